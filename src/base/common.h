@@ -1,0 +1,49 @@
+/* What every file uses: fixed-width types, small helpers, and the switch between Linux and portable calls. */
+#ifndef RBL_BASE_COMMON_H
+#define RBL_BASE_COMMON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__linux__) && !defined(RBL_PORTABLE)
+#define RBL_LINUX 1
+#else
+#define RBL_LINUX 0
+#endif
+
+#define RBL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define RBL_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define RBL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* Bytes that someone else owns. Not NUL-terminated unless its source says so. */
+typedef struct {
+    const char *bytes;
+    size_t len;
+} rbl_text;
+
+static inline int64_t rbl_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t rbl_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t rbl_clamp(int64_t value, int64_t low, int64_t high) {
+    return rbl_min(rbl_max(value, low), high);
+}
+
+/* value * part / whole, without overflow; 0 when `whole` is not positive. */
+static inline int64_t rbl_scale(int64_t value, int64_t part, int64_t whole) {
+    if (whole <= 0) return 0;
+    return part == whole ? value : (int64_t)((double)value * ((double)part / (double)whole));
+}
+
+/* Spreads a word's bits, for hash tables. */
+static inline uint64_t rbl_mix(uint64_t word) {
+    word *= 0x9E3779B97F4A7C15ULL;
+    return word ^ (word >> 32);
+}
+
+#endif

@@ -1,0 +1,48 @@
+/* What the commands share. A command is one file that defines an rbl_command, and one row in main.c. */
+#ifndef RBL_CLI_CLI_H
+#define RBL_CLI_CLI_H
+
+#include "base/error.h"
+
+enum { RBL_EXIT_FAILURE = 1, RBL_EXIT_USAGE = 2 };
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const char *help; /* usage and options */
+    /* `argv` holds what follows the command's name, and ends with NULL. `program` is the binary's own argv[0].
+     * Returns the exit status. */
+    int (*run)(const char *program, char **argv);
+} rbl_command;
+
+extern const rbl_command rbl_record_command, rbl_report_command, rbl_export_command;
+
+/* Prints "rblens: MESSAGE" on stderr, as printable text. */
+void rbl_say(const char *format, ...) RBL_PRINTF(1);
+
+/* Prints the error, if there is one, and returns the exit status for it. */
+int rbl_exit_status(rbl_status status, const rbl_error *error);
+
+/* One option of a command. */
+typedef struct {
+    const char *name; /* without its dashes */
+    char letter;      /* or 0 */
+    bool takes_value;
+    /* `value` is NULL for a switch. */
+    rbl_status (*set)(void *settings, const char *value, rbl_error *error);
+} rbl_option;
+
+/* Options, and the settings that they fill. */
+typedef struct {
+    const rbl_option *options;
+    size_t count;
+    void *settings;
+} rbl_option_group;
+
+/* Applies the options in `argv` (--name VALUE, --name=VALUE, -o VALUE), and leaves only the operands in it.
+ * Options end at "--", and with `stop_at_operand` at the first operand. For --help it prints the command's help and
+ * exits. */
+rbl_status rbl_parse_options(const rbl_command *command, char **argv, const rbl_option_group *groups,
+                             size_t group_count, bool stop_at_operand, rbl_error *error);
+
+#endif

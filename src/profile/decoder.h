@@ -1,0 +1,35 @@
+/* Decodes the data chunks of one recording into a profile. Every byte is untrusted. */
+#ifndef RBL_PROFILE_DECODER_H
+#define RBL_PROFILE_DECODER_H
+
+#include "base/error.h"
+#include "profile/chunk.h"
+#include "profile/profile.h"
+
+/* A recording past these limits is refused. */
+enum {
+    RBL_MAX_SAMPLES = 64 << 20, /* samples and events together */
+    RBL_MAX_ENTRIES = 64 << 20, /* table entries and threads together */
+    RBL_MAX_DEPTH = 1 << 17,    /* frames in a stack */
+    RBL_MAX_LABELS = 256,       /* labels in a set */
+    RBL_MAX_REASONS = 256,      /* kinds of loss */
+};
+
+typedef struct rbl_decoder rbl_decoder;
+
+typedef enum {
+    RBL_DECODED,
+    RBL_DECODE_ORPHAN,  /* an earlier chunk of its stream is missing */
+    RBL_DECODE_DAMAGED, /* what came before the fault is kept; the rest of its stream will be orphans */
+    RBL_DECODE_OTHER_MODE,
+    RBL_DECODE_TOO_LARGE,
+    RBL_DECODE_NO_MEMORY,
+} rbl_decode_result;
+
+/* Adds to `profile`, which may hold other recordings already. NULL when memory runs out. */
+rbl_decoder *rbl_decoder_new(rbl_profile *profile);
+void rbl_decoder_free(rbl_decoder *decoder);
+
+rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk, rbl_text body);
+
+#endif

@@ -1,0 +1,202 @@
+#include "profile/profile.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Being born, and waking to die, does not make a thread busy: up to one part in this many is let pass. */
+enum { IDLE_TOLERANCE = 1000 };
+
+static int compare(int64_t a, int64_t b) {
+    return (a > b) - (a < b);
+}
+
+static int compare_samples(const void *left, const void *right) {
+    const rbl_sample *a = left;
+    const rbl_sample *b = right;
+    return a->thread != b->thread ? compare(a->thread, b->thread) : compare(a->start, b->start);
+}
+
+static int compare_events(const void *left, const void *right) {
+    const rbl_event *a = left;
+    const rbl_event *b = right;
+    if (a->thread != b->thread) return compare(a->thread, b->thread);
+    return a->start != b->start ? compare(a->start, b->start) : compare(b->length, a->length);
+}
+
+static int compare_processes(const void *left, const void *right) {
+    return compare(((const rbl_process *)left)->start, ((const rbl_process *)right)->start);
+}
+
+static bool samples_are_sorted(const rbl_profile *profile) {
+    for (size_t i = 1; i < profile->samples.len; i++) {
+        if (compare_samples(&profile->samples.items[i - 1], &profile->samples.items[i]) > 0) return false;
+    }
+    return true;
+}
+
+/* A counting sort. Each thread's samples nearly always arrive in order, so this is all that they need. */
+static bool group_samples(rbl_profile *profile) {
+    size_t count = profile->samples.len;
+    size_t *next = calloc(profile->threads.len + 1, sizeof *next);
+    rbl_sample *grouped = malloc(count * sizeof *grouped);
+    if (next && grouped) {
+        rbl_sample *samples = profile->samples.items;
+        for (size_t i = 0; i < count; i++) next[samples[i].thread + 1]++;
+        for (size_t i = 1; i < profile->threads.len; i++) next[i] += next[i - 1];
+        for (size_t i = 0; i < count; i++) grouped[next[samples[i].thread]++] = samples[i];
+        profile->samples.items = grouped;
+        profile->samples.cap = count;
+        grouped = samples;
+    }
+    bool done = next && grouped;
+    free(next);
+    free(grouped);
+    return done;
+}
+
+static void name_threads(rbl_profile *profile) {
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        rbl_thread *thread = &profile->threads.items[i];
+        char name[32] = "main";
+        if (thread->name) continue;
+        if (!thread->main) (void)snprintf(name, sizeof name, "thread-%u", (unsigned)thread->id);
+        thread->name = rbl_intern_string(&profile->tables, rbl_text_of(name));
+    }
+}
+
+static void rebase(rbl_profile *profile) {
+    int64_t epoch = profile->processes.len ? INT64_MAX : 0;
+    for (size_t i = 0; i < profile->processes.len; i++) epoch = rbl_min(epoch, profile->processes.items[i].start);
+    profile->epoch = epoch;
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        rbl_thread *thread = &profile->threads.items[i];
+        if (thread->end < thread->start) thread->start = thread->end = profile->processes.items[thread->process].start;
+        thread->start -= epoch;
+        thread->end -= epoch;
+    }
+    for (size_t i = 0; i < profile->processes.len; i++) {
+        profile->processes.items[i].start -= epoch;
+        profile->processes.items[i].end -= epoch;
+    }
+    for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
+    for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
+}
+
+bool rbl_profile_finish(rbl_profile *profile) {
+    rebase(profile);
+    if (!samples_are_sorted(profile) && (!group_samples(profile) || !samples_are_sorted(profile))) {
+        qsort(profile->samples.items, profile->samples.len, sizeof(rbl_sample), compare_samples);
+    }
+    if (profile->events.len > 1) qsort(profile->events.items, profile->events.len, sizeof(rbl_event), compare_events);
+    name_threads(profile);
+    profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
+    return profile->duration >= 0 && !rbl_tables_failed(&profile->tables);
+}
+
+int64_t rbl_profile_covered(const rbl_profile *profile, int64_t from, int64_t to) {
+    size_t count = profile->processes.len;
+    if (count == 0) return 0;
+    rbl_process *sorted = malloc(count * sizeof *sorted);
+    if (!sorted) return -1;
+    memcpy(sorted, profile->processes.items, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_processes);
+
+    int64_t covered = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t start = rbl_max(sorted[i].start, from);
+        int64_t end = rbl_min(sorted[i].end, to);
+        if (end <= start) continue;
+        covered += end - start;
+        from = end;
+    }
+    free(sorted);
+    return covered;
+}
+
+bool rbl_profile_add_loss(rbl_profile *profile, rbl_string_id reason, int64_t ticks) {
+    for (size_t i = 0; i < profile->lost.len; i++) {
+        if (profile->lost.items[i].reason != reason) continue;
+        profile->lost.items[i].ticks += ticks;
+        return true;
+    }
+    return RBL_VEC_PUSH(&profile->lost, ((rbl_loss){reason, ticks}));
+}
+
+void rbl_profile_warn(rbl_profile *profile, const char *format, ...) {
+    char message[RBL_ERROR_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    rbl_string_id warning = rbl_intern_string(&profile->tables, rbl_text_of(message));
+    if (!RBL_VEC_PUSH(&profile->warnings, warning)) profile->tables.strings.failed = true;
+}
+
+rbl_string_id rbl_labels_find(const rbl_tables *tables, rbl_labels_id labels, const char *key) {
+    for (; labels; labels = rbl_label_at(tables, labels)->rest) {
+        const rbl_label *label = rbl_label_at(tables, labels);
+        if (rbl_text_is(rbl_string_at(tables, label->key), key)) return label->value;
+    }
+    return 0;
+}
+
+rbl_text rbl_profile_fact(const rbl_profile *profile, const char *key) {
+    rbl_string_id value = 0;
+    for (size_t i = 0; !value && i < profile->processes.len; i++) {
+        value = rbl_labels_find(&profile->tables, profile->processes.items[i].facts, key);
+    }
+    return rbl_string_at(&profile->tables, value);
+}
+
+static size_t first_sample_from(const rbl_profile *profile, uint64_t thread) {
+    size_t low = 0;
+    size_t high = profile->samples.len;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (profile->samples.items[middle].thread < thread) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+rbl_samples rbl_profile_samples_of(const rbl_profile *profile, uint32_t thread) {
+    size_t first = first_sample_from(profile, thread);
+    size_t len = first_sample_from(profile, (uint64_t)thread + 1) - first;
+    return (rbl_samples){len ? profile->samples.items + first : NULL, len};
+}
+
+static int64_t busy_time(const rbl_thread *thread) {
+    return thread->states[RBL_STATE_RUNNING] + thread->states[RBL_STATE_NATIVE] + thread->states[RBL_STATE_GC];
+}
+
+uint32_t rbl_profile_focus(const rbl_profile *profile) {
+    uint32_t best = 0;
+    for (uint32_t i = 1; i < profile->threads.len; i++) {
+        const rbl_thread *thread = &profile->threads.items[i];
+        const rbl_thread *leader = &profile->threads.items[best];
+        if (thread->focus != leader->focus ? thread->focus : busy_time(thread) > busy_time(leader)) best = i;
+    }
+    return best;
+}
+
+bool rbl_thread_was_idle(const rbl_thread *thread) {
+    int64_t idle = thread->states[RBL_STATE_IDLE];
+    return idle > 0 && busy_time(thread) <= idle / IDLE_TOLERANCE && thread->states[RBL_STATE_WAITING] <= idle / 10;
+}
+
+void rbl_profile_free(rbl_profile *profile) {
+    rbl_tables_free(&profile->tables);
+    RBL_VEC_FREE(&profile->processes);
+    RBL_VEC_FREE(&profile->threads);
+    RBL_VEC_FREE(&profile->samples);
+    RBL_VEC_FREE(&profile->events);
+    RBL_VEC_FREE(&profile->lost);
+    RBL_VEC_FREE(&profile->warnings);
+    *profile = (rbl_profile){0};
+}

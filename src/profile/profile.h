@@ -1,0 +1,89 @@
+/* A whole profile in memory: what the reader fills, filters narrow, and reports and exports show.
+ * A zeroed profile is empty; its holder frees it with rbl_profile_free. */
+#ifndef RBL_PROFILE_PROFILE_H
+#define RBL_PROFILE_PROFILE_H
+
+#include "profile/sample.h"
+
+/* One process, for as long as one recorder watched it. An exec begins a new one with the same pid. */
+typedef struct {
+    int64_t start, end;
+    int64_t interval;
+    int64_t cost; /* the profiler's own CPU time */
+    uint32_t pid, parent_pid;
+    /* "engine", "ruby", "host", "command"; in-process also "scheduler" (signal, thread), "walker" (layout, public)
+     * and "states" (hooks, sampled). */
+    rbl_labels_id facts;
+    rbl_labels_id metadata; /* the user's */
+    bool finished;          /* false when the recording stops without its end, as after kill -9 */
+} rbl_process;
+
+typedef struct {
+    int64_t start, end;
+    /* Wall time in each state, in every mode. Counted at each change where the engine can, so it is more exact than
+     * the sum of the samples. */
+    int64_t states[RBL_STATES];
+    uint32_t process;   /* an index */
+    uint32_t tid;       /* the OS's id, or 0 */
+    uint32_t id;        /* from 1, in the order that the process's threads were seen */
+    uint32_t ractor;    /* 1 for the main Ractor */
+    rbl_string_id name; /* never 0 in a finished profile: the last name given, else main or thread-N */
+    bool main;
+    bool focus; /* it started the profile */
+} rbl_thread;
+
+typedef struct {
+    rbl_string_id reason;
+    int64_t ticks;
+} rbl_loss;
+
+/* Every time in it is nanoseconds since `epoch`. Samples and events name their thread by index. */
+typedef struct {
+    rbl_tables tables;
+    rbl_mode mode;
+    int64_t epoch;    /* UTC nanoseconds at which the first process began */
+    int64_t duration; /* the time during which any process was watched */
+    RBL_VEC(rbl_process) processes;
+    RBL_VEC(rbl_thread) threads;
+    RBL_VEC(rbl_sample) samples; /* by thread, then by start */
+    RBL_VEC(rbl_event) events;   /* by thread, then by start */
+    int64_t expected, recorded;  /* ticks */
+    RBL_VEC(rbl_loss) lost;
+    rbl_ids warnings; /* strings: what the reader had to leave out */
+    /* Of each value, the lengths and the counters, as read: they are capped so that no total can overflow. */
+    int64_t sums[RBL_VALUES + 2];
+} rbl_profile;
+
+/* Call once, after the last source is read. Until then times are UTC. It sets `epoch` and `duration`, sorts, and
+ * names unnamed threads. False when memory runs out. */
+bool rbl_profile_finish(rbl_profile *profile);
+
+bool rbl_profile_add_loss(rbl_profile *profile, rbl_string_id reason, int64_t ticks);
+void rbl_profile_warn(rbl_profile *profile, const char *format, ...) RBL_PRINTF(2);
+
+/* The value of `key` in a label set, or 0. */
+rbl_string_id rbl_labels_find(const rbl_tables *tables, rbl_labels_id labels, const char *key);
+
+/* The fact `key` of the first process that has it, or an empty text. */
+rbl_text rbl_profile_fact(const rbl_profile *profile, const char *key);
+
+/* The time, between `from` and `to`, during which any process was watched. -1 when memory runs out. */
+int64_t rbl_profile_covered(const rbl_profile *profile, int64_t from, int64_t to);
+
+/* The samples of one thread. */
+typedef struct {
+    const rbl_sample *items;
+    size_t len;
+} rbl_samples;
+
+rbl_samples rbl_profile_samples_of(const rbl_profile *profile, uint32_t thread);
+
+/* The index of the thread that started the profile, else of the busiest. The profile must have a thread. */
+uint32_t rbl_profile_focus(const rbl_profile *profile);
+
+/* True when the thread did next to nothing but sleep or wait for I/O or a lock. */
+bool rbl_thread_was_idle(const rbl_thread *thread);
+
+void rbl_profile_free(rbl_profile *profile);
+
+#endif

@@ -1,0 +1,15 @@
+/* Reads recordings into a profile. Several may go into one; call rbl_profile_finish after the last.
+ * Damage that leaves something to show becomes one of the profile's warnings; anything worse is an error. */
+#ifndef RBL_PROFILE_READER_H
+#define RBL_PROFILE_READER_H
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* `name` is for messages. */
+rbl_status rbl_read_bytes(rbl_profile *profile, rbl_text bytes, const char *name, rbl_error *error);
+
+/* Reads a file, or stdin for "-". */
+rbl_status rbl_read_file(rbl_profile *profile, const char *path, rbl_error *error);
+
+#endif

@@ -1,0 +1,64 @@
+/* What an engine observes: samples and events. Times are nanoseconds. The enums' numbers are in recordings. */
+#ifndef RBL_PROFILE_SAMPLE_H
+#define RBL_PROFILE_SAMPLE_H
+
+#include "profile/tables.h"
+
+typedef enum { RBL_MODE_WALL, RBL_MODE_CPU, RBL_MODE_ALLOC, RBL_MODE_RETAINED, RBL_MODE_SYSCALL, RBL_MODES } rbl_mode;
+
+typedef enum {
+    RBL_STATE_RUNNING, /* holds the GVL */
+    RBL_STATE_NATIVE,  /* on a CPU without it */
+    RBL_STATE_WAITING, /* wants it */
+    RBL_STATE_IDLE,    /* sleep, I/O, a lock */
+    RBL_STATE_GC,      /* holds it, and collects garbage */
+    RBL_STATES,
+} rbl_state;
+
+typedef enum { RBL_VALUE_CPU, RBL_VALUE_OBJECTS, RBL_VALUE_BYTES, RBL_VALUE_CALLS, RBL_VALUES } rbl_value;
+
+/* A stretch of one thread's time with one stack. Its length is its wall value. */
+typedef struct {
+    int64_t start, length;
+    int64_t values[RBL_VALUES];
+    uint32_t thread;
+    rbl_stack_id stack; /* never 0: an unknown stack is `(lost)` */
+    rbl_labels_id labels;
+    rbl_string_id class_name; /* of the objects, in the memory modes */
+    uint32_t fiber;           /* 0 for a thread's root fiber; others are numbered within their process */
+    uint32_t state;           /* an rbl_state */
+} rbl_sample;
+
+typedef enum { RBL_EVENT_SPAN, RBL_EVENT_GVL, RBL_EVENT_GC, RBL_EVENT_FIBER, RBL_EVENT_KINDS } rbl_event_kind;
+
+/* A marker on a thread's timeline. It carries no weight. */
+typedef struct {
+    int64_t start, length;
+    uint32_t thread;
+    uint32_t kind; /* an rbl_event_kind */
+    rbl_string_id name;
+    rbl_labels_id labels;
+    uint32_t subject; /* the holder's thread for RBL_EVENT_GVL, the fiber for RBL_EVENT_FIBER */
+} rbl_event;
+
+const char *rbl_mode_name(rbl_mode mode);
+const char *rbl_state_name(rbl_state state);
+bool rbl_mode_parse(const char *name, rbl_mode *out);
+bool rbl_state_parse(const char *name, rbl_state *out);
+
+/* True when weights are objects; otherwise they are nanoseconds. */
+static inline bool rbl_mode_counts_objects(rbl_mode mode) {
+    return mode == RBL_MODE_ALLOC || mode == RBL_MODE_RETAINED;
+}
+
+/* The value that a profile in `mode` is about. */
+static inline int64_t rbl_sample_weight(const rbl_sample *sample, rbl_mode mode) {
+    if (mode == RBL_MODE_CPU) return sample->values[RBL_VALUE_CPU];
+    return rbl_mode_counts_objects(mode) ? sample->values[RBL_VALUE_OBJECTS] : sample->length;
+}
+
+static inline bool rbl_state_holds_gvl(rbl_state state) {
+    return state == RBL_STATE_RUNNING || state == RBL_STATE_GC;
+}
+
+#endif

@@ -1,0 +1,298 @@
+#include "profile/writer.h"
+
+#include "base/text.h"
+
+/* The ids that a stream has given to the entries of one table. */
+typedef struct {
+    rbl_ids ids;
+    uint32_t last;
+} numbering;
+
+typedef enum { STRINGS, MAPPINGS, FUNCTIONS, FRAMES, STACKS, LABELS, NUMBERINGS } numbering_name;
+
+struct rbl_writer {
+    const rbl_tables *tables;
+    uint64_t id;
+    rbl_buf process; /* the section that opens each stream */
+    int64_t interval;
+    uint32_t generation, sequence;
+    numbering numberings[NUMBERINGS];
+    rbl_buf sections[RBL_SECTIONS];
+    rbl_ids chain;
+    bool failed;
+
+    /* Entries are written as differences from these, which start from zero in each chunk. */
+    struct {
+        rbl_sample sample;
+        int64_t event_start;
+        uint32_t function_name, highest_function, highest_frame, states_thread;
+    } last;
+};
+
+static uint32_t known(const rbl_writer *writer, numbering_name name, uint32_t id) {
+    const rbl_ids *ids = &writer->numberings[name].ids;
+    return id < ids->len ? ids->items[id] : 0;
+}
+
+static uint32_t assign(rbl_writer *writer, numbering_name name, uint32_t id) {
+    numbering *table = &writer->numberings[name];
+    if (RBL_VEC_EXTEND(&table->ids, (size_t)id + 1)) {
+        table->ids.items[id] = table->last + 1;
+    } else {
+        writer->failed = true;
+    }
+    return ++table->last;
+}
+
+/* Entries mostly refer to what was defined just before them, so references count back from the newest. */
+static void put_recent(rbl_writer *writer, rbl_buf *out, numbering_name name, uint32_t id) {
+    rbl_buf_varint(out, writer->numberings[name].last - id);
+}
+
+static uint32_t define_string(rbl_writer *writer, rbl_string_id id) {
+    if (!id || known(writer, STRINGS, id)) return known(writer, STRINGS, id);
+    rbl_buf_put_text(&writer->sections[RBL_SECTION_STRINGS], rbl_string_at(writer->tables, id));
+    return assign(writer, STRINGS, id);
+}
+
+static uint32_t define_mapping(rbl_writer *writer, rbl_mapping_id id) {
+    if (!id || known(writer, MAPPINGS, id)) return known(writer, MAPPINGS, id);
+    const rbl_mapping *mapping = rbl_mapping_at(writer->tables, id);
+    rbl_buf *out = &writer->sections[RBL_SECTION_MAPPINGS];
+    rbl_buf_varint(out, define_string(writer, mapping->path));
+    rbl_buf_varint(out, define_string(writer, mapping->build_id));
+    rbl_buf_varint(out, mapping->start);
+    rbl_buf_varint(out, mapping->end);
+    rbl_buf_varint(out, mapping->offset);
+    return assign(writer, MAPPINGS, id);
+}
+
+static uint32_t define_function(rbl_writer *writer, rbl_function_id id) {
+    if (known(writer, FUNCTIONS, id)) return known(writer, FUNCTIONS, id);
+    const rbl_function *function = rbl_function_at(writer->tables, id);
+    rbl_buf *out = &writer->sections[RBL_SECTION_FUNCTIONS];
+    uint32_t name = define_string(writer, function->name);
+    rbl_buf_signed(out, (int64_t)name - writer->last.function_name);
+    writer->last.function_name = name;
+    rbl_buf_varint(out, define_string(writer, function->file));
+    rbl_buf_signed(out, function->line);
+    rbl_buf_varint(out, function->kind);
+    return assign(writer, FUNCTIONS, id);
+}
+
+/* A reference is 0 for the entry after the highest that this chunk has referred to, which is the common case. */
+static void put_next(rbl_buf *out, uint32_t id, uint32_t *highest) {
+    rbl_buf_varint(out, id == *highest + 1 ? 0 : id);
+    if (id > *highest) *highest = id;
+}
+
+static uint32_t define_frame(rbl_writer *writer, rbl_frame_id id) {
+    if (known(writer, FRAMES, id)) return known(writer, FRAMES, id);
+    const rbl_frame *frame = rbl_frame_at(writer->tables, id);
+    rbl_buf *out = &writer->sections[RBL_SECTION_FRAMES];
+    bool native = frame->mapping || frame->inlined || frame->address;
+    put_next(out, define_function(writer, frame->function), &writer->last.highest_function);
+    rbl_buf_signed(out, ((int64_t)frame->line - rbl_function_at(writer->tables, frame->function)->line) * 2 + native);
+    if (native) {
+        rbl_buf_varint(out, define_mapping(writer, frame->mapping));
+        rbl_buf_varint(out, frame->inlined);
+        rbl_buf_varint(out, frame->address);
+    }
+    return assign(writer, FRAMES, id);
+}
+
+/* Writes the part of the stack that is new as one run. */
+static uint32_t define_stack(rbl_writer *writer, rbl_stack_id id) {
+    rbl_ids *chain = &writer->chain;
+    for (; id && !known(writer, STACKS, id); id = rbl_stack_at(writer->tables, id)->parent) {
+        if (!RBL_VEC_PUSH(chain, id)) writer->failed = true;
+    }
+    uint32_t defined = known(writer, STACKS, id);
+    if (chain->len == 0) return defined;
+
+    rbl_buf *out = &writer->sections[RBL_SECTION_STACKS];
+    put_recent(writer, out, STACKS, defined);
+    rbl_buf_varint(out, chain->len);
+    while (chain->len > 0) {
+        id = chain->items[--chain->len];
+        put_next(out, define_frame(writer, rbl_stack_at(writer->tables, id)->frame), &writer->last.highest_frame);
+        defined = assign(writer, STACKS, id);
+    }
+    return defined;
+}
+
+static uint32_t define_labels(rbl_writer *writer, rbl_labels_id id) {
+    rbl_ids *chain = &writer->chain;
+    for (; id && !known(writer, LABELS, id); id = rbl_label_at(writer->tables, id)->rest) {
+        if (!RBL_VEC_PUSH(chain, id)) writer->failed = true;
+    }
+    uint32_t defined = known(writer, LABELS, id);
+    rbl_buf *out = &writer->sections[RBL_SECTION_LABELS];
+    while (chain->len > 0) {
+        id = chain->items[--chain->len];
+        const rbl_label *label = rbl_label_at(writer->tables, id);
+        rbl_buf_varint(out, defined);
+        rbl_buf_varint(out, define_string(writer, label->key));
+        rbl_buf_varint(out, define_string(writer, label->value));
+        defined = assign(writer, LABELS, id);
+    }
+    return defined;
+}
+
+rbl_writer *rbl_writer_new(const rbl_tables *tables, const rbl_origin *origin) {
+    rbl_writer *writer = calloc(1, sizeof *writer);
+    if (!writer) return NULL;
+    writer->tables = tables;
+    writer->id = origin->id;
+    writer->interval = origin->interval;
+    rbl_buf *out = &writer->process;
+    rbl_buf_varint(out, origin->id);
+    rbl_buf_varint(out, (uint64_t)origin->epoch);
+    rbl_buf_varint(out, (uint64_t)origin->interval);
+    rbl_buf_varint(out, origin->mode);
+    rbl_buf_varint(out, origin->pid);
+    rbl_buf_varint(out, origin->parent_pid);
+    rbl_buf_put_text(out, origin->facts);
+    rbl_buf_put_text(out, origin->metadata);
+    if (out->failed) {
+        rbl_writer_free(writer);
+        return NULL;
+    }
+    rbl_writer_restart(writer);
+    return writer;
+}
+
+static void forget(rbl_writer *writer) {
+    for (size_t i = 0; i < NUMBERINGS; i++) {
+        RBL_VEC_FREE(&writer->numberings[i].ids);
+        writer->numberings[i].last = 0;
+    }
+    for (size_t i = 0; i < RBL_SECTIONS; i++) rbl_buf_free(&writer->sections[i]);
+    memset(&writer->last, 0, sizeof writer->last);
+}
+
+void rbl_writer_restart(rbl_writer *writer) {
+    forget(writer);
+    writer->generation++;
+    writer->sequence = 0;
+    writer->failed = false;
+    rbl_buf_put(&writer->sections[RBL_SECTION_PROCESS], writer->process.items, writer->process.len);
+}
+
+void rbl_writer_free(rbl_writer *writer) {
+    if (!writer) return;
+    forget(writer);
+    rbl_buf_free(&writer->process);
+    RBL_VEC_FREE(&writer->chain);
+    free(writer);
+}
+
+void rbl_writer_thread(rbl_writer *writer, const rbl_thread *thread) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_THREADS];
+    rbl_buf_varint(out, thread->id);
+    rbl_buf_varint(out, thread->tid);
+    rbl_buf_varint(out, thread->ractor);
+    rbl_buf_varint(out, (thread->main ? RBL_THREAD_MAIN : 0) | (thread->focus ? RBL_THREAD_FOCUS : 0));
+    rbl_buf_varint(out, define_string(writer, thread->name));
+}
+
+/* Most times are whole intervals, and then take one byte. */
+static void put_time(const rbl_writer *writer, rbl_buf *out, int64_t time) {
+    bool whole = writer->interval > 0 && time % writer->interval == 0;
+    rbl_buf_signed(out, whole ? time / writer->interval * 2 : time * 2 + 1);
+}
+
+static unsigned sample_flags(const rbl_sample *sample, const rbl_sample *last) {
+    unsigned flags = sample->state;
+    if (sample->thread != last->thread) flags |= RBL_SAMPLE_THREAD;
+    if (sample->stack != last->stack) flags |= RBL_SAMPLE_STACK;
+    if (sample->length != last->length) flags |= RBL_SAMPLE_LENGTH;
+    if (sample->values[RBL_VALUE_CPU]) flags |= RBL_SAMPLE_CPU;
+    if (sample->start != last->start + last->length) flags |= RBL_SAMPLE_GAP;
+    if (sample->labels != last->labels) flags |= RBL_SAMPLE_LABELS;
+    if (sample->fiber != last->fiber) flags |= RBL_SAMPLE_FIBER;
+    if (sample->class_name != last->class_name) flags |= RBL_SAMPLE_CLASS;
+    for (int value = RBL_VALUE_OBJECTS; value < RBL_VALUES; value++) {
+        if (sample->values[value]) flags |= RBL_SAMPLE_COUNTS;
+    }
+    return flags;
+}
+
+void rbl_writer_sample(rbl_writer *writer, const rbl_sample *sample) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_SAMPLES];
+    const rbl_sample *last = &writer->last.sample;
+    unsigned flags = sample_flags(sample, last);
+    rbl_buf_varint(out, flags);
+    if (flags & RBL_SAMPLE_THREAD) rbl_buf_signed(out, (int64_t)sample->thread - last->thread);
+    if (flags & RBL_SAMPLE_STACK) {
+        /* A stack that this sample defines ends the next run, so its id need not be said. */
+        uint32_t before = writer->numberings[STACKS].last;
+        uint32_t stack = define_stack(writer, sample->stack);
+        rbl_buf_varint(out, stack > before ? 0 : stack);
+    }
+    if (flags & RBL_SAMPLE_LENGTH) put_time(writer, out, sample->length);
+    if (flags & RBL_SAMPLE_CPU) rbl_buf_signed(out, sample->length - sample->values[RBL_VALUE_CPU]);
+    if (flags & RBL_SAMPLE_GAP) put_time(writer, out, sample->start - (last->start + last->length));
+    if (flags & RBL_SAMPLE_LABELS) rbl_buf_varint(out, define_labels(writer, sample->labels));
+    if (flags & RBL_SAMPLE_FIBER) rbl_buf_varint(out, sample->fiber);
+    if (flags & RBL_SAMPLE_CLASS) rbl_buf_varint(out, define_string(writer, sample->class_name));
+    for (int value = RBL_VALUE_OBJECTS; value < RBL_VALUES && (flags & RBL_SAMPLE_COUNTS); value++) {
+        rbl_buf_varint(out, (uint64_t)sample->values[value]);
+    }
+    writer->last.sample = *sample;
+}
+
+void rbl_writer_event(rbl_writer *writer, const rbl_event *event) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_EVENTS];
+    rbl_buf_varint(out, event->kind);
+    rbl_buf_varint(out, event->thread);
+    rbl_buf_signed(out, event->start - writer->last.event_start);
+    rbl_buf_varint(out, (uint64_t)event->length);
+    rbl_buf_varint(out, define_string(writer, event->name));
+    rbl_buf_varint(out, define_labels(writer, event->labels));
+    rbl_buf_varint(out, event->subject);
+    writer->last.event_start = event->start;
+}
+
+void rbl_writer_states(rbl_writer *writer, uint32_t thread, const int64_t states[RBL_STATES]) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_STATES];
+    rbl_buf_signed(out, (int64_t)thread - writer->last.states_thread);
+    for (size_t i = 0; i < RBL_STATES; i++) rbl_buf_varint(out, (uint64_t)states[i]);
+    writer->last.states_thread = thread;
+}
+
+size_t rbl_writer_size(const rbl_writer *writer) {
+    size_t size = 0;
+    for (size_t i = 0; i < RBL_SECTIONS; i++) size += writer->sections[i].len;
+    return size;
+}
+
+static void put_progress(rbl_buf *out, const rbl_progress *progress) {
+    rbl_buf_varint(out, (uint64_t)progress->until);
+    rbl_buf_varint(out, progress->finished);
+    rbl_buf_varint(out, (uint64_t)progress->cost);
+    rbl_buf_varint(out, (uint64_t)progress->expected);
+    rbl_buf_varint(out, (uint64_t)progress->recorded);
+    for (size_t i = 0; i < progress->reason_count; i++) {
+        if (progress->lost[i] == 0) continue;
+        rbl_buf_put_text(out, rbl_text_of(progress->reasons[i]));
+        rbl_buf_varint(out, (uint64_t)progress->lost[i]);
+    }
+}
+
+bool rbl_writer_take(rbl_writer *writer, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body) {
+    put_progress(&writer->sections[RBL_SECTION_PROGRESS], progress);
+    body->len = 0;
+    for (size_t i = 0; i < RBL_SECTIONS; i++) {
+        rbl_buf *section = &writer->sections[i];
+        writer->failed |= section->failed;
+        if (section->len == 0) continue;
+        rbl_buf_varint(body, i);
+        rbl_buf_put_text(body, rbl_buf_text(section));
+        section->len = 0;
+    }
+    memset(&writer->last, 0, sizeof writer->last);
+    *chunk =
+        (rbl_chunk){.kind = RBL_CHUNK_DATA, .stream = writer->id + writer->generation, .sequence = writer->sequence++};
+    return !writer->failed && !body->failed;
+}

@@ -1,0 +1,59 @@
+/* Encodes one process's samples as chunk bodies. It writes each table entry once, when a sample first needs it, so
+ * several writers can share an engine's tables. It does no I/O and no compression, and is not signal-safe.
+ *
+ * Times are nanoseconds since the process's start. Threads are named by their `id`, and must be described before the
+ * chunk that uses them is taken. */
+#ifndef RBL_PROFILE_WRITER_H
+#define RBL_PROFILE_WRITER_H
+
+#include "profile/chunk.h"
+#include "profile/profile.h"
+
+typedef struct rbl_writer rbl_writer;
+
+/* What a recording says about its process. The writer copies it. */
+typedef struct {
+    uint64_t id;   /* random: it tells this recorder's streams from all others */
+    int64_t epoch; /* UTC nanoseconds of time 0 */
+    int64_t interval;
+    rbl_mode mode;
+    uint32_t pid, parent_pid;
+    /* Keys and values in turn, each as rbl_buf_put_text writes it. */
+    rbl_text facts, metadata;
+} rbl_origin;
+
+/* What happened since the last chunk. */
+typedef struct {
+    int64_t until; /* the recording is complete up to here */
+    int64_t expected, recorded, cost;
+    const char *const *reasons;
+    const int64_t *lost; /* ticks, for each of the reasons */
+    size_t reason_count;
+    bool finished;
+} rbl_progress;
+
+/* `tables` must outlive the writer. NULL when memory runs out. */
+rbl_writer *rbl_writer_new(const rbl_tables *tables, const rbl_origin *origin);
+void rbl_writer_free(rbl_writer *writer);
+
+/* Describes a thread, or describes it again with a new name. Its `process`, times and states are not used. */
+void rbl_writer_thread(rbl_writer *writer, const rbl_thread *thread);
+
+void rbl_writer_sample(rbl_writer *writer, const rbl_sample *sample);
+void rbl_writer_event(rbl_writer *writer, const rbl_event *event);
+
+/* Adds to a thread's time in each state. */
+void rbl_writer_states(rbl_writer *writer, uint32_t thread, const int64_t states[RBL_STATES]);
+
+/* The bytes that wait to be taken. */
+size_t rbl_writer_size(const rbl_writer *writer);
+
+/* Moves all that was written into `body`, and describes the chunk for rbl_chunk_put. If memory ran out since the
+ * last chunk this is false, and the caller must restart the writer. */
+bool rbl_writer_take(rbl_writer *writer, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body);
+
+/* Begins a stream that depends on no earlier chunk: after the tables were replaced, or a chunk was dropped.
+ * Threads must be described again. */
+void rbl_writer_restart(rbl_writer *writer);
+
+#endif
