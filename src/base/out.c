@@ -102,6 +102,10 @@ static void flush(rbl_out *out, bool last) {
     out->len = 0;
 }
 
+void rbl_out_flush(rbl_out *out) {
+    flush(out, false);
+}
+
 void rbl_out_put(rbl_out *out, const void *bytes, size_t len) {
     const uint8_t *at = bytes;
     while (len > 0) {

@@ -27,6 +27,9 @@ void rbl_out_decimal(rbl_out *out, int64_t value, int digits);
 
 void rbl_out_printf(rbl_out *out, const char *format, ...) RBL_PRINTF(2);
 
+/* Passes on what is buffered, so that a memory stream's target is up to date. */
+void rbl_out_flush(rbl_out *out);
+
 /* Finishes and frees the stream. */
 rbl_status rbl_out_close(rbl_out *out, rbl_error *error);
 

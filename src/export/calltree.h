@@ -1,0 +1,56 @@
+/* Samples merged into a tree of calls, without lines. Node 0 is the root, and a parent's index is below its
+ * children's. Running out of memory sets `failed` and yields node 0, so a caller checks once, with
+ * rbl_calltree_finish. */
+#ifndef RBL_EXPORT_CALLTREE_H
+#define RBL_EXPORT_CALLTREE_H
+
+#include "base/map.h"
+#include "profile/profile.h"
+
+typedef struct {
+    uint32_t parent;
+    uint32_t key; /* the function, or its alias; for a branch, the caller's own number */
+    bool branch;
+    int64_t self;
+    /* Set by rbl_calltree_finish. Siblings are in the order of their arrival. */
+    int64_t total;
+    uint32_t depth, first_child, next_sibling;
+} rbl_node;
+
+typedef struct {
+    const rbl_profile *profile;
+    const uint32_t *aliases; /* by function id, or NULL: functions with one alias share their nodes */
+    RBL_VEC(rbl_node) nodes;
+    rbl_map by_stack, by_key;
+    rbl_ids chain;
+    bool failed;
+} rbl_calltree;
+
+/* The caller frees the tree even when this is false. */
+bool rbl_calltree_init(rbl_calltree *tree, const rbl_profile *profile, const uint32_t *aliases);
+
+/* Adds a child of the root that stands for no function, such as a thread. */
+uint32_t rbl_calltree_branch(rbl_calltree *tree, uint32_t key);
+
+/* The node of `stack` under `base`, which is the root or a branch. */
+uint32_t rbl_calltree_node(rbl_calltree *tree, uint32_t base, rbl_stack_id stack);
+
+/* Adds the samples that have a weight. */
+void rbl_calltree_add(rbl_calltree *tree, uint32_t base, rbl_samples samples);
+
+bool rbl_calltree_finish(rbl_calltree *tree);
+
+/* The node after `index` when parents come before their children, or 0 after the last. */
+uint32_t rbl_calltree_next(const rbl_calltree *tree, uint32_t index);
+
+void rbl_calltree_free(rbl_calltree *tree);
+
+static inline rbl_samples rbl_all_samples(const rbl_profile *profile) {
+    return (rbl_samples){profile->samples.items, profile->samples.len};
+}
+
+static inline uint64_t rbl_pair(uint32_t high, uint32_t low) {
+    return (uint64_t)high << 32 | low;
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* Weights in the units that formats and people want. */
+#ifndef RBL_EXPORT_UNITS_H
+#define RBL_EXPORT_UNITS_H
+
+#include "base/clock.h"
+#include "base/out.h"
+#include "profile/sample.h"
+
+/* Turns a series of weights into whole units. Each result carries the remainder of those before it, so any run of
+ * the series keeps its sum to within one unit. */
+typedef struct {
+    int64_t unit, sum;
+} rbl_rounder;
+
+/* To microseconds; objects stay as they are. */
+static inline rbl_rounder rbl_rounder_for(rbl_mode mode) {
+    return (rbl_rounder){.unit = rbl_mode_counts_objects(mode) ? 1 : RBL_US};
+}
+
+static inline int64_t rbl_round_next(rbl_rounder *rounder, int64_t weight) {
+    int64_t before = (rounder->sum + rounder->unit / 2) / rounder->unit;
+    rounder->sum += weight;
+    return (rounder->sum + rounder->unit / 2) / rounder->unit - before;
+}
+
+#endif
