@@ -20,8 +20,8 @@ uint32_t rbl_calltree_branch(rbl_calltree *tree, uint32_t key) {
     return add_node(tree, (rbl_node){.key = key, .branch = true});
 }
 
-static uint32_t child_for(rbl_calltree *tree, uint32_t parent, rbl_function_id function) {
-    uint32_t key = tree->aliases ? tree->aliases[function] : function;
+static uint32_t child_for(rbl_calltree *tree, uint32_t parent, rbl_frame_id frame) {
+    uint32_t key = tree->aliases ? tree->aliases[frame] : rbl_frame_at(&tree->profile->tables, frame)->function;
     uint32_t child = rbl_map_get(&tree->by_key, rbl_pair(parent, key));
     if (child) return child;
     child = add_node(tree, (rbl_node){.parent = parent, .key = key});
@@ -41,7 +41,7 @@ uint32_t rbl_calltree_node(rbl_calltree *tree, uint32_t base, rbl_stack_id stack
     if (!node) node = base;
     while (tree->chain.len > 0 && !tree->failed) {
         stack = tree->chain.items[--tree->chain.len];
-        node = child_for(tree, node, rbl_stack_function(tables, stack));
+        node = child_for(tree, node, rbl_stack_at(tables, stack)->frame);
         remember(tree, &tree->by_stack, rbl_pair(base, stack), node);
     }
     return tree->failed ? 0 : node;
@@ -68,6 +68,17 @@ bool rbl_calltree_finish(rbl_calltree *tree) {
     }
     for (size_t i = 1; i < tree->nodes.len; i++) nodes[i].depth = nodes[nodes[i].parent].depth + 1;
     return true;
+}
+
+bool rbl_calltree_build(rbl_calltree *tree, const rbl_profile *profile, const uint32_t *aliases) {
+    if (!rbl_calltree_init(tree, profile, aliases)) return false;
+    rbl_calltree_add(tree, 0, (rbl_samples){profile->samples.items, profile->samples.len});
+    return rbl_calltree_finish(tree);
+}
+
+void rbl_calltree_path(const rbl_calltree *tree, uint32_t index, uint32_t *path) {
+    const rbl_node *nodes = tree->nodes.items;
+    for (; index; index = nodes[index].parent) path[nodes[index].depth - 1] = nodes[index].key;
 }
 
 uint32_t rbl_calltree_next(const rbl_calltree *tree, uint32_t index) {

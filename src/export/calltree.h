@@ -1,4 +1,4 @@
-/* Samples merged into a tree of calls, without lines. Node 0 is the root, and a parent's index is below its
+/* Samples merged into a tree of calls. Node 0 is the root, and a parent's index is below its
  * children's. Running out of memory sets `failed` and yields node 0, so a caller checks once, with
  * rbl_calltree_finish. */
 #ifndef RBL_EXPORT_CALLTREE_H
@@ -9,7 +9,7 @@
 
 typedef struct {
     uint32_t parent;
-    uint32_t key; /* the function, or its alias; for a branch, the caller's own number */
+    uint32_t key; /* see `aliases`; for a branch, the caller's own number */
     bool branch;
     int64_t self;
     /* Set by rbl_calltree_finish. Siblings are in the order of their arrival. */
@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     const rbl_profile *profile;
-    const uint32_t *aliases; /* by function id, or NULL: functions with one alias share their nodes */
+    const uint32_t *aliases; /* the key of each frame id; when NULL, a frame's key is its function */
     RBL_VEC(rbl_node) nodes;
     rbl_map by_stack, by_key;
     rbl_ids chain;
@@ -40,14 +40,16 @@ void rbl_calltree_add(rbl_calltree *tree, uint32_t base, rbl_samples samples);
 
 bool rbl_calltree_finish(rbl_calltree *tree);
 
+/* Initialises, adds every sample under the root, and finishes. */
+bool rbl_calltree_build(rbl_calltree *tree, const rbl_profile *profile, const uint32_t *aliases);
+
+/* Fills `path` with the keys from the root's child down to `index`. It has room for the node's depth. */
+void rbl_calltree_path(const rbl_calltree *tree, uint32_t index, uint32_t *path);
+
 /* The node after `index` when parents come before their children, or 0 after the last. */
 uint32_t rbl_calltree_next(const rbl_calltree *tree, uint32_t index);
 
 void rbl_calltree_free(rbl_calltree *tree);
-
-static inline rbl_samples rbl_all_samples(const rbl_profile *profile) {
-    return (rbl_samples){profile->samples.items, profile->samples.len};
-}
 
 static inline uint64_t rbl_pair(uint32_t high, uint32_t low) {
     return (uint64_t)high << 32 | low;

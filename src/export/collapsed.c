@@ -33,15 +33,14 @@ bool rbl_export_collapsed(const rbl_profile *profile, const rbl_export_options *
     rbl_ids aliases = {0};
     rbl_ids path = {0};
     bool done = false;
-    if (!rbl_names_init(&names) || !RBL_VEC_EXTEND(&aliases, (size_t)tables->functions.last + 1)) goto exit;
+    if (!rbl_names_init(&names) || !RBL_VEC_EXTEND(&aliases, (size_t)tables->frames.last + 1)) goto exit;
 
     /* Functions that are written alike share their nodes, so no line appears twice. */
-    for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
-        aliases.items[id] = rbl_names_add(&names, rbl_function_name(tables, id), replace_separator);
+    for (rbl_frame_id id = 1; id <= tables->frames.last; id++) {
+        rbl_text name = rbl_function_name(tables, rbl_frame_at(tables, id)->function);
+        aliases.items[id] = rbl_names_add(&names, name, replace_separator);
     }
-    if (!rbl_calltree_init(&tree, profile, aliases.items)) goto exit;
-    rbl_calltree_add(&tree, 0, rbl_all_samples(profile));
-    done = rbl_calltree_finish(&tree) && RBL_VEC_EXTEND(&path, tree.nodes.len);
+    done = rbl_calltree_build(&tree, profile, aliases.items) && RBL_VEC_EXTEND(&path, tree.nodes.len);
     if (done) put_lines(&tree, &names, path.items, out);
 exit:
     RBL_VEC_FREE(&path);

@@ -6,7 +6,14 @@
 #include <stdio.h>
 
 static const rbl_format FORMATS[] = {
+    {"firefox", ".json.gz", true, rbl_export_firefox},
+    {"pprof", ".pb.gz", true, rbl_export_pprof},
+    {"speedscope", ".speedscope.json", false, rbl_export_speedscope},
     {"collapsed", ".collapsed", false, rbl_export_collapsed},
+    {"flamegraph", ".svg", false, rbl_export_flamegraph},
+    {"callgrind", ".callgrind", false, rbl_export_callgrind},
+    {"cpuprofile", ".cpuprofile", false, rbl_export_cpuprofile},
+    {"graphviz", ".dot", false, rbl_export_graphviz},
 };
 
 const rbl_format *rbl_format_at(size_t index) {

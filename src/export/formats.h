@@ -4,6 +4,13 @@
 
 #include "export/export.h"
 
+rbl_exporter rbl_export_firefox;
+rbl_exporter rbl_export_pprof;
+rbl_exporter rbl_export_speedscope;
 rbl_exporter rbl_export_collapsed;
+rbl_exporter rbl_export_flamegraph;
+rbl_exporter rbl_export_callgrind;
+rbl_exporter rbl_export_cpuprofile;
+rbl_exporter rbl_export_graphviz;
 
 #endif

@@ -2,9 +2,49 @@
 
 #include "base/text.h"
 
+#include <stdio.h>
+
 rbl_text rbl_function_name(const rbl_tables *tables, rbl_function_id function) {
     rbl_string_id name = rbl_function_at(tables, function)->name;
     return name ? rbl_string_at(tables, name) : rbl_text_of("(unnamed)");
+}
+
+static void put_note(rbl_buf *buf, const char *what, uint32_t number) {
+    char note[32];
+    (void)snprintf(note, sizeof note, " (%s %u)", what, (unsigned)number);
+    rbl_buf_puts(buf, note);
+}
+
+rbl_text rbl_thread_title(const rbl_profile *profile, uint32_t thread, bool with_pid, rbl_buf *buf) {
+    const rbl_thread *about = &profile->threads.items[thread];
+    rbl_text name = rbl_string_at(&profile->tables, about->name);
+    buf->len = 0;
+    rbl_buf_put(buf, name.bytes, name.len);
+    if (about->ractor > 1) put_note(buf, "Ractor", about->ractor);
+    if (with_pid) put_note(buf, "pid", profile->processes.items[about->process].pid);
+    return rbl_buf_text(buf);
+}
+
+bool rbl_has_several_pids(const rbl_profile *profile) {
+    for (size_t i = 1; i < profile->processes.len; i++) {
+        if (profile->processes.items[i].pid != profile->processes.items[0].pid) return true;
+    }
+    return false;
+}
+
+rbl_text rbl_profile_title(const rbl_profile *profile) {
+    rbl_text command = rbl_profile_fact(profile, "command");
+    return command.len ? command : rbl_text_of("ruby");
+}
+
+void rbl_put_shortened(rbl_out *out, rbl_text text, size_t limit, rbl_replacer *replace) {
+    bool cut = text.len > limit;
+    if (cut) {
+        text.len = limit;
+        while (text.len > 0 && (text.bytes[text.len] & 0xC0) == 0x80) text.len--; /* not within a character */
+    }
+    rbl_out_printable(out, text, replace);
+    if (cut) rbl_out_puts(out, "…");
 }
 
 bool rbl_names_init(rbl_names *names) {

@@ -8,6 +8,18 @@
 /* Never empty: readers drop a frame that has no name. */
 rbl_text rbl_function_name(const rbl_tables *tables, rbl_function_id function);
 
+/* The thread's name, with its Ractor unless that is the main one, and with its pid on request.
+ * Replaces the contents of `buf`, and is valid until that next changes. */
+rbl_text rbl_thread_title(const rbl_profile *profile, uint32_t thread, bool with_pid, rbl_buf *buf);
+
+bool rbl_has_several_pids(const rbl_profile *profile);
+
+/* The command that was profiled, or "ruby". */
+rbl_text rbl_profile_title(const rbl_profile *profile);
+
+/* Writes at most `limit` bytes of `text` as rbl_out_printable does, and an ellipsis if there were more. */
+void rbl_put_shortened(rbl_out *out, rbl_text text, size_t limit, rbl_replacer *replace);
+
 /* Text is written to `out`, piece by piece, and then becomes one entry. */
 typedef struct {
     rbl_strings strings;

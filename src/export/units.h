@@ -23,4 +23,16 @@ static inline int64_t rbl_round_next(rbl_rounder *rounder, int64_t weight) {
     return (rounder->sum + rounder->unit / 2) / rounder->unit - before;
 }
 
+/* For people: "1.25 s", "80 ms", "12 objects". */
+void rbl_put_amount(rbl_out *out, int64_t weight, rbl_mode mode);
+
+/* "12.5%". A share that is not zero is never written as zero. */
+void rbl_put_share(rbl_out *out, int64_t part, int64_t whole);
+
+/* "1.25 s (12.5%)". */
+void rbl_put_cost(rbl_out *out, int64_t weight, int64_t whole, rbl_mode mode);
+
+/* What the weights measure: "wall time", "allocations". */
+const char *rbl_weight_name(rbl_mode mode);
+
 #endif
