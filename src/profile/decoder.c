@@ -21,6 +21,7 @@ struct rbl_decoder {
     RBL_VEC(stream) streams;
     rbl_map stream_by_id, process_by_id, thread_by_id, main_thread_by_pid; /* each to index + 1 */
     rbl_ids stack_depths;
+    RBL_VEC(int64_t) progress; /* for each process, the time up to which its counters are read */
     size_t entries;
 
     /* The chunk at hand. */
@@ -215,7 +216,8 @@ static void read_process(rbl_decoder *decoder) {
 
     profile->mode = mode;
     if (!rbl_map_get(&decoder->process_by_id, id)) {
-        allocated(decoder, RBL_VEC_PUSH(&profile->processes, process) &&
+        allocated(decoder, RBL_VEC_EXTEND(&decoder->progress, profile->processes.len + 1) &&
+                               RBL_VEC_PUSH(&profile->processes, process) &&
                                rbl_map_put(&decoder->process_by_id, id, (uint32_t)profile->processes.len));
     }
     decoder->stream->process = rbl_map_get(&decoder->process_by_id, id);
@@ -243,6 +245,8 @@ static uint32_t add_thread(rbl_decoder *decoder, const rbl_thread *thread) {
         if (!allocated(decoder, RBL_VEC_PUSH(&profile->threads, *thread))) return 0;
         found = (uint32_t)profile->threads.len;
     }
+    uint32_t first_process = profile->threads.items[found - 1].process;
+    if (first_process != thread->process) process_of(decoder)->execs_from = first_process + 1;
     if (thread->main) allocated(decoder, rbl_map_put(&decoder->main_thread_by_pid, pid, found));
     allocated(decoder, rbl_map_put(&decoder->thread_by_id, thread_key(decoder, thread->id), found));
     return found;
@@ -265,6 +269,8 @@ static void read_threads(rbl_decoder *decoder) {
         rbl_thread *known = &decoder->profile->threads.items[found - 1];
         if (thread.name) known->name = thread.name;
         if (thread.tid) known->tid = thread.tid;
+        if (thread.ractor) known->ractor = thread.ractor;
+        known->focus |= thread.focus;
     }
 }
 
@@ -332,7 +338,7 @@ static void read_events(rbl_decoder *decoder) {
         rbl_event event = {.kind = read_u32(decoder)};
         event.thread = find_thread(decoder, read_u32(decoder));
         start = bounded(decoder, start + read_signed(decoder), 0, MAX_SUM);
-        event.length = read_unsigned(decoder, MAX_SUM);
+        event.length = read_counter(decoder);
         event.name = read_id(decoder, STRINGS);
         event.labels = read_id(decoder, LABELS);
         event.subject = read_u32(decoder);
@@ -353,19 +359,33 @@ static void read_states(rbl_decoder *decoder) {
     }
 }
 
-static void read_progress(rbl_decoder *decoder) {
+static void add_tally(rbl_decoder *decoder, const rbl_tally *tally) {
     rbl_profile *profile = decoder->profile;
+    if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
+    if (!allocated(decoder, RBL_VEC_PUSH(&profile->tallies, *tally) && rbl_profile_count(profile, tally))) return;
+    within(decoder, profile->lost.len, RBL_MAX_REASONS);
+}
+
+static void read_progress(rbl_decoder *decoder) {
     rbl_process *process = process_of(decoder);
-    process->end = rbl_max(process->end, process->start + read_unsigned(decoder, MAX_SUM));
-    process->finished = read_unsigned(decoder, 1);
-    process->cost += read_counter(decoder);
-    profile->expected += read_counter(decoder);
-    profile->recorded += read_counter(decoder);
+    int64_t *reached = &decoder->progress.items[decoder->stream->process - 1];
+    int64_t until = rbl_max(*reached, read_unsigned(decoder, MAX_SUM));
+    bool finished = read_unsigned(decoder, 1);
+    rbl_tally stretch = {
+        .start = process->start + *reached, .end = process->start + until, .process = decoder->stream->process - 1};
+    rbl_tally tally = stretch;
+    tally.cost = read_counter(decoder);
+    tally.expected = read_counter(decoder);
+    tally.recorded = read_counter(decoder);
+    if (decoder->in.failed) return;
+    *reached = until;
+    process->end = rbl_max(process->end, stretch.end);
+    process->finished = finished;
+    add_tally(decoder, &tally);
     while (rbl_cursor_more(&decoder->in)) {
-        rbl_string_id reason = rbl_intern_string(&profile->tables, rbl_cursor_text(&decoder->in));
-        int64_t ticks = read_counter(decoder);
-        if (!within(decoder, profile->lost.len, RBL_MAX_REASONS)) return;
-        allocated(decoder, rbl_profile_add_loss(profile, reason, ticks));
+        stretch.loss.reason = rbl_intern_string(&decoder->profile->tables, rbl_cursor_text(&decoder->in));
+        stretch.loss.ticks = read_counter(decoder);
+        add_tally(decoder, &stretch);
     }
 }
 
@@ -428,6 +448,7 @@ void rbl_decoder_free(rbl_decoder *decoder) {
     rbl_map_free(&decoder->thread_by_id);
     rbl_map_free(&decoder->main_thread_by_pid);
     RBL_VEC_FREE(&decoder->stack_depths);
+    RBL_VEC_FREE(&decoder->progress);
     RBL_VEC_FREE(&decoder->run_ends);
     free(decoder);
 }

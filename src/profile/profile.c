@@ -81,6 +81,10 @@ static void rebase(rbl_profile *profile) {
         profile->processes.items[i].start -= epoch;
         profile->processes.items[i].end -= epoch;
     }
+    for (size_t i = 0; i < profile->tallies.len; i++) {
+        profile->tallies.items[i].start -= epoch;
+        profile->tallies.items[i].end -= epoch;
+    }
     for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
     for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
 }
@@ -123,6 +127,13 @@ bool rbl_profile_add_loss(rbl_profile *profile, rbl_string_id reason, int64_t ti
         return true;
     }
     return RBL_VEC_PUSH(&profile->lost, ((rbl_loss){reason, ticks}));
+}
+
+bool rbl_profile_count(rbl_profile *profile, const rbl_tally *tally) {
+    profile->processes.items[tally->process].cost += tally->cost;
+    profile->expected += tally->expected;
+    profile->recorded += tally->recorded;
+    return tally->loss.ticks == 0 || rbl_profile_add_loss(profile, tally->loss.reason, tally->loss.ticks);
 }
 
 void rbl_profile_warn(rbl_profile *profile, const char *format, ...) {
@@ -171,23 +182,32 @@ rbl_samples rbl_profile_samples_of(const rbl_profile *profile, uint32_t thread) 
     return (rbl_samples){len ? profile->samples.items + first : NULL, len};
 }
 
-static int64_t busy_time(const rbl_thread *thread) {
+int64_t rbl_thread_busy(const rbl_thread *thread) {
     return thread->states[RBL_STATE_RUNNING] + thread->states[RBL_STATE_NATIVE] + thread->states[RBL_STATE_GC];
+}
+
+int64_t rbl_thread_time(const rbl_thread *thread) {
+    return rbl_thread_busy(thread) + thread->states[RBL_STATE_WAITING] + thread->states[RBL_STATE_IDLE];
+}
+
+static bool leads(const rbl_thread *thread, const rbl_thread *other) {
+    if (thread->focus != other->focus) return thread->focus;
+    int64_t lead = rbl_thread_busy(thread) - rbl_thread_busy(other);
+    return lead ? lead > 0 : rbl_thread_time(thread) > rbl_thread_time(other);
 }
 
 uint32_t rbl_profile_focus(const rbl_profile *profile) {
     uint32_t best = 0;
     for (uint32_t i = 1; i < profile->threads.len; i++) {
-        const rbl_thread *thread = &profile->threads.items[i];
-        const rbl_thread *leader = &profile->threads.items[best];
-        if (thread->focus != leader->focus ? thread->focus : busy_time(thread) > busy_time(leader)) best = i;
+        if (leads(&profile->threads.items[i], &profile->threads.items[best])) best = i;
     }
     return best;
 }
 
 bool rbl_thread_was_idle(const rbl_thread *thread) {
     int64_t idle = thread->states[RBL_STATE_IDLE];
-    return idle > 0 && busy_time(thread) <= idle / IDLE_TOLERANCE && thread->states[RBL_STATE_WAITING] <= idle / 10;
+    return idle > 0 && rbl_thread_busy(thread) <= idle / IDLE_TOLERANCE &&
+           thread->states[RBL_STATE_WAITING] <= idle / 10;
 }
 
 void rbl_profile_free(rbl_profile *profile) {
@@ -197,6 +217,9 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->samples);
     RBL_VEC_FREE(&profile->events);
     RBL_VEC_FREE(&profile->lost);
+    RBL_VEC_FREE(&profile->tallies);
     RBL_VEC_FREE(&profile->warnings);
+    RBL_VEC_FREE(&profile->hidden_threads);
+    RBL_VEC_FREE(&profile->hidden_holds);
     *profile = (rbl_profile){0};
 }

@@ -11,6 +11,7 @@ typedef struct {
     int64_t interval;
     int64_t cost; /* the profiler's own CPU time */
     uint32_t pid, parent_pid;
+    uint32_t execs_from; /* index + 1 of the process with which its run of execs began; 0 for that process itself */
     /* "engine", "ruby", "host", "command"; in-process also "scheduler" (signal, thread), "walker" (layout, public)
      * and "states" (hooks, sampled). */
     rbl_labels_id facts;
@@ -37,6 +38,14 @@ typedef struct {
     int64_t ticks;
 } rbl_loss;
 
+/* What one stretch of a process added to the counters, so that a time filter can count again. */
+typedef struct {
+    int64_t start, end;
+    int64_t cost, expected, recorded;
+    rbl_loss loss;
+    uint32_t process;
+} rbl_tally;
+
 /* Every time in it is nanoseconds since `epoch`. Samples and events name their thread by index. */
 typedef struct {
     rbl_tables tables;
@@ -49,7 +58,13 @@ typedef struct {
     RBL_VEC(rbl_event) events;   /* by thread, then by start */
     int64_t expected, recorded;  /* ticks */
     RBL_VEC(rbl_loss) lost;
-    rbl_ids warnings; /* strings: what the reader had to leave out */
+    RBL_VEC(rbl_tally) tallies;
+    rbl_ids warnings; /* strings: what the reader had to leave out, and filters that matched nothing */
+    bool filtered;
+    /* What filters took out, kept only to say who held the GVL while the rest waited. Threads here are numbered on
+     * from the last of `threads`. */
+    RBL_VEC(rbl_thread) hidden_threads;
+    RBL_VEC(rbl_sample) hidden_holds;
     /* Of each value, the lengths and the counters, as read: they are capped so that no total can overflow. */
     int64_t sums[RBL_VALUES + 2];
 } rbl_profile;
@@ -59,6 +74,10 @@ typedef struct {
 bool rbl_profile_finish(rbl_profile *profile);
 
 bool rbl_profile_add_loss(rbl_profile *profile, rbl_string_id reason, int64_t ticks);
+
+/* Adds a tally's numbers to the profile's counters. False when memory runs out. */
+bool rbl_profile_count(rbl_profile *profile, const rbl_tally *tally);
+
 void rbl_profile_warn(rbl_profile *profile, const char *format, ...) RBL_PRINTF(2);
 
 /* The value of `key` in a label set, or 0. */
@@ -80,6 +99,12 @@ rbl_samples rbl_profile_samples_of(const rbl_profile *profile, uint32_t thread);
 
 /* The index of the thread that started the profile, else of the busiest. The profile must have a thread. */
 uint32_t rbl_profile_focus(const rbl_profile *profile);
+
+/* A thread's time on a CPU: running, native or collecting garbage. */
+int64_t rbl_thread_busy(const rbl_thread *thread);
+
+/* A thread's time in all states. */
+int64_t rbl_thread_time(const rbl_thread *thread);
 
 /* True when the thread did next to nothing but sleep or wait for I/O or a lock. */
 bool rbl_thread_was_idle(const rbl_thread *thread);

@@ -1,0 +1,143 @@
+#include "cli/input.h"
+
+#include "base/text.h"
+#include "profile/reader.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static rbl_status set_thread(void *filter, const char *value, rbl_error *error) {
+    return rbl_filter_thread(filter, value, error);
+}
+
+static rbl_status set_state(void *filter, const char *value, rbl_error *error) {
+    return rbl_filter_state(filter, value, error);
+}
+
+static rbl_status set_label(void *filter, const char *value, rbl_error *error) {
+    return rbl_filter_label(filter, value, error);
+}
+
+static rbl_status set_from(void *filter, const char *value, rbl_error *error) {
+    return rbl_filter_from(filter, value, error);
+}
+
+static rbl_status set_to(void *filter, const char *value, rbl_error *error) {
+    return rbl_filter_to(filter, value, error);
+}
+
+static rbl_status set_focus(void *filter, const char *value, rbl_error *error) {
+    return rbl_filter_focus(filter, value, error);
+}
+
+static rbl_status set_ignore(void *filter, const char *value, rbl_error *error) {
+    return rbl_filter_ignore(filter, value, error);
+}
+
+static const rbl_option OPTIONS[] = {
+    {"thread", 0, true, set_thread}, {"state", 0, true, set_state}, {"label", 0, true, set_label},
+    {"from", 0, true, set_from},     {"to", 0, true, set_to},       {"focus", 0, true, set_focus},
+    {"ignore", 0, true, set_ignore},
+};
+
+rbl_option_group rbl_input_options(rbl_input *input) {
+    return (rbl_option_group){OPTIONS, RBL_COUNT(OPTIONS), &input->filter};
+}
+
+typedef struct {
+    rbl_profile *profile;
+    rbl_error *error;
+    RBL_VEC(struct stat) seen;
+    struct stat output;
+    bool output_exists;
+} loading;
+
+static bool look_at(const char *path, int standard, struct stat *info) {
+    return (strcmp(path, "-") == 0 ? fstat(standard, info) : stat(path, info)) == 0;
+}
+
+static bool same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static rbl_status load_file(loading *state, const char *path) {
+    struct stat info;
+    if (!look_at(path, STDIN_FILENO, &info)) return rbl_fail_io(state->error, "read", path, errno);
+    if (state->output_exists && S_ISREG(info.st_mode) && same_file(&info, &state->output)) {
+        return rbl_fail(state->error, RBL_USAGE, "the output would overwrite the input %s. Choose another path for it.",
+                        path);
+    }
+    if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO)) {
+        return rbl_fail(state->error, RBL_USAGE, "the input is a terminal. Pipe a recording in, or name a file.");
+    }
+    for (size_t i = 0; i < state->seen.len; i++) {
+        if (!same_file(&info, &state->seen.items[i])) continue;
+        rbl_profile_warn(state->profile, "%s is given twice; it is counted once.", path);
+        return RBL_OK;
+    }
+    if (!RBL_VEC_PUSH(&state->seen, info)) return rbl_fail_memory(state->error);
+    return rbl_read_file(state->profile, path, state->error);
+}
+
+static int is_recording(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && rbl_text_ends(rbl_text_of(entry->d_name), ".rbl");
+}
+
+static rbl_status load_entry(loading *state, const char *directory, const char *name) {
+    size_t size = strlen(directory) + strlen(name) + 2;
+    char *path = malloc(size);
+    if (!path) return rbl_fail_memory(state->error);
+    (void)snprintf(path, size, "%s%s%s", directory, rbl_text_ends(rbl_text_of(directory), "/") ? "" : "/", name);
+    rbl_status status = load_file(state, path);
+    free(path);
+    return status;
+}
+
+static rbl_status load_directory(loading *state, const char *path) {
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_recording, alphasort);
+    if (count < 0) return rbl_fail_io(state->error, "read", path, errno);
+    rbl_status status = RBL_OK;
+    if (count == 0) {
+        status = rbl_fail(state->error, RBL_BAD_INPUT,
+                          "%s holds no .rbl file. Name a recording, or a directory that has some.", path);
+    }
+    for (int i = 0; i < count; i++) {
+        if (status == RBL_OK) status = load_entry(state, path, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
+}
+
+rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **operands, const char *output,
+                          rbl_error *error) {
+    if (!*operands) {
+        return rbl_fail(error, RBL_USAGE, "no recording is named. Give a .rbl file; see 'rblens %s --help'.",
+                        command->name);
+    }
+    rbl_profile *profile = &input->profile;
+    loading state = {.profile = profile, .error = error};
+    state.output_exists = look_at(output, STDOUT_FILENO, &state.output);
+    rbl_status status = RBL_OK;
+    for (; *operands && status == RBL_OK; operands++) {
+        struct stat info;
+        bool directory = strcmp(*operands, "-") != 0 && stat(*operands, &info) == 0 && S_ISDIR(info.st_mode);
+        status = directory ? load_directory(&state, *operands) : load_file(&state, *operands);
+    }
+    RBL_VEC_FREE(&state.seen);
+    if (status == RBL_OK && !rbl_profile_finish(profile)) status = rbl_fail_memory(error);
+    if (status == RBL_OK) status = rbl_filter_apply(&input->filter, profile, error);
+    for (size_t i = 0; status == RBL_OK && i < profile->warnings.len; i++) {
+        rbl_say("warning: %s", rbl_string_at(&profile->tables, profile->warnings.items[i]).bytes);
+    }
+    return status;
+}
+
+void rbl_input_free(rbl_input *input) {
+    rbl_filter_free(&input->filter);
+    rbl_profile_free(&input->profile);
+}

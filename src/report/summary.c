@@ -1,0 +1,211 @@
+#include "report/summary.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "profile/moment.h"
+#include "report/gvl.h"
+#include "report/totals.h"
+
+enum { MAX_COMMAND = 200, MAX_FACT = 60, MAX_HOLDERS = 5 };
+
+static void put_fact(const rbl_page *page, const char *before, const char *key, const char *after) {
+    rbl_text fact = rbl_profile_fact(page->profile, key);
+    if (fact.len == 0) return;
+    rbl_out_puts(page->out, before);
+    rbl_page_text(page, fact, MAX_FACT);
+    rbl_out_puts(page->out, after);
+}
+
+static bool put_title(const rbl_page *page) {
+    const rbl_profile *profile = page->profile;
+    rbl_map pids = {0};
+    bool done = true;
+    for (size_t i = 0; i < profile->processes.len; i++) done &= rbl_map_put(&pids, profile->processes.items[i].pid, 1);
+    rbl_text command = rbl_profile_fact(profile, "command");
+    rbl_page_style(page, RBL_STYLE_HEADING);
+    rbl_page_text(page, command.len ? command : rbl_text_of("A Ruby program"), MAX_COMMAND);
+    rbl_page_style(page, RBL_STYLE_PLAIN);
+
+    char began[RBL_UTC_SIZE];
+    if (pids.len == 1) {
+        rbl_out_printf(page->out, "\nProcess %u", (unsigned)profile->processes.items[0].pid);
+    } else {
+        rbl_out_printf(page->out, "\n%s processes", rbl_word_count((int64_t)pids.len).text);
+    }
+    put_fact(page, " on ", "host", "");
+    put_fact(page, ", Ruby ", "ruby", "");
+    rbl_out_printf(page->out, ", from %s.\n", rbl_utc_format(profile->epoch, began));
+    rbl_map_free(&pids);
+    return done;
+}
+
+void rbl_summary_recording(const rbl_page *page) {
+    const rbl_profile *profile = page->profile;
+    rbl_out_printf(page->out, "Recorded %s in %s mode", rbl_word_time(profile->duration).text,
+                   rbl_mode_name(profile->mode));
+    put_fact(page, " with the ", "engine", " engine");
+    if (profile->processes.len && profile->processes.items[0].interval) {
+        rbl_out_printf(page->out, ", every %s", rbl_word_time(profile->processes.items[0].interval).text);
+    }
+    rbl_out_printf(page->out, ": %s thread%s%s.\n", rbl_word_count((int64_t)profile->threads.len).text,
+                   rbl_plural((int64_t)profile->threads.len), profile->filtered ? ", after filters" : "");
+}
+
+void rbl_summary_ticks(const rbl_page *page) {
+    const rbl_profile *profile = page->profile;
+    rbl_out_printf(page->out, "Samples: %s of %s ticks recorded", rbl_word_count(profile->recorded).text,
+                   rbl_word_count(profile->expected).text);
+    for (size_t i = 0; i < profile->lost.len; i++) {
+        rbl_out_printf(page->out, "%s %s ", i ? "," : "; lost:", rbl_word_count(profile->lost.items[i].ticks).text);
+        rbl_page_name(page, profile->lost.items[i].reason);
+    }
+    rbl_out_puts(page->out, profile->lost.len ? "." : ", none lost.");
+}
+
+static void put_states(const rbl_page *page, const rbl_thread *thread) {
+    static const char *const phrases[RBL_STATES] = {
+        [RBL_STATE_RUNNING] = "running Ruby",        [RBL_STATE_NATIVE] = "in native code, without the GVL",
+        [RBL_STATE_WAITING] = "waiting for the GVL", [RBL_STATE_IDLE] = "idle: asleep, or waiting for I/O or a lock",
+        [RBL_STATE_GC] = "collecting garbage",
+    };
+    int64_t time = rbl_thread_time(thread);
+    if (time == 0) return;
+    rbl_out_puts(page->out, "\nThread ");
+    rbl_page_thread(page, thread);
+    rbl_out_printf(page->out, " spent %s:\n", rbl_word_time(time).text);
+    int64_t left[RBL_STATES];
+    memcpy(left, thread->states, sizeof left);
+    for (;;) {
+        size_t most = 0;
+        for (size_t i = 1; i < RBL_STATES; i++) most = left[i] > left[most] ? i : most;
+        if (left[most] == 0) return;
+        rbl_out_printf(page->out, "  %6s %7s  %s\n", rbl_word_percent(left[most], time).text,
+                       rbl_word_time(left[most]).text, phrases[most]);
+        left[most] = 0;
+    }
+}
+
+static void put_holder(const rbl_page *page, const rbl_gvl_row *row, int64_t waited) {
+    rbl_out_printf(page->out, "  %6s %7s  ", rbl_word_percent(row->time, waited).text, rbl_word_time(row->time).text);
+    rbl_page_thread(page, row->holder);
+    rbl_out_puts(page->out, " in ");
+    if (row->function) {
+        rbl_page_function(page, row->function);
+    } else {
+        rbl_out_puts(page->out, RBL_NAME_OTHER);
+    }
+    rbl_out_char(page->out, '\n');
+}
+
+static bool put_holders(const rbl_page *page, uint32_t focus) {
+    int64_t waited = page->profile->threads.items[focus].states[RBL_STATE_WAITING];
+    rbl_gvl_rows rows = {0};
+    bool done = rbl_gvl_blame(page->profile, focus, &rows);
+    int64_t blamed = 0;
+    for (size_t i = 0; i < rows.len; i++) blamed += rows.items[i].time;
+    waited = rbl_max(waited, blamed);
+
+    if (rows.len > 0) rbl_out_puts(page->out, "While it waited, the GVL was held by:\n");
+    for (size_t i = 0; i < rows.len && i < MAX_HOLDERS; i++) {
+        put_holder(page, &rows.items[i], waited);
+        blamed -= rows.items[i].time;
+    }
+    if (blamed > 0) {
+        rbl_out_printf(page->out, "  %6s %7s  other threads and methods, which --json lists\n",
+                       rbl_word_percent(blamed, waited).text, rbl_word_time(blamed).text);
+    }
+    if (rows.len == 0 && waited > 0 && page->profile->mode != RBL_MODE_WALL) {
+        rbl_out_puts(page->out, "Record in wall mode to see who held the GVL while it waited.\n");
+    }
+    RBL_VEC_FREE(&rows);
+    return done;
+}
+
+static void put_gc(const rbl_page *page) {
+    int64_t gc = 0;
+    int64_t running = 0;
+    for (size_t i = 0; i < page->profile->threads.len; i++) {
+        gc += page->profile->threads.items[i].states[RBL_STATE_GC];
+        running += page->profile->threads.items[i].states[RBL_STATE_RUNNING];
+    }
+    if (gc == 0) {
+        rbl_out_puts(page->out, "No garbage collection was seen.\n");
+        return;
+    }
+    rbl_out_printf(page->out, "Garbage collection took %s, %s of the time that any thread held the GVL.\n",
+                   rbl_word_time(gc).text, rbl_word_percent(gc, gc + running).text);
+}
+
+static void put_caution(const rbl_page *page, rbl_text text) {
+    rbl_page_style(page, RBL_STYLE_CAUTION);
+    rbl_page_text(page, text, SIZE_MAX);
+    rbl_page_style(page, RBL_STYLE_PLAIN);
+    rbl_out_char(page->out, '\n');
+}
+
+static bool any_process_has(const rbl_profile *profile, const char *key, const char *value) {
+    for (size_t i = 0; i < profile->processes.len; i++) {
+        rbl_string_id fact = rbl_labels_find(&profile->tables, profile->processes.items[i].facts, key);
+        if (rbl_text_is(rbl_string_at(&profile->tables, fact), value)) return true;
+    }
+    return false;
+}
+
+/* What the way of recording means for the numbers. */
+static void put_caveats(const rbl_page *page) {
+    static const struct {
+        const char *key, *value, *lines[2];
+    } caveats[] = {
+        {"walker",
+         "public",
+         {"This Ruby has no layout table, or it failed its check, so stacks were taken at safe points through the "
+          "public API:",
+          "blocks are not told from their methods, and long C calls may be charged to their caller."}},
+        {"scheduler",
+         "thread",
+         {"The thread scheduler sends no signal, so a running thread is sampled at its next safe point,",
+          "and a timer thread wakes at every tick."}},
+        {"states", "sampled", {"Thread states were sampled at each tick, not counted at each change.", NULL}},
+    };
+    for (size_t i = 0; i < RBL_COUNT(caveats); i++) {
+        if (!any_process_has(page->profile, caveats[i].key, caveats[i].value)) continue;
+        for (size_t line = 0; line < RBL_COUNT(caveats[i].lines) && caveats[i].lines[line]; line++) {
+            put_caution(page, rbl_text_of(caveats[i].lines[line]));
+        }
+    }
+}
+
+static bool put_notes(const rbl_page *page) {
+    const rbl_profile *profile = page->profile;
+    rbl_map seen = {0};
+    bool done = true;
+    for (size_t i = 0; done && i < profile->processes.len; i++) {
+        rbl_string_id note = rbl_labels_find(&profile->tables, profile->processes.items[i].facts, "note");
+        if (!note || rbl_map_get(&seen, note)) continue;
+        put_caution(page, rbl_string_at(&profile->tables, note));
+        done = rbl_map_put(&seen, note, 1);
+    }
+    rbl_map_free(&seen);
+    return done;
+}
+
+bool rbl_summary(const rbl_page *page) {
+    const rbl_profile *profile = page->profile;
+    if (!put_title(page)) return false;
+    rbl_summary_recording(page);
+    if (profile->threads.len > 0) {
+        uint32_t focus = rbl_profile_focus(profile);
+        put_states(page, &profile->threads.items[focus]);
+        if (!put_holders(page, focus)) return false;
+    }
+    rbl_out_char(page->out, '\n');
+    put_gc(page);
+    rbl_summary_ticks(page);
+    int64_t cost = rbl_total_cost(profile);
+    rbl_out_printf(page->out,
+                   "\nThe profiler's own cost was %s of CPU time, %s of the duration, not counting the kernel's signal "
+                   "delivery.\n",
+                   rbl_word_time(cost).text, rbl_word_percent(cost, profile->duration).text);
+    put_caveats(page);
+    return put_notes(page);
+}

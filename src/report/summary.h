@@ -1,0 +1,14 @@
+/* The sentences with which the text report opens. */
+#ifndef RBL_REPORT_SUMMARY_H
+#define RBL_REPORT_SUMMARY_H
+
+#include "report/words.h"
+
+/* False when memory runs out. */
+bool rbl_summary(const rbl_page *page);
+
+/* Two of its lines, which the brief report shares: what was recorded, and the ticks. */
+void rbl_summary_recording(const rbl_page *page);
+void rbl_summary_ticks(const rbl_page *page);
+
+#endif

@@ -1,0 +1,98 @@
+#include "report/words.h"
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "report/totals.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Bytes of a name or a path. JSON has them whole. */
+enum { MAX_NAME = 300, UTF8_TAIL_MAX = 3 };
+
+rbl_word rbl_word_time(int64_t time) {
+    static const struct {
+        const char *name;
+        int64_t length;
+    } units[] = {{"ns", 1}, {"us", RBL_US}, {"ms", RBL_MS}, {"s", RBL_SECOND}};
+    rbl_word word = {"0s"};
+    if (time <= 0) return word;
+    size_t unit = 0;
+    while (unit + 1 < RBL_COUNT(units) && rbl_ratio(time, units[unit].length, 1) >= 1000) unit++;
+
+    /* Three significant digits, without trailing zeros. */
+    int digits = 2;
+    int64_t scale = 100;
+    for (; digits > 0 && rbl_ratio(time, units[unit].length, scale) >= 1000; scale /= 10) digits--;
+    int64_t value = rbl_ratio(time, units[unit].length, scale);
+    for (; digits > 0 && value % 10 == 0; scale /= 10, value /= 10) digits--;
+    (void)snprintf(word.text, sizeof word.text, "%" PRId64 "%s%.*d%s", value / scale, digits ? "." : "", digits,
+                   (int)(value % scale), units[unit].name);
+    return word;
+}
+
+rbl_word rbl_word_count(int64_t count) {
+    char digits[24];
+    int len = snprintf(digits, sizeof digits, "%" PRId64, count);
+    rbl_word word = {""};
+    char *at = word.text;
+    for (int i = 0; i < len; i++) {
+        if (i > 0 && (len - i) % 3 == 0) *at++ = ',';
+        *at++ = digits[i];
+    }
+    return word;
+}
+
+rbl_word rbl_word_percent(int64_t part, int64_t whole) {
+    rbl_word word = {"<0.1%"};
+    int64_t tenths = rbl_ratio(part, whole, 1000);
+    if (tenths == 0 && part > 0 && whole > 0) return word;
+    (void)snprintf(word.text, sizeof word.text, "%" PRId64 ".%d%%", tenths / 10, (int)(tenths % 10));
+    return word;
+}
+
+rbl_word rbl_word_weight(rbl_mode mode, int64_t weight) {
+    return rbl_mode_counts_objects(mode) ? rbl_word_count(weight) : rbl_word_time(weight);
+}
+
+rbl_page rbl_page_of(const rbl_profile *profile, rbl_out *out, bool colour) {
+    rbl_page page = {.profile = profile, .out = out, .colour = colour};
+    for (size_t i = 1; i < profile->processes.len; i++) {
+        page.many_pids |= profile->processes.items[i].pid != profile->processes.items[0].pid;
+    }
+    return page;
+}
+
+void rbl_page_style(const rbl_page *page, rbl_style style) {
+    static const char *const codes[] = {"\033[0m", "\033[1m", "\033[2m", "\033[33m"};
+    if (page->colour) rbl_out_puts(page->out, codes[style]);
+}
+
+void rbl_page_text(const rbl_page *page, rbl_text text, size_t limit) {
+    bool cut = text.len > limit;
+    if (cut) text.len = limit;
+    for (int i = 0; cut && i < UTF8_TAIL_MAX && text.len > 0 && (text.bytes[text.len] & 0xC0) == 0x80; i++) text.len--;
+    rbl_out_printable(page->out, text, NULL);
+    if (cut) rbl_out_puts(page->out, "...");
+}
+
+void rbl_page_name(const rbl_page *page, rbl_string_id name) {
+    rbl_page_text(page, rbl_string_at(&page->profile->tables, name), MAX_NAME);
+}
+
+void rbl_page_thread(const rbl_page *page, const rbl_thread *thread) {
+    rbl_page_name(page, thread->name);
+    if (!page->many_pids) return;
+    rbl_out_printf(page->out, " (pid %" PRIu32 ")", page->profile->processes.items[thread->process].pid);
+}
+
+void rbl_page_function(const rbl_page *page, rbl_function_id id) {
+    const rbl_function *function = rbl_function_at(&page->profile->tables, id);
+    rbl_page_name(page, function->name);
+    if (!function->file) return;
+    rbl_out_puts(page->out, "  ");
+    rbl_page_style(page, RBL_STYLE_FAINT);
+    rbl_page_name(page, function->file);
+    if (function->line) rbl_out_printf(page->out, ":%" PRId32, function->line);
+    rbl_page_style(page, RBL_STYLE_PLAIN);
+}
