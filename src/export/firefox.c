@@ -68,6 +68,11 @@ static void sample_weight(writer *w, size_t row) {
     rbl_out_decimal(w->out, w->thread.samples.items[row].weight, objects ? 0 : MS_DIGITS);
 }
 
+/* The CPU time since the sample before, which sets the height of the timeline. */
+static void sample_cpu(writer *w, size_t row) {
+    rbl_out_int(w->out, row ? w->thread.samples.items[row - 1].weight : 0);
+}
+
 static void marker_name(writer *w, size_t row) {
     rbl_out_int(w->out, w->thread.markers.items[row].name);
 }
@@ -167,6 +172,10 @@ static void function_is_ruby(writer *w, size_t row) {
 /* clang-format off */
 static const column SAMPLES[] = {
     CELLS("stack", sample_stack), CELLS("time", sample_time), CELLS("weight", sample_weight), END};
+/* Only in cpu mode: elsewhere the waits should show on the timeline, and with no CPU time they would have no height. */
+static const column CPU_SAMPLES[] = {
+    CELLS("stack", sample_stack), CELLS("time", sample_time), CELLS("weight", sample_weight),
+    CELLS("threadCPUDelta", sample_cpu), END};
 static const column MARKERS[] = {
     CELLS("name", marker_name), CELLS("startTime", marker_start), CELLS("endTime", marker_end), SAME("phase", "1"),
     CELLS("category", marker_category), CELLS("data", marker_data), END};
@@ -203,7 +212,7 @@ static void put_table(writer *w, const char *name, const column *columns, size_t
 static void put_tables(writer *w) {
     const rbl_firefox_thread *thread = &w->thread;
     bool objects = rbl_mode_counts_objects(w->profile->mode);
-    put_table(w, "samples", SAMPLES, thread->samples.len,
+    put_table(w, "samples", w->profile->mode == RBL_MODE_CPU ? CPU_SAMPLES : SAMPLES, thread->samples.len,
               objects ? ",\"weightType\":\"samples\"" : ",\"weightType\":\"tracing-ms\"");
     put_table(w, "markers", MARKERS, thread->markers.len, "");
     put_table(w, "stackTable", STACKS, thread->stacks.last, "");
@@ -330,6 +339,9 @@ static void put_meta(writer *w, bool all_threads) {
     put_field(w, "startTime", profile->epoch);
     put_field(w, "profilingStartTime", start);
     put_field(w, "profilingEndTime", rbl_max(end, start + w->interval));
+    if (profile->mode == RBL_MODE_CPU) {
+        rbl_out_puts(w->out, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}");
+    }
     put_categories(w);
     put_selection(w, all_threads);
     rbl_out_printf(w->out, ",\n\"markerSchema\":%s,\n\"extra\":[", MARKER_SCHEMA);
