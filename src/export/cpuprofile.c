@@ -45,7 +45,8 @@ static rbl_text node_name(writer *w, const rbl_node *node) {
 static void put_node(writer *w, uint32_t index) {
     const rbl_node *nodes = w->timeline.tree.nodes.items;
     const rbl_node *node = &nodes[index];
-    rbl_function function = node->branch ? (rbl_function){0} : *rbl_function_at(&w->profile->tables, node->key);
+    rbl_function function = {0};
+    if (!node->branch) function = *rbl_function_at(&w->profile->tables, node->key);
     rbl_out_printf(w->out, "%s\n{\"id\":%u,\"callFrame\":{\"functionName\":", index ? "," : "", (unsigned)index + 1);
     rbl_out_json(w->out, node_name(w, node));
     rbl_out_printf(w->out, ",\"scriptId\":\"%u\",\"url\":", (unsigned)function.file);

@@ -13,7 +13,8 @@ class FirefoxExportTest < ExportTestCase
     threads = session(scene(:shop, :wall)) { all_threads }
 
     assert_equal(["checkout"], threads.select { |thread| thread["selected"] }.map { |thread| thread["name"] })
-    assert_equal([["resizer (Ractor 2)", "100"], %w[main 200]], threads.last(2).map { |it| it.values_at("name", "pid") })
+    assert_equal([["resizer (Ractor 2)", "100"], %w[main 200]],
+                 threads.last(2).map { |thread| thread.values_at("name", "pid") })
     assert_equal 6, threads.map { |thread| thread["tid"] }.uniq.size
   end
 
@@ -25,8 +26,9 @@ class FirefoxExportTest < ExportTestCase
   def test_frames_have_their_lines
     thread = parsed["threads"][1]
     names = thread["frameTable"]["func"].map { |func| thread["stringArray"][thread["funcTable"]["name"][func]] }
+    frames = names.zip(thread["frameTable"]["line"])
 
-    assert_equal [12, 13, 41], names.zip(thread["frameTable"]["line"]).select { |name, _| name == "Cart#total" }.map(&:last)
+    assert_equal [12, 13, 41], frames.select { |name, _| name == "Cart#total" }.map(&:last)
   end
 
   def test_markers_show_spans_gc_waits_fibers_and_labels
@@ -77,19 +79,30 @@ class FirefoxExportTest < ExportTestCase
 
   def cli(*arguments)
     @cli ||= [node(PACKAGE), File.join(ROOT, "node_modules", PACKAGE, "dist/profiler-cli.js")]
-    run!(*@cli, *arguments, env: { "PROFILER_CLI_SESSION_DIR" => scratch("s") }).out
+    env = { "PROFILER_CLI_SESSION_DIR" => scratch("s"), "PROFILER_CLI_NO_SYMBOLICATE" => "1" }
+    run_command(*@cli, *arguments, "--session", "test", env: env)
   end
 
   def ask(*arguments)
-    JSON.parse(cli(*arguments, "--json"))
+    run = cli(*arguments, "--json")
+    assert_predicate run.status, :success?, run.out + run.err
+    JSON.parse(run.out)
   end
 
-  # `load` starts a daemon. The session directory is the test's own, so `--all` reaches no other.
   def session(files)
-    cli("load", export(files, ".json.gz"))
+    start_daemon(export(files, ".json.gz"))
     yield
   ensure
-    cli("stop", "--all") if @cli
+    cli("stop") if @cli
+  end
+
+  # `load` waits only half a second for its daemon, which on a busy machine is still starting.
+  def start_daemon(path)
+    run = cli("load", path)
+    return if run.status.success?
+
+    assert_match(/did not become ready|started but cannot be reached/, run.err)
+    assert(60.times.any? { sleep(0.2) && cli("status").status.success? }, run.err)
   end
 
   def all_threads

@@ -30,7 +30,7 @@ class GraphvizExportTest < ExportTestCase
   end
 
   def test_an_empty_profile_opens
-    assert_equal ["ruby shop.rb", "0 s of wall time, in all threads"], texts(draw(scene(:empty)))
+    assert_equal ["ruby shop.rb", "0 s of wall time, in 0 threads"], texts(draw(scene(:empty)))
   end
 
   private

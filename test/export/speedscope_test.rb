@@ -26,7 +26,7 @@ class SpeedscopeExportTest < SpeedscopeTestCase
 
     assert_equal "checkout (pid 100)", names[result["active"]]
     assert_equal ["resizer (Ractor 2) (pid 100)", "main (pid 200)"], names.last(2)
-    assert_equal([10, 40], result["frames"].select { |frame| frame["name"] == "Cart#total" }.map { |it| it["line"] })
+    assert_equal([10, 40], result["frames"].filter_map { |frame| frame["line"] if frame["name"] == "Cart#total" })
   end
 
   def test_a_deep_stack_is_not_repeated_for_each_sample

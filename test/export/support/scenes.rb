@@ -25,7 +25,7 @@ module Scenes
         parent.sample(3000, [parent.ruby("block in <main>"), parent.builtin("Kernel#sleep")], state: :idle)
       end
       parent.thread("resizer", ractor: 2)
-      parent.sample(70.5, [parent.ruby("Image#resize", "/app/image.rb"), parent.builtin("Zlib.deflate")], state: :native)
+      parent.sample(70.5, [parent.ruby("Image#resize"), parent.builtin("Zlib.deflate")], state: :native)
       child.thread("main")
       child.sample(25, [child.ruby("<main>", "/app/child.rb")])
     end
@@ -39,7 +39,8 @@ module Scenes
     run.sample(9, gc + [run.builtin("(marking)", :gc)], state: :gc)
     run.sample(3, gc + [run.builtin("(sweeping)", :gc)], state: :gc)
     3.times { run.sample(10, [job, run.builtin("Queue#pop")], state: :waiting) }
-    run.sample(6, [job, run.ruby("Cart#total", "/app/cart.rb", 10, 13)], fiber: 3, labels: { job: "Mailer", state: "CA" })
+    run.sample(6, [job, run.ruby("Cart#total", "/app/cart.rb", 10, 13)],
+               fiber: 3, labels: { job: "Mailer", state: "CA" })
     run.sample(4, [job, run.ruby("Cart#total", "/app/cart.rb", 40)])
     run.pause(50)
     run.sample(5, [run.builtin("(lost)", :ruby)])
