@@ -86,14 +86,18 @@ static int is_recording(const struct dirent *entry) {
     return entry->d_name[0] != '.' && rbl_text_ends(rbl_text_of(entry->d_name), ".rbl");
 }
 
+/* A directory that is being recorded into may hold a file with nothing in it yet. That costs only a warning. */
 static rbl_status load_entry(loading *state, const char *directory, const char *name) {
     size_t size = strlen(directory) + strlen(name) + 2;
     char *path = malloc(size);
     if (!path) return rbl_fail_memory(state->error);
     (void)snprintf(path, size, "%s%s%s", directory, rbl_text_ends(rbl_text_of(directory), "/") ? "" : "/", name);
+    size_t processes = state->profile->processes.len;
     rbl_status status = load_file(state, path);
     free(path);
-    return status;
+    if (status != RBL_BAD_INPUT || state->profile->processes.len > processes) return status;
+    rbl_profile_warn(state->profile, "skipped: %s", state->error->message);
+    return RBL_OK;
 }
 
 static rbl_status load_directory(loading *state, const char *path) {
@@ -129,6 +133,7 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
         status = directory ? load_directory(&state, *operands) : load_file(&state, *operands);
     }
     RBL_VEC_FREE(&state.seen);
+    if (status == RBL_OK && profile->processes.len == 0) status = RBL_BAD_INPUT; /* `error` is the last one skipped */
     if (status == RBL_OK && !rbl_profile_finish(profile)) status = rbl_fail_memory(error);
     if (status == RBL_OK) status = rbl_filter_apply(&input->filter, profile, error);
     for (size_t i = 0; status == RBL_OK && i < profile->warnings.len; i++) {

@@ -431,6 +431,10 @@ rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk
     return decoder->result;
 }
 
+void rbl_decoder_next_recording(rbl_decoder *decoder) {
+    rbl_map_free(&decoder->main_thread_by_pid);
+}
+
 rbl_decoder *rbl_decoder_new(rbl_profile *profile) {
     rbl_decoder *decoder = calloc(1, sizeof *decoder);
     if (decoder) decoder->profile = profile;

@@ -257,10 +257,11 @@ static void sift_events(const sieve *state) {
 }
 
 /* A focus thread with nothing left gives way to the busiest. */
-static void sum_states(rbl_profile *profile) {
+static void sum_states(rbl_profile *profile, bool by_content) {
     for (uint32_t i = 0; i < profile->threads.len; i++) {
         rbl_thread *thread = &profile->threads.items[i];
         rbl_samples samples = rbl_profile_samples_of(profile, i);
+        thread->was_busy = by_content && !rbl_thread_was_idle(thread);
         memset(thread->states, 0, sizeof thread->states);
         for (size_t j = 0; j < samples.len; j++) thread->states[samples.items[j].state] += samples.items[j].length;
         thread->focus &= samples.len > 0;
@@ -335,12 +336,12 @@ static rbl_status narrow_time(const rbl_filter *filter, rbl_profile *profile, rb
 
 rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {
     bool by_time = filter->from.kind || filter->to.kind;
-    bool by_sample = by_time || filter->states || filter->labels.len || filter->focus || filter->ignore;
-    if (!by_sample && filter->threads.len == 0) return RBL_OK;
+    bool by_content = filter->states || filter->labels.len || filter->focus || filter->ignore;
+    if (!by_time && !by_content && filter->threads.len == 0) return RBL_OK;
     profile->filtered = true;
     rbl_status status = by_time ? narrow_time(filter, profile, error) : RBL_OK;
     if (status != RBL_OK) return status;
     if (!sift(filter, profile) || rbl_tables_failed(&profile->tables)) return rbl_fail_memory(error);
-    if (by_sample) sum_states(profile);
+    if (by_time || by_content) sum_states(profile, by_content);
     return RBL_OK;
 }

@@ -206,6 +206,7 @@ uint32_t rbl_profile_focus(const rbl_profile *profile) {
 
 bool rbl_thread_was_idle(const rbl_thread *thread) {
     int64_t idle = thread->states[RBL_STATE_IDLE];
+    if (thread->was_busy) return false;
     return idle > 0 && rbl_thread_busy(thread) <= idle / IDLE_TOLERANCE &&
            thread->states[RBL_STATE_WAITING] <= idle / 10;
 }

@@ -30,7 +30,8 @@ typedef struct {
     uint32_t ractor;    /* 1 for the main Ractor */
     rbl_string_id name; /* never 0 in a finished profile: the last name given, else main or thread-N */
     bool main;
-    bool focus; /* it started the profile */
+    bool focus;    /* it started the profile */
+    bool was_busy; /* before filters took samples out, so what is left does not make it idle throughout */
 } rbl_thread;
 
 typedef struct {
@@ -62,7 +63,7 @@ typedef struct {
     rbl_ids warnings; /* strings: what the reader had to leave out, and filters that matched nothing */
     bool filtered;
     /* What filters took out, kept only to say who held the GVL while the rest waited. Threads here are numbered on
-     * from the last of `threads`. */
+     * from the last of `threads`. Holds are in the order that they had among the samples. */
     RBL_VEC(rbl_thread) hidden_threads;
     RBL_VEC(rbl_sample) hidden_holds;
     /* Of each value, the lengths and the counters, as read: they are capped so that no total can overflow. */

@@ -41,7 +41,9 @@ static rbl_status check_header(rbl_text bytes, const char *name, rbl_error *erro
         return rbl_fail(error, RBL_BAD_INPUT, "%s is empty. Record it again with 'rblens record'.", name);
     if (is_header(bytes)) {
         uint32_t version = rbl_header_version((const uint8_t *)bytes.bytes);
-        if (version >= 1 && version <= RBL_FORMAT_VERSION) return RBL_OK;
+        if (version == 0)
+            return rbl_fail(error, RBL_BAD_INPUT, "%s has a corrupt header. Copy or record it again.", name);
+        if (version <= RBL_FORMAT_VERSION) return RBL_OK;
         return rbl_fail(error, RBL_BAD_INPUT,
                         "%s has format version %u, and this rblens reads up to version %d. Upgrade rblens.", name,
                         (unsigned)version, RBL_FORMAT_VERSION);
@@ -74,7 +76,7 @@ static rbl_status read_chunk(reading *state, const rbl_chunk *chunk) {
     if (state->body.failed || result == RBL_DECODE_NO_MEMORY) return rbl_fail_memory(state->error);
     if (result == RBL_DECODE_TOO_LARGE) return too_large(state->name, state->error);
     if (result == RBL_DECODE_OTHER_MODE) {
-        return rbl_fail(state->error, RBL_BAD_INPUT,
+        return rbl_fail(state->error, RBL_UNSUPPORTED,
                         "cannot merge %s: it is not in %s mode like what came before it. Read each mode separately.",
                         state->name, rbl_mode_name(state->profile->mode));
     }
@@ -91,6 +93,7 @@ static rbl_status read_chunks(reading *state, rbl_text rest) {
         size_t step = RBL_HEADER_SIZE;
         if (is_header(rest)) {
             status = check_header(rest, state->name, state->error);
+            rbl_decoder_next_recording(state->decoder);
         } else if (result == RBL_CHUNK_FOUND) {
             status = read_chunk(state, &chunk);
             step = RBL_CHUNK_HEADER_SIZE + chunk.packed.len;

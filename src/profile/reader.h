@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/* `name` is for messages. */
+/* `name` is for messages. A mode other than the profile's is RBL_UNSUPPORTED. */
 rbl_status rbl_read_bytes(rbl_profile *profile, rbl_text bytes, const char *name, rbl_error *error);
 
 /* Reads a file, or stdin for "-". */

@@ -17,12 +17,29 @@ typedef struct {
 
 typedef RBL_VEC(hold) hold_list;
 
+/* Culprits are searched in blocks of this many. */
+enum { BLOCK = 64 };
+
 /* One GVL: that of a Ractor in a process. */
 typedef struct {
-    hold_list holds; /* once ordered, they do not overlap */
-    RBL_VEC(culprit) culprits;
+    hold_list holds;           /* once ordered, they do not overlap */
+    RBL_VEC(culprit) culprits; /* those of one thread are adjacent */
+    RBL_VEC(int64_t) peaks;    /* the most that any culprit held, in each block */
+    rbl_ids holders;
     bool wanted;
 } lock;
+
+/* Times by index, which cost only as much to list and to clear as were touched. */
+typedef struct {
+    RBL_VEC(int64_t) times;
+    RBL_VEC(bool) seen;
+    rbl_ids touched;
+} ledger;
+
+typedef struct {
+    uint32_t culprit;
+    int64_t time;
+} share;
 
 /* Holds, by index, that a wait covers whole. */
 typedef struct {
@@ -34,17 +51,44 @@ typedef struct {
     rbl_gvl_rows *rows;
     size_t waiter_rows;
     RBL_VEC(lock) locks;
-    rbl_ids lock_of;  /* for each thread, hidden ones too */
-    rbl_ids blamed;   /* for each stack, its function */
-    rbl_map culprits; /* thread and function, to an index + 1 in the thread's lock */
+    rbl_ids lock_of;        /* for each thread, hidden ones too */
+    RBL_VEC(int64_t) held;  /* likewise */
+    rbl_ids blamed;         /* for each stack, its function */
+    rbl_ids latest_culprit; /* for each function, an index in some lock */
 
     /* The waiter at hand. */
+    uint32_t waiter;
+    const lock *gvl;
     RBL_VEC(range) ranges;
-    RBL_VEC(int64_t) charged; /* for each culprit */
-    rbl_ids touched;          /* the culprits that may have been charged */
-    rbl_ids best;             /* a heap of culprits, with the least charged on top */
-    rbl_ids other_row;        /* for each holder, the index + 1 of its latest row without a function */
+    bool charged_all; /* then `by_culprit` has differences from what each held */
+    ledger by_culprit, by_holder;
+    RBL_VEC(share) best; /* a heap, with the least on top */
 } blame;
+
+static bool ledger_extend(ledger *book, size_t count) {
+    return RBL_VEC_EXTEND(&book->times, count) && RBL_VEC_EXTEND(&book->seen, count) &&
+           RBL_VEC_RESERVE(&book->touched, count);
+}
+
+static void ledger_add(ledger *book, uint32_t index, int64_t time) {
+    if (!book->seen.items[index]) book->touched.items[book->touched.len++] = index;
+    book->seen.items[index] = true;
+    book->times.items[index] += time;
+}
+
+static void ledger_clear(ledger *book) {
+    while (book->touched.len > 0) {
+        uint32_t index = book->touched.items[--book->touched.len];
+        book->seen.items[index] = false;
+        book->times.items[index] = 0;
+    }
+}
+
+static void ledger_free(ledger *book) {
+    RBL_VEC_FREE(&book->times);
+    RBL_VEC_FREE(&book->seen);
+    RBL_VEC_FREE(&book->touched);
+}
 
 static const rbl_thread *thread_at(const rbl_profile *profile, size_t index) {
     size_t shown = profile->threads.len;
@@ -55,7 +99,8 @@ static bool find_locks(blame *state) {
     const rbl_profile *profile = state->profile;
     size_t count = profile->threads.len + profile->hidden_threads.len;
     rbl_map known = {0};
-    bool done = RBL_VEC_EXTEND(&state->lock_of, count) && RBL_VEC_EXTEND(&state->other_row, count);
+    bool done = RBL_VEC_EXTEND(&state->lock_of, count) && RBL_VEC_EXTEND(&state->held, count) &&
+                ledger_extend(&state->by_holder, count);
     for (size_t i = 0; done && i < count; i++) {
         const rbl_thread *thread = thread_at(profile, i);
         uint32_t origin = profile->processes.items[thread->process].execs_from;
@@ -91,22 +136,42 @@ static bool find_methods(blame *state) {
     return done;
 }
 
+/* All of a thread's holds must come together. */
 static bool add_hold(blame *state, const rbl_sample *sample) {
     lock *gvl = &state->locks.items[state->lock_of.items[sample->thread]];
     if (!gvl->wanted || sample->length == 0 || !rbl_state_holds_gvl((rbl_state)sample->state)) return true;
     culprit who = {sample->thread, state->blamed.items[sample->stack], 0};
-    uint64_t key = (uint64_t)who.thread << 32 | who.function;
-    uint32_t found = rbl_map_get(&state->culprits, key);
-    if (!found) {
-        found = (uint32_t)gvl->culprits.len + 1;
-        if (!RBL_VEC_PUSH(&gvl->culprits, who) || !rbl_map_put(&state->culprits, key, found)) return false;
+    uint32_t *index = &state->latest_culprit.items[who.function];
+    const culprit *latest = *index < gvl->culprits.len ? &gvl->culprits.items[*index] : NULL;
+    if (!latest || latest->thread != who.thread || latest->function != who.function) {
+        *index = (uint32_t)gvl->culprits.len;
+        if (!RBL_VEC_PUSH(&gvl->culprits, who)) return false;
     }
     hold *last = gvl->holds.len ? &gvl->holds.items[gvl->holds.len - 1] : NULL;
-    if (last && last->culprit == found - 1 && last->end == sample->start) {
+    if (last && last->culprit == *index && last->end == sample->start) {
         last->end += sample->length;
         return true;
     }
-    return RBL_VEC_PUSH(&gvl->holds, ((hold){sample->start, sample->start + sample->length, found - 1}));
+    return RBL_VEC_PUSH(&gvl->holds, ((hold){sample->start, sample->start + sample->length, *index}));
+}
+
+static bool add_holds(blame *state) {
+    const rbl_profile *profile = state->profile;
+    const rbl_sample *hidden = profile->hidden_holds.items;
+    size_t at = 0;
+    for (uint32_t thread = 0; thread <= profile->threads.len; thread++) {
+        for (; at < profile->hidden_holds.len && hidden[at].thread >= profile->threads.len; at++) {
+            if (!add_hold(state, &hidden[at])) return false;
+        }
+        for (; at < profile->hidden_holds.len && hidden[at].thread == thread; at++) {
+            if (!add_hold(state, &hidden[at])) return false;
+        }
+        rbl_samples samples = rbl_profile_samples_of(profile, thread);
+        for (size_t i = 0; i < samples.len; i++) {
+            if (!add_hold(state, &samples.items[i])) return false;
+        }
+    }
+    return true;
 }
 
 static size_t run_end(const hold_list *holds, size_t at) {
@@ -162,16 +227,22 @@ static bool order_holds(lock *gvl) {
     return true;
 }
 
+static bool sum_culprits(blame *state, lock *gvl) {
+    if (!RBL_VEC_EXTEND(&gvl->peaks, (gvl->culprits.len + BLOCK - 1) / BLOCK)) return false;
+    for (size_t i = 0; i < gvl->culprits.len; i++) {
+        const culprit *who = &gvl->culprits.items[i];
+        gvl->peaks.items[i / BLOCK] = rbl_max(gvl->peaks.items[i / BLOCK], who->held);
+        state->held.items[who->thread] += who->held;
+        if ((i == 0 || who[-1].thread != who->thread) && !RBL_VEC_PUSH(&gvl->holders, who->thread)) return false;
+    }
+    return ledger_extend(&state->by_culprit, gvl->culprits.len);
+}
+
 static bool gather_holds(blame *state) {
-    const rbl_profile *profile = state->profile;
-    bool done = find_methods(state);
-    for (size_t i = 0; done && i < profile->samples.len; i++) done = add_hold(state, &profile->samples.items[i]);
-    for (size_t i = 0; done && i < profile->hidden_holds.len; i++)
-        done = add_hold(state, &profile->hidden_holds.items[i]);
+    size_t functions = (size_t)state->profile->tables.functions.last + 1;
+    bool done = RBL_VEC_EXTEND(&state->latest_culprit, functions) && find_methods(state) && add_holds(state);
     for (size_t i = 0; done && i < state->locks.len; i++) {
-        size_t culprits = state->locks.items[i].culprits.len;
-        done = order_holds(&state->locks.items[i]) && RBL_VEC_EXTEND(&state->charged, culprits) &&
-               RBL_VEC_RESERVE(&state->touched, culprits);
+        done = order_holds(&state->locks.items[i]) && sum_culprits(state, &state->locks.items[i]);
     }
     return done;
 }
@@ -186,11 +257,14 @@ static size_t first_ending_after(const hold_list *holds, size_t low, int64_t tim
     return low;
 }
 
-static void charge(blame *state, const hold *held, int64_t start, int64_t end) {
+static void charge(blame *state, const hold *held, int64_t time) {
+    ledger_add(&state->by_culprit, held->culprit, time);
+    ledger_add(&state->by_holder, state->gvl->culprits.items[held->culprit].thread, time);
+}
+
+static void charge_overlap(blame *state, const hold *held, int64_t start, int64_t end) {
     int64_t time = rbl_min(held->end, end) - rbl_max(held->start, start);
-    if (time <= 0) return;
-    if (state->charged.items[held->culprit] == 0) state->touched.items[state->touched.len++] = held->culprit;
-    state->charged.items[held->culprit] += time;
+    if (time > 0) charge(state, held, time);
 }
 
 /* Charges the holds that the waits cover in part, and lists those that they cover whole. */
@@ -205,8 +279,8 @@ static bool cover_waits(blame *state, const hold_list *holds, rbl_samples sample
         end = sample->start + sample->length;
         size_t first = first_ending_after(holds, at, start);
         at = first_ending_after(holds, first, end);
-        if (first < at && holds->items[first].start < start) charge(state, &holds->items[first++], start, end);
-        if (at < holds->len) charge(state, &holds->items[at], start, end);
+        if (first < at && holds->items[first].start < start) charge_overlap(state, &holds->items[first++], start, end);
+        if (at < holds->len) charge_overlap(state, &holds->items[at], start, end);
         if (first < at && !RBL_VEC_PUSH(&state->ranges, ((range){first, at}))) return false;
     }
     return true;
@@ -214,82 +288,89 @@ static bool cover_waits(blame *state, const hold_list *holds, rbl_samples sample
 
 /* Among many busy threads each waits through nearly every hold. Then it is quicker to charge them all, and take back
  * the rest. */
-static void charge_ranges(blame *state, const lock *gvl) {
+static void charge_ranges(blame *state) {
+    const lock *gvl = state->gvl;
     const hold *holds = gvl->holds.items;
-    const range *ranges = state->ranges.items;
     size_t covered = 0;
-    for (size_t i = 0; i < state->ranges.len; i++) covered += ranges[i].last - ranges[i].first;
-    if (covered <= gvl->holds.len / 2) {
-        for (size_t i = 0; i < state->ranges.len; i++) {
-            for (size_t at = ranges[i].first; at < ranges[i].last; at++) charge(state, &holds[at], 0, INT64_MAX);
+    for (size_t i = 0; i < state->ranges.len; i++)
+        covered += state->ranges.items[i].last - state->ranges.items[i].first;
+    state->charged_all = covered > gvl->holds.len / 2;
+    size_t at = 0;
+    for (size_t i = 0; i <= state->ranges.len; i++) {
+        range next = i < state->ranges.len ? state->ranges.items[i] : (range){gvl->holds.len, gvl->holds.len};
+        if (state->charged_all) {
+            for (; at < next.first; at++) charge(state, &holds[at], holds[at].start - holds[at].end);
+        } else {
+            for (at = next.first; at < next.last; at++) charge(state, &holds[at], holds[at].end - holds[at].start);
         }
-        return;
+        at = next.last;
     }
-    for (size_t i = 0, at = 0; i <= state->ranges.len; i++) {
-        size_t stop = i < state->ranges.len ? ranges[i].first : gvl->holds.len;
-        for (; at < stop; at++) state->charged.items[holds[at].culprit] -= holds[at].end - holds[at].start;
-        if (i < state->ranges.len) at = ranges[i].last;
+    for (size_t i = 0; state->charged_all && i < gvl->holders.len; i++) {
+        ledger_add(&state->by_holder, gvl->holders.items[i], state->held.items[gvl->holders.items[i]]);
     }
-    for (uint32_t i = 0; i < gvl->culprits.len; i++) {
-        state->charged.items[i] += gvl->culprits.items[i].held;
-        state->touched.items[i] = i;
-    }
-    state->touched.len = gvl->culprits.len;
 }
 
-/* Puts `who` among the most charged, and returns the culprit + 1 for which there is no room, or 0. */
-static uint32_t rank(blame *state, uint32_t who) {
-    const int64_t *charged = state->charged.items;
-    uint32_t *heap = state->best.items;
+/* What a culprit must pass to be among the most charged. */
+static int64_t threshold(const blame *state) {
+    return state->best.len < state->waiter_rows ? 0 : state->best.items[0].time;
+}
+
+static void rank(blame *state, uint32_t index) {
+    const culprit *who = &state->gvl->culprits.items[index];
+    share added = {index, state->by_culprit.times.items[index] + (state->charged_all ? who->held : 0)};
+    if (added.time <= threshold(state) || who->thread == state->waiter) return;
+    share *heap = state->best.items;
     size_t at = 0;
     if (state->best.len < state->waiter_rows) {
-        for (at = state->best.len++; at > 0 && charged[heap[(at - 1) / 2]] > charged[who]; at = (at - 1) / 2) {
+        for (at = state->best.len++; at > 0 && heap[(at - 1) / 2].time > added.time; at = (at - 1) / 2) {
             heap[at] = heap[(at - 1) / 2];
         }
-        heap[at] = who;
-        return 0;
+    } else {
+        for (size_t child = 1; child < state->best.len; at = child, child = 2 * at + 1) {
+            if (child + 1 < state->best.len && heap[child + 1].time < heap[child].time) child++;
+            if (heap[child].time >= added.time) break;
+            heap[at] = heap[child];
+        }
     }
-    uint32_t least = heap[0];
-    if (charged[who] <= charged[least]) return who + 1;
-    for (size_t child = 1; child < state->best.len; at = child, child = 2 * at + 1) {
-        if (child + 1 < state->best.len && charged[heap[child + 1]] < charged[heap[child]]) child++;
-        if (charged[heap[child]] >= charged[who]) break;
-        heap[at] = heap[child];
-    }
-    heap[at] = who;
-    return least + 1;
+    heap[at] = added;
 }
 
-static bool add_row(blame *state, const rbl_thread *waiter, uint32_t holder, rbl_function_id function, int64_t time) {
-    rbl_gvl_rows *rows = state->rows;
-    uint32_t *other = &state->other_row.items[holder];
-    if (!function && *other && rows->items[*other - 1].waiter == waiter) {
-        rows->items[*other - 1].time += time;
-        return true;
+static void rank_culprits(blame *state) {
+    const lock *gvl = state->gvl;
+    state->best.len = 0;
+    if (!state->charged_all) {
+        for (size_t i = 0; i < state->by_culprit.touched.len; i++) rank(state, state->by_culprit.touched.items[i]);
+        return;
     }
-    if (!function) *other = (uint32_t)rows->len + 1;
-    return RBL_VEC_PUSH(rows, ((rbl_gvl_row){waiter, thread_at(state->profile, holder), function, time}));
+    for (uint32_t first = 0; first < gvl->culprits.len; first += BLOCK) {
+        if (gvl->peaks.items[first / BLOCK] <= threshold(state)) continue;
+        for (uint32_t i = first; i < first + BLOCK && i < gvl->culprits.len; i++) rank(state, i);
+    }
 }
 
-static bool blame_waits(blame *state, uint32_t index) {
-    const lock *gvl = &state->locks.items[state->lock_of.items[index]];
-    const rbl_thread *waiter = &state->profile->threads.items[index];
-    const culprit *culprits = gvl->culprits.items;
-    int64_t *charged = state->charged.items;
-    if (!cover_waits(state, &gvl->holds, rbl_profile_samples_of(state->profile, index))) return false;
-    charge_ranges(state, gvl);
+static bool add_row(blame *state, uint32_t holder, rbl_function_id function, int64_t time) {
+    if (time == 0 || holder == state->waiter) return true;
+    rbl_gvl_row row = {thread_at(state->profile, state->waiter), thread_at(state->profile, holder), function, time};
+    state->by_holder.times.items[holder] -= time;
+    return RBL_VEC_PUSH(state->rows, row);
+}
 
-    for (size_t i = 0; i < state->touched.len; i++) {
-        uint32_t who = state->touched.items[i];
-        uint32_t minor = charged[who] > 0 && culprits[who].thread != index ? rank(state, who) : 0;
-        if (minor && !add_row(state, waiter, culprits[minor - 1].thread, 0, charged[minor - 1])) return false;
-    }
+static bool blame_waits(blame *state, uint32_t waiter) {
+    state->waiter = waiter;
+    state->gvl = &state->locks.items[state->lock_of.items[waiter]];
+    if (!cover_waits(state, &state->gvl->holds, rbl_profile_samples_of(state->profile, waiter))) return false;
+    charge_ranges(state);
+    rank_culprits(state);
     for (size_t i = 0; i < state->best.len; i++) {
-        uint32_t who = state->best.items[i];
-        if (!add_row(state, waiter, culprits[who].thread, culprits[who].function, charged[who])) return false;
+        const culprit *who = &state->gvl->culprits.items[state->best.items[i].culprit];
+        if (!add_row(state, who->thread, who->function, state->best.items[i].time)) return false;
     }
-    for (size_t i = 0; i < state->touched.len; i++) charged[state->touched.items[i]] = 0;
-    state->touched.len = state->best.len = 0;
+    for (size_t i = 0; i < state->by_holder.touched.len; i++) {
+        uint32_t holder = state->by_holder.touched.items[i];
+        if (!add_row(state, holder, 0, state->by_holder.times.items[holder])) return false;
+    }
+    ledger_clear(&state->by_culprit);
+    ledger_clear(&state->by_holder);
     return true;
 }
 
@@ -322,16 +403,18 @@ static void free_blame(blame *state) {
     for (size_t i = 0; i < state->locks.len; i++) {
         RBL_VEC_FREE(&state->locks.items[i].holds);
         RBL_VEC_FREE(&state->locks.items[i].culprits);
+        RBL_VEC_FREE(&state->locks.items[i].peaks);
+        RBL_VEC_FREE(&state->locks.items[i].holders);
     }
     RBL_VEC_FREE(&state->locks);
     RBL_VEC_FREE(&state->lock_of);
     RBL_VEC_FREE(&state->blamed);
-    rbl_map_free(&state->culprits);
+    RBL_VEC_FREE(&state->held);
+    RBL_VEC_FREE(&state->latest_culprit);
     RBL_VEC_FREE(&state->ranges);
-    RBL_VEC_FREE(&state->charged);
-    RBL_VEC_FREE(&state->touched);
     RBL_VEC_FREE(&state->best);
-    RBL_VEC_FREE(&state->other_row);
+    ledger_free(&state->by_culprit);
+    ledger_free(&state->by_holder);
 }
 
 bool rbl_gvl_blame(const rbl_profile *profile, uint32_t waiter, rbl_gvl_rows *rows) {

@@ -1,0 +1,224 @@
+#include "support/script.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <stdio.h>
+
+typedef struct {
+    rbl_buf *file;
+    rbl_tables tables;
+    rbl_writer *writer;
+    rbl_buf facts, metadata, scratch;
+    uint32_t pid, processes;
+    rbl_text line; /* what is left of it */
+} player;
+
+static void refuse(const char *why, rbl_text what) {
+    (void)fprintf(stderr, "script: %s: %.*s\n", why, (int)what.len, what.bytes);
+    abort();
+}
+
+static rbl_text split(rbl_text *rest, char separator) {
+    const char *found = memchr(rest->bytes, separator, rest->len);
+    rbl_text head = {rest->bytes, found ? (size_t)(found - rest->bytes) : rest->len};
+    size_t used = head.len + (found != NULL);
+    *rest = (rbl_text){rest->bytes + used, rest->len - used};
+    return head;
+}
+
+static rbl_text field(player *play) {
+    return split(&play->line, '|');
+}
+
+/* NUL-terminated, and valid until the next call. */
+static rbl_text decode(player *play, rbl_text text) {
+    play->scratch.len = 0;
+    for (size_t at = 0; at < text.len; at++) {
+        char byte = text.bytes[at];
+        if (byte == '%' && at + 2 < text.len) {
+            byte = (char)strtol((char[]){text.bytes[at + 1], text.bytes[at + 2], 0}, NULL, 16);
+            at += 2;
+        }
+        rbl_buf_put(&play->scratch, &byte, 1);
+    }
+    rbl_buf_put(&play->scratch, "", 1);
+    return (rbl_text){(const char *)play->scratch.items, play->scratch.len - 1};
+}
+
+static rbl_string_id string(player *play, rbl_text text) {
+    return rbl_intern_string(&play->tables, decode(play, text));
+}
+
+static int64_t number(player *play, rbl_text text) {
+    return strtoll(decode(play, text).bytes, NULL, 10);
+}
+
+static uint32_t next_id(player *play) {
+    return (uint32_t)number(play, field(play));
+}
+
+static int64_t next_time(player *play) {
+    return number(play, field(play)) * RBL_MS;
+}
+
+static rbl_state next_state(player *play) {
+    rbl_state state = RBL_STATE_RUNNING;
+    rbl_text name = decode(play, field(play));
+    if (!rbl_state_parse(name.bytes, &state)) refuse("unknown state", name);
+    return state;
+}
+
+static rbl_frame_id frame(player *play, rbl_text text) {
+    rbl_text name = split(&text, '@');
+    rbl_function function = {.name = string(play, name), .kind = RBL_KIND_CFUNC};
+    if (text.len || rbl_text_starts(name, "(")) function.kind = RBL_KIND_RUBY;
+    if (rbl_text_is(name, RBL_NAME_GC) || rbl_text_is(name, RBL_NAME_MARKING)) function.kind = RBL_KIND_GC;
+    function.file = string(play, split(&text, ':'));
+    function.line = (int32_t)number(play, split(&text, ':'));
+    rbl_frame made = {.function = rbl_intern_function(&play->tables, function), .line = (int32_t)number(play, text)};
+    return rbl_intern_frame(&play->tables, made);
+}
+
+static rbl_labels_id next_labels(player *play) {
+    rbl_labels_id labels = 0;
+    for (rbl_text rest = field(play); rest.len > 0;) {
+        rbl_text pair = split(&rest, ',');
+        rbl_string_id key = string(play, split(&pair, '='));
+        labels = rbl_intern_label(&play->tables, labels, key, string(play, pair));
+    }
+    return labels;
+}
+
+static void add_pair(player *play, rbl_buf *pairs) {
+    rbl_buf_put_text(pairs, decode(play, field(play)));
+    rbl_buf_put_text(pairs, decode(play, field(play)));
+}
+
+static void play_fact(player *play) {
+    add_pair(play, &play->facts);
+}
+
+static void play_meta(player *play) {
+    add_pair(play, &play->metadata);
+}
+
+static void play_process(player *play) {
+    rbl_origin origin = {.interval = RBL_MS, .pid = next_id(play), .parent_pid = 1};
+    rbl_text mode = decode(play, field(play));
+    if (mode.len && !rbl_mode_parse(mode.bytes, &origin.mode)) refuse("unknown mode", mode);
+    origin.epoch = SCRIPT_EPOCH + next_time(play);
+    origin.id = rbl_mix(rbl_mix((uint64_t)origin.epoch + origin.pid) + ++play->processes);
+    origin.facts = rbl_buf_text(&play->facts);
+    origin.metadata = rbl_buf_text(&play->metadata);
+    rbl_writer_free(play->writer);
+    play->writer = rbl_writer_new(&play->tables, &origin);
+    play->pid = origin.pid;
+    play->facts.len = play->metadata.len = 0;
+}
+
+static void play_thread(player *play) {
+    rbl_thread thread = {.id = next_id(play)};
+    thread.tid = play->pid + thread.id - 1;
+    thread.name = string(play, field(play));
+    rbl_text flags = field(play);
+    thread.main = rbl_text_starts(flags, "main");
+    thread.focus = rbl_text_ends(flags, "focus");
+    thread.ractor = (uint32_t)rbl_max(next_id(play), 1);
+    rbl_writer_thread(play->writer, &thread);
+}
+
+static void add_state(player *play, uint32_t thread, uint32_t state, int64_t length) {
+    int64_t states[RBL_STATES] = {0};
+    states[state] = length;
+    rbl_writer_states(play->writer, thread, states);
+}
+
+static void play_sample(player *play) {
+    rbl_sample sample = {.thread = next_id(play)};
+    sample.start = next_time(play);
+    sample.length = next_time(play);
+    sample.state = next_state(play);
+    for (rbl_text rest = field(play); rest.len > 0;) {
+        sample.stack = rbl_intern_stack(&play->tables, sample.stack, frame(play, split(&rest, ';')));
+    }
+    sample.labels = next_labels(play);
+    sample.fiber = next_id(play);
+    sample.values[RBL_VALUE_CPU] = next_time(play);
+    rbl_writer_sample(play->writer, &sample);
+    add_state(play, sample.thread, sample.state, sample.length);
+}
+
+static void play_span(player *play) {
+    rbl_event event = {.kind = RBL_EVENT_SPAN, .thread = next_id(play)};
+    event.start = next_time(play);
+    event.length = next_time(play);
+    event.name = string(play, field(play));
+    event.labels = next_labels(play);
+    rbl_writer_event(play->writer, &event);
+}
+
+static void play_state(player *play) {
+    uint32_t thread = next_id(play);
+    rbl_state state = next_state(play);
+    add_state(play, thread, state, next_time(play));
+}
+
+static void flush(player *play, bool finished) {
+    rbl_progress progress = {.until = next_time(play), .finished = finished, .reason_count = 1};
+    progress.cost = next_time(play);
+    progress.expected = next_id(play);
+    progress.recorded = next_id(play);
+    rbl_text reason = field(play);
+    int64_t lost = next_id(play);
+    const char *name = decode(play, reason).bytes;
+    progress.reasons = &name;
+    progress.lost = &lost;
+    sink_flush(play->file, play->writer, &progress);
+}
+
+static void play_flush(player *play) {
+    flush(play, false);
+}
+
+static void play_end(player *play) {
+    flush(play, true);
+}
+
+static void play_line(player *play) {
+    static const struct {
+        const char *name;
+        void (*run)(player *);
+    } commands[] = {{"fact", play_fact},     {"meta", play_meta},     {"process", play_process},
+                    {"thread", play_thread}, {"sample", play_sample}, {"span", play_span},
+                    {"state", play_state},   {"flush", play_flush},   {"end", play_end}};
+    rbl_text name = field(play);
+    size_t at = 0;
+    while (at < RBL_COUNT(commands) && !rbl_text_is(name, commands[at].name)) at++;
+    if (at == RBL_COUNT(commands)) refuse("unknown command", name);
+    commands[at].run(play);
+}
+
+void script_record(const char *script, rbl_buf *file) {
+    player play = {.file = file};
+    rbl_header_put(file);
+    for (rbl_text rest = rbl_text_of(script); rest.len > 0;) {
+        play.line = split(&rest, '\n');
+        if (play.line.len > 0) play_line(&play);
+    }
+    rbl_writer_free(play.writer);
+    rbl_tables_free(&play.tables);
+    rbl_buf_free(&play.facts);
+    rbl_buf_free(&play.metadata);
+    rbl_buf_free(&play.scratch);
+}
+
+rbl_profile script_profile(const char *script) {
+    rbl_buf file = {0};
+    rbl_profile profile = {0};
+    rbl_error error;
+    script_record(script, &file);
+    if (sink_read(&profile, rbl_buf_text(&file), &error) != RBL_OK) refuse("unreadable", rbl_text_of(error.message));
+    rbl_buf_free(&file);
+    return profile;
+}

@@ -1,0 +1,28 @@
+/* Makes a recording from a few lines of text, so that a test can know every answer. Fields are parted by |, those at
+ * the end of a line may be left out, times are milliseconds, and %XX is any byte.
+ *
+ *     fact|KEY|VALUE    meta|KEY|VALUE          for the next process
+ *     process|PID|MODE|START                    START is after SCRIPT_EPOCH; the interval is 1 ms
+ *     thread|ID|NAME|main focus|RACTOR          its tid is PID + ID - 1
+ *     sample|THREAD|START|LENGTH|STATE|STACK|KEY=VALUE,...|FIBER|CPU
+ *     span|THREAD|START|LENGTH|NAME|KEY=VALUE,...
+ *     state|THREAD|STATE|LENGTH                 adds to a total, as each sample does
+ *     flush|UNTIL|COST|EXPECTED|RECORDED|REASON|LOST
+ *     end|...                                   the same, for the process's last chunk
+ *
+ * A stack is ROOT;...;LEAF. A frame is NAME for a C method or a made-up frame, or NAME@FILE:FIRST_LINE:LINE. */
+#ifndef RBL_TEST_SCRIPT_H
+#define RBL_TEST_SCRIPT_H
+
+#include "support/sink.h"
+
+/* 2025-01-31T12:00:00Z */
+#define SCRIPT_EPOCH INT64_C(1738324800000000000)
+
+/* Appends a header and the script's chunks. A wrong script aborts the test. */
+void script_record(const char *script, rbl_buf *file);
+
+/* The finished profile of a script. */
+rbl_profile script_profile(const char *script);
+
+#endif
