@@ -1,0 +1,40 @@
+/* Where one version of CRuby keeps what we read. The tables in layouts/ are made by tools/layout/generate.rb. */
+#ifndef RBL_VM_LAYOUT_H
+#define RBL_VM_LAYOUT_H
+
+#include "base/common.h"
+
+/* Offsets in bytes, or in bits for names that end in _bit. -1 where a version has no such field.
+ * A group is the set of threads that share one GVL: a Ractor, or before 3.0 the VM itself. */
+typedef struct {
+    const char *since; /* the first release with this layout */
+
+    int32_t cfp_size, cfp_pc, cfp_iseq, cfp_ep, cfp_jit_return;
+    int32_t ec_stack, ec_stack_words, ec_cfp, ec_fiber, ec_interrupt_flag, ec_interrupt_mask;
+
+    int32_t th_node, th_self, th_ec, th_vm, th_ractor, th_name, th_root_fiber, th_status_bit, th_blocking_region;
+    int32_t th_wait_node, th_native;
+    int32_t native_pthread, native_tid; /* within th_native's struct, or without one within the thread */
+    int32_t group_threads, group_holder, group_lock, group_waiters, ractor_node, ractor_id;
+    int32_t vm_ractors, vm_lock_owner, vm_main_thread, vm_objspace, vm_workqueue, vm_workqueue_lock, vm_shapes;
+    int32_t gc_mode_bit, gc_during_bit, gc_compacting_bit, gc_minor_bit;
+
+    int32_t iseq_body, body_type, body_words, body_code, body_path, body_label, body_first_line, body_parent;
+    int32_t body_lines, body_line_count, body_line_index, line_size;
+    int32_t first_line_is_fixnum;
+    int32_t method_definition, method_owner, definition_id;
+
+    /* A class's name is a field (3.3 on), a variable found through its shape (3.2), or one in a hash table. */
+    int32_t class_path, class_permanent_bit, class_attached;
+    int32_t class_values, shape_size, shape_name, shape_next_index, shape_parent;
+    int32_t class_ext, ext_variables, table_start, table_bound, table_entries;
+
+    int32_t string_embedded_len, string_embedded_bytes; /* without the first, the length is in the flags */
+    int32_t singleton_flag, old_flags, array_len_mask, last_operator_id;
+} rbl_layout;
+
+/* The tables that might fit `version` ("3.4.8"): those of its minor version, the likeliest first. Returns the one at
+ * `rank`, or NULL past the last. A table must be checked against the live VM before it is trusted. */
+const rbl_layout *rbl_layout_for(const char *version, size_t rank);
+
+#endif

@@ -1,0 +1,12 @@
+/* Made by tools/layout/generate.rb. */
+#include "ruby_2_7_0.inc"
+#include "ruby_3_0_0.inc"
+#include "ruby_3_0_4.inc"
+#include "ruby_3_1_0.inc"
+#include "ruby_3_1_5.inc"
+#include "ruby_3_2_0.inc"
+#include "ruby_3_2_3.inc"
+#include "ruby_3_2_4.inc"
+#include "ruby_3_3_0.inc"
+#include "ruby_3_4_0.inc"
+#include "ruby_4_0_0.inc"

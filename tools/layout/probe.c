@@ -1,0 +1,247 @@
+/* Prints one Ruby's layout table. generate.rb compiles it against that Ruby's private headers. */
+#include "ruby/encoding.h"
+#include "ruby/ruby.h"
+
+#include "internal.h"
+#include "ruby/version.h"
+#include "symbol.h"
+#include "vm_core.h"
+
+#include "iseq.h"
+
+#define RUBY (RUBY_API_VERSION_MAJOR * 10 + RUBY_API_VERSION_MINOR)
+
+#if RUBY >= 30
+#include "internal/class.h"
+#include "internal/imemo.h"
+#include "ractor_core.h"
+#endif
+
+#include "objspace_start.h"
+#include "vm/constants.h"
+
+#define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours " has changed")
+
+SAME(RBL_WORD, sizeof(VALUE));
+SAME(RBL_TYPE_MASK, RUBY_T_MASK);
+SAME(RBL_TYPE_CLASS, RUBY_T_CLASS);
+SAME(RBL_TYPE_MODULE, RUBY_T_MODULE);
+SAME(RBL_TYPE_STRING, RUBY_T_STRING);
+SAME(RBL_TYPE_ARRAY, RUBY_T_ARRAY);
+SAME(RBL_TYPE_IMEMO, RUBY_T_IMEMO);
+SAME(RBL_IMEMO_SHIFT, RUBY_FL_USHIFT);
+SAME(RBL_IMEMO_MASK, IMEMO_MASK);
+SAME(RBL_IMEMO_SVAR, imemo_svar);
+SAME(RBL_IMEMO_METHOD, imemo_ment);
+SAME(RBL_IMEMO_ISEQ, imemo_iseq);
+SAME(RBL_SVAR_METHOD, offsetof(struct vm_svar, cref_or_me));
+SAME(RBL_STRING_ON_HEAP, RSTRING_NOEMBED);
+SAME(RBL_STRING_BYTES, offsetof(struct RString, as.heap.ptr));
+SAME(RBL_ARRAY_EMBEDDED, RARRAY_EMBED_FLAG);
+SAME(RBL_ARRAY_LEN_SHIFT, RARRAY_EMBED_LEN_SHIFT);
+SAME(RBL_ARRAY_EMBEDDED_ITEMS, offsetof(struct RArray, as.ary));
+SAME(RBL_ARRAY_LEN, offsetof(struct RArray, as.heap.len));
+SAME(RBL_ARRAY_ITEMS, offsetof(struct RArray, as.heap.ptr));
+SAME(RBL_ENV_METHOD, VM_ENV_DATA_INDEX_ME_CREF *RBL_WORD);
+SAME(RBL_ENV_PARENT, VM_ENV_DATA_INDEX_SPECVAL *RBL_WORD);
+SAME(RBL_ENV_LOCAL, VM_ENV_FLAG_LOCAL);
+SAME(RBL_FRAME_C, VM_FRAME_FLAG_CFRAME);
+SAME(RBL_FRAME_MAGIC_MASK, VM_FRAME_MAGIC_MASK);
+SAME(RBL_FRAME_METHOD, VM_FRAME_MAGIC_METHOD);
+SAME(RBL_FRAME_BLOCK, VM_FRAME_MAGIC_BLOCK);
+SAME(RBL_FRAME_CLASS, VM_FRAME_MAGIC_CLASS);
+SAME(RBL_FRAME_TOP, VM_FRAME_MAGIC_TOP);
+SAME(RBL_FRAME_CFUNC, VM_FRAME_MAGIC_CFUNC);
+SAME(RBL_FRAME_IFUNC, VM_FRAME_MAGIC_IFUNC);
+SAME(RBL_FRAME_EVAL, VM_FRAME_MAGIC_EVAL);
+SAME(RBL_FRAME_RESCUE, VM_FRAME_MAGIC_RESCUE);
+SAME(RBL_FRAME_DUMMY, VM_FRAME_MAGIC_DUMMY);
+SAME(RBL_ISEQ_METHOD, ISEQ_TYPE_METHOD);
+SAME(RBL_ISEQ_BLOCK, ISEQ_TYPE_BLOCK);
+SAME(RBL_ISEQ_RESCUE, ISEQ_TYPE_RESCUE);
+SAME(RBL_ISEQ_ENSURE, ISEQ_TYPE_ENSURE);
+SAME(RBL_ISEQ_EVAL, ISEQ_TYPE_EVAL);
+SAME(RBL_ISEQ_PLAIN, ISEQ_TYPE_PLAIN);
+SAME(RBL_THREAD_RUNNABLE, THREAD_RUNNABLE);
+SAME(RBL_INTERRUPT_PENDING, PENDING_INTERRUPT_MASK);
+SAME(RBL_INTERRUPT_JOB, POSTPONED_JOB_INTERRUPT_MASK);
+SAME(RBL_INTERRUPT_TRAP, TRAP_INTERRUPT_MASK);
+SAME(RBL_ID_SHIFT, ID_SCOPE_SHIFT);
+SAME(0, offsetof(struct iseq_insn_info_entry, line_no));
+
+static void print(const char *name, long value) {
+    printf("%s %ld\n", name, value);
+}
+
+static long first_bit(const unsigned char *bytes) {
+    long bit = 0;
+    while (!(bytes[bit / 8] >> (bit % 8) & 1)) bit++;
+    return bit;
+}
+
+#define AT(name, type, field) print(#name, (long)offsetof(type, field))
+#define BIT(name, type, field)                                                                                         \
+    do {                                                                                                               \
+        static type blank;                                                                                             \
+        blank.field = 1;                                                                                               \
+        print(#name, first_bit((const unsigned char *)&blank));                                                        \
+    } while (0)
+
+static void frames(void) {
+    print("cfp_size", sizeof(rb_control_frame_t));
+    AT(cfp_pc, rb_control_frame_t, pc);
+    AT(cfp_iseq, rb_control_frame_t, iseq);
+    AT(cfp_ep, rb_control_frame_t, ep);
+#if RUBY >= 31
+    AT(cfp_jit_return, rb_control_frame_t, jit_return);
+#endif
+    AT(ec_stack, rb_execution_context_t, vm_stack);
+    AT(ec_stack_words, rb_execution_context_t, vm_stack_size);
+    AT(ec_cfp, rb_execution_context_t, cfp);
+    AT(ec_fiber, rb_execution_context_t, fiber_ptr);
+    AT(ec_interrupt_flag, rb_execution_context_t, interrupt_flag);
+    AT(ec_interrupt_mask, rb_execution_context_t, interrupt_mask);
+}
+
+static void threads(void) {
+    AT(th_self, rb_thread_t, self);
+    AT(th_ec, rb_thread_t, ec);
+    AT(th_vm, rb_thread_t, vm);
+    AT(th_name, rb_thread_t, name);
+    AT(th_root_fiber, rb_thread_t, root_fiber);
+    BIT(th_status_bit, rb_thread_t, status);
+    AT(th_blocking_region, rb_thread_t, blocking_region_buffer);
+#if RUBY >= 32
+    AT(th_native, rb_thread_t, nt);
+    AT(native_pthread, struct rb_native_thread, thread_id);
+    AT(native_tid, struct rb_native_thread, tid);
+#else
+    AT(th_wait_node, rb_thread_t, native_thread_data.node);
+    AT(native_pthread, rb_thread_t, thread_id);
+#endif
+#if RUBY == 31
+    AT(native_tid, rb_thread_t, tid);
+#endif
+}
+
+static void groups(void) {
+#if RUBY >= 30
+    AT(th_node, rb_thread_t, lt_node);
+    AT(th_ractor, rb_thread_t, ractor);
+    AT(group_threads, rb_ractor_t, threads.set);
+    AT(ractor_node, rb_ractor_t, vmlr_node);
+    AT(ractor_id, rb_ractor_t, pub.id);
+    AT(vm_ractors, rb_vm_t, ractor.set);
+    AT(vm_lock_owner, rb_vm_t, ractor.sync.lock_owner);
+    AT(vm_main_thread, rb_vm_t, ractor.main_thread);
+#else
+    AT(th_node, rb_thread_t, vmlt_node);
+    AT(group_threads, rb_vm_t, living_threads);
+    AT(vm_main_thread, rb_vm_t, main_thread);
+#endif
+#if RUBY >= 32
+    AT(group_holder, rb_ractor_t, threads.sched.running);
+#elif RUBY >= 30
+    AT(group_holder, rb_ractor_t, threads.gvl.owner);
+    AT(group_lock, rb_ractor_t, threads.gvl.lock);
+    AT(group_waiters, rb_ractor_t, threads.gvl.waitq);
+#else
+    AT(group_holder, rb_vm_t, gvl.owner);
+    AT(group_lock, rb_vm_t, gvl.lock);
+    AT(group_waiters, rb_vm_t, gvl.waitq);
+#endif
+    AT(vm_workqueue, rb_vm_t, workqueue);
+    AT(vm_workqueue_lock, rb_vm_t, workqueue_lock);
+}
+
+static void collector(void) {
+#if RUBY >= 34
+    AT(vm_objspace, rb_vm_t, gc.objspace);
+#else
+    AT(vm_objspace, rb_vm_t, objspace);
+#endif
+    BIT(gc_mode_bit, struct objspace_start, flags.mode);
+    BIT(gc_during_bit, struct objspace_start, flags.during_gc);
+    BIT(gc_compacting_bit, struct objspace_start, flags.during_compacting);
+    BIT(gc_minor_bit, struct objspace_start, flags.during_minor_gc);
+    print("old_flags", RUBY_FL_PROMOTED);
+}
+
+static void code(void) {
+    typedef struct rb_iseq_constant_body body;
+    AT(iseq_body, rb_iseq_t, body);
+    AT(body_type, body, type);
+    AT(body_words, body, iseq_size);
+    AT(body_code, body, iseq_encoded);
+    AT(body_path, body, location.pathobj);
+    AT(body_label, body, location.label);
+    AT(body_first_line, body, location.first_lineno);
+    print("first_line_is_fixnum", sizeof(((body *)0)->location.first_lineno) == sizeof(VALUE));
+    AT(body_parent, body, parent_iseq);
+    AT(body_lines, body, insns_info.body);
+    AT(body_line_count, body, insns_info.size);
+    AT(body_line_index, body, insns_info.succ_index_table);
+    print("line_size", sizeof(struct iseq_insn_info_entry));
+    AT(method_definition, rb_callable_method_entry_t, def);
+    AT(method_owner, rb_callable_method_entry_t, owner);
+    AT(definition_id, rb_method_definition_t, original_id);
+    print("last_operator_id", tLAST_OP_ID);
+}
+
+static void classes(void) {
+    print("singleton_flag", RUBY_FL_SINGLETON);
+#if RUBY >= 32
+    struct class {
+        struct RClass start;
+        rb_classext_t ext;
+    };
+#endif
+#if RUBY >= 33
+    AT(class_path, struct class, ext.classpath);
+    BIT(class_permanent_bit, struct class, ext.permanent_classpath);
+    AT(class_attached, struct class, ext.as.singleton_class.attached_object);
+#elif RUBY == 32
+    SAME(RBL_SHAPE_ID_SHIFT, SHAPE_FLAG_SHIFT);
+    AT(class_values, struct class, ext.iv_ptr);
+    AT(vm_shapes, rb_vm_t, shape_list);
+    print("shape_size", sizeof(rb_shape_t));
+    AT(shape_name, rb_shape_t, edge_name);
+    AT(shape_next_index, rb_shape_t, next_iv_index);
+    AT(shape_parent, rb_shape_t, parent_id);
+#else
+    AT(class_ext, struct RClass, ptr);
+    AT(ext_variables, rb_classext_t, iv_tbl);
+    AT(table_start, st_table, entries_start);
+    AT(table_bound, st_table, entries_bound);
+    AT(table_entries, st_table, entries);
+#endif
+}
+
+static void values(void) {
+    print("array_len_mask", RARRAY_EMBED_LEN_MASK);
+#if RUBY >= 33
+    SAME(RBL_STRING_LEN, offsetof(struct RString, len));
+    AT(string_embedded_len, struct RString, len);
+#elif RUBY == 32
+    AT(string_embedded_len, struct RString, as.embed.len);
+#else
+    SAME(RBL_STRING_LEN_SHIFT, RSTRING_EMBED_LEN_SHIFT);
+    SAME(RBL_STRING_LEN_MASK, RSTRING_EMBED_LEN_MASK >> RSTRING_EMBED_LEN_SHIFT);
+#endif
+#if RUBY >= 31
+    AT(string_embedded_bytes, struct RString, as.embed.ary);
+#else
+    AT(string_embedded_bytes, struct RString, as.ary);
+#endif
+}
+
+int main(void) {
+    frames();
+    threads();
+    groups();
+    collector();
+    code();
+    classes();
+    values();
+    return 0;
+}
