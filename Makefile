@@ -14,17 +14,19 @@ FLAGS += $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Werror)
 FLAGS += $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LIBS := -lz -lm -lpthread
 
-CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,base profile vm report export)))
+CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,base profile vm capture report export)))
 CLI := $(wildcard src/cli/*.c)
 C_TESTS := $(patsubst test/c/%.c,$(BUILD)/test/%,$(wildcard test/c/*_test.c test/c/*/*_test.c))
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-.PHONY: all binary c-tests clean FORCE
+LIB := $(patsubst %,$(BUILD)/%,$(wildcard lib/*.rb lib/rblens/*.rb))
+
+.PHONY: all binary ext c-tests install clean FORCE
 .SECONDARY:
 
-all: binary
-binary: $(BUILD)/rblens
+all: binary $(if $(shell command -v $(RUBY)),ext)
+binary: $(BUILD)/rblens $(LIB)
 c-tests: $(C_TESTS)
 
 # Changing the compiler or a switch rebuilds everything.
@@ -45,6 +47,27 @@ $(BUILD)/rblens: $(call objects,$(CLI)) $(BUILD)/libcore.a
 $(BUILD)/test/%: $(BUILD)/obj/test/c/%.o $(call objects,$(C_SUPPORT)) $(BUILD)/libcore.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/lib/%.rb: lib/%.rb
+	@mkdir -p $(@D) && cp $< $@
+
+# Each Ruby's extension goes under $(BUILD)/lib/rblens/ABI, where the binary finds it.
+ext: ABI = $(shell $(RUBY) --disable-gems -r./lib/rblens/extension -e 'print RbLens::Extension::ABI')
+ext: HEADERS = $(shell $(RUBY) -rrbconfig -e 'print RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").join(" ")')
+ext: EXT_FLAGS = $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Wall -Wextra -Werror $(addprefix -isystem ,$(HEADERS)))
+ext: EXT_CC = $(if $(filter default,$(origin CC)),,RBLENS_CC='$(CC)')
+ext: $(LIB)
+	@mkdir -p $(BUILD)/ext/$(ABI) $(BUILD)/lib/rblens/$(ABI)
+	@cd $(BUILD)/ext/$(ABI) && echo $(EXT_CC) $(EXT_FLAGS) $(wildcard src/*/*.c src/*/*/*.c ext/*/*.c) > wanted && \
+	if ! cmp -s wanted configured || [ '$(CURDIR)/ext/rblens/extconf.rb' -nt configured ]; then \
+		rm -f *.o *.d *.c && $(EXT_CC) RBLENS_CFLAGS='$(EXT_FLAGS)' $(RUBY) '$(CURDIR)/ext/rblens/extconf.rb' && \
+		cp wanted configured; fi
+	@env -u MAKEFLAGS $(MAKE) -s -j2 -C $(BUILD)/ext/$(ABI) install-so RUBYARCHDIR='$(abspath $(BUILD))/lib/rblens/$(ABI)'
+
+install: all
+	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/lib/rblens'
+	install -m 755 $(BUILD)/rblens '$(DESTDIR)$(PREFIX)/bin/rblens'
+	cp -R $(BUILD)/lib/. '$(DESTDIR)$(PREFIX)/lib/rblens'
 
 clean:
 	rm -rf $(BUILD)

@@ -1,0 +1,31 @@
+/* What the files of the binding share. All of it runs with the GVL. */
+#ifndef RBL_EXT_BINDING_H
+#define RBL_EXT_BINDING_H
+
+#include <ruby.h>
+
+#include "base/error.h"
+
+/* Raises the RbLens::Error that fits, unless `status` is RBL_OK. */
+void rbl_raise_unless_ok(rbl_status status, const rbl_error *error);
+
+/* The bytes of a String, which the caller keeps alive and unchanged. */
+static inline rbl_text rbl_string_text(VALUE string) {
+    return (rbl_text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};
+}
+
+/* Yields nothing to the block; shaped for rb_ensure. */
+VALUE rbl_call_block(VALUE unused);
+
+/* Whether the methods that are defined next may be called from any Ractor. */
+void rbl_allow_ractors(bool allow);
+
+void rbl_define_recording(VALUE native);
+void rbl_define_output(VALUE native);
+void rbl_define_labels(VALUE native);
+void rbl_define_exits(VALUE native);
+
+/* Tells a sampler that has just begun of the labels that the threads have already. */
+void rbl_labels_replay(void);
+
+#endif

@@ -1,0 +1,64 @@
+# frozen_string_literal: true
+
+# Builds the extension, and the rblens binary beside it, from the same objects.
+# RBLENS_CFLAGS adds compiler flags; RBLENS_CC picks the compiler.
+require "rbconfig"
+require_relative "../../lib/rblens/extension"
+
+abort "rblens profiles CRuby, and this is #{RUBY_ENGINE}." unless RUBY_ENGINE == "ruby"
+
+# A relocatable Ruby may name a compiler that only its builder had.
+configured = RbConfig::CONFIG.fetch("CC").split.first
+directories = ENV.fetch("PATH", "").split(File::PATH_SEPARATOR)
+found = directories.any? { |directory| File.executable?(File.expand_path(configured, directory)) }
+compiler = ENV.fetch("RBLENS_CC") { "cc" unless found }
+RbConfig::CONFIG["CC"] = RbConfig::MAKEFILE_CONFIG["CC"] = compiler if compiler
+
+require "mkmf"
+
+unless have_header("zlib.h") && have_library("z", "deflate")
+  abort "rblens needs zlib's headers. Install zlib1g-dev (Debian, Ubuntu), zlib-devel (Fedora) or zlib-dev (Alpine)."
+end
+%w[m pthread].each { |library| have_library(library) }
+have_library("rt", "timer_create")
+
+ROOT = File.expand_path("../..", __dir__)
+
+# mkmf keeps all objects in one directory, so each source gets a stand-in there with a name of its own.
+def stand_ins(*patterns)
+  Dir.glob(patterns, base: ROOT).sort.map do |source|
+    name = source.tr("/", "_")
+    text = "#include \"#{source}\"\n"
+    File.write(name, text) unless File.exist?(name) && File.read(name) == text
+    name
+  end
+end
+
+def objects(sources)
+  sources.map { |source| source.sub(/\.c\z/, ".o") }
+end
+
+core = stand_ins("src/{base,profile,vm,capture,report,export}/*.c")
+cli = stand_ins("src/cli/*.c")
+$srcs = core + stand_ins("src/capture/inproc/*.c") + Dir.glob("*.c", base: __dir__).grep_v(/\Asrc_/).sort
+$INCFLAGS << " -I$(srcdir)/../../src -I$(srcdir)/../.."
+$warnflags = ""
+$CFLAGS << " -std=gnu11 -D_GNU_SOURCE -O2 -fvisibility=hidden -MMD -MP #{ENV.fetch("RBLENS_CFLAGS", "")}"
+# Binding a symbol at its first call is too much work for a signal handler's small stack.
+append_ldflags("-Wl,-z,now")
+$cleanfiles.push("rblens", "*.d")
+
+create_makefile("rblens/#{RbLens::Extension::ABI}/rblens")
+
+File.write("Makefile", <<~MAKE, mode: "a")
+
+  all: rblens
+  rblens: #{objects(core + cli).join(" ")}
+  \t$(ECHO) linking rblens
+  \t$(Q) $(CC) -o $@ #{objects(core + cli).join(" ")} $(LIBPATH) $(ldflags) -lz -lm -lpthread
+  install: install-binary
+  install-binary: rblens
+  \t$(Q) $(MAKEDIRS) $(RUBYARCHDIR)
+  \t$(INSTALL_PROG) rblens $(RUBYARCHDIR)
+  -include *.d
+MAKE

@@ -1,0 +1,60 @@
+/* Defines RbLens::Native, the private half of the gem. */
+#include "binding.h"
+
+#include "base/clock.h"
+#include "base/version.h"
+#include "capture/inproc/sampler.h"
+
+void rbl_raise_unless_ok(rbl_status status, const rbl_error *error) {
+    if (status == RBL_OK) return;
+    const char *name = status == RBL_USAGE ? "RbLens::UsageError" : status == RBL_IO ? "RbLens::OutputError" : NULL;
+    rb_exc_raise(rb_exc_new_str(rb_path2class(name ? name : "RbLens::Error"), rb_utf8_str_new_cstr(error->message)));
+}
+
+VALUE rbl_call_block(VALUE unused) {
+    (void)unused;
+    return rb_yield_values(0);
+}
+
+void rbl_allow_ractors(bool allow) {
+#ifdef HAVE_RB_EXT_RACTOR_SAFE
+    rb_ext_ractor_safe(allow);
+#else
+    (void)allow;
+#endif
+}
+
+static VALUE prepare(VALUE self, VALUE own_code, VALUE public_only, VALUE zjit) {
+    rbl_sampler_setup setup = {.caller = "RbLens::Native.prepare",
+                               .own_code = StringValueCStr(own_code),
+                               .public_only = RTEST(public_only),
+                               .zjit = RTEST(zjit),
+                               .on_restart = rbl_labels_replay};
+    rbl_error error;
+    rbl_raise_unless_ok(rbl_sampler_prepare(&setup, &error), &error);
+    RB_GC_GUARD(own_code);
+    return self;
+}
+
+static VALUE parse_duration(VALUE self, VALUE text) {
+    (void)self;
+    int64_t duration = 0;
+    return rbl_duration_parse(StringValueCStr(text), &duration) ? DBL2NUM(rbl_seconds(duration)) : Qnil;
+}
+
+__attribute__((visibility("default"))) void Init_rblens(void);
+
+void Init_rblens(void) {
+    VALUE rblens = rb_define_module("RbLens");
+    VALUE native = rb_define_module_under(rblens, "Native");
+    rb_define_const(rblens, "VERSION", rb_obj_freeze(rb_usascii_str_new_cstr(RBL_VERSION)));
+    rb_define_const(native, "MIN_INTERVAL", DBL2NUM(rbl_seconds(RBL_MIN_INTERVAL)));
+    rb_define_const(native, "MAX_INTERVAL", DBL2NUM(rbl_seconds(RBL_MAX_INTERVAL)));
+    rb_define_singleton_method(native, "prepare", prepare, 3);
+    rb_define_singleton_method(native, "parse_duration", parse_duration, 1);
+    rbl_define_recording(native);
+    rbl_allow_ractors(true);
+    rbl_define_output(native);
+    rbl_define_labels(native);
+    rbl_define_exits(native);
+}

@@ -1,0 +1,146 @@
+/* RbLens::Native::Recording: one request to the sampler. lib/rblens/options.rb has checked its values. */
+#include "binding.h"
+
+#include "capture/inproc/sampler.h"
+
+/* The sampler points into these objects, so they must not be collected. */
+static VALUE open_recordings;
+
+/* One that is still open as Ruby exits is finished by the sampler, perhaps after this. */
+static void free_recording(void *data) {
+    rbl_recording *recording = data;
+    if (recording->open) return;
+    rbl_sink_free(recording->sink);
+    rbl_buf_free(&recording->facts);
+    rbl_buf_free(&recording->metadata);
+    free(recording->path);
+    free(recording->child_marker);
+    free(recording);
+}
+
+static const rb_data_type_t TYPE = {.wrap_struct_name = "rblens/recording", .function = {.dfree = free_recording}};
+
+static rbl_recording *unwrap(VALUE self) {
+    return rb_check_typeddata(self, &TYPE);
+}
+
+static VALUE allocate(VALUE class) {
+    VALUE self = rb_data_typed_object_wrap(class, NULL, &TYPE);
+    RTYPEDDATA_DATA(self) = calloc(1, sizeof(rbl_recording));
+    if (!RTYPEDDATA_DATA(self)) rb_memerror();
+    return self;
+}
+
+static VALUE field(VALUE request, const char *name) {
+    return rb_hash_lookup(request, ID2SYM(rb_intern(name)));
+}
+
+static char *copy_path(VALUE path) {
+    char *copy = NIL_P(path) ? NULL : strdup(StringValueCStr(path));
+    if (!NIL_P(path) && !copy) rb_memerror();
+    return copy;
+}
+
+static void copy_pairs(VALUE strings, rbl_buf *out) {
+    Check_Type(strings, T_ARRAY);
+    for (long i = 0; i < RARRAY_LEN(strings); i++) {
+        VALUE string = rb_ary_entry(strings, i);
+        rbl_buf_put_text(out, rbl_string_text(StringValue(string)));
+    }
+    if (out->failed) rb_memerror();
+}
+
+static VALUE initialize(VALUE self, VALUE request) {
+    rbl_recording *recording = unwrap(self);
+    Check_Type(request, T_HASH);
+    recording->mode = field(request, "mode") == ID2SYM(rb_intern("cpu")) ? RBL_MODE_CPU : RBL_MODE_WALL;
+    recording->without_signals = field(request, "scheduler") == ID2SYM(rb_intern("thread"));
+    recording->interval = rbl_clamp(NUM2LL(field(request, "interval")), RBL_MIN_INTERVAL, RBL_MAX_INTERVAL);
+    recording->track_new_threads = RTEST(field(request, "track_new_threads"));
+    recording->subprocesses = RTEST(field(request, "subprocesses"));
+    recording->focus = RTEST(field(request, "focus"));
+    recording->append = RTEST(field(request, "append"));
+    recording->path = copy_path(field(request, "path"));
+    recording->child_marker = copy_path(field(request, "child_marker"));
+    copy_pairs(field(request, "facts"), &recording->facts);
+    copy_pairs(field(request, "metadata"), &recording->metadata);
+    return self;
+}
+
+/* `duration` is in nanoseconds, or nil. */
+static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
+    rbl_recording *recording = unwrap(self);
+    Check_Type(listed, T_ARRAY);
+    if (!NIL_P(chosen)) Check_Type(chosen, T_ARRAY);
+    if (recording->sink) rb_raise(rb_path2class("RbLens::Error"), "a recording starts only once");
+    recording->duration = NIL_P(duration) ? 0 : NUM2LL(duration);
+
+    rb_ary_push(open_recordings, self);
+    rbl_error error;
+    rbl_status status = rbl_sampler_start(recording, listed, chosen, &error);
+    if (status != RBL_OK) rb_ary_pop(open_recordings);
+    rbl_raise_unless_ok(status, &error);
+    rbl_labels_replay();
+    return self;
+}
+
+static VALUE stop(VALUE self) {
+    rbl_sampler_stop(unwrap(self));
+    for (long i = RARRAY_LEN(open_recordings); i-- > 0;) {
+        if (rb_ary_entry(open_recordings, i) == self) rb_ary_delete_at(open_recordings, i);
+    }
+    return self;
+}
+
+/* In C, no Timeout or Thread#kill can come between the start and its stop. */
+static VALUE around(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
+    rb_need_block();
+    start(self, listed, chosen, duration);
+    return rb_ensure(rbl_call_block, Qnil, stop, self);
+}
+
+/* False in a forked child, which has at most a share in its parent's file. */
+static VALUE is_own(VALUE self) {
+    const rbl_recording *recording = unwrap(self);
+    return recording->sink && !recording->followed ? Qtrue : Qfalse;
+}
+
+static VALUE is_open(VALUE self) {
+    return unwrap(self)->open ? Qtrue : Qfalse;
+}
+
+/* Why some of the recording is not in its file, or nil. */
+static VALUE problem(VALUE self) {
+    const rbl_recording *recording = unwrap(self);
+    rbl_error error;
+    if (recording->open || !recording->sink || rbl_sink_status(recording->sink, &error) == RBL_OK) return Qnil;
+    return rb_utf8_str_new_cstr(error.message);
+}
+
+/* Lets go of the file. With `keep` it returns the recording's bytes. */
+static VALUE release(VALUE self, VALUE keep) {
+    rbl_recording *recording = unwrap(self);
+    if (recording->open || !recording->sink) return Qnil;
+    rbl_buf bytes = {0};
+    if (RTEST(keep)) rbl_sink_contents(recording->sink, &bytes);
+    rbl_sink_free(recording->sink);
+    recording->sink = NULL;
+    VALUE string = RTEST(keep) ? rb_str_new((const char *)bytes.items, (long)bytes.len) : Qnil;
+    rbl_buf_free(&bytes);
+    return string;
+}
+
+void rbl_define_recording(VALUE native) {
+    rb_gc_register_address(&open_recordings);
+    open_recordings = rb_obj_hide(rb_ary_new());
+    VALUE class = rb_define_class_under(native, "Recording", rb_cObject);
+    rb_define_alloc_func(class, allocate);
+    rb_define_method(class, "initialize", initialize, 1);
+    rb_define_method(class, "start", start, 3);
+    rb_define_method(class, "around", around, 3);
+    rb_define_method(class, "stop", stop, 0);
+    rb_define_method(class, "own?", is_own, 0);
+    rb_define_method(class, "open?", is_open, 0);
+    rb_define_method(class, "problem", problem, 0);
+    rb_define_method(class, "release", release, 1);
+}

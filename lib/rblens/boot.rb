@@ -1,0 +1,78 @@
+# frozen_string_literal: true
+
+# `rblens record` has every Ruby under its command load this file. The first claims the session's directory and is
+# profiled; the others load nothing more, unless subprocesses are followed. It requires no gem, not even a default
+# one, since Bundler may be about to choose another version.
+module RbLens
+  # The steps before the extension is loaded.
+  module Boot
+    class << self
+      def run(directory)
+        first = claim(directory)
+        pid, began = File.read(File.join(directory, "owner")).split
+        owner = pid.to_i == Process.pid
+        return note(directory, "others", "") unless owner || ENV["RBLENS_SUBPROCESSES"] == "1"
+
+        profile(directory, first, began.to_f)
+      rescue SystemCallError
+        nil # The session is over, or belongs to another user.
+      end
+
+      private
+
+      # A link appears whole or not at all, so of two Rubies that start together one wins and the other reads it.
+      def claim(directory)
+        draft = File.join(directory, "claim-#{Process.pid}")
+        File.write(draft, "#{Process.pid} #{Process.clock_gettime(Process::CLOCK_MONOTONIC)}")
+        File.link(draft, File.join(directory, "owner"))
+        true
+      rescue Errno::EEXIST
+        false
+      ensure
+        File.unlink(draft) if File.exist?(draft)
+      end
+
+      def note(directory, name, text)
+        File.write(File.join(directory, name), text)
+      end
+
+      # Only the first Ruby may fail for our sake, and only before its program has begun.
+      def profile(directory, first, began)
+        load_rblens
+        Launch.for_record(directory, first: first, began: began)
+      rescue ScriptError, StandardError => e
+        note(directory, first ? "failure" : "warning", e.message)
+        exit!(1) if first
+      end
+
+      def load_rblens
+        raise LoadError, "rblens profiles CRuby 2.7 or later, not #{RUBY_ENGINE} #{RUBY_VERSION}." unless supported?
+
+        require_relative "extension"
+        own = Extension.directory(ENV.fetch("RBLENS_EXT", nil))
+        own ? require(File.expand_path("rblens", own)) : load_installed_gem
+        require_relative "launch" if own
+      end
+
+      def supported?
+        RUBY_ENGINE == "ruby" && (RUBY_VERSION.split(".").map(&:to_i) <=> [2, 7]) >= 0
+      end
+
+      # The binary came with another Ruby, but this one may have the gem too. Bundler hides it from Gem::Specification,
+      # so it is looked for by its path.
+      def load_installed_gem
+        homes = defined?(Gem) ? Gem.path | Gem.default_path : []
+        pattern = "{gems,extensions/*/*}/rblens-*/{lib/,}rblens/#{Extension::ABI}/rblens.{so,bundle}"
+        found = homes.flat_map { |home| Dir.glob(pattern, base: home).map { |path| [home, path] } }
+        home, path = found.max_by { |pair| File.mtime(File.join(*pair)) }
+        raise LoadError, Extension.missing unless path
+
+        RbLens.send(:remove_const, :Extension)
+        require File.join(home, path)
+        require File.join(home, "gems", path[%r{rblens-[^/]+}], "lib/rblens/launch")
+      end
+    end
+  end
+end
+
+RbLens::Boot.run(ENV["RBLENS_SESSION"]) if ENV["RBLENS_SESSION"]

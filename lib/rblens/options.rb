@@ -1,0 +1,71 @@
+# frozen_string_literal: true
+
+module RbLens
+  # The options of one profile, checked. Times are in seconds.
+  class Options
+    MODES = %i[wall cpu].freeze
+    SCHEDULERS = %i[auto signal thread].freeze
+    NAMES = %i[mode interval scheduler duration out threads track_new_threads subprocesses metadata].freeze
+    MAX_DURATION = 1e9
+    MAX_METADATA = 256
+
+    attr_reader(*NAMES)
+
+    def initialize(**given)
+      check_names(given.keys)
+      @mode = choice(:mode, given.fetch(:mode, :wall), MODES)
+      @scheduler = choice(:scheduler, given.fetch(:scheduler, :auto), SCHEDULERS)
+      @interval = seconds(:interval, given.fetch(:interval, 0.001), Native::MIN_INTERVAL..Native::MAX_INTERVAL)
+      @duration = given[:duration] && seconds(:duration, given[:duration], Native::MIN_INTERVAL..MAX_DURATION)
+      @out = given[:out] && path(given[:out])
+      @threads = given[:threads] && thread_list(given[:threads])
+      @track_new_threads = given.fetch(:track_new_threads, @threads.nil?) ? true : false
+      @subprocesses = given[:subprocesses] ? true : false
+      @metadata = pairs(given[:metadata] || {})
+      raise UsageError, "subprocesses: needs a file for the children to share. Give out: too." if @subprocesses && !@out
+    end
+
+    private
+
+    def check_names(names)
+      unknown = names - NAMES
+      raise UsageError, "unknown option #{unknown.join(", ")}. The options are #{NAMES.join(", ")}." if unknown.any?
+    end
+
+    def choice(name, value, choices)
+      choices.find { |known| known.to_s == value.to_s } ||
+        raise(UsageError, "#{name} cannot be #{value.inspect}. Use one of #{choices.join(", ")}.")
+    end
+
+    # A String has a unit, as on the command line.
+    def seconds(name, value, range)
+      number = value.is_a?(String) ? Native.parse_duration(value) : value
+      return number.to_f if number.is_a?(Numeric) && number.real? && range.cover?(number.to_f)
+
+      raise UsageError, "#{name} cannot be #{value.inspect}. Give seconds from #{format("%.5f", range.begin)} to " \
+                        "#{range.end.to_i}, or a text with a unit, such as \"500us\", \"10ms\" or \"2s\"."
+    end
+
+    # The program may change directory before the profile is saved.
+    def path(value)
+      File.absolute_path(value)
+    rescue TypeError, ArgumentError, SystemCallError => e
+      raise UsageError, "out cannot be #{value.inspect} (#{e.message}). Give the path of a file."
+    end
+
+    def thread_list(value)
+      threads = Array(value)
+      raise UsageError, "threads must be an Array of Threads, such as [Thread.current]." unless threads.all?(Thread)
+
+      threads
+    end
+
+    def pairs(value)
+      unless value.is_a?(Hash) && value.size <= MAX_METADATA
+        raise UsageError, "metadata must be a Hash with at most #{MAX_METADATA} keys."
+      end
+
+      value.to_h { |key, item| [key.to_s.b, item.to_s] }.flatten
+    end
+  end
+end

@@ -1,0 +1,51 @@
+# frozen_string_literal: true
+
+module RbLens
+  # A finished profile.
+  class Profile
+    # What the block returned; nil after RbLens.stop.
+    attr_reader :value
+
+    def initialize(recording, value)
+      @recording = recording
+      @value = value
+    end
+
+    # Writes a recording (.rbl), or the format that the extension names. Returns the path.
+    def save(path)
+      Native.save(recording, File.absolute_path(path))
+      path
+    end
+
+    # What `rblens report` prints.
+    def report(all_threads: false)
+      Native.report(recording, :text, all_threads)
+    end
+
+    # The few lines with which `rblens record` ends.
+    def summary
+      Native.report(recording, :brief, false)
+    end
+
+    # What `rblens report --json` prints.
+    def to_json(*)
+      Native.report(recording, :json, true)
+    end
+
+    # The JSON report, with String keys.
+    def to_h
+      require "json"
+      JSON.parse(to_json)
+    end
+
+    def inspect
+      "#<RbLens::Profile #{@recording&.bytesize || 0} bytes>"
+    end
+
+    private
+
+    def recording
+      @recording || raise(UsageError, "this profile belongs to the process that forked this one. Start one here.")
+    end
+  end
+end

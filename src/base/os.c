@@ -1,0 +1,108 @@
+#include "base/os.h"
+
+#include "base/clock.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#if RBL_LINUX
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#endif
+
+void *rbl_os_pages(size_t size) {
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (pages == MAP_FAILED) return NULL;
+#if RBL_LINUX
+    /* Touching one byte must not cost a huge page. */
+    (void)madvise(pages, size, MADV_NOHUGEPAGE);
+#endif
+    return pages;
+}
+
+void rbl_os_pages_free(void *pages, size_t size) {
+    if (pages) munmap(pages, size);
+}
+
+bool rbl_os_cpu_clock(pthread_t thread, clockid_t *clock, uint32_t *tid) {
+    *tid = 0;
+#if defined(_POSIX_THREAD_CPUTIME) && _POSIX_THREAD_CPUTIME >= 0
+    if (pthread_getcpuclockid(thread, clock) != 0) return false;
+    /* The kernel's MAKE_THREAD_CPUCLOCK keeps the inverted tid above three bits of type. */
+    if (RBL_LINUX) *tid = ~(uint32_t)*clock >> 3;
+    return true;
+#else
+    (void)thread;
+    (void)clock;
+    return false;
+#endif
+}
+
+#if RBL_LINUX
+
+/* From linux/futex.h, which musl's compilers lack. */
+enum { WAKE_PRIVATE = 1 | 128, WAIT_UNTIL_PRIVATE = 9 | 128, ANY_WAKER = -1 };
+
+uint32_t rbl_os_tid(void) {
+    return (uint32_t)syscall(SYS_gettid);
+}
+
+void rbl_os_prepare_thread(const char *name) {
+    (void)prctl(PR_SET_NAME, name, 0, 0, 0);
+    (void)prctl(PR_SET_TIMERSLACK, 1UL, 0, 0, 0);
+}
+
+void rbl_bell_init(rbl_bell *bell) {
+    bell->rung = 0;
+}
+
+void rbl_bell_wait(rbl_bell *bell, int64_t until) {
+    struct timespec deadline = rbl_timespec(until);
+    (void)syscall(SYS_futex, &bell->rung, WAIT_UNTIL_PRIVATE, 0, &deadline, NULL, ANY_WAKER);
+    bell->rung = 0;
+}
+
+void rbl_bell_ring_from_handler(rbl_bell *bell) {
+    if (!atomic_exchange(&bell->rung, 1)) (void)syscall(SYS_futex, &bell->rung, WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+void rbl_bell_ring(rbl_bell *bell) {
+    rbl_bell_ring_from_handler(bell);
+}
+
+#else
+
+uint32_t rbl_os_tid(void) {
+    return 0;
+}
+
+void rbl_os_prepare_thread(const char *name) {
+    (void)name;
+}
+
+void rbl_bell_init(rbl_bell *bell) {
+    bell->rung = 0;
+    pthread_mutex_init(&bell->mutex, NULL);
+    pthread_cond_init(&bell->condition, NULL);
+}
+
+void rbl_bell_wait(rbl_bell *bell, int64_t until) {
+    struct timespec deadline = rbl_timespec(rbl_clock_read(CLOCK_REALTIME) + rbl_max(until - rbl_now(), 0));
+    pthread_mutex_lock(&bell->mutex);
+    if (!bell->rung) pthread_cond_timedwait(&bell->condition, &bell->mutex, &deadline);
+    bell->rung = 0;
+    pthread_mutex_unlock(&bell->mutex);
+}
+
+void rbl_bell_ring_from_handler(rbl_bell *bell) {
+    bell->rung = 1;
+}
+
+void rbl_bell_ring(rbl_bell *bell) {
+    pthread_mutex_lock(&bell->mutex);
+    bell->rung = 1;
+    pthread_cond_signal(&bell->condition);
+    pthread_mutex_unlock(&bell->mutex);
+}
+
+#endif

@@ -1,0 +1,40 @@
+/* The few things that Linux does better than POSIX. Each has a portable form. */
+#ifndef RBL_BASE_OS_H
+#define RBL_BASE_OS_H
+
+#include "base/common.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <time.h>
+
+/* The calling thread's id in the OS, or 0 where there is none. */
+uint32_t rbl_os_tid(void);
+
+/* A living thread's CPU clock, which any thread may read; and its tid, where the clock tells it. */
+bool rbl_os_cpu_clock(pthread_t thread, clockid_t *clock, uint32_t *tid);
+
+/* Names the calling thread, and asks that its sleeps end on time. */
+void rbl_os_prepare_thread(const char *name);
+
+/* Zeroed pages that take no memory until they are touched. NULL on failure. */
+void *rbl_os_pages(size_t size);
+void rbl_os_pages_free(void *pages, size_t size);
+
+/* Lets one thread sleep until a time, or until another rings. */
+typedef struct {
+    _Atomic uint32_t rung;
+#if !RBL_LINUX
+    pthread_mutex_t mutex;
+    pthread_cond_t condition;
+#endif
+} rbl_bell;
+
+void rbl_bell_init(rbl_bell *bell);
+void rbl_bell_wait(rbl_bell *bell, int64_t until);
+void rbl_bell_ring(rbl_bell *bell);
+
+/* Signal-safe. The portable form is heard only when the sleeper next wakes. */
+void rbl_bell_ring_from_handler(rbl_bell *bell);
+
+#endif

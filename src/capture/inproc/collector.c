@@ -1,0 +1,73 @@
+#include "capture/inproc/collector.h"
+
+#include "capture/guard.h"
+#include "capture/inproc/drain.h"
+#include "capture/inproc/public.h"
+#include "capture/inproc/running.h"
+#include "capture/inproc/snapshot.h"
+
+static struct {
+    VALUE object;
+    void (*at_exit)(void);
+} collector;
+
+/* Stacks cannot be read while objects move, so the one that set off the GC is sent before they do. */
+static void send_own_stack(void) {
+    rbl_inproc_thread *thread = rbl_threads_find(rb_thread_current());
+    if (!rbl_thread_lock(thread)) return;
+    rbl_running_settle(thread);
+    bool sent = rbl_snapshot_send(thread, NULL) == RBL_LOSS_NONE;
+    thread->gc_signature = sent ? rbl_snapshot_signature(thread) : 0;
+    rbl_engine.compaction_due = true;
+    rbl_thread_unlock(thread);
+}
+
+static void before_sweep(void) {
+    rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
+    if (gc.running && gc.marking) rbl_engine.compaction_due = false;
+    if (gc.compacting && gc.marking) {
+        send_own_stack();
+        rbl_engine.compaction_due = true;
+        rbl_guard_await_others();
+    }
+    rbl_engine.marking = gc.running && gc.marking;
+    rbl_drain();
+    rbl_engine.marking = false;
+    rbl_resolver_forget(rbl_engine.resolver, !(gc.running && gc.minor));
+}
+
+/* The object has no write barrier, so every GC calls this, and an incremental one again as its marking ends. Nothing
+ * that is alive now can be freed before it has been called once more. */
+static void on_mark(void *unused) {
+    (void)unused;
+    if (!rbl_engine.active) return;
+    pthread_mutex_lock(&rbl_engine.drain);
+    int64_t started = rbl_now();
+    if (rbl_engine.active && rbl_engine.vm.layout) before_sweep();
+    if (!rbl_engine.vm.layout) rbl_public_mark();
+    rbl_engine.gc_epoch++;
+    rbl_add_cost(rbl_now() - started);
+    pthread_mutex_unlock(&rbl_engine.drain);
+}
+
+static void on_compact(void *unused) {
+    (void)unused;
+    rbl_engine.moves++;
+    rbl_engine.gc_epoch++;
+}
+
+static void on_free(void *unused) {
+    (void)unused;
+    collector.at_exit();
+}
+
+static const rb_data_type_t TYPE = {
+    .wrap_struct_name = "rblens/collector",
+    .function = {.dmark = on_mark, .dfree = on_free, .dcompact = on_compact},
+};
+
+void rbl_collector_install(void (*at_exit)(void)) {
+    collector.at_exit = at_exit;
+    rb_gc_register_address(&collector.object);
+    collector.object = rb_data_typed_object_wrap(0, &collector, &TYPE);
+}

@@ -1,0 +1,250 @@
+#include "capture/inproc/drain.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "capture/guard.h"
+#include "capture/inproc/message.h"
+#include "capture/inproc/snapshot.h"
+
+#include <sched.h>
+
+enum { TABLES_CAP = 8 << 20, FIBERS_CAP = 1 << 16 };
+
+/* A record that was reserved is committed within microseconds, unless its thread was preempted. */
+#define COMMIT_PATIENCE RBL_SECOND
+
+static const char *const GC_PHASES[RBL_DOINGS] = {[RBL_DOING_MARK] = RBL_NAME_MARKING,
+                                                  [RBL_DOING_SWEEP] = RBL_NAME_SWEEPING,
+                                                  [RBL_DOING_COMPACT] = RBL_NAME_COMPACTING};
+
+static struct {
+    rbl_map fibers; /* a number for each execution context */
+    uint32_t last_fiber;
+} drain;
+
+#define EACH_RECORDER(it)                                                                                              \
+    for (rbl_recording * (it) = rbl_engine.recordings; (it); (it) = (it)->next)                                        \
+        if ((it)->running)
+
+bool rbl_is_own_frame(rbl_text name, rbl_text path) {
+    if (path.len > 0) return rbl_text_starts(path, rbl_engine.own_code);
+    return rbl_text_starts(name, "RbLens.") || rbl_text_starts(name, "RbLens::");
+}
+
+rbl_thread rbl_drain_describe(const rbl_inproc_thread *thread) {
+    return (rbl_thread){.id = thread->id,
+                        .tid = thread->drained.tid,
+                        .ractor = thread->ractor,
+                        .name = thread->drained.name,
+                        .main = thread->main};
+}
+
+void rbl_drain_announce(rbl_inproc_thread *thread) {
+    if (thread->drained.announced) return;
+    thread->drained.announced = true;
+    thread->drained.tid = thread->tid;
+    rbl_thread description = rbl_drain_describe(thread);
+    EACH_RECORDER(it) {
+        if (it->track_new_threads) rbl_recorder_watch(it->recorder, thread->slot, &description);
+    }
+}
+
+static void repeat_name(const rbl_inproc_thread *thread) {
+    EACH_RECORDER(it) rbl_recorder_rename(it->recorder, thread->slot, thread->drained.name, thread->drained.tid);
+}
+
+void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name) {
+    rbl_string_id id = name.len ? rbl_intern_string(&rbl_engine.tables, name) : thread->drained.name;
+    bool changed = id != thread->drained.name || thread->tid != thread->drained.tid;
+    thread->drained.name = id;
+    thread->drained.tid = thread->tid;
+    if (thread->drained.announced && changed) repeat_name(thread);
+    rbl_drain_announce(thread);
+}
+
+static uint32_t fiber_number(rbl_addr context) {
+    uint32_t number = context ? rbl_map_get(&drain.fibers, context) : 0;
+    if (number || !context) return number;
+    if (drain.fibers.len >= FIBERS_CAP) rbl_map_free(&drain.fibers);
+    rbl_map_put(&drain.fibers, context, ++drain.last_fiber);
+    return drain.last_fiber;
+}
+
+static bool name_frames(void *argument) {
+    const rbl_stack_message *message = argument;
+    rbl_lane *lane = &rbl_engine.lanes[message->lane];
+    rbl_stack_id stack = message->kept ? lane->stacks[message->kept - 1] : 0;
+    for (uint32_t i = 0; i < message->head.count; i++) {
+        if (!rbl_resolver_push(rbl_engine.resolver, &message->frames[i], &stack)) return false;
+        lane->stacks[message->kept + i] = stack;
+    }
+    return true;
+}
+
+static void on_stack(const rbl_stack_message *message) {
+    rbl_inproc_thread *thread = message->head.thread;
+    rbl_lane *lane = &rbl_engine.lanes[message->lane];
+    uint32_t depth = message->kept + message->head.count;
+    rbl_loss_reason loss = RBL_LOSS_NONE;
+    if (message->moves != rbl_engine.moves || message->kept > lane->named ||
+        (!rbl_engine.marking && rbl_heap_is_moving())) {
+        loss = RBL_LOSS_STALE;
+    } else if (message->head.count && !rbl_guarded(name_frames, (void *)message)) {
+        loss = RBL_LOSS_UNNAMED;
+    }
+    lane->named = loss ? 0 : depth;
+    if (loss) lane->broken = true;
+    thread->drained.stack_loss = (uint8_t)loss;
+    thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1];
+    thread->drained.fiber = fiber_number(message->fiber);
+}
+
+/* Labels are interned only when a span has them, since most sets, such as trace ids, never meet a tick. */
+static rbl_labels_id labels_of(rbl_inproc_thread *thread) {
+    if (!thread->drained.labels_changed) return thread->drained.labels;
+    rbl_tables *tables = &rbl_engine.tables;
+    rbl_text bytes = rbl_buf_text(&thread->drained.label_pairs);
+    rbl_cursor pairs = {(const uint8_t *)bytes.bytes, (const uint8_t *)bytes.bytes + bytes.len, false};
+    rbl_labels_id labels = 0;
+    while (rbl_cursor_more(&pairs)) {
+        rbl_string_id key = rbl_intern_string(tables, rbl_cursor_text(&pairs));
+        labels = rbl_intern_label(tables, labels, key, rbl_intern_string(tables, rbl_cursor_text(&pairs)));
+    }
+    thread->drained.labels_changed = false;
+    return thread->drained.labels = labels;
+}
+
+static rbl_stack_id push_named(rbl_stack_id stack, const char *name, rbl_kind kind) {
+    return rbl_intern_stack(&rbl_engine.tables, stack, rbl_intern_named_frame(&rbl_engine.tables, name, kind));
+}
+
+static void feed(const rbl_inproc_thread *thread, const rbl_span *span) {
+    if (!span->stack) return;
+    EACH_RECORDER(it) rbl_recorder_span(it->recorder, thread->slot, span);
+}
+
+static void fill_gap(rbl_inproc_thread *thread, const rbl_span *next) {
+    rbl_span gap = {.start = thread->drained.until, .end = next->start, .standing = next->standing};
+    gap.stack = push_named(0, RBL_NAME_LOST, RBL_KIND_RUBY);
+    gap.loss = RBL_LOSS_RING_FULL;
+    if (!rbl_engine.hooks) gap.counted[gap.standing] = gap.end - gap.start;
+    feed(thread, &gap);
+}
+
+static void on_span(const rbl_span_message *message) {
+    const rbl_message *head = &message->head;
+    rbl_inproc_thread *thread = head->thread;
+    rbl_span span = {
+        .start = message->start, .end = message->end, .cpu = message->cpu, .clock_cpu = message->clock_cpu};
+    memcpy(span.counted, message->counted, sizeof span.counted);
+    span.gc = head->doing >= RBL_DOING_GC;
+    span.standing = span.gc ? (uint8_t)RBL_HOLDING : head->doing;
+    span.labels = labels_of(thread);
+    span.loss = head->loss;
+    if (head->has_stack) {
+        span.stack = thread->drained.stack;
+        span.fiber = thread->drained.fiber;
+        if (!span.stack) span.loss = thread->drained.stack_loss ? thread->drained.stack_loss : RBL_LOSS_NO_FRAMES;
+    }
+    /* A thread that waits for its first turn has no stack to miss, and nor has a GC outside all Ruby code. */
+    bool frameless = span.loss == RBL_LOSS_NO_FRAMES;
+    if (frameless && head->doing != RBL_DOING_RUBY) span.loss = RBL_LOSS_NONE;
+    if (!span.stack && !(frameless && span.gc)) span.stack = push_named(0, RBL_NAME_LOST, RBL_KIND_RUBY);
+    if (span.gc) span.stack = push_named(span.stack, RBL_NAME_GC, RBL_KIND_GC);
+    if (GC_PHASES[head->doing]) span.stack = push_named(span.stack, GC_PHASES[head->doing], RBL_KIND_GC);
+
+    if (span.start > thread->drained.until) fill_gap(thread, &span);
+    thread->drained.until = span.end;
+    feed(thread, &span);
+}
+
+static void on_text(const rbl_text_message *message) {
+    rbl_inproc_thread *thread = message->head.thread;
+    if (message->head.kind == RBL_MESSAGE_LABELS) {
+        thread->drained.label_pairs.len = 0;
+        rbl_buf_put(&thread->drained.label_pairs, message->bytes, message->head.count);
+        thread->drained.labels_changed = true;
+        return;
+    }
+    rbl_event event = {.start = message->start, .length = message->end - message->start, .kind = RBL_EVENT_SPAN};
+    event.name = rbl_intern_string(&rbl_engine.tables, (rbl_text){message->bytes, message->head.count});
+    event.labels = labels_of(thread);
+    EACH_RECORDER(it) rbl_recorder_event(it->recorder, thread->slot, &event);
+}
+
+static bool take_messages(void) {
+    rbl_ring *ring = &rbl_engine.ring;
+    uint64_t head = rbl_ring_head(ring);
+    int64_t deadline = 0;
+    while (rbl_ring_tail(ring) < head) {
+        const rbl_message *message = rbl_ring_peek(ring);
+        if (!message) {
+            if (!deadline) deadline = rbl_now() + COMMIT_PATIENCE;
+            if (rbl_now() > deadline) return false;
+            sched_yield();
+            continue;
+        }
+        rbl_drain_announce(message->thread);
+        switch (message->kind) {
+        case RBL_MESSAGE_STACK: on_stack((const void *)message); break;
+        case RBL_MESSAGE_SPAN: on_span((const void *)message); break;
+        default: on_text((const void *)message);
+        }
+        rbl_ring_pop(ring);
+    }
+    return true;
+}
+
+void rbl_drain(void) {
+    rbl_inproc_thread *dead = rbl_threads_take_dead();
+    bool emptied = take_messages();
+    /* What is left will be named after its objects may have gone, so it must count as stale. */
+    if (!emptied) rbl_engine.moves++;
+    for (rbl_inproc_thread *next = NULL; dead; dead = next) {
+        next = dead->next_spare;
+        if (!emptied) {
+            rbl_threads_bury(dead);
+            continue;
+        }
+        rbl_drain_rename(dead, rbl_buf_text(&dead->last_name));
+        EACH_RECORDER(it) rbl_recorder_unwatch(it->recorder, dead->slot);
+        rbl_threads_recycle(dead);
+    }
+}
+
+static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
+    rbl_tables *tables = &rbl_engine.tables;
+    thread->drained.stack = rbl_tables_copy_stack(tables, old, thread->drained.stack);
+    thread->drained.name = rbl_intern_string(tables, rbl_string_at(old, thread->drained.name));
+    thread->drained.labels_changed = true;
+    repeat_name(thread);
+}
+
+void rbl_drain_renew_tables(void) {
+    if (rbl_tables_size(&rbl_engine.tables) < TABLES_CAP && !rbl_tables_failed(&rbl_engine.tables)) return;
+    rbl_tables old = rbl_engine.tables;
+    rbl_engine.tables = (rbl_tables){0};
+    rbl_engine.generation++;
+    if (rbl_engine.resolver) rbl_resolver_forget(rbl_engine.resolver, true);
+    for (size_t i = 0; i < RBL_LANES; i++) {
+        rbl_engine.lanes[i].named = 0;
+        rbl_engine.lanes[i].broken = true;
+    }
+    EACH_RECORDER(it) rbl_recorder_restart(it->recorder);
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (thread->drained.announced) carry_over(thread, &old);
+    }
+    rbl_tables_free(&old);
+}
+
+void rbl_drain_reset(bool abandon) {
+    if (!abandon) {
+        rbl_map_free(&drain.fibers);
+        rbl_resolver_free(rbl_engine.resolver);
+        rbl_tables_free(&rbl_engine.tables);
+    }
+    memset(&drain, 0, sizeof drain);
+    rbl_engine.resolver = NULL;
+    rbl_engine.tables = (rbl_tables){0};
+    rbl_engine.generation++;
+}

@@ -1,0 +1,95 @@
+/* The state of the one sampler in a process, shared by the files of this directory. A signal handler must reach it,
+ * so it is global. docs/engine.md tells how the parts fit.
+ *
+ * Locks, outermost first: `io`, `drain`, the VM's GVL mutex, `registry`, a thread's own. A signal handler takes only
+ * the last, and never waits long. No lock is held while a Ruby object is allocated, since the GC takes `drain`. */
+#ifndef RBL_CAPTURE_INPROC_ENGINE_H
+#define RBL_CAPTURE_INPROC_ENGINE_H
+
+#include <ruby.h>
+#include <ruby/debug.h>
+#include <ruby/thread.h>
+#include <ruby/version.h>
+
+#include "base/clock.h"
+#include "base/os.h"
+#include "capture/inproc/recording.h"
+#include "capture/ring.h"
+#include "vm/resolver.h"
+#include "vm/threads.h"
+
+#define RBL_RUBY (RUBY_API_VERSION_MAJOR * 100 + RUBY_API_VERSION_MINOR)
+
+/* Without this fence the VM may publish a frame before it has filled it. */
+#if defined(HAVE_DECL_ATOMIC_SIGNAL_FENCE) && HAVE_DECL_ATOMIC_SIGNAL_FENCE
+#define RBL_FRAMES_ARE_FENCED true
+#else
+#define RBL_FRAMES_ARE_FENCED false
+#endif
+
+enum {
+    RBL_RING_SIZE = 1 << 20,
+    RBL_LANES = 16,
+};
+
+/* Remembers the last stack that went through it, at both ends of the ring, so that only the change travels. Threads
+ * keep to one lane each, and share when there are more threads than lanes. */
+typedef struct {
+    _Atomic bool busy;
+    _Atomic bool broken; /* the drain lost track, so the next stack must come whole */
+    uint32_t gc_epoch;
+    rbl_vm_walk walk;
+    rbl_stack_id *stacks; /* the drain's: the stack up to each frame */
+    uint32_t named;       /* how many of those are right */
+} rbl_lane;
+
+typedef struct {
+    /* Fixed once the VM has been examined. */
+    rbl_vm vm;      /* its layout is NULL when stacks come from the public API */
+    bool hooks;     /* the VM tells us of each change of the GVL */
+    char *own_code; /* the directory of our Ruby files */
+
+    /* Fixed while active. */
+    _Atomic bool active;
+    int64_t grid; /* the time of tick 0 */
+    rbl_ring ring;
+    rbl_lane lanes[RBL_LANES];
+    rbl_bell bell; /* wakes the worker */
+
+    /* These follow the open recordings. */
+    _Atomic int64_t interval;
+    _Atomic bool signals; /* otherwise running threads are asked through a job */
+    _Atomic bool timers;  /* each thread has a timer of its own; otherwise the worker ticks */
+    _Atomic bool wants_cpu;
+    _Atomic bool paused; /* every recording has reached its deadline */
+
+    _Atomic uint32_t gc_epoch; /* rises whenever addresses may be about to be reused */
+    _Atomic uint32_t moves;    /* rises whenever objects have moved */
+    _Atomic bool compaction_due;
+    _Atomic int64_t cost; /* our CPU time so far, on all threads */
+
+    pthread_mutex_t io, drain, registry;
+
+    /* Under `drain`. */
+    rbl_tables tables;
+    uint32_t generation; /* of the tables */
+    bool marking;        /* the GC is calling us, so nothing moves until we return */
+    rbl_resolver *resolver;
+    rbl_recording *recordings; /* the list changes only under `io` too */
+} rbl_engine_state;
+
+extern rbl_engine_state rbl_engine;
+
+/* Frees what the sampler holds while it is active. A forked child passes `abandon`. */
+void rbl_engine_release(bool abandon);
+
+/* The time of the last tick at or before `time`. */
+static inline int64_t rbl_tick_before(int64_t time) {
+    return time - (time - rbl_engine.grid) % atomic_load_explicit(&rbl_engine.interval, memory_order_relaxed);
+}
+
+static inline void rbl_add_cost(int64_t time) {
+    atomic_fetch_add_explicit(&rbl_engine.cost, time, memory_order_relaxed);
+}
+
+#endif

@@ -1,0 +1,148 @@
+#include "capture/inproc/flush.h"
+
+#include "capture/inproc/census.h"
+#include "capture/inproc/drain.h"
+#include "capture/inproc/meter.h"
+#include "capture/inproc/poll.h"
+#include "capture/inproc/running.h"
+#include "capture/inproc/signals.h"
+#include "capture/inproc/snapshot.h"
+#include "capture/inproc/timeline.h"
+
+static bool is_off_gvl(const rbl_inproc_thread *thread) {
+    return thread->standing == RBL_WANTING || rbl_vm_group_holder(&rbl_engine.vm, thread->group) != thread->address;
+}
+
+/* Its stack is read once, and stays good for as long as it sleeps. With hooks its lock keeps it from running meanwhile;
+ * without them only the poll may read it. What cannot be read now stays owed, unless this is the last chance. */
+static void account_away(rbl_inproc_thread *thread, int64_t until, bool exact) {
+    rbl_loss_reason loss = thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN;
+    if (loss && thread->address && (rbl_engine.hooks || exact)) loss = rbl_snapshot_send(thread, is_off_gvl);
+    thread->stack_sent = loss == RBL_LOSS_NONE;
+    if (loss && !exact) return;
+    rbl_timeline_owe(thread, (rbl_doing)thread->standing, until);
+    rbl_timeline_pay(thread, loss);
+}
+
+static void account_running(rbl_inproc_thread *thread, int64_t now, bool self) {
+    if (self && thread->address) {
+        rbl_running_settle(thread);
+        if (thread->last_doing != RBL_DOING_RUBY) rbl_timeline_owe(thread, RBL_DOING_RUBY, now);
+        rbl_running_settle(thread);
+    }
+    rbl_timeline_pay_tail(thread, now);
+}
+
+static void drain_if_filling(void) {
+    if (rbl_ring_head(&rbl_engine.ring) - rbl_ring_tail(&rbl_engine.ring) > RBL_RING_SIZE / 2) rbl_drain();
+}
+
+/* Threads that are running account for themselves at their next tick, unless `exact` wants them now. */
+static void sweep(int64_t until, bool exact, const rbl_inproc_thread *self, bool last) {
+    rbl_buf name = {0};
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (!thread->live) continue;
+        name.len = 0;
+        rbl_census_read_name(thread, &name);
+        if (!rbl_thread_lock(thread)) continue;
+        if (thread == self && thread->standing != RBL_HOLDING) {
+            account_away(thread, rbl_tick_before(until), true);
+            rbl_timeline_change(thread, RBL_HOLDING, rbl_timeline_horizon(thread));
+            thread->stack_sent = false;
+        }
+        if (thread->standing != RBL_HOLDING) {
+            account_away(thread, until, exact);
+        } else if (exact) {
+            account_running(thread, until, thread == self);
+        }
+        if (last) rbl_timeline_pay_debt(thread);
+        rbl_thread_unlock(thread);
+        rbl_drain_rename(thread, rbl_buf_text(&name));
+        drain_if_filling();
+    }
+    rbl_buf_free(&name);
+    rbl_drain();
+}
+
+int64_t rbl_flush_catch_up(rbl_inproc_thread *self, bool last) {
+    int64_t now = rbl_now();
+    if (!rbl_engine.active || rbl_engine.paused) return now;
+    if (rbl_engine.vm.layout && !rbl_engine.hooks) rbl_poll_recount();
+    sweep(now, true, self, last);
+    return now;
+}
+
+void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished) {
+    if (!recording->running) return;
+    int64_t cost = rbl_engine.cost;
+    rbl_recorder_cut(recording->recorder, until, cost - recording->cost, finished);
+    recording->cost = cost;
+    recording->cut = true;
+}
+
+void rbl_flush_deliver(rbl_recording *recording) {
+    if (recording->cut) rbl_recorder_deliver(recording->recorder);
+    recording->cut = false;
+}
+
+/* A recorder that was asked to send no signal gets none, whatever the others want. */
+void rbl_flush_retune(void) {
+    int64_t interval = INT64_MAX;
+    bool signals = rbl_engine.vm.layout != NULL;
+    bool wants_cpu = false;
+    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        if (!it->running) continue;
+        interval = rbl_min(interval, it->interval);
+        signals &= !it->without_signals;
+        wants_cpu |= it->mode == RBL_MODE_CPU;
+    }
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread && wants_cpu && !rbl_engine.wants_cpu;
+         thread = thread->next) {
+        if (!thread->live || !rbl_thread_lock(thread)) continue;
+        rbl_meter_reset(thread);
+        rbl_thread_unlock(thread);
+    }
+    rbl_engine.paused = interval == INT64_MAX;
+    if (!rbl_engine.paused) rbl_engine.interval = interval;
+    rbl_engine.wants_cpu = wants_cpu;
+    rbl_engine.signals = signals && !rbl_engine.paused && rbl_signals_install();
+    rbl_engine.timers = RBL_LINUX && rbl_engine.hooks && rbl_engine.signals;
+    rbl_signals_update_timers();
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread && rbl_engine.timers; thread = thread->next) {
+        rbl_target *target = thread->live && thread->standing == RBL_HOLDING ? thread->target : NULL;
+        if (target && target != &thread->own_target) rbl_signals_start_timer(target);
+    }
+    rbl_bell_ring(&rbl_engine.bell);
+}
+
+static bool is_overdue(const rbl_recording *recording, int64_t now) {
+    return recording->running && recording->deadline && now >= recording->deadline;
+}
+
+static void cut_all(void) {
+    int64_t now = rbl_now();
+    bool ending = false;
+    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) ending |= is_overdue(it, now);
+    if (ending) {
+        now = rbl_flush_catch_up(NULL, false);
+    } else if (!rbl_engine.paused) {
+        bool polled = rbl_engine.vm.layout && !rbl_engine.hooks;
+        sweep(polled ? rbl_poll_recount() : rbl_tick_before(now), false, NULL, false);
+    }
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        bool overdue = ending && is_overdue(it, now);
+        rbl_flush_cut(it, now, overdue);
+        it->running &= !overdue;
+    }
+    rbl_drain_renew_tables();
+    if (ending) rbl_flush_retune();
+}
+
+void rbl_flush_due(void) {
+    pthread_mutex_lock(&rbl_engine.io);
+    pthread_mutex_lock(&rbl_engine.drain);
+    cut_all();
+    pthread_mutex_unlock(&rbl_engine.drain);
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_deliver(it);
+    pthread_mutex_unlock(&rbl_engine.io);
+}

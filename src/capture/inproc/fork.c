@@ -1,0 +1,71 @@
+#include "capture/inproc/fork.h"
+
+#include "capture/guard.h"
+#include "capture/inproc/hooks.h"
+#include "capture/inproc/job.h"
+#include "capture/inproc/sampler.h"
+#include "capture/inproc/signals.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static struct {
+    void (*on_restart)(void);
+    rbl_recording *inherited; /* the parent's, until the child has reached a safe point */
+} forks;
+
+static void in_parent(void) {
+    rbl_signals_after_fork(false);
+}
+
+/* The worker is gone, and may have been anywhere. Nothing that it could reach is used or freed: all is begun anew. */
+static void abandon_sampler(void) {
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        rbl_sink_disown(it->sink);
+        it->sink = NULL;
+        it->recorder = NULL;
+        it->open = it->running = it->cut = false;
+    }
+    forks.inherited = rbl_engine.recordings;
+    rbl_engine.recordings = NULL;
+    rbl_guard_forget();
+    rbl_engine_release(true);
+    rbl_threads_forget();
+}
+
+/* Most children exec at once, and must cost nothing. So the rest is left to a job, which only Ruby code will run. */
+static void in_child(void) {
+    pthread_mutex_init(&rbl_engine.io, NULL);
+    pthread_mutex_init(&rbl_engine.drain, NULL);
+    pthread_mutex_init(&rbl_engine.registry, NULL);
+    rbl_hooks_inherit();
+    if (rbl_engine.recordings) abandon_sampler();
+    rbl_signals_after_fork(true);
+    if (forks.inherited && ruby_native_thread_p()) rbl_job_request_here(NULL);
+}
+
+bool rbl_fork_install(void (*on_restart)(void)) {
+    forks.on_restart = on_restart;
+    return pthread_atfork(rbl_signals_before_fork, in_parent, in_child) == 0;
+}
+
+static void leave_marker(const char *path) {
+    int fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600) : -1;
+    if (fd >= 0) close(fd);
+}
+
+bool rbl_fork_resume(void) {
+    rbl_recording *inherited = forks.inherited;
+    if (!inherited) return false;
+    forks.inherited = NULL;
+    for (rbl_recording *it = inherited, *next = NULL; it; it = next) {
+        next = it->next;
+        if (!it->subprocesses) leave_marker(it->child_marker);
+        if (!it->subprocesses || (it->deadline && rbl_now() >= it->deadline)) continue;
+        it->append = it->followed = true;
+        it->focus = false;
+        (void)rbl_sampler_start(it, rb_ary_new_from_args(1, rb_thread_current()), Qnil, NULL);
+    }
+    if (rbl_sampler_is_active()) forks.on_restart();
+    return true;
+}

@@ -1,0 +1,192 @@
+#include "capture/inproc/hooks.h"
+
+#if RBL_RUBY >= 302
+
+#include "capture/guard.h"
+#include "capture/inproc/census.h"
+#include "capture/inproc/job.h"
+#include "capture/inproc/meter.h"
+#include "capture/inproc/running.h"
+#include "capture/inproc/signals.h"
+#include "capture/inproc/timeline.h"
+
+#include <errno.h>
+
+/* Programs pass the GVL 100,000 times a second, so only one hook in TIMED_EVERY is timed. */
+enum { TIMED_EVERY = 17, HOLDER_SLOTS = 64 };
+#define LONGEST_HOOK (50 * RBL_US)
+
+static struct {
+    rb_internal_thread_event_hook_t *hook;
+    bool inherited;
+    _Atomic(rbl_inproc_thread *) holders[HOLDER_SLOTS]; /* 3.2 only: the last holder of each GVL */
+} hooks;
+
+#if RBL_RUBY >= 303
+
+static rbl_inproc_thread *subject(const rb_internal_thread_event_data_t *data, rbl_standing standing, int64_t now) {
+    rbl_inproc_thread *thread = rbl_threads_find(data->thread);
+    return thread ? thread : rbl_threads_add(data->thread, rbl_thread_address(data->thread), standing, now);
+}
+
+#else
+
+/* 3.2 does not say which thread, but it is always the calling one. A new one is not yet Thread.current. */
+static rbl_inproc_thread *subject(const rb_internal_thread_event_data_t *data, rbl_standing standing, int64_t now) {
+    (void)data;
+    rbl_target *target = rbl_signals_own_target();
+    rbl_inproc_thread *thread = target ? target->thread : NULL;
+    return thread && thread->live && thread->target == target ? thread : rbl_census_find_self(standing, now);
+}
+
+#endif
+
+/* Without a layout a stack can be taken only by the job. */
+static void pay(rbl_inproc_thread *thread) {
+    if (!thread->owed_count) return;
+    if (thread->stack_sent) {
+        rbl_timeline_pay(thread, RBL_LOSS_NONE);
+    } else if (thread->address) {
+        rbl_running_settle(thread);
+    } else if (thread->standing == RBL_HOLDING) {
+        rbl_job_request_here(NULL);
+    }
+}
+
+/* A tick may have come too late to be handled while the thread still ran. */
+static void let_go(rbl_inproc_thread *thread, rbl_standing standing, int64_t now) {
+    int64_t tick = rbl_tick_before(now);
+    if (tick > rbl_timeline_horizon(thread)) rbl_timeline_owe_tick(thread, RBL_DOING_RUBY, tick, false);
+    rbl_timeline_change(thread, standing, now);
+    thread->stack_sent = false;
+    pay(thread);
+    /* Over a longer time, preemption could hide the CPU that the thread is about to use without the GVL. */
+    if (thread->meter.unread[RBL_HOLDING] >= rbl_engine.interval) rbl_meter_read(thread);
+}
+
+static void on_ready(rbl_inproc_thread *thread, int64_t now) {
+    if (!rbl_thread_lock(thread)) return;
+    thread->unsure = false;
+    if (thread->standing == RBL_HOLDING) {
+        let_go(thread, RBL_WANTING, now);
+    } else if (thread->standing == RBL_AWAY) {
+        rbl_timeline_owe(thread, RBL_DOING_AWAY, rbl_tick_before(now));
+        rbl_timeline_change(thread, RBL_WANTING, now);
+    }
+    rbl_thread_unlock(thread);
+}
+
+void rbl_hooks_note_holder(rbl_inproc_thread *thread) {
+    hooks.holders[thread->ractor % HOLDER_SLOTS] = thread;
+}
+
+/* When 3.2 preempts a thread it says nothing until that thread wants the GVL again. */
+static void displace_holder(rbl_inproc_thread *thread, int64_t now) {
+    rbl_inproc_thread *before = atomic_exchange(&hooks.holders[thread->ractor % HOLDER_SLOTS], thread);
+    if (!before || before == thread || before->standing != RBL_HOLDING || !rbl_thread_lock(before)) return;
+    if (before->standing == RBL_HOLDING && before->group == thread->group) let_go(before, RBL_WANTING, now);
+    rbl_thread_unlock(before);
+}
+
+static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
+    rbl_target *target = rbl_signals_own_target();
+    if (RBL_RUBY < 303 && thread) displace_holder(thread, now);
+    if (!target || !rbl_thread_lock(thread)) return;
+    if (thread->standing != RBL_HOLDING) rbl_timeline_owe(thread, (rbl_doing)thread->standing, rbl_tick_before(now));
+    rbl_timeline_change(thread, RBL_HOLDING, now);
+    if (thread->target != target || target->thread != thread) {
+        thread->target = target;
+        target->thread = thread;
+        rbl_meter_attach(thread, target->pthread);
+    }
+    pay(thread);
+    thread->unsure = thread->stack_sent = false;
+    rbl_thread_unlock(thread);
+    rbl_signals_allow(target);
+}
+
+typedef enum { LEAVING, MAYBE_STAYING, DYING } departure;
+
+/* From 3.3 a thread that is about to sleep, and finds an interrupt, keeps the GVL without a word. The VM's own sleeps
+ * bear a signal, so there the timer is left on, to find out. */
+static departure how_it_leaves(const rbl_inproc_thread *thread) {
+    const rbl_vm *vm = &rbl_engine.vm;
+    if (!thread->address) return LEAVING;
+    rbl_addr context = rbl_vm_word(vm, thread->address, vm->layout->th_ec);
+    if (!rbl_vm_word(vm, context, vm->layout->ec_stack)) return DYING;
+    uint32_t interrupts = rbl_vm_u32(vm, context, vm->layout->ec_interrupt_flag);
+    bool interrupted = RBL_RUBY >= 303 && interrupts & (RBL_INTERRUPT_PENDING | RBL_INTERRUPT_TRAP);
+    return interrupted && !rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region) ? MAYBE_STAYING : LEAVING;
+}
+
+static void on_suspended(const rb_internal_thread_event_data_t *data, int64_t now) {
+    rbl_target *target = rbl_signals_own_target();
+    rbl_inproc_thread *thread = subject(data, RBL_HOLDING, now);
+    departure how = thread ? how_it_leaves(thread) : LEAVING;
+    if (target && how != MAYBE_STAYING) rbl_signals_block(target);
+    if (how == DYING) {
+        rbl_census_bury(thread, now, true);
+    } else if (rbl_thread_lock(thread)) {
+        if (thread->standing == RBL_AWAY) thread->standing = RBL_HOLDING;
+        let_go(thread, RBL_AWAY, now);
+        thread->unsure = how == MAYBE_STAYING;
+        rbl_thread_unlock(thread);
+    }
+}
+
+static void dispatch(rb_event_flag_t event, const rb_internal_thread_event_data_t *data, int64_t now) {
+    if (event == RUBY_INTERNAL_THREAD_EVENT_READY) {
+        on_ready(subject(data, RBL_WANTING, now), now);
+    } else if (event == RUBY_INTERNAL_THREAD_EVENT_RESUMED) {
+        on_resumed(subject(data, RBL_WANTING, now), now);
+    } else if (event == RUBY_INTERNAL_THREAD_EVENT_SUSPENDED) {
+        on_suspended(data, now);
+    } else if (!rbl_engine.vm.layout) {
+        rbl_target *target = rbl_signals_own_target();
+        if (target) rbl_census_bury(target->thread, now, false);
+    }
+}
+
+static void on_event(rb_event_flag_t event, const rb_internal_thread_event_data_t *data, void *unused) {
+    (void)unused;
+    int saved_errno = errno;
+    if (rbl_engine.active && !rbl_engine.paused) {
+        int64_t now = rbl_now();
+        dispatch(event, data, now);
+        if (now % TIMED_EVERY == 0) rbl_add_cost(rbl_min(rbl_now() - now, LONGEST_HOOK) * TIMED_EVERY);
+    } else if (event == RUBY_INTERNAL_THREAD_EVENT_RESUMED) {
+        rbl_signals_restore();
+    }
+    errno = saved_errno;
+}
+
+void rbl_hooks_install(void) {
+    if (hooks.hook) return;
+    rb_event_flag_t events = RUBY_INTERNAL_THREAD_EVENT_READY | RUBY_INTERNAL_THREAD_EVENT_RESUMED |
+                             RUBY_INTERNAL_THREAD_EVENT_SUSPENDED | RUBY_INTERNAL_THREAD_EVENT_EXITED;
+    hooks.hook = rb_internal_thread_add_event_hook(on_event, events, NULL);
+}
+
+/* The hook stays, doing nothing else, while a sleeping thread has yet to get its signal mask back. It also stays in a
+ * forked child, where the VM's lock on its hooks may belong to a thread that is gone. */
+void rbl_hooks_remove(void) {
+    if (!hooks.hook || hooks.inherited || rbl_signals_any_blocked()) return;
+    rb_internal_thread_remove_event_hook(hooks.hook);
+    hooks.hook = NULL;
+}
+
+void rbl_hooks_inherit(void) {
+    hooks.inherited = hooks.hook != NULL;
+}
+
+#else
+
+void rbl_hooks_install(void) {}
+void rbl_hooks_remove(void) {}
+void rbl_hooks_inherit(void) {}
+
+void rbl_hooks_note_holder(rbl_inproc_thread *thread) {
+    (void)thread;
+}
+
+#endif

@@ -1,0 +1,11 @@
+/* Examines the Ruby that we run in: finds its layout table, and proves it against the public API. */
+#ifndef RBL_CAPTURE_INPROC_HOST_H
+#define RBL_CAPTURE_INPROC_HOST_H
+
+#include "vm/vm.h"
+
+/* Call with the GVL, from the C method named `caller`, itself called from Ruby. The layout is left NULL when no table
+ * fits. */
+void rbl_host_examine(rbl_vm *vm, const char *caller);
+
+#endif

@@ -1,0 +1,106 @@
+#include "capture/inproc/job.h"
+
+#include "capture/guard.h"
+
+/* Before 3.3 a job can be queued safely only by the thread that holds the GVL, and from 3.3 only for the main Ractor.
+ * For the rest the VM has a second queue, behind a mutex, whose function it does not export. This is its entry. */
+typedef struct queued_job {
+    struct queued_job *next, *previous;
+    void (*function)(void *);
+    void *data;
+} queued_job;
+
+static struct {
+    void (*function)(void *);
+    _Atomic bool queued;
+#if RBL_RUBY >= 303
+    rb_postponed_job_handle_t handle;
+#endif
+} job;
+
+static rbl_addr context_of(const rbl_inproc_thread *thread) {
+    return rbl_vm_word(&rbl_engine.vm, thread->address, rbl_engine.vm.layout->th_ec);
+}
+
+static bool has_job_bit(const rbl_inproc_thread *thread, int32_t offset) {
+    return rbl_vm_u32(&rbl_engine.vm, context_of(thread), offset) & RBL_INTERRUPT_JOB;
+}
+
+bool rbl_job_is_due(const rbl_inproc_thread *thread) {
+    const rbl_layout *layout = rbl_engine.vm.layout;
+    return has_job_bit(thread, layout->ec_interrupt_flag) && !has_job_bit(thread, layout->ec_interrupt_mask);
+}
+
+#if RBL_RUBY >= 303
+
+bool rbl_job_install(void (*function)(void *)) {
+    job.function = function;
+    job.handle = rb_postponed_job_preregister(0, function, NULL);
+    return job.handle != POSTPONED_JOB_HANDLE_INVALID;
+}
+
+void rbl_job_request_here(const rbl_inproc_thread *thread) {
+    (void)thread;
+    rb_postponed_job_trigger(job.handle);
+}
+
+#else
+
+static void do_nothing(void *data) {
+    (void)data;
+}
+
+/* Without a layout the worker has no safe way to queue, and the VM may run a slot before it is filled. So the first
+ * slots are filled now, with a job that is harmless to run again. */
+bool rbl_job_install(void (*function)(void *)) {
+    job.function = function;
+    for (int i = 0; i < 4 && !rbl_engine.vm.layout; i++) rb_postponed_job_register(0, do_nothing, NULL);
+    return true;
+}
+
+/* A job that is queued while the VM runs its queue can overwrite another. */
+void rbl_job_request_here(const rbl_inproc_thread *thread) {
+    if (thread && thread->address && has_job_bit(thread, rbl_engine.vm.layout->ec_interrupt_mask)) return;
+    rb_postponed_job_register_one(0, job.function, NULL);
+}
+
+#endif
+
+static void run_queued(void *data) {
+    job.queued = false;
+    job.function(data);
+}
+
+/* The VM frees the entry. Its mutex is only tried: a fork may have left it locked. */
+static void enqueue(void) {
+    const rbl_vm *vm = &rbl_engine.vm;
+    queued_job *head = rbl_pointer(vm->address + (rbl_addr)vm->layout->vm_workqueue);
+    pthread_mutex_t *mutex = rbl_pointer(vm->address + (rbl_addr)vm->layout->vm_workqueue_lock);
+    queued_job *entry = job.queued ? NULL : malloc(sizeof *entry);
+    if (!entry || pthread_mutex_trylock(mutex) != 0) {
+        free(entry);
+        return;
+    }
+    job.queued = true;
+    *entry = (queued_job){head, head->previous, run_queued, NULL};
+    entry->previous->next = entry;
+    head->previous = entry;
+    pthread_mutex_unlock(mutex);
+}
+
+/* The drain's lock keeps the GC from freeing the context, should its fiber end meanwhile. */
+static bool interrupt(void *thread) {
+    rbl_addr context = context_of(thread);
+    _Atomic uint32_t *flags = rbl_pointer(context + (rbl_addr)rbl_engine.vm.layout->ec_interrupt_flag);
+    if (context) atomic_fetch_or(flags, RBL_INTERRUPT_JOB);
+    return true;
+}
+
+void rbl_job_request(const rbl_inproc_thread *thread) {
+    if (!rbl_engine.vm.layout || (RBL_RUBY >= 303 && thread->ractor == 1)) {
+        rbl_job_request_here(NULL);
+        return;
+    }
+    enqueue();
+    rbl_guarded(interrupt, (void *)thread);
+}

@@ -1,0 +1,22 @@
+/* Asks Ruby to run our job at a thread's next safe point. */
+#ifndef RBL_CAPTURE_INPROC_JOB_H
+#define RBL_CAPTURE_INPROC_JOB_H
+
+#include "capture/inproc/thread.h"
+
+/* Call once, with the GVL. False when Ruby has no room for another job. */
+bool rbl_job_install(void (*job)(void *));
+
+/* For the calling thread, which holds the GVL. `thread` is its record, or NULL outside a signal handler.
+ * Signal-safe. */
+void rbl_job_request_here(const rbl_inproc_thread *thread);
+
+/* For a thread that holds its GVL, from the worker, which holds the drain's lock. Without a layout `thread` may be
+ * NULL, and the job goes to whichever thread ran last. */
+void rbl_job_request(const rbl_inproc_thread *thread);
+
+/* Whether the thread will run jobs at its next safe point. Needs a layout; call it under the guard or the drain's
+ * lock. */
+bool rbl_job_is_due(const rbl_inproc_thread *thread);
+
+#endif

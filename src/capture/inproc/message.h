@@ -1,0 +1,46 @@
+/* The records that travel through the ring, from the threads that sample to the drain. */
+#ifndef RBL_CAPTURE_INPROC_MESSAGE_H
+#define RBL_CAPTURE_INPROC_MESSAGE_H
+
+#include "capture/inproc/thread.h"
+
+typedef enum { RBL_MESSAGE_STACK, RBL_MESSAGE_SPAN, RBL_MESSAGE_LABELS, RBL_MESSAGE_MARKER } rbl_message_kind;
+
+typedef struct {
+    rbl_inproc_thread *thread;
+    uint8_t kind;
+    uint8_t doing, loss; /* of a span */
+    bool has_stack;      /* a span is under the thread's last stack, not `(lost)` */
+    uint32_t count;      /* of the frames or bytes that follow */
+} rbl_message;
+
+/* The thread's stack is now `kept` frames of the lane's last, and then these. */
+typedef struct {
+    rbl_message head;
+    rbl_addr fiber; /* its execution context; 0 for the root fiber */
+    uint32_t moves;
+    uint16_t lane, kept;
+    rbl_vm_frame frames[];
+} rbl_stack_message;
+
+typedef struct {
+    rbl_message head;
+    int64_t start, end, cpu, clock_cpu, counted[RBL_STANDINGS];
+} rbl_span_message;
+
+/* A thread's new labels, as keys and values in turn; or the name of an RbLens.span. */
+typedef struct {
+    rbl_message head;
+    int64_t start, end;
+    char bytes[];
+} rbl_text_message;
+
+/* Room in the ring, or NULL. The worker is woken before the ring can fill. Signal-safe. */
+static inline void *rbl_message_reserve(size_t len) {
+    rbl_ring *ring = &rbl_engine.ring;
+    void *room = rbl_ring_reserve(ring, len);
+    if (rbl_ring_head(ring) - rbl_ring_tail(ring) > RBL_RING_SIZE / 4) rbl_bell_ring_from_handler(&rbl_engine.bell);
+    return room;
+}
+
+#endif

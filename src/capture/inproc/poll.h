@@ -1,0 +1,17 @@
+/* Before Ruby 3.2 nothing tells of a change of the GVL, so the worker reads every thread's state at each tick.
+ * Needs a layout. The caller holds the drain's lock, which keeps the GC from freeing a thread. */
+#ifndef RBL_CAPTURE_INPROC_POLL_H
+#define RBL_CAPTURE_INPROC_POLL_H
+
+#include "capture/inproc/thread.h"
+
+/* Accounts for the threads that are off the GVL up to `tick`. With `signal` it also signals those that hold one. */
+void rbl_poll(int64_t tick, bool signal);
+
+/* Finds the threads that were born and those that died. Returns the last tick that was polled. */
+int64_t rbl_poll_recount(void);
+
+/* When the sampler stops. A forked child passes `abandon`, since the worker may have been in the middle of a change. */
+void rbl_poll_reset(bool abandon);
+
+#endif

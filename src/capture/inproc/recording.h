@@ -1,0 +1,36 @@
+/* A request for a profile, and its progress. The binding owns it; sampler.h starts and stops it. */
+#ifndef RBL_CAPTURE_INPROC_RECORDING_H
+#define RBL_CAPTURE_INPROC_RECORDING_H
+
+#include "capture/recorder.h"
+
+#define RBL_MIN_INTERVAL INT64_C(50000)
+#define RBL_MAX_INTERVAL INT64_C(3600000000000)
+
+typedef struct rbl_recording {
+    /* The request. */
+    rbl_mode mode;
+    bool without_signals;
+    int64_t interval;
+    int64_t duration; /* 0 for no limit */
+    bool track_new_threads;
+    bool subprocesses;
+    bool focus;              /* the thread that starts it is what the profile is about */
+    bool append;             /* other processes share the file */
+    char *path;              /* absolute; NULL for memory */
+    char *child_marker;      /* a file to create when a forked Ruby is left alone, or NULL */
+    rbl_buf facts, metadata; /* as rbl_origin has them */
+
+    /* The sampler's. */
+    struct rbl_recording *next;
+    int64_t deadline; /* 0 for none; a forked child keeps its parent's */
+    bool followed;    /* this is a forked child, which adds to its parent's file */
+    bool open;        /* started by this process, and not stopped */
+    rbl_sink *sink;   /* outlives the recorder, for the binding to read */
+    rbl_recorder *recorder;
+    bool running; /* open, and short of its deadline */
+    int64_t cost; /* the engine's, at the last cut */
+    bool cut;     /* a chunk waits to be delivered */
+} rbl_recording;
+
+#endif

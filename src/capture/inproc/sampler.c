@@ -1,0 +1,259 @@
+#include "capture/inproc/sampler.h"
+
+#include "base/text.h"
+#include "capture/guard.h"
+#include "capture/inproc/census.h"
+#include "capture/inproc/collector.h"
+#include "capture/inproc/drain.h"
+#include "capture/inproc/flush.h"
+#include "capture/inproc/fork.h"
+#include "capture/inproc/hooks.h"
+#include "capture/inproc/host.h"
+#include "capture/inproc/job.h"
+#include "capture/inproc/poll.h"
+#include "capture/inproc/public.h"
+#include "capture/inproc/running.h"
+#include "capture/inproc/signals.h"
+#include "capture/inproc/worker.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* How long after a tick its sample may come. Without a layout a sleeping thread's comes only as it wakes. */
+#define PATIENCE (50 * RBL_MS)
+#define PUBLIC_PATIENCE (30 * RBL_SECOND)
+
+#define LANE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_stack_id)))
+#define PAGES_SIZE (RBL_RING_SIZE + RBL_LANES * LANE_SIZE)
+
+rbl_engine_state rbl_engine = {
+    .io = PTHREAD_MUTEX_INITIALIZER, .drain = PTHREAD_MUTEX_INITIALIZER, .registry = PTHREAD_MUTEX_INITIALIZER};
+
+static void on_job(void *unused) {
+    (void)unused;
+    int saved_errno = errno;
+    if (!rbl_fork_resume() && rbl_engine.active && !rbl_engine.paused) rbl_running_on_safe_point();
+    errno = saved_errno;
+}
+
+static void finish(rbl_recording *recording, bool ruby_runs);
+
+static void on_exit_of_ruby(void) {
+    while (rbl_engine.recordings) finish(rbl_engine.recordings, false);
+}
+
+rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error) {
+    if (rbl_engine.own_code) return RBL_OK;
+    rbl_engine.vm.zjit = setup->zjit;
+    if (!setup->public_only) rbl_host_examine(&rbl_engine.vm, setup->caller);
+    /* The hooks of 3.2 do not say which thread they are about, and only a layout can tell. */
+    rbl_engine.hooks = RBL_RUBY >= 303 || (RBL_RUBY == 302 && rbl_engine.vm.layout);
+    if (!rbl_job_install(on_job)) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "Ruby's table of postponed jobs is full. Load fewer profilers at once.");
+    }
+    rbl_engine.own_code = strdup(setup->own_code);
+    if (!rbl_engine.own_code || !rbl_fork_install(setup->on_restart)) return rbl_fail_memory(error);
+    rbl_collector_install(on_exit_of_ruby);
+    return RBL_OK;
+}
+
+bool rbl_sampler_is_active(void) {
+    return rbl_engine.active;
+}
+
+static bool allocate(void) {
+    uint8_t *pages = rbl_os_pages(PAGES_SIZE);
+    if (pages && rbl_engine.vm.layout) {
+        rbl_engine.resolver = rbl_resolver_new(&rbl_engine.vm, &rbl_engine.tables, rbl_is_own_frame);
+    }
+    rbl_engine.ring = (rbl_ring){.bytes = pages, .size = RBL_RING_SIZE};
+    for (size_t i = 0; pages && i < RBL_LANES; i++) {
+        rbl_vm_raw_frame *raw = (void *)(pages + RBL_RING_SIZE + i * LANE_SIZE);
+        rbl_vm_frame *frames = (void *)(raw + RBL_MAX_FRAMES);
+        rbl_engine.lanes[i] = (rbl_lane){.walk = {raw, frames, 0, 0}, .stacks = (void *)(frames + RBL_MAX_FRAMES)};
+    }
+    return pages && (rbl_engine.resolver || !rbl_engine.vm.layout);
+}
+
+void rbl_engine_release(bool abandon) {
+    rbl_engine.active = rbl_engine.signals = rbl_engine.timers = rbl_engine.wants_cpu = false;
+    rbl_drain_reset(abandon);
+    rbl_poll_reset(abandon);
+    rbl_public_reset(abandon);
+    rbl_os_pages_free(rbl_engine.ring.bytes, PAGES_SIZE);
+    rbl_engine.ring.bytes = NULL;
+    rbl_guard_remove();
+}
+
+static void switch_off(bool ruby_runs) {
+    rbl_worker_stop();
+    pthread_mutex_lock(&rbl_engine.drain);
+    rbl_engine.signals = rbl_engine.timers = false;
+    rbl_threads_clear();
+    rbl_signals_update_timers();
+    rbl_engine_release(false);
+    pthread_mutex_unlock(&rbl_engine.drain);
+    if (ruby_runs) rbl_hooks_remove();
+}
+
+/* It begins paused, until a recording is added. */
+static rbl_status switch_on(int64_t interval, rbl_error *error) {
+    if (!allocate()) {
+        rbl_engine_release(false);
+        return rbl_fail_memory(error);
+    }
+    rbl_guard_install();
+    rbl_bell_init(&rbl_engine.bell);
+    rbl_engine.interval = interval;
+    rbl_engine.paused = true;
+    rbl_engine.compaction_due = rbl_engine.vm.layout != NULL;
+    rbl_engine.grid = rbl_now();
+    int failure = rbl_worker_start();
+    if (failure) {
+        rbl_engine_release(false);
+        return rbl_fail(error, RBL_UNSUPPORTED, "cannot start the sampler's thread: %s. Raise the limit on processes.",
+                        strerror(failure));
+    }
+    if (rbl_engine.hooks) rbl_hooks_install();
+    return RBL_OK;
+}
+
+static void put_fact(rbl_buf *facts, const char *key, const char *value) {
+    rbl_buf_put_text(facts, rbl_text_of(key));
+    rbl_buf_put_text(facts, rbl_text_of(value));
+}
+
+static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start) {
+    struct utsname host = {0};
+    (void)uname(&host);
+    rbl_buf facts = {0};
+    put_fact(&facts, "engine", "inproc");
+    put_fact(&facts, "ruby", ruby_version);
+    put_fact(&facts, "host", host.nodename);
+    put_fact(&facts, "scheduler", rbl_engine.signals ? "signal" : "thread");
+    put_fact(&facts, "walker", rbl_engine.vm.layout ? "layout" : "public");
+    put_fact(&facts, "states", rbl_engine.hooks ? "hooks" : "sampled");
+    rbl_buf_put(&facts, recording->facts.items, recording->facts.len);
+
+    int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);
+    rbl_recorder_options options = {.origin = {.id = rbl_mix(rbl_mix((uint64_t)epoch) + (uint64_t)getpid()),
+                                               .epoch = epoch,
+                                               .interval = recording->interval,
+                                               .mode = recording->mode,
+                                               .pid = (uint32_t)getpid(),
+                                               .parent_pid = (uint32_t)getppid(),
+                                               .facts = rbl_buf_text(&facts),
+                                               .metadata = rbl_buf_text(&recording->metadata)},
+                                    .start = start,
+                                    .grid = rbl_engine.grid,
+                                    .patience = rbl_engine.vm.layout ? PATIENCE : PUBLIC_PATIENCE};
+    rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, recording->sink, &options);
+    rbl_buf_free(&facts);
+    return recorder;
+}
+
+static bool is_chosen(VALUE chosen, VALUE thread) {
+    for (long i = 0; !NIL_P(chosen) && i < RARRAY_LEN(chosen); i++) {
+        if (rb_ary_entry(chosen, i) == thread) return true;
+    }
+    return NIL_P(chosen);
+}
+
+static void watch_threads(const rbl_recording *recording, VALUE chosen) {
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (!thread->live) continue;
+        rbl_drain_announce(thread);
+        rbl_thread description = rbl_drain_describe(thread);
+        description.focus = recording->focus && thread->object == rb_thread_current();
+        if (is_chosen(chosen, thread->object)) rbl_recorder_watch(recording->recorder, thread->slot, &description);
+    }
+}
+
+/* What the threads did while the sampler was paused is not known, so they are all found anew. */
+static int64_t resume(VALUE listed) {
+    rbl_threads_clear();
+    rbl_poll_reset(false);
+    rbl_engine.grid = rbl_now();
+    rbl_engine.active = true;
+    rbl_engine.paused = false;
+    rbl_census_take(listed, rbl_engine.grid);
+    return rbl_engine.grid;
+}
+
+static bool add(rbl_recording *recording, VALUE listed, VALUE chosen) {
+    pthread_mutex_lock(&rbl_engine.io);
+    pthread_mutex_lock(&rbl_engine.drain);
+    if (rbl_engine.active && rbl_engine.paused) rbl_drain();
+    int64_t start = rbl_engine.paused ? resume(listed) : rbl_flush_catch_up(rbl_threads_current(), false);
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (thread->live) rbl_drain_announce(thread);
+    }
+    recording->next = rbl_engine.recordings;
+    rbl_engine.recordings = recording;
+    recording->open = recording->running = true;
+    recording->cost = rbl_engine.cost;
+    if (recording->duration && !recording->deadline) recording->deadline = start + recording->duration;
+    rbl_flush_retune();
+    recording->recorder = new_recorder(recording, start);
+    recording->running = recording->recorder != NULL;
+    if (recording->running) watch_threads(recording, chosen);
+    /* A file opens from its first moment, however soon the process is killed. */
+    if (recording->path) rbl_flush_cut(recording, start, false);
+    pthread_mutex_unlock(&rbl_engine.drain);
+    rbl_flush_deliver(recording);
+    pthread_mutex_unlock(&rbl_engine.io);
+    return recording->recorder != NULL;
+}
+
+rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
+    rbl_fork_resume();
+    rbl_status status = rbl_sink_open(recording->path, recording->append, &recording->sink, error);
+    if (status == RBL_OK && !rbl_engine.recordings) status = switch_on(recording->interval, error);
+    if (status != RBL_OK) return status;
+    if (add(recording, listed, chosen)) return RBL_OK;
+    finish(recording, true);
+    return rbl_fail_memory(error);
+}
+
+static void finish(rbl_recording *recording, bool ruby_runs) {
+    rbl_inproc_thread *self = ruby_runs ? rbl_threads_current() : NULL;
+    pthread_mutex_lock(&rbl_engine.io);
+    pthread_mutex_lock(&rbl_engine.drain);
+    bool last = rbl_engine.recordings == recording && !recording->next;
+    int64_t started = rbl_now();
+    int64_t until = rbl_flush_catch_up(self, last);
+    rbl_add_cost(rbl_now() - started);
+    rbl_flush_cut(recording, until, true);
+    rbl_recording **link = &rbl_engine.recordings;
+    while (*link != recording) link = &(*link)->next;
+    *link = recording->next;
+    recording->open = recording->running = false;
+    rbl_flush_retune();
+    pthread_mutex_unlock(&rbl_engine.drain);
+    rbl_flush_deliver(recording);
+    pthread_mutex_unlock(&rbl_engine.io);
+    rbl_recorder_free(recording->recorder);
+    recording->recorder = NULL;
+    if (last) switch_off(ruby_runs);
+}
+
+void rbl_sampler_stop(rbl_recording *recording) {
+    rbl_fork_resume();
+    if (recording->running && !rbl_engine.vm.layout) rbl_public_survey();
+    if (recording->open) finish(recording, true);
+}
+
+void rbl_sampler_checkpoint(void) {
+    rbl_fork_resume();
+    if (!rbl_engine.active) return;
+    rbl_inproc_thread *self = rbl_threads_current();
+    pthread_mutex_lock(&rbl_engine.io);
+    pthread_mutex_lock(&rbl_engine.drain);
+    int64_t until = rbl_flush_catch_up(self, false);
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_cut(it, until, true);
+    pthread_mutex_unlock(&rbl_engine.drain);
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_deliver(it);
+    pthread_mutex_unlock(&rbl_engine.io);
+}

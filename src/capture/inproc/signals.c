@@ -1,0 +1,269 @@
+#include "capture/inproc/signals.h"
+
+#include "capture/inproc/running.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <unistd.h>
+
+#if RBL_LINUX
+#include <sys/syscall.h>
+#endif
+
+/* A thread that has not answered by then is off its CPU or in the kernel, and takes the signal before anything else. */
+#define ANSWER_PATIENCE (100 * RBL_US)
+
+/* Like the threads' records, these are reused but never freed: a late signal may still point to one. */
+typedef struct native {
+    rbl_target target;
+    struct native *next;
+    bool in_use;
+    bool claimed; /* by its thread, which will give it back as it exits */
+    _Atomic bool has_timer;
+#if RBL_LINUX
+    timer_t timer;
+#endif
+} native;
+
+static struct {
+    int number;
+    bool has_key;
+    pthread_key_t key;
+    native *natives;                 /* under the registry's lock */
+    _Atomic(rbl_target *) addressed; /* where a signal cannot carry its target */
+    bool blocked_for_fork;
+} signals;
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    int saved_errno = errno;
+    rbl_target *target = !RBL_LINUX ? signals.addressed : info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
+    if (target && pthread_equal(target->pthread, pthread_self())) {
+        atomic_store_explicit(&target->sent, 0, memory_order_release);
+        if (rbl_engine.active) rbl_running_on_signal(target);
+        rbl_inproc_thread *thread = target->thread;
+        /* The thread let go of the GVL where we could not block the signal. Do it now, rather than wake it again. */
+        if (RBL_LINUX && rbl_engine.timers && thread && thread->live && thread->standing != RBL_HOLDING) {
+            sigaddset(&((ucontext_t *)context)->uc_sigmask, number);
+            target->blocked = true;
+        }
+    }
+    errno = saved_errno;
+}
+
+/* The handler runs on Ruby's spare stack, so it is safe at the edge of a stack overflow. */
+static bool take(int number) {
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL) return false;
+    action = (struct sigaction){.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    action.sa_sigaction = on_signal;
+    sigemptyset(&action.sa_mask);
+    if (sigaction(number, &action, NULL) != 0) return false;
+    signals.number = number;
+    return true;
+}
+
+bool rbl_signals_are_ours(void) {
+    struct sigaction action;
+    return signals.number && sigaction(signals.number, NULL, &action) == 0 && action.sa_sigaction == on_signal;
+}
+
+bool rbl_signals_install(void) {
+    if (signals.number) return rbl_signals_are_ours();
+#if RBL_LINUX
+    /* Libraries take real-time signals from either end. */
+    for (int number = SIGRTMAX - 5; number > SIGRTMIN + 5; number--) {
+        if (take(number)) return true;
+    }
+    return false;
+#else
+    /* One of these that outlives an exec is ignored. */
+    return take(SIGURG);
+#endif
+}
+
+static void change_mask(int how, sigset_t *before) {
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, signals.number);
+    pthread_sigmask(how, &ours, before);
+}
+
+#if RBL_LINUX
+
+static void remove_timer(native *it) {
+    if (it->has_timer) timer_delete(it->timer);
+    it->has_timer = false;
+}
+
+/* A timer whose signal is blocked fires once and then waits, so a sleeping thread costs nothing. */
+static void arm_timer(native *it) {
+    clockid_t clock = 0;
+    uint32_t tid = 0;
+    if (!it->has_timer && rbl_os_cpu_clock(it->target.pthread, &clock, &tid)) {
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signals.number};
+        event.sigev_value.sival_ptr = &it->target;
+#ifdef sigev_notify_thread_id
+        event.sigev_notify_thread_id = (pid_t)tid;
+#else
+        event._sigev_un._tid = (pid_t)tid;
+#endif
+        it->has_timer = timer_create(CLOCK_MONOTONIC, &event, &it->timer) == 0;
+    }
+    int64_t interval = rbl_engine.interval;
+    struct itimerspec times = {rbl_timespec(interval), rbl_timespec(rbl_tick_before(rbl_now()) + interval)};
+    if (it->has_timer && timer_settime(it->timer, TIMER_ABSTIME, &times, NULL) == 0) return;
+    /* The process is out of timers, so the worker must send the signals. */
+    rbl_engine.timers = false;
+    rbl_bell_ring(&rbl_engine.bell);
+}
+
+/* As a timer's signal it is discarded by an exec, which it would otherwise kill. */
+static void deliver(rbl_target *target, uint32_t tid) {
+    siginfo_t info = {.si_signo = signals.number, .si_code = SI_TIMER};
+    info.si_value.sival_ptr = target;
+    (void)syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, signals.number, &info);
+}
+
+#else
+
+static void remove_timer(native *it) {
+    (void)it;
+}
+
+static void arm_timer(native *it) {
+    (void)it;
+}
+
+static void deliver(rbl_target *target, uint32_t tid) {
+    (void)tid;
+    signals.addressed = target;
+    pthread_kill(target->pthread, signals.number);
+}
+
+#endif
+
+static void give_back(native *it) {
+    remove_timer(it);
+    it->target.thread = NULL;
+    it->target.blocked = it->in_use = it->claimed = false;
+}
+
+static void on_thread_exit(void *it) {
+    pthread_mutex_lock(&rbl_engine.registry);
+    give_back(it);
+    pthread_mutex_unlock(&rbl_engine.registry);
+}
+
+static native *find_or_add(pthread_t pthread) {
+    native *spare = NULL;
+    for (native *it = signals.natives; it; it = it->next) {
+        if (it->in_use && pthread_equal(it->target.pthread, pthread)) return it;
+        if (!it->in_use) spare = it;
+    }
+    if (!spare) {
+        spare = calloc(1, sizeof *spare);
+        if (!spare) return NULL;
+        spare->next = signals.natives;
+        signals.natives = spare;
+    }
+    spare->in_use = true;
+    spare->target.pthread = pthread;
+    spare->target.sent = 0;
+    return spare;
+}
+
+rbl_target *rbl_signals_target_of(pthread_t pthread) {
+    pthread_mutex_lock(&rbl_engine.registry);
+    if (!signals.has_key) signals.has_key = pthread_key_create(&signals.key, on_thread_exit) == 0;
+    native *it = signals.has_key ? find_or_add(pthread) : NULL;
+    if (it && pthread_equal(pthread, pthread_self()) && !it->claimed) {
+        it->claimed = pthread_setspecific(signals.key, it) == 0;
+        /* It may have inherited a block from the thread that made it. */
+        it->target.blocked = signals.number != 0;
+    }
+    pthread_mutex_unlock(&rbl_engine.registry);
+    return it ? &it->target : NULL;
+}
+
+static native *own_native(void) {
+    return signals.has_key ? pthread_getspecific(signals.key) : NULL;
+}
+
+rbl_target *rbl_signals_own_target(void) {
+    native *it = own_native();
+    return it ? &it->target : rbl_signals_target_of(pthread_self());
+}
+
+void rbl_signals_start_timer(rbl_target *target) {
+    native *it = (native *)target;
+    if (it->has_timer || !rbl_engine.timers) return;
+    pthread_mutex_lock(&rbl_engine.registry);
+    if (rbl_engine.timers && it->in_use) arm_timer(it);
+    pthread_mutex_unlock(&rbl_engine.registry);
+}
+
+void rbl_signals_update_timers(void) {
+    pthread_mutex_lock(&rbl_engine.registry);
+    for (native *it = signals.natives; it; it = it->next) {
+        if (!rbl_engine.timers) remove_timer(it);
+        if (it->has_timer) arm_timer(it);
+        if (!rbl_engine.active) it->target.thread = NULL;
+        if (!rbl_engine.active && !it->claimed) give_back(it);
+    }
+    pthread_mutex_unlock(&rbl_engine.registry);
+}
+
+void rbl_signals_allow(rbl_target *target) {
+    rbl_signals_start_timer(target);
+    if (!atomic_load_explicit(&target->blocked, memory_order_relaxed)) return;
+    atomic_store_explicit(&target->blocked, false, memory_order_relaxed);
+    change_mask(SIG_UNBLOCK, NULL);
+}
+
+void rbl_signals_block(rbl_target *target) {
+    if (!rbl_engine.signals || atomic_load_explicit(&target->blocked, memory_order_relaxed)) return;
+    atomic_store_explicit(&target->blocked, true, memory_order_relaxed);
+    change_mask(SIG_BLOCK, NULL);
+}
+
+void rbl_signals_restore(void) {
+    native *it = own_native();
+    if (it) rbl_signals_allow(&it->target);
+}
+
+bool rbl_signals_any_blocked(void) {
+    bool any = false;
+    pthread_mutex_lock(&rbl_engine.registry);
+    for (native *it = signals.natives; it; it = it->next) any |= it->target.blocked;
+    pthread_mutex_unlock(&rbl_engine.registry);
+    return any;
+}
+
+/* Real-time signals queue, so no second one is sent while the first may be waiting. */
+void rbl_signals_send(rbl_target *target, bool await) {
+    rbl_inproc_thread *thread = target->thread;
+    int64_t now = rbl_now();
+    if (!thread || (RBL_LINUX && target->sent && now - target->sent < RBL_SECOND)) return;
+    target->sent = now;
+    deliver(target, thread->tid);
+    while (await && target->sent && rbl_now() - now < ANSWER_PATIENCE) sched_yield();
+}
+
+/* Older kernels begin a fork again whenever a signal arrives, so a large process might never finish one. */
+void rbl_signals_before_fork(void) {
+    sigset_t before;
+    if (!rbl_engine.signals) return;
+    change_mask(SIG_BLOCK, &before);
+    signals.blocked_for_fork = !sigismember(&before, signals.number);
+}
+
+void rbl_signals_after_fork(bool child) {
+    if (child) {
+        if (signals.has_key) pthread_setspecific(signals.key, NULL);
+        signals.natives = NULL;
+        signals.addressed = NULL;
+    }
+    if (signals.blocked_for_fork) change_mask(SIG_UNBLOCK, NULL);
+    signals.blocked_for_fork = false;
+}

@@ -1,0 +1,140 @@
+#include "capture/inproc/snapshot.h"
+
+#include "capture/guard.h"
+#include "capture/inproc/message.h"
+
+typedef struct {
+    rbl_inproc_thread *thread;
+    rbl_stillness *still;
+    bool peeked;
+    rbl_lane *lane;
+    uint32_t moves;
+    rbl_addr fiber;
+    rbl_loss_reason loss;
+} snapshot;
+
+bool rbl_heap_is_moving(void) {
+    if (!rbl_engine.compaction_due) return false;
+    rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
+    return gc.compacting && (gc.running || !gc.marking);
+}
+
+static rbl_lane *claim_lane(const rbl_inproc_thread *thread) {
+    for (uint32_t i = 0; i < RBL_LANES; i++) {
+        rbl_lane *lane = &rbl_engine.lanes[(thread->slot + i) % RBL_LANES];
+        if (!atomic_exchange_explicit(&lane->busy, true, memory_order_acquire)) return lane;
+    }
+    return NULL;
+}
+
+/* A C method's frame is popped just before its safe point, and then still lies where it was. */
+static bool peek_holds(const rbl_peek *peek, const rbl_vm_stack *now) {
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_addr caller = peek->stack.top + (rbl_addr)vm->layout->cfp_size;
+    if (now->ec != peek->stack.ec || now->root != peek->stack.root || caller > now->root) return false;
+    if (now->top > (peek->top.iseq ? peek->stack.top : caller)) return false;
+    rbl_vm_raw_frame top = rbl_vm_raw_frame_at(vm, peek->stack.top);
+    rbl_vm_raw_frame below = rbl_vm_raw_frame_at(vm, caller);
+    return top.iseq == peek->top.iseq && top.method_slot == peek->top.method_slot && below.pc == peek->caller.pc &&
+           below.iseq == peek->caller.iseq && (below.iseq || below.method_slot == peek->caller.method_slot);
+}
+
+static bool fail(snapshot *shot, rbl_loss_reason loss) {
+    shot->loss = loss;
+    return false;
+}
+
+static bool walk(void *argument) {
+    snapshot *shot = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_inproc_thread *thread = shot->thread;
+    if (rbl_heap_is_moving()) return fail(shot, RBL_LOSS_STALE);
+    if (shot->still && !shot->still(thread)) return false;
+    rbl_vm_stack stack;
+    if (!rbl_vm_stack_of(vm, thread->address, &stack)) return fail(shot, RBL_LOSS_NO_FRAMES);
+    if (shot->peeked && !peek_holds(&thread->peek, &stack)) return false;
+
+    rbl_addr top_pc = shot->peeked ? thread->peek.top.pc : 0;
+    if (!rbl_vm_walk_stack(vm, shot->peeked ? &thread->peek.stack : &stack, top_pc, &shot->lane->walk)) return false;
+    shot->fiber = rbl_vm_is_root_fiber(vm, thread->address, stack.ec) ? 0 : stack.ec;
+    if (!shot->still) return true;
+
+    rbl_vm_stack after;
+    rbl_vm_reread();
+    return shot->still(thread) && rbl_vm_stack_of(vm, thread->address, &after) && after.top == stack.top;
+}
+
+static bool send_walk(const snapshot *shot) {
+    const rbl_vm_walk *found = &shot->lane->walk;
+    uint32_t count = found->depth - found->kept;
+    size_t len = sizeof(rbl_stack_message) + count * sizeof(rbl_vm_frame);
+    rbl_stack_message *message = rbl_message_reserve(len);
+    if (!message) return false;
+    message->head = (rbl_message){.thread = shot->thread, .kind = RBL_MESSAGE_STACK, .count = count};
+    message->fiber = shot->fiber;
+    message->moves = shot->moves;
+    message->lane = (uint16_t)(shot->lane - rbl_engine.lanes);
+    message->kept = (uint16_t)found->kept;
+    memcpy(message->frames, found->frames + found->kept, count * sizeof(rbl_vm_frame));
+    rbl_ring_commit(message, len);
+    return true;
+}
+
+static rbl_loss_reason take(snapshot shot) {
+    rbl_lane *lane = shot.lane = claim_lane(shot.thread);
+    if (!lane) return RBL_LOSS_THROTTLED;
+    uint32_t gc_epoch = rbl_engine.gc_epoch;
+    if (lane->gc_epoch != gc_epoch || lane->broken) {
+        lane->gc_epoch = gc_epoch;
+        lane->broken = false;
+        lane->walk.depth = 0;
+    }
+    shot.moves = rbl_engine.moves;
+    shot.loss = RBL_LOSS_TORN;
+    if (rbl_guarded(walk, &shot)) shot.loss = send_walk(&shot) ? RBL_LOSS_NONE : RBL_LOSS_RING_FULL;
+    if (shot.loss) lane->walk.depth = 0;
+    atomic_store_explicit(&lane->busy, false, memory_order_release);
+    return shot.loss;
+}
+
+rbl_loss_reason rbl_snapshot_send(rbl_inproc_thread *thread, rbl_stillness *still) {
+    return take((snapshot){.thread = thread, .still = still});
+}
+
+rbl_loss_reason rbl_snapshot_send_peeked(rbl_inproc_thread *thread) {
+    return take((snapshot){.thread = thread, .peeked = true});
+}
+
+static bool peek(void *argument) {
+    rbl_inproc_thread *thread = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_vm_stack stack;
+    if (!rbl_vm_stack_of(vm, thread->address, &stack) || stack.top == stack.root) return false;
+    thread->peek.top = rbl_vm_raw_frame_at(vm, stack.top);
+    thread->peek.caller = rbl_vm_raw_frame_at(vm, stack.top + (rbl_addr)vm->layout->cfp_size);
+    thread->peek.stack = stack;
+    return true;
+}
+
+void rbl_snapshot_peek(rbl_inproc_thread *thread) {
+    thread->peek = (rbl_peek){.taken = true};
+    rbl_guarded(peek, thread);
+}
+
+typedef struct {
+    rbl_addr thread;
+    uint64_t signature;
+} signing;
+
+static bool sign(void *argument) {
+    signing *it = argument;
+    rbl_vm_stack stack;
+    if (!rbl_vm_stack_of(&rbl_engine.vm, it->thread, &stack)) return false;
+    it->signature = rbl_vm_stack_signature(&rbl_engine.vm, &stack) | 1;
+    return true;
+}
+
+uint64_t rbl_snapshot_signature(const rbl_inproc_thread *thread) {
+    signing it = {.thread = thread->address};
+    return rbl_guarded(sign, &it) ? it.signature : 0;
+}

@@ -1,0 +1,141 @@
+/* The sampler's record of each Ruby thread. Records are reused but never freed, so a stale pointer to one is safe to
+ * lock and check. */
+#ifndef RBL_CAPTURE_INPROC_THREAD_H
+#define RBL_CAPTURE_INPROC_THREAD_H
+
+#include "capture/inproc/engine.h"
+
+/* What a thread was doing at a tick. The first three are its standings with the GVL. */
+typedef enum {
+    RBL_DOING_RUBY = RBL_HOLDING,
+    RBL_DOING_WAIT = RBL_WANTING,
+    RBL_DOING_AWAY = RBL_AWAY,
+    RBL_DOING_GC,
+    RBL_DOING_MARK,
+    RBL_DOING_SWEEP,
+    RBL_DOING_COMPACT,
+    RBL_DOINGS,
+} rbl_doing;
+
+/* Time that has passed, and waits for its stack. */
+typedef struct {
+    int64_t until;
+    uint8_t doing, loss;
+} rbl_owed;
+
+enum { RBL_MAX_OWED = 8 };
+
+/* The top of a stack as a tick found it, perhaps half pushed. It is believed if it is still there later. */
+typedef struct {
+    bool taken;
+    rbl_vm_stack stack;
+    rbl_vm_raw_frame top, caller;
+} rbl_peek;
+
+/* Splits a thread's CPU time between holding the GVL and being away from it. See meter.h. */
+typedef struct {
+    bool has_clock;
+    clockid_t clock;
+    int64_t reading;
+    int64_t unread[RBL_STANDINGS];                   /* wall time since the reading */
+    int64_t wall[RBL_STANDINGS], cpu[RBL_STANDINGS]; /* read, and not yet given to a span */
+    int64_t total;                                   /* read, and not yet reported */
+    int64_t debt;
+    double share[RBL_STANDINGS];
+} rbl_meter;
+
+typedef struct rbl_inproc_thread rbl_inproc_thread;
+
+/* What a signal carries: the native thread that it is for, and the Ruby thread that runs there. */
+typedef struct {
+    pthread_t pthread;
+    _Atomic(rbl_inproc_thread *) thread;
+    _Atomic int64_t sent; /* when the worker sent a signal that has not arrived yet, or 0 */
+    _Atomic bool blocked; /* our signal may be blocked there */
+} rbl_target;
+
+struct rbl_inproc_thread {
+    _Atomic uintptr_t lock;
+    _Atomic bool live;
+    rbl_inproc_thread *next, *next_spare;
+    uint32_t slot;
+
+    /* Who it is. */
+    VALUE object;
+    rbl_addr address, group; /* 0 without a layout */
+    uint32_t id, ractor;
+    _Atomic uint32_t tid;
+    bool main;
+    rbl_target own_target; /* where there are no hooks */
+    rbl_target *target;
+
+    /* Its timeline, under its lock. */
+    _Atomic uint8_t standing;
+    bool unsure;     /* the VM said that it was letting go of the GVL, but may have thought better of it */
+    bool stack_sent; /* the drain has its stack, which cannot have changed since */
+    uint8_t last_doing, missed, owed_count;
+    int64_t since;     /* `counted` reaches here */
+    int64_t accounted; /* its spans reach here */
+    int64_t counted[RBL_STANDINGS];
+    rbl_owed owed[RBL_MAX_OWED];
+    rbl_peek peek;
+    rbl_meter meter;
+    int64_t last_cost, rest_until;
+    uint64_t gc_signature; /* of the stack that was sent as a compaction began */
+    rbl_buf last_name;     /* taken as it died */
+
+    /* The drain's, under that lock. */
+    struct {
+        bool announced, labels_changed;
+        uint8_t stack_loss;
+        rbl_stack_id stack;
+        rbl_labels_id labels;
+        rbl_string_id name;
+        uint32_t fiber, tid;
+        int64_t until;
+        rbl_buf label_pairs;
+    } drained;
+};
+
+/* Locks a thread that is live. False if it is not, if the caller has the lock already (a signal interrupted it), or
+ * after `patience` nanoseconds. Signal-safe. */
+bool rbl_thread_lock_within(rbl_inproc_thread *thread, int64_t patience);
+
+static inline bool rbl_thread_lock(rbl_inproc_thread *thread) {
+    return rbl_thread_lock_within(thread, RBL_SECOND);
+}
+
+static inline void rbl_thread_unlock(rbl_inproc_thread *thread) {
+    atomic_store_explicit(&thread->lock, 0, memory_order_release);
+}
+
+/* Every record, live or not, through `next`. */
+rbl_inproc_thread *rbl_threads_first(void);
+
+/* The live record of a Thread, or NULL. */
+rbl_inproc_thread *rbl_threads_find(VALUE object);
+
+/* The same, but a thread that is new to us is added, with `standing` from `now`. `address` is 0 without a layout.
+ * NULL when the sampler has stopped or memory has run out. */
+rbl_inproc_thread *rbl_threads_add(VALUE object, rbl_addr address, rbl_standing standing, int64_t now);
+
+/* The record of the calling thread, which holds the GVL. */
+rbl_inproc_thread *rbl_threads_current(void);
+
+/* Where the VM keeps a Thread; 0 without a layout. */
+rbl_addr rbl_thread_address(VALUE object);
+
+/* Marks a locked thread as dead, for the drain to finish with. */
+void rbl_threads_bury(rbl_inproc_thread *thread);
+
+/* The drain takes the dead, through `next_spare`, and gives each back when no record in the ring can name it. */
+rbl_inproc_thread *rbl_threads_take_dead(void);
+void rbl_threads_recycle(rbl_inproc_thread *thread);
+
+/* Lets go of every thread. Once it returns, no thread is using the ring. */
+void rbl_threads_clear(void);
+
+/* For a forked child: the records may be in any state, so they are abandoned. */
+void rbl_threads_forget(void);
+
+#endif

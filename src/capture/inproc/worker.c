@@ -1,0 +1,120 @@
+#include "capture/inproc/worker.h"
+
+#include "capture/inproc/drain.h"
+#include "capture/inproc/flush.h"
+#include "capture/inproc/poll.h"
+#include "capture/inproc/public.h"
+#include "capture/inproc/running.h"
+#include "capture/inproc/signals.h"
+#include "capture/inproc/snapshot.h"
+
+#include <signal.h>
+
+/* Waking costs as much as ten samples, so it is rare; the ring rings the bell if it fills sooner. */
+#define FLUSH_PERIOD (500 * RBL_MS)
+#define DRAIN_PERIOD (125 * RBL_MS)
+
+enum { STACK_SIZE = 256 << 10 };
+
+static struct {
+    pthread_t thread;
+    _Atomic bool quit;
+} worker;
+
+/* The hooks keep the signal blocked on a thread that is off the GVL, and its lock keeps it from exiting. */
+static void signal_holders(void) {
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (!thread->live || thread->standing != RBL_HOLDING || !rbl_thread_lock(thread)) continue;
+        if (thread->standing == RBL_HOLDING && thread->target) rbl_signals_send(thread->target, false);
+        rbl_thread_unlock(thread);
+    }
+}
+
+static void tick(int64_t time) {
+    bool signals = rbl_engine.signals;
+    if (!rbl_engine.hooks && !rbl_engine.vm.layout) {
+        rbl_public_ask_anyone(time);
+        return;
+    }
+    if (!rbl_engine.hooks) rbl_poll(time, signals);
+    if (!signals) rbl_running_ask(time);
+    if (signals && rbl_engine.hooks) signal_holders();
+}
+
+/* A program that has taken our signal must get no more of them. */
+static void check_signal(void) {
+    if (!rbl_engine.signals || rbl_signals_are_ours()) return;
+    rbl_engine.signals = rbl_engine.timers = false;
+    rbl_signals_update_timers();
+}
+
+/* Returns the next time at which a recording must be cut. */
+static int64_t drain(int64_t next_flush) {
+    if (!(rbl_engine.vm.layout && rbl_heap_is_moving())) rbl_drain();
+    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        if (it->running && it->deadline) next_flush = rbl_min(next_flush, it->deadline);
+        if (it->running && rbl_recorder_is_full(it->recorder)) next_flush = 0;
+    }
+    return next_flush;
+}
+
+static void *run(void *unused) {
+    (void)unused;
+    rbl_os_prepare_thread("rblens");
+    int64_t last_tick = rbl_engine.grid;
+    int64_t next_drain = 0;
+    int64_t next_flush = rbl_engine.grid + FLUSH_PERIOD;
+    int64_t cpu = 0;
+    while (!worker.quit) {
+        int64_t now = rbl_now();
+        bool ticking = !rbl_engine.timers && !rbl_engine.paused;
+        pthread_mutex_lock(&rbl_engine.drain);
+        if (ticking && rbl_tick_before(now) > last_tick) tick(last_tick = rbl_tick_before(now));
+        rbl_ring *ring = &rbl_engine.ring;
+        if (!ticking || now >= next_drain || rbl_ring_head(ring) - rbl_ring_tail(ring) > RBL_RING_SIZE / 8) {
+            check_signal();
+            next_flush = drain(next_flush);
+            next_drain = now + DRAIN_PERIOD;
+        }
+        pthread_mutex_unlock(&rbl_engine.drain);
+        if (now >= next_flush) {
+            rbl_flush_due();
+            next_flush = now + FLUSH_PERIOD;
+            next_drain = 0;
+        }
+        int64_t used = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
+        rbl_add_cost(used - cpu);
+        cpu = used;
+        if (next_drain == 0) continue;
+        int64_t next_tick = ticking ? rbl_tick_before(now) + rbl_engine.interval : INT64_MAX;
+        rbl_bell_wait(&rbl_engine.bell, rbl_min(next_tick, rbl_min(next_drain, next_flush)));
+    }
+    return NULL;
+}
+
+/* It takes none of the program's signals, only its own faults, which the guard needs. */
+int rbl_worker_start(void) {
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_attr_t attributes;
+    int failure = pthread_attr_init(&attributes);
+    if (failure) return failure;
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    worker.quit = false;
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    failure = pthread_create(&worker.thread, &attributes, run, NULL);
+    /* A library with much thread-local storage can need more than that stack. */
+    if (failure) failure = pthread_create(&worker.thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return failure;
+}
+
+void rbl_worker_stop(void) {
+    worker.quit = true;
+    rbl_bell_ring(&rbl_engine.bell);
+    pthread_join(worker.thread, NULL);
+}

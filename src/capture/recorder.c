@@ -1,0 +1,249 @@
+#include "capture/recorder.h"
+
+#include "capture/ticks.h"
+
+enum { FULL_SIZE = 1 << 20 };
+
+/* What the recorder knows of one thread. */
+typedef struct {
+    bool watched;
+    rbl_thread thread;
+    int64_t accounted; /* its samples reach here; 0 before its first span */
+    rbl_span last;     /* for the time after `accounted`, should the thread end */
+    rbl_sample open;   /* grows until something changes; its stack is 0 when there is none */
+    int64_t counted[RBL_STANDINGS];
+    int64_t gc, native; /* sampled, and not yet taken out of `counted` */
+    int64_t away_cpu;   /* not yet a whole interval of the native state */
+} track;
+
+struct rbl_recorder {
+    rbl_recorder_options options;
+    rbl_writer *writer;
+    rbl_sink *sink;
+    RBL_VEC(track) tracks;
+    rbl_chunk chunk;
+    rbl_buf body;
+    bool broken;      /* the last chunk never reached the sink, so the stream cannot go on */
+    int64_t in_chunk; /* the ticks that the last chunk counted */
+    rbl_ticks ticks;
+};
+
+static int64_t tick_at(const rbl_recorder *recorder, int64_t time) {
+    return (time - recorder->options.grid) / recorder->options.origin.interval;
+}
+
+rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options) {
+    rbl_recorder *recorder = calloc(1, sizeof *recorder);
+    if (!recorder) return NULL;
+    recorder->options = *options;
+    recorder->sink = sink;
+    recorder->ticks.settled = tick_at(recorder, options->start);
+    recorder->writer = rbl_writer_new(tables, &options->origin);
+    if (recorder->writer) return recorder;
+    free(recorder);
+    return NULL;
+}
+
+void rbl_recorder_free(rbl_recorder *recorder) {
+    if (!recorder) return;
+    rbl_writer_free(recorder->writer);
+    RBL_VEC_FREE(&recorder->tracks);
+    rbl_buf_free(&recorder->body);
+    free(recorder);
+}
+
+static track *find_track(const rbl_recorder *recorder, uint32_t slot) {
+    return slot < recorder->tracks.len && recorder->tracks.items[slot].watched ? &recorder->tracks.items[slot] : NULL;
+}
+
+void rbl_recorder_watch(rbl_recorder *recorder, uint32_t slot, const rbl_thread *thread) {
+    if (!RBL_VEC_EXTEND(&recorder->tracks, (size_t)slot + 1)) return;
+    recorder->tracks.items[slot] = (track){.watched = true, .thread = *thread};
+    rbl_writer_thread(recorder->writer, thread);
+}
+
+void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id name, uint32_t tid) {
+    track *it = find_track(recorder, slot);
+    if (!it) return;
+    it->thread.name = name;
+    it->thread.tid = tid;
+    rbl_writer_thread(recorder->writer, &it->thread);
+}
+
+static void close_sample(rbl_recorder *recorder, track *it) {
+    if (it->open.stack) rbl_writer_sample(recorder->writer, &it->open);
+    it->open.stack = 0;
+}
+
+static void add_sample(rbl_recorder *recorder, track *it, rbl_state state, int64_t length, int64_t cpu) {
+    const rbl_span *span = &it->last;
+    rbl_sample *open = &it->open;
+    int64_t start = it->accounted - recorder->options.start;
+    it->accounted += length;
+    if (state == RBL_STATE_GC) it->gc += length;
+    if (state == RBL_STATE_NATIVE) it->native += length;
+    if (recorder->options.origin.mode == RBL_MODE_WALL) cpu = 0;
+    if ((recorder->options.origin.mode == RBL_MODE_WALL ? length : cpu) == 0) return;
+
+    if (open->stack != span->stack || open->state != state || open->labels != span->labels ||
+        open->fiber != span->fiber || open->start + open->length != start) {
+        close_sample(recorder, it);
+        *open = (rbl_sample){.start = start, .thread = it->thread.id, .state = state};
+        open->stack = span->stack;
+        open->labels = span->labels;
+        open->fiber = span->fiber;
+    }
+    open->length += length;
+    open->values[RBL_VALUE_CPU] += cpu;
+}
+
+/* Gives the thread's last span the time up to `until`. */
+static void account(rbl_recorder *recorder, track *it, int64_t until) {
+    const rbl_span *span = &it->last;
+    int64_t length = until - it->accounted;
+    int64_t cpu = span->end > span->start ? rbl_scale(span->cpu, length, span->end - span->start) : span->cpu;
+    if (span->standing != RBL_AWAY) {
+        rbl_state state = span->gc ? RBL_STATE_GC : RBL_STATE_RUNNING;
+        add_sample(recorder, it, span->standing == RBL_WANTING ? RBL_STATE_WAITING : state, length, cpu);
+    } else if (recorder->options.origin.mode == RBL_MODE_CPU) {
+        add_sample(recorder, it, RBL_STATE_NATIVE, rbl_min(cpu, length), cpu);
+        it->accounted = until;
+    } else {
+        int64_t interval = recorder->options.origin.interval;
+        it->away_cpu += cpu;
+        int64_t native = rbl_min(it->away_cpu / interval * interval, length);
+        it->away_cpu -= native;
+        add_sample(recorder, it, RBL_STATE_NATIVE, native, 0);
+        add_sample(recorder, it, RBL_STATE_IDLE, length - native, 0);
+    }
+}
+
+void rbl_recorder_span(rbl_recorder *recorder, uint32_t slot, const rbl_span *span) {
+    const rbl_recorder_options *options = &recorder->options;
+    track *it = find_track(recorder, slot);
+    if (!it || span->end < options->start) return;
+    if (!it->accounted) it->accounted = rbl_max(span->start, options->start);
+    for (size_t i = 0; i < RBL_STANDINGS; i++) it->counted[i] += span->counted[i];
+    if (options->origin.mode == RBL_MODE_CPU) rbl_ticks_add_cpu(&recorder->ticks, span);
+
+    /* A span without length carries CPU time that no tick caught. */
+    if (span->end == span->start) {
+        rbl_span before = it->last;
+        it->last = *span;
+        account(recorder, it, it->accounted);
+        it->last = before;
+        return;
+    }
+    /* The stack at one of our ticks stands for all the time since the one before, so a span between two is skipped. */
+    it->last = *span;
+    int64_t tick = tick_at(recorder, span->end);
+    int64_t until = options->grid + tick * options->origin.interval;
+    if (until <= it->accounted) return;
+    if (options->origin.mode == RBL_MODE_WALL) {
+        rbl_ticks_cover(&recorder->ticks, tick_at(recorder, it->accounted), tick, span->loss);
+    }
+    account(recorder, it, until);
+}
+
+void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event) {
+    const track *it = find_track(recorder, slot);
+    int64_t start = rbl_max(event->start, recorder->options.start);
+    if (!it || event->start + event->length < start) return;
+    rbl_event clipped = *event;
+    clipped.thread = it->thread.id;
+    clipped.start = start - recorder->options.start;
+    clipped.length = event->start + event->length - start;
+    rbl_writer_event(recorder->writer, &clipped);
+}
+
+/* The counters know only who had the GVL. The samples say how much of that was GC, and of the rest native. */
+static void write_states(rbl_recorder *recorder, track *it) {
+    int64_t states[RBL_STATES] = {0};
+    states[RBL_STATE_GC] = rbl_min(it->gc, it->counted[RBL_HOLDING]);
+    states[RBL_STATE_RUNNING] = it->counted[RBL_HOLDING] - states[RBL_STATE_GC];
+    states[RBL_STATE_NATIVE] = rbl_min(it->native, it->counted[RBL_AWAY]);
+    states[RBL_STATE_IDLE] = it->counted[RBL_AWAY] - states[RBL_STATE_NATIVE];
+    states[RBL_STATE_WAITING] = it->counted[RBL_WANTING];
+    it->gc -= states[RBL_STATE_GC];
+    it->native -= states[RBL_STATE_NATIVE];
+    if (it->counted[RBL_HOLDING] || it->counted[RBL_WANTING] || it->counted[RBL_AWAY]) {
+        rbl_writer_states(recorder->writer, it->thread.id, states);
+    }
+    memset(it->counted, 0, sizeof it->counted);
+}
+
+static void flush_track(rbl_recorder *recorder, track *it, bool ending) {
+    if (ending && it->last.stack && it->last.end > it->accounted) account(recorder, it, it->last.end);
+    close_sample(recorder, it);
+    write_states(recorder, it);
+}
+
+void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot) {
+    track *it = find_track(recorder, slot);
+    if (!it) return;
+    flush_track(recorder, it, true);
+    it->watched = false;
+}
+
+static void settle_ticks(rbl_recorder *recorder, int64_t until, bool finished) {
+    const rbl_recorder_options *options = &recorder->options;
+    if (options->origin.mode == RBL_MODE_CPU) {
+        rbl_ticks_settle_cpu(&recorder->ticks, options->origin.interval, finished);
+    } else {
+        rbl_ticks_settle(&recorder->ticks, tick_at(recorder, finished ? until : until - options->patience));
+    }
+}
+
+static void restart_stream(rbl_recorder *recorder) {
+    rbl_writer_restart(recorder->writer);
+    for (size_t i = 0; i < recorder->tracks.len; i++) {
+        if (recorder->tracks.items[i].watched) rbl_writer_thread(recorder->writer, &recorder->tracks.items[i].thread);
+    }
+}
+
+/* What was written since the dropped chunk builds on it, so that goes too, and all their ticks count as lost. */
+static void recover(rbl_recorder *recorder) {
+    rbl_tick_counts *counts = &recorder->ticks.counts;
+    int64_t lost = counts->expected + recorder->in_chunk;
+    *counts = (rbl_tick_counts){.expected = lost, .lost[RBL_LOSS_WRITE_FAILED] = lost};
+    restart_stream(recorder);
+}
+
+void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool finished) {
+    for (size_t i = 0; i < recorder->tracks.len; i++) {
+        if (recorder->tracks.items[i].watched) flush_track(recorder, &recorder->tracks.items[i], finished);
+    }
+    settle_ticks(recorder, until, finished);
+    if (recorder->broken) recover(recorder);
+
+    rbl_tick_counts *counts = &recorder->ticks.counts;
+    rbl_progress progress = {.until = rbl_max(until - recorder->options.start, 0),
+                             .expected = counts->expected,
+                             .recorded = counts->recorded,
+                             .cost = cost,
+                             .reasons = rbl_loss_names,
+                             .lost = counts->lost,
+                             .reason_count = RBL_LOSSES,
+                             .finished = finished};
+    recorder->body.failed = false;
+    recorder->broken = !rbl_writer_take(recorder->writer, &progress, &recorder->chunk, &recorder->body);
+    recorder->in_chunk = counts->expected;
+    *counts = (rbl_tick_counts){0};
+}
+
+void rbl_recorder_deliver(rbl_recorder *recorder) {
+    if (recorder->broken) return;
+    recorder->broken = !rbl_sink_put(recorder->sink, &recorder->chunk, rbl_buf_text(&recorder->body));
+}
+
+void rbl_recorder_restart(rbl_recorder *recorder) {
+    for (size_t i = 0; i < recorder->tracks.len; i++) {
+        recorder->tracks.items[i].last.stack = 0;
+        recorder->tracks.items[i].thread.name = 0;
+    }
+    restart_stream(recorder);
+}
+
+bool rbl_recorder_is_full(const rbl_recorder *recorder) {
+    return rbl_writer_size(recorder->writer) > FULL_SIZE;
+}

@@ -1,0 +1,46 @@
+/* One profile being recorded: a window of time, a set of threads, an interval and a sink. It turns an engine's spans
+ * into samples. Several recorders can be fed by one sampler, each at its own interval.
+ *
+ * The caller serialises all calls. All but rbl_recorder_deliver also need the tables to be still. Not signal-safe. */
+#ifndef RBL_CAPTURE_RECORDER_H
+#define RBL_CAPTURE_RECORDER_H
+
+#include "capture/span.h"
+#include "profile/sink.h"
+#include "profile/writer.h"
+
+typedef struct rbl_recorder rbl_recorder;
+
+typedef struct {
+    rbl_origin origin;
+    int64_t start;
+    int64_t grid;     /* the time of the sampler's tick 0 */
+    int64_t patience; /* how long after a tick its spans may arrive */
+} rbl_recorder_options;
+
+/* `tables` and `sink` must outlive it. NULL when memory runs out. */
+rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options);
+void rbl_recorder_free(rbl_recorder *recorder);
+
+/* A slot is the engine's small number for a thread, which it may use again once the thread is unwatched. What is said
+ * of a slot that is not watched is ignored. */
+void rbl_recorder_watch(rbl_recorder *recorder, uint32_t slot, const rbl_thread *thread);
+void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id name, uint32_t tid);
+void rbl_recorder_span(rbl_recorder *recorder, uint32_t slot, const rbl_span *span);
+void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event);
+void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
+
+/* Closes the open samples and makes a chunk of all that came before `until`. `cost` is the profiler's CPU time since
+ * the last cut. `finished` says that the recording is whole, should nothing follow. */
+void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool finished);
+
+/* Compresses and writes the chunk that was cut. It may run beside the calls that feed the recorder. */
+void rbl_recorder_deliver(rbl_recorder *recorder);
+
+/* Call right after a cut, when the tables' contents have been replaced; then rename every thread. */
+void rbl_recorder_restart(rbl_recorder *recorder);
+
+/* Whether enough waits that a cut should not be put off. */
+bool rbl_recorder_is_full(const rbl_recorder *recorder);
+
+#endif

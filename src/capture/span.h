@@ -1,0 +1,40 @@
+/* What an engine hands to its recorders: a stretch of one thread's time. Times are monotonic nanoseconds. */
+#ifndef RBL_CAPTURE_SPAN_H
+#define RBL_CAPTURE_SPAN_H
+
+#include "profile/tables.h"
+
+/* Where a thread stands with the GVL. */
+typedef enum { RBL_HOLDING, RBL_WANTING, RBL_AWAY, RBL_STANDINGS } rbl_standing;
+
+/* Why a tick has no sample of its own. docs/engine.md explains each. */
+typedef enum {
+    RBL_LOSS_NONE,
+    RBL_LOSS_LATE,
+    RBL_LOSS_THROTTLED,
+    RBL_LOSS_RING_FULL,
+    RBL_LOSS_TORN,
+    RBL_LOSS_STALE,
+    RBL_LOSS_UNNAMED,
+    RBL_LOSS_NO_FRAMES,
+    RBL_LOSS_UNSEEN,
+    RBL_LOSS_WRITE_FAILED,
+    RBL_LOSSES,
+} rbl_loss_reason;
+
+typedef struct {
+    int64_t start, end;
+    int64_t cpu; /* the CPU time that belongs to this stack */
+    /* Since the thread's last span, from its clocks and counters alone: its CPU time, and its time in each standing.
+     * Over many spans they agree with the sampled figures, but for one they need not. */
+    int64_t clock_cpu;
+    int64_t counted[RBL_STANDINGS];
+    rbl_stack_id stack;
+    rbl_labels_id labels;
+    uint32_t fiber;
+    uint8_t standing; /* an rbl_standing */
+    uint8_t loss;     /* an rbl_loss_reason, for the ticks within the span */
+    bool gc;
+} rbl_span;
+
+#endif

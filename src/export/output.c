@@ -1,0 +1,42 @@
+#include "export/output.h"
+
+#include "base/text.h"
+#include "export/export.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+bool rbl_output_is_recording(const char *path) {
+    return rbl_text_ends(rbl_text_of(path), ".rbl");
+}
+
+static const rbl_format *format_of(const char *path, rbl_error *error) {
+    rbl_error unknown;
+    const rbl_format *format = rbl_format_for_path(path, &unknown);
+    if (!format) rbl_fail(error, RBL_USAGE, "%s A recording ends in .rbl.", unknown.message);
+    return format;
+}
+
+rbl_status rbl_output_check(const char *path, rbl_error *error) {
+    if (!rbl_output_is_recording(path) && !format_of(path, error)) return RBL_USAGE;
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0) unlink(path);
+    if (fd < 0 && errno == EEXIST) fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666);
+    if (fd < 0) return rbl_fail_io(error, "write", path, errno);
+    close(fd);
+    return RBL_OK;
+}
+
+rbl_status rbl_output_copy(rbl_text recording, const char *path, rbl_error *error) {
+    rbl_out *out = NULL;
+    rbl_status status = rbl_out_open(path, &out, error);
+    if (status != RBL_OK) return status;
+    rbl_out_put(out, recording.bytes, recording.len);
+    return rbl_out_close(out, error);
+}
+
+rbl_status rbl_output_export(const rbl_profile *profile, const char *path, rbl_error *error) {
+    const rbl_format *format = format_of(path, error);
+    return format ? rbl_export(profile, format, &(rbl_export_options){0}, path, error) : RBL_USAGE;
+}
