@@ -69,7 +69,7 @@ class GraphvizExportTest < ExportTestCase
   # Where the picture says that it leaves functions out, those that it shows under a name of their own must be right.
   def assert_shows(expected, shown)
     [expected, shown].each do |side|
-      side.functions.select! { |name, _| name.include?("#") && shown.functions.key?(name) } if @partial
+      side.functions.select! { |name, _| shown.functions.key?(name) && !expected.shared.key?(name) } if @partial
     end
     super
   end

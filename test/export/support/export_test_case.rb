@@ -14,7 +14,8 @@ class ExportTestCase < RbLensTest
   parallelize_me!
 
   # What a reader shows: the whole weight, and [self, total] by function name. All in seconds, or objects.
-  Shown = Struct.new(:total, :functions)
+  # For the report, `shared` has the largest single total of each name that several functions have.
+  Shown = Struct.new(:total, :functions, :shared)
 
   private
 
@@ -94,11 +95,12 @@ class ExportTestCase < RbLensTest
     name.gsub(/[\u0000-\u001F\u2028\uFFFF]/) { |letter| letter.bytes.map { |byte| format("\\x%02X", byte) }.join }
   end
 
-  def expected_by(files, *options)
-    rows = report(*files, *options)["functions"].map do |function|
+  def expected_by(files)
+    rows = report(*files)["functions"].map do |function|
       [function["name"].empty? ? "(unnamed)" : spelled(function["name"]), function["self"], function["total"]]
     end
-    Shown.new(rows.sum { |row| row[1] }, by_name(rows))
+    shared = rows.group_by(&:first).select { |_, same| same.size > 1 }.transform_values { |same| same.map(&:last).max }
+    Shown.new(rows.sum { |row| row[1] }, by_name(rows), shared)
   end
 
   def spelled(name)
@@ -114,10 +116,17 @@ class ExportTestCase < RbLensTest
     assert_in_delta expected.total, shown.total, tolerance(expected.total), "the total"
     (expected.functions.keys | shown.functions.keys).each do |name|
       pairs = [expected, shown].map { |side| side.functions.fetch(name, [0, 0]) }.transpose
+      allow_for_nesting(pairs.last, expected.shared&.[](name))
       %w[self total].zip(pairs) do |column, (wanted, actual)|
         assert_in_delta wanted, actual, tolerance(wanted), "#{column} of #{name[0, 80].inspect}"
       end
     end
+  end
+
+  # Functions of one name may call each other, as RubyGems' Kernel#require calls Ruby's. Taken by name, their total is
+  # then anywhere from the largest of them to their sum.
+  def allow_for_nesting(totals, largest)
+    totals[0] = totals[1].clamp(largest, totals[0]) if largest
   end
 end
 
