@@ -19,42 +19,44 @@ require_relative "rblens/session"
 
 # A sampling profiler. docs/ruby-api.md has the options.
 module RbLens
-  @started = nil
+  @started = [] # Holds one Session at most. Array#pop gives it to only one of two threads.
+  @starting = Mutex.new
 
   class << self
     # Profiles the block. If it raises, the profile is still saved to `out:`, and the exception goes on.
     def profile(**options, &block)
       raise UsageError, "RbLens.profile needs a block. Without one, use RbLens.start and RbLens.stop." unless block
 
-      Session.new(Options.new(**options)).around(&block)
+      new_session(options).around(&block)
     end
 
     # Profiles until RbLens.stop.
     def start(**options)
-      session = Session.new(Options.new(**options))
-      raise UsageError, "a profile has been started already. Call RbLens.stop first, or nest RbLens.profile." if running?
+      session = new_session(options)
+      return true if Thread.handle_interrupt(Object => :never) { start_alone(session) }
 
-      @started = session
-      session.start
-      true
+      raise UsageError, "a profile has been started already. Call RbLens.stop first, or nest RbLens.profile."
     end
 
     def stop
-      session = @started
+      check_ractor
+      session = @started.pop
       raise UsageError, "no profile has been started. Call RbLens.start first." unless session
 
-      @started = nil
       session.stop
     end
 
     # Whether RbLens.start is waiting for its RbLens.stop.
     def running?
-      @started&.open? || false
+      check_ractor
+      @started.any?(&:open?)
     end
 
     # Labels the block's samples, and those of the threads and fibers that it makes. A nil value removes a label.
-    def label(labels, &block)
-      raise UsageError, "RbLens.label needs labels and a block: RbLens.label(job: name) { work }" unless block
+    def label(labels = nil, &block)
+      unless block && labels.is_a?(Hash)
+        raise UsageError, "RbLens.label needs labels and a block: RbLens.label(job: name) { work }"
+      end
 
       Native.label(labels.flat_map { |key, value| [key.to_s, value&.to_s] }, &block)
     end
@@ -64,6 +66,30 @@ module RbLens
       raise UsageError, "RbLens.span needs a block: RbLens.span(name) { work }" unless block
 
       Native.span(name.to_s, &block)
+    end
+
+    private
+
+    def new_session(options)
+      check_ractor
+      Session.new(Options.new(**options))
+    end
+
+    def check_ractor
+      return if !defined?(Ractor) || Ractor.current == Ractor.main
+
+      raise UsageError, "profiles belong to the main Ractor, and cover the others. Start and stop them there."
+    end
+
+    # It never waits for the lock, which a trap handler may not do.
+    def start_alone(session)
+      return false unless @starting.try_lock
+
+      begin
+        !running? && session.start && @started.replace([session])
+      ensure
+        @starting.unlock
+      end
     end
   end
 end

@@ -1,33 +1,81 @@
-/* Writes the recordings before the calls that end a process without running its exit handlers. */
+/* Writes the recordings before the calls that end a process without running its exit handlers. The methods are
+ * replaced in place: under a prepended module, a library's alias chain would call itself for ever. */
 #include "binding.h"
 
 #include "capture/inproc/sampler.h"
 
-static VALUE for_objects, for_kernel, for_process;
+#include <fcntl.h>
+#include <unistd.h>
 
-static VALUE leave(int argc, VALUE *argv, VALUE self) {
-    (void)self;
-    rbl_sampler_checkpoint();
-    return rb_call_super_kw(argc, argv, RB_PASS_CALLED_KEYWORDS);
+/* Each is a Hash of the original methods, by name. */
+static VALUE of_objects, of_kernel, of_process;
+
+static char *child_marker;
+
+/* A daemon's parent ends at once, so the child would tell of itself too late. */
+static void announce_daemon(void) {
+    int fd = child_marker ? open(child_marker, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600) : -1;
+    if (fd >= 0) close(fd);
 }
 
-static VALUE watch_exits(VALUE self) {
-    rb_include_module(rb_cObject, for_objects);
-    rb_prepend_module(rb_singleton_class(rb_mKernel), for_kernel);
-    rb_prepend_module(rb_singleton_class(rb_mProcess), for_process);
+static VALUE leave(VALUE originals, int argc, VALUE *argv, VALUE self) {
+    ID name = rb_frame_this_func();
+    VALUE original = rb_funcall(rb_hash_fetch(originals, ID2SYM(name)), rb_intern("bind"), 1, self);
+    if (name == rb_intern("daemon")) announce_daemon();
+    rbl_sampler_checkpoint();
+    return rb_method_call_kw(argc, argv, original, RB_PASS_CALLED_KEYWORDS);
+}
+
+static VALUE leave_object(int argc, VALUE *argv, VALUE self) {
+    return leave(of_objects, argc, argv, self);
+}
+
+static VALUE leave_kernel(int argc, VALUE *argv, VALUE self) {
+    return leave(of_kernel, argc, argv, self);
+}
+
+static VALUE leave_process(int argc, VALUE *argv, VALUE self) {
+    return leave(of_process, argc, argv, self);
+}
+
+/* The owner's own method, behind any that were prepended; nil if it has none. */
+static VALUE own_method(VALUE owner, ID name) {
+    if (!rb_method_boundp(owner, name, 0)) return Qnil;
+    VALUE method = rb_funcall(owner, rb_intern("instance_method"), 1, ID2SYM(name));
+    while (!NIL_P(method) && rb_funcall(method, rb_intern("owner"), 0) != owner) {
+        method = rb_funcall(method, rb_intern("super_method"), 0);
+    }
+    return method;
+}
+
+static void wrap(VALUE owner, VALUE *originals, VALUE (*wrapper)(int, VALUE *, VALUE)) {
+    static const char *const names[] = {"exec", "exit!", "daemon"};
+    rb_gc_register_address(originals);
+    *originals = rb_hash_new();
+    for (size_t i = 0; i < RBL_COUNT(names) && !OBJ_FROZEN(owner); i++) {
+        ID name = rb_intern(names[i]);
+        VALUE original = own_method(owner, name);
+        if (NIL_P(original)) continue;
+        rb_hash_aset(*originals, ID2SYM(name), original);
+        rb_alias(owner, name, name); /* keeps `ruby -w` from warning of the redefinition */
+        if (owner == rb_mKernel) {
+            rb_define_private_method(owner, names[i], wrapper, -1);
+        } else {
+            rb_define_method(owner, names[i], wrapper, -1);
+        }
+    }
+}
+
+/* `marker` is a file to create when the process becomes a daemon, or nil. */
+static VALUE watch_exits(VALUE self, VALUE marker) {
+    if (of_objects) return self;
+    if (!NIL_P(marker)) child_marker = strdup(StringValueCStr(marker));
+    wrap(rb_mKernel, &of_objects, leave_object);
+    wrap(rb_singleton_class(rb_mKernel), &of_kernel, leave_kernel);
+    wrap(rb_singleton_class(rb_mProcess), &of_process, leave_process);
     return self;
 }
 
 void rbl_define_exits(VALUE native) {
-    static const char *const names[] = {"exec", "exit!"};
-    for_objects = rb_define_module_under(native, "Exits");
-    for_kernel = rb_define_module_under(native, "KernelExits");
-    for_process = rb_define_module_under(native, "ProcessExits");
-    for (size_t i = 0; i < RBL_COUNT(names); i++) {
-        rb_define_private_method(for_objects, names[i], leave, -1);
-        rb_define_method(for_kernel, names[i], leave, -1);
-        rb_define_method(for_process, names[i], leave, -1);
-    }
-    rb_define_method(for_process, "daemon", leave, -1);
-    rb_define_singleton_method(native, "watch_exits", watch_exits, 0);
+    rb_define_singleton_method(native, "watch_exits", watch_exits, 1);
 }

@@ -42,7 +42,9 @@ core = stand_ins("src/{base,profile,vm,capture,report,export}/*.c")
 cli = stand_ins("src/cli/*.c")
 $srcs = core + stand_ins("src/capture/inproc/*.c") + Dir.glob("*.c", base: __dir__).grep_v(/\Asrc_/).sort
 $INCFLAGS << " -I$(srcdir)/../../src -I$(srcdir)/../.."
+# A newer compiler's warning must not fail an install.
 $warnflags = ""
+$CFLAGS = $CFLAGS.gsub(/-Werror\S*/, "")
 $CFLAGS << " -std=gnu11 -D_GNU_SOURCE -O2 -fvisibility=hidden -MMD -MP #{ENV.fetch("RBLENS_CFLAGS", "")}"
 # Binding a symbol at its first call is too much work for a signal handler's small stack.
 append_ldflags("-Wl,-z,now")

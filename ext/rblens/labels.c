@@ -6,6 +6,9 @@
 #include "capture/inproc/sampler.h"
 
 #include <ruby/debug.h>
+#ifdef HAVE_RB_EXT_RACTOR_SAFE
+#include <ruby/ractor.h>
+#endif
 
 /* What is past these is left out or cut: a label must never fail the program. */
 enum { MAX_LABELS = 64, MAX_TEXT = 1024 };
@@ -13,7 +16,12 @@ enum { MAX_LABELS = 64, MAX_TEXT = 1024 };
 static struct {
     VALUE for_threads, for_thread_class, for_fibers; /* modules that pass labels on */
     ID local, inherited, shown;
-    bool in_use, watching;
+    bool in_use;
+#ifdef HAVE_RB_EXT_RACTOR_SAFE
+    rb_ractor_local_key_t watching;
+#else
+    bool watching;
+#endif
 } labels;
 
 static rbl_text cut(VALUE string) {
@@ -48,13 +56,26 @@ static void on_switch(rb_event_flag_t event, VALUE data, VALUE self, ID method, 
         rb_ivar_set(rb_fiber_current(), labels.inherited, shown);
     }
     VALUE set = current_labels();
+    /* Another thread can read only the fiber-local variable, when it starts a profile. */
+    if (!NIL_P(set) && !OBJ_FROZEN(thread)) rb_thread_local_aset(thread, labels.local, set);
     if (set != shown || event == RUBY_EVENT_THREAD_BEGIN) show(thread, set);
+}
+
+/* Each Ractor has hooks of its own. Returns whether this one's was there already. */
+static bool test_and_set_watching(void) {
+#ifdef HAVE_RB_EXT_RACTOR_SAFE
+    bool before = RTEST(rb_ractor_local_storage_value(labels.watching));
+    if (!before) rb_ractor_local_storage_value_set(labels.watching, Qtrue);
+#else
+    bool before = labels.watching;
+    labels.watching = true;
+#endif
+    return before;
 }
 
 /* The hook stays once it is added: before 3.2, each change of hooks empties Ruby's method caches. */
 static void watch_switches(void) {
-    if (labels.watching || !labels.in_use || !rbl_sampler_is_active()) return;
-    labels.watching = true;
+    if (!labels.in_use || !rbl_sampler_is_active() || test_and_set_watching()) return;
     rb_add_event_hook(on_switch, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_FIBER_SWITCH, Qnil);
 }
 
@@ -178,6 +199,9 @@ static VALUE span(VALUE self, VALUE name) {
 }
 
 void rbl_define_labels(VALUE native) {
+#ifdef HAVE_RB_EXT_RACTOR_SAFE
+    labels.watching = rb_ractor_local_storage_value_newkey();
+#endif
     labels.local = rb_intern("__rblens_labels");
     labels.inherited = rb_intern("__rblens_inherited");
     labels.shown = rb_intern("__rblens_shown");

@@ -6,7 +6,9 @@
 #include "profile/reader.h"
 #include "report/report.h"
 
+#include <pthread.h>
 #include <ruby/thread.h>
+#include <signal.h>
 
 typedef struct {
     rbl_buf recording, result;
@@ -30,12 +32,11 @@ static rbl_status write_report(task *it, const rbl_profile *profile) {
     return written ? status : rbl_fail_memory(&it->error);
 }
 
-static void *work(void *argument) {
-    task *it = argument;
+static void work(task *it) {
     rbl_text recording = rbl_buf_text(&it->recording);
     if (it->path && rbl_output_is_recording(it->path)) {
         it->status = rbl_output_copy(recording, it->path, &it->error);
-        return NULL;
+        return;
     }
     rbl_profile profile = {0};
     it->status = rbl_read_bytes(&profile, recording, "the recording", &it->error);
@@ -44,6 +45,18 @@ static void *work(void *argument) {
         it->status = it->path ? rbl_output_export(&profile, it->path, &it->error) : write_report(it, &profile);
     }
     rbl_profile_free(&profile);
+}
+
+/* A write past RLIMIT_FSIZE must be an error of ours, and not the program's death by SIGXFSZ. */
+static void *work_unsignalled(void *argument) {
+    sigset_t size_limit, before, pending;
+    sigemptyset(&size_limit);
+    sigaddset(&size_limit, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &size_limit, &before);
+    work(argument);
+    int number = 0;
+    if (sigpending(&pending) == 0 && sigismember(&pending, SIGXFSZ)) sigwait(&size_limit, &number);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return NULL;
 }
 
@@ -54,7 +67,7 @@ static task *task_at(VALUE address) {
 static VALUE run(VALUE address) {
     task *it = task_at(address);
     if (it->recording.failed) rb_memerror();
-    rb_thread_call_without_gvl(work, it, NULL, NULL);
+    rb_thread_call_without_gvl(work_unsignalled, it, NULL, NULL);
     rbl_raise_unless_ok(it->status, &it->error);
     return rb_utf8_str_new(rbl_buf_text(&it->result).bytes, (long)it->result.len);
 }

@@ -39,6 +39,8 @@ static VALUE prepare(VALUE self, VALUE own_code, VALUE public_only, VALUE zjit) 
 static VALUE parse_duration(VALUE self, VALUE text) {
     (void)self;
     int64_t duration = 0;
+    StringValue(text);
+    if (memchr(RSTRING_PTR(text), 0, (size_t)RSTRING_LEN(text))) return Qnil;
     return rbl_duration_parse(StringValueCStr(text), &duration) ? DBL2NUM(rbl_seconds(duration)) : Qnil;
 }
 

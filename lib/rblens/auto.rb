@@ -3,9 +3,4 @@
 # `ruby -rrblens/auto app.rb` profiles the whole process, with options from RBLENS_MODE, RBLENS_OUT and so on.
 require_relative "launch" unless defined?(RbLens::Launch)
 
-begin
-  RbLens::Launch.automatically
-rescue RbLens::Error => e
-  RbLens::Session.complain(e.message)
-  exit(e.is_a?(RbLens::UsageError) ? 2 : 1)
-end
+RbLens::Launch.automatically

@@ -3,13 +3,16 @@
 # `rblens record` has every Ruby under its command load this file. The first claims the session's directory and is
 # profiled; the others load nothing more, unless subprocesses are followed. It requires no gem, not even a default
 # one, since Bundler may be about to choose another version.
+
+return if defined?(RbLens::Boot) # Nested records may name two copies.
+
 module RbLens
   # The steps before the extension is loaded.
   module Boot
     class << self
       def run(directory)
         first = claim(directory)
-        pid, began = File.read(File.join(directory, "owner")).split
+        pid, began = File.readlink(File.join(directory, "owner")).split
         owner = pid.to_i == Process.pid
         return note(directory, "others", "") unless owner || ENV["RBLENS_SUBPROCESSES"] == "1"
 
@@ -21,15 +24,12 @@ module RbLens
       private
 
       # A link appears whole or not at all, so of two Rubies that start together one wins and the other reads it.
+      # It also needs no room on the disk.
       def claim(directory)
-        draft = File.join(directory, "claim-#{Process.pid}")
-        File.write(draft, "#{Process.pid} #{Process.clock_gettime(Process::CLOCK_MONOTONIC)}")
-        File.link(draft, File.join(directory, "owner"))
+        File.symlink("#{Process.pid} #{Process.clock_gettime(Process::CLOCK_MONOTONIC)}", File.join(directory, "owner"))
         true
       rescue Errno::EEXIST
         false
-      ensure
-        File.unlink(draft) if File.exist?(draft)
       end
 
       def note(directory, name, text)
@@ -60,11 +60,15 @@ module RbLens
 
       # The binary came with another Ruby, but this one may have the gem too. Bundler hides it from Gem::Specification,
       # so it is looked for by its path.
-      def load_installed_gem
+      def find_installed_gem
         homes = defined?(Gem) ? Gem.path | Gem.default_path : []
         pattern = "{gems,extensions/*/*}/rblens-*/{lib/,}rblens/#{Extension::ABI}/rblens.{so,bundle}"
-        found = homes.flat_map { |home| Dir.glob(pattern, base: home).map { |path| [home, path] } }
-        home, path = found.max_by { |pair| File.mtime(File.join(*pair)) }
+        found = homes.flat_map { |home| [home].product(Dir.glob(pattern, base: home)) }
+        found.max_by { |pair| File.mtime(File.join(*pair)) }
+      end
+
+      def load_installed_gem
+        home, path = find_installed_gem
         raise LoadError, Extension.missing unless path
 
         RbLens.send(:remove_const, :Extension)

@@ -9,6 +9,8 @@ module RbLens
     VARIABLES = { mode: "RBLENS_MODE", interval: "RBLENS_INTERVAL", scheduler: "RBLENS_SCHEDULER",
                   duration: "RBLENS_DURATION" }.freeze
 
+    @launched = @claimed = false
+
     class << self
       # For `rblens record`, which has made the file and will report on it. `first` is true for the first Ruby.
       def for_record(directory, first:, began:)
@@ -23,16 +25,26 @@ module RbLens
         return if @launched || ENV.key?("RBLENS_SESSION")
 
         pid, began, out = ENV.fetch("RBLENS_OWNER") { claim }.split(" ", 3)
-        owner = pid.to_i == Process.pid
-        return unless owner || switch?("RBLENS_SUBPROCESSES")
+        join(out, pid.to_i, began.to_f) if pid.to_i == Process.pid || switch?("RBLENS_SUBPROCESSES")
+      rescue Error => e
+        refuse(e)
+      end
 
+      private
+
+      def join(out, pid, began)
+        owner = pid == Process.pid
         path = out.end_with?(".rbl") ? out : "#{out}.#{pid}.rbl"
-        session = start(out, { path: path, append: !@claimed }, began.to_f)
+        session = start(out, { path: path, append: !@claimed, concludes: owner }, began)
         quiet = switch?("RBLENS_QUIET")
         at_exit { conclude(session, out, owner, quiet) } if session
       end
 
-      private
+      # Only the first Ruby may fail for our sake, and only before its program has begun.
+      def refuse(error)
+        Session.complain(error.message.sub(/\A\w+/) { |option| VARIABLES.fetch(option.to_sym, option) })
+        exit(error.is_a?(UsageError) ? 2 : 1) if @claimed
+      end
 
       def now
         Process.clock_gettime(Process::CLOCK_MONOTONIC)
@@ -59,14 +71,18 @@ module RbLens
         given.transform_values { |value| Float(value, exception: false) || value }
       end
 
-      # The duration runs from the start of the first process. Returns nil if it is over.
+      # The duration runs from the start of the first process. If it is over this returns nil, unless the output is
+      # still to be made here.
       def start(out, launch, began)
         @launched = true
         given = settings.merge(out: out, subprocesses: switch?("RBLENS_SUBPROCESSES"))
         duration = Options.new(**given).duration
-        given[:duration] = duration - (now - began) if duration && launch.fetch(:append)
-        return if given[:duration].is_a?(Float) && given[:duration] < Native::MIN_INTERVAL
+        if duration && launch.fetch(:append)
+          left = duration - (now - began)
+          return if left < Native::MIN_INTERVAL && !launch[:concludes]
 
+          given[:duration] = [left, Native::MIN_INTERVAL].max
+        end
         Session.new(Options.new(**given), launch).tap(&:start)
       end
 

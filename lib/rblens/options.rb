@@ -11,13 +11,22 @@ module RbLens
 
     attr_reader(*NAMES)
 
+    # The program may change directory before the profile is saved.
+    def self.path(name, value)
+      File.absolute_path(value)
+    rescue TypeError, ArgumentError, SystemCallError => e
+      raise UsageError, "#{name} cannot be #{value.inspect} (#{e.message}). Give the path of a file."
+    end
+
+    # A nil value stands for the default.
     def initialize(**given)
       check_names(given.keys)
+      given = given.compact
       @mode = choice(:mode, given.fetch(:mode, :wall), MODES)
       @scheduler = choice(:scheduler, given.fetch(:scheduler, :auto), SCHEDULERS)
       @interval = seconds(:interval, given.fetch(:interval, 0.001), Native::MIN_INTERVAL..Native::MAX_INTERVAL)
       @duration = given[:duration] && seconds(:duration, given[:duration], Native::MIN_INTERVAL..MAX_DURATION)
-      @out = given[:out] && path(given[:out])
+      @out = given[:out] && Options.path(:out, given[:out])
       @threads = given[:threads] && thread_list(given[:threads])
       @track_new_threads = given.fetch(:track_new_threads, @threads.nil?) ? true : false
       @subprocesses = given[:subprocesses] ? true : false
@@ -44,13 +53,6 @@ module RbLens
 
       raise UsageError, "#{name} cannot be #{value.inspect}. Give seconds from #{format("%.5f", range.begin)} to " \
                         "#{range.end.to_i}, or a text with a unit, such as \"500us\", \"10ms\" or \"2s\"."
-    end
-
-    # The program may change directory before the profile is saved.
-    def path(value)
-      File.absolute_path(value)
-    rescue TypeError, ArgumentError, SystemCallError => e
-      raise UsageError, "out cannot be #{value.inspect} (#{e.message}). Give the path of a file."
     end
 
     def thread_list(value)

@@ -13,7 +13,7 @@ module RbLens
 
     # Writes a recording (.rbl), or the format that the extension names. Returns the path.
     def save(path)
-      Native.save(recording, File.absolute_path(path))
+      Native.save(recording, Options.path(:path, path))
       path
     end
 

@@ -12,15 +12,15 @@ module RbLens
       nil
     end
 
-    # `launch` is for a profile of a whole process, which others may share: see Auto.
-    def initialize(options, launch = nil)
+    # `launch` is for a profile of a whole process, which others may share: see Launch.
+    def initialize(options, launch = {})
       @options = options
       @launch = launch
       @out = options.out
-      @path = launch ? launch.fetch(:path) : stream_path
+      @path = launch.fetch(:path) { stream_path }
       prepare
       Native.check_output(@out) if @out && @out != @path
-      Native.watch_exits if launch || options.subprocesses
+      Native.watch_exits(child_marker) if launched? || options.subprocesses
       @recording = Native::Recording.new(request)
     end
 
@@ -43,12 +43,20 @@ module RbLens
       begin
         value = @recording.around(Thread.list, @options.threads, nanoseconds(@options.duration), &block)
       ensure
-        profile = finish(value, true)
+        profile = Thread.handle_interrupt(Object => :never) { finish(value, true) }
       end
       profile
     end
 
     private
+
+    def launched?
+      !@launch.empty?
+    end
+
+    def child_marker
+      @launch[:child_marker] unless @options.subprocesses
+    end
 
     def prepare
       zjit = defined?(RubyVM::ZJIT) && RubyVM::ZJIT.enabled?
@@ -69,9 +77,9 @@ module RbLens
     def request
       command = [$PROGRAM_NAME, *ARGV].map { |word| word.to_s.b }.join(" ")
       { mode: @options.mode, scheduler: @options.scheduler, interval: nanoseconds(@options.interval),
-        track_new_threads: @options.track_new_threads, subprocesses: @options.subprocesses, focus: @launch.nil?,
-        path: @path, facts: ["command", @launch&.fetch(:command, nil) || command], metadata: @options.metadata,
-        append: @launch&.fetch(:append), child_marker: @launch&.fetch(:child_marker, nil) }
+        track_new_threads: @options.track_new_threads, subprocesses: @options.subprocesses, focus: !launched?,
+        path: @path, facts: ["command", @launch[:command] || command], metadata: @options.metadata,
+        append: @launch[:append], child_marker: child_marker }
     end
 
     def finish(value, keep)
@@ -81,7 +89,7 @@ module RbLens
       bytes = @recording.release(own && keep)
       profile = Profile.new(bytes, value)
       export(profile) if bytes && @out && @out != @path
-      profile if keep && (own || !@launch)
+      profile if keep && (own || !launched?)
     end
 
     def export(profile)

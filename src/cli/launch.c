@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,7 +45,9 @@ static bool has_boot(const char *directory, const char *relative, char *lib) {
 /* The gem's command says where its files are. Otherwise they are where `make` or `make install` put them. */
 static bool find_lib(const char *program, char *lib) {
     const char *given = getenv("RBLENS_LIB");
-    if (given && has_boot(given, ".", lib)) return true;
+    bool found = given && has_boot(given, ".", lib);
+    unsetenv("RBLENS_LIB"); /* it is not for another rblens under the command */
+    if (found) return true;
     char self[PATH_MAX];
     if (!find_self(program, self)) return false;
     *strrchr(self, '/') = '\0';
@@ -97,7 +100,8 @@ static void become_command(const rbl_launch *launch, int gate, char **command) {
     _exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-rbl_status rbl_launch_prepare(rbl_launch *launch, const char *program, char **command, rbl_error *error) {
+rbl_status rbl_launch_prepare(rbl_launch *launch, const char *program, char **command, bool keep_stdout,
+                              rbl_error *error) {
     *launch = (rbl_launch){.gate = -1};
     char lib[PATH_MAX];
     if (!find_lib(program, lib)) {
@@ -116,7 +120,10 @@ rbl_status rbl_launch_prepare(rbl_launch *launch, const char *program, char **co
         return rbl_fail(error, RBL_IO, "cannot start a process: %s. Raise the limit on processes.", strerror(errno));
     }
     close(gate[launch->pid == 0 ? 1 : 0]);
+    if (launch->pid == 0 && keep_stdout) dup2(STDERR_FILENO, STDOUT_FILENO);
     if (launch->pid == 0) become_command(launch, gate[0], command);
+    /* Going past RLIMIT_FSIZE must not replace the command's status. */
+    (void)signal(SIGXFSZ, SIG_IGN);
     launch->gate = gate[1];
     return RBL_OK;
 }
@@ -156,9 +163,11 @@ int rbl_launch_run(rbl_launch *launch, const char *path) {
 
 bool rbl_launch_heard(const rbl_launch *launch, const char *name, rbl_buf *text) {
     char path[PATH_MAX];
-    int fd = join(path, launch->session, name) ? open(path, O_RDONLY) : -1;
-    if (fd < 0) return false;
-    if (text) (void)rbl_file_read(fd, text, RBL_ERROR_MAX);
+    struct stat entry;
+    if (!join(path, launch->session, name) || lstat(path, &entry) != 0) return false;
+    int fd = text ? open(path, O_RDONLY) : -1;
+    if (fd < 0) return true;
+    (void)rbl_file_read(fd, text, RBL_ERROR_MAX);
     close(fd);
     return true;
 }

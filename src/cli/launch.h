@@ -16,8 +16,9 @@ typedef struct {
 } rbl_launch;
 
 /* Makes the session and the child, which waits. `program` is our own argv[0]. Variables that are set by then reach the
- * command. Whatever this returns, end with rbl_launch_end. */
-rbl_status rbl_launch_prepare(rbl_launch *launch, const char *program, char **command, rbl_error *error);
+ * command. With `keep_stdout` its output goes to stderr. Whatever this returns, end with rbl_launch_end. */
+rbl_status rbl_launch_prepare(rbl_launch *launch, const char *program, char **command, bool keep_stdout,
+                              rbl_error *error);
 
 /* Lets the command run, recording to `path`, and returns its exit status as a shell would. */
 int rbl_launch_run(rbl_launch *launch, const char *path);

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_COMMAND_TEXT = 4096 };
@@ -105,7 +106,7 @@ static rbl_status pass_command(char **command, rbl_error *error) {
 }
 
 static bool is_stdout(const settings *it) {
-    return strcmp(it->output, "-") == 0;
+    return it->output && strcmp(it->output, "-") == 0;
 }
 
 /* An export is made from a recording beside it, which outlives a killed rblens. */
@@ -151,7 +152,9 @@ static void summarize(const settings *it, const rbl_profile *profile) {
     (void)rbl_report_brief(profile, out);
     if (rbl_out_close(out, NULL) == RBL_OK) (void)rbl_file_write(STDERR_FILENO, text.items, text.len);
     rbl_buf_free(&text);
-    if (rbl_output_is_recording(it->output)) rbl_say("saved. Read it with: rblens report %s", it->output);
+    const char *quote = strchr(it->output, ' ') ? "'" : "";
+    if (rbl_output_is_recording(it->output))
+        rbl_say("saved. Read it with: rblens report %s%s%s", quote, it->output, quote);
     if (!rbl_output_is_recording(it->output) && !is_stdout(it)) rbl_say("saved to %s", it->output);
 }
 
@@ -159,6 +162,10 @@ static rbl_status conclude(const settings *it, rbl_error *error) {
     bool exporting = !rbl_output_is_recording(it->output) && !is_stdout(it);
     rbl_status status = is_stdout(it) ? copy_to_stdout(it->recording, error) : RBL_OK;
     if (status != RBL_OK || (it->quiet && !exporting)) return status;
+
+    /* A device, such as /dev/null, cannot be read back. */
+    struct stat file;
+    if (stat(it->recording, &file) == 0 && !S_ISREG(file.st_mode)) return RBL_OK;
 
     rbl_profile profile = {0};
     status = rbl_read_file(&profile, it->recording, error);
@@ -184,8 +191,7 @@ static int record(const settings *it, rbl_launch *launch, const char *name) {
     int exit_status = rbl_launch_run(launch, it->recording);
     if (repeat_message(launch, "failure", "")) return exit_status;
     if (!rbl_launch_heard(launch, "owner", NULL)) {
-        rbl_say("nothing was recorded: %s started no Ruby, or cleared RUBYOPT first. Give a command that runs Ruby.",
-                name);
+        rbl_say("nothing was recorded: %s started no Ruby program, or cleared RUBYOPT first. Check the command.", name);
         return exit_status ? exit_status : RBL_EXIT_FAILURE;
     }
     rbl_error error;
@@ -206,11 +212,14 @@ static int run(const char *program, char **argv) {
     if (status == RBL_OK && !argv[0]) {
         status = rbl_fail(&error, RBL_USAGE, "record needs a command to run: rblens record -- ruby app.rb");
     }
+    if (status == RBL_OK && is_stdout(&it) && isatty(STDOUT_FILENO)) {
+        status = rbl_fail(&error, RBL_USAGE, "a recording is not for a terminal. Redirect stdout, or give -o a file.");
+    }
     if (status == RBL_OK) status = pass_command(argv, &error);
     if (status != RBL_OK) return rbl_exit_status(status, &error);
 
     rbl_launch launch;
-    status = rbl_launch_prepare(&launch, program, argv, &error);
+    status = rbl_launch_prepare(&launch, program, argv, is_stdout(&it), &error);
     if (status == RBL_OK) status = choose_paths(&it, &launch, &error);
     int exit_status = status == RBL_OK ? record(&it, &launch, argv[0]) : rbl_exit_status(status, &error);
     rbl_launch_end(&launch);
@@ -225,7 +234,7 @@ const rbl_command rbl_record_command = {
             "Runs COMMAND, profiles the first Ruby that it starts, and exits as COMMAND did.\n"
             "\n"
             "  -o, --output FILE   a recording (.rbl), or an export named by its extension, such as .svg;\n"
-            "                      - for stdout. Default: rblens-PID-TIME.rbl\n"
+            "                      - for stdout, which moves COMMAND's to stderr. Default: rblens-PID-TIME.rbl\n"
             "      --mode MODE     wall (default): all time, asleep too; cpu: time on a CPU\n"
             "      --interval TIME between samples, from 50us. Default: 1ms\n"
             "      --duration TIME stop profiling after this long; the command goes on\n"

@@ -11,15 +11,8 @@ bool rbl_output_is_recording(const char *path) {
     return rbl_text_ends(rbl_text_of(path), ".rbl");
 }
 
-static const rbl_format *format_of(const char *path, rbl_error *error) {
-    rbl_error unknown;
-    const rbl_format *format = rbl_format_for_path(path, &unknown);
-    if (!format) rbl_fail(error, RBL_USAGE, "%s A recording ends in .rbl.", unknown.message);
-    return format;
-}
-
 rbl_status rbl_output_check(const char *path, rbl_error *error) {
-    if (!rbl_output_is_recording(path) && !format_of(path, error)) return RBL_USAGE;
+    if (!rbl_output_is_recording(path) && !rbl_format_for_path(path, error)) return RBL_USAGE;
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd >= 0) unlink(path);
     if (fd < 0 && errno == EEXIST) fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666);
@@ -37,6 +30,6 @@ rbl_status rbl_output_copy(rbl_text recording, const char *path, rbl_error *erro
 }
 
 rbl_status rbl_output_export(const rbl_profile *profile, const char *path, rbl_error *error) {
-    const rbl_format *format = format_of(path, error);
+    const rbl_format *format = rbl_format_for_path(path, error);
     return format ? rbl_export(profile, format, &(rbl_export_options){0}, path, error) : RBL_USAGE;
 }

@@ -13,6 +13,8 @@
  * kernel must grow its table, which takes milliseconds. */
 enum { HIGH_DESCRIPTOR = 60 };
 
+#define OUR_FLAGS (O_RDWR | O_APPEND | O_NONBLOCK)
+
 struct rbl_sink {
     char *path;
     int fd;
@@ -25,7 +27,7 @@ struct rbl_sink {
 
 /* A FIFO would block the program, so only files and devices will do. */
 static int open_file(rbl_sink *sink, int flags) {
-    int fd = open(sink->path, flags | O_RDWR | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    int fd = open(sink->path, flags | OUR_FLAGS | O_CLOEXEC | O_NOCTTY, 0666);
     if (fd < 0) return errno;
     int high = fcntl(fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
     if (high >= 0) close(fd);
@@ -36,11 +38,12 @@ static int open_file(rbl_sink *sink, int flags) {
     return failure;
 }
 
-/* The program may have closed our descriptor, and may be using its number for a file of its own. */
+/* The program may have closed our descriptor, and may be using its number for a file of its own, or to read this one.
+ */
 static bool still_ours(rbl_sink *sink) {
     struct stat now;
     if (sink->fd >= 0 && fstat(sink->fd, &now) == 0 && now.st_dev == sink->identity.st_dev &&
-        now.st_ino == sink->identity.st_ino) {
+        now.st_ino == sink->identity.st_ino && (fcntl(sink->fd, F_GETFL) & OUR_FLAGS) == OUR_FLAGS) {
         sink->identity = now;
         return true;
     }
@@ -88,10 +91,11 @@ rbl_status rbl_sink_open(const char *path, bool append, rbl_sink **out, rbl_erro
 
 bool rbl_sink_put(rbl_sink *sink, const rbl_chunk *chunk, rbl_text body) {
     if (!sink->packer) sink->packer = rbl_packer_new();
+    if (sink->path && sink->pending.len >= RBL_SINK_BACKLOG) sink->failure = send_pending(sink);
     bool room = !sink->path || sink->pending.len < RBL_SINK_BACKLOG;
     bool kept = room && sink->packer && rbl_chunk_put(sink->packer, &sink->pending, chunk, body);
     sink->dropped |= !kept;
-    if (sink->path && sink->pending.len > 0) sink->failure = send_pending(sink);
+    if (sink->path && room && sink->pending.len > 0) sink->failure = send_pending(sink);
     return kept;
 }
 
