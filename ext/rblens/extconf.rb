@@ -12,7 +12,10 @@ configured = RbConfig::CONFIG.fetch("CC").split.first
 directories = ENV.fetch("PATH", "").split(File::PATH_SEPARATOR)
 found = directories.any? { |directory| File.executable?(File.expand_path(configured, directory)) }
 compiler = ENV.fetch("RBLENS_CC") { "cc" unless found }
-RbConfig::CONFIG["CC"] = RbConfig::MAKEFILE_CONFIG["CC"] = compiler if compiler
+if compiler
+  tools = { "CC" => compiler, "CPP" => "#{compiler} -E" }
+  [RbConfig::CONFIG, RbConfig::MAKEFILE_CONFIG].each { |config| config.update(tools) }
+end
 
 require "mkmf"
 
