@@ -47,6 +47,8 @@ module RbLens
 
       def load_rblens
         raise LoadError, "rblens profiles CRuby 2.7 or later, not #{RUBY_ENGINE} #{RUBY_VERSION}." unless supported?
+        # A -r on the command line comes before RUBYOPT's, and may have loaded another copy.
+        return require(File.join(Extension::LIB, "rblens/launch")) if RbLens.const_defined?(:Session, false)
 
         require_relative "extension"
         own = Extension.directory(ENV.fetch("RBLENS_EXT", nil))

@@ -4,7 +4,7 @@ module RbLens
   # Finds the compiled half of rblens. It is kept under the name of the Ruby that it was built for, so one copy of
   # these files can serve several, and none loads another's.
   module Extension
-    ABI = "#{RUBY_VERSION[/\A\d+\.\d+/]}-#{RUBY_PLATFORM}".freeze
+    ABI = "#{RUBY_VERSION[/\A\d+\.\d+/]}-#{RUBY_PLATFORM}"
     LIB = File.expand_path("..", __dir__.to_s).freeze
 
     # The directory that holds the extension for this Ruby, or nil. `hint` is a place on some load path.
@@ -16,7 +16,7 @@ module RbLens
     end
 
     def self.missing
-      "rblens is not built for Ruby #{RUBY_VERSION} (#{ABI}). Run 'gem install rblens' with that Ruby."
+      "there is no rblens extension for Ruby #{RUBY_VERSION} (#{ABI}). Run 'gem install rblens' with that Ruby."
     end
   end
 end

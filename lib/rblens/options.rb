@@ -23,18 +23,30 @@ module RbLens
       check_names(given.keys)
       given = given.compact
       @mode = choice(:mode, given.fetch(:mode, :wall), MODES)
+      read_timing(given)
+      read_threads(given)
+      read_output(given)
+    end
+
+    private
+
+    def read_timing(given)
       @scheduler = choice(:scheduler, given.fetch(:scheduler, :auto), SCHEDULERS)
       @interval = seconds(:interval, given.fetch(:interval, 0.001), Native::MIN_INTERVAL..Native::MAX_INTERVAL)
       @duration = given[:duration] && seconds(:duration, given[:duration], Native::MIN_INTERVAL..MAX_DURATION)
-      @out = given[:out] && Options.path(:out, given[:out])
+    end
+
+    def read_threads(given)
       @threads = given[:threads] && thread_list(given[:threads])
       @track_new_threads = given.fetch(:track_new_threads, @threads.nil?) ? true : false
+    end
+
+    def read_output(given)
+      @out = given[:out] && Options.path(:out, given[:out])
       @subprocesses = given[:subprocesses] ? true : false
       @metadata = pairs(given[:metadata] || {})
       raise UsageError, "subprocesses: needs a file for the children to share. Give out: too." if @subprocesses && !@out
     end
-
-    private
 
     def check_names(names)
       unknown = names - NAMES

@@ -39,7 +39,6 @@ module RbLens
     end
 
     def around(&block)
-      profile = nil
       begin
         value = @recording.around(Thread.list, @options.threads, nanoseconds(@options.duration), &block)
       ensure

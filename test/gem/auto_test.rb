@@ -40,9 +40,9 @@ class AutoTest < RbLensTest
 
   def test_a_bad_variable_stops_the_program_before_it_begins
     { { mode: "fast" } => [2, /RBLENS_MODE cannot be "fast"/], { interval: "soon" } => [2, /RBLENS_INTERVAL cannot/],
-      { out: "a.txt" } => [2, /a\.txt/], { out: "no/a.rbl" } => [1, /cannot write/] }.each do |variables, (status, text)|
+      { out: "a.txt" } => [2, /a\.txt/], { out: "no/a.rbl" } => [1, /cannot write/] }.each do |variables, (code, text)|
       run = auto("print 'ran'", **variables)
-      assert_equal [status, ""], [run.status.exitstatus, run.out]
+      assert_equal [code, ""], [run.status.exitstatus, run.out]
       assert_match text, run.err
     end
   end

@@ -71,7 +71,7 @@ class ErrorsTest < RbLensTest
   end
 
   def test_a_limit_on_file_size_does_not_kill_the_program
-    run = run_gem('%w[a.rbl a.svg].each { |out| p RbLens.profile(out: out) { alpha; 1 }.value }', rlimit_fsize: 100)
+    run = run_gem("%w[a.rbl a.svg].each { |out| p RbLens.profile(out: out) { alpha; 1 }.value }", rlimit_fsize: 100)
     assert_equal ["1\n1\n", 0], [run.out, run.status.exitstatus]
     assert_match(/a\.rbl: File too large.*a\.svg: File too large/mi, run.err)
   end

@@ -86,7 +86,9 @@ class LabelsTest < RbLensTest
   end
 
   def test_a_forked_child_keeps_its_labels
-    evaluate("RbLens.profile(out: 'a.rbl', subprocesses: true) { Process.wait(RbLens.label(job: 1) { fork { alpha } }) }")
+    evaluate(<<~RUBY)
+      RbLens.profile(out: 'a.rbl', subprocesses: true) { RbLens.label(job: 1) { fork { alpha }; Process.wait } }
+    RUBY
     assert_equal %w[alpha], labelled("job=1")
   end
 
@@ -115,6 +117,7 @@ class LabelsTest < RbLensTest
     hash = report("a.rbl")
     assert_equal [%w[alpha beta gamma], [], 12_000], [parts(hash), hash["warnings"], spans(hash).dig("s", "count")]
     assert_equal %w[alpha beta], labelled("job=a")
+    assert_operator streams("a.rbl"), :>, 1
   end
 
   def test_labels_past_the_limits_are_cut
@@ -126,6 +129,11 @@ class LabelsTest < RbLensTest
     found = spans(record('RbLens.span(:outer) { 2.times { RbLens.span("inner") { alpha; raise } rescue nil } }'))
     assert_equal({ "outer" => 1, "inner" => 2 }, found.transform_values { |span| span["count"] })
     assert_includes 0.055..found.dig("outer", "seconds"), found.dig("inner", "seconds")
+  end
+
+  # New tables begin a new stream.
+  def streams(file)
+    File.binread(scratch(file)).scan(/\x89CHK\x01(.{8})/mn).uniq.size
   end
 
   def spans(report)

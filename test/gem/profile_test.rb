@@ -79,7 +79,11 @@ class ProfileTest < RbLensTest
       ended << 1
       [first, other.value]
     RUBY
-    seen = [first, second].map { |it| [it["mode"], parts(it), it["threads"].map { |t| t.values_at("name", "focus") }] }
+    seen = [first, second].map do |found|
+      [found["mode"], parts(found), found["threads"].map do |t|
+        t.values_at("name", "focus")
+      end]
+    end
     assert_equal [["wall", %w[alpha], [["main", true]]], ["cpu", %w[beta gamma], [["other", true]]]], seen
   end
 
@@ -92,7 +96,7 @@ class ProfileTest < RbLensTest
         RbLens.profile(**options) { alpha; go << 1; old.join; Thread.new { gamma }.join }
       end
     RUBY
-    assert_equal([%w[alpha beta gamma], %w[beta], %w[beta gamma], %w[alpha beta]], reports.map { |it| parts(it) })
+    assert_equal([%w[alpha beta gamma], %w[beta], %w[beta gamma], %w[alpha beta]], reports.map { |found| parts(found) })
   end
 
   def test_duration_ends_the_profile_and_not_the_block

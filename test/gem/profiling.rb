@@ -42,7 +42,7 @@ module Profiling
   end
 
   def total(report, part)
-    report.fetch("functions").select { |it| it["name"] == "Object##{part}" }.sum { |it| it["total"] }
+    report.fetch("functions").select { |found| found["name"] == "Object##{part}" }.sum { |found| found["total"] }
   end
 
   def pids(report)

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Loaded by the programs that the tests profile. Each method burns CPU time, so that it is sampled on a busy machine too.
+# Loaded by the profiled programs. Each method burns CPU time, so that it is sampled on a busy machine too.
 module Work
   def self.burn(seconds)
     finish = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + seconds
@@ -11,7 +11,18 @@ module Work
   end
 end
 
-def alpha(seconds = 0.03) Work.burn(seconds) end
-def beta(seconds = 0.03) Work.burn(seconds) end
-def gamma(seconds = 0.03) Work.burn(seconds) end
-def delta(seconds = 0.03) Work.burn(seconds) end
+def alpha(seconds = 0.03)
+  Work.burn(seconds)
+end
+
+def beta(seconds = 0.03)
+  Work.burn(seconds)
+end
+
+def gamma(seconds = 0.03)
+  Work.burn(seconds)
+end
+
+def delta(seconds = 0.03)
+  Work.burn(seconds)
+end

@@ -1,0 +1,102 @@
+# frozen_string_literal: true
+
+require "shellwords"
+require_relative "record_support"
+
+# Which processes `rblens record` follows.
+class RecordProcessesTest < RbLensTest
+  include RecordSupport
+
+  LEFT_ALONE = /subprocesses, which were left alone.*--subprocesses/.freeze
+
+  def child
+    [RUBY, program("beta", "child.rb")].shelljoin
+  end
+
+  def bundle_exec(gemfile, source)
+    File.write(scratch("Gemfile"), gemfile)
+    bundle = [RUBY, "-e", 'load Gem.bin_path("bundler", "bundle")', "--"]
+    skip "this Ruby has no Bundler" unless run_command(*bundle, "--version").status.success?
+    run!(*bundle, "install", "--local")
+    record("-o", "a.rbl", "--", *bundle, "exec", RUBY, program("abort unless defined?(Bundler)\n#{source}"))
+  end
+
+  def test_the_first_ruby_under_a_shell_is_the_one
+    run = record("-o", "a.rbl", "--", "sh", "-c", "cd /; #{[RUBY, program("alpha")].shelljoin}; #{child}; true")
+    assert_recorded %w[alpha], run
+    assert_match LEFT_ALONE, run.err
+  end
+
+  def test_exec_stays_in_one_recording_even_through_a_shell
+    run = record_ruby("alpha; exec 'sh', '-c', #{"exec #{child}".dump}")
+    assert_recorded %w[alpha beta], run
+    assert_equal([1, []], report("a.rbl").then { |hash| [pids(hash).size, hash["warnings"]] })
+    refute_match LEFT_ALONE, run.err
+  end
+
+  def test_bundle_exec_needs_no_gemfile_entry
+    assert_recorded %w[alpha], bundle_exec("", "alpha")
+  end
+
+  def test_the_program_may_use_its_own_copy_of_the_gem
+    FileUtils.mkdir(scratch("copy"))
+    FileUtils.cp_r(LIB, scratch("copy"))
+    File.write(scratch("copy/rblens.gemspec"), <<~RUBY)
+      Gem::Specification.new("rblens", "0.1.0") { |spec| spec.summary = spec.author = "copy" }
+    RUBY
+    run = bundle_exec('gem "rblens", path: "copy"', <<~RUBY)
+      Bundler.require
+      require "rblens/auto"
+      alpha
+      RbLens.profile(out: "inner.rbl") { beta }
+    RUBY
+    assert_recorded %w[alpha beta], run
+    assert_recorded %w[beta], run, "inner.rbl"
+    refute_match(/warning/, run.err)
+  end
+
+  def test_a_copy_that_the_command_line_loads_first_is_used
+    FileUtils.cp_r(LIB, scratch("copy"))
+    run = record("-q", "-o", "a.rbl", "--", RUBY, "-w", "-Icopy", "-rrblens/auto", program("alpha"))
+    assert_recorded %w[alpha], run
+    assert_equal ["", 1], [run.err, report("a.rbl")["threads"].size]
+  end
+
+  def test_children_are_followed_only_when_asked
+    ["Process.wait(fork { beta })", "Process.wait(spawn(#{child.dump}))"].each do |source|
+      alone = record_ruby("#{source}; alpha")
+      assert_recorded %w[alpha], alone
+      assert_match LEFT_ALONE, alone.err
+
+      followed = record_ruby("#{source}; alpha", "--subprocesses")
+      assert_recorded %w[alpha beta], followed
+      assert_equal 2, pids(report("a.rbl")).size
+      refute_match LEFT_ALONE, followed.err
+    end
+  end
+
+  def test_children_that_are_not_ruby_are_not_mentioned
+    refute_match LEFT_ALONE, record_ruby("system 'true'; `echo`").err
+  end
+
+  # The daemon keeps stdout, so the run is over only when it has ended.
+  def test_a_daemon_is_a_subprocess
+    source = "alpha; Process.daemon(true, true); beta"
+    alone = record_ruby(source)
+    assert_recorded %w[alpha], alone
+    assert_match LEFT_ALONE, alone.err
+    assert_recorded %w[alpha beta], record_ruby(source, "--subprocesses")
+  end
+
+  def test_an_inner_record_takes_its_command_from_the_outer
+    FileUtils.mkdir(scratch("other"))
+    FileUtils.cp_r([RBLENS, LIB], scratch("other"))
+    [RBLENS, scratch("other/rblens")].each do |binary|
+      inner = "#{binary.shellescape} record -q -o inner.rbl -- #{child}"
+      run = record_ruby("alpha; system #{inner.dump}", "-q", "--mode", "cpu", env: { "RUBYOPT" => "-w" })
+      assert_recorded %w[alpha], run
+      hash = report("inner.rbl")
+      assert_equal ["", %w[beta], "wall", 1], [run.err, parts(hash), hash["mode"], hash["threads"].size]
+    end
+  end
+end
