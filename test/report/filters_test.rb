@@ -105,7 +105,8 @@ class FiltersTest < RbLensTest
   def test_a_bad_value_is_a_usage_error_with_its_cure
     { %w[--state asleep] => "running, native", %w[--label job] => "KEY=VALUE", %w[--from 2] => "such as 2s",
       %w[--to 25:00] => "HH:MM", %w[--focus (] => "backslash", ["--ignore", "["] => "POSIX", ["--thread", ""] => "name",
-      %w[--from 2s --to 1s] => "Swap them", %w[--limit 0] => "above 0", %w[--limit -3] => "above 0" }.each do |bad, cure|
+      %w[--from 2s --to 1s] => "Swap them", %w[--limit 0] => "above 0",
+      %w[--limit -3] => "above 0" }.each do |bad, cure|
       run = rblens("report", recording, *bad)
       assert_equal [2, ""], [run.status.exitstatus, run.out], bad.join(" ")
       assert_includes run.err, cure

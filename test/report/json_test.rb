@@ -41,7 +41,8 @@ class JsonReportTest < RbLensTest
     selves = json["functions"].map { |function| function["self"] }
     assert_equal selves.sort.reverse, selves
     assert_equal 3, weight(json)
-    assert_equal [nil, nil, "cfunc", {}], named(json["functions"], "IO.select").values_at("file", "line", "kind", "lines")
+    assert_equal [nil, nil, "cfunc", {}],
+                 named(json["functions"], "IO.select").values_at("file", "line", "kind", "lines")
     assert_equal ["gc", 0.05, 0.15], named(json["functions"], "(garbage collection)").values_at("kind", "self", "total")
   end
 
@@ -102,6 +103,7 @@ class JsonReportTest < RbLensTest
   def test_a_very_deep_stack_is_summed
     frames = (["down@a.rb:1:2"] * 100_000).join(";")
     json = report(recording("process|1\nthread|1\nsample|1|0|5|running|#{frames}\nend|5"))
-    assert_equal([[0.005, 0.005, { "2" => 0.005 }]], json["functions"].map { |f| f.values_at("self", "total", "lines") })
+    weights = json["functions"].map { |f| f.values_at("self", "total", "lines") }
+    assert_equal [[0.005, 0.005, { "2" => 0.005 }]], weights
   end
 end

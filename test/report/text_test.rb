@@ -10,7 +10,7 @@ class TextReportTest < RbLensTest
   end
 
   def pool(count)
-    threads = (2..count + 1).map do |id|
+    threads = (2..(count + 1)).map do |id|
       "thread|#{id}|pool-#{id}\nsample|#{id}|#{id}|1|running|work\nsample|#{id}|100|5|idle|Queue#pop\n"
     end
     "process|1\nthread|1||main focus\nsample|1|0|105|idle|Thread#join\n#{threads.join}end|105"

@@ -1,0 +1,44 @@
+AllCops:
+  TargetRubyVersion: 2.7
+  NewCops: enable
+  SuggestExtensions: false
+  Exclude:
+    - "build/**/*"
+    - "node_modules/**/*"
+    # Their oddities are what they test.
+    - "test/hazards/**/*"
+    - "test/workloads/**/*"
+
+Layout/LineLength:
+  Max: 120
+
+Style/StringLiterals:
+  EnforcedStyle: double_quotes
+
+Style/StringLiteralsInInterpolation:
+  EnforcedStyle: double_quotes
+
+# mkmf is configured through them.
+Style/GlobalVars:
+  Exclude:
+    - "ext/**/extconf.rb"
+
+# A test's length is its list of cases and assertions.
+Metrics/AbcSize:
+  Max: 25
+  Exclude:
+    - "test/**/*"
+
+Metrics/MethodLength:
+  Max: 20
+  CountAsOne: [array, hash, heredoc]
+
+Metrics/ClassLength:
+  Max: 150
+  CountAsOne: [array, hash, heredoc]
+
+Metrics/CyclomaticComplexity:
+  Max: 10
+
+Metrics/PerceivedComplexity:
+  Max: 10
