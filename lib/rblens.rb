@@ -58,14 +58,14 @@ module RbLens
         raise UsageError, "RbLens.label needs labels and a block: RbLens.label(job: name) { work }"
       end
 
-      Native.label(labels.flat_map { |key, value| [key.to_s, value&.to_s] }, &block)
+      Native.label(labels, &block)
     end
 
     # Marks the block on its thread's timeline.
     def span(name, &block)
       raise UsageError, "RbLens.span needs a block: RbLens.span(name) { work }" unless block
 
-      Native.span(name.to_s, &block)
+      Native.span(name, &block)
     end
 
     private

@@ -140,9 +140,6 @@ static void put_label(rbl_buf *out, int *count, rbl_text key, rbl_text value) {
 
 /* `changes` holds keys and values in turn, as Strings. A nil value removes its label. */
 static VALUE merge(VALUE outer, VALUE changes) {
-    for (long i = 0; i < RARRAY_LEN(changes); i++) {
-        if (i % 2 == 0 || !NIL_P(rb_ary_entry(changes, i))) Check_Type(rb_ary_entry(changes, i), T_STRING);
-    }
     rbl_buf out = {0};
     int count = 0;
     rbl_text packed = NIL_P(outer) ? (rbl_text){"", 0} : rbl_string_text(outer);
@@ -169,10 +166,23 @@ static VALUE set_local(VALUE set) {
     return Qnil;
 }
 
-static VALUE label(VALUE self, VALUE changes) {
+static VALUE text_of(VALUE object) {
+    return SYMBOL_P(object) ? rb_sym2str(object) : rb_obj_as_string(object);
+}
+
+/* In Ruby, this loop's C methods would show in profiles as the program's own calls. */
+static int push_change(VALUE key, VALUE value, VALUE changes) {
+    rb_ary_push(changes, text_of(key));
+    rb_ary_push(changes, NIL_P(value) ? Qnil : text_of(value));
+    return ST_CONTINUE;
+}
+
+static VALUE label(VALUE self, VALUE given) {
     (void)self;
     rb_need_block();
-    Check_Type(changes, T_ARRAY);
+    Check_Type(given, T_HASH);
+    VALUE changes = rb_ary_new();
+    rb_hash_foreach(given, push_change, changes);
     if (!labels.in_use) begin_use();
     watch_switches();
     VALUE before = rb_thread_local_aref(rb_thread_current(), labels.local);
@@ -194,7 +204,7 @@ static VALUE close_span(VALUE address) {
 static VALUE span(VALUE self, VALUE name) {
     (void)self;
     rb_need_block();
-    open_span it = {rb_str_new_frozen(StringValue(name)), rbl_now()};
+    open_span it = {rb_str_new_frozen(text_of(name)), rbl_now()};
     return rb_ensure(rbl_call_block, Qnil, close_span, (VALUE)&it);
 }
 
