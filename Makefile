@@ -52,8 +52,8 @@ $(BUILD)/lib/%.rb: lib/%.rb
 	@mkdir -p $(@D) && cp $< $@
 
 # Each Ruby's extension goes under $(BUILD)/lib/rblens/ABI, where the binary finds it.
-ext: ABI = $(shell $(RUBY) --disable-gems -r./lib/rblens/extension -e 'print RbLens::Extension::ABI')
-ext: HEADERS = $(shell $(RUBY) -rrbconfig -e 'print RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").join(" ")')
+ABI = $(shell $(RUBY) --disable-gems -r./lib/rblens/extension -e 'print RbLens::Extension::ABI')
+HEADERS = $(shell $(RUBY) -rrbconfig -e 'print RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").join(" ")')
 ext: EXT_FLAGS = $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Wall -Wextra -Werror $(addprefix -isystem ,$(HEADERS)))
 ext: EXT_CC = $(if $(filter default,$(origin CC)),,RBLENS_CC='$(CC)')
 ext: $(LIB)
@@ -63,6 +63,16 @@ ext: $(LIB)
 		rm -f *.o *.d *.c && $(EXT_CC) RBLENS_CFLAGS='$(EXT_FLAGS)' $(RUBY) '$(CURDIR)/ext/rblens/extconf.rb' && \
 		cp wanted configured; fi
 	@env -u MAKEFLAGS $(MAKE) -s -j2 -C $(BUILD)/ext/$(ABI) install-so RUBYARCHDIR='$(abspath $(BUILD))/lib/rblens/$(ABI)'
+
+# The benchmarks load the extension's own objects, with a probe beside them.
+$(BUILD)/bench/probe.so: ext
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) $(CFLAGS) $(addprefix -isystem ,$(HEADERS)) -std=gnu11 -fPIC -shared -Wl,-z,now bench/probe.c \
+		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v /src_cli_) $(LIBS) -o $@
+
+$(BUILD)/bench/million: $(BUILD)/obj/bench/million.o $(BUILD)/libcore.a
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 install: all
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/lib/rblens'

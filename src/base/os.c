@@ -50,6 +50,17 @@ uint32_t rbl_os_tid(void) {
 void rbl_os_prepare_thread(const char *name) {
     (void)prctl(PR_SET_NAME, name, 0, 0, 0);
     (void)prctl(PR_SET_TIMERSLACK, 1UL, 0, 0, 0);
+    /* From Linux 6.12 a thread with a short time slice preempts a busy one as it wakes. Its share of the CPU stays. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != 0) return;
+    attributes.slice = 100 * RBL_US;
+    (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 void rbl_bell_init(rbl_bell *bell) {

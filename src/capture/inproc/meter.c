@@ -54,7 +54,7 @@ int64_t rbl_meter_charge(rbl_meter *meter, rbl_standing standing, int64_t length
     int64_t charge = (int64_t)((double)length * meter->share[standing]);
     if (standing == RBL_AWAY) return charge;
 
-    charge = rbl_max(charge + (meter->debt + used - charge) / REPAYMENTS, 0);
+    charge = rbl_max(charge + (meter->debt + used - charge) / (meter->closing ? 1 : REPAYMENTS), 0);
     meter->debt += used - charge;
     return charge;
 }

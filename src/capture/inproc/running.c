@@ -79,8 +79,7 @@ static void rest(rbl_inproc_thread *thread, int64_t started) {
     rbl_add_cost(cost);
 }
 
-void rbl_running_on_signal(rbl_target *target) {
-    int64_t now = rbl_now();
+void rbl_running_on_signal(rbl_target *target, int64_t now) {
     rbl_inproc_thread *thread = target->thread;
     if (!rbl_thread_lock_within(thread, HANDLER_PATIENCE)) return;
     if (thread->unsure && rbl_thread_holds_gvl(thread)) {

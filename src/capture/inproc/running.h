@@ -5,7 +5,7 @@
 #include "capture/inproc/thread.h"
 
 /* The work of the signal handler, on the thread itself. Signal-safe. */
-void rbl_running_on_signal(rbl_target *target);
+void rbl_running_on_signal(rbl_target *target, int64_t now);
 
 /* The work of the job, on a thread that is at a safe point. */
 void rbl_running_on_safe_point(void);

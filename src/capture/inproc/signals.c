@@ -1,9 +1,9 @@
 #include "capture/inproc/signals.h"
 
+#include "capture/inproc/meter.h"
 #include "capture/inproc/running.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -40,7 +40,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     rbl_target *target = !RBL_LINUX ? signals.addressed : info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
     if (target && pthread_equal(target->pthread, pthread_self())) {
         atomic_store_explicit(&target->sent, 0, memory_order_release);
-        if (rbl_engine.active) rbl_running_on_signal(target);
+        if (rbl_engine.active) rbl_running_on_signal(target, rbl_now());
         rbl_inproc_thread *thread = target->thread;
         /* The thread let go of the GVL where we could not block the signal. Do it now, rather than wake it again. */
         if (RBL_LINUX && rbl_engine.timers && thread && thread->live && thread->standing != RBL_HOLDING) {
@@ -247,7 +247,9 @@ void rbl_signals_send(rbl_target *target, bool await) {
     if (!thread || (RBL_LINUX && target->sent && now - target->sent < RBL_SECOND)) return;
     target->sent = now;
     deliver(target, thread->tid);
-    while (await && target->sent && rbl_now() - now < ANSWER_PATIENCE) sched_yield();
+    /* Yielding here would cost the worker its turn on a shared CPU, and so its next ticks. */
+    if (!await || !rbl_meter_is_turning(thread)) return;
+    while (target->sent && rbl_now() - now < ANSWER_PATIENCE) continue;
 }
 
 /* Older kernels begin a fork again whenever a signal arrives, so a large process might never finish one. */

@@ -35,6 +35,7 @@ typedef struct {
 /* Splits a thread's CPU time between holding the GVL and being away from it. See meter.h. */
 typedef struct {
     bool has_clock;
+    bool closing; /* the next span is the last, and settles the debt */
     clockid_t clock;
     int64_t reading;
     int64_t unread[RBL_STANDINGS];                   /* wall time since the reading */

@@ -106,7 +106,9 @@ void rbl_timeline_pay_tail(rbl_inproc_thread *thread, int64_t now) {
     rbl_timeline_pay(thread, RBL_LOSS_UNSEEN);
     bool continues = thread->last_doing == RBL_DOING_RUBY && now - thread->accounted <= 2 * rbl_engine.interval;
     rbl_timeline_owe(thread, RBL_DOING_RUBY, now);
+    thread->meter.closing = !continues;
     rbl_timeline_pay(thread, continues ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN);
+    thread->meter.closing = false;
 }
 
 void rbl_timeline_pay_debt(rbl_inproc_thread *thread) {

@@ -10,3 +10,4 @@
 #include "ruby_3_3_0.inc"
 #include "ruby_3_4_0.inc"
 #include "ruby_4_0_0.inc"
+#include "ruby_4_0_6.inc"

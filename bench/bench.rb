@@ -1,0 +1,99 @@
+# frozen_string_literal: true
+
+require "json"
+require "tmpdir"
+
+build = File.expand_path(ENV.fetch("BUILD", "build"), File.expand_path("..", __dir__))
+require File.join(build, "bench/probe")
+require File.join(build, "lib/rblens")
+
+# What the benchmarks share: clocks, statistics, the profilers, and the programs that they profile.
+module Bench
+  BINARY = File.expand_path("../rblens", RbLens::Extension::LIB)
+
+  # A mean, and half the width of its 95% confidence interval.
+  Estimate = Struct.new(:mean, :margin) do
+    def self.of(values)
+      mean = values.sum / values.size.to_f
+      variance = values.sum { |value| (value - mean)**2 } / (values.size - 1)
+      student = 1.96 + (2.4 / (values.size - 1)) + (3.0 / ((values.size - 1)**2))
+      new(mean, student * Math.sqrt(variance / values.size))
+    end
+
+    def to_s
+      format("%<mean>.2f ± %<margin>.2f", to_h)
+    end
+  end
+
+  # Each profiles the block, and returns its own kind of result.
+  PROFILERS = {
+    "none" => ->(_interval, &work) { work.call },
+    "bare signal" => lambda do |interval, &work|
+      Probe.start_bare_timer(interval)
+      work.call
+      Probe.stop_bare_timer
+    end,
+    "rblens" => ->(interval, &work) { RbLens.profile(interval: interval, &work) },
+    "stackprof" => ->(interval, &work) { StackProf.run(mode: :wall, raw: true, interval: (interval * 1e6).round, &work) },
+    "vernier" => ->(interval, &work) { Vernier.profile(interval: (interval * 1e6).round, &work) }
+  }.freeze
+
+  class << self
+    def wall
+      Process.clock_gettime(Process::CLOCK_MONOTONIC)
+    end
+
+    # Of the whole process, so it counts every thread's work.
+    def cpu
+      Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
+    end
+
+    def timed(clock = :wall)
+      started = send(clock)
+      yield
+      send(clock) - started
+    end
+
+    # The peers that can be loaded. They are gems, so GEM_PATH says where they are.
+    def peers
+      @peers ||= %w[stackprof vernier].select do |name|
+        require name
+        true
+      rescue LoadError
+        warn "#{name} is missing, so it is left out. 'tools/setup bench' installs it."
+      end
+    end
+
+    def peak_memory
+      File.read("/proc/self/status")[/VmHWM:\s+(\d+)/, 1].to_i / 1024.0
+    end
+
+    # Runs the block in a child, so that no run sees another's heap, and returns its value.
+    def isolated
+      IO.popen("-") do |child|
+        next JSON.parse(child.read) if child
+
+        $stdout.write(JSON.generate(yield))
+        $stdout.flush
+        exit!(0)
+      end
+    end
+
+    def descend(depth, &block)
+      depth.zero? ? yield : descend(depth - 1, &block)
+    end
+
+    def ping_pong(rounds)
+      there = Queue.new
+      back = Queue.new
+      partner = Thread.new { descend(100) { rounds.times { back << there.pop } } }
+      descend(100) { rounds.times { |round| (there << round) && back.pop } }
+      partner.join
+    end
+
+    def table(title, header, rows)
+      puts "\n#{title}\n\n"
+      [header, header.map { "---" }, *rows].each { |row| puts "| #{row.join(" | ")} |" }
+    end
+  end
+end

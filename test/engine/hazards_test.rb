@@ -1,0 +1,35 @@
+# frozen_string_literal: true
+
+require_relative "../support/engine_helper"
+
+# Each program in test/hazards must behave as it does unprofiled. `make verify` runs the whole matrix; here each runs
+# once, in a setting that differs from Ruby to Ruby. HAZARD_SETTINGS ("cpu/thread,wall/signal") names others.
+class HazardsTest < RbLensTest
+  include EngineHelper
+
+  SETTINGS = %w[wall/signal cpu/thread cpu/signal wall/thread].freeze
+
+  Dir.children(HAZARDS).sort.each_with_index do |name, index|
+    own = SETTINGS.rotate(index + RUBY_VERSION[/\A\d+\.(\d+)/, 1].to_i).first
+    ENV.fetch("HAZARD_SETTINGS", own).split(",").each do |setting|
+      define_method("test_#{File.basename(name, ".rb")}_is_unharmed_in_#{setting.tr("/", "_")}") do
+        assert_unharmed(File.join(HAZARDS, name), *setting.split("/"))
+      end
+    end
+  end
+
+  private
+
+  def assert_unharmed(file, mode, scheduler)
+    recorded = record("--interval", "100us", "--mode", mode, "--scheduler", scheduler, file: file, seconds: 20)
+    if recorded.out.start_with?("skip: ")
+      assert_equal recorded.out, run!(RbConfig.ruby, file).out, "it skips only under the profiler"
+      skip "on Ruby #{RUBY_VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"
+    end
+    assert_equal "ok\n", recorded.out
+    assert_operator recorded.report["samples"]["recorded"], :>, 0
+    assert_equal ENV.fetch("RBLENS_WALKER", "layout"), recorded.report["walker"]
+    assert_empty recorded.report["warnings"]
+    assert_ticks_add_up recorded.report
+  end
+end
