@@ -1,6 +1,7 @@
 # make          the rblens binary, and the extension for RUBY
 # make test     the tests          make demo     profile RDoc
-# make install  under PREFIX       make verify   the long matrices and soaks
+# make install  under PREFIX       make verify   the long matrices, resuming where they stopped
+# make lint     style and types    make bench    the costs, beside the peers
 #
 # PORTABLE=1 leaves out every Linux-only call. WERROR=1 makes warnings errors. SANITIZE=1 adds ASan and UBSan.
 
@@ -22,7 +23,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 LIB := $(patsubst %,$(BUILD)/%,$(wildcard lib/*.rb lib/rblens/*.rb))
 
-.PHONY: all binary ext c-tests install clean FORCE
+.PHONY: all binary ext c-tests demo test lint verify bench install clean FORCE
 .SECONDARY:
 
 all: binary $(if $(shell command -v $(RUBY)),ext)
@@ -60,7 +61,7 @@ ext: $(LIB)
 	@mkdir -p $(BUILD)/ext/$(ABI) $(BUILD)/lib/rblens/$(ABI)
 	@cd $(BUILD)/ext/$(ABI) && echo $(EXT_CC) $(EXT_FLAGS) $(wildcard src/*/*.c src/*/*/*.c ext/*/*.c) > wanted && \
 	if ! cmp -s wanted configured || [ '$(CURDIR)/ext/rblens/extconf.rb' -nt configured ]; then \
-		rm -f *.o *.d *.c && $(EXT_CC) RBLENS_CFLAGS='$(EXT_FLAGS)' $(RUBY) '$(CURDIR)/ext/rblens/extconf.rb' && \
+		rm -f *.o *.d *.c && $(EXT_CC) RBLENS_CFLAGS='$(EXT_FLAGS)' $(RUBY) '$(CURDIR)/ext/rblens/extconf.rb' >&2 && \
 		cp wanted configured; fi
 	@env -u MAKEFLAGS $(MAKE) -s -j2 -C $(BUILD)/ext/$(ABI) install-so RUBYARCHDIR='$(abspath $(BUILD))/lib/rblens/$(ABI)'
 
@@ -73,6 +74,38 @@ $(BUILD)/bench/probe.so: ext
 $(BUILD)/bench/million: $(BUILD)/obj/bench/million.o $(BUILD)/libcore.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+demo:
+	@tools/setup build
+	@$(MAKE) -s -j2 all
+	$(BUILD)/rblens record --quiet -o $(BUILD)/demo.rbl -- $(RUBY) tools/demo.rb
+	$(BUILD)/rblens report $(BUILD)/demo.rbl
+	$(BUILD)/rblens export $(BUILD)/demo.rbl -o $(BUILD)/demo.svg
+	@echo "The flame graph is $(BUILD)/demo.svg; open it in a browser."
+
+# RUBIES lists the Rubies to test; the first also runs the suites that need only one.
+test:
+	@tools/setup test
+	@$(MAKE) -s -j2 binary c-tests
+	@for ruby in $(or $(RUBIES),$(RUBY)); do $(MAKE) -s ext RUBY=$$ruby || exit; done
+	@. tools/env && BUILD=$(BUILD) $(RUBY) tools/test.rb $(or $(RUBIES),$(RUBY))
+
+lint:
+	@tools/setup ci
+	@tools/lint
+
+verify:
+	@tools/setup ci
+	@. tools/env && $(RUBY) tools/verify.rb
+
+# BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
+BENCHES ?= sample slowdown size
+bench:
+	@tools/setup bench
+	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \
+	$(MAKE) -s RUBY=$$ruby binary $(BUILD)/bench/probe.so $(BUILD)/bench/million && \
+	for name in $(BENCHES); do \
+		BUILD=$(BUILD) GEM_PATH=$${PEERS:-$$RBLENS_TOOLS/peers} $$ruby bench/$$name.rb || exit; done
 
 install: all
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/lib/rblens'

@@ -1,6 +1,7 @@
 #include "base/intern.h"
 
-enum { FIRST_SLOTS = 64, MAX_ID = INT32_MAX };
+/* A small index grows in larger steps, since rehashing is most of what it costs. */
+enum { FIRST_SLOTS = 64, STEADY_SLOTS = 1 << 14, MAX_ID = INT32_MAX };
 
 static uint32_t hash_bytes(const char *bytes, size_t len) {
     uint64_t hash = len;
@@ -17,7 +18,7 @@ static uint32_t hash_bytes(const char *bytes, size_t len) {
 static bool make_room(rbl_index *index, size_t count) {
     if (count * 4 <= index->cap * 3) return true;
     if (count >= MAX_ID) return false;
-    rbl_index larger = {.cap = index->cap ? index->cap * 2 : FIRST_SLOTS};
+    rbl_index larger = {.cap = index->cap ? index->cap * (index->cap < STEADY_SLOTS ? 4 : 2) : FIRST_SLOTS};
     larger.slots = calloc(larger.cap, sizeof *larger.slots);
     if (!larger.slots) return false;
     for (size_t i = 0; i < index->cap; i++) {
@@ -36,6 +37,18 @@ static uint32_t give_up(bool *failed) {
     return 0;
 }
 
+/* Records are a few words long, too short to be worth a call to memcmp. */
+static bool same_record(const char *a, const char *b, size_t size) {
+    uint64_t difference = 0;
+    for (size_t at = 0; at < size; at += sizeof difference) {
+        uint64_t words[2];
+        memcpy(&words[0], a + at, sizeof difference);
+        memcpy(&words[1], b + at, sizeof difference);
+        difference |= words[0] ^ words[1];
+    }
+    return difference == 0;
+}
+
 uint32_t rbl_pool_intern(rbl_pool *pool, const void *record, size_t size) {
     rbl_index *index = &pool->index;
     if (!make_room(index, (size_t)pool->last + 1)) return give_up(&pool->failed);
@@ -43,7 +56,7 @@ uint32_t rbl_pool_intern(rbl_pool *pool, const void *record, size_t size) {
     size_t at = hash & (index->cap - 1);
     for (; index->slots[at].id; at = (at + 1) & (index->cap - 1)) {
         uint32_t id = index->slots[at].id;
-        if (index->slots[at].hash == hash && memcmp(rbl_pool_get(pool, id, size), record, size) == 0) return id;
+        if (index->slots[at].hash == hash && same_record(rbl_pool_get(pool, id, size), record, size)) return id;
     }
     if (!rbl_buf_room(&pool->records, size)) return give_up(&pool->failed);
     rbl_buf_put(&pool->records, record, size);

@@ -54,3 +54,22 @@ void rbl_ring_pop(rbl_ring *ring) {
     atomic_store_explicit(first, 0, memory_order_relaxed);
     atomic_store_explicit(&ring->tail, tail + (size & ~(uint64_t)FILLER), memory_order_release);
 }
+
+const void *rbl_ring_next(rbl_ring *ring, uint64_t *position) {
+    while (*position < rbl_ring_head(ring)) {
+        header *first = header_at(ring, *position);
+        uint64_t size = atomic_load_explicit(first, memory_order_acquire);
+        *position += size & ~(uint64_t)FILLER;
+        if (!(size & FILLER)) return size ? first + 1 : NULL;
+    }
+    return NULL;
+}
+
+/* Between its two steps the ring seems to hold all that it skips, so it waits until that leaves room for a sample. */
+void rbl_ring_rewind(rbl_ring *ring) {
+    uint64_t tail = rbl_ring_tail(ring);
+    uint64_t start = (tail | (ring->size - 1)) + 1;
+    if ((tail & (ring->size - 1)) < ring->size / 32 || !atomic_compare_exchange_strong(&ring->head, &tail, start))
+        return;
+    atomic_store_explicit(&ring->tail, start, memory_order_release);
+}

@@ -23,6 +23,13 @@ void rbl_ring_commit(void *record, size_t len);
 const void *rbl_ring_peek(rbl_ring *ring);
 void rbl_ring_pop(rbl_ring *ring);
 
+/* Looks ahead: the record at `*position`, which starts as the tail and is moved past it; or NULL. */
+const void *rbl_ring_next(rbl_ring *ring, uint64_t *position);
+
+/* If the ring is empty, lets it begin again at its first bytes. Then a ring that is drained in time touches only a
+ * little of its memory. */
+void rbl_ring_rewind(rbl_ring *ring);
+
 /* Positions only rise. The records reserved so far end at the head, and those taken at the tail. */
 static inline uint64_t rbl_ring_head(rbl_ring *ring) {
     return atomic_load_explicit(&ring->head, memory_order_acquire);

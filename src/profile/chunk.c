@@ -10,7 +10,7 @@
     "CHK"
 
 enum { AT_KIND = 4, AT_STREAM = 5, AT_SEQUENCE = 13, AT_SIZE = 17, AT_PACKED = 21, AT_BODY_CRC = 25, AT_CRC = 29 };
-enum { RAW_DEFLATE = -15, LEVEL = 3, MEMORY_LEVEL = 7, DEFLATE_MAX_RATIO = 1032 };
+enum { RAW_DEFLATE = -15, LEVEL = 1, MEMORY_LEVEL = 6, DEFLATE_MAX_RATIO = 1032 };
 
 struct rbl_packer {
     z_stream zlib;

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { MAX_NESTING = 1 << 14 };
+enum { MAX_NESTING = 1 << 14, CACHE_LINE = 64 };
 
 /* The line table's index gives the rank of a position among those that begin an entry. The first 54 positions have
  * their ranks packed nine to a word; the rest are in blocks of 512 bits, each with a rank for every 64. */
@@ -92,7 +92,7 @@ static uint64_t rank_of(const rbl_vm *vm, rbl_addr index, uint64_t position) {
     return rank + (uint64_t)__builtin_popcountll(bits);
 }
 
-int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame) {
+static rbl_addr line_entry(const rbl_vm *vm, const rbl_vm_frame *frame) {
     const rbl_layout *layout = vm->layout;
     rbl_addr body = frame->pc ? body_of(vm, frame->iseq) : 0;
     uint64_t position = (frame->pc - rbl_vm_word(vm, body, layout->body_code)) / RBL_WORD;
@@ -102,7 +102,62 @@ int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame) {
     uint64_t count = rbl_vm_u32(vm, body, layout->body_line_count);
     uint64_t rank = count > 1 ? rank_of(vm, rbl_vm_word(vm, body, layout->body_line_index), position) : count;
     if (rank == 0 || rank > count) return 0;
-    return (int32_t)rbl_vm_u32(vm, rbl_vm_word(vm, body, layout->body_lines), (int64_t)(rank - 1) * layout->line_size);
+    return rbl_vm_word(vm, body, layout->body_lines) + (rank - 1) * (uint64_t)layout->line_size;
+}
+
+int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame) {
+    return (int32_t)rbl_vm_u32(vm, line_entry(vm, frame), 0);
+}
+
+static void fetch(rbl_addr base, int64_t offset) {
+    __builtin_prefetch(rbl_pointer(base + (uint64_t)offset));
+}
+
+static void fetch_through(const rbl_vm *vm, rbl_addr base, int64_t offset) {
+    rbl_addr target = base >= RBL_LOWEST_ADDRESS ? rbl_vm_word(vm, base, offset) : 0;
+    fetch(target, 0);
+    fetch(target, 4 * (int64_t)RBL_WORD);
+}
+
+static void prefetch_name(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_addr body, int step) {
+    const rbl_layout *layout = vm->layout;
+    rbl_addr owner = rbl_vm_word(vm, frame->method, layout->method_owner);
+    if (step == 1) {
+        fetch(owner, 0);
+        fetch(owner, layout->class_path);
+        if (!body) fetch_through(vm, frame->method, layout->method_definition);
+    } else if (step == 2) {
+        fetch_through(vm, body, layout->body_label);
+        fetch_through(vm, body, layout->body_path);
+        fetch_through(vm, body, layout->body_parent);
+        if (layout->class_path >= 0) fetch_through(vm, owner, layout->class_path);
+    } else if (body) {
+        rbl_addr path = rbl_vm_word(vm, body, layout->body_path);
+        rbl_addr parent = body_of(vm, rbl_vm_word(vm, body, layout->body_parent));
+        fetch(rbl_vm_array_item(vm, path, 0), step == 3 ? 0 : 8 * (int64_t)RBL_WORD);
+        fetch(parent, layout->body_label);
+        fetch(parent, step == 3 ? layout->body_type : layout->body_parent);
+    }
+}
+
+void rbl_vm_prefetch(const rbl_vm *vm, const rbl_vm_frame *frame, int step, bool name) {
+    const rbl_layout *layout = vm->layout;
+    if (step == 0) {
+        fetch(frame->iseq, 0);
+        fetch(frame->method, layout->method_owner);
+        return;
+    }
+    rbl_addr body = body_of(vm, frame->iseq);
+    if (name) prefetch_name(vm, frame, body, step);
+    if (step == 1) {
+        for (int64_t offset = 0; offset <= layout->body_parent + CACHE_LINE / 2; offset += CACHE_LINE)
+            fetch(body, offset);
+    } else if (step == 2) {
+        fetch_through(vm, body, layout->body_line_index);
+        fetch_through(vm, body, layout->body_lines);
+    } else if (step == 3 && body) {
+        fetch(line_entry(vm, frame), 0);
+    }
 }
 
 static bool is_old(const rbl_vm *vm, rbl_addr object) {

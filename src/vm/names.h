@@ -18,6 +18,11 @@ bool rbl_vm_describe(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_vm_functio
 /* 0 for a C method, and when the frame's pc is unknown or outside its code. Signal-safe. */
 int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame);
 
+enum { RBL_PREFETCH_STEPS = 5 };
+
+/* Prefetches one more link of what finding the frame's line will read, and with `name` describing it too. */
+void rbl_vm_prefetch(const rbl_vm *vm, const rbl_vm_frame *frame, int step, bool name);
+
 /* Whether only a major GC can free or move the frame's objects. */
 bool rbl_vm_frame_is_old(const rbl_vm *vm, const rbl_vm_frame *frame);
 

@@ -1,5 +1,6 @@
 #include "vm/resolver.h"
 
+#include "base/os.h"
 #include "vm/names.h"
 
 enum { FUNCTION_SLOTS = 1 << 12, FRAME_SLOTS = 1 << 13 };
@@ -12,20 +13,21 @@ typedef struct {
     rbl_addr code, method;
     uint32_t era; /* the entry holds while this is one of the resolver's two */
     uint32_t value;
+    rbl_stack_id parent, stack; /* where the frame was last pushed, which is likely where it is pushed next */
 } entry;
 
 struct rbl_resolver {
+    entry functions[FUNCTION_SLOTS];
+    entry frames[FRAME_SLOTS];
     const rbl_vm *vm;
     rbl_tables *tables;
     rbl_frame_filter *hidden;
     uint32_t young_era, old_era; /* even and odd */
     rbl_vm_function scratch;
-    entry functions[FUNCTION_SLOTS];
-    entry frames[FRAME_SLOTS];
 };
 
 rbl_resolver *rbl_resolver_new(const rbl_vm *vm, rbl_tables *tables, rbl_frame_filter *hidden) {
-    rbl_resolver *resolver = calloc(1, sizeof *resolver);
+    rbl_resolver *resolver = rbl_os_pages(sizeof *resolver);
     if (!resolver) return NULL;
     resolver->vm = vm;
     resolver->tables = tables;
@@ -39,7 +41,7 @@ void rbl_resolver_free(rbl_resolver *resolver) {
     if (!resolver) return;
     rbl_buf_free(&resolver->scratch.name);
     rbl_buf_free(&resolver->scratch.path);
-    free(resolver);
+    rbl_os_pages_free(resolver, sizeof *resolver);
 }
 
 void rbl_resolver_forget(rbl_resolver *resolver, bool all) {
@@ -77,43 +79,80 @@ static const entry *find_function(rbl_resolver *resolver, const rbl_vm_frame *fr
     uint32_t value = name_function(resolver, frame);
     if (!value) return NULL;
     uint32_t era = rbl_vm_frame_is_old(resolver->vm, frame) ? resolver->old_era : resolver->young_era;
-    *slot = (entry){frame->iseq, frame->method, era, value};
+    *slot = (entry){frame->iseq, frame->method, era, value, 0, 0};
     return slot;
 }
 
 /* A pc lies within one iseq, so it alone names the code; a frame without one goes by its iseq. */
-static uint32_t find_frame(rbl_resolver *resolver, const rbl_vm_frame *frame) {
-    rbl_addr code = frame->pc ? frame->pc : frame->iseq;
-    entry *slot = slot_for(resolver->frames, FRAME_SLOTS, code, frame->method);
-    if (holds(resolver, slot, code, frame->method)) return slot->value;
+static rbl_addr code_of(const rbl_vm_frame *frame) {
+    return frame->pc ? frame->pc : frame->iseq;
+}
+
+static entry *frame_slot(rbl_resolver *resolver, const rbl_vm_frame *frame) {
+    return slot_for(resolver->frames, FRAME_SLOTS, code_of(frame), frame->method);
+}
+
+static entry *find_frame(rbl_resolver *resolver, const rbl_vm_frame *frame) {
+    entry *slot = frame_slot(resolver, frame);
+    if (holds(resolver, slot, code_of(frame), frame->method)) return slot;
 
     const entry *function = find_function(resolver, frame);
-    if (!function) return 0;
+    if (!function) return NULL;
     uint32_t value = function->value;
     int32_t line = rbl_vm_line(resolver->vm, frame);
     if (!(value & (HIDDEN | HANDLER))) value = rbl_intern_frame(resolver->tables, (rbl_frame){value, line, 0, 0, 0});
-    if (value && (line || !frame->pc)) *slot = (entry){code, frame->method, function->era, value};
-    return value;
+    /* A pc outside its code may be another iseq's, so that entry is good for this once. */
+    *slot = (entry){code_of(frame), frame->method, value && (line || !frame->pc) ? function->era : 0, value, 0, 0};
+    return value ? slot : NULL;
 }
 
-bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_stack_id *stack) {
-    rbl_tables *tables = resolver->tables;
-    uint32_t value = HIDDEN;
-    if (frame->iseq || frame->method) {
-        value = find_frame(resolver, frame);
-    } else if (frame->pc == RBL_PC_TRUNCATED) {
-        value = rbl_intern_named_frame(tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY);
+void rbl_resolver_warm(rbl_resolver *resolver, const rbl_vm_frame **frames, size_t count) {
+    for (size_t i = 0; i < count; i++) __builtin_prefetch(frame_slot(resolver, frames[i]));
+    size_t unknown = 0;
+    for (size_t i = 0; i < count; i++) {
+        const rbl_vm_frame *frame = frames[i];
+        if (holds(resolver, frame_slot(resolver, frame), code_of(frame), frame->method)) continue;
+        __builtin_prefetch(slot_for(resolver->functions, FUNCTION_SLOTS, frame->iseq, frame->method));
+        frames[unknown++] = frame;
     }
-    if (value & HIDDEN) return true;
+    for (int step = 0; step < RBL_PREFETCH_STEPS; step++) {
+        for (size_t i = 0; i < unknown; i++) {
+            const rbl_vm_frame *frame = frames[i];
+            const entry *function = slot_for(resolver->functions, FUNCTION_SLOTS, frame->iseq, frame->method);
+            rbl_vm_prefetch(resolver->vm, frame, step,
+                            step > 0 && !holds(resolver, function, frame->iseq, frame->method));
+        }
+    }
+}
 
-    rbl_stack_id parent = *stack;
-    if (value & HANDLER) {
-        /* The clause is part of the function below it, and gives it its line. */
-        rbl_function_id function = parent ? rbl_stack_function(tables, parent) : 0;
-        if (!function || !rbl_function_at(tables, function)->file) return true;
-        value = rbl_intern_frame(tables, (rbl_frame){.function = function, .line = rbl_vm_line(resolver->vm, frame)});
-        parent = rbl_stack_at(tables, parent)->parent;
+/* A rescue or ensure clause is part of the function below it, and gives it its line. */
+static rbl_stack_id enter_clause(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_stack_id parent) {
+    rbl_tables *tables = resolver->tables;
+    rbl_function_id function = rbl_stack_function(tables, parent);
+    if (!rbl_function_at(tables, function)->file) return parent;
+    rbl_frame clause = {.function = function, .line = rbl_vm_line(resolver->vm, frame)};
+    return rbl_intern_stack(tables, rbl_stack_at(tables, parent)->parent, rbl_intern_frame(tables, clause));
+}
+
+bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_resolved *at) {
+    rbl_tables *tables = resolver->tables;
+    if (!frame->iseq && !frame->method) {
+        if (frame->pc != RBL_PC_TRUNCATED) return true;
+        at->stack =
+            rbl_intern_stack(tables, at->stack, rbl_intern_named_frame(tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY));
+        return at->stack != 0;
     }
-    *stack = rbl_intern_stack(tables, parent, value);
-    return *stack != 0;
+    entry *slot = find_frame(resolver, frame);
+    if (!slot) return false;
+    /* The C methods that a hidden Ruby method calls are its own work too. */
+    if (frame->iseq) at->hiding = slot->value & HIDDEN;
+    if (at->hiding || slot->value & HIDDEN || (slot->value & HANDLER && !at->stack)) return true;
+
+    if (!slot->stack || slot->parent != at->stack) {
+        slot->parent = at->stack;
+        slot->stack = slot->value & HANDLER ? enter_clause(resolver, frame, at->stack)
+                                            : rbl_intern_stack(tables, at->stack, slot->value);
+    }
+    at->stack = slot->stack;
+    return at->stack != 0;
 }

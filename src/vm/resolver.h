@@ -19,7 +19,17 @@ void rbl_resolver_free(rbl_resolver *resolver);
  */
 void rbl_resolver_forget(rbl_resolver *resolver, bool all);
 
-/* Puts `frame` on top of `*stack`. False when it cannot be named. */
-bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_stack_id *stack);
+/* A stack as far as it has been resolved. Zero is its root. */
+typedef struct {
+    rbl_stack_id stack;
+    bool hiding;
+} rbl_resolved;
+
+/* Puts `frame` on top. False when it cannot be named. */
+bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_resolved *at);
+
+/* Fetches into the CPU's cache what pushing these frames will read from our own memory. Naming one frame is a chain of
+ * cache misses, but those of many frames can overlap. It uses `frames` as scratch. */
+void rbl_resolver_warm(rbl_resolver *resolver, const rbl_vm_frame **frames, size_t count);
 
 #endif

@@ -18,16 +18,16 @@ static void send_own_stack(void) {
     rbl_running_settle(thread);
     bool sent = rbl_snapshot_send(thread, NULL) == RBL_LOSS_NONE;
     thread->gc_signature = sent ? rbl_snapshot_signature(thread) : 0;
-    rbl_engine.compaction_due = true;
+    rbl_engine.compacting_gc = rb_gc_count() + 1;
     rbl_thread_unlock(thread);
 }
 
 static void before_sweep(void) {
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
-    if (gc.running && gc.marking) rbl_engine.compaction_due = false;
+    if (gc.running && gc.marking) rbl_engine.compacting_gc = 0;
     if (gc.compacting && gc.marking) {
         send_own_stack();
-        rbl_engine.compaction_due = true;
+        rbl_engine.compacting_gc = rb_gc_count() + 1;
         rbl_guard_await_others();
     }
     rbl_engine.marking = gc.running && gc.marking;

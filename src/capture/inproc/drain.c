@@ -8,7 +8,7 @@
 
 #include <sched.h>
 
-enum { TABLES_CAP = 8 << 20, FIBERS_CAP = 1 << 16 };
+enum { TABLES_CAP = 8 << 20, FIBERS_CAP = 1 << 16, WARM_FRAMES = 256 };
 
 /* A record that was reserved is committed within microseconds, unless its thread was preempted. */
 #define COMMIT_PATIENCE RBL_SECOND
@@ -73,7 +73,7 @@ static uint32_t fiber_number(rbl_addr context) {
 static bool name_frames(void *argument) {
     const rbl_stack_message *message = argument;
     rbl_lane *lane = &rbl_engine.lanes[message->lane];
-    rbl_stack_id stack = message->kept ? lane->stacks[message->kept - 1] : 0;
+    rbl_resolved stack = message->kept ? lane->stacks[message->kept - 1] : (rbl_resolved){0};
     for (uint32_t i = 0; i < message->head.count; i++) {
         if (!rbl_resolver_push(rbl_engine.resolver, &message->frames[i], &stack)) return false;
         lane->stacks[message->kept + i] = stack;
@@ -81,13 +81,16 @@ static bool name_frames(void *argument) {
     return true;
 }
 
+static bool is_readable(const rbl_stack_message *message) {
+    return message->moves == rbl_engine.moves && (rbl_engine.marking || !rbl_heap_is_moving());
+}
+
 static void on_stack(const rbl_stack_message *message) {
     rbl_inproc_thread *thread = message->head.thread;
     rbl_lane *lane = &rbl_engine.lanes[message->lane];
     uint32_t depth = message->kept + message->head.count;
     rbl_loss_reason loss = RBL_LOSS_NONE;
-    if (message->moves != rbl_engine.moves || message->kept > lane->named ||
-        (!rbl_engine.marking && rbl_heap_is_moving())) {
+    if (!is_readable(message) || message->kept > lane->named) {
         loss = RBL_LOSS_STALE;
     } else if (message->head.count && !rbl_guarded(name_frames, (void *)message)) {
         loss = RBL_LOSS_UNNAMED;
@@ -95,7 +98,7 @@ static void on_stack(const rbl_stack_message *message) {
     lane->named = loss ? 0 : depth;
     if (loss) lane->broken = true;
     thread->drained.stack_loss = (uint8_t)loss;
-    thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1];
+    thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1].stack;
     thread->drained.fiber = fiber_number(message->fiber);
 }
 
@@ -172,11 +175,29 @@ static void on_text(const rbl_text_message *message) {
     EACH_RECORDER(it) rbl_recorder_event(it->recorder, thread->slot, &event);
 }
 
+/* Warms the frames of the next messages, and moves `argument`, a position in the ring, past them. */
+static bool look_ahead(void *argument) {
+    const rbl_vm_frame *frames[WARM_FRAMES];
+    size_t count = 0;
+    for (const rbl_message *head = NULL;
+         count < WARM_FRAMES / 2 && (head = rbl_ring_next(&rbl_engine.ring, argument));) {
+        const rbl_stack_message *message = (const void *)head;
+        if (head->kind != RBL_MESSAGE_STACK || !is_readable(message)) continue;
+        for (uint32_t i = 0; i < head->count && count < WARM_FRAMES; i++) frames[count++] = &message->frames[i];
+    }
+    if (count > 0) rbl_resolver_warm(rbl_engine.resolver, frames, count);
+    return true;
+}
+
 static bool take_messages(void) {
     rbl_ring *ring = &rbl_engine.ring;
     uint64_t head = rbl_ring_head(ring);
     int64_t deadline = 0;
-    while (rbl_ring_tail(ring) < head) {
+    for (uint64_t warmed = 0; rbl_ring_tail(ring) < head;) {
+        if (warmed <= rbl_ring_tail(ring)) {
+            warmed = rbl_ring_tail(ring);
+            rbl_guarded(look_ahead, &warmed);
+        }
         const rbl_message *message = rbl_ring_peek(ring);
         if (!message) {
             if (!deadline) deadline = rbl_now() + COMMIT_PATIENCE;
@@ -192,6 +213,7 @@ static bool take_messages(void) {
         }
         rbl_ring_pop(ring);
     }
+    rbl_ring_rewind(ring);
     return true;
 }
 

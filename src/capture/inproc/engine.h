@@ -39,7 +39,7 @@ typedef struct {
     _Atomic bool broken; /* the drain lost track, so the next stack must come whole */
     uint32_t gc_epoch;
     rbl_vm_walk walk;
-    rbl_stack_id *stacks; /* the drain's: the stack up to each frame */
+    rbl_resolved *stacks; /* the drain's: the stack up to each frame */
     uint32_t named;       /* how many of those are right */
 } rbl_lane;
 
@@ -63,10 +63,10 @@ typedef struct {
     _Atomic bool wants_cpu;
     _Atomic bool paused; /* every recording has reached its deadline */
 
-    _Atomic uint32_t gc_epoch; /* rises whenever addresses may be about to be reused */
-    _Atomic uint32_t moves;    /* rises whenever objects have moved */
-    _Atomic bool compaction_due;
-    _Atomic int64_t cost; /* our CPU time so far, on all threads */
+    _Atomic uint32_t gc_epoch;    /* rises whenever addresses may be about to be reused */
+    _Atomic uint32_t moves;       /* rises whenever objects have moved */
+    _Atomic size_t compacting_gc; /* the number, plus one, of the GC that may now move objects */
+    _Atomic int64_t cost;         /* our CPU time so far, on all threads */
 
     pthread_mutex_t io, drain, registry;
 

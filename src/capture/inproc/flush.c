@@ -138,11 +138,16 @@ static void cut_all(void) {
     if (ending) rbl_flush_retune();
 }
 
-void rbl_flush_due(void) {
+int64_t rbl_flush_due(void) {
+    int64_t deadline = INT64_MAX;
     pthread_mutex_lock(&rbl_engine.io);
     pthread_mutex_lock(&rbl_engine.drain);
     cut_all();
     pthread_mutex_unlock(&rbl_engine.drain);
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_deliver(it);
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        rbl_flush_deliver(it);
+        if (it->running && it->deadline) deadline = rbl_min(deadline, it->deadline);
+    }
     pthread_mutex_unlock(&rbl_engine.io);
+    return deadline;
 }

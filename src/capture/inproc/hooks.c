@@ -14,6 +14,7 @@
 
 /* Programs pass the GVL 100,000 times a second, so only one hook in TIMED_EVERY is timed. */
 enum { TIMED_EVERY = 17, HOLDER_SLOTS = 64 };
+#define LONGEST_UNREAD (3 * RBL_MS)
 #define LONGEST_HOOK (50 * RBL_US)
 
 static struct {
@@ -61,7 +62,7 @@ static void let_go(rbl_inproc_thread *thread, rbl_standing standing, int64_t now
     thread->stack_sent = false;
     pay(thread);
     /* Over a longer time, preemption could hide the CPU that the thread is about to use without the GVL. */
-    if (thread->meter.unread[RBL_HOLDING] >= rbl_engine.interval) rbl_meter_read(thread);
+    if (thread->meter.unread[RBL_HOLDING] >= LONGEST_UNREAD) rbl_meter_read(thread);
 }
 
 static void on_ready(rbl_inproc_thread *thread, int64_t now) {

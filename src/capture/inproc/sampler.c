@@ -24,7 +24,7 @@
 #define PATIENCE (50 * RBL_MS)
 #define PUBLIC_PATIENCE (30 * RBL_SECOND)
 
-#define LANE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_stack_id)))
+#define LANE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_resolved)))
 #define PAGES_SIZE (RBL_RING_SIZE + RBL_LANES * LANE_SIZE)
 
 rbl_engine_state rbl_engine = {
@@ -108,7 +108,7 @@ static rbl_status switch_on(int64_t interval, rbl_error *error) {
     rbl_bell_init(&rbl_engine.bell);
     rbl_engine.interval = interval;
     rbl_engine.paused = true;
-    rbl_engine.compaction_due = rbl_engine.vm.layout != NULL;
+    rbl_engine.compacting_gc = rb_gc_count() + 1;
     rbl_engine.grid = rbl_now();
     int failure = rbl_worker_start();
     if (failure) {
@@ -209,10 +209,13 @@ static bool add(rbl_recording *recording, VALUE listed, VALUE chosen) {
 
 rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
     rbl_fork_resume();
+    int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
     rbl_status status = rbl_sink_open(recording->path, recording->append, &recording->sink, error);
     if (status == RBL_OK && !rbl_engine.recordings) status = switch_on(recording->interval, error);
     if (status != RBL_OK) return status;
-    if (add(recording, listed, chosen)) return RBL_OK;
+    bool added = add(recording, listed, chosen);
+    rbl_add_cost(rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
+    if (added) return RBL_OK;
     finish(recording, true);
     return rbl_fail_memory(error);
 }

@@ -115,6 +115,7 @@ static void arm_timer(native *it) {
     if (it->has_timer && timer_settime(it->timer, TIMER_ABSTIME, &times, NULL) == 0) return;
     /* The process is out of timers, so the worker must send the signals. */
     rbl_engine.timers = false;
+    for (native *other = signals.natives; other; other = other->next) remove_timer(other);
     rbl_bell_ring(&rbl_engine.bell);
 }
 
@@ -122,7 +123,9 @@ static void arm_timer(native *it) {
 static void deliver(rbl_target *target, uint32_t tid) {
     siginfo_t info = {.si_signo = signals.number, .si_code = SI_TIMER};
     info.si_value.sival_ptr = target;
-    (void)syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, signals.number, &info);
+    long failed = syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, signals.number, &info);
+    /* A limit or a sandbox refuses it, so running threads must be asked through a job. */
+    if (failed && errno != ESRCH) rbl_engine.signals = false;
 }
 
 #else

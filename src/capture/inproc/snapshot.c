@@ -14,9 +14,8 @@ typedef struct {
 } snapshot;
 
 bool rbl_heap_is_moving(void) {
-    if (!rbl_engine.compaction_due) return false;
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
-    return gc.compacting && (gc.running || !gc.marking);
+    return gc.compacting && (gc.running || !gc.marking) && rbl_engine.compacting_gc == rb_gc_count() + 1;
 }
 
 static rbl_lane *claim_lane(const rbl_inproc_thread *thread) {

@@ -11,8 +11,8 @@
 #include <signal.h>
 
 /* Waking costs as much as ten samples, so it is rare; the ring rings the bell if it fills sooner. */
-#define FLUSH_PERIOD (500 * RBL_MS)
-#define DRAIN_PERIOD (125 * RBL_MS)
+#define FLUSH_PERIOD (750 * RBL_MS)
+#define DRAIN_PERIOD (375 * RBL_MS)
 
 enum { STACK_SIZE = 256 << 10 };
 
@@ -77,15 +77,11 @@ static void *run(void *unused) {
             next_drain = now + DRAIN_PERIOD;
         }
         pthread_mutex_unlock(&rbl_engine.drain);
-        if (now >= next_flush) {
-            rbl_flush_due();
-            next_flush = now + FLUSH_PERIOD;
-            next_drain = 0;
-        }
+        if (now >= next_flush) next_flush = rbl_min(now + FLUSH_PERIOD, rbl_flush_due());
         int64_t used = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
         rbl_add_cost(used - cpu);
         cpu = used;
-        if (next_drain == 0) continue;
+
         int64_t next_tick = ticking ? rbl_tick_before(now) + rbl_engine.interval : INT64_MAX;
         rbl_bell_wait(&rbl_engine.bell, rbl_min(next_tick, rbl_min(next_drain, next_flush)));
     }

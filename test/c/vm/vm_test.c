@@ -1,0 +1,82 @@
+/* Choosing a table, and reading memory that is no Ruby at all. */
+#include "support/check.h"
+#include "vm/names.h"
+#include "vm/objects.h"
+#include "vm/threads.h"
+
+enum { WORDS = 512, BASE = 1 << 20, ROUNDS = 900 };
+
+static void the_likeliest_table_is_the_newest_that_is_not_too_new(void) {
+    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", 0)->since), "3.2.3");
+    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", 1)->since), "3.2.0");
+    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", 2)->since), "3.2.4");
+    CHECK(rbl_layout_for("3.2.3", 3) == NULL);
+    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.10", 0)->since), "3.2.4");
+    CHECK(rbl_layout_for("9.0.0", 0) == NULL);
+    CHECK(rbl_layout_for("", 0) == NULL);
+}
+
+static uint64_t image[WORDS];
+
+static bool read_image(void *context, rbl_addr address, void *out, size_t len) {
+    (void)context;
+    if (address < BASE || address - BASE > sizeof image || len > sizeof image - (address - BASE)) return false;
+    memcpy(out, (char *)image + (address - BASE), len);
+    return true;
+}
+
+static rbl_addr somewhere(uint64_t *seed) {
+    return BASE + (rbl_addr)check_below(seed, WORDS) * RBL_WORD;
+}
+
+/* Mostly pointers into itself and plausible flags, so that the readers get far and meet cycles. */
+static void scramble(uint64_t *seed) {
+    static const uint64_t plausible[] = {0,
+                                         1,
+                                         RBL_ISEQ_BLOCK,
+                                         RBL_TYPE_STRING, RBL_TYPE_STRING | 3 << RBL_STRING_LEN_SHIFT, RBL_TYPE_STRING | RBL_STRING_ON_HEAP,
+                                         RBL_TYPE_ARRAY,
+                                         RBL_TYPE_IMEMO | RBL_IMEMO_ISEQ << RBL_IMEMO_SHIFT,
+                                         RBL_TYPE_IMEMO | RBL_IMEMO_METHOD << RBL_IMEMO_SHIFT,
+                                         RBL_FRAME_BLOCK};
+    for (size_t i = 0; i < WORDS; i++) {
+        uint32_t kind = check_below(seed, 10);
+        image[i] = kind < 5 ? somewhere(seed) : plausible[check_below(seed, RBL_COUNT(plausible))];
+        if (kind == 9) image[i] = check_random(seed);
+    }
+}
+
+static void corrupt_memory_neither_crashes_nor_loops(void) {
+    static const char *const versions[] = {"2.7.0", "3.2.0", "4.0.0"};
+    static rbl_vm_raw_frame raw[RBL_MAX_FRAMES];
+    static rbl_vm_frame frames[RBL_MAX_FRAMES];
+    rbl_vm_function function = {0};
+    size_t described = 0;
+    uint64_t seed = 1;
+    for (size_t round = 0; round < ROUNDS; round++) {
+        scramble(&seed);
+        rbl_vm vm = {.read = read_image, .layout = rbl_layout_for(versions[round % RBL_COUNT(versions)], 0)};
+        vm.address = somewhere(&seed);
+        vm.symbols = somewhere(&seed);
+        for (rbl_addr at = BASE; at < BASE + sizeof image; at += RBL_WORD) {
+            rbl_vm_frame frame = {.iseq = at, .pc = somewhere(&seed)};
+            rbl_vm_stack stack = {.top = at, .root = at + 2 * (rbl_addr)vm.layout->cfp_size};
+            rbl_vm_walk walk = {raw, frames, 0, 0};
+            rbl_vm_list list = rbl_vm_group_threads(&vm, at);
+            described += rbl_vm_describe(&vm, &frame, &function);
+            rbl_vm_owner_prefix(&vm, at, &function.name);
+            (void)rbl_vm_line(&vm, &frame);
+            if (!rbl_vm_walk_stack(&vm, &stack, 0, &walk)) CHECK_INT(walk.depth, 0);
+            while (rbl_vm_list_next(&vm, &list)) continue;
+        }
+    }
+    CHECK(described > 0);
+    rbl_buf_free(&function.name);
+    rbl_buf_free(&function.path);
+}
+
+int main(void) {
+    RUN(the_likeliest_table_is_the_newest_that_is_not_too_new);
+    RUN(corrupt_memory_neither_crashes_nor_loops);
+    return check_summary();
+}

@@ -1,0 +1,96 @@
+# frozen_string_literal: true
+
+require_relative "../support/engine_helper"
+
+# Threads, fibers and Ractors are told apart, under each scheduler.
+class ThreadsTest < RbLensTest
+  include EngineHelper
+
+  SPIN = <<~RUBY
+    def spin(seconds)
+      stop = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + seconds
+      1000.times { |n| n * n } while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < stop
+    end
+    def left; spin(0.15); end
+    def right; spin(0.15); end
+  RUBY
+
+  %w[signal thread].each do |scheduler|
+    define_method("test_threads_keep_their_own_stacks_and_last_names_with_#{scheduler}") do
+      recorded = record("--scheduler", scheduler, code: SPIN + <<~RUBY)
+        [Thread.new { Thread.current.name = "first"; left; Thread.current.name = "lefty"; sleep 0.01 },
+         Thread.new { right }].each(&:join)
+      RUBY
+      assert_equal(%w[lefty main thread-3], recorded.report["threads"].map { |thread| thread["name"] }.sort)
+      assert_equal scheduler, recorded.report["scheduler"]
+      assert_own_work recorded, "lefty" => "Object#left", "thread-3" => "Object#right"
+      assert_operator thread_named(recorded.report, "lefty")["states"]["waiting"], :>, 0.05
+    end
+
+    define_method("test_ractors_run_side_by_side_with_#{scheduler}") do
+      skip "Ruby #{RUBY_VERSION} has no Ractors" unless defined?(Ractor)
+      recorded = record("--scheduler", scheduler, "--mode", "cpu", code: SPIN + <<~RUBY)
+        Warning[:experimental] = false
+        other = Ractor.new { Thread.current.name = "other"; right; sleep 0.01 }
+        left
+        other.respond_to?(:value) ? other.value : other.take
+      RUBY
+      assert_equal([1, 2], %w[main other].map { |name| thread_named(recorded.report, name)["ractor"] })
+      assert_own_work recorded, "main" => "Object#left", "other" => "Object#right"
+    end
+  end
+
+  def test_each_fiber_has_its_own_stack
+    recorded = record(code: "#{SPIN}def visit(fiber); fiber.resume; end; [Fiber.new { left }, Fiber.new { right }].each { |f| visit(f) }")
+    assert_equal 2, thread_named(recorded.report, "main")["fibers"]
+    in_fibers = stacks(recorded.path).keys.select { |names| names.include?("Object#spin") }
+    assert_equal [["block in <main>", "Object#left"], ["block in <main>", "Object#right"]],
+                 in_fibers.map { |names| names.first(2) }.uniq.sort
+  end
+
+  def test_m_n_threads_keep_their_own_stacks
+    skip "M:N threads need Ruby 3.3" if Gem::Version.new(RUBY_VERSION) < Gem::Version.new("3.3")
+    recorded = record("--mode", "cpu", env: { "RUBY_MN_THREADS" => "1" }, code: SPIN + <<~RUBY)
+      def step; spin(0.005); sleep 0.001; end
+      def left; 30.times { step }; end
+      def right; 30.times { step }; end
+      %w[left right].map { |name| Thread.new { Thread.current.name = name; send(name) } }.each(&:join)
+    RUBY
+    assert_own_work recorded, "left" => "Object#left", "right" => "Object#right"
+  end
+
+  # Two sleeps at the same depth, with next to no running between them.
+  def test_a_thread_that_moves_between_sleeps_is_seen_to_move
+    report = record(code: <<~RUBY).report
+      def nap(seconds); sleep seconds; end
+      def short; nap(0.01); end
+      def long; nap(0.03); end
+      10.times { short; long }
+    RUBY
+    assert_in_delta 0.75, total(report, "Object#long") / total(report, "Object#nap"), 0.1
+  end
+
+  def test_a_thread_that_is_woken_by_an_interrupt_is_sampled_as_it_runs_on
+    report = record(code: SPIN + <<~RUBY).report
+      worker = Thread.new do
+        Thread.current.name = "worker"
+        Thread.handle_interrupt(IOError => :on_blocking) { Thread.current.raise(IOError); Queue.new.pop }
+      rescue IOError
+        left
+      end
+      worker.join
+    RUBY
+    assert_operator total(report, "Object#left"), :>, 0.13
+    assert_operator thread_named(report, "worker")["states"]["running"], :>, 0.13
+  end
+
+  private
+
+  def assert_own_work(recorded, work)
+    work.each do |thread, function|
+      own = report(recorded.path, "--thread", thread)
+      assert_operator total(own, function), :>, 0.11, "#{function} is missing from #{thread}"
+      (work.values - [function]).each { |other| assert_equal 0, total(own, other) }
+    end
+  end
+end

@@ -1,0 +1,19 @@
+# frozen_string_literal: true
+
+require_relative "../test_helper"
+
+# A build with PORTABLE=1 imports nothing that only Linux has.
+class CallsTest < RbLensTest
+  LINUX_ONLY = /\b(syscall|prctl|madvise|gettid|timer_(create|settime|delete)|__libc_current_sigrt\w+|sched_getcpu)\b/.freeze
+
+  def test_no_linux_call_is_linked
+    files = [RBLENS, *Dir.glob("#{BUILD}/lib/rblens/*/rblens.so")]
+    assert_operator files.size, :>, 1
+    files.each do |file|
+      imports = run!("nm", "--dynamic", "--undefined-only", file).out
+      assert_match(/\bmalloc\b/, imports)
+      assert_empty imports.scan(LINUX_ONLY), file
+      refute_includes File.binread(file), "/proc/"
+    end
+  end
+end

@@ -1,0 +1,71 @@
+# frozen_string_literal: true
+
+require "open3"
+
+# Runs test programs, and adds up their counts.
+class Suites
+  ROOT = File.expand_path("..", __dir__)
+  MINITEST = /^(\d+) runs, \d+ assertions, (\d+) failures, (\d+) errors, (\d+) skips$/.freeze
+  PLAIN = /^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?$/.freeze
+
+  Counts = Struct.new(:passed, :failed, :skipped) do
+    def +(other)
+      Counts.new(*to_a.zip(other.to_a).map(&:sum))
+    end
+
+    def to_s
+      "#{passed} passed, #{failed} failed, #{skipped} skipped"
+    end
+  end
+
+  # The command that runs minitest files under a Ruby.
+  def self.minitest(ruby, files)
+    [ruby, "-e", "ARGV.shift(#{files.size}).each { |file| require File.expand_path(file) }", *files, "--verbose"]
+  end
+
+  def self.files(*patterns)
+    Dir.glob(patterns, base: ROOT).sort
+  end
+
+  attr_reader :total
+
+  def initialize
+    @total = Counts.new(0, 0, 0)
+    @lock = Mutex.new
+  end
+
+  # Prints one line, with the reason for each skip, and all of the output if something failed. Returns the counts.
+  def run(title, command, env = {})
+    started = Time.now
+    output, status = Open3.capture2e(env, *command, chdir: ROOT)
+    counts = count(output.scrub!, status)
+    skips = output.scan(/Skipped:\n(\S+).*\n(.*)/).map { |test, reason| "    skipped #{test}: #{reason}\n" }
+    add(counts, "#{title} (#{(Time.now - started).round} s) - #{counts}\n#{counts.failed.zero? ? skips.join : output}")
+  end
+
+  def add(counts, text)
+    @lock.synchronize do
+      @total += counts
+      $stdout.write(text)
+      $stdout.flush
+    end
+    counts
+  end
+
+  # Prints the closing line, and exits.
+  def finish
+    puts total
+    exit(total.failed.zero?)
+  end
+
+  private
+
+  # A suite that crashes, or runs nothing, has failed.
+  def count(output, status)
+    runs, failures, errors, skips = output.scan(MINITEST).last&.map(&:to_i)
+    counts = Counts.new(runs - failures - errors - skips, failures + errors, skips) if runs
+    counts ||= Counts.new(*(output.scan(PLAIN).last || [0, 0, 0]).map(&:to_i))
+    counts.failed = 1 if counts.failed.zero? && (!status.success? || counts.to_a.sum.zero?)
+    counts
+  end
+end

@@ -1,0 +1,56 @@
+# frozen_string_literal: true
+
+# Runs the tests of what `make test` has built: ruby tools/test.rb RUBY...
+#
+# With VARIANTS=1 it also builds and tests the other forms of the product: with sanitizers, portable, and on musl.
+require_relative "suites"
+
+BUILD = ENV.fetch("BUILD", "build")
+TRUTH = Suites.files("test/engine/truth_test.rb")
+HAZARDS = Suites.files("test/engine/hazards_test.rb")
+RECORD = Suites.files("test/cli/record*_test.rb")
+READING = Suites.files("test/{cli,report}/*_test.rb") - RECORD
+
+def c_tests(suites, build, title)
+  Suites.files("test/c/**/*_test.c").each do |source|
+    name = source.delete_prefix("test/c/").delete_suffix(".c")
+    suites.run("#{title} #{name}", [File.join(build, "test", name)])
+  end
+end
+
+def ruby_tests(suites, ruby, groups, env = {})
+  version = IO.popen([ruby, "-e", "print RUBY_VERSION"], &:read)
+  groups.each { |title, files| suites.run("Ruby #{version} #{title}", Suites.minitest(ruby, files), env) }
+end
+
+def variant(name, *arguments)
+  build = File.join(BUILD, name)
+  system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", "BUILD=#{build}", "WERROR=1", *arguments,
+         chdir: Suites::ROOT, exception: true)
+  build
+end
+
+def variants(suites, rubies)
+  build = variant("sanitized", "CC=clang", "SANITIZE=1", "binary", "c-tests")
+  c_tests(suites, build, "ASan and UBSan")
+  ruby_tests(suites, rubies.first, { "reading, with ASan and UBSan" => READING }, "BUILD" => build)
+  c_tests(suites, variant("musl", "CC=tools/musl-cc", "binary", "c-tests"), "musl")
+  [rubies.first, rubies.last].uniq.each do |ruby|
+    build = variant("portable", "CC=clang", "PORTABLE=1", "RUBY=#{ruby}", "all", "c-tests")
+    groups = { "portable hazards" => HAZARDS, "portable reading" => READING,
+               "portable calls" => Suites.files("test/portable/*_test.rb") }
+    ruby_tests(suites, ruby, groups, "BUILD" => build)
+  end
+end
+
+suites = Suites.new
+c_tests(suites, BUILD, "C")
+ARGV.each do |ruby|
+  ruby_tests(suites, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS, "hazards" => HAZARDS,
+                             "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD })
+end
+ruby_tests(suites, ARGV.first, { "reading" => READING, "exports" => Suites.files("test/export/*_test.rb"),
+                                 "install" => Suites.files("test/install/*_test.rb") })
+ruby_tests(suites, ARGV.last, { "truth" => TRUTH })
+variants(suites, ARGV) if ENV["VARIANTS"]
+suites.finish
