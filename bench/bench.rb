@@ -34,7 +34,9 @@ module Bench
       Probe.stop_bare_timer
     end,
     "rblens" => ->(interval, &work) { RbLens.profile(interval: interval, &work) },
-    "stackprof" => ->(interval, &work) { StackProf.run(mode: :wall, raw: true, interval: (interval * 1e6).round, &work) },
+    "stackprof" => lambda { |interval, &work|
+      StackProf.run(mode: :wall, raw: true, interval: (interval * 1e6).round, &work)
+    },
     "vernier" => ->(interval, &work) { Vernier.profile(interval: (interval * 1e6).round, &work) }
   }.freeze
 
@@ -81,6 +83,17 @@ module Bench
 
     def descend(depth, &block)
       depth.zero? ? yield : descend(depth - 1, &block)
+    end
+
+    def spin(seconds)
+      stop = wall + seconds
+      10_000.times { |n| n * n } while wall < stop
+    end
+
+    def park_threads(count)
+      queue = Queue.new
+      count.times { Thread.new { queue.pop } }
+      Thread.pass until queue.num_waiting == count
     end
 
     def ping_pong(rounds)

@@ -43,15 +43,17 @@ def all_changes(depth, count, sample)
   end
 end
 
-def row(shape, depth, count)
-  names = ["rblens", *Bench.peers]
+# The microseconds that a sample adds: rblens's, then each peer's.
+def costs(shape, depth, count)
   run = ->(sample) { send(shape, depth, count, sample) }
-  rounds = Array.new(ROUNDS) do
-    base, *times = ["none", *names].map { |name| Bench.isolated { SAMPLERS.fetch(name).call(run) } }
-    times.map { |time| (time - base) / count * 1e6 }
-  end
+  base, *times = ["none", "rblens", *Bench.peers].map { |name| Bench.isolated { SAMPLERS.fetch(name).call(run) } }
+  times.map { |time| (time - base) / count * 1e6 }
+end
+
+def row(shape, depth, count)
+  rounds = Array.new(ROUNDS) { costs(shape, depth, count) }
   ratios = rounds.map { |ours, *peers| ours / peers.min } if Bench.peers.any?
-  [shape.to_s.tr("_", " "), depth, *rounds.transpose.map { |costs| Bench::Estimate.of(costs) },
+  [shape.to_s.tr("_", " "), depth, *rounds.transpose.map { |values| Bench::Estimate.of(values) },
    ratios && Bench::Estimate.of(ratios)]
 end
 

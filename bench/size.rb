@@ -4,18 +4,7 @@
 require_relative "bench"
 require_relative "../tools/demo"
 
-RUNS = 3
-
-def idle_threads
-  queue = Queue.new
-  Array.new(500) { Thread.new { queue.pop } }
-  Thread.pass until queue.num_waiting == 500
-end
-
-def spin(seconds)
-  stop = Bench.wall + seconds
-  10_000.times { |n| n * n } while Bench.wall < stop
-end
+RUNS = Integer(ENV.fetch("RUNS", "3"))
 
 # Each writes its profile under `path`, as its users would.
 WRITERS = {
@@ -25,8 +14,7 @@ WRITERS = {
   "vernier" => ->(path, &work) { Vernier.profile(interval: 1000, out: "#{path}.json.gz", &work) }
 }.freeze
 
-# Ruby's heap grows by steps of megabytes, at moments that vary, so what the profiler holds is found apart from it:
-# as the memory that is in use while it runs, less that of an unprofiled run of the same work.
+# Returns the file's size, the rise in peak memory before the profiler stops, and the time that it takes to stop.
 def measure(name, prepare, work)
   Bench.isolated do
     Dir.mktmpdir do |directory|
@@ -57,12 +45,13 @@ def rows(title, names, prepare = nil, &work)
 end
 
 all = ["rblens", *Bench.peers]
-Bench.table("At 1 ms; medians of #{RUNS} runs", ["program", "profiler", "file, KB", "to Vernier's", "MB added", "stop, ms"],
+Bench.table("At 1 ms; medians of #{RUNS} runs",
+            ["program", "profiler", "file, KB", "to Vernier's", "MB added", "stop, ms"],
             [*rows("RDoc", all) { Demo.run },
              *rows("RDoc, ten times", %w[rblens]) { 10.times { Demo.run } },
              *rows("GVL ping-pong", all) { Bench.ping_pong(40_000) },
              *rows("GVL ping-pong, ten times", %w[rblens]) { Bench.ping_pong(400_000) },
-             *rows("500 idle threads", all, -> { idle_threads }) { spin(2) }])
+             *rows("500 idle threads", all, -> { Bench.park_threads(500) }) { Bench.spin(2) }])
 
 Dir.mktmpdir do |directory|
   path = "#{directory}/million.rbl"

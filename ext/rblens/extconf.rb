@@ -19,6 +19,13 @@ end
 
 require "mkmf"
 
+# For the same reason ruby.h may want a C23 header that this compiler lacks.
+if compiler && !system("echo '#include <stdckdint.h>' | #{compiler} -E -", %i[out err] => File::NULL)
+  macros = %w[add sub mul].map { |name| "#define ckd_#{name}(out, a, b) __builtin_#{name}_overflow(a, b, out)\n" }
+  File.write("stdckdint.h", macros.join)
+  $INCFLAGS << " -I."
+end
+
 unless have_header("zlib.h") && have_library("z", "deflate")
   abort "rblens needs zlib's headers. Install zlib1g-dev (Debian, Ubuntu), zlib-devel (Fedora) or zlib-dev (Alpine)."
 end

@@ -99,7 +99,7 @@ static rbl_status pass_command(char **command, rbl_error *error) {
         rbl_buf_puts(&text, *word);
         rbl_buf_puts(&text, " ");
     }
-    if (!text.failed) text.items[rbl_min((int64_t)text.len - 1, MAX_COMMAND_TEXT)] = '\0';
+    if (text.len > 0) text.items[rbl_min((int64_t)text.len - 1, MAX_COMMAND_TEXT)] = '\0';
     rbl_status status = text.failed ? rbl_fail_memory(error) : pass_on("RBLENS_COMMAND", (char *)text.items, error);
     rbl_buf_free(&text);
     return status;

@@ -13,6 +13,7 @@ static void put_lines(const rbl_calltree *tree, const rbl_names *names, uint32_t
     rbl_rounder rounder = rbl_rounder_for(tree->profile->mode);
     for (uint32_t at = rbl_calltree_next(tree, 0); at; at = rbl_calltree_next(tree, at)) {
         const rbl_node *node = &tree->nodes.items[at];
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `path` is empty only when the tree is
         path[node->depth] = node->key;
         int64_t weight = rbl_round_next(&rounder, node->self);
         if (weight == 0) continue;

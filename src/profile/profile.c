@@ -41,7 +41,7 @@ static bool samples_are_sorted(const rbl_profile *profile) {
 static bool group_samples(rbl_profile *profile) {
     size_t count = profile->samples.len;
     size_t *next = calloc(profile->threads.len + 1, sizeof *next);
-    rbl_sample *grouped = malloc(count * sizeof *grouped);
+    rbl_sample *grouped = calloc(count, sizeof *grouped);
     if (next && grouped) {
         rbl_sample *samples = profile->samples.items;
         for (size_t i = 0; i < count; i++) next[samples[i].thread + 1]++;

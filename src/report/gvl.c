@@ -145,6 +145,7 @@ static bool add_hold(blame *state, const rbl_sample *sample) {
     const culprit *latest = *index < gvl->culprits.len ? &gvl->culprits.items[*index] : NULL;
     if (!latest || latest->thread != who.thread || latest->function != who.function) {
         *index = (uint32_t)gvl->culprits.len;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with room has items
         if (!RBL_VEC_PUSH(&gvl->culprits, who)) return false;
     }
     hold *last = gvl->holds.len ? &gvl->holds.items[gvl->holds.len - 1] : NULL;
@@ -152,6 +153,7 @@ static bool add_hold(blame *state, const rbl_sample *sample) {
         last->end += sample->length;
         return true;
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with room has items
     return RBL_VEC_PUSH(&gvl->holds, ((hold){sample->start, sample->start + sample->length, *index}));
 }
 

@@ -170,7 +170,7 @@ static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const lineup *t
 }
 
 static bool put_hot(const rbl_page *page, const lineup *threads, const rbl_report_options *options) {
-    if (page->profile->samples.len == 0) {
+    if (page->profile->samples.len == 0 || threads->len == 0) {
         rbl_out_puts(page->out, page->profile->filtered
                                     ? "\nNo sample passes the filters.\n"
                                     : "\nThere are no samples. Record for longer, or with a shorter --interval.\n");

@@ -21,7 +21,7 @@ class HazardsTest < RbLensTest
   private
 
   def assert_unharmed(file, mode, scheduler)
-    recorded = record("--interval", "100us", "--mode", mode, "--scheduler", scheduler, file: file, seconds: 20)
+    recorded = record("--interval", "100us", "--mode", mode, "--scheduler", scheduler, file: file)
     if recorded.out.start_with?("skip: ")
       assert_equal recorded.out, run!(RbConfig.ruby, file).out, "it skips only under the profiler"
       skip "on Ruby #{RUBY_VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"

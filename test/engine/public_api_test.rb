@@ -33,7 +33,7 @@ class PublicApiTest < RbLensTest
 
   %w[fork_workers eval_churn gc_compact gc_stress short_threads finalizers odd_classes].each do |name|
     define_method("test_#{name}_is_unharmed") do
-      recorded = record("--interval", "100us", file: File.join(HAZARDS, "#{name}.rb"), env: PUBLIC, seconds: 20)
+      recorded = record("--interval", "100us", file: File.join(HAZARDS, "#{name}.rb"), env: PUBLIC)
       assert_equal run!(RbConfig.ruby, File.join(HAZARDS, "#{name}.rb")).out, recorded.out
     end
   end

@@ -6,7 +6,7 @@ require_relative "../support/engine_helper"
 class StacksTest < RbLensTest
   include EngineHelper
 
-  SHAPES = <<~'RUBY'
+  SHAPES = <<~RUBY
     def pause
       puts caller_locations.reverse.map(&:label).join(";")
       sleep 0.03
@@ -78,7 +78,8 @@ class StacksTest < RbLensTest
   end
 
   def test_a_c_method_has_no_file_or_line
-    assert_equal [nil, nil, "cfunc"], find(record(code: "sleep 0.02").report, "Kernel#sleep").values_at("file", "line", "kind")
+    assert_equal [nil, nil, "cfunc"],
+                 find(record(code: "sleep 0.02").report, "Kernel#sleep").values_at("file", "line", "kind")
   end
 
   def test_ten_thousand_frames_are_whole
@@ -114,7 +115,8 @@ class StacksTest < RbLensTest
         GC.start(full_mark: n % 10 == 0)
       end
     RUBY
-    pairs = stacks(recorded.path).keys.map { |names| names.grep(/\A(outer|inner)\d/) }.select { |names| names.size == 2 }
+    pairs = stacks(recorded.path).keys.map { |names| names.grep(/\A(outer|inner)\d/) }
+    pairs.select! { |names| names.size == 2 }
     assert_empty(pairs.reject { |outer, inner| outer.sub("outer", "inner") == inner })
     assert_operator pairs.uniq.size, :>, 200
   end

@@ -41,7 +41,7 @@ class ThreadsTest < RbLensTest
   end
 
   def test_each_fiber_has_its_own_stack
-    recorded = record(code: "#{SPIN}def visit(fiber); fiber.resume; end; [Fiber.new { left }, Fiber.new { right }].each { |f| visit(f) }")
+    recorded = record(code: "#{SPIN}[Fiber.new { left }, Fiber.new { right }].each(&:resume)")
     assert_equal 2, thread_named(recorded.report, "main")["fibers"]
     in_fibers = stacks(recorded.path).keys.select { |names| names.include?("Object#spin") }
     assert_equal [["block in <main>", "Object#left"], ["block in <main>", "Object#right"]],

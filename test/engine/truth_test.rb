@@ -45,7 +45,10 @@ class TruthTest < RbLensTest
     truth = JSON.parse(recorded.out).fetch(mode)
     found = truth.to_h { |function, _| [function, total(recorded.report, function)] }
     worst = shares(truth).map { |function, share| (share - shares(found)[function]).abs }.max
-    File.write(ENV["TRUTH_LOG"], "#{RUBY_VERSION} #{SCHEDULER} #{name} #{worst.round(2)}\n", mode: "a") if ENV["TRUTH_LOG"]
+    if ENV["TRUTH_LOG"]
+      File.write(ENV["TRUTH_LOG"], "#{RUBY_VERSION} #{SCHEDULER} #{name} #{worst.round(2)}\n",
+                 mode: "a")
+    end
     assert_operator worst, :<=, TOLERANCE, "the program measured #{truth}, and the profile has #{found}"
     assert_in_epsilon truth.values.sum, found.values.sum, 0.1, "the weights are not seconds"
     assert_ticks_add_up recorded.report

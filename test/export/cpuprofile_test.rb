@@ -43,6 +43,6 @@ class CpuprofileExportTest < ExportTestCase
 
   # Each of a function's samples may be rounded the same way.
   def tolerance(_expected)
-    50e-6
+    5e-5
   end
 end

@@ -81,6 +81,6 @@ class CollapsedExportTest < SpeedscopeTestCase
 
   # Each of a function's lines may be rounded the same way.
   def tolerance(_expected)
-    20e-6
+    2e-5
   end
 end

@@ -12,10 +12,10 @@ module EngineHelper
   Recorded = Struct.new(:out, :path, :report)
 
   # Records a file, or with `code:` a script, and fails unless it succeeds in time.
-  def record(*options, file: nil, code: nil, ruby: [], env: {}, seconds: 120)
+  def record(*options, file: nil, code: nil, ruby: [], env: {})
     File.write(file = scratch("program.rb"), code) if code
     path = scratch("out.rbl")
-    run = run!("timeout", "-k", "5", seconds.to_s, RbLensTest::RBLENS, "record", "-q", "-o", path, *options, "--",
+    run = run!("timeout", "-k", "5", "20", RbLensTest::RBLENS, "record", "-q", "-o", path, *options, "--",
                RbConfig.ruby, *ruby, file, env: env)
     Recorded.new(run.out, path, report(path))
   end

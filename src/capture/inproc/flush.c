@@ -27,7 +27,7 @@ static void account_away(rbl_inproc_thread *thread, int64_t until, bool exact) {
 static void account_running(rbl_inproc_thread *thread, int64_t now, bool self) {
     if (self && thread->address) {
         rbl_running_settle(thread);
-        if (thread->last_doing != RBL_DOING_RUBY) rbl_timeline_owe(thread, RBL_DOING_RUBY, now);
+        if (thread->last_doing == RBL_DOINGS) rbl_timeline_owe(thread, RBL_DOING_RUBY, now);
         rbl_running_settle(thread);
     }
     rbl_timeline_pay_tail(thread, now);

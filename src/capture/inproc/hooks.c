@@ -13,7 +13,8 @@
 #include <errno.h>
 
 /* Programs pass the GVL 100,000 times a second, so only one hook in TIMED_EVERY is timed. */
-enum { TIMED_EVERY = 17, HOLDER_SLOTS = 64 };
+enum { TIMED_EVERY = 31, HOLDER_SLOTS = 64 };
+#define BRIEF_ROUND (30 * RBL_US)
 #define LONGEST_UNREAD (3 * RBL_MS)
 #define LONGEST_HOOK (50 * RBL_US)
 
@@ -106,31 +107,34 @@ static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
     rbl_signals_allow(target);
 }
 
-typedef enum { LEAVING, MAYBE_STAYING, DYING } departure;
+typedef enum { LEAVING, BRIEFLY_PARKED, MAYBE_STAYING, DYING } departure;
 
-/* From 3.3 a thread that is about to sleep, and finds an interrupt, keeps the GVL without a word. The VM's own sleeps
- * bear a signal, so there the timer is left on, to find out. */
-static departure how_it_leaves(const rbl_inproc_thread *thread) {
+/* From 3.3 the VM's own sleeps bear a signal, and in two cases it is left unblocked for them; the handler blocks it if
+ * one comes. A thread that finds an interrupt keeps the GVL without a word, and only a tick can tell. And a thread that
+ * passes the GVL many times a tick would spend more on its mask than on one needless waking. */
+static departure how_it_leaves(const rbl_inproc_thread *thread, int64_t now) {
     const rbl_vm *vm = &rbl_engine.vm;
     if (!thread->address) return LEAVING;
     rbl_addr context = rbl_vm_word(vm, thread->address, vm->layout->th_ec);
     if (!rbl_vm_word(vm, context, vm->layout->ec_stack)) return DYING;
+    if (RBL_RUBY < 303 || rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region)) return LEAVING;
     uint32_t interrupts = rbl_vm_u32(vm, context, vm->layout->ec_interrupt_flag);
-    bool interrupted = RBL_RUBY >= 303 && interrupts & (RBL_INTERRUPT_PENDING | RBL_INTERRUPT_TRAP);
-    return interrupted && !rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region) ? MAYBE_STAYING : LEAVING;
+    if (interrupts & (RBL_INTERRUPT_PENDING | RBL_INTERRUPT_TRAP)) return MAYBE_STAYING;
+    return now - thread->left < BRIEF_ROUND ? BRIEFLY_PARKED : LEAVING;
 }
 
 static void on_suspended(const rb_internal_thread_event_data_t *data, int64_t now) {
     rbl_target *target = rbl_signals_own_target();
     rbl_inproc_thread *thread = subject(data, RBL_HOLDING, now);
-    departure how = thread ? how_it_leaves(thread) : LEAVING;
-    if (target && how != MAYBE_STAYING) rbl_signals_block(target);
+    departure how = thread ? how_it_leaves(thread, now) : LEAVING;
+    if (target && (how == LEAVING || how == DYING)) rbl_signals_block(target);
     if (how == DYING) {
         rbl_census_bury(thread, now, true);
     } else if (rbl_thread_lock(thread)) {
         if (thread->standing == RBL_AWAY) thread->standing = RBL_HOLDING;
         let_go(thread, RBL_AWAY, now);
         thread->unsure = how == MAYBE_STAYING;
+        thread->left = now;
         rbl_thread_unlock(thread);
     }
 }

@@ -104,8 +104,8 @@ void rbl_timeline_pay(rbl_inproc_thread *thread, rbl_loss_reason loss) {
 
 void rbl_timeline_pay_tail(rbl_inproc_thread *thread, int64_t now) {
     rbl_timeline_pay(thread, RBL_LOSS_UNSEEN);
-    bool continues = thread->last_doing == RBL_DOING_RUBY && now - thread->accounted <= 2 * rbl_engine.interval;
-    rbl_timeline_owe(thread, RBL_DOING_RUBY, now);
+    bool continues = thread->last_doing != RBL_DOINGS && now - thread->accounted <= 2 * rbl_engine.interval;
+    rbl_timeline_owe(thread, continues ? (rbl_doing)thread->last_doing : RBL_DOING_RUBY, now);
     thread->meter.closing = !continues;
     rbl_timeline_pay(thread, continues ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN);
     thread->meter.closing = false;

@@ -45,13 +45,20 @@ static void gzip_holds_more_than_a_buffer(void) {
     for (size_t i = 0; i < WORDS; i++) rbl_out_put(out, &(uint64_t){check_random(&seed)}, sizeof(uint64_t));
     CHECK_INT(rbl_out_close(out, NULL), RBL_OK);
 
-    gzFile in = gzopen(path, "rb");
-    CHECK(!gzdirect(in));
-    size_t count = 0;
+    static uint64_t words[WORDS + 1];
+    rbl_buf packed = {0};
+    int fd = open(path, O_RDONLY);
+    CHECK_INT(rbl_file_read(fd, &packed, SIZE_MAX), 0);
+    close(fd);
+    z_stream zlib = {
+        .next_in = packed.items, .avail_in = (uInt)packed.len, .next_out = (Bytef *)words, .avail_out = sizeof words};
+    CHECK_INT(inflateInit2(&zlib, MAX_WBITS + 16), Z_OK);
+    CHECK_INT(inflate(&zlib, Z_FINISH), Z_STREAM_END);
+    CHECK_INT(zlib.total_out, WORDS * sizeof(uint64_t));
     seed = 1;
-    for (uint64_t word = 0; gzread(in, &word, sizeof word) == sizeof word; count++) CHECK(word == check_random(&seed));
-    CHECK_INT(count, WORDS);
-    CHECK_INT(gzclose(in), Z_OK);
+    for (size_t i = 0; i < WORDS; i++) CHECK(words[i] == check_random(&seed));
+    inflateEnd(&zlib);
+    rbl_buf_free(&packed);
     unlink(path);
 }
 
