@@ -4,7 +4,7 @@
 # the peers' leaves out making their results.
 require_relative "bench"
 
-ROUNDS = 7
+ROUNDS = 11
 
 # Each takes a lambda that runs the loop, gives it the way to sample, and returns the CPU time.
 SAMPLERS = {

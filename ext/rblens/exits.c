@@ -1,5 +1,6 @@
-/* Writes the recordings before the calls that end a process without running its exit handlers. The methods are
- * replaced in place: under a prepended module, a library's alias chain would call itself for ever. */
+/* Steps in before the calls that would catch the sampler out: those that end a process without its exit handlers, and
+ * a trap of our signal. The methods are replaced in place: under a prepended module, a library's alias chain would
+ * call itself for ever. */
 #include "binding.h"
 
 #include "capture/inproc/sampler.h"
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 /* Each is a Hash of the original methods, by name. */
-static VALUE of_objects, of_kernel, of_process;
+static VALUE of_objects, of_kernel, of_process, of_signal;
 
 static char *child_marker;
 
@@ -18,24 +19,32 @@ static void announce_daemon(void) {
     if (fd >= 0) close(fd);
 }
 
-static VALUE leave(VALUE originals, int argc, VALUE *argv, VALUE self) {
+static VALUE step_in(VALUE originals, int argc, VALUE *argv, VALUE self) {
     ID name = rb_frame_this_func();
     VALUE original = rb_funcall(rb_hash_fetch(originals, ID2SYM(name)), rb_intern("bind"), 1, self);
     if (name == rb_intern("daemon")) announce_daemon();
-    rbl_sampler_checkpoint();
+    if (name != rb_intern("trap")) {
+        rbl_sampler_checkpoint();
+    } else if (argc > 0 && FIXNUM_P(argv[0])) { /* a real-time signal has no name */
+        rbl_sampler_give_up_signal((int)FIX2LONG(argv[0]));
+    }
     return rb_method_call_kw(argc, argv, original, RB_PASS_CALLED_KEYWORDS);
 }
 
-static VALUE leave_object(int argc, VALUE *argv, VALUE self) {
-    return leave(of_objects, argc, argv, self);
+static VALUE through_object(int argc, VALUE *argv, VALUE self) {
+    return step_in(of_objects, argc, argv, self);
 }
 
-static VALUE leave_kernel(int argc, VALUE *argv, VALUE self) {
-    return leave(of_kernel, argc, argv, self);
+static VALUE through_kernel(int argc, VALUE *argv, VALUE self) {
+    return step_in(of_kernel, argc, argv, self);
 }
 
-static VALUE leave_process(int argc, VALUE *argv, VALUE self) {
-    return leave(of_process, argc, argv, self);
+static VALUE through_process(int argc, VALUE *argv, VALUE self) {
+    return step_in(of_process, argc, argv, self);
+}
+
+static VALUE through_signal(int argc, VALUE *argv, VALUE self) {
+    return step_in(of_signal, argc, argv, self);
 }
 
 /* The owner's own method, behind any that were prepended; nil if it has none. */
@@ -49,7 +58,7 @@ static VALUE own_method(VALUE owner, ID name) {
 }
 
 static void wrap(VALUE owner, VALUE *originals, VALUE (*wrapper)(int, VALUE *, VALUE)) {
-    static const char *const names[] = {"exec", "exit!", "daemon"};
+    static const char *const names[] = {"exec", "exit!", "daemon", "trap"};
     rb_gc_register_address(originals);
     *originals = rb_hash_new();
     for (size_t i = 0; i < RBL_COUNT(names) && !OBJ_FROZEN(owner); i++) {
@@ -70,9 +79,10 @@ static void wrap(VALUE owner, VALUE *originals, VALUE (*wrapper)(int, VALUE *, V
 static VALUE watch_exits(VALUE self, VALUE marker) {
     if (of_objects) return self;
     if (!NIL_P(marker)) child_marker = strdup(StringValueCStr(marker));
-    wrap(rb_mKernel, &of_objects, leave_object);
-    wrap(rb_singleton_class(rb_mKernel), &of_kernel, leave_kernel);
-    wrap(rb_singleton_class(rb_mProcess), &of_process, leave_process);
+    wrap(rb_mKernel, &of_objects, through_object);
+    wrap(rb_singleton_class(rb_mKernel), &of_kernel, through_kernel);
+    wrap(rb_singleton_class(rb_mProcess), &of_process, through_process);
+    wrap(rb_singleton_class(rb_path2class("Signal")), &of_signal, through_signal);
     return self;
 }
 

@@ -12,6 +12,7 @@
 #define RBL_LINUX 0
 #endif
 
+#define RBL_CACHE_LINE 64
 #define RBL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define RBL_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define RBL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)

@@ -6,7 +6,7 @@
  * the low bit to mark the filler that keeps a record from wrapping. */
 typedef _Atomic uint64_t header;
 
-enum { FILLER = 1 };
+enum { FILLER = 1, TAIL_STEPS = 32 };
 
 static uint64_t whole_size(size_t len) {
     return (len + 2 * sizeof(header) - 1) & ~(sizeof(header) - 1);
@@ -38,21 +38,25 @@ void rbl_ring_commit(void *record, size_t len) {
 
 const void *rbl_ring_peek(rbl_ring *ring) {
     for (;;) {
-        header *first = header_at(ring, rbl_ring_tail(ring));
+        header *first = header_at(ring, ring->taken);
         uint64_t size = atomic_load_explicit(first, memory_order_acquire);
         if (!(size & FILLER)) return size ? first + 1 : NULL;
         rbl_ring_pop(ring);
     }
 }
 
+static void publish(rbl_ring *ring) {
+    atomic_store_explicit(&ring->tail, ring->taken, memory_order_release);
+}
+
 void rbl_ring_pop(rbl_ring *ring) {
-    uint64_t tail = rbl_ring_tail(ring);
-    header *first = header_at(ring, tail);
+    header *first = header_at(ring, ring->taken);
     uint64_t size = atomic_load_explicit(first, memory_order_relaxed);
     /* Any word of a record may be the next one's header. */
     if (!(size & FILLER)) memset((void *)(first + 1), 0, size - sizeof(header));
     atomic_store_explicit(first, 0, memory_order_relaxed);
-    atomic_store_explicit(&ring->tail, tail + (size & ~(uint64_t)FILLER), memory_order_release);
+    ring->taken += size & ~(uint64_t)FILLER;
+    if (ring->taken - rbl_ring_tail(ring) >= ring->size / TAIL_STEPS) publish(ring);
 }
 
 const void *rbl_ring_next(rbl_ring *ring, uint64_t *position) {
@@ -67,9 +71,10 @@ const void *rbl_ring_next(rbl_ring *ring, uint64_t *position) {
 
 /* Between its two steps the ring seems to hold all that it skips, so it waits until that leaves room for a sample. */
 void rbl_ring_rewind(rbl_ring *ring) {
-    uint64_t tail = rbl_ring_tail(ring);
-    uint64_t start = (tail | (ring->size - 1)) + 1;
-    if ((tail & (ring->size - 1)) < ring->size / 32 || !atomic_compare_exchange_strong(&ring->head, &tail, start))
-        return;
-    atomic_store_explicit(&ring->tail, start, memory_order_release);
+    uint64_t end = ring->taken;
+    uint64_t start = (end | (ring->size - 1)) + 1;
+    publish(ring);
+    if ((end & (ring->size - 1)) < ring->size / TAIL_STEPS) return;
+    if (atomic_compare_exchange_strong(&ring->head, &end, start)) ring->taken = start;
+    publish(ring);
 }

@@ -11,7 +11,9 @@
 typedef struct {
     uint8_t *bytes;
     uint64_t size;
-    _Atomic uint64_t head, tail;
+    _Alignas(RBL_CACHE_LINE) _Atomic uint64_t head;
+    _Alignas(RBL_CACHE_LINE) _Atomic uint64_t tail; /* follows `taken` in steps, since every producer reads it */
+    _Alignas(RBL_CACHE_LINE) uint64_t taken;        /* the consumer's own position */
 } rbl_ring;
 
 /* Room for a record, aligned to 8, or NULL when the ring is full. It must be committed soon: until then the consumer
@@ -23,14 +25,14 @@ void rbl_ring_commit(void *record, size_t len);
 const void *rbl_ring_peek(rbl_ring *ring);
 void rbl_ring_pop(rbl_ring *ring);
 
-/* Looks ahead: the record at `*position`, which starts as the tail and is moved past it; or NULL. */
+/* Looks ahead: the record at `*position`, which starts as `taken` and is moved past it; or NULL. */
 const void *rbl_ring_next(rbl_ring *ring, uint64_t *position);
 
-/* If the ring is empty, lets it begin again at its first bytes. Then a ring that is drained in time touches only a
- * little of its memory. */
+/* Ends a round of taking. An empty ring begins again at its first bytes, so one that is drained in time touches only
+ * a little of its memory. */
 void rbl_ring_rewind(rbl_ring *ring);
 
-/* Positions only rise. The records reserved so far end at the head, and those taken at the tail. */
+/* Positions only rise. The records reserved so far end at the head, and the room that is free at the tail. */
 static inline uint64_t rbl_ring_head(rbl_ring *ring) {
     return atomic_load_explicit(&ring->head, memory_order_acquire);
 }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { MAX_NESTING = 1 << 14, CACHE_LINE = 64 };
+enum { MAX_NESTING = 1 << 14 };
 
 /* The line table's index gives the rank of a position among those that begin an entry. The first 54 positions have
  * their ranks packed nine to a word; the rest are in blocks of 512 bits, each with a rank for every 64. */
@@ -150,7 +150,7 @@ void rbl_vm_prefetch(const rbl_vm *vm, const rbl_vm_frame *frame, int step, bool
     rbl_addr body = body_of(vm, frame->iseq);
     if (name) prefetch_name(vm, frame, body, step);
     if (step == 1) {
-        for (int64_t offset = 0; offset <= layout->body_parent + CACHE_LINE / 2; offset += CACHE_LINE)
+        for (int64_t offset = 0; offset <= layout->body_parent + RBL_CACHE_LINE / 2; offset += RBL_CACHE_LINE)
             fetch(body, offset);
     } else if (step == 2) {
         fetch_through(vm, body, layout->body_line_index);

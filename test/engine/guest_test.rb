@@ -14,19 +14,36 @@ class GuestTest < RbLensTest
     refute_equal "0\n", record("--scheduler", "signal", code: code).out
   end
 
-  def test_a_program_that_takes_our_signal_stops_getting_it
-    recorded = record("--scheduler", "signal", code: WORK + <<~RUBY)
+  def test_a_program_may_trap_and_reset_every_real_time_signal
+    recorded = record("--scheduler", "signal", "--interval", "100us", code: WORK + <<~RUBY)
       count = 0
-      [*35..64, "URG"].each { |signal| trap(signal) { count += 1 } }
-      def spend(seconds); stop = Time.now + seconds; work(10_000) while Time.now < stop; end
-      spend(0.8)
-      def later; spend(0.3); end
-      before = count
+      sleeper = Thread.new { work(100_000); sleep; work(100_000) }
+      Thread.pass until sleeper.stop?
+      before = (35..64).map { |signal| trap(signal) { count += 1 } }
+      work(300_000)
+      (35..64).each { |signal| Signal.trap(signal, "SYSTEM_DEFAULT") }
+      def later; work(3_000_000); end
+      sleeper.wakeup.join
       later
-      puts count - before
+      puts count, before.uniq
     RUBY
-    assert_equal "0\n", recorded.out
-    assert_operator total(recorded.report, "Object#later"), :>, 0.2
+    assert_equal "0\nSYSTEM_DEFAULT\n", recorded.out
+    assert_operator total(recorded.report, "Object#later"), :>, 0.3 * recorded.report["duration"]
+  end
+
+  def test_a_signal_that_is_taken_unseen_soon_stops_coming
+    output = run!(RbConfig.ruby, "-I#{BUILD}/lib", "-rrblens", "-e", WORK + <<~RUBY).out
+      def spend(seconds); stop = Time.now + seconds; work(10_000) while Time.now < stop; end
+      count = 0
+      RbLens.profile(scheduler: :signal) do
+        (35..64).each { |signal| trap(signal) { count += 1 } }
+        spend(0.8)
+        count = 0
+        spend(0.2)
+      end
+      puts count
+    RUBY
+    assert_equal "0\n", output
   end
 
   def test_a_crash_of_the_program_is_still_reported_by_ruby

@@ -193,9 +193,9 @@ static bool take_messages(void) {
     rbl_ring *ring = &rbl_engine.ring;
     uint64_t head = rbl_ring_head(ring);
     int64_t deadline = 0;
-    for (uint64_t warmed = 0; rbl_ring_tail(ring) < head;) {
-        if (warmed <= rbl_ring_tail(ring)) {
-            warmed = rbl_ring_tail(ring);
+    for (uint64_t warmed = 0; ring->taken < head;) {
+        if (warmed <= ring->taken) {
+            warmed = ring->taken;
             rbl_guarded(look_ahead, &warmed);
         }
         const rbl_message *message = rbl_ring_peek(ring);

@@ -63,6 +63,12 @@ bool rbl_sampler_is_active(void) {
     return rbl_engine.active;
 }
 
+void rbl_sampler_give_up_signal(int number) {
+    pthread_mutex_lock(&rbl_engine.drain);
+    if (rbl_engine.active) rbl_signals_give_up(number);
+    pthread_mutex_unlock(&rbl_engine.drain);
+}
+
 static bool allocate(void) {
     uint8_t *pages = rbl_os_pages(PAGES_SIZE);
     if (pages && rbl_engine.vm.layout) {

@@ -27,6 +27,9 @@ void rbl_sampler_stop(rbl_recording *recording);
 /* Writes all that there is, as if the process ended here: before an exec, or an exit that runs no handlers. */
 void rbl_sampler_checkpoint(void);
 
+/* The program is about to trap this signal. If it is ours, sampling goes on without it. */
+void rbl_sampler_give_up_signal(int number);
+
 bool rbl_sampler_is_active(void);
 
 /* `pairs` are the labels that `thread` has from now on. */

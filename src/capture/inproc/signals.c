@@ -82,6 +82,16 @@ bool rbl_signals_install(void) {
 #endif
 }
 
+/* Ignoring a signal discards those that are waiting. */
+void rbl_signals_give_up(int number) {
+    if (number != signals.number || !rbl_signals_are_ours()) return;
+    rbl_engine.signals = rbl_engine.timers = false;
+    rbl_signals_update_timers();
+    rbl_bell_ring(&rbl_engine.bell);
+    (void)signal(number, SIG_IGN);
+    (void)signal(number, SIG_DFL);
+}
+
 static void change_mask(int how, sigset_t *before) {
     sigset_t ours;
     sigemptyset(&ours);

@@ -12,6 +12,10 @@ bool rbl_signals_install(void);
 /* False once the program has put a handler of its own on our signal. */
 bool rbl_signals_are_ours(void);
 
+/* Gives up our signal, if it is `number`, and leaves it as it was before we took it. The caller holds the drain's
+ * lock. */
+void rbl_signals_give_up(int number);
+
 /* The calling native thread's target, made at first use. NULL when memory runs out. */
 rbl_target *rbl_signals_own_target(void);
 

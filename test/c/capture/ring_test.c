@@ -22,7 +22,7 @@ static void an_uncommitted_record_holds_back_those_after_it(void) {
     rbl_ring_commit(second, 4);
     CHECK(rbl_ring_peek(&ring) == NULL);
     rbl_ring_commit(first, 4);
-    uint64_t position = rbl_ring_tail(&ring);
+    uint64_t position = ring.taken;
     CHECK(rbl_ring_next(&ring, &position) == first);
     CHECK(rbl_ring_next(&ring, &position) == second);
     CHECK(rbl_ring_next(&ring, &position) == NULL);
