@@ -55,8 +55,8 @@ $(BUILD)/lib/%.rb: lib/%.rb
 # Each Ruby's extension goes under $(BUILD)/lib/rblens/ABI, where the binary finds it.
 ABI = $(shell $(RUBY) --disable-gems -r./lib/rblens/extension -e 'print RbLens::Extension::ABI')
 HEADERS = $(shell $(RUBY) -rrbconfig -e 'print RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").join(" ")')
-# A Ruby passes on the flags of its own compiler, which clang may not know.
-ext: STRICT = -Wall -Wextra -Werror -Wno-ignored-optimization-argument
+# clang objects to flags that a Ruby passes on from its own compiler, and to the macros of 2.7.
+ext: STRICT = -Wall -Wextra -Werror -Wno-ignored-optimization-argument -Wno-compound-token-split-by-macro
 ext: EXT_FLAGS = $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),$(STRICT) $(addprefix -isystem ,$(HEADERS)))
 ext: EXT_CC = $(if $(filter default,$(origin CC)),,RBLENS_CC='$(CC)')
 ext: $(LIB)

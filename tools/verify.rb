@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # The long matrices behind `make verify`. A step that has passed leaves a stamp, and is not run again until the
-# product or its tests change. JOBS (default 1) says how many run at once.
+# product or its tests change. JOBS (default 1) says how many of the hazards' steps run at once.
 require "digest"
 require "fileutils"
 require_relative "suites"
@@ -32,6 +32,26 @@ def truth(ruby, scheduler, log)
            { "TRUTH_SCHEDULER" => scheduler, "TRUTH_LOG" => log })
 end
 
+def run_step(suites, step, stamps)
+  stamp = File.join(stamps, step.title.gsub(/[^\w.]+/, "-"))
+  return suites.add(Suites::Counts.new(*File.read(stamp).split.map(&:to_i)), "") if File.exist?(stamp)
+
+  counts = suites.run(step.title, step.command, step.env)
+  File.write(stamp, counts.to_a.join(" ")) if counts.failed.zero?
+end
+
+def run_steps(suites, steps, jobs, stamps)
+  queue = steps.each_with_object(Queue.new) { |step, waiting| waiting << step }.close
+  workers = Array.new(jobs) do
+    Thread.new do
+      while (step = queue.pop)
+        run_step(suites, step, stamps)
+      end
+    end
+  end
+  workers.each(&:join)
+end
+
 sources = Suites.files("{src,ext,lib,test}/**/*.*").map { |file| File.join(Suites::ROOT, file) }
 digest = sources.each_with_object(Digest::SHA256.new) { |file, sum| sum << File.binread(file) }
 stamps = File.join(Suites::ROOT, "build/verify", digest.hexdigest[0, 12])
@@ -43,25 +63,17 @@ RUBIES.each { |ruby| make("ext", "RUBY=#{ruby}") }
 [OLDEST, NEWEST].each { |ruby| make("BUILD=build/portable", "CC=clang", "PORTABLE=1", "WERROR=1", "RUBY=#{ruby}") }
 
 log = File.join(stamps, "truth.log")
-steps = Queue.new
-[*RUBIES.map { |ruby| truth(ruby, "signal", log) }, *[OLDEST, NEWEST].map { |ruby| truth(ruby, "thread", log) },
- *RUBIES.map { |ruby| hazards("hazards", ruby) },
- *[OLDEST, NEWEST].map { |ruby| hazards("portable hazards", ruby, "BUILD" => "build/portable") },
- *(2..REPEATS).to_a.product([OLDEST, NEWEST]).map { |round, ruby| hazards("hazards, round #{round},", ruby) },
- Step.new("fuzzing", ["build/sanitized/test/profile/fuzz_test"], { "FUZZ_RUNS" => "10000" })].each { steps << _1 }
-steps.close
+ends = [OLDEST, NEWEST]
+truths = RUBIES.map { |ruby| truth(ruby, "signal", log) } + ends.map { |ruby| truth(ruby, "thread", log) }
+others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
+          *ends.map { |ruby| hazards("portable hazards", ruby, "BUILD" => "build/portable") },
+          *(2..REPEATS).to_a.product(ends).map { |round, ruby| hazards("hazards, round #{round},", ruby) },
+          Step.new("fuzzing", ["build/sanitized/test/profile/fuzz_test"], { "FUZZ_RUNS" => "10000" })]
 
 suites = Suites.new
-Array.new(Integer(ENV.fetch("JOBS", "1"))) do
-  Thread.new do
-    while (step = steps.pop)
-      stamp = File.join(stamps, step.title.gsub(/[^\w.]+/, "-"))
-      next suites.add(Suites::Counts.new(*File.read(stamp).split.map(&:to_i)), "") if File.exist?(stamp)
-
-      counts = suites.run(step.title, step.command, step.env)
-      File.write(stamp, counts.to_a.join(" ")) if counts.failed.zero?
-    end
-  end
-end.each(&:join)
-puts "The worst error in points of share: #{File.readlines(log).max_by { |line| line.split.last.to_f }}"
+# A workload that is kept off the CPU inside its own stopwatch gives that time to the wrong part, so these run alone.
+run_steps(suites, truths, 1, stamps)
+run_steps(suites, others, Integer(ENV.fetch("JOBS", "1")), stamps)
+latest = File.readlines(log).to_h { |line| line.chomp.rpartition(" ").values_at(0, 2) }
+puts "The worst error, in points of share: #{latest.max_by { |_, error| error.to_f }.join(" ")}"
 suites.finish
