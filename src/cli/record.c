@@ -24,6 +24,7 @@ typedef struct {
 } settings;
 
 static rbl_status pass_on(const char *variable, const char *value, rbl_error *error) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a command has a word, so its text is never empty
     return setenv(variable, value, 1) == 0 ? RBL_OK : rbl_fail_memory(error);
 }
 
