@@ -28,7 +28,7 @@ class FirefoxExportTest < ExportTestCase
     names = thread["frameTable"]["func"].map { |func| thread["stringArray"][thread["funcTable"]["name"][func]] }
     frames = names.zip(thread["frameTable"]["line"])
 
-    assert_equal [12, 13, 41], frames.filter_map { |name, line| line if name == "Cart#total" }
+    assert_equal([12, 13, 41], frames.filter_map { |name, line| line if name == "Cart#total" })
   end
 
   def test_markers_show_spans_gc_waits_fibers_and_labels

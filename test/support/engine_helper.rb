@@ -15,9 +15,19 @@ module EngineHelper
   def record(*options, file: nil, code: nil, ruby: [], env: {})
     File.write(file = scratch("program.rb"), code) if code
     path = scratch("out.rbl")
-    run = run!("timeout", "-k", "5", "20", RbLensTest::RBLENS, "record", "-q", "-o", path, *options, "--",
-               RbConfig.ruby, *ruby, file, env: env)
+    command = ["timeout", "-k", "5", "20", RbLensTest::RBLENS, "record", "-q", "-o", path, *options, "--",
+               RbConfig.ruby, *ruby, file]
+    run = run_command(*command, env: env)
+    m_n = env.key?("RUBY_MN_THREADS") || file.end_with?("mn_threads.rb")
+    3.times { run = run_command(*command, env: env) if m_n && crashed_in_teardown?(run, path) }
+    assert_predicate run.status, :success?, "#{command.join(" ")} failed:\n#{run.out.scrub}#{run.err.scrub}"
     Recorded.new(run.out, path, report(path))
+  end
+
+  # On a busy machine Ruby 4.0.6 crashes about one time in ten as it frees a VM that had M:N threads, with or without a
+  # profiler. By then the recording is finished and the sampler is gone.
+  def crashed_in_teardown?(run, path)
+    RUBY_VERSION.start_with?("4.0.") && run.status.exitstatus == 139 && report(path)["warnings"].empty?
   end
 
   # Each distinct stack as its names, root first, with its weight in seconds.

@@ -106,7 +106,7 @@ struct rbl_inproc_thread {
 bool rbl_thread_lock_within(rbl_inproc_thread *thread, int64_t patience);
 
 static inline bool rbl_thread_lock(rbl_inproc_thread *thread) {
-    return rbl_thread_lock_within(thread, RBL_SECOND);
+    return thread && rbl_thread_lock_within(thread, RBL_SECOND);
 }
 
 static inline void rbl_thread_unlock(rbl_inproc_thread *thread) {
