@@ -68,9 +68,12 @@ static bool name_symbols(writer *w) {
         if (w->graph.functions.items[id].total == 0) continue;
         const rbl_function *function = rbl_function_at(tables, id);
         symbol *own = &symbols[id];
-        own->file = function->file ? add_name(&w->names, rbl_string_at(tables, function->file)) : symbols[0].file;
+        /* callgrind_annotate prints each file that it is given, and trips over one that has only line 0. */
+        rbl_text file = rbl_string_at(tables, function->file);
+        bool source = file.len > 0 && !rbl_text_ends(file, ".so") && !rbl_text_ends(file, ".bundle");
+        own->file = source ? add_name(&w->names, file) : symbols[0].file;
         own->name = add_name(&w->names, rbl_function_name(tables, id));
-        own->line = (int32_t)rbl_max(function->line, 0);
+        own->line = (int32_t)rbl_max(function->line, source);
         uint32_t twin = rbl_map_get(&seen, rbl_pair(own->file, own->name));
         if (twin) own->ambiguous = symbols[twin].ambiguous = true;
         done = rbl_map_put(&seen, rbl_pair(own->file, own->name), id);

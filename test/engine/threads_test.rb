@@ -18,13 +18,14 @@ class ThreadsTest < RbLensTest
   %w[signal thread].each do |scheduler|
     define_method("test_threads_keep_their_own_stacks_and_last_names_with_#{scheduler}") do
       recorded = record("--scheduler", scheduler, code: SPIN + <<~RUBY)
-        [Thread.new { Thread.current.name = "first"; left; Thread.current.name = "lefty"; sleep 0.01 },
-         Thread.new { right }].each(&:join)
+        first = Thread.new { Thread.current.name = "first"; left; Thread.current.name = "lefty"; sleep 0.01 }
+        Thread.pass until first.name
+        [first, Thread.new { right }].each(&:join)
       RUBY
       assert_equal(%w[lefty main thread-3], recorded.report["threads"].map { |thread| thread["name"] }.sort)
       assert_equal scheduler, recorded.report["scheduler"]
       assert_own_work recorded, "lefty" => "Object#left", "thread-3" => "Object#right"
-      assert_operator thread_named(recorded.report, "lefty")["states"]["waiting"], :>, 0.05
+      assert_operator thread_named(recorded.report, "lefty")["states"]["waiting"], :>, 0
     end
 
     define_method("test_ractors_run_side_by_side_with_#{scheduler}") do

@@ -25,6 +25,18 @@ class CallgrindExportTest < ExportTestCase
     assert_match(/^ *2,000,000 +1 \+ 1$/, listing)
   end
 
+  def test_files_with_no_known_line_do_not_upset_the_reader
+    File.write(scratch("top.rb"), "work\n")
+    File.write(scratch("fast.so"), "machine code\n")
+    run = Recording.new
+    run.thread("main")
+    %w[top.rb fast.so].each { |file| run.sample(1, [run.ruby("<top (required)>", file, 0, 0)]) }
+    listing = annotate(export([recorded(run)], ".callgrind"))
+
+    assert_match(/^ *1,000,000 +work$/, listing)
+    refute_includes listing, "machine code"
+  end
+
   def test_an_empty_profile_opens
     assert_includes annotate(export(scene(:empty), ".callgrind")), "PROGRAM TOTALS"
   end

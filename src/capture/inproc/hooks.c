@@ -21,6 +21,7 @@ enum { TIMED_EVERY = 31, HOLDER_SLOTS = 64 };
 static struct {
     rb_internal_thread_event_hook_t *hook;
     bool inherited;
+    bool m_n;                                           /* in the main Ractor too */
     _Atomic(rbl_inproc_thread *) holders[HOLDER_SLOTS]; /* 3.2 only: the last holder of each GVL */
 } hooks;
 
@@ -66,9 +67,14 @@ static void let_go(rbl_inproc_thread *thread, rbl_standing standing, int64_t now
     if (thread->meter.unread[RBL_HOLDING] >= LONGEST_UNREAD) rbl_meter_read(thread);
 }
 
+static void set_doubt(rbl_inproc_thread *thread, bool unsure) {
+    atomic_store_explicit(&thread->unsure, unsure, memory_order_relaxed);
+}
+
 static void on_ready(rbl_inproc_thread *thread, int64_t now) {
     if (!rbl_thread_lock(thread)) return;
-    thread->unsure = false;
+    if (thread->unsure) thread->standing = RBL_AWAY;
+    set_doubt(thread, false);
     if (thread->standing == RBL_HOLDING) {
         let_go(thread, RBL_WANTING, now);
     } else if (thread->standing == RBL_AWAY) {
@@ -102,7 +108,8 @@ static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
         rbl_meter_attach(thread, target->pthread);
     }
     pay(thread);
-    thread->unsure = thread->stack_sent = false;
+    thread->stack_sent = false;
+    set_doubt(thread, false);
     rbl_thread_unlock(thread);
     rbl_signals_allow(target);
 }
@@ -110,8 +117,9 @@ static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
 typedef enum { LEAVING, BRIEFLY_PARKED, MAYBE_STAYING, DYING } departure;
 
 /* From 3.3 the VM's own sleeps bear a signal, and in two cases it is left unblocked for them; the handler blocks it if
- * one comes. A thread that finds an interrupt keeps the GVL without a word, and only a tick can tell. And a thread that
- * passes the GVL many times a tick would spend more on its mask than on one needless waking. */
+ * one comes. A thread that finds an interrupt, or an M:N one whose wait is over already, keeps the GVL without a word,
+ * and only a tick can tell. And a thread that passes the GVL many times a tick would spend more on its mask than on one
+ * needless waking. */
 static departure how_it_leaves(const rbl_inproc_thread *thread, int64_t now) {
     const rbl_vm *vm = &rbl_engine.vm;
     if (!thread->address) return LEAVING;
@@ -119,7 +127,8 @@ static departure how_it_leaves(const rbl_inproc_thread *thread, int64_t now) {
     if (!rbl_vm_word(vm, context, vm->layout->ec_stack)) return DYING;
     if (RBL_RUBY < 303 || rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region)) return LEAVING;
     uint32_t interrupts = rbl_vm_u32(vm, context, vm->layout->ec_interrupt_flag);
-    if (interrupts & (RBL_INTERRUPT_PENDING | RBL_INTERRUPT_TRAP)) return MAYBE_STAYING;
+    bool m_n = !thread->main && (hooks.m_n || thread->ractor != 1);
+    if (m_n || interrupts & (RBL_INTERRUPT_PENDING | RBL_INTERRUPT_TRAP)) return MAYBE_STAYING;
     return now - thread->left < BRIEF_ROUND ? BRIEFLY_PARKED : LEAVING;
 }
 
@@ -133,7 +142,7 @@ static void on_suspended(const rb_internal_thread_event_data_t *data, int64_t no
     } else if (rbl_thread_lock(thread)) {
         if (thread->standing == RBL_AWAY) thread->standing = RBL_HOLDING;
         let_go(thread, RBL_AWAY, now);
-        thread->unsure = how == MAYBE_STAYING;
+        set_doubt(thread, how == MAYBE_STAYING);
         thread->left = now;
         rbl_thread_unlock(thread);
     }
@@ -167,6 +176,9 @@ static void on_event(rb_event_flag_t event, const rb_internal_thread_event_data_
 
 void rbl_hooks_install(void) {
     if (hooks.hook) return;
+    VALUE description = rb_const_get(rb_cObject, rb_intern("RUBY_DESCRIPTION"));
+    hooks.m_n = RB_TYPE_P(description, T_STRING) &&
+                memmem(RSTRING_PTR(description), (size_t)RSTRING_LEN(description), "+MN", 3);
     rb_event_flag_t events = RUBY_INTERNAL_THREAD_EVENT_READY | RUBY_INTERNAL_THREAD_EVENT_RESUMED |
                              RUBY_INTERNAL_THREAD_EVENT_SUSPENDED | RUBY_INTERNAL_THREAD_EVENT_EXITED;
     hooks.hook = rb_internal_thread_add_event_hook(on_event, events, NULL);

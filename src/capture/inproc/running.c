@@ -11,13 +11,16 @@
 /* After a sample the thread is left alone for this many times its cost, so the program always gets on. */
 enum { REST_FACTOR = 3 };
 
-static bool read_holds_gvl(void *argument) {
+static bool holds_gvl(void *argument) {
     const rbl_inproc_thread *thread = argument;
     return rbl_vm_group_holder(&rbl_engine.vm, thread->group) == thread->address;
 }
 
-bool rbl_thread_holds_gvl(const rbl_inproc_thread *thread) {
-    return rbl_guarded(read_holds_gvl, (void *)thread);
+/* The doubt stays until the next hook: the thread may only have been slow to let go. */
+static void reconsider(rbl_inproc_thread *thread) {
+    bool holds = rbl_guarded(holds_gvl, thread);
+    if (holds) thread->stack_sent = false;
+    thread->standing = holds ? RBL_HOLDING : RBL_AWAY;
 }
 
 /* 2.7 compacts after its collection, not within it. */
@@ -82,10 +85,7 @@ static void rest(rbl_inproc_thread *thread, int64_t started) {
 void rbl_running_on_signal(rbl_target *target, int64_t now) {
     rbl_inproc_thread *thread = target->thread;
     if (!rbl_thread_lock_within(thread, HANDLER_PATIENCE)) return;
-    if (thread->unsure && rbl_thread_holds_gvl(thread)) {
-        thread->unsure = thread->stack_sent = false;
-        thread->standing = RBL_HOLDING;
-    }
+    if (thread->unsure) reconsider(thread);
     int64_t tick = rbl_tick_before(now);
     if (thread->standing == RBL_HOLDING && thread->target == target && tick > rbl_timeline_horizon(thread)) {
         if (now < thread->rest_until) {
@@ -137,7 +137,8 @@ void rbl_running_ask(int64_t tick) {
     bool layout = rbl_engine.vm.layout;
     rbl_inproc_thread *chosen = NULL;
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
-        if (!thread->live || thread->standing != RBL_HOLDING || !rbl_thread_lock(thread)) continue;
+        if (!thread->live || (thread->standing != RBL_HOLDING && !thread->unsure) || !rbl_thread_lock(thread)) continue;
+        if (thread->unsure) reconsider(thread);
         if (tick < thread->rest_until) {
             thread->missed = RBL_LOSS_THROTTLED;
         } else if (thread->standing == RBL_HOLDING && !(layout && read_from_afar(thread, tick))) {

@@ -16,7 +16,4 @@ void rbl_running_ask(int64_t tick);
 /* Pays what a locked thread owes, when its stack is whole and still. Needs a layout. Signal-safe. */
 void rbl_running_settle(rbl_inproc_thread *thread);
 
-/* Whether the VM has this thread as the holder of its GVL. Needs a layout. Signal-safe. */
-bool rbl_thread_holds_gvl(const rbl_inproc_thread *thread);
-
 #endif

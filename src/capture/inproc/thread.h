@@ -72,10 +72,10 @@ struct rbl_inproc_thread {
 
     /* Its timeline, under its lock. */
     _Atomic uint8_t standing;
-    bool unsure;        /* the VM said that it was letting go of the GVL, but may have thought better of it */
-    bool stack_sent;    /* the drain has its stack, which cannot have changed since */
-    uint8_t last_doing; /* of its last span; RBL_DOINGS if that had no stack */
-    uint8_t missed;     /* why it skipped the ticks since then, if not for lateness */
+    _Atomic bool unsure; /* the VM said that it was letting go of the GVL, but may have thought better of it */
+    bool stack_sent;     /* the drain has its stack, which cannot have changed since */
+    uint8_t last_doing;  /* of its last span; RBL_DOINGS if that had no stack */
+    uint8_t missed;      /* why it skipped the ticks since then, if not for lateness */
     uint8_t owed_count;
     int64_t since;     /* `counted` reaches here */
     int64_t accounted; /* its spans reach here */
