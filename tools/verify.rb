@@ -72,7 +72,7 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
 
 suites = Suites.new
 run_steps(suites, others, Integer(ENV.fetch("JOBS", "1")), stamps)
-# A workload that is kept off the CPU inside its own stopwatch gives that time to the wrong part, so these run alone.
+# Without a free core our thread ticks late, so these run alone.
 run_steps(suites, truths, 1, stamps)
 latest = File.readlines(log).to_h { |line| line.chomp.rpartition(" ").values_at(0, 2) }
 puts "The worst error, in points of share: #{latest.max_by { |_, error| error.to_f }.join(" ")}"
