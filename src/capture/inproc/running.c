@@ -43,6 +43,8 @@ static rbl_loss_reason send_stack(rbl_inproc_thread *thread, rbl_stillness *stil
 }
 
 void rbl_running_settle(rbl_inproc_thread *thread) {
+    /* A peek is good only for the tick that took it: kept, it would cut a later stack short. */
+    thread->peek.taken &= thread->owed_count > 0;
     if (!thread->owed_count) return;
     rbl_loss_reason loss = thread->peek.taken ? rbl_snapshot_send_peeked(thread) : RBL_LOSS_TORN;
     if (loss == RBL_LOSS_NONE) thread->gc_signature = 0;
