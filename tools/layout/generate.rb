@@ -68,12 +68,9 @@ class LayoutGenerator
     output
   end
 
-  # The collector's struct is in no header, but its first fields stand alone.
-  def objspace_start
-    text = read("gc/default/default.c") || read("gc.c")
-    fields = text[/^typedef struct rb_objspace \{(.*?\} flags;)/m, 1]
-    switches = %w[GC_ENABLE_INCREMENTAL_MARK RGENGC_ESTIMATE_OLDMALLOC].map { |name| "#define #{name} 1\n" }
-    "#{switches.join}struct objspace_start {#{fields}\n};\n"
+  # The collector's struct is in no header, so its file is compiled as far as the end of it.
+  def objspace
+    (read("gc/default/default.c") || read("gc.c"))[/\A.*?^\} rb_objspace_t;\n/m]
   end
 
   # A release's tarball has these headers, but a checkout does not.
@@ -90,11 +87,13 @@ class LayoutGenerator
 
   def probe
     Dir.mktmpdir do |dir|
-      File.write(File.join(dir, "objspace_start.h"), objspace_start)
+      File.binwrite("#{dir}/objspace.h", objspace)
+      File.write("#{dir}/probes.h", "")
       generate_headers(dir)
       includes = [dir, @source, "#{@source}/include", RbConfig::CONFIG.fetch("rubyarchhdrdir"), "#{ROOT}/src"]
       program = File.join(dir, "probe")
-      capture(ENV.fetch("CC", "cc"), "-w", "-O1", "-DRUBY_EXPORT", *includes.map { |path| "-I#{path}" },
+      capture(ENV.fetch("CC", "cc"), "-w", "-O1", "-DRUBY_EXPORT", "-ffunction-sections", "-Wl,--gc-sections",
+              *includes.map { |path| "-I#{path}" },
               File.join(__dir__, "probe.c"), "-o", program)
       capture(program).lines.to_h(&:split)
     end

@@ -1,23 +1,22 @@
 /* Prints one Ruby's layout table. generate.rb compiles it against that Ruby's private headers. */
-#include "ruby/encoding.h"
-#include "ruby/ruby.h"
-
-#include "internal.h"
 #include "ruby/version.h"
-#include "symbol.h"
-#include "vm_core.h"
 
-#include "iseq.h"
+#define RELEASE (RUBY_API_VERSION_MAJOR * 10 + RUBY_API_VERSION_MINOR)
 
-#define RUBY (RUBY_API_VERSION_MAJOR * 10 + RUBY_API_VERSION_MINOR)
-
-#if RUBY >= 30
+/* The start of the collector's source. Before 3.4 it includes the VM's headers itself, in the one order that works. */
+#if RELEASE >= 34
+#include "internal.h"
 #include "internal/class.h"
 #include "internal/imemo.h"
+#include "vm_core.h"
+
 #include "ractor_core.h"
 #endif
+#include "objspace.h"
 
-#include "objspace_start.h"
+#include "iseq.h"
+#include "symbol.h"
+
 #include "vm/constants.h"
 
 #define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours " has changed")
@@ -92,7 +91,7 @@ static void frames(void) {
     AT(cfp_pc, rb_control_frame_t, pc);
     AT(cfp_iseq, rb_control_frame_t, iseq);
     AT(cfp_ep, rb_control_frame_t, ep);
-#if RUBY >= 31
+#if RELEASE >= 31
     AT(cfp_jit_return, rb_control_frame_t, jit_return);
 #endif
     AT(ec_stack, rb_execution_context_t, vm_stack);
@@ -111,7 +110,8 @@ static void threads(void) {
     AT(th_root_fiber, rb_thread_t, root_fiber);
     BIT(th_status_bit, rb_thread_t, status);
     AT(th_blocking_region, rb_thread_t, blocking_region_buffer);
-#if RUBY >= 32
+#if RELEASE >= 32
+    AT(th_wait_node, rb_thread_t, sched.node.readyq);
     AT(th_native, rb_thread_t, nt);
     AT(native_pthread, struct rb_native_thread, thread_id);
     AT(native_tid, struct rb_native_thread, tid);
@@ -119,13 +119,13 @@ static void threads(void) {
     AT(th_wait_node, rb_thread_t, native_thread_data.node);
     AT(native_pthread, rb_thread_t, thread_id);
 #endif
-#if RUBY == 31
+#if RELEASE == 31
     AT(native_tid, rb_thread_t, tid);
 #endif
 }
 
 static void groups(void) {
-#if RUBY >= 30
+#if RELEASE >= 30
     AT(th_node, rb_thread_t, lt_node);
     AT(th_ractor, rb_thread_t, ractor);
     AT(group_threads, rb_ractor_t, threads.set);
@@ -139,9 +139,10 @@ static void groups(void) {
     AT(group_threads, rb_vm_t, living_threads);
     AT(vm_main_thread, rb_vm_t, main_thread);
 #endif
-#if RUBY >= 32
+#if RELEASE >= 32
     AT(group_holder, rb_ractor_t, threads.sched.running);
-#elif RUBY >= 30
+    AT(group_waiters, rb_ractor_t, threads.sched.readyq);
+#elif RELEASE >= 30
     AT(group_holder, rb_ractor_t, threads.gvl.owner);
     AT(group_lock, rb_ractor_t, threads.gvl.lock);
     AT(group_waiters, rb_ractor_t, threads.gvl.waitq);
@@ -155,15 +156,18 @@ static void groups(void) {
 }
 
 static void collector(void) {
-#if RUBY >= 34
+#if RELEASE >= 34
     AT(vm_objspace, rb_vm_t, gc.objspace);
 #else
     AT(vm_objspace, rb_vm_t, objspace);
 #endif
-    BIT(gc_mode_bit, struct objspace_start, flags.mode);
-    BIT(gc_during_bit, struct objspace_start, flags.during_gc);
-    BIT(gc_compacting_bit, struct objspace_start, flags.during_compacting);
-    BIT(gc_minor_bit, struct objspace_start, flags.during_minor_gc);
+    BIT(gc_mode_bit, rb_objspace_t, flags.mode);
+    BIT(gc_during_bit, rb_objspace_t, flags.during_gc);
+    BIT(gc_compacting_bit, rb_objspace_t, flags.during_compacting);
+    BIT(gc_minor_bit, rb_objspace_t, flags.during_minor_gc);
+    AT(gc_count, rb_objspace_t, profile.count);
+    AT(gc_minor_count, rb_objspace_t, profile.minor_gc_count);
+    AT(gc_major_count, rb_objspace_t, profile.major_gc_count);
     print("old_flags", RUBY_FL_PROMOTED);
 }
 
@@ -190,17 +194,17 @@ static void code(void) {
 
 static void classes(void) {
     print("singleton_flag", RUBY_FL_SINGLETON);
-#if RUBY >= 32
+#if RELEASE >= 32
     struct class {
         struct RClass start;
         rb_classext_t ext;
     };
 #endif
-#if RUBY >= 33
+#if RELEASE >= 33
     AT(class_path, struct class, ext.classpath);
     BIT(class_permanent_bit, struct class, ext.permanent_classpath);
     AT(class_attached, struct class, ext.as.singleton_class.attached_object);
-#elif RUBY == 32
+#elif RELEASE == 32
     SAME(RBL_SHAPE_ID_SHIFT, SHAPE_FLAG_SHIFT);
     AT(class_values, struct class, ext.iv_ptr);
     AT(vm_shapes, rb_vm_t, shape_list);
@@ -219,16 +223,16 @@ static void classes(void) {
 
 static void values(void) {
     print("array_len_mask", RARRAY_EMBED_LEN_MASK);
-#if RUBY >= 33
+#if RELEASE >= 33
     SAME(RBL_STRING_LEN, offsetof(struct RString, len));
     AT(string_embedded_len, struct RString, len);
-#elif RUBY == 32
+#elif RELEASE == 32
     AT(string_embedded_len, struct RString, as.embed.len);
 #else
     SAME(RBL_STRING_LEN_SHIFT, RSTRING_EMBED_LEN_SHIFT);
     SAME(RBL_STRING_LEN_MASK, RSTRING_EMBED_LEN_MASK >> RSTRING_EMBED_LEN_SHIFT);
 #endif
-#if RUBY >= 31
+#if RELEASE >= 31
     AT(string_embedded_bytes, struct RString, as.embed.ary);
 #else
     AT(string_embedded_bytes, struct RString, as.ary);
