@@ -41,6 +41,26 @@ class ThreadsTest < RbLensTest
     end
   end
 
+  # A thread that is born tells the VM that it is the running one, before it is.
+  def test_a_running_thread_keeps_its_stack_while_others_are_born
+    recorded = record("--scheduler", "thread", "--mode", "cpu", code: SPIN + <<~RUBY)
+      def bear; Thread.new {}; spin(0.03); end
+      10.times { bear; sleep 0.001 }
+    RUBY
+    assert_operator total(recorded.report, "Object#bear"), :>, 0.25
+  end
+
+  # Without a signal, the stack of a long C call is read from our own thread.
+  def test_a_long_c_call_does_not_cut_short_the_wait_that_follows_it
+    recorded = record("--scheduler", "thread", "--interval", "250us", code: <<~RUBY)
+      def nap; sleep 0.02; end
+      text = ("a" * 50_000_000).force_encoding("BINARY")
+      15.times { text.each_line("ab") { nap } }
+    RUBY
+    asleep = stacks(recorded.path, "--state", "idle")
+    assert_operator asleep.sum { |names, weight| names.include?("Object#nap") ? weight : 0 }, :>, 0.25
+  end
+
   def test_each_fiber_has_its_own_stack
     recorded = record(code: "#{SPIN}[Fiber.new { left }, Fiber.new { right }].each(&:resume)")
     assert_equal 2, thread_named(recorded.report, "main")["fibers"]

@@ -10,7 +10,7 @@
 #include "capture/inproc/timeline.h"
 
 static bool is_off_gvl(const rbl_inproc_thread *thread) {
-    return thread->standing == RBL_WANTING || rbl_vm_group_holder(&rbl_engine.vm, thread->group) != thread->address;
+    return thread->standing == RBL_WANTING || !rbl_running_holds_gvl(thread);
 }
 
 /* Its stack is read once, and stays good for as long as it sleeps. With hooks its lock keeps it from running meanwhile;
@@ -138,16 +138,22 @@ static void cut_all(void) {
     if (ending) rbl_flush_retune();
 }
 
-int64_t rbl_flush_due(void) {
+int64_t rbl_flush_deadline(void) {
     int64_t deadline = INT64_MAX;
+    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        if (it->running && it->deadline) deadline = rbl_min(deadline, it->deadline);
+        if (it->running && rbl_recorder_is_full(it->recorder)) deadline = 0;
+    }
+    return deadline;
+}
+
+int64_t rbl_flush_due(void) {
     pthread_mutex_lock(&rbl_engine.io);
     pthread_mutex_lock(&rbl_engine.drain);
     cut_all();
+    int64_t deadline = rbl_flush_deadline();
     pthread_mutex_unlock(&rbl_engine.drain);
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        rbl_flush_deliver(it);
-        if (it->running && it->deadline) deadline = rbl_min(deadline, it->deadline);
-    }
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_deliver(it);
     pthread_mutex_unlock(&rbl_engine.io);
     return deadline;
 }

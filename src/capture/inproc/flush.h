@@ -12,6 +12,9 @@ int64_t rbl_flush_catch_up(rbl_inproc_thread *self, bool last);
 void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished);
 void rbl_flush_deliver(rbl_recording *recording);
 
+/* The time by which some recording must be cut. The caller holds the drain's lock. */
+int64_t rbl_flush_deadline(void);
+
 /* The worker's regular flush, which also ends the recordings that have reached their deadline. It takes both locks,
  * and returns the next deadline. */
 int64_t rbl_flush_due(void);

@@ -63,7 +63,6 @@ static void let_go(rbl_inproc_thread *thread, rbl_standing standing, int64_t now
     rbl_timeline_change(thread, standing, now);
     thread->stack_sent = false;
     pay(thread);
-    thread->peek.taken = false;
     /* Over a longer time, preemption could hide the CPU that the thread is about to use without the GVL. */
     if (thread->meter.unread[RBL_HOLDING] >= LONGEST_UNREAD) rbl_meter_read(thread);
 }

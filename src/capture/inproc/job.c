@@ -13,10 +13,16 @@ typedef struct queued_job {
 static struct {
     void (*function)(void *);
     _Atomic bool queued;
+    _Atomic bool asked; /* by the worker, and it has not begun since */
 #if RBL_RUBY >= 303
     rb_postponed_job_handle_t handle;
 #endif
 } job;
+
+static void run(void *data) {
+    job.asked = false;
+    job.function(data);
+}
 
 static rbl_addr context_of(const rbl_inproc_thread *thread) {
     return rbl_vm_word(&rbl_engine.vm, thread->address, rbl_engine.vm.layout->th_ec);
@@ -28,14 +34,15 @@ static bool has_job_bit(const rbl_inproc_thread *thread, int32_t offset) {
 
 bool rbl_job_is_due(const rbl_inproc_thread *thread) {
     const rbl_layout *layout = rbl_engine.vm.layout;
-    return has_job_bit(thread, layout->ec_interrupt_flag) && !has_job_bit(thread, layout->ec_interrupt_mask);
+    return job.asked && has_job_bit(thread, layout->ec_interrupt_flag) &&
+           !has_job_bit(thread, layout->ec_interrupt_mask);
 }
 
 #if RBL_RUBY >= 303
 
 bool rbl_job_install(void (*function)(void *)) {
     job.function = function;
-    job.handle = rb_postponed_job_preregister(0, function, NULL);
+    job.handle = rb_postponed_job_preregister(0, run, NULL);
     return job.handle != POSTPONED_JOB_HANDLE_INVALID;
 }
 
@@ -61,14 +68,14 @@ bool rbl_job_install(void (*function)(void *)) {
 /* A job that is queued while the VM runs its queue can overwrite another. */
 void rbl_job_request_here(const rbl_inproc_thread *thread) {
     if (thread && thread->address && has_job_bit(thread, rbl_engine.vm.layout->ec_interrupt_mask)) return;
-    rb_postponed_job_register_one(0, job.function, NULL);
+    rb_postponed_job_register_one(0, run, NULL);
 }
 
 #endif
 
 static void run_queued(void *data) {
     job.queued = false;
-    job.function(data);
+    run(data);
 }
 
 /* The VM frees the entry. Its mutex is only tried: a fork may have left it locked. */
@@ -96,11 +103,14 @@ static bool interrupt(void *thread) {
     return true;
 }
 
+/* The VM interrupts the thread that it takes to be running, and a newborn one claims that place without the GVL. So
+ * the right thread is always interrupted by us. */
 void rbl_job_request(const rbl_inproc_thread *thread) {
+    job.asked = true;
     if (!rbl_engine.vm.layout || (RBL_RUBY >= 303 && thread->ractor == 1)) {
         rbl_job_request_here(NULL);
-        return;
+    } else {
+        enqueue();
     }
-    enqueue();
-    rbl_guarded(interrupt, (void *)thread);
+    if (rbl_engine.vm.layout) rbl_guarded(interrupt, (void *)thread);
 }

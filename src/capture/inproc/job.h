@@ -15,8 +15,8 @@ void rbl_job_request_here(const rbl_inproc_thread *thread);
  * NULL, and the job goes to whichever thread ran last. */
 void rbl_job_request(const rbl_inproc_thread *thread);
 
-/* Whether the thread will run jobs at its next safe point. Needs a layout; call it under the guard or the drain's
- * lock. */
+/* Whether the thread will run the job that the worker asked for at its next safe point. Needs a layout; call it under
+ * the guard or the drain's lock. */
 bool rbl_job_is_due(const rbl_inproc_thread *thread);
 
 #endif

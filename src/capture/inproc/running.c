@@ -11,16 +11,21 @@
 /* After a sample the thread is left alone for this many times its cost, so the program always gets on. */
 enum { REST_FACTOR = 3 };
 
-static bool holds_gvl(void *argument) {
-    const rbl_inproc_thread *thread = argument;
+bool rbl_running_holds_gvl(const rbl_inproc_thread *thread) {
     return rbl_vm_group_holder(&rbl_engine.vm, thread->group) == thread->address;
 }
 
-/* The doubt stays until the next hook: the thread may only have been slow to let go. */
+static bool holds_gvl(void *thread) {
+    return rbl_running_holds_gvl(thread);
+}
+
+/* While it holds the GVL the doubt stays: it may only be slow to let go. Once it has, a hook will tell of its return.
+ */
 static void reconsider(rbl_inproc_thread *thread) {
     bool holds = rbl_guarded(holds_gvl, thread);
     if (holds) thread->stack_sent = false;
     thread->standing = holds ? RBL_HOLDING : RBL_AWAY;
+    thread->unsure = holds;
 }
 
 /* 2.7 compacts after its collection, not within it. */
@@ -43,8 +48,6 @@ static rbl_loss_reason send_stack(rbl_inproc_thread *thread, rbl_stillness *stil
 }
 
 void rbl_running_settle(rbl_inproc_thread *thread) {
-    /* A peek is good only for the tick that took it: kept, it would cut a later stack short. */
-    thread->peek.taken &= thread->owed_count > 0;
     if (!thread->owed_count) return;
     rbl_loss_reason loss = thread->peek.taken ? rbl_snapshot_send_peeked(thread) : RBL_LOSS_TORN;
     if (loss == RBL_LOSS_NONE) thread->gc_signature = 0;
@@ -124,13 +127,12 @@ static bool is_collecting(const rbl_inproc_thread *thread) {
  * run first, and that waits for the lock that we hold. So its stack can be read from here. */
 static bool read_from_afar(rbl_inproc_thread *thread, int64_t tick) {
     rbl_doing doing = what_it_does(thread);
-    if (doing == RBL_DOING_RUBY && !(thread->peek.taken && rbl_job_is_due(thread))) return false;
+    if (doing == RBL_DOING_RUBY && !rbl_job_is_due(thread)) return false;
     if (doing != RBL_DOING_RUBY && thread->peek.taken) rbl_timeline_pay(thread, rbl_snapshot_send_peeked(thread));
     rbl_loss_reason loss = send_stack(thread, doing == RBL_DOING_RUBY ? rbl_job_is_due : is_collecting);
     if (loss == RBL_LOSS_TORN) return false;
     rbl_timeline_owe_tick(thread, doing, tick, false);
     rbl_timeline_pay(thread, loss);
-    if (doing == RBL_DOING_RUBY) rbl_snapshot_peek(thread);
     return true;
 }
 

@@ -16,4 +16,7 @@ void rbl_running_ask(int64_t tick);
 /* Pays what a locked thread owes, when its stack is whole and still. Needs a layout. Signal-safe. */
 void rbl_running_settle(rbl_inproc_thread *thread);
 
+/* What the VM itself says. Needs a layout; call it under the guard. */
+bool rbl_running_holds_gvl(const rbl_inproc_thread *thread);
+
 #endif

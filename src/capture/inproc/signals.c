@@ -83,10 +83,14 @@ bool rbl_signals_install(void) {
 }
 
 /* Ignoring a signal discards those that are waiting. */
-void rbl_signals_give_up(int number) {
-    if (number != signals.number || !rbl_signals_are_ours()) return;
+void rbl_signals_cease(void) {
     rbl_engine.signals = rbl_engine.timers = false;
     rbl_signals_update_timers();
+}
+
+void rbl_signals_give_up(int number) {
+    if (number != signals.number || !rbl_signals_are_ours()) return;
+    rbl_signals_cease();
     rbl_bell_ring(&rbl_engine.bell);
     (void)signal(number, SIG_IGN);
     (void)signal(number, SIG_DFL);

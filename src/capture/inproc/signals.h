@@ -12,6 +12,9 @@ bool rbl_signals_install(void);
 /* False once the program has put a handler of its own on our signal. */
 bool rbl_signals_are_ours(void);
 
+/* Sends no more signals, as when the program has taken ours. The caller holds the drain's lock. */
+void rbl_signals_cease(void);
+
 /* Gives up our signal, if it is `number`, and leaves it as it was before we took it. The caller holds the drain's
  * lock. */
 void rbl_signals_give_up(int number);

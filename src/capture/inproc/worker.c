@@ -41,21 +41,9 @@ static void tick(int64_t time) {
     if (signals && rbl_engine.hooks) signal_holders();
 }
 
-/* A program that has taken our signal must get no more of them. */
-static void check_signal(void) {
-    if (!rbl_engine.signals || rbl_signals_are_ours()) return;
-    rbl_engine.signals = rbl_engine.timers = false;
-    rbl_signals_update_timers();
-}
-
-/* Returns the next time at which a recording must be cut. */
-static int64_t drain(int64_t next_flush) {
+static void drain(void) {
+    if (rbl_engine.signals && !rbl_signals_are_ours()) rbl_signals_cease();
     if (!(rbl_engine.vm.layout && rbl_heap_is_moving())) rbl_drain();
-    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        if (it->running && it->deadline) next_flush = rbl_min(next_flush, it->deadline);
-        if (it->running && rbl_recorder_is_full(it->recorder)) next_flush = 0;
-    }
-    return next_flush;
 }
 
 static void *run(void *unused) {
@@ -72,8 +60,8 @@ static void *run(void *unused) {
         if (ticking && rbl_tick_before(now) > last_tick) tick(last_tick = rbl_tick_before(now));
         rbl_ring *ring = &rbl_engine.ring;
         if (!ticking || now >= next_drain || rbl_ring_head(ring) - rbl_ring_tail(ring) > RBL_RING_SIZE / 8) {
-            check_signal();
-            next_flush = drain(next_flush);
+            drain();
+            next_flush = rbl_min(next_flush, rbl_flush_deadline());
             next_drain = now + DRAIN_PERIOD;
         }
         pthread_mutex_unlock(&rbl_engine.drain);
