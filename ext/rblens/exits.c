@@ -3,26 +3,19 @@
  * call itself for ever. */
 #include "binding.h"
 
+#include "capture/inproc/fork.h"
 #include "capture/inproc/sampler.h"
-
-#include <fcntl.h>
-#include <unistd.h>
 
 /* Each is a Hash of the original methods, by name. */
 static VALUE of_objects, of_kernel, of_process, of_signal;
 
 static char *child_marker;
 
-/* A daemon's parent ends at once, so the child would tell of itself too late. */
-static void announce_daemon(void) {
-    int fd = child_marker ? open(child_marker, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600) : -1;
-    if (fd >= 0) close(fd);
-}
-
 static VALUE step_in(VALUE originals, int argc, VALUE *argv, VALUE self) {
     ID name = rb_frame_this_func();
     VALUE original = rb_funcall(rb_hash_fetch(originals, ID2SYM(name)), rb_intern("bind"), 1, self);
-    if (name == rb_intern("daemon")) announce_daemon();
+    /* A daemon's parent ends at once, so the child would tell of itself too late. */
+    if (name == rb_intern("daemon")) rbl_fork_leave_marker(child_marker);
     if (name != rb_intern("trap")) {
         rbl_sampler_checkpoint();
     } else if (argc > 0 && FIXNUM_P(argv[0])) { /* a real-time signal has no name */

@@ -15,7 +15,6 @@
 #define RBL_CACHE_LINE 64
 #define RBL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define RBL_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-#define RBL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* Bytes that someone else owns. Not NUL-terminated unless its source says so. */
 typedef struct {

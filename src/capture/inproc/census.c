@@ -25,8 +25,11 @@ static bool list_threads(void *argument) {
 }
 
 bool rbl_census_list(rbl_addresses *out) {
-    out->len = 0;
-    return rbl_guarded(list_threads, out);
+    for (int attempt = 0; attempt < LIST_ATTEMPTS; attempt++) {
+        out->len = 0;
+        if (rbl_guarded(list_threads, out)) return true;
+    }
+    return false;
 }
 
 typedef struct {
@@ -92,9 +95,7 @@ static void take_in(rbl_inproc_thread *thread, bool self) {
 void rbl_census_take(VALUE listed, int64_t now) {
     VALUE current = rb_thread_current();
     rbl_addresses addresses = {0};
-    if (rbl_engine.vm.layout) {
-        for (int i = 0; i < LIST_ATTEMPTS && !rbl_census_list(&addresses);) i++;
-    }
+    if (rbl_engine.vm.layout) rbl_census_list(&addresses);
     for (size_t i = 0; i < addresses.len; i++) {
         rbl_inproc_thread *thread = rbl_census_admit(addresses.items[i], now);
         take_in(thread, thread && thread->object == current);
@@ -113,7 +114,7 @@ void rbl_census_take(VALUE listed, int64_t now) {
 rbl_inproc_thread *rbl_census_find_self(rbl_standing standing, int64_t now) {
     rbl_addresses addresses = {0};
     rbl_inproc_thread *thread = NULL;
-    for (int i = 0; i < LIST_ATTEMPTS && !rbl_census_list(&addresses);) i++;
+    rbl_census_list(&addresses);
     for (size_t i = addresses.len; i-- > 0 && !thread;) {
         sighting it = {.address = addresses.items[i]};
         if (!rbl_guarded(look, &it) || !pthread_equal(pthread_from(it.found.pthread), pthread_self())) continue;

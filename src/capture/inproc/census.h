@@ -6,7 +6,7 @@
 
 typedef RBL_VEC(rbl_addr) rbl_addresses;
 
-/* Replaces `out` with the VM's threads. False when its lists changed meanwhile. Needs a layout. */
+/* Replaces `out` with the VM's threads. False when its lists kept changing. Needs a layout. */
 bool rbl_census_list(rbl_addresses *out);
 
 /* The record of the thread at `address`, which is added if it is new. The caller keeps the GC from freeing it. */

@@ -12,24 +12,23 @@ static struct {
 } collector;
 
 /* Stacks cannot be read while objects move, so the one that set off the GC is sent before they do. */
-static void send_own_stack(void) {
+static void before_moving(void) {
     rbl_inproc_thread *thread = rbl_threads_find(rb_thread_current());
-    if (!rbl_thread_lock(thread)) return;
-    rbl_running_settle(thread);
-    bool sent = rbl_snapshot_send(thread, NULL) == RBL_LOSS_NONE;
-    thread->gc_signature = sent ? rbl_snapshot_signature(thread) : 0;
+    bool locked = rbl_thread_lock(thread);
+    if (locked) {
+        rbl_running_settle(thread);
+        bool sent = rbl_snapshot_send(thread, NULL) == RBL_LOSS_NONE;
+        thread->gc_signature = sent ? rbl_snapshot_signature(thread) : 0;
+    }
     rbl_engine.compacting_gc = rb_gc_count() + 1;
-    rbl_thread_unlock(thread);
+    if (locked) rbl_thread_unlock(thread);
+    rbl_guard_await_others();
 }
 
 static void before_sweep(void) {
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
     if (gc.running && gc.marking) rbl_engine.compacting_gc = 0;
-    if (gc.compacting && gc.marking) {
-        send_own_stack();
-        rbl_engine.compacting_gc = rb_gc_count() + 1;
-        rbl_guard_await_others();
-    }
+    if (gc.compacting && gc.marking) before_moving();
     rbl_engine.marking = gc.running && gc.marking;
     rbl_drain();
     rbl_engine.marking = false;

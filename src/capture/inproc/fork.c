@@ -49,7 +49,7 @@ bool rbl_fork_install(void (*on_restart)(void)) {
     return pthread_atfork(rbl_signals_before_fork, in_parent, in_child) == 0;
 }
 
-static void leave_marker(const char *path) {
+void rbl_fork_leave_marker(const char *path) {
     int fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600) : -1;
     if (fd >= 0) close(fd);
 }
@@ -60,7 +60,7 @@ bool rbl_fork_resume(void) {
     forks.inherited = NULL;
     for (rbl_recording *it = inherited, *next = NULL; it; it = next) {
         next = it->next;
-        if (!it->subprocesses) leave_marker(it->child_marker);
+        if (!it->subprocesses) rbl_fork_leave_marker(it->child_marker);
         if (!it->subprocesses || (it->deadline && rbl_now() >= it->deadline)) continue;
         it->append = it->followed = true;
         it->focus = false;

@@ -12,4 +12,7 @@ bool rbl_fork_install(void (*on_restart)(void));
  * false when there was nothing to do. */
 bool rbl_fork_resume(void);
 
+/* Creates the file that tells `rblens record` of a child that was left alone. `path` may be NULL. */
+void rbl_fork_leave_marker(const char *path);
+
 #endif
