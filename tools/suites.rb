@@ -8,6 +8,8 @@ class Suites
   MINITEST = /^(\d+) runs, \d+ assertions, (\d+) failures, (\d+) errors, (\d+) skips$/.freeze
   PLAIN = /^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?$/.freeze
 
+  EXCERPT = 700 # characters
+
   Counts = Struct.new(:passed, :failed, :skipped) do
     def +(other)
       Counts.new(*to_a.zip(other.to_a).map(&:sum))
@@ -31,6 +33,7 @@ class Suites
 
   def initialize
     @total = Counts.new(0, 0, 0)
+    @failures = []
     @lock = Mutex.new
   end
 
@@ -40,6 +43,7 @@ class Suites
     output, status = Open3.capture2e(env, *command, chdir: ROOT)
     counts = count(output.scrub!, status)
     skips = output.scan(/Skipped:\n(\S+).*\n(.*)/).map { |test, reason| "    skipped #{test}: #{reason}\n" }
+    @lock.synchronize { @failures << "#{title}: #{excerpt(output)}" } unless counts.failed.zero?
     add(counts, "#{title} (#{(Time.now - started).round} s) - #{counts}\n#{counts.failed.zero? ? skips.join : output}")
   end
 
@@ -52,13 +56,18 @@ class Suites
     counts
   end
 
-  # Prints the closing line, and exits.
+  # Prints the failures again, where a long log shows them, and then the closing line; and exits.
   def finish
+    @failures.each { |failure| puts "FAILED #{failure}" }
     puts total
     exit(total.failed.zero?)
   end
 
   private
+
+  def excerpt(output)
+    (output[/^ +1\) (?:Failure|Error):.*/m]&.gsub(/^ +\d+\) Skipped:.*?\n\n/m, "") || output.lines.last(8).join)[0, EXCERPT]
+  end
 
   # A suite that crashes, or runs nothing, has failed.
   def count(output, status)
