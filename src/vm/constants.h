@@ -45,6 +45,9 @@ enum {
     RBL_FRAME_EVAL = 0x77770001,
     RBL_FRAME_RESCUE = 0x78880001,
     RBL_FRAME_DUMMY = 0x79990001,
+    /* In 2.5 these two have the bit above the mask. */
+    RBL_FRAME_OLD_RESCUE = 0x08880001,
+    RBL_FRAME_OLD_DUMMY = 0x19990001,
 
     RBL_ISEQ_METHOD = 1,
     RBL_ISEQ_BLOCK = 2,

@@ -16,12 +16,14 @@ typedef struct {
     int32_t th_wait_node, th_native;
     int32_t native_pthread, native_tid; /* within th_native's struct, or without one within the thread */
     int32_t group_threads, group_holder, group_lock, group_waiters, ractor_node, ractor_id;
+    int32_t group_held; /* where there is such a word, the holder counts only while it is set */
     int32_t vm_ractors, vm_lock_owner, vm_main_thread, vm_objspace, vm_workqueue, vm_workqueue_lock, vm_shapes;
     int32_t gc_mode_bit, gc_during_bit, gc_compacting_bit, gc_minor_bit;
     int32_t gc_count, gc_minor_count, gc_major_count; /* words; like the bits, within the objspace */
 
     int32_t iseq_body, body_type, body_words, body_code, body_path, body_label, body_first_line, body_parent;
     int32_t body_lines, body_line_count, body_line_index, line_size;
+    int32_t line_number, line_position; /* within an entry; it has a position where there is no index */
     int32_t first_line_is_fixnum;
     int32_t method_definition, method_owner, definition_id;
 

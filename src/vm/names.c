@@ -92,6 +92,21 @@ static uint64_t rank_of(const rbl_vm *vm, rbl_addr index, uint64_t position) {
     return rank + (uint64_t)__builtin_popcountll(bits);
 }
 
+/* 2.5 has no index: its entries hold their positions, which rise. */
+static uint64_t search_rank(const rbl_vm *vm, rbl_addr entries, uint64_t count, uint64_t position) {
+    const rbl_layout *layout = vm->layout;
+    uint64_t low = 1;
+    for (uint64_t high = count; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        if (rbl_vm_u32(vm, entries + middle * (uint64_t)layout->line_size, layout->line_position) <= position) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
 static rbl_addr line_entry(const rbl_vm *vm, const rbl_vm_frame *frame) {
     const rbl_layout *layout = vm->layout;
     rbl_addr body = frame->pc ? body_of(vm, frame->iseq) : 0;
@@ -100,13 +115,18 @@ static rbl_addr line_entry(const rbl_vm *vm, const rbl_vm_frame *frame) {
     if (position > 0) position--; /* the pc is already past the instruction that runs */
 
     uint64_t count = rbl_vm_u32(vm, body, layout->body_line_count);
-    uint64_t rank = count > 1 ? rank_of(vm, rbl_vm_word(vm, body, layout->body_line_index), position) : count;
+    rbl_addr entries = rbl_vm_word(vm, body, layout->body_lines);
+    uint64_t rank = count;
+    if (count > 1) {
+        rank = layout->body_line_index < 0 ? search_rank(vm, entries, count, position)
+                                           : rank_of(vm, rbl_vm_word(vm, body, layout->body_line_index), position);
+    }
     if (rank == 0 || rank > count) return 0;
-    return rbl_vm_word(vm, body, layout->body_lines) + (rank - 1) * (uint64_t)layout->line_size;
+    return entries + (rank - 1) * (uint64_t)layout->line_size;
 }
 
 int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame) {
-    return (int32_t)rbl_vm_u32(vm, line_entry(vm, frame), 0);
+    return (int32_t)rbl_vm_u32(vm, line_entry(vm, frame), vm->layout->line_number);
 }
 
 static void fetch(rbl_addr base, int64_t offset) {

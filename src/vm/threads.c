@@ -18,6 +18,7 @@ rbl_vm_list rbl_vm_group_threads(const rbl_vm *vm, rbl_addr group) {
 }
 
 rbl_vm_list rbl_vm_group_waiters(const rbl_vm *vm, rbl_addr group) {
+    if (vm->layout->group_waiters < 0) return (rbl_vm_list){0};
     return list_at(group, vm->layout->group_waiters, vm->layout->th_wait_node);
 }
 
@@ -33,7 +34,9 @@ rbl_addr rbl_vm_list_next(const rbl_vm *vm, rbl_vm_list *list) {
 }
 
 rbl_addr rbl_vm_group_holder(const rbl_vm *vm, rbl_addr group) {
-    return rbl_vm_word(vm, group, vm->layout->group_holder);
+    const rbl_layout *layout = vm->layout;
+    if (layout->group_held >= 0 && !rbl_vm_word(vm, group, layout->group_held)) return 0;
+    return rbl_vm_word(vm, group, layout->group_holder);
 }
 
 rbl_vm_thread rbl_vm_thread_at(const rbl_vm *vm, rbl_addr thread) {
@@ -59,16 +62,22 @@ bool rbl_vm_is_root_fiber(const rbl_vm *vm, rbl_addr thread, rbl_addr ec) {
     return !root || root == rbl_vm_word(vm, ec, vm->layout->ec_fiber);
 }
 
+/* False for a flag that this Ruby lacks. */
+static bool gc_flag(uint32_t flags, int32_t first, int32_t bit) {
+    uint32_t shift = (uint32_t)bit - (uint32_t)first;
+    return shift < 32 && flags >> shift & 1;
+}
+
 rbl_vm_gc rbl_vm_gc_state(const rbl_vm *vm) {
     const rbl_layout *layout = vm->layout;
     /* The flags share a word, which is read once so that they agree. */
     int32_t first = layout->gc_mode_bit;
     uint32_t flags = rbl_vm_bits(vm, rbl_vm_word(vm, vm->address, layout->vm_objspace), first);
-    return (rbl_vm_gc){.running = flags >> (layout->gc_during_bit - first) & 1,
+    return (rbl_vm_gc){.running = gc_flag(flags, first, layout->gc_during_bit),
                        .marking = (flags & GC_MODE_MASK) == RBL_GC_MODE_MARKING,
                        .sweeping = (flags & GC_MODE_MASK) > RBL_GC_MODE_MARKING,
-                       .minor = flags >> (layout->gc_minor_bit - first) & 1,
-                       .compacting = flags >> (layout->gc_compacting_bit - first) & 1};
+                       .minor = gc_flag(flags, first, layout->gc_minor_bit),
+                       .compacting = gc_flag(flags, first, layout->gc_compacting_bit)};
 }
 
 bool rbl_vm_group_collects(const rbl_vm *vm, rbl_addr group) {

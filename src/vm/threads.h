@@ -18,7 +18,7 @@ typedef struct {
 rbl_vm_list rbl_vm_groups(const rbl_vm *vm);
 rbl_vm_list rbl_vm_group_threads(const rbl_vm *vm, rbl_addr group);
 
-/* The threads that queue for the group's GVL. */
+/* The threads that queue for the group's GVL. Empty in 2.5, which keeps no queue. */
 rbl_vm_list rbl_vm_group_waiters(const rbl_vm *vm, rbl_addr group);
 
 /* The next item, or 0 at the end. */

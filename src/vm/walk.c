@@ -76,6 +76,7 @@ static bool classify(const rbl_vm *vm, rbl_addr cfp, const rbl_vm_raw_frame *raw
     *frame = (rbl_vm_frame){0};
     switch (flags & RBL_FRAME_MAGIC_MASK) {
     case RBL_FRAME_IFUNC:
+    case RBL_FRAME_OLD_DUMMY:
     case RBL_FRAME_DUMMY: return true;
     case RBL_FRAME_CFUNC: return raw->iseq == 0 && find_method(vm, ep, &frame->method) && frame->method;
     case RBL_FRAME_METHOD:
@@ -83,6 +84,7 @@ static bool classify(const rbl_vm *vm, rbl_addr cfp, const rbl_vm_raw_frame *raw
     case RBL_FRAME_CLASS:
     case RBL_FRAME_TOP:
     case RBL_FRAME_EVAL:
+    case RBL_FRAME_OLD_RESCUE:
     case RBL_FRAME_RESCUE:
         if (flags & RBL_FRAME_C) return true;
         frame->iseq = raw->iseq;

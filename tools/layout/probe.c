@@ -3,6 +3,8 @@
 
 #define RELEASE (RUBY_API_VERSION_MAJOR * 10 + RUBY_API_VERSION_MINOR)
 
+#include "borrowed_config.h"
+
 /* The start of the collector's source. Before 3.4 it includes the VM's headers itself, in the one order that works. */
 #if RELEASE >= 34
 #include "internal.h"
@@ -45,7 +47,6 @@ SAME(RBL_ENV_METHOD, VM_ENV_DATA_INDEX_ME_CREF *RBL_WORD);
 SAME(RBL_ENV_PARENT, VM_ENV_DATA_INDEX_SPECVAL *RBL_WORD);
 SAME(RBL_ENV_LOCAL, VM_ENV_FLAG_LOCAL);
 SAME(RBL_FRAME_C, VM_FRAME_FLAG_CFRAME);
-SAME(RBL_FRAME_MAGIC_MASK, VM_FRAME_MAGIC_MASK);
 SAME(RBL_FRAME_METHOD, VM_FRAME_MAGIC_METHOD);
 SAME(RBL_FRAME_BLOCK, VM_FRAME_MAGIC_BLOCK);
 SAME(RBL_FRAME_CLASS, VM_FRAME_MAGIC_CLASS);
@@ -53,20 +54,27 @@ SAME(RBL_FRAME_TOP, VM_FRAME_MAGIC_TOP);
 SAME(RBL_FRAME_CFUNC, VM_FRAME_MAGIC_CFUNC);
 SAME(RBL_FRAME_IFUNC, VM_FRAME_MAGIC_IFUNC);
 SAME(RBL_FRAME_EVAL, VM_FRAME_MAGIC_EVAL);
+#if RELEASE >= 26
+SAME(RBL_FRAME_MAGIC_MASK, VM_FRAME_MAGIC_MASK);
 SAME(RBL_FRAME_RESCUE, VM_FRAME_MAGIC_RESCUE);
 SAME(RBL_FRAME_DUMMY, VM_FRAME_MAGIC_DUMMY);
+SAME(RBL_ISEQ_PLAIN, ISEQ_TYPE_PLAIN);
+#else
+SAME(RBL_FRAME_MAGIC_MASK, VM_FRAME_MAGIC_MASK &INT32_MAX);
+SAME(RBL_FRAME_OLD_RESCUE, VM_FRAME_MAGIC_RESCUE &RBL_FRAME_MAGIC_MASK);
+SAME(RBL_FRAME_OLD_DUMMY, VM_FRAME_MAGIC_DUMMY &RBL_FRAME_MAGIC_MASK);
+SAME(RBL_ISEQ_PLAIN, ISEQ_TYPE_DEFINED_GUARD);
+#endif
 SAME(RBL_ISEQ_METHOD, ISEQ_TYPE_METHOD);
 SAME(RBL_ISEQ_BLOCK, ISEQ_TYPE_BLOCK);
 SAME(RBL_ISEQ_RESCUE, ISEQ_TYPE_RESCUE);
 SAME(RBL_ISEQ_ENSURE, ISEQ_TYPE_ENSURE);
 SAME(RBL_ISEQ_EVAL, ISEQ_TYPE_EVAL);
-SAME(RBL_ISEQ_PLAIN, ISEQ_TYPE_PLAIN);
 SAME(RBL_THREAD_RUNNABLE, THREAD_RUNNABLE);
 SAME(RBL_INTERRUPT_PENDING, PENDING_INTERRUPT_MASK);
 SAME(RBL_INTERRUPT_JOB, POSTPONED_JOB_INTERRUPT_MASK);
 SAME(RBL_INTERRUPT_TRAP, TRAP_INTERRUPT_MASK);
 SAME(RBL_ID_SHIFT, ID_SCOPE_SHIFT);
-SAME(0, offsetof(struct iseq_insn_info_entry, line_no));
 
 static void print(const char *name, long value) {
     printf("%s %ld\n", name, value);
@@ -116,8 +124,10 @@ static void threads(void) {
     AT(native_pthread, struct rb_native_thread, thread_id);
     AT(native_tid, struct rb_native_thread, tid);
 #else
-    AT(th_wait_node, rb_thread_t, native_thread_data.node);
     AT(native_pthread, rb_thread_t, thread_id);
+#endif
+#if RELEASE >= 26 && RELEASE < 32
+    AT(th_wait_node, rb_thread_t, native_thread_data.node);
 #endif
 #if RELEASE == 31
     AT(native_tid, rb_thread_t, tid);
@@ -146,13 +156,19 @@ static void groups(void) {
     AT(group_holder, rb_ractor_t, threads.gvl.owner);
     AT(group_lock, rb_ractor_t, threads.gvl.lock);
     AT(group_waiters, rb_ractor_t, threads.gvl.waitq);
-#else
+#elif RELEASE >= 26
     AT(group_holder, rb_vm_t, gvl.owner);
     AT(group_lock, rb_vm_t, gvl.lock);
     AT(group_waiters, rb_vm_t, gvl.waitq);
+#else
+    AT(group_holder, rb_vm_t, running_thread);
+    AT(group_held, rb_vm_t, gvl.acquired);
+    AT(group_lock, rb_vm_t, gvl.lock);
 #endif
+#if RELEASE >= 26
     AT(vm_workqueue, rb_vm_t, workqueue);
     AT(vm_workqueue_lock, rb_vm_t, workqueue_lock);
+#endif
 }
 
 static void collector(void) {
@@ -163,7 +179,9 @@ static void collector(void) {
 #endif
     BIT(gc_mode_bit, rb_objspace_t, flags.mode);
     BIT(gc_during_bit, rb_objspace_t, flags.during_gc);
+#if RELEASE >= 27
     BIT(gc_compacting_bit, rb_objspace_t, flags.during_compacting);
+#endif
     BIT(gc_minor_bit, rb_objspace_t, flags.during_minor_gc);
     AT(gc_count, rb_objspace_t, profile.count);
     AT(gc_minor_count, rb_objspace_t, profile.minor_gc_count);
@@ -182,9 +200,16 @@ static void code(void) {
     AT(body_first_line, body, location.first_lineno);
     print("first_line_is_fixnum", sizeof(((body *)0)->location.first_lineno) == sizeof(VALUE));
     AT(body_parent, body, parent_iseq);
+#if RELEASE >= 26
     AT(body_lines, body, insns_info.body);
     AT(body_line_count, body, insns_info.size);
     AT(body_line_index, body, insns_info.succ_index_table);
+#else
+    AT(body_lines, body, insns_info);
+    AT(body_line_count, body, insns_info_size);
+    AT(line_position, struct iseq_insn_info_entry, position);
+#endif
+    AT(line_number, struct iseq_insn_info_entry, line_no);
     print("line_size", sizeof(struct iseq_insn_info_entry));
     AT(method_definition, rb_callable_method_entry_t, def);
     AT(method_owner, rb_callable_method_entry_t, owner);

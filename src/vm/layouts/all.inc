@@ -1,4 +1,7 @@
 /* Made by tools/layout/generate.rb. */
+#include "ruby_2_5_0.inc"
+#include "ruby_2_5_4.inc"
+#include "ruby_2_6_0.inc"
 #include "ruby_2_7_0.inc"
 #include "ruby_3_0_0.inc"
 #include "ruby_3_0_4.inc"

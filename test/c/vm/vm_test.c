@@ -4,7 +4,7 @@
 #include "vm/objects.h"
 #include "vm/threads.h"
 
-enum { WORDS = 512, BASE = 1 << 20, ROUNDS = 900 };
+enum { WORDS = 512, BASE = 1 << 20, ROUNDS = 1000 };
 
 static void the_likeliest_table_is_the_newest_that_is_not_too_new(void) {
     CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", 0)->since), "3.2.3");
@@ -49,7 +49,7 @@ static void scramble(uint64_t *seed) {
 }
 
 static void corrupt_memory_neither_crashes_nor_loops(void) {
-    static const char *const versions[] = {"2.7.0", "3.2.0", "4.0.0"};
+    static const char *const versions[] = {"2.5.0", "2.7.0", "3.2.0", "4.0.0"};
     static rbl_vm_raw_frame raw[RBL_MAX_FRAMES];
     static rbl_vm_frame frames[RBL_MAX_FRAMES];
     rbl_vm_function function = {0};
@@ -77,8 +77,58 @@ static void corrupt_memory_neither_crashes_nor_loops(void) {
     rbl_buf_free(&function.path);
 }
 
+static void put(rbl_addr address, int32_t offset, uint64_t value, size_t len) {
+    memcpy((char *)image + (address - BASE) + offset, &value, len);
+}
+
+static rbl_vm blank_vm(const char *version) {
+    memset(image, 0, sizeof image);
+    return (rbl_vm){.read = read_image, .layout = rbl_layout_for(version, 0), .address = BASE};
+}
+
+static void ruby_2_5_has_a_holder_only_while_the_gvl_is_taken_and_no_queue(void) {
+    rbl_vm vm = blank_vm("2.5.9");
+    put(BASE, vm.layout->group_holder, BASE + 2048, RBL_WORD);
+    CHECK(rbl_vm_group_holder(&vm, BASE) == 0);
+    put(BASE, vm.layout->group_held, 1, RBL_WORD);
+    CHECK(rbl_vm_group_holder(&vm, BASE) == BASE + 2048);
+
+    rbl_vm_list waiters = rbl_vm_group_waiters(&vm, BASE);
+    CHECK(rbl_vm_list_next(&vm, &waiters) == 0 && !waiters.torn);
+}
+
+static void a_ruby_without_compaction_never_compacts(void) {
+    rbl_vm vm = blank_vm("2.6.10");
+    put(BASE, vm.layout->vm_objspace, BASE + 2048, RBL_WORD);
+    put(BASE + 2048, vm.layout->gc_mode_bit / 8, UINT32_MAX, 4);
+    CHECK(rbl_vm_gc_state(&vm).running && !rbl_vm_gc_state(&vm).compacting);
+}
+
+static void lines_without_an_index_are_found_by_position(void) {
+    enum { BODY = BASE + 64, LINES = BASE + 512, CODE = BASE + 1024, ENTRIES = 5, STEP = 3 };
+    rbl_vm vm = blank_vm("2.5.0");
+    const rbl_layout *layout = vm.layout;
+    put(BASE, 0, RBL_TYPE_IMEMO | RBL_IMEMO_ISEQ << RBL_IMEMO_SHIFT, RBL_WORD);
+    put(BASE, layout->iseq_body, BODY, RBL_WORD);
+    put(BODY, layout->body_code, CODE, RBL_WORD);
+    put(BODY, layout->body_words, ENTRIES * STEP, 4);
+    put(BODY, layout->body_lines, LINES, RBL_WORD);
+    put(BODY, layout->body_line_count, ENTRIES, 4);
+    for (int32_t i = 0; i < ENTRIES; i++) {
+        put(LINES, i * layout->line_size + layout->line_position, (uint64_t)i * STEP, 4);
+        put(LINES, i * layout->line_size + layout->line_number, 10 + (uint64_t)i, 4);
+    }
+    for (int position = 0; position <= ENTRIES * STEP; position++) {
+        rbl_vm_frame frame = {.iseq = BASE, .pc = CODE + (rbl_addr)(position + 1) * RBL_WORD};
+        CHECK_INT(rbl_vm_line(&vm, &frame), position < ENTRIES * STEP ? 10 + position / STEP : 0);
+    }
+}
+
 int main(void) {
     RUN(the_likeliest_table_is_the_newest_that_is_not_too_new);
     RUN(corrupt_memory_neither_crashes_nor_loops);
+    RUN(ruby_2_5_has_a_holder_only_while_the_gvl_is_taken_and_no_queue);
+    RUN(a_ruby_without_compaction_never_compacts);
+    RUN(lines_without_an_index_are_found_by_position);
     return check_summary();
 }
