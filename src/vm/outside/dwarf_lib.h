@@ -1,0 +1,46 @@
+/* libdw's functions, loaded at run time so that rblens runs where the library is missing. */
+#ifndef RBL_VM_OUTSIDE_DWARF_LIB_H
+#define RBL_VM_OUTSIDE_DWARF_LIB_H
+
+#include "base/error.h"
+
+#if RBL_LINUX && defined(__has_include)
+#if __has_include(<elfutils/libdwelf.h>)
+#define RBL_LIBDW 1
+#endif
+#endif
+
+#ifdef RBL_LIBDW
+#include <elfutils/libdwelf.h>
+
+#define RBL_LIBDW_FUNCTIONS(F)                                                                                         \
+    F(elf_version)                                                                                                     \
+    F(elf_begin)                                                                                                       \
+    F(elf_end)                                                                                                         \
+    F(elf_getident)                                                                                                    \
+    F(dwelf_elf_gnu_build_id)                                                                                          \
+    F(dwelf_elf_gnu_debuglink)                                                                                         \
+    F(dwelf_dwarf_gnu_debugaltlink)                                                                                    \
+    F(dwarf_begin_elf)                                                                                                 \
+    F(dwarf_end)                                                                                                       \
+    F(dwarf_setalt)                                                                                                    \
+    F(dwarf_get_units)                                                                                                 \
+    F(dwarf_child)                                                                                                     \
+    F(dwarf_siblingof)                                                                                                 \
+    F(dwarf_tag)                                                                                                       \
+    F(dwarf_diename)                                                                                                   \
+    F(dwarf_attr)                                                                                                      \
+    F(dwarf_formudata)                                                                                                 \
+    F(dwarf_formref_die)
+
+typedef struct {
+#define RBL_LIBDW_MEMBER(name) __typeof__(name) *(name);
+    RBL_LIBDW_FUNCTIONS(RBL_LIBDW_MEMBER)
+#undef RBL_LIBDW_MEMBER
+} rbl_libdw;
+
+/* The library stays loaded. */
+rbl_status rbl_libdw_load(rbl_libdw *lib, rbl_error *error);
+#endif
+
+#endif
