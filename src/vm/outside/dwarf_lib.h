@@ -30,6 +30,7 @@
     F(dwarf_tag)                                                                                                       \
     F(dwarf_diename)                                                                                                   \
     F(dwarf_attr)                                                                                                      \
+    F(dwarf_getlocation)                                                                                               \
     F(dwarf_formudata)                                                                                                 \
     F(dwarf_formref_die)
 

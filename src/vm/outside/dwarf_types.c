@@ -125,10 +125,21 @@ static bool to_type(const rbl_libdw *lib, Dwarf_Die *die) {
     return false;
 }
 
+/* DWARF 2 gives the offset as an expression that adds it. */
+static int64_t byte_of(const rbl_libdw *lib, Dwarf_Die *member) {
+    int64_t offset = number(lib, member, DW_AT_data_member_location, MAX_BYTES);
+    Dwarf_Attribute attribute;
+    Dwarf_Op *steps = NULL;
+    size_t count = 0;
+    if (offset >= 0 || !lib->dwarf_attr(member, DW_AT_data_member_location, &attribute)) return offset;
+    if (lib->dwarf_getlocation(&attribute, &steps, &count) != 0 || count != 1) return -1;
+    return steps->atom == DW_OP_plus_uconst && steps->number <= MAX_BYTES ? (int64_t)steps->number : -1;
+}
+
 /* Negative when it makes no sense. Before DWARF 5 a bit-field is counted from the top of its storage unit. */
 static int64_t bit_of(const rbl_libdw *lib, Dwarf_Die *member) {
     if (has(lib, member, DW_AT_data_bit_offset)) return number(lib, member, DW_AT_data_bit_offset, MAX_BYTES * 8);
-    int64_t bit = number(lib, member, DW_AT_data_member_location, MAX_BYTES) * 8;
+    int64_t bit = byte_of(lib, member) * 8;
     if (bit < 0 || !has(lib, member, DW_AT_bit_offset)) return bit;
     int64_t unit = number(lib, member, DW_AT_byte_size, 8);
     int64_t above = number(lib, member, DW_AT_bit_offset, 64);
