@@ -6,84 +6,12 @@
 #
 # A SOURCE_DIR is a release's unpacked source, or a checkout. The Ruby that runs this lends its config.h, so it must be
 # one for x86-64 Linux with glibc; its version does not matter.
-require "erb"
 require "fileutils"
-require "open3"
-require "rbconfig"
-require "tmpdir"
-
-ROOT = File.expand_path("../..", __dir__)
-
-# One release's source tree, against which probe.c is compiled. Nothing is written into it.
-class RubySource
-  # The collector's source refers to much that is not linked, so what the probe does not use is dropped.
-  FLAGS = %w[-w -std=gnu11 -O1 -DRUBY_EXPORT -ffunction-sections -fdata-sections -Wl,--gc-sections].freeze
-
-  def initialize(directory)
-    @directory = File.expand_path(directory)
-    abort "#{directory} has no vm_core.h. Give the directory of Ruby's unpacked source." unless read("vm_core.h")
-  end
-
-  def version
-    @version ||= begin
-      text = read("include/ruby/version.h") + read("version.h")
-      parts = %w[API_VERSION_MAJOR API_VERSION_MINOR VERSION_TEENY].map { |name| text[/define RUBY_#{name} (\d+)/, 1] }
-      (text.match(/define RUBY_VERSION "(\d+)\.(\d+)\.(\d+)"/)&.captures || parts).map { |part| Integer(part) }
-    end
-  end
-
-  # The fields that this release has, by name.
-  def probe
-    Dir.mktmpdir do |dir|
-      generate_headers(dir)
-      includes = [dir, @directory, "#{@directory}/include", RbConfig::CONFIG.fetch("rubyarchhdrdir"), "#{ROOT}/src"]
-      capture(ENV.fetch("CC", "cc"), *FLAGS, *includes.map { |path| "-I#{path}" }, "#{__dir__}/probe.c",
-              "-o", "#{dir}/probe")
-      capture("#{dir}/probe").lines.to_h(&:split)
-    end
-  end
-
-  private
-
-  def read(name)
-    path = File.join(@directory, name)
-    File.binread(path) if File.exist?(path)
-  end
-
-  def capture(*command)
-    output, errors, status = Open3.capture3(*command)
-    abort "#{command.first} failed for Ruby #{version.join(".")}:\n#{errors}" unless status.success?
-    output
-  end
-
-  def generate_headers(dir)
-    File.binwrite("#{dir}/objspace.h", objspace)
-    File.write("#{dir}/probes.h", "")
-    File.write("#{dir}/id.h", id_header) unless read("id.h")
-    FileUtils.mkdir_p("#{dir}/prism")
-    %w[prism/ast.h prism/diagnostic.h].each do |name|
-      next if read(name) || !read("prism/templates/include/#{name}.erb")
-
-      capture(RbConfig.ruby, "-C", @directory, "prism/templates/template.rb", "include/#{name}", "#{dir}/#{name}")
-    end
-  end
-
-  # The collector's struct is in no header, so its file is compiled as far as the end of it.
-  def objspace
-    (read("gc/default/default.c") || read("gc.c"))&.slice(/\A.*?^\} rb_objspace_t;\n/m) or
-      abort "#{@directory} defines no rb_objspace_t in gc/default/default.c or gc.c. Tell #{__FILE__} where it is."
-  end
-
-  # An old tree's own ERB driver does not run on a new Ruby. The template expects the variable `erb`.
-  def id_header
-    erb = ERB.new(read("template/id.h.tmpl"), trim_mode: "%-")
-    erb.filename = "#{@directory}/template/id.h.tmpl"
-    erb.result(binding)
-  end
-end
+require_relative "ruby_source"
 
 # The files in src/vm/layouts.
 module LayoutTables
+  ROOT = File.expand_path("../..", __dir__)
   DIRECTORY = File.join(ROOT, "src/vm/layouts")
   NOTICE = "/* Made by tools/layout/generate.rb. */\n"
   WIDTH = 120
