@@ -13,11 +13,15 @@ CFLAGS ?= -O2 -g
 FLAGS := -std=c11 -D_GNU_SOURCE -Isrc -Wall -Wextra
 FLAGS += $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Werror)
 FLAGS += $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-LIBS := -lz -lm -lpthread
+# Reading other processes needs Linux.
+OUTSIDE := $(if $(PORTABLE),,$(filter Linux,$(shell uname -s)))
+LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl)
 
-CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,base profile vm capture report export)))
-CLI := $(wildcard src/cli/*.c)
+PARTS := base profile vm capture report export $(if $(OUTSIDE),vm/outside capture/attach report/outside)
+CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,$(PARTS))))
+CLI := $(wildcard src/cli/*.c $(if $(OUTSIDE),src/cli/outside/*.c))
 C_TESTS := $(patsubst test/c/%.c,$(BUILD)/test/%,$(wildcard test/c/*_test.c test/c/*/*_test.c))
+C_TESTS := $(if $(OUTSIDE),$(C_TESTS),$(filter-out $(BUILD)/test/attach/%,$(C_TESTS)))
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
@@ -71,7 +75,7 @@ ext: $(LIB)
 $(BUILD)/bench/probe.so: ext
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(addprefix -isystem ,$(HEADERS)) -std=gnu11 -fPIC -shared -Wl,-z,now bench/probe.c \
-		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v /src_cli_) $(LIBS) -o $@
+		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v '/src_cli_\|_outside_\|_attach_') $(LIBS) -o $@
 
 $(BUILD)/bench/million: $(BUILD)/obj/bench/million.o $(BUILD)/libcore.a
 	@mkdir -p $(@D)

@@ -66,7 +66,8 @@ class Suites
   private
 
   def excerpt(output)
-    (output[/^ +1\) (?:Failure|Error):.*/m]&.gsub(/^ +\d+\) Skipped:.*?\n\n/m, "") || output.lines.last(8).join)[0, EXCERPT]
+    faults = output.gsub(/^ +\d+\) Skipped:.*?\n\n/m, "")[/^ +\d+\) (?:Failure|Error):.*/m]
+    (faults || output.lines.last(8).join)[0, EXCERPT]
   end
 
   # A suite that crashes, or runs nothing, has failed.

@@ -49,7 +49,8 @@ def objects(sources)
 end
 
 core = stand_ins("src/{base,profile,vm,capture,report,export}/*.c")
-cli = stand_ins("src/cli/*.c")
+outside = RUBY_PLATFORM.include?("linux") && !ENV.fetch("RBLENS_CFLAGS", "").include?("-DRBL_PORTABLE")
+cli = stand_ins("src/cli/*.c", *("src/{*/outside,capture/attach}/*.c" if outside))
 $srcs = core + stand_ins("src/capture/inproc/*.c") + Dir.glob("*.c", base: __dir__).grep_v(/\Asrc_/).sort
 $INCFLAGS << " -I$(srcdir)/../../src -I$(srcdir)/../.."
 # A newer compiler's warning must not fail an install.
@@ -67,7 +68,7 @@ File.write("Makefile", <<~MAKE, mode: "a")
   all: rblens
   rblens: #{objects(core + cli).join(" ")}
   \t$(ECHO) linking rblens
-  \t$(Q) $(CC) -o $@ #{objects(core + cli).join(" ")} $(LIBPATH) $(ldflags) -lz -lm -lpthread
+  \t$(Q) $(CC) -o $@ #{objects(core + cli).join(" ")} $(LIBPATH) $(ldflags) -lz -lm -lpthread #{"-ldl" if outside}
   install: install-binary
   install-binary: rblens
   \t$(Q) $(MAKEDIRS) $(RUBYARCHDIR)

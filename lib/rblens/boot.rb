@@ -9,8 +9,12 @@ return if defined?(RbLens::Boot) # Nested records may name two copies.
 module RbLens
   # The steps before the extension is loaded.
   module Boot
+    ATTACH_PATIENCE = 2000 # milliseconds
+
     class << self
       def run(directory)
+        return if File.symlink?(File.join(directory, "outside"))
+
         first = claim(directory)
         pid, began = File.readlink(File.join(directory, "owner")).split
         owner = pid.to_i == Process.pid
@@ -40,9 +44,18 @@ module RbLens
       def profile(directory, first, began)
         load_rblens
         Launch.for_record(directory, first: first, began: began)
+        File.symlink("inside", File.join(directory, "inside")) if first
       rescue ScriptError, StandardError => e
+        return await_attach(directory) if first && e.is_a?(LoadError) && ENV["RBLENS_FALLBACK"] && RUBY_ENGINE == "ruby"
+
         note(directory, first ? "failure" : "warning", e.message)
         exit!(1) if first
+      end
+
+      # A short program would otherwise be over before `rblens record` had come.
+      def await_attach(directory)
+        File.symlink("outside", File.join(directory, "outside"))
+        ATTACH_PATIENCE.times { File.symlink?(File.join(directory, "attached")) ? break : sleep(0.001) }
       end
 
       def load_rblens

@@ -1,5 +1,6 @@
 #include "capture/recorder.h"
 
+#include "base/text.h"
 #include "capture/ticks.h"
 
 enum { FULL_SIZE = 1 << 20 };
@@ -30,6 +31,11 @@ struct rbl_recorder {
 
 static int64_t tick_at(const rbl_recorder *recorder, int64_t time) {
     return (time - recorder->options.grid) / recorder->options.origin.interval;
+}
+
+void rbl_put_fact(rbl_buf *facts, const char *key, const char *value) {
+    rbl_buf_put_text(facts, rbl_text_of(key));
+    rbl_buf_put_text(facts, rbl_text_of(value));
 }
 
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options) {

@@ -9,6 +9,9 @@
 #include "profile/sink.h"
 #include "profile/writer.h"
 
+#define RBL_MIN_INTERVAL INT64_C(50000)
+#define RBL_MAX_INTERVAL INT64_C(3600000000000)
+
 typedef struct rbl_recorder rbl_recorder;
 
 typedef struct {
@@ -17,6 +20,9 @@ typedef struct {
     int64_t grid;     /* the time of the sampler's tick 0 */
     int64_t patience; /* how long after a tick its spans may arrive */
 } rbl_recorder_options;
+
+/* Adds a key and its value to the facts of an origin. */
+void rbl_put_fact(rbl_buf *facts, const char *key, const char *value);
 
 /* `tables` and `sink` must outlive it. NULL when memory runs out. */
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options);

@@ -2,6 +2,7 @@
 #ifndef RBL_CAPTURE_SPAN_H
 #define RBL_CAPTURE_SPAN_H
 
+#include "base/clock.h"
 #include "profile/tables.h"
 
 /* Where a thread stands with the GVL. */
@@ -21,6 +22,11 @@ typedef enum {
     RBL_LOSS_WRITE_FAILED,
     RBL_LOSSES,
 } rbl_loss_reason;
+
+/* A tick that is no later than this still stands for the time before it, as if the interval had been longer. */
+static inline int64_t rbl_tolerated_delay(int64_t interval) {
+    return rbl_max(10 * RBL_MS, 4 * interval);
+}
 
 typedef struct {
     int64_t start, end;

@@ -5,6 +5,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 void rbl_say(const char *format, ...) {
     char message[2 * RBL_ERROR_MAX];
@@ -19,6 +20,18 @@ void rbl_say(const char *format, ...) {
     rbl_text text = out && rbl_out_close(out, NULL) == RBL_OK ? rbl_buf_text(&line) : rbl_text_of("out of memory");
     (void)fprintf(stderr, "rblens: %.*s\n", (int)text.len, text.bytes);
     rbl_buf_free(&line);
+}
+
+void rbl_say_warnings(const rbl_profile *profile) {
+    for (size_t i = 0; i < profile->warnings.len; i++) {
+        rbl_say("warning: %s", rbl_string_at(&profile->tables, profile->warnings.items[i]).bytes);
+    }
+}
+
+bool rbl_wants_colour(void) {
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 int rbl_exit_status(rbl_status status, const rbl_error *error) {

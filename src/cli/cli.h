@@ -3,6 +3,7 @@
 #define RBL_CLI_CLI_H
 
 #include "base/error.h"
+#include "profile/profile.h"
 
 enum { RBL_EXIT_FAILURE = 1, RBL_EXIT_USAGE = 2 };
 
@@ -16,9 +17,15 @@ typedef struct {
 } rbl_command;
 
 extern const rbl_command rbl_record_command, rbl_report_command, rbl_export_command;
+extern const rbl_command rbl_snapshot_command, rbl_top_command, rbl_doctor_command; /* only with RBL_LINUX */
 
 /* Prints "rblens: MESSAGE" on stderr, as printable text. */
 void rbl_say(const char *format, ...) RBL_PRINTF(1);
+
+void rbl_say_warnings(const rbl_profile *profile);
+
+/* For stdout. */
+bool rbl_wants_colour(void);
 
 /* Prints the error, if there is one, and returns the exit status for it. */
 int rbl_exit_status(rbl_status status, const rbl_error *error);

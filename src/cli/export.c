@@ -2,6 +2,7 @@
 #include "export/export.h"
 #include "base/text.h"
 #include "cli/input.h"
+#include "cli/sudo.h"
 
 #include <unistd.h>
 
@@ -60,7 +61,9 @@ static int run(const char *program, char **argv) {
     rbl_status status = rbl_parse_options(&rbl_export_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = settle_format(&chosen, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_export_command, argv, chosen.output, &error);
+    rbl_owner owner = rbl_sudo_owner_for(chosen.output);
     if (status == RBL_OK) status = rbl_export(&input.profile, chosen.format, &chosen.options, chosen.output, &error);
+    if (status == RBL_OK) rbl_sudo_give(chosen.output, owner);
     rbl_input_free(&input);
     return rbl_exit_status(status, &error);
 }

@@ -136,9 +136,7 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
     if (status == RBL_OK && profile->processes.len == 0) status = RBL_BAD_INPUT; /* `error` is the last one skipped */
     if (status == RBL_OK && !rbl_profile_finish(profile)) status = rbl_fail_memory(error);
     if (status == RBL_OK) status = rbl_filter_apply(&input->filter, profile, error);
-    for (size_t i = 0; status == RBL_OK && i < profile->warnings.len; i++) {
-        rbl_say("warning: %s", rbl_string_at(&profile->tables, profile->warnings.items[i]).bytes);
-    }
+    if (status == RBL_OK) rbl_say_warnings(profile);
     return status;
 }
 

@@ -5,7 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
-static const rbl_command *const COMMANDS[] = {&rbl_record_command, &rbl_report_command, &rbl_export_command};
+static const rbl_command *const COMMANDS[] = {
+    &rbl_record_command,
+#if RBL_LINUX
+    &rbl_snapshot_command, &rbl_top_command,
+#endif
+    &rbl_report_command,   &rbl_export_command,
+#if RBL_LINUX
+    &rbl_doctor_command,
+#endif
+};
 
 static void print_usage(FILE *to) {
     (void)fputs("Usage: rblens COMMAND [options]\n\nrblens is a sampling profiler for Ruby.\n\n", to);

@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "cli/input.h"
 
-#include <unistd.h>
-
 typedef struct {
     rbl_report_options options;
     bool json;
@@ -38,12 +36,6 @@ static const rbl_option OPTIONS[] = {
     {"limit", 0, true, set_limit},
 };
 
-static bool wants_colour(void) {
-    const char *refusal = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return isatty(STDOUT_FILENO) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
-}
-
 static rbl_status print(const rbl_profile *profile, const settings *chosen, rbl_error *error) {
     rbl_out *out = NULL;
     rbl_status status = rbl_out_open("-", &out, error);
@@ -59,7 +51,7 @@ static int run(const char *program, char **argv) {
     (void)program;
     rbl_error error;
     rbl_input input = {0};
-    settings chosen = {.options.colour = wants_colour()};
+    settings chosen = {.options.colour = rbl_wants_colour()};
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &chosen}, rbl_input_options(&input)};
     rbl_status status = rbl_parse_options(&rbl_report_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_report_command, argv, "-", &error);

@@ -112,6 +112,11 @@ void rbl_sink_contents(rbl_sink *sink, rbl_buf *out) {
     rbl_buf_put(out, sink->pending.items, sink->pending.len);
 }
 
+void rbl_sink_take(rbl_sink *sink, rbl_buf *out) {
+    if (sink->pending.len) rbl_buf_put(out, sink->pending.items, sink->pending.len);
+    sink->pending.len = 0;
+}
+
 void rbl_sink_disown(rbl_sink *sink) {
     if (still_ours(sink)) close(sink->fd);
     sink->fd = -1;

@@ -23,6 +23,9 @@ rbl_status rbl_sink_status(const rbl_sink *sink, rbl_error *error);
 /* Appends the whole recording to `out`, including what the file refused. */
 void rbl_sink_contents(rbl_sink *sink, rbl_buf *out);
 
+/* Moves what a sink in memory holds to the end of `out`. */
+void rbl_sink_take(rbl_sink *sink, rbl_buf *out);
+
 /* Closes the descriptor and touches nothing else, as a forked child must. */
 void rbl_sink_disown(rbl_sink *sink);
 

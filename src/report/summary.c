@@ -63,11 +63,6 @@ void rbl_summary_ticks(const rbl_page *page) {
 }
 
 static void put_states(const rbl_page *page, const rbl_thread *thread) {
-    static const char *const phrases[RBL_STATES] = {
-        [RBL_STATE_RUNNING] = "running Ruby",        [RBL_STATE_NATIVE] = "in native code, without the GVL",
-        [RBL_STATE_WAITING] = "waiting for the GVL", [RBL_STATE_IDLE] = "idle: asleep, or waiting for I/O or a lock",
-        [RBL_STATE_GC] = "collecting garbage",
-    };
     int64_t time = rbl_thread_time(thread);
     if (time == 0) return;
     rbl_out_puts(page->out, "\nThread ");
@@ -80,7 +75,7 @@ static void put_states(const rbl_page *page, const rbl_thread *thread) {
         for (size_t i = 1; i < RBL_STATES; i++) most = left[i] > left[most] ? i : most;
         if (left[most] == 0) return;
         rbl_out_printf(page->out, "  %6s %7s  %s\n", rbl_word_percent(left[most], time).text,
-                       rbl_word_time(left[most]).text, phrases[most]);
+                       rbl_word_time(left[most]).text, rbl_state_phrase((rbl_state)most));
         left[most] = 0;
     }
 }
@@ -165,6 +160,9 @@ static void put_caveats(const rbl_page *page) {
          "thread",
          {"The thread scheduler sends no signal, so a running thread is sampled at its next safe point,",
           "and a timer thread wakes at every tick."}},
+        {"pauses",
+         "none",
+         {"No thread was paused. Where the top of a running stack would not stand still, it is (lost).", NULL}},
         {"states", "sampled", {"Thread states were sampled at each tick, not counted at each change.", NULL}},
     };
     for (size_t i = 0; i < RBL_COUNT(caveats); i++) {
@@ -202,10 +200,10 @@ bool rbl_summary(const rbl_page *page) {
     put_gc(page);
     rbl_summary_ticks(page);
     int64_t cost = rbl_total_cost(profile);
-    rbl_out_printf(page->out,
-                   "\nThe profiler's own cost was %s of CPU time, %s of the duration, not counting the kernel's signal "
-                   "delivery.\n",
-                   rbl_word_time(cost).text, rbl_word_percent(cost, profile->duration).text);
+    rbl_out_printf(page->out, "\nThe profiler's own cost was %s of CPU time, %s of the duration, %s.\n",
+                   rbl_word_time(cost).text, rbl_word_percent(cost, profile->duration).text,
+                   any_process_has(profile, "engine", "inproc") ? "not counting the kernel's signal delivery"
+                                                                : "outside the program");
     put_caveats(page);
     return put_notes(page);
 }

@@ -55,6 +55,15 @@ rbl_word rbl_word_weight(rbl_mode mode, int64_t weight) {
     return rbl_mode_counts_objects(mode) ? rbl_word_count(weight) : rbl_word_time(weight);
 }
 
+const char *rbl_state_phrase(rbl_state state) {
+    static const char *const phrases[RBL_STATES] = {
+        [RBL_STATE_RUNNING] = "running Ruby",        [RBL_STATE_NATIVE] = "in native code, without the GVL",
+        [RBL_STATE_WAITING] = "waiting for the GVL", [RBL_STATE_IDLE] = "idle: asleep, or waiting for I/O or a lock",
+        [RBL_STATE_GC] = "collecting garbage",
+    };
+    return phrases[state];
+}
+
 rbl_page rbl_page_of(const rbl_profile *profile, rbl_out *out, bool colour) {
     rbl_page page = {.profile = profile, .out = out, .colour = colour};
     for (size_t i = 1; i < profile->processes.len; i++) {
@@ -86,13 +95,22 @@ void rbl_page_thread(const rbl_page *page, const rbl_thread *thread) {
     rbl_out_printf(page->out, " (pid %" PRIu32 ")", page->profile->processes.items[thread->process].pid);
 }
 
-void rbl_page_function(const rbl_page *page, rbl_function_id id) {
-    const rbl_function *function = rbl_function_at(&page->profile->tables, id);
+static void put_place(const rbl_page *page, const rbl_function *function, int32_t line) {
     rbl_page_name(page, function->name);
     if (!function->file) return;
     rbl_out_puts(page->out, "  ");
     rbl_page_style(page, RBL_STYLE_FAINT);
     rbl_page_name(page, function->file);
-    if (function->line) rbl_out_printf(page->out, ":%" PRId32, function->line);
+    if (line) rbl_out_printf(page->out, ":%" PRId32, line);
     rbl_page_style(page, RBL_STYLE_PLAIN);
+}
+
+void rbl_page_function(const rbl_page *page, rbl_function_id id) {
+    const rbl_function *function = rbl_function_at(&page->profile->tables, id);
+    put_place(page, function, function->line);
+}
+
+void rbl_page_frame(const rbl_page *page, rbl_frame_id id) {
+    const rbl_frame *frame = rbl_frame_at(&page->profile->tables, id);
+    put_place(page, rbl_function_at(&page->profile->tables, frame->function), frame->line);
 }

@@ -15,6 +15,9 @@ rbl_word rbl_word_count(int64_t count);                  /* 12,345 */
 rbl_word rbl_word_percent(int64_t part, int64_t whole);  /* 12.5% */
 rbl_word rbl_word_weight(rbl_mode mode, int64_t weight); /* a time, or a count of objects */
 
+/* "running Ruby", "waiting for the GVL" */
+const char *rbl_state_phrase(rbl_state state);
+
 static inline const char *rbl_plural(int64_t count) {
     return count == 1 ? "" : "s";
 }
@@ -42,5 +45,8 @@ void rbl_page_thread(const rbl_page *page, const rbl_thread *thread);
 
 /* Its name, then its file and first line if it has them. */
 void rbl_page_function(const rbl_page *page, rbl_function_id function);
+
+/* The same, with the current line. */
+void rbl_page_frame(const rbl_page *page, rbl_frame_id frame);
 
 #endif

@@ -54,12 +54,13 @@ class RecordTest < RbLensTest
     { %w[-o a.txt] => /a\.txt.*\.rbl.*\.svg/, %w[--mode fast] => /wall or cpu/, %w[--interval 5] => /with a unit/,
       %w[--interval 1us] => /50us/, %w[--duration 0s] => /--duration/, %w[--scheduler x] => /signal or thread/,
       %w[--engine x] => /inproc/, %w[--fast] => /unknown option --fast/,
+      %w[--pid 1] => /not both/, %w[--pid 1,x] => /process id/, %w[--nonblocking --scheduler thread] => /Leave one/,
       %w[--quiet=1] => /no value/ }.each do |flags, text|
       run = record(*flags, "--", "echo", "ran")
       assert_equal [2, ""], [run.status.exitstatus, run.out], flags.join(" ")
       assert_match text, run.err
     end
-    assert_match(/needs a command/, record.err)
+    assert_match(/needs a command/, record("--engine", "inproc").err)
   end
 
   def test_a_command_that_starts_no_ruby_is_a_failure
@@ -74,7 +75,7 @@ class RecordTest < RbLensTest
   def test_a_ruby_without_the_extension_is_told_to_install_it
     FileUtils.mkdir(scratch("bare"))
     FileUtils.cp_r([RBLENS, File.join(ROOT, "lib")], scratch("bare"))
-    run = run_command(scratch("bare/rblens"), "record", "--", RUBY, "--disable-gems", "-e", "print 'ran'")
+    run = run_command(scratch("bare/rblens"), "record", "--engine=inproc", RUBY, "--disable-gems", "-e", "print 'ran'")
     assert_equal [1, ""], [run.status.exitstatus, run.out]
     assert_match(/no rblens extension for Ruby #{RUBY_VERSION}.*gem install rblens/, run.err)
   end

@@ -1,27 +1,21 @@
 # frozen_string_literal: true
 
-require_relative "../support/engine_helper"
+require_relative "../support/truth_checks"
 
-# The programs in test/workloads time their own parts, and the profile must agree with them.
-# TRUTH_SCHEDULER picks the scheduler, and TRUTH_LOG names a file that gets each run's worst error.
+# The in-process engine on the programs that time their own parts. TRUTH_SCHEDULER picks the scheduler.
 class TruthTest < RbLensTest
-  include EngineHelper
+  include TruthChecks
 
-  TIMED = %w[split blocking long_c_call no_gvl gc deep idle_threads gvl].freeze
-  TOLERANCE = 2.0 # points of share
+  TOLERANCE = 2.0
   SCHEDULER = ENV.fetch("TRUTH_SCHEDULER", "auto")
   # 10,000 ticks, as a difference of two points needs.
   OPTIONS = ["--interval", "250us", "--scheduler", SCHEDULER].freeze
-  SECONDS = { "WORKLOAD_SECONDS" => "2.5" }.freeze
 
   (YJIT ? [nil, "--yjit"] : [nil]).each do |jit|
     suffix = jit ? "_with_yjit" : ""
     TIMED.product(%w[wall cpu]).each do |name, mode|
       define_method("test_#{name}_has_true_#{mode}_shares#{suffix}") do
-        recorded = workload(name, mode, jit)
-        assert_true_shares(recorded, mode)
-        assert_states_fill_lifetimes(recorded.report) if mode == "wall"
-        send("check_#{name}", recorded) if mode == "wall" && respond_to?("check_#{name}", true)
+        assert_true_profile(workload(name, mode, jit), name, mode)
       end
     end
 
@@ -32,91 +26,11 @@ class TruthTest < RbLensTest
 
   private
 
+  def setting
+    "#{RUBY_VERSION} #{SCHEDULER}"
+  end
+
   def workload(name, mode, jit, *options)
     record(*OPTIONS, "--mode", mode, *options, file: File.join(WORKLOADS, "#{name}.rb"), ruby: [*jit], env: SECONDS)
-  end
-
-  def shares(seconds)
-    sum = seconds.values.sum
-    seconds.transform_values { |part| 100 * part / sum }
-  end
-
-  def assert_true_shares(recorded, mode)
-    truth = JSON.parse(recorded.out).fetch(mode)
-    found = truth.to_h { |function, _| [function, total(recorded.report, function)] }
-    worst = shares(truth).map { |function, share| (share - shares(found)[function]).abs }.max
-    if ENV["TRUTH_LOG"]
-      File.write(ENV["TRUTH_LOG"], "#{RUBY_VERSION} #{SCHEDULER} #{name} #{worst.round(2)}\n",
-                 mode: "a")
-    end
-    assert_operator worst, :<=, TOLERANCE, "the program measured #{truth}, and the profile has #{found}"
-    assert_in_epsilon truth.values.sum, found.values.sum, 0.1, "the weights are not seconds"
-    assert_ticks_add_up recorded.report
-  end
-
-  def assert_states_fill_lifetimes(report)
-    report["threads"].each do |thread|
-      assert_in_epsilon thread["end"] - thread["start"], thread["states"].values.sum, 0.01, thread["name"]
-    end
-    assert_in_epsilon report["duration"], thread_named(report, "main")["states"].values.sum, 0.01
-  end
-
-  # The share of the weight under `name` that the block picks by its stack.
-  def share_under(recorded, name)
-    under = stacks(recorded.path).select { |names, _| names.include?(name) }
-    under.sum { |names, weight| yield(names) ? weight : 0 } / under.values.sum
-  end
-
-  def check_blocking(recorded)
-    truth = JSON.parse(recorded.out).fetch("wall")
-    asleep = thread_named(recorded.report, "main")["states"].values_at("idle", "waiting").sum
-    assert_in_epsilon truth["Blocking#nap"] + truth["Blocking#poll"], asleep, 0.05
-    assert_operator share_under(recorded, "Blocking#nap") { |names| names.last == "Kernel#sleep" }, :>, 0.98
-  end
-
-  def check_long_c_call(recorded)
-    assert_operator share_under(recorded, "LongCall#sort") { |names| names.include?("Array#sort") }, :>, 0.98
-  end
-
-  def check_no_gvl(recorded)
-    native = thread_named(recorded.report, "compressor")["states"]["native"]
-    assert_in_epsilon JSON.parse(recorded.out).dig("cpu", "NoGvl#compress"), native, 0.1
-  end
-
-  def check_gc(recorded)
-    assert_operator share_under(recorded, "Collector#collect") { |names| names[-2] == "(garbage collection)" }, :>, 0.95
-    %w[(marking) (sweeping)].each { |phase| assert_operator total(recorded.report, phase), :>, 0 }
-    assert_in_epsilon total(recorded.report, "(garbage collection)"),
-                      thread_named(recorded.report, "main")["states"]["gc"], 0.01
-  end
-
-  def check_deep(recorded)
-    depth = JSON.parse(recorded.out).fetch("depth")
-    assert_equal 1, share_under(recorded, "Deep#bottom") { |names| names.count("Deep#descend") == depth + 1 }
-  end
-
-  def check_idle_threads(recorded)
-    count = JSON.parse(recorded.out).fetch("idle_threads")
-    assert_equal count + 1, recorded.report["threads"].size
-    assert_operator total(recorded.report, "Pool#wait"), :>, count * 2.4
-  end
-
-  def check_gvl(recorded)
-    truth = JSON.parse(recorded.out).fetch("gvl")
-    blame = recorded.report["gvl"].find { |row| row["waiter"] == truth["waiter"] }
-    assert_equal truth.values_at("holder", "function"), blame.values_at("holder", "function")
-    assert_in_epsilon truth["seconds"], blame["seconds"], 0.1
-  end
-
-  def assert_only_real_calls(recorded)
-    calls = JSON.parse(recorded.out).fetch("calls")
-    chains = stacks(recorded.path).keys.map { |names| names.drop_while { |name| !calls.key?(name) } }.reject(&:empty?)
-    impossible = chains.reject do |chain|
-      own = chain.select { |name| calls.key?(name) }
-      %w[Graph#a Graph#p].include?(own.first) && chain.first(own.size) == own &&
-        own.each_cons(2).all? { |caller, callee| calls[caller].include?(callee) }
-    end
-    assert_empty impossible
-    assert_operator chains.flatten.uniq.count { |name| calls.key?(name) }, :>=, 10
   end
 end

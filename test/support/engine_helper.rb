@@ -2,7 +2,7 @@
 
 require_relative "../test_helper"
 
-# Runs programs under the engine, with the Ruby that runs the tests.
+# Runs programs under an engine: unless a test says otherwise the in-process one, with the Ruby that runs the tests.
 module EngineHelper
   WORKLOADS = File.join(RbLensTest::ROOT, "test/workloads")
   HAZARDS = File.join(RbLensTest::ROOT, "test/hazards")
@@ -11,12 +11,25 @@ module EngineHelper
 
   Recorded = Struct.new(:out, :path, :report)
 
+  def engine
+    "inproc"
+  end
+
+  def target_ruby
+    RbConfig.ruby
+  end
+
+  # In seconds.
+  def patience
+    20
+  end
+
   # Records a file, or with `code:` a script, and fails unless it succeeds in time.
   def record(*options, file: nil, code: nil, ruby: [], env: {})
     File.write(file = scratch("program.rb"), code) if code
     path = scratch("out.rbl")
-    command = ["timeout", "-k", "5", "20", RbLensTest::RBLENS, "record", "-q", "-o", path, *options, "--",
-               RbConfig.ruby, *ruby, file]
+    command = ["timeout", "-k", "5", patience.to_s, RbLensTest::RBLENS, "record", "-q", "-o", path, "--engine", engine,
+               *options, "--", target_ruby, *ruby, file]
     run = run_command(*command, env: env)
     m_n = env.key?("RUBY_MN_THREADS") || file.end_with?("mn_threads.rb")
     3.times { run = run_command(*command, env: env) if m_n && crashed_in_teardown?(run, path) }
@@ -27,7 +40,7 @@ module EngineHelper
   # On a busy machine Ruby 4.0.6 crashes about one time in ten as it frees a VM that had M:N threads, with or without a
   # profiler. By then the recording is finished and the sampler is gone.
   def crashed_in_teardown?(run, path)
-    RUBY_VERSION.start_with?("4.0.") && run.status.exitstatus == 139 && report(path)["warnings"].empty?
+    run.status.exitstatus == 139 && report(path).then { |it| it["ruby"].start_with?("4.0.") && it["warnings"].empty? }
   end
 
   # Each distinct stack as its names, root first, with its weight in seconds.

@@ -1,14 +1,14 @@
 #include "capture/inproc/drain.h"
 
-#include "base/map.h"
 #include "base/text.h"
+#include "capture/frames.h"
 #include "capture/guard.h"
 #include "capture/inproc/message.h"
 #include "capture/inproc/snapshot.h"
 
 #include <sched.h>
 
-enum { TABLES_CAP = 8 << 20, FIBERS_CAP = 1 << 16, WARM_FRAMES = 256 };
+enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256 };
 
 /* A record that was reserved is committed within microseconds, unless its thread was preempted. */
 #define COMMIT_PATIENCE RBL_SECOND
@@ -17,10 +17,7 @@ static const char *const GC_PHASES[RBL_DOINGS] = {[RBL_DOING_MARK] = RBL_NAME_MA
                                                   [RBL_DOING_SWEEP] = RBL_NAME_SWEEPING,
                                                   [RBL_DOING_COMPACT] = RBL_NAME_COMPACTING};
 
-static struct {
-    rbl_map fibers; /* a number for each execution context */
-    uint32_t last_fiber;
-} drain;
+static rbl_fibers fibers;
 
 #define EACH_RECORDER(it)                                                                                              \
     for (rbl_recording * (it) = rbl_engine.recordings; (it); (it) = (it)->next)                                        \
@@ -62,14 +59,6 @@ void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name) {
     rbl_drain_announce(thread);
 }
 
-static uint32_t fiber_number(rbl_addr context) {
-    uint32_t number = context ? rbl_map_get(&drain.fibers, context) : 0;
-    if (number || !context) return number;
-    if (drain.fibers.len >= FIBERS_CAP) rbl_map_free(&drain.fibers);
-    rbl_map_put(&drain.fibers, context, ++drain.last_fiber);
-    return drain.last_fiber;
-}
-
 static bool name_frames(void *argument) {
     const rbl_stack_message *message = argument;
     rbl_lane *lane = &rbl_engine.lanes[message->lane];
@@ -99,7 +88,7 @@ static void on_stack(const rbl_stack_message *message) {
     if (loss) lane->broken = true;
     thread->drained.stack_loss = (uint8_t)loss;
     thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1].stack;
-    thread->drained.fiber = fiber_number(message->fiber);
+    thread->drained.fiber = rbl_fiber_number(&fibers, message->fiber);
 }
 
 /* Labels are interned only when a span has them, since most sets, such as trace ids, never meet a tick. */
@@ -117,10 +106,6 @@ static rbl_labels_id labels_of(rbl_inproc_thread *thread) {
     return thread->drained.labels = labels;
 }
 
-static rbl_stack_id push_named(rbl_stack_id stack, const char *name, rbl_kind kind) {
-    return rbl_intern_stack(&rbl_engine.tables, stack, rbl_intern_named_frame(&rbl_engine.tables, name, kind));
-}
-
 static void feed(const rbl_inproc_thread *thread, const rbl_span *span) {
     if (!span->stack) return;
     EACH_RECORDER(it) rbl_recorder_span(it->recorder, thread->slot, span);
@@ -128,7 +113,7 @@ static void feed(const rbl_inproc_thread *thread, const rbl_span *span) {
 
 static void fill_gap(rbl_inproc_thread *thread, const rbl_span *next) {
     rbl_span gap = {.start = thread->drained.until, .end = next->start, .standing = next->standing};
-    gap.stack = push_named(0, RBL_NAME_LOST, RBL_KIND_RUBY);
+    gap.stack = rbl_push_lost(&rbl_engine.tables, 0);
     gap.loss = RBL_LOSS_RING_FULL;
     if (!rbl_engine.hooks) gap.counted[gap.standing] = gap.end - gap.start;
     feed(thread, &gap);
@@ -152,9 +137,8 @@ static void on_span(const rbl_span_message *message) {
     /* A thread that waits for its first turn has no stack to miss, and nor has a GC outside all Ruby code. */
     bool frameless = span.loss == RBL_LOSS_NO_FRAMES;
     if (frameless && head->doing != RBL_DOING_RUBY) span.loss = RBL_LOSS_NONE;
-    if (!span.stack && !(frameless && span.gc)) span.stack = push_named(0, RBL_NAME_LOST, RBL_KIND_RUBY);
-    if (span.gc) span.stack = push_named(span.stack, RBL_NAME_GC, RBL_KIND_GC);
-    if (GC_PHASES[head->doing]) span.stack = push_named(span.stack, GC_PHASES[head->doing], RBL_KIND_GC);
+    if (!span.stack && !(frameless && span.gc)) span.stack = rbl_push_lost(&rbl_engine.tables, 0);
+    if (span.gc) span.stack = rbl_push_gc(&rbl_engine.tables, span.stack, GC_PHASES[head->doing]);
 
     if (span.start > thread->drained.until) fill_gap(thread, &span);
     thread->drained.until = span.end;
@@ -261,11 +245,11 @@ void rbl_drain_renew_tables(void) {
 
 void rbl_drain_reset(bool abandon) {
     if (!abandon) {
-        rbl_map_free(&drain.fibers);
+        rbl_map_free(&fibers.numbers);
         rbl_resolver_free(rbl_engine.resolver);
         rbl_tables_free(&rbl_engine.tables);
     }
-    memset(&drain, 0, sizeof drain);
+    fibers = (rbl_fibers){0};
     rbl_engine.resolver = NULL;
     rbl_engine.tables = (rbl_tables){0};
     rbl_engine.generation++;

@@ -4,9 +4,6 @@
 
 #include "capture/recorder.h"
 
-#define RBL_MIN_INTERVAL INT64_C(50000)
-#define RBL_MAX_INTERVAL INT64_C(3600000000000)
-
 typedef struct rbl_recording {
     /* The request. */
     rbl_mode mode;

@@ -126,21 +126,16 @@ static rbl_status switch_on(int64_t interval, rbl_error *error) {
     return RBL_OK;
 }
 
-static void put_fact(rbl_buf *facts, const char *key, const char *value) {
-    rbl_buf_put_text(facts, rbl_text_of(key));
-    rbl_buf_put_text(facts, rbl_text_of(value));
-}
-
 static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start) {
     struct utsname host = {0};
     (void)uname(&host);
     rbl_buf facts = {0};
-    put_fact(&facts, "engine", "inproc");
-    put_fact(&facts, "ruby", ruby_version);
-    put_fact(&facts, "host", host.nodename);
-    put_fact(&facts, "scheduler", rbl_engine.signals ? "signal" : "thread");
-    put_fact(&facts, "walker", rbl_engine.vm.layout ? "layout" : "public");
-    put_fact(&facts, "states", rbl_engine.hooks ? "hooks" : "sampled");
+    rbl_put_fact(&facts, "engine", "inproc");
+    rbl_put_fact(&facts, "ruby", ruby_version);
+    rbl_put_fact(&facts, "host", host.nodename);
+    rbl_put_fact(&facts, "scheduler", rbl_engine.signals ? "signal" : "thread");
+    rbl_put_fact(&facts, "walker", rbl_engine.vm.layout ? "layout" : "public");
+    rbl_put_fact(&facts, "states", rbl_engine.hooks ? "hooks" : "sampled");
     rbl_buf_put(&facts, recording->facts.items, recording->facts.len);
 
     int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);

@@ -3,11 +3,6 @@
 #include "capture/inproc/message.h"
 #include "capture/inproc/meter.h"
 
-/* A tick this late, or later by so many intervals, still stands for the time before it, as if the interval had been
- * longer. */
-#define TOLERATED_DELAY (10 * RBL_MS)
-enum { TOLERATED_INTERVALS = 4 };
-
 /* Marks owed time whose stack is not to be that of the time after it. */
 enum { WITHOUT_STACK = 0x80 };
 
@@ -46,7 +41,7 @@ void rbl_timeline_owe_tick(rbl_inproc_thread *thread, rbl_doing doing, int64_t t
     int64_t interval = rbl_engine.interval;
     uint8_t loss = thread->missed ? thread->missed : (uint8_t)RBL_LOSS_LATE;
     if (tick - interval > rbl_timeline_horizon(thread)) {
-        int64_t tolerated = rbl_max(TOLERATED_DELAY, TOLERATED_INTERVALS * interval);
+        int64_t tolerated = rbl_tolerated_delay(interval);
         bool too_long = tick - rbl_timeline_horizon(thread) > tolerated && !unchanged && !thread->missed;
         owe(thread, too_long ? RBL_DOING_RUBY : doing, tick - interval, too_long ? loss | WITHOUT_STACK : loss);
     }

@@ -1,0 +1,281 @@
+#include "capture/attach/attach.h"
+
+#include "base/os.h"
+#include "capture/attach/family.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define FLUSH_PERIOD (750 * RBL_MS)
+
+/* A thread on another CPU stops sooner than we could sleep and wake. One that waits for a CPU is left to stop when it
+ * gets one: its stack cannot change before that. */
+#define SPIN (60 * RBL_US)
+#define ANSWER_PATIENCE (300 * RBL_US)
+
+/* Slow work waits this long for such a thread, which would stand still meanwhile. */
+#define QUIET_PATIENCE (100 * RBL_MS)
+
+struct rbl_attach {
+    rbl_vantage vantage;
+    rbl_family family;
+    pthread_t sampler;
+    bool started;
+    sigset_t mask; /* the caller's, before that */
+    _Atomic bool quit;
+
+    /* The sampler's. */
+    size_t asked; /* threads that have yet to stop */
+    bool suspending;
+    int64_t cpu;
+
+    pthread_mutex_t lock;
+    rbl_attach_news news;
+    int bell;
+};
+
+#define EACH_OBSERVED(attach, it)                                                                                      \
+    for (rbl_relative * (it) = (attach)->family.relatives.items,                                                       \
+                        *end = (it) ? (it) + (attach)->family.relatives.len : NULL;                                    \
+         (it) != end; (it)++)                                                                                          \
+        if ((it)->observer)
+
+/* Each native thread of a target takes a descriptor or two. */
+static void allow_many_files(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+rbl_attach *rbl_attach_new(const rbl_attach_options *options) {
+    rbl_attach *attach = calloc(1, sizeof *attach);
+    if (!attach) return NULL;
+    allow_many_files();
+    attach->vantage = (rbl_vantage){.options = *options, .grid = rbl_now()};
+    attach->family.vantage = &attach->vantage;
+    pthread_mutex_init(&attach->lock, NULL);
+    attach->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (attach->bell >= 0 && rbl_sink_open(NULL, true, &attach->vantage.sink, NULL) == RBL_OK) return attach;
+    rbl_attach_free(attach);
+    return NULL;
+}
+
+rbl_status rbl_attach_add(rbl_attach *attach, pid_t pid, bool *not_ruby, rbl_error *error) {
+    const rbl_attach_options *options = &attach->vantage.options;
+    rbl_target *target = NULL;
+    rbl_obstacle obstacle = options->subprocesses ? rbl_target_open(pid, true, &target, error) : RBL_OBSTACLE_MISFIT;
+    if (obstacle == RBL_OBSTACLE_MISFIT) obstacle = rbl_target_await(pid, &target, error);
+    *not_ruby = obstacle == RBL_OBSTACLE_NOT_RUBY || obstacle == RBL_OBSTACLE_ABSENT;
+    if (obstacle && !(obstacle == RBL_OBSTACLE_NOT_RUBY && options->subprocesses)) return RBL_IO;
+    if (target && !options->nonblocking && rbl_pause_check(target->pid, error) != RBL_OK) {
+        return rbl_target_free(target), RBL_IO;
+    }
+    return rbl_family_add(&attach->family, target ? target->pid : pid, target, true, error);
+}
+
+rbl_status rbl_attach_add_child(rbl_attach *attach, pid_t child, pid_t first, rbl_error *error) {
+    attach->family.child = child;
+    attach->family.seeking = !first;
+    rbl_status status = rbl_family_add(&attach->family, child, NULL, false, error);
+    if (status != RBL_OK || !first) return status;
+    rbl_target *target = NULL;
+    (void)rbl_target_open(first, false, &target, NULL);
+    (void)rbl_family_add(&attach->family, first, target, true, NULL);
+    return status;
+}
+
+/* Hands a stopped thread to its observer. False when none came in time. */
+static bool collect(rbl_attach *attach, int64_t spin, int64_t until) {
+    rbl_stop stop;
+    if (!rbl_pause_await(spin, until, &stop)) {
+        if (errno == ECHILD) attach->asked = 0;
+        return false;
+    }
+    if (attach->asked) attach->asked--;
+    EACH_OBSERVED(attach, it) {
+        if (rbl_observer_answer(it->observer, &stop)) return true;
+    }
+    bool own_child = stop.tid == attach->family.child;
+    rbl_pause_release(&stop, own_child);
+    if (own_child && stop.dead) attach->quit = true;
+    return !attach->quit;
+}
+
+static void pause_wanted(rbl_attach *attach, rbl_observer *observer) {
+    for (bool nearby = false; !attach->quit && rbl_observer_ask(observer, &nearby);) {
+        size_t before = attach->asked++;
+        int64_t until = rbl_now() + ANSWER_PATIENCE;
+        while (attach->asked > before && collect(attach, nearby ? 0 : SPIN, until)) continue;
+    }
+}
+
+static int64_t take_cost(rbl_attach *attach) {
+    int64_t before = attach->cpu;
+    attach->cpu = rbl_clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    return attach->cpu - before;
+}
+
+static void publish(rbl_attach *attach, bool ended) {
+    rbl_family *family = &attach->family;
+    rbl_attach_news *news = &attach->news;
+    pthread_mutex_lock(&attach->lock);
+    if (!ended && news->chunks.len > RBL_ATTACH_BACKLOG && !attach->quit) {
+        rbl_family_note(family, "the output is not being read, so the recording ends here.");
+        attach->quit = true;
+    }
+    rbl_sink_take(attach->vantage.sink, &news->chunks);
+    if (family->notes.len) rbl_buf_put(&news->notes, family->notes.items, family->notes.len);
+    family->notes.len = 0;
+    news->ended = ended;
+    news->others = family->others;
+    pthread_mutex_unlock(&attach->lock);
+    (void)eventfd_write(attach->bell, 1);
+}
+
+static void flush(rbl_attach *attach, rbl_flush how) {
+    int64_t count = 0;
+    EACH_OBSERVED(attach, it) count++;
+    int64_t cost = take_cost(attach) / rbl_max(count, 1);
+    EACH_OBSERVED(attach, it) {
+        while (attach->asked && collect(attach, 0, 0)) continue;
+        rbl_observer_flush(it->observer, how, cost);
+    }
+}
+
+static void tick(rbl_attach *attach, int64_t time) {
+    EACH_OBSERVED(attach, it) {
+        if (rbl_observer_tick(it->observer, time)) {
+            pause_wanted(attach, it->observer);
+        } else {
+            rbl_observer_flush(it->observer, RBL_FLUSH_FINISH,
+                               attach->family.relatives.len == 1 ? take_cost(attach) : 0);
+            rbl_family_lose(&attach->family, it);
+        }
+    }
+}
+
+static void suspend(rbl_attach *attach) {
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    attach->suspending = false;
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+    (void)raise(SIGTSTP);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+}
+
+/* Returns at `until`, or sooner to be called again. */
+static void rest(rbl_attach *attach, int64_t until) {
+    if (attach->asked) {
+        if (!collect(attach, 0, rbl_min(until, rbl_now() + QUIET_PATIENCE)) || attach->suspending) return;
+        EACH_OBSERVED(attach, it) pause_wanted(attach, it->observer);
+        return;
+    }
+    if (attach->suspending) suspend(attach);
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGTSTP);
+    struct timespec wait = rbl_timespec(rbl_max(until - rbl_now(), 0));
+    attach->suspending = sigtimedwait(&signals, NULL, &wait) == SIGTSTP;
+}
+
+static int64_t deadline_of(const rbl_attach *attach) {
+    int64_t duration = attach->vantage.options.duration;
+    return duration && attach->family.began ? attach->family.began + duration : INT64_MAX;
+}
+
+static void *sample(void *argument) {
+    rbl_attach *attach = argument;
+    const rbl_attach_options *options = &attach->vantage.options;
+    int64_t period = options->rotation ? options->rotation : FLUSH_PERIOD;
+    int64_t last_tick = rbl_vantage_tick(&attach->vantage, rbl_now());
+    int64_t next_flush = rbl_now() + period;
+    rbl_os_prepare_thread("rblens");
+    take_cost(attach);
+    while (!attach->quit) {
+        int64_t now = rbl_now();
+        int64_t due = rbl_vantage_tick(&attach->vantage, rbl_min(now, deadline_of(attach)));
+        if (due > last_tick && !attach->suspending) tick(attach, last_tick = due);
+        if (now >= deadline_of(attach)) break;
+        if (now >= next_flush) {
+            flush(attach, options->rotation ? RBL_FLUSH_ROTATE : RBL_FLUSH_GO_ON);
+            publish(attach, false);
+            next_flush = now + period;
+        }
+        int64_t tending = rbl_family_due(&attach->family);
+        if (now >= tending && (!attach->asked || now - tending > QUIET_PATIENCE)) rbl_family_tend(&attach->family);
+        if (rbl_family_is_over(&attach->family)) break;
+        int64_t next = rbl_min(rbl_min(last_tick + options->interval, next_flush), deadline_of(attach));
+        if (attach->suspending) next = now + QUIET_PATIENCE;
+        rest(attach, attach->asked ? next : rbl_min(next, rbl_family_due(&attach->family)));
+    }
+    for (int64_t until = rbl_now() + QUIET_PATIENCE; attach->asked && collect(attach, 0, until);) continue;
+    flush(attach, RBL_FLUSH_FINISH);
+    const char *refusal = attach->family.last_refusal.message;
+    if (!attach->family.began && *refusal) rbl_family_note(&attach->family, "%s", refusal);
+    publish(attach, true);
+    return NULL;
+}
+
+rbl_status rbl_attach_start(rbl_attach *attach, rbl_error *error) {
+    static const int HELD[] = {SIGCHLD, SIGTSTP, SIGTTIN, SIGTTOU};
+    sigset_t all;
+    sigfillset(&all);
+    /* If it is ignored, a stop does not raise it. */
+    (void)signal(SIGCHLD, SIG_DFL);
+    pthread_sigmask(SIG_SETMASK, &all, &attach->mask);
+    int failure = pthread_create(&attach->sampler, NULL, sample, attach);
+    attach->started = !failure;
+    sigset_t after = attach->mask;
+    for (size_t i = 0; !failure && i < RBL_COUNT(HELD); i++) sigaddset(&after, HELD[i]);
+    pthread_sigmask(SIG_SETMASK, &after, NULL);
+    if (!failure) return RBL_OK;
+    return rbl_fail(error, RBL_IO, "cannot start a thread: %s. Raise the limit on processes.", strerror(failure));
+}
+
+int rbl_attach_fd(const rbl_attach *attach) {
+    return attach->bell;
+}
+
+static void move(rbl_buf *from, rbl_buf *to) {
+    if (from->len) rbl_buf_put(to, from->items, from->len);
+    to->failed |= from->failed;
+    from->len = 0;
+}
+
+void rbl_attach_take(rbl_attach *attach, rbl_attach_news *news) {
+    eventfd_t count = 0;
+    (void)eventfd_read(attach->bell, &count);
+    pthread_mutex_lock(&attach->lock);
+    move(&attach->news.chunks, &news->chunks);
+    move(&attach->news.notes, &news->notes);
+    news->ended = attach->news.ended;
+    news->others = attach->news.others;
+    pthread_mutex_unlock(&attach->lock);
+}
+
+void rbl_attach_stop(rbl_attach *attach) {
+    attach->quit = true;
+    if (attach->started) pthread_kill(attach->sampler, SIGCHLD);
+}
+
+void rbl_attach_free(rbl_attach *attach) {
+    if (!attach) return;
+    rbl_attach_stop(attach);
+    if (attach->started) {
+        pthread_join(attach->sampler, NULL);
+        pthread_sigmask(SIG_SETMASK, &attach->mask, NULL);
+    }
+    rbl_family_free(&attach->family);
+    rbl_sink_free(attach->vantage.sink);
+    rbl_buf_free(&attach->news.chunks);
+    rbl_buf_free(&attach->news.notes);
+    if (attach->bell >= 0) close(attach->bell);
+    pthread_mutex_destroy(&attach->lock);
+    free(attach);
+}

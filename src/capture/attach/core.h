@@ -1,0 +1,23 @@
+/* Reads an ELF core file, which is untrusted. A core leaves out the constants of the files that the process had loaded,
+ * so those come from the files themselves, if they are still the same. */
+#ifndef RBL_CAPTURE_ATTACH_CORE_H
+#define RBL_CAPTURE_ATTACH_CORE_H
+
+#include "capture/attach/target.h"
+
+/* `root` is put before the paths that the core names. Both strings must outlive it. */
+rbl_status rbl_core_open(const char *path, const char *root, rbl_core **out, rbl_error *error);
+void rbl_core_free(rbl_core *core);
+
+/* An rbl_gatherer. */
+bool rbl_core_gather(void *core, const rbl_range *ranges, size_t count);
+
+/* Fills in the process's title and files, and returns its pid. */
+pid_t rbl_core_describe(const rbl_core *core, rbl_buf *title, rbl_loadeds *loaded);
+
+bool rbl_core_has_thread(const rbl_core *core, pid_t tid);
+
+/* If the core is cut short, or Ruby's file has changed, fills `error` with that and returns true. */
+bool rbl_core_explain(const rbl_core *core, rbl_error *error);
+
+#endif

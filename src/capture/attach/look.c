@@ -1,0 +1,172 @@
+#include "capture/attach/look.h"
+
+#include "base/os.h"
+#include "capture/attach/push.h"
+#include "capture/frames.h"
+#include "vm/outside/epoch.h"
+#include "vm/resolver.h"
+
+enum { LANES = 4 };
+
+/* The last stack that went through it, so that only the change is named. */
+typedef struct {
+    rbl_vm_walk walk;
+    rbl_vm_raw_frame raw[RBL_MAX_FRAMES];
+    rbl_vm_frame frames[RBL_MAX_FRAMES];
+    rbl_resolved stacks[RBL_MAX_FRAMES];
+} lane;
+
+struct rbl_looker {
+    rbl_target *target;
+    rbl_tables *tables;
+    rbl_resolver *resolver;
+    rbl_vm_epoch epoch; /* in which the cached names were read */
+    rbl_copy copy, scratch;
+    rbl_fibers fibers;
+    lane lanes[LANES];
+};
+
+rbl_looker *rbl_looker_new(rbl_target *target, rbl_tables *tables) {
+    rbl_looker *looker = rbl_os_pages(sizeof *looker);
+    if (!looker) return NULL;
+    looker->target = target;
+    looker->tables = tables;
+    looker->resolver = rbl_resolver_new(&target->vm, tables, NULL);
+    for (lane *it = looker->lanes; it < looker->lanes + LANES; it++)
+        it->walk = (rbl_vm_walk){it->raw, it->frames, 0, 0};
+    if (looker->resolver) return looker;
+    rbl_looker_free(looker);
+    return NULL;
+}
+
+void rbl_looker_free(rbl_looker *looker) {
+    if (!looker) return;
+    rbl_memory_renew(&looker->target->memory, NULL, 0);
+    rbl_resolver_free(looker->resolver);
+    rbl_buf_free(&looker->copy.bytes);
+    rbl_buf_free(&looker->scratch.bytes);
+    rbl_map_free(&looker->fibers.numbers);
+    rbl_os_pages_free(looker, sizeof *looker);
+}
+
+static void forget(rbl_looker *looker, bool all) {
+    rbl_resolver_forget(looker->resolver, all);
+    for (lane *it = looker->lanes; it < looker->lanes + LANES; it++) it->walk.depth = 0;
+}
+
+void rbl_looker_forget(rbl_looker *looker) {
+    forget(looker, true);
+}
+
+/* 2.7 moves objects between two collections, so no name is kept while it is about that. */
+static void enter_epoch(rbl_looker *looker, const rbl_vm_epoch *now) {
+    const rbl_vm_epoch *before = &looker->epoch;
+    bool all = now->major_markings != before->major_markings || now->gc.compacting || before->gc.compacting;
+    if (all || now->markings != before->markings) forget(looker, all);
+    looker->epoch = *now;
+}
+
+static rbl_loss_reason resolve(rbl_looker *looker, lane *it, const rbl_vm_stack *stack, rbl_stack_id *out) {
+    const rbl_vm_walk *walk = &it->walk;
+    if (!rbl_vm_walk_stack(&looker->target->vm, stack, 0, &it->walk)) return RBL_LOSS_TORN;
+    rbl_resolved at = walk->kept ? it->stacks[walk->kept - 1] : (rbl_resolved){0};
+    for (uint32_t i = walk->kept; i < walk->depth; i++) {
+        if (!rbl_resolver_push(looker->resolver, &walk->frames[i], &at)) return it->walk.depth = 0, RBL_LOSS_UNNAMED;
+        it->stacks[i] = at;
+    }
+    *out = at.stack;
+    return RBL_LOSS_NONE;
+}
+
+static bool epoch_lasts(rbl_looker *looker) {
+    const rbl_target *target = looker->target;
+    if (!target->memory.touched) return true;
+    if (rbl_copy_refresh_collector(&looker->copy, target) &&
+        rbl_vm_epoch_now(&target->vm).markings == looker->epoch.markings) {
+        return true;
+    }
+    forget(looker, true);
+    return false;
+}
+
+/* While objects move none can be read. But a stack stands still in a collection, so the last one may still be it. */
+static rbl_loss_reason name_stack(rbl_looker *looker, const rbl_member *thread, const rbl_stop *stop,
+                                  rbl_sight *sight) {
+    const rbl_vm *vm = &looker->target->vm;
+    const rbl_sight *last = &thread->sight;
+    rbl_vm_stack stack = looker->copy.stack;
+    if (!looker->copy.has_stack) return RBL_LOSS_NO_FRAMES;
+    if (looker->epoch.gc.compacting) sight->signature = rbl_vm_stack_signature(vm, &stack);
+    sight->markings = looker->epoch.markings;
+    sight->fiber =
+        rbl_fiber_number(&looker->fibers, rbl_vm_is_root_fiber(vm, thread->where.thread, stack.ec) ? 0 : stack.ec);
+    if (rbl_vm_epoch_is_moving(&looker->epoch)) {
+        bool same = last->bare && last->signature == sight->signature && last->markings + 1 >= sight->markings;
+        sight->bare = same ? last->bare : 0;
+        return same ? RBL_LOSS_NONE : RBL_LOSS_STALE;
+    }
+    bool pushing =
+        looker->copy.holder && !looker->copy.partial && !looker->epoch.gc.running && looker->target->unfenced;
+    if (pushing && rbl_top_is_doubtful(vm, &stack, stop)) stack.top += (rbl_addr)vm->layout->cfp_size;
+    rbl_loss_reason loss = resolve(looker, &looker->lanes[thread->id % LANES], &stack, &sight->bare);
+    if (!epoch_lasts(looker)) loss = RBL_LOSS_STALE;
+    if (loss) sight->bare = 0;
+    return loss ? loss : looker->copy.partial ? RBL_LOSS_TORN : sight->bare ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
+}
+
+/* The phase's name, "" when it has none, or NULL when the thread is not collecting. */
+static const char *gc_phase(const rbl_looker *looker, rbl_addr group) {
+    const rbl_vm *vm = &looker->target->vm;
+    rbl_vm_gc gc = looker->epoch.gc;
+    bool moving = gc.compacting && (vm->layout->vm_ractors < 0 ? !gc.running : gc.running && gc.sweeping);
+    if (!looker->copy.holder || (!gc.running && !moving) || !rbl_vm_group_collects(vm, group)) return NULL;
+    return moving ? RBL_NAME_COMPACTING : gc.marking ? RBL_NAME_MARKING : gc.sweeping ? RBL_NAME_SWEEPING : "";
+}
+
+static void name_copy(rbl_looker *looker, rbl_member *thread, const rbl_stop *stop) {
+    const rbl_vm *vm = &looker->target->vm;
+    rbl_vm_epoch epoch = rbl_vm_epoch_now(vm);
+    enter_epoch(looker, &epoch);
+    rbl_sight sight = {.standing = RBL_HOLDING, .stackless = !looker->copy.has_stack};
+    if (!looker->copy.holder)
+        sight.standing = rbl_vm_thread_is_runnable(vm, thread->where.thread) ? RBL_WANTING : RBL_AWAY;
+    const char *phase = gc_phase(looker, thread->where.group);
+    rbl_loss_reason loss = name_stack(looker, thread, stop, &sight);
+    /* A thread that waits for its first turn has no stack to miss, and nor has a GC outside all Ruby code. */
+    bool nothing = loss == RBL_LOSS_NO_FRAMES;
+    sight.loss = (uint8_t)(nothing && (phase || !looker->copy.holder) ? RBL_LOSS_NONE : loss);
+    sight.stack = loss && !(nothing && phase) ? rbl_push_lost(looker->tables, sight.bare) : sight.bare;
+    if (loss) sight.bare = 0;
+    sight.gc = phase != NULL;
+    if (phase) sight.stack = rbl_push_gc(looker->tables, sight.stack, *phase ? phase : NULL);
+    thread->sight = sight;
+    rbl_member_identify(thread, looker->target, looker->tables, false);
+}
+
+static void see_nothing(rbl_looker *looker, rbl_member *thread) {
+    thread->sight = (rbl_sight){.stack = rbl_push_lost(looker->tables, 0),
+                                .standing = thread->sight.standing,
+                                .loss = RBL_LOSS_TORN,
+                                .stackless = true};
+}
+
+void rbl_look_unpaused(rbl_looker *looker, rbl_member *thread) {
+    if (rbl_copy_take_unpaused(&looker->copy, &looker->scratch, looker->target, &thread->where)) {
+        name_copy(looker, thread, NULL);
+    } else {
+        see_nothing(looker, thread);
+    }
+    rbl_memory_renew(&looker->target->memory, NULL, 0);
+}
+
+/* An M:N thread may have moved to another native thread, which we have not stopped. */
+void rbl_look_paused(rbl_looker *looker, rbl_member *thread, const rbl_stop *stop, bool linger) {
+    rbl_target *target = looker->target;
+    bool copied = rbl_copy_take(&looker->copy, target, &thread->where);
+    if (!linger) rbl_pause_release(stop, false);
+    copied = copied && rbl_member_native(thread, &target->vm) == thread->native;
+    if (copied) name_copy(looker, thread, stop);
+    if (linger) rbl_pause_release(stop, false);
+    rbl_memory_renew(&target->memory, NULL, 0);
+    if (!copied) rbl_look_unpaused(looker, thread);
+}

@@ -1,0 +1,24 @@
+/* Looks at one Ruby thread from outside: copies its stack, and names the copy. Names are read after the thread has gone
+ * on, and count only if no collection has ended meanwhile. */
+#ifndef RBL_CAPTURE_ATTACH_LOOK_H
+#define RBL_CAPTURE_ATTACH_LOOK_H
+
+#include "capture/attach/pause.h"
+#include "capture/attach/roster.h"
+
+typedef struct rbl_looker rbl_looker;
+
+/* Both must outlive it. NULL when memory runs out. */
+rbl_looker *rbl_looker_new(rbl_target *target, rbl_tables *tables);
+void rbl_looker_free(rbl_looker *looker);
+
+/* Call when the tables' contents have been replaced. */
+void rbl_looker_forget(rbl_looker *looker);
+
+/* Each of these fills in `thread->sight`. */
+void rbl_look_unpaused(rbl_looker *looker, rbl_member *thread);
+
+/* Releases `stop` as soon as the stack is copied, or with `linger` once it is named. */
+void rbl_look_paused(rbl_looker *looker, rbl_member *thread, const rbl_stop *stop, bool linger);
+
+#endif

@@ -1,0 +1,127 @@
+#include "capture/attach/roster.h"
+
+#include "vm/objects.h"
+#include "vm/outside/epoch.h"
+
+enum { COUNT_ATTEMPTS = 4, MAX_GROUPS = 1 << 12 };
+
+rbl_addr rbl_member_native(const rbl_member *thread, const rbl_vm *vm) {
+    const rbl_layout *layout = vm->layout;
+    return rbl_vm_word(vm, thread->where.thread, layout->th_native < 0 ? layout->native_pthread : layout->th_native);
+}
+
+/* A name that cannot be read now, as while objects move, is tried again. One that was taken away stays. */
+static void read_name(rbl_member *thread, const rbl_vm *vm, rbl_tables *tables, rbl_addr object) {
+    rbl_buf text = {0};
+    bool string = object >= RBL_LOWEST_ADDRESS;
+    bool read = string && !rbl_vm_gc_state(vm).compacting && rbl_vm_string(vm, object, &text);
+    if (read || !string) thread->name_object = object;
+    rbl_string_id name = read && text.len ? rbl_intern_string(tables, rbl_buf_text(&text)) : thread->name;
+    thread->changed |= name != thread->name;
+    thread->name = name;
+    rbl_buf_free(&text);
+}
+
+void rbl_member_identify(rbl_member *thread, const rbl_target *target, rbl_tables *tables, bool thorough) {
+    const rbl_vm *vm = &target->vm;
+    rbl_addr name = rbl_vm_word(vm, thread->where.thread, vm->layout->th_name);
+    if (name != thread->name_object || thorough) read_name(thread, vm, tables, name);
+    rbl_addr native = rbl_member_native(thread, vm);
+    if (native == thread->native && (thread->inner || !native)) return;
+    pid_t inner = rbl_target_tid(target, rbl_vm_thread_at(vm, thread->where.thread).pthread);
+    thread->changed |= inner != thread->inner;
+    thread->native = native;
+    thread->inner = inner;
+}
+
+static rbl_member *find(const rbl_roster *roster, rbl_addr address) {
+    uint32_t index = address ? rbl_map_get(&roster->by_address, address) : 0;
+    return index ? &roster->members.items[index - 1] : NULL;
+}
+
+static rbl_member *admit(rbl_roster *roster, const rbl_vm *vm, rbl_addr address, rbl_addr group) {
+    rbl_vm_thread found = rbl_vm_thread_at(vm, address);
+    rbl_member thread = {.where = {.thread = address, .group = group},
+                         .id = roster->last_id + 1,
+                         .ractor = found.ractor,
+                         .main = found.main,
+                         .sight = {.standing = RBL_AWAY}};
+    if (found.group != group || !RBL_VEC_RESERVE(&roster->members, roster->members.len + 1) ||
+        !rbl_map_put(&roster->by_address, address, (uint32_t)roster->members.len + 1)) {
+        return NULL;
+    }
+    roster->last_id++;
+    roster->members.items[roster->members.len++] = thread;
+    return find(roster, address);
+}
+
+static bool count_once(rbl_roster *roster, rbl_target *target, rbl_tables *tables) {
+    const rbl_vm *vm = &target->vm;
+    size_t count = 0;
+    rbl_memory_renew(&target->memory, NULL, 0);
+    for (size_t i = 0; i < roster->members.len; i++) roster->members.items[i].listed = false;
+    roster->newest = 0;
+    rbl_vm_list groups = rbl_vm_groups(vm);
+    for (rbl_addr group = 0; groups.steps < MAX_GROUPS && (group = rbl_vm_list_next(vm, &groups));) {
+        roster->newest += rbl_vm_word(vm, group, vm->layout->group_threads + RBL_WORD);
+        rbl_vm_list threads = rbl_vm_group_threads(vm, group);
+        for (rbl_addr address = 0; count++ < RBL_MAX_MEMBERS && (address = rbl_vm_list_next(vm, &threads));) {
+            if (rbl_vm_word(vm, address, vm->layout->th_vm) != vm->address) return false;
+            rbl_member *thread = find(roster, address);
+            if (!thread || thread->where.group != group) thread = admit(roster, vm, address, group);
+            if (!thread) return false;
+            thread->listed = true;
+            rbl_member_identify(thread, target, tables, true);
+        }
+        if (threads.torn) return false;
+    }
+    return !groups.torn;
+}
+
+bool rbl_roster_count(rbl_roster *roster, rbl_target *target, rbl_tables *tables) {
+    for (int attempt = 0; attempt < COUNT_ATTEMPTS; attempt++) {
+        if (count_once(roster, target, tables)) return true;
+    }
+    for (size_t i = 0; i < roster->members.len; i++) roster->members.items[i].listed = true;
+    roster->newest = 0;
+    return false;
+}
+
+void rbl_roster_prune(rbl_roster *roster) {
+    size_t kept = 0;
+    for (size_t i = 0; i < roster->members.len; i++) {
+        if (roster->members.items[i].listed) roster->members.items[kept++] = roster->members.items[i];
+    }
+    if (kept == roster->members.len) return;
+    roster->members.len = kept;
+    rbl_map_free(&roster->by_address);
+    for (size_t i = 0; i < kept; i++) {
+        rbl_map_put(&roster->by_address, roster->members.items[i].where.thread, (uint32_t)i + 1);
+    }
+}
+
+bool rbl_roster_glance(rbl_roster *roster, rbl_target *target) {
+    const rbl_vm *vm = &target->vm;
+    rbl_memory_renew(&target->memory, NULL, 0);
+    roster->glances++;
+    rbl_addr newest = 0;
+    bool known = true;
+    rbl_vm_list groups = rbl_vm_groups(vm);
+    for (rbl_addr group = 0; groups.steps < MAX_GROUPS && (group = rbl_vm_list_next(vm, &groups));) {
+        newest += rbl_vm_word(vm, group, vm->layout->group_threads + RBL_WORD);
+        rbl_addr holder = rbl_vm_group_holder(vm, group);
+        rbl_member *thread = find(roster, holder);
+        if (thread) thread->holding = roster->glances;
+        known &= thread || !holder;
+        rbl_vm_list waiters = rbl_vm_group_waiters(vm, group);
+        while (waiters.steps <= roster->members.len && (thread = find(roster, rbl_vm_list_next(vm, &waiters)))) {
+            thread->queued = roster->glances;
+        }
+    }
+    return known && newest == roster->newest;
+}
+
+void rbl_roster_free(rbl_roster *roster) {
+    RBL_VEC_FREE(&roster->members);
+    rbl_map_free(&roster->by_address);
+}

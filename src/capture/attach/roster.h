@@ -1,0 +1,71 @@
+/* The Ruby threads of a target: who they are, and what each was last seen doing. */
+#ifndef RBL_CAPTURE_ATTACH_ROSTER_H
+#define RBL_CAPTURE_ATTACH_ROSTER_H
+
+#include "base/map.h"
+#include "capture/attach/copy.h"
+#include "capture/span.h"
+
+/* More threads than this are not followed. */
+enum { RBL_MAX_MEMBERS = 1 << 17 };
+
+typedef struct {
+    rbl_stack_id stack; /* with `(lost)` for what is unknown, and the GC's frames */
+    rbl_stack_id bare;  /* without them; 0 unless it is whole */
+    uint32_t fiber;
+    uint8_t standing; /* an rbl_standing */
+    uint8_t loss;     /* an rbl_loss_reason */
+    bool gc;
+    bool stackless;               /* it is being born, or has died */
+    uint64_t signature, markings; /* to know the stack again during a compaction */
+} rbl_sight;
+
+typedef struct {
+    rbl_whereabouts where;
+    uint32_t id, ractor;
+    bool main;
+    bool listed;  /* the VM had it at the last count */
+    bool changed; /* its name or its native thread has, since the caller last cleared this */
+    rbl_addr native, name_object;
+    pid_t inner; /* its native thread's id within its own namespace, or 0 */
+    rbl_string_id name;
+    uint64_t holding, queued; /* the last glance that found it so */
+    rbl_sight sight;
+
+    /* The observer's. */
+    uint32_t slot;
+    pid_t tid, asked;
+    uint8_t attempts; /* at pausing it for this tick; 0 when none is wanted */
+    bool on_cpu;
+    int64_t accounted;
+    int64_t due;      /* the tick for which it is being sampled */
+    uint64_t stirred; /* the last glance after which its sight was new */
+} rbl_member;
+
+/* Zeroed at first. */
+typedef struct {
+    RBL_VEC(rbl_member) members;
+    rbl_map by_address; /* an index + 1 */
+    uint32_t last_id;
+    uint64_t glances;
+    rbl_addr newest; /* a sum of each group's last thread: a birth changes it */
+} rbl_roster;
+
+/* Adds the threads that are new, and clears `listed` of those that are gone. False when the lists kept changing. */
+bool rbl_roster_count(rbl_roster *roster, rbl_target *target, rbl_tables *tables);
+
+/* Removes those that are not listed. */
+void rbl_roster_prune(rbl_roster *roster);
+
+/* Notes who holds each GVL and who queues for it. False when threads have come or gone, and should be counted. */
+bool rbl_roster_glance(rbl_roster *roster, rbl_target *target);
+
+void rbl_roster_free(rbl_roster *roster);
+
+/* Something that changes when the thread gets another native thread. */
+rbl_addr rbl_member_native(const rbl_member *thread, const rbl_vm *vm);
+
+/* Brings its name and native thread up to date. Without `thorough` it trusts a name that has kept its address. */
+void rbl_member_identify(rbl_member *thread, const rbl_target *target, rbl_tables *tables, bool thorough);
+
+#endif

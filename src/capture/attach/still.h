@@ -1,0 +1,11 @@
+/* Takes every thread's stack once, from a live process or a core. */
+#ifndef RBL_CAPTURE_ATTACH_STILL_H
+#define RBL_CAPTURE_ATTACH_STILL_H
+
+#include "capture/attach/target.h"
+#include "profile/profile.h"
+
+/* Fills a zeroed profile with one process, and one sample for each of its threads. Its warnings say what is missing. */
+rbl_status rbl_still_take(rbl_target *target, bool nonblocking, rbl_profile *profile, rbl_error *error);
+
+#endif

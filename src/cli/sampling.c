@@ -1,0 +1,73 @@
+#include "cli/sampling.h"
+
+#include "capture/recorder.h"
+
+#include <string.h>
+
+static rbl_status set_pids(void *it, const char *value, rbl_error *error) {
+    rbl_ids *pids = &((rbl_sampling *)it)->pids;
+    /* Spaces and line ends too, as pgrep and a pid file give them. */
+    static const char SEPARATORS[] = ", \t\r\n";
+    const char *at = value + strspn(value, SEPARATORS);
+    do {
+        size_t digits = strspn(at, "0123456789");
+        unsigned long pid = digits && digits == strcspn(at, SEPARATORS) ? strtoul(at, NULL, 10) : 0;
+        if (pid == 0 || pid > INT32_MAX) {
+            return rbl_fail(error, RBL_USAGE, "--pid cannot be '%s'. Give a process id, such as 812.", value);
+        }
+        if (!RBL_VEC_PUSH(pids, (uint32_t)pid)) return rbl_fail_memory(error);
+        at += digits + strspn(at + digits, SEPARATORS);
+    } while (*at);
+    return RBL_OK;
+}
+
+static rbl_status set_nonblocking(void *it, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    ((rbl_sampling *)it)->nonblocking = true;
+    return RBL_OK;
+}
+
+static rbl_status set_subprocesses(void *it, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    ((rbl_sampling *)it)->subprocesses = true;
+    return RBL_OK;
+}
+
+static rbl_status set_mode(void *it, const char *value, rbl_error *error) {
+    rbl_mode *mode = &((rbl_sampling *)it)->mode;
+    if (rbl_mode_parse(value, mode) && (*mode == RBL_MODE_WALL || *mode == RBL_MODE_CPU)) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE, "--mode cannot be '%s'. Use wall or cpu.", value);
+}
+
+static rbl_status set_interval(void *it, const char *value, rbl_error *error) {
+    int64_t *interval = &((rbl_sampling *)it)->interval;
+    if (rbl_duration_parse(value, interval) && *interval >= RBL_MIN_INTERVAL && *interval <= RBL_MAX_INTERVAL) {
+        return RBL_OK;
+    }
+    return rbl_fail(error, RBL_USAGE, "--interval cannot be '%s'. Give 50us to 1h, with a unit: 500us, 10ms, 1s.",
+                    value);
+}
+
+static rbl_status set_duration(void *it, const char *value, rbl_error *error) {
+    int64_t *duration = &((rbl_sampling *)it)->duration;
+    if (rbl_duration_parse(value, duration) && *duration >= RBL_MIN_INTERVAL) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE, "--duration cannot be '%s'. Give a time with its unit: 500ms, 30s, 5m.", value);
+}
+
+static const rbl_option OPTIONS[] = {
+    {"pid", 'p', true, set_pids},        {"nonblocking", 0, false, set_nonblocking},
+    {"mode", 0, true, set_mode},         {"interval", 0, true, set_interval},
+    {"duration", 0, true, set_duration}, {"subprocesses", 0, false, set_subprocesses},
+};
+
+rbl_option_group rbl_pid_option(rbl_sampling *sampling) {
+    return (rbl_option_group){OPTIONS, 1, sampling};
+}
+
+rbl_option_group rbl_target_options(rbl_sampling *sampling) {
+    return (rbl_option_group){OPTIONS, 2, sampling};
+}
+
+rbl_option_group rbl_sampling_options(rbl_sampling *sampling) {
+    return (rbl_option_group){OPTIONS, RBL_COUNT(OPTIONS), sampling};
+}

@@ -1,0 +1,26 @@
+/* The options that say what to sample and how, which several commands share. */
+#ifndef RBL_CLI_SAMPLING_H
+#define RBL_CLI_SAMPLING_H
+
+#include "base/vec.h"
+#include "cli/cli.h"
+#include "profile/sample.h"
+
+/* Zeroed at first; its holder frees `pids`. */
+typedef struct {
+    rbl_ids pids;
+    bool nonblocking, subprocesses;
+    rbl_mode mode;
+    int64_t interval, duration; /* 0 when not given */
+} rbl_sampling;
+
+/* --pid */
+rbl_option_group rbl_pid_option(rbl_sampling *sampling);
+
+/* That, and --nonblocking. */
+rbl_option_group rbl_target_options(rbl_sampling *sampling);
+
+/* Those, and --mode, --interval, --duration and --subprocesses. */
+rbl_option_group rbl_sampling_options(rbl_sampling *sampling);
+
+#endif

@@ -1,0 +1,36 @@
+/* Has every Ruby under a command load lib/rblens/boot.rb. Those Rubies answer through files in a temporary directory:
+ *
+ *   owner              the first Ruby's pid
+ *   inside, outside    it has started the in-process engine; or it has none, and waits for "attached"
+ *   others             there were more Rubies
+ *   failure, warning   why the first Ruby, or a later one, was not profiled */
+#ifndef RBL_CLI_SESSION_H
+#define RBL_CLI_SESSION_H
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#include <limits.h>
+#include <sys/types.h>
+
+typedef struct {
+    char directory[PATH_MAX];
+} rbl_session;
+
+/* Finds the directory of our Ruby files. `program` is our own argv[0]. */
+bool rbl_find_lib(const char *program, char lib[PATH_MAX]);
+
+/* Makes the directory and sets the variables. Whatever this returns, end with rbl_session_end. */
+rbl_status rbl_session_begin(rbl_session *session, const char *lib, rbl_error *error);
+
+/* Whether the file `name` is there. `text` may be NULL. */
+bool rbl_session_heard(const rbl_session *session, const char *name, rbl_buf *text);
+
+/* 0 while there is none. */
+pid_t rbl_session_owner(const rbl_session *session);
+
+void rbl_session_tell(const rbl_session *session, const char *name);
+
+void rbl_session_end(rbl_session *session);
+
+#endif
