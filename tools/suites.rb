@@ -25,6 +25,10 @@ class Suites
     [ruby, "-e", "ARGV.shift(#{files.size}).each { |file| require File.expand_path(file) }", *files, "--verbose"]
   end
 
+  def self.version(ruby)
+    IO.popen([ruby, "-e", "print RUBY_VERSION"], &:read)
+  end
+
   def self.files(*patterns)
     Dir.glob(patterns, base: ROOT).sort
   end

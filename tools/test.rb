@@ -19,7 +19,7 @@ def c_tests(suites, build, title)
 end
 
 def ruby_tests(suites, ruby, groups, env = {})
-  version = IO.popen([ruby, "-e", "print RUBY_VERSION"], &:read)
+  version = Suites.version(ruby)
   groups.each { |title, files| suites.run("Ruby #{version} #{title}", Suites.minitest(ruby, files), env) }
 end
 

@@ -1,79 +1,99 @@
 # frozen_string_literal: true
 
-# The long matrices behind `make verify`. A step that has passed leaves a stamp, and is not run again until the
-# product or its tests change. JOBS (default 1) says how many of the hazards' steps run at once.
+# The long matrices behind `make verify`. A step that has passed leaves a stamp, and is not run again until the code or
+# the tests that it uses change. JOBS (default 1) says how many of the hazards' steps run at once, and ONLY is a
+# pattern for the titles of the steps to run.
 require "digest"
 require "fileutils"
 require_relative "suites"
 
 RUBIES = ENV.fetch("RBLENS_RUBIES").split
-OLDEST = RUBIES.fetch(1)
-NEWEST = RUBIES.last
+TARGETS = ENV.fetch("RBLENS_OLD_RUBIES").split + RUBIES
+ENDS = [RUBIES.fetch(1), RUBIES.last].freeze
 SETTINGS = %w[wall/signal wall/thread cpu/signal cpu/thread].join(",")
+ATTACH_SETTINGS = %w[wall/pausing wall/nonblocking cpu/pausing cpu/nonblocking].join(",")
 REPEATS = 20
 
-Step = Struct.new(:title, :command, :env)
+Step = Struct.new(:title, :command, :env, :stamps)
 
-def version(ruby)
-  IO.popen([ruby, "-e", "print RUBY_VERSION"], &:read)
+def stamps_for(files)
+  digest = files.each_with_object(Digest::SHA256.new) { |file, sum| sum << File.binread("#{Suites::ROOT}/#{file}") }
+  FileUtils.mkdir_p(File.join(Suites::ROOT, "build/verify", digest.hexdigest[0, 12])).first
 end
+
+SOURCES = Suites.files("{src,ext,lib}/**/*.*", "test/test_helper.rb",
+                       "test/{c,engine,hazards,support,workloads}/**/*.*")
+INSIDE = stamps_for(SOURCES.grep_v(%r{/(attach|outside)/}))
+OUTSIDE = stamps_for(SOURCES + Suites.files("test/attach/**/*.*"))
 
 def make(*arguments)
   system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", *arguments, chdir: Suites::ROOT, exception: true)
 end
 
+def inside(title, ruby, test, env)
+  Step.new("#{title} on #{Suites.version(ruby)}", Suites.minitest(ruby, ["test/engine/#{test}_test.rb"]),
+           env.merge("TRUTH_LOG" => "#{INSIDE}/truth.log"), INSIDE)
+end
+
+def outside(title, ruby, test, env = {})
+  Step.new("attach: #{title} on #{Suites.version(ruby)}", Suites.minitest("ruby", ["test/attach/#{test}_test.rb"]),
+           env.merge("TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/truth.log"), OUTSIDE)
+end
+
 def hazards(title, ruby, env = {})
-  command = Suites.minitest(ruby, ["test/engine/hazards_test.rb"])
-  Step.new("#{title} on #{version(ruby)}", command, env.merge("HAZARD_SETTINGS" => SETTINGS))
+  inside(title, ruby, "hazards", env.merge("HAZARD_SETTINGS" => SETTINGS))
 end
 
-def truth(ruby, scheduler, log)
-  Step.new("truth with #{scheduler} on #{version(ruby)}", Suites.minitest(ruby, ["test/engine/truth_test.rb"]),
-           { "TRUTH_SCHEDULER" => scheduler, "TRUTH_LOG" => log })
+def fuzzing(title, test, runs, stamps)
+  Step.new(title, ["build/sanitized/test/#{test}"], { "FUZZ_RUNS" => runs.to_s }, stamps)
 end
 
-def run_step(suites, step, stamps)
-  stamp = File.join(stamps, step.title.gsub(/[^\w.]+/, "-"))
+def run_step(suites, step)
+  stamp = File.join(step.stamps, step.title.gsub(/[^\w.]+/, "-"))
   return suites.add(Suites::Counts.new(*File.read(stamp).split.map(&:to_i)), "") if File.exist?(stamp)
 
   counts = suites.run(step.title, step.command, step.env)
   File.write(stamp, counts.to_a.join(" ")) if counts.failed.zero?
 end
 
-def run_steps(suites, steps, jobs, stamps)
-  queue = steps.each_with_object(Queue.new) { |step, waiting| waiting << step }.close
+def run_steps(suites, steps, jobs)
+  chosen = steps.select { |step| step.title.match?(ENV.fetch("ONLY", "")) }
+  queue = chosen.each_with_object(Queue.new) { |step, waiting| waiting << step }.close
   workers = Array.new(jobs) do
     Thread.new do
       while (step = queue.pop)
-        run_step(suites, step, stamps)
+        run_step(suites, step)
       end
     end
   end
   workers.each(&:join)
 end
 
-sources = Suites.files("{src,ext,lib,test}/**/*.*").map { |file| File.join(Suites::ROOT, file) }
-digest = sources.each_with_object(Digest::SHA256.new) { |file, sum| sum << File.binread(file) }
-stamps = File.join(Suites::ROOT, "build/verify", digest.hexdigest[0, 12])
-FileUtils.mkdir_p(stamps)
-
 make("binary")
-make("BUILD=build/sanitized", "CC=clang", "SANITIZE=1", "WERROR=1", "c-tests")
+make("BUILD=build/sanitized", "CC=clang", "SANITIZE=1", "WERROR=1", "binary", "c-tests")
 RUBIES.each { |ruby| make("ext", "RUBY=#{ruby}") }
-[OLDEST, NEWEST].each { |ruby| make("BUILD=build/portable", "CC=clang", "PORTABLE=1", "WERROR=1", "RUBY=#{ruby}") }
+ENDS.each { |ruby| make("BUILD=build/portable", "CC=clang", "PORTABLE=1", "WERROR=1", "RUBY=#{ruby}") }
 
-log = File.join(stamps, "truth.log")
-ends = [OLDEST, NEWEST]
-truths = RUBIES.map { |ruby| truth(ruby, "signal", log) } + ends.map { |ruby| truth(ruby, "thread", log) }
 others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
-          *ends.map { |ruby| hazards("portable hazards", ruby, "BUILD" => "build/portable") },
-          *(2..REPEATS).to_a.product(ends).map { |round, ruby| hazards("hazards, round #{round},", ruby) },
-          Step.new("fuzzing", ["build/sanitized/test/profile/fuzz_test"], { "FUZZ_RUNS" => "10000" })]
+          *ENDS.map { |ruby| hazards("portable hazards", ruby, "BUILD" => "build/portable") },
+          *(2..REPEATS).to_a.product(ENDS).map { |round, ruby| hazards("hazards, round #{round},", ruby) },
+          fuzzing("fuzzing", "profile/fuzz_test", 10_000, INSIDE),
+          *RUBIES.map { |ruby| outside("hazards", ruby, "hazards", "HAZARD_SETTINGS" => ATTACH_SETTINGS) },
+          *ENDS.map { |ruby| outside("harm", ruby, "harm", "KILLS" => "1000") },
+          *TARGETS.map { |ruby| outside("fuzzing", ruby, "fuzz", "FUZZ_RUNS" => "2000", "BUILD" => "build/sanitized") }]
+truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
+          *ENDS.map { |ruby| inside("truth with thread", ruby, "truth", "TRUTH_SCHEDULER" => "thread") },
+          *TARGETS.map { |ruby| outside("truth", ruby, "truth") },
+          *RUBIES.last(3).map { |ruby| outside("truth, stripped,", ruby, "truth", "STRIPPED" => "1") }]
 
 suites = Suites.new
-run_steps(suites, others, Integer(ENV.fetch("JOBS", "1")), stamps)
+run_steps(suites, others, Integer(ENV.fetch("JOBS", "1")))
 # Without a free core our thread ticks late, so these run alone.
-run_steps(suites, truths, 1, stamps)
-latest = File.readlines(log).to_h { |line| line.chomp.rpartition(" ").values_at(0, 2) }
-puts "The worst error, in points of share: #{latest.max_by { |_, error| error.to_f }.join(" ")}"
+run_steps(suites, truths, 1)
+{ "in-process" => INSIDE, "attached" => OUTSIDE }.each do |engine, stamps|
+  next unless File.exist?(log = "#{stamps}/truth.log")
+
+  latest = File.readlines(log).to_h { |line| line.chomp.rpartition(" ").values_at(0, 2) }
+  puts "The worst error #{engine}, in points of share: #{latest.max_by { |_, error| error.to_f }.join(" ")}"
+end
 suites.finish

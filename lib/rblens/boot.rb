@@ -46,7 +46,8 @@ module RbLens
         Launch.for_record(directory, first: first, began: began)
         File.symlink("inside", File.join(directory, "inside")) if first
       rescue ScriptError, StandardError => e
-        return await_attach(directory) if first && e.is_a?(LoadError) && ENV["RBLENS_FALLBACK"] && RUBY_ENGINE == "ruby"
+        return await_attach(directory) if first && e.is_a?(LoadError) && ENV.fetch("RBLENS_FALLBACK",
+                                                                                   nil) && RUBY_ENGINE == "ruby"
 
         note(directory, first ? "failure" : "warning", e.message)
         exit!(1) if first

@@ -40,7 +40,7 @@ module EngineHelper
   # On a busy machine Ruby 4.0.6 crashes about one time in ten as it frees a VM that had M:N threads, with or without a
   # profiler. By then the recording is finished and the sampler is gone.
   def crashed_in_teardown?(run, path)
-    run.status.exitstatus == 139 && report(path).then { |it| it["ruby"].start_with?("4.0.") && it["warnings"].empty? }
+    run.status.exitstatus == 139 && report(path)["ruby"].start_with?("4.0.") && report(path)["warnings"].empty?
   end
 
   # Each distinct stack as its names, root first, with its weight in seconds.

@@ -49,11 +49,12 @@ static bool gather(const rbl_profile *profile, rows *threads) {
     for (uint32_t i = 0; done && i < profile->threads.len; i++) {
         rbl_thread thread = profile->threads.items[i];
         uint64_t key = key_of(profile, &thread);
-        if (!rbl_map_get(&places, key)) {
-            done = RBL_VEC_PUSH(threads, ((row){.key = key})) && rbl_map_put(&places, key, (uint32_t)threads->len);
-        }
+        uint32_t place = rbl_map_get(&places, key);
+        if (!place) place = (uint32_t)threads->len + 1;
+        done = RBL_VEC_EXTEND(threads, place) && threads->items && rbl_map_put(&places, key, place);
         if (!done) break;
-        row *it = &threads->items[rbl_map_get(&places, key) - 1];
+        row *it = &threads->items[place - 1];
+        it->key = key;
         for (size_t state = 0; state < RBL_STATES; state++) thread.states[state] += it->sum.states[state];
         it->sum = thread;
         rbl_samples samples = rbl_profile_samples_of(profile, i);
