@@ -21,7 +21,7 @@ PARTS := base profile vm capture report export $(if $(OUTSIDE),vm/outside captur
 CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,$(PARTS))))
 CLI := $(wildcard src/cli/*.c $(if $(OUTSIDE),src/cli/outside/*.c))
 C_TESTS := $(patsubst test/c/%.c,$(BUILD)/test/%,$(wildcard test/c/*_test.c test/c/*/*_test.c))
-C_TESTS := $(if $(OUTSIDE),$(C_TESTS),$(filter-out $(BUILD)/test/attach/%,$(C_TESTS)))
+C_TESTS += $(if $(OUTSIDE),$(BUILD)/test/attach_fuzz)
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
@@ -50,6 +50,10 @@ $(BUILD)/rblens: $(call objects,$(CLI)) $(BUILD)/libcore.a
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 $(BUILD)/test/%: $(BUILD)/obj/test/c/%.o $(call objects,$(C_SUPPORT)) $(BUILD)/libcore.a
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/test/attach_fuzz: $(call objects,test/attach/fuzz.c $(C_SUPPORT)) $(BUILD)/libcore.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 

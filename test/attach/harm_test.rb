@@ -1,0 +1,130 @@
+# frozen_string_literal: true
+
+require "fcntl"
+require_relative "attach_helper"
+
+# The target goes on as it would have, whatever happens to rblens. KILLS says how often rblens is killed.
+class AttachHarmTest < RbLensTest
+  include AttachHelper
+
+  KILLS = Integer(ENV.fetch("KILLS", "60"))
+  # A real-time signal: these queue, so each that is sent must arrive.
+  QUEUED = 40
+  COUNTING = "n = 0; trap(#{QUEUED}) { n += 1 }; thread('clerk') { puts n while gets }; ready; burn"
+
+  def test_killing_rblens_at_any_moment_leaves_the_target_running_with_all_its_signals
+    target = start(COUNTING)
+    random = Random.new(1)
+    sent = KILLS.times.sum do
+      pid = spawn(RBLENS, "record", "-q", "--pid", target.pid.to_s, "--interval", "50us", "-o", "-", out: File::NULL)
+      send_signals(target, 0.004 + random.rand(0.02)).tap do
+        Process.kill(:KILL, pid)
+        assert_equal 9, Process.wait2(pid).last.termsig
+        assert_empty target.states & %w[T t]
+      end
+    end
+    assert_counted sent, target
+  end
+
+  def test_every_signal_arrives
+    target = start(COUNTING)
+    sent = 0
+    while_attached(target.pid, "--interval", "50us") do |pid|
+      sent = send_signals(target, 0.5)
+      Process.kill(:INT, pid)
+    end
+    assert_counted sent, target
+    assert_operator report("out.rbl")["samples"]["recorded"], :>, 500
+  end
+
+  def test_a_stopped_target_is_read_and_stays_stopped
+    target = start("ready; burn")
+    wait_until("it to work") { names_of(snapshot("--pid", target.pid)["main"]).include?("Object#burn") }
+    stop(target)
+    before = target.ticks
+    assert_operator total(attach(target.pid), "Object#burn"), :>, 0.3
+    assert_includes names_of(snapshot("--pid", target.pid)["main"]), "Object#burn"
+    assert_equal [["T"], before], [target.states.uniq, target.ticks]
+  end
+
+  def test_a_target_can_be_stopped_and_continued_meanwhile
+    target = start("ready; burn")
+    while_attached(target.pid, "--interval", "50us") do |pid|
+      30.times do
+        stop(target)
+        sleep 0.005
+        assert_equal ["T"], target.states.uniq
+        Process.kill(:CONT, target.pid)
+        wait_until("it to go on") { target.states.include?("R") }
+        sleep 0.002
+      end
+      stop(target)
+      Process.kill(:KILL, pid)
+    end
+    assert_equal ["T"], target.states.uniq
+  end
+
+  def test_suspending_rblens_never_leaves_the_target_paused
+    target = start("ready; burn")
+    tool = background(RBLENS, "record", "-q", "--pid", target.pid.to_s, "--interval", "50us", "-o", "out.rbl")
+    wait_until("the recording") { File.size?(scratch("out.rbl")) }
+    20.times do
+      stop(tool, :TSTP)
+      assert_empty target.states & %w[T t]
+      Process.kill(:CONT, tool.pid)
+      sleep 0.01
+    end
+  end
+
+  def test_an_output_that_nobody_reads_does_not_hold_the_target
+    target = start("thread('clerk') { puts 'here' while gets }; ready; burn")
+    reader, writer = IO.pipe
+    nil while writer.write_nonblock("x" * 4096, exception: false).is_a?(Integer)
+    tool = background("sh", "-c", "exec \"$@\" >&3", "sh", RBLENS, "record", "--pid", target.pid.to_s, "-o", "-",
+                      "--interval", "100us", 3 => writer.tap { writer.fcntl(Fcntl::F_SETFL, 0) })
+    wait_until("the write") { File.read("/proc/#{tool.pid}/wchan").include?("pipe_write") }
+    assert_equal %w[here here], [target.ask, target.ask]
+  ensure
+    [reader, writer].each(&:close)
+  end
+
+  def test_a_call_that_a_stop_would_interrupt_does_not_fail
+    File.write(scratch("wait.c"), <<~C)
+      #include <stdio.h>
+      #include <stdlib.h>
+      #include <sys/epoll.h>
+      void Init_wait(void) {
+          struct epoll_event event;
+          int fd = epoll_create1(0), failures = 0;
+          for (int i = 0; i < 1000; i++) {
+              for (volatile int spin = rand() % 50000; spin > 0; spin--) continue;
+              failures += epoll_wait(fd, &event, 1, 1) < 0;
+          }
+          printf("%d", failures);
+      }
+    C
+    run!("cc", "-shared", "-fPIC", "wait.c", "-o", "wait.so")
+    assert_equal "0", record("--interval", "50us", code: "require './wait'").out
+  end
+
+  private
+
+  def send_signals(target, seconds)
+    stop = Time.now + seconds
+    (1..).find do
+      Process.kill(QUEUED, target.pid)
+      sleep 0.00005
+      Time.now > stop
+    end
+  end
+
+  def assert_counted(sent, target)
+    wait_until("#{sent} signals") { Integer(target.ask) >= sent }
+    assert_equal sent, Integer(target.ask)
+  end
+
+  def stop(process, signal = :STOP)
+    Process.kill(signal, process.pid)
+    wait_until("it to stop") { process.states.uniq == ["T"] }
+  end
+end

@@ -1,0 +1,35 @@
+# frozen_string_literal: true
+
+require_relative "attach_helper"
+
+# Each program in test/hazards must behave as it does unprofiled. Here each runs once, in a setting that differs from
+# Ruby to Ruby; HAZARD_SETTINGS ("cpu/pausing,wall/nonblocking") names others.
+class AttachHazardsTest < RbLensTest
+  include AttachHelper
+
+  SETTINGS = %w[wall/pausing cpu/pausing wall/nonblocking].freeze
+
+  Dir.children(HAZARDS).sort.each_with_index do |name, index|
+    own = SETTINGS.rotate(index + VERSION[/\A\d+\.(\d+)/, 1].to_i).first
+    ENV.fetch("HAZARD_SETTINGS", own).split(",").each do |setting|
+      define_method("test_#{File.basename(name, ".rb")}_is_unharmed_in_#{setting.tr("/", "_")}") do
+        assert_unharmed(File.join(HAZARDS, name), *setting.split("/"))
+      end
+    end
+  end
+
+  private
+
+  def assert_unharmed(file, mode, manner)
+    options = ["--interval", "100us", "--mode", mode, "--subprocesses", *("--nonblocking" if manner == "nonblocking")]
+    recorded = record(*options, file: file)
+    if recorded.out.start_with?("skip: ")
+      assert_equal recorded.out, run!(target_ruby, file).out, "it skips only under the profiler"
+      skip "on Ruby #{VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"
+    end
+    assert_equal "ok\n", recorded.out
+    assert_operator recorded.report["samples"]["recorded"], :>, 0
+    assert_equal "table", recorded.report["layout"]
+    assert_whole recorded.report
+  end
+end
