@@ -81,7 +81,7 @@ $(BUILD)/bench/probe.so: ext
 	$(CC) $(FLAGS) $(CFLAGS) $(addprefix -isystem ,$(HEADERS)) -std=gnu11 -fPIC -shared -Wl,-z,now bench/probe.c \
 		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v '/src_cli_\|_outside_\|_attach_') $(LIBS) -o $@
 
-$(BUILD)/bench/million: $(BUILD)/obj/bench/million.o $(BUILD)/libcore.a
+$(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(BUILD)/libcore.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
@@ -109,13 +109,14 @@ verify:
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
-BENCHES ?= sample slowdown size
+BENCHES ?= sample slowdown size attach
 bench:
 	@tools/setup bench
 	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \
-	$(MAKE) -s RUBY=$$ruby binary $(BUILD)/bench/probe.so $(BUILD)/bench/million && \
+	$(MAKE) -s RUBY=$$ruby binary $(BUILD)/bench/probe.so $(BUILD)/bench/million $(BUILD)/bench/bare_pause && \
 	for name in $(BENCHES); do \
-		BUILD=$(BUILD) GEM_PATH=$${PEERS:-$$RBLENS_TOOLS/peers} $$ruby bench/$$name.rb || exit; done
+		BUILD=$(BUILD) GEM_PATH=$${PEERS:-$$RBLENS_TOOLS/peers} RBSPY=$${RBSPY:-$$RBLENS_TOOLS/tools/rbspy/bin/rbspy} \
+		$$ruby bench/$$name.rb || exit; done
 
 install: all
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/lib/rblens'

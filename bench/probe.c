@@ -4,6 +4,22 @@
 
 #include <signal.h>
 
+/* Spins on the clock, and returns the length in seconds of each time that it stood still. */
+static VALUE gaps(VALUE self, VALUE seconds) {
+    (void)self;
+    enum { SHORTEST = 2000, MOST = 1 << 18 };
+    static int64_t found[MOST];
+    size_t count = 0;
+    int64_t last = rbl_now();
+    for (int64_t stop = last + (int64_t)(NUM2DBL(seconds) * 1e9), now = last; now < stop; last = now) {
+        now = rbl_now();
+        if (now - last > SHORTEST && count < MOST) found[count++] = now - last;
+    }
+    VALUE lengths = rb_ary_new();
+    for (size_t i = 0; i < count; i++) rb_ary_push(lengths, DBL2NUM(rbl_seconds(found[i])));
+    return lengths;
+}
+
 void Init_rblens(void);
 __attribute__((visibility("default"))) void Init_probe(void);
 
@@ -47,4 +63,5 @@ void Init_probe(void) {
     rb_define_singleton_method(probe, "nothing", nothing, 0);
     rb_define_singleton_method(probe, "start_bare_timer", start_bare_timer, 1);
     rb_define_singleton_method(probe, "stop_bare_timer", stop_bare_timer, 0);
+    rb_define_singleton_method(probe, "gaps", gaps, 1);
 }

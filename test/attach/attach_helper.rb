@@ -45,7 +45,7 @@ module AttachHelper
   end
 
   def teardown
-    @targets&.each do |target|
+    @targets&.reverse_each do |target|
       Process.kill(:KILL, -target.pid)
     rescue Errno::ESRCH
       nil
@@ -130,7 +130,7 @@ module AttachHelper
     end
     yield binary, copy if block_given?
     File.write(command = "#{bin}/run", "#!/bin/sh\nLD_LIBRARY_PATH=#{lib} exec #{binary} \"$@\"\n", perm: 0o755)
-    assert_includes run!(command, "-e", "print File.read('/proc/self/maps')").out, copy
+    assert_includes run!(command, "--disable-gems", "-e", "print File.read('/proc/self/maps')").out, copy
     command
   end
 

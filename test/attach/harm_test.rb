@@ -81,7 +81,7 @@ class AttachHarmTest < RbLensTest
     reader, writer = IO.pipe
     nil while writer.write_nonblock("x" * 4096, exception: false).is_a?(Integer)
     tool = background("sh", "-c", "exec \"$@\" >&3", "sh", RBLENS, "record", "--pid", target.pid.to_s, "-o", "-",
-                      "--interval", "100us", 3 => writer.tap { writer.fcntl(Fcntl::F_SETFL, 0) })
+                      "--interval", "100us", :err => File::NULL, 3 => writer.tap { writer.fcntl(Fcntl::F_SETFL, 0) })
     wait_until("the write") { File.read("/proc/#{tool.pid}/wchan").include?("pipe_write") }
     assert_equal %w[here here], [target.ask, target.ask]
   ensure

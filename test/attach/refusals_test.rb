@@ -50,42 +50,51 @@ class AttachRefusalsTest < RbLensTest
   end
 
   def test_an_unknown_version_is_read_by_the_nearest_table_that_fits
-    target = start(NAP, ruby: renumbered("4.9.0", stripped: true))
+    target = start(NAP, ruby: renumbered("4.9.0"))
     whole = attach(target.pid)
     assert_equal %w[4.9.0 nearest], whole.values_at("ruby", "layout")
     assert_match(/no layout table of its own/, whole["note"])
     assert_equal ["Kernel#sleep", "Object#nap", "<main>"], names_of(snapshot("--pid", target.pid)["main"])
   end
 
+  # 3.1.9 would have the table of 3.1.5, which does not fit 3.1.2 until the types from its JIT's header correct it.
   def test_or_by_its_own_debug_information
-    whole = attach(start(NAP, ruby: renumbered("4.9.0", stripped: false)).pid)
-    assert_equal ["4.9.0", "dwarf", nil], whole.values_at("ruby", "layout", "note")
-    assert_operator total(whole, "Object#nap"), :>, 0.3
+    header = Dir["#{RbConfig::CONFIG["rubyarchhdrdir"]}/rb_mjit_min_header-#{VERSION}.h"].first
+    skip "this Ruby installs no header with the VM's types" unless header
+    ruby = renumbered(VERSION.sub(/\d+\z/, "9")) do |library|
+      run!("cc", "-w", "-g", "-fno-eliminate-unused-debug-types", "-shared", "-fPIC", "-xc", header, "-o", "#{library}.debug")
+      run!("objcopy", "-R", ".gnu_debuglink", "-R", ".note.gnu.build-id", library)
+      run!("objcopy", "--add-gnu-debuglink=#{library}.debug", library)
+    end
+    rblens!("record", "--pid", start(NAP, ruby: ruby).pid.to_s, "--duration=400ms", "-o", "a.rbl",
+            env: { "RBLENS_LAYOUT" => "dwarf" })
+    assert_equal ["dwarf", nil], report("a.rbl").values_at("layout", "note")
+    assert_operator total(report("a.rbl"), "Object#nap"), :>, 0.3
   end
 
   def test_a_ruby_that_nothing_fits_is_refused
-    pid = start(NAP, ruby: renumbered("3.0.0", stripped: true)).pid
+    pid = start(NAP, ruby: renumbered("3.0.0")).pid
     assert_refused(/cannot read Ruby 3.0.0.*no layout.*update rblens/, "snapshot", "--pid", pid,
                    env: { "RBLENS_LAYOUT" => "table" })
     FileUtils.rm_r(scratch("ruby"))
-    assert_refused(/runs Ruby 2.3.0.*2.5 and later/, "snapshot", "--pid", start(NAP, ruby: renumbered("2.3.0", stripped: true)).pid)
+    assert_refused(/runs Ruby 2.3.0.*2.5 and later/, "snapshot", "--pid", start(NAP, ruby: renumbered("2.3.0")).pid)
   end
 
   def test_a_file_that_is_no_whole_core
     core = dump_core(start(NAP))
     File.write(scratch("text"), "not a core\n")
     File.binwrite(scratch("cut"), File.binread(core, 1 << 20))
-    { "missing" => /cannot read missing/, "text" => /not a.*core/, RBLENS => /not a.*core/, "." => /cannot read|not a/,
+    { "missing" => /cannot read missing/, "text" => /not the core/, RBLENS => /not the core/, "." => /not the core/,
       "cut" => /cut short/ }.each { |path, text| assert_refused(text, "snapshot", "--core", path) }
     assert_refused(/is not CRuby/, "snapshot", "--core", dump_core(background("sleep", "30")))
   end
 
-  def test_a_core_is_read_after_its_ruby_has_moved_or_gone
+  def test_a_core_is_read_after_its_ruby_has_moved
     core = dump_core(start(NAP, ruby: copy_of_ruby))
     FileUtils.mkdir_p(moved = scratch("root", scratch))
     FileUtils.mv(scratch("ruby"), moved)
     assert_includes names_of(snapshot("--core", core, "--root", scratch("root"))["main"]), "Object#nap"
-    assert_includes names_of(snapshot("--core", core)["main"]), "Object#nap"
+    assert_refused(/libruby.* is missing.*--root/, "snapshot", "--core", core)
   end
 
   private
@@ -97,12 +106,13 @@ class AttachRefusalsTest < RbLensTest
     assert_empty run.out unless words.first == "doctor"
   end
 
-  # A copy of the target's Ruby that says that it is another.
-  def renumbered(version, stripped:)
-    copy_of_ruby do |_, library|
-      skip "this Ruby has no debug information" unless stripped || run!("readelf", "-S", library).out[".debug_info"]
-      run!("strip", "--strip-all", library) if stripped
+  # A copy of the target's Ruby that says that it is another, which RubyGems would refuse.
+  def renumbered(version)
+    command = copy_of_ruby do |_, library|
+      run!("strip", "--strip-all", library)
       File.binwrite(library, File.binread(library).gsub("\0#{VERSION}\0", "\0#{version.ljust(VERSION.size, "\0")}\0"))
+      yield library if block_given?
     end
+    [command, "--disable-gems"]
   end
 end

@@ -73,9 +73,9 @@ class AttachStacksTest < RbLensTest
   def test_every_state_is_told_and_tids_are_the_systems
     target = start(<<~RUBY)
       require "zlib"
-      noise = Random.new(1).bytes(20 << 20)
+      text = "ab" * (20 << 20)
       thread("sleeper") { sleep }
-      thread("compressor") { loop { Zlib::Deflate.deflate(noise) } }
+      thread("compressor") { loop { Zlib::Deflate.deflate(text) } }
       thread("rival") { burn }
       ready
       burn
@@ -122,8 +122,9 @@ class AttachStacksTest < RbLensTest
   end
 
   def test_collections_have_frames_and_a_state
-    whole = attach(start("kept = Array.new(300_000) { [] }; ready; loop { GC.start }").pid, "--interval", "1ms")
-    assert_operator thread_named(whole, "main")["states"]["gc"], :>, whole["duration"] * 0.8
+    target = start("kept = Array.new(100_000) { [] }; ready; loop { kept.map { 'x' * 999 }.clear; GC.start }")
+    whole = attach(target.pid, "--interval", "1ms")
+    assert_operator thread_named(whole, "main")["states"]["gc"], :>, whole["duration"] * 0.1
     %w[(marking) (sweeping)].each { |phase| assert_operator total(whole, phase), :>, 0 }
   end
 

@@ -1,0 +1,104 @@
+# frozen_string_literal: true
+
+# The attach engine beside rbspy, which RBSPY names: its own CPU time, the target's pause, and a snapshot's delay.
+require "tmpdir"
+require_relative "bench"
+
+ROUNDS = Integer(ENV.fetch("ROUNDS", "5"))
+SECONDS = 2
+RBSPY = ENV.fetch("RBSPY", "rbspy")
+SCRATCH = Dir.mktmpdir("rblens-bench")
+at_exit { FileUtils.remove_entry(SCRATCH) }
+
+# Each records a process at a rate, and returns a lambda that counts the samples afterwards.
+TOOLS = {
+  "rblens" => lambda do |pid, rate, seconds|
+    run(Bench::BINARY, "record", "-q", "--pid=#{pid}", "--interval=#{1_000_000 / rate}us", "--duration=#{seconds}s",
+        "-o", "#{SCRATCH}/a.rbl")
+    -> { JSON.parse(IO.popen([Bench::BINARY, "report", "--json", "#{SCRATCH}/a.rbl"], &:read))["samples"]["recorded"] }
+  end,
+  "rbspy" => lambda do |pid, rate, seconds|
+    run(RBSPY, "record", "--silent", "--pid=#{pid}", "--rate=#{rate}", "--duration=#{seconds}", "--format=collapsed",
+        "--file=#{SCRATCH}/a.txt", "--raw-file=#{SCRATCH}/a.gz")
+    -> { File.readlines("#{SCRATCH}/a.txt").sum { |line| line.split.last.to_i } }
+  end,
+  "bare stop" => lambda do |pid, rate, seconds|
+    run(File.expand_path("../bench/bare_pause", Bench::BINARY), pid.to_s, "#{1_000_000 / rate}us", (rate * seconds).to_s)
+    -> { rate * seconds }
+  end
+}.freeze
+
+def run(*command)
+  system(*command, %i[out err] => File::NULL, exception: true)
+end
+
+# Yields the pid of a child that does `work` at a depth, and a pipe from it.
+def with_target(work, depth: 30, idle: 0)
+  IO.popen("-") do |child|
+    unless child
+      $stdout.sync = true
+      Bench.park_threads(idle)
+      Bench.descend(depth - caller.size) { puts || work.call }
+      exit!(0)
+    end
+    child.gets
+    yield(child.pid, child).tap { Process.kill(:KILL, child.pid) }
+  end
+end
+
+def children_cpu
+  Process.times.then { |times| times.cutime + times.cstime }
+end
+
+# The tool's microseconds of CPU for a sample, and the percentage of ticks that it delivered. A short run is taken from a
+# long one, so that starting up does not count.
+def cost(tool, rate, **target)
+  with_target(-> { Bench.spin(600) }, **target) do |pid|
+    short, long = [1, 1 + SECONDS].map do |seconds|
+      before = children_cpu
+      count = TOOLS.fetch(tool).call(pid, rate, seconds)
+      [children_cpu - before, count.call]
+    end
+    [(long[0] - short[0]) / (long[1] - short[1]) * 1e6, 100.0 * long[1] / (rate * (1 + SECONDS))]
+  end
+end
+
+# The microseconds for which the target stood still: the median of its longest gaps, as many as there were samples.
+def pause(tool, rate, depth)
+  with_target(-> { puts JSON.generate(Probe.gaps(SECONDS + 0.5)) }, depth: depth) do |pid, pipe|
+    samples = TOOLS.fetch(tool).call(pid, rate, SECONDS).call
+    JSON.parse(pipe.gets).max(samples)[samples / 2] * 1e6
+  end
+end
+
+def estimates(&round)
+  Array.new(ROUNDS, &round).transpose.map { |values| Bench::Estimate.of(values) }
+end
+
+abort "#{RBSPY} is missing. 'tools/setup bench' installs it." unless system(RBSPY, "--version", out: File::NULL)
+
+rows = [100, 1000].product([30, 300]).map do |rate, depth|
+  [rate, depth, *estimates do
+    (ours, our_ticks), (peers, peer_ticks), (bare,) = TOOLS.keys.map { |tool| cost(tool, rate, depth: depth) }
+    [ours, peers, bare, peers / ours, our_ticks, peer_ticks]
+  end]
+end
+Bench.table("The tool's CPU time for a sample, in microseconds, and the percentage of ticks delivered",
+            ["Hz", "depth", *TOOLS.keys, "rbspy to rblens", "rblens's ticks", "rbspy's"], rows)
+
+rows = [100, 1000].product([30, 300]).map do |rate, depth|
+  [rate, depth, *estimates { TOOLS.keys.map { |tool| pause(tool, rate, depth) }.then { |all| [*all, all[0] / all[2]] } }]
+end
+Bench.table("The target's pause, in microseconds", ["Hz", "depth", *TOOLS.keys, "rblens to bare"], rows)
+
+rows = [100, 1000].map do |rate|
+  [rate, *estimates { [1, 500].map { |idle| cost("rblens", rate, idle: idle)[0] }.then { |all| [*all, all[1] / all[0]] } }]
+end
+Bench.table("A tick with idle threads, in microseconds", ["Hz", "one", "500", "ratio"], rows)
+
+rows = [0, 500].map do |idle|
+  with_target(-> { Bench.spin(600) }, depth: 300, idle: idle) do |pid|
+    [idle, *estimates { [Bench::BINARY, RBSPY].map { |tool| Bench.timed { run(tool, "snapshot", "--pid=#{pid}") } * 1e3 } }]
+  end
+end
+Bench.table("A snapshot at depth 300, in milliseconds", ["idle threads", "rblens", "rbspy (one thread)"], rows)
