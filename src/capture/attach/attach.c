@@ -19,6 +19,9 @@
 /* Slow work waits this long for such a thread, which would stand still meanwhile. */
 #define QUIET_PATIENCE (100 * RBL_MS)
 
+/* Not SIGCHLD, which every pause leaves pending. */
+#define WAKE_SIGNAL SIGURG
+
 struct rbl_attach {
     rbl_vantage vantage;
     rbl_family family;
@@ -178,7 +181,7 @@ static void rest(rbl_attach *attach, int64_t until) {
     if (attach->suspending) suspend(attach);
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, WAKE_SIGNAL);
     sigaddset(&signals, SIGTSTP);
     struct timespec wait = rbl_timespec(rbl_max(until - rbl_now(), 0));
     attach->suspending = sigtimedwait(&signals, NULL, &wait) == SIGTSTP;
@@ -261,7 +264,7 @@ void rbl_attach_take(rbl_attach *attach, rbl_attach_news *news) {
 
 void rbl_attach_stop(rbl_attach *attach) {
     attach->quit = true;
-    if (attach->started) pthread_kill(attach->sampler, SIGCHLD);
+    if (attach->started) pthread_kill(attach->sampler, WAKE_SIGNAL);
 }
 
 void rbl_attach_free(rbl_attach *attach) {

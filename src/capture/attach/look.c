@@ -159,10 +159,17 @@ void rbl_look_unpaused(rbl_looker *looker, rbl_member *thread) {
     rbl_memory_renew(&looker->target->memory, NULL, 0);
 }
 
+void rbl_look_rehearse(rbl_looker *looker, rbl_member *thread) {
+    rbl_copy_take(&looker->copy, looker->target, &thread->where);
+    rbl_member_identify(thread, looker->target, looker->tables, false);
+    rbl_memory_renew(&looker->target->memory, NULL, 0);
+}
+
 /* An M:N thread may have moved to another native thread, which we have not stopped. */
-void rbl_look_paused(rbl_looker *looker, rbl_member *thread, const rbl_stop *stop, bool linger) {
+void rbl_look_paused(rbl_looker *looker, rbl_member *thread, rbl_stop *stop, bool linger) {
     rbl_target *target = looker->target;
     bool copied = rbl_copy_take(&looker->copy, target, &thread->where);
+    rbl_pause_read_registers(stop);
     if (!linger) rbl_pause_release(stop, false);
     copied = copied && rbl_member_native(thread, &target->vm) == thread->native;
     if (copied) name_copy(looker, thread, stop);

@@ -15,10 +15,13 @@ void rbl_looker_free(rbl_looker *looker);
 /* Call when the tables' contents have been replaced. */
 void rbl_looker_forget(rbl_looker *looker);
 
+/* Call just before a pause. Caches are cold after a sleep, and this takes their misses while the thread still runs. */
+void rbl_look_rehearse(rbl_looker *looker, rbl_member *thread);
+
 /* Each of these fills in `thread->sight`. */
 void rbl_look_unpaused(rbl_looker *looker, rbl_member *thread);
 
 /* Releases `stop` as soon as the stack is copied, or with `linger` once it is named. */
-void rbl_look_paused(rbl_looker *looker, rbl_member *thread, const rbl_stop *stop, bool linger);
+void rbl_look_paused(rbl_looker *looker, rbl_member *thread, rbl_stop *stop, bool linger);
 
 #endif

@@ -16,6 +16,9 @@ enum { TURNS_PER_TICK = 8, STIRRED_TICKS = 16 };
 /* The last attempt keeps the thread paused until its frames are named. */
 enum { PAUSE_ATTEMPTS = 3, TABLES_CAP = 8 << 20 };
 
+/* A count finds the names that sleepers were given. With many threads it comes at only some of the flushes. */
+enum { THREADS_PER_FLUSH = 64 };
+
 struct rbl_observer {
     rbl_target *target;
     const rbl_vantage *vantage;
@@ -26,7 +29,8 @@ struct rbl_observer {
     rbl_ledger ledger;
     int64_t tick, previous; /* the last two at which we came */
     size_t wanted;          /* threads to ask */
-    bool doubt;             /* a thread may have died */
+    uint64_t flushes;
+    bool doubt; /* a thread may have died */
 };
 
 #define EACH_THREAD(observer, it)                                                                                      \
@@ -84,15 +88,18 @@ void rbl_observer_free(rbl_observer *observer) {
     free(observer);
 }
 
-static bool is_due(const rbl_observer *observer, const rbl_member *thread) {
+static bool is_due(rbl_observer *observer, const rbl_member *thread) {
     uint64_t glance = observer->roster.glances;
     const rbl_sight *sight = &thread->sight;
+    rbl_task *task = task_of(observer, thread);
+    /* In this mode its clock is wanted either way. */
+    if (task && observer->vantage->options.mode == RBL_MODE_CPU && rbl_task_has_moved(&observer->tasks, task))
+        return true;
     if (thread->holding == glance || thread->on_cpu || sight->standing == RBL_HOLDING || sight->loss || !sight->stack ||
         (thread->queued == glance) != (sight->standing == RBL_WANTING)) {
         return true;
     }
-    const rbl_task *task = task_of(observer, thread);
-    if (task && task->moved == observer->tasks.poll) return true;
+    if (task && rbl_task_has_moved(&observer->tasks, task)) return true;
     if (task && !observer->tasks.blind) return false;
     uint64_t turn = observer->roster.members.len / TURNS_PER_TICK + 1;
     return glance - thread->stirred < STIRRED_TICKS || (glance + thread->id) % turn == 0;
@@ -156,7 +163,7 @@ bool rbl_observer_ask(rbl_observer *observer, bool *nearby) {
     EACH_THREAD(observer, it) {
         if (!it->attempts || it->asked) continue;
         observer->wanted--;
-        rbl_member_identify(it, observer->target, &observer->tables, false);
+        rbl_look_rehearse(observer->looker, it);
         introduce(observer, it);
         *nearby = check_on_cpu(observer, it) == sched_getcpu();
         if (it->on_cpu && rbl_pause_ask(it->tid) == 0) return it->asked = it->tid, true;
@@ -167,7 +174,7 @@ bool rbl_observer_ask(rbl_observer *observer, bool *nearby) {
     return false;
 }
 
-bool rbl_observer_answer(rbl_observer *observer, const rbl_stop *stop) {
+bool rbl_observer_answer(rbl_observer *observer, rbl_stop *stop) {
     EACH_THREAD(observer, it) {
         if (it->asked != stop->tid) continue;
         it->asked = 0;
@@ -204,7 +211,9 @@ static void renew_tables(rbl_observer *observer) {
 void rbl_observer_flush(rbl_observer *observer, rbl_flush how, int64_t cost) {
     rbl_ledger *ledger = &observer->ledger;
     int64_t until = observer->tick;
-    if (rbl_target_is_there(observer->target)) recount(observer, until);
+    bool counting =
+        how != RBL_FLUSH_GO_ON || observer->flushes++ % (observer->roster.members.len / THREADS_PER_FLUSH + 1) == 0;
+    if (counting && rbl_target_is_there(observer->target)) recount(observer, until);
     EACH_THREAD(observer, it) {
         if (!it->attempts) rbl_ledger_extend(ledger, it, until);
         if (how == RBL_FLUSH_FINISH) rbl_ledger_dismiss(ledger, it, task_of(observer, it), it->accounted);

@@ -32,7 +32,7 @@ bool rbl_observer_tick(rbl_observer *observer, int64_t tick);
 bool rbl_observer_ask(rbl_observer *observer, bool *nearby);
 
 /* If the thread is this observer's, samples and releases it. It may then want to ask again. */
-bool rbl_observer_answer(rbl_observer *observer, const rbl_stop *stop);
+bool rbl_observer_answer(rbl_observer *observer, rbl_stop *stop);
 
 typedef enum { RBL_FLUSH_GO_ON, RBL_FLUSH_ROTATE, RBL_FLUSH_FINISH } rbl_flush;
 

@@ -42,9 +42,9 @@ static bool fails_when_stopped(unsigned long long call) {
 
 /* A thread that was running when we looked may have begun such a call since. It is made to begin it again, unless a
  * signal of the program's own has a handler to run. */
-static void read_registers(rbl_stop *stop) {
+void rbl_pause_read_registers(rbl_stop *stop) {
     struct user_regs_struct it;
-    if (ptrace(PTRACE_GETREGS, stop->tid, NULL, &it) != 0) return;
+    if (stop->has_registers || ptrace(PTRACE_GETREGS, stop->tid, NULL, &it) != 0) return;
     const uint64_t registers[RBL_REGISTERS] = {it.rax, it.rcx, it.rdx, it.rbx, it.rsp, it.rbp, it.rsi, it.rdi,
                                                it.r8,  it.r9,  it.r10, it.r11, it.r12, it.r13, it.r14, it.r15};
     memcpy(stop->registers, registers, sizeof registers);
@@ -57,7 +57,7 @@ static void read_registers(rbl_stop *stop) {
 
 #else
 
-static void read_registers(rbl_stop *stop) {
+void rbl_pause_read_registers(rbl_stop *stop) {
     (void)stop;
 }
 
@@ -71,7 +71,6 @@ static int peek(rbl_stop *out) {
     *out = (rbl_stop){.tid = info.si_pid, .dead = info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED};
     if (out->dead) return 0;
     if (info.si_code == CLD_TRAPPED && info.si_status >> EVENT_SHIFT == 0) out->signal = info.si_status;
-    read_registers(out);
     return 0;
 }
 
@@ -88,7 +87,8 @@ bool rbl_pause_await(int64_t spin, int64_t until, rbl_stop *out) {
 }
 
 /* A thread that dies while traced waits for its tracer, and only then for its parent. */
-void rbl_pause_release(const rbl_stop *stop, bool own_child) {
+void rbl_pause_release(rbl_stop *stop, bool own_child) {
+    if (!stop->dead) rbl_pause_read_registers(stop);
     if (!stop->dead && ptrace(PTRACE_DETACH, stop->tid, NULL, rbl_pointer((rbl_addr)stop->signal)) == 0) return;
     siginfo_t info;
     if (stop->dead && !own_child)

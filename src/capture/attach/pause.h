@@ -29,8 +29,11 @@ int rbl_pause_ask(pid_t tid);
  * there is none, with errno ECHILD if none can come. Each must be released before the next call. */
 bool rbl_pause_await(int64_t spin, int64_t until, rbl_stop *out);
 
+/* The release does this too. It waits until the thread has left its CPU, so other work is best done first. */
+void rbl_pause_read_registers(rbl_stop *stop);
+
 /* `own_child` says that it is the leader of a process that we started, whose exit status must stay. */
-void rbl_pause_release(const rbl_stop *stop, bool own_child);
+void rbl_pause_release(rbl_stop *stop, bool own_child);
 
 /* Whether a sandbox refuses us ptrace altogether. */
 bool rbl_pause_is_forbidden(void);

@@ -3,7 +3,7 @@
 #include "vm/objects.h"
 #include "vm/outside/epoch.h"
 
-enum { COUNT_ATTEMPTS = 4, MAX_GROUPS = 1 << 12 };
+enum { COUNT_ATTEMPTS = 4, MAX_GROUPS = 1 << 12, AHEAD = 1024, LIST_HEAD = 2 * RBL_WORD };
 
 rbl_addr rbl_member_native(const rbl_member *thread, const rbl_vm *vm) {
     const rbl_layout *layout = vm->layout;
@@ -100,9 +100,27 @@ void rbl_roster_prune(rbl_roster *roster) {
     }
 }
 
+/* With one Ractor, all that a glance needs is in two structs, which one system call can read. */
+static void read_ahead(const rbl_roster *roster, rbl_target *target, rbl_range ranges[2], uint8_t room[2][AHEAD]) {
+    const rbl_layout *it = &target->layout;
+    int64_t first = rbl_min(it->group_threads, it->group_holder);
+    int64_t last = rbl_max(it->group_threads, it->group_holder);
+    const int32_t others[] = {it->group_held, it->group_waiters, it->ractor_node};
+    for (size_t i = 0; i < RBL_COUNT(others); i++) {
+        if (others[i] >= 0) first = rbl_min(first, others[i]), last = rbl_max(last, others[i]);
+    }
+    rbl_addr group = roster->members.len ? roster->members.items[0].where.group : 0;
+    ranges[0] = (rbl_range){group + (rbl_addr)first, room[0], (size_t)rbl_min(last - first + LIST_HEAD, AHEAD)};
+    ranges[1] = (rbl_range){target->vm.address + (rbl_addr)it->vm_ractors, room[1], LIST_HEAD};
+    size_t count = it->vm_ractors < 0 ? 1 : 2;
+    rbl_memory_renew(&target->memory, ranges, group && rbl_memory_gather(&target->memory, ranges, count) ? count : 0);
+}
+
 bool rbl_roster_glance(rbl_roster *roster, rbl_target *target) {
     const rbl_vm *vm = &target->vm;
-    rbl_memory_renew(&target->memory, NULL, 0);
+    rbl_range ranges[2];
+    uint8_t room[2][AHEAD];
+    read_ahead(roster, target, ranges, room);
     roster->glances++;
     rbl_addr newest = 0;
     bool known = true;
@@ -118,6 +136,7 @@ bool rbl_roster_glance(rbl_roster *roster, rbl_target *target) {
             thread->queued = roster->glances;
         }
     }
+    rbl_memory_renew(&target->memory, NULL, 0);
     return known && newest == roster->newest;
 }
 

@@ -189,9 +189,10 @@ rbl_obstacle rbl_target_open_core(const char *path, const char *root, rbl_target
     return conclude(target, obstacle, out);
 }
 
+/* While the memory lives this read fails, which is cheaper than one that succeeds; then it finds an empty file. */
 bool rbl_target_is_there(const rbl_target *target) {
     char byte = 0;
-    return target->core || pread(target->mem, &byte, 1, (off_t)target->vm.symbols) != 0;
+    return target->core || pread(target->mem, &byte, 1, 0) != 0;
 }
 
 pid_t rbl_target_tid(const rbl_target *target, uint64_t pthread) {

@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 /* Reading this many sleepers costs what the process's clock does. */
-enum { WARM_POLLS = 16, FEW_COLD = 2, TEXT_SIZE = 512, SMOOTHING = 16 };
+enum { FEW_COLD = 2 };
+enum { WARM_POLLS = 16, HANDFUL = 4, TEXT_SIZE = 512, SMOOTHING = 16 };
 
 /* The descriptor is kept if there is room for it. */
 static bool read_file(const rbl_tasks *tasks, const rbl_task *task, const char *name, int *kept, char text[TEXT_SIZE]) {
@@ -43,6 +44,7 @@ static bool read_counters(const rbl_tasks *tasks, rbl_task *task, int64_t counte
 
 static void refresh(rbl_tasks *tasks, rbl_task *task) {
     int64_t counters[3] = {0};
+    task->read = tasks->poll;
     task->gone = !read_counters(tasks, task, counters);
     if (task->gone || (counters[0] == task->cpu && (uint64_t)counters[2] == task->turns)) return;
     int64_t used = rbl_max(counters[0] - task->cpu, 0);
@@ -164,6 +166,7 @@ static void sweep(rbl_tasks *tasks, int64_t total, size_t budget) {
 
 void rbl_tasks_poll(rbl_tasks *tasks, size_t budget) {
     tasks->poll++;
+    if (tasks->all.len <= HANDFUL) return;
     size_t cold = 0;
     for (size_t i = 0; i < tasks->all.len; i++) cold += !is_warm(tasks, tasks->all.items[i]);
     bool all = cold <= FEW_COLD;
@@ -173,6 +176,11 @@ void rbl_tasks_poll(rbl_tasks *tasks, size_t budget) {
         if (!task->gone && (all || is_warm(tasks, task))) refresh(tasks, task);
     }
     if (!all) sweep(tasks, total, budget);
+}
+
+bool rbl_task_has_moved(rbl_tasks *tasks, rbl_task *task) {
+    if (tasks->all.len <= HANDFUL && task->read != tasks->poll) refresh(tasks, task);
+    return task->moved == tasks->poll || task->gone;
 }
 
 rbl_task *rbl_tasks_find(rbl_tasks *tasks, pid_t inner) {

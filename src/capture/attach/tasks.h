@@ -11,7 +11,7 @@ typedef struct {
     pid_t tid, inner; /* in our namespace, and in its own */
     int schedule_fd, stat_fd;
     bool gone;
-    uint64_t moved; /* the last poll that found that it had run */
+    uint64_t read, moved; /* the last poll that read it, and the last that found that it had run */
     uint64_t turns;
     int64_t cpu, delay; /* in all: on a CPU, and waiting for one */
     int64_t recent_cpu, recent_delay;
@@ -36,8 +36,12 @@ typedef struct {
 bool rbl_tasks_open(rbl_tasks *tasks, const rbl_target *target);
 void rbl_tasks_free(rbl_tasks *tasks);
 
-/* Reads the threads that have lately run, and at most `budget` others. */
+/* Reads the threads that have lately run, and at most `budget` others. A handful are read only as they are asked about.
+ */
 void rbl_tasks_poll(rbl_tasks *tasks, size_t budget);
+
+/* Whether this poll finds that it has run since it was last read. */
+bool rbl_task_has_moved(rbl_tasks *tasks, rbl_task *task);
 
 /* The thread that the process itself knows as `inner`, or NULL. It is valid until the next call on `tasks`. */
 rbl_task *rbl_tasks_find(rbl_tasks *tasks, pid_t inner);
