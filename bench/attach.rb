@@ -23,7 +23,8 @@ TOOLS = {
     -> { File.readlines("#{SCRATCH}/a.txt").sum { |line| line.split.last.to_i } }
   end,
   "bare stop" => lambda do |pid, rate, seconds|
-    run(File.expand_path("../bench/bare_pause", Bench::BINARY), pid.to_s, "#{1_000_000 / rate}us", (rate * seconds).to_s)
+    run(File.expand_path("../bench/bare_pause", Bench::BINARY), pid.to_s, "#{1_000_000 / rate}us",
+        (rate * seconds).to_s)
     -> { rate * seconds }
   end
 }.freeze
@@ -87,18 +88,32 @@ Bench.table("The tool's CPU time for a sample, in microseconds, and the percenta
             ["Hz", "depth", *TOOLS.keys, "rbspy to rblens", "rblens's ticks", "rbspy's"], rows)
 
 rows = [100, 1000].product([30, 300]).map do |rate, depth|
-  [rate, depth, *estimates { TOOLS.keys.map { |tool| pause(tool, rate, depth) }.then { |all| [*all, all[0] / all[2]] } }]
+  [rate, depth, *estimates do
+    TOOLS.keys.map do |tool|
+      pause(tool, rate, depth)
+    end.then { |all| [*all, all[0] / all[2]] }
+  end]
 end
 Bench.table("The target's pause, in microseconds", ["Hz", "depth", *TOOLS.keys, "rblens to bare"], rows)
 
 rows = [100, 1000].map do |rate|
-  [rate, *estimates { [1, 500].map { |idle| cost("rblens", rate, idle: idle)[0] }.then { |all| [*all, all[1] / all[0]] } }]
+  [rate, *estimates do
+    [1, 500].map do |idle|
+      cost("rblens", rate, idle: idle)[0]
+    end.then { |all| [*all, all[1] / all[0]] }
+  end]
 end
-Bench.table("A tick with idle threads, in microseconds", ["Hz", "one", "500", "ratio"], rows)
+Bench.table("A tick with idle threads, in microseconds", %w[Hz one 500 ratio], rows)
 
 rows = [0, 500].map do |idle|
   with_target(-> { Bench.spin(600) }, depth: 300, idle: idle) do |pid|
-    [idle, *estimates { [Bench::BINARY, RBSPY].map { |tool| Bench.timed { run(tool, "snapshot", "--pid=#{pid}") } * 1e3 } }]
+    [idle, *estimates do
+      [Bench::BINARY, RBSPY].map do |tool|
+        Bench.timed do
+          run(tool, "snapshot", "--pid=#{pid}")
+        end * 1e3
+      end
+    end]
   end
 end
 Bench.table("A snapshot at depth 300, in milliseconds", ["idle threads", "rblens", "rbspy (one thread)"], rows)

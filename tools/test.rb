@@ -11,6 +11,10 @@ HAZARDS = Suites.files("test/engine/hazards_test.rb")
 RECORD = Suites.files("test/cli/record*_test.rb")
 READING = Suites.files("test/{cli,report}/*_test.rb") - RECORD
 
+def attach(*names)
+  names.map { |name| "test/attach/#{name}_test.rb" }
+end
+
 def c_tests(suites, build, title)
   Suites.files("test/c/**/*_test.c").each do |source|
     name = source.delete_prefix("test/c/").delete_suffix(".c")
@@ -21,6 +25,16 @@ end
 def ruby_tests(suites, ruby, groups, env = {})
   version = Suites.version(ruby)
   groups.each { |title, files| suites.run("Ruby #{version} #{title}", Suites.minitest(ruby, files), env) }
+end
+
+# These run under this Ruby, and attach to `target`.
+def attach_tests(suites, target, groups, env = {})
+  return unless RUBY_PLATFORM.include?("linux")
+
+  groups.each do |title, files|
+    suites.run("Attached to Ruby #{Suites.version(target)}: #{title}", Suites.minitest(RbConfig.ruby, files),
+               env.merge("TARGET_RUBY" => target))
+  end
 end
 
 def variant(name, *arguments)
@@ -34,7 +48,11 @@ def variants(suites, rubies)
   build = variant("sanitized", "CC=clang", "SANITIZE=1", "binary", "c-tests")
   c_tests(suites, build, "ASan and UBSan")
   ruby_tests(suites, rubies.first, { "reading, with ASan and UBSan" => READING }, "BUILD" => build)
-  c_tests(suites, variant("musl", "CC=tools/musl-cc", "binary", "c-tests"), "musl")
+  attach_tests(suites, rubies.first, { "with ASan and UBSan" => attach("fuzz", "views", "refusals") }, "BUILD" => build)
+  build = variant("musl", "CC=tools/musl-cc", "binary", "c-tests")
+  c_tests(suites, build, "musl")
+  attach_tests(suites, rubies.first, { "from musl" => attach("views") }, "BUILD" => build)
+  ENV.fetch("RBLENS_OLD_RUBIES").split.each { |ruby| attach_tests(suites, ruby, { "stacks" => attach("stacks") }) }
   [rubies.first, rubies.last].uniq.each do |ruby|
     build = variant("portable", "CC=clang", "PORTABLE=1", "RUBY=#{ruby}", "all", "c-tests")
     groups = { "portable hazards" => HAZARDS, "portable reading" => READING,
@@ -48,9 +66,13 @@ c_tests(suites, BUILD, "C")
 ARGV.each do |ruby|
   ruby_tests(suites, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS, "hazards" => HAZARDS,
                              "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD })
+  attach_tests(suites, ruby, { "stacks" => attach("stacks"), "hazards" => attach("hazards") })
 end
 ruby_tests(suites, ARGV.first, { "reading" => READING, "exports" => Suites.files("test/export/*_test.rb"),
                                  "install" => Suites.files("test/install/*_test.rb") })
+attach_tests(suites, ARGV.first, { "commands" => attach("record", "refusals", "rights", "views"),
+                                   "layouts" => Suites.files("test/layout/*_test.rb") })
+attach_tests(suites, ARGV.last, { "harm" => attach("harm", "fuzz"), "truth" => attach("truth") })
 ruby_tests(suites, ARGV.last, { "truth" => TRUTH })
 variants(suites, ARGV) if ENV["VARIANTS"]
 suites.finish

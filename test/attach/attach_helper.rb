@@ -81,7 +81,9 @@ module AttachHelper
   end
 
   def snapshot(*arguments)
-    JSON.parse(rblens!("snapshot", "--json", *arguments.map(&:to_s)).out).fetch("threads").to_h { |it| [it["name"], it] }
+    JSON.parse(rblens!("snapshot", "--json", *arguments.map(&:to_s)).out).fetch("threads").to_h do |it|
+      [it["name"], it]
+    end
   end
 
   def names_of(thread)

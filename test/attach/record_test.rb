@@ -54,11 +54,13 @@ class AttachRecordTest < RbLensTest
 
   def test_subprocesses_are_followed_only_on_request
     target = start("def early; sleep; end; def late; sleep; end; fork { early }; ready; gets; fork { late }; sleep")
-    assert_match(/Add --subprocesses/, rblens!("record", "--pid", target.pid.to_s, "--duration=300ms", "-o", "a.rbl").err)
+    assert_match(/Add --subprocesses/,
+                 rblens!("record", "--pid", target.pid.to_s, "--duration=300ms", "-o", "a.rbl").err)
     assert_equal [target.pid], pids_in(report("a.rbl"))
     while_attached(target.pid, "--subprocesses", "--duration", "1500ms") { target.io.puts }
     whole = report("out.rbl")
-    assert_equal [3, true, true], [pids_in(whole).size, total(whole, "Object#early") > 1, total(whole, "Object#late") > 0.2]
+    assert_equal [3, true, true],
+                 [pids_in(whole).size, total(whole, "Object#early") > 1, total(whole, "Object#late") > 0.2]
   end
 
   def test_pumas_workers_are_followed_as_they_are_reborn
@@ -119,7 +121,8 @@ class AttachRecordTest < RbLensTest
 
   def test_a_command_that_is_missing_or_starts_no_ruby_fails_and_leaves_the_old_output
     File.write(scratch("a.rbl"), "old")
-    { %w[no-such-command] => [127, /cannot run/], %w[sleep 0.1] => [1, /started no Ruby/] }.each do |command, (code, text)|
+    { %w[no-such-command] => [127, /cannot run/],
+      %w[sleep 0.1] => [1, /started no Ruby/] }.each do |command, (code, text)|
       run = rblens("record", "--engine", "attach", "-o", "a.rbl", "--", *command)
       assert_equal [code, true, "old"], [run.status.exitstatus, text.match?(run.err), File.read(scratch("a.rbl"))]
     end
@@ -146,7 +149,11 @@ class AttachRecordTest < RbLensTest
     File.write(scratch("config.ru"), "#{PRELUDE}\nclass ::Object; def serve; sleep 0.1; $$.to_s end end\n" \
                                      "run ->(_) { [200, {}, [serve]] }")
     puma = background("puma", "--workers", "2", "--threads", "1:1", "--bind", "tcp://127.0.0.1:0")
-    lines = Timeout.timeout(30) { puma.io.each_line.with_object([]) { |line, all| break all if (all << line).grep(/booted/)[1] } }
+    lines = Timeout.timeout(30) do
+      puma.io.each_line.with_object([]) do |line, all|
+        break all if (all << line).grep(/booted/)[1]
+      end
+    end
     [puma, Integer(lines.join[/127\.0\.0\.1:(\d+)/, 1])]
   end
 end

@@ -45,7 +45,9 @@ class AttachRefusalsTest < RbLensTest
 
   def test_doctor_passes_a_ruby_that_can_be_recorded
     out = rblens!("doctor", "--pid", start(NAP).pid.to_s).out
-    ["permissions", "ptrace scope", "container", "libdw", "in-process"].each { |row| assert_match(/^\w+ +#{row} /, out) }
+    ["permissions", "ptrace scope", "container", "libdw", "in-process"].each do |row|
+      assert_match(/^\w+ +#{row} /, out)
+    end
     assert_match(/^ok +Ruby version +#{VERSION}, .* its own table/, out)
   end
 
@@ -62,7 +64,8 @@ class AttachRefusalsTest < RbLensTest
     header = Dir["#{RbConfig::CONFIG["rubyarchhdrdir"]}/rb_mjit_min_header-#{VERSION}.h"].first
     skip "this Ruby installs no header with the VM's types" unless header
     ruby = renumbered(VERSION.sub(/\d+\z/, "9")) do |library|
-      run!("cc", "-w", "-g", "-fno-eliminate-unused-debug-types", "-shared", "-fPIC", "-xc", header, "-o", "#{library}.debug")
+      run!("cc", "-w", "-g", "-fno-eliminate-unused-debug-types", "-shared", "-fPIC", "-xc", header, "-o",
+           "#{library}.debug")
       run!("objcopy", "-R", ".gnu_debuglink", "-R", ".note.gnu.build-id", library)
       run!("objcopy", "--add-gnu-debuglink=#{library}.debug", library)
     end

@@ -22,7 +22,8 @@ class AttachRightsTest < RbLensTest
     %w[record snapshot top doctor].each do |command|
       run = run_command(*UNPRIVILEGED, "./rblens", command, "--pid", pid)
       assert_equal 1, run.status.exitstatus
-      assert_match(/cannot read process #{pid}: not permitted.*(sudo|SYS_PTRACE).*rblens record -- CMD/, run.out + run.err)
+      assert_match(/cannot read process #{pid}: not permitted.*(sudo|SYS_PTRACE).*rblens record -- CMD/,
+                   run.out + run.err)
     end
   end
 

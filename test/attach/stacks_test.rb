@@ -118,7 +118,8 @@ class AttachStacksTest < RbLensTest
              "[10_000, 20_000].each { |n| thread(n.to_s) { down(n) } }; settle; ready; sleep"
     threads = snapshot("--pid", start(source, env: { "RUBY_THREAD_VM_STACK_SIZE" => (8 << 20).to_s }).pid)
     assert_equal 10_001, names_of(threads["10000"]).count("Object#down")
-    assert_equal ["Kernel#sleep", "(truncated)", "block (2 levels) in <main>"], names_of(threads["20000"]) - ["Object#down"]
+    assert_equal ["Kernel#sleep", "(truncated)", "block (2 levels) in <main>"],
+                 names_of(threads["20000"]) - ["Object#down"]
   end
 
   def test_collections_have_frames_and_a_state

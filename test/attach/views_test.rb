@@ -23,7 +23,8 @@ class AttachViewsTest < RbLensTest
     out = wait_until("it to work") { rblens!("snapshot", "--pid", target.pid.to_s).out[/.*Object#burn.*/m] }
     assert_match(/\AProcess #{target.pid}, Ruby #{VERSION}, 4 threads: .*app.rb\n/, out)
     assert_match(/^Thread main, tid #{target.pid}: running Ruby, and holds the GVL\n/, out)
-    assert_match(/idler-0, tid \d+: idle.*\nThread idler-1.*\n +Kernel#sleep\n +Object#down .*app.rb:1  \(51 times\)/, out)
+    assert_match(/idler-0, tid \d+: idle.*\nThread idler-1.*\n +Kernel#sleep\n +Object#down .*app.rb:1  \(51 times\)/,
+                 out)
     assert_includes out, "evil\\x1B[2J"
     refute_includes out, "\e"
   end
@@ -37,14 +38,16 @@ class AttachViewsTest < RbLensTest
   end
 
   def test_top_sorts_and_shows_one_thread
-    assert_equal ["<main>", "Object#another", "Object#burn"], methods_in(top("--sort", "name")).grep(/main|another|burn/)
+    assert_equal ["<main>", "Object#another", "Object#burn"],
+                 methods_in(top("--sort", "name")).grep(/main|another|burn/)
     assert_equal ["Kernel#sleep", "Object#down"], methods_in(top("--thread", "idler-1")).grep_v(/block/)
     assert_match(/no thread is named nobody/, top("--thread", "nobody"))
   end
 
   def test_top_obeys_keys_and_gives_the_terminal_back
     pid = start(SHOP).pid.to_s
-    PTY.spawn({ "TERM" => "xterm", "NO_COLOR" => "1" }, RBLENS, "top", "--pid", pid, "--refresh=100ms") do |screen, keys, tool|
+    PTY.spawn({ "TERM" => "xterm", "NO_COLOR" => "1" }, RBLENS, "top", "--pid", pid,
+              "--refresh=100ms") do |screen, keys, tool|
       screen.winsize = [30, 100]
       { "" => /all threads while on a CPU, by self/, "t" => /by total/, "\e[B" => /Methods in main, by total/,
         "jn" => /^\e\[2K>.*idler-0.*Methods in idler-0, by name/m, "a " => /all threads.*Space: go on/m,

@@ -32,6 +32,7 @@ struct rbl_attach {
 
     /* The sampler's. */
     size_t asked; /* threads that have yet to stop */
+    rbl_berth berth;
     bool suspending;
     int64_t cpu;
 
@@ -109,7 +110,7 @@ static bool collect(rbl_attach *attach, int64_t spin, int64_t until) {
 }
 
 static void pause_wanted(rbl_attach *attach, rbl_observer *observer) {
-    for (bool nearby = false; !attach->quit && rbl_observer_ask(observer, &nearby);) {
+    for (bool nearby = false; !attach->quit && rbl_observer_ask(observer, &attach->berth, &nearby);) {
         size_t before = attach->asked++;
         int64_t until = rbl_now() + ANSWER_PATIENCE;
         while (attach->asked > before && collect(attach, nearby ? 0 : SPIN, until)) continue;

@@ -158,14 +158,17 @@ bool rbl_observer_tick(rbl_observer *observer, int64_t tick) {
 }
 
 /* A thread that sleeps with the GVL is never paused, and nor is one that is stopped: they stand still as they are. */
-bool rbl_observer_ask(rbl_observer *observer, bool *nearby) {
+bool rbl_observer_ask(rbl_observer *observer, rbl_berth *berth, bool *nearby) {
     if (!observer->wanted) return false;
     EACH_THREAD(observer, it) {
         if (!it->attempts || it->asked) continue;
         observer->wanted--;
         rbl_look_rehearse(observer->looker, it);
         introduce(observer, it);
-        *nearby = check_on_cpu(observer, it) == sched_getcpu();
+        int cpu = check_on_cpu(observer, it);
+        bool shared = it->on_cpu && cpu == sched_getcpu();
+        *nearby = shared && !rbl_berth_avoid(berth, cpu, observer->tick);
+        if (shared && !*nearby) check_on_cpu(observer, it);
         if (it->on_cpu && rbl_pause_ask(it->tid) == 0) return it->asked = it->tid, true;
         it->attempts = 0;
         sample_unpaused(observer, it);

@@ -4,6 +4,7 @@
 #define RBL_CAPTURE_ATTACH_OBSERVER_H
 
 #include "capture/attach/attach.h"
+#include "capture/attach/berth.h"
 #include "capture/attach/pause.h"
 #include "capture/attach/target.h"
 #include "profile/sink.h"
@@ -29,7 +30,7 @@ void rbl_observer_free(rbl_observer *observer);
 bool rbl_observer_tick(rbl_observer *observer, int64_t tick);
 
 /* Asks the next of those to stop; false when there is none. `nearby` says that it needs our own CPU to answer. */
-bool rbl_observer_ask(rbl_observer *observer, bool *nearby);
+bool rbl_observer_ask(rbl_observer *observer, rbl_berth *berth, bool *nearby);
 
 /* If the thread is this observer's, samples and releases it. It may then want to ask again. */
 bool rbl_observer_answer(rbl_observer *observer, rbl_stop *stop);
