@@ -4,8 +4,8 @@
 require "tmpdir"
 require_relative "bench"
 
-ROUNDS = Integer(ENV.fetch("ROUNDS", "5"))
-SECONDS = 2
+ROUNDS = Integer(ENV.fetch("ROUNDS", "7"))
+SECONDS = 1
 RBSPY = ENV.fetch("RBSPY", "rbspy")
 SCRATCH = Dir.mktmpdir("rblens-bench")
 at_exit { FileUtils.remove_entry(SCRATCH) }
@@ -51,8 +51,8 @@ def children_cpu
   Process.times.then { |times| times.cutime + times.cstime }
 end
 
-# The tool's microseconds of CPU for a sample, and the percentage of ticks that it delivered. A short run is taken from a
-# long one, so that starting up does not count.
+# The tool's microseconds of CPU for a sample, and the percentage of ticks that it delivered. A short run is taken from
+# a long one, so that starting up does not count.
 def cost(tool, rate, **target)
   with_target(-> { Bench.spin(600) }, **target) do |pid|
     short, long = [1, 1 + SECONDS].map do |seconds|
@@ -89,18 +89,16 @@ Bench.table("The tool's CPU time for a sample, in microseconds, and the percenta
 
 rows = [100, 1000].product([30, 300]).map do |rate, depth|
   [rate, depth, *estimates do
-    TOOLS.keys.map do |tool|
-      pause(tool, rate, depth)
-    end.then { |all| [*all, all[0] / all[2]] }
+    ours, peers, bare = TOOLS.keys.map { |tool| pause(tool, rate, depth) }
+    [ours, peers, bare, ours / bare]
   end]
 end
 Bench.table("The target's pause, in microseconds", ["Hz", "depth", *TOOLS.keys, "rblens to bare"], rows)
 
 rows = [100, 1000].map do |rate|
   [rate, *estimates do
-    [1, 500].map do |idle|
-      cost("rblens", rate, idle: idle)[0]
-    end.then { |all| [*all, all[1] / all[0]] }
+    one, many = [1, 500].map { |idle| cost("rblens", rate, idle: idle).first }
+    [one, many, many / one]
   end]
 end
 Bench.table("A tick with idle threads, in microseconds", %w[Hz one 500 ratio], rows)
@@ -108,11 +106,7 @@ Bench.table("A tick with idle threads, in microseconds", %w[Hz one 500 ratio], r
 rows = [0, 500].map do |idle|
   with_target(-> { Bench.spin(600) }, depth: 300, idle: idle) do |pid|
     [idle, *estimates do
-      [Bench::BINARY, RBSPY].map do |tool|
-        Bench.timed do
-          run(tool, "snapshot", "--pid=#{pid}")
-        end * 1e3
-      end
+      [Bench::BINARY, RBSPY].map { |tool| Bench.timed { run(tool, "snapshot", "--pid=#{pid}") } * 1e3 }
     end]
   end
 end

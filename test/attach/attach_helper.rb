@@ -2,10 +2,12 @@
 
 require "timeout"
 require_relative "../support/engine_helper"
+require_relative "ruby_copies"
 
 # Starts programs for rblens to attach to. TARGET_RUBY names their Ruby, and with STRIPPED=1 a stripped copy runs.
 module AttachHelper
   include EngineHelper
+  include RubyCopies
 
   TARGET = ENV.fetch("TARGET_RUBY", RbConfig.ruby)
   VERSION = IO.popen([TARGET, "-e", "print RUBY_VERSION"], &:read)
@@ -81,9 +83,8 @@ module AttachHelper
   end
 
   def snapshot(*arguments)
-    JSON.parse(rblens!("snapshot", "--json", *arguments.map(&:to_s)).out).fetch("threads").to_h do |it|
-      [it["name"], it]
-    end
+    threads = JSON.parse(rblens!("snapshot", "--json", *arguments.map(&:to_s)).out).fetch("threads")
+    threads.to_h { |thread| [thread["name"], thread] }
   end
 
   def names_of(thread)
@@ -118,28 +119,6 @@ module AttachHelper
     deadline = Time.now + 20
     sleep 0.005 until (result = yield) || Time.now > deadline
     result || flunk("timed out waiting for #{what}")
-  end
-
-  # Returns a command that runs the target's Ruby from copies of its binary and its library, whose paths it yields.
-  def copy_of_ruby
-    library = run!("ldd", TARGET_BINARY).out[%r{libruby\S* => (/\S+)}, 1] or skip "this Ruby has no libruby"
-    bin, lib = FileUtils.mkdir_p([scratch("ruby/bin"), scratch("ruby/lib")])
-    FileUtils.cp(TARGET_BINARY, binary = "#{bin}/ruby")
-    FileUtils.cp(library, copy = "#{lib}/#{File.basename(library)}")
-    # A relocatable Ruby looks for the rest beside its library.
-    (Dir.children(File.dirname(library)) - Dir.children(lib)).each do |name|
-      File.symlink(File.expand_path("../#{name}", library), "#{lib}/#{name}")
-    end
-    yield binary, copy if block_given?
-    File.write(command = "#{bin}/run", "#!/bin/sh\nLD_LIBRARY_PATH=#{lib} exec #{binary} \"$@\"\n", perm: 0o755)
-    assert_includes run!(command, "--disable-gems", "-e", "print File.read('/proc/self/maps')").out, copy
-    command
-  end
-
-  TARGET_BINARY = IO.popen([TARGET, "-e", "print File.readlink('/proc/self/exe')"], &:read)
-
-  def stripped_ruby
-    @stripped_ruby ||= copy_of_ruby { |*files| run!("strip", "--strip-all", *files) }
   end
 
   def dump_core(target)

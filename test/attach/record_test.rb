@@ -105,8 +105,8 @@ class AttachRecordTest < RbLensTest
 
   def test_a_launched_command_keeps_its_status_its_output_and_its_environment
     path = program("burn 0.3; print ENV.keys.grep(/RBLENS_(OUT|SESSION|MODE)|RUBYOPT/); exit 7")
-    run = rblens("record", "--engine", "attach", "-o", "a.rbl", "--", "sh", "-c", "sleep 0.1; #{TARGET} #{path}; exit $?",
-                 env: { "RUBYOPT" => nil })
+    script = "sleep 0.1; #{TARGET} #{path}; exit $?"
+    run = rblens("record", "--engine", "attach", "-o", "a.rbl", "--", "sh", "-c", script, env: { "RUBYOPT" => nil })
     assert_equal [7, "[]"], [run.status.exitstatus, run.out]
     assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.2
   end

@@ -40,7 +40,8 @@ class AttachStacksTest < RbLensTest
 
   EXPECTED = {
     "method" => [["Kernel#sleep", nil], ["block (2 levels) in Shop::Cart#total", 7], ["Shop::Till#ring", 2],
-                 ["block in Shop::Cart#total", 7], ["Array#each", nil], ["Shop::Cart#total", 6], ["block in <main>", 19]],
+                 ["block in Shop::Cart#total", 7], ["Array#each", nil], ["Shop::Cart#total", 6],
+                 ["block in <main>", 19]],
     "defined" => [["IO#read", nil], ["Array#then_read", 18], ["block in <class:Cart>", 15], ["block in <main>", 21]],
     "anonymous" => [["Kernel#sleep", nil], ["nap", 22], ["block in <main>", 22]],
     "fiber" => [["Kernel#sleep", nil], ["block (2 levels) in <main>", 24]]
@@ -57,7 +58,7 @@ class AttachStacksTest < RbLensTest
 
   def test_names_and_lines_equal_the_in_process_engines
     skip "the in-process engine needs Ruby 2.7" unless since?("2.7")
-    file = program("#{PARKED}def work\n  i = 0\n  i += 1 while i < 50_000\nend\nstop = Time.now + 0.6\n" \
+    file = program("#{PARKED}def work\n  i = 0\n  i += 1 while i < 50_000\nend\nstop = Time.now + 1\n" \
                    "[1].each { work while Time.now < stop }")
     inside, outside = %w[inproc attach].map { |name| lasting(record("--engine", name, file: file).report) }
     assert_equal inside, outside
@@ -177,8 +178,8 @@ class AttachStacksTest < RbLensTest
   end
 
   def lasting(whole)
-    whole["functions"].select { |function| function["total"] > 0.3 }.to_set do |function|
-      [*function.values_at("name", "file", "line", "kind"), function["lines"].select { |_, time| time > 0.3 }.keys]
+    whole["functions"].select { |function| function["total"] > 0.5 }.to_set do |function|
+      [*function.values_at("name", "file", "line", "kind"), function["lines"].select { |_, time| time > 0.5 }.keys]
     end
   end
 
