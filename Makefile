@@ -15,13 +15,17 @@ FLAGS += $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Werror)
 FLAGS += $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # Reading other processes needs Linux.
 OUTSIDE := $(if $(PORTABLE),,$(filter Linux,$(shell uname -s)))
-LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl)
+# For C++ and Rust names, the better of two static libraries, if the compiler has either.
+has = $(and $(OUTSIDE),$(wildcard $(shell $(CC) -print-file-name=$(1))),$(shell echo | $(CC) -include $(2) -E - >/dev/null 2>&1 && echo $(1)))
+DEMANGLER := $(or $(call has,libiberty.a,libiberty/demangle.h),$(call has,libsupc++.a,elfutils/libdw.h))
+FLAGS += $(if $(DEMANGLER),$(if $(filter libiberty.a,$(DEMANGLER)),-DRBL_LIBIBERTY,-DRBL_LIBSUPCXX))
+LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl) $(addprefix -l:,$(DEMANGLER))
 
-PARTS := base profile vm capture report export $(if $(OUTSIDE),vm/outside capture/attach report/outside)
+PARTS := base profile vm capture report export $(if $(OUTSIDE),vm/outside native capture/attach report/outside)
 CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,$(PARTS))))
 CLI := $(wildcard src/cli/*.c $(if $(OUTSIDE),src/cli/outside/*.c))
 C_TESTS := $(patsubst test/c/%.c,$(BUILD)/test/%,$(wildcard test/c/*_test.c test/c/*/*_test.c))
-C_TESTS += $(if $(OUTSIDE),$(BUILD)/test/attach_fuzz)
+C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/native_unwind,$(filter-out $(BUILD)/test/native/%,$(C_TESTS)))
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
@@ -57,6 +61,10 @@ $(BUILD)/test/attach_fuzz: $(call objects,test/attach/fuzz.c $(C_SUPPORT)) $(BUI
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
+$(BUILD)/test/native_unwind: $(call objects,test/native/unwind.c $(C_SUPPORT)) $(BUILD)/libcore.a
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
 $(BUILD)/lib/%.rb: lib/%.rb
 	@mkdir -p $(@D) && cp $< $@
 
@@ -69,7 +77,7 @@ ext: EXT_FLAGS = $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),$(STRICT) $(add
 ext: EXT_CC = $(if $(filter default,$(origin CC)),,RBLENS_CC='$(CC)')
 ext: $(LIB)
 	@mkdir -p $(BUILD)/ext/$(ABI) $(BUILD)/lib/rblens/$(ABI)
-	@cd $(BUILD)/ext/$(ABI) && echo $(EXT_CC) $(EXT_FLAGS) $(wildcard src/*/*.c src/*/*/*.c ext/*/*.c) > wanted && \
+	@cd $(BUILD)/ext/$(ABI) && echo $(EXT_CC) $(EXT_FLAGS) $(wildcard src/*/*.c src/*/*/*.c src/*/*/*/*.c ext/*/*.c) > wanted && \
 	if ! cmp -s wanted configured || [ '$(CURDIR)/ext/rblens/extconf.rb' -nt configured ]; then \
 		rm -f *.o *.d *.c && $(EXT_CC) RBLENS_CFLAGS='$(EXT_FLAGS)' $(RUBY) '$(CURDIR)/ext/rblens/extconf.rb' >&2 && \
 		cp wanted configured; fi
@@ -109,7 +117,7 @@ verify:
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
-BENCHES ?= sample slowdown size attach
+BENCHES ?= sample slowdown size attach native
 bench:
 	@tools/setup bench
 	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \

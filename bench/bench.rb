@@ -34,6 +34,12 @@ module Bench
       Probe.stop_bare_timer
     end,
     "rblens" => ->(interval, &work) { RbLens.profile(interval: interval, &work) },
+    "rblens native" => ->(interval, &work) { RbLens.profile(interval: interval, native: true, &work) },
+    "pf2" => lambda do |interval, &work|
+      Pf2.start(interval_ms: (interval * 1e3).round, time_mode: :wall)
+      work.call
+      Pf2.stop
+    end,
     "stackprof" => lambda { |interval, &work|
       StackProf.run(mode: :wall, raw: true, interval: (interval * 1e6).round, &work)
     },

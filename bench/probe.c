@@ -28,7 +28,7 @@ static timer_t bare_timer;
 /* Does all that the handler does at the next tick, without waiting for it. */
 static VALUE tick(VALUE self) {
     rbl_inproc_thread *thread = rbl_threads_current();
-    rbl_running_on_signal(thread->target, thread->accounted + rbl_engine.interval + rbl_now() % 2);
+    rbl_running_on_signal(thread->target, thread->accounted + rbl_engine.interval + rbl_now() % 2, NULL);
     return self;
 }
 

@@ -7,6 +7,9 @@ require "open3"
 require "rbconfig"
 require "tmpdir"
 
+# LeakSanitizer can crash on the thread-local storage of a library that was loaded late, as libdw is.
+ENV["ASAN_OPTIONS"] ||= "intercept_tls_get_addr=0"
+
 # What every test shares: the built product, a scratch directory, and ways to run things.
 class RbLensTest < Minitest::Test
   ROOT = File.expand_path("..", __dir__)

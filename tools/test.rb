@@ -6,6 +6,7 @@
 require_relative "suites"
 
 BUILD = ENV.fetch("BUILD", "build")
+LINUX = RUBY_PLATFORM.include?("linux")
 TRUTH = Suites.files("test/engine/truth_test.rb")
 HAZARDS = Suites.files("test/engine/hazards_test.rb")
 RECORD = Suites.files("test/cli/record*_test.rb")
@@ -16,7 +17,7 @@ def attach(*names)
 end
 
 def c_tests(suites, build, title)
-  Suites.files("test/c/**/*_test.c").each do |source|
+  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/native/*"))).each do |source|
     name = source.delete_prefix("test/c/").delete_suffix(".c")
     suites.run("#{title} #{name}", [File.join(build, "test", name)])
   end
@@ -27,9 +28,14 @@ def ruby_tests(suites, ruby, groups, env = {})
   groups.each { |title, files| suites.run("Ruby #{version} #{title}", Suites.minitest(ruby, files), env) }
 end
 
+def native_tests(suites, ruby, names, env = {})
+  files = names.map { |name| "test/native/#{name}_test.rb" }
+  ruby_tests(suites, ruby, { "native #{names.join(", ")}" => files }, env) if LINUX
+end
+
 # These run under this Ruby, and attach to `target`.
 def attach_tests(suites, target, groups, env = {})
-  return unless RUBY_PLATFORM.include?("linux")
+  return unless LINUX
 
   groups.each do |title, files|
     suites.run("Attached to Ruby #{Suites.version(target)}: #{title}", Suites.minitest(RbConfig.ruby, files),
@@ -49,6 +55,7 @@ def variants(suites, rubies)
   c_tests(suites, build, "ASan and UBSan")
   ruby_tests(suites, rubies.first, { "reading, with ASan and UBSan" => READING }, "BUILD" => build)
   attach_tests(suites, rubies.first, { "with ASan and UBSan" => attach("fuzz", "views", "refusals") }, "BUILD" => build)
+  native_tests(suites, rubies.first, %w[unwinder], "BUILD" => build)
   build = variant("musl", "CC=tools/musl-cc", "binary", "c-tests")
   c_tests(suites, build, "musl")
   attach_tests(suites, rubies.first, { "from musl" => attach("views") }, "BUILD" => build)
@@ -67,11 +74,14 @@ ARGV.each do |ruby|
   ruby_tests(suites, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS, "hazards" => HAZARDS,
                              "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD })
   attach_tests(suites, ruby, { "stacks" => attach("stacks"), "hazards" => attach("hazards") })
+  native_tests(suites, ruby, %w[order])
 end
 ruby_tests(suites, ARGV.first, { "reading" => READING, "exports" => Suites.files("test/export/*_test.rb"),
                                  "install" => Suites.files("test/install/*_test.rb") })
 attach_tests(suites, ARGV.first, { "commands" => attach("record", "refusals", "rights", "views"),
                                    "layouts" => Suites.files("test/layout/*_test.rb") })
+native_tests(suites, ARGV.first, %w[names real unwinder])
+native_tests(suites, ARGV.last, %w[stacks use])
 attach_tests(suites, ARGV.last, { "harm" => attach("harm", "fuzz"), "truth" => attach("truth") })
 ruby_tests(suites, ARGV.last, { "truth" => TRUTH })
 variants(suites, ARGV) if ENV["VARIANTS"]

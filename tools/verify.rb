@@ -11,6 +11,7 @@ RUBIES = ENV.fetch("RBLENS_RUBIES").split
 TARGETS = ENV.fetch("RBLENS_OLD_RUBIES").split + RUBIES
 ENDS = [RUBIES.fetch(1), RUBIES.last].freeze
 SETTINGS = %w[wall/signal wall/thread cpu/signal cpu/thread].join(",")
+NATIVE = { "HAZARD_SETTINGS" => "wall/native,cpu/native" }.freeze
 ATTACH_SETTINGS = %w[wall/pausing wall/nonblocking cpu/pausing cpu/nonblocking].join(",")
 REPEATS = 20
 
@@ -24,7 +25,7 @@ end
 SOURCES = Suites.files("{src,ext,lib}/**/*.*", "test/test_helper.rb",
                        "test/{c,engine,hazards,support,workloads}/**/*.*")
 INSIDE = stamps_for(SOURCES.grep_v(%r{/(attach|outside)/}))
-OUTSIDE = stamps_for(SOURCES + Suites.files("test/attach/**/*.*"))
+OUTSIDE = stamps_for(SOURCES + Suites.files("test/{attach,native}/**/*.*"))
 
 def make(*arguments)
   system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", *arguments, chdir: Suites::ROOT, exception: true)
@@ -38,6 +39,11 @@ end
 def outside(title, ruby, test, env = {})
   Step.new("attach: #{title} on #{Suites.version(ruby)}", Suites.minitest("ruby", ["test/attach/#{test}_test.rb"]),
            env.merge("TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/truth.log"), OUTSIDE)
+end
+
+def native(title, ruby, test, env = {})
+  Step.new("native: #{title} on #{Suites.version(ruby)}", Suites.minitest(ruby, ["test/#{test}_test.rb"]),
+           env.merge("TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/perf.log"), OUTSIDE)
 end
 
 def hazards(title, ruby, env = {})
@@ -80,18 +86,24 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           fuzzing("fuzzing", "profile/fuzz_test", 10_000, INSIDE),
           *RUBIES.map { |ruby| outside("hazards", ruby, "hazards", "HAZARD_SETTINGS" => ATTACH_SETTINGS) },
           *ENDS.map { |ruby| outside("harm", ruby, "harm", "KILLS" => "1000") },
-          *TARGETS.map { |ruby| outside("fuzzing", ruby, "fuzz", "FUZZ_RUNS" => "2000", "BUILD" => "build/sanitized") }]
+          *TARGETS.map { |ruby| outside("fuzzing", ruby, "fuzz", "FUZZ_RUNS" => "2000", "BUILD" => "build/sanitized") },
+          *RUBIES.map { |ruby| native("hazards", ruby, "engine/hazards", NATIVE) },
+          *RUBIES.map { |ruby| outside("native hazards", ruby, "hazards", NATIVE) },
+          native("fuzzing", "ruby", "native/unwinder", "FUZZ_RUNS" => "20000", "BUILD" => "build/sanitized")]
 truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
           *ENDS.map { |ruby| inside("truth with thread", ruby, "truth", "TRUTH_SCHEDULER" => "thread") },
           *TARGETS.map { |ruby| outside("truth", ruby, "truth") },
-          *RUBIES.last(3).map { |ruby| outside("truth, stripped,", ruby, "truth", "STRIPPED" => "1") }]
+          *RUBIES.last(3).map { |ruby| outside("truth, stripped,", ruby, "truth", "STRIPPED" => "1") },
+          *RUBIES.product(%w[order stacks names use]).map { |ruby, test| native(test, ruby, "native/#{test}") },
+          *[RUBIES.first, RUBIES.last].map { |ruby| native("real programs", ruby, "native/real") }]
 
 suites = Suites.new
 run_steps(suites, others, Integer(ENV.fetch("JOBS", "1")))
 # Without a free core our thread ticks late, so these run alone.
 run_steps(suites, truths, 1)
-{ "in-process" => INSIDE, "attached" => OUTSIDE }.each do |engine, stamps|
-  next unless File.exist?(log = "#{stamps}/truth.log")
+{ "in-process" => "#{INSIDE}/truth.log", "attached" => "#{OUTSIDE}/truth.log",
+  "against perf" => "#{OUTSIDE}/perf.log" }.each do |engine, log|
+  next unless File.exist?(log)
 
   latest = File.readlines(log).to_h { |line| line.chomp.rpartition(" ").values_at(0, 2) }
   puts "The worst error #{engine}, in points of share: #{latest.max_by { |_, error| error.to_f }.join(" ")}"

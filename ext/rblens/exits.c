@@ -1,5 +1,5 @@
-/* Steps in before the calls that would catch the sampler out: those that end a process without its exit handlers, and
- * a trap of our signal. The methods are replaced in place: under a prepended module, a library's alias chain would
+/* Steps in at the calls that would catch the sampler out: those that end a process without its exit handlers, a fork,
+ * and a trap of our signal. The methods are replaced in place: under a prepended module, a library's alias chain would
  * call itself for ever. */
 #include "binding.h"
 
@@ -16,12 +16,16 @@ static VALUE step_in(VALUE originals, int argc, VALUE *argv, VALUE self) {
     VALUE original = rb_funcall(rb_hash_fetch(originals, ID2SYM(name)), rb_intern("bind"), 1, self);
     /* A daemon's parent ends at once, so the child would tell of itself too late. */
     if (name == rb_intern("daemon")) rbl_fork_leave_marker(child_marker);
-    if (name != rb_intern("trap")) {
+    if (name == rb_intern("trap")) {
+        /* A real-time signal has no name. */
+        if (argc > 0 && FIXNUM_P(argv[0])) rbl_sampler_give_up_signal((int)FIX2LONG(argv[0]));
+    } else if (name != rb_intern("_fork")) {
         rbl_sampler_checkpoint();
-    } else if (argc > 0 && FIXNUM_P(argv[0])) { /* a real-time signal has no name */
-        rbl_sampler_give_up_signal((int)FIX2LONG(argv[0]));
     }
-    return rb_method_call_kw(argc, argv, original, RB_PASS_CALLED_KEYWORDS);
+    VALUE result = rb_method_call_kw(argc, argv, original, RB_PASS_CALLED_KEYWORDS);
+    /* A child could spend its life in one C call, and never reach a safe point. */
+    rbl_fork_resume();
+    return result;
 }
 
 static VALUE through_object(int argc, VALUE *argv, VALUE self) {
@@ -51,7 +55,7 @@ static VALUE own_method(VALUE owner, ID name) {
 }
 
 static void wrap(VALUE owner, VALUE *originals, VALUE (*wrapper)(int, VALUE *, VALUE)) {
-    static const char *const names[] = {"exec", "exit!", "daemon", "trap"};
+    static const char *const names[] = {"exec", "exit!", "daemon", "_fork", "trap"};
     rb_gc_register_address(originals);
     *originals = rb_hash_new();
     for (size_t i = 0; i < RBL_COUNT(names) && !OBJ_FROZEN(owner); i++) {

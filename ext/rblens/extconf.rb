@@ -48,10 +48,25 @@ def objects(sources)
   sources.map { |source| source.sub(/\.c\z/, ".o") }
 end
 
-core = stand_ins("src/{base,profile,vm,capture,report,export}/*.c")
-outside = RUBY_PLATFORM.include?("linux") && !ENV.fetch("RBLENS_CFLAGS", "").include?("-DRBL_PORTABLE")
-cli = stand_ins("src/cli/*.c", *("src/{*/outside,capture/attach}/*.c" if outside))
-$srcs = core + stand_ins("src/capture/inproc/*.c") + Dir.glob("*.c", base: __dir__).grep_v(/\Asrc_/).sort
+# For C++ and Rust names. Either library is linked in, and kept from the program's sight.
+def demangler
+  iberty = try_link("#include <libiberty/demangle.h>\nint main(void) { return rust_demangle_callback(0, 0, 0, 0); }",
+                    "-shared -fPIC -l:libiberty.a")
+  return %w[-DRBL_LIBIBERTY -l:libiberty.a] if iberty
+
+  try_link("int main(void) { return 0; }", "-l:libsupc++.a") ? %w[-DRBL_LIBSUPCXX -l:libsupc++.a] : []
+end
+
+linux = RUBY_PLATFORM.include?("linux") && !ENV.fetch("RBLENS_CFLAGS", "").include?("-DRBL_PORTABLE")
+demangling, demangling_library = demangler if linux
+linux_libs = "#{demangling_library} -Wl,--exclude-libs,ALL -ldl" if linux
+$defs << demangling if demangling
+$libs << " #{linux_libs}"
+
+core = stand_ins("src/{base,profile,vm,capture,report,export#{",native" if linux}}/*.c")
+cli = stand_ins("src/cli/*.c", *("src/{*/outside,capture/attach}/*.c" if linux))
+$srcs = core + stand_ins("src/capture/inproc/#{"**/" if linux}*.c") + Dir.glob("*.c",
+                                                                               base: __dir__).grep_v(/\Asrc_/).sort
 $INCFLAGS << " -I$(srcdir)/../../src -I$(srcdir)/../.."
 # A newer compiler's warning must not fail an install.
 $warnflags = ""
@@ -68,7 +83,7 @@ File.write("Makefile", <<~MAKE, mode: "a")
   all: rblens
   rblens: #{objects(core + cli).join(" ")}
   \t$(ECHO) linking rblens
-  \t$(Q) $(CC) -o $@ #{objects(core + cli).join(" ")} $(LIBPATH) $(ldflags) -lz -lm -lpthread #{"-ldl" if outside}
+  \t$(Q) $(CC) -o $@ #{objects(core + cli).join(" ")} $(LIBPATH) $(ldflags) -lz -lm -lpthread #{linux_libs}
   install: install-binary
   install-binary: rblens
   \t$(Q) $(MAKEDIRS) $(RUBYARCHDIR)

@@ -54,6 +54,10 @@ static VALUE initialize(VALUE self, VALUE request) {
     rbl_recording *recording = unwrap(self);
     Check_Type(request, T_HASH);
     recording->mode = field(request, "mode") == ID2SYM(rb_intern("cpu")) ? RBL_MODE_CPU : RBL_MODE_WALL;
+    VALUE native = field(request, "native");
+    recording->native = native == ID2SYM(rb_intern("all")) ? RBL_NATIVE_ALL
+                        : RTEST(native)                    ? RBL_NATIVE_FOLDED
+                                                           : RBL_NATIVE_NONE;
     recording->without_signals = field(request, "scheduler") == ID2SYM(rb_intern("thread"));
     recording->interval = rbl_clamp(NUM2LL(field(request, "interval")), RBL_MIN_INTERVAL, RBL_MAX_INTERVAL);
     recording->track_new_threads = RTEST(field(request, "track_new_threads"));

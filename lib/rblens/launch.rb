@@ -7,7 +7,7 @@ module RbLens
   # execs adds to it, and so do its descendants if RBLENS_SUBPROCESSES is set.
   module Launch
     VARIABLES = { mode: "RBLENS_MODE", interval: "RBLENS_INTERVAL", scheduler: "RBLENS_SCHEDULER",
-                  duration: "RBLENS_DURATION" }.freeze
+                  duration: "RBLENS_DURATION", native: "RBLENS_NATIVE" }.freeze
 
     @launched = @claimed = false
 
@@ -68,7 +68,7 @@ module RbLens
       # A bare number is seconds, as in the Ruby API.
       def settings
         given = VARIABLES.transform_values { |name| setting(name) }.compact
-        given.transform_values { |value| Float(value, exception: false) || value }
+        given.merge(given.slice(:interval, :duration).transform_values { |text| Float(text, exception: false) || text })
       end
 
       # The duration runs from the start of the first process. If it is over this returns nil, unless the output is

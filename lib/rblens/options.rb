@@ -5,7 +5,9 @@ module RbLens
   class Options
     MODES = %i[wall cpu].freeze
     SCHEDULERS = %i[auto signal thread].freeze
-    NAMES = %i[mode interval scheduler duration out threads track_new_threads subprocesses metadata].freeze
+    NAMES = %i[mode native interval scheduler duration out threads track_new_threads subprocesses metadata].freeze
+    NATIVES = { false => %w[false 0 no off], true => %w[true 1 yes on folded], all: %w[all] }
+              .flat_map { |native, words| words.product([native]) }.to_h.freeze
     MAX_DURATION = 1e9
     MAX_METADATA = 256
 
@@ -24,6 +26,7 @@ module RbLens
       given = given.compact
       @mode = choice(:mode, given.fetch(:mode, :wall), MODES)
       read_timing(given)
+      read_native(given.fetch(:native, false))
       read_threads(given)
       read_output(given)
     end
@@ -34,6 +37,16 @@ module RbLens
       @scheduler = choice(:scheduler, given.fetch(:scheduler, :auto), SCHEDULERS)
       @interval = seconds(:interval, given.fetch(:interval, 0.001), Native::MIN_INTERVAL..Native::MAX_INTERVAL)
       @duration = given[:duration] && seconds(:duration, given[:duration], Native::MIN_INTERVAL..MAX_DURATION)
+    end
+
+    def read_native(value)
+      @native = NATIVES.fetch(value.to_s.downcase) do
+        raise UsageError,
+              "native cannot be #{value.inspect}. Use true, false, or :all for the interpreter's plumbing too."
+      end
+      return unless @native && @scheduler == :thread
+
+      raise UsageError, "native needs signals, and the thread scheduler sends none. Leave one out."
     end
 
     def read_threads(given)

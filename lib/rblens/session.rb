@@ -78,7 +78,7 @@ module RbLens
       { mode: @options.mode, scheduler: @options.scheduler, interval: nanoseconds(@options.interval),
         track_new_threads: @options.track_new_threads, subprocesses: @options.subprocesses, focus: !launched?,
         path: @path, facts: ["command", @launch[:command] || command], metadata: @options.metadata,
-        append: @launch[:append], child_marker: child_marker }
+        native: @options.native, append: @launch[:append], child_marker: child_marker }
     end
 
     def finish(value, keep)

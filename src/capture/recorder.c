@@ -91,11 +91,12 @@ static void add_sample(rbl_recorder *recorder, track *it, rbl_state state, int64
     if (recorder->options.origin.mode == RBL_MODE_WALL) cpu = 0;
     if ((recorder->options.origin.mode == RBL_MODE_WALL ? length : cpu) == 0) return;
 
-    if (open->stack != span->stack || open->state != state || open->labels != span->labels ||
-        open->fiber != span->fiber || open->start + open->length != start) {
+    rbl_stack_id stack = state == RBL_STATE_NATIVE && span->busy_stack ? span->busy_stack : span->stack;
+    if (open->stack != stack || open->state != state || open->labels != span->labels || open->fiber != span->fiber ||
+        open->start + open->length != start) {
         close_sample(recorder, it);
         *open = (rbl_sample){.start = start, .thread = it->thread.id, .state = state};
-        open->stack = span->stack;
+        open->stack = stack;
         open->labels = span->labels;
         open->fiber = span->fiber;
     }

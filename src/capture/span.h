@@ -8,6 +8,14 @@
 /* Where a thread stands with the GVL. */
 typedef enum { RBL_HOLDING, RBL_WANTING, RBL_AWAY, RBL_STANDINGS } rbl_standing;
 
+/* Which native frames a stack has: none, all but the interpreter's plumbing, or all. */
+typedef enum { RBL_NATIVE_NONE, RBL_NATIVE_FOLDED, RBL_NATIVE_ALL, RBL_NATIVES } rbl_native;
+
+/* As a recording's facts and RBLENS_NATIVE have it; NULL for none. */
+static inline const char *rbl_native_name(rbl_native native) {
+    return native == RBL_NATIVE_ALL ? "all" : native ? "folded" : NULL;
+}
+
 /* Why a tick has no sample of its own. docs/engine.md explains each. */
 typedef enum {
     RBL_LOSS_NONE,
@@ -36,6 +44,7 @@ typedef struct {
     int64_t clock_cpu;
     int64_t counted[RBL_STANDINGS];
     rbl_stack_id stack;
+    rbl_stack_id busy_stack; /* for the part that it ran without the GVL, unless 0 */
     rbl_labels_id labels;
     uint32_t fiber;
     uint8_t standing; /* an rbl_standing */

@@ -1,6 +1,10 @@
 /* rblens record: its options, and the choice of engine. */
 #include "cli/record.h"
 
+#if RBL_LINUX
+#include "capture/attach/machine.h"
+#endif
+
 #include <string.h>
 #include <unistd.h>
 
@@ -64,9 +68,20 @@ static rbl_status settle(rbl_record_settings *it, rbl_error *error) {
     if (rbl_destination_is_stdout(&it->destination) && isatty(STDOUT_FILENO)) {
         return rbl_fail(error, RBL_USAGE, "a recording is not for a terminal. Redirect stdout, or give -o a file.");
     }
+    if (it->sampling.native && it->scheduler && strcmp(it->scheduler, "thread") == 0) {
+        return rbl_fail(error, RBL_USAGE, "--native needs signals, and --scheduler thread sends none. Leave one out.");
+    }
     if (outside) it->engine = RBL_ENGINE_ATTACH;
     if (inside || !RBL_LINUX) it->engine = RBL_ENGINE_INPROC;
     return RBL_OK;
+}
+
+static rbl_status check_native(rbl_error *error) {
+#if RBL_LINUX
+    return rbl_machine_support(error);
+#else
+    return rbl_fail(error, RBL_UNSUPPORTED, "--native needs Linux, and a build without PORTABLE. Leave it out.");
+#endif
 }
 
 static bool join_command(char **command, rbl_buf *text) {
@@ -96,6 +111,7 @@ static int run(const char *program, char **argv) {
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &it}, rbl_sampling_options(&it.sampling)};
     rbl_status status = rbl_parse_options(&rbl_record_command, argv, groups, RBL_COUNT(groups), true, &error);
     if (status == RBL_OK) status = settle(&it, &error);
+    if (status == RBL_OK && it.sampling.native) status = check_native(&error);
     if (status == RBL_OK && !join_command(argv, &it.command_text)) status = rbl_fail_memory(&error);
     int exit_status = status == RBL_OK ? record(&it, program) : rbl_exit_status(status, &error);
     rbl_destination_free(&it.destination);
@@ -118,6 +134,7 @@ const rbl_command rbl_record_command = {
             "      --mode MODE     wall (default): all time, asleep too; cpu: time on a CPU\n"
             "      --interval TIME between samples, from 50us. Default: 1ms in-process, 10ms attached\n"
             "      --duration TIME stop profiling after this long; the program goes on\n"
+            "      --native        show C frames too; --native-all adds the interpreter's own plumbing\n"
             "      --subprocesses  also profile the Rubies that it forks or starts\n"
             "      --engine E      auto (default), inproc or attach\n"
             "      --scheduler S   inproc: auto (default), signal, or thread, which sends no signal\n"

@@ -27,6 +27,19 @@ static rbl_status set_nonblocking(void *it, const char *value, rbl_error *error)
     return RBL_OK;
 }
 
+static rbl_status set_native(void *it, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    rbl_native *native = &((rbl_sampling *)it)->native;
+    if (!*native) *native = RBL_NATIVE_FOLDED;
+    return RBL_OK;
+}
+
+static rbl_status set_native_all(void *it, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    ((rbl_sampling *)it)->native = RBL_NATIVE_ALL;
+    return RBL_OK;
+}
+
 static rbl_status set_subprocesses(void *it, const char *value, rbl_error *error) {
     (void)value, (void)error;
     ((rbl_sampling *)it)->subprocesses = true;
@@ -56,6 +69,7 @@ static rbl_status set_duration(void *it, const char *value, rbl_error *error) {
 
 static const rbl_option OPTIONS[] = {
     {"pid", 'p', true, set_pids},        {"nonblocking", 0, false, set_nonblocking},
+    {"native", 0, false, set_native},    {"native-all", 0, false, set_native_all},
     {"mode", 0, true, set_mode},         {"interval", 0, true, set_interval},
     {"duration", 0, true, set_duration}, {"subprocesses", 0, false, set_subprocesses},
 };
@@ -65,7 +79,7 @@ rbl_option_group rbl_pid_option(rbl_sampling *sampling) {
 }
 
 rbl_option_group rbl_target_options(rbl_sampling *sampling) {
-    return (rbl_option_group){OPTIONS, 2, sampling};
+    return (rbl_option_group){OPTIONS, 4, sampling};
 }
 
 rbl_option_group rbl_sampling_options(rbl_sampling *sampling) {

@@ -3,6 +3,7 @@
 #define RBL_CLI_SAMPLING_H
 
 #include "base/vec.h"
+#include "capture/span.h"
 #include "cli/cli.h"
 #include "profile/sample.h"
 
@@ -11,13 +12,14 @@ typedef struct {
     rbl_ids pids;
     bool nonblocking, subprocesses;
     rbl_mode mode;
+    rbl_native native;
     int64_t interval, duration; /* 0 when not given */
 } rbl_sampling;
 
 /* --pid */
 rbl_option_group rbl_pid_option(rbl_sampling *sampling);
 
-/* That, and --nonblocking. */
+/* That, and --nonblocking, --native and --native-all. */
 rbl_option_group rbl_target_options(rbl_sampling *sampling);
 
 /* Those, and --mode, --interval, --duration and --subprocesses. */

@@ -99,7 +99,7 @@ static void put_fact(json *to, const char *name) {
 }
 
 static void put_heading(json *to) {
-    static const char *const facts[] = {"ruby", "scheduler", "walker", "layout", "command", "host", "note"};
+    static const char *const facts[] = {"ruby", "scheduler", "walker", "layout", "native", "command", "host", "note"};
     const rbl_profile *profile = to->profile;
     char began[RBL_UTC_SIZE];
     put_int(top_key(to, "schema"), SCHEMA);

@@ -131,6 +131,19 @@ static void put_gc(const rbl_page *page) {
                    rbl_word_time(gc).text, rbl_word_percent(gc, gc + running).text);
 }
 
+static bool put_native(const rbl_page *page) {
+    int64_t truncated = 0;
+    int64_t all = 0;
+    if (rbl_profile_fact(page->profile, "native").len == 0) return true;
+    if (!rbl_total_truncated(page->profile, &truncated, &all)) return false;
+    if (truncated == 0) return rbl_out_puts(page->out, "C frames are shown, and no stack is cut short.\n"), true;
+    rbl_out_printf(
+        page->out,
+        "C frames are shown. For %s, %s of the time, some could not be read: those stacks have (truncated).\n",
+        rbl_word_time(truncated).text, rbl_word_percent(truncated, all).text);
+    return true;
+}
+
 static void put_caution(const rbl_page *page, rbl_text text) {
     rbl_page_style(page, RBL_STYLE_CAUTION);
     rbl_page_text(page, text, SIZE_MAX);
@@ -204,6 +217,7 @@ bool rbl_summary(const rbl_page *page) {
                    rbl_word_time(cost).text, rbl_word_percent(cost, profile->duration).text,
                    any_process_has(profile, "engine", "inproc") ? "not counting the kernel's signal delivery"
                                                                 : "outside the program");
+    if (!put_native(page)) return false;
     put_caveats(page);
     return put_notes(page);
 }

@@ -1,6 +1,7 @@
 #include "report/totals.h"
 
 #include "base/map.h"
+#include "base/text.h"
 
 static int compare(int64_t a, int64_t b) {
     return (a > b) - (a < b);
@@ -89,6 +90,25 @@ bool rbl_count_fibers(const rbl_profile *profile, rbl_ids *counts) {
     }
     rbl_map_free(&seen);
     return done;
+}
+
+bool rbl_total_truncated(const rbl_profile *profile, int64_t *truncated, int64_t *all) {
+    const rbl_tables *tables = &profile->tables;
+    bool *marked = calloc((size_t)tables->stacks.last + 1, sizeof *marked);
+    if (!marked) return false;
+    for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {
+        rbl_string_id name = rbl_function_at(tables, rbl_stack_function(tables, id))->name;
+        marked[id] =
+            marked[rbl_stack_at(tables, id)->parent] || rbl_text_is(rbl_string_at(tables, name), RBL_NAME_TRUNCATED);
+    }
+    *truncated = *all = 0;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        int64_t weight = rbl_sample_weight(&profile->samples.items[i], profile->mode);
+        *truncated += marked[profile->samples.items[i].stack] ? weight : 0;
+        *all += weight;
+    }
+    free(marked);
+    return true;
 }
 
 int64_t rbl_total_cost(const rbl_profile *profile) {

@@ -27,6 +27,9 @@ bool rbl_total_labels(const rbl_profile *profile, rbl_label_totals *totals);
 /* For each thread, the distinct fibers other than its root. */
 bool rbl_count_fibers(const rbl_profile *profile, rbl_ids *counts);
 
+/* The weight of the samples whose stack has `(truncated)`, and of all. */
+bool rbl_total_truncated(const rbl_profile *profile, int64_t *truncated, int64_t *all);
+
 /* The profiler's own CPU time, in all processes. */
 int64_t rbl_total_cost(const rbl_profile *profile);
 

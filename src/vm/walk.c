@@ -137,6 +137,24 @@ bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top
     return true;
 }
 
+void rbl_vm_walk_entries(const rbl_vm *vm, const rbl_vm_stack *stack, const rbl_vm_walk *walk, uint32_t known,
+                         rbl_vm_entry *entries) {
+    const rbl_layout *layout = vm->layout;
+    for (uint32_t i = 0; i < walk->depth; i++) {
+        const rbl_vm_frame *frame = &walk->frames[i];
+        rbl_addr cfp = stack->root - (i + 1) * (uint64_t)layout->cfp_size;
+        uint64_t flags = rbl_vm_word(vm, rbl_vm_word(vm, cfp, layout->cfp_ep), 0);
+        entries[i].executes = frame->iseq && flags & RBL_FRAME_FINISH;
+        if (frame->iseq || !frame->method) {
+            bool block = (flags & RBL_FRAME_MAGIC_MASK) == RBL_FRAME_IFUNC;
+            entries[i].function = block ? rbl_vm_word(vm, walk->raw[i].iseq, RBL_IFUNC_FUNCTION) : 0;
+        } else if (i >= known) {
+            entries[i].function =
+                rbl_vm_word(vm, rbl_vm_word(vm, frame->method, layout->method_definition), RBL_DEFINITION_FUNCTION);
+        }
+    }
+}
+
 uint64_t rbl_vm_stack_signature(const rbl_vm *vm, const rbl_vm_stack *stack) {
     const rbl_layout *layout = vm->layout;
     uint64_t signature = stack->top;

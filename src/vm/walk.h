@@ -44,6 +44,16 @@ rbl_vm_raw_frame rbl_vm_raw_frame_at(const rbl_vm *vm, rbl_addr cfp);
  * torn; then, and if it is abandoned, `walk` is left empty. */
 bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk);
 
+/* What ties a control frame to the native stack. */
+typedef struct {
+    rbl_addr function; /* of a C method or a C block; else 0 */
+    bool executes;     /* a call of rb_vm_exec was made to run it */
+} rbl_vm_entry;
+
+/* Fills in an entry for each frame of a walk of `stack`. The first `known` have their C methods' functions already. */
+void rbl_vm_walk_entries(const rbl_vm *vm, const rbl_vm_stack *stack, const rbl_vm_walk *walk, uint32_t known,
+                         rbl_vm_entry *entries);
+
 /* Changes when the stack does. It reads no object, so it may run while the heap is being compacted. */
 uint64_t rbl_vm_stack_signature(const rbl_vm *vm, const rbl_vm_stack *stack);
 

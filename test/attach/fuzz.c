@@ -47,7 +47,7 @@ static bool read_corrupt(void *memory, rbl_addr address, void *out, size_t len) 
 static size_t look_at_all(rbl_target *target) {
     rbl_tables tables = {0};
     rbl_roster roster = {0};
-    rbl_looker *looker = rbl_looker_new(target, &tables);
+    rbl_looker *looker = rbl_looker_new(target, &tables, RBL_NATIVE_NONE);
     size_t whole = 0;
     rbl_roster_count(&roster, target, &tables);
     rbl_roster_prune(&roster);

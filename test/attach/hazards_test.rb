@@ -7,7 +7,7 @@ require_relative "attach_helper"
 class AttachHazardsTest < RbLensTest
   include AttachHelper
 
-  SETTINGS = %w[wall/pausing cpu/pausing wall/nonblocking].freeze
+  SETTINGS = %w[wall/pausing cpu/pausing wall/nonblocking wall/native].freeze
 
   Dir.children(HAZARDS).sort.each_with_index do |name, index|
     own = SETTINGS.rotate(index + VERSION[/\A\d+\.(\d+)/, 1].to_i).first
@@ -21,7 +21,7 @@ class AttachHazardsTest < RbLensTest
   private
 
   def assert_unharmed(file, mode, manner)
-    options = ["--interval", "100us", "--mode", mode, "--subprocesses", *("--nonblocking" if manner == "nonblocking")]
+    options = ["--interval", "100us", "--mode", mode, "--subprocesses", *("--#{manner}" unless manner == "pausing")]
     recorded = record(*options, file: file)
     if recorded.out.start_with?("skip: ")
       assert_equal recorded.out, run!(target_ruby, file).out, "it skips only under the profiler"

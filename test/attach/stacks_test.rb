@@ -73,10 +73,8 @@ class AttachStacksTest < RbLensTest
 
   def test_every_state_is_told_and_tids_are_the_systems
     target = start(<<~RUBY)
-      require "zlib"
-      text = "ab" * (20 << 20)
       thread("sleeper") { sleep }
-      thread("compressor") { loop { Zlib::Deflate.deflate(text) } }
+      thread("reader") { File.open("/dev/urandom") { |file| loop { file.sysread(100 << 20, @bytes ||= +"") } } }
       thread("rival") { burn }
       ready
       burn
@@ -84,11 +82,11 @@ class AttachStacksTest < RbLensTest
     seen = wait_until("each state") do
       threads = snapshot("--pid", target.pid)
       states = threads.transform_values { |thread| thread["state"] }
-      threads if states.values_at("sleeper", "compressor", "main", "rival") == %w[idle native running waiting]
+      threads if states.values_at("sleeper", "reader", "main", "rival") == %w[idle native running waiting]
     end
     assert_equal [target.pid] * 2, seen["main"].values_at("pid", "tid")
     # Ruby gives the system a thread's name.
-    %w[sleeper compressor rival].each do |name|
+    %w[sleeper reader rival].each do |name|
       assert_equal "#{name}\n", File.read("/proc/#{target.pid}/task/#{seen[name]["tid"]}/comm")
     end
   end

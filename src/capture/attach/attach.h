@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "capture/span.h"
 #include "profile/sample.h"
 
 #include <sys/types.h>
@@ -17,6 +18,7 @@ enum { RBL_ATTACH_BACKLOG = 64 << 20 };
 
 typedef struct {
     rbl_mode mode;
+    rbl_native native; /* check rbl_machine_support first */
     int64_t interval;
     int64_t duration; /* from the first sample; 0 for no limit */
     /* Unless 0, the recording is cut into pieces this long, and what one rbl_attach_take gives stands alone. */

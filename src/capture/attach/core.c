@@ -1,6 +1,8 @@
 #include "capture/attach/core.h"
 
+#include "base/search.h"
 #include "base/text.h"
+#include "native/registers.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -13,7 +15,7 @@
 enum { MAX_HEADERS = 1 << 20, MAX_NOTES = 256 << 20, FILE_ENTRY_SIZE = 3 * RBL_WORD };
 
 /* Within the 64-bit kernel's elf_prstatus and elf_prpsinfo. */
-enum { STATUS_TID = 32, INFO_PID = 24, INFO_TITLE = 56, INFO_TITLE_SIZE = 80 };
+enum { STATUS_TID = 32, STATUS_REGISTERS = 112, INFO_PID = 24, INFO_TITLE = 56, INFO_TITLE_SIZE = 80 };
 
 enum { UNOPENED = -2, UNUSABLE = -1 };
 
@@ -23,6 +25,7 @@ typedef struct {
     uint64_t offset;
     const char *path; /* within the notes */
     int fd;
+    bool executable;
 } extent;
 
 typedef RBL_VEC(extent) extents;
@@ -34,7 +37,7 @@ struct rbl_core {
     const char *changed; /* a file with Ruby in its name that is not what the process had */
     extents dumped, mapped;
     rbl_buf notes;
-    rbl_ids tids;
+    RBL_VEC(rbl_text) threads; /* within the notes */
     pid_t pid;
     rbl_text title;
 };
@@ -57,8 +60,12 @@ static void note_files(rbl_core *core, rbl_text note) {
     const char *path = note.bytes + 2 * RBL_WORD + count * FILE_ENTRY_SIZE;
     for (size_t i = 0, at = 2 * RBL_WORD; i < count; i++, at += FILE_ENTRY_SIZE) {
         const char *end = memchr(path, '\0', (size_t)(note.bytes + note.len - path));
-        extent file = {number_in(note, at, RBL_WORD), number_in(note, at + RBL_WORD, RBL_WORD),
-                       number_in(note, at + 2 * RBL_WORD, RBL_WORD) * page, path, UNOPENED};
+        extent file = {number_in(note, at, RBL_WORD),
+                       number_in(note, at + RBL_WORD, RBL_WORD),
+                       number_in(note, at + 2 * RBL_WORD, RBL_WORD) * page,
+                       path,
+                       UNOPENED,
+                       false};
         if (!end || !RBL_VEC_PUSH(&core->mapped, file)) return;
         path = end + 1;
     }
@@ -77,7 +84,7 @@ static void parse_notes(rbl_core *core) {
         if (at > notes.len || head.n_descsz > notes.len - at) return;
         rbl_text note = {notes.bytes + at, head.n_descsz};
         if (head.n_type == NT_FILE) note_files(core, note);
-        if (head.n_type == NT_PRSTATUS) (void)RBL_VEC_PUSH(&core->tids, (uint32_t)number_in(note, STATUS_TID, 4));
+        if (head.n_type == NT_PRSTATUS) (void)RBL_VEC_PUSH(&core->threads, note);
         if (head.n_type != NT_PRPSINFO || note.len < INFO_TITLE + INFO_TITLE_SIZE) continue;
         core->pid = (pid_t)(number_in(note, INFO_PID, 4) & INT32_MAX);
         core->title = (rbl_text){note.bytes + INFO_TITLE, strnlen(note.bytes + INFO_TITLE, INFO_TITLE_SIZE)};
@@ -93,13 +100,12 @@ static bool add_part(rbl_core *core, const Elf64_Phdr *part, uint64_t file_size)
         if (room && read_at(core->fd, part->p_offset, room, present)) core->notes.len += present;
         return room != NULL;
     }
-    extent memory = {part->p_vaddr, part->p_vaddr + present, part->p_offset, NULL, core->fd};
+    extent memory = {part->p_vaddr, part->p_vaddr + present, part->p_offset, NULL, core->fd, part->p_flags & PF_X};
     return part->p_type != PT_LOAD || memory.end <= memory.start || RBL_VEC_PUSH(&core->dumped, memory);
 }
 
 static int by_start(const void *a, const void *b) {
-    return (((const extent *)a)->start > ((const extent *)b)->start) -
-           (((const extent *)a)->start < ((const extent *)b)->start);
+    return rbl_compare(((const extent *)a)->start, ((const extent *)b)->start);
 }
 
 static rbl_status parse(rbl_core *core, rbl_error *error) {
@@ -143,21 +149,13 @@ void rbl_core_free(rbl_core *core) {
     if (core->fd >= 0) close(core->fd);
     RBL_VEC_FREE(&core->dumped);
     RBL_VEC_FREE(&core->mapped);
-    RBL_VEC_FREE(&core->tids);
+    RBL_VEC_FREE(&core->threads);
     rbl_buf_free(&core->notes);
     free(core);
 }
 
 static extent *extent_at(const extents *list, rbl_addr address) {
-    size_t low = 0;
-    for (size_t high = list->len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (list->items[middle].start <= address) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
+    size_t low = rbl_count_before(list->items, list->len, sizeof(extent), address);
     return low > 0 && address < list->items[low - 1].end ? &list->items[low - 1] : NULL;
 }
 
@@ -225,11 +223,51 @@ pid_t rbl_core_describe(const rbl_core *core, rbl_buf *title, rbl_loadeds *loade
     return core->pid;
 }
 
-bool rbl_core_has_thread(const rbl_core *core, pid_t tid) {
-    for (size_t i = 0; tid && i < core->tids.len; i++) {
-        if (core->tids.items[i] == (uint32_t)tid) return true;
+pid_t rbl_core_tid(const rbl_core *core, size_t index) {
+    return index < core->threads.len ? (pid_t)(number_in(core->threads.items[index], STATUS_TID, 4) & INT32_MAX) : 0;
+}
+
+rbl_text rbl_core_registers(const rbl_core *core, pid_t tid) {
+    for (size_t i = 0; tid && i < core->threads.len; i++) {
+        rbl_text note = core->threads.items[i];
+        if (rbl_core_tid(core, i) != tid || note.len <= STATUS_REGISTERS) continue;
+        return (rbl_text){note.bytes + STATUS_REGISTERS, note.len - STATUS_REGISTERS};
     }
-    return false;
+    return (rbl_text){"", 0};
+}
+
+bool rbl_core_has_thread(const rbl_core *core, pid_t tid) {
+    return rbl_core_registers(core, tid).len > 0;
+}
+
+size_t rbl_core_read_some(rbl_core *core, rbl_range range) {
+    const extent *it = extent_at(&core->dumped, range.address);
+    range.len = it ? rbl_distance_up(range.address, it->end, range.len) : 0;
+    return read_range(core, range) ? range.len : 0;
+}
+
+static void put_map(const extent *it, uint64_t offset, const char *path, rbl_buf *out) {
+    char line[128];
+    (void)snprintf(line, sizeof line, "%llx-%llx r-xp %llx 0:0 0 ", (unsigned long long)it->start,
+                   (unsigned long long)it->end, (unsigned long long)offset);
+    rbl_buf_puts(out, line);
+    rbl_buf_put(out, path, strcspn(path, "\n"));
+    rbl_buf_puts(out, "\n");
+}
+
+/* A core need not say which parts of a file hold code, so all might. */
+const char *rbl_core_maps(rbl_core *core, rbl_buf *out) {
+    for (size_t i = 0; i < core->mapped.len; i++) {
+        put_map(&core->mapped.items[i], core->mapped.items[i].offset, core->mapped.items[i].path, out);
+    }
+    for (size_t i = 0; i < core->dumped.len; i++) {
+        const extent *it = &core->dumped.items[i];
+        char magic[SELFMAG] = "";
+        if (!it->executable || extent_at(&core->mapped, it->start)) continue;
+        read_at(core->fd, it->offset, magic, sizeof magic);
+        put_map(it, 0, memcmp(magic, ELFMAG, SELFMAG) == 0 ? "[vdso]" : "", out);
+    }
+    return core->root;
 }
 
 bool rbl_core_explain(const rbl_core *core, rbl_error *error) {

@@ -21,6 +21,7 @@ static void describe(rbl_ledger *ledger, rbl_buf *facts) {
     rbl_put_fact(facts, "walker", "layout");
     rbl_put_fact(facts, "layout", SOURCES[target->layout_source]);
     rbl_put_fact(facts, "states", "sampled");
+    if (options->native) rbl_put_fact(facts, "native", rbl_native_name(options->native));
     if (options->nonblocking) rbl_put_fact(facts, "pauses", "none");
     if (rbl_target_caution(target)) rbl_put_fact(facts, "note", rbl_target_caution(target));
     rbl_proc_title(target->directory, &target->title);
@@ -73,7 +74,7 @@ void rbl_ledger_enrol(rbl_ledger *ledger, rbl_member *thread, int64_t since) {
 }
 
 void rbl_ledger_rename(rbl_ledger *ledger, const rbl_member *thread) {
-    rbl_recorder_rename(ledger->recorder, thread->slot, thread->name, (uint32_t)thread->tid);
+    if (thread->accounted) rbl_recorder_rename(ledger->recorder, thread->slot, thread->name, (uint32_t)thread->tid);
 }
 
 static rbl_span span_until(const rbl_member *thread, int64_t until) {
@@ -95,7 +96,7 @@ static void post(rbl_ledger *ledger, rbl_member *thread, const rbl_span *span) {
 }
 
 void rbl_ledger_extend(rbl_ledger *ledger, rbl_member *thread, int64_t until) {
-    if (until <= thread->accounted || !thread->sight.stack) return;
+    if (!thread->accounted || until <= thread->accounted || !thread->sight.stack) return;
     rbl_span span = span_until(thread, until);
     post(ledger, thread, &span);
 }
@@ -115,6 +116,7 @@ static void post_charged(rbl_ledger *ledger, rbl_member *thread, rbl_task *task,
 }
 
 void rbl_ledger_sample(rbl_ledger *ledger, rbl_member *thread, rbl_task *task, int64_t first, int64_t last) {
+    if (!thread->accounted) return;
     int64_t interval = ledger->vantage->options.interval;
     if (first - interval > thread->accounted) {
         rbl_span missed = span_until(thread, first - interval);
@@ -131,6 +133,7 @@ void rbl_ledger_sample(rbl_ledger *ledger, rbl_member *thread, rbl_task *task, i
 /* CPU time that no tick caught has no stack. */
 void rbl_ledger_dismiss(rbl_ledger *ledger, rbl_member *thread, rbl_task *task, int64_t until) {
     const rbl_attach_options *options = &ledger->vantage->options;
+    if (!thread->accounted) return;
     if (thread->sight.standing != RBL_HOLDING) rbl_ledger_extend(ledger, thread, until);
     if (task && options->mode == RBL_MODE_CPU) {
         rbl_span rest = {.start = thread->accounted, .end = thread->accounted, .clock_cpu = task->unreported};

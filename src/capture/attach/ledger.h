@@ -21,6 +21,7 @@ typedef struct {
 bool rbl_ledger_begin(rbl_ledger *ledger, int64_t start);
 void rbl_ledger_free(rbl_ledger *ledger);
 
+/* Until this, what is said of a thread is ignored. */
 void rbl_ledger_enrol(rbl_ledger *ledger, rbl_member *thread, int64_t since);
 void rbl_ledger_rename(rbl_ledger *ledger, const rbl_member *thread);
 

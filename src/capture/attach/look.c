@@ -1,6 +1,7 @@
 #include "capture/attach/look.h"
 
 #include "base/os.h"
+#include "capture/attach/machine.h"
 #include "capture/attach/push.h"
 #include "capture/frames.h"
 #include "vm/outside/epoch.h"
@@ -14,6 +15,7 @@ typedef struct {
     rbl_vm_raw_frame raw[RBL_MAX_FRAMES];
     rbl_vm_frame frames[RBL_MAX_FRAMES];
     rbl_resolved stacks[RBL_MAX_FRAMES];
+    rbl_vm_entry entries[RBL_MAX_FRAMES];
 } lane;
 
 struct rbl_looker {
@@ -23,10 +25,12 @@ struct rbl_looker {
     rbl_vm_epoch epoch; /* in which the cached names were read */
     rbl_copy copy, scratch;
     rbl_fibers fibers;
+    rbl_machine *machine; /* NULL without native frames */
+    rbl_merging named;    /* the last Ruby stack, if native frames can be put into it */
     lane lanes[LANES];
 };
 
-rbl_looker *rbl_looker_new(rbl_target *target, rbl_tables *tables) {
+rbl_looker *rbl_looker_new(rbl_target *target, rbl_tables *tables, rbl_native native) {
     rbl_looker *looker = rbl_os_pages(sizeof *looker);
     if (!looker) return NULL;
     looker->target = target;
@@ -34,7 +38,8 @@ rbl_looker *rbl_looker_new(rbl_target *target, rbl_tables *tables) {
     looker->resolver = rbl_resolver_new(&target->vm, tables, NULL);
     for (lane *it = looker->lanes; it < looker->lanes + LANES; it++)
         it->walk = (rbl_vm_walk){it->raw, it->frames, 0, 0};
-    if (looker->resolver) return looker;
+    if (native) looker->machine = rbl_machine_new(target, tables, native);
+    if (looker->resolver && (looker->machine || !native)) return looker;
     rbl_looker_free(looker);
     return NULL;
 }
@@ -43,6 +48,7 @@ void rbl_looker_free(rbl_looker *looker) {
     if (!looker) return;
     rbl_memory_renew(&looker->target->memory, NULL, 0);
     rbl_resolver_free(looker->resolver);
+    rbl_machine_free(looker->machine);
     rbl_buf_free(&looker->copy.bytes);
     rbl_buf_free(&looker->scratch.bytes);
     rbl_map_free(&looker->fibers.numbers);
@@ -55,6 +61,7 @@ static void forget(rbl_looker *looker, bool all) {
 }
 
 void rbl_looker_forget(rbl_looker *looker) {
+    if (looker->machine) rbl_machine_forget(looker->machine);
     forget(looker, true);
 }
 
@@ -75,6 +82,9 @@ static rbl_loss_reason resolve(rbl_looker *looker, lane *it, const rbl_vm_stack 
         it->stacks[i] = at;
     }
     *out = at.stack;
+    if (!looker->machine) return RBL_LOSS_NONE;
+    rbl_vm_walk_entries(&looker->target->vm, stack, walk, walk->kept, it->entries);
+    looker->named = (rbl_merging){.stacks = it->stacks, .entries = it->entries, .depth = walk->depth};
     return RBL_LOSS_NONE;
 }
 
@@ -139,6 +149,9 @@ static void name_copy(rbl_looker *looker, rbl_member *thread, const rbl_stop *st
     if (loss) sight.bare = 0;
     sight.gc = phase != NULL;
     if (phase) sight.stack = rbl_push_gc(looker->tables, sight.stack, *phase ? phase : NULL);
+    if (loss) looker->named.stacks = NULL;
+    looker->named.collecting = sight.gc;
+    looker->named.phase = phase && *phase ? phase : NULL;
     thread->sight = sight;
     rbl_member_identify(thread, looker->target, looker->tables, false);
 }
@@ -150,16 +163,33 @@ static void see_nothing(rbl_looker *looker, rbl_member *thread) {
                                 .stackless = true};
 }
 
+static void add_native_frames(rbl_looker *looker, rbl_member *thread) {
+    rbl_machine *machine = looker->machine;
+    if (looker->named.stacks) thread->sight.stack = rbl_machine_merge(machine, looker->named);
+    if (!rbl_is_stranger(thread)) return;
+    if (thread->owner == RBL_OWNER_UNKNOWN) thread->owner = (uint8_t)rbl_machine_owner(machine);
+    thread->sight = (rbl_sight){.stack = rbl_machine_merge(machine, (rbl_merging){0}), .standing = RBL_AWAY};
+}
+
 void rbl_look_unpaused(rbl_looker *looker, rbl_member *thread) {
-    if (rbl_copy_take_unpaused(&looker->copy, &looker->scratch, looker->target, &thread->where)) {
+    rbl_machine *machine = looker->machine;
+    looker->named.stacks = NULL;
+    if (machine) rbl_machine_watch(machine, thread);
+    if (!rbl_is_stranger(thread) &&
+        rbl_copy_take_unpaused(&looker->copy, &looker->scratch, looker->target, &thread->where)) {
         name_copy(looker, thread, NULL);
     } else {
         see_nothing(looker, thread);
+    }
+    if (machine) {
+        rbl_machine_unwind_asleep(machine, thread);
+        add_native_frames(looker, thread);
     }
     rbl_memory_renew(&looker->target->memory, NULL, 0);
 }
 
 void rbl_look_rehearse(rbl_looker *looker, rbl_member *thread) {
+    if (rbl_is_stranger(thread)) return;
     rbl_copy_take(&looker->copy, looker->target, &thread->where);
     rbl_member_identify(thread, looker->target, looker->tables, false);
     rbl_memory_renew(&looker->target->memory, NULL, 0);
@@ -168,12 +198,20 @@ void rbl_look_rehearse(rbl_looker *looker, rbl_member *thread) {
 /* An M:N thread may have moved to another native thread, which we have not stopped. */
 void rbl_look_paused(rbl_looker *looker, rbl_member *thread, rbl_stop *stop, bool linger) {
     rbl_target *target = looker->target;
-    bool copied = rbl_copy_take(&looker->copy, target, &thread->where);
+    rbl_machine *machine = looker->machine;
+    bool stranger = rbl_is_stranger(thread);
+    bool copied = stranger || rbl_copy_take(&looker->copy, target, &thread->where);
     rbl_pause_read_registers(stop);
+    if (machine) rbl_machine_copy_paused(machine, thread, stop);
+    linger |= machine && rbl_machine_needs_stillness(machine);
     if (!linger) rbl_pause_release(stop, false);
     copied = copied && rbl_member_native(thread, &target->vm) == thread->native;
-    if (copied) name_copy(looker, thread, stop);
+    looker->named.stacks = NULL;
+    if (copied && !stranger) name_copy(looker, thread, stop);
+    bool sure = !machine || rbl_machine_unwind(machine, thread) || linger;
     if (linger) rbl_pause_release(stop, false);
+    if (copied && machine && sure) add_native_frames(looker, thread);
+    thread->sight.unsure = !sure;
     rbl_memory_renew(&target->memory, NULL, 0);
     if (!copied) rbl_look_unpaused(looker, thread);
 }

@@ -1,4 +1,4 @@
-/* Looks at one Ruby thread from outside: copies its stack, and names the copy. Names are read after the thread has gone
+/* Looks at one thread from outside: copies its stack, and names the copy. Names are read after the thread has gone
  * on, and count only if no collection has ended meanwhile. */
 #ifndef RBL_CAPTURE_ATTACH_LOOK_H
 #define RBL_CAPTURE_ATTACH_LOOK_H
@@ -9,7 +9,7 @@
 typedef struct rbl_looker rbl_looker;
 
 /* Both must outlive it. NULL when memory runs out. */
-rbl_looker *rbl_looker_new(rbl_target *target, rbl_tables *tables);
+rbl_looker *rbl_looker_new(rbl_target *target, rbl_tables *tables, rbl_native native);
 void rbl_looker_free(rbl_looker *looker);
 
 /* Call when the tables' contents have been replaced. */

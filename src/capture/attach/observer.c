@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "capture/attach/ledger.h"
 #include "capture/attach/look.h"
+#include "capture/attach/strangers.h"
+#include "native/unwind.h"
 
 #include <sched.h>
 
@@ -43,6 +45,7 @@ static rbl_task *task_of(const rbl_observer *observer, const rbl_member *thread)
 }
 
 static void introduce(rbl_observer *observer, rbl_member *thread) {
+    if (rbl_is_stranger(thread) && thread->owner != RBL_OWNER_LIBRARY) return;
     if (thread->accounted && !thread->changed && (thread->tid || !thread->inner)) return;
     const rbl_task *task = rbl_tasks_find(&observer->tasks, thread->inner);
     if (task) thread->tid = task->tid;
@@ -56,9 +59,11 @@ static void introduce(rbl_observer *observer, rbl_member *thread) {
 
 static void recount(rbl_observer *observer, int64_t until) {
     observer->doubt = !rbl_roster_count(&observer->roster, observer->target, &observer->tables);
+    if (observer->vantage->options.native)
+        rbl_strangers_count(&observer->roster, observer->target, &observer->tasks, &observer->tables);
     EACH_THREAD(observer, it) {
         if (it->listed) introduce(observer, it);
-        if (!it->listed && it->accounted) rbl_ledger_dismiss(&observer->ledger, it, task_of(observer, it), until);
+        if (!it->listed) rbl_ledger_dismiss(&observer->ledger, it, task_of(observer, it), until);
     }
     rbl_roster_prune(&observer->roster);
 }
@@ -68,7 +73,7 @@ rbl_observer *rbl_observer_new(rbl_target *target, const rbl_vantage *vantage) {
     if (!observer) return rbl_target_free(target), NULL;
     observer->target = target;
     observer->vantage = vantage;
-    observer->looker = rbl_looker_new(target, &observer->tables);
+    observer->looker = rbl_looker_new(target, &observer->tables, vantage->options.native);
     bool ready = observer->looker && rbl_tasks_open(&observer->tasks, target);
     observer->tick = observer->previous = rbl_now();
     observer->ledger = (rbl_ledger){.target = target, .vantage = vantage, .tables = &observer->tables};
@@ -91,6 +96,7 @@ void rbl_observer_free(rbl_observer *observer) {
 static bool is_due(rbl_observer *observer, const rbl_member *thread) {
     uint64_t glance = observer->roster.glances;
     const rbl_sight *sight = &thread->sight;
+    if (thread->owner == RBL_OWNER_RUBY) return false;
     rbl_task *task = task_of(observer, thread);
     /* In this mode its clock is wanted either way. */
     if (task && observer->vantage->options.mode == RBL_MODE_CPU && rbl_task_has_moved(&observer->tasks, task))
@@ -136,6 +142,7 @@ bool rbl_observer_tick(rbl_observer *observer, int64_t tick) {
     observer->tick = tick;
     const rbl_attach_options *options = &observer->vantage->options;
     rbl_tasks_poll(&observer->tasks, (size_t)rbl_max(options->interval / INTERVAL_PER_SLEEPER, FEWEST_SLEEPERS));
+    if (options->native && rbl_tasks_have_changed(&observer->tasks)) observer->doubt = true;
     if (!rbl_roster_glance(&observer->roster, observer->target) || observer->doubt) {
         recount(observer, observer->previous);
         rbl_roster_glance(&observer->roster, observer->target);
@@ -146,11 +153,12 @@ bool rbl_observer_tick(rbl_observer *observer, int64_t tick) {
             rbl_ledger_extend(&observer->ledger, it, observer->previous);
             it->due = tick;
         }
-        if (it->holding == observer->roster.glances && !options->nonblocking) {
+        bool holder = it->holding == observer->roster.glances;
+        if (!holder || options->nonblocking) check_on_cpu(observer, it);
+        if ((holder || (options->native && it->on_cpu)) && !options->nonblocking) {
             observer->wanted += !it->attempts;
             it->attempts = 1;
         } else {
-            check_on_cpu(observer, it);
             sample_unpaused(observer, it);
         }
     }
@@ -184,8 +192,8 @@ bool rbl_observer_answer(rbl_observer *observer, rbl_stop *stop) {
         if (stop->dead) return it->attempts = 0, false;
         rbl_stack_id before = it->sight.stack;
         rbl_look_paused(observer->looker, it, stop, it->attempts == PAUSE_ATTEMPTS);
-        if (it->sight.loss && it->sight.loss != RBL_LOSS_NO_FRAMES && !it->sight.gc &&
-            it->attempts++ < PAUSE_ATTEMPTS) {
+        bool failed = it->sight.loss && it->sight.loss != RBL_LOSS_NO_FRAMES && !it->sight.gc;
+        if ((failed || it->sight.unsure) && it->attempts++ < PAUSE_ATTEMPTS) {
             observer->wanted++;
             return true;
         }
@@ -224,7 +232,9 @@ void rbl_observer_flush(rbl_observer *observer, rbl_flush how, int64_t cost) {
     rbl_recorder_cut(ledger->recorder, until, cost, how != RBL_FLUSH_GO_ON);
     rbl_recorder_deliver(ledger->recorder);
     if (how == RBL_FLUSH_ROTATE && rbl_ledger_begin(ledger, until)) {
-        EACH_THREAD(observer, it) rbl_ledger_enrol(ledger, it, until);
+        EACH_THREAD(observer, it) {
+            if (it->accounted) rbl_ledger_enrol(ledger, it, until);
+        }
     }
     if (rbl_tables_size(&observer->tables) > TABLES_CAP || rbl_tables_failed(&observer->tables)) renew_tables(observer);
 }

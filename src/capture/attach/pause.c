@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -49,7 +50,7 @@ void rbl_pause_read_registers(rbl_stop *stop) {
                                                it.r8,  it.r9,  it.r10, it.r11, it.r12, it.r13, it.r14, it.r15};
     memcpy(stop->registers, registers, sizeof registers);
     stop->ip = it.rip;
-    stop->has_registers = true;
+    stop->has_registers = rbl_registers_of_kernel((rbl_text){(const char *)&it, sizeof it}, &stop->machine);
     if ((int64_t)it.rax != -EINTR || !fails_when_stopped(it.orig_rax)) return;
     (void)ptrace(PTRACE_POKEUSER, stop->tid, rbl_pointer(offsetof(struct user_regs_struct, rax)),
                  rbl_pointer((uint64_t)-RESTART_UNLESS_HANDLED));
@@ -58,7 +59,11 @@ void rbl_pause_read_registers(rbl_stop *stop) {
 #else
 
 void rbl_pause_read_registers(rbl_stop *stop) {
-    (void)stop;
+    enum { GENERAL_SET = 1, ROOM = 512 };
+    char set[ROOM];
+    struct iovec room = {set, sizeof set};
+    if (stop->machine.pc || ptrace(PTRACE_GETREGSET, stop->tid, rbl_pointer(GENERAL_SET), &room) != 0) return;
+    rbl_registers_of_kernel((rbl_text){set, room.iov_len}, &stop->machine);
 }
 
 #endif

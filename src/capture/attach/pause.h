@@ -6,6 +6,7 @@
 #define RBL_CAPTURE_ATTACH_PAUSE_H
 
 #include "base/error.h"
+#include "native/registers.h"
 #include "vm/vm.h"
 
 #include <sys/types.h>
@@ -20,6 +21,7 @@ typedef struct {
     bool has_registers;
     rbl_addr ip;
     uint64_t registers[RBL_REGISTERS]; /* x86-64's, in the order that instructions number them */
+    rbl_registers machine;             /* for the unwinder; its pc is 0 until they are read */
 } rbl_stop;
 
 /* Asks a thread to stop. Returns 0 or an errno value. */

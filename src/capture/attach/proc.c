@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "native/maps.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -142,30 +143,17 @@ void rbl_proc_children(int directory, pid_t pid, rbl_ids *out) {
     RBL_VEC_FREE(&threads);
 }
 
-static char *skip_field(char *at) {
-    at += strcspn(at, " ");
-    return at + strspn(at, " ");
-}
-
-/* A line is: start-end permissions offset device inode path. A file's header is mapped before its code. */
+/* A file's header is mapped before its code. */
 int rbl_proc_loaded(int directory, rbl_loadeds *out) {
     rbl_buf text = {0};
     int failure = rbl_proc_read(directory, "maps", &text);
     rbl_loaded file = {0};
-    char *rest = NULL;
-    for (char *line = failure ? NULL : strtok_r((char *)text.items, "\n", &rest); line && !failure;
-         line = strtok_r(NULL, "\n", &rest)) {
-        char *permissions = skip_field(line);
-        char *offset = skip_field(permissions);
-        char *path = skip_field(skip_field(skip_field(offset)));
-        if (*path != '/') continue;
-        if (strtoull(offset, NULL, 16) == 0) {
-            char *dash = NULL;
-            file = (rbl_loaded){.header = strtoull(line, &dash, 16), .path = path};
-            file.end = strtoull(dash + 1, NULL, 16);
-        }
-        if (!file.path || permissions[2] != 'x' || strcmp(path, file.path) != 0) continue;
-        file.path = RBL_VEC_RESERVE(out, out->len + 1) ? strdup(path) : NULL;
+    char *rest = (char *)text.items;
+    for (rbl_maps_line line; !failure && rbl_maps_next(&rest, &line);) {
+        if (*line.path != '/') continue;
+        if (line.offset == 0) file = (rbl_loaded){line.start, line.end, line.path};
+        if (!file.path || !line.executable || strcmp(line.path, file.path) != 0) continue;
+        file.path = RBL_VEC_RESERVE(out, out->len + 1) ? strdup(line.path) : NULL;
         if (file.path) out->items[out->len++] = file;
         if (!file.path) failure = ENOMEM;
         file.path = NULL;

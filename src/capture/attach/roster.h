@@ -1,4 +1,4 @@
-/* The Ruby threads of a target: who they are, and what each was last seen doing. */
+/* The threads of a target: who they are, and what each was last seen doing. */
 #ifndef RBL_CAPTURE_ATTACH_ROSTER_H
 #define RBL_CAPTURE_ATTACH_ROSTER_H
 
@@ -16,6 +16,7 @@ typedef struct {
     uint8_t standing; /* an rbl_standing */
     uint8_t loss;     /* an rbl_loss_reason */
     bool gc;
+    bool unsure;                  /* of its native frames: it should be looked at again */
     bool stackless;               /* it is being born, or has died */
     uint64_t signature, markings; /* to know the stack again during a compaction */
 } rbl_sight;
@@ -31,6 +32,8 @@ typedef struct {
     rbl_string_id name;
     uint64_t holding, queued; /* the last glance that found it so */
     rbl_sight sight;
+    rbl_addr native_top; /* where its native stack last ended */
+    uint8_t owner;       /* an rbl_whose, for a stranger: a native thread that the VM does not list */
 
     /* The observer's. */
     uint32_t slot;
@@ -50,6 +53,10 @@ typedef struct {
     uint64_t glances;
     rbl_addr newest; /* a sum of each group's last thread: a birth changes it */
 } rbl_roster;
+
+static inline bool rbl_is_stranger(const rbl_member *thread) {
+    return !thread->where.thread;
+}
 
 /* Adds the threads that are new, and clears `listed` of those that are gone. False when the lists kept changing. */
 bool rbl_roster_count(rbl_roster *roster, rbl_target *target, rbl_tables *tables);

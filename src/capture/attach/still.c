@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "capture/attach/core.h"
 #include "capture/attach/look.h"
-#include "capture/attach/tasks.h"
+#include "capture/attach/strangers.h"
+#include "native/unwind.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -19,6 +20,7 @@ enum { UNPAUSED_ATTEMPTS = 50 };
 typedef struct {
     rbl_target *target;
     bool nonblocking;
+    rbl_native native;
     rbl_profile *profile;
     rbl_looker *looker;
     rbl_roster roster;
@@ -49,9 +51,10 @@ static void look(sitting *it, rbl_member *thread) {
         thread->tid = task ? task->tid : it->target->core ? thread->inner : 0;
         thread->on_cpu = task && rbl_task_stat(&it->tasks, task, &stat) && stat.state == 'R';
         bool pausing = !it->nonblocking && thread->on_cpu && rbl_now() < it->deadline &&
-                       (thread->holding == it->roster.glances || thread->sight.standing == RBL_HOLDING);
+                       (it->native || thread->holding == it->roster.glances || thread->sight.standing == RBL_HOLDING);
         if (!pausing || !look_paused(it, thread, attempt > 0)) rbl_look_unpaused(it->looker, thread);
         rbl_loss_reason loss = thread->sight.loss;
+        if (thread->sight.unsure) continue;
         if (!loss || loss == RBL_LOSS_NO_FRAMES || it->target->core || rbl_now() > it->deadline) return;
         if (loss != RBL_LOSS_STALE && attempt >= UNPAUSED_ATTEMPTS) return;
         if (loss == RBL_LOSS_STALE) pause_briefly();
@@ -99,12 +102,14 @@ static void *sit(void *argument) {
     while (!rbl_roster_count(&it->roster, it->target, tables) && !it->target->core && rbl_now() < it->deadline) {
         pause_briefly();
     }
+    if (it->native) rbl_strangers_count(&it->roster, it->target, &it->tasks, tables);
     rbl_roster_prune(&it->roster);
     rbl_roster_glance(&it->roster, it->target);
     size_t incomplete = 0;
     for (size_t i = 0; i < it->roster.members.len; i++) {
         rbl_member *thread = &it->roster.members.items[i];
         look(it, thread);
+        if (rbl_is_stranger(thread) && thread->owner != RBL_OWNER_LIBRARY) continue;
         incomplete += thread->sight.loss && thread->sight.loss != RBL_LOSS_NO_FRAMES;
         add_thread(it, thread);
     }
@@ -130,13 +135,14 @@ static rbl_labels_id add_fact(rbl_tables *tables, rbl_labels_id facts, const cha
                             rbl_intern_string(tables, value));
 }
 
-rbl_status rbl_still_take(rbl_target *target, bool nonblocking, rbl_profile *profile, rbl_error *error) {
+rbl_status rbl_still_take(rbl_target *target, bool nonblocking, rbl_native native, rbl_profile *profile,
+                          rbl_error *error) {
     rbl_tables *tables = &profile->tables;
     rbl_process process = {.pid = (uint32_t)target->pid, .finished = true};
     process.facts = add_fact(tables, add_fact(tables, 0, "ruby", rbl_text_of(target->version)), "command",
                              rbl_buf_text(&target->title));
-    sitting it = {.target = target, .nonblocking = nonblocking, .profile = profile};
-    it.looker = rbl_looker_new(target, tables);
+    sitting it = {.target = target, .nonblocking = nonblocking, .native = native, .profile = profile};
+    it.looker = rbl_looker_new(target, tables, native);
     if (!target->core) rbl_tasks_open(&it.tasks, target);
     int failure = it.looker && RBL_VEC_PUSH(&profile->processes, process) ? sit_apart(&it) : ENOMEM;
     rbl_tasks_free(&it.tasks);

@@ -3,9 +3,11 @@
 #define RBL_CAPTURE_ATTACH_STILL_H
 
 #include "capture/attach/target.h"
+#include "capture/span.h"
 #include "profile/profile.h"
 
 /* Fills a zeroed profile with one process, and one sample for each of its threads. Its warnings say what is missing. */
-rbl_status rbl_still_take(rbl_target *target, bool nonblocking, rbl_profile *profile, rbl_error *error);
+rbl_status rbl_still_take(rbl_target *target, bool nonblocking, rbl_native native, rbl_profile *profile,
+                          rbl_error *error);
 
 #endif

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Reading this many sleepers costs what the process's clock does. */
@@ -80,7 +81,7 @@ static rbl_task *new_task(rbl_tasks *tasks, pid_t tid) {
     return task;
 }
 
-static void relist(rbl_tasks *tasks) {
+void rbl_tasks_relist(rbl_tasks *tasks) {
     rbl_ids tids = {0};
     rbl_map present = {0};
     rbl_map known = {0};
@@ -126,7 +127,7 @@ bool rbl_tasks_open(rbl_tasks *tasks, const rbl_target *target) {
     tasks->namespaced = target->namespaced;
     tasks->blind = !kernel_counts_turns() || clock_getcpuclockid(target->pid, &tasks->clock) != 0;
     int64_t before = tasks->blind ? 0 : rbl_clock_read(tasks->clock);
-    if (tasks->directory >= 0) relist(tasks);
+    if (tasks->directory >= 0) rbl_tasks_relist(tasks);
     tasks->explained = before;
     /* All begin cold. */
     tasks->poll = WARM_POLLS;
@@ -159,7 +160,7 @@ static void sweep(rbl_tasks *tasks, int64_t total, size_t budget) {
     if (total <= tasks->explained) {
         tasks->unswept = 0;
     } else if (!tasks->unswept) {
-        if (!tasks->blind) relist(tasks);
+        if (!tasks->blind) rbl_tasks_relist(tasks);
         if (!tasks->blind) tasks->explained = rbl_max(tasks->explained, total);
     }
 }
@@ -178,13 +179,20 @@ void rbl_tasks_poll(rbl_tasks *tasks, size_t budget) {
     if (!all) sweep(tasks, total, budget);
 }
 
+bool rbl_tasks_have_changed(rbl_tasks *tasks) {
+    struct stat entry;
+    if (fstat(tasks->directory, &entry) != 0 || entry.st_nlink == tasks->links) return false;
+    tasks->links = entry.st_nlink;
+    return true;
+}
+
 bool rbl_task_has_moved(rbl_tasks *tasks, rbl_task *task) {
     if (tasks->all.len <= HANDFUL && task->read != tasks->poll) refresh(tasks, task);
     return task->moved == tasks->poll || task->gone;
 }
 
 rbl_task *rbl_tasks_find(rbl_tasks *tasks, pid_t inner) {
-    if (inner && !rbl_tasks_known(tasks, inner) && tasks->listed != tasks->poll) relist(tasks);
+    if (inner && !rbl_tasks_known(tasks, inner) && tasks->listed != tasks->poll) rbl_tasks_relist(tasks);
     return rbl_tasks_known(tasks, inner);
 }
 

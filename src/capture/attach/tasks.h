@@ -31,6 +31,7 @@ typedef struct {
     uint64_t poll, listed;
     int64_t explained; /* of the process's CPU time */
     size_t cursor, unswept;
+    uint64_t links; /* of the directory, which has one for each thread */
 } rbl_tasks;
 
 bool rbl_tasks_open(rbl_tasks *tasks, const rbl_target *target);
@@ -39,6 +40,10 @@ void rbl_tasks_free(rbl_tasks *tasks);
 /* Reads the threads that have lately run, and at most `budget` others. A handful are read only as they are asked about.
  */
 void rbl_tasks_poll(rbl_tasks *tasks, size_t budget);
+
+/* Whether their number has changed since this was last asked. */
+bool rbl_tasks_have_changed(rbl_tasks *tasks);
+void rbl_tasks_relist(rbl_tasks *tasks);
 
 /* Whether this poll finds that it has run since it was last read. */
 bool rbl_task_has_moved(rbl_tasks *tasks, rbl_task *task);

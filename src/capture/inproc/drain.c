@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "capture/frames.h"
 #include "capture/guard.h"
-#include "capture/inproc/message.h"
+#include "capture/inproc/native.h"
 #include "capture/inproc/snapshot.h"
 
 #include <sched.h>
@@ -13,15 +13,18 @@ enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256 };
 /* A record that was reserved is committed within microseconds, unless its thread was preempted. */
 #define COMMIT_PATIENCE RBL_SECOND
 
-static const char *const GC_PHASES[RBL_DOINGS] = {[RBL_DOING_MARK] = RBL_NAME_MARKING,
-                                                  [RBL_DOING_SWEEP] = RBL_NAME_SWEEPING,
-                                                  [RBL_DOING_COMPACT] = RBL_NAME_COMPACTING};
-
 static rbl_fibers fibers;
 
 #define EACH_RECORDER(it)                                                                                              \
     for (rbl_recording * (it) = rbl_engine.recordings; (it); (it) = (it)->next)                                        \
         if ((it)->running)
+
+const char *rbl_gc_phase_name(uint8_t doing) {
+    static const char *const NAMES[RBL_DOINGS] = {[RBL_DOING_MARK] = RBL_NAME_MARKING,
+                                                  [RBL_DOING_SWEEP] = RBL_NAME_SWEEPING,
+                                                  [RBL_DOING_COMPACT] = RBL_NAME_COMPACTING};
+    return NAMES[doing];
+}
 
 bool rbl_is_own_frame(rbl_text name, rbl_text path) {
     if (path.len > 0) return rbl_text_starts(path, rbl_engine.own_code);
@@ -86,9 +89,13 @@ static void on_stack(const rbl_stack_message *message) {
     }
     lane->named = loss ? 0 : depth;
     if (loss) lane->broken = true;
-    thread->drained.stack_loss = (uint8_t)loss;
-    thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1].stack;
-    thread->drained.fiber = rbl_fiber_number(&fibers, message->fiber);
+    if (!message->head.has_stack || rbl_ties_of(message)->machine != RBL_MACHINE_BUSY) {
+        thread->drained.stack_loss = (uint8_t)loss;
+        thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1].stack;
+        thread->drained.fiber = rbl_fiber_number(&fibers, message->fiber);
+        memset(thread->drained.merged, 0, sizeof thread->drained.merged);
+    }
+    if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : lane->stacks);
 }
 
 /* Labels are interned only when a span has them, since most sets, such as trace ids, never meet a tick. */
@@ -106,9 +113,14 @@ static rbl_labels_id labels_of(rbl_inproc_thread *thread) {
     return thread->drained.labels = labels;
 }
 
-static void feed(const rbl_inproc_thread *thread, const rbl_span *span) {
+/* `under` is the span's message, if the span is under the thread's last stack. */
+static void feed(const rbl_inproc_thread *thread, const rbl_span *span, const rbl_message *under) {
     if (!span->stack) return;
-    EACH_RECORDER(it) rbl_recorder_span(it->recorder, thread->slot, span);
+    EACH_RECORDER(it) {
+        rbl_span own = *span;
+        if (it->native && under) rbl_native_adorn(thread, (rbl_doing)under->doing, it->native, &own);
+        rbl_recorder_span(it->recorder, thread->slot, &own);
+    }
 }
 
 static void fill_gap(rbl_inproc_thread *thread, const rbl_span *next) {
@@ -116,7 +128,7 @@ static void fill_gap(rbl_inproc_thread *thread, const rbl_span *next) {
     gap.stack = rbl_push_lost(&rbl_engine.tables, 0);
     gap.loss = RBL_LOSS_RING_FULL;
     if (!rbl_engine.hooks) gap.counted[gap.standing] = gap.end - gap.start;
-    feed(thread, &gap);
+    feed(thread, &gap, NULL);
 }
 
 static void on_span(const rbl_span_message *message) {
@@ -138,11 +150,11 @@ static void on_span(const rbl_span_message *message) {
     bool frameless = span.loss == RBL_LOSS_NO_FRAMES;
     if (frameless && head->doing != RBL_DOING_RUBY) span.loss = RBL_LOSS_NONE;
     if (!span.stack && !(frameless && span.gc)) span.stack = rbl_push_lost(&rbl_engine.tables, 0);
-    if (span.gc) span.stack = rbl_push_gc(&rbl_engine.tables, span.stack, GC_PHASES[head->doing]);
+    if (span.gc) span.stack = rbl_push_gc(&rbl_engine.tables, span.stack, rbl_gc_phase_name(head->doing));
 
     if (span.start > thread->drained.until) fill_gap(thread, &span);
     thread->drained.until = span.end;
-    feed(thread, &span);
+    feed(thread, &span, head->has_stack && thread->drained.stack ? head : NULL);
 }
 
 static void on_text(const rbl_text_message *message) {
@@ -173,7 +185,7 @@ static bool look_ahead(void *argument) {
     return true;
 }
 
-static bool take_messages(void) {
+static void take_messages(void *emptied) {
     rbl_ring *ring = &rbl_engine.ring;
     uint64_t head = rbl_ring_head(ring);
     int64_t deadline = 0;
@@ -185,12 +197,14 @@ static bool take_messages(void) {
         const rbl_message *message = rbl_ring_peek(ring);
         if (!message) {
             if (!deadline) deadline = rbl_now() + COMMIT_PATIENCE;
-            if (rbl_now() > deadline) return false;
+            *(bool *)emptied = rbl_now() <= deadline;
+            if (!*(bool *)emptied) return;
             sched_yield();
             continue;
         }
-        rbl_drain_announce(message->thread);
+        if (message->thread) rbl_drain_announce(message->thread);
         switch (message->kind) {
+        case RBL_MESSAGE_MACHINE: rbl_native_on_machine((const void *)message); break;
         case RBL_MESSAGE_STACK: on_stack((const void *)message); break;
         case RBL_MESSAGE_SPAN: on_span((const void *)message); break;
         default: on_text((const void *)message);
@@ -198,12 +212,12 @@ static bool take_messages(void) {
         rbl_ring_pop(ring);
     }
     rbl_ring_rewind(ring);
-    return true;
 }
 
 void rbl_drain(void) {
     rbl_inproc_thread *dead = rbl_threads_take_dead();
-    bool emptied = take_messages();
+    bool emptied = true;
+    if (rbl_engine.ring.taken < rbl_ring_head(&rbl_engine.ring)) rbl_native_run(take_messages, &emptied);
     /* What is left will be named after its objects may have gone, so it must count as stale. */
     if (!emptied) rbl_engine.moves++;
     for (rbl_inproc_thread *next = NULL; dead; dead = next) {
@@ -240,6 +254,7 @@ void rbl_drain_renew_tables(void) {
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
         if (thread->drained.announced) carry_over(thread, &old);
     }
+    rbl_native_carry_over(&old);
     rbl_tables_free(&old);
 }
 

@@ -19,6 +19,9 @@ void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name);
 /* Begins new tables if they have grown past their cap. Call it right after every recorder was cut. */
 void rbl_drain_renew_tables(void);
 
+/* NULL unless `doing` is a phase of the GC. */
+const char *rbl_gc_phase_name(uint8_t doing);
+
 /* Whether a frame is the profiler's own. */
 bool rbl_is_own_frame(rbl_text name, rbl_text path);
 

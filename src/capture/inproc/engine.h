@@ -29,6 +29,7 @@
 
 enum {
     RBL_RING_SIZE = 1 << 20,
+    RBL_NATIVE_RING_SIZE = 4 << 20, /* if the first recording wants native frames */
     RBL_LANES = 16,
 };
 
@@ -61,7 +62,8 @@ typedef struct {
     _Atomic bool signals; /* otherwise running threads are asked through a job */
     _Atomic bool timers;  /* each thread has a timer of its own; otherwise the worker ticks */
     _Atomic bool wants_cpu;
-    _Atomic bool paused; /* every recording has reached its deadline */
+    _Atomic uint8_t native; /* a bit for each rbl_native but none */
+    _Atomic bool paused;    /* every recording has reached its deadline */
 
     _Atomic uint32_t gc_epoch;    /* rises whenever addresses may be about to be reused */
     _Atomic uint32_t moves;       /* rises whenever objects have moved */

@@ -3,6 +3,7 @@
 #include "capture/inproc/census.h"
 #include "capture/inproc/drain.h"
 #include "capture/inproc/meter.h"
+#include "capture/inproc/native.h"
 #include "capture/inproc/poll.h"
 #include "capture/inproc/running.h"
 #include "capture/inproc/signals.h"
@@ -62,6 +63,7 @@ static void sweep(int64_t until, bool exact, const rbl_inproc_thread *self, bool
     }
     rbl_buf_free(&name);
     rbl_drain();
+    rbl_native_catch_up(until);
 }
 
 int64_t rbl_flush_catch_up(rbl_inproc_thread *self, bool last) {
@@ -90,11 +92,13 @@ void rbl_flush_retune(void) {
     int64_t interval = INT64_MAX;
     bool signals = rbl_engine.vm.layout != NULL;
     bool wants_cpu = false;
+    uint8_t native = 0;
     for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
         if (!it->running) continue;
         interval = rbl_min(interval, it->interval);
         signals &= !it->without_signals;
         wants_cpu |= it->mode == RBL_MODE_CPU;
+        if (it->native) native |= 1U << it->native;
     }
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread && wants_cpu && !rbl_engine.wants_cpu;
          thread = thread->next) {
@@ -112,6 +116,9 @@ void rbl_flush_retune(void) {
         rbl_target *target = thread->live && thread->standing == RBL_HOLDING ? thread->target : NULL;
         if (target && target != &thread->own_target) rbl_signals_start_timer(target);
     }
+    rbl_engine.native = native;
+    if (!native) rbl_native_stop(false);
+    rbl_native_retune();
     rbl_bell_ring(&rbl_engine.bell);
 }
 

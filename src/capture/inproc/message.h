@@ -4,13 +4,19 @@
 
 #include "capture/inproc/thread.h"
 
-typedef enum { RBL_MESSAGE_STACK, RBL_MESSAGE_SPAN, RBL_MESSAGE_LABELS, RBL_MESSAGE_MARKER } rbl_message_kind;
+typedef enum {
+    RBL_MESSAGE_STACK,
+    RBL_MESSAGE_SPAN,
+    RBL_MESSAGE_LABELS,
+    RBL_MESSAGE_MARKER,
+    RBL_MESSAGE_MACHINE
+} rbl_message_kind;
 
 typedef struct {
     rbl_inproc_thread *thread;
     uint8_t kind;
-    uint8_t doing, loss; /* of a span */
-    bool has_stack;      /* a span is under the thread's last stack, not `(lost)` */
+    uint8_t doing, loss; /* of a span; a stack with ties has the first too */
+    bool has_stack;      /* a span is under the thread's last stack, not `(lost)`; a stack has ties */
     uint32_t count;      /* of the frames or bytes that follow */
 } rbl_message;
 
@@ -22,6 +28,36 @@ typedef struct {
     uint16_t lane, kept;
     rbl_vm_frame frames[];
 } rbl_stack_message;
+
+/* Follows the frames, to tie all the control frames to a native stack. */
+typedef struct {
+    uint8_t machine; /* an rbl_machine_kind */
+    uint32_t number; /* among the thread's stacks */
+    uint64_t signature;
+    rbl_vm_entry entries[];
+} rbl_stack_ties;
+
+static inline const rbl_stack_ties *rbl_ties_of(const rbl_stack_message *message) {
+    return (const void *)(message->frames + message->head.count);
+}
+
+/* The loader's first `count` libraries. */
+typedef struct {
+    uint64_t digest;
+    uint32_t count;
+} rbl_loads;
+
+/* A native stack, for the thread's next Ruby stack. Without a thread it is a task's that Ruby does not know. */
+typedef struct {
+    rbl_message head;
+    rbl_task *task;
+    int64_t time, cpu;
+    uint32_t tid;
+    bool rooted;
+    rbl_loads loads;
+    rbl_registers registers;
+    char bytes[];
+} rbl_machine_message;
 
 typedef struct {
     rbl_message head;

@@ -7,6 +7,7 @@
 typedef struct rbl_recording {
     /* The request. */
     rbl_mode mode;
+    rbl_native native;
     bool without_signals;
     int64_t interval;
     int64_t duration; /* 0 for no limit */

@@ -2,6 +2,7 @@
 
 #include "capture/guard.h"
 #include "capture/inproc/job.h"
+#include "capture/inproc/native.h"
 #include "capture/inproc/public.h"
 #include "capture/inproc/snapshot.h"
 #include "capture/inproc/timeline.h"
@@ -64,12 +65,13 @@ static bool resolve_peek(rbl_inproc_thread *thread) {
     return loss == RBL_LOSS_NONE && thread->peek.stack.top == top;
 }
 
-static void sample_self(rbl_inproc_thread *thread, int64_t tick) {
+static void sample_self(rbl_inproc_thread *thread, int64_t tick, const void *context) {
     rbl_doing doing = what_it_does(thread);
     bool whole = RBL_FRAMES_ARE_FENCED || doing != RBL_DOING_RUBY;
     if (thread->peek.taken && resolve_peek(thread)) whole = true;
     /* A thread's own timer is late only when the thread is not running at all. */
     rbl_timeline_owe_tick(thread, doing, tick, rbl_engine.timers);
+    if (rbl_engine.native) rbl_native_send(thread, context);
     if (whole) {
         rbl_timeline_pay(thread, send_stack(thread, NULL));
     } else {
@@ -87,7 +89,7 @@ static void rest(rbl_inproc_thread *thread, int64_t started) {
     rbl_add_cost(cost);
 }
 
-void rbl_running_on_signal(rbl_target *target, int64_t now) {
+void rbl_running_on_signal(rbl_target *target, int64_t now, const void *context) {
     rbl_inproc_thread *thread = target->thread;
     if (!rbl_thread_lock_within(thread, HANDLER_PATIENCE)) return;
     if (thread->unsure) reconsider(thread);
@@ -97,9 +99,38 @@ void rbl_running_on_signal(rbl_target *target, int64_t now) {
             thread->missed = RBL_LOSS_THROTTLED;
         } else {
             rbl_timeline_change(thread, RBL_HOLDING, now);
-            sample_self(thread, tick);
+            sample_self(thread, tick, context);
             rest(thread, now);
         }
+    }
+    rbl_thread_unlock(thread);
+}
+
+static bool is_in_native_call(void *argument) {
+    const rbl_inproc_thread *thread = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    return !rbl_running_holds_gvl(thread) && rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region);
+}
+
+/* A long call pays as it goes, so that each sample has its own share. Without hooks only the poll may say where it is.
+ */
+static void pay_away(rbl_inproc_thread *thread, int64_t now) {
+    if (thread->standing != RBL_AWAY || (!rbl_engine.hooks && !thread->stack_sent)) return;
+    rbl_timeline_owe(thread, RBL_DOING_AWAY, rbl_tick_before(now));
+    thread->machine = RBL_MACHINE_NONE;
+    rbl_timeline_pay(thread, thread->stack_sent ? RBL_LOSS_NONE : rbl_snapshot_send(thread, NULL));
+}
+
+void rbl_running_on_cpu_signal(rbl_inproc_thread *thread, const void *context) {
+    if (!rbl_thread_lock_within(thread, HANDLER_PATIENCE)) return;
+    int64_t now = rbl_now();
+    if (rbl_thread_is_caller(thread) && !rbl_engine.paused && rbl_guarded(is_in_native_call, thread)) {
+        rbl_native_send(thread, context);
+        bool sent = thread->machine == RBL_MACHINE_INTERRUPTED;
+        thread->machine = sent ? RBL_MACHINE_BUSY : RBL_MACHINE_OPEN;
+        if (sent) (void)rbl_snapshot_send(thread, NULL);
+        pay_away(thread, now);
+        rbl_add_cost(rbl_now() - now);
     }
     rbl_thread_unlock(thread);
 }

@@ -1,11 +1,14 @@
-/* Samples the threads that hold a GVL. This is the hot path. */
+/* Samples the threads that run. This is the hot path. */
 #ifndef RBL_CAPTURE_INPROC_RUNNING_H
 #define RBL_CAPTURE_INPROC_RUNNING_H
 
 #include "capture/inproc/thread.h"
 
 /* The work of the signal handler, on the thread itself. Signal-safe. */
-void rbl_running_on_signal(rbl_target *target, int64_t now);
+void rbl_running_on_signal(rbl_target *target, int64_t now, const void *context);
+
+/* The same for a signal from its CPU clock, which samples it only if it runs without the GVL. */
+void rbl_running_on_cpu_signal(rbl_inproc_thread *thread, const void *context);
 
 /* The work of the job, on a thread that is at a safe point. */
 void rbl_running_on_safe_point(void);

@@ -10,6 +10,7 @@
 #include "capture/inproc/hooks.h"
 #include "capture/inproc/host.h"
 #include "capture/inproc/job.h"
+#include "capture/inproc/native.h"
 #include "capture/inproc/poll.h"
 #include "capture/inproc/public.h"
 #include "capture/inproc/running.h"
@@ -25,7 +26,7 @@
 #define PUBLIC_PATIENCE (30 * RBL_SECOND)
 
 #define LANE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_resolved)))
-#define PAGES_SIZE (RBL_RING_SIZE + RBL_LANES * LANE_SIZE)
+#define PAGES_SIZE (RBL_NATIVE_RING_SIZE + RBL_LANES * LANE_SIZE)
 
 rbl_engine_state rbl_engine = {
     .io = PTHREAD_MUTEX_INITIALIZER, .drain = PTHREAD_MUTEX_INITIALIZER, .registry = PTHREAD_MUTEX_INITIALIZER};
@@ -69,14 +70,14 @@ void rbl_sampler_give_up_signal(int number) {
     pthread_mutex_unlock(&rbl_engine.drain);
 }
 
-static bool allocate(void) {
+static bool allocate(bool native) {
     uint8_t *pages = rbl_os_pages(PAGES_SIZE);
     if (pages && rbl_engine.vm.layout) {
         rbl_engine.resolver = rbl_resolver_new(&rbl_engine.vm, &rbl_engine.tables, rbl_is_own_frame);
     }
-    rbl_engine.ring = (rbl_ring){.bytes = pages, .size = RBL_RING_SIZE};
+    rbl_engine.ring = (rbl_ring){.bytes = pages, .size = native ? RBL_NATIVE_RING_SIZE : RBL_RING_SIZE};
     for (size_t i = 0; pages && i < RBL_LANES; i++) {
-        rbl_vm_raw_frame *raw = (void *)(pages + RBL_RING_SIZE + i * LANE_SIZE);
+        rbl_vm_raw_frame *raw = (void *)(pages + RBL_NATIVE_RING_SIZE + i * LANE_SIZE);
         rbl_vm_frame *frames = (void *)(raw + RBL_MAX_FRAMES);
         rbl_engine.lanes[i] = (rbl_lane){.walk = {raw, frames, 0, 0}, .stacks = (void *)(frames + RBL_MAX_FRAMES)};
     }
@@ -85,6 +86,7 @@ static bool allocate(void) {
 
 void rbl_engine_release(bool abandon) {
     rbl_engine.active = rbl_engine.signals = rbl_engine.timers = rbl_engine.wants_cpu = false;
+    rbl_native_stop(abandon);
     rbl_drain_reset(abandon);
     rbl_poll_reset(abandon);
     rbl_public_reset(abandon);
@@ -105,14 +107,14 @@ static void switch_off(bool ruby_runs) {
 }
 
 /* It begins paused, until a recording is added. */
-static rbl_status switch_on(int64_t interval, rbl_error *error) {
-    if (!allocate()) {
+static rbl_status switch_on(const rbl_recording *first, rbl_error *error) {
+    if (!allocate(first->native)) {
         rbl_engine_release(false);
         return rbl_fail_memory(error);
     }
     rbl_guard_install();
     rbl_bell_init(&rbl_engine.bell);
-    rbl_engine.interval = interval;
+    rbl_engine.interval = first->interval;
     rbl_engine.paused = true;
     rbl_engine.compacting_gc = rb_gc_count() + 1;
     rbl_engine.grid = rbl_now();
@@ -136,6 +138,7 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
     rbl_put_fact(&facts, "scheduler", rbl_engine.signals ? "signal" : "thread");
     rbl_put_fact(&facts, "walker", rbl_engine.vm.layout ? "layout" : "public");
     rbl_put_fact(&facts, "states", rbl_engine.hooks ? "hooks" : "sampled");
+    if (recording->native) rbl_put_fact(&facts, "native", rbl_native_name(recording->native));
     rbl_buf_put(&facts, recording->facts.items, recording->facts.len);
 
     int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);
@@ -170,6 +173,7 @@ static void watch_threads(const rbl_recording *recording, VALUE chosen) {
         description.focus = recording->focus && thread->object == rb_thread_current();
         if (is_chosen(chosen, thread->object)) rbl_recorder_watch(recording->recorder, thread->slot, &description);
     }
+    rbl_native_watch(recording);
 }
 
 /* What the threads did while the sampler was paused is not known, so they are all found anew. */
@@ -183,9 +187,8 @@ static int64_t resume(VALUE listed) {
     return rbl_engine.grid;
 }
 
-static bool add(rbl_recording *recording, VALUE listed, VALUE chosen) {
-    pthread_mutex_lock(&rbl_engine.io);
-    pthread_mutex_lock(&rbl_engine.drain);
+/* The caller holds both locks. */
+static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     if (rbl_engine.active && rbl_engine.paused) rbl_drain();
     int64_t start = rbl_engine.paused ? resume(listed) : rbl_flush_catch_up(rbl_threads_current(), false);
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
@@ -202,23 +205,34 @@ static bool add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     if (recording->running) watch_threads(recording, chosen);
     /* A file opens from its first moment, however soon the process is killed. */
     if (recording->path) rbl_flush_cut(recording, start, false);
+}
+
+static rbl_status open_recording(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
+    pthread_mutex_lock(&rbl_engine.io);
+    pthread_mutex_lock(&rbl_engine.drain);
+    rbl_status status = recording->native ? rbl_native_start(recording->native, error) : RBL_OK;
+    if (status == RBL_OK) add(recording, listed, chosen);
     pthread_mutex_unlock(&rbl_engine.drain);
     rbl_flush_deliver(recording);
     pthread_mutex_unlock(&rbl_engine.io);
-    return recording->recorder != NULL;
+    return status == RBL_OK && !recording->recorder ? rbl_fail_memory(error) : status;
 }
 
 rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
     rbl_fork_resume();
     int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
-    rbl_status status = rbl_sink_open(recording->path, recording->append, &recording->sink, error);
-    if (status == RBL_OK && !rbl_engine.recordings) status = switch_on(recording->interval, error);
+    rbl_status status = recording->native ? rbl_native_prepare(error) : RBL_OK;
+    if (status == RBL_OK) status = rbl_sink_open(recording->path, recording->append, &recording->sink, error);
+    if (status == RBL_OK && !rbl_engine.recordings) status = switch_on(recording, error);
     if (status != RBL_OK) return status;
-    bool added = add(recording, listed, chosen);
+    status = open_recording(recording, listed, chosen, error);
     rbl_add_cost(rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
-    if (added) return RBL_OK;
-    finish(recording, true);
-    return rbl_fail_memory(error);
+    if (status != RBL_OK && recording->open) {
+        finish(recording, true);
+    } else if (!rbl_engine.recordings) {
+        switch_off(true);
+    }
+    return status;
 }
 
 static void finish(rbl_recording *recording, bool ruby_runs) {

@@ -1,6 +1,7 @@
 #include "capture/inproc/signals.h"
 
 #include "capture/inproc/meter.h"
+#include "capture/inproc/native.h"
 #include "capture/inproc/running.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ static struct {
     native *natives;                 /* under the registry's lock */
     _Atomic(rbl_target *) addressed; /* where a signal cannot carry its target */
     bool blocked_for_fork;
+    sigset_t before_fork;
 } signals;
 
 static void on_signal(int number, siginfo_t *info, void *context) {
@@ -40,7 +42,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     rbl_target *target = !RBL_LINUX ? signals.addressed : info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
     if (target && pthread_equal(target->pthread, pthread_self())) {
         atomic_store_explicit(&target->sent, 0, memory_order_release);
-        if (rbl_engine.active) rbl_running_on_signal(target, rbl_now());
+        if (rbl_engine.active) rbl_running_on_signal(target, rbl_now(), context);
         rbl_inproc_thread *thread = target->thread;
         /* The thread let go of the GVL where we could not block the signal. Do it now, rather than wake it again. */
         if (RBL_LINUX && rbl_engine.timers && thread && thread->live && thread->standing != RBL_HOLDING) {
@@ -51,56 +53,69 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     errno = saved_errno;
 }
 
-/* The handler runs on Ruby's spare stack, so it is safe at the edge of a stack overflow. */
-static bool take(int number) {
+/* The handler runs on Ruby's spare stack, so it is safe at the edge of a stack overflow. That has room for only one of
+ * ours. */
+static bool take(int number, rbl_signal_handler *handler) {
     struct sigaction action;
     if (sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL) return false;
     action = (struct sigaction){.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-    action.sa_sigaction = on_signal;
+    action.sa_sigaction = handler;
     sigemptyset(&action.sa_mask);
-    if (sigaction(number, &action, NULL) != 0) return false;
-    signals.number = number;
-    return true;
+#if RBL_LINUX
+    for (int other = SIGRTMIN; other <= SIGRTMAX; other++) sigaddset(&action.sa_mask, other);
+#endif
+    return sigaction(number, &action, NULL) == 0;
 }
 
-bool rbl_signals_are_ours(void) {
-    struct sigaction action;
-    return signals.number && sigaction(signals.number, NULL, &action) == 0 && action.sa_sigaction == on_signal;
-}
-
-bool rbl_signals_install(void) {
-    if (signals.number) return rbl_signals_are_ours();
+int rbl_signals_take(rbl_signal_handler *handler) {
 #if RBL_LINUX
     /* Libraries take real-time signals from either end. */
     for (int number = SIGRTMAX - 5; number > SIGRTMIN + 5; number--) {
-        if (take(number)) return true;
+        if (take(number, handler)) return number;
     }
-    return false;
+    return 0;
 #else
     /* One of these that outlives an exec is ignored. */
-    return take(SIGURG);
+    return take(SIGURG, handler) ? SIGURG : 0;
 #endif
 }
 
-/* Ignoring a signal discards those that are waiting. */
+bool rbl_signals_has_handler(int number, rbl_signal_handler *handler) {
+    struct sigaction action;
+    return number && sigaction(number, NULL, &action) == 0 && action.sa_sigaction == handler;
+}
+
+bool rbl_signals_are_ours(void) {
+    return rbl_signals_has_handler(signals.number, on_signal);
+}
+
+bool rbl_signals_install(void) {
+    if (!signals.number) signals.number = rbl_signals_take(on_signal);
+    return rbl_signals_are_ours();
+}
+
 void rbl_signals_cease(void) {
     rbl_engine.signals = rbl_engine.timers = false;
     rbl_signals_update_timers();
+    rbl_native_retune();
 }
 
+/* Ignoring a signal discards those that are waiting. */
 void rbl_signals_give_up(int number) {
-    if (number != signals.number || !rbl_signals_are_ours()) return;
-    rbl_signals_cease();
+    bool first = number == signals.number && rbl_signals_are_ours();
+    if (!number || (!first && number != rbl_native_signal())) return;
+    if (first) rbl_signals_cease();
     rbl_bell_ring(&rbl_engine.bell);
     (void)signal(number, SIG_IGN);
+    rbl_native_retune();
     (void)signal(number, SIG_DFL);
 }
 
-static void change_mask(int how, sigset_t *before) {
+static void change_mask(int how) {
     sigset_t ours;
     sigemptyset(&ours);
     sigaddset(&ours, signals.number);
-    pthread_sigmask(how, &ours, before);
+    pthread_sigmask(how, &ours, NULL);
 }
 
 #if RBL_LINUX
@@ -110,19 +125,23 @@ static void remove_timer(native *it) {
     it->has_timer = false;
 }
 
+bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *value, timer_t *out) {
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = number};
+    event.sigev_value.sival_ptr = value;
+#ifdef sigev_notify_thread_id
+    event.sigev_notify_thread_id = (pid_t)tid;
+#else
+    event._sigev_un._tid = (pid_t)tid;
+#endif
+    return timer_create(clock, &event, out) == 0;
+}
+
 /* A timer whose signal is blocked fires once and then waits, so a sleeping thread costs nothing. */
 static void arm_timer(native *it) {
     clockid_t clock = 0;
     uint32_t tid = 0;
     if (!it->has_timer && rbl_os_cpu_clock(it->target.pthread, &clock, &tid)) {
-        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signals.number};
-        event.sigev_value.sival_ptr = &it->target;
-#ifdef sigev_notify_thread_id
-        event.sigev_notify_thread_id = (pid_t)tid;
-#else
-        event._sigev_un._tid = (pid_t)tid;
-#endif
-        it->has_timer = timer_create(CLOCK_MONOTONIC, &event, &it->timer) == 0;
+        it->has_timer = rbl_signals_make_timer(CLOCK_MONOTONIC, tid, signals.number, &it->target, &it->timer);
     }
     int64_t interval = rbl_engine.interval;
     struct itimerspec times = {rbl_timespec(interval), rbl_timespec(rbl_tick_before(rbl_now()) + interval)};
@@ -235,13 +254,13 @@ void rbl_signals_allow(rbl_target *target) {
     rbl_signals_start_timer(target);
     if (!atomic_load_explicit(&target->blocked, memory_order_relaxed)) return;
     atomic_store_explicit(&target->blocked, false, memory_order_relaxed);
-    change_mask(SIG_UNBLOCK, NULL);
+    change_mask(SIG_UNBLOCK);
 }
 
 void rbl_signals_block(rbl_target *target) {
     if (!rbl_engine.signals || atomic_load_explicit(&target->blocked, memory_order_relaxed)) return;
     atomic_store_explicit(&target->blocked, true, memory_order_relaxed);
-    change_mask(SIG_BLOCK, NULL);
+    change_mask(SIG_BLOCK);
 }
 
 void rbl_signals_restore(void) {
@@ -271,10 +290,12 @@ void rbl_signals_send(rbl_target *target, bool await) {
 
 /* Older kernels begin a fork again whenever a signal arrives, so a large process might never finish one. */
 void rbl_signals_before_fork(void) {
-    sigset_t before;
     if (!rbl_engine.signals) return;
-    change_mask(SIG_BLOCK, &before);
-    signals.blocked_for_fork = !sigismember(&before, signals.number);
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, signals.number);
+    if (rbl_engine.native && rbl_native_signal()) sigaddset(&ours, rbl_native_signal());
+    signals.blocked_for_fork = pthread_sigmask(SIG_BLOCK, &ours, &signals.before_fork) == 0;
 }
 
 void rbl_signals_after_fork(bool child) {
@@ -283,6 +304,6 @@ void rbl_signals_after_fork(bool child) {
         signals.natives = NULL;
         signals.addressed = NULL;
     }
-    if (signals.blocked_for_fork) change_mask(SIG_UNBLOCK, NULL);
+    if (signals.blocked_for_fork) pthread_sigmask(SIG_SETMASK, &signals.before_fork, NULL);
     signals.blocked_for_fork = false;
 }

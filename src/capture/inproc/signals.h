@@ -5,6 +5,19 @@
 
 #include "capture/inproc/thread.h"
 
+#include <signal.h>
+
+typedef void rbl_signal_handler(int number, siginfo_t *info, void *context);
+
+/* Puts a handler on a signal that nothing else uses, and returns that; or 0. */
+int rbl_signals_take(rbl_signal_handler *handler);
+bool rbl_signals_has_handler(int number, rbl_signal_handler *handler);
+
+#if RBL_LINUX
+/* A timer that sends `value` to one thread. */
+bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *value, timer_t *out);
+#endif
+
 /* Takes a signal that nothing else uses, and keeps it for good, since one may still be on its way. False when there
  * is none. Call with the GVL. */
 bool rbl_signals_install(void);
@@ -15,7 +28,7 @@ bool rbl_signals_are_ours(void);
 /* Sends no more signals, as when the program has taken ours. The caller holds the drain's lock. */
 void rbl_signals_cease(void);
 
-/* Gives up our signal, if it is `number`, and leaves it as it was before we took it. The caller holds the drain's
+/* Gives up `number`, if it is one of ours, and leaves it as it was before we took it. The caller holds the drain's
  * lock. */
 void rbl_signals_give_up(int number);
 

@@ -1,7 +1,7 @@
 #include "capture/inproc/snapshot.h"
 
 #include "capture/guard.h"
-#include "capture/inproc/message.h"
+#include "capture/inproc/native.h"
 
 typedef struct {
     rbl_inproc_thread *thread;
@@ -10,6 +10,8 @@ typedef struct {
     rbl_lane *lane;
     uint32_t moves;
     rbl_addr fiber;
+    rbl_vm_stack stack;
+    rbl_stack_ties *ties;
     rbl_loss_reason loss;
 } snapshot;
 
@@ -26,7 +28,8 @@ static rbl_lane *claim_lane(const rbl_inproc_thread *thread) {
     return NULL;
 }
 
-/* A C method's frame is popped just before its safe point, and then still lies where it was. */
+/* A C method's frame is popped just before its safe point, and then still lies where it was. Compiled code has that
+ * safe point at a later instruction, though before any other call. */
 static bool peek_holds(const rbl_peek *peek, const rbl_vm_stack *now) {
     const rbl_vm *vm = &rbl_engine.vm;
     rbl_addr caller = peek->stack.top + (rbl_addr)vm->layout->cfp_size;
@@ -34,8 +37,17 @@ static bool peek_holds(const rbl_peek *peek, const rbl_vm_stack *now) {
     if (now->top > (peek->top.iseq ? peek->stack.top : caller)) return false;
     rbl_vm_raw_frame top = rbl_vm_raw_frame_at(vm, peek->stack.top);
     rbl_vm_raw_frame below = rbl_vm_raw_frame_at(vm, caller);
-    return top.iseq == peek->top.iseq && top.method_slot == peek->top.method_slot && below.pc == peek->caller.pc &&
-           below.iseq == peek->caller.iseq && (below.iseq || below.method_slot == peek->caller.method_slot);
+    bool returned = now->top == caller && peek->compiled;
+    return top.iseq == peek->top.iseq && top.method_slot == peek->top.method_slot &&
+           (below.pc == peek->caller.pc || returned) && below.iseq == peek->caller.iseq &&
+           (below.iseq || below.method_slot == peek->caller.method_slot);
+}
+
+static void restore_caller(const rbl_peek *peek, rbl_vm_walk *walk) {
+    uint32_t caller = walk->depth - 2;
+    if (walk->depth < 2 || !walk->frames[caller].iseq || walk->raw[caller].pc == peek->caller.pc) return;
+    walk->frames[caller].pc = walk->raw[caller].pc = peek->caller.pc;
+    if (walk->kept > caller) walk->kept = caller;
 }
 
 static bool fail(snapshot *shot, rbl_loss_reason loss) {
@@ -54,7 +66,9 @@ static bool walk(void *argument) {
     if (shot->peeked && !peek_holds(&thread->peek, &stack)) return false;
 
     rbl_addr top_pc = shot->peeked ? thread->peek.top.pc : 0;
-    if (!rbl_vm_walk_stack(vm, shot->peeked ? &thread->peek.stack : &stack, top_pc, &shot->lane->walk)) return false;
+    shot->stack = shot->peeked ? thread->peek.stack : stack;
+    if (!rbl_vm_walk_stack(vm, &shot->stack, top_pc, &shot->lane->walk)) return false;
+    if (shot->peeked) restore_caller(&thread->peek, &shot->lane->walk);
     shot->fiber = rbl_vm_is_root_fiber(vm, thread->address, stack.ec) ? 0 : stack.ec;
     if (!shot->still) return true;
 
@@ -63,10 +77,38 @@ static bool walk(void *argument) {
     return shot->still(thread) && rbl_vm_stack_of(vm, thread->address, &after) && after.top == stack.top;
 }
 
-static bool send_walk(const snapshot *shot) {
+/* What native stack there is for this Ruby stack. A thread that has sent none sends its own now. */
+static rbl_machine_kind pair_with_machine(rbl_inproc_thread *thread) {
+    if (!rbl_engine.native) return thread->machine == RBL_MACHINE_BUSY ? RBL_MACHINE_BUSY : RBL_MACHINE_NONE;
+    if (thread->machine == RBL_MACHINE_OPEN && rbl_thread_is_caller(thread)) rbl_native_send(thread, NULL);
+    return thread->machine == RBL_MACHINE_OPEN ? RBL_MACHINE_ASLEEP : (rbl_machine_kind)thread->machine;
+}
+
+static bool find_ties(void *argument) {
+    const snapshot *shot = argument;
+    rbl_vm_walk_entries(&rbl_engine.vm, &shot->stack, &shot->lane->walk, 0, shot->ties->entries);
+    if (shot->ties->machine == RBL_MACHINE_ASLEEP)
+        shot->ties->signature = rbl_vm_stack_signature(&rbl_engine.vm, &shot->stack) | 1;
+    return true;
+}
+
+static void tie(snapshot *shot, rbl_stack_message *message, rbl_machine_kind machine) {
+    rbl_inproc_thread *thread = shot->thread;
+    bool busy = machine == RBL_MACHINE_BUSY;
+    shot->ties = (void *)(message->frames + message->head.count);
+    *shot->ties = (rbl_stack_ties){.machine = (uint8_t)machine, .number = busy ? 0 : ++thread->stacks_sent};
+    message->head.has_stack = true;
+    if (machine == RBL_MACHINE_INTERRUPTED && thread->owed_count)
+        message->head.doing = thread->owed[thread->owed_count - 1].doing;
+    if (!rbl_guarded(find_ties, shot) && !busy) shot->ties->machine = RBL_MACHINE_MISSED;
+}
+
+static bool send_walk(snapshot *shot) {
+    rbl_machine_kind machine = pair_with_machine(shot->thread);
     const rbl_vm_walk *found = &shot->lane->walk;
     uint32_t count = found->depth - found->kept;
     size_t len = sizeof(rbl_stack_message) + count * sizeof(rbl_vm_frame);
+    if (machine != RBL_MACHINE_NONE) len += sizeof(rbl_stack_ties) + found->depth * sizeof(rbl_vm_entry);
     rbl_stack_message *message = rbl_message_reserve(len);
     if (!message) return false;
     message->head = (rbl_message){.thread = shot->thread, .kind = RBL_MESSAGE_STACK, .count = count};
@@ -75,13 +117,14 @@ static bool send_walk(const snapshot *shot) {
     message->lane = (uint16_t)(shot->lane - rbl_engine.lanes);
     message->kept = (uint16_t)found->kept;
     memcpy(message->frames, found->frames + found->kept, count * sizeof(rbl_vm_frame));
+    if (machine != RBL_MACHINE_NONE) tie(shot, message, machine);
     rbl_ring_commit(message, len);
     return true;
 }
 
 static rbl_loss_reason take(snapshot shot) {
     rbl_lane *lane = shot.lane = claim_lane(shot.thread);
-    if (!lane) return RBL_LOSS_THROTTLED;
+    if (!lane) return shot.thread->machine = RBL_MACHINE_OPEN, RBL_LOSS_THROTTLED;
     uint32_t gc_epoch = rbl_engine.gc_epoch;
     if (lane->gc_epoch != gc_epoch || lane->broken) {
         lane->gc_epoch = gc_epoch;
@@ -92,6 +135,7 @@ static rbl_loss_reason take(snapshot shot) {
     shot.loss = RBL_LOSS_TORN;
     if (rbl_guarded(walk, &shot)) shot.loss = send_walk(&shot) ? RBL_LOSS_NONE : RBL_LOSS_RING_FULL;
     if (shot.loss) lane->walk.depth = 0;
+    shot.thread->machine = RBL_MACHINE_OPEN;
     atomic_store_explicit(&lane->busy, false, memory_order_release);
     return shot.loss;
 }
@@ -111,6 +155,8 @@ static bool peek(void *argument) {
     if (!rbl_vm_stack_of(vm, thread->address, &stack) || stack.top == stack.root) return false;
     thread->peek.top = rbl_vm_raw_frame_at(vm, stack.top);
     thread->peek.caller = rbl_vm_raw_frame_at(vm, stack.top + (rbl_addr)vm->layout->cfp_size);
+    int32_t jit_return = vm->layout->cfp_jit_return;
+    thread->peek.compiled = jit_return >= 0 && rbl_vm_word(vm, stack.top, vm->layout->cfp_size + jit_return);
     thread->peek.stack = stack;
     return true;
 }

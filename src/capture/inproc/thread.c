@@ -9,9 +9,8 @@ enum { RECENT_SLOTS = 1 << 11, SPINS = 200 };
 static struct {
     _Atomic(rbl_inproc_thread *) first, dead;
     _Atomic(rbl_inproc_thread *) recent[RECENT_SLOTS]; /* a cache by Thread, read without a lock */
-    /* Under the registry's lock. */
-    rbl_inproc_thread *spare;
-    uint32_t slots, last_id;
+    rbl_inproc_thread *spare;                          /* under the registry's lock */
+    _Atomic uint32_t slots, last_id;
 } threads;
 
 static bool take_lock(rbl_inproc_thread *thread, int64_t patience) {
@@ -33,6 +32,14 @@ bool rbl_thread_lock_within(rbl_inproc_thread *thread, int64_t patience) {
     if (thread->live) return true;
     rbl_thread_unlock(thread);
     return false;
+}
+
+uint32_t rbl_threads_new_slot(void) {
+    return threads.slots++;
+}
+
+uint32_t rbl_threads_new_id(void) {
+    return ++threads.last_id;
 }
 
 rbl_inproc_thread *rbl_threads_first(void) {
@@ -65,7 +72,7 @@ static rbl_inproc_thread *spare_record(void) {
     }
     thread = calloc(1, sizeof *thread);
     if (!thread) return NULL;
-    thread->slot = threads.slots++;
+    thread->slot = rbl_threads_new_slot();
     thread->next = threads.first;
     threads.first = thread;
     return thread;
@@ -85,7 +92,7 @@ static void initialize(rbl_inproc_thread *thread, VALUE object, rbl_addr address
     memset((char *)thread + kept, 0, sizeof *thread - kept);
     thread->object = object;
     thread->address = address;
-    thread->id = ++threads.last_id;
+    thread->id = rbl_threads_new_id();
     thread->ractor = 1;
     if (address) rbl_guarded(read_identity, thread);
     thread->standing = (uint8_t)standing;
@@ -133,6 +140,7 @@ void rbl_threads_recycle(rbl_inproc_thread *thread) {
     thread->drained.announced = false;
     rbl_buf_free(&thread->last_name);
     rbl_buf_free(&thread->drained.label_pairs);
+    RBL_VEC_FREE(&thread->drained.trace.sites);
     pthread_mutex_lock(&rbl_engine.registry);
     thread->next_spare = threads.spare;
     threads.spare = thread;

@@ -4,6 +4,7 @@
 #define RBL_CAPTURE_INPROC_THREAD_H
 
 #include "capture/inproc/engine.h"
+#include "native/unwind.h"
 
 /* What a thread was doing at a tick. The first three are its standings with the GVL. */
 typedef enum {
@@ -28,6 +29,7 @@ enum { RBL_MAX_OWED = 8 };
 /* The top of a stack as a tick found it, perhaps half pushed. It is believed if it is still there later. */
 typedef struct {
     bool taken;
+    bool compiled; /* the caller */
     rbl_vm_stack stack;
     rbl_vm_raw_frame top, caller;
 } rbl_peek;
@@ -45,7 +47,19 @@ typedef struct {
     double share[RBL_STANDINGS];
 } rbl_meter;
 
+/* The native stack that goes with a Ruby stack. */
+typedef enum {
+    RBL_MACHINE_OPEN,        /* none has been sent yet */
+    RBL_MACHINE_NONE,        /* none is wanted */
+    RBL_MACHINE_MISSED,      /* there was no room for it */
+    RBL_MACHINE_INTERRUPTED, /* at a tick */
+    RBL_MACHINE_BUSY,   /* off the GVL, at a signal from its CPU clock; this pair is not "the thread's last stack" */
+    RBL_MACHINE_OUTER,  /* later, in our own code, so only the frames that led there count */
+    RBL_MACHINE_ASLEEP, /* the drain may read it, if the thread sleeps on */
+} rbl_machine_kind;
+
 typedef struct rbl_inproc_thread rbl_inproc_thread;
+typedef struct rbl_task rbl_task;
 
 /* What a signal carries: the native thread that it is for, and the Ruby thread that runs there. */
 typedef struct {
@@ -87,6 +101,9 @@ struct rbl_inproc_thread {
     int64_t left;          /* when it last let go of the GVL */
     uint64_t gc_signature; /* of the stack that was sent as a compaction began */
     rbl_buf last_name;     /* taken as it died */
+    uint8_t machine;       /* an rbl_machine_kind, for its next stack */
+    _Atomic uint32_t stacks_sent;
+    _Atomic rbl_addr native_top; /* where its native stack last ended */
 
     /* The drain's, under that lock. */
     struct {
@@ -98,6 +115,9 @@ struct rbl_inproc_thread {
         uint32_t fiber, tid;
         int64_t until;
         rbl_buf label_pairs;
+        rbl_trace trace;
+        rbl_stack_id merged[RBL_NATIVES]; /* `stack` with native frames, or 0 */
+        uint8_t merged_doing;
     } drained;
 };
 
@@ -112,6 +132,16 @@ static inline bool rbl_thread_lock(rbl_inproc_thread *thread) {
 static inline void rbl_thread_unlock(rbl_inproc_thread *thread) {
     atomic_store_explicit(&thread->lock, 0, memory_order_release);
 }
+
+/* Whether the thread is live, and runs on the calling native thread. Signal-safe. */
+static inline bool rbl_thread_is_caller(const rbl_inproc_thread *thread) {
+    const rbl_target *target = thread->target;
+    return thread->live && target && target->thread == thread && pthread_equal(target->pthread, pthread_self());
+}
+
+/* For a thread that has no record here. */
+uint32_t rbl_threads_new_slot(void);
+uint32_t rbl_threads_new_id(void);
 
 /* Every record, live or not, through `next`. */
 rbl_inproc_thread *rbl_threads_first(void);

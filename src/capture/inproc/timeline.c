@@ -95,6 +95,7 @@ void rbl_timeline_pay(rbl_inproc_thread *thread, rbl_loss_reason loss) {
     }
     thread->owed_count = 0;
     thread->peek.taken = false;
+    thread->machine = RBL_MACHINE_OPEN;
 }
 
 void rbl_timeline_pay_tail(rbl_inproc_thread *thread, int64_t now) {

@@ -18,6 +18,7 @@ enum { STACK_SIZE = 256 << 10 };
 
 static struct {
     pthread_t thread;
+    _Atomic uint32_t tid;
     _Atomic bool quit;
 } worker;
 
@@ -49,6 +50,7 @@ static void drain(void) {
 static void *run(void *unused) {
     (void)unused;
     rbl_os_prepare_thread("rblens");
+    worker.tid = rbl_os_tid();
     int64_t last_tick = rbl_engine.grid;
     int64_t next_drain = 0;
     int64_t next_flush = rbl_engine.grid + FLUSH_PERIOD;
@@ -76,8 +78,7 @@ static void *run(void *unused) {
     return NULL;
 }
 
-/* It takes none of the program's signals, only its own faults, which the guard needs. */
-int rbl_worker_start(void) {
+int rbl_start_quiet_thread(pthread_t *thread, void *(*body)(void *), size_t stack_size) {
     sigset_t blocked;
     sigset_t before;
     sigfillset(&blocked);
@@ -86,15 +87,23 @@ int rbl_worker_start(void) {
     pthread_attr_t attributes;
     int failure = pthread_attr_init(&attributes);
     if (failure) return failure;
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    worker.quit = false;
+    pthread_attr_setstacksize(&attributes, stack_size);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    failure = pthread_create(&worker.thread, &attributes, run, NULL);
+    failure = pthread_create(thread, &attributes, body, NULL);
     /* A library with much thread-local storage can need more than that stack. */
-    if (failure) failure = pthread_create(&worker.thread, NULL, run, NULL);
+    if (failure) failure = pthread_create(thread, NULL, body, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return failure;
+}
+
+int rbl_worker_start(void) {
+    worker.quit = false;
+    return rbl_start_quiet_thread(&worker.thread, run, STACK_SIZE);
+}
+
+uint32_t rbl_worker_tid(void) {
+    return worker.tid;
 }
 
 void rbl_worker_stop(void) {

@@ -6,6 +6,7 @@
 #include "capture/attach/still.h"
 #include "cli/outside/targets.h"
 #include "cli/session.h"
+#include "native/demangle.h"
 #include "vm/outside/dwarf.h"
 
 #include <glob.h>
@@ -77,13 +78,25 @@ static void check_extensions(chart *it, const char *program) {
     globfree(&found);
 }
 
+static void check_demangler(chart *it) {
+    const char *languages = rbl_demangled_languages;
+    bool all = languages && strstr(languages, "Rust");
+    put(it, all ? FINE : LIMITED, "demangling", "%s names are made readable.%s", languages ? languages : "No",
+        all ? ""
+            : " For C++ and Rust, install libiberty-dev (Debian, Ubuntu) or binutils-devel (Fedora), and build rblens "
+              "again.");
+}
+
 static void check_machine(chart *it, const char *program) {
     rbl_error error;
     check_rights(it);
     if (rbl_dwarf_available(&error) == RBL_OK) {
-        put(it, FINE, "libdw", "A Ruby without a layout table can be read by its debug information.");
+        put(it, FINE, "libdw",
+            "--native works, and a Ruby without a layout table can be read by its debug information.");
+        check_demangler(it);
     } else {
-        put(it, LIMITED, "libdw", "A Ruby without a layout table may be unreadable: %s", error.message);
+        put(it, LIMITED, "libdw", "--native does not work, and a Ruby without a layout table may be unreadable: %s",
+            error.message);
     }
     check_extensions(it, program);
 }
@@ -101,7 +114,7 @@ static void check_ruby(chart *it, rbl_target *target) {
     rbl_error error;
     rbl_profile profile = {0};
     if (rbl_pause_check(target->pid, &error) != RBL_OK) put(it, BROKEN, "pausing", "%s", error.message);
-    if (rbl_still_take(target, true, &profile, &error) == RBL_OK) {
+    if (rbl_still_take(target, true, RBL_NATIVE_NONE, &profile, &error) == RBL_OK) {
         put(it, FINE, "threads", "It has %zu.", profile.threads.len);
     } else {
         put(it, BROKEN, "threads", "%s", error.message);

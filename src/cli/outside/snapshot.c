@@ -1,5 +1,5 @@
 /* rblens snapshot: every thread's stack, now or in a core file. */
-#include "capture/attach/pause.h"
+#include "capture/attach/machine.h"
 #include "capture/attach/still.h"
 #include "cli/outside/targets.h"
 #include "report/outside/stacks.h"
@@ -55,7 +55,9 @@ static int snapshot(const settings *it) {
 
     rbl_profile profile = {0};
     rbl_status status = it->core || it->sampling.nonblocking ? RBL_OK : rbl_pause_check(target->pid, &error);
-    if (status == RBL_OK) status = rbl_still_take(target, it->sampling.nonblocking, &profile, &error);
+    if (status == RBL_OK && it->sampling.native) status = rbl_machine_support(&error);
+    if (status == RBL_OK)
+        status = rbl_still_take(target, it->sampling.nonblocking, it->sampling.native, &profile, &error);
     rbl_target_free(target);
     if (status == RBL_OK) status = print(it, &profile, &error);
     rbl_profile_free(&profile);
@@ -90,6 +92,8 @@ const rbl_command rbl_snapshot_command = {
             "Prints what each thread is doing, innermost frame first. Without --pid it lists the Ruby processes.\n"
             "\n"
             "  --json          print JSON\n"
+            "  --native        show C frames too, and the threads that Ruby does not know\n"
+            "  --native-all    the same, with the interpreter's own plumbing\n"
             "  --nonblocking   do not pause the running thread; the top of its stack may be lost\n"
             "  --root DIR      for a core from another machine or container: a copy of its file system\n",
     .run = run,

@@ -70,6 +70,7 @@ int rbl_require_pids(const rbl_command *command, const rbl_sampling *sampling, c
 
 rbl_attach_options rbl_attach_options_for(const rbl_sampling *sampling) {
     return (rbl_attach_options){.mode = sampling->mode,
+                                .native = sampling->native,
                                 .interval = sampling->interval ? sampling->interval : RBL_ATTACH_INTERVAL,
                                 .duration = sampling->duration,
                                 .nonblocking = sampling->nonblocking,

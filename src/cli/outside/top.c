@@ -1,5 +1,6 @@
 /* rblens top: a live view. The engine cuts its recording into pieces, and each picture is made from the last few. */
 #include "base/file.h"
+#include "capture/attach/machine.h"
 #include "cli/outside/targets.h"
 #include "cli/outside/terminal.h"
 #include "profile/chunk.h"
@@ -137,6 +138,7 @@ static int run(const char *program, char **argv) {
     options.rotation = rbl_max(it.refresh, options.interval);
     options.tell_exits = true;
     rbl_attach *attach = NULL;
+    if (!exit_status && options.native) exit_status = rbl_exit_status(rbl_machine_support(&error), &error);
     if (!exit_status) exit_status = rbl_attach_to(&it.sampling.pids, &options, &attach);
     if (!exit_status) exit_status = watch(&it, attach);
     for (size_t i = 0; i < PIECES; i++) rbl_buf_free(&it.pieces[i]);
@@ -160,6 +162,7 @@ const rbl_command rbl_top_command = {
             "  --mode MODE         wall (default) or cpu\n"
             "  --interval TIME     between samples. Default: 10ms\n"
             "  --subprocesses      also watch the Rubies under it\n"
+            "  --native            show C functions too; --native-all adds the interpreter's plumbing\n"
             "  --nonblocking       never pause a thread, at the price of some stacks\n",
     .run = run,
 };

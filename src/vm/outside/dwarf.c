@@ -1,6 +1,6 @@
 #include "vm/outside/dwarf.h"
 
-#include "vm/outside/dwarf_files.h"
+#include "native/debug_files.h"
 #include "vm/outside/dwarf_types.h"
 
 #ifdef RBL_LIBDW
@@ -204,8 +204,7 @@ static bool describes_ruby(rbl_dwarf_types *types) {
            rbl_dwarf_find(types, THREAD, &place) != RBL_DWARF_UNDESCRIBED;
 }
 
-static bool read_file(void *context, Dwarf *dwarf, Dwarf *shared) {
-    reading *it = context;
+static void read_file(reading *it, Dwarf *dwarf, Dwarf *shared) {
     rbl_dwarf_types *types = rbl_dwarf_types_new(it->lib, dwarf, shared);
     if (!types) {
         it->status = rbl_fail_memory(it->error);
@@ -213,7 +212,6 @@ static bool read_file(void *context, Dwarf *dwarf, Dwarf *shared) {
         it->status = read_fields(it, types);
     }
     rbl_dwarf_types_free(types);
-    return it->status == RBL_OK;
 }
 
 rbl_status rbl_layout_from_dwarf(int fd, const char *path, const char *root, rbl_layout *layout, rbl_error *error) {
@@ -226,31 +224,31 @@ rbl_status rbl_layout_from_dwarf(int fd, const char *path, const char *root, rbl
                          "%s has no DWARF for Ruby's own types, and no debug file with them was found. Install this "
                          "Ruby's debug symbols (a -dbgsym or -debuginfo package), or build it with -g.",
                          path);
-    if (rbl_dwarf_visit_files(&lib, fd, path, root, read_file, &it)) return it.status;
-    return rbl_fail(error, RBL_BAD_INPUT, "%s is not a 64-bit little-endian ELF file. Check that it is a Ruby's.",
-                    path);
+    Elf *elf = rbl_elf_begin(&lib, fd);
+    if (!elf) {
+        return rbl_fail(error, RBL_BAD_INPUT, "%s is not a 64-bit little-endian ELF file. Check that it is a Ruby's.",
+                        path);
+    }
+    for (rbl_debug_part part = RBL_DEBUG_OWN; part <= RBL_DEBUG_SEPARATE && it.status != RBL_OK; part++) {
+        rbl_debug debug;
+        if (!rbl_debug_open(&lib, elf, path, root, part, &debug)) continue;
+        if (debug.dwarf) read_file(&it, debug.dwarf, debug.shared);
+        rbl_debug_close(&lib, &debug);
+    }
+    lib.elf_end(elf);
+    return it.status;
 }
+
+#else
+
+rbl_status rbl_layout_from_dwarf(int fd, const char *path, const char *root, rbl_layout *layout, rbl_error *error) {
+    (void)fd, (void)path, (void)root, (void)layout;
+    return rbl_dwarf_available(error);
+}
+
+#endif
 
 rbl_status rbl_dwarf_available(rbl_error *error) {
     rbl_libdw lib;
     return rbl_libdw_load(&lib, error);
 }
-
-#else
-
-rbl_status rbl_dwarf_available(rbl_error *error) {
-    return rbl_fail(error, RBL_UNSUPPORTED,
-                    "this rblens was built without libdw, which reads DWARF. Install libdw-dev (Debian, Ubuntu) or "
-                    "elfutils-devel (Fedora), and build rblens again%s.",
-                    RBL_LINUX ? "" : " on Linux, without PORTABLE");
-}
-
-rbl_status rbl_layout_from_dwarf(int fd, const char *path, const char *root, rbl_layout *layout, rbl_error *error) {
-    (void)fd;
-    (void)path;
-    (void)root;
-    (void)layout;
-    return rbl_dwarf_available(error);
-}
-
-#endif

@@ -2,7 +2,7 @@
 #ifndef RBL_VM_OUTSIDE_DWARF_TYPES_H
 #define RBL_VM_OUTSIDE_DWARF_TYPES_H
 
-#include "vm/outside/dwarf_lib.h"
+#include "native/libdw.h"
 
 #ifdef RBL_LIBDW
 

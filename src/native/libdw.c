@@ -1,4 +1,4 @@
-#include "vm/outside/dwarf_lib.h"
+#include "native/libdw.h"
 
 #ifdef RBL_LIBDW
 #include <dlfcn.h>
@@ -35,4 +35,15 @@ rbl_status rbl_libdw_load(rbl_libdw *lib, rbl_error *error) {
     lib->elf_version(EV_CURRENT);
     return RBL_OK;
 }
+
+#else
+
+rbl_status rbl_libdw_load(rbl_libdw *lib, rbl_error *error) {
+    (void)lib;
+    return rbl_fail(error, RBL_UNSUPPORTED,
+                    "this rblens was built without libdw, which reads DWARF. Install libdw-dev (Debian, Ubuntu) or "
+                    "elfutils-devel (Fedora), and build rblens again%s.",
+                    RBL_LINUX ? "" : " on Linux, without PORTABLE");
+}
+
 #endif

@@ -1,6 +1,5 @@
-#include "vm/outside/dwarf_files.h"
+#include "native/debug_files.h"
 
-#ifdef RBL_LIBDW
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -16,32 +15,8 @@
 #include <linux/openat2.h>
 #endif
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
-
-enum { MAX_BUILD_ID = 64, CRC_CHUNK = 1 << 14, MAX_CRC_CHUNKS = 1 << 17 };
-
-typedef struct {
-    const rbl_libdw *lib;
-    const char *root;
-    rbl_dwarf_visitor *visit;
-    void *context;
-} search;
-
-/* What tells that a debug file belongs: the build id, or without one the checksum. */
-typedef struct {
-    const void *build_id;
-    ssize_t build_id_len;
-    GElf_Word crc;
-} identity;
-
-typedef struct {
-    char path[PATH_MAX]; /* within the root */
-    int fd;
-    Elf *elf;
-} debug_file;
-
 /* A container's links must not lead out of it. Before Linux 5.6 that cannot be asked for. */
-static int open_within(const char *root, const char *path) {
+int rbl_open_within(const char *root, const char *path) {
     const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
     if (!*root) return open(path, flags);
     int directory = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -57,8 +32,31 @@ static int open_within(const char *root, const char *path) {
     return fd;
 }
 
+#ifdef RBL_LIBDW
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+enum { MAX_BUILD_ID = 64, CRC_CHUNK = 1 << 14, MAX_CRC_CHUNKS = 1 << 17 };
+
+typedef struct {
+    const rbl_libdw *lib;
+    const char *root;
+} search;
+
+/* What tells that a debug file belongs: the build id, or without one the checksum. */
+typedef struct {
+    const void *build_id;
+    ssize_t build_id_len;
+    GElf_Word crc;
+} identity;
+
+typedef struct {
+    char path[PATH_MAX]; /* within the root */
+    int fd;
+    Elf *elf;
+} debug_file;
+
 /* Not mapped, since a file that shrinks under a mapping ends the process. */
-static Elf *begin_elf(const rbl_libdw *lib, int fd) {
+Elf *rbl_elf_begin(const rbl_libdw *lib, int fd) {
     struct stat info;
     Elf *elf = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? lib->elf_begin(fd, ELF_C_READ, NULL) : NULL;
     const char *ident = elf ? lib->elf_getident(elf, NULL) : NULL;
@@ -87,9 +85,9 @@ static bool belongs(const rbl_libdw *lib, const debug_file *file, const identity
            memcmp(id, wanted->build_id, (size_t)wanted->build_id_len) == 0;
 }
 
-static void close_file(const rbl_libdw *lib, debug_file *file) {
-    lib->elf_end(file->elf);
-    close(file->fd);
+static void close_file(const rbl_libdw *lib, rbl_debug_file file) {
+    lib->elf_end(file.elf);
+    close(file.fd);
 }
 
 RBL_PRINTF(4)
@@ -98,11 +96,11 @@ static bool open_file(const search *it, const identity *wanted, debug_file *file
     va_start(arguments, format);
     int len = vsnprintf(file->path, sizeof file->path, format, arguments);
     va_end(arguments);
-    file->fd = len > 0 && len < (int)sizeof file->path ? open_within(it->root, file->path) : -1;
+    file->fd = len > 0 && len < (int)sizeof file->path ? rbl_open_within(it->root, file->path) : -1;
     if (file->fd < 0) return false;
-    file->elf = begin_elf(it->lib, file->fd);
+    file->elf = rbl_elf_begin(it->lib, file->fd);
     if (file->elf && belongs(it->lib, file, wanted)) return true;
-    close_file(it->lib, file);
+    close_file(it->lib, (rbl_debug_file){file->fd, file->elf});
     return false;
 }
 
@@ -122,67 +120,68 @@ static int directory_len(const char *path) {
 
 /* dwz moves the types that a package's files have in common to one more file. We open it, since libdw would look
  * outside the root. */
-static bool visit_with_shared(const search *it, Dwarf *dwarf, const char *path) {
+static bool open_shared(const search *it, const char *path, rbl_debug *out) {
     const rbl_libdw *lib = it->lib;
     const char *name = NULL;
     identity wanted = {0};
-    wanted.build_id_len = lib->dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &wanted.build_id);
-    if (wanted.build_id_len <= 0) return wanted.build_id_len == 0 && it->visit(it->context, dwarf, NULL);
+    wanted.build_id_len = lib->dwelf_dwarf_gnu_debugaltlink(out->dwarf, &name, &wanted.build_id);
+    if (wanted.build_id_len <= 0) return wanted.build_id_len == 0;
 
     debug_file file;
     if (!open_by_build_id(it, &wanted, &file) &&
         !open_file(it, &wanted, &file, "%.*s%s", *name == '/' ? 0 : directory_len(path), path, name)) {
         return false;
     }
-    Dwarf *shared = lib->dwarf_begin_elf(file.elf, DWARF_C_READ, NULL);
-    lib->dwarf_setalt(dwarf, shared);
-    bool done = shared && it->visit(it->context, dwarf, shared);
-    lib->dwarf_setalt(dwarf, NULL);
-    lib->dwarf_end(shared);
-    close_file(lib, &file);
-    return done;
+    out->shared_file = (rbl_debug_file){file.fd, file.elf};
+    out->shared = lib->dwarf_begin_elf(file.elf, DWARF_C_READ, NULL);
+    lib->dwarf_setalt(out->dwarf, out->shared);
+    return out->shared != NULL;
 }
 
-static bool visit_elf(const search *it, Elf *elf, const char *path) {
-    Dwarf *dwarf = it->lib->dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    bool done = dwarf && visit_with_shared(it, dwarf, path);
-    it->lib->dwarf_end(dwarf);
-    return done;
-}
-
-static bool visit_and_close(const search *it, debug_file *file) {
-    bool done = visit_elf(it, file->elf, file->path);
-    close_file(it->lib, file);
-    return done;
-}
-
-static void visit_separate(const search *it, Elf *elf, const char *path) {
+static bool open_separate(const search *it, Elf *elf, const char *path, debug_file *file) {
     static const struct {
         const char *before, *after; /* the directory of the ELF file */
     } places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY "/", ""}};
-    debug_file file;
     identity wanted = {0};
     wanted.build_id_len = it->lib->dwelf_elf_gnu_build_id(elf, &wanted.build_id);
-    if (open_by_build_id(it, &wanted, &file) && visit_and_close(it, &file)) return;
+    if (open_by_build_id(it, &wanted, file)) return true;
 
+    /* A link may have the file's own name. */
     const char *link = it->lib->dwelf_elf_gnu_debuglink(elf, &wanted.crc);
-    if (!link || strchr(link, '/')) return;
-    for (size_t i = 0; i < RBL_COUNT(places); i++) {
-        if (open_file(it, &wanted, &file, "%s%.*s%s%s", places[i].before, directory_len(path), path, places[i].after,
-                      link) &&
-            visit_and_close(it, &file)) {
-            return;
+    if (!link || strchr(link, '/')) return false;
+    for (size_t i = strcmp(link, path + directory_len(path)) == 0; i < RBL_COUNT(places); i++) {
+        if (open_file(it, &wanted, file, "%s%.*s%s%s", places[i].before, directory_len(path), path, places[i].after,
+                      link)) {
+            return true;
         }
     }
+    return false;
 }
 
-bool rbl_dwarf_visit_files(const rbl_libdw *lib, int fd, const char *path, const char *root, rbl_dwarf_visitor *visit,
-                           void *context) {
-    const search it = {lib, root, visit, context};
-    Elf *elf = begin_elf(lib, fd);
-    if (!elf) return false;
-    if (!visit_elf(&it, elf, path)) visit_separate(&it, elf, path);
-    lib->elf_end(elf);
-    return true;
+bool rbl_debug_open(const rbl_libdw *lib, Elf *elf, const char *path, const char *root, rbl_debug_part part,
+                    rbl_debug *out) {
+    bool separate = part != RBL_DEBUG_OWN;
+    const search it = {lib, root};
+    debug_file file;
+    *out = (rbl_debug){0};
+    if (separate && !open_separate(&it, elf, path, &file)) return false;
+    if (separate) out->separate = (rbl_debug_file){file.fd, file.elf};
+    if (part == RBL_DEBUG_SEPARATE_SYMBOLS) return true;
+    out->dwarf = lib->dwarf_begin_elf(separate ? file.elf : elf, DWARF_C_READ, NULL);
+    if (out->dwarf && !open_shared(&it, separate ? file.path : path, out)) {
+        lib->dwarf_end(out->dwarf);
+        out->dwarf = NULL;
+    }
+    if (!separate && !out->dwarf) rbl_debug_close(lib, out);
+    return separate || out->dwarf;
+}
+
+void rbl_debug_close(const rbl_libdw *lib, rbl_debug *debug) {
+    if (debug->shared) lib->dwarf_setalt(debug->dwarf, NULL);
+    lib->dwarf_end(debug->shared);
+    lib->dwarf_end(debug->dwarf);
+    if (debug->shared_file.elf) close_file(lib, debug->shared_file);
+    if (debug->separate.elf) close_file(lib, debug->separate);
+    *debug = (rbl_debug){0};
 }
 #endif

@@ -1,0 +1,46 @@
+#include "capture/attach/strangers.h"
+
+#include "capture/attach/core.h"
+
+#include <stdio.h>
+
+static void read_name(rbl_member *thread, const rbl_target *target, rbl_tables *tables) {
+    char path[64];
+    rbl_buf text = {0};
+    (void)snprintf(path, sizeof path, "task/%ld/comm", (long)thread->tid);
+    if (!target->core && rbl_proc_read(target->directory, path, &text) == 0 && text.len > 1) {
+        rbl_string_id name = rbl_intern_string(tables, (rbl_text){(const char *)text.items, text.len - 1});
+        thread->changed |= name != thread->name;
+        thread->name = name;
+    }
+    rbl_buf_free(&text);
+}
+
+/* `known` gives each member's index + 1 by its native thread. */
+static rbl_member *find_or_admit(rbl_roster *roster, const rbl_map *known, pid_t tid, pid_t inner) {
+    uint32_t index = rbl_map_get(known, (uint64_t)inner);
+    if (index) return &roster->members.items[index - 1];
+    rbl_member thread = {
+        .id = roster->last_id + 1, .ractor = 1, .inner = inner, .tid = tid, .sight = {.standing = RBL_AWAY}};
+    if (roster->members.len >= RBL_MAX_MEMBERS || !RBL_VEC_PUSH(&roster->members, thread)) return NULL;
+    roster->last_id++;
+    return &roster->members.items[roster->members.len - 1];
+}
+
+void rbl_strangers_count(rbl_roster *roster, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables) {
+    rbl_map known = {0};
+    for (size_t i = 0; i < roster->members.len; i++) {
+        const rbl_member *it = &roster->members.items[i];
+        bool first = !rbl_map_get(&known, (uint64_t)it->inner);
+        if (rbl_is_stranger(it) ? first : it->listed) rbl_map_put(&known, (uint64_t)it->inner, (uint32_t)i + 1);
+    }
+    if (!target->core) rbl_tasks_relist(tasks);
+    for (size_t i = 0; target->core ? rbl_core_tid(target->core, i) != 0 : i < tasks->all.len; i++) {
+        pid_t tid = target->core ? rbl_core_tid(target->core, i) : tasks->all.items[i]->tid;
+        rbl_member *thread = find_or_admit(roster, &known, tid, target->core ? tid : tasks->all.items[i]->inner);
+        if (!thread || !rbl_is_stranger(thread)) continue;
+        thread->listed = true;
+        read_name(thread, target, tables);
+    }
+    rbl_map_free(&known);
+}

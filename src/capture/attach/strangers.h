@@ -1,0 +1,12 @@
+/* Adds to a roster the native threads that the VM does not list. Some are a library's; the rest are Ruby's own helpers,
+ * which their stacks give away. */
+#ifndef RBL_CAPTURE_ATTACH_STRANGERS_H
+#define RBL_CAPTURE_ATTACH_STRANGERS_H
+
+#include "capture/attach/roster.h"
+#include "capture/attach/tasks.h"
+
+/* Call after rbl_roster_count. `tasks` is not used for a core. */
+void rbl_strangers_count(rbl_roster *roster, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables);
+
+#endif

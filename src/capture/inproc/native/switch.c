@@ -1,0 +1,130 @@
+/* Turns native frames on and off, and hands their work to the thread that must do it. */
+#include "capture/inproc/native.h"
+
+#include "base/file.h"
+#include "capture/guard.h"
+#include "capture/inproc/native/aside.h"
+#include "capture/inproc/native/copy.h"
+#include "capture/inproc/native/strangers.h"
+#include "capture/inproc/native/weaver.h"
+#include "native/maps.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static rbl_libdw libdw;
+static bool prepared;
+
+rbl_status rbl_native_prepare(rbl_error *error) {
+    if (!rbl_engine.vm.layout) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "native frames need a layout table, and none fits this Ruby. Go without them, or use 'rblens "
+                        "record --engine attach'.");
+    }
+    if (prepared) return RBL_OK;
+    rbl_status status = rbl_native_support(&libdw, error);
+    prepared = status == RBL_OK;
+    if (prepared) rbl_copy_prepare();
+    return status;
+}
+
+typedef struct {
+    rbl_addr address;
+    void *out;
+    size_t len;
+} reading;
+
+static bool read_unguarded(void *argument) {
+    const reading *it = argument;
+    memcpy(it->out, rbl_pointer(it->address), it->len);
+    return true;
+}
+
+static bool read_own_memory(void *context, rbl_addr address, void *out, size_t len) {
+    (void)context;
+    return rbl_guarded(read_unguarded, &(reading){address, out, len});
+}
+
+static void find_interpreter(void) {
+    rbl_addr within = (rbl_addr)(uintptr_t)rb_during_gc;
+    rbl_buf text = {0};
+    char *rest = rbl_maps_read(rbl_weaver.directory, &text) ? (char *)text.items : "";
+    for (rbl_maps_line line; !rbl_weaver.interpreter && rbl_maps_next(&rest, &line);) {
+        if (line.start <= within && within < line.end) rbl_weaver.interpreter = strdup(line.path);
+    }
+    rbl_buf_free(&text);
+}
+
+static void begin(void *unused) {
+    static const rbl_vm MEMORY = {.read = read_own_memory};
+    (void)unused;
+    rbl_weaver.directory = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    find_interpreter();
+    rbl_weaver.sites.tables = &rbl_engine.tables;
+    rbl_weaver.sites.regions.habitat = (rbl_habitat){
+        .lib = &libdw, .memory = &MEMORY, .directory = rbl_weaver.directory, .interpreter = rbl_weaver.interpreter};
+    rbl_weaver.started = true;
+}
+
+static void end(void *unused) {
+    (void)unused;
+    rbl_tasks_clear();
+    rbl_sites_free(&rbl_weaver.sites);
+    RBL_VEC_FREE(&rbl_weaver.trace.sites);
+    rbl_buf_free(&rbl_weaver.room);
+    for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_weaver.busy[native]);
+    free(rbl_weaver.interpreter);
+    close(rbl_weaver.directory);
+    /* Threads may still have traces, whose indexes must not be taken for the next start's. */
+    rbl_weaver = (rbl_weaver_state){.sites.era = rbl_weaver.sites.era + 1};
+}
+
+static void count_tasks(void) {
+    if (rbl_weaver.started) rbl_tasks_count(rbl_weaver.directory, false);
+}
+
+rbl_status rbl_native_start(rbl_native native, rbl_error *error) {
+    if (!rbl_weaver.started) {
+        rbl_status status = rbl_aside_start(count_tasks, error);
+        if (status != RBL_OK) return status;
+        rbl_tasks_install();
+        rbl_aside_run(begin, NULL);
+    }
+    rbl_weaver.sites.regions.habitat.system_lines |= native == RBL_NATIVE_ALL;
+    if (rbl_weaver.interpreter) return RBL_OK;
+    rbl_native_stop(false);
+    return rbl_fail(error, RBL_UNSUPPORTED, "native frames need /proc/self/maps, which cannot be read. Mount /proc.");
+}
+
+void rbl_native_stop(bool abandon) {
+    rbl_engine.native = 0;
+    if (abandon) {
+        rbl_tasks_forget();
+        rbl_weaver = (rbl_weaver_state){0};
+    } else if (rbl_weaver.started) {
+        rbl_aside_run(end, NULL);
+        rbl_aside_stop();
+    }
+}
+
+void rbl_native_run(void (*work)(void *), void *argument) {
+    if (rbl_weaver.started) {
+        rbl_aside_run(work, argument);
+    } else {
+        work(argument);
+    }
+}
+
+/* With a time, it also accounts for the threads up to then. */
+static void recount(void *until) {
+    rbl_tasks_count(rbl_weaver.directory, true);
+    if (until) rbl_strangers_catch_up(*(int64_t *)until);
+}
+
+void rbl_native_retune(void) {
+    if (rbl_weaver.started) rbl_aside_run(recount, NULL);
+}
+
+void rbl_native_catch_up(int64_t until) {
+    if (rbl_engine.native) rbl_aside_run(recount, &until);
+}

@@ -1,0 +1,38 @@
+# frozen_string_literal: true
+
+require_relative "native_helper"
+
+# Ruby and C frames come in the order in which they were called. CI runs these on every Ruby.
+class NativeOrderTest < RbLensTest
+  include NativeHelper
+
+  JITS = [nil, *("--yjit" if YJIT), *("--zjit" if defined?(RubyVM::ZJIT))].freeze
+  THROUGH = %w[Sandwich.through sandwich_through sandwich_call_back].freeze
+  SANDWICH = ["Layers#outer", *THROUGH, "block in Layers#outer", "Layers#middle", *THROUGH, "block in Layers#middle",
+              "Layers#inner", "Sandwich.work", "sandwich_work", "sandwich_burn"].freeze
+
+  JITS.each do |jit|
+    on_each_engine("ruby_and_c_alternate#{jit&.sub("--", "_with_")}") do
+      from = extension(File.join(WORKLOADS, "sandwich/sandwich.c"))
+      # The JITs compile at the first call, and the time that they take is no part of the sandwich.
+      ruby = ["-I#{from}", *jit, *("#{jit}-call-threshold=1" if jit)]
+      recorded = record("--native", "--interval", "250us", file: File.join(WORKLOADS, "sandwich/run.rb"), ruby: ruby,
+                                                           env: { "WORKLOAD_SECONDS" => "1" })
+      assert_mostly SANDWICH, recorded, *(%w[--ignore jit::|jit_] if jit), least: 0.995
+    end
+  end
+
+  on_each_engine("threads_and_fibers_have_their_own") do
+    recorded = record_native(<<~RUBY)
+      def in_thread; Specimen.burn(0.2); end
+      def in_fiber; [1].each { Specimen.without_gvl(0.3) }; end
+      Thread.new { in_thread }.join
+      Fiber.new { in_fiber }.resume
+    RUBY
+    assert_mostly %w[Object#in_thread Specimen.burn burn specimen_burn], recorded
+    unlocked = shares_from(recorded, "Object#in_fiber", "--state", "native").max_by(&:last).first
+    assert_equal ["Specimen.without_gvl", "without_gvl", "specimen_unlocked", "specimen_burn", "specimen_inlined"],
+                 unlocked.grep(/specimen|\Awithout_gvl/i)
+    assert_operator share_of(recorded, "(truncated)"), :<, 0.02
+  end
+end

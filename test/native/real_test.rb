@@ -1,0 +1,107 @@
+# frozen_string_literal: true
+
+require_relative "native_helper"
+
+# Real programs: their stacks reach the root, and their hot C functions have the shares that perf finds in the same run.
+class NativeRealTest < RbLensTest
+  include NativeHelper
+
+  LOOP = "stop = Time.now + Float(ENV.fetch('SECONDS')); work until Time.now > stop"
+  NOKOGIRI = <<~RUBY
+    require "nokogiri"
+    TEXT = "<list>\#{Array.new(5000) { |n| "<item id='\#{n}' kind='a &amp; b'><name>Number \#{n}</name> text</item>" }.join}</list>"
+    def work; Nokogiri::XML::SAX::Parser.new.parse(TEXT); Nokogiri::XML(TEXT); end
+    #{LOOP}
+  RUBY
+  ZLIB = <<~RUBY
+    require "zlib"
+    TEXT = Dir[File.join(RbConfig::CONFIG["rubylibdir"], "*.rb")].sort.map { |path| File.binread(path) }.join
+    def work; packed = Zlib::Deflate.deflate(TEXT); 4.times { Zlib::Inflate.inflate(packed) }; end
+    #{LOOP}
+  RUBY
+
+  def patience
+    60
+  end
+
+  on_each_engine("rdoc_reaches_the_root") do
+    recorded = record("--native", "--interval", "1ms", file: File.join(ROOT, "tools/demo.rb"),
+                                                       ruby: [*("--yjit" if YJIT)])
+    assert_rooted recorded
+  end
+
+  on_each_engine("nokogiri_agrees_with_perf") do
+    skip "this Ruby has no Nokogiri" unless system(RbConfig.ruby, "-rnokogiri", "-e", "", err: File::NULL)
+    assert_agrees NOKOGIRI, /xml2|nokogiri/, 2.5
+  end
+
+  # In-process, a thread without the GVL is sampled only every 4 ms, so as many samples take longer.
+  on_each_engine("zlib_agrees_with_perf") do
+    assert_agrees ZLIB, /libz\.so/, engine == "inproc" ? 16 : 2.5
+  end
+
+  private
+
+  def assert_rooted(recorded)
+    assert_operator share_of(recorded, "(truncated)"), :<=, 0.01
+    native = recorded.report["functions"].select { |row| row["kind"] == "native" }
+    assert_operator native.sum { |row| row["self"] }, :>, recorded.report["duration"] / 5
+  end
+
+  def assert_agrees(code, library, seconds)
+    unless system("perf record -qe cpu-clock -o #{scratch("perf.data")} true", err: File::NULL)
+      skip "perf cannot record here"
+    end
+    recorded = record_under_perf(code, seconds)
+    assert_rooted recorded
+    theirs = perf_shares(library)
+    ours = leaf_shares(recorded, theirs.keys)
+    hot = theirs.max_by(8, &:last)
+    assert_operator hot.sum(&:last), :>, 15
+    worst = hot.map { |name, share| (share - ours.fetch(name, 0)).abs }.max
+    File.write(ENV["TRUTH_LOG"], "#{RUBY_VERSION} #{name} #{worst.round(2)}\n", mode: "a") if ENV["TRUTH_LOG"]
+    assert_operator worst, :<=, 3, "perf found #{hot}, and rblens #{ours.max_by(12, &:last)}"
+  end
+
+  # perf follows only the processes that it starts.
+  def record_under_perf(code, seconds)
+    File.write(scratch("program.rb"), "puts $$\n#{code}")
+    run = run!("perf", "record", "-qN", "-e", "cpu-clock", "-F", "1999", "-o", "perf.data", RBLENS, "record", "-q", "-o", "out.rbl",
+               "--native", "--engine", engine, "--mode", "cpu", "--interval", "500us", "--", RbConfig.ruby, "program.rb",
+               env: { "SECONDS" => seconds.to_s })
+    @pid = run.out.to_i
+    Recorded.new(run.out, scratch("out.rbl"), report("out.rbl"))
+  end
+
+  # Of the main thread's time in the library, by function. One without a symbol goes by where .eh_frame says it begins.
+  def perf_shares(library)
+    text = run!("perf", "script", "-i", "perf.data", "--tid", @pid.to_s, "-F", "ip,sym,dso",
+                "--show-mmap-events").out.scrub
+    bases = text.scan(/MMAP2.*\[0x(\h+)\(\S+\) @ (\w+) .* (\S+)$/).to_h do |start, offset, path|
+      [path, start.hex - offset.hex]
+    end
+    hits = text.scan(/^ *(\h+) (\S+) \((\S+)\)$/).select { |_, _, path| path.match?(library) }
+    names = hits.map do |address, name, path|
+      name == "[unknown]" ? unnamed(path, address.hex - bases.fetch(path)) : name
+    end
+    percentages(names.tally)
+  end
+
+  def unnamed(path, offset)
+    @starts ||= {}
+    @starts[path] ||= run!("readelf", "--debug-dump=frames",
+                           path).out.scan(/FDE .* pc=(\h+)\./).flatten.map(&:hex).sort.reverse
+    "#{File.basename(path)}+0x#{@starts[path].bsearch { |start| start <= offset }.to_i.to_s(16)}"
+  end
+
+  def percentages(weights)
+    weights.transform_values { |weight| 100.0 * weight / weights.values.sum }
+  end
+
+  # Among the same functions.
+  def leaf_shares(recorded, names)
+    weights = Hash.new(0)
+    stacks(recorded.path, "--thread", "main").each { |stack, weight| weights[stack.last] += weight }
+    percentages(weights.slice(*names))
+  end
+end

@@ -1,0 +1,103 @@
+# frozen_string_literal: true
+
+require_relative "native_helper"
+
+# Kinds of native stack, and the threads that have them.
+class NativeStacksTest < RbLensTest
+  include NativeHelper
+
+  on_each_engine("two_thousand_c_frames_are_whole") do
+    recorded = record_native("Specimen.descend(2000, 0.3)")
+    assert_mostly ["Specimen.descend", "descend", *["specimen_descend"] * 2000, "specimen_burn"], recorded
+  end
+
+  on_each_engine("a_stack_past_the_limit_is_marked") do
+    recorded = record_native("Specimen.descend(70_000, 0.3)")
+    assert_mostly %w[Specimen.descend (truncated) specimen_descend], recorded, least: 0.5
+  end
+
+  on_each_engine("signal_frames_and_the_vdso_are_passed") do
+    recorded = record_native("Specimen.in_handler(0.2); Specimen.ask_time(0.2)")
+    handling = shares_from(recorded, "Specimen.in_handler").max_by(&:last).first
+    assert_equal %w[in_handler raise specimen_handler specimen_burn],
+                 handling & %w[in_handler raise specimen_handler specimen_burn]
+    asking = shares_from(recorded, "Specimen.ask_time")
+    assert_operator asking.sum { |names, share|
+      if names.drop_while {
+        _1 != "clock_gettime"
+      }.size > 1
+        share
+      else
+        0
+      end
+    }, :>, 0.3
+    assert_operator share_of(recorded, "(truncated)"), :<, 0.02
+  end
+
+  on_each_engine("the_gc_has_its_c_frames") do
+    recorded = record_native("kept = Array.new(300_000) { +'x' }; def collect; 25.times { GC.start }; end; collect")
+    marking = shares_from(recorded, "(marking)", "--focus", "Object#collect")
+    assert_operator marking.sum { |names, share| names.size > 1 ? share : 0 }, :>, 0.9
+    assert_equal "native", function(recorded, marking.max_by(&:last).first.last)["kind"]
+  end
+
+  on_each_engine("plumbing_is_shown_only_on_request") do
+    folded, all = [[], ["--native-all"]].map do |option|
+      recorded = record_native("def work; [1].each { Specimen.burn(0.2) }; end; work", *option)
+      [recorded.report["native"], shares_from(recorded, "Object#work").max_by(&:last).first]
+    end
+    plain = ["Object#work", "Array#each", "block in Object#work", "Specimen.burn", "burn", "specimen_burn",
+             "specimen_inlined"]
+    assert_equal ["folded", plain], folded
+    assert_equal ["all", plain], [all.first, all.last & plain]
+    assert_includes all.last, "rb_yield" unless all.last.include?("rb_vm_exec")
+  end
+
+  on_each_engine("short_calls_without_the_gvl_have_c_frames") do
+    recorded = record_native("1500.times { Specimen.without_gvl(0.0005) }", "--mode", "cpu")
+    assert_operator total(recorded.report, "specimen_burn") / total(recorded.report, "Specimen.without_gvl"), :>, 0.8
+  end
+
+  on_each_engine("a_sleeper_is_not_woken_and_shows_where_it_waits") do
+    recorded = record_native("p Specimen.block(1.6)")
+    assert_equal "true\n", recorded.out
+    assert_operator total(recorded.report, "specimen_nap"), :>, 0.7
+    assert_operator total(recorded.report, "block"), :>, 0.7
+  end
+
+  on_each_engine("a_librarys_threads_appear_and_no_others") do
+    recorded = record_native("Specimen.start_pool(false); sleep 1")
+    assert_equal %w[main pool-busy pool-idle], recorded.report["threads"].map { |thread| thread["name"] }.sort
+    assert_mostly %w[specimen_worker specimen_burn], recorded, "--thread", "pool-busy"
+    assert_operator total(recorded.report, "specimen_worker"), :>, 0.7
+    assert_operator total(recorded.report, "specimen_waiter"), :>, 0.7
+    assert_operator thread_named(recorded.report, "pool-busy")["states"]["native"], :>, 0.3
+    assert_equal 0, thread_named(recorded.report, "pool-idle")["states"]["native"].round(1)
+    assert_ticks_add_up recorded.report
+  end
+
+  def test_in_process_a_thread_that_takes_no_signal_is_counted_as_lost
+    @engine = "inproc"
+    recorded = record_native("Specimen.start_pool(true); sleep 1.2", "--mode", "cpu")
+    assert_equal [["(lost)"]], stacks(recorded.path, "--thread", "pool-deaf").keys
+    assert_operator recorded.report["samples"]["lost"].fetch("unseen"), :>, 200
+  end
+
+  on_each_engine("code_without_unwind_data_is_truncated_and_counted") do
+    from = specimen("-fno-asynchronous-unwind-tables", into: scratch)
+    recorded = record_native("Specimen.burn(0.3)", from: from)
+    assert_mostly %w[Specimen.burn (truncated) specimen_burn], recorded
+    assert_match(/For \d+ms, \d+\.\d% of the time, some could not be read/, rblens!("report", recorded.path).out)
+  end
+
+  on_each_engine("loading_and_throwing_are_unharmed_and_no_library_is_taken_for_another") do
+    %w[alpha omega].each { |name| plugin(name) }
+    recorded = record("--native", "--interval", "100us", file: File.join(SPECIMENS, "plugins.rb"), ruby: ["-I#{specimen}"],
+                                                         env: { "PLUGINS" => BUILT })
+    assert_equal "ok\n", recorded.out
+    { "Object#alpha" => /omega/, "Object#omega" => /alpha/ }.each do |caller, other|
+      assert_empty shares_from(recorded, caller).keys.flatten.grep(other)
+    end
+    assert_operator total(recorded.report, "void omega::churn<long>(long)"), :>, 0 if engine == "attach"
+  end
+end
