@@ -50,12 +50,16 @@ def variant(name, *arguments)
   build
 end
 
-def variants(suites, rubies)
+def sanitized(suites, ruby)
   build = variant("sanitized", "CC=clang", "SANITIZE=1", "binary", "c-tests")
   c_tests(suites, build, "ASan and UBSan")
-  ruby_tests(suites, rubies.first, { "reading, with ASan and UBSan" => READING }, "BUILD" => build)
-  attach_tests(suites, rubies.first, { "with ASan and UBSan" => attach("fuzz", "views", "refusals") }, "BUILD" => build)
-  native_tests(suites, rubies.first, %w[unwinder], "BUILD" => build)
+  ruby_tests(suites, ruby, { "reading, with ASan and UBSan" => READING }, "BUILD" => build)
+  attach_tests(suites, ruby, { "with ASan and UBSan" => attach("fuzz", "views", "refusals") }, "BUILD" => build)
+  native_tests(suites, ruby, %w[unwinder], "BUILD" => build)
+end
+
+def variants(suites, rubies)
+  sanitized(suites, rubies.first)
   build = variant("musl", "CC=tools/musl-cc", "binary", "c-tests")
   c_tests(suites, build, "musl")
   attach_tests(suites, rubies.first, { "from musl" => attach("views") }, "BUILD" => build)

@@ -59,7 +59,7 @@ static bool step(cursor *it, const rbl_rule *rule) {
     uint32_t known = 0;
     for (size_t i = 0; i < last; i++) {
         rbl_recipe recipe = was_popped(it, rule->saved[i], cfa) ? (rbl_recipe){.base = abi->saved[i]} : rule->saved[i];
-        known |= (uint32_t)cook(it, recipe, cfa, &values[i]) << abi->saved[i];
+        if (cook(it, recipe, cfa, &values[i])) known |= 1U << abi->saved[i] % RBL_REG_COUNT;
     }
     for (size_t i = 0; i < last; i++) it->now.values[abi->saved[i]] = values[i];
     return_to(it, values[last], cfa, known);

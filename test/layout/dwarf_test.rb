@@ -11,7 +11,8 @@ class DwarfTest < RbLensTest
                 "include/*/*}/rb_mjit_min_header-*.h"].to_h { |path| [path[/(\d+\.\d+\.\d+)\.h\z/, 1], path] }
   VERSION = HEADERS.keys.first
   WRONG = "4.0.0"
-  SOURCES = Dir["#{ROOT}/{test/layout/read_dwarf,src/vm/outside/dwarf*,src/native/libdw,src/native/debug_files,src/vm/layout,src/base/error}.c"]
+  SOURCES = Dir["#{ROOT}/test/layout/read_dwarf.c",
+                "#{ROOT}/src/{vm/outside/dwarf*,vm/layout,native/libdw,native/debug_files,base/error}.c"]
   NO_TYPES = /has no DWARF for Ruby's own types.*Install/.freeze
   CACHE = Dir.mktmpdir("rblens-dwarf")
   Minitest.after_run { FileUtils.remove_entry(CACHE) }

@@ -23,8 +23,7 @@ class NativeNamesTest < RbLensTest
   # Debian's libc6-dbg has only this way to it.
   on_each_engine("a_debug_file_is_found_by_build_id") do
     skip "libc6-dbg is not installed" if Dir["/usr/lib/debug/.build-id/*"].empty?
-    assert_includes shares_from(record_native("Specimen.in_handler(0.1)"), "raise").keys.flatten.join,
-                    "pthread_kill_impl"
+    assert_includes shares_from(record_native("Specimen.in_handler(0.1)"), "raise").keys.join, "pthread_kill_impl"
   end
 
   on_each_engine("without_symbols_a_function_is_its_offset") do

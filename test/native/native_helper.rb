@@ -35,11 +35,8 @@ module NativeHelper
     path = File.join(into, "#{File.basename(source, ".c")}.so")
     headers = RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir") +
               Dir["#{RbLensTest::BUILD}/ext/#{RUBY_VERSION[/\d+\.\d+/]}-*"]
-    unless File.exist?(path)
-      run!("cc", *FLAGS, *flags, *headers.map do |directory|
-        "-I#{directory}"
-      end, source, "-o", path)
-    end
+    includes = headers.map { |directory| "-I#{directory}" }
+    run!("cc", *FLAGS, *flags, *includes, source, "-o", path) unless File.exist?(path)
     into
   end
 

@@ -66,9 +66,9 @@ class NativeRealTest < RbLensTest
   # perf follows only the processes that it starts.
   def record_under_perf(code, seconds)
     File.write(scratch("program.rb"), "puts $$\n#{code}")
-    run = run!("perf", "record", "-qN", "-e", "cpu-clock", "-F", "1999", "-o", "perf.data", RBLENS, "record", "-q", "-o", "out.rbl",
-               "--native", "--engine", engine, "--mode", "cpu", "--interval", "500us", "--", RbConfig.ruby, "program.rb",
-               env: { "SECONDS" => seconds.to_s })
+    perf = %w[perf record -qN -e cpu-clock -F 1999 -o perf.data]
+    ours = [RBLENS, *%w[record -q -o out.rbl --native --mode cpu --interval 500us --engine], engine]
+    run = run!(*perf, *ours, "--", RbConfig.ruby, "program.rb", env: { "SECONDS" => seconds.to_s })
     @pid = run.out.to_i
     Recorded.new(run.out, scratch("out.rbl"), report("out.rbl"))
   end
@@ -89,9 +89,12 @@ class NativeRealTest < RbLensTest
 
   def unnamed(path, offset)
     @starts ||= {}
-    @starts[path] ||= run!("readelf", "--debug-dump=frames",
-                           path).out.scan(/FDE .* pc=(\h+)\./).flatten.map(&:hex).sort.reverse
+    @starts[path] ||= function_starts(path).sort.reverse
     "#{File.basename(path)}+0x#{@starts[path].bsearch { |start| start <= offset }.to_i.to_s(16)}"
+  end
+
+  def function_starts(path)
+    run!("readelf", "--debug-dump=frames", path).out.scan(/FDE .* pc=(\h+)\./).flatten.map(&:hex)
   end
 
   def percentages(weights)

@@ -22,15 +22,8 @@ class NativeStacksTest < RbLensTest
     assert_equal %w[in_handler raise specimen_handler specimen_burn],
                  handling & %w[in_handler raise specimen_handler specimen_burn]
     asking = shares_from(recorded, "Specimen.ask_time")
-    assert_operator asking.sum { |names, share|
-      if names.drop_while {
-        _1 != "clock_gettime"
-      }.size > 1
-        share
-      else
-        0
-      end
-    }, :>, 0.3
+    in_vdso = asking.select { |names, _| names[0...-1].include?("clock_gettime") }
+    assert_operator in_vdso.values.sum, :>, 0.3
     assert_operator share_of(recorded, "(truncated)"), :<, 0.02
   end
 
@@ -92,8 +85,8 @@ class NativeStacksTest < RbLensTest
 
   on_each_engine("loading_and_throwing_are_unharmed_and_no_library_is_taken_for_another") do
     %w[alpha omega].each { |name| plugin(name) }
-    recorded = record("--native", "--interval", "100us", file: File.join(SPECIMENS, "plugins.rb"), ruby: ["-I#{specimen}"],
-                                                         env: { "PLUGINS" => BUILT })
+    program = { file: File.join(SPECIMENS, "plugins.rb"), ruby: ["-I#{specimen}"], env: { "PLUGINS" => BUILT } }
+    recorded = record("--native", "--interval", "100us", **program)
     assert_equal "ok\n", recorded.out
     { "Object#alpha" => /omega/, "Object#omega" => /alpha/ }.each do |caller, other|
       assert_empty shares_from(recorded, caller).keys.flatten.grep(other)

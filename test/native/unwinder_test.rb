@@ -46,7 +46,7 @@ class UnwinderTest < RbLensTest
     assert_equal ["_start", [*OWN, "1 whole"]], [names.first, names.drop_while { |name| name != "main" }]
   end
 
-  # The offsets and sizes of the headers, and of the sections that are read. The program's own entries come first in each.
+  # Where the headers and the sections that we read are. The program's own entries come first in each.
   def parts_of(program)
     sections = run!("readelf", "-SW", program).out.scan(/ (\.\S+) +[A-Z_0-9]+ +\h{16} (\h+) (\h+)/)
     read = sections.select { |name, _, _| name.match?(/eh_frame|debug_|symtab|strtab|note/) }

@@ -19,7 +19,7 @@ static void read_name(rbl_member *thread, const rbl_target *target, rbl_tables *
 /* `known` gives each member's index + 1 by its native thread. */
 static rbl_member *find_or_admit(rbl_roster *roster, const rbl_map *known, pid_t tid, pid_t inner) {
     uint32_t index = rbl_map_get(known, (uint64_t)inner);
-    if (index) return &roster->members.items[index - 1];
+    if (index && index <= roster->members.len) return &roster->members.items[index - 1];
     rbl_member thread = {
         .id = roster->last_id + 1, .ractor = 1, .inner = inner, .tid = tid, .sight = {.standing = RBL_AWAY}};
     if (roster->members.len >= RBL_MAX_MEMBERS || !RBL_VEC_PUSH(&roster->members, thread)) return NULL;
