@@ -18,12 +18,8 @@ class NativeUseTest < RbLensTest
       later = RbLens.profile(native: true) { Specimen.burn(0.1) }
       puts JSON.generate([outer, middle, inner, later].map(&names))
     RUBY
-    assert_equal([[false, false], [true, false], [true, true], [true, false]],
-                 [plain, folded, all, later].map do |names|
-                   %w[specimen_burn ruby_run_node].map do |name|
-                     names.include?(name)
-                   end
-                 end)
+    shown = [plain, folded, all, later].map { |names| %w[specimen_burn ruby_run_node] & names }
+    assert_equal [[], %w[specimen_burn], %w[specimen_burn ruby_run_node], %w[specimen_burn]], shown
     assert_empty all.grep(/rbl_|RbLens/)
   end
 
