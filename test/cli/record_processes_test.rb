@@ -75,6 +75,13 @@ class RecordProcessesTest < RbLensTest
     end
   end
 
+  def test_a_child_that_spends_its_life_in_one_c_call_is_sampled
+    source = "list = Array.new(1_000_000) { rand }; Process.wait(fork { list.sort })"
+    source = source.sub("list.sort", "Thread.pass; list.sort") unless Process.respond_to?(:_fork)
+    assert_predicate record_ruby(source, "--subprocesses").status, :success?
+    assert_operator report("a.rbl")["functions"].sum { |row| row["name"] == "Array#sort" ? row["total"] : 0 }, :>, 0.02
+  end
+
   def test_children_that_are_not_ruby_are_not_mentioned
     refute_match LEFT_ALONE, record_ruby("system 'true'; `echo`").err
   end

@@ -52,6 +52,15 @@ class FirefoxExportTest < ExportTestCase
                    "C methods" => 40, "Libraries" => 20, "Ruby" => 12, "Unknown" => 5 }, millis)
   end
 
+  def test_c_frames_have_their_own_category
+    run = Recording.new
+    run.thread("main")
+    run.sample(30, [run.ruby("Page#parse"), run.builtin("Document.parse"), run.builtin("xmlParseChunk", :native)])
+    categories = session([recorded(run)]) { ask("thread", "samples")["categoryBreakdown"]["categories"] }
+
+    assert_equal([["Native code", 30]], categories.map { |category| [category["name"], category["samples"].round] })
+  end
+
   def test_a_selection_within_a_long_sample_has_its_share
     rows = session(scene(:shop, :wall)) do
       ask("zoom", "push", "1,1.5")

@@ -42,6 +42,13 @@ class FlamegraphExportTest < ExportTestCase
     assert_includes view["notes"]["legend"], "GC under 0.1%"
   end
 
+  def test_c_frames_have_their_own_colour
+    view, = views(export(with_c_frames, ".svg", "--all-threads"))
+    share = 100 * native_seconds(with_c_frames) / expected_by(with_c_frames).total
+
+    assert_in_delta share, Float(view["notes"]["legend"][/Native code ([\d.]+)%/, 1]), 1
+  end
+
   def test_it_is_a_whole_picture_without_its_script
     path = export(scene(:hostile), ".svg")
     label = run!(tool("xmllint"), "--xpath", "string((//*[@id='boxes']//*[local-name()='text'])[3])", path)

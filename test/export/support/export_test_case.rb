@@ -29,11 +29,20 @@ class ExportTestCase < RbLensTest
   end
 
   # A real recording of a program in test/workloads.
-  def workload(name, mode)
-    cached("#{name}-#{mode}") do |directory|
-      rblens!("record", "--mode", mode.to_s, "-o", File.join(directory, "0.rbl"), "--", RbConfig.ruby,
+  def workload(name, mode, *options)
+    cached([name, mode, *options].join("-")) do |directory|
+      rblens!("record", "--mode", mode.to_s, *options, "-o", File.join(directory, "0.rbl"), "--", RbConfig.ruby,
               File.join(ROOT, "test/workloads/#{name}.rb"), env: { "WORKLOAD_SECONDS" => "0.4" })
     end
+  end
+
+  def with_c_frames
+    skip "C frames need Linux" unless RUBY_PLATFORM.include?("linux")
+    workload(:no_gvl, :cpu, "--native")
+  end
+
+  def native_seconds(files)
+    report(*files)["functions"].sum { |function| function["kind"] == "native" ? function["self"] : 0 }
   end
 
   def recorded(recording)
@@ -162,6 +171,10 @@ module SameTotals
 
   def test_a_real_run_with_gc_matches_the_report
     assert_matches_report workload(:gc, :cpu), "Collector#collect", "(garbage collection)"
+  end
+
+  def test_a_real_run_with_c_frames_matches_the_report
+    assert_matches_report with_c_frames, "NoGvl#compress", "deflate"
   end
 
   private
