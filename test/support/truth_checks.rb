@@ -30,9 +30,13 @@ module TruthChecks
     found = truth.to_h { |function, _| [function, total(recorded.report, function)] }
     worst = shares(truth).map { |function, share| (share - shares(found)[function]).abs }.max
     File.write(ENV["TRUTH_LOG"], "#{setting} #{name} #{worst.round(2)}\n", mode: "a") if ENV["TRUTH_LOG"]
-    assert_operator worst, :<=, self.class::TOLERANCE, "the program measured #{truth}, and the profile has #{found}"
+    assert_operator worst, :<=, tolerance(recorded, found), "the program measured #{truth}; the profile has #{found}"
     assert_in_epsilon truth.values.sum, found.values.sum, 0.1, "the weights are not seconds"
     assert_ticks_add_up recorded.report
+  end
+
+  def tolerance(_recorded, _found)
+    self.class::TOLERANCE
   end
 
   def assert_states_fill_lifetimes(report)
