@@ -7,10 +7,12 @@ class NativeRealTest < RbLensTest
   include NativeHelper
 
   LOOP = "stop = Time.now + Float(ENV.fetch('SECONDS')); work until Time.now > stop"
+  # A sample that another CPU asks for is drawn to page faults: see docs/native.md.
+  FEW_FAULTS = { "MALLOC_TRIM_THRESHOLD_" => (1 << 31).to_s }.freeze
   NOKOGIRI = <<~RUBY
     require "nokogiri"
     TEXT = "<list>\#{Array.new(5000) { |n| "<item id='\#{n}' kind='a &amp; b'><name>Number \#{n}</name> text</item>" }.join}</list>"
-    def work; Nokogiri::XML::SAX::Parser.new.parse(TEXT); Nokogiri::XML(TEXT); end
+    def work; Nokogiri::XML::SAX::Parser.new.parse(TEXT); 4.times { Nokogiri::XML(TEXT) }; GC.start; end
     #{LOOP}
   RUBY
   ZLIB = <<~RUBY
@@ -32,12 +34,12 @@ class NativeRealTest < RbLensTest
 
   on_each_engine("nokogiri_agrees_with_perf") do
     skip "this Ruby has no Nokogiri" unless system(RbConfig.ruby, "-rnokogiri", "-e", "", err: File::NULL)
-    assert_agrees NOKOGIRI, /xml2|nokogiri/, 2.5
+    assert_agrees NOKOGIRI, 6
   end
 
   # In-process, a thread without the GVL is sampled only every 4 ms, so as many samples take longer.
   on_each_engine("zlib_agrees_with_perf") do
-    assert_agrees ZLIB, /libz\.so/, engine == "inproc" ? 16 : 2.5
+    assert_agrees ZLIB, engine == "inproc" ? 20 : 4
   end
 
   private
@@ -48,43 +50,39 @@ class NativeRealTest < RbLensTest
     assert_operator native.sum { |row| row["self"] }, :>, recorded.report["duration"] / 5
   end
 
-  def assert_agrees(code, library, seconds)
+  def assert_agrees(code, seconds)
     unless system("perf record -qe cpu-clock -o #{scratch("perf.data")} true", err: File::NULL)
       skip "perf cannot record here"
     end
     recorded = record_under_perf(code, seconds)
     assert_rooted recorded
-    theirs = perf_shares(library)
-    ours = leaf_shares(recorded, theirs.keys)
-    hot = theirs.max_by(8, &:last)
-    assert_operator hot.sum(&:last), :>, 15
+    ours = leaf_shares(recorded)
+    hot = perf_shares(recorded.out.to_i).max_by(8, &:last)
+    assert_operator hot.sum(&:last), :>, 25
     worst = hot.map { |name, share| (share - ours.fetch(name, 0)).abs }.max
     File.write(ENV["TRUTH_LOG"], "#{RUBY_VERSION} #{name} #{worst.round(2)}\n", mode: "a") if ENV["TRUTH_LOG"]
     assert_operator worst, :<=, 3, "perf found #{hot}, and rblens #{ours.max_by(12, &:last)}"
   end
 
-  # perf follows only the processes that it starts.
+  # perf follows only the processes that it starts. Like rblens, it is to charge the kernel's time to the function that
+  # entered the kernel.
   def record_under_perf(code, seconds)
     File.write(scratch("program.rb"), "puts $$\n#{code}")
-    perf = %w[perf record -qN -e cpu-clock -F 1999 -o perf.data]
+    perf = %w[perf record -qN -e cpu-clock -F 1637 -g --user-callchains -o perf.data]
     ours = [RBLENS, *%w[record -q -o out.rbl --native --mode cpu --interval 500us --engine], engine]
-    run = run!(*perf, *ours, "--", RbConfig.ruby, "program.rb", env: { "SECONDS" => seconds.to_s })
-    @pid = run.out.to_i
+    run = run!(*perf, *ours, "--", RbConfig.ruby, "program.rb", env: FEW_FAULTS.merge("SECONDS" => seconds.to_s))
     Recorded.new(run.out, scratch("out.rbl"), report("out.rbl"))
   end
 
-  # Of the main thread's time in the library, by function. One without a symbol goes by where .eh_frame says it begins.
-  def perf_shares(library)
-    text = run!("perf", "script", "-i", "perf.data", "--tid", @pid.to_s, "-F", "ip,sym,dso",
-                "--show-mmap-events").out.scrub
-    bases = text.scan(/MMAP2.*\[0x(\h+)\(\S+\) @ (\w+) .* (\S+)$/).to_h do |start, offset, path|
-      [path, start.hex - offset.hex]
+  # Of the main thread's time, by function, for the libraries of which rblens folds nothing away. A function without a
+  # symbol goes by where .eh_frame says that it begins.
+  def perf_shares(tid)
+    text = run!(*%W[perf script -i perf.data --tid #{tid} -F ip,sym,dso --max-stack 1 --no-inline]).out.scrub
+    leaves = text.scan(/^\s*(\h+) (.+) \((\S+)\)$/)
+    names = leaves.select { |_, _, path| path.match?(/lib(xml2|z|c)\.so/) }.map do |offset, name, path|
+      plain(name == "[unknown]" ? unnamed(path, offset.hex) : name)
     end
-    hits = text.scan(/^ *(\h+) (\S+) \((\S+)\)$/).select { |_, _, path| path.match?(library) }
-    names = hits.map do |address, name, path|
-      name == "[unknown]" ? unnamed(path, address.hex - bases.fetch(path)) : name
-    end
-    percentages(names.tally)
+    names.tally.transform_values { |count| 100.0 * count / leaves.size }
   end
 
   def unnamed(path, offset)
@@ -94,17 +92,18 @@ class NativeRealTest < RbLensTest
   end
 
   def function_starts(path)
-    run!("readelf", "--debug-dump=frames", path).out.scan(/FDE .* pc=(\h+)\./).flatten.map(&:hex)
+    run!("readelf", "-wN", "--debug-dump=frames", path).out.scan(/FDE .* pc=(\h+)\./).flatten.map(&:hex)
   end
 
-  def percentages(weights)
-    weights.transform_values { |weight| 100.0 * weight / weights.values.sum }
+  # The two choose differently among a function's aliases.
+  def plain(name)
+    name.sub(/\A_+/, "").sub(/\.(constprop|isra|part)\..*/, "").sub("memmove", "memcpy")
   end
 
-  # Among the same functions.
-  def leaf_shares(recorded, names)
+  def leaf_shares(recorded)
     weights = Hash.new(0)
-    stacks(recorded.path, "--thread", "main").each { |stack, weight| weights[stack.last] += weight }
-    percentages(weights.slice(*names))
+    stacks(recorded.path, "--thread", "main").each { |stack, weight| weights[plain(stack.last)] += weight }
+    sum = weights.values.sum
+    weights.transform_values { |weight| 100.0 * weight / sum }
   end
 end
