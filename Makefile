@@ -10,7 +10,7 @@ RUBY ?= ruby
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 
-FLAGS := -std=c11 -D_GNU_SOURCE -Isrc -Wall -Wextra
+FLAGS := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -Wall -Wextra
 FLAGS += $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Werror)
 FLAGS += $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # Reading other processes needs Linux.
@@ -21,11 +21,11 @@ DEMANGLER := $(or $(call has,libiberty.a,libiberty/demangle.h),$(call has,libsup
 FLAGS += $(if $(DEMANGLER),$(if $(filter libiberty.a,$(DEMANGLER)),-DRBL_LIBIBERTY,-DRBL_LIBSUPCXX))
 LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl) $(addprefix -l:,$(DEMANGLER))
 
-PARTS := base profile vm capture report export $(if $(OUTSIDE),vm/outside native capture/attach report/outside)
+PARTS := base profile vm capture report export $(if $(OUTSIDE),vm/outside native capture/attach capture/bpf report/outside)
 CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,$(PARTS))))
 CLI := $(wildcard src/cli/*.c $(if $(OUTSIDE),src/cli/outside/*.c))
 C_TESTS := $(patsubst test/c/%.c,$(BUILD)/test/%,$(wildcard test/c/*_test.c test/c/*/*_test.c))
-C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/native_unwind,$(filter-out $(BUILD)/test/native/%,$(C_TESTS)))
+C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/native_unwind,$(filter-out $(BUILD)/test/native/% $(BUILD)/test/bpf/%,$(C_TESTS)))
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
@@ -46,6 +46,14 @@ $(BUILD)/flags: FORCE
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(if $(filter test/%,$<),-Itest/c) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# It is made each time, since installing clang or libbpf changes it, but replaced only if it differs.
+$(BUILD)/rblens_bpf.h: FORCE
+	@mkdir -p $(@D)
+	@RBLENS_BPF_FLAGS='$(if $(WERROR),-Wall -Wextra -Werror)' sh src/capture/bpf/generate.sh $(CC) > $@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
+$(call objects,src/capture/bpf/probe.c src/capture/bpf/syscalls.c): $(BUILD)/rblens_bpf.h
 
 $(BUILD)/libcore.a: $(call objects,$(CORE))
 	rm -f $@ && $(AR) qcs $@ $^
@@ -87,7 +95,7 @@ ext: $(LIB)
 $(BUILD)/bench/probe.so: ext
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(addprefix -isystem ,$(HEADERS)) -std=gnu11 -fPIC -shared -Wl,-z,now bench/probe.c \
-		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v '/src_cli_\|_outside_\|_attach_') $(LIBS) -o $@
+		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v '/src_cli_\|_outside_\|_attach_\|_bpf_') $(LIBS) -o $@
 
 $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(BUILD)/libcore.a
 	@mkdir -p $(@D)
@@ -117,11 +125,12 @@ verify:
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
-BENCHES ?= sample slowdown size attach native
+BENCHES ?= sample slowdown size attach native bpf
 bench:
 	@tools/setup bench
 	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \
-	$(MAKE) -s RUBY=$$ruby binary $(BUILD)/bench/probe.so $(BUILD)/bench/million $(BUILD)/bench/bare_pause && \
+	$(MAKE) -s RUBY=$$ruby binary $(BUILD)/bench/probe.so $(BUILD)/bench/million $(BUILD)/bench/bare_pause \
+		$(BUILD)/bench/bare_tick && \
 	for name in $(BENCHES); do \
 		BUILD=$(BUILD) GEM_PATH=$${PEERS:-$$RBLENS_TOOLS/peers} RBSPY=$${RBSPY:-$$RBLENS_TOOLS/tools/rbspy/bin/rbspy} \
 		$$ruby bench/$$name.rb || exit; done

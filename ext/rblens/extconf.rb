@@ -64,9 +64,9 @@ $defs << demangling if demangling
 $libs << " #{linux_libs}"
 
 core = stand_ins("src/{base,profile,vm,capture,report,export#{",native" if linux}}/*.c")
-cli = stand_ins("src/cli/*.c", *("src/{*/outside,capture/attach}/*.c" if linux))
-$srcs = core + stand_ins("src/capture/inproc/#{"**/" if linux}*.c") + Dir.glob("*.c",
-                                                                               base: __dir__).grep_v(/\Asrc_/).sort
+cli = stand_ins("src/cli/*.c", *("src/{*/outside,capture/attach,capture/bpf}/*.c" if linux))
+binding = Dir.glob("*.c", base: __dir__).grep_v(/\Asrc_/).sort
+$srcs = core + stand_ins("src/capture/inproc/#{"**/" if linux}*.c") + binding
 $INCFLAGS << " -I$(srcdir)/../../src -I$(srcdir)/../.."
 # A newer compiler's warning must not fail an install.
 $warnflags = ""
@@ -74,7 +74,7 @@ $CFLAGS = $CFLAGS.gsub(/-Werror\S*/, "")
 $CFLAGS << " -std=gnu11 -D_GNU_SOURCE -O2 -fvisibility=hidden -MMD -MP #{ENV.fetch("RBLENS_CFLAGS", "")}"
 # Binding a symbol at its first call is too much work for a signal handler's small stack.
 append_ldflags("-Wl,-z,now")
-$cleanfiles.push("rblens", "*.d")
+$cleanfiles.push("rblens", "rblens_bpf.h", "*.d")
 
 create_makefile("rblens/#{RbLens::Extension::ABI}/rblens")
 
@@ -84,6 +84,9 @@ File.write("Makefile", <<~MAKE, mode: "a")
   rblens: #{objects(core + cli).join(" ")}
   \t$(ECHO) linking rblens
   \t$(Q) $(CC) -o $@ #{objects(core + cli).join(" ")} $(LIBPATH) $(ldflags) -lz -lm -lpthread #{linux_libs}
+  src_capture_bpf_probe.o src_capture_bpf_syscalls.o: rblens_bpf.h
+  rblens_bpf.h:
+  \t$(Q) sh $(srcdir)/../../src/capture/bpf/generate.sh $(CC) > $@.new && mv $@.new $@
   install: install-binary
   install-binary: rblens
   \t$(Q) $(MAKEDIRS) $(RUBYARCHDIR)

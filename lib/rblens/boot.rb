@@ -13,7 +13,7 @@ module RbLens
 
     class << self
       def run(directory)
-        return if File.symlink?(File.join(directory, "outside"))
+        return hold(directory) if File.symlink?(File.join(directory, "outside"))
 
         first = claim(directory)
         pid, began = File.readlink(File.join(directory, "owner")).split
@@ -46,17 +46,28 @@ module RbLens
         Launch.for_record(directory, first: first, began: began)
         File.symlink("inside", File.join(directory, "inside")) if first
       rescue ScriptError, StandardError => e
-        return await_attach(directory) if first && e.is_a?(LoadError) && ENV.fetch("RBLENS_FALLBACK",
-                                                                                   nil) && RUBY_ENGINE == "ruby"
+        return await_attach(directory) if first && e.is_a?(LoadError) && can_go_outside?
 
         note(directory, first ? "failure" : "warning", e.message)
         exit!(1) if first
+      end
+
+      def can_go_outside?
+        ENV.key?("RBLENS_FALLBACK") && RUBY_ENGINE == "ruby"
       end
 
       # A short program would otherwise be over before `rblens record` had come.
       def await_attach(directory)
         File.symlink("outside", File.join(directory, "outside"))
         ATTACH_PATIENCE.times { File.symlink?(File.join(directory, "attached")) ? break : sleep(0.001) }
+        hold(directory)
+      end
+
+      def hold(directory)
+        return unless RUBY_ENGINE == "ruby" && File.pipe?(File.join(directory, "door"))
+
+        require_relative "hold"
+        Hold.around_program(directory)
       end
 
       def load_rblens

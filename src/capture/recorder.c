@@ -152,6 +152,33 @@ void rbl_recorder_span(rbl_recorder *recorder, uint32_t slot, const rbl_span *sp
     account(recorder, it, until);
 }
 
+void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_span *span, int64_t calls) {
+    static const rbl_state STATES[RBL_STANDINGS] = {RBL_STATE_RUNNING, RBL_STATE_WAITING, RBL_STATE_IDLE};
+    track *it = find_track(recorder, slot);
+    if (!it) return;
+    int64_t start = rbl_max(span->start, rbl_max(it->accounted, recorder->options.start));
+    rbl_sample sample = {.start = start - recorder->options.start,
+                         .length = rbl_max(span->end - start, 0),
+                         .values[RBL_VALUE_CALLS] = calls,
+                         .thread = it->thread.id,
+                         .stack = span->stack,
+                         .fiber = span->fiber,
+                         .state = span->gc ? RBL_STATE_GC : STATES[span->standing]};
+    if (span->standing == RBL_AWAY && span->cpu) sample.state = RBL_STATE_NATIVE;
+    it->accounted = start + sample.length;
+    it->counted[span->standing] += sample.length;
+    it->gc += sample.state == RBL_STATE_GC ? sample.length : 0;
+    it->native += sample.state == RBL_STATE_NATIVE ? sample.length : 0;
+    rbl_tick_counts *counts = &recorder->ticks.counts;
+    counts->expected += calls;
+    *(span->loss ? &counts->lost[span->loss] : &counts->recorded) += calls;
+    rbl_writer_sample(recorder->writer, &sample);
+}
+
+void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu) {
+    rbl_ticks_add_cpu(&recorder->ticks, &(rbl_span){.clock_cpu = cpu});
+}
+
 void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event) {
     const track *it = find_track(recorder, slot);
     int64_t start = rbl_max(event->start, recorder->options.start);
@@ -196,7 +223,7 @@ static void settle_ticks(rbl_recorder *recorder, int64_t until, bool finished) {
     const rbl_recorder_options *options = &recorder->options;
     if (options->origin.mode == RBL_MODE_CPU) {
         rbl_ticks_settle_cpu(&recorder->ticks, options->origin.interval, finished);
-    } else {
+    } else if (options->origin.mode == RBL_MODE_WALL) {
         rbl_ticks_settle(&recorder->ticks, tick_at(recorder, finished ? until : until - options->patience));
     }
 }

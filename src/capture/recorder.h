@@ -36,6 +36,13 @@ void rbl_recorder_span(rbl_recorder *recorder, uint32_t slot, const rbl_span *sp
 void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event);
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 
+/* In syscall mode, in place of spans: time in a call, which counts as `calls` of them. It slept unless it has CPU time.
+ */
+void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_span *span, int64_t calls);
+
+/* In cpu mode: CPU time from a clock that no span's `clock_cpu` has had. */
+void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu);
+
 /* Closes the open samples and makes a chunk of all that came before `until`. `cost` is the profiler's CPU time since
  * the last cut. `finished` says that the recording is whole, should nothing follow. */
 void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool finished);

@@ -28,6 +28,8 @@ typedef enum {
     RBL_LOSS_NO_FRAMES,
     RBL_LOSS_UNSEEN,
     RBL_LOSS_WRITE_FAILED,
+    RBL_LOSS_UNREADABLE,
+    RBL_LOSS_EXITED,
     RBL_LOSSES,
 } rbl_loss_reason;
 

@@ -11,6 +11,8 @@ const char *const rbl_loss_names[RBL_LOSSES] = {
     [RBL_LOSS_NO_FRAMES] = "no_frames",
     [RBL_LOSS_UNSEEN] = "unseen",
     [RBL_LOSS_WRITE_FAILED] = "write_failed",
+    [RBL_LOSS_UNREADABLE] = "unreadable",
+    [RBL_LOSS_EXITED] = "exited",
 };
 
 void rbl_ticks_settle(rbl_ticks *ticks, int64_t last) {

@@ -11,11 +11,11 @@
 enum { MAX_COMMAND_TEXT = 4096 };
 
 static rbl_status set_engine(void *it, const char *value, rbl_error *error) {
-    static const char *const NAMES[] = {"auto", "inproc", "attach"};
+    static const char *const NAMES[] = {"auto", "inproc", "attach", "bpf"};
     for (size_t i = 0; i < RBL_COUNT(NAMES); i++) {
         if (strcmp(value, NAMES[i]) == 0) return ((rbl_record_settings *)it)->engine = (rbl_engine_choice)i, RBL_OK;
     }
-    return rbl_fail(error, RBL_USAGE, "--engine cannot be '%s'. Use auto, inproc or attach.", value);
+    return rbl_fail(error, RBL_USAGE, "--engine cannot be '%s'. Use auto, inproc, attach or bpf.", value);
 }
 
 static rbl_status set_scheduler(void *it, const char *value, rbl_error *error) {
@@ -23,6 +23,13 @@ static rbl_status set_scheduler(void *it, const char *value, rbl_error *error) {
     ((rbl_record_settings *)it)->scheduler = automatic ? NULL : value;
     if (automatic || strcmp(value, "signal") == 0 || strcmp(value, "thread") == 0) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--scheduler cannot be '%s'. Use auto, signal or thread.", value);
+}
+
+static rbl_status set_calls(void *it, const char *value, rbl_error *error) {
+    rbl_buf *calls = &((rbl_record_settings *)it)->calls;
+    if (calls->len) calls->items[calls->len - 1] = ',';
+    rbl_buf_put(calls, value, strlen(value) + 1);
+    return calls->failed ? rbl_fail_memory(error) : RBL_OK;
 }
 
 static rbl_status set_output(void *it, const char *value, rbl_error *error) {
@@ -38,31 +45,59 @@ static rbl_status set_quiet(void *it, const char *value, rbl_error *error) {
 }
 
 static const rbl_option OPTIONS[] = {
-    {"engine", 0, true, set_engine},
-    {"scheduler", 0, true, set_scheduler},
-    {"output", 'o', true, set_output},
-    {"quiet", 'q', false, set_quiet},
+    {"engine", 0, true, set_engine},   {"scheduler", 0, true, set_scheduler}, {"syscall", 0, true, set_calls},
+    {"output", 'o', true, set_output}, {"quiet", 'q', false, set_quiet},
 };
 
+static rbl_status settle_mode(rbl_record_settings *it, rbl_error *error) {
+    rbl_sampling *sampling = &it->sampling;
+    if (it->calls.len && !sampling->mode_given) sampling->mode = RBL_MODE_SYSCALL;
+    if (it->calls.len && sampling->mode != RBL_MODE_SYSCALL) {
+        return rbl_fail(error, RBL_USAGE, "--syscall is for --mode syscall, not %s. Leave one out.",
+                        rbl_mode_name(sampling->mode));
+    }
+    if (sampling->interval && sampling->mode == RBL_MODE_SYSCALL) {
+        return rbl_fail(error, RBL_USAGE, "syscall mode records every call, so it has no --interval. Leave that out.");
+    }
+    return RBL_OK;
+}
+
 /* An option that only one engine has chooses that engine. */
-static rbl_status settle(rbl_record_settings *it, rbl_error *error) {
-    const char *outside = it->sampling.pids.len             ? "--pid"
-                          : it->sampling.nonblocking        ? "--nonblocking"
+static rbl_status settle_engine(rbl_record_settings *it, rbl_error *error) {
+    const char *kernel = it->sampling.mode == RBL_MODE_SYSCALL ? "syscall mode"
+                         : it->engine == RBL_ENGINE_BPF        ? "--engine bpf"
+                                                               : NULL;
+    const char *pausing = it->sampling.nonblocking          ? "--nonblocking"
                           : it->engine == RBL_ENGINE_ATTACH ? "--engine attach"
                                                             : NULL;
+    const char *outside = it->sampling.pids.len ? "--pid" : pausing ? pausing : kernel;
     const char *inside = it->engine == RBL_ENGINE_INPROC ? "--engine inproc" : it->scheduler ? "--scheduler" : NULL;
     if (inside && outside) {
         return rbl_fail(error, RBL_USAGE, "%s works from inside a process, and %s from outside. Leave one out.", inside,
                         outside);
     }
+    if (kernel && pausing) {
+        return rbl_fail(error, RBL_USAGE, "%s samples from the kernel, and %s does not. Leave one out.", kernel,
+                        pausing);
+    }
     if (outside && !RBL_LINUX) {
         return rbl_fail(error, RBL_UNSUPPORTED, "%s needs Linux. Use: rblens record -- ruby app.rb", outside);
     }
+    if (kernel) it->engine = RBL_ENGINE_BPF;
+    if (pausing) it->engine = RBL_ENGINE_ATTACH;
+    if (inside || !RBL_LINUX) it->engine = RBL_ENGINE_INPROC;
+    return RBL_OK;
+}
+
+static rbl_status settle(rbl_record_settings *it, rbl_error *error) {
+    rbl_status status = settle_mode(it, error);
+    if (status == RBL_OK) status = settle_engine(it, error);
+    if (status != RBL_OK) return status;
     if (it->sampling.pids.len && it->command[0]) {
         return rbl_fail(error, RBL_USAGE, "record takes --pid or a command ('%s'), not both. Join pids with commas.",
                         it->command[0]);
     }
-    if (!it->command[0] && !it->sampling.pids.len && (inside || !RBL_LINUX)) {
+    if (!it->command[0] && !it->sampling.pids.len && it->engine == RBL_ENGINE_INPROC) {
         return rbl_fail(error, RBL_USAGE, "record needs a command to run: rblens record -- ruby app.rb");
     }
     if (rbl_destination_is_stdout(&it->destination) && isatty(STDOUT_FILENO)) {
@@ -71,8 +106,6 @@ static rbl_status settle(rbl_record_settings *it, rbl_error *error) {
     if (it->sampling.native && it->scheduler && strcmp(it->scheduler, "thread") == 0) {
         return rbl_fail(error, RBL_USAGE, "--native needs signals, and --scheduler thread sends none. Leave one out.");
     }
-    if (outside) it->engine = RBL_ENGINE_ATTACH;
-    if (inside || !RBL_LINUX) it->engine = RBL_ENGINE_INPROC;
     return RBL_OK;
 }
 
@@ -98,7 +131,8 @@ static int record(rbl_record_settings *it, const char *program) {
     bool equipped = rbl_find_lib(program, lib);
 #if RBL_LINUX
     if (!it->command[0]) return rbl_record_pids(it);
-    if (it->engine == RBL_ENGINE_ATTACH || (it->engine == RBL_ENGINE_AUTO && !equipped)) return rbl_record_outside(it);
+    bool inside = it->engine == RBL_ENGINE_INPROC || (it->engine == RBL_ENGINE_AUTO && equipped);
+    if (!inside) return rbl_record_outside(it, equipped ? lib : NULL);
 #endif
     if (equipped) return rbl_record_inside(it, lib);
     rbl_say("cannot find rblens's Ruby files near this binary. Run 'gem install rblens', or 'make install'.");
@@ -116,6 +150,7 @@ static int run(const char *program, char **argv) {
     int exit_status = status == RBL_OK ? record(&it, program) : rbl_exit_status(status, &error);
     rbl_destination_free(&it.destination);
     rbl_buf_free(&it.command_text);
+    rbl_buf_free(&it.calls);
     RBL_VEC_FREE(&it.sampling.pids);
     return exit_status;
 }
@@ -131,12 +166,14 @@ const rbl_command rbl_record_command = {
             "\n"
             "  -o, --output FILE   a recording (.rbl), or an export named by its extension, such as .svg;\n"
             "                      - for stdout, which moves COMMAND's to stderr. Default: rblens-PID-TIME.rbl\n"
-            "      --mode MODE     wall (default): all time, asleep too; cpu: time on a CPU\n"
-            "      --interval TIME between samples, from 50us. Default: 1ms in-process, 10ms attached\n"
+            "      --mode MODE     wall (default): all time, asleep too; cpu: time on a CPU;\n"
+            "                      syscall: every system call, by the line that makes it\n"
+            "      --syscall NAMES only these calls, such as read,write. It implies that mode\n"
+            "      --interval TIME between samples, from 50us. Default: 1ms in-process, 10ms from outside\n"
             "      --duration TIME stop profiling after this long; the program goes on\n"
             "      --native        show C frames too; --native-all adds the interpreter's own plumbing\n"
             "      --subprocesses  also profile the Rubies that it forks or starts\n"
-            "      --engine E      auto (default), inproc or attach\n"
+            "      --engine E      auto (default), inproc, attach, or bpf, which samples from the kernel\n"
             "      --scheduler S   inproc: auto (default), signal, or thread, which sends no signal\n"
             "      --nonblocking   attach: never pause a thread, at the price of some stacks\n"
             "  -q, --quiet         print no summary\n",

@@ -7,11 +7,12 @@
 #include "cli/sampling.h"
 #include "cli/session.h"
 
-typedef enum { RBL_ENGINE_AUTO, RBL_ENGINE_INPROC, RBL_ENGINE_ATTACH } rbl_engine_choice;
+typedef enum { RBL_ENGINE_AUTO, RBL_ENGINE_INPROC, RBL_ENGINE_ATTACH, RBL_ENGINE_BPF } rbl_engine_choice;
 
 typedef struct {
     rbl_engine_choice engine;
     const char *scheduler; /* or NULL */
+    rbl_buf calls;         /* the lists given to --syscall, ended by a NUL */
     rbl_sampling sampling;
     rbl_destination destination;
     char **command;
@@ -26,8 +27,8 @@ int rbl_record_inside(rbl_record_settings *settings, const char *lib);
 #if RBL_LINUX
 int rbl_record_pids(rbl_record_settings *settings);
 
-/* Runs the command, and attaches to it. */
-int rbl_record_outside(rbl_record_settings *settings);
+/* Runs the command, and attaches to it. `lib` is NULL without our Ruby files. */
+int rbl_record_outside(rbl_record_settings *settings, const char *lib);
 
 /* Attaches to a command whose first Ruby turned out to have no extension. */
 int rbl_record_instead(rbl_record_settings *settings, rbl_child *child, const rbl_session *session);

@@ -12,6 +12,7 @@ typedef struct {
     rbl_ids pids;
     bool nonblocking, subprocesses;
     rbl_mode mode;
+    bool mode_given;
     rbl_native native;
     int64_t interval, duration; /* 0 when not given */
 } rbl_sampling;

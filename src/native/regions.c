@@ -31,6 +31,22 @@ static rbl_code code_of(const rbl_regions *regions, const char *path, bool first
     return first ? RBL_CODE_PROGRAM : RBL_CODE_OTHER;
 }
 
+/* Without a build id, where the section headers are tells the file's size. */
+static rbl_witness witness_of(const rbl_regions *regions, const rbl_region *region) {
+    static const char NOTE[] = "\3\0\0\0GNU";
+    enum { SECTION_HEADERS = 40 };
+    char head[HEAD];
+    if (!regions->habitat.witnesses || region->code != RBL_CODE_OTHER ||
+        !rbl_vm_read(regions->habitat.memory, region->header, head, sizeof head)) {
+        return (rbl_witness){0};
+    }
+    const char *note = memmem(head, sizeof head - RBL_WORD, NOTE, sizeof NOTE);
+    size_t offset = note ? (size_t)(note - head) + sizeof NOTE : SECTION_HEADERS;
+    rbl_witness witness = {region->header + offset, 0};
+    memcpy(&witness.word, head + offset, sizeof witness.word);
+    return witness;
+}
+
 /* A JIT reserves its room at once, and makes a few pages writable while it compiles. */
 static void sight(const rbl_regions *regions, char *text, sightings *out) {
     rbl_maps_line header = {.path = ""};
@@ -44,6 +60,7 @@ static void sight(const rbl_regions *regions, char *text, sightings *out) {
         } else if (it.executable && (!file || strcmp(header.path, it.path) == 0)) {
             rbl_region region = {it.start, it.end, it.offset, header.start, header.end, it.path, .code = RBL_CODE_JIT};
             if (file) region.code = code_of(regions, it.path, !last || strcmp(out->items[0].path, it.path) == 0);
+            region.witness = witness_of(regions, &region);
             if (!RBL_VEC_PUSH(out, region)) return;
         }
     }
@@ -61,12 +78,14 @@ static rbl_region *new_region(const rbl_region *seen) {
     if (!path) return free(region), NULL;
     *region = *seen;
     region->path = path;
+    region->listed = rbl_now();
     return region;
 }
 
 /* A file that was deleted meanwhile has gained a word after its path. */
 static bool is_same(const rbl_region *old, const rbl_region *seen) {
-    return old->code == seen->code && old->start == seen->start && rbl_text_starts(rbl_text_of(seen->path), old->path);
+    return old->code == seen->code && old->start == seen->start && old->witness.word == seen->witness.word &&
+           rbl_text_starts(rbl_text_of(seen->path), old->path);
 }
 
 static void adopt(rbl_regions *regions, const sightings *seen, bool *lost) {
@@ -83,7 +102,10 @@ static void adopt(rbl_regions *regions, const sightings *seen, bool *lost) {
         if (region) region->end = it->end;
         if (region) regions->all.items[regions->all.len++] = region;
     }
-    for (size_t i = 0; i < old.all.len; i++) *lost |= old.all.items[i] != NULL;
+    for (size_t i = 0; i < old.all.len; i++) {
+        *lost |= old.all.items[i] != NULL;
+        regions->unloadings += old.all.items[i] && old.all.items[i]->code != RBL_CODE_JIT;
+    }
     rbl_regions_free(&old);
 }
 
@@ -102,6 +124,7 @@ bool rbl_regions_refresh(rbl_regions *regions, bool *lost) {
     bool read = read_maps(&regions->habitat, &text);
     if (read) sight(regions, (char *)text.items, &seen);
     if (read) adopt(regions, &seen, lost);
+    if (read) regions->last_reading = rbl_now();
     RBL_VEC_FREE(&seen);
     rbl_buf_free(&text);
     regions->next_reading = rbl_now() + (rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu) * REST;
@@ -147,7 +170,8 @@ static void open_library(rbl_regions *regions, rbl_region *region) {
                                        (region->code != RBL_CODE_SYSTEM && region->code != RBL_CODE_RUBY)};
     region->opened = true;
     regions->openings += region->code == RBL_CODE_OTHER;
-    region->fingerprint = fingerprint_in_memory(regions, region);
+    bool same = witness_of(regions, region).word == region->witness.word;
+    region->fingerprint = same ? fingerprint_in_memory(regions, region) : 0;
     int fd = open_file(regions, region, options.root);
     uint64_t head[HEAD / RBL_WORD];
     if (fd >= 0 && pread(fd, head, sizeof head, 0) == sizeof head && fingerprint_of(head) == region->fingerprint) {

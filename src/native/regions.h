@@ -16,11 +16,19 @@ typedef enum {
     RBL_CODE_OTHER,
 } rbl_code;
 
+/* A word of a library's build id, by which one read tells that the library is still there. */
+typedef struct {
+    rbl_addr address;
+    uint64_t word;
+} rbl_witness;
+
 typedef struct {
     rbl_addr start, end, offset;
     rbl_addr header, header_end; /* its file's first mapping */
     char *path;
     rbl_code code;
+    int64_t listed;      /* when the map first showed it */
+    rbl_witness witness; /* if the habitat asks for them, and it could be unloaded */
     bool opened;
     uint64_t fingerprint;  /* of its first bytes, which hold its build id */
     uint64_t checked, era; /* these three are the caller's */
@@ -38,14 +46,16 @@ typedef struct {
     const char *root;        /* and where its files are */
     const char *interpreter; /* the path of the file that holds the VM */
     bool system_lines;       /* read the DWARF of Ruby and of the C library too, which is large */
+    bool witnesses;
 } rbl_habitat;
 
 /* Set `habitat`, and zero the rest. */
 typedef struct {
     rbl_habitat habitat;
     RBL_VEC(rbl_region *) all;
-    int64_t next_reading;
+    int64_t last_reading, next_reading;
     uint64_t openings; /* of libraries that could be unloaded */
+    uint64_t unloadings;
     char root[64];
 } rbl_regions;
 

@@ -79,7 +79,8 @@ uint32_t rbl_sites_find(rbl_sites *sites, rbl_addr address) {
     uint32_t found = address ? rbl_map_get(&sites->by_address, address) : 0;
     if (!found && address) found = learn(sites, address);
     rbl_region *region = found ? sites->all.items[found - 1].region : NULL;
-    if (region && region->code == RBL_CODE_OTHER && sites->wary) return 0;
+    if (region && region->code == RBL_CODE_OTHER && (sites->wary || (sites->copied && sites->copied < region->listed)))
+        return 0;
     if (region && region->checked != sites->round && !rbl_region_is_there(&sites->regions, region)) {
         sites->restless = true;
         region = NULL;
@@ -91,10 +92,11 @@ uint32_t rbl_sites_find(rbl_sites *sites, rbl_addr address) {
 
 void rbl_sites_begin(rbl_sites *sites) {
     bool lost = false;
+    uint64_t unloadings = sites->regions.unloadings;
     bool refreshed = (sites->outdated || !sites->regions.all.len) && rbl_regions_refresh(&sites->regions, &lost);
     if (refreshed) sites->outdated = false;
     if (lost || sites->all.len > MAX_SITES) rbl_sites_forget(sites);
-    sites->restless |= lost;
+    sites->restless |= sites->regions.unloadings != unloadings;
     sites->round++;
 }
 

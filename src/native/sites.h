@@ -29,10 +29,11 @@ typedef struct {
     RBL_VEC(rbl_addr) executors;
     bool executors_known;
     uint64_t round;
-    uint64_t era;  /* indexes last while this does */
-    bool outdated; /* an address was in no region, or in one that has gone */
-    bool restless; /* the process has unloaded a library */
-    bool wary;     /* the caller's: libraries that can be unloaded may not be those that the stack was in */
+    uint64_t era;   /* indexes last while this does */
+    bool outdated;  /* an address was in no region, or in one that has gone */
+    bool restless;  /* the process has unloaded a library */
+    bool wary;      /* the caller's: libraries that can be unloaded may not be those that the stack was in */
+    int64_t copied; /* unless 0, nor may those that were first listed after this */
 } rbl_sites;
 
 /* Call before each stack. */

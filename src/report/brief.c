@@ -51,7 +51,11 @@ bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
 
     const rbl_thread *lead = NULL;
     rbl_hot_list list = find_methods(profile, hot, &lead);
-    if (list.len == 0) rbl_out_puts(out, "No method was sampled. Record for longer, or with a shorter --interval.\n");
+    if (list.len == 0) {
+        rbl_out_puts(out, profile->mode == RBL_MODE_SYSCALL
+                              ? "No such system call was made.\n"
+                              : "No method was sampled. Record for longer, or with a shorter --interval.\n");
+    }
     for (size_t i = 0; i < list.len && i < METHODS && list.items[i].self > 0; i++) {
         rbl_out_printf(out, "  %6s of ", rbl_word_percent(list.items[i].self, list.weight).text);
         if (lead) {

@@ -4,7 +4,7 @@
 
 /* A stack, with all that a climb to the root needs in one place. */
 typedef struct {
-    int64_t self, total;
+    int64_t self, total, calls;
     rbl_stack_id parent;
     rbl_frame_id frame;
     uint32_t unsummed; /* children that are reached, and not yet added to `total` */
@@ -148,8 +148,9 @@ void rbl_hot_add(rbl_hot *hot, uint32_t thread, unsigned states) {
     for (size_t i = 0; i < samples.len; i++) {
         const rbl_sample *sample = &samples.items[i];
         int64_t weight = rbl_sample_weight(sample, hot->profile->mode);
-        if (weight == 0 || !(states >> sample->state & 1)) continue;
+        if ((weight == 0 && !sample->values[RBL_VALUE_CALLS]) || !(states >> sample->state & 1)) continue;
         hot->nodes[sample->stack].self += weight;
+        hot->nodes[sample->stack].calls += sample->values[RBL_VALUE_CALLS];
         for (rbl_stack_id id = sample->stack; id && !hot->nodes[id].reached; id = hot->nodes[id].parent) {
             hot->nodes[id].reached = true;
             hot->nodes[hot->nodes[id].parent].unsummed++;
@@ -169,10 +170,12 @@ static void settle(rbl_hot *hot, node *at) {
     rbl_hot_function *sums = &hot->ranked[hot->rank_of[function] - 1];
     sums->self += at->self;
     if (at->first_call) sums->total += total;
+    if (at->first_call) sums->calls += at->calls;
     if (at->first_line) hot->lines[hot->line_of_frame[at->frame]].total += total;
     hot->nodes[at->parent].total += total;
+    hot->nodes[at->parent].calls += at->calls;
     hot->nodes[at->parent].unsummed--;
-    at->self = at->total = 0;
+    at->self = at->total = at->calls = 0;
     at->reached = false;
 }
 
@@ -192,7 +195,7 @@ rbl_hot_list rbl_hot_take(rbl_hot *hot) {
     for (size_t i = 0; i < list.len; i++) hot->rank_of[list.items[i].function] = 0;
     qsort(hot->ranked, list.len, sizeof *hot->ranked, compare_functions);
     hot->reached_count = hot->ranked_count = 0;
-    hot->nodes[0].total = 0;
+    hot->nodes[0].total = hot->nodes[0].calls = 0;
     return list;
 }
 

@@ -8,6 +8,7 @@
 typedef struct {
     rbl_function_id function;
     int64_t self, total; /* `total` counts a recursive function once for a sample */
+    int64_t calls;       /* system calls, counted as `total` is */
 } rbl_hot_function;
 
 typedef struct {

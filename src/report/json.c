@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "profile/moment.h"
+#include "report/calls.h"
 #include "report/gvl.h"
 #include "report/hot.h"
 #include "report/report.h"
@@ -209,6 +210,7 @@ static void put_function(json *to, const rbl_hot_function *sums, rbl_hot_lines l
     put_word(key(to, "kind"), rbl_kind_name((rbl_kind)function->kind));
     put_weight(key(to, "self"), sums->self);
     put_weight(key(to, "total"), sums->total);
+    if (to->profile->mode == RBL_MODE_SYSCALL) put_int(key(to, "calls"), sums->calls);
     begin(key(to, "lines"), '{');
     for (size_t i = 0; i < lines.len; i++) {
         if (lines.items[i].line == 0 || lines.items[i].total == 0) continue;
@@ -251,6 +253,39 @@ static bool put_gvl(json *to) {
         put_int(key(to, "pid"), pid_of(to, row->waiter));
         put_int(key(to, "waiter_tid"), row->waiter->tid);
         put_int(key(to, "holder_tid"), row->holder->tid);
+        end(to, '}');
+    }
+    end(to, ']');
+    RBL_VEC_FREE(&rows);
+    return done;
+}
+
+static void put_caller(json *to, rbl_frame_id id) {
+    const rbl_tables *tables = &to->profile->tables;
+    if (!id) {
+        put_literal(key(to, "function"), "null, \"file\": null, \"line\": null");
+        return;
+    }
+    const rbl_frame *frame = rbl_frame_at(tables, id);
+    put_string(key(to, "function"), rbl_function_at(tables, frame->function)->name);
+    put_string(key(to, "file"), rbl_function_at(tables, frame->function)->file);
+    key(to, "line");
+    if (frame->line) put_int(to, frame->line);
+    if (!frame->line) put_literal(to, "null");
+}
+
+static bool put_calls(json *to) {
+    if (to->profile->mode != RBL_MODE_SYSCALL) return true;
+    rbl_call_rows rows = {0};
+    bool done = rbl_total_calls(to->profile, &rows);
+    begin(top_key(to, "syscalls"), '[');
+    for (size_t i = 0; done && i < rows.len; i++) {
+        const rbl_call_row *row = &rows.items[i];
+        begin_row(to);
+        put_string(key(to, "name"), rbl_function_at(&to->profile->tables, row->call)->name);
+        put_caller(to, row->caller);
+        put_int(key(to, "calls"), row->calls);
+        put_seconds(key(to, "seconds"), row->time);
         end(to, '}');
     }
     end(to, ']');
@@ -301,8 +336,8 @@ bool rbl_report_json(const rbl_profile *profile, rbl_out *out) {
     put_heading(&to);
     put_samples(&to);
     put_warnings(&to);
-    bool done = put_metadata(&to) && put_threads(&to) && put_functions(&to) && put_gvl(&to) && put_spans(&to) &&
-                put_labels(&to);
+    bool done = put_metadata(&to) && put_threads(&to) && put_functions(&to) && put_gvl(&to) && put_calls(&to) &&
+                put_spans(&to) && put_labels(&to);
     rbl_out_puts(out, "\n}\n");
     return done;
 }

@@ -1,4 +1,5 @@
 /* The text report: the summary, then tables of threads, spans and hot methods. */
+#include "report/calls.h"
 #include "report/hot.h"
 #include "report/report.h"
 #include "report/summary.h"
@@ -121,11 +122,44 @@ static bool put_spans(const rbl_page *page) {
     return done;
 }
 
+static void put_call(const rbl_page *page, const rbl_call_row *row) {
+    const rbl_tables *tables = &page->profile->tables;
+    rbl_out_printf(page->out, "%9s %8s %8s  ", rbl_word_count(row->calls).text, rbl_word_time(row->time).text,
+                   rbl_word_time(row->calls ? row->time / row->calls : row->time).text);
+    rbl_page_name(page, rbl_function_at(tables, row->call)->name);
+    if (row->caller) {
+        const rbl_frame *frame = rbl_frame_at(tables, row->caller);
+        rbl_out_puts(page->out, " in ");
+        rbl_page_name(page, rbl_function_at(tables, frame->function)->name);
+        rbl_out_puts(page->out, " at ");
+        rbl_page_name(page, rbl_function_at(tables, frame->function)->file);
+        if (frame->line) rbl_out_printf(page->out, ":%d", (int)frame->line);
+    }
+    rbl_out_char(page->out, '\n');
+}
+
+static bool put_calls(const rbl_page *page, size_t limit) {
+    rbl_call_rows rows = {0};
+    bool done = rbl_total_calls(page->profile, &rows);
+    if (done && rows.len > 0) {
+        begin_heading(page);
+        rbl_out_puts(page->out, "System calls");
+        end_heading(page, "    count    total     mean  call");
+    }
+    for (size_t i = 0; done && i < rows.len && i < limit; i++) put_call(page, &rows.items[i]);
+    if (done && rows.len > limit) {
+        rbl_out_printf(page->out, "  %s more (raise --limit)\n", rbl_word_count((int64_t)(rows.len - limit)).text);
+    }
+    RBL_VEC_FREE(&rows);
+    return done;
+}
+
 /* Ends the heading that the caller began. */
 static void put_methods(const rbl_page *page, rbl_hot_list list, size_t limit) {
     rbl_mode mode = page->profile->mode;
     const char *unit = rbl_mode_counts_objects(mode) ? "objects"
                        : mode == RBL_MODE_CPU        ? "of CPU time"
+                       : mode == RBL_MODE_SYSCALL    ? "in system calls"
                                                      : "of wall time";
     rbl_out_printf(page->out, ": %s %s", rbl_word_weight(mode, list.weight).text, unit);
     end_heading(page, "            self            total  method");
@@ -171,8 +205,9 @@ static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const lineup *t
 
 static bool put_hot(const rbl_page *page, const lineup *threads, const rbl_report_options *options) {
     if (page->profile->samples.len == 0 || threads->len == 0) {
-        rbl_out_puts(page->out, page->profile->filtered
-                                    ? "\nNo sample passes the filters.\n"
+        rbl_out_puts(page->out, page->profile->filtered ? "\nNo sample passes the filters.\n"
+                                : page->profile->mode == RBL_MODE_SYSCALL
+                                    ? "\nNo such system call was made.\n"
                                     : "\nThere are no samples. Record for longer, or with a shorter --interval.\n");
         return true;
     }
@@ -196,7 +231,7 @@ bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *optio
     lineup threads = {0};
     bool done = line_up(profile, &threads) && rbl_summary(&page) &&
                 put_threads(&page, &threads, options->all_threads) && put_spans(&page) &&
-                put_hot(&page, &threads, options);
+                put_calls(&page, options->limit ? options->limit : FOCUS_METHODS) && put_hot(&page, &threads, options);
     free(threads.items);
     return done;
 }

@@ -44,7 +44,7 @@ void rbl_summary_recording(const rbl_page *page) {
     rbl_out_printf(page->out, "Recorded %s in %s mode", rbl_word_time(profile->duration).text,
                    rbl_mode_name(profile->mode));
     put_fact(page, " with the ", "engine", " engine");
-    if (profile->processes.len && profile->processes.items[0].interval) {
+    if (profile->processes.len && profile->processes.items[0].interval && profile->mode != RBL_MODE_SYSCALL) {
         rbl_out_printf(page->out, ", every %s", rbl_word_time(profile->processes.items[0].interval).text);
     }
     rbl_out_printf(page->out, ": %s thread%s%s.\n", rbl_word_count((int64_t)profile->threads.len).text,
@@ -53,8 +53,8 @@ void rbl_summary_recording(const rbl_page *page) {
 
 void rbl_summary_ticks(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
-    rbl_out_printf(page->out, "Samples: %s of %s ticks recorded", rbl_word_count(profile->recorded).text,
-                   rbl_word_count(profile->expected).text);
+    rbl_out_printf(page->out, "Samples: %s of %s %s recorded", rbl_word_count(profile->recorded).text,
+                   rbl_word_count(profile->expected).text, profile->mode == RBL_MODE_SYSCALL ? "calls" : "ticks");
     for (size_t i = 0; i < profile->lost.len; i++) {
         rbl_out_printf(page->out, "%s %s ", i ? "," : "; lost:", rbl_word_count(profile->lost.items[i].ticks).text);
         rbl_page_name(page, profile->lost.items[i].reason);
@@ -67,7 +67,8 @@ static void put_states(const rbl_page *page, const rbl_thread *thread) {
     if (time == 0) return;
     rbl_out_puts(page->out, "\nThread ");
     rbl_page_thread(page, thread);
-    rbl_out_printf(page->out, " spent %s:\n", rbl_word_time(time).text);
+    rbl_out_printf(page->out, " spent %s%s:\n", rbl_word_time(time).text,
+                   page->profile->mode == RBL_MODE_SYSCALL ? " in system calls" : "");
     int64_t left[RBL_STATES];
     memcpy(left, thread->states, sizeof left);
     for (;;) {
@@ -210,12 +211,13 @@ bool rbl_summary(const rbl_page *page) {
         if (!put_holders(page, focus)) return false;
     }
     rbl_out_char(page->out, '\n');
-    put_gc(page);
+    if (profile->mode != RBL_MODE_SYSCALL) put_gc(page);
     rbl_summary_ticks(page);
     int64_t cost = rbl_total_cost(profile);
     rbl_out_printf(page->out, "\nThe profiler's own cost was %s of CPU time, %s of the duration, %s.\n",
                    rbl_word_time(cost).text, rbl_word_percent(cost, profile->duration).text,
                    any_process_has(profile, "engine", "inproc") ? "not counting the kernel's signal delivery"
+                   : any_process_has(profile, "engine", "bpf")  ? "with its program in the kernel"
                                                                 : "outside the program");
     if (!put_native(page)) return false;
     put_caveats(page);

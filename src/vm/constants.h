@@ -32,9 +32,11 @@ enum {
     RBL_ARRAY_LEN = 16,
     RBL_ARRAY_ITEMS = 32,
 
-    /* An environment: its method lies two words below `ep`, and its parent or block one below. */
+    /* An environment: its method lies two words below `ep`, and its parent or block one below. On the heap, the
+     * object that it belongs to lies one above. */
     RBL_ENV_METHOD = -2 * RBL_WORD,
     RBL_ENV_PARENT = -1 * RBL_WORD,
+    RBL_ENV_OBJECT = RBL_WORD,
     RBL_ENV_LOCAL = 0x02,
     RBL_FRAME_FINISH = 0x20,
     RBL_FRAME_C = 0x80,

@@ -45,6 +45,7 @@ SAME(RBL_ARRAY_LEN, offsetof(struct RArray, as.heap.len));
 SAME(RBL_ARRAY_ITEMS, offsetof(struct RArray, as.heap.ptr));
 SAME(RBL_ENV_METHOD, VM_ENV_DATA_INDEX_ME_CREF *RBL_WORD);
 SAME(RBL_ENV_PARENT, VM_ENV_DATA_INDEX_SPECVAL *RBL_WORD);
+SAME(RBL_ENV_OBJECT, VM_ENV_DATA_INDEX_ENV *RBL_WORD);
 SAME(RBL_ENV_LOCAL, VM_ENV_FLAG_LOCAL);
 SAME(RBL_DEFINITION_FUNCTION, offsetof(rb_method_definition_t, body.cfunc.func));
 SAME(RBL_IFUNC_FUNCTION, offsetof(struct vm_ifunc, func));

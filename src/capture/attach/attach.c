@@ -2,11 +2,15 @@
 
 #include "base/os.h"
 #include "capture/attach/family.h"
+#include "capture/bpf/listener.h"
+#include "capture/bpf/round.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #define FLUSH_PERIOD (750 * RBL_MS)
@@ -29,23 +33,20 @@ struct rbl_attach {
     bool started;
     sigset_t mask; /* the caller's, before that */
     _Atomic bool quit;
+    _Atomic uint64_t hurries;
+    int signal_fd;
 
     /* The sampler's. */
     size_t asked; /* threads that have yet to stop */
     rbl_berth berth;
     bool suspending;
-    int64_t cpu;
+    int64_t cpu, last_tick;
+    uint64_t hurried;
 
     pthread_mutex_t lock;
     rbl_attach_news news;
     int bell;
 };
-
-#define EACH_OBSERVED(attach, it)                                                                                      \
-    for (rbl_relative * (it) = (attach)->family.relatives.items,                                                       \
-                        *end = (it) ? (it) + (attach)->family.relatives.len : NULL;                                    \
-         (it) != end; (it)++)                                                                                          \
-        if ((it)->observer)
 
 /* Each native thread of a target takes a descriptor or two. */
 static void allow_many_files(void) {
@@ -53,6 +54,14 @@ static void allow_many_files(void) {
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
     limit.rlim_cur = limit.rlim_max;
     (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static sigset_t waking_signals(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, WAKE_SIGNAL);
+    sigaddset(&signals, SIGTSTP);
+    return signals;
 }
 
 rbl_attach *rbl_attach_new(const rbl_attach_options *options) {
@@ -63,7 +72,10 @@ rbl_attach *rbl_attach_new(const rbl_attach_options *options) {
     attach->family.vantage = &attach->vantage;
     pthread_mutex_init(&attach->lock, NULL);
     attach->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (attach->bell >= 0 && rbl_sink_open(NULL, true, &attach->vantage.sink, NULL) == RBL_OK) return attach;
+    sigset_t signals = waking_signals();
+    attach->signal_fd = options->probe ? signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK) : -1;
+    bool opened = attach->bell >= 0 && (attach->signal_fd >= 0 || !options->probe);
+    if (opened && rbl_sink_open(NULL, true, &attach->vantage.sink, NULL) == RBL_OK) return attach;
     rbl_attach_free(attach);
     return NULL;
 }
@@ -75,7 +87,7 @@ rbl_status rbl_attach_add(rbl_attach *attach, pid_t pid, bool *not_ruby, rbl_err
     if (obstacle == RBL_OBSTACLE_MISFIT) obstacle = rbl_target_await(pid, &target, error);
     *not_ruby = obstacle == RBL_OBSTACLE_NOT_RUBY || obstacle == RBL_OBSTACLE_ABSENT;
     if (obstacle && !(obstacle == RBL_OBSTACLE_NOT_RUBY && options->subprocesses)) return RBL_IO;
-    if (target && !options->nonblocking && rbl_pause_check(target->pid, error) != RBL_OK) {
+    if (target && !options->nonblocking && !options->probe && rbl_pause_check(target->pid, error) != RBL_OK) {
         return rbl_target_free(target), RBL_IO;
     }
     return rbl_family_add(&attach->family, target ? target->pid : pid, target, true, error);
@@ -100,7 +112,7 @@ static bool collect(rbl_attach *attach, int64_t spin, int64_t until) {
         return false;
     }
     if (attach->asked) attach->asked--;
-    EACH_OBSERVED(attach, it) {
+    RBL_EACH_OBSERVED(&attach->family, it) {
         if (rbl_observer_answer(it->observer, &stop)) return true;
     }
     bool own_child = stop.tid == attach->family.child;
@@ -136,30 +148,48 @@ static void publish(rbl_attach *attach, bool ended) {
     family->notes.len = 0;
     news->ended = ended;
     news->others = family->others;
+    news->hurried = attach->hurried;
     pthread_mutex_unlock(&attach->lock);
     (void)eventfd_write(attach->bell, 1);
 }
 
 static void flush(rbl_attach *attach, rbl_flush how) {
     int64_t count = 0;
-    EACH_OBSERVED(attach, it) count++;
+    RBL_EACH_OBSERVED(&attach->family, it) count++;
     int64_t cost = take_cost(attach) / rbl_max(count, 1);
-    EACH_OBSERVED(attach, it) {
+    RBL_EACH_OBSERVED(&attach->family, it) {
         while (attach->asked && collect(attach, 0, 0)) continue;
         rbl_observer_flush(it->observer, how, cost);
     }
 }
 
-static void tick(rbl_attach *attach, int64_t time) {
-    EACH_OBSERVED(attach, it) {
-        if (rbl_observer_tick(it->observer, time)) {
-            pause_wanted(attach, it->observer);
-        } else {
-            rbl_observer_flush(it->observer, RBL_FLUSH_FINISH,
-                               attach->family.relatives.len == 1 ? take_cost(attach) : 0);
-            rbl_family_lose(&attach->family, it);
+static void lose(rbl_attach *attach, rbl_relative *it) {
+    rbl_observer_flush(it->observer, RBL_FLUSH_FINISH, attach->family.relatives.len == 1 ? take_cost(attach) : 0);
+    rbl_family_lose(&attach->family, it);
+}
+
+/* These two sample what is due by `until`, and return when they are next due. */
+static int64_t tick(rbl_attach *attach, int64_t until) {
+    int64_t due = rbl_vantage_tick(&attach->vantage, until);
+    if (due > attach->last_tick && !attach->suspending) {
+        attach->last_tick = due;
+        RBL_EACH_OBSERVED(&attach->family, it) {
+            if (rbl_observer_tick(it->observer, due)) {
+                pause_wanted(attach, it->observer);
+            } else {
+                lose(attach, it);
+            }
         }
     }
+    return attach->last_tick + attach->vantage.options.interval;
+}
+
+static int64_t hear(rbl_attach *attach, rbl_round round) {
+    int64_t next = rbl_round_run(&attach->family, round);
+    RBL_EACH_OBSERVED(&attach->family, it) {
+        if (rbl_listener_has_lost(it->observer)) lose(attach, it);
+    }
+    return next;
 }
 
 static void suspend(rbl_attach *attach) {
@@ -176,15 +206,18 @@ static void suspend(rbl_attach *attach) {
 static void rest(rbl_attach *attach, int64_t until) {
     if (attach->asked) {
         if (!collect(attach, 0, rbl_min(until, rbl_now() + QUIET_PATIENCE)) || attach->suspending) return;
-        EACH_OBSERVED(attach, it) pause_wanted(attach, it->observer);
+        RBL_EACH_OBSERVED(&attach->family, it) pause_wanted(attach, it->observer);
         return;
     }
     if (attach->suspending) suspend(attach);
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, WAKE_SIGNAL);
-    sigaddset(&signals, SIGTSTP);
+    sigset_t signals = waking_signals();
     struct timespec wait = rbl_timespec(rbl_max(until - rbl_now(), 0));
+    if (attach->vantage.options.probe) {
+        struct pollfd fds[] = {{attach->signal_fd, POLLIN, 0},
+                               {rbl_probe_fd(attach->vantage.options.probe), POLLIN, 0}};
+        if (ppoll(fds, RBL_COUNT(fds), &wait, NULL) <= 0 || !fds[0].revents) return;
+        wait = rbl_timespec(0);
+    }
     attach->suspending = sigtimedwait(&signals, NULL, &wait) == SIGTSTP;
 }
 
@@ -193,36 +226,51 @@ static int64_t deadline_of(const rbl_attach *attach) {
     return duration && attach->family.began ? attach->family.began + duration : INT64_MAX;
 }
 
+static void catch_up(rbl_attach *attach) {
+    uint64_t hurries = attach->hurries;
+    if (hurries == attach->hurried) return;
+    if (attach->vantage.options.probe) hear(attach, (rbl_round){deadline_of(attach), true});
+    rbl_family_hasten(&attach->family);
+    rbl_family_tend(&attach->family);
+    attach->hurried = hurries;
+    publish(attach, false);
+}
+
+static void finish(rbl_attach *attach) {
+    if (attach->vantage.options.probe) hear(attach, (rbl_round){deadline_of(attach), true});
+    for (int64_t until = rbl_now() + QUIET_PATIENCE; attach->asked && collect(attach, 0, until);) continue;
+    flush(attach, RBL_FLUSH_FINISH);
+    const char *refusal = attach->family.last_refusal.message;
+    if (!attach->family.began && *refusal) rbl_family_note(&attach->family, "%s", refusal);
+    publish(attach, true);
+}
+
 static void *sample(void *argument) {
     rbl_attach *attach = argument;
     const rbl_attach_options *options = &attach->vantage.options;
     int64_t period = options->rotation ? options->rotation : FLUSH_PERIOD;
-    int64_t last_tick = rbl_vantage_tick(&attach->vantage, rbl_now());
     int64_t next_flush = rbl_now() + period;
+    attach->last_tick = rbl_vantage_tick(&attach->vantage, rbl_now());
     rbl_os_prepare_thread("rblens");
     take_cost(attach);
     while (!attach->quit) {
         int64_t now = rbl_now();
-        int64_t due = rbl_vantage_tick(&attach->vantage, rbl_min(now, deadline_of(attach)));
-        if (due > last_tick && !attach->suspending) tick(attach, last_tick = due);
+        int64_t next = options->probe ? hear(attach, (rbl_round){deadline_of(attach), false})
+                                      : tick(attach, rbl_min(now, deadline_of(attach)));
         if (now >= deadline_of(attach)) break;
         if (now >= next_flush) {
             flush(attach, options->rotation ? RBL_FLUSH_ROTATE : RBL_FLUSH_GO_ON);
             publish(attach, false);
             next_flush = now + period;
         }
+        catch_up(attach);
         int64_t tending = rbl_family_due(&attach->family);
         if (now >= tending && (!attach->asked || now - tending > QUIET_PATIENCE)) rbl_family_tend(&attach->family);
         if (rbl_family_is_over(&attach->family)) break;
-        int64_t next = rbl_min(rbl_min(last_tick + options->interval, next_flush), deadline_of(attach));
-        if (attach->suspending) next = now + QUIET_PATIENCE;
+        next = attach->suspending ? now + QUIET_PATIENCE : rbl_min(rbl_min(next, next_flush), deadline_of(attach));
         rest(attach, attach->asked ? next : rbl_min(next, rbl_family_due(&attach->family)));
     }
-    for (int64_t until = rbl_now() + QUIET_PATIENCE; attach->asked && collect(attach, 0, until);) continue;
-    flush(attach, RBL_FLUSH_FINISH);
-    const char *refusal = attach->family.last_refusal.message;
-    if (!attach->family.began && *refusal) rbl_family_note(&attach->family, "%s", refusal);
-    publish(attach, true);
+    finish(attach);
     return NULL;
 }
 
@@ -260,7 +308,14 @@ void rbl_attach_take(rbl_attach *attach, rbl_attach_news *news) {
     move(&attach->news.notes, &news->notes);
     news->ended = attach->news.ended;
     news->others = attach->news.others;
+    news->hurried = attach->news.hurried;
     pthread_mutex_unlock(&attach->lock);
+}
+
+uint64_t rbl_attach_hurry(rbl_attach *attach) {
+    uint64_t ticket = ++attach->hurries;
+    pthread_kill(attach->sampler, WAKE_SIGNAL);
+    return ticket;
 }
 
 void rbl_attach_stop(rbl_attach *attach) {
@@ -280,6 +335,7 @@ void rbl_attach_free(rbl_attach *attach) {
     rbl_buf_free(&attach->news.chunks);
     rbl_buf_free(&attach->news.notes);
     if (attach->bell >= 0) close(attach->bell);
+    if (attach->signal_fd >= 0) close(attach->signal_fd);
     pthread_mutex_destroy(&attach->lock);
     free(attach);
 }

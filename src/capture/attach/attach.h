@@ -1,11 +1,13 @@
-/* The attach engine: records Ruby processes from outside. It samples on a thread of its own, and the caller takes the
- * recording from it and writes it, so a slow output never keeps a target paused. docs/attach.md tells how it works. */
+/* Records Ruby processes from outside: by pausing them (docs/attach.md), or with a probe in the kernel (docs/bpf.md).
+ * It samples on a thread of its own, and the caller takes the recording from it and writes it, so a slow output never
+ * keeps a target paused. */
 #ifndef RBL_CAPTURE_ATTACH_ATTACH_H
 #define RBL_CAPTURE_ATTACH_ATTACH_H
 
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "capture/bpf/probe.h"
 #include "capture/span.h"
 #include "profile/sample.h"
 
@@ -17,6 +19,7 @@
 enum { RBL_ATTACH_BACKLOG = 64 << 20 };
 
 typedef struct {
+    rbl_probe *probe; /* loaded with the same options, or NULL for the attach engine; it must outlive the recording */
     rbl_mode mode;
     rbl_native native; /* check rbl_machine_support first */
     int64_t interval;
@@ -49,14 +52,18 @@ rbl_status rbl_attach_start(rbl_attach *attach, rbl_error *error);
 int rbl_attach_fd(const rbl_attach *attach);
 
 typedef struct {
-    rbl_buf chunks; /* a recording, once rbl_header_put's bytes are before it */
-    rbl_buf notes;  /* lines for the user, each ended by a NUL: what exited, what could not be read */
-    bool ended;     /* nothing more will come */
-    bool others;    /* there were Ruby subprocesses, which were left alone */
+    rbl_buf chunks;   /* a recording, once rbl_header_put's bytes are before it */
+    rbl_buf notes;    /* lines for the user, each ended by a NUL: what exited, what could not be read */
+    bool ended;       /* nothing more will come */
+    bool others;      /* there were Ruby subprocesses, which were left alone */
+    uint64_t hurried; /* the last ticket of rbl_attach_hurry that has been served */
 } rbl_attach_news;
 
 /* Appends to the buffers of `news`, which the caller frees, and sets its flags. It does not wait. */
 void rbl_attach_take(rbl_attach *attach, rbl_attach_news *news);
+
+/* Asks the sampler to name all that it has, and to find new Rubies, at once. Returns a ticket. */
+uint64_t rbl_attach_hurry(rbl_attach *attach);
 
 /* Asks the sampler to finish. Go on taking until it has ended. Signal-safe. */
 void rbl_attach_stop(rbl_attach *attach);

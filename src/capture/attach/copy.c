@@ -1,6 +1,5 @@
 #include "capture/attach/copy.h"
 
-#include "vm/outside/epoch.h"
 #include "vm/threads.h"
 
 enum { OBJSPACE_POINTER, GROUP, COLLECTOR, THREAD, CONTEXT, FRAMES, VALUES, RANGES };
@@ -10,24 +9,45 @@ enum { MAX_TRIES = 4, SLACK = 1024, SHRINKING = 16, ENV_WORDS = 3 };
  * time; about one copy in twenty is then torn in any one way, and five are not all torn alike. */
 enum { RESTING_COPIES = 2, RUNNING_COPIES = 5 };
 
-static size_t extent_of(const int32_t *offsets, size_t count) {
+/* A negative offset is of a field that this Ruby lacks. */
+static rbl_window window_on(const int32_t *offsets, size_t count) {
+    int64_t first = INT32_MAX;
     int64_t last = 0;
-    for (size_t i = 0; i < count; i++) last = rbl_max(last, offsets[i]);
-    return (size_t)last + RBL_WORD;
+    for (size_t i = 0; i < count; i++) {
+        if (offsets[i] >= 0) first = rbl_min(first, offsets[i]), last = rbl_max(last, offsets[i]);
+    }
+    first = rbl_min(first, last) / RBL_WORD * RBL_WORD;
+    return (rbl_window){(uint32_t)first, (uint32_t)(last - first + RBL_WORD)};
 }
 
-#define EXTENT(...) extent_of((const int32_t[]){__VA_ARGS__}, sizeof((const int32_t[]){__VA_ARGS__}) / sizeof(int32_t))
+#define WINDOW(...) window_on((const int32_t[]){__VA_ARGS__}, sizeof((const int32_t[]){__VA_ARGS__}) / sizeof(int32_t))
+
+rbl_windows rbl_copy_windows(const rbl_layout *layout) {
+    const rbl_layout *it = layout;
+    return (rbl_windows){.group = WINDOW(it->group_holder, it->group_held),
+                         .collector = WINDOW(it->gc_count, it->gc_minor_count, it->gc_major_count, it->gc_mode_bit / 8),
+                         .thread =
+                             WINDOW(it->th_ec, it->th_vm, it->th_name, it->th_root_fiber, it->th_blocking_region,
+                                    it->th_status_bit / 8, it->th_native < 0 ? it->native_pthread : it->th_native),
+                         .context = WINDOW(it->ec_stack, it->ec_stack_words, it->ec_cfp, it->ec_fiber)};
+}
+
+static rbl_range range_of(rbl_addr base, rbl_window window) {
+    return (rbl_range){base + window.first, NULL, window.len};
+}
+
+static rbl_range objspace_pointer(rbl_target *target) {
+    return (rbl_range){target->vm.address + (rbl_addr)target->layout.vm_objspace, &target->objspace, RBL_WORD};
+}
 
 static bool lay_out(rbl_copy *copy, rbl_target *target, const rbl_whereabouts *where) {
-    const rbl_layout *it = &target->layout;
+    rbl_windows windows = rbl_copy_windows(&target->layout);
     rbl_range *ranges = copy->ranges;
-    ranges[OBJSPACE_POINTER] = (rbl_range){target->vm.address + (rbl_addr)it->vm_objspace, &target->objspace, RBL_WORD};
-    ranges[GROUP] = (rbl_range){where->group, NULL, EXTENT(it->group_holder, it->group_held)};
-    ranges[COLLECTOR] = (rbl_range){target->objspace, NULL, rbl_vm_epoch_extent(it)};
-    ranges[THREAD] = (rbl_range){where->thread, NULL,
-                                 EXTENT(it->th_ec, it->th_vm, it->th_name, it->th_root_fiber, it->th_blocking_region,
-                                        it->th_status_bit / 8, it->th_native, it->native_pthread)};
-    ranges[CONTEXT] = (rbl_range){where->ec, NULL, EXTENT(it->ec_stack, it->ec_stack_words, it->ec_cfp, it->ec_fiber)};
+    ranges[OBJSPACE_POINTER] = objspace_pointer(target);
+    ranges[GROUP] = range_of(where->group, windows.group);
+    ranges[COLLECTOR] = range_of(target->objspace, windows.collector);
+    ranges[THREAD] = range_of(where->thread, windows.thread);
+    ranges[CONTEXT] = range_of(where->ec, windows.context);
     ranges[FRAMES] = (rbl_range){where->end - where->frames, NULL, where->frames};
     ranges[VALUES] = (rbl_range){where->base, NULL, where->values};
     copy->range_count = where->ec ? RANGES : CONTEXT;
@@ -71,7 +91,7 @@ static bool correct(rbl_whereabouts *where, const rbl_vm *vm, const rbl_vm_stack
 
 bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where) {
     const rbl_vm *vm = &target->vm;
-    copy->partial = false;
+    copy->partial = copy->settled = false;
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         bool read = lay_out(copy, target, where) &&
                     rbl_memory_gather(&target->memory, copy->ranges + GROUP, copy->range_count - GROUP);
@@ -86,6 +106,21 @@ bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where) {
         if (!copy->has_stack || correct(where, vm, &copy->stack)) return true;
     }
     return false;
+}
+
+bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where, const rbl_likeness *likeness) {
+    const rbl_vm *vm = &target->vm;
+    const rbl_range ranges[RANGES] = {objspace_pointer(target), likeness->group,  likeness->collector, likeness->thread,
+                                      likeness->context,        likeness->frames, likeness->values};
+    memcpy(copy->ranges, ranges, sizeof ranges);
+    copy->range_count = RANGES;
+    copy->partial = false;
+    copy->settled = likeness->settled;
+    rbl_memory_renew(&target->memory, copy->ranges, RANGES);
+    copy->holder = rbl_vm_group_holder(vm, where->group) == where->thread;
+    copy->has_stack = rbl_vm_stack_of(vm, where->thread, &copy->stack);
+    if (copy->has_stack) correct(where, vm, &copy->stack);
+    return !target->memory.touched && (!copy->has_stack || copy->stack.top == likeness->frames.address);
 }
 
 static const uint8_t *bytes_at(const rbl_range *range, rbl_addr address, size_t len) {

@@ -25,7 +25,31 @@ typedef struct {
     bool has_stack;
     bool holder;  /* of the GVL */
     bool partial; /* the top of the stack would not stand still, and is left out */
+    bool settled; /* the thread was not in the middle of pushing a frame */
 } rbl_copy;
+
+typedef struct {
+    uint32_t first, len;
+} rbl_window;
+
+/* The part of each struct that a copy needs. */
+typedef struct {
+    rbl_window group, collector, thread, context;
+} rbl_windows;
+
+rbl_windows rbl_copy_windows(const rbl_layout *layout);
+
+/* A copy that the kernel made on the thread itself, some time ago. */
+typedef struct {
+    rbl_range group, collector, thread, context, frames, values;
+    rbl_range machine; /* from the stack pointer up */
+    rbl_text registers;
+    int64_t witnessed; /* see rbl_machine_unwind_copy */
+    bool settled;
+} rbl_likeness;
+
+/* Like rbl_copy_take, but from that. `likeness` must last as long as the copy is used. */
+bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where, const rbl_likeness *likeness);
 
 /* For a thread that is paused. It corrects `where`, with further reads if need be, and leaves the target's memory
  * reading from the copy. False when the thread cannot be read. */

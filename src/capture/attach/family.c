@@ -41,9 +41,10 @@ static rbl_relative *adopt(rbl_family *family, pid_t pid) {
     return &family->relatives.items[family->relatives.len - 1];
 }
 
-static void observe(rbl_family *family, rbl_relative *relative, rbl_target *target) {
-    relative->observer = rbl_observer_new(target, family->vantage);
+static bool observe(rbl_family *family, rbl_relative *relative, rbl_target *target, rbl_error *error) {
+    relative->observer = rbl_observer_new(target, family->vantage, error);
     if (relative->observer && !family->began) family->began = rbl_now();
+    return relative->observer;
 }
 
 rbl_status rbl_family_add(rbl_family *family, pid_t pid, rbl_target *target, bool chosen, rbl_error *error) {
@@ -53,8 +54,7 @@ rbl_status rbl_family_add(rbl_family *family, pid_t pid, rbl_target *target, boo
     if (!relative) return rbl_fail(error, RBL_IO, "process %ld has exited, or too many files are open.", (long)pid);
     relative->named = true;
     relative->chosen = chosen;
-    if (target && !relative->observer) observe(family, relative, target);
-    return RBL_OK;
+    return !target || relative->observer || observe(family, relative, target, error) ? RBL_OK : RBL_IO;
 }
 
 /* New relatives join the end of the list, so one pass reaches all generations. */
@@ -89,7 +89,9 @@ static void try_to_read(rbl_family *family, rbl_relative *it, int64_t now) {
         it->chosen = true;
         family->seeking = false;
     }
-    if (!obstacle) observe(family, it, target);
+    if (!obstacle && !observe(family, it, target, &error)) {
+        obstacle = rbl_proc_is_alive(it->directory) ? RBL_OBSTACLE_OTHER : RBL_OBSTACLE_ABSENT;
+    }
     bool refused = obstacle == RBL_OBSTACLE_MISFIT || obstacle == RBL_OBSTACLE_OTHER ||
                    (obstacle == RBL_OBSTACLE_FORBIDDEN && rbl_seems_ruby(it->directory));
     if (refused) family->last_refusal = error;
@@ -136,6 +138,11 @@ void rbl_family_tend(rbl_family *family) {
         family->relatives.items[kept++] = it;
     }
     family->relatives.len = kept;
+}
+
+void rbl_family_hasten(rbl_family *family) {
+    family->next_search = 0;
+    for (size_t i = 0; i < family->relatives.len; i++) family->relatives.items[i].next_try = 0;
 }
 
 void rbl_family_lose(rbl_family *family, rbl_relative *relative) {

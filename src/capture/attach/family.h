@@ -28,6 +28,11 @@ typedef struct {
     rbl_error last_refusal;
 } rbl_family;
 
+#define RBL_EACH_OBSERVED(family, it)                                                                                  \
+    for (rbl_relative * (it) = (family)->relatives.items, *end = (it) ? (it) + (family)->relatives.len : NULL;         \
+         (it) != end; (it)++)                                                                                          \
+        if ((it)->observer)
+
 /* Takes over `target`, which is NULL for a process that is not known to be Ruby. */
 rbl_status rbl_family_add(rbl_family *family, pid_t pid, rbl_target *target, bool chosen, rbl_error *error);
 
@@ -36,6 +41,9 @@ int64_t rbl_family_due(const rbl_family *family);
 
 /* Looks for children, tries those that may have become Rubies, and drops the dead. */
 void rbl_family_tend(rbl_family *family);
+
+/* Has the next rbl_family_tend leave nothing for later. */
+void rbl_family_hasten(rbl_family *family);
 
 /* Call when a relative's program has gone, once its observer is flushed. */
 void rbl_family_lose(rbl_family *family, rbl_relative *relative);

@@ -15,12 +15,12 @@ static void describe(rbl_ledger *ledger, rbl_buf *facts) {
     const rbl_attach_options *options = &ledger->vantage->options;
     struct utsname host = {0};
     (void)uname(&host);
-    rbl_put_fact(facts, "engine", "attach");
+    rbl_put_fact(facts, "engine", options->probe ? "bpf" : "attach");
     rbl_put_fact(facts, "ruby", target->version);
     rbl_put_fact(facts, "host", host.nodename);
     rbl_put_fact(facts, "walker", "layout");
     rbl_put_fact(facts, "layout", SOURCES[target->layout_source]);
-    rbl_put_fact(facts, "states", "sampled");
+    rbl_put_fact(facts, "states", options->probe ? "switches" : "sampled");
     if (options->native) rbl_put_fact(facts, "native", rbl_native_name(options->native));
     if (options->nonblocking) rbl_put_fact(facts, "pauses", "none");
     if (rbl_target_caution(target)) rbl_put_fact(facts, "note", rbl_target_caution(target));
@@ -45,7 +45,8 @@ bool rbl_ledger_begin(rbl_ledger *ledger, int64_t start) {
                                                .facts = rbl_buf_text(&facts)},
                                     .start = start,
                                     .grid = vantage->grid,
-                                    .patience = PATIENCE};
+                                    .patience =
+                                        PATIENCE + (vantage->options.probe ? 2 * vantage->options.interval : 0)};
     rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(ledger->tables, vantage->sink, &options);
     rbl_buf_free(&facts);
     if (!recorder) return false;
@@ -77,8 +78,7 @@ void rbl_ledger_rename(rbl_ledger *ledger, const rbl_member *thread) {
     if (thread->accounted) rbl_recorder_rename(ledger->recorder, thread->slot, thread->name, (uint32_t)thread->tid);
 }
 
-static rbl_span span_until(const rbl_member *thread, int64_t until) {
-    const rbl_sight *sight = &thread->sight;
+static rbl_span span_of(const rbl_member *thread, const rbl_sight *sight, int64_t until) {
     rbl_span span = {.start = thread->accounted,
                      .end = until,
                      .stack = sight->stack,
@@ -90,6 +90,10 @@ static rbl_span span_until(const rbl_member *thread, int64_t until) {
     return span;
 }
 
+static rbl_span span_until(const rbl_member *thread, int64_t until) {
+    return span_of(thread, &thread->sight, until);
+}
+
 static void post(rbl_ledger *ledger, rbl_member *thread, const rbl_span *span) {
     if (span->stack) rbl_recorder_span(ledger->recorder, thread->slot, span);
     thread->accounted = span->end;
@@ -98,6 +102,13 @@ static void post(rbl_ledger *ledger, rbl_member *thread, const rbl_span *span) {
 void rbl_ledger_extend(rbl_ledger *ledger, rbl_member *thread, int64_t until) {
     if (!thread->accounted || until <= thread->accounted || !thread->sight.stack) return;
     rbl_span span = span_until(thread, until);
+    post(ledger, thread, &span);
+}
+
+void rbl_ledger_charge(rbl_ledger *ledger, rbl_member *thread, const rbl_sight *sight, int64_t until, int64_t cpu) {
+    if (!thread->accounted || until <= thread->accounted) return;
+    rbl_span span = span_of(thread, sight, until);
+    span.cpu = rbl_clamp(cpu, 0, until - span.start);
     post(ledger, thread, &span);
 }
 

@@ -32,6 +32,9 @@ void rbl_ledger_extend(rbl_ledger *ledger, rbl_member *thread, int64_t until);
  * before those were missed. `task` may be NULL. */
 void rbl_ledger_sample(rbl_ledger *ledger, rbl_member *thread, rbl_task *task, int64_t first, int64_t last);
 
+/* `sight` stands for the time up to `until`, of which `cpu` was on a CPU. */
+void rbl_ledger_charge(rbl_ledger *ledger, rbl_member *thread, const rbl_sight *sight, int64_t until, int64_t cpu);
+
 void rbl_ledger_dismiss(rbl_ledger *ledger, rbl_member *thread, rbl_task *task, int64_t until);
 
 #endif

@@ -1,9 +1,10 @@
 #include "capture/attach/look.h"
 
 #include "base/os.h"
-#include "capture/attach/machine.h"
+#include "base/text.h"
 #include "capture/attach/push.h"
 #include "capture/frames.h"
+#include "vm/outside/elders.h"
 #include "vm/outside/epoch.h"
 #include "vm/resolver.h"
 
@@ -27,15 +28,24 @@ struct rbl_looker {
     rbl_fibers fibers;
     rbl_machine *machine; /* NULL without native frames */
     rbl_merging named;    /* the last Ruby stack, if native frames can be put into it */
+    bool late;            /* the copy is the kernel's, and cannot be taken again */
+    uint64_t newest;      /* the most markings after which a cached name was read */
+    rbl_elders elders;
     lane lanes[LANES];
 };
+
+/* `rblens record` has a Ruby wait for us in these. */
+static bool is_ours(rbl_text name, rbl_text path) {
+    (void)name;
+    return rbl_text_ends(path, "/rblens/boot.rb") || rbl_text_ends(path, "/rblens/hold.rb");
+}
 
 rbl_looker *rbl_looker_new(rbl_target *target, rbl_tables *tables, rbl_native native) {
     rbl_looker *looker = rbl_os_pages(sizeof *looker);
     if (!looker) return NULL;
     looker->target = target;
     looker->tables = tables;
-    looker->resolver = rbl_resolver_new(&target->vm, tables, NULL);
+    looker->resolver = rbl_resolver_new(&target->vm, tables, is_ours);
     for (lane *it = looker->lanes; it < looker->lanes + LANES; it++)
         it->walk = (rbl_vm_walk){it->raw, it->frames, 0, 0};
     if (native) looker->machine = rbl_machine_new(target, tables, native);
@@ -52,11 +62,17 @@ void rbl_looker_free(rbl_looker *looker) {
     rbl_buf_free(&looker->copy.bytes);
     rbl_buf_free(&looker->scratch.bytes);
     rbl_map_free(&looker->fibers.numbers);
+    rbl_elders_forget(&looker->elders);
     rbl_os_pages_free(looker, sizeof *looker);
+}
+
+rbl_machine *rbl_looker_machine(const rbl_looker *looker) {
+    return looker->machine;
 }
 
 static void forget(rbl_looker *looker, bool all) {
     rbl_resolver_forget(looker->resolver, all);
+    if (all) rbl_elders_forget(&looker->elders);
     for (lane *it = looker->lanes; it < looker->lanes + LANES; it++) it->walk.depth = 0;
 }
 
@@ -71,9 +87,10 @@ static void enter_epoch(rbl_looker *looker, const rbl_vm_epoch *now) {
     bool all = now->major_markings != before->major_markings || now->gc.compacting || before->gc.compacting;
     if (all || now->markings != before->markings) forget(looker, all);
     looker->epoch = *now;
+    if (all || now->markings > looker->newest) looker->newest = now->markings;
 }
 
-static rbl_loss_reason resolve(rbl_looker *looker, lane *it, const rbl_vm_stack *stack, rbl_stack_id *out) {
+static rbl_loss_reason resolve(rbl_looker *looker, lane *it, const rbl_vm_stack *stack, rbl_sight *sight) {
     const rbl_vm_walk *walk = &it->walk;
     if (!rbl_vm_walk_stack(&looker->target->vm, stack, 0, &it->walk)) return RBL_LOSS_TORN;
     rbl_resolved at = walk->kept ? it->stacks[walk->kept - 1] : (rbl_resolved){0};
@@ -81,7 +98,8 @@ static rbl_loss_reason resolve(rbl_looker *looker, lane *it, const rbl_vm_stack 
         if (!rbl_resolver_push(looker->resolver, &walk->frames[i], &at)) return it->walk.depth = 0, RBL_LOSS_UNNAMED;
         it->stacks[i] = at;
     }
-    *out = at.stack;
+    sight->bare = at.stack;
+    sight->own = at.hiding;
     if (!looker->machine) return RBL_LOSS_NONE;
     rbl_vm_walk_entries(&looker->target->vm, stack, walk, walk->kept, it->entries);
     looker->named = (rbl_merging){.stacks = it->stacks, .entries = it->entries, .depth = walk->depth};
@@ -97,6 +115,26 @@ static bool epoch_lasts(rbl_looker *looker) {
     }
     forget(looker, true);
     return false;
+}
+
+/* For a late copy. By now the process may even be taking its VM apart, so every page must have been there. */
+static rbl_loss_reason check_survival(rbl_looker *looker, const rbl_vm_stack *stack, uint32_t known,
+                                      rbl_loss_reason loss) {
+    const rbl_target *target = looker->target;
+    const rbl_vm_epoch *then = &looker->epoch;
+    if (!target->memory.touched && then->markings + 1 >= looker->newest) return loss;
+    bool missed = target->memory.missed;
+    rbl_elders_examine(&looker->elders, &target->vm, stack, known);
+    bool read = rbl_copy_refresh_collector(&looker->copy, target);
+    rbl_vm_epoch now = rbl_vm_epoch_now(&target->vm);
+    bool same = read && now.markings == then->markings;
+    bool minor = read && now.markings >= then->markings && now.major_markings == then->major_markings &&
+                 (same || (!now.gc.compacting && !then->gc.compacting));
+    if (!minor || missed) return forget(looker, true), same ? RBL_LOSS_UNREADABLE : RBL_LOSS_STALE;
+    looker->newest = now.markings;
+    bool vouched = rbl_elders_vouch(&looker->elders, then->markings, now.markings);
+    if (same || (vouched && !loss)) return loss;
+    return forget(looker, false), RBL_LOSS_STALE;
 }
 
 /* While objects move none can be read. But a stack stands still in a collection, so the last one may still be it. */
@@ -115,11 +153,16 @@ static rbl_loss_reason name_stack(rbl_looker *looker, const rbl_member *thread, 
         sight->bare = same ? last->bare : 0;
         return same ? RBL_LOSS_NONE : RBL_LOSS_STALE;
     }
-    bool pushing =
-        looker->copy.holder && !looker->copy.partial && !looker->epoch.gc.running && looker->target->unfenced;
+    bool pushing = looker->copy.holder && !looker->copy.partial && !looker->copy.settled && !looker->epoch.gc.running &&
+                   looker->target->unfenced;
     if (pushing && rbl_top_is_doubtful(vm, &stack, stop)) stack.top += (rbl_addr)vm->layout->cfp_size;
-    rbl_loss_reason loss = resolve(looker, &looker->lanes[thread->id % LANES], &stack, &sight->bare);
-    if (!epoch_lasts(looker)) loss = RBL_LOSS_STALE;
+    lane *used = &looker->lanes[thread->id % LANES];
+    rbl_loss_reason loss = resolve(looker, used, &stack, sight);
+    if (looker->late) {
+        loss = check_survival(looker, &stack, loss ? 0 : used->walk.kept, loss);
+    } else if (!epoch_lasts(looker)) {
+        loss = RBL_LOSS_STALE;
+    }
     if (loss) sight->bare = 0;
     return loss ? loss : looker->copy.partial ? RBL_LOSS_TORN : sight->bare ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
 }
@@ -214,4 +257,23 @@ void rbl_look_paused(rbl_looker *looker, rbl_member *thread, rbl_stop *stop, boo
     thread->sight.unsure = !sure;
     rbl_memory_renew(&target->memory, NULL, 0);
     if (!copied) rbl_look_unpaused(looker, thread);
+}
+
+void rbl_look_at_likeness(rbl_looker *looker, rbl_member *thread, const rbl_likeness *likeness) {
+    rbl_target *target = looker->target;
+    rbl_stop stop = rbl_stop_of_registers(likeness->registers);
+    looker->named.stacks = NULL;
+    looker->late = true;
+    if (!rbl_is_stranger(thread) && rbl_copy_adopt(&looker->copy, target, &thread->where, likeness)) {
+        name_copy(looker, thread, &stop);
+    } else {
+        see_nothing(looker, thread);
+    }
+    looker->late = false;
+    if (looker->machine) {
+        bool whole = rbl_machine_unwind_copy(looker->machine, thread, &stop, likeness->machine, likeness->witnessed);
+        add_native_frames(looker, thread);
+        thread->sight.unsure = !whole;
+    }
+    rbl_memory_renew(&target->memory, NULL, 0);
 }

@@ -3,8 +3,7 @@
 #ifndef RBL_CAPTURE_ATTACH_LOOK_H
 #define RBL_CAPTURE_ATTACH_LOOK_H
 
-#include "capture/attach/pause.h"
-#include "capture/attach/roster.h"
+#include "capture/attach/machine.h"
 
 typedef struct rbl_looker rbl_looker;
 
@@ -15,6 +14,9 @@ void rbl_looker_free(rbl_looker *looker);
 /* Call when the tables' contents have been replaced. */
 void rbl_looker_forget(rbl_looker *looker);
 
+/* NULL without native frames. */
+rbl_machine *rbl_looker_machine(const rbl_looker *looker);
+
 /* Call just before a pause. Caches are cold after a sleep, and this takes their misses while the thread still runs. */
 void rbl_look_rehearse(rbl_looker *looker, rbl_member *thread);
 
@@ -23,5 +25,7 @@ void rbl_look_unpaused(rbl_looker *looker, rbl_member *thread);
 
 /* Releases `stop` as soon as the stack is copied, or with `linger` once it is named. */
 void rbl_look_paused(rbl_looker *looker, rbl_member *thread, rbl_stop *stop, bool linger);
+
+void rbl_look_at_likeness(rbl_looker *looker, rbl_member *thread, const rbl_likeness *likeness);
 
 #endif

@@ -130,6 +130,29 @@ void rbl_machine_unwind_asleep(rbl_machine *machine, rbl_member *thread) {
     if (machine->trace.sites.len && !has_slept_on(machine, thread->tid)) machine->trace.sites.len = 0;
 }
 
+bool rbl_machine_unwind_copy(rbl_machine *machine, const rbl_member *thread, const rbl_stop *stop, rbl_range bytes,
+                             int64_t witnessed) {
+    rbl_sites *sites = &machine->sites;
+    machine->stack =
+        (rbl_machine_stack){stop->machine, {bytes.bytes, bytes.len}, bytes.address + bytes.len == thread->where.base};
+    machine->trace.sites.len = 0;
+    if (!stop->machine.pc || bytes.address != rbl_registers_sp(&stop->machine)) return false;
+    sites->copied = witnessed ? witnessed : 1;
+    sites->outdated |= !witnessed;
+    rbl_unwind(sites, &machine->stack, &machine->trace);
+    sites->copied = 0;
+    return machine->trace.whole;
+}
+
+const rbl_regions *rbl_machine_regions(rbl_machine *machine) {
+    if (!machine->sites.regions.habitat.witnesses) {
+        machine->sites.regions.habitat.witnesses = true;
+        rbl_sites_begin(&machine->sites);
+        rbl_memory_renew(&machine->target->memory, NULL, 0);
+    }
+    return &machine->sites.regions;
+}
+
 rbl_stack_id rbl_machine_merge(rbl_machine *machine, rbl_merging ruby) {
     ruby.trace = &machine->trace;
     ruby.unfolded = machine->native == RBL_NATIVE_ALL;

@@ -35,6 +35,14 @@ bool rbl_machine_unwind(rbl_machine *machine, rbl_member *thread);
 void rbl_machine_watch(rbl_machine *machine, const rbl_member *thread);
 void rbl_machine_unwind_asleep(rbl_machine *machine, rbl_member *thread);
 
+/* In place of all those, for a stack that the kernel copied. It then found the witnesses of the regions as they were
+ * read at `witnessed`, or else that is 0. False unless the stack reached the root. */
+bool rbl_machine_unwind_copy(rbl_machine *machine, const rbl_member *thread, const rbl_stop *stop, rbl_range bytes,
+                             int64_t witnessed);
+
+/* With their witnesses. Call it once before any unwinding. */
+const rbl_regions *rbl_machine_regions(rbl_machine *machine);
+
 /* These are about the stack that was last unwound. `ruby` needs only what it says of the Ruby stack. */
 rbl_stack_id rbl_machine_merge(rbl_machine *machine, rbl_merging ruby);
 rbl_whose rbl_machine_owner(const rbl_machine *machine);

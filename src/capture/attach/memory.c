@@ -10,6 +10,7 @@ static const uint8_t *page_at(rbl_memory *memory, rbl_addr page) {
         memory->touched = true;
         rbl_range range = {page, memory->pages[slot], RBL_PAGE};
         *tag = page | (rbl_memory_gather(memory, &range, 1) ? PRESENT : ABSENT);
+        memory->missed |= *tag & ABSENT;
     }
     return *tag & PRESENT ? memory->pages[slot] : NULL;
 }
@@ -44,7 +45,7 @@ bool rbl_memory_read(void *memory, rbl_addr address, void *out, size_t len) {
 
 void rbl_memory_renew(rbl_memory *memory, const rbl_range *overlay, size_t count) {
     if (memory->touched) memset(memory->tags, 0, sizeof memory->tags);
-    memory->touched = false;
+    memory->touched = memory->missed = false;
     memory->overlay = overlay;
     memory->overlay_count = count;
 }

@@ -24,6 +24,7 @@ typedef struct {
     const rbl_range *overlay;
     size_t overlay_count;
     bool touched; /* a page was read since the last renewal */
+    bool missed;  /* and one was not there */
     rbl_addr tags[RBL_CACHED_PAGES];
     uint8_t pages[RBL_CACHED_PAGES][RBL_PAGE];
 } rbl_memory;

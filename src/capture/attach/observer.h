@@ -22,9 +22,11 @@ static inline int64_t rbl_vantage_tick(const rbl_vantage *vantage, int64_t time)
     return time - (time - vantage->grid) % vantage->options.interval;
 }
 
-/* Takes over the target, whatever it returns. NULL when memory runs out, or the process is gone. */
-rbl_observer *rbl_observer_new(rbl_target *target, const rbl_vantage *vantage);
+/* Takes over the target, whatever it returns. NULL on failure. */
+rbl_observer *rbl_observer_new(rbl_target *target, const rbl_vantage *vantage, rbl_error *error);
 void rbl_observer_free(rbl_observer *observer);
+
+/* The next three are not for a process that the kernel samples: see bpf/listener.h. */
 
 /* Samples every thread but those that must be paused. False when the program has exited or exec'd. */
 bool rbl_observer_tick(rbl_observer *observer, int64_t tick);

@@ -41,22 +41,41 @@ static bool fails_when_stopped(unsigned long long call) {
     return false;
 }
 
+static void note_registers(rbl_stop *stop, const struct user_regs_struct *it) {
+    const uint64_t registers[RBL_REGISTERS] = {it->rax, it->rcx, it->rdx, it->rbx, it->rsp, it->rbp, it->rsi, it->rdi,
+                                               it->r8,  it->r9,  it->r10, it->r11, it->r12, it->r13, it->r14, it->r15};
+    memcpy(stop->registers, registers, sizeof registers);
+    stop->ip = it->rip;
+    stop->has_registers = rbl_registers_of_kernel((rbl_text){(const char *)it, sizeof *it}, &stop->machine);
+}
+
+rbl_stop rbl_stop_of_registers(rbl_text saved) {
+    rbl_stop stop = {0};
+    struct user_regs_struct it = {0};
+    if (saved.len <= offsetof(struct user_regs_struct, rsp) || saved.len > sizeof it) return stop;
+    memcpy(&it, saved.bytes, saved.len);
+    note_registers(&stop, &it);
+    return stop;
+}
+
 /* A thread that was running when we looked may have begun such a call since. It is made to begin it again, unless a
  * signal of the program's own has a handler to run. */
 void rbl_pause_read_registers(rbl_stop *stop) {
     struct user_regs_struct it;
     if (stop->has_registers || ptrace(PTRACE_GETREGS, stop->tid, NULL, &it) != 0) return;
-    const uint64_t registers[RBL_REGISTERS] = {it.rax, it.rcx, it.rdx, it.rbx, it.rsp, it.rbp, it.rsi, it.rdi,
-                                               it.r8,  it.r9,  it.r10, it.r11, it.r12, it.r13, it.r14, it.r15};
-    memcpy(stop->registers, registers, sizeof registers);
-    stop->ip = it.rip;
-    stop->has_registers = rbl_registers_of_kernel((rbl_text){(const char *)&it, sizeof it}, &stop->machine);
+    note_registers(stop, &it);
     if ((int64_t)it.rax != -EINTR || !fails_when_stopped(it.orig_rax)) return;
     (void)ptrace(PTRACE_POKEUSER, stop->tid, rbl_pointer(offsetof(struct user_regs_struct, rax)),
                  rbl_pointer((uint64_t)-RESTART_UNLESS_HANDLED));
 }
 
 #else
+
+rbl_stop rbl_stop_of_registers(rbl_text saved) {
+    rbl_stop stop = {0};
+    rbl_registers_of_kernel(saved, &stop.machine);
+    return stop;
+}
 
 void rbl_pause_read_registers(rbl_stop *stop) {
     enum { GENERAL_SET = 1, ROOM = 512 };

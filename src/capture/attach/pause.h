@@ -34,6 +34,9 @@ bool rbl_pause_await(int64_t spin, int64_t until, rbl_stop *out);
 /* The release does this too. It waits until the thread has left its CPU, so other work is best done first. */
 void rbl_pause_read_registers(rbl_stop *stop);
 
+/* For a thread that we did not stop, from the registers that the kernel saved. Those may lack the last few. */
+rbl_stop rbl_stop_of_registers(rbl_text saved);
+
 /* `own_child` says that it is the leader of a process that we started, whose exit status must stay. */
 void rbl_pause_release(rbl_stop *stop, bool own_child);
 

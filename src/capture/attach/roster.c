@@ -34,25 +34,28 @@ void rbl_member_identify(rbl_member *thread, const rbl_target *target, rbl_table
     thread->inner = inner;
 }
 
-static rbl_member *find(const rbl_roster *roster, rbl_addr address) {
+rbl_member *rbl_roster_find(const rbl_roster *roster, rbl_addr address) {
     uint32_t index = address ? rbl_map_get(&roster->by_address, address) : 0;
     return index ? &roster->members.items[index - 1] : NULL;
 }
 
-static rbl_member *admit(rbl_roster *roster, const rbl_vm *vm, rbl_addr address, rbl_addr group) {
-    rbl_vm_thread found = rbl_vm_thread_at(vm, address);
+rbl_member *rbl_roster_admit(rbl_roster *roster, const rbl_vm *vm, rbl_addr address, rbl_addr group) {
+    const rbl_layout *layout = vm->layout;
     rbl_member thread = {.where = {.thread = address, .group = group},
                          .id = roster->last_id + 1,
-                         .ractor = found.ractor,
-                         .main = found.main,
+                         .ractor =
+                             layout->th_ractor < 0 ? 1 : (uint32_t)rbl_max(rbl_vm_u32(vm, group, layout->ractor_id), 1),
+                         .main = rbl_vm_word(vm, vm->address, layout->vm_main_thread) == address,
+                         .listed = true,
                          .sight = {.standing = RBL_AWAY}};
-    if (found.group != group || !RBL_VEC_RESERVE(&roster->members, roster->members.len + 1) ||
+    if (roster->members.len >= 2 * (size_t)RBL_MAX_MEMBERS ||
+        !RBL_VEC_RESERVE(&roster->members, roster->members.len + 1) ||
         !rbl_map_put(&roster->by_address, address, (uint32_t)roster->members.len + 1)) {
         return NULL;
     }
     roster->last_id++;
     roster->members.items[roster->members.len++] = thread;
-    return find(roster, address);
+    return rbl_roster_find(roster, address);
 }
 
 static bool count_once(rbl_roster *roster, rbl_target *target, rbl_tables *tables) {
@@ -67,8 +70,11 @@ static bool count_once(rbl_roster *roster, rbl_target *target, rbl_tables *table
         rbl_vm_list threads = rbl_vm_group_threads(vm, group);
         for (rbl_addr address = 0; count++ < RBL_MAX_MEMBERS && (address = rbl_vm_list_next(vm, &threads));) {
             if (rbl_vm_word(vm, address, vm->layout->th_vm) != vm->address) return false;
-            rbl_member *thread = find(roster, address);
-            if (!thread || thread->where.group != group) thread = admit(roster, vm, address, group);
+            rbl_member *thread = rbl_roster_find(roster, address);
+            if (!thread || thread->where.group != group) {
+                bool belongs = rbl_vm_thread_at(vm, address).group == group;
+                thread = belongs ? rbl_roster_admit(roster, vm, address, group) : NULL;
+            }
             if (!thread) return false;
             thread->listed = true;
             rbl_member_identify(thread, target, tables, true);
@@ -128,11 +134,12 @@ bool rbl_roster_glance(rbl_roster *roster, rbl_target *target) {
     for (rbl_addr group = 0; groups.steps < MAX_GROUPS && (group = rbl_vm_list_next(vm, &groups));) {
         newest += rbl_vm_word(vm, group, vm->layout->group_threads + RBL_WORD);
         rbl_addr holder = rbl_vm_group_holder(vm, group);
-        rbl_member *thread = find(roster, holder);
+        rbl_member *thread = rbl_roster_find(roster, holder);
         if (thread) thread->holding = roster->glances;
         known &= thread || !holder;
         rbl_vm_list waiters = rbl_vm_group_waiters(vm, group);
-        while (waiters.steps <= roster->members.len && (thread = find(roster, rbl_vm_list_next(vm, &waiters)))) {
+        while (waiters.steps <= roster->members.len &&
+               (thread = rbl_roster_find(roster, rbl_vm_list_next(vm, &waiters)))) {
             thread->queued = roster->glances;
         }
     }

@@ -17,9 +17,28 @@ typedef struct {
     uint8_t loss;     /* an rbl_loss_reason */
     bool gc;
     bool unsure;                  /* of its native frames: it should be looked at again */
+    bool own;                     /* it is in our own Ruby code, whose frames are left out */
     bool stackless;               /* it is being born, or has died */
     uint64_t signature, markings; /* to know the stack again during a compaction */
 } rbl_sight;
+
+/* How a thread's time stands when the kernel samples it: see bpf/pace.h. */
+typedef struct {
+    int64_t known, heard; /* when it was first counted, and its last event */
+    int64_t slept;        /* when it last left a CPU */
+    int64_t runtime;      /* and the CPU time, then, of the native thread `tid` */
+    pid_t tid;
+    int64_t lag;               /* time on a CPU that no tick has claimed yet */
+    int64_t woke, early, late; /* a guess, and by how much it may be either */
+    rbl_sight busy;            /* at its last tick */
+    bool asleep;
+    bool parked;             /* it has left its native thread */
+    bool blank;              /* its events may have been dropped */
+    bool unread;             /* its stack is to be read from here, if it still sleeps */
+    uint8_t missed;          /* an rbl_loss_reason for ticks that were left out */
+    bool calling, uncounted; /* it is in a system call; that call has no sample yet */
+    uint32_t sleeps;
+} rbl_pace;
 
 typedef struct {
     rbl_whereabouts where;
@@ -43,6 +62,7 @@ typedef struct {
     int64_t accounted;
     int64_t due;      /* the tick for which it is being sampled */
     uint64_t stirred; /* the last glance after which its sight was new */
+    rbl_pace pace;
 } rbl_member;
 
 /* Zeroed at first. */
@@ -60,6 +80,12 @@ static inline bool rbl_is_stranger(const rbl_member *thread) {
 
 /* Adds the threads that are new, and clears `listed` of those that are gone. False when the lists kept changing. */
 bool rbl_roster_count(rbl_roster *roster, rbl_target *target, rbl_tables *tables);
+
+/* NULL for a thread that is not known. */
+rbl_member *rbl_roster_find(const rbl_roster *roster, rbl_addr address);
+
+/* Adds a thread that is known to be, or to have been, in `group`. It may move the other members. */
+rbl_member *rbl_roster_admit(rbl_roster *roster, const rbl_vm *vm, rbl_addr address, rbl_addr group);
 
 /* Removes those that are not listed. */
 void rbl_roster_prune(rbl_roster *roster);

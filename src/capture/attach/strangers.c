@@ -16,15 +16,15 @@ static void read_name(rbl_member *thread, const rbl_target *target, rbl_tables *
     rbl_buf_free(&text);
 }
 
-/* `known` gives each member's index + 1 by its native thread. */
-static rbl_member *find_or_admit(rbl_roster *roster, const rbl_map *known, pid_t tid, pid_t inner) {
+/* `known` gives each member's index + 1 by its native thread. Returns such an index, or 0. */
+static size_t find_or_admit(rbl_roster *roster, const rbl_map *known, pid_t tid, pid_t inner) {
     uint32_t index = rbl_map_get(known, (uint64_t)inner);
-    if (index && index <= roster->members.len) return &roster->members.items[index - 1];
+    if (index) return index;
     rbl_member thread = {
         .id = roster->last_id + 1, .ractor = 1, .inner = inner, .tid = tid, .sight = {.standing = RBL_AWAY}};
-    if (roster->members.len >= RBL_MAX_MEMBERS || !RBL_VEC_PUSH(&roster->members, thread)) return NULL;
+    if (roster->members.len >= RBL_MAX_MEMBERS || !RBL_VEC_PUSH(&roster->members, thread)) return 0;
     roster->last_id++;
-    return &roster->members.items[roster->members.len - 1];
+    return roster->members.len;
 }
 
 void rbl_strangers_count(rbl_roster *roster, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables) {
@@ -37,8 +37,9 @@ void rbl_strangers_count(rbl_roster *roster, const rbl_target *target, rbl_tasks
     if (!target->core) rbl_tasks_relist(tasks);
     for (size_t i = 0; target->core ? rbl_core_tid(target->core, i) != 0 : i < tasks->all.len; i++) {
         pid_t tid = target->core ? rbl_core_tid(target->core, i) : tasks->all.items[i]->tid;
-        rbl_member *thread = find_or_admit(roster, &known, tid, target->core ? tid : tasks->all.items[i]->inner);
-        if (!thread || !rbl_is_stranger(thread)) continue;
+        size_t index = find_or_admit(roster, &known, tid, target->core ? tid : tasks->all.items[i]->inner);
+        if (!index || !rbl_is_stranger(&roster->members.items[index - 1])) continue;
+        rbl_member *thread = &roster->members.items[index - 1];
         thread->listed = true;
         read_name(thread, target, tables);
     }

@@ -43,7 +43,7 @@ static bool read_counters(const rbl_tasks *tasks, rbl_task *task, int64_t counte
     return true;
 }
 
-static void refresh(rbl_tasks *tasks, rbl_task *task) {
+void rbl_task_refresh(rbl_tasks *tasks, rbl_task *task) {
     int64_t counters[3] = {0};
     task->read = tasks->poll;
     task->gone = !read_counters(tasks, task, counters);
@@ -75,7 +75,7 @@ static rbl_task *new_task(rbl_tasks *tasks, pid_t tid) {
         !tasks->namespaced || rbl_proc_status_of(tasks->directory, name, &status) ? malloc(sizeof *task) : NULL;
     if (!task) return NULL;
     *task = (rbl_task){.tid = tid, .inner = status.inner, .schedule_fd = -1, .stat_fd = -1};
-    refresh(tasks, task);
+    rbl_task_refresh(tasks, task);
     task->moved = tasks->poll;
     if (!tasks->listed_once) task->unreported = task->debt = task->recent_cpu = task->recent_delay = 0;
     return task;
@@ -154,7 +154,7 @@ static void sweep(rbl_tasks *tasks, int64_t total, size_t budget) {
         rbl_task *task = tasks->all.items[tasks->cursor++ % tasks->all.len];
         tasks->unswept--;
         if (task->gone || is_warm(tasks, task)) continue;
-        refresh(tasks, task);
+        rbl_task_refresh(tasks, task);
         budget--;
     }
     if (total <= tasks->explained) {
@@ -174,7 +174,7 @@ void rbl_tasks_poll(rbl_tasks *tasks, size_t budget) {
     int64_t total = all ? 0 : tasks->blind ? INT64_MAX : rbl_clock_read(tasks->clock);
     for (size_t i = 0; i < tasks->all.len; i++) {
         rbl_task *task = tasks->all.items[i];
-        if (!task->gone && (all || is_warm(tasks, task))) refresh(tasks, task);
+        if (!task->gone && (all || is_warm(tasks, task))) rbl_task_refresh(tasks, task);
     }
     if (!all) sweep(tasks, total, budget);
 }
@@ -187,7 +187,7 @@ bool rbl_tasks_have_changed(rbl_tasks *tasks) {
 }
 
 bool rbl_task_has_moved(rbl_tasks *tasks, rbl_task *task) {
-    if (tasks->all.len <= HANDFUL && task->read != tasks->poll) refresh(tasks, task);
+    if (tasks->all.len <= HANDFUL && task->read != tasks->poll) rbl_task_refresh(tasks, task);
     return task->moved == tasks->poll || task->gone;
 }
 

@@ -45,6 +45,9 @@ void rbl_tasks_poll(rbl_tasks *tasks, size_t budget);
 bool rbl_tasks_have_changed(rbl_tasks *tasks);
 void rbl_tasks_relist(rbl_tasks *tasks);
 
+/* Reads its counters now. */
+void rbl_task_refresh(rbl_tasks *tasks, rbl_task *task);
+
 /* Whether this poll finds that it has run since it was last read. */
 bool rbl_task_has_moved(rbl_tasks *tasks, rbl_task *task);
 

@@ -19,6 +19,7 @@ typedef enum { FINE, LIMITED, BROKEN } verdict;
 typedef struct {
     rbl_out *out;
     bool broken;
+    bool sampled; /* the kernel can sample */
 } chart;
 
 static RBL_PRINTF(4) void put(chart *it, verdict found, const char *subject, const char *format, ...) {
@@ -87,9 +88,22 @@ static void check_demangler(chart *it) {
               "again.");
 }
 
+static void check_kernel(chart *it) {
+    rbl_error error;
+    rbl_probe *probe = NULL;
+    it->sampled = rbl_probe_load(&(rbl_probe_options){.interval = RBL_ATTACH_INTERVAL}, &probe, &error) == RBL_OK;
+    rbl_probe_free(probe);
+    if (it->sampled) {
+        put(it, FINE, "eBPF", "Its program loads, so 'record --pid' pauses no thread.");
+    } else {
+        put(it, LIMITED, "eBPF", "'record --pid' uses the attach engine, and has no syscall mode: %s", error.message);
+    }
+}
+
 static void check_machine(chart *it, const char *program) {
     rbl_error error;
     check_rights(it);
+    check_kernel(it);
     if (rbl_dwarf_available(&error) == RBL_OK) {
         put(it, FINE, "libdw",
             "--native works, and a Ruby without a layout table can be read by its debug information.");
@@ -113,7 +127,8 @@ static void check_ruby(chart *it, rbl_target *target) {
 
     rbl_error error;
     rbl_profile profile = {0};
-    if (rbl_pause_check(target->pid, &error) != RBL_OK) put(it, BROKEN, "pausing", "%s", error.message);
+    if (rbl_pause_check(target->pid, &error) != RBL_OK)
+        put(it, it->sampled ? LIMITED : BROKEN, "pausing", "%s", error.message);
     if (rbl_still_take(target, true, RBL_NATIVE_NONE, &profile, &error) == RBL_OK) {
         put(it, FINE, "threads", "It has %zu.", profile.threads.len);
     } else {
@@ -165,7 +180,8 @@ const rbl_command rbl_doctor_command = {
     .summary = "say what works here, and the cure for what does not",
     .help = "Usage: rblens doctor [--pid PID]\n"
             "\n"
-            "Checks the permissions, the ptrace scope and the container, and lists the Ruby processes. With --pid it\n"
+            "Checks the permissions, the ptrace scope, the container and eBPF, and lists the Ruby processes. With "
+            "--pid it\n"
             "checks that process and its Ruby too, without pausing it, and exits with 1 if it cannot be recorded.\n",
     .run = run,
 };

@@ -15,11 +15,6 @@ rbl_vm_epoch rbl_vm_epoch_now(const rbl_vm *vm) {
                           .gc = gc};
 }
 
-size_t rbl_vm_epoch_extent(const rbl_layout *layout) {
-    int64_t last = rbl_max(layout->gc_count, rbl_max(layout->gc_minor_count, layout->gc_major_count));
-    return (size_t)rbl_max(last, layout->gc_mode_bit / 8) + RBL_WORD;
-}
-
 bool rbl_vm_epoch_is_sound(const rbl_vm *vm) {
     const rbl_layout *layout = vm->layout;
     rbl_addr objspace = rbl_vm_word(vm, vm->address, layout->vm_objspace);

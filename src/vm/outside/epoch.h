@@ -12,9 +12,6 @@ typedef struct {
 
 rbl_vm_epoch rbl_vm_epoch_now(const rbl_vm *vm);
 
-/* How much of the objspace that reads. */
-size_t rbl_vm_epoch_extent(const rbl_layout *layout);
-
 /* Whether the counters agree with each other, as under a wrong layout or another collector they do not. */
 bool rbl_vm_epoch_is_sound(const rbl_vm *vm);
 

@@ -1,0 +1,30 @@
+# frozen_string_literal: true
+
+module RbLens
+  # Has a Ruby that the kernel samples wait for `rblens record`: before its program begins, until it is being sampled,
+  # and after it has ended, until its last samples are named.
+  module Hold
+    PATIENCE = 4000 # halves of a millisecond
+
+    class << self
+      def around_program(directory)
+        knock(directory)
+        at_exit { knock(directory) }
+      end
+
+      private
+
+      # `rblens record` takes the link away when it has caught up. If it is gone, the door does not open.
+      def knock(directory)
+        link = File.join(directory, "knock-#{Process.pid}")
+        File.open(File.join(directory, "door"), File::WRONLY | File::NONBLOCK) do |door|
+          File.symlink("knock", link)
+          door.syswrite(".")
+        end
+        PATIENCE.times { File.symlink?(link) ? sleep(0.0005) : break }
+      rescue SystemCallError
+        nil
+      end
+    end
+  end
+end

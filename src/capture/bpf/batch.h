@@ -1,0 +1,56 @@
+/* The events of one drain of the ring, each with its copy put together again. The pieces of different threads' copies
+ * arrive mixed, and some may be in the next drain. */
+#ifndef RBL_CAPTURE_BPF_BATCH_H
+#define RBL_CAPTURE_BPF_BATCH_H
+
+#include "base/buf.h"
+#include "base/map.h"
+#include "capture/attach/memory.h"
+#include "capture/bpf/messages.h"
+
+typedef struct {
+    rbl_addr address;
+    size_t offset, len;
+} rbl_extent;
+
+typedef struct {
+    rbl_bpf_event event;
+    int64_t next;  /* the time of the same native thread's next event, or 0 if this batch has none */
+    uint32_t copy; /* an index + 1 into `copies`, or 0 */
+} rbl_heard;
+
+typedef struct {
+    rbl_extent ranges[RBL_BPF_RANGES];
+} rbl_extents;
+
+/* A copy that is still arriving. */
+typedef struct {
+    uint32_t tid; /* 0 when it is spare */
+    uint64_t time;
+    rbl_extents extents;
+    rbl_buf bytes;
+} rbl_arrival;
+
+enum { RBL_ARRIVALS = 256, RBL_BATCH_SIZE = 1 << 20 };
+
+/* Zeroed at first. */
+typedef struct {
+    RBL_VEC(rbl_heard) events;
+    RBL_VEC(rbl_extents) copies;
+    rbl_buf bytes;
+    size_t taken; /* from the ring */
+    bool more;    /* the ring was not emptied */
+    rbl_map last; /* by tid: an index + 1 into `events` */
+    RBL_VEC(rbl_arrival) arrivals;
+} rbl_batch;
+
+/* Adds a record of the ring. False when the batch is full; the record is in it all the same. */
+bool rbl_batch_add(rbl_batch *batch, rbl_text record);
+
+/* The ranges of an event's copy. Those that it lacks are empty. */
+void rbl_batch_ranges(const rbl_batch *batch, const rbl_heard *heard, rbl_range out[RBL_BPF_RANGES]);
+
+void rbl_batch_clear(rbl_batch *batch);
+void rbl_batch_free(rbl_batch *batch);
+
+#endif
