@@ -33,6 +33,19 @@ class Suites
     Dir.glob(patterns, base: ROOT).sort
   end
 
+  # Yields each item of a queue, on `jobs` threads.
+  def self.share_out(queue, jobs)
+    queue.close
+    workers = Array.new(jobs) do
+      Thread.new do
+        while (item = queue.pop)
+          yield item
+        end
+      end
+    end
+    workers.each(&:join)
+  end
+
   attr_reader :total
 
   def initialize

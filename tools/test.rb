@@ -12,35 +12,38 @@ HAZARDS = Suites.files("test/engine/hazards_test.rb")
 RECORD = Suites.files("test/cli/record*_test.rb")
 READING = Suites.files("test/{cli,report}/*_test.rb") - RECORD
 
-def attach(*names)
-  names.map { |name| "test/attach/#{name}_test.rb" }
+# Suites that measure no time run two at once. The others have the machine to themselves.
+UNTIMED = Queue.new
+TIMED = Queue.new
+
+def files(*names)
+  names.map { |name| "test/#{name}_test.rb" }
 end
 
-def c_tests(suites, build, title)
-  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/native/*"))).each do |source|
+def c_tests(build, title)
+  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/{native,bpf}/*"))).each do |source|
     name = source.delete_prefix("test/c/").delete_suffix(".c")
-    suites.run("#{title} #{name}", [File.join(build, "test", name)])
+    UNTIMED << ["#{title} #{name}", [File.join(build, "test", name)]]
   end
 end
 
-def ruby_tests(suites, ruby, groups, env = {})
+def ruby_tests(list, ruby, groups, env = {})
   version = Suites.version(ruby)
-  groups.each { |title, files| suites.run("Ruby #{version} #{title}", Suites.minitest(ruby, files), env) }
+  groups.each { |title, paths| list << ["Ruby #{version} #{title}", Suites.minitest(ruby, paths), env] }
 end
 
-def native_tests(suites, ruby, names, env = {})
-  files = names.map { |name| "test/native/#{name}_test.rb" }
-  ruby_tests(suites, ruby, { "native #{names.join(", ")}" => files }, env) if LINUX
+def native_tests(list, ruby, names, env = {})
+  paths = files(*names.map { |name| "native/#{name}" })
+  ruby_tests(list, ruby, { "native #{names.join(", ")}" => paths }, env) if LINUX
 end
 
-# These run under this Ruby, and attach to `target`.
-def attach_tests(suites, target, groups, env = {})
+# These run under this Ruby, and record `target` from outside.
+def outside_tests(list, engine, target, names, env = {})
   return unless LINUX
 
-  groups.each do |title, files|
-    suites.run("Attached to Ruby #{Suites.version(target)}: #{title}", Suites.minitest(RbConfig.ruby, files),
-               env.merge("TARGET_RUBY" => target))
-  end
+  title = ["Ruby #{Suites.version(target)}", "#{engine} engine", *env["BUILD"]].join(", ")
+  list << ["#{title}: #{names.join(", ")}", Suites.minitest(RbConfig.ruby, files(*names)),
+           env.merge("ENGINE" => engine, "TARGET_RUBY" => target)]
 end
 
 def variant(name, *arguments)
@@ -50,43 +53,56 @@ def variant(name, *arguments)
   build
 end
 
-def sanitized(suites, ruby)
-  build = variant("sanitized", "CC=clang", "SANITIZE=1", "binary", "c-tests")
-  c_tests(suites, build, "ASan and UBSan")
-  ruby_tests(suites, ruby, { "reading, with ASan and UBSan" => READING }, "BUILD" => build)
-  attach_tests(suites, ruby, { "with ASan and UBSan" => attach("fuzz", "views", "refusals") }, "BUILD" => build)
-  native_tests(suites, ruby, %w[unwinder], "BUILD" => build)
+def sanitized(ruby)
+  env = { "BUILD" => variant("sanitized", "CC=clang", "SANITIZE=1", "binary", "c-tests") }
+  c_tests(env["BUILD"], "ASan and UBSan")
+  ruby_tests(UNTIMED, ruby, { "reading, with ASan and UBSan" => READING }, env)
+  native_tests(UNTIMED, ruby, %w[unwinder], env)
+  outside_tests(UNTIMED, "attach", ruby, %w[attach/fuzz], env)
+  outside_tests(UNTIMED, "bpf", ruby, %w[attach/hazards], env)
+  outside_tests(TIMED, "attach", ruby, %w[attach/views attach/refusals], env)
 end
 
-def variants(suites, rubies)
-  sanitized(suites, rubies.first)
-  build = variant("musl", "CC=tools/musl-cc", "binary", "c-tests")
-  c_tests(suites, build, "musl")
-  attach_tests(suites, rubies.first, { "from musl" => attach("views") }, "BUILD" => build)
-  ENV.fetch("RBLENS_OLD_RUBIES").split.each { |ruby| attach_tests(suites, ruby, { "stacks" => attach("stacks") }) }
-  [rubies.first, rubies.last].uniq.each do |ruby|
-    build = variant("portable", "CC=clang", "PORTABLE=1", "RUBY=#{ruby}", "all", "c-tests")
-    groups = { "portable hazards" => HAZARDS, "portable reading" => READING,
-               "portable calls" => Suites.files("test/portable/*_test.rb") }
-    ruby_tests(suites, ruby, groups, "BUILD" => build)
-  end
+def portable(ruby)
+  build = variant("portable", "CC=clang", "PORTABLE=1", "RUBY=#{ruby}", "all", "c-tests")
+  ruby_tests(UNTIMED, ruby, { "portable hazards" => HAZARDS, "portable reading" => READING }, "BUILD" => build)
+  ruby_tests(TIMED, ruby, { "portable calls" => Suites.files("test/portable/*_test.rb") }, "BUILD" => build)
 end
+
+def variants(rubies)
+  sanitized(rubies.first)
+  build = variant("musl", "CC=tools/musl-cc", "binary", "c-tests")
+  c_tests(build, "musl")
+  outside_tests(TIMED, "attach", rubies.first, %w[attach/views], "BUILD" => build)
+  ENV.fetch("RBLENS_OLD_RUBIES").split.each { |ruby| outside_tests(TIMED, "attach", ruby, %w[attach/stacks]) }
+  [rubies.first, rubies.last].uniq.each { |ruby| portable(ruby) }
+end
+
+ruby_tests(UNTIMED, ARGV.first, { "install" => Suites.files("test/install/*_test.rb"), "reading" => READING })
+c_tests(BUILD, "C")
+ARGV.each do |ruby|
+  ruby_tests(UNTIMED, ruby, { "hazards" => HAZARDS })
+  %w[attach bpf].each { |engine| outside_tests(UNTIMED, engine, ruby, %w[attach/hazards]) }
+  ruby_tests(TIMED, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS,
+                            "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD })
+  outside_tests(TIMED, "attach", ruby, %w[attach/stacks])
+  outside_tests(TIMED, "bpf", ruby, %w[bpf/stacks bpf/syscalls])
+  native_tests(TIMED, ruby, %w[order])
+end
+ruby_tests(TIMED, ARGV.first, { "exports" => Suites.files("test/export/*_test.rb") })
+outside_tests(UNTIMED, "attach", ARGV.first, %w[layout/dwarf])
+outside_tests(UNTIMED, "attach", ARGV.last, %w[attach/fuzz])
+outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals attach/rights attach/views])
+outside_tests(TIMED, "bpf", ARGV.first, %w[attach/record bpf/use])
+native_tests(UNTIMED, ARGV.first, %w[unwinder])
+native_tests(TIMED, ARGV.first, %w[names real])
+native_tests(TIMED, ARGV.last, %w[stacks use])
+outside_tests(TIMED, "attach", ARGV.last, %w[attach/harm attach/truth], "BRIEF" => "1")
+outside_tests(TIMED, "bpf", ARGV.last, %w[attach/stacks bpf/losses attach/truth], "BRIEF" => "1")
+ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })
+variants(ARGV) if ENV["VARIANTS"]
 
 suites = Suites.new
-c_tests(suites, BUILD, "C")
-ARGV.each do |ruby|
-  ruby_tests(suites, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS, "hazards" => HAZARDS,
-                             "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD })
-  attach_tests(suites, ruby, { "stacks" => attach("stacks"), "hazards" => attach("hazards") })
-  native_tests(suites, ruby, %w[order])
-end
-ruby_tests(suites, ARGV.first, { "reading" => READING, "exports" => Suites.files("test/export/*_test.rb"),
-                                 "install" => Suites.files("test/install/*_test.rb") })
-attach_tests(suites, ARGV.first, { "commands" => attach("record", "refusals", "rights", "views"),
-                                   "layouts" => Suites.files("test/layout/*_test.rb") })
-native_tests(suites, ARGV.first, %w[names real unwinder])
-native_tests(suites, ARGV.last, %w[stacks use])
-attach_tests(suites, ARGV.last, { "harm" => attach("harm", "fuzz"), "truth" => attach("truth") })
-ruby_tests(suites, ARGV.last, { "truth" => TRUTH })
-variants(suites, ARGV) if ENV["VARIANTS"]
+Suites.share_out(UNTIMED, 2) { |suite| suites.run(*suite) }
+Suites.share_out(TIMED, 1) { |suite| suites.run(*suite) }
 suites.finish

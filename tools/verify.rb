@@ -12,7 +12,8 @@ TARGETS = ENV.fetch("RBLENS_OLD_RUBIES").split + RUBIES
 ENDS = [RUBIES.fetch(1), RUBIES.last].freeze
 SETTINGS = %w[wall/signal wall/thread cpu/signal cpu/thread].join(",")
 NATIVE = { "HAZARD_SETTINGS" => "wall/native,cpu/native" }.freeze
-ATTACH_SETTINGS = %w[wall/pausing wall/nonblocking cpu/pausing cpu/nonblocking].join(",")
+ATTACH_SETTINGS = %w[wall/plain wall/nonblocking cpu/plain cpu/nonblocking].join(",")
+BPF_SETTINGS = %w[wall/plain cpu/plain syscall/plain wall/native].join(",")
 REPEATS = 20
 
 Step = Struct.new(:title, :command, :env, :stamps)
@@ -24,8 +25,8 @@ end
 
 SOURCES = Suites.files("{src,ext,lib}/**/*.*", "test/test_helper.rb",
                        "test/{c,engine,hazards,support,workloads}/**/*.*")
-INSIDE = stamps_for(SOURCES.grep_v(%r{/(attach|outside)/}))
-OUTSIDE = stamps_for(SOURCES + Suites.files("test/{attach,native}/**/*.*"))
+INSIDE = stamps_for(SOURCES.grep_v(%r{/(attach|bpf|outside)/}))
+OUTSIDE = stamps_for(SOURCES + Suites.files("test/{attach,bpf,native}/**/*.*"))
 
 def make(*arguments)
   system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", *arguments, chdir: Suites::ROOT, exception: true)
@@ -39,6 +40,11 @@ end
 def outside(title, ruby, test, env = {})
   Step.new("attach: #{title} on #{Suites.version(ruby)}", Suites.minitest("ruby", ["test/attach/#{test}_test.rb"]),
            env.merge("TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/truth.log"), OUTSIDE)
+end
+
+def bpf(title, ruby, test, env = {})
+  Step.new("bpf: #{title} on #{Suites.version(ruby)}", Suites.minitest("ruby", ["test/#{test}_test.rb"]),
+           env.merge("ENGINE" => "bpf", "TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/bpf.log"), OUTSIDE)
 end
 
 def native(title, ruby, test, env = {})
@@ -64,15 +70,8 @@ end
 
 def run_steps(suites, steps, jobs)
   chosen = steps.select { |step| step.title.match?(ENV.fetch("ONLY", "")) }
-  queue = chosen.each_with_object(Queue.new) { |step, waiting| waiting << step }.close
-  workers = Array.new(jobs) do
-    Thread.new do
-      while (step = queue.pop)
-        run_step(suites, step)
-      end
-    end
-  end
-  workers.each(&:join)
+  queue = chosen.each_with_object(Queue.new) { |step, waiting| waiting << step }
+  Suites.share_out(queue, jobs) { |step| run_step(suites, step) }
 end
 
 make("binary")
@@ -89,11 +88,14 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *TARGETS.map { |ruby| outside("fuzzing", ruby, "fuzz", "FUZZ_RUNS" => "2000", "BUILD" => "build/sanitized") },
           *RUBIES.map { |ruby| native("hazards", ruby, "engine/hazards", NATIVE) },
           *RUBIES.map { |ruby| outside("native hazards", ruby, "hazards", NATIVE) },
+          *RUBIES.map { |ruby| bpf("hazards", ruby, "attach/hazards", "HAZARD_SETTINGS" => BPF_SETTINGS) },
           native("fuzzing", "ruby", "native/unwinder", "FUZZ_RUNS" => "20000", "BUILD" => "build/sanitized")]
 truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
           *ENDS.map { |ruby| inside("truth with thread", ruby, "truth", "TRUTH_SCHEDULER" => "thread") },
           *TARGETS.map { |ruby| outside("truth", ruby, "truth") },
           *RUBIES.last(3).map { |ruby| outside("truth, stripped,", ruby, "truth", "STRIPPED" => "1") },
+          *RUBIES.map { |ruby| bpf("truth", ruby, "attach/truth") },
+          *RUBIES.product(%w[attach/stacks bpf/losses]).map { |ruby, test| bpf(test, ruby, test) },
           *RUBIES.product(%w[order stacks names use]).map { |ruby, test| native(test, ruby, "native/#{test}") },
           *[RUBIES.first, RUBIES.last].map { |ruby| native("real programs", ruby, "native/real") }]
 
@@ -102,7 +104,7 @@ run_steps(suites, others, Integer(ENV.fetch("JOBS", "1")))
 # Without a free core our thread ticks late, so these run alone.
 run_steps(suites, truths, 1)
 { "in-process" => "#{INSIDE}/truth.log", "attached" => "#{OUTSIDE}/truth.log",
-  "against perf" => "#{OUTSIDE}/perf.log" }.each do |engine, log|
+  "from the kernel" => "#{OUTSIDE}/bpf.log", "against perf" => "#{OUTSIDE}/perf.log" }.each do |engine, log|
   next unless File.exist?(log)
 
   latest = File.readlines(log).to_h { |line| line.chomp.rpartition(" ").values_at(0, 2) }

@@ -5,6 +5,7 @@ require_relative "../support/engine_helper"
 require_relative "ruby_copies"
 
 # Starts programs for rblens to attach to. TARGET_RUBY names their Ruby, and with STRIPPED=1 a stripped copy runs.
+# ENGINE=bpf records them from the kernel.
 module AttachHelper
   include EngineHelper
   include RubyCopies
@@ -39,7 +40,11 @@ module AttachHelper
   end
 
   def engine
-    "attach"
+    ENV.fetch("ENGINE", "attach")
+  end
+
+  def setup
+    needs_bpf if engine == "bpf"
   end
 
   def target_ruby
@@ -93,13 +98,13 @@ module AttachHelper
 
   # Records for a time, and returns the report.
   def attach(pid, *options, duration: "400ms")
-    rblens!("record", "--pid", pid.to_s, "--duration", duration, "-o", "out.rbl", *options)
+    rblens!("record", "--engine", engine, "--pid", pid.to_s, "--duration", duration, "-o", "out.rbl", *options)
     report("out.rbl").tap { |whole| assert_whole whole }
   end
 
   # Yields rblens's pid once it has begun to write, and returns how it ended.
   def while_attached(pid, *options)
-    command = [RbLensTest::RBLENS, "record", "--pid", pid.to_s, "-o", "out.rbl", *options]
+    command = [RbLensTest::RBLENS, "record", "--engine", engine, "--pid", pid.to_s, "-o", "out.rbl", *options]
     FileUtils.rm_f(scratch("out.rbl"))
     Open3.popen3(*command, chdir: scratch) do |_in, out, err, waiter|
       wait_until("the recording") { File.size?(scratch("out.rbl")) || !waiter.alive? }
@@ -111,7 +116,7 @@ module AttachHelper
   end
 
   def assert_whole(report)
-    assert_equal ["attach", []], report.values_at("engine", "warnings")
+    assert_equal [engine, []], report.values_at("engine", "warnings")
     assert_ticks_add_up report
   end
 

@@ -16,7 +16,7 @@ class AttachHarmTest < RbLensTest
     target = start(COUNTING)
     random = Random.new(1)
     sent = KILLS.times.sum do
-      pid = spawn(RBLENS, "record", "-q", "--pid", target.pid.to_s, "--interval", "50us", "-o", "-", out: File::NULL)
+      pid = spawn(*recorder(target), "--interval", "50us", "-o", "-", out: File::NULL)
       send_signals(target, 0.004 + random.rand(0.02)).tap do
         Process.kill(:KILL, pid)
         assert_equal 9, Process.wait2(pid).last.termsig
@@ -66,7 +66,7 @@ class AttachHarmTest < RbLensTest
 
   def test_suspending_rblens_never_leaves_the_target_paused
     target = start("ready; burn")
-    tool = background(RBLENS, "record", "-q", "--pid", target.pid.to_s, "--interval", "50us", "-o", "out.rbl")
+    tool = background(*recorder(target), "--interval", "50us", "-o", "out.rbl")
     wait_until("the recording") { File.size?(scratch("out.rbl")) }
     20.times do
       stop(tool, :TSTP)
@@ -80,7 +80,7 @@ class AttachHarmTest < RbLensTest
     target = start("thread('clerk') { puts 'here' while gets }; ready; burn")
     reader, writer = IO.pipe
     nil while writer.write_nonblock("x" * 4096, exception: false).is_a?(Integer)
-    tool = background("sh", "-c", "exec \"$@\" >&3", "sh", RBLENS, "record", "--pid", target.pid.to_s, "-o", "-",
+    tool = background("sh", "-c", "exec \"$@\" >&3", "sh", *recorder(target), "-o", "-",
                       "--interval", "100us", :err => File::NULL, 3 => writer.tap { writer.fcntl(Fcntl::F_SETFL, 0) })
     wait_until("the write") { File.read("/proc/#{tool.pid}/wchan").include?("pipe_write") }
     assert_equal %w[here here], [target.ask, target.ask]
@@ -108,6 +108,10 @@ class AttachHarmTest < RbLensTest
   end
 
   private
+
+  def recorder(target)
+    [RBLENS, "record", "-q", "--engine", engine, "--pid", target.pid.to_s]
+  end
 
   def send_signals(target, seconds)
     stop = Time.now + seconds

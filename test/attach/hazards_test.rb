@@ -3,11 +3,12 @@
 require_relative "attach_helper"
 
 # Each program in test/hazards must behave as it does unprofiled. Here each runs once, in a setting that differs from
-# Ruby to Ruby; HAZARD_SETTINGS ("cpu/pausing,wall/nonblocking") names others.
+# Ruby to Ruby; HAZARD_SETTINGS ("cpu/plain,wall/nonblocking") names others.
 class AttachHazardsTest < RbLensTest
   include AttachHelper
 
-  SETTINGS = %w[wall/pausing cpu/pausing wall/nonblocking wall/native].freeze
+  PAUSING = %w[wall/plain cpu/plain wall/nonblocking wall/native].freeze
+  SETTINGS = (ENV["ENGINE"] == "bpf" ? %w[wall/plain cpu/plain syscall/plain wall/native] : PAUSING).freeze
 
   Dir.children(HAZARDS).sort.each_with_index do |name, index|
     own = SETTINGS.rotate(index + VERSION[/\A\d+\.(\d+)/, 1].to_i).first
@@ -21,8 +22,8 @@ class AttachHazardsTest < RbLensTest
   private
 
   def assert_unharmed(file, mode, manner)
-    options = ["--interval", "100us", "--mode", mode, "--subprocesses", *("--#{manner}" unless manner == "pausing")]
-    recorded = record(*options, file: file)
+    options = ["--mode", mode, "--subprocesses", *("--#{manner}" unless manner == "plain")]
+    recorded = record(*options, *(%w[--interval 100us] unless mode == "syscall"), file: file)
     if recorded.out.start_with?("skip: ")
       assert_equal recorded.out, run!(target_ruby, file).out, "it skips only under the profiler"
       skip "on Ruby #{VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"

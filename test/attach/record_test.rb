@@ -10,9 +10,9 @@ class AttachRecordTest < RbLensTest
 
   def test_it_stops_after_the_duration_and_names_the_file_for_the_pid
     target = start("ready; burn")
-    run = rblens!("record", "--pid", target.pid.to_s, "--duration", "500ms")
+    run = rblens!("record", "--engine", engine, "--pid", target.pid.to_s, "--duration", "500ms")
     name = run.err[/rblens report (rblens-#{target.pid}-\d{8}-\d{6}\.rbl)\n\z/, 1]
-    assert_match(/attach engine, every 10ms.*Object#burn/m, run.err)
+    assert_match(/#{engine} engine, every 10ms.*Object#burn/m, run.err)
     assert_in_delta 0.5, report(name)["duration"], 0.05
     assert_equal "", run.out
   end
@@ -78,8 +78,8 @@ class AttachRecordTest < RbLensTest
 
   def test_the_recording_streams_to_stdout_and_needs_no_disk
     target = start("ready; burn")
-    tool = background(RBLENS, "record", "--pid", target.pid.to_s, "-o", "-", err: scratch("err"),
-                                                                             env: { "TMPDIR" => "/nonexistent" })
+    tool = background(RBLENS, "record", "--engine", engine, "--pid", target.pid.to_s, "-o", "-",
+                      err: scratch("err"), env: { "TMPDIR" => "/nonexistent" })
     first = Timeout.timeout(20) { tool.io.readpartial(1 << 16) }
     Process.kill(:INT, tool.pid)
     File.binwrite(scratch("a.rbl"), first + tool.io.binmode.read)
@@ -113,7 +113,7 @@ class AttachRecordTest < RbLensTest
 
   def test_a_launched_command_outlives_the_duration_and_gets_our_signals
     tool = start("trap(:TERM) { exit 5 }; burn 0.6; ready; sleep",
-                 ruby: [RBLENS, "record", "-q", "--engine=attach", "--duration=200ms", "-o", "a.rbl", TARGET])
+                 ruby: [RBLENS, "record", "-q", "--engine=#{engine}", "--duration=200ms", "-o", "a.rbl", TARGET])
     Process.kill(:TERM, tool.pid)
     assert_equal 5, Process.wait2(tool.pid).last.exitstatus
     assert_in_delta 0.2, report("a.rbl")["duration"], 0.05
@@ -123,7 +123,7 @@ class AttachRecordTest < RbLensTest
     File.write(scratch("a.rbl"), "old")
     { %w[no-such-command] => [127, /cannot run/],
       %w[sleep 0.1] => [1, /started no Ruby/] }.each do |command, (code, text)|
-      run = rblens("record", "--engine", "attach", "-o", "a.rbl", "--", *command)
+      run = rblens("record", "--engine", engine, "-o", "a.rbl", "--", *command)
       assert_equal [code, true, "old"], [run.status.exitstatus, text.match?(run.err), File.read(scratch("a.rbl"))]
     end
   end
@@ -134,7 +134,7 @@ class AttachRecordTest < RbLensTest
     FileUtils.cp(RBLENS, scratch("alone"))
     %w[bare alone].each do |place|
       run = run!(scratch(place, "rblens"), "record", "-o", "a.rbl", "--", TARGET, "--disable-gems", program("burn 0.3"))
-      assert_match(place == "bare" ? /attach engine.*gem install rblens/m : /attach engine/, run.err)
+      assert_match(place == "bare" ? /(attach|bpf) engine.*gem install rblens/m : /(attach|bpf) engine/, run.err)
       assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.2
     end
   end

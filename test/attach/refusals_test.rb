@@ -27,9 +27,11 @@ class AttachRefusalsTest < RbLensTest
     target = start(NAP)
     tracer = background("gdb", "-q", "-nx", "-readnever", "-p", target.pid.to_s, err: File::NULL)
     wait_until("the debugger") { target.states.uniq == ["t"] }
-    %w[record snapshot top doctor].each do |command|
-      assert_refused(/already traced by process #{tracer.pid} \(gdb\).*--nonblocking/, command, "--pid", target.pid)
+    cure = /already traced by process #{tracer.pid} \(gdb\).*--nonblocking/
+    [%w[record --engine attach], %w[snapshot], %w[top]].each do |words|
+      assert_refused(cure, *words, "--pid", target.pid)
     end
+    assert_match cure, rblens("doctor", "--pid", target.pid.to_s).out
     assert_includes names_of(snapshot("--pid", target.pid, "--nonblocking")["main"]), "Object#nap"
   end
 
@@ -45,7 +47,7 @@ class AttachRefusalsTest < RbLensTest
 
   def test_doctor_passes_a_ruby_that_can_be_recorded
     out = rblens!("doctor", "--pid", start(NAP).pid.to_s).out
-    ["permissions", "ptrace scope", "container", "libdw", "in-process"].each do |row|
+    ["permissions", "ptrace scope", "container", "eBPF", "libdw", "in-process"].each do |row|
       assert_match(/^\w+ +#{row} /, out)
     end
     assert_match(/^ok +Ruby version +#{VERSION}, .* its own table/, out)

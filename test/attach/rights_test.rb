@@ -51,7 +51,8 @@ class AttachRightsTest < RbLensTest
 
   def test_under_sudo_a_launched_command_is_not_root
     path = program("burn 0.2; print [Process.uid, Process.euid, Process.gid, Process.groups.include?(0), ENV['USER']]")
-    %w[inproc attach].each do |name|
+    %w[inproc attach bpf].each do |name|
+      needs_bpf if name == "bpf"
       run = run!("./rblens", "record", "--engine", name, "-o", "#{name}.rbl", "--", TARGET, path, env: SUDO)
       assert_equal [NOBODY, NOBODY, NOBODY, false, "nobody"].inspect, run.out
       assert_equal [NOBODY, name], [File.stat(scratch("#{name}.rbl")).uid, report("#{name}.rbl")["engine"]]

@@ -60,7 +60,7 @@ class AttachStacksTest < RbLensTest
     skip "the in-process engine needs Ruby 2.7" unless since?("2.7")
     file = program("#{PARKED}def work\n  i = 0\n  i += 1 while i < 50_000\nend\nstop = Time.now + 1\n" \
                    "[1].each { work while Time.now < stop }")
-    inside, outside = %w[inproc attach].map { |name| lasting(record("--engine", name, file: file).report) }
+    inside, outside = ["inproc", engine].map { |name| lasting(record("--engine", name, file: file).report) }
     assert_equal inside, outside
     assert_operator inside.size, :>, 20
   end
@@ -135,12 +135,12 @@ class AttachStacksTest < RbLensTest
     assert_equal([["running", 1], ["running", 2]], threads.values.map { |thread| thread.values_at("state", "ractor") })
   end
 
-  def test_no_stack_is_impossible_with_pauses
+  def test_no_stack_is_impossible
     assert_only_real_calls call_graph
   end
 
-  def test_nor_without_and_what_was_torn_is_counted
-    recorded = call_graph("--nonblocking")
+  def test_nor_without_pauses_and_what_was_torn_is_counted
+    recorded = call_graph("--engine", "attach", "--nonblocking")
     assert_only_real_calls recorded
     assert_operator recorded.report["samples"]["lost"].fetch("torn"), :>, 0
     assert_match(/No thread was paused/, rblens!("report", recorded.path).out)

@@ -3,7 +3,8 @@
 require_relative "attach_helper"
 require_relative "../support/truth_checks"
 
-# The attach engine on the programs that time their own parts.
+# An outside engine on the programs that time their own parts. With BRIEF=1 each runs with YJIT in one mode, and without
+# in the other.
 class AttachTruthTest < RbLensTest
   include TruthChecks
   include AttachHelper
@@ -15,6 +16,7 @@ class AttachTruthTest < RbLensTest
     suffix = jit ? "_with_yjit" : ""
     TIMED.product(%w[wall cpu]).each do |name, mode|
       next if jit && name == "blocking" && mode == "cpu"
+      next if ENV.fetch("BRIEF", nil) && TARGET_YJIT && (mode == "wall") == jit.nil?
 
       define_method("test_#{name}_has_true_#{mode}_shares#{suffix}") do
         assert_true_profile(workload(name, jit, "--mode", mode, "--interval", "500us"), name, mode)
@@ -43,7 +45,7 @@ class AttachTruthTest < RbLensTest
   private
 
   def setting
-    "#{VERSION}#{" stripped" if ENV["STRIPPED"]}"
+    "#{engine} #{VERSION}#{" stripped" if ENV["STRIPPED"]}"
   end
 
   # A thread that waits for a CPU without the GVL is native too.

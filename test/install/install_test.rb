@@ -6,6 +6,8 @@ require_relative "../gem/profiling"
 class InstallTest < RbLensTest
   include Profiling
 
+  LINUX = RUBY_PLATFORM.include?("linux")
+
   # Nothing of this checkout, or of an outer make or Bundler, may be found by accident.
   def env
     cleared = ENV.keys.grep(/\A(RUBYOPT|RUBYLIB|BUNDLE|RBLENS_)/).to_h { |name| [name, nil] }
@@ -42,11 +44,16 @@ class InstallTest < RbLensTest
     assert_output_file("auto.collapsed")
   end
 
+  def ebpf_verdict(*rblens)
+    run_command(*rblens, "doctor", "--pid", Process.pid.to_s, env: env).out.lines.grep(/^\w+ +eBPF/).fetch(0)
+  end
+
   def test_the_built_gem
     shell!("sh", "-c", 'cd "$0" && gem build rblens.gemspec -o "$1"', ROOT, scratch("rblens.gem"))
     # A gemrc may name a home that overrides GEM_HOME.
     gem!("install", "--local", "--no-document", "--install-dir", scratch("gems"), "rblens.gem")
     assert_command_works("rblens")
+    assert_equal ebpf_verdict(RBLENS), ebpf_verdict("rblens") if LINUX
     assert_library_works(RUBY)
     refute_match(/^CFLAGS.*-Werror/, File.read(Dir[scratch("gems/gems/rblens-*/ext/rblens/Makefile")].fetch(0)))
 
@@ -68,12 +75,13 @@ class InstallTest < RbLensTest
     [%w[init -q], %w[add .], %w[commit -q --no-gpg-sign -m test]].each { |words| shell!(*git, *words) }
   end
 
-  def test_a_gemfile_with_a_git_url
+  def test_a_gemfile_with_a_git_url_and_no_clang
     skip "this is not a git checkout" unless File.exist?(File.join(ROOT, ".git"))
     make_repository(scratch("repository"))
     File.write(scratch("Gemfile"), "gem 'rblens', git: 'file://#{scratch("repository")}'\n")
-    shell!(*bundle, "install")
+    run!(*bundle, "install", env: env.merge("RBLENS_CLANG" => "no-such-clang"))
     FileUtils.remove_entry(scratch("repository"))
+    assert_match(/built without eBPF. Install clang/, ebpf_verdict(*bundle, "exec", "rblens")) if LINUX
     assert_command_works(*bundle, "exec", "rblens")
     assert_library_works(*bundle, "exec", RUBY, "-rbundler/setup")
   end

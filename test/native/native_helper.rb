@@ -2,11 +2,11 @@
 
 require_relative "../support/engine_helper"
 
-# Builds the specimens for the Ruby that runs the tests, and records them with C frames under either engine.
+# Builds the specimens for the Ruby that runs the tests, and records them with C frames under each engine.
 module NativeHelper
   include EngineHelper
 
-  ENGINES = %w[inproc attach].freeze
+  ENGINES = %w[inproc attach bpf].freeze
   SPECIMENS = File.join(__dir__, "specimens")
   BUILT = Dir.mktmpdir("rblens-native")
   Minitest.after_run { FileUtils.remove_entry(BUILT) }
@@ -18,6 +18,7 @@ module NativeHelper
       ENGINES.each do |engine|
         define_method("test_#{name}_#{engine}") do
           @engine = engine
+          needs_bpf if engine == "bpf"
           instance_exec(&test)
         end
       end

@@ -16,8 +16,8 @@ class NativeOrderTest < RbLensTest
       from = extension(File.join(WORKLOADS, "sandwich/sandwich.c"))
       # The JITs compile at the first call, and the time that they take is no part of the sandwich.
       ruby = ["-I#{from}", *jit, *("#{jit}-call-threshold=1" if jit)]
-      recorded = record("--native", "--interval", "250us", file: File.join(WORKLOADS, "sandwich/run.rb"), ruby: ruby,
-                                                           env: { "WORKLOAD_SECONDS" => "1" })
+      program = { file: File.join(WORKLOADS, "sandwich/run.rb"), ruby: ruby, env: { "WORKLOAD_SECONDS" => "1" } }
+      recorded = record("--native", "--mode", "cpu", "--interval", "250us", **program)
       assert_mostly SANDWICH, recorded, *(%w[--ignore jit::|jit_] if jit), least: 0.995
     end
   end

@@ -69,7 +69,8 @@ class NativeRealTest < RbLensTest
   def record_under_perf(code, seconds)
     File.write(scratch("program.rb"), "puts $$\n#{code}")
     perf = %w[perf record -qN -e cpu-clock -F 1637 -g --user-callchains -o perf.data]
-    ours = [RBLENS, *%w[record -q -o out.rbl --native --mode cpu --interval 500us --engine], engine]
+    ours = [RBLENS, "record", "-q", "-o", "out.rbl", "--native", "--mode", "cpu", "--interval", "500us", "--engine",
+            engine]
     run = run!(*perf, *ours, "--", RbConfig.ruby, "program.rb", env: FEW_FAULTS.merge("SECONDS" => seconds.to_s))
     Recorded.new(run.out, scratch("out.rbl"), report("out.rbl"))
   end

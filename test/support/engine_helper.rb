@@ -11,12 +11,20 @@ module EngineHelper
 
   Recorded = Struct.new(:out, :path, :report)
 
+  singleton_class.attr_accessor :bpf_verdict
+
   def engine
     "inproc"
   end
 
   def target_ruby
     RbConfig.ruby
+  end
+
+  # Without the rights or the kernel for it, the test is skipped. A program that does not load is a failure.
+  def needs_bpf
+    verdict = EngineHelper.bpf_verdict ||= rblens("doctor", "--pid", Process.pid.to_s).out[/^\w+ +eBPF .*/]
+    skip verdict[/eBPF needs.*|this rblens was built.*/] if verdict.match?(/eBPF needs|was built without/)
   end
 
   # In seconds.

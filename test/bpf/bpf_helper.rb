@@ -1,0 +1,29 @@
+# frozen_string_literal: true
+
+require_relative "../attach/attach_helper"
+
+# For the tests that only the eBPF engine has. With ENGINE=bpf, those in test/attach run under it too.
+module BpfHelper
+  include AttachHelper
+
+  def engine
+    "bpf"
+  end
+
+  def function(whole, name)
+    whole["functions"].find { |row| row["name"] == name } || flunk("no function is named #{name}")
+  end
+
+  def lost(whole, reason)
+    whole["samples"]["lost"].fetch(reason, 0)
+  end
+
+  # Runs the block while rblens cannot empty its ring.
+  def with_stopped(pid)
+    Process.kill(:STOP, pid)
+    wait_until("rblens to stop") { Target.new(pid).states.uniq == ["T"] }
+    yield
+  ensure
+    Process.kill(:CONT, pid)
+  end
+end

@@ -1,0 +1,82 @@
+# frozen_string_literal: true
+
+require_relative "bpf_helper"
+
+# When the engine is chosen, what it says where it cannot run, and what it leaves behind.
+class BpfUseTest < RbLensTest
+  include BpfHelper
+
+  WITHOUT_RIGHTS = %w[setpriv --bounding-set=-bpf,-perfmon,-sys_admin].freeze
+
+  def setup
+    needs_root
+    super
+  end
+
+  def test_auto_chooses_it_for_a_pid_even_under_a_debugger
+    target = start("def nap; ready; sleep; end; nap")
+    background("gdb", "-q", "-nx", "-readnever", "-p", target.pid.to_s, err: File::NULL)
+    wait_until("the debugger") { target.states.uniq == ["t"] }
+    run = rblens!("record", "--pid", target.pid.to_s, "--duration", "100ms", "-o", "a.rbl")
+    assert_match(/bpf engine, every 10ms/, run.err)
+    assert_operator total(report("a.rbl"), "Object#nap"), :>, 0.08
+    assert_match(/^ok +eBPF .*^limited +pausing/m, rblens!("doctor", "--pid", target.pid.to_s).out)
+  end
+
+  def test_what_is_missing_is_named_and_auto_attaches_instead
+    File.write(scratch("libbpf.so.1"), "")
+    hidden = ["unshare", "--mount", "sh", "-c", "mount -t tmpfs none /sys/kernel/btf && exec \"$@\"", "sh"]
+    pid = start("ready; sleep").pid.to_s
+    { WITHOUT_RIGHTS => /CAP_BPF and CAP_PERFMON.*--cap-add/, hidden => /BTF.*CONFIG_DEBUG_INFO_BTF/,
+      %w[setpriv --bounding-set=-perfmon,-sys_admin] => /needs CAP_PERFMON/,
+      ["env", "LD_LIBRARY_PATH=#{scratch}"] => /Install libbpf1/ }.each do |prefix, cure|
+      assert_match(/^limited +eBPF .*#{cure}/, run!(*prefix, RBLENS, "doctor", "--pid", pid).out)
+      assert_match(/attach engine was used, as .*#{cure}/,
+                   run!(*prefix, RBLENS, "record", "--pid", pid, "--duration", "50ms", "-o", "a.rbl").err)
+      run = run_command(*prefix, RBLENS, "record", "--engine", "bpf", "--", "touch", "ran")
+      assert_equal [1, true, false], [run.status.exitstatus, cure.match?(run.err), File.exist?(scratch("ran"))]
+    end
+  end
+
+  def test_two_capabilities_are_enough
+    run!("setpriv", "--bounding-set=-all,+bpf,+perfmon,+dac_override", RBLENS, "record", "--engine", "bpf",
+         "-o", "a.rbl", "--", TARGET, program("burn 0.2"))
+    assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.1
+  end
+
+  def test_it_works_from_within_a_pid_namespace
+    run!("unshare", "--pid", "--fork", "--mount-proc", RBLENS, "record", "--engine", "bpf", "-o", "a.rbl", "--", TARGET,
+         program("thread('other') { burn 0.3 }.join"))
+    assert_operator total(report("a.rbl", "--thread", "other"), "Object#burn"), :>, 0.2
+    assert_operator thread_named(report("a.rbl"), "other")["tid"], :<, 100
+  end
+
+  def test_nothing_stays_loaded_after_a_kill
+    target = start("thread('clerk') { puts 'here' while gets }; ready; burn")
+    [%w[--mode wall], %w[--mode syscall]].each do |mode|
+      held = nil
+      while_attached(target.pid, *mode) do |pid|
+        held = Dir["/proc/#{pid}/fdinfo/*"].flat_map { |path| File.read(path).scan(/^(prog|map)_id:\t(\d+)/) }.uniq
+        assert_equal [%w[map prog], held], [held.map(&:first).uniq.sort, held.select { |object| loaded?(*object) }]
+        Process.kill(:KILL, pid)
+      end
+      wait_until("the kernel to unload it") { held.none? { |object| loaded?(*object) } }
+      assert_equal "here", target.ask
+    end
+  end
+
+  def test_a_launched_ruby_does_not_wait_for_an_rblens_that_is_gone
+    tool = start("ready; gets; at_exit { puts 'end' }", ruby: [RBLENS, "record", "--engine=bpf", "-o", "a.rbl", TARGET],
+                                                        env: { "TMPDIR" => scratch })
+    Process.kill(:KILL, tool.pid)
+    wait_until("it to die") { tool.states == ["Z"] }
+    assert_equal "end", tool.ask
+    assert_equal "", Timeout.timeout(1.5) { tool.io.read }
+  end
+
+  private
+
+  def loaded?(kind, id)
+    run_command("/usr/sbin/bpftool", kind, "show", "id", id).status.success?
+  end
+end
