@@ -1,51 +1,27 @@
 # frozen_string_literal: true
 
-# The attach engine beside rbspy, which RBSPY names: its own CPU time, the target's pause, and a snapshot's delay.
-require "tmpdir"
-require_relative "bench"
+# The attach engine beside rbspy: its own CPU time, the target's pause, and a snapshot's delay.
+require_relative "outside"
 
-ROUNDS = Integer(ENV.fetch("ROUNDS", "7"))
+extend Outside # rubocop:disable Style/MixinUsage
+
 SECONDS = 1
-RBSPY = ENV.fetch("RBSPY", "rbspy")
-SCRATCH = Dir.mktmpdir("rblens-bench")
-at_exit { FileUtils.remove_entry(SCRATCH) }
 
 # Each records a process at a rate, and returns a lambda that counts the samples afterwards.
 TOOLS = {
   "rblens" => lambda do |pid, rate, seconds|
-    run(Bench::BINARY, "record", "-q", "--pid=#{pid}", "--interval=#{1_000_000 / rate}us", "--duration=#{seconds}s",
-        "-o", "#{SCRATCH}/a.rbl")
-    -> { JSON.parse(IO.popen([Bench::BINARY, "report", "--json", "#{SCRATCH}/a.rbl"], &:read))["samples"]["recorded"] }
+    run(*rblens_command("attach", pid, rate, seconds))
+    -> { last_report["samples"]["recorded"] }
   end,
   "rbspy" => lambda do |pid, rate, seconds|
-    run(RBSPY, "record", "--silent", "--pid=#{pid}", "--rate=#{rate}", "--duration=#{seconds}", "--format=collapsed",
-        "--file=#{SCRATCH}/a.txt", "--raw-file=#{SCRATCH}/a.gz")
-    -> { File.readlines("#{SCRATCH}/a.txt").sum { |line| line.split.last.to_i } }
+    run(*rbspy_command(pid, rate, seconds))
+    -> { File.readlines("#{Outside::SCRATCH}/a.txt").sum { |line| line.split.last.to_i } }
   end,
   "bare stop" => lambda do |pid, rate, seconds|
-    run(File.expand_path("../bench/bare_pause", Bench::BINARY), pid.to_s, "#{1_000_000 / rate}us",
-        (rate * seconds).to_s)
+    run(*bare_command("bare_pause", pid, "#{1_000_000 / rate}us", rate * seconds))
     -> { rate * seconds }
   end
 }.freeze
-
-def run(*command)
-  system(*command, %i[out err] => File::NULL, exception: true)
-end
-
-# Yields the pid of a child that does `work` at a depth, and a pipe from it.
-def with_target(work, depth: 30, idle: 0)
-  IO.popen("-") do |child|
-    unless child
-      $stdout.sync = true
-      Bench.park_threads(idle)
-      Bench.descend(depth - caller.size) { puts || work.call }
-      exit!(0)
-    end
-    child.gets
-    yield(child.pid, child).tap { Process.kill(:KILL, child.pid) }
-  end
-end
 
 def children_cpu
   Process.times.then { |times| times.cutime + times.cstime }
@@ -71,12 +47,6 @@ def pause(tool, rate, depth)
     JSON.parse(pipe.gets).max(samples)[samples / 2] * 1e6
   end
 end
-
-def estimates(&round)
-  Array.new(ROUNDS, &round).transpose.map { |values| Bench::Estimate.of(values) }
-end
-
-abort "#{RBSPY} is missing. 'tools/setup bench' installs it." unless system(RBSPY, "--version", out: File::NULL)
 
 rows = [100, 1000].product([30, 300]).map do |rate, depth|
   [rate, depth, *estimates do
@@ -106,7 +76,7 @@ Bench.table("A tick with idle threads, in microseconds", %w[Hz one 500 ratio], r
 rows = [0, 500].map do |idle|
   with_target(-> { Bench.spin(600) }, depth: 300, idle: idle) do |pid|
     [idle, *estimates do
-      [Bench::BINARY, RBSPY].map { |tool| Bench.timed { run(tool, "snapshot", "--pid=#{pid}") } * 1e3 }
+      [Bench::BINARY, Outside::RBSPY].map { |tool| Bench.timed { run(tool, "snapshot", "--pid=#{pid}") } * 1e3 }
     end]
   end
 end

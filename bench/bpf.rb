@@ -1,0 +1,73 @@
+# frozen_string_literal: true
+
+# The eBPF engine: its time in the target above a bare tick, and its own CPU time and memory beside rbspy.
+require_relative "outside"
+require_relative "../tools/demo"
+
+extend Outside # rubocop:disable Style/MixinUsage
+
+# The engine takes this long to learn that a program collects no garbage.
+SETTLING = 3.5
+
+def while_running(command)
+  pid = spawn(*command, %i[out err] => File::NULL)
+  yield pid
+ensure
+  Process.kill(:INT, pid)
+  Process.wait(pid)
+end
+
+def tick_command(tool, pid, rate)
+  return rblens_command("bpf", pid, rate, 60) if tool == "rblens"
+
+  bare_command("bare_tick", pid, "#{1_000_000 / rate}us", "60s")
+end
+
+# The microseconds for which a tick stops the target. The kernel's own tick makes shorter gaps, so this is the median of
+# the longest, as many as there were ticks.
+def gap(tool, pid, pipe, rate)
+  while_running(tick_command(tool, pid, rate)) do
+    sleep 0.6
+    pipe.puts
+    JSON.parse(pipe.gets).max(rate)[rate / 2] * 1e6
+  end
+end
+
+def cpu_of(pid)
+  Dir["/proc/#{pid}/task/*/schedstat"].sum { |path| File.read(path).to_i } / 1e9
+end
+
+# Its percentage of a core once it has settled, and its peak memory in MB.
+def own_cost(command, settling)
+  while_running(command) do |pid|
+    sleep settling
+    before = cpu_of(pid)
+    seconds = Bench.timed { sleep 2 }
+    [100 * (cpu_of(pid) - before) / seconds, File.read("/proc/#{pid}/status")[/VmHWM:\s+(\d+)/, 1].to_i / 1024.0]
+  end
+end
+
+# Without a GC, since it changes when rblens is woken.
+gaps = -> { GC.disable || (puts JSON.generate(Probe.gaps(1)) while $stdin.gets) }
+rows = [[100, 30], [100, 300], [1000, 300], [10_000, 300]].map do |rate, depth|
+  with_target(gaps, depth: depth) do |pid, pipe|
+    [rate, depth, *estimates do
+      ours, bare = %w[rblens bare].map { |tool| gap(tool, pid, pipe, rate) }
+      [ours, bare, ours - bare, (ours - bare) * rate / 1e4]
+    end]
+  end
+end
+Bench.table("The target's gap at a tick, in microseconds", ["Hz", "depth", "rblens", "bare tick", "added", "%"], rows)
+
+programs = { "a loop at depth 300" => [-> { Bench.spin(600) }, 300], "RDoc" => [-> { loop { Demo.run } }, 30] }
+rows = programs.map do |title, (work, depth)|
+  with_target(work, depth: depth) do |pid|
+    [title, *estimates(4) do
+      ours = own_cost(rblens_command("bpf", pid, 100, 60), SETTLING)
+      samples = last_report["samples"]
+      [*ours, *own_cost(rbspy_command(pid, 100, 60), 0.5), 100.0 * samples["recorded"] / samples["expected"]]
+    end]
+  end
+end
+Bench.table("The tool's own cost at 100 Hz", ["", "rblens, % of a core", "MB", "rbspy, %", "MB", "rblens's ticks, %"],
+            rows)
