@@ -71,3 +71,19 @@ rows = programs.map do |title, (work, depth)|
 end
 Bench.table("The tool's own cost at 100 Hz", ["", "rblens, % of a core", "MB", "rbspy, %", "MB", "rblens's ticks, %"],
             rows)
+
+# What a switch or a call costs, in microseconds.
+events = { "a GVL round trip, wall mode" => [-> { Bench.ping_pong(10_000) }, "--mode=wall"],
+           "a GVL round trip, cpu mode" => [-> { Bench.ping_pong(10_000) }, "--mode=cpu"],
+           "a write to /dev/null" => [-> { File.open(File::NULL, "w") { |io| 10_000.times { io.syswrite("x") } } },
+                                      "--syscall=write"] }
+rows = events.map do |title, (work, option)|
+  with_target(-> { puts Bench.timed(&work) * 100 while $stdin.gets }) do |pid, pipe|
+    time = -> { pipe.puts || Float(pipe.gets) }
+    [title, *estimates do
+      command = [Bench::BINARY, "record", "--engine=bpf", option, "--pid=#{pid}", "-o", Outside::RECORDING]
+      [time.call, while_running(command) { sleep(0.5) && time.call }]
+    end]
+  end
+end
+Bench.table("Events that the program causes, at depth 30, in microseconds", ["", "alone", "under rblens"], rows)
