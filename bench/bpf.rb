@@ -13,7 +13,7 @@ def while_running(command)
   pid = spawn(*command, %i[out err] => File::NULL)
   yield pid
 ensure
-  Process.kill(:INT, pid)
+  Process.kill(:TERM, pid)
   Process.wait(pid)
 end
 
