@@ -7,7 +7,7 @@ require_relative "../tools/demo"
 extend Outside # rubocop:disable Style/MixinUsage
 
 # The engine takes this long to learn that a program collects no garbage.
-SETTLING = 3.5
+SETTLING = 6.5
 
 def while_running(command)
   pid = spawn(*command, %i[out err] => File::NULL)

@@ -26,7 +26,9 @@ static void copy(void *to, const void *from, size_t len) {
 
 bool rbl_memory_read(void *memory, rbl_addr address, void *out, size_t len) {
     rbl_memory *it = memory;
-    for (const rbl_range *range = it->overlay; it->overlay && range < it->overlay + it->overlay_count; range++) {
+    /* The stacks come last, and are read most. */
+    for (size_t i = it->overlay_count; i-- > 0;) {
+        const rbl_range *range = &it->overlay[i];
         rbl_addr offset = address - range->address;
         if (offset >= range->len || len > range->len - offset) continue;
         copy(out, (const uint8_t *)range->bytes + offset, len);

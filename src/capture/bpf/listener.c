@@ -166,7 +166,8 @@ static void take_sight(rbl_observer *observer, rbl_member *thread, const rbl_bpf
         rbl_likeness likeness = likeness_of(ranges, event);
         rbl_look_at_likeness(observer->looker, thread, &likeness);
         if (sight->loss && !rbl_target_is_there(observer->target)) sight->loss = RBL_LOSS_EXITED;
-        if (sight->markings > listener->markings || sight->loss == RBL_LOSS_STALE) listener->stirred = observer->tick;
+        bool collected = sight->gc || sight->markings > listener->markings || sight->loss == RBL_LOSS_STALE;
+        if (collected) listener->stirred = observer->tick;
         listener->markings = (uint64_t)rbl_max((int64_t)sight->markings, (int64_t)listener->markings);
     } else {
         *sight = (rbl_sight){.stack = rbl_push_lost(&observer->tables, 0),

@@ -35,7 +35,7 @@ typedef struct {
     rbl_s32 cfp_size, cfp_ep, ec_stack, ec_stack_words, ec_cfp;
     rbl_s32 th_node, th_ec, th_vm, th_status_bit, th_blocking_region, th_wait_node, th_native, native_pthread;
     rbl_s32 group_threads, group_holder, group_held, group_waiters, ractor_node, vm_ractors;
-    rbl_s32 gc_mode_bit, pthread_tid;
+    rbl_s32 gc_during_bit, pthread_tid;
     rbl_bpf_window group, collector, thread, context;
 } rbl_bpf_target;
 

@@ -6,7 +6,7 @@
  * without one, which loses at most half that part of the samples. When that is under an interval, the kernel wakes us
  * for each. */
 enum { PATIENCE_DIVISOR = 32 };
-#define LONGEST_WAIT (100 * RBL_MS)
+#define LONGEST_WAIT (200 * RBL_MS)
 #define EAGER_WAIT (20 * RBL_MS)
 
 static rbl_observer *observer_of(const rbl_family *family, pid_t pid) {

@@ -38,7 +38,7 @@ static rbl_bpf_target describe(const rbl_target *target) {
                             SAME(group_waiters),
                             SAME(ractor_node),
                             SAME(vm_ractors),
-                            SAME(gc_mode_bit)};
+                            SAME(gc_during_bit)};
 #undef SAME
 }
 

@@ -68,9 +68,10 @@ static long send_piece(rbl_u32 step, sending *it) {
     return false;
 }
 
-static __noinline void send(rbl_bpf_event *event, rbl_u32 range, rbl_u64 address, rbl_u64 len) {
+/* Not static, so that the verifier goes through it once, and not once for each call. */
+__noinline long send(rbl_bpf_event *event, rbl_u32 range, rbl_u64 address, rbl_u64 len) {
     sending it = {.event = event, .at = address, .end = address + len, .range = range};
-    bpf_loop(MAX_PIECES, send_piece, &it, 0);
+    return event ? bpf_loop(MAX_PIECES, send_piece, &it, 0) : 0;
 }
 
 static long send_page(rbl_u32 step, sending *it) {

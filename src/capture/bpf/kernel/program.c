@@ -48,15 +48,12 @@ static __always_inline const rbl_bpf_control *settings(void) {
 /* Waking the reader costs the thread more than the copy does, so it is done only when the copy would not keep. */
 static __always_inline bool must_wake(const rbl_bpf_control *with, const rbl_bpf_target *target,
                                       const rbl_bpf_event *event) {
-    enum { GC_MODE_MASK = 3 };
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RBL_BPF_RING / 4 && event->time - last_urging > URGING_GAP) {
         return last_urging = event->time, true;
     }
     if (event->fault || event->kind == RBL_BPF_RETURN) return false;
-    if (event->kind == RBL_BPF_TICK) {
-        return with->eager ||
-               (bits_at(target->objspace, (rbl_u32)target->gc_mode_bit) & GC_MODE_MASK) == RBL_GC_MODE_MARKING;
-    }
+    if (event->kind == RBL_BPF_TICK)
+        return with->eager || bits_at(target->objspace, (rbl_u32)target->gc_during_bit) & 1;
     if (!with->eager || event->time - last_waking < with->wake_gap) return false;
     return last_waking = event->time, true;
 }
