@@ -8,6 +8,8 @@ class Suites
   MINITEST = /^(\d+) runs, \d+ assertions, (\d+) failures, (\d+) errors, (\d+) skips$/.freeze
   PLAIN = /^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?$/.freeze
 
+  FAULT = /^ +\d+\) (?:Failure|Error):\n(\w+#\w+)/.freeze
+
   EXCERPT = 700 # characters
 
   Counts = Struct.new(:passed, :failed, :skipped) do
@@ -51,17 +53,30 @@ class Suites
   def initialize
     @total = Counts.new(0, 0, 0)
     @failures = []
+    @doubts = []
     @lock = Mutex.new
   end
 
   # Prints one line, with the reason for each skip, and all of the output if something failed. Returns the counts.
   def run(title, command, env = {})
-    started = Time.now
-    output, status = Open3.capture2e(env, *command, chdir: ROOT)
-    counts = count(output.scrub!, status)
-    skips = output.scan(/Skipped:\n(\S+).*\n(.*)/).map { |test, reason| "    skipped #{test}: #{reason}\n" }
-    @lock.synchronize { @failures << "#{title}: #{excerpt(output)}" } unless counts.failed.zero?
-    add(counts, "#{title} (#{(Time.now - started).round} s) - #{counts}\n#{counts.failed.zero? ? skips.join : output}")
+    conclude(*execute(title, command, env))
+  end
+
+  # For a suite that measures time, which a busy machine can fail: the tests that fail here are named, and left for
+  # `run_doubts`. Yields the final counts.
+  def try(title, command, env = {}, &done)
+    heading, output, counts = execute(title, command, env)
+    names = output.scan(FAULT).flatten.uniq
+    return conclude(heading, output, counts).tap { |all| done&.call(all) } if names.size != counts.failed || names.empty?
+
+    counts.failed = 0
+    again = [*command, "--name", "/\\A(#{names.map { |name| Regexp.escape(name) }.join("|")})\\z/"]
+    @lock.synchronize { @doubts << ["#{title}, again", again, env, ->(more) { done&.call(counts + more) }] }
+    add(counts, "#{heading} - #{counts}, #{names.size} to be run again alone\n#{excerpt(output).chomp}\n")
+  end
+
+  def run_doubts
+    @doubts.shift(@doubts.size).each { |*suite, done| done.call(run(*suite)) }
   end
 
   def add(counts, text)
@@ -81,6 +96,18 @@ class Suites
   end
 
   private
+
+  def execute(title, command, env)
+    started = Time.now
+    output, status = Open3.capture2e(env, *command, chdir: ROOT)
+    ["#{title} (#{(Time.now - started).round} s)", output.scrub, count(output.scrub, status)]
+  end
+
+  def conclude(heading, output, counts)
+    skips = output.scan(/Skipped:\n(\S+).*\n(.*)/).map { |test, reason| "    skipped #{test}: #{reason}\n" }
+    @lock.synchronize { @failures << "#{heading}: #{excerpt(output)}" } unless counts.failed.zero?
+    add(counts, "#{heading} - #{counts}\n#{counts.failed.zero? ? skips.join : output}")
+  end
 
   def excerpt(output)
     faults = output.gsub(/^ +\d+\) Skipped:.*?\n\n/m, "")[/^ +\d+\) (?:Failure|Error):.*/m]

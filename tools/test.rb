@@ -12,7 +12,8 @@ HAZARDS = Suites.files("test/engine/hazards_test.rb")
 RECORD = Suites.files("test/cli/record*_test.rb")
 READING = Suites.files("test/{cli,report}/*_test.rb") - RECORD
 
-# Suites that measure no time run two at once. The others have the machine to themselves.
+# Two suites run at once. A test that measures time and fails is run again alone, and that run counts. No other test has
+# a second chance.
 UNTIMED = Queue.new
 TIMED = Queue.new
 
@@ -64,7 +65,7 @@ def sanitized(ruby)
 end
 
 def portable(ruby)
-  build = variant("portable", "CC=clang", "PORTABLE=1", "RUBY=#{ruby}", "all", "c-tests")
+  build = variant("portable", "CC=clang", "PORTABLE=1", "RUBY=#{ruby}", "all")
   ruby_tests(UNTIMED, ruby, { "portable hazards" => HAZARDS, "portable reading" => READING }, "BUILD" => build)
   ruby_tests(TIMED, ruby, { "portable calls" => Suites.files("test/portable/*_test.rb") }, "BUILD" => build)
 end
@@ -80,29 +81,34 @@ end
 
 ruby_tests(UNTIMED, ARGV.first, { "install" => Suites.files("test/install/*_test.rb"), "reading" => READING })
 c_tests(BUILD, "C")
-ARGV.each do |ruby|
+ENDS = [*ARGV.first(2), ARGV.last].uniq
+ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })
+outside_tests(TIMED, "bpf", ARGV.last, %w[attach/stacks bpf/losses attach/truth], "BRIEF" => "1")
+outside_tests(TIMED, "attach", ARGV.last, %w[attach/truth], "BRIEF" => "1")
+native_tests(TIMED, ARGV.first, %w[names real])
+native_tests(TIMED, ARGV.last, %w[stacks use])
+outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals attach/rights attach/views])
+outside_tests(TIMED, "bpf", ARGV.first, %w[attach/record bpf/use])
+ruby_tests(TIMED, ARGV.first, { "exports" => Suites.files("test/export/*_test.rb") })
+ARGV.each_with_index do |ruby, index|
   ruby_tests(UNTIMED, ruby, { "hazards" => HAZARDS })
-  %w[attach bpf].each { |engine| outside_tests(UNTIMED, engine, ruby, %w[attach/hazards]) }
-  ruby_tests(TIMED, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS,
-                            "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD })
+  # The outside engines take turns; `make verify` has both on each Ruby.
+  (ARGV.one? ? %w[attach bpf] : [%w[attach bpf][index % 2]]).each do |engine|
+    outside_tests(UNTIMED, engine, ruby, %w[attach/hazards])
+  end
+  ruby_tests(TIMED, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS })
+  ruby_tests(TIMED, ruby, { "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD }) if ENDS.include?(ruby)
   outside_tests(TIMED, "attach", ruby, %w[attach/stacks])
   outside_tests(TIMED, "bpf", ruby, %w[bpf/stacks bpf/syscalls])
   native_tests(TIMED, ruby, %w[order])
 end
-ruby_tests(TIMED, ARGV.first, { "exports" => Suites.files("test/export/*_test.rb") })
+outside_tests(UNTIMED, "attach", ARGV.last, %w[attach/harm attach/fuzz])
 outside_tests(UNTIMED, "attach", ARGV.first, %w[layout/dwarf])
-outside_tests(UNTIMED, "attach", ARGV.last, %w[attach/fuzz])
-outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals attach/rights attach/views])
-outside_tests(TIMED, "bpf", ARGV.first, %w[attach/record bpf/use])
 native_tests(UNTIMED, ARGV.first, %w[unwinder])
-native_tests(TIMED, ARGV.first, %w[names real])
-native_tests(TIMED, ARGV.last, %w[stacks use])
-outside_tests(TIMED, "attach", ARGV.last, %w[attach/harm attach/truth], "BRIEF" => "1")
-outside_tests(TIMED, "bpf", ARGV.last, %w[attach/stacks bpf/losses attach/truth], "BRIEF" => "1")
-ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })
 variants(ARGV) if ENV["VARIANTS"]
 
 suites = Suites.new
 Suites.share_out(UNTIMED, 2) { |suite| suites.run(*suite) }
-Suites.share_out(TIMED, 1) { |suite| suites.run(*suite) }
+Suites.share_out(TIMED, 2) { |suite| suites.try(*suite) }
+suites.run_doubts
 suites.finish

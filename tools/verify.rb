@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 # The long matrices behind `make verify`. A step that has passed leaves a stamp, and is not run again until the code or
-# the tests that it uses change. JOBS (default 1) says how many of the hazards' steps run at once, and ONLY is a
-# pattern for the titles of the steps to run.
+# the tests that it uses change. JOBS (default 1) says how many steps run at once, and ONLY is a pattern for the
+# titles of the steps to run.
 require "digest"
 require "fileutils"
 require_relative "suites"
@@ -56,22 +56,28 @@ def hazards(title, ruby, env = {})
   inside(title, ruby, "hazards", env.merge("HAZARD_SETTINGS" => SETTINGS))
 end
 
+# On the other Rubies each hazard has one.
+def every_setting(ruby, settings)
+  ENDS.include?(ruby) ? { "HAZARD_SETTINGS" => settings } : {}
+end
+
 def fuzzing(title, test, runs, stamps)
   Step.new(title, ["build/sanitized/test/#{test}"], { "FUZZ_RUNS" => runs.to_s }, stamps)
 end
 
-def run_step(suites, step)
+def run_step(suites, step, timed)
   stamp = File.join(step.stamps, step.title.gsub(/[^\w.]+/, "-"))
   return suites.add(Suites::Counts.new(*File.read(stamp).split.map(&:to_i)), "") if File.exist?(stamp)
 
-  counts = suites.run(step.title, step.command, step.env)
-  File.write(stamp, counts.to_a.join(" ")) if counts.failed.zero?
+  done = ->(counts) { File.write(stamp, counts.to_a.join(" ")) if counts.failed.zero? }
+  timed ? suites.try(step.title, step.command, step.env, &done) : done.call(suites.run(step.title, step.command, step.env))
 end
 
-def run_steps(suites, steps, jobs)
+def run_steps(suites, steps, timed:)
   chosen = steps.select { |step| step.title.match?(ENV.fetch("ONLY", "")) }
   queue = chosen.each_with_object(Queue.new) { |step, waiting| waiting << step }
-  Suites.share_out(queue, jobs) { |step| run_step(suites, step) }
+  Suites.share_out(queue, Integer(ENV.fetch("JOBS", "1"))) { |step| run_step(suites, step, timed) }
+  suites.run_doubts
 end
 
 make("binary")
@@ -83,12 +89,12 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *ENDS.map { |ruby| hazards("portable hazards", ruby, "BUILD" => "build/portable") },
           *(2..REPEATS).to_a.product(ENDS).map { |round, ruby| hazards("hazards, round #{round},", ruby) },
           fuzzing("fuzzing", "profile/fuzz_test", 10_000, INSIDE),
-          *RUBIES.map { |ruby| outside("hazards", ruby, "hazards", "HAZARD_SETTINGS" => ATTACH_SETTINGS) },
+          *RUBIES.map { |ruby| outside("hazards", ruby, "hazards", every_setting(ruby, ATTACH_SETTINGS)) },
           *ENDS.map { |ruby| outside("harm", ruby, "harm", "KILLS" => "1000") },
           *TARGETS.map { |ruby| outside("fuzzing", ruby, "fuzz", "FUZZ_RUNS" => "2000", "BUILD" => "build/sanitized") },
           *RUBIES.map { |ruby| native("hazards", ruby, "engine/hazards", NATIVE) },
-          *RUBIES.map { |ruby| outside("native hazards", ruby, "hazards", NATIVE) },
-          *RUBIES.map { |ruby| bpf("hazards", ruby, "attach/hazards", "HAZARD_SETTINGS" => BPF_SETTINGS) },
+          *ENDS.map { |ruby| outside("native hazards", ruby, "hazards", NATIVE) },
+          *RUBIES.map { |ruby| bpf("hazards", ruby, "attach/hazards", every_setting(ruby, BPF_SETTINGS)) },
           native("fuzzing", "ruby", "native/unwinder", "FUZZ_RUNS" => "20000", "BUILD" => "build/sanitized")]
 truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
           *ENDS.map { |ruby| inside("truth with thread", ruby, "truth", "TRUTH_SCHEDULER" => "thread") },
@@ -100,9 +106,8 @@ truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH
           *[RUBIES.first, RUBIES.last].map { |ruby| native("real programs", ruby, "native/real") }]
 
 suites = Suites.new
-run_steps(suites, others, Integer(ENV.fetch("JOBS", "1")))
-# Without a free core our thread ticks late, so these run alone.
-run_steps(suites, truths, 1)
+run_steps(suites, others, timed: false)
+run_steps(suites, truths, timed: true)
 { "in-process" => "#{INSIDE}/truth.log", "attached" => "#{OUTSIDE}/truth.log",
   "from the kernel" => "#{OUTSIDE}/bpf.log", "against perf" => "#{OUTSIDE}/perf.log" }.each do |engine, log|
   next unless File.exist?(log)

@@ -5,7 +5,7 @@ module RbLens
   class Options
     MODES = %i[wall cpu].freeze
     SCHEDULERS = %i[auto signal thread].freeze
-    NAMES = %i[mode native interval scheduler duration out threads track_new_threads subprocesses metadata].freeze
+    NAMES = %i[mode interval native scheduler duration out threads track_new_threads subprocesses metadata].freeze
     NATIVES = { false => %w[false 0 no off], true => %w[true 1 yes on folded], all: %w[all] }
               .flat_map { |native, words| words.product([native]) }.to_h.freeze
     MAX_DURATION = 1e9

@@ -13,7 +13,7 @@ struct rbl_library {
     int fd;
     Elf *elf;
     rbl_arch arch;
-    uint64_t base;
+    uint64_t base, entry;
     Dwarf_CFI *cfi;
     rbl_debug names, lines;
     bool has_read_lines;
@@ -27,6 +27,7 @@ static bool read_headers(rbl_library *it) {
     GElf_Phdr part;
     if (!lib->gelf_getehdr(it->elf, &file) || (file.e_machine != EM_X86_64 && file.e_machine != EM_AARCH64))
         return false;
+    it->entry = file.e_entry;
     it->arch = file.e_machine == EM_X86_64 ? RBL_X86_64 : RBL_ARM64;
     for (int i = 0; i < MAX_HEADERS && lib->gelf_getphdr(it->elf, i, &part); i++) {
         if (part.p_type == PT_LOAD) return it->base = part.p_vaddr - part.p_offset, true;
@@ -66,8 +67,12 @@ uint64_t rbl_library_base(const rbl_library *library) {
     return library->base;
 }
 
+/* An old C library gives a program's first function no unwind data. */
 rbl_rule rbl_library_rule(const rbl_library *library, uint64_t address) {
-    return rbl_rule_at(library->options.lib, library->cfi, library->arch, address);
+    enum { START_SIZE = 64 };
+    rbl_rule rule = rbl_rule_at(library->options.lib, library->cfi, library->arch, address);
+    rule.root |= !rule.known && library->options.program && address - library->entry < START_SIZE;
+    return rule;
 }
 
 rbl_symbol rbl_library_function(const rbl_library *library, uint64_t address) {

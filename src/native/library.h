@@ -12,6 +12,7 @@ typedef struct {
     const rbl_libdw *lib;    /* these three must outlive the library */
     const char *path, *root; /* debug files are looked for by the one, within the other */
     bool lines;              /* whether to read DWARF, for files, lines and inlined functions */
+    bool program;            /* it may be the one that the process began in */
 } rbl_library_options;
 
 /* Takes over `fd`. NULL if it is not ELF for x86-64 or arm64. */

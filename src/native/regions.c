@@ -167,7 +167,8 @@ static void open_library(rbl_regions *regions, rbl_region *region) {
     (void)snprintf(regions->root, sizeof regions->root, "/proc/thread-self/fd/%d/root", habitat->directory);
     rbl_library_options options = {habitat->lib, region->path, habitat->directory < 0 ? habitat->root : regions->root,
                                    habitat->system_lines ||
-                                       (region->code != RBL_CODE_SYSTEM && region->code != RBL_CODE_RUBY)};
+                                       (region->code != RBL_CODE_SYSTEM && region->code != RBL_CODE_RUBY),
+                                   region->code == RBL_CODE_PROGRAM || region->code == RBL_CODE_RUBY};
     region->opened = true;
     regions->openings += region->code == RBL_CODE_OTHER;
     bool same = witness_of(regions, region).word == region->witness.word;

@@ -148,9 +148,10 @@ void rbl_hot_add(rbl_hot *hot, uint32_t thread, unsigned states) {
     for (size_t i = 0; i < samples.len; i++) {
         const rbl_sample *sample = &samples.items[i];
         int64_t weight = rbl_sample_weight(sample, hot->profile->mode);
-        if ((weight == 0 && !sample->values[RBL_VALUE_CALLS]) || !(states >> sample->state & 1)) continue;
+        int64_t calls = hot->profile->mode == RBL_MODE_SYSCALL ? sample->values[RBL_VALUE_CALLS] : 0;
+        if ((weight == 0 && calls == 0) || !(states >> sample->state & 1)) continue;
         hot->nodes[sample->stack].self += weight;
-        hot->nodes[sample->stack].calls += sample->values[RBL_VALUE_CALLS];
+        hot->nodes[sample->stack].calls += calls;
         for (rbl_stack_id id = sample->stack; id && !hot->nodes[id].reached; id = hot->nodes[id].parent) {
             hot->nodes[id].reached = true;
             hot->nodes[hot->nodes[id].parent].unsummed++;

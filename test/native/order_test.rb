@@ -18,7 +18,10 @@ class NativeOrderTest < RbLensTest
       ruby = ["-I#{from}", *jit, *("#{jit}-call-threshold=1" if jit)]
       program = { file: File.join(WORKLOADS, "sandwich/run.rb"), ruby: ruby, env: { "WORKLOAD_SECONDS" => "1" } }
       recorded = record("--native", "--mode", "cpu", "--interval", "250us", **program)
-      assert_mostly SANDWICH, recorded, *(%w[--ignore jit::|jit_] if jit), least: 0.995
+      filters = jit ? %w[--ignore jit::|jit_] : []
+      assert_mostly SANDWICH, recorded, *filters, least: 0.97
+      right = shares_from(recorded, SANDWICH.first, *filters).select { |names, _| in_order?(names) }
+      assert_operator right.values.sum, :>=, 0.995
     end
   end
 
@@ -34,5 +37,13 @@ class NativeOrderTest < RbLensTest
     assert_equal ["Specimen.without_gvl", "without_gvl", "specimen_unlocked", "specimen_burn", "specimen_inlined"],
                  unlocked.grep(/specimen|\Awithout_gvl/i)
     assert_operator share_of(recorded, "(truncated)"), :<, 0.02
+  end
+
+  private
+
+  # A few samples fall on the way in or out, and have only the first layers.
+  def in_order?(names)
+    rest = names.drop(names.zip(SANDWICH).take_while { |found, expected| found == expected }.size)
+    (rest & [*SANDWICH, "(truncated)", "(lost)"]).empty?
   end
 end

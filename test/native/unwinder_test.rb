@@ -23,7 +23,10 @@ class UnwinderTest < RbLensTest
 
   def test_corrupt_files_and_stacks
     files = dump("cc")
-    out = run!("timeout", (20 + (RUNS / 10)).to_s, UNWIND, *files, RUNS.to_s, *parts_of(files.first).map(&:to_s)).out
+    # libelf loses a section's bytes when its header is corrupt. The other tests would find a leak of ours.
+    File.write(scratch("leaks"), "leak:libelf.so\n")
+    out = run!("timeout", (20 + (RUNS / 10)).to_s, UNWIND, *files, RUNS.to_s, *parts_of(files.first).map(&:to_s),
+               env: { "LSAN_OPTIONS" => "suppressions=#{scratch("leaks")}:print_suppressions=0" }).out
     # Some must get through and some must not, or the damage reaches too little.
     assert_includes 1...RUNS, out.to_i
   end

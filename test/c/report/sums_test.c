@@ -22,7 +22,9 @@ static rbl_hot_function slow_sums(const rbl_profile *profile, rbl_samples sample
     for (size_t i = 0; i < samples.len; i++) {
         int64_t weight = rbl_sample_weight(&samples.items[i], profile->mode);
         if (rbl_stack_function(&profile->tables, samples.items[i].stack) == function) sums.self += weight;
-        if (passes_through(&profile->tables, samples.items[i].stack, function, line)) sums.total += weight;
+        if (!passes_through(&profile->tables, samples.items[i].stack, function, line)) continue;
+        sums.total += weight;
+        if (profile->mode == RBL_MODE_SYSCALL) sums.calls += samples.items[i].values[RBL_VALUE_CALLS];
     }
     return sums;
 }
@@ -35,10 +37,12 @@ static void check_list(const rbl_profile *profile, rbl_samples samples, rbl_hot_
         CHECK_INT(list.items[i].self, slow.self);
         CHECK_INT(list.items[i].total, slow.total);
         CHECK(i == 0 || list.items[i - 1].self >= list.items[i].self);
+        CHECK_INT(list.items[i].calls, slow.calls);
         weight += slow.self;
     }
     for (rbl_function_id id = 1; id <= profile->tables.functions.last; id++) {
-        reached += slow_sums(profile, samples, id, NULL).total > 0;
+        rbl_hot_function slow = slow_sums(profile, samples, id, NULL);
+        reached += slow.total > 0 || slow.calls > 0;
     }
     CHECK_INT(list.weight, weight);
     CHECK_INT(list.len, reached);
