@@ -67,11 +67,11 @@ class Suites
   def try(title, command, env = {}, &done)
     heading, output, counts = execute(title, command, env)
     names = output.scan(FAULT).flatten.uniq
-    return conclude(heading, output, counts).tap { |all| done&.call(all) } if names.size != counts.failed || names.empty?
+    done ||= proc {}
+    return done.call(conclude(heading, output, counts)) if names.empty? || names.size != counts.failed
 
     counts.failed = 0
-    again = [*command, "--name", "/\\A(#{names.map { |name| Regexp.escape(name) }.join("|")})\\z/"]
-    @lock.synchronize { @doubts << ["#{title}, again", again, env, ->(more) { done&.call(counts + more) }] }
+    @lock.synchronize { @doubts << ["#{title}, again", only(command, names), env, ->(more) { done[counts + more] }] }
     add(counts, "#{heading} - #{counts}, #{names.size} to be run again alone\n#{excerpt(output).chomp}\n")
   end
 
@@ -96,6 +96,10 @@ class Suites
   end
 
   private
+
+  def only(command, names)
+    [*command, "--name", "/\\A(#{names.map { |name| Regexp.escape(name) }.join("|")})\\z/"]
+  end
 
   def execute(title, command, env)
     started = Time.now

@@ -65,12 +65,17 @@ def fuzzing(title, test, runs, stamps)
   Step.new(title, ["build/sanitized/test/#{test}"], { "FUZZ_RUNS" => runs.to_s }, stamps)
 end
 
+def stamp_of(step)
+  File.join(step.stamps, step.title.gsub(/[^\w.]+/, "-"))
+end
+
 def run_step(suites, step, timed)
-  stamp = File.join(step.stamps, step.title.gsub(/[^\w.]+/, "-"))
+  stamp = stamp_of(step)
   return suites.add(Suites::Counts.new(*File.read(stamp).split.map(&:to_i)), "") if File.exist?(stamp)
 
   done = ->(counts) { File.write(stamp, counts.to_a.join(" ")) if counts.failed.zero? }
-  timed ? suites.try(step.title, step.command, step.env, &done) : done.call(suites.run(step.title, step.command, step.env))
+  suite = step.to_a.first(3)
+  timed ? suites.try(*suite, &done) : done.call(suites.run(*suite))
 end
 
 def run_steps(suites, steps, timed:)
