@@ -65,7 +65,7 @@ def sanitized(ruby)
 end
 
 def portable(ruby)
-  build = variant("portable", "CC=clang", "PORTABLE=1", "RUBY=#{ruby}", "all")
+  build = variant("portable", "CC=clang", "PORTABLE=1", "RUBY=#{ruby}", "all", "c-tests")
   ruby_tests(UNTIMED, ruby, { "portable hazards" => HAZARDS, "portable reading" => READING }, "BUILD" => build)
   ruby_tests(TIMED, ruby, { "portable calls" => Suites.files("test/portable/*_test.rb") }, "BUILD" => build)
 end
