@@ -40,6 +40,10 @@ static inline int64_t rbl_scale(int64_t value, int64_t part, int64_t whole) {
     return part == whole ? value : (int64_t)((double)value * ((double)part / (double)whole));
 }
 
+static inline uint64_t rbl_pair(uint32_t high, uint32_t low) {
+    return (uint64_t)high << 32 | low;
+}
+
 /* Spreads a word's bits, for hash tables. */
 static inline uint64_t rbl_mix(uint64_t word) {
     word *= 0x9E3779B97F4A7C15ULL;

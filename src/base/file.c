@@ -1,6 +1,8 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 1 << 16 };
@@ -28,4 +30,38 @@ int rbl_file_read(int fd, rbl_buf *buf, size_t limit) {
         buf->len += (size_t)got;
     }
     return 0;
+}
+
+/* No program opens a file to read and to append, so these tell our descriptor from another with its number. */
+#define OUR_FLAGS (O_RDONLY | O_APPEND | O_NONBLOCK)
+
+static bool is_ours(int fd) {
+    return (fcntl(fd, F_GETFL) & (O_ACCMODE | OUR_FLAGS)) == OUR_FLAGS;
+}
+
+static int read_from_start(int fd, size_t limit, rbl_buf *buf) {
+    for (ssize_t got = 1; got != 0;) {
+        uint8_t *room = rbl_buf_room(buf, READ_SIZE);
+        if (!room) return ENOMEM;
+        got = pread(fd, room, READ_SIZE, (off_t)buf->len);
+        if (got < 0 && errno != EINTR) return errno;
+        if (got > 0) buf->len += (size_t)got;
+        buf->items[buf->len] = '\0';
+        if (buf->len > limit) return EFBIG;
+    }
+    return 0;
+}
+
+int rbl_file_load(const char *path, size_t limit, rbl_buf *buf) {
+    struct stat about;
+    buf->len = 0;
+    if (stat(path, &about) != 0) return errno;
+    if (!S_ISREG(about.st_mode)) return S_ISDIR(about.st_mode) ? EISDIR : EINVAL;
+    if ((uint64_t)about.st_size > limit) return EFBIG;
+    int fd = open(path, OUR_FLAGS | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0) return errno;
+    int failure = read_from_start(fd, limit, buf);
+    if (!is_ours(fd)) return EBADF;
+    close(fd);
+    return failure;
 }

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <math.h>
+
 size_t rbl_utf8_next(rbl_text text, uint32_t *code) {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
     if (text.len == 0) return 0;
@@ -19,4 +21,60 @@ size_t rbl_utf8_next(rbl_text text, uint32_t *code) {
     if (value < lowest[len] || value > 0x10FFFF || (value >= 0xD800 && value <= 0xDFFF)) return 0;
     *code = value;
     return len;
+}
+
+rbl_text rbl_text_split(rbl_text *rest, char separator) {
+    const char *found = memchr(rest->bytes, separator, rest->len);
+    rbl_text front = {rest->bytes, found ? (size_t)(found - rest->bytes) : rest->len};
+    *rest = rbl_text_after(*rest, front.len + (found != NULL));
+    return front;
+}
+
+rbl_text rbl_text_line(rbl_text *rest) {
+    rbl_text line = rbl_text_split(rest, '\n');
+    line.len -= rbl_text_ends(line, "\r");
+    return line;
+}
+
+static bool is_space(char letter) {
+    return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n';
+}
+
+rbl_text rbl_text_trim(rbl_text text) {
+    while (text.len > 0 && is_space(text.bytes[0])) text = rbl_text_after(text, 1);
+    while (text.len > 0 && is_space(text.bytes[text.len - 1])) text.len--;
+    return text;
+}
+
+static bool take(rbl_text *rest, char letter) {
+    if (rest->len == 0 || rest->bytes[0] != letter) return false;
+    *rest = rbl_text_after(*rest, 1);
+    return true;
+}
+
+/* Returns how many. */
+static size_t take_digits(rbl_text *rest, double *value) {
+    size_t count = 0;
+    for (; count < rest->len && rest->bytes[count] >= '0' && rest->bytes[count] <= '9'; count++) {
+        *value = *value * 10 + (rest->bytes[count] - '0');
+    }
+    *rest = rbl_text_after(*rest, count);
+    return count;
+}
+
+bool rbl_text_number(rbl_text *rest, double *out) {
+    double value = 0;
+    double exponent = 0;
+    bool negative = take(rest, '-');
+    if (take_digits(rest, &value) == 0) return false;
+    size_t decimals = take(rest, '.') ? take_digits(rest, &value) : 0;
+    if (take(rest, 'e') || take(rest, 'E')) {
+        bool down = !take(rest, '+') && take(rest, '-');
+        if (take_digits(rest, &exponent) == 0) return false;
+        if (down) exponent = -exponent;
+    }
+    exponent -= (double)decimals;
+    if (exponent != 0) value = exponent < 0 ? value / pow(10, -exponent) : value * pow(10, exponent);
+    *out = negative ? -value : value;
+    return isfinite(value);
 }

@@ -24,6 +24,30 @@ static inline bool rbl_text_is(rbl_text text, const char *string) {
     return text.len == strlen(string) && rbl_text_starts(text, string);
 }
 
+static inline bool rbl_text_equal(rbl_text a, rbl_text b) {
+    return a.len == b.len && memcmp(a.bytes, b.bytes, a.len) == 0;
+}
+
+static inline rbl_text rbl_text_after(rbl_text text, size_t count) {
+    return (rbl_text){text.bytes + count, text.len - count};
+}
+
+static inline rbl_text rbl_text_without_bom(rbl_text text) {
+    return rbl_text_after(text, rbl_text_starts(text, "\xEF\xBB\xBF") ? 3 : 0);
+}
+
+/* Takes what comes before the first `separator` off the front of `rest`, with that separator. */
+rbl_text rbl_text_split(rbl_text *rest, char separator);
+
+/* The same for a line, without its LF or CRLF. */
+rbl_text rbl_text_line(rbl_text *rest);
+
+/* Without spaces, tabs and line ends on either side. */
+rbl_text rbl_text_trim(rbl_text text);
+
+/* Takes a number as JSON writes them off the front of `rest`. Unlike strtod, it ignores the locale. */
+bool rbl_text_number(rbl_text *rest, double *out);
+
 /* The length of the well-formed UTF-8 character that starts `text`, with its value in `code`; else 0. */
 size_t rbl_utf8_next(rbl_text text, uint32_t *code);
 

@@ -1,6 +1,7 @@
 #include "capture/recorder.h"
 
 #include "base/text.h"
+#include "capture/surroundings.h"
 #include "capture/ticks.h"
 
 enum { FULL_SIZE = 1 << 20 };
@@ -24,6 +25,8 @@ struct rbl_recorder {
     RBL_VEC(track) tracks;
     rbl_chunk chunk;
     rbl_buf body;
+    rbl_surroundings *surroundings;
+    rbl_buf files;    /* that the chunk names for the first time */
     bool broken;      /* the last chunk never reached the sink, so the stream cannot go on */
     int64_t in_chunk; /* the ticks that the last chunk counted */
     rbl_ticks ticks;
@@ -44,9 +47,15 @@ rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const r
     recorder->options = *options;
     recorder->sink = sink;
     recorder->ticks.settled = tick_at(recorder, options->start);
-    recorder->writer = rbl_writer_new(tables, &options->origin);
+    rbl_origin origin = options->origin;
+    rbl_buf facts = {0};
+    rbl_buf_put(&facts, origin.facts.bytes, origin.facts.len);
+    if (options->surveys) recorder->surroundings = rbl_surroundings_new(origin.pid, &facts);
+    origin.facts = rbl_buf_text(&facts);
+    if (!facts.failed) recorder->writer = rbl_writer_new(tables, &origin);
+    rbl_buf_free(&facts);
     if (recorder->writer) return recorder;
-    free(recorder);
+    rbl_recorder_free(recorder);
     return NULL;
 }
 
@@ -55,6 +64,8 @@ void rbl_recorder_free(rbl_recorder *recorder) {
     rbl_writer_free(recorder->writer);
     RBL_VEC_FREE(&recorder->tracks);
     rbl_buf_free(&recorder->body);
+    rbl_buf_free(&recorder->files);
+    rbl_surroundings_free(recorder->surroundings);
     free(recorder);
 }
 
@@ -190,6 +201,11 @@ void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *
     rbl_writer_event(recorder->writer, &clipped);
 }
 
+void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time) {
+    const track *it = find_track(recorder, slot);
+    if (it) rbl_writer_wait(recorder->writer, it->thread.id, holder, time);
+}
+
 /* The counters know only who had the GVL. The samples say how much of that was GC, and of the rest native. */
 static void write_states(rbl_recorder *recorder, track *it) {
     int64_t states[RBL_STATES] = {0};
@@ -261,12 +277,15 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
                              .finished = finished};
     recorder->body.failed = false;
     recorder->broken = !rbl_writer_take(recorder->writer, &progress, &recorder->chunk, &recorder->body);
+    recorder->files.len = 0;
+    rbl_writer_take_files(recorder->writer, &recorder->files);
     recorder->in_chunk = counts->expected;
     *counts = (rbl_tick_counts){0};
 }
 
 void rbl_recorder_deliver(rbl_recorder *recorder) {
     if (recorder->broken) return;
+    rbl_surroundings_put(recorder->surroundings, rbl_buf_text(&recorder->files), &recorder->body);
     recorder->broken = !rbl_sink_put(recorder->sink, &recorder->chunk, rbl_buf_text(&recorder->body));
 }
 

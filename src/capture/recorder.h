@@ -19,6 +19,7 @@ typedef struct {
     int64_t start;
     int64_t grid;     /* the time of the sampler's tick 0 */
     int64_t patience; /* how long after a tick its spans may arrive */
+    bool surveys;     /* the origin's pid is a live process, whose surroundings are recorded too */
 } rbl_recorder_options;
 
 /* Adds a key and its value to the facts of an origin. */
@@ -34,6 +35,8 @@ void rbl_recorder_watch(rbl_recorder *recorder, uint32_t slot, const rbl_thread 
 void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id name, uint32_t tid);
 void rbl_recorder_span(rbl_recorder *recorder, uint32_t slot, const rbl_span *span);
 void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event);
+/* The thread waited for the GVL while the one with the id `holder` had it; 0 stands for others. */
+void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time);
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 
 /* In syscall mode, in place of spans: time in a call, which counts as `calls` of them. It slept unless it has CPU time.

@@ -51,8 +51,4 @@ uint32_t rbl_calltree_next(const rbl_calltree *tree, uint32_t index);
 
 void rbl_calltree_free(rbl_calltree *tree);
 
-static inline uint64_t rbl_pair(uint32_t high, uint32_t low) {
-    return (uint64_t)high << 32 | low;
-}
-
 #endif

@@ -1,6 +1,7 @@
 #include "export/category.h"
 
 #include "base/text.h"
+#include "profile/party.h"
 
 static const rbl_category_style STYLES[RBL_CATEGORIES] = {
     [RBL_CATEGORY_UNKNOWN] = {"Unknown", "#c9ccd1", "grey"},
@@ -13,7 +14,7 @@ static const rbl_category_style STYLES[RBL_CATEGORIES] = {
 };
 
 static bool is_library(rbl_text file) {
-    return strstr(file.bytes, "/gems/") || strstr(file.bytes, "/lib/ruby/") || rbl_text_starts(file, "<internal:");
+    return rbl_party_of_path(file).kind != RBL_PARTY_APP;
 }
 
 rbl_category rbl_category_of(const rbl_tables *tables, rbl_function_id function) {

@@ -19,7 +19,7 @@ typedef struct {
 struct rbl_decoder {
     rbl_profile *profile;
     RBL_VEC(stream) streams;
-    rbl_map stream_by_id, process_by_id, thread_by_id, main_thread_by_pid; /* each to index + 1 */
+    rbl_map stream_by_id, process_by_id, thread_by_id, main_thread_by_pid, wait_by_pair; /* each to index + 1 */
     rbl_ids stack_depths;
     RBL_VEC(int64_t) progress; /* for each process, the time up to which its counters are read */
     size_t entries;
@@ -389,13 +389,65 @@ static void read_progress(rbl_decoder *decoder) {
     }
 }
 
+/* A holder that this recorder did not watch has no name, and is passed over. */
+static void read_waits(rbl_decoder *decoder) {
+    rbl_profile *profile = decoder->profile;
+    while (rbl_cursor_more(&decoder->in)) {
+        rbl_wait wait = {.waiter = find_thread(decoder, read_u32(decoder))};
+        uint32_t holder = read_u32(decoder);
+        uint32_t found = rbl_map_get(&decoder->thread_by_id, thread_key(decoder, holder));
+        int64_t time = read_counter(decoder);
+        if (decoder->in.failed || (holder && !found)) continue;
+        wait.holder = holder ? found - 1 : RBL_OTHER_HOLDERS;
+        uint64_t pair = rbl_pair(wait.waiter, wait.holder);
+        if (!rbl_map_get(&decoder->wait_by_pair, pair) &&
+            !(within(decoder, ++decoder->entries, RBL_MAX_ENTRIES) &&
+              allocated(decoder, RBL_VEC_PUSH(&profile->waits, wait) &&
+                                     rbl_map_put(&decoder->wait_by_pair, pair, (uint32_t)profile->waits.len)))) {
+            return;
+        }
+        profile->waits.items[rbl_map_get(&decoder->wait_by_pair, pair) - 1].time += time;
+    }
+}
+
+/* It is of the stretch that the progress before it ended. */
+static void read_throttling(rbl_decoder *decoder) {
+    const rbl_profile *profile = decoder->profile;
+    if (!require(decoder, profile->tallies.len > 0)) return;
+    rbl_tally last = profile->tallies.items[profile->tallies.len - 1];
+    rbl_tally tally = {.start = last.start, .end = last.end, .process = last.process};
+    tally.throttling.periods = read_counter(decoder);
+    tally.throttling.stopped = read_counter(decoder);
+    tally.throttling.time = read_counter(decoder);
+    add_tally(decoder, &tally);
+}
+
+static void read_fingerprints(rbl_decoder *decoder) {
+    while (rbl_cursor_more(&decoder->in)) {
+        rbl_fingerprint fingerprint = {.file = read_id(decoder, STRINGS)};
+        fingerprint.size = read_unsigned(decoder, MAX_SUM);
+        fingerprint.digest = read_unsigned(decoder, MAX_SUM);
+        if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
+        allocated(decoder, RBL_VEC_PUSH(&decoder->profile->fingerprints, fingerprint));
+    }
+}
+
 static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
-    [RBL_SECTION_STRINGS] = read_strings,     [RBL_SECTION_MAPPINGS] = read_mappings,
-    [RBL_SECTION_FUNCTIONS] = read_functions, [RBL_SECTION_FRAMES] = read_frames,
-    [RBL_SECTION_STACKS] = read_stacks,       [RBL_SECTION_LABELS] = read_labels,
-    [RBL_SECTION_PROCESS] = read_process,     [RBL_SECTION_THREADS] = read_threads,
-    [RBL_SECTION_SAMPLES] = read_samples,     [RBL_SECTION_EVENTS] = read_events,
-    [RBL_SECTION_STATES] = read_states,       [RBL_SECTION_PROGRESS] = read_progress,
+    [RBL_SECTION_STRINGS] = read_strings,
+    [RBL_SECTION_MAPPINGS] = read_mappings,
+    [RBL_SECTION_FUNCTIONS] = read_functions,
+    [RBL_SECTION_FRAMES] = read_frames,
+    [RBL_SECTION_STACKS] = read_stacks,
+    [RBL_SECTION_LABELS] = read_labels,
+    [RBL_SECTION_PROCESS] = read_process,
+    [RBL_SECTION_THREADS] = read_threads,
+    [RBL_SECTION_SAMPLES] = read_samples,
+    [RBL_SECTION_EVENTS] = read_events,
+    [RBL_SECTION_STATES] = read_states,
+    [RBL_SECTION_PROGRESS] = read_progress,
+    [RBL_SECTION_WAITS] = read_waits,
+    [RBL_SECTION_THROTTLING] = read_throttling,
+    [RBL_SECTION_FINGERPRINTS] = read_fingerprints,
 };
 
 static stream *find_stream(rbl_decoder *decoder, uint64_t id) {
@@ -451,6 +503,7 @@ void rbl_decoder_free(rbl_decoder *decoder) {
     rbl_map_free(&decoder->process_by_id);
     rbl_map_free(&decoder->thread_by_id);
     rbl_map_free(&decoder->main_thread_by_pid);
+    rbl_map_free(&decoder->wait_by_pair);
     RBL_VEC_FREE(&decoder->stack_depths);
     RBL_VEC_FREE(&decoder->progress);
     RBL_VEC_FREE(&decoder->run_ends);

@@ -256,6 +256,18 @@ static void sift_events(const sieve *state) {
     profile->events.len = count;
 }
 
+static void sift_sums(const sieve *state) {
+    rbl_profile *profile = state->profile;
+    for (size_t i = 0; i < profile->waits.len; i++) {
+        rbl_wait *wait = &profile->waits.items[i];
+        wait->waiter = state->new_index[wait->waiter];
+        if (wait->holder != RBL_OTHER_HOLDERS) wait->holder = state->new_index[wait->holder];
+    }
+    for (size_t i = 0; i < profile->callee_weights.len; i++) {
+        profile->callee_weights.items[i].thread = state->new_index[profile->callee_weights.items[i].thread];
+    }
+}
+
 /* A focus thread with nothing left gives way to the busiest. */
 static void sum_states(rbl_profile *profile, bool by_content) {
     for (uint32_t i = 0; i < profile->threads.len; i++) {
@@ -310,6 +322,7 @@ static bool sift(const rbl_filter *filter, rbl_profile *profile) {
         done = sift_threads(&state) && sift_samples(&state);
     }
     if (done) sift_events(&state);
+    if (done) sift_sums(&state);
     if (done && had_samples) warn_of_misses(&state);
     free(state.by_function);
     free(state.by_stack);
@@ -338,7 +351,16 @@ rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_
     bool by_time = filter->from.kind || filter->to.kind;
     bool by_content = filter->states || filter->labels.len || filter->focus || filter->ignore;
     if (!by_time && !by_content && filter->threads.len == 0) return RBL_OK;
+    if (by_time && !rbl_profile_has_timeline(profile)) {
+        return rbl_fail(error, RBL_USAGE, "--from and --to need times, and this format keeps none. Leave them out.");
+    }
+    if (by_content && profile->callee_weights.len > 0) {
+        rbl_profile_warn(profile, "a file without stacks is filtered by its leaves alone, and loses its totals.");
+    }
+    if (by_time || by_content) profile->waits.len = profile->callee_weights.len = 0;
     profile->filtered = true;
+    profile->partial = filter->states || filter->focus || filter->ignore ||
+                       ((by_time || by_content) && profile->mode != RBL_MODE_WALL);
     rbl_status status = by_time ? narrow_time(filter, profile, error) : RBL_OK;
     if (status != RBL_OK) return status;
     if (!sift(filter, profile) || rbl_tables_failed(&profile->tables)) return rbl_fail_memory(error);

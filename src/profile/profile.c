@@ -131,6 +131,10 @@ bool rbl_profile_add_loss(rbl_profile *profile, rbl_string_id reason, int64_t ti
 
 bool rbl_profile_count(rbl_profile *profile, const rbl_tally *tally) {
     profile->processes.items[tally->process].cost += tally->cost;
+    rbl_throttling *throttling = &profile->processes.items[tally->process].throttling;
+    throttling->periods += tally->throttling.periods;
+    throttling->stopped += tally->throttling.stopped;
+    throttling->time += tally->throttling.time;
     profile->expected += tally->expected;
     profile->recorded += tally->recorded;
     return tally->loss.ticks == 0 || rbl_profile_add_loss(profile, tally->loss.reason, tally->loss.ticks);
@@ -162,6 +166,14 @@ rbl_text rbl_profile_fact(const rbl_profile *profile, const char *key) {
     return rbl_string_at(&profile->tables, value);
 }
 
+bool rbl_profile_has_fact(const rbl_profile *profile, const char *key, const char *value) {
+    for (size_t i = 0; i < profile->processes.len; i++) {
+        rbl_string_id fact = rbl_labels_find(&profile->tables, profile->processes.items[i].facts, key);
+        if (rbl_text_is(rbl_string_at(&profile->tables, fact), value)) return true;
+    }
+    return false;
+}
+
 static size_t first_sample_from(const rbl_profile *profile, uint64_t thread) {
     size_t low = 0;
     size_t high = profile->samples.len;
@@ -177,6 +189,7 @@ static size_t first_sample_from(const rbl_profile *profile, uint64_t thread) {
 }
 
 rbl_samples rbl_profile_samples_of(const rbl_profile *profile, uint32_t thread) {
+    if (thread == RBL_EVERY_THREAD) return (rbl_samples){profile->samples.items, profile->samples.len};
     size_t first = first_sample_from(profile, thread);
     size_t len = first_sample_from(profile, (uint64_t)thread + 1) - first;
     return (rbl_samples){len ? profile->samples.items + first : NULL, len};
@@ -220,6 +233,9 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->lost);
     RBL_VEC_FREE(&profile->tallies);
     RBL_VEC_FREE(&profile->warnings);
+    RBL_VEC_FREE(&profile->waits);
+    RBL_VEC_FREE(&profile->fingerprints);
+    RBL_VEC_FREE(&profile->callee_weights);
     RBL_VEC_FREE(&profile->hidden_threads);
     RBL_VEC_FREE(&profile->hidden_holds);
     *profile = (rbl_profile){0};

@@ -3,18 +3,23 @@
 #ifndef RBL_PROFILE_PROFILE_H
 #define RBL_PROFILE_PROFILE_H
 
+#include "profile/fingerprint.h"
 #include "profile/sample.h"
+
+/* What a cgroup's CPU limit did: its periods, those in which it stopped the group, and for how long. */
+typedef struct {
+    int64_t periods, stopped, time;
+} rbl_throttling;
 
 /* One process, for as long as one recorder watched it. An exec begins a new one with the same pid. */
 typedef struct {
     int64_t start, end;
     int64_t interval;
     int64_t cost; /* the profiler's own CPU time */
+    rbl_throttling throttling;
     uint32_t pid, parent_pid;
-    uint32_t execs_from; /* index + 1 of the process with which its run of execs began; 0 for that process itself */
-    /* "engine", "ruby", "host", "command"; in-process also "scheduler" (signal, thread), "walker" (layout, public)
-     * and "states" (hooks, sampled). */
-    rbl_labels_id facts;
+    uint32_t execs_from;    /* index + 1 of the process with which its run of execs began; 0 for that process itself */
+    rbl_labels_id facts;    /* docs/recording-format.md lists them */
     rbl_labels_id metadata; /* the user's */
     bool finished;          /* false when the recording stops without its end, as after kill -9 */
 } rbl_process;
@@ -44,8 +49,26 @@ typedef struct {
     int64_t start, end;
     int64_t cost, expected, recorded;
     rbl_loss loss;
+    rbl_throttling throttling;
     uint32_t process;
 } rbl_tally;
+
+/* How long one thread waited for the GVL while another held it, counted at each change. */
+typedef struct {
+    uint32_t waiter, holder;
+    int64_t time;
+} rbl_wait;
+
+/* The holders that the counters had no room for. */
+#define RBL_OTHER_HOLDERS UINT32_MAX
+
+/* For an imported file that has totals but no stacks: the weight of a function's callees, or of one line's. */
+typedef struct {
+    uint32_t thread;
+    rbl_frame_id frame;
+    bool of_line;
+    int64_t weight;
+} rbl_callee_weight;
 
 /* Every time in it is nanoseconds since `epoch`. Samples and events name their thread by index. */
 typedef struct {
@@ -60,8 +83,12 @@ typedef struct {
     int64_t expected, recorded;  /* ticks */
     RBL_VEC(rbl_loss) lost;
     RBL_VEC(rbl_tally) tallies;
-    rbl_ids warnings; /* strings: what the reader had to leave out, and filters that matched nothing */
+    rbl_ids warnings;        /* strings: what the reader had to leave out, and filters that matched nothing */
+    RBL_VEC(rbl_wait) waits; /* a pair comes once; filters on time or content leave none */
+    RBL_VEC(rbl_fingerprint) fingerprints;
+    RBL_VEC(rbl_callee_weight) callee_weights;
     bool filtered;
+    bool partial; /* filters took out some states, so the rest do not say how a thread spent its time */
     /* What filters took out, kept only to say who held the GVL while the rest waited. Threads here are numbered on
      * from the last of `threads`. Holds are in the order that they had among the samples. */
     RBL_VEC(rbl_thread) hidden_threads;
@@ -87,10 +114,19 @@ rbl_string_id rbl_labels_find(const rbl_tables *tables, rbl_labels_id labels, co
 /* The fact `key` of the first process that has it, or an empty text. */
 rbl_text rbl_profile_fact(const rbl_profile *profile, const char *key);
 
+bool rbl_profile_has_fact(const rbl_profile *profile, const char *key, const char *value);
+
+/* False if some samples were imported without their times. */
+static inline bool rbl_profile_has_timeline(const rbl_profile *profile) {
+    return !rbl_profile_has_fact(profile, "timeline", "none");
+}
+
 /* The time, between `from` and `to`, during which any process was watched. -1 when memory runs out. */
 int64_t rbl_profile_covered(const rbl_profile *profile, int64_t from, int64_t to);
 
-/* The samples of one thread. */
+#define RBL_EVERY_THREAD UINT32_MAX
+
+/* The samples of one thread, or of RBL_EVERY_THREAD. */
 typedef struct {
     const rbl_sample *items;
     size_t len;

@@ -48,7 +48,10 @@ static void clip_events(rbl_profile *profile, window kept) {
 static bool count_again(rbl_profile *profile, window kept) {
     profile->expected = profile->recorded = 0;
     profile->lost.len = 0;
-    for (size_t i = 0; i < profile->processes.len; i++) profile->processes.items[i].cost = 0;
+    for (size_t i = 0; i < profile->processes.len; i++) {
+        profile->processes.items[i].cost = 0;
+        profile->processes.items[i].throttling = (rbl_throttling){0};
+    }
     size_t count = 0;
     for (size_t i = 0; i < profile->tallies.len; i++) {
         rbl_tally tally = profile->tallies.items[i];
@@ -60,6 +63,9 @@ static bool count_again(rbl_profile *profile, window kept) {
         tally.expected = part_of(tally.expected, part, whole);
         tally.recorded = part_of(tally.recorded, part, whole);
         tally.loss.ticks = part_of(tally.loss.ticks, part, whole);
+        tally.throttling.periods = part_of(tally.throttling.periods, part, whole);
+        tally.throttling.stopped = part_of(tally.throttling.stopped, part, whole);
+        tally.throttling.time = part_of(tally.throttling.time, part, whole);
         profile->tallies.items[count++] = tally;
         if (!rbl_profile_count(profile, &tally)) return false;
     }

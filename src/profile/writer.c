@@ -19,6 +19,7 @@ struct rbl_writer {
     numbering numberings[NUMBERINGS];
     rbl_buf sections[RBL_SECTIONS];
     rbl_ids chain;
+    rbl_buf files;
     bool failed;
 
     /* Entries are written as differences from these, which start from zero in each chunk. */
@@ -74,7 +75,12 @@ static uint32_t define_function(rbl_writer *writer, rbl_function_id id) {
     uint32_t name = define_string(writer, function->name);
     rbl_buf_signed(out, (int64_t)name - writer->last.function_name);
     writer->last.function_name = name;
+    bool new_file = function->file && !known(writer, STRINGS, function->file);
     rbl_buf_varint(out, define_string(writer, function->file));
+    if (new_file) {
+        rbl_buf_varint(&writer->files, known(writer, STRINGS, function->file));
+        rbl_buf_put_text(&writer->files, rbl_string_at(writer->tables, function->file));
+    }
     rbl_buf_signed(out, function->line);
     rbl_buf_varint(out, function->kind);
     return assign(writer, FUNCTIONS, id);
@@ -168,6 +174,7 @@ static void forget(rbl_writer *writer) {
         writer->numberings[i].last = 0;
     }
     for (size_t i = 0; i < RBL_SECTIONS; i++) rbl_buf_free(&writer->sections[i]);
+    rbl_buf_free(&writer->files);
     memset(&writer->last, 0, sizeof writer->last);
 }
 
@@ -259,6 +266,45 @@ void rbl_writer_states(rbl_writer *writer, uint32_t thread, const int64_t states
     rbl_buf_signed(out, (int64_t)thread - writer->last.states_thread);
     for (size_t i = 0; i < RBL_STATES; i++) rbl_buf_varint(out, (uint64_t)states[i]);
     writer->last.states_thread = thread;
+}
+
+void rbl_writer_wait(rbl_writer *writer, uint32_t waiter, uint32_t holder, int64_t time) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_WAITS];
+    rbl_buf_varint(out, waiter);
+    rbl_buf_varint(out, holder);
+    rbl_buf_varint(out, (uint64_t)time);
+}
+
+void rbl_writer_take_files(rbl_writer *writer, rbl_buf *files) {
+    if (!writer->files.failed) rbl_buf_put(files, writer->files.items, writer->files.len);
+    rbl_buf_free(&writer->files);
+}
+
+/* Frees `section`. If memory runs out the body stays as it was, since it is whole without these. */
+static void put_section(rbl_buf *body, rbl_section kind, rbl_buf *section) {
+    if (section->len && !section->failed && RBL_VEC_RESERVE(body, body->len + section->len + 3 * RBL_VARINT_MAX)) {
+        rbl_buf_varint(body, kind);
+        rbl_buf_put_text(body, rbl_buf_text(section));
+    }
+    rbl_buf_free(section);
+}
+
+void rbl_put_throttling(rbl_buf *body, rbl_throttling throttling) {
+    rbl_buf section = {0};
+    rbl_buf_varint(&section, (uint64_t)throttling.periods);
+    rbl_buf_varint(&section, (uint64_t)throttling.stopped);
+    rbl_buf_varint(&section, (uint64_t)throttling.time);
+    put_section(body, RBL_SECTION_THROTTLING, &section);
+}
+
+void rbl_put_fingerprints(rbl_buf *body, const rbl_fingerprint *fingerprints, size_t count) {
+    rbl_buf section = {0};
+    for (size_t i = 0; i < count; i++) {
+        rbl_buf_varint(&section, fingerprints[i].file);
+        rbl_buf_varint(&section, (uint64_t)fingerprints[i].size);
+        rbl_buf_varint(&section, (uint64_t)fingerprints[i].digest);
+    }
+    put_section(body, RBL_SECTION_FINGERPRINTS, &section);
 }
 
 size_t rbl_writer_size(const rbl_writer *writer) {

@@ -45,6 +45,17 @@ void rbl_writer_event(rbl_writer *writer, const rbl_event *event);
 /* Adds to a thread's time in each state. */
 void rbl_writer_states(rbl_writer *writer, uint32_t thread, const int64_t states[RBL_STATES]);
 
+/* `holder` is 0 for those that were not told apart. */
+void rbl_writer_wait(rbl_writer *writer, uint32_t waiter, uint32_t holder, int64_t time);
+
+/* Appends to `files` those that functions have named since the last call: each a varint, its id in the stream, and
+ * a text. */
+void rbl_writer_take_files(rbl_writer *writer, rbl_buf *files);
+
+/* These add the last sections, in this order, to a body that was taken. They need no tables. */
+void rbl_put_throttling(rbl_buf *body, rbl_throttling throttling);
+void rbl_put_fingerprints(rbl_buf *body, const rbl_fingerprint *fingerprints, size_t count);
+
 /* The bytes that wait to be taken. */
 size_t rbl_writer_size(const rbl_writer *writer);
 

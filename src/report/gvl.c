@@ -1,7 +1,8 @@
 #include "report/gvl.h"
 
 #include "base/map.h"
-#include "base/text.h"
+#include "report/holds.h"
+#include "report/places.h"
 
 /* A holder in one function. */
 typedef struct {
@@ -10,19 +11,12 @@ typedef struct {
     int64_t held; /* in all */
 } culprit;
 
-typedef struct {
-    int64_t start, end;
-    uint32_t culprit;
-} hold;
-
-typedef RBL_VEC(hold) hold_list;
-
 /* Culprits are searched in blocks of this many. */
 enum { BLOCK = 64 };
 
 /* One GVL: that of a Ractor in a process. */
 typedef struct {
-    hold_list holds;           /* once ordered, they do not overlap */
+    rbl_holds holds;           /* once ordered, they do not overlap */
     RBL_VEC(culprit) culprits; /* those of one thread are adjacent */
     RBL_VEC(int64_t) peaks;    /* the most that any culprit held, in each block */
     rbl_ids holders;
@@ -51,17 +45,19 @@ typedef struct {
     rbl_gvl_rows *rows;
     size_t waiter_rows;
     RBL_VEC(lock) locks;
-    rbl_ids lock_of;        /* for each thread, hidden ones too */
-    RBL_VEC(int64_t) held;  /* likewise */
-    rbl_ids blamed;         /* for each stack, its function */
-    rbl_ids latest_culprit; /* for each function, an index in some lock */
+    rbl_ids lock_of;               /* for each thread, hidden ones too */
+    RBL_VEC(int64_t) held;         /* likewise */
+    rbl_ids blamed;                /* for each stack, its function */
+    rbl_ids latest_culprit;        /* for each function, an index in some lock */
+    rbl_ids first_wait, next_wait; /* each thread's counters as a list, by index + 1 */
 
     /* The waiter at hand. */
     uint32_t waiter;
     const lock *gvl;
     RBL_VEC(range) ranges;
     bool charged_all; /* then `by_culprit` has differences from what each held */
-    ledger by_culprit, by_holder;
+    bool all_counted; /* a holder without a counter held nothing */
+    ledger by_culprit, by_holder, counted;
     RBL_VEC(share) best; /* a heap, with the least on top */
 } blame;
 
@@ -114,19 +110,11 @@ static bool find_locks(blame *state) {
     return done;
 }
 
-/* Core methods move between C and Ruby from one version to the next, so those in Ruby are passed over too. */
-static bool is_ruby_method(const rbl_tables *tables, rbl_function_id id) {
-    const rbl_function *function = rbl_function_at(tables, id);
-    if (function->kind != RBL_KIND_RUBY) return false;
-    if (!function->file) return !rbl_text_starts(rbl_string_at(tables, function->name), "(");
-    return !rbl_text_starts(rbl_string_at(tables, function->file), "<internal:");
-}
-
 static bool find_methods(blame *state) {
     const rbl_tables *tables = &state->profile->tables;
     bool *ruby = calloc((size_t)tables->functions.last + 1, sizeof *ruby);
     bool done = ruby && RBL_VEC_EXTEND(&state->blamed, (size_t)tables->stacks.last + 1);
-    for (rbl_function_id id = 1; done && id <= tables->functions.last; id++) ruby[id] = is_ruby_method(tables, id);
+    for (rbl_function_id id = 1; done && id <= tables->functions.last; id++) ruby[id] = rbl_is_ruby_method(tables, id);
     for (rbl_stack_id id = 1; done && id <= tables->stacks.last; id++) {
         rbl_function_id leaf = rbl_stack_function(tables, id);
         rbl_function_id above = state->blamed.items[rbl_stack_at(tables, id)->parent];
@@ -148,13 +136,13 @@ static bool add_hold(blame *state, const rbl_sample *sample) {
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with room has items
         if (!RBL_VEC_PUSH(&gvl->culprits, who)) return false;
     }
-    hold *last = gvl->holds.len ? &gvl->holds.items[gvl->holds.len - 1] : NULL;
+    rbl_hold *last = gvl->holds.len ? &gvl->holds.items[gvl->holds.len - 1] : NULL;
     if (last && last->culprit == *index && last->end == sample->start) {
         last->end += sample->length;
         return true;
     }
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with room has items
-    return RBL_VEC_PUSH(&gvl->holds, ((hold){sample->start, sample->start + sample->length, *index}));
+    return RBL_VEC_PUSH(&gvl->holds, ((rbl_hold){sample->start, sample->start + sample->length, *index}));
 }
 
 static bool add_holds(blame *state) {
@@ -176,49 +164,13 @@ static bool add_holds(blame *state) {
     return true;
 }
 
-static size_t run_end(const hold_list *holds, size_t at) {
-    if (at == holds->len) return at;
-    for (at++; at < holds->len && holds->items[at - 1].start <= holds->items[at].start;) at++;
-    return at;
-}
-
-/* Merges the ordered runs in pairs, and returns how many are left. */
-static size_t merge_runs(const hold_list *from, hold *to) {
-    size_t runs = 0;
-    for (size_t left = 0, end = 0; left < from->len; left = end, runs++) {
-        size_t middle = run_end(from, left);
-        size_t right = middle;
-        end = run_end(from, middle);
-        while (left < middle || right < end) {
-            bool take_left = right == end || (left < middle && from->items[left].start <= from->items[right].start);
-            *to++ = from->items[take_left ? left++ : right++];
-        }
-    }
-    return runs;
-}
-
-/* Each thread's holds are in order already, so merging them is several times faster than qsort. */
-static bool sort_holds(hold_list *holds) {
-    hold_list spare = {.len = holds->len};
-    if (run_end(holds, 0) == holds->len) return true;
-    if (!RBL_VEC_RESERVE(&spare, holds->len)) return false;
-    for (size_t runs = SIZE_MAX; runs > 1;) {
-        runs = merge_runs(holds, spare.items);
-        hold_list merged = spare;
-        spare = *holds;
-        *holds = merged;
-    }
-    RBL_VEC_FREE(&spare);
-    return true;
-}
-
 /* Where sampling makes two holds overlap the earlier one wins, so that no wait is charged twice. */
 static bool order_holds(lock *gvl) {
-    if (!sort_holds(&gvl->holds)) return false;
+    if (!rbl_holds_sort(&gvl->holds)) return false;
     size_t count = 0;
     int64_t end = 0;
     for (size_t i = 0; i < gvl->holds.len; i++) {
-        hold next = gvl->holds.items[i];
+        rbl_hold next = gvl->holds.items[i];
         if (next.end <= end) continue;
         next.start = rbl_max(next.start, end);
         end = next.end;
@@ -249,28 +201,18 @@ static bool gather_holds(blame *state) {
     return done;
 }
 
-/* The first hold, from `low` on, that ends after `time`. It gallops, since the next wait is seldom far off. */
-static size_t first_ending_after(const hold_list *holds, size_t low, int64_t time) {
-    size_t step = 1;
-    for (; low + step <= holds->len && holds->items[low + step - 1].end <= time; step *= 2) low += step;
-    while (step /= 2) {
-        if (low + step <= holds->len && holds->items[low + step - 1].end <= time) low += step;
-    }
-    return low;
-}
-
-static void charge(blame *state, const hold *held, int64_t time) {
+static void charge(blame *state, const rbl_hold *held, int64_t time) {
     ledger_add(&state->by_culprit, held->culprit, time);
     ledger_add(&state->by_holder, state->gvl->culprits.items[held->culprit].thread, time);
 }
 
-static void charge_overlap(blame *state, const hold *held, int64_t start, int64_t end) {
+static void charge_overlap(blame *state, const rbl_hold *held, int64_t start, int64_t end) {
     int64_t time = rbl_min(held->end, end) - rbl_max(held->start, start);
     if (time > 0) charge(state, held, time);
 }
 
 /* Charges the holds that the waits cover in part, and lists those that they cover whole. */
-static bool cover_waits(blame *state, const hold_list *holds, rbl_samples samples) {
+static bool cover_waits(blame *state, const rbl_holds *holds, rbl_samples samples) {
     state->ranges.len = 0;
     size_t at = 0;
     int64_t end = 0;
@@ -279,8 +221,8 @@ static bool cover_waits(blame *state, const hold_list *holds, rbl_samples sample
         if (sample->state != RBL_STATE_WAITING || sample->start + sample->length <= end) continue;
         int64_t start = rbl_max(sample->start, end);
         end = sample->start + sample->length;
-        size_t first = first_ending_after(holds, at, start);
-        at = first_ending_after(holds, first, end);
+        size_t first = rbl_holds_first_ending_after(holds, at, start);
+        at = rbl_holds_first_ending_after(holds, first, end);
         if (first < at && holds->items[first].start < start) charge_overlap(state, &holds->items[first++], start, end);
         if (at < holds->len) charge_overlap(state, &holds->items[at], start, end);
         if (first < at && !RBL_VEC_PUSH(&state->ranges, ((range){first, at}))) return false;
@@ -292,7 +234,7 @@ static bool cover_waits(blame *state, const hold_list *holds, rbl_samples sample
  * the rest. */
 static void charge_ranges(blame *state) {
     const lock *gvl = state->gvl;
-    const hold *holds = gvl->holds.items;
+    const rbl_hold *holds = gvl->holds.items;
     size_t covered = 0;
     for (size_t i = 0; i < state->ranges.len; i++)
         covered += state->ranges.items[i].last - state->ranges.items[i].first;
@@ -350,11 +292,31 @@ static void rank_culprits(blame *state) {
     }
 }
 
-static bool add_row(blame *state, uint32_t holder, rbl_function_id function, int64_t time) {
-    if (time == 0 || holder == state->waiter) return true;
+/* Takes `sampled` out of what is left of the holder's time, and a like part of its counted time. */
+static bool add_row(blame *state, uint32_t holder, rbl_function_id function, int64_t sampled) {
+    int64_t *left = &state->by_holder.times.items[holder];
+    int64_t *counted = &state->counted.times.items[holder];
+    int64_t time = state->counted.seen.items[holder] ? (function ? rbl_scale(*counted, sampled, *left) : *counted)
+                   : state->all_counted              ? 0
+                                                     : sampled;
+    *left -= sampled;
+    *counted -= state->counted.seen.items[holder] ? time : 0;
+    if (time <= 0 || holder == state->waiter) return true;
     rbl_gvl_row row = {thread_at(state->profile, state->waiter), thread_at(state->profile, holder), function, time};
-    state->by_holder.times.items[holder] -= time;
     return RBL_VEC_PUSH(state->rows, row);
+}
+
+static void take_counters(blame *state) {
+    state->all_counted = state->first_wait.items[state->waiter] != 0;
+    for (uint32_t at = state->first_wait.items[state->waiter]; at; at = state->next_wait.items[at - 1]) {
+        const rbl_wait *wait = &state->profile->waits.items[at - 1];
+        state->all_counted &= wait->holder != RBL_OTHER_HOLDERS;
+        if (wait->holder == RBL_OTHER_HOLDERS) continue;
+        ledger_add(&state->counted, wait->holder, wait->time);
+        ledger_add(&state->by_holder, wait->holder, 0);
+    }
+    /* Some of any holder's time may be among that of the others, so then the samples know best. */
+    if (!state->all_counted && state->profile->mode == RBL_MODE_WALL) ledger_clear(&state->counted);
 }
 
 static bool blame_waits(blame *state, uint32_t waiter) {
@@ -363,6 +325,7 @@ static bool blame_waits(blame *state, uint32_t waiter) {
     if (!cover_waits(state, &state->gvl->holds, rbl_profile_samples_of(state->profile, waiter))) return false;
     charge_ranges(state);
     rank_culprits(state);
+    take_counters(state);
     for (size_t i = 0; i < state->best.len; i++) {
         const culprit *who = &state->gvl->culprits.items[state->best.items[i].culprit];
         if (!add_row(state, who->thread, who->function, state->best.items[i].time)) return false;
@@ -373,16 +336,30 @@ static bool blame_waits(blame *state, uint32_t waiter) {
     }
     ledger_clear(&state->by_culprit);
     ledger_clear(&state->by_holder);
+    ledger_clear(&state->counted);
+    return true;
+}
+
+static bool link_counters(blame *state) {
+    const rbl_profile *profile = state->profile;
+    size_t threads = profile->threads.len + profile->hidden_threads.len;
+    if (!ledger_extend(&state->counted, threads) || !RBL_VEC_EXTEND(&state->first_wait, threads)) return false;
+    for (uint32_t i = 0; i < profile->waits.len; i++) {
+        uint32_t *first = &state->first_wait.items[profile->waits.items[i].waiter];
+        if (!RBL_VEC_PUSH(&state->next_wait, *first)) return false;
+        *first = i + 1;
+    }
     return true;
 }
 
 static bool find_waiters(blame *state, uint32_t only, rbl_ids *waiters) {
+    if (!rbl_profile_has_timeline(state->profile)) return true;
     for (uint32_t index = 0; index < state->profile->threads.len; index++) {
         if (only != RBL_EVERY_THREAD && index != only) continue;
         rbl_samples samples = rbl_profile_samples_of(state->profile, index);
         size_t at = 0;
         while (at < samples.len && samples.items[at].state != RBL_STATE_WAITING) at++;
-        if (at == samples.len) continue;
+        if (at == samples.len && !state->first_wait.items[index]) continue;
         state->locks.items[state->lock_of.items[index]].wanted = true;
         if (!RBL_VEC_PUSH(waiters, index)) return false;
     }
@@ -417,12 +394,15 @@ static void free_blame(blame *state) {
     RBL_VEC_FREE(&state->best);
     ledger_free(&state->by_culprit);
     ledger_free(&state->by_holder);
+    ledger_free(&state->counted);
+    RBL_VEC_FREE(&state->first_wait);
+    RBL_VEC_FREE(&state->next_wait);
 }
 
 bool rbl_gvl_blame(const rbl_profile *profile, uint32_t waiter, rbl_gvl_rows *rows) {
     blame state = {.profile = profile, .rows = rows};
     rbl_ids waiters = {0};
-    bool done = find_locks(&state) && find_waiters(&state, waiter, &waiters);
+    bool done = find_locks(&state) && link_counters(&state) && find_waiters(&state, waiter, &waiters);
     if (done && waiters.len > 0) {
         state.waiter_rows = (size_t)rbl_max(RBL_GVL_WAITER_ROWS, RBL_GVL_ROWS / (int64_t)waiters.len);
         done = RBL_VEC_RESERVE(&state.best, state.waiter_rows) && gather_holds(&state);

@@ -1,5 +1,6 @@
-/* Who held the GVL while each thread waited for it, from the timeline: a thread's `waiting` samples against the
- * `running` and `gc` samples of the other threads of its process and Ractor. */
+/* Who held the GVL while each thread waited for it: a thread's `waiting` samples against the `running` and `gc` samples
+ * of the other threads of its process and Ractor. Where the engine counted each pair's time, samples only share that
+ * out among the holder's methods. */
 #ifndef RBL_REPORT_GVL_H
 #define RBL_REPORT_GVL_H
 
@@ -10,7 +11,6 @@
 enum { RBL_GVL_ROWS = 20000, RBL_GVL_WAITER_ROWS = 32 };
 
 #define RBL_NAME_OTHER "(other methods)"
-#define RBL_EVERY_THREAD UINT32_MAX
 
 typedef struct {
     const rbl_thread *waiter, *holder; /* the profile's; a filter may have hidden the holder */

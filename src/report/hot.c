@@ -4,7 +4,7 @@
 
 /* A stack, with all that a climb to the root needs in one place. */
 typedef struct {
-    int64_t self, total, calls;
+    int64_t self, total, calls, self_bytes, bytes;
     rbl_stack_id parent;
     rbl_frame_id frame;
     uint32_t unsummed; /* children that are reached, and not yet added to `total` */
@@ -143,8 +143,28 @@ void rbl_hot_free(rbl_hot *hot) {
     free(hot);
 }
 
+static rbl_hot_function *sums_of(rbl_hot *hot, rbl_frame_id frame) {
+    rbl_function_id function = rbl_frame_at(&hot->profile->tables, frame)->function;
+    if (!hot->rank_of[function]) {
+        hot->ranked[hot->ranked_count++] = (rbl_hot_function){.function = function};
+        hot->rank_of[function] = (uint32_t)hot->ranked_count;
+    }
+    return &hot->ranked[hot->rank_of[function] - 1];
+}
+
+static void add_callee_weights(rbl_hot *hot, uint32_t thread) {
+    const rbl_profile *profile = hot->profile;
+    for (size_t i = 0; i < profile->callee_weights.len; i++) {
+        const rbl_callee_weight *it = &profile->callee_weights.items[i];
+        if (thread == RBL_EVERY_THREAD ? it->thread >= profile->threads.len : it->thread != thread) continue;
+        if (!it->of_line) sums_of(hot, it->frame)->total += it->weight;
+        if (it->of_line && hot->lines) hot->lines[hot->line_of_frame[it->frame]].total += it->weight;
+    }
+}
+
 void rbl_hot_add(rbl_hot *hot, uint32_t thread, unsigned states) {
     rbl_samples samples = rbl_profile_samples_of(hot->profile, thread);
+    add_callee_weights(hot, thread);
     for (size_t i = 0; i < samples.len; i++) {
         const rbl_sample *sample = &samples.items[i];
         int64_t weight = rbl_sample_weight(sample, hot->profile->mode);
@@ -152,6 +172,7 @@ void rbl_hot_add(rbl_hot *hot, uint32_t thread, unsigned states) {
         if ((weight == 0 && calls == 0) || !(states >> sample->state & 1)) continue;
         hot->nodes[sample->stack].self += weight;
         hot->nodes[sample->stack].calls += calls;
+        hot->nodes[sample->stack].self_bytes += sample->values[RBL_VALUE_BYTES];
         for (rbl_stack_id id = sample->stack; id && !hot->nodes[id].reached; id = hot->nodes[id].parent) {
             hot->nodes[id].reached = true;
             hot->nodes[hot->nodes[id].parent].unsummed++;
@@ -162,21 +183,20 @@ void rbl_hot_add(rbl_hot *hot, uint32_t thread, unsigned states) {
 
 /* Charges a stack whose children are all summed, and clears it for the next list. */
 static void settle(rbl_hot *hot, node *at) {
-    rbl_function_id function = rbl_frame_at(&hot->profile->tables, at->frame)->function;
-    if (!hot->rank_of[function]) {
-        hot->ranked[hot->ranked_count++] = (rbl_hot_function){.function = function};
-        hot->rank_of[function] = (uint32_t)hot->ranked_count;
-    }
     int64_t total = at->total + at->self;
-    rbl_hot_function *sums = &hot->ranked[hot->rank_of[function] - 1];
+    int64_t bytes = at->bytes + at->self_bytes;
+    rbl_hot_function *sums = sums_of(hot, at->frame);
     sums->self += at->self;
+    sums->self_bytes += at->self_bytes;
+    if (at->first_call) sums->bytes += bytes;
+    hot->nodes[at->parent].bytes += bytes;
     if (at->first_call) sums->total += total;
     if (at->first_call) sums->calls += at->calls;
     if (at->first_line) hot->lines[hot->line_of_frame[at->frame]].total += total;
     hot->nodes[at->parent].total += total;
     hot->nodes[at->parent].calls += at->calls;
     hot->nodes[at->parent].unsummed--;
-    at->self = at->total = at->calls = 0;
+    at->self = at->total = at->calls = at->self_bytes = at->bytes = 0;
     at->reached = false;
 }
 
@@ -196,7 +216,7 @@ rbl_hot_list rbl_hot_take(rbl_hot *hot) {
     for (size_t i = 0; i < list.len; i++) hot->rank_of[list.items[i].function] = 0;
     qsort(hot->ranked, list.len, sizeof *hot->ranked, compare_functions);
     hot->reached_count = hot->ranked_count = 0;
-    hot->nodes[0].total = hot->nodes[0].calls = 0;
+    hot->nodes[0].total = hot->nodes[0].calls = hot->nodes[0].bytes = 0;
     return list;
 }
 

@@ -7,8 +7,9 @@
 
 typedef struct {
     rbl_function_id function;
-    int64_t self, total; /* `total` counts a recursive function once for a sample */
-    int64_t calls;       /* system calls, counted as `total` is */
+    int64_t self, total;       /* `total` counts a recursive function once for a sample */
+    int64_t calls;             /* system calls, counted as `total` is */
+    int64_t self_bytes, bytes; /* of the objects */
 } rbl_hot_function;
 
 typedef struct {
@@ -39,7 +40,7 @@ enum {
 rbl_hot *rbl_hot_new(const rbl_profile *profile, bool with_lines);
 void rbl_hot_free(rbl_hot *hot);
 
-/* Adds the thread's samples whose state has its bit in `states`. */
+/* Adds the samples of a thread, or of RBL_EVERY_THREAD, whose state has its bit in `states`. */
 void rbl_hot_add(rbl_hot *hot, uint32_t thread, unsigned states);
 
 /* Ranks what was added since the last call. The list is valid until the next. */

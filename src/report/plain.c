@@ -1,12 +1,13 @@
 /* The text report: the summary, then tables of threads, spans and hot methods. */
 #include "report/calls.h"
+#include "report/groups.h"
 #include "report/hot.h"
 #include "report/report.h"
 #include "report/summary.h"
 #include "report/totals.h"
 
 /* Rows, unless the options ask for more. */
-enum { FOCUS_METHODS = 20, OTHER_METHODS = 10, MAX_THREADS = 20, MAX_SPANS = 20 };
+enum { FOCUS_METHODS = 20, OTHER_METHODS = 10, MAX_THREADS = 20, MAX_SPANS = 20, MAX_GROUPS = 10 };
 /* More busy threads than this, besides the focus thread, share one list of methods. */
 enum { MAX_LISTS = 3 };
 
@@ -45,20 +46,6 @@ static bool line_up(const rbl_profile *profile, lineup *threads) {
     return true;
 }
 
-static void begin_heading(const rbl_page *page) {
-    rbl_out_char(page->out, '\n');
-    rbl_page_style(page, RBL_STYLE_HEADING);
-}
-
-static void end_heading(const rbl_page *page, const char *columns) {
-    rbl_page_style(page, RBL_STYLE_PLAIN);
-    rbl_out_char(page->out, '\n');
-    rbl_page_style(page, RBL_STYLE_FAINT);
-    rbl_out_puts(page->out, columns);
-    rbl_page_style(page, RBL_STYLE_PLAIN);
-    rbl_out_char(page->out, '\n');
-}
-
 /* Names come last in every table, so that no name's width can break the columns. */
 static void put_thread(const rbl_page *page, const rbl_thread *thread, uint32_t fibers) {
     for (size_t i = 0; i < RBL_STATES; i++) {
@@ -78,13 +65,14 @@ static void put_fold(const rbl_page *page, size_t count, const char *before, con
 }
 
 static bool put_threads(const rbl_page *page, const lineup *threads, bool all) {
-    if (threads->len == 0) return true;
+    if (threads->len == 0 || (threads->len == 1 && rbl_profile_has_fact(page->profile, "states", "unknown")))
+        return true;
     rbl_ids fibers = {0};
     bool done = rbl_count_fibers(page->profile, &fibers);
     size_t shown = all ? threads->len : (size_t)rbl_min((int64_t)threads->busy, MAX_THREADS);
-    begin_heading(page);
+    rbl_page_begin_heading(page);
     rbl_out_puts(page->out, "Threads");
-    end_heading(page, "  running   native  waiting     idle       gc      tid  name");
+    rbl_page_end_heading(page, "  running   native  waiting     idle       gc      tid  name");
     for (size_t i = 0; done && i < shown; i++) {
         put_thread(page, threads->items[i], fibers.items[threads->items[i] - page->profile->threads.items]);
     }
@@ -103,9 +91,9 @@ static bool put_spans(const rbl_page *page) {
     rbl_span_totals spans = {0};
     bool done = rbl_total_spans(page->profile, &spans);
     if (spans.len > 0) {
-        begin_heading(page);
+        rbl_page_begin_heading(page);
         rbl_out_puts(page->out, "Spans");
-        end_heading(page, "    count    total     mean  name");
+        rbl_page_end_heading(page, "    count    total     mean  name");
     }
     for (size_t i = 0; i < spans.len && i < MAX_SPANS; i++) {
         const rbl_span_total *span = &spans.items[i];
@@ -142,15 +130,54 @@ static bool put_calls(const rbl_page *page, size_t limit) {
     rbl_call_rows rows = {0};
     bool done = rbl_total_calls(page->profile, &rows);
     if (done && rows.len > 0) {
-        begin_heading(page);
+        rbl_page_begin_heading(page);
         rbl_out_puts(page->out, "System calls");
-        end_heading(page, "    count    total     mean  call");
+        rbl_page_end_heading(page, "    count    total     mean  call");
     }
     for (size_t i = 0; done && i < rows.len && i < limit; i++) put_call(page, &rows.items[i]);
     if (done && rows.len > limit) {
         rbl_out_printf(page->out, "  %s more (raise --limit)\n", rbl_word_count((int64_t)(rows.len - limit)).text);
     }
     RBL_VEC_FREE(&rows);
+    return done;
+}
+
+static void put_costs(const rbl_page *page, int64_t self, int64_t total, int64_t whole) {
+    rbl_mode mode = page->profile->mode;
+    rbl_out_printf(page->out, "  %6s %7s   %6s %7s  ", rbl_word_percent(self, whole).text,
+                   rbl_word_weight(mode, self).text, rbl_word_percent(total, whole).text,
+                   rbl_word_weight(mode, total).text);
+}
+
+static bool put_groups(const rbl_page *page, const lineup *threads) {
+    const rbl_profile *profile = page->profile;
+    if (threads->len == 0) return true;
+    rbl_places places = {0};
+    rbl_groups groups = {0};
+    rbl_samples samples = rbl_profile_samples_of(profile, (uint32_t)(threads->items[0] - profile->threads.items));
+    bool done = rbl_places_find(&places, &profile->tables) &&
+                rbl_group_samples(profile, &places, samples, RBL_ALL_STATES, &groups);
+    if (groups.len > 1) {
+        rbl_page_begin_heading(page);
+        rbl_out_puts(page->out, "Whose code ran in ");
+        rbl_page_thread(page, threads->items[0]);
+        rbl_page_end_heading(page, "            self     with callees  code");
+    }
+    for (size_t i = 0; groups.len > 1 && i < groups.len && i < MAX_GROUPS; i++) {
+        const rbl_group *group = &groups.items[i];
+        put_costs(page, group->self, group->total, groups.weight);
+        rbl_page_party(page, group->party);
+        if (group->entry) {
+            const rbl_frame *frame = rbl_frame_at(&profile->tables, group->entry);
+            rbl_out_printf(page->out, ", %s from ", rbl_word_percent(group->entry_weight, group->total).text);
+            rbl_page_mention(page, frame->function, frame->line);
+        }
+        rbl_out_char(page->out, '\n');
+    }
+    if (groups.len > MAX_GROUPS)
+        rbl_out_printf(page->out, "  %zu more (--json lists them all)\n", groups.len - MAX_GROUPS);
+    RBL_VEC_FREE(&groups);
+    rbl_places_free(&places);
     return done;
 }
 
@@ -162,12 +189,10 @@ static void put_methods(const rbl_page *page, rbl_hot_list list, size_t limit) {
                        : mode == RBL_MODE_SYSCALL    ? "in system calls"
                                                      : "of wall time";
     rbl_out_printf(page->out, ": %s %s", rbl_word_weight(mode, list.weight).text, unit);
-    end_heading(page, "            self            total  method");
+    rbl_page_end_heading(page, "            self            total  method");
     for (size_t i = 0; i < list.len && i < limit; i++) {
         const rbl_hot_function *sums = &list.items[i];
-        rbl_out_printf(page->out, "  %6s %7s   %6s %7s  ", rbl_word_percent(sums->self, list.weight).text,
-                       rbl_word_weight(mode, sums->self).text, rbl_word_percent(sums->total, list.weight).text,
-                       rbl_word_weight(mode, sums->total).text);
+        put_costs(page, sums->self, sums->total, list.weight);
         rbl_page_function(page, sums->function);
         rbl_out_char(page->out, '\n');
     }
@@ -184,7 +209,7 @@ static void put_thread_methods(const rbl_page *page, rbl_hot *hot, const rbl_thr
     add_thread(page, hot, thread, RBL_ALL_STATES);
     rbl_hot_list list = rbl_hot_take(hot);
     if (list.len == 0) return;
-    begin_heading(page);
+    rbl_page_begin_heading(page);
     rbl_out_puts(page->out, "Hot methods in ");
     rbl_page_thread(page, thread);
     put_methods(page, list, limit);
@@ -197,7 +222,7 @@ static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const lineup *t
         add_thread(page, hot, threads->items[i], worked ? RBL_CPU_STATES : RBL_ALL_STATES);
     rbl_hot_list list = rbl_hot_take(hot);
     if (list.len == 0) return;
-    begin_heading(page);
+    rbl_page_begin_heading(page);
     rbl_out_printf(page->out, "Hot methods in the %s other busy threads%s",
                    rbl_word_count((int64_t)threads->busy - 1).text, worked ? ", while on a CPU" : "");
     put_methods(page, list, limit);
@@ -231,7 +256,8 @@ bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *optio
     lineup threads = {0};
     bool done = line_up(profile, &threads) && rbl_summary(&page) &&
                 put_threads(&page, &threads, options->all_threads) && put_spans(&page) &&
-                put_calls(&page, options->limit ? options->limit : FOCUS_METHODS) && put_hot(&page, &threads, options);
+                put_calls(&page, options->limit ? options->limit : FOCUS_METHODS) && put_groups(&page, &threads) &&
+                put_hot(&page, &threads, options);
     free(threads.items);
     return done;
 }

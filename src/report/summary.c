@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "profile/moment.h"
+#include "report/findings.h"
 #include "report/gvl.h"
 #include "report/totals.h"
 
@@ -27,14 +28,17 @@ static bool put_title(const rbl_page *page) {
     rbl_page_style(page, RBL_STYLE_PLAIN);
 
     char began[RBL_UTC_SIZE];
-    if (pids.len == 1) {
+    if (rbl_profile_has_fact(profile, "engine", "import")) {
+        put_fact(page, "\nImported from ", "format", "");
+    } else if (pids.len == 1) {
         rbl_out_printf(page->out, "\nProcess %u", (unsigned)profile->processes.items[0].pid);
     } else {
         rbl_out_printf(page->out, "\n%s processes", rbl_word_count((int64_t)pids.len).text);
     }
     put_fact(page, " on ", "host", "");
     put_fact(page, ", Ruby ", "ruby", "");
-    rbl_out_printf(page->out, ", from %s.\n", rbl_utc_format(profile->epoch, began));
+    if (profile->epoch) rbl_out_printf(page->out, ", from %s", rbl_utc_format(profile->epoch, began));
+    rbl_out_puts(page->out, ".\n");
     rbl_map_free(&pids);
     return done;
 }
@@ -43,7 +47,7 @@ void rbl_summary_recording(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
     rbl_out_printf(page->out, "Recorded %s in %s mode", rbl_word_time(profile->duration).text,
                    rbl_mode_name(profile->mode));
-    put_fact(page, " with the ", "engine", " engine");
+    if (!rbl_profile_has_fact(profile, "engine", "import")) put_fact(page, " with the ", "engine", " engine");
     if (profile->processes.len && profile->processes.items[0].interval && profile->mode != RBL_MODE_SYSCALL) {
         rbl_out_printf(page->out, ", every %s", rbl_word_time(profile->processes.items[0].interval).text);
     }
@@ -60,6 +64,23 @@ void rbl_summary_ticks(const rbl_page *page) {
         rbl_page_name(page, profile->lost.items[i].reason);
     }
     rbl_out_puts(page->out, profile->lost.len ? "." : ", none lost.");
+}
+
+static bool put_findings(const rbl_page *page) {
+    rbl_findings findings = {0};
+    bool done = rbl_find(page->profile, &findings);
+    for (const rbl_finding *it = findings.items; it < findings.items + findings.len; it++) {
+        rbl_out_char(page->out, '\n');
+        rbl_page_style(page, RBL_STYLE_HEADING);
+        rbl_out_printf(page->out, "%s: ", rbl_finding_title(it->kind));
+        rbl_page_style(page, RBL_STYLE_PLAIN);
+        rbl_page_text(page, rbl_finding_statement(&findings, it), SIZE_MAX);
+        rbl_out_puts(page->out, "\n  Next: ");
+        rbl_page_text(page, rbl_finding_step(&findings, it), SIZE_MAX);
+        rbl_out_char(page->out, '\n');
+    }
+    rbl_buf_free(&findings.words);
+    return done;
 }
 
 static void put_states(const rbl_page *page, const rbl_thread *thread) {
@@ -84,10 +105,11 @@ static void put_states(const rbl_page *page, const rbl_thread *thread) {
 static void put_holder(const rbl_page *page, const rbl_gvl_row *row, int64_t waited) {
     rbl_out_printf(page->out, "  %6s %7s  ", rbl_word_percent(row->time, waited).text, rbl_word_time(row->time).text);
     rbl_page_thread(page, row->holder);
-    rbl_out_puts(page->out, " in ");
     if (row->function) {
+        rbl_out_puts(page->out, " in ");
         rbl_page_function(page, row->function);
-    } else {
+    } else if (page->profile->mode == RBL_MODE_WALL) {
+        rbl_out_puts(page->out, " in ");
         rbl_out_puts(page->out, RBL_NAME_OTHER);
     }
     rbl_out_char(page->out, '\n');
@@ -110,8 +132,8 @@ static bool put_holders(const rbl_page *page, uint32_t focus) {
         rbl_out_printf(page->out, "  %6s %7s  other threads and methods, which --json lists\n",
                        rbl_word_percent(blamed, waited).text, rbl_word_time(blamed).text);
     }
-    if (rows.len == 0 && waited > 0 && page->profile->mode != RBL_MODE_WALL) {
-        rbl_out_puts(page->out, "Record in wall mode to see who held the GVL while it waited.\n");
+    if (waited > 0 && page->profile->mode != RBL_MODE_WALL) {
+        rbl_out_puts(page->out, "Record in wall mode to see who held the GVL while it waited, and in which method.\n");
     }
     RBL_VEC_FREE(&rows);
     return done;
@@ -152,14 +174,6 @@ static void put_caution(const rbl_page *page, rbl_text text) {
     rbl_out_char(page->out, '\n');
 }
 
-static bool any_process_has(const rbl_profile *profile, const char *key, const char *value) {
-    for (size_t i = 0; i < profile->processes.len; i++) {
-        rbl_string_id fact = rbl_labels_find(&profile->tables, profile->processes.items[i].facts, key);
-        if (rbl_text_is(rbl_string_at(&profile->tables, fact), value)) return true;
-    }
-    return false;
-}
-
 /* What the way of recording means for the numbers. */
 static void put_caveats(const rbl_page *page) {
     static const struct {
@@ -180,7 +194,7 @@ static void put_caveats(const rbl_page *page) {
         {"states", "sampled", {"Thread states were sampled at each tick, not counted at each change.", NULL}},
     };
     for (size_t i = 0; i < RBL_COUNT(caveats); i++) {
-        if (!any_process_has(page->profile, caveats[i].key, caveats[i].value)) continue;
+        if (!rbl_profile_has_fact(page->profile, caveats[i].key, caveats[i].value)) continue;
         for (size_t line = 0; line < RBL_COUNT(caveats[i].lines) && caveats[i].lines[line]; line++) {
             put_caution(page, rbl_text_of(caveats[i].lines[line]));
         }
@@ -201,25 +215,36 @@ static bool put_notes(const rbl_page *page) {
     return done;
 }
 
+bool rbl_summary_caveats(const rbl_page *page) {
+    const rbl_profile *profile = page->profile;
+    bool imported = rbl_profile_has_fact(profile, "engine", "import");
+    int64_t cost = rbl_total_cost(profile);
+    rbl_summary_ticks(page);
+    rbl_out_char(page->out, '\n');
+    if (!imported) {
+        rbl_out_printf(page->out, "The profiler's own cost was %s of CPU time, %s of the duration, %s.\n",
+                       rbl_word_time(cost).text, rbl_word_percent(cost, profile->duration).text,
+                       rbl_profile_has_fact(profile, "engine", "inproc") ? "not counting the kernel's signal delivery"
+                       : rbl_profile_has_fact(profile, "engine", "bpf")  ? "with its program in the kernel"
+                                                                         : "outside the program");
+    }
+    if (!put_native(page)) return false;
+    put_caveats(page);
+    return put_notes(page);
+}
+
 bool rbl_summary(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
     if (!put_title(page)) return false;
     rbl_summary_recording(page);
-    if (profile->threads.len > 0) {
+    if (!put_findings(page)) return false;
+    bool has_states = !rbl_profile_has_fact(profile, "states", "unknown");
+    if (profile->threads.len > 0 && has_states) {
         uint32_t focus = rbl_profile_focus(profile);
         put_states(page, &profile->threads.items[focus]);
         if (!put_holders(page, focus)) return false;
     }
     rbl_out_char(page->out, '\n');
-    if (profile->mode != RBL_MODE_SYSCALL) put_gc(page);
-    rbl_summary_ticks(page);
-    int64_t cost = rbl_total_cost(profile);
-    rbl_out_printf(page->out, "\nThe profiler's own cost was %s of CPU time, %s of the duration, %s.\n",
-                   rbl_word_time(cost).text, rbl_word_percent(cost, profile->duration).text,
-                   any_process_has(profile, "engine", "inproc") ? "not counting the kernel's signal delivery"
-                   : any_process_has(profile, "engine", "bpf")  ? "with its program in the kernel"
-                                                                : "outside the program");
-    if (!put_native(page)) return false;
-    put_caveats(page);
-    return put_notes(page);
+    if (profile->mode != RBL_MODE_SYSCALL && !rbl_profile_has_fact(profile, "engine", "import")) put_gc(page);
+    return rbl_summary_caveats(page);
 }

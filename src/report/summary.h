@@ -7,7 +7,10 @@
 /* False when memory runs out. */
 bool rbl_summary(const rbl_page *page);
 
-/* Two of its lines, which the brief report shares: what was recorded, and the ticks. */
+/* Its last lines: ticks, cost, and what the way of recording means for the numbers. */
+bool rbl_summary_caveats(const rbl_page *page);
+
+/* Two of its lines, which other reports share: what was recorded, and the ticks. */
 void rbl_summary_recording(const rbl_page *page);
 void rbl_summary_ticks(const rbl_page *page);
 

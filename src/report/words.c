@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/text.h"
 #include "report/totals.h"
 
 #include <inttypes.h>
@@ -113,4 +114,46 @@ void rbl_page_function(const rbl_page *page, rbl_function_id id) {
 void rbl_page_frame(const rbl_page *page, rbl_frame_id id) {
     const rbl_frame *frame = rbl_frame_at(&page->profile->tables, id);
     put_place(page, rbl_function_at(&page->profile->tables, frame->function), frame->line);
+}
+
+rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file) {
+    rbl_text path = rbl_string_at(&profile->tables, file);
+    rbl_text directory = rbl_profile_fact(profile, "directory");
+    bool under = directory.len > 1 && path.len > directory.len + 1 && path.bytes[directory.len] == '/' &&
+                 memcmp(path.bytes, directory.bytes, directory.len) == 0;
+    return rbl_text_after(path, under ? directory.len + 1 : 0);
+}
+
+void rbl_page_mention(const rbl_page *page, rbl_function_id id, int32_t line) {
+    const rbl_function *function = rbl_function_at(&page->profile->tables, id);
+    rbl_page_name(page, function->name);
+    if (!function->file) return;
+    rbl_out_puts(page->out, " (");
+    rbl_page_text(page, rbl_short_path(page->profile, function->file), MAX_NAME);
+    if (line || function->line) rbl_out_printf(page->out, ":%" PRId32, line ? line : function->line);
+    rbl_out_char(page->out, ')');
+}
+
+void rbl_page_party(const rbl_page *page, rbl_party party) {
+    static const char *const PHRASES[RBL_PARTIES] = {
+        [RBL_PARTY_UNKNOWN] = "unknown code",        [RBL_PARTY_APP] = "the app", [RBL_PARTY_GEM] = "the gem ",
+        [RBL_PARTY_STDLIB] = "the standard library", [RBL_PARTY_C] = "C",         [RBL_PARTY_GC] = "the GC",
+        [RBL_PARTY_KERNEL] = "system calls",
+    };
+    rbl_out_puts(page->out, PHRASES[party.kind]);
+    rbl_page_text(page, party.gem, MAX_NAME);
+}
+
+void rbl_page_begin_heading(const rbl_page *page) {
+    rbl_out_char(page->out, '\n');
+    rbl_page_style(page, RBL_STYLE_HEADING);
+}
+
+void rbl_page_end_heading(const rbl_page *page, const char *columns) {
+    rbl_page_style(page, RBL_STYLE_PLAIN);
+    rbl_out_char(page->out, '\n');
+    rbl_page_style(page, RBL_STYLE_FAINT);
+    rbl_out_puts(page->out, columns);
+    rbl_page_style(page, RBL_STYLE_PLAIN);
+    rbl_out_char(page->out, '\n');
 }

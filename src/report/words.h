@@ -3,6 +3,7 @@
 #define RBL_REPORT_WORDS_H
 
 #include "base/out.h"
+#include "profile/party.h"
 #include "profile/profile.h"
 
 /* A short string by value, so that a call can stand as an argument: rbl_word_time(length).text */
@@ -48,5 +49,18 @@ void rbl_page_function(const rbl_page *page, rbl_function_id function);
 
 /* The same, with the current line. */
 void rbl_page_frame(const rbl_page *page, rbl_frame_id frame);
+
+/* Within a sentence: "Cart#total (cart.rb:12)". Line 0 stands for its first. */
+void rbl_page_mention(const rbl_page *page, rbl_function_id function, int32_t line);
+
+/* A path, from the process's directory if it is under that. */
+rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file);
+
+/* "the app", "the gem rack" */
+void rbl_page_party(const rbl_page *page, rbl_party party);
+
+/* A heading is begun, written, and ended with the titles of its table's columns. */
+void rbl_page_begin_heading(const rbl_page *page);
+void rbl_page_end_heading(const rbl_page *page, const char *columns);
 
 #endif

@@ -140,7 +140,7 @@ class DwarfTest < RbLensTest
 
   def reader(*flags)
     cached("reader", *flags) do |path|
-      run!("gcc", "-std=c11", "-D_GNU_SOURCE", "-I#{ROOT}/src", *flags, *SOURCES, "-lz", "-ldl", "-o", path)
+      run!("gcc", "-std=c11", "-D_GNU_SOURCE", "-I#{ROOT}/src", *flags, *SOURCES, "-lz", "-lm", "-ldl", "-o", path)
     end
   end
 

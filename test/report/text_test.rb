@@ -81,7 +81,7 @@ class TextReportTest < RbLensTest
     SCRIPT
     assert_predicate shown, :valid_encoding?
     refute_match(/[\e\0\u202E]/, shown)
-    assert_equal 8, shown.scan('\x1B[2J\x0A\x00\xFF').size
+    assert_equal 14, shown.scan('\x1B[2J\x0A\x00\xFF').size
     assert_match(/ x\u00E9{149}\.\.\.$/, shown)
   end
 end

@@ -45,6 +45,7 @@ bool rbl_ledger_begin(rbl_ledger *ledger, int64_t start) {
                                                .facts = rbl_buf_text(&facts)},
                                     .start = start,
                                     .grid = vantage->grid,
+                                    .surveys = true,
                                     .patience =
                                         PATIENCE + (vantage->options.probe ? 2 * vantage->options.interval : 0)};
     rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(ledger->tables, vantage->sink, &options);

@@ -5,6 +5,7 @@
 #include "capture/guard.h"
 #include "capture/inproc/native.h"
 #include "capture/inproc/snapshot.h"
+#include "capture/inproc/turns.h"
 
 #include <sched.h>
 
@@ -227,6 +228,7 @@ void rbl_drain(void) {
             continue;
         }
         rbl_drain_rename(dead, rbl_buf_text(&dead->last_name));
+        rbl_turns_report(dead);
         EACH_RECORDER(it) rbl_recorder_unwatch(it->recorder, dead->slot);
         rbl_threads_recycle(dead);
     }

@@ -9,6 +9,7 @@
 #include "capture/inproc/signals.h"
 #include "capture/inproc/snapshot.h"
 #include "capture/inproc/timeline.h"
+#include "capture/inproc/turns.h"
 
 static bool is_off_gvl(const rbl_inproc_thread *thread) {
     return thread->standing == RBL_WANTING || !rbl_running_holds_gvl(thread);
@@ -45,7 +46,10 @@ static void sweep(int64_t until, bool exact, const rbl_inproc_thread *self, bool
         if (!thread->live) continue;
         name.len = 0;
         rbl_census_read_name(thread, &name);
+        rbl_drain_announce(thread);
         if (!rbl_thread_lock(thread)) continue;
+        rbl_turns_charge(thread, until);
+        rbl_turns_report(thread);
         if (thread == self && thread->standing != RBL_HOLDING) {
             account_away(thread, rbl_tick_before(until), true);
             rbl_timeline_change(thread, RBL_HOLDING, rbl_timeline_horizon(thread));

@@ -9,6 +9,7 @@
 #include "capture/inproc/running.h"
 #include "capture/inproc/signals.h"
 #include "capture/inproc/timeline.h"
+#include "capture/inproc/turns.h"
 
 #include <errno.h>
 
@@ -86,6 +87,7 @@ static void on_ready(rbl_inproc_thread *thread, int64_t now) {
 
 void rbl_hooks_note_holder(rbl_inproc_thread *thread) {
     hooks.holders[thread->ractor % HOLDER_SLOTS] = thread;
+    rbl_turns_begin(thread, thread->since);
 }
 
 /* When 3.2 preempts a thread it says nothing until that thread wants the GVL again. */
@@ -99,7 +101,9 @@ static void displace_holder(rbl_inproc_thread *thread, int64_t now) {
 static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
     rbl_target *target = rbl_signals_own_target();
     if (RBL_RUBY < 303 && thread) displace_holder(thread, now);
+    rbl_turns_begin(thread, now);
     if (!target || !rbl_thread_lock(thread)) return;
+    rbl_turns_charge(thread, now);
     if (thread->standing != RBL_HOLDING) rbl_timeline_owe(thread, (rbl_doing)thread->standing, rbl_tick_before(now));
     rbl_timeline_change(thread, RBL_HOLDING, now);
     if (thread->target != target || target->thread != thread) {

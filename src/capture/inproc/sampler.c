@@ -15,6 +15,7 @@
 #include "capture/inproc/public.h"
 #include "capture/inproc/running.h"
 #include "capture/inproc/signals.h"
+#include "capture/inproc/turns.h"
 #include "capture/inproc/worker.h"
 
 #include <errno.h>
@@ -152,6 +153,7 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
                                                .metadata = rbl_buf_text(&recording->metadata)},
                                     .start = start,
                                     .grid = rbl_engine.grid,
+                                    .surveys = true,
                                     .patience = rbl_engine.vm.layout ? PATIENCE : PUBLIC_PATIENCE};
     rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, recording->sink, &options);
     rbl_buf_free(&facts);
@@ -180,6 +182,7 @@ static void watch_threads(const rbl_recording *recording, VALUE chosen) {
 static int64_t resume(VALUE listed) {
     rbl_threads_clear();
     rbl_poll_reset(false);
+    rbl_turns_reset();
     rbl_engine.grid = rbl_now();
     rbl_engine.active = true;
     rbl_engine.paused = false;

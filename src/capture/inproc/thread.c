@@ -97,7 +97,7 @@ static void initialize(rbl_inproc_thread *thread, VALUE object, rbl_addr address
     if (address) rbl_guarded(read_identity, thread);
     thread->standing = (uint8_t)standing;
     thread->last_doing = RBL_DOINGS;
-    thread->since = thread->accounted = thread->drained.until = now;
+    thread->since = thread->waits.charged = thread->accounted = thread->drained.until = now;
     thread->drained.stack_loss = RBL_LOSS_UNSEEN;
     thread->live = true;
     *recent_slot(object) = thread;

@@ -47,6 +47,16 @@ typedef struct {
     double share[RBL_STANDINGS];
 } rbl_meter;
 
+enum { RBL_MAX_HOLDERS = 32 };
+
+/* Who held the GVL while a thread waited, since the last flush. See turns.h. */
+typedef struct {
+    _Atomic int64_t released; /* when its last turn ended */
+    int64_t charged;          /* its wait is charged up to here */
+    int64_t others, times[RBL_MAX_HOLDERS];
+    uint32_t count, holders[RBL_MAX_HOLDERS];
+} rbl_waits;
+
 /* The native stack that goes with a Ruby stack. */
 typedef enum {
     RBL_MACHINE_OPEN,        /* none has been sent yet */
@@ -97,6 +107,7 @@ struct rbl_inproc_thread {
     rbl_owed owed[RBL_MAX_OWED];
     rbl_peek peek;
     rbl_meter meter;
+    rbl_waits waits;
     int64_t last_cost, rest_until;
     int64_t left;          /* when it last let go of the GVL */
     uint64_t gc_signature; /* of the stack that was sent as a compaction began */

@@ -20,6 +20,9 @@ static void count(rbl_inproc_thread *thread, int64_t now) {
 
 void rbl_timeline_change(rbl_inproc_thread *thread, rbl_standing standing, int64_t now) {
     count(thread, now);
+    uint8_t before = atomic_load_explicit(&thread->standing, memory_order_relaxed);
+    if (before == RBL_HOLDING) atomic_store_explicit(&thread->waits.released, now, memory_order_relaxed);
+    if (before != RBL_WANTING) thread->waits.charged = now;
     atomic_store_explicit(&thread->standing, (uint8_t)standing, memory_order_relaxed);
 }
 

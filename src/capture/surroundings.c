@@ -1,0 +1,92 @@
+#include "capture/surroundings.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/recorder.h"
+#include "profile/party.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Files past this many bytes in one chunk get only their size, so that no flush is held up. */
+enum { MAX_READ = 16 << 20, PROC_PATH_SIZE = 40 };
+
+struct rbl_surroundings {
+    char root[PROC_PATH_SIZE]; /* empty for our own process */
+    uid_t user;
+    rbl_cgroup group;
+    char directory[];
+};
+
+static void put_limit(rbl_buf *facts, int64_t limit) {
+    char text[32];
+    (void)snprintf(text, sizeof text, "%lld", (long long)limit);
+    if (limit) rbl_put_fact(facts, "cpu_limit", text);
+}
+
+rbl_surroundings *rbl_surroundings_new(uint32_t pid, rbl_buf *facts) {
+    bool own = pid == (uint32_t)getpid();
+    char path[PROC_PATH_SIZE];
+    char directory[PATH_MAX] = "";
+    (void)snprintf(path, sizeof path, "/proc/%u/cwd", (unsigned)pid);
+    if (own ? !getcwd(directory, sizeof directory) : readlink(path, directory, sizeof directory - 1) < 0)
+        *directory = 0;
+    rbl_surroundings *it = calloc(1, sizeof *it + strlen(directory) + 1);
+    if (!it) return NULL;
+    memcpy(it->directory, directory, strlen(directory) + 1);
+    if (*directory) rbl_put_fact(facts, "directory", directory);
+
+    struct stat about;
+    (void)snprintf(path, sizeof path, "/proc/%u/cgroup", (unsigned)pid);
+    if (!own) (void)snprintf(it->root, sizeof it->root, "/proc/%u/root", (unsigned)pid);
+    if (!own) it->user = stat(path, &about) == 0 ? about.st_uid : (uid_t)-1;
+    if (RBL_LINUX) it->group = rbl_cgroup_find(own ? "/proc/self/cgroup" : path, RBL_CGROUP_MOUNT);
+    put_limit(facts, it->group.limit);
+    return it;
+}
+
+void rbl_surroundings_free(rbl_surroundings *surroundings) {
+    if (surroundings) free(surroundings->group.statistics);
+    free(surroundings);
+}
+
+/* The process names the path, so our rights must not tell it about a file that is closed to it. */
+static bool may_read(const rbl_surroundings *it, const struct stat *about) {
+    return S_ISREG(about->st_mode) && (!*it->root || about->st_uid == it->user || about->st_mode & S_IROTH);
+}
+
+/* An installed library has its version in its path, so its size is check enough. */
+static bool examine(const rbl_surroundings *it, rbl_text file, bool may_digest, rbl_buf *source, rbl_fingerprint *out) {
+    char path[PATH_MAX];
+    struct stat about;
+    bool relative = !rbl_text_starts(file, "/");
+    if (file.len >= PATH_MAX || (relative && (!*it->directory || rbl_text_starts(file, "<")))) return false;
+    int len = snprintf(path, sizeof path, "%s%s/%.*s", it->root, relative ? it->directory : "",
+                       (int)file.len - !relative, file.bytes + !relative);
+    if (len >= PATH_MAX || stat(path, &about) != 0 || !may_read(it, &about) || about.st_size == 0) return false;
+    out->size = about.st_size;
+    may_digest &= rbl_party_of_path(file).kind == RBL_PARTY_APP;
+    if (may_digest && rbl_file_load(path, RBL_MAX_SOURCE_SIZE, source) == 0)
+        out->digest = rbl_digest(rbl_buf_text(source));
+    return true;
+}
+
+void rbl_surroundings_put(rbl_surroundings *surroundings, rbl_text files, rbl_buf *body) {
+    if (!surroundings) return;
+    if (surroundings->group.limit) rbl_put_throttling(body, rbl_cgroup_advance(&surroundings->group));
+    RBL_VEC(rbl_fingerprint) found = {0};
+    rbl_buf source = {0};
+    int64_t read = 0;
+    rbl_cursor in = {(const uint8_t *)files.bytes, (const uint8_t *)files.bytes + files.len, false};
+    while (rbl_cursor_more(&in)) {
+        rbl_fingerprint fingerprint = {.file = (rbl_string_id)rbl_cursor_varint(&in)};
+        if (!examine(surroundings, rbl_cursor_text(&in), read < MAX_READ, &source, &fingerprint)) continue;
+        if (fingerprint.digest) read += fingerprint.size;
+        (void)RBL_VEC_PUSH(&found, fingerprint);
+    }
+    rbl_put_fingerprints(body, found.items, found.len);
+    RBL_VEC_FREE(&found);
+    rbl_buf_free(&source);
+}

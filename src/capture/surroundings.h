@@ -1,0 +1,17 @@
+/* What a recording learns from the file system: its process's directory, its CPU limit, and what its source files held.
+ * All of it may be missing, and none of it can fail a recording. Not signal-safe. */
+#ifndef RBL_CAPTURE_SURROUNDINGS_H
+#define RBL_CAPTURE_SURROUNDINGS_H
+
+#include "capture/cgroup.h"
+
+typedef struct rbl_surroundings rbl_surroundings;
+
+/* Adds the facts "directory" and "cpu_limit". NULL when memory runs out, which the others bear. */
+rbl_surroundings *rbl_surroundings_new(uint32_t pid, rbl_buf *facts);
+void rbl_surroundings_free(rbl_surroundings *surroundings);
+
+/* Adds to a chunk's body the throttling since the last, and fingerprints of `files`: see rbl_writer_take_files. */
+void rbl_surroundings_put(rbl_surroundings *surroundings, rbl_text files, rbl_buf *body);
+
+#endif

@@ -1,0 +1,40 @@
+/* Writes JSON about a profile. The keys of the outermost object, and the rows of its lists, have a line each. */
+#ifndef RBL_REPORT_JSON_WRITER_H
+#define RBL_REPORT_JSON_WRITER_H
+
+#include "base/out.h"
+#include "profile/profile.h"
+
+typedef struct {
+    const rbl_profile *profile;
+    rbl_out *out;
+    bool first; /* nothing is in the innermost array or object yet */
+} rbl_json;
+
+void rbl_json_begin(rbl_json *to, char bracket);
+void rbl_json_end(rbl_json *to, char bracket);
+void rbl_json_begin_line(rbl_json *to, const char *indent);
+void rbl_json_begin_row(rbl_json *to);
+
+/* Each of these comes before a value, and returns `to` for it. */
+rbl_json *rbl_json_separate(rbl_json *to);
+rbl_json *rbl_json_key(rbl_json *to, const char *name);
+rbl_json *rbl_json_top_key(rbl_json *to, const char *name);
+rbl_json *rbl_json_string_key(rbl_json *to, rbl_string_id id);
+
+void rbl_json_literal(rbl_json *to, const char *literal);
+void rbl_json_text(rbl_json *to, rbl_text text);
+void rbl_json_word(rbl_json *to, const char *word); /* null for NULL */
+void rbl_json_string(rbl_json *to, rbl_string_id id);
+void rbl_json_string_or_null(rbl_json *to, rbl_string_id id);
+void rbl_json_bool(rbl_json *to, bool value);
+void rbl_json_int(rbl_json *to, int64_t value);
+void rbl_json_int_or_null(rbl_json *to, int64_t value);
+void rbl_json_seconds(rbl_json *to, int64_t time);
+void rbl_json_weight(rbl_json *to, int64_t weight);
+void rbl_json_share(rbl_json *to, int64_t part, int64_t whole);
+
+/* The key "findings" and its value, as the JSON report has them. False when memory runs out. */
+bool rbl_json_findings(rbl_json *to);
+
+#endif
