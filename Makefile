@@ -21,7 +21,7 @@ DEMANGLER := $(or $(call has,libiberty.a,libiberty/demangle.h),$(call has,libsup
 FLAGS += $(if $(DEMANGLER),$(if $(filter libiberty.a,$(DEMANGLER)),-DRBL_LIBIBERTY,-DRBL_LIBSUPCXX))
 LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl) $(addprefix -l:,$(DEMANGLER))
 
-PARTS := base profile vm capture report export $(if $(OUTSIDE),vm/outside native capture/attach capture/bpf report/outside)
+PARTS := base profile vm capture report export import $(if $(OUTSIDE),vm/outside native capture/attach capture/bpf report/outside)
 CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,$(PARTS))))
 CLI := $(wildcard src/cli/*.c $(if $(OUTSIDE),src/cli/outside/*.c))
 C_TESTS := $(patsubst test/c/%.c,$(BUILD)/test/%,$(wildcard test/c/*_test.c test/c/*/*_test.c))
@@ -95,7 +95,7 @@ ext: $(LIB)
 $(BUILD)/bench/probe.so: ext
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(addprefix -isystem ,$(HEADERS)) -std=gnu11 -fPIC -shared -Wl,-z,now bench/probe.c \
-		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v '/src_cli_\|_outside_\|_attach_\|_bpf_') $(LIBS) -o $@
+		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v '/src_cli_\|/src_import_\|_outside_\|_attach_\|_bpf_') $(LIBS) -o $@
 
 $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(BUILD)/libcore.a
 	@mkdir -p $(@D)

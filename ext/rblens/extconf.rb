@@ -64,7 +64,7 @@ $defs << demangling if demangling
 $libs << " #{linux_libs}"
 
 core = stand_ins("src/{base,profile,vm,capture,report,export#{",native" if linux}}/*.c")
-cli = stand_ins("src/cli/*.c", *("src/{*/outside,capture/attach,capture/bpf}/*.c" if linux))
+cli = stand_ins("src/{cli,import}/*.c", *("src/{*/outside,capture/attach,capture/bpf}/*.c" if linux))
 binding = Dir.glob("*.c", base: __dir__).grep_v(/\Asrc_/).sort
 $srcs = core + stand_ins("src/capture/inproc/#{"**/" if linux}*.c") + binding
 $INCFLAGS << " -I$(srcdir)/../../src -I$(srcdir)/../.."

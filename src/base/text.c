@@ -78,3 +78,14 @@ bool rbl_text_number(rbl_text *rest, double *out) {
     *out = negative ? -value : value;
     return isfinite(value);
 }
+
+bool rbl_text_hex(rbl_text digits, uint32_t *out) {
+    static const char DIGITS[] = "0123456789abcdef0123456789ABCDEF";
+    *out = 0;
+    for (size_t i = 0; i < digits.len; i++) {
+        const char *found = memchr(DIGITS, digits.bytes[i], sizeof DIGITS - 1);
+        if (!found) return false;
+        *out = *out << 4 | (uint32_t)(found - DIGITS) % 16;
+    }
+    return true;
+}

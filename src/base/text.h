@@ -48,6 +48,9 @@ rbl_text rbl_text_trim(rbl_text text);
 /* Takes a number as JSON writes them off the front of `rest`. Unlike strtod, it ignores the locale. */
 bool rbl_text_number(rbl_text *rest, double *out);
 
+/* Reads all of `digits`, of which there are at most eight. */
+bool rbl_text_hex(rbl_text digits, uint32_t *out);
+
 /* The length of the well-formed UTF-8 character that starts `text`, with its value in `code`; else 0. */
 size_t rbl_utf8_next(rbl_text text, uint32_t *code);
 

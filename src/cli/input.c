@@ -1,7 +1,7 @@
 #include "cli/input.h"
 
 #include "base/text.h"
-#include "profile/reader.h"
+#include "import/import.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -79,7 +79,7 @@ static rbl_status load_file(loading *state, const char *path) {
         return RBL_OK;
     }
     if (!RBL_VEC_PUSH(&state->seen, info)) return rbl_fail_memory(state->error);
-    return rbl_read_file(state->profile, path, state->error);
+    return rbl_import_file(state->profile, path, state->error);
 }
 
 static int is_recording(const struct dirent *entry) {

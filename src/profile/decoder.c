@@ -2,11 +2,6 @@
 
 #include "base/map.h"
 
-/* No time, and no sum of weights, may pass this, so that readers can add and double them without overflow. */
-#define MAX_SUM (INT64_C(1) << 61)
-/* UTC nanoseconds early in the year 2116. */
-#define MAX_EPOCH (INT64_C(1) << 62)
-
 typedef enum { STRINGS, MAPPINGS, FUNCTIONS, FRAMES, STACKS, LABELS, TABLES } table_name;
 
 typedef struct {
@@ -30,8 +25,6 @@ struct rbl_decoder {
     rbl_ids run_ends;
     rbl_decode_result result;
 };
-
-enum { SUM_LENGTHS = RBL_VALUES, SUM_COUNTERS };
 
 static void stop(rbl_decoder *decoder, rbl_decode_result why) {
     if (decoder->result == RBL_DECODED) decoder->result = why;
@@ -66,17 +59,17 @@ static uint32_t read_u32(rbl_decoder *decoder) {
 }
 
 static int64_t read_signed(rbl_decoder *decoder) {
-    return bounded(decoder, rbl_cursor_signed(&decoder->in), -MAX_SUM, MAX_SUM);
+    return bounded(decoder, rbl_cursor_signed(&decoder->in), -RBL_MAX_SUM, RBL_MAX_SUM);
 }
 
 static int64_t summed(rbl_decoder *decoder, size_t sum, int64_t value) {
-    value = bounded(decoder, value, 0, MAX_SUM - decoder->profile->sums[sum]);
+    value = bounded(decoder, value, 0, RBL_MAX_SUM - decoder->profile->sums[sum]);
     decoder->profile->sums[sum] += value;
     return value;
 }
 
 static int64_t read_counter(rbl_decoder *decoder) {
-    return summed(decoder, SUM_COUNTERS, read_unsigned(decoder, MAX_SUM));
+    return summed(decoder, RBL_SUM_COUNTERS, read_unsigned(decoder, RBL_MAX_SUM));
 }
 
 static uint32_t look_up(rbl_decoder *decoder, table_name table, int64_t id) {
@@ -202,9 +195,9 @@ static rbl_labels_id read_pairs(rbl_decoder *decoder) {
 static void read_process(rbl_decoder *decoder) {
     rbl_profile *profile = decoder->profile;
     uint64_t id = rbl_cursor_varint(&decoder->in);
-    rbl_process process = {.start = read_unsigned(decoder, MAX_EPOCH)};
+    rbl_process process = {.start = read_unsigned(decoder, RBL_MAX_EPOCH)};
     process.end = process.start;
-    process.interval = read_unsigned(decoder, MAX_SUM);
+    process.interval = read_unsigned(decoder, RBL_MAX_SUM);
     rbl_mode mode = (rbl_mode)read_unsigned(decoder, RBL_MODES - 1);
     process.pid = read_u32(decoder);
     process.parent_pid = read_u32(decoder);
@@ -279,13 +272,13 @@ static int64_t read_time(rbl_decoder *decoder, int64_t interval) {
     if (packed % 2 != 0) return (packed - 1) / 2;
     int64_t time = 0;
     require(decoder, !__builtin_mul_overflow(packed / 2, interval, &time));
-    return bounded(decoder, time, -MAX_SUM, MAX_SUM);
+    return bounded(decoder, time, -RBL_MAX_SUM, RBL_MAX_SUM);
 }
 
 /* Checks a stretch of a thread's time, widens the thread and its process to hold it, and returns its UTC start. */
 static int64_t place(rbl_decoder *decoder, uint32_t index, int64_t start, int64_t length) {
     rbl_profile *profile = decoder->profile;
-    require(decoder, start >= 0 && start <= MAX_SUM - length);
+    require(decoder, start >= 0 && start <= RBL_MAX_SUM - length);
     if (!within(decoder, profile->samples.len + profile->events.len + 1, RBL_MAX_SAMPLES)) return 0;
     rbl_process *process = process_of(decoder);
     rbl_thread *thread = &profile->threads.items[index];
@@ -315,7 +308,7 @@ static void read_samples(rbl_decoder *decoder) {
         if (first || (flags & RBL_SAMPLE_THREAD)) sample.thread = find_thread(decoder, thread_id);
         if (flags & RBL_SAMPLE_STACK) sample.stack = read_sample_stack(decoder, &next_run);
         if (flags & RBL_SAMPLE_LENGTH) sample.length = read_time(decoder, interval);
-        sample.length = summed(decoder, SUM_LENGTHS, sample.length);
+        sample.length = summed(decoder, RBL_SUM_LENGTHS, sample.length);
         int64_t cpu = flags & RBL_SAMPLE_CPU ? sample.length - read_signed(decoder) : 0;
         sample.values[RBL_VALUE_CPU] = summed(decoder, RBL_VALUE_CPU, cpu);
         int64_t start = end + (flags & RBL_SAMPLE_GAP ? read_time(decoder, interval) : 0);
@@ -323,7 +316,7 @@ static void read_samples(rbl_decoder *decoder) {
         if (flags & RBL_SAMPLE_FIBER) sample.fiber = read_u32(decoder);
         if (flags & RBL_SAMPLE_CLASS) sample.class_name = read_id(decoder, STRINGS);
         for (size_t i = RBL_VALUE_OBJECTS; i < RBL_VALUES; i++) {
-            sample.values[i] = flags & RBL_SAMPLE_COUNTS ? summed(decoder, i, read_unsigned(decoder, MAX_SUM)) : 0;
+            sample.values[i] = flags & RBL_SAMPLE_COUNTS ? summed(decoder, i, read_unsigned(decoder, RBL_MAX_SUM)) : 0;
         }
         if (!require(decoder, sample.stack != 0)) return;
         sample.start = place(decoder, sample.thread, start, sample.length);
@@ -337,7 +330,7 @@ static void read_events(rbl_decoder *decoder) {
     for (int64_t start = 0; rbl_cursor_more(&decoder->in);) {
         rbl_event event = {.kind = read_u32(decoder)};
         event.thread = find_thread(decoder, read_u32(decoder));
-        start = bounded(decoder, start + read_signed(decoder), 0, MAX_SUM);
+        start = bounded(decoder, start + read_signed(decoder), 0, RBL_MAX_SUM);
         event.length = read_counter(decoder);
         event.name = read_id(decoder, STRINGS);
         event.labels = read_id(decoder, LABELS);
@@ -369,7 +362,7 @@ static void add_tally(rbl_decoder *decoder, const rbl_tally *tally) {
 static void read_progress(rbl_decoder *decoder) {
     rbl_process *process = process_of(decoder);
     int64_t *reached = &decoder->progress.items[decoder->stream->process - 1];
-    int64_t until = rbl_max(*reached, read_unsigned(decoder, MAX_SUM));
+    int64_t until = rbl_max(*reached, read_unsigned(decoder, RBL_MAX_SUM));
     bool finished = read_unsigned(decoder, 1);
     rbl_tally stretch = {
         .start = process->start + *reached, .end = process->start + until, .process = decoder->stream->process - 1};
@@ -425,8 +418,8 @@ static void read_throttling(rbl_decoder *decoder) {
 static void read_fingerprints(rbl_decoder *decoder) {
     while (rbl_cursor_more(&decoder->in)) {
         rbl_fingerprint fingerprint = {.file = read_id(decoder, STRINGS)};
-        fingerprint.size = read_unsigned(decoder, MAX_SUM);
-        fingerprint.digest = read_unsigned(decoder, MAX_SUM);
+        fingerprint.size = read_unsigned(decoder, RBL_MAX_SUM);
+        fingerprint.digest = read_unsigned(decoder, RBL_MAX_SUM);
         if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
         allocated(decoder, RBL_VEC_PUSH(&decoder->profile->fingerprints, fingerprint));
     }

@@ -6,15 +6,6 @@
 #include "profile/chunk.h"
 #include "profile/profile.h"
 
-/* A recording past these limits is refused. */
-enum {
-    RBL_MAX_SAMPLES = 64 << 20, /* samples and events together */
-    RBL_MAX_ENTRIES = 64 << 20, /* table entries and threads together */
-    RBL_MAX_DEPTH = 1 << 17,    /* frames in a stack */
-    RBL_MAX_LABELS = 256,       /* labels in a set */
-    RBL_MAX_REASONS = 256,      /* kinds of loss */
-};
-
 typedef struct rbl_decoder rbl_decoder;
 
 typedef enum {

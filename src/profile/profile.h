@@ -4,7 +4,7 @@
 #define RBL_PROFILE_PROFILE_H
 
 #include "profile/fingerprint.h"
-#include "profile/sample.h"
+#include "profile/limits.h"
 
 /* What a cgroup's CPU limit did: its periods, those in which it stopped the group, and for how long. */
 typedef struct {
@@ -94,7 +94,7 @@ typedef struct {
     RBL_VEC(rbl_thread) hidden_threads;
     RBL_VEC(rbl_sample) hidden_holds;
     /* Of each value, the lengths and the counters, as read: they are capped so that no total can overflow. */
-    int64_t sums[RBL_VALUES + 2];
+    int64_t sums[RBL_SUMS];
 } rbl_profile;
 
 /* Call once, after the last source is read. Until then times are UTC. It sets `epoch` and `duration`, sorts, and

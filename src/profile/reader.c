@@ -55,12 +55,6 @@ static rbl_status check_header(rbl_text bytes, const char *name, rbl_error *erro
         return rbl_fail(error, RBL_BAD_INPUT,
                         "%s is a recording that was altered as if it were text. Copy it again in binary mode.", name);
     }
-    if (rbl_text_starts(bytes, "\x1F\x8B")) {
-        return rbl_fail(error, RBL_BAD_INPUT,
-                        "%s is not an rblens recording: it is gzipped. Unpack it, or give the .rbl file that it was "
-                        "exported from.",
-                        name);
-    }
     return rbl_fail(error, RBL_BAD_INPUT, "%s is not an rblens recording. Give a .rbl file made by 'rblens record'.",
                     name);
 }
@@ -145,26 +139,21 @@ rbl_status rbl_read_bytes(rbl_profile *profile, rbl_text bytes, const char *name
     return status;
 }
 
-rbl_status rbl_read_file(rbl_profile *profile, const char *path, rbl_error *error) {
-    bool standard = strcmp(path, "-") == 0;
-    const char *name = standard ? "the input" : path;
-    int fd = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) return rbl_fail_io(error, "read", name, errno);
-
+rbl_status rbl_read_rest(rbl_profile *profile, int fd, rbl_buf *bytes, const char *name, rbl_error *error) {
     /* The header comes first, so that a huge or endless foreign file is refused at once. */
-    rbl_buf bytes = {0};
-    int failure = rbl_file_read(fd, &bytes, RBL_HEADER_SIZE);
-    if (!failure && is_header(rbl_buf_text(&bytes))) failure = rbl_file_read(fd, &bytes, MAX_FILE_SIZE + 1);
-    if (!standard) close(fd);
+    int failure = rbl_file_read(fd, bytes, RBL_HEADER_SIZE);
+    if (!failure && is_header(rbl_buf_text(bytes))) failure = rbl_file_read(fd, bytes, MAX_FILE_SIZE + 1);
+    if (failure) return rbl_fail_io(error, "read", name, failure);
+    if (bytes->len > MAX_FILE_SIZE) return too_large(name, error);
+    return rbl_read_bytes(profile, rbl_buf_text(bytes), name, error);
+}
 
-    rbl_status status = RBL_OK;
-    if (failure) {
-        status = rbl_fail_io(error, "read", name, failure);
-    } else if (bytes.len > MAX_FILE_SIZE) {
-        status = too_large(name, error);
-    } else {
-        status = rbl_read_bytes(profile, rbl_buf_text(&bytes), name, error);
-    }
+rbl_status rbl_read_file(rbl_profile *profile, const char *path, rbl_error *error) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return rbl_fail_io(error, "read", path, errno);
+    rbl_buf bytes = {0};
+    rbl_status status = rbl_read_rest(profile, fd, &bytes, path, error);
+    close(fd);
     rbl_buf_free(&bytes);
     return status;
 }

@@ -57,6 +57,11 @@ void rbl_summary_recording(const rbl_page *page) {
 
 void rbl_summary_ticks(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
+    if (rbl_profile_has_fact(profile, "ticks", "estimated")) {
+        rbl_out_printf(page->out, "Samples: perhaps %s; the file does not count them.",
+                       rbl_word_count(profile->recorded).text);
+        return;
+    }
     rbl_out_printf(page->out, "Samples: %s of %s %s recorded", rbl_word_count(profile->recorded).text,
                    rbl_word_count(profile->expected).text, profile->mode == RBL_MODE_SYSCALL ? "calls" : "ticks");
     for (size_t i = 0; i < profile->lost.len; i++) {

@@ -103,7 +103,6 @@ static void chunks_after_a_missing_one_are_not_misread(void) {
 static void other_files_are_refused_for_what_they_are(void) {
     check_refused(rbl_text_of(""), "is empty");
     check_refused(rbl_text_of("{\"schema\": 1, \"engine\": 2}"), "not an rblens recording");
-    check_refused(rbl_text_of("\x1F\x8B\x08 and so on"), "gzipped");
     check_refused(rbl_text_of("\x89RBL\n\x1A\n\x01...."), "binary mode");
     check_refused((rbl_text){RBL_MAGIC "\x02\0\0\0", RBL_HEADER_SIZE}, "Upgrade rblens");
     check_refused((rbl_text){RBL_MAGIC "\0\0\0\0", RBL_HEADER_SIZE}, "corrupt");

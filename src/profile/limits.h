@@ -1,0 +1,23 @@
+/* What a profile may hold. Whatever fills one refuses a file that is past these. */
+#ifndef RBL_PROFILE_LIMITS_H
+#define RBL_PROFILE_LIMITS_H
+
+#include "profile/sample.h"
+
+enum {
+    RBL_MAX_SAMPLES = 64 << 20, /* samples and events together */
+    RBL_MAX_ENTRIES = 64 << 20, /* table entries and threads together */
+    RBL_MAX_DEPTH = 1 << 17,    /* frames in a stack */
+    RBL_MAX_LABELS = 256,       /* labels in a set */
+    RBL_MAX_REASONS = 256,      /* kinds of loss */
+};
+
+/* No time, and no sum of weights, may pass this, so that readers can add and double them without overflow. */
+#define RBL_MAX_SUM (INT64_C(1) << 61)
+/* UTC nanoseconds early in the year 2116. */
+#define RBL_MAX_EPOCH (INT64_C(1) << 62)
+
+/* A profile's `sums` are one for each value, and then these. */
+enum { RBL_SUM_LENGTHS = RBL_VALUES, RBL_SUM_COUNTERS, RBL_SUMS };
+
+#endif
