@@ -10,6 +10,9 @@ require "tmpdir"
 # LeakSanitizer can crash on the thread-local storage of a library that was loaded late, as libdw is.
 ENV["ASAN_OPTIONS"] ||= "intercept_tls_get_addr=0"
 
+# Under nohup, or in a shell's background, these are ignored, and what a test starts would inherit that.
+%w[HUP INT QUIT].each { |signal| trap(signal, "DEFAULT") }
+
 # What every test shares: the built product, a scratch directory, and ways to run things.
 class RbLensTest < Minitest::Test
   ROOT = File.expand_path("..", __dir__)
