@@ -55,6 +55,12 @@ $(BUILD)/rblens_bpf.h: FORCE
 
 $(call objects,src/capture/bpf/probe.c src/capture/bpf/syscalls.c): $(BUILD)/rblens_bpf.h
 
+$(BUILD)/rblens_viewer.h: $(wildcard src/viewer/*)
+	@mkdir -p $(@D)
+	@sh src/viewer/embed.sh > $@.new && mv $@.new $@
+
+$(call objects,src/export/html.c): $(BUILD)/rblens_viewer.h
+
 $(BUILD)/libcore.a: $(call objects,$(CORE))
 	rm -f $@ && $(AR) qcs $@ $^
 
@@ -139,6 +145,9 @@ install: all
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/lib/rblens'
 	install -m 755 $(BUILD)/rblens '$(DESTDIR)$(PREFIX)/bin/rblens'
 	cp -R $(BUILD)/lib/. '$(DESTDIR)$(PREFIX)/lib/rblens'
+	for pair in man:man/man1/rblens.1 bash:bash-completion/completions/rblens zsh:zsh/site-functions/_rblens \
+		fish:fish/vendor_completions.d/rblens.fish; do file='$(DESTDIR)$(PREFIX)/share/'$${pair#*:}; \
+		install -d "$${file%/*}" && $(BUILD)/rblens completions $${pair%%:*} > "$$file" || exit; done
 
 clean:
 	rm -rf $(BUILD)

@@ -74,7 +74,7 @@ $CFLAGS = $CFLAGS.gsub(/-Werror\S*/, "")
 $CFLAGS << " -std=gnu11 -D_GNU_SOURCE -O2 -fvisibility=hidden -MMD -MP #{ENV.fetch("RBLENS_CFLAGS", "")}"
 # Binding a symbol at its first call is too much work for a signal handler's small stack.
 append_ldflags("-Wl,-z,now")
-$cleanfiles.push("rblens", "rblens_bpf.h", "*.d")
+$cleanfiles.push("rblens", "rblens_bpf.h", "rblens_viewer.h", "*.d")
 
 create_makefile("rblens/#{RbLens::Extension::ABI}/rblens")
 
@@ -87,6 +87,9 @@ File.write("Makefile", <<~MAKE, mode: "a")
   src_capture_bpf_probe.o src_capture_bpf_syscalls.o: rblens_bpf.h
   rblens_bpf.h:
   \t$(Q) sh $(srcdir)/../../src/capture/bpf/generate.sh $(CC) > $@.new && mv $@.new $@
+  src_export_html.o: rblens_viewer.h
+  rblens_viewer.h: #{Dir.glob("src/viewer/*", base: ROOT).sort.map { |path| "$(srcdir)/../../#{path}" }.join(" ")}
+  \t$(Q) sh $(srcdir)/../../src/viewer/embed.sh > $@.new && mv $@.new $@
   install: install-binary
   install-binary: rblens
   \t$(Q) $(MAKEDIRS) $(RUBYARCHDIR)

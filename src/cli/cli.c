@@ -40,6 +40,12 @@ int rbl_exit_status(rbl_status status, const rbl_error *error) {
     return status == RBL_USAGE ? RBL_EXIT_USAGE : RBL_EXIT_FAILURE;
 }
 
+rbl_status rbl_parse_limit(const char *value, size_t *limit, rbl_error *error) {
+    *limit = value[strspn(value, "0123456789")] == '\0' ? strtoul(value, NULL, 10) : 0;
+    if (*limit > 0) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE, "--limit '%s' is not a count. Give a whole number above 0, such as 30.", value);
+}
+
 /* `value` gets what is attached to the option in the same word, or NULL. */
 static bool matches(const rbl_option *option, const char *word, const char **value) {
     if (word[1] != '-') {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-enum { RBL_EXIT_FAILURE = 1, RBL_EXIT_USAGE = 2 };
+enum { RBL_EXIT_FAILURE = 1, RBL_EXIT_USAGE = 2, RBL_EXIT_ALARM = 3 };
 
 typedef struct {
     const char *name;
@@ -17,7 +17,11 @@ typedef struct {
 } rbl_command;
 
 extern const rbl_command rbl_record_command, rbl_report_command, rbl_export_command;
+extern const rbl_command rbl_view_command, rbl_diff_command, rbl_annotate_command, rbl_completions_command;
 extern const rbl_command rbl_snapshot_command, rbl_top_command, rbl_doctor_command; /* only with RBL_LINUX */
+
+/* The command at `index`, or NULL past the last. */
+const rbl_command *rbl_command_at(size_t index);
 
 /* Prints "rblens: MESSAGE" on stderr, as printable text. */
 void rbl_say(const char *format, ...) RBL_PRINTF(1);
@@ -29,6 +33,9 @@ bool rbl_wants_colour(void);
 
 /* Prints the error, if there is one, and returns the exit status for it. */
 int rbl_exit_status(rbl_status status, const rbl_error *error);
+
+/* The value of --limit. */
+rbl_status rbl_parse_limit(const char *value, size_t *limit, rbl_error *error);
 
 /* One option of a command. */
 typedef struct {

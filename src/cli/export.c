@@ -10,6 +10,7 @@ typedef struct {
     rbl_export_options options;
     const rbl_format *format;
     const char *output;
+    rbl_source_map sources;
 } settings;
 
 static rbl_status set_format(void *target, const char *value, rbl_error *error) {
@@ -30,10 +31,15 @@ static rbl_status set_all_threads(void *target, const char *value, rbl_error *er
     return RBL_OK;
 }
 
+static rbl_status set_source(void *target, const char *value, rbl_error *error) {
+    settings *chosen = target;
+    chosen->options.sources = &chosen->sources;
+    return value ? rbl_source_map_add(&chosen->sources, value, error) : RBL_OK;
+}
+
 static const rbl_option OPTIONS[] = {
-    {"format", 'f', true, set_format},
-    {"output", 'o', true, set_output},
-    {"all-threads", 0, false, set_all_threads},
+    {"source", 0, false, set_source},  {"source-map", 0, true, set_source},        {"format", 'f', true, set_format},
+    {"output", 'o', true, set_output}, {"all-threads", 0, false, set_all_threads},
 };
 
 static rbl_status settle_format(settings *chosen, rbl_error *error) {
@@ -45,8 +51,12 @@ static rbl_status settle_format(settings *chosen, rbl_error *error) {
     }
     if (!chosen->format) chosen->format = rbl_format_for_path(chosen->output, error);
     if (!chosen->format) return RBL_USAGE;
-    if (chosen->format->gzip && to_stdout && isatty(STDOUT_FILENO)) {
-        return rbl_fail(error, RBL_USAGE, "%s is gzipped, and stdout is a terminal. Add -o profile%s, or redirect it.",
+    if (chosen->options.sources && strcmp(chosen->format->name, "html") != 0) {
+        return rbl_fail(error, RBL_USAGE, "only the html format holds source. Choose that, or leave the option out.");
+    }
+    bool binary = chosen->format->gzip || strcmp(chosen->format->name, "stackprof") == 0;
+    if (binary && to_stdout && isatty(STDOUT_FILENO)) {
+        return rbl_fail(error, RBL_USAGE, "%s is binary, and stdout is a terminal. Add -o profile%s, or redirect it.",
                         chosen->format->name, chosen->format->extension);
     }
     return RBL_OK;
@@ -64,6 +74,7 @@ static int run(const char *program, char **argv) {
     rbl_owner owner = rbl_sudo_owner_for(chosen.output);
     if (status == RBL_OK) status = rbl_export(&input.profile, chosen.format, &chosen.options, chosen.output, &error);
     if (status == RBL_OK) rbl_sudo_give(chosen.output, owner);
+    RBL_VEC_FREE(&chosen.sources);
     rbl_input_free(&input);
     return rbl_exit_status(status, &error);
 }
@@ -80,8 +91,10 @@ const rbl_command rbl_export_command = {
             "                         pprof      .pb.gz              callgrind  .callgrind\n"
             "                         speedscope .speedscope.json    cpuprofile .cpuprofile\n"
             "                         collapsed  .collapsed          graphviz   .dot\n"
+            "                         html       .html               stackprof  .dump\n"
+            "                         markdown   .md\n"
             "  -o, --output OUT     default stdout\n"
             "  --all-threads        unfold the threads that were idle throughout\n"
-            "\n" RBL_FILTER_HELP,
+            "  --source             put the source files into the html\n" RBL_SOURCE_MAP_HELP "\n" RBL_FILTER_HELP,
     .run = run,
 };

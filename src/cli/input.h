@@ -15,6 +15,8 @@
     "  --focus REGEX        keep samples that have a frame whose name matches\n"                                       \
     "  --ignore REGEX       drop them\n"
 
+#define RBL_SOURCE_MAP_HELP "  --source-map FROM=TO read source that was under FROM from TO; repeats\n"
+
 /* Zeroed at first; its holder frees it with rbl_input_free. */
 typedef struct {
     rbl_filter filter;

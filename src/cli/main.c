@@ -8,18 +8,23 @@
 static const rbl_command *const COMMANDS[] = {
     &rbl_record_command,
 #if RBL_LINUX
-    &rbl_snapshot_command, &rbl_top_command,
+    &rbl_snapshot_command,    &rbl_top_command,
 #endif
-    &rbl_report_command,   &rbl_export_command,
+    &rbl_report_command,      &rbl_view_command, &rbl_annotate_command, &rbl_diff_command, &rbl_export_command,
 #if RBL_LINUX
     &rbl_doctor_command,
 #endif
+    &rbl_completions_command,
 };
+
+const rbl_command *rbl_command_at(size_t index) {
+    return index < RBL_COUNT(COMMANDS) ? COMMANDS[index] : NULL;
+}
 
 static void print_usage(FILE *to) {
     (void)fputs("Usage: rblens COMMAND [options]\n\nrblens is a sampling profiler for Ruby.\n\n", to);
     for (size_t i = 0; i < RBL_COUNT(COMMANDS); i++) {
-        (void)fprintf(to, "  %-8s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
+        (void)fprintf(to, "  %-12s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
     }
     (void)fputs("\nStart with 'rblens record -- ruby app.rb'. 'rblens COMMAND --help' lists a command's options.\n",
                 to);

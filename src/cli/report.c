@@ -21,13 +21,7 @@ static rbl_status set_all_threads(void *target, const char *value, rbl_error *er
 }
 
 static rbl_status set_limit(void *target, const char *value, rbl_error *error) {
-    size_t limit = value[strspn(value, "0123456789")] == '\0' ? strtoul(value, NULL, 10) : 0;
-    if (limit == 0) {
-        return rbl_fail(error, RBL_USAGE, "--limit '%s' is not a count. Give a whole number above 0, such as 30.",
-                        value);
-    }
-    ((settings *)target)->options.limit = limit;
-    return RBL_OK;
+    return rbl_parse_limit(value, &((settings *)target)->options.limit, error);
 }
 
 static const rbl_option OPTIONS[] = {

@@ -14,6 +14,9 @@ static const rbl_format FORMATS[] = {
     {"callgrind", ".callgrind", false, rbl_export_callgrind},
     {"cpuprofile", ".cpuprofile", false, rbl_export_cpuprofile},
     {"graphviz", ".dot", false, rbl_export_graphviz},
+    {"stackprof", ".dump", false, rbl_export_stackprof},
+    {"html", ".html", false, rbl_export_html},
+    {"markdown", ".md", false, rbl_export_markdown},
 };
 
 const rbl_format *rbl_format_at(size_t index) {

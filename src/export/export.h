@@ -4,9 +4,11 @@
 
 #include "base/out.h"
 #include "profile/profile.h"
+#include "report/source.h"
 
 typedef struct {
-    bool all_threads; /* pictures unfold the threads that were idle throughout */
+    bool all_threads;              /* pictures unfold the threads that were idle throughout */
+    const rbl_source_map *sources; /* the viewer embeds source files only with this */
 } rbl_export_options;
 
 /* False when memory runs out. A failure to write is reported by the stream itself. */

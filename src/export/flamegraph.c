@@ -1,9 +1,14 @@
 /* A flame graph as one SVG file that loads nothing. It grows downwards, so a deep one still opens at its root. */
+#include "export/flamegraph.h"
+
 #include "base/text.h"
 #include "export/flamegraph_layout.h"
 #include "export/formats.h"
 #include "export/names.h"
 #include "export/units.h"
+#include "report/words.h"
+
+#include <math.h>
 
 /* In pixels, but for LETTER, the width of a letter in a box, which is in hundredths like all that is computed. */
 enum { WIDTH = 1200, MARGIN = 16, ROW = 18, PADDING = 4, LINE = 20, HEADING = 64, LETTER = 665, CENTS = 100 };
@@ -27,6 +32,8 @@ typedef struct {
     const rbl_profile *profile;
     rbl_out *out;
     rbl_flame_layout layout;
+    const rbl_diff *diff; /* or NULL */
+    rbl_mode mode;
     int64_t total;
     bool with_pid;
     int top; /* of the first row of boxes */
@@ -69,6 +76,30 @@ static rbl_text box_name(writer *w, const rbl_node *node) {
     return rbl_function_name(&w->profile->tables, node->key);
 }
 
+static rbl_shift shift_of(const writer *w, const rbl_node *node) {
+    return rbl_diff_judge(w->diff, w->layout.earlier.items[node - w->layout.tree.nodes.items], node->total);
+}
+
+/* Red and blue, which most colour-blind people can tell apart; deepest from 10 points on. */
+static const char *const RISES[] = {"#fddbc7", "#f7b799", "#ef8a62"};
+static const char *const FALLS[] = {"#d1e5f0", "#a7cfe4", "#67a9cf"};
+#define STEADY "#e4e6e9"
+
+static const char *fill_of(const writer *w, const rbl_node *node) {
+    if (!w->diff) return rbl_style_of(rbl_category_of(&w->profile->tables, node->key))->fill;
+    rbl_shift shift = shift_of(w, node);
+    size_t depth = (fabs(shift.rise) >= 0.03) + (fabs(shift.rise) >= 0.1);
+    return !shift.significant ? STEADY : shift.rise > 0 ? RISES[depth] : FALLS[depth];
+}
+
+static void put_shift(const writer *w, const rbl_node *node) {
+    rbl_shift shift = shift_of(w, node);
+    rbl_out_puts(w->out, "\nbefore ");
+    rbl_put_cost(w->out, shift.weights[RBL_BEFORE], w->diff->weights[RBL_BEFORE], w->mode);
+    rbl_out_printf(w->out, "\n%s points%s", rbl_word_points(shift.rise).text,
+                   shift.significant ? "" : ", within noise");
+}
+
 /* The script takes the name from the first line. */
 static void put_tooltip(writer *w, const rbl_node *node, rbl_text name) {
     const rbl_tables *tables = &w->profile->tables;
@@ -81,11 +112,12 @@ static void put_tooltip(writer *w, const rbl_node *node, rbl_text name) {
         rbl_out_printf(w->out, ":%d", (int)function->line);
     }
     rbl_out_puts(w->out, "\ntotal ");
-    rbl_put_cost(w->out, node->total, w->total, w->profile->mode);
+    rbl_put_cost(w->out, node->total, w->total, w->mode);
     if (node->self > 0) {
         rbl_out_puts(w->out, ", self ");
-        rbl_put_cost(w->out, node->self, w->total, w->profile->mode);
+        rbl_put_cost(w->out, node->self, w->total, w->mode);
     }
+    if (w->diff) put_shift(w, node);
     rbl_out_puts(w->out, "</title>");
 }
 
@@ -104,8 +136,7 @@ static void put_box(writer *w, const rbl_flame_box *box) {
     rbl_out_puts(out, "<rect");
     put_pixels(out, "x", x);
     put_pixels(out, "width", width > 2 * CENTS ? width - CENTS : width);
-    if (!node->branch)
-        rbl_out_printf(out, " fill=\"%s\"", rbl_style_of(rbl_category_of(&w->profile->tables, node->key))->fill);
+    if (!node->branch) rbl_out_printf(out, " fill=\"%s\"", fill_of(w, node));
     rbl_out_printf(out, " y=\"%d\" height=\"%d\" rx=\"2\"/><text y=\"%d\"", y, ROW - 1, y + 12);
     put_pixels(out, "x", x + PADDING * CENTS);
     rbl_out_char(out, '>');
@@ -117,11 +148,14 @@ static void put_heading(writer *w) {
     const rbl_profile *profile = w->profile;
     rbl_text ruby = rbl_profile_fact(profile, "ruby");
     rbl_out_printf(w->out, "<text id=\"title\" x=\"%d\" y=\"30\">", MARGIN);
-    rbl_put_shortened(w->out, rbl_profile_title(profile), MAX_TITLE, replace_in_xml);
+    rbl_put_shortened(w->out, w->diff ? rbl_text_of("Profiles compared") : rbl_profile_title(profile), MAX_TITLE,
+                      replace_in_xml);
     rbl_out_printf(w->out, "</text>\n<text id=\"summary\" x=\"%d\" y=\"50\">", MARGIN);
-    rbl_put_amount(w->out, w->total, profile->mode);
-    rbl_out_printf(w->out, " of %s, recorded over ", rbl_weight_name(profile->mode));
-    rbl_put_amount(w->out, profile->duration, RBL_MODE_WALL);
+    rbl_put_amount(w->out, w->total, w->mode);
+    rbl_out_printf(w->out, " of %s, %s ", rbl_weight_name(w->mode),
+                   w->diff ? "where before there was" : "recorded over");
+    rbl_put_amount(w->out, w->diff ? w->diff->weights[RBL_BEFORE] : profile->duration,
+                   w->diff ? w->mode : RBL_MODE_WALL);
     if (ruby.len > 0) rbl_out_puts(w->out, " on Ruby ");
     rbl_put_shortened(w->out, ruby, MAX_NAME, replace_in_xml);
     rbl_out_printf(w->out,
@@ -144,6 +178,17 @@ static void put_legend(writer *w, int y) {
         gap = MARGIN;
     }
     rbl_out_puts(w->out, w->total > 0 ? "</text>\n" : "No samples.</text>\n");
+}
+
+static void put_diff_legend(writer *w, int y) {
+    static const char SWATCH[] = "font-size=\"16\">■</tspan>";
+    rbl_out_printf(w->out,
+                   "<text id=\"legend\" x=\"%d\" y=\"%d\"><tspan fill=\"%s\" %s A greater share <tspan dx=\"%d\" "
+                   "fill=\"%s\" %s A smaller share <tspan dx=\"%d\" fill=\"%s\" %s Within noise. Widths are as after; "
+                   "stacks that are gone had ",
+                   MARGIN, y, RISES[2], SWATCH, MARGIN, FALLS[2], SWATCH, MARGIN, STEADY, SWATCH);
+    rbl_put_share(w->out, w->layout.gone, w->diff->weights[RBL_BEFORE]);
+    rbl_out_puts(w->out, ".</text>\n");
 }
 
 static void put_folded(writer *w, int y) {
@@ -179,7 +224,7 @@ static void put_picture(writer *w) {
     put_pixels(w->out, "data-letter-width", LETTER);
     rbl_out_printf(w->out, ">\n<style>%s</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n", STYLE);
     put_heading(w);
-    put_legend(w, y);
+    (w->diff ? put_diff_legend : put_legend)(w, y);
     if (layout->folded.len > 0) put_folded(w, y += LINE);
     if (layout->left_out > 0) put_left_out(w, y + LINE);
     rbl_out_puts(w->out, "<g id=\"boxes\">\n");
@@ -187,15 +232,23 @@ static void put_picture(writer *w) {
     rbl_out_printf(w->out, "</g>\n<script><![CDATA[(%s)();]]></script>\n</svg>\n", SCRIPT);
 }
 
-bool rbl_export_flamegraph(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
-    writer w = {.profile = profile, .out = out, .with_pid = rbl_has_several_pids(profile)};
-    bool done = rbl_flame_layout_build(&w.layout, profile, options->all_threads);
-    if (done) {
-        w.total = w.layout.tree.nodes.items[0].total;
-        put_picture(&w);
+static bool draw(writer *w, bool laid_out) {
+    if (laid_out) {
+        w->total = w->layout.tree.nodes.items[0].total;
+        put_picture(w);
     }
-    done = done && !w.title.failed;
-    rbl_flame_layout_free(&w.layout);
-    rbl_buf_free(&w.title);
+    bool done = laid_out && !w->title.failed;
+    rbl_flame_layout_free(&w->layout);
+    rbl_buf_free(&w->title);
     return done;
+}
+
+bool rbl_export_flamegraph(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
+    writer w = {.profile = profile, .out = out, .mode = profile->mode, .with_pid = rbl_has_several_pids(profile)};
+    return draw(&w, rbl_flame_layout_build(&w.layout, profile, options->all_threads));
+}
+
+bool rbl_diff_flamegraph(const rbl_diff *diff, rbl_out *out) {
+    writer w = {.profile = &diff->merged, .out = out, .diff = diff, .mode = diff->mode};
+    return draw(&w, rbl_flame_layout_compare(&w.layout, &diff->merged, RBL_BEFORE, RBL_AFTER));
 }

@@ -63,7 +63,26 @@ bool rbl_flame_layout_build(rbl_flame_layout *layout, const rbl_profile *profile
            choose_boxes(layout, focus) && place_boxes(layout);
 }
 
+bool rbl_flame_layout_compare(rbl_flame_layout *layout, const rbl_profile *profile, uint32_t before, uint32_t after) {
+    rbl_calltree *tree = &layout->tree;
+    if (!rbl_calltree_init(tree, profile, NULL)) return false;
+    rbl_calltree_add(tree, 0, rbl_profile_samples_of(profile, after));
+    size_t drawn = tree->nodes.len;
+    rbl_samples samples = rbl_profile_samples_of(profile, before);
+    for (size_t i = 0; i < samples.len; i++) {
+        uint32_t node = rbl_calltree_node(tree, 0, samples.items[i].stack);
+        if (!RBL_VEC_EXTEND(&layout->earlier, tree->nodes.len)) return false;
+        layout->earlier.items[node] += samples.items[i].length;
+        if (node >= drawn) layout->gone += samples.items[i].length;
+    }
+    if (!RBL_VEC_EXTEND(&layout->earlier, tree->nodes.len) || !rbl_calltree_finish(tree)) return false;
+    for (size_t i = tree->nodes.len - 1; i > 0; i--)
+        layout->earlier.items[tree->nodes.items[i].parent] += layout->earlier.items[i];
+    return choose_boxes(layout, 0) && place_boxes(layout);
+}
+
 void rbl_flame_layout_free(rbl_flame_layout *layout) {
+    RBL_VEC_FREE(&layout->earlier);
     rbl_calltree_free(&layout->tree);
     RBL_VEC_FREE(&layout->boxes);
     RBL_VEC_FREE(&layout->folded);

@@ -12,5 +12,8 @@ rbl_exporter rbl_export_flamegraph;
 rbl_exporter rbl_export_callgrind;
 rbl_exporter rbl_export_cpuprofile;
 rbl_exporter rbl_export_graphviz;
+rbl_exporter rbl_export_stackprof;
+rbl_exporter rbl_export_html;
+rbl_exporter rbl_export_markdown;
 
 #endif

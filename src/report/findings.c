@@ -1,4 +1,5 @@
 #include "report/inquiry.h"
+#include "report/totals.h"
 
 static const struct {
     const char *name, *title;
@@ -80,15 +81,6 @@ static void choose_subject(rbl_inquiry *inquiry) {
     }
 }
 
-static int64_t count_samples(const rbl_profile *profile) {
-    int64_t interval = profile->processes.items[0].interval;
-    if (rbl_mode_counts_objects(profile->mode) || interval <= 0) return profile->recorded;
-    int64_t weight = 0;
-    for (size_t i = 0; i < profile->samples.len; i++)
-        weight += rbl_sample_weight(&profile->samples.items[i], profile->mode);
-    return rbl_min(profile->recorded, (weight + interval / 2) / interval);
-}
-
 bool rbl_find(const rbl_profile *profile, rbl_findings *findings) {
     if (profile->threads.len == 0) return true;
     rbl_inquiry inquiry = {.profile = profile, .findings = findings, .pursuits.profile = profile};
@@ -96,7 +88,7 @@ bool rbl_find(const rbl_profile *profile, rbl_findings *findings) {
     bool done = inquiry.page.out && rbl_pursuits_find(&inquiry.pursuits);
     if (done) {
         choose_subject(&inquiry);
-        inquiry.samples = count_samples(profile);
+        inquiry.samples = rbl_count_samples(profile);
         for (size_t kind = 0; kind < RBL_FINDING_KINDS; kind++) KINDS[kind].rule(&inquiry);
     }
     done = inquiry.page.out && rbl_out_close(inquiry.page.out, NULL) == RBL_OK && done;

@@ -220,7 +220,7 @@ static bool put_notes(const rbl_page *page) {
     return done;
 }
 
-bool rbl_summary_caveats(const rbl_page *page) {
+static bool put_small_print(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
     bool imported = rbl_profile_has_fact(profile, "engine", "import");
     int64_t cost = rbl_total_cost(profile);
@@ -251,5 +251,13 @@ bool rbl_summary(const rbl_page *page) {
     }
     rbl_out_char(page->out, '\n');
     if (profile->mode != RBL_MODE_SYSCALL && !rbl_profile_has_fact(profile, "engine", "import")) put_gc(page);
-    return rbl_summary_caveats(page);
+    return put_small_print(page);
+}
+
+bool rbl_summary_small_print(const rbl_profile *profile, rbl_buf *lines) {
+    rbl_page page = rbl_page_of(profile, rbl_out_memory(lines), false);
+    if (!page.out) return false;
+    rbl_summary_recording(&page);
+    bool done = put_small_print(&page);
+    return rbl_out_close(page.out, NULL) == RBL_OK && done;
 }

@@ -123,3 +123,12 @@ int64_t rbl_ratio(int64_t part, int64_t whole, int64_t scale) {
     double ratio = (double)part / (double)whole * (double)scale + 0.5;
     return (int64_t)(ratio < largest ? ratio : largest);
 }
+
+int64_t rbl_count_samples(const rbl_profile *profile) {
+    int64_t interval = profile->processes.items[0].interval;
+    if (rbl_mode_counts_objects(profile->mode) || interval <= 0) return profile->recorded;
+    int64_t weight = 0;
+    for (size_t i = 0; i < profile->samples.len; i++)
+        weight += rbl_sample_weight(&profile->samples.items[i], profile->mode);
+    return rbl_min(profile->recorded, (weight + interval / 2) / interval);
+}

@@ -6,6 +6,7 @@
 #include "report/totals.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 /* Bytes of a name or a path. JSON has them whole. */
@@ -49,6 +50,13 @@ rbl_word rbl_word_percent(int64_t part, int64_t whole) {
     int64_t tenths = rbl_ratio(part, whole, 1000);
     if (tenths == 0 && part > 0 && whole > 0) return word;
     (void)snprintf(word.text, sizeof word.text, "%" PRId64 ".%d%%", tenths / 10, (int)(tenths % 10));
+    return word;
+}
+
+rbl_word rbl_word_points(double fraction) {
+    rbl_word word;
+    long long tenths = llround(fmin(fabs(fraction), INT32_MAX) * 1000);
+    (void)snprintf(word.text, sizeof word.text, "%c%lld.%d", fraction < 0 ? '-' : '+', tenths / 10, (int)(tenths % 10));
     return word;
 }
 

@@ -182,6 +182,8 @@ const rbl_command rbl_doctor_command = {
             "\n"
             "Checks the permissions, the ptrace scope, the container and eBPF, and lists the Ruby processes. With "
             "--pid it\n"
-            "checks that process and its Ruby too, without pausing it, and exits with 1 if it cannot be recorded.\n",
+            "checks that process and its Ruby too, without pausing it, and exits with 1 if it cannot be recorded.\n"
+            "\n"
+            "  --pid PID   check this process too\n",
     .run = run,
 };

@@ -91,6 +91,8 @@ const rbl_command rbl_snapshot_command = {
             "\n"
             "Prints what each thread is doing, innermost frame first. Without --pid it lists the Ruby processes.\n"
             "\n"
+            "  --pid PID       a running process\n"
+            "  --core FILE     a core file\n"
             "  --json          print JSON\n"
             "  --native        show C frames too, and the threads that Ruby does not know\n"
             "  --native-all    the same, with the interpreter's own plumbing\n"

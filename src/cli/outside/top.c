@@ -158,6 +158,7 @@ const rbl_command rbl_top_command = {
             "Shows each thread and the hot methods over the last five refreshes, until q or Ctrl-C. Its last line\n"
             "lists the keys. Without a terminal it prints one picture after another.\n"
             "\n"
+            "  --pid PID,...       the processes to watch\n"
             "  --thread NAME|TID   show this thread's methods. Default: those of all threads\n"
             "  --sort ORDER        self (default), total or name\n"
             "  --refresh TIME      between pictures. Default: 1s\n"
@@ -165,7 +166,8 @@ const rbl_command rbl_top_command = {
             "  --mode MODE         wall (default) or cpu\n"
             "  --interval TIME     between samples. Default: 10ms\n"
             "  --subprocesses      also watch the Rubies under it\n"
-            "  --native            show C functions too; --native-all adds the interpreter's plumbing\n"
+            "  --native            show C functions too\n"
+            "  --native-all        the same, with the interpreter's own plumbing\n"
             "  --nonblocking       never pause a thread, at the price of some stacks\n",
     .run = run,
 };

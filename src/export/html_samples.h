@@ -1,0 +1,21 @@
+/* The viewer's stacks and samples: varints, gzipped, in base64. Only what the samples use is kept, so that a page
+ * holds nothing of what a filter took out. A zeroed packing is empty. */
+#ifndef RBL_EXPORT_HTML_SAMPLES_H
+#define RBL_EXPORT_HTML_SAMPLES_H
+
+#include "base/out.h"
+#include "profile/profile.h"
+
+/* For each id in the profile, its number in the page, from 1; or 0. */
+typedef struct {
+    rbl_ids functions, stacks, labels;
+    uint32_t stack_count;
+} rbl_packing;
+
+/* Both are false when memory runs out. */
+bool rbl_packing_number(rbl_packing *packing, const rbl_profile *profile);
+bool rbl_packing_put(const rbl_packing *packing, const rbl_profile *profile, rbl_out *out);
+
+void rbl_packing_free(rbl_packing *packing);
+
+#endif
