@@ -8,7 +8,7 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["src/viewer/*.js"], languageOptions: { globals: globals.browser } },
-  { files: ["{test,bench}/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["test/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   {
     files: ["src/export/*.js"],
     languageOptions: { sourceType: "script", globals: globals.browser },

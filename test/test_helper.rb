@@ -43,6 +43,18 @@ class RbLensTest < Minitest::Test
     end
   end
 
+  def tool(name)
+    paths = ENV.fetch("PATH").split(File::PATH_SEPARATOR).map { |directory| File.join(directory, name) }
+    paths.find { |path| File.file?(path) && File.executable?(path) } || skip("#{name} is not on PATH")
+  end
+
+  # Runs a command that must fail with this status and message, and print no data.
+  def assert_fails(status, message, *arguments)
+    run = rblens(*arguments)
+    assert_equal [status, ""], [run.status.exitstatus, run.out], "#{arguments.join(" ")}: #{run.err}"
+    assert_match message, run.err
+  end
+
   def rblens(*arguments, **options)
     run_command(RBLENS, *arguments, **options)
   end

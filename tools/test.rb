@@ -10,7 +10,7 @@ LINUX = RUBY_PLATFORM.include?("linux")
 TRUTH = Suites.files("test/engine/truth_test.rb")
 HAZARDS = Suites.files("test/engine/hazards_test.rb")
 RECORD = Suites.files("test/cli/record*_test.rb")
-READING = Suites.files("test/{cli,report}/*_test.rb") - RECORD
+READING = Suites.files("test/{cli,report}/*_test.rb", "test/import/formats_test.rb") - RECORD
 
 # Two suites run at once. A test that measures time and fails is run again alone, and that run counts. No other test has
 # a second chance.
@@ -89,7 +89,9 @@ native_tests(TIMED, ARGV.first, %w[names real])
 native_tests(TIMED, ARGV.last, %w[stacks use])
 outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals attach/rights attach/views])
 outside_tests(TIMED, "bpf", ARGV.first, %w[attach/record bpf/use])
-ruby_tests(TIMED, ARGV.first, { "exports" => Suites.files("test/export/*_test.rb") })
+ruby_tests(TIMED, ARGV.first,
+           { "exports" => Suites.files("test/export/*_test.rb"), "imports" => files("import/peers") })
+outside_tests(TIMED, "inproc", ARGV.last, %w[findings/workloads])
 ARGV.each_with_index do |ruby, index|
   ruby_tests(UNTIMED, ruby, { "hazards" => HAZARDS })
   # The outside engines take turns; `make verify` has both on each Ruby.

@@ -26,7 +26,7 @@ end
 SOURCES = Suites.files("{src,ext,lib}/**/*.*", "test/test_helper.rb",
                        "test/{c,engine,hazards,support,workloads}/**/*.*")
 INSIDE = stamps_for(SOURCES.grep_v(%r{/(attach|bpf|outside)/}))
-OUTSIDE = stamps_for(SOURCES + Suites.files("test/{attach,bpf,native}/**/*.*"))
+OUTSIDE = stamps_for(SOURCES + Suites.files("test/{attach,bpf,findings,native}/**/*.*"))
 
 def make(*arguments)
   system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", *arguments, chdir: Suites::ROOT, exception: true)
@@ -50,6 +50,11 @@ end
 def native(title, ruby, test, env = {})
   Step.new("native: #{title} on #{Suites.version(ruby)}", Suites.minitest(ruby, ["test/#{test}_test.rb"]),
            env.merge("TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/perf.log"), OUTSIDE)
+end
+
+def findings(engine, ruby)
+  Step.new("findings: #{engine} on #{Suites.version(ruby)}", Suites.minitest("ruby", ["test/findings/workloads_test.rb"]),
+           { "ENGINE" => engine, "TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/blame.log" }, OUTSIDE)
 end
 
 def hazards(title, ruby, env = {})
@@ -94,6 +99,7 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *ENDS.map { |ruby| hazards("portable hazards", ruby, "BUILD" => "build/portable") },
           *(2..REPEATS).to_a.product(ENDS).map { |round, ruby| hazards("hazards, round #{round},", ruby) },
           fuzzing("fuzzing", "profile/fuzz_test", 10_000, INSIDE),
+          fuzzing("fuzzing imports", "import/fuzz_test", 30_000, INSIDE),
           *RUBIES.map { |ruby| outside("hazards", ruby, "hazards", every_setting(ruby, ATTACH_SETTINGS)) },
           *ENDS.map { |ruby| outside("harm", ruby, "harm", "KILLS" => "1000") },
           *TARGETS.map { |ruby| outside("fuzzing", ruby, "fuzz", "FUZZ_RUNS" => "2000", "BUILD" => "build/sanitized") },
@@ -108,7 +114,10 @@ truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH
           *RUBIES.map { |ruby| bpf("truth", ruby, "attach/truth") },
           *RUBIES.product(%w[attach/stacks bpf/losses]).map { |ruby, test| bpf(test, ruby, test) },
           *RUBIES.product(%w[order stacks names use]).map { |ruby, test| native(test, ruby, "native/#{test}") },
-          *[RUBIES.first, RUBIES.last].map { |ruby| native("real programs", ruby, "native/real") }]
+          *[RUBIES.first, RUBIES.last].map { |ruby| native("real programs", ruby, "native/real") },
+          *[*%w[inproc].product(RUBIES), *%w[attach bpf].product(ENDS)].map { |pair| findings(*pair) },
+          Step.new("findings: diff on RDoc", Suites.minitest(RUBIES[-2], ["test/findings/rdoc_diff_test.rb"]),
+                   { "TRUTH_LOG" => "#{OUTSIDE}/diff.log" }, OUTSIDE)]
 
 suites = Suites.new
 run_steps(suites, others, timed: false)

@@ -49,6 +49,7 @@ static rbl_stack_id read_stack(rbl_intake *in, rbl_text frames, rbl_buf *plain) 
 
 void rbl_import_collapsed(rbl_intake *in, rbl_text text) {
     in->format = "collapsed stacks";
+    in->fileless = true;
     rbl_intake_open(in, RBL_MODE_WALL, 0);
     uint32_t thread = rbl_intake_thread(in, rbl_text_of(""), 0, 0, true);
     RBL_VEC(double) weights = {0};

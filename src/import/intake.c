@@ -114,16 +114,17 @@ static int32_t line_of(double line) {
     return line >= INT32_MIN && line <= INT32_MAX ? (int32_t)line : 0;
 }
 
-static rbl_kind kind_of(rbl_text name, rbl_text file) {
+static rbl_kind kind_of(const rbl_intake *in, rbl_text name, rbl_text file) {
     static const char *const GC[] = {RBL_NAME_GC, RBL_NAME_MARKING, RBL_NAME_SWEEPING, RBL_NAME_COMPACTING};
     for (size_t i = 0; i < RBL_COUNT(GC); i++) {
         if (rbl_text_is(name, GC[i])) return RBL_KIND_GC;
     }
-    return rbl_text_is(file, "<cfunc>") ? RBL_KIND_CFUNC : RBL_KIND_RUBY;
+    bool unplaced = file.len == 0 && !in->fileless && !rbl_text_starts(name, "(");
+    return unplaced || rbl_text_is(file, "<cfunc>") ? RBL_KIND_CFUNC : RBL_KIND_RUBY;
 }
 
 rbl_function_id rbl_intake_function(rbl_intake *in, rbl_text name, rbl_text file, double line) {
-    rbl_function function = {.name = rbl_intake_string(in, name), .kind = kind_of(name, file)};
+    rbl_function function = {.name = rbl_intake_string(in, name), .kind = kind_of(in, name, file)};
     if (function.kind == RBL_KIND_RUBY) function.file = rbl_intake_string(in, file);
     if (function.file) function.line = line_of(line);
     rbl_function_id id = rbl_intake_ok(in) ? rbl_intern_function(&in->profile->tables, function) : 0;

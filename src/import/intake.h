@@ -17,6 +17,7 @@ typedef struct {
     rbl_profile *profile;
     const char *name;
     const char *format; /* the importer sets it first */
+    bool fileless;      /* Ruby code may have no file in it, so a function without one need not be C */
     rbl_error *error;
     rbl_status status;
     /* Formats refer to a name or a list any number of times, so a small file could ask for endless work. */

@@ -79,6 +79,7 @@ static void read_profile(reader *r, rbl_value_at profile, bool active) {
 
 void rbl_import_speedscope(rbl_intake *in, rbl_value_at root) {
     in->format = "speedscope";
+    in->fileless = true;
     reader r = {.in = in};
     rbl_intake_open(in, RBL_MODE_WALL, 0);
     rbl_items items = rbl_items_of(rbl_member(rbl_member(root, "shared"), "frames"));

@@ -20,10 +20,9 @@ static void read_frames(reader *r, rbl_value_at frames) {
     for (rbl_items items = rbl_items_of(frames); items.left > 0 && rbl_intake_ok(r->in);) {
         uint64_t key = key_of(rbl_items_take(&items));
         rbl_value_at frame = rbl_items_take(&items);
-        rbl_text file = rbl_as_text(rbl_member(frame, "file"));
-        /* Before Ruby 3.1 a C method has no file. */
+
         rbl_function_id function =
-            rbl_intake_function(r->in, rbl_as_text(rbl_member(frame, "name")), file.len ? file : rbl_text_of("<cfunc>"),
+            rbl_intake_function(r->in, rbl_as_text(rbl_member(frame, "name")), rbl_as_text(rbl_member(frame, "file")),
                                 rbl_as_number(rbl_member(frame, "line"), 0));
         if (function) rbl_intake_allocated(r->in, rbl_map_put(&r->functions, key, function));
     }
@@ -71,12 +70,25 @@ static void add_callees(reader *r, rbl_frame_id frame, bool of_line, double coun
         r->in, RBL_VEC_PUSH(&profile->callee_weights, ((rbl_callee_weight){r->thread, frame, of_line, weight})));
 }
 
+/* Two ids can be one function, as the two frames named <main> are. Calls between them must not count twice. */
+static double calls_to_twins(const reader *r, uint64_t key, rbl_value_at frame) {
+    double count = 0;
+    for (rbl_items edges = rbl_items_of(rbl_member(frame, "edges")); edges.left > 0;) {
+        uint64_t callee = key_of(rbl_items_take(&edges));
+        double weight = rbl_as_number(rbl_items_take(&edges), 0);
+        if (callee != key && rbl_map_get(&r->functions, callee) == rbl_map_get(&r->functions, key)) count += weight;
+    }
+    return count;
+}
+
 /* Edges tell who called whom, but not along which path, so no stack is made from them. */
-static void read_totals(reader *r, rbl_function_id function, rbl_value_at frame, rbl_stack_id root) {
+static void read_totals(reader *r, uint64_t key, rbl_value_at frame, rbl_stack_id root) {
+    rbl_function_id function = rbl_map_get(&r->functions, key);
     rbl_intake *in = r->in;
     double self = rbl_as_number(rbl_member(frame, "samples"), 0);
     rbl_frame_id plain = rbl_intake_frame(in, function, 0);
-    add_callees(r, plain, false, rbl_as_number(rbl_member(frame, "total_samples"), 0) - self);
+    add_callees(r, plain, false,
+                rbl_as_number(rbl_member(frame, "total_samples"), 0) - self - calls_to_twins(r, key, frame));
     for (rbl_items lines = rbl_items_of(rbl_member(frame, "lines")); lines.left > 0 && rbl_intake_ok(in);) {
         rbl_frame_id line = rbl_intake_frame(in, function, rbl_as_number(rbl_items_take(&lines), 0));
         rbl_value_at counts = rbl_items_take(&lines);
@@ -94,8 +106,8 @@ static void read_without_stacks(reader *r, rbl_value_at frames) {
     rbl_stack_id root =
         rbl_intake_push(in, 0, rbl_intern_named_frame(&in->profile->tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY));
     for (rbl_items items = rbl_items_of(frames); items.left > 0 && rbl_intake_ok(in);) {
-        rbl_function_id function = rbl_map_get(&r->functions, key_of(rbl_items_take(&items)));
-        read_totals(r, function, rbl_items_take(&items), root);
+        uint64_t key = key_of(rbl_items_take(&items));
+        read_totals(r, key, rbl_items_take(&items), root);
     }
     rbl_intake_fact(in, "timeline", rbl_text_of("none"));
 }

@@ -195,7 +195,7 @@ static void put_lines(annotation *it, rbl_text rest, uint32_t first) {
         if (number < first) continue;
         if (next == end && (closed || number > last + CONTEXT)) break;
         if (number == first) indent = indent_of(code);
-        closed = number > first && indent_of(code) <= indent;
+        closed = number > first && !costs && indent_of(code) <= indent;
         if (costs) last = number;
         if (next == end || next->key - last <= MAX_GAP || number <= last + CONTEXT || number + CONTEXT >= next->key) {
             put_line(it, costs ? next : NULL, number, code);

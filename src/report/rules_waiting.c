@@ -62,7 +62,7 @@ static bool is_starved(const rbl_inquiry *inquiry, uint32_t thread) {
 }
 
 static uint32_t find_starved(const rbl_inquiry *inquiry) {
-    if (is_starved(inquiry, inquiry->subject)) return inquiry->subject;
+    if (inquiry->chosen && is_starved(inquiry, inquiry->subject)) return inquiry->subject;
     uint32_t worst = RBL_EVERY_THREAD;
     int64_t longest = 0;
     for (uint32_t i = 0; i < inquiry->profile->threads.len; i++) {

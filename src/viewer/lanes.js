@@ -141,10 +141,10 @@ export function gvlLane(model, subject) {
           holders[x] = thread;
         });
       }
-      for (let left = 0, x = 1, turn = 0; x <= sheet.width; x++) {
+      for (let left = 0, x = 1; x <= sheet.width; x++) {
         if (x < sheet.width && holders[x] === holders[left]) continue;
         if (holders[left] >= 0) {
-          sheet.context.fillStyle = sheet.colour(holders[left] === subject() ? "mine" : `theirs-${turn++ % 2}`);
+          sheet.context.fillStyle = sheet.colour(holders[left] === subject() ? "mine" : `theirs-${holders[left] % 2}`);
           sheet.context.fillRect(left, 0, x - left, LANE_HEIGHT);
           drawName(sheet.context, model.threads[holders[left]].name, left, LANE_HEIGHT / 2, x - left);
         }

@@ -148,7 +148,8 @@ export class Timeline {
       dragged = Math.abs(event.offsetX - anchor) >= (dragged ? 1 : SHORTEST_DRAG);
       showTip(event, dragged ? "" : lane.at(timeAt(event.offsetX), event.offsetY).text.trim());
       if (!dragged) return;
-      const ends = [anchor, event.offsetX].map((x) => Math.round(timeAt(x) / 1000) * 1000);
+      const grain = 10 ** Math.max(Math.floor(Math.log10(timeAt(1) - timeAt(0))), 0);
+      const ends = [anchor, event.offsetX].map((x) => Math.round(timeAt(x) / grain) * grain);
       [this.selection.from, this.selection.to] = ends.sort((a, b) => a - b);
       this.draw();
     };

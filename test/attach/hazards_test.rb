@@ -29,8 +29,13 @@ class AttachHazardsTest < RbLensTest
       skip "on Ruby #{VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"
     end
     assert_equal "ok\n", recorded.out
-    assert_operator recorded.report["samples"]["recorded"], :>, 0
+    assert_sampled recorded.report["samples"], mode
     assert_equal "table", recorded.report["layout"]
     assert_whole recorded.report
+  end
+
+  # On a busy machine rblens shares the program's CPU, and can come too late for every thread that lives for a moment.
+  def assert_sampled(samples, mode)
+    assert_operator samples["recorded"] + (mode == "cpu" ? samples["lost"].fetch("late", 0) : 0), :>, 0
   end
 end

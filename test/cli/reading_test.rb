@@ -9,12 +9,6 @@ class ReadingCommandsTest < RbLensTest
 
   LATER = "process|700||5000\nthread|1||main\nsample|1|0|500|running|#{TOTAL}:12\nend|500|0|500|500"
 
-  def assert_fails(status, message, *arguments)
-    run = rblens(*arguments)
-    assert_equal [status, ""], [run.status.exitstatus, run.out], arguments.join(" ")
-    assert_match message, run.err
-  end
-
   # What the command writes to a terminal, and its exit status.
   def on_terminal(*arguments, env: {})
     shown = String.new

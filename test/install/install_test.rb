@@ -92,6 +92,8 @@ class InstallTest < RbLensTest
     shell!("make", "-s", "-C", ROOT, "install", "RUBY=#{RUBY}", "CFLAGS=-O0", *places)
     FileUtils.remove_entry(scratch("build"))
     FileUtils.mv(scratch("stage/opt/tools"), scratch("moved"))
+    assert_equal %w[_rblens rblens rblens.1 rblens.fish],
+                 Dir[scratch("moved/share/*/*/*")].select { |path| File.size?(path) }.map { File.basename(_1) }.sort
     assert_command_works(scratch("moved/bin/rblens"))
     assert_library_works(RUBY, "-I", scratch("moved/lib/rblens"))
   end

@@ -68,11 +68,6 @@ class ExportTestCase < RbLensTest
     scratch("profile#{extension}").tap { |path| rblens!("export", *files, "-o", path, *options) }
   end
 
-  def tool(name)
-    paths = ENV.fetch("PATH").split(File::PATH_SEPARATOR).map { |directory| File.join(directory, name) }
-    paths.find { |path| File.file?(path) && File.executable?(path) } || skip("#{name} is not on PATH")
-  end
-
   # The command for a Node that can run the npm packages.
   def node(*packages)
     packages.each do |name|

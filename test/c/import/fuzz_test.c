@@ -1,0 +1,144 @@
+/* Feeds damaged files of other tools through the importers, the reports and every export. FUZZ_RUNS sets how many, and
+ * FUZZ_SEED the first one's seed; run it under the sanitizers. */
+#include "export/export.h"
+#include "import/import.h"
+#include "support/check.h"
+#include "support/fuzz.h"
+#include "support/script.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { DEFAULT_RUNS = 1500 };
+
+static const char SCRIPT[] = "process|7\nthread|1||main focus\nthread|2|worker\n"
+                             "sample|1|0|3|running|a@a.rb:1:2;b@b.rb:3:4;Integer#+|job=x\n"
+                             "sample|1|3|2|waiting|a@a.rb:1:2;c%3B@a.rb:8:9\n"
+                             "sample|2|1|4|gc|d@d.rb:1:2;(garbage collection)\nspan|1|0|4|job\nend|5|0|5|5";
+
+static const char *const EXPORTED[] = {"firefox", "pprof", "speedscope", "collapsed", "stackprof"};
+
+/* Forms that rblens does not write. */
+static const char *const WRITTEN[] = {
+    "{\"mode\":\"object\",\"interval\":2,\"samples\":9,\"frames\":{\"1\":{\"name\":\"a\\u00e9\\ud83d\\ude00\\n\","
+    "\"file\":"
+    "\"a.rb\",\"line\":1,\"total_samples\":8,\"samples\":3,\"lines\":{\"2\":[8,3]}},\"2\":{\"name\":\"b\",\"samples\":"
+    "5}}}",
+    "{\"shared\":{\"frames\":[{\"name\":\"a\"},{\"name\":\"b\"}]},\"profiles\":[{\"type\":\"evented\",\"unit\":"
+    "\"none\","
+    "\"events\":[{\"type\":\"O\",\"frame\":0,\"at\":0},{\"type\":\"O\",\"frame\":1,\"at\":1.5},{\"type\":\"C\","
+    "\"frame\":1,"
+    "\"at\":3},{\"type\":\"C\",\"frame\":0,\"at\":4e1}]}]}",
+    "{\"meta\":{\"product\":\"Ruby/"
+    "Vernier\",\"startTime\":1.7e12,\"categories\":[{\"name\":\"Stalled\"}]},\"threads\":[{"
+    "\"stringArray\":[\"a\"],\"funcTable\":{\"name\":[0]},\"frameTable\":{\"func\":[0]},\"stackTable\":{\"frame\":[0,0]"
+    ","
+    "\"prefix\":[null,0],\"category\":[1,0]},\"samples\":{\"stack\":[0,1,null],\"time\":[5,6,9],\"weight\":[2,3,1]}}]}",
+    "\x04\x08{\x08:\x09mode:\x08"
+    "cpu:\x0Dmetadata[\x0Bo:\x06"
+    "A\x06:\x07@aI\"\x06x\x06:\x06"
+    "ET@\x08U;\x08"
+    "f\x06"
+    "1"
+    "Iu;\x08\x06x\x06;\x0AT}\x06i\x06i\x07"
+    "0l+\x06\x01\x02:\x0B"
+    "frames{\x06i\x06{\x07:\x09name@\x08:\x0Csamplesi\x0A",
+};
+
+static void make_original(size_t index, rbl_buf *bytes) {
+    if (index >= RBL_COUNT(EXPORTED)) {
+        rbl_buf_puts(bytes, WRITTEN[index - RBL_COUNT(EXPORTED)]);
+        return;
+    }
+    rbl_profile profile = script_profile(SCRIPT);
+    rbl_out *out = rbl_out_memory(bytes);
+    CHECK(rbl_format_named(EXPORTED[index], NULL)->write(&profile, &(rbl_export_options){0}, out));
+    CHECK_INT(rbl_out_close(out, NULL), RBL_OK);
+    rbl_profile_free(&profile);
+}
+
+/* Damage to a number leaves JSON well-formed, and so reaches the importer behind the parser. */
+static void replace_digit(rbl_buf *bytes, uint64_t *seed) {
+    static const char *const NUMBERS[] = {"0",     "1",          "2",   "7",    "-1",  "1e18",
+                                          "1e300", "4294967296", "0.5", "null", "[1]", "{}"};
+    size_t at = check_below(seed, bytes->len + 1);
+    while (at < bytes->len && (bytes->items[at] < '0' || bytes->items[at] > '9')) at++;
+    if (at == bytes->len) return;
+    rbl_buf result = {0};
+    rbl_buf_put(&result, bytes->items, at);
+    rbl_buf_puts(&result, NUMBERS[check_below(seed, RBL_COUNT(NUMBERS))]);
+    rbl_buf_put(&result, bytes->items + at + 1, bytes->len - at - 1);
+    rbl_buf_free(bytes);
+    *bytes = result;
+}
+
+static void pack(rbl_buf *bytes) {
+    rbl_buf packed = {0};
+    rbl_out *out = rbl_out_memory(&packed);
+    rbl_out_gzip(out);
+    rbl_out_put(out, bytes->items, bytes->len);
+    CHECK_INT(rbl_out_close(out, NULL), RBL_OK);
+    rbl_buf_free(bytes);
+    *bytes = packed;
+}
+
+/* From a block of its exact size, so that a sanitizer sees any read past it. */
+static rbl_status import(rbl_profile *profile, const rbl_buf *bytes, rbl_error *error) {
+    char *copy = malloc(bytes->len ? bytes->len : 1);
+    if (!copy) abort();
+    memcpy(copy, rbl_buf_text(bytes).bytes, bytes->len);
+    rbl_status status = rbl_import_bytes(profile, (rbl_text){copy, bytes->len}, "test.file", error);
+    free(copy);
+    return status == RBL_OK && !rbl_profile_finish(profile) ? RBL_NO_MEMORY : status;
+}
+
+static void the_originals_are_read(void) {
+    for (size_t i = 0; i < RBL_COUNT(EXPORTED) + RBL_COUNT(WRITTEN); i++) {
+        rbl_buf bytes = {0};
+        rbl_profile profile = {0};
+        rbl_error error = {""};
+        make_original(i, &bytes);
+        import(&profile, &bytes, &error);
+        CHECK_TEXT(rbl_text_of(error.message), "");
+        CHECK(profile.samples.len > 0);
+        rbl_profile_free(&profile);
+        rbl_buf_free(&bytes);
+    }
+}
+
+static bool run_once(uint64_t seed, uint64_t *read) {
+    rbl_buf bytes = {0};
+    make_original(seed % (RBL_COUNT(EXPORTED) + RBL_COUNT(WRITTEN)), &bytes);
+    if (check_below(&seed, 20) == 0) pack(&bytes);
+    for (uint32_t count = 1 + check_below(&seed, 3); count > 0; count--) {
+        bool text = bytes.len > 0 && bytes.items[0] == '{' && check_below(&seed, 4);
+        (text ? replace_digit : fuzz_mutate)(&bytes, &seed);
+    }
+    rbl_profile profile = {0};
+    rbl_error error = {""};
+    rbl_status status = import(&profile, &bytes, &error);
+    *read += status == RBL_OK;
+    bool passed = status == RBL_OK ? fuzz_is_sound(&profile) && fuzz_show(&profile, check_below(&seed, 2))
+                                   : CHECK(status == RBL_BAD_INPUT && strstr(error.message, "test.file"));
+    rbl_profile_free(&profile);
+    rbl_buf_free(&bytes);
+    return passed;
+}
+
+static void damaged_files_are_shown_or_refused(void) {
+    uint64_t runs = fuzz_setting("FUZZ_RUNS", DEFAULT_RUNS);
+    uint64_t first = fuzz_setting("FUZZ_SEED", 1);
+    uint64_t read = 0;
+    for (uint64_t seed = first; seed < first + runs; seed++) {
+        if (run_once(seed, &read)) continue;
+        printf("repeat it with FUZZ_SEED=%" PRIu64 " FUZZ_RUNS=1\n", seed);
+        return;
+    }
+    CHECK(runs < DEFAULT_RUNS || (read > runs / 5 && read < runs - runs / 5));
+}
+
+int main(void) {
+    RUN(the_originals_are_read);
+    RUN(damaged_files_are_shown_or_refused);
+    return check_summary();
+}

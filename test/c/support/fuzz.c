@@ -1,0 +1,112 @@
+#include "support/fuzz.h"
+
+#include "export/export.h"
+#include "export/flamegraph.h"
+#include "report/annotate.h"
+#include "report/report.h"
+#include "support/check.h"
+
+#include <stdio.h>
+
+uint64_t fuzz_setting(const char *name, uint64_t otherwise) {
+    const char *value = getenv(name);
+    return value && *value ? strtoull(value, NULL, 10) : otherwise;
+}
+
+static void splice(rbl_buf *bytes, size_t at, size_t removed, rbl_text added) {
+    rbl_buf result = {0};
+    rbl_buf_put(&result, bytes->items, at);
+    rbl_buf_put(&result, added.bytes, added.len);
+    rbl_buf_put(&result, bytes->items + at + removed, bytes->len - at - removed);
+    rbl_buf_free(bytes);
+    *bytes = result;
+}
+
+void fuzz_mutate(rbl_buf *bytes, uint64_t *seed) {
+    if (bytes->len == 0) return;
+    size_t at = check_below(seed, bytes->len);
+    size_t run = 1 + check_below(seed, bytes->len - at < 16 ? bytes->len - at : 16);
+    uint64_t power = UINT64_C(1) << check_below(seed, 64);
+    rbl_buf edge = {0};
+    rbl_buf_varint(&edge, power - check_below(seed, 3));
+    switch (check_below(seed, 7)) {
+    case 0: bytes->items[at] ^= 1U << check_below(seed, 8); break;
+    case 1: bytes->items[at] = (uint8_t)check_below(seed, 8); break;
+    case 2: bytes->items[at] += check_below(seed, 2) ? 1 : 255; break;
+    case 3: splice(bytes, at, run, rbl_text_of("")); break;
+    case 4: splice(bytes, check_below(seed, bytes->len), 0, (rbl_text){(const char *)bytes->items + at, run}); break;
+    default: splice(bytes, at, 1, rbl_buf_text(&edge));
+    }
+    rbl_buf_free(&edge);
+}
+
+bool fuzz_is_sound(const rbl_profile *profile) {
+    bool sound = CHECK(profile->duration >= 0);
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        const rbl_thread *thread = &profile->threads.items[i];
+        sound &= CHECK(thread->name && thread->process < profile->processes.len);
+        sound &= CHECK(thread->start >= 0 && thread->start <= thread->end);
+    }
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        const rbl_sample *sample = &profile->samples.items[i];
+        if (!CHECK(sample->thread < profile->threads.len)) return false;
+        const rbl_thread *thread = &profile->threads.items[sample->thread];
+        sound &= CHECK(sample->stack >= 1 && sample->stack <= profile->tables.stacks.last);
+        sound &= CHECK(sample->length >= 0 && sample->state < RBL_STATES);
+        sound &= CHECK(sample->start >= thread->start && sample->start + sample->length <= thread->end);
+        sound &= CHECK(i == 0 || sample[-1].thread < sample->thread ||
+                       (sample[-1].thread == sample->thread && sample[-1].start <= sample->start));
+    }
+    for (size_t i = 0; i < profile->events.len; i++) {
+        const rbl_event *event = &profile->events.items[i];
+        sound &= CHECK(event->thread < profile->threads.len && event->start >= 0 && event->length >= 0);
+        sound &= CHECK(event->kind != RBL_EVENT_GVL || event->subject < profile->threads.len);
+    }
+    return sound;
+}
+
+/* Valid UTF-8, with no control character but the line feed. */
+static bool is_clean(rbl_text text) {
+    for (size_t at = 0, len = 0; at < text.len; at += len) {
+        uint32_t code = 0;
+        len = rbl_utf8_next((rbl_text){text.bytes + at, text.len - at}, &code);
+        if (len == 0 || (code < ' ' && code != '\n')) return false;
+    }
+    return true;
+}
+
+static bool compare_and_annotate(rbl_profile *profile, rbl_out *out) {
+    rbl_diff diff = {0};
+    bool shown = CHECK(rbl_diff_build(&diff, profile, profile) && rbl_diff_flamegraph(&diff, out));
+    rbl_diff_text(&diff, 5, false, out);
+    rbl_diff_json(&diff, out);
+    char name[64] = "a";
+    if (diff.changes.len > 0) {
+        const rbl_tables *tables = &diff.merged.tables;
+        (void)snprintf(name, sizeof name, "%s",
+                       rbl_string_at(tables, rbl_function_at(tables, diff.changes.items[0].function)->name).bytes);
+        shown &= CHECK(rbl_change_rise(&diff.changes.items[0]) == 0);
+    }
+    rbl_diff_free(&diff);
+    rbl_error error;
+    const char *nowhere = "/=/dev/null";
+    rbl_source_map map = {.items = &nowhere, .len = 1};
+    return CHECK(!*name || rbl_annotate(profile, name, &map, false, out, &error) != RBL_NO_MEMORY) && shown;
+}
+
+bool fuzz_show(rbl_profile *profile, bool all_threads) {
+    rbl_buf text = {0};
+    rbl_out *out = rbl_out_memory(&text);
+    bool shown = CHECK(rbl_report_json(profile, out) && rbl_report_brief(profile, out) &&
+                       rbl_report_text(profile, &(rbl_report_options){.all_threads = all_threads}, out));
+    shown &= compare_and_annotate(profile, out);
+    shown &= CHECK(rbl_out_close(out, NULL) == RBL_OK && is_clean(rbl_buf_text(&text)));
+    for (size_t i = 0; rbl_format_at(i); i++) {
+        text.len = 0;
+        out = rbl_out_memory(&text);
+        shown &= CHECK(rbl_format_at(i)->write(profile, &(rbl_export_options){.all_threads = all_threads}, out));
+        shown &= CHECK_INT(rbl_out_close(out, NULL), RBL_OK);
+    }
+    rbl_buf_free(&text);
+    return shown;
+}

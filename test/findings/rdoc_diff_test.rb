@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+require_relative "../support/engine_helper"
+
+# `diff --fail-above 5%` on real runs of RDoc, with 5,000 samples a side. It takes minutes, so only `make verify` has it.
+class RdocDiffTest < RbLensTest
+  include EngineHelper
+
+  TRIES = 20
+  SECONDS = 5
+
+  # With PLANT, a method that RDoc calls all along takes a ninth as long as the rest: a tenth of the whole.
+  PROGRAM = <<~RUBY
+    require #{File.join(ROOT, "tools/demo").dump}
+    module Plant
+      def self.now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+
+      def self.waste
+        stop = now + ((now - @last) / 9)
+        (i = 0; i += 1 while i < 2000) while now < stop
+        @last = now
+      end
+
+      def self.due? = now - (@last ||= now) > 0.01
+      def initialize(...) = (Plant.waste if Plant.due?; super)
+    end
+    [RDoc::Comment, RDoc::Markup::Paragraph].each { _1.prepend(Plant) } if ENV["PLANT"]
+    Plant.due?
+    Demo.run while Plant.now - ($start ||= Plant.now) < #{SECONDS}
+  RUBY
+
+  def patience
+    60
+  end
+
+  def run_once(name, env = {})
+    FileUtils.mv(record(code: PROGRAM, env: env).path, scratch(name))
+    name
+  end
+
+  def compare(before, after)
+    rblens("diff", before, after, "--to", "#{SECONDS}s", "--fail-above", "5%", "--json")
+  end
+
+  def test_like_runs_raise_no_alarm_and_a_planted_method_does
+    quiet, found = Array.new(TRIES) do
+      before = run_once("before.rbl")
+      planted = compare(before, run_once("planted.rbl", "PLANT" => "1"))
+      waste = JSON.parse(planted.out)["functions"].find { |it| it["name"] == "Plant.waste" }
+      assert_in_delta 0.1, waste["after"], 0.02
+      [compare(before, run_once("alike.rbl")).status.success?, planted.status.exitstatus == 3 && waste["significant"]]
+    end.transpose
+    File.write(ENV.fetch("TRUTH_LOG", File::NULL),
+               "quiet #{quiet.count(true)}, found #{found.count(true)}, of #{TRIES}\n")
+    assert_operator [quiet, found].map { |tries| tries.count(true) }.min, :>=, TRIES - 1
+  end
+end
