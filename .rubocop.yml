@@ -18,6 +18,12 @@ Style/StringLiterals:
 Style/StringLiteralsInInterpolation:
   EnforcedStyle: double_quotes
 
+# An example is one file, to be read from top to bottom, and a test keeps its helpers beside it.
+Style/OneClassPerFile:
+  Exclude:
+    - "examples/*"
+    - "test/**/*"
+
 # mkmf is configured through them.
 Style/GlobalVars:
   Exclude:

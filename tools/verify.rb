@@ -53,7 +53,8 @@ def native(title, ruby, test, env = {})
 end
 
 def findings(engine, ruby)
-  Step.new("findings: #{engine} on #{Suites.version(ruby)}", Suites.minitest("ruby", ["test/findings/workloads_test.rb"]),
+  Step.new("findings: #{engine} on #{Suites.version(ruby)}",
+           Suites.minitest("ruby", ["test/findings/workloads_test.rb"]),
            { "ENGINE" => engine, "TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/blame.log" }, OUTSIDE)
 end
 

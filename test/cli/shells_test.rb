@@ -17,7 +17,8 @@ class ShellsTest < RbLensTest
 
   def test_bash
     CASES.each do |typed, word|
-      code = "source #{script("bash")}; COMP_WORDS=(rblens #{typed}); COMP_CWORD=#{typed.split.size}; _rblens; echo ${COMPREPLY[@]}"
+      code = "source #{script("bash")}; COMP_WORDS=(rblens #{typed}); COMP_CWORD=#{typed.split.size}; " \
+             "_rblens; echo ${COMPREPLY[@]}"
       assert_equal "#{word}\n", run!(tool("bash"), "-c", code).out
     end
   end

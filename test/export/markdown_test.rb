@@ -26,8 +26,8 @@ class MarkdownExportTest < RbLensTest
   def test_it_has_the_findings_and_the_reports_numbers
     html = rendered("export", recording)
     assert_includes rows(html), ["30.0% (300ms)", "50.0% (500ms)", "Cart#total", "cart.rb:10"]
-    report(recording)["findings"].each do
-      assert_includes text_of(html), _1["text"].delete_suffix(" #{_1["next_step"]}")
+    report(recording)["findings"].each do |finding|
+      assert_includes text_of(html), finding["text"].delete_suffix(" #{finding["next_step"]}")
     end
     assert_includes text_of(html), "1 more thread"
   end

@@ -24,7 +24,7 @@ class ViewerTest < ExportTestCase
 
   def assert_methods(view, file, *filters)
     functions = report(file, *filters)["functions"]
-    expected = functions.map { |it| [nanoseconds(it["self"]), nanoseconds(it["total"]), it["name"]] }
+    expected = functions.map { |row| [nanoseconds(row["self"]), nanoseconds(row["total"]), row["name"]] }
     assert_equal expected.sort, view["rows"].map { |row| row.first(3) }.sort
   end
 
@@ -60,7 +60,8 @@ class ViewerTest < ExportTestCase
   end
 
   def test_threads_states_labels_and_ranges_give_the_reports_numbers
-    shown = views(export(recording, ".html"), "press:2", "also:#lanes >> text=worker", "fill:#from=0.25", "fill:#to=0.72",
+    page = export(recording, ".html")
+    shown = views(page, "press:2", "also:#lanes >> text=worker", "fill:#from=0.25", "fill:#to=0.72",
                   "click:#states >> text=Running Ruby", "pick:#labels select >> nth=0=job: Order", "press:Escape")
     filters = []
     [%w[--thread main], %w[--thread worker], %w[--from 250ms], %w[--to 720ms], %w[--state running],
@@ -88,9 +89,8 @@ class ViewerTest < ExportTestCase
   def test_methods_sort_by_any_column
     _, by_self, by_total, by_name = views(export(recording, ".html"), "press:2", "click:th >> text=Total",
                                           "click:th >> text=Method")
-    assert_equal(["Kernel#sleep", "<main>", "(garbage collection)"], [by_self, by_total, by_name].map do
-      _1["rows"][0][2]
-    end)
+    firsts = [by_self, by_total, by_name].map { _1["rows"][0][2] }
+    assert_equal ["Kernel#sleep", "<main>", "(garbage collection)"], firsts
   end
 
   def test_source_is_embedded_only_on_request_and_a_changed_file_is_told
@@ -130,9 +130,8 @@ class ViewerTest < ExportTestCase
     assert_methods views(export(collapsed, ".html"), "press:2").last, collapsed
     assert_equal weight(report(*scene(:shop, :alloc))),
                  views(export(scene(:shop, :alloc), ".html"), "press:a").last["selected"]
-    empty = views(export(recording, ".html", "--thread", "nobody"), *%w[c 2 3 4 BracketRight 1].map do
-      "press:#{_1}"
-    end).last
+    presses = %w[c 2 3 4 BracketRight 1].map { "press:#{_1}" }
+    empty = views(export(recording, ".html", "--thread", "nobody"), *presses).last
     assert_equal ["No samples are selected", 0], empty["box"]
   end
 end

@@ -2,7 +2,7 @@
 
 require_relative "../support/engine_helper"
 
-# `diff --fail-above 5%` on real runs of RDoc, with 5,000 samples a side. It takes minutes, so only `make verify` has it.
+# `diff --fail-above 5%` on RDoc, with 5,000 samples a side. It takes minutes, so only `make verify` has it.
 class RdocDiffTest < RbLensTest
   include EngineHelper
 
@@ -46,7 +46,7 @@ class RdocDiffTest < RbLensTest
     quiet, found = Array.new(TRIES) do
       before = run_once("before.rbl")
       planted = compare(before, run_once("planted.rbl", "PLANT" => "1"))
-      waste = JSON.parse(planted.out)["functions"].find { |it| it["name"] == "Plant.waste" }
+      waste = JSON.parse(planted.out)["functions"].find { |row| row["name"] == "Plant.waste" }
       assert_in_delta 0.1, waste["after"], 0.02
       [compare(before, run_once("alike.rbl")).status.success?, planted.status.exitstatus == 3 && waste["significant"]]
     end.transpose

@@ -66,7 +66,8 @@ class WorkloadFindingsTest < RbLensTest
     FileUtils.mkdir_p(scratch("group/cpu"))
     { "cpu.max" => "50000 100000", "cpu/cpu.cfs_quota_us" => "50000", "cpu/cpu.cfs_period_us" => "100000",
       "cpu.stat" => "", "cpu/cpu.stat" => "" }.each { |name, text| File.write(scratch("group", name), text) }
-    code = 'sleep 0.3; Dir["group/**/cpu.stat"].each { |f| File.write(f, "nr_periods 5\nnr_throttled 4\nthrottled_usec 200000") }'
+    code = 'sleep 0.3; Dir["group/**/cpu.stat"].each { |f| ' \
+           'File.write(f, "nr_periods 5\nnr_throttled 4\nthrottled_usec 200000") }'
     run!("unshare", "-m", "sh", "-c", 'mount --bind group /sys/fs/cgroup && exec "$@"', "sh",
          RBLENS, "record", "--engine", engine, "-o", "a.rbl", "--", target_ruby, "-e", code)
     assert_match(/its limit of 0\.5 CPU in 4 of 5 periods, and was stopped for 200ms/,

@@ -20,7 +20,7 @@ class ImportFormatsTest < RbLensTest
   end
 
   def totals(json)
-    json["functions"].to_h { |it| [it["name"], it.values_at("self", "total")] }
+    json["functions"].to_h { |row| [row["name"], row.values_at("self", "total")] }
   end
 
   def assert_refused(message, bytes)
@@ -90,8 +90,8 @@ class ImportFormatsTest < RbLensTest
     assert_refused(/as pprof: it is corrupt or cut short/, exported("pprof")[0..-3])
     assert_refused(/gzipped, and is cut short/, Zlib.gzip(exported("pprof"))[0..-20])
     assert_refused(/in UTF-16. Save it as UTF-8/, "\uFEFFa;b 1\n".encode("UTF-16LE"))
-    ['{"name": "a package"}', Marshal.dump([1]), "\0" * 10].each do
-      assert_refused(/is not an rblens recording, nor/, _1)
+    ['{"name": "a package"}', Marshal.dump([1]), "\0" * 10].each do |bytes|
+      assert_refused(/is not an rblens recording, nor/, bytes)
     end
   end
 
@@ -107,9 +107,8 @@ class ImportFormatsTest < RbLensTest
 
   def test_a_small_file_cannot_ask_for_endless_work
     name = "x" * 1_000_000
-    assert_refused(/for each of its bytes/, Marshal.dump(mode: :wall, frames: (1..50_000).to_h do
-      [_1, { name: name }]
-    end))
+    frames = (1..50_000).to_h { [_1, { name: name }] }
+    assert_refused(/for each of its bytes/, Marshal.dump(mode: :wall, frames: frames))
     assert_refused(/cut short/, "\x04\x08[\x04\xFF\xFF\xFF\x3F".b)
   end
 

@@ -28,14 +28,14 @@ class ImportPeersTest < RbLensTest
 
   def assert_stackprof_totals(dump, json, unit)
     theirs = by_name(dump[:frames].values.map { |frame| frame.values_at(:name, :samples, :total_samples) })
-    ours = by_name(json["functions"].map { |it| [it["name"], (it["self"] / unit).round, (it["total"] / unit).round] })
+    ours = by_name(json["functions"].map { [_1["name"], (_1["self"] / unit).round, (_1["total"] / unit).round] })
     theirs["<main>"][1] /= 2 # it lists two frames of that name, one within the other
     assert_equal theirs, ours.except("(truncated)", "(lost)")
     assert_equal dump[:samples], json["samples"]["recorded"]
   end
 
   def test_stackprof_with_and_without_stacks_as_marshal_and_as_json
-    { "mode: :wall, interval: 500" => 500e-6, "mode: :cpu" => 1e-3, "mode: :object, interval: 70" => 70.0,
+    { "mode: :wall, interval: 500" => 5e-4, "mode: :cpu" => 1e-3, "mode: :object, interval: 70" => 70.0,
       "mode: :custom" => 1e-3 }.to_a.product([true, false]) do |(options, unit), raw|
       dump = stackprof("#{options}, raw: #{raw}")
       assert_stackprof_totals dump, report("a.dump"), unit
@@ -47,11 +47,11 @@ class ImportPeersTest < RbLensTest
   def test_stackprofs_lines_kinds_and_misses_carry_over
     dump = stackprof("mode: :wall, interval: 200")
     json = report("a.dump")
-    leaf = json["functions"].find { |it| it["name"] == "Object#leaf" }
+    leaf = json["functions"].find { |row| row["name"] == "Object#leaf" }
     lines = dump[:frames].values.find { |frame| frame[:name] == "Object#leaf" }[:lines]
-    assert_equal({ "1" => lines[1].first }, leaf["lines"].transform_values { |it| (it / 200e-6).round })
+    assert_equal({ "1" => lines[1].first }, leaf["lines"].transform_values { |row| (row / 2e-4).round })
     assert_equal [scratch("app.rb"), 1, "ruby"], leaf.values_at("file", "line", "kind")
-    assert_equal %w[cfunc gc ruby], json["functions"].map { |it| it["kind"] }.uniq.sort
+    assert_equal %w[cfunc gc ruby], json["functions"].map { |row| row["kind"] }.uniq.sort
     assert_equal dump[:missed_samples], json["samples"]["lost"].fetch("missed", 0)
     assert_match(/has totals but no stacks/, rblens!("report", "a.dump").out)
   end
@@ -89,10 +89,8 @@ class ImportPeersTest < RbLensTest
     theirs = JSON.parse(peer!(VERNIER_TOTALS, "a.json.gz").out)
     %w[boss helper].each do |name|
       json = report("a.json.gz", "--thread", name)
-      rows = json["functions"].map do |it|
-        [it["name"], *it.values_at("self", "total").map do
-                       (_1 * 1e6 / interval).round
-                     end]
+      rows = json["functions"].map do |row|
+        [row["name"], *row.values_at("self", "total").map { (_1 * 1e6 / interval).round }]
       end
       assert_equal theirs.fetch(name), by_name(rows)
       assert_empty(%w[running waiting].reject { |state| json["threads"].first["states"][state].positive? })
@@ -101,9 +99,10 @@ class ImportPeersTest < RbLensTest
   end
 
   def test_verniers_retained_bytes
-    peer!('require "vernier"; def keep = $kept = Array.new(500) { "x" * 2000 }; Vernier.trace_retained(out: "a.json") { keep }')
+    peer!('require "vernier"; def keep = $kept = Array.new(500) { "x" * 2000 }; ' \
+          'Vernier.trace_retained(out: "a.json") { keep }')
     json = report("a.json")
-    kept = json["functions"].find { |it| it["name"] == "Object#keep" }
+    kept = json["functions"].find { |row| row["name"] == "Object#keep" }
     assert_equal ["retained", JSON.parse(peer!(VERNIER_TOTALS, "a.json").out).values.first["Object#keep"].last],
                  [json["mode"], kept["bytes"]]
     assert_in_delta 501, kept["total"], 5

@@ -21,8 +21,8 @@ class DiffTest < RbLensTest
   end
 
   def changes(*files)
-    JSON.parse(rblens!("diff", "--json", *files).out)["functions"].to_h do |it|
-      [it["name"], it.values_at("before", "after", "significant")]
+    JSON.parse(rblens!("diff", "--json", *files).out)["functions"].to_h do |row|
+      [row["name"], row.values_at("before", "after", "significant")]
     end
   end
 

@@ -17,7 +17,7 @@ class FindingsTest < RbLensTest
   end
 
   def findings(*stretches, **more)
-    report(recording(script(*stretches, **more)))["findings"].to_h { |it| [it["kind"], it["text"]] }
+    report(recording(script(*stretches, **more)))["findings"].to_h { |row| [row["kind"], row["text"]] }
   end
 
   def test_waiting_is_told_apart_by_what_is_waited_for
