@@ -26,23 +26,39 @@ static void put_limit(rbl_buf *facts, int64_t limit) {
     if (limit) rbl_put_fact(facts, "cpu_limit", text);
 }
 
+#if RBL_LINUX
+
+static void find_directory(uint32_t pid, char directory[PATH_MAX]) {
+    char path[PROC_PATH_SIZE];
+    (void)snprintf(path, sizeof path, "/proc/%u/cwd", (unsigned)pid);
+    if (readlink(path, directory, PATH_MAX - 1) < 0) *directory = 0;
+}
+
+static void find_confines(rbl_surroundings *it, uint32_t pid, bool own) {
+    struct stat about;
+    char path[PROC_PATH_SIZE];
+    (void)snprintf(path, sizeof path, "/proc/%u/cgroup", (unsigned)pid);
+    if (!own) (void)snprintf(it->root, sizeof it->root, "/proc/%u/root", (unsigned)pid);
+    if (!own) it->user = stat(path, &about) == 0 ? about.st_uid : (uid_t)-1;
+    it->group = rbl_cgroup_find(own ? "/proc/self/cgroup" : path, RBL_CGROUP_MOUNT);
+}
+
+#endif
+
 rbl_surroundings *rbl_surroundings_new(uint32_t pid, rbl_buf *facts) {
     bool own = pid == (uint32_t)getpid();
-    char path[PROC_PATH_SIZE];
     char directory[PATH_MAX] = "";
-    (void)snprintf(path, sizeof path, "/proc/%u/cwd", (unsigned)pid);
-    if (own ? !getcwd(directory, sizeof directory) : readlink(path, directory, sizeof directory - 1) < 0)
-        *directory = 0;
+    if (own && !getcwd(directory, sizeof directory)) *directory = 0;
+#if RBL_LINUX
+    if (!own) find_directory(pid, directory);
+#endif
     rbl_surroundings *it = calloc(1, sizeof *it + strlen(directory) + 1);
     if (!it) return NULL;
     memcpy(it->directory, directory, strlen(directory) + 1);
     if (*directory) rbl_put_fact(facts, "directory", directory);
-
-    struct stat about;
-    (void)snprintf(path, sizeof path, "/proc/%u/cgroup", (unsigned)pid);
-    if (!own) (void)snprintf(it->root, sizeof it->root, "/proc/%u/root", (unsigned)pid);
-    if (!own) it->user = stat(path, &about) == 0 ? about.st_uid : (uid_t)-1;
-    if (RBL_LINUX) it->group = rbl_cgroup_find(own ? "/proc/self/cgroup" : path, RBL_CGROUP_MOUNT);
+#if RBL_LINUX
+    find_confines(it, pid, own);
+#endif
     put_limit(facts, it->group.limit);
     return it;
 }

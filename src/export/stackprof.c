@@ -7,8 +7,8 @@
 #include "export/units.h"
 #include "report/hot.h"
 
-/* Each count has a timestamp, so past this many the interval is lengthened. */
-enum { MAX_COUNT = 2000000, FIXNUM_LIMIT = 1 << 30 };
+/* Each count has a timestamp, so past a limit that grows with the samples the interval is lengthened. */
+enum { LEAST_LIMIT = 200000, LIMIT_PER_SAMPLE = 100, MOST_LIMIT = 2000000, FIXNUM_LIMIT = 1 << 30 };
 
 typedef enum { EDGE, LINE } entry_kind;
 
@@ -73,8 +73,9 @@ static bool count_samples(writer *w, const rbl_profile *profile) {
     int64_t total = 0;
     for (size_t i = 0; i < profile->samples.len; i++)
         total += rbl_sample_weight(&profile->samples.items[i], profile->mode);
+    int64_t limit = rbl_clamp((int64_t)profile->samples.len * LIMIT_PER_SAMPLE, LEAST_LIMIT, MOST_LIMIT);
     bool ticks = !objects && profile->mode != RBL_MODE_SYSCALL && profile->processes.len > 0;
-    w->interval = rbl_max(ticks ? profile->processes.items[0].interval / unit : 1, total / unit / MAX_COUNT + 1);
+    w->interval = rbl_max(ticks ? profile->processes.items[0].interval / unit : 1, total / unit / limit + 1);
     rbl_rounder rounder = {.unit = w->interval * unit};
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *it = &profile->samples.items[i];

@@ -30,7 +30,10 @@ class ImportPeersTest < RbLensTest
     theirs = by_name(dump[:frames].values.map { |frame| frame.values_at(:name, :samples, :total_samples) })
     ours = by_name(json["functions"].map { [_1["name"], (_1["self"] / unit).round, (_1["total"] / unit).round] })
     theirs["<main>"][1] /= 2 # it lists two frames of that name, one within the other
-    assert_equal theirs, ours.except("(truncated)", "(lost)")
+    assert_equal theirs.transform_values(&:first), ours.except("(truncated)", "(lost)").transform_values(&:first)
+    # A signal within its own bookkeeping can leave a total in its table one off from its stacks.
+    slack = dump[:raw] && %i[wall cpu].include?(dump[:mode]) ? 2 : 0
+    theirs.each { |name, (_, total)| assert_in_delta total, ours.fetch(name).last, slack, name }
     assert_equal dump[:samples], json["samples"]["recorded"]
   end
 

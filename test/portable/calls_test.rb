@@ -13,7 +13,7 @@ class CallsTest < RbLensTest
       imports = run!("nm", "--dynamic", "--undefined-only", file).out
       assert_match(/\bmalloc\b/, imports)
       assert_empty imports.scan(LINUX_ONLY), file
-      refute_includes File.binread(file), "/proc/"
+      assert_empty File.binread(file).scan(%r{/proc/[[:graph:]]*}), file
     end
   end
 end

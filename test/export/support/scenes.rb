@@ -48,7 +48,7 @@ module Scenes
 
   # Direct and mutual recursion, in lengths that are not whole microseconds.
   def render(run, job, round)
-    visit = run.ruby("Node#visit", "/gems/tree/node.rb", 20)
+    visit = run.ruby("Node#visit", "/gems/tree-1.0/node.rb", 20)
     run.sample(1.000_499, [job] + ([visit] * (1 + (round % 4))))
     run.sample(2.000_499, [job] + ([visit, run.builtin("Array#each")] * (1 + (round % 3))))
   end
