@@ -18,11 +18,17 @@ Style/StringLiterals:
 Style/StringLiteralsInInterpolation:
   EnforcedStyle: double_quotes
 
-# An example is one file, to be read from top to bottom, and a test keeps its helpers beside it.
+# An example or a benchmark is one file, to be read from top to bottom, and a test keeps its helpers beside it.
 Style/OneClassPerFile:
   Exclude:
+    - "bench/*"
     - "examples/*"
     - "test/**/*"
+
+# stackprof and Vernier chose these names, and what they return.
+Naming/PredicateMethod:
+  Exclude:
+    - "lib/rblens/{stackprof/*,vernier.rb}"
 
 # mkmf is configured through them.
 Style/GlobalVars:

@@ -29,7 +29,7 @@ C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/na
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-LIB := $(patsubst %,$(BUILD)/%,$(wildcard lib/*.rb lib/rblens/*.rb))
+LIB := $(patsubst %,$(BUILD)/%,$(wildcard lib/*.rb lib/rblens/*.rb lib/rblens/*/*.rb))
 
 .PHONY: all binary ext c-tests demo test lint verify bench install clean FORCE
 .SECONDARY:
@@ -131,14 +131,14 @@ verify:
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
-BENCHES ?= sample slowdown size attach native bpf viewer
+BENCHES ?= sample slowdown size attach native bpf viewer memory production
 bench:
 	@tools/setup bench
 	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \
 	$(MAKE) -s RUBY=$$ruby binary $(BUILD)/bench/probe.so $(BUILD)/bench/million $(BUILD)/bench/bare_pause \
 		$(BUILD)/bench/bare_tick && \
 	for name in $(BENCHES); do \
-		BUILD=$(BUILD) GEM_PATH=$${PEERS:-$$RBLENS_TOOLS/peers} RBSPY=$${RBSPY:-$$RBLENS_TOOLS/tools/rbspy/bin/rbspy} \
+		BUILD=$(BUILD) GEM_PATH=$${PEERS:-$$RBLENS_TOOLS/peers}:$$RBLENS_TOOLS/apps RBSPY=$${RBSPY:-$$RBLENS_TOOLS/tools/rbspy/bin/rbspy} \
 		$$ruby bench/$$name.rb || exit; done
 
 install: all

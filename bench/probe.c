@@ -56,6 +56,20 @@ static VALUE stop_bare_timer(VALUE self) {
     return self;
 }
 
+static void ignore_event(VALUE data, void *event) {
+    (void)data, (void)event;
+}
+
+/* What Ruby itself charges for telling anyone of each new object. */
+static VALUE with_bare_allocation_hook(VALUE self) {
+    rb_event_hook_func_t hook = (rb_event_hook_func_t)(void (*)(void))ignore_event;
+    rb_add_event_hook2(hook, RUBY_INTERNAL_EVENT_NEWOBJ, Qnil,
+                       RUBY_EVENT_HOOK_FLAG_SAFE | RUBY_EVENT_HOOK_FLAG_RAW_ARG);
+    rb_yield_values(0);
+    rb_remove_event_hook(hook);
+    return self;
+}
+
 void Init_probe(void) {
     Init_rblens();
     VALUE probe = rb_define_module("Probe");
@@ -63,5 +77,6 @@ void Init_probe(void) {
     rb_define_singleton_method(probe, "nothing", nothing, 0);
     rb_define_singleton_method(probe, "start_bare_timer", start_bare_timer, 1);
     rb_define_singleton_method(probe, "stop_bare_timer", stop_bare_timer, 0);
+    rb_define_singleton_method(probe, "with_bare_allocation_hook", with_bare_allocation_hook, 0);
     rb_define_singleton_method(probe, "gaps", gaps, 1);
 }

@@ -91,6 +91,9 @@ outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals atta
 outside_tests(TIMED, "bpf", ARGV.first, %w[attach/record bpf/use])
 ruby_tests(TIMED, ARGV.first,
            { "exports" => Suites.files("test/export/*_test.rb"), "imports" => files("import/peers") })
+Suites.files("test/apps/*_test.rb").each do |file|
+  ruby_tests(TIMED, ARGV.first, { file[%r{apps/\w+(?=_test)}] => [file] })
+end
 outside_tests(TIMED, "inproc", ARGV.last, %w[findings/workloads])
 ARGV.each_with_index do |ruby, index|
   ruby_tests(UNTIMED, ruby, { "hazards" => HAZARDS })

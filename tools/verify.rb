@@ -14,6 +14,7 @@ SETTINGS = %w[wall/signal wall/thread cpu/signal cpu/thread].join(",")
 NATIVE = { "HAZARD_SETTINGS" => "wall/native,cpu/native" }.freeze
 ATTACH_SETTINGS = %w[wall/plain wall/nonblocking cpu/plain cpu/nonblocking].join(",")
 BPF_SETTINGS = %w[wall/plain cpu/plain syscall/plain wall/native].join(",")
+MEMORY_SETTINGS = %w[alloc/1 retained/1 alloc/50 retained/50].join(",")
 REPEATS = 20
 
 Step = Struct.new(:title, :command, :env, :stamps)
@@ -104,6 +105,7 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *RUBIES.map { |ruby| outside("hazards", ruby, "hazards", every_setting(ruby, ATTACH_SETTINGS)) },
           *ENDS.map { |ruby| outside("harm", ruby, "harm", "KILLS" => "1000") },
           *TARGETS.map { |ruby| outside("fuzzing", ruby, "fuzz", "FUZZ_RUNS" => "2000", "BUILD" => "build/sanitized") },
+          *RUBIES.map { |ruby| inside("memory: hazards", ruby, "hazards", "HAZARD_SETTINGS" => MEMORY_SETTINGS) },
           *RUBIES.map { |ruby| native("hazards", ruby, "engine/hazards", NATIVE) },
           *ENDS.map { |ruby| outside("native hazards", ruby, "hazards", NATIVE) },
           *RUBIES.map { |ruby| bpf("hazards", ruby, "attach/hazards", every_setting(ruby, BPF_SETTINGS)) },

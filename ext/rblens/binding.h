@@ -23,7 +23,12 @@ void rbl_allow_ractors(bool allow);
 void rbl_define_recording(VALUE native);
 void rbl_define_output(VALUE native);
 void rbl_define_labels(VALUE native);
+void rbl_define_samples(VALUE native);
 void rbl_define_exits(VALUE native);
+void rbl_define_ractors(VALUE native);
+
+/* From now on the sampler is told before each new Ractor. Returns whether there is one besides the main. */
+bool rbl_watch_ractors(void);
 
 /* Tells a sampler that has just begun of the labels that the threads have already. */
 void rbl_labels_replay(void);

@@ -208,6 +208,22 @@ static VALUE span(VALUE self, VALUE name) {
     return rb_ensure(rbl_call_block, Qnil, close_span, (VALUE)&it);
 }
 
+/* A span that is over. Its times are seconds on the monotonic clock. */
+static VALUE mark(VALUE self, VALUE name, VALUE start, VALUE end) {
+    double from = NUM2DBL(start);
+    double to = NUM2DBL(end);
+    double now = rbl_seconds(rbl_now());
+    StringValue(name);
+    if (from >= 0 && to >= from && to <= now) rbl_sampler_mark(cut(name), (int64_t)(from * 1e9), (int64_t)(to * 1e9));
+    RB_GC_GUARD(name);
+    return self;
+}
+
+static VALUE is_active(VALUE self) {
+    (void)self;
+    return rbl_sampler_is_active() ? Qtrue : Qfalse;
+}
+
 void rbl_define_labels(VALUE native) {
 #ifdef HAVE_RB_EXT_RACTOR_SAFE
     labels.watching = rb_ractor_local_storage_value_newkey();
@@ -224,4 +240,6 @@ void rbl_define_labels(VALUE native) {
     rb_define_private_method(labels.for_fibers, "initialize", initialize_fiber, -1);
     rb_define_singleton_method(native, "label", label, 1);
     rb_define_singleton_method(native, "span", span, 1);
+    rb_define_singleton_method(native, "mark", mark, 3);
+    rb_define_singleton_method(native, "active?", is_active, 0);
 }

@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "base/text.h"
+#include "export/export.h"
 #include "export/output.h"
 #include "profile/reader.h"
 #include "report/report.h"
@@ -12,7 +13,8 @@
 
 typedef struct {
     rbl_buf recording, result;
-    char *path; /* to save to; NULL for a report */
+    char *path;               /* to save to; NULL for a report */
+    const rbl_format *format; /* in place of a report */
     ID report;
     bool all_threads;
     rbl_status status;
@@ -25,7 +27,9 @@ static rbl_status write_report(task *it, const rbl_profile *profile) {
     rbl_out *out = rbl_out_memory(&it->result);
     if (!out) return rbl_fail_memory(&it->error);
     rbl_report_options options = {.all_threads = it->all_threads};
-    bool written = it->report == id_json    ? rbl_report_json(profile, out)
+    if (it->format && it->format->gzip) rbl_out_gzip(out);
+    bool written = it->format               ? it->format->write(profile, &(rbl_export_options){0}, out)
+                   : it->report == id_json  ? rbl_report_json(profile, out)
                    : it->report == id_brief ? rbl_report_brief(profile, out)
                                             : rbl_report_text(profile, &options, out);
     rbl_status status = rbl_out_close(out, &it->error);
@@ -69,7 +73,9 @@ static VALUE run(VALUE address) {
     if (it->recording.failed) rb_memerror();
     rb_thread_call_without_gvl(work_unsignalled, it, NULL, NULL);
     rbl_raise_unless_ok(it->status, &it->error);
-    return rb_utf8_str_new(rbl_buf_text(&it->result).bytes, (long)it->result.len);
+    bool binary = it->format && (it->format->gzip || strcmp(it->format->name, "stackprof") == 0);
+    const char *bytes = rbl_buf_text(&it->result).bytes;
+    return binary ? rb_str_new(bytes, (long)it->result.len) : rb_utf8_str_new(bytes, (long)it->result.len);
 }
 
 static VALUE clean_up(VALUE address) {
@@ -92,6 +98,14 @@ static VALUE report(VALUE self, VALUE recording, VALUE kind, VALUE all_threads) 
     return perform(&it, StringValue(recording));
 }
 
+static VALUE export(VALUE self, VALUE recording, VALUE name) {
+    (void)self;
+    task it = {0};
+    it.format = rbl_format_named(StringValueCStr(name), &it.error);
+    rbl_raise_unless_ok(it.format ? RBL_OK : RBL_USAGE, &it.error);
+    return perform(&it, StringValue(recording));
+}
+
 static VALUE save(VALUE self, VALUE recording, VALUE path) {
     StringValue(recording);
     task it = {.path = strdup(StringValueCStr(path))};
@@ -110,6 +124,7 @@ void rbl_define_output(VALUE native) {
     id_json = rb_intern("json");
     id_brief = rb_intern("brief");
     rb_define_singleton_method(native, "report", report, 3);
+    rb_define_singleton_method(native, "export", export, 2);
     rb_define_singleton_method(native, "save", save, 2);
     rb_define_singleton_method(native, "check_output", check_output, 1);
 }

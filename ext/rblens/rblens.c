@@ -52,11 +52,14 @@ void Init_rblens(void) {
     rb_define_const(rblens, "VERSION", rb_obj_freeze(rb_usascii_str_new_cstr(RBL_VERSION)));
     rb_define_const(native, "MIN_INTERVAL", DBL2NUM(rbl_seconds(RBL_MIN_INTERVAL)));
     rb_define_const(native, "MAX_INTERVAL", DBL2NUM(rbl_seconds(RBL_MAX_INTERVAL)));
+    rb_define_const(native, "MAX_EVERY", INT2NUM(RBL_MAX_EVERY));
     rb_define_singleton_method(native, "prepare", prepare, 3);
     rb_define_singleton_method(native, "parse_duration", parse_duration, 1);
     rbl_define_recording(native);
     rbl_allow_ractors(true);
     rbl_define_output(native);
     rbl_define_labels(native);
+    rbl_define_samples(native);
     rbl_define_exits(native);
+    rbl_define_ractors(native);
 }

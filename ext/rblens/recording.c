@@ -53,7 +53,10 @@ static void copy_pairs(VALUE strings, rbl_buf *out) {
 static VALUE initialize(VALUE self, VALUE request) {
     rbl_recording *recording = unwrap(self);
     Check_Type(request, T_HASH);
-    recording->mode = field(request, "mode") == ID2SYM(rb_intern("cpu")) ? RBL_MODE_CPU : RBL_MODE_WALL;
+    (void)rbl_mode_parse(rb_id2name(rb_sym2id(field(request, "mode"))), &recording->mode);
+    recording->every = rbl_clamp(NUM2LL(field(request, "every")), 1, RBL_MAX_EVERY);
+    recording->regular = RTEST(field(request, "regular"));
+    recording->shortest = NUM2LL(field(request, "shortest"));
     VALUE native = field(request, "native");
     recording->native = native == ID2SYM(rb_intern("all")) ? RBL_NATIVE_ALL
                         : RTEST(native)                    ? RBL_NATIVE_FOLDED
@@ -79,6 +82,7 @@ static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
     if (recording->sink) rb_raise(rb_path2class("RbLens::Error"), "a recording starts only once");
     recording->duration = NIL_P(duration) ? 0 : NUM2LL(duration);
 
+    if (rbl_mode_counts_objects(recording->mode)) recording->among_ractors = rbl_watch_ractors();
     rb_ary_push(open_recordings, self);
     rbl_error error;
     rbl_status status = rbl_sampler_start(recording, listed, chosen, &error);
@@ -121,11 +125,12 @@ static VALUE problem(VALUE self) {
     return rb_utf8_str_new_cstr(error.message);
 }
 
-/* Lets go of the file. With `keep` it returns the recording's bytes. */
+/* Lets go of the file. With `keep` it returns the recording's bytes, unless it was too short to be kept. */
 static VALUE release(VALUE self, VALUE keep) {
     rbl_recording *recording = unwrap(self);
     if (recording->open || !recording->sink) return Qnil;
     rbl_buf bytes = {0};
+    if (recording->discarded) keep = Qfalse;
     if (RTEST(keep)) rbl_sink_contents(recording->sink, &bytes);
     rbl_sink_free(recording->sink);
     recording->sink = NULL;

@@ -1,13 +1,13 @@
 # frozen_string_literal: true
 
-require_relative "../rblens"
+require_relative "core" unless defined?(RbLens::Session)
 
 module RbLens
   # Profiles a whole process, with options from its environment. The first process owns the recording; what it
   # execs adds to it, and so do its descendants if RBLENS_SUBPROCESSES is set.
   module Launch
     VARIABLES = { mode: "RBLENS_MODE", interval: "RBLENS_INTERVAL", scheduler: "RBLENS_SCHEDULER",
-                  duration: "RBLENS_DURATION", native: "RBLENS_NATIVE" }.freeze
+                  duration: "RBLENS_DURATION", native: "RBLENS_NATIVE", every: "RBLENS_EVERY" }.freeze
 
     @launched = @claimed = false
 

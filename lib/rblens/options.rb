@@ -3,9 +3,11 @@
 module RbLens
   # The options of one profile, checked. Times are in seconds.
   class Options
-    MODES = %i[wall cpu].freeze
+    MEMORY_MODES = %i[alloc retained].freeze
+    MODES = (%i[wall cpu] + MEMORY_MODES).freeze
     SCHEDULERS = %i[auto signal thread].freeze
-    NAMES = %i[mode interval native scheduler duration out threads track_new_threads subprocesses metadata].freeze
+    NAMES = %i[mode interval every native scheduler duration out threads track_new_threads subprocesses metadata
+               keep_if_slower_than].freeze
     NATIVES = { false => %w[false 0 no off], true => %w[true 1 yes on folded], all: %w[all] }
               .flat_map { |native, words| words.product([native]) }.to_h.freeze
     MAX_DURATION = 1e9
@@ -20,6 +22,18 @@ module RbLens
       raise UsageError, "#{name} cannot be #{value.inspect} (#{e.message}). Give the path of a file."
     end
 
+    def self.count(name, value)
+      number = value.is_a?(String) ? Integer(value, 10, exception: false) : value
+      return number if number.is_a?(Integer) && number.between?(1, Native::MAX_EVERY)
+
+      raise UsageError, "#{name} cannot be #{value.inspect}. Give a whole number from 1 to #{Native::MAX_EVERY}."
+    end
+
+    # The mode that a text from outside names, or nil.
+    def self.mode_named(name)
+      MODES.find { |mode| mode.to_s == name.to_s }
+    end
+
     # A nil value stands for the default.
     def initialize(**given)
       check_names(given.keys)
@@ -27,16 +41,52 @@ module RbLens
       @mode = choice(:mode, given.fetch(:mode, :wall), MODES)
       read_timing(given)
       read_native(given.fetch(:native, false))
+      read_objects(given)
       read_threads(given)
       read_output(given)
+    end
+
+    # The same, for this thread alone.
+    def for_thread(thread)
+      dup.tap { |copy| copy.read_threads(threads: [thread]) }
+    end
+
+    def memory?
+      MEMORY_MODES.include?(mode)
+    end
+
+    protected
+
+    def read_threads(given)
+      @threads = given[:threads] && thread_list(given[:threads])
+      @track_new_threads = given.fetch(:track_new_threads, @threads.nil?) ? true : false
     end
 
     private
 
     def read_timing(given)
       @scheduler = choice(:scheduler, given.fetch(:scheduler, :auto), SCHEDULERS)
-      @interval = seconds(:interval, given.fetch(:interval, 0.001), Native::MIN_INTERVAL..Native::MAX_INTERVAL)
-      @duration = given[:duration] && seconds(:duration, given[:duration], Native::MIN_INTERVAL..MAX_DURATION)
+      @keep_if_slower_than = seconds(:keep_if_slower_than, given[:keep_if_slower_than], 0.0..MAX_DURATION)
+      @duration = seconds(:duration, given[:duration], Native::MIN_INTERVAL..MAX_DURATION)
+      @interval = seconds(:interval, given[:interval], Native::MIN_INTERVAL..Native::MAX_INTERVAL) || default_interval
+    end
+
+    # The memory modes need no ticks.
+    def default_interval
+      return Native::MAX_INTERVAL if memory?
+
+      @keep_if_slower_than ? 0.01 : 0.001
+    end
+
+    def read_objects(given)
+      @every = Options.count(:every, given.fetch(:every, 1))
+      unless memory?
+        raise UsageError, "every counts objects, and #{mode} mode does not. Use alloc or retained." if given[:every]
+
+        return
+      end
+      raise UsageError, "interval is for time, and #{mode} mode counts objects. Use every." if given[:interval]
+      raise UsageError, "native frames are not shown in #{mode} mode. Leave that out." if @native
     end
 
     def read_native(value)
@@ -49,16 +99,13 @@ module RbLens
       raise UsageError, "native needs signals, and the thread scheduler sends none. Leave one out."
     end
 
-    def read_threads(given)
-      @threads = given[:threads] && thread_list(given[:threads])
-      @track_new_threads = given.fetch(:track_new_threads, @threads.nil?) ? true : false
-    end
-
     def read_output(given)
       @out = given[:out] && Options.path(:out, given[:out])
       @subprocesses = given[:subprocesses] ? true : false
       @metadata = pairs(given[:metadata] || {})
-      raise UsageError, "subprocesses: needs a file for the children to share. Give out: too." if @subprocesses && !@out
+      return unless @subprocesses
+      raise UsageError, "subprocesses: needs a file for the children to share. Give out: too." unless @out
+      raise UsageError, "subprocesses: cannot go with keep_if_slower_than:. Leave one out." if @keep_if_slower_than
     end
 
     def check_names(names)
@@ -73,6 +120,8 @@ module RbLens
 
     # A String has a unit, as on the command line.
     def seconds(name, value, range)
+      return if value.nil?
+
       number = value.is_a?(String) ? Native.parse_duration(value) : value
       return number.to_f if number.is_a?(Numeric) && number.real? && range.cover?(number.to_f)
 

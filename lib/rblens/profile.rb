@@ -11,10 +11,20 @@ module RbLens
       @value = value
     end
 
+    # False if it ended sooner than `keep_if_slower_than:`. Then it has only its value.
+    def kept?
+      !@recording.nil?
+    end
+
     # Writes a recording (.rbl), or the format that the extension names. Returns the path.
     def save(path)
       Native.save(recording, Options.path(:path, path))
       path
+    end
+
+    # The bytes of a format that `rblens export --format` knows, or of the recording for :rbl.
+    def export(format)
+      format.to_s == "rbl" ? recording.dup : Native.export(recording, format.to_s)
     end
 
     # What `rblens report` prints.
@@ -45,7 +55,8 @@ module RbLens
     private
 
     def recording
-      @recording || raise(UsageError, "this profile belongs to the process that forked this one. Start one here.")
+      @recording || raise(UsageError, "this profile was too quick for keep_if_slower_than:, or it belongs to the " \
+                                      "process that forked this one. Ask kept? first.")
     end
   end
 end

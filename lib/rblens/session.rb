@@ -12,8 +12,16 @@ module RbLens
       nil
     end
 
-    # `launch` is for a profile of a whole process, which others may share: see Launch.
-    def initialize(options, launch = {})
+    # Returns the block's value, or nil if it fails.
+    def self.safely
+      yield
+    rescue StandardError, ScriptError, NoMemoryError => e
+      complain(e.is_a?(Error) ? e.message : "#{e.class}: #{e.message}")
+      nil
+    end
+
+    # `launch` is for a profile of a whole process, which others may share: see Launch. `changes` go into the request.
+    def initialize(options, launch = {}, changes = {})
       @options = options
       @launch = launch
       @out = options.out
@@ -21,10 +29,11 @@ module RbLens
       prepare
       Native.check_output(@out) if @out && @out != @path
       Native.watch_exits(child_marker) if launched? || options.subprocesses
-      @recording = Native::Recording.new(request)
+      @recording = Native::Recording.new(request(changes))
     end
 
     def start
+      Standby.renew(@options) if @options.keep_if_slower_than
       @recording.start(Thread.list, @options.threads, nanoseconds(@options.duration))
     end
 
@@ -40,11 +49,17 @@ module RbLens
 
     def around(&block)
       begin
-        value = @recording.around(Thread.list, @options.threads, nanoseconds(@options.duration), &block)
+        value = cover(&block)
       ensure
         profile = Thread.handle_interrupt(Object => :never) { finish(value, true) }
       end
       profile
+    end
+
+    # Records the block, and returns its value. `stop` then gives the profile.
+    def cover(&block)
+      Standby.renew(@options) if @options.keep_if_slower_than
+      @recording.around(Thread.list, @options.threads, nanoseconds(@options.duration), &block)
     end
 
     private
@@ -68,17 +83,22 @@ module RbLens
 
     # A recording goes straight to its file. An export is made at the end, from memory or from a file beside it.
     def stream_path
+      return if @options.keep_if_slower_than
       return @out if @out&.end_with?(".rbl")
 
       "#{@out}.#{Process.pid}.rbl" if @options.subprocesses
     end
 
-    def request
-      command = [$PROGRAM_NAME, *ARGV].map { |word| word.to_s.b }.join(" ")
+    def command
+      @launch[:command] || [$PROGRAM_NAME, *ARGV].map { |word| word.to_s.b }.join(" ")
+    end
+
+    def request(changes)
       { mode: @options.mode, scheduler: @options.scheduler, interval: nanoseconds(@options.interval),
         track_new_threads: @options.track_new_threads, subprocesses: @options.subprocesses, focus: !launched?,
-        path: @path, facts: ["command", @launch[:command] || command], metadata: @options.metadata,
-        native: @options.native, append: @launch[:append], child_marker: child_marker }
+        path: @path, facts: changes[:facts] || ["command", command], metadata: @options.metadata,
+        native: @options.native, append: @launch[:append], child_marker: child_marker, every: @options.every,
+        shortest: nanoseconds(@options.keep_if_slower_than || 0) }.merge!(changes)
     end
 
     def finish(value, keep)

@@ -46,11 +46,11 @@ rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const r
     if (!recorder) return NULL;
     recorder->options = *options;
     recorder->sink = sink;
-    recorder->ticks.settled = tick_at(recorder, options->start);
+    if (options->origin.interval) recorder->ticks.settled = tick_at(recorder, options->start);
     rbl_origin origin = options->origin;
     rbl_buf facts = {0};
     rbl_buf_put(&facts, origin.facts.bytes, origin.facts.len);
-    if (options->surveys) recorder->surroundings = rbl_surroundings_new(origin.pid, &facts);
+    if (options->surveys) recorder->surroundings = rbl_surroundings_new(origin.pid, options->group, &facts);
     origin.facts = rbl_buf_text(&facts);
     if (!facts.failed) recorder->writer = rbl_writer_new(tables, &origin);
     rbl_buf_free(&facts);
@@ -139,7 +139,7 @@ static void account(rbl_recorder *recorder, track *it, int64_t until) {
 void rbl_recorder_span(rbl_recorder *recorder, uint32_t slot, const rbl_span *span) {
     const rbl_recorder_options *options = &recorder->options;
     track *it = find_track(recorder, slot);
-    if (!it || span->end < options->start) return;
+    if (!it || span->end < options->start || rbl_mode_counts_objects(options->origin.mode)) return;
     if (!it->accounted) it->accounted = rbl_max(span->start, options->start);
     for (size_t i = 0; i < RBL_STANDINGS; i++) it->counted[i] += span->counted[i];
     if (options->origin.mode == RBL_MODE_CPU) rbl_ticks_add_cpu(&recorder->ticks, span);
@@ -180,10 +180,24 @@ void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_span *s
     it->counted[span->standing] += sample.length;
     it->gc += sample.state == RBL_STATE_GC ? sample.length : 0;
     it->native += sample.state == RBL_STATE_NATIVE ? sample.length : 0;
-    rbl_tick_counts *counts = &recorder->ticks.counts;
-    counts->expected += calls;
-    *(span->loss ? &counts->lost[span->loss] : &counts->recorded) += calls;
+    rbl_recorder_count(recorder, (rbl_loss_reason)span->loss, calls);
     rbl_writer_sample(recorder->writer, &sample);
+}
+
+uint32_t rbl_recorder_thread_id(const rbl_recorder *recorder, uint32_t slot) {
+    const track *it = find_track(recorder, slot);
+    return it ? it->thread.id : 0;
+}
+
+void rbl_recorder_objects(rbl_recorder *recorder, rbl_sample sample) {
+    sample.start = rbl_max(sample.start - recorder->options.start, 0);
+    rbl_writer_sample(recorder->writer, &sample);
+}
+
+void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count) {
+    rbl_tick_counts *counts = &recorder->ticks.counts;
+    counts->expected += count;
+    *(loss ? &counts->lost[loss] : &counts->recorded) += count;
 }
 
 void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu) {
@@ -203,7 +217,8 @@ void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *
 
 void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time) {
     const track *it = find_track(recorder, slot);
-    if (it) rbl_writer_wait(recorder->writer, it->thread.id, holder, time);
+    if (it && !rbl_mode_counts_objects(recorder->options.origin.mode))
+        rbl_writer_wait(recorder->writer, it->thread.id, holder, time);
 }
 
 /* The counters know only who had the GVL. The samples say how much of that was GC, and of the rest native. */

@@ -5,21 +5,24 @@
 #ifndef RBL_CAPTURE_RECORDER_H
 #define RBL_CAPTURE_RECORDER_H
 
+#include "capture/cgroup.h"
 #include "capture/span.h"
 #include "profile/sink.h"
 #include "profile/writer.h"
 
 #define RBL_MIN_INTERVAL INT64_C(50000)
 #define RBL_MAX_INTERVAL INT64_C(3600000000000)
+#define RBL_MAX_EVERY 1000000000
 
 typedef struct rbl_recorder rbl_recorder;
 
 typedef struct {
     rbl_origin origin;
     int64_t start;
-    int64_t grid;     /* the time of the sampler's tick 0 */
-    int64_t patience; /* how long after a tick its spans may arrive */
-    bool surveys;     /* the origin's pid is a live process, whose surroundings are recorded too */
+    int64_t grid;            /* the time of the sampler's tick 0 */
+    int64_t patience;        /* how long after a tick its spans may arrive */
+    bool surveys;            /* the origin's pid is a live process, whose surroundings are recorded too */
+    const rbl_cgroup *group; /* with those, if it is known already */
 } rbl_recorder_options;
 
 /* Adds a key and its value to the facts of an origin. */
@@ -42,6 +45,14 @@ void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 /* In syscall mode, in place of spans: time in a call, which counts as `calls` of them. It slept unless it has CPU time.
  */
 void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_span *span, int64_t calls);
+
+/* In the memory modes, which ignore spans and waits. A sample names its thread by the id that it had when it was
+ * watched, and its start is monotonic. */
+uint32_t rbl_recorder_thread_id(const rbl_recorder *recorder, uint32_t slot); /* 0 if it is not watched */
+void rbl_recorder_objects(rbl_recorder *recorder, rbl_sample sample);
+
+/* Counts samples that no clock expects, as recorded or as lost. */
+void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count);
 
 /* In cpu mode: CPU time from a clock that no span's `clock_cpu` has had. */
 void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu);

@@ -30,6 +30,8 @@ typedef enum {
     RBL_LOSS_WRITE_FAILED,
     RBL_LOSS_UNREADABLE,
     RBL_LOSS_EXITED,
+    RBL_LOSS_RACTORS,
+    RBL_LOSS_NO_MEMORY,
     RBL_LOSSES,
 } rbl_loss_reason;
 

@@ -5,6 +5,7 @@
 #include "capture/recorder.h"
 #include "profile/party.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -15,6 +16,7 @@ enum { MAX_READ = 16 << 20, PROC_PATH_SIZE = 40 };
 
 struct rbl_surroundings {
     char root[PROC_PATH_SIZE]; /* empty for our own process */
+    int root_fd;               /* through which its files can be read after it has gone, or -1 */
     uid_t user;
     rbl_cgroup group;
     char directory[];
@@ -34,18 +36,28 @@ static void find_directory(uint32_t pid, char directory[PATH_MAX]) {
     if (readlink(path, directory, PATH_MAX - 1) < 0) *directory = 0;
 }
 
-static void find_confines(rbl_surroundings *it, uint32_t pid, bool own) {
+static void find_confines(rbl_surroundings *it, uint32_t pid) {
     struct stat about;
     char path[PROC_PATH_SIZE];
     (void)snprintf(path, sizeof path, "/proc/%u/cgroup", (unsigned)pid);
-    if (!own) (void)snprintf(it->root, sizeof it->root, "/proc/%u/root", (unsigned)pid);
-    if (!own) it->user = stat(path, &about) == 0 ? about.st_uid : (uid_t)-1;
-    it->group = rbl_cgroup_find(own ? "/proc/self/cgroup" : path, RBL_CGROUP_MOUNT);
+    (void)snprintf(it->root, sizeof it->root, "/proc/%u/root", (unsigned)pid);
+    it->root_fd = open(it->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (it->root_fd >= 0) (void)snprintf(it->root, sizeof it->root, "/proc/self/fd/%d", it->root_fd);
+    it->user = stat(path, &about) == 0 ? about.st_uid : (uid_t)-1;
+    it->group = rbl_cgroup_find(path, RBL_CGROUP_MOUNT);
 }
 
 #endif
 
-rbl_surroundings *rbl_surroundings_new(uint32_t pid, rbl_buf *facts) {
+rbl_cgroup rbl_surroundings_cgroup(void) {
+#if RBL_LINUX
+    return rbl_cgroup_find("/proc/self/cgroup", RBL_CGROUP_MOUNT);
+#else
+    return (rbl_cgroup){0};
+#endif
+}
+
+rbl_surroundings *rbl_surroundings_new(uint32_t pid, const rbl_cgroup *group, rbl_buf *facts) {
     bool own = pid == (uint32_t)getpid();
     char directory[PATH_MAX] = "";
     if (own && !getcwd(directory, sizeof directory)) *directory = 0;
@@ -54,17 +66,24 @@ rbl_surroundings *rbl_surroundings_new(uint32_t pid, rbl_buf *facts) {
 #endif
     rbl_surroundings *it = calloc(1, sizeof *it + strlen(directory) + 1);
     if (!it) return NULL;
+    it->root_fd = -1;
     memcpy(it->directory, directory, strlen(directory) + 1);
     if (*directory) rbl_put_fact(facts, "directory", directory);
 #if RBL_LINUX
-    find_confines(it, pid, own);
+    if (!own) find_confines(it, pid);
 #endif
+    if (own && group && group->statistics) {
+        it->group = (rbl_cgroup){.limit = group->limit, .statistics = strdup(group->statistics)};
+        rbl_cgroup_advance(&it->group);
+    }
     put_limit(facts, it->group.limit);
     return it;
 }
 
 void rbl_surroundings_free(rbl_surroundings *surroundings) {
-    if (surroundings) free(surroundings->group.statistics);
+    if (!surroundings) return;
+    if (surroundings->root_fd >= 0) close(surroundings->root_fd);
+    free(surroundings->group.statistics);
     free(surroundings);
 }
 

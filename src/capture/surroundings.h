@@ -8,7 +8,10 @@
 typedef struct rbl_surroundings rbl_surroundings;
 
 /* Adds the facts "directory" and "cpu_limit". NULL when memory runs out, which the others bear. */
-rbl_surroundings *rbl_surroundings_new(uint32_t pid, rbl_buf *facts);
+rbl_surroundings *rbl_surroundings_new(uint32_t pid, const rbl_cgroup *group, rbl_buf *facts);
+
+/* Our own process's group, which its caller gives to the above. */
+rbl_cgroup rbl_surroundings_cgroup(void);
 void rbl_surroundings_free(rbl_surroundings *surroundings);
 
 /* Adds to a chunk's body the throttling since the last, and fingerprints of `files`: see rbl_writer_take_files. */

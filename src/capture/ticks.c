@@ -13,6 +13,8 @@ const char *const rbl_loss_names[RBL_LOSSES] = {
     [RBL_LOSS_WRITE_FAILED] = "write_failed",
     [RBL_LOSS_UNREADABLE] = "unreadable",
     [RBL_LOSS_EXITED] = "exited",
+    [RBL_LOSS_RACTORS] = "ractors",
+    [RBL_LOSS_NO_MEMORY] = "no_memory",
 };
 
 void rbl_ticks_settle(rbl_ticks *ticks, int64_t last) {

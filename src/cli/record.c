@@ -1,6 +1,7 @@
 /* rblens record: its options, and the choice of engine. */
 #include "cli/record.h"
 
+#include "capture/recorder.h"
 #if RBL_LINUX
 #include "capture/attach/machine.h"
 #endif
@@ -25,6 +26,14 @@ static rbl_status set_scheduler(void *it, const char *value, rbl_error *error) {
     return rbl_fail(error, RBL_USAGE, "--scheduler cannot be '%s'. Use auto, signal or thread.", value);
 }
 
+static rbl_status set_every(void *it, const char *value, rbl_error *error) {
+    ((rbl_record_settings *)it)->every = value;
+    unsigned long long every = value[strspn(value, "0123456789")] ? 0 : strtoull(value, NULL, 10);
+    if (every >= 1 && every <= RBL_MAX_EVERY) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE, "--every cannot be '%s'. Give a number of objects, from 1 to %d.", value,
+                    RBL_MAX_EVERY);
+}
+
 static rbl_status set_calls(void *it, const char *value, rbl_error *error) {
     rbl_buf *calls = &((rbl_record_settings *)it)->calls;
     if (calls->len) calls->items[calls->len - 1] = ',';
@@ -46,7 +55,7 @@ static rbl_status set_quiet(void *it, const char *value, rbl_error *error) {
 
 static const rbl_option OPTIONS[] = {
     {"engine", 0, true, set_engine},   {"scheduler", 0, true, set_scheduler}, {"syscall", 0, true, set_calls},
-    {"output", 'o', true, set_output}, {"quiet", 'q', false, set_quiet},
+    {"output", 'o', true, set_output}, {"quiet", 'q', false, set_quiet},      {"every", 0, true, set_every},
 };
 
 static rbl_status settle_mode(rbl_record_settings *it, rbl_error *error) {
@@ -59,6 +68,14 @@ static rbl_status settle_mode(rbl_record_settings *it, rbl_error *error) {
     if (sampling->interval && sampling->mode == RBL_MODE_SYSCALL) {
         return rbl_fail(error, RBL_USAGE, "syscall mode records every call, so it has no --interval. Leave that out.");
     }
+    const char *mode = rbl_mode_name(sampling->mode);
+    if (!rbl_mode_counts_objects(sampling->mode)) {
+        if (!it->every) return RBL_OK;
+        return rbl_fail(error, RBL_USAGE,
+                        "--every counts objects, and %s mode does not. Add --mode alloc or --mode retained.", mode);
+    }
+    if (sampling->interval) return rbl_fail(error, RBL_USAGE, "%s mode has no --interval. Use --every.", mode);
+    if (sampling->native) return rbl_fail(error, RBL_USAGE, "%s mode has no C frames. Leave out --native.", mode);
     return RBL_OK;
 }
 
@@ -72,6 +89,8 @@ static rbl_status settle_engine(rbl_record_settings *it, rbl_error *error) {
                                                             : NULL;
     const char *outside = it->sampling.pids.len ? "--pid" : pausing ? pausing : kernel;
     const char *inside = it->engine == RBL_ENGINE_INPROC ? "--engine inproc" : it->scheduler ? "--scheduler" : NULL;
+    if (rbl_mode_counts_objects(it->sampling.mode))
+        inside = it->sampling.mode == RBL_MODE_ALLOC ? "alloc mode" : "retained mode";
     if (inside && outside) {
         return rbl_fail(error, RBL_USAGE, "%s works from inside a process, and %s from outside. Leave one out.", inside,
                         outside);
@@ -168,9 +187,11 @@ const rbl_command rbl_record_command = {
             "  -o, --output FILE   a recording (.rbl), or an export named by its extension, such as .svg;\n"
             "                      - for stdout, which moves COMMAND's to stderr. Default: rblens-PID-TIME.rbl\n"
             "      --mode MODE     wall (default): all time, asleep too; cpu: time on a CPU;\n"
+            "                      alloc: objects made; retained: those of them still alive at the end;\n"
             "                      syscall: every system call, by the line that makes it\n"
             "      --syscall NAMES only these calls, such as read,write. It implies that mode\n"
             "      --interval TIME between samples, from 50us. Default: 1ms in-process, 10ms from outside\n"
+            "      --every N       alloc, retained: sample about one in N objects. Default: 1\n"
             "      --duration TIME stop profiling after this long; the program goes on\n"
             "      --native        show C frames too\n"
             "      --native-all    the same, with the interpreter's own plumbing\n"

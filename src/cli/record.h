@@ -12,6 +12,7 @@ typedef enum { RBL_ENGINE_AUTO, RBL_ENGINE_INPROC, RBL_ENGINE_ATTACH, RBL_ENGINE
 typedef struct {
     rbl_engine_choice engine;
     const char *scheduler; /* or NULL */
+    const char *every;     /* or NULL */
     rbl_buf calls;         /* the lists given to --syscall, ended by a NUL */
     rbl_sampling sampling;
     rbl_destination destination;

@@ -26,7 +26,7 @@ static bool pass_settings(const rbl_record_settings *it) {
     return pass("RBLENS_MODE", rbl_mode_name(sampling->mode)) && pass("RBLENS_SCHEDULER", it->scheduler) &&
            pass_time("RBLENS_INTERVAL", sampling->interval) && pass_time("RBLENS_DURATION", sampling->duration) &&
            pass("RBLENS_SUBPROCESSES", sampling->subprocesses ? "1" : NULL) && pass("RBLENS_OWNER", NULL) &&
-           pass("RBLENS_NATIVE", rbl_native_name(sampling->native)) &&
+           pass("RBLENS_EVERY", it->every) && pass("RBLENS_NATIVE", rbl_native_name(sampling->native)) &&
            pass("RBLENS_FALLBACK", it->engine == RBL_ENGINE_AUTO ? "1" : NULL) &&
            pass("RBLENS_COMMAND", (const char *)it->command_text.items);
 }

@@ -48,9 +48,9 @@ static rbl_status set_subprocesses(void *it, const char *value, rbl_error *error
 
 static rbl_status set_mode(void *it, const char *value, rbl_error *error) {
     rbl_mode *mode = &((rbl_sampling *)it)->mode;
-    if (rbl_mode_parse(value, mode) && !rbl_mode_counts_objects(*mode))
-        return ((rbl_sampling *)it)->mode_given = true, RBL_OK;
-    return rbl_fail(error, RBL_USAGE, "--mode cannot be '%s'. Use wall or cpu; or with record, syscall.", value);
+    if (rbl_mode_parse(value, mode)) return ((rbl_sampling *)it)->mode_given = true, RBL_OK;
+    return rbl_fail(error, RBL_USAGE,
+                    "--mode cannot be '%s'. Use wall or cpu; or with record, alloc, retained or syscall.", value);
 }
 
 static rbl_status set_interval(void *it, const char *value, rbl_error *error) {

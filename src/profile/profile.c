@@ -203,6 +203,26 @@ int64_t rbl_thread_time(const rbl_thread *thread) {
     return rbl_thread_busy(thread) + thread->states[RBL_STATE_WAITING] + thread->states[RBL_STATE_IDLE];
 }
 
+int64_t rbl_profile_every(const rbl_profile *profile) {
+    rbl_text fact = rbl_profile_fact(profile, "every");
+    double every = 0;
+    return rbl_text_number(&fact, &every) && every >= 1 && every <= INT32_MAX ? (int64_t)every : 0;
+}
+
+/* Threads have no states in the memory modes. */
+static uint32_t find_most_objects(const rbl_profile *profile) {
+    uint32_t best = 0;
+    int64_t most = 0;
+    int64_t sum = 0;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        const rbl_sample *sample = &profile->samples.items[i];
+        sum = (i > 0 && sample[-1].thread == sample->thread ? sum : 0) + sample->values[RBL_VALUE_OBJECTS];
+        if (sum > most) best = sample->thread;
+        most = rbl_max(most, sum);
+    }
+    return best;
+}
+
 static bool leads(const rbl_thread *thread, const rbl_thread *other) {
     if (thread->focus != other->focus) return thread->focus;
     int64_t lead = rbl_thread_busy(thread) - rbl_thread_busy(other);
@@ -214,7 +234,8 @@ uint32_t rbl_profile_focus(const rbl_profile *profile) {
     for (uint32_t i = 1; i < profile->threads.len; i++) {
         if (leads(&profile->threads.items[i], &profile->threads.items[best])) best = i;
     }
-    return best;
+    return rbl_mode_counts_objects(profile->mode) && !profile->threads.items[best].focus ? find_most_objects(profile)
+                                                                                         : best;
 }
 
 bool rbl_thread_was_idle(const rbl_thread *thread) {

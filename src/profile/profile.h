@@ -116,6 +116,9 @@ rbl_text rbl_profile_fact(const rbl_profile *profile, const char *key);
 
 bool rbl_profile_has_fact(const rbl_profile *profile, const char *key, const char *value);
 
+/* How many objects a sample stands for; 0 if that is not known. */
+int64_t rbl_profile_every(const rbl_profile *profile);
+
 /* False if some samples were imported without their times. */
 static inline bool rbl_profile_has_timeline(const rbl_profile *profile) {
     return !rbl_profile_has_fact(profile, "timeline", "none");

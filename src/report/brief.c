@@ -19,7 +19,7 @@ static bool others_did_the_work(const rbl_profile *profile, uint32_t focus) {
 static rbl_hot_list find_methods(const rbl_profile *profile, rbl_hot *hot, const rbl_thread **lead) {
     *lead = NULL;
     uint32_t focus = profile->threads.len ? rbl_profile_focus(profile) : 0;
-    if (profile->threads.len && !others_did_the_work(profile, focus)) {
+    if (profile->threads.len && !rbl_mode_counts_objects(profile->mode) && !others_did_the_work(profile, focus)) {
         rbl_hot_add(hot, focus, RBL_ALL_STATES);
         rbl_hot_list list = rbl_hot_take(hot);
         if (list.len > 0) {
@@ -52,8 +52,9 @@ bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
     const rbl_thread *lead = NULL;
     rbl_hot_list list = find_methods(profile, hot, &lead);
     if (list.len == 0) {
-        rbl_out_puts(out, profile->mode == RBL_MODE_SYSCALL
-                              ? "No such system call was made.\n"
+        rbl_out_puts(out, profile->mode == RBL_MODE_SYSCALL ? "No such system call was made.\n"
+                          : rbl_mode_counts_objects(profile->mode)
+                              ? "No object was found.\n"
                               : "No method was sampled. Record for longer, or with a shorter --interval.\n");
     }
     for (size_t i = 0; i < list.len && i < METHODS && list.items[i].self > 0; i++) {
@@ -61,7 +62,7 @@ bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
         if (lead) {
             rbl_page_thread(&page, lead);
         } else {
-            rbl_out_puts(out, "CPU time");
+            rbl_out_puts(out, rbl_mode_counts_objects(profile->mode) ? "the objects" : "CPU time");
         }
         rbl_out_puts(out, " in ");
         rbl_page_function(&page, list.items[i].function);

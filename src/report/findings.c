@@ -12,6 +12,9 @@ static const struct {
     [RBL_FINDING_IO_WAIT] = {"io_wait", "Waiting on I/O", rbl_rule_io},
     [RBL_FINDING_GC_PRESSURE] = {"gc_pressure", "GC pressure", rbl_rule_gc},
     [RBL_FINDING_CPU_BOUND] = {"cpu_bound", "CPU-bound", rbl_rule_cpu},
+    [RBL_FINDING_MEMORY_GROWTH] = {"memory_growth", "Memory grows", rbl_rule_objects}, /* it finds the next two too */
+    [RBL_FINDING_RETENTION] = {"retained_memory", "Memory is kept", NULL},
+    [RBL_FINDING_ALLOCATION] = {"allocation_hotspot", "Many allocations", NULL},
     [RBL_FINDING_DOMINANT_METHOD] = {"dominant_method", "One method dominates", rbl_rule_dominant},
 };
 
@@ -89,7 +92,9 @@ bool rbl_find(const rbl_profile *profile, rbl_findings *findings) {
     if (done) {
         choose_subject(&inquiry);
         inquiry.samples = rbl_count_samples(profile);
-        for (size_t kind = 0; kind < RBL_FINDING_KINDS; kind++) KINDS[kind].rule(&inquiry);
+        for (size_t kind = 0; kind < RBL_FINDING_KINDS; kind++) {
+            if (KINDS[kind].rule) KINDS[kind].rule(&inquiry);
+        }
     }
     done = inquiry.page.out && rbl_out_close(inquiry.page.out, NULL) == RBL_OK && done;
     done = done && !inquiry.failed && !inquiry.pursuits.failed;

@@ -24,4 +24,7 @@ typedef RBL_VEC(rbl_gvl_row) rbl_gvl_rows;
  * RBL_EVERY_THREAD. False when memory runs out. */
 bool rbl_gvl_blame(const rbl_profile *profile, uint32_t waiter, rbl_gvl_rows *rows);
 
+/* The labels under which `holder` kept `waiter` waiting longest: in a pool of threads, they tell the job. */
+rbl_labels_id rbl_gvl_holder_labels(const rbl_profile *profile, const rbl_thread *waiter, const rbl_thread *holder);
+
 #endif

@@ -22,7 +22,7 @@ typedef struct {
 typedef void rbl_rule(rbl_inquiry *inquiry);
 
 rbl_rule rbl_rule_few_samples, rbl_rule_throttling, rbl_rule_gvl, rbl_rule_locks, rbl_rule_io, rbl_rule_gc,
-    rbl_rule_cpu, rbl_rule_dominant;
+    rbl_rule_cpu, rbl_rule_objects, rbl_rule_dominant;
 
 void rbl_inquiry_open(rbl_inquiry *inquiry, rbl_finding finding);
 void rbl_inquiry_advise(rbl_inquiry *inquiry, const char *step);

@@ -9,6 +9,7 @@
 #include "report/gvl.h"
 #include "report/hot.h"
 #include "report/json_writer.h"
+#include "report/objects.h"
 #include "report/report.h"
 #include "report/totals.h"
 
@@ -123,7 +124,8 @@ static bool put_threads(rbl_json *to) {
     return done;
 }
 
-static void put_function(rbl_json *to, const rbl_hot_function *sums, rbl_hot_lines lines) {
+static void put_function(rbl_json *to, const rbl_hot_function *sums, rbl_hot_lines lines,
+                         const rbl_object_rows *classes) {
     const rbl_function *function = rbl_function_at(&to->profile->tables, sums->function);
     rbl_json_begin_row(to);
     rbl_json_string(rbl_json_key(to, "name"), function->name);
@@ -141,6 +143,7 @@ static void put_function(rbl_json *to, const rbl_hot_function *sums, rbl_hot_lin
     if (rbl_mode_counts_objects(to->profile->mode)) {
         rbl_json_int(rbl_json_key(to, "bytes"), sums->bytes);
         rbl_json_int(rbl_json_key(to, "self_bytes"), sums->self_bytes);
+        rbl_json_function_classes(to, classes, sums->function);
     }
     rbl_json_begin(rbl_json_key(to, "lines"), '{');
     for (size_t i = 0; i < lines.len; i++) {
@@ -158,24 +161,15 @@ static bool put_functions(rbl_json *to) {
     if (!hot) return false;
     rbl_hot_add(hot, RBL_EVERY_THREAD, RBL_ALL_STATES);
     rbl_hot_list list = rbl_hot_take(hot);
+    rbl_object_rows classes = {0};
+    bool done = !rbl_mode_counts_objects(to->profile->mode) || rbl_total_function_classes(to->profile, &classes);
     rbl_json_begin(rbl_json_top_key(to, "functions"), '[');
     for (size_t i = 0; i < list.len; i++)
-        put_function(to, &list.items[i], rbl_hot_lines_of(hot, list.items[i].function));
+        put_function(to, &list.items[i], rbl_hot_lines_of(hot, list.items[i].function), &classes);
     rbl_json_end(to, ']');
     rbl_hot_free(hot);
-    return true;
-}
-
-static void put_place(rbl_json *to, rbl_function_id id, int32_t line) {
-    rbl_function function = id ? *rbl_function_at(&to->profile->tables, id) : (rbl_function){0};
-    rbl_json_string_or_null(rbl_json_key(to, "function"), function.name);
-    rbl_json_string_or_null(rbl_json_key(to, "file"), function.file);
-    rbl_json_int_or_null(rbl_json_key(to, "line"), line);
-}
-
-static void put_caller(rbl_json *to, rbl_frame_id id) {
-    rbl_frame frame = id ? *rbl_frame_at(&to->profile->tables, id) : (rbl_frame){0};
-    put_place(to, frame.function, frame.line);
+    RBL_VEC_FREE(&classes);
+    return done;
 }
 
 bool rbl_json_findings(rbl_json *to) {
@@ -193,7 +187,7 @@ bool rbl_json_findings(rbl_json *to) {
         if (it->whole) rbl_json_share(to, it->part, it->whole);
         if (!it->whole) rbl_json_literal(to, "null");
         rbl_json_string_or_null(rbl_json_key(to, "thread"), it->thread ? it->thread->name : 0);
-        put_place(to, it->function, it->line);
+        rbl_json_place(to, it->function, it->line);
         rbl_json_end(to, '}');
     }
     rbl_json_end(to, ']');
@@ -217,7 +211,7 @@ static bool put_groups(rbl_json *to) {
         if (!group->party.gem.len) rbl_json_literal(to, "null");
         rbl_json_weight(rbl_json_key(to, "self"), group->self);
         rbl_json_weight(rbl_json_key(to, "total"), group->total);
-        put_caller(to, group->entry);
+        rbl_json_frame(to, group->entry);
         rbl_json_end(to, '}');
     }
     rbl_json_end(to, ']');
@@ -264,7 +258,7 @@ static bool put_calls(rbl_json *to) {
         const rbl_call_row *row = &rows.items[i];
         rbl_json_begin_row(to);
         rbl_json_string(rbl_json_key(to, "name"), rbl_function_at(&to->profile->tables, row->call)->name);
-        put_caller(to, row->caller);
+        rbl_json_frame(to, row->caller);
         rbl_json_int(rbl_json_key(to, "calls"), row->calls);
         rbl_json_seconds(rbl_json_key(to, "seconds"), row->time);
         rbl_json_end(to, '}');
@@ -319,7 +313,7 @@ bool rbl_report_json(const rbl_profile *profile, rbl_out *out) {
     put_samples(&to);
     put_warnings(&to);
     done = done && put_metadata(&to) && put_threads(&to) && put_groups(&to) && put_functions(&to) && put_gvl(&to) &&
-           put_calls(&to) && put_spans(&to) && put_labels(&to);
+           put_calls(&to) && rbl_json_objects(&to) && put_spans(&to) && put_labels(&to);
     rbl_out_puts(out, "\n}\n");
     return done;
 }

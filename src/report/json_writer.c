@@ -97,3 +97,15 @@ void rbl_json_weight(rbl_json *to, int64_t weight) {
 void rbl_json_share(rbl_json *to, int64_t part, int64_t whole) {
     rbl_out_decimal(to->out, rbl_ratio(part, whole, RBL_SECOND), NANOSECOND_DIGITS);
 }
+
+void rbl_json_place(rbl_json *to, rbl_function_id id, int32_t line) {
+    rbl_function function = id ? *rbl_function_at(&to->profile->tables, id) : (rbl_function){0};
+    rbl_json_string_or_null(rbl_json_key(to, "function"), function.name);
+    rbl_json_string_or_null(rbl_json_key(to, "file"), function.file);
+    rbl_json_int_or_null(rbl_json_key(to, "line"), line);
+}
+
+void rbl_json_frame(rbl_json *to, rbl_frame_id id) {
+    rbl_frame frame = id ? *rbl_frame_at(&to->profile->tables, id) : (rbl_frame){0};
+    rbl_json_place(to, frame.function, frame.line);
+}

@@ -37,4 +37,8 @@ void rbl_json_share(rbl_json *to, int64_t part, int64_t whole);
 /* The key "findings" and its value, as the JSON report has them. False when memory runs out. */
 bool rbl_json_findings(rbl_json *to);
 
+/* The keys `function`, `file` and `line`, which are null for 0. */
+void rbl_json_place(rbl_json *to, rbl_function_id id, int32_t line);
+void rbl_json_frame(rbl_json *to, rbl_frame_id id);
+
 #endif

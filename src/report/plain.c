@@ -2,6 +2,7 @@
 #include "report/calls.h"
 #include "report/groups.h"
 #include "report/hot.h"
+#include "report/objects.h"
 #include "report/report.h"
 #include "report/summary.h"
 #include "report/totals.h"
@@ -65,7 +66,8 @@ static void put_fold(const rbl_page *page, size_t count, const char *before, con
 }
 
 static bool put_threads(const rbl_page *page, const lineup *threads, bool all) {
-    if (threads->len == 0 || (threads->len == 1 && rbl_profile_has_fact(page->profile, "states", "unknown")))
+    if (threads->len == 0 || rbl_mode_counts_objects(page->profile->mode) ||
+        (threads->len == 1 && rbl_profile_has_fact(page->profile, "states", "unknown")))
         return true;
     rbl_ids fibers = {0};
     bool done = rbl_count_fibers(page->profile, &fibers);
@@ -144,8 +146,9 @@ static bool put_calls(const rbl_page *page, size_t limit) {
 
 static void put_costs(const rbl_page *page, int64_t self, int64_t total, int64_t whole) {
     rbl_mode mode = page->profile->mode;
-    rbl_out_printf(page->out, "  %6s %7s   %6s %7s  ", rbl_word_percent(self, whole).text,
-                   rbl_word_weight(mode, self).text, rbl_word_percent(total, whole).text,
+    int width = rbl_mode_counts_objects(mode) ? (int)rbl_max(7, (int64_t)strlen(rbl_word_count(whole).text)) : 7;
+    rbl_out_printf(page->out, "  %6s %*s   %6s %*s  ", rbl_word_percent(self, whole).text, width,
+                   rbl_word_weight(mode, self).text, rbl_word_percent(total, whole).text, width,
                    rbl_word_weight(mode, total).text);
 }
 
@@ -230,17 +233,24 @@ static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const lineup *t
 
 static bool put_hot(const rbl_page *page, const lineup *threads, const rbl_report_options *options) {
     if (page->profile->samples.len == 0 || threads->len == 0) {
-        rbl_out_puts(page->out, page->profile->filtered ? "\nNo sample passes the filters.\n"
-                                : page->profile->mode == RBL_MODE_SYSCALL
-                                    ? "\nNo such system call was made.\n"
+        rbl_out_puts(page->out, page->profile->filtered                   ? "\nNo sample passes the filters.\n"
+                                : page->profile->mode == RBL_MODE_SYSCALL ? "\nNo such system call was made.\n"
+                                : rbl_mode_counts_objects(page->profile->mode)
+                                    ? "\nNo object was found.\n"
                                     : "\nThere are no samples. Record for longer, or with a shorter --interval.\n");
         return true;
     }
     rbl_hot *hot = rbl_hot_new(page->profile, false);
     if (!hot) return false;
     size_t limit = options->limit ? options->limit : FOCUS_METHODS;
-    put_thread_methods(page, hot, threads->items[0], limit);
-    if (!options->all_threads && threads->busy - 1 > MAX_LISTS) {
+    bool together = rbl_mode_counts_objects(page->profile->mode) && !options->all_threads && threads->len > 1;
+    if (!together) put_thread_methods(page, hot, threads->items[0], limit);
+    if (together) {
+        rbl_hot_add(hot, RBL_EVERY_THREAD, RBL_ALL_STATES);
+        rbl_page_begin_heading(page);
+        rbl_out_puts(page->out, "Hot methods in all threads");
+        put_methods(page, rbl_hot_take(hot), limit);
+    } else if (!options->all_threads && threads->busy - 1 > MAX_LISTS) {
         put_pool_methods(page, hot, threads, limit);
     } else {
         for (size_t i = 1; i < (options->all_threads ? threads->len : threads->busy); i++) {
@@ -256,8 +266,9 @@ bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *optio
     lineup threads = {0};
     bool done = line_up(profile, &threads) && rbl_summary(&page) &&
                 put_threads(&page, &threads, options->all_threads) && put_spans(&page) &&
-                put_calls(&page, options->limit ? options->limit : FOCUS_METHODS) && put_groups(&page, &threads) &&
-                put_hot(&page, &threads, options);
+                put_calls(&page, options->limit ? options->limit : FOCUS_METHODS) &&
+                rbl_page_objects(&page, options->limit ? options->limit : FOCUS_METHODS) &&
+                put_groups(&page, &threads) && put_hot(&page, &threads, options);
     free(threads.items);
     return done;
 }

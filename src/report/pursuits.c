@@ -43,13 +43,34 @@ static rbl_pursuit wait_in(rbl_text name) {
     return RBL_PURSUIT_IO;
 }
 
+/* Off the GVL, waiting for a CPU looks like sleep. In a method that mostly computes, that is what it is. */
+static bool excuse_computers(rbl_pursuits *pursuits) {
+    const rbl_profile *profile = pursuits->profile;
+    RBL_VEC(int64_t) lead = {0};
+    if (!RBL_VEC_EXTEND(&lead, pursuits->waits.len)) return false;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        const rbl_sample *sample = &profile->samples.items[i];
+        if (sample->state != RBL_STATE_NATIVE && sample->state != RBL_STATE_IDLE) continue;
+        rbl_frame_id method = pursuits->places.stacks.items[sample->stack].method;
+        if (!method) continue;
+        lead.items[rbl_frame_at(&profile->tables, method)->function] +=
+            sample->state == RBL_STATE_IDLE ? -sample->length : sample->length;
+    }
+    for (size_t id = 1; id < lead.len; id++) {
+        if (lead.items[id] > 0 && pursuits->waits.items[id] == RBL_PURSUIT_IO)
+            pursuits->waits.items[id] = RBL_PURSUIT_CPU;
+    }
+    RBL_VEC_FREE(&lead);
+    return true;
+}
+
 bool rbl_pursuits_find(rbl_pursuits *pursuits) {
     const rbl_tables *tables = &pursuits->profile->tables;
     if (!RBL_VEC_EXTEND(&pursuits->waits, (size_t)tables->functions.last + 1)) return false;
     for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
         pursuits->waits.items[id] = (uint8_t)wait_in(rbl_string_at(tables, rbl_function_at(tables, id)->name));
     }
-    return rbl_places_find(&pursuits->places, tables);
+    return rbl_places_find(&pursuits->places, tables) && excuse_computers(pursuits);
 }
 
 void rbl_pursuits_free(rbl_pursuits *pursuits) {

@@ -91,13 +91,27 @@ static rbl_gvl_row chief_holder(rbl_inquiry *inquiry, const rbl_gvl_rows *rows, 
     return chief;
 }
 
-static void tell_of_holder(rbl_inquiry *inquiry, rbl_gvl_row chief, size_t holders, int64_t waited) {
+static void tell_of_work(const rbl_inquiry *inquiry, rbl_labels_id labels) {
+    static const char *const KEYS[] = {"job", "route"};
+    for (size_t i = 0; i < RBL_COUNT(KEYS); i++) {
+        rbl_string_id name = rbl_labels_find(&inquiry->profile->tables, labels, KEYS[i]);
+        if (!name) continue;
+        rbl_out_printf(inquiry->page.out, " for the %s ", KEYS[i]);
+        rbl_page_name(&inquiry->page, name);
+        return;
+    }
+}
+
+static void tell_of_holder(rbl_inquiry *inquiry, const rbl_thread *waiter, rbl_gvl_row chief, size_t holders) {
+    int64_t waited = waiter->states[RBL_STATE_WAITING];
     rbl_out *out = inquiry->page.out;
     bool sole = rbl_is_at_least(chief.time, waited, SOLE_HOLDER_SHARE);
     if (chief.holder) {
         rbl_out_printf(out, "; for %s of it ", rbl_word_percent(chief.time, rbl_max(waited, chief.time)).text);
         rbl_page_thread(&inquiry->page, chief.holder);
-        rbl_out_puts(out, chief.function ? " held it, most in " : " held it");
+        rbl_out_puts(out, " held it");
+        tell_of_work(inquiry, rbl_gvl_holder_labels(inquiry->profile, waiter, chief.holder));
+        if (chief.function) rbl_out_puts(out, ", most in ");
         if (chief.function) rbl_inquiry_place(inquiry, chief.function, 0);
         if (holders > 2 && !sole) rbl_out_printf(out, ", and %zu more threads took turns", holders - 1);
     }
@@ -126,7 +140,7 @@ void rbl_rule_gvl(rbl_inquiry *inquiry) {
     rbl_out_printf(inquiry->page.out, " waited %s for the GVL", rbl_word_time(finding.part).text);
     if (!profile->partial)
         rbl_out_printf(inquiry->page.out, ", %s of its time", rbl_word_percent(finding.part, finding.whole).text);
-    tell_of_holder(inquiry, chief, holders, finding.part);
+    tell_of_holder(inquiry, finding.thread, chief, holders);
 }
 
 /* Returns the name of the method in which most of the waiting was. */

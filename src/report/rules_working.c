@@ -16,7 +16,9 @@ static const rbl_thread *subject_of(const rbl_inquiry *inquiry) {
 
 void rbl_rule_few_samples(rbl_inquiry *inquiry) {
     int64_t count = inquiry->samples;
-    if (count >= ENOUGH_SAMPLES || inquiry->profile->mode == RBL_MODE_SYSCALL) return;
+    if (count >= ENOUGH_SAMPLES || inquiry->profile->mode == RBL_MODE_SYSCALL ||
+        rbl_profile_every(inquiry->profile) == 1)
+        return;
     rbl_inquiry_open(inquiry, (rbl_finding){.kind = RBL_FINDING_FEW_SAMPLES});
     rbl_out_printf(inquiry->page.out, "This profile has only %d sample%s", (int)count, rbl_plural(count));
     /* Two standard errors of a share of one half. */
@@ -122,7 +124,7 @@ static rbl_vote heaviest(rbl_inquiry *inquiry, poll by, rbl_function_id only) {
 void rbl_rule_dominant(rbl_inquiry *inquiry) {
     const rbl_profile *profile = inquiry->profile;
     const rbl_tables *tables = &profile->tables;
-    if (profile->mode == RBL_MODE_SYSCALL || inquiry->samples < ENOUGH_TO_NAME) return;
+    if (profile->mode == RBL_MODE_SYSCALL || inquiry->samples < ENOUGH_TO_NAME || rbl_profile_every(profile)) return;
     rbl_vote top = heaviest(inquiry, BY_FUNCTION, 0);
     rbl_function_id function = (rbl_function_id)top.key;
     if (!rbl_is_at_least(top.weight, inquiry->budget.work, DOMINANT_SHARE) ||

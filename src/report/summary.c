@@ -51,6 +51,9 @@ void rbl_summary_recording(const rbl_page *page) {
     if (profile->processes.len && profile->processes.items[0].interval && profile->mode != RBL_MODE_SYSCALL) {
         rbl_out_printf(page->out, ", every %s", rbl_word_time(profile->processes.items[0].interval).text);
     }
+    int64_t every = rbl_profile_every(profile);
+    if (every == 1) rbl_out_puts(page->out, ", every object");
+    if (every > 1) rbl_out_printf(page->out, ", one object in %s", rbl_word_count(every).text);
     rbl_out_printf(page->out, ": %s thread%s%s.\n", rbl_word_count((int64_t)profile->threads.len).text,
                    rbl_plural((int64_t)profile->threads.len), profile->filtered ? ", after filters" : "");
 }
@@ -63,12 +66,19 @@ void rbl_summary_ticks(const rbl_page *page) {
         return;
     }
     rbl_out_printf(page->out, "Samples: %s of %s %s recorded", rbl_word_count(profile->recorded).text,
-                   rbl_word_count(profile->expected).text, profile->mode == RBL_MODE_SYSCALL ? "calls" : "ticks");
+                   rbl_word_count(profile->expected).text,
+                   profile->mode == RBL_MODE_SYSCALL        ? "calls"
+                   : rbl_mode_counts_objects(profile->mode) ? "objects"
+                                                            : "ticks");
     for (size_t i = 0; i < profile->lost.len; i++) {
         rbl_out_printf(page->out, "%s %s ", i ? "," : "; lost:", rbl_word_count(profile->lost.items[i].ticks).text);
         rbl_page_name(page, profile->lost.items[i].reason);
     }
     rbl_out_puts(page->out, profile->lost.len ? "." : ", none lost.");
+    for (size_t i = 0; i < profile->lost.len; i++) {
+        if (rbl_text_is(rbl_string_at(&profile->tables, profile->lost.items[i].reason), "ractors"))
+            rbl_out_puts(page->out, " Objects cannot be sampled beside a Ractor, so that ended with the first.");
+    }
 }
 
 static bool put_findings(const rbl_page *page) {
@@ -229,9 +239,10 @@ static bool put_small_print(const rbl_page *page) {
     if (!imported) {
         rbl_out_printf(page->out, "The profiler's own cost was %s of CPU time, %s of the duration, %s.\n",
                        rbl_word_time(cost).text, rbl_word_percent(cost, profile->duration).text,
-                       rbl_profile_has_fact(profile, "engine", "inproc") ? "not counting the kernel's signal delivery"
-                       : rbl_profile_has_fact(profile, "engine", "bpf")  ? "with its program in the kernel"
-                                                                         : "outside the program");
+                       rbl_mode_counts_objects(profile->mode)              ? "not counting Ruby's call of its hook"
+                       : rbl_profile_has_fact(profile, "engine", "inproc") ? "not counting the kernel's signal delivery"
+                       : rbl_profile_has_fact(profile, "engine", "bpf")    ? "with its program in the kernel"
+                                                                           : "outside the program");
     }
     if (!put_native(page)) return false;
     put_caveats(page);
@@ -250,7 +261,8 @@ bool rbl_summary(const rbl_page *page) {
         if (!put_holders(page, focus)) return false;
     }
     rbl_out_char(page->out, '\n');
-    if (profile->mode != RBL_MODE_SYSCALL && !rbl_profile_has_fact(profile, "engine", "import")) put_gc(page);
+    if (profile->mode != RBL_MODE_SYSCALL && has_states && !rbl_profile_has_fact(profile, "engine", "import"))
+        put_gc(page);
     return put_small_print(page);
 }
 

@@ -45,6 +45,18 @@ rbl_word rbl_word_count(int64_t count) {
     return word;
 }
 
+rbl_word rbl_word_bytes(int64_t bytes) {
+    static const char *const units[] = {"B", "KB", "MB", "GB", "TB"};
+    size_t unit = 0;
+    int64_t size = 1;
+    for (; unit + 1 < RBL_COUNT(units) && rbl_ratio(bytes, size, 10) >= 10000; unit++) size *= 1000;
+    rbl_word word;
+    int64_t tenths = rbl_ratio(bytes, size, 10);
+    (void)snprintf(word.text, sizeof word.text, "%d%s%.*d %s", (int)(tenths / 10), unit ? "." : "", unit ? 1 : 0,
+                   (int)(tenths % 10), units[unit]);
+    return word;
+}
+
 rbl_word rbl_word_percent(int64_t part, int64_t whole) {
     rbl_word word = {"<0.1%"};
     int64_t tenths = rbl_ratio(part, whole, 1000);

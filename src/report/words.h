@@ -13,6 +13,7 @@ typedef struct {
 
 rbl_word rbl_word_time(int64_t time);                    /* 1.25s, 340ms, 80us */
 rbl_word rbl_word_count(int64_t count);                  /* 12,345 */
+rbl_word rbl_word_bytes(int64_t bytes);                  /* 40 B, 1.2 MB */
 rbl_word rbl_word_percent(int64_t part, int64_t whole);  /* 12.5% */
 rbl_word rbl_word_points(double fraction);               /* +12.5, -0.3 */
 rbl_word rbl_word_weight(rbl_mode mode, int64_t weight); /* a time, or a count of objects */

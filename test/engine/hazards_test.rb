@@ -7,12 +7,12 @@ require_relative "../support/engine_helper"
 class HazardsTest < RbLensTest
   include EngineHelper
 
-  SETTINGS = %w[wall/signal cpu/thread cpu/native wall/thread cpu/signal wall/native].freeze
+  SETTINGS = %w[wall/signal cpu/thread alloc/1 cpu/native wall/thread retained/1 cpu/signal wall/native].freeze
 
   NATIVE = RUBY_PLATFORM.include?("linux") && !BUILD.end_with?("portable") && !ENV["RBLENS_WALKER"]
 
   Dir.children(HAZARDS).sort.each_with_index do |name, index|
-    own = SETTINGS.grep_v(NATIVE ? /none/ : /native/).rotate(index + RUBY_VERSION[/\A\d+\.(\d+)/, 1].to_i).first
+    own = SETTINGS.grep_v(NATIVE ? /none/ : %r{native|/1}).rotate(index + RUBY_VERSION[/\A\d+\.(\d+)/, 1].to_i).first
     ENV.fetch("HAZARD_SETTINGS", own).split(",").each do |setting|
       define_method("test_#{File.basename(name, ".rb")}_is_unharmed_in_#{setting.tr("/", "_")}") do
         assert_unharmed(File.join(HAZARDS, name), *setting.split("/"))
@@ -22,9 +22,15 @@ class HazardsTest < RbLensTest
 
   private
 
+  # In the memory modes it is a number of objects.
+  def options_for(manner)
+    return ["--every", manner] if manner.match?(/\A\d/)
+
+    ["--interval", "100us", *(manner == "native" ? ["--native"] : ["--scheduler", manner])]
+  end
+
   def assert_unharmed(file, mode, manner)
-    options = manner == "native" ? ["--native"] : ["--scheduler", manner]
-    recorded = record("--interval", "100us", "--mode", mode, *options, file: file)
+    recorded = record("--mode", mode, *options_for(manner), file: file)
     if recorded.out.start_with?("skip: ")
       assert_equal recorded.out, run!(RbConfig.ruby, file).out, "it skips only under the profiler"
       skip "on Ruby #{RUBY_VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"

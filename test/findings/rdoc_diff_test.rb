@@ -7,7 +7,7 @@ class RdocDiffTest < RbLensTest
   include EngineHelper
 
   TRIES = 20
-  SECONDS = 5
+  SAMPLES = 5000
 
   # With PLANT, a method that RDoc calls all along takes a ninth as long as the rest: a tenth of the whole.
   PROGRAM = <<~RUBY
@@ -26,20 +26,25 @@ class RdocDiffTest < RbLensTest
     end
     [RDoc::Comment, RDoc::Markup::Paragraph].each { _1.prepend(Plant) } if ENV["PLANT"]
     Plant.due?
-    Demo.run while Plant.now - ($start ||= Plant.now) < #{SECONDS}
+    3.times { Demo.run }
   RUBY
 
   def patience
     60
   end
 
+  # Each run does the same work, so the interval is what sets the number of samples.
+  def interval
+    @interval ||= "#{(record(code: PROGRAM).report["duration"] * 1e6 / SAMPLES).round}us"
+  end
+
   def run_once(name, env = {})
-    FileUtils.mv(record(code: PROGRAM, env: env).path, scratch(name))
+    FileUtils.mv(record("--interval", interval, code: PROGRAM, env: env).path, scratch(name))
     name
   end
 
   def compare(before, after)
-    rblens("diff", before, after, "--to", "#{SECONDS}s", "--fail-above", "5%", "--json")
+    rblens("diff", before, after, "--fail-above", "5%", "--json")
   end
 
   def test_like_runs_raise_no_alarm_and_a_planted_method_does
@@ -48,7 +53,9 @@ class RdocDiffTest < RbLensTest
       planted = compare(before, run_once("planted.rbl", "PLANT" => "1"))
       waste = JSON.parse(planted.out)["functions"].find { |row| row["name"] == "Plant.waste" }
       assert_in_delta 0.1, waste["after"], 0.02
-      [compare(before, run_once("alike.rbl")).status.success?, planted.status.exitstatus == 3 && waste["significant"]]
+      alike = compare(before, run_once("alike.rbl"))
+      warn alike.err unless alike.status.success?
+      [alike.status.success?, planted.status.exitstatus == 3 && waste["significant"]]
     end.transpose
     File.write(ENV.fetch("TRUTH_LOG", File::NULL),
                "quiet #{quiet.count(true)}, found #{found.count(true)}, of #{TRIES}\n")

@@ -47,6 +47,10 @@ class WorkloadFindingsTest < RbLensTest
                mode: "a")
   end
 
+  def test_threads_that_sleep_throughout_are_not_left_waiting_for_the_gvl
+    assert_operator workload(:idle_threads).report["threads"].map { _1["states"]["waiting"] }.max, :<, 1
+  end
+
   def test_a_contended_mutex
     found = record(code: <<~RUBY).report
       lock = Mutex.new

@@ -30,6 +30,12 @@ class FindingsTest < RbLensTest
     end
   end
 
+  def test_a_method_that_mostly_computes_without_the_gvl_is_not_waiting_for_io
+    zlib = "#{JOB};Zlib.deflate"
+    refute_includes findings([600, "native", zlib], [400, "idle", zlib]), "io_wait"
+    assert_includes findings([400, "native", zlib], [600, "idle", zlib]), "io_wait"
+  end
+
   def test_a_hot_gem_is_traced_to_the_apps_line
     stretches = [[300, "running", "#{GEM}:8"], [400, "running", "#{GEM}:9;String#gsub"], [300, "running", JOB]]
     assert_match(%r{70\.0% of that was in the gem prawn, entered most from Job#run \(/app/job\.rb:4\)},

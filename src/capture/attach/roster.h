@@ -33,6 +33,7 @@ typedef struct {
     rbl_sight busy;            /* at its last tick */
     bool asleep;
     bool parked;             /* it has left its native thread */
+    uint8_t unheard;         /* it was read as it waited for the GVL, and has had no event: 1, or 2 once it has run */
     bool blank;              /* its events may have been dropped */
     bool unread;             /* its stack is to be read from here, if it still sleeps */
     uint8_t missed;          /* an rbl_loss_reason for ticks that were left out */

@@ -62,6 +62,7 @@ void rbl_pace_catch_up(rbl_ledger *ledger, rbl_member *thread, const rbl_bpf_eve
     }
     pace->heard = time;
     pace->parked = pace->unread = false;
+    pace->unheard = 0;
 }
 
 void rbl_pace_tick(rbl_ledger *ledger, rbl_member *thread, int64_t time) {

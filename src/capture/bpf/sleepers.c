@@ -46,6 +46,8 @@ static void read_sleeper(rbl_observer *observer, rbl_member *thread, int64_t now
         sight.standing = thread->sight.standing;
     } else if (pace->blank) {
         rbl_pace_skip(&observer->ledger, thread, now, runtime - pace->runtime);
+    } else if (pace->unheard && pace->unheard++ > 1) {
+        rbl_pace_rest(&observer->ledger, thread, now);
     } else {
         return; /* Its events are on their way. */
     }
@@ -54,6 +56,8 @@ static void read_sleeper(rbl_observer *observer, rbl_member *thread, int64_t now
     pace->parked = !thread->inner;
     if (!unmoved)
         rbl_pace_sleep(thread, rbl_max(thread->accounted, pace->slept), pace->parked ? 0 : thread->tid, runtime);
+    /* Among many newborn threads the kernel may not find this one in time to tell of its turn with the GVL. */
+    if (!unmoved) pace->unheard = sight.standing == RBL_WANTING && !pace->parked;
 }
 
 bool rbl_sleepers_read(rbl_observer *observer, int64_t now) {
@@ -62,7 +66,7 @@ bool rbl_sleepers_read(rbl_observer *observer, int64_t now) {
     RBL_EACH_THREAD(observer, it) {
         if (it->owner == RBL_OWNER_RUBY) continue;
         bool its_turn = it->pace.parked && (observer->roster.glances + it->id) % turn == 0;
-        if (!it->accounted || it->pace.unread || its_turn) read_sleeper(observer, it, now);
+        if (!it->accounted || it->pace.unread || it->pace.unheard || its_turn) read_sleeper(observer, it, now);
         any_parked |= it->pace.parked;
     }
     return any_parked;

@@ -1,6 +1,7 @@
 #include "capture/inproc/collector.h"
 
 #include "capture/guard.h"
+#include "capture/inproc/allocations.h"
 #include "capture/inproc/drain.h"
 #include "capture/inproc/public.h"
 #include "capture/inproc/running.h"
@@ -44,6 +45,7 @@ static void on_mark(void *unused) {
     int64_t started = rbl_now();
     if (rbl_engine.active && rbl_engine.vm.layout) before_sweep();
     if (!rbl_engine.vm.layout) rbl_public_mark();
+    rbl_allocations_on_mark();
     rbl_engine.gc_epoch++;
     rbl_add_cost(rbl_now() - started);
     pthread_mutex_unlock(&rbl_engine.drain);
@@ -51,6 +53,7 @@ static void on_mark(void *unused) {
 
 static void on_compact(void *unused) {
     (void)unused;
+    rbl_allocations_on_compact();
     rbl_engine.moves++;
     rbl_engine.gc_epoch++;
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "capture/frames.h"
 #include "capture/guard.h"
+#include "capture/inproc/allocations.h"
 #include "capture/inproc/native.h"
 #include "capture/inproc/snapshot.h"
 #include "capture/inproc/turns.h"
@@ -63,6 +64,10 @@ void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name) {
     rbl_drain_announce(thread);
 }
 
+uint32_t rbl_drain_fiber(rbl_addr context) {
+    return rbl_fiber_number(&fibers, context);
+}
+
 static bool name_frames(void *argument) {
     const rbl_stack_message *message = argument;
     rbl_lane *lane = &rbl_engine.lanes[message->lane];
@@ -93,14 +98,14 @@ static void on_stack(const rbl_stack_message *message) {
     if (!message->head.has_stack || rbl_ties_of(message)->machine != RBL_MACHINE_BUSY) {
         thread->drained.stack_loss = (uint8_t)loss;
         thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1].stack;
-        thread->drained.fiber = rbl_fiber_number(&fibers, message->fiber);
+        thread->drained.fiber = rbl_drain_fiber(message->fiber);
         memset(thread->drained.merged, 0, sizeof thread->drained.merged);
     }
     if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : lane->stacks);
 }
 
 /* Labels are interned only when a span has them, since most sets, such as trace ids, never meet a tick. */
-static rbl_labels_id labels_of(rbl_inproc_thread *thread) {
+rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread) {
     if (!thread->drained.labels_changed) return thread->drained.labels;
     rbl_tables *tables = &rbl_engine.tables;
     rbl_text bytes = rbl_buf_text(&thread->drained.label_pairs);
@@ -140,7 +145,7 @@ static void on_span(const rbl_span_message *message) {
     memcpy(span.counted, message->counted, sizeof span.counted);
     span.gc = head->doing >= RBL_DOING_GC;
     span.standing = span.gc ? (uint8_t)RBL_HOLDING : head->doing;
-    span.labels = labels_of(thread);
+    span.labels = rbl_drain_labels(thread);
     span.loss = head->loss;
     if (head->has_stack) {
         span.stack = thread->drained.stack;
@@ -168,7 +173,7 @@ static void on_text(const rbl_text_message *message) {
     }
     rbl_event event = {.start = message->start, .length = message->end - message->start, .kind = RBL_EVENT_SPAN};
     event.name = rbl_intern_string(&rbl_engine.tables, (rbl_text){message->bytes, message->head.count});
-    event.labels = labels_of(thread);
+    event.labels = rbl_drain_labels(thread);
     EACH_RECORDER(it) rbl_recorder_event(it->recorder, thread->slot, &event);
 }
 
@@ -244,6 +249,7 @@ static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
 
 void rbl_drain_renew_tables(void) {
     if (rbl_tables_size(&rbl_engine.tables) < TABLES_CAP && !rbl_tables_failed(&rbl_engine.tables)) return;
+    if (rbl_allocations_hold_tables()) return;
     rbl_tables old = rbl_engine.tables;
     rbl_engine.tables = (rbl_tables){0};
     rbl_engine.generation++;

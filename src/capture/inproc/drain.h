@@ -16,6 +16,12 @@ rbl_thread rbl_drain_describe(const rbl_inproc_thread *thread);
 /* Tells the recordings of a new name, or a new tid. An empty name changes nothing. */
 void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name);
 
+/* The thread's labels, as far as the ring has been drained. */
+rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread);
+
+/* The number of an execution context; 0 for none. */
+uint32_t rbl_drain_fiber(rbl_addr context);
+
 /* Begins new tables if they have grown past their cap. Call it right after every recorder was cut. */
 void rbl_drain_renew_tables(void);
 

@@ -44,11 +44,21 @@ typedef struct {
     uint32_t named;       /* how many of those are right */
 } rbl_lane;
 
+#define RBL_LANE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_resolved)))
+
+static inline void rbl_lane_init(rbl_lane *lane, void *pages) {
+    rbl_vm_raw_frame *raw = pages;
+    rbl_vm_frame *frames = (void *)(raw + RBL_MAX_FRAMES);
+    *lane = (rbl_lane){.walk = {raw, frames, 0, 0}, .stacks = (void *)(frames + RBL_MAX_FRAMES)};
+}
+
 typedef struct {
     /* Fixed once the VM has been examined. */
     rbl_vm vm;      /* its layout is NULL when stacks come from the public API */
     bool hooks;     /* the VM tells us of each change of the GVL */
     char *own_code; /* the directory of our Ruby files */
+
+    bool ruby_runs; /* false as the VM is taken down */
 
     /* Fixed while active. */
     _Atomic bool active;

@@ -1,5 +1,6 @@
 #include "capture/inproc/flush.h"
 
+#include "capture/inproc/allocations.h"
 #include "capture/inproc/census.h"
 #include "capture/inproc/drain.h"
 #include "capture/inproc/meter.h"
@@ -80,6 +81,7 @@ int64_t rbl_flush_catch_up(rbl_inproc_thread *self, bool last) {
 
 void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished) {
     if (!recording->running) return;
+    rbl_allocations_flush(recording);
     int64_t cost = rbl_engine.cost;
     rbl_recorder_cut(recording->recorder, until, cost - recording->cost, finished);
     recording->cost = cost;
@@ -92,7 +94,7 @@ void rbl_flush_deliver(rbl_recording *recording) {
 }
 
 /* A recorder that was asked to send no signal gets none, whatever the others want. */
-void rbl_flush_retune(void) {
+void rbl_flush_retune(bool anew) {
     int64_t interval = INT64_MAX;
     bool signals = rbl_engine.vm.layout != NULL;
     bool wants_cpu = false;
@@ -103,6 +105,11 @@ void rbl_flush_retune(void) {
         signals &= !it->without_signals;
         wants_cpu |= it->mode == RBL_MODE_CPU;
         if (it->native) native |= 1U << it->native;
+    }
+    /* So it is for most requests of a server that watches them all. */
+    if (!anew && interval == rbl_engine.interval && signals == rbl_engine.signals &&
+        wants_cpu == rbl_engine.wants_cpu && native == rbl_engine.native) {
+        return;
     }
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread && wants_cpu && !rbl_engine.wants_cpu;
          thread = thread->next) {
@@ -146,7 +153,7 @@ static void cut_all(void) {
         it->running &= !overdue;
     }
     rbl_drain_renew_tables();
-    if (ending) rbl_flush_retune();
+    if (ending) rbl_flush_retune(false);
 }
 
 int64_t rbl_flush_deadline(void) {

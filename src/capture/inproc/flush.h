@@ -20,6 +20,6 @@ int64_t rbl_flush_deadline(void);
 int64_t rbl_flush_due(void);
 
 /* Makes the sampler follow what the open recordings need. The caller holds the drain's lock. */
-void rbl_flush_retune(void);
+void rbl_flush_retune(bool anew); /* `anew` after a pause */
 
 #endif

@@ -24,6 +24,7 @@ static void abandon_sampler(void) {
         rbl_sink_disown(it->sink);
         it->sink = NULL;
         it->recorder = NULL;
+        it->tracker = NULL;
         it->open = it->running = it->cut = false;
     }
     forks.inherited = rbl_engine.recordings;
@@ -63,7 +64,7 @@ bool rbl_fork_resume(void) {
         if (!it->subprocesses) rbl_fork_leave_marker(it->child_marker);
         if (!it->subprocesses || (it->deadline && rbl_now() >= it->deadline)) continue;
         it->append = it->followed = true;
-        it->focus = false;
+        it->focus = it->among_ractors = false;
         (void)rbl_sampler_start(it, rb_ary_new_from_args(1, rb_thread_current()), Qnil, NULL);
     }
     if (rbl_sampler_is_active()) forks.on_restart();

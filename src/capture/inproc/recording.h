@@ -11,6 +11,10 @@ typedef struct rbl_recording {
     bool without_signals;
     int64_t interval;
     int64_t duration; /* 0 for no limit */
+    int64_t every;    /* in the memory modes, a sample stands for this many objects */
+    int64_t shortest; /* one that ends sooner is thrown away */
+    bool regular;     /* exactly every so many objects, and not at random */
+    bool among_ractors;
     bool track_new_threads;
     bool subprocesses;
     bool focus;              /* the thread that starts it is what the profile is about */
@@ -26,6 +30,9 @@ typedef struct rbl_recording {
     bool open;        /* started by this process, and not stopped */
     rbl_sink *sink;   /* outlives the recorder, for the binding to read */
     rbl_recorder *recorder;
+    struct rbl_tracker *tracker; /* in the memory modes */
+    int64_t start;
+    bool discarded;
     bool running; /* open, and short of its deadline */
     int64_t cost; /* the engine's, at the last cut */
     bool cut;     /* a chunk waits to be delivered */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/guard.h"
+#include "capture/inproc/allocations.h"
 #include "capture/inproc/census.h"
 #include "capture/inproc/collector.h"
 #include "capture/inproc/drain.h"
@@ -17,8 +18,10 @@
 #include "capture/inproc/signals.h"
 #include "capture/inproc/turns.h"
 #include "capture/inproc/worker.h"
+#include "capture/surroundings.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -26,8 +29,9 @@
 #define PATIENCE (50 * RBL_MS)
 #define PUBLIC_PATIENCE (30 * RBL_SECOND)
 
-#define LANE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_resolved)))
-#define PAGES_SIZE (RBL_NATIVE_RING_SIZE + RBL_LANES * LANE_SIZE)
+#define CGROUP_LIFE (10 * RBL_SECOND)
+
+#define PAGES_SIZE (RBL_NATIVE_RING_SIZE + RBL_LANES * RBL_LANE_SIZE)
 
 rbl_engine_state rbl_engine = {
     .io = PTHREAD_MUTEX_INITIALIZER, .drain = PTHREAD_MUTEX_INITIALIZER, .registry = PTHREAD_MUTEX_INITIALIZER};
@@ -36,17 +40,20 @@ static void on_job(void *unused) {
     (void)unused;
     int saved_errno = errno;
     if (!rbl_fork_resume() && rbl_engine.active && !rbl_engine.paused) rbl_running_on_safe_point();
+    rbl_allocations_tidy();
     errno = saved_errno;
 }
 
-static void finish(rbl_recording *recording, bool ruby_runs);
+static void finish(rbl_recording *recording);
 
 static void on_exit_of_ruby(void) {
-    while (rbl_engine.recordings) finish(rbl_engine.recordings, false);
+    rbl_engine.ruby_runs = false;
+    while (rbl_engine.recordings) finish(rbl_engine.recordings);
 }
 
 rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error) {
     if (rbl_engine.own_code) return RBL_OK;
+    rbl_engine.ruby_runs = true;
     rbl_engine.vm.zjit = setup->zjit;
     if (!setup->public_only) rbl_host_examine(&rbl_engine.vm, setup->caller);
     /* The hooks of 3.2 do not say which thread they are about, and only a layout can tell. */
@@ -59,6 +66,10 @@ rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error)
     if (!rbl_engine.own_code || !rbl_fork_install(setup->on_restart)) return rbl_fail_memory(error);
     rbl_collector_install(on_exit_of_ruby);
     return RBL_OK;
+}
+
+void rbl_sampler_expect_ractor(void) {
+    rbl_allocations_give_way();
 }
 
 bool rbl_sampler_is_active(void) {
@@ -77,11 +88,8 @@ static bool allocate(bool native) {
         rbl_engine.resolver = rbl_resolver_new(&rbl_engine.vm, &rbl_engine.tables, rbl_is_own_frame);
     }
     rbl_engine.ring = (rbl_ring){.bytes = pages, .size = native ? RBL_NATIVE_RING_SIZE : RBL_RING_SIZE};
-    for (size_t i = 0; pages && i < RBL_LANES; i++) {
-        rbl_vm_raw_frame *raw = (void *)(pages + RBL_NATIVE_RING_SIZE + i * LANE_SIZE);
-        rbl_vm_frame *frames = (void *)(raw + RBL_MAX_FRAMES);
-        rbl_engine.lanes[i] = (rbl_lane){.walk = {raw, frames, 0, 0}, .stacks = (void *)(frames + RBL_MAX_FRAMES)};
-    }
+    for (size_t i = 0; pages && i < RBL_LANES; i++)
+        rbl_lane_init(&rbl_engine.lanes[i], pages + RBL_NATIVE_RING_SIZE + i * RBL_LANE_SIZE);
     return pages && (rbl_engine.resolver || !rbl_engine.vm.layout);
 }
 
@@ -89,6 +97,7 @@ void rbl_engine_release(bool abandon) {
     rbl_engine.active = rbl_engine.signals = rbl_engine.timers = rbl_engine.wants_cpu = false;
     rbl_native_stop(abandon);
     rbl_drain_reset(abandon);
+    rbl_allocations_reset();
     rbl_poll_reset(abandon);
     rbl_public_reset(abandon);
     rbl_os_pages_free(rbl_engine.ring.bytes, PAGES_SIZE);
@@ -96,7 +105,7 @@ void rbl_engine_release(bool abandon) {
     rbl_guard_remove();
 }
 
-static void switch_off(bool ruby_runs) {
+static void switch_off(void) {
     rbl_worker_stop();
     pthread_mutex_lock(&rbl_engine.drain);
     rbl_engine.signals = rbl_engine.timers = false;
@@ -104,7 +113,7 @@ static void switch_off(bool ruby_runs) {
     rbl_signals_update_timers();
     rbl_engine_release(false);
     pthread_mutex_unlock(&rbl_engine.drain);
-    if (ruby_runs) rbl_hooks_remove();
+    if (rbl_engine.ruby_runs) rbl_hooks_remove();
 }
 
 /* It begins paused, until a recording is added. */
@@ -129,6 +138,17 @@ static rbl_status switch_on(const rbl_recording *first, rbl_error *error) {
     return RBL_OK;
 }
 
+/* Finding it takes longer than all else in a start. The caller holds the drain's lock. */
+static const rbl_cgroup *own_cgroup(int64_t now) {
+    static rbl_cgroup group;
+    static int64_t stale_at;
+    if (now < stale_at) return &group;
+    free(group.statistics);
+    group = rbl_surroundings_cgroup();
+    stale_at = now + CGROUP_LIFE;
+    return &group;
+}
+
 static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start) {
     struct utsname host = {0};
     (void)uname(&host);
@@ -136,16 +156,20 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
     rbl_put_fact(&facts, "engine", "inproc");
     rbl_put_fact(&facts, "ruby", ruby_version);
     rbl_put_fact(&facts, "host", host.nodename);
-    rbl_put_fact(&facts, "scheduler", rbl_engine.signals ? "signal" : "thread");
+    bool objects = rbl_mode_counts_objects(recording->mode);
+    char every[24];
+    (void)snprintf(every, sizeof every, "%lld", (long long)recording->every);
+    if (objects) rbl_put_fact(&facts, "every", every);
+    if (!objects) rbl_put_fact(&facts, "scheduler", rbl_engine.signals ? "signal" : "thread");
     rbl_put_fact(&facts, "walker", rbl_engine.vm.layout ? "layout" : "public");
-    rbl_put_fact(&facts, "states", rbl_engine.hooks ? "hooks" : "sampled");
+    rbl_put_fact(&facts, "states", objects ? "unknown" : rbl_engine.hooks ? "hooks" : "sampled");
     if (recording->native) rbl_put_fact(&facts, "native", rbl_native_name(recording->native));
     rbl_buf_put(&facts, recording->facts.items, recording->facts.len);
 
     int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);
     rbl_recorder_options options = {.origin = {.id = rbl_mix(rbl_mix((uint64_t)epoch) + (uint64_t)getpid()),
                                                .epoch = epoch,
-                                               .interval = recording->interval,
+                                               .interval = objects ? 0 : recording->interval,
                                                .mode = recording->mode,
                                                .pid = (uint32_t)getpid(),
                                                .parent_pid = (uint32_t)getppid(),
@@ -154,6 +178,7 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
                                     .start = start,
                                     .grid = rbl_engine.grid,
                                     .surveys = true,
+                                    .group = own_cgroup(start),
                                     .patience = rbl_engine.vm.layout ? PATIENCE : PUBLIC_PATIENCE};
     rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, recording->sink, &options);
     rbl_buf_free(&facts);
@@ -193,7 +218,8 @@ static int64_t resume(VALUE listed) {
 /* The caller holds both locks. */
 static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     if (rbl_engine.active && rbl_engine.paused) rbl_drain();
-    int64_t start = rbl_engine.paused ? resume(listed) : rbl_flush_catch_up(rbl_threads_current(), false);
+    bool anew = rbl_engine.paused;
+    int64_t start = anew ? resume(listed) : rbl_flush_catch_up(rbl_threads_current(), false);
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
         if (thread->live) rbl_drain_announce(thread);
     }
@@ -201,8 +227,12 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     rbl_engine.recordings = recording;
     recording->open = recording->running = true;
     recording->cost = rbl_engine.cost;
-    if (recording->duration && !recording->deadline) recording->deadline = start + recording->duration;
-    rbl_flush_retune();
+    recording->start = start;
+    /* Only a thread with the GVL can find the survivors, so that recording stays open until it is stopped. */
+    if (recording->duration && !recording->deadline && recording->mode != RBL_MODE_RETAINED)
+        recording->deadline = start + recording->duration;
+    rbl_flush_retune(anew);
+    if (recording->deadline) rbl_bell_ring(&rbl_engine.bell);
     recording->recorder = new_recorder(recording, start);
     recording->running = recording->recorder != NULL;
     if (recording->running) watch_threads(recording, chosen);
@@ -225,49 +255,62 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
     rbl_fork_resume();
     int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
     rbl_status status = recording->native ? rbl_native_prepare(error) : RBL_OK;
+    bool objects = rbl_mode_counts_objects(recording->mode);
+    if (objects && !rbl_engine.vm.layout) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "%s mode needs a layout table, and none fits this Ruby. Use wall or cpu, or add one as "
+                        "docs/rubies.md tells.",
+                        rbl_mode_name(recording->mode));
+    }
     if (status == RBL_OK) status = rbl_sink_open(recording->path, recording->append, &recording->sink, error);
     if (status == RBL_OK && !rbl_engine.recordings) status = switch_on(recording, error);
     if (status != RBL_OK) return status;
     status = open_recording(recording, listed, chosen, error);
+    if (status == RBL_OK && objects && !rbl_allocations_begin(recording)) status = rbl_fail_memory(error);
     rbl_add_cost(rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
     if (status != RBL_OK && recording->open) {
-        finish(recording, true);
+        finish(recording);
     } else if (!rbl_engine.recordings) {
-        switch_off(true);
+        switch_off();
     }
     return status;
 }
 
-static void finish(rbl_recording *recording, bool ruby_runs) {
-    rbl_inproc_thread *self = ruby_runs ? rbl_threads_current() : NULL;
+static void finish(rbl_recording *recording) {
+    rbl_inproc_thread *self = rbl_engine.ruby_runs ? rbl_threads_current() : NULL;
     pthread_mutex_lock(&rbl_engine.io);
     pthread_mutex_lock(&rbl_engine.drain);
     bool last = rbl_engine.recordings == recording && !recording->next;
     int64_t started = rbl_now();
-    int64_t until = rbl_flush_catch_up(self, last);
+    recording->discarded = started - recording->start < recording->shortest;
+    int64_t until = recording->discarded && !last ? started : rbl_flush_catch_up(self, last);
     rbl_add_cost(rbl_now() - started);
-    rbl_flush_cut(recording, until, true);
+    rbl_allocations_end(recording);
+    if (!recording->discarded) rbl_flush_cut(recording, until, true);
     rbl_recording **link = &rbl_engine.recordings;
     while (*link != recording) link = &(*link)->next;
     *link = recording->next;
     recording->open = recording->running = false;
-    rbl_flush_retune();
+    rbl_flush_retune(false);
     pthread_mutex_unlock(&rbl_engine.drain);
     rbl_flush_deliver(recording);
     pthread_mutex_unlock(&rbl_engine.io);
     rbl_recorder_free(recording->recorder);
     recording->recorder = NULL;
-    if (last) switch_off(ruby_runs);
+    if (last) switch_off();
+    if (rbl_engine.ruby_runs && rbl_mode_counts_objects(recording->mode)) rbl_allocations_retune();
 }
 
 void rbl_sampler_stop(rbl_recording *recording) {
     rbl_fork_resume();
     if (recording->running && !rbl_engine.vm.layout) rbl_public_survey();
-    if (recording->open) finish(recording, true);
+    if (rbl_now() - recording->start >= recording->shortest) rbl_allocations_take_stock(recording);
+    if (recording->open) finish(recording);
 }
 
 void rbl_sampler_checkpoint(void) {
     rbl_fork_resume();
+    rbl_allocations_take_all_stock();
     if (!rbl_engine.active) return;
     rbl_inproc_thread *self = rbl_threads_current();
     pthread_mutex_lock(&rbl_engine.io);

@@ -1,5 +1,5 @@
 /* The in-process engine, as the binding sees it. One sampler feeds every open recording, and with none open nothing
- * of it runs. Call these with the GVL, and all but the last three from the main Ractor. */
+ * of it runs. Call these with the GVL, and all but the last four from the main Ractor. */
 #ifndef RBL_CAPTURE_INPROC_SAMPLER_H
 #define RBL_CAPTURE_INPROC_SAMPLER_H
 
@@ -29,6 +29,9 @@ void rbl_sampler_checkpoint(void);
 
 /* The program is about to trap this signal. If it is ours, sampling goes on without it. */
 void rbl_sampler_give_up_signal(int number);
+
+/* The program is about to make a Ractor, which ends the sampling of objects. */
+void rbl_sampler_expect_ractor(void);
 
 bool rbl_sampler_is_active(void);
 

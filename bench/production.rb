@@ -1,0 +1,93 @@
+# frozen_string_literal: true
+
+# What the integrations cost a request and a job. The requests go to a real Rails app, without a server.
+require_relative "turns"
+require "rails"
+require "action_controller/railtie"
+
+ENV["RAILS_ENV"] = "production"
+KEPT = Dir.mktmpdir
+Bench.peers
+
+# Its one action computes for as long as it is told to.
+class Shop < Rails::Application
+  config.eager_load = false
+  config.secret_key_base = "x" * 64
+  config.hosts.clear
+  config.logger = Logger.new(nil)
+  routes.append { get "/:turns" => "orders#show" }
+end
+Shop.initialize!
+
+# See Shop.
+class OrdersController < ActionController::Base
+  def show
+    render plain: Integer(params[:turns]).times.sum { |turn| turn & 3 }
+  end
+end
+
+def wrappers(app)
+  { "none" => app, "loaded" => RbLens::Rack.new(app, authorize: ->(_) { false }),
+    "catching" => RbLens::Rack.new(app, keep_if_slower_than: 60, dir: KEPT) }
+end
+
+def serve(app, env, count)
+  count.times { app.call(env.dup).last.then { |body| body.close if body.respond_to?(:close) } }
+end
+
+# A turn has a process of its own, so that the sampler of one is not there in the next.
+def turns(apps, path, count, rounds)
+  env = Rack::MockRequest.env_for(path)
+  serve(apps["none"], env, 20)
+  Turns.rounds(apps.keys, rounds) do |name|
+    Bench.isolated do
+      Bench.park_threads(10)
+      serve(apps[name], env, count / 5)
+      Bench.timed(:cpu) { serve(apps[name], env, count) } / count
+    end
+  end
+end
+
+def added(rounds, name)
+  Bench::Estimate.of(rounds.map { |round| (round[name] - round["none"]) * 1e6 })
+end
+
+bare = turns(wrappers(->(_) { [200, {}, []] }), "/", 5000, 10)
+Bench.table("CPU time for an empty request, beside 10 idle threads", ["", "us added"],
+            %w[loaded catching].map { |name| [name, added(bare, name)] })
+
+rows = { 0 => 300, 200_000 => 20 }.map do |work, count|
+  rounds = turns(wrappers(Shop), "/#{work}", count, Turns::PAIRS)
+  above = %w[loaded catching].map { |name| Turns.percent_above(rounds, name, "none") }
+  [Bench::Estimate.of(rounds.map { _1["none"] * 1e3 }), *above]
+end
+Bench.table("A Rails request, by the process's CPU clock", ["ms", "loaded, % added", "catching, % added"], rows)
+Bench.table("Sampling at 10 ms, by rblens's own clock", ["%"], [[Turns.own_cost(10, interval: 0.01) { Bench.spin(2) }]])
+
+rows = [0, 10].product(["rblens", *Bench.peers]).map do |idle, name|
+  runs = Array.new(Turns::RUNS) do
+    Bench.isolated do
+      Bench.park_threads(idle)
+      Array.new(201) { Bench.timed { Bench::PROFILERS.fetch(name).call(0.001) { nil } } }.drop(1).sum * 1e3 / 200
+    end
+  end
+  [idle, name, Bench::Estimate.of(runs)]
+end
+Bench.table("A start and its stop", ["idle threads", "profiler", "ms"], rows)
+
+rows = { "each one kept" => { one_in: 1 }, "catching" => { keep_if_slower_than: 60 } }.map do |title, settings|
+  sizes = Bench.isolated do
+    settings = RbLens::Settings.new(**settings, dir: KEPT, max_size: "50KB")
+    Array.new(10) do |thousand|
+      1000.times do |index|
+        RbLens::Watch.new(settings, :job, "Job#{thousand}-#{index}").call { Bench.spin(0.001) }
+        RbLens::Keeper.wait
+      end
+      GC.start
+      (File.read("/proc/self/status")[/VmRSS:\s+(\d+)/, 1].to_i / 1024.0).round(1)
+    end
+  end
+  [title, *sizes.values_at(0, 1, 4, 9)]
+end
+Bench.table("Resident megabytes after so many jobs", ["", "1,000", "2,000", "5,000", "10,000"], rows)
+FileUtils.remove_entry(KEPT)

@@ -1,0 +1,41 @@
+# frozen_string_literal: true
+
+module RbLens
+  # Lets ActiveJob take `set(profile: true)`, with any adapter.
+  module ActiveJobHook
+    KEY = "rblens_profile" # in a job's data
+    WATCHED = :__rblens_job # the id that a queue's own middleware is watching, in this fiber
+
+    def self.install
+      ::ActiveSupport.on_load(:active_job) do
+        prepend ActiveJobHook
+
+        Notifications.subscribe
+      end
+    end
+
+    def set(options = {})
+      @rblens_profile = options[:profile] if options.key?(:profile)
+      super
+    end
+
+    def serialize
+      return super unless @rblens_profile
+
+      super.merge(KEY => @rblens_profile == true || @rblens_profile.to_s)
+    end
+
+    def deserialize(job_data)
+      @rblens_profile = job_data[KEY] if job_data[KEY]
+      super
+    end
+
+    def perform_now
+      return super if provider_job_id && provider_job_id == Thread.current[WATCHED]
+
+      watch = Watch.new(Settings.current, :job, self.class.name, job_id)
+      watch.ask(@rblens_profile) if @rblens_profile
+      watch.call { super() }
+    end
+  end
+end

@@ -1,0 +1,49 @@
+# frozen_string_literal: true
+
+require_relative "core" unless defined?(RbLens::Session)
+
+module RbLens
+  # Rack middleware that profiles a request on demand, one in so many, or the slow ones. See docs/production.md.
+  class Rack
+    WISH = /(?:\A|&)rblens=(1|true|wall|cpu|alloc|retained)(?:&|\z)/.freeze
+    HEADER = "x-rblens-profile"
+
+    # Keys in the env: the settings, for a Page further in; and a better name than the path, which the app may give.
+    SETTINGS = "rblens.settings"
+    ROUTE = "rblens.route"
+
+    # What is not given here comes from RbLens.configure. Before Ruby 3 the settings may arrive as a Hash.
+    def initialize(app, settings = {})
+      @app = app
+      @settings = Settings::Overlay.new(settings)
+      Notifications.subscribe if defined?(::ActiveSupport::Notifications)
+    end
+
+    def call(env)
+      settings = env[SETTINGS] = @settings.current
+      watch = Watch.new(settings, :request, "#{env["REQUEST_METHOD"]} #{env["SCRIPT_NAME"]&.b}#{env["PATH_INFO"]&.b}")
+      wish = wish_of(env, settings)
+      watch.ask(wish) if wish
+      response = watch.call do
+        Notifications.showing_values(settings.sql_values?) { @app.call(env) }
+      ensure
+        watch.name = env[ROUTE] || watch.name
+      end
+      wish && watch.file ? announce(response, watch.file) : response
+    end
+
+    private
+
+    # The callback is asked only about a request that wants a profile.
+    def wish_of(env, settings)
+      query = env["QUERY_STRING"]
+      wish = query&.include?("rblens=") && query.b[WISH, 1]
+      wish if wish && settings.authorized?(env)
+    end
+
+    def announce(response, file)
+      status, headers, body = response
+      [status, headers.respond_to?(:merge) ? headers.merge(HEADER => file) : headers, body]
+    end
+  end
+end

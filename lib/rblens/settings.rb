@@ -1,0 +1,110 @@
+# frozen_string_literal: true
+
+require_relative "store"
+
+module RbLens
+  # How jobs and requests are profiled, and where their profiles go. docs/production.md describes each setting.
+  class Settings
+    SAMPLING = %i[mode interval every native scheduler].freeze
+    NAMES = (%i[authorize one_in keep_if_slower_than dir max_size on_profile sql_values] + SAMPLING).freeze
+    UNITS = { "" => 1, "B" => 1, "KB" => 10**3, "MB" => 10**6, "GB" => 10**9 }.freeze
+    MAX_SIZE = 100 * UNITS.fetch("MB")
+
+    # Some settings of one part's own, over whatever RbLens.configure has last been given.
+    class Overlay
+      def initialize(own)
+        @own = own[:dir] ? own.merge(dir: Options.path(:dir, own[:dir])) : own
+        @pair = nil
+        current
+      end
+
+      def current
+        base = Settings.current
+        @pair = [base, base.merge(**@own)] unless @pair&.first.equal?(base)
+        @pair.last
+      end
+    end
+
+    class << self
+      attr_writer :current
+
+      def current
+        @current ||= new
+      end
+    end
+
+    attr_reader :store, :on_profile, :slow_options
+
+    def initialize(**given)
+      unknown = given.keys - NAMES
+      raise UsageError, "unknown setting #{unknown.join(", ")}. The settings are #{NAMES.join(", ")}." if unknown.any?
+
+      @given = given.compact
+      @authorize, @on_profile = %i[authorize on_profile].map { |name| callable(name) }
+      @one_in = given[:one_in] && Options.count(:one_in, given[:one_in])
+      @random = Random.new # Kernel#rand would move the program's own sequence
+      @slow_options = options(keep_if_slower_than: given[:keep_if_slower_than]).then { _1 if _1.keep_if_slower_than }
+      @store = open_store
+    end
+
+    def merge(**changes)
+      Settings.new(**@given, **changes)
+    end
+
+    # A mode that is asked for replaces ours, and the settings that do not go with it.
+    def options(mode: nil, **changes)
+      sampling = @given.slice(*SAMPLING)
+      if mode
+        sampling = sampling.slice(*Options::MEMORY_MODES.include?(mode) ? %i[every] : %i[interval native scheduler])
+        sampling[:mode] = mode
+      end
+      Options.new(**sampling, **changes.compact)
+    end
+
+    # Whether this is the one in so many.
+    def pick?
+      @one_in ? @random.rand(@one_in).zero? : false
+    end
+
+    # Nobody is, unless the callback says so.
+    def authorized?(env)
+      @authorize&.call(env) ? true : false
+    rescue StandardError => e
+      Session.complain("authorize failed, so the request was not authorized: #{e.class}: #{e.message}")
+      false
+    end
+
+    def for_requests?
+      [@authorize, @one_in, @slow_options].any?
+    end
+
+    def sql_values?
+      @given[:sql_values] ? true : false
+    end
+
+    private
+
+    def callable(name)
+      return @given[name] if !@given[name] || @given[name].respond_to?(:call)
+
+      raise UsageError, "#{name} cannot be #{@given[name].inspect}. Give a lambda, or something else that has #call."
+    end
+
+    # The path is made absolute once, since the program may change directory.
+    def open_store
+      max_size = bytes(@given.fetch(:max_size, MAX_SIZE))
+      return if @on_profile && !@given[:dir]
+
+      @given[:dir] &&= Options.path(:dir, @given[:dir])
+      Store.new(@given[:dir] || Options.path(:dir, ENV.fetch("RBLENS_DIR", "tmp/profiles")), max_size)
+    end
+
+    def bytes(value)
+      number, unit = value.to_s.strip.upcase.match(/\A(\d+(?:\.\d+)?) ?([KMG]?B|)\z/)&.captures
+      size = number && (Float(number) * UNITS.fetch(unit)).round
+      return size if size&.positive?
+
+      raise UsageError, "max_size cannot be #{value.inspect}. Give bytes, or a text such as \"500MB\"."
+    end
+  end
+end

@@ -1,0 +1,52 @@
+# frozen_string_literal: true
+
+require_relative "../rblens"
+require_relative "stackprof/profiler"
+
+# stackprof's API, served by rblens. docs/peers.md lists the differences.
+module StackProf
+  VERSION = "0.2.28" unless const_defined?(:VERSION, false)
+
+  # If the real one is loaded already, these stand in front of it.
+  module RbLensCalls
+    PROFILER = RbLens::StackProfProfiler.new
+
+    def run(options = {}, &block)
+      raise LocalJumpError, "StackProf.run needs a block" unless block
+
+      PROFILER.run(options, &block)
+    end
+
+    def start(options = {})
+      PROFILER.start(options)
+    end
+
+    def stop
+      PROFILER.stop
+    end
+
+    def running?
+      PROFILER.running?
+    end
+
+    def results(out = nil)
+      PROFILER.results(out)
+    end
+
+    def sample
+      PROFILER.sample
+    end
+
+    def use_postponed_job!; end
+  end
+
+  singleton_class.prepend(RbLensCalls)
+
+  # Reports are the real gem's, if it is installed.
+  autoload :Report, "stackprof/report.rb" unless const_defined?(:Report, false)
+end
+
+require_relative "stackprof/middleware" unless StackProf.const_defined?(:Middleware, false)
+
+# A gem that requires stackprof now gets this.
+$LOADED_FEATURES.push("stackprof.rb", "stackprof/middleware.rb")

@@ -1,0 +1,39 @@
+# frozen_string_literal: true
+
+require_relative "../rblens"
+require_relative "vernier/collector"
+
+# The calls that other gems make to Vernier, served by rblens. docs/peers.md lists the differences.
+module Vernier
+  # If the real one is loaded already, these stand in front of it.
+  module RbLensCalls
+    def profile(**options, &block)
+      RbLens::VernierCollector.new(**options).around(&block)
+    end
+    alias trace profile
+    alias run profile
+
+    def trace_retained(**options, &block)
+      profile(**options, mode: :retained, &block)
+    end
+
+    def start_profile(**options)
+      raise "profile already started" if @rblens_collector
+
+      @rblens_collector = RbLens::VernierCollector.new(**options).tap(&:start)
+      true
+    end
+
+    def stop_profile
+      collector = @rblens_collector or raise "profile not started"
+      @rblens_collector = nil
+      collector.stop
+    end
+  end
+
+  @rblens_collector = nil
+  singleton_class.prepend(RbLensCalls)
+end
+
+# A gem that requires Vernier now gets this.
+$LOADED_FEATURES << "vernier.rb"

@@ -1,0 +1,33 @@
+/* What the memory modes read from Ruby's heap, and from the stack of a thread that is allocating. Nothing here
+ * allocates an object or calls a method. All of it runs with the GVL, and needs a layout. */
+#ifndef RBL_CAPTURE_INPROC_HEAP_H
+#define RBL_CAPTURE_INPROC_HEAP_H
+
+#include "capture/births.h"
+#include "capture/inproc/thread.h"
+
+/* False when memory runs out. */
+bool rbl_heap_open(void);
+void rbl_heap_close(void);
+
+/* Fills in all but the thread and the slice, for an object that `thread`, the caller, has just been given. False if it
+ * is the profiler's own. The caller holds the drain's lock. */
+bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_birth *birth);
+
+/* The size of an object that may still be half made: its slot, and for the plain types what it owns outside. */
+int64_t rbl_heap_young_size(VALUE object);
+
+/* Where an object is after a compaction; 0 if its page is gone. */
+uint64_t rbl_heap_locate(uint64_t address);
+
+/* Runs a full GC, which may run finalizers. */
+void rbl_heap_collect(void);
+
+/* Calls `visit` for each object. It may ask for the size. */
+void rbl_heap_each(void (*visit)(VALUE object, void *context), void *context);
+int64_t rbl_heap_size(VALUE object);
+
+/* How many objects the process has ever made. */
+int64_t rbl_heap_count(void);
+
+#endif
