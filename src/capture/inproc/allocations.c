@@ -141,8 +141,8 @@ void rbl_allocations_retune(void) {
         births |= it->countdown != NEVER || (RBL_RUBY < 301 && holds);
         deaths |= holds;
     }
-    if (deaths != all.on_deaths) set_hook(on_death, RUBY_INTERNAL_EVENT_FREEOBJ, all.on_deaths = deaths);
-    if (births != all.on_births) set_hook(on_birth, RUBY_INTERNAL_EVENT_NEWOBJ, all.on_births = births);
+    if (deaths != atomic_exchange(&all.on_deaths, deaths)) set_hook(on_death, RUBY_INTERNAL_EVENT_FREEOBJ, deaths);
+    if (births != atomic_exchange(&all.on_births, births)) set_hook(on_birth, RUBY_INTERNAL_EVENT_NEWOBJ, births);
 }
 
 /* Then there is no other Ractor, so the caller is the main one. */
