@@ -89,9 +89,20 @@ static void rest(rbl_inproc_thread *thread, int64_t started) {
     rbl_add_cost(cost);
 }
 
+/* The lock's holder may be waiting for one that the interrupted code has, such as malloc's. If every signal waited,
+ * at a short interval that code would never run again. */
+static bool lock_in_handler(rbl_inproc_thread *thread) {
+    if (!thread) return false;
+    if (rbl_thread_lock_within(thread, 0)) return true;
+    if (rbl_now() < thread->impatient_until) return false;
+    if (rbl_thread_lock_within(thread, HANDLER_PATIENCE)) return true;
+    thread->impatient_until = rbl_now() + 10 * HANDLER_PATIENCE;
+    return false;
+}
+
 void rbl_running_on_signal(rbl_target *target, int64_t now, const void *context) {
     rbl_inproc_thread *thread = target->thread;
-    if (!rbl_thread_lock_within(thread, HANDLER_PATIENCE)) return;
+    if (!lock_in_handler(thread)) return;
     if (thread->unsure) reconsider(thread);
     int64_t tick = rbl_tick_before(now);
     if (thread->standing == RBL_HOLDING && thread->target == target && tick > rbl_timeline_horizon(thread)) {
@@ -122,7 +133,7 @@ static void pay_away(rbl_inproc_thread *thread, int64_t now) {
 }
 
 void rbl_running_on_cpu_signal(rbl_inproc_thread *thread, const void *context) {
-    if (!rbl_thread_lock_within(thread, HANDLER_PATIENCE)) return;
+    if (!lock_in_handler(thread)) return;
     int64_t now = rbl_now();
     if (rbl_thread_is_caller(thread) && !rbl_engine.paused && rbl_guarded(is_in_native_call, thread)) {
         rbl_native_send(thread, context);

@@ -82,6 +82,7 @@ typedef struct {
 struct rbl_inproc_thread {
     _Atomic uintptr_t lock;
     _Atomic bool live;
+    _Atomic int64_t impatient_until; /* its signal handlers do not wait for its lock */
     rbl_inproc_thread *next, *next_spare;
     uint32_t slot;
 
