@@ -49,6 +49,9 @@ Metrics/ClassLength:
   Max: 150
   CountAsOne: [array, hash, heredoc]
 
+Metrics/ModuleLength:
+  Max: 150
+
 Metrics/CyclomaticComplexity:
   Max: 10
 

@@ -2,8 +2,10 @@
 # make test     the tests          make demo     profile RDoc
 # make install  under PREFIX       make verify   the long matrices, resuming where they stopped
 # make lint     style and types    make bench    the costs, beside the peers
+# make packages the gem, a .deb and a self-contained binary         make arm64    that binary, cross-built
 #
 # PORTABLE=1 leaves out every Linux-only call. WERROR=1 makes warnings errors. SANITIZE=1 adds ASan and UBSan.
+# STATIC=1 makes a binary that needs no library.
 
 BUILD ?= build
 RUBY ?= ruby
@@ -13,6 +15,7 @@ CFLAGS ?= -O2 -g
 FLAGS := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -Wall -Wextra
 FLAGS += $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Werror)
 FLAGS += $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+FLAGS += $(if $(STATIC),-DRBL_STATIC -static)
 # Reading other processes needs Linux.
 OUTSIDE := $(if $(PORTABLE),,$(filter Linux,$(shell uname -s)))
 # For C++ and Rust names, the better of two static libraries, if the compiler has either.
@@ -21,17 +24,17 @@ DEMANGLER := $(or $(call has,libiberty.a,libiberty/demangle.h),$(call has,libsup
 FLAGS += $(if $(DEMANGLER),$(if $(filter libiberty.a,$(DEMANGLER)),-DRBL_LIBIBERTY,-DRBL_LIBSUPCXX))
 LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl) $(addprefix -l:,$(DEMANGLER))
 
-PARTS := base profile vm capture report export import $(if $(OUTSIDE),vm/outside native capture/attach capture/bpf report/outside)
+PARTS := base profile vm capture report export import push $(if $(OUTSIDE),vm/outside native capture/attach capture/bpf report/outside)
 CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,$(PARTS))))
 CLI := $(wildcard src/cli/*.c $(if $(OUTSIDE),src/cli/outside/*.c))
 C_TESTS := $(patsubst test/c/%.c,$(BUILD)/test/%,$(wildcard test/c/*_test.c test/c/*/*_test.c))
-C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/native_unwind,$(filter-out $(BUILD)/test/native/% $(BUILD)/test/bpf/%,$(C_TESTS)))
+C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/native_unwind,$(filter-out $(BUILD)/test/native/% $(BUILD)/test/bpf/% $(BUILD)/test/failure/%,$(C_TESTS)))
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 LIB := $(patsubst %,$(BUILD)/%,$(wildcard lib/*.rb lib/rblens/*.rb lib/rblens/*/*.rb))
 
-.PHONY: all binary ext c-tests demo test lint verify bench install clean FORCE
+.PHONY: all binary ext c-tests demo test lint verify bench install packages arm64 clean FORCE
 .SECONDARY:
 
 all: binary $(if $(shell command -v $(RUBY)),ext)
@@ -70,6 +73,9 @@ $(BUILD)/rblens: $(call objects,$(CLI)) $(BUILD)/libcore.a
 $(BUILD)/test/%: $(BUILD)/obj/test/c/%.o $(call objects,$(C_SUPPORT)) $(BUILD)/libcore.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+comma := ,
+$(BUILD)/test/failure/%: LDFLAGS += $(addprefix -Wl$(comma)--wrap=,malloc calloc realloc strdup free write)
 
 $(BUILD)/test/attach_fuzz: $(call objects,test/attach/fuzz.c $(C_SUPPORT)) $(BUILD)/libcore.a
 	@mkdir -p $(@D)
@@ -131,7 +137,7 @@ verify:
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
-BENCHES ?= sample slowdown size attach native bpf viewer memory production
+BENCHES ?= sample slowdown size attach native bpf viewer memory production agent
 bench:
 	@tools/setup bench
 	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \
@@ -148,6 +154,15 @@ install: all
 	for pair in man:man/man1/rblens.1 bash:bash-completion/completions/rblens zsh:zsh/site-functions/_rblens \
 		fish:fish/vendor_completions.d/rblens.fish; do file='$(DESTDIR)$(PREFIX)/share/'$${pair#*:}; \
 		install -d "$${file%/*}" && $(BUILD)/rblens completions $${pair%%:*} > "$$file" || exit; done
+
+packages:
+	@tools/setup build
+	@BUILD='$(BUILD)' MAKE='$(MAKE)' tools/package
+
+arm64:
+	@tools/setup arm64
+	@. tools/env && $(MAKE) -s -j2 BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc STATIC=1 \
+		CFLAGS="-O2 -isystem $$RBLENS_TOOLS/arm64/include -L$$RBLENS_TOOLS/arm64/lib" binary c-tests
 
 clean:
 	rm -rf $(BUILD)

@@ -22,7 +22,7 @@ def files(*names)
 end
 
 def c_tests(build, title)
-  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/{native,bpf}/*"))).each do |source|
+  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/{native,bpf,failure}/*"))).each do |source|
     name = source.delete_prefix("test/c/").delete_suffix(".c")
     UNTIMED << ["#{title} #{name}", [File.join(build, "test", name)]]
   end
@@ -64,6 +64,13 @@ def sanitized(ruby)
   outside_tests(TIMED, "attach", ruby, %w[attach/views attach/refusals], env)
 end
 
+# Without address randomisation, which on a new kernel can put a program where ThreadSanitizer cannot follow.
+def race_checked
+  tests = %w[ring threads].map { |name| File.join(BUILD, "races/test/capture/#{name}_test") }
+  variant("races", "CC=clang", "CFLAGS=-O1 -g -fsanitize=thread", *tests)
+  tests.each { |test| UNTIMED << ["ThreadSanitizer #{File.basename(test)}", ["setarch", "-R", test]] }
+end
+
 def portable(ruby)
   build = variant("portable", "CC=clang", "PORTABLE=1", "RUBY=#{ruby}", "all", "c-tests")
   ruby_tests(UNTIMED, ruby, { "portable hazards" => HAZARDS, "portable reading" => READING }, "BUILD" => build)
@@ -72,6 +79,7 @@ end
 
 def variants(rubies)
   sanitized(rubies.first)
+  race_checked
   build = variant("musl", "CC=tools/musl-cc", "binary", "c-tests")
   c_tests(build, "musl")
   outside_tests(TIMED, "attach", rubies.first, %w[attach/views], "BUILD" => build)
@@ -79,7 +87,7 @@ def variants(rubies)
   [rubies.first, rubies.last].uniq.each { |ruby| portable(ruby) }
 end
 
-ruby_tests(UNTIMED, ARGV.first, { "install" => Suites.files("test/install/*_test.rb"), "reading" => READING })
+ruby_tests(UNTIMED, ARGV.first, { "install" => files("install/install"), "reading" => READING })
 c_tests(BUILD, "C")
 ENDS = [*ARGV.first(2), ARGV.last].uniq
 ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })
@@ -94,6 +102,8 @@ ruby_tests(TIMED, ARGV.first,
 Suites.files("test/apps/*_test.rb").each do |file|
   ruby_tests(TIMED, ARGV.first, { file[%r{apps/\w+(?=_test)}] => [file] })
 end
+ruby_tests(TIMED, ARGV.last, { "push" => files("fleet/push") })
+ruby_tests(TIMED, ARGV.first, { "agent" => files("fleet/agent") }) if LINUX
 outside_tests(TIMED, "inproc", ARGV.last, %w[findings/workloads])
 ARGV.each_with_index do |ruby, index|
   ruby_tests(UNTIMED, ruby, { "hazards" => HAZARDS })
@@ -102,7 +112,11 @@ ARGV.each_with_index do |ruby, index|
     outside_tests(UNTIMED, engine, ruby, %w[attach/hazards])
   end
   ruby_tests(TIMED, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS })
-  ruby_tests(TIMED, ruby, { "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD }) if ENDS.include?(ruby)
+  if ENDS.include?(ruby)
+    ruby_tests(TIMED, ruby,
+               { "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD,
+                 "continuous" => files("fleet/continuous") })
+  end
   outside_tests(TIMED, "attach", ruby, %w[attach/stacks])
   outside_tests(TIMED, "bpf", ruby, %w[bpf/stacks bpf/syscalls])
   native_tests(TIMED, ruby, %w[order])

@@ -27,7 +27,7 @@ end
 SOURCES = Suites.files("{src,ext,lib}/**/*.*", "test/test_helper.rb",
                        "test/{c,engine,hazards,support,workloads}/**/*.*")
 INSIDE = stamps_for(SOURCES.grep_v(%r{/(attach|bpf|outside)/}))
-OUTSIDE = stamps_for(SOURCES + Suites.files("test/{attach,bpf,findings,native}/**/*.*"))
+OUTSIDE = stamps_for(SOURCES + Suites.files("test/{apps,attach,bpf,findings,fleet,install,native}/**/*.*"))
 
 def make(*arguments)
   system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", *arguments, chdir: Suites::ROOT, exception: true)
@@ -109,6 +109,9 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *RUBIES.map { |ruby| native("hazards", ruby, "engine/hazards", NATIVE) },
           *ENDS.map { |ruby| outside("native hazards", ruby, "hazards", NATIVE) },
           *RUBIES.map { |ruby| bpf("hazards", ruby, "attach/hazards", every_setting(ruby, BPF_SETTINGS)) },
+          Step.new("packages and arm64", Suites.minitest("ruby", ["test/install/packages_test.rb"]), {}, OUTSIDE),
+          Step.new("soak", Suites.minitest("ruby", ["test/fleet/soak_test.rb"]),
+                   { "MT_CPU" => "3", "TRUTH_LOG" => "#{OUTSIDE}/soak.log" }, OUTSIDE),
           native("fuzzing", "ruby", "native/unwinder", "FUZZ_RUNS" => "20000", "BUILD" => "build/sanitized")]
 truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
           *ENDS.map { |ruby| inside("truth with thread", ruby, "truth", "TRUTH_SCHEDULER" => "thread") },

@@ -23,6 +23,7 @@ void rbl_allow_ractors(bool allow);
 void rbl_define_recording(VALUE native);
 void rbl_define_output(VALUE native);
 void rbl_define_labels(VALUE native);
+void rbl_define_courier(VALUE native);
 void rbl_define_samples(VALUE native);
 void rbl_define_exits(VALUE native);
 void rbl_define_ractors(VALUE native);

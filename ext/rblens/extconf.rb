@@ -63,7 +63,7 @@ linux_libs = "#{demangling_library} -Wl,--exclude-libs,ALL -ldl" if linux
 $defs << demangling if demangling
 $libs << " #{linux_libs}"
 
-core = stand_ins("src/{base,profile,vm,capture,report,export#{",native" if linux}}/*.c")
+core = stand_ins("src/{base,profile,vm,capture,report,export,push#{",native" if linux}}/*.c")
 cli = stand_ins("src/{cli,import}/*.c", *("src/{*/outside,capture/attach,capture/bpf}/*.c" if linux))
 binding = Dir.glob("*.c", base: __dir__).grep_v(/\Asrc_/).sort
 $srcs = core + stand_ins("src/capture/inproc/#{"**/" if linux}*.c") + binding

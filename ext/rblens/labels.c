@@ -177,9 +177,9 @@ static int push_change(VALUE key, VALUE value, VALUE changes) {
     return ST_CONTINUE;
 }
 
-static VALUE label(VALUE self, VALUE given) {
+/* Changes this fiber's labels, and returns what they were. */
+static VALUE relabel(VALUE self, VALUE given) {
     (void)self;
-    rb_need_block();
     Check_Type(given, T_HASH);
     VALUE changes = rb_ary_new();
     rb_hash_foreach(given, push_change, changes);
@@ -187,7 +187,12 @@ static VALUE label(VALUE self, VALUE given) {
     watch_switches();
     VALUE before = rb_thread_local_aref(rb_thread_current(), labels.local);
     set_local(merge(current_labels(), changes));
-    return rb_ensure(rbl_call_block, Qnil, set_local, before);
+    return before;
+}
+
+static VALUE label(VALUE self, VALUE given) {
+    rb_need_block();
+    return rb_ensure(rbl_call_block, Qnil, set_local, relabel(self, given));
 }
 
 typedef struct {
@@ -239,6 +244,7 @@ void rbl_define_labels(VALUE native) {
     rb_define_method(labels.for_thread_class, "fork", start_thread, -1);
     rb_define_private_method(labels.for_fibers, "initialize", initialize_fiber, -1);
     rb_define_singleton_method(native, "label", label, 1);
+    rb_define_singleton_method(native, "relabel", relabel, 1);
     rb_define_singleton_method(native, "span", span, 1);
     rb_define_singleton_method(native, "mark", mark, 3);
     rb_define_singleton_method(native, "active?", is_active, 0);

@@ -73,7 +73,7 @@ static VALUE run(VALUE address) {
     if (it->recording.failed) rb_memerror();
     rb_thread_call_without_gvl(work_unsignalled, it, NULL, NULL);
     rbl_raise_unless_ok(it->status, &it->error);
-    bool binary = it->format && (it->format->gzip || strcmp(it->format->name, "stackprof") == 0);
+    bool binary = it->format && (it->format->gzip || it->format->binary);
     const char *bytes = rbl_buf_text(&it->result).bytes;
     return binary ? rb_str_new(bytes, (long)it->result.len) : rb_utf8_str_new(bytes, (long)it->result.len);
 }

@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/version.h"
 #include "capture/inproc/sampler.h"
 
@@ -24,12 +25,25 @@ void rbl_allow_ractors(bool allow) {
 #endif
 }
 
+static VALUE tell_of_fork(VALUE rblens) {
+    return rb_funcall(rblens, rb_intern("forked"), 0);
+}
+
+/* This may run in the midst of the program, which must not get an exception of ours. */
+static void on_restart(void) {
+    rbl_labels_replay();
+    VALUE before = rb_errinfo();
+    int failed = 0;
+    rb_protect(tell_of_fork, rb_path2class("RbLens"), &failed);
+    if (failed) rb_set_errinfo(before);
+}
+
 static VALUE prepare(VALUE self, VALUE own_code, VALUE public_only, VALUE zjit) {
     rbl_sampler_setup setup = {.caller = "RbLens::Native.prepare",
                                .own_code = StringValueCStr(own_code),
                                .public_only = RTEST(public_only),
                                .zjit = RTEST(zjit),
-                               .on_restart = rbl_labels_replay};
+                               .on_restart = on_restart};
     rbl_error error;
     rbl_raise_unless_ok(rbl_sampler_prepare(&setup, &error), &error);
     RB_GC_GUARD(own_code);
@@ -44,6 +58,12 @@ static VALUE parse_duration(VALUE self, VALUE text) {
     return rbl_duration_parse(StringValueCStr(text), &duration) ? DBL2NUM(rbl_seconds(duration)) : Qnil;
 }
 
+static VALUE parse_size(VALUE self, VALUE text) {
+    (void)self;
+    int64_t size = 0;
+    return rbl_text_size(rbl_string_text(StringValue(text)), &size) ? LL2NUM(size) : Qnil;
+}
+
 __attribute__((visibility("default"))) void Init_rblens(void);
 
 void Init_rblens(void) {
@@ -55,7 +75,10 @@ void Init_rblens(void) {
     rb_define_const(native, "MAX_EVERY", INT2NUM(RBL_MAX_EVERY));
     rb_define_singleton_method(native, "prepare", prepare, 3);
     rb_define_singleton_method(native, "parse_duration", parse_duration, 1);
+    rb_define_singleton_method(native, "parse_size", parse_size, 1);
+    rb_define_const(native, "ARCHIVE_SIZE", LL2NUM(RBL_ARCHIVE_SIZE));
     rbl_define_recording(native);
+    rbl_define_courier(native);
     rbl_allow_ractors(true);
     rbl_define_output(native);
     rbl_define_labels(native);

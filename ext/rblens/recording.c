@@ -15,6 +15,7 @@ static void free_recording(void *data) {
     rbl_buf_free(&recording->metadata);
     free(recording->path);
     free(recording->child_marker);
+    free((char *)recording->archive.directory);
     free(recording);
 }
 
@@ -50,11 +51,21 @@ static void copy_pairs(VALUE strings, rbl_buf *out) {
     if (out->failed) rb_memerror();
 }
 
+static void read_archive(rbl_recording *recording, VALUE request) {
+    if (NIL_P(field(request, "period"))) return;
+    recording->period = rbl_max(NUM2LL(field(request, "period")), RBL_MS);
+    recording->archive.max_size = NUM2LL(field(request, "max_size"));
+    recording->archive.pushed = RTEST(field(request, "pushed"));
+    recording->archive.directory = copy_path(rb_String(field(request, "directory")));
+}
+
 static VALUE initialize(VALUE self, VALUE request) {
     rbl_recording *recording = unwrap(self);
     Check_Type(request, T_HASH);
     (void)rbl_mode_parse(rb_id2name(rb_sym2id(field(request, "mode"))), &recording->mode);
     recording->every = rbl_clamp(NUM2LL(field(request, "every")), 1, RBL_MAX_EVERY);
+    recording->max_overhead = NUM2DBL(field(request, "max_overhead"));
+    read_archive(recording, request);
     recording->regular = RTEST(field(request, "regular"));
     recording->shortest = NUM2LL(field(request, "shortest"));
     VALUE native = field(request, "native");

@@ -17,13 +17,15 @@ require_relative "standby"
 
 # A sampling profiler. docs/ruby-api.md has the options.
 module RbLens
-  { ActiveJobHook: "active_job_hook", Notifications: "notifications", Page: "page", Rack: "rack", Railtie: "railtie",
+  { ActiveJobHook: "active_job_hook", Continuous: "continuous",
+    Notifications: "notifications", Page: "page", Rack: "rack", Railtie: "railtie",
     Settings: "settings", Toggle: "toggle", Watch: "watch" }.each do |name, file|
     autoload name, File.expand_path(file, __dir__)
   end
 
   @started = [] # Holds one Session at most. Array#pop gives it to only one of two threads.
   @starting = Mutex.new
+  @continuous = nil
 
   class << self
     # Profiles the block. If it raises, the profile is still saved to `out:`, and the exception goes on.
@@ -83,7 +85,20 @@ module RbLens
       nil
     end
 
+    # Profiles this process and its forks until it ends, or until the result's `stop`. See docs/fleet.md.
+    def continuous(**options)
+      check_ractor
+      raise UsageError, "continuous profiling is on already. Stop it first, or call this once." if @continuous&.running?
+
+      @continuous = Continuous.new(**options).tap(&:start)
+    end
+
     private
+
+    # The sampler calls this in a forked child that it follows.
+    def forked
+      @continuous&.forked
+    end
 
     def new_session(options)
       check_ractor

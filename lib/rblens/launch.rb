@@ -7,7 +7,8 @@ module RbLens
   # execs adds to it, and so do its descendants if RBLENS_SUBPROCESSES is set.
   module Launch
     VARIABLES = { mode: "RBLENS_MODE", interval: "RBLENS_INTERVAL", scheduler: "RBLENS_SCHEDULER",
-                  duration: "RBLENS_DURATION", native: "RBLENS_NATIVE", every: "RBLENS_EVERY" }.freeze
+                  duration: "RBLENS_DURATION", native: "RBLENS_NATIVE", every: "RBLENS_EVERY",
+                  max_overhead: "RBLENS_MAX_OVERHEAD" }.freeze
 
     @launched = @claimed = false
 

@@ -7,7 +7,7 @@ module RbLens
     MODES = (%i[wall cpu] + MEMORY_MODES).freeze
     SCHEDULERS = %i[auto signal thread].freeze
     NAMES = %i[mode interval every native scheduler duration out threads track_new_threads subprocesses metadata
-               keep_if_slower_than].freeze
+               keep_if_slower_than max_overhead].freeze
     NATIVES = { false => %w[false 0 no off], true => %w[true 1 yes on folded], all: %w[all] }
               .flat_map { |native, words| words.product([native]) }.to_h.freeze
     MAX_DURATION = 1e9
@@ -22,11 +22,27 @@ module RbLens
       raise UsageError, "#{name} cannot be #{value.inspect} (#{e.message}). Give the path of a file."
     end
 
+    # A String has a unit, as on the command line.
+    def self.seconds(name, value, range)
+      return if value.nil?
+
+      number = value.is_a?(String) ? Native.parse_duration(value) : value
+      return number.to_f if number.is_a?(Numeric) && number.real? && range.cover?(number.to_f)
+
+      raise UsageError, "#{name} cannot be #{value.inspect}. Give seconds from #{format("%.5f", range.begin)} to " \
+                        "#{range.end.to_i}, or a text with a unit, such as \"500us\", \"10ms\" or \"2s\"."
+    end
+
     def self.count(name, value)
       number = value.is_a?(String) ? Integer(value, 10, exception: false) : value
       return number if number.is_a?(Integer) && number.between?(1, Native::MAX_EVERY)
 
       raise UsageError, "#{name} cannot be #{value.inspect}. Give a whole number from 1 to #{Native::MAX_EVERY}."
+    end
+
+    def self.bytes(name, value)
+      Native.parse_size(value.to_s) ||
+        raise(UsageError, "#{name} cannot be #{value.inspect}. Give bytes, or a text such as \"500MB\".")
     end
 
     # The mode that a text from outside names, or nil.
@@ -42,6 +58,7 @@ module RbLens
       read_timing(given)
       read_native(given.fetch(:native, false))
       read_objects(given)
+      @max_overhead = given[:max_overhead] && share(given[:max_overhead])
       read_threads(given)
       read_output(given)
     end
@@ -66,9 +83,10 @@ module RbLens
 
     def read_timing(given)
       @scheduler = choice(:scheduler, given.fetch(:scheduler, :auto), SCHEDULERS)
-      @keep_if_slower_than = seconds(:keep_if_slower_than, given[:keep_if_slower_than], 0.0..MAX_DURATION)
-      @duration = seconds(:duration, given[:duration], Native::MIN_INTERVAL..MAX_DURATION)
-      @interval = seconds(:interval, given[:interval], Native::MIN_INTERVAL..Native::MAX_INTERVAL) || default_interval
+      @keep_if_slower_than = Options.seconds(:keep_if_slower_than, given[:keep_if_slower_than], 0.0..MAX_DURATION)
+      @duration = Options.seconds(:duration, given[:duration], Native::MIN_INTERVAL..MAX_DURATION)
+      @interval = Options.seconds(:interval, given[:interval],
+                                  Native::MIN_INTERVAL..Native::MAX_INTERVAL) || default_interval
     end
 
     # The memory modes need no ticks.
@@ -118,15 +136,15 @@ module RbLens
         raise(UsageError, "#{name} cannot be #{value.inspect}. Use one of #{choices.join(", ")}.")
     end
 
-    # A String has a unit, as on the command line.
-    def seconds(name, value, range)
-      return if value.nil?
+    # A text may be in percent, as on the command line.
+    def share(value)
+      raise UsageError, "max_overhead lengthens the interval, and #{mode} mode has none. Use every." if memory?
 
-      number = value.is_a?(String) ? Native.parse_duration(value) : value
-      return number.to_f if number.is_a?(Numeric) && number.real? && range.cover?(number.to_f)
+      number = Float(value.to_s.chomp("%"), exception: false)
+      number /= 100 if number && value.to_s.end_with?("%")
+      return number if number&.positive? && number < 1
 
-      raise UsageError, "#{name} cannot be #{value.inspect}. Give seconds from #{format("%.5f", range.begin)} to " \
-                        "#{range.end.to_i}, or a text with a unit, such as \"500us\", \"10ms\" or \"2s\"."
+      raise UsageError, "max_overhead cannot be #{value.inspect}. Give a share between 0 and 1, such as 0.01 or \"1%\"."
     end
 
     def thread_list(value)

@@ -28,7 +28,7 @@ module RbLens
       @path = launch.fetch(:path) { stream_path }
       prepare
       Native.check_output(@out) if @out && @out != @path
-      Native.watch_exits(child_marker) if launched? || options.subprocesses
+      Native.watch_exits(child_marker) if launched? || options.subprocesses || changes[:subprocesses]
       @recording = Native::Recording.new(request(changes))
     end
 
@@ -98,6 +98,7 @@ module RbLens
         track_new_threads: @options.track_new_threads, subprocesses: @options.subprocesses, focus: !launched?,
         path: @path, facts: changes[:facts] || ["command", command], metadata: @options.metadata,
         native: @options.native, append: @launch[:append], child_marker: child_marker, every: @options.every,
+        max_overhead: @options.max_overhead || 0,
         shortest: nanoseconds(@options.keep_if_slower_than || 0) }.merge!(changes)
     end
 

@@ -5,10 +5,8 @@ require_relative "store"
 module RbLens
   # How jobs and requests are profiled, and where their profiles go. docs/production.md describes each setting.
   class Settings
-    SAMPLING = %i[mode interval every native scheduler].freeze
+    SAMPLING = %i[mode interval every native scheduler max_overhead].freeze
     NAMES = (%i[authorize one_in keep_if_slower_than dir max_size on_profile sql_values] + SAMPLING).freeze
-    UNITS = { "" => 1, "B" => 1, "KB" => 10**3, "MB" => 10**6, "GB" => 10**9 }.freeze
-    MAX_SIZE = 100 * UNITS.fetch("MB")
 
     # Some settings of one part's own, over whatever RbLens.configure has last been given.
     class Overlay
@@ -55,7 +53,7 @@ module RbLens
     def options(mode: nil, **changes)
       sampling = @given.slice(*SAMPLING)
       if mode
-        sampling = sampling.slice(*Options::MEMORY_MODES.include?(mode) ? %i[every] : %i[interval native scheduler])
+        sampling = sampling.slice(*Options::MEMORY_MODES.include?(mode) ? %i[every] : SAMPLING - %i[every])
         sampling[:mode] = mode
       end
       Options.new(**sampling, **changes.compact)
@@ -92,19 +90,11 @@ module RbLens
 
     # The path is made absolute once, since the program may change directory.
     def open_store
-      max_size = bytes(@given.fetch(:max_size, MAX_SIZE))
+      max_size = Options.bytes(:max_size, @given.fetch(:max_size, Native::ARCHIVE_SIZE))
       return if @on_profile && !@given[:dir]
 
       @given[:dir] &&= Options.path(:dir, @given[:dir])
       Store.new(@given[:dir] || Options.path(:dir, ENV.fetch("RBLENS_DIR", "tmp/profiles")), max_size)
-    end
-
-    def bytes(value)
-      number, unit = value.to_s.strip.upcase.match(/\A(\d+(?:\.\d+)?) ?([KMG]?B|)\z/)&.captures
-      size = number && (Float(number) * UNITS.fetch(unit)).round
-      return size if size&.positive?
-
-      raise UsageError, "max_size cannot be #{value.inspect}. Give bytes, or a text such as \"500MB\"."
     end
   end
 end

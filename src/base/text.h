@@ -48,6 +48,9 @@ rbl_text rbl_text_trim(rbl_text text);
 /* Takes a number as JSON writes them off the front of `rest`. Unlike strtod, it ignores the locale. */
 bool rbl_text_number(rbl_text *rest, double *out);
 
+/* Reads bytes, as in "4096", "500KB" or "1.5 GB". */
+bool rbl_text_size(rbl_text text, int64_t *out);
+
 /* Reads all of `digits`, of which there are at most eight. */
 bool rbl_text_hex(rbl_text digits, uint32_t *out);
 

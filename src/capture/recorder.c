@@ -4,6 +4,8 @@
 #include "capture/surroundings.h"
 #include "capture/ticks.h"
 
+#include <stdio.h>
+
 enum { FULL_SIZE = 1 << 20 };
 
 /* What the recorder knows of one thread. */
@@ -39,6 +41,12 @@ static int64_t tick_at(const rbl_recorder *recorder, int64_t time) {
 void rbl_put_fact(rbl_buf *facts, const char *key, const char *value) {
     rbl_buf_put_text(facts, rbl_text_of(key));
     rbl_buf_put_text(facts, rbl_text_of(value));
+}
+
+void rbl_put_number(rbl_buf *facts, const char *key, uint64_t value) {
+    char text[24];
+    (void)snprintf(text, sizeof text, "%llu", (unsigned long long)value);
+    rbl_put_fact(facts, key, text);
 }
 
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options) {
@@ -257,6 +265,14 @@ static void settle_ticks(rbl_recorder *recorder, int64_t until, bool finished) {
     } else if (options->origin.mode == RBL_MODE_WALL) {
         rbl_ticks_settle(&recorder->ticks, tick_at(recorder, finished ? until : until - options->patience));
     }
+}
+
+void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t interval) {
+    if (recorder->options.origin.mode == RBL_MODE_WALL) rbl_ticks_settle(&recorder->ticks, tick_at(recorder, until));
+    recorder->options.origin.interval = interval;
+    memset(recorder->ticks.covered, 0, sizeof recorder->ticks.covered);
+    memset(recorder->ticks.spoiled, 0, sizeof recorder->ticks.spoiled);
+    recorder->ticks.settled = tick_at(recorder, until);
 }
 
 static void restart_stream(rbl_recorder *recorder) {

@@ -28,6 +28,9 @@ typedef struct {
 /* Adds a key and its value to the facts of an origin. */
 void rbl_put_fact(rbl_buf *facts, const char *key, const char *value);
 
+/* The same for a number. */
+void rbl_put_number(rbl_buf *facts, const char *key, uint64_t value);
+
 /* `tables` and `sink` must outlive it. NULL when memory runs out. */
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options);
 void rbl_recorder_free(rbl_recorder *recorder);
@@ -60,6 +63,9 @@ void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu);
 /* Closes the open samples and makes a chunk of all that came before `until`. `cost` is the profiler's CPU time since
  * the last cut. `finished` says that the recording is whole, should nothing follow. */
 void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool finished);
+
+/* From `until`, up to which all spans have come, ticks are this far apart. Weights are times, so they stay right. */
+void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t interval);
 
 /* Compresses and writes the chunk that was cut. It may run beside the calls that feed the recorder. */
 void rbl_recorder_deliver(rbl_recorder *recorder);

@@ -22,12 +22,6 @@ struct rbl_surroundings {
     char directory[];
 };
 
-static void put_limit(rbl_buf *facts, int64_t limit) {
-    char text[32];
-    (void)snprintf(text, sizeof text, "%lld", (long long)limit);
-    if (limit) rbl_put_fact(facts, "cpu_limit", text);
-}
-
 #if RBL_LINUX
 
 static void find_directory(uint32_t pid, char directory[PATH_MAX]) {
@@ -76,7 +70,7 @@ rbl_surroundings *rbl_surroundings_new(uint32_t pid, const rbl_cgroup *group, rb
         it->group = (rbl_cgroup){.limit = group->limit, .statistics = strdup(group->statistics)};
         rbl_cgroup_advance(&it->group);
     }
-    put_limit(facts, it->group.limit);
+    if (it->group.limit) rbl_put_number(facts, "cpu_limit", (uint64_t)it->group.limit);
     return it;
 }
 

@@ -18,7 +18,8 @@ typedef struct {
 
 extern const rbl_command rbl_record_command, rbl_report_command, rbl_export_command;
 extern const rbl_command rbl_view_command, rbl_diff_command, rbl_annotate_command, rbl_completions_command;
-extern const rbl_command rbl_snapshot_command, rbl_top_command, rbl_doctor_command; /* only with RBL_LINUX */
+extern const rbl_command rbl_snapshot_command, rbl_top_command, rbl_agent_command,
+    rbl_doctor_command; /* only with RBL_LINUX */
 
 /* The command at `index`, or NULL past the last. */
 const rbl_command *rbl_command_at(size_t index);

@@ -54,7 +54,7 @@ static rbl_status settle_format(settings *chosen, rbl_error *error) {
     if (chosen->options.sources && strcmp(chosen->format->name, "html") != 0) {
         return rbl_fail(error, RBL_USAGE, "only the html format holds source. Choose that, or leave the option out.");
     }
-    bool binary = chosen->format->gzip || strcmp(chosen->format->name, "stackprof") == 0;
+    bool binary = chosen->format->gzip || chosen->format->binary;
     if (binary && to_stdout && isatty(STDOUT_FILENO)) {
         return rbl_fail(error, RBL_USAGE, "%s is binary, and stdout is a terminal. Add -o profile%s, or redirect it.",
                         chosen->format->name, chosen->format->extension);

@@ -1,7 +1,9 @@
 #include "cli/input.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "import/import.h"
+#include "profile/archive.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -49,6 +51,8 @@ rbl_option_group rbl_input_options(rbl_input *input) {
 
 typedef struct {
     rbl_profile *profile;
+    const rbl_filter *filter;
+    bool alone; /* there is one operand */
     rbl_error *error;
     RBL_VEC(struct stat) seen;
     struct stat output;
@@ -93,11 +97,48 @@ static rbl_status load_entry(loading *state, const char *directory, const char *
     if (!path) return rbl_fail_memory(state->error);
     (void)snprintf(path, size, "%s%s%s", directory, rbl_text_ends(rbl_text_of(directory), "/") ? "" : "/", name);
     size_t processes = state->profile->processes.len;
+    int64_t start = 0;
     rbl_status status = load_file(state, path);
+    if (status == RBL_IO && rbl_archive_start_of(rbl_text_of(name), &start) && access(path, F_OK) != 0)
+        status = RBL_OK; /* pruned */
     free(path);
     if (status != RBL_BAD_INPUT || state->profile->processes.len > processes) return status;
     rbl_profile_warn(state->profile, "skipped: %s", state->error->message);
     return RBL_OK;
+}
+
+/* UTC times. */
+typedef struct {
+    int64_t from, to;
+} stretch;
+
+/* When a piece of an archive was recorded, with room for doubt; all time for any other file. */
+static stretch stretch_of(const char *directory, const char *name) {
+    char path[PATH_MAX];
+    struct stat about;
+    int64_t start = 0;
+    (void)snprintf(path, sizeof path, "%s/%s", directory, name);
+    if (!rbl_archive_start_of(rbl_text_of(name), &start) || stat(path, &about) != 0 ||
+        about.st_mtime < start / RBL_SECOND - 1 || about.st_mtime > INT64_MAX / RBL_SECOND / 2) {
+        return (stretch){INT64_MIN, INT64_MAX};
+    }
+    return (stretch){start - 2 * RBL_SECOND, (about.st_mtime + 3) * RBL_SECOND};
+}
+
+/* A full archive is too much to read for a few minutes of it. The filter's times depend on when it begins and ends, so
+ * its first and last pieces are read in any case. */
+static stretch wanted_of(const loading *state, const char *directory, struct dirent **entries, int count) {
+    stretch wanted = {INT64_MIN, INT64_MAX};
+    if (!state->alone || count == 0) return wanted;
+    int64_t epoch = stretch_of(directory, entries[0]->d_name).from;
+    int64_t last = stretch_of(directory, entries[count - 1]->d_name).to;
+    if (epoch == INT64_MIN || last == INT64_MAX) return wanted;
+    int64_t end = last - epoch;
+    int64_t from = state->filter->from.kind ? rbl_moment_offset(state->filter->from, epoch, 0, end) : 0;
+    int64_t to =
+        state->filter->to.kind ? rbl_moment_offset(state->filter->to, epoch, rbl_clamp(from, 0, end), end) : end;
+    /* An offset counts from the true start, which is later than `epoch`. */
+    return (stretch){epoch + rbl_clamp(from, 0, end), epoch + rbl_clamp(to, 0, end) + 3 * RBL_SECOND};
 }
 
 static rbl_status load_directory(loading *state, const char *path) {
@@ -109,8 +150,11 @@ static rbl_status load_directory(loading *state, const char *path) {
         status = rbl_fail(state->error, RBL_BAD_INPUT,
                           "%s holds no .rbl file. Name a recording, or a directory that has some.", path);
     }
+    stretch wanted = wanted_of(state, path, entries, count);
     for (int i = 0; i < count; i++) {
-        if (status == RBL_OK) status = load_entry(state, path, entries[i]->d_name);
+        stretch piece = stretch_of(path, entries[i]->d_name);
+        bool needed = i == 0 || i == count - 1 || (piece.to >= wanted.from && piece.from <= wanted.to);
+        if (status == RBL_OK && needed) status = load_entry(state, path, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
@@ -124,7 +168,7 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
                         command->name);
     }
     rbl_profile *profile = &input->profile;
-    loading state = {.profile = profile, .error = error};
+    loading state = {.profile = profile, .filter = &input->filter, .alone = !operands[1], .error = error};
     state.output_exists = look_at(output, STDOUT_FILENO, &state.output);
     rbl_status status = RBL_OK;
     for (; *operands && status == RBL_OK; operands++) {

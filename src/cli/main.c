@@ -8,7 +8,7 @@
 static const rbl_command *const COMMANDS[] = {
     &rbl_record_command,
 #if RBL_LINUX
-    &rbl_snapshot_command,    &rbl_top_command,
+    &rbl_snapshot_command,    &rbl_top_command,  &rbl_agent_command,
 #endif
     &rbl_report_command,      &rbl_view_command, &rbl_annotate_command, &rbl_diff_command, &rbl_export_command,
 #if RBL_LINUX

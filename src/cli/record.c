@@ -74,7 +74,8 @@ static rbl_status settle_mode(rbl_record_settings *it, rbl_error *error) {
         return rbl_fail(error, RBL_USAGE,
                         "--every counts objects, and %s mode does not. Add --mode alloc or --mode retained.", mode);
     }
-    if (sampling->interval) return rbl_fail(error, RBL_USAGE, "%s mode has no --interval. Use --every.", mode);
+    if (sampling->interval || sampling->max_overhead > 0)
+        return rbl_fail(error, RBL_USAGE, "%s mode has no interval. Use --every.", mode);
     if (sampling->native) return rbl_fail(error, RBL_USAGE, "%s mode has no C frames. Leave out --native.", mode);
     return RBL_OK;
 }
@@ -94,6 +95,10 @@ static rbl_status settle_engine(rbl_record_settings *it, rbl_error *error) {
     if (inside && outside) {
         return rbl_fail(error, RBL_USAGE, "%s works from inside a process, and %s from outside. Leave one out.", inside,
                         outside);
+    }
+    if (kernel && it->sampling.max_overhead > 0) {
+        return rbl_fail(error, RBL_USAGE, "%s cannot change its interval, as --max-overhead must. Leave one out.",
+                        kernel);
     }
     if (kernel && pausing) {
         return rbl_fail(error, RBL_USAGE, "%s samples from the kernel, and %s does not. Leave one out.", kernel,
@@ -193,6 +198,7 @@ const rbl_command rbl_record_command = {
             "      --interval TIME between samples, from 50us. Default: 1ms in-process, 10ms from outside\n"
             "      --every N       alloc, retained: sample about one in N objects. Default: 1\n"
             "      --duration TIME stop profiling after this long; the program goes on\n"
+            "      --max-overhead S lengthen the interval to keep rblens's own CPU time under S, such as 1%\n"
             "      --native        show C frames too\n"
             "      --native-all    the same, with the interpreter's own plumbing\n"
             "      --subprocesses  also profile the Rubies that it forks or starts\n"

@@ -23,7 +23,10 @@ static bool pass_time(const char *variable, int64_t time) {
 
 static bool pass_settings(const rbl_record_settings *it) {
     const rbl_sampling *sampling = &it->sampling;
-    return pass("RBLENS_MODE", rbl_mode_name(sampling->mode)) && pass("RBLENS_SCHEDULER", it->scheduler) &&
+    char share[32];
+    (void)snprintf(share, sizeof share, "%.9f", sampling->max_overhead);
+    return pass("RBLENS_MAX_OVERHEAD", sampling->max_overhead > 0 ? share : NULL) &&
+           pass("RBLENS_MODE", rbl_mode_name(sampling->mode)) && pass("RBLENS_SCHEDULER", it->scheduler) &&
            pass_time("RBLENS_INTERVAL", sampling->interval) && pass_time("RBLENS_DURATION", sampling->duration) &&
            pass("RBLENS_SUBPROCESSES", sampling->subprocesses ? "1" : NULL) && pass("RBLENS_OWNER", NULL) &&
            pass("RBLENS_EVERY", it->every) && pass("RBLENS_NATIVE", rbl_native_name(sampling->native)) &&

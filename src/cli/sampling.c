@@ -1,5 +1,6 @@
 #include "cli/sampling.h"
 
+#include "base/text.h"
 #include "capture/recorder.h"
 
 #include <string.h>
@@ -68,11 +69,26 @@ static rbl_status set_duration(void *it, const char *value, rbl_error *error) {
     return rbl_fail(error, RBL_USAGE, "--duration cannot be '%s'. Give a time with its unit: 500ms, 30s, 5m.", value);
 }
 
+static rbl_status set_max_overhead(void *it, const char *value, rbl_error *error) {
+    double *share = &((rbl_sampling *)it)->max_overhead;
+    rbl_text rest = rbl_text_of(value);
+    bool read = rbl_text_number(&rest, share);
+    if (rbl_text_is(rest, "%")) *share /= 100;
+    if (read && (rest.len == 0 || rbl_text_is(rest, "%")) && *share >= 1e-6 && *share < 1) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE, "--max-overhead cannot be '%s'. Give a share of a CPU, such as 1%% or 0.01.",
+                    value);
+}
+
 static const rbl_option OPTIONS[] = {
-    {"pid", 'p', true, set_pids},        {"nonblocking", 0, false, set_nonblocking},
-    {"native", 0, false, set_native},    {"native-all", 0, false, set_native_all},
-    {"mode", 0, true, set_mode},         {"interval", 0, true, set_interval},
-    {"duration", 0, true, set_duration}, {"subprocesses", 0, false, set_subprocesses},
+    {"pid", 'p', true, set_pids},
+    {"nonblocking", 0, false, set_nonblocking},
+    {"native", 0, false, set_native},
+    {"native-all", 0, false, set_native_all},
+    {"mode", 0, true, set_mode},
+    {"interval", 0, true, set_interval},
+    {"duration", 0, true, set_duration},
+    {"subprocesses", 0, false, set_subprocesses},
+    {"max-overhead", 0, true, set_max_overhead},
 };
 
 rbl_option_group rbl_pid_option(rbl_sampling *sampling) {

@@ -14,6 +14,7 @@ typedef struct {
     rbl_mode mode;
     bool mode_given;
     rbl_native native;
+    double max_overhead;        /* 0 when not given */
     int64_t interval, duration; /* 0 when not given */
 } rbl_sampling;
 
@@ -23,7 +24,7 @@ rbl_option_group rbl_pid_option(rbl_sampling *sampling);
 /* That, and --nonblocking, --native and --native-all. */
 rbl_option_group rbl_target_options(rbl_sampling *sampling);
 
-/* Those, and --mode, --interval, --duration and --subprocesses. */
+/* Those, and --mode, --interval, --duration, --max-overhead and --subprocesses. */
 rbl_option_group rbl_sampling_options(rbl_sampling *sampling);
 
 #endif

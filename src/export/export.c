@@ -6,17 +6,18 @@
 #include <stdio.h>
 
 static const rbl_format FORMATS[] = {
-    {"firefox", ".json.gz", true, rbl_export_firefox},
-    {"pprof", ".pb.gz", true, rbl_export_pprof},
-    {"speedscope", ".speedscope.json", false, rbl_export_speedscope},
-    {"collapsed", ".collapsed", false, rbl_export_collapsed},
-    {"flamegraph", ".svg", false, rbl_export_flamegraph},
-    {"callgrind", ".callgrind", false, rbl_export_callgrind},
-    {"cpuprofile", ".cpuprofile", false, rbl_export_cpuprofile},
-    {"graphviz", ".dot", false, rbl_export_graphviz},
-    {"stackprof", ".dump", false, rbl_export_stackprof},
-    {"html", ".html", false, rbl_export_html},
-    {"markdown", ".md", false, rbl_export_markdown},
+    {"firefox", ".json.gz", true, rbl_export_firefox, false},
+    {"pprof", ".pb.gz", true, rbl_export_pprof, true},
+    {"speedscope", ".speedscope.json", false, rbl_export_speedscope, false},
+    {"collapsed", ".collapsed", false, rbl_export_collapsed, false},
+    {"flamegraph", ".svg", false, rbl_export_flamegraph, false},
+    {"callgrind", ".callgrind", false, rbl_export_callgrind, false},
+    {"cpuprofile", ".cpuprofile", false, rbl_export_cpuprofile, false},
+    {"graphviz", ".dot", false, rbl_export_graphviz, false},
+    {"stackprof", ".dump", false, rbl_export_stackprof, true},
+    {"html", ".html", false, rbl_export_html, false},
+    {"markdown", ".md", false, rbl_export_markdown, false},
+    {"otlp", ".otlp", false, rbl_export_otlp, true},
 };
 
 const rbl_format *rbl_format_at(size_t index) {

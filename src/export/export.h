@@ -8,6 +8,7 @@
 
 typedef struct {
     bool all_threads;              /* pictures unfold the threads that were idle throughout */
+    bool anonymous;                /* pprof says nothing of threads and processes */
     const rbl_source_map *sources; /* the viewer embeds source files only with this */
 } rbl_export_options;
 
@@ -19,6 +20,7 @@ typedef struct {
     const char *extension; /* with its dot */
     bool gzip;
     rbl_exporter *write;
+    bool binary; /* even before any compression */
 } rbl_format;
 
 /* The format at `index`, or NULL past the last. */

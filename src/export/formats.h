@@ -15,5 +15,6 @@ rbl_exporter rbl_export_graphviz;
 rbl_exporter rbl_export_stackprof;
 rbl_exporter rbl_export_html;
 rbl_exporter rbl_export_markdown;
+rbl_exporter rbl_export_otlp;
 
 #endif

@@ -1,6 +1,7 @@
 /* pprof's profile.proto. Samples that agree in stack and labels are merged, and only what they use is written. */
 #include "base/text.h"
 #include "export/formats.h"
+#include "export/merged.h"
 #include "export/names.h"
 #include "export/protobuf.h"
 #include "profile/pprof_fields.h"
@@ -25,21 +26,13 @@ typedef enum { KEY_THREAD, KEY_STATE, KEY_CLASS, KEY_PID, KEY_TID, KEY_RACTOR, K
 static const char *const KEY_NAMES[KEYS] = {"thread", "state", "class", "pid", "tid", "ractor", "fiber"};
 
 typedef struct {
-    uint32_t thread, stack, labels, class_name, fiber, state;
-} identity;
-
-typedef struct {
-    int64_t values[MAX_COLUMNS];
-} totals;
-
-typedef struct {
     const rbl_profile *profile;
     rbl_out *out;
     rbl_names strings;
     rbl_ids string_ids; /* of the profile's strings in `strings`, once they are there */
     uint32_t keys[KEYS];
-    rbl_pool identities;
-    RBL_VEC(totals) sums; /* for each of the identities */
+    bool anonymous;
+    rbl_sample_list samples;
     size_t columns;
     RBL_VEC(bool) used_frames, used_functions;
     rbl_buf top, message, inner;
@@ -65,20 +58,15 @@ static void end_message(writer *w, unsigned field) {
     flush(w);
 }
 
+static int64_t value_in(const writer *w, const rbl_sample *sample, size_t at) {
+    int value = COLUMNS[w->profile->mode][at].value;
+    return value == VALUE_WALL ? sample->length : sample->values[value];
+}
+
 static bool merge_samples(writer *w) {
-    const column *columns = COLUMNS[w->profile->mode];
-    for (size_t i = 0; i < w->profile->samples.len; i++) {
-        const rbl_sample *sample = &w->profile->samples.items[i];
-        if (rbl_sample_weight(sample, w->profile->mode) <= 0) continue;
-        identity key = {sample->thread,     sample->stack, sample->labels,
-                        sample->class_name, sample->fiber, sample->state};
-        uint32_t id = rbl_pool_intern(&w->identities, &key, sizeof key);
-        if (!id || !RBL_VEC_EXTEND(&w->sums, id)) return false;
-        for (size_t at = 0; at < MAX_COLUMNS && columns[at].name; at++) {
-            int64_t value = columns[at].value == VALUE_WALL ? sample->length : sample->values[columns[at].value];
-            w->sums.items[id - 1].values[at] += value;
-            if (value > 0 && at >= w->columns) w->columns = at + 1;
-        }
+    if (!rbl_merge_samples(w->profile, &w->samples)) return false;
+    for (size_t i = 0; COLUMNS[w->profile->mode][1].name && i < w->samples.len; i++) {
+        if (value_in(w, &w->samples.items[i], 1) > 0) w->columns = MAX_COLUMNS;
     }
     return true;
 }
@@ -123,15 +111,19 @@ static uint32_t user_key(writer *w, rbl_string_id key) {
     return id;
 }
 
-static void put_labels(writer *w, const identity *sample) {
+static void put_thread(writer *w, const rbl_sample *sample) {
     const rbl_thread *thread = &w->profile->threads.items[sample->thread];
     put_label(w, w->keys[KEY_THREAD], LABEL_TEXT, string(w, thread->name));
-    put_label(w, w->keys[KEY_STATE], LABEL_TEXT, literal(w, rbl_state_name(sample->state)));
-    put_label(w, w->keys[KEY_CLASS], LABEL_TEXT, string(w, sample->class_name));
     put_label(w, w->keys[KEY_PID], LABEL_NUMBER, w->profile->processes.items[thread->process].pid);
     put_label(w, w->keys[KEY_TID], LABEL_NUMBER, thread->tid);
     put_label(w, w->keys[KEY_RACTOR], LABEL_NUMBER, thread->ractor > 1 ? thread->ractor : 0);
     put_label(w, w->keys[KEY_FIBER], LABEL_NUMBER, sample->fiber);
+}
+
+static void put_labels(writer *w, const rbl_sample *sample) {
+    if (!w->anonymous) put_thread(w, sample);
+    put_label(w, w->keys[KEY_STATE], LABEL_TEXT, literal(w, rbl_state_name(sample->state)));
+    put_label(w, w->keys[KEY_CLASS], LABEL_TEXT, string(w, sample->class_name));
     for (rbl_labels_id id = sample->labels; id;) {
         const rbl_label *label = rbl_label_at(&w->profile->tables, id);
         uint32_t key = user_key(w, label->key);
@@ -140,8 +132,7 @@ static void put_labels(writer *w, const identity *sample) {
     }
 }
 
-static void put_sample(writer *w, uint32_t id) {
-    const identity *sample = rbl_pool_get(&w->identities, id, sizeof *sample);
+static void put_sample(writer *w, const rbl_sample *sample) {
     for (rbl_stack_id at = sample->stack; at;) {
         const rbl_stack *stack = rbl_stack_at(&w->profile->tables, at);
         w->used_frames.items[stack->frame] = true;
@@ -149,7 +140,7 @@ static void put_sample(writer *w, uint32_t id) {
         at = stack->parent;
     }
     rbl_proto_nest(&w->message, SAMPLE_LOCATIONS, &w->inner);
-    for (size_t i = 0; i < w->columns; i++) rbl_buf_varint(&w->inner, (uint64_t)w->sums.items[id - 1].values[i]);
+    for (size_t i = 0; i < w->columns; i++) rbl_buf_varint(&w->inner, (uint64_t)value_in(w, sample, i));
     rbl_proto_nest(&w->message, SAMPLE_VALUES, &w->inner);
     put_labels(w, sample);
     end_message(w, PROFILE_SAMPLE);
@@ -196,7 +187,7 @@ static void put_function(writer *w, rbl_function_id id) {
 static void put_profile(writer *w) {
     const rbl_tables *tables = &w->profile->tables;
     put_header(w);
-    for (uint32_t id = 1; id <= w->identities.last; id++) put_sample(w, id);
+    for (size_t i = 0; i < w->samples.len; i++) put_sample(w, &w->samples.items[i]);
     for (rbl_mapping_id id = 0; id <= tables->mappings.last; id++) put_mapping(w, id);
     for (rbl_frame_id id = 1; id <= tables->frames.last; id++) {
         if (w->used_frames.items[id]) put_location(w, id);
@@ -211,9 +202,8 @@ static void put_profile(writer *w) {
 }
 
 bool rbl_export_pprof(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
-    (void)options;
     const rbl_tables *tables = &profile->tables;
-    writer w = {.profile = profile, .out = out, .columns = 1};
+    writer w = {.profile = profile, .out = out, .anonymous = options->anonymous, .columns = 1};
     bool done = rbl_names_init(&w.strings) &&
                 RBL_VEC_EXTEND(&w.string_ids, (size_t)rbl_strings_last(&tables->strings) + 1) &&
                 RBL_VEC_EXTEND(&w.used_frames, (size_t)tables->frames.last + 1) &&
@@ -221,10 +211,9 @@ bool rbl_export_pprof(const rbl_profile *profile, const rbl_export_options *opti
     if (done) put_profile(&w);
     done = done && !w.top.failed;
     RBL_VEC_FREE(&w.string_ids);
-    RBL_VEC_FREE(&w.sums);
+    RBL_VEC_FREE(&w.samples);
     RBL_VEC_FREE(&w.used_frames);
     RBL_VEC_FREE(&w.used_functions);
-    rbl_pool_free(&w.identities);
     rbl_buf_free(&w.top);
     rbl_buf_free(&w.message);
     rbl_buf_free(&w.inner);

@@ -8,7 +8,7 @@
 #include "report/hot.h"
 
 /* Each count has a timestamp, so past a limit that grows with the samples the interval is lengthened. */
-enum { LEAST_LIMIT = 200000, LIMIT_PER_SAMPLE = 100, MOST_LIMIT = 2000000, FIXNUM_LIMIT = 1 << 30 };
+enum { LEAST_LIMIT = 150000, LIMIT_PER_SAMPLE = 100, MOST_LIMIT = 2000000, FIXNUM_LIMIT = 1 << 30 };
 
 typedef enum { EDGE, LINE } entry_kind;
 

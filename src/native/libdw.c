@@ -1,36 +1,21 @@
 #include "native/libdw.h"
 
 #ifdef RBL_LIBDW
-#include <dlfcn.h>
-#include <string.h>
+#include "base/dynamic.h"
 
-static const struct {
-    const char *name;
-    size_t offset;
-} FUNCTIONS[] = {
+static const rbl_import FUNCTIONS[] = {
 #define ROW(name) {#name, offsetof(rbl_libdw, name)},
     RBL_LIBDW_FUNCTIONS(ROW)
 #undef ROW
 };
 
 rbl_status rbl_libdw_load(rbl_libdw *lib, rbl_error *error) {
-    void *handle = dlopen("libdw.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!handle) {
+    const char *failure = rbl_dynamic_load("libdw.so.1", FUNCTIONS, RBL_COUNT(FUNCTIONS), lib);
+    if (failure) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "cannot load libdw, which reads DWARF: %s. Install libdw1 (Debian, Ubuntu) or elfutils-libs "
-                        "(Fedora).",
-                        dlerror());
-    }
-    for (size_t i = 0; i < RBL_COUNT(FUNCTIONS); i++) {
-        void *function = dlsym(handle, FUNCTIONS[i].name);
-        if (!function) {
-            dlclose(handle);
-            return rbl_fail(
-                error, RBL_UNSUPPORTED,
-                "libdw has no %s. Install libdw1 (Debian, Ubuntu) or elfutils-libs (Fedora), 0.171 or later.",
-                FUNCTIONS[i].name);
-        }
-        memcpy((char *)lib + FUNCTIONS[i].offset, &function, sizeof function);
+                        "(Fedora), 0.171 or later.",
+                        failure);
     }
     lib->elf_version(EV_CURRENT);
     return RBL_OK;

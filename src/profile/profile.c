@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "profile/series.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -90,6 +91,7 @@ static void rebase(rbl_profile *profile) {
 }
 
 bool rbl_profile_finish(rbl_profile *profile) {
+    if (!rbl_join_series(profile)) return false;
     rebase(profile);
     if (!samples_are_sorted(profile) && (!group_samples(profile) || !samples_are_sorted(profile))) {
         qsort(profile->samples.items, profile->samples.len, sizeof(rbl_sample), compare_samples);

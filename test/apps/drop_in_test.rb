@@ -87,6 +87,28 @@ class DropInTest < RbLensTest
     assert_equal "retained", report("c.json")["mode"]
   end
 
+  def test_opentelemetrys_spans_become_labels_and_links
+    ids = JSON.parse(app!(<<~RUBY, "OTEL_TRACES_EXPORTER" => "none").out)
+      require "json"
+      require "opentelemetry/sdk"
+      require "rblens/opentelemetry"
+      OpenTelemetry::SDK.configure
+      tracer = OpenTelemetry.tracer_provider.tracer("test")
+      ids = { "gamma" => ["", ""] }
+      note = ->(part, span) { ids[part] = [span.context.hex_trace_id, span.context.hex_span_id]; send(part) }
+      RbLens.profile(out: "a.otlp") do
+        tracer.in_span("outer") { |outer| tracer.in_span("inner") { |inner| note["alpha", inner] }; note["beta", outer] }
+        gamma
+      end
+      puts ids.to_json
+    RUBY
+    samples = read_otlp(scratch("a.otlp")).first["samples"]
+    ids.each do |part, link|
+      within = samples.select { |sample| sample["stack"].include?("Object##{part}") }
+      assert_equal [link], within.map { _1["link"] }.uniq
+    end
+  end
+
   def test_sidekiq_8s_own_hook_takes_our_vernier
     run = app!(<<~RUBY, "REDIS_URL" => start_redis)
       require "rblens/vernier"

@@ -12,6 +12,7 @@ require "rblens/sidekiq"
 require_relative "../gem/work"
 
 RbLens.configure(dir: ENV.fetch("KEPT", "kept"), keep_if_slower_than: ENV.fetch("SLOW", nil))
+RbLens.continuous(dir: "ring") if ENV["CONTINUOUS"]
 ActiveJob::Base.queue_adapter = ENV.fetch("ADAPTER", "sidekiq").to_sym
 ActiveJob::Base.logger = Logger.new(nil)
 $stdout.sync = true

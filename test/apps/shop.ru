@@ -19,7 +19,7 @@ class Shop < Rails::Application
   config.content_security_policy { |policy| policy.script_src :self }
   config.rblens.dir = "kept"
   config.rblens.authorize = ->(env) { env["HTTP_X_KEY"] == "open" }
-  config.rblens.keep_if_slower_than = 1
+  config.rblens.keep_if_slower_than = 1 unless ENV["SOAK"]
   config.rblens.sql_values = ENV.key?("SQL_VALUES")
   routes.append do
     get "/orders" => "orders#index"
@@ -29,6 +29,7 @@ class Shop < Rails::Application
   end
 end
 Shop.initialize!
+RbLens.continuous(dir: "ring") if ENV["CONTINUOUS"]
 
 class Order < ActiveRecord::Base; end
 ActiveRecord::Base.with_connection { |db| db.create_table(:orders, force: true) { |table| table.string :email } }

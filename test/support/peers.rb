@@ -11,6 +11,13 @@ module Peers
     { "GEM_PATH" => directory, "GEM_HOME" => directory, "RUBYOPT" => nil }
   end
 
+  # The resources in some OTLP files, as OpenTelemetry's Python classes read them.
+  def read_otlp(*paths)
+    python = File.join(TOOLS, "tools/otlp/bin/python")
+    skip "it needs the OTLP schema, which `tools/setup test` gets with micromamba" unless File.executable?(python)
+    JSON.parse(run!(python, File.join(RbLensTest::ROOT, "test/export/readers/otlp.py"), *paths).out)
+  end
+
   def peer!(code, *arguments)
     run!(RUBY, "-e", code, "--", *arguments, env: peer_env)
   end

@@ -4,6 +4,7 @@
 #include "capture/attach/family.h"
 #include "capture/bpf/listener.h"
 #include "capture/bpf/round.h"
+#include "capture/thrift.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -42,6 +43,7 @@ struct rbl_attach {
     bool suspending;
     int64_t cpu, last_tick;
     uint64_t hurried;
+    rbl_thrift thrift;
 
     pthread_mutex_t lock;
     rbl_attach_news news;
@@ -236,6 +238,17 @@ static void catch_up(rbl_attach *attach) {
     publish(attach, false);
 }
 
+/* A recorder has one interval, so a change begins new ones. */
+static void economize(rbl_attach *attach, int64_t now) {
+    int64_t *interval = &attach->vantage.options.interval;
+    if (now < attach->thrift.due) return;
+    int64_t chosen = rbl_thrift_review(&attach->thrift, *interval, now, rbl_clock_read(CLOCK_PROCESS_CPUTIME_ID));
+    if (chosen == *interval) return;
+    *interval = chosen;
+    flush(attach, RBL_FLUSH_ROTATE);
+    attach->last_tick = rbl_vantage_tick(&attach->vantage, attach->last_tick);
+}
+
 static void finish(rbl_attach *attach) {
     if (attach->vantage.options.probe) hear(attach, (rbl_round){deadline_of(attach), true});
     for (int64_t until = rbl_now() + QUIET_PATIENCE; attach->asked && collect(attach, 0, until);) continue;
@@ -253,16 +266,19 @@ static void *sample(void *argument) {
     attach->last_tick = rbl_vantage_tick(&attach->vantage, rbl_now());
     rbl_os_prepare_thread("rblens");
     take_cost(attach);
+    attach->thrift = rbl_thrift_begin(options->max_overhead, options->interval, rbl_now(), attach->cpu);
     while (!attach->quit) {
         int64_t now = rbl_now();
         int64_t next = options->probe ? hear(attach, (rbl_round){deadline_of(attach), false})
                                       : tick(attach, rbl_min(now, deadline_of(attach)));
         if (now >= deadline_of(attach)) break;
         if (now >= next_flush) {
+            if (options->probe && options->standing) hear(attach, (rbl_round){deadline_of(attach), true});
             flush(attach, options->rotation ? RBL_FLUSH_ROTATE : RBL_FLUSH_GO_ON);
             publish(attach, false);
             next_flush = now + period;
         }
+        economize(attach, now);
         catch_up(attach);
         int64_t tending = rbl_family_due(&attach->family);
         if (now >= tending && (!attach->asked || now - tending > QUIET_PATIENCE)) rbl_family_tend(&attach->family);

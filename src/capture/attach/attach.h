@@ -26,6 +26,13 @@ typedef struct {
     int64_t duration; /* from the first sample; 0 for no limit */
     /* Unless 0, the recording is cut into pieces this long, and what one rbl_attach_take gives stands alone. */
     int64_t rotation;
+    double max_overhead; /* 0 for no limit; not with a probe */
+    rbl_text metadata;   /* as rbl_origin has it */
+    /* It is left on, so it looks for processes at leisure. With `choose`, which appends pids, it lasts until it is
+     * stopped. */
+    bool standing;
+    void (*choose)(void *context, rbl_ids *pids);
+    void *context;
     bool nonblocking, subprocesses;
     bool tell_exits;     /* in a note */
     const char *command; /* to be recorded in place of each process's title, or NULL */

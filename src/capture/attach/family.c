@@ -14,7 +14,16 @@
 /* The search for children reads a file for each thread, so it is held to a share of the time. */
 #define FOLLOWING_PERIOD (20 * RBL_MS)
 #define IDLE_PERIOD (250 * RBL_MS)
-enum { SEEKING_REST = 10, FOLLOWING_REST = 100, IDLE_REST = 4000, MAX_RELATIVES = 4096, MAX_NOTES = 1 << 16 };
+#define STANDING_PERIOD (500 * RBL_MS)
+#define SLOWEST_STANDING_RETRY (5 * RBL_SECOND)
+enum {
+    STANDING_REST = 500,
+    SEEKING_REST = 10,
+    FOLLOWING_REST = 100,
+    IDLE_REST = 4000,
+    MAX_RELATIVES = 4096,
+    MAX_NOTES = 1 << 16
+};
 
 void rbl_family_note(rbl_family *family, const char *format, ...) {
     char line[2 * RBL_ERROR_MAX];
@@ -57,10 +66,25 @@ rbl_status rbl_family_add(rbl_family *family, pid_t pid, rbl_target *target, boo
     return !target || relative->observer || observe(family, relative, target, error) ? RBL_OK : RBL_IO;
 }
 
+static void adopt_chosen(rbl_family *family) {
+    const rbl_attach_options *options = &family->vantage->options;
+    rbl_ids pids = {0};
+    options->choose(options->context, &pids);
+    for (size_t i = 0; i < pids.len; i++) {
+        rbl_relative *it = find(family, (pid_t)pids.items[i]) ? NULL : adopt(family, (pid_t)pids.items[i]);
+        if (it) it->chosen = true;
+    }
+    RBL_VEC_FREE(&pids);
+}
+
 /* New relatives join the end of the list, so one pass reaches all generations. */
 static void search(rbl_family *family, int64_t now) {
-    bool following = family->vantage->options.subprocesses;
+    const rbl_attach_options *options = &family->vantage->options;
+    bool following = options->subprocesses;
+    int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
     rbl_ids children = {0};
+    family->others |= options->standing;
+    if (options->choose) adopt_chosen(family);
     for (size_t i = 0; i < family->relatives.len && (following || family->seeking || !family->others); i++) {
         children.len = 0;
         rbl_proc_children(family->relatives.items[i].directory, family->relatives.items[i].pid, &children);
@@ -73,6 +97,8 @@ static void search(rbl_family *family, int64_t now) {
     int64_t cost = rbl_now() - now;
     int64_t rest =
         following ? rbl_max(FOLLOWING_PERIOD, cost * FOLLOWING_REST) : rbl_max(IDLE_PERIOD, cost * IDLE_REST);
+    if (options->standing)
+        rest = rbl_max(STANDING_PERIOD, (rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu) * STANDING_REST);
     if (family->seeking) {
         int64_t waited = family->relatives.len ? now - family->relatives.items[0].since : 0;
         rest = rbl_max(rbl_clamp(waited / SEEKING_REST, QUICKEST_RETRY, FOLLOWING_PERIOD), cost * SEEKING_REST);
@@ -96,7 +122,7 @@ static void try_to_read(rbl_family *family, rbl_relative *it, int64_t now) {
                    (obstacle == RBL_OBSTACLE_FORBIDDEN && rbl_seems_ruby(it->directory));
     if (refused) family->last_refusal = error;
     if (refused && !patient && family->began) rbl_family_note(family, "%s", error.message);
-    bool may_yet = family->vantage->options.subprocesses || family->child;
+    bool may_yet = family->vantage->options.subprocesses || family->vantage->options.standing || family->child;
     if (obstacle == RBL_OBSTACLE_NOT_RUBY && !patient && !may_yet) {
         rbl_family_note(family, "process %ld is no longer Ruby, so its recording ends there.", (long)it->pid);
     }
@@ -111,7 +137,9 @@ static void attend(rbl_family *family, rbl_relative *it, int64_t now) {
         } else if (!family->others) {
             family->others = rbl_seems_ruby(it->directory);
         }
-        it->next_try = rbl_now() + rbl_clamp((now - it->since) / 8, QUICKEST_RETRY, SLOWEST_RETRY);
+        bool standing = family->vantage->options.standing;
+        it->next_try = rbl_now() + (standing ? rbl_clamp(now - it->since, SLOWEST_RETRY / 2, SLOWEST_STANDING_RETRY)
+                                             : rbl_clamp((now - it->since) / 8, QUICKEST_RETRY, SLOWEST_RETRY));
     }
     family->next_try = rbl_min(family->next_try, it->next_try);
 }
@@ -153,6 +181,7 @@ void rbl_family_lose(rbl_family *family, rbl_relative *relative) {
 }
 
 bool rbl_family_is_over(const rbl_family *family) {
+    if (family->vantage->options.choose) return false;
     if (family->child) return !find(family, family->child);
     for (size_t i = 0; i < family->relatives.len; i++) {
         const rbl_relative *it = &family->relatives.items[i];

@@ -24,6 +24,7 @@ static void describe(rbl_ledger *ledger, rbl_buf *facts) {
     if (options->native) rbl_put_fact(facts, "native", rbl_native_name(options->native));
     if (options->nonblocking) rbl_put_fact(facts, "pauses", "none");
     if (rbl_target_caution(target)) rbl_put_fact(facts, "note", rbl_target_caution(target));
+    if (options->rotation || options->max_overhead > 0) rbl_put_number(facts, "series", ledger->series);
     rbl_proc_title(target->directory, &target->title);
     rbl_put_fact(facts, "command", options->command ? options->command : rbl_buf_text(&target->title).bytes);
 }
@@ -31,18 +32,20 @@ static void describe(rbl_ledger *ledger, rbl_buf *facts) {
 bool rbl_ledger_begin(rbl_ledger *ledger, int64_t start) {
     const rbl_vantage *vantage = ledger->vantage;
     rbl_buf facts = {0};
-    describe(ledger, &facts);
     rbl_proc_stat stat = {0};
     rbl_proc_stat_of(ledger->target->directory, &stat);
     int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);
     uint64_t id = rbl_mix(rbl_mix((uint64_t)epoch) + ((uint64_t)getpid() << 32) + (uint64_t)ledger->target->pid);
+    if (!ledger->series) ledger->series = id;
+    describe(ledger, &facts);
     rbl_recorder_options options = {.origin = {.id = id,
                                                .epoch = epoch,
                                                .interval = vantage->options.interval,
                                                .mode = vantage->options.mode,
                                                .pid = (uint32_t)ledger->target->pid,
                                                .parent_pid = (uint32_t)stat.parent,
-                                               .facts = rbl_buf_text(&facts)},
+                                               .facts = rbl_buf_text(&facts),
+                                               .metadata = vantage->options.metadata},
                                     .start = start,
                                     .grid = vantage->grid,
                                     .surveys = true,

@@ -12,6 +12,7 @@ typedef struct {
     rbl_target *target;
     const rbl_vantage *vantage;
     rbl_tables *tables;
+    uint64_t series; /* joins its recorders */
     rbl_recorder *recorder;
     rbl_ids spare_slots;
     uint32_t slots;

@@ -112,11 +112,17 @@ void rbl_observer_flush(rbl_observer *observer, rbl_flush how, int64_t cost) {
     } else {
         settle(observer, counting, how == RBL_FLUSH_FINISH);
     }
+    /* The kernel's news of a thread lags by up to an interval, and the next recorder must take that time. */
+    int64_t earliest = until - 2 * observer->vantage->options.interval;
+    RBL_EACH_THREAD(observer, it) {
+        if (how == RBL_FLUSH_ROTATE && observer->listener && it->accounted)
+            until = rbl_clamp(it->accounted, earliest, until);
+    }
     rbl_recorder_cut(ledger->recorder, until, cost, how != RBL_FLUSH_GO_ON);
     rbl_recorder_deliver(ledger->recorder);
     if (how == RBL_FLUSH_ROTATE && rbl_ledger_begin(ledger, until)) {
         RBL_EACH_THREAD(observer, it) {
-            if (it->accounted) rbl_ledger_enrol(ledger, it, until);
+            if (it->accounted) rbl_ledger_enrol(ledger, it, rbl_max(it->accounted, until));
         }
     }
     if (rbl_tables_size(&observer->tables) > TABLES_CAP || rbl_tables_failed(&observer->tables)) renew_tables(observer);

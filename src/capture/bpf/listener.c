@@ -10,6 +10,10 @@
 /* The roster is looked after no more often than this. */
 #define TENDING_GAP (10 * RBL_MS)
 
+/* An agent has many, so it looks after each less often; least of all one from which nothing has been heard. */
+#define STANDING_GAP (100 * RBL_MS)
+#define SILENT_GAP RBL_SECOND
+
 enum { MAX_NATIVE_THREADS = 1 << 16 };
 
 struct rbl_listener {
@@ -18,7 +22,7 @@ struct rbl_listener {
     int64_t start;
     int64_t tended, tended_before; /* the last two times */
     int64_t stirred;               /* by a collection, or a change of threads */
-    bool tending, gone;
+    bool tending, gone, heard;
     uint64_t markings, dropped;
     int64_t cost;
     int64_t witnessed;      /* when the libraries were read of which the kernel knows */
@@ -70,8 +74,12 @@ static void read_clock(rbl_observer *observer) {
 
 void rbl_listener_prepare(rbl_observer *observer, int64_t now, bool thorough) {
     rbl_listener *it = observer->listener;
-    it->tending = thorough || now - it->tended >= TENDING_GAP;
+    int64_t gap = !options_of(observer)->standing ? TENDING_GAP
+                  : it->heard || observer->doubt  ? STANDING_GAP
+                                                  : SILENT_GAP;
+    it->tending = thorough || now - it->tended >= gap;
     if (!it->tending) return;
+    it->heard = false;
     read_clock(observer);
     it->gone = !rbl_target_is_there(observer->target);
     it->tended_before = it->tended;
@@ -242,6 +250,7 @@ void rbl_listener_hear(rbl_observer *observer, const rbl_batch *batch, const rbl
     rbl_range ranges[RBL_BPF_RANGES];
     rbl_batch_ranges(batch, heard, ranges);
     listener->cost += event->cost;
+    listener->heard = true;
     observer->tick = rbl_max(observer->tick, (int64_t)event->time);
     note_drops(observer, event->dropped, (int64_t)event->time);
     rbl_member *thread = find_subject(observer, event);

@@ -1,5 +1,7 @@
 #include "capture/bpf/probe.h"
 
+#include "base/dynamic.h"
+
 #include "capture/bpf/generated.h"
 
 #ifdef RBL_BPF_PROGRAM
@@ -7,7 +9,6 @@
 #include "capture/bpf/obstacles.h"
 #include "native/registers.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
@@ -31,23 +32,15 @@ struct rbl_probe {
 };
 
 static rbl_status load_library(rbl_libbpf *lib, rbl_error *error) {
-    static const struct {
-        const char *name;
-        size_t offset;
-    } FUNCTIONS[] = {
+    static const rbl_import FUNCTIONS[] = {
 #define ROW(name) {#name, offsetof(rbl_libbpf, name)},
         RBL_LIBBPF_FUNCTIONS(ROW)
 #undef ROW
     };
-    void *handle = dlopen("libbpf.so.1", RTLD_NOW | RTLD_LOCAL);
-    for (size_t i = 0; handle && i < RBL_COUNT(FUNCTIONS); i++) {
-        void *function = dlsym(handle, FUNCTIONS[i].name);
-        memcpy((char *)lib + FUNCTIONS[i].offset, &function, sizeof function);
-        if (!function) handle = NULL;
-    }
-    if (handle) return RBL_OK;
+    const char *failure = rbl_dynamic_load("libbpf.so.1", FUNCTIONS, RBL_COUNT(FUNCTIONS), lib);
+    if (!failure) return RBL_OK;
     return rbl_fail(error, RBL_UNSUPPORTED,
-                    "eBPF needs libbpf: %s. Install libbpf1 (Debian, Ubuntu) or libbpf (Fedora).", dlerror());
+                    "eBPF needs libbpf: %s. Install libbpf1 (Debian, Ubuntu) or libbpf (Fedora).", failure);
 }
 
 static int print_log(enum libbpf_print_level level, const char *format, va_list arguments) {

@@ -6,6 +6,7 @@
 #include "capture/inproc/meter.h"
 #include "capture/inproc/native.h"
 #include "capture/inproc/poll.h"
+#include "capture/inproc/rotation.h"
 #include "capture/inproc/running.h"
 #include "capture/inproc/signals.h"
 #include "capture/inproc/snapshot.h"
@@ -137,29 +138,45 @@ static bool is_overdue(const rbl_recording *recording, int64_t now) {
     return recording->running && recording->deadline && now >= recording->deadline;
 }
 
+static bool is_changing(const rbl_recording *recording) {
+    return recording->running && (recording->other.sink || recording->next_interval != recording->interval);
+}
+
+static void change(rbl_recording *recording, int64_t now) {
+    if (recording->next_interval != recording->interval && !recording->other.sink)
+        rbl_recorder_change_interval(recording->recorder, now, recording->next_interval);
+    recording->interval = recording->next_interval;
+    rbl_rotation_swap(recording, now);
+}
+
 static void cut_all(void) {
     int64_t now = rbl_now();
-    bool ending = false;
-    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) ending |= is_overdue(it, now);
-    if (ending) {
+    bool exact = false;
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        it->next_interval = it->running ? rbl_thrift_review(&it->thrift, it->interval, now, rbl_engine.cost) : 0;
+        exact |= is_overdue(it, now) || is_changing(it);
+    }
+    if (exact) {
         now = rbl_flush_catch_up(NULL, false);
     } else if (!rbl_engine.paused) {
         bool polled = rbl_engine.vm.layout && !rbl_engine.hooks;
         sweep(polled ? rbl_poll_recount() : rbl_tick_before(now), false, NULL, false);
     }
     for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        bool overdue = ending && is_overdue(it, now);
-        rbl_flush_cut(it, now, overdue);
+        bool overdue = exact && is_overdue(it, now);
+        rbl_flush_cut(it, now, overdue || it->other.sink);
         it->running &= !overdue;
+        if (is_changing(it)) change(it, now);
     }
     rbl_drain_renew_tables();
-    if (ending) rbl_flush_retune(false);
+    if (exact) rbl_flush_retune(false);
 }
 
 int64_t rbl_flush_deadline(void) {
     int64_t deadline = INT64_MAX;
     for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
         if (it->running && it->deadline) deadline = rbl_min(deadline, it->deadline);
+        if (it->running) deadline = rbl_min(deadline, rbl_min(it->thrift.due, it->period ? it->rotates_at : INT64_MAX));
         if (it->running && rbl_recorder_is_full(it->recorder)) deadline = 0;
     }
     return deadline;
@@ -167,11 +184,15 @@ int64_t rbl_flush_deadline(void) {
 
 int64_t rbl_flush_due(void) {
     pthread_mutex_lock(&rbl_engine.io);
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_rotation_prepare(it, rbl_now());
     pthread_mutex_lock(&rbl_engine.drain);
     cut_all();
     int64_t deadline = rbl_flush_deadline();
     pthread_mutex_unlock(&rbl_engine.drain);
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_deliver(it);
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        rbl_flush_deliver(it);
+        rbl_rotation_retire(it);
+    }
     pthread_mutex_unlock(&rbl_engine.io);
     return deadline;
 }

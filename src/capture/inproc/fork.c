@@ -22,6 +22,7 @@ static void in_parent(void) {
 static void abandon_sampler(void) {
     for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
         rbl_sink_disown(it->sink);
+        if (it->period) it->path = NULL;
         it->sink = NULL;
         it->recorder = NULL;
         it->tracker = NULL;

@@ -3,6 +3,14 @@
 #define RBL_CAPTURE_INPROC_RECORDING_H
 
 #include "capture/recorder.h"
+#include "capture/thrift.h"
+#include "profile/archive.h"
+
+typedef struct {
+    char *path;
+    rbl_sink *sink;
+    rbl_recorder *recorder;
+} rbl_piece;
 
 typedef struct rbl_recording {
     /* The request. */
@@ -15,6 +23,9 @@ typedef struct rbl_recording {
     int64_t shortest; /* one that ends sooner is thrown away */
     bool regular;     /* exactly every so many objects, and not at random */
     bool among_ractors;
+    double max_overhead; /* 0 for no limit */
+    int64_t period;      /* of a continuous recording's pieces, which go into `archive`; else 0 */
+    rbl_archive archive;
     bool track_new_threads;
     bool subprocesses;
     bool focus;              /* the thread that starts it is what the profile is about */
@@ -33,9 +44,14 @@ typedef struct rbl_recording {
     struct rbl_tracker *tracker; /* in the memory modes */
     int64_t start;
     bool discarded;
-    bool running; /* open, and short of its deadline */
-    int64_t cost; /* the engine's, at the last cut */
-    bool cut;     /* a chunk waits to be delivered */
+    rbl_thrift thrift;
+    int64_t next_interval; /* what that has chosen */
+    uint64_t series;
+    int64_t rotates_at;
+    rbl_piece other; /* during a rotation: the next piece, and then the last */
+    bool running;    /* open, and short of its deadline */
+    int64_t cost;    /* the engine's, at the last cut */
+    bool cut;        /* a chunk waits to be delivered */
 } rbl_recording;
 
 #endif

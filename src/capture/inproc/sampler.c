@@ -1,6 +1,5 @@
 #include "capture/inproc/sampler.h"
 
-#include "base/text.h"
 #include "capture/guard.h"
 #include "capture/inproc/allocations.h"
 #include "capture/inproc/census.h"
@@ -12,24 +11,16 @@
 #include "capture/inproc/host.h"
 #include "capture/inproc/job.h"
 #include "capture/inproc/native.h"
+#include "capture/inproc/origin.h"
 #include "capture/inproc/poll.h"
 #include "capture/inproc/public.h"
+#include "capture/inproc/rotation.h"
 #include "capture/inproc/running.h"
 #include "capture/inproc/signals.h"
 #include "capture/inproc/turns.h"
 #include "capture/inproc/worker.h"
-#include "capture/surroundings.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <sys/utsname.h>
-#include <unistd.h>
-
-/* How long after a tick its sample may come. Without a layout a sleeping thread's comes only as it wakes. */
-#define PATIENCE (50 * RBL_MS)
-#define PUBLIC_PATIENCE (30 * RBL_SECOND)
-
-#define CGROUP_LIFE (10 * RBL_SECOND)
 
 #define PAGES_SIZE (RBL_NATIVE_RING_SIZE + RBL_LANES * RBL_LANE_SIZE)
 
@@ -138,71 +129,6 @@ static rbl_status switch_on(const rbl_recording *first, rbl_error *error) {
     return RBL_OK;
 }
 
-/* Finding it takes longer than all else in a start. The caller holds the drain's lock. */
-static const rbl_cgroup *own_cgroup(int64_t now) {
-    static rbl_cgroup group;
-    static int64_t stale_at;
-    if (now < stale_at) return &group;
-    free(group.statistics);
-    group = rbl_surroundings_cgroup();
-    stale_at = now + CGROUP_LIFE;
-    return &group;
-}
-
-static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start) {
-    struct utsname host = {0};
-    (void)uname(&host);
-    rbl_buf facts = {0};
-    rbl_put_fact(&facts, "engine", "inproc");
-    rbl_put_fact(&facts, "ruby", ruby_version);
-    rbl_put_fact(&facts, "host", host.nodename);
-    bool objects = rbl_mode_counts_objects(recording->mode);
-    char every[24];
-    (void)snprintf(every, sizeof every, "%lld", (long long)recording->every);
-    if (objects) rbl_put_fact(&facts, "every", every);
-    if (!objects) rbl_put_fact(&facts, "scheduler", rbl_engine.signals ? "signal" : "thread");
-    rbl_put_fact(&facts, "walker", rbl_engine.vm.layout ? "layout" : "public");
-    rbl_put_fact(&facts, "states", objects ? "unknown" : rbl_engine.hooks ? "hooks" : "sampled");
-    if (recording->native) rbl_put_fact(&facts, "native", rbl_native_name(recording->native));
-    rbl_buf_put(&facts, recording->facts.items, recording->facts.len);
-
-    int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);
-    rbl_recorder_options options = {.origin = {.id = rbl_mix(rbl_mix((uint64_t)epoch) + (uint64_t)getpid()),
-                                               .epoch = epoch,
-                                               .interval = objects ? 0 : recording->interval,
-                                               .mode = recording->mode,
-                                               .pid = (uint32_t)getpid(),
-                                               .parent_pid = (uint32_t)getppid(),
-                                               .facts = rbl_buf_text(&facts),
-                                               .metadata = rbl_buf_text(&recording->metadata)},
-                                    .start = start,
-                                    .grid = rbl_engine.grid,
-                                    .surveys = true,
-                                    .group = own_cgroup(start),
-                                    .patience = rbl_engine.vm.layout ? PATIENCE : PUBLIC_PATIENCE};
-    rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, recording->sink, &options);
-    rbl_buf_free(&facts);
-    return recorder;
-}
-
-static bool is_chosen(VALUE chosen, VALUE thread) {
-    for (long i = 0; !NIL_P(chosen) && i < RARRAY_LEN(chosen); i++) {
-        if (rb_ary_entry(chosen, i) == thread) return true;
-    }
-    return NIL_P(chosen);
-}
-
-static void watch_threads(const rbl_recording *recording, VALUE chosen) {
-    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
-        if (!thread->live) continue;
-        rbl_drain_announce(thread);
-        rbl_thread description = rbl_drain_describe(thread);
-        description.focus = recording->focus && thread->object == rb_thread_current();
-        if (is_chosen(chosen, thread->object)) rbl_recorder_watch(recording->recorder, thread->slot, &description);
-    }
-    rbl_native_watch(recording);
-}
-
 /* What the threads did while the sampler was paused is not known, so they are all found anew. */
 static int64_t resume(VALUE listed) {
     rbl_threads_clear();
@@ -228,14 +154,14 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     recording->open = recording->running = true;
     recording->cost = rbl_engine.cost;
     recording->start = start;
+    if (recording->thrift.shortest) recording->interval = recording->thrift.shortest; /* a forked child begins anew */
+    recording->thrift = rbl_thrift_begin(recording->max_overhead, recording->interval, start, rbl_engine.cost);
     /* Only a thread with the GVL can find the survivors, so that recording stays open until it is stopped. */
     if (recording->duration && !recording->deadline && recording->mode != RBL_MODE_RETAINED)
         recording->deadline = start + recording->duration;
     rbl_flush_retune(anew);
-    if (recording->deadline) rbl_bell_ring(&rbl_engine.bell);
-    recording->recorder = new_recorder(recording, start);
-    recording->running = recording->recorder != NULL;
-    if (recording->running) watch_threads(recording, chosen);
+    if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_bell_ring(&rbl_engine.bell);
+    recording->running = rbl_origin_begin(recording, start, chosen);
     /* A file opens from its first moment, however soon the process is killed. */
     if (recording->path) rbl_flush_cut(recording, start, false);
 }
@@ -262,6 +188,7 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
                         "docs/rubies.md tells.",
                         rbl_mode_name(recording->mode));
     }
+    if (status == RBL_OK) status = rbl_rotation_begin(recording, error);
     if (status == RBL_OK) status = rbl_sink_open(recording->path, recording->append, &recording->sink, error);
     if (status == RBL_OK && !rbl_engine.recordings) status = switch_on(recording, error);
     if (status != RBL_OK) return status;
@@ -295,6 +222,7 @@ static void finish(rbl_recording *recording) {
     pthread_mutex_unlock(&rbl_engine.drain);
     rbl_flush_deliver(recording);
     pthread_mutex_unlock(&rbl_engine.io);
+    rbl_rotation_end(recording);
     rbl_recorder_free(recording->recorder);
     recording->recorder = NULL;
     if (last) switch_off();

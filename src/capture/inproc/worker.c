@@ -61,9 +61,10 @@ static void *run(void *unused) {
         pthread_mutex_lock(&rbl_engine.drain);
         if (ticking && rbl_tick_before(now) > last_tick) tick(last_tick = rbl_tick_before(now));
         rbl_ring *ring = &rbl_engine.ring;
+        next_flush = rbl_min(next_flush, rbl_flush_deadline());
         if (!ticking || now >= next_drain || rbl_ring_head(ring) - rbl_ring_tail(ring) > RBL_RING_SIZE / 8) {
             drain();
-            next_flush = rbl_min(next_flush, rbl_flush_deadline());
+            next_flush = rbl_min(next_flush, rbl_flush_deadline()); /* a recorder may be full now */
             next_drain = now + DRAIN_PERIOD;
         }
         pthread_mutex_unlock(&rbl_engine.drain);

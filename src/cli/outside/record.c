@@ -23,7 +23,7 @@ static rbl_status make_plan(const rbl_record_settings *settings, plan *out, rbl_
     rbl_attach_options *options = &out->options;
     *out = (plan){.options = rbl_attach_options_for(&settings->sampling)};
     if (settings->command[0]) options->command = (const char *)settings->command_text.items;
-    if (settings->engine == RBL_ENGINE_ATTACH) return RBL_OK;
+    if (settings->engine == RBL_ENGINE_ATTACH || options->max_overhead > 0) return RBL_OK;
     rbl_probe_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
     const char *calls = (const char *)settings->calls.items;
     if (calls && rbl_syscalls_parse(calls, &wanted.calls, error) != RBL_OK) return RBL_USAGE;

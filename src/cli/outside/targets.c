@@ -73,6 +73,7 @@ rbl_attach_options rbl_attach_options_for(const rbl_sampling *sampling) {
                                 .native = sampling->native,
                                 .interval = sampling->interval ? sampling->interval : RBL_ATTACH_INTERVAL,
                                 .duration = sampling->duration,
+                                .max_overhead = sampling->max_overhead,
                                 .nonblocking = sampling->nonblocking,
                                 .subprocesses = sampling->subprocesses};
 }

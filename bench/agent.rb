@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+# One agent on 50 Rubies of every version at hand. Each has three threads asleep, and works for a part of each second.
+require_relative "bench"
+
+PROCESSES = 50
+SECONDS = Integer(ENV.fetch("AGENT_SECONDS", "20"))
+RUBIES = ENV.fetch("RBLENS_RUBIES").split.select { |ruby| system(ruby, "-e0") }
+WORKER = <<~RUBY
+  def descend(depth, stop); depth > 0 ? descend(depth - 1, stop) : (1000.times { |n| n * n } while Time.now < stop); end
+  3.times { Thread.new { sleep } }
+  sleep rand
+  loop { descend(50, Time.now + Float(ARGV[0])); sleep 1 }
+RUBY
+WAYS = { "bpf" => %w[--engine bpf], "bpf, cpu mode" => %w[--engine bpf --mode cpu], "attach" => %w[--engine attach],
+         "attach, --max-overhead 2%" => %w[--max-overhead 2%] }.freeze
+
+def cpu_of(pid)
+  Dir["/proc/#{pid}/task/*/schedstat"].sum { |path| File.read(path).to_i } / 1e9
+end
+
+def with_workers(busy)
+  parent = fork do
+    Process.setpgid(0, 0)
+    PROCESSES.times { |index| spawn(RUBIES[index % RUBIES.size], "--disable-gems", "-e", WORKER, busy.to_s) }
+    exec("sleep", "3600")
+  end
+  sleep 3
+  yield parent
+ensure
+  Process.kill("KILL", -parent)
+  Process.wait(parent)
+end
+
+# Finding the processes is left out, and each second is a reading.
+def measure(parent, options, directory)
+  agent = spawn(Bench::BINARY, "agent", "--parent", parent.to_s, "--dir", directory, *options)
+  sleep 8
+  clocks = Array.new(SECONDS + 1) { cpu_of(agent).tap { sleep 1 } }
+  readings = clocks.each_cons(2).map { |before, after| 100 * (after - before) }
+  memory = File.read("/proc/#{agent}/status")[/VmHWM:\s+(\d+)/, 1].to_i / 1024
+  Process.kill("TERM", agent)
+  Process.wait(agent)
+  [Bench::Estimate.of(readings), memory]
+end
+
+rows = with_workers(0.01) do |parent|
+  WAYS.map do |name, options|
+    Dir.mktmpdir do |directory|
+      costs = measure(parent, options, directory)
+      found = JSON.parse(IO.popen([Bench::BINARY, "report", "--json", directory], &:read))
+      [name, *costs, found["threads"].uniq { |thread| thread["pid"] }.size, found["samples"]["recorded"]]
+    end
+  end
+end
+Bench.table("#{PROCESSES} Rubies of #{RUBIES.size} versions, each 1% busy",
+            ["engine", "% of a core", "MB", "processes", "ticks"], rows)

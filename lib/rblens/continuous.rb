@@ -1,0 +1,75 @@
+# frozen_string_literal: true
+
+module RbLens
+  # A profile without an end, which the sampler's own thread cuts into the pieces of an archive.
+  class Continuous
+    SAMPLING = %i[mode interval native scheduler max_overhead].freeze
+    NAMES = (%i[dir max_size rotate_every push service tags] + SAMPLING).freeze
+    PERIODS = (0.1..3600).freeze
+
+    def initialize(**given)
+      unknown = given.keys - NAMES
+      raise UsageError, "unknown option #{unknown.join(", ")}. The options are #{NAMES.join(", ")}." if unknown.any?
+
+      given = given.compact
+      @directory = Options.path(:dir, given.fetch(:dir) { ENV.fetch("RBLENS_DIR", "tmp/profiles") })
+      @pusher = given[:push] && new_pusher(given[:push].to_s)
+      @session = Session.new(options(given), {}, archive(given))
+      @stopped = false
+    end
+
+    def start
+      @session.start
+      @pusher&.start
+      at_exit { stop }
+    end
+
+    def running?
+      @session.open?
+    end
+
+    # Ends the last piece, and gives the pusher a moment for it.
+    def stop
+      return if @stopped
+
+      @stopped = true
+      @session.stop(keep: false)
+      @pusher&.finish
+      nil
+    end
+
+    def forked
+      @pusher&.start if running?
+    end
+
+    private
+
+    def new_pusher(receiver)
+      require_relative "pusher"
+      Pusher.new(@directory, receiver)
+    end
+
+    def options(given)
+      if Options::MEMORY_MODES.include?(Options.mode_named(given[:mode]))
+        raise UsageError, "continuous profiling is of time. Use mode: :wall or :cpu."
+      end
+
+      tags = given.fetch(:tags, {})
+      raise UsageError, "tags must be a Hash, such as { region: \"eu\" }." unless tags.is_a?(Hash)
+
+      metadata = tags.merge("service" => service(given))
+      Options.new(interval: 0.01, **given.slice(*SAMPLING), metadata: metadata)
+    end
+
+    def service(given)
+      given[:service] || ENV.values_at("RBLENS_SERVICE", "OTEL_SERVICE_NAME").compact.grep(/\S/).first ||
+        File.basename(Dir.pwd)
+    end
+
+    def archive(given)
+      period = Options.seconds(:rotate_every, given.fetch(:rotate_every, 10), PERIODS)
+      { directory: @directory, max_size: Options.bytes(:max_size, given.fetch(:max_size, Native::ARCHIVE_SIZE)),
+        period: (period * Session::NANOSECONDS).round, pushed: !@pusher.nil?, subprocesses: true, focus: false }
+    end
+  end
+end

@@ -1,0 +1,89 @@
+# frozen_string_literal: true
+
+require "net/http"
+require "time"
+
+module RbLens
+  # Sends an archive's pieces, on a thread that holds the GVL only for Net::HTTP's own work.
+  class Pusher
+    IDLE = 1 # seconds between looks at the archive
+    LAST_PATIENCE = 2 # for what is left at the end, unless the receiver is failing
+
+    def initialize(directory, receiver)
+      @directory = directory
+      @receiver = receiver
+      @thread = nil
+      Native::Courier.new(directory, receiver) # it checks them
+      URI(receiver)
+    rescue URI::InvalidURIError
+      raise UsageError, "push is not a URL. Give one such as http://pyroscope:4040."
+    end
+
+    # Also in a forked child, which has lost the thread.
+    def start
+      return if @thread&.alive?
+
+      @ending = @failing = false
+      courier = Native::Courier.new(@directory, @receiver)
+      @thread = Thread.new { Thread.handle_interrupt(Object => :immediate) { run(courier) } }
+      @thread.name = "rblens"
+      @thread.thread_variable_set(:fork_safe, true) # Puma warns of any other
+    end
+
+    def finish
+      @ending = true
+      @thread.wakeup.join(LAST_PATIENCE) unless @failing
+    rescue ThreadError
+      nil # It has ended already.
+    ensure
+      @thread.kill
+    end
+
+    private
+
+    def run(courier)
+      loop do
+        last = @ending
+        wait = Session.safely { send_next(courier) } || IDLE
+        complaint = courier.complaint
+        Session.complain(complaint) if complaint
+        break if last && wait.positive?
+
+        sleep(wait) if wait.positive? && !@ending
+      end
+    end
+
+    # Returns how long to wait, or nil if there was nothing to send. A parcel that is cut off goes back to the archive.
+    def send_next(courier)
+      parcel = Thread.handle_interrupt(Object => :never) { courier.next } or return
+      answer = [0, 0, "it was cut off"]
+      begin
+        answer = post(*parcel)
+      ensure
+        wait = courier.hear(*answer)
+      end
+      @failing = wait.positive?
+      wait
+    end
+
+    def post(url, headers, body)
+      uri = URI(url.chop)
+      fields = headers.split("\0").to_h { |line| line.split(": ", 2) }
+      patience = Native::Courier::REQUEST_PATIENCE
+      limits = { open_timeout: Native::Courier::CONNECT_PATIENCE, read_timeout: patience, write_timeout: patience }
+      Net::HTTP.start(uri.hostname, uri.port, use_ssl: uri.scheme == "https", **limits) do |http|
+        # Leaving the block closes the connection, so an answer's body is never read, however long it is.
+        http.request_post(uri.request_uri, body, fields) { |answer| return [answer.code.to_i, retry_after(answer), ""] }
+      end
+    rescue StandardError => e
+      [0, 0, e.message.delete("\0")]
+    end
+
+    def retry_after(answer)
+      value = answer["retry-after"].to_s
+      (value.match?(/\A\d+\z/) ? value.to_i : (Time.httpdate(value) - Time.now).ceil).clamp(0, 2**30)
+    rescue ArgumentError
+      0
+    end
+  end
+end

@@ -1,0 +1,187 @@
+#include "push/courier.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "profile/archive.h"
+#include "push/address.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FIRST_DELAY (500 * RBL_MS)
+#define LONGEST_DELAY (30 * RBL_SECOND)
+#define LONGEST_RETRY_AFTER (3600 * RBL_SECOND)
+
+/* After these many seconds without a sign of life, a piece's writer has died, or its courier. */
+enum { OPEN_LIFE = 10, TAKEN_LIFE = 2 * RBL_REQUEST_PATIENCE };
+
+/* After a 413 parcels are halved, and they double again after this many have passed. */
+enum { GOOD_RUN = 4, MARKER_SIZE = 32 };
+
+struct rbl_courier {
+    char *directory, *receiver;
+    char piece[RBL_PIECE_NAME_SIZE]; /* that is taken */
+    size_t sent;                     /* of its samples; the marker holds this too */
+    size_t most, good;
+    int64_t delay; /* 0 unless it is failing */
+    int64_t pruned;
+    rbl_parcel parcel;
+    rbl_error complaint;
+};
+
+rbl_status rbl_courier_new(const char *directory, const char *receiver, rbl_courier **out, rbl_error *error) {
+    rbl_status status = rbl_receiver_check(receiver, error);
+    if (status != RBL_OK) return status;
+    rbl_courier *it = calloc(1, sizeof *it);
+    if (it)
+        *it = (rbl_courier){.directory = strdup(directory), .receiver = strdup(receiver), .most = RBL_PARCEL_SAMPLES};
+    if (!it || !it->directory || !it->receiver) return rbl_courier_free(it), rbl_fail_memory(error);
+    *out = it;
+    return RBL_OK;
+}
+
+void rbl_courier_free(rbl_courier *courier) {
+    if (!courier) return;
+    rbl_parcel_free(&courier->parcel);
+    free(courier->directory);
+    free(courier->receiver);
+    free(courier);
+}
+
+/* Of the taken piece's marker; or without an ending, of the piece. */
+static const char *path_of(const rbl_courier *it, const char *ending, char path[PATH_MAX]) {
+    (void)snprintf(path, PATH_MAX, "%s/%s%s%s", it->directory, ending ? RBL_MARKERS "/" : "", it->piece,
+                   ending ? ending : "");
+    return path;
+}
+
+static bool is_older(const char *path, time_t seconds) {
+    struct stat about;
+    return stat(path, &about) == 0 && time(NULL) - about.st_mtime > seconds;
+}
+
+static bool is_due(const rbl_courier *it, const char *ending) {
+    char path[PATH_MAX];
+    if (strcmp(ending, RBL_MARK_READY) == 0) return true;
+    if (strcmp(ending, RBL_MARK_TAKEN) == 0) return is_older(path_of(it, ending, path), TAKEN_LIFE);
+    if (strcmp(ending, RBL_MARK_OPEN) != 0) return false;
+    bool made = access(path_of(it, NULL, path), F_OK) == 0;
+    return is_older(path_of(it, made ? NULL : ending, path), OPEN_LIFE);
+}
+
+static bool take(rbl_courier *it, const char *marker) {
+    const char *ending = strrchr(marker, '.');
+    int64_t start = 0;
+    if (!ending || !rbl_archive_start_of((rbl_text){marker, (size_t)(ending - marker)}, &start)) return false;
+    (void)snprintf(it->piece, sizeof it->piece, "%.*s", (int)(ending - marker), marker);
+    char before[PATH_MAX];
+    char after[PATH_MAX];
+    if (!is_due(it, ending) || utimensat(AT_FDCWD, path_of(it, ending, before), NULL, AT_SYMLINK_NOFOLLOW) != 0 ||
+        rename(before, path_of(it, RBL_MARK_TAKEN, after)) != 0) {
+        return false;
+    }
+    rbl_buf progress = {0};
+    it->sent = rbl_file_load(after, MARKER_SIZE, &progress) == 0 ? strtoul((const char *)progress.items, NULL, 10) : 0;
+    rbl_buf_free(&progress);
+    return true;
+}
+
+static void let_go(const rbl_courier *it, bool finished) {
+    char taken[PATH_MAX];
+    char ready[PATH_MAX];
+    path_of(it, RBL_MARK_TAKEN, taken);
+    if (finished) {
+        (void)unlink(taken);
+        return;
+    }
+    char progress[MARKER_SIZE];
+    int len = snprintf(progress, sizeof progress, "%zu", it->sent);
+    int fd = it->sent ? open(taken, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
+    if (fd >= 0) (void)rbl_file_write(fd, progress, (size_t)len);
+    if (fd >= 0) close(fd);
+    (void)rename(taken, path_of(it, RBL_MARK_READY, ready));
+}
+
+static bool pack(rbl_courier *it) {
+    char path[PATH_MAX];
+    bool there = access(path_of(it, NULL, path), F_OK) == 0;
+    rbl_error error;
+    rbl_status status = there ? rbl_parcel_pack(&it->parcel, it->receiver, path, it->sent, it->most, &error) : RBL_OK;
+    if (there && status == RBL_OK && it->parcel.count > 0) return true;
+    it->pruned += !there;
+    if (status != RBL_OK) rbl_fail(&it->complaint, status, "a recording was not pushed: %.900s", error.message);
+    let_go(it, status != RBL_NO_MEMORY);
+    return false;
+}
+
+static int oldest_first(const struct dirent **a, const struct dirent **b) {
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+const rbl_parcel *rbl_courier_next(rbl_courier *courier) {
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/" RBL_MARKERS, courier->directory);
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, oldest_first);
+    bool found = false;
+    for (int i = 0; i < count; i++) {
+        found = found || (take(courier, entries[i]->d_name) && pack(courier));
+        free(entries[i]);
+    }
+    free(entries);
+    if (!found) rbl_parcel_free(&courier->parcel);
+    return found ? &courier->parcel : NULL;
+}
+
+static void move_on(rbl_courier *it) {
+    it->sent += it->parcel.count;
+    let_go(it, it->parcel.left == 0);
+    if (it->most < RBL_PARCEL_SAMPLES && ++it->good % GOOD_RUN == 0)
+        it->most = (size_t)rbl_min(2 * (int64_t)it->most, RBL_PARCEL_SAMPLES);
+    if (it->delay || it->pruned) {
+        rbl_fail(&it->complaint, RBL_OK, "profiles are being pushed; %lld were pruned before their turn.",
+                 (long long)it->pruned);
+    }
+    it->delay = it->pruned = 0;
+}
+
+static int64_t back_off(rbl_courier *it, int status, int64_t retry_after, const char *why) {
+    char answer[32];
+    (void)snprintf(answer, sizeof answer, "it answered %d", status);
+    const char *cure = status == 401 || status == 403 ? "Check RBLENS_PUSH_TOKEN, or the user and password. " : "";
+    if (!it->delay) {
+        rbl_fail(&it->complaint, RBL_IO,
+                 "cannot push to %.300s: %.300s. %sProfiles wait in %.300s, and it is tried again.", it->receiver,
+                 status ? answer : why, cure, it->directory);
+    }
+    it->delay = rbl_clamp(2 * it->delay, FIRST_DELAY, LONGEST_DELAY);
+    /* A fleet that failed together must not come back together. */
+    int64_t wait = it->delay - (int64_t)(rbl_mix((uint64_t)rbl_now()) % (uint64_t)(it->delay / 2));
+    return rbl_max(wait, rbl_min(retry_after, LONGEST_RETRY_AFTER));
+}
+
+int64_t rbl_courier_hear(rbl_courier *courier, int status, int64_t retry_after, const char *why) {
+    bool refused = status == 400 || status == 422; /* it would be again */
+    if (status / 100 == 2 || refused) move_on(courier);
+    if (refused) {
+        rbl_fail(&courier->complaint, RBL_IO,
+                 "%.300s refused %s with status %d, so that is not sent again. See its log.", courier->receiver,
+                 courier->piece, status);
+    }
+    if (status / 100 == 2 || refused) return 0;
+    let_go(courier, false);
+    if (status != 413 || courier->parcel.count == 1) return back_off(courier, status, retry_after, why);
+    courier->most = courier->parcel.count / 2;
+    courier->good = 0;
+    return rbl_min(retry_after, LONGEST_RETRY_AFTER);
+}
+
+bool rbl_courier_complaint(rbl_courier *courier, rbl_error *out) {
+    *out = courier->complaint;
+    courier->complaint.message[0] = '\0';
+    return out->message[0] != '\0';
+}

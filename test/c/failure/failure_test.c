@@ -1,0 +1,313 @@
+/* Runs each job of the core again and again, failing its first allocation or write, then its second, and so on. It must
+ * say that it failed or give the right result, and free all that it took. The Makefile has the linker wrap those calls.
+ */
+#include "capture/births.h"
+#include "capture/living.h"
+#include "export/export.h"
+#include "import/import.h"
+#include "profile/archive.h"
+#include "profile/filter.h"
+#include "push/courier.h"
+#include "report/annotate.h"
+#include "report/diff.h"
+#include "report/report.h"
+#include "support/check.h"
+#include "support/script.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_BLOCKS = 4096, OBJECTS = 3000 };
+
+static struct {
+    bool armed, lasting, struck;
+    long countdown;
+    void *blocks[MAX_BLOCKS];
+    size_t live;
+} faults;
+
+static bool strikes(int code) {
+    if (!faults.armed || (--faults.countdown != 0 && !(faults.struck && faults.lasting))) return false;
+    errno = code;
+    return faults.struck = true;
+}
+
+static void *note(void *block) {
+    if (block && faults.armed && faults.live < MAX_BLOCKS) faults.blocks[faults.live++] = block;
+    return block;
+}
+
+static void forget(const void *block) {
+    for (size_t i = 0; i < faults.live; i++) {
+        if (faults.blocks[i] == block) faults.blocks[i] = faults.blocks[--faults.live];
+    }
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chose these names
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *block, size_t size);
+void __real_free(void *block);
+char *__real_strdup(const char *text);
+ssize_t __real_write(int fd, const void *bytes, size_t len);
+
+void *__wrap_malloc(size_t size) {
+    return strikes(ENOMEM) ? NULL : note(__real_malloc(size));
+}
+
+void *__wrap_calloc(size_t count, size_t size) {
+    return strikes(ENOMEM) ? NULL : note(__real_calloc(count, size));
+}
+
+void *__wrap_realloc(void *block, size_t size) {
+    if (strikes(ENOMEM)) return NULL;
+    forget(block);
+    return note(__real_realloc(block, size));
+}
+
+char *__wrap_strdup(const char *text) {
+    if (strikes(ENOMEM)) return NULL;
+    char *copy = __real_strdup(text);
+    forget(copy); /* a static C library's comes through malloc above */
+    return note(copy);
+}
+
+void __wrap_free(void *block) {
+    forget(block);
+    __real_free(block);
+}
+
+ssize_t __wrap_write(int fd, const void *bytes, size_t len) {
+    return strikes(ENOSPC) ? -1 : __real_write(fd, bytes, len);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+#define SAMPLES                                                                                                        \
+    "thread|1||main "                                                                                                  \
+    "focus\nthread|2|worker\nsample|1|0|300|running|a@a.rb:1:2;b@/gems/g-1.0/b.rb:3:4;Integer#+|job=x\n"               \
+    "sample|1|300|400|waiting|a@a.rb:1:2;c@a.rb:8:9\nsample|1|700|300|idle|a@a.rb:1:2;IO#read||2\n"                    \
+    "sample|2|300|400|gc|d@d.rb:1:2;(garbage collection)|job=y\nspan|1|0|4|job\nend|1000|0|1000|990|late|10\n"
+static const char SCRIPT[] =
+    "fact|series|1\nmeta|service|shop\nprocess|7\n" SAMPLES "fact|series|1\nprocess|7|wall|1000\n" SAMPLES;
+
+static rbl_buf input, recording, objects;
+static const rbl_format *format;
+static const char *subject;
+
+/* A job is false if it says that it failed. Otherwise its result is in the file "out". */
+typedef bool job(void);
+
+static rbl_buf result_of(job *work, long countdown, bool *done) {
+    (void)unlink("out");
+    faults.countdown = countdown;
+    faults.struck = false;
+    faults.armed = true;
+    *done = work();
+    faults.armed = false;
+    rbl_buf result = {0};
+    (void)rbl_file_load("out", SIZE_MAX / 4, &result);
+    return result;
+}
+
+/* Without `exact`, the job may instead do with less. */
+static void try_all(const char *name, job *work, bool exact) {
+    bool done = false;
+    rbl_buf right = result_of(work, -1, &done);
+    CHECK(done && right.len > 0);
+    for (int lasting = 0; lasting < 2; lasting++) {
+        faults.lasting = lasting;
+        long count = 0;
+        do {
+            faults.live = 0;
+            rbl_buf result = result_of(work, ++count, &done);
+            bool same = rbl_text_equal(rbl_buf_text(&result), rbl_buf_text(&right));
+            if (!CHECK(faults.live == 0 && (same || !done || !exact)))
+                printf("    %s %s, failure %ld: %zu blocks are left; the result is %s\n", name, subject, count,
+                       faults.live, same ? "right" : "wrong");
+            rbl_buf_free(&result);
+        } while (faults.struck);
+        CHECK(count > 2 && done);
+    }
+    rbl_buf_free(&right);
+}
+
+static bool load(rbl_profile *profile) {
+    return rbl_import_bytes(profile, rbl_buf_text(&input), "input", NULL) == RBL_OK && rbl_profile_finish(profile);
+}
+
+static bool export(void) {
+    rbl_profile profile = {0};
+    bool done = load(&profile) && rbl_export(&profile, format, &(rbl_export_options){0}, "out", NULL) == RBL_OK;
+    rbl_profile_free(&profile);
+    return done;
+}
+
+static bool write_reports(rbl_profile *profile) {
+    rbl_out *out = NULL;
+    if (rbl_out_open("out", &out, NULL) != RBL_OK) return false;
+    rbl_diff diff = {0};
+    bool done = rbl_report_text(profile, &(rbl_report_options){0}, out) && rbl_report_json(profile, out) &&
+                rbl_report_brief(profile, out) && rbl_diff_build(&diff, profile, profile) &&
+                rbl_annotate(profile, "a", &(rbl_source_map){0}, false, out, NULL) != RBL_NO_MEMORY;
+    if (done) rbl_diff_json(&diff, out);
+    rbl_diff_free(&diff);
+    return rbl_out_close(out, NULL) == RBL_OK && done;
+}
+
+static bool report(void) {
+    rbl_profile profile = {0};
+    bool done = load(&profile) && write_reports(&profile);
+    rbl_profile_free(&profile);
+    return done;
+}
+
+static bool filter(void) {
+    rbl_profile profile = {0};
+    rbl_filter kept = {0};
+    bool done = load(&profile) && !rbl_filter_thread(&kept, "main", NULL) && !rbl_filter_from(&kept, "100ms", NULL) &&
+                !rbl_filter_state(&kept, "running,waiting", NULL) && !rbl_filter_apply(&kept, &profile, NULL) &&
+                write_reports(&profile);
+    rbl_filter_free(&kept);
+    rbl_profile_free(&profile);
+    return done;
+}
+
+static void feed(rbl_recorder *recorder, rbl_tables *tables, rbl_mode mode) {
+    rbl_births births = {0};
+    rbl_living living = {0};
+    for (uint32_t i = 0; i < OBJECTS; i++) {
+        rbl_frame_id frame = rbl_intern_named_frame(tables, i % 2 ? "a" : "b", RBL_KIND_RUBY);
+        rbl_stack_id stack = frame ? rbl_intern_stack(tables, 0, frame) : 0;
+        if (!stack) continue;
+        rbl_birth birth = {.thread = rbl_recorder_thread_id(recorder, 0), .stack = stack, .slice = i / 100};
+        birth.class_name = rbl_intern_string(tables, rbl_text_of("String"));
+        if (mode == RBL_MODE_ALLOC && birth.thread) (void)rbl_births_add(&births, &birth, (rbl_birth_sum){i, 1, 40});
+        (void)rbl_living_put(&living, (rbl_life){(uint64_t)i + 1, 1, 0});
+        rbl_recorder_span(recorder, 0, &(rbl_span){.start = (i + 1) * RBL_MS, .end = (i + 2) * RBL_MS, .stack = stack});
+        if (i % 1000 != 999) continue;
+        rbl_births_record(&births, recorder, 1);
+        rbl_recorder_cut(recorder, (i + 2) * RBL_MS, 0, i == OBJECTS - 1);
+        rbl_recorder_deliver(recorder);
+    }
+    rbl_births_free(&births);
+    rbl_living_free(&living);
+}
+
+/* Whatever was lost, what reached the file must not be corrupt. */
+static bool record_in(rbl_mode mode) {
+    rbl_tables tables = {0};
+    rbl_sink *sink = NULL;
+    if (rbl_sink_open("out", false, &sink, NULL) != RBL_OK) return false;
+    rbl_recorder_options options = {.origin = {.interval = mode == RBL_MODE_WALL ? RBL_MS : 0, .mode = mode}};
+    rbl_recorder *recorder = rbl_recorder_new(&tables, sink, &options);
+    if (recorder) rbl_recorder_watch(recorder, 0, &(rbl_thread){.id = 1});
+    if (recorder) feed(recorder, &tables, mode);
+    bool done = recorder && rbl_sink_status(sink, NULL) == RBL_OK;
+    rbl_recorder_free(recorder);
+    rbl_sink_free(sink);
+    rbl_tables_free(&tables);
+    faults.armed = false;
+    rbl_profile profile = {0};
+    if (rbl_import_file(&profile, "out", NULL) == RBL_OK && profile.warnings.len)
+        CHECK(!check_has(rbl_string_at(&profile.tables, profile.warnings.items[0]), "corrupt"));
+    rbl_profile_free(&profile);
+    return done;
+}
+
+static bool record_time(void) {
+    return record_in(RBL_MODE_WALL);
+}
+
+static bool record_objects(void) {
+    return record_in(RBL_MODE_ALLOC);
+}
+
+static bool save(const char *path, rbl_text bytes) {
+    rbl_out *out = NULL;
+    if (rbl_out_open(path, &out, NULL) != RBL_OK) return false;
+    rbl_out_put(out, bytes.bytes, bytes.len);
+    return rbl_out_close(out, NULL) == RBL_OK;
+}
+
+static bool push(void) {
+    rbl_archive archive = {.directory = "archive", .max_size = 1, .pushed = true};
+    char path[PATH_MAX];
+    if (rbl_archive_begin(&archive, 0, path, NULL) != RBL_OK || !save(path, rbl_buf_text(&input))) return false;
+    rbl_archive_end(&archive, path);
+    rbl_courier *courier = NULL;
+    if (rbl_courier_new("archive", subject, &courier, NULL) != RBL_OK) return false;
+    const rbl_parcel *parcel = rbl_courier_next(courier);
+    bool done = parcel && save("out", rbl_buf_text(&parcel->body));
+    if (parcel) (void)rbl_courier_hear(courier, 200, 0, "");
+    rbl_courier_free(courier);
+    return done;
+}
+
+static void recording_to_a_file(void) {
+    bool done = false;
+    subject = "";
+    try_all("recording time", record_time, false);
+    try_all("recording objects", record_objects, false);
+    objects = result_of(record_objects, -1, &done);
+}
+
+static void reporting(void) {
+    input = recording;
+    try_all("reports", report, true);
+    try_all("filters", filter, true);
+    input = objects;
+    try_all("reports of objects", report, true);
+}
+
+static void exporting(void) {
+    input = recording;
+    for (size_t i = 0; (format = rbl_format_at(i)); i++) {
+        subject = format->name;
+        try_all("export", export, true);
+    }
+}
+
+static void importing(void) {
+    static const char *const NAMES[] = {"firefox", "pprof", "speedscope", "collapsed", "stackprof"};
+    for (size_t i = 0; i < RBL_COUNT(NAMES); i++) {
+        bool done = false;
+        input = recording;
+        format = rbl_format_named(subject = NAMES[i], NULL);
+        rbl_buf foreign = input = result_of(export, -1, &done);
+        format = rbl_format_named("collapsed", NULL);
+        try_all("import", export, true);
+        rbl_buf_free(&foreign);
+    }
+}
+
+static void pushing(void) {
+    input = recording;
+    subject = "http://pyroscope";
+    try_all("push", push, true);
+    subject = "http://collector/v1development/profiles";
+    try_all("push", push, true);
+}
+
+static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place) {
+    (void)about, (void)type, (void)place;
+    return remove(path);
+}
+
+int main(void) {
+    char directory[] = "/tmp/rblens-failure-XXXXXX";
+    if (!mkdtemp(directory) || chdir(directory) != 0) return 1;
+    script_record(SCRIPT, &recording);
+    RUN(recording_to_a_file);
+    RUN(reporting);
+    RUN(exporting);
+    RUN(importing);
+    RUN(pushing);
+    rbl_buf_free(&recording);
+    rbl_buf_free(&objects);
+    return nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS) != 0 || check_summary();
+}

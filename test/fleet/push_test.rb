@@ -1,0 +1,169 @@
+# frozen_string_literal: true
+
+require "zlib"
+require_relative "fleet_helper"
+require_relative "receiver"
+require_relative "../support/peers"
+
+# What either sender does with a receiver that is well, down, slow or refusing.
+module PushChecks
+  include FleetHelper
+  include Peers
+
+  # It tells of the longest that one of its naps took.
+  APP = <<~RUBY
+    trap("TERM") { warn "longest: \#{$longest}"; exit }
+    loop { alpha(0.01); beta(0.01); start = Time.now; sleep 0.02; $longest = [$longest || 0, Time.now - start].max }
+  RUBY
+
+  def setup
+    @receiver = Receiver.new
+  end
+
+  def teardown
+    super
+    @receiver.close
+  end
+
+  def unsent
+    Dir.children(scratch("ring/unsent"))
+  end
+
+  def await_accepted(count)
+    wait_until("#{count} requests") { @receiver.accepted.size >= count }
+  end
+
+  def body_files(requests, &unpack)
+    requests.each_with_index.map do |request, index|
+      scratch("body#{index}").tap { |path| File.binwrite(path, unpack ? yield(request.body) : request.body) }
+    end
+  end
+
+  # Once the receiver has recovered, it must come to have all that was recorded, and nothing twice.
+  def assert_all_arrives(pid)
+    @receiver.rule = nil
+    wait_until("the backlog to go") { @receiver.accepted.any? && unsent.size <= 2 }
+    stop(pid)
+    assert_empty unsent
+    assert_in_delta total(report("ring"), "alpha"), total(report(*body_files(@receiver.accepted)), "alpha"), 1e-6
+  end
+
+  def test_pyroscope_gets_pprof_with_tags_and_credentials
+    @receiver.open
+    pid = start(@receiver.url, env: { "RBLENS_PUSH_USER" => "me", "RBLENS_PUSH_PASSWORD" => "secret",
+                                      "RBLENS_PUSH_HEADERS" => "X-Scope-OrgID=team" })
+    await_accepted(4)
+    assert_all_arrives pid
+    request = @receiver.accepted.last
+    assert_equal ["/ingest", "pprof", "Basic #{["me:secret"].pack("m0")}", "team"],
+                 [request.path, request.query["format"], *request.headers.values_at("authorization", "x-scope-orgid")]
+    assert_match(/\Ashop_1\{host=[\w.-]+,the_region=eu_west\}\z/, request.query["name"])
+    assert_in_delta Time.now.to_i, request.query["from"].to_i, 30
+    raw = run!(tool("go"), "tool", "pprof", "-raw", *body_files(@receiver.accepted)).out
+    assert_match(%r{wall/nanoseconds.*state:\[running\].*Object#alpha}m, raw)
+    refute_match(/thread:|pid:/, raw)
+  end
+
+  def test_a_collector_gets_otlp
+    pid = start("#{@receiver.open.url}/v1development/profiles", env: { "RBLENS_PUSH_TOKEN" => "key" })
+    await_accepted(4)
+    stop(pid)
+    request = @receiver.accepted.last
+    assert_equal ["/v1development/profiles", "Bearer key", "application/x-protobuf", "gzip"],
+                 [request.path, *request.headers.values_at("authorization", "content-type", "content-encoding")]
+    resources = read_otlp(*body_files(@receiver.accepted) { |body| Zlib.gunzip(body) })
+    assert_equal ["shop,1", "eu west", Socket.gethostname],
+                 resources.last["resource"].values_at("service.name", "the-region", "host.name")
+    sent = resources.flat_map { _1["samples"] }.select { _1["stack"].include?("Object#alpha") }.sum { _1["value"] }
+    assert_in_delta total(report("ring"), "alpha"), sent / 1e9, 1e-6
+  end
+
+  def test_a_receiver_that_is_down_gets_the_backlog_later
+    pid = start(@receiver.url)
+    wait_until("a backlog") { pieces.size >= 8 }
+    @receiver.open
+    assert_all_arrives pid
+    assert_equal 1, File.read(scratch("log")).scan("cannot push to").size
+  end
+
+  def test_the_spool_keeps_to_its_cap
+    pid = start(@receiver.url, max_size: "20KB")
+    wait_until("a backlog") { pieces.size >= 4 }
+    sizes = Array.new(15) { sleep(0.1) && [size_of, pieces.size] }.transpose.map(&:max)
+    assert_operator sizes.first, :<, 20_000
+    assert_operator sizes.last, :<=, 6
+    @receiver.open
+    wait_until("word of the loss") { File.read(scratch("log")).match?(/[1-9]\d* were pruned/) }
+    stop(pid)
+  end
+
+  def test_a_slow_receiver_does_not_delay_the_app
+    @receiver.open.rule = ->(_) { sleep(2) && 500 }
+    pid = start(@receiver.url)
+    wait_until("a slow answer") { @receiver.requests.any? }
+    assert_all_arrives pid
+    stop(@app) if @app
+    assert_operator File.read(scratch("log"))[/longest: (.*)/, 1].to_f, :<, 0.5
+  end
+
+  def test_429_and_500_are_tried_again_no_sooner_than_they_ask
+    answers = [[429, "Retry-After: 2"], [500], [500]]
+    @receiver.open.rule = ->(_) { answers.shift }
+    pid = start(@receiver.url)
+    await_accepted(1)
+    assert_all_arrives pid
+    gaps = @receiver.requests.first(4).each_cons(2).map { |before, after| after.time - before.time }
+    gaps.zip([2, 0.5, 1]) { |gap, least| assert_operator gap, :>=, least }
+  end
+
+  def test_413_has_a_profile_sent_in_parts
+    @receiver.open.rule = ->(request) { 413 if Zlib.gunzip(request.body).scan(/Object#alpha|Object#beta/).size > 1 }
+    pid = start(@receiver.url)
+    await_accepted(8)
+    assert_includes @receiver.requests.map(&:status), 413
+    assert_all_arrives pid
+  end
+
+  def test_a_certificate_is_checked
+    @receiver.close
+    identity = Receiver.identity
+    @receiver = Receiver.new(identity).open
+    pid = start(@receiver.url)
+    wait_until("a refusal") { File.read(scratch("log")).match?(/cannot push.*certificate/) }
+    stop(pid)
+    assert_empty @receiver.requests
+    File.write(scratch("trusted.pem"), identity.first.to_pem)
+    assert_all_arrives start(@receiver.url, env: { "SSL_CERT_FILE" => scratch("trusted.pem") })
+  end
+end
+
+class GemPushTest < RbLensTest
+  include PushChecks
+
+  def start(url, env: {}, max_size: "10MB", more: "")
+    options = "dir: 'ring', rotate_every: 0.2, max_size: '#{max_size}', service: 'shop,1', " \
+              "tags: { 'the-region' => 'eu west' }"
+    background(RbConfig.ruby, "-I", LIB, "-rrblens",
+               program("RbLens.continuous(push: '#{url}', #{options})\n#{more}\n#{APP}"), env: env)
+  end
+
+  def test_a_forked_worker_pushes_when_its_parent_has_gone
+    parent = start(@receiver.open.url, more: "fork { Process.daemon(true, true); gamma(0.5) }; Process.wait; exit")
+    Process.wait(parent)
+    wait_until("the worker's profile") do
+      @receiver.accepted.any? && unsent.size <= 1 && parts(report(*body_files(@receiver.accepted))).include?("gamma")
+    end
+  end
+end
+
+class AgentPushTest < RbLensTest
+  include PushChecks
+
+  def start(url, env: {}, max_size: "10MB")
+    skip "the agent needs Linux" unless RUBY_PLATFORM.include?("linux")
+    @app ||= background(RbConfig.ruby, program(APP))
+    background(RBLENS, "agent", "--parent", @app.to_s, "--dir", "ring", "--rotate-every", "200ms",
+               "--max-size", max_size,
+               "--push", url, "--service", "shop,1", "--tag", "the-region=eu west", env: env)
+  end
+end
