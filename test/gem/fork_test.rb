@@ -22,7 +22,7 @@ class ForkTest < RbLensTest
       p [File.exist?("a.collapsed"), (profile.report rescue $!.message)] unless profile.value
     RUBY
     assert_equal "", run.err
-    assert_match(/\A\[false, "this profile belongs to the process that forked/, run.out)
+    assert_match(/\A\[false, "this profile .* belongs to the process that forked/, run.out)
     assert_output_file("a.collapsed")
   end
 
