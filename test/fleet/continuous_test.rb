@@ -74,19 +74,21 @@ class ContinuousTest < RbLensTest
     def one(depth); depth.zero? ? Work.burn(0.00005) : one(depth - 1); end
     def two(depth); depth.zero? ? Work.burn(0.00005) : two(depth - 1); end
     def timed(seconds); start = Time.now; (one(300); two(300)) while Time.now - start < seconds; end
-    def long; timed(0.15); end
-    def short; timed(0.05); end
+    def long; timed(3); end
+    def short; timed(1); end
   RUBY
 
+  # Samples are dense in `short` and few in `long`, so counting them without their weights gives the wrong share.
   def test_the_interval_lengthens_to_keep_the_cost_down_and_weights_stay_right
     free, held = evaluate("#{COSTLY}[nil, 0.01].map { |most| RbLens.profile(interval: 0.0001, max_overhead: most) { " \
-                          "(most ? 20 : 2).times { long; short } } }")
+                          "most ? (short; long) : timed(0.4) } }")
     assert_operator free["overhead"], :>, 0.02
     assert_operator held["overhead"], :<, 0.0115
     assert_in_delta 0.75, total(held, "long") / held["duration"], 0.06
     assert_in_delta 1, (total(held, "long") + total(held, "short")) / held["duration"], 0.02
-    assert_operator held["samples"]["recorded"], :<, 15_000
-    assert_operator held["samples"]["recorded"], :>, held["samples"]["expected"] * 0.9
+    expected, recorded, lost = held["samples"].values_at("expected", "recorded", "lost")
+    assert_operator expected, :<, 15_000
+    assert_in_epsilon expected, recorded + lost.values.sum, 0.05
   end
 
   # Our thread then allocates under a thread's lock all the time, while signals interrupt that thread in malloc.
