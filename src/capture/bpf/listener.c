@@ -205,6 +205,7 @@ static void note_queue(rbl_observer *observer, rbl_range queue, int64_t time) {
         if (!it || !it->pace.asleep || it->sight.standing != RBL_AWAY || it->pace.slept > time) continue;
         rbl_pace_rest(&observer->ledger, it, time - options_of(observer)->interval / 2);
         it->sight.standing = RBL_WANTING;
+        if (!it->pace.heard) it->pace.unheard = 1; /* the tick may be older than our reading of it */
     }
 }
 

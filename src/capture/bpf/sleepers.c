@@ -43,7 +43,8 @@ static void read_sleeper(rbl_observer *observer, rbl_member *thread, int64_t now
     } else if (pace->parked) {
         if (!pace->unread) rbl_pace_rest(&observer->ledger, thread, now);
     } else if (unmoved) {
-        sight.standing = thread->sight.standing;
+        /* The first reading may have used the GVL's queue as it was before this thread had its turn. */
+        if (!pace->unheard) sight.standing = thread->sight.standing;
     } else if (pace->blank) {
         rbl_pace_skip(&observer->ledger, thread, now, runtime - pace->runtime);
     } else if (pace->unheard && pace->unheard++ > 1) {
@@ -57,7 +58,7 @@ static void read_sleeper(rbl_observer *observer, rbl_member *thread, int64_t now
     if (!unmoved)
         rbl_pace_sleep(thread, rbl_max(thread->accounted, pace->slept), pace->parked ? 0 : thread->tid, runtime);
     /* Among many newborn threads the kernel may not find this one in time to tell of its turn with the GVL. */
-    if (!unmoved) pace->unheard = sight.standing == RBL_WANTING && !pace->parked;
+    if (!unmoved || pace->unheard) pace->unheard = sight.standing == RBL_WANTING && !pace->parked;
 }
 
 bool rbl_sleepers_read(rbl_observer *observer, int64_t now) {
