@@ -77,10 +77,17 @@ static uint32_t stack(writer *w, rbl_stack_id id) {
 }
 
 /* The value is `text`, or without one `number`; without either there is no attribute. */
+static bool put_value(writer *w, rbl_text text, uint32_t number) {
+    if (text.len) {
+        rbl_proto_text(&w->part, ANY_TEXT, printable(w, text));
+    } else if (number) {
+        rbl_proto_int(&w->part, ANY_INT, number);
+    }
+    return text.len || number;
+}
+
 static void add_attribute(writer *w, rbl_text key, rbl_text text, uint32_t number) {
-    if (text.len == 0 && !number) return;
-    if (text.len) rbl_proto_text(&w->part, ANY_TEXT, printable(w, text));
-    if (!text.len) rbl_proto_int(&w->part, ANY_INT, number);
+    if (!put_value(w, text, number)) return;
     rbl_proto_int(&w->entry, PAIR_KEY, string(w, key));
     rbl_proto_nest(&w->entry, PAIR_VALUE, &w->part);
     rbl_buf_varint(&w->indexes, end_entry(w, ATTRIBUTES));
@@ -146,9 +153,7 @@ static void put_header(writer *w, const rbl_process *process) {
 }
 
 static void put_pair(writer *w, rbl_text key, rbl_text text, uint32_t number) {
-    if (text.len == 0 && !number) return;
-    if (text.len) rbl_proto_text(&w->part, ANY_TEXT, printable(w, text));
-    if (!text.len) rbl_proto_int(&w->part, ANY_INT, number);
+    if (!put_value(w, text, number)) return;
     rbl_proto_text(&w->entry, PAIR_KEY, printable(w, key));
     rbl_proto_nest(&w->entry, PAIR_VALUE, &w->part);
     rbl_proto_nest(&w->sample, RESOURCE_ATTRIBUTES, &w->entry);
