@@ -5,20 +5,31 @@ require_relative "bench"
 
 RUNS = Integer(ENV.fetch("RUNS", "5"))
 DRIVER = File.expand_path("../test/export/readers/viewer.js", __dir__)
-STEPS = { "select all 200 threads" => "press:a", "zoom" => "box:26,0.3", "zoom further" => "box:28,0.1",
-          "zoom out" => "press:Escape", "select a range" => "drag:1,0.2,0.7", "invert" => "press:i",
-          "list the methods" => "press:2" }.freeze
+# Steps without a title go down the trunk that all stacks share, to where the graph has most boxes.
+STEPS = [["select all 200 threads", "press:a"], *[[nil, "press:ArrowDown"]] * 27, %w[zoom press:Enter],
+         *[[nil, "press:ArrowDown"]] * 8, ["zoom further", "press:Enter"], ["zoom out", "press:Escape"],
+         ["select a range", "drag:1,0.2,0.7"], ["select all the time again", "press:Escape"], %w[invert press:i],
+         ["list the methods", "press:2"]].freeze
+TITLES = ["open", *STEPS.map(&:first)].freeze
+
+# A step that did nothing would be quick.
+def check_zooms(views)
+  first, second, out = ["zoom", "zoom further", "zoom out"].map { |title| views[TITLES.index(title)] }
+  weights = [out, first, second].map { |view| view["box"].last }
+  abort "The graph did not zoom: #{weights}" unless weights.first == out["selected"] && weights.uniq.size == 3
+end
 
 Dir.mktmpdir do |directory|
   recording, page = %w[rbl html].map { |extension| "#{directory}/million.#{extension}" }
   system(File.expand_path("../bench/million", Bench::BINARY), out: recording, exception: true)
   export = Array.new(RUNS) { Bench.timed { system(Bench::BINARY, "export", recording, "-o", page, exception: true) } }
   times = Array.new(RUNS) do
-    result = JSON.parse(IO.popen(["node", DRIVER, `command -v chromium;`.chomp, page, *STEPS.values], &:read))
+    result = JSON.parse(IO.popen(["node", DRIVER, `command -v chromium;`.chomp, page, *STEPS.map(&:last)], &:read))
     abort result["problems"].join("\n") if result["problems"].any?
+    check_zooms(result["views"])
     result["views"].map { |view| view["took"] }
   end
-  rows = ["export", "open", *STEPS.keys].zip([export.map { |seconds| seconds * 1000 }, *times.transpose])
+  rows = ["export", *TITLES].zip([export.map { |seconds| seconds * 1000 }, *times.transpose]).select(&:first)
   Bench.table("The viewer, a page of #{(File.size(page) / 1e6).round(1)} MB", %w[step ms],
               rows.map { |step, values| [step, Bench::Estimate.of(values)] })
 end
