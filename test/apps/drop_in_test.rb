@@ -58,11 +58,12 @@ class DropInTest < RbLensTest
       require "rblens/stackprof"
       require "rack"
       require "rack-mini-profiler"
-      app = Rack::MiniProfiler.new(->(_) { alpha(0.1); [200, { "content-type" => "text/html" }, ["<body></body>"]] })
+      def work; began = Time.now; alpha(0.1); File.write("took", Time.now - began); end
+      app = Rack::MiniProfiler.new(->(_) { work; [200, { "content-type" => "text/html" }, ["<body></body>"]] })
       puts Rack::MockRequest.new(app).get("/?pp=flamegraph").body
     RUBY
     File.write(scratch("graph.stackprof.json"), page[/var graph = (.*);$/, 1])
-    assert_in_delta 0.1, total(report("graph.stackprof.json"), "alpha"), 0.06
+    assert_in_epsilon File.read(scratch("took")).to_f, total(report("graph.stackprof.json"), "alpha"), 0.3
     skip "speedscope is not installed" unless File.directory?("#{ROOT}/node_modules/speedscope")
     shown = JSON.parse(run!(tool("node"), "#{ROOT}/test/export/readers/speedscope.js", tool("chromium"),
                             scratch("graph.stackprof.json")).out)

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "zlib"
 require_relative "../test_helper"
 require_relative "../support/peers"
 
@@ -80,6 +81,16 @@ class ImportPeersTest < RbLensTest
     end)
   RUBY
 
+  # The middle of the times from one of Vernier's samples to the next, in microseconds. On a busy machine it misses
+  # ticks, and they are longer than its interval.
+  def usual_gaps(name)
+    gaps = JSON.parse(Zlib.gunzip(File.binread(scratch(name))))["threads"].flat_map do |thread|
+      times, weights = thread["samples"].values_at("time", "weight")
+      times.each_cons(2).zip(weights).map { |(before, after), weight| (after - before) * 1000 / weight }
+    end.select(&:positive?).sort
+    (gaps[(gaps.size - 1) / 2] - 1)..(gaps[gaps.size / 2] + 1)
+  end
+
   def test_verniers_threads_states_and_totals
     peer!(<<~RUBY)
       require "vernier"
@@ -87,8 +98,8 @@ class ImportPeersTest < RbLensTest
       Thread.current.name = "boss"
       Vernier.profile(interval: 700, out: "a.json.gz") { Thread.new { work }.tap { _1.name = "helper"; work }.join }
     RUBY
-    interval = rblens!("report", "a.json.gz").out[/every (\d+)us/, 1].to_i
-    assert_in_delta 700, interval, 70
+    interval = report("a.json.gz")["interval"] * 1e6
+    assert_includes usual_gaps("a.json.gz"), interval
     theirs = JSON.parse(peer!(VERNIER_TOTALS, "a.json.gz").out)
     %w[boss helper].each do |name|
       json = report("a.json.gz", "--thread", name)
