@@ -43,14 +43,26 @@ static bool put_title(const rbl_page *page) {
     return done;
 }
 
+/* They differ between merged recordings, and under a limit on the cost. */
+static void put_intervals(const rbl_page *page) {
+    int64_t shortest = INT64_MAX;
+    int64_t longest = 0;
+    for (size_t i = 0; i < page->profile->processes.len; i++) {
+        const rbl_process *process = &page->profile->processes.items[i];
+        if (!process->interval || (process->start == process->end && page->profile->duration > 0)) continue;
+        shortest = rbl_min(shortest, process->interval);
+        longest = rbl_max(longest, process->interval);
+    }
+    if (longest) rbl_out_printf(page->out, ", every %s", rbl_word_time(shortest).text);
+    if (longest > shortest) rbl_out_printf(page->out, " to %s", rbl_word_time(longest).text);
+}
+
 void rbl_summary_recording(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
     rbl_out_printf(page->out, "Recorded %s in %s mode", rbl_word_time(profile->duration).text,
                    rbl_mode_name(profile->mode));
     if (!rbl_profile_has_fact(profile, "engine", "import")) put_fact(page, " with the ", "engine", " engine");
-    if (profile->processes.len && profile->processes.items[0].interval && profile->mode != RBL_MODE_SYSCALL) {
-        rbl_out_printf(page->out, ", every %s", rbl_word_time(profile->processes.items[0].interval).text);
-    }
+    if (profile->mode != RBL_MODE_SYSCALL) put_intervals(page);
     int64_t every = rbl_profile_every(profile);
     if (every == 1) rbl_out_puts(page->out, ", every object");
     if (every > 1) rbl_out_printf(page->out, ", one object in %s", rbl_word_count(every).text);

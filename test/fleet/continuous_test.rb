@@ -91,6 +91,11 @@ class ContinuousTest < RbLensTest
     assert_in_epsilon expected, recorded + lost.values.sum, 0.05
   end
 
+  def test_the_report_gives_the_range_of_intervals
+    code = "print RbLens.profile(interval: 0.0001, max_overhead: 0.001) { alpha(0.3) }.report"
+    assert_match(/, every 100us to [\d.]+[um]s: /, run_gem(code).out)
+  end
+
   # Our thread then allocates under a thread's lock all the time, while signals interrupt that thread in malloc.
   def test_quick_rotation_at_a_short_interval_does_not_hang_the_program
     hazard = File.join(ROOT, "test/hazards/escaping_blocks.rb")
