@@ -100,7 +100,7 @@ int main(int argc, char **argv) {
     state.packer = rbl_packer_new();
     make_stacks(&state);
     rbl_header_put(&state.file);
-    bool made = state.writer && state.packer && !rbl_tables_failed(&state.tables) && record(&state, turn);
+    bool made = state.writer && state.packer && !state.tables.failed && record(&state, turn);
     if (made && fwrite(state.file.items, 1, state.file.len, stdout) == state.file.len && fflush(stdout) == 0) return 0;
     (void)fputs("million: out of memory, or cannot write\n", stderr);
     return 1;

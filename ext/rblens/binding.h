@@ -9,6 +9,9 @@
 /* Raises the RbLens::Error that fits, unless `status` is RBL_OK. */
 void rbl_raise_unless_ok(rbl_status status, const rbl_error *error);
 
+/* Raises RbLens::Error, which unlike NoMemoryError a plain `rescue` catches. */
+void rbl_raise_out_of_memory(void);
+
 /* The bytes of a String, which the caller keeps alive and unchanged. */
 static inline rbl_text rbl_string_text(VALUE string) {
     return (rbl_text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};

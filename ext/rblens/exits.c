@@ -76,6 +76,7 @@ static void wrap(VALUE owner, VALUE *originals, VALUE (*wrapper)(int, VALUE *, V
 static VALUE watch_exits(VALUE self, VALUE marker) {
     if (of_objects) return self;
     if (!NIL_P(marker)) child_marker = strdup(StringValueCStr(marker));
+    if (!NIL_P(marker) && !child_marker) rbl_raise_out_of_memory();
     wrap(rb_mKernel, &of_objects, through_object);
     wrap(rb_singleton_class(rb_mKernel), &of_kernel, through_kernel);
     wrap(rb_singleton_class(rb_mProcess), &of_process, through_process);

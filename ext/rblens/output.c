@@ -70,7 +70,7 @@ static task *task_at(VALUE address) {
 
 static VALUE run(VALUE address) {
     task *it = task_at(address);
-    if (it->recording.failed) rb_memerror();
+    if (it->recording.failed) rbl_raise_out_of_memory();
     rb_thread_call_without_gvl(work_unsignalled, it, NULL, NULL);
     rbl_raise_unless_ok(it->status, &it->error);
     bool binary = it->format && (it->format->gzip || it->format->binary);
@@ -109,7 +109,7 @@ static VALUE export(VALUE self, VALUE recording, VALUE name) {
 static VALUE save(VALUE self, VALUE recording, VALUE path) {
     StringValue(recording);
     task it = {.path = strdup(StringValueCStr(path))};
-    if (!it.path) rb_memerror();
+    if (!it.path) rbl_raise_out_of_memory();
     perform(&it, recording);
     return self;
 }

@@ -12,6 +12,11 @@ void rbl_raise_unless_ok(rbl_status status, const rbl_error *error) {
     rb_exc_raise(rb_exc_new_str(rb_path2class(name ? name : "RbLens::Error"), rb_utf8_str_new_cstr(error->message)));
 }
 
+void rbl_raise_out_of_memory(void) {
+    rbl_error error;
+    rbl_raise_unless_ok(rbl_fail_memory(&error), &error);
+}
+
 VALUE rbl_call_block(VALUE unused) {
     (void)unused;
     return rb_yield_values(0);

@@ -28,7 +28,7 @@ static rbl_recording *unwrap(VALUE self) {
 static VALUE allocate(VALUE class) {
     VALUE self = rb_data_typed_object_wrap(class, NULL, &TYPE);
     RTYPEDDATA_DATA(self) = calloc(1, sizeof(rbl_recording));
-    if (!RTYPEDDATA_DATA(self)) rb_memerror();
+    if (!RTYPEDDATA_DATA(self)) rbl_raise_out_of_memory();
     return self;
 }
 
@@ -38,7 +38,7 @@ static VALUE field(VALUE request, const char *name) {
 
 static char *copy_path(VALUE path) {
     char *copy = NIL_P(path) ? NULL : strdup(StringValueCStr(path));
-    if (!NIL_P(path) && !copy) rb_memerror();
+    if (!NIL_P(path) && !copy) rbl_raise_out_of_memory();
     return copy;
 }
 
@@ -48,7 +48,7 @@ static void copy_pairs(VALUE strings, rbl_buf *out) {
         VALUE string = rb_ary_entry(strings, i);
         rbl_buf_put_text(out, rbl_string_text(StringValue(string)));
     }
-    if (out->failed) rb_memerror();
+    if (out->failed) rbl_raise_out_of_memory();
 }
 
 static void read_archive(rbl_recording *recording, VALUE request) {

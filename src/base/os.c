@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,6 +10,25 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #endif
+
+int rbl_os_start_thread(pthread_t *thread, void *(*body)(void *), void *argument, size_t stack_size) {
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_attr_t attributes;
+    int failure = pthread_attr_init(&attributes);
+    if (failure) return failure;
+    pthread_attr_setstacksize(&attributes, stack_size);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    failure = pthread_create(thread, &attributes, body, argument);
+    /* A library with much thread-local storage can need more than that stack. */
+    if (failure) failure = pthread_create(thread, NULL, body, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return failure;
+}
 
 void *rbl_os_pages(size_t size) {
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);

@@ -14,6 +14,9 @@ uint32_t rbl_os_tid(void);
 /* A living thread's CPU clock, which any thread may read; and its tid, where the clock tells it. */
 bool rbl_os_cpu_clock(pthread_t thread, clockid_t *clock, uint32_t *tid);
 
+/* Starts a thread that takes none of the program's signals, only its own faults. Returns 0 or an errno value. */
+int rbl_os_start_thread(pthread_t *thread, void *(*body)(void *), void *argument, size_t stack_size);
+
 /* Names the calling thread, and asks that its sleeps end on time. */
 void rbl_os_prepare_thread(const char *name);
 

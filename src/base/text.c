@@ -79,6 +79,16 @@ bool rbl_text_number(rbl_text *rest, double *out) {
     return isfinite(value);
 }
 
+uint64_t rbl_text_count(rbl_text digits, uint64_t most) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < digits.len; i++) {
+        uint64_t digit = (uint64_t)(digits.bytes[i] - '0');
+        if (digit > 9 || digit > most || count > (most - digit) / 10) return 0;
+        count = count * 10 + digit;
+    }
+    return count;
+}
+
 bool rbl_text_hex(rbl_text digits, uint32_t *out) {
     static const char DIGITS[] = "0123456789abcdef0123456789ABCDEF";
     *out = 0;

@@ -51,6 +51,9 @@ bool rbl_text_number(rbl_text *rest, double *out);
 /* Reads bytes, as in "4096", "500KB" or "1.5 GB". */
 bool rbl_text_size(rbl_text text, int64_t *out);
 
+/* The number that `digits` spells, or 0 if it holds anything else, or is above `most`. */
+uint64_t rbl_text_count(rbl_text digits, uint64_t most);
+
 /* Reads all of `digits`, of which there are at most eight. */
 bool rbl_text_hex(rbl_text digits, uint32_t *out);
 

@@ -22,6 +22,7 @@ typedef struct {
 
 struct rbl_recorder {
     rbl_recorder_options options;
+    const rbl_tables *tables;
     rbl_writer *writer;
     rbl_sink *sink;
     RBL_VEC(track) tracks;
@@ -53,6 +54,7 @@ rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const r
     rbl_recorder *recorder = calloc(1, sizeof *recorder);
     if (!recorder) return NULL;
     recorder->options = *options;
+    recorder->tables = tables;
     recorder->sink = sink;
     if (options->origin.interval) recorder->ticks.settled = tick_at(recorder, options->start);
     rbl_origin origin = options->origin;
@@ -282,11 +284,13 @@ static void restart_stream(rbl_recorder *recorder) {
     }
 }
 
-/* What was written since the dropped chunk builds on it, so that goes too, and all their ticks count as lost. */
+/* Drops what was written since the last cut, which builds on a dropped chunk or on tables that lack something. */
 static void recover(rbl_recorder *recorder) {
+    rbl_loss_reason reason = recorder->broken ? RBL_LOSS_WRITE_FAILED : RBL_LOSS_NO_MEMORY;
     rbl_tick_counts *counts = &recorder->ticks.counts;
-    int64_t lost = counts->expected + recorder->in_chunk;
-    *counts = (rbl_tick_counts){.expected = lost, .lost[RBL_LOSS_WRITE_FAILED] = lost};
+    int64_t lost = counts->expected + (recorder->broken ? recorder->in_chunk : 0);
+    *counts = (rbl_tick_counts){.expected = lost};
+    counts->lost[reason] = lost;
     restart_stream(recorder);
 }
 
@@ -295,7 +299,7 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
         if (recorder->tracks.items[i].watched) flush_track(recorder, &recorder->tracks.items[i], finished);
     }
     settle_ticks(recorder, until, finished);
-    if (recorder->broken) recover(recorder);
+    if (recorder->broken || recorder->tables->failed) recover(recorder);
 
     rbl_tick_counts *counts = &recorder->ticks.counts;
     rbl_progress progress = {.until = rbl_max(until - recorder->options.start, 0),

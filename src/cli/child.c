@@ -21,10 +21,12 @@ static volatile sig_atomic_t relay_to;
 static struct sigaction before_relay[RBL_COUNT(RELAYED)];
 
 static void become_command(int gate, char **command) {
-    rbl_buf path = {0};
-    if (rbl_file_read(gate, &path, PATH_MAX) != 0 || path.len == 0) _exit(RBL_EXIT_FAILURE);
-    bool ready = fcntl(gate, F_SETFD, FD_CLOEXEC) == 0 && rbl_sudo_drop() &&
-                 (!path.items[0] || setenv("RBLENS_OUT", (const char *)path.items, 1) == 0);
+    char path[PATH_MAX + 1] = "";
+    ssize_t len = 0;
+    while ((len = recv(gate, path, PATH_MAX, MSG_WAITALL)) < 0 && errno == EINTR) continue;
+    if (len <= 0) _exit(RBL_EXIT_FAILURE);
+    bool ready =
+        fcntl(gate, F_SETFD, FD_CLOEXEC) == 0 && rbl_sudo_drop() && (!*path || setenv("RBLENS_OUT", path, 1) == 0);
     if (ready) execvp(command[0], command);
     int code = errno;
     (void)rbl_file_write(gate, &code, sizeof code);
@@ -64,9 +66,8 @@ rbl_status rbl_child_release(rbl_child *child, const char *recording, rbl_error 
     relay_to = child->pid;
     for (size_t i = 0; i < RBL_COUNT(RELAYED); i++) sigaction(RELAYED[i], &action, &before_relay[i]);
 
-    (void)rbl_file_write(child->gate, recording, strlen(recording) + 1);
+    int code = send(child->gate, recording, strlen(recording) + 1, MSG_NOSIGNAL) < 0 ? errno : 0;
     shutdown(child->gate, SHUT_WR);
-    int code = 0;
     while (read(child->gate, &code, sizeof code) < 0 && errno == EINTR) continue;
     if (!code) return RBL_OK;
     return rbl_fail(error, RBL_IO, "cannot run %s: %s. Check the command, and PATH.", child->name, strerror(code));

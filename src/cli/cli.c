@@ -41,7 +41,7 @@ int rbl_exit_status(rbl_status status, const rbl_error *error) {
 }
 
 rbl_status rbl_parse_limit(const char *value, size_t *limit, rbl_error *error) {
-    *limit = value[strspn(value, "0123456789")] == '\0' ? strtoul(value, NULL, 10) : 0;
+    *limit = rbl_text_count(rbl_text_of(value), SIZE_MAX);
     if (*limit > 0) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--limit '%s' is not a count. Give a whole number above 0, such as 30.", value);
 }

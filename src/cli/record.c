@@ -1,6 +1,7 @@
 /* rblens record: its options, and the choice of engine. */
 #include "cli/record.h"
 
+#include "base/text.h"
 #include "capture/recorder.h"
 #if RBL_LINUX
 #include "capture/attach/machine.h"
@@ -28,8 +29,7 @@ static rbl_status set_scheduler(void *it, const char *value, rbl_error *error) {
 
 static rbl_status set_every(void *it, const char *value, rbl_error *error) {
     ((rbl_record_settings *)it)->every = value;
-    unsigned long long every = value[strspn(value, "0123456789")] ? 0 : strtoull(value, NULL, 10);
-    if (every >= 1 && every <= RBL_MAX_EVERY) return RBL_OK;
+    if (rbl_text_count(rbl_text_of(value), RBL_MAX_EVERY)) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--every cannot be '%s'. Give a number of objects, from 1 to %d.", value,
                     RBL_MAX_EVERY);
 }

@@ -11,9 +11,9 @@ static rbl_status set_pids(void *it, const char *value, rbl_error *error) {
     static const char SEPARATORS[] = ", \t\r\n";
     const char *at = value + strspn(value, SEPARATORS);
     do {
-        size_t digits = strspn(at, "0123456789");
-        unsigned long pid = digits && digits == strcspn(at, SEPARATORS) ? strtoul(at, NULL, 10) : 0;
-        if (pid == 0 || pid > INT32_MAX) {
+        size_t digits = strcspn(at, SEPARATORS);
+        uint64_t pid = rbl_text_count((rbl_text){at, digits}, INT32_MAX);
+        if (pid == 0) {
             return rbl_fail(error, RBL_USAGE, "--pid cannot be '%s'. Give a process id, such as 812.", value);
         }
         if (!RBL_VEC_PUSH(pids, (uint32_t)pid)) return rbl_fail_memory(error);

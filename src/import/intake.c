@@ -222,7 +222,7 @@ rbl_status rbl_intake_end(rbl_intake *in) {
         profile->processes.items[i].facts = in->facts;
         profile->processes.items[i].interval = in->interval;
     }
-    rbl_intake_allocated(in, !rbl_tables_failed(&profile->tables));
+    rbl_intake_allocated(in, !profile->tables.failed);
     rbl_map_free(&in->process_by_pid);
     RBL_VEC_FREE(&in->depths);
     return in->status;

@@ -167,5 +167,5 @@ rbl_stack_id rbl_merge(rbl_sites *sites, const rbl_merging *merging) {
         skip_to_leaf(&it);
     }
     pass_leaf(&it);
-    return it.stack;
+    return sites->tables->failed ? 0 : it.stack;
 }

@@ -127,6 +127,7 @@ static rbl_function_id intern_function(rbl_tables *tables, const rbl_site *site,
     if (place->name && *place->name) rbl_demangle(place->name, &text);
     if (site->region->code == RBL_CODE_JIT) rbl_buf_puts(&text, RBL_NAME_COMPILED);
     if (text.len == 0) put_unnamed(site, &text);
+    tables->failed |= text.failed;
     function.name = rbl_intern_string(tables, rbl_buf_text(&text));
     text.len = 0;
     if (place->file && place->directory && *place->file != '/' && *place->directory == '/') {
@@ -134,9 +135,10 @@ static rbl_function_id intern_function(rbl_tables *tables, const rbl_site *site,
         rbl_buf_puts(&text, "/");
     }
     if (place->file) rbl_buf_puts(&text, place->file);
+    tables->failed |= text.failed;
     function.file = rbl_intern_string(tables, rbl_buf_text(&text));
     rbl_buf_free(&text);
-    return function.name ? rbl_intern_function(tables, function) : 0;
+    return rbl_intern_function(tables, function);
 }
 
 /* A frame has its function's address, not its own, so that samples on one line share it. */
@@ -157,8 +159,10 @@ static void name(rbl_sites *sites, rbl_site *site) {
             frame.mapping = region->mapping;
             frame.address = site->function;
         }
-        rbl_frame_id id = frame.function ? rbl_intern_frame(sites->tables, frame) : 0;
-        site->frame_count += id && RBL_VEC_PUSH(&sites->frames, id);
+        rbl_frame_id id = rbl_intern_frame(sites->tables, frame);
+        bool kept = id && RBL_VEC_PUSH(&sites->frames, id);
+        site->frame_count += kept;
+        sites->tables->failed |= !kept;
     }
 }
 

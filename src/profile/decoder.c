@@ -90,7 +90,7 @@ static uint32_t read_next(rbl_decoder *decoder, table_name table, uint32_t *high
 
 static void define(rbl_decoder *decoder, table_name table, uint32_t id) {
     if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
-    allocated(decoder, !rbl_tables_failed(&decoder->profile->tables) && RBL_VEC_PUSH(&decoder->stream->ids[table], id));
+    allocated(decoder, !decoder->profile->tables.failed && RBL_VEC_PUSH(&decoder->stream->ids[table], id));
 }
 
 static void read_strings(rbl_decoder *decoder) {

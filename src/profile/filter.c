@@ -161,7 +161,7 @@ static bool has_labels(const rbl_filter *filter, const rbl_tables *tables, rbl_l
 
 static bool is_called(const rbl_profile *profile, const rbl_thread *thread, const char *wanted) {
     if (rbl_text_is(rbl_string_at(&profile->tables, thread->name), wanted)) return true;
-    return thread->tid && !wanted[strspn(wanted, "0123456789")] && strtoull(wanted, NULL, 10) == thread->tid;
+    return thread->tid && rbl_text_count(rbl_text_of(wanted), UINT32_MAX) == thread->tid;
 }
 
 static void warn_of_thread(rbl_profile *profile, const char *wanted) {
@@ -363,7 +363,7 @@ rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_
                        ((by_time || by_content) && profile->mode != RBL_MODE_WALL);
     rbl_status status = by_time ? narrow_time(filter, profile, error) : RBL_OK;
     if (status != RBL_OK) return status;
-    if (!sift(filter, profile) || rbl_tables_failed(&profile->tables)) return rbl_fail_memory(error);
+    if (!sift(filter, profile) || profile->tables.failed) return rbl_fail_memory(error);
     if (by_time || by_content) sum_states(profile, by_content);
     return RBL_OK;
 }

@@ -99,7 +99,7 @@ bool rbl_profile_finish(rbl_profile *profile) {
     if (profile->events.len > 1) qsort(profile->events.items, profile->events.len, sizeof(rbl_event), compare_events);
     name_threads(profile);
     profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
-    return profile->duration >= 0 && !rbl_tables_failed(&profile->tables);
+    return profile->duration >= 0 && !profile->tables.failed;
 }
 
 int64_t rbl_profile_covered(const rbl_profile *profile, int64_t from, int64_t to) {
@@ -149,7 +149,7 @@ void rbl_profile_warn(rbl_profile *profile, const char *format, ...) {
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     rbl_string_id warning = rbl_intern_string(&profile->tables, rbl_text_of(message));
-    if (!RBL_VEC_PUSH(&profile->warnings, warning)) profile->tables.strings.failed = true;
+    if (!RBL_VEC_PUSH(&profile->warnings, warning)) profile->tables.failed = true;
 }
 
 rbl_string_id rbl_labels_find(const rbl_tables *tables, rbl_labels_id labels, const char *key) {

@@ -8,29 +8,37 @@ const char *rbl_kind_name(rbl_kind kind) {
 }
 
 rbl_string_id rbl_intern_string(rbl_tables *tables, rbl_text text) {
-    return rbl_strings_intern(&tables->strings, text);
+    rbl_string_id id = tables->failed ? 0 : rbl_strings_intern(&tables->strings, text);
+    tables->failed |= tables->strings.failed;
+    return id;
+}
+
+static uint32_t intern(rbl_tables *tables, rbl_pool *pool, const void *record, size_t size) {
+    uint32_t id = tables->failed ? 0 : rbl_pool_intern(pool, record, size);
+    tables->failed = id == 0;
+    return id;
 }
 
 rbl_mapping_id rbl_intern_mapping(rbl_tables *tables, rbl_mapping mapping) {
-    return rbl_pool_intern(&tables->mappings, &mapping, sizeof mapping);
+    return intern(tables, &tables->mappings, &mapping, sizeof mapping);
 }
 
 rbl_function_id rbl_intern_function(rbl_tables *tables, rbl_function function) {
-    return rbl_pool_intern(&tables->functions, &function, sizeof function);
+    return intern(tables, &tables->functions, &function, sizeof function);
 }
 
 rbl_frame_id rbl_intern_frame(rbl_tables *tables, rbl_frame frame) {
-    return frame.function ? rbl_pool_intern(&tables->frames, &frame, sizeof frame) : 0;
+    return frame.function ? intern(tables, &tables->frames, &frame, sizeof frame) : 0;
 }
 
 rbl_stack_id rbl_intern_stack(rbl_tables *tables, rbl_stack_id parent, rbl_frame_id frame) {
     rbl_stack stack = {parent, frame};
-    return frame ? rbl_pool_intern(&tables->stacks, &stack, sizeof stack) : 0;
+    return frame ? intern(tables, &tables->stacks, &stack, sizeof stack) : 0;
 }
 
 rbl_labels_id rbl_intern_label(rbl_tables *tables, rbl_labels_id rest, rbl_string_id key, rbl_string_id value) {
     rbl_label label = {.rest = rest, .key = key, .value = value};
-    return rbl_pool_intern(&tables->labels, &label, sizeof label);
+    return intern(tables, &tables->labels, &label, sizeof label);
 }
 
 rbl_frame_id rbl_intern_named_frame(rbl_tables *tables, const char *name, rbl_kind kind) {
@@ -60,17 +68,17 @@ static rbl_frame_id copy_frame(rbl_tables *to, const rbl_tables *from, rbl_frame
 rbl_stack_id rbl_tables_copy_stack(rbl_tables *to, const rbl_tables *from, rbl_stack_id id) {
     rbl_ids frames = {0};
     for (; id; id = rbl_stack_at(from, id)->parent) {
-        if (!RBL_VEC_PUSH(&frames, rbl_stack_at(from, id)->frame)) to->stacks.failed = true;
+        if (!RBL_VEC_PUSH(&frames, rbl_stack_at(from, id)->frame)) to->failed = true;
     }
     while (frames.len > 0) id = rbl_intern_stack(to, id, copy_frame(to, from, frames.items[--frames.len]));
     RBL_VEC_FREE(&frames);
-    return rbl_tables_failed(to) ? 0 : id;
+    return id;
 }
 
 rbl_labels_id rbl_tables_copy_labels(rbl_tables *to, const rbl_tables *from, rbl_labels_id id) {
     rbl_ids chain = {0};
     for (; id; id = rbl_label_at(from, id)->rest) {
-        if (!RBL_VEC_PUSH(&chain, id)) to->labels.failed = true;
+        if (!RBL_VEC_PUSH(&chain, id)) to->failed = true;
     }
     while (chain.len > 0) {
         const rbl_label *label = rbl_label_at(from, chain.items[--chain.len]);
@@ -83,11 +91,6 @@ rbl_labels_id rbl_tables_copy_labels(rbl_tables *to, const rbl_tables *from, rbl
 size_t rbl_tables_size(const rbl_tables *tables) {
     return tables->strings.bytes.len + tables->mappings.records.len + tables->functions.records.len +
            tables->frames.records.len + tables->stacks.records.len + tables->labels.records.len;
-}
-
-bool rbl_tables_failed(const rbl_tables *tables) {
-    return tables->strings.failed || tables->mappings.failed || tables->functions.failed || tables->frames.failed ||
-           tables->stacks.failed || tables->labels.failed;
 }
 
 void rbl_tables_free(rbl_tables *tables) {

@@ -1,6 +1,6 @@
 /* The interned tables of the model: strings, functions, frames, stacks and label sets. A sample names each by one id,
- * and 0 means none. Zeroed tables are empty. When memory runs out an id is 0 and rbl_tables_failed turns true.
- * Not signal-safe. */
+ * and 0 means none. Zeroed tables are empty. Once memory has run out `failed` is set and every id given is 0, so that
+ * nothing is built on a part that is missing. Not signal-safe. */
 #ifndef RBL_PROFILE_TABLES_H
 #define RBL_PROFILE_TABLES_H
 
@@ -58,6 +58,7 @@ typedef struct {
 typedef struct {
     rbl_strings strings;
     rbl_pool mappings, functions, frames, stacks, labels;
+    bool failed;
 } rbl_tables;
 
 const char *rbl_kind_name(rbl_kind kind);
@@ -109,7 +110,6 @@ rbl_labels_id rbl_tables_copy_labels(rbl_tables *to, const rbl_tables *from, rbl
 /* The bytes that the tables' contents take, without their indexes. */
 size_t rbl_tables_size(const rbl_tables *tables);
 
-bool rbl_tables_failed(const rbl_tables *tables);
 void rbl_tables_free(rbl_tables *tables);
 
 #endif

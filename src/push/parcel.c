@@ -34,7 +34,7 @@ static bool suit_pyroscope(rbl_profile *profile) {
         sample->thread = sample->fiber = 0;
         sample->labels = labels_for_pyroscope(&profile->tables, sample->labels, &name);
     }
-    bool done = !name.failed && !rbl_tables_failed(&profile->tables);
+    bool done = !name.failed && !profile->tables.failed;
     rbl_buf_free(&name);
     return done;
 }

@@ -44,7 +44,7 @@ static bool add_side(rbl_diff *diff, rbl_side side, const rbl_profile *profile) 
     diff->samples[side] = rbl_count_samples(profile);
     RBL_VEC_FREE(&frames);
     RBL_VEC_FREE(&stacks);
-    return done && !rbl_tables_failed(&merged->tables);
+    return done && !merged->tables.failed;
 }
 
 /* The number of standard errors that each of `tests` shares passes by chance, in either direction, so rarely that all

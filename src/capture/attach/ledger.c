@@ -99,7 +99,7 @@ static rbl_span span_until(const rbl_member *thread, int64_t until) {
 }
 
 static void post(rbl_ledger *ledger, rbl_member *thread, const rbl_span *span) {
-    if (span->stack) rbl_recorder_span(ledger->recorder, thread->slot, span);
+    if (span->stack || ledger->tables->failed) rbl_recorder_span(ledger->recorder, thread->slot, span);
     thread->accounted = span->end;
 }
 

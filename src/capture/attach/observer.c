@@ -125,5 +125,5 @@ void rbl_observer_flush(rbl_observer *observer, rbl_flush how, int64_t cost) {
             if (it->accounted) rbl_ledger_enrol(ledger, it, rbl_max(it->accounted, until));
         }
     }
-    if (rbl_tables_size(&observer->tables) > TABLES_CAP || rbl_tables_failed(&observer->tables)) renew_tables(observer);
+    if (rbl_tables_size(&observer->tables) > TABLES_CAP || observer->tables.failed) renew_tables(observer);
 }

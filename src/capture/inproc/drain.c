@@ -108,6 +108,7 @@ static void on_stack(const rbl_stack_message *message) {
 rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread) {
     if (!thread->drained.labels_changed) return thread->drained.labels;
     rbl_tables *tables = &rbl_engine.tables;
+    tables->failed |= thread->drained.label_pairs.failed;
     rbl_text bytes = rbl_buf_text(&thread->drained.label_pairs);
     rbl_cursor pairs = {(const uint8_t *)bytes.bytes, (const uint8_t *)bytes.bytes + bytes.len, false};
     rbl_labels_id labels = 0;
@@ -121,7 +122,6 @@ rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread) {
 
 /* `under` is the span's message, if the span is under the thread's last stack. */
 static void feed(const rbl_inproc_thread *thread, const rbl_span *span, const rbl_message *under) {
-    if (!span->stack) return;
     EACH_RECORDER(it) {
         rbl_span own = *span;
         if (it->native && under) rbl_native_adorn(thread, (rbl_doing)under->doing, it->native, &own);
@@ -167,6 +167,7 @@ static void on_text(const rbl_text_message *message) {
     rbl_inproc_thread *thread = message->head.thread;
     if (message->head.kind == RBL_MESSAGE_LABELS) {
         thread->drained.label_pairs.len = 0;
+        thread->drained.label_pairs.failed = false;
         rbl_buf_put(&thread->drained.label_pairs, message->bytes, message->head.count);
         thread->drained.labels_changed = true;
         return;
@@ -248,7 +249,7 @@ static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
 }
 
 void rbl_drain_renew_tables(void) {
-    if (rbl_tables_size(&rbl_engine.tables) < TABLES_CAP && !rbl_tables_failed(&rbl_engine.tables)) return;
+    if (rbl_tables_size(&rbl_engine.tables) < TABLES_CAP && !rbl_engine.tables.failed) return;
     if (rbl_allocations_hold_tables()) return;
     rbl_tables old = rbl_engine.tables;
     rbl_engine.tables = (rbl_tables){0};

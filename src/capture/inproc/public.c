@@ -101,7 +101,7 @@ static bool intern_backtrace(const backtrace *trace, rbl_stack_id *stack) {
         rbl_frame frame = {.function = function, .line = trace->lines[i]};
         *stack = rbl_intern_stack(tables, *stack, rbl_intern_frame(tables, frame));
     }
-    return true;
+    return !tables->failed;
 }
 
 /* The stack goes straight to the drain, which must first have had the spans under the one before. */

@@ -79,28 +79,9 @@ static void *run(void *unused) {
     return NULL;
 }
 
-int rbl_start_quiet_thread(pthread_t *thread, void *(*body)(void *), size_t stack_size) {
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    pthread_attr_t attributes;
-    int failure = pthread_attr_init(&attributes);
-    if (failure) return failure;
-    pthread_attr_setstacksize(&attributes, stack_size);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    failure = pthread_create(thread, &attributes, body, NULL);
-    /* A library with much thread-local storage can need more than that stack. */
-    if (failure) failure = pthread_create(thread, NULL, body, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return failure;
-}
-
 int rbl_worker_start(void) {
     worker.quit = false;
-    return rbl_start_quiet_thread(&worker.thread, run, STACK_SIZE);
+    return rbl_os_start_thread(&worker.thread, run, NULL, STACK_SIZE);
 }
 
 uint32_t rbl_worker_tid(void) {

@@ -7,10 +7,7 @@
 
 #include <pthread.h>
 
-/* Starts a thread that takes none of the program's signals, only its own faults, which the guard needs. This and the
- * next return 0 or an errno value. */
-int rbl_start_quiet_thread(pthread_t *thread, void *(*body)(void *), size_t stack_size);
-
+/* Returns 0 or an errno value. */
 int rbl_worker_start(void);
 
 /* 0 until it has begun to run. */

@@ -25,9 +25,8 @@ typedef struct {
 
 static rbl_status set_parent(void *it, const char *value, rbl_error *error) {
     settings *agent = it;
-    unsigned long pid = value[strspn(value, "0123456789")] ? 0 : strtoul(value, NULL, 10);
-    if (pid == 0 || pid > INT32_MAX)
-        return rbl_fail(error, RBL_USAGE, "--parent cannot be '%s'. Give a process id.", value);
+    uint64_t pid = rbl_text_count(rbl_text_of(value), INT32_MAX);
+    if (pid == 0) return rbl_fail(error, RBL_USAGE, "--parent cannot be '%s'. Give a process id.", value);
     agent->choices++;
     agent->sampling.subprocesses = true;
     return RBL_VEC_PUSH(&agent->sampling.pids, (uint32_t)pid) ? RBL_OK : rbl_fail_memory(error);

@@ -2,16 +2,17 @@
 
 #include "base/clock.h"
 #include "base/dynamic.h"
+#include "base/os.h"
 #include "cli/cli.h"
 #include "push/courier.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+
+enum { STACK_SIZE = 8 << 20 }; /* for libcurl and its TLS library */
 
 /* Others that share the archive may leave pieces at any time. */
 #define IDLE (5 * RBL_SECOND)
@@ -149,24 +150,13 @@ static void release(rbl_sender *it) {
     free(it);
 }
 
-/* The signals that end the agent, and those that the sampler waits for, must not come to this thread. */
-static bool start_thread(rbl_sender *it) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = it->bell >= 0 && pthread_create(&it->thread, NULL, run, it) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
-}
-
 rbl_status rbl_sender_start(const char *directory, const char *receiver, rbl_sender **out, rbl_error *error) {
     rbl_sender *it = calloc(1, sizeof *it);
     if (!it) return rbl_fail_memory(error);
     it->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     rbl_status status = rbl_courier_new(directory, receiver, &it->courier, error);
     if (status == RBL_OK) status = open_curl(it, error);
-    if (status == RBL_OK && !start_thread(it))
+    if (status == RBL_OK && (it->bell < 0 || rbl_os_start_thread(&it->thread, run, it, STACK_SIZE) != 0))
         status = rbl_fail(error, RBL_IO, "cannot start a thread. Raise the limits on processes and open files.");
     if (status != RBL_OK) release(it);
     if (status == RBL_OK) *out = it;

@@ -63,7 +63,16 @@ static void durations_need_a_number_and_a_unit(void) {
     for (size_t i = 0; i < RBL_COUNT(bad); i++) CHECK(!rbl_duration_parse(bad[i], &length));
 }
 
+static void a_count_is_all_digits_and_within_its_limit(void) {
+    CHECK_INT(rbl_text_count(rbl_text_of("0812"), 812), 812);
+    CHECK(rbl_text_count(rbl_text_of("18446744073709551615"), UINT64_MAX) == UINT64_MAX);
+    static const char *const REFUSED[] = {"", "813", "-1", "+1", " 1", "1x", "1.0", "18446744073709551617"};
+    for (size_t i = 0; i < RBL_COUNT(REFUSED); i++) CHECK_INT(rbl_text_count(rbl_text_of(REFUSED[i]), 812), 0);
+    CHECK_INT(rbl_text_count(rbl_text_of("9"), 5), 0);
+}
+
 int main(void) {
+    RUN(a_count_is_all_digits_and_within_its_limit);
     RUN(utf8_is_only_the_shortest_form_of_a_scalar);
     RUN(json_strings_hold_any_bytes);
     RUN(printable_text_cannot_steer_a_terminal);

@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "capture/cgroup.h"
 #include "support/check.h"
+#include "support/scratch.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -53,16 +53,10 @@ static void no_limit_is_none(void) {
     CHECK_INT(rbl_cgroup_find("absent", "none").limit, 0);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place) {
-    (void)about, (void)type, (void)place;
-    return remove(path);
-}
-
 int main(void) {
-    char directory[] = "/tmp/rblens-cgroup-XXXXXX";
-    if (!mkdtemp(directory) || chdir(directory) != 0) return 1;
+    scratch_enter();
     RUN(the_tightest_limit_above_a_group_is_the_one_that_counts);
     RUN(version_one_is_read_where_a_container_sees_only_its_own_group);
     RUN(no_limit_is_none);
-    return nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS) != 0 || check_summary();
+    return check_summary();
 }

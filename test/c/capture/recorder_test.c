@@ -77,6 +77,20 @@ static void a_tick_counts_once_and_is_lost_if_any_thread_lost_it(void) {
     CHECK_INT(weight_of("unwatched"), 0);
 }
 
+static void nothing_is_written_from_tables_that_ran_out_of_memory(void) {
+    begin(RBL_MODE_WALL, RBL_MS);
+    feed(0, "a", 0, 6, (rbl_span){0});
+    rbl_recorder_cut(recorder, START + 6 * RBL_MS, 0, false);
+    rbl_recorder_deliver(recorder);
+    tables.failed = true;
+    feed(0, "a", 6, 10, (rbl_span){0});
+    end(10);
+    tables.failed = false;
+    CHECK_INT(weight_of("a"), 6);
+    CHECK_INT(profile.expected, 10);
+    CHECK_INT(lost_as("no_memory"), 4);
+}
+
 static void a_slower_recorder_takes_the_stack_at_its_own_ticks(void) {
     begin(RBL_MODE_WALL, 10 * RBL_MS);
     for (int64_t at = 0; at < 35; at++) feed(0, at % 10 == 9 ? "at tick" : "between", at, at + 1, (rbl_span){0});
@@ -118,6 +132,7 @@ static void a_span_longer_than_the_open_ticks_is_counted_whole(void) {
 
 int main(void) {
     RUN(a_tick_counts_once_and_is_lost_if_any_thread_lost_it);
+    RUN(nothing_is_written_from_tables_that_ran_out_of_memory);
     RUN(a_slower_recorder_takes_the_stack_at_its_own_ticks);
     RUN(states_come_from_the_counters_and_the_cpu_clock);
     RUN(in_cpu_mode_ticks_come_from_the_threads_clocks);

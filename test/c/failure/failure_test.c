@@ -12,13 +12,13 @@
 #include "report/diff.h"
 #include "report/report.h"
 #include "support/check.h"
+#include "support/scratch.h"
 #include "support/script.h"
 
 #include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -293,14 +293,8 @@ static void pushing(void) {
     try_all("push", push, true);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place) {
-    (void)about, (void)type, (void)place;
-    return remove(path);
-}
-
 int main(void) {
-    char directory[] = "/tmp/rblens-failure-XXXXXX";
-    if (!mkdtemp(directory) || chdir(directory) != 0) return 1;
+    scratch_enter();
     script_record(SCRIPT, &recording);
     RUN(recording_to_a_file);
     RUN(reporting);
@@ -309,5 +303,5 @@ int main(void) {
     RUN(pushing);
     rbl_buf_free(&recording);
     rbl_buf_free(&objects);
-    return nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS) != 0 || check_summary();
+    return check_summary();
 }

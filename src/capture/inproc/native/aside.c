@@ -72,7 +72,7 @@ static void adopt(void *chore) {
 
 rbl_status rbl_aside_start(void (*chore)(void), rbl_error *error) {
     memset(&aside, 0, sizeof aside);
-    int failure = rbl_start_quiet_thread(&aside.thread, serve, STACK_SIZE);
+    int failure = rbl_os_start_thread(&aside.thread, serve, NULL, STACK_SIZE);
     if (failure) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "cannot start the thread for native frames: %s. Raise the limit on processes.",
