@@ -36,7 +36,7 @@ static bool put_label(const rbl_vm *vm, rbl_addr body, rbl_addr owner, rbl_buf *
         rbl_addr parent = nested ? rbl_vm_word(vm, body, layout->body_parent) : 0;
         if (!parent) {
             if (levels > 0) put_block_prefix(out, levels);
-            if (type == RBL_ISEQ_METHOD) rbl_vm_owner_prefix(vm, owner, out);
+            if (type == RBL_ISEQ_METHOD && !rbl_vm_owner_prefix(vm, owner, out)) return false;
             return rbl_vm_string(vm, rbl_vm_word(vm, body, layout->body_label), out);
         }
         if (type == RBL_ISEQ_BLOCK) levels++;
@@ -70,8 +70,8 @@ bool rbl_vm_describe(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_vm_functio
         described = describe_code(vm, body_of(vm, frame->iseq), owner, out);
     } else {
         rbl_addr definition = rbl_vm_word(vm, frame->method, layout->method_definition);
-        rbl_vm_owner_prefix(vm, owner, &out->name);
         described =
+            rbl_vm_owner_prefix(vm, owner, &out->name) &&
             rbl_vm_string(vm, rbl_vm_id_name(vm, rbl_vm_word(vm, definition, layout->definition_id)), &out->name);
     }
     return described && !out->name.failed;

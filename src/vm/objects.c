@@ -124,7 +124,7 @@ static rbl_addr permanent_name(const rbl_vm *vm, rbl_addr class) {
     return rbl_vm_bits(vm, class, layout->class_permanent_bit) & 1 ? rbl_vm_word(vm, class, layout->class_path) : 0;
 }
 
-void rbl_vm_owner_prefix(const rbl_vm *vm, rbl_addr owner, rbl_buf *out) {
+bool rbl_vm_owner_prefix(const rbl_vm *vm, rbl_addr owner, rbl_buf *out) {
     const rbl_layout *layout = vm->layout;
     bool singleton = rbl_vm_is(vm, owner, RBL_TYPE_CLASS) && rbl_vm_flags(vm, owner) & (uint64_t)layout->singleton_flag;
     if (singleton) {
@@ -133,5 +133,9 @@ void rbl_vm_owner_prefix(const rbl_vm *vm, rbl_addr owner, rbl_buf *out) {
     }
     if (is_module(vm, owner) && rbl_vm_string(vm, permanent_name(vm, owner), out)) {
         rbl_buf_puts(out, singleton ? "." : "#");
+        return true;
     }
+    /* Before 3.3 a name is found through the symbols, whose array a collection may have moved since we read its page.
+     */
+    return layout->class_path >= 0 || rbl_vm_is_symbol_table(vm, vm->symbols);
 }

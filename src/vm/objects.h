@@ -20,6 +20,6 @@ rbl_addr rbl_vm_id_name(const rbl_vm *vm, uint64_t id);
 bool rbl_vm_is_symbol_table(const rbl_vm *vm, rbl_addr address);
 
 /* What comes before the name of a method of `owner`: "Cart#", "Cart.", or nothing when it is anonymous. */
-void rbl_vm_owner_prefix(const rbl_vm *vm, rbl_addr owner, rbl_buf *out);
+bool rbl_vm_owner_prefix(const rbl_vm *vm, rbl_addr owner, rbl_buf *out);
 
 #endif

@@ -139,6 +139,19 @@ class AttachRecordTest < RbLensTest
     end
   end
 
+  # On a busy machine a sample may be named while the first GC moves the symbols' array, or while the VM is freed.
+  def test_no_name_loses_its_class_in_a_short_run
+    app = program(<<~RUBY)
+      def task; 8.times { Array.new(300, &:to_s); sleep 0.001 }; GC.start end
+      [Thread.new { task }, Thread.new { Fiber.new { task }.resume }].each(&:join); task
+    RUBY
+    runners = %w[a.rbl b.rbl c.rbl].map do |path|
+      command = ["record", "-o", path, "--engine", engine, "--interval", "500us", "--", TARGET, "--disable-gems", app]
+      Thread.new { Array.new(engine == "bpf" ? 3 : 40) { rblens!(*command) && stacks(path).keys } }
+    end
+    assert_equal %w[Object#task], runners.flat_map(&:value).flatten.uniq.grep(/\A\S*task/)
+  end
+
   private
 
   def pids_in(whole)

@@ -106,10 +106,12 @@ static rbl_loss_reason resolve(rbl_looker *looker, lane *it, const rbl_vm_stack 
     return RBL_LOSS_NONE;
 }
 
-static bool epoch_lasts(rbl_looker *looker) {
+/* A Ruby that exits unmaps its heap page by page, and a name that was read then may lack its class. */
+static bool epoch_lasts(rbl_looker *looker, rbl_loss_reason loss) {
     const rbl_target *target = looker->target;
     if (!target->memory.touched) return true;
-    if (rbl_copy_refresh_collector(&looker->copy, target) &&
+    bool whole = loss || target->core || !target->memory.missed;
+    if (whole && rbl_copy_refresh_collector(&looker->copy, target) &&
         rbl_vm_epoch_now(&target->vm).markings == looker->epoch.markings) {
         return true;
     }
@@ -160,7 +162,7 @@ static rbl_loss_reason name_stack(rbl_looker *looker, const rbl_member *thread, 
     rbl_loss_reason loss = resolve(looker, used, &stack, sight);
     if (looker->late) {
         loss = check_survival(looker, &stack, loss ? 0 : used->walk.kept, loss);
-    } else if (!epoch_lasts(looker)) {
+    } else if (!epoch_lasts(looker, loss)) {
         loss = RBL_LOSS_STALE;
     }
     if (loss) sight->bare = 0;
