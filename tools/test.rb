@@ -105,6 +105,7 @@ end
 ruby_tests(TIMED, ARGV.last, { "push" => files("fleet/push") })
 ruby_tests(TIMED, ARGV.first, { "agent" => files("fleet/agent") }) if LINUX
 outside_tests(TIMED, "inproc", ARGV.last, %w[findings/workloads])
+ruby_tests(TIMED, ARGV.first, { "failures" => files("failure/engines") }) if LINUX
 ARGV.each_with_index do |ruby, index|
   ruby_tests(UNTIMED, ruby, { "hazards" => HAZARDS })
   # The outside engines take turns; `make verify` has both on each Ruby.
