@@ -27,7 +27,7 @@ end
 SOURCES = Suites.files("{src,ext,lib}/**/*.*", "test/test_helper.rb",
                        "test/{c,engine,hazards,support,workloads}/**/*.*")
 INSIDE = stamps_for(SOURCES.grep_v(%r{/(attach|bpf|outside)/}))
-OUTSIDE = stamps_for(SOURCES + Suites.files("test/{apps,attach,bpf,findings,fleet,install,native}/**/*.*"))
+OUTSIDE = stamps_for(SOURCES + Suites.files("test/{apps,attach,bpf,failure,findings,fleet,install,native}/**/*.*"))
 
 def make(*arguments)
   system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", *arguments, chdir: Suites::ROOT, exception: true)
@@ -51,6 +51,11 @@ end
 def native(title, ruby, test, env = {})
   Step.new("native: #{title} on #{Suites.version(ruby)}", Suites.minitest(ruby, ["test/#{test}_test.rb"]),
            env.merge("TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/perf.log"), OUTSIDE)
+end
+
+def whole(title, test, env = {})
+  Step.new(title, Suites.minitest("ruby", ["test/#{test}_test.rb"]),
+           env.merge("TRUTH_LOG" => "#{OUTSIDE}/#{File.basename(test)}.log"), OUTSIDE)
 end
 
 def findings(engine, ruby)
@@ -109,9 +114,9 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *RUBIES.map { |ruby| native("hazards", ruby, "engine/hazards", NATIVE) },
           *ENDS.map { |ruby| outside("native hazards", ruby, "hazards", NATIVE) },
           *RUBIES.map { |ruby| bpf("hazards", ruby, "attach/hazards", every_setting(ruby, BPF_SETTINGS)) },
-          Step.new("packages and arm64", Suites.minitest("ruby", ["test/install/packages_test.rb"]), {}, OUTSIDE),
-          Step.new("soak", Suites.minitest("ruby", ["test/fleet/soak_test.rb"]),
-                   { "MT_CPU" => "3", "TRUTH_LOG" => "#{OUTSIDE}/soak.log" }, OUTSIDE),
+          whole("packages and arm64", "install/packages"),
+          whole("failures at every site", "failure/engines", "STARVE_SITES" => "999"),
+          whole("soak", "fleet/soak", "MT_CPU" => "3"),
           native("fuzzing", "ruby", "native/unwinder", "FUZZ_RUNS" => "20000", "BUILD" => "build/sanitized")]
 truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
           *ENDS.map { |ruby| inside("truth with thread", ruby, "truth", "TRUTH_SCHEDULER" => "thread") },
@@ -128,6 +133,7 @@ truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH
 suites = Suites.new
 run_steps(suites, others, timed: false)
 run_steps(suites, truths, timed: true)
+run_steps(suites, [whole("a fresh machine", "install/fresh")], timed: false)
 { "in-process" => "#{INSIDE}/truth.log", "attached" => "#{OUTSIDE}/truth.log",
   "from the kernel" => "#{OUTSIDE}/bpf.log", "against perf" => "#{OUTSIDE}/perf.log" }.each do |engine, log|
   next unless File.exist?(log)
