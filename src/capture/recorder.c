@@ -29,9 +29,11 @@ struct rbl_recorder {
     rbl_chunk chunk;
     rbl_buf body;
     rbl_surroundings *surroundings;
-    rbl_buf files;    /* that the chunk names for the first time */
-    bool broken;      /* the last chunk never reached the sink, so the stream cannot go on */
-    int64_t in_chunk; /* the ticks that the last chunk counted */
+    rbl_buf files;          /* that the chunk names for the first time */
+    bool broken;            /* the last chunk never reached the sink, so the stream cannot go on */
+    int64_t in_chunk;       /* the ticks that the last chunk counted */
+    bool retimed;           /* the interval has changed since the start */
+    int64_t chunk_interval; /* that of the last chunk, if it is to be written */
     rbl_ticks ticks;
 };
 
@@ -272,6 +274,7 @@ static void settle_ticks(rbl_recorder *recorder, int64_t until, bool finished) {
 void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t interval) {
     if (recorder->options.origin.mode == RBL_MODE_WALL) rbl_ticks_settle(&recorder->ticks, tick_at(recorder, until));
     recorder->options.origin.interval = interval;
+    recorder->retimed = true;
     memset(recorder->ticks.covered, 0, sizeof recorder->ticks.covered);
     memset(recorder->ticks.spoiled, 0, sizeof recorder->ticks.spoiled);
     recorder->ticks.settled = tick_at(recorder, until);
@@ -315,12 +318,14 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
     recorder->files.len = 0;
     rbl_writer_take_files(recorder->writer, &recorder->files);
     recorder->in_chunk = counts->expected;
+    recorder->chunk_interval = recorder->retimed ? recorder->options.origin.interval : 0;
     *counts = (rbl_tick_counts){0};
 }
 
 void rbl_recorder_deliver(rbl_recorder *recorder) {
     if (recorder->broken) return;
     rbl_surroundings_put(recorder->surroundings, rbl_buf_text(&recorder->files), &recorder->body);
+    if (recorder->chunk_interval) rbl_put_interval(&recorder->body, recorder->chunk_interval);
     recorder->broken = !rbl_sink_put(recorder->sink, &recorder->chunk, rbl_buf_text(&recorder->body));
 }
 

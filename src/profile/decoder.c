@@ -425,6 +425,11 @@ static void read_fingerprints(rbl_decoder *decoder) {
     }
 }
 
+static void read_interval(rbl_decoder *decoder) {
+    rbl_process *process = process_of(decoder);
+    process->longest_interval = rbl_max(process->longest_interval, read_unsigned(decoder, RBL_MAX_SUM));
+}
+
 static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_STRINGS] = read_strings,
     [RBL_SECTION_MAPPINGS] = read_mappings,
@@ -441,6 +446,7 @@ static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_WAITS] = read_waits,
     [RBL_SECTION_THROTTLING] = read_throttling,
     [RBL_SECTION_FINGERPRINTS] = read_fingerprints,
+    [RBL_SECTION_INTERVAL] = read_interval,
 };
 
 static stream *find_stream(rbl_decoder *decoder, uint64_t id) {

@@ -15,7 +15,8 @@ typedef struct {
 typedef struct {
     int64_t start, end;
     int64_t interval;
-    int64_t cost; /* the profiler's own CPU time */
+    int64_t longest_interval; /* under a limit on the cost; 0 if it never changed */
+    int64_t cost;             /* the profiler's own CPU time */
     rbl_throttling throttling;
     uint32_t pid, parent_pid;
     uint32_t execs_from;    /* index + 1 of the process with which its run of execs began; 0 for that process itself */

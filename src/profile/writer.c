@@ -307,6 +307,12 @@ void rbl_put_fingerprints(rbl_buf *body, const rbl_fingerprint *fingerprints, si
     put_section(body, RBL_SECTION_FINGERPRINTS, &section);
 }
 
+void rbl_put_interval(rbl_buf *body, int64_t interval) {
+    rbl_buf section = {0};
+    rbl_buf_varint(&section, (uint64_t)interval);
+    put_section(body, RBL_SECTION_INTERVAL, &section);
+}
+
 size_t rbl_writer_size(const rbl_writer *writer) {
     size_t size = 0;
     for (size_t i = 0; i < RBL_SECTIONS; i++) size += writer->sections[i].len;

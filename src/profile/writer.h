@@ -55,6 +55,7 @@ void rbl_writer_take_files(rbl_writer *writer, rbl_buf *files);
 /* These add the last sections, in this order, to a body that was taken. They need no tables. */
 void rbl_put_throttling(rbl_buf *body, rbl_throttling throttling);
 void rbl_put_fingerprints(rbl_buf *body, const rbl_fingerprint *fingerprints, size_t count);
+void rbl_put_interval(rbl_buf *body, int64_t interval);
 
 /* The bytes that wait to be taken. */
 size_t rbl_writer_size(const rbl_writer *writer);

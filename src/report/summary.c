@@ -51,7 +51,7 @@ static void put_intervals(const rbl_page *page) {
         const rbl_process *process = &page->profile->processes.items[i];
         if (!process->interval || (process->start == process->end && page->profile->duration > 0)) continue;
         shortest = rbl_min(shortest, process->interval);
-        longest = rbl_max(longest, process->interval);
+        longest = rbl_max(longest, rbl_max(process->interval, process->longest_interval));
     }
     if (longest) rbl_out_printf(page->out, ", every %s", rbl_word_time(shortest).text);
     if (longest > shortest) rbl_out_printf(page->out, " to %s", rbl_word_time(longest).text);
