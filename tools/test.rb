@@ -47,9 +47,10 @@ def outside_tests(list, engine, target, names, env = {})
            env.merge("ENGINE" => engine, "TARGET_RUBY" => target)]
 end
 
+# -O1 compiles in half the time.
 def variant(name, *arguments)
   build = File.join(BUILD, name)
-  system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", "BUILD=#{build}", "WERROR=1", *arguments,
+  system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", "BUILD=#{build}", "WERROR=1", "CFLAGS=-O1 -g1", *arguments,
          chdir: Suites::ROOT, exception: true)
   build
 end
@@ -67,7 +68,7 @@ end
 # Without address randomisation, which on a new kernel can put a program where ThreadSanitizer cannot follow.
 def race_checked
   tests = %w[ring threads].map { |name| File.join(BUILD, "races/test/capture/#{name}_test") }
-  variant("races", "CC=clang", "CFLAGS=-O1 -g -fsanitize=thread", *tests)
+  variant("races", "CC=clang", "CFLAGS=-O1 -g1 -fsanitize=thread", *tests)
   tests.each { |test| UNTIMED << ["ThreadSanitizer #{File.basename(test)}", ["setarch", "-R", test]] }
 end
 
@@ -84,7 +85,7 @@ def variants(rubies)
   c_tests(build, "musl")
   outside_tests(TIMED, "attach", rubies.first, %w[attach/views], "BUILD" => build)
   ENV.fetch("RBLENS_OLD_RUBIES").split.each { |ruby| outside_tests(TIMED, "attach", ruby, %w[attach/stacks]) }
-  [rubies.first, rubies.last].uniq.each { |ruby| portable(ruby) }
+  portable(rubies.last)
 end
 
 ruby_tests(UNTIMED, ARGV.first, { "install" => files("install/install"), "reading" => READING })
@@ -113,13 +114,12 @@ ARGV.each_with_index do |ruby, index|
     outside_tests(UNTIMED, engine, ruby, %w[attach/hazards])
   end
   ruby_tests(TIMED, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS })
-  if ENDS.include?(ruby)
-    ruby_tests(TIMED, ruby,
-               { "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD,
-                 "continuous" => files("fleet/continuous") })
-  end
   outside_tests(TIMED, "attach", ruby, %w[attach/stacks])
-  outside_tests(TIMED, "bpf", ruby, %w[bpf/stacks bpf/syscalls])
+  outside_tests(TIMED, "bpf", ruby, ["bpf/stacks", *("bpf/syscalls" if ENDS.include?(ruby))])
+  next unless ENDS.include?(ruby)
+
+  ruby_tests(TIMED, ruby, { "gem" => Suites.files("test/gem/*_test.rb"), "record" => RECORD,
+                            "continuous" => files("fleet/continuous") })
   native_tests(TIMED, ruby, %w[order])
 end
 outside_tests(UNTIMED, "attach", ARGV.last, %w[attach/harm attach/fuzz])

@@ -123,7 +123,7 @@ truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH
           *TARGETS.map { |ruby| outside("truth", ruby, "truth") },
           *RUBIES.last(3).map { |ruby| outside("truth, stripped,", ruby, "truth", "STRIPPED" => "1") },
           *RUBIES.map { |ruby| bpf("truth", ruby, "attach/truth") },
-          *RUBIES.product(%w[attach/stacks bpf/losses]).map { |ruby, test| bpf(test, ruby, test) },
+          *RUBIES.product(%w[attach/stacks bpf/losses bpf/syscalls]).map { |ruby, test| bpf(test, ruby, test) },
           *RUBIES.product(%w[order stacks names use]).map { |ruby, test| native(test, ruby, "native/#{test}") },
           *[RUBIES.first, RUBIES.last].map { |ruby| native("real programs", ruby, "native/real") },
           *[*%w[inproc].product(RUBIES), *%w[attach bpf].product(ENDS)].map { |pair| findings(*pair) },

@@ -79,7 +79,7 @@ class InstallTest < RbLensTest
     skip "this is not a git checkout" unless File.exist?(File.join(ROOT, ".git"))
     make_repository(scratch("repository"))
     File.write(scratch("Gemfile"), "gem 'rblens', git: 'file://#{scratch("repository")}'\n")
-    run!(*bundle, "install", env: env.merge("RBLENS_CLANG" => "no-such-clang"))
+    run!(*bundle, "install", env: env.merge("RBLENS_CLANG" => "no-such-clang", "RBLENS_CFLAGS" => "-O0"))
     FileUtils.remove_entry(scratch("repository"))
     assert_match(/built without eBPF. Install clang/, ebpf_verdict(*bundle, "exec", "rblens")) if LINUX
     assert_command_works(*bundle, "exec", "rblens")

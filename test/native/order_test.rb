@@ -2,7 +2,7 @@
 
 require_relative "native_helper"
 
-# Ruby and C frames come in the order in which they were called. CI runs these on every Ruby.
+# Ruby and C frames come in the order in which they were called.
 class NativeOrderTest < RbLensTest
   include NativeHelper
 
