@@ -36,11 +36,16 @@ class HazardsTest < RbLensTest
       skip "on Ruby #{RUBY_VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"
     end
     assert_equal "ok\n", recorded.out
-    samples = recorded.report["samples"]
-    # The daemon's launcher uses so little CPU that a busy machine can make us miss all of it.
-    assert_operator samples[mode == "cpu" && samples["expected"] < 50 ? "expected" : "recorded"], :>, 0
+    assert_sampled recorded.report["samples"], mode, manner
     assert_equal ENV.fetch("RBLENS_WALKER", "layout"), recorded.report["walker"]
     assert_empty recorded.report["warnings"]
     assert_ticks_add_up recorded.report
+  end
+
+  # Some of the programs keep only 30 objects, so one in 50 can be none. And the daemon's launcher uses so little CPU
+  # that a busy machine can make us miss all of it.
+  def assert_sampled(samples, mode, manner)
+    few = samples["expected"] < 50
+    assert_operator samples[few && mode == "cpu" ? "expected" : "recorded"], :>, 0 unless few && manner == "50"
   end
 end
