@@ -66,7 +66,8 @@ class Suites
   # `run_doubts`. Yields the final counts.
   def try(title, command, env = {}, &done)
     heading, output, counts = execute(title, command, env)
-    names = output.scan(FAULT).flatten.uniq
+    # A failure may quote those of another suite, which it ran.
+    names = output.scan(FAULT).flatten.uniq.select { |name| output.include?("#{name} = ") }
     done ||= proc {}
     return done.call(conclude(heading, output, counts)) if names.empty? || names.size != counts.failed
 

@@ -90,7 +90,7 @@ end
 
 ruby_tests(UNTIMED, ARGV.first, { "install" => files("install/install"), "reading" => READING })
 c_tests(BUILD, "C")
-ENDS = [*ARGV.first(2), ARGV.last].uniq
+ENDS = [ARGV.first(2).last, ARGV.last].uniq # the oldest Ruby and the newest
 ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })
 outside_tests(TIMED, "bpf", ARGV.last, %w[attach/stacks bpf/losses attach/truth], "BRIEF" => "1")
 outside_tests(TIMED, "attach", ARGV.last, %w[attach/truth], "BRIEF" => "1")
@@ -107,12 +107,8 @@ ruby_tests(TIMED, ARGV.last, { "push" => files("fleet/push") })
 ruby_tests(TIMED, ARGV.first, { "agent" => files("fleet/agent") }) if LINUX
 outside_tests(TIMED, "inproc", ARGV.last, %w[findings/workloads])
 ruby_tests(TIMED, ARGV.first, { "failures" => files("failure/engines") }) if LINUX
-ARGV.each_with_index do |ruby, index|
+ARGV.each do |ruby|
   ruby_tests(UNTIMED, ruby, { "hazards" => HAZARDS })
-  # The outside engines take turns; `make verify` has both on each Ruby.
-  (ARGV.one? ? %w[attach bpf] : [%w[attach bpf][index % 2]]).each do |engine|
-    outside_tests(UNTIMED, engine, ruby, %w[attach/hazards])
-  end
   ruby_tests(TIMED, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS })
   outside_tests(TIMED, "attach", ruby, %w[attach/stacks])
   outside_tests(TIMED, "bpf", ruby, ["bpf/stacks", *("bpf/syscalls" if ENDS.include?(ruby))])
@@ -122,6 +118,9 @@ ARGV.each_with_index do |ruby, index|
                             "continuous" => files("fleet/continuous") })
   native_tests(TIMED, ruby, %w[order])
 end
+# `make verify` has both engines on each Ruby.
+outside_tests(UNTIMED, "attach", ENDS.first, %w[attach/hazards])
+outside_tests(UNTIMED, "bpf", ENDS.last, %w[attach/hazards])
 outside_tests(UNTIMED, "attach", ARGV.last, %w[attach/harm attach/fuzz])
 outside_tests(UNTIMED, "attach", ARGV.first, %w[layout/dwarf])
 native_tests(UNTIMED, ARGV.first, %w[unwinder])

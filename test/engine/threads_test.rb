@@ -18,7 +18,7 @@ class ThreadsTest < RbLensTest
   %w[signal thread].each do |scheduler|
     define_method("test_threads_keep_their_own_stacks_and_last_names_with_#{scheduler}") do
       recorded = record("--scheduler", scheduler, code: SPIN + <<~RUBY)
-        first = Thread.new { Thread.current.name = "first"; left; Thread.current.name = "lefty"; sleep 0.01 }
+        first = Thread.new { Thread.current.name = "first"; left; left; Thread.current.name = "lefty"; sleep 0.01 }
         Thread.pass until first.name
         [first, Thread.new { right }].each(&:join)
       RUBY
