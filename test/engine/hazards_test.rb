@@ -42,10 +42,10 @@ class HazardsTest < RbLensTest
     assert_ticks_add_up recorded.report
   end
 
-  # Some of the programs keep only 30 objects, so one in 50 can be none. And the daemon's launcher uses so little CPU
-  # that a busy machine can make us miss all of it.
+  # Some of the programs keep only 30 objects, or make as few before a Ractor, so one in 50 can be none. And the
+  # daemon's launcher uses so little CPU that a busy machine can make us miss all of it.
   def assert_sampled(samples, mode, manner)
-    few = samples["expected"] < 50
+    few = samples["expected"] - samples["lost"].fetch("ractors", 0) < 50
     assert_operator samples[few && mode == "cpu" ? "expected" : "recorded"], :>, 0 unless few && manner == "50"
   end
 end
