@@ -56,12 +56,15 @@ class NativeRealTest < RbLensTest
     end
     recorded = record_under_perf(code, seconds)
     assert_rooted recorded
-    ours = leaf_shares(recorded)
-    hot = perf_shares(recorded.out.to_i).max_by(8, &:last)
-    assert_operator hot.sum(&:last), :>, 25
-    worst = hot.map { |name, share| (share - ours.fetch(name, 0)).abs }.max
+    assert_shares_agree perf_shares(recorded.out.to_i), leaf_shares(recorded)
+  end
+
+  # Nokogiri's time is spread so thinly that naming nothing would be nearly within 3 points, hence the overlap.
+  def assert_shares_agree(theirs, ours)
+    assert_operator theirs.sum { |name, share| [share, ours.fetch(name, 0)].min }, :>, 20
+    worst = theirs.map { |name, share| (share - ours.fetch(name, 0)).abs }.max
     File.write(ENV["TRUTH_LOG"], "#{RUBY_VERSION} #{name} #{worst.round(2)}\n", mode: "a") if ENV["TRUTH_LOG"]
-    assert_operator worst, :<=, 3, "perf found #{hot}, and rblens #{ours.max_by(12, &:last)}"
+    assert_operator worst, :<=, 3, "perf found #{theirs.max_by(12, &:last)}, and rblens #{ours.max_by(12, &:last)}"
   end
 
   # perf follows only the processes that it starts. Like rblens, it is to charge the kernel's time to the function that
