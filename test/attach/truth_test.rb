@@ -54,6 +54,14 @@ class AttachTruthTest < RbLensTest
     assert_includes (least * 0.95)..(most * 1.05), thread_named(recorded.report, "compressor")["states"]["native"]
   end
 
+  # In 2.5 nothing tells a woken sleeper's wait from its sleep, so the two are right only in sum.
+  def check_gvl(recorded)
+    return super if since?("2.6")
+
+    main = thread_named(recorded.report, "main")["states"]
+    assert_in_epsilon JSON.parse(recorded.out).dig("wall", "Victim#poll"), main["idle"] + main["waiting"], 0.1
+  end
+
   def workload(name, jit, *options)
     record(*options, file: File.join(WORKLOADS, "#{name}.rb"), ruby: [*jit], env: SECONDS)
   end
