@@ -12,7 +12,6 @@ class WorkloadFindingsTest < RbLensTest
     deep: [%w[cpu_bound dominant_method], []],
     idle_threads: [%w[cpu_bound], %w[dominant_method]],
     long_c_call: [%w[cpu_bound], %w[dominant_method]],
-    no_gvl: [%w[cpu_bound], %w[dominant_method]],
     blocking: [%w[io_wait], %w[dominant_method]],
     gc: [%w[gc_pressure cpu_bound], %w[dominant_method]],
     gvl: [%w[gvl_contention cpu_bound dominant_method], []]
@@ -32,6 +31,14 @@ class WorkloadFindingsTest < RbLensTest
       found = workload(name).report
       assert_equal needed.sort, (kinds(found) - allowed).sort, found["findings"].map { _1["text"] }.join("\n")
     end
+  end
+
+  # The faster the machine compresses, the more of its time the compressor waits to get the GVL back.
+  def test_no_gvl
+    recorded = workload(:no_gvl)
+    cpu, wall = %w[cpu wall].map { |clock| JSON.parse(recorded.out).dig(clock, "NoGvl#compress") }
+    allowed = ["dominant_method", *("gvl_contention" if cpu < wall * 0.85)]
+    assert_equal %w[cpu_bound], kinds(recorded.report) - allowed
   end
 
   def test_the_gvl_is_blamed_on_the_right_thread_and_method
