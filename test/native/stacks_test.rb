@@ -69,6 +69,25 @@ class NativeStacksTest < RbLensTest
     assert_ticks_add_up recorded.report
   end
 
+  # A long list of mappings, as the fibers make, is not read again at once. So a first look stops at the new library.
+  on_each_engine("threads_that_fall_asleep_in_a_new_library_get_their_names_and_stacks") do
+    30.times { |copy| FileUtils.cp_r(specimen, scratch(copy.to_s)) }
+    recorded = record_native(<<~'RUBY')
+      $VERBOSE = nil
+      fibers = Array.new(5000) { Fiber.new { Fiber.yield }.tap(&:resume) }
+      30.times do |copy|
+        require "./#{copy}/specimen"
+        Specimen.start_latecomer
+        Thread.new { Specimen.block(9) }
+        sleep 0.005
+      end
+      sleep 2
+      exit!(0)
+    RUBY
+    assert_equal 30, recorded.report["threads"].map { |thread| thread["name"] }.count("pool-late")
+    %w[specimen_latecomer specimen_nap].each { |name| assert_operator total(recorded.report, name), :>, 30 * 1.5, name }
+  end
+
   def test_in_process_a_thread_that_takes_no_signal_is_counted_as_lost
     @engine = "inproc"
     recorded = record_native("Specimen.start_pool(true); sleep 1.2", "--mode", "cpu")

@@ -1,5 +1,6 @@
 #include "capture/attach/look.h"
 
+#include "base/clock.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "capture/attach/push.h"
@@ -216,8 +217,13 @@ static void add_native_frames(rbl_looker *looker, rbl_member *thread) {
     thread->sight = (rbl_sight){.stack = rbl_machine_merge(machine, (rbl_merging){0}), .standing = RBL_AWAY};
 }
 
+bool rbl_look_is_owed(const rbl_member *thread) {
+    return thread->sight.again && rbl_now() >= thread->sight.again;
+}
+
 void rbl_look_unpaused(rbl_looker *looker, rbl_member *thread) {
     rbl_machine *machine = looker->machine;
+    rbl_stack_id retried = rbl_look_is_owed(thread) ? thread->sight.stack : 0;
     looker->named.stacks = NULL;
     if (machine) rbl_machine_watch(machine, thread);
     if (!rbl_is_stranger(thread) &&
@@ -229,6 +235,7 @@ void rbl_look_unpaused(rbl_looker *looker, rbl_member *thread) {
     if (machine) {
         rbl_machine_unwind_asleep(machine, thread);
         add_native_frames(looker, thread);
+        if (thread->sight.stack != retried) thread->sight.again = rbl_machine_clearer_from(machine);
     }
     rbl_memory_renew(&looker->target->memory, NULL, 0);
 }

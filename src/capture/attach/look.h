@@ -28,4 +28,7 @@ void rbl_look_paused(rbl_looker *looker, rbl_member *thread, rbl_stop *stop, boo
 
 void rbl_look_at_likeness(rbl_looker *looker, rbl_member *thread, const rbl_likeness *likeness);
 
+/* Whether a sleeper should be looked at once more, though it has not moved. */
+bool rbl_look_is_owed(const rbl_member *thread);
+
 #endif

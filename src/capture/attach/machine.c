@@ -162,3 +162,8 @@ rbl_stack_id rbl_machine_merge(rbl_machine *machine, rbl_merging ruby) {
 rbl_whose rbl_machine_owner(const rbl_machine *machine) {
     return rbl_trace_owner(&machine->sites, &machine->trace);
 }
+
+int64_t rbl_machine_clearer_from(const rbl_machine *machine) {
+    bool stopped = machine->stack.bytes.len && !machine->trace.whole && machine->sites.outdated;
+    return stopped ? machine->sites.regions.next_reading : 0;
+}

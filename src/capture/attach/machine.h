@@ -47,4 +47,7 @@ const rbl_regions *rbl_machine_regions(rbl_machine *machine);
 rbl_stack_id rbl_machine_merge(rbl_machine *machine, rbl_merging ruby);
 rbl_whose rbl_machine_owner(const rbl_machine *machine);
 
+/* If it stopped at code that is in no list yet, the time from which the list can be read again; else 0. */
+int64_t rbl_machine_clearer_from(const rbl_machine *machine);
+
 #endif

@@ -19,6 +19,7 @@ typedef struct {
     bool unsure;                  /* of its native frames: it should be looked at again */
     bool own;                     /* it is in our own Ruby code, whose frames are left out */
     bool stackless;               /* it is being born, or has died */
+    int64_t again;                /* unless 0, it sleeps in a new library, and a look from then on will see further */
     uint64_t signature, markings; /* to know the stack again during a compaction */
 } rbl_sight;
 

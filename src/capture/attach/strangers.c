@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-static void read_name(rbl_member *thread, const rbl_target *target, rbl_tables *tables) {
+void rbl_stranger_read_name(rbl_member *thread, const rbl_target *target, rbl_tables *tables) {
     char path[64];
     rbl_buf text = {0};
     (void)snprintf(path, sizeof path, "task/%ld/comm", (long)thread->tid);
@@ -41,7 +41,7 @@ void rbl_strangers_count(rbl_roster *roster, const rbl_target *target, rbl_tasks
         if (!index || !rbl_is_stranger(&roster->members.items[index - 1])) continue;
         rbl_member *thread = &roster->members.items[index - 1];
         thread->listed = true;
-        read_name(thread, target, tables);
+        rbl_stranger_read_name(thread, target, tables);
     }
     rbl_map_free(&known);
 }

@@ -1,6 +1,7 @@
 /* The attach engine's way to sample a process: at each tick, with a pause for the thread that runs. */
 #include "base/clock.h"
 #include "capture/attach/observed.h"
+#include "capture/attach/strangers.h"
 #include "native/unwind.h"
 
 #include <sched.h>
@@ -24,7 +25,7 @@ static bool is_due(rbl_observer *observer, const rbl_member *thread) {
     if (task && observer->vantage->options.mode == RBL_MODE_CPU && rbl_task_has_moved(&observer->tasks, task))
         return true;
     if (thread->holding == glance || thread->on_cpu || sight->standing == RBL_HOLDING || sight->loss || !sight->stack ||
-        (thread->queued == glance) != (sight->standing == RBL_WANTING)) {
+        (thread->queued == glance) != (sight->standing == RBL_WANTING) || rbl_look_is_owed(thread)) {
         return true;
     }
     if (task && rbl_task_has_moved(&observer->tasks, task)) return true;
@@ -39,6 +40,7 @@ static void record(rbl_observer *observer, rbl_member *thread, rbl_stack_id befo
     if (sight->standing == RBL_WANTING) thread->on_cpu = false;
     if (sight->stack != before) thread->stirred = observer->roster.glances;
     observer->doubt |= sight->stackless;
+    if (thread->owner == RBL_OWNER_LIBRARY) rbl_stranger_read_name(thread, observer->target, &observer->tables);
     rbl_observer_introduce(observer, thread, observer->previous);
     rbl_ledger_sample(&observer->ledger, thread, rbl_observer_task(observer, thread), thread->due, observer->tick);
 }

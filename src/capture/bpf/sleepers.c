@@ -67,7 +67,8 @@ bool rbl_sleepers_read(rbl_observer *observer, int64_t now) {
     RBL_EACH_THREAD(observer, it) {
         if (it->owner == RBL_OWNER_RUBY) continue;
         bool its_turn = it->pace.parked && (observer->roster.glances + it->id) % turn == 0;
-        if (!it->accounted || it->pace.unread || it->pace.unheard || its_turn) read_sleeper(observer, it, now);
+        bool unread = it->pace.unread || rbl_look_is_owed(it);
+        if (!it->accounted || unread || it->pace.unheard || its_turn) read_sleeper(observer, it, now);
         any_parked |= it->pace.parked;
     }
     return any_parked;

@@ -108,6 +108,19 @@ static VALUE start_pool(VALUE self, VALUE deaf) {
     return self;
 }
 
+static void *specimen_latecomer(void *unused) {
+    specimen_burn(0.003);
+    pthread_setname_np(pthread_self(), "pool-late");
+    if (sleep(60)) abort();
+    return unused;
+}
+
+static VALUE start_latecomer(VALUE self) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, specimen_latecomer, NULL);
+    return self;
+}
+
 /* Loads a library, calls its `plugin_run`, and unloads it if asked. */
 static VALUE plugin(VALUE self, VALUE path, VALUE rounds, VALUE unload) {
     (void)self;
@@ -129,5 +142,6 @@ void Init_specimen(void) {
     rb_define_singleton_method(module, "without_gvl", without_gvl, 1);
     rb_define_singleton_method(module, "block", block, 1);
     rb_define_singleton_method(module, "start_pool", start_pool, 1);
+    rb_define_singleton_method(module, "start_latecomer", start_latecomer, 0);
     rb_define_singleton_method(module, "plugin", plugin, 3);
 }

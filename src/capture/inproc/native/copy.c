@@ -36,6 +36,11 @@ static bool read_loads(void *argument) {
     return true;
 }
 
+rbl_loads rbl_loads_now(void) {
+    rbl_loads now = {.count = MAX_LOADS};
+    return rbl_guarded(read_loads, &now) ? now : (rbl_loads){0};
+}
+
 bool rbl_loads_last(rbl_loads loads) {
     rbl_loads now = loads;
     return loads.count && rbl_guarded(read_loads, &now) && now.count == loads.count && now.digest == loads.digest;
@@ -78,8 +83,7 @@ bool rbl_copy_send(rbl_machine_message *message, rbl_addr top) {
     const rbl_inproc_thread *thread = message->head.thread;
     copying it = {.thread = thread ? thread->address : 0, .sp = rbl_registers_sp(&message->registers)};
     measure(&it, top, pthread_self());
-    message->loads.count = MAX_LOADS;
-    if (!rbl_guarded(read_loads, &message->loads)) message->loads.count = 0;
+    message->loads = rbl_loads_now();
     /* Half of the ring is kept for the Ruby stacks and their times. */
     rbl_ring *ring = &rbl_engine.ring;
     if (it.len > LEAF && rbl_ring_head(ring) - rbl_ring_tail(ring) + it.len > ring->size / 2) it.len = LEAF;

@@ -14,6 +14,9 @@ bool rbl_copy_send(rbl_machine_message *message, rbl_addr top);
 /* Copies as much as can be read of a stack of another thread, and fills in the rest of `stack`. */
 void rbl_copy_sleeper(const rbl_inproc_thread *thread, rbl_machine_stack *stack, rbl_buf *room);
 
+/* None if the list cannot be read. */
+rbl_loads rbl_loads_now(void);
+
 /* Whether all those libraries are still where they were. */
 bool rbl_loads_last(rbl_loads loads);
 

@@ -23,12 +23,23 @@ void rbl_weaver_unwind(const rbl_machine_message *message, rbl_trace *out) {
     sites->wary = false;
 }
 
+/* A sleeper is read only once, so for a new library the list of regions is read again without the usual rest. */
+static bool hasten_listing(void) {
+    rbl_loads now = rbl_loads_now();
+    if (now.digest == rbl_weaver.loads.digest) return false;
+    rbl_weaver.loads = now;
+    rbl_weaver.sites.regions.next_reading = 0;
+    return true;
+}
+
 bool rbl_weaver_unwind_sleeper(uint32_t tid, const rbl_inproc_thread *thread) {
     rbl_machine_stack stack = {0};
     int64_t cpu = tid ? rbl_task_cpu(tid) : -1;
     if (cpu < 0 || !rbl_registers_of_sleeper(rbl_weaver.directory, (pid_t)tid, &stack.registers)) return false;
     rbl_copy_sleeper(thread, &stack, &rbl_weaver.room);
     rbl_unwind(&rbl_weaver.sites, &stack, &rbl_weaver.trace);
+    if (!rbl_weaver.trace.whole && rbl_weaver.sites.outdated && hasten_listing())
+        rbl_unwind(&rbl_weaver.sites, &stack, &rbl_weaver.trace);
     return rbl_task_cpu(tid) == cpu;
 }
 

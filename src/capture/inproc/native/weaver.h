@@ -11,6 +11,7 @@ typedef struct {
     int directory; /* our own, in /proc */
     char *interpreter;
     rbl_sites sites;
+    rbl_loads loads; /* when a sleeper last needed a newer list of regions */
     rbl_trace trace; /* scratch */
     rbl_buf room;    /* and this */
     rbl_map
