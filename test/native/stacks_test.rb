@@ -36,7 +36,7 @@ class NativeStacksTest < RbLensTest
 
   on_each_engine("plumbing_is_shown_only_on_request") do
     folded, all = [[], ["--native-all"]].map do |option|
-      recorded = record_native("def work; [1].each { Specimen.burn(0.2) }; end; work", *option)
+      recorded = record_native("def work; [1].each { Specimen.burn(1) }; end; work", *option)
       [recorded.report["native"], shares_from(recorded, "Object#work").max_by(&:last).first]
     end
     plain = ["Object#work", "Array#each", "block in Object#work", "Specimen.burn", "burn", "specimen_burn",
@@ -60,7 +60,11 @@ class NativeStacksTest < RbLensTest
 
   on_each_engine("a_librarys_threads_appear_and_no_others") do
     recorded = record_native("Specimen.start_pool(false); sleep 1")
-    assert_equal %w[main pool-busy pool-idle], recorded.report["threads"].map { |thread| thread["name"] }.sort
+    # A tick may find the main thread again, in exit handlers.
+    main = thread_named(recorded.report, "main")
+    exiting = ->(thread) { thread["tid"] == main["tid"] && thread["start"] >= main["end"] }
+    names = recorded.report["threads"].reject(&exiting).map { |thread| thread["name"] }
+    assert_equal %w[main pool-busy pool-idle], names.sort
     assert_mostly %w[specimen_worker specimen_burn], recorded, "--thread", "pool-busy"
     assert_operator total(recorded.report, "specimen_worker"), :>, 0.7
     assert_operator total(recorded.report, "specimen_waiter"), :>, 0.7
