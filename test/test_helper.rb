@@ -6,6 +6,7 @@ require "minitest/autorun"
 require "open3"
 require "rbconfig"
 require "tmpdir"
+require_relative "support/timing"
 
 # LeakSanitizer can crash on the thread-local storage of a library that was loaded late, as libdw is.
 ENV["ASAN_OPTIONS"] ||= "intercept_tls_get_addr=0"
@@ -15,6 +16,8 @@ ENV["ASAN_OPTIONS"] ||= "intercept_tls_get_addr=0"
 
 # What every test shares: the built product, a scratch directory, and ways to run things.
 class RbLensTest < Minitest::Test
+  include Timing
+
   ROOT = File.expand_path("..", __dir__)
   BUILD = File.expand_path(ENV.fetch("BUILD", "build"), ROOT)
   RBLENS = File.join(BUILD, "rblens")

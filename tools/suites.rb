@@ -8,7 +8,8 @@ class Suites
   MINITEST = /^(\d+) runs, \d+ assertions, (\d+) failures, (\d+) errors, (\d+) skips$/.freeze
   PLAIN = /^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?$/.freeze
 
-  FAULT = /^ +\d+\) (?:Failure|Error):\n(\w+#\w+)/.freeze
+  # A test in which nothing failed but a comparison of times. See test/support/timing.rb.
+  MISTIMED = /^ +\d+\) Failure:\n(\w+#\w+) \[.*\]:\nOnly a comparison of times failed\.$/.freeze
 
   EXCERPT = 700 # characters
 
@@ -54,28 +55,32 @@ class Suites
     @total = Counts.new(0, 0, 0)
     @failures = []
     @doubts = []
+    @repeated = []
     @lock = Mutex.new
   end
 
   # Prints one line, with the reason for each skip, and all of the output if something failed. Returns the counts.
   def run(title, command, env = {})
-    conclude(*execute(title, command, env))
+    conclude(*execute(title, command, env).first(3))
   end
 
-  # For a suite that measures time, which a busy machine can fail: the tests that fail here are named, and left for
+  # Like `run`. But if only comparisons of times failed, which a busy machine can cause, their tests are left for
   # `run_doubts`. Yields the final counts.
   def try(title, command, env = {}, &done)
-    heading, output, counts = execute(title, command, env)
-    # A failure may quote those of another suite, which it ran.
-    names = output.scan(FAULT).flatten.uniq.select { |name| output.include?("#{name} = ") }
+    heading, output, counts, status = execute(title, command, env)
+    names = mistimed(output, counts, status)
     done ||= proc {}
-    return done.call(conclude(heading, output, counts)) if names.empty? || names.size != counts.failed
+    return done.call(conclude(heading, output, counts)) if names.empty?
 
     counts.failed = 0
-    @lock.synchronize { @doubts << ["#{title}, again", only(command, names), env, ->(more) { done[counts + more] }] }
+    @lock.synchronize do
+      @repeated.concat(names.map { |name| "#{title}: #{name}" })
+      @doubts << ["#{title}, again", only(command, names), env, ->(more) { done[counts + more] }]
+    end
     add(counts, "#{heading} - #{counts}, #{names.size} to be run again alone\n#{excerpt(output).chomp}\n")
   end
 
+  # Runs those tests once more, with nothing beside them. That run counts.
   def run_doubts
     @doubts.shift(@doubts.size).each { |*suite, done| done.call(run(*suite)) }
   end
@@ -89,14 +94,23 @@ class Suites
     counts
   end
 
-  # Prints the failures again, where a long log shows them, and then the closing line; and exits.
+  # Prints the repeated tests and the failures, where a long log shows them, and then the closing line; and exits.
   def finish
+    @repeated.each { |test| puts "REPEATED #{test}" }
+    puts "REPEATED in all: #{@repeated.size}, for a comparison of times"
     @failures.each { |failure| puts "FAILED #{failure}" }
     puts total
     exit(total.failed.zero?)
   end
 
   private
+
+  # The tests to repeat: none if anything else failed, or if the suite did not exit as minitest does.
+  def mistimed(output, counts, status)
+    # A failure may quote those of another suite, which it ran.
+    names = output.scan(MISTIMED).flatten.uniq.select { |name| output.match?(/^#{name} = /) }
+    status.exitstatus == 1 && output.match?(MINITEST) && names.size == counts.failed ? names : []
+  end
 
   def only(command, names)
     [*command, "--name", "/\\A(#{names.map { |name| Regexp.escape(name) }.join("|")})\\z/"]
@@ -105,13 +119,13 @@ class Suites
   def execute(title, command, env)
     started = Time.now
     output, status = Open3.capture2e(env, *command, chdir: ROOT)
-    ["#{title} (#{(Time.now - started).round} s)", output.scrub, count(output.scrub, status)]
+    ["#{title} (#{(Time.now - started).round} s)", output.scrub, count(output.scrub, status), status]
   end
 
   def conclude(heading, output, counts)
     skips = output.scan(/Skipped:\n(\S+).*\n(.*)/).map { |test, reason| "    skipped #{test}: #{reason}\n" }
     @lock.synchronize { @failures << "#{heading}: #{excerpt(output)}" } unless counts.failed.zero?
-    add(counts, "#{heading} - #{counts}\n#{counts.failed.zero? ? skips.join : output}")
+    add(counts, "#{heading} - #{counts}\n#{counts.failed.zero? ? skips.join : "#{output.chomp}\n"}")
   end
 
   def excerpt(output)

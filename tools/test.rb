@@ -12,8 +12,7 @@ HAZARDS = Suites.files("test/engine/hazards_test.rb")
 RECORD = Suites.files("test/cli/record*_test.rb")
 READING = Suites.files("test/{cli,report}/*_test.rb", "test/import/formats_test.rb") - RECORD
 
-# Two suites run at once. A test that measures time and fails is run again alone, and that run counts. No other test has
-# a second chance.
+# Two suites run at once. Those that compare times run last, so that the heavier ones are not beside them.
 UNTIMED = Queue.new
 TIMED = Queue.new
 
@@ -61,7 +60,6 @@ def sanitized(ruby)
   ruby_tests(UNTIMED, ruby, { "reading, with ASan and UBSan" => READING }, env)
   native_tests(UNTIMED, ruby, %w[unwinder], env)
   outside_tests(UNTIMED, "attach", ruby, %w[attach/fuzz], env)
-  outside_tests(UNTIMED, "bpf", ruby, %w[attach/hazards], env)
   outside_tests(TIMED, "attach", ruby, %w[attach/views attach/refusals], env)
 end
 
@@ -88,7 +86,8 @@ def variants(rubies)
   portable(rubies.last)
 end
 
-ruby_tests(UNTIMED, ARGV.first, { "install" => files("install/install"), "reading" => READING })
+ruby_tests(UNTIMED, ARGV.first,
+           { "install" => files("install/install"), "reading" => READING, "runner" => files("tools/suites") })
 c_tests(BUILD, "C")
 ENDS = [ARGV.first(2).last, ARGV.last].uniq # the oldest Ruby and the newest
 ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })
@@ -118,16 +117,14 @@ ARGV.each do |ruby|
                             "continuous" => files("fleet/continuous") })
   native_tests(TIMED, ruby, %w[order])
 end
-# `make verify` has both engines on each Ruby.
+# `make verify` has each Ruby. It runs the hazards under eBPF too, in an emulated system.
 outside_tests(UNTIMED, "attach", ENDS.first, %w[attach/hazards])
-outside_tests(UNTIMED, "bpf", ENDS.last, %w[attach/hazards])
 outside_tests(UNTIMED, "attach", ARGV.last, %w[attach/harm attach/fuzz])
 outside_tests(UNTIMED, "attach", ARGV.first, %w[layout/dwarf])
 native_tests(UNTIMED, ARGV.first, %w[unwinder])
 variants(ARGV) if ENV["VARIANTS"]
 
 suites = Suites.new
-Suites.share_out(UNTIMED, 2) { |suite| suites.run(*suite) }
-Suites.share_out(TIMED, 2) { |suite| suites.try(*suite) }
+[UNTIMED, TIMED].each { |queue| Suites.share_out(queue, 2) { |suite| suites.try(*suite) } }
 suites.run_doubts
 suites.finish

@@ -65,7 +65,7 @@ class DropInTest < RbLensTest
       puts Rack::MockRequest.new(app).get("/?pp=flamegraph").body
     RUBY
     File.write(scratch("graph.stackprof.json"), page[/var graph = (.*);$/, 1])
-    assert_in_epsilon File.read(scratch("took")).to_f, total(report("graph.stackprof.json"), "alpha"), 0.3
+    timing { assert_in_epsilon File.read(scratch("took")).to_f, total(report("graph.stackprof.json"), "alpha"), 0.3 }
     skip "speedscope is not installed" unless File.directory?("#{ROOT}/node_modules/speedscope")
     shown = JSON.parse(run!(tool("node"), "#{ROOT}/test/export/readers/speedscope.js", tool("chromium"),
                             scratch("graph.stackprof.json")).out)

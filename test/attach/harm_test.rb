@@ -42,7 +42,7 @@ class AttachHarmTest < RbLensTest
     wait_until("it to work") { names_of(snapshot("--pid", target.pid)["main"]).include?("Object#burn") }
     stop(target)
     before = target.ticks
-    assert_operator total(attach(target.pid), "Object#burn"), :>, 0.3
+    timing { assert_operator total(attach(target.pid), "Object#burn"), :>, 0.3 }
     assert_includes names_of(snapshot("--pid", target.pid)["main"]), "Object#burn"
     assert_equal [["T"], before], [target.states.uniq, target.ticks]
   end

@@ -13,7 +13,7 @@ class AttachRecordTest < RbLensTest
     run = rblens!("record", "--engine", engine, "--pid", target.pid.to_s, "--duration", "500ms")
     name = run.err[/rblens report (rblens-#{target.pid}-\d{8}-\d{6}\.rbl)\n\z/, 1]
     assert_match(/#{engine} engine, every 10ms.*Object#burn/m, run.err)
-    assert_in_delta 0.5, report(name)["duration"], 0.05
+    timing { assert_in_delta 0.5, report(name)["duration"], 0.05 }
     assert_equal "", run.out
   end
 
@@ -32,7 +32,7 @@ class AttachRecordTest < RbLensTest
       run = while_attached(target.pid, "--duration", "1m", "--quiet") { target.io.puts }
       assert_equal [0, true], [run.status.exitstatus, reason.match?(run.err)], run.err
       assert_whole report("out.rbl")
-      assert_operator total(report("out.rbl"), "Object#burn"), :>, 0.5
+      timing { assert_operator total(report("out.rbl"), "Object#burn"), :>, 0.5 }
     end
   end
 
@@ -41,8 +41,10 @@ class AttachRecordTest < RbLensTest
     while_attached(target.pid) { target.io.puts }
     whole = report("out.rbl")
     assert_whole whole
-    assert_operator total(whole, "Kernel#gets"), :>, 0.5
-    assert_operator total(whole, "Object#second"), :>, 0.2
+    timing do
+      assert_operator total(whole, "Kernel#gets"), :>, 0.5
+      assert_operator total(whole, "Object#second"), :>, 0.2
+    end
   end
 
   def test_several_pids_go_into_one_recording
@@ -59,8 +61,8 @@ class AttachRecordTest < RbLensTest
     assert_equal [target.pid], pids_in(report("a.rbl"))
     while_attached(target.pid, "--subprocesses", "--duration", "1500ms") { target.io.puts }
     whole = report("out.rbl")
-    assert_equal [3, true, true],
-                 [pids_in(whole).size, total(whole, "Object#early") > 1, total(whole, "Object#late") > 0.2]
+    assert_equal 3, pids_in(whole).size
+    timing { { "early" => 1, "late" => 0.2 }.each { assert_operator total(whole, "Object##{_1}"), :>, _2 } }
   end
 
   def test_pumas_workers_are_followed_as_they_are_reborn
@@ -108,7 +110,7 @@ class AttachRecordTest < RbLensTest
     script = "sleep 0.1; #{TARGET} #{path}; exit $?"
     run = rblens("record", "--engine", "attach", "-o", "a.rbl", "--", "sh", "-c", script, env: { "RUBYOPT" => nil })
     assert_equal [7, "[]"], [run.status.exitstatus, run.out]
-    assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.2
+    timing { assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.2 }
   end
 
   def test_a_launched_command_outlives_the_duration_and_gets_our_signals
@@ -116,7 +118,7 @@ class AttachRecordTest < RbLensTest
                  ruby: [RBLENS, "record", "-q", "--engine=#{engine}", "--duration=200ms", "-o", "a.rbl", TARGET])
     Process.kill(:TERM, tool.pid)
     assert_equal 5, Process.wait2(tool.pid).last.exitstatus
-    assert_in_delta 0.2, report("a.rbl")["duration"], 0.05
+    timing { assert_in_delta 0.2, report("a.rbl")["duration"], 0.05 }
   end
 
   def test_a_command_that_is_missing_or_starts_no_ruby_fails_and_leaves_the_old_output
@@ -135,7 +137,7 @@ class AttachRecordTest < RbLensTest
     %w[bare alone].each do |place|
       run = run!(scratch(place, "rblens"), "record", "-o", "a.rbl", "--", TARGET, "--disable-gems", program("burn 0.3"))
       assert_match(place == "bare" ? /(attach|bpf) engine.*gem install rblens/m : /(attach|bpf) engine/, run.err)
-      assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.2
+      timing { assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.2 }
     end
   end
 

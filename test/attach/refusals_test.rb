@@ -74,7 +74,7 @@ class AttachRefusalsTest < RbLensTest
     rblens!("record", "--pid", start(NAP, ruby: ruby).pid.to_s, "--duration=400ms", "-o", "a.rbl",
             env: { "RBLENS_LAYOUT" => "dwarf" })
     assert_equal ["dwarf", nil], report("a.rbl").values_at("layout", "note")
-    assert_operator total(report("a.rbl"), "Object#nap"), :>, 0.3
+    timing { assert_operator total(report("a.rbl"), "Object#nap"), :>, 0.3 }
   end
 
   def test_a_ruby_that_nothing_fits_is_refused

@@ -35,7 +35,7 @@ class AttachRightsTest < RbLensTest
 
   def test_a_user_records_a_command_of_their_own
     run!(*UNPRIVILEGED, "./rblens", "record", "--engine", "attach", "-o", "a.rbl", "--", TARGET, program("burn 0.3"))
-    assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.2
+    timing { assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.2 }
   end
 
   def test_under_sudo_outputs_belong_to_the_caller_unless_they_were_anothers

@@ -108,7 +108,8 @@ class AttachStacksTest < RbLensTest
     assert_equal(%w[main first second], recorded.report["threads"].map { |thread| thread["name"] })
     { "first" => %w[early late], "second" => %w[late early] }.each do |name, (own, other)|
       part = report(recorded.path, "--thread", name)
-      assert_equal [true, 0], [total(part, "Object##{own}") > 0.05, total(part, "Object##{other}")]
+      assert_equal 0, total(part, "Object##{other}")
+      timing { assert_operator total(part, "Object##{own}"), :>, 0.05 }
     end
   end
 
@@ -124,7 +125,7 @@ class AttachStacksTest < RbLensTest
   def test_collections_have_frames_and_a_state
     target = start("kept = Array.new(100_000) { [] }; ready; loop { kept.map { 'x' * 999 }.clear; GC.start }")
     whole = attach(target.pid, "--interval", "1ms")
-    assert_operator thread_named(whole, "main")["states"]["gc"], :>, whole["duration"] * 0.1
+    timing { assert_operator thread_named(whole, "main")["states"]["gc"], :>, whole["duration"] * 0.1 }
     %w[(marking) (sweeping)].each { |phase| assert_operator total(whole, phase), :>, 0 }
   end
 
@@ -166,7 +167,7 @@ class AttachStacksTest < RbLensTest
     whole = attach(pid)
     assert_equal pid, thread_named(whole, "main")["tid"]
     assert_equal "other\n", File.read("/proc/#{pid}/task/#{thread_named(whole, "other")["tid"]}/comm")
-    assert_operator total(whole, "Object#burn"), :>, 0.2
+    timing { assert_operator total(whole, "Object#burn"), :>, 0.2 }
   end
 
   private

@@ -28,7 +28,7 @@ class AttachTruthTest < RbLensTest
       while samples < CALL_GRAPH_SAMPLES
         recorded = workload("call_graph", jit, "--interval", "100us")
         assert_only_real_calls recorded
-        assert_operator total(recorded.report, "(lost)"), :<, recorded.report["duration"] / 2
+        timing { assert_operator total(recorded.report, "(lost)"), :<, recorded.report["duration"] / 2 }
         samples += recorded.report["samples"]["recorded"]
       end
     end
@@ -39,7 +39,9 @@ class AttachTruthTest < RbLensTest
   def test_blocking_has_nearly_true_cpu_shares_with_yjit
     skip "this Ruby has no YJIT" unless TARGET_YJIT
     recorded = workload("blocking", "--yjit", "--mode", "cpu", "--interval", "500us")
-    assert_in_epsilon JSON.parse(recorded.out)["cpu"].values.sum, total(recorded.report, "Blocking#compute"), 0.1
+    timing do
+      assert_in_epsilon JSON.parse(recorded.out)["cpu"].values.sum, total(recorded.report, "Blocking#compute"), 0.1
+    end
   end
 
   private
@@ -59,7 +61,9 @@ class AttachTruthTest < RbLensTest
     return super if since?("2.6")
 
     main = thread_named(recorded.report, "main")["states"]
-    assert_in_epsilon JSON.parse(recorded.out).dig("wall", "Victim#poll"), main["idle"] + main["waiting"], 0.1
+    timing do
+      assert_in_epsilon JSON.parse(recorded.out).dig("wall", "Victim#poll"), main["idle"] + main["waiting"], 0.1
+    end
   end
 
   def workload(name, jit, *options)

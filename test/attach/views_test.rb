@@ -31,7 +31,7 @@ class AttachViewsTest < RbLensTest
 
   def test_top_without_a_terminal_prints_a_picture_for_each_refresh
     pictures = top("--duration", "1s", "--refresh", "250ms").split(/^(?=.*app.rb\nThe last)/)
-    assert_includes 3..5, pictures.size
+    timing { assert_includes 3..5, pictures.size }
     assert_match(/^ +\d+\.\d%.* main: /, pictures.last)
     assert_equal 1, pictures.last.scan(/^ +- .* \d+\.\d% +- +\d+  idler-0: Kernel#sleep$/).size
     assert_equal "Object#burn", methods_in(pictures.last).first

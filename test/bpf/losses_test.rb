@@ -17,9 +17,11 @@ class BpfLossesTest < RbLensTest
       sleep 0.1
       target.ask
     end
-    assert_operator lost(whole, "ring_full"), :>, 5000
-    assert_operator total(whole, "(lost)"), :>, 0.7
-    assert_operator total(whole, "Object#burn"), :>, 0.2
+    timing do
+      assert_operator lost(whole, "ring_full"), :>, 5000
+      assert_operator total(whole, "(lost)"), :>, 0.7
+      assert_operator total(whole, "Object#burn"), :>, 0.2
+    end
     assert_states_fill_lifetimes whole
   end
 
@@ -40,7 +42,7 @@ class BpfLossesTest < RbLensTest
     C
     run!("cc", "-shared", "-fPIC", "hide.c", "-o", "hide.so")
     whole = record("--interval", "1ms", code: "require './hide'; #{DOWN}; down(1000) { hide(1) }").report
-    assert_operator lost(whole, "unreadable"), :>, 200
+    timing { assert_operator lost(whole, "unreadable"), :>, 200 }
     assert_operator total(whole, "Kernel#hide"), :<, 0.01
   end
 
@@ -53,7 +55,7 @@ class BpfLossesTest < RbLensTest
       sleep
     RUBY
     whole = recording(target, "--interval", "1ms") { |pid| with_stopped(pid) { target.ask } }
-    assert_operator lost(whole, "stale"), :>, 200
+    timing { assert_operator lost(whole, "stale"), :>, 200 }
     assert_empty whole["functions"].map { |row| row["name"] }.grep(/impostor/)
   end
 
@@ -68,13 +70,13 @@ class BpfLossesTest < RbLensTest
     end
     assert_match(/has exited/, run.err)
     assert_whole report("out.rbl")
-    assert_operator lost(report("out.rbl"), "exited"), :>, 200
+    timing { assert_operator lost(report("out.rbl"), "exited"), :>, 200 }
   end
 
   def test_most_ticks_are_kept_while_methods_are_redefined_and_moved
     recorded = record("--interval", "1ms", file: File.join(WORKLOADS, "call_graph.rb"))
     assert_only_real_calls recorded
-    assert_operator recorded.report["samples"]["recorded"], :>=, 0.9 * recorded.report["samples"]["expected"]
+    timing { assert_operator recorded.report["samples"]["recorded"], :>=, 0.9 * recorded.report["samples"]["expected"] }
   end
 
   private

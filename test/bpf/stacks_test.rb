@@ -12,7 +12,7 @@ class BpfStacksTest < RbLensTest
     recorded = record("--interval", "2ms", code: code)
     deep = stacks(recorded.path).select { |names, _| names.include?("Object#burn") }
     assert_equal [5000], deep.keys.map { |names| names.count("Object##{name}") }.uniq
-    assert_operator deep.values.sum, :>, 0.2
+    timing { assert_operator deep.values.sum, :>, 0.2 }
   end
 
   def test_threads_that_slept_before_we_came_are_read_and_nothing_is_stopped
@@ -21,8 +21,10 @@ class BpfStacksTest < RbLensTest
     switches = -> { File.read("/proc/#{target.pid}/status")[/^voluntary.*/] }
     before = switches.call
     whole = attach(target.pid, duration: "300ms")
-    assert_in_delta 0.9, total(whole, "Object#nap"), 0.05
-    assert_in_delta 0.3, total(whole, "Kernel#gets"), 0.03
+    timing do
+      assert_in_delta 0.9, total(whole, "Object#nap"), 0.05
+      assert_in_delta 0.3, total(whole, "Kernel#gets"), 0.03
+    end
     assert_equal before, switches.call
   end
 
@@ -35,7 +37,7 @@ class BpfStacksTest < RbLensTest
       8.times { queue << 1; burn 0.05; sleep 0.02 }
     RUBY
     states = thread_named(recorded.report, "consumer")["states"]
-    assert_in_delta 0.4, states["waiting"], 0.1
+    timing { assert_in_delta 0.4, states["waiting"], 0.1 }
     assert_equal %w[consumer main], recorded.report["gvl"].first.values_at("waiter", "holder")
   end
 
@@ -44,12 +46,15 @@ class BpfStacksTest < RbLensTest
     recorded = record("--interval", "1ms", env: { "RUBY_MN_THREADS" => "1" }, code: <<~RUBY)
       #{PRELUDE}def one; burn 0.3; sleep 0.3; end; def two; sleep 0.3; burn 0.3; end
       [thread("one") { one }, thread("two") { two }].each(&:join)
+      #{SKIP_TEARDOWN}
     RUBY
     { "one" => "two", "two" => "one" }.each do |own, other|
       part = report(recorded.path, "--thread", own)
-      assert_equal [true, true, 0],
-                   [total(part, "Object#burn") > 0.2, total(part, "Kernel#sleep") > 0.15,
-                    total(part, "Object##{other}")]
+      assert_equal 0, total(part, "Object##{other}")
+      timing do
+        assert_operator total(part, "Object#burn"), :>, 0.2
+        assert_operator total(part, "Kernel#sleep"), :>, 0.15
+      end
     end
   end
 
@@ -58,6 +63,6 @@ class BpfStacksTest < RbLensTest
     target = start("Warning[:experimental] = false; def apart; burn; end; Ractor.new { apart }; sleep 0.1; ready; burn")
     whole = attach(target.pid)
     assert_equal [1, 2], whole["threads"].map { |thread| thread["ractor"] }.sort
-    assert_in_delta 0.4, total(whole, "Object#apart"), 0.1
+    timing { assert_in_delta 0.4, total(whole, "Object#apart"), 0.1 }
   end
 end

@@ -44,8 +44,10 @@ class BpfSyscallsTest < RbLensTest
     RUBY
     row = recorded.report["syscalls"].first
     assert_equal ["Object#wait", 1], row.values_at("function", "calls")
-    assert_in_delta 1.6, row["seconds"], 0.1
-    assert_in_delta 1.6, thread_named(recorded.report, "main")["states"]["idle"], 0.1
+    timing do
+      assert_in_delta 1.6, row["seconds"], 0.1
+      assert_in_delta 1.6, thread_named(recorded.report, "main")["states"]["idle"], 0.1
+    end
   end
 
   def test_no_other_process_is_seen

@@ -19,7 +19,7 @@ class BpfUseTest < RbLensTest
     wait_until("the debugger") { target.states.uniq == ["t"] }
     run = rblens!("record", "--pid", target.pid.to_s, "--duration", "100ms", "-o", "a.rbl")
     assert_match(/bpf engine, every 10ms/, run.err)
-    assert_operator total(report("a.rbl"), "Object#nap"), :>, 0.08
+    timing { assert_operator total(report("a.rbl"), "Object#nap"), :>, 0.08 }
     assert_match(/^ok +eBPF .*^limited +pausing/m, rblens!("doctor", "--pid", target.pid.to_s).out)
   end
 
@@ -41,13 +41,13 @@ class BpfUseTest < RbLensTest
   def test_two_capabilities_are_enough
     run!("setpriv", "--bounding-set=-all,+bpf,+perfmon,+dac_override", RBLENS, "record", "--engine", "bpf",
          "-o", "a.rbl", "--", TARGET, program("burn 0.2"))
-    assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.1
+    timing { assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.1 }
   end
 
   def test_it_works_from_within_a_pid_namespace
     run!("unshare", "--pid", "--fork", "--mount-proc", RBLENS, "record", "--engine", "bpf", "-o", "a.rbl", "--", TARGET,
          program("thread('other') { burn 0.3 }.join"))
-    assert_operator total(report("a.rbl", "--thread", "other"), "Object#burn"), :>, 0.2
+    timing { assert_operator total(report("a.rbl", "--thread", "other"), "Object#burn"), :>, 0.2 }
     assert_operator thread_named(report("a.rbl"), "other")["tid"], :<, 100
   end
 

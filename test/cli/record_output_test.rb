@@ -64,7 +64,7 @@ class RecordOutputTest < RbLensTest
     end
     hash = report("a.rbl")
     assert_match(/cut short/, hash["warnings"].join)
-    assert_operator hash["functions"].sum { |function| function["self"] }, :>, lived - 1.5
+    timing { assert_operator hash["functions"].sum { |function| function["self"] }, :>, lived - 1.5 }
     [run, hash]
   end
 

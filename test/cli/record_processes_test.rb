@@ -79,7 +79,8 @@ class RecordProcessesTest < RbLensTest
     source = "list = Array.new(1_000_000) { rand }; Process.wait(fork { list.sort })"
     source = source.sub("list.sort", "Thread.pass; list.sort") unless Process.respond_to?(:_fork)
     assert_predicate record_ruby(source, "--subprocesses").status, :success?
-    assert_operator report("a.rbl")["functions"].sum { |row| row["name"] == "Array#sort" ? row["total"] : 0 }, :>, 0.02
+    sorting = report("a.rbl")["functions"].sum { |row| row["name"] == "Array#sort" ? row["total"] : 0 }
+    timing { assert_operator sorting, :>, 0.02 }
   end
 
   def test_children_that_are_not_ruby_are_not_mentioned

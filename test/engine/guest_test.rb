@@ -28,7 +28,7 @@ class GuestTest < RbLensTest
       puts count, before.uniq
     RUBY
     assert_equal "0\nSYSTEM_DEFAULT\n", recorded.out
-    assert_operator total(recorded.report, "Object#later"), :>, 0.3 * recorded.report["duration"]
+    timing { assert_operator total(recorded.report, "Object#later"), :>, 0.3 * recorded.report["duration"] }
   end
 
   def test_a_signal_that_is_taken_unseen_soon_stops_coming
@@ -74,7 +74,7 @@ class GuestTest < RbLensTest
   def test_sampling_goes_on_when_the_kernel_refuses_timers_and_signals
     code = "#{WORK}Process.setrlimit(:SIGPENDING, 0); Thread.new { work(5_000_000) }.join"
     report = record(code: code).report
-    assert_operator total(report, "Object#work"), :>, 0.5 * total(report, "Thread#join")
+    timing { assert_operator total(report, "Object#work"), :>, 0.5 * total(report, "Thread#join") }
   end
 
   def test_a_stack_that_changes_wholly_between_ticks_does_not_stop_the_program

@@ -15,7 +15,7 @@ class PublicApiTest < RbLensTest
       truth = JSON.parse(recorded.out).fetch(mode)
       sum = truth.keys.sum { |function| total(recorded.report, function) }
       truth.each do |function, seconds|
-        assert_in_delta seconds / truth.values.sum, total(recorded.report, function) / sum, 0.08, function
+        timing { assert_in_delta seconds / truth.values.sum, total(recorded.report, function) / sum, 0.08, function }
       end
     end
   end
@@ -28,7 +28,7 @@ class PublicApiTest < RbLensTest
     RUBY
     assert_includes rblens!("report", recorded.path).out, "public API"
     own = report(recorded.path, "--thread", "collector")
-    assert_operator total(own, "(garbage collection)"), :>, 0.5 * total(own, "Object#collect")
+    timing { assert_operator total(own, "(garbage collection)"), :>, 0.5 * total(own, "Object#collect") }
   end
 
   %w[fork_workers eval_churn gc_compact gc_stress short_threads finalizers odd_classes].each do |name|

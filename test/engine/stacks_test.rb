@@ -60,7 +60,7 @@ class StacksTest < RbLensTest
     body = (2..400).map { |line| slow.include?(line) ? "sleep 0.04" : "n = [n, #{line}].max + 1" }
     function = find(record(code: ["def long(n)", *body, "end", "long(0)"].join("\n")).report, "Object#long")
     assert_equal [scratch("program.rb"), 1], function.values_at("file", "line")
-    assert_equal slow, function["lines"].select { |_, seconds| seconds > 0.03 }.keys.map(&:to_i).sort
+    timing { assert_equal slow, function["lines"].select { |_, seconds| seconds > 0.03 }.keys.map(&:to_i).sort }
   end
 
   def test_a_running_leaf_and_a_rescue_clause_have_their_current_lines
@@ -74,7 +74,7 @@ class StacksTest < RbLensTest
       work
     RUBY
     assert_equal %w[2 5], lines.max_by(2, &:last).map(&:first).sort
-    assert_operator lines.values_at("2", "5").sum, :>, 0.9 * lines.values.sum
+    timing { assert_operator lines.values_at("2", "5").sum, :>, 0.9 * lines.values.sum }
   end
 
   def test_a_c_method_has_no_file_or_line

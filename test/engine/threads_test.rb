@@ -47,7 +47,7 @@ class ThreadsTest < RbLensTest
       def bear; Thread.new {}; spin(0.03); end
       10.times { bear; sleep 0.001 }
     RUBY
-    assert_operator total(recorded.report, "Object#bear"), :>, 0.25
+    timing { assert_operator total(recorded.report, "Object#bear"), :>, 0.25 }
   end
 
   # Without a signal, the stack of a long C call is read from our own thread.
@@ -58,7 +58,7 @@ class ThreadsTest < RbLensTest
       15.times { text.each_line("ab") { nap } }
     RUBY
     asleep = stacks(recorded.path, "--state", "idle")
-    assert_operator asleep.sum { |names, weight| names.include?("Object#nap") ? weight : 0 }, :>, 0.25
+    timing { assert_operator asleep.sum { |names, weight| names.include?("Object#nap") ? weight : 0 }, :>, 0.25 }
   end
 
   def test_each_fiber_has_its_own_stack
@@ -76,6 +76,7 @@ class ThreadsTest < RbLensTest
       def left; 30.times { step }; end
       def right; 30.times { step }; end
       %w[left right].map { |name| Thread.new { Thread.current.name = name; send(name) } }.each(&:join)
+      #{SKIP_TEARDOWN}
     RUBY
     assert_own_work recorded, "left" => "Object#left", "right" => "Object#right"
   end
@@ -88,7 +89,7 @@ class ThreadsTest < RbLensTest
       def long; nap(0.03); end
       10.times { short; long }
     RUBY
-    assert_in_delta 0.75, total(report, "Object#long") / total(report, "Object#nap"), 0.1
+    timing { assert_in_delta 0.75, total(report, "Object#long") / total(report, "Object#nap"), 0.1 }
   end
 
   def test_a_thread_that_is_woken_by_an_interrupt_is_sampled_as_it_runs_on
@@ -101,8 +102,10 @@ class ThreadsTest < RbLensTest
       end
       worker.join
     RUBY
-    assert_operator total(report, "Object#left"), :>, 0.13
-    assert_operator thread_named(report, "worker")["states"]["running"], :>, 0.13
+    timing do
+      assert_operator total(report, "Object#left"), :>, 0.13
+      assert_operator thread_named(report, "worker")["states"]["running"], :>, 0.13
+    end
   end
 
   private
@@ -110,7 +113,7 @@ class ThreadsTest < RbLensTest
   def assert_own_work(recorded, work)
     work.each do |thread, function|
       own = report(recorded.path, "--thread", thread)
-      assert_operator total(own, function), :>, 0.11, "#{function} is missing from #{thread}"
+      timing { assert_operator total(own, function), :>, 0.11, "#{function} is missing from #{thread}" }
       (work.values - [function]).each { |other| assert_equal 0, total(own, other) }
     end
   end

@@ -52,13 +52,13 @@ class RdocDiffTest < RbLensTest
       before = run_once("before.rbl")
       planted = compare(before, run_once("planted.rbl", "PLANT" => "1"))
       waste = JSON.parse(planted.out)["functions"].find { |row| row["name"] == "Plant.waste" }
-      assert_in_delta 0.1, waste["after"], 0.02
+      timing { assert_in_delta 0.1, waste["after"], 0.02 }
       alike = compare(before, run_once("alike.rbl"))
       warn alike.err unless alike.status.success?
       [alike.status.success?, planted.status.exitstatus == 3 && waste["significant"]]
     end.transpose
     File.write(ENV.fetch("TRUTH_LOG", File::NULL),
                "quiet #{quiet.count(true)}, found #{found.count(true)}, of #{TRIES}\n")
-    assert_operator [quiet, found].map { |tries| tries.count(true) }.min, :>=, TRIES - 1
+    timing { assert_operator [quiet, found].map { |tries| tries.count(true) }.min, :>=, TRIES - 1 }
   end
 end

@@ -29,7 +29,9 @@ class WorkloadFindingsTest < RbLensTest
   EXPECTED.each do |name, (needed, allowed)|
     define_method("test_#{name}") do
       found = workload(name).report
-      assert_equal needed.sort, (kinds(found) - allowed).sort, found["findings"].map { _1["text"] }.join("\n")
+      timing do
+        assert_equal needed.sort, (kinds(found) - allowed).sort, found["findings"].map { _1["text"] }.join("\n")
+      end
     end
   end
 
@@ -38,7 +40,7 @@ class WorkloadFindingsTest < RbLensTest
     recorded = workload(:no_gvl)
     cpu, wall = %w[cpu wall].map { |clock| JSON.parse(recorded.out).dig(clock, "NoGvl#compress") }
     allowed = ["dominant_method", *("gvl_contention" if cpu < wall * 0.85)]
-    assert_equal %w[cpu_bound], kinds(recorded.report) - allowed
+    timing { assert_equal %w[cpu_bound], kinds(recorded.report) - allowed }
   end
 
   def test_the_gvl_is_blamed_on_the_right_thread_and_method
@@ -46,7 +48,7 @@ class WorkloadFindingsTest < RbLensTest
     truth = JSON.parse(recorded.out)["gvl"]
     blame = recorded.report["gvl"].first
     assert_equal truth.except("seconds"), blame.slice("waiter", "holder", "function")
-    assert_in_epsilon truth["seconds"], blame["seconds"], 0.1
+    timing { assert_in_epsilon truth["seconds"], blame["seconds"], 0.1 }
     assert_match(/\Amain waited .* hog held it, most in Hog#crunch/, recorded.report["findings"].first["text"])
     return unless ENV["TRUTH_LOG"]
 
@@ -55,7 +57,7 @@ class WorkloadFindingsTest < RbLensTest
   end
 
   def test_threads_that_sleep_throughout_are_not_left_waiting_for_the_gvl
-    assert_operator workload(:idle_threads).report["threads"].map { _1["states"]["waiting"] }.max, :<, 1
+    timing { assert_operator workload(:idle_threads).report["threads"].map { _1["states"]["waiting"] }.max, :<, 1 }
   end
 
   def test_a_contended_mutex

@@ -65,9 +65,9 @@ class AgentTest < RbLensTest
     pid = worker("alpha").to_s
     rblens!("record", "--pid", pid, "--interval", "200us", "--max-overhead", "2%", "--duration", "4s", "-o", "a.rbl")
     found = report("a.rbl")
-    assert_operator found["overhead"], :<, 0.03
+    timing { assert_operator found["overhead"], :<, 0.03 }
     assert_seamless found, pid.to_i, 0.15
-    assert_in_delta 0.5, total(found, "alpha") / found["duration"], 0.2
+    timing { assert_in_delta 0.5, total(found, "alpha") / found["duration"], 0.2 }
   end
 
   def test_wrong_options_are_refused

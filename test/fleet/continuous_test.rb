@@ -14,15 +14,15 @@ class ContinuousTest < RbLensTest
       [Process.pid, *[from + 0.02, to].map { _1.utc.strftime("%FT%T.%LZ") }, Thread.list.size]
     RUBY
     found = report("ring")
-    assert_operator pieces.size, :>=, 10
+    timing { assert_operator pieces.size, :>=, 10 }
     assert_equal [2, [], 0.01, { "region" => "eu", "service" => "shop" }],
                  [threads, *found.values_at("warnings", "interval", "metadata")]
     assert_equal %w[main sleeper], found["threads"].map { _1["name"] }.sort
     assert_seamless found, pid, 0.03
-    assert_in_delta found["duration"], found["threads"].first["end"], 0.03
+    timing { assert_in_delta found["duration"], found["threads"].first["end"], 0.03 }
     then_only = report("ring", "--from", from, "--to", to)
     assert_equal %w[beta], parts(then_only)
-    assert_in_delta Time.parse(to) - Time.parse(from), total(then_only, "beta"), 0.04
+    timing { assert_in_delta Time.parse(to) - Time.parse(from), total(then_only, "beta"), 0.04 }
   end
 
   def test_a_report_reads_only_the_pieces_that_it_needs
@@ -66,7 +66,7 @@ class ContinuousTest < RbLensTest
       inner
     RUBY
     assert_equal [%w[alpha], %w[beta]], [parts(inner), parts(report("ring"))]
-    assert_in_epsilon inner["duration"], total(inner, "alpha"), 0.05
+    timing { assert_in_epsilon inner["duration"], total(inner, "alpha"), 0.05 }
   end
 
   # Every frame changes between two samples, which makes them dear.
@@ -82,13 +82,17 @@ class ContinuousTest < RbLensTest
   def test_the_interval_lengthens_to_keep_the_cost_down_and_weights_stay_right
     free, held = evaluate("#{COSTLY}[nil, 0.01].map { |most| RbLens.profile(interval: 0.0001, max_overhead: most) { " \
                           "most ? (short; long) : timed(0.4) } }")
-    assert_operator free["overhead"], :>, 0.02
-    assert_operator held["overhead"], :<, 0.0115
-    assert_in_delta 0.75, total(held, "long") / held["duration"], 0.06
-    assert_in_delta 1, (total(held, "long") + total(held, "short")) / held["duration"], 0.02
+    timing do
+      assert_operator free["overhead"], :>, 0.02
+      assert_operator held["overhead"], :<, 0.0115
+      assert_in_delta 0.75, total(held, "long") / held["duration"], 0.06
+      assert_in_delta 1, (total(held, "long") + total(held, "short")) / held["duration"], 0.02
+    end
     expected, recorded, lost = held["samples"].values_at("expected", "recorded", "lost")
-    assert_operator expected, :<, 15_000
-    assert_in_epsilon expected, recorded + lost.values.sum, 0.05
+    timing do
+      assert_operator expected, :<, 15_000
+      assert_in_epsilon expected, recorded + lost.values.sum, 0.05
+    end
   end
 
   def test_the_report_gives_the_range_of_intervals

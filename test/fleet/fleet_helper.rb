@@ -40,6 +40,6 @@ module FleetHelper
   def assert_seamless(found, pid, slack)
     main, *others = found["threads"].select { |thread| thread["tid"] == pid }
     assert_empty others
-    assert_in_delta main["end"] - main["start"], main["states"].values.sum, slack
+    timing { assert_in_delta main["end"] - main["start"], main["states"].values.sum, slack }
   end
 end

@@ -103,7 +103,7 @@ module PushChecks
     wait_until("a slow answer") { @receiver.requests.any? }
     assert_all_arrives pid
     stop(@app) if @app
-    assert_operator File.read(scratch("log"))[/longest: (.*)/, 1].to_f, :<, 0.5
+    timing { assert_operator File.read(scratch("log"))[/longest: (.*)/, 1].to_f, :<, 0.5 }
   end
 
   def test_429_and_500_are_tried_again_no_sooner_than_they_ask
@@ -113,7 +113,7 @@ module PushChecks
     await_accepted(1)
     assert_all_arrives pid
     gaps = @receiver.requests.first(4).each_cons(2).map { |before, after| after.time - before.time }
-    gaps.zip([2, 0.5, 1]) { |gap, least| assert_operator gap, :>=, least }
+    timing { gaps.zip([2, 0.5, 1]) { |gap, least| assert_operator gap, :>=, least } }
   end
 
   def test_413_has_a_profile_sent_in_parts

@@ -45,7 +45,7 @@ class KeepingTest < RbLensTest
     assert_match(/-\d+ms-slow-job-Slow\.rbl\z/, kept.join("\n")[/\A.*\z/])
     found = report(kept.first)
     assert_equal [%w[beta], "job Slow", %w[Slow]], [parts(found), found["command"], found["labels"]["job"].keys]
-    assert_in_epsilon found["duration"], total(found, "beta"), 0.1
+    timing { assert_in_epsilon found["duration"], total(found, "beta"), 0.1 }
     assert_equal found["samples"]["expected"], found["samples"]["recorded"] + found["samples"]["lost"].values.sum
   end
 

@@ -128,7 +128,7 @@ class LabelsTest < RbLensTest
   def test_spans_are_counted_and_timed_even_if_they_raise
     found = spans(record('RbLens.span(:outer) { 2.times { RbLens.span("inner") { alpha; raise } rescue nil } }'))
     assert_equal({ "outer" => 1, "inner" => 2 }, found.transform_values { |span| span["count"] })
-    assert_includes 0.055..found.dig("outer", "seconds"), found.dig("inner", "seconds")
+    timing { assert_includes 0.055..found.dig("outer", "seconds"), found.dig("inner", "seconds") }
   end
 
   # New tables begin a new stream.

@@ -15,7 +15,7 @@ class ProfileTest < RbLensTest
     RUBY
     assert_equal [42, %w[alpha]], [value, parts(hash)]
     assert_equal ["inproc", "wall", 0.001, RUBY_VERSION], hash.values_at("engine", "mode", "interval", "ruby")
-    assert_operator total(hash, "alpha"), :>, 0.015
+    timing { assert_operator total(hash, "alpha"), :>, 0.015 }
     [text, summary].each { |words| assert_includes words, "Work.burn" }
     assert_match(/\A#<RbLens::Profile \d+ bytes>\z/, inspected)
   end
@@ -64,8 +64,10 @@ class ProfileTest < RbLensTest
     RUBY
     assert_equal ["wall", 0.005, %w[alpha beta gamma]], [*outer.values_at("mode", "interval"), parts(outer)]
     assert_equal ["cpu", 0.0005, %w[beta]], [*inner.values_at("mode", "interval"), parts(inner)]
-    assert_in_delta 0.1, inner["functions"].sum { |function| function["self"] }, 0.04
-    assert_operator outer["functions"].sum { |function| function["self"] }, :>=, 0.29
+    timing do
+      assert_in_delta 0.1, inner["functions"].sum { |function| function["self"] }, 0.04
+      assert_operator outer["functions"].sum { |function| function["self"] }, :>=, 0.29
+    end
   end
 
   def test_blocks_on_two_threads_overlap
@@ -102,7 +104,7 @@ class ProfileTest < RbLensTest
   def test_duration_ends_the_profile_and_not_the_block
     hash, value = evaluate("RbLens.profile(duration: 0.2) { alpha; sleep 0.8; beta; 1 }.then { |p| [p, p.value] }")
     assert_equal [%w[alpha], 1], [parts(hash), value]
-    assert_includes 0.19..0.8, hash["duration"]
+    timing { assert_includes 0.19..0.8, hash["duration"] }
   end
 
   def test_metadata_is_kept_as_text

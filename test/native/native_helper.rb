@@ -69,7 +69,7 @@ module NativeHelper
   def assert_mostly(expected, recorded, *filters, least: 0.9)
     shares = shares_from(recorded, expected.first, *filters)
     share = shares.sum { |names, part| names.first(expected.size) == expected ? part : 0 }
-    assert_operator share, :>=, least, shares.max_by(3, &:last).inspect[0, 2000]
+    timing { assert_operator share, :>=, least, shares.max_by(3, &:last).inspect[0, 2000] }
   end
 
   def function(recorded, name)

@@ -47,7 +47,7 @@ class NativeRealTest < RbLensTest
   def assert_rooted(recorded)
     assert_operator share_of(recorded, "(truncated)"), :<=, 0.01
     native = recorded.report["functions"].select { |row| row["kind"] == "native" }
-    assert_operator native.sum { |row| row["self"] }, :>, recorded.report["duration"] / 5
+    timing { assert_operator native.sum { |row| row["self"] }, :>, recorded.report["duration"] / 5 }
   end
 
   def assert_agrees(code, seconds)
@@ -61,10 +61,12 @@ class NativeRealTest < RbLensTest
 
   # Nokogiri's time is spread so thinly that naming nothing would be nearly within 3 points, hence the overlap.
   def assert_shares_agree(theirs, ours)
-    assert_operator theirs.sum { |name, share| [share, ours.fetch(name, 0)].min }, :>, 20
+    timing { assert_operator theirs.sum { |name, share| [share, ours.fetch(name, 0)].min }, :>, 20 }
     worst = theirs.map { |name, share| (share - ours.fetch(name, 0)).abs }.max
     File.write(ENV["TRUTH_LOG"], "#{RUBY_VERSION} #{name} #{worst.round(2)}\n", mode: "a") if ENV["TRUTH_LOG"]
-    assert_operator worst, :<=, 3, "perf found #{theirs.max_by(12, &:last)}, and rblens #{ours.max_by(12, &:last)}"
+    timing do
+      assert_operator worst, :<=, 3, "perf found #{theirs.max_by(12, &:last)}, and rblens #{ours.max_by(12, &:last)}"
+    end
   end
 
   # perf follows only the processes that it starts. Like rblens, it is to charge the kernel's time to the function that

@@ -23,14 +23,14 @@ class NativeStacksTest < RbLensTest
                  handling & %w[in_handler raise specimen_handler specimen_burn]
     asking = shares_from(recorded, "Specimen.ask_time")
     in_vdso = asking.select { |names, _| names[0...-1].include?("clock_gettime") }
-    assert_operator in_vdso.values.sum, :>, 0.3
+    timing { assert_operator in_vdso.values.sum, :>, 0.3 }
     assert_operator share_of(recorded, "(truncated)"), :<, 0.02
   end
 
   on_each_engine("the_gc_has_its_c_frames") do
     recorded = record_native("kept = Array.new(300_000) { +'x' }; def collect; 25.times { GC.start }; end; collect")
     marking = shares_from(recorded, "(marking)", "--focus", "Object#collect")
-    assert_operator marking.sum { |names, share| names.size > 1 ? share : 0 }, :>, 0.9
+    timing { assert_operator marking.sum { |names, share| names.size > 1 ? share : 0 }, :>, 0.9 }
     assert_equal "native", function(recorded, marking.max_by(&:last).first.last)["kind"]
   end
 
@@ -48,14 +48,18 @@ class NativeStacksTest < RbLensTest
 
   on_each_engine("short_calls_without_the_gvl_have_c_frames") do
     recorded = record_native("1500.times { Specimen.without_gvl(0.0005) }", "--mode", "cpu")
-    assert_operator total(recorded.report, "specimen_burn") / total(recorded.report, "Specimen.without_gvl"), :>, 0.8
+    timing do
+      assert_operator total(recorded.report, "specimen_burn") / total(recorded.report, "Specimen.without_gvl"), :>, 0.8
+    end
   end
 
   on_each_engine("a_sleeper_is_not_woken_and_shows_where_it_waits") do
     recorded = record_native("p Specimen.block(1.6)")
     assert_equal "true\n", recorded.out
-    assert_operator total(recorded.report, "specimen_nap"), :>, 0.7
-    assert_operator total(recorded.report, "block"), :>, 0.7
+    timing do
+      assert_operator total(recorded.report, "specimen_nap"), :>, 0.7
+      assert_operator total(recorded.report, "block"), :>, 0.7
+    end
   end
 
   on_each_engine("a_librarys_threads_appear_and_no_others") do
@@ -66,9 +70,11 @@ class NativeStacksTest < RbLensTest
     names = recorded.report["threads"].reject(&exiting).map { |thread| thread["name"] }
     assert_equal %w[main pool-busy pool-idle], names.sort
     assert_mostly %w[specimen_worker specimen_burn], recorded, "--thread", "pool-busy"
-    assert_operator total(recorded.report, "specimen_worker"), :>, 0.7
-    assert_operator total(recorded.report, "specimen_waiter"), :>, 0.7
-    assert_operator thread_named(recorded.report, "pool-busy")["states"]["native"], :>, 0.3
+    timing do
+      assert_operator total(recorded.report, "specimen_worker"), :>, 0.7
+      assert_operator total(recorded.report, "specimen_waiter"), :>, 0.7
+      assert_operator thread_named(recorded.report, "pool-busy")["states"]["native"], :>, 0.3
+    end
     assert_equal 0, thread_named(recorded.report, "pool-idle")["states"]["native"].round(1)
     assert_ticks_add_up recorded.report
   end
@@ -89,14 +95,16 @@ class NativeStacksTest < RbLensTest
       exit!(0)
     RUBY
     assert_equal 30, recorded.report["threads"].map { |thread| thread["name"] }.count("pool-late")
-    %w[specimen_latecomer specimen_nap].each { |name| assert_operator total(recorded.report, name), :>, 30 * 1.5, name }
+    timing do
+      %w[specimen_latecomer specimen_nap].each { assert_operator total(recorded.report, _1), :>, 30 * 1.5, _1 }
+    end
   end
 
   def test_in_process_a_thread_that_takes_no_signal_is_counted_as_lost
     @engine = "inproc"
     recorded = record_native("Specimen.start_pool(true); sleep 1.2", "--mode", "cpu")
     assert_equal [["(lost)"]], stacks(recorded.path, "--thread", "pool-deaf").keys
-    assert_operator recorded.report["samples"]["lost"].fetch("unseen"), :>, 200
+    timing { assert_operator recorded.report["samples"]["lost"].fetch("unseen"), :>, 200 }
   end
 
   on_each_engine("code_without_unwind_data_is_truncated_and_counted") do

@@ -54,7 +54,7 @@ class NativeUseTest < RbLensTest
 
   def test_the_variable_works_for_auto
     ruby("Specimen.burn(0.1)", "-rrblens/auto", env: { "RBLENS_NATIVE" => "1", "RBLENS_OUT" => "a.rbl" })
-    assert_operator total(report("a.rbl"), "specimen_burn"), :>, 0.05
+    timing { assert_operator total(report("a.rbl"), "specimen_burn"), :>, 0.05 }
   end
 
   def test_what_cannot_work_is_refused_with_the_cure

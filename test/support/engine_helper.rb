@@ -9,6 +9,10 @@ module EngineHelper
   HOOKS = Gem::Version.new(RUBY_VERSION) >= Gem::Version.new("3.2")
   YJIT = defined?(RubyVM::YJIT) ? true : false
 
+  # The last line of a program with M:N threads. On a busy machine Ruby 4.0.6 can crash as it frees their VM, with or
+  # without a profiler. Finalizers run before that, and after the exit handlers.
+  SKIP_TEARDOWN = "$stdout.flush; ObjectSpace.define_finalizer($last = Object.new, proc { exit!(0) })"
+
   Recorded = Struct.new(:out, :path, :report)
 
   singleton_class.attr_accessor :bpf_verdict
@@ -39,16 +43,8 @@ module EngineHelper
     command = ["timeout", "-k", "5", patience.to_s, RbLensTest::RBLENS, "record", "-q", "-o", path, "--engine", engine,
                *options, "--", target_ruby, *ruby, file]
     run = run_command(*command, env: env)
-    m_n = env.key?("RUBY_MN_THREADS") || file.end_with?("mn_threads.rb")
-    3.times { run = run_command(*command, env: env) if m_n && crashed_in_teardown?(run, path) }
     assert_predicate run.status, :success?, "#{command.join(" ")} failed:\n#{run.out.scrub}#{run.err.scrub}"
     Recorded.new(run.out, path, report(path))
-  end
-
-  # On a busy machine Ruby 4.0.6 crashes about one time in ten as it frees a VM that had M:N threads, with or without a
-  # profiler. By then the recording is finished and the sampler is gone.
-  def crashed_in_teardown?(run, path)
-    run.status.exitstatus == 139 && report(path)["ruby"].start_with?("4.0.") && report(path)["warnings"].empty?
   end
 
   # Each distinct stack as its names, root first, with its weight in seconds.

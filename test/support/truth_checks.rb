@@ -30,8 +30,10 @@ module TruthChecks
     found = truth.to_h { |function, _| [function, total(recorded.report, function)] }
     worst = shares(truth).map { |function, share| (share - shares(found)[function]).abs }.max
     File.write(ENV["TRUTH_LOG"], "#{setting} #{name} #{worst.round(2)}\n", mode: "a") if ENV["TRUTH_LOG"]
-    assert_operator worst, :<=, tolerance(recorded, found), "the program measured #{truth}; the profile has #{found}"
-    assert_in_epsilon truth.values.sum, found.values.sum, 0.1, "the weights are not seconds"
+    timing do
+      assert_operator worst, :<=, tolerance(recorded, found), "the program measured #{truth}; the profile has #{found}"
+      assert_in_epsilon truth.values.sum, found.values.sum, 0.1, "the weights are not seconds"
+    end
     assert_ticks_add_up recorded.report
   end
 
@@ -41,9 +43,9 @@ module TruthChecks
 
   def assert_states_fill_lifetimes(report)
     report["threads"].each do |thread|
-      assert_in_epsilon thread["end"] - thread["start"], thread["states"].values.sum, 0.01, thread["name"]
+      timing { assert_in_epsilon thread["end"] - thread["start"], thread["states"].values.sum, 0.01, thread["name"] }
     end
-    assert_in_epsilon report["duration"], thread_named(report, "main")["states"].values.sum, 0.01
+    timing { assert_in_epsilon report["duration"], thread_named(report, "main")["states"].values.sum, 0.01 }
   end
 
   # The share of the weight under `name` that the block picks by its stack.
@@ -55,21 +57,24 @@ module TruthChecks
   def check_blocking(recorded)
     truth = JSON.parse(recorded.out).fetch("wall")
     asleep = thread_named(recorded.report, "main")["states"].values_at("idle", "waiting").sum
-    assert_in_epsilon truth["Blocking#nap"] + truth["Blocking#poll"], asleep, 0.05
-    assert_operator share_under(recorded, "Blocking#nap") { |names| names.last == "Kernel#sleep" }, :>, 0.98
+    timing do
+      assert_in_epsilon truth["Blocking#nap"] + truth["Blocking#poll"], asleep, 0.05
+      assert_operator share_under(recorded, "Blocking#nap") { |names| names.last == "Kernel#sleep" }, :>, 0.98
+    end
   end
 
   def check_long_c_call(recorded)
-    assert_operator share_under(recorded, "LongCall#sort") { |names| names.include?("Array#sort") }, :>, 0.98
+    timing { assert_operator share_under(recorded, "LongCall#sort") { |names| names.include?("Array#sort") }, :>, 0.98 }
   end
 
   def check_no_gvl(recorded)
     native = thread_named(recorded.report, "compressor")["states"]["native"]
-    assert_in_epsilon JSON.parse(recorded.out).dig("cpu", "NoGvl#compress"), native, 0.1
+    timing { assert_in_epsilon JSON.parse(recorded.out).dig("cpu", "NoGvl#compress"), native, 0.1 }
   end
 
   def check_gc(recorded)
-    assert_operator share_under(recorded, "Collector#collect") { |names| names[-2] == "(garbage collection)" }, :>, 0.95
+    collecting = share_under(recorded, "Collector#collect") { |names| names[-2] == "(garbage collection)" }
+    timing { assert_operator collecting, :>, 0.95 }
     %w[(marking) (sweeping)].each { |phase| assert_operator total(recorded.report, phase), :>, 0 }
     assert_in_epsilon total(recorded.report, "(garbage collection)"),
                       thread_named(recorded.report, "main")["states"]["gc"], 0.01
@@ -83,14 +88,14 @@ module TruthChecks
   def check_idle_threads(recorded)
     count = JSON.parse(recorded.out).fetch("idle_threads")
     assert_equal count + 1, recorded.report["threads"].size
-    assert_operator total(recorded.report, "Pool#wait"), :>, count * 2.4
+    timing { assert_operator total(recorded.report, "Pool#wait"), :>, count * 2.4 }
   end
 
   def check_gvl(recorded)
     truth = JSON.parse(recorded.out).fetch("gvl")
     blame = recorded.report["gvl"].find { |row| row["waiter"] == truth["waiter"] }
     assert_equal truth.values_at("holder", "function"), blame.values_at("holder", "function")
-    assert_in_epsilon truth["seconds"], blame["seconds"], 0.1
+    timing { assert_in_epsilon truth["seconds"], blame["seconds"], 0.1 }
   end
 
   def assert_only_real_calls(recorded)
