@@ -62,7 +62,8 @@ class AttachRecordTest < RbLensTest
     while_attached(target.pid, "--subprocesses", "--duration", "1500ms") { target.io.puts }
     whole = report("out.rbl")
     assert_equal 3, pids_in(whole).size
-    timing { { "early" => 1, "late" => 0.2 }.each { assert_operator total(whole, "Object##{_1}"), :>, _2 } }
+    timing { assert_operator total(whole, "Object#early"), :>, 1 }
+    timing { assert_operator total(whole, "Object#late"), :>, 0.2 }
   end
 
   def test_pumas_workers_are_followed_as_they_are_reborn
