@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "capture/recorder.h"
 #include "profile/party.h"
+#if RBL_LINUX
+#include "native/debug_files.h"
+#endif
 
 #include <fcntl.h>
 #include <limits.h>
@@ -86,20 +89,34 @@ static bool may_read(const rbl_surroundings *it, const struct stat *about) {
     return S_ISREG(about->st_mode) && (!*it->root || about->st_uid == it->user || about->st_mode & S_IROTH);
 }
 
+static bool measure(const rbl_surroundings *it, const char *path, bool digest, rbl_buf *source, rbl_fingerprint *out) {
+    struct stat about;
+    if (stat(path, &about) != 0 || !may_read(it, &about) || about.st_size == 0) return false;
+    out->size = about.st_size;
+    if (digest && rbl_file_load(path, RBL_MAX_SOURCE_SIZE, source) == 0) out->digest = rbl_digest(rbl_buf_text(source));
+    return true;
+}
+
 /* An installed library has its version in its path, so its size is check enough. */
 static bool examine(const rbl_surroundings *it, rbl_text file, bool may_digest, rbl_buf *source, rbl_fingerprint *out) {
     char path[PATH_MAX];
-    struct stat about;
     bool relative = !rbl_text_starts(file, "/");
     if (file.len >= PATH_MAX || (relative && (!*it->directory || rbl_text_starts(file, "<")))) return false;
-    int len = snprintf(path, sizeof path, "%s%s/%.*s", it->root, relative ? it->directory : "",
-                       (int)file.len - !relative, file.bytes + !relative);
-    if (len >= PATH_MAX || stat(path, &about) != 0 || !may_read(it, &about) || about.st_size == 0) return false;
-    out->size = about.st_size;
+    int len = snprintf(path, sizeof path, "%s/%.*s", relative ? it->directory : "", (int)file.len - !relative,
+                       file.bytes + !relative);
+    if (len >= PATH_MAX) return false;
     may_digest &= rbl_party_of_path(file).kind == RBL_PARTY_APP;
-    if (may_digest && rbl_file_load(path, RBL_MAX_SOURCE_SIZE, source) == 0)
-        out->digest = rbl_digest(rbl_buf_text(source));
-    return true;
+#if RBL_LINUX
+    if (*it->root) {
+        int fd = rbl_find_within(it->root, path);
+        if (fd < 0) return false;
+        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        bool measured = measure(it, path, may_digest, source, out);
+        close(fd);
+        return measured;
+    }
+#endif
+    return measure(it, path, may_digest, source, out);
 }
 
 void rbl_surroundings_put(rbl_surroundings *surroundings, rbl_text files, rbl_buf *body) {

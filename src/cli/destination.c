@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 #include "cli/cli.h"
+#include "cli/sudo_files.h"
+#include "export/export.h"
 #include "export/output.h"
 #include "profile/chunk.h"
 #include "profile/reader.h"
@@ -29,7 +31,7 @@ static void name_default(rbl_destination *it, pid_t pid) {
 
 static rbl_status check(const rbl_destination *it, const char *path, rbl_error *error) {
     rbl_error cause;
-    rbl_status status = rbl_output_check(path, &cause);
+    rbl_status status = rbl_sudo_check(path, &cause);
     if (status == RBL_OK) return status;
     bool unnamed = it->output == it->named;
     return rbl_fail(error, status, "%s%s", cause.message, unnamed ? " Or add -o - to write to stdout." : "");
@@ -51,8 +53,6 @@ rbl_status rbl_destination_choose(rbl_destination *destination, pid_t pid, const
     if (snprintf(it->recording, PATH_MAX, "%s%s%s%s", base, *base ? "/" : "", it->output, suffix) >= PATH_MAX) {
         return rbl_fail_io(error, "write", it->output, ENAMETOOLONG);
     }
-    it->output_owner = rbl_sudo_owner_for(it->output);
-    it->recording_owner = rbl_sudo_owner_for(it->recording);
     rbl_status status = to_stdout ? RBL_OK : check(it, it->output, error);
     return status == RBL_OK && *suffix ? check(it, it->recording, error) : status;
 }
@@ -66,10 +66,7 @@ static int put(rbl_destination *it, rbl_text bytes) {
 }
 
 static int begin(rbl_destination *it) {
-    it->fd = it->recording[0] ? open(it->recording, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : STDOUT_FILENO;
-    if (it->fd < 0) return errno;
     it->begun = true;
-    rbl_sudo_give(it->recording, it->recording_owner);
     rbl_buf header = {0};
     rbl_header_put(&header);
     int failure = header.failed ? ENOMEM : put(it, rbl_buf_text(&header));
@@ -78,6 +75,11 @@ static int begin(rbl_destination *it) {
 }
 
 rbl_status rbl_destination_append(rbl_destination *destination, rbl_text chunks, rbl_error *error) {
+    if (!destination->begun) destination->fd = STDOUT_FILENO;
+    if (!destination->begun && destination->recording[0] &&
+        rbl_sudo_open(destination->recording, O_WRONLY | O_CREAT | O_TRUNC, &destination->fd, error) != RBL_OK) {
+        return RBL_IO;
+    }
     int failure = destination->begun ? 0 : begin(destination);
     if (!failure) failure = put(destination, chunks);
     const char *name = destination->recording[0] ? destination->recording : "the output";
@@ -86,9 +88,10 @@ rbl_status rbl_destination_append(rbl_destination *destination, rbl_text chunks,
 
 static rbl_status copy_to_stdout(const char *path, rbl_error *error) {
     rbl_buf bytes = {0};
-    int fd = open(path, O_RDONLY | O_NOFOLLOW);
-    int failure = fd < 0 ? errno : rbl_file_read(fd, &bytes, SIZE_MAX);
-    if (fd >= 0) close(fd);
+    int fd = -1;
+    if (rbl_sudo_open(path, O_RDONLY, &fd, error) != RBL_OK) return RBL_IO;
+    int failure = rbl_file_read(fd, &bytes, SIZE_MAX);
+    close(fd);
     rbl_status status =
         failure ? rbl_fail_io(error, "read", path, failure) : rbl_output_copy(rbl_buf_text(&bytes), "-", error);
     rbl_buf_free(&bytes);
@@ -118,6 +121,17 @@ static bool is_readable(const rbl_destination *it) {
     return stat(it->recording, &file) != 0 || S_ISREG(file.st_mode);
 }
 
+typedef struct {
+    const rbl_profile *profile;
+    const char *output; /* names the format */
+} export_job;
+
+static rbl_status write_export(const void *context, const char *path, rbl_error *error) {
+    const export_job *job = context;
+    const rbl_format *format = rbl_format_for_path(job->output, error);
+    return format ? rbl_export(job->profile, format, &(rbl_export_options){0}, path, error) : RBL_USAGE;
+}
+
 rbl_status rbl_destination_conclude(rbl_destination *destination, rbl_error *error) {
     const rbl_destination *it = destination;
     bool to_stdout = rbl_destination_is_stdout(it);
@@ -129,11 +143,9 @@ rbl_status rbl_destination_conclude(rbl_destination *destination, rbl_error *err
     status = it->recording[0] ? rbl_read_file(&profile, it->recording, error)
                               : rbl_read_bytes(&profile, rbl_buf_text(&it->streamed), "the recording", error);
     if (status == RBL_OK && !rbl_profile_finish(&profile)) status = rbl_fail_memory(error);
-    if (status == RBL_OK && exporting) status = rbl_output_export(&profile, it->output, error);
-    if (exporting && status == RBL_OK) {
-        rbl_sudo_give(it->output, it->output_owner);
-        unlink(it->recording);
-    }
+    if (status == RBL_OK && exporting)
+        status = rbl_sudo_write(it->output, write_export, &(export_job){&profile, it->output}, error);
+    if (exporting && status == RBL_OK) unlink(it->recording);
     if (exporting && status != RBL_OK) rbl_say("the recording is kept in %s", it->recording);
     if (status == RBL_OK && !it->quiet) summarize(it, &profile);
     rbl_profile_free(&profile);

@@ -4,7 +4,6 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-#include "cli/sudo.h"
 
 #include <limits.h>
 
@@ -17,7 +16,6 @@ typedef struct {
     bool quiet;
     char named[PATH_MAX];     /* the default output */
     char recording[PATH_MAX]; /* absolute: the output itself, or the file that it is made from; empty for a stream */
-    rbl_owner output_owner, recording_owner;
     bool begun;
     int fd;
     size_t written;

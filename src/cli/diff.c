@@ -2,7 +2,7 @@
 #include "report/diff.h"
 #include "base/text.h"
 #include "cli/input.h"
-#include "cli/sudo.h"
+#include "cli/sudo_files.h"
 #include "export/flamegraph.h"
 #include "report/words.h"
 
@@ -101,10 +101,16 @@ static rbl_status load(rbl_input inputs[RBL_SIDES], char **operands, const char 
                     rbl_mode_name(inputs[RBL_BEFORE].profile.mode), rbl_mode_name(inputs[RBL_AFTER].profile.mode));
 }
 
-static rbl_status print(const rbl_diff *diff, const settings *chosen, rbl_error *error) {
+typedef struct {
+    const rbl_diff *diff;
+    const settings *chosen;
+} print_job;
+
+static rbl_status print(const void *context, const char *path, rbl_error *error) {
+    const rbl_diff *diff = ((const print_job *)context)->diff;
+    const settings *chosen = ((const print_job *)context)->chosen;
     rbl_out *out = NULL;
-    rbl_owner owner = rbl_sudo_owner_for(chosen->output);
-    rbl_status status = rbl_out_open(chosen->output, &out, error);
+    rbl_status status = rbl_out_open(path, &out, error);
     if (status != RBL_OK) return status;
     if (chosen->form == TEXT)
         rbl_diff_text(diff, chosen->limit, strcmp(chosen->output, "-") == 0 && rbl_wants_colour(), out);
@@ -114,9 +120,7 @@ static rbl_status print(const rbl_diff *diff, const settings *chosen, rbl_error 
         rbl_out_abandon(out);
         return rbl_fail_memory(error);
     }
-    status = rbl_out_close(out, error);
-    if (status == RBL_OK) rbl_sudo_give(chosen->output, owner);
-    return status;
+    return rbl_out_close(out, error);
 }
 
 static bool raise_alarm(const rbl_diff *diff, double most) {
@@ -148,7 +152,7 @@ static int run(const char *program, char **argv) {
     if (status == RBL_OK) status = load(inputs, argv, chosen.output, &error);
     if (status == RBL_OK && !rbl_diff_build(&diff, &inputs[RBL_BEFORE].profile, &inputs[RBL_AFTER].profile))
         status = rbl_fail_memory(&error);
-    if (status == RBL_OK) status = print(&diff, &chosen, &error);
+    if (status == RBL_OK) status = rbl_sudo_write(chosen.output, print, &(print_job){&diff, &chosen}, &error);
     bool alarm = status == RBL_OK && raise_alarm(&diff, chosen.most);
     rbl_diff_free(&diff);
     for (rbl_side side = 0; side < RBL_SIDES; side++) rbl_input_free(&inputs[side]);

@@ -2,7 +2,7 @@
 #include "export/export.h"
 #include "base/text.h"
 #include "cli/input.h"
-#include "cli/sudo.h"
+#include "cli/sudo_files.h"
 
 #include <unistd.h>
 
@@ -11,6 +11,7 @@ typedef struct {
     const rbl_format *format;
     const char *output;
     rbl_source_map sources;
+    const rbl_profile *profile;
 } settings;
 
 static rbl_status set_format(void *target, const char *value, rbl_error *error) {
@@ -62,18 +63,21 @@ static rbl_status settle_format(settings *chosen, rbl_error *error) {
     return RBL_OK;
 }
 
+static rbl_status write_export(const void *context, const char *path, rbl_error *error) {
+    const settings *chosen = context;
+    return rbl_export(chosen->profile, chosen->format, &chosen->options, path, error);
+}
+
 static int run(const char *program, char **argv) {
     (void)program;
     rbl_error error;
     rbl_input input = {0};
-    settings chosen = {.output = "-"};
+    settings chosen = {.output = "-", .profile = &input.profile};
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &chosen}, rbl_input_options(&input)};
     rbl_status status = rbl_parse_options(&rbl_export_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = settle_format(&chosen, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_export_command, argv, chosen.output, &error);
-    rbl_owner owner = rbl_sudo_owner_for(chosen.output);
-    if (status == RBL_OK) status = rbl_export(&input.profile, chosen.format, &chosen.options, chosen.output, &error);
-    if (status == RBL_OK) rbl_sudo_give(chosen.output, owner);
+    if (status == RBL_OK) status = rbl_sudo_write(chosen.output, write_export, &chosen, &error);
     RBL_VEC_FREE(&chosen.sources);
     rbl_input_free(&input);
     return rbl_exit_status(status, &error);

@@ -78,7 +78,7 @@ static int record(rbl_record_settings *it, const rbl_session *session, rbl_child
 int rbl_record_inside(rbl_record_settings *settings, const char *lib) {
     rbl_destination *destination = &settings->destination;
     rbl_error error;
-    rbl_session session = {""};
+    rbl_session session = {0};
     rbl_child child = {0};
     rbl_status status = pass_settings(settings) ? rbl_session_begin(&session, lib, &error) : rbl_fail_memory(&error);
     if (status == RBL_OK)

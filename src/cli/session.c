@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "cli/sudo.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -72,7 +71,8 @@ rbl_status rbl_session_begin(rbl_session *session, const char *lib, rbl_error *e
     const char *parent = getenv("TMPDIR");
     char resolved[PATH_MAX];
     if (!parent || !realpath(parent, resolved)) (void)snprintf(resolved, sizeof resolved, "/tmp");
-    if (!join(session->directory, resolved, "rblens-XXXXXX") || !mkdtemp(session->directory)) {
+    if (!join(session->directory, resolved, "rblens-XXXXXX") || !mkdtemp(session->directory) ||
+        (session->fd = open(session->directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0) {
         session->directory[0] = '\0';
         return rbl_fail(error, RBL_IO, "cannot make a directory in %s: %s. Set TMPDIR to a writable one%s.", resolved,
                         strerror(errno), RBL_LINUX ? ", or add --engine attach" : "");
@@ -82,32 +82,37 @@ rbl_status rbl_session_begin(rbl_session *session, const char *lib, rbl_error *e
 }
 
 bool rbl_session_heard(const rbl_session *session, const char *name, rbl_buf *text) {
-    char path[PATH_MAX];
     struct stat entry;
-    if (!join(path, session->directory, name) || lstat(path, &entry) != 0) return false;
-    int fd = text ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) : -1;
+    if (fstatat(session->fd, name, &entry, AT_SYMLINK_NOFOLLOW) != 0) return false;
+    int fd = text ? openat(session->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) : -1;
     if (fd < 0) return true;
-    (void)rbl_file_read(fd, text, RBL_ERROR_MAX);
+    if (fstat(fd, &entry) == 0 && entry.st_nlink == 1) (void)rbl_file_read(fd, text, RBL_ERROR_MAX);
     close(fd);
     return true;
 }
 
 pid_t rbl_session_owner(const rbl_session *session) {
-    char path[PATH_MAX];
     char text[64] = "";
-    if (!join(path, session->directory, "owner") || readlink(path, text, sizeof text - 1) <= 0) return 0;
-    return (pid_t)strtol(text, NULL, 10);
+    return readlinkat(session->fd, "owner", text, sizeof text - 1) > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
 }
 
 void rbl_session_tell(const rbl_session *session, const char *name) {
-    char path[PATH_MAX];
-    if (join(path, session->directory, name)) (void)!symlink(name, path);
+    (void)!symlinkat(name, session->fd, name);
+}
+
+DIR *rbl_session_list(const rbl_session *session) {
+    int fd = openat(session->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (fd >= 0 && !directory) close(fd);
+    return directory;
 }
 
 void rbl_session_end(rbl_session *session) {
-    DIR *directory = session->directory[0] ? opendir(session->directory) : NULL;
-    if (!directory) return;
-    for (const struct dirent *entry = NULL; (entry = readdir(directory));) unlinkat(dirfd(directory), entry->d_name, 0);
-    closedir(directory);
+    if (!session->directory[0]) return;
+    DIR *directory = rbl_session_list(session);
+    for (const struct dirent *entry = NULL; directory && (entry = readdir(directory));)
+        unlinkat(session->fd, entry->d_name, 0);
+    if (directory) closedir(directory);
+    close(session->fd);
     rmdir(session->directory);
 }

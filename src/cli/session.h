@@ -11,11 +11,13 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <sys/types.h>
 
 typedef struct {
-    char directory[PATH_MAX];
+    char directory[PATH_MAX]; /* empty until it is made */
+    int fd;                   /* for all use of it, since under sudo the command can put a link in its place */
 } rbl_session;
 
 /* Finds the directory of our Ruby files. `program` is our own argv[0]. */
@@ -31,6 +33,9 @@ bool rbl_session_heard(const rbl_session *session, const char *name, rbl_buf *te
 pid_t rbl_session_owner(const rbl_session *session);
 
 void rbl_session_tell(const rbl_session *session, const char *name);
+
+/* Its entries, or NULL. The caller closes it. */
+DIR *rbl_session_list(const rbl_session *session);
 
 void rbl_session_end(rbl_session *session);
 

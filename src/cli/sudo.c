@@ -4,7 +4,6 @@
 #include <grp.h>
 #include <pwd.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,13 +23,6 @@ rbl_owner rbl_sudo_caller(void) {
         group = account ? account->pw_gid : user;
     }
     return (rbl_owner){true, (uid_t)user, (gid_t)group};
-}
-
-rbl_owner rbl_sudo_owner_for(const char *path) {
-    rbl_owner caller = strcmp(path, "-") == 0 ? (rbl_owner){0} : rbl_sudo_caller();
-    struct stat old;
-    if (!caller.known || lstat(path, &old) != 0) return caller;
-    return (rbl_owner){S_ISREG(old.st_mode), old.st_uid, old.st_gid};
 }
 
 /* Not through a link of either kind, which might lead to a file that is root's for a reason. */

@@ -15,9 +15,6 @@ typedef struct {
 
 rbl_owner rbl_sudo_caller(void);
 
-/* Ask before writing `path`. A file that is there already keeps its owner. */
-rbl_owner rbl_sudo_owner_for(const char *path);
-
 /* Hands over a file or a directory that we made. */
 void rbl_sudo_give(const char *path, rbl_owner owner);
 

@@ -1,6 +1,7 @@
 /* rblens view: the viewer, with source, in a browser. */
 #include "cli/input.h"
 #include "cli/sudo.h"
+#include "cli/sudo_files.h"
 #include "export/export.h"
 
 #include <errno.h>
@@ -60,6 +61,16 @@ static bool launch(const char *browser, const char *page) {
     return launched;
 }
 
+typedef struct {
+    const rbl_profile *profile;
+    const rbl_export_options *options;
+} page_job;
+
+static rbl_status write_page(const void *context, const char *path, rbl_error *error) {
+    const page_job *job = context;
+    return rbl_export(job->profile, rbl_format_named("html", NULL), job->options, path, error);
+}
+
 /* The page holds source, so it goes into a directory that only this user can read. */
 static rbl_status show(const rbl_profile *profile, const rbl_export_options *options, rbl_error *error) {
     char directory[PATH_MAX - 16];
@@ -68,9 +79,8 @@ static rbl_status show(const rbl_profile *profile, const rbl_export_options *opt
                    variable("TMPDIR") ? variable("TMPDIR") : "/tmp");
     if (!mkdtemp(directory)) return rbl_fail_io(error, "write", directory, errno);
     (void)snprintf(page, sizeof page, "%s/profile.html", directory);
-    rbl_status status = rbl_export(profile, rbl_format_named("html", NULL), options, page, error);
+    rbl_status status = rbl_sudo_write(page, write_page, &(page_job){profile, options}, error);
     if (status != RBL_OK) return rmdir(directory), status;
-    rbl_sudo_give(page, rbl_sudo_caller());
     rbl_sudo_give(directory, rbl_sudo_caller());
     const char *browser = find_browser();
     if (!browser || !launch(browser, page))

@@ -2,6 +2,7 @@
 
 #include "base/search.h"
 #include "base/text.h"
+#include "native/debug_files.h"
 #include "native/registers.h"
 
 #include <elf.h>
@@ -176,10 +177,8 @@ static void open_file(rbl_core *core, extent *file) {
     char path[PATH_MAX];
     size_t len = strlen(file->path);
     if (rbl_text_ends(rbl_text_of(file->path), " (deleted)")) len -= strlen(" (deleted)");
-    bool fits = len < PATH_MAX && snprintf(path, sizeof path, "%s%.*s", core->root, (int)len, file->path) < PATH_MAX;
-    struct stat entry;
-    bool plain = fits && stat(path, &entry) == 0 && S_ISREG(entry.st_mode);
-    file->fd = plain ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : UNUSABLE;
+    bool fits = snprintf(path, sizeof path, "%.*s", (int)len, file->path) < PATH_MAX;
+    file->fd = fits ? rbl_open_within(*core->root ? core->root : "/", path) : UNUSABLE;
     if (file->fd >= 0 && is_same_file(core, file, file->fd)) return;
     if (file->fd >= 0) close(file->fd);
     file->fd = UNUSABLE;

@@ -1,6 +1,7 @@
 #include "capture/attach/fit.h"
 
 #include "base/text.h"
+#include "native/debug_files.h"
 #include "vm/outside/dwarf.h"
 #include "vm/outside/find.h"
 
@@ -73,8 +74,7 @@ static int open_interpreter(const fitting *it) {
     (void)snprintf(path, sizeof path, "map_files/%llx-%llx", (unsigned long long)it->file->header,
                    (unsigned long long)it->file->end);
     int fd = it->target->core ? -1 : openat(it->target->directory, path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 || snprintf(path, sizeof path, "%s%s", it->root, it->file->path) >= PATH_MAX) return fd;
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd >= 0 ? fd : rbl_open_within(it->root, it->file->path);
 }
 
 static bool try_dwarf(fitting *it) {

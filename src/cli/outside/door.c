@@ -9,25 +9,21 @@
 
 #define KNOCK "knock-"
 
-enum { PATH_ROOM = PATH_MAX + 32 };
-
 /* Only the directory's owner can reach it. Under sudo that is not us. */
 rbl_door rbl_door_open(const rbl_session *session) {
-    char path[PATH_ROOM];
     rbl_door door = {.session = session, .fd = -1};
     if (!session) return door;
-    (void)snprintf(path, sizeof path, "%s/door", session->directory);
     mode_t mask = umask(0);
-    bool made = mkfifo(path, S_IRUSR | S_IWUSR | S_IWGRP | S_IWOTH) == 0;
+    bool made = mkfifoat(session->fd, "door", S_IRUSR | S_IWUSR | S_IWGRP | S_IWOTH) == 0;
     umask(mask);
     struct stat entry;
-    door.fd = made ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW) : -1;
+    door.fd = made ? openat(session->fd, "door", O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW) : -1;
     if (door.fd >= 0 && (fstat(door.fd, &entry) != 0 || !S_ISFIFO(entry.st_mode))) door.fd = (close(door.fd), -1);
     return door;
 }
 
 static void list_knocks(rbl_door *door) {
-    DIR *directory = opendir(door->session->directory);
+    DIR *directory = rbl_session_list(door->session);
     if (!directory) return;
     for (const struct dirent *entry = NULL; (entry = readdir(directory));) {
         if (strncmp(entry->d_name, KNOCK, strlen(KNOCK)) != 0) continue;
@@ -37,11 +33,10 @@ static void list_knocks(rbl_door *door) {
 }
 
 static void let_in(rbl_door *door) {
-    char path[PATH_ROOM];
+    char name[32];
     for (size_t i = 0; i < door->waiting.len; i++) {
-        (void)snprintf(path, sizeof path, "%s/" KNOCK "%lu", door->session->directory,
-                       (unsigned long)door->waiting.items[i]);
-        (void)unlink(path);
+        (void)snprintf(name, sizeof name, KNOCK "%lu", (unsigned long)door->waiting.items[i]);
+        (void)unlinkat(door->session->fd, name, 0);
     }
     door->waiting.len = 0;
     door->ticket = 0;

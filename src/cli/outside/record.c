@@ -149,7 +149,7 @@ static int launch(rbl_record_settings *settings, const plan *how, const rbl_sess
 
 int rbl_record_outside(rbl_record_settings *settings, const char *lib) {
     rbl_error error;
-    rbl_session session = {""};
+    rbl_session session = {0};
     plan how;
     rbl_status status = make_plan(settings, &how, &error);
     bool holding = status == RBL_OK && how.options.probe && lib;
