@@ -23,12 +23,19 @@ VALUE rbl_call_block(VALUE unused);
 /* Whether the methods that are defined next may be called from any Ractor. */
 void rbl_allow_ractors(bool allow);
 
+/* Replaces `owner`'s own method, if it has one, after setting `original` for rbl_call_original. */
+void rbl_wrap(VALUE owner, const char *name, VALUE (*wrapper)(int, VALUE *, VALUE), VALUE *original);
+
+/* Passes on the wrapper's arguments, keywords and block. */
+VALUE rbl_call_original(VALUE original, int argc, const VALUE *argv, VALUE self);
+
 void rbl_define_recording(VALUE native);
 void rbl_define_output(VALUE native);
 void rbl_define_labels(VALUE native);
 void rbl_define_courier(VALUE native);
 void rbl_define_samples(VALUE native);
 void rbl_define_exits(VALUE native);
+void rbl_define_exit_wait(VALUE native);
 void rbl_define_ractors(VALUE native);
 
 /* From now on the sampler is told before each new Ractor. Returns whether there is one besides the main. */

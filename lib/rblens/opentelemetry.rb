@@ -8,18 +8,26 @@ module RbLens
   module OpenTelemetryLabels
     NONE = { trace_id: nil, span_id: nil }.freeze
 
-    def self.update
+    # One for each context that this fiber has attached.
+    def self.scopes
+      Thread.current[:__rblens_traces] ||= []
+    end
+
+    def self.current
       span = ::OpenTelemetry::Trace.current_span.context
-      sampled = span.valid? && span.trace_flags.sampled?
-      Native.relabel(sampled ? { trace_id: span.hex_trace_id, span_id: span.hex_span_id } : NONE)
+      span.valid? && span.trace_flags.sampled? ? { trace_id: span.hex_trace_id, span_id: span.hex_span_id } : NONE
     end
 
     def attach(context)
-      super.tap { OpenTelemetryLabels.update }
+      super.tap { OpenTelemetryLabels.scopes << Native.open_labels(OpenTelemetryLabels.current) }
     end
 
     def detach(token)
-      super.tap { OpenTelemetryLabels.update }
+      super.tap { OpenTelemetryLabels.scopes.pop&.close }
+    end
+
+    def clear
+      super.tap { OpenTelemetryLabels.scopes.reverse_each(&:close).clear }
     end
 
     ::OpenTelemetry::Context.singleton_class.prepend(self)

@@ -33,12 +33,13 @@ class LabelsTest < RbLensTest
   def test_new_threads_inherit_labels_and_keep_their_arguments
     record(<<~RUBY)
       go = Queue.new
-      threads = RbLens.label(job: "a") do
-        [Thread.new(0.03) { |time| go.pop; alpha(time) }, Thread.start(time: 0.03) { |time:| go.pop; beta(time) },
-         Class.new(Thread).fork { go.pop; gamma }]
+      stranger = Thread.new { go.pop; delta }
+      RbLens.label(job: "a") do
+        threads = [Thread.new(0.03) { |time| go.pop; alpha(time) }, Class.new(Thread).fork { go.pop; gamma },
+                   Thread.start(time: 0.03) { |time:| go.pop; beta(time) }]
+        go.close
+        (threads << stranger).each(&:join)
       end
-      go.close
-      (threads << Thread.new { delta }).each(&:join)
     RUBY
     assert_equal %w[alpha beta gamma], labelled("job=a")
   end
@@ -47,9 +48,11 @@ class LabelsTest < RbLensTest
     record(<<~RUBY)
       RbLens.label(first: "use") {}
       plain = Fiber.new { RbLens.label(own: 1) { Fiber.yield }; beta }
-      fiber = RbLens.label(job: "a") { Fiber.new { alpha; Fiber.yield; gamma } }
-      RbLens.label(job: "b") { fiber.resume; 2.times { plain.resume }; delta }
-      fiber.resume
+      RbLens.label(job: "a") do
+        fiber = Fiber.new { alpha; Fiber.yield; gamma }
+        RbLens.label(job: "b") { fiber.resume; 2.times { plain.resume }; delta }
+        fiber.resume
+      end
     RUBY
     assert_equal [%w[alpha gamma], %w[delta]], [labelled("job=a"), labelled("job=b")]
   end
@@ -57,8 +60,7 @@ class LabelsTest < RbLensTest
   def test_an_enumerator_has_the_labels_of_its_first_caller
     record(<<~RUBY)
       items = Enumerator.new { |out| alpha; out << 1; beta; out << 2 }
-      RbLens.label(job: "a") { items.next; gamma }
-      items.next
+      RbLens.label(job: "a") { items.next; gamma; RbLens.label(job: "b") { items.next } }
       delta
     RUBY
     assert_equal %w[alpha beta gamma], labelled("job=a")
@@ -68,9 +70,11 @@ class LabelsTest < RbLensTest
     evaluate(<<~RUBY)
       go = Queue.new
       own = Thread.new { RbLens.label(job: "a") { go.pop; beta } }
-      heir = RbLens.label(job: "a") { Thread.new { go.pop; gamma } }
-      Thread.pass until go.num_waiting == 2
-      RbLens.label(job: "a") { RbLens.profile(out: "a.rbl") { alpha; go.close; [own, heir].each(&:join) } }
+      RbLens.label(job: "a") do
+        heir = Thread.new { go.pop; gamma }
+        Thread.pass until go.num_waiting == 2
+        RbLens.profile(out: "a.rbl") { alpha; go.close; [own, heir].each(&:join) }
+      end
     RUBY
     assert_equal %w[alpha beta gamma], labelled("job=a")
   end
@@ -78,11 +82,81 @@ class LabelsTest < RbLensTest
   def test_another_profiles_start_keeps_a_fibers_labels
     record(<<~RUBY)
       go = Queue.new
-      thread = Thread.new { RbLens.label(job: "a") { Fiber.new { go.pop; alpha } }.resume }
+      thread = Thread.new { RbLens.label(job: "a") { Fiber.new { go.pop; alpha }.resume } }
       Thread.pass until go.num_waiting == 1
       RbLens.profile { go.close; thread.join }
     RUBY
     assert_equal %w[alpha], labelled("job=a")
+  end
+
+  def test_fibers_that_wait_as_the_profile_begins_have_their_labels
+    evaluate(<<~RUBY)
+      go = Queue.new
+      threads = [Thread.new { RbLens.label(job: "a") { Fiber.new { go.pop; alpha }.resume } },
+                 Thread.new { RbLens.label(job: "a") { Enumerator.new { |out| go.pop; beta; out << 1 }.next } }]
+      Thread.pass until go.num_waiting == 2
+      RbLens.profile(out: "a.rbl") { go.close; threads.each(&:join); gamma }
+    RUBY
+    assert_equal %w[alpha beta], labelled("job=a")
+  end
+
+  def test_inherited_labels_end_with_the_block_that_set_them
+    record(<<~RUBY)
+      jobs, done = Queue.new, Queue.new
+      run = ->(part) { jobs << part; done.pop }
+      fiber = nil
+      RbLens.label(outer: 1, job: "a") do
+        RbLens.label(job: "b") do
+          Thread.new { Thread.start { RbLens.label(own: 1) { loop { done << send(jobs.pop) } } } }
+          fiber = Fiber.new { delta }
+          run.call(:alpha)
+        end
+        run.call(:beta)
+      end
+      run.call(:gamma)
+      fiber.resume
+    RUBY
+    assert_equal([%w[alpha], %w[beta], %w[alpha beta], %w[alpha beta gamma]],
+                 %w[job=b job=a outer=1 own=1].map { labelled(_1) })
+  end
+
+  def test_a_sleeping_thread_is_not_charged_to_the_work_that_made_it
+    hash = record(<<~RUBY)
+      require "timeout"
+      RbLens.label(job: "a") { Timeout.timeout(5) { 3.times { Thread.new { sleep } }; sleep 0.01 } }
+      sleep 1.5
+    RUBY
+    assert_operator hash.dig("labels", "job", "a"), :<, 1.5
+  end
+
+  WRAPPERS = <<~RUBY
+    def chain(owner, name, old)
+      owner.class_eval "alias \#{old} \#{name}; def \#{name}(*all, &block); $calls += 1; \#{old}(*all, &block); end"
+    end
+    def front(owner, name)
+      owner.prepend(Module.new { class_eval "def \#{name}(*); $calls += 1; super; end" })
+    end
+    TARGETS = [[Thread, :initialize], [Thread.singleton_class, :start], [Thread.singleton_class, :fork], [Fiber, :initialize]]
+    $calls = 0
+  RUBY
+
+  def test_libraries_may_wrap_threads_and_fibers_before_or_after_the_first_label
+    steps = { label: "RbLens.label(first: 1) {}", front: "TARGETS.each { |target| front(*target) }",
+              chain: "TARGETS.each { |owner, name| chain(owner, name, \"old_\#{name}\") }" }
+    # An alias over a prepended module calls itself in any program.
+    [%i[label chain front], %i[chain label front], %i[chain front label]].each do |order|
+      assert_equal 8, evaluate(<<~RUBY), order
+        #{WRAPPERS}#{steps.values_at(*order).join("\n")}
+        RbLens.profile(out: "a.rbl") do
+          RbLens.label(job: "a") do
+            [Thread.new(:alpha) { send(_1) }, Thread.start(:beta) { send(_1) }, Thread.fork { gamma }].each(&:join)
+            Fiber.new { delta }.then { |fiber| RbLens.label(job: "b") { fiber.resume } }
+          end
+        end
+        $calls
+      RUBY
+      assert_equal PARTS, labelled("job=a"), order
+    end
   end
 
   def test_a_forked_child_keeps_its_labels
