@@ -1,9 +1,11 @@
 #include "base/out.h"
 
+#include "base/cancel.h"
 #include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,14 +13,18 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { BUFFER_SIZE = 1 << 16, GZIP_WINDOW = 15 + 16, GZIP_MEMORY = 8, DRAFT_SUFFIX_MAX = 64 };
+/* On long runs of numbers zlib's default level takes several times as long, for a few percent. */
+enum { GZIP_LEVEL = 4 };
+
+enum { BUFFER_SIZE = 1 << 16, GZIP_WINDOW = 15 + 16, GZIP_MEMORY = 8, DRAFT_SUFFIX_MAX = 64, POLL_MS = 20 };
 
 struct rbl_out {
     int fd;
     rbl_buf *memory;
-    char *path;  /* NULL for stdout and memory */
-    char *draft; /* the file being written, when it will be renamed to `path` */
-    int failure; /* an errno value */
+    char *path;   /* NULL for stdout and memory */
+    char *draft;  /* the file being written, when it will be renamed to `path` */
+    rbl_buf held; /* all of a file that can have no draft, so that cancelling leaves the old one whole */
+    int failure;  /* an errno value */
     bool gzip;
     z_stream zlib;
     size_t len;
@@ -34,7 +40,8 @@ static int open_draft(rbl_out *out) {
     size_t size = strlen(out->path) + DRAFT_SUFFIX_MAX;
     char *draft = malloc(size);
     if (!draft) return -1;
-    (void)snprintf(draft, size, "%s.%ld-%p.part", out->path, (long)getpid(), (void *)out);
+    (void)snprintf(draft, size, "%s.%ld-%p" RBL_DRAFT_ENDING, out->path, (long)getpid(), (void *)out);
+    rbl_cancel_note_draft(draft);
     int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? old.st_mode & 0777 : 0666);
     if (fd < 0) {
         free(draft);
@@ -44,19 +51,43 @@ static int open_draft(rbl_out *out) {
     return fd;
 }
 
+static bool has_type(const char *path, mode_t type) {
+    struct stat about;
+    return stat(path, &about) == 0 && (about.st_mode & S_IFMT) == type;
+}
+
+static int open_in_place(const char *path) {
+    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | (rbl_cancellable() ? O_NONBLOCK : 0);
+    for (;;) {
+        int fd = open(path, flags, 0666);
+        if (fd >= 0 || errno != ENXIO || rbl_cancelled() || !has_type(path, S_IFIFO)) return fd;
+        (void)poll(NULL, 0, POLL_MS); /* until it has a reader */
+    }
+}
+
+/* Returns false, with errno set, if it cannot. */
+static bool open_path(rbl_out *out) {
+    out->fd = open_draft(out);
+    if (out->fd >= 0) return true;
+    if (rbl_cancellable() && (has_type(out->path, S_IFREG) || access(out->path, F_OK) != 0)) {
+        out->memory = &out->held;
+        return true;
+    }
+    out->fd = open_in_place(out->path);
+    return out->fd >= 0;
+}
+
 rbl_status rbl_out_open(const char *path, rbl_out **out, rbl_error *error) {
     rbl_out *stream = calloc(1, sizeof *stream);
     if (!stream) return rbl_fail_memory(error);
     stream->fd = STDOUT_FILENO;
     if (strcmp(path, "-") != 0) {
         stream->path = strdup(path);
-        stream->fd = stream->path ? open_draft(stream) : -1;
-        if (stream->path && stream->fd < 0) stream->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    }
-    if (stream->fd < 0) {
-        int code = errno;
-        rbl_out_abandon(stream);
-        return rbl_fail_io(error, "write", path, code);
+        if (!stream->path || !open_path(stream)) {
+            int code = errno;
+            rbl_out_abandon(stream);
+            return rbl_fail_io(error, "write", path, code);
+        }
     }
     *out = stream;
     return RBL_OK;
@@ -71,15 +102,30 @@ rbl_out *rbl_out_memory(rbl_buf *target) {
 }
 
 void rbl_out_gzip(rbl_out *out) {
-    out->gzip = deflateInit2(&out->zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY,
-                             Z_DEFAULT_STRATEGY) == Z_OK;
+    out->gzip = deflateInit2(&out->zlib, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY, Z_DEFAULT_STRATEGY) == Z_OK;
     if (!out->gzip) out->failure = ENOMEM;
+}
+
+static int write_until_cancelled(int fd, const uint8_t *bytes, size_t len) {
+    while (len > 0) {
+        if (rbl_cancelled()) return ECANCELED;
+        ssize_t written = write(fd, bytes, len);
+        if (written == 0) return EIO;
+        if (written < 0 && errno != EAGAIN && errno != EINTR) return errno;
+        if (written < 0) {
+            (void)poll(&(struct pollfd){fd, POLLOUT, 0}, 1, POLL_MS);
+            continue;
+        }
+        bytes += written;
+        len -= (size_t)written;
+    }
+    return 0;
 }
 
 static void deliver(rbl_out *out, const uint8_t *bytes, size_t len) {
     if (out->failure) return;
     if (!out->memory) {
-        out->failure = rbl_file_write(out->fd, bytes, len);
+        out->failure = write_until_cancelled(out->fd, bytes, len);
         return;
     }
     rbl_buf_put(out->memory, bytes, len);
@@ -87,7 +133,8 @@ static void deliver(rbl_out *out, const uint8_t *bytes, size_t len) {
 }
 
 static void flush(rbl_out *out, bool last) {
-    if (out->gzip) {
+    if (!out->failure && rbl_cancelled()) out->failure = ECANCELED;
+    if (out->gzip && !out->failure) {
         out->zlib.next_in = out->buffer;
         out->zlib.avail_in = (uInt)out->len;
         do {
@@ -170,9 +217,16 @@ void rbl_out_printf(rbl_out *out, const char *format, ...) {
     free(large);
 }
 
+/* Once the old file is truncated this goes on to the end, cancelled or not. */
+static int write_held(rbl_out *out) {
+    out->fd = open_in_place(out->path);
+    return out->fd < 0 ? errno : rbl_file_write(out->fd, out->held.items, out->held.len);
+}
+
 rbl_status rbl_out_close(rbl_out *out, rbl_error *error) {
     flush(out, true);
-    if (out->path) {
+    if (out->memory == &out->held && !out->failure) out->failure = write_held(out);
+    if (out->path && out->fd >= 0) {
         if (close(out->fd) != 0 && !out->failure) out->failure = errno;
         out->fd = -1;
     }
@@ -192,6 +246,7 @@ void rbl_out_abandon(rbl_out *out) {
     if (out->gzip) deflateEnd(&out->zlib);
     if (out->path && out->fd >= 0) close(out->fd);
     if (out->draft) unlink(out->draft);
+    rbl_buf_free(&out->held);
     free(out->draft);
     free(out->path);
     free(out);

@@ -8,7 +8,11 @@
 
 typedef struct rbl_out rbl_out;
 
-/* Opens `path`, or stdout for "-". A regular file is replaced only by a successful rbl_out_close. */
+/* While a file is being written, its draft has the file's name, a dot, some more, and this ending. */
+#define RBL_DRAFT_ENDING ".part"
+
+/* Opens `path`, or stdout for "-". A regular file is replaced only by a successful rbl_out_close. On a cancellable
+ * thread, cancelling fails the stream, also while it waits for a FIFO. */
 rbl_status rbl_out_open(const char *path, rbl_out **out, rbl_error *error);
 
 /* Appends to `target`, which the caller owns. NULL when memory runs out. */

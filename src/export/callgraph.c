@@ -1,5 +1,6 @@
 #include "export/callgraph.h"
 
+#include "base/cancel.h"
 #include "export/calltree.h"
 
 /* One frame of the stack that the walk is in. */
@@ -56,7 +57,7 @@ static bool walk_tree(walker *walk, const rbl_calltree *tree) {
     for (uint32_t at = rbl_calltree_next(tree, 0); at; at = rbl_calltree_next(tree, at)) {
         const rbl_node *node = &tree->nodes.items[at];
         while (walk->path.len >= node->depth) leave(walk);
-        if (!enter(walk, node, rbl_frame_at(&tree->profile->tables, node->key))) return false;
+        if (rbl_cancelled() || !enter(walk, node, rbl_frame_at(&tree->profile->tables, node->key))) return false;
     }
     walk->graph->total = tree->nodes.items[0].total;
     return true;

@@ -1,5 +1,7 @@
 #include "export/calltree.h"
 
+#include "base/cancel.h"
+
 static uint32_t add_node(rbl_calltree *tree, rbl_node node) {
     if (tree->nodes.len < UINT32_MAX && RBL_VEC_PUSH(&tree->nodes, node)) return (uint32_t)tree->nodes.len - 1;
     tree->failed = true;
@@ -33,6 +35,7 @@ static uint32_t child_for(rbl_calltree *tree, uint32_t parent, rbl_frame_id fram
 uint32_t rbl_calltree_node(rbl_calltree *tree, uint32_t base, rbl_stack_id stack) {
     const rbl_tables *tables = &tree->profile->tables;
     uint32_t node = 0;
+    tree->failed |= rbl_cancelled();
     for (; stack && !tree->failed; stack = rbl_stack_at(tables, stack)->parent) {
         node = rbl_map_get(&tree->by_stack, rbl_pair(base, stack));
         if (node) break;

@@ -1,4 +1,5 @@
 /* Collapsed stacks, as FlameGraph's scripts read them: `root;...;leaf WEIGHT`. */
+#include "base/cancel.h"
 #include "export/calltree.h"
 #include "export/formats.h"
 #include "export/names.h"
@@ -11,7 +12,7 @@ static const char *replace_separator(char letter) {
 /* `path` has room for the deepest node, and holds the names from the root to the current one. */
 static void put_lines(const rbl_calltree *tree, const rbl_names *names, uint32_t *path, rbl_out *out) {
     rbl_rounder rounder = rbl_rounder_for(tree->profile->mode);
-    for (uint32_t at = rbl_calltree_next(tree, 0); at; at = rbl_calltree_next(tree, at)) {
+    for (uint32_t at = rbl_calltree_next(tree, 0); at && !rbl_cancelled(); at = rbl_calltree_next(tree, at)) {
         const rbl_node *node = &tree->nodes.items[at];
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `path` is empty only when the tree is
         path[node->depth] = node->key;

@@ -2,6 +2,7 @@
  * each under a frame that names it.
  *
  * Readers weigh a node either by its samples' times or by its hit count. A hit is one microsecond, so both agree. */
+#include "base/cancel.h"
 #include "base/text.h"
 #include "export/formats.h"
 #include "export/names.h"
@@ -85,7 +86,7 @@ bool rbl_export_cpuprofile(const rbl_profile *profile, const rbl_export_options 
                 RBL_VEC_EXTEND(&w.hits, w.timeline.tree.nodes.len);
     if (done) {
         rbl_out_printf(out, "{\"startTime\":0,\"endTime\":%lld,\"nodes\":[", (long long)count_hits(&w));
-        for (uint32_t i = 0; i < w.timeline.tree.nodes.len; i++) put_node(&w, i);
+        for (uint32_t i = 0; i < w.timeline.tree.nodes.len && !rbl_cancelled(); i++) put_node(&w, i);
         rbl_out_puts(out, "],\n");
         put_samples(&w);
         rbl_out_puts(out, "}\n");

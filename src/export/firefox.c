@@ -1,4 +1,5 @@
 /* The Firefox Profiler's processed format, version 48, which later readers upgrade as they load it. */
+#include "base/cancel.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "export/firefox_thread.h"
@@ -29,6 +30,7 @@ typedef struct {
     rbl_out *out;
     int64_t interval, piece;
     rbl_firefox_thread thread; /* the one being written */
+    rbl_firefox_known *running;
     size_t next_event;
     rbl_map tids;
     rbl_buf text;
@@ -196,7 +198,7 @@ static void put_table(writer *w, const char *name, const column *columns, size_t
     rbl_out_printf(w->out, ",\n\"%s\":{\"length\":%zu%s", name, rows, more);
     for (; columns->name; columns++) {
         rbl_out_printf(w->out, ",\"%s\":[", columns->name);
-        for (size_t row = 0; row < rows; row++) {
+        for (size_t row = 0; row < rows && !rbl_cancelled(); row++) {
             if (row) rbl_out_char(w->out, ',');
             if (columns->put) {
                 columns->put(w, row);
@@ -269,7 +271,8 @@ static bool put_thread(writer *w, uint32_t index) {
     if (index) rbl_out_char(w->out, ',');
     put_identity(w, rbl_thread_title(profile, index, false, &w->text), thread,
                  &profile->processes.items[thread->process]);
-    w->thread = (rbl_firefox_thread){.profile = profile, .interval = w->interval, .piece = w->piece};
+    w->thread = (rbl_firefox_thread){
+        .profile = profile, .interval = w->interval, .piece = w->piece, .number = index + 1, .running = w->running};
     bool done =
         put_tid(w, thread->tid) && rbl_firefox_thread_fill(&w->thread, rbl_profile_samples_of(profile, index),
                                                            events ? profile->events.items + first : NULL, events);
@@ -355,6 +358,8 @@ static void put_meta(writer *w, bool all_threads) {
 
 bool rbl_export_firefox(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     writer w = {.profile = profile, .out = out, .interval = RBL_MS};
+    w.running = calloc((size_t)profile->tables.stacks.last + 1, sizeof *w.running);
+    if (!w.running) return false;
     if (profile->processes.len && profile->processes.items[0].interval > 0)
         w.interval = profile->processes.items[0].interval;
     int64_t lengths = 0;
@@ -368,6 +373,7 @@ bool rbl_export_firefox(const rbl_profile *profile, const rbl_export_options *op
     rbl_out_puts(out, "]}\n");
 
     done = done && !w.text.failed;
+    free(w.running);
     rbl_map_free(&w.tids);
     rbl_buf_free(&w.text);
     return done;

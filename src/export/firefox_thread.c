@@ -1,5 +1,6 @@
 #include "export/firefox_thread.h"
 
+#include "base/cancel.h"
 #include "base/text.h"
 #include "export/calltree.h"
 #include "export/names.h"
@@ -10,12 +11,16 @@ static uint32_t add_string(rbl_firefox_thread *thread, rbl_text text) {
     return rbl_strings_intern(&thread->strings, text);
 }
 
-static uint32_t add_stack(rbl_firefox_thread *thread, uint32_t prefix, rbl_firefox_function function, int32_t line,
-                          uint32_t category) {
+static uint32_t add_frame(rbl_firefox_thread *thread, rbl_firefox_function function, int32_t line, uint32_t category) {
     rbl_firefox_frame frame = {rbl_pool_intern(&thread->functions, &function, sizeof function), line, category, 0};
-    rbl_firefox_stack stack = {prefix, rbl_pool_intern(&thread->frames, &frame, sizeof frame)};
-    uint32_t id = rbl_pool_intern(&thread->stacks, &stack, sizeof stack);
-    thread->failed |= !id || !stack.frame || !frame.function;
+    uint32_t id = rbl_pool_intern(&thread->frames, &frame, sizeof frame);
+    thread->failed |= !id || !frame.function;
+    return id;
+}
+
+static uint32_t add_stack(rbl_firefox_thread *thread, uint32_t prefix, uint32_t frame) {
+    uint32_t id = rbl_pool_intern(&thread->stacks, &(rbl_firefox_stack){prefix, frame}, sizeof(rbl_firefox_stack));
+    thread->failed |= !id;
     return id;
 }
 
@@ -29,16 +34,33 @@ static uint32_t category_in(rbl_state state, rbl_category own) {
     }
 }
 
-static uint32_t extend(rbl_firefox_thread *thread, uint32_t prefix, rbl_stack_id stack, rbl_state state) {
+static uint32_t frame_in(rbl_firefox_thread *thread, rbl_frame_id frame_id, rbl_state state) {
+    uint32_t id = rbl_map_get(&thread->known_frames, rbl_pair(state, frame_id));
+    if (id) return id;
     const rbl_tables *tables = &thread->profile->tables;
-    const rbl_frame *frame = rbl_frame_at(tables, rbl_stack_at(tables, stack)->frame);
+    const rbl_frame *frame = rbl_frame_at(tables, frame_id);
     const rbl_function *function = rbl_function_at(tables, frame->function);
     rbl_firefox_function own = {.line = function->line, .kind = function->kind};
     own.name = add_string(thread, rbl_function_name(tables, frame->function));
     own.file = add_string(thread, rbl_string_at(tables, function->file));
+    id = add_frame(thread, own, frame->line, category_in(state, rbl_category_of(tables, frame->function)));
+    thread->failed |= !id || !rbl_map_put(&thread->known_frames, rbl_pair(state, frame_id), id);
+    return id;
+}
+
+static uint32_t known_stack(const rbl_firefox_thread *thread, rbl_stack_id stack, rbl_state state) {
+    if (state != RBL_STATE_RUNNING) return rbl_map_get(&thread->known_stacks, rbl_pair(state, stack));
+    return thread->running[stack].thread == thread->number ? thread->running[stack].id : 0;
+}
+
+static uint32_t extend(rbl_firefox_thread *thread, uint32_t prefix, rbl_stack_id stack, rbl_state state) {
     uint32_t id =
-        add_stack(thread, prefix, own, frame->line, category_in(state, rbl_category_of(tables, frame->function)));
-    thread->failed |= !id || !rbl_map_put(&thread->known_stacks, rbl_pair(state, stack), id);
+        add_stack(thread, prefix, frame_in(thread, rbl_stack_at(&thread->profile->tables, stack)->frame, state));
+    if (state == RBL_STATE_RUNNING) {
+        thread->running[stack] = (rbl_firefox_known){thread->number, id};
+    } else {
+        thread->failed |= !id || !rbl_map_put(&thread->known_stacks, rbl_pair(state, stack), id);
+    }
     return id;
 }
 
@@ -47,7 +69,7 @@ static uint32_t stack_in(rbl_firefox_thread *thread, rbl_stack_id stack, rbl_sta
     rbl_ids *chain = &thread->chain;
     uint32_t id = 0;
     for (; stack && !thread->failed; stack = rbl_stack_at(&thread->profile->tables, stack)->parent) {
-        id = rbl_map_get(&thread->known_stacks, rbl_pair(chain->len ? RBL_STATE_RUNNING : state, stack));
+        id = known_stack(thread, stack, chain->len ? RBL_STATE_RUNNING : state);
         if (id) break;
         thread->failed |= !RBL_VEC_PUSH(chain, stack);
     }
@@ -81,7 +103,7 @@ static void add_stretch(rbl_firefox_thread *thread, uint32_t stack, int64_t star
 /* Without this the reader would stretch the neighbours over a gap, as cpu mode and filters leave them. */
 static void add_gap(rbl_firefox_thread *thread, int64_t start, int64_t length) {
     rbl_firefox_function function = {.name = add_string(thread, rbl_text_of("(not sampled)"))};
-    add_stretch(thread, add_stack(thread, 0, function, 0, RBL_FIREFOX_IDLE), start, length, 0);
+    add_stretch(thread, add_stack(thread, 0, add_frame(thread, function, 0, RBL_FIREFOX_IDLE)), start, length, 0);
 }
 
 static void add_samples(rbl_firefox_thread *thread, rbl_samples samples) {
@@ -91,6 +113,7 @@ static void add_samples(rbl_firefox_thread *thread, rbl_samples samples) {
         const rbl_sample *sample = &samples.items[i];
         int64_t gap = sample->start - end;
         if (i > 0 && gap > thread->interval && !rbl_mode_counts_objects(mode)) add_gap(thread, end, gap);
+        thread->failed |= rbl_cancelled();
         uint32_t stack = stack_in(thread, sample->stack, sample->state);
         add_stretch(thread, stack, sample->start, sample->length, rbl_sample_weight(sample, mode));
         end = rbl_max(end, sample->start + sample->length);
@@ -171,4 +194,5 @@ void rbl_firefox_thread_free(rbl_firefox_thread *thread) {
     rbl_pool_free(&thread->functions);
     rbl_strings_free(&thread->strings);
     rbl_map_free(&thread->known_stacks);
+    rbl_map_free(&thread->known_frames);
 }

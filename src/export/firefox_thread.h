@@ -36,20 +36,28 @@ typedef struct {
     uint32_t kind;
 } rbl_firefox_function;
 
+/* What a stack of the profile is, when running, in the table of the thread that used it last. */
+typedef struct {
+    uint32_t thread, id;
+} rbl_firefox_known;
+
 typedef struct {
     const rbl_profile *profile;
     int64_t interval;
-    int64_t piece; /* longer samples are cut into pieces of this length */
+    int64_t piece;              /* longer samples are cut into pieces of this length */
+    uint32_t number;            /* from 1 */
+    rbl_firefox_known *running; /* by stack id; all threads share it */
     RBL_VEC(rbl_firefox_sample) samples;
     RBL_VEC(rbl_firefox_marker) markers;
     rbl_pool stacks, frames, functions;
     rbl_strings strings;
-    rbl_map known_stacks;
+    rbl_map known_stacks; /* in the other states */
+    rbl_map known_frames;
     rbl_ids chain;
     bool failed;
 } rbl_firefox_thread;
 
-/* Fills a thread that has only its first three fields. `events` are the thread's own. False when memory runs out. */
+/* Fills a thread that has only its first five fields. `events` are the thread's own. False when memory runs out. */
 bool rbl_firefox_thread_fill(rbl_firefox_thread *thread, rbl_samples samples, const rbl_event *events,
                              size_t event_count);
 

@@ -1,5 +1,6 @@
 /* OpenTelemetry's ProfilesData, as of opentelemetry-proto 1.11.0; it is also the body of an export request. Each run of
  * samples from one process is a resource. The dictionary holds only what they use. */
+#include "base/cancel.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "export/formats.h"
@@ -190,7 +191,7 @@ static void put_resources(writer *w, const rbl_sample_list *samples, rbl_buf *ou
         uint32_t process = profile->threads.items[samples->items[i].thread].process;
         put_header(w, &profile->processes.items[process]);
         for (; i < samples->len && profile->threads.items[samples->items[i].thread].process == process; i++)
-            put_sample(w, &samples->items[i]);
+            if (!rbl_cancelled()) put_sample(w, &samples->items[i]);
         end_resource(w, &profile->processes.items[process], out);
     }
 }

@@ -1,10 +1,13 @@
 #include "export/output.h"
 
+#include "base/cancel.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "profile/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool rbl_output_is_recording(const char *path) {
@@ -13,12 +16,22 @@ bool rbl_output_is_recording(const char *path) {
 
 rbl_status rbl_output_check(const char *path, rbl_error *error) {
     if (!rbl_output_is_recording(path) && !rbl_format_for_path(path, error)) return RBL_USAGE;
+    /* To open and close a FIFO would end its reader's input. */
+    struct stat about;
+    if (!rbl_output_is_recording(path) && stat(path, &about) == 0 && S_ISFIFO(about.st_mode))
+        return access(path, W_OK) == 0 ? RBL_OK : rbl_fail_io(error, "write", path, errno);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd >= 0) unlink(path);
     if (fd < 0 && errno == EEXIST) fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666);
     if (fd < 0) return rbl_fail_io(error, "write", path, errno);
     close(fd);
     return RBL_OK;
+}
+
+rbl_status rbl_output_read(rbl_profile *profile, rbl_text recording, rbl_error *error) {
+    rbl_status status = rbl_read_bytes(profile, recording, "the recording", error);
+    if (status != RBL_OK) return status;
+    return !rbl_cancelled() && rbl_profile_finish(profile) && !rbl_cancelled() ? RBL_OK : rbl_fail_memory(error);
 }
 
 rbl_status rbl_output_copy(rbl_text recording, const char *path, rbl_error *error) {

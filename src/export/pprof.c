@@ -1,4 +1,5 @@
 /* pprof's profile.proto. Samples that agree in stack and labels are merged, and only what they use is written. */
+#include "base/cancel.h"
 #include "base/text.h"
 #include "export/formats.h"
 #include "export/merged.h"
@@ -187,7 +188,7 @@ static void put_function(writer *w, rbl_function_id id) {
 static void put_profile(writer *w) {
     const rbl_tables *tables = &w->profile->tables;
     put_header(w);
-    for (size_t i = 0; i < w->samples.len; i++) put_sample(w, &w->samples.items[i]);
+    for (size_t i = 0; i < w->samples.len && !rbl_cancelled(); i++) put_sample(w, &w->samples.items[i]);
     for (rbl_mapping_id id = 0; id <= tables->mappings.last; id++) put_mapping(w, id);
     for (rbl_frame_id id = 1; id <= tables->frames.last; id++) {
         if (w->used_frames.items[id]) put_location(w, id);

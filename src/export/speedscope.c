@@ -2,6 +2,7 @@
  *
  * A "sampled" profile repeats every stack in full, and an "evented" one lists the frames that open and close. Each
  * thread gets the smaller of the two, so a deep stack that changes little stays cheap. */
+#include "base/cancel.h"
 #include "base/version.h"
 #include "export/formats.h"
 #include "export/names.h"
@@ -45,7 +46,7 @@ static void put_frames(writer *w) {
 
 static void put_sampled(writer *w, steps thread) {
     rbl_out_puts(w->out, "\"type\":\"sampled\",\"samples\":[");
-    for (size_t i = 0; i < thread.len; i++) {
+    for (size_t i = 0; i < thread.len && !rbl_cancelled(); i++) {
         rbl_calltree_path(&w->timeline.tree, thread.items[i].node, w->path.items);
         rbl_out_puts(w->out, i ? ",[" : "[");
         for (uint32_t depth = 0; depth < w->timeline.tree.nodes.items[thread.items[i].node].depth; depth++) {
@@ -82,7 +83,7 @@ static void put_evented(writer *w, steps thread) {
     uint32_t open = 0;
     int64_t at = 0;
     rbl_out_puts(w->out, "\"type\":\"evented\",\"events\":[");
-    for (size_t i = 0; i <= thread.len; i++) {
+    for (size_t i = 0; i <= thread.len && !rbl_cancelled(); i++) {
         rbl_step step = i < thread.len ? thread.items[i] : (rbl_step){0};
         uint32_t shared = common_ancestor(nodes, open, step.node);
         for (; open != shared; open = nodes[open].parent) put_event(w, 'C', nodes[open].key, at, false);

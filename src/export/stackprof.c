@@ -1,5 +1,6 @@
 /* stackprof's dump: its result hash, version 1.2, in Ruby's Marshal format. Weights become counts of intervals. It has
  * no threads, so they follow one another. */
+#include "base/cancel.h"
 #include "base/search.h"
 #include "base/text.h"
 #include "export/formats.h"
@@ -116,7 +117,7 @@ static bool list_entries(writer *w) {
     bool done = stacks != NULL;
     for (size_t i = 0; done && i < w->counted.samples.len; i++)
         stacks[w->counted.samples.items[i].stack].self += w->counted.samples.items[i].length;
-    for (rbl_stack_id id = tables->stacks.last; done && id > 0; id--) {
+    for (rbl_stack_id id = tables->stacks.last; done && id > 0 && !rbl_cancelled(); id--) {
         rbl_stack_id parent = rbl_stack_at(tables, id)->parent;
         const rbl_frame *frame = rbl_frame_at(tables, rbl_stack_at(tables, id)->frame);
         entry line = {rbl_pair(frame->function, LINE), frame->line, stacks[id].total + stacks[id].self,
@@ -172,7 +173,7 @@ static bool put_raw(writer *w, bool lines) {
     for (size_t i = 0; done && i < w->counted.samples.len; i++)
         size += depths.items[w->counted.samples.items[i].stack] + 2;
     put_start(put_symbol(w->out, lines ? "raw_lines" : "raw"), '[', size);
-    for (size_t i = 0; done && i < w->counted.samples.len; i++) {
+    for (size_t i = 0; done && i < w->counted.samples.len && !rbl_cancelled(); i++) {
         for (rbl_stack_id at = w->counted.samples.items[i].stack; done && at; at = rbl_stack_at(tables, at)->parent)
             done = RBL_VEC_PUSH(&path, rbl_stack_at(tables, at)->frame);
         put_int(w->out, (int64_t)path.len);
