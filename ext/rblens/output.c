@@ -1,15 +1,15 @@
-/* Reports and exports for RbLens::Profile. They run without the GVL, so the program's other threads go on. */
-#include "binding.h"
+/* Reports, exports and saving for RbLens::Profile. Each returns an Async. */
+#include "async.h"
 
 #include "base/text.h"
 #include "export/export.h"
 #include "export/output.h"
+#include "profile/archive.h"
 #include "profile/reader.h"
+#include "profile/rename.h"
 #include "report/report.h"
 
-#include <pthread.h>
-#include <ruby/thread.h>
-#include <signal.h>
+#include <time.h>
 
 typedef struct {
     rbl_buf recording, result;
@@ -17,114 +17,152 @@ typedef struct {
     const rbl_format *format; /* in place of a report */
     ID report;
     bool all_threads;
-    rbl_status status;
-    rbl_error error;
-} task;
+    char *directory;  /* of the archive that `path` is in */
+    int64_t max_size; /* to prune that to, or 0 */
+    int64_t room;     /* what may be added after that */
+} output;
 
 static ID id_json, id_brief;
 
-static rbl_status write_report(task *it, const rbl_profile *profile) {
-    rbl_out *out = rbl_out_memory(&it->result);
-    if (!out) return rbl_fail_memory(&it->error);
-    rbl_report_options options = {.all_threads = it->all_threads};
-    if (it->format && it->format->gzip) rbl_out_gzip(out);
-    bool written = it->format               ? it->format->write(profile, &(rbl_export_options){0}, out)
-                   : it->report == id_json  ? rbl_report_json(profile, out)
-                   : it->report == id_brief ? rbl_report_brief(profile, out)
-                                            : rbl_report_text(profile, &options, out);
-    rbl_status status = rbl_out_close(out, &it->error);
-    return written ? status : rbl_fail_memory(&it->error);
+static rbl_status write_report(output *job, const rbl_profile *profile, rbl_error *error) {
+    rbl_out *out = rbl_out_memory(&job->result);
+    if (!out) return rbl_fail_memory(error);
+    rbl_report_options options = {.all_threads = job->all_threads};
+    if (job->format && job->format->gzip) rbl_out_gzip(out);
+    bool written = job->format               ? job->format->write(profile, &(rbl_export_options){0}, out)
+                   : job->report == id_json  ? rbl_report_json(profile, out)
+                   : job->report == id_brief ? rbl_report_brief(profile, out)
+                                             : rbl_report_text(profile, &options, out);
+    rbl_status status = rbl_out_close(out, error);
+    return written ? status : rbl_fail_memory(error);
 }
 
-static void work(task *it) {
-    rbl_text recording = rbl_buf_text(&it->recording);
-    if (it->path && rbl_output_is_recording(it->path)) {
-        it->status = rbl_output_copy(recording, it->path, &it->error);
-        return;
-    }
+static rbl_status convert(void *data, rbl_error *error) {
+    output *job = data;
+    rbl_text recording = rbl_buf_text(&job->recording);
+    if (job->path && rbl_output_is_recording(job->path)) return rbl_output_copy(recording, job->path, error);
     rbl_profile profile = {0};
-    it->status = rbl_read_bytes(&profile, recording, "the recording", &it->error);
-    if (it->status == RBL_OK && !rbl_profile_finish(&profile)) it->status = rbl_fail_memory(&it->error);
-    if (it->status == RBL_OK) {
-        it->status = it->path ? rbl_output_export(&profile, it->path, &it->error) : write_report(it, &profile);
-    }
+    rbl_status status = rbl_output_read(&profile, recording, error);
+    if (status == RBL_OK)
+        status = job->path ? rbl_output_export(&profile, job->path, error) : write_report(job, &profile, error);
     rbl_profile_free(&profile);
+    return status;
 }
 
-/* A write past RLIMIT_FSIZE must be an error of ours, and not the program's death by SIGXFSZ. */
-static void *work_unsignalled(void *argument) {
-    sigset_t size_limit, before, pending;
-    sigemptyset(&size_limit);
-    sigaddset(&size_limit, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &size_limit, &before);
-    work(argument);
-    int number = 0;
-    if (sigpending(&pending) == 0 && sigismember(&pending, SIGXFSZ)) sigwait(&size_limit, &number);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return NULL;
+static rbl_status add_to_archive(void *data, rbl_error *error) {
+    output *job = data;
+    rbl_archive archive = {.directory = job->directory, .max_size = job->max_size};
+    rbl_status status = rbl_archive_prepare(&archive, error);
+    if (status == RBL_OK) status = rbl_output_copy(rbl_buf_text(&job->recording), job->path, error);
+    if (status == RBL_OK && job->max_size) rbl_archive_prune(&archive, job->path);
+    job->room = archive.room;
+    return status;
 }
 
-static task *task_at(VALUE address) {
-    return (task *)address; // NOLINT(performance-no-int-to-ptr)
+static VALUE room_of(void *data) {
+    const output *job = data;
+    return job->max_size ? LL2NUM(job->room) : Qnil;
 }
 
-static VALUE run(VALUE address) {
-    task *it = task_at(address);
-    if (it->recording.failed) rbl_raise_out_of_memory();
-    rb_thread_call_without_gvl(work_unsignalled, it, NULL, NULL);
-    rbl_raise_unless_ok(it->status, &it->error);
-    bool binary = it->format && (it->format->gzip || it->format->binary);
-    const char *bytes = rbl_buf_text(&it->result).bytes;
-    return binary ? rb_str_new(bytes, (long)it->result.len) : rb_utf8_str_new(bytes, (long)it->result.len);
+static rbl_status check_path(void *data, rbl_error *error) {
+    return rbl_output_check(((const output *)data)->path, error);
 }
 
-static VALUE clean_up(VALUE address) {
-    task *it = task_at(address);
-    rbl_buf_free(&it->recording);
-    rbl_buf_free(&it->result);
-    free(it->path);
+static VALUE result_of(void *data) {
+    const output *job = data;
+    bool binary = job->format && (job->format->gzip || job->format->binary);
+    const char *bytes = rbl_buf_text(&job->result).bytes;
+    return binary ? rb_str_new(bytes, (long)job->result.len) : rb_utf8_str_new(bytes, (long)job->result.len);
+}
+
+static void free_output(void *data) {
+    output *job = data;
+    rbl_buf_free(&job->recording);
+    rbl_buf_free(&job->result);
+    free(job->path);
+    free(job->directory);
+    free(job);
+}
+
+static const rbl_async_ops CONVERTING = {convert, result_of, free_output};
+static const rbl_async_ops ARCHIVING = {add_to_archive, room_of, free_output};
+static const rbl_async_ops CHECKING = {check_path, NULL, free_output};
+
+/* The last three are Strings to copy, or nil. */
+static VALUE start(const rbl_async_ops *ops, output fields, VALUE recording, VALUE path, VALUE directory) {
+    const char *path_text = NIL_P(path) ? NULL : StringValueCStr(path);
+    const char *directory_text = NIL_P(directory) ? NULL : StringValueCStr(directory);
+    rbl_text bytes = NIL_P(recording) ? (rbl_text){"", 0} : rbl_string_text(StringValue(recording));
+    output *job = malloc(sizeof *job);
+    if (job) {
+        *job = fields;
+        rbl_buf_put(&job->recording, bytes.bytes, bytes.len);
+        job->path = path_text ? strdup(path_text) : NULL;
+        job->directory = directory_text ? strdup(directory_text) : NULL;
+        if (!job->recording.failed && !job->path == !path_text && !job->directory == !directory_text)
+            return rbl_async_new(ops, job);
+        free_output(job);
+    }
+    rbl_raise_out_of_memory();
     return Qnil;
-}
-
-static VALUE perform(task *it, VALUE recording) {
-    rbl_buf_put(&it->recording, RSTRING_PTR(recording), (size_t)RSTRING_LEN(recording));
-    return rb_ensure(run, (VALUE)it, clean_up, (VALUE)it);
 }
 
 /* `kind` is :text, :brief or :json. */
 static VALUE report(VALUE self, VALUE recording, VALUE kind, VALUE all_threads) {
     (void)self;
-    task it = {.report = rb_sym2id(kind), .all_threads = RTEST(all_threads)};
-    return perform(&it, StringValue(recording));
+    return start(&CONVERTING, (output){.report = rb_sym2id(kind), .all_threads = RTEST(all_threads)}, recording, Qnil,
+                 Qnil);
 }
 
 static VALUE export(VALUE self, VALUE recording, VALUE name) {
     (void)self;
-    task it = {0};
-    it.format = rbl_format_named(StringValueCStr(name), &it.error);
-    rbl_raise_unless_ok(it.format ? RBL_OK : RBL_USAGE, &it.error);
-    return perform(&it, StringValue(recording));
+    rbl_error error;
+    const rbl_format *format = rbl_format_named(StringValueCStr(name), &error);
+    rbl_raise_unless_ok(format ? RBL_OK : RBL_USAGE, &error);
+    return start(&CONVERTING, (output){.format = format}, recording, Qnil, Qnil);
 }
 
 static VALUE save(VALUE self, VALUE recording, VALUE path) {
-    StringValue(recording);
-    task it = {.path = strdup(StringValueCStr(path))};
-    if (!it.path) rbl_raise_out_of_memory();
-    perform(&it, recording);
-    return self;
+    (void)self;
+    return start(&CONVERTING, (output){0}, recording, path, Qnil);
+}
+
+/* Makes `directory`, saves to `path` in it, and then prunes it to `max_size` unless that is nil. After pruning its
+ * value is the bytes that may be added before the next. */
+static VALUE archive(VALUE self, VALUE recording, VALUE path, VALUE directory, VALUE max_size) {
+    (void)self;
+    return start(&ARCHIVING, (output){.max_size = NIL_P(max_size) ? 0 : NUM2LL(max_size)}, recording, path, directory);
 }
 
 static VALUE check_output(VALUE self, VALUE path) {
-    rbl_error error;
-    rbl_raise_unless_ok(rbl_output_check(StringValueCStr(path), &error), &error);
-    return self;
+    (void)self;
+    return start(&CHECKING, (output){0}, Qnil, path, Qnil);
+}
+
+/* See profile/rename.h. It returns the new bytes at once. */
+static VALUE rename_request(VALUE self, VALUE recording, VALUE from, VALUE to, VALUE labels) {
+    (void)self;
+    Check_Type(recording, T_STRING);
+    Check_Type(from, T_STRING);
+    Check_Type(to, T_STRING);
+    rbl_buf out = {0};
+    bool done = rbl_rename(rbl_string_text(recording), rbl_string_text(from), rbl_string_text(to), RTEST(labels), &out);
+    VALUE renamed = done ? rb_str_new((const char *)out.items, (long)out.len) : Qnil;
+    rbl_buf_free(&out);
+    if (!done) rbl_raise_out_of_memory();
+    return renamed;
 }
 
 void rbl_define_output(VALUE native) {
+    tzset(); /* or else the first gmtime_r would read the environment, without the GVL */
     id_json = rb_intern("json");
     id_brief = rb_intern("brief");
+    rbl_define_async(native);
+    rbl_define_exit_wait(native);
     rb_define_singleton_method(native, "report", report, 3);
     rb_define_singleton_method(native, "export", export, 2);
     rb_define_singleton_method(native, "save", save, 2);
+    rb_define_singleton_method(native, "archive", archive, 4);
     rb_define_singleton_method(native, "check_output", check_output, 1);
+    rb_define_singleton_method(native, "rename", rename_request, 4);
 }

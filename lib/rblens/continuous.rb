@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "store"
+
 module RbLens
   # A profile without an end, which the sampler's own thread cuts into the pieces of an archive.
   class Continuous
@@ -68,7 +70,8 @@ module RbLens
 
     def archive(given)
       period = Options.seconds(:rotate_every, given.fetch(:rotate_every, 10), PERIODS)
-      { directory: @directory, max_size: Options.bytes(:max_size, given.fetch(:max_size, Native::ARCHIVE_SIZE)),
+      max_size = given[:max_size] && Options.bytes(:max_size, given[:max_size])
+      { directory: @directory, max_size: Store.cap(@directory, max_size),
         period: (period * Session::NANOSECONDS).round, pushed: !@pusher.nil?, subprocesses: true, focus: false }
     end
   end

@@ -3,54 +3,86 @@
 module RbLens
   # Takes a finished profile to the directory and the callback. The threads that do so last only as long as that.
   module Keeper
-    MAX_THREADS = 16
+    MAX_PENDING = 16 # of writes, and of threads
     EXIT_PATIENCE = 5 # seconds
 
+    @writes = []
     @threads = []
-    at_exit { Keeper.wait }
+    @exit_handler = false
 
     class << self
-      # Returns the file's name, if there will be one. With `now` it is there by then.
-      def keep(settings, profile, about, now: false)
-        name = settings.store&.name_for(about)
-        path = write(settings.store, name, profile) if now
-        return path && name if now && !settings.on_profile
-
-        in_background(about) do
-          call_back(settings.on_profile, profile, about.merge(path: now ? path : write(settings.store, name, profile)))
+      # Returns the file's name and its write, a Native::Async, if there will be a file. It waits for no slow disk.
+      def keep(settings, profile, about)
+        store = settings.store
+        name = store&.name_for(about)
+        write = store && Session.safely { start_write(store, name, profile, about) }
+        if settings.on_profile || (write && !write.join(0))
+          in_background(about) { call_back(settings.on_profile, profile, about, path_after(write, store, name)) }
+        else
+          path_after(write, store, name)
         end
-        name if path || !now
+        [name, write] if write
       end
 
       def wait
+        return if defined?(Ractor) && Ractor.current != Ractor.main
+
         deadline = Process.clock_gettime(Process::CLOCK_MONOTONIC) + EXIT_PATIENCE
-        @threads.dup.each { |thread| thread.join([deadline - Process.clock_gettime(Process::CLOCK_MONOTONIC), 0].max) }
-      end
-
-      private
-
-      def write(store, name, profile)
-        Session.safely { store&.write(name, profile) }
-      end
-
-      def call_back(callback, profile, about)
-        return unless callback
-
-        arity = (callback.respond_to?(:arity) ? callback : callback.method(:call)).arity
-        arity == 1 ? callback.call(profile) : callback.call(profile, about)
+        (@writes + @threads - [Thread.current]).each do |work|
+          work.join([deadline - Process.clock_gettime(Process::CLOCK_MONOTONIC), 0].max)
+        end
       end
 
       # A thread inherits what interrupts its maker was putting off, and must not take the program down with it.
       def in_background(about, &work)
         @threads.select!(&:alive?)
-        if @threads.size >= MAX_THREADS
-          return Session.complain("the profile of #{about[:name].inspect} was dropped: #{MAX_THREADS} are still " \
-                                  "being saved. Make on_profile quicker, or keep fewer.")
-        end
+        return Session.complain(dropped(about, "on_profile")) if @threads.size >= MAX_PENDING
 
-        thread = Thread.new { Thread.handle_interrupt(Object => :immediate) { Session.safely(&work) } }
-        thread.name = "rblens"
-        @threads << thread
+        wait_at_exit
+        guarded = proc { Thread.handle_interrupt(Object => :immediate) { Session.safely(&work) } }
+        @threads << Thread.new(&guarded).tap { |thread| thread.name = "rblens" }
+      rescue ThreadError
+        guarded.call # Ruby makes no thread once it is exiting.
+      end
+
+      private
+
+      def dropped(about, slow)
+        "the profile of #{about[:name].inspect} was dropped: #{MAX_PENDING} are still being saved. " \
+          "Make #{slow} quicker, or keep fewer."
+      end
+
+      def start_write(store, name, profile, about)
+        @writes.reject! { |write| write.join(0) }
+        raise OutputError, dropped(about, "the disk") if @writes.size >= MAX_PENDING && about[:reason] != :asked
+
+        store.write(name, profile).tap { |write| @writes << write unless write.join_briefly }
+      end
+
+      def path_after(write, store, name)
+        return unless write
+
+        Session.safely { store.finish(write) }
+        File.join(store.directory, name) if write.succeeded?
+      end
+
+      def call_back(callback, profile, about, path)
+        return unless callback
+
+        arity = (callback.respond_to?(:arity) ? callback : callback.method(:call)).arity
+        arity == 1 ? callback.call(profile) : callback.call(profile, about.merge(path: path))
+      end
+
+      # A job may run in an exit handler that comes after ours, and then ours is added again.
+      def wait_at_exit
+        return if @exit_handler
+
+        @exit_handler = true
+        Native.wait_before_exits(self)
+        at_exit do
+          @exit_handler = false
+          wait
+        end
       end
     end
   end

@@ -18,28 +18,28 @@ module RbLens
 
     # Writes a recording (.rbl), or the format that the extension names. Returns the path.
     def save(path)
-      Native.save(recording, Options.path(:path, path))
+      Native.save(recording, Options.path(:path, path)).value
       path
     end
 
     # The bytes of a format that `rblens export --format` knows, or of the recording for :rbl.
     def export(format)
-      format.to_s == "rbl" ? recording.dup : Native.export(recording, format.to_s)
+      format.to_s == "rbl" ? recording.dup : Native.export(recording, format.to_s).value
     end
 
     # What `rblens report` prints.
     def report(all_threads: false)
-      Native.report(recording, :text, all_threads)
+      Native.report(recording, :text, all_threads).value
     end
 
     # The few lines with which `rblens record` ends.
     def summary
-      Native.report(recording, :brief, false)
+      Native.report(recording, :brief, false).value
     end
 
     # What `rblens report --json` prints.
     def to_json(*)
-      Native.report(recording, :json, true)
+      Native.report(recording, :json, true).value
     end
 
     # The JSON report, with String keys.

@@ -8,6 +8,9 @@ module RbLens
   class Pusher
     IDLE = 1 # seconds between looks at the archive
     LAST_PATIENCE = 2 # for what is left at the end, unless the receiver is failing
+    FAILING = 2 # failures in a row; one may be the fault of its piece
+    CUT_OFF = [0, 0, "it was cut off"].freeze
+    CUT_OFF_PATIENCE = 0.2 # for the disk, as the thread is killed
 
     def initialize(directory, receiver)
       @directory = directory
@@ -23,7 +26,8 @@ module RbLens
     def start
       return if @thread&.alive?
 
-      @ending = @failing = false
+      @ending = false
+      @failures = 0
       courier = Native::Courier.new(@directory, @receiver)
       @thread = Thread.new { Thread.handle_interrupt(Object => :immediate) { run(courier) } }
       @thread.name = "rblens"
@@ -32,7 +36,7 @@ module RbLens
 
     def finish
       @ending = true
-      @thread.wakeup.join(LAST_PATIENCE) unless @failing
+      @thread.wakeup.join(LAST_PATIENCE) if @failures < FAILING
     rescue ThreadError
       nil # It has ended already.
     ensure
@@ -45,8 +49,6 @@ module RbLens
       loop do
         last = @ending
         wait = Session.safely { send_next(courier) } || IDLE
-        complaint = courier.complaint
-        Session.complain(complaint) if complaint
         break if last && wait.positive?
 
         sleep(wait) if wait.positive? && !@ending
@@ -55,20 +57,24 @@ module RbLens
 
     # Returns how long to wait, or nil if there was nothing to send. A parcel that is cut off goes back to the archive.
     def send_next(courier)
-      parcel = Thread.handle_interrupt(Object => :never) { courier.next } or return
-      answer = [0, 0, "it was cut off"]
-      begin
-        answer = post(*parcel)
-      ensure
-        wait = courier.hear(*answer)
-      end
-      @failing = wait.positive?
+      parcel = told(courier.next)
+      wait = parcel && told(courier.hear(*post(*parcel)))
+      settled = true
+      @failures = wait.positive? ? @failures + 1 : 0 if wait
       wait
+    ensure
+      courier.hear(*CUT_OFF).join(CUT_OFF_PATIENCE) unless settled
     end
 
-    def post(url, headers, body)
-      uri = URI(url.chop)
-      fields = headers.split("\0").to_h { |line| line.split(": ", 2) }
+    def told(call)
+      result, complaint = call.value
+      Session.complain(complaint) if complaint
+      result
+    end
+
+    def post(url, body)
+      uri = URI(url)
+      fields = Native::Courier.headers(@receiver).split("\0").to_h { |line| line.split(": ", 2) }
       patience = Native::Courier::REQUEST_PATIENCE
       limits = { open_timeout: Native::Courier::CONNECT_PATIENCE, read_timeout: patience, write_timeout: patience }
       Net::HTTP.start(uri.hostname, uri.port, use_ssl: uri.scheme == "https", **limits) do |http|

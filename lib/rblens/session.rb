@@ -4,6 +4,7 @@ module RbLens
   # One profile, from its start to its saved output.
   class Session
     NANOSECONDS = 1_000_000_000
+    SAVE_GRACE = 0.3 # seconds for which an interrupt waits for a save
 
     # Tells of a failure that must not become the program's. $stderr may be the program's own object.
     def self.complain(message)
@@ -27,7 +28,7 @@ module RbLens
       @out = options.out
       @path = launch.fetch(:path) { stream_path }
       prepare
-      Native.check_output(@out) if @out && @out != @path
+      Native.check_output(@out).tap(&:join_briefly).value if exported?
       Native.watch_exits(child_marker) if launched? || options.subprocesses || changes[:subprocesses]
       @recording = Native::Recording.new(request(changes))
     end
@@ -51,7 +52,7 @@ module RbLens
       begin
         value = cover(&block)
       ensure
-        profile = Thread.handle_interrupt(Object => :never) { finish(value, true) }
+        profile = finish(value, true)
       end
       profile
     end
@@ -102,21 +103,51 @@ module RbLens
         shortest: nanoseconds(@options.keep_if_slower_than || 0) }.merge!(changes)
     end
 
+    # Interrupts are put off except during the wait for the export, which may be long.
     def finish(value, keep)
-      own = @recording.own?
-      problem = @recording.problem
-      Session.complain(problem) if problem
-      bytes = @recording.release(own && keep)
-      profile = Profile.new(bytes, value)
-      export(profile) if bytes && @out && @out != @path
-      profile if keep && (own || !launched?)
+      saving = profile = nil
+      Thread.handle_interrupt(Object => :never) do
+        own = @recording.own?
+        bytes = release(own && keep)
+        saving = [Native.save(bytes, @out), bytes] if bytes && exported?
+        profile = Profile.new(bytes, value) if keep && (own || !launched?)
+      end
+      saving&.first&.join(nil)
+      profile
+    ensure
+      Thread.handle_interrupt(Object => :never) { end_export(*saving) } if saving
     end
 
-    def export(profile)
-      profile.save(@out)
+    def exported?
+      @out && @out != @path
+    end
+
+    def release(keep)
+      problem = @recording.problem
+      Session.complain(problem) if problem
+      @recording.release(keep)
+    end
+
+    def end_export(export, bytes)
+      return leave_recording(export, bytes) unless export.join(SAVE_GRACE)
+
+      export.value
       File.delete(@path) if @path
     rescue Error, SystemCallError => e
       Session.complain(e.message)
+    ensure
+      export.cancel
+    end
+
+    # The caller gets an exception in place of the Profile, so the recording is all that would be left of it.
+    def leave_recording(export, bytes)
+      export.cancel
+      path = @path || "#{@out}.#{Process.pid}.rbl"
+      copy = Native.save(bytes, path) unless @path
+      kept = !copy || (copy.join(SAVE_GRACE) && copy.succeeded?)
+      Session.complain("saving #{@out} was interrupted.#{" The recording is in #{path}." if kept}")
+    ensure
+      copy&.cancel
     end
   end
 end

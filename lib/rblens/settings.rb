@@ -40,7 +40,6 @@ module RbLens
       @given = given.compact
       @authorize, @on_profile = %i[authorize on_profile].map { |name| callable(name) }
       @one_in = given[:one_in] && Options.count(:one_in, given[:one_in])
-      @random = Random.new # Kernel#rand would move the program's own sequence
       @slow_options = options(keep_if_slower_than: given[:keep_if_slower_than]).then { _1 if _1.keep_if_slower_than }
       @store = open_store
     end
@@ -59,9 +58,9 @@ module RbLens
       Options.new(**sampling, **changes.compact)
     end
 
-    # Whether this is the one in so many.
+    # Whether this is the one in so many. Forks would share a generator's state, and Kernel#rand's is the program's.
     def pick?
-      @one_in ? @random.rand(@one_in).zero? : false
+      @one_in ? (Random.urandom(8).unpack1("Q") % @one_in).zero? : false
     end
 
     # Nobody is, unless the callback says so.
@@ -90,7 +89,7 @@ module RbLens
 
     # The path is made absolute once, since the program may change directory.
     def open_store
-      max_size = Options.bytes(:max_size, @given.fetch(:max_size, Native::ARCHIVE_SIZE))
+      max_size = @given[:max_size] && Options.bytes(:max_size, @given[:max_size])
       return if @on_profile && !@given[:dir]
 
       @given[:dir] &&= Options.path(:dir, @given[:dir])

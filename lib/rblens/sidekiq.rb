@@ -35,11 +35,7 @@ module RbLens
       end
 
       def publish(watch, mark)
-        Thread.handle_interrupt(Object => :never) do
-          Session.safely do
-            add_to_tab(watch.profile, watch.about, mark.to_s)
-          end
-        end
+        Keeper.in_background(watch.about) { add_to_tab(watch.profile, watch.about, mark.to_s) }
       end
 
       # The record that Sidekiq 8's own profiler makes for its Profiles tab.

@@ -1,28 +1,29 @@
 # frozen_string_literal: true
 
-require "fileutils"
-
 module RbLens
   # A directory of kept profiles, under a cap on their size. Processes may share it. A file's name is all that is known
   # of it, and no file with another sort of name is ever read or deleted.
   class Store
     NAME = /\A(\d{8}T\d{6}\.\d{3}Z)-(\d+)-\h{8}-(\d+)ms-([a-z]+)-([a-z]+)-([\w-]*)\.rbl\z/.freeze
-    PARTIAL = ".partial"
-    PARTIAL_LIFE = 3600 # seconds, after which its writer must have died
     MAX_TITLE = 80
-
-    # Listing a full directory is slow, so it is done only after a process has added a part of the cap, and leaves room.
-    UNCHECKED = 0.02
-    FULL = 0.9
 
     Entry = Struct.new(:name, :time, :pid, :milliseconds, :reason, :kind, :title, :bytes)
 
+    @caps = {}
+
+    # A directory has one cap, so whoever gives none follows the last that was given for it.
+    def self.cap(directory, given)
+      given ? @caps[directory] = given : @caps.fetch(directory, Native::ARCHIVE_SIZE)
+    end
+
     attr_reader :directory
 
+    # `max_size` may be nil.
     def initialize(directory, max_size)
       @directory = directory
-      @max_size = max_size
-      @unchecked = max_size
+      @max_size = max_size && Store.cap(directory, max_size)
+      @unchecked = 0 # bytes added since the last pruning
+      @room = 0 # what may be added between two
     end
 
     # Of a job's or a route's name only letters and digits are left, so none can lead out of the directory.
@@ -33,18 +34,20 @@ module RbLens
        "#{title.force_encoding("UTF-8")}.rbl"].join("-")
     end
 
-    # A file appears whole or not at all. Returns its path.
+    # Returns a Native::Async. The file appears whole or not at all, and src/profile/archive.c makes room for it.
     def write(name, profile)
-      path = File.join(@directory, name)
-      FileUtils.mkdir_p(@directory)
-      bytes = profile.export(:rbl).bytesize
-      raise OutputError, "a profile of #{bytes} bytes does not fit max_size. Raise that." if bytes > @max_size
+      bytes = profile.export(:rbl)
+      cap = @max_size || Store.cap(@directory, nil)
+      raise OutputError, "a profile of #{bytes.size} bytes does not fit max_size. Raise that." if bytes.size > cap
 
-      File.rename(profile.save("#{path}#{PARTIAL}.rbl"), path)
-      prune(name) if (@unchecked += bytes) > @max_size * UNCHECKED
-      path
-    ensure
-      FileUtils.rm_f("#{path}#{PARTIAL}.rbl")
+      prune = (@unchecked += bytes.size) > @room
+      @unchecked = 0 if prune
+      Native.archive(bytes, File.join(@directory, name), @directory, prune ? cap : nil)
+    end
+
+    # Waits for a write, and raises if it failed.
+    def finish(write)
+      @room = write.value || @room
     end
 
     # The newest first.
@@ -77,22 +80,6 @@ module RbLens
       File.lstat(File.join(@directory, name)).then { |about| about if about.file? }
     rescue Errno::ENOENT, Errno::ENAMETOOLONG
       nil
-    end
-
-    # Names sort by their start, and a long job may have begun before all the rest. So the newcomer is spared by name.
-    def prune(newcomer)
-      @unchecked = 0
-      own, others = entries.partition { |entry| entry.name == newcomer }
-      room = (@max_size * FULL) - own.sum(&:bytes)
-      doomed = others.select { |entry| (room -= entry.bytes).negative? }
-      FileUtils.rm_f((doomed.map(&:name) + abandoned).map { |name| File.join(@directory, name) })
-    end
-
-    def abandoned
-      names.select do |name|
-        name.end_with?("#{PARTIAL}.rbl") && NAME.match?(name.delete_suffix("#{PARTIAL}.rbl")) &&
-          (stat(name)&.mtime || Time.now) < Time.now - PARTIAL_LIFE
-      end
     end
   end
 end

@@ -16,7 +16,8 @@ module RbLens
 
     def install(signal)
       before = trap(signal) { Session.safely { @session&.open? ? stop : start } }
-      return if %w[DEFAULT SYSTEM_DEFAULT IGNORE].include?(before)
+      unused = %w[DEFAULT SYSTEM_DEFAULT IGNORE].include?(before)
+      return at_exit { Session.safely { stop if @session&.open? } } if unused
 
       trap(signal, before)
       raise UsageError, "the program has a handler for the signal #{signal} already. Choose another."
@@ -35,7 +36,7 @@ module RbLens
     def stop
       about = { kind: :process, name: File.basename($PROGRAM_NAME), id: nil, reason: :signal, started_at: @started_at,
                 duration: [Time.now - @started_at, 0].max, error: nil }
-      name = Keeper.keep(@settings, @session.stop, about)
+      name, = Keeper.keep(@settings, @session.stop, about)
       Session.complain(name ? "saving #{File.join(@settings.store.directory, name)}" : "stopped profiling.")
     end
   end

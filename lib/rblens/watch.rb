@@ -6,7 +6,7 @@ module RbLens
   # One job or request: labels it, profiles it if there is a reason to, and keeps the profile. Whatever goes wrong here,
   # the work runs once, and its value or its exception goes on.
   class Watch
-    # What the profile is kept under. The work may find a better name as it goes.
+    # What the profile is kept under.
     attr_accessor :name
 
     # Once it is over: the profile if one was kept, what is known of it, and its file's name.
@@ -18,13 +18,20 @@ module RbLens
       @kind = kind
       @name = name
       @id = id
-      @reason = @asked = @profile = @about = @file = nil
+      @reason = @asked = @profile = @about = @file = @write = @first_name = nil
     end
 
     # Has it profiled in any case. `wish` may name a mode.
     def ask(wish, interval: nil)
       @asked = { mode: Options.mode_named(wish), interval: interval }
       self
+    end
+
+    # The work has found a better name. With `labels` it also replaces the old one as a label of the profile's samples.
+    def rename(name, labels:)
+      @first_name = @name
+      @name = name
+      @rename_labels = labels
     end
 
     def call(&work)
@@ -69,6 +76,7 @@ module RbLens
         began ? raise : Session.complain(e.message)
       ensure
         undisturbed { keep(session.stop) } if began
+        await_file if @write && @reason == :asked
       end
       yield
     end
@@ -84,14 +92,23 @@ module RbLens
       @duration = Process.clock_gettime(Process::CLOCK_MONOTONIC) - started
     end
 
-    # Someone is waiting for a profile that was asked for.
     def keep(profile)
       return unless profile.kept?
 
-      @profile = profile
+      @profile = @first_name ? renamed(profile) : profile
       @about = { kind: @kind, name: @name, id: @id, reason: @reason, started_at: Time.now - @duration,
                  duration: @duration, error: @error }
-      @file = Keeper.keep(@settings, profile, @about, now: @reason == :asked)
+      @file, @write = Keeper.keep(@settings, @profile, @about)
+    end
+
+    def renamed(profile)
+      Profile.new(Native.rename(profile.export(:rbl), @first_name.to_s, @name.to_s, @rename_labels), nil)
+    end
+
+    # Someone is waiting for a profile that was asked for. After an interrupt it is still written.
+    def await_file
+      @write.join(nil)
+      @file = nil unless @write.succeeded?
     end
   end
 end

@@ -1,5 +1,7 @@
 #include "profile/archive.h"
 
+#include "base/clock.h"
+#include "base/out.h"
 #include "base/text.h"
 #include "profile/moment.h"
 
@@ -11,9 +13,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Listing a full directory is slow, so a process does it only after it has added a part of the cap, and leaves room. A
- * file counts as at least a block, which also bounds their number. */
-enum { UNCHECKED_PARTS = 50, SPARE_PARTS = 10, BLOCK = 4096, LONGEST_DIRECTORY = PATH_MAX - 2 * RBL_PIECE_NAME_SIZE };
+/* Listing a full directory is slow, so it is pruned to leave a part of the cap spare. That is shared out among the
+ * writers, and each lists it again when it has used its share. A piece counts as at least a block, which also bounds
+ * their number. */
+enum { FEWEST_WRITERS = 5, MOST_WRITERS = 128 };
+enum { SPARE_PARTS = 10, BLOCK = 4096, LONGEST_DIRECTORY = PATH_MAX - 2 * RBL_PIECE_NAME_SIZE };
+
+/* A draft that has not changed for this long has lost its writer. */
+#define DRAFT_LIFE (3600 * RBL_SECOND)
 
 /* D is a digit. The process's id and ".rbl" follow. */
 static const char SHAPE[] = "rblens-DDDDDDDDTDDDDDD.DDDZ-";
@@ -83,29 +90,104 @@ static int64_t size_of(const char *path) {
     return lstat(path, &about) == 0 && S_ISREG(about.st_mode) ? rbl_max(about.st_size, BLOCK) : 0;
 }
 
-static int is_piece(const struct dirent *entry) {
+/* TIME-PID-RANDOM-DURATION-REASON-KIND-NAME.rbl, as lib/rblens/store.rb makes it. */
+static bool is_job_profile(rbl_text name) {
+    char text[NAME_MAX + 1];
+    (void)snprintf(text, sizeof text, "%.*s", (int)name.len, name.bytes);
+    int time_len = 0;
+    int title = 0;
+    (void)sscanf(text, "%*8[0-9]T%*6[0-9].%*3[0-9]Z%n-%*[0-9]-%*8[0-9a-f]-%*[0-9]ms-%*[a-z]-%*[a-z]-%n", &time_len,
+                 &title);
+    const char *end = text + title;
+    end += strspn(end, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    return time_len == (int)strlen("DDDDDDDDTDDDDDD.DDDZ") && title > 0 && strcmp(end, ".rbl") == 0;
+}
+
+typedef enum { FOREIGN, PIECE, JOB_PROFILE, DRAFT } file_kind;
+
+static file_kind kind_of(const char *name) {
+    const char *ending = strstr(name, ".rbl.");
+    bool draft = ending && rbl_text_ends(rbl_text_of(ending), RBL_DRAFT_ENDING);
+    rbl_text stem = draft ? (rbl_text){name, (size_t)(ending - name) + strlen(".rbl")} : rbl_text_of(name);
     int64_t start = 0;
-    return rbl_archive_start_of(rbl_text_of(entry->d_name), &start);
+    file_kind kind = rbl_archive_start_of(stem, &start) ? PIECE : is_job_profile(stem) ? JOB_PROFILE : FOREIGN;
+    return draft && kind != FOREIGN ? DRAFT : kind;
 }
 
-static int newest_first(const struct dirent **a, const struct dirent **b) {
-    return strcmp((*b)->d_name, (*a)->d_name);
+typedef struct {
+    const char *name;
+    int64_t size, modified;
+} stored_file;
+
+static int newest_first(const void *left, const void *right) {
+    const stored_file *a = left;
+    const stored_file *b = right;
+    if (a->modified != b->modified) return a->modified < b->modified ? 1 : -1;
+    return strcmp(b->name, a->name);
 }
 
-static void prune(rbl_archive *archive, const char *newcomer) {
-    struct dirent **entries = NULL;
-    int count = scandir(archive->directory, &entries, is_piece, newest_first);
-    int64_t room = archive->max_size - archive->max_size / SPARE_PARTS - size_of(newcomer);
-    for (int i = 0; i < count; i++) {
-        char path[PATH_MAX];
-        (void)snprintf(path, sizeof path, "%s/%s", archive->directory, entries[i]->d_name);
-        free(entries[i]);
-        if (strcmp(path, newcomer) == 0) continue;
-        room -= size_of(path);
-        if (room < 0) (void)unlink(path);
+static const char *path_in(const rbl_archive *archive, const char *name, char path[PATH_MAX]) {
+    return snprintf(path, PATH_MAX, "%s/%s", archive->directory, name) < PATH_MAX ? path : "";
+}
+
+/* Whether the file counts towards the cap. An abandoned draft is deleted here. */
+static bool examine(const rbl_archive *archive, const char *name, stored_file *file) {
+    char path[PATH_MAX];
+    struct stat about;
+    file_kind kind = kind_of(name);
+    if (kind == FOREIGN || lstat(path_in(archive, name, path), &about) != 0 || !S_ISREG(about.st_mode)) return false;
+    *file = (stored_file){name, rbl_max(about.st_size, kind == PIECE ? BLOCK : 0), rbl_modified(&about)};
+    if (kind == DRAFT && rbl_clock_read(CLOCK_REALTIME) - file->modified > DRAFT_LIFE) (void)unlink(path);
+    return kind != DRAFT;
+}
+
+/* The processes that wrote the newest files, by the ids in their names. */
+static int64_t count_writers(const stored_file *files, size_t count, int64_t bytes) {
+    long pids[MOST_WRITERS];
+    int64_t writers = 0;
+    for (size_t i = 0; i < count && bytes > 0 && writers < MOST_WRITERS; bytes -= files[i++].size) {
+        pids[writers] = strtol(strchr(files[i].name, 'Z') + 2, NULL, 10);
+        int64_t first = 0;
+        while (pids[first] != pids[writers]) first++;
+        writers += first == writers;
     }
+    return rbl_max(writers, FEWEST_WRITERS);
+}
+
+void rbl_archive_prune(rbl_archive *archive, const char *newcomer) {
+    struct dirent **entries = NULL;
+    int count = scandir(archive->directory, &entries, NULL, NULL);
+    stored_file *files = count > 0 ? calloc((size_t)count, sizeof *files) : NULL;
+    int64_t spare = archive->max_size / SPARE_PARTS;
+    int64_t room = archive->max_size - spare;
+    size_t others = 0;
+    for (int i = 0; files && i < count; i++) {
+        if (!examine(archive, entries[i]->d_name, &files[others])) continue;
+        if (strcmp(files[others].name, strrchr(newcomer, '/') + 1) == 0) {
+            room -= files[others].size;
+        } else {
+            others++;
+        }
+    }
+    if (others > 1) qsort(files, others, sizeof *files, newest_first);
+    for (size_t i = 0; i < others; i++) {
+        char path[PATH_MAX];
+        room -= files[i].size;
+        if (room < 0) (void)unlink(path_in(archive, files[i].name, path));
+    }
+    archive->room = files ? spare / count_writers(files, others, spare) : 0;
+    for (int i = 0; i < count; i++) free(entries[i]);
     free(entries);
-    archive->room = count < 0 ? 0 : archive->max_size / UNCHECKED_PARTS;
+    free(files);
+}
+
+int64_t rbl_modified(const struct stat *about) {
+#ifdef __APPLE__
+    struct timespec time = about->st_mtimespec;
+#else
+    struct timespec time = about->st_mtim;
+#endif
+    return rbl_clamp(time.tv_sec, 0, INT64_MAX / RBL_SECOND - 1) * RBL_SECOND + time.tv_nsec;
 }
 
 void rbl_archive_end(rbl_archive *archive, const char *path) {
@@ -115,5 +197,5 @@ void rbl_archive_end(rbl_archive *archive, const char *path) {
     name_marker(archive, path, RBL_MARK_READY, after);
     if (archive->pushed) (void)rename(before, after);
     archive->room -= size_of(path);
-    if (archive->room < 0) prune(archive, path);
+    if (archive->room < 0) rbl_archive_prune(archive, path);
 }

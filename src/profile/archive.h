@@ -1,12 +1,13 @@
-/* A directory of rotated recordings under a cap on its size, which processes may share. It is also the spool: a piece
- * that is still to be pushed has a marker in the directory `unsent`, so the cap holds whatever the receiver does. Files
- * with other names are never touched. Not signal-safe. */
+/* A directory of recordings under one cap on its size, which processes may share: rotated pieces, and the profiles of
+ * jobs and requests. It is also the spool: a piece that is still to be pushed has a marker in the directory `unsent`,
+ * so the cap holds whatever the receiver does. Files with other names are never touched. Not signal-safe. */
 #ifndef RBL_PROFILE_ARCHIVE_H
 #define RBL_PROFILE_ARCHIVE_H
 
 #include "base/error.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #define RBL_ARCHIVE_SIZE INT64_C(100000000)
 
@@ -15,6 +16,7 @@
 #define RBL_MARK_OPEN ".open"
 #define RBL_MARK_READY ".ready"
 #define RBL_MARK_TAKEN ".taken"
+#define RBL_MARK_RETRY ".retry"
 
 enum { RBL_PIECE_NAME_SIZE = 64 };
 
@@ -34,6 +36,13 @@ rbl_status rbl_archive_begin(const rbl_archive *archive, int64_t start, char pat
 
 /* The piece is whole. The oldest make room for it. */
 void rbl_archive_end(rbl_archive *archive, const char *path);
+
+/* Deletes the recordings that ended longest ago, pieces and those of jobs and requests alike, but never `newcomer`.
+ * It sets `room`. */
+void rbl_archive_prune(rbl_archive *archive, const char *newcomer);
+
+/* A file's modification time, in UTC nanoseconds. */
+int64_t rbl_modified(const struct stat *about);
 
 /* Whether a file's name is a piece's, and when that began. */
 bool rbl_archive_start_of(rbl_text name, int64_t *start);

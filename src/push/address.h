@@ -12,7 +12,7 @@ bool rbl_receiver_is_otlp(const char *receiver);
 /* Whether its URL will do, and the credentials in the environment. */
 rbl_status rbl_receiver_check(const char *receiver, rbl_error *error);
 
-/* These append a URL, and lines of "Name: value", each ended by a NUL. */
+/* These append a URL, and lines of "Name: value", each ended by a NUL. The second reads the environment. */
 void rbl_put_url(rbl_buf *url, const char *receiver, const rbl_profile *profile);
 void rbl_put_headers(rbl_buf *headers, const char *receiver);
 

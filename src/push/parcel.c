@@ -65,9 +65,8 @@ static bool fill(rbl_parcel *parcel, const char *receiver, rbl_profile part) {
     done = done && compress(rbl_buf_text(&plain), &parcel->body);
     rbl_buf_free(&plain);
     rbl_put_url(&parcel->url, receiver, &part);
-    rbl_put_headers(&parcel->headers, receiver);
     parcel->count = part.samples.len;
-    return done && !parcel->url.failed && !parcel->headers.failed;
+    return done && !parcel->url.failed;
 }
 
 rbl_status rbl_parcel_pack(rbl_parcel *parcel, const char *receiver, const char *path, size_t first, size_t most,
@@ -92,7 +91,6 @@ rbl_status rbl_parcel_pack(rbl_parcel *parcel, const char *receiver, const char 
 
 void rbl_parcel_free(rbl_parcel *parcel) {
     rbl_buf_free(&parcel->url);
-    rbl_buf_free(&parcel->headers);
     rbl_buf_free(&parcel->body);
     *parcel = (rbl_parcel){0};
 }

@@ -11,8 +11,7 @@ enum { RBL_PARCEL_SAMPLES = 16000, RBL_PARCEL_SIZE = 4 << 20 };
 
 /* Zeroed at first; its holder frees the buffers. */
 typedef struct {
-    rbl_buf url;     /* ended by a NUL */
-    rbl_buf headers; /* "Name: value", each ended by a NUL */
+    rbl_buf url; /* ended by a NUL */
     rbl_buf body;
     size_t count, left; /* of the recording's merged samples: those in it, and those after */
 } rbl_parcel;

@@ -124,6 +124,32 @@ module PushChecks
     assert_all_arrives pid
   end
 
+  [413, 500, 403].each do |status|
+    define_method("test_a_piece_that_always_gets_#{status}_does_not_block_the_others") do
+      first = nil
+      @receiver.open.rule = ->(request) { status if first_piece?(request, first ||= request) }
+      pid = start(@receiver.url)
+      await_accepted(10)
+      stop(pid)
+      assert_operator @receiver.requests.count { _1.status == status }, :>=, 2
+    end
+  end
+
+  # Its parts have the same start, which is the ninth field of a pprof.
+  def first_piece?(request, first)
+    [request, first].map { Zlib.gunzip(_1.body)[/\x48[\x80-\xFF]{8}[\x01-\x7F]/n] || flunk }.uniq.size == 1
+  end
+
+  def test_a_piece_that_was_refused_for_long_still_arrives
+    first = nil
+    @receiver.open.rule = ->(request) { 500 if first_piece?(request, first ||= request) }
+    pid = start(@receiver.url)
+    wait_until("three refusals") { @receiver.requests.count { _1.status == 500 } >= 3 }
+    @receiver.rule = nil
+    wait_until("the refused piece") { @receiver.accepted.any? { _1.body == first.body } }
+    assert_all_arrives pid
+  end
+
   def test_a_certificate_is_checked
     @receiver.close
     identity = Receiver.identity

@@ -81,6 +81,67 @@ class KeepingTest < RbLensTest
     assert_equal(((40 - ours.size)..39).map { "J#{_1}" }, ours.map { _1[/J\d+(?=\.rbl)/] })
   end
 
+  def test_a_long_profile_is_as_old_as_its_end
+    run_jobs(<<~RUBY)
+      RbLens.configure(dir: "kept", max_size: "5KB")
+      job("Long", ask: true) { 30.times { job(ask: true) { sleep 0.002 } }; sleep 0.02 }
+      2.times { job(ask: true) { sleep 0.02 } }
+    RUBY
+    assert_equal [1, true], [kept.grep(/Long/).size, kept.size < 30]
+  end
+
+  def test_jobs_and_continuous_pieces_share_one_cap
+    run_jobs(<<~RUBY)
+      RbLens.continuous(dir: "kept", max_size: "30KB", rotate_every: 0.1)
+      RbLens.configure(dir: "kept")
+      300.times { job(ask: true) { sleep 0.004 } }
+    RUBY
+    assert_equal [true, true], [kept.grep(/rblens-\d+T/).any?, kept.grep(/asked/).any?]
+    assert_operator kept.sum { File.size(_1) }, :<=, 30_000
+  end
+
+  # They take turns, so each has used nearly all of its share when the first prunes again.
+  def test_many_processes_keep_to_the_cap
+    run = run_jobs(<<~RUBY)
+      RbLens.configure(dir: "kept", max_size: "100KB")
+      done, tell = IO.pipe
+      turns = Array.new(16) do
+        wait, go = IO.pipe
+        go.tap { fork { 40.times { wait.getc; job(ask: true) {}; tell.syswrite(".") } } }
+      end
+      p (turns * 40).map { |go| go.syswrite("."); done.getc; Dir["kept/*"].sum { File.size(_1) } }.max
+    RUBY
+    assert_includes 85_000..100_000, run.out.to_i
+  end
+
+  def test_one_in_so_many_holds_with_a_fork_for_each_job
+    run_jobs(<<~RUBY)
+      RbLens.configure(dir: "kept", one_in: 2)
+      60.times { Process.wait(fork { job { sleep 0.001 }; exit!(0) }) }
+    RUBY
+    assert_includes 10..50, kept.size
+  end
+
+  def test_saving_ends_before_the_process_does
+    endings = ["exit!(0)", "Kernel.exit!(0)", "Process.exit!(0)", "exec('true')", "Process.exec('true')",
+               "Process.daemon(true, true)", "exit"].map { |ending| "job {}; #{ending}" }
+    endings << "$late = true" << "go = Queue.new; Thread.new { job { go << 1; sleep } }; go.pop"
+    endings.each_with_index do |ending, index|
+      run = run_jobs(<<~RUBY)
+        at_exit { job {} if defined?($late) }
+        RbLens.configure(dir: "kept#{index}", one_in: 1, on_profile: ->(_) { sleep 0.1; $stdout.syswrite("told") })
+        RbLens.const_get(:Watch)
+        #{ending}
+      RUBY
+      assert_equal ["told", "", 1], [run.out, run.err, kept("kept#{index}").size], ending
+    end
+  end
+
+  def test_a_profile_by_signal_is_kept_if_the_program_ends_first
+    run_jobs('RbLens.toggle_on("USR2", dir: "kept"); Process.kill("USR2", Process.pid); sleep 0.01; alpha')
+    assert_equal([%w[alpha]], kept.map { |path| parts(report(path)) })
+  end
+
   def test_no_name_leads_out_of_the_directory
     names = ["../../up", "/etc/x", "..", "a\0b", "a\\..\\b", "\xFF\n", "x" * 5000, "", "<b>é</b>"]
     run = run_jobs("RbLens.configure(dir: 'deep/kept'); " \

@@ -23,7 +23,9 @@ module RbLens
     end
 
     def stop
-      exclusively { running? && end_run } ? true : false
+      tally = exclusively { end_run if running? }
+      tally&.digest
+      tally ? true : false
     end
 
     def run(options, &block)
@@ -44,6 +46,7 @@ module RbLens
     end
 
     def results(out = nil)
+      @tally&.digest
       tally = exclusively { @tally.tap { @tally = nil } unless running? }
       return unless tally
 
@@ -98,8 +101,8 @@ module RbLens
     def end_run
       profile = @session&.stop
       @pid = @session = nil
-      @tally.add_recording(*Native.samples(profile.export(:rbl))) if profile&.kept?
-      true
+      @tally.add_recording(profile.export(:rbl)) if profile&.kept?
+      @tally
     end
 
     def write(result, out)

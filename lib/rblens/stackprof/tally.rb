@@ -8,10 +8,14 @@ module RbLens
     LOST_FRAME = "(lost)"
 
     # Frames are leaf first, each a name, a file, its first line and its current line. Times are in microseconds.
-    Run = Struct.new(:frames, :samples, :start, :length) # rubocop:disable Lint/StructNewOverride
+    # `key` stands for the frames, and is quicker to compare.
+    Run = Struct.new(:frames, :samples, :start, :length, :key) # rubocop:disable Lint/StructNewOverride
 
     def initialize
       @runs = []
+      @by_key = {}
+      @frame_numbers = {}
+      @recordings = []
       @missed = 0
       @carry = 0
       @began = now
@@ -25,20 +29,31 @@ module RbLens
     # The frames up to StackProf.sample are ours.
     def add_backtrace(frames)
       outside = frames.drop_while { |_, file| file.nil? || file.start_with?(Extension::LIB) }
-      @runs << Run.new([["StackProf.sample", nil, nil, 0], *outside], 1, now, 0)
+      stack = [["StackProf.sample", nil, nil, 0], *outside]
+      key = stack.map { |frame| number_of(frame) }.pack("w*") unless @options[:raw]
+      add_run(Run.new(stack, 1, now, 0, key))
     end
 
-    # See Native.samples. A stretch of time becomes as many samples as whole intervals have ended in it.
-    def add_recording(frames, stacks, samples)
-      unit = @options[:interval] * (@options[:mode] == :object ? 1 : 1000)
-      known = Hash.new { |cache, stack| cache[stack] = unfold(frames, stacks, stack) }
-      samples.each do |stack, weight, start, length|
-        count, @carry = (@carry + weight).divmod(unit)
-        add_run(Run.new(known[stack], count, @started + (start / 1000), length / 1000)) if count.positive?
+    def add_recording(bytes)
+      @recordings << [bytes, @options, @started]
+    end
+
+    # Counts the recordings. That may take long, so it can be interrupted, and the next call does what is left.
+    def digest
+      while (recording = @recordings.first)
+        runs, carry = runs_of(*recording)
+        Thread.handle_interrupt(Object => :never) do
+          next unless @recordings.first.equal?(recording) # another thread has counted it
+
+          @recordings.shift
+          @carry = carry
+          runs.each { |run| add_run(run) }
+        end
       end
     end
 
     def result
+      digest
       @runs = @runs.each_with_index.sort_by { |run, index| [run.start, index] }.map(&:first)
       @ids = {}
       @frames = {}
@@ -53,13 +68,35 @@ module RbLens
       Process.clock_gettime(Process::CLOCK_MONOTONIC, :microsecond)
     end
 
-    def unfold(frames, stacks, stack)
-      list = []
-      until stack.zero?
-        stack, frame = stacks[stack]
-        list << frames[frame]
+    # See Native.samples. A stretch of time becomes as many samples as whole intervals have ended in it.
+    def runs_of(bytes, options, started)
+      frames, stacks, samples = Native.samples(bytes).tap(&:join_briefly).value
+      unit = options[:interval] * (options[:mode] == :object ? 1 : 1000)
+      known = unfolder(frames, stacks)
+      carry = @carry
+      runs = samples.filter_map do |stack, weight, start, length|
+        count, carry = (carry + weight).divmod(unit)
+        Run.new(known[stack][0], count, started + (start / 1000), length / 1000, known[stack][1]) if count.positive?
       end
-      list
+      [runs, carry]
+    end
+
+    # A Hash that gives a stack's frames and their key.
+    def unfolder(frames, stacks)
+      numbers = frames.map { |frame| number_of(frame) }
+      Hash.new do |cache, leaf|
+        ids = []
+        stack = leaf
+        until stack.zero?
+          stack, id = stacks[stack]
+          ids << id
+        end
+        cache[leaf] = [ids.map { |frame| frames[frame] }, ids.map { |frame| numbers[frame] }.pack("w*")]
+      end
+    end
+
+    def number_of(frame)
+      @frame_numbers[frame] ||= @frame_numbers.size
     end
 
     def gc?(run)
@@ -70,8 +107,14 @@ module RbLens
       if run.frames.first.first == LOST_FRAME
         @missed += run.samples
       elsif !(@options[:ignore_gc] && gc?(run))
-        @runs << run
+        @options[:raw] ? @runs << run : merge_run(run)
       end
+    end
+
+    # Without `raw` the memory must not grow with time: a middleware may never read its results.
+    def merge_run(run)
+      same = @by_key[run.key]
+      same ? same.samples += run.samples : @runs << (@by_key[run.key] = run)
     end
 
     def heading

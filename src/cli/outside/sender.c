@@ -4,6 +4,7 @@
 #include "base/dynamic.h"
 #include "base/os.h"
 #include "cli/cli.h"
+#include "push/address.h"
 #include "push/courier.h"
 
 #include <poll.h>
@@ -53,6 +54,7 @@ struct rbl_sender {
     void *handle;
     char error[ERROR_SIZE];
     rbl_courier *courier;
+    rbl_buf headers;
     pthread_t thread;
     int bell;
     _Atomic int64_t deadline; /* 0 until it is to finish */
@@ -101,8 +103,8 @@ static int64_t post(rbl_sender *it, const rbl_parcel *parcel) {
     const libcurl *lib = &it->lib;
     void *headers = lib->curl_slist_append(NULL, "Expect:");
     bool whole = headers != NULL;
-    for (size_t at = 0; whole && at < parcel->headers.len; at += strlen((char *)parcel->headers.items + at) + 1)
-        whole = lib->curl_slist_append(headers, (char *)parcel->headers.items + at) != NULL;
+    for (size_t at = 0; whole && at < it->headers.len; at += strlen((char *)it->headers.items + at) + 1)
+        whole = lib->curl_slist_append(headers, (char *)it->headers.items + at) != NULL;
     lib->curl_easy_setopt(it->handle, OPTION_URL, parcel->url.items);
     lib->curl_easy_setopt(it->handle, OPTION_HEADERS, headers);
     lib->curl_easy_setopt(it->handle, OPTION_BODY_SIZE, (long)parcel->body.len);
@@ -147,6 +149,7 @@ static void release(rbl_sender *it) {
     if (it->handle) it->lib.curl_easy_cleanup(it->handle);
     if (it->bell >= 0) close(it->bell);
     rbl_courier_free(it->courier);
+    rbl_buf_free(&it->headers);
     free(it);
 }
 
@@ -155,6 +158,8 @@ rbl_status rbl_sender_start(const char *directory, const char *receiver, rbl_sen
     if (!it) return rbl_fail_memory(error);
     it->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     rbl_status status = rbl_courier_new(directory, receiver, &it->courier, error);
+    if (status == RBL_OK) rbl_put_headers(&it->headers, receiver);
+    if (it->headers.failed) status = rbl_fail_memory(error);
     if (status == RBL_OK) status = open_curl(it, error);
     if (status == RBL_OK && (it->bell < 0 || rbl_os_start_thread(&it->thread, run, it, STACK_SIZE) != 0))
         status = rbl_fail(error, RBL_IO, "cannot start a thread. Raise the limits on processes and open files.");
