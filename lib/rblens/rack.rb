@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "core" unless defined?(RbLens::Session)
+require_relative "routes"
 
 module RbLens
   # Rack middleware that profiles a request on demand, one in so many, or the slow ones. See docs/production.md.
@@ -9,30 +10,40 @@ module RbLens
     HEADER = "x-rblens-profile"
 
     # Keys in the env: the settings, for a Page further in; and a better name than the path, which the app may give.
-    SETTINGS = "rblens.settings"
-    ROUTE = "rblens.route"
+    SETTINGS = Routes::SETTINGS
+    ROUTE = Routes::GIVEN
 
     # What is not given here comes from RbLens.configure. Before Ruby 3 the settings may arrive as a Hash.
     def initialize(app, settings = {})
       @app = app
       @settings = Settings::Overlay.new(settings)
+      @routed = Routes.router?(app)
+      Routes.hook_routers
       Notifications.subscribe if defined?(::ActiveSupport::Notifications)
     end
 
     def call(env)
       settings = env[SETTINGS] = @settings.current
-      watch = Watch.new(settings, :request, "#{env["REQUEST_METHOD"]} #{env["SCRIPT_NAME"]&.b}#{env["PATH_INFO"]&.b}")
+      watch = Watch.new(settings, :request, Routes.first_name(env, @routed))
       wish = wish_of(env, settings)
       watch.ask(wish) if wish
       response = watch.call do
         Notifications.showing_values(settings.sql_values?) { @app.call(env) }
       ensure
-        watch.name = env[ROUTE] || watch.name
+        rename(watch, Routes.found(env))
       end
       wish && watch.file ? announce(response, watch.file) : response
     end
 
     private
+
+    # Other requests in the profile may have the same first name. If that is a masked path and the route is a pattern,
+    # they are taken to have the same route.
+    def rename(watch, route)
+      return if route.nil? || route == watch.name
+
+      watch.rename(route, labels: route.to_s.include?("/") && !watch.name.to_s.end_with?(PathMask::REST))
+    end
 
     # The callback is asked only about a request that wants a profile.
     def wish_of(env, settings)

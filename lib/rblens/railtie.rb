@@ -6,16 +6,6 @@ require "rails/railtie"
 module RbLens
   # Takes `config.rblens`, and adds the middleware if that asks for any request to be profiled.
   class Railtie < ::Rails::Railtie
-    # Names a request after its action.
-    module Controller
-      def dispatch(name, request, response)
-        return super unless request.has_header?(Rack::SETTINGS)
-
-        route = request.set_header(Rack::ROUTE, "#{self.class.name}##{name}")
-        Native.label(route: route) { super }
-      end
-    end
-
     config.rblens = ::ActiveSupport::OrderedOptions.new
 
     # The middleware goes last, so that `authorize` can see the session and the user.
@@ -24,7 +14,6 @@ module RbLens
       app.middleware.use(Rack) if Settings.current.for_requests?
       Notifications.subscribe
       ActiveJobHook.install
-      ::ActiveSupport.on_load(:action_controller) { prepend Controller }
     end
   end
 end

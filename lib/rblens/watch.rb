@@ -7,7 +7,7 @@ module RbLens
   # the work runs once, and its value or its exception goes on.
   class Watch
     # What the profile is kept under.
-    attr_accessor :name
+    attr_reader :name
 
     # Once it is over: the profile if one was kept, what is known of it, and its file's name.
     attr_reader :profile, :about, :file

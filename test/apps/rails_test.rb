@@ -38,6 +38,15 @@ class RailsTest < RbLensTest
     assert_empty names(found).grep(/RbLens/)
   end
 
+  def test_nothing_of_a_routed_path_is_kept
+    start_puma
+    name = get("/people/alice?rblens=1")["x-rblens-profile"]
+    assert_equal "request OrdersController#index", report("kept/#{name}")["command"]
+    get("/nowhere/alice?rblens=1")
+    assert_equal 2, kept.size
+    kept.each { |path| refute_match(/alice/, path + JSON.generate(report(path))) }
+  end
+
   def test_values_are_shown_on_request_also_under_rblens_record
     start_puma(RBLENS, "record", "-q", "-o", "all.rbl", "--", "SQL_VALUES" => "1")
     assert_match(/bound@secret.*inline@secret/m, profile_of(get("/orders?rblens=1"))["spans"].keys.sort.join)

@@ -23,6 +23,7 @@ class Shop < Rails::Application
   config.rblens.sql_values = ENV.key?("SQL_VALUES")
   routes.append do
     get "/orders" => "orders#index"
+    get "/people/:name" => "orders#index"
     get "/orders/slow" => "orders#slow"
     get "/orders/broken" => "orders#broken"
     mount RbLens::Page => "/rblens"

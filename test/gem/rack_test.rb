@@ -69,7 +69,7 @@ class RackTest < RbLensTest
     RUBY
     assert_equal [[200], [[403, "Not authorized.\n"]], [404]],
                  [shown.map(&:first).uniq, refused.map { _1.values_at(0, 2) }.uniq, missing.map(&:first).uniq]
-    [%r{<a href="/p/[^"]+\.html">GET-script</a>}, /<title>request GET \S+lt;script/, /Object#alpha/, /RBL/]
+    [%r{<a href="/p/[^"]+\.html">GET</a>}, %r{<title>request GET /\*}, /Object#alpha/, /RBL/]
       .zip(shown) { |pattern, answer| assert_match pattern, answer.last }
   end
 

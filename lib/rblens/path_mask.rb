@@ -1,0 +1,75 @@
+# frozen_string_literal: true
+
+module RbLens
+  # Names a request that has no known route after its path, with `*` for each segment that may vary or be secret. The
+  # number of names is bounded, and so is the memory.
+  class PathMask
+    VERBS = %w[GET HEAD POST PUT PATCH DELETE OPTIONS CONNECT TRACE QUERY LINK UNLINK PROPFIND PROPPATCH MKCOL COPY
+               MOVE LOCK UNLOCK].freeze
+    ANY = "*"
+    REST = "/**"
+
+    MAX_NAMES = 200
+    MAX_DEPTH = 8
+    MAX_FIRST_WORDS = 40 # different words that are shown as a path's first segment
+    MAX_WORDS = 16 # and after any one prefix
+    MAX_SEGMENT = 32 # bytes
+
+    WORD = /[A-Z]?[a-z]{1,16}(?:[A-Z][a-z]{2,15}){0,2}/.freeze
+    FORMAT = /\.(?:json|xml|html?|txt|csv|js|css|ico|png|jpe?g|gif|svg|pdf|rss|atom|php)/.freeze
+    PLAIN = /\A(?:[._]?#{WORD}(?:[_-]#{WORD}){0,2}|v\d{1,2}|oauth2)#{FORMAT}?\z/.freeze
+    # Hexadecimal, and random letters.
+    RANDOM = /(?<![a-z])[a-f]{6,}(?![a-z])|[^aeiouy._-]{6}|q[^ul._-]/i.freeze
+    # What follows one of these is masked even if it looks like a word.
+    SENSITIVE = /token|secret|passw|reset|invit|confirm|verif|unsubscribe|magic|keys?\z/i.freeze
+    ACTIONS = %w[new edit].freeze
+
+    def self.verb(given)
+      VERBS.include?(given) ? given : "OTHER"
+    end
+
+    def initialize
+      @names = {}
+      @words = {} # those that are shown, by the masked path before them
+    end
+
+    def name(verb, path)
+      verb = PathMask.verb(verb)
+      new_words = {}
+      name = "#{verb} #{mask(path, new_words)}"
+      @names.fetch(name) do
+        next "#{verb} #{REST}" if @names.size >= MAX_NAMES
+
+        new_words.each { |prefix, word| (@words[prefix] ||= []) << word }
+        @names[name] = name.freeze
+      end
+    end
+
+    private
+
+    def mask(path, new_words)
+      segments = path.b.delete_prefix("/").chomp("/").split("/", MAX_DEPTH + 1)
+      parent = ""
+      masked = segments.first(MAX_DEPTH).inject("") do |prefix, segment|
+        shown = plain?(segment, parent) && admit(segment.force_encoding("UTF-8"), prefix, new_words)
+        parent = segment
+        "#{prefix}/#{shown || ANY}"
+      end
+      segments.empty? ? "/" : "#{masked}#{REST if segments.size > MAX_DEPTH}"
+    end
+
+    def plain?(segment, parent)
+      return false unless segment.size <= MAX_SEGMENT && PLAIN.match?(segment) && !RANDOM.match?(segment)
+
+      ACTIONS.include?(segment) || !SENSITIVE.match?(parent)
+    end
+
+    # Returns the word, or nil if its position has shown too many others.
+    def admit(word, prefix, new_words)
+      known = @words.fetch(prefix, [])
+      return word if known.include?(word)
+
+      new_words[prefix] = word if known.size < (prefix.empty? ? MAX_FIRST_WORDS : MAX_WORDS)
+    end
+  end
+end
