@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "rbconfig" # which Ruby 3.4's resolv uses without loading it
 require "net/http"
 require "time"
 
