@@ -99,7 +99,7 @@ module AttachHelper
   # Records for a time, and returns the report.
   def attach(pid, *options, duration: "400ms")
     rblens!("record", "--engine", engine, "--pid", pid.to_s, "--duration", duration, "-o", "out.rbl", *options)
-    report("out.rbl").tap { |whole| assert_whole whole }
+    report("out.rbl").tap { |whole| assert_whole whole, least: whole["mode"] == "wall" ? seconds_in(duration) : 0 }
   end
 
   # Yields rblens's pid once it has begun to write, and returns how it ended.
@@ -115,9 +115,13 @@ module AttachHelper
     end
   end
 
-  def assert_whole(report)
+  def seconds_in(duration)
+    duration.to_f / (duration.end_with?("ms") ? 1000 : 1)
+  end
+
+  def assert_whole(report, least: 0)
     assert_equal [engine, []], report.values_at("engine", "warnings")
-    assert_ticks_add_up report
+    assert_ticks_add_up report, least: least
   end
 
   def wait_until(what)

@@ -3,13 +3,22 @@
 require_relative "../support/engine_helper"
 
 # Each program in test/hazards must behave as it does unprofiled. `make verify` runs the whole matrix; here each runs
-# once, in a setting that differs from Ruby to Ruby. HAZARD_SETTINGS ("cpu/thread,wall/signal") names others.
+# once, in a setting that differs from Ruby to Ruby. HAZARD_SETTINGS ("cpu/auto,wall/signal") names others. If BUILD was
+# made with SANITIZE=1, the programs run with the sanitizers' library.
 class HazardsTest < RbLensTest
   include EngineHelper
 
-  SETTINGS = %w[wall/signal cpu/thread alloc/1 cpu/native wall/thread retained/1 cpu/signal wall/native].freeze
+  # "native" is the default scheduler with --native.
+  SETTINGS = %w[wall/auto cpu/native alloc/1 cpu/auto wall/signal wall/native retained/1 wall/auto cpu/signal
+                cpu/auto].freeze
 
   NATIVE = RUBY_PLATFORM.include?("linux") && !BUILD.end_with?("portable") && !ENV["RBLENS_WALKER"]
+  SANITIZERS = File.join(BUILD, "sanitizers")
+
+  # Ruby and rblens handle faults themselves, on their own alternate stacks, and Ruby frees little at exit. The
+  # collector looks for objects on the real stack, so locals must stay there.
+  ASAN = "handle_segv=0:handle_sigbus=0:use_sigaltstack=0:detect_leaks=0:detect_stack_use_after_return=0:" \
+         "intercept_tls_get_addr=0"
 
   Dir.children(HAZARDS).sort.each_with_index do |name, index|
     own = SETTINGS.grep_v(NATIVE ? /none/ : %r{native|/1}).rotate(index + RUBY_VERSION[/\A\d+\.(\d+)/, 1].to_i).first
@@ -22,6 +31,19 @@ class HazardsTest < RbLensTest
 
   private
 
+  def patience
+    File.exist?(SANITIZERS) ? 3 * super : super
+  end
+
+  # A report goes to a file, since a child's failure or its stderr may not reach us.
+  def launcher
+    return super unless File.exist?(SANITIZERS)
+
+    log = "log_path=#{scratch("sanitizer")}:external_symbolizer_path=#{tool("addr2line")}"
+    ["env", "LD_PRELOAD=#{File.read(SANITIZERS).chomp}", "ASAN_OPTIONS=#{ASAN}:#{log}",
+     "UBSAN_OPTIONS=print_stacktrace=1:#{log}"]
+  end
+
   # In the memory modes it is a number of objects.
   def options_for(manner)
     return ["--every", manner] if manner.match?(/\A\d/)
@@ -29,23 +51,58 @@ class HazardsTest < RbLensTest
     ["--interval", "100us", *(manner == "native" ? ["--native"] : ["--scheduler", manner])]
   end
 
+  def record_hazard(file, *options)
+    env = { "RUBYOPT" => "-r#{ROOT}/test/support/clocks", "CLOCKS_FILE" => scratch("clocks") }
+    record(*options, file: file, env: env)
+  ensure
+    reports = Dir[scratch("sanitizer.*")].map { |path| File.read(path) }
+    assert reports.empty?, reports.join
+  end
+
   def assert_unharmed(file, mode, manner)
-    recorded = record("--mode", mode, *options_for(manner), file: file)
+    recorded = record_hazard(file, "--mode", mode, *options_for(manner))
     if recorded.out.start_with?("skip: ")
       assert_equal recorded.out, run!(RbConfig.ruby, file).out, "it skips only under the profiler"
       skip "on Ruby #{RUBY_VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"
     end
     assert_equal "ok\n", recorded.out
-    assert_sampled recorded.report["samples"], mode, manner
     assert_equal ENV.fetch("RBLENS_WALKER", "layout"), recorded.report["walker"]
     assert_empty recorded.report["warnings"]
-    assert_ticks_add_up recorded.report
+    %w[wall cpu].include?(mode) ? assert_timed(recorded, file) : assert_counted(recorded.report, file, manner)
   end
 
-  # Some of the programs keep only 30 objects, or make as few before a Ractor, so one in 50 can be none. And the
-  # daemon's launcher uses so little CPU that a busy machine can make us miss all of it.
-  def assert_sampled(samples, mode, manner)
-    few = samples["expected"] - samples["lost"].fetch("ractors", 0) < 50
-    assert_operator samples[few && mode == "cpu" ? "expected" : "recorded"], :>, 0 unless few && manner == "50"
+  # Wall time, and the main thread's CPU time. A program that ends by becoming another runs no exit handler.
+  def own_clocks
+    %w[wall cpu].zip(File.read(scratch("clocks")).split.map(&:to_f)).to_h if File.exist?(scratch("clocks"))
+  end
+
+  def assert_shown(report, file)
+    assert(report["functions"].any? { |function| function["file"] == file }, "no sample is in #{file}")
+  end
+
+  def assert_timed(recorded, file)
+    report = recorded.report
+    assert_shown report, file
+    seconds = own_clocks&.fetch(report["mode"])
+    assert_sampled_throughout report, seconds if seconds
+    if !HOOKS && report["mode"] == "cpu" && file.end_with?("short_threads.rb", "timeout_and_kill.rb")
+      skip "before Ruby 3.2 a short thread's wait for the GVL is counted as CPU time, so the ticks are too many"
+    end
+    assert_ticks_add_up report, least: seconds || 0, most: recorded.took[report["mode"]]
+  end
+
+  def assert_sampled_throughout(report, seconds)
+    assert_operator total(report, "Clocks.last_work"), :>, 0
+    seen = report["functions"].sum { |function| function["name"] == "(lost)" ? 0 : function["self"] }
+    timing { assert_operator seen, :>, seconds / 4 }
+  end
+
+  # Objects are not sampled once there is a second Ractor.
+  def assert_counted(report, file, every)
+    assert_ticks_add_up report
+    return assert_operator report.dig("samples", "lost", "ractors"), :>, 0 if File.read(file).include?("Ractor.new")
+
+    assert_shown report, file if every == "1" && report["mode"] == "alloc"
+    assert_operator total(report, "Clocks.last_work"), :>=, every == "1" ? 5000 : 1 if own_clocks
   end
 end

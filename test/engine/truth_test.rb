@@ -30,14 +30,6 @@ class TruthTest < RbLensTest
     "#{RUBY_VERSION} #{SCHEDULER}"
   end
 
-  # The program counts its stopwatch's own code as part of what it times, and the profile does not. That code is slow
-  # just after a sleep, so it shows where YJIT leaves little else to do.
-  def tolerance(recorded, found)
-    return super unless name == "test_blocking_has_true_cpu_shares_with_yjit"
-
-    super + (100 * (1 - (found.values.sum / total(recorded.report, "Truth.time"))))
-  end
-
   def workload(name, mode, jit, *options)
     record(*OPTIONS, "--mode", mode, *options, file: File.join(WORKLOADS, "#{name}.rb"), ruby: [*jit], env: SECONDS)
   end

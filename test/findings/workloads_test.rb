@@ -35,12 +35,18 @@ class WorkloadFindingsTest < RbLensTest
     end
   end
 
-  # The faster the machine compresses, the more of its time the compressor waits to get the GVL back.
+  # The faster the machine compresses, the more of its time the compressor waits to get the GVL back. The finding is due
+  # from 20%. What the program's clocks leave over is that wait, and any for a CPU.
   def test_no_gvl
     recorded = workload(:no_gvl)
     cpu, wall = %w[cpu wall].map { |clock| JSON.parse(recorded.out).dig(clock, "NoGvl#compress") }
-    allowed = ["dominant_method", *("gvl_contention" if cpu < wall * 0.85)]
-    timing { assert_equal %w[cpu_bound], kinds(recorded.report) - allowed }
+    waited = thread_named(recorded.report, "compressor")["states"]["waiting"]
+    contended = recorded.report["findings"].any? { _1.values_at("kind", "thread") == %w[gvl_contention compressor] }
+    timing do
+      assert_operator waited, :<=, wall - cpu + (0.05 * wall)
+      assert_operator waited / wall, contended ? :> : :<, contended ? 0.18 : 0.22
+      assert_equal [*("gvl_contention" if contended), "cpu_bound"], kinds(recorded.report) - ["dominant_method"]
+    end
   end
 
   def test_the_gvl_is_blamed_on_the_right_thread_and_method

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "etc"
+require "timeout"
 require_relative "../test_helper"
 
 # Runs programs under an engine: unless a test says otherwise the in-process one, with the Ruby that runs the tests.
@@ -13,7 +15,8 @@ module EngineHelper
   # without a profiler. Finalizers run before that, and after the exit handlers.
   SKIP_TEARDOWN = "$stdout.flush; ObjectSpace.define_finalizer($last = Object.new, proc { exit!(0) })"
 
-  Recorded = Struct.new(:out, :path, :report)
+  # `took` is what the whole command took of each clock, "wall" and "cpu", as its parent measured.
+  Recorded = Struct.new(:out, :path, :report, :took)
 
   singleton_class.attr_accessor :bpf_verdict
 
@@ -36,15 +39,27 @@ module EngineHelper
     20
   end
 
+  # The words of a command that runs the Ruby.
+  def launcher
+    []
+  end
+
   # Records a file, or with `code:` a script, and fails unless it succeeds in time.
   def record(*options, file: nil, code: nil, ruby: [], env: {})
     File.write(file = scratch("program.rb"), code) if code
     path = scratch("out.rbl")
     command = ["timeout", "-k", "5", patience.to_s, RbLensTest::RBLENS, "record", "-q", "-o", path, "--engine", engine,
-               *options, "--", target_ruby, *ruby, file]
-    run = run_command(*command, env: env)
+               *options, "--", *launcher, target_ruby, *ruby, file]
+    before = parents_clocks
+    # A child that outlives the command, and hangs, keeps its output open.
+    run = Timeout.timeout(patience + 10) { run_command(*command, env: env) }
+    took = parents_clocks.merge(before) { |_, now, start| now - start }
     assert_predicate run.status, :success?, "#{command.join(" ")} failed:\n#{run.out.scrub}#{run.err.scrub}"
-    Recorded.new(run.out, path, report(path))
+    Recorded.new(run.out, path, report(path), took)
+  end
+
+  def parents_clocks
+    { "wall" => Process.clock_gettime(Process::CLOCK_MONOTONIC), "cpu" => Process.times.then { _1.cutime + _1.cstime } }
   end
 
   # Each distinct stack as its names, root first, with its weight in seconds.
@@ -63,9 +78,26 @@ module EngineHelper
     report["threads"].find { |thread| thread["name"] == name } || flunk("no thread is named #{name}")
   end
 
-  # Every tick is recorded or lost, and never both.
-  def assert_ticks_add_up(report)
-    samples = report["samples"]
-    assert_equal samples["expected"], samples["recorded"] + samples["lost"].values.sum
+  def before_setup
+    super
+    @test_began = parents_clocks["wall"]
+  end
+
+  # Recorded and lost ticks together make up the time that passed, which other clocks put between `least` and `most`
+  # seconds. The modes that count objects or calls have no such bounds.
+  def assert_ticks_add_up(report, least: 0, most: most_seconds(report))
+    samples, mode, interval = report.values_at("samples", "mode", "interval")
+    ticks = samples["recorded"] + samples["lost"].values.sum
+    assert_equal samples["expected"], ticks
+    return unless %w[wall cpu].include?(mode)
+
+    # The first and the last tick, and in cpu mode the rest of each kind of loss, may be rounded away.
+    assert_includes ((least / interval) - 2 - samples["lost"].size)..((most / interval) + 2), ticks
+  end
+
+  # All the time that the test has taken, for each CPU or for each process.
+  def most_seconds(report)
+    at_once = report["mode"] == "cpu" ? Etc.nprocessors : report["threads"].uniq { |thread| thread["pid"] }.size
+    at_once * (parents_clocks["wall"] - @test_began)
   end
 end

@@ -31,14 +31,13 @@ module TruthChecks
     worst = shares(truth).map { |function, share| (share - shares(found)[function]).abs }.max
     File.write(ENV["TRUTH_LOG"], "#{setting} #{name} #{worst.round(2)}\n", mode: "a") if ENV["TRUTH_LOG"]
     timing do
-      assert_operator worst, :<=, tolerance(recorded, found), "the program measured #{truth}; the profile has #{found}"
+      assert_operator worst, :<=, self.class::TOLERANCE, "the program measured #{truth}; the profile has #{found}"
       assert_in_epsilon truth.values.sum, found.values.sum, 0.1, "the weights are not seconds"
     end
-    assert_ticks_add_up recorded.report
-  end
-
-  def tolerance(_recorded, _found)
-    self.class::TOLERANCE
+    # Threads' wall times overlap, and their CPU times add up.
+    least = mode == "cpu" ? truth.values.sum : SECONDS.values.first.to_f
+    # From outside, the first moments can pass before the program is found.
+    assert_ticks_add_up recorded.report, least: least * (engine == "inproc" ? 1 : 0.9), most: recorded.took[mode]
   end
 
   def assert_states_fill_lifetimes(report)
