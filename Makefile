@@ -22,7 +22,7 @@ OUTSIDE := $(if $(PORTABLE),,$(filter Linux,$(shell uname -s)))
 has = $(and $(OUTSIDE),$(wildcard $(shell $(CC) -print-file-name=$(1))),$(shell echo | $(CC) -include $(2) -E - >/dev/null 2>&1 && echo $(1)))
 DEMANGLER := $(or $(call has,libiberty.a,libiberty/demangle.h),$(call has,libsupc++.a,elfutils/libdw.h))
 FLAGS += $(if $(DEMANGLER),$(if $(filter libiberty.a,$(DEMANGLER)),-DRBL_LIBIBERTY,-DRBL_LIBSUPCXX))
-LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl) $(addprefix -l:,$(DEMANGLER))
+LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl -lrt) $(addprefix -l:,$(DEMANGLER))
 
 PARTS := base profile vm capture report export import push $(if $(OUTSIDE),vm/outside native capture/attach capture/bpf report/outside)
 CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,$(PARTS))))

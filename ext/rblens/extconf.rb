@@ -59,7 +59,7 @@ end
 
 linux = RUBY_PLATFORM.include?("linux") && !ENV.fetch("RBLENS_CFLAGS", "").include?("-DRBL_PORTABLE")
 demangling, demangling_library = demangler if linux
-linux_libs = "#{demangling_library} -Wl,--exclude-libs,ALL -ldl" if linux
+linux_libs = "#{demangling_library} -Wl,--exclude-libs,ALL -ldl -lrt" if linux
 $defs << demangling if demangling
 $libs << " #{linux_libs}"
 

@@ -176,7 +176,7 @@ static void open_library(rbl_regions *regions, rbl_region *region) {
     int fd = open_file(regions, region, options.root);
     uint64_t head[HEAD / RBL_WORD];
     if (fd >= 0 && pread(fd, head, sizeof head, 0) == sizeof head && fingerprint_of(head) == region->fingerprint) {
-        region->library = rbl_library_open(fd, options);
+        region->library = rbl_preload_exchange(habitat->preload, rbl_library_open(fd, options));
     } else if (fd >= 0) {
         /* Another library may have come since the map was read, so not even its path is known. */
         if (region->code == RBL_CODE_OTHER && !habitat->maps) region->fingerprint = 0;

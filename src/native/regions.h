@@ -3,7 +3,7 @@
 #define RBL_NATIVE_REGIONS_H
 
 #include "base/buf.h"
-#include "native/library.h"
+#include "native/preload.h"
 #include "vm/vm.h"
 
 typedef enum {
@@ -47,6 +47,7 @@ typedef struct {
     const char *interpreter; /* the path of the file that holds the VM */
     bool system_lines;       /* read the DWARF of Ruby and of the C library too, which is large */
     bool witnesses;
+    rbl_preload *preload; /* or NULL */
 } rbl_habitat;
 
 /* Set `habitat`, and zero the rest. */

@@ -76,6 +76,22 @@ class AttachHarmTest < RbLensTest
     end
   end
 
+  # At this interval the target is paused about half of the time.
+  def test_stopping_rblens_never_leaves_the_target_paused
+    target = start("ready; burn")
+    tool = background(*recorder(target), "--interval", "50us", "-o", "out.rbl")
+    wait_until("the recording") { File.size?(scratch("out.rbl")) }
+    30.times do
+      Process.kill(:STOP, tool.pid)
+      wait_until("rblens alone to be stopped") { tool.states.uniq == ["T"] && !target.states.include?("t") }
+      Process.kill(:CONT, tool.pid)
+      sleep 0.01
+    end
+    Process.kill(:INT, tool.pid)
+    assert_equal "", Timeout.timeout(20) { tool.io.read }
+    assert_whole report("out.rbl")
+  end
+
   def test_an_output_that_nobody_reads_does_not_hold_the_target
     target = start("thread('clerk') { puts 'here' while gets }; ready; burn")
     reader, writer = IO.pipe
@@ -105,6 +121,26 @@ class AttachHarmTest < RbLensTest
     C
     run!("cc", "-shared", "-fPIC", "wait.c", "-o", "wait.so")
     assert_equal "0", record("--interval", "50us", code: "require './wait'").out
+  end
+
+  # The kernel cannot restart a write that has begun, and does not tell beforehand that a running thread is in one.
+  def test_a_thread_whose_writes_block_with_the_gvl_is_not_paused_again
+    File.write(scratch("send.c"), <<~C)
+      #include <stdio.h>
+      #include <unistd.h>
+      static char bytes[1 << 20];
+      void Init_send(void) {
+          FILE *reader = popen("cat > /dev/null", "w");
+          int cut = 0;
+          for (int i = 0; i < 1500; i++) cut += write(fileno(reader), bytes, sizeof bytes) != sizeof bytes;
+          pclose(reader);
+          printf("%d", cut);
+      }
+    C
+    run!("cc", "-shared", "-fPIC", "send.c", "-o", "send.so")
+    recorded = record("--interval", "100us", code: "require './send'")
+    assert_includes 0..1, Integer(recorded.out)
+    timing { assert_operator total(recorded.report, "(lost)"), :<, recorded.report["duration"] / 2 }
   end
 
   private

@@ -156,6 +156,22 @@ class AttachStacksTest < RbLensTest
     assert_includes names_of(snapshot("--pid", target.pid)["main"]), "Object#nap"
   end
 
+  # Compiled code saves its line only when it calls out, so it would stay at the line of the call.
+  def test_under_zjit_the_leaf_has_no_line_that_it_has_left
+    skip "this Ruby has no ZJIT" unless run_command(TARGET, "--zjit", "-e", "RubyVM::ZJIT").status.success?
+    recorded = record("--interval", "1ms", ruby: ["--zjit"], code: <<~RUBY)
+      def work(count)
+        Process.pid
+        count -= 1 while count > 0
+      end
+      500.times { work(10) }
+      stop = Time.now + 0.5
+      work(1_000_000) while Time.now < stop
+    RUBY
+    work = recorded.report["functions"].find { |function| function["name"] == "Object#work" }
+    assert_operator work["lines"].values_at("1", "2").compact.sum, :<, work["total"] / 2
+  end
+
   def test_a_ruby_in_other_namespaces_is_read_with_our_tids
     needs_root
     copy_of_ruby

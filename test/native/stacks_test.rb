@@ -36,7 +36,7 @@ class NativeStacksTest < RbLensTest
 
   on_each_engine("plumbing_is_shown_only_on_request") do
     folded, all = [[], ["--native-all"]].map do |option|
-      recorded = record_native("def work; [1].each { Specimen.burn(1) }; end; work", *option)
+      recorded = record_native("def work; [1].each { Specimen.burn(0.2) }; end; work", *option)
       [recorded.report["native"], shares_from(recorded, "Object#work").max_by(&:last).first]
     end
     plain = ["Object#work", "Array#each", "block in Object#work", "Specimen.burn", "burn", "specimen_burn",
@@ -62,13 +62,25 @@ class NativeStacksTest < RbLensTest
     end
   end
 
+  %w[attach bpf].each do |name|
+    define_method("test_exit_handlers_are_the_main_threads_#{name}") do
+      @engine = name
+      needs_bpf if name == "bpf"
+      recorded = record_native("Specimen.burn(0.1); Specimen.burn_at_exit")
+      assert_equal(%w[main], recorded.report["threads"].map { |thread| thread["name"] })
+      timing { assert_operator total(recorded.report, "specimen_exit_handler"), :>, 0.2 }
+    end
+  end
+
+  def test_a_short_program_is_seen_while_libcs_debug_file_would_be_unpacked
+    @engine = "attach"
+    recorded = record_native("Specimen.burn(0.1)", "--native-all", ruby: ["--disable-gems"])
+    timing { assert_operator total(recorded.report, "specimen_burn"), :>, 0.04 }
+  end
+
   on_each_engine("a_librarys_threads_appear_and_no_others") do
     recorded = record_native("Specimen.start_pool(false); sleep 1")
-    # A tick may find the main thread again, in exit handlers.
-    main = thread_named(recorded.report, "main")
-    exiting = ->(thread) { thread["tid"] == main["tid"] && thread["start"] >= main["end"] }
-    names = recorded.report["threads"].reject(&exiting).map { |thread| thread["name"] }
-    assert_equal %w[main pool-busy pool-idle], names.sort
+    assert_equal %w[main pool-busy pool-idle], recorded.report["threads"].map { |thread| thread["name"] }.sort
     assert_mostly %w[specimen_worker specimen_burn], recorded, "--thread", "pool-busy"
     timing do
       assert_operator total(recorded.report, "specimen_worker"), :>, 0.7

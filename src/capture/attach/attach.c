@@ -2,6 +2,7 @@
 
 #include "base/os.h"
 #include "capture/attach/family.h"
+#include "capture/attach/stop_guard.h"
 #include "capture/bpf/listener.h"
 #include "capture/bpf/round.h"
 #include "capture/thrift.h"
@@ -40,7 +41,7 @@ struct rbl_attach {
     /* The sampler's. */
     size_t asked; /* threads that have yet to stop */
     rbl_berth berth;
-    bool suspending;
+    rbl_stop_guard *guard;
     int64_t cpu, last_tick;
     uint64_t hurried;
     rbl_thrift thrift;
@@ -62,7 +63,6 @@ static sigset_t waking_signals(void) {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, WAKE_SIGNAL);
-    sigaddset(&signals, SIGTSTP);
     return signals;
 }
 
@@ -123,12 +123,18 @@ static bool collect(rbl_attach *attach, int64_t spin, int64_t until) {
     return !attach->quit;
 }
 
+static bool is_suspending(const rbl_attach *attach) {
+    return rbl_stop_guard_is_waiting(attach->guard);
+}
+
 static void pause_wanted(rbl_attach *attach, rbl_observer *observer) {
+    if (rbl_observer_wants_pause(observer)) rbl_stop_guard_arm(attach->guard);
     for (bool nearby = false; !attach->quit && rbl_observer_ask(observer, &attach->berth, &nearby);) {
         size_t before = attach->asked++;
         int64_t until = rbl_now() + ANSWER_PATIENCE;
         while (attach->asked > before && collect(attach, nearby ? 0 : SPIN, until)) continue;
     }
+    if (!attach->asked) rbl_stop_guard_disarm(attach->guard);
 }
 
 static int64_t take_cost(rbl_attach *attach) {
@@ -173,7 +179,7 @@ static void lose(rbl_attach *attach, rbl_relative *it) {
 /* These two sample what is due by `until`, and return when they are next due. */
 static int64_t tick(rbl_attach *attach, int64_t until) {
     int64_t due = rbl_vantage_tick(&attach->vantage, until);
-    if (due > attach->last_tick && !attach->suspending) {
+    if (due > attach->last_tick && !is_suspending(attach)) {
         attach->last_tick = due;
         RBL_EACH_OBSERVED(&attach->family, it) {
             if (rbl_observer_tick(it->observer, due)) {
@@ -194,24 +200,15 @@ static int64_t hear(rbl_attach *attach, rbl_round round) {
     return next;
 }
 
-static void suspend(rbl_attach *attach) {
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    attach->suspending = false;
-    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
-    (void)raise(SIGTSTP);
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
-}
-
 /* Returns at `until`, or sooner to be called again. */
 static void rest(rbl_attach *attach, int64_t until) {
     if (attach->asked) {
-        if (!collect(attach, 0, rbl_min(until, rbl_now() + QUIET_PATIENCE)) || attach->suspending) return;
+        rbl_stop_guard_arm(attach->guard);
+        if (!collect(attach, 0, rbl_min(until, rbl_now() + RBL_STOP_GUARD_PERIOD)) || is_suspending(attach)) return;
         RBL_EACH_OBSERVED(&attach->family, it) pause_wanted(attach, it->observer);
         return;
     }
-    if (attach->suspending) suspend(attach);
+    rbl_stop_guard_disarm(attach->guard);
     sigset_t signals = waking_signals();
     struct timespec wait = rbl_timespec(rbl_max(until - rbl_now(), 0));
     if (attach->vantage.options.probe) {
@@ -220,7 +217,7 @@ static void rest(rbl_attach *attach, int64_t until) {
         if (ppoll(fds, RBL_COUNT(fds), &wait, NULL) <= 0 || !fds[0].revents) return;
         wait = rbl_timespec(0);
     }
-    attach->suspending = sigtimedwait(&signals, NULL, &wait) == SIGTSTP;
+    (void)sigtimedwait(&signals, NULL, &wait);
 }
 
 static int64_t deadline_of(const rbl_attach *attach) {
@@ -283,7 +280,8 @@ static void *sample(void *argument) {
         int64_t tending = rbl_family_due(&attach->family);
         if (now >= tending && (!attach->asked || now - tending > QUIET_PATIENCE)) rbl_family_tend(&attach->family);
         if (rbl_family_is_over(&attach->family)) break;
-        next = attach->suspending ? now + QUIET_PATIENCE : rbl_min(rbl_min(next, next_flush), deadline_of(attach));
+        next = is_suspending(attach) ? now + RBL_STOP_GUARD_PERIOD
+                                     : rbl_min(rbl_min(next, next_flush), deadline_of(attach));
         rest(attach, attach->asked ? next : rbl_min(next, rbl_family_due(&attach->family)));
     }
     finish(attach);
@@ -291,13 +289,14 @@ static void *sample(void *argument) {
 }
 
 rbl_status rbl_attach_start(rbl_attach *attach, rbl_error *error) {
-    static const int HELD[] = {SIGCHLD, SIGTSTP, SIGTTIN, SIGTTOU};
+    static const int HELD[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
     sigset_t all;
     sigfillset(&all);
     /* If it is ignored, a stop does not raise it. */
     (void)signal(SIGCHLD, SIG_DFL);
     pthread_sigmask(SIG_SETMASK, &all, &attach->mask);
-    int failure = pthread_create(&attach->sampler, NULL, sample, attach);
+    int failure = rbl_stop_guard_start(&attach->guard);
+    if (!failure) failure = pthread_create(&attach->sampler, NULL, sample, attach);
     attach->started = !failure;
     sigset_t after = attach->mask;
     for (size_t i = 0; !failure && i < RBL_COUNT(HELD); i++) sigaddset(&after, HELD[i]);
@@ -342,10 +341,9 @@ void rbl_attach_stop(rbl_attach *attach) {
 void rbl_attach_free(rbl_attach *attach) {
     if (!attach) return;
     rbl_attach_stop(attach);
-    if (attach->started) {
-        pthread_join(attach->sampler, NULL);
-        pthread_sigmask(SIG_SETMASK, &attach->mask, NULL);
-    }
+    if (attach->started) pthread_join(attach->sampler, NULL);
+    rbl_stop_guard_free(attach->guard);
+    if (attach->started) pthread_sigmask(SIG_SETMASK, &attach->mask, NULL);
     rbl_family_free(&attach->family);
     rbl_sink_free(attach->vantage.sink);
     rbl_buf_free(&attach->news.chunks);

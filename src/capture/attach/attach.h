@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "capture/bpf/probe.h"
 #include "capture/span.h"
+#include "native/preload.h"
 #include "profile/sample.h"
 
 #include <sys/types.h>
@@ -21,7 +22,8 @@ enum { RBL_ATTACH_BACKLOG = 64 << 20 };
 typedef struct {
     rbl_probe *probe; /* loaded with the same options, or NULL for the attach engine; it must outlive the recording */
     rbl_mode mode;
-    rbl_native native; /* check rbl_machine_support first */
+    rbl_native native;    /* check rbl_machine_support first */
+    rbl_preload *preload; /* for `native`, or NULL */
     int64_t interval;
     int64_t duration; /* from the first sample; 0 for no limit */
     /* Unless 0, the recording is cut into pieces this long, and what one rbl_attach_take gives stands alone. */
@@ -51,8 +53,8 @@ rbl_status rbl_attach_add(rbl_attach *attach, pid_t pid, bool *not_ruby, rbl_err
  * `first` is that Ruby, if it is known already; else 0. */
 rbl_status rbl_attach_add_child(rbl_attach *attach, pid_t child, pid_t first, rbl_error *error);
 
-/* Starts the sampler. From here on the calling thread has SIGCHLD, SIGTSTP, SIGTTIN and SIGTTOU blocked: we must not be
- * stopped while a target is paused. The sampler lets a SIGTSTP through, on its own thread, when none is. */
+/* Starts the sampler. From here on the calling thread has SIGCHLD and the signals of job control blocked: we must not
+ * stay stopped while a target is paused. See stop_guard.h. */
 rbl_status rbl_attach_start(rbl_attach *attach, rbl_error *error);
 
 /* Readable when rbl_attach_take has something. */

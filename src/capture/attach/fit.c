@@ -148,6 +148,8 @@ rbl_obstacle rbl_fit(rbl_target *target, const rbl_loadeds *loaded, const char *
     if (!fits) return explain(&it, error), RBL_OBSTACLE_MISFIT;
     target->unfenced = is_before(target->version[0] ? target->version : target->layout.since, 3, 4);
     target->objspace = rbl_vm_word(&target->vm, target->vm.address, target->layout.vm_objspace);
+    target->vm_pointer = rbl_vm_find_pointer(&target->vm, &image);
+    target->zjit_entry = rbl_image_export(&target->vm, &image, "rb_zjit_entry");
     target->interpreter = strdup(it.file->path);
     return target->interpreter ? RBL_OBSTACLE_NONE : (rbl_fail_memory(error), RBL_OBSTACLE_OTHER);
 }

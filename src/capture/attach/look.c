@@ -179,8 +179,17 @@ static const char *gc_phase(const rbl_looker *looker, rbl_addr group) {
     return moving ? RBL_NAME_COMPACTING : gc.marking ? RBL_NAME_MARKING : gc.sweeping ? RBL_NAME_SWEEPING : "";
 }
 
+/* A program can turn it on at any time. */
+static void notice_zjit(rbl_target *target) {
+    rbl_addr entry = 0;
+    if (!target->zjit_entry || target->vm.zjit) return;
+    target->vm.zjit =
+        rbl_memory_gather(&target->memory, &(rbl_range){target->zjit_entry, &entry, RBL_WORD}, 1) && entry;
+}
+
 static void name_copy(rbl_looker *looker, rbl_member *thread, const rbl_stop *stop) {
     const rbl_vm *vm = &looker->target->vm;
+    if (looker->copy.holder) notice_zjit(looker->target);
     rbl_vm_epoch epoch = rbl_vm_epoch_now(vm);
     enter_epoch(looker, &epoch);
     rbl_sight sight = {.standing = RBL_HOLDING, .stackless = !looker->copy.has_stack};
@@ -279,7 +288,9 @@ void rbl_look_at_likeness(rbl_looker *looker, rbl_member *thread, const rbl_like
         see_nothing(looker, thread);
     }
     looker->late = false;
-    if (looker->machine) {
+    /* The main thread had Ruby frames when it was copied, though its VM has gone since. */
+    bool outlived = rbl_is_stranger(thread) && thread->main && likeness->frames.len > (size_t)target->layout.cfp_size;
+    if (looker->machine && !outlived) {
         bool whole = rbl_machine_unwind_copy(looker->machine, thread, &stop, likeness->machine, likeness->witnessed);
         add_native_frames(looker, thread);
         thread->sight.unsure = !whole;

@@ -54,6 +54,10 @@ void rbl_machine_free(rbl_machine *machine) {
     free(machine);
 }
 
+void rbl_machine_offer(rbl_machine *machine, rbl_preload *preload) {
+    machine->sites.regions.habitat.preload = preload;
+}
+
 void rbl_machine_forget(rbl_machine *machine) {
     rbl_sites_forget(&machine->sites);
 }

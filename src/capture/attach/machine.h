@@ -18,6 +18,9 @@ rbl_status rbl_machine_support(rbl_error *error);
 rbl_machine *rbl_machine_new(rbl_target *target, rbl_tables *tables, rbl_native native);
 void rbl_machine_free(rbl_machine *machine);
 
+/* Lets it take a library that was read ahead of time. */
+void rbl_machine_offer(rbl_machine *machine, rbl_preload *preload);
+
 /* Call when the tables' contents have been replaced. */
 void rbl_machine_forget(rbl_machine *machine);
 

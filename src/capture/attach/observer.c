@@ -41,6 +41,7 @@ static rbl_status begin(rbl_observer *observer, rbl_error *error) {
     const rbl_vantage *vantage = observer->vantage;
     observer->looker = rbl_looker_new(target, &observer->tables, vantage->options.native);
     if (!observer->looker) return rbl_fail_memory(error);
+    if (vantage->options.native) rbl_machine_offer(rbl_looker_machine(observer->looker), vantage->options.preload);
     rbl_status status = vantage->options.probe ? rbl_listener_new(observer, error) : RBL_OK;
     if (status != RBL_OK) return status;
     if (!rbl_tasks_open(&observer->tasks, target)) {

@@ -26,10 +26,12 @@ static inline int64_t rbl_vantage_tick(const rbl_vantage *vantage, int64_t time)
 rbl_observer *rbl_observer_new(rbl_target *target, const rbl_vantage *vantage, rbl_error *error);
 void rbl_observer_free(rbl_observer *observer);
 
-/* The next three are not for a process that the kernel samples: see bpf/listener.h. */
+/* The next four are not for a process that the kernel samples: see bpf/listener.h. */
 
 /* Samples every thread but those that must be paused. False when the program has exited or exec'd. */
 bool rbl_observer_tick(rbl_observer *observer, int64_t tick);
+
+bool rbl_observer_wants_pause(const rbl_observer *observer);
 
 /* Asks the next of those to stop; false when there is none. `nearby` says that it needs our own CPU to answer. */
 bool rbl_observer_ask(rbl_observer *observer, rbl_berth *berth, bool *nearby);

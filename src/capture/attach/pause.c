@@ -46,6 +46,7 @@ static void note_registers(rbl_stop *stop, const struct user_regs_struct *it) {
                                                it->r8,  it->r9,  it->r10, it->r11, it->r12, it->r13, it->r14, it->r15};
     memcpy(stop->registers, registers, sizeof registers);
     stop->ip = it->rip;
+    stop->call = (rbl_call){(int64_t)it->orig_rax, (int64_t)it->rax, {it->rdi, it->rsi, it->rdx, it->r10}};
     stop->has_registers = rbl_registers_of_kernel((rbl_text){(const char *)it, sizeof *it}, &stop->machine);
 }
 

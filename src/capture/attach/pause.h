@@ -13,6 +13,12 @@
 
 enum { RBL_REGISTERS = 16 };
 
+/* A system call that a thread is in, or is returning from. */
+typedef struct {
+    int64_t number, result;
+    uint64_t arguments[4];
+} rbl_call;
+
 /* A thread that has stopped, or has died instead. */
 typedef struct {
     pid_t tid;
@@ -22,6 +28,7 @@ typedef struct {
     rbl_addr ip;
     uint64_t registers[RBL_REGISTERS]; /* x86-64's, in the order that instructions number them */
     rbl_registers machine;             /* for the unwinder; its pc is 0 until they are read */
+    rbl_call call;                     /* read with the registers, on x86-64 */
 } rbl_stop;
 
 /* Asks a thread to stop. Returns 0 or an errno value. */

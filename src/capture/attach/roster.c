@@ -85,7 +85,8 @@ static bool count_once(rbl_roster *roster, rbl_target *target, rbl_tables *table
 }
 
 bool rbl_roster_count(rbl_roster *roster, rbl_target *target, rbl_tables *tables) {
-    for (int attempt = 0; attempt < COUNT_ATTEMPTS; attempt++) {
+    rbl_memory_renew(&target->memory, NULL, 0);
+    for (int attempt = 0; attempt < COUNT_ATTEMPTS && !rbl_target_has_freed_vm(target); attempt++) {
         if (count_once(roster, target, tables)) return true;
     }
     for (size_t i = 0; i < roster->members.len; i++) roster->members.items[i].listed = true;

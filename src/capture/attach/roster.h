@@ -61,6 +61,7 @@ typedef struct {
     pid_t tid, asked;
     uint8_t attempts; /* at pausing it for this tick; 0 when none is wanted */
     bool on_cpu;
+    bool transfers; /* it makes calls with the GVL that a pause can cut short, so it is read without one */
     int64_t accounted;
     int64_t due;      /* the tick for which it is being sampled */
     uint64_t stirred; /* the last glance after which its sight was new */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/attach/core.h"
 #include "capture/attach/look.h"
+#include "capture/attach/stop_guard.h"
 #include "capture/attach/strangers.h"
 #include "native/unwind.h"
 
@@ -124,8 +125,12 @@ static int sit_apart(sitting *it) {
     sigfillset(&all);
     (void)signal(SIGCHLD, SIG_DFL);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&thread, NULL, sit, it);
+    rbl_stop_guard *guard = NULL;
+    int failure = rbl_stop_guard_start(&guard);
+    if (!failure) rbl_stop_guard_arm(guard);
+    if (!failure) failure = pthread_create(&thread, NULL, sit, it);
     if (!failure) pthread_join(thread, NULL);
+    rbl_stop_guard_free(guard);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return failure;
 }

@@ -1,6 +1,7 @@
 #include "capture/attach/strangers.h"
 
 #include "capture/attach/core.h"
+#include "native/unwind.h"
 
 #include <stdio.h>
 
@@ -8,7 +9,7 @@ void rbl_stranger_read_name(rbl_member *thread, const rbl_target *target, rbl_ta
     char path[64];
     rbl_buf text = {0};
     (void)snprintf(path, sizeof path, "task/%ld/comm", (long)thread->tid);
-    if (!target->core && rbl_proc_read(target->directory, path, &text) == 0 && text.len > 1) {
+    if (!target->core && !thread->main && rbl_proc_read(target->directory, path, &text) == 0 && text.len > 1) {
         rbl_string_id name = rbl_intern_string(tables, (rbl_text){(const char *)text.items, text.len - 1});
         thread->changed |= name != thread->name;
         thread->name = name;
@@ -29,8 +30,16 @@ static size_t find_or_admit(rbl_roster *roster, const rbl_map *known, pid_t tid,
 
 void rbl_strangers_count(rbl_roster *roster, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables) {
     rbl_map known = {0};
+    bool freed = rbl_target_has_freed_vm(target);
     for (size_t i = 0; i < roster->members.len; i++) {
-        const rbl_member *it = &roster->members.items[i];
+        rbl_member *it = &roster->members.items[i];
+        it->listed &= !freed;
+        /* The main thread outlives its VM, to run the exit handlers. */
+        if (it->main && !it->listed) {
+            it->where = (rbl_whereabouts){.group = it->where.group};
+            it->native = 0;
+            it->owner = RBL_OWNER_LIBRARY;
+        }
         bool first = !rbl_map_get(&known, (uint64_t)it->inner);
         if (rbl_is_stranger(it) ? first : it->listed) rbl_map_put(&known, (uint64_t)it->inner, (uint32_t)i + 1);
     }

@@ -195,6 +195,11 @@ bool rbl_target_is_there(const rbl_target *target) {
     return target->core || pread(target->mem, &byte, 1, 0) != 0;
 }
 
+bool rbl_target_has_freed_vm(const rbl_target *target) {
+    rbl_addr pointer = 0;
+    return target->vm_pointer && rbl_vm_read(&target->vm, target->vm_pointer, &pointer, sizeof pointer) && !pointer;
+}
+
 pid_t rbl_target_tid(const rbl_target *target, uint64_t pthread) {
     return target->tid_offset ? (pid_t)(rbl_vm_u32(&target->vm, pthread, target->tid_offset) & INT32_MAX) : 0;
 }

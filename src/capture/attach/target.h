@@ -34,7 +34,9 @@ typedef struct {
     rbl_layout layout;
     bool unfenced; /* its VM may publish a frame before it has filled it */
     rbl_addr objspace;
-    int32_t tid_offset; /* within the C library's record of a thread; 0 if that is not known */
+    rbl_addr vm_pointer; /* see rbl_vm_find_pointer */
+    rbl_addr zjit_entry; /* a variable that is set once ZJIT is on; 0 in a Ruby without it */
+    int32_t tid_offset;  /* within the C library's record of a thread; 0 if that is not known */
     rbl_vm vm;
     rbl_memory memory;
 } rbl_target;
@@ -52,6 +54,9 @@ void rbl_target_free(rbl_target *target);
 
 /* False once the program that we opened has exited or exec'd. */
 bool rbl_target_is_there(const rbl_target *target);
+
+/* True in a process that is running its last exit handlers. What was the VM may still look like one. */
+bool rbl_target_has_freed_vm(const rbl_target *target);
 
 /* The OS's id of the native thread `pthread`, as the target's own namespace has it; or 0. */
 pid_t rbl_target_tid(const rbl_target *target, uint64_t pthread);

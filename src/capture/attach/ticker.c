@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "capture/attach/observed.h"
 #include "capture/attach/strangers.h"
+#include "capture/attach/transfers.h"
 #include "native/unwind.h"
 
 #include <sched.h>
@@ -78,8 +79,9 @@ bool rbl_observer_tick(rbl_observer *observer, int64_t tick) {
             it->due = tick;
         }
         bool holder = it->holding == observer->roster.glances;
-        if (!holder || options->nonblocking) check_on_cpu(observer, it);
-        if ((holder || (options->native && it->on_cpu)) && !options->nonblocking) {
+        bool pausable = !options->nonblocking && !it->transfers;
+        if (!holder || !pausable) check_on_cpu(observer, it);
+        if ((holder || (options->native && it->on_cpu)) && pausable) {
             observer->wanted += !it->attempts;
             it->attempts = 1;
         } else {
@@ -87,6 +89,10 @@ bool rbl_observer_tick(rbl_observer *observer, int64_t tick) {
         }
     }
     return true;
+}
+
+bool rbl_observer_wants_pause(const rbl_observer *observer) {
+    return observer->wanted > 0;
 }
 
 /* A thread that sleeps with the GVL is never paused, and nor is one that is stopped: they stand still as they are. */
@@ -103,6 +109,8 @@ bool rbl_observer_ask(rbl_observer *observer, rbl_berth *berth, bool *nearby) {
         if (shared && !*nearby) check_on_cpu(observer, it);
         if (it->on_cpu && rbl_pause_ask(it->tid) == 0) return it->asked = it->tid, true;
         it->attempts = 0;
+        bool holder = it->holding == observer->roster.glances;
+        it->transfers |= holder && rbl_transfer_is_blocked(observer->target->directory, it->tid);
         sample_unpaused(observer, it);
     }
     observer->wanted = 0;
@@ -117,7 +125,8 @@ bool rbl_observer_answer(rbl_observer *observer, rbl_stop *stop) {
         rbl_stack_id before = it->sight.stack;
         rbl_look_paused(observer->looker, it, stop, it->attempts == PAUSE_ATTEMPTS);
         bool failed = it->sight.loss && it->sight.loss != RBL_LOSS_NO_FRAMES && !it->sight.gc;
-        if ((failed || it->sight.unsure) && it->attempts++ < PAUSE_ATTEMPTS) {
+        it->transfers |= it->sight.standing == RBL_HOLDING && rbl_transfer_was_cut(observer->target->directory, stop);
+        if ((failed || it->sight.unsure) && !it->transfers && it->attempts++ < PAUSE_ATTEMPTS) {
             observer->wanted++;
             return true;
         }

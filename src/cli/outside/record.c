@@ -13,16 +13,24 @@ typedef struct {
     bool recorded, others, failed;
 } outcome;
 
-/* The engine's options. Its holder frees the probe, once it has detached. */
+/* The engine's options. Its holder frees it, once it has detached. */
 typedef struct {
     rbl_attach_options options;
     rbl_error why_not; /* eBPF, when that was ours to choose */
+    rbl_preload preload;
 } plan;
+
+static void free_plan(plan *it) {
+    rbl_probe_free(it->options.probe);
+    rbl_library_free(it->preload.library);
+}
 
 static rbl_status make_plan(const rbl_record_settings *settings, plan *out, rbl_error *error) {
     rbl_attach_options *options = &out->options;
     *out = (plan){.options = rbl_attach_options_for(&settings->sampling)};
     if (settings->command[0]) options->command = (const char *)settings->command_text.items;
+    options->preload = &out->preload;
+    if (options->native == RBL_NATIVE_ALL) rbl_preload_libc(options->preload);
     if (settings->engine == RBL_ENGINE_ATTACH || options->max_overhead > 0) return RBL_OK;
     rbl_probe_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
     const char *calls = (const char *)settings->calls.items;
@@ -101,7 +109,7 @@ int rbl_record_pids(rbl_record_settings *settings) {
     plan how;
     int exit_status = rbl_exit_status(make_plan(settings, &how, &error), &error);
     if (!exit_status) exit_status = record_pids(settings, &how);
-    rbl_probe_free(how.options.probe);
+    free_plan(&how);
     return exit_status;
 }
 
@@ -157,7 +165,7 @@ int rbl_record_outside(rbl_record_settings *settings, const char *lib) {
     int exit_status =
         status == RBL_OK ? launch(settings, &how, holding ? &session : NULL) : rbl_exit_status(status, &error);
     rbl_session_end(&session);
-    rbl_probe_free(how.options.probe);
+    free_plan(&how);
     return exit_status;
 }
 
@@ -166,7 +174,7 @@ int rbl_record_instead(rbl_record_settings *settings, rbl_child *child, const rb
     (void)make_plan(settings, &how, NULL);
     rbl_door door = rbl_door_open(how.options.probe ? session : NULL);
     int exit_status = follow(settings, &how, child, &door, session);
-    rbl_probe_free(how.options.probe);
+    free_plan(&how);
     if (settings->destination.begun && !settings->destination.quiet) {
         rbl_say("this Ruby has no rblens extension, so it was read from outside. On Ruby 2.7 or later, 'gem install "
                 "rblens' brings the in-process engine.");

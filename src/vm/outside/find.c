@@ -161,6 +161,19 @@ const char *rbl_vm_find(rbl_vm *vm, const rbl_leads *leads, bool strict) {
     return misfit;
 }
 
+rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image) {
+    rbl_addr found = 0;
+    for (const rbl_segment *it = image->segments; it < image->segments + image->segment_count; it++) {
+        rbl_addr at = (it->start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
+        for (uint64_t word = 0; it->writable && at < it->end && rbl_vm_read(vm, at, &word, sizeof word);
+             at += RBL_WORD) {
+            if (word == vm->address && found) return 0;
+            if (word == vm->address) found = at;
+        }
+    }
+    return found;
+}
+
 /* Minor versions are numbered in tens here: 2.7 is 27. */
 const rbl_layout *rbl_layout_near(const char *version, size_t rank) {
     enum { LAST = 99 };

@@ -19,6 +19,9 @@ void rbl_leads_free(rbl_leads *leads);
  * version, and checks more. */
 const char *rbl_vm_find(rbl_vm *vm, const rbl_leads *leads, bool strict);
 
+/* The variable that points to the VM, which Ruby clears once it has freed that. 0 unless exactly one word does. */
+rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image);
+
 /* The tables of other minor versions than that of `version`, the nearest first; NULL past the last. With an empty
  * version, all of them. */
 const rbl_layout *rbl_layout_near(const char *version, size_t rank);

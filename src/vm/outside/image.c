@@ -90,7 +90,7 @@ static rbl_addr by_elf_hash(const rbl_vm *vm, const rbl_image *image, rbl_addr t
     return 0;
 }
 
-static rbl_addr exported(const rbl_vm *vm, const rbl_image *image, const char *name) {
+rbl_addr rbl_image_export(const rbl_vm *vm, const rbl_image *image, const char *name) {
     rbl_addr table = dynamic_pointer(vm, image, DT_GNU_HASH);
     if (table) return by_gnu_hash(vm, image, table, name);
     return by_elf_hash(vm, image, dynamic_pointer(vm, image, DT_HASH), name);
@@ -111,10 +111,10 @@ size_t rbl_version_copy(rbl_text text, char version[RBL_VERSION_SIZE]) {
 
 /* A program that embeds Ruby may have a copy of its version, but not of a function. */
 bool rbl_image_exports_ruby(const rbl_vm *vm, const rbl_image *image, char version[RBL_VERSION_SIZE]) {
-    if (!exported(vm, image, "ruby_init")) return false;
+    if (!rbl_image_export(vm, image, "ruby_init")) return false;
     char text[RBL_VERSION_SIZE];
     version[0] = '\0';
-    if (rbl_vm_read(vm, exported(vm, image, "ruby_version"), text, sizeof text)) {
+    if (rbl_vm_read(vm, rbl_image_export(vm, image, "ruby_version"), text, sizeof text)) {
         rbl_version_copy((rbl_text){text, sizeof text}, version);
     }
     return true;

@@ -21,6 +21,9 @@ typedef struct {
 /* False unless a 64-bit ELF header is at `header`. */
 bool rbl_image_at(const rbl_vm *vm, rbl_addr header, rbl_image *out);
 
+/* The address of a symbol that it exports, or 0. */
+rbl_addr rbl_image_export(const rbl_vm *vm, const rbl_image *image, const char *name);
+
 /* Whether the image exports CRuby's interpreter. If so `version` is as "3.4.8", or empty. */
 bool rbl_image_exports_ruby(const rbl_vm *vm, const rbl_image *image, char version[RBL_VERSION_SIZE]);
 

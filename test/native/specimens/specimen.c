@@ -121,6 +121,15 @@ static VALUE start_latecomer(VALUE self) {
     return self;
 }
 
+APART void specimen_exit_handler(void) {
+    specimen_burn(0.4);
+    sink++;
+}
+
+static VALUE burn_at_exit(VALUE self) {
+    return atexit(specimen_exit_handler) == 0 ? self : Qnil;
+}
+
 /* Loads a library, calls its `plugin_run`, and unloads it if asked. */
 static VALUE plugin(VALUE self, VALUE path, VALUE rounds, VALUE unload) {
     (void)self;
@@ -136,6 +145,7 @@ static VALUE plugin(VALUE self, VALUE path, VALUE rounds, VALUE unload) {
 void Init_specimen(void) {
     VALUE module = rb_define_module("Specimen");
     rb_define_singleton_method(module, "burn", burn, 1);
+    rb_define_singleton_method(module, "burn_at_exit", burn_at_exit, 0);
     rb_define_singleton_method(module, "descend", descend, 2);
     rb_define_singleton_method(module, "ask_time", ask_time, 1);
     rb_define_singleton_method(module, "in_handler", in_handler, 1);
