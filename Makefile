@@ -1,5 +1,6 @@
 # make          the rblens binary, and the extension for RUBY
 # make test     the tests          make demo     profile RDoc
+# make check    a quick part of them, which installs nothing
 # make install  under PREFIX       make verify   the long matrices, resuming where they stopped
 # make lint     style and types    make bench    the costs, beside the peers
 # make packages the gem, a .deb and a self-contained binary         make arm64    that binary, cross-built
@@ -14,7 +15,8 @@ CFLAGS ?= -O2 -g
 
 FLAGS := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -Wall -Wextra
 FLAGS += $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Werror)
-FLAGS += $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+FLAGS += $(SANITIZERS)
 FLAGS += $(if $(STATIC),-DRBL_STATIC -static)
 # Reading other processes needs Linux.
 OUTSIDE := $(if $(PORTABLE),,$(filter Linux,$(shell uname -s)))
@@ -34,7 +36,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 LIB := $(patsubst %,$(BUILD)/%,$(wildcard lib/*.rb lib/rblens/*.rb lib/rblens/*/*.rb))
 
-.PHONY: all binary ext c-tests demo test lint verify bench install packages arm64 clean FORCE
+.PHONY: all binary ext c-tests demo check test lint verify bench install packages arm64 clean FORCE
 .SECONDARY:
 
 all: binary $(if $(shell command -v $(RUBY)),ext)
@@ -94,14 +96,22 @@ HEADERS = $(shell $(RUBY) -rrbconfig -e 'print RbConfig::CONFIG.values_at("rubyh
 # clang objects to flags that a Ruby passes on from its own compiler, and to the macros of 2.7.
 ext: STRICT = -Wall -Wextra -Werror -Wno-ignored-optimization-argument -Wno-compound-token-split-by-macro
 ext: EXT_FLAGS = $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),$(STRICT) $(addprefix -isystem ,$(HEADERS)))
-ext: EXT_CC = $(if $(filter default,$(origin CC)),,RBLENS_CC='$(CC)')
-ext: $(LIB)
+ext: EXT_FLAGS += $(if $(SANITIZE),$(SANITIZERS) -DRBL_SANITIZE -O1)
+ext: EXT_CC = $(if $(or $(SANITIZE),$(filter-out default,$(origin CC))),RBLENS_CC='$(CC)')
+ext: $(LIB) $(if $(SANITIZE),$(BUILD)/sanitizers)
 	@mkdir -p $(BUILD)/ext/$(ABI) $(BUILD)/lib/rblens/$(ABI)
 	@cd $(BUILD)/ext/$(ABI) && echo $(EXT_CC) $(EXT_FLAGS) $(wildcard src/*/*.c src/*/*/*.c src/*/*/*/*.c ext/*/*.c) > wanted && \
 	if ! cmp -s wanted configured || [ '$(CURDIR)/ext/rblens/extconf.rb' -nt configured ]; then \
 		rm -f *.o *.d *.c && $(EXT_CC) RBLENS_CFLAGS='$(EXT_FLAGS)' $(RUBY) '$(CURDIR)/ext/rblens/extconf.rb' >&2 && \
 		cp wanted configured; fi
 	@env -u MAKEFLAGS $(MAKE) -s -j2 -C $(BUILD)/ext/$(ABI) install-so RUBYARCHDIR='$(abspath $(BUILD))/lib/rblens/$(ABI)'
+
+# The LD_PRELOAD that a Ruby needs to load an extension with sanitizers. Before LLVM 18 a forked child can hang in it.
+SANITIZER_LIB ?= $(lastword $(foreach version,1[89] [2-9][0-9],\
+	$(wildcard /usr/lib/llvm-$(version)/lib/clang/*/lib/linux/libclang_rt.asan-$(shell uname -m).so)))
+$(BUILD)/sanitizers: FORCE
+	$(if $(SANITIZER_LIB),,$(error Install libclang-rt-19-dev, or set SANITIZER_LIB to ASan's shared library from LLVM 18 or later))
+	@mkdir -p $(@D) && echo '$(SANITIZER_LIB)' > $@
 
 # The benchmarks load the extension's own objects, with a probe beside them.
 $(BUILD)/bench/probe.so: ext
@@ -121,7 +131,12 @@ demo:
 	$(BUILD)/rblens export $(BUILD)/demo.rbl -o $(BUILD)/demo.svg
 	@echo "The flame graph is $(BUILD)/demo.svg; open it in a browser."
 
-# RUBIES lists the Rubies to test; the first also runs the suites that need only one.
+check:
+	@$(MAKE) -s -j2 all c-tests
+	@BUILD=$(BUILD) $(RUBY) tools/check.rb
+
+# RUBIES lists the Rubies to test; the first also runs the suites that need only one. ONLY is a pattern for the suites'
+# titles or files.
 test:
 	@tools/setup test
 	@$(MAKE) -s -j2 binary c-tests

@@ -51,7 +51,9 @@ class Suites
 
   attr_reader :total
 
-  def initialize
+  # A suite that takes more than `limit` seconds has hung.
+  def initialize(limit: nil)
+    @limit = limit
     @total = Counts.new(0, 0, 0)
     @failures = []
     @doubts = []
@@ -109,7 +111,7 @@ class Suites
   def mistimed(output, counts, status)
     # A failure may quote those of another suite, which it ran.
     names = output.scan(MISTIMED).flatten.uniq.select { |name| output.match?(/^#{name} = /) }
-    status.exitstatus == 1 && output.match?(MINITEST) && names.size == counts.failed ? names : []
+    status&.exitstatus == 1 && output.match?(MINITEST) && names.size == counts.failed ? names : []
   end
 
   def only(command, names)
@@ -118,8 +120,21 @@ class Suites
 
   def execute(title, command, env)
     started = Time.now
-    output, status = Open3.capture2e(env, *command, chdir: ROOT)
-    ["#{title} (#{(Time.now - started).round} s)", output.scrub, count(output.scrub, status), status]
+    output, status = capture(command, env)
+    ["#{title} (#{(Time.now - started).round} s)", output.scrub, count(output.scrub, status&.success?), status]
+  end
+
+  def capture(command, env)
+    Open3.popen2e(env, *command, chdir: ROOT) do |input, output, waiter|
+      input.close
+      text = +""
+      reader = Thread.new { output.each_char { |char| text << char } && waiter.value }
+      next [text, waiter.value] if reader.join(@limit)
+
+      reader.kill.join
+      Process.kill(:KILL, waiter.pid) if waiter.alive?
+      ["#{text}\nIt had not ended after #{@limit} s.\n", nil]
+    end
   end
 
   def conclude(heading, output, counts)
@@ -134,11 +149,11 @@ class Suites
   end
 
   # A suite that crashes, or runs nothing, has failed.
-  def count(output, status)
+  def count(output, succeeded)
     runs, failures, errors, skips = output.scan(MINITEST).last&.map(&:to_i)
     counts = Counts.new(runs - failures - errors - skips, failures + errors, skips) if runs
     counts ||= Counts.new(*(output.scan(PLAIN).last || [0, 0, 0]).map(&:to_i))
-    counts.failed = 1 if counts.failed.zero? && (!status.success? || counts.to_a.sum.zero?)
+    counts.failed = [counts.failed, 1].max unless succeeded && counts.to_a.sum.positive?
     counts
   end
 end

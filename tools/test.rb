@@ -2,6 +2,7 @@
 
 # Runs the tests of what `make test` has built: ruby tools/test.rb RUBY...
 #
+# ONLY is a pattern for the suites to run, by their titles or their files.
 # With VARIANTS=1 it also builds and tests the other forms of the product: with sanitizers, portable, and on musl.
 require_relative "suites"
 
@@ -54,6 +55,11 @@ def variant(name, *arguments)
   build
 end
 
+def sanitized_hazards(ruby)
+  build = variant("sanitized", "CC=clang", "SANITIZE=1", "RUBY=#{ruby}", "ext")
+  ruby_tests(UNTIMED, ruby, { "hazards, with ASan and UBSan" => HAZARDS }, "BUILD" => build)
+end
+
 def sanitized(ruby)
   env = { "BUILD" => variant("sanitized", "CC=clang", "SANITIZE=1", "binary", "c-tests") }
   c_tests(env["BUILD"], "ASan and UBSan")
@@ -78,6 +84,7 @@ end
 
 def variants(rubies)
   sanitized(rubies.first)
+  sanitized_hazards(rubies.last)
   race_checked
   build = variant("musl", "CC=tools/musl-cc", "binary", "c-tests")
   c_tests(build, "musl")
@@ -95,7 +102,7 @@ outside_tests(TIMED, "bpf", ARGV.last, %w[attach/stacks bpf/losses attach/truth]
 outside_tests(TIMED, "attach", ARGV.last, %w[attach/truth], "BRIEF" => "1")
 native_tests(TIMED, ARGV.first, %w[names real])
 native_tests(TIMED, ARGV.last, %w[stacks use])
-outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals attach/rights attach/views])
+outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals attach/rights attach/views attach/links])
 outside_tests(TIMED, "bpf", ARGV.first, %w[attach/record bpf/use])
 ruby_tests(TIMED, ARGV.first,
            { "exports" => Suites.files("test/export/*_test.rb"), "imports" => files("import/peers") })
@@ -124,7 +131,13 @@ outside_tests(UNTIMED, "attach", ARGV.first, %w[layout/dwarf])
 native_tests(UNTIMED, ARGV.first, %w[unwinder])
 variants(ARGV) if ENV["VARIANTS"]
 
-suites = Suites.new
-[UNTIMED, TIMED].each { |queue| Suites.share_out(queue, 2) { |suite| suites.try(*suite) } }
+suites = Suites.new(limit: 900)
+only = Regexp.new(ENV.fetch("ONLY", ""))
+[UNTIMED, TIMED].each do |queue|
+  Suites.share_out(queue, 2) do |title, command, env|
+    suites.try(title, command, env || {}) if [title, *command.grep(/\Atest/)].any?(only)
+  end
+end
 suites.run_doubts
+abort "No suite matches ONLY=#{only.source}. Give part of a title or of a file's name." if suites.total.to_a.sum.zero?
 suites.finish

@@ -14,7 +14,7 @@ class SuitesTest < RbLensTest
     a_crash: "#{CRASH} if first",
     a_crash_after_the_summary: "#{MISTIMED}; Minitest.after_run { $stdout.flush; #{CRASH} } if first",
     a_failed_command_in_a_comparison: "timing { assert_operator run!(first ? 'false' : 'true').out.size, :<, 1 }",
-    a_hang: "timing { run!('timeout', first ? '0.01' : '60', 'sleep', '0.2') }",
+    a_command_that_hangs: "timing { run!('timeout', first ? '0.01' : '60', 'sleep', '0.2') }",
     a_wrong_count_after_a_comparison: "#{MISTIMED}; assert_equal 1, first ? 2 : 1",
     a_failed_teardown_after_a_comparison: "#{MISTIMED}; define_singleton_method(:teardown) { flunk if first }"
   }.freeze
@@ -48,6 +48,12 @@ class SuitesTest < RbLensTest
     assert_equal [1, [1, 1]], [run.status.exitstatus, runs], run.out
   end
 
+  def test_a_suite_that_never_ends_fails
+    run = run_suite("sleep", limit: 0.5)
+    assert_equal 1, run.status.exitstatus
+    assert_match(/^FAILED sample.*had not ended after 0.5 s/m, run.out)
+  end
+
   def test_a_suite_without_tests_fails
     assert_equal 1, run_suite.status.exitstatus
   end
@@ -55,7 +61,7 @@ class SuitesTest < RbLensTest
   private
 
   # Each body is a test, in which `first` says whether this is its first run.
-  def run_suite(*bodies)
+  def run_suite(*bodies, limit: 60)
     tests = bodies.each_with_index.map do |body, index|
       "def test_#{index}; log = #{scratch("runs#{index}").dump}; first = !File.exist?(log); " \
         "File.write(log, '.', mode: 'a'); #{body}; end"
@@ -63,7 +69,7 @@ class SuitesTest < RbLensTest
     File.write(scratch("sample.rb"), "require '#{ROOT}/test/test_helper'\nclass Sample < RbLensTest\n" \
                                      "#{tests.join("\n")}\nend\n")
     run_command(RbConfig.ruby, "-r#{ROOT}/tools/suites", "-e", <<~RUBY)
-      suites = Suites.new
+      suites = Suites.new(limit: #{limit})
       suites.try("sample", Suites.minitest(RbConfig.ruby, [File.expand_path("sample.rb")]))
       suites.run_doubts
       suites.finish

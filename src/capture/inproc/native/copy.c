@@ -69,12 +69,22 @@ static void measure(copying *it, rbl_addr top, pthread_t pthread) {
     for (size_t i = 0; i < RBL_COUNT(bounds); i++) it->len = rbl_distance_up(it->sp, bounds[i], it->len);
 }
 
+#ifdef RBL_SANITIZE
+/* A stack has the red zones of our own frames in it, so only the room is checked. */
+__attribute__((no_sanitize("address"))) static void copy_stack(char *room, const volatile char *from, size_t len) {
+    memset(room, 0, len);
+    for (size_t i = 0; i < len; i++) room[i] = from[i];
+}
+#else
+#define copy_stack memcpy
+#endif
+
 static bool copy_pages(void *argument) {
     copying *it = argument;
     for (size_t part = 0; it->done < it->len; it->done += part) {
         rbl_addr from = it->sp + it->done;
         part = rbl_distance_up(from, (from | (PAGE - 1)) + 1, it->len - it->done);
-        memcpy(it->room + it->done, rbl_pointer(from), part);
+        copy_stack(it->room + it->done, rbl_pointer(from), part);
     }
     return true;
 }
