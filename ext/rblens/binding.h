@@ -29,17 +29,31 @@ void rbl_wrap(VALUE owner, const char *name, VALUE (*wrapper)(int, VALUE *, VALU
 /* Passes on the wrapper's arguments, keywords and block. */
 VALUE rbl_call_original(VALUE original, int argc, const VALUE *argv, VALUE self);
 
+/* Defines the wrapper `name`, which calls `body` with `name`_original and then its own arguments. */
+#define RBL_WRAPPER(name, body)                                                                                        \
+    static VALUE name##_original;                                                                                      \
+    static VALUE name(int argc, VALUE *argv, VALUE self) {                                                             \
+        return body(name##_original, argc, argv, self);                                                                \
+    }
+
+/* A wrapped call, for rb_ensure. */
+typedef struct {
+    VALUE original;
+    int argc;
+    const VALUE *argv;
+    VALUE self, result;
+} rbl_call;
+
 void rbl_define_recording(VALUE native);
 void rbl_define_output(VALUE native);
 void rbl_define_labels(VALUE native);
 void rbl_define_courier(VALUE native);
 void rbl_define_samples(VALUE native);
 void rbl_define_exits(VALUE native);
-void rbl_define_exit_wait(VALUE native);
-void rbl_define_ractors(VALUE native);
 
-/* From now on the sampler is told before each new Ractor. Returns whether there is one besides the main. */
-bool rbl_watch_ractors(void);
+/* From now on the sampler is told when a Ractor begins or ends; or before the program traps a signal. */
+void rbl_watch_ractors(void);
+void rbl_watch_traps(void);
 
 /* Tells a sampler that has just begun of the labels that the threads have already. */
 void rbl_labels_replay(void);

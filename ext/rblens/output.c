@@ -158,7 +158,6 @@ void rbl_define_output(VALUE native) {
     id_json = rb_intern("json");
     id_brief = rb_intern("brief");
     rbl_define_async(native);
-    rbl_define_exit_wait(native);
     rb_define_singleton_method(native, "report", report, 3);
     rb_define_singleton_method(native, "export", export, 2);
     rb_define_singleton_method(native, "save", save, 2);

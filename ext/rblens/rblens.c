@@ -89,5 +89,4 @@ void Init_rblens(void) {
     rbl_define_labels(native);
     rbl_define_samples(native);
     rbl_define_exits(native);
-    rbl_define_ractors(native);
 }

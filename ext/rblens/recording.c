@@ -2,6 +2,10 @@
 #include "binding.h"
 
 #include "capture/inproc/sampler.h"
+#include "io_wait.h"
+
+/* A start, and a stop that was interrupted, go on if the disk takes longer than this. */
+#define SHORT_TIMEOUT (500 * RBL_MS)
 
 /* The sampler points into these objects, so they must not be collected. */
 static VALUE open_recordings;
@@ -10,7 +14,7 @@ static VALUE open_recordings;
 static void free_recording(void *data) {
     rbl_recording *recording = data;
     if (recording->open) return;
-    rbl_sink_free(recording->sink);
+    rbl_io_release(recording->io);
     rbl_buf_free(&recording->facts);
     rbl_buf_free(&recording->metadata);
     free(recording->path);
@@ -72,7 +76,10 @@ static VALUE initialize(VALUE self, VALUE request) {
     recording->native = native == ID2SYM(rb_intern("all")) ? RBL_NATIVE_ALL
                         : RTEST(native)                    ? RBL_NATIVE_FOLDED
                                                            : RBL_NATIVE_NONE;
-    recording->without_signals = field(request, "scheduler") == ID2SYM(rb_intern("thread"));
+    VALUE scheduler = field(request, "scheduler");
+    recording->scheduler = scheduler == ID2SYM(rb_intern("signal"))   ? RBL_SCHEDULER_SIGNAL
+                           : scheduler == ID2SYM(rb_intern("thread")) ? RBL_SCHEDULER_THREAD
+                                                                      : RBL_SCHEDULER_AUTO;
     recording->interval = rbl_clamp(NUM2LL(field(request, "interval")), RBL_MIN_INTERVAL, RBL_MAX_INTERVAL);
     recording->track_new_threads = RTEST(field(request, "track_new_threads"));
     recording->subprocesses = RTEST(field(request, "subprocesses"));
@@ -85,30 +92,46 @@ static VALUE initialize(VALUE self, VALUE request) {
     return self;
 }
 
-/* `duration` is in nanoseconds, or nil. */
-static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
-    rbl_recording *recording = unwrap(self);
-    Check_Type(listed, T_ARRAY);
-    if (!NIL_P(chosen)) Check_Type(chosen, T_ARRAY);
-    if (recording->sink) rb_raise(rb_path2class("RbLens::Error"), "a recording starts only once");
-    recording->duration = NIL_P(duration) ? 0 : NUM2LL(duration);
-
-    if (rbl_mode_counts_objects(recording->mode)) recording->among_ractors = rbl_watch_ractors();
-    rb_ary_push(open_recordings, self);
-    rbl_error error;
-    rbl_status status = rbl_sampler_start(recording, listed, chosen, &error);
-    if (status != RBL_OK) rb_ary_pop(open_recordings);
-    rbl_raise_unless_ok(status, &error);
-    rbl_labels_replay();
-    return self;
-}
-
 static VALUE stop(VALUE self) {
     rbl_sampler_stop(unwrap(self));
     for (long i = RARRAY_LEN(open_recordings); i-- > 0;) {
         if (rb_ary_entry(open_recordings, i) == self) rb_ary_delete_at(open_recordings, i);
     }
     return self;
+}
+
+/* Children append to the file, so it must have its header before there is one. */
+static VALUE await_first_chunk(VALUE self) {
+    const rbl_recording *recording = unwrap(self);
+    rbl_labels_replay();
+    (void)rbl_await_io(recording->io, recording->subprocesses && recording->path ? RBL_IO_TIMEOUT : SHORT_TIMEOUT);
+    rbl_error error;
+    if (recording->io) rbl_raise_unless_ok(rbl_io_open_status(recording->io, &error), &error);
+    return self;
+}
+
+/* `duration` is in nanoseconds, or nil. */
+static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
+    rbl_recording *recording = unwrap(self);
+    Check_Type(listed, T_ARRAY);
+    if (!NIL_P(chosen)) Check_Type(chosen, T_ARRAY);
+    if (recording->io) rb_raise(rb_path2class("RbLens::Error"), "a recording starts only once");
+    recording->duration = NIL_P(duration) ? 0 : NUM2LL(duration);
+
+    if (rbl_mode_counts_objects(recording->mode)) rbl_watch_ractors();
+    if (recording->native || recording->scheduler == RBL_SCHEDULER_SIGNAL) rbl_watch_traps();
+    rb_ary_push(open_recordings, self);
+    rbl_error error;
+    rbl_status status = rbl_sampler_start(recording, listed, chosen, &error);
+    if (status != RBL_OK) rb_ary_pop(open_recordings);
+    if (status != RBL_OK) recording->failed = true;
+    rbl_raise_unless_ok(status, &error);
+    int raised = 0;
+    rb_protect(await_first_chunk, self, &raised);
+    if (!raised) return self;
+    recording->failed = true;
+    stop(self);
+    rb_jump_tag(raised);
 }
 
 /* In C, no Timeout or Thread#kill can come between the start and its stop. */
@@ -121,32 +144,50 @@ static VALUE around(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
 /* False in a forked child, which has at most a share in its parent's file. */
 static VALUE is_own(VALUE self) {
     const rbl_recording *recording = unwrap(self);
-    return recording->sink && !recording->followed ? Qtrue : Qfalse;
+    return recording->io && !recording->followed && !recording->failed ? Qtrue : Qfalse;
 }
 
 static VALUE is_open(VALUE self) {
     return unwrap(self)->open ? Qtrue : Qfalse;
 }
 
-/* Why some of the recording is not in its file, or nil. */
+static bool has_ended(const rbl_recording *recording) {
+    return recording->io && !recording->open && !recording->failed;
+}
+
+/* After `stop`, waits for the disk. With `keep` the recording is also read back, and the wait has no limit. A `brief`
+ * one is for a caller that is being interrupted. */
+static VALUE wait_for_disk(VALUE self, VALUE keep, VALUE brief) {
+    rbl_recording *recording = unwrap(self);
+    if (!has_ended(recording)) return self;
+    bool reads = RTEST(keep) && !recording->discarded;
+    if (reads) rbl_io_read_back(recording->io);
+    recording->timed_out = !rbl_await_io(recording->io, RTEST(brief) ? SHORT_TIMEOUT
+                                                        : reads      ? INT64_MAX
+                                                                     : RBL_IO_TIMEOUT) &&
+                           !RTEST(brief);
+    return self;
+}
+
+/* After that: why some of the recording is not in its file, or nil. */
 static VALUE problem(VALUE self) {
     const rbl_recording *recording = unwrap(self);
     rbl_error error;
-    if (recording->open || !recording->sink || rbl_sink_status(recording->sink, &error) == RBL_OK) return Qnil;
-    return rb_utf8_str_new_cstr(error.message);
+    if (!has_ended(recording)) return Qnil;
+    if (recording->timed_out)
+        return rb_utf8_str_new_cstr(
+            "the disk does not answer, so the end of the recording may be missing. Write to another.");
+    return rbl_io_status(recording->io, &error) == RBL_OK ? Qnil : rb_utf8_str_new_cstr(error.message);
 }
 
-/* Lets go of the file. With `keep` it returns the recording's bytes, unless it was too short to be kept. */
-static VALUE release(VALUE self, VALUE keep) {
+/* Lets go of the file. Returns the recording's bytes, if they were read back. */
+static VALUE release(VALUE self) {
     rbl_recording *recording = unwrap(self);
-    if (recording->open || !recording->sink) return Qnil;
-    rbl_buf bytes = {0};
-    if (recording->discarded) keep = Qfalse;
-    if (RTEST(keep)) rbl_sink_contents(recording->sink, &bytes);
-    rbl_sink_free(recording->sink);
-    recording->sink = NULL;
-    VALUE string = RTEST(keep) ? rb_str_new((const char *)bytes.items, (long)bytes.len) : Qnil;
-    rbl_buf_free(&bytes);
+    if (recording->open || !recording->io) return Qnil;
+    const rbl_buf *bytes = rbl_io_contents(recording->io);
+    VALUE string = bytes ? rb_str_new((const char *)bytes->items, (long)bytes->len) : Qnil;
+    rbl_io_release(recording->io);
+    recording->io = NULL;
     return string;
 }
 
@@ -162,5 +203,6 @@ void rbl_define_recording(VALUE native) {
     rb_define_method(class, "own?", is_own, 0);
     rb_define_method(class, "open?", is_open, 0);
     rb_define_method(class, "problem", problem, 0);
-    rb_define_method(class, "release", release, 1);
+    rb_define_method(class, "release", release, 0);
+    rb_define_method(class, "wait", wait_for_disk, 2);
 }

@@ -51,8 +51,9 @@ module RbLens
     def around(&block)
       begin
         value = cover(&block)
+        returned = true
       ensure
-        profile = finish(value, true)
+        profile = finish(value, true, brief: !returned && !exported?)
       end
       profile
     end
@@ -103,12 +104,11 @@ module RbLens
         shortest: nanoseconds(@options.keep_if_slower_than || 0) }.merge!(changes)
     end
 
-    # Interrupts are put off except during the wait for the export, which may be long.
-    def finish(value, keep)
+    # Interrupts are put off except during the waits for the disk and the export, which may be long.
+    def finish(value, keep, brief: false)
       saving = profile = nil
-      Thread.handle_interrupt(Object => :never) do
-        own = @recording.own?
-        bytes = release(own && keep)
+      own = @recording.own?
+      after_disk(own && keep, brief) do |bytes|
         saving = [Native.save(bytes, @out), bytes] if bytes && exported?
         profile = Profile.new(bytes, value) if keep && (own || !launched?)
       end
@@ -122,10 +122,16 @@ module RbLens
       @out && @out != @path
     end
 
-    def release(keep)
-      problem = @recording.problem
-      Session.complain(problem) if problem
-      @recording.release(keep)
+    # A recording's file is finished in the background if the wait is interrupted, but an export needs its bytes now.
+    def after_disk(keep, brief)
+      @recording.wait(keep, brief)
+    ensure
+      Thread.handle_interrupt(Object => :never) do
+        @recording.wait(keep, true) if keep && exported?
+        problem = @recording.problem
+        Session.complain(problem) if problem
+        yield @recording.release
+      end
     end
 
     def end_export(export, bytes)

@@ -17,21 +17,25 @@ uint32_t rbl_births_add(rbl_births *births, const rbl_birth *birth, rbl_birth_su
     return id;
 }
 
+rbl_sample rbl_births_sample(const rbl_births *births, uint32_t id, int64_t every) {
+    const rbl_birth *birth = rbl_birth_at(births, id);
+    const rbl_birth_sum *sum = &births->sums.items[id - 1];
+    return (rbl_sample){.start = sum->time,
+                        .values[RBL_VALUE_OBJECTS] = sum->samples * every,
+                        .values[RBL_VALUE_BYTES] = sum->bytes * every,
+                        .thread = birth->thread,
+                        .stack = birth->stack,
+                        .labels = birth->labels,
+                        .class_name = birth->class_name,
+                        .fiber = birth->fiber,
+                        .state = RBL_STATE_RUNNING};
+}
+
 void rbl_births_record(rbl_births *births, rbl_recorder *recorder, int64_t every) {
     for (uint32_t id = 1; id <= births->sums.len; id++) {
-        const rbl_birth *birth = rbl_birth_at(births, id);
-        const rbl_birth_sum *sum = &births->sums.items[id - 1];
-        rbl_sample sample = {.start = sum->time,
-                             .values[RBL_VALUE_OBJECTS] = sum->samples * every,
-                             .values[RBL_VALUE_BYTES] = sum->bytes * every,
-                             .thread = birth->thread,
-                             .stack = birth->stack,
-                             .labels = birth->labels,
-                             .class_name = birth->class_name,
-                             .fiber = birth->fiber,
-                             .state = RBL_STATE_RUNNING};
-        rbl_recorder_objects(recorder, sample);
-        rbl_recorder_count(recorder, (rbl_loss_reason)birth->loss, sum->samples);
+        rbl_recorder_objects(recorder, rbl_births_sample(births, id, every));
+        rbl_recorder_count(recorder, (rbl_loss_reason)rbl_birth_at(births, id)->loss,
+                           births->sums.items[id - 1].samples);
     }
     rbl_births_free(births);
 }

@@ -32,6 +32,9 @@ static inline const rbl_birth *rbl_birth_at(const rbl_births *births, uint32_t i
     return rbl_pool_get(&births->places, id, sizeof(rbl_birth));
 }
 
+/* A place's sum as a sample, in which each that was sampled stands for `every` objects. */
+rbl_sample rbl_births_sample(const rbl_births *births, uint32_t id, int64_t every);
+
 /* Gives the recorder the sums, in which a sample stands for `every` objects, and empties them. */
 void rbl_births_record(rbl_births *births, rbl_recorder *recorder, int64_t every);
 

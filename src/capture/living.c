@@ -27,7 +27,9 @@ static bool rebuild(rbl_living *living, size_t cap, uint64_t (*locate)(uint64_t)
     for (size_t i = 0; i < living->cap; i++) {
         rbl_life life = living->slots[i];
         if (life.address && locate) life.address = locate(life.address);
-        if (life.address) place(&next, life);
+        /* An object that moved here proves that the one which was here is dead. */
+        bool stayed = life.address == living->slots[i].address;
+        if (life.address && !(locate && stayed && probe(&next, life.address)->address)) place(&next, life);
     }
     free(living->slots);
     *living = next;
@@ -41,8 +43,8 @@ bool rbl_living_put(rbl_living *living, rbl_life life) {
     return true;
 }
 
-const rbl_life *rbl_living_find(const rbl_living *living, uint64_t address) {
-    const rbl_life *slot = living->len ? probe(living, address) : NULL;
+rbl_life *rbl_living_find(const rbl_living *living, uint64_t address) {
+    rbl_life *slot = living->len ? probe(living, address) : NULL;
     return slot && slot->address ? slot : NULL;
 }
 

@@ -8,6 +8,8 @@ typedef struct {
     uint64_t address; /* 0 marks a free slot */
     uint32_t birth;   /* an id in an rbl_births */
     uint32_t born;    /* milliseconds into the recording */
+    uint64_t bytes : 40;
+    uint64_t gc : 24; /* the low bits of GC.count when it was made */
 } rbl_life;
 
 typedef struct {
@@ -19,7 +21,7 @@ typedef struct {
 bool rbl_living_put(rbl_living *living, rbl_life life);
 
 /* NULL when there is none. Valid until the table changes. */
-const rbl_life *rbl_living_find(const rbl_living *living, uint64_t address);
+rbl_life *rbl_living_find(const rbl_living *living, uint64_t address);
 
 void rbl_living_remove(rbl_living *living, uint64_t address);
 

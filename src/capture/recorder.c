@@ -1,6 +1,7 @@
 #include "capture/recorder.h"
 
 #include "base/text.h"
+#include "capture/chunk_queue.h"
 #include "capture/surroundings.h"
 #include "capture/ticks.h"
 
@@ -26,14 +27,10 @@ struct rbl_recorder {
     rbl_writer *writer;
     rbl_sink *sink;
     RBL_VEC(track) tracks;
-    rbl_chunk chunk;
-    rbl_buf body;
+    rbl_chunk_queue queue;
     rbl_surroundings *surroundings;
-    rbl_buf files;          /* that the chunk names for the first time */
-    bool broken;            /* the last chunk never reached the sink, so the stream cannot go on */
-    int64_t in_chunk;       /* the ticks that the last chunk counted */
-    bool retimed;           /* the interval has changed since the start */
-    int64_t chunk_interval; /* that of the last chunk, if it is to be written */
+    uint32_t streams; /* how many it has begun since the first */
+    bool retimed;     /* the interval has changed since the start */
     rbl_ticks ticks;
 };
 
@@ -55,6 +52,7 @@ void rbl_put_number(rbl_buf *facts, const char *key, uint64_t value) {
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options) {
     rbl_recorder *recorder = calloc(1, sizeof *recorder);
     if (!recorder) return NULL;
+    rbl_chunk_queue_init(&recorder->queue);
     recorder->options = *options;
     recorder->tables = tables;
     recorder->sink = sink;
@@ -75,8 +73,7 @@ void rbl_recorder_free(rbl_recorder *recorder) {
     if (!recorder) return;
     rbl_writer_free(recorder->writer);
     RBL_VEC_FREE(&recorder->tracks);
-    rbl_buf_free(&recorder->body);
-    rbl_buf_free(&recorder->files);
+    rbl_chunk_queue_free(&recorder->queue);
     rbl_surroundings_free(recorder->surroundings);
     free(recorder);
 }
@@ -206,6 +203,18 @@ void rbl_recorder_objects(rbl_recorder *recorder, rbl_sample sample) {
     rbl_writer_sample(recorder->writer, &sample);
 }
 
+void rbl_recorder_live(rbl_recorder *recorder, rbl_live_summary summary) {
+    summary.time = rbl_max(summary.time - recorder->options.start, 0);
+    summary.reasons = rbl_loss_names;
+    summary.reason_count = summary.lost ? RBL_LOSSES : 0;
+    rbl_writer_live(recorder->writer, &summary);
+}
+
+void rbl_recorder_live_row(rbl_recorder *recorder, uint32_t row, rbl_sample sample) {
+    sample.start = rbl_max(sample.start - recorder->options.start, 0);
+    rbl_writer_live_row(recorder->writer, row, &sample);
+}
+
 void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count) {
     rbl_tick_counts *counts = &recorder->ticks.counts;
     counts->expected += count;
@@ -282,18 +291,17 @@ void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t
 
 static void restart_stream(rbl_recorder *recorder) {
     rbl_writer_restart(recorder->writer);
+    recorder->streams++;
     for (size_t i = 0; i < recorder->tracks.len; i++) {
         if (recorder->tracks.items[i].watched) rbl_writer_thread(recorder->writer, &recorder->tracks.items[i].thread);
     }
 }
 
 /* Drops what was written since the last cut, which builds on a dropped chunk or on tables that lack something. */
-static void recover(rbl_recorder *recorder) {
-    rbl_loss_reason reason = recorder->broken ? RBL_LOSS_WRITE_FAILED : RBL_LOSS_NO_MEMORY;
+static void recover(rbl_recorder *recorder, rbl_loss_reason reason) {
     rbl_tick_counts *counts = &recorder->ticks.counts;
-    int64_t lost = counts->expected + (recorder->broken ? recorder->in_chunk : 0);
-    *counts = (rbl_tick_counts){.expected = lost};
-    counts->lost[reason] = lost;
+    *counts = (rbl_tick_counts){.expected = counts->expected};
+    counts->lost[reason] = counts->expected;
     restart_stream(recorder);
 }
 
@@ -302,7 +310,10 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
         if (recorder->tracks.items[i].watched) flush_track(recorder, &recorder->tracks.items[i], finished);
     }
     settle_ticks(recorder, until, finished);
-    if (recorder->broken || recorder->tables->failed) recover(recorder);
+    bool broken = false;
+    int64_t dropped = rbl_chunk_queue_take_losses(&recorder->queue, &broken);
+    if (broken || recorder->tables->failed) recover(recorder, broken ? RBL_LOSS_WRITE_FAILED : RBL_LOSS_NO_MEMORY);
+    rbl_recorder_count(recorder, RBL_LOSS_WRITE_FAILED, dropped);
 
     rbl_tick_counts *counts = &recorder->ticks.counts;
     rbl_progress progress = {.until = rbl_max(until - recorder->options.start, 0),
@@ -313,20 +324,32 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
                              .lost = counts->lost,
                              .reason_count = RBL_LOSSES,
                              .finished = finished};
-    recorder->body.failed = false;
-    recorder->broken = !rbl_writer_take(recorder->writer, &progress, &recorder->chunk, &recorder->body);
-    recorder->files.len = 0;
-    rbl_writer_take_files(recorder->writer, &recorder->files);
-    recorder->in_chunk = counts->expected;
-    recorder->chunk_interval = recorder->retimed ? recorder->options.origin.interval : 0;
+    rbl_queued_chunk cut = {.ticks = counts->expected};
+    cut.interval = recorder->retimed ? recorder->options.origin.interval : 0;
+    bool whole = rbl_writer_take(recorder->writer, &progress, &cut.chunk, &cut.body);
+    rbl_writer_take_files(recorder->writer, &cut.files);
+    rbl_chunk_queue_push(&recorder->queue, &cut, whole, finished);
     *counts = (rbl_tick_counts){0};
 }
 
+void rbl_recorder_deliver_to(rbl_recorder *recorder, rbl_sink *sink) {
+    for (rbl_queued_chunk cut; rbl_chunk_queue_pop(&recorder->queue, &cut);) {
+        rbl_surroundings_put(recorder->surroundings, rbl_buf_text(&cut.files), &cut.body);
+        if (cut.interval) rbl_put_interval(&cut.body, cut.interval);
+        if (sink && rbl_sink_put(sink, &cut.chunk, rbl_buf_text(&cut.body))) {
+            rbl_queued_chunk_free(&cut);
+        } else {
+            rbl_chunk_queue_drop(&recorder->queue, &cut);
+        }
+    }
+}
+
 void rbl_recorder_deliver(rbl_recorder *recorder) {
-    if (recorder->broken) return;
-    rbl_surroundings_put(recorder->surroundings, rbl_buf_text(&recorder->files), &recorder->body);
-    if (recorder->chunk_interval) rbl_put_interval(&recorder->body, recorder->chunk_interval);
-    recorder->broken = !rbl_sink_put(recorder->sink, &recorder->chunk, rbl_buf_text(&recorder->body));
+    rbl_recorder_deliver_to(recorder, recorder->sink);
+}
+
+uint32_t rbl_recorder_stream(const rbl_recorder *recorder) {
+    return recorder->streams;
 }
 
 void rbl_recorder_restart(rbl_recorder *recorder) {

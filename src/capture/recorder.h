@@ -1,7 +1,7 @@
 /* One profile being recorded: a window of time, a set of threads, an interval and a sink. It turns an engine's spans
  * into samples. Several recorders can be fed by one sampler, each at its own interval.
  *
- * The caller serialises all calls. All but rbl_recorder_deliver also need the tables to be still. Not signal-safe. */
+ * The caller serialises all calls but those that deliver, and keeps the tables still during them. Not signal-safe. */
 #ifndef RBL_CAPTURE_RECORDER_H
 #define RBL_CAPTURE_RECORDER_H
 
@@ -54,6 +54,14 @@ void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_span *s
 uint32_t rbl_recorder_thread_id(const rbl_recorder *recorder, uint32_t slot); /* 0 if it is not watched */
 void rbl_recorder_objects(rbl_recorder *recorder, rbl_sample sample);
 
+/* In retained mode, as rbl_writer_live and rbl_writer_live_row. Times are monotonic, and `lost` is by rbl_loss_reason.
+ */
+void rbl_recorder_live(rbl_recorder *recorder, rbl_live_summary summary);
+void rbl_recorder_live_row(rbl_recorder *recorder, uint32_t row, rbl_sample sample);
+
+/* Changes when a new stream begins, before which some of what was written may be lost. */
+uint32_t rbl_recorder_stream(const rbl_recorder *recorder);
+
 /* Counts samples that no clock expects, as recorded or as lost. */
 void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count);
 
@@ -67,8 +75,10 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
 /* From `until`, up to which all spans have come, ticks are this far apart. Weights are times, so they stay right. */
 void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t interval);
 
-/* Compresses and writes the chunk that was cut. It may run beside the calls that feed the recorder. */
+/* Compresses and writes the chunks that were cut: to its own sink, or to this one, or with NULL nowhere. One thread may
+ * do that beside all the other calls. */
 void rbl_recorder_deliver(rbl_recorder *recorder);
+void rbl_recorder_deliver_to(rbl_recorder *recorder, rbl_sink *sink);
 
 /* Call right after a cut, when the tables' contents have been replaced; then rename every thread. */
 void rbl_recorder_restart(rbl_recorder *recorder);

@@ -32,6 +32,7 @@ typedef enum {
     RBL_LOSS_EXITED,
     RBL_LOSS_RACTORS,
     RBL_LOSS_NO_MEMORY,
+    RBL_LOSS_STACK_FULL,
     RBL_LOSSES,
 } rbl_loss_reason;
 

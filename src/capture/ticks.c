@@ -15,6 +15,7 @@ const char *const rbl_loss_names[RBL_LOSSES] = {
     [RBL_LOSS_EXITED] = "exited",
     [RBL_LOSS_RACTORS] = "ractors",
     [RBL_LOSS_NO_MEMORY] = "no_memory",
+    [RBL_LOSS_STACK_FULL] = "stack_full",
 };
 
 void rbl_ticks_settle(rbl_ticks *ticks, int64_t last) {

@@ -203,7 +203,7 @@ const rbl_command rbl_record_command = {
             "      --native-all    the same, with the interpreter's own plumbing\n"
             "      --subprocesses  also profile the Rubies that it forks or starts\n"
             "      --engine E      auto (default), inproc, attach, or bpf, which samples from the kernel\n"
-            "      --scheduler S   inproc: auto (default), signal, or thread, which sends no signal\n"
+            "      --scheduler S   inproc: auto (default), thread, or signal, which can cut a C call short\n"
             "      --nonblocking   attach: never pause a thread, at the price of some stacks\n"
             "  -q, --quiet         print no summary\n",
     .run = run,

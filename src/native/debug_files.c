@@ -51,8 +51,8 @@ int rbl_open_within(const char *root, const char *path) {
     if (!*root) return open(path, flags);
     int found = rbl_find_within(root, path);
     if (found < 0) return -1;
-    char alias[32];
-    (void)snprintf(alias, sizeof alias, "/proc/self/fd/%d", found);
+    char alias[48]; /* the unwinding thread has descriptors of its own */
+    (void)snprintf(alias, sizeof alias, "/proc/thread-self/fd/%d", found);
     int fd = open(alias, flags);
     close(found);
     return fd;

@@ -11,12 +11,21 @@ typedef struct {
     bool broken;
 } stream;
 
+/* A process's latest word on its live objects. They join the profile once the whole recording is read. */
+typedef struct {
+    rbl_live_kind kind;
+    int64_t time, recorded;
+    RBL_VEC(rbl_loss) lost;
+    RBL_VEC(rbl_sample) rows; /* their starts count from the process's */
+} live_objects;
+
 struct rbl_decoder {
     rbl_profile *profile;
     RBL_VEC(stream) streams;
     rbl_map stream_by_id, process_by_id, thread_by_id, main_thread_by_pid, wait_by_pair; /* each to index + 1 */
     rbl_ids stack_depths;
-    RBL_VEC(int64_t) progress; /* for each process, the time up to which its counters are read */
+    RBL_VEC(int64_t) progress;  /* for each process, the time up to which its counters are read */
+    RBL_VEC(live_objects) live; /* by process */
     size_t entries;
 
     /* The chunk at hand. */
@@ -430,6 +439,82 @@ static void read_interval(rbl_decoder *decoder) {
     process->longest_interval = rbl_max(process->longest_interval, read_unsigned(decoder, RBL_MAX_SUM));
 }
 
+static void read_live_row(rbl_decoder *decoder, live_objects *live) {
+    size_t row = (size_t)bounded(decoder, read_u32(decoder), 1, (int64_t)live->rows.len + 1);
+    rbl_sample sample = {.thread = find_thread(decoder, read_u32(decoder)), .state = RBL_STATE_RUNNING};
+    sample.stack = read_id(decoder, STACKS);
+    sample.labels = read_id(decoder, LABELS);
+    sample.class_name = read_id(decoder, STRINGS);
+    sample.fiber = read_u32(decoder);
+    sample.start = read_unsigned(decoder, RBL_MAX_SUM);
+    sample.values[RBL_VALUE_OBJECTS] = read_unsigned(decoder, RBL_MAX_SUM);
+    sample.values[RBL_VALUE_BYTES] = read_unsigned(decoder, RBL_MAX_SUM);
+    if (!require(decoder, sample.stack != 0)) return;
+    if (row > live->rows.cap && !within(decoder, decoder->entries += row, RBL_MAX_ENTRIES)) return;
+    if (allocated(decoder, RBL_VEC_EXTEND(&live->rows, row))) live->rows.items[row - 1] = sample;
+}
+
+static void read_live(rbl_decoder *decoder) {
+    if (!require(decoder, decoder->profile->mode == RBL_MODE_RETAINED) ||
+        !allocated(decoder, RBL_VEC_EXTEND(&decoder->live, decoder->stream->process))) {
+        return;
+    }
+    live_objects *live = &decoder->live.items[decoder->stream->process - 1];
+    live->kind = (rbl_live_kind)read_unsigned(decoder, RBL_LIVE_KINDS - 1);
+    if (read_unsigned(decoder, 1)) live->rows.len = 0;
+    live->time = read_unsigned(decoder, RBL_MAX_SUM);
+    live->recorded = read_unsigned(decoder, RBL_MAX_SUM);
+    live->lost.len = 0;
+    for (rbl_text reason; (reason = rbl_cursor_text(&decoder->in)).len > 0;) {
+        rbl_loss loss = {.reason = rbl_intern_string(&decoder->profile->tables, reason)};
+        loss.ticks = read_unsigned(decoder, RBL_MAX_SUM);
+        if (!within(decoder, live->lost.len + 1, RBL_MAX_REASONS) ||
+            !allocated(decoder, RBL_VEC_PUSH(&live->lost, loss)))
+            return;
+    }
+    while (rbl_cursor_more(&decoder->in)) read_live_row(decoder, live);
+}
+
+static void add_live_objects(rbl_decoder *decoder, const live_objects *live) {
+    const rbl_process *process = process_of(decoder);
+    for (size_t i = 0; i < live->rows.len && !decoder->in.failed; i++) {
+        rbl_sample sample = live->rows.items[i];
+        if (!sample.values[RBL_VALUE_OBJECTS]) continue;
+        for (size_t value = 0; value < RBL_VALUES; value++)
+            sample.values[value] = summed(decoder, value, sample.values[value]);
+        sample.start = place(decoder, sample.thread, sample.start, 0);
+        if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->samples, sample));
+    }
+    rbl_tally stretch = {.start = process->start, .end = process->end, .process = decoder->stream->process - 1};
+    for (size_t i = 0; i <= live->lost.len && !decoder->in.failed; i++) {
+        rbl_tally tally = stretch;
+        int64_t *count = i < live->lost.len ? &tally.loss.ticks : &tally.recorded;
+        if (i < live->lost.len) tally.loss.reason = live->lost.items[i].reason;
+        *count = summed(decoder, RBL_SUM_COUNTERS, i < live->lost.len ? live->lost.items[i].ticks : live->recorded);
+        tally.expected = summed(decoder, RBL_SUM_COUNTERS, *count);
+        add_tally(decoder, &tally);
+    }
+}
+
+rbl_decode_result rbl_decoder_finish(rbl_decoder *decoder, rbl_uncollected *uncollected) {
+    stream last = {0};
+    decoder->stream = &last;
+    decoder->result = RBL_DECODED;
+    decoder->in.failed = false;
+    for (size_t i = 0; i < decoder->live.len && decoder->result == RBL_DECODED; i++) {
+        const live_objects *live = &decoder->live.items[i];
+        if (live->kind == RBL_LIVE_WITHDRAWN) continue;
+        last.process = (uint32_t)i + 1;
+        add_live_objects(decoder, live);
+        if (live->kind != RBL_LIVE_RUNNING) continue;
+        uncollected->processes++;
+        uncollected->age =
+            rbl_max(uncollected->age, process_of(decoder)->end - process_of(decoder)->start - live->time);
+    }
+    decoder->stream = NULL;
+    return decoder->result;
+}
+
 static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_STRINGS] = read_strings,
     [RBL_SECTION_MAPPINGS] = read_mappings,
@@ -447,6 +532,7 @@ static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_THROTTLING] = read_throttling,
     [RBL_SECTION_FINGERPRINTS] = read_fingerprints,
     [RBL_SECTION_INTERVAL] = read_interval,
+    [RBL_SECTION_LIVE] = read_live,
 };
 
 static stream *find_stream(rbl_decoder *decoder, uint64_t id) {
@@ -498,6 +584,11 @@ void rbl_decoder_free(rbl_decoder *decoder) {
         for (size_t table = 0; table < TABLES; table++) RBL_VEC_FREE(&decoder->streams.items[i].ids[table]);
     }
     RBL_VEC_FREE(&decoder->streams);
+    for (size_t i = 0; i < decoder->live.len; i++) {
+        RBL_VEC_FREE(&decoder->live.items[i].lost);
+        RBL_VEC_FREE(&decoder->live.items[i].rows);
+    }
+    RBL_VEC_FREE(&decoder->live);
     rbl_map_free(&decoder->stream_by_id);
     rbl_map_free(&decoder->process_by_id);
     rbl_map_free(&decoder->thread_by_id);

@@ -26,4 +26,13 @@ void rbl_decoder_next_recording(rbl_decoder *decoder);
 
 rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk, rbl_text body);
 
+/* The retained processes that ended without a last full GC, and how long before its end the oldest count was made. */
+typedef struct {
+    size_t processes;
+    int64_t age;
+} rbl_uncollected;
+
+/* After the last chunk: adds the live objects of each process that has no final samples. */
+rbl_decode_result rbl_decoder_finish(rbl_decoder *decoder, rbl_uncollected *uncollected);
+
 #endif

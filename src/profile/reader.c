@@ -1,5 +1,6 @@
 #include "profile/reader.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/decoder.h"
@@ -23,6 +24,7 @@ typedef struct {
     size_t unpacked;
     size_t damaged_bytes, bad_checksums, unusable_chunks;
     bool cut;
+    rbl_uncollected uncollected;
 } reading;
 
 static rbl_status too_large(const char *name, rbl_error *error) {
@@ -59,14 +61,7 @@ static rbl_status check_header(rbl_text bytes, const char *name, rbl_error *erro
                     name);
 }
 
-static rbl_status read_chunk(reading *state, const rbl_chunk *chunk) {
-    if (chunk->kind != RBL_CHUNK_DATA) return RBL_OK;
-    state->unpacked += chunk->size;
-    if (state->unpacked > MAX_UNPACKED_SIZE) return too_large(state->name, state->error);
-
-    rbl_decode_result result = RBL_DECODE_DAMAGED;
-    if (rbl_chunk_unpack(chunk, &state->body))
-        result = rbl_decoder_chunk(state->decoder, chunk, rbl_buf_text(&state->body));
+static rbl_status check_result(reading *state, rbl_decode_result result) {
     if (state->body.failed || result == RBL_DECODE_NO_MEMORY) return rbl_fail_memory(state->error);
     if (result == RBL_DECODE_TOO_LARGE) return too_large(state->name, state->error);
     if (result == RBL_DECODE_OTHER_MODE) {
@@ -76,6 +71,17 @@ static rbl_status read_chunk(reading *state, const rbl_chunk *chunk) {
     }
     if (result != RBL_DECODED) state->unusable_chunks++;
     return RBL_OK;
+}
+
+static rbl_status read_chunk(reading *state, const rbl_chunk *chunk) {
+    if (chunk->kind != RBL_CHUNK_DATA) return RBL_OK;
+    state->unpacked += chunk->size;
+    if (state->unpacked > MAX_UNPACKED_SIZE) return too_large(state->name, state->error);
+
+    rbl_decode_result result = RBL_DECODE_DAMAGED;
+    if (rbl_chunk_unpack(chunk, &state->body))
+        result = rbl_decoder_chunk(state->decoder, chunk, rbl_buf_text(&state->body));
+    return check_result(state, result);
 }
 
 /* Another process may have appended whole chunks after a broken one, so reading goes on past damage. */
@@ -124,6 +130,14 @@ static rbl_status conclude(const reading *state, size_t first_process) {
                          "of each may be missing.",
                          state->name, unfinished);
     }
+    if (state->uncollected.processes) {
+        rbl_profile_warn(
+            profile,
+            "%s has no last full GC, so it shows what was alive %.1f s before its end, and old garbage may "
+            "be among that. Objects that no GC had seen count only where most from the same place had "
+            "survived; the rest are lost as exited.",
+            state->name, rbl_seconds(state->uncollected.age));
+    }
     return RBL_OK;
 }
 
@@ -133,6 +147,7 @@ rbl_status rbl_read_bytes(rbl_profile *profile, rbl_text bytes, const char *name
     size_t first_process = profile->processes.len;
     reading state = {.profile = profile, .name = name, .error = error, .decoder = rbl_decoder_new(profile)};
     status = state.decoder ? read_chunks(&state, bytes) : rbl_fail_memory(error);
+    if (status == RBL_OK) status = check_result(&state, rbl_decoder_finish(state.decoder, &state.uncollected));
     if (status == RBL_OK) status = conclude(&state, first_process);
     rbl_decoder_free(state.decoder);
     rbl_buf_free(&state.body);

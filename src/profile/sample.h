@@ -41,6 +41,14 @@ typedef struct {
     uint32_t subject; /* the holder's thread for RBL_EVENT_GVL, the fiber for RBL_EVENT_FIBER */
 } rbl_event;
 
+/* What a retained recording's rows of live objects rest on. */
+typedef enum {
+    RBL_LIVE_WITHDRAWN, /* nothing: the recording has its final samples */
+    RBL_LIVE_RUNNING,   /* the program's own collections so far */
+    RBL_LIVE_COLLECTED, /* a full GC */
+    RBL_LIVE_KINDS,
+} rbl_live_kind;
+
 const char *rbl_mode_name(rbl_mode mode);
 const char *rbl_state_name(rbl_state state);
 bool rbl_mode_parse(const char *name, rbl_mode *out);

@@ -261,6 +261,37 @@ void rbl_writer_event(rbl_writer *writer, const rbl_event *event) {
     writer->last.event_start = event->start;
 }
 
+static void put_losses(rbl_buf *out, const char *const *reasons, const int64_t *lost, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (lost[i] == 0) continue;
+        rbl_buf_put_text(out, rbl_text_of(reasons[i]));
+        rbl_buf_varint(out, (uint64_t)lost[i]);
+    }
+}
+
+void rbl_writer_live(rbl_writer *writer, const rbl_live_summary *summary) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_LIVE];
+    rbl_buf_varint(out, summary->kind);
+    rbl_buf_varint(out, summary->anew);
+    rbl_buf_varint(out, (uint64_t)summary->time);
+    rbl_buf_varint(out, (uint64_t)summary->recorded);
+    put_losses(out, summary->reasons, summary->lost, summary->reason_count);
+    rbl_buf_put_text(out, rbl_text_of(""));
+}
+
+void rbl_writer_live_row(rbl_writer *writer, uint32_t row, const rbl_sample *sample) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_LIVE];
+    rbl_buf_varint(out, row);
+    rbl_buf_varint(out, sample->thread);
+    rbl_buf_varint(out, define_stack(writer, sample->stack));
+    rbl_buf_varint(out, define_labels(writer, sample->labels));
+    rbl_buf_varint(out, define_string(writer, sample->class_name));
+    rbl_buf_varint(out, sample->fiber);
+    rbl_buf_varint(out, (uint64_t)sample->start);
+    rbl_buf_varint(out, (uint64_t)sample->values[RBL_VALUE_OBJECTS]);
+    rbl_buf_varint(out, (uint64_t)sample->values[RBL_VALUE_BYTES]);
+}
+
 void rbl_writer_states(rbl_writer *writer, uint32_t thread, const int64_t states[RBL_STATES]) {
     rbl_buf *out = &writer->sections[RBL_SECTION_STATES];
     rbl_buf_signed(out, (int64_t)thread - writer->last.states_thread);
@@ -325,11 +356,7 @@ static void put_progress(rbl_buf *out, const rbl_progress *progress) {
     rbl_buf_varint(out, (uint64_t)progress->cost);
     rbl_buf_varint(out, (uint64_t)progress->expected);
     rbl_buf_varint(out, (uint64_t)progress->recorded);
-    for (size_t i = 0; i < progress->reason_count; i++) {
-        if (progress->lost[i] == 0) continue;
-        rbl_buf_put_text(out, rbl_text_of(progress->reasons[i]));
-        rbl_buf_varint(out, (uint64_t)progress->lost[i]);
-    }
+    put_losses(out, progress->reasons, progress->lost, progress->reason_count);
 }
 
 bool rbl_writer_take(rbl_writer *writer, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body) {

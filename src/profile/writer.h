@@ -32,6 +32,16 @@ typedef struct {
     bool finished;
 } rbl_progress;
 
+/* Describes the objects that were alive at one moment. It replaces the one before. */
+typedef struct {
+    rbl_live_kind kind;
+    bool anew; /* the earlier rows are dropped */
+    int64_t time, recorded;
+    const char *const *reasons;
+    const int64_t *lost; /* samples, for each of the reasons */
+    size_t reason_count;
+} rbl_live_summary;
+
 /* `tables` must outlive the writer. NULL when memory runs out. */
 rbl_writer *rbl_writer_new(const rbl_tables *tables, const rbl_origin *origin);
 void rbl_writer_free(rbl_writer *writer);
@@ -41,6 +51,10 @@ void rbl_writer_thread(rbl_writer *writer, const rbl_thread *thread);
 
 void rbl_writer_sample(rbl_writer *writer, const rbl_sample *sample);
 void rbl_writer_event(rbl_writer *writer, const rbl_event *event);
+
+/* At most once in a chunk, and then the rows that have changed. Rows are numbered from 1, in the order of first use. */
+void rbl_writer_live(rbl_writer *writer, const rbl_live_summary *summary);
+void rbl_writer_live_row(rbl_writer *writer, uint32_t row, const rbl_sample *sample);
 
 /* Adds to a thread's time in each state. */
 void rbl_writer_states(rbl_writer *writer, uint32_t thread, const int64_t states[RBL_STATES]);

@@ -89,7 +89,7 @@ void rbl_summary_ticks(const rbl_page *page) {
     rbl_out_puts(page->out, profile->lost.len ? "." : ", none lost.");
     for (size_t i = 0; i < profile->lost.len; i++) {
         if (rbl_text_is(rbl_string_at(&profile->tables, profile->lost.items[i].reason), "ractors"))
-            rbl_out_puts(page->out, " Objects cannot be sampled beside a Ractor, so that ended with the first.");
+            rbl_out_puts(page->out, " Objects cannot be sampled beside a Ractor, so that paused while one ran.");
     }
 }
 
@@ -211,10 +211,6 @@ static void put_caveats(const rbl_page *page) {
          {"This Ruby has no layout table, or it failed its check, so stacks were taken at safe points through the "
           "public API:",
           "blocks are not told from their methods, and long C calls may be charged to their caller."}},
-        {"scheduler",
-         "thread",
-         {"The thread scheduler sends no signal, so a running thread is sampled at its next safe point,",
-          "and a timer thread wakes at every tick."}},
         {"pauses",
          "none",
          {"No thread was paused. Where the top of a running stack would not stand still, it is (lost).", NULL}},

@@ -26,11 +26,23 @@ rbl_addr rbl_vm_list_next(const rbl_vm *vm, rbl_vm_list *list) {
     rbl_addr node = list->node;
     list->node = 0;
     if (!node || !list->head) return node;
-    rbl_addr next = rbl_vm_word(vm, node, NODE_NEXT);
-    list->torn = rbl_vm_word(vm, next, NODE_PREVIOUS) != node || ++list->steps > RBL_MAX_LIST;
+    rbl_addr next = rbl_vm_word(vm, node, list->backward ? NODE_PREVIOUS : NODE_NEXT);
+    list->torn =
+        rbl_vm_word(vm, next, list->backward ? NODE_NEXT : NODE_PREVIOUS) != node || ++list->steps > RBL_MAX_LIST;
     if (list->torn || next == list->head) return 0;
     list->node = next;
     return next - (rbl_addr)list->node_offset;
+}
+
+bool rbl_vm_thread_is_listed(const rbl_vm *vm, rbl_addr thread) {
+    rbl_addr node = thread + (rbl_addr)vm->layout->th_node;
+    return rbl_vm_word(vm, rbl_vm_word(vm, node, NODE_NEXT), NODE_PREVIOUS) == node;
+}
+
+bool rbl_vm_thread_is_queued(const rbl_vm *vm, rbl_addr thread) {
+    rbl_addr node = thread + (rbl_addr)vm->layout->th_wait_node;
+    rbl_addr next = rbl_vm_word(vm, node, NODE_NEXT);
+    return next != node && rbl_vm_word(vm, next, NODE_PREVIOUS) == node;
 }
 
 rbl_addr rbl_vm_group_holder(const rbl_vm *vm, rbl_addr group) {

@@ -8,9 +8,9 @@ class GuestTest < RbLensTest
 
   WORK = "def work(count); count.times { |n| n * n }; end\n"
 
-  def test_the_thread_scheduler_installs_no_signal_and_no_timer
+  def test_only_the_signal_scheduler_installs_a_signal
     code = "#{WORK}work(200_000); puts File.read('/proc/self/status')[/SigCgt:\\s+(\\h+)/, 1].hex >> 34"
-    assert_equal "0\n", record("--scheduler", "thread", code: code).out
+    %w[auto thread].each { |scheduler| assert_equal "0\n", record("--scheduler", scheduler, code: code).out }
     refute_equal "0\n", record("--scheduler", "signal", code: code).out
   end
 
@@ -31,19 +31,35 @@ class GuestTest < RbLensTest
     timing { assert_operator total(recorded.report, "Object#later"), :>, 0.3 * recorded.report["duration"] }
   end
 
-  def test_a_signal_that_is_taken_unseen_soon_stops_coming
-    output = run!(RbConfig.ruby, "-I#{BUILD}/lib", "-rrblens", "-e", WORK + <<~RUBY).out
-      def spend(seconds); stop = Time.now + seconds; work(10_000) while Time.now < stop; end
-      count = 0
-      RbLens.profile(scheduler: :signal) do
-        (35..64).each { |signal| trap(signal) { count += 1 } }
-        spend(0.8)
+  def test_every_signal_may_be_reset_or_trapped_during_any_profile
+    ["", "scheduler: :signal", "native: true"].product(['trap(signal, "SYSTEM_DEFAULT")', "Signal.trap(signal) { count += 1 }"]) do |options, action|
+      output = run!(RbConfig.ruby, "-I#{BUILD}/lib", "-rrblens", "-e", WORK + <<~RUBY).out
         count = 0
-        spend(0.2)
-      end
-      puts count
+        RbLens.start(#{options})
+        work(300_000)
+        (1..64).each { |signal| #{action} rescue nil }
+        def later; work(3_000_000); end
+        later
+        p [count, RbLens.stop.report.include?("Object#later")]
+      RUBY
+      assert_equal "[0, true]\n", output, "#{options} #{action}"
+    end
+  end
+
+  # An interrupt would make it finish in the interpreter. Ruby counts those as side exits.
+  def test_a_compiled_loop_stays_compiled
+    skip "Ruby #{RUBY_VERSION} has no YJIT that counts" unless YJIT && HOOKS
+    recorded = record("--interval", "250us", ruby: ["--yjit", "--yjit-stats=quiet"], code: <<~RUBY)
+      def spin(count); i = 0; i += 1 while i < count; end
+      def blocks(count); i = 0; yield(i += 1) while i < count; end
+      def both(count); spin(count); blocks(count) { |n| n & 3 }; end
+      100.times { both(10) }
+      before = RubyVM::YJIT.runtime_stats[:side_exit_count]
+      500.times { both(10_000) }
+      puts RubyVM::YJIT.runtime_stats[:side_exit_count] - before
     RUBY
-    assert_equal "0\n", output
+    assert_operator Integer(recorded.out), :<, 50 + (recorded.report["samples"]["recorded"] / 20)
+    %w[spin blocks].each { |name| assert_operator total(recorded.report, "Object##{name}"), :>, 0 }
   end
 
   def test_a_crash_of_the_program_is_still_reported_by_ruby
@@ -73,7 +89,7 @@ class GuestTest < RbLensTest
 
   def test_sampling_goes_on_when_the_kernel_refuses_timers_and_signals
     code = "#{WORK}Process.setrlimit(:SIGPENDING, 0); Thread.new { work(5_000_000) }.join"
-    report = record(code: code).report
+    report = record("--scheduler", "signal", code: code).report
     timing { assert_operator total(report, "Object#work"), :>, 0.5 * total(report, "Thread#join") }
   end
 

@@ -9,7 +9,6 @@ class MemoryTest < RbLensTest
   include EngineHelper
 
   ALLOC = File.join(WORKLOADS, "alloc.rb")
-  RACTORS = defined?(Ractor)
 
   def function(report, name)
     report["functions"].find { |found| found["name"] == name } || flunk("#{name} is not in the report")
@@ -159,22 +158,6 @@ class MemoryTest < RbLensTest
 
   def test_a_disabled_gc_stays_disabled
     assert evaluate("GC.disable; RbLens.profile(mode: :retained) { 'a' * 3 }; GC.enable")
-  end
-
-  def test_a_ractor_ends_the_sampling_and_the_report_says_so
-    skip "Ruby #{RUBY_VERSION} has no Ractors" unless RACTORS
-    %w[alloc retained].each do |mode|
-      recorded = record("--mode", mode, code: <<~RUBY)
-        Before = Class.new
-        $kept = Array.new(100) { Before.new }
-        ractor = Ractor.new { Array.new(5000) { |n| n.to_s }.size }
-        puts ractor.respond_to?(:value) ? ractor.value : ractor.take
-        5000.times { Object.new }
-      RUBY
-      assert_equal ["5000\n", 100], [recorded.out, count_of(recorded.report, "Before")]
-      assert_operator recorded.report["samples"]["lost"]["ractors"], :>=, 5000
-      assert_match(/cannot be sampled beside a Ractor/, rblens!("report", recorded.path).out)
-    end
   end
 
   def test_options_that_do_not_fit_are_refused

@@ -69,6 +69,37 @@ class ThreadsTest < RbLensTest
                  in_fibers.map { |names| names.first(2) }.uniq.sort
   end
 
+  def test_fibers_that_take_over_freed_addresses_are_counted_apart
+    recorded = record("--interval", "250us", code: SPIN + <<~RUBY)
+      outer = Fiber.new { loop { spin(0.01); Fiber.yield } }
+      60.times { |n| Fiber.new { spin(0.01) }.resume; (outer.resume; GC.start) if n % 5 == 0 }
+    RUBY
+    assert_operator thread_named(recorded.report, "main")["fibers"], :<=, 61
+    timing { assert_operator thread_named(recorded.report, "main")["fibers"], :>=, 58 }
+  end
+
+  def test_jobs_that_wait_at_one_place_each_get_their_time
+    recorded = record(ruby: ["-I#{BUILD}/lib"], code: <<~RUBY)
+      require "rblens"
+      20.times { |n| before = Time.now; RbLens.label(job: n) { sleep 0.03 }; puts Time.now - before }
+    RUBY
+    jobs = recorded.report["labels"]["job"]
+    assert_equal (0...20).map(&:to_s).sort, jobs.keys.sort
+    timing { recorded.out.split.each_with_index { |truth, n| assert_in_delta Float(truth), jobs[n.to_s], 0.01 } }
+  end
+
+  def test_thousands_of_threads_that_keep_waking_are_all_accounted_for
+    report = record(env: { "RUBY_THREAD_VM_STACK_SIZE" => "131072", "MALLOC_ARENA_MAX" => "2" }, code: <<~RUBY).report
+      def nap; 10.times { sleep 0.1 }; end
+      gate = Queue.new
+      threads = Array.new(2000) { Thread.new { gate.pop; nap } }
+      2000.times { gate << true }
+      threads.each(&:join)
+    RUBY
+    assert_equal 2001, report["threads"].size
+    timing { assert_operator total(report, "Object#nap"), :>, 1700 }
+  end
+
   def test_m_n_threads_keep_their_own_stacks
     skip "M:N threads need Ruby 3.3" if Gem::Version.new(RUBY_VERSION) < Gem::Version.new("3.3")
     recorded = record("--mode", "cpu", env: { "RUBY_MN_THREADS" => "1" }, code: SPIN + <<~RUBY)

@@ -56,7 +56,6 @@ class TextReportTest < RbLensTest
 
   def test_the_way_of_recording_is_explained_only_when_it_costs_something
     caveats = { "walker|public" => /no layout table.*\n.*blocks are not told from their methods/,
-                "scheduler|thread" => /sends no signal.*next safe point.*\n.*wakes at every tick/,
                 "states|sampled" => /states were sampled/, "note|2 children were left alone." => /^2 children were/ }
     caveats.each do |fact, caveat|
       assert_match caveat, text("fact|#{fact}\nprocess|1\nend|1")

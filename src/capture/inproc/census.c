@@ -110,18 +110,30 @@ void rbl_census_take(VALUE listed, int64_t now) {
     }
 }
 
-/* A new thread is at the end of its list. */
-rbl_inproc_thread *rbl_census_find_self(rbl_standing standing, int64_t now) {
-    rbl_addresses addresses = {0};
-    rbl_inproc_thread *thread = NULL;
-    rbl_census_list(&addresses);
-    for (size_t i = addresses.len; i-- > 0 && !thread;) {
-        sighting it = {.address = addresses.items[i]};
-        if (!rbl_guarded(look, &it) || !pthread_equal(pthread_from(it.found.pthread), pthread_self())) continue;
-        thread = rbl_threads_add((VALUE)it.found.object, it.address, standing, now);
+/* A new thread is near the end of its list. */
+static bool search_for_self(void *argument) {
+    rbl_addr *found = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_vm_list groups = rbl_vm_groups(vm);
+    for (rbl_addr group = 0; (group = rbl_vm_list_next(vm, &groups));) {
+        rbl_vm_list threads = rbl_vm_group_threads(vm, group);
+        threads.backward = true;
+        while ((*found = rbl_vm_list_next(vm, &threads))) {
+            if (pthread_equal(pthread_from(rbl_vm_thread_at(vm, *found).pthread), pthread_self())) return true;
+        }
+        if (threads.torn) return false;
     }
-    RBL_VEC_FREE(&addresses);
-    return thread;
+    return !groups.torn;
+}
+
+rbl_inproc_thread *rbl_census_find_self(rbl_standing standing, int64_t now) {
+    for (int attempt = 0; attempt < LIST_ATTEMPTS; attempt++) {
+        sighting it = {0};
+        if (!rbl_guarded(search_for_self, &it.address)) continue;
+        return it.address && rbl_guarded(look, &it) ? rbl_threads_add((VALUE)it.found.object, it.address, standing, now)
+                                                    : NULL;
+    }
+    return NULL;
 }
 
 typedef struct {

@@ -2,6 +2,7 @@
 #ifndef RBL_CAPTURE_INPROC_CENSUS_H
 #define RBL_CAPTURE_INPROC_CENSUS_H
 
+#include "capture/inproc/ruby_api.h"
 #include "capture/inproc/thread.h"
 
 typedef RBL_VEC(rbl_addr) rbl_addresses;

@@ -3,7 +3,9 @@
 #include "capture/guard.h"
 #include "capture/inproc/allocations.h"
 #include "capture/inproc/drain.h"
+#include "capture/inproc/fiber_ids.h"
 #include "capture/inproc/public.h"
+#include "capture/inproc/ruby_api.h"
 #include "capture/inproc/running.h"
 #include "capture/inproc/snapshot.h"
 
@@ -33,6 +35,7 @@ static void before_sweep(void) {
     rbl_engine.marking = gc.running && gc.marking;
     rbl_drain();
     rbl_engine.marking = false;
+    rbl_fiber_ids_forget_ended();
     rbl_resolver_forget(rbl_engine.resolver, !(gc.running && gc.minor));
 }
 

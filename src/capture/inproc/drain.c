@@ -4,6 +4,7 @@
 #include "capture/frames.h"
 #include "capture/guard.h"
 #include "capture/inproc/allocations.h"
+#include "capture/inproc/fiber_ids.h"
 #include "capture/inproc/native.h"
 #include "capture/inproc/snapshot.h"
 #include "capture/inproc/turns.h"
@@ -14,8 +15,6 @@ enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256 };
 
 /* A record that was reserved is committed within microseconds, unless its thread was preempted. */
 #define COMMIT_PATIENCE RBL_SECOND
-
-static rbl_fibers fibers;
 
 #define EACH_RECORDER(it)                                                                                              \
     for (rbl_recording * (it) = rbl_engine.recordings; (it); (it) = (it)->next)                                        \
@@ -42,7 +41,7 @@ rbl_thread rbl_drain_describe(const rbl_inproc_thread *thread) {
 }
 
 void rbl_drain_announce(rbl_inproc_thread *thread) {
-    if (thread->drained.announced) return;
+    if (thread->drained.announced || thread->abandoned) return;
     thread->drained.announced = true;
     thread->drained.tid = thread->tid;
     rbl_thread description = rbl_drain_describe(thread);
@@ -62,10 +61,6 @@ void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name) {
     thread->drained.tid = thread->tid;
     if (thread->drained.announced && changed) repeat_name(thread);
     rbl_drain_announce(thread);
-}
-
-uint32_t rbl_drain_fiber(rbl_addr context) {
-    return rbl_fiber_number(&fibers, context);
 }
 
 static bool name_frames(void *argument) {
@@ -98,7 +93,8 @@ static void on_stack(const rbl_stack_message *message) {
     if (!message->head.has_stack || rbl_ties_of(message)->machine != RBL_MACHINE_BUSY) {
         thread->drained.stack_loss = (uint8_t)loss;
         thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1].stack;
-        thread->drained.fiber = rbl_drain_fiber(message->fiber);
+        thread->drained.fiber = rbl_fiber_ids_get(message->fiber);
+        thread->drained.off_cpu = message->off_cpu;
         memset(thread->drained.merged, 0, sizeof thread->drained.merged);
     }
     if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : lane->stacks);
@@ -229,6 +225,7 @@ void rbl_drain(void) {
     if (!emptied) rbl_engine.moves++;
     for (rbl_inproc_thread *next = NULL; dead; dead = next) {
         next = dead->next_spare;
+        if (dead->abandoned) continue;
         if (!emptied) {
             rbl_threads_bury(dead);
             continue;
@@ -248,9 +245,12 @@ static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
     repeat_name(thread);
 }
 
+bool rbl_drain_tables_are_full(void) {
+    return (rbl_tables_size(&rbl_engine.tables) >= TABLES_CAP || rbl_engine.tables.failed) &&
+           !rbl_allocations_hold_tables();
+}
+
 void rbl_drain_renew_tables(void) {
-    if (rbl_tables_size(&rbl_engine.tables) < TABLES_CAP && !rbl_engine.tables.failed) return;
-    if (rbl_allocations_hold_tables()) return;
     rbl_tables old = rbl_engine.tables;
     rbl_engine.tables = (rbl_tables){0};
     rbl_engine.generation++;
@@ -269,11 +269,10 @@ void rbl_drain_renew_tables(void) {
 
 void rbl_drain_reset(bool abandon) {
     if (!abandon) {
-        rbl_map_free(&fibers.numbers);
         rbl_resolver_free(rbl_engine.resolver);
         rbl_tables_free(&rbl_engine.tables);
     }
-    fibers = (rbl_fibers){0};
+    rbl_fiber_ids_reset(abandon);
     rbl_engine.resolver = NULL;
     rbl_engine.tables = (rbl_tables){0};
     rbl_engine.generation++;

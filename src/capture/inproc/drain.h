@@ -19,10 +19,8 @@ void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name);
 /* The thread's labels, as far as the ring has been drained. */
 rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread);
 
-/* The number of an execution context; 0 for none. */
-uint32_t rbl_drain_fiber(rbl_addr context);
-
-/* Begins new tables if they have grown past their cap. Call it right after every recorder was cut. */
+/* Whether the tables have grown past their cap. Then new ones are begun, right after every recorder was cut. */
+bool rbl_drain_tables_are_full(void);
 void rbl_drain_renew_tables(void);
 
 /* NULL unless `doing` is a phase of the GC. */

@@ -2,7 +2,9 @@
 
 #include "capture/guard.h"
 #include "capture/inproc/hooks.h"
+#include "capture/inproc/io_thread.h"
 #include "capture/inproc/job.h"
+#include "capture/inproc/ruby_api.h"
 #include "capture/inproc/sampler.h"
 #include "capture/inproc/signals.h"
 
@@ -14,19 +16,23 @@ static struct {
     rbl_recording *inherited; /* the parent's, until the child has reached a safe point */
 } forks;
 
+static void before_fork(void) {
+    rbl_signals_before_fork();
+    rbl_job_before_fork();
+}
+
 static void in_parent(void) {
+    rbl_job_after_fork();
     rbl_signals_after_fork(false);
 }
 
 /* The worker is gone, and may have been anywhere. Nothing that it could reach is used or freed: all is begun anew. */
 static void abandon_sampler(void) {
     for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        rbl_sink_disown(it->sink);
-        if (it->period) it->path = NULL;
-        it->sink = NULL;
+        it->io = NULL;
         it->recorder = NULL;
         it->tracker = NULL;
-        it->open = it->running = it->cut = false;
+        it->open = it->running = false;
     }
     forks.inherited = rbl_engine.recordings;
     rbl_engine.recordings = NULL;
@@ -37,9 +43,10 @@ static void abandon_sampler(void) {
 
 /* Most children exec at once, and must cost nothing. So the rest is left to a job, which only Ruby code will run. */
 static void in_child(void) {
-    pthread_mutex_init(&rbl_engine.io, NULL);
+    rbl_io_abandon_all();
     pthread_mutex_init(&rbl_engine.drain, NULL);
     pthread_mutex_init(&rbl_engine.registry, NULL);
+    rbl_job_after_fork();
     rbl_hooks_inherit();
     if (rbl_engine.recordings) abandon_sampler();
     rbl_signals_after_fork(true);
@@ -48,7 +55,7 @@ static void in_child(void) {
 
 bool rbl_fork_install(void (*on_restart)(void)) {
     forks.on_restart = on_restart;
-    return pthread_atfork(rbl_signals_before_fork, in_parent, in_child) == 0;
+    return pthread_atfork(before_fork, in_parent, in_child) == 0;
 }
 
 void rbl_fork_leave_marker(const char *path) {
@@ -65,9 +72,10 @@ bool rbl_fork_resume(void) {
         if (!it->subprocesses) rbl_fork_leave_marker(it->child_marker);
         if (!it->subprocesses || (it->deadline && rbl_now() >= it->deadline)) continue;
         it->append = it->followed = true;
-        it->focus = it->among_ractors = false;
+        it->focus = false;
         (void)rbl_sampler_start(it, rb_ary_new_from_args(1, rb_thread_current()), Qnil, NULL);
     }
+    (void)rbl_io_wait_for_all(rbl_now() + RBL_IO_BRIEF_WAIT);
     if (rbl_sampler_is_active()) forks.on_restart();
     return true;
 }

@@ -4,6 +4,7 @@
 #include "capture/frames.h"
 #include "capture/guard.h"
 #include "capture/inproc/drain.h"
+#include "capture/inproc/fiber_ids.h"
 #include "capture/inproc/snapshot.h"
 
 /* Ruby exports these for its objspace extension, and has no header for them. */
@@ -23,6 +24,8 @@ static struct {
     } names[CLASS_SLOTS];
 } heap;
 
+static RBL_VEC(VALUE) ractors;
+
 bool rbl_heap_open(void) {
     if (heap.lane.walk.raw) return true;
     uint8_t *pages = rbl_os_pages(RBL_LANE_SIZE);
@@ -34,6 +37,7 @@ bool rbl_heap_open(void) {
 void rbl_heap_close(void) {
     if (heap.lane.walk.raw) rbl_os_pages_free(heap.lane.walk.raw, RBL_LANE_SIZE);
     heap.lane.walk.raw = NULL;
+    rbl_heap_release_ractors();
 }
 
 static rbl_string_id intern(const char *name) {
@@ -58,7 +62,7 @@ static rbl_string_id name_class(VALUE object) {
 typedef struct {
     const rbl_inproc_thread *thread;
     rbl_resolved stack;
-    rbl_addr fiber;
+    rbl_vm_fiber fiber;
     rbl_loss_reason loss;
 } look;
 
@@ -71,7 +75,7 @@ static bool read_stack(void *argument) {
     if (!rbl_vm_stack_of(vm, it->thread->address, &stack) || stack.top == stack.root) return false;
     it->loss = RBL_LOSS_TORN;
     if (!rbl_vm_walk_stack(vm, &stack, 0, walk)) return false;
-    it->fiber = rbl_vm_is_root_fiber(vm, it->thread->address, stack.ec) ? 0 : stack.ec;
+    it->fiber = rbl_vm_fiber_of(vm, it->thread->address, &stack);
 
     /* The walk has no pc for a compiled frame on top, but YJIT saves it before it allocates. */
     uint32_t top = walk->depth - 1;
@@ -105,7 +109,7 @@ bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_birth *birth
     *birth = (rbl_birth){.stack = it.loss ? rbl_push_lost(&rbl_engine.tables, 0) : it.stack.stack,
                          .labels = rbl_drain_labels(thread),
                          .class_name = moving ? intern(RBL_NAME_LOST) : name_class(object),
-                         .fiber = rbl_drain_fiber(it.fiber),
+                         .fiber = rbl_fiber_ids_get(it.fiber),
                          .loss = it.loss};
     return true;
 }
@@ -164,6 +168,26 @@ static int visit_page(void *start, void *end, size_t stride, void *argument) {
 
 void rbl_heap_each(void (*visit)(VALUE object, void *context), void *context) {
     rb_objspace_each_objects(visit_page, &(visitor){visit, context});
+}
+
+static void keep_if_ractor(VALUE object, void *unused) {
+    (void)unused;
+    if (RB_BUILTIN_TYPE(object) != T_DATA || !RTYPEDDATA_P(object)) return;
+    if (strcmp(RTYPEDDATA_TYPE(object)->wrap_struct_name, "ractor") == 0) (void)RBL_VEC_PUSH(&ractors, object);
+}
+
+size_t rbl_heap_keep_ractors(void) {
+    ractors.len = 0;
+    if (RBL_RUBY >= 300 && RBL_RUBY < 400) rbl_heap_each(keep_if_ractor, NULL);
+    return ractors.len;
+}
+
+void rbl_heap_release_ractors(void) {
+    RBL_VEC_FREE(&ractors);
+}
+
+void rbl_heap_mark_ractors(void) {
+    for (size_t i = 0; i < ractors.len; i++) rb_gc_mark(ractors.items[i]);
 }
 
 int64_t rbl_heap_count(void) {

@@ -4,6 +4,7 @@
 #define RBL_CAPTURE_INPROC_HEAP_H
 
 #include "capture/births.h"
+#include "capture/inproc/ruby_api.h"
 #include "capture/inproc/thread.h"
 
 /* False when memory runs out. */
@@ -26,6 +27,12 @@ void rbl_heap_collect(void);
 /* Calls `visit` for each object. It may ask for the size. */
 void rbl_heap_each(void (*visit)(VALUE object, void *context), void *context);
 int64_t rbl_heap_size(VALUE object);
+
+/* Before 4.0, freeing a Ractor silently turns off every allocation hook (Ruby's bug 19112). So while ours are on, those
+ * that have ended are kept alive. The first walks the heap, and returns how many it found. */
+size_t rbl_heap_keep_ractors(void);
+void rbl_heap_release_ractors(void);
+void rbl_heap_mark_ractors(void);
 
 /* How many objects the process has ever made. */
 int64_t rbl_heap_count(void);

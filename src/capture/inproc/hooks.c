@@ -1,5 +1,7 @@
 #include "capture/inproc/hooks.h"
 
+#include "capture/inproc/ruby_api.h"
+
 #if RBL_RUBY >= 302
 
 #include "capture/guard.h"
@@ -40,7 +42,10 @@ static rbl_inproc_thread *subject(const rb_internal_thread_event_data_t *data, r
     (void)data;
     rbl_target *target = rbl_signals_own_target();
     rbl_inproc_thread *thread = target ? target->thread : NULL;
-    return thread && thread->live && thread->target == target ? thread : rbl_census_find_self(standing, now);
+    if (thread && thread->live && thread->target == target) return thread;
+    /* One that slept as the sampler started has a record, with no target. */
+    thread = ruby_native_thread_p() ? rbl_threads_find(rb_thread_current()) : NULL;
+    return thread && rbl_thread_is_caller(thread) ? thread : rbl_census_find_self(standing, now);
 }
 
 #endif
@@ -59,7 +64,7 @@ static void pay(rbl_inproc_thread *thread) {
 
 /* A tick may have come too late to be handled while the thread still ran. */
 static void let_go(rbl_inproc_thread *thread, rbl_standing standing, int64_t now) {
-    int64_t tick = rbl_tick_before(now);
+    int64_t tick = rbl_tick_taken(now);
     if (tick > rbl_timeline_horizon(thread)) rbl_timeline_owe_tick(thread, RBL_DOING_RUBY, tick, false);
     rbl_timeline_change(thread, standing, now);
     thread->stack_sent = false;
@@ -79,7 +84,7 @@ static void on_ready(rbl_inproc_thread *thread, int64_t now) {
     if (thread->standing == RBL_HOLDING) {
         let_go(thread, RBL_WANTING, now);
     } else if (thread->standing == RBL_AWAY) {
-        rbl_timeline_owe(thread, RBL_DOING_AWAY, rbl_tick_before(now));
+        rbl_timeline_owe(thread, RBL_DOING_AWAY, rbl_tick_taken(now));
         rbl_timeline_change(thread, RBL_WANTING, now);
     }
     rbl_thread_unlock(thread);
@@ -104,7 +109,7 @@ static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
     rbl_turns_begin(thread, now);
     if (!target || !rbl_thread_lock(thread)) return;
     rbl_turns_charge(thread, now);
-    if (thread->standing != RBL_HOLDING) rbl_timeline_owe(thread, (rbl_doing)thread->standing, rbl_tick_before(now));
+    if (thread->standing != RBL_HOLDING) rbl_timeline_owe(thread, (rbl_doing)thread->standing, rbl_tick_taken(now));
     rbl_timeline_change(thread, RBL_HOLDING, now);
     if (thread->target != target || target->thread != thread) {
         thread->target = target;
@@ -115,6 +120,7 @@ static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
     thread->stack_sent = false;
     set_doubt(thread, false);
     rbl_thread_unlock(thread);
+    rbl_threads_note_running(thread);
     rbl_signals_allow(target);
 }
 
@@ -149,6 +155,7 @@ static void on_suspended(const rb_internal_thread_event_data_t *data, int64_t no
         set_doubt(thread, how == MAYBE_STAYING);
         thread->left = now;
         rbl_thread_unlock(thread);
+        if (how == MAYBE_STAYING) rbl_threads_note_running(thread);
     }
 }
 

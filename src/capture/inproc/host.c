@@ -2,12 +2,16 @@
 
 #include "base/text.h"
 #include "capture/guard.h"
-#include "capture/inproc/engine.h"
+#include "capture/inproc/job.h"
+#include "capture/inproc/ruby_api.h"
 #include "vm/names.h"
 #include "vm/objects.h"
 
 #if defined(__ELF__) && UINTPTR_MAX == UINT64_MAX
 #include <link.h>
+#include <sched.h>
+
+#define MUTEX_TIMEOUT (200 * RBL_MS)
 
 enum { FEWEST_SYMBOLS = 300, MOST_SYMBOLS = 1 << 28, COUNTER_WORDS = 3 };
 
@@ -97,6 +101,39 @@ static bool check_collector(void *argument) {
     return false;
 }
 
+static bool is_unlocked_mutex(const rbl_vm *vm, rbl_addr address) {
+    static const pthread_mutex_t unlocked = PTHREAD_MUTEX_INITIALIZER;
+    uint8_t bytes[sizeof unlocked];
+    /* Another thread may hold it for a moment. */
+    for (int64_t deadline = rbl_now() + MUTEX_TIMEOUT; rbl_now() < deadline; sched_yield()) {
+        rbl_vm_reread();
+        if (rbl_vm_read(vm, address, bytes, sizeof bytes) &&
+            memcmp(bytes, (const uint8_t *)&unlocked, sizeof bytes) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* These are the places that the sampler writes to: the VM's queue of jobs, the GVL's mutex and the interrupt flags.
+ * The flags are known by the bit that asking for a job sets. */
+static bool check_written_fields(void *argument) {
+    const trial *it = argument;
+    const rbl_vm *vm = it->vm;
+    const rbl_layout *layout = vm->layout;
+    rbl_addr group = rbl_vm_thread_at(vm, it->thread).group;
+    rbl_addr context = rbl_vm_word(vm, it->thread, layout->th_ec);
+    if (layout->vm_workqueue_lock != layout->vm_workqueue + 2 * RBL_WORD ||
+        !is_unlocked_mutex(vm, vm->address + (rbl_addr)layout->vm_workqueue_lock) ||
+        (layout->group_lock >= 0 && !is_unlocked_mutex(vm, group + (rbl_addr)layout->group_lock))) {
+        return false;
+    }
+    rbl_job_request_here(NULL);
+    rbl_vm_reread();
+    uint32_t flags = rbl_vm_u32(vm, context, layout->ec_interrupt_flag);
+    return flags & RBL_INTERRUPT_JOB && flags <= UINT8_MAX &&
+           rbl_vm_u32(vm, context, layout->ec_interrupt_mask) <= UINT8_MAX;
+}
+
 static bool is_string(const rbl_buf *buf, VALUE string, bool whole) {
     size_t len = (size_t)RSTRING_LEN(string);
     return (whole ? buf->len == len : buf->len >= len) &&
@@ -139,7 +176,8 @@ static bool learn_truth(trial *it) {
 
 static bool fits(trial *it) {
     return rbl_guarded(check_threads, it) && rbl_guarded(check_collector, it) &&
-           dl_iterate_phdr(search_library, it->vm) && rbl_guarded(check_frames, it);
+           dl_iterate_phdr(search_library, it->vm) && rbl_guarded(check_frames, it) &&
+           rbl_guarded(check_written_fields, it);
 }
 
 void rbl_host_examine(rbl_vm *vm, const char *caller) {

@@ -4,8 +4,8 @@
 
 #include "vm/vm.h"
 
-/* Call with the GVL, from the C method named `caller`, itself called from Ruby. The layout is left NULL when no table
- * fits. */
+/* Call with the GVL and the job installed, from the C method named `caller`, itself called from Ruby. The layout is
+ * left NULL when no table fits. */
 void rbl_host_examine(rbl_vm *vm, const char *caller);
 
 #endif

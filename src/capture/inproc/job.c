@@ -1,6 +1,7 @@
 #include "capture/inproc/job.h"
 
 #include "capture/guard.h"
+#include "capture/inproc/ruby_api.h"
 
 /* Before 3.3 a job can be queued safely only by the thread that holds the GVL, and from 3.3 only for the main Ractor.
  * For the rest the VM has a second queue, behind a mutex, whose function it does not export. This is its entry. */
@@ -14,14 +15,27 @@ static struct {
     void (*function)(void *);
     _Atomic bool queued;
     _Atomic bool asked; /* by the worker, and it has not begun since */
+    _Atomic bool running;
 #if RBL_RUBY >= 303
     rb_postponed_job_handle_t handle;
 #endif
 } job;
 
+static pthread_mutex_t enqueuing = PTHREAD_MUTEX_INITIALIZER;
+
+void rbl_job_before_fork(void) {
+    pthread_mutex_lock(&enqueuing);
+}
+
+void rbl_job_after_fork(void) {
+    pthread_mutex_unlock(&enqueuing);
+}
+
 static void run(void *data) {
     job.asked = false;
+    job.running = true;
     job.function(data);
+    job.running = false;
 }
 
 static rbl_addr context_of(const rbl_inproc_thread *thread) {
@@ -38,6 +52,10 @@ bool rbl_job_is_due(const rbl_inproc_thread *thread) {
            !has_job_bit(thread, layout->ec_interrupt_mask);
 }
 
+bool rbl_job_is_masked(const rbl_inproc_thread *thread) {
+    return !job.running && has_job_bit(thread, rbl_engine.vm.layout->ec_interrupt_mask);
+}
+
 #if RBL_RUBY >= 303
 
 bool rbl_job_install(void (*function)(void *)) {
@@ -46,6 +64,8 @@ bool rbl_job_install(void (*function)(void *)) {
     return job.handle != POSTPONED_JOB_HANDLE_INVALID;
 }
 
+void rbl_job_prepare_without_layout(void) {}
+
 void rbl_job_request_here(const rbl_inproc_thread *thread) {
     (void)thread;
     rb_postponed_job_trigger(job.handle);
@@ -53,16 +73,19 @@ void rbl_job_request_here(const rbl_inproc_thread *thread) {
 
 #else
 
+bool rbl_job_install(void (*function)(void *)) {
+    job.function = function;
+    return true;
+}
+
 static void do_nothing(void *data) {
     (void)data;
 }
 
 /* Without a layout the worker has no safe way to queue, and the VM may run a slot before it is filled. So the first
  * slots are filled now, with a job that is harmless to run again. */
-bool rbl_job_install(void (*function)(void *)) {
-    job.function = function;
-    for (int i = 0; i < 4 && !rbl_engine.vm.layout; i++) rb_postponed_job_register(0, do_nothing, NULL);
-    return true;
+void rbl_job_prepare_without_layout(void) {
+    for (int i = 0; i < 4; i++) rb_postponed_job_register(0, do_nothing, NULL);
 }
 
 /* A job that is queued while the VM runs its queue can overwrite another. */
@@ -78,7 +101,7 @@ static void run_queued(void *data) {
     run(data);
 }
 
-/* The VM frees the entry. Its mutex is only tried: a fork may have left it locked. */
+/* The VM frees the entry. Its mutex is only tried, since its holder may be waiting for one of ours. */
 static void enqueue(void) {
     const rbl_vm *vm = &rbl_engine.vm;
     queued_job *head = rbl_pointer(vm->address + (rbl_addr)vm->layout->vm_workqueue);
@@ -109,8 +132,21 @@ void rbl_job_request(const rbl_inproc_thread *thread) {
     job.asked = true;
     if (!rbl_engine.vm.layout || (RBL_RUBY >= 303 && thread->ractor == 1)) {
         rbl_job_request_here(NULL);
-    } else {
+    } else if (pthread_mutex_trylock(&enqueuing) == 0) {
         enqueue();
+        pthread_mutex_unlock(&enqueuing);
     }
     if (rbl_engine.vm.layout) rbl_guarded(interrupt, (void *)thread);
+}
+
+static bool find_main_holder(void *out) {
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_addr main = rbl_vm_word(vm, vm->address, vm->layout->vm_main_thread);
+    *(rbl_addr *)out = rbl_vm_group_holder(vm, rbl_vm_thread_at(vm, main).group);
+    return true;
+}
+
+void rbl_job_request_in_main_ractor(void) {
+    rbl_inproc_thread holder = {.ractor = 1};
+    if (rbl_guarded(find_main_holder, &holder.address) && holder.address) rbl_job_request(&holder);
 }

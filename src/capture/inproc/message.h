@@ -23,9 +23,11 @@ typedef struct {
 /* The thread's stack is now `kept` frames of the lane's last, and then these. */
 typedef struct {
     rbl_message head;
-    rbl_addr fiber; /* its execution context; 0 for the root fiber */
+    rbl_vm_fiber fiber;
     uint32_t moves;
-    uint16_t lane, kept;
+    uint16_t kept;
+    uint8_t lane;
+    bool off_cpu;
     rbl_vm_frame frames[];
 } rbl_stack_message;
 

@@ -5,7 +5,7 @@
 enum { REPAYMENTS = 8 };
 
 /* An M:N thread's native thread may have gone on to another. */
-static int64_t read_clock(const rbl_inproc_thread *thread) {
+int64_t rbl_meter_clock(const rbl_inproc_thread *thread) {
     const rbl_target *target = thread->target;
     if (!target || target->thread != thread) return -1;
     if (thread->meter.has_clock) return rbl_clock_read(thread->meter.clock);
@@ -25,7 +25,7 @@ static void bank(rbl_meter *meter, int64_t used) {
 
 void rbl_meter_read(rbl_inproc_thread *thread) {
     rbl_meter *meter = &thread->meter;
-    int64_t reading = read_clock(thread);
+    int64_t reading = rbl_meter_clock(thread);
     bool comparable = reading >= meter->reading && meter->reading > 0;
     bank(meter, comparable ? reading - meter->reading : meter->unread[RBL_HOLDING]);
     meter->reading = reading;
@@ -35,13 +35,13 @@ void rbl_meter_attach(rbl_inproc_thread *thread, pthread_t pthread) {
     uint32_t tid = 0;
     thread->meter.has_clock = rbl_os_cpu_clock(pthread, &thread->meter.clock, &tid);
     thread->tid = tid;
-    thread->meter.reading = 0;
+    thread->meter.reading = thread->tick_cpu = 0;
     rbl_meter_read(thread);
 }
 
 void rbl_meter_reset(rbl_inproc_thread *thread) {
     rbl_meter *meter = &thread->meter;
-    *meter = (rbl_meter){.has_clock = meter->has_clock, .clock = meter->clock, .reading = read_clock(thread)};
+    *meter = (rbl_meter){.has_clock = meter->has_clock, .clock = meter->clock, .reading = rbl_meter_clock(thread)};
 }
 
 int64_t rbl_meter_charge(rbl_meter *meter, rbl_standing standing, int64_t length) {
@@ -60,6 +60,6 @@ int64_t rbl_meter_charge(rbl_meter *meter, rbl_standing standing, int64_t length
 }
 
 bool rbl_meter_is_turning(const rbl_inproc_thread *thread) {
-    int64_t first = read_clock(thread);
-    return first >= 0 && read_clock(thread) > first;
+    int64_t first = rbl_meter_clock(thread);
+    return first >= 0 && rbl_meter_clock(thread) > first;
 }

@@ -10,6 +10,9 @@
 /* The thread now runs on `pthread`, whose clock says nothing about its past. */
 void rbl_meter_attach(rbl_inproc_thread *thread, pthread_t pthread);
 
+/* The thread's CPU clock, or -1. */
+int64_t rbl_meter_clock(const rbl_inproc_thread *thread);
+
 void rbl_meter_read(rbl_inproc_thread *thread);
 
 /* Forgets all that has passed. */

@@ -14,7 +14,7 @@ void rbl_native_send(rbl_inproc_thread *thread, const void *context);
 int rbl_native_signal(void);
 
 /* Call with the GVL. Fails, with the cure, if native frames cannot be had in this process. */
-rbl_status rbl_native_prepare(rbl_error *error);
+rbl_status rbl_native_prepare(const rbl_recording *recording, rbl_error *error);
 
 /* Each does nothing the second time. A forked child passes `abandon`. */
 rbl_status rbl_native_start(rbl_native native, rbl_error *error);
@@ -22,6 +22,12 @@ void rbl_native_stop(bool abandon);
 
 /* Follows the engine's interval and its use of signals. */
 void rbl_native_retune(void);
+
+/* Gives new threads their timers now, unless that has lately taken much time. */
+void rbl_native_find_threads(void);
+
+/* Whether a native thread is blocked in the kernel, and not just waiting for a CPU. */
+bool rbl_native_is_asleep(uint32_t tid);
 
 /* Runs work that takes messages, on the thread that unwinds if there is one. */
 void rbl_native_run(void (*work)(void *), void *argument);

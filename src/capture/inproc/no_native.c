@@ -3,7 +3,8 @@
 
 #if !RBL_LINUX
 
-rbl_status rbl_native_prepare(rbl_error *error) {
+rbl_status rbl_native_prepare(const rbl_recording *recording, rbl_error *error) {
+    (void)recording;
     return rbl_fail(error, RBL_UNSUPPORTED, "native frames need Linux, and a build without PORTABLE. Go without them.");
 }
 
@@ -28,6 +29,12 @@ void rbl_native_stop(bool abandon) {
 }
 
 void rbl_native_retune(void) {}
+void rbl_native_find_threads(void) {}
+
+bool rbl_native_is_asleep(uint32_t tid) {
+    (void)tid;
+    return false;
+}
 
 void rbl_native_on_machine(const rbl_machine_message *message) {
     (void)message;

@@ -1,10 +1,13 @@
 /* Sends what the program says of itself: labels and spans. */
 #include "capture/inproc/drain.h"
+#include "capture/inproc/flush.h"
 #include "capture/inproc/message.h"
+#include "capture/inproc/ruby_api.h"
 #include "capture/inproc/sampler.h"
 
 static bool try_send(rbl_inproc_thread *thread, rbl_message_kind kind, rbl_text text, int64_t start, int64_t end) {
     if (!rbl_thread_lock(thread)) return true;
+    if (kind == RBL_MESSAGE_LABELS) rbl_flush_before_labels(thread);
     size_t len = sizeof(rbl_text_message) + text.len;
     rbl_text_message *message = rbl_message_reserve(len);
     if (message) {

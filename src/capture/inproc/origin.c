@@ -55,7 +55,7 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
                                     .surveys = true,
                                     .group = own_cgroup(start),
                                     .patience = rbl_engine.vm.layout ? PATIENCE : PUBLIC_PATIENCE};
-    rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, recording->sink, &options);
+    rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, NULL, &options);
     rbl_buf_free(&facts);
     return recorder;
 }

@@ -3,6 +3,7 @@
 #define RBL_CAPTURE_INPROC_ORIGIN_H
 
 #include "capture/inproc/engine.h"
+#include "capture/inproc/ruby_api.h"
 
 /* `chosen` is an Array of Threads, or nil for all. The caller holds the drain's lock, and needs the GVL only for an
  * Array or a focus. False when memory runs out. */

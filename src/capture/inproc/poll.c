@@ -7,26 +7,22 @@
 #include "capture/inproc/snapshot.h"
 #include "capture/inproc/timeline.h"
 
-/* Threads that have lately been still take turns, about this many at a tick. */
-enum { TURNS_PER_TICK = 16, LONGEST_TURN = 64, RECENT_TICKS = 20, MAX_GROUPS = 256 };
+/* The holder of the GVL is looked at in every poll, and so are some that have lately changed. The rest take turns. So
+ * the work at a tick has a bound, whatever the number of threads. */
+enum { MAX_WATCHED = 16, TURNS_PER_TICK = 16, RECENT_TICKS = 20, MAX_GROUPS = 256 };
 
-typedef struct {
-    rbl_addr address, group;
-    uint64_t due; /* the poll at which it is next looked at */
-    uint64_t changed, queued;
-    uint64_t signature;
-    rbl_inproc_thread *thread;
-} entry;
-
-typedef RBL_VEC(entry) entry_list;
+/* A recount reads every thread, so it waits one tick for each so many of them. */
+enum { THREADS_PER_RECOUNT_TICK = 32, RECOUNT_TICKS = 64 };
 
 static struct {
-    entry_list entries, spare;
+    RBL_VEC(rbl_inproc_thread *) threads;
+    rbl_inproc_thread *watched[MAX_WATCHED + MAX_GROUPS];
+    size_t watched_count, next_turn;
     rbl_addresses addresses;
     rbl_addr groups[MAX_GROUPS];
     size_t group_count;
-    uint64_t count; /* of polls */
-    int64_t last_tick;
+    uint64_t count, recounts, recounted; /* polls so far; recounts so far; the poll of the last */
+    _Atomic int64_t last_tick;
     uint32_t gc_epoch;
     rbl_addr newest; /* a sum of each group's last thread: a birth changes it */
     bool doubt;      /* a thread may have died */
@@ -43,54 +39,62 @@ static bool list_groups(void *newest) {
     return !groups.torn;
 }
 
-static bool is_same_thread(void *argument) {
+static bool is_in_vm(void *argument) {
     const rbl_inproc_thread *thread = argument;
-    return rbl_vm_word(&rbl_engine.vm, thread->address, rbl_engine.vm.layout->th_self) == thread->object;
+    const rbl_vm *vm = &rbl_engine.vm;
+    return rbl_vm_word(vm, thread->address, vm->layout->th_self) == thread->object &&
+           rbl_vm_thread_is_listed(vm, thread->address);
 }
 
-/* Threads keep their order, so the search goes on from the last one that was found. */
-static entry *take_entry(rbl_addr address, size_t *from, bool after_gc) {
-    for (size_t step = 0; step < poll.entries.len; step++) {
-        size_t at = (*from + step) % poll.entries.len;
-        entry *it = &poll.entries.items[at];
-        if (it->address != address || (after_gc && !rbl_guarded(is_same_thread, it->thread))) continue;
-        *from = at + 1;
-        it->address = 0;
-        return it;
-    }
-    return NULL;
+/* A GC may have freed a thread that died since it was last seen. */
+static bool is_intact(rbl_inproc_thread *thread) {
+    if (thread->polled.gc_epoch != rbl_engine.gc_epoch && !rbl_guarded(is_in_vm, thread)) return false;
+    thread->polled.gc_epoch = rbl_engine.gc_epoch;
+    return true;
+}
+
+/* The record of a thread that is in one of the VM's lists now. NULL if a dead one's stands in its way. */
+static rbl_inproc_thread *record_of(rbl_addr address) {
+    rbl_inproc_thread *thread = rbl_census_admit(address, poll.last_tick);
+    if (!thread || thread->address != address) return poll.doubt = true, NULL;
+    thread->polled.gc_epoch = rbl_engine.gc_epoch;
+    if (thread->polled.known) return thread;
+    thread->polled.changed = poll.count;
+    thread->polled.known = RBL_VEC_PUSH(&poll.threads, thread);
+    return thread->polled.known ? thread : NULL;
 }
 
 static bool recount(void) {
-    bool after_gc = poll.gc_epoch != rbl_engine.gc_epoch;
-    if (!rbl_census_list(&poll.addresses) || !RBL_VEC_RESERVE(&poll.spare, poll.addresses.len)) return false;
-    poll.spare.len = 0;
-    for (size_t i = 0, from = 0; i < poll.addresses.len; i++) {
-        entry *known = take_entry(poll.addresses.items[i], &from, after_gc);
-        entry *it = &poll.spare.items[poll.spare.len++];
-        *it = known ? *known : (entry){.changed = poll.count};
-        it->address = poll.addresses.items[i];
+    if (!rbl_census_list(&poll.addresses)) return false;
+    poll.recounts++;
+    poll.doubt = false;
+    for (size_t i = 0; i < poll.addresses.len; i++) {
+        rbl_inproc_thread *thread = record_of(poll.addresses.items[i]);
+        if (thread) thread->polled.listed = poll.recounts;
     }
-    for (size_t i = 0; i < poll.entries.len; i++) {
-        if (poll.entries.items[i].address) rbl_census_bury(poll.entries.items[i].thread, poll.last_tick, !after_gc);
+    for (size_t i = poll.watched_count; i-- > 0;) {
+        if (poll.watched[i]->polled.listed != poll.recounts) poll.watched[i] = poll.watched[--poll.watched_count];
     }
-    poll.entries.len = 0;
-    entry_list fresh = poll.spare;
-    poll.spare = poll.entries;
-    poll.entries.items = fresh.items;
-    poll.entries.cap = fresh.cap;
-    for (entry *it = fresh.items; it < fresh.items + fresh.len; it++) {
-        if (!it->thread) it->thread = rbl_census_admit(it->address, poll.last_tick);
-        if (!it->thread) continue;
-        it->group = it->thread->group;
-        poll.entries.items[poll.entries.len++] = *it;
+    size_t kept = 0;
+    for (size_t i = 0; i < poll.threads.len; i++) {
+        rbl_inproc_thread *thread = poll.threads.items[i];
+        int64_t ended = thread->polled.ended ? thread->polled.ended : poll.last_tick;
+        if (thread->polled.listed == poll.recounts) {
+            poll.threads.items[kept++] = thread;
+        } else {
+            rbl_census_bury(thread, ended, thread->polled.gc_epoch == rbl_engine.gc_epoch);
+        }
     }
+    poll.threads.len = kept;
     poll.gc_epoch = rbl_engine.gc_epoch;
+    poll.recounted = poll.count;
     return true;
 }
 
 typedef struct {
     rbl_addr group, holder;
+    rbl_addr waiters[MAX_WATCHED]; /* the newest */
+    size_t waiter_count;
 } reading;
 
 static bool read_group(void *argument) {
@@ -98,12 +102,15 @@ static bool read_group(void *argument) {
     const rbl_vm *vm = &rbl_engine.vm;
     it->holder = rbl_vm_group_holder(vm, it->group);
     rbl_vm_list waiters = rbl_vm_group_waiters(vm, it->group);
-    for (rbl_addr waiter = 0; (waiter = rbl_vm_list_next(vm, &waiters));) {
-        for (entry *other = poll.entries.items; other < poll.entries.items + poll.entries.len; other++) {
-            if (other->address == waiter) other->queued = other->due = poll.count;
-        }
-    }
+    waiters.backward = true;
+    for (rbl_addr waiter = 0; it->waiter_count < MAX_WATCHED && (waiter = rbl_vm_list_next(vm, &waiters));)
+        it->waiters[it->waiter_count++] = waiter;
     return true;
+}
+
+static bool is_queued(void *argument) {
+    const rbl_inproc_thread *thread = argument;
+    return rbl_vm_thread_is_queued(&rbl_engine.vm, thread->address);
 }
 
 static bool is_runnable(void *thread) {
@@ -116,7 +123,7 @@ static void close_past(rbl_inproc_thread *thread) {
         rbl_timeline_owe(thread, (rbl_doing)thread->standing, poll.last_tick);
         rbl_timeline_pay(thread, thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN);
     } else if (thread->owed_count) {
-        rbl_timeline_pay(thread, thread->peek.taken ? rbl_snapshot_send_peeked(thread) : RBL_LOSS_UNSEEN);
+        rbl_timeline_pay(thread, thread->peek.taken ? rbl_snapshot_send_peeked(thread, NULL) : RBL_LOSS_UNSEEN);
     }
     thread->stack_sent = false;
 }
@@ -141,24 +148,39 @@ static void observe_change(rbl_inproc_thread *thread, rbl_standing standing, int
     rbl_timeline_pay(thread, loss);
 }
 
-static void observe(entry *it, bool holder, int64_t tick) {
-    rbl_inproc_thread *thread = it->thread;
-    if (!rbl_thread_lock(thread)) return;
-    uint64_t signature = holder ? 0 : rbl_snapshot_signature(thread);
-    if (!thread->target && (holder || signature)) rbl_census_locate(thread);
-    if (!holder && !signature) poll.doubt = true;
+static void observe(rbl_inproc_thread *thread, const reading *group, bool queued, int64_t tick) {
+    if (!thread || thread->group != group->group || thread->polled.observed == poll.count) return;
+    bool holder = thread->address == group->holder;
+    bool intact = holder || is_intact(thread);
+    uint64_t signature = holder || !intact ? 0 : rbl_snapshot_signature(thread);
+    bool ended = !holder && !signature;
+    bool located = thread->target && !thread->polled.ended; /* a new thread may have a dead one's addresses */
+    thread->polled.observed = poll.count;
+    if (!ended || !thread->polled.ended) thread->polled.ended = ended ? poll.last_tick : 0;
+    poll.doubt |= ended;
+    if (!intact || (ended && thread->target) || !rbl_thread_lock(thread)) return;
+    if (!located && !ended) rbl_census_locate(thread);
 
     rbl_standing standing = RBL_HOLDING;
-    if (!holder) standing = it->queued == poll.count || rbl_guarded(is_runnable, thread) ? RBL_WANTING : RBL_AWAY;
-    if (standing != thread->standing || signature != it->signature || (!holder && !thread->stack_sent)) {
+    if (!holder) standing = queued || rbl_guarded(is_runnable, thread) ? RBL_WANTING : RBL_AWAY;
+    if (standing != thread->standing || signature != thread->polled.signature || (!holder && !thread->stack_sent)) {
         observe_change(thread, standing, tick);
-        it->changed = poll.count;
-        it->signature = signature;
+        thread->polled.changed = poll.count;
+        thread->polled.signature = signature;
     }
     rbl_thread_unlock(thread);
-    bool recent = holder || poll.count - it->changed < RECENT_TICKS;
-    uint64_t turn = recent ? 1 : (uint64_t)rbl_clamp((int64_t)poll.entries.len / TURNS_PER_TICK, 1, LONGEST_TURN);
-    it->due = poll.count + turn - (poll.count + thread->slot) % turn;
+    if (holder) rbl_threads_note_running(thread);
+    size_t room = holder ? RBL_COUNT(poll.watched) : MAX_WATCHED;
+    if (thread->polled.watched || thread->polled.changed != poll.count || poll.watched_count >= room) return;
+    thread->polled.watched = true;
+    poll.watched[poll.watched_count++] = thread;
+}
+
+static bool is_among_waiters(const rbl_inproc_thread *thread, const reading *group) {
+    for (size_t i = 0; i < group->waiter_count; i++) {
+        if (group->waiters[i] == thread->address) return true;
+    }
+    return group->waiter_count == MAX_WATCHED && rbl_guarded(is_queued, (void *)thread);
 }
 
 /* While we hold the GVL's own mutex no thread can take the GVL or let it go. So the stacks of the others stand still,
@@ -166,17 +188,38 @@ static void observe(entry *it, bool holder, int64_t tick) {
 static void poll_group(rbl_addr group, int64_t tick, bool signal) {
     pthread_mutex_t *mutex = rbl_pointer(group + (rbl_addr)rbl_engine.vm.layout->group_lock);
     reading found = {.group = group};
-    rbl_target *running = NULL;
     pthread_mutex_lock(mutex);
     rbl_guarded(read_group, &found);
-    for (entry *it = poll.entries.items; it < poll.entries.items + poll.entries.len; it++) {
-        bool holder = it->address == found.holder;
-        if (it->group != group || (!holder && it->due > poll.count)) continue;
-        observe(it, holder, tick);
-        if (holder) running = it->thread->target;
+    rbl_inproc_thread *holder = found.holder ? record_of(found.holder) : NULL;
+    observe(holder, &found, false, tick);
+    for (size_t i = 0; i < poll.watched_count; i++)
+        observe(poll.watched[i], &found, is_among_waiters(poll.watched[i], &found), tick);
+    for (size_t i = 0; i < found.waiter_count && poll.watched_count < MAX_WATCHED; i++)
+        observe(record_of(found.waiters[i]), &found, true, tick);
+    for (size_t i = 0; i < TURNS_PER_TICK && i < poll.threads.len; i++) {
+        rbl_inproc_thread *thread = poll.threads.items[(poll.next_turn + i) % poll.threads.len];
+        observe(thread, &found, is_among_waiters(thread, &found), tick);
     }
-    if (running && signal) rbl_signals_send(running, true);
+    if (holder && holder->target && signal) rbl_signals_send(holder->target, true);
     pthread_mutex_unlock(mutex);
+}
+
+/* When there is little room, only the threads that hold the GVL or wait for it stay. */
+static void unwatch_still_threads(void) {
+    bool crowded = poll.watched_count > MAX_WATCHED / 2;
+    for (size_t i = poll.watched_count; i-- > 0;) {
+        rbl_inproc_thread *thread = poll.watched[i];
+        bool recent = poll.count - thread->polled.changed < RECENT_TICKS;
+        bool stays = thread->standing == RBL_HOLDING ||
+                     (poll.watched_count <= MAX_WATCHED && (thread->standing == RBL_WANTING || (recent && !crowded)));
+        if (stays && !thread->polled.ended) continue;
+        thread->polled.watched = false;
+        poll.watched[i] = poll.watched[--poll.watched_count];
+    }
+}
+
+int64_t rbl_poll_last_tick(void) {
+    return poll.last_tick;
 }
 
 int64_t rbl_poll_recount(void) {
@@ -191,18 +234,19 @@ void rbl_poll(int64_t tick, bool signal) {
     poll.count++;
     rbl_addr newest = 0;
     if (!rbl_guarded(list_groups, &newest)) return;
-    bool current = poll.gc_epoch == rbl_engine.gc_epoch && poll.newest == newest && poll.count % LONGEST_TURN != 0;
-    if ((!current || poll.doubt) && !recount()) return;
+    poll.doubt |= poll.newest != newest || poll.gc_epoch != rbl_engine.gc_epoch;
     poll.newest = newest;
-    poll.doubt = false;
+    uint64_t waited = poll.count - poll.recounted;
+    if ((poll.doubt || waited >= RECOUNT_TICKS) && waited > poll.threads.len / THREADS_PER_RECOUNT_TICK) recount();
     for (size_t i = 0; i < poll.group_count; i++) poll_group(poll.groups[i], tick, signal);
+    unwatch_still_threads();
+    poll.next_turn += TURNS_PER_TICK;
     poll.last_tick = tick;
 }
 
 void rbl_poll_reset(bool abandon) {
     if (!abandon) {
-        RBL_VEC_FREE(&poll.entries);
-        RBL_VEC_FREE(&poll.spare);
+        RBL_VEC_FREE(&poll.threads);
         RBL_VEC_FREE(&poll.addresses);
     }
     memset(&poll, 0, sizeof poll);

@@ -5,6 +5,7 @@
 #include "capture/inproc/drain.h"
 #include "capture/inproc/job.h"
 #include "capture/inproc/meter.h"
+#include "capture/inproc/ruby_api.h"
 #include "capture/inproc/timeline.h"
 
 /* The API walks from the leaf, so it must be given room for all of a stack whose root is wanted. */

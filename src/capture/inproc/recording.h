@@ -6,23 +6,21 @@
 #include "capture/thrift.h"
 #include "profile/archive.h"
 
-typedef struct {
-    char *path;
-    rbl_sink *sink;
-    rbl_recorder *recorder;
-} rbl_piece;
+/* docs/engine.md describes each. */
+typedef enum { RBL_SCHEDULER_AUTO, RBL_SCHEDULER_SIGNAL, RBL_SCHEDULER_THREAD } rbl_scheduler;
+
+typedef struct rbl_io rbl_io;
 
 typedef struct rbl_recording {
     /* The request. */
     rbl_mode mode;
     rbl_native native;
-    bool without_signals;
+    rbl_scheduler scheduler;
     int64_t interval;
-    int64_t duration; /* 0 for no limit */
-    int64_t every;    /* in the memory modes, a sample stands for this many objects */
-    int64_t shortest; /* one that ends sooner is thrown away */
-    bool regular;     /* exactly every so many objects, and not at random */
-    bool among_ractors;
+    int64_t duration;    /* 0 for no limit */
+    int64_t every;       /* in the memory modes, a sample stands for this many objects */
+    int64_t shortest;    /* one that ends sooner is thrown away */
+    bool regular;        /* exactly every so many objects, and not at random */
     double max_overhead; /* 0 for no limit */
     int64_t period;      /* of a continuous recording's pieces, which go into `archive`; else 0 */
     rbl_archive archive;
@@ -39,19 +37,19 @@ typedef struct rbl_recording {
     int64_t deadline; /* 0 for none; a forked child keeps its parent's */
     bool followed;    /* this is a forked child, which adds to its parent's file */
     bool open;        /* started by this process, and not stopped */
-    rbl_sink *sink;   /* outlives the recorder, for the binding to read */
+    rbl_io *io;       /* outlives the recorder, for the binding to wait for and release */
     rbl_recorder *recorder;
     struct rbl_tracker *tracker; /* in the memory modes */
     int64_t start;
     bool discarded;
+    bool failed, timed_out; /* the binding's: its start did; the wait for its last chunk did */
     rbl_thrift thrift;
     int64_t next_interval; /* what that has chosen */
     uint64_t series;
     int64_t rotates_at;
-    rbl_piece other; /* during a rotation: the next piece, and then the last */
-    bool running;    /* open, and short of its deadline */
-    int64_t cost;    /* the engine's, at the last cut */
-    bool cut;        /* a chunk waits to be delivered */
+    bool rotation_failed; /* so it waits for the next */
+    bool running;         /* open, and short of its deadline */
+    int64_t cost;         /* the engine's, at the last cut */
 } rbl_recording;
 
 #endif

@@ -4,6 +4,7 @@
 #include "capture/inproc/job.h"
 #include "capture/inproc/native.h"
 #include "capture/inproc/public.h"
+#include "capture/inproc/ruby_api.h"
 #include "capture/inproc/snapshot.h"
 #include "capture/inproc/timeline.h"
 
@@ -22,7 +23,8 @@ static bool holds_gvl(void *thread) {
 
 /* While it holds the GVL the doubt stays: it may only be slow to let go. Once it has, a hook will tell of its return.
  */
-static void reconsider(rbl_inproc_thread *thread) {
+void rbl_running_confirm(rbl_inproc_thread *thread) {
+    if (!thread->unsure) return;
     bool holds = rbl_guarded(holds_gvl, thread);
     if (holds) thread->stack_sent = false;
     thread->standing = holds ? RBL_HOLDING : RBL_AWAY;
@@ -30,7 +32,7 @@ static void reconsider(rbl_inproc_thread *thread) {
 }
 
 /* 2.7 compacts after its collection, not within it. */
-static rbl_doing what_it_does(const rbl_inproc_thread *thread) {
+rbl_doing rbl_running_activity(const rbl_inproc_thread *thread) {
     if (!rbl_engine.vm.layout) return rb_during_gc() ? RBL_DOING_GC : RBL_DOING_RUBY;
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
     bool moving = gc.compacting && (RBL_RUBY < 300 ? !gc.running : gc.running && gc.sweeping);
@@ -40,7 +42,7 @@ static rbl_doing what_it_does(const rbl_inproc_thread *thread) {
 }
 
 /* While objects move no stack can be read, but the one that set off the GC was sent as it began. */
-static rbl_loss_reason send_stack(rbl_inproc_thread *thread, rbl_stillness *still) {
+rbl_loss_reason rbl_running_send_stack(rbl_inproc_thread *thread, rbl_stillness *still) {
     rbl_loss_reason loss = rbl_snapshot_send(thread, still);
     if (loss != RBL_LOSS_STALE) thread->gc_signature = 0;
     bool sent =
@@ -50,15 +52,15 @@ static rbl_loss_reason send_stack(rbl_inproc_thread *thread, rbl_stillness *stil
 
 void rbl_running_settle(rbl_inproc_thread *thread) {
     if (!thread->owed_count) return;
-    rbl_loss_reason loss = thread->peek.taken ? rbl_snapshot_send_peeked(thread) : RBL_LOSS_TORN;
+    rbl_loss_reason loss = thread->peek.taken ? rbl_snapshot_send_peeked(thread, NULL) : RBL_LOSS_TORN;
     if (loss == RBL_LOSS_NONE) thread->gc_signature = 0;
-    rbl_timeline_pay(thread, loss == RBL_LOSS_TORN ? send_stack(thread, NULL) : loss);
+    rbl_timeline_pay(thread, loss == RBL_LOSS_TORN ? rbl_running_send_stack(thread, NULL) : loss);
 }
 
 /* The last tick's peek has met no safe point since. If it is still the top of the stack, it was whole all along. */
 static bool resolve_peek(rbl_inproc_thread *thread) {
     rbl_addr top = thread->peek.stack.top;
-    rbl_loss_reason loss = rbl_snapshot_send_peeked(thread);
+    rbl_loss_reason loss = rbl_snapshot_send_peeked(thread, NULL);
     rbl_timeline_pay(thread, loss);
     rbl_snapshot_peek(thread);
     thread->peek.taken = false;
@@ -66,14 +68,14 @@ static bool resolve_peek(rbl_inproc_thread *thread) {
 }
 
 static void sample_self(rbl_inproc_thread *thread, int64_t tick, const void *context) {
-    rbl_doing doing = what_it_does(thread);
+    rbl_doing doing = rbl_running_activity(thread);
     bool whole = RBL_FRAMES_ARE_FENCED || doing != RBL_DOING_RUBY;
     if (thread->peek.taken && resolve_peek(thread)) whole = true;
     /* A thread's own timer is late only when the thread is not running at all. */
     rbl_timeline_owe_tick(thread, doing, tick, rbl_engine.timers);
     if (rbl_engine.native) rbl_native_send(thread, context);
     if (whole) {
-        rbl_timeline_pay(thread, send_stack(thread, NULL));
+        rbl_timeline_pay(thread, rbl_running_send_stack(thread, NULL));
     } else {
         rbl_snapshot_peek(thread);
         rbl_job_request_here(thread);
@@ -103,7 +105,7 @@ static bool lock_in_handler(rbl_inproc_thread *thread) {
 void rbl_running_on_signal(rbl_target *target, int64_t now, const void *context) {
     rbl_inproc_thread *thread = target->thread;
     if (!lock_in_handler(thread)) return;
-    if (thread->unsure) reconsider(thread);
+    rbl_running_confirm(thread);
     int64_t tick = rbl_tick_before(now);
     if (thread->standing == RBL_HOLDING && thread->target == target && tick > rbl_timeline_horizon(thread)) {
         if (now < thread->rest_until) {
@@ -132,15 +134,30 @@ static void pay_away(rbl_inproc_thread *thread, int64_t now) {
     rbl_timeline_pay(thread, thread->stack_sent ? RBL_LOSS_NONE : rbl_snapshot_send(thread, NULL));
 }
 
+static bool is_job_due(void *thread) {
+    return rbl_job_is_due(thread);
+}
+
+/* The thread has met no safe point since the ticks that it owes, so they were in this same call. */
+static void pay_held(rbl_inproc_thread *thread) {
+    if (!thread->peek.taken || !rbl_guarded(is_job_due, thread)) return;
+    thread->machine = RBL_MACHINE_NONE;
+    if (rbl_snapshot_send_peeked(thread, NULL) == RBL_LOSS_NONE) rbl_timeline_pay(thread, RBL_LOSS_NONE);
+}
+
 void rbl_running_on_cpu_signal(rbl_inproc_thread *thread, const void *context) {
     if (!lock_in_handler(thread)) return;
     int64_t now = rbl_now();
-    if (rbl_thread_is_caller(thread) && !rbl_engine.paused && rbl_guarded(is_in_native_call, thread)) {
+    bool own = rbl_thread_is_caller(thread) && !rbl_engine.paused;
+    bool away = own && rbl_guarded(is_in_native_call, thread);
+    if (away || (own && !rbl_engine.signals && rbl_guarded(holds_gvl, thread))) {
         rbl_native_send(thread, context);
         bool sent = thread->machine == RBL_MACHINE_INTERRUPTED;
         thread->machine = sent ? RBL_MACHINE_BUSY : RBL_MACHINE_OPEN;
+        thread->busy_doing = away ? RBL_DOING_AWAY : rbl_running_activity(thread);
         if (sent) (void)rbl_snapshot_send(thread, NULL);
-        pay_away(thread, now);
+        if (away) pay_away(thread, now);
+        if (!away && sent) pay_held(thread);
         rbl_add_cost(rbl_now() - now);
     }
     rbl_thread_unlock(thread);
@@ -161,42 +178,9 @@ void rbl_running_on_safe_point(void) {
     }
 }
 
-static bool is_collecting(const rbl_inproc_thread *thread) {
-    return what_it_does(thread) != RBL_DOING_RUBY;
-}
-
-/* A thread in the GC, or one that has met no safe point for a whole interval, can pop no frame: the job would have to
- * run first, and that waits for the lock that we hold. So its stack can be read from here. */
-static bool read_from_afar(rbl_inproc_thread *thread, int64_t tick) {
-    rbl_doing doing = what_it_does(thread);
-    if (doing == RBL_DOING_RUBY && !rbl_job_is_due(thread)) return false;
-    if (doing != RBL_DOING_RUBY && thread->peek.taken) rbl_timeline_pay(thread, rbl_snapshot_send_peeked(thread));
-    rbl_loss_reason loss = send_stack(thread, doing == RBL_DOING_RUBY ? rbl_job_is_due : is_collecting);
-    if (loss == RBL_LOSS_TORN) return false;
-    rbl_timeline_owe_tick(thread, doing, tick, false);
-    rbl_timeline_pay(thread, loss);
-    return true;
-}
-
-/* All Ractors share one queue of jobs, so only one thread is asked at a tick: the one that has waited longest. */
-void rbl_running_ask(int64_t tick) {
-    bool layout = rbl_engine.vm.layout;
-    rbl_inproc_thread *chosen = NULL;
-    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
-        if (!thread->live || (thread->standing != RBL_HOLDING && !thread->unsure) || !rbl_thread_lock(thread)) continue;
-        if (thread->unsure) reconsider(thread);
-        if (tick < thread->rest_until) {
-            thread->missed = RBL_LOSS_THROTTLED;
-        } else if (thread->standing == RBL_HOLDING && !(layout && read_from_afar(thread, tick))) {
-            if (!chosen || thread->accounted < chosen->accounted) chosen = thread;
-        }
-        rbl_thread_unlock(thread);
-    }
-    if (!rbl_thread_lock(chosen)) return;
-    if (chosen->standing == RBL_HOLDING && tick > rbl_timeline_horizon(chosen)) {
-        rbl_timeline_owe_tick(chosen, layout ? RBL_DOING_RUBY : what_it_does(chosen), tick, false);
-        if (layout) rbl_snapshot_peek(chosen);
-        rbl_job_request(chosen);
-    }
-    rbl_thread_unlock(chosen);
+void rbl_running_on_full_stack(void) {
+    rbl_inproc_thread *thread = rbl_threads_find(rb_thread_current());
+    if (!rbl_thread_lock(thread)) return;
+    rbl_timeline_pay(thread, RBL_LOSS_STACK_FULL);
+    rbl_thread_unlock(thread);
 }

@@ -9,29 +9,35 @@
 #include "capture/inproc/fork.h"
 #include "capture/inproc/hooks.h"
 #include "capture/inproc/host.h"
+#include "capture/inproc/io_thread.h"
 #include "capture/inproc/job.h"
 #include "capture/inproc/native.h"
 #include "capture/inproc/origin.h"
 #include "capture/inproc/poll.h"
 #include "capture/inproc/public.h"
-#include "capture/inproc/rotation.h"
+#include "capture/inproc/ruby_api.h"
 #include "capture/inproc/running.h"
 #include "capture/inproc/signals.h"
+#include "capture/inproc/stack_room.h"
 #include "capture/inproc/turns.h"
 #include "capture/inproc/worker.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #define PAGES_SIZE (RBL_NATIVE_RING_SIZE + RBL_LANES * RBL_LANE_SIZE)
 
-rbl_engine_state rbl_engine = {
-    .io = PTHREAD_MUTEX_INITIALIZER, .drain = PTHREAD_MUTEX_INITIALIZER, .registry = PTHREAD_MUTEX_INITIALIZER};
+rbl_engine_state rbl_engine = {.drain = PTHREAD_MUTEX_INITIALIZER, .registry = PTHREAD_MUTEX_INITIALIZER};
 
 static void on_job(void *unused) {
     (void)unused;
     int saved_errno = errno;
-    if (!rbl_fork_resume() && rbl_engine.active && !rbl_engine.paused) rbl_running_on_safe_point();
-    rbl_allocations_tidy();
+    if (rbl_engine.active && !rbl_stack_has_room()) {
+        rbl_running_on_full_stack();
+    } else {
+        if (!rbl_fork_resume() && rbl_engine.active && !rbl_engine.paused) rbl_running_on_safe_point();
+        rbl_allocations_tidy();
+    }
     errno = saved_errno;
 }
 
@@ -40,27 +46,25 @@ static void finish(rbl_recording *recording);
 static void on_exit_of_ruby(void) {
     rbl_engine.ruby_runs = false;
     while (rbl_engine.recordings) finish(rbl_engine.recordings);
+    (void)rbl_io_wait_for_all(rbl_now() + RBL_IO_TIMEOUT);
 }
 
 rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error) {
     if (rbl_engine.own_code) return RBL_OK;
     rbl_engine.ruby_runs = true;
     rbl_engine.vm.zjit = setup->zjit;
-    if (!setup->public_only) rbl_host_examine(&rbl_engine.vm, setup->caller);
-    /* The hooks of 3.2 do not say which thread they are about, and only a layout can tell. */
-    rbl_engine.hooks = RBL_RUBY >= 303 || (RBL_RUBY == 302 && rbl_engine.vm.layout);
     if (!rbl_job_install(on_job)) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "Ruby's table of postponed jobs is full. Load fewer profilers at once.");
     }
+    if (!setup->public_only) rbl_host_examine(&rbl_engine.vm, setup->caller);
+    if (!rbl_engine.vm.layout) rbl_job_prepare_without_layout();
+    /* The hooks of 3.2 do not say which thread they are about, and only a layout can tell. */
+    rbl_engine.hooks = RBL_RUBY >= 303 || (RBL_RUBY == 302 && rbl_engine.vm.layout);
     rbl_engine.own_code = strdup(setup->own_code);
     if (!rbl_engine.own_code || !rbl_fork_install(setup->on_restart)) return rbl_fail_memory(error);
     rbl_collector_install(on_exit_of_ruby);
     return RBL_OK;
-}
-
-void rbl_sampler_expect_ractor(void) {
-    rbl_allocations_give_way();
 }
 
 bool rbl_sampler_is_active(void) {
@@ -74,13 +78,18 @@ void rbl_sampler_give_up_signal(int number) {
 }
 
 static bool allocate(bool native) {
-    uint8_t *pages = rbl_os_pages(PAGES_SIZE);
+    uint8_t *pages = rbl_engine.ring_in_use ? rbl_engine.ring.bytes : rbl_os_pages(PAGES_SIZE);
     if (pages && rbl_engine.vm.layout) {
         rbl_engine.resolver = rbl_resolver_new(&rbl_engine.vm, &rbl_engine.tables, rbl_is_own_frame);
     }
-    rbl_engine.ring = (rbl_ring){.bytes = pages, .size = native ? RBL_NATIVE_RING_SIZE : RBL_RING_SIZE};
-    for (size_t i = 0; pages && i < RBL_LANES; i++)
-        rbl_lane_init(&rbl_engine.lanes[i], pages + RBL_NATIVE_RING_SIZE + i * RBL_LANE_SIZE);
+    if (!rbl_engine.ring_in_use)
+        rbl_engine.ring = (rbl_ring){.bytes = pages, .size = native ? RBL_NATIVE_RING_SIZE : RBL_RING_SIZE};
+    for (size_t i = 0; pages && i < RBL_LANES; i++) {
+        rbl_lane *lane = &rbl_engine.lanes[i];
+        if (!rbl_engine.ring_in_use) rbl_lane_init(lane, pages + RBL_NATIVE_RING_SIZE + i * RBL_LANE_SIZE);
+        lane->named = 0;
+        lane->broken = true;
+    }
     return pages && (rbl_engine.resolver || !rbl_engine.vm.layout);
 }
 
@@ -88,9 +97,11 @@ void rbl_engine_release(bool abandon) {
     rbl_engine.active = rbl_engine.signals = rbl_engine.timers = rbl_engine.wants_cpu = false;
     rbl_native_stop(abandon);
     rbl_drain_reset(abandon);
-    rbl_allocations_reset();
+    rbl_allocations_reset(abandon);
     rbl_poll_reset(abandon);
     rbl_public_reset(abandon);
+    if (abandon) rbl_engine.ring_in_use = false;
+    if (rbl_engine.ring_in_use) return;
     rbl_os_pages_free(rbl_engine.ring.bytes, PAGES_SIZE);
     rbl_engine.ring.bytes = NULL;
     rbl_guard_remove();
@@ -100,7 +111,7 @@ static void switch_off(void) {
     rbl_worker_stop();
     pthread_mutex_lock(&rbl_engine.drain);
     rbl_engine.signals = rbl_engine.timers = false;
-    rbl_threads_clear();
+    if (!rbl_threads_clear()) rbl_engine.ring_in_use = true;
     rbl_signals_update_timers();
     rbl_engine_release(false);
     pthread_mutex_unlock(&rbl_engine.drain);
@@ -131,7 +142,7 @@ static rbl_status switch_on(const rbl_recording *first, rbl_error *error) {
 
 /* What the threads did while the sampler was paused is not known, so they are all found anew. */
 static int64_t resume(VALUE listed) {
-    rbl_threads_clear();
+    if (!rbl_threads_clear()) rbl_engine.ring_in_use = true;
     rbl_poll_reset(false);
     rbl_turns_reset();
     rbl_engine.grid = rbl_now();
@@ -141,7 +152,7 @@ static int64_t resume(VALUE listed) {
     return rbl_engine.grid;
 }
 
-/* The caller holds both locks. */
+/* The caller holds the drain's lock. */
 static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     if (rbl_engine.active && rbl_engine.paused) rbl_drain();
     bool anew = rbl_engine.paused;
@@ -154,6 +165,9 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     recording->open = recording->running = true;
     recording->cost = rbl_engine.cost;
     recording->start = start;
+    recording->rotates_at = start + recording->period;
+    if (recording->period)
+        recording->series = rbl_mix(rbl_mix((uint64_t)rbl_clock_read(CLOCK_REALTIME)) + (uint64_t)getpid()) | 1;
     if (recording->thrift.shortest) recording->interval = recording->thrift.shortest; /* a forked child begins anew */
     recording->thrift = rbl_thrift_begin(recording->max_overhead, recording->interval, start, rbl_engine.cost);
     /* Only a thread with the GVL can find the survivors, so that recording stays open until it is stopped. */
@@ -163,24 +177,21 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_bell_ring(&rbl_engine.bell);
     recording->running = rbl_origin_begin(recording, start, chosen);
     /* A file opens from its first moment, however soon the process is killed. */
-    if (recording->path) rbl_flush_cut(recording, start, false);
+    if (recording->path || recording->period) rbl_flush_cut(recording, start, false);
 }
 
 static rbl_status open_recording(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
-    pthread_mutex_lock(&rbl_engine.io);
     pthread_mutex_lock(&rbl_engine.drain);
     rbl_status status = recording->native ? rbl_native_start(recording->native, error) : RBL_OK;
     if (status == RBL_OK) add(recording, listed, chosen);
     pthread_mutex_unlock(&rbl_engine.drain);
-    rbl_flush_deliver(recording);
-    pthread_mutex_unlock(&rbl_engine.io);
     return status == RBL_OK && !recording->recorder ? rbl_fail_memory(error) : status;
 }
 
 rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
     rbl_fork_resume();
     int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
-    rbl_status status = recording->native ? rbl_native_prepare(error) : RBL_OK;
+    rbl_status status = recording->native ? rbl_native_prepare(recording, error) : RBL_OK;
     bool objects = rbl_mode_counts_objects(recording->mode);
     if (objects && !rbl_engine.vm.layout) {
         return rbl_fail(error, RBL_UNSUPPORTED,
@@ -188,24 +199,25 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
                         "docs/rubies.md tells.",
                         rbl_mode_name(recording->mode));
     }
-    if (status == RBL_OK) status = rbl_rotation_begin(recording, error);
-    if (status == RBL_OK) status = rbl_sink_open(recording->path, recording->append, &recording->sink, error);
-    if (status == RBL_OK && !rbl_engine.recordings) status = switch_on(recording, error);
     if (status != RBL_OK) return status;
+    recording->io = rbl_io_new(recording);
+    if (!recording->io) return rbl_fail_memory(error);
+    if (!rbl_engine.recordings) status = switch_on(recording, error);
+    if (status != RBL_OK) return rbl_io_finish(recording->io, NULL, true), status;
     status = open_recording(recording, listed, chosen, error);
     if (status == RBL_OK && objects && !rbl_allocations_begin(recording)) status = rbl_fail_memory(error);
     rbl_add_cost(rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
     if (status != RBL_OK && recording->open) {
         finish(recording);
-    } else if (!rbl_engine.recordings) {
-        switch_off();
+    } else if (status != RBL_OK) {
+        rbl_io_finish(recording->io, NULL, true);
+        if (!rbl_engine.recordings) switch_off();
     }
     return status;
 }
 
 static void finish(rbl_recording *recording) {
     rbl_inproc_thread *self = rbl_engine.ruby_runs ? rbl_threads_current() : NULL;
-    pthread_mutex_lock(&rbl_engine.io);
     pthread_mutex_lock(&rbl_engine.drain);
     bool last = rbl_engine.recordings == recording && !recording->next;
     int64_t started = rbl_now();
@@ -220,10 +232,7 @@ static void finish(rbl_recording *recording) {
     recording->open = recording->running = false;
     rbl_flush_retune(false);
     pthread_mutex_unlock(&rbl_engine.drain);
-    rbl_flush_deliver(recording);
-    pthread_mutex_unlock(&rbl_engine.io);
-    rbl_rotation_end(recording);
-    rbl_recorder_free(recording->recorder);
+    rbl_io_finish(recording->io, recording->recorder, recording->discarded || !recording->recorder);
     recording->recorder = NULL;
     if (last) switch_off();
     if (rbl_engine.ruby_runs && rbl_mode_counts_objects(recording->mode)) rbl_allocations_retune();
@@ -232,20 +241,17 @@ static void finish(rbl_recording *recording) {
 void rbl_sampler_stop(rbl_recording *recording) {
     rbl_fork_resume();
     if (recording->running && !rbl_engine.vm.layout) rbl_public_survey();
-    if (rbl_now() - recording->start >= recording->shortest) rbl_allocations_take_stock(recording);
+    if (rbl_now() - recording->start >= recording->shortest) rbl_allocations_collect(recording);
     if (recording->open) finish(recording);
 }
 
 void rbl_sampler_checkpoint(void) {
     rbl_fork_resume();
-    rbl_allocations_take_all_stock();
+    rbl_allocations_collect_all();
     if (!rbl_engine.active) return;
     rbl_inproc_thread *self = rbl_threads_current();
-    pthread_mutex_lock(&rbl_engine.io);
     pthread_mutex_lock(&rbl_engine.drain);
     int64_t until = rbl_flush_catch_up(self, false);
     for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_cut(it, until, true);
     pthread_mutex_unlock(&rbl_engine.drain);
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_deliver(it);
-    pthread_mutex_unlock(&rbl_engine.io);
 }

@@ -1,5 +1,5 @@
 /* The in-process engine, as the binding sees it. One sampler feeds every open recording, and with none open nothing
- * of it runs. Call these with the GVL, and all but the last four from the main Ractor. */
+ * of it runs. Call these with the GVL, and all but the last five from the main Ractor. */
 #ifndef RBL_CAPTURE_INPROC_SAMPLER_H
 #define RBL_CAPTURE_INPROC_SAMPLER_H
 
@@ -21,17 +21,15 @@ rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error)
 /* `listed` is Thread.list. `chosen` is an Array of the Threads to watch, or nil for all. */
 rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error);
 
-/* Finishes the recording. Its sink is then the caller's, to read and to free. */
+/* Finishes the recording. The caller then waits for its `io`, if it wants to, and releases that. */
 void rbl_sampler_stop(rbl_recording *recording);
 
-/* Writes all that there is, as if the process ended here: before an exec, or an exit that runs no handlers. */
+/* Cuts all that there is, as if the process ended here: before an exec, or an exit that runs no handlers. The caller
+ * then waits for the I/O threads. */
 void rbl_sampler_checkpoint(void);
 
 /* The program is about to trap this signal. If it is ours, sampling goes on without it. */
 void rbl_sampler_give_up_signal(int number);
-
-/* The program is about to make a Ractor, which ends the sampling of objects. */
-void rbl_sampler_expect_ractor(void);
 
 bool rbl_sampler_is_active(void);
 

@@ -18,7 +18,7 @@
 /* Like the threads' records, these are reused but never freed: a late signal may still point to one. */
 typedef struct native {
     rbl_target target;
-    struct native *next;
+    struct native *next, *next_spare;
     bool in_use;
     bool claimed; /* by its thread, which will give it back as it exits */
     _Atomic bool has_timer;
@@ -31,11 +31,16 @@ static struct {
     int number;
     bool has_key;
     pthread_key_t key;
-    native *natives;                 /* under the registry's lock */
+    native *natives, *spare; /* under the registry's lock, like the next */
+    size_t unclaimed;
     _Atomic(rbl_target *) addressed; /* where a signal cannot carry its target */
-    bool blocked_for_fork;
-    sigset_t before_fork;
 } signals;
+
+/* Threads without the GVL, and those of other Ractors, can fork at the same time. */
+static _Thread_local struct {
+    bool blocked;
+    sigset_t mask;
+} before_fork;
 
 static void on_signal(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
@@ -182,7 +187,10 @@ static void deliver(rbl_target *target, uint32_t tid) {
 static void give_back(native *it) {
     remove_timer(it);
     it->target.thread = NULL;
+    signals.unclaimed -= !it->claimed;
     it->target.blocked = it->in_use = it->claimed = false;
+    it->next_spare = signals.spare;
+    signals.spare = it;
 }
 
 static void on_thread_exit(void *it) {
@@ -191,18 +199,27 @@ static void on_thread_exit(void *it) {
     pthread_mutex_unlock(&rbl_engine.registry);
 }
 
+static native *own_native(void) {
+    return signals.has_key ? pthread_getspecific(signals.key) : NULL;
+}
+
+/* A thread's own record is in its key, unless another thread made it. Only then is there a search. */
 static native *find_or_add(pthread_t pthread) {
-    native *spare = NULL;
-    for (native *it = signals.natives; it; it = it->next) {
+    bool own = pthread_equal(pthread, pthread_self());
+    if (own && own_native()) return own_native();
+    for (native *it = own && !signals.unclaimed ? NULL : signals.natives; it; it = it->next) {
         if (it->in_use && pthread_equal(it->target.pthread, pthread)) return it;
-        if (!it->in_use) spare = it;
     }
-    if (!spare) {
+    native *spare = signals.spare;
+    if (spare) {
+        signals.spare = spare->next_spare;
+    } else {
         spare = calloc(1, sizeof *spare);
         if (!spare) return NULL;
         spare->next = signals.natives;
         signals.natives = spare;
     }
+    signals.unclaimed++;
     spare->in_use = true;
     spare->target.pthread = pthread;
     spare->target.sent = 0;
@@ -215,15 +232,12 @@ rbl_target *rbl_signals_target_of(pthread_t pthread) {
     native *it = signals.has_key ? find_or_add(pthread) : NULL;
     if (it && pthread_equal(pthread, pthread_self()) && !it->claimed) {
         it->claimed = pthread_setspecific(signals.key, it) == 0;
+        signals.unclaimed -= it->claimed;
         /* It may have inherited a block from the thread that made it. */
         it->target.blocked = signals.number != 0;
     }
     pthread_mutex_unlock(&rbl_engine.registry);
     return it ? &it->target : NULL;
-}
-
-static native *own_native(void) {
-    return signals.has_key ? pthread_getspecific(signals.key) : NULL;
 }
 
 rbl_target *rbl_signals_own_target(void) {
@@ -245,7 +259,7 @@ void rbl_signals_update_timers(void) {
         if (!rbl_engine.timers) remove_timer(it);
         if (it->has_timer) arm_timer(it);
         if (!rbl_engine.active) it->target.thread = NULL;
-        if (!rbl_engine.active && !it->claimed) give_back(it);
+        if (!rbl_engine.active && it->in_use && !it->claimed) give_back(it);
     }
     pthread_mutex_unlock(&rbl_engine.registry);
 }
@@ -290,20 +304,21 @@ void rbl_signals_send(rbl_target *target, bool await) {
 
 /* Older kernels begin a fork again whenever a signal arrives, so a large process might never finish one. */
 void rbl_signals_before_fork(void) {
-    if (!rbl_engine.signals) return;
+    if (!rbl_engine.signals && !rbl_engine.native) return;
     sigset_t ours;
     sigemptyset(&ours);
-    sigaddset(&ours, signals.number);
+    if (rbl_engine.signals) sigaddset(&ours, signals.number);
     if (rbl_engine.native && rbl_native_signal()) sigaddset(&ours, rbl_native_signal());
-    signals.blocked_for_fork = pthread_sigmask(SIG_BLOCK, &ours, &signals.before_fork) == 0;
+    before_fork.blocked = pthread_sigmask(SIG_BLOCK, &ours, &before_fork.mask) == 0;
 }
 
 void rbl_signals_after_fork(bool child) {
     if (child) {
         if (signals.has_key) pthread_setspecific(signals.key, NULL);
-        signals.natives = NULL;
+        signals.natives = signals.spare = NULL;
+        signals.unclaimed = 0;
         signals.addressed = NULL;
     }
-    if (signals.blocked_for_fork) pthread_sigmask(SIG_SETMASK, &signals.before_fork, NULL);
-    signals.blocked_for_fork = false;
+    if (before_fork.blocked) pthread_sigmask(SIG_SETMASK, &before_fork.mask, NULL);
+    before_fork.blocked = false;
 }

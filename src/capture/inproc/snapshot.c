@@ -1,7 +1,15 @@
 #include "capture/inproc/snapshot.h"
 
 #include "capture/guard.h"
+#include "capture/inproc/known_stacks.h"
+#include "capture/inproc/meter.h"
 #include "capture/inproc/native.h"
+#include "capture/inproc/ruby_api.h"
+
+/* A running thread's stack counts as still if its top does not move for this long, between two reads that agree. */
+#define STILL_TIME (2 * RBL_US)
+
+enum { RUNNING_READS = 6 };
 
 typedef struct {
     rbl_inproc_thread *thread;
@@ -9,7 +17,7 @@ typedef struct {
     bool peeked;
     rbl_lane *lane;
     uint32_t moves;
-    rbl_addr fiber;
+    rbl_vm_fiber fiber;
     rbl_vm_stack stack;
     rbl_stack_ties *ties;
     rbl_loss_reason loss;
@@ -21,8 +29,8 @@ bool rbl_heap_is_moving(void) {
 }
 
 static rbl_lane *claim_lane(const rbl_inproc_thread *thread) {
-    for (uint32_t i = 0; i < RBL_LANES; i++) {
-        rbl_lane *lane = &rbl_engine.lanes[(thread->slot + i) % RBL_LANES];
+    for (uint32_t i = 0; i < RBL_SHARED_LANES; i++) {
+        rbl_lane *lane = &rbl_engine.lanes[(thread->slot + i) % RBL_SHARED_LANES];
         if (!atomic_exchange_explicit(&lane->busy, true, memory_order_acquire)) return lane;
     }
     return NULL;
@@ -69,7 +77,8 @@ static bool walk(void *argument) {
     shot->stack = shot->peeked ? thread->peek.stack : stack;
     if (!rbl_vm_walk_stack(vm, &shot->stack, top_pc, &shot->lane->walk)) return false;
     if (shot->peeked) restore_caller(&thread->peek, &shot->lane->walk);
-    shot->fiber = rbl_vm_is_root_fiber(vm, thread->address, stack.ec) ? 0 : stack.ec;
+    shot->lane->sent = (uint32_t)rbl_min(shot->lane->sent, shot->lane->walk.kept);
+    shot->fiber = rbl_vm_fiber_of(vm, thread->address, &stack);
     if (!shot->still) return true;
 
     rbl_vm_stack after;
@@ -98,6 +107,7 @@ static void tie(snapshot *shot, rbl_stack_message *message, rbl_machine_kind mac
     shot->ties = (void *)(message->frames + message->head.count);
     *shot->ties = (rbl_stack_ties){.machine = (uint8_t)machine, .number = busy ? 0 : ++thread->stacks_sent};
     message->head.has_stack = true;
+    if (busy) message->head.doing = thread->busy_doing;
     if (machine == RBL_MACHINE_INTERRUPTED && thread->owed_count)
         message->head.doing = thread->owed[thread->owed_count - 1].doing;
     if (!rbl_guarded(find_ties, shot) && !busy) shot->ties->machine = RBL_MACHINE_MISSED;
@@ -106,7 +116,8 @@ static void tie(snapshot *shot, rbl_stack_message *message, rbl_machine_kind mac
 static bool send_walk(snapshot *shot) {
     rbl_machine_kind machine = pair_with_machine(shot->thread);
     const rbl_vm_walk *found = &shot->lane->walk;
-    uint32_t count = found->depth - found->kept;
+    uint32_t kept = shot->lane->sent;
+    uint32_t count = found->depth - kept;
     size_t len = sizeof(rbl_stack_message) + count * sizeof(rbl_vm_frame);
     if (machine != RBL_MACHINE_NONE) len += sizeof(rbl_stack_ties) + found->depth * sizeof(rbl_vm_entry);
     rbl_stack_message *message = rbl_message_reserve(len);
@@ -114,38 +125,86 @@ static bool send_walk(snapshot *shot) {
     message->head = (rbl_message){.thread = shot->thread, .kind = RBL_MESSAGE_STACK, .count = count};
     message->fiber = shot->fiber;
     message->moves = shot->moves;
-    message->lane = (uint16_t)(shot->lane - rbl_engine.lanes);
-    message->kept = (uint16_t)found->kept;
-    memcpy(message->frames, found->frames + found->kept, count * sizeof(rbl_vm_frame));
+    message->lane = (uint8_t)(shot->lane - rbl_engine.lanes);
+    message->kept = (uint16_t)kept;
+    message->off_cpu = machine == RBL_MACHINE_ASLEEP;
+    shot->lane->sent = found->depth;
+    memcpy(message->frames, found->frames + kept, count * sizeof(rbl_vm_frame));
     if (machine != RBL_MACHINE_NONE) tie(shot, message, machine);
     rbl_ring_commit(message, len);
     return true;
 }
 
-static rbl_loss_reason take(snapshot shot) {
-    rbl_lane *lane = shot.lane = claim_lane(shot.thread);
-    if (!lane) return shot.thread->machine = RBL_MACHINE_OPEN, RBL_LOSS_THROTTLED;
+static void begin(snapshot *shot, rbl_lane *lane) {
     uint32_t gc_epoch = rbl_engine.gc_epoch;
     if (lane->gc_epoch != gc_epoch || lane->broken) {
         lane->gc_epoch = gc_epoch;
         lane->broken = false;
         lane->walk.depth = 0;
     }
-    shot.moves = rbl_engine.moves;
-    shot.loss = RBL_LOSS_TORN;
+    shot->lane = lane;
+    shot->moves = rbl_engine.moves;
+    shot->loss = RBL_LOSS_TORN;
+}
+
+static rbl_loss_reason take(snapshot shot) {
+    rbl_lane *lane = claim_lane(shot.thread);
+    if (!lane) return shot.thread->machine = RBL_MACHINE_OPEN, RBL_LOSS_THROTTLED;
+    begin(&shot, lane);
+    bool learns = shot.thread->machine != RBL_MACHINE_BUSY && shot.thread->peek.taken && shot.thread->peek.in_jit &&
+                  !rbl_engine.signals;
     if (rbl_guarded(walk, &shot)) shot.loss = send_walk(&shot) ? RBL_LOSS_NONE : RBL_LOSS_RING_FULL;
     if (shot.loss) lane->walk.depth = 0;
+    if (!shot.loss && learns) rbl_known_stacks_add(rbl_stack_digest(&lane->walk));
     shot.thread->machine = RBL_MACHINE_OPEN;
     atomic_store_explicit(&lane->busy, false, memory_order_release);
     return shot.loss;
+}
+
+static bool top_stays(void *argument) {
+    const snapshot *shot = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    for (int64_t until = rbl_now() + STILL_TIME; rbl_now() < until;) {
+        rbl_vm_reread();
+        if (rbl_vm_word(vm, shot->stack.ec, vm->layout->ec_cfp) != shot->stack.top) return false;
+    }
+    return true;
+}
+
+/* Where the VM publishes a frame before it fills it, a thread that is off its CPU may have stopped between the two. */
+static bool stands_still(snapshot *shot, uint64_t digest) {
+    if (!rbl_guarded(top_stays, shot) || !(RBL_FRAMES_ARE_FENCED || rbl_meter_is_turning(shot->thread))) return false;
+    shot->lane->walk.depth = 0;
+    return rbl_guarded(walk, shot) && rbl_stack_digest(&shot->lane->walk) == digest && rbl_guarded(top_stays, shot);
+}
+
+/* With native frames a stack must first be seen from its own thread, which alone can give its callers in C. */
+static bool read_running(snapshot *shot) {
+    for (int reads = 0; reads < RUNNING_READS; reads++) {
+        if (!rbl_guarded(walk, shot)) continue;
+        uint64_t digest = rbl_stack_digest(&shot->lane->walk);
+        if (rbl_known_stacks_have(digest)) return true;
+        if (!rbl_engine.native && stands_still(shot, digest)) return rbl_known_stacks_add(digest), true;
+        if (rbl_known_stacks_should_learn(digest)) break;
+    }
+    return false;
+}
+
+bool rbl_snapshot_send_running(rbl_inproc_thread *thread) {
+    snapshot shot = {.thread = thread};
+    begin(&shot, &rbl_engine.lanes[RBL_SHARED_LANES]);
+    thread->machine = RBL_MACHINE_NONE;
+    bool sent = read_running(&shot) && send_walk(&shot);
+    thread->machine = RBL_MACHINE_OPEN;
+    return sent;
 }
 
 rbl_loss_reason rbl_snapshot_send(rbl_inproc_thread *thread, rbl_stillness *still) {
     return take((snapshot){.thread = thread, .still = still});
 }
 
-rbl_loss_reason rbl_snapshot_send_peeked(rbl_inproc_thread *thread) {
-    return take((snapshot){.thread = thread, .peeked = true});
+rbl_loss_reason rbl_snapshot_send_peeked(rbl_inproc_thread *thread, rbl_stillness *still) {
+    return take((snapshot){.thread = thread, .still = still, .peeked = true});
 }
 
 static bool peek(void *argument) {
@@ -157,6 +216,9 @@ static bool peek(void *argument) {
     thread->peek.caller = rbl_vm_raw_frame_at(vm, stack.top + (rbl_addr)vm->layout->cfp_size);
     int32_t jit_return = vm->layout->cfp_jit_return;
     thread->peek.compiled = jit_return >= 0 && rbl_vm_word(vm, stack.top, vm->layout->cfp_size + jit_return);
+    bool in_c = !thread->peek.top.iseq;
+    thread->peek.in_jit =
+        vm->zjit || (in_c ? thread->peek.compiled : jit_return >= 0 && rbl_vm_word(vm, stack.top, jit_return));
     thread->peek.stack = stack;
     return true;
 }

@@ -1,15 +1,16 @@
 #include "capture/inproc/thread.h"
 
 #include "capture/guard.h"
+#include "capture/inproc/ruby_api.h"
 
 #include <sched.h>
 
-enum { RECENT_SLOTS = 1 << 11, SPINS = 200 };
+enum { BUCKETS = 1 << 13, UNLOCKED_STEPS = 16, SPINS = 200 };
 
 static struct {
-    _Atomic(rbl_inproc_thread *) first, dead;
-    _Atomic(rbl_inproc_thread *) recent[RECENT_SLOTS]; /* a cache by Thread, read without a lock */
-    rbl_inproc_thread *spare;                          /* under the registry's lock */
+    _Atomic(rbl_inproc_thread *) first, dead, run_list;
+    _Atomic(rbl_inproc_thread *) buckets[BUCKETS]; /* by Thread; changed under the registry's lock */
+    rbl_inproc_thread *spare;                      /* under the registry's lock */
     _Atomic uint32_t slots, last_id;
 } threads;
 
@@ -46,22 +47,56 @@ rbl_inproc_thread *rbl_threads_first(void) {
     return threads.first;
 }
 
-static _Atomic(rbl_inproc_thread *) *recent_slot(VALUE object) {
-    return &threads.recent[rbl_mix(object) % RECENT_SLOTS];
+static _Atomic(rbl_inproc_thread *) *bucket_of(VALUE object) {
+    return &threads.buckets[rbl_mix(object) % BUCKETS];
 }
 
-static bool is_record_of(const rbl_inproc_thread *thread, VALUE object) {
-    return thread && thread->live && thread->object == object;
+static rbl_inproc_thread *search(VALUE object, size_t steps) {
+    for (rbl_inproc_thread *thread = *bucket_of(object); thread && steps-- > 0; thread = thread->next_in_bucket) {
+        if (thread->live && thread->object == object) return thread;
+    }
+    return NULL;
 }
 
-/* A slot that was never filled proves that no thread with its hash was ever added. */
+/* A record that is reused can lead a search without the lock into another bucket, so a miss is checked with it. */
 rbl_inproc_thread *rbl_threads_find(VALUE object) {
-    rbl_inproc_thread *thread = atomic_load_explicit(recent_slot(object), memory_order_acquire);
-    if (!thread || is_record_of(thread, object)) return thread;
-    thread = threads.first;
-    while (thread && !is_record_of(thread, object)) thread = thread->next;
-    if (thread) *recent_slot(object) = thread;
+    rbl_inproc_thread *thread = search(object, UNLOCKED_STEPS);
+    if (thread || !*bucket_of(object)) return thread;
+    pthread_mutex_lock(&rbl_engine.registry);
+    thread = search(object, SIZE_MAX);
+    pthread_mutex_unlock(&rbl_engine.registry);
     return thread;
+}
+
+static bool may_run(const rbl_inproc_thread *thread) {
+    return thread->live && (thread->standing == RBL_HOLDING || thread->unsure);
+}
+
+void rbl_threads_note_running(rbl_inproc_thread *thread) {
+    if (atomic_exchange(&thread->in_run_list, true)) return;
+    rbl_inproc_thread *first = threads.run_list;
+    do {
+        thread->next_to_run = first;
+    } while (!atomic_compare_exchange_weak(&threads.run_list, &first, thread));
+    if (rbl_engine.parked && atomic_exchange(&rbl_engine.parked, false)) rbl_bell_ring(&rbl_engine.bell);
+}
+
+bool rbl_threads_each_running(void (*visit)(rbl_inproc_thread *thread, void *context), void *context) {
+    rbl_inproc_thread *first = atomic_exchange(&threads.run_list, NULL);
+    for (rbl_inproc_thread *thread = first, *next = NULL; thread; thread = next) {
+        next = thread->next_to_run;
+        thread->in_run_list = false;
+        if (may_run(thread) && rbl_thread_lock(thread)) {
+            visit(thread, context);
+            rbl_thread_unlock(thread);
+        }
+        if (may_run(thread)) rbl_threads_note_running(thread);
+    }
+    return first != NULL;
+}
+
+bool rbl_threads_are_idle(void) {
+    return !threads.run_list;
 }
 
 static rbl_inproc_thread *spare_record(void) {
@@ -100,12 +135,14 @@ static void initialize(rbl_inproc_thread *thread, VALUE object, rbl_addr address
     thread->since = thread->waits.charged = thread->accounted = thread->drained.until = now;
     thread->drained.stack_loss = RBL_LOSS_UNSEEN;
     thread->live = true;
-    *recent_slot(object) = thread;
+    thread->next_in_bucket = *bucket_of(object);
+    *bucket_of(object) = thread;
+    if (standing == RBL_HOLDING) rbl_threads_note_running(thread);
 }
 
 rbl_inproc_thread *rbl_threads_add(VALUE object, rbl_addr address, rbl_standing standing, int64_t now) {
     pthread_mutex_lock(&rbl_engine.registry);
-    rbl_inproc_thread *thread = rbl_threads_find(object);
+    rbl_inproc_thread *thread = search(object, SIZE_MAX);
     if (!thread && rbl_engine.active) {
         thread = spare_record();
         if (thread) initialize(thread, object, address, standing, now);
@@ -142,25 +179,34 @@ void rbl_threads_recycle(rbl_inproc_thread *thread) {
     rbl_buf_free(&thread->drained.label_pairs);
     RBL_VEC_FREE(&thread->drained.trace.sites);
     pthread_mutex_lock(&rbl_engine.registry);
+    _Atomic(rbl_inproc_thread *) *link = bucket_of(thread->object);
+    while (*link != thread) link = &(*link)->next_in_bucket;
+    *link = thread->next_in_bucket;
     thread->next_spare = threads.spare;
     threads.spare = thread;
     pthread_mutex_unlock(&rbl_engine.registry);
 }
 
-void rbl_threads_clear(void) {
+bool rbl_threads_clear(void) {
     pthread_mutex_lock(&rbl_engine.registry);
     rbl_engine.active = false;
     threads.last_id = 0;
     pthread_mutex_unlock(&rbl_engine.registry);
+    bool quiet = true;
     for (rbl_inproc_thread *thread = threads.first; thread; thread = thread->next) {
-        bool locked = take_lock(thread, RBL_SECOND);
-        if (thread->live) rbl_threads_bury(thread);
-        if (locked) rbl_thread_unlock(thread);
+        if (thread->abandoned || (thread->live && !take_lock(thread, RBL_SECOND))) {
+            thread->abandoned = true;
+            quiet = thread->live = thread->drained.announced = false;
+        } else if (thread->lock == (uintptr_t)pthread_self()) {
+            if (thread->live) rbl_threads_bury(thread);
+            rbl_thread_unlock(thread);
+        }
     }
     for (rbl_inproc_thread *thread = rbl_threads_take_dead(), *next = NULL; thread; thread = next) {
         next = thread->next_spare;
-        rbl_threads_recycle(thread);
+        if (!thread->abandoned) rbl_threads_recycle(thread);
     }
+    return quiet;
 }
 
 void rbl_threads_forget(void) {

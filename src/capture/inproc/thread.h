@@ -30,6 +30,7 @@ enum { RBL_MAX_OWED = 8 };
 typedef struct {
     bool taken;
     bool compiled; /* the caller */
+    bool in_jit;   /* the innermost Ruby frame is compiled */
     rbl_vm_stack stack;
     rbl_vm_raw_frame top, caller;
 } rbl_peek;
@@ -63,9 +64,9 @@ typedef enum {
     RBL_MACHINE_NONE,        /* none is wanted */
     RBL_MACHINE_MISSED,      /* there was no room for it */
     RBL_MACHINE_INTERRUPTED, /* at a tick */
-    RBL_MACHINE_BUSY,   /* off the GVL, at a signal from its CPU clock; this pair is not "the thread's last stack" */
-    RBL_MACHINE_OUTER,  /* later, in our own code, so only the frames that led there count */
-    RBL_MACHINE_ASLEEP, /* the drain may read it, if the thread sleeps on */
+    RBL_MACHINE_BUSY,        /* at a signal from its CPU clock; this pair is not "the thread's last stack" */
+    RBL_MACHINE_OUTER,       /* later, in our own code, so only the frames that led there count */
+    RBL_MACHINE_ASLEEP,      /* the drain may read it, if the thread sleeps on */
 } rbl_machine_kind;
 
 typedef struct rbl_inproc_thread rbl_inproc_thread;
@@ -82,12 +83,15 @@ typedef struct {
 struct rbl_inproc_thread {
     _Atomic uintptr_t lock;
     _Atomic bool live;
+    bool abandoned;                  /* see rbl_threads_clear */
     _Atomic int64_t impatient_until; /* its signal handlers do not wait for its lock */
-    rbl_inproc_thread *next, *next_spare;
+    _Atomic bool in_run_list;
+    _Atomic(rbl_inproc_thread *) next_in_bucket;
+    rbl_inproc_thread *next, *next_spare, *next_to_run;
     uint32_t slot;
 
     /* Who it is. */
-    VALUE object;
+    uintptr_t object;        /* its Thread */
     rbl_addr address, group; /* 0 without a layout */
     uint32_t id, ractor;
     _Atomic uint32_t tid;
@@ -110,16 +114,31 @@ struct rbl_inproc_thread {
     rbl_meter meter;
     rbl_waits waits;
     int64_t last_cost, rest_until;
+    int64_t tick_cpu;      /* its CPU clock at the worker's last tick */
+    int64_t stalled_since; /* the tick from which it has held the GVL and used no CPU, or 0 */
+    bool stall_sent;       /* the drain has its stack in that stall */
     int64_t left;          /* when it last let go of the GVL */
     uint64_t gc_signature; /* of the stack that was sent as a compaction began */
     rbl_buf last_name;     /* taken as it died */
     uint8_t machine;       /* an rbl_machine_kind, for its next stack */
+    bool has_cpu_timer;    /* one has been asked for */
+    uint8_t busy_doing;    /* for a stack that goes with RBL_MACHINE_BUSY */
     _Atomic uint32_t stacks_sent;
     _Atomic rbl_addr native_top; /* where its native stack last ended */
+
+    /* The poll's, under the drain's lock. Polls are numbered from 1. */
+    struct {
+        uint64_t listed, observed, changed; /* the last recount that found it; the last polls that did these */
+        uint64_t signature;
+        int64_t ended; /* the tick at which it was first seen without a stack */
+        uint32_t gc_epoch;
+        bool known, watched;
+    } polled;
 
     /* The drain's, under that lock. */
     struct {
         bool announced, labels_changed;
+        bool off_cpu; /* when its last stack was read */
         uint8_t stack_loss;
         rbl_stack_id stack;
         rbl_labels_id labels;
@@ -159,17 +178,27 @@ uint32_t rbl_threads_new_id(void);
 rbl_inproc_thread *rbl_threads_first(void);
 
 /* The live record of a Thread, or NULL. */
-rbl_inproc_thread *rbl_threads_find(VALUE object);
+rbl_inproc_thread *rbl_threads_find(uintptr_t object);
 
 /* The same, but a thread that is new to us is added, with `standing` from `now`. `address` is 0 without a layout.
  * NULL when the sampler has stopped or memory has run out. */
-rbl_inproc_thread *rbl_threads_add(VALUE object, rbl_addr address, rbl_standing standing, int64_t now);
+rbl_inproc_thread *rbl_threads_add(uintptr_t object, rbl_addr address, rbl_standing standing, int64_t now);
 
 /* The record of the calling thread, which holds the GVL. */
 rbl_inproc_thread *rbl_threads_current(void);
 
+/* Puts a thread that now holds the GVL, or may, in the run list, and wakes a parked worker. */
+void rbl_threads_note_running(rbl_inproc_thread *thread);
+
+/* For the worker: calls `visit` for each thread of the run list that may hold a GVL, with its lock, and takes the
+ * others out. So a tick costs nothing for a thread that has not run. False if the list was empty. */
+bool rbl_threads_each_running(void (*visit)(rbl_inproc_thread *thread, void *context), void *context);
+
+/* Whether the run list is empty. */
+bool rbl_threads_are_idle(void);
+
 /* Where the VM keeps a Thread; 0 without a layout. */
-rbl_addr rbl_thread_address(VALUE object);
+rbl_addr rbl_thread_address(uintptr_t object);
 
 /* Marks a locked thread as dead, for the drain to finish with. */
 void rbl_threads_bury(rbl_inproc_thread *thread);
@@ -178,8 +207,9 @@ void rbl_threads_bury(rbl_inproc_thread *thread);
 rbl_inproc_thread *rbl_threads_take_dead(void);
 void rbl_threads_recycle(rbl_inproc_thread *thread);
 
-/* Lets go of every thread. Once it returns, no thread is using the ring. */
-void rbl_threads_clear(void);
+/* Removes every thread. False if one kept its lock for a second: it may yet write to the ring, and its record is never
+ * used again. Otherwise no thread is using the ring. */
+bool rbl_threads_clear(void);
 
 /* For a forked child: the records may be in any state, so they are abandoned. */
 void rbl_threads_forget(void);

@@ -1,12 +1,13 @@
 #include "capture/inproc/worker.h"
 
+#include "capture/inproc/allocations.h"
 #include "capture/inproc/drain.h"
 #include "capture/inproc/flush.h"
 #include "capture/inproc/poll.h"
 #include "capture/inproc/public.h"
-#include "capture/inproc/running.h"
 #include "capture/inproc/signals.h"
 #include "capture/inproc/snapshot.h"
+#include "capture/inproc/tick.h"
 
 #include <signal.h>
 
@@ -14,32 +15,40 @@
 #define FLUSH_PERIOD (750 * RBL_MS)
 #define DRAIN_PERIOD (375 * RBL_MS)
 
-enum { STACK_SIZE = 256 << 10 };
+/* A longer drain would make the next tick late. */
+enum { DRAIN_SIZE = 32 << 10 };
+
+enum { STACK_SIZE = 256 << 10, IDLE_TICKS = 2 };
 
 static struct {
     pthread_t thread;
-    _Atomic uint32_t tid;
     _Atomic bool quit;
 } worker;
 
 /* The hooks keep the signal blocked on a thread that is off the GVL, and its lock keeps it from exiting. */
-static void signal_holders(void) {
-    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
-        if (!thread->live || thread->standing != RBL_HOLDING || !rbl_thread_lock(thread)) continue;
-        if (thread->standing == RBL_HOLDING && thread->target) rbl_signals_send(thread->target, false);
-        rbl_thread_unlock(thread);
-    }
+static void signal_holder(rbl_inproc_thread *thread, void *unused) {
+    (void)unused;
+    if (thread->standing == RBL_HOLDING && thread->target) rbl_signals_send(thread->target, false);
 }
 
-static void tick(int64_t time) {
+/* False if no thread has run since the last tick, and the hooks will tell when one does. */
+static bool tick(int64_t time) {
     bool signals = rbl_engine.signals;
-    if (!rbl_engine.hooks && !rbl_engine.vm.layout) {
+    rbl_engine.ticked = time;
+    if (rbl_engine.hooks) return signals ? rbl_threads_each_running(signal_holder, NULL) : rbl_tick_sample(time);
+    if (!rbl_engine.vm.layout) {
         rbl_public_ask_anyone(time);
-        return;
+        return true;
     }
-    if (!rbl_engine.hooks) rbl_poll(time, signals);
-    if (!signals) rbl_running_ask(time);
-    if (signals && rbl_engine.hooks) signal_holders();
+    rbl_poll(time, signals);
+    if (!signals) rbl_tick_sample(time);
+    return true;
+}
+
+/* A thread that starts to run sees the flag, or else is in the run list by now. */
+static void park(void) {
+    rbl_engine.parked = true;
+    if (!rbl_threads_are_idle()) rbl_engine.parked = false;
 }
 
 static void drain(void) {
@@ -50,42 +59,46 @@ static void drain(void) {
 static void *run(void *unused) {
     (void)unused;
     rbl_os_prepare_thread("rblens");
-    worker.tid = rbl_os_tid();
     int64_t last_tick = rbl_engine.grid;
     int64_t next_drain = 0;
     int64_t next_flush = rbl_engine.grid + FLUSH_PERIOD;
     int64_t cpu = 0;
-    while (!worker.quit) {
-        int64_t now = rbl_now();
-        bool ticking = !rbl_engine.timers && !rbl_engine.paused;
+    for (int idle_ticks = 0; !worker.quit;) {
         pthread_mutex_lock(&rbl_engine.drain);
-        if (ticking && rbl_tick_before(now) > last_tick) tick(last_tick = rbl_tick_before(now));
+        int64_t now = rbl_now();
+        bool ticking = !rbl_engine.timers && !rbl_engine.paused && !rbl_engine.parked;
+        if (ticking && rbl_tick_before(now) > last_tick) {
+            last_tick = rbl_tick_before(now);
+            idle_ticks = tick(last_tick) ? 0 : idle_ticks + 1;
+            if (idle_ticks >= IDLE_TICKS) park();
+            ticking = !rbl_engine.parked;
+        }
+        rbl_engine.ticked = ticking ? last_tick : INT64_MAX;
         rbl_ring *ring = &rbl_engine.ring;
         next_flush = rbl_min(next_flush, rbl_flush_deadline());
-        if (!ticking || now >= next_drain || rbl_ring_head(ring) - rbl_ring_tail(ring) > RBL_RING_SIZE / 8) {
+        if (!ticking || now >= next_drain || rbl_ring_head(ring) - rbl_ring_tail(ring) > DRAIN_SIZE) {
             drain();
             next_flush = rbl_min(next_flush, rbl_flush_deadline()); /* a recorder may be full now */
             next_drain = now + DRAIN_PERIOD;
         }
-        pthread_mutex_unlock(&rbl_engine.drain);
         if (now >= next_flush) next_flush = rbl_min(now + FLUSH_PERIOD, rbl_flush_due());
+        int64_t wake = rbl_min(rbl_min(next_drain, next_flush), rbl_allocations_poll(now));
+        wake = rbl_min(wake, rbl_flush_prepare_segments(now));
+        if (ticking) wake = rbl_min(wake, rbl_tick_before(now) + rbl_engine.interval);
+        pthread_mutex_unlock(&rbl_engine.drain);
+
         int64_t used = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
         rbl_add_cost(used - cpu);
         cpu = used;
-
-        int64_t next_tick = ticking ? rbl_tick_before(now) + rbl_engine.interval : INT64_MAX;
-        rbl_bell_wait(&rbl_engine.bell, rbl_min(next_tick, rbl_min(next_drain, next_flush)));
+        rbl_bell_wait(&rbl_engine.bell, wake);
     }
     return NULL;
 }
 
 int rbl_worker_start(void) {
-    worker.quit = false;
+    worker.quit = rbl_engine.parked = false;
+    rbl_engine.ticked = INT64_MAX;
     return rbl_os_start_thread(&worker.thread, run, NULL, STACK_SIZE);
-}
-
-uint32_t rbl_worker_tid(void) {
-    return worker.tid;
 }
 
 void rbl_worker_stop(void) {

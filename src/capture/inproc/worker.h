@@ -1,5 +1,5 @@
-/* Our native thread, which Ruby does not know of. It drains the ring, writes the recordings, and ticks where the
- * threads have no timers of their own. */
+/* Our native thread, which Ruby does not know of. It ticks, unless the threads have timers of their own, drains the
+ * ring and cuts the recordings into chunks. It never waits for a disk. */
 #ifndef RBL_CAPTURE_INPROC_WORKER_H
 #define RBL_CAPTURE_INPROC_WORKER_H
 
@@ -9,9 +9,6 @@
 
 /* Returns 0 or an errno value. */
 int rbl_worker_start(void);
-
-/* 0 until it has begun to run. */
-uint32_t rbl_worker_tid(void);
 
 /* Waits for it to end. The caller holds none of our locks. */
 void rbl_worker_stop(void);

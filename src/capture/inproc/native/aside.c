@@ -1,7 +1,6 @@
 #include "capture/inproc/native/aside.h"
 
 #include "capture/inproc/engine.h"
-#include "capture/inproc/worker.h"
 
 #include <dirent.h>
 #include <errno.h>

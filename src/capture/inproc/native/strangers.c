@@ -1,10 +1,10 @@
 #include "capture/inproc/native/strangers.h"
 
 #include "base/map.h"
+#include "base/text.h"
 #include "capture/frames.h"
 #include "capture/inproc/native.h"
 #include "capture/inproc/native/weaver.h"
-#include "capture/inproc/worker.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -45,13 +45,24 @@ static void repeat_name(const rbl_task *task) {
     EACH_WATCHER(it) rbl_recorder_rename(it->recorder, task->slot, task->drained.name, task->tid);
 }
 
+static rbl_text name_of(const rbl_task *task, char text[NAME_SIZE]) {
+    (void)snprintf(text, NAME_SIZE, "task/%lu/comm", (unsigned long)task->tid);
+    int fd = openat(rbl_weaver.directory, text, O_RDONLY | O_CLOEXEC);
+    ssize_t len = fd < 0 ? 0 : read(fd, text, NAME_SIZE);
+    if (fd >= 0) close(fd);
+    return (rbl_text){text, len > 1 ? (size_t)len - 1 : 0};
+}
+
+static void set_owner(rbl_task *task, rbl_whose owner) {
+    char text[NAME_SIZE];
+    bool ours = owner == RBL_OWNER_LIBRARY && rbl_text_starts(name_of(task, text), "rblens");
+    task->owner = (uint8_t)(ours ? RBL_OWNER_RUBY : owner);
+}
+
 static void read_name(rbl_task *task) {
     char text[NAME_SIZE];
-    (void)snprintf(text, sizeof text, "task/%lu/comm", (unsigned long)task->tid);
-    int fd = openat(rbl_weaver.directory, text, O_RDONLY | O_CLOEXEC);
-    ssize_t len = fd < 0 ? 0 : read(fd, text, sizeof text);
-    if (fd >= 0) close(fd);
-    rbl_string_id name = len > 1 ? rbl_intern_string(&rbl_engine.tables, (rbl_text){text, (size_t)len - 1}) : 0;
+    rbl_text found = name_of(task, text);
+    rbl_string_id name = found.len ? rbl_intern_string(&rbl_engine.tables, found) : 0;
     if (!name || name == task->drained.name) return;
     task->drained.name = name;
     repeat_name(task);
@@ -88,7 +99,7 @@ static void account(rbl_task *task, int64_t until, int64_t cpu, bool running) {
 }
 
 static bool learn(rbl_task *task, rbl_stack_id stacks[RBL_NATIVES]) {
-    if (task->owner == RBL_OWNER_UNKNOWN) task->owner = (uint8_t)rbl_trace_owner(&rbl_weaver.sites, &rbl_weaver.trace);
+    if (task->owner == RBL_OWNER_UNKNOWN) set_owner(task, rbl_trace_owner(&rbl_weaver.sites, &rbl_weaver.trace));
     if (task->owner == RBL_OWNER_LIBRARY) rbl_weaver_merge((rbl_merging){.trace = &rbl_weaver.trace}, stacks);
     return task->owner == RBL_OWNER_LIBRARY;
 }
@@ -110,7 +121,7 @@ static void look_at(rbl_task *task, int64_t until) {
         task->drained.seen = true;
     }
     if (task->owner == RBL_OWNER_UNKNOWN && !asleep && cpu - task->drained.cpu > DEAF_CPU)
-        task->owner = RBL_OWNER_LIBRARY;
+        set_owner(task, RBL_OWNER_LIBRARY);
     if (task->owner != RBL_OWNER_LIBRARY) return;
     account(task, until, cpu, !asleep);
     if (task->drained.stirred) read_name(task);
@@ -119,7 +130,6 @@ static void look_at(rbl_task *task, int64_t until) {
 
 void rbl_strangers_catch_up(int64_t until) {
     rbl_map rubys = {0};
-    rbl_map_put(&rubys, rbl_worker_tid(), 1);
     for (const rbl_inproc_thread *it = rbl_threads_first(); it; it = it->next) {
         if (it->live) rbl_map_put(&rubys, it->tid, 1);
     }

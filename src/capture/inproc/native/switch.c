@@ -7,15 +7,37 @@
 #include "capture/inproc/native/copy.h"
 #include "capture/inproc/native/strangers.h"
 #include "capture/inproc/native/weaver.h"
+#include "capture/inproc/ruby_api.h"
 #include "native/maps.h"
 
 #include <fcntl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static rbl_libdw libdw;
 static bool prepared;
 
-rbl_status rbl_native_prepare(rbl_error *error) {
+/* From these versions CONFIG_POSIX_CPU_TIMERS_TASK_WORK makes the signal as the thread leaves the kernel. Before, the
+ * timer interrupt made it, perhaps within a system call. */
+static bool cpu_signals_are_harmless(void) {
+#ifdef __x86_64__
+    enum { MAJOR = 5, MINOR = 10 };
+#else
+    enum { MAJOR = 5, MINOR = 16 };
+#endif
+    struct utsname system = {0};
+    char *rest = NULL;
+    (void)uname(&system);
+    long major = strtol(system.release, &rest, 10);
+    return major > MAJOR || (major == MAJOR && *rest == '.' && strtol(rest + 1, NULL, 10) >= MINOR);
+}
+
+rbl_status rbl_native_prepare(const rbl_recording *recording, rbl_error *error) {
+    if (recording->scheduler != RBL_SCHEDULER_SIGNAL && !cpu_signals_are_harmless()) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "native frames need a signal, which on a kernel this old can cut a blocking call short. Use "
+                        "'rblens record --engine attach', or accept that with the scheduler 'signal'.");
+    }
     if (!rbl_engine.vm.layout) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "native frames need a layout table, and none fits this Ruby. Go without them, or use 'rblens "
@@ -123,6 +145,26 @@ static void recount(void *until) {
 
 void rbl_native_retune(void) {
     if (rbl_weaver.started) rbl_aside_run(recount, NULL);
+}
+
+void rbl_native_find_threads(void) {
+    enum { ONE_IN = 50 };
+    static int64_t not_before;
+    int64_t started = rbl_now();
+    if (started < not_before) return;
+    int64_t cpu = rbl_engine.cost;
+    rbl_native_retune();
+    not_before = started + ONE_IN * (rbl_engine.cost - cpu);
+}
+
+static void forget_unless_asleep(void *tid) {
+    rbl_registers registers;
+    if (!rbl_registers_of_sleeper(rbl_weaver.directory, (pid_t) * (uint32_t *)tid, &registers)) *(uint32_t *)tid = 0;
+}
+
+bool rbl_native_is_asleep(uint32_t tid) {
+    rbl_aside_run(forget_unless_asleep, &tid);
+    return tid != 0;
 }
 
 void rbl_native_catch_up(int64_t until) {

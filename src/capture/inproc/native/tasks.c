@@ -127,7 +127,7 @@ void rbl_tasks_count(int directory, bool thorough) {
         if (list) closedir(list);
         if (!list && fd >= 0) close(fd);
     }
-    int64_t period = rbl_engine.native && rbl_engine.signals && rbl_native_signal() ? rbl_engine.interval : 0;
+    int64_t period = rbl_engine.native && rbl_engine.cpu_signals && rbl_native_signal() ? rbl_engine.interval : 0;
     for (rbl_task *it = tasks.first; it; it = it->next) set_timer(it, it->tid && !it->gone ? period : 0);
 }
 
@@ -136,6 +136,7 @@ void rbl_tasks_clear(void) {
         set_timer(it, 0);
         it->tid = 0;
         for (int64_t started = rbl_now(); it->sampling && rbl_now() - started < RBL_SECOND;) sched_yield();
+        if (it->sampling) rbl_engine.ring_in_use = true;
     }
     tasks.links = 0;
 }

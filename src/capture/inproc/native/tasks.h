@@ -1,5 +1,5 @@
 /* The process's native threads, each with a timer on its CPU clock. Its signal comes only to a thread that is running,
- * so it can sample those that a wall timer must leave alone: Ruby's while they are off the GVL, and a library's own. */
+ * as it returns from the kernel, so it cuts no call short. */
 #ifndef RBL_CAPTURE_INPROC_NATIVE_TASKS_H
 #define RBL_CAPTURE_INPROC_NATIVE_TASKS_H
 
@@ -44,7 +44,7 @@ int64_t rbl_task_cpu(uint32_t tid);
  * number of threads is noticed. */
 void rbl_tasks_count(int directory, bool thorough);
 
-/* Lets go of them all. Once it returns, none of their handlers is using the ring. */
+/* Lets go of them all. Once it returns, none of their handlers is using the ring, or `ring_in_use` is set. */
 void rbl_tasks_clear(void);
 
 /* For a forked child, from any thread. */

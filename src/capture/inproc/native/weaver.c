@@ -70,6 +70,15 @@ static bool still_sleeps(const rbl_inproc_thread *thread, const rbl_stack_ties *
            rbl_task_cpu(thread->tid) == cpu;
 }
 
+/* Stands for an activity, in the key of a stack that was taken at a safe point. */
+enum { CALLERS_ONLY = RBL_DOINGS };
+
+static void remember(rbl_stack_id ruby, uint32_t doing, const rbl_stack_id merged[RBL_NATIVES]) {
+    for (int native = RBL_NATIVE_FOLDED; native < RBL_NATIVES; native++) {
+        if (merged[native]) rbl_map_put(&rbl_weaver.busy[native], rbl_pair(ruby, doing), merged[native]);
+    }
+}
+
 void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *stacks) {
     rbl_inproc_thread *thread = message->head.thread;
     const rbl_stack_ties *ties = rbl_ties_of(message);
@@ -85,20 +94,25 @@ void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *s
     if (ties->machine != RBL_MACHINE_BUSY) {
         rbl_weaver_merge(merging, thread->drained.merged);
         thread->drained.merged_doing = message->head.doing;
+        if (merging.outer && !rbl_engine.signals) remember(ruby, CALLERS_ONLY, thread->drained.merged);
         return;
     }
     rbl_stack_id merged[RBL_NATIVES];
     rbl_weaver_merge(merging, merged);
-    for (int native = RBL_NATIVE_FOLDED; native < RBL_NATIVES; native++) {
-        if (merged[native]) rbl_map_put(&rbl_weaver.busy[native], ruby, merged[native]);
-    }
+    remember(ruby, message->head.doing, merged);
 }
 
 /* A CPU clock's signal is rarer than a short call, so its stack also stands for the next calls from the same place. */
 void rbl_native_adorn(const rbl_inproc_thread *thread, rbl_doing doing, rbl_native native, rbl_span *span) {
     rbl_stack_id merged = thread->drained.merged[native];
-    bool collecting = thread->drained.merged_doing >= RBL_DOING_GC;
-    if (doing == RBL_DOING_AWAY) span->busy_stack = rbl_map_get(&rbl_weaver.busy[native], thread->drained.stack);
+    bool collecting = merged && thread->drained.merged_doing >= RBL_DOING_GC;
+    rbl_stack_id busy = rbl_map_get(&rbl_weaver.busy[native], rbl_pair(thread->drained.stack, doing));
+    if (doing == RBL_DOING_AWAY) span->busy_stack = busy;
+    if (busy && doing != RBL_DOING_AWAY && !rbl_engine.signals && !thread->drained.off_cpu) {
+        span->stack = busy;
+        return;
+    }
+    if (!merged) merged = rbl_map_get(&rbl_weaver.busy[native], rbl_pair(thread->drained.stack, CALLERS_ONLY));
     if (!merged || (collecting && thread->drained.merged_doing != doing)) return;
     span->stack = span->gc && !collecting ? rbl_push_gc(&rbl_engine.tables, merged, rbl_gc_phase_name(doing)) : merged;
 }

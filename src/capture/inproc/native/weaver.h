@@ -14,8 +14,8 @@ typedef struct {
     rbl_loads loads; /* when a sleeper last needed a newer list of regions */
     rbl_trace trace; /* scratch */
     rbl_buf room;    /* and this */
-    rbl_map
-        busy[RBL_NATIVES]; /* by Ruby stack: the whole stack in which a thread was last seen running without the GVL */
+    /* By Ruby stack and activity: the whole stack that a CPU clock's signal last found there. */
+    rbl_map busy[RBL_NATIVES];
 } rbl_weaver_state;
 
 extern rbl_weaver_state rbl_weaver;
