@@ -34,6 +34,7 @@ module Bench
       Probe.stop_bare_timer
     end,
     "rblens" => ->(interval, &work) { RbLens.profile(interval: interval, &work) },
+    "rblens, signal" => ->(interval, &work) { RbLens.profile(interval: interval, scheduler: :signal, &work) },
     "rblens native" => ->(interval, &work) { RbLens.profile(interval: interval, native: true, &work) },
     "pf2" => lambda do |interval, &work|
       Pf2.start(interval_ms: (interval * 1e3).round, time_mode: :wall)
@@ -57,9 +58,10 @@ module Bench
     end
 
     def timed(clock = :wall)
-      started = send(clock)
+      started = Array(clock).map { |name| send(name) }
       yield
-      send(clock) - started
+      times = Array(clock).zip(started).map { |name, before| send(name) - before }
+      clock.is_a?(Array) ? times : times.first
     end
 
     # The peers that can be loaded. They are gems, so GEM_PATH says where they are.

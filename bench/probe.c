@@ -1,6 +1,8 @@
 /* The extension's own objects, with two additions for the benchmarks: a tick on demand, and a timer signal whose
  * handler does nothing. */
+#include "capture/inproc/ruby_api.h"
 #include "capture/inproc/running.h"
+#include "capture/inproc/timeline.h"
 
 #include <signal.h>
 
@@ -25,10 +27,14 @@ __attribute__((visibility("default"))) void Init_probe(void);
 
 static timer_t bare_timer;
 
-/* Does all that the handler does at the next tick, without waiting for it. */
+/* Does the worker's part of the next tick and then the job's, without waiting for either. */
 static VALUE tick(VALUE self) {
     rbl_inproc_thread *thread = rbl_threads_current();
-    rbl_running_on_signal(thread->target, thread->accounted + rbl_engine.interval + rbl_now() % 2, NULL);
+    if (!rbl_thread_lock(thread)) return self;
+    rbl_timeline_owe_tick(thread, RBL_DOING_RUBY, thread->accounted + rbl_engine.interval, true);
+    rbl_snapshot_peek(thread);
+    rbl_thread_unlock(thread);
+    rbl_running_on_safe_point();
     return self;
 }
 

@@ -19,7 +19,7 @@ module Turns
     end
 
     # The machine drifts, so the profilers take short turns, in a new order each round. Returns the rounds' times by
-    # name.
+    # name: by one clock, or by each of an Array.
     def take(names, interval, clock, &work)
       rounds(names, PAIRS) do |name|
         GC.start

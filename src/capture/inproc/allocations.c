@@ -344,9 +344,10 @@ void rbl_allocations_end(rbl_recording *recording) {
     if (!it) return;
     if (all.unmeasured && rbl_engine.ruby_runs) measure();
     if (rbl_engine.ruby_runs) count_unseen(it);
-    if (recording->running && retains(it) && !it->final) {
+    bool kept = recording->running && !recording->discarded;
+    if (kept && retains(it) && !it->final) {
         write_rows(it, rbl_now());
-    } else if (recording->running) {
+    } else if (kept) {
         add_size(it, rbl_now());
         rbl_births_record(&it->births, recording->recorder, recording->every);
         if (it->final) rbl_survivors_write_samples(&it->survivors, recording->recorder, rbl_now());

@@ -25,7 +25,7 @@ static void births_and_deaths_in_any_order(void) {
     for (uint32_t step = 1; step <= STEPS; step++) {
         uint32_t slot = (uint32_t)(check_random(&seed) % SLOTS);
         births[slot] = check_random(&seed) % 2 ? step : 0;
-        if (births[slot]) CHECK(rbl_living_put(&living, (rbl_life){address_of(slot), step, 0}));
+        if (births[slot]) CHECK(rbl_living_put(&living, (rbl_life){.address = address_of(slot), .birth = step}));
         if (!births[slot]) rbl_living_remove(&living, address_of(slot));
         if (step % 10000 == 0) check_all(&living, births);
     }
@@ -41,7 +41,7 @@ static void objects_may_move_to_where_others_were(void) {
     static uint32_t births[SLOTS];
     rbl_living living = {0};
     for (uint32_t slot = 0; slot < SLOTS; slot++) {
-        CHECK(rbl_living_put(&living, (rbl_life){address_of(slot), slot + 1, 0}));
+        CHECK(rbl_living_put(&living, (rbl_life){.address = address_of(slot), .birth = slot + 1}));
         if (slot > 0) births[slot - 1] = slot + 1;
     }
     CHECK(rbl_living_move(&living, move_down));

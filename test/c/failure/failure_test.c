@@ -187,7 +187,7 @@ static void feed(rbl_recorder *recorder, rbl_tables *tables, rbl_mode mode) {
         rbl_birth birth = {.thread = rbl_recorder_thread_id(recorder, 0), .stack = stack, .slice = i / 100};
         birth.class_name = rbl_intern_string(tables, rbl_text_of("String"));
         if (mode == RBL_MODE_ALLOC && birth.thread) (void)rbl_births_add(&births, &birth, (rbl_birth_sum){i, 1, 40});
-        (void)rbl_living_put(&living, (rbl_life){(uint64_t)i + 1, 1, 0});
+        (void)rbl_living_put(&living, (rbl_life){.address = (uint64_t)i + 1, .birth = 1});
         rbl_recorder_span(recorder, 0, &(rbl_span){.start = (i + 1) * RBL_MS, .end = (i + 2) * RBL_MS, .stack = stack});
         if (i % 1000 != 999) continue;
         rbl_births_record(&births, recorder, 1);
