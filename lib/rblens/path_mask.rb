@@ -31,6 +31,7 @@ module RbLens
     def initialize
       @names = {}
       @words = {} # those that are shown, by the masked path before them
+      @closed = {} # the masked paths after which no new word is shown
     end
 
     def name(verb, path)
@@ -42,6 +43,17 @@ module RbLens
 
         new_words.each { |prefix, word| (@words[prefix] ||= []) << word }
         @names[name] = name.freeze
+      end
+    end
+
+    # A request with this name turned out to have this pattern. Its parameters' positions are masked from now on.
+    def learn(name, pattern)
+      words, parts = [name, pattern].map { |text| text.b.split("/").drop(1) }
+      return unless @names.key?(name) && words.size == parts.size
+
+      words.zip(parts).inject("") do |prefix, (word, part)|
+        close(prefix, word) if part.start_with?(":", "*", "{")
+        "#{prefix}/#{word}"
       end
     end
 
@@ -58,6 +70,11 @@ module RbLens
       segments.empty? ? "/" : "#{masked}#{REST if segments.size > MAX_DEPTH}"
     end
 
+    def close(prefix, word)
+      @closed[prefix] = true
+      @words[prefix]&.delete(word)
+    end
+
     def plain?(segment, parent)
       return false unless segment.size <= MAX_SEGMENT && PLAIN.match?(segment) && !RANDOM.match?(segment)
 
@@ -69,7 +86,7 @@ module RbLens
       known = @words.fetch(prefix, [])
       return word if known.include?(word)
 
-      new_words[prefix] = word if known.size < (prefix.empty? ? MAX_FIRST_WORDS : MAX_WORDS)
+      new_words[prefix] = word if !@closed[prefix] && known.size < (prefix.empty? ? MAX_FIRST_WORDS : MAX_WORDS)
     end
   end
 end

@@ -42,7 +42,9 @@ module RbLens
     def rename(watch, route)
       return if route.nil? || route == watch.name
 
-      watch.rename(route, labels: route.to_s.include?("/") && !watch.name.to_s.end_with?(PathMask::REST))
+      same = route.to_s.include?("/") && !watch.name.to_s.end_with?(PathMask::REST)
+      Routes::PATHS.learn(watch.name.to_s, route.to_s) if same
+      watch.rename(route, labels: same)
     end
 
     # The callback is asked only about a request that wants a profile.

@@ -90,8 +90,7 @@ static int64_t size_of(const char *path) {
     return lstat(path, &about) == 0 && S_ISREG(about.st_mode) ? rbl_max(about.st_size, BLOCK) : 0;
 }
 
-/* TIME-PID-RANDOM-DURATION-REASON-KIND-NAME.rbl, as lib/rblens/store.rb makes it. */
-static bool is_job_profile(rbl_text name) {
+bool rbl_archive_is_job_profile(rbl_text name) {
     char text[NAME_MAX + 1];
     (void)snprintf(text, sizeof text, "%.*s", (int)name.len, name.bytes);
     int time_len = 0;
@@ -110,7 +109,9 @@ static file_kind kind_of(const char *name) {
     bool draft = ending && rbl_text_ends(rbl_text_of(ending), RBL_DRAFT_ENDING);
     rbl_text stem = draft ? (rbl_text){name, (size_t)(ending - name) + strlen(".rbl")} : rbl_text_of(name);
     int64_t start = 0;
-    file_kind kind = rbl_archive_start_of(stem, &start) ? PIECE : is_job_profile(stem) ? JOB_PROFILE : FOREIGN;
+    file_kind kind = rbl_archive_start_of(stem, &start) ? PIECE
+                     : rbl_archive_is_job_profile(stem) ? JOB_PROFILE
+                                                        : FOREIGN;
     return draft && kind != FOREIGN ? DRAFT : kind;
 }
 

@@ -44,6 +44,9 @@ void rbl_archive_prune(rbl_archive *archive, const char *newcomer);
 /* A file's modification time, in UTC nanoseconds. */
 int64_t rbl_modified(const struct stat *about);
 
+/* Whether a file's name is TIME-PID-RANDOM-DURATION-REASON-KIND-NAME.rbl, as lib/rblens/store.rb makes them. */
+bool rbl_archive_is_job_profile(rbl_text name);
+
 /* Whether a file's name is a piece's, and when that began. */
 bool rbl_archive_start_of(rbl_text name, int64_t *start);
 

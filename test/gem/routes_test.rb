@@ -52,6 +52,15 @@ class RoutesTest < RbLensTest
     assert_operator bytes, :<, 100_000
   end
 
+  def test_a_pattern_that_the_app_gives_masks_later_requests_from_their_start
+    assert_equal ["GET /users/*/posts"], evaluate(<<~RUBY)["labels"]["route"].keys
+      app = RbLens::Rack.new(->(env) { env["rblens.route"] = "GET /users/:name/posts"; alpha; [200, {}, []] })
+      get = ->(name) { app.call("REQUEST_METHOD" => "GET", "PATH_INFO" => "/users/\#{name}/posts") }
+      get.call("alice")
+      RbLens.profile { %w[alice bob].each(&get) }
+    RUBY
+  end
+
   # All that a recording holds, as text.
   def contents(path)
     File.binread(path).split("\x89CHK".b).drop(1).map { Zlib::Inflate.new(-15).inflate(_1[29..]) }.join
