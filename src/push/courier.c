@@ -35,6 +35,7 @@ struct rbl_courier {
     size_t most, good;
     int64_t delay; /* 0 unless it is failing */
     int64_t pruned;
+    int64_t taken_at;
     rbl_parcel parcel;
     rbl_error complaint;
 };
@@ -97,6 +98,7 @@ static bool take(rbl_courier *it, const char *ending) {
     }
     rbl_buf progress = {0};
     it->sent = it->refusals = 0;
+    it->taken_at = rbl_now();
     it->retried = strcmp(ending, RBL_MARK_RETRY) == 0;
     if (rbl_file_load(after, MARKER_SIZE, &progress) == 0) {
         char *rest = NULL;
@@ -124,6 +126,9 @@ static void let_go(const rbl_courier *it, const char *ending) {
     if (fd >= 0) close(fd);
     if (strcmp(ending, RBL_MARK_RETRY) == 0) {
         int64_t delay = it->refusals ? RBL_SECOND << (it->refusals < MAX_REFUSALS ? it->refusals : MAX_REFUSALS) : 0;
+        /* A piece that runs into the timeout would else take nearly all of the time. */
+        int64_t took = rbl_now() - it->taken_at;
+        if (took > RBL_REQUEST_PATIENCE * RBL_SECOND / 2) delay += 2 * took;
         struct timespec due = rbl_timespec(rbl_clock_read(CLOCK_REALTIME) + rbl_min(delay, LONGEST_PIECE_DELAY));
         (void)utimensat(AT_FDCWD, taken, (struct timespec[]){due, due}, AT_SYMLINK_NOFOLLOW);
     }
