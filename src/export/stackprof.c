@@ -110,14 +110,22 @@ static void merge_entries(writer *w) {
     w->entries.len = kept;
 }
 
+/* Entries are merged as they come, since one sort of millions could not be cancelled. */
+enum { MERGE_BATCH = 1 << 14 };
+
 /* As in stackprof, a recursive call counts each time. */
 static bool list_entries(writer *w) {
     const rbl_tables *tables = &w->counted.tables;
     entry *stacks = calloc((size_t)tables->stacks.last + 1, sizeof *stacks);
     bool done = stacks != NULL;
+    size_t merged = 0;
     for (size_t i = 0; done && i < w->counted.samples.len; i++)
         stacks[w->counted.samples.items[i].stack].self += w->counted.samples.items[i].length;
     for (rbl_stack_id id = tables->stacks.last; done && id > 0 && !rbl_cancelled(); id--) {
+        if (w->entries.len > 2 * merged + MERGE_BATCH) {
+            merge_entries(w);
+            merged = w->entries.len;
+        }
         rbl_stack_id parent = rbl_stack_at(tables, id)->parent;
         const rbl_frame *frame = rbl_frame_at(tables, rbl_stack_at(tables, id)->frame);
         entry line = {rbl_pair(frame->function, LINE), frame->line, stacks[id].total + stacks[id].self,
