@@ -13,7 +13,7 @@ ENDS = [RUBIES.fetch(1), RUBIES.last].freeze
 SETTINGS = %w[wall/signal wall/thread cpu/signal cpu/thread].join(",")
 NATIVE = { "HAZARD_SETTINGS" => "wall/native,cpu/native" }.freeze
 ATTACH_SETTINGS = %w[wall/plain wall/nonblocking cpu/plain cpu/nonblocking].join(",")
-BPF_SETTINGS = %w[wall/plain cpu/plain syscall/plain wall/native].join(",")
+BPF_SETTINGS = %w[wall/plain cpu/plain syscall/plain wall/native].freeze
 MEMORY_SETTINGS = %w[alloc/1 retained/1 alloc/50 retained/50].join(",")
 REPEATS = 20
 
@@ -27,7 +27,8 @@ end
 SOURCES = Suites.files("{src,ext,lib}/**/*.*", "test/test_helper.rb",
                        "test/{c,engine,hazards,support,workloads}/**/*.*")
 INSIDE = stamps_for(SOURCES.grep_v(%r{/(attach|bpf|outside)/}))
-OUTSIDE = stamps_for(SOURCES + Suites.files("test/{apps,attach,bpf,failure,findings,fleet,install,native}/**/*.*"))
+OUTSIDE = stamps_for(SOURCES + Suites.files("test/{apps,attach,bpf,failure,findings,fleet,install,native}/**/*.*",
+                                            "{test,tools}/emulator/*"))
 
 def make(*arguments)
   system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", *arguments, chdir: Suites::ROOT, exception: true)
@@ -46,6 +47,20 @@ end
 def bpf(title, ruby, test, env = {})
   Step.new("bpf: #{title} on #{Suites.version(ruby)}", Suites.minitest("ruby", ["test/#{test}_test.rb"]),
            env.merge("ENGINE" => "bpf", "TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/bpf.log"), OUTSIDE)
+end
+
+# What stresses eBPF runs only in an emulated system, since a fault there can take the kernel down.
+def emulated(title, ruby, test, env = {})
+  title = "bpf: emulated #{title} on #{Suites.version(ruby)}"
+  variables = env.merge("ENGINE" => "bpf", "TARGET_RUBY" => ruby).map { |pair| pair.join("=") }
+  Step.new(title, ["tools/emulator/run", "--console", "#{OUTSIDE}/#{file_name(title)}.console", *variables,
+                   *Suites.minitest("ruby", ["test/#{test}_test.rb"])], {}, OUTSIDE)
+end
+
+def emulated_hazards(ruby)
+  return [emulated("hazards", ruby, "attach/hazards")] unless ENDS.include?(ruby)
+
+  BPF_SETTINGS.map { |setting| emulated("hazards, #{setting},", ruby, "attach/hazards", "HAZARD_SETTINGS" => setting) }
 end
 
 def native(title, ruby, test, env = {})
@@ -77,8 +92,12 @@ def fuzzing(title, test, runs, stamps)
   Step.new(title, ["build/sanitized/test/#{test}"], { "FUZZ_RUNS" => runs.to_s }, stamps)
 end
 
+def file_name(title)
+  title.gsub(/[^\w.]+/, "-")
+end
+
 def stamp_of(step)
-  File.join(step.stamps, step.title.gsub(/[^\w.]+/, "-"))
+  File.join(step.stamps, file_name(step.title))
 end
 
 def run_step(suites, step, timed)
@@ -97,6 +116,7 @@ def run_steps(suites, steps, timed:)
   suites.run_doubts
 end
 
+system("tools/emulator/setup", chdir: Suites::ROOT, exception: true)
 make("binary")
 make("BUILD=build/sanitized", "CC=clang", "SANITIZE=1", "WERROR=1", "binary", "c-tests")
 RUBIES.each { |ruby| make("ext", "RUBY=#{ruby}") }
@@ -113,7 +133,9 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *RUBIES.map { |ruby| inside("memory: hazards", ruby, "hazards", "HAZARD_SETTINGS" => MEMORY_SETTINGS) },
           *RUBIES.map { |ruby| native("hazards", ruby, "engine/hazards", NATIVE) },
           *ENDS.map { |ruby| outside("native hazards", ruby, "hazards", NATIVE) },
-          *RUBIES.map { |ruby| bpf("hazards", ruby, "attach/hazards", every_setting(ruby, BPF_SETTINGS)) },
+          whole("the emulated system", "emulator/run"),
+          *RUBIES.flat_map { |ruby| emulated_hazards(ruby) },
+          *ENDS.map { |ruby| emulated("bounds", ruby, "bpf/bounds") },
           whole("packages and arm64", "install/packages"),
           whole("failures at every site", "failure/engines", "STARVE_SITES" => "999"),
           whole("soak", "fleet/soak", "MT_CPU" => "3"),

@@ -1,14 +1,19 @@
 # frozen_string_literal: true
 
 require_relative "attach_helper"
+require_relative "../support/emulator_helper"
 
 # Each program in test/hazards must behave as it does unprofiled. Here each runs once, in a setting that differs from
-# Ruby to Ruby; HAZARD_SETTINGS ("cpu/plain,wall/nonblocking") names others.
+# Ruby to Ruby; HAZARD_SETTINGS ("cpu/plain,wall/nonblocking") names others. Under eBPF the interval is the shortest
+# that it accepts.
 class AttachHazardsTest < RbLensTest
   include AttachHelper
+  include EmulatorHelper
 
   PAUSING = %w[wall/plain cpu/plain wall/nonblocking wall/native].freeze
   SETTINGS = (ENV["ENGINE"] == "bpf" ? %w[wall/plain cpu/plain syscall/plain wall/native] : PAUSING).freeze
+
+  INTERVAL = ENV["ENGINE"] == "bpf" ? "250us" : "100us"
 
   Dir.children(HAZARDS).sort.each_with_index do |name, index|
     own = SETTINGS.rotate(index + VERSION[/\A\d+\.(\d+)/, 1].to_i).first
@@ -19,11 +24,20 @@ class AttachHazardsTest < RbLensTest
     end
   end
 
+  def setup
+    needs_emulator if engine == "bpf"
+    super
+  end
+
+  def patience
+    EMULATED ? 120 : super
+  end
+
   private
 
   def assert_unharmed(file, mode, manner)
     options = ["--mode", mode, "--subprocesses", *("--#{manner}" unless manner == "plain")]
-    recorded = record(*options, *(%w[--interval 100us] unless mode == "syscall"), file: file)
+    recorded = record(*options, *(["--interval", INTERVAL] unless mode == "syscall"), file: file)
     if recorded.out.start_with?("skip: ")
       assert_equal recorded.out, run!(target_ruby, file).out, "it skips only under the profiler"
       skip "on Ruby #{VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"

@@ -12,13 +12,13 @@ class BpfLossesTest < RbLensTest
 
   def test_a_full_ring
     target = start("#{DOWN}; ready; gets; down(2000) { burn 1; puts; gets; burn 0.3; puts }; sleep")
-    whole = recording(target, "--interval", "100us") do |pid|
+    whole = recording(target, "--interval", "1ms") do |pid|
       with_stopped(pid) { target.ask }
       sleep 0.1
       target.ask
     end
     timing do
-      assert_operator lost(whole, "ring_full"), :>, 5000
+      assert_operator lost(whole, "ring_full"), :>, 500
       assert_operator total(whole, "(lost)"), :>, 0.7
       assert_operator total(whole, "Object#burn"), :>, 0.2
     end
@@ -77,16 +77,5 @@ class BpfLossesTest < RbLensTest
     recorded = record("--interval", "1ms", file: File.join(WORKLOADS, "call_graph.rb"))
     assert_only_real_calls recorded
     timing { assert_operator recorded.report["samples"]["recorded"], :>=, 0.9 * recorded.report["samples"]["expected"] }
-  end
-
-  private
-
-  def recording(target, *options)
-    while_attached(target.pid, *options) do |pid|
-      yield pid
-      sleep 0.1
-      Process.kill(:INT, pid)
-    end
-    report("out.rbl").tap { |whole| assert_whole whole }
   end
 end

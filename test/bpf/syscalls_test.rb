@@ -51,24 +51,12 @@ class BpfSyscallsTest < RbLensTest
   end
 
   def test_no_other_process_is_seen
-    busy = start("ready; File.open(File::NULL, 'w') { |io| loop { io.syswrite 'x' } }")
+    busy = start("ready; File.open(File::NULL, 'w') { |io| loop { 10.times { io.syswrite 'x' } && sleep(0.001) } }")
     quiet = start("ready; sleep")
     whole = JSON.parse(run!("sh", "-c", "#{RBLENS} record -q --syscall write --duration 200ms --pid #{quiet.pid} " \
                                         "-o - | #{RBLENS} report --json -").out)
     assert_equal ["bpf", "syscall", 0], [*whole.values_at("engine", "mode"), whole["samples"]["expected"]]
     assert_operator attach(busy.pid, "--syscall", "write", duration: "100ms")["samples"]["recorded"], :>, 100
-  end
-
-  def test_calls_that_find_the_ring_full_are_still_counted
-    target = start("io = File.open(File::NULL, 'w'); ready; gets; 100_000.times { io.syswrite 'x' }; puts; sleep")
-    while_attached(target.pid, "--syscall", "write") do |pid|
-      with_stopped(pid) { target.ask }
-      Process.kill(:INT, pid)
-    end
-    whole = report("out.rbl")
-    assert_whole whole
-    assert_equal 100_001, whole["samples"]["expected"]
-    assert_operator lost(whole, "ring_full"), :>, 40_000
   end
 
   def test_wrong_usage

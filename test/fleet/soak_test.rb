@@ -16,7 +16,6 @@ class SoakTest < RbLensTest
 
   SECONDS = Integer(ENV.fetch("SOAK_SECONDS", "1200"))
   KILLS = 40
-  BATCH = 1.5 # MB by which an eBPF agent grows, once, when it is held up and events gather
   APPS = File.expand_path("../apps", __dir__)
   SUPERVISOR = <<~RUBY
     require "json"
@@ -105,7 +104,7 @@ class SoakTest < RbLensTest
                 count: mains.size, ticks: found["samples"], answers: answers)
     refute_match(/\[BUG\]|rblens:/, log("apps"))
     assert_operator answers.except("200").values.sum, :<=, KILLS
-    assert_operator late - early, :<, [0.05 * early, BATCH].max
+    assert_operator late - early, :<, 0.05 * early
     assert_operator mains.size, :>=, KILLS
     [pid_in("puma"), worker(0)].each { |pid| assert_seamless found, pid, 0.1 + (SECONDS / 2000.0) }
     assert_equal %w[alpha beta], parts(found)

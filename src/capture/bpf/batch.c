@@ -1,5 +1,14 @@
 #include "capture/bpf/batch.h"
 
+bool rbl_batch_reserve(rbl_batch *batch) {
+    enum { LAST_COPY = 64 << 10 };
+    bool reserved = RBL_VEC_EXTEND(&batch->bytes, RBL_BATCH_SIZE + LAST_COPY) &&
+                    RBL_VEC_EXTEND(&batch->events, RBL_BATCH_EVENTS) &&
+                    RBL_VEC_EXTEND(&batch->copies, RBL_BATCH_EVENTS);
+    rbl_batch_clear(batch);
+    return reserved;
+}
+
 static rbl_arrival *find_arrival(const rbl_batch *batch, uint32_t tid) {
     for (size_t i = 0; i < batch->arrivals.len; i++) {
         if (batch->arrivals.items[i].tid == tid) return &batch->arrivals.items[i];
@@ -20,6 +29,23 @@ static rbl_arrival *find_room(rbl_batch *batch) {
     return room;
 }
 
+/* Frees the oldest buffers but `kept`. Their copies, if they are still to be claimed, are lost. */
+static void limit_arrivals(rbl_batch *batch, const rbl_arrival *kept) {
+    for (;;) {
+        size_t size = 0;
+        rbl_arrival *oldest = NULL;
+        for (size_t i = 0; i < batch->arrivals.len; i++) {
+            rbl_arrival *it = &batch->arrivals.items[i];
+            if (it == kept || !it->bytes.cap) continue;
+            size += it->bytes.cap;
+            if (!oldest || it->time < oldest->time) oldest = it;
+        }
+        if (!oldest || size <= RBL_ARRIVALS_SIZE) return;
+        rbl_buf_free(&oldest->bytes);
+        oldest->bytes.failed = true;
+    }
+}
+
 static void add_part(rbl_batch *batch, const rbl_bpf_part *part, const char *bytes) {
     rbl_arrival *it = find_arrival(batch, part->tid);
     if (!it) it = find_room(batch);
@@ -32,9 +58,11 @@ static void add_part(rbl_batch *batch, const rbl_bpf_part *part, const char *byt
     /* The pages of a machine stack that were never touched are not sent. */
     size_t hole = (size_t)(part->address - range->address - range->len);
     bool follows = hole <= RBL_BPF_MAX_MACHINE && range->offset + range->len == it->bytes.len;
+    size_t before = it->bytes.cap;
     uint8_t *room = follows ? rbl_buf_room(&it->bytes, hole + part->len) : NULL;
     it->bytes.failed |= !room;
     if (!room) return;
+    if (it->bytes.cap != before) limit_arrivals(batch, it);
     memset(room, 0, hole);
     memcpy(room + hole, bytes, part->len);
     it->bytes.len += hole + part->len;
@@ -72,7 +100,7 @@ bool rbl_batch_add(rbl_batch *batch, rbl_text record) {
         add_event(batch, &event);
     }
     batch->taken += record.len;
-    return batch->taken < RBL_BATCH_SIZE;
+    return batch->taken < RBL_BATCH_SIZE && batch->bytes.len < RBL_BATCH_SIZE && batch->events.len < RBL_BATCH_EVENTS;
 }
 
 void rbl_batch_ranges(const rbl_batch *batch, const rbl_heard *heard, rbl_range out[RBL_BPF_RANGES]) {

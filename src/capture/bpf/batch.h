@@ -31,7 +31,11 @@ typedef struct {
     rbl_buf bytes;
 } rbl_arrival;
 
-enum { RBL_ARRIVALS = 256, RBL_BATCH_SIZE = 1 << 20 };
+/* How many copies may be arriving, and the memory that they may keep beside the one that is growing. */
+enum { RBL_ARRIVALS = 256, RBL_ARRIVALS_SIZE = 16 << 20 };
+
+/* A batch is full at either of these. Its last copy may take it past the first. */
+enum { RBL_BATCH_SIZE = 512 << 10, RBL_BATCH_EVENTS = 1024 };
 
 /* Zeroed at first. */
 typedef struct {
@@ -43,6 +47,9 @@ typedef struct {
     rbl_map last; /* by tid: an index + 1 into `events` */
     RBL_VEC(rbl_arrival) arrivals;
 } rbl_batch;
+
+/* Allocates and touches a full batch's memory, so that the process does not grow when it first falls behind. */
+bool rbl_batch_reserve(rbl_batch *batch);
 
 /* Adds a record of the ring. False when the batch is full; the record is in it all the same. */
 bool rbl_batch_add(rbl_batch *batch, rbl_text record);

@@ -42,7 +42,7 @@ void rbl_call_end(rbl_ledger *ledger, rbl_member *thread, const rbl_bpf_event *e
     thread->pace.calling = false;
 }
 
-void rbl_calls_lose(rbl_ledger *ledger, const rbl_member *thread, int64_t time, int64_t count) {
-    rbl_span span = {.start = time, .end = time, .stack = rbl_push_lost(ledger->tables, 0), .loss = RBL_LOSS_RING_FULL};
+void rbl_calls_lose(rbl_ledger *ledger, const rbl_member *thread, int64_t time, int64_t count, rbl_loss_reason why) {
+    rbl_span span = {.start = time, .end = time, .stack = rbl_push_lost(ledger->tables, 0), .loss = (uint8_t)why};
     rbl_recorder_calls(ledger->recorder, thread->slot, &span, count);
 }

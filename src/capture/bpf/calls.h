@@ -15,6 +15,6 @@ void rbl_call_extend(rbl_ledger *ledger, rbl_member *thread, int64_t until, bool
 void rbl_call_end(rbl_ledger *ledger, rbl_member *thread, const rbl_bpf_event *event);
 
 /* Calls of which nothing is known, since the ring was full. They are given to `thread`. */
-void rbl_calls_lose(rbl_ledger *ledger, const rbl_member *thread, int64_t time, int64_t count);
+void rbl_calls_lose(rbl_ledger *ledger, const rbl_member *thread, int64_t time, int64_t count, rbl_loss_reason why);
 
 #endif

@@ -23,7 +23,8 @@ struct rbl_listener {
     int64_t tended, tended_before; /* the last two times */
     int64_t stirred;               /* by a collection, or a change of threads */
     bool tending, gone, heard;
-    uint64_t markings, dropped;
+    uint64_t markings, dropped, skipped;
+    uint64_t unidentified; /* calls of threads that neither the kernel nor the roster knew */
     int64_t cost;
     int64_t witnessed;      /* when the libraries were read of which the kernel knows */
     int64_t clock, foreign; /* in cpu mode: the process's CPU time, and what of it other threads than ours have had */
@@ -72,6 +73,13 @@ static void read_clock(rbl_observer *observer) {
     it->clock = reading;
 }
 
+static void tell_thread(const rbl_observer *observer, const rbl_member *thread) {
+    if (!thread->inner || (rbl_is_stranger(thread) && thread->owner != RBL_OWNER_LIBRARY)) return;
+    rbl_probe_hint(options_of(observer)->probe,
+                   (rbl_bpf_hint_key){(uint32_t)observer->target->pid, (uint32_t)thread->inner},
+                   (rbl_bpf_hint){thread->where.thread, thread->where.group});
+}
+
 void rbl_listener_prepare(rbl_observer *observer, int64_t now, bool thorough) {
     rbl_listener *it = observer->listener;
     int64_t gap = !options_of(observer)->standing ? TENDING_GAP
@@ -93,6 +101,7 @@ void rbl_listener_prepare(rbl_observer *observer, int64_t now, bool thorough) {
     rbl_observer_count(observer);
     rbl_roster_glance(&observer->roster, observer->target);
     RBL_EACH_THREAD(observer, thread) {
+        if (!thread->pace.known || thread->changed) tell_thread(observer, thread);
         if (!thread->pace.known) thread->pace.known = now;
         if (thread->listed && thread->accounted) rbl_observer_introduce(observer, thread, now);
     }
@@ -104,7 +113,17 @@ void rbl_listener_start(rbl_observer *observer) {
     rbl_listener_conclude(observer, observer->tick, false);
 }
 
+static rbl_member *identify(rbl_observer *observer, const rbl_bpf_event *event) {
+    RBL_EACH_THREAD(observer, it) {
+        if (it->inner != (pid_t)event->inner || !it->listed || it->owner == RBL_OWNER_RUBY || it->pace.parked) continue;
+        tell_thread(observer, it);
+        return it;
+    }
+    return NULL;
+}
+
 static rbl_member *find_subject(rbl_observer *observer, const rbl_bpf_event *event) {
+    if (event->fault == RBL_BPF_UNIDENTIFIED) return identify(observer, event);
     if (event->thread) {
         rbl_member *known = rbl_roster_find(&observer->roster, event->thread);
         if (known && known->where.group == event->group) return known;
@@ -135,16 +154,28 @@ static void displace(rbl_observer *observer, const rbl_member *subject, const rb
     }
 }
 
+/* The kernel counts lost calls for a whole process, so they go to its first thread. */
+static void note_lost_calls(rbl_observer *observer, uint64_t *noted, uint64_t count, int64_t time,
+                            rbl_loss_reason why) {
+    RBL_EACH_THREAD(observer, it) {
+        if (count <= *noted) return;
+        if (!it->accounted) continue;
+        rbl_calls_lose(&observer->ledger, it, time, (int64_t)(count - *noted), why);
+        *noted = count;
+    }
+}
+
 static void note_drops(rbl_observer *observer, uint64_t dropped, int64_t time) {
     rbl_listener *listener = observer->listener;
     if (dropped <= listener->dropped) return;
+    if (wants_calls(observer)) {
+        note_lost_calls(observer, &listener->dropped, dropped, time, RBL_LOSS_RING_FULL);
+        return;
+    }
     RBL_EACH_THREAD(observer, it) {
         if (!it->accounted) continue;
-        if (wants_calls(observer)) {
-            rbl_calls_lose(&observer->ledger, it, time, (int64_t)(dropped - listener->dropped));
-            break;
-        }
         it->pace.blank = it->pace.unread = true;
+        it->pace.missed = RBL_LOSS_NONE;
     }
     listener->dropped = dropped;
 }
@@ -167,7 +198,8 @@ static void take_sight(rbl_observer *observer, rbl_member *thread, const rbl_bpf
                        const rbl_range *ranges) {
     static const uint8_t LOSSES[] = {[RBL_BPF_FULL] = RBL_LOSS_RING_FULL,
                                      [RBL_BPF_UNREADABLE] = RBL_LOSS_UNREADABLE,
-                                     [RBL_BPF_RESTING] = RBL_LOSS_THROTTLED};
+                                     [RBL_BPF_RESTING] = RBL_LOSS_THROTTLED,
+                                     [RBL_BPF_UNIDENTIFIED] = RBL_LOSS_THROTTLED};
     rbl_listener *listener = observer->listener;
     rbl_sight *sight = &thread->sight;
     if (ranges && !event->fault) {
@@ -215,7 +247,7 @@ static void hear_pace(rbl_observer *observer, rbl_member *thread, const rbl_hear
     int64_t time = (int64_t)event->time;
     bool ticked = event->kind == RBL_BPF_TICK;
     bool known = thread->accounted;
-    if (ticked && event->fault == RBL_BPF_RESTING) {
+    if (ticked && event->fault == RBL_BPF_RESTING && known && !thread->pace.asleep && !thread->pace.blank) {
         thread->pace.missed = RBL_LOSS_THROTTLED;
         return;
     }
@@ -231,8 +263,10 @@ static void hear_pace(rbl_observer *observer, rbl_member *thread, const rbl_hear
     } else {
         thread->on_cpu = event->preempted;
         thread->pace.unread = thread->sight.loss || thread->sight.unsure;
+        thread->pace.unheard = event->fault == RBL_BPF_UNIDENTIFIED; /* its GVL state is to be read too */
         rbl_pace_sleep(thread, time, (pid_t)event->tid, (int64_t)event->runtime);
     }
+    if (event->muted_until > event->time) rbl_pace_mute(thread, (int64_t)event->muted_until);
 }
 
 static void hear_call(rbl_observer *observer, rbl_member *thread, const rbl_bpf_event *event, const rbl_range *ranges) {
@@ -257,6 +291,7 @@ void rbl_listener_hear(rbl_observer *observer, const rbl_batch *batch, const rbl
     rbl_member *thread = find_subject(observer, event);
     if (wants_calls(observer)) {
         if (thread) hear_call(observer, thread, event, ranges);
+        if (!thread && event->kind == RBL_BPF_CALL && event->fault == RBL_BPF_UNIDENTIFIED) listener->unidentified++;
         return;
     }
     displace(observer, thread, event);
@@ -281,16 +316,21 @@ static void bury(rbl_observer *observer) {
     const rbl_listener *listener = observer->listener;
     RBL_EACH_THREAD(observer, it) {
         if (it->listed) continue;
-        int64_t alive = rbl_max(it->pace.heard, listener->tended_before);
+        int64_t heard = rbl_min(it->pace.heard, observer->tick); /* a muted thread's is in the future */
+        int64_t alive = rbl_max(heard, listener->tended_before);
         bool told = it->pace.parked || wants_calls(observer) || alive > listener->tended;
-        dismiss(observer, it, told ? it->pace.heard : alive + (listener->tended - alive) / 2);
+        dismiss(observer, it, told ? heard : alive + (listener->tended - alive) / 2);
     }
     rbl_roster_prune(&observer->roster);
 }
 
 int64_t rbl_listener_conclude(rbl_observer *observer, int64_t now, bool crowded) {
     rbl_listener *it = observer->listener;
-    if (crowded) note_drops(observer, rbl_probe_dropped(options_of(observer)->probe, observer->target->pid), now);
+    if (crowded || (it->tending && wants_calls(observer))) {
+        rbl_bpf_target counts = rbl_probe_target(options_of(observer)->probe, observer->target->pid);
+        note_drops(observer, counts.dropped, now);
+        note_lost_calls(observer, &it->skipped, counts.skipped + it->unidentified, now, RBL_LOSS_THROTTLED);
+    }
     if (it->tending && !it->gone) {
         observer->tick = rbl_max(observer->tick, now);
         bury(observer);

@@ -32,12 +32,22 @@ typedef struct {
 typedef struct {
     rbl_u64 vm, objspace;
     rbl_u64 dropped; /* events that found no room in the ring */
+    rbl_u64 skipped; /* system calls that a CPU's budget left out */
     rbl_s32 cfp_size, cfp_ep, ec_stack, ec_stack_words, ec_cfp;
     rbl_s32 th_node, th_ec, th_vm, th_status_bit, th_blocking_region, th_wait_node, th_native, native_pthread;
     rbl_s32 group_threads, group_holder, group_held, group_waiters, ractor_node, vm_ractors;
     rbl_s32 gc_during_bit, pthread_tid;
     rbl_bpf_window group, collector, thread, context;
 } rbl_bpf_target;
+
+/* The program searches only a process's newest threads, so the loader tells it where the others are. */
+typedef struct {
+    rbl_u32 pid, inner;
+} rbl_bpf_hint_key;
+
+typedef struct {
+    rbl_u64 thread, group; /* 0 for a library's thread */
+} rbl_bpf_hint;
 
 enum { RBL_BPF_WITNESSES = 512 };
 
@@ -73,8 +83,8 @@ typedef struct {
     rbl_u32 range, len;
 } rbl_bpf_part;
 
-/* Why an event has no copy. */
-enum { RBL_BPF_COPIED, RBL_BPF_UNWANTED, RBL_BPF_FULL, RBL_BPF_UNREADABLE, RBL_BPF_RESTING };
+/* Why an event has no copy. An unidentified one may be of a Ruby thread, but the search for it was cut short. */
+enum { RBL_BPF_COPIED, RBL_BPF_UNWANTED, RBL_BPF_FULL, RBL_BPF_UNREADABLE, RBL_BPF_RESTING, RBL_BPF_UNIDENTIFIED };
 
 enum { RBL_BPF_HOLDING, RBL_BPF_WANTING, RBL_BPF_AWAY };
 
@@ -85,6 +95,7 @@ typedef struct {
     rbl_u64 thread, group; /* 0 on a native thread that runs no Ruby thread */
     rbl_u64 dropped;       /* the process's count so far */
     rbl_u64 witnessed;     /* the time of its witnesses, if all were there */
+    rbl_u64 muted_until;   /* the thread's switches are left out until then */
     rbl_u32 pid, inner;    /* the second is the tid within the process's own namespace */
     rbl_u32 cost, call;
     rbl_u32 sleeps; /* how often the native thread has gone to sleep */

@@ -23,9 +23,18 @@ void rbl_pace_rest(rbl_ledger *ledger, rbl_member *thread, int64_t until) {
     if (thread->pace.asleep && !thread->pace.blank) post_sleep(ledger, thread, until - rbl_max(thread->pace.lag, 0));
 }
 
+void rbl_pace_mute(rbl_member *thread, int64_t until) {
+    thread->pace.blank = thread->pace.unread = true;
+    thread->pace.missed = RBL_LOSS_THROTTLED;
+    thread->pace.heard = until;
+}
+
+/* A muted thread's ticks still come, and claim all of its CPU time. */
 void rbl_pace_skip(rbl_ledger *ledger, rbl_member *thread, int64_t until, int64_t cpu) {
-    rbl_sight nothing = lost(ledger, thread->sight.standing, RBL_LOSS_RING_FULL);
-    rbl_ledger_charge(ledger, thread, &nothing, until, cpu);
+    bool muted = thread->pace.missed == RBL_LOSS_THROTTLED;
+    rbl_sight nothing = lost(ledger, thread->sight.standing, muted ? RBL_LOSS_THROTTLED : RBL_LOSS_RING_FULL);
+    rbl_ledger_charge(ledger, thread, &nothing, until, muted ? 0 : cpu);
+    thread->pace.missed = RBL_LOSS_NONE;
     thread->pace.blank = thread->pace.asleep = false;
     thread->pace.lag = thread->pace.woke = 0;
 }

@@ -22,7 +22,10 @@ bool rbl_pace_would_show(const rbl_ledger *ledger, const rbl_member *thread, int
 /* The thread is known to have slept on until then. */
 void rbl_pace_rest(rbl_ledger *ledger, rbl_member *thread, int64_t until);
 
-/* What it did until then is not known, since the ring was full. It had a CPU for `cpu` of that. */
+/* The kernel sends none of its switches until then, since a CPU's budget is spent. Call after each such event. */
+void rbl_pace_mute(rbl_member *thread, int64_t until);
+
+/* What it did until then is not known, since it was muted or the ring was full. It had a CPU for `cpu` of that. */
 void rbl_pace_skip(rbl_ledger *ledger, rbl_member *thread, int64_t until, int64_t cpu);
 
 /* It has left its native thread, to end or to be parked. */

@@ -26,7 +26,7 @@ struct rbl_probe {
     struct bpf_program *programs[PROGRAMS];
     struct ring_buffer *ring;
     rbl_ids descriptors;
-    int control_fd, targets_fd, witnesses_fd, bell;
+    int control_fd, targets_fd, witnesses_fd, hints_fd, bell;
     rbl_bpf_control control;
     rbl_batch batch;
 };
@@ -80,6 +80,7 @@ static bool set_control(rbl_probe *it) {
     it->control_fd = it->lib.bpf_object__find_map_fd_by_name(it->object, "control");
     it->targets_fd = it->lib.bpf_object__find_map_fd_by_name(it->object, "targets");
     it->witnesses_fd = it->lib.bpf_object__find_map_fd_by_name(it->object, "witnesses");
+    it->hints_fd = it->lib.bpf_object__find_map_fd_by_name(it->object, "hints");
     it->control = (rbl_bpf_control){
         .wake_gap = (uint64_t)rbl_bpf_wake_gap(options->mode, options->interval),
         .pid_namespace = (uint32_t)space.st_ino,
@@ -125,6 +126,7 @@ static rbl_status set_up(rbl_probe *it, rbl_error *error) {
     rbl_status status = rbl_bpf_check_machine(error);
     if (status == RBL_OK) status = load_library(&it->lib, error);
     if (status != RBL_OK) return status;
+    if (!rbl_batch_reserve(&it->batch)) return rbl_fail_memory(error);
     if (!load_programs(it)) return rbl_bpf_explain("load its program", errno, error);
     if (!set_control(it) || !open_ring(it)) return rbl_bpf_explain("open its ring", errno, error);
     return attach_programs(it) ? RBL_OK : rbl_bpf_explain("attach its program", errno, error);
@@ -157,6 +159,10 @@ void rbl_probe_set_witnesses(rbl_probe *probe, pid_t pid, const rbl_bpf_witnesse
     (void)probe->lib.bpf_map_update_elem(probe->witnesses_fd, &pid, witnesses, BPF_ANY);
 }
 
+void rbl_probe_hint(rbl_probe *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint) {
+    (void)probe->lib.bpf_map_update_elem(probe->hints_fd, &key, &hint, BPF_ANY);
+}
+
 void rbl_probe_unwatch(rbl_probe *probe, pid_t pid) {
     (void)probe->lib.bpf_map_delete_elem(probe->targets_fd, &pid);
     (void)probe->lib.bpf_map_delete_elem(probe->witnesses_fd, &pid);
@@ -183,10 +189,10 @@ int rbl_probe_tap(rbl_probe *probe, pid_t tid, rbl_ids *descriptors) {
     return tap(probe, SWITCH, tid, descriptors) && tap(probe, TICK, tid, descriptors) ? 0 : errno;
 }
 
-uint64_t rbl_probe_dropped(const rbl_probe *probe, pid_t pid) {
+rbl_bpf_target rbl_probe_target(const rbl_probe *probe, pid_t pid) {
     rbl_bpf_target target = {0};
     (void)probe->lib.bpf_map_lookup_elem(probe->targets_fd, &pid, &target);
-    return target.dropped;
+    return target;
 }
 
 void rbl_probe_set_eager(rbl_probe *probe, bool eager) {
@@ -231,6 +237,10 @@ void rbl_probe_set_witnesses(rbl_probe *probe, pid_t pid, const rbl_bpf_witnesse
     (void)probe, (void)pid, (void)witnesses;
 }
 
+void rbl_probe_hint(rbl_probe *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint) {
+    (void)probe, (void)key, (void)hint;
+}
+
 void rbl_probe_unwatch(rbl_probe *probe, pid_t pid) {
     (void)probe, (void)pid;
 }
@@ -239,8 +249,8 @@ int rbl_probe_tap(rbl_probe *probe, pid_t tid, rbl_ids *descriptors) {
     return (void)probe, (void)tid, (void)descriptors, ENOSYS;
 }
 
-uint64_t rbl_probe_dropped(const rbl_probe *probe, pid_t pid) {
-    return (void)probe, (void)pid, 0;
+rbl_bpf_target rbl_probe_target(const rbl_probe *probe, pid_t pid) {
+    return (void)probe, (void)pid, (rbl_bpf_target){0};
 }
 
 void rbl_probe_set_eager(rbl_probe *probe, bool eager) {

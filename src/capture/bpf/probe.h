@@ -30,6 +30,7 @@ void rbl_probe_free(rbl_probe *probe);
 
 bool rbl_probe_watch(rbl_probe *probe, pid_t pid, const rbl_bpf_target *target);
 void rbl_probe_set_witnesses(rbl_probe *probe, pid_t pid, const rbl_bpf_witnesses *witnesses);
+void rbl_probe_hint(rbl_probe *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint);
 void rbl_probe_unwatch(rbl_probe *probe, pid_t pid);
 
 /* Runs the program on a native thread, and on those that it starts, until the descriptors that this adds are closed.
@@ -39,8 +40,8 @@ int rbl_probe_tap(rbl_probe *probe, pid_t tid, rbl_ids *descriptors);
 /* Closes them, and frees the list. */
 void rbl_probe_untap(rbl_ids *descriptors);
 
-/* How many of a process's events have found the ring full. */
-uint64_t rbl_probe_dropped(const rbl_probe *probe, pid_t pid);
+/* A process as the kernel has it now, with its counts of what was lost. */
+rbl_bpf_target rbl_probe_target(const rbl_probe *probe, pid_t pid);
 
 /* Whether the kernel wakes us at each event, or only for those that would not keep. */
 void rbl_probe_set_eager(rbl_probe *probe, bool eager);

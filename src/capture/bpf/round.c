@@ -37,11 +37,12 @@ int64_t rbl_round_run(const rbl_family *family, rbl_round round) {
     bool flood = false;
     bool crowded = false;
     size_t ring = options->mode == RBL_MODE_SYSCALL ? RBL_BPF_RING_FOR_CALLS : RBL_BPF_RING;
-    for (size_t taken = 0; taken <= ring; taken += RBL_BATCH_SIZE) {
+    for (size_t taken = 0; taken <= ring;) {
         const rbl_batch *batch = rbl_probe_drain(options->probe);
         flood |= hear(family, batch, round.deadline);
+        taken += batch->taken;
         crowded |= batch->more;
-        if (!batch->more) break;
+        if (!batch->more || !batch->taken) break;
     }
     int64_t quiet = LONGEST_WAIT * PATIENCE_DIVISOR;
     RBL_EACH_OBSERVED(family, it) quiet = rbl_min(quiet, rbl_listener_conclude(it->observer, now, crowded));

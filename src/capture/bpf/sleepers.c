@@ -36,7 +36,8 @@ static void read_sleeper(rbl_observer *observer, rbl_member *thread, int64_t now
     rbl_pace *pace = &thread->pace;
     rbl_sight sight;
     int64_t runtime = 0;
-    if (!look(observer, thread, &sight, &runtime)) return;
+    bool muted = pace->blank && now < pace->heard;
+    if (muted || !look(observer, thread, &sight, &runtime)) return;
     bool unmoved = pace->asleep && pace->tid == thread->tid && (pace->runtime == runtime || observer->tasks.blind);
     if (!thread->accounted) {
         rbl_observer_introduce(observer, thread, pace->known);

@@ -6,7 +6,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { MAX_PASSES = 8 };
+/* Each pass can add one more timer to a thread. */
+enum { MAX_PASSES = 3 };
 
 static rbl_bpf_target describe(const rbl_target *target) {
     const rbl_layout *it = &target->layout;

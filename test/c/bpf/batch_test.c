@@ -79,7 +79,59 @@ static void pages_that_were_not_sent_are_zeros(void) {
     rbl_batch_free(&batch);
 }
 
+static size_t size_of_arrivals(const rbl_batch *batch) {
+    size_t size = 0;
+    for (size_t i = 0; i < batch->arrivals.len; i++) size += batch->arrivals.items[i].bytes.cap;
+    return size;
+}
+
+static void add_sparse_copy(rbl_batch *batch, uint32_t tid) {
+    add_part(batch, tid, tid, RBL_BPF_COLLECTOR, BASE);
+    add_part(batch, tid, tid, RBL_BPF_MACHINE, BASE);
+    add_part(batch, tid, tid, RBL_BPF_MACHINE, BASE + RBL_BPF_MAX_MACHINE);
+}
+
+static void copies_that_are_never_claimed_give_up_their_memory(void) {
+    rbl_batch batch = {0};
+    for (uint32_t tid = 1; tid <= RBL_ARRIVALS; tid++) add_sparse_copy(&batch, tid);
+    CHECK(size_of_arrivals(&batch) <= RBL_ARRIVALS_SIZE + 4 * RBL_BPF_MAX_MACHINE);
+    CHECK_INT(add_event(&batch, 1, 1)->event.fault, RBL_BPF_FULL);
+    CHECK(is_whole(&batch, add_event(&batch, RBL_ARRIVALS, RBL_ARRIVALS), 1));
+    rbl_batch_free(&batch);
+}
+
+static bool takes_event(rbl_batch *batch, uint32_t tid) {
+    rbl_bpf_event event = {.kind = RBL_BPF_TICK, .tid = tid, .time = tid, .thread = BASE};
+    return rbl_batch_add(batch, (rbl_text){(const char *)&event, sizeof event});
+}
+
+static void pages_that_were_not_sent_fill_a_batch_too(void) {
+    rbl_batch batch = {0};
+    add_sparse_copy(&batch, 1);
+    CHECK(!takes_event(&batch, 1));
+    rbl_batch_free(&batch);
+}
+
+static void a_reserved_batch_does_not_grow_as_it_fills(void) {
+    rbl_batch batch = {0};
+    CHECK(rbl_batch_reserve(&batch));
+    const rbl_batch reserved = batch;
+    for (size_t pieces = 0; pieces <= (size_t)2 * PIECE; pieces += PIECE / 2 - 1) {
+        rbl_batch_clear(&batch);
+        do {
+            for (size_t i = 0; i < pieces; i++) add_part(&batch, 1, 1, RBL_BPF_COLLECTOR, BASE + i * PIECE);
+        } while (takes_event(&batch, 1));
+    }
+    CHECK_INT(batch.bytes.cap, reserved.bytes.cap);
+    CHECK_INT(batch.events.cap, reserved.events.cap);
+    CHECK_INT(batch.copies.cap, reserved.copies.cap);
+    rbl_batch_free(&batch);
+}
+
 int main(void) {
+    RUN(copies_that_are_never_claimed_give_up_their_memory);
+    RUN(pages_that_were_not_sent_fill_a_batch_too);
+    RUN(a_reserved_batch_does_not_grow_as_it_fills);
     RUN(mixed_pieces_make_whole_copies_across_drains);
     RUN(an_event_without_its_own_pieces_has_no_copy);
     RUN(pages_that_were_not_sent_are_zeros);

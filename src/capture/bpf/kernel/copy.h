@@ -2,6 +2,7 @@
 #ifndef RBL_CAPTURE_BPF_KERNEL_COPY_H
 #define RBL_CAPTURE_BPF_KERNEL_COPY_H
 
+#include "capture/bpf/budget.h"
 #include "capture/bpf/kernel/threads.h"
 
 struct {
@@ -26,9 +27,16 @@ enum { LONGEST_HOLE = 8, STRANGERS_STACK = 64 << 10 };
 typedef struct {
     rbl_bpf_event *event;
     rbl_u64 at, end;
-    rbl_u32 range, holes;
+    rbl_u64 last_read; /* an address: with a count of holes, the verifier would go through every page */
+    rbl_u32 range;
     bool bounded;
 } sending;
+
+static __always_inline bool is_out_of_time(rbl_bpf_event *event) {
+    if (bpf_ktime_get_ns() - event->time < RBL_BPF_LONGEST_RUN) return false;
+    event->fault = RBL_BPF_RESTING;
+    return true;
+}
 
 /* The last of the ring is kept for events, which tell what was lost. */
 static __always_inline rbl_bpf_part *reserve(sending *it, const rbl_u64 room, rbl_u64 len) {
@@ -56,8 +64,7 @@ static __always_inline bool send_within(sending *it, const rbl_u64 room, rbl_u64
 }
 
 static long send_piece(rbl_u32 step, sending *it) {
-    (void)step;
-    if (it->event->fault || it->at >= it->end) return true;
+    if (it->event->fault || it->at >= it->end || (step && is_out_of_time(it->event))) return true;
     rbl_u64 left = it->end - it->at;
     bool read = left <= TINY_PIECE     ? send_within(it, TINY_PIECE, left)
                 : left <= SMALL_PIECE  ? send_within(it, SMALL_PIECE, left)
@@ -68,35 +75,36 @@ static long send_piece(rbl_u32 step, sending *it) {
     return false;
 }
 
-/* Not static, so that the verifier goes through it once, and not once for each call. */
-__noinline long send(rbl_bpf_event *event, rbl_u32 range, rbl_u64 address, rbl_u64 len) {
+VERIFIED_ONCE long send(rbl_bpf_event *event, rbl_u32 range, rbl_u64 address, rbl_u64 len) {
     sending it = {.event = event, .at = address, .end = address + len, .range = range};
     return event ? bpf_loop(MAX_PIECES, send_piece, &it, 0) : 0;
 }
 
 static long send_page(rbl_u32 step, sending *it) {
     (void)step;
-    if (it->event->fault || it->at >= it->end || (it->holes > LONGEST_HOLE && !it->bounded)) return true;
+    bool ended = !it->bounded && it->at - it->last_read > (rbl_u64)LONGEST_HOLE * PAGE;
+    if (it->event->fault || it->at >= it->end || ended || is_out_of_time(it->event)) return true;
     rbl_u64 len = PAGE - it->at % PAGE;
-    it->holes = send_within(it, PAGE, len < it->end - it->at ? len : it->end - it->at) ? 0 : it->holes + 1;
+    if (send_within(it, PAGE, len < it->end - it->at ? len : it->end - it->at)) it->last_read = it->at;
     return false;
 }
 
 /* Ruby puts its own stack, which begins at `base`, on the native one of a thread or a fiber, near the root. */
-static __noinline void send_machine_stack(rbl_bpf_event *event, rbl_u64 sp, rbl_u64 base) {
+VERIFIED_ONCE long send_machine_stack(rbl_bpf_event *event, rbl_u64 sp, rbl_u64 base) {
+    if (!event) return 0;
     bool bounded = base > sp && base - sp <= RBL_BPF_MAX_MACHINE;
     rbl_u64 end = bounded ? base : sp + (event->thread ? RBL_BPF_MAX_MACHINE : STRANGERS_STACK);
-    sending it = {.event = event, .at = sp, .end = end, .range = RBL_BPF_MACHINE, .bounded = bounded};
-    bpf_loop(RBL_BPF_MAX_MACHINE / PAGE + 1, send_page, &it, 0);
+    sending it = {.event = event, .at = sp, .end = end, .last_read = sp, .range = RBL_BPF_MACHINE, .bounded = bounded};
+    return bpf_loop(RBL_BPF_MAX_MACHINE / PAGE + 1, send_page, &it, 0);
 }
 
 /* Returns the stack pointer, which both x86-64 and arm64 keep near the end. */
-static __noinline rbl_u64 send_registers(rbl_bpf_event *event, rbl_u64 len) {
+VERIFIED_ONCE rbl_u64 send_registers(rbl_bpf_event *event, rbl_u64 len) {
     enum { X86_64_BYTES = 21 * RBL_WORD, X86_64_SP = 19, ARM64_SP = 31 };
     sending it = {.event = event, .range = RBL_BPF_REGISTERS};
     __asm__ volatile("" : "+r"(len));
     if (len > SMALL_PIECE) len = SMALL_PIECE;
-    rbl_bpf_part *part = event->fault ? NULL : reserve(&it, SMALL_PIECE, len);
+    rbl_bpf_part *part = !event || event->fault ? NULL : reserve(&it, SMALL_PIECE, len);
     if (!part) return 0;
     rbl_u64 *words = (rbl_u64 *)(part + 1);
     bpf_probe_read_kernel(words, (rbl_u32)len, pointer((rbl_u64)bpf_task_pt_regs(bpf_get_current_task_btf())));
@@ -106,30 +114,32 @@ static __noinline rbl_u64 send_registers(rbl_bpf_event *event, rbl_u64 len) {
 }
 
 /* From 3.3 a sleeper can be put in the queue without waking, so only the holder can tell that it waits. */
-static __noinline void send_queue(rbl_bpf_event *event, const rbl_bpf_target *target) {
+VERIFIED_ONCE int send_queue(rbl_bpf_event *event, const rbl_bpf_target *target) {
+    if (!event || !target) return 0;
     rbl_u64 head = event->group + (rbl_u64)target->group_waiters;
     rbl_u64 node = target->group_waiters < 0 ? 0 : word_at(head, NODE_PREVIOUS);
     sending it = {.event = event, .range = RBL_BPF_QUEUE};
     rbl_bpf_part *part = node && node != head && !event->fault ? reserve(&it, SMALL_PIECE, 0) : NULL;
-    if (!part) return;
+    if (!part) return 0;
     for (rbl_u32 i = 0; i < RBL_BPF_WAITERS && node && node != head; i++) {
         ((rbl_u64 *)(part + 1))[i] = node - (rbl_u64)target->th_wait_node;
         part->len += RBL_WORD;
         node = word_at(node, NODE_PREVIOUS);
     }
     bpf_ringbuf_submit(part, BPF_RB_NO_WAKEUP);
+    return 0;
 }
 
 typedef struct {
     const rbl_bpf_target *target;
+    rbl_bpf_event *event;
     rbl_u64 base, top, end, cfp;
     rbl_u64 values;
 } vm_stack;
 
 /* Values are needed up to the highest environment that is still on the stack. */
 static long try_next_frame(rbl_u32 step, vm_stack *it) {
-    (void)step;
-    if (it->cfp >= it->end) return true;
+    if (it->cfp >= it->end || (step && is_out_of_time(it->event))) return true;
     rbl_u64 ep = word_at(it->cfp, it->target->cfp_ep);
     it->cfp += (rbl_u64)it->target->cfp_size;
     if (ep < it->base || ep >= it->top) return false;
@@ -138,10 +148,12 @@ static long try_next_frame(rbl_u32 step, vm_stack *it) {
 }
 
 /* The collector comes first, so that its counts are never newer than the frames. Returns where the VM stack begins. */
-static __noinline rbl_u64 send_vm_stack(rbl_bpf_event *event, const rbl_bpf_target *target) {
+VERIFIED_ONCE rbl_u64 send_vm_stack(rbl_bpf_event *event, const rbl_bpf_target *target) {
     enum { MAX_HEAP_FRAMES = 1 << 14 };
+    if (!event || !target) return 0;
     rbl_u64 ec = word_at(event->thread, target->th_ec);
-    vm_stack it = {.target = target, .base = word_at(ec, target->ec_stack), .top = word_at(ec, target->ec_cfp)};
+    vm_stack it = {
+        .target = target, .event = event, .base = word_at(ec, target->ec_stack), .top = word_at(ec, target->ec_cfp)};
     it.end = it.base + word_at(ec, target->ec_stack_words) * RBL_WORD;
     it.cfp = it.top;
     if (it.top < it.base || it.top > it.end) return event->fault = RBL_BPF_UNREADABLE, 0;

@@ -45,9 +45,17 @@ struct task_struct {
 
 #pragma clang attribute pop
 
+/* The verifier goes through such a function once, and not once for each path that leads to it. Otherwise it can give
+ * up, after a million instructions. Each must return a number, and allow for null pointers. */
+#define VERIFIED_ONCE __noinline
+
 /* A thread has an id in its own pid namespace, and in each one around that. */
 enum { MAX_NAMESPACES = 8 };
 #define FIRST_NAMESPACE 0xEFFFFFFCU
+
+static __always_inline const void *pointer(rbl_u64 address) {
+    return (const void *)address; // NOLINT(performance-no-int-to-ptr)
+}
 
 static __always_inline const struct upid *id_at(const struct pid *pid, rbl_u32 level) {
     return (const struct upid *)((const char *)pid + bpf_core_field_offset(pid->numbers) +
@@ -55,7 +63,8 @@ static __always_inline const struct upid *id_at(const struct pid *pid, rbl_u32 l
 }
 
 /* 0 if it has none there. */
-static __noinline rbl_u32 id_within(const struct pid *pid, rbl_u32 namespace) {
+VERIFIED_ONCE rbl_u32 id_within(rbl_u64 address, rbl_u32 namespace) {
+    const struct pid *pid = pointer(address);
     rbl_u32 deepest = BPF_CORE_READ(pid, level);
     for (rbl_u32 level = 0; level < MAX_NAMESPACES && level <= deepest; level++) {
         const struct upid *id = id_at(pid, level);
@@ -67,10 +76,6 @@ static __noinline rbl_u32 id_within(const struct pid *pid, rbl_u32 namespace) {
 static __always_inline rbl_u32 innermost_id(const struct pid *pid) {
     const struct upid *id = id_at(pid, BPF_CORE_READ(pid, level));
     return (rbl_u32)BPF_CORE_READ(id, nr);
-}
-
-static __always_inline const void *pointer(rbl_u64 address) {
-    return (const void *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
 /* These two read the process's memory, and yield 0 for what is not there. */

@@ -34,11 +34,16 @@ struct {
     __type(value, rbl_bpf_witnesses);
 } witnesses SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, RBL_BPF_BUDGETS);
+    __type(key, rbl_u32);
+    __type(value, rbl_bpf_budget);
+} budgets SEC(".maps");
+
 static rbl_u64 last_waking, last_urging;
 
-/* After a copy that took this long, a thread is left alone for some times as long. The next tick makes up for
- * one that is left out, but nothing does for a switch, so those may run up a debt. Calls are never left out. */
-enum { COSTLY = 20000, REST_FACTOR = 3, SWITCH_CREDIT = 2000000, URGING_GAP = 200000 };
+enum { URGING_GAP = 200000 };
 
 static __always_inline const rbl_bpf_control *settings(void) {
     rbl_u32 first = 0;
@@ -70,7 +75,7 @@ static long call_witness(rbl_u64 index, roll_call *it) {
     return true;
 }
 
-static __always_inline rbl_u64 call_witnesses(rbl_u32 pid) {
+VERIFIED_ONCE rbl_u64 call_witnesses(rbl_u32 pid) {
     roll_call it = {bpf_map_lookup_elem(&witnesses, &pid), false};
     if (!it.list) return 0;
     bpf_loop(RBL_BPF_WITNESSES, call_witness, &it, 0);
@@ -93,29 +98,75 @@ static __always_inline memo *memo_for(rbl_u32 tid) {
     return bpf_map_lookup_elem(&memos, &tid);
 }
 
-/* Whether the reader has a use for the event. It must hear once that a Ruby thread has left its native thread. */
-static __always_inline bool describe(const rbl_bpf_control *with, const rbl_bpf_target *target, memo *known,
-                                     rbl_bpf_event *event) {
+static __always_inline rbl_u64 burst_of(rbl_u32 kind) {
+    return kind == RBL_BPF_TICK     ? RBL_BPF_TICK_BURST
+           : kind == RBL_BPF_SWITCH ? RBL_BPF_SWITCH_BURST
+                                    : RBL_BPF_CALL_BURST;
+}
+
+static __always_inline rbl_bpf_budget *budget_for(rbl_u32 purpose) {
+    return bpf_map_lookup_elem(&budgets, &purpose);
+}
+
+/* Whether to send an event, when the budget for those opens at `opens`. The interval bounds ticks, and calls their
+ * returns.
+ *
+ * A thread's first switch over budget is sent, to say for how long the next will not be. That is charged too, so the
+ * more threads there are, the longer each is muted. */
+static __always_inline bool admit(rbl_bpf_target *target, memo *known, rbl_u32 kind, rbl_u64 now, rbl_u64 opens) {
+    enum { SHORTEST_MUTE = 1000000 };
+    if (kind == RBL_BPF_TICK || kind == RBL_BPF_RETURN) return true;
+    if (kind == RBL_BPF_SWITCH) {
+        if (now < known->muted_until) return false;
+        if (now < opens) known->muted_until = opens + SHORTEST_MUTE;
+        return true;
+    }
+    if (now >= opens) return true;
+    known->in_call = false;
+    if (!known->foreign) __sync_fetch_and_add(&target->skipped, 1);
+    return false;
+}
+
+static __always_inline void describe(rbl_bpf_event *event, bool outermost, rbl_u32 namespace) {
     const struct task_struct *task = bpf_get_current_task_btf();
-    bool was_rubys = known->thread;
+    event->tid = outermost ? (rbl_u32)bpf_get_current_pid_tgid()
+                           : id_within((rbl_u64)BPF_CORE_READ(task, thread_pid), namespace);
     event->inner = innermost_id(task->thread_pid);
     event->runtime = task->se.sum_exec_runtime;
     event->sleeps = (rbl_u32)task->nvcsw;
     event->preempted = task->__state == 0;
-    if (event->kind != RBL_BPF_RETURN) find_thread(target, known, event->inner, event->time);
+}
+
+/* Adds the Ruby thread, and if `afforded` its stacks. Returns whether the reader has a use for the event. It must hear
+ * once that a Ruby thread has left its native thread. */
+static __always_inline bool inspect(const rbl_bpf_control *with, const rbl_bpf_target *target, memo *known,
+                                    rbl_bpf_event *event, bool afforded) {
+    bool was_rubys = known->thread;
+    if (event->kind != RBL_BPF_RETURN) find_thread(target, known, event, afforded);
     event->thread = known->thread;
     event->group = known->group;
-    bool followed = known->thread || with->native;
+    bool unidentified = !known->thread && !known->foreign;
+    bool followed = known->thread || unidentified || with->native;
     known->in_call = followed && event->kind == RBL_BPF_CALL;
-    if (event->kind == RBL_BPF_RETURN) return event->fault = RBL_BPF_UNWANTED, true;
-    event->standing = standing_of(target, event->thread, event->group);
-    if (!followed || (event->kind == RBL_BPF_SWITCH && !with->sleeps)) {
+    if (event->kind != RBL_BPF_RETURN) event->standing = (rbl_u8)standing_of(target, event->thread, event->group);
+    if (unidentified && !was_rubys) {
+        event->fault = RBL_BPF_UNIDENTIFIED;
+    } else if (event->kind == RBL_BPF_RETURN || !(known->thread || with->native) ||
+               (event->kind == RBL_BPF_SWITCH && !with->sleeps)) {
         event->fault = RBL_BPF_UNWANTED;
-    } else if (event->kind != RBL_BPF_CALL &&
-               event->time + (event->kind == RBL_BPF_SWITCH ? SWITCH_CREDIT : 0) < known->next_copy) {
+    } else if (!afforded) {
         event->fault = RBL_BPF_RESTING;
     }
     return followed || was_rubys || event->kind == RBL_BPF_TICK;
+}
+
+static __always_inline void send_event(const rbl_bpf_control *with, rbl_bpf_target *target, rbl_bpf_event *event) {
+    rbl_u64 flags = must_wake(with, target, event) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    event->dropped = target->dropped;
+    event->cost = (rbl_u32)(bpf_ktime_get_ns() - event->time);
+    if (bpf_ringbuf_output(&ring, event, sizeof *event, flags) != 0 && event->kind != RBL_BPF_RETURN) {
+        __sync_fetch_and_add(&target->dropped, 1);
+    }
 }
 
 static __always_inline int report(const rbl_u32 kind, rbl_u32 call) {
@@ -124,24 +175,29 @@ static __always_inline int report(const rbl_u32 kind, rbl_u32 call) {
     const struct task_struct *task = bpf_get_current_task_btf();
     bool outermost = with->pid_namespace == FIRST_NAMESPACE;
     rbl_u64 ids = bpf_get_current_pid_tgid();
-    rbl_u32 pid = outermost ? (rbl_u32)(ids >> 32) : id_within(task->group_leader->thread_pid, with->pid_namespace);
+    rbl_u32 pid = outermost ? (rbl_u32)(ids >> 32)
+                            : id_within((rbl_u64)BPF_CORE_READ(task, group_leader, thread_pid), with->pid_namespace);
     rbl_bpf_target *target = bpf_map_lookup_elem(&targets, &pid);
     if (!target) return 0;
 
     memo *known = memo_for((rbl_u32)ids);
     if (!known || (kind == RBL_BPF_RETURN && !known->in_call)) return 0;
-    rbl_bpf_event event = {.kind = kind, .time = bpf_ktime_get_ns(), .pid = pid, .call = call};
-    event.tid = outermost ? (rbl_u32)ids : id_within(task->thread_pid, with->pid_namespace);
-    if (!describe(with, target, known, &event)) return 0;
+    rbl_u64 now = bpf_ktime_get_ns();
+    rbl_bpf_budget *events = budget_for(RBL_BPF_OTHER_EVENTS);
+    if (!events || !admit(target, known, kind, now, rbl_bpf_budget_opens(*events, burst_of(kind)))) return 0;
+    rbl_bpf_budget *copies = budget_for(kind == RBL_BPF_TICK ? RBL_BPF_TICK_COPIES : RBL_BPF_OTHER_COPIES);
+    if (!copies) return 0;
+
+    rbl_bpf_event event = {.kind = kind, .time = now, .muted_until = known->muted_until, .pid = pid, .call = call};
+    bool muted = kind == RBL_BPF_SWITCH && now < known->muted_until;
+    bool afforded = kind != RBL_BPF_RETURN && !muted && now >= rbl_bpf_budget_opens(*copies, burst_of(kind));
+    describe(&event, outermost, with->pid_namespace);
+    bool useful = inspect(with, target, known, &event, afforded);
     if (!event.fault) copy(with, target, &event);
-    rbl_u64 flags = must_wake(with, target, &event) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-    event.dropped = target->dropped;
-    event.cost = (rbl_u32)(bpf_ktime_get_ns() - event.time);
-    if (known->next_copy < event.time) known->next_copy = event.time;
-    if (event.cost > COSTLY) known->next_copy += (REST_FACTOR + 1) * (rbl_u64)event.cost;
-    if (bpf_ringbuf_output(&ring, &event, sizeof event, flags) != 0 && kind != RBL_BPF_RETURN) {
-        __sync_fetch_and_add(&target->dropped, 1);
-    }
+    rbl_u64 copying = afforded ? bpf_ktime_get_ns() - now : 0;
+    if (useful) send_event(with, target, &event);
+    rbl_bpf_budget_spend(copies, now, copying);
+    if (kind != RBL_BPF_TICK) rbl_bpf_budget_spend(events, now, bpf_ktime_get_ns() - now - copying);
     return 0;
 }
 

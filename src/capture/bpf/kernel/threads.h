@@ -5,7 +5,17 @@
 #include "capture/bpf/kernel/kernel.h"
 #include "vm/constants.h"
 
-enum { NODE_NEXT = 0, NODE_PREVIOUS = RBL_WORD, STATUS_MASK = 3, MAX_GROUPS = 256, MAX_THREADS = 1 << 14 };
+enum { NODE_NEXT = 0, NODE_PREVIOUS = RBL_WORD, STATUS_MASK = 3, MAX_THREADS = 1 << 14 };
+
+/* A search has at most this many steps among the Ractors' holders, and as many among the threads. */
+enum { SEARCH_STEPS = 256 };
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, MAX_THREADS);
+    __type(key, rbl_bpf_hint_key);
+    __type(value, rbl_bpf_hint);
+} hints SEC(".maps");
 
 /* After a search that failed, as it does on a library's thread, the next waits this many times what it cost. */
 enum { SEARCH_REST = 200 };
@@ -13,7 +23,8 @@ enum { SEARCH_REST = 200 };
 /* What is remembered of a native thread. */
 typedef struct {
     rbl_u64 thread, group;
-    rbl_u64 next_search, next_copy;
+    rbl_u64 next_search, muted_until;
+    bool foreign; /* a whole search found no Ruby thread on it */
     bool in_call;
 } memo;
 
@@ -24,14 +35,15 @@ typedef struct {
     rbl_u32 inner;
 } search;
 
-static __noinline bool runs_here(const rbl_bpf_target *it, rbl_u64 thread, rbl_u32 inner) {
+VERIFIED_ONCE int runs_here(const rbl_bpf_target *it, rbl_u64 thread, rbl_u32 inner) {
+    if (!it) return false;
     rbl_u64 native = it->th_native < 0 ? thread : word_at(thread, it->th_native);
     rbl_u32 tid = bits_at(word_at(native, it->native_pthread), (rbl_u32)it->pthread_tid * 8);
     return tid == inner && word_at(thread, it->th_vm) == it->vm && word_at(word_at(thread, it->th_ec), it->ec_stack);
 }
 
-static __noinline rbl_u64 holder_of(const rbl_bpf_target *it, rbl_u64 group) {
-    return it->group_held >= 0 && !word_at(group, it->group_held) ? 0 : word_at(group, it->group_holder);
+VERIFIED_ONCE rbl_u64 holder_of(const rbl_bpf_target *it, rbl_u64 group) {
+    return !it || (it->group_held >= 0 && !word_at(group, it->group_held)) ? 0 : word_at(group, it->group_holder);
 }
 
 /* Before 3.0 the VM is the only group. */
@@ -66,17 +78,28 @@ static long try_next_thread(rbl_u32 step, search *at) {
     return true;
 }
 
-static __always_inline void find_thread(const rbl_bpf_target *it, memo *known, rbl_u32 inner, rbl_u64 now) {
-    if (runs_here(it, known->thread, inner)) return;
-    search at = {.target = it, .inner = inner};
-    bpf_loop(MAX_GROUPS, try_next_holder, &at, 0);
-    if (!at.found && now >= known->next_search) {
+/* True if the hint says that the native thread is a library's. */
+static __always_inline bool try_hint(search *at, rbl_u32 pid) {
+    const rbl_bpf_hint *hint = bpf_map_lookup_elem(&hints, &(rbl_bpf_hint_key){pid, at->inner});
+    if (hint && runs_here(at->target, hint->thread, at->inner)) at->found = hint->thread, at->group = hint->group;
+    return hint && !hint->thread;
+}
+
+/* Unless `thorough`, only the hint and the first Ractor's holder are tried. */
+VERIFIED_ONCE int find_thread(const rbl_bpf_target *it, memo *known, const rbl_bpf_event *event, int thorough) {
+    if (!it || !known || !event || runs_here(it, known->thread, event->inner)) return 0;
+    search at = {.target = it, .inner = event->inner};
+    bool library = try_hint(&at, event->pid);
+    if (!at.found) bpf_loop(thorough ? SEARCH_STEPS : 1, try_next_holder, &at, 0);
+    if (!at.found && thorough && event->time >= known->next_search) {
         at.group_node = at.thread_node = 0;
-        bpf_loop(MAX_THREADS, try_next_thread, &at, 0);
-        if (!at.found) known->next_search = now + SEARCH_REST * (bpf_ktime_get_ns() - now);
+        known->foreign = bpf_loop(SEARCH_STEPS, try_next_thread, &at, 0) < SEARCH_STEPS || library;
+        if (!at.found) known->next_search = event->time + SEARCH_REST * (bpf_ktime_get_ns() - event->time);
     }
+    if (at.found) known->foreign = false;
     known->thread = at.found;
     known->group = at.found ? at.group : 0;
+    return 0;
 }
 
 /* A node that was taken out of its list still points into it, but nothing there points back. */
@@ -87,8 +110,8 @@ static __always_inline bool is_queued(const rbl_bpf_target *it, rbl_u64 thread) 
     return next != node && word_at(next, NODE_PREVIOUS) == node;
 }
 
-static __noinline rbl_u8 standing_of(const rbl_bpf_target *it, rbl_u64 thread, rbl_u64 group) {
-    if (!thread) return RBL_BPF_AWAY;
+VERIFIED_ONCE int standing_of(const rbl_bpf_target *it, rbl_u64 thread, rbl_u64 group) {
+    if (!it || !thread) return RBL_BPF_AWAY;
     if (holder_of(it, group) == thread) return RBL_BPF_HOLDING;
     bool runnable = (bits_at(thread, (rbl_u32)it->th_status_bit) & STATUS_MASK) == RBL_THREAD_RUNNABLE &&
                     !word_at(thread, it->th_blocking_region);
