@@ -160,6 +160,16 @@ class MemoryTest < RbLensTest
     assert evaluate("GC.disable; RbLens.profile(mode: :retained) { 'a' * 3 }; GC.enable")
   end
 
+  def test_old_garbage_is_no_leak_where_the_program_turned_off_major_collections
+    skip "Ruby #{RUBY_VERSION} has no GC.config" unless GC.respond_to?(:config)
+    found = evaluate(<<~RUBY)
+      GC.config(rgengc_allow_full_mark: false)
+      Old = Class.new
+      RbLens.profile(mode: :retained) { $held = Array.new(5000) { Old.new }; 5.times { GC.start(full_mark: false) }; $held.clear }
+    RUBY
+    assert_operator count_of(found, "Old").to_i, :<, 10
+  end
+
   def test_options_that_do_not_fit_are_refused
     { %w[--every 5] => /--every counts objects.*--mode alloc/, %w[--mode alloc --every 0] => /--every cannot be '0'/,
       %w[--mode alloc --interval 1ms] => /Use --every/, %w[--mode retained --native] => /no C frames/,

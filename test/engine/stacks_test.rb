@@ -110,7 +110,7 @@ class StacksTest < RbLensTest
   def test_a_reused_address_does_not_keep_its_old_name
     recorded = record("--interval", "100us", code: <<~'RUBY')
       300.times do |n|
-        code = "def outer#{n}; inner#{n}; end; def inner#{n}; i = 0; i += 1 while i < 60_000; end"
+        code = "def outer#{n}; inner#{n}; end; def inner#{n}; i = 0; i += 1 while i < 200_000; end"
         Class.new { class_eval(code) }.new.send("outer#{n}")
         GC.start(full_mark: n % 10 == 0)
       end

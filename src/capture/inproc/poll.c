@@ -64,6 +64,15 @@ static rbl_inproc_thread *record_of(rbl_addr address) {
     return thread->polled.known ? thread : NULL;
 }
 
+static bool is_listed(void *address) {
+    return rbl_vm_thread_is_listed(&rbl_engine.vm, *(rbl_addr *)address);
+}
+
+/* A thread queues for the GVL before it is in its list, and holds it after it has left. It must not be added then. */
+static rbl_inproc_thread *record_if_listed(rbl_addr address) {
+    return address && rbl_guarded(is_listed, &address) ? record_of(address) : NULL;
+}
+
 static bool recount(void) {
     if (!rbl_census_list(&poll.addresses)) return false;
     poll.recounts++;
@@ -190,12 +199,12 @@ static void poll_group(rbl_addr group, int64_t tick, bool signal) {
     reading found = {.group = group};
     pthread_mutex_lock(mutex);
     rbl_guarded(read_group, &found);
-    rbl_inproc_thread *holder = found.holder ? record_of(found.holder) : NULL;
+    rbl_inproc_thread *holder = record_if_listed(found.holder);
     observe(holder, &found, false, tick);
     for (size_t i = 0; i < poll.watched_count; i++)
         observe(poll.watched[i], &found, is_among_waiters(poll.watched[i], &found), tick);
     for (size_t i = 0; i < found.waiter_count && poll.watched_count < MAX_WATCHED; i++)
-        observe(record_of(found.waiters[i]), &found, true, tick);
+        observe(record_if_listed(found.waiters[i]), &found, true, tick);
     for (size_t i = 0; i < TURNS_PER_TICK && i < poll.threads.len; i++) {
         rbl_inproc_thread *thread = poll.threads.items[(poll.next_turn + i) % poll.threads.len];
         observe(thread, &found, is_among_waiters(thread, &found), tick);
