@@ -141,6 +141,29 @@ static stretch wanted_of(const loading *state, const char *directory, struct dir
     return (stretch){epoch + rbl_clamp(from, 0, end), epoch + rbl_clamp(to, 0, end) + 3 * RBL_SECOND};
 }
 
+/* Beside continuous pieces, the profiles of jobs and requests would count the same time twice. Returns the new count.
+ */
+static int without_job_profiles(loading *state, struct dirent **entries, int count) {
+    bool has_pieces = false;
+    int64_t start = 0;
+    for (int i = 0; i < count; i++) has_pieces |= rbl_archive_start_of(rbl_text_of(entries[i]->d_name), &start);
+    int kept = 0;
+    for (int i = 0; i < count; i++) {
+        if (has_pieces && rbl_archive_is_job_profile(rbl_text_of(entries[i]->d_name))) {
+            free(entries[i]);
+        } else {
+            entries[kept++] = entries[i];
+        }
+    }
+    if (kept < count) {
+        rbl_profile_warn(state->profile,
+                         "%d profiles of jobs or requests were left out, as they overlap the continuous "
+                         "ones. Name them to read them.",
+                         count - kept);
+    }
+    return kept;
+}
+
 static rbl_status load_directory(loading *state, const char *path) {
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, is_recording, alphasort);
@@ -150,6 +173,7 @@ static rbl_status load_directory(loading *state, const char *path) {
         status = rbl_fail(state->error, RBL_BAD_INPUT,
                           "%s holds no .rbl file. Name a recording, or a directory that has some.", path);
     }
+    count = without_job_profiles(state, entries, count);
     stretch wanted = wanted_of(state, path, entries, count);
     for (int i = 0; i < count; i++) {
         stretch piece = stretch_of(path, entries[i]->d_name);

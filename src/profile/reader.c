@@ -1,5 +1,6 @@
 #include "profile/reader.h"
 
+#include "base/cancel.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -74,6 +75,7 @@ static rbl_status check_result(reading *state, rbl_decode_result result) {
 }
 
 static rbl_status read_chunk(reading *state, const rbl_chunk *chunk) {
+    if (rbl_cancelled()) return rbl_fail_memory(state->error);
     if (chunk->kind != RBL_CHUNK_DATA) return RBL_OK;
     state->unpacked += chunk->size;
     if (state->unpacked > MAX_UNPACKED_SIZE) return too_large(state->name, state->error);

@@ -100,6 +100,11 @@ class KeepingTest < RbLensTest
     assert_operator kept.sum { File.size(_1) }, :<=, 30_000
   end
 
+  def test_a_report_of_a_shared_directory_counts_time_once
+    run_jobs('RbLens.continuous(dir: "kept"); RbLens.configure(dir: "kept"); job(ask: true) { alpha(0.2) }')
+    assert_equal total(report(*kept.grep(/rblens-\d+T/)), "alpha"), total(report("kept"), "alpha")
+  end
+
   # They take turns, so each has used nearly all of its share when the first prunes again.
   def test_many_processes_keep_to_the_cap
     run = run_jobs(<<~RUBY)
