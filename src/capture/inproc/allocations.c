@@ -357,7 +357,8 @@ void rbl_allocations_end(rbl_recording *recording) {
     tracker **link = &all.first;
     while (*link != it) link = &(*link)->next;
     *link = it->next;
-    if (!all.first) all.unmeasured = all.last_id = all.paused = 0;
+    if (!all.first) all.unmeasured = all.last_id = 0;
+    if (!all.first) all.paused = 0;
     if (!all.first) rbl_heap_release_ractors();
     recording->tracker = NULL;
     rbl_births_free(&it->births);
@@ -427,7 +428,8 @@ void rbl_allocations_on_compact(void) {
 
 void rbl_allocations_reset(bool abandon) {
     all.first = NULL;
-    all.unmeasured = all.last_id = all.paused = 0;
+    all.unmeasured = all.last_id = 0;
+    all.paused = 0;
     all.resume_after = all.ractor_pauses = 0;
     if (abandon) all.ractors_starting = 0;
     rbl_heap_close();

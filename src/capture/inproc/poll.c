@@ -73,7 +73,15 @@ static rbl_inproc_thread *record_if_listed(rbl_addr address) {
     return address && rbl_guarded(is_listed, &address) ? record_of(address) : NULL;
 }
 
+/* A thread makes its own record when it allocates or sets labels, and may end before a poll has seen it. */
+static void adopt_records(void) {
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (thread->live && !thread->polled.known) thread->polled.known = RBL_VEC_PUSH(&poll.threads, thread);
+    }
+}
+
 static bool recount(void) {
+    adopt_records();
     if (!rbl_census_list(&poll.addresses)) return false;
     poll.recounts++;
     poll.doubt = false;

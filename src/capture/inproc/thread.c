@@ -158,6 +158,8 @@ rbl_addr rbl_thread_address(VALUE object) {
 rbl_inproc_thread *rbl_threads_current(void) {
     VALUE object = rb_thread_current();
     rbl_inproc_thread *thread = rbl_threads_find(object);
+    /* Before Ruby 3.2 it can be the record of a thread that was collected, and whose object's slot we have taken. */
+    if (thread && !rbl_engine.hooks) thread->address = rbl_thread_address(object);
     return thread ? thread : rbl_threads_add(object, rbl_thread_address(object), RBL_HOLDING, rbl_now());
 }
 
@@ -196,7 +198,8 @@ bool rbl_threads_clear(void) {
     for (rbl_inproc_thread *thread = threads.first; thread; thread = thread->next) {
         if (thread->abandoned || (thread->live && !take_lock(thread, RBL_SECOND))) {
             thread->abandoned = true;
-            quiet = thread->live = thread->drained.announced = false;
+            thread->live = false;
+            quiet = thread->drained.announced = false;
         } else if (thread->lock == (uintptr_t)pthread_self()) {
             if (thread->live) rbl_threads_bury(thread);
             rbl_thread_unlock(thread);
