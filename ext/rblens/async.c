@@ -6,6 +6,7 @@
 
 #include <ruby/thread.h>
 #include <ruby/version.h>
+#include <sched.h>
 #include <unistd.h>
 #if RUBY_API_VERSION_CODE >= 30100
 #include <ruby/fiber/scheduler.h>
@@ -44,6 +45,8 @@ static void release(async *task) {
 static void free_object(void *address) {
     async *task = address;
     if (!task->closed) release_data(task);
+    /* A thread that is done lets go in a moment, and at exit nothing else would free this. */
+    while (task->done && task->pid == getpid() && task->references > 1) sched_yield();
     release(task);
 }
 

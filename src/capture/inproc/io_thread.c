@@ -54,16 +54,17 @@ static void close_segment(segment *closing) {
     closing->path = NULL;
 }
 
+/* It leaves the list last, so that an exit waits for its file to be closed. */
 static void destroy(rbl_io *io) {
+    close_segment(&io->present);
+    rbl_buf_free(&io->contents);
+    free((char *)io->archive.directory);
     pthread_mutex_lock(&all.lock);
     rbl_io **link = &all.first;
     while (*link != io) link = &(*link)->next;
     *link = io->next;
-    pthread_mutex_unlock(&all.lock);
-    close_segment(&io->present);
-    rbl_buf_free(&io->contents);
-    free((char *)io->archive.directory);
     free(io);
+    pthread_mutex_unlock(&all.lock);
 }
 
 rbl_io *rbl_io_new(const rbl_recording *recording) {
