@@ -84,7 +84,7 @@ end
 
 def variants(rubies)
   sanitized(rubies.first)
-  sanitized_hazards(rubies.last)
+  rubies.values_at(0, -1).uniq.each { |ruby| sanitized_hazards(ruby) } # one without the GVL's hooks, and one with
   race_checked
   build = variant("musl", "CC=tools/musl-cc", "binary", "c-tests")
   c_tests(build, "musl")
