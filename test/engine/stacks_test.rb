@@ -106,6 +106,16 @@ class StacksTest < RbLensTest
     assert_operator recorded.report.dig("samples", "lost").fetch("stale", 0), :<, 10
   end
 
+  # Compiling the Regexp meets no safe point, and the match that follows changes the frame.
+  def test_time_before_a_match_is_not_charged_to_the_match
+    report = record("--interval", "250us", code: <<~'RUBY').report
+      WORDS = (1..300).map { |n| "word#{n}" }.join("|")
+      def find(n); "".gsub(/#{WORDS}#{n}/) { nil }; end
+      3000.times { |n| find(n) }
+    RUBY
+    assert_operator total(report, "String#gsub"), :<, 0.3 * total(report, "Object#find")
+  end
+
   # A new method often gets the very address of one that has just been freed.
   def test_a_reused_address_does_not_keep_its_old_name
     recorded = record("--interval", "100us", code: <<~'RUBY')

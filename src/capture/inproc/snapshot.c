@@ -36,6 +36,12 @@ static rbl_lane *claim_lane(const rbl_inproc_thread *thread) {
     return NULL;
 }
 
+/* A frame's first match or read of a line wraps its method in a holder of special variables. */
+static bool same_method(const rbl_vm *vm, rbl_addr slot, rbl_addr before) {
+    return slot == before ||
+           (rbl_vm_is_imemo(vm, slot, RBL_IMEMO_SVAR) && rbl_vm_word(vm, slot, RBL_SVAR_METHOD) == before);
+}
+
 /* A C method's frame is popped just before its safe point, and then still lies where it was. Compiled code has that
  * safe point at a later instruction, though before any other call. */
 static bool peek_holds(const rbl_peek *peek, const rbl_vm_stack *now) {
@@ -46,7 +52,7 @@ static bool peek_holds(const rbl_peek *peek, const rbl_vm_stack *now) {
     rbl_vm_raw_frame top = rbl_vm_raw_frame_at(vm, peek->stack.top);
     rbl_vm_raw_frame below = rbl_vm_raw_frame_at(vm, caller);
     bool returned = now->top == caller && peek->compiled;
-    return top.iseq == peek->top.iseq && top.method_slot == peek->top.method_slot &&
+    return top.iseq == peek->top.iseq && same_method(vm, top.method_slot, peek->top.method_slot) &&
            (below.pc == peek->caller.pc || returned) && below.iseq == peek->caller.iseq &&
            (below.iseq || below.method_slot == peek->caller.method_slot);
 }

@@ -43,14 +43,19 @@ static void emit(rbl_inproc_thread *thread, rbl_doing doing, int64_t tick, bool 
     rbl_timeline_pay(thread, loss);
 }
 
+/* The last tick found the thread before it went on into this GC or this call. */
+static void emit_peeked(rbl_inproc_thread *thread, rbl_stillness *still) {
+    if (!thread->peek.taken) return;
+    thread->machine = RBL_MACHINE_NONE;
+    rbl_loss_reason loss = rbl_snapshot_send_peeked(thread, still);
+    if (loss != RBL_LOSS_TORN && loss != RBL_LOSS_STALE) rbl_timeline_pay(thread, loss);
+}
+
 /* A thread in the GC can pop no frame. */
 static bool read_in_gc(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
     rbl_doing doing = rbl_running_activity(thread);
     if (doing == RBL_DOING_RUBY) return false;
-    if (thread->peek.taken) {
-        rbl_loss_reason loss = rbl_snapshot_send_peeked(thread, is_collecting);
-        if (loss != RBL_LOSS_TORN && loss != RBL_LOSS_STALE) rbl_timeline_pay(thread, loss);
-    }
+    emit_peeked(thread, is_collecting);
     thread->machine = RBL_MACHINE_NONE;
     rbl_loss_reason loss = rbl_running_send_stack(thread, is_collecting);
     if (loss != RBL_LOSS_TORN) emit(thread, doing, tick, unchanged, loss);
@@ -70,6 +75,7 @@ static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampl
         rbl_engine.native || (!thread->peek.top.iseq && state->tick - thread->stalled_since >= BLOCKED_AFTER);
     rbl_loss_reason loss = RBL_LOSS_TORN;
     if (on_cpu || RBL_FRAMES_ARE_FENCED || blocked) {
+        if (on_cpu) emit_peeked(thread, rbl_job_is_due);
         thread->machine = on_cpu ? RBL_MACHINE_NONE : RBL_MACHINE_OPEN;
         loss = rbl_running_send_stack(thread, rbl_job_is_due);
     }
