@@ -67,6 +67,22 @@ class AttachLinksTest < RbLensTest
     assert_empty Dir.children(scratch("moved"))
   end
 
+  def test_the_agents_directory_is_not_reached_through_a_link_then_or_later
+    agent = ["./rblens", "agent", "--engine=attach", "--parent", sleeper, "--rotate-every=100ms", "--dir"]
+    link("closed", "ring")
+    %w[ring ring/new].each do |name|
+      assert_match(/under sudo, a link/, run_command(*agent, name, "--duration=100ms", env: SUDO).err)
+    end
+    background(*agent, "real/ring", env: SUDO)
+    wait_until("a piece") { Dir[scratch("real/ring/*.rbl")].any? }
+    File.rename(scratch("real/ring"), scratch("moved"))
+    link(scratch("closed"), "real/ring")
+    before = Dir[scratch("moved/*.rbl")].size
+    wait_until("more pieces") { Dir[scratch("{moved,closed}/*.rbl")].size > before + 2 }
+    assert_untouched
+    assert_equal [NOBODY], Dir[scratch("moved/*.rbl")].first(2).map { |path| File.stat(path).uid }.uniq
+  end
+
   # The process loads a file, and then moves into a root in which its path is a link with an absolute target.
   def test_a_source_file_is_looked_for_within_the_processs_root
     source = "def nap; ready; sleep; end\n"

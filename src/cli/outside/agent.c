@@ -5,7 +5,7 @@
 #include "cli/outside/choice.h"
 #include "cli/outside/sender.h"
 #include "cli/outside/targets.h"
-#include "cli/sudo.h"
+#include "cli/sudo_files.h"
 #include "profile/archive.h"
 
 #include <poll.h>
@@ -125,19 +125,24 @@ static rbl_status load_probe(const settings *it, rbl_attach_options *options, rb
     return RBL_OK;
 }
 
-static rbl_status save_piece(rbl_archive *archive, int64_t start, rbl_text chunks, rbl_error *error) {
-    char path[PATH_MAX];
+static rbl_status write_piece(const void *chunks, const char *path, rbl_error *error) {
+    const rbl_text *text = chunks;
     rbl_out *out = NULL;
-    rbl_status status = rbl_archive_begin(archive, start, path, error);
-    if (status == RBL_OK) status = rbl_out_open(path, &out, error);
+    rbl_status status = rbl_out_open(path, &out, error);
     if (status != RBL_OK) return status;
     rbl_buf header = {0};
     rbl_header_put(&header);
     rbl_out_put(out, header.items, header.len);
-    rbl_out_put(out, chunks.bytes, chunks.len);
+    rbl_out_put(out, text->bytes, text->len);
     rbl_buf_free(&header);
-    status = rbl_out_close(out, error);
-    rbl_sudo_give(path, rbl_sudo_caller());
+    return rbl_out_close(out, error);
+}
+
+static rbl_status save_piece(rbl_archive *archive, int64_t start, rbl_text chunks, rbl_error *error) {
+    char path[PATH_MAX];
+    rbl_status status = rbl_archive_begin(archive, start, path, error);
+    if (status != RBL_OK) return status;
+    status = rbl_sudo_write(path, write_piece, &chunks, error);
     rbl_archive_end(archive, path);
     return status;
 }
@@ -172,7 +177,9 @@ static int serve(settings *it) {
     options.context = &it->choice;
     rbl_error error;
     rbl_sender *sender = NULL;
-    rbl_status status = it->receiver ? rbl_sender_start(it->archive.directory, it->receiver, &sender, &error) : RBL_OK;
+    rbl_status status = rbl_sudo_enter(&it->archive.directory, &error);
+    if (status == RBL_OK && it->receiver)
+        status = rbl_sender_start(it->archive.directory, it->receiver, &sender, &error);
     if (status == RBL_OK) status = rbl_archive_prepare(&it->archive, &error);
     if (status == RBL_OK) status = load_probe(it, &options, &error);
     rbl_attach *attach = NULL;
