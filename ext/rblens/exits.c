@@ -36,8 +36,18 @@ static VALUE become_daemon(VALUE original, int argc, const VALUE *argv, VALUE se
     return end_process(original, argc, argv, self);
 }
 
+static VALUE run_child(RB_BLOCK_CALL_FUNC_ARGLIST(first, block)) {
+    (void)first, (void)blockarg;
+    rbl_fork_resume();
+    return rb_proc_call_with_block(block, argc, argv, Qnil);
+}
+
 /* A child could spend its life in one C call, and never reach a safe point. */
 static VALUE fork_process(VALUE original, int argc, const VALUE *argv, VALUE self) {
+    if (rb_block_given_p()) {
+        VALUE method = rb_funcall(original, rb_intern("bind"), 1, self);
+        return rb_method_call_with_block(argc, argv, method, rb_proc_new(run_child, rb_block_proc()));
+    }
     VALUE result = rbl_call_original(original, argc, argv, self);
     rbl_fork_resume();
     return result;
@@ -51,6 +61,7 @@ RBL_WRAPPER(process_exit, end_process)
 RBL_WRAPPER(process_exec, end_process)
 RBL_WRAPPER(process_daemon, become_daemon)
 RBL_WRAPPER(process_fork, fork_process)
+RBL_WRAPPER(object_fork, fork_process)
 
 static void wrap_once(void) {
     static bool wrapped;
@@ -65,7 +76,10 @@ static void wrap_once(void) {
     rbl_wrap(process, "exit!", process_exit, &process_exit_original);
     rbl_wrap(process, "exec", process_exec, &process_exec_original);
     rbl_wrap(process, "daemon", process_daemon, &process_daemon_original);
-    rbl_wrap(process, "_fork", process_fork, &process_fork_original);
+    /* From 3.1 every fork goes through Process._fork. */
+    bool has_hook = rb_method_boundp(process, rb_intern("_fork"), 0);
+    rbl_wrap(process, has_hook ? "_fork" : "fork", process_fork, &process_fork_original);
+    if (!has_hook) rbl_wrap(rb_mKernel, "fork", object_fork, &object_fork_original);
 }
 
 /* `marker` is a file to create when the process becomes a daemon, or nil. */

@@ -2,6 +2,8 @@
 
 enum { FIBERS_CAP = 1 << 16 };
 
+#define ENDED UINT32_MAX
+
 static rbl_stack_id push_named(rbl_tables *tables, rbl_stack_id stack, const char *name, rbl_kind kind) {
     return rbl_intern_stack(tables, stack, rbl_intern_named_frame(tables, name, kind));
 }
@@ -17,8 +19,12 @@ rbl_stack_id rbl_push_gc(rbl_tables *tables, rbl_stack_id stack, const char *pha
 
 uint32_t rbl_fiber_number(rbl_fibers *fibers, uint64_t context) {
     uint32_t number = context ? rbl_map_get(&fibers->numbers, context) : 0;
-    if (number || !context) return number;
+    if ((number && number != ENDED) || !context) return number;
     if (fibers->numbers.len >= FIBERS_CAP) rbl_map_free(&fibers->numbers);
     rbl_map_put(&fibers->numbers, context, ++fibers->last);
     return fibers->last;
+}
+
+void rbl_fiber_forget(rbl_fibers *fibers, uint64_t context) {
+    if (rbl_map_get(&fibers->numbers, context)) rbl_map_put(&fibers->numbers, context, ENDED);
 }

@@ -20,4 +20,7 @@ typedef struct {
 /* The number for an execution context; 0 for none, which is a thread's root fiber. */
 uint32_t rbl_fiber_number(rbl_fibers *fibers, uint64_t context);
 
+/* The fiber has ended, so the next one with its context gets a new number. */
+void rbl_fiber_forget(rbl_fibers *fibers, uint64_t context);
+
 #endif

@@ -129,6 +129,14 @@ class AttachStacksTest < RbLensTest
     %w[(marking) (sweeping)].each { |phase| assert_operator total(whole, phase), :>, 0 }
   end
 
+  def test_fibers_that_take_over_freed_addresses_are_counted_apart
+    report = record("--interval", "1ms", code: <<~RUBY).report
+      40.times { |n| Fiber.new { stop = Time.now + 0.02; nil while Time.now < stop }.resume; GC.start if n % 5 == 4 }
+    RUBY
+    assert_operator thread_named(report, "main")["fibers"], :<=, 40
+    timing { assert_operator thread_named(report, "main")["fibers"], :>=, 30 }
+  end
+
   def test_ractors_are_told_apart
     skip "Ractors came with Ruby 3.0" unless since?("3.0")
     target = start("Warning[:experimental] = false; Ractor.new { Thread.current.name = 'apart'; burn }; ready; burn")

@@ -85,9 +85,6 @@ class HazardsTest < RbLensTest
     assert_shown report, file
     seconds = own_clocks&.fetch(report["mode"])
     assert_sampled_throughout report, seconds if seconds
-    if !HOOKS && report["mode"] == "cpu" && report["threads"].size > 1
-      skip "before Ruby 3.2 a short thread's wait for the GVL is counted as CPU time, so the ticks can be too many"
-    end
     assert_ticks_add_up report, least: seconds || 0, most: recorded.took[report["mode"]]
   end
 

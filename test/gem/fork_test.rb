@@ -36,6 +36,16 @@ class ForkTest < RbLensTest
     assert_equal [%w[alpha], %w[beta]], [parts(hash), parts(report("child.rbl"))]
   end
 
+  # A fork empties the VM's queue of jobs, in which ours may be waiting.
+  def test_a_child_is_sampled_whenever_it_is_forked
+    evaluate(<<~RUBY)
+      RbLens.profile(out: "a.rbl", subprocesses: true, interval: "100us") do
+        40.times { |n| Process.wait(fork { RbLens.label(child: n) { beta(0.05) }; exit!(0) }) }
+      end
+    RUBY
+    assert_empty((0...40).reject { |n| parts(report("a.rbl", "--label", "child=#{n}")) == %w[beta] })
+  end
+
   def test_subprocesses_go_into_the_same_output_however_they_end
     %w[a.rbl a.collapsed].each do |out|
       hash = evaluate(<<~RUBY)

@@ -46,9 +46,7 @@ class NativeUseTest < RbLensTest
 
   def test_forked_children_have_their_own
     @engine = "inproc"
-    # Before Ruby 3.1 a child is followed from its first safe point, such as the return from Process.pid.
-    recorded = record_native("def child; Specimen.burn(0.2); end; Process.wait(fork { Process.pid; child })",
-                             "--subprocesses")
+    recorded = record_native("def child; Specimen.burn(0.2); end; Process.wait(fork { child })", "--subprocesses")
     assert_mostly %w[Object#child Specimen.burn burn specimen_burn], recorded
   end
 

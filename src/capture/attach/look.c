@@ -149,8 +149,12 @@ static rbl_loss_reason name_stack(rbl_looker *looker, const rbl_member *thread, 
     if (!looker->copy.has_stack) return RBL_LOSS_NO_FRAMES;
     if (looker->epoch.gc.compacting) sight->signature = rbl_vm_stack_signature(vm, &stack);
     sight->markings = looker->epoch.markings;
-    sight->fiber =
-        rbl_fiber_number(&looker->fibers, rbl_vm_is_root_fiber(vm, thread->where.thread, stack.ec) ? 0 : stack.ec);
+    sight->fiber_context = rbl_vm_fiber_of(vm, thread->where.thread, &stack).ec;
+    bool switched = last->fiber_context && last->fiber_context != sight->fiber_context;
+    /* A fiber gives up its stack as it ends. */
+    if (switched && !rbl_vm_word(vm, last->fiber_context, vm->layout->ec_stack))
+        rbl_fiber_forget(&looker->fibers, last->fiber_context);
+    sight->fiber = rbl_fiber_number(&looker->fibers, sight->fiber_context);
     if (rbl_vm_epoch_is_moving(&looker->epoch)) {
         bool same = last->bare && last->signature == sight->signature && last->markings + 1 >= sight->markings;
         sight->bare = same ? last->bare : 0;

@@ -21,6 +21,7 @@ typedef struct {
     bool stackless;               /* it is being born, or has died */
     int64_t again;                /* unless 0, it sleeps in a new library, and a look from then on will see further */
     uint64_t signature, markings; /* to know the stack again during a compaction */
+    rbl_addr fiber_context;
 } rbl_sight;
 
 /* How a thread's time stands when the kernel samples it: see bpf/pace.h. */

@@ -22,7 +22,7 @@ static void before_fork(void) {
 }
 
 static void in_parent(void) {
-    rbl_job_after_fork();
+    rbl_job_after_fork(false);
     rbl_signals_after_fork(false);
 }
 
@@ -46,7 +46,7 @@ static void in_child(void) {
     rbl_io_abandon_all();
     pthread_mutex_init(&rbl_engine.drain, NULL);
     pthread_mutex_init(&rbl_engine.registry, NULL);
-    rbl_job_after_fork();
+    rbl_job_after_fork(true);
     rbl_hooks_inherit();
     if (rbl_engine.recordings) abandon_sampler();
     rbl_signals_after_fork(true);

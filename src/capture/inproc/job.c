@@ -27,7 +27,12 @@ void rbl_job_before_fork(void) {
     pthread_mutex_lock(&enqueuing);
 }
 
-void rbl_job_after_fork(void) {
+/* Ruby empties its queue in the child. */
+void rbl_job_after_fork(bool child) {
+    if (child) {
+        job.queued = false;
+        job.asked = false;
+    }
     pthread_mutex_unlock(&enqueuing);
 }
 

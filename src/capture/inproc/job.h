@@ -26,7 +26,7 @@ bool rbl_job_is_masked(const rbl_inproc_thread *thread);
 
 /* Around a fork, so that the child gets the VM's queue whole. */
 void rbl_job_before_fork(void);
-void rbl_job_after_fork(void);
+void rbl_job_after_fork(bool child);
 
 /* Whether the thread will run the job that the worker asked for at its next safe point. Needs a layout; call it under
  * the guard or the drain's lock. */

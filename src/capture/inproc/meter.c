@@ -27,7 +27,9 @@ void rbl_meter_read(rbl_inproc_thread *thread) {
     rbl_meter *meter = &thread->meter;
     int64_t reading = rbl_meter_clock(thread);
     bool comparable = reading >= meter->reading && meter->reading > 0;
-    bank(meter, comparable ? reading - meter->reading : meter->unread[RBL_HOLDING]);
+    /* Without two readings the time with the GVL stands in, unless that too is only a poll's guess. */
+    bool stands_in = rbl_engine.hooks || (thread->target && !meter->has_clock);
+    bank(meter, comparable ? reading - meter->reading : stands_in ? meter->unread[RBL_HOLDING] : 0);
     meter->reading = reading;
 }
 

@@ -142,6 +142,9 @@ bool rbl_tick_sample(int64_t tick) {
     if (rbl_thread_lock(thread)) {
         if (thread->standing == RBL_HOLDING && tick > rbl_timeline_horizon(thread)) {
             bool layout = rbl_engine.vm.layout;
+            /* It has passed safe points without running the job, so its stack at those ticks is gone. */
+            if (layout && rbl_timeline_horizon(thread) - thread->accounted > rbl_tolerated_delay(rbl_engine.interval))
+                rbl_timeline_pay(thread, RBL_LOSS_UNSEEN);
             rbl_timeline_owe_tick(thread, layout ? RBL_DOING_RUBY : rbl_running_activity(thread), tick,
                                   state.chosen_unchanged);
             if (layout) rbl_snapshot_peek(thread);
