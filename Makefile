@@ -26,11 +26,11 @@ DEMANGLER := $(or $(call has,libiberty.a,libiberty/demangle.h),$(call has,libsup
 FLAGS += $(if $(DEMANGLER),$(if $(filter libiberty.a,$(DEMANGLER)),-DRBL_LIBIBERTY,-DRBL_LIBSUPCXX))
 LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl -lrt) $(addprefix -l:,$(DEMANGLER))
 
-PARTS := base profile vm capture report export import push $(if $(OUTSIDE),vm/outside native capture/attach capture/bpf report/outside)
+PARTS := base profile format vm record analysis report export import push $(if $(OUTSIDE),elf unwind remote remote/ptrace remote/bpf)
 CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,$(PARTS))))
-CLI := $(wildcard src/cli/*.c $(if $(OUTSIDE),src/cli/outside/*.c))
+CLI := $(wildcard src/cli/*.c $(if $(OUTSIDE),src/cli/remote/*.c))
 C_TESTS := $(patsubst test/c/%.c,$(BUILD)/test/%,$(wildcard test/c/*_test.c test/c/*/*_test.c))
-C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/native_unwind,$(filter-out $(BUILD)/test/native/% $(BUILD)/test/bpf/% $(BUILD)/test/failure/%,$(C_TESTS)))
+C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/native_unwind,$(filter-out $(BUILD)/test/elf/% $(BUILD)/test/bpf/% $(BUILD)/test/failure/%,$(C_TESTS)))
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
@@ -55,16 +55,16 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 # It is made each time, since installing clang or libbpf changes it, but replaced only if it differs.
 $(BUILD)/rblens_bpf.h: FORCE
 	@mkdir -p $(@D)
-	@RBLENS_BPF_FLAGS='$(if $(WERROR),-Wall -Wextra -Werror)' sh src/capture/bpf/generate.sh $(CC) > $@.new
+	@RBLENS_BPF_FLAGS='$(if $(WERROR),-Wall -Wextra -Werror)' sh src/remote/bpf/generate_header.sh $(CC) > $@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-$(call objects,src/capture/bpf/probe.c src/capture/bpf/syscalls.c): $(BUILD)/rblens_bpf.h
+$(call objects,src/remote/bpf/loader.c src/remote/bpf/syscall_names.c): $(BUILD)/rblens_bpf.h
 
 $(BUILD)/rblens_viewer.h: $(wildcard src/viewer/*)
 	@mkdir -p $(@D)
 	@sh src/viewer/embed.sh > $@.new && mv $@.new $@
 
-$(call objects,src/export/html.c): $(BUILD)/rblens_viewer.h
+$(call objects,src/export/html_export.c): $(BUILD)/rblens_viewer.h
 
 $(BUILD)/libcore.a: $(call objects,$(CORE))
 	rm -f $@ && $(AR) qcs $@ $^
@@ -117,7 +117,7 @@ $(BUILD)/sanitizers: FORCE
 $(BUILD)/bench/probe.so: ext
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(addprefix -isystem ,$(HEADERS)) -std=gnu11 -fPIC -shared -Wl,-z,now bench/probe.c \
-		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v '/src_cli_\|/src_import_\|_outside_\|_attach_\|_bpf_') $(LIBS) -o $@
+		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v '/src_cli_\|/src_import_\|/src_remote_') $(LIBS) -o $@
 
 $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(BUILD)/libcore.a
 	@mkdir -p $(@D)

@@ -6,7 +6,7 @@
  * A thread keeps the GVL for TURN samples, 100 by default. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "profile/writer.h"
+#include "format/encoder.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* The extension's own objects, with two additions for the benchmarks: a tick on demand, and a timer signal whose
  * handler does nothing. */
-#include "capture/inproc/ruby_api.h"
-#include "capture/inproc/running.h"
-#include "capture/inproc/timeline.h"
+#include "inproc/ruby_api.h"
+#include "inproc/self_sample.h"
+#include "inproc/time_accounting.h"
 
 #include <signal.h>
 

@@ -22,7 +22,7 @@ def files(*names)
 end
 
 def c_tests(build, title)
-  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/{native,bpf,failure}/*"))).each do |source|
+  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/{elf,bpf,failure}/*"))).each do |source|
     name = source.delete_prefix("test/c/").delete_suffix(".c")
     UNTIMED << ["#{title} #{name}", [File.join(build, "test", name)]]
   end
@@ -71,7 +71,7 @@ end
 
 # Without address randomisation, which on a new kernel can put a program where ThreadSanitizer cannot follow.
 def race_checked
-  tests = %w[ring threads].map { |name| File.join(BUILD, "races/test/capture/#{name}_test") }
+  tests = %w[base/ring_buffer record/concurrency].map { |name| File.join(BUILD, "races/test/#{name}_test") }
   variant("races", "CC=clang", "CFLAGS=-O1 -g1 -fsanitize=thread", *tests)
   tests.each { |test| UNTIMED << ["ThreadSanitizer #{File.basename(test)}", ["setarch", "-R", test]] }
 end

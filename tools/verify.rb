@@ -26,7 +26,7 @@ end
 
 SOURCES = Suites.files("{src,ext,lib}/**/*.*", "test/test_helper.rb",
                        "test/{c,engine,hazards,support,workloads}/**/*.*")
-INSIDE = stamps_for(SOURCES.grep_v(%r{/(attach|bpf|outside)/}))
+INSIDE = stamps_for(SOURCES.grep_v(%r{/remote/}))
 OUTSIDE = stamps_for(SOURCES + Suites.files("test/{apps,attach,bpf,failure,findings,fleet,install,native}/**/*.*",
                                             "{test,tools}/emulator/*"))
 
@@ -125,7 +125,7 @@ ENDS.each { |ruby| make("BUILD=build/portable", "CC=clang", "PORTABLE=1", "WERRO
 others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *ENDS.map { |ruby| hazards("portable hazards", ruby, "BUILD" => "build/portable") },
           *(2..REPEATS).to_a.product(ENDS).map { |round, ruby| hazards("hazards, round #{round},", ruby) },
-          fuzzing("fuzzing", "profile/fuzz_test", 10_000, INSIDE),
+          fuzzing("fuzzing", "format/fuzz_test", 10_000, INSIDE),
           fuzzing("fuzzing imports", "import/fuzz_test", 30_000, INSIDE),
           *RUBIES.map { |ruby| outside("hazards", ruby, "hazards", every_setting(ruby, ATTACH_SETTINGS)) },
           *ENDS.map { |ruby| outside("harm", ruby, "harm", "KILLS" => "1000") },

@@ -63,10 +63,10 @@ linux_libs = "#{demangling_library} -Wl,--exclude-libs,ALL -ldl -lrt" if linux
 $defs << demangling if demangling
 $libs << " #{linux_libs}"
 
-core = stand_ins("src/{base,profile,vm,capture,report,export,push#{",native" if linux}}/*.c")
-cli = stand_ins("src/{cli,import}/*.c", *("src/{*/outside,capture/attach,capture/bpf}/*.c" if linux))
+core = stand_ins("src/{base,profile,format,vm,record,analysis,report,export,push#{",elf,unwind" if linux}}/*.c")
+cli = stand_ins("src/{cli,import}/*.c", *("src/{cli/remote,remote,remote/ptrace,remote/bpf}/*.c" if linux))
 binding = Dir.glob("*.c", base: __dir__).grep_v(/\Asrc_/).sort
-$srcs = core + stand_ins("src/capture/inproc/#{"**/" if linux}*.c") + binding
+$srcs = core + stand_ins("src/inproc/#{"**/" if linux}*.c") + binding
 $INCFLAGS << " -I$(srcdir)/../../src -I$(srcdir)/../.."
 # A newer compiler's warning must not fail an install.
 $warnflags = ""
@@ -84,10 +84,10 @@ File.write("Makefile", <<~MAKE, mode: "a")
   rblens: #{objects(core + cli).join(" ")}
   \t$(ECHO) linking rblens
   \t$(Q) $(CC) -o $@ #{objects(core + cli).join(" ")} $(LIBPATH) $(ldflags) -lz -lm -lpthread #{linux_libs}
-  src_capture_bpf_probe.o src_capture_bpf_syscalls.o: rblens_bpf.h
+  src_remote_bpf_loader.o src_remote_bpf_syscall_names.o: rblens_bpf.h
   rblens_bpf.h:
-  \t$(Q) sh $(srcdir)/../../src/capture/bpf/generate.sh $(CC) > $@.new && mv $@.new $@
-  src_export_html.o: rblens_viewer.h
+  \t$(Q) sh $(srcdir)/../../src/remote/bpf/generate_header.sh $(CC) > $@.new && mv $@.new $@
+  src_export_html_export.o: rblens_viewer.h
   rblens_viewer.h: #{Dir.glob("src/viewer/*", base: ROOT).sort.map { |path| "$(srcdir)/../../#{path}" }.join(" ")}
   \t$(Q) sh $(srcdir)/../../src/viewer/embed.sh > $@.new && mv $@.new $@
   install: install-binary

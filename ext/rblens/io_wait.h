@@ -3,7 +3,7 @@
 #ifndef RBL_EXT_IO_WAIT_H
 #define RBL_EXT_IO_WAIT_H
 
-#include "capture/inproc/io_thread.h"
+#include "inproc/io_thread.h"
 
 /* For `io`, or with NULL for all. */
 bool rbl_await_io(rbl_io *io, int64_t timeout);

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "capture/inproc/sampler.h"
+#include "inproc/sampler.h"
 
 void rbl_raise_unless_ok(rbl_status status, const rbl_error *error) {
     if (status == RBL_OK) return;

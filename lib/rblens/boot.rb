@@ -66,7 +66,7 @@ module RbLens
       def hold(directory)
         return unless RUBY_ENGINE == "ruby" && File.pipe?(File.join(directory, "door"))
 
-        require_relative "hold"
+        require_relative "handshake"
         Hold.around_program(directory)
       end
 

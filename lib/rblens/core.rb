@@ -13,13 +13,13 @@ end
 require_relative "options"
 require_relative "profile"
 require_relative "session"
-require_relative "standby"
+require_relative "keep_alive"
 
 # A sampling profiler. docs/ruby-api.md has the options.
 module RbLens
   { ActiveJobHook: "active_job_hook", Continuous: "continuous",
     Notifications: "notifications", Page: "page", Rack: "rack", Railtie: "railtie",
-    Settings: "settings", Toggle: "toggle", Watch: "watch" }.each do |name, file|
+    Settings: "settings", Toggle: "signal_toggle", Watch: "unit_profiler" }.each do |name, file|
     autoload name, File.expand_path(file, __dir__)
   end
 

@@ -34,7 +34,7 @@ module RbLens
        "#{title.force_encoding("UTF-8")}.rbl"].join("-")
     end
 
-    # Returns a Native::Async. The file appears whole or not at all, and src/profile/archive.c makes room for it.
+    # Returns a Native::Async. The file appears whole or not at all, and src/record/recording_store.c makes room for it.
     def write(name, profile)
       bytes = profile.export(:rbl)
       cap = @max_size || Store.cap(@directory, nil)

@@ -3,7 +3,7 @@
 #ifndef RBL_BASE_ESCAPE_H
 #define RBL_BASE_ESCAPE_H
 
-#include "base/out.h"
+#include "base/output_stream.h"
 
 /* A JSON string, with its quotes. `</` and `<!` are escaped too, so the result can stand inside a script element. */
 void rbl_out_json(rbl_out *out, rbl_text text);

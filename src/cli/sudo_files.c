@@ -2,7 +2,7 @@
 
 #include "cli/sudo.h"
 #include "export/export.h"
-#include "export/output.h"
+#include "export/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

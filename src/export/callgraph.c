@@ -1,6 +1,6 @@
 #include "export/callgraph.h"
 
-#include "base/cancel.h"
+#include "base/cancellation.h"
 #include "export/calltree.h"
 
 /* One frame of the stack that the walk is in. */

@@ -1,6 +1,6 @@
 #include "export/calltree.h"
 
-#include "base/cancel.h"
+#include "base/cancellation.h"
 
 static uint32_t add_node(rbl_calltree *tree, rbl_node node) {
     if (tree->nodes.len < UINT32_MAX && RBL_VEC_PUSH(&tree->nodes, node)) return (uint32_t)tree->nodes.len - 1;

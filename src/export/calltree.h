@@ -4,7 +4,7 @@
 #ifndef RBL_EXPORT_CALLTREE_H
 #define RBL_EXPORT_CALLTREE_H
 
-#include "base/map.h"
+#include "base/hash_map.h"
 #include "profile/profile.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "export/export.h"
 
 #include "base/text.h"
-#include "export/formats.h"
+#include "export/exporters.h"
 
 #include <stdio.h>
 

@@ -2,9 +2,9 @@
 #ifndef RBL_EXPORT_EXPORT_H
 #define RBL_EXPORT_EXPORT_H
 
-#include "base/out.h"
+#include "analysis/source_finder.h"
+#include "base/output_stream.h"
 #include "profile/profile.h"
-#include "report/source.h"
 
 typedef struct {
     bool all_threads;              /* pictures unfold the threads that were idle throughout */

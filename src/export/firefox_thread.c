@@ -1,9 +1,9 @@
 #include "export/firefox_thread.h"
 
-#include "base/cancel.h"
+#include "base/cancellation.h"
 #include "base/text.h"
 #include "export/calltree.h"
-#include "export/names.h"
+#include "export/export_names.h"
 
 #include <stdio.h>
 

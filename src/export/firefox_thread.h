@@ -3,8 +3,8 @@
 #ifndef RBL_EXPORT_FIREFOX_THREAD_H
 #define RBL_EXPORT_FIREFOX_THREAD_H
 
-#include "base/map.h"
-#include "export/category.h"
+#include "base/hash_map.h"
+#include "export/frame_category.h"
 #include "profile/profile.h"
 
 /* A leaf frame off the GVL takes its category from the thread's state, since that is what colours the timeline. */

@@ -4,7 +4,7 @@
 #define RBL_EXPORT_FLAMEGRAPH_LAYOUT_H
 
 #include "export/calltree.h"
-#include "export/category.h"
+#include "export/frame_category.h"
 
 /* A box is left out when it is lighter than one part in this many. */
 enum { RBL_FLAME_RESOLUTION = 10000 };

@@ -3,7 +3,7 @@
 #ifndef RBL_EXPORT_HTML_SAMPLES_H
 #define RBL_EXPORT_HTML_SAMPLES_H
 
-#include "base/out.h"
+#include "base/output_stream.h"
 #include "profile/profile.h"
 
 /* For each id in the profile, its number in the page, from 1; or 0. */

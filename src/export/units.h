@@ -3,7 +3,7 @@
 #define RBL_EXPORT_UNITS_H
 
 #include "base/clock.h"
-#include "base/out.h"
+#include "base/output_stream.h"
 #include "profile/sample.h"
 
 /* Turns a series of weights into whole units. Each result carries the remainder of those before it, so any run of

@@ -1,10 +1,10 @@
 #include "import/import.h"
 
-#include "base/file.h"
-#include "import/formats.h"
-#include "import/gzip.h"
-#include "profile/chunk.h"
-#include "profile/reader.h"
+#include "base/file_io.h"
+#include "format/chunk.h"
+#include "format/file_reader.h"
+#include "import/gunzip.h"
+#include "import/importers.h"
 
 #include <errno.h>
 #include <fcntl.h>

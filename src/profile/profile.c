@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "profile/series.h"
+#include "profile/segment_join.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
 #ifndef RBL_PROFILE_PROFILE_H
 #define RBL_PROFILE_PROFILE_H
 
-#include "profile/fingerprint.h"
 #include "profile/limits.h"
+#include "profile/source_fingerprint.h"
 
 /* What a cgroup's CPU limit did: its periods, those in which it stopped the group, and for how long. */
 typedef struct {

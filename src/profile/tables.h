@@ -4,7 +4,7 @@
 #ifndef RBL_PROFILE_TABLES_H
 #define RBL_PROFILE_TABLES_H
 
-#include "base/intern.h"
+#include "base/interner.h"
 
 typedef uint32_t rbl_string_id, rbl_mapping_id, rbl_function_id, rbl_frame_id, rbl_stack_id, rbl_labels_id;
 

@@ -1,9 +1,9 @@
 #include "report/json_writer.h"
 
+#include "analysis/totals.h"
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/text.h"
-#include "report/totals.h"
 
 enum { NANOSECOND_DIGITS = 9 };
 

@@ -2,7 +2,7 @@
 #ifndef RBL_REPORT_JSON_WRITER_H
 #define RBL_REPORT_JSON_WRITER_H
 
-#include "base/out.h"
+#include "base/output_stream.h"
 #include "profile/profile.h"
 
 typedef struct {

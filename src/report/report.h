@@ -2,7 +2,7 @@
 #ifndef RBL_REPORT_REPORT_H
 #define RBL_REPORT_REPORT_H
 
-#include "base/out.h"
+#include "base/output_stream.h"
 #include "profile/profile.h"
 
 typedef struct {

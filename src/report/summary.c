@@ -1,11 +1,11 @@
 #include "report/summary.h"
 
-#include "base/map.h"
+#include "analysis/findings.h"
+#include "analysis/gvl_blame.h"
+#include "analysis/time_spec.h"
+#include "analysis/totals.h"
+#include "base/hash_map.h"
 #include "base/text.h"
-#include "profile/moment.h"
-#include "report/findings.h"
-#include "report/gvl.h"
-#include "report/totals.h"
 
 enum { MAX_COMMAND = 200, MAX_FACT = 60, MAX_HOLDERS = 5 };
 

@@ -2,7 +2,7 @@
 #ifndef RBL_REPORT_SUMMARY_H
 #define RBL_REPORT_SUMMARY_H
 
-#include "report/words.h"
+#include "report/text_format.h"
 
 /* False when memory runs out. */
 bool rbl_summary(const rbl_page *page);

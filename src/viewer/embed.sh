@@ -12,5 +12,5 @@ text() {
 
 text VIEWER_STYLE < style.css
 text VIEWER_BODY < body.html
-cat dom.js words.js model.js selection.js tree.js flame.js lanes.js timeline.js methods.js source.js summary.js main.js |
-    text VIEWER_SCRIPT
+cat dom.js number_format.js model.js selection.js call_tree.js flame_canvas.js thread_tracks.js timeline_panel.js \
+    method_table.js source_view.js summary_panel.js viewer_main.js | text VIEWER_SCRIPT

@@ -1,6 +1,6 @@
-// The profile, as src/export/html.c and html_samples.c put it into the page. Times are nanoseconds.
+// The profile, as src/export/html_export.c and html_samples.c put it into the page. Times are nanoseconds.
 import { $ } from "./dom.js";
-import { STATE_NAMES } from "./words.js";
+import { STATE_NAMES } from "./number_format.js";
 
 /**
  * @typedef {object} Data

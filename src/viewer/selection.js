@@ -1,5 +1,5 @@
 // Which samples the reader has chosen, and their sums. The rules are those of the command's filters.
-import { STATE_NAMES } from "./words.js";
+import { STATE_NAMES } from "./number_format.js";
 
 /** @import { Model } from "./model.js" */
 

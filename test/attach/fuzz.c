@@ -1,7 +1,7 @@
 /* Reads a real Ruby through memory that lies: fuzz PID RUNS. Each run is one corrupt image, made from its seed and the
  * addresses alone. The process itself is only read. */
-#include "capture/attach/fit.h"
-#include "capture/attach/look.h"
+#include "remote/layout_detect.h"
+#include "remote/stack_reader.h"
 #include "support/check.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* `make_recording_test FILE` turns the script on stdin (see support/script.h) into a recording, for the Ruby tests.
  * Without an argument it tests that a script means what it says. */
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/out.h"
+#include "base/file_io.h"
+#include "base/output_stream.h"
 #include "support/check.h"
 #include "support/script.h"
 

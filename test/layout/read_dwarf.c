@@ -1,5 +1,5 @@
 /* read_dwarf VERSION [PATH ROOT] prints the fields of a version's table: as they are, or as a file's DWARF has them. */
-#include "vm/outside/dwarf.h"
+#include "remote/layout_from_dwarf.h"
 
 #include <fcntl.h>
 #include <limits.h>

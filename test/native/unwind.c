@@ -1,9 +1,9 @@
 /* unwind PROGRAM DUMP prints the stack in what specimens/dump.c wrote, root first. With RUNS and then the offset and
  * size of parts of the program, it damages those and the dump that many times, and prints how many stacks were still
  * whole. */
-#include "base/file.h"
-#include "native/merge.h"
+#include "base/file_io.h"
 #include "support/check.h"
+#include "unwind/mixed_stack.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -39,7 +39,7 @@ class UnwinderTest < RbLensTest
 
   def dump(compiler, *flags, runner: nil)
     run!(compiler, "-O2", "-g", "-static", "-Wl,--eh-frame-hdr", "-D_GNU_SOURCE", "-I#{ROOT}/src", *flags,
-         "#{__dir__}/specimens/dump.c", "#{ROOT}/src/native/registers.c", "-o", "dump")
+         "#{__dir__}/specimens/dump.c", "#{ROOT}/src/elf/registers.c", "-o", "dump")
     File.binwrite(scratch("stack"), run!(*runner, "./dump").out)
     [scratch("dump"), scratch("stack")]
   end

@@ -4,7 +4,7 @@ require_relative "../test_helper"
 
 # A recording of each format version opens whole in every later release, and its report keeps every key that it had.
 class FixturesTest < RbLensTest
-  VERSION = File.read(File.join(ROOT, "src/profile/chunk.h"))[/RBL_FORMAT_VERSION = (\d+)/, 1].to_i
+  VERSION = File.read(File.join(ROOT, "src/format/chunk.h"))[/RBL_FORMAT_VERSION = (\d+)/, 1].to_i
 
   (1..VERSION).each do |version|
     define_method("test_version_#{version}_opens_whole") do

@@ -1,6 +1,6 @@
 /* Vectors, the map, the interners and varints. */
-#include "base/intern.h"
-#include "base/map.h"
+#include "base/hash_map.h"
+#include "base/interner.h"
 #include "support/check.h"
 
 #include <stdio.h>

@@ -3,7 +3,7 @@
  * numbered from 1 in the order of their lines. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "profile/writer.h"
+#include "format/encoder.h"
 
 #include <stdio.h>
 

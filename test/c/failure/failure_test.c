@@ -1,21 +1,21 @@
 /* Runs each job of the core again and again, failing its first allocation or write, then its second, and so on. It must
  * say that it failed or give the right result, and free all that it took. The Makefile has the linker wrap those calls.
  */
-#include "capture/births.h"
-#include "capture/living.h"
+#include "analysis/diff.h"
+#include "analysis/filter.h"
 #include "export/export.h"
 #include "import/import.h"
-#include "profile/archive.h"
-#include "profile/filter.h"
-#include "push/courier.h"
-#include "report/annotate.h"
-#include "report/diff.h"
+#include "push/upload_queue.h"
+#include "record/alloc_sites.h"
+#include "record/live_objects.h"
+#include "record/recording_store.h"
+#include "report/annotated_source.h"
 #include "report/report.h"
 #include "support/check.h"
 #include "support/scratch.h"
 #include "support/script.h"
 
-#include "base/file.h"
+#include "base/file_io.h"
 #include "base/text.h"
 
 #include <errno.h>

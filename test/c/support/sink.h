@@ -2,8 +2,8 @@
 #ifndef RBL_TEST_SINK_H
 #define RBL_TEST_SINK_H
 
-#include "profile/reader.h"
-#include "profile/writer.h"
+#include "format/encoder.h"
+#include "format/file_reader.h"
 
 void sink_chunk(rbl_buf *file, const rbl_chunk *chunk, rbl_text body);
 

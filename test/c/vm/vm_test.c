@@ -1,8 +1,8 @@
 /* Choosing a table, and reading memory that is no Ruby at all. */
 #include "support/check.h"
-#include "vm/names.h"
-#include "vm/objects.h"
-#include "vm/threads.h"
+#include "vm/frame_names.h"
+#include "vm/ruby_objects.h"
+#include "vm/ruby_threads.h"
 
 enum { WORDS = 512, BASE = 1 << 20, ROUNDS = 1000 };
 

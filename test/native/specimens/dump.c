@@ -1,6 +1,6 @@
 /* Traps in a leaf function, and writes its registers and then its stack to stdout. It is built for each architecture.
  */
-#include "native/registers.h"
+#include "elf/registers.h"
 
 #include <alloca.h>
 #include <signal.h>

@@ -1,0 +1,330 @@
+/* RbLens.label and RbLens.span. Each `label` block is a scope, which points to the one that it was opened in. A fiber
+ * keeps its innermost scope in a fiber-local variable, so it is there for a profile that starts later. New threads and
+ * fibers share their maker's scope, so its labels end for all of them when the block ends. */
+#include "binding.h"
+
+#include "base/clock.h"
+#include "inproc/sampler.h"
+
+#include <ruby/debug.h>
+#ifdef HAVE_RB_EXT_RACTOR_SAFE
+#include <ruby/ractor.h>
+#endif
+
+/* What is past these is left out or cut: a label must never fail the program. */
+enum { MAX_LABELS = 64, MAX_TEXT = 1024 };
+
+/* This bounds recursion. The end of a scope goes unnoticed by those that are more than this many levels within it. */
+enum { MAX_NESTING = 128 };
+
+typedef struct {
+    VALUE parent;  /* a scope, or nil */
+    VALUE changes; /* keys and values in turn, as Strings; a nil value removes its label */
+    VALUE outer;   /* the parent's labels when `packed` was made */
+    VALUE packed;  /* all of its labels, as one String of pairs */
+    VALUE thread;  /* that opened it */
+    bool shared;   /* the sampler has its labels for another thread too */
+    bool closed;
+} label_scope;
+
+static struct {
+    VALUE scope_class;
+    VALUE thread_initialize, thread_start, thread_fork, fiber_initialize; /* the originals */
+    ID local;                                                             /* fiber-local: its scope */
+    ID inherited;                                                         /* of a Fiber: its maker's scope, or false */
+    ID running; /* of a Thread: the scope of the fiber that ran last */
+    ID shown;   /* of a Thread: the labels that the sampler has for it */
+    bool in_use;
+#ifdef HAVE_RB_EXT_RACTOR_SAFE
+    rb_ractor_local_key_t watching;
+#else
+    bool watching;
+#endif
+} labels;
+
+static rbl_text cut(VALUE string) {
+    rbl_text text = rbl_string_text(string);
+    return (rbl_text){text.bytes, text.len < MAX_TEXT ? text.len : MAX_TEXT};
+}
+
+static bool has_key(VALUE changes, long from, rbl_text key) {
+    for (long i = from; i < RARRAY_LEN(changes); i += 2) {
+        rbl_text other = cut(rb_ary_entry(changes, i));
+        if (other.len == key.len && memcmp(other.bytes, key.bytes, key.len) == 0) return true;
+    }
+    return false;
+}
+
+static void put_label(rbl_buf *out, int *count, rbl_text key, rbl_text value) {
+    if (++*count > MAX_LABELS) return;
+    rbl_buf_put_text(out, key);
+    rbl_buf_put_text(out, value);
+}
+
+static VALUE merge(VALUE outer, VALUE changes) {
+    rbl_buf out = {0};
+    int count = 0;
+    rbl_text packed = NIL_P(outer) ? (rbl_text){"", 0} : rbl_string_text(outer);
+    rbl_cursor pairs = {(const uint8_t *)packed.bytes, (const uint8_t *)packed.bytes + packed.len, false};
+    while (rbl_cursor_more(&pairs)) {
+        rbl_text key = rbl_cursor_text(&pairs);
+        rbl_text value = rbl_cursor_text(&pairs);
+        if (!has_key(changes, 0, key)) put_label(&out, &count, key, value);
+    }
+    for (long i = 0; i + 1 < RARRAY_LEN(changes); i += 2) {
+        rbl_text key = cut(rb_ary_entry(changes, i));
+        VALUE value = rb_ary_entry(changes, i + 1);
+        if (!NIL_P(value) && !has_key(changes, i + 2, key)) put_label(&out, &count, key, cut(value));
+    }
+    VALUE set = rb_str_new(rbl_buf_text(&out).bytes, out.failed ? 0 : (long)out.len);
+    rbl_buf_free(&out);
+    return rb_obj_freeze(set);
+}
+
+static void mark_scope(void *data) {
+    const label_scope *scope = data;
+    rb_gc_mark(scope->parent);
+    rb_gc_mark(scope->changes);
+    rb_gc_mark(scope->outer);
+    rb_gc_mark(scope->packed);
+    rb_gc_mark(scope->thread);
+}
+
+static const rb_data_type_t SCOPE_TYPE = {.wrap_struct_name = "rblens/label_scope",
+                                          .function = {.dmark = mark_scope, .dfree = RUBY_TYPED_DEFAULT_FREE},
+                                          .flags = RUBY_TYPED_FREE_IMMEDIATELY};
+
+static label_scope *scope_at(VALUE scope) {
+    return rb_check_typeddata(scope, &SCOPE_TYPE);
+}
+
+/* The innermost scope that is still open, from `scope` outwards; or nil. The program may have put anything there. */
+static VALUE still_open(VALUE scope) {
+    if (!rb_typeddata_is_kind_of(scope, &SCOPE_TYPE)) return Qnil;
+    while (!NIL_P(scope) && scope_at(scope)->closed) scope = scope_at(scope)->parent;
+    return scope;
+}
+
+/* The labels of an open scope or of nil, for the sampler to give to `thread`. */
+static VALUE labels_for(VALUE thread, VALUE innermost, int levels) { // NOLINT(misc-no-recursion)
+    if (NIL_P(innermost)) return Qnil;
+    label_scope *scope = scope_at(innermost);
+    scope->shared |= scope->thread != thread;
+    if (levels == 0) return scope->packed;
+    scope->parent = still_open(scope->parent);
+    VALUE outer = labels_for(thread, scope->parent, levels - 1);
+    if (NIL_P(scope->packed) || outer != scope->outer) scope->packed = merge(outer, scope->changes);
+    scope->outer = outer;
+    return scope->packed;
+}
+
+static VALUE scope_of(VALUE thread) {
+    return still_open(rb_thread_local_aref(thread, labels.local));
+}
+
+/* With `always`, also if the sampler should have them already. */
+static void show(VALUE thread, bool always) {
+    if (!rbl_sampler_is_active() || OBJ_FROZEN(thread)) return;
+    VALUE set = labels_for(thread, scope_of(thread), MAX_NESTING);
+    if (!always && set == rb_attr_get(thread, labels.shown)) return;
+    rb_ivar_set(thread, labels.shown, set);
+    rbl_sampler_label(thread, NIL_P(set) ? (rbl_text){"", 0} : rbl_string_text(set));
+    RB_GC_GUARD(set);
+}
+
+/* Gives a scope, or nil, to the fiber that `thread` is running. */
+static void enter(VALUE thread, VALUE scope) {
+    if (OBJ_FROZEN(thread)) return;
+    rb_thread_local_aset(thread, labels.local, scope);
+    if (scope != rb_attr_get(thread, labels.running)) rb_ivar_set(thread, labels.running, scope);
+}
+
+/* An Enumerator's fiber is made without Fiber#initialize. It has no frames yet when it first runs, and takes the scope
+ * of the fiber that resumed it. */
+static VALUE inherited_scope(VALUE thread) {
+    VALUE inherited = rb_attr_get(rb_fiber_current(), labels.inherited);
+    VALUE resumer = rb_attr_get(thread, labels.running);
+    VALUE frame = Qnil;
+    int line = 0;
+    bool unborn = NIL_P(inherited) && !NIL_P(resumer) && rb_profile_frames(0, 1, &frame, &line) == 0;
+    return still_open(unborn ? resumer : inherited);
+}
+
+/* This runs without a profile too: one that starts on another thread can read only the fiber-local variable. */
+static void on_switch(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE class) {
+    (void)data, (void)self, (void)method, (void)class;
+    VALUE thread = rb_thread_current();
+    VALUE scope = scope_of(thread);
+    enter(thread, NIL_P(scope) && event == RUBY_EVENT_FIBER_SWITCH ? inherited_scope(thread) : scope);
+    show(thread, event == RUBY_EVENT_THREAD_BEGIN);
+}
+
+/* Each Ractor has hooks of its own. Returns whether this one's was there already. */
+static bool test_and_set_watching(void) {
+#ifdef HAVE_RB_EXT_RACTOR_SAFE
+    bool before = RTEST(rb_ractor_local_storage_value(labels.watching));
+    if (!before) rb_ractor_local_storage_value_set(labels.watching, Qtrue);
+#else
+    bool before = labels.watching;
+    labels.watching = true;
+#endif
+    return before;
+}
+
+/* The hook stays once it is added: before 3.2, each change of hooks empties Ruby's method caches. */
+static void watch_switches(void) {
+    if (test_and_set_watching()) return;
+    rb_add_event_hook(on_switch, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_FIBER_SWITCH, Qnil);
+}
+
+static void show_all(bool always) {
+    VALUE listed = rb_funcall(rb_cThread, rb_intern("list"), 0);
+    for (long i = 0; RB_TYPE_P(listed, T_ARRAY) && i < RARRAY_LEN(listed); i++) show(rb_ary_entry(listed, i), always);
+}
+
+void rbl_labels_replay(void) {
+    if (labels.in_use) show_all(true);
+}
+
+static VALUE initialize_thread(int argc, VALUE *argv, VALUE self) {
+    VALUE scope = scope_of(rb_thread_current());
+    if (!NIL_P(scope)) enter(self, scope);
+    return rbl_call_original(labels.thread_initialize, argc, argv, self);
+}
+
+/* Thread.start does not call initialize, so its thread may be under way before it has its labels. */
+static VALUE pass_scope_to(VALUE thread) {
+    VALUE scope = scope_of(rb_thread_current());
+    if (NIL_P(scope) || !RTEST(rb_obj_is_kind_of(thread, rb_cThread)) || !NIL_P(scope_of(thread))) return thread;
+    enter(thread, scope);
+    show(thread, true);
+    return thread;
+}
+
+static VALUE start_thread(int argc, VALUE *argv, VALUE self) {
+    return pass_scope_to(rbl_call_original(labels.thread_start, argc, argv, self));
+}
+
+static VALUE fork_thread(int argc, VALUE *argv, VALUE self) {
+    return pass_scope_to(rbl_call_original(labels.thread_fork, argc, argv, self));
+}
+
+static VALUE initialize_fiber(int argc, VALUE *argv, VALUE self) {
+    VALUE scope = scope_of(rb_thread_current());
+    if (!OBJ_FROZEN(self)) rb_ivar_set(self, labels.inherited, NIL_P(scope) ? Qfalse : scope);
+    return rbl_call_original(labels.fiber_initialize, argc, argv, self);
+}
+
+/* A program that uses no labels keeps Thread and Fiber as they are. */
+static void begin_use(void) {
+    labels.in_use = true;
+    rbl_wrap(rb_cThread, "initialize", initialize_thread, &labels.thread_initialize);
+    rbl_wrap(rb_singleton_class(rb_cThread), "start", start_thread, &labels.thread_start);
+    rbl_wrap(rb_singleton_class(rb_cThread), "fork", fork_thread, &labels.thread_fork);
+    rbl_wrap(rb_path2class("Fiber"), "initialize", initialize_fiber, &labels.fiber_initialize);
+}
+
+static VALUE text_of(VALUE object) {
+    return SYMBOL_P(object) ? rb_sym2str(object) : rb_str_new_frozen(rb_obj_as_string(object));
+}
+
+/* In Ruby, this loop's C methods would show in profiles as the program's own calls. */
+static int push_change(VALUE key, VALUE value, VALUE changes) {
+    rb_ary_push(changes, text_of(key));
+    rb_ary_push(changes, NIL_P(value) ? Qnil : text_of(value));
+    return ST_CONTINUE;
+}
+
+/* Changes this fiber's labels until the scope that it returns is closed. */
+static VALUE open_scope(VALUE self, VALUE given) {
+    (void)self;
+    Check_Type(given, T_HASH);
+    VALUE changes = rb_ary_new();
+    rb_hash_foreach(given, push_change, changes);
+    if (!labels.in_use) begin_use();
+    watch_switches();
+    VALUE thread = rb_thread_current();
+    VALUE opened = rb_data_typed_object_zalloc(labels.scope_class, sizeof(label_scope), &SCOPE_TYPE);
+    *scope_at(opened) =
+        (label_scope){.parent = scope_of(thread), .changes = changes, .outer = Qnil, .packed = Qnil, .thread = thread};
+    (void)labels_for(thread, opened, 1); /* so that every scope has `packed`, however deep the next ones nest */
+    enter(thread, opened);
+    show(thread, false);
+    return opened;
+}
+
+static VALUE update_heirs(VALUE closed) {
+    if (scope_at(closed)->shared && rbl_sampler_is_active()) show_all(false);
+    scope_at(closed)->shared = false;
+    return Qnil;
+}
+
+static VALUE close_scope(VALUE closing) {
+    label_scope *scope = scope_at(closing);
+    scope->closed = true;
+    scope->parent = still_open(scope->parent);
+    scope->changes = scope->outer = scope->packed = scope->thread = Qnil;
+    VALUE thread = rb_thread_current();
+    enter(thread, scope_of(thread));
+    show(thread, false);
+    /* A second time if an interrupt comes as the threads are listed. */
+    return scope->shared ? rb_ensure(update_heirs, closing, update_heirs, closing) : Qnil;
+}
+
+static VALUE label(VALUE self, VALUE given) {
+    rb_need_block();
+    return rb_ensure(rbl_call_block, Qnil, close_scope, open_scope(self, given));
+}
+
+typedef struct {
+    VALUE name;
+    int64_t start;
+} open_span;
+
+static VALUE close_span(VALUE address) {
+    const open_span *it = (const open_span *)address; // NOLINT(performance-no-int-to-ptr)
+    rbl_sampler_mark(cut(it->name), it->start, rbl_now());
+    return Qnil;
+}
+
+static VALUE span(VALUE self, VALUE name) {
+    (void)self;
+    rb_need_block();
+    open_span it = {text_of(name), rbl_now()};
+    return rb_ensure(rbl_call_block, Qnil, close_span, (VALUE)&it);
+}
+
+/* A span that is over. Its times are seconds on the monotonic clock. */
+static VALUE mark(VALUE self, VALUE name, VALUE start, VALUE end) {
+    double from = NUM2DBL(start);
+    double to = NUM2DBL(end);
+    double now = rbl_seconds(rbl_now());
+    StringValue(name);
+    if (from >= 0 && to >= from && to <= now) rbl_sampler_mark(cut(name), (int64_t)(from * 1e9), (int64_t)(to * 1e9));
+    RB_GC_GUARD(name);
+    return self;
+}
+
+static VALUE is_active(VALUE self) {
+    (void)self;
+    return rbl_sampler_is_active() ? Qtrue : Qfalse;
+}
+
+void rbl_define_labels(VALUE native) {
+#ifdef HAVE_RB_EXT_RACTOR_SAFE
+    labels.watching = rb_ractor_local_storage_value_newkey();
+#endif
+    labels.local = rb_intern("__rblens_labels");
+    labels.inherited = rb_intern("__rblens_inherited");
+    labels.shown = rb_intern("__rblens_shown");
+    labels.running = rb_intern("__rblens_running");
+    labels.scope_class = rb_define_class_under(native, "LabelScope", rb_cObject);
+    rb_gc_register_mark_object(labels.scope_class);
+    rb_undef_alloc_func(labels.scope_class);
+    rb_define_method(labels.scope_class, "close", close_scope, 0);
+    rb_define_singleton_method(native, "label", label, 1);
+    rb_define_singleton_method(native, "open_labels", open_scope, 1);
+    rb_define_singleton_method(native, "span", span, 1);
+    rb_define_singleton_method(native, "mark", mark, 3);
+    rb_define_singleton_method(native, "active?", is_active, 0);
+}

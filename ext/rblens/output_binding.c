@@ -1,0 +1,167 @@
+/* Reports, exports and saving for RbLens::Profile. Each returns an Async. */
+#include "async_task.h"
+
+#include "base/text.h"
+#include "export/export.h"
+#include "export/output_file.h"
+#include "format/file_reader.h"
+#include "format/route_rename.h"
+#include "record/recording_store.h"
+#include "report/report.h"
+
+#include <time.h>
+
+typedef struct {
+    rbl_buf recording, result;
+    char *path;               /* to save to; NULL for a report */
+    const rbl_format *format; /* in place of a report */
+    ID report;
+    bool all_threads;
+    char *directory;  /* of the archive that `path` is in */
+    int64_t max_size; /* to prune that to, or 0 */
+    int64_t room;     /* what may be added after that */
+} output;
+
+static ID id_json, id_brief;
+
+static rbl_status write_report(output *job, const rbl_profile *profile, rbl_error *error) {
+    rbl_out *out = rbl_out_memory(&job->result);
+    if (!out) return rbl_fail_memory(error);
+    rbl_report_options options = {.all_threads = job->all_threads};
+    if (job->format && job->format->gzip) rbl_out_gzip(out);
+    bool written = job->format               ? job->format->write(profile, &(rbl_export_options){0}, out)
+                   : job->report == id_json  ? rbl_report_json(profile, out)
+                   : job->report == id_brief ? rbl_report_brief(profile, out)
+                                             : rbl_report_text(profile, &options, out);
+    rbl_status status = rbl_out_close(out, error);
+    return written ? status : rbl_fail_memory(error);
+}
+
+static rbl_status convert(void *data, rbl_error *error) {
+    output *job = data;
+    rbl_text recording = rbl_buf_text(&job->recording);
+    if (job->path && rbl_output_is_recording(job->path)) return rbl_output_copy(recording, job->path, error);
+    rbl_profile profile = {0};
+    rbl_status status = rbl_output_read(&profile, recording, error);
+    if (status == RBL_OK)
+        status = job->path ? rbl_output_export(&profile, job->path, error) : write_report(job, &profile, error);
+    rbl_profile_free(&profile);
+    return status;
+}
+
+static rbl_status add_to_archive(void *data, rbl_error *error) {
+    output *job = data;
+    rbl_archive archive = {.directory = job->directory, .max_size = job->max_size};
+    rbl_status status = rbl_archive_prepare(&archive, error);
+    if (status == RBL_OK) status = rbl_output_copy(rbl_buf_text(&job->recording), job->path, error);
+    if (status == RBL_OK && job->max_size) rbl_archive_prune(&archive, job->path);
+    job->room = archive.room;
+    return status;
+}
+
+static VALUE room_of(void *data) {
+    const output *job = data;
+    return job->max_size ? LL2NUM(job->room) : Qnil;
+}
+
+static rbl_status check_path(void *data, rbl_error *error) {
+    return rbl_output_check(((const output *)data)->path, error);
+}
+
+static VALUE result_of(void *data) {
+    const output *job = data;
+    bool binary = job->format && (job->format->gzip || job->format->binary);
+    const char *bytes = rbl_buf_text(&job->result).bytes;
+    return binary ? rb_str_new(bytes, (long)job->result.len) : rb_utf8_str_new(bytes, (long)job->result.len);
+}
+
+static void free_output(void *data) {
+    output *job = data;
+    rbl_buf_free(&job->recording);
+    rbl_buf_free(&job->result);
+    free(job->path);
+    free(job->directory);
+    free(job);
+}
+
+static const rbl_async_ops CONVERTING = {convert, result_of, free_output};
+static const rbl_async_ops ARCHIVING = {add_to_archive, room_of, free_output};
+static const rbl_async_ops CHECKING = {check_path, NULL, free_output};
+
+/* The last three are Strings to copy, or nil. */
+static VALUE start(const rbl_async_ops *ops, output fields, VALUE recording, VALUE path, VALUE directory) {
+    const char *path_text = NIL_P(path) ? NULL : StringValueCStr(path);
+    const char *directory_text = NIL_P(directory) ? NULL : StringValueCStr(directory);
+    rbl_text bytes = NIL_P(recording) ? (rbl_text){"", 0} : rbl_string_text(StringValue(recording));
+    output *job = malloc(sizeof *job);
+    if (job) {
+        *job = fields;
+        rbl_buf_put(&job->recording, bytes.bytes, bytes.len);
+        job->path = path_text ? strdup(path_text) : NULL;
+        job->directory = directory_text ? strdup(directory_text) : NULL;
+        if (!job->recording.failed && !job->path == !path_text && !job->directory == !directory_text)
+            return rbl_async_new(ops, job);
+        free_output(job);
+    }
+    rbl_raise_out_of_memory();
+    return Qnil;
+}
+
+/* `kind` is :text, :brief or :json. */
+static VALUE report(VALUE self, VALUE recording, VALUE kind, VALUE all_threads) {
+    (void)self;
+    return start(&CONVERTING, (output){.report = rb_sym2id(kind), .all_threads = RTEST(all_threads)}, recording, Qnil,
+                 Qnil);
+}
+
+static VALUE export(VALUE self, VALUE recording, VALUE name) {
+    (void)self;
+    rbl_error error;
+    const rbl_format *format = rbl_format_named(StringValueCStr(name), &error);
+    rbl_raise_unless_ok(format ? RBL_OK : RBL_USAGE, &error);
+    return start(&CONVERTING, (output){.format = format}, recording, Qnil, Qnil);
+}
+
+static VALUE save(VALUE self, VALUE recording, VALUE path) {
+    (void)self;
+    return start(&CONVERTING, (output){0}, recording, path, Qnil);
+}
+
+/* Makes `directory`, saves to `path` in it, and then prunes it to `max_size` unless that is nil. After pruning its
+ * value is the bytes that may be added before the next. */
+static VALUE archive(VALUE self, VALUE recording, VALUE path, VALUE directory, VALUE max_size) {
+    (void)self;
+    return start(&ARCHIVING, (output){.max_size = NIL_P(max_size) ? 0 : NUM2LL(max_size)}, recording, path, directory);
+}
+
+static VALUE check_output(VALUE self, VALUE path) {
+    (void)self;
+    return start(&CHECKING, (output){0}, Qnil, path, Qnil);
+}
+
+/* See profile/rename.h. It returns the new bytes at once. */
+static VALUE rename_request(VALUE self, VALUE recording, VALUE from, VALUE to, VALUE labels) {
+    (void)self;
+    Check_Type(recording, T_STRING);
+    Check_Type(from, T_STRING);
+    Check_Type(to, T_STRING);
+    rbl_buf out = {0};
+    bool done = rbl_rename(rbl_string_text(recording), rbl_string_text(from), rbl_string_text(to), RTEST(labels), &out);
+    VALUE renamed = done ? rb_str_new((const char *)out.items, (long)out.len) : Qnil;
+    rbl_buf_free(&out);
+    if (!done) rbl_raise_out_of_memory();
+    return renamed;
+}
+
+void rbl_define_output(VALUE native) {
+    tzset(); /* or else the first gmtime_r would read the environment, without the GVL */
+    id_json = rb_intern("json");
+    id_brief = rb_intern("brief");
+    rbl_define_async(native);
+    rb_define_singleton_method(native, "report", report, 3);
+    rb_define_singleton_method(native, "export", export, 2);
+    rb_define_singleton_method(native, "save", save, 2);
+    rb_define_singleton_method(native, "archive", archive, 4);
+    rb_define_singleton_method(native, "check_output", check_output, 1);
+    rb_define_singleton_method(native, "rename", rename_request, 4);
+}

@@ -1,0 +1,208 @@
+/* RbLens::Native::Recording: one request to the sampler. lib/rblens/options.rb has checked its values. */
+#include "binding.h"
+
+#include "inproc/sampler.h"
+#include "io_wait.h"
+
+/* A start, and a stop that was interrupted, go on if the disk takes longer than this. */
+#define SHORT_TIMEOUT (500 * RBL_MS)
+
+/* The sampler points into these objects, so they must not be collected. */
+static VALUE open_recordings;
+
+/* One that is still open as Ruby exits is finished by the sampler, perhaps after this. */
+static void free_recording(void *data) {
+    rbl_recording *recording = data;
+    if (recording->open) return;
+    rbl_io_release(recording->io);
+    rbl_buf_free(&recording->facts);
+    rbl_buf_free(&recording->metadata);
+    free(recording->path);
+    free(recording->child_marker);
+    free((char *)recording->archive.directory);
+    free(recording);
+}
+
+static const rb_data_type_t TYPE = {.wrap_struct_name = "rblens/recording", .function = {.dfree = free_recording}};
+
+static rbl_recording *unwrap(VALUE self) {
+    return rb_check_typeddata(self, &TYPE);
+}
+
+static VALUE allocate(VALUE class) {
+    VALUE self = rb_data_typed_object_wrap(class, NULL, &TYPE);
+    RTYPEDDATA_DATA(self) = calloc(1, sizeof(rbl_recording));
+    if (!RTYPEDDATA_DATA(self)) rbl_raise_out_of_memory();
+    return self;
+}
+
+static VALUE field(VALUE request, const char *name) {
+    return rb_hash_lookup(request, ID2SYM(rb_intern(name)));
+}
+
+static char *copy_path(VALUE path) {
+    char *copy = NIL_P(path) ? NULL : strdup(StringValueCStr(path));
+    if (!NIL_P(path) && !copy) rbl_raise_out_of_memory();
+    return copy;
+}
+
+static void copy_pairs(VALUE strings, rbl_buf *out) {
+    Check_Type(strings, T_ARRAY);
+    for (long i = 0; i < RARRAY_LEN(strings); i++) {
+        VALUE string = rb_ary_entry(strings, i);
+        rbl_buf_put_text(out, rbl_string_text(StringValue(string)));
+    }
+    if (out->failed) rbl_raise_out_of_memory();
+}
+
+static void read_archive(rbl_recording *recording, VALUE request) {
+    if (NIL_P(field(request, "period"))) return;
+    recording->period = rbl_max(NUM2LL(field(request, "period")), RBL_MS);
+    recording->archive.max_size = NUM2LL(field(request, "max_size"));
+    recording->archive.pushed = RTEST(field(request, "pushed"));
+    recording->archive.directory = copy_path(rb_String(field(request, "directory")));
+}
+
+static VALUE initialize(VALUE self, VALUE request) {
+    rbl_recording *recording = unwrap(self);
+    Check_Type(request, T_HASH);
+    (void)rbl_mode_parse(rb_id2name(rb_sym2id(field(request, "mode"))), &recording->mode);
+    recording->every = rbl_clamp(NUM2LL(field(request, "every")), 1, RBL_MAX_EVERY);
+    recording->max_overhead = NUM2DBL(field(request, "max_overhead"));
+    read_archive(recording, request);
+    recording->regular = RTEST(field(request, "regular"));
+    recording->shortest = NUM2LL(field(request, "shortest"));
+    VALUE native = field(request, "native");
+    recording->native = native == ID2SYM(rb_intern("all")) ? RBL_NATIVE_ALL
+                        : RTEST(native)                    ? RBL_NATIVE_FOLDED
+                                                           : RBL_NATIVE_NONE;
+    VALUE scheduler = field(request, "scheduler");
+    recording->scheduler = scheduler == ID2SYM(rb_intern("signal"))   ? RBL_SCHEDULER_SIGNAL
+                           : scheduler == ID2SYM(rb_intern("thread")) ? RBL_SCHEDULER_THREAD
+                                                                      : RBL_SCHEDULER_AUTO;
+    recording->interval = rbl_clamp(NUM2LL(field(request, "interval")), RBL_MIN_INTERVAL, RBL_MAX_INTERVAL);
+    recording->track_new_threads = RTEST(field(request, "track_new_threads"));
+    recording->subprocesses = RTEST(field(request, "subprocesses"));
+    recording->focus = RTEST(field(request, "focus"));
+    recording->append = RTEST(field(request, "append"));
+    recording->path = copy_path(field(request, "path"));
+    recording->child_marker = copy_path(field(request, "child_marker"));
+    copy_pairs(field(request, "facts"), &recording->facts);
+    copy_pairs(field(request, "metadata"), &recording->metadata);
+    return self;
+}
+
+static VALUE stop(VALUE self) {
+    rbl_sampler_stop(unwrap(self));
+    for (long i = RARRAY_LEN(open_recordings); i-- > 0;) {
+        if (rb_ary_entry(open_recordings, i) == self) rb_ary_delete_at(open_recordings, i);
+    }
+    return self;
+}
+
+/* Children append to the file, so it must have its header before there is one. */
+static VALUE await_first_chunk(VALUE self) {
+    const rbl_recording *recording = unwrap(self);
+    rbl_labels_replay();
+    (void)rbl_await_io(recording->io, recording->subprocesses && recording->path ? RBL_IO_TIMEOUT : SHORT_TIMEOUT);
+    rbl_error error;
+    if (recording->io) rbl_raise_unless_ok(rbl_io_open_status(recording->io, &error), &error);
+    return self;
+}
+
+/* `duration` is in nanoseconds, or nil. */
+static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
+    rbl_recording *recording = unwrap(self);
+    Check_Type(listed, T_ARRAY);
+    if (!NIL_P(chosen)) Check_Type(chosen, T_ARRAY);
+    if (recording->io) rb_raise(rb_path2class("RbLens::Error"), "a recording starts only once");
+    recording->duration = NIL_P(duration) ? 0 : NUM2LL(duration);
+
+    if (rbl_mode_counts_objects(recording->mode)) rbl_watch_ractors();
+    if (recording->native || recording->scheduler == RBL_SCHEDULER_SIGNAL) rbl_watch_traps();
+    rb_ary_push(open_recordings, self);
+    rbl_error error;
+    rbl_status status = rbl_sampler_start(recording, listed, chosen, &error);
+    if (status != RBL_OK) rb_ary_pop(open_recordings);
+    if (status != RBL_OK) recording->failed = true;
+    rbl_raise_unless_ok(status, &error);
+    int raised = 0;
+    rb_protect(await_first_chunk, self, &raised);
+    if (!raised) return self;
+    recording->failed = true;
+    stop(self);
+    rb_jump_tag(raised);
+}
+
+/* In C, no Timeout or Thread#kill can come between the start and its stop. */
+static VALUE around(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
+    rb_need_block();
+    start(self, listed, chosen, duration);
+    return rb_ensure(rbl_call_block, Qnil, stop, self);
+}
+
+/* False in a forked child, which has at most a share in its parent's file. */
+static VALUE is_own(VALUE self) {
+    const rbl_recording *recording = unwrap(self);
+    return recording->io && !recording->followed && !recording->failed ? Qtrue : Qfalse;
+}
+
+static VALUE is_open(VALUE self) {
+    return unwrap(self)->open ? Qtrue : Qfalse;
+}
+
+static bool has_ended(const rbl_recording *recording) {
+    return recording->io && !recording->open && !recording->failed;
+}
+
+/* After `stop`, waits for the disk. With `keep` the recording is also read back, and the wait has no limit. A `brief`
+ * one is for a caller that is being interrupted. */
+static VALUE wait_for_disk(VALUE self, VALUE keep, VALUE brief) {
+    rbl_recording *recording = unwrap(self);
+    if (!has_ended(recording)) return self;
+    bool reads = RTEST(keep) && !recording->discarded;
+    if (reads) rbl_io_read_back(recording->io);
+    recording->timed_out = !rbl_await_io(recording->io, RTEST(brief) ? SHORT_TIMEOUT
+                                                        : reads      ? INT64_MAX
+                                                                     : RBL_IO_TIMEOUT) &&
+                           !RTEST(brief);
+    return self;
+}
+
+/* After that: why some of the recording is not in its file, or nil. */
+static VALUE problem(VALUE self) {
+    const rbl_recording *recording = unwrap(self);
+    rbl_error error;
+    if (!has_ended(recording)) return Qnil;
+    if (recording->timed_out)
+        return rb_utf8_str_new_cstr(
+            "the disk does not answer, so the end of the recording may be missing. Write to another.");
+    return rbl_io_status(recording->io, &error) == RBL_OK ? Qnil : rb_utf8_str_new_cstr(error.message);
+}
+
+/* Lets go of the file. Returns the recording's bytes, if they were read back. */
+static VALUE release(VALUE self) {
+    rbl_recording *recording = unwrap(self);
+    if (recording->open || !recording->io) return Qnil;
+    const rbl_buf *bytes = rbl_io_contents(recording->io);
+    VALUE string = bytes ? rb_str_new((const char *)bytes->items, (long)bytes->len) : Qnil;
+    rbl_io_release(recording->io);
+    recording->io = NULL;
+    return string;
+}
+
+void rbl_define_recording(VALUE native) {
+    rb_gc_register_address(&open_recordings);
+    open_recordings = rb_obj_hide(rb_ary_new());
+    VALUE class = rb_define_class_under(native, "Recording", rb_cObject);
+    rb_define_alloc_func(class, allocate);
+    rb_define_method(class, "initialize", initialize, 1);
+    rb_define_method(class, "start", start, 3);
+    rb_define_method(class, "around", around, 3);
+    rb_define_method(class, "stop", stop, 0);
+    rb_define_method(class, "own?", is_own, 0);
+    rb_define_method(class, "open?", is_open, 0);
+    rb_define_method(class, "problem", problem, 0);
+    rb_define_method(class, "release", release, 0);
+    rb_define_method(class, "wait", wait_for_disk, 2);
+}

@@ -1,0 +1,369 @@
+#include "analysis/filter.h"
+
+#include "analysis/time_window.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <regex.h>
+#include <stdio.h>
+
+/* The most thread names that a warning lists, and the most bytes of each. */
+enum { MAX_NAMES = 12, MAX_NAME_SIZE = 48 };
+
+struct rbl_pattern {
+    rbl_pattern *next;
+    regex_t regex;
+};
+
+rbl_status rbl_filter_thread(rbl_filter *filter, const char *value, rbl_error *error) {
+    if (!*value) return rbl_fail(error, RBL_USAGE, "--thread is empty. Give a thread's name or tid, such as main.");
+    return RBL_VEC_PUSH(&filter->threads, value) ? RBL_OK : rbl_fail_memory(error);
+}
+
+rbl_status rbl_filter_state(rbl_filter *filter, const char *value, rbl_error *error) {
+    for (const char *rest = value;; rest++) {
+        rbl_text name = {rest, strcspn(rest, ",")};
+        unsigned state = 0;
+        while (state < RBL_STATES && !rbl_text_is(name, rbl_state_name((rbl_state)state))) state++;
+        if (state == RBL_STATES) {
+            return rbl_fail(error, RBL_USAGE,
+                            "--state '%s' is not a state. Choose from running, native, waiting, idle and gc.", value);
+        }
+        filter->states |= 1U << state;
+        rest += name.len;
+        if (!*rest) return RBL_OK;
+    }
+}
+
+rbl_status rbl_filter_label(rbl_filter *filter, const char *value, rbl_error *error) {
+    if (!strchr(value, '=') || value[0] == '=') {
+        return rbl_fail(error, RBL_USAGE, "--label '%s' is not a label. Write KEY=VALUE, such as job=Mailer.", value);
+    }
+    return RBL_VEC_PUSH(&filter->labels, value) ? RBL_OK : rbl_fail_memory(error);
+}
+
+static rbl_status set_moment(rbl_moment *moment, const char *option, const char *value, rbl_error *error) {
+    if (rbl_moment_parse(value, moment)) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE,
+                    "--%s '%s' is not a time. Give an offset such as 2s or 500ms, a local HH:MM[:SS], or ISO 8601 "
+                    "such as 2025-01-31T14:05:00Z.",
+                    option, value);
+}
+
+rbl_status rbl_filter_from(rbl_filter *filter, const char *value, rbl_error *error) {
+    return set_moment(&filter->from, "from", value, error);
+}
+
+rbl_status rbl_filter_to(rbl_filter *filter, const char *value, rbl_error *error) {
+    return set_moment(&filter->to, "to", value, error);
+}
+
+static rbl_status add_pattern(rbl_pattern **list, const char *option, const char *value, rbl_error *error) {
+    if (!*value) return rbl_fail(error, RBL_USAGE, "--%s is empty. Give a regex, such as 'Cart#'.", option);
+    rbl_pattern *pattern = calloc(1, sizeof *pattern);
+    if (!pattern) return rbl_fail_memory(error);
+    int code = regcomp(&pattern->regex, value, REG_EXTENDED | REG_NOSUB);
+    if (code != 0) {
+        char cause[128];
+        regerror(code, &pattern->regex, cause, sizeof cause);
+        free(pattern);
+        return rbl_fail(error, RBL_USAGE,
+                        "--%s '%s' is not a POSIX extended regex: %s. Put a backslash before each ( [ { * + or ? "
+                        "that is part of a name.",
+                        option, value, cause);
+    }
+    pattern->next = *list;
+    *list = pattern;
+    return RBL_OK;
+}
+
+rbl_status rbl_filter_focus(rbl_filter *filter, const char *value, rbl_error *error) {
+    return add_pattern(&filter->focus, "focus", value, error);
+}
+
+rbl_status rbl_filter_ignore(rbl_filter *filter, const char *value, rbl_error *error) {
+    return add_pattern(&filter->ignore, "ignore", value, error);
+}
+
+static void free_patterns(rbl_pattern *pattern) {
+    while (pattern) {
+        rbl_pattern *next = pattern->next;
+        regfree(&pattern->regex);
+        free(pattern);
+        pattern = next;
+    }
+}
+
+void rbl_filter_free(rbl_filter *filter) {
+    RBL_VEC_FREE(&filter->threads);
+    RBL_VEC_FREE(&filter->labels);
+    free_patterns(filter->focus);
+    free_patterns(filter->ignore);
+    *filter = (rbl_filter){0};
+}
+
+/* What a sample matches. It is kept when it has the first three and not the last. */
+enum { STATE = 1, LABELS = 2, FOCUS = 4, IGNORE = 8, KEPT = STATE | LABELS | FOCUS };
+
+/* Each test is made once for a table's entry, not once for a sample. */
+typedef struct {
+    const rbl_filter *filter;
+    rbl_profile *profile;
+    uint8_t *by_function, *by_stack, *by_labels;
+    uint32_t *new_index; /* of each thread; hidden ones come after `shown` */
+    uint32_t shown;
+    unsigned matched; /* by any sample */
+} sieve;
+
+static bool matches_any(const rbl_pattern *pattern, rbl_text name) {
+    while (pattern && regexec(&pattern->regex, name.bytes, 0, NULL, 0) != 0) pattern = pattern->next;
+    return pattern != NULL;
+}
+
+static void test_stacks(sieve *state) {
+    const rbl_tables *tables = &state->profile->tables;
+    for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
+        rbl_text name = rbl_string_at(tables, rbl_function_at(tables, id)->name);
+        if (!state->filter->focus || matches_any(state->filter->focus, name)) state->by_function[id] |= FOCUS;
+        if (matches_any(state->filter->ignore, name)) state->by_function[id] |= IGNORE;
+    }
+    for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {
+        state->by_stack[id] =
+            state->by_stack[rbl_stack_at(tables, id)->parent] | state->by_function[rbl_stack_function(tables, id)];
+    }
+}
+
+static bool has_label(const rbl_tables *tables, rbl_labels_id labels, const char *wanted) {
+    size_t key_len = strcspn(wanted, "=");
+    for (; labels; labels = rbl_label_at(tables, labels)->rest) {
+        const rbl_label *label = rbl_label_at(tables, labels);
+        rbl_text key = rbl_string_at(tables, label->key);
+        if (key.len != key_len || memcmp(key.bytes, wanted, key_len) != 0) continue;
+        return rbl_text_is(rbl_string_at(tables, label->value), wanted + key_len + 1);
+    }
+    return false;
+}
+
+/* Every key must match, each with any of the values given for it. */
+static bool has_labels(const rbl_filter *filter, const rbl_tables *tables, rbl_labels_id labels) {
+    for (size_t i = 0; i < filter->labels.len; i++) {
+        const char *wanted = filter->labels.items[i];
+        bool found = false;
+        for (size_t j = 0; j < filter->labels.len && !found; j++) {
+            const char *other = filter->labels.items[j];
+            found = strncmp(wanted, other, strcspn(wanted, "=") + 1) == 0 && has_label(tables, labels, other);
+        }
+        if (!found) return false;
+    }
+    return true;
+}
+
+static bool is_called(const rbl_profile *profile, const rbl_thread *thread, const char *wanted) {
+    if (rbl_text_is(rbl_string_at(&profile->tables, thread->name), wanted)) return true;
+    return thread->tid && rbl_text_count(rbl_text_of(wanted), UINT32_MAX) == thread->tid;
+}
+
+static void warn_of_thread(rbl_profile *profile, const char *wanted) {
+    char list[MAX_NAMES * (MAX_NAME_SIZE + 2) + 1] = "";
+    rbl_string_id names[MAX_NAMES];
+    size_t count = 0;
+    size_t others = 0;
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        rbl_string_id name = profile->threads.items[i].name;
+        size_t at = 0;
+        while (at < count && names[at] != name) at++;
+        others += at == MAX_NAMES;
+        if (at < count || count == MAX_NAMES) continue;
+        size_t len = strlen(list);
+        (void)snprintf(list + len, sizeof list - len, "%s%.*s", count ? ", " : "", MAX_NAME_SIZE,
+                       rbl_string_at(&profile->tables, name).bytes);
+        names[count++] = name;
+    }
+    rbl_profile_warn(profile, "--thread '%.100s' matches no thread. %s%s%s.", wanted,
+                     count ? "The threads are: " : "The recording has none", list,
+                     others ? ", and more that 'rblens report --all-threads' lists" : "");
+}
+
+static void check_thread_names(const rbl_filter *filter, rbl_profile *profile) {
+    for (size_t i = 0; i < filter->threads.len; i++) {
+        const char *wanted = filter->threads.items[i];
+        size_t at = 0;
+        while (at < profile->threads.len && !is_called(profile, &profile->threads.items[at], wanted)) at++;
+        if (at == profile->threads.len) warn_of_thread(profile, wanted);
+    }
+}
+
+static bool is_shown(const sieve *state, uint32_t index) {
+    const rbl_filter *filter = state->filter;
+    const rbl_thread *thread = &state->profile->threads.items[index];
+    bool lived = thread->end > thread->start || rbl_profile_samples_of(state->profile, index).len > 0;
+    if ((filter->from.kind || filter->to.kind) && !lived) return false;
+    for (size_t i = 0; i < filter->threads.len; i++) {
+        if (is_called(state->profile, thread, filter->threads.items[i])) return true;
+    }
+    return filter->threads.len == 0;
+}
+
+static bool sift_threads(sieve *state) {
+    rbl_profile *profile = state->profile;
+    for (uint32_t i = 0; i < profile->threads.len; i++) {
+        state->new_index[i] = is_shown(state, i) ? state->shown++ : UINT32_MAX;
+    }
+    for (uint32_t i = 0; i < profile->threads.len; i++) {
+        rbl_thread thread = profile->threads.items[i];
+        if (state->new_index[i] < state->shown) {
+            profile->threads.items[state->new_index[i]] = thread;
+            continue;
+        }
+        state->new_index[i] = state->shown + (uint32_t)profile->hidden_threads.len;
+        if (!RBL_VEC_PUSH(&profile->hidden_threads, thread)) return false;
+    }
+    profile->threads.len = state->shown;
+    return true;
+}
+
+static bool sift_samples(sieve *state) {
+    rbl_profile *profile = state->profile;
+    unsigned states = state->filter->states ? state->filter->states : ~0U;
+    size_t count = 0;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        rbl_sample sample = profile->samples.items[i];
+        unsigned matched = state->by_stack[sample.stack] | state->by_labels[sample.labels];
+        if (states >> sample.state & 1) matched |= STATE;
+        state->matched |= matched;
+        sample.thread = state->new_index[sample.thread];
+        if (matched == KEPT && sample.thread < state->shown) {
+            profile->samples.items[count++] = sample;
+        } else if (rbl_state_holds_gvl((rbl_state)sample.state) && !RBL_VEC_PUSH(&profile->hidden_holds, sample)) {
+            return false;
+        }
+    }
+    profile->samples.len = count;
+    return true;
+}
+
+static void sift_events(const sieve *state) {
+    rbl_profile *profile = state->profile;
+    size_t count = 0;
+    for (size_t i = 0; i < profile->events.len; i++) {
+        rbl_event event = profile->events.items[i];
+        event.thread = state->new_index[event.thread];
+        if (event.kind == RBL_EVENT_GVL) event.subject = state->new_index[event.subject];
+        if (event.thread >= state->shown || (event.kind == RBL_EVENT_GVL && event.subject >= state->shown)) continue;
+        if (event.kind != RBL_EVENT_SPAN || state->by_labels[event.labels]) profile->events.items[count++] = event;
+    }
+    profile->events.len = count;
+}
+
+static void sift_sums(const sieve *state) {
+    rbl_profile *profile = state->profile;
+    for (size_t i = 0; i < profile->waits.len; i++) {
+        rbl_wait *wait = &profile->waits.items[i];
+        wait->waiter = state->new_index[wait->waiter];
+        if (wait->holder != RBL_OTHER_HOLDERS) wait->holder = state->new_index[wait->holder];
+    }
+    for (size_t i = 0; i < profile->callee_weights.len; i++) {
+        profile->callee_weights.items[i].thread = state->new_index[profile->callee_weights.items[i].thread];
+    }
+}
+
+/* A focus thread with nothing left gives way to the busiest. */
+static void sum_states(rbl_profile *profile, bool by_content) {
+    for (uint32_t i = 0; i < profile->threads.len; i++) {
+        rbl_thread *thread = &profile->threads.items[i];
+        rbl_samples samples = rbl_profile_samples_of(profile, i);
+        thread->was_busy = by_content && !rbl_thread_was_idle(thread);
+        memset(thread->states, 0, sizeof thread->states);
+        for (size_t j = 0; j < samples.len; j++) thread->states[samples.items[j].state] += samples.items[j].length;
+        thread->focus &= samples.len > 0;
+    }
+}
+
+static void warn_of_misses(const sieve *state) {
+    const rbl_filter *filter = state->filter;
+    rbl_profile *profile = state->profile;
+    size_t warnings = profile->warnings.len;
+    if (!(state->matched & STATE)) {
+        rbl_profile_warn(profile, "--state matches no sample. %s",
+                         profile->mode == RBL_MODE_CPU ? "In cpu mode only time on a CPU has samples; use wall mode."
+                                                       : "The report without it shows which states there were.");
+    }
+    if (!(state->matched & LABELS)) {
+        rbl_profile_warn(profile, "--label matches no sample. 'rblens report --json' lists the labels.");
+    }
+    if (!(state->matched & FOCUS)) {
+        rbl_profile_warn(profile, "--focus matches no frame. It is tried on method names, such as Cart#total.");
+    }
+    if (filter->ignore && !(state->matched & IGNORE)) {
+        rbl_profile_warn(profile, "--ignore matches no frame. It is tried on method names, such as Cart#total.");
+    }
+    if (profile->samples.len == 0 && profile->threads.len > 0 && profile->warnings.len == warnings) {
+        rbl_profile_warn(profile, "no sample passes the filters. Leave one out.");
+    }
+}
+
+static bool sift(const rbl_filter *filter, rbl_profile *profile) {
+    const rbl_tables *tables = &profile->tables;
+    sieve state = {.filter = filter,
+                   .profile = profile,
+                   .by_function = calloc((size_t)tables->functions.last + 1, 1),
+                   .by_stack = calloc((size_t)tables->stacks.last + 1, 1),
+                   .by_labels = calloc((size_t)tables->labels.last + 1, 1),
+                   .new_index = calloc(profile->threads.len + 1, sizeof(uint32_t))};
+    bool had_samples = profile->samples.len > 0;
+    bool done = state.by_function && state.by_stack && state.by_labels && state.new_index;
+    if (done) {
+        test_stacks(&state);
+        for (rbl_labels_id id = 0; id <= tables->labels.last; id++) {
+            state.by_labels[id] = has_labels(filter, tables, id) ? LABELS : 0;
+        }
+        check_thread_names(filter, profile);
+        done = sift_threads(&state) && sift_samples(&state);
+    }
+    if (done) sift_events(&state);
+    if (done) sift_sums(&state);
+    if (done && had_samples) warn_of_misses(&state);
+    free(state.by_function);
+    free(state.by_stack);
+    free(state.by_labels);
+    free(state.new_index);
+    return done;
+}
+
+static rbl_status narrow_time(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {
+    int64_t end = rbl_profile_end(profile);
+    int64_t from = filter->from.kind ? rbl_moment_offset(filter->from, profile->epoch, 0, end) : INT64_MIN;
+    int64_t to = INT64_MAX;
+    if (filter->to.kind) to = rbl_moment_offset(filter->to, profile->epoch, rbl_clamp(from, 0, end), end);
+    if (to <= from) return rbl_fail(error, RBL_USAGE, "--to is not after --from. Swap them, or widen the stretch.");
+    if (!rbl_profile_clip(profile, from, to)) return rbl_fail_memory(error);
+    if (profile->samples.len > 0) return RBL_OK;
+
+    char began[RBL_UTC_SIZE];
+    rbl_profile_warn(profile,
+                     "--from and --to match no sample. The recording begins at %s, and ends %" PRId64 ".%03ds later.",
+                     rbl_utc_format(profile->epoch, began), end / RBL_SECOND, (int)(end % RBL_SECOND / RBL_MS));
+    return RBL_OK;
+}
+
+rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {
+    bool by_time = filter->from.kind || filter->to.kind;
+    bool by_content = filter->states || filter->labels.len || filter->focus || filter->ignore;
+    if (!by_time && !by_content && filter->threads.len == 0) return RBL_OK;
+    if (by_time && !rbl_profile_has_timeline(profile)) {
+        return rbl_fail(error, RBL_USAGE, "--from and --to need times, and this format keeps none. Leave them out.");
+    }
+    if (by_content && profile->callee_weights.len > 0) {
+        rbl_profile_warn(profile, "a file without stacks is filtered by its leaves alone, and loses its totals.");
+    }
+    if (by_time || by_content) profile->waits.len = profile->callee_weights.len = 0;
+    profile->filtered = true;
+    profile->partial = filter->states || filter->focus || filter->ignore ||
+                       ((by_time || by_content) && profile->mode != RBL_MODE_WALL);
+    rbl_status status = by_time ? narrow_time(filter, profile, error) : RBL_OK;
+    if (status != RBL_OK) return status;
+    if (!sift(filter, profile) || profile->tables.failed) return rbl_fail_memory(error);
+    if (by_time || by_content) sum_states(profile, by_content);
+    return RBL_OK;
+}

@@ -1,0 +1,35 @@
+/* Narrows a finished profile to some threads, states, labels, stacks or a stretch of time. See docs/reports.md.
+ * A zeroed filter keeps everything; its holder frees it with rbl_filter_free. */
+#ifndef RBL_ANALYSIS_FILTER_H
+#define RBL_ANALYSIS_FILTER_H
+
+#include "analysis/time_spec.h"
+#include "base/error.h"
+#include "profile/profile.h"
+
+typedef struct rbl_pattern rbl_pattern;
+
+typedef struct {
+    RBL_VEC(const char *) threads;
+    RBL_VEC(const char *) labels;
+    unsigned states; /* a bit for each state to keep */
+    rbl_moment from, to;
+    rbl_pattern *focus, *ignore; /* lists */
+} rbl_filter;
+
+/* Each takes the value of the option of its name, which must outlive the filter. A bad one is RBL_USAGE. */
+rbl_status rbl_filter_thread(rbl_filter *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_state(rbl_filter *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_label(rbl_filter *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_from(rbl_filter *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_to(rbl_filter *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_focus(rbl_filter *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_ignore(rbl_filter *filter, const char *value, rbl_error *error);
+
+/* At most once for a profile. A filter that matches nothing adds a warning, and may leave no thread and no sample.
+ * After a failure the profile is fit only to be freed. */
+rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_error *error);
+
+void rbl_filter_free(rbl_filter *filter);
+
+#endif

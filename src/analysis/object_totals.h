@@ -1,0 +1,41 @@
+/* Sums for the memory modes: by class, and by the line that made the objects. Each list is zeroed before, and freed
+ * after, by the caller; a function that fills one is false when memory runs out. */
+#ifndef RBL_ANALYSIS_OBJECT_TOTALS_H
+#define RBL_ANALYSIS_OBJECT_TOTALS_H
+
+#include "report/json_writer.h"
+#include "report/text_format.h"
+
+enum { RBL_OBJECT_ERAS = 8 };
+
+typedef struct {
+    uint32_t owner; /* a frame or a function, or 0: each list says which */
+    rbl_string_id class_name;
+    int64_t objects, bytes;
+    uint8_t eras; /* a bit for each equal part of the recording in which some were made */
+} rbl_object_row;
+
+typedef struct {
+    rbl_object_row *items;
+    size_t len, cap;
+} rbl_object_rows;
+
+/* By falling bytes, without owners. */
+bool rbl_total_classes(const rbl_profile *profile, rbl_object_rows *rows);
+
+/* By falling bytes. The owner is the innermost frame of the app's own, else of any method. */
+bool rbl_total_sites(const rbl_profile *profile, rbl_object_rows *rows);
+
+/* By function, then by falling bytes. What a function's callees made counts too. */
+bool rbl_total_function_classes(const rbl_profile *profile, rbl_object_rows *rows);
+
+/* The text report's tables of both. */
+bool rbl_page_objects(const rbl_page *page, size_t limit);
+
+/* The JSON report's `classes` and `sites`. */
+bool rbl_json_objects(rbl_json *to);
+
+/* One function's `classes`, from the rows of all. */
+void rbl_json_function_classes(rbl_json *to, const rbl_object_rows *rows, rbl_function_id function);
+
+#endif

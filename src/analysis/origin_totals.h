@@ -1,0 +1,29 @@
+/* Weight by whose code it is in: the app, each gem, the standard library, C and the GC. */
+#ifndef RBL_ANALYSIS_ORIGIN_TOTALS_H
+#define RBL_ANALYSIS_ORIGIN_TOTALS_H
+
+#include "analysis/app_frames.h"
+#include "profile/profile.h"
+
+typedef struct {
+    rbl_party party;
+    int64_t self; /* of the samples whose leaf is its own */
+    /* Of those in which it has the app's innermost frame or one past that. So a server that calls the app is not
+     * charged with it, but a gem is charged with the C that it calls. */
+    int64_t total;
+    rbl_frame_id entry; /* the app's line that led to most of `total`; 0 for the app itself, or if there is none */
+    int64_t entry_weight;
+} rbl_group;
+
+typedef struct {
+    rbl_group *items; /* by falling self, then by falling total */
+    size_t len, cap;
+    int64_t weight;
+} rbl_groups;
+
+/* Fills `groups`, which is zeroed and which the caller frees, from the samples whose state has its bit in `states`.
+ * False when memory runs out. */
+bool rbl_group_samples(const rbl_profile *profile, const rbl_places *places, rbl_samples samples, unsigned states,
+                       rbl_groups *groups);
+
+#endif

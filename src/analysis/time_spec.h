@@ -1,0 +1,26 @@
+/* A point in a recording as a person writes it: an offset, a time of day, or a date and time. */
+#ifndef RBL_ANALYSIS_TIME_SPEC_H
+#define RBL_ANALYSIS_TIME_SPEC_H
+
+#include "base/common.h"
+
+typedef enum { RBL_MOMENT_NONE, RBL_MOMENT_OFFSET, RBL_MOMENT_TIME_OF_DAY, RBL_MOMENT_UTC } rbl_moment_kind;
+
+typedef struct {
+    rbl_moment_kind kind;
+    int64_t time; /* nanoseconds since the recording's start, local midnight or 1970 */
+} rbl_moment;
+
+/* Takes "2s", a local "HH:MM[:SS]", or ISO 8601's "YYYY-MM-DD[THH:MM[:SS[.S]][Z|+HH:MM]]", local without a zone. */
+bool rbl_moment_parse(const char *text, rbl_moment *out);
+
+/* Nanoseconds since `epoch`, which is UTC. A time of day falls on the first day that brings it nearest to the
+ * stretch between the offsets `start` and `end`. */
+int64_t rbl_moment_offset(rbl_moment moment, int64_t epoch, int64_t start, int64_t end);
+
+enum { RBL_UTC_SIZE = 80 };
+
+/* Writes UTC nanoseconds, from 1970 on, as ISO 8601 with milliseconds, and returns `text`. */
+const char *rbl_utc_format(int64_t time, char text[RBL_UTC_SIZE]);
+
+#endif

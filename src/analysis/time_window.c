@@ -1,0 +1,95 @@
+#include "analysis/time_window.h"
+
+typedef struct {
+    int64_t from, to;
+} window;
+
+int64_t rbl_profile_end(const rbl_profile *profile) {
+    int64_t end = 0;
+    for (size_t i = 0; i < profile->processes.len; i++) end = rbl_max(end, profile->processes.items[i].end);
+    return end;
+}
+
+/* False when nothing is left. */
+static bool clip(window kept, int64_t *start, int64_t *length) {
+    if (*length == 0) return *start >= kept.from && *start < kept.to;
+    int64_t end = rbl_min(*start + *length, kept.to);
+    *start = rbl_max(*start, kept.from);
+    if (end <= *start) return false;
+    *length = end - *start;
+    return true;
+}
+
+static int64_t part_of(int64_t value, int64_t part, int64_t whole) {
+    return part == whole ? value : rbl_min(value, (int64_t)((double)value * ((double)part / (double)whole) + 0.5));
+}
+
+static void clip_samples(rbl_profile *profile, window kept) {
+    size_t count = 0;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        rbl_sample sample = profile->samples.items[i];
+        int64_t whole = sample.length;
+        if (!clip(kept, &sample.start, &sample.length)) continue;
+        for (size_t v = 0; v < RBL_VALUES; v++) sample.values[v] = part_of(sample.values[v], sample.length, whole);
+        profile->samples.items[count++] = sample;
+    }
+    profile->samples.len = count;
+}
+
+static void clip_events(rbl_profile *profile, window kept) {
+    size_t count = 0;
+    for (size_t i = 0; i < profile->events.len; i++) {
+        rbl_event event = profile->events.items[i];
+        if (clip(kept, &event.start, &event.length)) profile->events.items[count++] = event;
+    }
+    profile->events.len = count;
+}
+
+static bool count_again(rbl_profile *profile, window kept) {
+    profile->expected = profile->recorded = 0;
+    profile->lost.len = 0;
+    for (size_t i = 0; i < profile->processes.len; i++) {
+        profile->processes.items[i].cost = 0;
+        profile->processes.items[i].throttling = (rbl_throttling){0};
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < profile->tallies.len; i++) {
+        rbl_tally tally = profile->tallies.items[i];
+        int64_t whole = tally.end - tally.start;
+        int64_t part = whole;
+        if (!clip(kept, &tally.start, &part)) continue;
+        tally.end = tally.start + part;
+        tally.cost = part_of(tally.cost, part, whole);
+        tally.expected = part_of(tally.expected, part, whole);
+        tally.recorded = part_of(tally.recorded, part, whole);
+        tally.loss.ticks = part_of(tally.loss.ticks, part, whole);
+        tally.throttling.periods = part_of(tally.throttling.periods, part, whole);
+        tally.throttling.stopped = part_of(tally.throttling.stopped, part, whole);
+        tally.throttling.time = part_of(tally.throttling.time, part, whole);
+        profile->tallies.items[count++] = tally;
+        if (!rbl_profile_count(profile, &tally)) return false;
+    }
+    profile->tallies.len = count;
+    return true;
+}
+
+/* A life that lies outside the window shrinks to the instant of it that is nearest. */
+static void clip_life(window kept, int64_t *start, int64_t *end) {
+    int64_t born = *start;
+    *start = rbl_clamp(kept.from, born, *end);
+    *end = rbl_clamp(kept.to, born, *end);
+}
+
+bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to) {
+    window kept = {from, to};
+    clip_samples(profile, kept);
+    clip_events(profile, kept);
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        clip_life(kept, &profile->threads.items[i].start, &profile->threads.items[i].end);
+    }
+    for (size_t i = 0; i < profile->processes.len; i++) {
+        clip_life(kept, &profile->processes.items[i].start, &profile->processes.items[i].end);
+    }
+    profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
+    return profile->duration >= 0 && count_again(profile, kept);
+}

@@ -1,0 +1,14 @@
+/* Cuts a finished profile down to a stretch of time. Times keep their origin, so offsets mean the same afterwards. */
+#ifndef RBL_ANALYSIS_TIME_WINDOW_H
+#define RBL_ANALYSIS_TIME_WINDOW_H
+
+#include "profile/profile.h"
+
+/* The time at which the last process ends. */
+int64_t rbl_profile_end(const rbl_profile *profile);
+
+/* Clips samples, events, lifetimes and counters to [from, to), and scales their values by the part that is left.
+ * It leaves the threads' `states` alone. False when memory runs out. */
+bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to);
+
+#endif

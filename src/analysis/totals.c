@@ -1,0 +1,134 @@
+#include "analysis/totals.h"
+
+#include "base/hash_map.h"
+#include "base/text.h"
+
+static int compare(int64_t a, int64_t b) {
+    return (a > b) - (a < b);
+}
+
+static int compare_spans(const void *left, const void *right) {
+    const rbl_span_total *a = left;
+    const rbl_span_total *b = right;
+    return a->time != b->time ? compare(b->time, a->time) : compare(a->name, b->name);
+}
+
+bool rbl_total_spans(const rbl_profile *profile, rbl_span_totals *totals) {
+    rbl_map known = {0};
+    bool done = true;
+    for (size_t i = 0; i < profile->events.len; i++) {
+        const rbl_event *event = &profile->events.items[i];
+        if (event->kind != RBL_EVENT_SPAN) continue;
+        if (!rbl_map_get(&known, event->name)) {
+            done = RBL_VEC_PUSH(totals, (rbl_span_total){.name = event->name}) &&
+                   rbl_map_put(&known, event->name, (uint32_t)totals->len);
+        }
+        if (!done) break;
+        rbl_span_total *total = &totals->items[rbl_map_get(&known, event->name) - 1];
+        total->count++;
+        total->time += event->length;
+    }
+    rbl_map_free(&known);
+    if (totals->len > 1) qsort(totals->items, totals->len, sizeof *totals->items, compare_spans);
+    return done;
+}
+
+static int compare_labels(const void *left, const void *right) {
+    const rbl_label_total *a = left;
+    const rbl_label_total *b = right;
+    if (a->key != b->key) return compare(a->key, b->key);
+    return a->weight != b->weight ? compare(b->weight, a->weight) : compare(a->value, b->value);
+}
+
+static bool add_label(rbl_label_totals *totals, rbl_map *known, const rbl_label *label, int64_t weight) {
+    uint64_t pair = (uint64_t)label->key << 32 | label->value;
+    uint32_t found = rbl_map_get(known, pair);
+    if (found) {
+        totals->items[found - 1].weight += weight;
+        return true;
+    }
+    return RBL_VEC_PUSH(totals, ((rbl_label_total){label->key, label->value, weight})) &&
+           rbl_map_put(known, pair, (uint32_t)totals->len);
+}
+
+bool rbl_total_labels(const rbl_profile *profile, rbl_label_totals *totals) {
+    const rbl_tables *tables = &profile->tables;
+    int64_t *weights = calloc((size_t)tables->labels.last + 1, sizeof *weights);
+    if (!weights) return false;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        weights[profile->samples.items[i].labels] += rbl_sample_weight(&profile->samples.items[i], profile->mode);
+    }
+    rbl_map known = {0};
+    bool done = true;
+    for (rbl_labels_id id = tables->labels.last; done && id > 0; id--) {
+        if (weights[id] == 0) continue;
+        weights[rbl_label_at(tables, id)->rest] += weights[id];
+        done = add_label(totals, &known, rbl_label_at(tables, id), weights[id]);
+    }
+    rbl_map_free(&known);
+    free(weights);
+    if (totals->len > 1) qsort(totals->items, totals->len, sizeof *totals->items, compare_labels);
+    return done;
+}
+
+static bool count_fiber(rbl_ids *counts, rbl_map *seen, uint32_t thread, uint32_t fiber) {
+    uint64_t key = (uint64_t)thread << 32 | fiber;
+    if (fiber == 0 || rbl_map_get(seen, key)) return true;
+    counts->items[thread]++;
+    return rbl_map_put(seen, key, 1);
+}
+
+bool rbl_count_fibers(const rbl_profile *profile, rbl_ids *counts) {
+    rbl_map seen = {0};
+    bool done = RBL_VEC_EXTEND(counts, profile->threads.len);
+    for (size_t i = 0; done && i < profile->samples.len; i++) {
+        done = count_fiber(counts, &seen, profile->samples.items[i].thread, profile->samples.items[i].fiber);
+    }
+    for (size_t i = 0; done && i < profile->events.len; i++) {
+        const rbl_event *event = &profile->events.items[i];
+        if (event->kind == RBL_EVENT_FIBER) done = count_fiber(counts, &seen, event->thread, event->subject);
+    }
+    rbl_map_free(&seen);
+    return done;
+}
+
+bool rbl_total_truncated(const rbl_profile *profile, int64_t *truncated, int64_t *all) {
+    const rbl_tables *tables = &profile->tables;
+    bool *marked = calloc((size_t)tables->stacks.last + 1, sizeof *marked);
+    if (!marked) return false;
+    for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {
+        rbl_string_id name = rbl_function_at(tables, rbl_stack_function(tables, id))->name;
+        marked[id] =
+            marked[rbl_stack_at(tables, id)->parent] || rbl_text_is(rbl_string_at(tables, name), RBL_NAME_TRUNCATED);
+    }
+    *truncated = *all = 0;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        int64_t weight = rbl_sample_weight(&profile->samples.items[i], profile->mode);
+        *truncated += marked[profile->samples.items[i].stack] ? weight : 0;
+        *all += weight;
+    }
+    free(marked);
+    return true;
+}
+
+int64_t rbl_total_cost(const rbl_profile *profile) {
+    int64_t cost = 0;
+    for (size_t i = 0; i < profile->processes.len; i++) cost += profile->processes.items[i].cost;
+    return cost;
+}
+
+int64_t rbl_ratio(int64_t part, int64_t whole, int64_t scale) {
+    static const double largest = 1e18;
+    if (whole <= 0) return 0;
+    double ratio = (double)part / (double)whole * (double)scale + 0.5;
+    return (int64_t)(ratio < largest ? ratio : largest);
+}
+
+int64_t rbl_count_samples(const rbl_profile *profile) {
+    int64_t interval = profile->processes.items[0].interval;
+    if (rbl_mode_counts_objects(profile->mode) || interval <= 0) return profile->recorded;
+    int64_t weight = 0;
+    for (size_t i = 0; i < profile->samples.len; i++)
+        weight += rbl_sample_weight(&profile->samples.items[i], profile->mode);
+    return rbl_min(profile->recorded, (weight + interval / 2) / interval);
+}

@@ -1,0 +1,29 @@
+/* Lets one thread cancel another's export. Long loops ask and end early, and the thread's output streams fail, so
+ * nothing that was cut short is kept. Not signal-safe. */
+#ifndef RBL_BASE_CANCELLATION_H
+#define RBL_BASE_CANCELLATION_H
+
+#include "base/common.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+
+/* Zeroed at first. Any thread may set `requested`. */
+typedef struct {
+    atomic_bool requested;
+    atomic_bool has_draft; /* `draft` does not change once this is set */
+    char draft[PATH_MAX];  /* the unfinished output file */
+} rbl_cancel;
+
+/* Makes the calling thread's work cancellable. `cancel` must outlive that work. */
+void rbl_cancel_bind(rbl_cancel *cancel);
+
+/* These are about the calling thread. */
+bool rbl_cancellable(void);
+bool rbl_cancelled(void);
+void rbl_cancel_note_draft(const char *path);
+
+/* For the cancelling thread, since the process may exit before the cancelled one has removed it. */
+void rbl_cancel_remove_draft(const rbl_cancel *cancel);
+
+#endif

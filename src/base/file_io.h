@@ -1,0 +1,16 @@
+/* Whole reads and writes on descriptors. Each returns 0 or an errno value. */
+#ifndef RBL_BASE_FILE_IO_H
+#define RBL_BASE_FILE_IO_H
+
+#include "base/byte_buffer.h"
+
+int rbl_file_write(int fd, const void *bytes, size_t len);
+
+/* Appends to `buf` until it holds `limit` bytes or the file ends. */
+int rbl_file_read(int fd, rbl_buf *buf, size_t limit);
+
+/* Replaces `buf` with the regular file at `path`, followed by a NUL; EFBIG past `limit` bytes. It never waits on a pipe
+ * or a device, and is fit for a guest in a process that may close any descriptor and reuse its number. */
+int rbl_file_load(const char *path, size_t limit, rbl_buf *buf);
+
+#endif

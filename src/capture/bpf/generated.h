@@ -1,9 +1,0 @@
-/* What generate.sh made of this machine. RBL_BPF_PROGRAM is missing without clang or libbpf's headers. */
-#ifndef RBL_CAPTURE_BPF_GENERATED_H
-#define RBL_CAPTURE_BPF_GENERATED_H
-
-#include <sys/syscall.h>
-
-#include "rblens_bpf.h"
-
-#endif

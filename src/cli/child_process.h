@@ -1,0 +1,28 @@
+/* The command that `record` runs: held back until all is ready, sent the signals that we are sent, and waited for. */
+#ifndef RBL_CLI_CHILD_PROCESS_H
+#define RBL_CLI_CHILD_PROCESS_H
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+typedef struct {
+    pid_t pid;
+    const char *name;
+    int gate; /* the child waits on this, and says through it why it could not run the command */
+} rbl_child;
+
+/* Variables that are set by now reach the command. With `keep_stdout` its output goes to stderr. After a success, end
+ * with rbl_child_wait. */
+rbl_status rbl_child_fork(rbl_child *child, char **command, bool keep_stdout, rbl_error *error);
+
+/* Lets the command run, with `recording` as RBLENS_OUT unless that is empty. */
+rbl_status rbl_child_release(rbl_child *child, const char *recording, rbl_error *error);
+
+/* Neither of these may be called while one of our threads traces the child. */
+bool rbl_child_has_exited(const rbl_child *child);
+
+/* Returns its exit status as a shell would. One that was never released exits at once. */
+int rbl_child_wait(rbl_child *child);
+
+#endif

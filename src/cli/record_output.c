@@ -1,0 +1,158 @@
+#include "cli/record_output.h"
+
+#include "base/file_io.h"
+#include "cli/cli.h"
+#include "cli/sudo_files.h"
+#include "export/export.h"
+#include "export/output_file.h"
+#include "format/chunk.h"
+#include "format/file_reader.h"
+#include "report/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+bool rbl_destination_is_stdout(const rbl_destination *destination) {
+    return destination->output && strcmp(destination->output, "-") == 0;
+}
+
+static void name_default(rbl_destination *it, pid_t pid) {
+    char stamp[32] = "";
+    time_t now = time(NULL);
+    (void)strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime(&now));
+    (void)snprintf(it->named, sizeof it->named, "rblens-%ld-%s.rbl", (long)pid, stamp);
+    it->output = it->named;
+}
+
+static rbl_status check(const rbl_destination *it, const char *path, rbl_error *error) {
+    rbl_error cause;
+    rbl_status status = rbl_sudo_check(path, &cause);
+    if (status == RBL_OK) return status;
+    bool unnamed = it->output == it->named;
+    return rbl_fail(error, status, "%s%s", cause.message, unnamed ? " Or add -o - to write to stdout." : "");
+}
+
+/* An export is made from a recording beside it, which outlives a killed rblens. */
+rbl_status rbl_destination_choose(rbl_destination *destination, pid_t pid, const char *spool, rbl_error *error) {
+    rbl_destination *it = destination;
+    bool to_stdout = rbl_destination_is_stdout(it);
+    if (to_stdout && !spool) return RBL_OK;
+    if (!it->output) name_default(it, pid);
+    char directory[PATH_MAX] = "";
+    char suffix[32] = "";
+    if (!rbl_output_is_recording(it->output)) (void)snprintf(suffix, sizeof suffix, ".%ld.rbl", (long)pid);
+    if (it->output[0] != '/' && !getcwd(directory, sizeof directory)) {
+        return rbl_fail_io(error, "write", it->output, errno);
+    }
+    const char *base = to_stdout ? spool : directory;
+    if (snprintf(it->recording, PATH_MAX, "%s%s%s%s", base, *base ? "/" : "", it->output, suffix) >= PATH_MAX) {
+        return rbl_fail_io(error, "write", it->output, ENAMETOOLONG);
+    }
+    rbl_status status = to_stdout ? RBL_OK : check(it, it->output, error);
+    return status == RBL_OK && *suffix ? check(it, it->recording, error) : status;
+}
+
+static int put(rbl_destination *it, rbl_text bytes) {
+    it->written += bytes.len;
+    if (!it->recording[0] && !it->quiet && it->written <= RBL_STREAM_KEPT) {
+        rbl_buf_put(&it->streamed, bytes.bytes, bytes.len);
+    }
+    return rbl_file_write(it->fd, bytes.bytes, bytes.len);
+}
+
+static int begin(rbl_destination *it) {
+    it->begun = true;
+    rbl_buf header = {0};
+    rbl_header_put(&header);
+    int failure = header.failed ? ENOMEM : put(it, rbl_buf_text(&header));
+    rbl_buf_free(&header);
+    return failure;
+}
+
+rbl_status rbl_destination_append(rbl_destination *destination, rbl_text chunks, rbl_error *error) {
+    if (!destination->begun) destination->fd = STDOUT_FILENO;
+    if (!destination->begun && destination->recording[0] &&
+        rbl_sudo_open(destination->recording, O_WRONLY | O_CREAT | O_TRUNC, &destination->fd, error) != RBL_OK) {
+        return RBL_IO;
+    }
+    int failure = destination->begun ? 0 : begin(destination);
+    if (!failure) failure = put(destination, chunks);
+    const char *name = destination->recording[0] ? destination->recording : "the output";
+    return failure ? rbl_fail_io(error, "write", name, failure) : RBL_OK;
+}
+
+static rbl_status copy_to_stdout(const char *path, rbl_error *error) {
+    rbl_buf bytes = {0};
+    int fd = -1;
+    if (rbl_sudo_open(path, O_RDONLY, &fd, error) != RBL_OK) return RBL_IO;
+    int failure = rbl_file_read(fd, &bytes, SIZE_MAX);
+    close(fd);
+    rbl_status status =
+        failure ? rbl_fail_io(error, "read", path, failure) : rbl_output_copy(rbl_buf_text(&bytes), "-", error);
+    rbl_buf_free(&bytes);
+    return status;
+}
+
+static void summarize(const rbl_destination *it, const rbl_profile *profile) {
+    rbl_say_warnings(profile);
+    rbl_buf text = {0};
+    rbl_out *out = rbl_out_memory(&text);
+    if (!out) return;
+    (void)rbl_report_brief(profile, out);
+    if (rbl_out_close(out, NULL) == RBL_OK) (void)rbl_file_write(STDERR_FILENO, text.items, text.len);
+    rbl_buf_free(&text);
+    const char *quote = strchr(it->output, ' ') ? "'" : "";
+    if (rbl_output_is_recording(it->output)) {
+        rbl_say("saved. Read it with: rblens report %s%s%s", quote, it->output, quote);
+    } else if (!rbl_destination_is_stdout(it)) {
+        rbl_say("saved to %s", it->output);
+    }
+}
+
+/* A device, such as /dev/null, cannot be read back. */
+static bool is_readable(const rbl_destination *it) {
+    struct stat file;
+    if (!it->recording[0]) return it->streamed.len == it->written;
+    return stat(it->recording, &file) != 0 || S_ISREG(file.st_mode);
+}
+
+typedef struct {
+    const rbl_profile *profile;
+    const char *output; /* names the format */
+} export_job;
+
+static rbl_status write_export(const void *context, const char *path, rbl_error *error) {
+    const export_job *job = context;
+    const rbl_format *format = rbl_format_for_path(job->output, error);
+    return format ? rbl_export(job->profile, format, &(rbl_export_options){0}, path, error) : RBL_USAGE;
+}
+
+rbl_status rbl_destination_conclude(rbl_destination *destination, rbl_error *error) {
+    const rbl_destination *it = destination;
+    bool to_stdout = rbl_destination_is_stdout(it);
+    bool exporting = !rbl_output_is_recording(it->output) && !to_stdout;
+    rbl_status status = to_stdout && it->recording[0] ? copy_to_stdout(it->recording, error) : RBL_OK;
+    if (status != RBL_OK || (it->quiet && !exporting) || !is_readable(it)) return status;
+
+    rbl_profile profile = {0};
+    status = it->recording[0] ? rbl_read_file(&profile, it->recording, error)
+                              : rbl_read_bytes(&profile, rbl_buf_text(&it->streamed), "the recording", error);
+    if (status == RBL_OK && !rbl_profile_finish(&profile)) status = rbl_fail_memory(error);
+    if (status == RBL_OK && exporting)
+        status = rbl_sudo_write(it->output, write_export, &(export_job){&profile, it->output}, error);
+    if (exporting && status == RBL_OK) unlink(it->recording);
+    if (exporting && status != RBL_OK) rbl_say("the recording is kept in %s", it->recording);
+    if (status == RBL_OK && !it->quiet) summarize(it, &profile);
+    rbl_profile_free(&profile);
+    return status;
+}
+
+void rbl_destination_free(rbl_destination *destination) {
+    if (destination->begun && destination->recording[0]) close(destination->fd);
+    rbl_buf_free(&destination->streamed);
+}

@@ -1,0 +1,181 @@
+#include "cli/remote/curl_uploader.h"
+
+#include "base/clock.h"
+#include "base/dynamic_library.h"
+#include "base/os.h"
+#include "cli/cli.h"
+#include "push/endpoint.h"
+#include "push/upload_queue.h"
+
+#include <poll.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { STACK_SIZE = 8 << 20 }; /* for libcurl and its TLS library */
+
+/* Others that share the archive may leave pieces at any time. */
+#define IDLE (5 * RBL_SECOND)
+#define LAST_PATIENCE (3 * RBL_SECOND)
+
+/* libcurl has never changed these, so building needs no header of it. */
+enum {
+    OPTION_TIMEOUT = 13,
+    OPTION_NO_PROGRESS = 43,
+    OPTION_BODY_SIZE = 60,
+    OPTION_CONNECT_TIMEOUT = 78,
+    OPTION_NO_SIGNAL = 99,
+    OPTION_URL = 10002,
+    OPTION_ERROR_BUFFER = 10010,
+    OPTION_BODY = 10015,
+    OPTION_HEADERS = 10023,
+    OPTION_PROGRESS_DATA = 10057,
+    OPTION_AUTHORITIES = 10065,
+    OPTION_WRITER = 20011,
+    OPTION_PROGRESS = 20219,
+    INFO_STATUS = 0x200002,
+    INFO_RETRY_AFTER = 0x600039,
+    ERROR_SIZE = 256
+};
+
+typedef struct {
+    void *(*curl_easy_init)(void);
+    int (*curl_easy_setopt)(void *, int, ...);
+    int (*curl_easy_perform)(void *);
+    int (*curl_easy_getinfo)(void *, int, ...);
+    void (*curl_easy_cleanup)(void *);
+    void *(*curl_slist_append)(void *, const char *);
+    void (*curl_slist_free_all)(void *);
+} libcurl;
+
+struct rbl_sender {
+    libcurl lib;
+    void *handle;
+    char error[ERROR_SIZE];
+    rbl_courier *courier;
+    rbl_buf headers;
+    pthread_t thread;
+    int bell;
+    _Atomic int64_t deadline; /* 0 until it is to finish */
+};
+
+static size_t discard(const char *bytes, size_t size, size_t count, void *unused) {
+    (void)bytes, (void)unused;
+    return size * count;
+}
+
+static int is_out_of_time(void *sender, int64_t a, int64_t b, int64_t c, int64_t d) {
+    (void)a, (void)b, (void)c, (void)d;
+    int64_t deadline = ((rbl_sender *)sender)->deadline;
+    return deadline && rbl_now() > deadline;
+}
+
+/* By default it checks a server's certificate and name, and follows no redirect. */
+static rbl_status open_curl(rbl_sender *it, rbl_error *error) {
+#define ROW(name)                                                                                                      \
+    { #name, offsetof(libcurl, name) }
+    static const rbl_import FUNCTIONS[] = {ROW(curl_easy_init),     ROW(curl_easy_setopt),  ROW(curl_easy_perform),
+                                           ROW(curl_easy_getinfo),  ROW(curl_easy_cleanup), ROW(curl_slist_append),
+                                           ROW(curl_slist_free_all)};
+#undef ROW
+    const char *failure = rbl_dynamic_load("libcurl.so.4", FUNCTIONS, RBL_COUNT(FUNCTIONS), &it->lib);
+    if (failure) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "--push needs libcurl: %s. Install libcurl4 (Debian, Ubuntu) or libcurl (Fedora).", failure);
+    }
+    it->handle = it->lib.curl_easy_init();
+    if (!it->handle) return rbl_fail_memory(error);
+    it->lib.curl_easy_setopt(it->handle, OPTION_NO_SIGNAL, 1L);
+    it->lib.curl_easy_setopt(it->handle, OPTION_CONNECT_TIMEOUT, (long)RBL_CONNECT_PATIENCE);
+    it->lib.curl_easy_setopt(it->handle, OPTION_TIMEOUT, (long)RBL_REQUEST_PATIENCE);
+    it->lib.curl_easy_setopt(it->handle, OPTION_ERROR_BUFFER, it->error);
+    it->lib.curl_easy_setopt(it->handle, OPTION_WRITER, discard);
+    it->lib.curl_easy_setopt(it->handle, OPTION_PROGRESS, is_out_of_time);
+    it->lib.curl_easy_setopt(it->handle, OPTION_PROGRESS_DATA, it);
+    it->lib.curl_easy_setopt(it->handle, OPTION_NO_PROGRESS, 0L);
+    if (getenv("SSL_CERT_FILE")) it->lib.curl_easy_setopt(it->handle, OPTION_AUTHORITIES, getenv("SSL_CERT_FILE"));
+    return RBL_OK;
+}
+
+/* Returns how long to wait. */
+static int64_t post(rbl_sender *it, const rbl_parcel *parcel) {
+    const libcurl *lib = &it->lib;
+    void *headers = lib->curl_slist_append(NULL, "Expect:");
+    bool whole = headers != NULL;
+    for (size_t at = 0; whole && at < it->headers.len; at += strlen((char *)it->headers.items + at) + 1)
+        whole = lib->curl_slist_append(headers, (char *)it->headers.items + at) != NULL;
+    lib->curl_easy_setopt(it->handle, OPTION_URL, parcel->url.items);
+    lib->curl_easy_setopt(it->handle, OPTION_HEADERS, headers);
+    lib->curl_easy_setopt(it->handle, OPTION_BODY_SIZE, (long)parcel->body.len);
+    lib->curl_easy_setopt(it->handle, OPTION_BODY, parcel->body.items);
+    long status = 0;
+    int64_t retry_after = 0;
+    if (whole) {
+        (void)lib->curl_easy_perform(it->handle);
+        lib->curl_easy_getinfo(it->handle, INFO_STATUS, &status);
+        lib->curl_easy_getinfo(it->handle, INFO_RETRY_AFTER, &retry_after);
+    }
+    lib->curl_slist_free_all(headers);
+    return rbl_courier_hear(it->courier, (int)status, rbl_clamp(retry_after, 0, INT32_MAX) * RBL_SECOND,
+                            whole ? it->error : "memory ran out");
+}
+
+static void rest(const rbl_sender *it, int64_t time) {
+    eventfd_t rings = 0;
+    if (poll(&(struct pollfd){it->bell, POLLIN, 0}, 1, (int)(time / RBL_MS) + 1) > 0)
+        (void)eventfd_read(it->bell, &rings);
+}
+
+static void *run(void *argument) {
+    rbl_sender *it = argument;
+    rest(it, IDLE); /* until the agent is ready for a signal, which would else strand a piece */
+    for (int64_t not_before = 0; !is_out_of_time(it, 0, 0, 0, 0);) {
+        bool last = it->deadline != 0;
+        const rbl_parcel *parcel = rbl_now() >= not_before ? rbl_courier_next(it->courier) : NULL;
+        int64_t wait = parcel ? post(it, parcel) : 0;
+        if (parcel) not_before = rbl_now() + wait;
+        rbl_error complaint;
+        if (rbl_courier_complaint(it->courier, &complaint)) rbl_say("%s", complaint.message);
+        if (parcel) continue;
+        if (last) break;
+        int64_t left = not_before - rbl_now();
+        rest(it, left > 0 ? left : IDLE);
+    }
+    return NULL;
+}
+
+static void release(rbl_sender *it) {
+    if (it->handle) it->lib.curl_easy_cleanup(it->handle);
+    if (it->bell >= 0) close(it->bell);
+    rbl_courier_free(it->courier);
+    rbl_buf_free(&it->headers);
+    free(it);
+}
+
+rbl_status rbl_sender_start(const char *directory, const char *receiver, rbl_sender **out, rbl_error *error) {
+    rbl_sender *it = calloc(1, sizeof *it);
+    if (!it) return rbl_fail_memory(error);
+    it->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    rbl_status status = rbl_courier_new(directory, receiver, &it->courier, error);
+    if (status == RBL_OK) rbl_put_headers(&it->headers, receiver);
+    if (it->headers.failed) status = rbl_fail_memory(error);
+    if (status == RBL_OK) status = open_curl(it, error);
+    if (status == RBL_OK && (it->bell < 0 || rbl_os_start_thread(&it->thread, run, it, STACK_SIZE) != 0))
+        status = rbl_fail(error, RBL_IO, "cannot start a thread. Raise the limits on processes and open files.");
+    if (status != RBL_OK) release(it);
+    if (status == RBL_OK) *out = it;
+    return status;
+}
+
+void rbl_sender_wake(rbl_sender *sender) {
+    if (sender) (void)eventfd_write(sender->bell, 1);
+}
+
+void rbl_sender_finish(rbl_sender *sender) {
+    if (!sender) return;
+    sender->deadline = rbl_now() + LAST_PATIENCE;
+    rbl_sender_wake(sender);
+    pthread_join(sender->thread, NULL);
+    release(sender);
+}

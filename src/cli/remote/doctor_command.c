@@ -1,0 +1,189 @@
+/* rblens doctor: what works here, and the cure for what does not. */
+#include "base/escape.h"
+#include "base/text.h"
+#include "cli/remote/pid_options.h"
+#include "cli/session_directory.h"
+#include "elf/demangle.h"
+#include "remote/layout_from_dwarf.h"
+#include "remote/permissions.h"
+#include "remote/ptrace/thread_pause.h"
+#include "remote/snapshot.h"
+
+#include <glob.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+typedef enum { FINE, LIMITED, BROKEN } verdict;
+
+typedef struct {
+    rbl_out *out;
+    bool broken;
+    bool sampled; /* the kernel can sample */
+} chart;
+
+static RBL_PRINTF(4) void put(chart *it, verdict found, const char *subject, const char *format, ...) {
+    static const char *const WORDS[] = {"ok", "limited", "problem"};
+    char text[2 * RBL_ERROR_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    rbl_out_printf(it->out, "%-8s %-14s", WORDS[found], subject);
+    rbl_out_printable(it->out, rbl_text_of(text), NULL);
+    rbl_out_char(it->out, '\n');
+    it->broken |= found == BROKEN;
+}
+
+static void check_rights(chart *it) {
+    rbl_rights rights = rbl_rights_of_self();
+    if (rights.can_trace_any) {
+        put(it, FINE, "permissions", "CAP_SYS_PTRACE lets rblens read the processes of any user.");
+    } else {
+        put(it, LIMITED, "permissions", "Another user's process cannot be read. %s",
+            rbl_rights_cure(&rights, (uid_t)-1));
+    }
+    if (rbl_rights_pass_scope(&rights)) {
+        put(it, FINE, "ptrace scope", "It is %d, which is no obstacle.", rights.scope);
+    } else {
+        put(it, LIMITED, "ptrace scope", "%s", rbl_rights_cure(&rights, rights.user));
+    }
+    if (rbl_pause_is_forbidden())
+        put(it, LIMITED, "sandbox", "It forbids ptrace. Allow that call, or add --nonblocking.");
+    put(it, FINE, "container", "%s",
+        rights.contained ? "rblens runs in one, and sees only its processes. For others, run it on the host."
+                         : "There is no sign of one. For a process in a container, give the pid that it has here.");
+}
+
+static void check_extensions(chart *it, const char *program) {
+    char lib[PATH_MAX];
+    char pattern[PATH_MAX + 32];
+    const char *place = getenv("RBLENS_EXT");
+    glob_t found = {0};
+    if (rbl_find_lib(program, lib)) {
+        (void)snprintf(pattern, sizeof pattern, "%s/rblens/*/rblens.so", place ? place : lib);
+        (void)glob(pattern, 0, NULL, &found);
+    }
+    rbl_buf versions = {0};
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        *strrchr(found.gl_pathv[i], '/') = '\0';
+        const char *name = strrchr(found.gl_pathv[i], '/') + 1;
+        rbl_buf_puts(&versions, i ? ", " : "");
+        rbl_buf_put(&versions, name, strcspn(name, "-"));
+    }
+    put(it, versions.len ? FINE : LIMITED, "in-process",
+        "%s%.*s. Another Ruby needs 'gem install rblens', or is read from outside.",
+        versions.len ? "This binary has the extension for Ruby " : "This binary has no extension beside it",
+        (int)versions.len, rbl_buf_text(&versions).bytes);
+    rbl_buf_free(&versions);
+    globfree(&found);
+}
+
+static void check_demangler(chart *it) {
+    const char *languages = rbl_demangled_languages;
+    bool all = languages && strstr(languages, "Rust");
+    put(it, all ? FINE : LIMITED, "demangling", "%s names are made readable.%s", languages ? languages : "No",
+        all ? ""
+            : " For C++ and Rust, install libiberty-dev (Debian, Ubuntu) or binutils-devel (Fedora), and build rblens "
+              "again.");
+}
+
+static void check_kernel(chart *it) {
+    rbl_error error;
+    rbl_probe *probe = NULL;
+    it->sampled = rbl_probe_load(&(rbl_probe_options){.interval = RBL_ATTACH_INTERVAL}, &probe, &error) == RBL_OK;
+    rbl_probe_free(probe);
+    if (it->sampled) {
+        put(it, FINE, "eBPF", "Its program loads, so 'record --pid' pauses no thread.");
+    } else {
+        put(it, LIMITED, "eBPF", "'record --pid' uses the attach engine, and has no syscall mode: %s", error.message);
+    }
+}
+
+static void check_machine(chart *it, const char *program) {
+    rbl_error error;
+    check_rights(it);
+    check_kernel(it);
+    if (rbl_dwarf_available(&error) == RBL_OK) {
+        put(it, FINE, "libdw",
+            "--native works, and a Ruby without a layout table can be read by its debug information.");
+        check_demangler(it);
+    } else {
+        put(it, LIMITED, "libdw", "--native does not work, and a Ruby without a layout table may be unreadable: %s",
+            error.message);
+    }
+    check_extensions(it, program);
+}
+
+static void check_ruby(chart *it, rbl_target *target) {
+    static const char *const SOURCES[] = {"its own table", "its debug information", "the table of another version"};
+    put(it, FINE, "process", "%ld can be read: %s", (long)target->pid, rbl_buf_text(&target->title).bytes);
+    bool nearest = target->layout_source == RBL_LAYOUT_NEAREST;
+    put(it, nearest ? LIMITED : FINE, "Ruby version", "%s, from %s, is read by %s.%s", target->version,
+        target->interpreter, SOURCES[target->layout_source],
+        nearest ? " Update rblens, or install this Ruby's debug information." : "");
+    if (target->namespaced)
+        put(it, FINE, "its container", "It has pids of its own. rblens shows those that they have here.");
+
+    rbl_error error;
+    rbl_profile profile = {0};
+    if (rbl_pause_check(target->pid, &error) != RBL_OK)
+        put(it, it->sampled ? LIMITED : BROKEN, "pausing", "%s", error.message);
+    if (rbl_still_take(target, true, RBL_NATIVE_NONE, &profile, &error) == RBL_OK) {
+        put(it, FINE, "threads", "It has %zu.", profile.threads.len);
+    } else {
+        put(it, BROKEN, "threads", "%s", error.message);
+    }
+    rbl_profile_free(&profile);
+}
+
+/* Returns whether the pid was a Ruby's, as far as we can tell. */
+static bool check_process(chart *it, pid_t pid) {
+    rbl_error error;
+    rbl_target *target = NULL;
+    rbl_obstacle obstacle = rbl_target_await(pid, &target, &error);
+    if (obstacle) put(it, BROKEN, obstacle == RBL_OBSTACLE_MISFIT ? "Ruby version" : "process", "%s", error.message);
+    if (!obstacle) check_ruby(it, target);
+    rbl_target_free(target);
+    return obstacle != RBL_OBSTACLE_ABSENT && obstacle != RBL_OBSTACLE_NOT_RUBY;
+}
+
+static int examine(const char *program, pid_t pid) {
+    rbl_error error;
+    chart it = {0};
+    rbl_status status = rbl_out_open("-", &it.out, &error);
+    if (status != RBL_OK) return rbl_exit_status(status, &error);
+    check_machine(&it, program);
+    if (!pid || !check_process(&it, pid)) {
+        rbl_out_char(it.out, '\n');
+        rbl_put_rubies(it.out);
+    }
+    status = rbl_out_close(it.out, &error);
+    return status == RBL_OK && it.broken ? RBL_EXIT_FAILURE : rbl_exit_status(status, &error);
+}
+
+static int run(const char *program, char **argv) {
+    rbl_error error;
+    rbl_sampling sampling = {0};
+    rbl_option_group options = rbl_pid_option(&sampling);
+    int exit_status = rbl_exit_status(rbl_parse_options(&rbl_doctor_command, argv, &options, 1, false, &error), &error);
+    if (!exit_status && (argv[0] || sampling.pids.len)) {
+        exit_status = rbl_require_pids(&rbl_doctor_command, &sampling, argv, false);
+    }
+    if (!exit_status) exit_status = examine(program, sampling.pids.len ? (pid_t)sampling.pids.items[0] : 0);
+    RBL_VEC_FREE(&sampling.pids);
+    return exit_status;
+}
+
+const rbl_command rbl_doctor_command = {
+    .name = "doctor",
+    .summary = "say what works here, and the cure for what does not",
+    .help = "Usage: rblens doctor [--pid PID]\n"
+            "\n"
+            "Checks the permissions, the ptrace scope, the container and eBPF, and lists the Ruby processes. With "
+            "--pid it\n"
+            "checks that process and its Ruby too, without pausing it, and exits with 1 if it cannot be recorded.\n"
+            "\n"
+            "  --pid PID   check this process too\n",
+    .run = run,
+};

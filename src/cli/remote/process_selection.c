@@ -1,0 +1,93 @@
+#include "cli/remote/process_selection.h"
+
+#include "base/file_io.h"
+#include "base/interner.h"
+#include "base/text.h"
+#include "record/cgroup.h"
+#include "remote/procfs.h"
+#include "remote/ruby_process_list.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_LIST = 1 << 20, MAX_GROUPS = 4096 };
+
+static bool is_cgroup(const char *directory) {
+    int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool found = fd >= 0 && faccessat(fd, "cgroup.procs", R_OK, 0) == 0;
+    if (fd >= 0) close(fd);
+    return found;
+}
+
+rbl_status rbl_choose_cgroup(rbl_choice *choice, const char *path, rbl_error *error) {
+    (void)snprintf(choice->group, sizeof choice->group, "%s%s", is_cgroup(path) ? "" : RBL_CGROUP_MOUNT "/", path);
+    if (*path && is_cgroup(choice->group)) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE,
+                    "--cgroup '%.500s' has no cgroup.procs. Give a group's directory, or its path as "
+                    "/proc/PID/cgroup shows it.",
+                    path);
+}
+
+rbl_status rbl_choose_matching(rbl_choice *choice, const char *pattern, rbl_error *error) {
+    rbl_choice_free(choice);
+    choice->matching = *pattern && regcomp(&choice->pattern, pattern, REG_EXTENDED | REG_NOSUB) == 0;
+    if (choice->matching) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE, "--match '%.500s' is not a regular expression. Give one such as 'puma|sidekiq'.",
+                    pattern);
+}
+
+static void list_members(const char *group, rbl_ids *pids) {
+    char path[PATH_MAX + sizeof "/cgroup.procs"];
+    (void)snprintf(path, sizeof path, "%s/cgroup.procs", group);
+    rbl_buf list = {0};
+    rbl_text lines = rbl_file_load(path, MAX_LIST, &list) == 0 ? rbl_buf_text(&list) : rbl_text_of("");
+    while (lines.len > 0) {
+        rbl_text line = rbl_text_line(&lines);
+        double pid = 0;
+        if (rbl_text_number(&line, &pid) && pid >= 1 && pid <= INT32_MAX) (void)RBL_VEC_PUSH(pids, (uint32_t)pid);
+    }
+    rbl_buf_free(&list);
+}
+
+/* Groups that are found join the end of the list. */
+static void list_groups(const char *top, rbl_ids *pids) {
+    rbl_strings groups = {0};
+    (void)rbl_strings_intern(&groups, rbl_text_of(top));
+    for (uint32_t id = 1; id <= rbl_strings_last(&groups) && id <= MAX_GROUPS; id++) {
+        list_members(rbl_strings_get(&groups, id).bytes, pids);
+        DIR *directory = opendir(rbl_strings_get(&groups, id).bytes);
+        for (const struct dirent *entry = NULL; directory && (entry = readdir(directory));) {
+            char path[PATH_MAX];
+            if (entry->d_type != DT_DIR || entry->d_name[0] == '.') continue;
+            if (snprintf(path, sizeof path, "%s/%s", rbl_strings_get(&groups, id).bytes, entry->d_name) < PATH_MAX)
+                (void)rbl_strings_intern(&groups, rbl_text_of(path));
+        }
+        if (directory) closedir(directory);
+    }
+    rbl_strings_free(&groups);
+}
+
+void rbl_choice_list(void *choice, rbl_ids *pids) {
+    const rbl_choice *it = choice;
+    rbl_ids all = {0};
+    rbl_buf title = {0};
+    if (it->matching) (void)rbl_proc_list(AT_FDCWD, "/proc", &all);
+    if (!it->matching) list_groups(it->group, &all);
+    for (size_t i = 0; i < all.len; i++) {
+        int directory = (pid_t)all.items[i] == getpid() ? -1 : rbl_proc_open((pid_t)all.items[i]);
+        if (directory < 0) continue;
+        if (it->matching) rbl_proc_title(directory, &title);
+        bool wanted = !it->matching || regexec(&it->pattern, rbl_buf_text(&title).bytes, 0, NULL, 0) == 0;
+        if (wanted && rbl_seems_ruby(directory)) (void)RBL_VEC_PUSH(pids, all.items[i]);
+        close(directory);
+    }
+    rbl_buf_free(&title);
+    RBL_VEC_FREE(&all);
+}
+
+void rbl_choice_free(rbl_choice *choice) {
+    if (choice->matching) regfree(&choice->pattern);
+    choice->matching = false;
+}

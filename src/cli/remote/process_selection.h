@@ -1,0 +1,27 @@
+/* Finds the Rubies that are in a cgroup, or whose command matches a pattern. */
+#ifndef RBL_CLI_REMOTE_PROCESS_SELECTION_H
+#define RBL_CLI_REMOTE_PROCESS_SELECTION_H
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <limits.h>
+#include <regex.h>
+
+/* Zeroed at first, then set by one of the next two. */
+typedef struct {
+    char group[PATH_MAX];
+    regex_t pattern;
+    bool matching;
+} rbl_choice;
+
+/* `path` is a directory, or one under /sys/fs/cgroup. Groups within it count too. */
+rbl_status rbl_choose_cgroup(rbl_choice *choice, const char *path, rbl_error *error);
+rbl_status rbl_choose_matching(rbl_choice *choice, const char *pattern, rbl_error *error);
+
+/* Appends their pids. */
+void rbl_choice_list(void *choice, rbl_ids *pids);
+
+void rbl_choice_free(rbl_choice *choice);
+
+#endif

@@ -1,0 +1,183 @@
+/* rblens record with the attach or the eBPF engine, which run in this process. */
+#include "cli/record_command.h"
+
+#include "cli/remote/handshake.h"
+#include "cli/remote/pid_options.h"
+#include "report/text_format.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+typedef struct {
+    bool recorded, others, failed;
+} outcome;
+
+/* The engine's options. Its holder frees it, once it has detached. */
+typedef struct {
+    rbl_attach_options options;
+    rbl_error why_not; /* eBPF, when that was ours to choose */
+    rbl_preload preload;
+} plan;
+
+static void free_plan(plan *it) {
+    rbl_probe_free(it->options.probe);
+    rbl_library_free(it->preload.library);
+}
+
+static rbl_status make_plan(const rbl_record_settings *settings, plan *out, rbl_error *error) {
+    rbl_attach_options *options = &out->options;
+    *out = (plan){.options = rbl_attach_options_for(&settings->sampling)};
+    if (settings->command[0]) options->command = (const char *)settings->command_text.items;
+    options->preload = &out->preload;
+    if (options->native == RBL_NATIVE_ALL) rbl_preload_libc(options->preload);
+    if (settings->engine == RBL_ENGINE_ATTACH || options->max_overhead > 0) return RBL_OK;
+    rbl_probe_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
+    const char *calls = (const char *)settings->calls.items;
+    if (calls && rbl_syscalls_parse(calls, &wanted.calls, error) != RBL_OK) return RBL_USAGE;
+    if (settings->engine == RBL_ENGINE_BPF) return rbl_probe_load(&wanted, &options->probe, error);
+    (void)rbl_probe_load(&wanted, &options->probe, &out->why_not);
+    return RBL_OK;
+}
+
+/* Writes the recording as it comes, and detaches when it has ended. */
+static outcome pump(rbl_attach *attach, rbl_destination *destination, rbl_door *door) {
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    rbl_attach_news news = {0};
+    rbl_error error;
+    bool failed = false;
+    while (!news.ended) {
+        struct pollfd fds[] = {{rbl_attach_fd(attach), POLLIN, 0}, {rbl_door_fd(door), POLLIN, 0}};
+        (void)poll(fds, RBL_COUNT(fds), -1);
+        rbl_attach_take(attach, &news);
+        rbl_door_serve(door, attach, &news);
+        rbl_say_notes(&news.notes);
+        if (!failed && news.chunks.len && rbl_destination_append(destination, rbl_buf_text(&news.chunks), &error)) {
+            rbl_say("%s The recording ends here.", error.message);
+            failed = true;
+            rbl_attach_stop(attach);
+        }
+        news.chunks.len = 0;
+    }
+    rbl_detach(attach);
+    rbl_buf_free(&news.chunks);
+    rbl_buf_free(&news.notes);
+    return (outcome){destination->begun, news.others, failed};
+}
+
+static bool conclude(rbl_destination *destination, const plan *how, outcome result) {
+    rbl_error error;
+    if (result.failed || rbl_exit_status(rbl_destination_conclude(destination, &error), &error)) return false;
+    if (result.others && !destination->quiet) rbl_say(RBL_OTHERS_LEFT);
+    if (*how->why_not.message && !destination->quiet)
+        rbl_say("the attach engine was used, as %s", how->why_not.message);
+    return true;
+}
+
+static int record_pids(rbl_record_settings *settings, plan *how) {
+    const rbl_ids *pids = &settings->sampling.pids;
+    rbl_destination *destination = &settings->destination;
+    rbl_attach_options *options = &how->options;
+    rbl_error error;
+    /* Without a duration an exit is the expected end. */
+    options->tell_exits = options->duration || !destination->quiet;
+    rbl_attach *attach = NULL;
+    int refusal = rbl_exit_status(rbl_destination_choose(destination, (pid_t)pids->items[0], NULL, &error), &error);
+    if (!refusal) refusal = rbl_attach_to(pids, options, &attach);
+    if (refusal) return refusal;
+    if (!destination->quiet && isatty(STDERR_FILENO)) {
+        rbl_say("recording%s%s. Press Ctrl-C to stop.", options->duration ? " for " : "",
+                options->duration ? rbl_word_time(options->duration).text : "");
+    }
+    rbl_door none = rbl_door_open(NULL);
+    outcome result = pump(attach, destination, &none);
+    if (result.recorded || result.failed) return conclude(destination, how, result) ? 0 : RBL_EXIT_FAILURE;
+    rbl_fail(&error, RBL_IO, "nothing was recorded: no Ruby ran in or under process %lu. Check the pid.",
+             (unsigned long)pids->items[0]);
+    return rbl_offer_rubies(RBL_IO, &error);
+}
+
+int rbl_record_pids(rbl_record_settings *settings) {
+    rbl_error error;
+    if (!settings->sampling.pids.len) {
+        rbl_fail(
+            &error, RBL_USAGE,
+            "record needs a command to run, or a process: rblens record -- ruby app.rb, or rblens record --pid PID");
+        return rbl_offer_rubies(RBL_USAGE, &error);
+    }
+    plan how;
+    int exit_status = rbl_exit_status(make_plan(settings, &how, &error), &error);
+    if (!exit_status) exit_status = record_pids(settings, &how);
+    free_plan(&how);
+    return exit_status;
+}
+
+/* Once a program has run, its status is ours, even if its recording was harmed. `waiting` is the session of a Ruby that
+ * waits to hear that we have attached, or NULL. */
+static int follow(rbl_record_settings *settings, const plan *how, rbl_child *child, rbl_door *door,
+                  const rbl_session *waiting) {
+    rbl_error error;
+    rbl_attach *attach = rbl_attach_new(&how->options);
+    pid_t first = waiting ? rbl_session_owner(waiting) : 0;
+    rbl_status status = attach ? rbl_attach_add_child(attach, child->pid, first, &error) : rbl_fail_memory(&error);
+    if (status == RBL_OK) status = rbl_attach_start(attach, &error);
+    if (waiting) rbl_session_tell(waiting, "attached");
+    outcome result = {.failed = rbl_exit_status(status, &error) != 0};
+    if (status == RBL_OK) result = pump(attach, &settings->destination, door);
+    if (status != RBL_OK) rbl_detach(attach);
+    rbl_door_close(door);
+
+    int exit_status = rbl_child_wait(child);
+    if (result.recorded) return conclude(&settings->destination, how, result), exit_status;
+    if (!result.failed) {
+        rbl_say("nothing was recorded: %s started no Ruby program, or none that lasted and could be read. Check the "
+                "command.",
+                child->name);
+    }
+    return exit_status ? exit_status : RBL_EXIT_FAILURE;
+}
+
+/* `session` is NULL unless Rubies are to wait for us. */
+static int launch(rbl_record_settings *settings, const plan *how, const rbl_session *session) {
+    rbl_destination *destination = &settings->destination;
+    rbl_error error;
+    rbl_child child;
+    unsetenv("RBLENS_EXT");
+    rbl_status status = rbl_child_fork(&child, settings->command, rbl_destination_is_stdout(destination), &error);
+    if (status != RBL_OK) return rbl_exit_status(status, &error);
+    status = rbl_destination_choose(destination, child.pid, NULL, &error);
+    if (status != RBL_OK) return rbl_child_wait(&child), rbl_exit_status(status, &error);
+    if (session) rbl_session_tell(session, "outside");
+    rbl_door door = rbl_door_open(session);
+    if (rbl_child_release(&child, "", &error) == RBL_OK) return follow(settings, how, &child, &door, NULL);
+    rbl_door_close(&door);
+    return rbl_say("%s", error.message), rbl_child_wait(&child);
+}
+
+int rbl_record_outside(rbl_record_settings *settings, const char *lib) {
+    rbl_error error;
+    rbl_session session = {0};
+    plan how;
+    rbl_status status = make_plan(settings, &how, &error);
+    bool holding = status == RBL_OK && how.options.probe && lib;
+    if (holding) status = rbl_session_begin(&session, lib, &error);
+    int exit_status =
+        status == RBL_OK ? launch(settings, &how, holding ? &session : NULL) : rbl_exit_status(status, &error);
+    rbl_session_end(&session);
+    free_plan(&how);
+    return exit_status;
+}
+
+int rbl_record_instead(rbl_record_settings *settings, rbl_child *child, const rbl_session *session) {
+    plan how;
+    (void)make_plan(settings, &how, NULL);
+    rbl_door door = rbl_door_open(how.options.probe ? session : NULL);
+    int exit_status = follow(settings, &how, child, &door, session);
+    free_plan(&how);
+    if (settings->destination.begun && !settings->destination.quiet) {
+        rbl_say("this Ruby has no rblens extension, so it was read from outside. On Ruby 2.7 or later, 'gem install "
+                "rblens' brings the in-process engine.");
+    }
+    return exit_status;
+}

@@ -1,0 +1,102 @@
+/* rblens snapshot: every thread's stack, now or in a core file. */
+#include "cli/remote/pid_options.h"
+#include "remote/native_stack_reader.h"
+#include "remote/snapshot.h"
+#include "report/snapshot_report.h"
+
+typedef struct {
+    rbl_sampling sampling;
+    const char *core, *root;
+    bool json;
+} settings;
+
+static rbl_status set_core(void *it, const char *value, rbl_error *error) {
+    (void)error;
+    ((settings *)it)->core = value;
+    return RBL_OK;
+}
+
+static rbl_status set_root(void *it, const char *value, rbl_error *error) {
+    (void)error;
+    ((settings *)it)->root = value;
+    return RBL_OK;
+}
+
+static rbl_status set_json(void *it, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    ((settings *)it)->json = true;
+    return RBL_OK;
+}
+
+static const rbl_option OPTIONS[] = {
+    {"core", 0, true, set_core},
+    {"root", 0, true, set_root},
+    {"json", 0, false, set_json},
+};
+
+static rbl_status print(const settings *it, const rbl_profile *profile, rbl_error *error) {
+    rbl_out *out = NULL;
+    rbl_status status = rbl_out_open("-", &out, error);
+    if (status != RBL_OK) return status;
+    rbl_say_warnings(profile);
+    if (it->json) rbl_stacks_json(profile, out);
+    if (it->json || rbl_stacks_text(profile, rbl_wants_colour(), out)) return rbl_out_close(out, error);
+    rbl_out_abandon(out);
+    return rbl_fail_memory(error);
+}
+
+static int snapshot(const settings *it) {
+    rbl_error error;
+    rbl_target *target = NULL;
+    rbl_obstacle obstacle = it->core ? rbl_target_open_core(it->core, it->root ? it->root : "", &target, &error)
+                                     : rbl_target_await((pid_t)it->sampling.pids.items[0], &target, &error);
+    bool mistaken = !it->core && (obstacle == RBL_OBSTACLE_ABSENT || obstacle == RBL_OBSTACLE_NOT_RUBY);
+    if (obstacle) return mistaken ? rbl_offer_rubies(RBL_IO, &error) : rbl_exit_status(RBL_IO, &error);
+
+    rbl_profile profile = {0};
+    rbl_status status = it->core || it->sampling.nonblocking ? RBL_OK : rbl_pause_check(target->pid, &error);
+    if (status == RBL_OK && it->sampling.native) status = rbl_machine_support(&error);
+    if (status == RBL_OK)
+        status = rbl_still_take(target, it->sampling.nonblocking, it->sampling.native, &profile, &error);
+    rbl_target_free(target);
+    if (status == RBL_OK) status = print(it, &profile, &error);
+    rbl_profile_free(&profile);
+    return rbl_exit_status(status, &error);
+}
+
+static int run(const char *program, char **argv) {
+    (void)program;
+    rbl_error error;
+    settings it = {0};
+    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &it}, rbl_target_options(&it.sampling)};
+    rbl_status status = rbl_parse_options(&rbl_snapshot_command, argv, groups, RBL_COUNT(groups), false, &error);
+    if (status == RBL_OK && it.core && (it.sampling.pids.len || argv[0])) {
+        status = rbl_fail(&error, RBL_USAGE, "snapshot reads one process or one core. Give --pid or --core alone.");
+    }
+    if (status == RBL_OK && it.root && !it.core) {
+        status = rbl_fail(&error, RBL_USAGE, "--root is for a core file. Leave it out, or add --core.");
+    }
+    int exit_status = rbl_exit_status(status, &error);
+    if (!exit_status && !it.core) exit_status = rbl_require_pids(&rbl_snapshot_command, &it.sampling, argv, false);
+    if (!exit_status) exit_status = snapshot(&it);
+    RBL_VEC_FREE(&it.sampling.pids);
+    return exit_status;
+}
+
+const rbl_command rbl_snapshot_command = {
+    .name = "snapshot",
+    .summary = "print every thread's stack, from a running Ruby or a core file",
+    .help = "Usage: rblens snapshot --pid PID [options]\n"
+            "       rblens snapshot --core FILE [options]\n"
+            "\n"
+            "Prints what each thread is doing, innermost frame first. Without --pid it lists the Ruby processes.\n"
+            "\n"
+            "  --pid PID       a running process\n"
+            "  --core FILE     a core file\n"
+            "  --json          print JSON\n"
+            "  --native        show C frames too, and the threads that Ruby does not know\n"
+            "  --native-all    the same, with the interpreter's own plumbing\n"
+            "  --nonblocking   do not pause the running thread; the top of its stack may be lost\n"
+            "  --root DIR      for a core from another machine or container: a copy of its file system\n",
+    .run = run,
+};

@@ -1,0 +1,70 @@
+/* rblens report: a recording in words, or as JSON. */
+#include "base/text.h"
+#include "cli/input_files.h"
+#include "report/report.h"
+
+typedef struct {
+    rbl_report_options options;
+    bool json;
+} settings;
+
+static rbl_status set_json(void *target, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    ((settings *)target)->json = true;
+    return RBL_OK;
+}
+
+static rbl_status set_all_threads(void *target, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    ((settings *)target)->options.all_threads = true;
+    return RBL_OK;
+}
+
+static rbl_status set_limit(void *target, const char *value, rbl_error *error) {
+    return rbl_parse_limit(value, &((settings *)target)->options.limit, error);
+}
+
+static const rbl_option OPTIONS[] = {
+    {"json", 0, false, set_json},
+    {"all-threads", 0, false, set_all_threads},
+    {"limit", 0, true, set_limit},
+};
+
+static rbl_status print(const rbl_profile *profile, const settings *chosen, rbl_error *error) {
+    rbl_out *out = NULL;
+    rbl_status status = rbl_out_open("-", &out, error);
+    if (status != RBL_OK) return status;
+    if (chosen->json ? rbl_report_json(profile, out) : rbl_report_text(profile, &chosen->options, out)) {
+        return rbl_out_close(out, error);
+    }
+    rbl_out_abandon(out);
+    return rbl_fail_memory(error);
+}
+
+static int run(const char *program, char **argv) {
+    (void)program;
+    rbl_error error;
+    rbl_input input = {0};
+    settings chosen = {.options.colour = rbl_wants_colour()};
+    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &chosen}, rbl_input_options(&input)};
+    rbl_status status = rbl_parse_options(&rbl_report_command, argv, groups, RBL_COUNT(groups), false, &error);
+    if (status == RBL_OK) status = rbl_input_load(&input, &rbl_report_command, argv, "-", &error);
+    if (status == RBL_OK) status = print(&input.profile, &chosen, &error);
+    rbl_input_free(&input);
+    return rbl_exit_status(status, &error);
+}
+
+const rbl_command rbl_report_command = {
+    .name = "report",
+    .summary = "summarise a recording, and list its hot methods",
+    .help = "Usage: rblens report FILE... [options]\n"
+            "\n"
+            "Summarises recordings in plain words, then lists the hot methods. Several files, or the .rbl files\n"
+            "of a directory, are merged. '-' is stdin.\n"
+            "\n"
+            "  --json               print every thread and function as JSON\n"
+            "  --limit N            list up to N methods for a thread (default 20)\n"
+            "  --all-threads        list every thread, the idle ones too\n"
+            "\n" RBL_FILTER_HELP,
+    .run = run,
+};

@@ -1,0 +1,104 @@
+#include "cli/sampling_options.h"
+
+#include "base/text.h"
+#include "record/recorder.h"
+
+#include <string.h>
+
+static rbl_status set_pids(void *it, const char *value, rbl_error *error) {
+    rbl_ids *pids = &((rbl_sampling *)it)->pids;
+    /* Spaces and line ends too, as pgrep and a pid file give them. */
+    static const char SEPARATORS[] = ", \t\r\n";
+    const char *at = value + strspn(value, SEPARATORS);
+    do {
+        size_t digits = strcspn(at, SEPARATORS);
+        uint64_t pid = rbl_text_count((rbl_text){at, digits}, INT32_MAX);
+        if (pid == 0) {
+            return rbl_fail(error, RBL_USAGE, "--pid cannot be '%s'. Give a process id, such as 812.", value);
+        }
+        if (!RBL_VEC_PUSH(pids, (uint32_t)pid)) return rbl_fail_memory(error);
+        at += digits + strspn(at + digits, SEPARATORS);
+    } while (*at);
+    return RBL_OK;
+}
+
+static rbl_status set_nonblocking(void *it, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    ((rbl_sampling *)it)->nonblocking = true;
+    return RBL_OK;
+}
+
+static rbl_status set_native(void *it, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    rbl_native *native = &((rbl_sampling *)it)->native;
+    if (!*native) *native = RBL_NATIVE_FOLDED;
+    return RBL_OK;
+}
+
+static rbl_status set_native_all(void *it, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    ((rbl_sampling *)it)->native = RBL_NATIVE_ALL;
+    return RBL_OK;
+}
+
+static rbl_status set_subprocesses(void *it, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    ((rbl_sampling *)it)->subprocesses = true;
+    return RBL_OK;
+}
+
+static rbl_status set_mode(void *it, const char *value, rbl_error *error) {
+    rbl_mode *mode = &((rbl_sampling *)it)->mode;
+    if (rbl_mode_parse(value, mode)) return ((rbl_sampling *)it)->mode_given = true, RBL_OK;
+    return rbl_fail(error, RBL_USAGE,
+                    "--mode cannot be '%s'. Use wall or cpu; or with record, alloc, retained or syscall.", value);
+}
+
+static rbl_status set_interval(void *it, const char *value, rbl_error *error) {
+    int64_t *interval = &((rbl_sampling *)it)->interval;
+    if (rbl_duration_parse(value, interval) && *interval >= RBL_MIN_INTERVAL && *interval <= RBL_MAX_INTERVAL) {
+        return RBL_OK;
+    }
+    return rbl_fail(error, RBL_USAGE, "--interval cannot be '%s'. Give 50us to 1h, with a unit: 500us, 10ms, 1s.",
+                    value);
+}
+
+static rbl_status set_duration(void *it, const char *value, rbl_error *error) {
+    int64_t *duration = &((rbl_sampling *)it)->duration;
+    if (rbl_duration_parse(value, duration) && *duration >= RBL_MIN_INTERVAL) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE, "--duration cannot be '%s'. Give a time with its unit: 500ms, 30s, 5m.", value);
+}
+
+static rbl_status set_max_overhead(void *it, const char *value, rbl_error *error) {
+    double *share = &((rbl_sampling *)it)->max_overhead;
+    rbl_text rest = rbl_text_of(value);
+    bool read = rbl_text_number(&rest, share);
+    if (rbl_text_is(rest, "%")) *share /= 100;
+    if (read && (rest.len == 0 || rbl_text_is(rest, "%")) && *share >= 1e-6 && *share < 1) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE, "--max-overhead cannot be '%s'. Give a share of a CPU, such as 1%% or 0.01.",
+                    value);
+}
+
+static const rbl_option OPTIONS[] = {
+    {"pid", 'p', true, set_pids},
+    {"nonblocking", 0, false, set_nonblocking},
+    {"native", 0, false, set_native},
+    {"native-all", 0, false, set_native_all},
+    {"mode", 0, true, set_mode},
+    {"interval", 0, true, set_interval},
+    {"duration", 0, true, set_duration},
+    {"subprocesses", 0, false, set_subprocesses},
+    {"max-overhead", 0, true, set_max_overhead},
+};
+
+rbl_option_group rbl_pid_option(rbl_sampling *sampling) {
+    return (rbl_option_group){OPTIONS, 1, sampling};
+}
+
+rbl_option_group rbl_target_options(rbl_sampling *sampling) {
+    return (rbl_option_group){OPTIONS, 4, sampling};
+}
+
+rbl_option_group rbl_sampling_options(rbl_sampling *sampling) {
+    return (rbl_option_group){OPTIONS, RBL_COUNT(OPTIONS), sampling};
+}

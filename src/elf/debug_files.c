@@ -1,0 +1,213 @@
+#include "elf/debug_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#if __has_include(<linux/openat2.h>)
+#include <linux/openat2.h>
+#endif
+
+/* Before Linux 5.6 a link cannot be kept within a root, so none is followed. */
+static int find_without_links(int root, const char *path) {
+    int fd = fcntl(root, F_DUPFD_CLOEXEC, 0);
+    for (size_t len = 0; fd >= 0 && *(path += strspn(path, "/")); path += len) {
+        char name[NAME_MAX + 1];
+        len = strcspn(path, "/");
+        (void)snprintf(name, sizeof name, "%.*s", (int)len, path);
+        int next = strcmp(name, "..") == 0 ? -1 : openat(fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        close(fd);
+        fd = next;
+    }
+    return fd;
+}
+
+int rbl_find_within(const char *root, const char *path) {
+    int directory = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0) return -1;
+    int fd = -1;
+    errno = ENOSYS;
+#if defined(SYS_openat2) && defined(RESOLVE_IN_ROOT)
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+#endif
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM)) fd = find_without_links(directory, path);
+    close(directory);
+    struct stat file;
+    if (fd < 0 || (fstat(fd, &file) == 0 && S_ISREG(file.st_mode))) return fd;
+    return close(fd), -1;
+}
+
+/* Another root's file is opened only once it is known to be regular, since opening a device can act on it. */
+int rbl_open_within(const char *root, const char *path) {
+    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    if (!*root) return open(path, flags);
+    int found = rbl_find_within(root, path);
+    if (found < 0) return -1;
+    char alias[48]; /* the unwinding thread has descriptors of its own */
+    (void)snprintf(alias, sizeof alias, "/proc/thread-self/fd/%d", found);
+    int fd = open(alias, flags);
+    close(found);
+    return fd;
+}
+
+#ifdef RBL_LIBDW
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+enum { MAX_BUILD_ID = 64, CRC_CHUNK = 1 << 14, MAX_CRC_CHUNKS = 1 << 17 };
+
+typedef struct {
+    const rbl_libdw *lib;
+    const char *root;
+} search;
+
+/* What tells that a debug file belongs: the build id, or without one the checksum. */
+typedef struct {
+    const void *build_id;
+    ssize_t build_id_len;
+    GElf_Word crc;
+} identity;
+
+typedef struct {
+    char path[PATH_MAX]; /* within the root */
+    int fd;
+    Elf *elf;
+} debug_file;
+
+/* Not mapped, since a file that shrinks under a mapping ends the process. */
+Elf *rbl_elf_begin(const rbl_libdw *lib, int fd) {
+    struct stat info;
+    Elf *elf = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? lib->elf_begin(fd, ELF_C_READ, NULL) : NULL;
+    const char *ident = elf ? lib->elf_getident(elf, NULL) : NULL;
+    if (ident && ident[EI_CLASS] == ELFCLASS64 && ident[EI_DATA] == ELFDATA2LSB) return elf;
+    lib->elf_end(elf);
+    return NULL;
+}
+
+static bool has_crc(int fd, GElf_Word wanted) {
+    unsigned char chunk[CRC_CHUNK];
+    uLong crc = 0;
+    off_t offset = 0;
+    for (int count = 0; count < MAX_CRC_CHUNKS; count++) {
+        ssize_t len = pread(fd, chunk, sizeof chunk, offset);
+        if (len <= 0) return len == 0 && crc == wanted;
+        crc = crc32(crc, chunk, (uInt)len);
+        offset += len;
+    }
+    return false;
+}
+
+static bool belongs(const rbl_libdw *lib, const debug_file *file, const identity *wanted) {
+    if (wanted->build_id_len <= 0) return has_crc(file->fd, wanted->crc);
+    const void *id = NULL;
+    return lib->dwelf_elf_gnu_build_id(file->elf, &id) == wanted->build_id_len &&
+           memcmp(id, wanted->build_id, (size_t)wanted->build_id_len) == 0;
+}
+
+static void close_file(const rbl_libdw *lib, rbl_debug_file file) {
+    lib->elf_end(file.elf);
+    close(file.fd);
+}
+
+RBL_PRINTF(4)
+static bool open_file(const search *it, const identity *wanted, debug_file *file, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int len = vsnprintf(file->path, sizeof file->path, format, arguments);
+    va_end(arguments);
+    file->fd = len > 0 && len < (int)sizeof file->path ? rbl_open_within(it->root, file->path) : -1;
+    if (file->fd < 0) return false;
+    file->elf = rbl_elf_begin(it->lib, file->fd);
+    if (file->elf && belongs(it->lib, file, wanted)) return true;
+    close_file(it->lib, (rbl_debug_file){file->fd, file->elf});
+    return false;
+}
+
+static bool open_by_build_id(const search *it, const identity *wanted, debug_file *file) {
+    if (wanted->build_id_len < 2 || wanted->build_id_len > MAX_BUILD_ID) return false;
+    const unsigned char *id = wanted->build_id;
+    char hex[2 * MAX_BUILD_ID + 1];
+    for (ssize_t i = 0; i < wanted->build_id_len; i++) (void)snprintf(hex + 2 * i, 3, "%02x", id[i]);
+    return open_file(it, wanted, file, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
+}
+
+/* With its last slash. */
+static int directory_len(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+/* dwz moves the types that a package's files have in common to one more file. We open it, since libdw would look
+ * outside the root. */
+static bool open_shared(const search *it, const char *path, rbl_debug *out) {
+    const rbl_libdw *lib = it->lib;
+    const char *name = NULL;
+    identity wanted = {0};
+    wanted.build_id_len = lib->dwelf_dwarf_gnu_debugaltlink(out->dwarf, &name, &wanted.build_id);
+    if (wanted.build_id_len <= 0) return wanted.build_id_len == 0;
+
+    debug_file file;
+    if (!open_by_build_id(it, &wanted, &file) &&
+        !open_file(it, &wanted, &file, "%.*s%s", *name == '/' ? 0 : directory_len(path), path, name)) {
+        return false;
+    }
+    out->shared_file = (rbl_debug_file){file.fd, file.elf};
+    out->shared = lib->dwarf_begin_elf(file.elf, DWARF_C_READ, NULL);
+    lib->dwarf_setalt(out->dwarf, out->shared);
+    return out->shared != NULL;
+}
+
+static bool open_separate(const search *it, Elf *elf, const char *path, debug_file *file) {
+    static const struct {
+        const char *before, *after; /* the directory of the ELF file */
+    } places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY "/", ""}};
+    identity wanted = {0};
+    wanted.build_id_len = it->lib->dwelf_elf_gnu_build_id(elf, &wanted.build_id);
+    if (open_by_build_id(it, &wanted, file)) return true;
+
+    /* A link may have the file's own name. */
+    const char *link = it->lib->dwelf_elf_gnu_debuglink(elf, &wanted.crc);
+    if (!link || strchr(link, '/')) return false;
+    for (size_t i = strcmp(link, path + directory_len(path)) == 0; i < RBL_COUNT(places); i++) {
+        if (open_file(it, &wanted, file, "%s%.*s%s%s", places[i].before, directory_len(path), path, places[i].after,
+                      link)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool rbl_debug_open(const rbl_libdw *lib, Elf *elf, const char *path, const char *root, rbl_debug_part part,
+                    rbl_debug *out) {
+    bool separate = part != RBL_DEBUG_OWN;
+    const search it = {lib, root};
+    debug_file file;
+    *out = (rbl_debug){0};
+    if (separate && !open_separate(&it, elf, path, &file)) return false;
+    if (separate) out->separate = (rbl_debug_file){file.fd, file.elf};
+    if (part == RBL_DEBUG_SEPARATE_SYMBOLS) return true;
+    out->dwarf = lib->dwarf_begin_elf(separate ? file.elf : elf, DWARF_C_READ, NULL);
+    if (out->dwarf && !open_shared(&it, separate ? file.path : path, out)) {
+        lib->dwarf_end(out->dwarf);
+        out->dwarf = NULL;
+    }
+    if (!separate && !out->dwarf) rbl_debug_close(lib, out);
+    return separate || out->dwarf;
+}
+
+void rbl_debug_close(const rbl_libdw *lib, rbl_debug *debug) {
+    if (debug->shared) lib->dwarf_setalt(debug->dwarf, NULL);
+    lib->dwarf_end(debug->shared);
+    lib->dwarf_end(debug->dwarf);
+    if (debug->shared_file.elf) close_file(lib, debug->shared_file);
+    if (debug->separate.elf) close_file(lib, debug->separate);
+    *debug = (rbl_debug){0};
+}
+#endif

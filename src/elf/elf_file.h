@@ -1,0 +1,35 @@
+/* One program or shared library, read from its file with libdw. The file is untrusted, and addresses are its own. */
+#ifndef RBL_ELF_ELF_FILE_H
+#define RBL_ELF_ELF_FILE_H
+
+#include "elf/cfi_rule.h"
+#include "elf/inline_frames.h"
+#include "elf/symbols.h"
+
+typedef struct rbl_library rbl_library;
+
+typedef struct {
+    const rbl_libdw *lib;    /* these three must outlive the library */
+    const char *path, *root; /* debug files are looked for by the one, within the other */
+    bool lines;              /* whether to read DWARF, for files, lines and inlined functions */
+    bool program;            /* it may be the one that the process began in */
+} rbl_library_options;
+
+/* Takes over `fd`. NULL if it is not ELF for x86-64 or arm64. */
+rbl_library *rbl_library_open(int fd, rbl_library_options options);
+void rbl_library_free(rbl_library *library);
+
+/* The address of its first byte. */
+uint64_t rbl_library_base(const rbl_library *library);
+
+rbl_rule rbl_library_rule(const rbl_library *library, uint64_t address);
+rbl_symbol rbl_library_function(const rbl_library *library, uint64_t address);
+rbl_symbol rbl_library_function_named(const rbl_library *library, const char *name);
+
+/* The first call reads the DWARF, which most libraries are never asked for. */
+size_t rbl_library_places(rbl_library *library, uint64_t address, rbl_place out[RBL_MAX_INLINED]);
+
+/* Its bytes; empty if it has none. */
+rbl_text rbl_library_build_id(const rbl_library *library);
+
+#endif

@@ -1,0 +1,19 @@
+/* Reads /proc/PID/maps. */
+#ifndef RBL_ELF_PROC_MAPS_H
+#define RBL_ELF_PROC_MAPS_H
+
+#include "base/byte_buffer.h"
+
+typedef struct {
+    uint64_t start, end, offset;
+    bool writable, executable;
+    char *path; /* within the text: "", "[vdso]", or a file's, perhaps with " (deleted)" */
+} rbl_maps_line;
+
+/* Appends the text, and a NUL. `directory` is the process's, in /proc. */
+bool rbl_maps_read(int directory, rbl_buf *text);
+
+/* Takes the next line from `*text`, which ends in a NUL and is written to. False at its end. */
+bool rbl_maps_next(char **text, rbl_maps_line *out);
+
+#endif

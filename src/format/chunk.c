@@ -1,0 +1,122 @@
+#include "format/chunk.h"
+
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+/* It shares its first byte with the file's magic, so that one search finds either. */
+#define MARKER                                                                                                         \
+    "\x89"                                                                                                             \
+    "CHK"
+
+enum { AT_KIND = 4, AT_STREAM = 5, AT_SEQUENCE = 13, AT_SIZE = 17, AT_PACKED = 21, AT_BODY_CRC = 25, AT_CRC = 29 };
+enum { RAW_DEFLATE = -15, LEVEL = 1, MEMORY_LEVEL = 6, DEFLATE_MAX_RATIO = 1032 };
+
+struct rbl_packer {
+    z_stream zlib;
+};
+
+static void store(uint8_t *at, uint64_t value, size_t size) {
+    for (size_t i = 0; i < size; i++) at[i] = (uint8_t)(value >> (8 * i));
+}
+
+static uint64_t load(const uint8_t *at, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++) value |= (uint64_t)at[i] << (8 * i);
+    return value;
+}
+
+static uint32_t checksum(const uint8_t *bytes, size_t len) {
+    return (uint32_t)crc32(0, bytes, (uInt)len);
+}
+
+void rbl_header_put(rbl_buf *out) {
+    uint8_t version[RBL_HEADER_SIZE - RBL_MAGIC_SIZE];
+    store(version, RBL_FORMAT_VERSION, sizeof version);
+    rbl_buf_put(out, RBL_MAGIC, RBL_MAGIC_SIZE);
+    rbl_buf_put(out, version, sizeof version);
+}
+
+uint32_t rbl_header_version(const uint8_t *bytes) {
+    return (uint32_t)load(bytes + RBL_MAGIC_SIZE, RBL_HEADER_SIZE - RBL_MAGIC_SIZE);
+}
+
+rbl_packer *rbl_packer_new(void) {
+    rbl_packer *packer = calloc(1, sizeof *packer);
+    if (packer &&
+        deflateInit2(&packer->zlib, LEVEL, Z_DEFLATED, RAW_DEFLATE, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK) {
+        return packer;
+    }
+    free(packer);
+    return NULL;
+}
+
+void rbl_packer_free(rbl_packer *packer) {
+    if (packer) deflateEnd(&packer->zlib);
+    free(packer);
+}
+
+bool rbl_chunk_put(rbl_packer *packer, rbl_buf *out, const rbl_chunk *chunk, rbl_text body) {
+    z_stream *zlib = &packer->zlib;
+    if (body.len > RBL_CHUNK_MAX || deflateReset(zlib) != Z_OK) return false;
+    size_t bound = deflateBound(zlib, body.len);
+    uint8_t *head = rbl_buf_room(out, RBL_CHUNK_HEADER_SIZE + bound);
+    if (!head) return false;
+    zlib->next_in = (const Bytef *)body.bytes;
+    zlib->avail_in = (uInt)body.len;
+    zlib->next_out = head + RBL_CHUNK_HEADER_SIZE;
+    zlib->avail_out = (uInt)bound;
+    if (deflate(zlib, Z_FINISH) != Z_STREAM_END) return false;
+
+    size_t packed = bound - zlib->avail_out;
+    store(head, load((const uint8_t *)MARKER, AT_KIND), AT_KIND);
+    head[AT_KIND] = chunk->kind;
+    store(head + AT_STREAM, chunk->stream, 8);
+    store(head + AT_SEQUENCE, chunk->sequence, 4);
+    store(head + AT_SIZE, body.len, 4);
+    store(head + AT_PACKED, packed, 4);
+    store(head + AT_BODY_CRC, checksum(head + RBL_CHUNK_HEADER_SIZE, packed), 4);
+    store(head + AT_CRC, checksum(head, AT_CRC), 4);
+    out->len += RBL_CHUNK_HEADER_SIZE + packed;
+    return true;
+}
+
+rbl_chunk_result rbl_chunk_parse(rbl_text bytes, rbl_chunk *chunk) {
+    const uint8_t *head = (const uint8_t *)bytes.bytes;
+    *chunk = (rbl_chunk){0};
+    if (memcmp(head, MARKER, bytes.len < AT_KIND ? bytes.len : AT_KIND) != 0) return RBL_CHUNK_DAMAGED;
+    if (bytes.len < RBL_CHUNK_HEADER_SIZE) return RBL_CHUNK_CUT;
+    if (load(head + AT_CRC, 4) != checksum(head, AT_CRC)) return RBL_CHUNK_DAMAGED;
+
+    size_t packed = load(head + AT_PACKED, 4);
+    if (packed > bytes.len - RBL_CHUNK_HEADER_SIZE) return RBL_CHUNK_CUT;
+    *chunk = (rbl_chunk){.kind = head[AT_KIND],
+                         .stream = load(head + AT_STREAM, 8),
+                         .sequence = (uint32_t)load(head + AT_SEQUENCE, 4),
+                         .size = (uint32_t)load(head + AT_SIZE, 4),
+                         .packed = {bytes.bytes + RBL_CHUNK_HEADER_SIZE, packed}};
+    bool intact = load(head + AT_BODY_CRC, 4) == checksum(head + RBL_CHUNK_HEADER_SIZE, packed);
+    return intact ? RBL_CHUNK_FOUND : RBL_CHUNK_DAMAGED;
+}
+
+size_t rbl_chunk_skip(rbl_text bytes) {
+    const char *next = bytes.len > 1 ? memchr(bytes.bytes + 1, MARKER[0], bytes.len - 1) : NULL;
+    return next ? (size_t)(next - bytes.bytes) : bytes.len;
+}
+
+bool rbl_chunk_unpack(const rbl_chunk *chunk, rbl_buf *body) {
+    body->len = 0;
+    if (chunk->size > RBL_CHUNK_MAX || chunk->size / DEFLATE_MAX_RATIO > chunk->packed.len) return false;
+    z_stream zlib = {.next_in = (const Bytef *)chunk->packed.bytes,
+                     .avail_in = (uInt)chunk->packed.len,
+                     .next_out = rbl_buf_room(body, chunk->size),
+                     .avail_out = chunk->size};
+    if (!zlib.next_out || inflateInit2(&zlib, RAW_DEFLATE) != Z_OK) {
+        body->failed = true;
+        return false;
+    }
+    bool whole = inflate(&zlib, Z_FINISH) == Z_STREAM_END && zlib.avail_out == 0;
+    inflateEnd(&zlib);
+    if (whole) body->len = chunk->size;
+    return whole;
+}

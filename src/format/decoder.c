@@ -1,0 +1,601 @@
+#include "format/decoder.h"
+
+#include "base/hash_map.h"
+
+typedef enum { STRINGS, MAPPINGS, FUNCTIONS, FRAMES, STACKS, LABELS, TABLES } table_name;
+
+typedef struct {
+    rbl_ids ids[TABLES]; /* the profile's id for each of the stream's, from 0 */
+    uint32_t next_sequence;
+    uint32_t process; /* index + 1, once known */
+    bool broken;
+} stream;
+
+/* A process's latest word on its live objects. They join the profile once the whole recording is read. */
+typedef struct {
+    rbl_live_kind kind;
+    int64_t time, recorded;
+    RBL_VEC(rbl_loss) lost;
+    RBL_VEC(rbl_sample) rows; /* their starts count from the process's */
+} live_objects;
+
+struct rbl_decoder {
+    rbl_profile *profile;
+    RBL_VEC(stream) streams;
+    rbl_map stream_by_id, process_by_id, thread_by_id, main_thread_by_pid, wait_by_pair; /* each to index + 1 */
+    rbl_ids stack_depths;
+    RBL_VEC(int64_t) progress;  /* for each process, the time up to which its counters are read */
+    RBL_VEC(live_objects) live; /* by process */
+    size_t entries;
+
+    /* The chunk at hand. */
+    stream *stream;
+    rbl_cursor in;
+    rbl_ids run_ends;
+    rbl_decode_result result;
+};
+
+static void stop(rbl_decoder *decoder, rbl_decode_result why) {
+    if (decoder->result == RBL_DECODED) decoder->result = why;
+    decoder->in.failed = true;
+}
+
+static bool require(rbl_decoder *decoder, bool condition) {
+    if (!condition) stop(decoder, RBL_DECODE_DAMAGED);
+    return !decoder->in.failed;
+}
+
+static bool allocated(rbl_decoder *decoder, bool success) {
+    if (!success) stop(decoder, RBL_DECODE_NO_MEMORY);
+    return success;
+}
+
+static bool within(rbl_decoder *decoder, size_t count, size_t limit) {
+    if (count > limit) stop(decoder, RBL_DECODE_TOO_LARGE);
+    return !decoder->in.failed;
+}
+
+static int64_t bounded(rbl_decoder *decoder, int64_t value, int64_t low, int64_t high) {
+    return require(decoder, value >= low && value <= high) ? value : rbl_max(low, 0);
+}
+
+static int64_t read_unsigned(rbl_decoder *decoder, int64_t high) {
+    return bounded(decoder, (int64_t)rbl_cursor_varint(&decoder->in), 0, high);
+}
+
+static uint32_t read_u32(rbl_decoder *decoder) {
+    return (uint32_t)read_unsigned(decoder, UINT32_MAX);
+}
+
+static int64_t read_signed(rbl_decoder *decoder) {
+    return bounded(decoder, rbl_cursor_signed(&decoder->in), -RBL_MAX_SUM, RBL_MAX_SUM);
+}
+
+static int64_t summed(rbl_decoder *decoder, size_t sum, int64_t value) {
+    value = bounded(decoder, value, 0, RBL_MAX_SUM - decoder->profile->sums[sum]);
+    decoder->profile->sums[sum] += value;
+    return value;
+}
+
+static int64_t read_counter(rbl_decoder *decoder) {
+    return summed(decoder, RBL_SUM_COUNTERS, read_unsigned(decoder, RBL_MAX_SUM));
+}
+
+static uint32_t look_up(rbl_decoder *decoder, table_name table, int64_t id) {
+    const rbl_ids *ids = &decoder->stream->ids[table];
+    return require(decoder, id >= 0 && (uint64_t)id < ids->len) ? ids->items[id] : 0;
+}
+
+static uint32_t read_id(rbl_decoder *decoder, table_name table) {
+    return look_up(decoder, table, read_u32(decoder));
+}
+
+static uint32_t read_next(rbl_decoder *decoder, table_name table, uint32_t *highest) {
+    uint32_t id = read_u32(decoder);
+    if (id == 0) id = *highest + 1;
+    if (id > *highest) *highest = id;
+    return look_up(decoder, table, id);
+}
+
+static void define(rbl_decoder *decoder, table_name table, uint32_t id) {
+    if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
+    allocated(decoder, !decoder->profile->tables.failed && RBL_VEC_PUSH(&decoder->stream->ids[table], id));
+}
+
+static void read_strings(rbl_decoder *decoder) {
+    while (rbl_cursor_more(&decoder->in)) {
+        define(decoder, STRINGS, rbl_intern_string(&decoder->profile->tables, rbl_cursor_text(&decoder->in)));
+    }
+}
+
+static void read_mappings(rbl_decoder *decoder) {
+    while (rbl_cursor_more(&decoder->in)) {
+        rbl_mapping mapping = {.path = read_id(decoder, STRINGS)};
+        mapping.build_id = read_id(decoder, STRINGS);
+        mapping.start = rbl_cursor_varint(&decoder->in);
+        mapping.end = rbl_cursor_varint(&decoder->in);
+        mapping.offset = rbl_cursor_varint(&decoder->in);
+        if (!decoder->in.failed) define(decoder, MAPPINGS, rbl_intern_mapping(&decoder->profile->tables, mapping));
+    }
+}
+
+static void read_functions(rbl_decoder *decoder) {
+    for (int64_t name = 0; rbl_cursor_more(&decoder->in);) {
+        name += read_signed(decoder);
+        rbl_function function = {.name = look_up(decoder, STRINGS, name)};
+        function.file = read_id(decoder, STRINGS);
+        function.line = (int32_t)bounded(decoder, read_signed(decoder), INT32_MIN, INT32_MAX);
+        function.kind = (uint32_t)read_unsigned(decoder, RBL_KINDS - 1);
+        if (!decoder->in.failed) define(decoder, FUNCTIONS, rbl_intern_function(&decoder->profile->tables, function));
+    }
+}
+
+static void read_frames(rbl_decoder *decoder) {
+    rbl_tables *tables = &decoder->profile->tables;
+    for (uint32_t highest = 0; rbl_cursor_more(&decoder->in);) {
+        rbl_frame frame = {.function = read_next(decoder, FUNCTIONS, &highest)};
+        int64_t packed = read_signed(decoder);
+        if (decoder->in.failed) return;
+        int64_t native = packed % 2 != 0;
+        int64_t line = (packed - native) / 2 + rbl_function_at(tables, frame.function)->line;
+        frame.line = (int32_t)bounded(decoder, line, INT32_MIN, INT32_MAX);
+        if (native) {
+            frame.mapping = read_id(decoder, MAPPINGS);
+            frame.inlined = (uint32_t)read_unsigned(decoder, 1);
+            frame.address = rbl_cursor_varint(&decoder->in);
+        }
+        if (!decoder->in.failed) define(decoder, FRAMES, rbl_intern_frame(tables, frame));
+    }
+}
+
+/* Depths are kept for the stacks that this recording reaches; a parent is always reached before its child. */
+static rbl_stack_id extend_stack(rbl_decoder *decoder, rbl_stack_id parent, rbl_frame_id frame) {
+    rbl_ids *depths = &decoder->stack_depths;
+    uint32_t depth = parent ? depths->items[parent] + 1 : 1;
+    if (!within(decoder, depth, RBL_MAX_DEPTH)) return 0;
+    rbl_stack_id stack = rbl_intern_stack(&decoder->profile->tables, parent, frame);
+    if (allocated(decoder, RBL_VEC_EXTEND(depths, (size_t)stack + 1))) depths->items[stack] = depth;
+    define(decoder, STACKS, stack);
+    return stack;
+}
+
+static void read_stacks(rbl_decoder *decoder) {
+    for (uint32_t highest = 0; rbl_cursor_more(&decoder->in);) {
+        int64_t newest = (int64_t)decoder->stream->ids[STACKS].len - 1;
+        rbl_stack_id stack = look_up(decoder, STACKS, newest - read_u32(decoder));
+        int64_t count = bounded(decoder, read_u32(decoder), 1, UINT32_MAX);
+        for (; count > 0 && !decoder->in.failed; count--) {
+            stack = extend_stack(decoder, stack, read_next(decoder, FRAMES, &highest));
+        }
+        if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->run_ends, stack));
+    }
+}
+
+static rbl_labels_id add_label(rbl_decoder *decoder, rbl_labels_id rest, rbl_string_id key, rbl_string_id value) {
+    rbl_tables *tables = &decoder->profile->tables;
+    size_t count = 1;
+    for (rbl_labels_id at = rest; at; at = rbl_label_at(tables, at)->rest, count++) {
+        require(decoder, rbl_label_at(tables, at)->key != key);
+    }
+    return within(decoder, count, RBL_MAX_LABELS) ? rbl_intern_label(tables, rest, key, value) : 0;
+}
+
+static void read_labels(rbl_decoder *decoder) {
+    while (rbl_cursor_more(&decoder->in)) {
+        rbl_labels_id rest = read_id(decoder, LABELS);
+        rbl_string_id key = read_id(decoder, STRINGS);
+        define(decoder, LABELS, add_label(decoder, rest, key, read_id(decoder, STRINGS)));
+    }
+}
+
+static rbl_labels_id read_pairs(rbl_decoder *decoder) {
+    rbl_tables *tables = &decoder->profile->tables;
+    rbl_text text = rbl_cursor_text(&decoder->in);
+    rbl_cursor pairs = {(const uint8_t *)text.bytes, (const uint8_t *)text.bytes + text.len, false};
+    rbl_labels_id labels = 0;
+    while (rbl_cursor_more(&pairs) && !decoder->in.failed) {
+        rbl_string_id key = rbl_intern_string(tables, rbl_cursor_text(&pairs));
+        labels = add_label(decoder, labels, key, rbl_intern_string(tables, rbl_cursor_text(&pairs)));
+    }
+    require(decoder, !pairs.failed);
+    return labels;
+}
+
+static void read_process(rbl_decoder *decoder) {
+    rbl_profile *profile = decoder->profile;
+    uint64_t id = rbl_cursor_varint(&decoder->in);
+    rbl_process process = {.start = read_unsigned(decoder, RBL_MAX_EPOCH)};
+    process.end = process.start;
+    process.interval = read_unsigned(decoder, RBL_MAX_SUM);
+    rbl_mode mode = (rbl_mode)read_unsigned(decoder, RBL_MODES - 1);
+    process.pid = read_u32(decoder);
+    process.parent_pid = read_u32(decoder);
+    process.facts = read_pairs(decoder);
+    process.metadata = read_pairs(decoder);
+    if (profile->processes.len > 0 && mode != profile->mode && !decoder->in.failed)
+        stop(decoder, RBL_DECODE_OTHER_MODE);
+    if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
+
+    profile->mode = mode;
+    if (!rbl_map_get(&decoder->process_by_id, id)) {
+        allocated(decoder, RBL_VEC_EXTEND(&decoder->progress, profile->processes.len + 1) &&
+                               RBL_VEC_PUSH(&profile->processes, process) &&
+                               rbl_map_put(&decoder->process_by_id, id, (uint32_t)profile->processes.len));
+    }
+    decoder->stream->process = rbl_map_get(&decoder->process_by_id, id);
+}
+
+static rbl_process *process_of(const rbl_decoder *decoder) {
+    return &decoder->profile->processes.items[decoder->stream->process - 1];
+}
+
+static uint64_t thread_key(const rbl_decoder *decoder, int64_t id) {
+    return (uint64_t)decoder->stream->process << 32 | (uint32_t)id;
+}
+
+static uint32_t find_thread(rbl_decoder *decoder, int64_t id) {
+    uint32_t found = rbl_map_get(&decoder->thread_by_id, thread_key(decoder, id));
+    return require(decoder, found != 0 && id >= 0 && id <= UINT32_MAX) ? found - 1 : 0;
+}
+
+/* The main thread lives through an exec, so it stays one thread. */
+static uint32_t add_thread(rbl_decoder *decoder, const rbl_thread *thread) {
+    rbl_profile *profile = decoder->profile;
+    uint32_t pid = process_of(decoder)->pid;
+    uint32_t found = thread->main ? rbl_map_get(&decoder->main_thread_by_pid, pid) : 0;
+    if (!found) {
+        if (!allocated(decoder, RBL_VEC_PUSH(&profile->threads, *thread))) return 0;
+        found = (uint32_t)profile->threads.len;
+    }
+    uint32_t first_process = profile->threads.items[found - 1].process;
+    if (first_process != thread->process) process_of(decoder)->execs_from = first_process + 1;
+    if (thread->main) allocated(decoder, rbl_map_put(&decoder->main_thread_by_pid, pid, found));
+    allocated(decoder, rbl_map_put(&decoder->thread_by_id, thread_key(decoder, thread->id), found));
+    return found;
+}
+
+static void read_threads(rbl_decoder *decoder) {
+    while (rbl_cursor_more(&decoder->in)) {
+        rbl_thread thread = {.start = INT64_MAX, .process = decoder->stream->process - 1, .id = read_u32(decoder)};
+        thread.tid = read_u32(decoder);
+        thread.ractor = read_u32(decoder);
+        uint32_t flags = read_u32(decoder);
+        thread.main = flags & RBL_THREAD_MAIN;
+        thread.focus = flags & RBL_THREAD_FOCUS;
+        thread.name = read_id(decoder, STRINGS);
+        if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
+
+        uint32_t found = rbl_map_get(&decoder->thread_by_id, thread_key(decoder, thread.id));
+        if (!found) found = add_thread(decoder, &thread);
+        if (!found) return;
+        rbl_thread *known = &decoder->profile->threads.items[found - 1];
+        if (thread.name) known->name = thread.name;
+        if (thread.tid) known->tid = thread.tid;
+        if (thread.ractor) known->ractor = thread.ractor;
+        known->focus |= thread.focus;
+    }
+}
+
+static int64_t read_time(rbl_decoder *decoder, int64_t interval) {
+    int64_t packed = read_signed(decoder);
+    if (packed % 2 != 0) return (packed - 1) / 2;
+    int64_t time = 0;
+    require(decoder, !__builtin_mul_overflow(packed / 2, interval, &time));
+    return bounded(decoder, time, -RBL_MAX_SUM, RBL_MAX_SUM);
+}
+
+/* Checks a stretch of a thread's time, widens the thread and its process to hold it, and returns its UTC start. */
+static int64_t place(rbl_decoder *decoder, uint32_t index, int64_t start, int64_t length) {
+    rbl_profile *profile = decoder->profile;
+    require(decoder, start >= 0 && start <= RBL_MAX_SUM - length);
+    if (!within(decoder, profile->samples.len + profile->events.len + 1, RBL_MAX_SAMPLES)) return 0;
+    rbl_process *process = process_of(decoder);
+    rbl_thread *thread = &profile->threads.items[index];
+    start += process->start;
+    thread->start = rbl_min(thread->start, start);
+    thread->end = rbl_max(thread->end, start + length);
+    process->end = rbl_max(process->end, start + length);
+    return start;
+}
+
+static rbl_stack_id read_sample_stack(rbl_decoder *decoder, size_t *next_run) {
+    uint32_t id = read_u32(decoder);
+    if (id) return look_up(decoder, STACKS, id);
+    return require(decoder, *next_run < decoder->run_ends.len) ? decoder->run_ends.items[(*next_run)++] : 0;
+}
+
+static void read_samples(rbl_decoder *decoder) {
+    int64_t interval = process_of(decoder)->interval;
+    rbl_sample sample = {0};
+    int64_t thread_id = 0;
+    int64_t end = 0;
+    size_t next_run = 0;
+    for (bool first = true; rbl_cursor_more(&decoder->in); first = false) {
+        unsigned flags = (unsigned)read_unsigned(decoder, RBL_SAMPLE_KNOWN);
+        sample.state = (uint32_t)bounded(decoder, flags & RBL_SAMPLE_STATE, 0, RBL_STATES - 1);
+        if (flags & RBL_SAMPLE_THREAD) thread_id += read_signed(decoder);
+        if (first || (flags & RBL_SAMPLE_THREAD)) sample.thread = find_thread(decoder, thread_id);
+        if (flags & RBL_SAMPLE_STACK) sample.stack = read_sample_stack(decoder, &next_run);
+        if (flags & RBL_SAMPLE_LENGTH) sample.length = read_time(decoder, interval);
+        sample.length = summed(decoder, RBL_SUM_LENGTHS, sample.length);
+        int64_t cpu = flags & RBL_SAMPLE_CPU ? sample.length - read_signed(decoder) : 0;
+        sample.values[RBL_VALUE_CPU] = summed(decoder, RBL_VALUE_CPU, cpu);
+        int64_t start = end + (flags & RBL_SAMPLE_GAP ? read_time(decoder, interval) : 0);
+        if (flags & RBL_SAMPLE_LABELS) sample.labels = read_id(decoder, LABELS);
+        if (flags & RBL_SAMPLE_FIBER) sample.fiber = read_u32(decoder);
+        if (flags & RBL_SAMPLE_CLASS) sample.class_name = read_id(decoder, STRINGS);
+        for (size_t i = RBL_VALUE_OBJECTS; i < RBL_VALUES; i++) {
+            sample.values[i] = flags & RBL_SAMPLE_COUNTS ? summed(decoder, i, read_unsigned(decoder, RBL_MAX_SUM)) : 0;
+        }
+        if (!require(decoder, sample.stack != 0)) return;
+        sample.start = place(decoder, sample.thread, start, sample.length);
+        if (decoder->in.failed) return;
+        end = start + sample.length;
+        allocated(decoder, RBL_VEC_PUSH(&decoder->profile->samples, sample));
+    }
+}
+
+static void read_events(rbl_decoder *decoder) {
+    for (int64_t start = 0; rbl_cursor_more(&decoder->in);) {
+        rbl_event event = {.kind = read_u32(decoder)};
+        event.thread = find_thread(decoder, read_u32(decoder));
+        start = bounded(decoder, start + read_signed(decoder), 0, RBL_MAX_SUM);
+        event.length = read_counter(decoder);
+        event.name = read_id(decoder, STRINGS);
+        event.labels = read_id(decoder, LABELS);
+        event.subject = read_u32(decoder);
+        if (event.kind == RBL_EVENT_GVL) event.subject = find_thread(decoder, event.subject);
+        if (decoder->in.failed || event.kind >= RBL_EVENT_KINDS) continue;
+        event.start = place(decoder, event.thread, start, event.length);
+        if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->events, event));
+    }
+}
+
+static void read_states(rbl_decoder *decoder) {
+    for (int64_t thread_id = 0; rbl_cursor_more(&decoder->in);) {
+        thread_id += read_signed(decoder);
+        uint32_t thread = find_thread(decoder, thread_id);
+        for (size_t i = 0; i < RBL_STATES && !decoder->in.failed; i++) {
+            decoder->profile->threads.items[thread].states[i] += read_counter(decoder);
+        }
+    }
+}
+
+static void add_tally(rbl_decoder *decoder, const rbl_tally *tally) {
+    rbl_profile *profile = decoder->profile;
+    if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
+    if (!allocated(decoder, RBL_VEC_PUSH(&profile->tallies, *tally) && rbl_profile_count(profile, tally))) return;
+    within(decoder, profile->lost.len, RBL_MAX_REASONS);
+}
+
+static void read_progress(rbl_decoder *decoder) {
+    rbl_process *process = process_of(decoder);
+    int64_t *reached = &decoder->progress.items[decoder->stream->process - 1];
+    int64_t until = rbl_max(*reached, read_unsigned(decoder, RBL_MAX_SUM));
+    bool finished = read_unsigned(decoder, 1);
+    rbl_tally stretch = {
+        .start = process->start + *reached, .end = process->start + until, .process = decoder->stream->process - 1};
+    rbl_tally tally = stretch;
+    tally.cost = read_counter(decoder);
+    tally.expected = read_counter(decoder);
+    tally.recorded = read_counter(decoder);
+    if (decoder->in.failed) return;
+    *reached = until;
+    process->end = rbl_max(process->end, stretch.end);
+    process->finished = finished;
+    add_tally(decoder, &tally);
+    while (rbl_cursor_more(&decoder->in)) {
+        stretch.loss.reason = rbl_intern_string(&decoder->profile->tables, rbl_cursor_text(&decoder->in));
+        stretch.loss.ticks = read_counter(decoder);
+        add_tally(decoder, &stretch);
+    }
+}
+
+/* A holder that this recorder did not watch has no name, and is passed over. */
+static void read_waits(rbl_decoder *decoder) {
+    rbl_profile *profile = decoder->profile;
+    while (rbl_cursor_more(&decoder->in)) {
+        rbl_wait wait = {.waiter = find_thread(decoder, read_u32(decoder))};
+        uint32_t holder = read_u32(decoder);
+        uint32_t found = rbl_map_get(&decoder->thread_by_id, thread_key(decoder, holder));
+        int64_t time = read_counter(decoder);
+        if (decoder->in.failed || (holder && !found)) continue;
+        wait.holder = holder ? found - 1 : RBL_OTHER_HOLDERS;
+        uint64_t pair = rbl_pair(wait.waiter, wait.holder);
+        if (!rbl_map_get(&decoder->wait_by_pair, pair) &&
+            !(within(decoder, ++decoder->entries, RBL_MAX_ENTRIES) &&
+              allocated(decoder, RBL_VEC_PUSH(&profile->waits, wait) &&
+                                     rbl_map_put(&decoder->wait_by_pair, pair, (uint32_t)profile->waits.len)))) {
+            return;
+        }
+        profile->waits.items[rbl_map_get(&decoder->wait_by_pair, pair) - 1].time += time;
+    }
+}
+
+/* It is of the stretch that the progress before it ended. */
+static void read_throttling(rbl_decoder *decoder) {
+    const rbl_profile *profile = decoder->profile;
+    if (!require(decoder, profile->tallies.len > 0)) return;
+    rbl_tally last = profile->tallies.items[profile->tallies.len - 1];
+    rbl_tally tally = {.start = last.start, .end = last.end, .process = last.process};
+    tally.throttling.periods = read_counter(decoder);
+    tally.throttling.stopped = read_counter(decoder);
+    tally.throttling.time = read_counter(decoder);
+    add_tally(decoder, &tally);
+}
+
+static void read_fingerprints(rbl_decoder *decoder) {
+    while (rbl_cursor_more(&decoder->in)) {
+        rbl_fingerprint fingerprint = {.file = read_id(decoder, STRINGS)};
+        fingerprint.size = read_unsigned(decoder, RBL_MAX_SUM);
+        fingerprint.digest = read_unsigned(decoder, RBL_MAX_SUM);
+        if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
+        allocated(decoder, RBL_VEC_PUSH(&decoder->profile->fingerprints, fingerprint));
+    }
+}
+
+static void read_interval(rbl_decoder *decoder) {
+    rbl_process *process = process_of(decoder);
+    process->longest_interval = rbl_max(process->longest_interval, read_unsigned(decoder, RBL_MAX_SUM));
+}
+
+static void read_live_row(rbl_decoder *decoder, live_objects *live) {
+    size_t row = (size_t)bounded(decoder, read_u32(decoder), 1, (int64_t)live->rows.len + 1);
+    rbl_sample sample = {.thread = find_thread(decoder, read_u32(decoder)), .state = RBL_STATE_RUNNING};
+    sample.stack = read_id(decoder, STACKS);
+    sample.labels = read_id(decoder, LABELS);
+    sample.class_name = read_id(decoder, STRINGS);
+    sample.fiber = read_u32(decoder);
+    sample.start = read_unsigned(decoder, RBL_MAX_SUM);
+    sample.values[RBL_VALUE_OBJECTS] = read_unsigned(decoder, RBL_MAX_SUM);
+    sample.values[RBL_VALUE_BYTES] = read_unsigned(decoder, RBL_MAX_SUM);
+    if (!require(decoder, sample.stack != 0)) return;
+    if (row > live->rows.cap && !within(decoder, decoder->entries += row, RBL_MAX_ENTRIES)) return;
+    if (allocated(decoder, RBL_VEC_EXTEND(&live->rows, row))) live->rows.items[row - 1] = sample;
+}
+
+static void read_live(rbl_decoder *decoder) {
+    if (!require(decoder, decoder->profile->mode == RBL_MODE_RETAINED) ||
+        !allocated(decoder, RBL_VEC_EXTEND(&decoder->live, decoder->stream->process))) {
+        return;
+    }
+    live_objects *live = &decoder->live.items[decoder->stream->process - 1];
+    live->kind = (rbl_live_kind)read_unsigned(decoder, RBL_LIVE_KINDS - 1);
+    if (read_unsigned(decoder, 1)) live->rows.len = 0;
+    live->time = read_unsigned(decoder, RBL_MAX_SUM);
+    live->recorded = read_unsigned(decoder, RBL_MAX_SUM);
+    live->lost.len = 0;
+    for (rbl_text reason; (reason = rbl_cursor_text(&decoder->in)).len > 0;) {
+        rbl_loss loss = {.reason = rbl_intern_string(&decoder->profile->tables, reason)};
+        loss.ticks = read_unsigned(decoder, RBL_MAX_SUM);
+        if (!within(decoder, live->lost.len + 1, RBL_MAX_REASONS) ||
+            !allocated(decoder, RBL_VEC_PUSH(&live->lost, loss)))
+            return;
+    }
+    while (rbl_cursor_more(&decoder->in)) read_live_row(decoder, live);
+}
+
+static void add_live_objects(rbl_decoder *decoder, const live_objects *live) {
+    const rbl_process *process = process_of(decoder);
+    for (size_t i = 0; i < live->rows.len && !decoder->in.failed; i++) {
+        rbl_sample sample = live->rows.items[i];
+        if (!sample.values[RBL_VALUE_OBJECTS]) continue;
+        for (size_t value = 0; value < RBL_VALUES; value++)
+            sample.values[value] = summed(decoder, value, sample.values[value]);
+        sample.start = place(decoder, sample.thread, sample.start, 0);
+        if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->samples, sample));
+    }
+    rbl_tally stretch = {.start = process->start, .end = process->end, .process = decoder->stream->process - 1};
+    for (size_t i = 0; i <= live->lost.len && !decoder->in.failed; i++) {
+        rbl_tally tally = stretch;
+        int64_t *count = i < live->lost.len ? &tally.loss.ticks : &tally.recorded;
+        if (i < live->lost.len) tally.loss.reason = live->lost.items[i].reason;
+        *count = summed(decoder, RBL_SUM_COUNTERS, i < live->lost.len ? live->lost.items[i].ticks : live->recorded);
+        tally.expected = summed(decoder, RBL_SUM_COUNTERS, *count);
+        add_tally(decoder, &tally);
+    }
+}
+
+rbl_decode_result rbl_decoder_finish(rbl_decoder *decoder, rbl_uncollected *uncollected) {
+    stream last = {0};
+    decoder->stream = &last;
+    decoder->result = RBL_DECODED;
+    decoder->in.failed = false;
+    for (size_t i = 0; i < decoder->live.len && decoder->result == RBL_DECODED; i++) {
+        const live_objects *live = &decoder->live.items[i];
+        if (live->kind == RBL_LIVE_WITHDRAWN) continue;
+        last.process = (uint32_t)i + 1;
+        add_live_objects(decoder, live);
+        if (live->kind != RBL_LIVE_RUNNING) continue;
+        uncollected->processes++;
+        uncollected->age =
+            rbl_max(uncollected->age, process_of(decoder)->end - process_of(decoder)->start - live->time);
+    }
+    decoder->stream = NULL;
+    return decoder->result;
+}
+
+static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
+    [RBL_SECTION_STRINGS] = read_strings,
+    [RBL_SECTION_MAPPINGS] = read_mappings,
+    [RBL_SECTION_FUNCTIONS] = read_functions,
+    [RBL_SECTION_FRAMES] = read_frames,
+    [RBL_SECTION_STACKS] = read_stacks,
+    [RBL_SECTION_LABELS] = read_labels,
+    [RBL_SECTION_PROCESS] = read_process,
+    [RBL_SECTION_THREADS] = read_threads,
+    [RBL_SECTION_SAMPLES] = read_samples,
+    [RBL_SECTION_EVENTS] = read_events,
+    [RBL_SECTION_STATES] = read_states,
+    [RBL_SECTION_PROGRESS] = read_progress,
+    [RBL_SECTION_WAITS] = read_waits,
+    [RBL_SECTION_THROTTLING] = read_throttling,
+    [RBL_SECTION_FINGERPRINTS] = read_fingerprints,
+    [RBL_SECTION_INTERVAL] = read_interval,
+    [RBL_SECTION_LIVE] = read_live,
+};
+
+static stream *find_stream(rbl_decoder *decoder, uint64_t id) {
+    uint32_t found = rbl_map_get(&decoder->stream_by_id, id);
+    if (found) return &decoder->streams.items[found - 1];
+    if (!RBL_VEC_EXTEND(&decoder->streams, decoder->streams.len + 1)) return NULL;
+    stream *added = &decoder->streams.items[decoder->streams.len - 1];
+    for (size_t i = 0; i < TABLES; i++) {
+        if (!RBL_VEC_EXTEND(&added->ids[i], 1)) return NULL;
+    }
+    return rbl_map_put(&decoder->stream_by_id, id, (uint32_t)decoder->streams.len) ? added : NULL;
+}
+
+rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk, rbl_text body) {
+    stream *current = decoder->stream = find_stream(decoder, chunk->stream);
+    if (!current) return RBL_DECODE_NO_MEMORY;
+    if (current->broken || chunk->sequence != current->next_sequence) return RBL_DECODE_ORPHAN;
+    current->next_sequence++;
+    decoder->result = RBL_DECODED;
+    decoder->run_ends.len = 0;
+
+    rbl_cursor sections = {(const uint8_t *)body.bytes, (const uint8_t *)body.bytes + body.len, false};
+    while (rbl_cursor_more(&sections) && decoder->result == RBL_DECODED) {
+        uint64_t kind = rbl_cursor_varint(&sections);
+        rbl_text text = rbl_cursor_text(&sections);
+        decoder->in =
+            (rbl_cursor){(const uint8_t *)text.bytes, (const uint8_t *)text.bytes + text.len, sections.failed};
+        bool known = kind < RBL_SECTIONS && READERS[kind];
+        if (known && require(decoder, kind <= RBL_SECTION_PROCESS || current->process)) READERS[kind](decoder);
+        require(decoder, !decoder->in.failed);
+    }
+    current->broken = decoder->result != RBL_DECODED;
+    return decoder->result;
+}
+
+void rbl_decoder_next_recording(rbl_decoder *decoder) {
+    rbl_map_free(&decoder->main_thread_by_pid);
+}
+
+rbl_decoder *rbl_decoder_new(rbl_profile *profile) {
+    rbl_decoder *decoder = calloc(1, sizeof *decoder);
+    if (decoder) decoder->profile = profile;
+    return decoder;
+}
+
+void rbl_decoder_free(rbl_decoder *decoder) {
+    if (!decoder) return;
+    for (size_t i = 0; i < decoder->streams.len; i++) {
+        for (size_t table = 0; table < TABLES; table++) RBL_VEC_FREE(&decoder->streams.items[i].ids[table]);
+    }
+    RBL_VEC_FREE(&decoder->streams);
+    for (size_t i = 0; i < decoder->live.len; i++) {
+        RBL_VEC_FREE(&decoder->live.items[i].lost);
+        RBL_VEC_FREE(&decoder->live.items[i].rows);
+    }
+    RBL_VEC_FREE(&decoder->live);
+    rbl_map_free(&decoder->stream_by_id);
+    rbl_map_free(&decoder->process_by_id);
+    rbl_map_free(&decoder->thread_by_id);
+    rbl_map_free(&decoder->main_thread_by_pid);
+    rbl_map_free(&decoder->wait_by_pair);
+    RBL_VEC_FREE(&decoder->stack_depths);
+    RBL_VEC_FREE(&decoder->progress);
+    RBL_VEC_FREE(&decoder->run_ends);
+    free(decoder);
+}

@@ -1,0 +1,38 @@
+/* Decodes the data chunks of one recording into a profile. Every byte is untrusted. */
+#ifndef RBL_FORMAT_DECODER_H
+#define RBL_FORMAT_DECODER_H
+
+#include "base/error.h"
+#include "format/chunk.h"
+#include "profile/profile.h"
+
+typedef struct rbl_decoder rbl_decoder;
+
+typedef enum {
+    RBL_DECODED,
+    RBL_DECODE_ORPHAN,  /* an earlier chunk of its stream is missing */
+    RBL_DECODE_DAMAGED, /* what came before the fault is kept; the rest of its stream will be orphans */
+    RBL_DECODE_OTHER_MODE,
+    RBL_DECODE_TOO_LARGE,
+    RBL_DECODE_NO_MEMORY,
+} rbl_decode_result;
+
+/* Adds to `profile`, which may hold other recordings already. NULL when memory runs out. */
+rbl_decoder *rbl_decoder_new(rbl_profile *profile);
+void rbl_decoder_free(rbl_decoder *decoder);
+
+/* At each header, since recordings can be joined end to end. A pid that comes again is then no longer an exec. */
+void rbl_decoder_next_recording(rbl_decoder *decoder);
+
+rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk, rbl_text body);
+
+/* The retained processes that ended without a last full GC, and how long before its end the oldest count was made. */
+typedef struct {
+    size_t processes;
+    int64_t age;
+} rbl_uncollected;
+
+/* After the last chunk: adds the live objects of each process that has no final samples. */
+rbl_decode_result rbl_decoder_finish(rbl_decoder *decoder, rbl_uncollected *uncollected);
+
+#endif

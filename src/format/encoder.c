@@ -1,0 +1,377 @@
+#include "format/encoder.h"
+
+#include "base/text.h"
+
+/* The ids that a stream has given to the entries of one table. */
+typedef struct {
+    rbl_ids ids;
+    uint32_t last;
+} numbering;
+
+typedef enum { STRINGS, MAPPINGS, FUNCTIONS, FRAMES, STACKS, LABELS, NUMBERINGS } numbering_name;
+
+struct rbl_writer {
+    const rbl_tables *tables;
+    uint64_t id;
+    rbl_buf process; /* the section that opens each stream */
+    int64_t interval;
+    uint32_t generation, sequence;
+    numbering numberings[NUMBERINGS];
+    rbl_buf sections[RBL_SECTIONS];
+    rbl_ids chain;
+    rbl_buf files;
+    bool failed;
+
+    /* Entries are written as differences from these, which start from zero in each chunk. */
+    struct {
+        rbl_sample sample;
+        int64_t event_start;
+        uint32_t function_name, highest_function, highest_frame, states_thread;
+    } last;
+};
+
+static uint32_t known(const rbl_writer *writer, numbering_name name, uint32_t id) {
+    const rbl_ids *ids = &writer->numberings[name].ids;
+    return id < ids->len ? ids->items[id] : 0;
+}
+
+static uint32_t assign(rbl_writer *writer, numbering_name name, uint32_t id) {
+    numbering *table = &writer->numberings[name];
+    if (RBL_VEC_EXTEND(&table->ids, (size_t)id + 1)) {
+        table->ids.items[id] = table->last + 1;
+    } else {
+        writer->failed = true;
+    }
+    return ++table->last;
+}
+
+/* Entries mostly refer to what was defined just before them, so references count back from the newest. */
+static void put_recent(rbl_writer *writer, rbl_buf *out, numbering_name name, uint32_t id) {
+    rbl_buf_varint(out, writer->numberings[name].last - id);
+}
+
+static uint32_t define_string(rbl_writer *writer, rbl_string_id id) {
+    if (!id || known(writer, STRINGS, id)) return known(writer, STRINGS, id);
+    rbl_buf_put_text(&writer->sections[RBL_SECTION_STRINGS], rbl_string_at(writer->tables, id));
+    return assign(writer, STRINGS, id);
+}
+
+static uint32_t define_mapping(rbl_writer *writer, rbl_mapping_id id) {
+    if (!id || known(writer, MAPPINGS, id)) return known(writer, MAPPINGS, id);
+    const rbl_mapping *mapping = rbl_mapping_at(writer->tables, id);
+    rbl_buf *out = &writer->sections[RBL_SECTION_MAPPINGS];
+    rbl_buf_varint(out, define_string(writer, mapping->path));
+    rbl_buf_varint(out, define_string(writer, mapping->build_id));
+    rbl_buf_varint(out, mapping->start);
+    rbl_buf_varint(out, mapping->end);
+    rbl_buf_varint(out, mapping->offset);
+    return assign(writer, MAPPINGS, id);
+}
+
+static uint32_t define_function(rbl_writer *writer, rbl_function_id id) {
+    if (known(writer, FUNCTIONS, id)) return known(writer, FUNCTIONS, id);
+    const rbl_function *function = rbl_function_at(writer->tables, id);
+    rbl_buf *out = &writer->sections[RBL_SECTION_FUNCTIONS];
+    uint32_t name = define_string(writer, function->name);
+    rbl_buf_signed(out, (int64_t)name - writer->last.function_name);
+    writer->last.function_name = name;
+    bool new_file = function->file && !known(writer, STRINGS, function->file);
+    rbl_buf_varint(out, define_string(writer, function->file));
+    if (new_file) {
+        rbl_buf_varint(&writer->files, known(writer, STRINGS, function->file));
+        rbl_buf_put_text(&writer->files, rbl_string_at(writer->tables, function->file));
+    }
+    rbl_buf_signed(out, function->line);
+    rbl_buf_varint(out, function->kind);
+    return assign(writer, FUNCTIONS, id);
+}
+
+/* A reference is 0 for the entry after the highest that this chunk has referred to, which is the common case. */
+static void put_next(rbl_buf *out, uint32_t id, uint32_t *highest) {
+    rbl_buf_varint(out, id == *highest + 1 ? 0 : id);
+    if (id > *highest) *highest = id;
+}
+
+static uint32_t define_frame(rbl_writer *writer, rbl_frame_id id) {
+    if (known(writer, FRAMES, id)) return known(writer, FRAMES, id);
+    const rbl_frame *frame = rbl_frame_at(writer->tables, id);
+    rbl_buf *out = &writer->sections[RBL_SECTION_FRAMES];
+    bool native = frame->mapping || frame->inlined || frame->address;
+    put_next(out, define_function(writer, frame->function), &writer->last.highest_function);
+    rbl_buf_signed(out, ((int64_t)frame->line - rbl_function_at(writer->tables, frame->function)->line) * 2 + native);
+    if (native) {
+        rbl_buf_varint(out, define_mapping(writer, frame->mapping));
+        rbl_buf_varint(out, frame->inlined);
+        rbl_buf_varint(out, frame->address);
+    }
+    return assign(writer, FRAMES, id);
+}
+
+/* Writes the part of the stack that is new as one run. */
+static uint32_t define_stack(rbl_writer *writer, rbl_stack_id id) {
+    rbl_ids *chain = &writer->chain;
+    for (; id && !known(writer, STACKS, id); id = rbl_stack_at(writer->tables, id)->parent) {
+        if (!RBL_VEC_PUSH(chain, id)) writer->failed = true;
+    }
+    uint32_t defined = known(writer, STACKS, id);
+    if (chain->len == 0) return defined;
+
+    rbl_buf *out = &writer->sections[RBL_SECTION_STACKS];
+    put_recent(writer, out, STACKS, defined);
+    rbl_buf_varint(out, chain->len);
+    while (chain->len > 0) {
+        id = chain->items[--chain->len];
+        put_next(out, define_frame(writer, rbl_stack_at(writer->tables, id)->frame), &writer->last.highest_frame);
+        defined = assign(writer, STACKS, id);
+    }
+    return defined;
+}
+
+static uint32_t define_labels(rbl_writer *writer, rbl_labels_id id) {
+    rbl_ids *chain = &writer->chain;
+    for (; id && !known(writer, LABELS, id); id = rbl_label_at(writer->tables, id)->rest) {
+        if (!RBL_VEC_PUSH(chain, id)) writer->failed = true;
+    }
+    uint32_t defined = known(writer, LABELS, id);
+    rbl_buf *out = &writer->sections[RBL_SECTION_LABELS];
+    while (chain->len > 0) {
+        id = chain->items[--chain->len];
+        const rbl_label *label = rbl_label_at(writer->tables, id);
+        rbl_buf_varint(out, defined);
+        rbl_buf_varint(out, define_string(writer, label->key));
+        rbl_buf_varint(out, define_string(writer, label->value));
+        defined = assign(writer, LABELS, id);
+    }
+    return defined;
+}
+
+rbl_writer *rbl_writer_new(const rbl_tables *tables, const rbl_origin *origin) {
+    rbl_writer *writer = calloc(1, sizeof *writer);
+    if (!writer) return NULL;
+    writer->tables = tables;
+    writer->id = origin->id;
+    writer->interval = origin->interval;
+    rbl_buf *out = &writer->process;
+    rbl_buf_varint(out, origin->id);
+    rbl_buf_varint(out, (uint64_t)origin->epoch);
+    rbl_buf_varint(out, (uint64_t)origin->interval);
+    rbl_buf_varint(out, origin->mode);
+    rbl_buf_varint(out, origin->pid);
+    rbl_buf_varint(out, origin->parent_pid);
+    rbl_buf_put_text(out, origin->facts);
+    rbl_buf_put_text(out, origin->metadata);
+    if (out->failed) {
+        rbl_writer_free(writer);
+        return NULL;
+    }
+    rbl_writer_restart(writer);
+    return writer;
+}
+
+static void forget(rbl_writer *writer) {
+    for (size_t i = 0; i < NUMBERINGS; i++) {
+        RBL_VEC_FREE(&writer->numberings[i].ids);
+        writer->numberings[i].last = 0;
+    }
+    for (size_t i = 0; i < RBL_SECTIONS; i++) rbl_buf_free(&writer->sections[i]);
+    rbl_buf_free(&writer->files);
+    memset(&writer->last, 0, sizeof writer->last);
+}
+
+void rbl_writer_restart(rbl_writer *writer) {
+    forget(writer);
+    writer->generation++;
+    writer->sequence = 0;
+    writer->failed = false;
+    rbl_buf_put(&writer->sections[RBL_SECTION_PROCESS], writer->process.items, writer->process.len);
+}
+
+void rbl_writer_free(rbl_writer *writer) {
+    if (!writer) return;
+    forget(writer);
+    rbl_buf_free(&writer->process);
+    RBL_VEC_FREE(&writer->chain);
+    free(writer);
+}
+
+void rbl_writer_thread(rbl_writer *writer, const rbl_thread *thread) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_THREADS];
+    rbl_buf_varint(out, thread->id);
+    rbl_buf_varint(out, thread->tid);
+    rbl_buf_varint(out, thread->ractor);
+    rbl_buf_varint(out, (thread->main ? RBL_THREAD_MAIN : 0) | (thread->focus ? RBL_THREAD_FOCUS : 0));
+    rbl_buf_varint(out, define_string(writer, thread->name));
+}
+
+/* Most times are whole intervals, and then take one byte. */
+static void put_time(const rbl_writer *writer, rbl_buf *out, int64_t time) {
+    bool whole = writer->interval > 0 && time % writer->interval == 0;
+    rbl_buf_signed(out, whole ? time / writer->interval * 2 : time * 2 + 1);
+}
+
+static unsigned sample_flags(const rbl_sample *sample, const rbl_sample *last) {
+    unsigned flags = sample->state;
+    if (sample->thread != last->thread) flags |= RBL_SAMPLE_THREAD;
+    if (sample->stack != last->stack) flags |= RBL_SAMPLE_STACK;
+    if (sample->length != last->length) flags |= RBL_SAMPLE_LENGTH;
+    if (sample->values[RBL_VALUE_CPU]) flags |= RBL_SAMPLE_CPU;
+    if (sample->start != last->start + last->length) flags |= RBL_SAMPLE_GAP;
+    if (sample->labels != last->labels) flags |= RBL_SAMPLE_LABELS;
+    if (sample->fiber != last->fiber) flags |= RBL_SAMPLE_FIBER;
+    if (sample->class_name != last->class_name) flags |= RBL_SAMPLE_CLASS;
+    for (int value = RBL_VALUE_OBJECTS; value < RBL_VALUES; value++) {
+        if (sample->values[value]) flags |= RBL_SAMPLE_COUNTS;
+    }
+    return flags;
+}
+
+void rbl_writer_sample(rbl_writer *writer, const rbl_sample *sample) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_SAMPLES];
+    const rbl_sample *last = &writer->last.sample;
+    unsigned flags = sample_flags(sample, last);
+    rbl_buf_varint(out, flags);
+    if (flags & RBL_SAMPLE_THREAD) rbl_buf_signed(out, (int64_t)sample->thread - last->thread);
+    if (flags & RBL_SAMPLE_STACK) {
+        /* A stack that this sample defines ends the next run, so its id need not be said. */
+        uint32_t before = writer->numberings[STACKS].last;
+        uint32_t stack = define_stack(writer, sample->stack);
+        rbl_buf_varint(out, stack > before ? 0 : stack);
+    }
+    if (flags & RBL_SAMPLE_LENGTH) put_time(writer, out, sample->length);
+    if (flags & RBL_SAMPLE_CPU) rbl_buf_signed(out, sample->length - sample->values[RBL_VALUE_CPU]);
+    if (flags & RBL_SAMPLE_GAP) put_time(writer, out, sample->start - (last->start + last->length));
+    if (flags & RBL_SAMPLE_LABELS) rbl_buf_varint(out, define_labels(writer, sample->labels));
+    if (flags & RBL_SAMPLE_FIBER) rbl_buf_varint(out, sample->fiber);
+    if (flags & RBL_SAMPLE_CLASS) rbl_buf_varint(out, define_string(writer, sample->class_name));
+    for (int value = RBL_VALUE_OBJECTS; value < RBL_VALUES && (flags & RBL_SAMPLE_COUNTS); value++) {
+        rbl_buf_varint(out, (uint64_t)sample->values[value]);
+    }
+    writer->last.sample = *sample;
+}
+
+void rbl_writer_event(rbl_writer *writer, const rbl_event *event) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_EVENTS];
+    rbl_buf_varint(out, event->kind);
+    rbl_buf_varint(out, event->thread);
+    rbl_buf_signed(out, event->start - writer->last.event_start);
+    rbl_buf_varint(out, (uint64_t)event->length);
+    rbl_buf_varint(out, define_string(writer, event->name));
+    rbl_buf_varint(out, define_labels(writer, event->labels));
+    rbl_buf_varint(out, event->subject);
+    writer->last.event_start = event->start;
+}
+
+static void put_losses(rbl_buf *out, const char *const *reasons, const int64_t *lost, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (lost[i] == 0) continue;
+        rbl_buf_put_text(out, rbl_text_of(reasons[i]));
+        rbl_buf_varint(out, (uint64_t)lost[i]);
+    }
+}
+
+void rbl_writer_live(rbl_writer *writer, const rbl_live_summary *summary) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_LIVE];
+    rbl_buf_varint(out, summary->kind);
+    rbl_buf_varint(out, summary->anew);
+    rbl_buf_varint(out, (uint64_t)summary->time);
+    rbl_buf_varint(out, (uint64_t)summary->recorded);
+    put_losses(out, summary->reasons, summary->lost, summary->reason_count);
+    rbl_buf_put_text(out, rbl_text_of(""));
+}
+
+void rbl_writer_live_row(rbl_writer *writer, uint32_t row, const rbl_sample *sample) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_LIVE];
+    rbl_buf_varint(out, row);
+    rbl_buf_varint(out, sample->thread);
+    rbl_buf_varint(out, define_stack(writer, sample->stack));
+    rbl_buf_varint(out, define_labels(writer, sample->labels));
+    rbl_buf_varint(out, define_string(writer, sample->class_name));
+    rbl_buf_varint(out, sample->fiber);
+    rbl_buf_varint(out, (uint64_t)sample->start);
+    rbl_buf_varint(out, (uint64_t)sample->values[RBL_VALUE_OBJECTS]);
+    rbl_buf_varint(out, (uint64_t)sample->values[RBL_VALUE_BYTES]);
+}
+
+void rbl_writer_states(rbl_writer *writer, uint32_t thread, const int64_t states[RBL_STATES]) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_STATES];
+    rbl_buf_signed(out, (int64_t)thread - writer->last.states_thread);
+    for (size_t i = 0; i < RBL_STATES; i++) rbl_buf_varint(out, (uint64_t)states[i]);
+    writer->last.states_thread = thread;
+}
+
+void rbl_writer_wait(rbl_writer *writer, uint32_t waiter, uint32_t holder, int64_t time) {
+    rbl_buf *out = &writer->sections[RBL_SECTION_WAITS];
+    rbl_buf_varint(out, waiter);
+    rbl_buf_varint(out, holder);
+    rbl_buf_varint(out, (uint64_t)time);
+}
+
+void rbl_writer_take_files(rbl_writer *writer, rbl_buf *files) {
+    if (!writer->files.failed) rbl_buf_put(files, writer->files.items, writer->files.len);
+    rbl_buf_free(&writer->files);
+}
+
+/* Frees `section`. If memory runs out the body stays as it was, since it is whole without these. */
+static void put_section(rbl_buf *body, rbl_section kind, rbl_buf *section) {
+    if (section->len && !section->failed && RBL_VEC_RESERVE(body, body->len + section->len + 3 * RBL_VARINT_MAX)) {
+        rbl_buf_varint(body, kind);
+        rbl_buf_put_text(body, rbl_buf_text(section));
+    }
+    rbl_buf_free(section);
+}
+
+void rbl_put_throttling(rbl_buf *body, rbl_throttling throttling) {
+    rbl_buf section = {0};
+    rbl_buf_varint(&section, (uint64_t)throttling.periods);
+    rbl_buf_varint(&section, (uint64_t)throttling.stopped);
+    rbl_buf_varint(&section, (uint64_t)throttling.time);
+    put_section(body, RBL_SECTION_THROTTLING, &section);
+}
+
+void rbl_put_fingerprints(rbl_buf *body, const rbl_fingerprint *fingerprints, size_t count) {
+    rbl_buf section = {0};
+    for (size_t i = 0; i < count; i++) {
+        rbl_buf_varint(&section, fingerprints[i].file);
+        rbl_buf_varint(&section, (uint64_t)fingerprints[i].size);
+        rbl_buf_varint(&section, (uint64_t)fingerprints[i].digest);
+    }
+    put_section(body, RBL_SECTION_FINGERPRINTS, &section);
+}
+
+void rbl_put_interval(rbl_buf *body, int64_t interval) {
+    rbl_buf section = {0};
+    rbl_buf_varint(&section, (uint64_t)interval);
+    put_section(body, RBL_SECTION_INTERVAL, &section);
+}
+
+size_t rbl_writer_size(const rbl_writer *writer) {
+    size_t size = 0;
+    for (size_t i = 0; i < RBL_SECTIONS; i++) size += writer->sections[i].len;
+    return size;
+}
+
+static void put_progress(rbl_buf *out, const rbl_progress *progress) {
+    rbl_buf_varint(out, (uint64_t)progress->until);
+    rbl_buf_varint(out, progress->finished);
+    rbl_buf_varint(out, (uint64_t)progress->cost);
+    rbl_buf_varint(out, (uint64_t)progress->expected);
+    rbl_buf_varint(out, (uint64_t)progress->recorded);
+    put_losses(out, progress->reasons, progress->lost, progress->reason_count);
+}
+
+bool rbl_writer_take(rbl_writer *writer, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body) {
+    put_progress(&writer->sections[RBL_SECTION_PROGRESS], progress);
+    body->len = 0;
+    for (size_t i = 0; i < RBL_SECTIONS; i++) {
+        rbl_buf *section = &writer->sections[i];
+        writer->failed |= section->failed;
+        if (section->len == 0) continue;
+        rbl_buf_varint(body, i);
+        rbl_buf_put_text(body, rbl_buf_text(section));
+        section->len = 0;
+    }
+    memset(&writer->last, 0, sizeof writer->last);
+    *chunk =
+        (rbl_chunk){.kind = RBL_CHUNK_DATA, .stream = writer->id + writer->generation, .sequence = writer->sequence++};
+    return !writer->failed && !body->failed;
+}

@@ -1,0 +1,11 @@
+/* Replaces a request's name in its finished recording, since a router finds the route after the recording began. */
+#ifndef RBL_FORMAT_ROUTE_RENAME_H
+#define RBL_FORMAT_ROUTE_RENAME_H
+
+#include "base/byte_buffer.h"
+
+/* Appends `recording` to `out`, with `to` in place of `from` at the end of each fact and metadata value; with `labels`,
+ * also where it is a whole label value. False if memory runs out, or if the recording is damaged. */
+bool rbl_rename(rbl_text recording, rbl_text from, rbl_text to, bool labels, rbl_buf *out);
+
+#endif

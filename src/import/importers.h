@@ -1,0 +1,17 @@
+/* The readers of other tools' formats. Each leaves its result, or its failure, in the intake. */
+#ifndef RBL_IMPORT_IMPORTERS_H
+#define RBL_IMPORT_IMPORTERS_H
+
+#include "import/parsed_document.h"
+
+void rbl_import_stackprof(rbl_intake *in, rbl_value_at root);
+void rbl_import_firefox(rbl_intake *in, rbl_value_at root);
+void rbl_import_speedscope(rbl_intake *in, rbl_value_at root);
+void rbl_import_pprof(rbl_intake *in, rbl_text bytes);
+void rbl_import_collapsed(rbl_intake *in, rbl_text text);
+
+/* `start` is the start of a file, or with `whole` all of it. */
+bool rbl_looks_like_pprof(rbl_text start, bool whole);
+bool rbl_looks_like_collapsed(rbl_text start, bool whole);
+
+#endif

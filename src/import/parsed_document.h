@@ -1,0 +1,90 @@
+/* Plain data, parsed from JSON or from Ruby's Marshal format. Asking a value for what it does not have yields nothing,
+ * never a fault, so importers check only what they need. A zeroed document is empty. */
+#ifndef RBL_IMPORT_PARSED_DOCUMENT_H
+#define RBL_IMPORT_PARSED_DOCUMENT_H
+
+#include "import/profile_builder.h"
+
+enum { RBL_MAX_NESTING = 128 };
+
+typedef enum { RBL_NOTHING, RBL_TRUE, RBL_NUMBER, RBL_TEXT, RBL_LIST, RBL_MAP } rbl_datum_type;
+
+/* A list or a map is followed by what is in it; a map has keys and values in turn. */
+typedef struct {
+    uint32_t type; /* an rbl_datum_type; false and null are nothing */
+    uint32_t size; /* bytes of a text, or items of a list or a map */
+    union {
+        double number;
+        size_t offset; /* of a text */
+        size_t span;   /* of a list or a map: the data after it that are within it */
+    };
+} rbl_datum;
+
+typedef struct {
+    RBL_VEC(rbl_datum) data;
+    rbl_buf texts;
+} rbl_document;
+
+/* A place in a finished document. `datum` is NULL for nothing. */
+typedef struct {
+    const rbl_document *document;
+    const rbl_datum *datum;
+} rbl_value_at;
+
+void rbl_parse_json(rbl_intake *in, rbl_text text, rbl_document *document);
+
+/* As data: no class is looked up. Symbols are texts. Objects, and repeated lists and maps, are nothing. */
+void rbl_parse_marshal(rbl_intake *in, rbl_text bytes, rbl_document *document);
+
+/* For the parsers. A list or a map is added empty, and closed after what is in it. */
+bool rbl_document_add(rbl_intake *in, rbl_document *document, rbl_datum datum);
+void rbl_document_close(rbl_document *document, size_t index, size_t items);
+
+void rbl_document_free(rbl_document *document);
+
+rbl_value_at rbl_document_root(const rbl_document *document);
+
+static inline bool rbl_is(rbl_value_at value, rbl_datum_type type) {
+    return value.datum ? value.datum->type == type : type == RBL_NOTHING;
+}
+
+static inline bool rbl_is_text(rbl_value_at value) {
+    return rbl_is(value, RBL_TEXT);
+}
+
+static inline bool rbl_is_list(rbl_value_at value) {
+    return rbl_is(value, RBL_LIST);
+}
+
+static inline bool rbl_is_map(rbl_value_at value) {
+    return rbl_is(value, RBL_MAP);
+}
+
+/* Of a list; 0 for anything else. */
+static inline size_t rbl_length(rbl_value_at value) {
+    return rbl_is_list(value) ? value.datum->size : 0;
+}
+
+rbl_text rbl_as_text(rbl_value_at value);
+
+/* A text that is a number counts as one, since JSON's keys are texts. */
+double rbl_as_number(rbl_value_at value, double otherwise);
+
+/* A whole number from 0 to `count` - 1, else `count`. */
+size_t rbl_as_index(rbl_value_at value, size_t count);
+
+rbl_value_at rbl_member(rbl_value_at map, const char *key);
+
+/* Only of a list that holds no list or map. */
+rbl_value_at rbl_item(rbl_value_at list, size_t index);
+
+/* Goes through any list, or a map's keys and values in turn. */
+typedef struct {
+    rbl_value_at next;
+    size_t left;
+} rbl_items;
+
+rbl_items rbl_items_of(rbl_value_at value);
+rbl_value_at rbl_items_take(rbl_items *items);
+
+#endif

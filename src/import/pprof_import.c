@@ -1,0 +1,294 @@
+/* pprof's profile.proto. Its tables may come in any order, so it is read in passes. */
+#include "format/pprof_fields.h"
+#include "import/importers.h"
+#include "import/protobuf_reader.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { MAX_COLUMNS = 64, NO_COLUMN = MAX_COLUMNS };
+
+typedef struct {
+    rbl_text name, unit;
+} column;
+
+typedef struct {
+    uint32_t first, count; /* within `frames`, the innermost first */
+} location;
+
+typedef struct {
+    uint32_t name, pid, tid, unused;
+} identity;
+
+typedef RBL_VEC(uint64_t) numbers;
+
+typedef struct {
+    rbl_intake *in;
+    rbl_text bytes;
+    uint64_t header[PROFILE_DEFAULT_TYPE + 1];
+    RBL_VEC(rbl_text) strings;
+    rbl_ids interned; /* by string */
+    column columns[MAX_COLUMNS], period;
+    size_t column_count, weight_column, bytes_column, ticks_column, calls_column;
+    double unit;
+    rbl_map function_by_id, location_by_id;
+    RBL_VEC(location) locations;
+    rbl_ids frames;
+    rbl_pool identities;
+    rbl_ids threads; /* by identity */
+    numbers path, values;
+    bool has_states;
+    double ticks;
+} reader;
+
+static bool whole(reader *r, bool condition) {
+    return rbl_intake_require(r->in, condition, "it is corrupt or cut short");
+}
+
+static void each(reader *r, uint64_t number, void (*read)(reader *r, rbl_text message)) {
+    rbl_cursor cursor = rbl_proto_open(r->bytes);
+    for (rbl_field field; rbl_intake_ok(r->in) && rbl_proto_next(&cursor, &field);) {
+        if (field.number == number) read(r, field.text);
+    }
+}
+
+static rbl_text text_at(reader *r, uint64_t index) {
+    return whole(r, index < r->strings.len) ? r->strings.items[index] : rbl_text_of("");
+}
+
+static rbl_string_id string_at(reader *r, uint64_t index) {
+    if (!whole(r, index < r->interned.len)) return 0;
+    if (!r->interned.items[index]) r->interned.items[index] = rbl_intake_string(r->in, text_at(r, index));
+    return r->interned.items[index];
+}
+
+static void read_string(reader *r, rbl_text text) {
+    if (rbl_intake_within(r->in, r->strings.len < RBL_MAX_ENTRIES, "2^26 strings"))
+        rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->strings, text) && RBL_VEC_PUSH(&r->interned, 0));
+}
+
+static column column_of(reader *r, rbl_text message) {
+    uint64_t fields[TYPE_UNIT + 1] = {0};
+    whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
+    return (column){text_at(r, fields[TYPE_NAME]), text_at(r, fields[TYPE_UNIT])};
+}
+
+static void read_column(reader *r, rbl_text message) {
+    if (rbl_intake_within(r->in, r->column_count < MAX_COLUMNS, "64 sample types"))
+        r->columns[r->column_count++] = column_of(r, message);
+}
+
+static void read_period(reader *r, rbl_text message) {
+    r->period = column_of(r, message);
+}
+
+static void read_function(reader *r, rbl_text message) {
+    uint64_t fields[FUNCTION_LINE + 1] = {0};
+    whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
+    rbl_text name = text_at(r, fields[fields[FUNCTION_NAME] ? FUNCTION_NAME : FUNCTION_SYSTEM_NAME]);
+    rbl_function_id id =
+        rbl_intake_function(r->in, name, text_at(r, fields[FUNCTION_FILE]), (double)fields[FUNCTION_LINE]);
+    if (id) rbl_intake_allocated(r->in, rbl_map_put(&r->function_by_id, fields[FUNCTION_ID], id));
+}
+
+static void add_frame(reader *r, rbl_function_id function, double line) {
+    rbl_frame_id frame = rbl_intake_frame(r->in, function, line);
+    rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->frames, frame));
+}
+
+static void read_location(reader *r, rbl_text message) {
+    uint64_t fields[LOCATION_ADDRESS + 1] = {0};
+    whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
+    size_t first = r->frames.len;
+    rbl_cursor cursor = rbl_proto_open(message);
+    for (rbl_field field; rbl_intake_ok(r->in) && rbl_proto_next(&cursor, &field);) {
+        uint64_t line[LINE_NUMBER + 1] = {0};
+        if (field.number != LOCATION_LINE || !whole(r, rbl_proto_values(field.text, line, RBL_COUNT(line)))) continue;
+        add_frame(r, rbl_map_get(&r->function_by_id, line[LINE_FUNCTION]), (double)line[LINE_NUMBER]);
+    }
+    if (r->frames.len == first) {
+        char address[24];
+        (void)snprintf(address, sizeof address, "0x%" PRIx64, fields[LOCATION_ADDRESS]);
+        add_frame(r, rbl_intake_function(r->in, rbl_text_of(address), rbl_text_of(""), 0), 0);
+    }
+    location found = {(uint32_t)first, (uint32_t)(r->frames.len - first)};
+    rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->locations, found) &&
+                                    rbl_map_put(&r->location_by_id, fields[LOCATION_ID], (uint32_t)r->locations.len));
+}
+
+/* In nanoseconds; 0 if it is not a time. */
+static double length_of(rbl_text unit) {
+    return (double)(rbl_text_is(unit, "nanoseconds")    ? 1
+                    : rbl_text_is(unit, "microseconds") ? RBL_US
+                    : rbl_text_is(unit, "milliseconds") ? RBL_MS
+                    : rbl_text_is(unit, "seconds")      ? RBL_SECOND
+                                                        : 0);
+}
+
+static size_t column_named(const reader *r, const char *name) {
+    for (size_t i = 0; i < r->column_count; i++) {
+        if (rbl_text_is(r->columns[i].name, name)) return i;
+    }
+    return NO_COLUMN;
+}
+
+/* As in pprof, the default type or else the last one; but a time is better than a count of samples. */
+static size_t choose_column(reader *r) {
+    rbl_text wanted = text_at(r, r->header[PROFILE_DEFAULT_TYPE]);
+    size_t last_time = r->column_count - 1;
+    for (size_t i = 0; i < r->column_count; i++) {
+        if (wanted.len && rbl_text_equal(r->columns[i].name, wanted) && !rbl_text_is(wanted, "samples")) return i;
+        if (length_of(r->columns[i].unit) > 0) last_time = i;
+    }
+    return last_time;
+}
+
+static rbl_mode choose_mode(reader *r) {
+    r->weight_column = choose_column(r);
+    r->ticks_column = column_named(r, "samples");
+    r->calls_column = column_named(r, "calls");
+    r->bytes_column = NO_COLUMN;
+    column chosen = r->columns[r->weight_column];
+    bool retained = rbl_text_starts(chosen.name, "inuse_");
+    size_t objects = column_named(r, retained ? "inuse_objects" : "alloc_objects");
+    if ((retained || rbl_text_starts(chosen.name, "alloc_")) && objects != NO_COLUMN) {
+        r->weight_column = objects;
+        r->bytes_column = column_named(r, retained ? "inuse_space" : "alloc_space");
+        r->unit = 1;
+        return retained ? RBL_MODE_RETAINED : RBL_MODE_ALLOC;
+    }
+    r->in->interval = rbl_intake_amount(r->in, (double)r->header[PROFILE_PERIOD] * length_of(r->period.unit));
+    r->unit = length_of(chosen.unit);
+    if (r->unit == 0 && rbl_text_is(chosen.name, "samples") && r->in->interval > 0) {
+        r->unit = (double)r->in->interval;
+        chosen = r->period;
+    } else if (r->unit == 0) {
+        r->unit = (double)RBL_NOMINAL_TICK;
+        rbl_intake_fact(r->in, "note", rbl_text_of(RBL_NOMINAL_NOTE));
+    }
+    if (rbl_text_is(chosen.name, "syscall")) return RBL_MODE_SYSCALL;
+    return rbl_text_starts(chosen.name, "cpu") ? RBL_MODE_CPU : RBL_MODE_WALL;
+}
+
+static void add_numbers(reader *r, const rbl_field *field, numbers *to) {
+    if (!field->is_text) rbl_intake_allocated(r->in, RBL_VEC_PUSH(to, field->value));
+    rbl_cursor packed = rbl_proto_open(field->text);
+    while (rbl_cursor_more(&packed) &&
+           rbl_intake_within(r->in, to->len <= RBL_MAX_DEPTH, "131,072 frames in a stack")) {
+        uint64_t number = rbl_cursor_varint(&packed);
+        rbl_intake_allocated(r->in, RBL_VEC_PUSH(to, number));
+    }
+    whole(r, !packed.failed);
+}
+
+static void add_label(reader *r, rbl_sample *sample, rbl_string_id key, rbl_string_id value) {
+    rbl_tables *tables = &r->in->profile->tables;
+    size_t count = 0;
+    for (rbl_labels_id at = sample->labels; at; at = rbl_label_at(tables, at)->rest, count++) {
+        if (rbl_label_at(tables, at)->key == key) return;
+    }
+    if (rbl_intake_work(r->in, count) && rbl_intake_within(r->in, count < RBL_MAX_LABELS, "256 labels on a sample"))
+        sample->labels = rbl_intern_label(tables, sample->labels, key, value);
+}
+
+static void read_label(reader *r, rbl_text message, rbl_sample *sample, identity *who) {
+    uint64_t fields[LABEL_NUMBER + 1] = {0};
+    whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
+    rbl_text key = text_at(r, fields[LABEL_KEY]);
+    rbl_string_id value = string_at(r, fields[LABEL_TEXT]);
+    rbl_state state = RBL_STATE_RUNNING;
+    if (rbl_text_is(key, "thread") || rbl_text_is(key, "thread name")) {
+        who->name = (uint32_t)fields[LABEL_TEXT];
+    } else if (!value && (rbl_text_is(key, "pid") || rbl_text_is(key, "tid"))) {
+        *(rbl_text_is(key, "pid") ? &who->pid : &who->tid) = (uint32_t)fields[LABEL_NUMBER];
+    } else if (rbl_text_is(key, "class")) {
+        sample->class_name = value;
+    } else if (rbl_text_is(key, "state") &&
+               rbl_state_parse(rbl_string_at(&r->in->profile->tables, value).bytes, &state)) {
+        sample->state = state;
+        r->has_states = true;
+    } else if (value) {
+        add_label(r, sample, string_at(r, fields[LABEL_KEY]), value);
+    }
+}
+
+static uint32_t thread_of(reader *r, identity who) {
+    uint32_t id = rbl_pool_intern(&r->identities, &who, sizeof who);
+    if (id > r->threads.len) {
+        uint32_t thread =
+            rbl_intake_thread(r->in, text_at(r, who.name), who.pid, who.tid, who.tid == who.pid && !who.name);
+        rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->threads, thread));
+    }
+    return rbl_intake_allocated(r->in, id != 0) ? r->threads.items[id - 1] : 0;
+}
+
+static double value_in(const reader *r, size_t index) {
+    return index < r->values.len ? (double)(int64_t)r->values.items[index] : 0;
+}
+
+static void read_sample(reader *r, rbl_text message) {
+    rbl_intake *in = r->in;
+    rbl_sample sample = {0};
+    identity who = {0};
+    r->path.len = r->values.len = 0;
+    rbl_cursor cursor = rbl_proto_open(message);
+    for (rbl_field field; rbl_intake_ok(in) && rbl_proto_next(&cursor, &field);) {
+        if (field.number == SAMPLE_LOCATIONS) add_numbers(r, &field, &r->path);
+        if (field.number == SAMPLE_VALUES) add_numbers(r, &field, &r->values);
+        if (field.number == SAMPLE_LABEL) read_label(r, field.text, &sample, &who);
+    }
+    whole(r, !cursor.failed && r->values.len == r->column_count);
+    for (size_t i = r->path.len; i > 0; i--) {
+        uint32_t found = rbl_map_get(&r->location_by_id, r->path.items[i - 1]);
+        if (!whole(r, found != 0)) return;
+        location place = r->locations.items[found - 1];
+        while (place.count > 0 && rbl_intake_ok(in))
+            sample.stack = rbl_intake_push(in, sample.stack, r->frames.items[place.first + --place.count]);
+    }
+    sample.thread = thread_of(r, who);
+    sample.values[RBL_VALUE_BYTES] = rbl_intake_amount(in, value_in(r, r->bytes_column));
+    sample.values[RBL_VALUE_CALLS] = rbl_intake_amount(in, value_in(r, r->calls_column));
+    double weight = value_in(r, r->weight_column) * r->unit;
+    rbl_intake_sample(in, sample, weight);
+    r->ticks += r->ticks_column != NO_COLUMN ? value_in(r, r->ticks_column)
+                : in->interval > 0           ? weight / (double)in->interval
+                                             : 1;
+}
+
+bool rbl_looks_like_pprof(rbl_text start, bool whole) {
+    rbl_cursor cursor = rbl_proto_open(start);
+    size_t known = 0;
+    bool has_type = false;
+    for (rbl_field field; rbl_proto_next(&cursor, &field); known++) {
+        if (field.number <= PROFILE_STRING && !field.is_text) return false;
+        has_type |= field.number == PROFILE_SAMPLE_TYPE;
+    }
+    return known >= 2 && (has_type || !whole);
+}
+
+void rbl_import_pprof(rbl_intake *in, rbl_text bytes) {
+    in->format = "pprof";
+    reader r = {.in = in, .bytes = bytes, .period = {{"", 0}, {"", 0}}};
+    whole(&r, rbl_proto_values(bytes, r.header, RBL_COUNT(r.header)));
+    each(&r, PROFILE_STRING, read_string);
+    each(&r, PROFILE_SAMPLE_TYPE, read_column);
+    each(&r, PROFILE_PERIOD_TYPE, read_period);
+    if (whole(&r, r.column_count > 0)) rbl_intake_open(in, choose_mode(&r), (double)r.header[PROFILE_TIME]);
+    each(&r, PROFILE_FUNCTION, read_function);
+    each(&r, PROFILE_LOCATION, read_location);
+    each(&r, PROFILE_SAMPLE, read_sample);
+    rbl_intake_ticks(in, r.ticks, 0);
+    if (r.ticks_column == NO_COLUMN) rbl_intake_fact(in, "ticks", rbl_text_of("estimated"));
+    if (!r.has_states || in->profile->mode != RBL_MODE_WALL) rbl_intake_fact(in, "states", rbl_text_of("unknown"));
+    rbl_intake_fact(in, "timeline", rbl_text_of("none"));
+    RBL_VEC_FREE(&r.strings);
+    RBL_VEC_FREE(&r.interned);
+    RBL_VEC_FREE(&r.locations);
+    RBL_VEC_FREE(&r.frames);
+    RBL_VEC_FREE(&r.threads);
+    RBL_VEC_FREE(&r.path);
+    RBL_VEC_FREE(&r.values);
+    rbl_pool_free(&r.identities);
+    rbl_map_free(&r.function_by_id);
+    rbl_map_free(&r.location_by_id);
+}

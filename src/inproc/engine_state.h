@@ -1,0 +1,115 @@
+/* The state of the one sampler in a process, shared by the files of this directory. A signal handler must reach it,
+ * so it is global. docs/engine.md tells how the parts fit.
+ *
+ * Locks, outermost first: `drain`, the VM's GVL mutex, `registry`, a thread's own. A signal handler takes only the
+ * last, and never waits long. No lock is held during I/O, or while a Ruby object is allocated, since the GC takes
+ * `drain`. */
+#ifndef RBL_INPROC_ENGINE_STATE_H
+#define RBL_INPROC_ENGINE_STATE_H
+
+#include "base/clock.h"
+#include "base/os.h"
+#include "base/ring_buffer.h"
+#include "inproc/recording.h"
+#include "vm/frame_resolver.h"
+#include "vm/ruby_threads.h"
+
+/* The worker is late if it wakes more than this after a tick. */
+#define RBL_WAKE_DELAY (250 * RBL_US)
+
+enum {
+    RBL_RING_SIZE = 1 << 20,
+    RBL_NATIVE_RING_SIZE = 4 << 20, /* if the first recording wants native frames */
+    RBL_SHARED_LANES = 16,
+    RBL_LANES = RBL_SHARED_LANES + 1, /* the last is for the worker's reads of a running thread */
+};
+
+/* Remembers the last stack that went through it, at both ends of the ring, so that only the change travels. Threads
+ * keep to one lane each, and share when there are more threads than lanes. */
+typedef struct {
+    _Atomic bool busy;
+    _Atomic bool broken; /* the drain lost track, so the next stack must come whole */
+    uint32_t gc_epoch;
+    uint32_t sent; /* how many frames of the walk the ring has had */
+    rbl_vm_walk walk;
+    rbl_resolved *stacks; /* the drain's: the stack up to each frame */
+    uint32_t named;       /* how many of those are right */
+} rbl_lane;
+
+#define RBL_LANE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_resolved)))
+
+static inline void rbl_lane_init(rbl_lane *lane, void *pages) {
+    rbl_vm_raw_frame *raw = pages;
+    rbl_vm_frame *frames = (void *)(raw + RBL_MAX_FRAMES);
+    *lane = (rbl_lane){.walk = {raw, frames, 0, 0}, .stacks = (void *)(frames + RBL_MAX_FRAMES)};
+}
+
+typedef struct {
+    /* Fixed once the VM has been examined. */
+    rbl_vm vm;      /* its layout is NULL when stacks come from the public API */
+    bool hooks;     /* the VM tells us of each change of the GVL */
+    char *own_code; /* the directory of our Ruby files */
+
+    bool ruby_runs; /* false as the VM is taken down */
+
+    bool ring_in_use; /* a thread that the last stop could not wait for may yet write to it, so it is never freed */
+
+    /* Fixed while active. */
+    _Atomic bool active;
+    int64_t grid; /* the time of tick 0 */
+    rbl_ring ring;
+    rbl_lane lanes[RBL_LANES];
+    rbl_bell bell; /* wakes the worker */
+
+    /* The worker's. */
+    _Atomic int64_t ticked; /* the last tick that it took; INT64_MAX while it takes none */
+    _Atomic bool parked;    /* it takes no tick until a thread runs */
+
+    /* These follow the open recordings. */
+    _Atomic int64_t interval;
+    _Atomic bool signals;     /* a wall-clock signal samples running threads; otherwise they are asked through a job */
+    _Atomic bool timers;      /* each thread has a timer of its own; otherwise the worker ticks */
+    _Atomic bool cpu_signals; /* threads may get the signal of their CPU clock */
+    _Atomic bool wants_cpu;
+    _Atomic uint8_t native; /* a bit for each rbl_native but none */
+    _Atomic bool paused;    /* every recording has reached its deadline */
+
+    _Atomic uint32_t gc_epoch;    /* rises whenever addresses may be about to be reused */
+    _Atomic uint32_t moves;       /* rises whenever objects have moved */
+    _Atomic size_t compacting_gc; /* the number, plus one, of the GC that may now move objects */
+    _Atomic int64_t cost;         /* our CPU time so far, on all threads */
+
+    pthread_mutex_t drain, registry;
+
+    /* Under `drain`. */
+    rbl_tables tables;
+    uint32_t generation; /* of the tables */
+    bool marking;        /* the GC is calling us, so nothing moves until we return */
+    rbl_resolver *resolver;
+    rbl_recording *recordings;
+} rbl_engine_state;
+
+extern rbl_engine_state rbl_engine;
+
+/* Frees what the sampler holds while it is active. A forked child passes `abandon`. */
+void rbl_engine_release(bool abandon);
+
+/* The time of the last tick at or before `time`. */
+static inline int64_t rbl_tick_before(int64_t time) {
+    return time - (time - rbl_engine.grid) % atomic_load_explicit(&rbl_engine.interval, memory_order_relaxed);
+}
+
+/* The last tick at which the running threads were sampled. The worker wakes a little after each tick, and what a thread
+ * does until then still counts for that tick. Otherwise the last moments before each wait would be charged to the wait.
+ */
+static inline int64_t rbl_tick_taken(int64_t now) {
+    int64_t tick = rbl_tick_before(now);
+    int64_t ticked = atomic_load_explicit(&rbl_engine.ticked, memory_order_relaxed);
+    return ticked >= tick ? tick : rbl_max(ticked, rbl_tick_before(rbl_max(now - RBL_WAKE_DELAY, rbl_engine.grid)));
+}
+
+static inline void rbl_add_cost(int64_t time) {
+    atomic_fetch_add_explicit(&rbl_engine.cost, time, memory_order_relaxed);
+}
+
+#endif

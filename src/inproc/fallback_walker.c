@@ -1,0 +1,212 @@
+#include "inproc/fallback_walker.h"
+
+#include "base/hash_map.h"
+#include "inproc/cpu_time.h"
+#include "inproc/postponed_job.h"
+#include "inproc/ring_drain.h"
+#include "inproc/ruby_api.h"
+#include "inproc/thread_discovery.h"
+#include "inproc/time_accounting.h"
+
+/* The API walks from the leaf, so it must be given room for all of a stack whose root is wanted. */
+enum { FIRST_ROOM = 256, MAX_ROOM = 1 << 20, HIDDEN = 1 << 30 };
+
+#define KEEP_NAMES (500 * RBL_MS)
+#define SURVEY_PERIOD (100 * RBL_MS)
+
+static struct {
+    /* Under the drain's lock. */
+    rbl_map functions; /* by frame */
+    uint32_t generation;
+    int64_t remembered_since;
+
+    _Atomic int64_t surveyed;
+    _Atomic int64_t asked, asked_until; /* without hooks: the ticks for which the job has yet to run */
+    _Atomic int64_t gc_time;
+} api;
+
+typedef struct {
+    VALUE *frames;
+    int *lines;
+    int count;
+} backtrace;
+
+static int fill(const rbl_inproc_thread *thread, backtrace *trace, int room) {
+#if RBL_RUBY >= 303
+    return rb_profile_thread_frames(thread->object, 0, room, trace->frames, trace->lines);
+#else
+    (void)thread;
+    return rb_profile_frames(0, room, trace->frames, trace->lines);
+#endif
+}
+
+static bool take_backtrace(const rbl_inproc_thread *thread, backtrace *trace) {
+    for (int room = FIRST_ROOM; room <= MAX_ROOM; room *= 8) {
+        free(trace->frames);
+        trace->frames = malloc((size_t)room * (sizeof(VALUE) + sizeof(int)));
+        if (!trace->frames) return false;
+        trace->lines = (int *)(void *)(trace->frames + room);
+        trace->count = fill(thread, trace, room);
+        if (trace->count < room) return true;
+    }
+    return false;
+}
+
+static rbl_text text_of(VALUE string) {
+    if (!RB_TYPE_P(string, T_STRING)) return (rbl_text){"", 0};
+    return (rbl_text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};
+}
+
+/* The drain's lock is let go while Ruby allocates. 0 when the frames or the tables changed meanwhile. */
+static uint32_t name_function(VALUE frame) {
+    uint32_t moves = rbl_engine.moves;
+    uint32_t generation = rbl_engine.generation;
+    pthread_mutex_unlock(&rbl_engine.drain);
+    VALUE label = rb_profile_frame_full_label(frame);
+    bool anonymous = text_of(label).len > 0 && memchr(RSTRING_PTR(label), '<', text_of(label).len) &&
+                     strstr(RSTRING_PTR(label), "#<");
+    if (anonymous) label = rb_profile_frame_method_name(frame);
+    VALUE path = rb_profile_frame_path(frame);
+    VALUE line = rb_profile_frame_first_lineno(frame);
+    pthread_mutex_lock(&rbl_engine.drain);
+    if (moves != rbl_engine.moves || generation != rbl_engine.generation || !rbl_engine.active) return 0;
+
+    rbl_tables *tables = &rbl_engine.tables;
+    rbl_function function = {.name = rbl_intern_string(tables, text_of(label)),
+                             .file = rbl_intern_string(tables, text_of(path)),
+                             .line = FIXNUM_P(line) ? (int32_t)FIX2LONG(line) : 0,
+                             .kind = NIL_P(path) ? RBL_KIND_CFUNC : RBL_KIND_RUBY};
+    uint32_t value = rbl_is_own_frame(text_of(label), text_of(path)) ? HIDDEN : rbl_intern_function(tables, function);
+    RB_GC_GUARD(label);
+    RB_GC_GUARD(path);
+    if (api.functions.len == 0) api.remembered_since = rbl_now();
+    if (value) rbl_map_put(&api.functions, frame, value);
+    return value;
+}
+
+static bool intern_backtrace(const backtrace *trace, rbl_stack_id *stack) {
+    rbl_tables *tables = &rbl_engine.tables;
+    if (api.generation != rbl_engine.generation) rbl_map_free(&api.functions);
+    api.generation = rbl_engine.generation;
+    for (int i = trace->count - 1; i >= 0; i--) {
+        if (trace->count > RBL_MAX_FRAMES && i == trace->count - 1 - RBL_MAX_FRAMES / 2) {
+            *stack =
+                rbl_intern_stack(tables, *stack, rbl_intern_named_frame(tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY));
+            i = RBL_MAX_FRAMES / 2 - 1;
+            continue;
+        }
+        uint32_t function = rbl_map_get(&api.functions, trace->frames[i]);
+        if (!function) function = name_function(trace->frames[i]);
+        if (!function) return false;
+        if (function == HIDDEN) continue;
+        rbl_frame frame = {.function = function, .line = trace->lines[i]};
+        *stack = rbl_intern_stack(tables, *stack, rbl_intern_frame(tables, frame));
+    }
+    return !tables->failed;
+}
+
+/* The stack goes straight to the drain, which must first have had the spans under the one before. */
+static void take_stack(rbl_inproc_thread *thread, bool self) {
+    backtrace trace = {0};
+    rbl_stack_id stack = 0;
+    bool taken = take_backtrace(thread, &trace);
+    pthread_mutex_lock(&rbl_engine.drain);
+    taken = taken && rbl_engine.active && intern_backtrace(&trace, &stack);
+    if (rbl_engine.active) rbl_drain();
+    if (rbl_thread_lock(thread)) {
+        thread->drained.stack = taken ? stack : 0;
+        thread->drained.stack_loss = taken ? RBL_LOSS_NONE : RBL_LOSS_UNNAMED;
+        thread->stack_sent = !self;
+        rbl_timeline_pay(thread, RBL_LOSS_NONE);
+        rbl_thread_unlock(thread);
+    }
+    pthread_mutex_unlock(&rbl_engine.drain);
+    free(trace.frames);
+}
+
+/* Thread#name is called only while it is still Ruby's own. */
+static void take_name(rbl_inproc_thread *thread) {
+    ID getter = rb_intern("name");
+    if (!rb_method_basic_definition_p(CLASS_OF(thread->object), getter)) return;
+    VALUE name = rb_funcall(thread->object, getter, 0);
+    pthread_mutex_lock(&rbl_engine.drain);
+    if (thread->live) rbl_drain_rename(thread, text_of(name));
+    pthread_mutex_unlock(&rbl_engine.drain);
+    RB_GC_GUARD(name);
+}
+
+/* Another Ractor's threads are not ours to look at. They are those that the API will not list. */
+static void survey(const rbl_inproc_thread *self) {
+    api.surveyed = rbl_now();
+    VALUE listed = rb_funcall(rb_cThread, rb_intern("list"), 0);
+    for (long i = 0; RB_TYPE_P(listed, T_ARRAY) && i < RARRAY_LEN(listed); i++) {
+        rbl_inproc_thread *thread = rbl_threads_find(rb_ary_entry(listed, i));
+        if (thread) take_name(thread);
+        if (!thread || thread == self || !thread->live) continue;
+        if (rbl_engine.hooks && thread->standing != RBL_HOLDING && !thread->stack_sent) take_stack(thread, false);
+    }
+    RB_GC_GUARD(listed);
+}
+
+void rbl_public_survey(void) {
+    rbl_inproc_thread *self = rbl_threads_current();
+    if (self) rbl_public_sample(self);
+    survey(self);
+}
+
+/* The job runs on the first thread to reach a safe point. Of the ticks that waited for it, that thread spent as much as
+ * its CPU clock shows running, and the rest asleep. Where it was before them is not known. */
+static void owe_blindly(rbl_inproc_thread *thread) {
+    int64_t asked = atomic_exchange(&api.asked, 0);
+    int64_t gc_time = atomic_exchange(&api.gc_time, 0);
+    int64_t until = api.asked_until;
+    if (!asked) return;
+    if (!thread->target) {
+        thread->own_target = (rbl_target){.pthread = pthread_self(), .thread = thread};
+        thread->target = &thread->own_target;
+        rbl_meter_attach(thread, pthread_self());
+    }
+    rbl_timeline_change(thread, RBL_HOLDING, rbl_now());
+    rbl_meter_read(thread);
+    int64_t busy = rbl_max(thread->meter.cpu[RBL_HOLDING] - gc_time, rbl_engine.interval / 2);
+    rbl_timeline_owe(thread, RBL_DOING_AWAY, asked - rbl_engine.interval);
+    rbl_timeline_pay(thread, RBL_LOSS_UNSEEN);
+    thread->meter.wall[RBL_HOLDING] = thread->meter.cpu[RBL_HOLDING];
+    rbl_timeline_owe(thread, RBL_DOING_AWAY, rbl_tick_before(until - gc_time - busy + rbl_engine.interval / 2));
+    rbl_timeline_owe(thread, RBL_DOING_RUBY, until - gc_time);
+    rbl_timeline_owe(thread, RBL_DOING_GC, until);
+}
+
+void rbl_public_sample(rbl_inproc_thread *thread) {
+    if (!rbl_thread_lock(thread)) return;
+    if (!rbl_engine.hooks) owe_blindly(thread);
+    bool owes = thread->owed_count > 0;
+    bool unnamed = !thread->drained.name;
+    rbl_thread_unlock(thread);
+    if (owes) take_stack(thread, true);
+    if (owes && unnamed) take_name(thread);
+    if (owes && rbl_now() - api.surveyed > SURVEY_PERIOD) survey(thread);
+}
+
+void rbl_public_ask_anyone(int64_t tick) {
+    if (rb_during_gc()) api.gc_time += rbl_engine.interval;
+    api.asked_until = tick;
+    if (!api.asked) api.asked = tick;
+    rbl_job_request(NULL);
+}
+
+/* Without hooks nothing tells of a thread's end, so its Thread is kept until the sampler stops. */
+void rbl_public_mark(void) {
+    if (rbl_now() - api.remembered_since > KEEP_NAMES) rbl_map_free(&api.functions);
+    for (size_t i = 0; i < api.functions.cap; i++) {
+        if (api.functions.slots[i].value) rb_gc_mark((VALUE)api.functions.slots[i].key);
+    }
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread && !rbl_engine.hooks; thread = thread->next) {
+        if (thread->live) rb_gc_mark(thread->object);
+    }
+}
+
+void rbl_public_reset(bool abandon) {
+    if (!abandon) rbl_map_free(&api.functions);
+    memset(&api, 0, sizeof api);
+}

@@ -1,0 +1,23 @@
+/* Takes stacks through Ruby's public API, for a Ruby that has no layout table. It works only at safe points, with the
+ * GVL, and cannot tell a block from its method. */
+#ifndef RBL_INPROC_FALLBACK_WALKER_H
+#define RBL_INPROC_FALLBACK_WALKER_H
+
+#include "inproc/thread_registry.h"
+
+/* Pays what the calling thread owes, and now and then takes the other threads' stacks and names. */
+void rbl_public_sample(rbl_inproc_thread *thread);
+
+/* Takes the stacks and names of all threads now, as a recording starts or stops. */
+void rbl_public_survey(void);
+
+/* The worker's tick where there are no hooks either: it cannot know who holds the GVL. */
+void rbl_public_ask_anyone(int64_t tick);
+
+/* Marks the frames whose names are remembered, or lets them go. The caller holds the drain's lock. */
+void rbl_public_mark(void);
+
+/* When the sampler stops. A forked child passes `abandon`. */
+void rbl_public_reset(bool abandon);
+
+#endif

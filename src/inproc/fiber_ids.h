@@ -1,0 +1,17 @@
+/* Numbers the fibers. The GC gives a fiber's addresses to another, so the number of one that has ended is forgotten
+ * before each sweep. The caller holds the drain's lock. */
+#ifndef RBL_INPROC_FIBER_IDS_H
+#define RBL_INPROC_FIBER_IDS_H
+
+#include "vm/ruby_threads.h"
+
+/* 0 for a thread's root fiber. */
+uint32_t rbl_fiber_ids_get(rbl_vm_fiber fiber);
+
+/* Call as the GC marks, after the ring has been drained. */
+void rbl_fiber_ids_forget_ended(void);
+
+/* When the sampler stops. A forked child passes `abandon`. */
+void rbl_fiber_ids_reset(bool abandon);
+
+#endif

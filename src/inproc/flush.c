@@ -1,0 +1,235 @@
+#include "inproc/flush.h"
+
+#include "inproc/alloc_sampler.h"
+#include "inproc/cpu_time.h"
+#include "inproc/gvl_poll.h"
+#include "inproc/gvl_waits.h"
+#include "inproc/io_thread.h"
+#include "inproc/native_frames.h"
+#include "inproc/recorder_setup.h"
+#include "inproc/ring_drain.h"
+#include "inproc/ruby_api.h"
+#include "inproc/self_sample.h"
+#include "inproc/stack_capture.h"
+#include "inproc/thread_discovery.h"
+#include "inproc/time_accounting.h"
+#include "inproc/timer_signals.h"
+
+static bool is_off_gvl(const rbl_inproc_thread *thread) {
+    return thread->standing == RBL_WANTING || !rbl_running_holds_gvl(thread);
+}
+
+/* Its stack is read once, and stays good for as long as it sleeps. With hooks its lock keeps it from running meanwhile;
+ * without them only the poll may read it. What cannot be read now stays owed, unless this is the last chance. */
+static void account_away(rbl_inproc_thread *thread, int64_t until, bool exact) {
+    rbl_loss_reason loss = thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN;
+    if (loss && thread->address && (rbl_engine.hooks || exact)) loss = rbl_snapshot_send(thread, is_off_gvl);
+    thread->stack_sent = loss == RBL_LOSS_NONE;
+    if (loss && !exact) return;
+    rbl_timeline_owe(thread, (rbl_doing)thread->standing, until);
+    rbl_timeline_pay(thread, loss);
+}
+
+static void account_running(rbl_inproc_thread *thread, int64_t now, bool self) {
+    if (self && thread->address) {
+        rbl_running_settle(thread);
+        if (thread->last_doing == RBL_DOINGS) rbl_timeline_owe(thread, RBL_DOING_RUBY, now);
+        rbl_running_settle(thread);
+    }
+    rbl_timeline_pay_tail(thread, now);
+}
+
+/* Before 3.2 the caller itself may still count as waiting, if no poll has seen it run. */
+void rbl_flush_before_labels(rbl_inproc_thread *thread) {
+    bool self = thread->object == rb_thread_current();
+    if (thread->standing == RBL_HOLDING) {
+        if (self && thread->address) rbl_running_settle(thread);
+    } else if (thread->stack_sent || (!self && thread->address)) {
+        int64_t tick = rbl_engine.hooks ? rbl_tick_taken(rbl_now()) : rbl_poll_last_tick();
+        if (tick > rbl_timeline_horizon(thread)) account_away(thread, tick, true);
+    }
+}
+
+static void drain_if_filling(void) {
+    if (rbl_ring_head(&rbl_engine.ring) - rbl_ring_tail(&rbl_engine.ring) > RBL_RING_SIZE / 2) rbl_drain();
+}
+
+/* Threads that are running account for themselves at their next tick, unless `exact` wants them now. */
+static void sweep(int64_t until, bool exact, const rbl_inproc_thread *self, bool last) {
+    rbl_buf name = {0};
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (!thread->live) continue;
+        name.len = 0;
+        rbl_census_read_name(thread, &name);
+        rbl_drain_announce(thread);
+        if (!rbl_thread_lock(thread)) continue;
+        rbl_running_confirm(thread);
+        rbl_turns_charge(thread, until);
+        rbl_turns_report(thread);
+        if (thread == self && thread->standing != RBL_HOLDING) {
+            account_away(thread, rbl_tick_before(until), true);
+            rbl_timeline_change(thread, RBL_HOLDING, rbl_timeline_horizon(thread));
+            thread->stack_sent = false;
+            rbl_threads_note_running(thread);
+        }
+        if (thread->standing != RBL_HOLDING) {
+            account_away(thread, until, exact);
+        } else if (exact) {
+            account_running(thread, until, thread == self);
+        }
+        if (last) rbl_timeline_pay_debt(thread);
+        rbl_thread_unlock(thread);
+        rbl_drain_rename(thread, rbl_buf_text(&name));
+        drain_if_filling();
+    }
+    rbl_buf_free(&name);
+    rbl_drain();
+    rbl_native_catch_up(until);
+}
+
+int64_t rbl_flush_catch_up(rbl_inproc_thread *self, bool last) {
+    int64_t now = rbl_now();
+    if (!rbl_engine.active || rbl_engine.paused) return now;
+    if (rbl_engine.vm.layout && !rbl_engine.hooks) rbl_poll_recount();
+    sweep(now, true, self, last);
+    return now;
+}
+
+void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished) {
+    if (!recording->running) return;
+    rbl_allocations_flush(recording);
+    int64_t cost = rbl_engine.cost;
+    rbl_recorder_cut(recording->recorder, until, cost - recording->cost, finished);
+    recording->cost = cost;
+    rbl_io_deliver(recording->io, recording->recorder);
+}
+
+/* A wall-clock signal can cut a blocking call short, so it is sent only if every recording of time asks for it. */
+void rbl_flush_retune(bool anew) {
+    int64_t interval = INT64_MAX;
+    bool signals = rbl_engine.vm.layout != NULL;
+    bool asked = false;
+    bool cpu_signals = true;
+    bool wants_cpu = false;
+    uint8_t native = 0;
+    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        if (!it->running) continue;
+        interval = rbl_min(interval, it->interval);
+        bool timed = !rbl_mode_counts_objects(it->mode);
+        signals &= it->scheduler == RBL_SCHEDULER_SIGNAL || (it->scheduler == RBL_SCHEDULER_AUTO && !timed);
+        asked |= timed && it->scheduler == RBL_SCHEDULER_SIGNAL;
+        cpu_signals &= it->scheduler != RBL_SCHEDULER_THREAD;
+        wants_cpu |= it->mode == RBL_MODE_CPU;
+        if (it->native) native |= 1U << it->native;
+    }
+    signals &= asked;
+    /* So it is for most requests of a server that watches them all. */
+    if (!anew && interval == rbl_engine.interval && signals == rbl_engine.signals &&
+        cpu_signals == rbl_engine.cpu_signals && wants_cpu == rbl_engine.wants_cpu && native == rbl_engine.native) {
+        return;
+    }
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread && wants_cpu && !rbl_engine.wants_cpu;
+         thread = thread->next) {
+        if (!thread->live || !rbl_thread_lock(thread)) continue;
+        rbl_meter_reset(thread);
+        rbl_thread_unlock(thread);
+    }
+    rbl_engine.paused = interval == INT64_MAX;
+    if (!rbl_engine.paused) rbl_engine.interval = interval;
+    rbl_engine.wants_cpu = wants_cpu;
+    rbl_engine.cpu_signals = cpu_signals;
+    rbl_engine.signals = signals && !rbl_engine.paused && rbl_signals_install();
+    rbl_engine.timers = RBL_LINUX && rbl_engine.hooks && rbl_engine.signals;
+    rbl_signals_update_timers();
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread && rbl_engine.timers; thread = thread->next) {
+        rbl_target *target = thread->live && thread->standing == RBL_HOLDING ? thread->target : NULL;
+        if (target && target != &thread->own_target) rbl_signals_start_timer(target);
+    }
+    rbl_engine.native = native;
+    if (!native) rbl_native_stop(false);
+    rbl_native_retune();
+    rbl_bell_ring(&rbl_engine.bell);
+}
+
+static bool is_overdue(const rbl_recording *recording, int64_t now) {
+    return recording->running && recording->deadline && now >= recording->deadline;
+}
+
+static bool is_rotating(const rbl_recording *recording) {
+    return recording->running && !recording->rotation_failed && rbl_io_has_segment(recording->io);
+}
+
+/* The next segment begins at the moment that the last one ended. */
+static void rotate(rbl_recording *recording, int64_t now) {
+    rbl_recorder *ended = recording->recorder;
+    if (rbl_origin_begin(recording, now, Qnil)) {
+        rbl_flush_cut(recording, now, false); /* so that it opens at once */
+    } else {
+        recording->recorder = ended;
+        recording->rotation_failed = true;
+    }
+}
+
+/* While the disk is behind, samples wait in the recorder, and go out as one larger chunk. */
+static bool can_wait(const rbl_recording *recording) {
+    return !rbl_io_wait(recording->io, 0) && !rbl_recorder_is_full(recording->recorder);
+}
+
+static void cut_exactly(rbl_recording *recording, int64_t now) {
+    bool overdue = is_overdue(recording, now);
+    bool rotating = is_rotating(recording);
+    rbl_flush_cut(recording, now, overdue || rotating);
+    recording->running &= !overdue;
+    if (!recording->running) return;
+    if (recording->next_interval != recording->interval && !rotating)
+        rbl_recorder_change_interval(recording->recorder, now, recording->next_interval);
+    recording->interval = recording->next_interval;
+    if (rotating) rotate(recording, now);
+}
+
+int64_t rbl_flush_deadline(void) {
+    int64_t deadline = INT64_MAX;
+    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        if (!it->running) continue;
+        deadline = rbl_min(deadline, rbl_min(it->thrift.due, it->deadline ? it->deadline : INT64_MAX));
+        if (rbl_recorder_is_full(it->recorder) || is_rotating(it)) deadline = 0;
+    }
+    return deadline;
+}
+
+int64_t rbl_flush_prepare_segments(int64_t now) {
+    int64_t next = INT64_MAX;
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        if (!it->running || !it->period) continue;
+        if (now >= it->rotates_at) {
+            it->rotates_at = now + it->period;
+            it->rotation_failed = false;
+            rbl_io_prepare_segment(it->io);
+        }
+        next = rbl_min(next, it->rotates_at);
+    }
+    return next;
+}
+
+int64_t rbl_flush_due(void) {
+    int64_t now = rbl_now();
+    bool exact = false;
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        it->next_interval = it->running ? rbl_thrift_review(&it->thrift, it->interval, now, rbl_engine.cost) : 0;
+        exact |= is_overdue(it, now) || is_rotating(it) || (it->running && it->next_interval != it->interval);
+    }
+    if (exact) {
+        now = rbl_flush_catch_up(NULL, false);
+    } else if (!rbl_engine.paused) {
+        bool polled = rbl_engine.vm.layout && !rbl_engine.hooks;
+        sweep(polled ? rbl_poll_recount() : rbl_tick_taken(now), false, NULL, false);
+    }
+    bool renewing = rbl_drain_tables_are_full();
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        if (exact) cut_exactly(it, now);
+        if (!exact && it->running && (renewing || !can_wait(it))) rbl_flush_cut(it, now, false);
+    }
+    if (renewing) rbl_drain_renew_tables();
+    if (exact) rbl_flush_retune(false);
+    return rbl_flush_deadline();
+}

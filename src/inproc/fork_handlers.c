@@ -1,0 +1,81 @@
+#include "inproc/fork_handlers.h"
+
+#include "base/fault_guard.h"
+#include "inproc/gvl_hooks.h"
+#include "inproc/io_thread.h"
+#include "inproc/postponed_job.h"
+#include "inproc/ruby_api.h"
+#include "inproc/sampler.h"
+#include "inproc/timer_signals.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static struct {
+    void (*on_restart)(void);
+    rbl_recording *inherited; /* the parent's, until the child has reached a safe point */
+} forks;
+
+static void before_fork(void) {
+    rbl_signals_before_fork();
+    rbl_job_before_fork();
+}
+
+static void in_parent(void) {
+    rbl_job_after_fork(false);
+    rbl_signals_after_fork(false);
+}
+
+/* The worker is gone, and may have been anywhere. Nothing that it could reach is used or freed: all is begun anew. */
+static void abandon_sampler(void) {
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        it->io = NULL;
+        it->recorder = NULL;
+        it->tracker = NULL;
+        it->open = it->running = false;
+    }
+    forks.inherited = rbl_engine.recordings;
+    rbl_engine.recordings = NULL;
+    rbl_guard_forget();
+    rbl_engine_release(true);
+    rbl_threads_forget();
+}
+
+/* Most children exec at once, and must cost nothing. So the rest is left to a job, which only Ruby code will run. */
+static void in_child(void) {
+    rbl_io_abandon_all();
+    pthread_mutex_init(&rbl_engine.drain, NULL);
+    pthread_mutex_init(&rbl_engine.registry, NULL);
+    rbl_job_after_fork(true);
+    rbl_hooks_inherit();
+    if (rbl_engine.recordings) abandon_sampler();
+    rbl_signals_after_fork(true);
+    if (forks.inherited && ruby_native_thread_p()) rbl_job_request_here(NULL);
+}
+
+bool rbl_fork_install(void (*on_restart)(void)) {
+    forks.on_restart = on_restart;
+    return pthread_atfork(before_fork, in_parent, in_child) == 0;
+}
+
+void rbl_fork_leave_marker(const char *path) {
+    int fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600) : -1;
+    if (fd >= 0) close(fd);
+}
+
+bool rbl_fork_resume(void) {
+    rbl_recording *inherited = forks.inherited;
+    if (!inherited) return false;
+    forks.inherited = NULL;
+    for (rbl_recording *it = inherited, *next = NULL; it; it = next) {
+        next = it->next;
+        if (!it->subprocesses) rbl_fork_leave_marker(it->child_marker);
+        if (!it->subprocesses || (it->deadline && rbl_now() >= it->deadline)) continue;
+        it->append = it->followed = true;
+        it->focus = false;
+        (void)rbl_sampler_start(it, rb_ary_new_from_args(1, rb_thread_current()), Qnil, NULL);
+    }
+    (void)rbl_io_wait_for_all(rbl_now() + RBL_IO_BRIEF_WAIT);
+    if (rbl_sampler_is_active()) forks.on_restart();
+    return true;
+}

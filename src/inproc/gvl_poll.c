@@ -1,0 +1,270 @@
+#include "inproc/gvl_poll.h"
+
+#include "base/fault_guard.h"
+#include "inproc/cpu_time.h"
+#include "inproc/stack_capture.h"
+#include "inproc/thread_discovery.h"
+#include "inproc/time_accounting.h"
+#include "inproc/timer_signals.h"
+
+/* The holder of the GVL is looked at in every poll, and so are some that have lately changed. The rest take turns. So
+ * the work at a tick has a bound, whatever the number of threads. */
+enum { MAX_WATCHED = 16, TURNS_PER_TICK = 16, RECENT_TICKS = 20, MAX_GROUPS = 256 };
+
+/* A recount reads every thread, so it waits one tick for each so many of them. */
+enum { THREADS_PER_RECOUNT_TICK = 32, RECOUNT_TICKS = 64 };
+
+static struct {
+    RBL_VEC(rbl_inproc_thread *) threads;
+    rbl_inproc_thread *watched[MAX_WATCHED + MAX_GROUPS];
+    size_t watched_count, next_turn;
+    rbl_addresses addresses;
+    rbl_addr groups[MAX_GROUPS];
+    size_t group_count;
+    uint64_t count, recounts, recounted; /* polls so far; recounts so far; the poll of the last */
+    _Atomic int64_t last_tick;
+    uint32_t gc_epoch;
+    rbl_addr newest; /* a sum of each group's last thread: a birth changes it */
+    bool doubt;      /* a thread may have died */
+} poll;
+
+static bool list_groups(void *newest) {
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_vm_list groups = rbl_vm_groups(vm);
+    poll.group_count = 0;
+    for (rbl_addr group = 0; poll.group_count < MAX_GROUPS && (group = rbl_vm_list_next(vm, &groups));) {
+        poll.groups[poll.group_count++] = group;
+        *(rbl_addr *)newest += rbl_vm_word(vm, group, vm->layout->group_threads + RBL_WORD);
+    }
+    return !groups.torn;
+}
+
+static bool is_in_vm(void *argument) {
+    const rbl_inproc_thread *thread = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    return rbl_vm_word(vm, thread->address, vm->layout->th_self) == thread->object &&
+           rbl_vm_thread_is_listed(vm, thread->address);
+}
+
+/* A GC may have freed a thread that died since it was last seen. */
+static bool is_intact(rbl_inproc_thread *thread) {
+    if (thread->polled.gc_epoch != rbl_engine.gc_epoch && !rbl_guarded(is_in_vm, thread)) return false;
+    thread->polled.gc_epoch = rbl_engine.gc_epoch;
+    return true;
+}
+
+/* The record of a thread that is in one of the VM's lists now. NULL if a dead one's stands in its way. */
+static rbl_inproc_thread *record_of(rbl_addr address) {
+    rbl_inproc_thread *thread = rbl_census_admit(address, poll.last_tick);
+    if (!thread || thread->address != address) return poll.doubt = true, NULL;
+    thread->polled.gc_epoch = rbl_engine.gc_epoch;
+    if (thread->polled.known) return thread;
+    thread->polled.changed = poll.count;
+    thread->polled.known = RBL_VEC_PUSH(&poll.threads, thread);
+    return thread->polled.known ? thread : NULL;
+}
+
+static bool is_listed(void *address) {
+    return rbl_vm_thread_is_listed(&rbl_engine.vm, *(rbl_addr *)address);
+}
+
+/* A thread queues for the GVL before it is in its list, and holds it after it has left. It must not be added then. */
+static rbl_inproc_thread *record_if_listed(rbl_addr address) {
+    return address && rbl_guarded(is_listed, &address) ? record_of(address) : NULL;
+}
+
+/* A thread makes its own record when it allocates or sets labels, and may end before a poll has seen it. */
+static void adopt_records(void) {
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (thread->live && !thread->polled.known) thread->polled.known = RBL_VEC_PUSH(&poll.threads, thread);
+    }
+}
+
+static bool recount(void) {
+    adopt_records();
+    if (!rbl_census_list(&poll.addresses)) return false;
+    poll.recounts++;
+    poll.doubt = false;
+    for (size_t i = 0; i < poll.addresses.len; i++) {
+        rbl_inproc_thread *thread = record_of(poll.addresses.items[i]);
+        if (thread) thread->polled.listed = poll.recounts;
+    }
+    for (size_t i = poll.watched_count; i-- > 0;) {
+        if (poll.watched[i]->polled.listed != poll.recounts) poll.watched[i] = poll.watched[--poll.watched_count];
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < poll.threads.len; i++) {
+        rbl_inproc_thread *thread = poll.threads.items[i];
+        int64_t ended = thread->polled.ended ? thread->polled.ended : poll.last_tick;
+        if (thread->polled.listed == poll.recounts) {
+            poll.threads.items[kept++] = thread;
+        } else {
+            rbl_census_bury(thread, ended, thread->polled.gc_epoch == rbl_engine.gc_epoch);
+        }
+    }
+    poll.threads.len = kept;
+    poll.gc_epoch = rbl_engine.gc_epoch;
+    poll.recounted = poll.count;
+    return true;
+}
+
+typedef struct {
+    rbl_addr group, holder;
+    rbl_addr waiters[MAX_WATCHED]; /* the newest */
+    size_t waiter_count;
+} reading;
+
+static bool read_group(void *argument) {
+    reading *it = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    it->holder = rbl_vm_group_holder(vm, it->group);
+    rbl_vm_list waiters = rbl_vm_group_waiters(vm, it->group);
+    waiters.backward = true;
+    for (rbl_addr waiter = 0; it->waiter_count < MAX_WATCHED && (waiter = rbl_vm_list_next(vm, &waiters));)
+        it->waiters[it->waiter_count++] = waiter;
+    return true;
+}
+
+static bool is_queued(void *argument) {
+    const rbl_inproc_thread *thread = argument;
+    return rbl_vm_thread_is_queued(&rbl_engine.vm, thread->address);
+}
+
+static bool is_runnable(void *thread) {
+    return rbl_vm_thread_is_runnable(&rbl_engine.vm, ((rbl_inproc_thread *)thread)->address);
+}
+
+/* Pays for what the thread was doing up to the tick before. */
+static void close_past(rbl_inproc_thread *thread) {
+    if (thread->standing != RBL_HOLDING) {
+        rbl_timeline_owe(thread, (rbl_doing)thread->standing, poll.last_tick);
+        rbl_timeline_pay(thread, thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN);
+    } else if (thread->owed_count) {
+        rbl_timeline_pay(thread, thread->peek.taken ? rbl_snapshot_send_peeked(thread, NULL) : RBL_LOSS_UNSEEN);
+    }
+    thread->stack_sent = false;
+}
+
+/* The CPU that a thread used since the tick before is taken to have been used with the GVL, unless the thread is on a
+ * CPU now without it. The past is paid only after that, so that its meter is not read too soon. */
+static void observe_change(rbl_inproc_thread *thread, rbl_standing standing, int64_t tick) {
+    rbl_standing before = (rbl_standing)thread->standing;
+    bool native = standing == RBL_AWAY && rbl_meter_is_turning(thread);
+    rbl_timeline_change(thread, native ? RBL_AWAY : RBL_HOLDING, poll.last_tick);
+    rbl_timeline_change(thread, before, tick);
+    close_past(thread);
+    thread->standing = (uint8_t)standing;
+    if (standing == RBL_HOLDING) return;
+
+    rbl_meter_read(thread);
+    thread->meter.wall[RBL_AWAY] = thread->meter.cpu[RBL_AWAY] = 0;
+    thread->meter.share[RBL_AWAY] = native;
+    rbl_loss_reason loss = rbl_snapshot_send(thread, NULL);
+    thread->stack_sent = loss == RBL_LOSS_NONE;
+    rbl_timeline_owe(thread, (rbl_doing)standing, tick);
+    rbl_timeline_pay(thread, loss);
+}
+
+static void observe(rbl_inproc_thread *thread, const reading *group, bool queued, int64_t tick) {
+    if (!thread || thread->group != group->group || thread->polled.observed == poll.count) return;
+    bool holder = thread->address == group->holder;
+    bool intact = holder || is_intact(thread);
+    uint64_t signature = holder || !intact ? 0 : rbl_snapshot_signature(thread);
+    bool ended = !holder && !signature;
+    bool located = thread->target && !thread->polled.ended; /* a new thread may have a dead one's addresses */
+    thread->polled.observed = poll.count;
+    if (!ended || !thread->polled.ended) thread->polled.ended = ended ? poll.last_tick : 0;
+    poll.doubt |= ended;
+    if (!intact || (ended && thread->target) || !rbl_thread_lock(thread)) return;
+    if (!located && !ended) rbl_census_locate(thread);
+
+    rbl_standing standing = RBL_HOLDING;
+    if (!holder) standing = queued || rbl_guarded(is_runnable, thread) ? RBL_WANTING : RBL_AWAY;
+    if (standing != thread->standing || signature != thread->polled.signature || (!holder && !thread->stack_sent)) {
+        observe_change(thread, standing, tick);
+        thread->polled.changed = poll.count;
+        thread->polled.signature = signature;
+    }
+    rbl_thread_unlock(thread);
+    if (holder) rbl_threads_note_running(thread);
+    size_t room = holder ? RBL_COUNT(poll.watched) : MAX_WATCHED;
+    if (thread->polled.watched || thread->polled.changed != poll.count || poll.watched_count >= room) return;
+    thread->polled.watched = true;
+    poll.watched[poll.watched_count++] = thread;
+}
+
+static bool is_among_waiters(const rbl_inproc_thread *thread, const reading *group) {
+    for (size_t i = 0; i < group->waiter_count; i++) {
+        if (group->waiters[i] == thread->address) return true;
+    }
+    return group->waiter_count == MAX_WATCHED && rbl_guarded(is_queued, (void *)thread);
+}
+
+/* While we hold the GVL's own mutex no thread can take the GVL or let it go. So the stacks of the others stand still,
+ * and the holder has its signal before it can begin a blocking call. */
+static void poll_group(rbl_addr group, int64_t tick, bool signal) {
+    pthread_mutex_t *mutex = rbl_pointer(group + (rbl_addr)rbl_engine.vm.layout->group_lock);
+    reading found = {.group = group};
+    pthread_mutex_lock(mutex);
+    rbl_guarded(read_group, &found);
+    rbl_inproc_thread *holder = record_if_listed(found.holder);
+    observe(holder, &found, false, tick);
+    for (size_t i = 0; i < poll.watched_count; i++)
+        observe(poll.watched[i], &found, is_among_waiters(poll.watched[i], &found), tick);
+    for (size_t i = 0; i < found.waiter_count && poll.watched_count < MAX_WATCHED; i++)
+        observe(record_if_listed(found.waiters[i]), &found, true, tick);
+    for (size_t i = 0; i < TURNS_PER_TICK && i < poll.threads.len; i++) {
+        rbl_inproc_thread *thread = poll.threads.items[(poll.next_turn + i) % poll.threads.len];
+        observe(thread, &found, is_among_waiters(thread, &found), tick);
+    }
+    if (holder && holder->target && signal) rbl_signals_send(holder->target, true);
+    pthread_mutex_unlock(mutex);
+}
+
+/* When there is little room, only the threads that hold the GVL or wait for it stay. */
+static void unwatch_still_threads(void) {
+    bool crowded = poll.watched_count > MAX_WATCHED / 2;
+    for (size_t i = poll.watched_count; i-- > 0;) {
+        rbl_inproc_thread *thread = poll.watched[i];
+        bool recent = poll.count - thread->polled.changed < RECENT_TICKS;
+        bool stays = thread->standing == RBL_HOLDING ||
+                     (poll.watched_count <= MAX_WATCHED && (thread->standing == RBL_WANTING || (recent && !crowded)));
+        if (stays && !thread->polled.ended) continue;
+        thread->polled.watched = false;
+        poll.watched[i] = poll.watched[--poll.watched_count];
+    }
+}
+
+int64_t rbl_poll_last_tick(void) {
+    return poll.last_tick;
+}
+
+int64_t rbl_poll_recount(void) {
+    if (!poll.last_tick) poll.last_tick = rbl_engine.grid;
+    recount();
+    return poll.last_tick;
+}
+
+void rbl_poll(int64_t tick, bool signal) {
+    if (!poll.last_tick) rbl_poll_recount();
+    if (tick <= poll.last_tick) return;
+    poll.count++;
+    rbl_addr newest = 0;
+    if (!rbl_guarded(list_groups, &newest)) return;
+    poll.doubt |= poll.newest != newest || poll.gc_epoch != rbl_engine.gc_epoch;
+    poll.newest = newest;
+    uint64_t waited = poll.count - poll.recounted;
+    if ((poll.doubt || waited >= RECOUNT_TICKS) && waited > poll.threads.len / THREADS_PER_RECOUNT_TICK) recount();
+    for (size_t i = 0; i < poll.group_count; i++) poll_group(poll.groups[i], tick, signal);
+    unwatch_still_threads();
+    poll.next_turn += TURNS_PER_TICK;
+    poll.last_tick = tick;
+}
+
+void rbl_poll_reset(bool abandon) {
+    if (!abandon) {
+        RBL_VEC_FREE(&poll.threads);
+        RBL_VEC_FREE(&poll.addresses);
+    }
+    memset(&poll, 0, sizeof poll);
+}

@@ -1,0 +1,129 @@
+#include "inproc/gvl_waits.h"
+
+/* A wait is charged exactly for its last turns and by sampling for the rest, so its cost does not grow with the queue.
+ */
+enum { TURNS = 2048, EXACT_TURNS = 16, SAMPLED_PARTS = 4 };
+
+/* Of many holders, those that had the GVL for less than this are written as one. */
+#define BRIEF_HOLD (200 * RBL_US)
+
+typedef struct {
+    _Atomic int64_t start, end; /* the end is set when the next turn begins */
+    _Atomic uint32_t holder;
+} turn;
+
+static struct {
+    turn ring[TURNS];
+    _Atomic uint64_t count;
+    _Atomic(rbl_inproc_thread *) latest;
+} turns;
+
+#define READ(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define WRITE(field, value) atomic_store_explicit(&(field), (value), memory_order_relaxed)
+
+static bool is_counted(const rbl_inproc_thread *thread) {
+    return thread && thread->ractor == 1 && rbl_turns_are_counted();
+}
+
+void rbl_turns_reset(void) {
+    turns.count = 0;
+}
+
+/* The end of the latest turn, or `now` if its holder has not said that it is over. */
+static int64_t latest_end(const turn *it, int64_t now) {
+    const rbl_inproc_thread *holder = READ(turns.latest);
+    int64_t released = READ(holder->waits.released);
+    return READ(holder->standing) != RBL_HOLDING && released >= READ(it->start) ? rbl_min(released, now) : now;
+}
+
+void rbl_turns_begin(rbl_inproc_thread *thread, int64_t now) {
+    if (!is_counted(thread)) return;
+    uint64_t count = READ(turns.count);
+    turn *last = &turns.ring[(count - 1) % TURNS];
+    if (count) WRITE(last->end, latest_end(last, now));
+    turn *next = &turns.ring[count % TURNS];
+    WRITE(next->start, now);
+    WRITE(next->end, 0);
+    WRITE(next->holder, thread->id);
+    WRITE(turns.latest, thread);
+    atomic_store_explicit(&turns.count, count + 1, memory_order_release);
+}
+
+static void add(rbl_waits *waits, uint32_t holder, int64_t time) {
+    size_t at = 0;
+    while (at < waits->count && waits->holders[at] != holder) at++;
+    if (at == RBL_MAX_HOLDERS || !holder) {
+        waits->others += time;
+        return;
+    }
+    if (at == waits->count) {
+        waits->holders[waits->count++] = holder;
+        waits->times[at] = 0;
+    }
+    waits->times[at] += time;
+}
+
+/* The turn in which `time` lies, among those before `end` that the ring still has. */
+static uint64_t turn_at(int64_t time, uint64_t end) {
+    uint64_t low = end > TURNS / 2 ? end - TURNS / 2 : 0;
+    while (end - low > 1) {
+        uint64_t middle = low + (end - low) / 2;
+        *(READ(turns.ring[middle % TURNS].start) <= time ? &low : &end) = middle;
+    }
+    return low;
+}
+
+/* Each part goes to whoever held the GVL at a random moment of it, which is right on average. */
+static void charge_by_sampling(rbl_inproc_thread *thread, int64_t from, int64_t until, uint64_t end) {
+    int64_t part = (until - from) / SAMPLED_PARTS;
+    for (int64_t i = 0; part > 0 && i < SAMPLED_PARTS; i++) {
+        int64_t time = from + i * part + (int64_t)(rbl_mix(rbl_mix((uint64_t)(until + i))) % (uint64_t)part);
+        uint64_t at = turn_at(time, end);
+        const turn *it = &turns.ring[at % TURNS];
+        uint32_t holder = READ(it->holder);
+        if (time < READ(it->start) || READ(turns.count) - at >= TURNS) {
+            add(&thread->waits, 0, part);
+        } else if (time < READ(it->end) && holder != thread->id) {
+            add(&thread->waits, holder, part);
+        }
+    }
+}
+
+void rbl_turns_charge(rbl_inproc_thread *thread, int64_t until) {
+    rbl_waits *waits = &thread->waits;
+    if (!is_counted(thread) || READ(thread->standing) != RBL_WANTING || until <= waits->charged) return;
+    int64_t from = waits->charged;
+    waits->charged = until;
+    uint64_t count = atomic_load_explicit(&turns.count, memory_order_acquire);
+    for (uint64_t at = count; at-- > 0 && until > from;) {
+        if (count - at > EXACT_TURNS) {
+            charge_by_sampling(thread, from, until, at + 1);
+            return;
+        }
+        const turn *it = &turns.ring[at % TURNS];
+        int64_t start = READ(it->start);
+        int64_t end = READ(it->end);
+        uint32_t holder = READ(it->holder);
+        int64_t time = rbl_min(end ? end : latest_end(it, until), until) - rbl_max(start, from);
+        if (time > 0 && holder != thread->id) add(waits, holder, time);
+        until = rbl_min(until, start);
+    }
+}
+
+void rbl_turns_report(rbl_inproc_thread *thread) {
+    rbl_waits *waits = &thread->waits;
+    for (size_t i = waits->count; i-- > 0 && waits->count > EXACT_TURNS / 2;) {
+        if (waits->times[i] >= BRIEF_HOLD) continue;
+        waits->others += waits->times[i];
+        waits->times[i] = waits->times[--waits->count];
+        waits->holders[i] = waits->holders[waits->count];
+    }
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
+        for (size_t i = 0; it->running && i < waits->count; i++) {
+            rbl_recorder_wait(it->recorder, thread->slot, waits->holders[i], waits->times[i]);
+        }
+        if (it->running && waits->others) rbl_recorder_wait(it->recorder, thread->slot, 0, waits->others);
+    }
+    waits->count = 0;
+    waits->others = 0;
+}

@@ -1,0 +1,195 @@
+#include "inproc/heap_access.h"
+
+#include "base/fault_guard.h"
+#include "base/text.h"
+#include "inproc/fiber_ids.h"
+#include "inproc/ring_drain.h"
+#include "inproc/stack_capture.h"
+#include "record/synthetic_frames.h"
+
+/* Ruby exports these for its objspace extension, and has no header for them. */
+size_t rb_obj_memsize_of(VALUE object);
+size_t rb_gc_obj_slot_size(VALUE object);
+void rb_objspace_each_objects(int (*callback)(void *start, void *end, size_t stride, void *data), void *data);
+
+enum { CLASS_SLOTS = 256 };
+
+/* Both the lane and the names hold until the next GC, or the next tables. */
+static struct {
+    rbl_lane lane;
+    uint32_t generation;
+    struct {
+        VALUE class;
+        rbl_string_id name;
+    } names[CLASS_SLOTS];
+} heap;
+
+static RBL_VEC(VALUE) ractors;
+
+bool rbl_heap_open(void) {
+    if (heap.lane.walk.raw) return true;
+    uint8_t *pages = rbl_os_pages(RBL_LANE_SIZE);
+    if (pages) rbl_lane_init(&heap.lane, pages);
+    heap.generation = rbl_engine.generation - 1;
+    return pages != NULL;
+}
+
+void rbl_heap_close(void) {
+    if (heap.lane.walk.raw) rbl_os_pages_free(heap.lane.walk.raw, RBL_LANE_SIZE);
+    heap.lane.walk.raw = NULL;
+    rbl_heap_release_ractors();
+}
+
+static rbl_string_id intern(const char *name) {
+    return rbl_intern_string(&rbl_engine.tables, rbl_text_of(name));
+}
+
+/* Module#name itself is not called, and a name is not kept for a class that may yet be given one. */
+static rbl_string_id name_class(VALUE object) {
+    int type = (int)RB_BUILTIN_TYPE(object);
+    VALUE class = type == T_IMEMO || type == T_NODE || type == T_ICLASS ? 0 : RBASIC(object)->klass;
+    size_t slot = rbl_mix(class) % CLASS_SLOTS;
+    if (heap.names[slot].name && heap.names[slot].class == class) return heap.names[slot].name;
+    VALUE real = class ? rb_class_real(class) : 0;
+    VALUE name = real ? rb_mod_name(real) : Qnil;
+    rbl_text text = rbl_text_of(real ? "" : "(internal)");
+    if (RB_TYPE_P(name, T_STRING)) text = (rbl_text){RSTRING_PTR(name), (size_t)RSTRING_LEN(name)};
+    if (text.len == 0 || rbl_text_starts(text, "#<")) return intern("(anonymous)");
+    heap.names[slot].class = class;
+    return heap.names[slot].name = rbl_intern_string(&rbl_engine.tables, text);
+}
+
+typedef struct {
+    const rbl_inproc_thread *thread;
+    rbl_resolved stack;
+    rbl_vm_fiber fiber;
+    rbl_loss_reason loss;
+} look;
+
+static bool read_stack(void *argument) {
+    look *it = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_vm_walk *walk = &heap.lane.walk;
+    rbl_vm_stack stack;
+    it->loss = RBL_LOSS_NO_FRAMES;
+    if (!rbl_vm_stack_of(vm, it->thread->address, &stack) || stack.top == stack.root) return false;
+    it->loss = RBL_LOSS_TORN;
+    if (!rbl_vm_walk_stack(vm, &stack, 0, walk)) return false;
+    it->fiber = rbl_vm_fiber_of(vm, it->thread->address, &stack);
+
+    /* The walk has no pc for a compiled frame on top, but YJIT saves it before it allocates. */
+    uint32_t top = walk->depth - 1;
+    uint32_t kept = walk->kept < top ? walk->kept : top;
+    it->loss = RBL_LOSS_UNNAMED;
+    if (kept) it->stack = heap.lane.stacks[kept - 1];
+    for (uint32_t i = kept; i <= top; i++) {
+        rbl_vm_frame frame = walk->frames[i];
+        if (i == top && frame.iseq && !vm->zjit) frame.pc = rbl_vm_raw_frame_at(vm, stack.top).pc;
+        if (!rbl_resolver_push(rbl_engine.resolver, &frame, &it->stack)) return false;
+        heap.lane.stacks[i] = it->stack;
+    }
+    it->loss = it->stack.stack ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
+    return true;
+}
+
+bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_birth *birth) {
+    if (heap.lane.gc_epoch != rbl_engine.gc_epoch || heap.generation != rbl_engine.generation) {
+        heap.lane.gc_epoch = rbl_engine.gc_epoch;
+        heap.generation = rbl_engine.generation;
+        heap.lane.walk.depth = 0;
+        memset(heap.names, 0, sizeof heap.names);
+    }
+    look it = {.thread = thread, .loss = RBL_LOSS_STALE};
+    bool moving = rbl_heap_is_moving();
+    if (moving || !rbl_guarded(read_stack, &it)) {
+        heap.lane.walk.depth = 0;
+        it.stack = (rbl_resolved){0};
+    }
+    if (it.stack.hiding) return false;
+    *birth = (rbl_birth){.stack = it.loss ? rbl_push_lost(&rbl_engine.tables, 0) : it.stack.stack,
+                         .labels = rbl_drain_labels(thread),
+                         .class_name = moving ? intern(RBL_NAME_LOST) : name_class(object),
+                         .fiber = rbl_fiber_ids_get(it.fiber),
+                         .loss = it.loss};
+    return true;
+}
+
+int64_t rbl_heap_size(VALUE object) {
+    return (int64_t)rb_obj_memsize_of(object);
+}
+
+/* The others measure themselves with code that expects a whole object. */
+int64_t rbl_heap_young_size(VALUE object) {
+    switch (RB_BUILTIN_TYPE(object)) {
+    case T_STRING:
+    case T_ARRAY:
+    case T_HASH:
+    case T_OBJECT:
+    case T_STRUCT:
+    case T_BIGNUM: return rbl_heap_size(object);
+    default: break;
+    }
+#if RBL_RUBY >= 302
+    return (int64_t)rb_gc_obj_slot_size(object);
+#else
+    return 5 * sizeof(VALUE);
+#endif
+}
+
+static bool locate(void *object) {
+    *(VALUE *)object = rb_gc_location(*(VALUE *)object);
+    return true;
+}
+
+uint64_t rbl_heap_locate(uint64_t address) {
+    VALUE object = (VALUE)address;
+    return rbl_guarded(locate, &object) ? object : 0;
+}
+
+void rbl_heap_collect(void) {
+    bool disabled = RTEST(rb_gc_enable());
+    rb_gc();
+    if (disabled) rb_gc_disable();
+}
+
+typedef struct {
+    void (*visit)(VALUE object, void *context);
+    void *context;
+} visitor;
+
+static int visit_page(void *start, void *end, size_t stride, void *argument) {
+    const visitor *it = argument;
+    for (VALUE object = (VALUE)start; object < (VALUE)end; object += stride) {
+        int type = (int)RB_BUILTIN_TYPE(object);
+        if (type != T_NONE && type != T_ZOMBIE && type != T_MOVED) it->visit(object, it->context);
+    }
+    return 0;
+}
+
+void rbl_heap_each(void (*visit)(VALUE object, void *context), void *context) {
+    rb_objspace_each_objects(visit_page, &(visitor){visit, context});
+}
+
+static void keep_if_ractor(VALUE object, void *unused) {
+    (void)unused;
+    if (RB_BUILTIN_TYPE(object) != T_DATA || !RTYPEDDATA_P(object)) return;
+    if (strcmp(RTYPEDDATA_TYPE(object)->wrap_struct_name, "ractor") == 0) (void)RBL_VEC_PUSH(&ractors, object);
+}
+
+size_t rbl_heap_keep_ractors(void) {
+    ractors.len = 0;
+    if (RBL_RUBY >= 300 && RBL_RUBY < 400) rbl_heap_each(keep_if_ractor, NULL);
+    return ractors.len;
+}
+
+void rbl_heap_release_ractors(void) {
+    RBL_VEC_FREE(&ractors);
+}
+
+void rbl_heap_mark_ractors(void) {
+    for (size_t i = 0; i < ractors.len; i++) rb_gc_mark(ractors.items[i]);
+}
+
+int64_t rbl_heap_count(void) {
+    return (int64_t)rb_gc_stat(ID2SYM(rb_intern("total_allocated_objects")));
+}

@@ -1,0 +1,40 @@
+/* What the memory modes read from Ruby's heap, and from the stack of a thread that is allocating. Nothing here
+ * allocates an object or calls a method. All of it runs with the GVL, and needs a layout. */
+#ifndef RBL_INPROC_HEAP_ACCESS_H
+#define RBL_INPROC_HEAP_ACCESS_H
+
+#include "inproc/ruby_api.h"
+#include "inproc/thread_registry.h"
+#include "record/alloc_sites.h"
+
+/* False when memory runs out. */
+bool rbl_heap_open(void);
+void rbl_heap_close(void);
+
+/* Fills in all but the thread and the slice, for an object that `thread`, the caller, has just been given. False if it
+ * is the profiler's own. The caller holds the drain's lock. */
+bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_birth *birth);
+
+/* The size of an object that may still be half made: its slot, and for the plain types what it owns outside. */
+int64_t rbl_heap_young_size(VALUE object);
+
+/* Where an object is after a compaction; 0 if its page is gone. */
+uint64_t rbl_heap_locate(uint64_t address);
+
+/* Runs a full GC, which may run finalizers. */
+void rbl_heap_collect(void);
+
+/* Calls `visit` for each object. It may ask for the size. */
+void rbl_heap_each(void (*visit)(VALUE object, void *context), void *context);
+int64_t rbl_heap_size(VALUE object);
+
+/* Before 4.0, freeing a Ractor silently turns off every allocation hook (Ruby's bug 19112). So while ours are on, those
+ * that have ended are kept alive. The first walks the heap, and returns how many it found. */
+size_t rbl_heap_keep_ractors(void);
+void rbl_heap_release_ractors(void);
+void rbl_heap_mark_ractors(void);
+
+/* How many objects the process has ever made. */
+int64_t rbl_heap_count(void);
+
+#endif

@@ -1,0 +1,207 @@
+#include "inproc/layout_check.h"
+
+#include "base/fault_guard.h"
+#include "base/text.h"
+#include "inproc/postponed_job.h"
+#include "inproc/ruby_api.h"
+#include "vm/frame_names.h"
+#include "vm/ruby_objects.h"
+
+#if defined(__ELF__) && UINTPTR_MAX == UINT64_MAX
+#include <link.h>
+#include <sched.h>
+
+#define MUTEX_TIMEOUT (200 * RBL_MS)
+
+enum { FEWEST_SYMBOLS = 300, MOST_SYMBOLS = 1 << 28, COUNTER_WORDS = 3 };
+
+typedef struct {
+    rbl_vm *vm;
+    const char *caller;
+    rbl_addr thread;
+    /* The truth, from the public API. */
+    VALUE object, path, label;
+    int line, first_line;
+    size_t malloc_limit;
+    /* Scratch. */
+    rbl_vm_walk walk;
+    rbl_vm_function function;
+} trial;
+
+static bool is_symbol_table(void *vm) {
+    return rbl_vm_is_symbol_table(vm, ((rbl_vm *)vm)->symbols);
+}
+
+/* The table is not exported. It is a count and then two pointers, somewhere in Ruby's initialised data. */
+static bool scan_for_symbols(rbl_vm *vm, rbl_addr start, rbl_addr end) {
+    for (rbl_addr at = (start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1); at + RBL_SYMBOLS_IDS < end; at += RBL_WORD) {
+        uint64_t count = rbl_vm_word(vm, at, 0);
+        rbl_addr ids = rbl_vm_word(vm, at, RBL_SYMBOLS_IDS);
+        if (count < FEWEST_SYMBOLS || count > MOST_SYMBOLS || ids < MOST_SYMBOLS / 64 || ids % RBL_WORD) continue;
+        vm->symbols = at;
+        if (rbl_guarded(is_symbol_table, vm)) return true;
+    }
+    vm->symbols = 0;
+    return false;
+}
+
+static int search_library(struct dl_phdr_info *library, size_t size, void *vm) {
+    (void)size;
+    rbl_addr code = (rbl_addr)(uintptr_t)rb_intern2;
+    bool is_ruby = false;
+    for (size_t pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < library->dlpi_phnum; i++) {
+            const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+            rbl_addr start = library->dlpi_addr + segment->p_vaddr;
+            if (segment->p_type != PT_LOAD) continue;
+            if (pass == 0) is_ruby |= code >= start && code < start + segment->p_memsz;
+            bool data = pass == 1 && is_ruby && segment->p_flags & PF_W;
+            if (data && scan_for_symbols(vm, start, start + segment->p_filesz)) return 1;
+        }
+    }
+    return 0;
+}
+
+static bool list_has(const rbl_vm *vm, rbl_vm_list list, rbl_addr wanted) {
+    rbl_addr item = 0;
+    do {
+        item = rbl_vm_list_next(vm, &list);
+    } while (item && item != wanted);
+    return item == wanted;
+}
+
+static bool check_threads(void *argument) {
+    const trial *it = argument;
+    rbl_vm *vm = it->vm;
+    const rbl_layout *layout = vm->layout;
+    vm->address = rbl_vm_word(vm, it->thread, layout->th_vm);
+    rbl_vm_thread thread = rbl_vm_thread_at(vm, it->thread);
+    rbl_addr main = rbl_vm_word(vm, vm->address, layout->vm_main_thread);
+    rbl_addr name = rbl_vm_word(vm, it->thread, layout->th_name);
+    rbl_vm_list jobs = {.head = vm->address + (rbl_addr)layout->vm_workqueue};
+    rbl_vm_list waiters = layout->group_waiters < 0 ? jobs : rbl_vm_group_waiters(vm, thread.group);
+    for (rbl_vm_list *list = &jobs; list; list = list == &jobs ? &waiters : NULL) {
+        list->node = list->head;
+        if (!rbl_vm_list_next(vm, list) && list->torn) return false;
+    }
+    return thread.object == it->object && thread.pthread == (uint64_t)(uintptr_t)pthread_self() && thread.ractor == 1 &&
+           rbl_vm_word(vm, main, layout->th_self) == rb_thread_main() &&
+           (name == Qnil || rbl_vm_is(vm, name, RBL_TYPE_STRING)) && rbl_vm_thread_is_runnable(vm, it->thread) &&
+           rbl_vm_group_holder(vm, thread.group) == it->thread && list_has(vm, rbl_vm_groups(vm), thread.group) &&
+           list_has(vm, rbl_vm_group_threads(vm, thread.group), it->thread);
+}
+
+/* The collector's struct begins with its counters of malloc'd bytes; another GC than the default has none there. */
+static bool check_collector(void *argument) {
+    const trial *it = argument;
+    rbl_addr objspace = rbl_vm_word(it->vm, it->vm->address, it->vm->layout->vm_objspace);
+    for (int64_t i = 0; i < COUNTER_WORDS; i++) {
+        if (rbl_vm_word(it->vm, objspace, i * RBL_WORD) == it->malloc_limit) return !rbl_vm_gc_state(it->vm).running;
+    }
+    return false;
+}
+
+static bool is_unlocked_mutex(const rbl_vm *vm, rbl_addr address) {
+    static const pthread_mutex_t unlocked = PTHREAD_MUTEX_INITIALIZER;
+    uint8_t bytes[sizeof unlocked];
+    /* Another thread may hold it for a moment. */
+    for (int64_t deadline = rbl_now() + MUTEX_TIMEOUT; rbl_now() < deadline; sched_yield()) {
+        rbl_vm_reread();
+        if (rbl_vm_read(vm, address, bytes, sizeof bytes) &&
+            memcmp(bytes, (const uint8_t *)&unlocked, sizeof bytes) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* These are the places that the sampler writes to: the VM's queue of jobs, the GVL's mutex and the interrupt flags.
+ * The flags are known by the bit that asking for a job sets. */
+static bool check_written_fields(void *argument) {
+    const trial *it = argument;
+    const rbl_vm *vm = it->vm;
+    const rbl_layout *layout = vm->layout;
+    rbl_addr group = rbl_vm_thread_at(vm, it->thread).group;
+    rbl_addr context = rbl_vm_word(vm, it->thread, layout->th_ec);
+    if (layout->vm_workqueue_lock != layout->vm_workqueue + 2 * RBL_WORD ||
+        !is_unlocked_mutex(vm, vm->address + (rbl_addr)layout->vm_workqueue_lock) ||
+        (layout->group_lock >= 0 && !is_unlocked_mutex(vm, group + (rbl_addr)layout->group_lock))) {
+        return false;
+    }
+    rbl_job_request_here(NULL);
+    rbl_vm_reread();
+    uint32_t flags = rbl_vm_u32(vm, context, layout->ec_interrupt_flag);
+    return flags & RBL_INTERRUPT_JOB && flags <= UINT8_MAX &&
+           rbl_vm_u32(vm, context, layout->ec_interrupt_mask) <= UINT8_MAX;
+}
+
+static bool is_string(const rbl_buf *buf, VALUE string, bool whole) {
+    size_t len = (size_t)RSTRING_LEN(string);
+    return (whole ? buf->len == len : buf->len >= len) &&
+           memcmp(buf->items + buf->len - len, RSTRING_PTR(string), len) == 0;
+}
+
+static bool check_frames(void *argument) {
+    trial *it = argument;
+    const rbl_vm *vm = it->vm;
+    rbl_vm_stack stack;
+    if (!rbl_vm_stack_of(vm, it->thread, &stack)) return false;
+    stack.root = (rbl_addr)rbl_min((int64_t)stack.root, (int64_t)stack.top + 2 * (int64_t)vm->layout->cfp_size);
+    it->walk.depth = 0;
+    if (!rbl_vm_walk_stack(vm, &stack, 0, &it->walk) || it->walk.depth != 2) return false;
+
+    rbl_vm_function *function = &it->function;
+    if (!rbl_vm_describe(vm, &it->walk.frames[1], function) ||
+        !rbl_text_is(rbl_buf_text(&function->name), it->caller)) {
+        return false;
+    }
+    return rbl_vm_describe(vm, &it->walk.frames[0], function) && is_string(&function->path, it->path, true) &&
+           is_string(&function->name, it->label, false) && function->first_line == it->first_line &&
+           rbl_vm_line(vm, &it->walk.frames[0]) == it->line;
+}
+
+/* From 3.0 the API lists the C method too. */
+static bool learn_truth(trial *it) {
+    VALUE frames[2];
+    int lines[2];
+    int count = rb_profile_frames(0, 2, frames, lines);
+    int caller = count > 0 && NIL_P(rb_profile_frame_path(frames[0])) ? 1 : 0;
+    if (caller >= count) return false;
+    it->path = rb_profile_frame_path(frames[caller]);
+    it->label = rb_profile_frame_base_label(frames[caller]);
+    it->first_line = NUM2INT(rb_profile_frame_first_lineno(frames[caller]));
+    it->line = lines[caller];
+    it->malloc_limit = rb_gc_stat(ID2SYM(rb_intern("malloc_increase_bytes_limit")));
+    return RB_TYPE_P(it->path, T_STRING) && RB_TYPE_P(it->label, T_STRING);
+}
+
+static bool fits(trial *it) {
+    return rbl_guarded(check_threads, it) && rbl_guarded(check_collector, it) &&
+           dl_iterate_phdr(search_library, it->vm) && rbl_guarded(check_frames, it) &&
+           rbl_guarded(check_written_fields, it);
+}
+
+void rbl_host_examine(rbl_vm *vm, const char *caller) {
+    rbl_vm_raw_frame raw[2];
+    rbl_vm_frame frames[2];
+    trial it = {.vm = vm, .caller = caller, .object = rb_thread_current(), .walk = {raw, frames, 0, 0}};
+    it.thread = (rbl_addr)(uintptr_t)RTYPEDDATA_DATA(it.object);
+    if (!learn_truth(&it)) return;
+
+    rbl_guard_install();
+    size_t rank = 0;
+    do {
+        vm->layout = rbl_layout_for(ruby_version, rank++);
+    } while (vm->layout && !fits(&it));
+    rbl_guard_remove();
+    rbl_buf_free(&it.function.name);
+    rbl_buf_free(&it.function.path);
+}
+
+#else
+
+void rbl_host_examine(rbl_vm *vm, const char *caller) {
+    (void)caller;
+    vm->layout = NULL;
+}
+
+#endif

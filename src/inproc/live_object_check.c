@@ -1,0 +1,73 @@
+#include "inproc/live_object_check.h"
+
+#include "inproc/heap_access.h"
+#include "inproc/ruby_api.h"
+
+/* The flag that says that an object has an id, which Ruby 4.0 does not publish. 0 until it has been found. */
+static VALUE id_flag;
+
+/* It is the highest that getting an id sets: lower ones are the object's new shape. */
+uint64_t rbl_liveness_next_id(void) {
+    VALUE object = rb_obj_alloc(rb_cObject);
+    VALUE before = RBASIC(object)->flags;
+    uint64_t id = NUM2ULL(rb_obj_id(object));
+    VALUE added = RBASIC(object)->flags & ~before;
+    if (added && !id_flag) id_flag = (VALUE)1 << (63 - __builtin_clzll(added));
+    return id;
+}
+
+static bool can_have_id(VALUE object) {
+    int type = (int)RB_BUILTIN_TYPE(object);
+    return type != T_IMEMO && type != T_NODE && type != T_ICLASS && RBASIC(object)->klass;
+}
+
+static bool has_id(VALUE object) {
+    return can_have_id(object) && RBASIC(object)->flags & id_flag;
+}
+
+typedef struct {
+    const rbl_living *old;
+    rbl_living kept;
+    uint64_t last_id;
+    int64_t dropped;
+} refreshing;
+
+static void keep_if_sampled(VALUE object, void *context) {
+    refreshing *state = context;
+    const rbl_life *found = rbl_living_find(state->old, object);
+    if (!found || (state->last_id && !(has_id(object) && NUM2ULL(rb_obj_id(object)) <= state->last_id))) return;
+    rbl_life life = *found;
+    life.bytes = (uint64_t)rbl_heap_size(object);
+    state->dropped += !rbl_living_put(&state->kept, life);
+}
+
+/* Walking the heap, and not the table, means that an address which went stale unseen is never read. */
+int64_t rbl_liveness_refresh(rbl_living *living, uint64_t last_id) {
+    if (living->len == 0) return 0;
+    refreshing state = {.old = living, .last_id = last_id};
+    rbl_heap_each(keep_if_sampled, &state);
+    pthread_mutex_lock(&rbl_engine.drain);
+    rbl_living_free(living);
+    *living = state.kept;
+    pthread_mutex_unlock(&rbl_engine.drain);
+    return state.dropped;
+}
+
+static uint64_t if_identified(uint64_t address) {
+    return has_id((VALUE)address) ? address : 0;
+}
+
+int64_t rbl_liveness_identify(rbl_living *living) {
+    bool disabled = RTEST(rb_gc_disable());
+    (void)rbl_liveness_next_id();
+    for (size_t i = 0; i < living->cap; i++) {
+        VALUE object = (VALUE)living->slots[i].address;
+        if (object && can_have_id(object)) (void)rb_obj_id(object);
+    }
+    int64_t before = (int64_t)living->len;
+    pthread_mutex_lock(&rbl_engine.drain);
+    (void)rbl_living_move(living, if_identified);
+    pthread_mutex_unlock(&rbl_engine.drain);
+    if (!disabled) rb_gc_enable();
+    return before - (int64_t)living->len;
+}

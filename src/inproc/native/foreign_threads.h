@@ -1,0 +1,14 @@
+/* Accounts for the threads that Ruby does not know, such as a library's pool. The caller holds the drain's lock. */
+#ifndef RBL_INPROC_NATIVE_FOREIGN_THREADS_H
+#define RBL_INPROC_NATIVE_FOREIGN_THREADS_H
+
+#include "inproc/native/cpu_timers.h"
+#include "inproc/ring_messages.h"
+
+/* These two run on the unwinding thread. The second also lets go of the tasks that have gone. */
+void rbl_strangers_sample(const rbl_machine_message *message);
+void rbl_strangers_catch_up(int64_t until);
+
+void rbl_strangers_carry_over(const rbl_tables *old);
+
+#endif

@@ -1,0 +1,172 @@
+/* Turns native frames on and off, and hands their work to the thread that must do it. */
+#include "inproc/native_frames.h"
+
+#include "base/fault_guard.h"
+#include "base/file_io.h"
+#include "elf/proc_maps.h"
+#include "inproc/native/foreign_threads.h"
+#include "inproc/native/native_stack_copy.h"
+#include "inproc/native/sample_unwinding.h"
+#include "inproc/native/unwinder_thread.h"
+#include "inproc/ruby_api.h"
+
+#include <fcntl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static rbl_libdw libdw;
+static bool prepared;
+
+/* From these versions CONFIG_POSIX_CPU_TIMERS_TASK_WORK makes the signal as the thread leaves the kernel. Before, the
+ * timer interrupt made it, perhaps within a system call. */
+static bool cpu_signals_are_harmless(void) {
+#ifdef __x86_64__
+    enum { MAJOR = 5, MINOR = 10 };
+#else
+    enum { MAJOR = 5, MINOR = 16 };
+#endif
+    struct utsname system = {0};
+    char *rest = NULL;
+    (void)uname(&system);
+    long major = strtol(system.release, &rest, 10);
+    return major > MAJOR || (major == MAJOR && *rest == '.' && strtol(rest + 1, NULL, 10) >= MINOR);
+}
+
+rbl_status rbl_native_prepare(const rbl_recording *recording, rbl_error *error) {
+    if (recording->scheduler != RBL_SCHEDULER_SIGNAL && !cpu_signals_are_harmless()) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "native frames need a signal, which on a kernel this old can cut a blocking call short. Use "
+                        "'rblens record --engine attach', or accept that with the scheduler 'signal'.");
+    }
+    if (!rbl_engine.vm.layout) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "native frames need a layout table, and none fits this Ruby. Go without them, or use 'rblens "
+                        "record --engine attach'.");
+    }
+    if (prepared) return RBL_OK;
+    rbl_status status = rbl_native_support(&libdw, error);
+    prepared = status == RBL_OK;
+    if (prepared) rbl_copy_prepare();
+    return status;
+}
+
+typedef struct {
+    rbl_addr address;
+    void *out;
+    size_t len;
+} reading;
+
+static bool read_unguarded(void *argument) {
+    const reading *it = argument;
+    memcpy(it->out, rbl_pointer(it->address), it->len);
+    return true;
+}
+
+static bool read_own_memory(void *context, rbl_addr address, void *out, size_t len) {
+    (void)context;
+    return rbl_guarded(read_unguarded, &(reading){address, out, len});
+}
+
+static void find_interpreter(void) {
+    rbl_addr within = (rbl_addr)(uintptr_t)rb_during_gc;
+    rbl_buf text = {0};
+    char *rest = rbl_maps_read(rbl_weaver.directory, &text) ? (char *)text.items : "";
+    for (rbl_maps_line line; !rbl_weaver.interpreter && rbl_maps_next(&rest, &line);) {
+        if (line.start <= within && within < line.end) rbl_weaver.interpreter = strdup(line.path);
+    }
+    rbl_buf_free(&text);
+}
+
+static void begin(void *unused) {
+    static const rbl_vm MEMORY = {.read = read_own_memory};
+    (void)unused;
+    rbl_weaver.directory = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    find_interpreter();
+    rbl_weaver.sites.tables = &rbl_engine.tables;
+    rbl_weaver.sites.regions.habitat = (rbl_habitat){
+        .lib = &libdw, .memory = &MEMORY, .directory = rbl_weaver.directory, .interpreter = rbl_weaver.interpreter};
+    rbl_weaver.started = true;
+}
+
+static void end(void *unused) {
+    (void)unused;
+    rbl_tasks_clear();
+    rbl_sites_free(&rbl_weaver.sites);
+    RBL_VEC_FREE(&rbl_weaver.trace.sites);
+    rbl_buf_free(&rbl_weaver.room);
+    for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_weaver.busy[native]);
+    free(rbl_weaver.interpreter);
+    close(rbl_weaver.directory);
+    /* Threads may still have traces, whose indexes must not be taken for the next start's. */
+    rbl_weaver = (rbl_weaver_state){.sites.era = rbl_weaver.sites.era + 1};
+}
+
+static void count_tasks(void) {
+    if (rbl_weaver.started) rbl_tasks_count(rbl_weaver.directory, false);
+}
+
+rbl_status rbl_native_start(rbl_native native, rbl_error *error) {
+    if (!rbl_weaver.started) {
+        rbl_status status = rbl_aside_start(count_tasks, error);
+        if (status != RBL_OK) return status;
+        rbl_tasks_install();
+        rbl_aside_run(begin, NULL);
+    }
+    rbl_weaver.sites.regions.habitat.system_lines |= native == RBL_NATIVE_ALL;
+    if (rbl_weaver.interpreter) return RBL_OK;
+    rbl_native_stop(false);
+    return rbl_fail(error, RBL_UNSUPPORTED, "native frames need /proc/self/maps, which cannot be read. Mount /proc.");
+}
+
+void rbl_native_stop(bool abandon) {
+    rbl_engine.native = 0;
+    if (abandon) {
+        rbl_tasks_forget();
+        rbl_weaver = (rbl_weaver_state){0};
+    } else if (rbl_weaver.started) {
+        rbl_aside_run(end, NULL);
+        rbl_aside_stop();
+    }
+}
+
+void rbl_native_run(void (*work)(void *), void *argument) {
+    if (rbl_weaver.started) {
+        rbl_aside_run(work, argument);
+    } else {
+        work(argument);
+    }
+}
+
+/* With a time, it also accounts for the threads up to then. */
+static void recount(void *until) {
+    rbl_tasks_count(rbl_weaver.directory, true);
+    if (until) rbl_strangers_catch_up(*(int64_t *)until);
+}
+
+void rbl_native_retune(void) {
+    if (rbl_weaver.started) rbl_aside_run(recount, NULL);
+}
+
+void rbl_native_find_threads(void) {
+    enum { ONE_IN = 50 };
+    static int64_t not_before;
+    int64_t started = rbl_now();
+    if (started < not_before) return;
+    int64_t cpu = rbl_engine.cost;
+    rbl_native_retune();
+    not_before = started + ONE_IN * (rbl_engine.cost - cpu);
+}
+
+static void forget_unless_asleep(void *tid) {
+    rbl_registers registers;
+    if (!rbl_registers_of_sleeper(rbl_weaver.directory, (pid_t) * (uint32_t *)tid, &registers)) *(uint32_t *)tid = 0;
+}
+
+bool rbl_native_is_asleep(uint32_t tid) {
+    rbl_aside_run(forget_unless_asleep, &tid);
+    return tid != 0;
+}
+
+void rbl_native_catch_up(int64_t until) {
+    if (rbl_engine.native) rbl_aside_run(recount, &until);
+}

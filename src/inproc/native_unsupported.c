@@ -1,0 +1,63 @@
+/* Stands in for the directory `native`, which needs Linux. */
+#include "inproc/native_frames.h"
+
+#if !RBL_LINUX
+
+rbl_status rbl_native_prepare(const rbl_recording *recording, rbl_error *error) {
+    (void)recording;
+    return rbl_fail(error, RBL_UNSUPPORTED, "native frames need Linux, and a build without PORTABLE. Go without them.");
+}
+
+rbl_status rbl_native_start(rbl_native native, rbl_error *error) {
+    return (void)native, rbl_native_prepare(error);
+}
+
+void rbl_native_run(void (*work)(void *), void *argument) {
+    work(argument);
+}
+
+int rbl_native_signal(void) {
+    return 0;
+}
+
+void rbl_native_send(rbl_inproc_thread *thread, const void *context) {
+    (void)thread, (void)context;
+}
+
+void rbl_native_stop(bool abandon) {
+    (void)abandon;
+}
+
+void rbl_native_retune(void) {}
+void rbl_native_find_threads(void) {}
+
+bool rbl_native_is_asleep(uint32_t tid) {
+    (void)tid;
+    return false;
+}
+
+void rbl_native_on_machine(const rbl_machine_message *message) {
+    (void)message;
+}
+
+void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *stacks) {
+    (void)message, (void)stacks;
+}
+
+void rbl_native_adorn(const rbl_inproc_thread *thread, rbl_doing doing, rbl_native native, rbl_span *span) {
+    (void)thread, (void)doing, (void)native, (void)span;
+}
+
+void rbl_native_catch_up(int64_t until) {
+    (void)until;
+}
+
+void rbl_native_watch(const rbl_recording *recording) {
+    (void)recording;
+}
+
+void rbl_native_carry_over(const rbl_tables *old) {
+    (void)old;
+}
+
+#endif

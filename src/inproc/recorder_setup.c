@@ -1,0 +1,85 @@
+#include "inproc/recorder_setup.h"
+
+#include "base/text.h"
+#include "inproc/native_frames.h"
+#include "inproc/ring_drain.h"
+#include "record/process_env.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* How long after a tick its sample may come. Without a layout a sleeping thread's comes only as it wakes. */
+#define PATIENCE (50 * RBL_MS)
+#define PUBLIC_PATIENCE (30 * RBL_SECOND)
+
+#define CGROUP_LIFE (10 * RBL_SECOND)
+
+/* Finding it takes longer than all else in a start. The caller holds the drain's lock. */
+static const rbl_cgroup *own_cgroup(int64_t now) {
+    static rbl_cgroup group;
+    static int64_t stale_at;
+    if (now < stale_at) return &group;
+    free(group.statistics);
+    group = rbl_surroundings_cgroup();
+    stale_at = now + CGROUP_LIFE;
+    return &group;
+}
+
+static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start) {
+    struct utsname host = {0};
+    (void)uname(&host);
+    rbl_buf facts = {0};
+    rbl_put_fact(&facts, "engine", "inproc");
+    rbl_put_fact(&facts, "ruby", ruby_version);
+    rbl_put_fact(&facts, "host", host.nodename);
+    bool objects = rbl_mode_counts_objects(recording->mode);
+    if (objects) rbl_put_number(&facts, "every", (uint64_t)recording->every);
+    if (recording->series) rbl_put_number(&facts, "series", recording->series);
+    if (!objects) rbl_put_fact(&facts, "scheduler", rbl_engine.signals ? "signal" : "thread");
+    rbl_put_fact(&facts, "walker", rbl_engine.vm.layout ? "layout" : "public");
+    rbl_put_fact(&facts, "states", objects ? "unknown" : rbl_engine.hooks ? "hooks" : "sampled");
+    if (recording->native) rbl_put_fact(&facts, "native", rbl_native_name(recording->native));
+    rbl_buf_put(&facts, recording->facts.items, recording->facts.len);
+
+    int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);
+    rbl_recorder_options options = {.origin = {.id = rbl_mix(rbl_mix((uint64_t)epoch) + (uint64_t)getpid()),
+                                               .epoch = epoch,
+                                               .interval = objects ? 0 : recording->interval,
+                                               .mode = recording->mode,
+                                               .pid = (uint32_t)getpid(),
+                                               .parent_pid = (uint32_t)getppid(),
+                                               .facts = rbl_buf_text(&facts),
+                                               .metadata = rbl_buf_text(&recording->metadata)},
+                                    .start = start,
+                                    .grid = rbl_engine.grid,
+                                    .surveys = true,
+                                    .group = own_cgroup(start),
+                                    .patience = rbl_engine.vm.layout ? PATIENCE : PUBLIC_PATIENCE};
+    rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, NULL, &options);
+    rbl_buf_free(&facts);
+    return recorder;
+}
+
+static bool is_chosen(VALUE chosen, VALUE thread) {
+    for (long i = 0; !NIL_P(chosen) && i < RARRAY_LEN(chosen); i++) {
+        if (rb_ary_entry(chosen, i) == thread) return true;
+    }
+    return NIL_P(chosen);
+}
+
+static void watch_threads(const rbl_recording *recording, VALUE chosen) {
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (!thread->live) continue;
+        rbl_drain_announce(thread);
+        rbl_thread description = rbl_drain_describe(thread);
+        description.focus = recording->focus && thread->object == rb_thread_current();
+        if (is_chosen(chosen, thread->object)) rbl_recorder_watch(recording->recorder, thread->slot, &description);
+    }
+    rbl_native_watch(recording);
+}
+
+bool rbl_origin_begin(rbl_recording *recording, int64_t start, VALUE chosen) {
+    recording->recorder = new_recorder(recording, start);
+    if (recording->recorder) watch_threads(recording, chosen);
+    return recording->recorder != NULL;
+}

@@ -1,0 +1,12 @@
+/* Gives a recording its recorder, with the facts about this process and its threads. */
+#ifndef RBL_INPROC_RECORDER_SETUP_H
+#define RBL_INPROC_RECORDER_SETUP_H
+
+#include "inproc/engine_state.h"
+#include "inproc/ruby_api.h"
+
+/* `chosen` is an Array of Threads, or nil for all. The caller holds the drain's lock, and needs the GVL only for an
+ * Array or a focus. False when memory runs out. */
+bool rbl_origin_begin(rbl_recording *recording, int64_t start, VALUE chosen);
+
+#endif

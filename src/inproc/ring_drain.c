@@ -1,0 +1,279 @@
+#include "inproc/ring_drain.h"
+
+#include "base/fault_guard.h"
+#include "base/text.h"
+#include "inproc/alloc_sampler.h"
+#include "inproc/fiber_ids.h"
+#include "inproc/gvl_waits.h"
+#include "inproc/native_frames.h"
+#include "inproc/stack_capture.h"
+#include "record/synthetic_frames.h"
+
+#include <sched.h>
+
+enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256 };
+
+/* A record that was reserved is committed within microseconds, unless its thread was preempted. */
+#define COMMIT_PATIENCE RBL_SECOND
+
+#define EACH_RECORDER(it)                                                                                              \
+    for (rbl_recording * (it) = rbl_engine.recordings; (it); (it) = (it)->next)                                        \
+        if ((it)->running)
+
+const char *rbl_gc_phase_name(uint8_t doing) {
+    static const char *const NAMES[RBL_DOINGS] = {[RBL_DOING_MARK] = RBL_NAME_MARKING,
+                                                  [RBL_DOING_SWEEP] = RBL_NAME_SWEEPING,
+                                                  [RBL_DOING_COMPACT] = RBL_NAME_COMPACTING};
+    return NAMES[doing];
+}
+
+bool rbl_is_own_frame(rbl_text name, rbl_text path) {
+    if (path.len > 0) return rbl_text_starts(path, rbl_engine.own_code);
+    return rbl_text_starts(name, "RbLens.") || rbl_text_starts(name, "RbLens::");
+}
+
+rbl_thread rbl_drain_describe(const rbl_inproc_thread *thread) {
+    return (rbl_thread){.id = thread->id,
+                        .tid = thread->drained.tid,
+                        .ractor = thread->ractor,
+                        .name = thread->drained.name,
+                        .main = thread->main};
+}
+
+void rbl_drain_announce(rbl_inproc_thread *thread) {
+    if (thread->drained.announced || thread->abandoned) return;
+    thread->drained.announced = true;
+    thread->drained.tid = thread->tid;
+    rbl_thread description = rbl_drain_describe(thread);
+    EACH_RECORDER(it) {
+        if (it->track_new_threads) rbl_recorder_watch(it->recorder, thread->slot, &description);
+    }
+}
+
+static void repeat_name(const rbl_inproc_thread *thread) {
+    EACH_RECORDER(it) rbl_recorder_rename(it->recorder, thread->slot, thread->drained.name, thread->drained.tid);
+}
+
+void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name) {
+    rbl_string_id id = name.len ? rbl_intern_string(&rbl_engine.tables, name) : thread->drained.name;
+    bool changed = id != thread->drained.name || thread->tid != thread->drained.tid;
+    thread->drained.name = id;
+    thread->drained.tid = thread->tid;
+    if (thread->drained.announced && changed) repeat_name(thread);
+    rbl_drain_announce(thread);
+}
+
+static bool name_frames(void *argument) {
+    const rbl_stack_message *message = argument;
+    rbl_lane *lane = &rbl_engine.lanes[message->lane];
+    rbl_resolved stack = message->kept ? lane->stacks[message->kept - 1] : (rbl_resolved){0};
+    for (uint32_t i = 0; i < message->head.count; i++) {
+        if (!rbl_resolver_push(rbl_engine.resolver, &message->frames[i], &stack)) return false;
+        lane->stacks[message->kept + i] = stack;
+    }
+    return true;
+}
+
+static bool is_readable(const rbl_stack_message *message) {
+    return message->moves == rbl_engine.moves && (rbl_engine.marking || !rbl_heap_is_moving());
+}
+
+static void on_stack(const rbl_stack_message *message) {
+    rbl_inproc_thread *thread = message->head.thread;
+    rbl_lane *lane = &rbl_engine.lanes[message->lane];
+    uint32_t depth = message->kept + message->head.count;
+    rbl_loss_reason loss = RBL_LOSS_NONE;
+    if (!is_readable(message) || message->kept > lane->named) {
+        loss = RBL_LOSS_STALE;
+    } else if (message->head.count && !rbl_guarded(name_frames, (void *)message)) {
+        loss = RBL_LOSS_UNNAMED;
+    }
+    lane->named = loss ? 0 : depth;
+    if (loss) lane->broken = true;
+    if (!message->head.has_stack || rbl_ties_of(message)->machine != RBL_MACHINE_BUSY) {
+        thread->drained.stack_loss = (uint8_t)loss;
+        thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1].stack;
+        thread->drained.fiber = rbl_fiber_ids_get(message->fiber);
+        thread->drained.off_cpu = message->off_cpu;
+        memset(thread->drained.merged, 0, sizeof thread->drained.merged);
+    }
+    if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : lane->stacks);
+}
+
+/* Labels are interned only when a span has them, since most sets, such as trace ids, never meet a tick. */
+rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread) {
+    if (!thread->drained.labels_changed) return thread->drained.labels;
+    rbl_tables *tables = &rbl_engine.tables;
+    tables->failed |= thread->drained.label_pairs.failed;
+    rbl_text bytes = rbl_buf_text(&thread->drained.label_pairs);
+    rbl_cursor pairs = {(const uint8_t *)bytes.bytes, (const uint8_t *)bytes.bytes + bytes.len, false};
+    rbl_labels_id labels = 0;
+    while (rbl_cursor_more(&pairs)) {
+        rbl_string_id key = rbl_intern_string(tables, rbl_cursor_text(&pairs));
+        labels = rbl_intern_label(tables, labels, key, rbl_intern_string(tables, rbl_cursor_text(&pairs)));
+    }
+    thread->drained.labels_changed = false;
+    return thread->drained.labels = labels;
+}
+
+/* `under` is the span's message, if the span is under the thread's last stack. */
+static void feed(const rbl_inproc_thread *thread, const rbl_span *span, const rbl_message *under) {
+    EACH_RECORDER(it) {
+        rbl_span own = *span;
+        if (it->native && under) rbl_native_adorn(thread, (rbl_doing)under->doing, it->native, &own);
+        rbl_recorder_span(it->recorder, thread->slot, &own);
+    }
+}
+
+static void fill_gap(rbl_inproc_thread *thread, const rbl_span *next) {
+    rbl_span gap = {.start = thread->drained.until, .end = next->start, .standing = next->standing};
+    gap.stack = rbl_push_lost(&rbl_engine.tables, 0);
+    gap.loss = RBL_LOSS_RING_FULL;
+    if (!rbl_engine.hooks) gap.counted[gap.standing] = gap.end - gap.start;
+    feed(thread, &gap, NULL);
+}
+
+static void on_span(const rbl_span_message *message) {
+    const rbl_message *head = &message->head;
+    rbl_inproc_thread *thread = head->thread;
+    rbl_span span = {
+        .start = message->start, .end = message->end, .cpu = message->cpu, .clock_cpu = message->clock_cpu};
+    memcpy(span.counted, message->counted, sizeof span.counted);
+    span.gc = head->doing >= RBL_DOING_GC;
+    span.standing = span.gc ? (uint8_t)RBL_HOLDING : head->doing;
+    span.labels = rbl_drain_labels(thread);
+    span.loss = head->loss;
+    if (head->has_stack) {
+        span.stack = thread->drained.stack;
+        span.fiber = thread->drained.fiber;
+        if (!span.stack) span.loss = thread->drained.stack_loss ? thread->drained.stack_loss : RBL_LOSS_NO_FRAMES;
+    }
+    /* A thread that waits for its first turn has no stack to miss, and nor has a GC outside all Ruby code. */
+    bool frameless = span.loss == RBL_LOSS_NO_FRAMES;
+    if (frameless && head->doing != RBL_DOING_RUBY) span.loss = RBL_LOSS_NONE;
+    if (!span.stack && !(frameless && span.gc)) span.stack = rbl_push_lost(&rbl_engine.tables, 0);
+    if (span.gc) span.stack = rbl_push_gc(&rbl_engine.tables, span.stack, rbl_gc_phase_name(head->doing));
+
+    if (span.start > thread->drained.until) fill_gap(thread, &span);
+    thread->drained.until = span.end;
+    feed(thread, &span, head->has_stack && thread->drained.stack ? head : NULL);
+}
+
+static void on_text(const rbl_text_message *message) {
+    rbl_inproc_thread *thread = message->head.thread;
+    if (message->head.kind == RBL_MESSAGE_LABELS) {
+        thread->drained.label_pairs.len = 0;
+        thread->drained.label_pairs.failed = false;
+        rbl_buf_put(&thread->drained.label_pairs, message->bytes, message->head.count);
+        thread->drained.labels_changed = true;
+        return;
+    }
+    rbl_event event = {.start = message->start, .length = message->end - message->start, .kind = RBL_EVENT_SPAN};
+    event.name = rbl_intern_string(&rbl_engine.tables, (rbl_text){message->bytes, message->head.count});
+    event.labels = rbl_drain_labels(thread);
+    EACH_RECORDER(it) rbl_recorder_event(it->recorder, thread->slot, &event);
+}
+
+/* Warms the frames of the next messages, and moves `argument`, a position in the ring, past them. */
+static bool look_ahead(void *argument) {
+    const rbl_vm_frame *frames[WARM_FRAMES];
+    size_t count = 0;
+    for (const rbl_message *head = NULL;
+         count < WARM_FRAMES / 2 && (head = rbl_ring_next(&rbl_engine.ring, argument));) {
+        const rbl_stack_message *message = (const void *)head;
+        if (head->kind != RBL_MESSAGE_STACK || !is_readable(message)) continue;
+        for (uint32_t i = 0; i < head->count && count < WARM_FRAMES; i++) frames[count++] = &message->frames[i];
+    }
+    if (count > 0) rbl_resolver_warm(rbl_engine.resolver, frames, count);
+    return true;
+}
+
+static void take_messages(void *emptied) {
+    rbl_ring *ring = &rbl_engine.ring;
+    uint64_t head = rbl_ring_head(ring);
+    int64_t deadline = 0;
+    for (uint64_t warmed = 0; ring->taken < head;) {
+        if (warmed <= ring->taken) {
+            warmed = ring->taken;
+            rbl_guarded(look_ahead, &warmed);
+        }
+        const rbl_message *message = rbl_ring_peek(ring);
+        if (!message) {
+            if (!deadline) deadline = rbl_now() + COMMIT_PATIENCE;
+            *(bool *)emptied = rbl_now() <= deadline;
+            if (!*(bool *)emptied) return;
+            sched_yield();
+            continue;
+        }
+        if (message->thread) rbl_drain_announce(message->thread);
+        switch (message->kind) {
+        case RBL_MESSAGE_MACHINE: rbl_native_on_machine((const void *)message); break;
+        case RBL_MESSAGE_STACK: on_stack((const void *)message); break;
+        case RBL_MESSAGE_SPAN: on_span((const void *)message); break;
+        default: on_text((const void *)message);
+        }
+        rbl_ring_pop(ring);
+    }
+    rbl_ring_rewind(ring);
+}
+
+void rbl_drain(void) {
+    rbl_inproc_thread *dead = rbl_threads_take_dead();
+    bool emptied = true;
+    if (rbl_engine.ring.taken < rbl_ring_head(&rbl_engine.ring)) rbl_native_run(take_messages, &emptied);
+    /* What is left will be named after its objects may have gone, so it must count as stale. */
+    if (!emptied) rbl_engine.moves++;
+    for (rbl_inproc_thread *next = NULL; dead; dead = next) {
+        next = dead->next_spare;
+        if (dead->abandoned) continue;
+        if (!emptied) {
+            rbl_threads_bury(dead);
+            continue;
+        }
+        rbl_drain_rename(dead, rbl_buf_text(&dead->last_name));
+        rbl_turns_report(dead);
+        EACH_RECORDER(it) rbl_recorder_unwatch(it->recorder, dead->slot);
+        rbl_threads_recycle(dead);
+    }
+}
+
+static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
+    rbl_tables *tables = &rbl_engine.tables;
+    thread->drained.stack = rbl_tables_copy_stack(tables, old, thread->drained.stack);
+    thread->drained.name = rbl_intern_string(tables, rbl_string_at(old, thread->drained.name));
+    thread->drained.labels_changed = true;
+    repeat_name(thread);
+}
+
+bool rbl_drain_tables_are_full(void) {
+    return (rbl_tables_size(&rbl_engine.tables) >= TABLES_CAP || rbl_engine.tables.failed) &&
+           !rbl_allocations_hold_tables();
+}
+
+void rbl_drain_renew_tables(void) {
+    rbl_tables old = rbl_engine.tables;
+    rbl_engine.tables = (rbl_tables){0};
+    rbl_engine.generation++;
+    if (rbl_engine.resolver) rbl_resolver_forget(rbl_engine.resolver, true);
+    for (size_t i = 0; i < RBL_LANES; i++) {
+        rbl_engine.lanes[i].named = 0;
+        rbl_engine.lanes[i].broken = true;
+    }
+    EACH_RECORDER(it) rbl_recorder_restart(it->recorder);
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (thread->drained.announced) carry_over(thread, &old);
+    }
+    rbl_native_carry_over(&old);
+    rbl_tables_free(&old);
+}
+
+void rbl_drain_reset(bool abandon) {
+    if (!abandon) {
+        rbl_resolver_free(rbl_engine.resolver);
+        rbl_tables_free(&rbl_engine.tables);
+    }
+    rbl_fiber_ids_reset(abandon);
+    rbl_engine.resolver = NULL;
+    rbl_engine.tables = (rbl_tables){0};
+    rbl_engine.generation++;
+}

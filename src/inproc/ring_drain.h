@@ -1,0 +1,35 @@
+/* The far end of the ring: names the frames that were sent, and feeds the recorders. It runs on the worker, and also
+ * as each GC marks, so that no address in the ring can outlive its object. The caller holds the drain's lock. */
+#ifndef RBL_INPROC_RING_DRAIN_H
+#define RBL_INPROC_RING_DRAIN_H
+
+#include "inproc/thread_registry.h"
+
+/* Takes all that is in the ring, and finishes with the threads that have died. */
+void rbl_drain(void);
+
+/* Makes sure that the open recordings have had their chance to watch a thread. */
+void rbl_drain_announce(rbl_inproc_thread *thread);
+
+rbl_thread rbl_drain_describe(const rbl_inproc_thread *thread);
+
+/* Tells the recordings of a new name, or a new tid. An empty name changes nothing. */
+void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name);
+
+/* The thread's labels, as far as the ring has been drained. */
+rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread);
+
+/* Whether the tables have grown past their cap. Then new ones are begun, right after every recorder was cut. */
+bool rbl_drain_tables_are_full(void);
+void rbl_drain_renew_tables(void);
+
+/* NULL unless `doing` is a phase of the GC. */
+const char *rbl_gc_phase_name(uint8_t doing);
+
+/* Whether a frame is the profiler's own. */
+bool rbl_is_own_frame(rbl_text name, rbl_text path);
+
+/* Frees the tables when the sampler stops. A forked child passes `abandon`. */
+void rbl_drain_reset(bool abandon);
+
+#endif

@@ -1,0 +1,257 @@
+#include "inproc/sampler.h"
+
+#include "base/fault_guard.h"
+#include "inproc/alloc_sampler.h"
+#include "inproc/fallback_walker.h"
+#include "inproc/flush.h"
+#include "inproc/fork_handlers.h"
+#include "inproc/gc_hook.h"
+#include "inproc/gvl_hooks.h"
+#include "inproc/gvl_poll.h"
+#include "inproc/gvl_waits.h"
+#include "inproc/io_thread.h"
+#include "inproc/layout_check.h"
+#include "inproc/native_frames.h"
+#include "inproc/postponed_job.h"
+#include "inproc/recorder_setup.h"
+#include "inproc/ring_drain.h"
+#include "inproc/ruby_api.h"
+#include "inproc/self_sample.h"
+#include "inproc/stack_overflow_check.h"
+#include "inproc/thread_discovery.h"
+#include "inproc/timer_signals.h"
+#include "inproc/worker_thread.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define PAGES_SIZE (RBL_NATIVE_RING_SIZE + RBL_LANES * RBL_LANE_SIZE)
+
+rbl_engine_state rbl_engine = {.drain = PTHREAD_MUTEX_INITIALIZER, .registry = PTHREAD_MUTEX_INITIALIZER};
+
+static void on_job(void *unused) {
+    (void)unused;
+    int saved_errno = errno;
+    if (rbl_engine.active && !rbl_stack_has_room()) {
+        rbl_running_on_full_stack();
+    } else {
+        if (!rbl_fork_resume() && rbl_engine.active && !rbl_engine.paused) rbl_running_on_safe_point();
+        rbl_allocations_tidy();
+    }
+    errno = saved_errno;
+}
+
+static void finish(rbl_recording *recording);
+
+static void on_exit_of_ruby(void) {
+    rbl_engine.ruby_runs = false;
+    while (rbl_engine.recordings) finish(rbl_engine.recordings);
+    (void)rbl_io_wait_for_all(rbl_now() + RBL_IO_TIMEOUT);
+}
+
+rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error) {
+    if (rbl_engine.own_code) return RBL_OK;
+    rbl_engine.ruby_runs = true;
+    rbl_engine.vm.zjit = setup->zjit;
+    if (!rbl_job_install(on_job)) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "Ruby's table of postponed jobs is full. Load fewer profilers at once.");
+    }
+    if (!setup->public_only) rbl_host_examine(&rbl_engine.vm, setup->caller);
+    if (!rbl_engine.vm.layout) rbl_job_prepare_without_layout();
+    /* The hooks of 3.2 do not say which thread they are about, and only a layout can tell. */
+    rbl_engine.hooks = RBL_RUBY >= 303 || (RBL_RUBY == 302 && rbl_engine.vm.layout);
+    rbl_engine.own_code = strdup(setup->own_code);
+    if (!rbl_engine.own_code || !rbl_fork_install(setup->on_restart)) return rbl_fail_memory(error);
+    rbl_collector_install(on_exit_of_ruby);
+    return RBL_OK;
+}
+
+bool rbl_sampler_is_active(void) {
+    return rbl_engine.active;
+}
+
+void rbl_sampler_give_up_signal(int number) {
+    pthread_mutex_lock(&rbl_engine.drain);
+    if (rbl_engine.active) rbl_signals_give_up(number);
+    pthread_mutex_unlock(&rbl_engine.drain);
+}
+
+static bool allocate(bool native) {
+    uint8_t *pages = rbl_engine.ring_in_use ? rbl_engine.ring.bytes : rbl_os_pages(PAGES_SIZE);
+    if (pages && rbl_engine.vm.layout) {
+        rbl_engine.resolver = rbl_resolver_new(&rbl_engine.vm, &rbl_engine.tables, rbl_is_own_frame);
+    }
+    if (!rbl_engine.ring_in_use)
+        rbl_engine.ring = (rbl_ring){.bytes = pages, .size = native ? RBL_NATIVE_RING_SIZE : RBL_RING_SIZE};
+    for (size_t i = 0; pages && i < RBL_LANES; i++) {
+        rbl_lane *lane = &rbl_engine.lanes[i];
+        if (!rbl_engine.ring_in_use) rbl_lane_init(lane, pages + RBL_NATIVE_RING_SIZE + i * RBL_LANE_SIZE);
+        lane->named = 0;
+        lane->broken = true;
+    }
+    return pages && (rbl_engine.resolver || !rbl_engine.vm.layout);
+}
+
+void rbl_engine_release(bool abandon) {
+    rbl_engine.active = rbl_engine.signals = rbl_engine.timers = rbl_engine.wants_cpu = false;
+    rbl_native_stop(abandon);
+    rbl_drain_reset(abandon);
+    rbl_allocations_reset(abandon);
+    rbl_poll_reset(abandon);
+    rbl_public_reset(abandon);
+    if (abandon) rbl_engine.ring_in_use = false;
+    if (rbl_engine.ring_in_use) return;
+    rbl_os_pages_free(rbl_engine.ring.bytes, PAGES_SIZE);
+    rbl_engine.ring.bytes = NULL;
+    rbl_guard_remove();
+}
+
+static void switch_off(void) {
+    rbl_worker_stop();
+    pthread_mutex_lock(&rbl_engine.drain);
+    rbl_engine.signals = rbl_engine.timers = false;
+    if (!rbl_threads_clear()) rbl_engine.ring_in_use = true;
+    rbl_signals_update_timers();
+    rbl_engine_release(false);
+    pthread_mutex_unlock(&rbl_engine.drain);
+    if (rbl_engine.ruby_runs) rbl_hooks_remove();
+}
+
+/* It begins paused, until a recording is added. */
+static rbl_status switch_on(const rbl_recording *first, rbl_error *error) {
+    if (!allocate(first->native)) {
+        rbl_engine_release(false);
+        return rbl_fail_memory(error);
+    }
+    rbl_guard_install();
+    rbl_bell_init(&rbl_engine.bell);
+    rbl_engine.interval = first->interval;
+    rbl_engine.paused = true;
+    rbl_engine.compacting_gc = rb_gc_count() + 1;
+    rbl_engine.grid = rbl_now();
+    int failure = rbl_worker_start();
+    if (failure) {
+        rbl_engine_release(false);
+        return rbl_fail(error, RBL_UNSUPPORTED, "cannot start the sampler's thread: %s. Raise the limit on processes.",
+                        strerror(failure));
+    }
+    if (rbl_engine.hooks) rbl_hooks_install();
+    return RBL_OK;
+}
+
+/* What the threads did while the sampler was paused is not known, so they are all found anew. */
+static int64_t resume(VALUE listed) {
+    if (!rbl_threads_clear()) rbl_engine.ring_in_use = true;
+    rbl_poll_reset(false);
+    rbl_turns_reset();
+    rbl_engine.grid = rbl_now();
+    rbl_engine.active = true;
+    rbl_engine.paused = false;
+    rbl_census_take(listed, rbl_engine.grid);
+    return rbl_engine.grid;
+}
+
+/* The caller holds the drain's lock. */
+static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
+    if (rbl_engine.active && rbl_engine.paused) rbl_drain();
+    bool anew = rbl_engine.paused;
+    int64_t start = anew ? resume(listed) : rbl_flush_catch_up(rbl_threads_current(), false);
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (thread->live) rbl_drain_announce(thread);
+    }
+    recording->next = rbl_engine.recordings;
+    rbl_engine.recordings = recording;
+    recording->open = recording->running = true;
+    recording->cost = rbl_engine.cost;
+    recording->start = start;
+    recording->rotates_at = start + recording->period;
+    if (recording->period)
+        recording->series = rbl_mix(rbl_mix((uint64_t)rbl_clock_read(CLOCK_REALTIME)) + (uint64_t)getpid()) | 1;
+    if (recording->thrift.shortest) recording->interval = recording->thrift.shortest; /* a forked child begins anew */
+    recording->thrift = rbl_thrift_begin(recording->max_overhead, recording->interval, start, rbl_engine.cost);
+    /* Only a thread with the GVL can find the survivors, so that recording stays open until it is stopped. */
+    if (recording->duration && !recording->deadline && recording->mode != RBL_MODE_RETAINED)
+        recording->deadline = start + recording->duration;
+    rbl_flush_retune(anew);
+    if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_bell_ring(&rbl_engine.bell);
+    recording->running = rbl_origin_begin(recording, start, chosen);
+    /* A file opens from its first moment, however soon the process is killed. */
+    if (recording->path || recording->period) rbl_flush_cut(recording, start, false);
+}
+
+static rbl_status open_recording(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
+    pthread_mutex_lock(&rbl_engine.drain);
+    rbl_status status = recording->native ? rbl_native_start(recording->native, error) : RBL_OK;
+    if (status == RBL_OK) add(recording, listed, chosen);
+    pthread_mutex_unlock(&rbl_engine.drain);
+    return status == RBL_OK && !recording->recorder ? rbl_fail_memory(error) : status;
+}
+
+rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
+    rbl_fork_resume();
+    int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    rbl_status status = recording->native ? rbl_native_prepare(recording, error) : RBL_OK;
+    bool objects = rbl_mode_counts_objects(recording->mode);
+    if (objects && !rbl_engine.vm.layout) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "%s mode needs a layout table, and none fits this Ruby. Use wall or cpu, or add one as "
+                        "docs/rubies.md tells.",
+                        rbl_mode_name(recording->mode));
+    }
+    if (status != RBL_OK) return status;
+    recording->io = rbl_io_new(recording);
+    if (!recording->io) return rbl_fail_memory(error);
+    if (!rbl_engine.recordings) status = switch_on(recording, error);
+    if (status != RBL_OK) return rbl_io_finish(recording->io, NULL, true), status;
+    status = open_recording(recording, listed, chosen, error);
+    if (status == RBL_OK && objects && !rbl_allocations_begin(recording)) status = rbl_fail_memory(error);
+    rbl_add_cost(rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
+    if (status != RBL_OK && recording->open) {
+        finish(recording);
+    } else if (status != RBL_OK) {
+        rbl_io_finish(recording->io, NULL, true);
+        if (!rbl_engine.recordings) switch_off();
+    }
+    return status;
+}
+
+static void finish(rbl_recording *recording) {
+    rbl_inproc_thread *self = rbl_engine.ruby_runs ? rbl_threads_current() : NULL;
+    pthread_mutex_lock(&rbl_engine.drain);
+    bool last = rbl_engine.recordings == recording && !recording->next;
+    int64_t started = rbl_now();
+    recording->discarded = started - recording->start < recording->shortest;
+    int64_t until = recording->discarded && !last ? started : rbl_flush_catch_up(self, last);
+    rbl_add_cost(rbl_now() - started);
+    rbl_allocations_end(recording);
+    if (!recording->discarded) rbl_flush_cut(recording, until, true);
+    rbl_recording **link = &rbl_engine.recordings;
+    while (*link != recording) link = &(*link)->next;
+    *link = recording->next;
+    recording->open = recording->running = false;
+    rbl_flush_retune(false);
+    pthread_mutex_unlock(&rbl_engine.drain);
+    rbl_io_finish(recording->io, recording->recorder, recording->discarded || !recording->recorder);
+    recording->recorder = NULL;
+    if (last) switch_off();
+    if (rbl_engine.ruby_runs && rbl_mode_counts_objects(recording->mode)) rbl_allocations_retune();
+}
+
+void rbl_sampler_stop(rbl_recording *recording) {
+    rbl_fork_resume();
+    if (recording->running && !rbl_engine.vm.layout) rbl_public_survey();
+    if (rbl_now() - recording->start >= recording->shortest) rbl_allocations_collect(recording);
+    if (recording->open) finish(recording);
+}
+
+void rbl_sampler_checkpoint(void) {
+    rbl_fork_resume();
+    rbl_allocations_collect_all();
+    if (!rbl_engine.active) return;
+    rbl_inproc_thread *self = rbl_threads_current();
+    pthread_mutex_lock(&rbl_engine.drain);
+    int64_t until = rbl_flush_catch_up(self, false);
+    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_cut(it, until, true);
+    pthread_mutex_unlock(&rbl_engine.drain);
+}

@@ -1,0 +1,42 @@
+/* The in-process engine, as the binding sees it. One sampler feeds every open recording, and with none open nothing
+ * of it runs. Call these with the GVL, and all but the last five from the main Ractor. */
+#ifndef RBL_INPROC_SAMPLER_H
+#define RBL_INPROC_SAMPLER_H
+
+#include <ruby.h>
+
+#include "inproc/recording.h"
+
+typedef struct {
+    const char *caller;   /* the name of the C method that is calling; a Ruby method must have called that */
+    const char *own_code; /* frames of files whose path begins with this are left out */
+    bool public_only;     /* use no layout table */
+    bool zjit;
+    void (*on_restart)(void); /* runs when a forked child has begun to sample */
+} rbl_sampler_setup;
+
+/* Examines the VM. Call it once, before the first start. */
+rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error);
+
+/* `listed` is Thread.list. `chosen` is an Array of the Threads to watch, or nil for all. */
+rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error);
+
+/* Finishes the recording. The caller then waits for its `io`, if it wants to, and releases that. */
+void rbl_sampler_stop(rbl_recording *recording);
+
+/* Cuts all that there is, as if the process ended here: before an exec, or an exit that runs no handlers. The caller
+ * then waits for the I/O threads. */
+void rbl_sampler_checkpoint(void);
+
+/* The program is about to trap this signal. If it is ours, sampling goes on without it. */
+void rbl_sampler_give_up_signal(int number);
+
+bool rbl_sampler_is_active(void);
+
+/* `pairs` are the labels that `thread` has from now on. */
+void rbl_sampler_label(VALUE thread, rbl_text pairs);
+
+/* Puts a span on the calling thread's timeline. */
+void rbl_sampler_mark(rbl_text name, int64_t start, int64_t end);
+
+#endif

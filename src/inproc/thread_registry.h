@@ -1,0 +1,217 @@
+/* The sampler's record of each Ruby thread. Records are reused but never freed, so a stale pointer to one is safe to
+ * lock and check. */
+#ifndef RBL_INPROC_THREAD_REGISTRY_H
+#define RBL_INPROC_THREAD_REGISTRY_H
+
+#include "inproc/engine_state.h"
+#include "unwind/unwinder.h"
+
+/* What a thread was doing at a tick. The first three are its standings with the GVL. */
+typedef enum {
+    RBL_DOING_RUBY = RBL_HOLDING,
+    RBL_DOING_WAIT = RBL_WANTING,
+    RBL_DOING_AWAY = RBL_AWAY,
+    RBL_DOING_GC,
+    RBL_DOING_MARK,
+    RBL_DOING_SWEEP,
+    RBL_DOING_COMPACT,
+    RBL_DOINGS,
+} rbl_doing;
+
+/* Time that has passed, and waits for its stack. */
+typedef struct {
+    int64_t until;
+    uint8_t doing, loss;
+} rbl_owed;
+
+enum { RBL_MAX_OWED = 8 };
+
+/* The top of a stack as a tick found it, perhaps half pushed. It is believed if it is still there later. */
+typedef struct {
+    bool taken;
+    bool compiled; /* the caller */
+    bool in_jit;   /* the innermost Ruby frame is compiled */
+    rbl_vm_stack stack;
+    rbl_vm_raw_frame top, caller;
+} rbl_peek;
+
+/* Splits a thread's CPU time between holding the GVL and being away from it. See meter.h. */
+typedef struct {
+    bool has_clock;
+    bool closing; /* the next span is the last, and settles the debt */
+    clockid_t clock;
+    int64_t reading;
+    int64_t unread[RBL_STANDINGS];                   /* wall time since the reading */
+    int64_t wall[RBL_STANDINGS], cpu[RBL_STANDINGS]; /* read, and not yet given to a span */
+    int64_t total;                                   /* read, and not yet reported */
+    int64_t debt;
+    double share[RBL_STANDINGS];
+} rbl_meter;
+
+enum { RBL_MAX_HOLDERS = 32 };
+
+/* Who held the GVL while a thread waited, since the last flush. See turns.h. */
+typedef struct {
+    _Atomic int64_t released; /* when its last turn ended */
+    int64_t charged;          /* its wait is charged up to here */
+    int64_t others, times[RBL_MAX_HOLDERS];
+    uint32_t count, holders[RBL_MAX_HOLDERS];
+} rbl_waits;
+
+/* The native stack that goes with a Ruby stack. */
+typedef enum {
+    RBL_MACHINE_OPEN,        /* none has been sent yet */
+    RBL_MACHINE_NONE,        /* none is wanted */
+    RBL_MACHINE_MISSED,      /* there was no room for it */
+    RBL_MACHINE_INTERRUPTED, /* at a tick */
+    RBL_MACHINE_BUSY,        /* at a signal from its CPU clock; this pair is not "the thread's last stack" */
+    RBL_MACHINE_OUTER,       /* later, in our own code, so only the frames that led there count */
+    RBL_MACHINE_ASLEEP,      /* the drain may read it, if the thread sleeps on */
+} rbl_machine_kind;
+
+typedef struct rbl_inproc_thread rbl_inproc_thread;
+typedef struct rbl_task rbl_task;
+
+/* What a signal carries: the native thread that it is for, and the Ruby thread that runs there. */
+typedef struct {
+    pthread_t pthread;
+    _Atomic(rbl_inproc_thread *) thread;
+    _Atomic int64_t sent; /* when the worker sent a signal that has not arrived yet, or 0 */
+    _Atomic bool blocked; /* our signal may be blocked there */
+} rbl_target;
+
+struct rbl_inproc_thread {
+    _Atomic uintptr_t lock;
+    _Atomic bool live;
+    bool abandoned;                  /* see rbl_threads_clear */
+    _Atomic int64_t impatient_until; /* its signal handlers do not wait for its lock */
+    _Atomic bool in_run_list;
+    _Atomic(rbl_inproc_thread *) next_in_bucket;
+    rbl_inproc_thread *next, *next_spare, *next_to_run;
+    uint32_t slot;
+
+    /* Who it is. */
+    uintptr_t object;        /* its Thread */
+    rbl_addr address, group; /* 0 without a layout */
+    uint32_t id, ractor;
+    _Atomic uint32_t tid;
+    bool main;
+    rbl_target own_target; /* where there are no hooks */
+    rbl_target *target;
+
+    /* Its timeline, under its lock. */
+    _Atomic uint8_t standing;
+    _Atomic bool unsure; /* the VM said that it was letting go of the GVL, but may have thought better of it */
+    bool stack_sent;     /* the drain has its stack, which cannot have changed since */
+    uint8_t last_doing;  /* of its last span; RBL_DOINGS if that had no stack */
+    uint8_t missed;      /* why it skipped the ticks since then, if not for lateness */
+    uint8_t owed_count;
+    int64_t since;     /* `counted` reaches here */
+    int64_t accounted; /* its spans reach here */
+    int64_t counted[RBL_STANDINGS];
+    rbl_owed owed[RBL_MAX_OWED];
+    rbl_peek peek;
+    rbl_meter meter;
+    rbl_waits waits;
+    int64_t last_cost, rest_until;
+    int64_t tick_cpu;      /* its CPU clock at the worker's last tick */
+    int64_t stalled_since; /* the tick from which it has held the GVL and used no CPU, or 0 */
+    bool stall_sent;       /* the drain has its stack in that stall */
+    int64_t left;          /* when it last let go of the GVL */
+    uint64_t gc_signature; /* of the stack that was sent as a compaction began */
+    rbl_buf last_name;     /* taken as it died */
+    uint8_t machine;       /* an rbl_machine_kind, for its next stack */
+    bool has_cpu_timer;    /* one has been asked for */
+    uint8_t busy_doing;    /* for a stack that goes with RBL_MACHINE_BUSY */
+    _Atomic uint32_t stacks_sent;
+    _Atomic rbl_addr native_top; /* where its native stack last ended */
+
+    /* The poll's, under the drain's lock. Polls are numbered from 1. */
+    struct {
+        uint64_t listed, observed, changed; /* the last recount that found it; the last polls that did these */
+        uint64_t signature;
+        int64_t ended; /* the tick at which it was first seen without a stack */
+        uint32_t gc_epoch;
+        bool known, watched;
+    } polled;
+
+    /* The drain's, under that lock. */
+    struct {
+        bool announced, labels_changed;
+        bool off_cpu; /* when its last stack was read */
+        uint8_t stack_loss;
+        rbl_stack_id stack;
+        rbl_labels_id labels;
+        rbl_string_id name;
+        uint32_t fiber, tid;
+        int64_t until;
+        rbl_buf label_pairs;
+        rbl_trace trace;
+        rbl_stack_id merged[RBL_NATIVES]; /* `stack` with native frames, or 0 */
+        uint8_t merged_doing;
+    } drained;
+};
+
+/* Locks a thread that is live. False if it is not, if the caller has the lock already (a signal interrupted it), or
+ * after `patience` nanoseconds. Signal-safe. */
+bool rbl_thread_lock_within(rbl_inproc_thread *thread, int64_t patience);
+
+static inline bool rbl_thread_lock(rbl_inproc_thread *thread) {
+    return thread && rbl_thread_lock_within(thread, RBL_SECOND);
+}
+
+static inline void rbl_thread_unlock(rbl_inproc_thread *thread) {
+    atomic_store_explicit(&thread->lock, 0, memory_order_release);
+}
+
+/* Whether the thread is live, and runs on the calling native thread. Signal-safe. */
+static inline bool rbl_thread_is_caller(const rbl_inproc_thread *thread) {
+    const rbl_target *target = thread->target;
+    return thread->live && target && target->thread == thread && pthread_equal(target->pthread, pthread_self());
+}
+
+/* For a thread that has no record here. */
+uint32_t rbl_threads_new_slot(void);
+uint32_t rbl_threads_new_id(void);
+
+/* Every record, live or not, through `next`. */
+rbl_inproc_thread *rbl_threads_first(void);
+
+/* The live record of a Thread, or NULL. */
+rbl_inproc_thread *rbl_threads_find(uintptr_t object);
+
+/* The same, but a thread that is new to us is added, with `standing` from `now`. `address` is 0 without a layout.
+ * NULL when the sampler has stopped or memory has run out. */
+rbl_inproc_thread *rbl_threads_add(uintptr_t object, rbl_addr address, rbl_standing standing, int64_t now);
+
+/* The record of the calling thread, which holds the GVL. */
+rbl_inproc_thread *rbl_threads_current(void);
+
+/* Puts a thread that now holds the GVL, or may, in the run list, and wakes a parked worker. */
+void rbl_threads_note_running(rbl_inproc_thread *thread);
+
+/* For the worker: calls `visit` for each thread of the run list that may hold a GVL, with its lock, and takes the
+ * others out. So a tick costs nothing for a thread that has not run. False if the list was empty. */
+bool rbl_threads_each_running(void (*visit)(rbl_inproc_thread *thread, void *context), void *context);
+
+/* Whether the run list is empty. */
+bool rbl_threads_are_idle(void);
+
+/* Where the VM keeps a Thread; 0 without a layout. */
+rbl_addr rbl_thread_address(uintptr_t object);
+
+/* Marks a locked thread as dead, for the drain to finish with. */
+void rbl_threads_bury(rbl_inproc_thread *thread);
+
+/* The drain takes the dead, through `next_spare`, and gives each back when no record in the ring can name it. */
+rbl_inproc_thread *rbl_threads_take_dead(void);
+void rbl_threads_recycle(rbl_inproc_thread *thread);
+
+/* Removes every thread. False if one kept its lock for a second: it may yet write to the ring, and its record is never
+ * used again. Otherwise no thread is using the ring. */
+bool rbl_threads_clear(void);
+
+/* For a forked child: the records may be in any state, so they are abandoned. */
+void rbl_threads_forget(void);
+
+#endif

@@ -1,0 +1,324 @@
+#include "inproc/timer_signals.h"
+
+#include "inproc/cpu_time.h"
+#include "inproc/native_frames.h"
+#include "inproc/self_sample.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#if RBL_LINUX
+#include <sys/syscall.h>
+#endif
+
+/* A thread that has not answered by then is off its CPU or in the kernel, and takes the signal before anything else. */
+#define ANSWER_PATIENCE (100 * RBL_US)
+
+/* Like the threads' records, these are reused but never freed: a late signal may still point to one. */
+typedef struct native {
+    rbl_target target;
+    struct native *next, *next_spare;
+    bool in_use;
+    bool claimed; /* by its thread, which will give it back as it exits */
+    _Atomic bool has_timer;
+#if RBL_LINUX
+    timer_t timer;
+#endif
+} native;
+
+static struct {
+    int number;
+    bool has_key;
+    pthread_key_t key;
+    native *natives, *spare; /* under the registry's lock, like the next */
+    size_t unclaimed;
+    _Atomic(rbl_target *) addressed; /* where a signal cannot carry its target */
+} signals;
+
+/* Threads without the GVL, and those of other Ractors, can fork at the same time. */
+static _Thread_local struct {
+    bool blocked;
+    sigset_t mask;
+} before_fork;
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    int saved_errno = errno;
+    rbl_target *target = !RBL_LINUX ? signals.addressed : info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
+    if (target && pthread_equal(target->pthread, pthread_self())) {
+        atomic_store_explicit(&target->sent, 0, memory_order_release);
+        if (rbl_engine.active) rbl_running_on_signal(target, rbl_now(), context);
+        rbl_inproc_thread *thread = target->thread;
+        /* The thread let go of the GVL where we could not block the signal. Do it now, rather than wake it again. */
+        if (RBL_LINUX && rbl_engine.timers && thread && thread->live && thread->standing != RBL_HOLDING) {
+            sigaddset(&((ucontext_t *)context)->uc_sigmask, number);
+            target->blocked = true;
+        }
+    }
+    errno = saved_errno;
+}
+
+/* The handler runs on Ruby's spare stack, so it is safe at the edge of a stack overflow. That has room for only one of
+ * ours. */
+static bool take(int number, rbl_signal_handler *handler) {
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL) return false;
+    action = (struct sigaction){.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    action.sa_sigaction = handler;
+    sigemptyset(&action.sa_mask);
+#if RBL_LINUX
+    for (int other = SIGRTMIN; other <= SIGRTMAX; other++) sigaddset(&action.sa_mask, other);
+#endif
+    return sigaction(number, &action, NULL) == 0;
+}
+
+int rbl_signals_take(rbl_signal_handler *handler) {
+#if RBL_LINUX
+    /* Libraries take real-time signals from either end. */
+    for (int number = SIGRTMAX - 5; number > SIGRTMIN + 5; number--) {
+        if (take(number, handler)) return number;
+    }
+    return 0;
+#else
+    /* One of these that outlives an exec is ignored. */
+    return take(SIGURG, handler) ? SIGURG : 0;
+#endif
+}
+
+bool rbl_signals_has_handler(int number, rbl_signal_handler *handler) {
+    struct sigaction action;
+    return number && sigaction(number, NULL, &action) == 0 && action.sa_sigaction == handler;
+}
+
+bool rbl_signals_are_ours(void) {
+    return rbl_signals_has_handler(signals.number, on_signal);
+}
+
+bool rbl_signals_install(void) {
+    if (!signals.number) signals.number = rbl_signals_take(on_signal);
+    return rbl_signals_are_ours();
+}
+
+void rbl_signals_cease(void) {
+    rbl_engine.signals = rbl_engine.timers = false;
+    rbl_signals_update_timers();
+    rbl_native_retune();
+}
+
+/* Ignoring a signal discards those that are waiting. */
+void rbl_signals_give_up(int number) {
+    bool first = number == signals.number && rbl_signals_are_ours();
+    if (!number || (!first && number != rbl_native_signal())) return;
+    if (first) rbl_signals_cease();
+    rbl_bell_ring(&rbl_engine.bell);
+    (void)signal(number, SIG_IGN);
+    rbl_native_retune();
+    (void)signal(number, SIG_DFL);
+}
+
+static void change_mask(int how) {
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, signals.number);
+    pthread_sigmask(how, &ours, NULL);
+}
+
+#if RBL_LINUX
+
+static void remove_timer(native *it) {
+    if (it->has_timer) timer_delete(it->timer);
+    it->has_timer = false;
+}
+
+bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *value, timer_t *out) {
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = number};
+    event.sigev_value.sival_ptr = value;
+#ifdef sigev_notify_thread_id
+    event.sigev_notify_thread_id = (pid_t)tid;
+#else
+    event._sigev_un._tid = (pid_t)tid;
+#endif
+    return timer_create(clock, &event, out) == 0;
+}
+
+/* A timer whose signal is blocked fires once and then waits, so a sleeping thread costs nothing. */
+static void arm_timer(native *it) {
+    clockid_t clock = 0;
+    uint32_t tid = 0;
+    if (!it->has_timer && rbl_os_cpu_clock(it->target.pthread, &clock, &tid)) {
+        it->has_timer = rbl_signals_make_timer(CLOCK_MONOTONIC, tid, signals.number, &it->target, &it->timer);
+    }
+    int64_t interval = rbl_engine.interval;
+    struct itimerspec times = {rbl_timespec(interval), rbl_timespec(rbl_tick_before(rbl_now()) + interval)};
+    if (it->has_timer && timer_settime(it->timer, TIMER_ABSTIME, &times, NULL) == 0) return;
+    /* The process is out of timers, so the worker must send the signals. */
+    rbl_engine.timers = false;
+    for (native *other = signals.natives; other; other = other->next) remove_timer(other);
+    rbl_bell_ring(&rbl_engine.bell);
+}
+
+/* As a timer's signal it is discarded by an exec, which it would otherwise kill. */
+static void deliver(rbl_target *target, uint32_t tid) {
+    siginfo_t info = {.si_signo = signals.number, .si_code = SI_TIMER};
+    info.si_value.sival_ptr = target;
+    long failed = syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, signals.number, &info);
+    /* A limit or a sandbox refuses it, so running threads must be asked through a job. */
+    if (failed && errno != ESRCH) rbl_engine.signals = false;
+}
+
+#else
+
+static void remove_timer(native *it) {
+    (void)it;
+}
+
+static void arm_timer(native *it) {
+    (void)it;
+}
+
+static void deliver(rbl_target *target, uint32_t tid) {
+    (void)tid;
+    signals.addressed = target;
+    pthread_kill(target->pthread, signals.number);
+}
+
+#endif
+
+static void give_back(native *it) {
+    remove_timer(it);
+    it->target.thread = NULL;
+    signals.unclaimed -= !it->claimed;
+    it->target.blocked = it->in_use = it->claimed = false;
+    it->next_spare = signals.spare;
+    signals.spare = it;
+}
+
+static void on_thread_exit(void *it) {
+    pthread_mutex_lock(&rbl_engine.registry);
+    give_back(it);
+    pthread_mutex_unlock(&rbl_engine.registry);
+}
+
+static native *own_native(void) {
+    return signals.has_key ? pthread_getspecific(signals.key) : NULL;
+}
+
+/* A thread's own record is in its key, unless another thread made it. Only then is there a search. */
+static native *find_or_add(pthread_t pthread) {
+    bool own = pthread_equal(pthread, pthread_self());
+    if (own && own_native()) return own_native();
+    for (native *it = own && !signals.unclaimed ? NULL : signals.natives; it; it = it->next) {
+        if (it->in_use && pthread_equal(it->target.pthread, pthread)) return it;
+    }
+    native *spare = signals.spare;
+    if (spare) {
+        signals.spare = spare->next_spare;
+    } else {
+        spare = calloc(1, sizeof *spare);
+        if (!spare) return NULL;
+        spare->next = signals.natives;
+        signals.natives = spare;
+    }
+    signals.unclaimed++;
+    spare->in_use = true;
+    spare->target.pthread = pthread;
+    spare->target.sent = 0;
+    return spare;
+}
+
+rbl_target *rbl_signals_target_of(pthread_t pthread) {
+    pthread_mutex_lock(&rbl_engine.registry);
+    if (!signals.has_key) signals.has_key = pthread_key_create(&signals.key, on_thread_exit) == 0;
+    native *it = signals.has_key ? find_or_add(pthread) : NULL;
+    if (it && pthread_equal(pthread, pthread_self()) && !it->claimed) {
+        it->claimed = pthread_setspecific(signals.key, it) == 0;
+        signals.unclaimed -= it->claimed;
+        /* It may have inherited a block from the thread that made it. */
+        it->target.blocked = signals.number != 0;
+    }
+    pthread_mutex_unlock(&rbl_engine.registry);
+    return it ? &it->target : NULL;
+}
+
+rbl_target *rbl_signals_own_target(void) {
+    native *it = own_native();
+    return it ? &it->target : rbl_signals_target_of(pthread_self());
+}
+
+void rbl_signals_start_timer(rbl_target *target) {
+    native *it = (native *)target;
+    if (it->has_timer || !rbl_engine.timers) return;
+    pthread_mutex_lock(&rbl_engine.registry);
+    if (rbl_engine.timers && it->in_use) arm_timer(it);
+    pthread_mutex_unlock(&rbl_engine.registry);
+}
+
+void rbl_signals_update_timers(void) {
+    pthread_mutex_lock(&rbl_engine.registry);
+    for (native *it = signals.natives; it; it = it->next) {
+        if (!rbl_engine.timers) remove_timer(it);
+        if (it->has_timer) arm_timer(it);
+        if (!rbl_engine.active) it->target.thread = NULL;
+        if (!rbl_engine.active && it->in_use && !it->claimed) give_back(it);
+    }
+    pthread_mutex_unlock(&rbl_engine.registry);
+}
+
+void rbl_signals_allow(rbl_target *target) {
+    rbl_signals_start_timer(target);
+    if (!atomic_load_explicit(&target->blocked, memory_order_relaxed)) return;
+    atomic_store_explicit(&target->blocked, false, memory_order_relaxed);
+    change_mask(SIG_UNBLOCK);
+}
+
+void rbl_signals_block(rbl_target *target) {
+    if (!rbl_engine.signals || atomic_load_explicit(&target->blocked, memory_order_relaxed)) return;
+    atomic_store_explicit(&target->blocked, true, memory_order_relaxed);
+    change_mask(SIG_BLOCK);
+}
+
+void rbl_signals_restore(void) {
+    native *it = own_native();
+    if (it) rbl_signals_allow(&it->target);
+}
+
+bool rbl_signals_any_blocked(void) {
+    bool any = false;
+    pthread_mutex_lock(&rbl_engine.registry);
+    for (native *it = signals.natives; it; it = it->next) any |= it->target.blocked;
+    pthread_mutex_unlock(&rbl_engine.registry);
+    return any;
+}
+
+/* Real-time signals queue, so no second one is sent while the first may be waiting. */
+void rbl_signals_send(rbl_target *target, bool await) {
+    rbl_inproc_thread *thread = target->thread;
+    int64_t now = rbl_now();
+    if (!thread || (RBL_LINUX && target->sent && now - target->sent < RBL_SECOND)) return;
+    target->sent = now;
+    deliver(target, thread->tid);
+    /* Yielding here would cost the worker its turn on a shared CPU, and so its next ticks. */
+    if (!await || !rbl_meter_is_turning(thread)) return;
+    while (target->sent && rbl_now() - now < ANSWER_PATIENCE) continue;
+}
+
+/* Older kernels begin a fork again whenever a signal arrives, so a large process might never finish one. */
+void rbl_signals_before_fork(void) {
+    if (!rbl_engine.signals && !rbl_engine.native) return;
+    sigset_t ours;
+    sigemptyset(&ours);
+    if (rbl_engine.signals) sigaddset(&ours, signals.number);
+    if (rbl_engine.native && rbl_native_signal()) sigaddset(&ours, rbl_native_signal());
+    before_fork.blocked = pthread_sigmask(SIG_BLOCK, &ours, &before_fork.mask) == 0;
+}
+
+void rbl_signals_after_fork(bool child) {
+    if (child) {
+        if (signals.has_key) pthread_setspecific(signals.key, NULL);
+        signals.natives = signals.spare = NULL;
+        signals.unclaimed = 0;
+        signals.addressed = NULL;
+    }
+    if (before_fork.blocked) pthread_sigmask(SIG_SETMASK, &before_fork.mask, NULL);
+    before_fork.blocked = false;
+}

@@ -1,0 +1,63 @@
+/* Our signal: its handler, each native thread's timer, and the mask that keeps it from a thread that has let go of the
+ * GVL. Such a thread may be in a system call that a signal would cut short. */
+#ifndef RBL_INPROC_TIMER_SIGNALS_H
+#define RBL_INPROC_TIMER_SIGNALS_H
+
+#include "inproc/thread_registry.h"
+
+#include <signal.h>
+
+typedef void rbl_signal_handler(int number, siginfo_t *info, void *context);
+
+/* Puts a handler on a signal that nothing else uses, and returns that; or 0. */
+int rbl_signals_take(rbl_signal_handler *handler);
+bool rbl_signals_has_handler(int number, rbl_signal_handler *handler);
+
+#if RBL_LINUX
+/* A timer that sends `value` to one thread. */
+bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *value, timer_t *out);
+#endif
+
+/* Takes a signal that nothing else uses, and keeps it for good, since one may still be on its way. False when there
+ * is none. Call with the GVL. */
+bool rbl_signals_install(void);
+
+/* False once the program has put a handler of its own on our signal. */
+bool rbl_signals_are_ours(void);
+
+/* Sends no more signals, as when the program has taken ours. The caller holds the drain's lock. */
+void rbl_signals_cease(void);
+
+/* Gives up `number`, if it is one of ours, and leaves it as it was before we took it. The caller holds the drain's
+ * lock. */
+void rbl_signals_give_up(int number);
+
+/* The calling native thread's target, made at first use. NULL when memory runs out. */
+rbl_target *rbl_signals_own_target(void);
+
+/* The same for a native thread that is known to be alive. */
+rbl_target *rbl_signals_target_of(pthread_t pthread);
+
+/* The calling thread is taking the GVL, or letting it go. */
+void rbl_signals_allow(rbl_target *target);
+void rbl_signals_block(rbl_target *target);
+
+/* For when the sampler has stopped: undoes a block, if the calling thread has one. */
+void rbl_signals_restore(void);
+bool rbl_signals_any_blocked(void);
+
+/* Starts a target's timer, if timers are in use. */
+void rbl_signals_start_timer(rbl_target *target);
+
+/* Makes every timer follow the engine's interval, or removes them all when timers are not in use. */
+void rbl_signals_update_timers(void);
+
+/* Sends the signal from the worker, to a thread that cannot exit meanwhile. With `await` it returns only once the
+ * signal can no longer arrive in the middle of a later system call. */
+void rbl_signals_send(rbl_target *target, bool await);
+
+/* Around a fork. */
+void rbl_signals_before_fork(void);
+void rbl_signals_after_fork(bool child);
+
+#endif

@@ -1,0 +1,158 @@
+#include "inproc/worker_sample.h"
+
+#include "base/fault_guard.h"
+#include "inproc/cpu_time.h"
+#include "inproc/native_frames.h"
+#include "inproc/postponed_job.h"
+#include "inproc/ring_drain.h"
+#include "inproc/ruby_api.h"
+#include "inproc/self_sample.h"
+#include "inproc/time_accounting.h"
+
+/* A thread that has used no CPU for this long in a C method is blocked there, and not just preempted. */
+#define BLOCKED_AFTER (50 * RBL_MS)
+
+/* Time waits this long for the native frames that a CPU clock's signal will bring. */
+#define CPU_SIGNAL_TIMEOUT (200 * RBL_MS)
+
+typedef struct {
+    int64_t tick;
+    rbl_inproc_thread *chosen; /* to be asked through the job */
+    bool chosen_unchanged;
+    bool new_thread; /* it needs a timer on its CPU clock */
+    bool blocked;    /* a thread has blocked with the GVL, and its native stack should be read now */
+} sampling;
+
+static bool holds_gvl(void *thread) {
+    return rbl_running_holds_gvl(thread);
+}
+
+static bool is_collecting(const rbl_inproc_thread *thread) {
+    return rbl_running_activity(thread) != RBL_DOING_RUBY;
+}
+
+/* The CPU time that the thread has used since the last tick that saw it; negative if that is not known. */
+static int64_t cpu_since_last_tick(rbl_inproc_thread *thread) {
+    int64_t before = rbl_max(thread->tick_cpu, thread->meter.reading);
+    thread->tick_cpu = rbl_meter_clock(thread);
+    return before > 0 && thread->tick_cpu >= before ? thread->tick_cpu - before : -1;
+}
+
+static void emit(rbl_inproc_thread *thread, rbl_doing doing, int64_t tick, bool unchanged, rbl_loss_reason loss) {
+    rbl_timeline_owe_tick(thread, doing, tick, unchanged);
+    rbl_timeline_pay(thread, loss);
+}
+
+/* The last tick found the thread before it went on into this GC or this call. */
+static void emit_peeked(rbl_inproc_thread *thread, rbl_stillness *still) {
+    if (!thread->peek.taken) return;
+    thread->machine = RBL_MACHINE_NONE;
+    rbl_loss_reason loss = rbl_snapshot_send_peeked(thread, still);
+    if (loss != RBL_LOSS_TORN && loss != RBL_LOSS_STALE) rbl_timeline_pay(thread, loss);
+}
+
+/* A thread in the GC can pop no frame. */
+static bool read_in_gc(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
+    rbl_doing doing = rbl_running_activity(thread);
+    if (doing == RBL_DOING_RUBY) return false;
+    emit_peeked(thread, is_collecting);
+    thread->machine = RBL_MACHINE_NONE;
+    rbl_loss_reason loss = rbl_running_send_stack(thread, is_collecting);
+    if (loss != RBL_LOSS_TORN) emit(thread, doing, tick, unchanged, loss);
+    return loss != RBL_LOSS_TORN;
+}
+
+/* Nor can one that has met no safe point since the last tick: the job would have to run first, and that waits for the
+ * lock that we hold. But where frames are not fenced, a preempted thread may have half pushed one, so its time waits
+ * for the safe point. */
+static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampling *state) {
+    if (on_cpu || !thread->stalled_since) thread->stalled_since = on_cpu ? 0 : state->tick;
+    if (!on_cpu && thread->stall_sent) {
+        emit(thread, RBL_DOING_RUBY, state->tick, true, RBL_LOSS_NONE);
+        return;
+    }
+    bool blocked =
+        rbl_engine.native || (!thread->peek.top.iseq && state->tick - thread->stalled_since >= BLOCKED_AFTER);
+    rbl_loss_reason loss = RBL_LOSS_TORN;
+    if (on_cpu || RBL_FRAMES_ARE_FENCED || blocked) {
+        if (on_cpu) emit_peeked(thread, rbl_job_is_due);
+        thread->machine = on_cpu ? RBL_MACHINE_NONE : RBL_MACHINE_OPEN;
+        loss = rbl_running_send_stack(thread, rbl_job_is_due);
+    }
+    rbl_timeline_owe_tick(thread, RBL_DOING_RUBY, state->tick, true);
+    if (loss != RBL_LOSS_TORN) rbl_timeline_pay(thread, loss);
+    thread->stall_sent = !on_cpu && loss == RBL_LOSS_NONE;
+    state->blocked |= thread->stall_sent;
+}
+
+/* An interrupt makes compiled code finish its method, and those that called it, in the interpreter, which can make a
+ * loop several times slower. And within another job, such as a finalizer, ours cannot run at all. */
+static bool read_uninterrupted(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
+    if (thread->owed_count) return false;
+    rbl_snapshot_peek(thread);
+    thread->peek.taken = false;
+    bool masked = rbl_job_is_masked(thread);
+    if (!thread->peek.in_jit && !masked) return false;
+    bool sent = rbl_snapshot_send_running(thread);
+    if (sent || masked) emit(thread, RBL_DOING_RUBY, tick, unchanged, sent ? RBL_LOSS_NONE : RBL_LOSS_TORN);
+    return sent || masked;
+}
+
+static void consider(rbl_inproc_thread *thread, void *context) {
+    sampling *state = context;
+    bool layout = rbl_engine.vm.layout;
+    rbl_running_confirm(thread);
+    if (thread->standing != RBL_HOLDING || state->tick <= rbl_timeline_horizon(thread)) return;
+    if (layout && !rbl_guarded(holds_gvl, thread)) return;
+    if (state->tick < thread->rest_until) {
+        thread->missed = RBL_LOSS_THROTTLED;
+        return;
+    }
+    /* A CPU limit stops the worker together with the thread, whose stack is then as good as ever. */
+    int64_t cpu = cpu_since_last_tick(thread);
+    bool unchanged = cpu >= 0 && cpu <= rbl_tolerated_delay(rbl_engine.interval);
+    bool due = layout && rbl_job_is_due(thread);
+    if (!due) thread->stalled_since = thread->stall_sent = 0;
+    state->new_thread |= rbl_engine.native && !thread->has_cpu_timer;
+    thread->has_cpu_timer = rbl_engine.native;
+    bool asleep = rbl_engine.native && due && cpu == 0 && (thread->stall_sent || rbl_native_is_asleep(thread->tid));
+    bool awaits_signal = rbl_engine.native && !asleep && state->tick - thread->accounted < CPU_SIGNAL_TIMEOUT;
+    if (awaits_signal && (due || is_collecting(thread))) {
+        thread->stalled_since = thread->stall_sent = 0;
+        rbl_timeline_owe_tick(thread, rbl_running_activity(thread), state->tick, due || unchanged);
+        if (!thread->peek.taken) rbl_snapshot_peek(thread);
+        if (!due) rbl_job_request(thread);
+        return;
+    }
+    if (layout && read_in_gc(thread, state->tick, unchanged)) return;
+    if (due) {
+        read_before_safe_point(thread, rbl_engine.native ? !asleep : cpu != 0, state);
+    } else if (!(layout && read_uninterrupted(thread, state->tick, unchanged)) &&
+               (!state->chosen || thread->accounted < state->chosen->accounted)) {
+        state->chosen = thread;
+        state->chosen_unchanged = unchanged;
+    }
+}
+
+/* All Ractors share one queue of jobs, so only one thread is asked at a tick: the one that has waited longest. */
+bool rbl_tick_sample(int64_t tick) {
+    sampling state = {.tick = tick};
+    bool any = rbl_threads_each_running(consider, &state);
+    rbl_inproc_thread *thread = state.chosen;
+    if (rbl_thread_lock(thread)) {
+        if (thread->standing == RBL_HOLDING && tick > rbl_timeline_horizon(thread)) {
+            bool layout = rbl_engine.vm.layout;
+            /* It has passed safe points without running the job, so its stack at those ticks is gone. */
+            if (layout && rbl_timeline_horizon(thread) - thread->accounted > rbl_tolerated_delay(rbl_engine.interval))
+                rbl_timeline_pay(thread, RBL_LOSS_UNSEEN);
+            rbl_timeline_owe_tick(thread, layout ? RBL_DOING_RUBY : rbl_running_activity(thread), tick,
+                                  state.chosen_unchanged);
+            if (layout) rbl_snapshot_peek(thread);
+            rbl_job_request(thread);
+        }
+        rbl_thread_unlock(thread);
+    }
+    if (state.blocked && rbl_engine.native && !rbl_heap_is_moving()) rbl_drain();
+    if (state.new_thread) rbl_native_find_threads();
+    return any;
+}

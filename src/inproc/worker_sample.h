@@ -1,0 +1,10 @@
+/* Samples the threads that hold a GVL from the worker, with no signal. The caller holds the drain's lock. */
+#ifndef RBL_INPROC_WORKER_SAMPLE_H
+#define RBL_INPROC_WORKER_SAMPLE_H
+
+#include "base/common.h"
+
+/* False if no thread has run since the last call. */
+bool rbl_tick_sample(int64_t tick);
+
+#endif

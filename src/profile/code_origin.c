@@ -1,0 +1,78 @@
+#include "profile/code_origin.h"
+
+#include "base/text.h"
+
+enum { SHORT_COMMIT = 12 };
+
+static bool is_digit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
+/* Of "net-http-0.4.1" or "nokogiri-1.16.0-x86_64-linux"; empty if there is no version. */
+static rbl_text before_version(rbl_text directory) {
+    for (size_t at = 1; at + 1 < directory.len; at++) {
+        if (directory.bytes[at] != '-' || !is_digit(directory.bytes[at + 1])) continue;
+        size_t end = at + 1;
+        while (end < directory.len && is_digit(directory.bytes[end])) end++;
+        if (end < directory.len && directory.bytes[end] == '.') return (rbl_text){directory.bytes, at};
+    }
+    return rbl_text_of("");
+}
+
+/* Bundler checks a git source out as NAME-COMMIT. */
+static rbl_text before_commit(rbl_text directory) {
+    bool named = directory.len > SHORT_COMMIT + 1 && directory.bytes[directory.len - SHORT_COMMIT - 1] == '-';
+    return (rbl_text){directory.bytes, named ? directory.len - SHORT_COMMIT - 1 : directory.len};
+}
+
+/* Debian unpacks some gems into vendor_ruby, beside RubyGems itself. */
+static rbl_party vendored(rbl_text name) {
+    if (rbl_text_ends(name, ".rb")) name.len -= strlen(".rb");
+    if (name.len == 0 || rbl_text_is(name, "rubygems") || is_digit(name.bytes[0])) {
+        return (rbl_party){RBL_PARTY_STDLIB, {"", 0}};
+    }
+    return (rbl_party){RBL_PARTY_GEM, name};
+}
+
+rbl_party rbl_party_of_path(rbl_text path) {
+    rbl_party party = {RBL_PARTY_APP, {"", 0}};
+    /* Vernier shortens paths to "gem:NAME-VERSION:FILE" and "rubylib:VERSION:FILE". */
+    if (rbl_text_starts(path, "<internal:") || rbl_text_starts(path, "rubylib:")) party.kind = RBL_PARTY_STDLIB;
+    if (rbl_text_starts(path, "gem:")) party.gem = before_version(rbl_text_after(path, strlen("gem:")));
+    if (party.gem.len) party.kind = RBL_PARTY_GEM;
+    if (party.kind != RBL_PARTY_APP) return party;
+
+    rbl_text grandparent = {"", 0};
+    rbl_text parent = {"", 0};
+    while (path.len > 0) {
+        rbl_text part = rbl_text_split(&path, '/');
+        if (rbl_text_is(parent, "gems") && path.len > 0) {
+            rbl_text gem = rbl_text_is(grandparent, "bundler") ? before_commit(part) : before_version(part);
+            if (gem.len) party = (rbl_party){RBL_PARTY_GEM, gem};
+        } else if (party.kind != RBL_PARTY_GEM && rbl_text_is(parent, "vendor_ruby")) {
+            party = vendored(part);
+        } else if (party.kind == RBL_PARTY_APP && rbl_text_is(parent, "ruby") && path.len > 0) {
+            bool versioned = part.len > 2 && is_digit(part.bytes[0]) && part.bytes[1] == '.';
+            bool installed = rbl_text_starts(grandparent, "lib") || rbl_text_ends(grandparent, "-gnu");
+            if ((versioned && installed) || rbl_text_is(part, "site_ruby")) party.kind = RBL_PARTY_STDLIB;
+        }
+        grandparent = parent;
+        parent = part;
+    }
+    return party;
+}
+
+rbl_party rbl_party_of(const rbl_tables *tables, rbl_function_id function) {
+    static const rbl_party_kind BY_KIND[RBL_KINDS] = {[RBL_KIND_CFUNC] = RBL_PARTY_C,
+                                                      [RBL_KIND_NATIVE] = RBL_PARTY_C,
+                                                      [RBL_KIND_GC] = RBL_PARTY_GC,
+                                                      [RBL_KIND_SYSCALL] = RBL_PARTY_KERNEL};
+    const rbl_function *about = rbl_function_at(tables, function);
+    if (about->kind == RBL_KIND_RUBY && about->file) return rbl_party_of_path(rbl_string_at(tables, about->file));
+    return (rbl_party){BY_KIND[about->kind], {"", 0}};
+}
+
+const char *rbl_party_name(rbl_party_kind kind) {
+    static const char *const NAMES[RBL_PARTIES] = {"unknown", "app", "gem", "stdlib", "c", "gc", "kernel"};
+    return NAMES[kind];
+}

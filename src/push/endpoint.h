@@ -1,0 +1,22 @@
+/* Where a request goes, and who it says that it is from. */
+#ifndef RBL_PUSH_ENDPOINT_H
+#define RBL_PUSH_ENDPOINT_H
+
+#include "base/byte_buffer.h"
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Otherwise it is Pyroscope. */
+bool rbl_receiver_is_otlp(const char *receiver);
+
+/* Whether its URL will do, and the credentials in the environment. */
+rbl_status rbl_receiver_check(const char *receiver, rbl_error *error);
+
+/* These append a URL, and lines of "Name: value", each ended by a NUL. The second reads the environment. */
+void rbl_put_url(rbl_buf *url, const char *receiver, const rbl_profile *profile);
+void rbl_put_headers(rbl_buf *headers, const char *receiver);
+
+/* Appends a label's name as Pyroscope allows it. */
+void rbl_put_label_name(rbl_buf *out, rbl_text name);
+
+#endif

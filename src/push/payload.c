@@ -1,0 +1,96 @@
+#include "push/payload.h"
+
+#include "base/text.h"
+#include "export/exporters.h"
+#include "export/merged_samples.h"
+#include "format/file_reader.h"
+#include "push/endpoint.h"
+
+enum { MAX_LABELS = 10 };
+
+/* Pyroscope makes a series of each set of labels but for span_id, so a trace's id must not be among them. */
+static rbl_labels_id labels_for_pyroscope(rbl_tables *tables, rbl_labels_id labels, rbl_buf *name) {
+    rbl_labels_id kept = 0;
+    for (size_t count = 0; labels && count < MAX_LABELS;) {
+        rbl_label label = *rbl_label_at(tables, labels);
+        labels = label.rest;
+        if (rbl_text_is(rbl_string_at(tables, label.key), "trace_id")) continue;
+        name->len = 0;
+        rbl_put_label_name(name, rbl_string_at(tables, label.key));
+        rbl_buf_put(name, "", 1);
+        if (name->failed || rbl_labels_find(tables, kept, (const char *)name->items)) continue;
+        kept = rbl_intern_label(tables, kept, rbl_intern_string(tables, rbl_text_of((const char *)name->items)),
+                                label.value);
+        count++;
+    }
+    return kept;
+}
+
+/* For the same reason threads and fibers are not told apart. */
+static bool suit_pyroscope(rbl_profile *profile) {
+    rbl_buf name = {0};
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        rbl_sample *sample = &profile->samples.items[i];
+        sample->thread = sample->fiber = 0;
+        sample->labels = labels_for_pyroscope(&profile->tables, sample->labels, &name);
+    }
+    bool done = !name.failed && !profile->tables.failed;
+    rbl_buf_free(&name);
+    return done;
+}
+
+static bool encode(const rbl_profile *part, bool otlp, rbl_buf *plain) {
+    plain->len = 0;
+    rbl_out *out = rbl_out_memory(plain);
+    if (!out) return false;
+    bool done = (otlp ? rbl_export_otlp : rbl_export_pprof)(part, &(rbl_export_options){.anonymous = true}, out);
+    return rbl_out_close(out, NULL) == RBL_OK && done;
+}
+
+static bool compress(rbl_text plain, rbl_buf *packed) {
+    rbl_out *out = rbl_out_memory(packed);
+    if (!out) return false;
+    rbl_out_gzip(out);
+    rbl_out_put(out, plain.bytes, plain.len);
+    return rbl_out_close(out, NULL) == RBL_OK;
+}
+
+static bool fill(rbl_parcel *parcel, const char *receiver, rbl_profile part) {
+    rbl_buf plain = {0};
+    bool done = encode(&part, rbl_receiver_is_otlp(receiver), &plain);
+    while (done && plain.len > RBL_PARCEL_SIZE && part.samples.len > 1) {
+        part.samples.len /= 2;
+        done = encode(&part, rbl_receiver_is_otlp(receiver), &plain);
+    }
+    done = done && compress(rbl_buf_text(&plain), &parcel->body);
+    rbl_buf_free(&plain);
+    rbl_put_url(&parcel->url, receiver, &part);
+    parcel->count = part.samples.len;
+    return done && !parcel->url.failed;
+}
+
+rbl_status rbl_parcel_pack(rbl_parcel *parcel, const char *receiver, const char *path, size_t first, size_t most,
+                           rbl_error *error) {
+    rbl_parcel_free(parcel);
+    rbl_profile profile = {0};
+    rbl_sample_list merged = {0};
+    rbl_status status = rbl_read_file(&profile, path, error);
+    bool done = status == RBL_OK && rbl_profile_finish(&profile) &&
+                (rbl_receiver_is_otlp(receiver) || suit_pyroscope(&profile)) && rbl_merge_samples(&profile, &merged);
+    if (done && first < merged.len) {
+        rbl_profile part = profile; /* shares all but the samples */
+        part.samples.items = merged.items + first;
+        part.samples.len = merged.len - first < most ? merged.len - first : most;
+        done = fill(parcel, receiver, part);
+        parcel->left = merged.len - first - parcel->count;
+    }
+    RBL_VEC_FREE(&merged);
+    rbl_profile_free(&profile);
+    return status != RBL_OK || done ? status : rbl_fail_memory(error);
+}
+
+void rbl_parcel_free(rbl_parcel *parcel) {
+    rbl_buf_free(&parcel->url);
+    rbl_buf_free(&parcel->body);
+    *parcel = (rbl_parcel){0};
+}

@@ -1,0 +1,27 @@
+/* Decides what to push from an archive, and when to try again. Its caller does the HTTP: libcurl in the binary, and
+ * Net::HTTP in the gem. Couriers in several processes may serve one archive. Not thread-safe. */
+#ifndef RBL_PUSH_UPLOAD_QUEUE_H
+#define RBL_PUSH_UPLOAD_QUEUE_H
+
+#include "push/payload.h"
+
+/* Seconds, for a connection and for a whole request. */
+enum { RBL_CONNECT_PATIENCE = 5, RBL_REQUEST_PATIENCE = 30 };
+
+typedef struct rbl_courier rbl_courier;
+
+rbl_status rbl_courier_new(const char *directory, const char *receiver, rbl_courier **out, rbl_error *error);
+void rbl_courier_free(rbl_courier *courier);
+
+/* The next thing to send, or NULL. Pieces that have failed wait behind the others, and take turns, so none can block
+ * the rest. The caller must tell what came of it before it asks again. */
+const rbl_parcel *rbl_courier_next(rbl_courier *courier);
+
+/* `status` is HTTP's, or 0 if there was no answer, and then `why` says why. Times are nanoseconds; `retry_after` may be
+ * 0. Returns how long to wait before the next. It does nothing if no parcel is out. */
+int64_t rbl_courier_hear(rbl_courier *courier, int status, int64_t retry_after, const char *why);
+
+/* Takes what the user should be told, if anything. A failure is told once, until it is over. */
+bool rbl_courier_complaint(rbl_courier *courier, rbl_error *out);
+
+#endif

@@ -1,0 +1,43 @@
+/* Sums of sampled objects, by where they were made. A zeroed one is empty. Not signal-safe. */
+#ifndef RBL_RECORD_ALLOC_SITES_H
+#define RBL_RECORD_ALLOC_SITES_H
+
+#include "record/recorder.h"
+
+typedef struct {
+    uint32_t thread; /* its id */
+    rbl_stack_id stack;
+    rbl_labels_id labels;
+    rbl_string_id class_name;
+    uint32_t fiber;
+    uint32_t loss;  /* an rbl_loss_reason */
+    uint64_t slice; /* keeps apart what was made at different times */
+} rbl_birth;
+
+typedef struct {
+    int64_t time; /* of the first */
+    int64_t samples, bytes;
+} rbl_birth_sum;
+
+typedef struct {
+    rbl_pool places;
+    RBL_VEC(rbl_birth_sum) sums; /* by id, less one */
+    uint32_t latest;
+} rbl_births;
+
+/* Returns the place's id, or 0 when memory runs out. */
+uint32_t rbl_births_add(rbl_births *births, const rbl_birth *birth, rbl_birth_sum sum);
+
+static inline const rbl_birth *rbl_birth_at(const rbl_births *births, uint32_t id) {
+    return rbl_pool_get(&births->places, id, sizeof(rbl_birth));
+}
+
+/* A place's sum as a sample, in which each that was sampled stands for `every` objects. */
+rbl_sample rbl_births_sample(const rbl_births *births, uint32_t id, int64_t every);
+
+/* Gives the recorder the sums, in which a sample stands for `every` objects, and empties them. */
+void rbl_births_record(rbl_births *births, rbl_recorder *recorder, int64_t every);
+
+void rbl_births_free(rbl_births *births);
+
+#endif

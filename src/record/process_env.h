@@ -1,0 +1,20 @@
+/* What a recording learns from the file system: its process's directory, its CPU limit, and what its source files held.
+ * All of it may be missing, and none of it can fail a recording. Not signal-safe. */
+#ifndef RBL_RECORD_PROCESS_ENV_H
+#define RBL_RECORD_PROCESS_ENV_H
+
+#include "record/cgroup.h"
+
+typedef struct rbl_surroundings rbl_surroundings;
+
+/* Adds the facts "directory" and "cpu_limit". NULL when memory runs out, which the others bear. */
+rbl_surroundings *rbl_surroundings_new(uint32_t pid, const rbl_cgroup *group, rbl_buf *facts);
+
+/* Our own process's group, which its caller gives to the above. */
+rbl_cgroup rbl_surroundings_cgroup(void);
+void rbl_surroundings_free(rbl_surroundings *surroundings);
+
+/* Adds to a chunk's body the throttling since the last, and fingerprints of `files`: see rbl_writer_take_files. */
+void rbl_surroundings_put(rbl_surroundings *surroundings, rbl_text files, rbl_buf *body);
+
+#endif

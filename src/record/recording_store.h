@@ -1,0 +1,53 @@
+/* A directory of recordings under one cap on its size, which processes may share: rotated pieces, and the profiles of
+ * jobs and requests. It is also the spool: a piece that is still to be pushed has a marker in the directory `unsent`,
+ * so the cap holds whatever the receiver does. Files with other names are never touched. Not signal-safe. */
+#ifndef RBL_RECORD_RECORDING_STORE_H
+#define RBL_RECORD_RECORDING_STORE_H
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#define RBL_ARCHIVE_SIZE INT64_C(100000000)
+
+/* A marker has its piece's name, and one of these endings. Renaming it is how a process claims it. */
+#define RBL_MARKERS "unsent"
+#define RBL_MARK_OPEN ".open"
+#define RBL_MARK_READY ".ready"
+#define RBL_MARK_TAKEN ".taken"
+#define RBL_MARK_RETRY ".retry"
+
+enum { RBL_PIECE_NAME_SIZE = 64 };
+
+/* Set the first three, and zero the rest. */
+typedef struct {
+    const char *directory;
+    int64_t max_size;
+    bool pushed;
+    int64_t room; /* what may be added before the directory is listed again */
+} rbl_archive;
+
+/* Makes the directories, and fails if they cannot be written. */
+rbl_status rbl_archive_prepare(const rbl_archive *archive, rbl_error *error);
+
+/* Names a piece that begins at `start`, which is UTC. The caller makes the file, and then calls the next. */
+rbl_status rbl_archive_begin(const rbl_archive *archive, int64_t start, char path[PATH_MAX], rbl_error *error);
+
+/* The piece is whole. The oldest make room for it. */
+void rbl_archive_end(rbl_archive *archive, const char *path);
+
+/* Deletes the recordings that ended longest ago, pieces and those of jobs and requests alike, but never `newcomer`.
+ * It sets `room`. */
+void rbl_archive_prune(rbl_archive *archive, const char *newcomer);
+
+/* A file's modification time, in UTC nanoseconds. */
+int64_t rbl_modified(const struct stat *about);
+
+/* Whether a file's name is TIME-PID-RANDOM-DURATION-REASON-KIND-NAME.rbl, as lib/rblens/store.rb makes them. */
+bool rbl_archive_is_job_profile(rbl_text name);
+
+/* Whether a file's name is a piece's, and when that began. */
+bool rbl_archive_start_of(rbl_text name, int64_t *start);
+
+#endif

@@ -1,0 +1,42 @@
+/* Sums a retained recording's live samples by place and age, and gives them to its recorder: as rows that later ones
+ * replace while it runs, so that a killed process leaves them, and as samples at its end. Not signal-safe. */
+#ifndef RBL_RECORD_RETAINED_SUMMARY_H
+#define RBL_RECORD_RETAINED_SUMMARY_H
+
+#include "record/alloc_sites.h"
+#include "record/live_objects.h"
+
+/* Like objects are summed over this long, or for survivors over a part of the recording, if that is longer. */
+#define RBL_OBJECT_SLICE (20 * RBL_MS)
+
+/* Set the first two, and zero the rest. */
+typedef struct {
+    int64_t start, every;
+    rbl_living living;
+    rbl_births places; /* each with the number of samples that it has ever had */
+
+    /* The rows as they were last written. */
+    rbl_births rows;
+    RBL_VEC(rbl_birth_sum) written;
+    int64_t slice;
+    uint32_t stream;
+} rbl_survivors;
+
+/* What the live samples stand for. `collected` is how many GCs had finished at `time`. `unseen` has the samples that
+ * were lost so far, by rbl_loss_reason. */
+typedef struct {
+    rbl_live_kind kind;
+    int64_t time;
+    uint64_t collected;
+    const int64_t *unseen;
+} rbl_survey;
+
+/* Writes the rows that have changed. Call it at most once between two cuts. */
+void rbl_survivors_write_rows(rbl_survivors *survivors, rbl_recorder *recorder, const rbl_survey *survey);
+
+/* Withdraws the rows, and writes every live sample. Call it after a full GC. */
+void rbl_survivors_write_samples(rbl_survivors *survivors, rbl_recorder *recorder, int64_t now);
+
+void rbl_survivors_free(rbl_survivors *survivors);
+
+#endif

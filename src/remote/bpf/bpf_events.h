@@ -1,0 +1,106 @@
+/* What the kernel program and its loader tell each other. Both compile this file, so it includes nothing. */
+#ifndef RBL_REMOTE_BPF_BPF_EVENTS_H
+#define RBL_REMOTE_BPF_BPF_EVENTS_H
+
+typedef __UINT8_TYPE__ rbl_u8;
+typedef __INT32_TYPE__ rbl_s32;
+typedef __UINT32_TYPE__ rbl_u32;
+typedef __UINT64_TYPE__ rbl_u64;
+
+/* Calls can come a thousand times as fast as ticks. */
+enum { RBL_BPF_RING = 4 << 20, RBL_BPF_RING_FOR_CALLS = 32 << 20 };
+
+enum { RBL_BPF_TARGETS = 4096, RBL_BPF_CALLS = 1024, RBL_BPF_WAITERS = 32 };
+
+/* The most that is copied of a VM stack, and of a machine stack. */
+enum { RBL_BPF_MAX_STACK = 3 << 20, RBL_BPF_MAX_MACHINE = 512 << 10 };
+
+typedef struct {
+    rbl_u64 wake_gap;      /* between two wakings of the reader for anything but a tick */
+    rbl_u32 pid_namespace; /* ours, as an inode */
+    rbl_u32 register_bytes;
+    rbl_u8 eager;          /* wake the reader at each event */
+    rbl_u8 native, sleeps; /* copy machine stacks; copy stacks at a switch */
+    rbl_u64 calls[RBL_BPF_CALLS / 64];
+} rbl_bpf_control;
+
+typedef struct {
+    rbl_u32 first, len;
+} rbl_bpf_window;
+
+/* One process. Offsets are those of its layout table, so the program knows no Ruby. */
+typedef struct {
+    rbl_u64 vm, objspace;
+    rbl_u64 dropped; /* events that found no room in the ring */
+    rbl_u64 skipped; /* system calls that a CPU's budget left out */
+    rbl_s32 cfp_size, cfp_ep, ec_stack, ec_stack_words, ec_cfp;
+    rbl_s32 th_node, th_ec, th_vm, th_status_bit, th_blocking_region, th_wait_node, th_native, native_pthread;
+    rbl_s32 group_threads, group_holder, group_held, group_waiters, ractor_node, vm_ractors;
+    rbl_s32 gc_during_bit, pthread_tid;
+    rbl_bpf_window group, collector, thread, context;
+} rbl_bpf_target;
+
+/* The program searches only a process's newest threads, so the loader tells it where the others are. */
+typedef struct {
+    rbl_u32 pid, inner;
+} rbl_bpf_hint_key;
+
+typedef struct {
+    rbl_u64 thread, group; /* 0 for a library's thread */
+} rbl_bpf_hint;
+
+enum { RBL_BPF_WITNESSES = 512 };
+
+/* A word from each of a process's libraries. A copy can be unwound through those only if they were still there. */
+typedef struct {
+    rbl_u64 time, count;
+    struct {
+        rbl_u64 address, word;
+    } all[RBL_BPF_WITNESSES];
+} rbl_bpf_witnesses;
+
+enum { RBL_BPF_PART, RBL_BPF_TICK, RBL_BPF_SWITCH, RBL_BPF_CALL, RBL_BPF_RETURN };
+
+/* A copy, in the order that it is sent. */
+enum {
+    RBL_BPF_COLLECTOR,
+    RBL_BPF_GROUP,
+    RBL_BPF_THREAD,
+    RBL_BPF_CONTEXT,
+    RBL_BPF_FRAMES,
+    RBL_BPF_VALUES,
+    RBL_BPF_REGISTERS,
+    RBL_BPF_MACHINE,
+    RBL_BPF_QUEUE, /* the threads that wait for the GVL */
+    RBL_BPF_RANGES,
+};
+
+/* A piece of one of those; its bytes follow. The pieces of a copy come before its event. */
+typedef struct {
+    rbl_u32 kind, tid;
+    rbl_u64 time; /* of its event */
+    rbl_u64 address;
+    rbl_u32 range, len;
+} rbl_bpf_part;
+
+/* Why an event has no copy. An unidentified one may be of a Ruby thread, but the search for it was cut short. */
+enum { RBL_BPF_COPIED, RBL_BPF_UNWANTED, RBL_BPF_FULL, RBL_BPF_UNREADABLE, RBL_BPF_RESTING, RBL_BPF_UNIDENTIFIED };
+
+enum { RBL_BPF_HOLDING, RBL_BPF_WANTING, RBL_BPF_AWAY };
+
+typedef struct {
+    rbl_u32 kind, tid;
+    rbl_u64 time;
+    rbl_u64 runtime;       /* the native thread's CPU time. It is exact at a switch, and else up to a jiffy old. */
+    rbl_u64 thread, group; /* 0 on a native thread that runs no Ruby thread */
+    rbl_u64 dropped;       /* the process's count so far */
+    rbl_u64 witnessed;     /* the time of its witnesses, if all were there */
+    rbl_u64 muted_until;   /* the thread's switches are left out until then */
+    rbl_u32 pid, inner;    /* the second is the tid within the process's own namespace */
+    rbl_u32 cost, call;
+    rbl_u32 sleeps; /* how often the native thread has gone to sleep */
+    rbl_u8 fault, standing;
+    rbl_u8 preempted;
+} rbl_bpf_event;
+
+#endif

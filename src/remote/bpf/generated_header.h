@@ -1,0 +1,9 @@
+/* What generate.sh made of this machine. RBL_BPF_PROGRAM is missing without clang or libbpf's headers. */
+#ifndef RBL_REMOTE_BPF_GENERATED_HEADER_H
+#define RBL_REMOTE_BPF_GENERATED_HEADER_H
+
+#include <sys/syscall.h>
+
+#include "rblens_bpf.h"
+
+#endif

@@ -1,0 +1,121 @@
+/* Finds the Ruby thread that runs on the current native thread, and how it stands with the GVL. */
+#ifndef RBL_REMOTE_BPF_KERNEL_CURRENT_THREAD_H
+#define RBL_REMOTE_BPF_KERNEL_CURRENT_THREAD_H
+
+#include "remote/bpf/kernel/kernel_types.h"
+#include "vm/vm_constants.h"
+
+enum { NODE_NEXT = 0, NODE_PREVIOUS = RBL_WORD, STATUS_MASK = 3, MAX_THREADS = 1 << 14 };
+
+/* A search has at most this many steps among the Ractors' holders, and as many among the threads. */
+enum { SEARCH_STEPS = 256 };
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, MAX_THREADS);
+    __type(key, rbl_bpf_hint_key);
+    __type(value, rbl_bpf_hint);
+} hints SEC(".maps");
+
+/* After a search that failed, as it does on a library's thread, the next waits this many times what it cost. */
+enum { SEARCH_REST = 200 };
+
+/* What is remembered of a native thread. */
+typedef struct {
+    rbl_u64 thread, group;
+    rbl_u64 next_search, muted_until;
+    bool foreign; /* a whole search found no Ruby thread on it */
+    bool in_call;
+} memo;
+
+typedef struct {
+    const rbl_bpf_target *target;
+    rbl_u64 group_node, thread_node;
+    rbl_u64 group, found;
+    rbl_u32 inner;
+} search;
+
+VERIFIED_ONCE int runs_here(const rbl_bpf_target *it, rbl_u64 thread, rbl_u32 inner) {
+    if (!it) return false;
+    rbl_u64 native = it->th_native < 0 ? thread : word_at(thread, it->th_native);
+    rbl_u32 tid = bits_at(word_at(native, it->native_pthread), (rbl_u32)it->pthread_tid * 8);
+    return tid == inner && word_at(thread, it->th_vm) == it->vm && word_at(word_at(thread, it->th_ec), it->ec_stack);
+}
+
+VERIFIED_ONCE rbl_u64 holder_of(const rbl_bpf_target *it, rbl_u64 group) {
+    return !it || (it->group_held >= 0 && !word_at(group, it->group_held)) ? 0 : word_at(group, it->group_holder);
+}
+
+/* Before 3.0 the VM is the only group. */
+static __noinline bool enter_next_group(search *at) {
+    const rbl_bpf_target *it = at->target;
+    rbl_u64 head = it->vm + (rbl_u64)it->vm_ractors;
+    if (it->vm_ractors < 0 && at->group_node) return false;
+    at->group_node = it->vm_ractors < 0 ? it->vm : word_at(at->group_node ? at->group_node : head, NODE_NEXT);
+    at->group = it->vm_ractors < 0 ? it->vm : at->group_node - (rbl_u64)it->ractor_node;
+    at->thread_node = at->group + (rbl_u64)it->group_threads;
+    return at->group_node && at->group_node != head;
+}
+
+static long try_next_holder(rbl_u32 step, search *at) {
+    (void)step;
+    if (!enter_next_group(at)) return true;
+    rbl_u64 thread = holder_of(at->target, at->group);
+    if (runs_here(at->target, thread, at->inner)) at->found = thread;
+    return at->found ? true : false;
+}
+
+/* The newest first. */
+static long try_next_thread(rbl_u32 step, search *at) {
+    (void)step;
+    at->thread_node = word_at(at->thread_node, NODE_PREVIOUS);
+    if (!at->thread_node || at->thread_node == at->group + (rbl_u64)at->target->group_threads) {
+        return enter_next_group(at) ? false : true;
+    }
+    rbl_u64 thread = at->thread_node - (rbl_u64)at->target->th_node;
+    if (!runs_here(at->target, thread, at->inner)) return false;
+    at->found = thread;
+    return true;
+}
+
+/* True if the hint says that the native thread is a library's. */
+static __always_inline bool try_hint(search *at, rbl_u32 pid) {
+    const rbl_bpf_hint *hint = bpf_map_lookup_elem(&hints, &(rbl_bpf_hint_key){pid, at->inner});
+    if (hint && runs_here(at->target, hint->thread, at->inner)) at->found = hint->thread, at->group = hint->group;
+    return hint && !hint->thread;
+}
+
+/* Unless `thorough`, only the hint and the first Ractor's holder are tried. */
+VERIFIED_ONCE int find_thread(const rbl_bpf_target *it, memo *known, const rbl_bpf_event *event, int thorough) {
+    if (!it || !known || !event || runs_here(it, known->thread, event->inner)) return 0;
+    search at = {.target = it, .inner = event->inner};
+    bool library = try_hint(&at, event->pid);
+    if (!at.found) bpf_loop(thorough ? SEARCH_STEPS : 1, try_next_holder, &at, 0);
+    if (!at.found && thorough && event->time >= known->next_search) {
+        at.group_node = at.thread_node = 0;
+        known->foreign = bpf_loop(SEARCH_STEPS, try_next_thread, &at, 0) < SEARCH_STEPS || library;
+        if (!at.found) known->next_search = event->time + SEARCH_REST * (bpf_ktime_get_ns() - event->time);
+    }
+    if (at.found) known->foreign = false;
+    known->thread = at.found;
+    known->group = at.found ? at.group : 0;
+    return 0;
+}
+
+/* A node that was taken out of its list still points into it, but nothing there points back. */
+static __always_inline bool is_queued(const rbl_bpf_target *it, rbl_u64 thread) {
+    if (it->group_waiters < 0) return false;
+    rbl_u64 node = thread + (rbl_u64)it->th_wait_node;
+    rbl_u64 next = word_at(node, NODE_NEXT);
+    return next != node && word_at(next, NODE_PREVIOUS) == node;
+}
+
+VERIFIED_ONCE int standing_of(const rbl_bpf_target *it, rbl_u64 thread, rbl_u64 group) {
+    if (!it || !thread) return RBL_BPF_AWAY;
+    if (holder_of(it, group) == thread) return RBL_BPF_HOLDING;
+    bool runnable = (bits_at(thread, (rbl_u32)it->th_status_bit) & STATUS_MASK) == RBL_THREAD_RUNNABLE &&
+                    !word_at(thread, it->th_blocking_region);
+    return runnable || is_queued(it, thread) ? RBL_BPF_WANTING : RBL_BPF_AWAY;
+}
+
+#endif

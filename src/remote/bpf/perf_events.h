@@ -1,0 +1,16 @@
+/* Sets the kernel program on one process. */
+#ifndef RBL_REMOTE_BPF_PERF_EVENTS_H
+#define RBL_REMOTE_BPF_PERF_EVENTS_H
+
+#include "elf/mappings.h"
+#include "remote/bpf/loader.h"
+#include "remote/ruby_process.h"
+
+/* Whatever this returns, end with rbl_taps_close. */
+rbl_status rbl_taps_open(rbl_probe *probe, rbl_target *target, rbl_ids *descriptors, rbl_error *error);
+void rbl_taps_close(rbl_probe *probe, const rbl_target *target, rbl_ids *descriptors);
+
+/* Has the kernel check at each copy that these libraries are still there. */
+void rbl_taps_witness(rbl_probe *probe, const rbl_target *target, const rbl_regions *regions);
+
+#endif

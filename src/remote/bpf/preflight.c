@@ -1,0 +1,65 @@
+#include "remote/bpf/preflight.h"
+
+#include "remote/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define BTF "/sys/kernel/btf/vmlinux"
+
+enum { SYS_ADMIN = 21, PERFMON = 38, BPF = 39, OLDEST_MAJOR = 5, OLDEST_MINOR = 17 };
+
+static uint64_t own_capabilities(void) {
+    static const char KEY[] = "CapEff:";
+    rbl_buf text = {0};
+    const char *line =
+        rbl_proc_read(AT_FDCWD, "/proc/self/status", &text) == 0 ? strstr((char *)text.items, KEY) : NULL;
+    uint64_t bits = line ? strtoull(line + strlen(KEY), NULL, 16) : UINT64_MAX;
+    rbl_buf_free(&text);
+    return bits;
+}
+
+rbl_status rbl_bpf_check_machine(rbl_error *error) {
+    uint64_t has = own_capabilities();
+    bool bpf = has >> BPF & 1;
+    bool perfmon = has >> PERFMON & 1;
+    if (!(has >> SYS_ADMIN & 1) && !(bpf && perfmon)) {
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "eBPF needs %s. Use sudo, or give a container --cap-add BPF --cap-add PERFMON.",
+                        bpf       ? "CAP_PERFMON"
+                        : perfmon ? "CAP_BPF"
+                                  : "CAP_BPF and CAP_PERFMON");
+    }
+    if (access(BTF, R_OK) == 0) return RBL_OK;
+    return rbl_fail(error, RBL_UNSUPPORTED,
+                    "eBPF needs the kernel's BTF, and there is no " BTF
+                    ". Mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF.");
+}
+
+static bool is_too_old(const char *release) {
+    char *rest = NULL;
+    long major = strtol(release, &rest, 10);
+    return major < OLDEST_MAJOR || (major == OLDEST_MAJOR && *rest && strtol(rest + 1, NULL, 10) < OLDEST_MINOR);
+}
+
+/* The version is asked only now, since an older kernel may have had the features added. */
+rbl_status rbl_bpf_explain(const char *step, int code, rbl_error *error) {
+    struct utsname host = {0};
+    (void)uname(&host);
+    if (is_too_old(host.release)) {
+        return rbl_fail(error, RBL_UNSUPPORTED, "eBPF needs bpf_loop, and Linux %s lacks it. Use Linux %d.%d or later.",
+                        host.release, OLDEST_MAJOR, OLDEST_MINOR);
+    }
+    const char *cure = "Set RBLENS_BPF_LOG=1 to see the kernel's reason.";
+    if (code == EPERM) {
+        cure = "A sandbox, a user namespace or the kernel's lockdown forbids it: allow bpf and perf_event_open, or run "
+               "rblens on the host.";
+    }
+    if (code == ENOSYS) cure = "Use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS, and allow those calls.";
+    if (code == ENOENT) cure = "Use a kernel with CONFIG_PERF_EVENTS and CONFIG_FTRACE_SYSCALLS.";
+    if (code == EMFILE || code == ENOMEM) cure = "Raise the limits on open files and on memory.";
+    return rbl_fail(error, RBL_UNSUPPORTED, "eBPF cannot %s: %s. %s", step, strerror(code), cure);
+}

@@ -1,0 +1,15 @@
+/* Empties the ring into the listeners of a recording's processes, and decides how soon to do so again. */
+#ifndef RBL_REMOTE_BPF_RING_POLL_H
+#define RBL_REMOTE_BPF_RING_POLL_H
+
+#include "remote/process_set.h"
+
+typedef struct {
+    int64_t deadline; /* later events are left out */
+    bool thorough;    /* the threads are counted, however lately they were */
+} rbl_round;
+
+/* Returns when the next is due, unless the kernel wakes us first. */
+int64_t rbl_round_run(const rbl_family *family, rbl_round round);
+
+#endif

@@ -1,0 +1,15 @@
+/* Adds to a roster the native threads that the VM does not list. Some are a library's; the rest are Ruby's own helpers,
+ * which their stacks give away. */
+#ifndef RBL_REMOTE_FOREIGN_THREAD_SCAN_H
+#define RBL_REMOTE_FOREIGN_THREAD_SCAN_H
+
+#include "remote/os_threads.h"
+#include "remote/thread_table.h"
+
+/* Call after rbl_roster_count. `tasks` is not used for a core. */
+void rbl_strangers_count(rbl_roster *roster, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables);
+
+/* A thread is born with its parent's name, and can take its own at any time. */
+void rbl_stranger_read_name(rbl_member *thread, const rbl_target *target, rbl_tables *tables);
+
+#endif

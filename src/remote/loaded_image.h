@@ -1,0 +1,36 @@
+/* Reads an ELF file where it is loaded, so that it does not matter whether the file is stripped, replaced, deleted or
+ * in another mount namespace. Only `read` and `context` of the rbl_vm are used. */
+#ifndef RBL_REMOTE_LOADED_IMAGE_H
+#define RBL_REMOTE_LOADED_IMAGE_H
+
+#include "vm/vm_memory.h"
+
+enum { RBL_MAX_SEGMENTS = 8, RBL_VERSION_SIZE = 24 };
+
+typedef struct {
+    rbl_addr start, end;
+    bool writable;
+} rbl_segment;
+
+typedef struct {
+    rbl_addr bias, dynamic;
+    rbl_segment segments[RBL_MAX_SEGMENTS]; /* without what is read-only after relocation */
+    size_t segment_count;
+} rbl_image;
+
+/* False unless a 64-bit ELF header is at `header`. */
+bool rbl_image_at(const rbl_vm *vm, rbl_addr header, rbl_image *out);
+
+/* The address of a symbol that it exports, or 0. */
+rbl_addr rbl_image_export(const rbl_vm *vm, const rbl_image *image, const char *name);
+
+/* Whether the image exports CRuby's interpreter. If so `version` is as "3.4.8", or empty. */
+bool rbl_image_exports_ruby(const rbl_vm *vm, const rbl_image *image, char version[RBL_VERSION_SIZE]);
+
+/* The same for one that exports nothing, by a search for the text of `ruby -v`. It takes milliseconds. */
+bool rbl_image_contains_ruby(const rbl_vm *vm, const rbl_image *image, char version[RBL_VERSION_SIZE]);
+
+/* Copies the "3.4.8" that begins `text`, and returns its length; else 0. */
+size_t rbl_version_copy(rbl_text text, char version[RBL_VERSION_SIZE]);
+
+#endif

@@ -1,0 +1,28 @@
+/* What the kernel lets us do to other processes, and the cure for what it does not. */
+#ifndef RBL_REMOTE_PERMISSIONS_H
+#define RBL_REMOTE_PERMISSIONS_H
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+typedef struct {
+    uid_t user;
+    bool can_trace_any; /* CAP_SYS_PTRACE */
+    int scope;          /* Yama's ptrace_scope, or 0 without Yama */
+    bool filtered;      /* by seccomp */
+    bool contained;
+} rbl_rights;
+
+rbl_rights rbl_rights_of_self(void);
+
+/* Whether Yama lets one with these rights read a process that it did not start. */
+bool rbl_rights_pass_scope(const rbl_rights *rights);
+
+/* Why one with these rights was refused a process of `owner`, and what to do: whole sentences. */
+const char *rbl_rights_cure(const rbl_rights *rights, uid_t owner);
+
+/* Says that we may not `verb` ("read", "pause") the process, why, and what to do. */
+void rbl_rights_explain(pid_t pid, const char *verb, rbl_error *error);
+
+#endif

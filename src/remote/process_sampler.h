@@ -1,0 +1,47 @@
+/* Samples one process from outside, into one recorder. At a tick it looks only at the threads that can have changed;
+ * the others' last samples grow. All calls come from the thread that may pause: see pause.h. */
+#ifndef RBL_REMOTE_PROCESS_SAMPLER_H
+#define RBL_REMOTE_PROCESS_SAMPLER_H
+
+#include "format/chunk_sink.h"
+#include "remote/ptrace/cpu_affinity.h"
+#include "remote/ptrace/thread_pause.h"
+#include "remote/remote_sampler.h"
+#include "remote/ruby_process.h"
+
+typedef struct rbl_observer rbl_observer;
+
+/* What all the observers of a recording share. */
+typedef struct {
+    rbl_attach_options options;
+    rbl_sink *sink;
+    int64_t grid; /* the time of tick 0 */
+} rbl_vantage;
+
+static inline int64_t rbl_vantage_tick(const rbl_vantage *vantage, int64_t time) {
+    return time - (time - vantage->grid) % vantage->options.interval;
+}
+
+/* Takes over the target, whatever it returns. NULL on failure. */
+rbl_observer *rbl_observer_new(rbl_target *target, const rbl_vantage *vantage, rbl_error *error);
+void rbl_observer_free(rbl_observer *observer);
+
+/* The next four are not for a process that the kernel samples: see bpf/listener.h. */
+
+/* Samples every thread but those that must be paused. False when the program has exited or exec'd. */
+bool rbl_observer_tick(rbl_observer *observer, int64_t tick);
+
+bool rbl_observer_wants_pause(const rbl_observer *observer);
+
+/* Asks the next of those to stop; false when there is none. `nearby` says that it needs our own CPU to answer. */
+bool rbl_observer_ask(rbl_observer *observer, rbl_berth *berth, bool *nearby);
+
+/* If the thread is this observer's, samples and releases it. It may then want to ask again. */
+bool rbl_observer_answer(rbl_observer *observer, rbl_stop *stop);
+
+typedef enum { RBL_FLUSH_GO_ON, RBL_FLUSH_ROTATE, RBL_FLUSH_FINISH } rbl_flush;
+
+/* Writes a chunk to the sink. `cost` is our CPU time for this process since the last. */
+void rbl_observer_flush(rbl_observer *observer, rbl_flush how, int64_t cost);
+
+#endif

@@ -1,0 +1,66 @@
+/* What /proc says of a process or a thread. A process is held by a descriptor of its directory, which cannot come to
+ * mean another that has the same pid. */
+#ifndef RBL_REMOTE_PROCFS_H
+#define RBL_REMOTE_PROCFS_H
+
+#include "base/byte_buffer.h"
+#include "vm/vm_memory.h"
+
+#include <sys/types.h>
+
+/* -1 with errno set on failure. */
+int rbl_proc_open(pid_t pid);
+
+/* Replaces `out` with the file `name` under `directory`, followed by a NUL. Returns 0 or an errno value. */
+int rbl_proc_read(int directory, const char *name, rbl_buf *out);
+
+typedef struct {
+    char state; /* R, S, D, T, t, Z or X */
+    pid_t parent;
+    int processor;   /* where it last ran */
+    int64_t cpu;     /* to a hundredth of a second */
+    int64_t started; /* on CLOCK_BOOTTIME */
+} rbl_proc_stat;
+
+bool rbl_proc_parse_stat(const char *text, rbl_proc_stat *out);
+
+/* False when it is gone. A zombie is not. */
+bool rbl_proc_stat_of(int directory, rbl_proc_stat *out);
+
+/* False for a zombie too. */
+bool rbl_proc_is_alive(int directory);
+
+typedef struct {
+    pid_t process; /* differs from the id that was opened when that is a thread's */
+    pid_t tracer;
+    pid_t inner;     /* the id as its own pid namespace has it */
+    bool namespaced; /* that is not our namespace */
+    uid_t user;
+    uint64_t capabilities;
+    bool filtered; /* by seccomp */
+} rbl_proc_status;
+
+/* `name` is "status" or "TID/status". */
+bool rbl_proc_status_of(int directory, const char *name, rbl_proc_status *out);
+
+/* Replaces `out` with the command line or the title that the program has set, followed by a NUL. */
+void rbl_proc_title(int directory, rbl_buf *out);
+
+/* Appends the numbers in a directory: the processes of /proc, or the threads of a "task". */
+bool rbl_proc_list(int directory, const char *name, rbl_ids *out);
+
+void rbl_proc_children(int directory, pid_t pid, rbl_ids *out);
+
+/* A program or a library in memory. */
+typedef struct {
+    rbl_addr header, end; /* of its first mapping */
+    char *path;           /* as the process knows it, perhaps with " (deleted)" */
+} rbl_loaded;
+
+typedef RBL_VEC(rbl_loaded) rbl_loadeds;
+
+/* Appends the files that have code mapped. Returns 0 or an errno value. */
+int rbl_proc_loaded(int directory, rbl_loadeds *out);
+void rbl_loadeds_free(rbl_loadeds *list);
+
+#endif

@@ -1,0 +1,59 @@
+#include "remote/ptrace/partial_io_syscalls.h"
+
+#include "remote/procfs.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+/* The bytes that the call must move before it returns: 0 if it takes what it can get, and UINT64_MAX if unknown. */
+static uint64_t bytes_owed(const rbl_call *call) {
+    const uint64_t *arguments = call->arguments;
+    switch (call->number) {
+    case SYS_write: return arguments[2];
+    case SYS_sendto: return arguments[3] & MSG_DONTWAIT ? 0 : arguments[2];
+    case SYS_recvfrom: return (arguments[3] & (MSG_WAITALL | MSG_DONTWAIT)) == MSG_WAITALL ? arguments[2] : 0;
+    case SYS_sendfile: return arguments[3];
+    case SYS_recvmsg: return arguments[2] & MSG_WAITALL ? UINT64_MAX : 0;
+    case SYS_writev:
+    case SYS_sendmsg: return UINT64_MAX;
+    default: return 0;
+    }
+}
+
+static bool is_written_whole(const rbl_call *call) {
+    return call->number == SYS_write && call->arguments[2] <= PIPE_BUF;
+}
+
+/* The file has the call's number and its arguments, or else "running" or -1. */
+bool rbl_transfer_is_blocked(int directory, pid_t tid) {
+    char name[48];
+    rbl_buf text = {0};
+    rbl_call call = {.number = -1};
+    (void)snprintf(name, sizeof name, "task/%ld/syscall", (long)tid);
+    if (rbl_proc_read(directory, name, &text) == 0) {
+        char *at = (char *)text.items;
+        call.number = strtoll(at, &at, 10);
+        for (size_t i = 0; i < RBL_COUNT(call.arguments); i++) call.arguments[i] = strtoull(at, &at, 16);
+    }
+    rbl_buf_free(&text);
+    return bytes_owed(&call) > 0 && !is_written_whole(&call);
+}
+
+static bool is_blocking(int directory, int fd) {
+    char name[48];
+    rbl_buf text = {0};
+    (void)snprintf(name, sizeof name, "fdinfo/%d", fd);
+    const char *flags = rbl_proc_read(directory, name, &text) == 0 ? strstr((char *)text.items, "flags:") : NULL;
+    bool blocking = flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+    rbl_buf_free(&text);
+    return blocking;
+}
+
+bool rbl_transfer_was_cut(int directory, const rbl_stop *stop) {
+    uint64_t owed = bytes_owed(&stop->call);
+    return owed != UINT64_MAX && stop->call.result > 0 && (uint64_t)stop->call.result < owed &&
+           is_blocking(directory, (int)stop->call.arguments[0]);
+}

@@ -1,0 +1,14 @@
+/* Recognises the blocking system calls that a pause can cut short: those that have moved some of their bytes, and then
+ * return that count. The kernel restarts a call only if it has moved none. */
+#ifndef RBL_REMOTE_PTRACE_PARTIAL_IO_SYSCALLS_H
+#define RBL_REMOTE_PTRACE_PARTIAL_IO_SYSCALLS_H
+
+#include "remote/ptrace/thread_pause.h"
+
+/* Whether a thread sleeps in one. `directory` is its process's, in /proc. */
+bool rbl_transfer_is_blocked(int directory, pid_t tid);
+
+/* Whether the thread stopped as one of them returned early. */
+bool rbl_transfer_was_cut(int directory, const rbl_stop *stop);
+
+#endif

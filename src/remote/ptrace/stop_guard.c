@@ -1,0 +1,127 @@
+#include "remote/ptrace/stop_guard.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The longest that a target stays paused for a SIGSTOP of ours. */
+#define TIMEOUT (50 * RBL_MS)
+
+struct rbl_stop_guard {
+    pthread_t thread;
+    timer_t timer;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool armed;
+    int64_t due;            /* when the timer first expires, or 0 */
+    _Atomic int64_t missed; /* the last such time that had passed when it was set again */
+    _Atomic bool waiting, quit;
+};
+
+static sigset_t set_of(int first, int second) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, first);
+    sigaddset(&set, second);
+    return set;
+}
+
+static bool take_continue(siginfo_t *info) {
+    sigset_t set = set_of(SIGCONT, SIGCONT);
+    return sigtimedwait(&set, info, &(struct timespec){0}) == SIGCONT;
+}
+
+/* Unless someone has continued us in the meantime. */
+static void stop_when_disarmed(rbl_stop_guard *guard, int number) {
+    pthread_mutex_lock(&guard->lock);
+    guard->waiting = true;
+    while (guard->armed) pthread_cond_wait(&guard->changed, &guard->lock);
+    siginfo_t info;
+    if (!take_continue(&info) || info.si_code == SI_TIMER) {
+        sigset_t set = set_of(SIGTSTP, SIGTSTP);
+        pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+        (void)raise(number);
+        pthread_sigmask(SIG_BLOCK, &set, NULL);
+    }
+    guard->waiting = false;
+    pthread_cond_broadcast(&guard->changed);
+    pthread_mutex_unlock(&guard->lock);
+}
+
+/* Setting a timer can take back its pending signal. A frozen cgroup is not woken by the timer, and so runs on late. */
+static bool was_continued_by_timer(const rbl_stop_guard *guard) {
+    siginfo_t info;
+    if (take_continue(&info)) return info.si_code == SI_TIMER && info.si_overrun == 0;
+    return rbl_now() - guard->missed < TIMEOUT;
+}
+
+/* The timer also expires when the sampler is only slow. A stop is told by its making this wait fail with EINTR, which
+ * musl's own function would hide. */
+static void *watch(void *argument) {
+    rbl_stop_guard *guard = argument;
+    sigset_t set = set_of(SIGCONT, SIGTSTP);
+    while (!guard->quit) {
+        long number = syscall(SYS_rt_sigtimedwait, &set, NULL, NULL, sizeof(uint64_t));
+        if (number == SIGTSTP) stop_when_disarmed(guard, SIGTSTP);
+        if (number < 0 && was_continued_by_timer(guard)) stop_when_disarmed(guard, SIGSTOP);
+    }
+    return NULL;
+}
+
+int rbl_stop_guard_start(rbl_stop_guard **out) {
+    rbl_stop_guard *guard = calloc(1, sizeof *guard);
+    if (!guard) return ENOMEM;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    if (timer_create(CLOCK_MONOTONIC, &event, &guard->timer) != 0) return free(guard), EAGAIN;
+    pthread_mutex_init(&guard->lock, NULL);
+    pthread_cond_init(&guard->changed, NULL);
+    int failure = pthread_create(&guard->thread, NULL, watch, guard);
+    if (!failure) return *out = guard, 0;
+    timer_delete(guard->timer);
+    free(guard);
+    return failure;
+}
+
+void rbl_stop_guard_free(rbl_stop_guard *guard) {
+    if (!guard) return;
+    rbl_stop_guard_disarm(guard);
+    guard->quit = true;
+    pthread_kill(guard->thread, SIGCONT);
+    pthread_join(guard->thread, NULL);
+    timer_delete(guard->timer);
+    pthread_cond_destroy(&guard->changed);
+    pthread_mutex_destroy(&guard->lock);
+    free(guard);
+}
+
+static void set_timer(rbl_stop_guard *guard, int64_t period) {
+    int64_t now = rbl_now();
+    if (guard->due && now >= guard->due) guard->missed = guard->due;
+    guard->due = period ? now + period : 0;
+    struct itimerspec setting = {rbl_timespec(period), rbl_timespec(period)};
+    (void)timer_settime(guard->timer, 0, &setting, NULL);
+}
+
+void rbl_stop_guard_arm(rbl_stop_guard *guard) {
+    pthread_mutex_lock(&guard->lock);
+    while (guard->waiting && !guard->armed) pthread_cond_wait(&guard->changed, &guard->lock);
+    guard->armed = true;
+    pthread_mutex_unlock(&guard->lock);
+    set_timer(guard, TIMEOUT);
+}
+
+void rbl_stop_guard_disarm(rbl_stop_guard *guard) {
+    if (!guard->armed) return;
+    set_timer(guard, 0);
+    pthread_mutex_lock(&guard->lock);
+    guard->armed = false;
+    pthread_cond_broadcast(&guard->changed);
+    pthread_mutex_unlock(&guard->lock);
+}
+
+bool rbl_stop_guard_is_waiting(const rbl_stop_guard *guard) {
+    return guard->waiting;
+}

@@ -1,0 +1,152 @@
+#include "remote/ptrace/thread_pause.h"
+
+#include "base/clock.h"
+#include "remote/procfs.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Not every C library has these. */
+enum { EVENT_SHIFT = 8, ALL_THREADS = 0x40000000, OWN_ONLY = 0x20000000, RESTART_UNLESS_HANDLED = 514 };
+
+/* Another rblens holds a thread for microseconds, and a debugger for good. */
+enum { TRACED_LOOKS = 20 };
+
+int rbl_pause_ask(pid_t tid) {
+    if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0) return errno;
+    /* This fails only if the thread has died, which the wait will tell. */
+    (void)ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    return 0;
+}
+
+#if defined(__x86_64__)
+
+/* The calls that a stop makes fail with EINTR, where the kernel restarts all others: see signal(7). */
+static bool fails_when_stopped(unsigned long long call) {
+    enum { IO_PGETEVENTS = 333, IO_URING_ENTER = 426, EPOLL_PWAIT2 = 441 };
+    static const unsigned CALLS[] = {SYS_epoll_wait, SYS_epoll_pwait,  EPOLL_PWAIT2,  SYS_rt_sigtimedwait, SYS_semop,
+                                     SYS_semtimedop, SYS_io_getevents, IO_PGETEVENTS, IO_URING_ENTER,      SYS_read,
+                                     SYS_readv,      SYS_write,        SYS_writev,    SYS_accept,          SYS_accept4,
+                                     SYS_connect,    SYS_recvfrom,     SYS_recvmsg,   SYS_recvmmsg,        SYS_sendto,
+                                     SYS_sendmsg,    SYS_sendmmsg,     SYS_sendfile,  SYS_splice};
+    for (size_t i = 0; i < RBL_COUNT(CALLS); i++) {
+        if (CALLS[i] == call) return true;
+    }
+    return false;
+}
+
+static void note_registers(rbl_stop *stop, const struct user_regs_struct *it) {
+    const uint64_t registers[RBL_REGISTERS] = {it->rax, it->rcx, it->rdx, it->rbx, it->rsp, it->rbp, it->rsi, it->rdi,
+                                               it->r8,  it->r9,  it->r10, it->r11, it->r12, it->r13, it->r14, it->r15};
+    memcpy(stop->registers, registers, sizeof registers);
+    stop->ip = it->rip;
+    stop->call = (rbl_call){(int64_t)it->orig_rax, (int64_t)it->rax, {it->rdi, it->rsi, it->rdx, it->r10}};
+    stop->has_registers = rbl_registers_of_kernel((rbl_text){(const char *)it, sizeof *it}, &stop->machine);
+}
+
+rbl_stop rbl_stop_of_registers(rbl_text saved) {
+    rbl_stop stop = {0};
+    struct user_regs_struct it = {0};
+    if (saved.len <= offsetof(struct user_regs_struct, rsp) || saved.len > sizeof it) return stop;
+    memcpy(&it, saved.bytes, saved.len);
+    note_registers(&stop, &it);
+    return stop;
+}
+
+/* A thread that was running when we looked may have begun such a call since. It is made to begin it again, unless a
+ * signal of the program's own has a handler to run. */
+void rbl_pause_read_registers(rbl_stop *stop) {
+    struct user_regs_struct it;
+    if (stop->has_registers || ptrace(PTRACE_GETREGS, stop->tid, NULL, &it) != 0) return;
+    note_registers(stop, &it);
+    if ((int64_t)it.rax != -EINTR || !fails_when_stopped(it.orig_rax)) return;
+    (void)ptrace(PTRACE_POKEUSER, stop->tid, rbl_pointer(offsetof(struct user_regs_struct, rax)),
+                 rbl_pointer((uint64_t)-RESTART_UNLESS_HANDLED));
+}
+
+#else
+
+rbl_stop rbl_stop_of_registers(rbl_text saved) {
+    rbl_stop stop = {0};
+    rbl_registers_of_kernel(saved, &stop.machine);
+    return stop;
+}
+
+void rbl_pause_read_registers(rbl_stop *stop) {
+    enum { GENERAL_SET = 1, ROOM = 512 };
+    char set[ROOM];
+    struct iovec room = {set, sizeof set};
+    if (stop->machine.pc || ptrace(PTRACE_GETREGSET, stop->tid, rbl_pointer(GENERAL_SET), &room) != 0) return;
+    rbl_registers_of_kernel((rbl_text){set, room.iov_len}, &stop->machine);
+}
+
+#endif
+
+/* The stop is not consumed: the signal in it would be lost if we were killed before passing it on. */
+static int peek(rbl_stop *out) {
+    siginfo_t info = {0};
+    if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | ALL_THREADS | OWN_ONLY) != 0) return errno;
+    if (!info.si_pid) return EAGAIN;
+    *out = (rbl_stop){.tid = info.si_pid, .dead = info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED};
+    if (out->dead) return 0;
+    if (info.si_code == CLD_TRAPPED && info.si_status >> EVENT_SHIFT == 0) out->signal = info.si_status;
+    return 0;
+}
+
+bool rbl_pause_await(int64_t spin, int64_t until, rbl_stop *out) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    for (int64_t started = rbl_now(), now = started;; now = rbl_now()) {
+        int failure = peek(out);
+        if (failure != EAGAIN || now >= until) return errno = failure, !failure;
+        struct timespec wait = rbl_timespec(until - now);
+        if (now - started >= spin) (void)sigtimedwait(&child, NULL, &wait);
+    }
+}
+
+/* A thread that dies while traced waits for its tracer, and only then for its parent. */
+void rbl_pause_release(rbl_stop *stop, bool own_child) {
+    if (!stop->dead) rbl_pause_read_registers(stop);
+    if (!stop->dead && ptrace(PTRACE_DETACH, stop->tid, NULL, rbl_pointer((rbl_addr)stop->signal)) == 0) return;
+    siginfo_t info;
+    if (stop->dead && !own_child)
+        (void)waitid(P_PID, (id_t)stop->tid, &info, WEXITED | WNOHANG | ALL_THREADS | OWN_ONLY);
+}
+
+/* Without a target there is nothing to refuse but the call itself. */
+bool rbl_pause_is_forbidden(void) {
+    return ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH;
+}
+
+rbl_status rbl_pause_check(pid_t pid, rbl_error *error) {
+    int directory = rbl_proc_open(pid);
+    rbl_proc_status status = {0};
+    for (int look = 0; look < TRACED_LOOKS; look++) {
+        if (!rbl_proc_status_of(directory, "status", &status) || !status.tracer) break;
+        struct timespec pause = rbl_timespec(RBL_MS + look * 37 * RBL_US);
+        nanosleep(&pause, NULL);
+    }
+    if (directory >= 0) close(directory);
+    if (!status.tracer && !rbl_pause_is_forbidden()) return RBL_OK;
+    if (!status.tracer) {
+        return rbl_fail(error, RBL_IO,
+                        "cannot pause process %ld: a sandbox forbids ptrace. Allow it, or add --nonblocking.",
+                        (long)pid);
+    }
+    rbl_buf name = {0};
+    directory = rbl_proc_open(status.tracer);
+    (void)rbl_proc_read(directory, "comm", &name);
+    if (directory >= 0) close(directory);
+    rbl_fail(error, RBL_IO,
+             "cannot pause process %ld: it is already traced by process %ld (%.*s). Detach that, or add --nonblocking.",
+             (long)pid, (long)status.tracer, (int)(name.len ? name.len - 1 : 0), rbl_buf_text(&name).bytes);
+    rbl_buf_free(&name);
+    return RBL_IO;
+}

@@ -1,0 +1,83 @@
+/* Records Ruby processes from outside: by pausing them (docs/attach.md), or with a probe in the kernel (docs/bpf.md).
+ * It samples on a thread of its own, and the caller takes the recording from it and writes it, so a slow output never
+ * keeps a target paused. */
+#ifndef RBL_REMOTE_REMOTE_SAMPLER_H
+#define RBL_REMOTE_REMOTE_SAMPLER_H
+
+#include "base/byte_buffer.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "elf/libc_preload.h"
+#include "profile/sample.h"
+#include "record/slice.h"
+#include "remote/bpf/loader.h"
+
+#include <sys/types.h>
+
+#define RBL_ATTACH_INTERVAL (10 * RBL_MS)
+
+/* When this much of the recording waits to be taken, it ends. */
+enum { RBL_ATTACH_BACKLOG = 64 << 20 };
+
+typedef struct {
+    rbl_probe *probe; /* loaded with the same options, or NULL for the attach engine; it must outlive the recording */
+    rbl_mode mode;
+    rbl_native native;    /* check rbl_machine_support first */
+    rbl_preload *preload; /* for `native`, or NULL */
+    int64_t interval;
+    int64_t duration; /* from the first sample; 0 for no limit */
+    /* Unless 0, the recording is cut into pieces this long, and what one rbl_attach_take gives stands alone. */
+    int64_t rotation;
+    double max_overhead; /* 0 for no limit; not with a probe */
+    rbl_text metadata;   /* as rbl_origin has it */
+    /* It is left on, so it looks for processes at leisure. With `choose`, which appends pids, it lasts until it is
+     * stopped. */
+    bool standing;
+    void (*choose)(void *context, rbl_ids *pids);
+    void *context;
+    bool nonblocking, subprocesses;
+    bool tell_exits;     /* in a note */
+    const char *command; /* to be recorded in place of each process's title, or NULL */
+} rbl_attach_options;
+
+typedef struct rbl_attach rbl_attach;
+
+/* NULL when memory runs out. */
+rbl_attach *rbl_attach_new(const rbl_attach_options *options);
+
+/* Adds a running process. It must be Ruby, unless subprocesses are followed; `not_ruby` says whether that was why it
+ * failed, or that there is no such process. */
+rbl_status rbl_attach_add(rbl_attach *attach, pid_t pid, bool *not_ruby, rbl_error *error);
+
+/* Adds a child of ours: the first Ruby that it is or starts is recorded, until the child exits. It is not reaped.
+ * `first` is that Ruby, if it is known already; else 0. */
+rbl_status rbl_attach_add_child(rbl_attach *attach, pid_t child, pid_t first, rbl_error *error);
+
+/* Starts the sampler. From here on the calling thread has SIGCHLD and the signals of job control blocked: we must not
+ * stay stopped while a target is paused. See stop_guard.h. */
+rbl_status rbl_attach_start(rbl_attach *attach, rbl_error *error);
+
+/* Readable when rbl_attach_take has something. */
+int rbl_attach_fd(const rbl_attach *attach);
+
+typedef struct {
+    rbl_buf chunks;   /* a recording, once rbl_header_put's bytes are before it */
+    rbl_buf notes;    /* lines for the user, each ended by a NUL: what exited, what could not be read */
+    bool ended;       /* nothing more will come */
+    bool others;      /* there were Ruby subprocesses, which were left alone */
+    uint64_t hurried; /* the last ticket of rbl_attach_hurry that has been served */
+} rbl_attach_news;
+
+/* Appends to the buffers of `news`, which the caller frees, and sets its flags. It does not wait. */
+void rbl_attach_take(rbl_attach *attach, rbl_attach_news *news);
+
+/* Asks the sampler to name all that it has, and to find new Rubies, at once. Returns a ticket. */
+uint64_t rbl_attach_hurry(rbl_attach *attach);
+
+/* Asks the sampler to finish. Go on taking until it has ended. Signal-safe. */
+void rbl_attach_stop(rbl_attach *attach);
+
+/* Stops it and waits, if need be, and unblocks the signals. Call it on the thread that started it. */
+void rbl_attach_free(rbl_attach *attach);
+
+#endif

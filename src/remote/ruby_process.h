@@ -1,0 +1,67 @@
+/* One Ruby that we read from outside: a live process or a core file, with its VM found and its layout checked. */
+#ifndef RBL_REMOTE_RUBY_PROCESS_H
+#define RBL_REMOTE_RUBY_PROCESS_H
+
+#include "base/error.h"
+#include "remote/loaded_image.h"
+#include "remote/procfs.h"
+#include "remote/remote_memory.h"
+
+/* Why a target could not be opened. */
+typedef enum {
+    RBL_OBSTACLE_NONE,
+    RBL_OBSTACLE_ABSENT,
+    RBL_OBSTACLE_FORBIDDEN,
+    RBL_OBSTACLE_NOT_RUBY,
+    RBL_OBSTACLE_MISFIT, /* it is Ruby, but no layout fits; it may only be starting or ending */
+    RBL_OBSTACLE_OTHER,
+} rbl_obstacle;
+
+typedef enum { RBL_LAYOUT_TABLE, RBL_LAYOUT_DWARF, RBL_LAYOUT_NEAREST } rbl_layout_source;
+
+typedef struct rbl_core rbl_core;
+
+typedef struct {
+    pid_t pid;
+    int directory; /* of /proc; -1 for a core */
+    int mem;       /* reads nothing once the process has exited or exec'd */
+    rbl_core *core;
+    rbl_buf title;                  /* followed by a NUL */
+    char version[RBL_VERSION_SIZE]; /* empty if a core does not tell */
+    char *interpreter;              /* the path of the file that holds the VM */
+    bool namespaced;
+    rbl_layout_source layout_source;
+    rbl_layout layout;
+    bool unfenced; /* its VM may publish a frame before it has filled it */
+    rbl_addr objspace;
+    rbl_addr vm_pointer; /* see rbl_vm_find_pointer */
+    rbl_addr zjit_entry; /* a variable that is set once ZJIT is on; 0 in a Ruby without it */
+    int32_t tid_offset;  /* within the C library's record of a thread; 0 if that is not known */
+    rbl_vm vm;
+    rbl_memory memory;
+} rbl_target;
+
+/* With `hasty`, a version that has tables is tried with those alone: for a process that will be tried again. */
+rbl_obstacle rbl_target_open(pid_t pid, bool hasty, rbl_target **out, rbl_error *error);
+
+/* The same, but a process that has only just been started gets a moment to become a Ruby. */
+rbl_obstacle rbl_target_await(pid_t pid, rbl_target **out, rbl_error *error);
+
+/* `root` is where the files that the process had loaded are now: "" for where they were. */
+rbl_obstacle rbl_target_open_core(const char *path, const char *root, rbl_target **out, rbl_error *error);
+
+void rbl_target_free(rbl_target *target);
+
+/* False once the program that we opened has exited or exec'd. */
+bool rbl_target_is_there(const rbl_target *target);
+
+/* True in a process that is running its last exit handlers. What was the VM may still look like one. */
+bool rbl_target_has_freed_vm(const rbl_target *target);
+
+/* The OS's id of the native thread `pthread`, as the target's own namespace has it; or 0. */
+pid_t rbl_target_tid(const rbl_target *target, uint64_t pthread);
+
+/* What a reader should know of the layout, or NULL. The text is static. */
+const char *rbl_target_caution(const rbl_target *target);
+
+#endif

@@ -1,0 +1,108 @@
+/* The threads of a target: who they are, and what each was last seen doing. */
+#ifndef RBL_REMOTE_THREAD_TABLE_H
+#define RBL_REMOTE_THREAD_TABLE_H
+
+#include "base/hash_map.h"
+#include "record/slice.h"
+#include "remote/vm_stack_copy.h"
+
+/* More threads than this are not followed. */
+enum { RBL_MAX_MEMBERS = 1 << 17 };
+
+typedef struct {
+    rbl_stack_id stack; /* with `(lost)` for what is unknown, and the GC's frames */
+    rbl_stack_id bare;  /* without them; 0 unless it is whole */
+    uint32_t fiber;
+    uint8_t standing; /* an rbl_standing */
+    uint8_t loss;     /* an rbl_loss_reason */
+    bool gc;
+    bool unsure;                  /* of its native frames: it should be looked at again */
+    bool own;                     /* it is in our own Ruby code, whose frames are left out */
+    bool stackless;               /* it is being born, or has died */
+    int64_t again;                /* unless 0, it sleeps in a new library, and a look from then on will see further */
+    uint64_t signature, markings; /* to know the stack again during a compaction */
+    rbl_addr fiber_context;
+} rbl_sight;
+
+/* How a thread's time stands when the kernel samples it: see bpf/pace.h. */
+typedef struct {
+    int64_t known, heard; /* when it was first counted, and its last event */
+    int64_t slept;        /* when it last left a CPU */
+    int64_t runtime;      /* and the CPU time, then, of the native thread `tid` */
+    pid_t tid;
+    int64_t lag;               /* time on a CPU that no tick has claimed yet */
+    int64_t woke, early, late; /* a guess, and by how much it may be either */
+    rbl_sight busy;            /* at its last tick */
+    bool asleep;
+    bool parked;             /* it has left its native thread */
+    uint8_t unheard;         /* it was read as it waited for the GVL, and has had no event: 1, or 2 once it has run */
+    bool blank;              /* its events may have been dropped */
+    bool unread;             /* its stack is to be read from here, if it still sleeps */
+    uint8_t missed;          /* an rbl_loss_reason for ticks that were left out */
+    bool calling, uncounted; /* it is in a system call; that call has no sample yet */
+    uint32_t sleeps;
+} rbl_pace;
+
+typedef struct {
+    rbl_whereabouts where;
+    uint32_t id, ractor;
+    bool main;
+    bool listed;  /* the VM had it at the last count */
+    bool changed; /* its name or its native thread has, since the caller last cleared this */
+    rbl_addr native, name_object;
+    pid_t inner; /* its native thread's id within its own namespace, or 0 */
+    rbl_string_id name;
+    uint64_t holding, queued; /* the last glance that found it so */
+    rbl_sight sight;
+    rbl_addr native_top; /* where its native stack last ended */
+    uint8_t owner;       /* an rbl_whose, for a stranger: a native thread that the VM does not list */
+
+    /* The observer's. */
+    uint32_t slot;
+    pid_t tid, asked;
+    uint8_t attempts; /* at pausing it for this tick; 0 when none is wanted */
+    bool on_cpu;
+    bool transfers; /* it makes calls with the GVL that a pause can cut short, so it is read without one */
+    int64_t accounted;
+    int64_t due;      /* the tick for which it is being sampled */
+    uint64_t stirred; /* the last glance after which its sight was new */
+    rbl_pace pace;
+} rbl_member;
+
+/* Zeroed at first. */
+typedef struct {
+    RBL_VEC(rbl_member) members;
+    rbl_map by_address; /* an index + 1 */
+    uint32_t last_id;
+    uint64_t glances;
+    rbl_addr newest; /* a sum of each group's last thread: a birth changes it */
+} rbl_roster;
+
+static inline bool rbl_is_stranger(const rbl_member *thread) {
+    return !thread->where.thread;
+}
+
+/* Adds the threads that are new, and clears `listed` of those that are gone. False when the lists kept changing. */
+bool rbl_roster_count(rbl_roster *roster, rbl_target *target, rbl_tables *tables);
+
+/* NULL for a thread that is not known. */
+rbl_member *rbl_roster_find(const rbl_roster *roster, rbl_addr address);
+
+/* Adds a thread that is known to be, or to have been, in `group`. It may move the other members. */
+rbl_member *rbl_roster_admit(rbl_roster *roster, const rbl_vm *vm, rbl_addr address, rbl_addr group);
+
+/* Removes those that are not listed. */
+void rbl_roster_prune(rbl_roster *roster);
+
+/* Notes who holds each GVL and who queues for it. False when threads have come or gone, and should be counted. */
+bool rbl_roster_glance(rbl_roster *roster, rbl_target *target);
+
+void rbl_roster_free(rbl_roster *roster);
+
+/* Something that changes when the thread gets another native thread. */
+rbl_addr rbl_member_native(const rbl_member *thread, const rbl_vm *vm);
+
+/* Brings its name and native thread up to date. Without `thorough` it trusts a name that has kept its address. */
+void rbl_member_identify(rbl_member *thread, const rbl_target *target, rbl_tables *tables, bool thorough);
+
+#endif

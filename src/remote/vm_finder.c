@@ -1,0 +1,195 @@
+#include "remote/vm_finder.h"
+
+#include "base/text.h"
+#include "remote/gc_epoch.h"
+#include "vm/frame_names.h"
+#include "vm/ruby_objects.h"
+#include "vm/ruby_threads.h"
+
+#include <stdio.h>
+
+#define HIGHEST_ADDRESS (UINT64_C(1) << 56)
+
+enum { LOWEST_POINTER = 1 << 16, FEWEST_SYMBOLS = 300, MOST_SYMBOLS = 1 << 28, MAX_LEADS = 1 << 18 };
+enum { CHECKED_FRAMES = 32, CHECKED_THREADS = 16, LAST_SPECIAL = 0x34, OBJECT_CLASS = RBL_WORD, MOST_LINES = 1 << 24 };
+
+static bool is_pointer(uint64_t word) {
+    return word >= LOWEST_POINTER && word < HIGHEST_ADDRESS && word % RBL_WORD == 0;
+}
+
+static int by_address(const void *a, const void *b) {
+    return (*(const rbl_addr *)a > *(const rbl_addr *)b) - (*(const rbl_addr *)a < *(const rbl_addr *)b);
+}
+
+static bool is_constant(const rbl_image *image, rbl_addr address) {
+    for (const rbl_segment *it = image->segments; it < image->segments + image->segment_count; it++) {
+        if (address >= it->start && address < it->end) return !it->writable;
+    }
+    return false;
+}
+
+/* The symbol table is a count and then two pointers. Sorted, the pointers are read a page at a time. */
+void rbl_leads_gather(const rbl_vm *vm, const rbl_image *image, rbl_leads *out) {
+    for (const rbl_segment *it = image->segments; it < image->segments + image->segment_count; it++) {
+        rbl_addr at = (it->start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
+        for (uint64_t word = 0; it->writable && at < it->end && out->pointers.len < MAX_LEADS; at += RBL_WORD) {
+            if (!rbl_vm_read(vm, at, &word, sizeof word)) break;
+            if (!is_pointer(word) || is_constant(image, word) || !RBL_VEC_PUSH(&out->pointers, word)) continue;
+            uint64_t count = rbl_vm_word(vm, at, -RBL_SYMBOLS_IDS);
+            if (count >= FEWEST_SYMBOLS && count <= MOST_SYMBOLS)
+                (void)RBL_VEC_PUSH(&out->tables, at - RBL_SYMBOLS_IDS);
+        }
+    }
+    if (out->pointers.len) qsort(out->pointers.items, out->pointers.len, sizeof(rbl_addr), by_address);
+}
+
+void rbl_leads_free(rbl_leads *leads) {
+    RBL_VEC_FREE(&leads->pointers);
+    RBL_VEC_FREE(&leads->tables);
+}
+
+static rbl_addr main_thread(const rbl_vm *vm) {
+    rbl_addr thread = rbl_vm_word(vm, vm->address, vm->layout->vm_main_thread);
+    return is_pointer(thread) && rbl_vm_word(vm, thread, vm->layout->th_vm) == vm->address ? thread : 0;
+}
+
+static bool is_thread_of(const rbl_vm *vm, rbl_addr thread, rbl_addr group) {
+    rbl_addr name = rbl_vm_word(vm, thread, vm->layout->th_name);
+    return rbl_vm_word(vm, thread, vm->layout->th_vm) == vm->address && rbl_vm_thread_at(vm, thread).group == group &&
+           ((name && name <= LAST_SPECIAL) || rbl_vm_is(vm, name, RBL_TYPE_STRING));
+}
+
+static bool begins_with_threads(const rbl_vm *vm, rbl_vm_list list, rbl_addr group) {
+    rbl_addr thread = 0;
+    while (list.steps < CHECKED_THREADS && (thread = rbl_vm_list_next(vm, &list))) {
+        if (!is_thread_of(vm, thread, group)) return false;
+    }
+    return !list.torn;
+}
+
+static bool threads_fit(const rbl_vm *vm) {
+    rbl_addr main = main_thread(vm);
+    rbl_vm_thread thread = rbl_vm_thread_at(vm, main);
+    rbl_vm_list groups = rbl_vm_groups(vm);
+    rbl_vm_list threads = rbl_vm_group_threads(vm, thread.group);
+    rbl_addr holder = rbl_vm_group_holder(vm, thread.group);
+    return thread.pthread && thread.ractor > 0 && rbl_vm_list_next(vm, &groups) == thread.group &&
+           is_thread_of(vm, main, thread.group) && (!holder || is_thread_of(vm, holder, thread.group)) &&
+           begins_with_threads(vm, threads, thread.group) && rbl_vm_list_next(vm, &threads) &&
+           begins_with_threads(vm, rbl_vm_group_waiters(vm, thread.group), thread.group);
+}
+
+static bool find_symbols(rbl_vm *vm, const rbl_leads *leads) {
+    for (size_t i = 0; i < leads->tables.len; i++) {
+        vm->symbols = leads->tables.items[i];
+        if (rbl_vm_is_symbol_table(vm, vm->symbols)) return true;
+    }
+    return false;
+}
+
+/* Through the main thread's own class, unless the program has given it a singleton. */
+static bool classes_fit(const rbl_vm *vm, rbl_buf *scratch) {
+    rbl_addr class = rbl_vm_word(vm, rbl_vm_thread_at(vm, main_thread(vm)).object, OBJECT_CLASS);
+    if (!rbl_vm_is(vm, class, RBL_TYPE_CLASS)) return false;
+    scratch->len = 0;
+    rbl_vm_owner_prefix(vm, class, scratch);
+    return rbl_text_is(rbl_buf_text(scratch), "Thread#") ||
+           rbl_vm_flags(vm, class) & (uint64_t)vm->layout->singleton_flag;
+}
+
+/* A method's label in its code is the name in its definition. */
+static bool frame_fits(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_vm_function *function) {
+    const rbl_layout *layout = vm->layout;
+    if (!frame->iseq && !frame->method) return true;
+    if (!rbl_vm_describe(vm, frame, function)) return false;
+    if (!frame->iseq) return true;
+    int32_t line = rbl_vm_line(vm, frame);
+    rbl_addr body = rbl_vm_word(vm, frame->iseq, layout->iseq_body);
+    if (frame->pc && (line < function->first_line || (int64_t)line - function->first_line > MOST_LINES)) return false;
+    if (rbl_vm_u32(vm, body, layout->body_type) != RBL_ISEQ_METHOD) return true;
+    rbl_addr definition = rbl_vm_word(vm, frame->method, layout->method_definition);
+    rbl_buf *name = &function->path;
+    name->len = 0;
+    return rbl_vm_string(vm, rbl_vm_id_name(vm, rbl_vm_word(vm, definition, layout->definition_id)), name) &&
+           name->len <= function->name.len &&
+           memcmp(function->name.items + function->name.len - name->len, name->items, name->len) == 0;
+}
+
+/* The oldest frames are the ones that stand still. The root has code only in the main fiber, from the end of boot. */
+static bool frames_fit(const rbl_vm *vm, bool strict, rbl_vm_function *function) {
+    rbl_vm_raw_frame raw[CHECKED_FRAMES];
+    rbl_vm_frame frames[CHECKED_FRAMES];
+    rbl_vm_walk walk = {raw, frames, 0, 0};
+    rbl_vm_stack stack;
+    if (!rbl_vm_stack_of(vm, main_thread(vm), &stack)) return false;
+    if (stack.top == stack.root) {
+        rbl_vm_frame root = {.iseq = rbl_vm_raw_frame_at(vm, stack.root).iseq};
+        return root.iseq && frame_fits(vm, &root, function);
+    }
+    uint64_t size = (uint64_t)vm->layout->cfp_size;
+    int64_t depth = (int64_t)((stack.root - stack.top) / size);
+    stack.top = stack.root - (uint64_t)rbl_clamp(depth - 1, 1, strict ? CHECKED_FRAMES : 1) * size;
+    if (!rbl_vm_walk_stack(vm, &stack, 0, &walk)) return false;
+    for (uint32_t i = 0; i < walk.depth; i++) {
+        if (!strict || depth == 1) frames[i].pc = 0;
+        if (!frame_fits(vm, &frames[i], function)) return false;
+    }
+    return true;
+}
+
+static const char *check(rbl_vm *vm, const rbl_leads *leads, bool strict) {
+    if (!threads_fit(vm)) return "its threads";
+    if (!rbl_vm_epoch_is_sound(vm)) return "its garbage collector";
+    if (!find_symbols(vm, leads)) return "its symbols";
+    rbl_vm_function function = {0};
+    const char *misfit = NULL;
+    if (!classes_fit(vm, &function.name)) misfit = "its classes";
+    if (!misfit && !frames_fit(vm, strict, &function)) misfit = "its stack frames";
+    rbl_buf_free(&function.name);
+    rbl_buf_free(&function.path);
+    return misfit;
+}
+
+const char *rbl_vm_find(rbl_vm *vm, const rbl_leads *leads, bool strict) {
+    const char *misfit = "its VM";
+    vm->address = 0;
+    for (size_t i = 0; misfit && i < leads->pointers.len; i++) {
+        if (leads->pointers.items[i] == vm->address) continue;
+        vm->address = leads->pointers.items[i];
+        if (main_thread(vm)) misfit = check(vm, leads, strict);
+    }
+    return misfit;
+}
+
+rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image) {
+    rbl_addr found = 0;
+    for (const rbl_segment *it = image->segments; it < image->segments + image->segment_count; it++) {
+        rbl_addr at = (it->start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
+        for (uint64_t word = 0; it->writable && at < it->end && rbl_vm_read(vm, at, &word, sizeof word);
+             at += RBL_WORD) {
+            if (word == vm->address && found) return 0;
+            if (word == vm->address) found = at;
+        }
+    }
+    return found;
+}
+
+/* Minor versions are numbered in tens here: 2.7 is 27. */
+const rbl_layout *rbl_layout_near(const char *version, size_t rank) {
+    enum { LAST = 99 };
+    char *rest = NULL;
+    long own = rbl_clamp(strtol(version, &rest, 10), 0, 9) * 10;
+    own = *rest == '.' ? own + rbl_clamp(strtol(rest + 1, NULL, 10), 0, 9) : LAST;
+    for (long step = 2; step <= 2L * LAST + 1; step++) {
+        long other = step % 2 ? own + step / 2 : own - step / 2;
+        char name[RBL_VERSION_SIZE];
+        if (other < 0 || snprintf(name, sizeof name, "%ld.%ld.%d", other / 10, other % 10, other < own ? 999 : 0) < 0) {
+            continue;
+        }
+        const rbl_layout *layout = NULL;
+        for (size_t i = 0; (layout = rbl_layout_for(name, i)); i++) {
+            if (rank-- == 0) return layout;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,29 @@
+/* Finds the VM and the symbol table in a Ruby's data, with no help from symbols, and checks that a layout describes
+ * them. It may allocate. */
+#ifndef RBL_REMOTE_VM_FINDER_H
+#define RBL_REMOTE_VM_FINDER_H
+
+#include "base/vector.h"
+#include "remote/loaded_image.h"
+
+/* The places in an image's data that may hold either. Its holder frees it with rbl_leads_free. */
+typedef struct {
+    RBL_VEC(rbl_addr) pointers, tables;
+} rbl_leads;
+
+void rbl_leads_gather(const rbl_vm *vm, const rbl_image *image, rbl_leads *out);
+void rbl_leads_free(rbl_leads *leads);
+
+/* Tries `vm->layout`. Returns NULL and fills in `vm` if it fits; else what did not fit, as "its threads". A VM that is
+ * starting, or that changes under us, may fail once and then pass. `strict` is for a layout that was not made for this
+ * version, and checks more. */
+const char *rbl_vm_find(rbl_vm *vm, const rbl_leads *leads, bool strict);
+
+/* The variable that points to the VM, which Ruby clears once it has freed that. 0 unless exactly one word does. */
+rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image);
+
+/* The tables of other minor versions than that of `version`, the nearest first; NULL past the last. With an empty
+ * version, all of them. */
+const rbl_layout *rbl_layout_near(const char *version, size_t rank);
+
+#endif

@@ -1,0 +1,178 @@
+#include "remote/vm_stack_copy.h"
+
+#include "vm/ruby_threads.h"
+
+enum { OBJSPACE_POINTER, GROUP, COLLECTOR, THREAD, CONTEXT, FRAMES, VALUES, RANGES };
+enum { MAX_TRIES = 4, SLACK = 1024, SHRINKING = 16, ENV_WORDS = 3 };
+
+/* A thread without the GVL changes only by taking it, which the second copy would show. One with it changes all the
+ * time; about one copy in twenty is then torn in any one way, and five are not all torn alike. */
+enum { RESTING_COPIES = 2, RUNNING_COPIES = 5 };
+
+/* A negative offset is of a field that this Ruby lacks. */
+static rbl_window window_on(const int32_t *offsets, size_t count) {
+    int64_t first = INT32_MAX;
+    int64_t last = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (offsets[i] >= 0) first = rbl_min(first, offsets[i]), last = rbl_max(last, offsets[i]);
+    }
+    first = rbl_min(first, last) / RBL_WORD * RBL_WORD;
+    return (rbl_window){(uint32_t)first, (uint32_t)(last - first + RBL_WORD)};
+}
+
+#define WINDOW(...) window_on((const int32_t[]){__VA_ARGS__}, sizeof((const int32_t[]){__VA_ARGS__}) / sizeof(int32_t))
+
+rbl_windows rbl_copy_windows(const rbl_layout *layout) {
+    const rbl_layout *it = layout;
+    return (rbl_windows){.group = WINDOW(it->group_holder, it->group_held),
+                         .collector = WINDOW(it->gc_count, it->gc_minor_count, it->gc_major_count, it->gc_mode_bit / 8),
+                         .thread =
+                             WINDOW(it->th_ec, it->th_vm, it->th_name, it->th_root_fiber, it->th_blocking_region,
+                                    it->th_status_bit / 8, it->th_native < 0 ? it->native_pthread : it->th_native),
+                         .context = WINDOW(it->ec_stack, it->ec_stack_words, it->ec_cfp, it->ec_fiber)};
+}
+
+static rbl_range range_of(rbl_addr base, rbl_window window) {
+    return (rbl_range){base + window.first, NULL, window.len};
+}
+
+static rbl_range objspace_pointer(rbl_target *target) {
+    return (rbl_range){target->vm.address + (rbl_addr)target->layout.vm_objspace, &target->objspace, RBL_WORD};
+}
+
+static bool lay_out(rbl_copy *copy, rbl_target *target, const rbl_whereabouts *where) {
+    rbl_windows windows = rbl_copy_windows(&target->layout);
+    rbl_range *ranges = copy->ranges;
+    ranges[OBJSPACE_POINTER] = objspace_pointer(target);
+    ranges[GROUP] = range_of(where->group, windows.group);
+    ranges[COLLECTOR] = range_of(target->objspace, windows.collector);
+    ranges[THREAD] = range_of(where->thread, windows.thread);
+    ranges[CONTEXT] = range_of(where->ec, windows.context);
+    ranges[FRAMES] = (rbl_range){where->end - where->frames, NULL, where->frames};
+    ranges[VALUES] = (rbl_range){where->base, NULL, where->values};
+    copy->range_count = where->ec ? RANGES : CONTEXT;
+
+    size_t total = 0;
+    for (size_t i = GROUP; i < copy->range_count; i++) total += ranges[i].len;
+    uint8_t *room = total <= RBL_MAX_COPY ? rbl_buf_room(&copy->bytes, total) : NULL;
+    for (size_t i = GROUP; room && i < copy->range_count; room += ranges[i++].len) ranges[i].bytes = room;
+    return room != NULL;
+}
+
+/* Up to the highest environment that is still on the stack. */
+static size_t values_needed(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr base) {
+    for (rbl_addr cfp = stack->top, steps = 0; cfp <= stack->root && steps < RBL_MAX_FRAMES; steps++) {
+        rbl_addr ep = rbl_vm_word(vm, cfp, vm->layout->cfp_ep);
+        if (ep >= base && ep < stack->top) return (size_t)(ep - base) + RBL_WORD;
+        cfp += (rbl_addr)vm->layout->cfp_size;
+    }
+    return 0;
+}
+
+/* A stack that was deep a moment ago is likely to be deep again. */
+static size_t allowance(size_t needed, size_t before, size_t room) {
+    return (size_t)rbl_min(rbl_max((int64_t)(needed + SLACK), (int64_t)(before - before / SHRINKING)), (int64_t)room);
+}
+
+/* Whether the copy held all of the stack. */
+static bool correct(rbl_whereabouts *where, const rbl_vm *vm, const rbl_vm_stack *stack) {
+    rbl_addr base = rbl_vm_word(vm, stack->ec, vm->layout->ec_stack);
+    rbl_addr end = stack->root + (rbl_addr)vm->layout->cfp_size;
+    if (where->ec != stack->ec || where->base != base || where->end != end) {
+        *where = (rbl_whereabouts){where->thread, where->group, stack->ec, base, end, 0, 0};
+    }
+    size_t frames = (size_t)(end - stack->top);
+    size_t values = values_needed(vm, stack, base);
+    bool covered = frames <= where->frames && values <= where->values;
+    where->frames = allowance(frames, where->frames, (size_t)(end - base));
+    where->values = allowance(values, where->values, (size_t)(end - base));
+    return covered;
+}
+
+bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where) {
+    const rbl_vm *vm = &target->vm;
+    copy->partial = copy->settled = false;
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        bool read = lay_out(copy, target, where) &&
+                    rbl_memory_gather(&target->memory, copy->ranges + GROUP, copy->range_count - GROUP);
+        rbl_memory_renew(&target->memory, copy->ranges, read ? copy->range_count : 0);
+        if (!read && where->ec) {
+            where->ec = 0;
+            continue;
+        }
+        if (!read || rbl_vm_word(vm, where->thread, vm->layout->th_vm) != vm->address) return false;
+        copy->holder = rbl_vm_group_holder(vm, where->group) == where->thread;
+        copy->has_stack = rbl_vm_stack_of(vm, where->thread, &copy->stack);
+        if (!copy->has_stack || correct(where, vm, &copy->stack)) return true;
+    }
+    return false;
+}
+
+bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where, const rbl_likeness *likeness) {
+    const rbl_vm *vm = &target->vm;
+    const rbl_range ranges[RANGES] = {objspace_pointer(target), likeness->group,  likeness->collector, likeness->thread,
+                                      likeness->context,        likeness->frames, likeness->values};
+    memcpy(copy->ranges, ranges, sizeof ranges);
+    copy->range_count = RANGES;
+    copy->partial = false;
+    copy->settled = likeness->settled;
+    rbl_memory_renew(&target->memory, copy->ranges, RANGES);
+    copy->holder = rbl_vm_group_holder(vm, where->group) == where->thread;
+    copy->has_stack = rbl_vm_stack_of(vm, where->thread, &copy->stack);
+    if (copy->has_stack) correct(where, vm, &copy->stack);
+    return !target->memory.touched && (!copy->has_stack || copy->stack.top == likeness->frames.address);
+}
+
+static const uint8_t *bytes_at(const rbl_range *range, rbl_addr address, size_t len) {
+    rbl_addr offset = address - range->address;
+    return offset < range->len && len <= range->len - offset ? (const uint8_t *)range->bytes + offset : NULL;
+}
+
+static bool same_word(const uint8_t *a, const uint8_t *b, int32_t offset) {
+    return memcmp(a + offset, b + offset, RBL_WORD) == 0;
+}
+
+/* All but the pc. An environment on the heap is in neither copy, and keeps its method for life. */
+static bool same_frame(const rbl_layout *layout, const rbl_copy *a, const rbl_copy *b, const uint8_t *frames[2]) {
+    if (!same_word(frames[0], frames[1], layout->cfp_iseq) || !same_word(frames[0], frames[1], layout->cfp_ep)) {
+        return false;
+    }
+    rbl_addr ep = 0;
+    memcpy(&ep, frames[0] + layout->cfp_ep, sizeof ep);
+    const size_t len = (size_t)ENV_WORDS * RBL_WORD;
+    const uint8_t *first = bytes_at(&a->ranges[VALUES], ep + (rbl_addr)RBL_ENV_METHOD, len);
+    const uint8_t *second = bytes_at(&b->ranges[VALUES], ep + (rbl_addr)RBL_ENV_METHOD, len);
+    return first && second ? memcmp(first, second, len) == 0 : first == second;
+}
+
+/* Cuts `copy` down to the frames that `other` has too. A frame whose pc has moved is the last. */
+static void keep_common(const rbl_layout *layout, rbl_copy *copy, const rbl_copy *other) {
+    size_t size = (size_t)layout->cfp_size;
+    rbl_addr top = copy->stack.root;
+    bool comparable = other->has_stack && other->stack.ec == copy->stack.ec && other->stack.root == top;
+    for (bool moved = false; comparable && !moved && top > copy->stack.top && top > other->stack.top; top -= size) {
+        const uint8_t *frames[2] = {bytes_at(&copy->ranges[FRAMES], top - size, size),
+                                    bytes_at(&other->ranges[FRAMES], top - size, size)};
+        if (!frames[0] || !frames[1] || !same_frame(layout, copy, other, frames)) break;
+        moved = !same_word(frames[0], frames[1], layout->cfp_pc);
+    }
+    copy->partial |= !comparable || top != copy->stack.top || top != other->stack.top;
+    copy->stack.top = top;
+}
+
+bool rbl_copy_take_unpaused(rbl_copy *copy, rbl_copy *scratch, rbl_target *target, rbl_whereabouts *where) {
+    if (!rbl_copy_take(copy, target, where)) return false;
+    bool running = copy->holder;
+    for (int taken = 1; copy->has_stack && !target->core && taken < (running ? RUNNING_COPIES : RESTING_COPIES);
+         taken++) {
+        if (!rbl_copy_take(scratch, target, where)) scratch->has_stack = false;
+        keep_common(&target->layout, copy, scratch);
+        running |= scratch->holder || copy->partial;
+    }
+    rbl_memory_renew(&target->memory, copy->ranges, copy->range_count);
+    return true;
+}
+
+bool rbl_copy_refresh_collector(const rbl_copy *copy, const rbl_target *target) {
+    return rbl_memory_gather(&target->memory, &copy->ranges[COLLECTOR], 1);
+}

@@ -1,0 +1,64 @@
+/* Copies all of a thread's stack that can change under us, in one system call: its control frames, its environments,
+ * and the state of the GVL and of the collector. What they point to on the heap is read afterwards. */
+#ifndef RBL_REMOTE_VM_STACK_COPY_H
+#define RBL_REMOTE_VM_STACK_COPY_H
+
+#include "remote/ruby_process.h"
+#include "vm/stack_walker.h"
+
+/* Of control frames and values together. A VM stack is 1 MiB unless RUBY_THREAD_VM_STACK_SIZE says otherwise. */
+enum { RBL_MAX_COPY = 64 << 20 };
+
+/* Where a thread's stack was last time, and how much of each end to take. Zero if nothing is known. */
+typedef struct {
+    rbl_addr thread, group;
+    rbl_addr ec, base, end;
+    size_t frames, values;
+} rbl_whereabouts;
+
+/* Zeroed at first; its holder frees `bytes`. */
+typedef struct {
+    rbl_buf bytes;
+    rbl_range ranges[RBL_MAX_RANGES];
+    size_t range_count;
+    rbl_vm_stack stack;
+    bool has_stack;
+    bool holder;  /* of the GVL */
+    bool partial; /* the top of the stack would not stand still, and is left out */
+    bool settled; /* the thread was not in the middle of pushing a frame */
+} rbl_copy;
+
+typedef struct {
+    uint32_t first, len;
+} rbl_window;
+
+/* The part of each struct that a copy needs. */
+typedef struct {
+    rbl_window group, collector, thread, context;
+} rbl_windows;
+
+rbl_windows rbl_copy_windows(const rbl_layout *layout);
+
+/* A copy that the kernel made on the thread itself, some time ago. */
+typedef struct {
+    rbl_range group, collector, thread, context, frames, values;
+    rbl_range machine; /* from the stack pointer up */
+    rbl_text registers;
+    int64_t witnessed; /* see rbl_machine_unwind_copy */
+    bool settled;
+} rbl_likeness;
+
+/* Like rbl_copy_take, but from that. `likeness` must last as long as the copy is used. */
+bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where, const rbl_likeness *likeness);
+
+/* For a thread that is paused. It corrects `where`, with further reads if need be, and leaves the target's memory
+ * reading from the copy. False when the thread cannot be read. */
+bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where);
+
+/* The same for one that may be running. It keeps the frames on which several copies agree. */
+bool rbl_copy_take_unpaused(rbl_copy *copy, rbl_copy *scratch, rbl_target *target, rbl_whereabouts *where);
+
+/* Replaces the copy's state of the collector with the present one. */
+bool rbl_copy_refresh_collector(const rbl_copy *copy, const rbl_target *target);
+
+#endif

@@ -1,0 +1,13 @@
+/* Names from a profiled program, as GitHub's Markdown shows them unchanged. */
+#ifndef RBL_REPORT_MARKDOWN_ESCAPE_H
+#define RBL_REPORT_MARKDOWN_ESCAPE_H
+
+#include "base/output_stream.h"
+
+/* Within a paragraph or a table's cell. */
+void rbl_markdown_text(rbl_out *out, rbl_text text);
+
+/* The same, as code. A long one is cut. */
+void rbl_markdown_code(rbl_out *out, rbl_text text);
+
+#endif

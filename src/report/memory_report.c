@@ -1,0 +1,139 @@
+/* The memory modes' tables and their finding, as text and as JSON. */
+#include "analysis/object_totals.h"
+#include "analysis/rule_context.h"
+
+enum { MAX_CLASSES = 10, NOTABLE_SHARE = 20, STEADY_ERAS = 6 };
+
+static rbl_object_row total_of(const rbl_object_rows *rows) {
+    rbl_object_row total = {0};
+    for (size_t i = 0; i < rows->len; i++) {
+        total.objects += rows->items[i].objects;
+        total.bytes += rows->items[i].bytes;
+    }
+    return total;
+}
+
+static void put_table(const rbl_page *page, const rbl_object_rows *rows, size_t limit, const char *title) {
+    if (rows->len == 0) return;
+    rbl_object_row total = total_of(rows);
+    rbl_page_begin_heading(page);
+    rbl_out_printf(page->out, "%s: %s objects", title, rbl_word_count(total.objects).text);
+    if (total.bytes) rbl_out_printf(page->out, ", %s", rbl_word_bytes(total.bytes).text);
+    rbl_page_end_heading(page, "            bytes               objects  class");
+    for (size_t i = 0; i < rows->len && i < limit; i++) {
+        const rbl_object_row *row = &rows->items[i];
+        rbl_out_printf(page->out, "  %6s %8s   %6s %12s  ", rbl_word_percent(row->bytes, total.bytes).text,
+                       total.bytes ? rbl_word_bytes(row->bytes).text : "-",
+                       rbl_word_percent(row->objects, total.objects).text, rbl_word_count(row->objects).text);
+        if (row->class_name) rbl_page_name(page, row->class_name);
+        if (row->owner) {
+            const rbl_frame *frame = rbl_frame_at(&page->profile->tables, row->owner);
+            rbl_out_puts(page->out, row->class_name ? " in " : "any, in ");
+            rbl_page_mention(page, frame->function, frame->line);
+        }
+        rbl_out_char(page->out, '\n');
+    }
+    if (rows->len > limit)
+        rbl_out_printf(page->out, "  %s more (--json lists them all)\n",
+                       rbl_word_count((int64_t)(rows->len - limit)).text);
+}
+
+bool rbl_page_objects(const rbl_page *page, size_t limit) {
+    if (!rbl_mode_counts_objects(page->profile->mode)) return true;
+    bool retained = page->profile->mode == RBL_MODE_RETAINED;
+    rbl_object_rows classes = {0};
+    rbl_object_rows sites = {0};
+    bool done = rbl_total_classes(page->profile, &classes) && rbl_total_sites(page->profile, &sites);
+    if (done) put_table(page, &classes, MAX_CLASSES, retained ? "Still alive, by class" : "Allocated, by class");
+    if (done)
+        put_table(page, &sites, limit, retained ? "Still alive, by the line that made them" : "Allocated, by line");
+    RBL_VEC_FREE(&classes);
+    RBL_VEC_FREE(&sites);
+    return done;
+}
+
+static void put_rows(rbl_json *to, const char *key, const rbl_object_rows *rows, bool placed) {
+    rbl_json_begin(rbl_json_top_key(to, key), '[');
+    for (const rbl_object_row *row = rows->items; row && row < rows->items + rows->len; row++) {
+        rbl_json_begin_row(to);
+        rbl_json_string_or_null(rbl_json_key(to, "class"), row->class_name);
+        rbl_json_int(rbl_json_key(to, "objects"), row->objects);
+        rbl_json_int(rbl_json_key(to, "bytes"), row->bytes);
+        if (placed) rbl_json_frame(to, row->owner);
+        rbl_json_end(to, '}');
+    }
+    rbl_json_end(to, ']');
+}
+
+bool rbl_json_objects(rbl_json *to) {
+    if (!rbl_mode_counts_objects(to->profile->mode)) return true;
+    rbl_object_rows classes = {0};
+    rbl_object_rows sites = {0};
+    bool done = rbl_total_classes(to->profile, &classes) && rbl_total_sites(to->profile, &sites);
+    rbl_json_int_or_null(rbl_json_top_key(to, "every"), rbl_profile_every(to->profile));
+    put_rows(to, "classes", &classes, false);
+    put_rows(to, "sites", &sites, true);
+    RBL_VEC_FREE(&classes);
+    RBL_VEC_FREE(&sites);
+    return done;
+}
+
+void rbl_json_function_classes(rbl_json *to, const rbl_object_rows *rows, rbl_function_id function) {
+    size_t at = 0;
+    for (size_t end = rows->len; at < end;) {
+        size_t middle = at + (end - at) / 2;
+        if (rows->items[middle].owner < function) at = middle + 1;
+        if (rows->items[middle].owner >= function) end = middle;
+    }
+    rbl_json_begin(rbl_json_key(to, "classes"), '{');
+    for (; at < rows->len && rows->items[at].owner == function; at++) {
+        rbl_json_string_key(to, rows->items[at].class_name);
+        rbl_json_int(to, rows->items[at].objects);
+    }
+    rbl_json_end(to, '}');
+}
+
+static bool grows(const rbl_profile *profile, const rbl_object_row *row) {
+    return profile->mode == RBL_MODE_RETAINED && rbl_profile_has_timeline(profile) &&
+           __builtin_popcount(row->eras) >= STEADY_ERAS;
+}
+
+static void tell_of_site(rbl_inquiry *inquiry, const rbl_object_row *row, int64_t all_bytes) {
+    const rbl_profile *profile = inquiry->profile;
+    rbl_out *out = inquiry->page.out;
+    rbl_finding_kind kind = grows(profile, row)               ? RBL_FINDING_MEMORY_GROWTH
+                            : profile->mode == RBL_MODE_ALLOC ? RBL_FINDING_ALLOCATION
+                                                              : RBL_FINDING_RETENTION;
+    rbl_inquiry_open(inquiry, (rbl_finding){.kind = kind, .part = row->bytes, .whole = all_bytes});
+    const rbl_frame *frame = rbl_frame_at(&profile->tables, row->owner);
+    rbl_inquiry_place(inquiry, frame->function, frame->line);
+    rbl_out_printf(out, " made %s ", rbl_word_count(row->objects).text);
+    if (row->class_name) rbl_page_name(&inquiry->page, row->class_name);
+    rbl_out_printf(out, "%sobject%s%s: %s, %s of the bytes", row->class_name ? " " : "", rbl_plural(row->objects),
+                   kind == RBL_FINDING_ALLOCATION ? "" : " that outlived the last GC", rbl_word_bytes(row->bytes).text,
+                   rbl_word_percent(row->bytes, all_bytes).text);
+    if (kind == RBL_FINDING_MEMORY_GROWTH) rbl_out_puts(out, ". They piled up all through the recording");
+    rbl_inquiry_advise(inquiry, kind == RBL_FINDING_MEMORY_GROWTH
+                                    ? "This looks like a leak: find what holds them, and give that a limit."
+                                : kind == RBL_FINDING_ALLOCATION
+                                    ? "Make fewer there: reuse them, change them in place, or freeze a literal."
+                                    : "If it is not a cache that you meant to fill, find what holds them.");
+}
+
+/* Steady growth says more than size: most of what a program keeps, it made as it began. */
+void rbl_rule_objects(rbl_inquiry *inquiry) {
+    if (!rbl_mode_counts_objects(inquiry->profile->mode)) return;
+    rbl_object_rows rows = {0};
+    inquiry->failed |= !rbl_total_sites(inquiry->profile, &rows);
+    int64_t bytes = total_of(&rows).bytes;
+    const rbl_object_row *chosen = NULL;
+    for (size_t i = 0; i < rows.len && rbl_is_at_least(rows.items[i].bytes, bytes, 1); i++) {
+        const rbl_object_row *row = &rows.items[i];
+        if (!row->owner) continue;
+        if (grows(inquiry->profile, row) || (!chosen && rbl_is_at_least(row->bytes, bytes, NOTABLE_SHARE)))
+            chosen = row;
+        if (grows(inquiry->profile, row)) break;
+    }
+    if (chosen) tell_of_site(inquiry, chosen, bytes);
+    RBL_VEC_FREE(&rows);
+}

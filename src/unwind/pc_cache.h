@@ -1,0 +1,53 @@
+/* All that is known of each address that a stack has held. The libraries are asked once for each, so a sample costs one
+ * lookup for a frame. Not signal-safe. */
+#ifndef RBL_UNWIND_PC_CACHE_H
+#define RBL_UNWIND_PC_CACHE_H
+
+#include "base/hash_map.h"
+#include "elf/mappings.h"
+#include "profile/tables.h"
+
+typedef struct {
+    rbl_addr address, function;
+    rbl_region *region;
+    rbl_rule rule;
+    const char *symbol;                /* or NULL */
+    bool plumbing;                     /* one of the interpreter's ways of making a call */
+    bool collects;                     /* a part of the GC */
+    bool executes;                     /* it is rb_vm_exec; or where that has no symbol, it might be */
+    uint32_t first_frame, frame_count; /* in `frames`, once it has been named */
+    rbl_stack_id parent, stack;        /* where it was last pushed, which is likely where it is pushed next */
+} rbl_site;
+
+/* Set `regions.habitat` and `tables`; zero the rest. */
+typedef struct {
+    rbl_regions regions;
+    rbl_tables *tables;
+    rbl_map by_address; /* an index + 1 */
+    RBL_VEC(rbl_site) all;
+    rbl_ids frames;
+    RBL_VEC(rbl_addr) executors;
+    bool executors_known;
+    uint64_t round;
+    uint64_t era;   /* indexes last while this does */
+    bool outdated;  /* an address was in no region, or in one that has gone */
+    bool restless;  /* the process has unloaded a library */
+    bool wary;      /* the caller's: libraries that can be unloaded may not be those that the stack was in */
+    int64_t copied; /* unless 0, nor may those that were first listed after this */
+} rbl_sites;
+
+/* Call before each stack. */
+void rbl_sites_begin(rbl_sites *sites);
+
+/* An index + 1, or 0 for an address that is in no code that we know. */
+uint32_t rbl_sites_find(rbl_sites *sites, rbl_addr address);
+
+/* Puts its function, and those inlined there, on a stack. */
+rbl_stack_id rbl_sites_push(rbl_sites *sites, rbl_site *site, rbl_stack_id stack);
+
+/* Call when the tables' contents have been replaced. */
+void rbl_sites_forget(rbl_sites *sites);
+
+void rbl_sites_free(rbl_sites *sites);
+
+#endif

@@ -1,0 +1,24 @@
+/* Unwinds a native stack from copied registers and a copy of the stack. It needs no frame pointers. */
+#ifndef RBL_UNWIND_UNWINDER_H
+#define RBL_UNWIND_UNWINDER_H
+
+#include "unwind/pc_cache.h"
+
+enum { RBL_MAX_NATIVE_FRAMES = 1 << 16 };
+
+/* Zeroed at first; its holder frees `sites`. */
+typedef struct {
+    rbl_ids sites; /* indexes, leaf first */
+    uint64_t era;  /* of those indexes */
+    bool whole;    /* it reached the root */
+    rbl_addr top;  /* the end of the last frame */
+} rbl_trace;
+
+void rbl_unwind(rbl_sites *sites, const rbl_machine_stack *stack, rbl_trace *out);
+
+typedef enum { RBL_OWNER_UNKNOWN, RBL_OWNER_RUBY, RBL_OWNER_LIBRARY } rbl_whose;
+
+/* Whose thread it is. Those of rblens count as Ruby's. */
+rbl_whose rbl_trace_owner(const rbl_sites *sites, const rbl_trace *trace);
+
+#endif

@@ -1,0 +1,29 @@
+/* Names a frame as Ruby 3.4's backtraces do, and finds its current line. */
+#ifndef RBL_VM_FRAME_NAMES_H
+#define RBL_VM_FRAME_NAMES_H
+
+#include "base/byte_buffer.h"
+#include "vm/stack_walker.h"
+
+/* Its holder frees the two buffers, and may use them for one frame after another. */
+typedef struct {
+    rbl_buf name, path;
+    int32_t first_line;
+    bool handler; /* a rescue or ensure clause: it stands for the frame below it */
+} rbl_vm_function;
+
+/* False when the frame's objects are not what they should be. It may allocate. */
+bool rbl_vm_describe(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_vm_function *out);
+
+/* 0 for a C method, and when the frame's pc is unknown or outside its code. Signal-safe. */
+int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame);
+
+enum { RBL_PREFETCH_STEPS = 5 };
+
+/* Prefetches one more link of what finding the frame's line will read, and with `name` describing it too. */
+void rbl_vm_prefetch(const rbl_vm *vm, const rbl_vm_frame *frame, int step, bool name);
+
+/* Whether only a major GC can free or move the frame's objects. */
+bool rbl_vm_frame_is_old(const rbl_vm *vm, const rbl_vm_frame *frame);
+
+#endif

@@ -1,0 +1,73 @@
+/* Reads the VM's threads, the groups that share a GVL, and what the GC is doing. All is signal-safe. */
+#ifndef RBL_VM_RUBY_THREADS_H
+#define RBL_VM_RUBY_THREADS_H
+
+#include "vm/stack_walker.h"
+
+/* A longer list is taken to be torn. */
+enum { RBL_MAX_LIST = 1 << 20 };
+
+/* Goes through one of the VM's circular lists, which another thread may be changing. */
+typedef struct {
+    rbl_addr head, node;
+    int64_t node_offset;
+    uint32_t steps;
+    bool backward; /* set it to begin at the newest item */
+    bool torn;     /* the list changed on the way, so items may have been missed */
+} rbl_vm_list;
+
+rbl_vm_list rbl_vm_groups(const rbl_vm *vm);
+rbl_vm_list rbl_vm_group_threads(const rbl_vm *vm, rbl_addr group);
+
+/* The threads that queue for the group's GVL. Empty in 2.5, which keeps no queue. */
+rbl_vm_list rbl_vm_group_waiters(const rbl_vm *vm, rbl_addr group);
+
+/* The next item, or 0 at the end. */
+rbl_addr rbl_vm_list_next(const rbl_vm *vm, rbl_vm_list *list);
+
+/* Whether a thread is still in its group's list. It may be false while a neighbour is added or removed. */
+bool rbl_vm_thread_is_listed(const rbl_vm *vm, rbl_addr thread);
+
+/* Whether a thread is in the queue for its GVL. The caller keeps that from changing. */
+bool rbl_vm_thread_is_queued(const rbl_vm *vm, rbl_addr thread);
+
+/* The thread that holds the group's GVL, or 0. */
+rbl_addr rbl_vm_group_holder(const rbl_vm *vm, rbl_addr group);
+
+typedef struct {
+    rbl_addr object; /* its Thread */
+    rbl_addr group;
+    uint64_t pthread; /* 0 while it has no native thread */
+    uint32_t tid;     /* 0 before 3.1 too */
+    uint32_t ractor;  /* 1 for the main one */
+    bool main;
+} rbl_vm_thread;
+
+rbl_vm_thread rbl_vm_thread_at(const rbl_vm *vm, rbl_addr thread);
+
+/* Whether a thread that does not hold the GVL has nothing else to wait for. */
+bool rbl_vm_thread_is_runnable(const rbl_vm *vm, rbl_addr thread);
+
+/* Whether `ec` belongs to the fiber that the thread began with. */
+bool rbl_vm_is_root_fiber(const rbl_vm *vm, rbl_addr thread, rbl_addr ec);
+
+/* Both are 0 for the fiber that a thread began with. */
+typedef struct {
+    rbl_addr ec, root;
+} rbl_vm_fiber;
+
+static inline rbl_vm_fiber rbl_vm_fiber_of(const rbl_vm *vm, rbl_addr thread, const rbl_vm_stack *stack) {
+    return rbl_vm_is_root_fiber(vm, thread, stack->ec) ? (rbl_vm_fiber){0} : (rbl_vm_fiber){stack->ec, stack->root};
+}
+
+typedef struct {
+    bool running, marking, sweeping, minor;
+    bool compacting; /* from the start of a collection that will move objects until they have moved */
+} rbl_vm_gc;
+
+rbl_vm_gc rbl_vm_gc_state(const rbl_vm *vm);
+
+/* With several Ractors, whether a running GC is this group's doing. */
+bool rbl_vm_group_collects(const rbl_vm *vm, rbl_addr group);
+
+#endif

@@ -1,0 +1,60 @@
+/* Walks a thread's control frames, doing work only for those that changed since the last walk. All is signal-safe. */
+#ifndef RBL_VM_STACK_WALKER_H
+#define RBL_VM_STACK_WALKER_H
+
+#include "vm/vm_memory.h"
+
+/* Past this many control frames the middle is left out: half are kept at the root, and half at the leaf. */
+enum { RBL_MAX_FRAMES = 1 << 14 };
+
+/* A Ruby frame has an iseq, and a C method only a method. One with neither shows nothing, unless its pc is
+ * RBL_PC_TRUNCATED. */
+typedef struct {
+    rbl_addr iseq, method;
+    rbl_addr pc; /* 0 when it cannot be trusted */
+} rbl_vm_frame;
+
+enum { RBL_PC_TRUNCATED = 1 };
+
+/* A control frame as it lies in memory: enough to tell that it has not changed. */
+typedef struct {
+    rbl_addr pc, iseq, method_slot, parent_slot;
+} rbl_vm_raw_frame;
+
+/* Where one fiber's control frames are. They grow down from `root`, which is a dummy, to `top`. */
+typedef struct {
+    rbl_addr ec, root, top;
+} rbl_vm_stack;
+
+/* The last walk, root first. The caller owns both arrays, of RBL_MAX_FRAMES each, and must set `depth` to 0 after
+ * any GC, since addresses are reused. */
+typedef struct {
+    rbl_vm_raw_frame *raw;
+    rbl_vm_frame *frames;
+    uint32_t depth;
+    uint32_t kept; /* how many frames at the root it shares with the walk before it */
+} rbl_vm_walk;
+
+/* False when the thread has no stack: it is being born, is dying, or is between two fibers. */
+bool rbl_vm_stack_of(const rbl_vm *vm, rbl_addr thread, rbl_vm_stack *out);
+
+rbl_vm_raw_frame rbl_vm_raw_frame_at(const rbl_vm *vm, rbl_addr cfp);
+
+/* Brings `walk` up to date. `top_pc`, unless 0, is where the top frame was when it was sampled. False when a frame is
+ * torn; then, and if it is abandoned, `walk` is left empty. */
+bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk);
+
+/* What ties a control frame to the native stack. */
+typedef struct {
+    rbl_addr function; /* of a C method or a C block; else 0 */
+    bool executes;     /* a call of rb_vm_exec was made to run it */
+} rbl_vm_entry;
+
+/* Fills in an entry for each frame of a walk of `stack`. The first `known` have their C methods' functions already. */
+void rbl_vm_walk_entries(const rbl_vm *vm, const rbl_vm_stack *stack, const rbl_vm_walk *walk, uint32_t known,
+                         rbl_vm_entry *entries);
+
+/* Changes when the stack does. It reads no object, so it may run while the heap is being compacted. */
+uint64_t rbl_vm_stack_signature(const rbl_vm *vm, const rbl_vm_stack *stack);
+
+#endif
