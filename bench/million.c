@@ -14,7 +14,7 @@ enum { SAMPLES = 1000000, THREADS = 200, METHODS = 5000, STACKS = 150000, BASE_D
 
 typedef struct {
     rbl_tables tables;
-    rbl_writer *writer;
+    rbl_encoder *writer;
     rbl_packer *packer;
     rbl_buf body, file;
     rbl_stack_id stacks[STACKS];
@@ -55,26 +55,26 @@ static void add_sample(generator *state, uint32_t thread, rbl_state what, int64_
     rbl_sample sample = {.thread = thread + 1, .start = state->clocks[thread], .state = what};
     sample.length = until - sample.start;
     sample.stack = state->stacks[below(state, STACKS)];
-    rbl_writer_sample(state->writer, &sample);
+    rbl_encoder_sample(state->writer, &sample);
     state->states[thread][what] += sample.length;
     state->clocks[thread] = until;
 }
 
 static bool flush(generator *state, bool finished) {
-    for (uint32_t i = 0; i < THREADS; i++) rbl_writer_states(state->writer, i + 1, state->states[i]);
+    for (uint32_t i = 0; i < THREADS; i++) rbl_encoder_states(state->writer, i + 1, state->states[i]);
     memset(state->states, 0, sizeof state->states);
     int64_t ticks = state->ticks - state->flushed;
     rbl_progress progress = {
         .until = state->ticks * RBL_MS, .expected = ticks, .recorded = ticks, .finished = finished};
     state->flushed = state->ticks;
     rbl_chunk chunk;
-    return rbl_writer_take(state->writer, &progress, &chunk, &state->body) &&
+    return rbl_encoder_take(state->writer, &progress, &chunk, &state->body) &&
            rbl_chunk_put(state->packer, &state->file, &chunk, rbl_buf_text(&state->body));
 }
 
 static bool record(generator *state, long turn) {
     for (uint32_t i = 0; i < THREADS; i++) {
-        rbl_writer_thread(state->writer, &(rbl_thread){.id = i + 1, .tid = 100 + i, .ractor = 1, .main = i == 0});
+        rbl_encoder_thread(state->writer, &(rbl_thread){.id = i + 1, .tid = 100 + i, .ractor = 1, .main = i == 0});
     }
     for (long i = 1; i <= SAMPLES; i++) {
         uint32_t thread = (uint32_t)(state->ticks / turn % THREADS);
@@ -96,7 +96,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     rbl_origin origin = {.id = 1, .epoch = 1700000000 * RBL_SECOND, .interval = RBL_MS, .pid = 100};
-    state.writer = rbl_writer_new(&state.tables, &origin);
+    state.writer = rbl_encoder_new(&state.tables, &origin);
     state.packer = rbl_packer_new();
     make_stacks(&state);
     rbl_header_put(&state.file);

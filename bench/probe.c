@@ -31,10 +31,10 @@ static timer_t bare_timer;
 static VALUE tick(VALUE self) {
     rbl_inproc_thread *thread = rbl_threads_current();
     if (!rbl_thread_lock(thread)) return self;
-    rbl_timeline_owe_tick(thread, RBL_DOING_RUBY, thread->accounted + rbl_engine.interval, true);
-    rbl_snapshot_peek(thread);
+    rbl_account_add_tick(thread, RBL_ACTIVITY_RUBY, thread->accounted + rbl_engine.interval, true);
+    rbl_capture_top_frame(thread);
     rbl_thread_unlock(thread);
-    rbl_running_on_safe_point();
+    rbl_self_sample_on_safe_point();
     return self;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
     bool closed; /* the Ruby object has given up `data` */
     atomic_bool done;
     pid_t pid; /* 0 until it starts */
-    rbl_bell bell;
+    rbl_wakeup wakeup;
     rbl_cancel cancel;
     rbl_status status;
     rbl_error error;
@@ -64,7 +64,7 @@ static void *run(void *address) {
     rbl_cancel_bind(NULL);
     release_data(task);
     task->done = true;
-    rbl_bell_ring(&task->bell);
+    rbl_wakeup_ring(&task->wakeup);
     release(task);
     return NULL;
 }
@@ -81,7 +81,7 @@ VALUE rbl_async_new(const rbl_async_ops *ops, void *data) {
     task->data = data;
     task->references = 1;
     task->data_references = 1;
-    rbl_bell_init(&task->bell);
+    rbl_wakeup_init(&task->wakeup);
     RTYPEDDATA_DATA(self) = task;
     return self;
 }
@@ -113,14 +113,14 @@ typedef struct {
     int64_t until;
 } waiting;
 
-static void *wait_for_bell(void *address) {
+static void *wait_for_wakeup(void *address) {
     const waiting *wait = address;
-    rbl_bell_wait(&wait->task->bell, wait->until);
+    rbl_wakeup_wait(&wait->task->wakeup, wait->until);
     return NULL;
 }
 
 static void unblock(void *task) {
-    rbl_bell_ring_from_handler(&((async *)task)->bell);
+    rbl_wakeup_ring_from_handler(&((async *)task)->wakeup);
 }
 
 /* A fiber scheduler runs its other fibers, and its timeouts, only while this one sleeps. */
@@ -138,7 +138,7 @@ static bool wait_until(async *task, int64_t deadline) {
     while (!is_over(task) && rbl_now() < deadline) {
         waiting wait = {task, rbl_min(deadline, rbl_now() + LONGEST_WAIT)};
         /* Without the flag Ruby would make a thread of its own to call `unblock`. */
-        if (!sleep_in_scheduler()) rb_nogvl(wait_for_bell, &wait, unblock, task, RB_NOGVL_UBF_ASYNC_SAFE);
+        if (!sleep_in_scheduler()) rb_nogvl(wait_for_wakeup, &wait, unblock, task, RB_NOGVL_UBF_ASYNC_SAFE);
     }
     return is_over(task);
 }
@@ -155,7 +155,7 @@ static VALUE join(VALUE self, VALUE seconds) {
 static VALUE join_briefly(VALUE self) {
     async *task = started(unwrap(self));
     int64_t deadline = rbl_now() + BRIEF_WAIT;
-    while (!is_over(task) && rbl_now() < deadline) rbl_bell_wait(&task->bell, deadline);
+    while (!is_over(task) && rbl_now() < deadline) rbl_wakeup_wait(&task->wakeup, deadline);
     return is_over(task) ? Qtrue : Qfalse;
 }
 

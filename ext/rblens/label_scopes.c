@@ -282,16 +282,16 @@ typedef struct {
 } open_span;
 
 static VALUE close_span(VALUE address) {
-    const open_span *it = (const open_span *)address; // NOLINT(performance-no-int-to-ptr)
-    rbl_sampler_mark(cut(it->name), it->start, rbl_now());
+    const open_span *state = (const open_span *)address; // NOLINT(performance-no-int-to-ptr)
+    rbl_sampler_mark(cut(state->name), state->start, rbl_now());
     return Qnil;
 }
 
 static VALUE span(VALUE self, VALUE name) {
     (void)self;
     rb_need_block();
-    open_span it = {text_of(name), rbl_now()};
-    return rb_ensure(rbl_call_block, Qnil, close_span, (VALUE)&it);
+    open_span state = {text_of(name), rbl_now()};
+    return rb_ensure(rbl_call_block, Qnil, close_span, (VALUE)&state);
 }
 
 /* A span that is over. Its times are seconds on the monotonic clock. */

@@ -49,13 +49,13 @@ static rbl_status convert(void *data, rbl_error *error) {
     return status;
 }
 
-static rbl_status add_to_archive(void *data, rbl_error *error) {
+static rbl_status add_to_store(void *data, rbl_error *error) {
     output *job = data;
-    rbl_archive archive = {.directory = job->directory, .max_size = job->max_size};
-    rbl_status status = rbl_archive_prepare(&archive, error);
+    rbl_store store = {.directory = job->directory, .max_size = job->max_size};
+    rbl_status status = rbl_store_prepare(&store, error);
     if (status == RBL_OK) status = rbl_output_copy(rbl_buf_text(&job->recording), job->path, error);
-    if (status == RBL_OK && job->max_size) rbl_archive_prune(&archive, job->path);
-    job->room = archive.room;
+    if (status == RBL_OK && job->max_size) rbl_store_prune(&store, job->path);
+    job->room = store.room;
     return status;
 }
 
@@ -85,7 +85,7 @@ static void free_output(void *data) {
 }
 
 static const rbl_async_ops CONVERTING = {convert, result_of, free_output};
-static const rbl_async_ops ARCHIVING = {add_to_archive, room_of, free_output};
+static const rbl_async_ops ARCHIVING = {add_to_store, room_of, free_output};
 static const rbl_async_ops CHECKING = {check_path, NULL, free_output};
 
 /* The last three are Strings to copy, or nil. */
@@ -129,7 +129,7 @@ static VALUE save(VALUE self, VALUE recording, VALUE path) {
 
 /* Makes `directory`, saves to `path` in it, and then prunes it to `max_size` unless that is nil. After pruning its
  * value is the bytes that may be added before the next. */
-static VALUE archive(VALUE self, VALUE recording, VALUE path, VALUE directory, VALUE max_size) {
+static VALUE store(VALUE self, VALUE recording, VALUE path, VALUE directory, VALUE max_size) {
     (void)self;
     return start(&ARCHIVING, (output){.max_size = NIL_P(max_size) ? 0 : NUM2LL(max_size)}, recording, path, directory);
 }
@@ -161,7 +161,7 @@ void rbl_define_output(VALUE native) {
     rb_define_singleton_method(native, "report", report, 3);
     rb_define_singleton_method(native, "export", export, 2);
     rb_define_singleton_method(native, "save", save, 2);
-    rb_define_singleton_method(native, "archive", archive, 4);
+    rb_define_singleton_method(native, "archive", store, 4);
     rb_define_singleton_method(native, "check_output", check_output, 1);
     rb_define_singleton_method(native, "rename", rename_request, 4);
 }

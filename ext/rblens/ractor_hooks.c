@@ -44,7 +44,7 @@ static VALUE get_result(VALUE original, int argc, const VALUE *argv, VALUE self)
     VALUE result = rbl_call_original(original, argc, argv, self);
     if (!rbl_allocations_await_ractor() || !is_in_main_ractor()) return result;
     if (rbl_allocations_other_ractors() == 1 && atomic_exchange(&unawaited, false)) await_end();
-    rbl_allocations_tidy();
+    rbl_allocations_on_safe_point();
     return result;
 }
 

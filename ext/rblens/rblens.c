@@ -81,9 +81,9 @@ void Init_rblens(void) {
     rb_define_singleton_method(native, "prepare", prepare, 3);
     rb_define_singleton_method(native, "parse_duration", parse_duration, 1);
     rb_define_singleton_method(native, "parse_size", parse_size, 1);
-    rb_define_const(native, "ARCHIVE_SIZE", LL2NUM(RBL_ARCHIVE_SIZE));
+    rb_define_const(native, "ARCHIVE_SIZE", LL2NUM(RBL_STORE_SIZE));
     rbl_define_recording(native);
-    rbl_define_courier(native);
+    rbl_define_upload_queue(native);
     rbl_allow_ractors(true);
     rbl_define_output(native);
     rbl_define_labels(native);

@@ -15,11 +15,11 @@ static void free_recording(void *data) {
     rbl_recording *recording = data;
     if (recording->open) return;
     rbl_io_release(recording->io);
-    rbl_buf_free(&recording->facts);
+    rbl_buf_free(&recording->attributes);
     rbl_buf_free(&recording->metadata);
     free(recording->path);
     free(recording->child_marker);
-    free((char *)recording->archive.directory);
+    free((char *)recording->store.directory);
     free(recording);
 }
 
@@ -55,12 +55,12 @@ static void copy_pairs(VALUE strings, rbl_buf *out) {
     if (out->failed) rbl_raise_out_of_memory();
 }
 
-static void read_archive(rbl_recording *recording, VALUE request) {
+static void read_store(rbl_recording *recording, VALUE request) {
     if (NIL_P(field(request, "period"))) return;
     recording->period = rbl_max(NUM2LL(field(request, "period")), RBL_MS);
-    recording->archive.max_size = NUM2LL(field(request, "max_size"));
-    recording->archive.pushed = RTEST(field(request, "pushed"));
-    recording->archive.directory = copy_path(rb_String(field(request, "directory")));
+    recording->store.max_size = NUM2LL(field(request, "max_size"));
+    recording->store.pushed = RTEST(field(request, "pushed"));
+    recording->store.directory = copy_path(rb_String(field(request, "directory")));
 }
 
 static VALUE initialize(VALUE self, VALUE request) {
@@ -69,7 +69,7 @@ static VALUE initialize(VALUE self, VALUE request) {
     (void)rbl_mode_parse(rb_id2name(rb_sym2id(field(request, "mode"))), &recording->mode);
     recording->every = rbl_clamp(NUM2LL(field(request, "every")), 1, RBL_MAX_EVERY);
     recording->max_overhead = NUM2DBL(field(request, "max_overhead"));
-    read_archive(recording, request);
+    read_store(recording, request);
     recording->regular = RTEST(field(request, "regular"));
     recording->shortest = NUM2LL(field(request, "shortest"));
     VALUE native = field(request, "native");
@@ -87,7 +87,7 @@ static VALUE initialize(VALUE self, VALUE request) {
     recording->append = RTEST(field(request, "append"));
     recording->path = copy_path(field(request, "path"));
     recording->child_marker = copy_path(field(request, "child_marker"));
-    copy_pairs(field(request, "facts"), &recording->facts);
+    copy_pairs(field(request, "facts"), &recording->attributes);
     copy_pairs(field(request, "metadata"), &recording->metadata);
     return self;
 }

@@ -43,9 +43,10 @@ static VALUE list_samples(void *data) {
         if (id % INTERRUPT_CHECK_PERIOD == 0) rb_thread_check_ints();
     }
     for (size_t i = 0; i < profile->samples.len; i++) {
-        const rbl_sample *it = &profile->samples.items[i];
-        rb_ary_push(samples, rb_ary_new_from_args(4, UINT2NUM(it->stack), LL2NUM(rbl_sample_weight(it, profile->mode)),
-                                                  LL2NUM(it->start), LL2NUM(it->length)));
+        const rbl_sample *sample = &profile->samples.items[i];
+        rb_ary_push(samples,
+                    rb_ary_new_from_args(4, UINT2NUM(sample->stack), LL2NUM(rbl_sample_weight(sample, profile->mode)),
+                                         LL2NUM(sample->start), LL2NUM(sample->length)));
         if ((i + 1) % INTERRUPT_CHECK_PERIOD == 0) rb_thread_check_ints();
     }
     return rb_ary_new_from_args(3, frames, stacks, samples);

@@ -1,4 +1,4 @@
-/* RbLens::Native::Courier: see push/courier.h. What reads or writes the disk returns an Async. */
+/* RbLens::Native::UploadQueue: see push/courier.h. What reads or writes the disk returns an Async. */
 #include "async_task.h"
 
 #include "base/clock.h"
@@ -12,7 +12,7 @@
 
 /* A cancelled call may still be running when the next one begins, or when the Ruby object is collected. */
 typedef struct {
-    rbl_courier *courier;
+    rbl_upload_queue *upload_queue;
     pthread_mutex_t lock;
     atomic_int references;
     pid_t pid;
@@ -25,13 +25,13 @@ typedef struct {
     char why[RBL_ERROR_MAX];
     rbl_buf url, body;
     rbl_error complaint;
-} courier_call;
+} upload_queue_call;
 
 /* A fork may have caught it in the middle of anything. */
 static void release_holder(void *data) {
     holder *shared = data;
     if (shared->pid != getpid() || --shared->references > 0) return;
-    rbl_courier_free(shared->courier);
+    rbl_upload_queue_free(shared->upload_queue);
     pthread_mutex_destroy(&shared->lock);
     free(shared);
 }
@@ -48,22 +48,22 @@ static VALUE create(VALUE class, VALUE directory, VALUE receiver) {
     RTYPEDDATA_DATA(self) = shared;
     rbl_error error;
     rbl_status status =
-        rbl_courier_new(StringValueCStr(directory), StringValueCStr(receiver), &shared->courier, &error);
+        rbl_upload_queue_new(StringValueCStr(directory), StringValueCStr(receiver), &shared->upload_queue, &error);
     rbl_raise_unless_ok(status, &error);
     return self;
 }
 
 static void free_call(void *data) {
-    courier_call *call = data;
+    upload_queue_call *call = data;
     release_holder(call->shared);
     rbl_buf_free(&call->url);
     rbl_buf_free(&call->body);
     free(call);
 }
 
-static VALUE start(VALUE self, const rbl_async_ops *ops, const courier_call *fields) {
+static VALUE start(VALUE self, const rbl_async_ops *ops, const upload_queue_call *fields) {
     holder *shared = rb_check_typeddata(self, &TYPE);
-    courier_call *call = malloc(sizeof *call);
+    upload_queue_call *call = malloc(sizeof *call);
     if (!call) return rbl_raise_out_of_memory(), Qnil;
     *call = *fields;
     call->shared = shared;
@@ -71,23 +71,23 @@ static VALUE start(VALUE self, const rbl_async_ops *ops, const courier_call *fie
     return rbl_async_new(ops, call);
 }
 
-static rbl_status take_parcel(void *data, rbl_error *error) {
-    courier_call *call = data;
+static rbl_status take_payload(void *data, rbl_error *error) {
+    upload_queue_call *call = data;
     pthread_mutex_lock(&call->shared->lock);
-    const rbl_parcel *parcel = rbl_courier_next(call->shared->courier);
-    if (parcel) rbl_buf_put(&call->url, parcel->url.items, parcel->url.len - 1);
-    if (parcel) rbl_buf_put(&call->body, parcel->body.items, parcel->body.len);
-    (void)rbl_courier_complaint(call->shared->courier, &call->complaint);
+    const rbl_payload *payload = rbl_upload_queue_next(call->shared->upload_queue);
+    if (payload) rbl_buf_put(&call->url, payload->url.items, payload->url.len - 1);
+    if (payload) rbl_buf_put(&call->body, payload->body.items, payload->body.len);
+    (void)rbl_upload_queue_warning(call->shared->upload_queue, &call->complaint);
     pthread_mutex_unlock(&call->shared->lock);
     return call->url.failed || call->body.failed ? rbl_fail_memory(error) : RBL_OK;
 }
 
 static rbl_status take_answer(void *data, rbl_error *error) {
     (void)error;
-    courier_call *call = data;
+    upload_queue_call *call = data;
     pthread_mutex_lock(&call->shared->lock);
-    call->wait = rbl_courier_hear(call->shared->courier, call->status, call->retry_after, call->why);
-    (void)rbl_courier_complaint(call->shared->courier, &call->complaint);
+    call->wait = rbl_upload_queue_on_response(call->shared->upload_queue, call->status, call->retry_after, call->why);
+    (void)rbl_upload_queue_warning(call->shared->upload_queue, &call->complaint);
     pthread_mutex_unlock(&call->shared->lock);
     return RBL_OK;
 }
@@ -96,30 +96,30 @@ static VALUE string_of(const rbl_buf *buf) {
     return rb_str_new(rbl_buf_text(buf).bytes, (long)buf->len);
 }
 
-static VALUE with_complaint(const courier_call *call, VALUE result) {
+static VALUE with_complaint(const upload_queue_call *call, VALUE result) {
     return rb_assoc_new(result, call->complaint.message[0] ? rb_utf8_str_new_cstr(call->complaint.message) : Qnil);
 }
 
-static VALUE parcel_of(void *data) {
-    const courier_call *call = data;
+static VALUE payload_of(void *data) {
+    const upload_queue_call *call = data;
     return with_complaint(call, call->url.len ? rb_assoc_new(string_of(&call->url), string_of(&call->body)) : Qnil);
 }
 
 static VALUE wait_of(void *data) {
-    const courier_call *call = data;
+    const upload_queue_call *call = data;
     return with_complaint(call, DBL2NUM(rbl_seconds(call->wait)));
 }
 
 /* Its value is a URL and a body, or nil; and a complaint, or nil. */
 static VALUE next(VALUE self) {
-    static const rbl_async_ops OPS = {take_parcel, parcel_of, free_call};
-    return start(self, &OPS, &(courier_call){0});
+    static const rbl_async_ops OPS = {take_payload, payload_of, free_call};
+    return start(self, &OPS, &(upload_queue_call){0});
 }
 
 /* Its value is how long to wait; and a complaint, or nil. Times are seconds. */
 static VALUE hear(VALUE self, VALUE status, VALUE retry_after, VALUE why) {
     static const rbl_async_ops OPS = {take_answer, wait_of, free_call};
-    courier_call call = {.status = NUM2INT(status)};
+    upload_queue_call call = {.status = NUM2INT(status)};
     call.retry_after = rbl_clamp(NUM2LL(retry_after), 0, INT32_MAX) * RBL_SECOND;
     (void)snprintf(call.why, sizeof call.why, "%s", StringValueCStr(why));
     return start(self, &OPS, &call);
@@ -136,11 +136,11 @@ static VALUE headers(VALUE class, VALUE receiver) {
     return text;
 }
 
-void rbl_define_courier(VALUE native) {
-    VALUE class = rb_define_class_under(native, "Courier", rb_cObject);
+void rbl_define_upload_queue(VALUE native) {
+    VALUE class = rb_define_class_under(native, "UploadQueue", rb_cObject);
     rb_undef_alloc_func(class);
-    rb_define_const(class, "CONNECT_PATIENCE", INT2FIX(RBL_CONNECT_PATIENCE));
-    rb_define_const(class, "REQUEST_PATIENCE", INT2FIX(RBL_REQUEST_PATIENCE));
+    rb_define_const(class, "CONNECT_TIMEOUT", INT2FIX(RBL_CONNECT_TIMEOUT));
+    rb_define_const(class, "REQUEST_TIMEOUT", INT2FIX(RBL_REQUEST_TIMEOUT));
     rb_define_singleton_method(class, "new", create, 2);
     rb_define_singleton_method(class, "headers", headers, 1);
     rb_define_method(class, "next", next, 0);

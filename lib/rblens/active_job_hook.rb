@@ -33,7 +33,7 @@ module RbLens
     def perform_now
       return super if provider_job_id && provider_job_id == Thread.current[WATCHED]
 
-      watch = Watch.new(Settings.current, :job, self.class.name, job_id)
+      watch = UnitProfiler.new(Settings.current, :job, self.class.name, job_id)
       watch.ask(@rblens_profile) if @rblens_profile
       watch.call { super() }
     end

@@ -2,9 +2,9 @@
 
 module RbLens
   # Takes a finished profile to the directory and the callback. The threads that do so last only as long as that.
-  module Keeper
+  module AsyncSaver
     MAX_PENDING = 16 # of writes, and of threads
-    EXIT_PATIENCE = 5 # seconds
+    EXIT_TIMEOUT = 5 # seconds
 
     @writes = []
     @threads = []
@@ -27,7 +27,7 @@ module RbLens
       def wait
         return if defined?(Ractor) && Ractor.current != Ractor.main
 
-        deadline = Process.clock_gettime(Process::CLOCK_MONOTONIC) + EXIT_PATIENCE
+        deadline = Process.clock_gettime(Process::CLOCK_MONOTONIC) + EXIT_TIMEOUT
         (@writes + @threads - [Thread.current]).each do |work|
           work.join([deadline - Process.clock_gettime(Process::CLOCK_MONOTONIC), 0].max)
         end

@@ -9,7 +9,7 @@ return if defined?(RbLens::Boot) # Nested records may name two copies.
 module RbLens
   # The steps before the extension is loaded.
   module Boot
-    ATTACH_PATIENCE = 2000 # milliseconds
+    ATTACH_TIMEOUT = 2000 # milliseconds
 
     class << self
       def run(directory)
@@ -59,7 +59,7 @@ module RbLens
       # A short program would otherwise be over before `rblens record` had come.
       def await_attach(directory)
         File.symlink("outside", File.join(directory, "outside"))
-        ATTACH_PATIENCE.times { File.symlink?(File.join(directory, "attached")) ? break : sleep(0.001) }
+        ATTACH_TIMEOUT.times { File.symlink?(File.join(directory, "attached")) ? break : sleep(0.001) }
         hold(directory)
       end
 
@@ -67,7 +67,7 @@ module RbLens
         return unless RUBY_ENGINE == "ruby" && File.pipe?(File.join(directory, "door"))
 
         require_relative "handshake"
-        Hold.around_program(directory)
+        Handshake.around_program(directory)
       end
 
       def load_rblens

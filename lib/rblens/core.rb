@@ -19,7 +19,7 @@ require_relative "keep_alive"
 module RbLens
   { ActiveJobHook: "active_job_hook", Continuous: "continuous",
     Notifications: "notifications", Page: "page", Rack: "rack", Railtie: "railtie",
-    Settings: "settings", Toggle: "signal_toggle", Watch: "unit_profiler" }.each do |name, file|
+    Settings: "settings", SignalToggle: "signal_toggle", UnitProfiler: "unit_profiler" }.each do |name, file|
     autoload name, File.expand_path(file, __dir__)
   end
 
@@ -81,7 +81,7 @@ module RbLens
 
     # From now on this signal starts a profile of the whole process, and the next one stops and keeps it.
     def toggle_on(signal, **settings)
-      Toggle.new(**settings).install(signal)
+      SignalToggle.new(**settings).install(signal)
       nil
     end
 

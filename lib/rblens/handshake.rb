@@ -3,8 +3,8 @@
 module RbLens
   # Has a Ruby that the kernel samples wait for `rblens record`: before its program begins, until it is being sampled,
   # and after it has ended, until its last samples are named.
-  module Hold
-    PATIENCE = 4000 # halves of a millisecond
+  module Handshake
+    TIMEOUT = 4000 # halves of a millisecond
 
     class << self
       def around_program(directory)
@@ -21,7 +21,7 @@ module RbLens
           File.symlink("knock", link)
           door.syswrite(".")
         end
-        PATIENCE.times { File.symlink?(link) ? sleep(0.0005) : break }
+        TIMEOUT.times { File.symlink?(link) ? sleep(0.0005) : break }
       rescue SystemCallError
         nil
       end

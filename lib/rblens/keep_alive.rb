@@ -3,7 +3,7 @@
 module RbLens
   # Keeps the sampler running between profiles that are mostly thrown away, since to switch it on costs more than all
   # else that they do. It is a profile of no thread, which runs out a minute after the last of them.
-  module Standby
+  module KeepAlive
     LIFE = 60 # seconds
 
     @lock = Mutex.new

@@ -8,16 +8,16 @@ module RbLens
   # Sends an archive's pieces, on a thread that holds the GVL only for Net::HTTP's own work.
   class Pusher
     IDLE = 1 # seconds between looks at the archive
-    LAST_PATIENCE = 2 # for what is left at the end, unless the receiver is failing
+    LAST_TIMEOUT = 2 # for what is left at the end, unless the receiver is failing
     FAILING = 2 # failures in a row; one may be the fault of its piece
     CUT_OFF = [0, 0, "it was cut off"].freeze
-    CUT_OFF_PATIENCE = 0.2 # for the disk, as the thread is killed
+    CUT_OFF_TIMEOUT = 0.2 # for the disk, as the thread is killed
 
     def initialize(directory, receiver)
       @directory = directory
       @receiver = receiver
       @thread = nil
-      Native::Courier.new(directory, receiver) # it checks them
+      Native::UploadQueue.new(directory, receiver) # it checks them
       URI(receiver)
     rescue URI::InvalidURIError
       raise UsageError, "push is not a URL. Give one such as http://pyroscope:4040."
@@ -29,15 +29,15 @@ module RbLens
 
       @ending = false
       @failures = 0
-      courier = Native::Courier.new(@directory, @receiver)
-      @thread = Thread.new { Thread.handle_interrupt(Object => :immediate) { run(courier) } }
+      queue = Native::UploadQueue.new(@directory, @receiver)
+      @thread = Thread.new { Thread.handle_interrupt(Object => :immediate) { run(queue) } }
       @thread.name = "rblens"
       @thread.thread_variable_set(:fork_safe, true) # Puma warns of any other
     end
 
     def finish
       @ending = true
-      @thread.wakeup.join(LAST_PATIENCE) if @failures < FAILING
+      @thread.wakeup.join(LAST_TIMEOUT) if @failures < FAILING
     rescue ThreadError
       nil # It has ended already.
     ensure
@@ -46,25 +46,25 @@ module RbLens
 
     private
 
-    def run(courier)
+    def run(queue)
       loop do
         last = @ending
-        wait = Session.safely { send_next(courier) } || IDLE
+        wait = Session.safely { send_next(queue) } || IDLE
         break if last && wait.positive?
 
         sleep(wait) if wait.positive? && !@ending
       end
     end
 
-    # Returns how long to wait, or nil if there was nothing to send. A parcel that is cut off goes back to the archive.
-    def send_next(courier)
-      parcel = told(courier.next)
-      wait = parcel && told(courier.hear(*post(*parcel)))
+    # Returns how long to wait, or nil if there was nothing to send. A payload that is cut off goes back to the archive.
+    def send_next(queue)
+      payload = told(queue.next)
+      wait = payload && told(queue.hear(*post(*payload)))
       settled = true
       @failures = wait.positive? ? @failures + 1 : 0 if wait
       wait
     ensure
-      courier.hear(*CUT_OFF).join(CUT_OFF_PATIENCE) unless settled
+      queue.hear(*CUT_OFF).join(CUT_OFF_TIMEOUT) unless settled
     end
 
     def told(call)
@@ -75,9 +75,9 @@ module RbLens
 
     def post(url, body)
       uri = URI(url)
-      fields = Native::Courier.headers(@receiver).split("\0").to_h { |line| line.split(": ", 2) }
-      patience = Native::Courier::REQUEST_PATIENCE
-      limits = { open_timeout: Native::Courier::CONNECT_PATIENCE, read_timeout: patience, write_timeout: patience }
+      fields = Native::UploadQueue.headers(@receiver).split("\0").to_h { |line| line.split(": ", 2) }
+      timeout = Native::UploadQueue::REQUEST_TIMEOUT
+      limits = { open_timeout: Native::UploadQueue::CONNECT_TIMEOUT, read_timeout: timeout, write_timeout: timeout }
       Net::HTTP.start(uri.hostname, uri.port, use_ssl: uri.scheme == "https", **limits) do |http|
         # Leaving the block closes the connection, so an answer's body is never read, however long it is.
         http.request_post(uri.request_uri, body, fields) { |answer| return [answer.code.to_i, retry_after(answer), ""] }

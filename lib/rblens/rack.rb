@@ -24,7 +24,7 @@ module RbLens
 
     def call(env)
       settings = env[SETTINGS] = @settings.current
-      watch = Watch.new(settings, :request, Routes.first_name(env, @routed))
+      watch = UnitProfiler.new(settings, :request, Routes.first_name(env, @routed))
       wish = wish_of(env, settings)
       watch.ask(wish) if wish
       response = watch.call do

@@ -34,7 +34,7 @@ module RbLens
     end
 
     def start
-      Standby.renew(@options) if @options.keep_if_slower_than
+      KeepAlive.renew(@options) if @options.keep_if_slower_than
       @recording.start(Thread.list, @options.threads, nanoseconds(@options.duration))
     end
 
@@ -60,7 +60,7 @@ module RbLens
 
     # Records the block, and returns its value. `stop` then gives the profile.
     def cover(&block)
-      Standby.renew(@options) if @options.keep_if_slower_than
+      KeepAlive.renew(@options) if @options.keep_if_slower_than
       @recording.around(Thread.list, @options.threads, nanoseconds(@options.duration), &block)
     end
 

@@ -11,7 +11,7 @@ module RbLens
       include ::Sidekiq::ServerMiddleware
 
       def call(_instance, job, _queue, &work)
-        watch = Watch.new(Settings.current, :job, job["wrapped"] || job["class"], job["jid"])
+        watch = UnitProfiler.new(Settings.current, :job, job["wrapped"] || job["class"], job["jid"])
         mark = mark_of(job)
         ask(watch, mark, job["profiler_options"]) if mark
         Thread.current[ActiveJobHook::WATCHED] = job["jid"]
@@ -35,7 +35,7 @@ module RbLens
       end
 
       def publish(watch, mark)
-        Keeper.in_background(watch.about) { add_to_tab(watch.profile, watch.about, mark.to_s) }
+        AsyncSaver.in_background(watch.about) { add_to_tab(watch.profile, watch.about, mark.to_s) }
       end
 
       # The record that Sidekiq 8's own profiler makes for its Profiles tab.

@@ -5,7 +5,7 @@ require_relative "async_saver"
 module RbLens
   # Starts and stops a profile of the whole process by a signal. A handler may neither load nor lock, so all that it
   # needs is made first.
-  class Toggle
+  class SignalToggle
     DURATION = 600 # seconds, should the second signal never come
 
     def initialize(duration: DURATION, **settings)
@@ -36,7 +36,7 @@ module RbLens
     def stop
       about = { kind: :process, name: File.basename($PROGRAM_NAME), id: nil, reason: :signal, started_at: @started_at,
                 duration: [Time.now - @started_at, 0].max, error: nil }
-      name, = Keeper.keep(@settings, @session.stop, about)
+      name, = AsyncSaver.keep(@settings, @session.stop, about)
       Session.complain(name ? "saving #{File.join(@settings.store.directory, name)}" : "stopped profiling.")
     end
   end

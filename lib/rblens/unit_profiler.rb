@@ -5,7 +5,7 @@ require_relative "async_saver"
 module RbLens
   # One job or request: labels it, profiles it if there is a reason to, and keeps the profile. Whatever goes wrong here,
   # the work runs once, and its value or its exception goes on.
-  class Watch
+  class UnitProfiler
     # What the profile is kept under.
     attr_reader :name
 
@@ -98,7 +98,7 @@ module RbLens
       @profile = @first_name ? renamed(profile) : profile
       @about = { kind: @kind, name: @name, id: @id, reason: @reason, started_at: Time.now - @duration,
                  duration: @duration, error: @error }
-      @file, @write = Keeper.keep(@settings, @profile, @about)
+      @file, @write = AsyncSaver.keep(@settings, @profile, @about)
     end
 
     def renamed(profile)

@@ -14,20 +14,20 @@ bool rbl_is_ruby_method(const rbl_tables *tables, rbl_function_id function) {
            !rbl_text_starts(rbl_string_at(tables, about->file), "<internal:");
 }
 
-bool rbl_places_find(rbl_places *places, const rbl_tables *tables) {
+bool rbl_app_frames_find(rbl_app_frames *places, const rbl_tables *tables) {
     RBL_VEC(bool) methods = {0};
     size_t functions = (size_t)tables->functions.last + 1;
     bool done = RBL_VEC_EXTEND(&methods, functions) && RBL_VEC_EXTEND(&places->parties, functions) &&
                 RBL_VEC_EXTEND(&places->stacks, (size_t)tables->stacks.last + 1);
     for (rbl_function_id id = 1; done && id < functions; id++) {
-        places->parties.items[id] = rbl_party_of(tables, id);
+        places->parties.items[id] = rbl_code_origin_of(tables, id);
         methods.items[id] = is_method(tables, id);
     }
     for (rbl_stack_id id = 1; done && id <= tables->stacks.last; id++) {
         const rbl_stack *stack = rbl_stack_at(tables, id);
         rbl_function_id function = rbl_stack_function(tables, id);
-        rbl_whereabouts where = places->stacks.items[stack->parent];
-        if (places->parties.items[function].kind == RBL_PARTY_APP) where.app = stack->frame;
+        rbl_app_location where = places->stacks.items[stack->parent];
+        if (places->parties.items[function].kind == RBL_CODE_ORIGIN_APP) where.app = stack->frame;
         if (methods.items[function]) where.method = stack->frame;
         places->stacks.items[id] = where;
     }
@@ -35,7 +35,7 @@ bool rbl_places_find(rbl_places *places, const rbl_tables *tables) {
     return done;
 }
 
-void rbl_places_free(rbl_places *places) {
+void rbl_app_frames_free(rbl_app_frames *places) {
     RBL_VEC_FREE(&places->parties);
     RBL_VEC_FREE(&places->stacks);
 }

@@ -9,17 +9,17 @@
 typedef struct {
     rbl_frame_id app;    /* in the app's own code */
     rbl_frame_id method; /* of a Ruby or C method, so neither native nor made up */
-} rbl_whereabouts;
+} rbl_app_location;
 
-/* Zeroed at first; its holder frees it with rbl_places_free. */
+/* Zeroed at first; its holder frees it with rbl_app_frames_free. */
 typedef struct {
-    RBL_VEC(rbl_party) parties;      /* by function */
-    RBL_VEC(rbl_whereabouts) stacks; /* by stack */
-} rbl_places;
+    RBL_VEC(rbl_code_origin) parties; /* by function */
+    RBL_VEC(rbl_app_location) stacks; /* by stack */
+} rbl_app_frames;
 
 /* `tables` must not grow while the places are in use. False when memory runs out. */
-bool rbl_places_find(rbl_places *places, const rbl_tables *tables);
-void rbl_places_free(rbl_places *places);
+bool rbl_app_frames_find(rbl_app_frames *places, const rbl_tables *tables);
+void rbl_app_frames_free(rbl_app_frames *places);
 
 /* Core methods move between C and Ruby from one version to the next, so those in Ruby do not count either. */
 bool rbl_is_ruby_method(const rbl_tables *tables, rbl_function_id function);

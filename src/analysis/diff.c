@@ -105,9 +105,9 @@ static void judge_all(rbl_diff *diff) {
     }
     diff->changes.len = count;
     diff->deviations = deviations_for(2 * count);
-    for (rbl_change *it = diff->changes.items; it < diff->changes.items + count; it++) {
-        it->self = rbl_diff_judge(diff, it->self.weights[RBL_BEFORE], it->self.weights[RBL_AFTER]);
-        it->total = rbl_diff_judge(diff, it->total.weights[RBL_BEFORE], it->total.weights[RBL_AFTER]);
+    for (rbl_change *change = diff->changes.items; change < diff->changes.items + count; change++) {
+        change->self = rbl_diff_judge(diff, change->self.weights[RBL_BEFORE], change->self.weights[RBL_AFTER]);
+        change->total = rbl_diff_judge(diff, change->total.weights[RBL_BEFORE], change->total.weights[RBL_AFTER]);
     }
     qsort(diff->changes.items, count, sizeof(rbl_change), compare_changes);
 }
@@ -121,11 +121,11 @@ bool rbl_diff_build(rbl_diff *diff, const rbl_profile *before, const rbl_profile
     for (rbl_side side = 0; side < RBL_SIDES; side++) {
         rbl_hot_add(hot, side, RBL_ALL_STATES);
         rbl_hot_list list = rbl_hot_take(hot);
-        for (const rbl_hot_function *it = list.items; it < list.items + list.len; it++) {
-            rbl_change *change = &diff->changes.items[it->function];
-            change->function = it->function;
-            change->self.weights[side] = it->self;
-            change->total.weights[side] = it->total;
+        for (const rbl_hot_function *function = list.items; function < list.items + list.len; function++) {
+            rbl_change *change = &diff->changes.items[function->function];
+            change->function = function->function;
+            change->self.weights[side] = function->self;
+            change->total.weights[side] = function->total;
         }
     }
     rbl_hot_free(hot);

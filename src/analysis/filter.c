@@ -43,8 +43,8 @@ rbl_status rbl_filter_label(rbl_filter *filter, const char *value, rbl_error *er
     return RBL_VEC_PUSH(&filter->labels, value) ? RBL_OK : rbl_fail_memory(error);
 }
 
-static rbl_status set_moment(rbl_moment *moment, const char *option, const char *value, rbl_error *error) {
-    if (rbl_moment_parse(value, moment)) return RBL_OK;
+static rbl_status set_time_spec(rbl_time_spec *time_spec, const char *option, const char *value, rbl_error *error) {
+    if (rbl_time_spec_parse(value, time_spec)) return RBL_OK;
     return rbl_fail(error, RBL_USAGE,
                     "--%s '%s' is not a time. Give an offset such as 2s or 500ms, a local HH:MM[:SS], or ISO 8601 "
                     "such as 2025-01-31T14:05:00Z.",
@@ -52,11 +52,11 @@ static rbl_status set_moment(rbl_moment *moment, const char *option, const char 
 }
 
 rbl_status rbl_filter_from(rbl_filter *filter, const char *value, rbl_error *error) {
-    return set_moment(&filter->from, "from", value, error);
+    return set_time_spec(&filter->from, "from", value, error);
 }
 
 rbl_status rbl_filter_to(rbl_filter *filter, const char *value, rbl_error *error) {
-    return set_moment(&filter->to, "to", value, error);
+    return set_time_spec(&filter->to, "to", value, error);
 }
 
 static rbl_status add_pattern(rbl_pattern **list, const char *option, const char *value, rbl_error *error) {
@@ -333,9 +333,9 @@ static bool sift(const rbl_filter *filter, rbl_profile *profile) {
 
 static rbl_status narrow_time(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {
     int64_t end = rbl_profile_end(profile);
-    int64_t from = filter->from.kind ? rbl_moment_offset(filter->from, profile->epoch, 0, end) : INT64_MIN;
+    int64_t from = filter->from.kind ? rbl_time_spec_offset(filter->from, profile->epoch, 0, end) : INT64_MIN;
     int64_t to = INT64_MAX;
-    if (filter->to.kind) to = rbl_moment_offset(filter->to, profile->epoch, rbl_clamp(from, 0, end), end);
+    if (filter->to.kind) to = rbl_time_spec_offset(filter->to, profile->epoch, rbl_clamp(from, 0, end), end);
     if (to <= from) return rbl_fail(error, RBL_USAGE, "--to is not after --from. Swap them, or widen the stretch.");
     if (!rbl_profile_clip(profile, from, to)) return rbl_fail_memory(error);
     if (profile->samples.len > 0) return RBL_OK;

@@ -13,7 +13,7 @@ typedef struct {
     RBL_VEC(const char *) threads;
     RBL_VEC(const char *) labels;
     unsigned states; /* a bit for each state to keep */
-    rbl_moment from, to;
+    rbl_time_spec from, to;
     rbl_pattern *focus, *ignore; /* lists */
 } rbl_filter;
 

@@ -26,79 +26,79 @@ const char *rbl_finding_title(rbl_finding_kind kind) {
     return KINDS[kind].title;
 }
 
-static size_t written(const rbl_inquiry *inquiry) {
-    rbl_out_flush(inquiry->page.out);
-    return inquiry->findings->words.len;
+static size_t written(const rbl_rule_context *context) {
+    rbl_out_flush(context->page.out);
+    return context->findings->words.len;
 }
 
-static rbl_finding *latest(const rbl_inquiry *inquiry) {
-    return &inquiry->findings->items[inquiry->findings->len - 1];
+static rbl_finding *latest(const rbl_rule_context *context) {
+    return &context->findings->items[context->findings->len - 1];
 }
 
-void rbl_inquiry_open(rbl_inquiry *inquiry, rbl_finding finding) {
-    finding.start = written(inquiry);
-    inquiry->findings->items[inquiry->findings->len++] = finding;
+void rbl_rule_context_open(rbl_rule_context *context, rbl_finding finding) {
+    finding.start = written(context);
+    context->findings->items[context->findings->len++] = finding;
 }
 
-void rbl_inquiry_advise(rbl_inquiry *inquiry, const char *step) {
-    rbl_out_puts(inquiry->page.out, ". ");
-    latest(inquiry)->step = written(inquiry);
-    rbl_out_puts(inquiry->page.out, step);
-    latest(inquiry)->end = written(inquiry);
+void rbl_rule_context_hint(rbl_rule_context *context, const char *step) {
+    rbl_out_puts(context->page.out, ". ");
+    latest(context)->step = written(context);
+    rbl_out_puts(context->page.out, step);
+    latest(context)->end = written(context);
 }
 
-void rbl_inquiry_place(rbl_inquiry *inquiry, rbl_function_id function, int32_t line) {
-    rbl_finding *finding = latest(inquiry);
+void rbl_rule_context_place(rbl_rule_context *context, rbl_function_id function, int32_t line) {
+    rbl_finding *finding = latest(context);
     finding->function = function;
-    finding->line = line ? line : rbl_function_at(&inquiry->profile->tables, function)->line;
-    rbl_page_mention(&inquiry->page, function, line);
+    finding->line = line ? line : rbl_function_at(&context->profile->tables, function)->line;
+    rbl_page_mention(&context->page, function, line);
 }
 
-void rbl_inquiry_whereabouts(rbl_inquiry *inquiry, rbl_whereabouts where) {
-    const rbl_tables *tables = &inquiry->profile->tables;
+void rbl_rule_context_location(rbl_rule_context *context, rbl_app_location where) {
+    const rbl_tables *tables = &context->profile->tables;
     if (where.app && where.app != where.method) {
-        rbl_page_name(&inquiry->page, rbl_function_at(tables, rbl_frame_at(tables, where.method)->function)->name);
-        rbl_out_puts(inquiry->page.out, ", called from ");
+        rbl_page_name(&context->page, rbl_function_at(tables, rbl_frame_at(tables, where.method)->function)->name);
+        rbl_out_puts(context->page.out, ", called from ");
     }
     const rbl_frame *frame = rbl_frame_at(tables, where.app ? where.app : where.method);
-    rbl_inquiry_place(inquiry, frame->function, frame->line);
+    rbl_rule_context_place(context, frame->function, frame->line);
 }
 
 /* A thread that mostly waits for others to end is as slow as the one of them that has most to do. */
-static void choose_subject(rbl_inquiry *inquiry) {
-    const rbl_profile *profile = inquiry->profile;
-    uint32_t focus = inquiry->subject = rbl_profile_focus(profile);
-    inquiry->chosen = profile->threads.items[focus].focus;
-    inquiry->budget = rbl_budget_of(&inquiry->pursuits, focus);
-    if (!rbl_is_at_least(inquiry->budget.weights[RBL_PURSUIT_JOIN], inquiry->budget.work, 50)) return;
-    int64_t most = inquiry->budget.work / 4;
+static void choose_subject(rbl_rule_context *context) {
+    const rbl_profile *profile = context->profile;
+    uint32_t focus = context->subject = rbl_profile_focus(profile);
+    context->chosen = profile->threads.items[focus].focus;
+    context->budget = rbl_budget_of(&context->breakdown, focus);
+    if (!rbl_is_at_least(context->budget.weights[RBL_TIME_CATEGORY_JOIN], context->budget.work, 50)) return;
+    int64_t most = context->budget.work / 4;
     for (uint32_t i = 0; i < profile->threads.len; i++) {
-        rbl_budget budget = rbl_budget_of(&inquiry->pursuits, i);
-        int64_t own = budget.work - budget.weights[RBL_PURSUIT_JOIN] - budget.weights[RBL_PURSUIT_SIGNAL];
+        rbl_budget budget = rbl_budget_of(&context->breakdown, i);
+        int64_t own = budget.work - budget.weights[RBL_TIME_CATEGORY_JOIN] - budget.weights[RBL_TIME_CATEGORY_SIGNAL];
         /* Of those that lived as long, one that did something is the better guess. */
         own = own / 2 + rbl_thread_busy(&profile->threads.items[i]) / 2 + (budget.in_app ? own / 2 : 0);
         if (i == focus || own <= most) continue;
         most = own;
-        inquiry->subject = i;
-        inquiry->budget = budget;
+        context->subject = i;
+        context->budget = budget;
     }
 }
 
 bool rbl_find(const rbl_profile *profile, rbl_findings *findings) {
     if (profile->threads.len == 0) return true;
-    rbl_inquiry inquiry = {.profile = profile, .findings = findings, .pursuits.profile = profile};
-    inquiry.page = rbl_page_of(profile, rbl_out_memory(&findings->words), false);
-    bool done = inquiry.page.out && rbl_pursuits_find(&inquiry.pursuits);
+    rbl_rule_context context = {.profile = profile, .findings = findings, .breakdown.profile = profile};
+    context.page = rbl_page_of(profile, rbl_out_memory(&findings->words), false);
+    bool done = context.page.out && rbl_time_breakdown_find(&context.breakdown);
     if (done) {
-        choose_subject(&inquiry);
-        inquiry.samples = rbl_count_samples(profile);
+        choose_subject(&context);
+        context.samples = rbl_count_samples(profile);
         for (size_t kind = 0; kind < RBL_FINDING_KINDS; kind++) {
-            if (KINDS[kind].rule) KINDS[kind].rule(&inquiry);
+            if (KINDS[kind].rule) KINDS[kind].rule(&context);
         }
     }
-    done = inquiry.page.out && rbl_out_close(inquiry.page.out, NULL) == RBL_OK && done;
-    done = done && !inquiry.failed && !inquiry.pursuits.failed;
+    done = context.page.out && rbl_out_close(context.page.out, NULL) == RBL_OK && done;
+    done = done && !context.failed && !context.breakdown.failed;
     if (!done) findings->len = 0;
-    rbl_pursuits_free(&inquiry.pursuits);
+    rbl_time_breakdown_free(&context.breakdown);
     return done;
 }

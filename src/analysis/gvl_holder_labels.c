@@ -14,9 +14,9 @@ static int64_t waited_during(rbl_samples waiter, const rbl_sample *hold) {
     int64_t waited = 0;
     int64_t end = hold->start + hold->length;
     for (; at < waiter.len && waiter.items[at].start < end; at++) {
-        const rbl_sample *it = &waiter.items[at];
-        if (it->state == RBL_STATE_WAITING)
-            waited += rbl_min(it->start + it->length, end) - rbl_max(it->start, hold->start);
+        const rbl_sample *sample = &waiter.items[at];
+        if (sample->state == RBL_STATE_WAITING)
+            waited += rbl_min(sample->start + sample->length, end) - rbl_max(sample->start, hold->start);
     }
     return waited;
 }

@@ -155,10 +155,10 @@ static rbl_hot_function *sums_of(rbl_hot *hot, rbl_frame_id frame) {
 static void add_callee_weights(rbl_hot *hot, uint32_t thread) {
     const rbl_profile *profile = hot->profile;
     for (size_t i = 0; i < profile->callee_weights.len; i++) {
-        const rbl_callee_weight *it = &profile->callee_weights.items[i];
-        if (thread == RBL_EVERY_THREAD ? it->thread >= profile->threads.len : it->thread != thread) continue;
-        if (!it->of_line) sums_of(hot, it->frame)->total += it->weight;
-        if (it->of_line && hot->lines) hot->lines[hot->line_of_frame[it->frame]].total += it->weight;
+        const rbl_callee_weight *weight = &profile->callee_weights.items[i];
+        if (thread == RBL_EVERY_THREAD ? weight->thread >= profile->threads.len : weight->thread != thread) continue;
+        if (!weight->of_line) sums_of(hot, weight->frame)->total += weight->weight;
+        if (weight->of_line && hot->lines) hot->lines[hot->line_of_frame[weight->frame]].total += weight->weight;
     }
 }
 

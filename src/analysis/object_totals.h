@@ -6,7 +6,7 @@
 #include "report/json_writer.h"
 #include "report/text_format.h"
 
-enum { RBL_OBJECT_ERAS = 8 };
+enum { RBL_OBJECT_PERIODS = 8 };
 
 typedef struct {
     uint32_t owner; /* a frame or a function, or 0: each list says which */

@@ -6,24 +6,24 @@
 #include "profile/profile.h"
 
 typedef struct {
-    rbl_party party;
+    rbl_code_origin code_origin;
     int64_t self; /* of the samples whose leaf is its own */
     /* Of those in which it has the app's innermost frame or one past that. So a server that calls the app is not
      * charged with it, but a gem is charged with the C that it calls. */
     int64_t total;
     rbl_frame_id entry; /* the app's line that led to most of `total`; 0 for the app itself, or if there is none */
     int64_t entry_weight;
-} rbl_group;
+} rbl_origin_total;
 
 typedef struct {
-    rbl_group *items; /* by falling self, then by falling total */
+    rbl_origin_total *items; /* by falling self, then by falling total */
     size_t len, cap;
     int64_t weight;
-} rbl_groups;
+} rbl_origin_totals;
 
 /* Fills `groups`, which is zeroed and which the caller frees, from the samples whose state has its bit in `states`.
  * False when memory runs out. */
-bool rbl_group_samples(const rbl_profile *profile, const rbl_places *places, rbl_samples samples, unsigned states,
-                       rbl_groups *groups);
+bool rbl_total_by_origin(const rbl_profile *profile, const rbl_app_frames *places, rbl_samples samples, unsigned states,
+                         rbl_origin_totals *groups);
 
 #endif

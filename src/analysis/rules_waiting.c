@@ -13,61 +13,63 @@ enum {
     SOLE_HOLDER_SHARE = 50
 };
 
-static const rbl_thread *thread_at(const rbl_inquiry *inquiry, uint32_t index) {
-    return &inquiry->profile->threads.items[index];
+static const rbl_thread *thread_at(const rbl_rule_context *context, uint32_t index) {
+    return &context->profile->threads.items[index];
 }
 
 /* Processes may share a cgroup, so their figures are not summed; those of one pid, in rotated files, are. */
-void rbl_rule_throttling(rbl_inquiry *inquiry) {
-    const rbl_profile *profile = inquiry->profile;
-    const rbl_process *own = &profile->processes.items[thread_at(inquiry, inquiry->subject)->process];
+void rbl_rule_throttling(rbl_rule_context *context) {
+    const rbl_profile *profile = context->profile;
+    const rbl_process *own = &profile->processes.items[thread_at(context, context->subject)->process];
     rbl_throttling sum = {0};
-    for (const rbl_process *it = profile->processes.items; it < profile->processes.items + profile->processes.len;
-         it++) {
-        if (it->pid != own->pid) continue;
-        sum = (rbl_throttling){sum.periods + it->throttling.periods, sum.stopped + it->throttling.stopped,
-                               sum.time + it->throttling.time};
+    for (const rbl_process *process = profile->processes.items;
+         process < profile->processes.items + profile->processes.len; process++) {
+        if (process->pid != own->pid) continue;
+        sum = (rbl_throttling){sum.periods + process->throttling.periods, sum.stopped + process->throttling.stopped,
+                               sum.time + process->throttling.time};
     }
     if (!rbl_is_at_least(sum.stopped, sum.periods, THROTTLED_SHARE) ||
         !rbl_is_at_least(sum.time, profile->duration, THROTTLED_SHARE / 2)) {
         return;
     }
-    rbl_out *out = inquiry->page.out;
-    rbl_text fact = rbl_string_at(&profile->tables, rbl_labels_find(&profile->tables, own->facts, "cpu_limit"));
+    rbl_out *out = context->page.out;
+    rbl_text attribute =
+        rbl_string_at(&profile->tables, rbl_labels_find(&profile->tables, own->attributes, "cpu_limit"));
     double limit = 0;
-    rbl_inquiry_open(inquiry, (rbl_finding){.kind = RBL_FINDING_CPU_THROTTLED,
-                                            .part = sum.time,
-                                            .whole = rbl_max(sum.time, profile->duration)});
+    rbl_rule_context_open(context, (rbl_finding){.kind = RBL_FINDING_CPU_THROTTLED,
+                                                 .part = sum.time,
+                                                 .whole = rbl_max(sum.time, profile->duration)});
     rbl_out_printf(out, "The cgroup of process %u ran into its limit", (unsigned)own->pid);
-    if (rbl_text_number(&fact, &limit) && limit > 0 && limit < INT32_MAX) {
+    if (rbl_text_number(&attribute, &limit) && limit > 0 && limit < INT32_MAX) {
         rbl_out_puts(out, " of ");
         rbl_out_decimal(out, (int64_t)limit, 3);
         rbl_out_printf(out, " CPU%s", limit > 1000 ? "s" : "");
     }
     rbl_out_printf(out, " in %s of %s periods, and was stopped for %s; that time is spread over whatever was running",
-                   rbl_word_count(sum.stopped).text, rbl_word_count(sum.periods).text, rbl_word_time(sum.time).text);
-    rbl_inquiry_advise(inquiry, "Raise the container's CPU limit, or run fewer processes in it.");
+                   rbl_format_count(sum.stopped).text, rbl_format_count(sum.periods).text,
+                   rbl_format_time(sum.time).text);
+    rbl_rule_context_hint(context, "Raise the container's CPU limit, or run fewer processes in it.");
 }
 
-static int64_t time_at_work(const rbl_inquiry *inquiry, uint32_t thread) {
-    int64_t spare = rbl_budget_of(&inquiry->pursuits, thread).weights[RBL_PURSUIT_SPARE];
-    const rbl_thread *it = thread_at(inquiry, thread);
+static int64_t time_at_work(const rbl_rule_context *context, uint32_t thread) {
+    int64_t spare = rbl_budget_of(&context->breakdown, thread).weights[RBL_TIME_CATEGORY_SPARE];
+    const rbl_thread *it = thread_at(context, thread);
     return rbl_thread_time(it) - rbl_min(spare, it->states[RBL_STATE_IDLE]);
 }
 
-static bool is_starved(const rbl_inquiry *inquiry, uint32_t thread) {
-    int64_t waited = thread_at(inquiry, thread)->states[RBL_STATE_WAITING];
-    if (thread != inquiry->subject && !rbl_is_at_least(waited, inquiry->profile->duration, NOTABLE_SHARE)) return false;
-    return rbl_is_at_least(waited, time_at_work(inquiry, thread), GVL_SHARE);
+static bool is_starved(const rbl_rule_context *context, uint32_t thread) {
+    int64_t waited = thread_at(context, thread)->states[RBL_STATE_WAITING];
+    if (thread != context->subject && !rbl_is_at_least(waited, context->profile->duration, NOTABLE_SHARE)) return false;
+    return rbl_is_at_least(waited, time_at_work(context, thread), GVL_SHARE);
 }
 
-static uint32_t find_starved(const rbl_inquiry *inquiry) {
-    if (inquiry->chosen && is_starved(inquiry, inquiry->subject)) return inquiry->subject;
+static uint32_t find_starved(const rbl_rule_context *context) {
+    if (context->chosen && is_starved(context, context->subject)) return context->subject;
     uint32_t worst = RBL_EVERY_THREAD;
     int64_t longest = 0;
-    for (uint32_t i = 0; i < inquiry->profile->threads.len; i++) {
-        int64_t waited = thread_at(inquiry, i)->states[RBL_STATE_WAITING];
-        if (waited <= longest || !is_starved(inquiry, i)) continue;
+    for (uint32_t i = 0; i < context->profile->threads.len; i++) {
+        int64_t waited = thread_at(context, i)->states[RBL_STATE_WAITING];
+        if (waited <= longest || !is_starved(context, i)) continue;
         longest = waited;
         worst = i;
     }
@@ -75,13 +77,13 @@ static uint32_t find_starved(const rbl_inquiry *inquiry) {
 }
 
 /* Sums the rows of the thread that held the GVL longest, under the method in which it did most of that. */
-static rbl_gvl_row chief_holder(rbl_inquiry *inquiry, const rbl_gvl_rows *rows, size_t *holders) {
+static rbl_gvl_row chief_holder(rbl_rule_context *context, const rbl_gvl_rows *rows, size_t *holders) {
     rbl_ballot ballot = {0};
     for (size_t i = 0; i < rows->len; i++)
         rbl_ballot_add(&ballot, (uintptr_t)rows->items[i].holder, rows->items[i].time);
     *holders = ballot.votes.len;
     rbl_vote best = rbl_ballot_close(&ballot);
-    inquiry->failed |= ballot.failed;
+    context->failed |= ballot.failed;
     rbl_gvl_row chief = {.time = best.weight};
     for (size_t i = 0; i < rows->len && !chief.function; i++) {
         if ((uintptr_t)rows->items[i].holder != best.key) continue;
@@ -91,83 +93,83 @@ static rbl_gvl_row chief_holder(rbl_inquiry *inquiry, const rbl_gvl_rows *rows, 
     return chief;
 }
 
-static void tell_of_work(const rbl_inquiry *inquiry, rbl_labels_id labels) {
+static void tell_of_work(const rbl_rule_context *context, rbl_labels_id labels) {
     static const char *const KEYS[] = {"job", "route"};
     for (size_t i = 0; i < RBL_COUNT(KEYS); i++) {
-        rbl_string_id name = rbl_labels_find(&inquiry->profile->tables, labels, KEYS[i]);
+        rbl_string_id name = rbl_labels_find(&context->profile->tables, labels, KEYS[i]);
         if (!name) continue;
-        rbl_out_printf(inquiry->page.out, " for the %s ", KEYS[i]);
-        rbl_page_name(&inquiry->page, name);
+        rbl_out_printf(context->page.out, " for the %s ", KEYS[i]);
+        rbl_page_name(&context->page, name);
         return;
     }
 }
 
-static void tell_of_holder(rbl_inquiry *inquiry, const rbl_thread *waiter, rbl_gvl_row chief, size_t holders) {
+static void tell_of_holder(rbl_rule_context *context, const rbl_thread *waiter, rbl_gvl_row chief, size_t holders) {
     int64_t waited = waiter->states[RBL_STATE_WAITING];
-    rbl_out *out = inquiry->page.out;
+    rbl_out *out = context->page.out;
     bool sole = rbl_is_at_least(chief.time, waited, SOLE_HOLDER_SHARE);
     if (chief.holder) {
-        rbl_out_printf(out, "; for %s of it ", rbl_word_percent(chief.time, rbl_max(waited, chief.time)).text);
-        rbl_page_thread(&inquiry->page, chief.holder);
+        rbl_out_printf(out, "; for %s of it ", rbl_format_percent(chief.time, rbl_max(waited, chief.time)).text);
+        rbl_page_thread(&context->page, chief.holder);
         rbl_out_puts(out, " held it");
-        tell_of_work(inquiry, rbl_gvl_holder_labels(inquiry->profile, waiter, chief.holder));
+        tell_of_work(context, rbl_gvl_holder_labels(context->profile, waiter, chief.holder));
         if (chief.function) rbl_out_puts(out, ", most in ");
-        if (chief.function) rbl_inquiry_place(inquiry, chief.function, 0);
+        if (chief.function) rbl_rule_context_place(context, chief.function, 0);
         if (holders > 2 && !sole) rbl_out_printf(out, ", and %zu more threads took turns", holders - 1);
     }
-    rbl_inquiry_advise(
-        inquiry, inquiry->profile->mode != RBL_MODE_WALL ? "Record in wall mode to see in which method it was held."
+    rbl_rule_context_hint(
+        context, context->profile->mode != RBL_MODE_WALL ? "Record in wall mode to see in which method it was held."
                  : sole ? "Move that work to another process, or make it faster: only one thread runs Ruby at a time."
                         : "Run fewer threads and more processes: only one thread runs Ruby at a time.");
 }
 
-void rbl_rule_gvl(rbl_inquiry *inquiry) {
-    const rbl_profile *profile = inquiry->profile;
-    uint32_t index = profile->mode == RBL_MODE_SYSCALL ? RBL_EVERY_THREAD : find_starved(inquiry);
+void rbl_rule_gvl(rbl_rule_context *context) {
+    const rbl_profile *profile = context->profile;
+    uint32_t index = profile->mode == RBL_MODE_SYSCALL ? RBL_EVERY_THREAD : find_starved(context);
     if (index == RBL_EVERY_THREAD) return;
     rbl_gvl_rows rows = {0};
     size_t holders = 0;
-    inquiry->failed |= !rbl_gvl_blame(profile, index, &rows);
-    rbl_gvl_row chief = chief_holder(inquiry, &rows, &holders);
+    context->failed |= !rbl_gvl_blame(profile, index, &rows);
+    rbl_gvl_row chief = chief_holder(context, &rows, &holders);
     RBL_VEC_FREE(&rows);
-    if (inquiry->chosen && index != inquiry->subject && chief.holder != thread_at(inquiry, inquiry->subject)) return;
+    if (context->chosen && index != context->subject && chief.holder != thread_at(context, context->subject)) return;
 
-    rbl_finding finding = {.kind = RBL_FINDING_GVL_CONTENTION, .thread = thread_at(inquiry, index)};
+    rbl_finding finding = {.kind = RBL_FINDING_GVL_CONTENTION, .thread = thread_at(context, index)};
     finding.part = finding.thread->states[RBL_STATE_WAITING];
-    finding.whole = time_at_work(inquiry, index);
-    rbl_inquiry_open(inquiry, finding);
-    rbl_page_thread(&inquiry->page, finding.thread);
-    rbl_out_printf(inquiry->page.out, " waited %s for the GVL", rbl_word_time(finding.part).text);
+    finding.whole = time_at_work(context, index);
+    rbl_rule_context_open(context, finding);
+    rbl_page_thread(&context->page, finding.thread);
+    rbl_out_printf(context->page.out, " waited %s for the GVL", rbl_format_time(finding.part).text);
     if (!profile->partial)
-        rbl_out_printf(inquiry->page.out, ", %s of its time", rbl_word_percent(finding.part, finding.whole).text);
-    tell_of_holder(inquiry, finding.thread, chief, holders);
+        rbl_out_printf(context->page.out, ", %s of its time", rbl_format_percent(finding.part, finding.whole).text);
+    tell_of_holder(context, finding.thread, chief, holders);
 }
 
 /* Returns the name of the method in which most of the waiting was. */
-static rbl_text tell_of_wait(rbl_inquiry *inquiry, rbl_finding finding, const char *what, unsigned pursuits) {
-    const rbl_tables *tables = &inquiry->profile->tables;
-    rbl_inquiry_open(inquiry, finding);
-    rbl_page_thread(&inquiry->page, finding.thread);
-    rbl_out_printf(inquiry->page.out, " spent %s, %s of its time, %s", rbl_word_time(finding.part).text,
-                   rbl_word_percent(finding.part, finding.whole).text, what);
-    rbl_spot spot =
-        rbl_hottest_spot(&inquiry->pursuits, (uint32_t)(finding.thread - inquiry->profile->threads.items), pursuits);
+static rbl_text tell_of_wait(rbl_rule_context *context, rbl_finding finding, const char *what, unsigned breakdown) {
+    const rbl_tables *tables = &context->profile->tables;
+    rbl_rule_context_open(context, finding);
+    rbl_page_thread(&context->page, finding.thread);
+    rbl_out_printf(context->page.out, " spent %s, %s of its time, %s", rbl_format_time(finding.part).text,
+                   rbl_format_percent(finding.part, finding.whole).text, what);
+    rbl_line_weight spot =
+        rbl_hottest_line(&context->breakdown, (uint32_t)(finding.thread - context->profile->threads.items), breakdown);
     if (!spot.weight) return rbl_text_of("");
-    rbl_out_printf(inquiry->page.out, "; %s of that was in ", rbl_word_percent(spot.weight, finding.part).text);
-    rbl_inquiry_whereabouts(inquiry, spot.where);
+    rbl_out_printf(context->page.out, "; %s of that was in ", rbl_format_percent(spot.weight, finding.part).text);
+    rbl_rule_context_location(context, spot.where);
     return rbl_string_at(tables, rbl_function_at(tables, rbl_frame_at(tables, spot.where.method)->function)->name);
 }
 
 /* Any pool waits on a queue, so of other threads only the wait for a mutex counts. */
-static rbl_finding find_locked_out(const rbl_inquiry *inquiry) {
+static rbl_finding find_locked_out(const rbl_rule_context *context) {
     rbl_finding worst = {.kind = RBL_FINDING_LOCK_WAIT};
-    for (uint32_t i = 0; !inquiry->chosen && i < inquiry->profile->threads.len; i++) {
-        const rbl_thread *thread = thread_at(inquiry, i);
-        if (!rbl_is_at_least(thread->states[RBL_STATE_IDLE], inquiry->profile->duration, NOTABLE_SHARE)) continue;
-        rbl_budget budget = rbl_budget_of(&inquiry->pursuits, i);
-        int64_t waited = budget.weights[RBL_PURSUIT_MUTEX];
+    for (uint32_t i = 0; !context->chosen && i < context->profile->threads.len; i++) {
+        const rbl_thread *thread = thread_at(context, i);
+        if (!rbl_is_at_least(thread->states[RBL_STATE_IDLE], context->profile->duration, NOTABLE_SHARE)) continue;
+        rbl_budget budget = rbl_budget_of(&context->breakdown, i);
+        int64_t waited = budget.weights[RBL_TIME_CATEGORY_MUTEX];
         if (waited <= worst.part || !rbl_is_at_least(waited, budget.work, LOCK_SHARE) ||
-            !rbl_is_at_least(waited, inquiry->profile->duration, NOTABLE_SHARE)) {
+            !rbl_is_at_least(waited, context->profile->duration, NOTABLE_SHARE)) {
             continue;
         }
         worst = (rbl_finding){.kind = worst.kind, .thread = thread, .part = waited, .whole = budget.work};
@@ -175,42 +177,43 @@ static rbl_finding find_locked_out(const rbl_inquiry *inquiry) {
     return worst;
 }
 
-void rbl_rule_locks(rbl_inquiry *inquiry) {
-    if (!rbl_inquiry_knows_states(inquiry) || inquiry->profile->mode != RBL_MODE_WALL) return;
-    const int64_t *weights = inquiry->budget.weights;
-    int64_t for_others = weights[RBL_PURSUIT_SIGNAL] + weights[RBL_PURSUIT_JOIN];
-    rbl_finding finding = {.kind = RBL_FINDING_LOCK_WAIT, .thread = thread_at(inquiry, inquiry->subject)};
-    bool mutex = weights[RBL_PURSUIT_MUTEX] >= for_others;
-    finding.part = mutex ? weights[RBL_PURSUIT_MUTEX] : for_others;
-    finding.whole = inquiry->budget.work;
+void rbl_rule_locks(rbl_rule_context *context) {
+    if (!rbl_rule_context_knows_states(context) || context->profile->mode != RBL_MODE_WALL) return;
+    const int64_t *weights = context->budget.weights;
+    int64_t for_others = weights[RBL_TIME_CATEGORY_SIGNAL] + weights[RBL_TIME_CATEGORY_JOIN];
+    rbl_finding finding = {.kind = RBL_FINDING_LOCK_WAIT, .thread = thread_at(context, context->subject)};
+    bool mutex = weights[RBL_TIME_CATEGORY_MUTEX] >= for_others;
+    finding.part = mutex ? weights[RBL_TIME_CATEGORY_MUTEX] : for_others;
+    finding.whole = context->budget.work;
     if (!rbl_is_at_least(finding.part, finding.whole, LOCK_SHARE)) {
-        finding = find_locked_out(inquiry);
+        finding = find_locked_out(context);
         mutex = true;
     }
     if (!finding.thread) return;
-    tell_of_wait(inquiry, finding, mutex ? "waiting for a lock" : "waiting for another thread",
-                 mutex ? 1U << RBL_PURSUIT_MUTEX : 1U << RBL_PURSUIT_SIGNAL | 1U << RBL_PURSUIT_JOIN);
-    rbl_inquiry_advise(inquiry, mutex
-                                    ? "Do less while the lock is held; the other threads' stacks show who holds it."
-                                    : "Look at the threads that it waits for; if that is a pool, it may be too small.");
+    tell_of_wait(context, finding, mutex ? "waiting for a lock" : "waiting for another thread",
+                 mutex ? 1U << RBL_TIME_CATEGORY_MUTEX : 1U << RBL_TIME_CATEGORY_SIGNAL | 1U << RBL_TIME_CATEGORY_JOIN);
+    rbl_rule_context_hint(context,
+                          mutex ? "Do less while the lock is held; the other threads' stacks show who holds it."
+                                : "Look at the threads that it waits for; if that is a pool, it may be too small.");
 }
 
 /* In cpu mode the states are known, but no stack of an idle thread is. */
-void rbl_rule_io(rbl_inquiry *inquiry) {
-    if (!rbl_inquiry_knows_states(inquiry)) return;
-    bool wall = inquiry->profile->mode == RBL_MODE_WALL;
-    rbl_finding finding = {.kind = RBL_FINDING_IO_WAIT, .thread = thread_at(inquiry, inquiry->subject)};
-    finding.part = wall ? inquiry->budget.weights[RBL_PURSUIT_IO] : finding.thread->states[RBL_STATE_IDLE];
-    finding.whole = wall ? inquiry->budget.work : rbl_thread_time(finding.thread);
+void rbl_rule_io(rbl_rule_context *context) {
+    if (!rbl_rule_context_knows_states(context)) return;
+    bool wall = context->profile->mode == RBL_MODE_WALL;
+    rbl_finding finding = {.kind = RBL_FINDING_IO_WAIT, .thread = thread_at(context, context->subject)};
+    finding.part = wall ? context->budget.weights[RBL_TIME_CATEGORY_IO] : finding.thread->states[RBL_STATE_IDLE];
+    finding.whole = wall ? context->budget.work : rbl_thread_time(finding.thread);
     if (!rbl_is_at_least(finding.part, finding.whole, IO_SHARE)) return;
-    bool doubt = rbl_profile_has_fact(inquiry->profile, "states", "coarse");
-    rbl_text method = tell_of_wait(inquiry, finding,
+    bool doubt = rbl_profile_has_attribute(context->profile, "states", "coarse");
+    rbl_text method = tell_of_wait(context, finding,
                                    !wall   ? "off the CPU: asleep, or waiting for I/O or a lock"
                                    : doubt ? "asleep, waiting for I/O, or in C without the GVL"
                                            : "asleep or waiting for I/O",
-                                   1U << RBL_PURSUIT_IO);
-    rbl_inquiry_advise(inquiry, !wall ? "Record in wall mode to see where it waits."
-                                : rbl_text_ends(method, "sleep")
-                                    ? "Faster Ruby will not help: sleep less, or wait for the event itself."
-                                    : "Faster Ruby will not help: make fewer calls, batch them, or make them at once.");
+                                   1U << RBL_TIME_CATEGORY_IO);
+    rbl_rule_context_hint(context,
+                          !wall ? "Record in wall mode to see where it waits."
+                          : rbl_text_ends(method, "sleep")
+                              ? "Faster Ruby will not help: sleep less, or wait for the event itself."
+                              : "Faster Ruby will not help: make fewer calls, batch them, or make them at once.");
 }

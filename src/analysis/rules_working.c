@@ -10,147 +10,148 @@ enum { ENOUGH_SAMPLES = 100, ENOUGH_TO_NAME = 20 };
 /* In percent of the thread's time at work. */
 enum { GC_SHARE = 15, CPU_SHARE = 70, DOMINANT_SHARE = 50, GEM_SHARE = 25 };
 
-static const rbl_thread *subject_of(const rbl_inquiry *inquiry) {
-    return &inquiry->profile->threads.items[inquiry->subject];
+static const rbl_thread *subject_of(const rbl_rule_context *context) {
+    return &context->profile->threads.items[context->subject];
 }
 
-void rbl_rule_few_samples(rbl_inquiry *inquiry) {
-    int64_t count = inquiry->samples;
-    if (count >= ENOUGH_SAMPLES || inquiry->profile->mode == RBL_MODE_SYSCALL ||
-        rbl_profile_every(inquiry->profile) == 1)
+void rbl_rule_few_samples(rbl_rule_context *context) {
+    int64_t count = context->samples;
+    if (count >= ENOUGH_SAMPLES || context->profile->mode == RBL_MODE_SYSCALL ||
+        rbl_profile_every(context->profile) == 1)
         return;
-    rbl_inquiry_open(inquiry, (rbl_finding){.kind = RBL_FINDING_FEW_SAMPLES});
-    rbl_out_printf(inquiry->page.out, "This profile has only %d sample%s", (int)count, rbl_plural(count));
+    rbl_rule_context_open(context, (rbl_finding){.kind = RBL_FINDING_FEW_SAMPLES});
+    rbl_out_printf(context->page.out, "This profile has only %d sample%s", (int)count, rbl_plural(count));
     /* Two standard errors of a share of one half. */
     if (count > 1)
-        rbl_out_printf(inquiry->page.out, ", so a share can be off by %d points", (int)ceil(100 / sqrt((double)count)));
-    rbl_inquiry_advise(inquiry, rbl_mode_counts_objects(inquiry->profile->mode)
-                                    ? "Record for longer, or with a smaller --every."
-                                    : "Record for longer, or with a shorter --interval.");
+        rbl_out_printf(context->page.out, ", so a share can be off by %d points", (int)ceil(100 / sqrt((double)count)));
+    rbl_rule_context_hint(context, rbl_mode_counts_objects(context->profile->mode)
+                                       ? "Record for longer, or with a smaller --every."
+                                       : "Record for longer, or with a shorter --interval.");
 }
 
-void rbl_rule_gc(rbl_inquiry *inquiry) {
-    const rbl_profile *profile = inquiry->profile;
-    rbl_finding finding = {.kind = RBL_FINDING_GC_PRESSURE, .thread = subject_of(inquiry)};
-    finding.part = inquiry->budget.weights[RBL_PURSUIT_GC];
-    finding.whole = inquiry->budget.work;
-    if (profile->mode == RBL_MODE_SYSCALL || profile->partial || inquiry->samples < ENOUGH_TO_NAME ||
+void rbl_rule_gc(rbl_rule_context *context) {
+    const rbl_profile *profile = context->profile;
+    rbl_finding finding = {.kind = RBL_FINDING_GC_PRESSURE, .thread = subject_of(context)};
+    finding.part = context->budget.weights[RBL_TIME_CATEGORY_GC];
+    finding.whole = context->budget.work;
+    if (profile->mode == RBL_MODE_SYSCALL || profile->partial || context->samples < ENOUGH_TO_NAME ||
         !rbl_is_at_least(finding.part, finding.whole, GC_SHARE)) {
         return;
     }
-    rbl_inquiry_open(inquiry, finding);
-    rbl_page_thread(&inquiry->page, finding.thread);
-    rbl_out_printf(inquiry->page.out, " spent %s, %s of its %stime, collecting garbage",
-                   rbl_word_time(finding.part).text, rbl_word_percent(finding.part, finding.whole).text,
+    rbl_rule_context_open(context, finding);
+    rbl_page_thread(&context->page, finding.thread);
+    rbl_out_printf(context->page.out, " spent %s, %s of its %stime, collecting garbage",
+                   rbl_format_time(finding.part).text, rbl_format_percent(finding.part, finding.whole).text,
                    profile->mode == RBL_MODE_CPU ? "CPU " : "");
-    rbl_spot spot = rbl_hottest_spot(&inquiry->pursuits, inquiry->subject, 1U << RBL_PURSUIT_GC);
+    rbl_line_weight spot = rbl_hottest_line(&context->breakdown, context->subject, 1U << RBL_TIME_CATEGORY_GC);
     bool asked = false;
     if (spot.weight) {
         rbl_function_id method = rbl_frame_at(&profile->tables, spot.where.method)->function;
         asked =
             rbl_text_starts(rbl_string_at(&profile->tables, rbl_function_at(&profile->tables, method)->name), "GC.");
-        rbl_out_printf(inquiry->page.out, "; %s of that was set off in ",
-                       rbl_word_percent(spot.weight, finding.part).text);
-        rbl_inquiry_whereabouts(inquiry, spot.where);
+        rbl_out_printf(context->page.out, "; %s of that was set off in ",
+                       rbl_format_percent(spot.weight, finding.part).text);
+        rbl_rule_context_location(context, spot.where);
     }
-    rbl_inquiry_advise(inquiry, asked ? "The program asks for these collections itself: do so less often."
-                                      : "Allocate fewer objects, or keep fewer alive.");
+    rbl_rule_context_hint(context, asked ? "The program asks for these collections itself: do so less often."
+                                         : "Allocate fewer objects, or keep fewer alive.");
 }
 
-static void tell_of_code(rbl_inquiry *inquiry) {
-    const rbl_profile *profile = inquiry->profile;
-    rbl_groups groups = {0};
-    inquiry->failed |= !rbl_group_samples(profile, &inquiry->pursuits.places,
-                                          rbl_profile_samples_of(profile, inquiry->subject), RBL_CPU_STATES, &groups);
-    const rbl_group *gem = NULL;
-    for (const rbl_group *it = groups.items; it && it < groups.items + groups.len; it++) {
-        if (it->party.kind == RBL_PARTY_GEM && (!gem || it->total > gem->total)) gem = it;
+static void tell_of_code(rbl_rule_context *context) {
+    const rbl_profile *profile = context->profile;
+    rbl_origin_totals groups = {0};
+    context->failed |= !rbl_total_by_origin(profile, &context->breakdown.places,
+                                            rbl_profile_samples_of(profile, context->subject), RBL_CPU_STATES, &groups);
+    const rbl_origin_total *gem = NULL;
+    for (const rbl_origin_total *total = groups.items; total && total < groups.items + groups.len; total++) {
+        if (total->code_origin.kind == RBL_CODE_ORIGIN_GEM && (!gem || total->total > gem->total)) gem = total;
     }
     if (gem && rbl_is_at_least(gem->total, groups.weight, GEM_SHARE)) {
-        rbl_out_printf(inquiry->page.out, "; %s of that was in ", rbl_word_percent(gem->total, groups.weight).text);
-        rbl_page_party(&inquiry->page, gem->party);
-        if (gem->entry) rbl_out_puts(inquiry->page.out, ", entered most from ");
-        if (gem->entry) rbl_inquiry_whereabouts(inquiry, (rbl_whereabouts){gem->entry, gem->entry});
+        rbl_out_printf(context->page.out, "; %s of that was in ", rbl_format_percent(gem->total, groups.weight).text);
+        rbl_page_code_origin(&context->page, gem->code_origin);
+        if (gem->entry) rbl_out_puts(context->page.out, ", entered most from ");
+        if (gem->entry) rbl_rule_context_location(context, (rbl_app_location){gem->entry, gem->entry});
     } else {
-        rbl_spot spot = rbl_hottest_spot(&inquiry->pursuits, inquiry->subject, 1U << RBL_PURSUIT_CPU);
+        rbl_line_weight spot = rbl_hottest_line(&context->breakdown, context->subject, 1U << RBL_TIME_CATEGORY_CPU);
         if (spot.weight)
-            rbl_out_printf(inquiry->page.out, "; the hottest place, with %s of that, is ",
-                           rbl_word_percent(spot.weight, groups.weight).text);
-        if (spot.weight) rbl_inquiry_whereabouts(inquiry, spot.where);
+            rbl_out_printf(context->page.out, "; the hottest place, with %s of that, is ",
+                           rbl_format_percent(spot.weight, groups.weight).text);
+        if (spot.weight) rbl_rule_context_location(context, spot.where);
     }
     RBL_VEC_FREE(&groups);
 }
 
-void rbl_rule_cpu(rbl_inquiry *inquiry) {
-    rbl_finding finding = {.kind = RBL_FINDING_CPU_BOUND, .thread = subject_of(inquiry)};
+void rbl_rule_cpu(rbl_rule_context *context) {
+    rbl_finding finding = {.kind = RBL_FINDING_CPU_BOUND, .thread = subject_of(context)};
     const int64_t *states = finding.thread->states;
     finding.part = rbl_thread_busy(finding.thread);
-    finding.whole =
-        rbl_thread_time(finding.thread) - rbl_min(inquiry->budget.weights[RBL_PURSUIT_SPARE], states[RBL_STATE_IDLE]);
-    if (!rbl_inquiry_knows_states(inquiry) || !rbl_is_at_least(finding.part, finding.whole, CPU_SHARE)) return;
-    rbl_inquiry_open(inquiry, finding);
-    rbl_page_thread(&inquiry->page, finding.thread);
-    rbl_out_printf(inquiry->page.out, " spent %s, %s of its time, computing", rbl_word_time(finding.part).text,
-                   rbl_word_percent(finding.part, finding.whole).text);
-    tell_of_code(inquiry);
-    rbl_inquiry_advise(inquiry,
-                       states[RBL_STATE_NATIVE] > finding.part / 2
-                           ? "Most of it is C without the GVL: share it among threads, or look inside with --native."
-                           : "More threads will not help: do less work in the hot methods.");
+    finding.whole = rbl_thread_time(finding.thread) -
+                    rbl_min(context->budget.weights[RBL_TIME_CATEGORY_SPARE], states[RBL_STATE_IDLE]);
+    if (!rbl_rule_context_knows_states(context) || !rbl_is_at_least(finding.part, finding.whole, CPU_SHARE)) return;
+    rbl_rule_context_open(context, finding);
+    rbl_page_thread(&context->page, finding.thread);
+    rbl_out_printf(context->page.out, " spent %s, %s of its time, computing", rbl_format_time(finding.part).text,
+                   rbl_format_percent(finding.part, finding.whole).text);
+    tell_of_code(context);
+    rbl_rule_context_hint(context,
+                          states[RBL_STATE_NATIVE] > finding.part / 2
+                              ? "Most of it is C without the GVL: share it among threads, or look inside with --native."
+                              : "More threads will not help: do less work in the hot methods.");
 }
 
 typedef enum { BY_FUNCTION, BY_LINE, BY_CALLER } poll;
 
 /* Among the subject's samples on a CPU: the heaviest leaf, or for one leaf its heaviest frame or caller in the app. */
-static rbl_vote heaviest(rbl_inquiry *inquiry, poll by, rbl_function_id only) {
-    const rbl_tables *tables = &inquiry->profile->tables;
-    const rbl_places *places = &inquiry->pursuits.places;
-    rbl_samples samples = rbl_profile_samples_of(inquiry->profile, inquiry->subject);
+static rbl_vote heaviest(rbl_rule_context *context, poll by, rbl_function_id only) {
+    const rbl_tables *tables = &context->profile->tables;
+    const rbl_app_frames *places = &context->breakdown.places;
+    rbl_samples samples = rbl_profile_samples_of(context->profile, context->subject);
     rbl_ballot ballot = {0};
-    for (const rbl_sample *it = samples.items; it && it < samples.items + samples.len; it++) {
-        const rbl_stack *stack = rbl_stack_at(tables, it->stack);
-        rbl_function_id leaf = rbl_stack_function(tables, it->stack);
-        if ((it->state != RBL_STATE_RUNNING && it->state != RBL_STATE_NATIVE) || (only && leaf != only)) continue;
+    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+        const rbl_stack *stack = rbl_stack_at(tables, sample->stack);
+        rbl_function_id leaf = rbl_stack_function(tables, sample->stack);
+        if ((sample->state != RBL_STATE_RUNNING && sample->state != RBL_STATE_NATIVE) || (only && leaf != only))
+            continue;
         uint32_t key = by == BY_FUNCTION ? leaf
                        : by == BY_LINE   ? stack->frame
                                          : places->stacks.items[stack->parent].app;
-        if (key) rbl_ballot_add(&ballot, key, rbl_sample_weight(it, inquiry->profile->mode));
+        if (key) rbl_ballot_add(&ballot, key, rbl_sample_weight(sample, context->profile->mode));
     }
     rbl_vote best = rbl_ballot_close(&ballot);
-    inquiry->failed |= ballot.failed;
+    context->failed |= ballot.failed;
     return best;
 }
 
-void rbl_rule_dominant(rbl_inquiry *inquiry) {
-    const rbl_profile *profile = inquiry->profile;
+void rbl_rule_dominant(rbl_rule_context *context) {
+    const rbl_profile *profile = context->profile;
     const rbl_tables *tables = &profile->tables;
-    if (profile->mode == RBL_MODE_SYSCALL || inquiry->samples < ENOUGH_TO_NAME || rbl_profile_every(profile)) return;
-    rbl_vote top = heaviest(inquiry, BY_FUNCTION, 0);
+    if (profile->mode == RBL_MODE_SYSCALL || context->samples < ENOUGH_TO_NAME || rbl_profile_every(profile)) return;
+    rbl_vote top = heaviest(context, BY_FUNCTION, 0);
     rbl_function_id function = (rbl_function_id)top.key;
-    if (!rbl_is_at_least(top.weight, inquiry->budget.work, DOMINANT_SHARE) ||
+    if (!rbl_is_at_least(top.weight, context->budget.work, DOMINANT_SHARE) ||
         rbl_text_starts(rbl_string_at(tables, rbl_function_at(tables, function)->name), "(")) {
         return;
     }
-    rbl_vote line = heaviest(inquiry, BY_LINE, function);
-    rbl_vote caller = heaviest(inquiry, BY_CALLER, function);
-    rbl_out *out = inquiry->page.out;
-    rbl_inquiry_open(inquiry, (rbl_finding){.kind = RBL_FINDING_DOMINANT_METHOD,
-                                            .thread = subject_of(inquiry),
-                                            .part = top.weight,
-                                            .whole = inquiry->budget.work});
-    rbl_inquiry_place(inquiry, function, line.key ? rbl_frame_at(tables, (rbl_frame_id)line.key)->line : 0);
-    rbl_out_printf(out, " itself accounts for %s, %s of ", rbl_word_weight(profile->mode, top.weight).text,
-                   rbl_word_percent(top.weight, inquiry->budget.work).text);
-    rbl_page_thread(&inquiry->page, subject_of(inquiry));
+    rbl_vote line = heaviest(context, BY_LINE, function);
+    rbl_vote caller = heaviest(context, BY_CALLER, function);
+    rbl_out *out = context->page.out;
+    rbl_rule_context_open(context, (rbl_finding){.kind = RBL_FINDING_DOMINANT_METHOD,
+                                                 .thread = subject_of(context),
+                                                 .part = top.weight,
+                                                 .whole = context->budget.work});
+    rbl_rule_context_place(context, function, line.key ? rbl_frame_at(tables, (rbl_frame_id)line.key)->line : 0);
+    rbl_out_printf(out, " itself accounts for %s, %s of ", rbl_format_weight(profile->mode, top.weight).text,
+                   rbl_format_percent(top.weight, context->budget.work).text);
+    rbl_page_thread(&context->page, subject_of(context));
     rbl_out_puts(out, rbl_mode_counts_objects(profile->mode) ? "'s objects"
                       : profile->mode == RBL_MODE_CPU        ? "'s CPU time"
                                                              : "'s time");
     if (caller.weight) {
         const rbl_frame *frame = rbl_frame_at(tables, (rbl_frame_id)caller.key);
-        rbl_out_printf(out, "; %s of that comes from ", rbl_word_percent(caller.weight, top.weight).text);
-        rbl_page_mention(&inquiry->page, frame->function, frame->line);
+        rbl_out_printf(out, "; %s of that comes from ", rbl_format_percent(caller.weight, top.weight).text);
+        rbl_page_mention(&context->page, frame->function, frame->line);
     }
-    rbl_inquiry_advise(inquiry, inquiry->pursuits.places.parties.items[function].kind == RBL_PARTY_APP
-                                    ? "Call it less, or make it cheaper: 'rblens annotate' shows its lines."
-                                    : "Call it less often, give it less to do, or keep its result.");
+    rbl_rule_context_hint(context, context->breakdown.places.parties.items[function].kind == RBL_CODE_ORIGIN_APP
+                                       ? "Call it less, or make it cheaper: 'rblens annotate' shows its lines."
+                                       : "Call it less often, give it less to do, or keep its result.");
 }

@@ -30,10 +30,11 @@ static bool apply(rbl_text rule, rbl_text path, char out[PATH_MAX]) {
 static bool differs(const rbl_source *source, const rbl_profile *profile, rbl_string_id file) {
     int64_t digest = 0;
     for (size_t i = 0; i < profile->fingerprints.len; i++) {
-        const rbl_fingerprint *it = &profile->fingerprints.items[i];
-        if (it->file != file) continue;
-        if (it->digest && !digest) digest = rbl_digest(rbl_buf_text(&source->bytes));
-        if (it->digest ? it->digest != digest : it->size != (int64_t)source->bytes.len) return true;
+        const rbl_fingerprint *fingerprint = &profile->fingerprints.items[i];
+        if (fingerprint->file != file) continue;
+        if (fingerprint->digest && !digest) digest = rbl_digest(rbl_buf_text(&source->bytes));
+        if (fingerprint->digest ? fingerprint->digest != digest : fingerprint->size != (int64_t)source->bytes.len)
+            return true;
     }
     return false;
 }
@@ -60,7 +61,7 @@ static bool find(rbl_source *source, const rbl_source_map *map, const char *whol
 
 bool rbl_source_load(rbl_source *source, const rbl_profile *profile, const rbl_source_map *map, rbl_string_id file) {
     rbl_text named = rbl_string_at(&profile->tables, file);
-    rbl_text directory = rbl_text_starts(named, "/") ? rbl_text_of("") : rbl_profile_fact(profile, "directory");
+    rbl_text directory = rbl_text_starts(named, "/") ? rbl_text_of("") : rbl_profile_attribute(profile, "directory");
     char whole[PATH_MAX];
     int len = snprintf(whole, sizeof whole, "%s%s%s", directory.bytes, directory.len ? "/" : "", named.bytes);
     source->failure = ENAMETOOLONG;

@@ -5,119 +5,119 @@
 /* Ruby has moved some of these under Thread, and others into Ruby code. */
 static const struct {
     const char *method;
-    rbl_pursuit pursuit;
+    rbl_time_category category;
 } WAITS[] = {
-    {"Mutex#lock", RBL_PURSUIT_MUTEX},
-    {"Mutex#synchronize", RBL_PURSUIT_MUTEX},
-    {"Monitor#enter", RBL_PURSUIT_MUTEX},
-    {"Monitor#synchronize", RBL_PURSUIT_MUTEX},
-    {"Monitor#mon_enter", RBL_PURSUIT_MUTEX},
-    {"Monitor#mon_synchronize", RBL_PURSUIT_MUTEX},
-    {"File#flock", RBL_PURSUIT_MUTEX},
-    {"Mutex#sleep", RBL_PURSUIT_SIGNAL},
-    {"ConditionVariable#wait", RBL_PURSUIT_SIGNAL},
-    {"Monitor#wait_for_cond", RBL_PURSUIT_SIGNAL},
-    {"Queue#pop", RBL_PURSUIT_SIGNAL},
-    {"Queue#shift", RBL_PURSUIT_SIGNAL},
-    {"Queue#deq", RBL_PURSUIT_SIGNAL},
-    {"SizedQueue#pop", RBL_PURSUIT_SIGNAL},
-    {"SizedQueue#shift", RBL_PURSUIT_SIGNAL},
-    {"SizedQueue#deq", RBL_PURSUIT_SIGNAL},
-    {"SizedQueue#push", RBL_PURSUIT_SIGNAL},
-    {"SizedQueue#<<", RBL_PURSUIT_SIGNAL},
-    {"SizedQueue#enq", RBL_PURSUIT_SIGNAL},
-    {"Ractor.receive", RBL_PURSUIT_SIGNAL},
-    {"Ractor::Port#receive", RBL_PURSUIT_SIGNAL},
-    {"Thread#join", RBL_PURSUIT_JOIN},
-    {"Thread#value", RBL_PURSUIT_JOIN},
-    {"Ractor#take", RBL_PURSUIT_JOIN},
-    {"Ractor#join", RBL_PURSUIT_JOIN},
-    {"Ractor#value", RBL_PURSUIT_JOIN},
+    {"Mutex#lock", RBL_TIME_CATEGORY_MUTEX},
+    {"Mutex#synchronize", RBL_TIME_CATEGORY_MUTEX},
+    {"Monitor#enter", RBL_TIME_CATEGORY_MUTEX},
+    {"Monitor#synchronize", RBL_TIME_CATEGORY_MUTEX},
+    {"Monitor#mon_enter", RBL_TIME_CATEGORY_MUTEX},
+    {"Monitor#mon_synchronize", RBL_TIME_CATEGORY_MUTEX},
+    {"File#flock", RBL_TIME_CATEGORY_MUTEX},
+    {"Mutex#sleep", RBL_TIME_CATEGORY_SIGNAL},
+    {"ConditionVariable#wait", RBL_TIME_CATEGORY_SIGNAL},
+    {"Monitor#wait_for_cond", RBL_TIME_CATEGORY_SIGNAL},
+    {"Queue#pop", RBL_TIME_CATEGORY_SIGNAL},
+    {"Queue#shift", RBL_TIME_CATEGORY_SIGNAL},
+    {"Queue#deq", RBL_TIME_CATEGORY_SIGNAL},
+    {"SizedQueue#pop", RBL_TIME_CATEGORY_SIGNAL},
+    {"SizedQueue#shift", RBL_TIME_CATEGORY_SIGNAL},
+    {"SizedQueue#deq", RBL_TIME_CATEGORY_SIGNAL},
+    {"SizedQueue#push", RBL_TIME_CATEGORY_SIGNAL},
+    {"SizedQueue#<<", RBL_TIME_CATEGORY_SIGNAL},
+    {"SizedQueue#enq", RBL_TIME_CATEGORY_SIGNAL},
+    {"Ractor.receive", RBL_TIME_CATEGORY_SIGNAL},
+    {"Ractor::Port#receive", RBL_TIME_CATEGORY_SIGNAL},
+    {"Thread#join", RBL_TIME_CATEGORY_JOIN},
+    {"Thread#value", RBL_TIME_CATEGORY_JOIN},
+    {"Ractor#take", RBL_TIME_CATEGORY_JOIN},
+    {"Ractor#join", RBL_TIME_CATEGORY_JOIN},
+    {"Ractor#value", RBL_TIME_CATEGORY_JOIN},
 };
 
-static rbl_pursuit wait_in(rbl_text name) {
+static rbl_time_category wait_in(rbl_text name) {
     if (rbl_text_starts(name, "Thread::")) name = rbl_text_after(name, strlen("Thread::"));
     for (size_t i = 0; i < RBL_COUNT(WAITS); i++) {
-        if (rbl_text_is(name, WAITS[i].method)) return WAITS[i].pursuit;
+        if (rbl_text_is(name, WAITS[i].method)) return WAITS[i].category;
     }
-    return RBL_PURSUIT_IO;
+    return RBL_TIME_CATEGORY_IO;
 }
 
 /* Off the GVL, waiting for a CPU looks like sleep. In a method that mostly computes, that is what it is. */
-static bool excuse_computers(rbl_pursuits *pursuits) {
-    const rbl_profile *profile = pursuits->profile;
+static bool excuse_computers(rbl_time_breakdown *breakdown) {
+    const rbl_profile *profile = breakdown->profile;
     RBL_VEC(int64_t) lead = {0};
-    if (!RBL_VEC_EXTEND(&lead, pursuits->waits.len)) return false;
+    if (!RBL_VEC_EXTEND(&lead, breakdown->waits.len)) return false;
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
         if (sample->state != RBL_STATE_NATIVE && sample->state != RBL_STATE_IDLE) continue;
-        rbl_frame_id method = pursuits->places.stacks.items[sample->stack].method;
+        rbl_frame_id method = breakdown->places.stacks.items[sample->stack].method;
         if (!method) continue;
         lead.items[rbl_frame_at(&profile->tables, method)->function] +=
             sample->state == RBL_STATE_IDLE ? -sample->length : sample->length;
     }
     for (size_t id = 1; id < lead.len; id++) {
-        if (lead.items[id] > 0 && pursuits->waits.items[id] == RBL_PURSUIT_IO)
-            pursuits->waits.items[id] = RBL_PURSUIT_CPU;
+        if (lead.items[id] > 0 && breakdown->waits.items[id] == RBL_TIME_CATEGORY_IO)
+            breakdown->waits.items[id] = RBL_TIME_CATEGORY_CPU;
     }
     RBL_VEC_FREE(&lead);
     return true;
 }
 
-bool rbl_pursuits_find(rbl_pursuits *pursuits) {
-    const rbl_tables *tables = &pursuits->profile->tables;
-    if (!RBL_VEC_EXTEND(&pursuits->waits, (size_t)tables->functions.last + 1)) return false;
+bool rbl_time_breakdown_find(rbl_time_breakdown *breakdown) {
+    const rbl_tables *tables = &breakdown->profile->tables;
+    if (!RBL_VEC_EXTEND(&breakdown->waits, (size_t)tables->functions.last + 1)) return false;
     for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
-        pursuits->waits.items[id] = (uint8_t)wait_in(rbl_string_at(tables, rbl_function_at(tables, id)->name));
+        breakdown->waits.items[id] = (uint8_t)wait_in(rbl_string_at(tables, rbl_function_at(tables, id)->name));
     }
-    return rbl_places_find(&pursuits->places, tables) && excuse_computers(pursuits);
+    return rbl_app_frames_find(&breakdown->places, tables) && excuse_computers(breakdown);
 }
 
-void rbl_pursuits_free(rbl_pursuits *pursuits) {
-    rbl_places_free(&pursuits->places);
-    RBL_VEC_FREE(&pursuits->waits);
+void rbl_time_breakdown_free(rbl_time_breakdown *breakdown) {
+    rbl_app_frames_free(&breakdown->places);
+    RBL_VEC_FREE(&breakdown->waits);
 }
 
-static rbl_pursuit pursuit_of(const rbl_pursuits *pursuits, const rbl_sample *sample, bool in_app) {
-    if (sample->state == RBL_STATE_GC) return RBL_PURSUIT_GC;
-    if (sample->state == RBL_STATE_WAITING) return RBL_PURSUIT_GVL;
-    if (sample->state != RBL_STATE_IDLE) return RBL_PURSUIT_CPU;
-    rbl_whereabouts where = pursuits->places.stacks.items[sample->stack];
-    if (!where.method) return RBL_PURSUIT_SPARE;
-    rbl_pursuit wait = pursuits->waits.items[rbl_frame_at(&pursuits->profile->tables, where.method)->function];
-    return in_app && !where.app && wait != RBL_PURSUIT_MUTEX ? RBL_PURSUIT_SPARE : wait;
+static rbl_time_category category_of(const rbl_time_breakdown *breakdown, const rbl_sample *sample, bool in_app) {
+    if (sample->state == RBL_STATE_GC) return RBL_TIME_CATEGORY_GC;
+    if (sample->state == RBL_STATE_WAITING) return RBL_TIME_CATEGORY_GVL;
+    if (sample->state != RBL_STATE_IDLE) return RBL_TIME_CATEGORY_CPU;
+    rbl_app_location where = breakdown->places.stacks.items[sample->stack];
+    if (!where.method) return RBL_TIME_CATEGORY_SPARE;
+    rbl_time_category wait = breakdown->waits.items[rbl_frame_at(&breakdown->profile->tables, where.method)->function];
+    return in_app && !where.app && wait != RBL_TIME_CATEGORY_MUTEX ? RBL_TIME_CATEGORY_SPARE : wait;
 }
 
-static bool reaches_app(const rbl_pursuits *pursuits, rbl_samples samples) {
+static bool reaches_app(const rbl_time_breakdown *breakdown, rbl_samples samples) {
     for (size_t i = 0; i < samples.len; i++) {
-        if (pursuits->places.stacks.items[samples.items[i].stack].app) return true;
+        if (breakdown->places.stacks.items[samples.items[i].stack].app) return true;
     }
     return false;
 }
 
-rbl_budget rbl_budget_of(const rbl_pursuits *pursuits, uint32_t thread) {
-    rbl_samples samples = rbl_profile_samples_of(pursuits->profile, thread);
-    rbl_budget budget = {.in_app = reaches_app(pursuits, samples)};
+rbl_budget rbl_budget_of(const rbl_time_breakdown *breakdown, uint32_t thread) {
+    rbl_samples samples = rbl_profile_samples_of(breakdown->profile, thread);
+    rbl_budget budget = {.in_app = reaches_app(breakdown, samples)};
     for (size_t i = 0; i < samples.len; i++) {
-        rbl_pursuit pursuit = pursuit_of(pursuits, &samples.items[i], budget.in_app);
-        int64_t weight = rbl_sample_weight(&samples.items[i], pursuits->profile->mode);
-        budget.weights[pursuit] += weight;
-        if (pursuit != RBL_PURSUIT_SPARE) budget.work += weight;
+        rbl_time_category category = category_of(breakdown, &samples.items[i], budget.in_app);
+        int64_t weight = rbl_sample_weight(&samples.items[i], breakdown->profile->mode);
+        budget.weights[category] += weight;
+        if (category != RBL_TIME_CATEGORY_SPARE) budget.work += weight;
     }
     return budget;
 }
 
-rbl_spot rbl_hottest_spot(rbl_pursuits *pursuits, uint32_t thread, unsigned wanted) {
-    rbl_samples samples = rbl_profile_samples_of(pursuits->profile, thread);
-    bool in_app = reaches_app(pursuits, samples);
+rbl_line_weight rbl_hottest_line(rbl_time_breakdown *breakdown, uint32_t thread, unsigned wanted) {
+    rbl_samples samples = rbl_profile_samples_of(breakdown->profile, thread);
+    bool in_app = reaches_app(breakdown, samples);
     rbl_ballot ballot = {0};
     for (size_t i = 0; i < samples.len; i++) {
         const rbl_sample *sample = &samples.items[i];
-        rbl_whereabouts where = pursuits->places.stacks.items[sample->stack];
-        if (!where.method || !(wanted >> pursuit_of(pursuits, sample, in_app) & 1)) continue;
-        rbl_ballot_add(&ballot, rbl_pair(where.app, where.method), rbl_sample_weight(sample, pursuits->profile->mode));
+        rbl_app_location where = breakdown->places.stacks.items[sample->stack];
+        if (!where.method || !(wanted >> category_of(breakdown, sample, in_app) & 1)) continue;
+        rbl_ballot_add(&ballot, rbl_pair(where.app, where.method), rbl_sample_weight(sample, breakdown->profile->mode));
     }
     rbl_vote best = rbl_ballot_close(&ballot);
-    pursuits->failed |= ballot.failed;
-    return (rbl_spot){{(rbl_frame_id)(best.key >> 32), (rbl_frame_id)best.key}, best.weight};
+    breakdown->failed |= ballot.failed;
+    return (rbl_line_weight){{(rbl_frame_id)(best.key >> 32), (rbl_frame_id)best.key}, best.weight};
 }

@@ -7,19 +7,19 @@
 #include "profile/profile.h"
 
 typedef enum {
-    RBL_PURSUIT_IO, /* or sleep */
-    RBL_PURSUIT_MUTEX,
-    RBL_PURSUIT_SIGNAL, /* a queue or a condition variable */
-    RBL_PURSUIT_JOIN,
-    RBL_PURSUIT_SPARE, /* a server's thread, idle outside the app */
-    RBL_PURSUIT_CPU,
-    RBL_PURSUIT_GC,
-    RBL_PURSUIT_GVL,
-    RBL_PURSUITS,
-} rbl_pursuit;
+    RBL_TIME_CATEGORY_IO, /* or sleep */
+    RBL_TIME_CATEGORY_MUTEX,
+    RBL_TIME_CATEGORY_SIGNAL, /* a queue or a condition variable */
+    RBL_TIME_CATEGORY_JOIN,
+    RBL_TIME_CATEGORY_SPARE, /* a server's thread, idle outside the app */
+    RBL_TIME_CATEGORY_CPU,
+    RBL_TIME_CATEGORY_GC,
+    RBL_TIME_CATEGORY_GVL,
+    RBL_TIME_BREAKDOWN,
+} rbl_time_category;
 
 typedef struct {
-    int64_t weights[RBL_PURSUITS];
+    int64_t weights[RBL_TIME_BREAKDOWN];
     int64_t work; /* all but the spare */
     bool in_app;  /* some sample has a frame of the app */
 } rbl_budget;
@@ -27,22 +27,22 @@ typedef struct {
 /* Set `profile`, and zero the rest. */
 typedef struct {
     const rbl_profile *profile;
-    rbl_places places;
+    rbl_app_frames places;
     RBL_VEC(uint8_t) waits; /* by function: what a thread that is idle in it pursues */
     bool failed;
-} rbl_pursuits;
+} rbl_time_breakdown;
 
-bool rbl_pursuits_find(rbl_pursuits *pursuits);
-void rbl_pursuits_free(rbl_pursuits *pursuits);
+bool rbl_time_breakdown_find(rbl_time_breakdown *breakdown);
+void rbl_time_breakdown_free(rbl_time_breakdown *breakdown);
 
-rbl_budget rbl_budget_of(const rbl_pursuits *pursuits, uint32_t thread);
+rbl_budget rbl_budget_of(const rbl_time_breakdown *breakdown, uint32_t thread);
 
 typedef struct {
-    rbl_whereabouts where;
+    rbl_app_location where;
     int64_t weight;
-} rbl_spot;
+} rbl_line_weight;
 
 /* The method, and the app's line, at which a thread spent most on the pursuits that have their bit in `wanted`. */
-rbl_spot rbl_hottest_spot(rbl_pursuits *pursuits, uint32_t thread, unsigned wanted);
+rbl_line_weight rbl_hottest_line(rbl_time_breakdown *breakdown, uint32_t thread, unsigned wanted);
 
 #endif

@@ -104,18 +104,18 @@ static bool parse_date(const char *text, int64_t *out) {
     return true;
 }
 
-bool rbl_moment_parse(const char *text, rbl_moment *out) {
-    *out = (rbl_moment){RBL_MOMENT_OFFSET, 0};
+bool rbl_time_spec_parse(const char *text, rbl_time_spec *out) {
+    *out = (rbl_time_spec){RBL_TIME_SPEC_OFFSET, 0};
     if (strcmp(text, "0") == 0 || rbl_duration_parse(text, &out->time)) return true;
-    out->kind = RBL_MOMENT_UTC;
+    out->kind = RBL_TIME_SPEC_UTC;
     if (parse_date(text, &out->time)) return true;
-    out->kind = RBL_MOMENT_TIME_OF_DAY;
+    out->kind = RBL_TIME_SPEC_TIME_OF_DAY;
     return take_time_of_day(&text, &out->time) && !*text;
 }
 
-int64_t rbl_moment_offset(rbl_moment moment, int64_t epoch, int64_t start, int64_t end) {
-    if (moment.kind == RBL_MOMENT_UTC) return moment.time - epoch;
-    if (moment.kind != RBL_MOMENT_TIME_OF_DAY) return moment.time;
+int64_t rbl_time_spec_offset(rbl_time_spec time_spec, int64_t epoch, int64_t start, int64_t end) {
+    if (time_spec.kind == RBL_TIME_SPEC_UTC) return time_spec.time - epoch;
+    if (time_spec.kind != RBL_TIME_SPEC_TIME_OF_DAY) return time_spec.time;
 
     time_t seconds = (time_t)(epoch / RBL_SECOND + start / RBL_SECOND);
     struct tm date = {0};
@@ -125,7 +125,7 @@ int64_t rbl_moment_offset(rbl_moment moment, int64_t epoch, int64_t start, int64
     int64_t best = 0;
     int64_t least = INT64_MAX;
     for (int tried = 0; tried < 3; tried++, date.tm_mday++) {
-        int64_t offset = local_time(date, moment.time) - epoch;
+        int64_t offset = local_time(date, time_spec.time) - epoch;
         int64_t distance = offset < start ? start - offset : rbl_max(offset - end, 0);
         if (distance >= least) continue;
         least = distance;

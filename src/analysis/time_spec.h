@@ -4,19 +4,24 @@
 
 #include "base/common.h"
 
-typedef enum { RBL_MOMENT_NONE, RBL_MOMENT_OFFSET, RBL_MOMENT_TIME_OF_DAY, RBL_MOMENT_UTC } rbl_moment_kind;
+typedef enum {
+    RBL_TIME_SPEC_NONE,
+    RBL_TIME_SPEC_OFFSET,
+    RBL_TIME_SPEC_TIME_OF_DAY,
+    RBL_TIME_SPEC_UTC
+} rbl_time_spec_kind;
 
 typedef struct {
-    rbl_moment_kind kind;
+    rbl_time_spec_kind kind;
     int64_t time; /* nanoseconds since the recording's start, local midnight or 1970 */
-} rbl_moment;
+} rbl_time_spec;
 
 /* Takes "2s", a local "HH:MM[:SS]", or ISO 8601's "YYYY-MM-DD[THH:MM[:SS[.S]][Z|+HH:MM]]", local without a zone. */
-bool rbl_moment_parse(const char *text, rbl_moment *out);
+bool rbl_time_spec_parse(const char *text, rbl_time_spec *out);
 
 /* Nanoseconds since `epoch`, which is UTC. A time of day falls on the first day that brings it nearest to the
  * stretch between the offsets `start` and `end`. */
-int64_t rbl_moment_offset(rbl_moment moment, int64_t epoch, int64_t start, int64_t end);
+int64_t rbl_time_spec_offset(rbl_time_spec time_spec, int64_t epoch, int64_t start, int64_t end);
 
 enum { RBL_UTC_SIZE = 80 };
 

@@ -18,7 +18,7 @@ rbl_status rbl_fail_memory(rbl_error *error) {
     return rbl_fail(error, RBL_NO_MEMORY, "out of memory. Free some, or work on a shorter recording.");
 }
 
-static const char *cure_for(int code) {
+static const char *hint_for(int code) {
     switch (code) {
     case ENOENT:
     case ENOTDIR: return "Check the path, and that its directory exists.";
@@ -36,5 +36,5 @@ static const char *cure_for(int code) {
 }
 
 rbl_status rbl_fail_io(rbl_error *error, const char *verb, const char *path, int code) {
-    return rbl_fail(error, RBL_IO, "cannot %s %s: %s. %s", verb, path, strerror(code), cure_for(code));
+    return rbl_fail(error, RBL_IO, "cannot %s %s: %s. %s", verb, path, strerror(code), hint_for(code));
 }

@@ -31,8 +31,8 @@ static uintptr_t self(void) {
 
 static slot *innermost(void) {
     slot *found = NULL;
-    for (slot *it = guard.slots; it < guard.slots + SLOTS; it++) {
-        if (it->owner == self() && it->order > (found ? found->order : 0)) found = it;
+    for (slot *item = guard.slots; item < guard.slots + SLOTS; item++) {
+        if (item->owner == self() && item->order > (found ? found->order : 0)) found = item;
     }
     return found;
 }
@@ -79,9 +79,9 @@ void rbl_guard_remove(void) {
 
 static slot *claim(void) {
     uintptr_t owner = self();
-    for (slot *it = guard.slots; it < guard.slots + SLOTS; it++) {
+    for (slot *item = guard.slots; item < guard.slots + SLOTS; item++) {
         uintptr_t nobody = 0;
-        if (atomic_compare_exchange_strong(&it->owner, &nobody, owner)) return it;
+        if (atomic_compare_exchange_strong(&item->owner, &nobody, owner)) return item;
     }
     return NULL;
 }
@@ -104,11 +104,11 @@ bool rbl_guarded(bool (*work)(void *), void *argument) {
 
 void rbl_guard_await_others(void) {
     uint64_t begun = guard.entries;
-    for (slot *it = guard.slots; it < guard.slots + SLOTS; it++) {
-        while (it->order && it->order <= begun && it->owner != self()) sched_yield();
+    for (slot *item = guard.slots; item < guard.slots + SLOTS; item++) {
+        while (item->order && item->order <= begun && item->owner != self()) sched_yield();
     }
 }
 
 void rbl_guard_forget(void) {
-    for (slot *it = guard.slots; it < guard.slots + SLOTS; it++) release(it, false);
+    for (slot *item = guard.slots; item < guard.slots + SLOTS; item++) release(item, false);
 }

@@ -83,22 +83,22 @@ void rbl_os_prepare_thread(const char *name) {
     (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-void rbl_bell_init(rbl_bell *bell) {
-    bell->rung = 0;
+void rbl_wakeup_init(rbl_wakeup *wakeup) {
+    wakeup->rung = 0;
 }
 
-void rbl_bell_wait(rbl_bell *bell, int64_t until) {
+void rbl_wakeup_wait(rbl_wakeup *wakeup, int64_t until) {
     struct timespec deadline = rbl_timespec(until);
-    (void)syscall(SYS_futex, &bell->rung, WAIT_UNTIL_PRIVATE, 0, &deadline, NULL, ANY_WAKER);
-    bell->rung = 0;
+    (void)syscall(SYS_futex, &wakeup->rung, WAIT_UNTIL_PRIVATE, 0, &deadline, NULL, ANY_WAKER);
+    wakeup->rung = 0;
 }
 
-void rbl_bell_ring_from_handler(rbl_bell *bell) {
-    if (!atomic_exchange(&bell->rung, 1)) (void)syscall(SYS_futex, &bell->rung, WAKE_PRIVATE, 1, NULL, NULL, 0);
+void rbl_wakeup_ring_from_handler(rbl_wakeup *wakeup) {
+    if (!atomic_exchange(&wakeup->rung, 1)) (void)syscall(SYS_futex, &wakeup->rung, WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-void rbl_bell_ring(rbl_bell *bell) {
-    rbl_bell_ring_from_handler(bell);
+void rbl_wakeup_ring(rbl_wakeup *wakeup) {
+    rbl_wakeup_ring_from_handler(wakeup);
 }
 
 #else
@@ -111,29 +111,29 @@ void rbl_os_prepare_thread(const char *name) {
     (void)name;
 }
 
-void rbl_bell_init(rbl_bell *bell) {
-    bell->rung = 0;
-    pthread_mutex_init(&bell->mutex, NULL);
-    pthread_cond_init(&bell->condition, NULL);
+void rbl_wakeup_init(rbl_wakeup *wakeup) {
+    wakeup->rung = 0;
+    pthread_mutex_init(&wakeup->mutex, NULL);
+    pthread_cond_init(&wakeup->condition, NULL);
 }
 
-void rbl_bell_wait(rbl_bell *bell, int64_t until) {
+void rbl_wakeup_wait(rbl_wakeup *wakeup, int64_t until) {
     struct timespec deadline = rbl_timespec(rbl_clock_read(CLOCK_REALTIME) + rbl_max(until - rbl_now(), 0));
-    pthread_mutex_lock(&bell->mutex);
-    if (!bell->rung) pthread_cond_timedwait(&bell->condition, &bell->mutex, &deadline);
-    bell->rung = 0;
-    pthread_mutex_unlock(&bell->mutex);
+    pthread_mutex_lock(&wakeup->mutex);
+    if (!wakeup->rung) pthread_cond_timedwait(&wakeup->condition, &wakeup->mutex, &deadline);
+    wakeup->rung = 0;
+    pthread_mutex_unlock(&wakeup->mutex);
 }
 
-void rbl_bell_ring_from_handler(rbl_bell *bell) {
-    bell->rung = 1;
+void rbl_wakeup_ring_from_handler(rbl_wakeup *wakeup) {
+    wakeup->rung = 1;
 }
 
-void rbl_bell_ring(rbl_bell *bell) {
-    pthread_mutex_lock(&bell->mutex);
-    bell->rung = 1;
-    pthread_cond_signal(&bell->condition);
-    pthread_mutex_unlock(&bell->mutex);
+void rbl_wakeup_ring(rbl_wakeup *wakeup) {
+    pthread_mutex_lock(&wakeup->mutex);
+    wakeup->rung = 1;
+    pthread_cond_signal(&wakeup->condition);
+    pthread_mutex_unlock(&wakeup->mutex);
 }
 
 #endif

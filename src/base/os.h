@@ -31,13 +31,13 @@ typedef struct {
     pthread_mutex_t mutex;
     pthread_cond_t condition;
 #endif
-} rbl_bell;
+} rbl_wakeup;
 
-void rbl_bell_init(rbl_bell *bell);
-void rbl_bell_wait(rbl_bell *bell, int64_t until);
-void rbl_bell_ring(rbl_bell *bell);
+void rbl_wakeup_init(rbl_wakeup *wakeup);
+void rbl_wakeup_wait(rbl_wakeup *wakeup, int64_t until);
+void rbl_wakeup_ring(rbl_wakeup *wakeup);
 
 /* Signal-safe. The portable form is heard only when the sleeper next wakes. */
-void rbl_bell_ring_from_handler(rbl_bell *bell);
+void rbl_wakeup_ring_from_handler(rbl_wakeup *wakeup);
 
 #endif

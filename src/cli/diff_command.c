@@ -62,8 +62,8 @@ static rbl_status settle(settings *chosen, char **operands, rbl_error *error) {
         return rbl_fail(error, RBL_USAGE, "name two recordings, as in: rblens diff before.rbl after.rbl");
     }
     if (chosen->form == FORMS && strcmp(chosen->output, "-") == 0) chosen->form = TEXT;
-    for (form it = 0; chosen->form == FORMS && it < FORMS; it++) {
-        if (rbl_text_ends(rbl_text_of(chosen->output), FORM_NAMES[it].extension)) chosen->form = it;
+    for (form item = 0; chosen->form == FORMS && item < FORMS; item++) {
+        if (rbl_text_ends(rbl_text_of(chosen->output), FORM_NAMES[item].extension)) chosen->form = item;
     }
     if (chosen->form < FORMS) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "cannot tell a format from the name %.600s. End it in .txt, .json, .md or .svg.",
@@ -81,7 +81,7 @@ static void warn_of_idle_threads(const rbl_profile *profile, const char *name) {
     if (profile->threads.len < 2 || idle <= all / 4) return;
     rbl_say("warning: %s of %s is threads that were idle throughout, which makes every other share smaller. Choose "
             "threads with --thread, or add --state running.",
-            rbl_word_percent(idle, all).text, name);
+            rbl_format_percent(idle, all).text, name);
 }
 
 static rbl_status load(rbl_input inputs[RBL_SIDES], char **operands, const char *output, rbl_error *error) {
@@ -130,12 +130,12 @@ static bool raise_alarm(const rbl_diff *diff, double most) {
         rbl_say(
             "the share of %.300s rose by %s points, which is past --fail-above.",
             rbl_string_at(&diff->merged.tables, rbl_function_at(&diff->merged.tables, change->function)->name).bytes,
-            rbl_word_points(rbl_change_rise(change)).text + 1);
+            rbl_format_points(rbl_change_rise(change)).text + 1);
         return true;
     }
     if (most > 0 && rbl_diff_noise(diff) > 2 * most) {
         rbl_say("warning: with so few samples, a rise of up to %s points passes as noise. Record for longer.",
-                rbl_word_points(rbl_diff_noise(diff)).text + 1);
+                rbl_format_points(rbl_diff_noise(diff)).text + 1);
     }
     return false;
 }

@@ -99,7 +99,7 @@ static rbl_status load_entry(loading *state, const char *directory, const char *
     size_t processes = state->profile->processes.len;
     int64_t start = 0;
     rbl_status status = load_file(state, path);
-    if (status == RBL_IO && rbl_archive_start_of(rbl_text_of(name), &start) && access(path, F_OK) != 0)
+    if (status == RBL_IO && rbl_store_start_of(rbl_text_of(name), &start) && access(path, F_OK) != 0)
         status = RBL_OK; /* pruned */
     free(path);
     if (status != RBL_BAD_INPUT || state->profile->processes.len > processes) return status;
@@ -118,7 +118,7 @@ static stretch stretch_of(const char *directory, const char *name) {
     struct stat about;
     int64_t start = 0;
     (void)snprintf(path, sizeof path, "%s/%s", directory, name);
-    if (!rbl_archive_start_of(rbl_text_of(name), &start) || stat(path, &about) != 0 ||
+    if (!rbl_store_start_of(rbl_text_of(name), &start) || stat(path, &about) != 0 ||
         about.st_mtime < start / RBL_SECOND - 1 || about.st_mtime > INT64_MAX / RBL_SECOND / 2) {
         return (stretch){INT64_MIN, INT64_MAX};
     }
@@ -134,9 +134,9 @@ static stretch wanted_of(const loading *state, const char *directory, struct dir
     int64_t last = stretch_of(directory, entries[count - 1]->d_name).to;
     if (epoch == INT64_MIN || last == INT64_MAX) return wanted;
     int64_t end = last - epoch;
-    int64_t from = state->filter->from.kind ? rbl_moment_offset(state->filter->from, epoch, 0, end) : 0;
+    int64_t from = state->filter->from.kind ? rbl_time_spec_offset(state->filter->from, epoch, 0, end) : 0;
     int64_t to =
-        state->filter->to.kind ? rbl_moment_offset(state->filter->to, epoch, rbl_clamp(from, 0, end), end) : end;
+        state->filter->to.kind ? rbl_time_spec_offset(state->filter->to, epoch, rbl_clamp(from, 0, end), end) : end;
     /* An offset counts from the true start, which is later than `epoch`. */
     return (stretch){epoch + rbl_clamp(from, 0, end), epoch + rbl_clamp(to, 0, end) + 3 * RBL_SECOND};
 }
@@ -144,12 +144,12 @@ static stretch wanted_of(const loading *state, const char *directory, struct dir
 /* Beside continuous pieces, the profiles of jobs and requests would count the same time twice. Returns the new count.
  */
 static int without_job_profiles(loading *state, struct dirent **entries, int count) {
-    bool has_pieces = false;
+    bool has_segments = false;
     int64_t start = 0;
-    for (int i = 0; i < count; i++) has_pieces |= rbl_archive_start_of(rbl_text_of(entries[i]->d_name), &start);
+    for (int i = 0; i < count; i++) has_segments |= rbl_store_start_of(rbl_text_of(entries[i]->d_name), &start);
     int kept = 0;
     for (int i = 0; i < count; i++) {
-        if (has_pieces && rbl_archive_is_job_profile(rbl_text_of(entries[i]->d_name))) {
+        if (has_segments && rbl_store_is_job_profile(rbl_text_of(entries[i]->d_name))) {
             free(entries[i]);
         } else {
             entries[kept++] = entries[i];
@@ -176,8 +176,8 @@ static rbl_status load_directory(loading *state, const char *path) {
     count = without_job_profiles(state, entries, count);
     stretch wanted = wanted_of(state, path, entries, count);
     for (int i = 0; i < count; i++) {
-        stretch piece = stretch_of(path, entries[i]->d_name);
-        bool needed = i == 0 || i == count - 1 || (piece.to >= wanted.from && piece.from <= wanted.to);
+        stretch segment = stretch_of(path, entries[i]->d_name);
+        bool needed = i == 0 || i == count - 1 || (segment.to >= wanted.from && segment.from <= wanted.to);
         if (status == RBL_OK && needed) status = load_entry(state, path, entries[i]->d_name);
         free(entries[i]);
     }

@@ -58,10 +58,10 @@ static const rbl_option OPTIONS[] = {
     {"output", 'o', true, set_output}, {"quiet", 'q', false, set_quiet},      {"every", 0, true, set_every},
 };
 
-static rbl_status settle_mode(rbl_record_settings *it, rbl_error *error) {
-    rbl_sampling *sampling = &it->sampling;
-    if (it->calls.len && !sampling->mode_given) sampling->mode = RBL_MODE_SYSCALL;
-    if (it->calls.len && sampling->mode != RBL_MODE_SYSCALL) {
+static rbl_status settle_mode(rbl_record_settings *settings, rbl_error *error) {
+    rbl_sampling *sampling = &settings->sampling;
+    if (settings->calls.len && !sampling->mode_given) sampling->mode = RBL_MODE_SYSCALL;
+    if (settings->calls.len && sampling->mode != RBL_MODE_SYSCALL) {
         return rbl_fail(error, RBL_USAGE, "--syscall is for --mode syscall, not %s. Leave one out.",
                         rbl_mode_name(sampling->mode));
     }
@@ -70,7 +70,7 @@ static rbl_status settle_mode(rbl_record_settings *it, rbl_error *error) {
     }
     const char *mode = rbl_mode_name(sampling->mode);
     if (!rbl_mode_counts_objects(sampling->mode)) {
-        if (!it->every) return RBL_OK;
+        if (!settings->every) return RBL_OK;
         return rbl_fail(error, RBL_USAGE,
                         "--every counts objects, and %s mode does not. Add --mode alloc or --mode retained.", mode);
     }
@@ -81,22 +81,24 @@ static rbl_status settle_mode(rbl_record_settings *it, rbl_error *error) {
 }
 
 /* An option that only one engine has chooses that engine. */
-static rbl_status settle_engine(rbl_record_settings *it, rbl_error *error) {
-    const char *kernel = it->sampling.mode == RBL_MODE_SYSCALL ? "syscall mode"
-                         : it->engine == RBL_ENGINE_BPF        ? "--engine bpf"
+static rbl_status settle_engine(rbl_record_settings *settings, rbl_error *error) {
+    const char *kernel = settings->sampling.mode == RBL_MODE_SYSCALL ? "syscall mode"
+                         : settings->engine == RBL_ENGINE_BPF        ? "--engine bpf"
+                                                                     : NULL;
+    const char *pausing = settings->sampling.nonblocking          ? "--nonblocking"
+                          : settings->engine == RBL_ENGINE_ATTACH ? "--engine attach"
+                                                                  : NULL;
+    const char *outside = settings->sampling.pids.len ? "--pid" : pausing ? pausing : kernel;
+    const char *inside = settings->engine == RBL_ENGINE_INPROC ? "--engine inproc"
+                         : settings->scheduler                 ? "--scheduler"
                                                                : NULL;
-    const char *pausing = it->sampling.nonblocking          ? "--nonblocking"
-                          : it->engine == RBL_ENGINE_ATTACH ? "--engine attach"
-                                                            : NULL;
-    const char *outside = it->sampling.pids.len ? "--pid" : pausing ? pausing : kernel;
-    const char *inside = it->engine == RBL_ENGINE_INPROC ? "--engine inproc" : it->scheduler ? "--scheduler" : NULL;
-    if (rbl_mode_counts_objects(it->sampling.mode))
-        inside = it->sampling.mode == RBL_MODE_ALLOC ? "alloc mode" : "retained mode";
+    if (rbl_mode_counts_objects(settings->sampling.mode))
+        inside = settings->sampling.mode == RBL_MODE_ALLOC ? "alloc mode" : "retained mode";
     if (inside && outside) {
         return rbl_fail(error, RBL_USAGE, "%s works from inside a process, and %s from outside. Leave one out.", inside,
                         outside);
     }
-    if (kernel && it->sampling.max_overhead > 0) {
+    if (kernel && settings->sampling.max_overhead > 0) {
         return rbl_fail(error, RBL_USAGE, "%s cannot change its interval, as --max-overhead must. Leave one out.",
                         kernel);
     }
@@ -107,27 +109,27 @@ static rbl_status settle_engine(rbl_record_settings *it, rbl_error *error) {
     if (outside && !RBL_LINUX) {
         return rbl_fail(error, RBL_UNSUPPORTED, "%s needs Linux. Use: rblens record -- ruby app.rb", outside);
     }
-    if (kernel) it->engine = RBL_ENGINE_BPF;
-    if (pausing) it->engine = RBL_ENGINE_ATTACH;
-    if (inside || !RBL_LINUX) it->engine = RBL_ENGINE_INPROC;
+    if (kernel) settings->engine = RBL_ENGINE_BPF;
+    if (pausing) settings->engine = RBL_ENGINE_ATTACH;
+    if (inside || !RBL_LINUX) settings->engine = RBL_ENGINE_INPROC;
     return RBL_OK;
 }
 
-static rbl_status settle(rbl_record_settings *it, rbl_error *error) {
-    rbl_status status = settle_mode(it, error);
-    if (status == RBL_OK) status = settle_engine(it, error);
+static rbl_status settle(rbl_record_settings *settings, rbl_error *error) {
+    rbl_status status = settle_mode(settings, error);
+    if (status == RBL_OK) status = settle_engine(settings, error);
     if (status != RBL_OK) return status;
-    if (it->sampling.pids.len && it->command[0]) {
+    if (settings->sampling.pids.len && settings->command[0]) {
         return rbl_fail(error, RBL_USAGE, "record takes --pid or a command ('%s'), not both. Join pids with commas.",
-                        it->command[0]);
+                        settings->command[0]);
     }
-    if (!it->command[0] && !it->sampling.pids.len && it->engine == RBL_ENGINE_INPROC) {
+    if (!settings->command[0] && !settings->sampling.pids.len && settings->engine == RBL_ENGINE_INPROC) {
         return rbl_fail(error, RBL_USAGE, "record needs a command to run: rblens record -- ruby app.rb");
     }
-    if (rbl_destination_is_stdout(&it->destination) && isatty(STDOUT_FILENO)) {
+    if (rbl_record_output_is_stdout(&settings->destination) && isatty(STDOUT_FILENO)) {
         return rbl_fail(error, RBL_USAGE, "a recording is not for a terminal. Redirect stdout, or give -o a file.");
     }
-    if (it->sampling.native && it->scheduler && strcmp(it->scheduler, "thread") == 0) {
+    if (settings->sampling.native && settings->scheduler && strcmp(settings->scheduler, "thread") == 0) {
         return rbl_fail(error, RBL_USAGE, "--native needs signals, and --scheduler thread sends none. Leave one out.");
     }
     return RBL_OK;
@@ -135,7 +137,7 @@ static rbl_status settle(rbl_record_settings *it, rbl_error *error) {
 
 static rbl_status check_native(rbl_error *error) {
 #if RBL_LINUX
-    return rbl_machine_support(error);
+    return rbl_native_reader_support(error);
 #else
     return rbl_fail(error, RBL_UNSUPPORTED, "--native needs Linux, and a build without PORTABLE. Leave it out.");
 #endif
@@ -150,32 +152,32 @@ static bool join_command(char **command, rbl_buf *text) {
     return !text->failed;
 }
 
-static int record(rbl_record_settings *it, const char *program) {
+static int record(rbl_record_settings *settings, const char *program) {
     char lib[PATH_MAX];
     bool equipped = rbl_find_lib(program, lib);
 #if RBL_LINUX
-    if (!it->command[0]) return rbl_record_pids(it);
-    bool inside = it->engine == RBL_ENGINE_INPROC || (it->engine == RBL_ENGINE_AUTO && equipped);
-    if (!inside) return rbl_record_outside(it, equipped ? lib : NULL);
+    if (!settings->command[0]) return rbl_record_pids(settings);
+    bool inside = settings->engine == RBL_ENGINE_INPROC || (settings->engine == RBL_ENGINE_AUTO && equipped);
+    if (!inside) return rbl_record_outside(settings, equipped ? lib : NULL);
 #endif
-    if (equipped) return rbl_record_inside(it, lib);
+    if (equipped) return rbl_record_inside(settings, lib);
     rbl_say("cannot find rblens's Ruby files near this binary. Run 'gem install rblens', or 'make install'.");
     return RBL_EXIT_FAILURE;
 }
 
 static int run(const char *program, char **argv) {
-    rbl_record_settings it = {.command = argv};
+    rbl_record_settings settings = {.command = argv};
     rbl_error error;
-    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &it}, rbl_sampling_options(&it.sampling)};
+    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &settings}, rbl_sampling_options(&settings.sampling)};
     rbl_status status = rbl_parse_options(&rbl_record_command, argv, groups, RBL_COUNT(groups), true, &error);
-    if (status == RBL_OK) status = settle(&it, &error);
-    if (status == RBL_OK && it.sampling.native) status = check_native(&error);
-    if (status == RBL_OK && !join_command(argv, &it.command_text)) status = rbl_fail_memory(&error);
-    int exit_status = status == RBL_OK ? record(&it, program) : rbl_exit_status(status, &error);
-    rbl_destination_free(&it.destination);
-    rbl_buf_free(&it.command_text);
-    rbl_buf_free(&it.calls);
-    RBL_VEC_FREE(&it.sampling.pids);
+    if (status == RBL_OK) status = settle(&settings, &error);
+    if (status == RBL_OK && settings.sampling.native) status = check_native(&error);
+    if (status == RBL_OK && !join_command(argv, &settings.command_text)) status = rbl_fail_memory(&error);
+    int exit_status = status == RBL_OK ? record(&settings, program) : rbl_exit_status(status, &error);
+    rbl_record_output_free(&settings.destination);
+    rbl_buf_free(&settings.command_text);
+    rbl_buf_free(&settings.calls);
+    RBL_VEC_FREE(&settings.sampling.pids);
     return exit_status;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     const char *every;     /* or NULL */
     rbl_buf calls;         /* the lists given to --syscall, ended by a NUL */
     rbl_sampling sampling;
-    rbl_destination destination;
+    rbl_record_output destination;
     char **command;
     rbl_buf command_text; /* ended by a NUL */
 } rbl_record_settings;

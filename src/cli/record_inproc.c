@@ -21,22 +21,22 @@ static bool pass_time(const char *variable, int64_t time) {
     return pass(variable, time ? text : NULL);
 }
 
-static bool pass_settings(const rbl_record_settings *it) {
-    const rbl_sampling *sampling = &it->sampling;
+static bool pass_settings(const rbl_record_settings *settings) {
+    const rbl_sampling *sampling = &settings->sampling;
     char share[32];
     (void)snprintf(share, sizeof share, "%.9f", sampling->max_overhead);
     return pass("RBLENS_MAX_OVERHEAD", sampling->max_overhead > 0 ? share : NULL) &&
-           pass("RBLENS_MODE", rbl_mode_name(sampling->mode)) && pass("RBLENS_SCHEDULER", it->scheduler) &&
+           pass("RBLENS_MODE", rbl_mode_name(sampling->mode)) && pass("RBLENS_SCHEDULER", settings->scheduler) &&
            pass_time("RBLENS_INTERVAL", sampling->interval) && pass_time("RBLENS_DURATION", sampling->duration) &&
            pass("RBLENS_SUBPROCESSES", sampling->subprocesses ? "1" : NULL) && pass("RBLENS_OWNER", NULL) &&
-           pass("RBLENS_EVERY", it->every) && pass("RBLENS_NATIVE", rbl_native_name(sampling->native)) &&
-           pass("RBLENS_FALLBACK", it->engine == RBL_ENGINE_AUTO ? "1" : NULL) &&
-           pass("RBLENS_COMMAND", (const char *)it->command_text.items);
+           pass("RBLENS_EVERY", settings->every) && pass("RBLENS_NATIVE", rbl_native_name(sampling->native)) &&
+           pass("RBLENS_FALLBACK", settings->engine == RBL_ENGINE_AUTO ? "1" : NULL) &&
+           pass("RBLENS_COMMAND", (const char *)settings->command_text.items);
 }
 
 static bool repeat_message(const rbl_session *session, const char *name, const char *prefix) {
     rbl_buf text = {0};
-    bool heard = rbl_session_heard(session, name, &text);
+    bool heard = rbl_session_received(session, name, &text);
     if (heard) rbl_say("%s%.*s", prefix, (int)text.len, rbl_buf_text(&text).bytes);
     rbl_buf_free(&text);
     return heard;
@@ -44,8 +44,8 @@ static bool repeat_message(const rbl_session *session, const char *name, const c
 
 #if RBL_LINUX
 static bool goes_outside(const rbl_session *session, const rbl_child *child) {
-    for (int64_t started = rbl_now(); !rbl_session_heard(session, "outside", NULL);) {
-        if (rbl_session_heard(session, "inside", NULL) || rbl_child_has_exited(child)) return false;
+    for (int64_t started = rbl_now(); !rbl_session_received(session, "outside", NULL);) {
+        if (rbl_session_received(session, "inside", NULL) || rbl_child_has_exited(child)) return false;
         struct timespec pause = rbl_timespec(rbl_clamp((rbl_now() - started) / 16, QUICKEST_LOOK, SLOWEST_LOOK));
         nanosleep(&pause, NULL);
     }
@@ -54,13 +54,14 @@ static bool goes_outside(const rbl_session *session, const rbl_child *child) {
 #endif
 
 /* Once a program has run, its status is ours, even if its recording was harmed. */
-static int record(rbl_record_settings *it, const rbl_session *session, rbl_child *child) {
+static int record(rbl_record_settings *settings, const rbl_session *session, rbl_child *child) {
     rbl_error error;
-    if (rbl_child_release(child, it->destination.recording, &error) != RBL_OK) {
+    if (rbl_child_release(child, settings->destination.recording, &error) != RBL_OK) {
         return rbl_say("%s", error.message), rbl_child_wait(child);
     }
 #if RBL_LINUX
-    if (it->engine == RBL_ENGINE_AUTO && goes_outside(session, child)) return rbl_record_instead(it, child, session);
+    if (settings->engine == RBL_ENGINE_AUTO && goes_outside(session, child))
+        return rbl_record_instead(settings, child, session);
 #endif
     int exit_status = rbl_child_wait(child);
     if (repeat_message(session, "failure", "")) return exit_status;
@@ -69,21 +70,21 @@ static int record(rbl_record_settings *it, const rbl_session *session, rbl_child
                 child->name, RBL_LINUX ? ", or add --engine attach" : "");
         return exit_status ? exit_status : RBL_EXIT_FAILURE;
     }
-    (void)rbl_exit_status(rbl_destination_conclude(&it->destination, &error), &error);
+    (void)rbl_exit_status(rbl_record_output_conclude(&settings->destination, &error), &error);
     repeat_message(session, "warning", "a process was not profiled: ");
-    if (!it->destination.quiet && rbl_session_heard(session, "others", NULL)) rbl_say(RBL_OTHERS_LEFT);
+    if (!settings->destination.quiet && rbl_session_received(session, "others", NULL)) rbl_say(RBL_OTHERS_LEFT);
     return exit_status;
 }
 
 int rbl_record_inside(rbl_record_settings *settings, const char *lib) {
-    rbl_destination *destination = &settings->destination;
+    rbl_record_output *destination = &settings->destination;
     rbl_error error;
     rbl_session session = {0};
     rbl_child child = {0};
     rbl_status status = pass_settings(settings) ? rbl_session_begin(&session, lib, &error) : rbl_fail_memory(&error);
     if (status == RBL_OK)
-        status = rbl_child_fork(&child, settings->command, rbl_destination_is_stdout(destination), &error);
-    if (status == RBL_OK) status = rbl_destination_choose(destination, child.pid, session.directory, &error);
+        status = rbl_child_fork(&child, settings->command, rbl_record_output_is_stdout(destination), &error);
+    if (status == RBL_OK) status = rbl_record_output_choose(destination, child.pid, session.directory, &error);
     if (status != RBL_OK && child.pid > 0) (void)rbl_child_wait(&child);
     int exit_status = status == RBL_OK ? record(settings, &session, &child) : rbl_exit_status(status, &error);
     rbl_session_end(&session);

@@ -17,64 +17,64 @@
 #include <time.h>
 #include <unistd.h>
 
-bool rbl_destination_is_stdout(const rbl_destination *destination) {
+bool rbl_record_output_is_stdout(const rbl_record_output *destination) {
     return destination->output && strcmp(destination->output, "-") == 0;
 }
 
-static void name_default(rbl_destination *it, pid_t pid) {
+static void name_default(rbl_record_output *output, pid_t pid) {
     char stamp[32] = "";
     time_t now = time(NULL);
     (void)strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime(&now));
-    (void)snprintf(it->named, sizeof it->named, "rblens-%ld-%s.rbl", (long)pid, stamp);
-    it->output = it->named;
+    (void)snprintf(output->named, sizeof output->named, "rblens-%ld-%s.rbl", (long)pid, stamp);
+    output->output = output->named;
 }
 
-static rbl_status check(const rbl_destination *it, const char *path, rbl_error *error) {
+static rbl_status check(const rbl_record_output *output, const char *path, rbl_error *error) {
     rbl_error cause;
     rbl_status status = rbl_sudo_check(path, &cause);
     if (status == RBL_OK) return status;
-    bool unnamed = it->output == it->named;
+    bool unnamed = output->output == output->named;
     return rbl_fail(error, status, "%s%s", cause.message, unnamed ? " Or add -o - to write to stdout." : "");
 }
 
 /* An export is made from a recording beside it, which outlives a killed rblens. */
-rbl_status rbl_destination_choose(rbl_destination *destination, pid_t pid, const char *spool, rbl_error *error) {
-    rbl_destination *it = destination;
-    bool to_stdout = rbl_destination_is_stdout(it);
+rbl_status rbl_record_output_choose(rbl_record_output *destination, pid_t pid, const char *spool, rbl_error *error) {
+    rbl_record_output *output = destination;
+    bool to_stdout = rbl_record_output_is_stdout(output);
     if (to_stdout && !spool) return RBL_OK;
-    if (!it->output) name_default(it, pid);
+    if (!output->output) name_default(output, pid);
     char directory[PATH_MAX] = "";
     char suffix[32] = "";
-    if (!rbl_output_is_recording(it->output)) (void)snprintf(suffix, sizeof suffix, ".%ld.rbl", (long)pid);
-    if (it->output[0] != '/' && !getcwd(directory, sizeof directory)) {
-        return rbl_fail_io(error, "write", it->output, errno);
+    if (!rbl_output_is_recording(output->output)) (void)snprintf(suffix, sizeof suffix, ".%ld.rbl", (long)pid);
+    if (output->output[0] != '/' && !getcwd(directory, sizeof directory)) {
+        return rbl_fail_io(error, "write", output->output, errno);
     }
     const char *base = to_stdout ? spool : directory;
-    if (snprintf(it->recording, PATH_MAX, "%s%s%s%s", base, *base ? "/" : "", it->output, suffix) >= PATH_MAX) {
-        return rbl_fail_io(error, "write", it->output, ENAMETOOLONG);
+    if (snprintf(output->recording, PATH_MAX, "%s%s%s%s", base, *base ? "/" : "", output->output, suffix) >= PATH_MAX) {
+        return rbl_fail_io(error, "write", output->output, ENAMETOOLONG);
     }
-    rbl_status status = to_stdout ? RBL_OK : check(it, it->output, error);
-    return status == RBL_OK && *suffix ? check(it, it->recording, error) : status;
+    rbl_status status = to_stdout ? RBL_OK : check(output, output->output, error);
+    return status == RBL_OK && *suffix ? check(output, output->recording, error) : status;
 }
 
-static int put(rbl_destination *it, rbl_text bytes) {
-    it->written += bytes.len;
-    if (!it->recording[0] && !it->quiet && it->written <= RBL_STREAM_KEPT) {
-        rbl_buf_put(&it->streamed, bytes.bytes, bytes.len);
+static int put(rbl_record_output *output, rbl_text bytes) {
+    output->written += bytes.len;
+    if (!output->recording[0] && !output->quiet && output->written <= RBL_STREAM_KEPT) {
+        rbl_buf_put(&output->streamed, bytes.bytes, bytes.len);
     }
-    return rbl_file_write(it->fd, bytes.bytes, bytes.len);
+    return rbl_file_write(output->fd, bytes.bytes, bytes.len);
 }
 
-static int begin(rbl_destination *it) {
-    it->begun = true;
+static int begin(rbl_record_output *output) {
+    output->begun = true;
     rbl_buf header = {0};
     rbl_header_put(&header);
-    int failure = header.failed ? ENOMEM : put(it, rbl_buf_text(&header));
+    int failure = header.failed ? ENOMEM : put(output, rbl_buf_text(&header));
     rbl_buf_free(&header);
     return failure;
 }
 
-rbl_status rbl_destination_append(rbl_destination *destination, rbl_text chunks, rbl_error *error) {
+rbl_status rbl_record_output_append(rbl_record_output *destination, rbl_text chunks, rbl_error *error) {
     if (!destination->begun) destination->fd = STDOUT_FILENO;
     if (!destination->begun && destination->recording[0] &&
         rbl_sudo_open(destination->recording, O_WRONLY | O_CREAT | O_TRUNC, &destination->fd, error) != RBL_OK) {
@@ -98,7 +98,7 @@ static rbl_status copy_to_stdout(const char *path, rbl_error *error) {
     return status;
 }
 
-static void summarize(const rbl_destination *it, const rbl_profile *profile) {
+static void summarize(const rbl_record_output *output, const rbl_profile *profile) {
     rbl_say_warnings(profile);
     rbl_buf text = {0};
     rbl_out *out = rbl_out_memory(&text);
@@ -106,19 +106,19 @@ static void summarize(const rbl_destination *it, const rbl_profile *profile) {
     (void)rbl_report_brief(profile, out);
     if (rbl_out_close(out, NULL) == RBL_OK) (void)rbl_file_write(STDERR_FILENO, text.items, text.len);
     rbl_buf_free(&text);
-    const char *quote = strchr(it->output, ' ') ? "'" : "";
-    if (rbl_output_is_recording(it->output)) {
-        rbl_say("saved. Read it with: rblens report %s%s%s", quote, it->output, quote);
-    } else if (!rbl_destination_is_stdout(it)) {
-        rbl_say("saved to %s", it->output);
+    const char *quote = strchr(output->output, ' ') ? "'" : "";
+    if (rbl_output_is_recording(output->output)) {
+        rbl_say("saved. Read it with: rblens report %s%s%s", quote, output->output, quote);
+    } else if (!rbl_record_output_is_stdout(output)) {
+        rbl_say("saved to %s", output->output);
     }
 }
 
 /* A device, such as /dev/null, cannot be read back. */
-static bool is_readable(const rbl_destination *it) {
+static bool is_readable(const rbl_record_output *output) {
     struct stat file;
-    if (!it->recording[0]) return it->streamed.len == it->written;
-    return stat(it->recording, &file) != 0 || S_ISREG(file.st_mode);
+    if (!output->recording[0]) return output->streamed.len == output->written;
+    return stat(output->recording, &file) != 0 || S_ISREG(file.st_mode);
 }
 
 typedef struct {
@@ -132,27 +132,27 @@ static rbl_status write_export(const void *context, const char *path, rbl_error 
     return format ? rbl_export(job->profile, format, &(rbl_export_options){0}, path, error) : RBL_USAGE;
 }
 
-rbl_status rbl_destination_conclude(rbl_destination *destination, rbl_error *error) {
-    const rbl_destination *it = destination;
-    bool to_stdout = rbl_destination_is_stdout(it);
-    bool exporting = !rbl_output_is_recording(it->output) && !to_stdout;
-    rbl_status status = to_stdout && it->recording[0] ? copy_to_stdout(it->recording, error) : RBL_OK;
-    if (status != RBL_OK || (it->quiet && !exporting) || !is_readable(it)) return status;
+rbl_status rbl_record_output_conclude(rbl_record_output *destination, rbl_error *error) {
+    const rbl_record_output *output = destination;
+    bool to_stdout = rbl_record_output_is_stdout(output);
+    bool exporting = !rbl_output_is_recording(output->output) && !to_stdout;
+    rbl_status status = to_stdout && output->recording[0] ? copy_to_stdout(output->recording, error) : RBL_OK;
+    if (status != RBL_OK || (output->quiet && !exporting) || !is_readable(output)) return status;
 
     rbl_profile profile = {0};
-    status = it->recording[0] ? rbl_read_file(&profile, it->recording, error)
-                              : rbl_read_bytes(&profile, rbl_buf_text(&it->streamed), "the recording", error);
+    status = output->recording[0] ? rbl_read_file(&profile, output->recording, error)
+                                  : rbl_read_bytes(&profile, rbl_buf_text(&output->streamed), "the recording", error);
     if (status == RBL_OK && !rbl_profile_finish(&profile)) status = rbl_fail_memory(error);
     if (status == RBL_OK && exporting)
-        status = rbl_sudo_write(it->output, write_export, &(export_job){&profile, it->output}, error);
-    if (exporting && status == RBL_OK) unlink(it->recording);
-    if (exporting && status != RBL_OK) rbl_say("the recording is kept in %s", it->recording);
-    if (status == RBL_OK && !it->quiet) summarize(it, &profile);
+        status = rbl_sudo_write(output->output, write_export, &(export_job){&profile, output->output}, error);
+    if (exporting && status == RBL_OK) unlink(output->recording);
+    if (exporting && status != RBL_OK) rbl_say("the recording is kept in %s", output->recording);
+    if (status == RBL_OK && !output->quiet) summarize(output, &profile);
     rbl_profile_free(&profile);
     return status;
 }
 
-void rbl_destination_free(rbl_destination *destination) {
+void rbl_record_output_free(rbl_record_output *destination) {
     if (destination->begun && destination->recording[0]) close(destination->fd);
     rbl_buf_free(&destination->streamed);
 }

@@ -20,20 +20,20 @@ typedef struct {
     int fd;
     size_t written;
     rbl_buf streamed;
-} rbl_destination;
+} rbl_record_output;
 
-bool rbl_destination_is_stdout(const rbl_destination *destination);
+bool rbl_record_output_is_stdout(const rbl_record_output *destination);
 
 /* Names the files, and fails if they cannot be written. A recording for stdout waits in the directory `spool`; with
  * NULL it is streamed. */
-rbl_status rbl_destination_choose(rbl_destination *destination, pid_t pid, const char *spool, rbl_error *error);
+rbl_status rbl_record_output_choose(rbl_record_output *destination, pid_t pid, const char *spool, rbl_error *error);
 
 /* For an engine that runs in this process. The first call replaces what was there. */
-rbl_status rbl_destination_append(rbl_destination *destination, rbl_text chunks, rbl_error *error);
+rbl_status rbl_record_output_append(rbl_record_output *destination, rbl_text chunks, rbl_error *error);
 
 /* Makes the output from the recording, and prints the summary. */
-rbl_status rbl_destination_conclude(rbl_destination *destination, rbl_error *error);
+rbl_status rbl_record_output_conclude(rbl_record_output *destination, rbl_error *error);
 
-void rbl_destination_free(rbl_destination *destination);
+void rbl_record_output_free(rbl_record_output *destination);
 
 #endif

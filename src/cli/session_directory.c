@@ -81,7 +81,7 @@ rbl_status rbl_session_begin(rbl_session *session, const char *lib, rbl_error *e
     return inject(lib) && setenv("RBLENS_SESSION", session->directory, 1) == 0 ? RBL_OK : rbl_fail_memory(error);
 }
 
-bool rbl_session_heard(const rbl_session *session, const char *name, rbl_buf *text) {
+bool rbl_session_received(const rbl_session *session, const char *name, rbl_buf *text) {
     struct stat entry;
     if (fstatat(session->fd, name, &entry, AT_SYMLINK_NOFOLLOW) != 0) return false;
     int fd = text ? openat(session->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) : -1;

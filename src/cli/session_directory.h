@@ -27,7 +27,7 @@ bool rbl_find_lib(const char *program, char lib[PATH_MAX]);
 rbl_status rbl_session_begin(rbl_session *session, const char *lib, rbl_error *error);
 
 /* Whether the file `name` is there. `text` may be NULL. */
-bool rbl_session_heard(const rbl_session *session, const char *name, rbl_buf *text);
+bool rbl_session_received(const rbl_session *session, const char *name, rbl_buf *text);
 
 /* 0 while there is none. */
 pid_t rbl_session_owner(const rbl_session *session);

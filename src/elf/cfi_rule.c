@@ -6,28 +6,28 @@
 
 enum { MAX_OPERATIONS = 32, MAX_VALUES = 8, PLT_ENTRY = 16, X86_PC = 16 };
 
-static const rbl_recipe UNKNOWN = {.base = RBL_BASE_UNKNOWN};
+static const rbl_unwind_recipe UNKNOWN = {.base = RBL_BASE_UNKNOWN};
 
-static rbl_recipe plus(rbl_recipe it, uint64_t amount) {
-    int32_t *part = it.load ? &it.addend : &it.offset;
-    return __builtin_add_overflow(*part, (int64_t)amount, part) ? UNKNOWN : it;
+static rbl_unwind_recipe plus(rbl_unwind_recipe recipe, uint64_t amount) {
+    int32_t *part = recipe.load ? &recipe.addend : &recipe.offset;
+    return __builtin_add_overflow(*part, (int64_t)amount, part) ? UNKNOWN : recipe;
 }
 
-static rbl_recipe constant(uint64_t value) {
-    return plus((rbl_recipe){.base = RBL_BASE_NONE}, value);
+static rbl_unwind_recipe constant(uint64_t value) {
+    return plus((rbl_unwind_recipe){.base = RBL_BASE_NONE}, value);
 }
 
-static rbl_recipe loaded(rbl_recipe it) {
-    return it.load ? UNKNOWN : (rbl_recipe){it.base, true, it.offset, 0};
+static rbl_unwind_recipe loaded(rbl_unwind_recipe recipe) {
+    return recipe.load ? UNKNOWN : (rbl_unwind_recipe){recipe.base, true, recipe.offset, 0};
 }
 
 /* Only x86-64's PLT reads the pc, to tell how far into an entry it is. On arm64 no rule reads that register. */
-static rbl_recipe from_register(uint64_t number, uint64_t offset, uint64_t address) {
+static rbl_unwind_recipe from_register(uint64_t number, uint64_t offset, uint64_t address) {
     if (number == X86_PC) return plus(constant(address % PLT_ENTRY), offset);
-    return number < RBL_REG_COUNT ? plus((rbl_recipe){.base = (uint8_t)number}, offset) : UNKNOWN;
+    return number < RBL_REG_COUNT ? plus((rbl_unwind_recipe){.base = (uint8_t)number}, offset) : UNKNOWN;
 }
 
-static rbl_recipe combine(uint8_t operation, rbl_recipe left, rbl_recipe right) {
+static rbl_unwind_recipe combine(uint8_t operation, rbl_unwind_recipe left, rbl_unwind_recipe right) {
     if (right.base != RBL_BASE_NONE || right.load) return UNKNOWN;
     uint64_t a = (uint64_t)(int64_t)left.offset;
     uint64_t b = (uint64_t)(int64_t)right.offset;
@@ -42,25 +42,25 @@ static rbl_recipe combine(uint8_t operation, rbl_recipe left, rbl_recipe right) 
 }
 
 /* Runs an expression on recipes in place of numbers. Compilers, the linker and libc use few of its operations. */
-static rbl_recipe evaluate(const Dwarf_Op *operations, size_t count, uint64_t address) {
-    rbl_recipe values[MAX_VALUES];
+static rbl_unwind_recipe evaluate(const Dwarf_Op *operations, size_t count, uint64_t address) {
+    rbl_unwind_recipe values[MAX_VALUES];
     size_t depth = 0;
-    for (const Dwarf_Op *it = operations; it < operations + count; it++) {
+    for (const Dwarf_Op *Op = operations; Op < operations + count; Op++) {
         if (depth == MAX_VALUES || count > MAX_OPERATIONS) return UNKNOWN;
-        if (it->atom >= DW_OP_lit0 && it->atom <= DW_OP_lit31) {
-            values[depth++] = constant(it->atom - DW_OP_lit0);
-        } else if (it->atom >= DW_OP_breg0 && it->atom <= DW_OP_breg31) {
-            values[depth++] = from_register(it->atom - DW_OP_breg0, it->number, address);
-        } else if (it->atom == DW_OP_bregx) {
-            values[depth++] = from_register(it->number, it->number2, address);
-        } else if (it->atom == DW_OP_call_frame_cfa) {
-            values[depth++] = (rbl_recipe){.base = RBL_BASE_CFA};
-        } else if (depth > 0 && (it->atom == DW_OP_deref || it->atom == DW_OP_plus_uconst)) {
+        if (Op->atom >= DW_OP_lit0 && Op->atom <= DW_OP_lit31) {
+            values[depth++] = constant(Op->atom - DW_OP_lit0);
+        } else if (Op->atom >= DW_OP_breg0 && Op->atom <= DW_OP_breg31) {
+            values[depth++] = from_register(Op->atom - DW_OP_breg0, Op->number, address);
+        } else if (Op->atom == DW_OP_bregx) {
+            values[depth++] = from_register(Op->number, Op->number2, address);
+        } else if (Op->atom == DW_OP_call_frame_cfa) {
+            values[depth++] = (rbl_unwind_recipe){.base = RBL_BASE_CFA};
+        } else if (depth > 0 && (Op->atom == DW_OP_deref || Op->atom == DW_OP_plus_uconst)) {
             values[depth - 1] =
-                it->atom == DW_OP_deref ? loaded(values[depth - 1]) : plus(values[depth - 1], it->number);
+                Op->atom == DW_OP_deref ? loaded(values[depth - 1]) : plus(values[depth - 1], Op->number);
         } else if (depth > 1) {
             depth--;
-            values[depth - 1] = combine(it->atom, values[depth - 1], values[depth]);
+            values[depth - 1] = combine(Op->atom, values[depth - 1], values[depth]);
         } else {
             return UNKNOWN;
         }
@@ -69,14 +69,14 @@ static rbl_recipe evaluate(const Dwarf_Op *operations, size_t count, uint64_t ad
 }
 
 /* A register that is not mentioned has not been touched, though libdw calls some of those undefined. */
-static rbl_recipe saved_at(const rbl_libdw *lib, Dwarf_Frame *frame, uint8_t number, uint64_t address,
-                           bool *undefined) {
+static rbl_unwind_recipe saved_at(const rbl_libdw *lib, Dwarf_Frame *frame, uint8_t number, uint64_t address,
+                                  bool *undefined) {
     Dwarf_Op room[3];
     Dwarf_Op *operations = NULL;
     size_t count = 0;
     if (lib->dwarf_frame_register(frame, number, room, &operations, &count) != 0) return UNKNOWN;
     *undefined = count == 0 && operations;
-    if (count == 0) return (rbl_recipe){.base = number};
+    if (count == 0) return (rbl_unwind_recipe){.base = number};
     if (count == 1 && operations->atom == DW_OP_regx) {
         return operations->number != X86_PC ? from_register(operations->number, 0, address) : UNKNOWN;
     }
@@ -84,9 +84,9 @@ static rbl_recipe saved_at(const rbl_libdw *lib, Dwarf_Frame *frame, uint8_t num
     return loaded(evaluate(operations, count, address));
 }
 
-rbl_rule rbl_rule_at(const rbl_libdw *lib, Dwarf_CFI *cfi, rbl_arch arch, uint64_t address) {
+rbl_cfi_rule rbl_cfi_rule_at(const rbl_libdw *lib, Dwarf_CFI *cfi, rbl_arch arch, uint64_t address) {
     const rbl_abi *abi = &RBL_ABIS[arch];
-    rbl_rule rule = {0};
+    rbl_cfi_rule rule = {0};
     Dwarf_Frame *frame = NULL;
     if (!cfi || lib->dwarf_cfi_addrframe(cfi, address, &frame) != 0) return rule;
     Dwarf_Op *operations = NULL;

@@ -12,18 +12,18 @@ typedef struct {
     uint8_t base;
     bool load;
     int32_t offset, addend;
-} rbl_recipe;
+} rbl_unwind_recipe;
 
 typedef struct {
     bool known;
     bool root;   /* it has no caller */
     bool signal; /* its caller was interrupted, and made no call */
-    rbl_recipe cfa, saved[RBL_MAX_SAVED];
-} rbl_rule;
+    rbl_unwind_recipe cfa, saved[RBL_MAX_SAVED];
+} rbl_cfi_rule;
 
 #ifdef RBL_LIBDW
 /* Boils down what .eh_frame says of an address within its file. */
-rbl_rule rbl_rule_at(const rbl_libdw *lib, Dwarf_CFI *cfi, rbl_arch arch, uint64_t address);
+rbl_cfi_rule rbl_cfi_rule_at(const rbl_libdw *lib, Dwarf_CFI *cfi, rbl_arch arch, uint64_t address);
 #endif
 
 #endif

@@ -117,25 +117,25 @@ static void close_file(const rbl_libdw *lib, rbl_debug_file file) {
 }
 
 RBL_PRINTF(4)
-static bool open_file(const search *it, const identity *wanted, debug_file *file, const char *format, ...) {
+static bool open_file(const search *state, const identity *wanted, debug_file *file, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     int len = vsnprintf(file->path, sizeof file->path, format, arguments);
     va_end(arguments);
-    file->fd = len > 0 && len < (int)sizeof file->path ? rbl_open_within(it->root, file->path) : -1;
+    file->fd = len > 0 && len < (int)sizeof file->path ? rbl_open_within(state->root, file->path) : -1;
     if (file->fd < 0) return false;
-    file->elf = rbl_elf_begin(it->lib, file->fd);
-    if (file->elf && belongs(it->lib, file, wanted)) return true;
-    close_file(it->lib, (rbl_debug_file){file->fd, file->elf});
+    file->elf = rbl_elf_begin(state->lib, file->fd);
+    if (file->elf && belongs(state->lib, file, wanted)) return true;
+    close_file(state->lib, (rbl_debug_file){file->fd, file->elf});
     return false;
 }
 
-static bool open_by_build_id(const search *it, const identity *wanted, debug_file *file) {
+static bool open_by_build_id(const search *state, const identity *wanted, debug_file *file) {
     if (wanted->build_id_len < 2 || wanted->build_id_len > MAX_BUILD_ID) return false;
     const unsigned char *id = wanted->build_id;
     char hex[2 * MAX_BUILD_ID + 1];
     for (ssize_t i = 0; i < wanted->build_id_len; i++) (void)snprintf(hex + 2 * i, 3, "%02x", id[i]);
-    return open_file(it, wanted, file, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
+    return open_file(state, wanted, file, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
 }
 
 /* With its last slash. */
@@ -146,16 +146,16 @@ static int directory_len(const char *path) {
 
 /* dwz moves the types that a package's files have in common to one more file. We open it, since libdw would look
  * outside the root. */
-static bool open_shared(const search *it, const char *path, rbl_debug *out) {
-    const rbl_libdw *lib = it->lib;
+static bool open_shared(const search *state, const char *path, rbl_debug *out) {
+    const rbl_libdw *lib = state->lib;
     const char *name = NULL;
     identity wanted = {0};
     wanted.build_id_len = lib->dwelf_dwarf_gnu_debugaltlink(out->dwarf, &name, &wanted.build_id);
     if (wanted.build_id_len <= 0) return wanted.build_id_len == 0;
 
     debug_file file;
-    if (!open_by_build_id(it, &wanted, &file) &&
-        !open_file(it, &wanted, &file, "%.*s%s", *name == '/' ? 0 : directory_len(path), path, name)) {
+    if (!open_by_build_id(state, &wanted, &file) &&
+        !open_file(state, &wanted, &file, "%.*s%s", *name == '/' ? 0 : directory_len(path), path, name)) {
         return false;
     }
     out->shared_file = (rbl_debug_file){file.fd, file.elf};
@@ -164,19 +164,19 @@ static bool open_shared(const search *it, const char *path, rbl_debug *out) {
     return out->shared != NULL;
 }
 
-static bool open_separate(const search *it, Elf *elf, const char *path, debug_file *file) {
+static bool open_separate(const search *state, Elf *elf, const char *path, debug_file *file) {
     static const struct {
         const char *before, *after; /* the directory of the ELF file */
     } places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY "/", ""}};
     identity wanted = {0};
-    wanted.build_id_len = it->lib->dwelf_elf_gnu_build_id(elf, &wanted.build_id);
-    if (open_by_build_id(it, &wanted, file)) return true;
+    wanted.build_id_len = state->lib->dwelf_elf_gnu_build_id(elf, &wanted.build_id);
+    if (open_by_build_id(state, &wanted, file)) return true;
 
     /* A link may have the file's own name. */
-    const char *link = it->lib->dwelf_elf_gnu_debuglink(elf, &wanted.crc);
+    const char *link = state->lib->dwelf_elf_gnu_debuglink(elf, &wanted.crc);
     if (!link || strchr(link, '/')) return false;
     for (size_t i = strcmp(link, path + directory_len(path)) == 0; i < RBL_COUNT(places); i++) {
-        if (open_file(it, &wanted, file, "%s%.*s%s%s", places[i].before, directory_len(path), path, places[i].after,
+        if (open_file(state, &wanted, file, "%s%.*s%s%s", places[i].before, directory_len(path), path, places[i].after,
                       link)) {
             return true;
         }
@@ -187,14 +187,14 @@ static bool open_separate(const search *it, Elf *elf, const char *path, debug_fi
 bool rbl_debug_open(const rbl_libdw *lib, Elf *elf, const char *path, const char *root, rbl_debug_part part,
                     rbl_debug *out) {
     bool separate = part != RBL_DEBUG_OWN;
-    const search it = {lib, root};
+    const search state = {lib, root};
     debug_file file;
     *out = (rbl_debug){0};
-    if (separate && !open_separate(&it, elf, path, &file)) return false;
+    if (separate && !open_separate(&state, elf, path, &file)) return false;
     if (separate) out->separate = (rbl_debug_file){file.fd, file.elf};
     if (part == RBL_DEBUG_SEPARATE_SYMBOLS) return true;
     out->dwarf = lib->dwarf_begin_elf(separate ? file.elf : elf, DWARF_C_READ, NULL);
-    if (out->dwarf && !open_shared(&it, separate ? file.path : path, out)) {
+    if (out->dwarf && !open_shared(&state, separate ? file.path : path, out)) {
         lib->dwarf_end(out->dwarf);
         out->dwarf = NULL;
     }

@@ -17,37 +17,38 @@ struct rbl_library {
     Dwarf_CFI *cfi;
     rbl_debug names, lines;
     bool has_read_lines;
-    rbl_source source;
+    rbl_inline_frames source;
     rbl_symbols symbols;
 };
 
-static bool read_headers(rbl_library *it) {
-    const rbl_libdw *lib = it->options.lib;
+static bool read_headers(rbl_library *library) {
+    const rbl_libdw *lib = library->options.lib;
     GElf_Ehdr file;
     GElf_Phdr part;
-    if (!lib->gelf_getehdr(it->elf, &file) || (file.e_machine != EM_X86_64 && file.e_machine != EM_AARCH64))
+    if (!lib->gelf_getehdr(library->elf, &file) || (file.e_machine != EM_X86_64 && file.e_machine != EM_AARCH64))
         return false;
-    it->entry = file.e_entry;
-    it->arch = file.e_machine == EM_X86_64 ? RBL_X86_64 : RBL_ARM64;
-    for (int i = 0; i < MAX_HEADERS && lib->gelf_getphdr(it->elf, i, &part); i++) {
-        if (part.p_type == PT_LOAD) return it->base = part.p_vaddr - part.p_offset, true;
+    library->entry = file.e_entry;
+    library->arch = file.e_machine == EM_X86_64 ? RBL_X86_64 : RBL_ARM64;
+    for (int i = 0; i < MAX_HEADERS && lib->gelf_getphdr(library->elf, i, &part); i++) {
+        if (part.p_type == PT_LOAD) return library->base = part.p_vaddr - part.p_offset, true;
     }
     return false;
 }
 
 rbl_library *rbl_library_open(int fd, rbl_library_options options) {
     const rbl_libdw *lib = options.lib;
-    rbl_library *it = calloc(1, sizeof *it);
-    if (!it) return close(fd), NULL;
-    *it = (rbl_library){.options = options, .fd = fd, .elf = rbl_elf_begin(lib, fd), .has_read_lines = !options.lines};
-    if (!it->elf || !read_headers(it)) return rbl_library_free(it), NULL;
-    it->cfi = lib->dwarf_getcfi_elf(it->elf);
-    if (rbl_debug_open(lib, it->elf, options.path, options.root, RBL_DEBUG_SEPARATE_SYMBOLS, &it->names)) {
-        rbl_symbols_add(&it->symbols, lib, it->names.separate.elf);
+    rbl_library *library = calloc(1, sizeof *library);
+    if (!library) return close(fd), NULL;
+    *library =
+        (rbl_library){.options = options, .fd = fd, .elf = rbl_elf_begin(lib, fd), .has_read_lines = !options.lines};
+    if (!library->elf || !read_headers(library)) return rbl_library_free(library), NULL;
+    library->cfi = lib->dwarf_getcfi_elf(library->elf);
+    if (rbl_debug_open(lib, library->elf, options.path, options.root, RBL_DEBUG_SEPARATE_SYMBOLS, &library->names)) {
+        rbl_symbols_add(&library->symbols, lib, library->names.separate.elf);
     }
-    if (!it->symbols.named.len) rbl_symbols_add(&it->symbols, lib, it->elf);
-    rbl_symbols_add_starts(&it->symbols, lib, it->elf);
-    return it;
+    if (!library->symbols.named.len) rbl_symbols_add(&library->symbols, lib, library->elf);
+    rbl_symbols_add_starts(&library->symbols, lib, library->elf);
+    return library;
 }
 
 void rbl_library_free(rbl_library *library) {
@@ -68,9 +69,9 @@ uint64_t rbl_library_base(const rbl_library *library) {
 }
 
 /* An old C library gives a program's first function no unwind data. */
-rbl_rule rbl_library_rule(const rbl_library *library, uint64_t address) {
+rbl_cfi_rule rbl_library_cfi_rule(const rbl_library *library, uint64_t address) {
     enum { START_SIZE = 64 };
-    rbl_rule rule = rbl_rule_at(library->options.lib, library->cfi, library->arch, address);
+    rbl_cfi_rule rule = rbl_cfi_rule_at(library->options.lib, library->cfi, library->arch, address);
     rule.root |= !rule.known && library->options.program && address - library->entry < START_SIZE;
     return rule;
 }
@@ -89,10 +90,10 @@ size_t rbl_library_places(rbl_library *library, uint64_t address, rbl_place out[
     if (!library->has_read_lines) {
         rbl_debug_part part = library->names.separate.elf ? RBL_DEBUG_SEPARATE : RBL_DEBUG_OWN;
         rbl_debug_open(options->lib, library->elf, options->path, options->root, part, &library->lines);
-        library->source = (rbl_source){.lib = options->lib, .dwarf = library->lines.dwarf};
+        library->source = (rbl_inline_frames){.lib = options->lib, .dwarf = library->lines.dwarf};
     }
     library->has_read_lines = true;
-    return rbl_places_at(&library->source, address, out);
+    return rbl_app_frames_at(&library->source, address, out);
 }
 
 rbl_text rbl_library_build_id(const rbl_library *library) {
@@ -116,8 +117,8 @@ uint64_t rbl_library_base(const rbl_library *library) {
     return (void)library, 0;
 }
 
-rbl_rule rbl_library_rule(const rbl_library *library, uint64_t address) {
-    return (void)library, (void)address, (rbl_rule){0};
+rbl_cfi_rule rbl_library_cfi_rule(const rbl_library *library, uint64_t address) {
+    return (void)library, (void)address, (rbl_cfi_rule){0};
 }
 
 rbl_symbol rbl_library_function(const rbl_library *library, uint64_t address) {

@@ -22,7 +22,7 @@ void rbl_library_free(rbl_library *library);
 /* The address of its first byte. */
 uint64_t rbl_library_base(const rbl_library *library);
 
-rbl_rule rbl_library_rule(const rbl_library *library, uint64_t address);
+rbl_cfi_rule rbl_library_cfi_rule(const rbl_library *library, uint64_t address);
 rbl_symbol rbl_library_function(const rbl_library *library, uint64_t address);
 rbl_symbol rbl_library_function_named(const rbl_library *library, const char *name);
 

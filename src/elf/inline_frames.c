@@ -17,11 +17,11 @@ typedef struct {
 } descent;
 
 /* Code that the linker dropped is said to be at 0. */
-static void add_ranges(descent *it, Dwarf_Die *die, rbl_code_ranges *out) {
+static void add_ranges(descent *state, Dwarf_Die *die, rbl_code_ranges *out) {
     Dwarf_Addr base = 0;
     rbl_code_range range = {.die = *die};
     for (ptrdiff_t at = 0;
-         it->steps++ < MAX_STEPS && (at = it->lib->dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;) {
+         state->steps++ < MAX_STEPS && (at = state->lib->dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;) {
         if (range.start && range.start < range.end && !RBL_VEC_PUSH(out, range)) return;
     }
 }
@@ -40,63 +40,63 @@ static const rbl_code_range *range_at(const rbl_code_ranges *ranges, uint64_t ad
 }
 
 /* clang writes no index of addresses unless asked, so we make our own. */
-static void index_units(descent *it, rbl_source *source) {
+static void index_units(descent *state, rbl_inline_frames *source) {
     Dwarf_Die die;
-    for (Dwarf_CU *unit = NULL; it->steps++ < MAX_STEPS &&
-                                it->lib->dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
-        if (die.addr) add_ranges(it, &die, &source->units);
+    for (Dwarf_CU *unit = NULL; state->steps++ < MAX_STEPS &&
+                                state->lib->dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+        if (die.addr) add_ranges(state, &die, &source->units);
     }
     sort(&source->units);
     source->indexed = true;
 }
 
-static void index_functions(descent *it, Dwarf_Die *parent, int nesting, rbl_code_ranges *out) {
+static void index_functions(descent *state, Dwarf_Die *parent, int nesting, rbl_code_ranges *out) {
     Dwarf_Die child;
-    if (nesting == MAX_NESTING || it->lib->dwarf_child(parent, &child) != 0) return;
+    if (nesting == MAX_NESTING || state->lib->dwarf_child(parent, &child) != 0) return;
     do {
-        int tag = it->lib->dwarf_tag(&child);
-        if (tag == DW_TAG_subprogram) add_ranges(it, &child, out);
+        int tag = state->lib->dwarf_tag(&child);
+        if (tag == DW_TAG_subprogram) add_ranges(state, &child, out);
         if (tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_structure_type ||
             tag == DW_TAG_class_type) {
-            index_functions(it, &child, nesting + 1, out);
+            index_functions(state, &child, nesting + 1, out);
         }
-    } while (it->steps++ < MAX_STEPS && it->lib->dwarf_siblingof(&child, &child) == 0);
+    } while (state->steps++ < MAX_STEPS && state->lib->dwarf_siblingof(&child, &child) == 0);
 }
 
-static const rbl_code_range *find_function(descent *it, rbl_source *source) {
-    if (!source->indexed) index_units(it, source);
-    const rbl_code_range *unit = range_at(&source->units, it->address);
+static const rbl_code_range *find_function(descent *state, rbl_inline_frames *source) {
+    if (!source->indexed) index_units(state, source);
+    const rbl_code_range *unit = range_at(&source->units, state->address);
     if (!unit) return NULL;
-    it->unit = unit->die;
-    size_t index = rbl_map_get(&source->by_unit, (uintptr_t)it->unit.addr);
+    state->unit = unit->die;
+    size_t index = rbl_map_get(&source->by_unit, (uintptr_t)state->unit.addr);
     if (!index) {
         index = source->functions.len + 1;
         if (!RBL_VEC_EXTEND(&source->functions, index) ||
-            !rbl_map_put(&source->by_unit, (uintptr_t)it->unit.addr, (uint32_t)index))
+            !rbl_map_put(&source->by_unit, (uintptr_t)state->unit.addr, (uint32_t)index))
             return NULL;
-        index_functions(it, &it->unit, 0, &source->functions.items[index - 1]);
+        index_functions(state, &state->unit, 0, &source->functions.items[index - 1]);
         sort(&source->functions.items[index - 1]);
     }
-    return range_at(&source->functions.items[index - 1], it->address);
+    return range_at(&source->functions.items[index - 1], state->address);
 }
 
 /* Goes to the block or the inlined call within `die` that holds the address. */
-static bool enter(descent *it, Dwarf_Die *die) {
-    const rbl_libdw *lib = it->lib;
-    for (int more = lib->dwarf_child(die, die); more == 0 && it->steps++ < MAX_STEPS;
+static bool enter(descent *state, Dwarf_Die *die) {
+    const rbl_libdw *lib = state->lib;
+    for (int more = lib->dwarf_child(die, die); more == 0 && state->steps++ < MAX_STEPS;
          more = lib->dwarf_siblingof(die, die)) {
         int tag = lib->dwarf_tag(die);
         if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
-            lib->dwarf_haspc(die, it->address) <= 0)
+            lib->dwarf_haspc(die, state->address) <= 0)
             continue;
-        it->deeper = tag == DW_TAG_inlined_subroutine && it->count == RBL_MAX_INLINED;
-        if (tag == DW_TAG_inlined_subroutine && !it->deeper) it->functions[it->count++] = *die;
-        return !it->deeper;
+        state->deeper = tag == DW_TAG_inlined_subroutine && state->count == RBL_MAX_INLINED;
+        if (tag == DW_TAG_inlined_subroutine && !state->deeper) state->functions[state->count++] = *die;
+        return !state->deeper;
     }
     return false;
 }
 
-void rbl_source_free(rbl_source *source) {
+void rbl_source_free(rbl_inline_frames *source) {
     for (size_t i = 0; i < source->functions.len; i++) RBL_VEC_FREE(&source->functions.items[i]);
     RBL_VEC_FREE(&source->functions);
     RBL_VEC_FREE(&source->units);
@@ -130,38 +130,38 @@ static const char *file_of(const rbl_libdw *lib, Dwarf_Die *die, unsigned name) 
 }
 
 /* A line from another file, as an #include within a function gives, is left out. */
-static int32_t current_line(descent *it, size_t index, const char *own_file) {
-    const rbl_libdw *lib = it->lib;
+static int32_t current_line(descent *state, size_t index, const char *own_file) {
+    const rbl_libdw *lib = state->lib;
     const char *file = NULL;
     int line = 0;
-    if (index + 1 < it->count) {
-        file = file_of(lib, &it->functions[index + 1], DW_AT_call_file);
-        line = line_of(lib, &it->functions[index + 1], DW_AT_call_line);
-    } else if (!it->deeper) {
-        Dwarf_Line *row = lib->dwarf_getsrc_die(&it->unit, it->address);
+    if (index + 1 < state->count) {
+        file = file_of(lib, &state->functions[index + 1], DW_AT_call_file);
+        line = line_of(lib, &state->functions[index + 1], DW_AT_call_line);
+    } else if (!state->deeper) {
+        Dwarf_Line *row = lib->dwarf_getsrc_die(&state->unit, state->address);
         if (row && lib->dwarf_lineno(row, &line) == 0) file = lib->dwarf_linesrc(row, NULL, NULL);
     }
     return file && own_file && strcmp(file, own_file) == 0 ? line : 0;
 }
 
-size_t rbl_places_at(rbl_source *source, uint64_t address, rbl_place out[RBL_MAX_INLINED]) {
+size_t rbl_app_frames_at(rbl_inline_frames *source, uint64_t address, rbl_place out[RBL_MAX_INLINED]) {
     const rbl_libdw *lib = source->lib;
-    descent it = {.lib = lib, .address = address};
-    const rbl_code_range *found = source->dwarf ? find_function(&it, source) : NULL;
+    descent state = {.lib = lib, .address = address};
+    const rbl_code_range *found = source->dwarf ? find_function(&state, source) : NULL;
     if (!found) return 0;
-    Dwarf_Die die = it.functions[it.count++] = found->die;
-    while (enter(&it, &die)) continue;
-    for (size_t i = 0; i < it.count; i++) {
-        Dwarf_Die *function = &it.functions[i];
+    Dwarf_Die die = state.functions[state.count++] = found->die;
+    while (enter(&state, &die)) continue;
+    for (size_t i = 0; i < state.count; i++) {
+        Dwarf_Die *function = &state.functions[i];
         const char *mangled = text_of(lib, function, DW_AT_linkage_name);
         out[i] = (rbl_place){.name = mangled && (strncmp(mangled, "_Z", 2) == 0 || strncmp(mangled, "_R", 2) == 0)
                                          ? mangled
                                          : text_of(lib, function, DW_AT_name),
-                             .directory = text_of(lib, &it.unit, DW_AT_comp_dir),
+                             .directory = text_of(lib, &state.unit, DW_AT_comp_dir),
                              .file = file_of(lib, function, DW_AT_decl_file),
                              .first_line = line_of(lib, function, DW_AT_decl_line)};
-        out[i].line = current_line(&it, i, out[i].file);
+        out[i].line = current_line(&state, i, out[i].file);
     }
-    return it.count;
+    return state.count;
 }
 #endif

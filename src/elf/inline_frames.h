@@ -31,12 +31,12 @@ typedef struct {
     rbl_code_ranges units;
     rbl_map by_unit; /* an index + 1, by a unit's place in memory */
     RBL_VEC(rbl_code_ranges) functions;
-} rbl_source;
+} rbl_inline_frames;
 
-void rbl_source_free(rbl_source *source);
+void rbl_source_free(rbl_inline_frames *source);
 
 /* The real function first, then those inlined in it. Returns how many, which is 0 if the DWARF does not tell. */
-size_t rbl_places_at(rbl_source *source, uint64_t address, rbl_place out[RBL_MAX_INLINED]);
+size_t rbl_app_frames_at(rbl_inline_frames *source, uint64_t address, rbl_place out[RBL_MAX_INLINED]);
 #endif
 
 #endif

@@ -13,17 +13,17 @@
 
 enum { HEAD = 1024, MAX_VDSO = 1 << 16, REST = 10, JIT_WINDOW = 1 << 16, NAME_SIZE = 64 };
 
-typedef RBL_VEC(rbl_region) sightings;
+typedef RBL_VEC(rbl_mapped_region) sightings;
 
 rbl_status rbl_native_support(rbl_libdw *lib, rbl_error *error) {
     if (RBL_HOST_ARCH != RBL_ARCHES) return rbl_libdw_load(lib, error);
     return rbl_fail(error, RBL_UNSUPPORTED, "native frames can be read only on x86-64 and arm64. Go without them.");
 }
 
-static rbl_code code_of(const rbl_regions *regions, const char *path, bool first) {
+static rbl_code code_of(const rbl_mappings *regions, const char *path, bool first) {
     static const char *const SYSTEM[] = {"libc.so", "libc-2.", "libpthread", "ld-", "[vdso]"};
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    if (rbl_text_starts(rbl_text_of(path), regions->habitat.interpreter)) return RBL_CODE_RUBY;
+    if (rbl_text_starts(rbl_text_of(path), regions->process_view.interpreter)) return RBL_CODE_RUBY;
     if (rbl_text_starts(rbl_text_of(name), "rblens.so")) return RBL_CODE_OWN;
     for (size_t i = 0; i < RBL_COUNT(SYSTEM); i++) {
         if (rbl_text_starts(rbl_text_of(name), SYSTEM[i])) return RBL_CODE_SYSTEM;
@@ -32,48 +32,49 @@ static rbl_code code_of(const rbl_regions *regions, const char *path, bool first
 }
 
 /* Without a build id, where the section headers are tells the file's size. */
-static rbl_witness witness_of(const rbl_regions *regions, const rbl_region *region) {
+static rbl_build_id_check witness_of(const rbl_mappings *regions, const rbl_mapped_region *region) {
     static const char NOTE[] = "\3\0\0\0GNU";
     enum { SECTION_HEADERS = 40 };
     char head[HEAD];
-    if (!regions->habitat.witnesses || region->code != RBL_CODE_OTHER ||
-        !rbl_vm_read(regions->habitat.memory, region->header, head, sizeof head)) {
-        return (rbl_witness){0};
+    if (!regions->process_view.witnesses || region->code != RBL_CODE_OTHER ||
+        !rbl_vm_read(regions->process_view.memory, region->header, head, sizeof head)) {
+        return (rbl_build_id_check){0};
     }
     const char *note = memmem(head, sizeof head - RBL_WORD, NOTE, sizeof NOTE);
     size_t offset = note ? (size_t)(note - head) + sizeof NOTE : SECTION_HEADERS;
-    rbl_witness witness = {region->header + offset, 0};
+    rbl_build_id_check witness = {region->header + offset, 0};
     memcpy(&witness.word, head + offset, sizeof witness.word);
     return witness;
 }
 
 /* A JIT reserves its room at once, and makes a few pages writable while it compiles. */
-static void sight(const rbl_regions *regions, char *text, sightings *out) {
+static void thread_sample(const rbl_mappings *regions, char *text, sightings *out) {
     rbl_maps_line header = {.path = ""};
-    for (rbl_maps_line it; rbl_maps_next(&text, &it);) {
-        rbl_region *last = out->len ? &out->items[out->len - 1] : NULL;
-        bool file = *it.path == '/' || strcmp(it.path, "[vdso]") == 0;
-        if (file && it.offset == 0) header = it;
-        if (!file && last && last->code == RBL_CODE_JIT && last->end == it.start &&
-            (!it.writable || it.end - it.start <= JIT_WINDOW)) {
-            last->end = it.end;
-        } else if (it.executable && (!file || strcmp(header.path, it.path) == 0)) {
-            rbl_region region = {it.start, it.end, it.offset, header.start, header.end, it.path, .code = RBL_CODE_JIT};
-            if (file) region.code = code_of(regions, it.path, !last || strcmp(out->items[0].path, it.path) == 0);
+    for (rbl_maps_line line; rbl_maps_next(&text, &line);) {
+        rbl_mapped_region *last = out->len ? &out->items[out->len - 1] : NULL;
+        bool file = *line.path == '/' || strcmp(line.path, "[vdso]") == 0;
+        if (file && line.offset == 0) header = line;
+        if (!file && last && last->code == RBL_CODE_JIT && last->end == line.start &&
+            (!line.writable || line.end - line.start <= JIT_WINDOW)) {
+            last->end = line.end;
+        } else if (line.executable && (!file || strcmp(header.path, line.path) == 0)) {
+            rbl_mapped_region region = {line.start, line.end,  line.offset,         header.start,
+                                        header.end, line.path, .code = RBL_CODE_JIT};
+            if (file) region.code = code_of(regions, line.path, !last || strcmp(out->items[0].path, line.path) == 0);
             region.witness = witness_of(regions, &region);
             if (!RBL_VEC_PUSH(out, region)) return;
         }
     }
 }
 
-static void free_region(rbl_region *region) {
+static void free_region(rbl_mapped_region *region) {
     rbl_library_free(region->library);
     free(region->path);
     free(region);
 }
 
-static rbl_region *new_region(const rbl_region *seen) {
-    rbl_region *region = malloc(sizeof *region);
+static rbl_mapped_region *new_region(const rbl_mapped_region *seen) {
+    rbl_mapped_region *region = malloc(sizeof *region);
     char *path = region ? strdup(seen->path) : NULL;
     if (!path) return free(region), NULL;
     *region = *seen;
@@ -83,46 +84,46 @@ static rbl_region *new_region(const rbl_region *seen) {
 }
 
 /* A file that was deleted meanwhile has gained a word after its path. */
-static bool is_same(const rbl_region *old, const rbl_region *seen) {
+static bool is_same(const rbl_mapped_region *old, const rbl_mapped_region *seen) {
     return old->code == seen->code && old->start == seen->start && old->witness.word == seen->witness.word &&
            rbl_text_starts(rbl_text_of(seen->path), old->path);
 }
 
-static void adopt(rbl_regions *regions, const sightings *seen, bool *lost) {
-    rbl_regions old = *regions;
+static void adopt(rbl_mappings *regions, const sightings *seen, bool *lost) {
+    rbl_mappings old = *regions;
     regions->all.items = NULL;
     regions->all.len = regions->all.cap = 0;
     size_t next = 0;
     for (size_t i = 0; i < seen->len && RBL_VEC_RESERVE(&regions->all, i + 1); i++) {
-        const rbl_region *it = &seen->items[i];
-        while (next < old.all.len && old.all.items[next]->start < it->start) next++;
-        bool kept = next < old.all.len && is_same(old.all.items[next], it);
-        rbl_region *region = kept ? old.all.items[next] : new_region(it);
+        const rbl_mapped_region *mapped_region = &seen->items[i];
+        while (next < old.all.len && old.all.items[next]->start < mapped_region->start) next++;
+        bool kept = next < old.all.len && is_same(old.all.items[next], mapped_region);
+        rbl_mapped_region *region = kept ? old.all.items[next] : new_region(mapped_region);
         if (kept) old.all.items[next++] = NULL;
-        if (region) region->end = it->end;
+        if (region) region->end = mapped_region->end;
         if (region) regions->all.items[regions->all.len++] = region;
     }
     for (size_t i = 0; i < old.all.len; i++) {
         *lost |= old.all.items[i] != NULL;
         regions->unloadings += old.all.items[i] && old.all.items[i]->code != RBL_CODE_JIT;
     }
-    rbl_regions_free(&old);
+    rbl_mappings_free(&old);
 }
 
-static bool read_maps(const rbl_habitat *habitat, rbl_buf *text) {
-    if (!habitat->maps) return rbl_maps_read(habitat->directory, text);
-    rbl_buf_put(text, habitat->maps->items, habitat->maps->len);
+static bool read_maps(const rbl_process_view *process_view, rbl_buf *text) {
+    if (!process_view->maps) return rbl_maps_read(process_view->directory, text);
+    rbl_buf_put(text, process_view->maps->items, process_view->maps->len);
     rbl_buf_put(text, "", 1);
     return !text->failed;
 }
 
-bool rbl_regions_refresh(rbl_regions *regions, bool *lost) {
+bool rbl_mappings_refresh(rbl_mappings *regions, bool *lost) {
     if (rbl_now() < regions->next_reading) return false;
     int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
     rbl_buf text = {0};
     sightings seen = {0};
-    bool read = read_maps(&regions->habitat, &text);
-    if (read) sight(regions, (char *)text.items, &seen);
+    bool read = read_maps(&regions->process_view, &text);
+    if (read) thread_sample(regions, (char *)text.items, &seen);
     if (read) adopt(regions, &seen, lost);
     if (read) regions->last_reading = rbl_now();
     RBL_VEC_FREE(&seen);
@@ -137,15 +138,15 @@ static uint64_t fingerprint_of(const uint64_t head[HEAD / RBL_WORD]) {
     return sum;
 }
 
-static uint64_t fingerprint_in_memory(const rbl_regions *regions, const rbl_region *region) {
+static uint64_t fingerprint_in_memory(const rbl_mappings *regions, const rbl_mapped_region *region) {
     uint64_t head[HEAD / RBL_WORD];
-    return rbl_vm_read(regions->habitat.memory, region->header, head, sizeof head) ? fingerprint_of(head) : 0;
+    return rbl_vm_read(regions->process_view.memory, region->header, head, sizeof head) ? fingerprint_of(head) : 0;
 }
 
-static int copy_vdso(const rbl_regions *regions, const rbl_region *region) {
+static int copy_vdso(const rbl_mappings *regions, const rbl_mapped_region *region) {
     uint8_t image[MAX_VDSO];
     size_t len = (size_t)(region->end - region->start);
-    int fd = len <= sizeof image && rbl_vm_read(regions->habitat.memory, region->start, image, len)
+    int fd = len <= sizeof image && rbl_vm_read(regions->process_view.memory, region->start, image, len)
                  ? memfd_create("vdso", MFD_CLOEXEC)
                  : -1;
     if (fd >= 0) (void)rbl_file_write(fd, image, len);
@@ -153,22 +154,22 @@ static int copy_vdso(const rbl_regions *regions, const rbl_region *region) {
 }
 
 /* map_files has even a deleted file, but only for root. */
-static int open_file(const rbl_regions *regions, const rbl_region *region, const char *root) {
+static int open_file(const rbl_mappings *regions, const rbl_mapped_region *region, const char *root) {
     if (*region->path != '/') return copy_vdso(regions, region);
     char name[NAME_SIZE];
     (void)snprintf(name, sizeof name, "map_files/%llx-%llx", (unsigned long long)region->header,
                    (unsigned long long)region->header_end);
     int fd = rbl_open_within(root, region->path);
-    return fd >= 0 ? fd : openat(regions->habitat.directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd >= 0 ? fd : openat(regions->process_view.directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-static void open_library(rbl_regions *regions, rbl_region *region) {
-    const rbl_habitat *habitat = &regions->habitat;
-    (void)snprintf(regions->root, sizeof regions->root, "/proc/thread-self/fd/%d/root", habitat->directory);
-    rbl_library_options options = {habitat->lib, region->path, habitat->directory < 0 ? habitat->root : regions->root,
-                                   habitat->system_lines ||
-                                       (region->code != RBL_CODE_SYSTEM && region->code != RBL_CODE_RUBY),
-                                   region->code == RBL_CODE_PROGRAM || region->code == RBL_CODE_RUBY};
+static void open_library(rbl_mappings *regions, rbl_mapped_region *region) {
+    const rbl_process_view *process_view = &regions->process_view;
+    (void)snprintf(regions->root, sizeof regions->root, "/proc/thread-self/fd/%d/root", process_view->directory);
+    rbl_library_options options = {
+        process_view->lib, region->path, process_view->directory < 0 ? process_view->root : regions->root,
+        process_view->system_lines || (region->code != RBL_CODE_SYSTEM && region->code != RBL_CODE_RUBY),
+        region->code == RBL_CODE_PROGRAM || region->code == RBL_CODE_RUBY};
     region->opened = true;
     regions->openings += region->code == RBL_CODE_OTHER;
     bool same = witness_of(regions, region).word == region->witness.word;
@@ -176,27 +177,27 @@ static void open_library(rbl_regions *regions, rbl_region *region) {
     int fd = open_file(regions, region, options.root);
     uint64_t head[HEAD / RBL_WORD];
     if (fd >= 0 && pread(fd, head, sizeof head, 0) == sizeof head && fingerprint_of(head) == region->fingerprint) {
-        region->library = rbl_preload_exchange(habitat->preload, rbl_library_open(fd, options));
+        region->library = rbl_preload_exchange(process_view->preload, rbl_library_open(fd, options));
     } else if (fd >= 0) {
         /* Another library may have come since the map was read, so not even its path is known. */
-        if (region->code == RBL_CODE_OTHER && !habitat->maps) region->fingerprint = 0;
+        if (region->code == RBL_CODE_OTHER && !process_view->maps) region->fingerprint = 0;
         close(fd);
     }
     region->bias = region->header - (region->library ? rbl_library_base(region->library) : 0);
 }
 
-rbl_region *rbl_regions_find(rbl_regions *regions, rbl_addr address) {
+rbl_mapped_region *rbl_mappings_find(rbl_mappings *regions, rbl_addr address) {
     for (size_t i = 0; i < regions->all.len; i++) {
-        rbl_region *it = regions->all.items[i];
-        if (address < it->start || address >= it->end || it->code == RBL_CODE_UNKNOWN) continue;
-        if (!it->opened && it->code != RBL_CODE_JIT) open_library(regions, it);
-        return it;
+        rbl_mapped_region *region = regions->all.items[i];
+        if (address < region->start || address >= region->end || region->code == RBL_CODE_UNKNOWN) continue;
+        if (!region->opened && region->code != RBL_CODE_JIT) open_library(regions, region);
+        return region;
     }
     return NULL;
 }
 
 /* Only what dlopen brought can go. */
-bool rbl_region_is_there(const rbl_regions *regions, rbl_region *region) {
+bool rbl_mapped_region_is_there(const rbl_mappings *regions, rbl_mapped_region *region) {
     if (region->code == RBL_CODE_OTHER &&
         (!region->fingerprint || region->fingerprint != fingerprint_in_memory(regions, region))) {
         region->code = RBL_CODE_UNKNOWN;
@@ -204,7 +205,7 @@ bool rbl_region_is_there(const rbl_regions *regions, rbl_region *region) {
     return region->code != RBL_CODE_UNKNOWN;
 }
 
-void rbl_regions_free(rbl_regions *regions) {
+void rbl_mappings_free(rbl_mappings *regions) {
     for (size_t i = 0; i < regions->all.len; i++) {
         if (regions->all.items[i]) free_region(regions->all.items[i]);
     }

@@ -20,22 +20,22 @@ typedef enum {
 typedef struct {
     rbl_addr address;
     uint64_t word;
-} rbl_witness;
+} rbl_build_id_check;
 
 typedef struct {
     rbl_addr start, end, offset;
     rbl_addr header, header_end; /* its file's first mapping */
     char *path;
     rbl_code code;
-    int64_t listed;      /* when the map first showed it */
-    rbl_witness witness; /* if the habitat asks for them, and it could be unloaded */
+    int64_t listed;             /* when the map first showed it */
+    rbl_build_id_check witness; /* if the habitat asks for them, and it could be unloaded */
     bool opened;
     uint64_t fingerprint;  /* of its first bytes, which hold its build id */
     uint64_t checked, era; /* these three are the caller's */
     uint32_t mapping;
     rbl_addr bias;
     rbl_library *library; /* NULL when its file cannot be had */
-} rbl_region;
+} rbl_mapped_region;
 
 /* What is pointed to must outlive the regions. */
 typedef struct {
@@ -48,31 +48,31 @@ typedef struct {
     bool system_lines;       /* read the DWARF of Ruby and of the C library too, which is large */
     bool witnesses;
     rbl_preload *preload; /* or NULL */
-} rbl_habitat;
+} rbl_process_view;
 
-/* Set `habitat`, and zero the rest. */
+/* Set `process_view`, and zero the rest. */
 typedef struct {
-    rbl_habitat habitat;
-    RBL_VEC(rbl_region *) all;
+    rbl_process_view process_view;
+    RBL_VEC(rbl_mapped_region *) all;
     int64_t last_reading, next_reading;
     uint64_t openings; /* of libraries that could be unloaded */
     uint64_t unloadings;
     char root[64];
-} rbl_regions;
+} rbl_mappings;
 
 /* Loads libdw, or fails with the cure if native frames cannot be had here. */
 rbl_status rbl_native_support(rbl_libdw *lib, rbl_error *error);
 
 /* Reads the process's map again, unless that was done very lately. True if it did; regions that have gone are then
  * freed, and `*lost` is set. */
-bool rbl_regions_refresh(rbl_regions *regions, bool *lost);
+bool rbl_mappings_refresh(rbl_mappings *regions, bool *lost);
 
 /* NULL when `address` is in none. */
-rbl_region *rbl_regions_find(rbl_regions *regions, rbl_addr address);
+rbl_mapped_region *rbl_mappings_find(rbl_mappings *regions, rbl_addr address);
 
 /* False when another library, or none, has come in its place. It is then dropped at the next refresh. */
-bool rbl_region_is_there(const rbl_regions *regions, rbl_region *region);
+bool rbl_mapped_region_is_there(const rbl_mappings *regions, rbl_mapped_region *region);
 
-void rbl_regions_free(rbl_regions *regions);
+void rbl_mappings_free(rbl_mappings *regions);
 
 #endif

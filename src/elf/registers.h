@@ -38,7 +38,7 @@ typedef struct {
     rbl_registers registers;
     rbl_text bytes; /* from the stack pointer up */
     bool rooted;    /* they end at the VM's own stack, beyond which are only the frames that start a thread */
-} rbl_machine_stack;
+} rbl_native_stack;
 
 static inline uint64_t rbl_registers_sp(const rbl_registers *registers) {
     return registers->values[RBL_ABIS[registers->arch].sp];

@@ -47,11 +47,11 @@ static bool has_full_table(const rbl_libdw *lib, Elf *elf) {
 
 static void add_table(rbl_symbols *symbols, const rbl_libdw *lib, Elf *elf, Elf_Scn *section, size_t strings) {
     Elf_Data *data = lib->elf_getdata(section, NULL);
-    GElf_Sym it;
-    for (int i = 0; data && symbols->named.len < MAX_SYMBOLS && lib->gelf_getsym(data, i, &it); i++) {
-        if (GELF_ST_TYPE(it.st_info) != STT_FUNC || it.st_shndx == SHN_UNDEF || it.st_size == 0) continue;
-        rbl_symbol symbol = {it.st_value, it.st_size, lib->elf_strptr(elf, strings, it.st_name),
-                             GELF_ST_BIND(it.st_info) != STB_LOCAL};
+    GElf_Sym Sym;
+    for (int i = 0; data && symbols->named.len < MAX_SYMBOLS && lib->gelf_getsym(data, i, &Sym); i++) {
+        if (GELF_ST_TYPE(Sym.st_info) != STT_FUNC || Sym.st_shndx == SHN_UNDEF || Sym.st_size == 0) continue;
+        rbl_symbol symbol = {Sym.st_value, Sym.st_size, lib->elf_strptr(elf, strings, Sym.st_name),
+                             GELF_ST_BIND(Sym.st_info) != STB_LOCAL};
         if (symbol.name && *symbol.name && !RBL_VEC_PUSH(&symbols->named, symbol)) return;
     }
 }

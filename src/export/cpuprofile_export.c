@@ -24,7 +24,7 @@ static int64_t count_hits(writer *w) {
     int64_t total = 0;
     for (size_t i = 0; i < w->timeline.steps.len; i++) {
         rbl_step *step = &w->timeline.steps.items[i];
-        step->weight = rbl_round_next(&rounder, step->weight);
+        step->weight = rbl_ring_poll_next(&rounder, step->weight);
         w->hits.items[step->node] += step->weight;
         total += step->weight;
     }

@@ -33,7 +33,7 @@ bool rbl_has_several_pids(const rbl_profile *profile) {
 }
 
 rbl_text rbl_profile_title(const rbl_profile *profile) {
-    rbl_text command = rbl_profile_fact(profile, "command");
+    rbl_text command = rbl_profile_attribute(profile, "command");
     return command.len ? command : rbl_text_of("ruby");
 }
 

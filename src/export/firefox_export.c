@@ -8,7 +8,7 @@
 #include "export/units.h"
 
 /* Cutting long samples adds about this many to a file at most, however many threads sleep for however long. */
-enum { MAX_PIECES = 50000, MS_DIGITS = 6 };
+enum { MAX_SEGMENTS = 50000, MS_DIGITS = 6 };
 
 static const rbl_category_style STATES[RBL_FIREFOX_CATEGORIES - RBL_CATEGORIES] = {
     {.name = "Running without the GVL", .firefox = "green"},
@@ -28,7 +28,7 @@ static const char MARKER_SCHEMA[] =
 typedef struct {
     const rbl_profile *profile;
     rbl_out *out;
-    int64_t interval, piece;
+    int64_t interval, segment;
     rbl_firefox_thread thread; /* the one being written */
     rbl_firefox_known *running;
     size_t next_event;
@@ -237,7 +237,7 @@ static void put_field(writer *w, const char *name, int64_t time) {
 
 static void put_identity(writer *w, rbl_text name, const rbl_thread *thread, const rbl_process *process) {
     const rbl_tables *tables = &w->profile->tables;
-    rbl_string_id command = rbl_labels_find(tables, process->facts, "command");
+    rbl_string_id command = rbl_labels_find(tables, process->attributes, "command");
     rbl_out_puts(w->out, "\n{\"name\":");
     rbl_out_json(w->out, name);
     rbl_out_puts(w->out, ",\"processName\":");
@@ -272,7 +272,7 @@ static bool put_thread(writer *w, uint32_t index) {
     put_identity(w, rbl_thread_title(profile, index, false, &w->text), thread,
                  &profile->processes.items[thread->process]);
     w->thread = (rbl_firefox_thread){
-        .profile = profile, .interval = w->interval, .piece = w->piece, .number = index + 1, .running = w->running};
+        .profile = profile, .interval = w->interval, .segment = w->segment, .number = index + 1, .running = w->running};
     bool done =
         put_tid(w, thread->tid) && rbl_firefox_thread_fill(&w->thread, rbl_profile_samples_of(profile, index),
                                                            events ? profile->events.items + first : NULL, events);
@@ -310,11 +310,11 @@ static void put_selection(writer *w, bool all_threads) {
     rbl_out_char(w->out, ']');
 }
 
-static void put_facts(writer *w, const char *section, rbl_labels_id facts) {
+static void put_attributes(writer *w, const char *section, rbl_labels_id attributes) {
     const rbl_tables *tables = &w->profile->tables;
     rbl_out_printf(w->out, "{\"label\":\"%s\",\"entries\":[", section);
-    for (rbl_labels_id id = facts; id; id = rbl_label_at(tables, id)->rest) {
-        rbl_out_puts(w->out, id == facts ? "{\"label\":" : ",{\"label\":");
+    for (rbl_labels_id id = attributes; id; id = rbl_label_at(tables, id)->rest) {
+        rbl_out_puts(w->out, id == attributes ? "{\"label\":" : ",{\"label\":");
         rbl_out_json(w->out, rbl_string_at(tables, rbl_label_at(tables, id)->key));
         rbl_out_puts(w->out, ",\"format\":\"string\",\"value\":");
         rbl_out_json(w->out, rbl_string_at(tables, rbl_label_at(tables, id)->value));
@@ -348,10 +348,10 @@ static void put_meta(writer *w, bool all_threads) {
     put_categories(w);
     put_selection(w, all_threads);
     rbl_out_printf(w->out, ",\n\"markerSchema\":%s,\n\"extra\":[", MARKER_SCHEMA);
-    put_facts(w, "Recording", first.facts);
+    put_attributes(w, "Recording", first.attributes);
     if (first.metadata) {
         rbl_out_char(w->out, ',');
-        put_facts(w, "Metadata", first.metadata);
+        put_attributes(w, "Metadata", first.metadata);
     }
     rbl_out_puts(w->out, "]}");
 }
@@ -364,7 +364,7 @@ bool rbl_export_firefox(const rbl_profile *profile, const rbl_export_options *op
         w.interval = profile->processes.items[0].interval;
     int64_t lengths = 0;
     for (size_t i = 0; i < profile->samples.len; i++) lengths += profile->samples.items[i].length;
-    w.piece = rbl_max(w.interval, lengths / MAX_PIECES + 1);
+    w.segment = rbl_max(w.interval, lengths / MAX_SEGMENTS + 1);
 
     put_meta(&w, options->all_threads);
     rbl_out_puts(out, ",\n\"libs\":[],\"threads\":[");

@@ -92,7 +92,7 @@ static void add_stretch(rbl_firefox_thread *thread, uint32_t stack, int64_t star
     int64_t last = length >= 2 * thread->interval ? length - thread->interval : 0;
     int64_t given = 0;
     for (int64_t at = 0, next = 0; at < last; at = next) {
-        next = weight > 0 ? rbl_min(at + thread->piece, last) : last;
+        next = weight > 0 ? rbl_min(at + thread->segment, last) : last;
         int64_t due = weight == length ? next : rbl_clamp(rbl_scale(weight, next, length), given, weight);
         add_point(thread, stack, start + at, due - given);
         given = due;

@@ -96,7 +96,7 @@ static void put_shift(const writer *w, const rbl_node *node) {
     rbl_shift shift = shift_of(w, node);
     rbl_out_puts(w->out, "\nbefore ");
     rbl_put_cost(w->out, shift.weights[RBL_BEFORE], w->diff->weights[RBL_BEFORE], w->mode);
-    rbl_out_printf(w->out, "\n%s points%s", rbl_word_points(shift.rise).text,
+    rbl_out_printf(w->out, "\n%s points%s", rbl_format_points(shift.rise).text,
                    shift.significant ? "" : ", within noise");
 }
 
@@ -146,7 +146,7 @@ static void put_box(writer *w, const rbl_flame_box *box) {
 
 static void put_heading(writer *w) {
     const rbl_profile *profile = w->profile;
-    rbl_text ruby = rbl_profile_fact(profile, "ruby");
+    rbl_text ruby = rbl_profile_attribute(profile, "ruby");
     rbl_out_printf(w->out, "<text id=\"title\" x=\"%d\" y=\"30\">", MARGIN);
     rbl_put_shortened(w->out, w->diff ? rbl_text_of("Profiles compared") : rbl_profile_title(profile), MAX_TITLE,
                       replace_in_xml);

@@ -14,7 +14,7 @@ static const rbl_category_style STYLES[RBL_CATEGORIES] = {
 };
 
 static bool is_library(rbl_text file) {
-    return rbl_party_of_path(file).kind != RBL_PARTY_APP;
+    return rbl_code_origin_of_path(file).kind != RBL_CODE_ORIGIN_APP;
 }
 
 rbl_category rbl_category_of(const rbl_tables *tables, rbl_function_id function) {

@@ -42,14 +42,14 @@ static void begin_tuple(rbl_json *to) {
 static bool put_about(writer *w) {
     rbl_json *to = &w->to;
     const rbl_profile *profile = to->profile;
-    bool done = rbl_summary_small_print(profile, &w->text);
+    bool done = rbl_summary_notes(profile, &w->text);
     rbl_json_text(rbl_json_top_key(to, "title"), rbl_profile_title(profile));
     rbl_json_text(rbl_json_top_key(to, "smallPrint"), rbl_buf_text(&w->text));
-    rbl_json_text(rbl_json_top_key(to, "ruby"), rbl_profile_fact(profile, "ruby"));
+    rbl_json_text(rbl_json_top_key(to, "ruby"), rbl_profile_attribute(profile, "ruby"));
     rbl_json_word(rbl_json_top_key(to, "weightName"), rbl_weight_name(profile->mode));
     rbl_json_bool(rbl_json_top_key(to, "objects"), rbl_mode_counts_objects(profile->mode));
     rbl_json_bool(rbl_json_top_key(to, "timed"), rbl_profile_has_timeline(profile));
-    rbl_json_bool(rbl_json_top_key(to, "hasStates"), !rbl_profile_has_fact(profile, "states", "unknown"));
+    rbl_json_bool(rbl_json_top_key(to, "hasStates"), !rbl_profile_has_attribute(profile, "states", "unknown"));
     rbl_json_bool(rbl_json_top_key(to, "unfolded"), w->options->all_threads);
     rbl_json_int(rbl_json_top_key(to, "focus"), profile->threads.len ? rbl_profile_focus(profile) : 0);
     rbl_json_begin(rbl_json_top_key(to, "warnings"), '[');
@@ -96,25 +96,26 @@ static bool put_functions(writer *w) {
               rbl_map_put(&w->files, function->file, (uint32_t)w->file_list.len))) {
             return false;
         }
-        rbl_party party = rbl_party_of(tables, id);
+        rbl_code_origin code_origin = rbl_code_origin_of(tables, id);
         begin_tuple(to);
         rbl_json_text(rbl_json_separate(to), rbl_function_name(tables, id));
         rbl_json_int(rbl_json_separate(to), (int64_t)rbl_map_get(&w->files, function->file) - 1);
         rbl_json_int(rbl_json_separate(to), function->line);
         rbl_json_int(rbl_json_separate(to), rbl_category_of(tables, id));
-        rbl_json_word(rbl_json_separate(to), rbl_party_name(party.kind));
-        rbl_json_text(rbl_json_separate(to), party.gem);
+        rbl_json_word(rbl_json_separate(to), rbl_code_origin_name(code_origin.kind));
+        rbl_json_text(rbl_json_separate(to), code_origin.gem);
         rbl_json_end(to, ']');
     }
     rbl_json_end(to, ']');
     rbl_json_begin(rbl_json_top_key(to, "calleeWeights"), '[');
     for (size_t i = 0; i < to->profile->callee_weights.len; i++) {
-        const rbl_callee_weight *it = &to->profile->callee_weights.items[i];
-        if (it->of_line || it->thread >= to->profile->threads.len) continue;
+        const rbl_callee_weight *weight = &to->profile->callee_weights.items[i];
+        if (weight->of_line || weight->thread >= to->profile->threads.len) continue;
         begin_tuple(to);
-        rbl_json_int(rbl_json_separate(to), it->thread);
-        rbl_json_int(rbl_json_separate(to), w->packing.functions.items[rbl_frame_at(tables, it->frame)->function] - 1);
-        rbl_json_int(rbl_json_separate(to), it->weight);
+        rbl_json_int(rbl_json_separate(to), weight->thread);
+        rbl_json_int(rbl_json_separate(to),
+                     w->packing.functions.items[rbl_frame_at(tables, weight->frame)->function] - 1);
+        rbl_json_int(rbl_json_separate(to), weight->weight);
         rbl_json_end(to, ']');
     }
     rbl_json_end(to, ']');
@@ -129,7 +130,8 @@ static void put_files(writer *w) {
     rbl_json_begin(rbl_json_top_key(to, "files"), '[');
     for (size_t i = 0; i < w->file_list.len; i++) {
         rbl_string_id file = w->file_list.items[i];
-        size_t *share = &used[rbl_party_of_path(rbl_string_at(&to->profile->tables, file)).kind != RBL_PARTY_APP];
+        size_t *share =
+            &used[rbl_code_origin_of_path(rbl_string_at(&to->profile->tables, file)).kind != RBL_CODE_ORIGIN_APP];
         bool wanted = w->options->sources && *share < MAX_SOURCES;
         rbl_json_begin_row(to);
         rbl_json_text(rbl_json_key(to, "path"), rbl_short_path(to->profile, file));

@@ -13,11 +13,11 @@ enum { METHODS = 15, OTHER_METHODS = 5, MAX_THREADS = 4 };
 static bool put_findings(const rbl_profile *profile, rbl_out *out) {
     rbl_findings findings = {0};
     bool done = rbl_find(profile, &findings);
-    for (const rbl_finding *it = findings.items; it < findings.items + findings.len; it++) {
-        rbl_out_printf(out, "\n**%s.** ", rbl_finding_title(it->kind));
-        rbl_markdown_text(out, rbl_finding_statement(&findings, it));
+    for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
+        rbl_out_printf(out, "\n**%s.** ", rbl_finding_title(finding->kind));
+        rbl_markdown_text(out, rbl_finding_statement(&findings, finding));
         rbl_out_puts(out, " Next: ");
-        rbl_markdown_text(out, rbl_finding_step(&findings, it));
+        rbl_markdown_text(out, rbl_finding_step(&findings, finding));
         rbl_out_char(out, '\n');
     }
     rbl_buf_free(&findings.words);
@@ -25,10 +25,10 @@ static bool put_findings(const rbl_profile *profile, rbl_out *out) {
 }
 
 static void put_cell(rbl_out *out, rbl_mode mode, int64_t weight, int64_t whole) {
-    rbl_word share = rbl_word_percent(weight, whole);
+    rbl_formatted share = rbl_format_percent(weight, whole);
     rbl_out_puts(out, "| ");
     rbl_markdown_text(out, rbl_text_of(share.text));
-    rbl_out_printf(out, " (%s) ", rbl_word_weight(mode, weight).text);
+    rbl_out_printf(out, " (%s) ", rbl_format_weight(mode, weight).text);
 }
 
 static bool put_methods(const rbl_profile *profile, rbl_hot *hot, uint32_t thread, size_t limit, rbl_out *out) {
@@ -40,13 +40,14 @@ static bool put_methods(const rbl_profile *profile, rbl_hot *hot, uint32_t threa
     rbl_out_puts(out, "\n#### Thread ");
     rbl_markdown_code(out, rbl_thread_title(profile, thread, rbl_has_several_pids(profile), &title));
     rbl_out_printf(out, ": %s of %s\n\n| Self | Total | Method | Place |\n|--:|--:|:--|:--|\n",
-                   rbl_word_weight(profile->mode, list.weight).text, rbl_weight_name(profile->mode));
-    for (const rbl_hot_function *it = list.items; it < list.items + list.len && it < list.items + limit; it++) {
-        const rbl_function *function = rbl_function_at(tables, it->function);
-        put_cell(out, profile->mode, it->self, list.weight);
-        put_cell(out, profile->mode, it->total, list.weight);
+                   rbl_format_weight(profile->mode, list.weight).text, rbl_weight_name(profile->mode));
+    for (const rbl_hot_function *hot_function = list.items;
+         hot_function < list.items + list.len && hot_function < list.items + limit; hot_function++) {
+        const rbl_function *function = rbl_function_at(tables, hot_function->function);
+        put_cell(out, profile->mode, hot_function->self, list.weight);
+        put_cell(out, profile->mode, hot_function->total, list.weight);
         rbl_out_puts(out, "| ");
-        rbl_markdown_code(out, rbl_function_name(tables, it->function));
+        rbl_markdown_code(out, rbl_function_name(tables, hot_function->function));
         rbl_out_puts(out, " | ");
         if (function->file) rbl_markdown_code(out, rbl_short_path(profile, function->file));
         if (function->file && function->line) rbl_out_printf(out, ":%d", (int)function->line);
@@ -81,7 +82,7 @@ bool rbl_export_markdown(const rbl_profile *profile, const rbl_export_options *o
     rbl_out_char(out, '\n');
     rbl_buf small_print = {0};
     bool done = put_findings(profile, out) && put_threads(profile, options->all_threads, out) &&
-                rbl_summary_small_print(profile, &small_print);
+                rbl_summary_notes(profile, &small_print);
     rbl_out_puts(out, "\n<sub>");
     for (rbl_text rest = rbl_buf_text(&small_print); rest.len > 0;) {
         rbl_markdown_text(out, rbl_text_line(&rest));

@@ -162,7 +162,7 @@ static void put_pair(writer *w, rbl_text key, rbl_text text, uint32_t number) {
 
 /* Wraps the profile in `message` as a resource. */
 static void end_resource(writer *w, const rbl_process *process, rbl_buf *out) {
-    static const char *const FACTS[][2] = {{"host", "host.name"}, {"ruby", "process.runtime.version"}};
+    static const char *const PROCESS_ATTRIBUTES[][2] = {{"host", "host.name"}, {"ruby", "process.runtime.version"}};
     const rbl_tables *tables = &w->profile->tables;
     rbl_proto_text(&w->part, SCOPE_NAME, rbl_text_of("rblens"));
     rbl_proto_text(&w->part, SCOPE_VERSION, rbl_text_of(RBL_VERSION));
@@ -170,9 +170,11 @@ static void end_resource(writer *w, const rbl_process *process, rbl_buf *out) {
     rbl_proto_nest(&w->indexes, SCOPE_PROFILES, &w->message);
     if (!rbl_labels_find(tables, process->metadata, "process.pid"))
         put_pair(w, rbl_text_of("process.pid"), rbl_text_of(""), process->pid);
-    for (size_t i = 0; i < RBL_COUNT(FACTS); i++) {
-        rbl_text fact = rbl_string_at(tables, rbl_labels_find(tables, process->facts, FACTS[i][0]));
-        if (!rbl_labels_find(tables, process->metadata, FACTS[i][1])) put_pair(w, rbl_text_of(FACTS[i][1]), fact, 0);
+    for (size_t i = 0; i < RBL_COUNT(PROCESS_ATTRIBUTES); i++) {
+        rbl_text attribute =
+            rbl_string_at(tables, rbl_labels_find(tables, process->attributes, PROCESS_ATTRIBUTES[i][0]));
+        if (!rbl_labels_find(tables, process->metadata, PROCESS_ATTRIBUTES[i][1]))
+            put_pair(w, rbl_text_of(PROCESS_ATTRIBUTES[i][1]), attribute, 0);
     }
     bool named = rbl_labels_find(tables, process->metadata, "service.name");
     for (rbl_labels_id id = process->metadata; id; id = rbl_label_at(tables, id)->rest) {

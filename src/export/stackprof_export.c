@@ -81,7 +81,7 @@ static bool count_samples(writer *w, const rbl_profile *profile) {
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *it = &profile->samples.items[i];
         rbl_sample sample = {.stack = it->stack,
-                             .length = rbl_round_next(&rounder, rbl_sample_weight(it, profile->mode))};
+                             .length = rbl_ring_poll_next(&rounder, rbl_sample_weight(it, profile->mode))};
         w->count += sample.length;
         if (it->state == RBL_STATE_GC) w->gc_count += sample.length;
         if (sample.length > 0 && !RBL_VEC_PUSH(&w->counted.samples, sample)) return false;

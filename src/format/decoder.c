@@ -210,7 +210,7 @@ static void read_process(rbl_decoder *decoder) {
     rbl_mode mode = (rbl_mode)read_unsigned(decoder, RBL_MODES - 1);
     process.pid = read_u32(decoder);
     process.parent_pid = read_u32(decoder);
-    process.facts = read_pairs(decoder);
+    process.attributes = read_pairs(decoder);
     process.metadata = read_pairs(decoder);
     if (profile->processes.len > 0 && mode != profile->mode && !decoder->in.failed)
         stop(decoder, RBL_DECODE_OTHER_MODE);

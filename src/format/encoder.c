@@ -10,7 +10,7 @@ typedef struct {
 
 typedef enum { STRINGS, MAPPINGS, FUNCTIONS, FRAMES, STACKS, LABELS, NUMBERINGS } numbering_name;
 
-struct rbl_writer {
+struct rbl_encoder {
     const rbl_tables *tables;
     uint64_t id;
     rbl_buf process; /* the section that opens each stream */
@@ -30,12 +30,12 @@ struct rbl_writer {
     } last;
 };
 
-static uint32_t known(const rbl_writer *writer, numbering_name name, uint32_t id) {
+static uint32_t known(const rbl_encoder *writer, numbering_name name, uint32_t id) {
     const rbl_ids *ids = &writer->numberings[name].ids;
     return id < ids->len ? ids->items[id] : 0;
 }
 
-static uint32_t assign(rbl_writer *writer, numbering_name name, uint32_t id) {
+static uint32_t assign(rbl_encoder *writer, numbering_name name, uint32_t id) {
     numbering *table = &writer->numberings[name];
     if (RBL_VEC_EXTEND(&table->ids, (size_t)id + 1)) {
         table->ids.items[id] = table->last + 1;
@@ -46,17 +46,17 @@ static uint32_t assign(rbl_writer *writer, numbering_name name, uint32_t id) {
 }
 
 /* Entries mostly refer to what was defined just before them, so references count back from the newest. */
-static void put_recent(rbl_writer *writer, rbl_buf *out, numbering_name name, uint32_t id) {
+static void put_recent(rbl_encoder *writer, rbl_buf *out, numbering_name name, uint32_t id) {
     rbl_buf_varint(out, writer->numberings[name].last - id);
 }
 
-static uint32_t define_string(rbl_writer *writer, rbl_string_id id) {
+static uint32_t define_string(rbl_encoder *writer, rbl_string_id id) {
     if (!id || known(writer, STRINGS, id)) return known(writer, STRINGS, id);
     rbl_buf_put_text(&writer->sections[RBL_SECTION_STRINGS], rbl_string_at(writer->tables, id));
     return assign(writer, STRINGS, id);
 }
 
-static uint32_t define_mapping(rbl_writer *writer, rbl_mapping_id id) {
+static uint32_t define_mapping(rbl_encoder *writer, rbl_mapping_id id) {
     if (!id || known(writer, MAPPINGS, id)) return known(writer, MAPPINGS, id);
     const rbl_mapping *mapping = rbl_mapping_at(writer->tables, id);
     rbl_buf *out = &writer->sections[RBL_SECTION_MAPPINGS];
@@ -68,7 +68,7 @@ static uint32_t define_mapping(rbl_writer *writer, rbl_mapping_id id) {
     return assign(writer, MAPPINGS, id);
 }
 
-static uint32_t define_function(rbl_writer *writer, rbl_function_id id) {
+static uint32_t define_function(rbl_encoder *writer, rbl_function_id id) {
     if (known(writer, FUNCTIONS, id)) return known(writer, FUNCTIONS, id);
     const rbl_function *function = rbl_function_at(writer->tables, id);
     rbl_buf *out = &writer->sections[RBL_SECTION_FUNCTIONS];
@@ -92,7 +92,7 @@ static void put_next(rbl_buf *out, uint32_t id, uint32_t *highest) {
     if (id > *highest) *highest = id;
 }
 
-static uint32_t define_frame(rbl_writer *writer, rbl_frame_id id) {
+static uint32_t define_frame(rbl_encoder *writer, rbl_frame_id id) {
     if (known(writer, FRAMES, id)) return known(writer, FRAMES, id);
     const rbl_frame *frame = rbl_frame_at(writer->tables, id);
     rbl_buf *out = &writer->sections[RBL_SECTION_FRAMES];
@@ -108,7 +108,7 @@ static uint32_t define_frame(rbl_writer *writer, rbl_frame_id id) {
 }
 
 /* Writes the part of the stack that is new as one run. */
-static uint32_t define_stack(rbl_writer *writer, rbl_stack_id id) {
+static uint32_t define_stack(rbl_encoder *writer, rbl_stack_id id) {
     rbl_ids *chain = &writer->chain;
     for (; id && !known(writer, STACKS, id); id = rbl_stack_at(writer->tables, id)->parent) {
         if (!RBL_VEC_PUSH(chain, id)) writer->failed = true;
@@ -127,7 +127,7 @@ static uint32_t define_stack(rbl_writer *writer, rbl_stack_id id) {
     return defined;
 }
 
-static uint32_t define_labels(rbl_writer *writer, rbl_labels_id id) {
+static uint32_t define_labels(rbl_encoder *writer, rbl_labels_id id) {
     rbl_ids *chain = &writer->chain;
     for (; id && !known(writer, LABELS, id); id = rbl_label_at(writer->tables, id)->rest) {
         if (!RBL_VEC_PUSH(chain, id)) writer->failed = true;
@@ -145,8 +145,8 @@ static uint32_t define_labels(rbl_writer *writer, rbl_labels_id id) {
     return defined;
 }
 
-rbl_writer *rbl_writer_new(const rbl_tables *tables, const rbl_origin *origin) {
-    rbl_writer *writer = calloc(1, sizeof *writer);
+rbl_encoder *rbl_encoder_new(const rbl_tables *tables, const rbl_origin *origin) {
+    rbl_encoder *writer = calloc(1, sizeof *writer);
     if (!writer) return NULL;
     writer->tables = tables;
     writer->id = origin->id;
@@ -158,17 +158,17 @@ rbl_writer *rbl_writer_new(const rbl_tables *tables, const rbl_origin *origin) {
     rbl_buf_varint(out, origin->mode);
     rbl_buf_varint(out, origin->pid);
     rbl_buf_varint(out, origin->parent_pid);
-    rbl_buf_put_text(out, origin->facts);
+    rbl_buf_put_text(out, origin->attributes);
     rbl_buf_put_text(out, origin->metadata);
     if (out->failed) {
-        rbl_writer_free(writer);
+        rbl_encoder_free(writer);
         return NULL;
     }
-    rbl_writer_restart(writer);
+    rbl_encoder_restart(writer);
     return writer;
 }
 
-static void forget(rbl_writer *writer) {
+static void forget(rbl_encoder *writer) {
     for (size_t i = 0; i < NUMBERINGS; i++) {
         RBL_VEC_FREE(&writer->numberings[i].ids);
         writer->numberings[i].last = 0;
@@ -178,7 +178,7 @@ static void forget(rbl_writer *writer) {
     memset(&writer->last, 0, sizeof writer->last);
 }
 
-void rbl_writer_restart(rbl_writer *writer) {
+void rbl_encoder_restart(rbl_encoder *writer) {
     forget(writer);
     writer->generation++;
     writer->sequence = 0;
@@ -186,7 +186,7 @@ void rbl_writer_restart(rbl_writer *writer) {
     rbl_buf_put(&writer->sections[RBL_SECTION_PROCESS], writer->process.items, writer->process.len);
 }
 
-void rbl_writer_free(rbl_writer *writer) {
+void rbl_encoder_free(rbl_encoder *writer) {
     if (!writer) return;
     forget(writer);
     rbl_buf_free(&writer->process);
@@ -194,7 +194,7 @@ void rbl_writer_free(rbl_writer *writer) {
     free(writer);
 }
 
-void rbl_writer_thread(rbl_writer *writer, const rbl_thread *thread) {
+void rbl_encoder_thread(rbl_encoder *writer, const rbl_thread *thread) {
     rbl_buf *out = &writer->sections[RBL_SECTION_THREADS];
     rbl_buf_varint(out, thread->id);
     rbl_buf_varint(out, thread->tid);
@@ -204,7 +204,7 @@ void rbl_writer_thread(rbl_writer *writer, const rbl_thread *thread) {
 }
 
 /* Most times are whole intervals, and then take one byte. */
-static void put_time(const rbl_writer *writer, rbl_buf *out, int64_t time) {
+static void put_time(const rbl_encoder *writer, rbl_buf *out, int64_t time) {
     bool whole = writer->interval > 0 && time % writer->interval == 0;
     rbl_buf_signed(out, whole ? time / writer->interval * 2 : time * 2 + 1);
 }
@@ -225,7 +225,7 @@ static unsigned sample_flags(const rbl_sample *sample, const rbl_sample *last) {
     return flags;
 }
 
-void rbl_writer_sample(rbl_writer *writer, const rbl_sample *sample) {
+void rbl_encoder_sample(rbl_encoder *writer, const rbl_sample *sample) {
     rbl_buf *out = &writer->sections[RBL_SECTION_SAMPLES];
     const rbl_sample *last = &writer->last.sample;
     unsigned flags = sample_flags(sample, last);
@@ -249,7 +249,7 @@ void rbl_writer_sample(rbl_writer *writer, const rbl_sample *sample) {
     writer->last.sample = *sample;
 }
 
-void rbl_writer_event(rbl_writer *writer, const rbl_event *event) {
+void rbl_encoder_event(rbl_encoder *writer, const rbl_event *event) {
     rbl_buf *out = &writer->sections[RBL_SECTION_EVENTS];
     rbl_buf_varint(out, event->kind);
     rbl_buf_varint(out, event->thread);
@@ -269,7 +269,7 @@ static void put_losses(rbl_buf *out, const char *const *reasons, const int64_t *
     }
 }
 
-void rbl_writer_live(rbl_writer *writer, const rbl_live_summary *summary) {
+void rbl_encoder_live(rbl_encoder *writer, const rbl_live_summary *summary) {
     rbl_buf *out = &writer->sections[RBL_SECTION_LIVE];
     rbl_buf_varint(out, summary->kind);
     rbl_buf_varint(out, summary->anew);
@@ -279,7 +279,7 @@ void rbl_writer_live(rbl_writer *writer, const rbl_live_summary *summary) {
     rbl_buf_put_text(out, rbl_text_of(""));
 }
 
-void rbl_writer_live_row(rbl_writer *writer, uint32_t row, const rbl_sample *sample) {
+void rbl_encoder_live_row(rbl_encoder *writer, uint32_t row, const rbl_sample *sample) {
     rbl_buf *out = &writer->sections[RBL_SECTION_LIVE];
     rbl_buf_varint(out, row);
     rbl_buf_varint(out, sample->thread);
@@ -292,21 +292,21 @@ void rbl_writer_live_row(rbl_writer *writer, uint32_t row, const rbl_sample *sam
     rbl_buf_varint(out, (uint64_t)sample->values[RBL_VALUE_BYTES]);
 }
 
-void rbl_writer_states(rbl_writer *writer, uint32_t thread, const int64_t states[RBL_STATES]) {
+void rbl_encoder_states(rbl_encoder *writer, uint32_t thread, const int64_t states[RBL_STATES]) {
     rbl_buf *out = &writer->sections[RBL_SECTION_STATES];
     rbl_buf_signed(out, (int64_t)thread - writer->last.states_thread);
     for (size_t i = 0; i < RBL_STATES; i++) rbl_buf_varint(out, (uint64_t)states[i]);
     writer->last.states_thread = thread;
 }
 
-void rbl_writer_wait(rbl_writer *writer, uint32_t waiter, uint32_t holder, int64_t time) {
+void rbl_encoder_wait(rbl_encoder *writer, uint32_t waiter, uint32_t holder, int64_t time) {
     rbl_buf *out = &writer->sections[RBL_SECTION_WAITS];
     rbl_buf_varint(out, waiter);
     rbl_buf_varint(out, holder);
     rbl_buf_varint(out, (uint64_t)time);
 }
 
-void rbl_writer_take_files(rbl_writer *writer, rbl_buf *files) {
+void rbl_encoder_take_files(rbl_encoder *writer, rbl_buf *files) {
     if (!writer->files.failed) rbl_buf_put(files, writer->files.items, writer->files.len);
     rbl_buf_free(&writer->files);
 }
@@ -344,7 +344,7 @@ void rbl_put_interval(rbl_buf *body, int64_t interval) {
     put_section(body, RBL_SECTION_INTERVAL, &section);
 }
 
-size_t rbl_writer_size(const rbl_writer *writer) {
+size_t rbl_encoder_size(const rbl_encoder *writer) {
     size_t size = 0;
     for (size_t i = 0; i < RBL_SECTIONS; i++) size += writer->sections[i].len;
     return size;
@@ -359,7 +359,7 @@ static void put_progress(rbl_buf *out, const rbl_progress *progress) {
     put_losses(out, progress->reasons, progress->lost, progress->reason_count);
 }
 
-bool rbl_writer_take(rbl_writer *writer, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body) {
+bool rbl_encoder_take(rbl_encoder *writer, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body) {
     put_progress(&writer->sections[RBL_SECTION_PROGRESS], progress);
     body->len = 0;
     for (size_t i = 0; i < RBL_SECTIONS; i++) {

@@ -37,25 +37,26 @@ static rbl_text unescape(rbl_text name, rbl_buf *plain) {
     return rbl_buf_text(plain);
 }
 
-static rbl_stack_id read_stack(rbl_intake *in, rbl_text frames, rbl_buf *plain) {
+static rbl_stack_id read_stack(rbl_builder *in, rbl_text frames, rbl_buf *plain) {
     rbl_stack_id stack = 0;
-    while (frames.len > 0 && rbl_intake_ok(in)) {
+    while (frames.len > 0 && rbl_builder_ok(in)) {
         rbl_text name = unescape(rbl_text_split(&frames, ';'), plain);
-        stack = rbl_intake_push(in, stack, rbl_intake_frame(in, rbl_intake_function(in, name, rbl_text_of(""), 0), 0));
+        stack =
+            rbl_builder_push(in, stack, rbl_builder_frame(in, rbl_builder_function(in, name, rbl_text_of(""), 0), 0));
     }
-    rbl_intake_allocated(in, !plain->failed);
+    rbl_builder_allocated(in, !plain->failed);
     return stack;
 }
 
-void rbl_import_collapsed(rbl_intake *in, rbl_text text) {
+void rbl_import_collapsed(rbl_builder *in, rbl_text text) {
     in->format = "collapsed stacks";
     in->fileless = true;
-    rbl_intake_open(in, RBL_MODE_WALL, 0);
-    uint32_t thread = rbl_intake_thread(in, rbl_text_of(""), 0, 0, true);
+    rbl_builder_open(in, RBL_MODE_WALL, 0);
+    uint32_t thread = rbl_builder_thread(in, rbl_text_of(""), 0, 0, true);
     RBL_VEC(double) weights = {0};
     rbl_buf plain = {0};
     double total = 0;
-    for (size_t number = 1; text.len > 0 && rbl_intake_ok(in); number++) {
+    for (size_t number = 1; text.len > 0 && rbl_builder_ok(in); number++) {
         rbl_text line = rbl_text_trim(rbl_text_line(&text));
         rbl_text frames;
         double weight = 0;
@@ -68,19 +69,20 @@ void rbl_import_collapsed(rbl_intake *in, rbl_text text) {
                          in->name, number);
             break;
         }
-        rbl_intake_sample(in, (rbl_sample){.thread = thread, .stack = read_stack(in, frames, &plain)},
-                          weight * (double)RBL_US);
-        rbl_intake_allocated(in, RBL_VEC_PUSH(&weights, weight));
+        rbl_builder_sample(in, (rbl_sample){.thread = thread, .stack = read_stack(in, frames, &plain)},
+                           weight * (double)RBL_US);
+        rbl_builder_allocated(in, RBL_VEC_PUSH(&weights, weight));
         total += weight;
     }
     bool times = total >= TIMES_TOTAL && rbl_median(weights.items, weights.len) >= TIMES_MEDIAN;
-    rbl_intake_ticks(in, times ? total / TIMES_PER_SAMPLE : total, 0);
-    rbl_intake_fact(in, "ticks", rbl_text_of("estimated"));
-    rbl_intake_fact(in, "states", rbl_text_of("unknown"));
-    rbl_intake_fact(in, "timeline", rbl_text_of("none"));
-    rbl_intake_fact(in, "note",
-                    rbl_text_of("Collapsed stacks have no unit. Their weights are shown as microseconds; if they are "
-                                "counts, only shares mean much."));
+    rbl_builder_ticks(in, times ? total / TIMES_PER_SAMPLE : total, 0);
+    rbl_builder_attribute(in, "ticks", rbl_text_of("estimated"));
+    rbl_builder_attribute(in, "states", rbl_text_of("unknown"));
+    rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
+    rbl_builder_attribute(
+        in, "note",
+        rbl_text_of("Collapsed stacks have no unit. Their weights are shown as microseconds; if they are "
+                    "counts, only shares mean much."));
     RBL_VEC_FREE(&weights);
     rbl_buf_free(&plain);
 }

@@ -7,7 +7,7 @@
 enum { MAX_GAPS = 100000 };
 
 typedef struct {
-    rbl_intake *in;
+    rbl_builder *in;
     rbl_value_at meta;
     bool vernier;
     double origin;                     /* the time, in milliseconds, of the first sample */
@@ -34,33 +34,34 @@ static rbl_text string_at(rbl_value_at strings, rbl_value_at index) {
 }
 
 static void read_tables(reader *r, rbl_value_at thread, rbl_value_at strings) {
-    rbl_intake *in = r->in;
+    rbl_builder *in = r->in;
     r->functions.len = r->frames.len = r->stacks.len = 0;
     rbl_value_at names = column(thread, "funcTable", "name");
     rbl_value_at files = column(thread, "funcTable", "fileName");
     rbl_value_at lines = column(thread, "funcTable", "lineNumber");
-    for (size_t i = 0; i < rbl_length(names) && rbl_intake_ok(in); i++) {
+    for (size_t i = 0; i < rbl_length(names) && rbl_builder_ok(in); i++) {
         rbl_function_id id =
-            rbl_intake_function(in, string_at(strings, rbl_item(names, i)), string_at(strings, rbl_item(files, i)),
-                                rbl_as_number(rbl_item(lines, i), 0));
-        rbl_intake_allocated(in, RBL_VEC_PUSH(&r->functions, id));
+            rbl_builder_function(in, string_at(strings, rbl_item(names, i)), string_at(strings, rbl_item(files, i)),
+                                 rbl_as_number(rbl_item(lines, i), 0));
+        rbl_builder_allocated(in, RBL_VEC_PUSH(&r->functions, id));
     }
     rbl_value_at functions = column(thread, "frameTable", "func");
     lines = column(thread, "frameTable", "line");
-    for (size_t i = 0; i < rbl_length(functions) && rbl_intake_ok(in); i++) {
+    for (size_t i = 0; i < rbl_length(functions) && rbl_builder_ok(in); i++) {
         rbl_frame_id id =
-            rbl_intake_frame(in, look_up(&r->functions, rbl_item(functions, i)), rbl_as_number(rbl_item(lines, i), 0));
-        rbl_intake_allocated(in, RBL_VEC_PUSH(&r->frames, id));
+            rbl_builder_frame(in, look_up(&r->functions, rbl_item(functions, i)), rbl_as_number(rbl_item(lines, i), 0));
+        rbl_builder_allocated(in, RBL_VEC_PUSH(&r->frames, id));
     }
     rbl_value_at frames = column(thread, "stackTable", "frame");
     rbl_value_at prefixes = column(thread, "stackTable", "prefix");
-    rbl_intake_require(in, rbl_is_list(frames) && rbl_length(frames) == rbl_length(prefixes),
-                       "a thread has no stack table of its own");
-    for (size_t i = 0; i < rbl_length(frames) && rbl_intake_ok(in); i++) {
+    rbl_builder_require(in, rbl_is_list(frames) && rbl_length(frames) == rbl_length(prefixes),
+                        "a thread has no stack table of its own");
+    for (size_t i = 0; i < rbl_length(frames) && rbl_builder_ok(in); i++) {
         rbl_stack_id parent = look_up(&r->stacks, rbl_item(prefixes, i));
-        rbl_intake_require(in, parent || rbl_is(rbl_item(prefixes, i), RBL_NOTHING), "a stack comes before its parent");
-        rbl_stack_id id = rbl_intake_push(in, parent, look_up(&r->frames, rbl_item(frames, i)));
-        rbl_intake_allocated(in, RBL_VEC_PUSH(&r->stacks, id));
+        rbl_builder_require(in, parent || rbl_is(rbl_item(prefixes, i), RBL_NOTHING),
+                            "a stack comes before its parent");
+        rbl_stack_id id = rbl_builder_push(in, parent, look_up(&r->frames, rbl_item(frames, i)));
+        rbl_builder_allocated(in, RBL_VEC_PUSH(&r->stacks, id));
     }
 }
 
@@ -78,7 +79,7 @@ static void read_categories(reader *r) {
         uint8_t state = RBL_STATE_RUNNING;
         for (size_t i = 0; i < RBL_COUNT(STATES); i++)
             state = rbl_text_is(name, STATES[i].name) ? STATES[i].state : state;
-        rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->states, state));
+        rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->states, state));
     }
 }
 
@@ -87,7 +88,7 @@ static double time_at(const reader *r, rbl_value_at milliseconds) {
 }
 
 static void read_samples(reader *r, rbl_value_at thread, uint32_t index) {
-    rbl_intake *in = r->in;
+    rbl_builder *in = r->in;
     rbl_value_at stacks = column(thread, "samples", "stack");
     rbl_value_at times = column(thread, "samples", "time");
     rbl_value_at weights = column(thread, "samples", "weight");
@@ -96,21 +97,21 @@ static void read_samples(reader *r, rbl_value_at thread, uint32_t index) {
     bool objects = rbl_mode_counts_objects(in->profile->mode);
     double unit = objects ? 1 : weighs(thread, "tracing-ms") ? (double)RBL_MS : (double)in->interval;
     double total = 0;
-    for (size_t i = 0; i < rbl_length(stacks) && rbl_intake_ok(in); i++) {
+    for (size_t i = 0; i < rbl_length(stacks) && rbl_builder_ok(in); i++) {
         rbl_sample sample = {.thread = index, .stack = look_up(&r->stacks, rbl_item(stacks, i))};
-        rbl_intake_require(in, sample.stack || rbl_is(rbl_item(stacks, i), RBL_NOTHING),
-                           "a sample has a stack that is not in its table");
+        rbl_builder_require(in, sample.stack || rbl_is(rbl_item(stacks, i), RBL_NOTHING),
+                            "a sample has a stack that is not in its table");
         size_t category =
             rbl_as_index(rbl_item(categories, rbl_as_index(rbl_item(stacks, i), r->stacks.len)), r->states.len);
         if (category < r->states.len) sample.state = r->states.items[category];
         double weight = rbl_as_number(rbl_item(weights, i), 1);
-        if (bytes) sample.values[RBL_VALUE_BYTES] = rbl_intake_amount(in, weight);
+        if (bytes) sample.values[RBL_VALUE_BYTES] = rbl_builder_amount(in, weight);
         weight = bytes ? 1 : weight * unit;
-        sample.start = rbl_intake_amount(in, time_at(r, rbl_item(times, i)));
-        rbl_intake_sample(in, sample, weight);
+        sample.start = rbl_builder_amount(in, time_at(r, rbl_item(times, i)));
+        rbl_builder_sample(in, sample, weight);
         total += weight;
     }
-    if (!rbl_intake_ok(in)) return;
+    if (!rbl_builder_ok(in)) return;
     const rbl_thread *own = &in->profile->threads.items[index];
     r->ticks = objects ? r->ticks + total : fmax(r->ticks, total / (double)in->interval);
     if (!objects && own->end > own->start)
@@ -123,24 +124,24 @@ static void read_markers(reader *r, rbl_value_at thread, rbl_value_at strings, u
     rbl_value_at starts = column(thread, "markers", "startTime");
     rbl_value_at ends = column(thread, "markers", "endTime");
     rbl_items data = rbl_items_of(column(thread, "markers", "data"));
-    for (size_t i = 0; i < rbl_length(names) && rbl_intake_ok(r->in); i++) {
+    for (size_t i = 0; i < rbl_length(names) && rbl_builder_ok(r->in); i++) {
         rbl_text type = rbl_as_text(rbl_member(rbl_items_take(&data), "type"));
         double start = time_at(r, rbl_item(starts, i));
         double end = time_at(r, rbl_item(ends, i));
         if (end <= start || rbl_text_starts(type, "THREAD_") || rbl_text_is(type, "State") ||
             rbl_text_is(type, "Context"))
             continue;
-        rbl_intake_span(r->in, index, string_at(strings, rbl_item(names, i)), start, end);
+        rbl_builder_span(r->in, index, string_at(strings, rbl_item(names, i)), start, end);
     }
 }
 
 static void read_thread(reader *r, rbl_value_at thread, bool selected) {
     rbl_value_at strings = rbl_member(thread, "stringArray");
-    uint32_t index = rbl_intake_thread(r->in, rbl_as_text(rbl_member(thread, "name")),
-                                       (uint32_t)rbl_as_index(rbl_member(thread, "pid"), UINT32_MAX) % UINT32_MAX,
-                                       (uint32_t)rbl_as_index(rbl_member(thread, "tid"), UINT32_MAX) % UINT32_MAX,
-                                       rbl_is(rbl_member(thread, "isMainThread"), RBL_TRUE));
-    if (!rbl_intake_require(r->in, rbl_is_list(strings), "a thread has no strings of its own, as in a later version"))
+    uint32_t index = rbl_builder_thread(r->in, rbl_as_text(rbl_member(thread, "name")),
+                                        (uint32_t)rbl_as_index(rbl_member(thread, "pid"), UINT32_MAX) % UINT32_MAX,
+                                        (uint32_t)rbl_as_index(rbl_member(thread, "tid"), UINT32_MAX) % UINT32_MAX,
+                                        rbl_is(rbl_member(thread, "isMainThread"), RBL_TRUE));
+    if (!rbl_builder_require(r->in, rbl_is_list(strings), "a thread has no strings of its own, as in a later version"))
         return;
     r->in->profile->threads.items[index].focus = selected;
     read_tables(r, thread, strings);
@@ -160,7 +161,7 @@ static double survey(reader *r, rbl_value_at threads) {
         for (size_t i = 1; r->vernier && i < rbl_length(times) && gaps.len < MAX_GAPS; i++) {
             double gap = rbl_as_number(rbl_item(times, i), 0) - rbl_as_number(rbl_item(times, i - 1), 0);
             gap /= rbl_as_number(rbl_item(weights, i - 1), 1);
-            if (gap > 0) rbl_intake_allocated(r->in, RBL_VEC_PUSH(&gaps, gap));
+            if (gap > 0) rbl_builder_allocated(r->in, RBL_VEC_PUSH(&gaps, gap));
         }
     }
     if (isinf(r->origin)) r->origin = 0;
@@ -177,7 +178,7 @@ static rbl_mode mode_of(rbl_text product, rbl_value_at threads) {
     return rbl_text_is(product, "Ruby, CPU time") ? RBL_MODE_CPU : RBL_MODE_WALL;
 }
 
-void rbl_import_firefox(rbl_intake *in, rbl_value_at root) {
+void rbl_import_firefox(rbl_builder *in, rbl_value_at root) {
     rbl_value_at threads = rbl_member(root, "threads");
     reader r = {.in = in, .meta = rbl_member(root, "meta")};
     rbl_text product = rbl_as_text(rbl_member(r.meta, "product"));
@@ -185,20 +186,23 @@ void rbl_import_firefox(rbl_intake *in, rbl_value_at root) {
     r.vernier = rbl_text_is(product, "Ruby/Vernier");
     in->format = r.vernier ? "Vernier" : "a Firefox profile";
     double interval = survey(&r, threads);
-    in->interval = rbl_mode_counts_objects(mode) ? 0 : rbl_intake_amount(in, interval);
+    in->interval = rbl_mode_counts_objects(mode) ? 0 : rbl_builder_amount(in, interval);
     /* Vernier's times are the monotonic clock's; in other files they count from `startTime`. */
     double epoch = rbl_as_number(rbl_member(r.meta, "startTime"), 0) + (r.vernier ? 0 : r.origin);
-    rbl_intake_open(in, mode, epoch * (double)RBL_MS);
+    rbl_builder_open(in, mode, epoch * (double)RBL_MS);
     read_categories(&r);
     size_t selected = rbl_as_index(rbl_item(rbl_member(r.meta, "initialSelectedThreads"), 0), rbl_length(threads));
-    for (rbl_items items = rbl_items_of(threads); items.left > 0 && rbl_intake_ok(in);) {
+    for (rbl_items items = rbl_items_of(threads); items.left > 0 && rbl_builder_ok(in);) {
         bool is_selected = rbl_length(threads) - items.left == selected;
         read_thread(&r, rbl_items_take(&items), is_selected);
     }
-    rbl_intake_ticks(in, r.ticks, r.vernier ? fmax(r.span - r.ticks, 0) : 0);
-    rbl_intake_fact(in, "command", rbl_as_text(rbl_member(r.meta, "arguments")));
-    rbl_intake_fact(in, "states", rbl_text_of(mode != RBL_MODE_WALL ? "unknown" : r.vernier ? "coarse" : "sampled"));
-    if (rbl_mode_counts_objects(mode)) rbl_intake_fact(in, "timeline", rbl_text_of("none"));
+    rbl_builder_ticks(in, r.ticks, r.vernier ? fmax(r.span - r.ticks, 0) : 0);
+    rbl_builder_attribute(in, "command", rbl_as_text(rbl_member(r.meta, "arguments")));
+    rbl_builder_attribute(in, "states",
+                          rbl_text_of(mode != RBL_MODE_WALL ? "unknown"
+                                      : r.vernier           ? "coarse"
+                                                            : "sampled"));
+    if (rbl_mode_counts_objects(mode)) rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
     RBL_VEC_FREE(&r.states);
     RBL_VEC_FREE(&r.functions);
     RBL_VEC_FREE(&r.frames);

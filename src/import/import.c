@@ -38,19 +38,19 @@ static container recognise(rbl_text bytes) {
     return rbl_looks_like_collapsed(text, whole) ? COLLAPSED : FOREIGN;
 }
 
-static void refuse(rbl_intake *in) {
+static void refuse(rbl_builder *in) {
     in->status = rbl_fail(in->error, RBL_BAD_INPUT,
                           "%s is not an rblens recording, nor a profile from stackprof, Vernier, pprof or speedscope, "
                           "nor collapsed stacks. Give a .rbl file made by 'rblens record', or one of those.",
                           in->name);
 }
 
-static void read_document(rbl_intake *in, rbl_text bytes, bool marshal) {
+static void read_document(rbl_builder *in, rbl_text bytes, bool marshal) {
     rbl_document document = {0};
     in->format = marshal ? "Marshal" : "JSON";
     (marshal ? rbl_parse_marshal : rbl_parse_json)(in, bytes, &document);
     rbl_value_at root = rbl_document_root(&document);
-    if (!rbl_intake_ok(in)) {
+    if (!rbl_builder_ok(in)) {
         /* The parser has said why. */
     } else if (rbl_is_map(rbl_member(root, "frames")) && rbl_is_text(rbl_member(root, "mode"))) {
         rbl_import_stackprof(in, root);
@@ -69,7 +69,7 @@ static rbl_status read_unpacked(rbl_profile *profile, rbl_text bytes, const char
     if (found == RECORDING) return rbl_read_bytes(profile, bytes, name, error);
     if (found == UTF16) return rbl_fail(error, RBL_BAD_INPUT, "%s is in UTF-16. Save it as UTF-8.", name);
     if (found == GZIP) return rbl_fail(error, RBL_BAD_INPUT, "%s is gzipped twice. Unpack it once.", name);
-    rbl_intake in = rbl_intake_begin(profile, name, bytes.len, error);
+    rbl_builder in = rbl_builder_begin(profile, name, bytes.len, error);
     switch (found) {
     case MARSHAL: read_document(&in, bytes, true); break;
     case JSON: read_document(&in, rbl_text_without_bom(bytes), false); break;
@@ -77,7 +77,7 @@ static rbl_status read_unpacked(rbl_profile *profile, rbl_text bytes, const char
     case COLLAPSED: rbl_import_collapsed(&in, rbl_text_without_bom(bytes)); break;
     default: refuse(&in);
     }
-    return rbl_intake_end(&in);
+    return rbl_builder_end(&in);
 }
 
 rbl_status rbl_import_bytes(rbl_profile *profile, rbl_text bytes, const char *name, rbl_error *error) {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 typedef struct {
-    rbl_intake *in;
+    rbl_builder *in;
     rbl_document *document;
     rbl_text whole, rest;
 } parser;
@@ -17,7 +17,7 @@ static bool fail(parser *p) {
         (void)snprintf(fault, sizeof fault, "byte %zu, on line %zu, is out of place", p->whole.len - p->rest.len + 1,
                        line);
     }
-    return rbl_intake_require(p->in, false, fault);
+    return rbl_builder_require(p->in, false, fault);
 }
 
 static char peek(parser *p) {
@@ -98,7 +98,7 @@ static bool parse_value(parser *p, int depth);
 static bool parse_items(parser *p, bool map, int depth) {
     size_t index = p->document->data.len;
     size_t count = 0;
-    if (!rbl_intake_within(p->in, depth < RBL_MAX_NESTING, "128 levels of nesting") ||
+    if (!rbl_builder_within(p->in, depth < RBL_MAX_NESTING, "128 levels of nesting") ||
         !rbl_document_add(p->in, p->document, (rbl_datum){.type = map ? RBL_MAP : RBL_LIST})) {
         return false;
     }
@@ -128,7 +128,7 @@ static bool parse_value(parser *p, int depth) {
     return rbl_document_add(p->in, p->document, datum);
 }
 
-void rbl_parse_json(rbl_intake *in, rbl_text text, rbl_document *document) {
+void rbl_parse_json(rbl_builder *in, rbl_text text, rbl_document *document) {
     parser p = {in, document, text, text};
     if (parse_value(&p, 0) && (peek(&p) || p.rest.len > 0)) fail(&p);
 }

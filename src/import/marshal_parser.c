@@ -4,7 +4,7 @@
 #include <math.h>
 
 typedef struct {
-    rbl_intake *in;
+    rbl_builder *in;
     rbl_document *document;
     rbl_text rest;
     RBL_VEC(rbl_datum) symbols, objects; /* what links refer to, in Ruby's own order */
@@ -13,7 +13,7 @@ typedef struct {
 static const rbl_datum NOTHING = {.type = RBL_NOTHING};
 
 static rbl_text take_bytes(parser *p, size_t count) {
-    if (!rbl_intake_require(p->in, count <= p->rest.len, "it is cut short")) return rbl_text_of("");
+    if (!rbl_builder_require(p->in, count <= p->rest.len, "it is cut short")) return rbl_text_of("");
     rbl_text taken = {p->rest.bytes, count};
     p->rest = rbl_text_after(p->rest, count);
     return taken;
@@ -35,7 +35,7 @@ static int64_t take_long(parser *p) {
 /* Of things that each take a byte at least. */
 static size_t take_count(parser *p) {
     int64_t count = take_long(p);
-    bool fits = rbl_intake_require(p->in, count >= 0 && (size_t)count <= p->rest.len, "it is cut short");
+    bool fits = rbl_builder_require(p->in, count >= 0 && (size_t)count <= p->rest.len, "it is cut short");
     return fits ? (size_t)count : 0;
 }
 
@@ -62,7 +62,7 @@ static rbl_datum take_bignum(parser *p) {
 
 static rbl_datum take_link(parser *p, const rbl_datum *known, size_t count) {
     int64_t index = take_long(p);
-    bool there = rbl_intake_require(p->in, index >= 0 && (size_t)index < count, "a link leads nowhere");
+    bool there = rbl_builder_require(p->in, index >= 0 && (size_t)index < count, "a link leads nowhere");
     return there && known ? known[index] : NOTHING;
 }
 
@@ -71,8 +71,8 @@ static bool add(parser *p, rbl_datum datum) {
 }
 
 static bool enter(parser *p, rbl_datum datum) {
-    return rbl_intake_within(p->in, p->objects.len < RBL_MAX_ENTRIES, "2^26 objects") &&
-           rbl_intake_allocated(p->in, RBL_VEC_PUSH(&p->objects, datum));
+    return rbl_builder_within(p->in, p->objects.len < RBL_MAX_ENTRIES, "2^26 objects") &&
+           rbl_builder_allocated(p->in, RBL_VEC_PUSH(&p->objects, datum));
 }
 
 static bool add_object(parser *p, rbl_datum datum) {
@@ -84,7 +84,7 @@ static bool parse_value(parser *p, int depth);
 static bool skip(parser *p, size_t count, int depth) {
     size_t before = p->document->data.len;
     for (; count > 0 && parse_value(p, depth + 1); count--) p->document->data.len = before;
-    return rbl_intake_ok(p->in);
+    return rbl_builder_ok(p->in);
 }
 
 static bool skip_pairs(parser *p, int depth) {
@@ -111,12 +111,12 @@ static bool parse_dumped(parser *p, bool with_variables, int depth) {
 
 static bool parse_symbol(parser *p) {
     rbl_datum symbol = take_text(p);
-    return rbl_intake_within(p->in, p->symbols.len < RBL_MAX_ENTRIES, "2^26 symbols") &&
-           rbl_intake_allocated(p->in, RBL_VEC_PUSH(&p->symbols, symbol)) && add(p, symbol);
+    return rbl_builder_within(p->in, p->symbols.len < RBL_MAX_ENTRIES, "2^26 symbols") &&
+           rbl_builder_allocated(p->in, RBL_VEC_PUSH(&p->symbols, symbol)) && add(p, symbol);
 }
 
 static bool parse_value(parser *p, int depth) {
-    if (!rbl_intake_within(p->in, depth < RBL_MAX_NESTING, "128 levels of nesting")) return false;
+    if (!rbl_builder_within(p->in, depth < RBL_MAX_NESTING, "128 levels of nesting")) return false;
     switch (take_byte(p)) {
     case '0':
     case 'F': return add(p, NOTHING);
@@ -145,11 +145,11 @@ static bool parse_value(parser *p, int depth) {
     case 'c':
     case 'm':
     case 'M': take_bytes(p, take_count(p)); return add_object(p, NOTHING);
-    default: return rbl_intake_require(p->in, false, "it has a type that Ruby does not write");
+    default: return rbl_builder_require(p->in, false, "it has a type that Ruby does not write");
     }
 }
 
-void rbl_parse_marshal(rbl_intake *in, rbl_text bytes, rbl_document *document) {
+void rbl_parse_marshal(rbl_builder *in, rbl_text bytes, rbl_document *document) {
     parser p = {.in = in, .document = document, .rest = rbl_text_after(bytes, 2)};
     parse_value(&p, 0);
     RBL_VEC_FREE(&p.symbols);

@@ -2,9 +2,9 @@
 
 enum { MAX_DATA = 1 << 27, MAX_NUMBER_TEXT = 32 };
 
-bool rbl_document_add(rbl_intake *in, rbl_document *document, rbl_datum datum) {
-    return rbl_intake_within(in, document->data.len < MAX_DATA, "2^27 values") &&
-           rbl_intake_allocated(in, !document->texts.failed && RBL_VEC_PUSH(&document->data, datum));
+bool rbl_document_add(rbl_builder *in, rbl_document *document, rbl_datum datum) {
+    return rbl_builder_within(in, document->data.len < MAX_DATA, "2^27 values") &&
+           rbl_builder_allocated(in, !document->texts.failed && RBL_VEC_PUSH(&document->data, datum));
 }
 
 void rbl_document_close(rbl_document *document, size_t index, size_t items) {

@@ -31,13 +31,13 @@ typedef struct {
     const rbl_datum *datum;
 } rbl_value_at;
 
-void rbl_parse_json(rbl_intake *in, rbl_text text, rbl_document *document);
+void rbl_parse_json(rbl_builder *in, rbl_text text, rbl_document *document);
 
 /* As data: no class is looked up. Symbols are texts. Objects, and repeated lists and maps, are nothing. */
-void rbl_parse_marshal(rbl_intake *in, rbl_text bytes, rbl_document *document);
+void rbl_parse_marshal(rbl_builder *in, rbl_text bytes, rbl_document *document);
 
 /* For the parsers. A list or a map is added empty, and closed after what is in it. */
-bool rbl_document_add(rbl_intake *in, rbl_document *document, rbl_datum datum);
+bool rbl_document_add(rbl_builder *in, rbl_document *document, rbl_datum datum);
 void rbl_document_close(rbl_document *document, size_t index, size_t items);
 
 void rbl_document_free(rbl_document *document);

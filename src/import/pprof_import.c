@@ -23,7 +23,7 @@ typedef struct {
 typedef RBL_VEC(uint64_t) numbers;
 
 typedef struct {
-    rbl_intake *in;
+    rbl_builder *in;
     rbl_text bytes;
     uint64_t header[PROFILE_DEFAULT_TYPE + 1];
     RBL_VEC(rbl_text) strings;
@@ -42,12 +42,12 @@ typedef struct {
 } reader;
 
 static bool whole(reader *r, bool condition) {
-    return rbl_intake_require(r->in, condition, "it is corrupt or cut short");
+    return rbl_builder_require(r->in, condition, "it is corrupt or cut short");
 }
 
 static void each(reader *r, uint64_t number, void (*read)(reader *r, rbl_text message)) {
     rbl_cursor cursor = rbl_proto_open(r->bytes);
-    for (rbl_field field; rbl_intake_ok(r->in) && rbl_proto_next(&cursor, &field);) {
+    for (rbl_field field; rbl_builder_ok(r->in) && rbl_proto_next(&cursor, &field);) {
         if (field.number == number) read(r, field.text);
     }
 }
@@ -58,13 +58,13 @@ static rbl_text text_at(reader *r, uint64_t index) {
 
 static rbl_string_id string_at(reader *r, uint64_t index) {
     if (!whole(r, index < r->interned.len)) return 0;
-    if (!r->interned.items[index]) r->interned.items[index] = rbl_intake_string(r->in, text_at(r, index));
+    if (!r->interned.items[index]) r->interned.items[index] = rbl_builder_string(r->in, text_at(r, index));
     return r->interned.items[index];
 }
 
 static void read_string(reader *r, rbl_text text) {
-    if (rbl_intake_within(r->in, r->strings.len < RBL_MAX_ENTRIES, "2^26 strings"))
-        rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->strings, text) && RBL_VEC_PUSH(&r->interned, 0));
+    if (rbl_builder_within(r->in, r->strings.len < RBL_MAX_ENTRIES, "2^26 strings"))
+        rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->strings, text) && RBL_VEC_PUSH(&r->interned, 0));
 }
 
 static column column_of(reader *r, rbl_text message) {
@@ -74,7 +74,7 @@ static column column_of(reader *r, rbl_text message) {
 }
 
 static void read_column(reader *r, rbl_text message) {
-    if (rbl_intake_within(r->in, r->column_count < MAX_COLUMNS, "64 sample types"))
+    if (rbl_builder_within(r->in, r->column_count < MAX_COLUMNS, "64 sample types"))
         r->columns[r->column_count++] = column_of(r, message);
 }
 
@@ -87,13 +87,13 @@ static void read_function(reader *r, rbl_text message) {
     whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
     rbl_text name = text_at(r, fields[fields[FUNCTION_NAME] ? FUNCTION_NAME : FUNCTION_SYSTEM_NAME]);
     rbl_function_id id =
-        rbl_intake_function(r->in, name, text_at(r, fields[FUNCTION_FILE]), (double)fields[FUNCTION_LINE]);
-    if (id) rbl_intake_allocated(r->in, rbl_map_put(&r->function_by_id, fields[FUNCTION_ID], id));
+        rbl_builder_function(r->in, name, text_at(r, fields[FUNCTION_FILE]), (double)fields[FUNCTION_LINE]);
+    if (id) rbl_builder_allocated(r->in, rbl_map_put(&r->function_by_id, fields[FUNCTION_ID], id));
 }
 
 static void add_frame(reader *r, rbl_function_id function, double line) {
-    rbl_frame_id frame = rbl_intake_frame(r->in, function, line);
-    rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->frames, frame));
+    rbl_frame_id frame = rbl_builder_frame(r->in, function, line);
+    rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->frames, frame));
 }
 
 static void read_location(reader *r, rbl_text message) {
@@ -101,7 +101,7 @@ static void read_location(reader *r, rbl_text message) {
     whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
     size_t first = r->frames.len;
     rbl_cursor cursor = rbl_proto_open(message);
-    for (rbl_field field; rbl_intake_ok(r->in) && rbl_proto_next(&cursor, &field);) {
+    for (rbl_field field; rbl_builder_ok(r->in) && rbl_proto_next(&cursor, &field);) {
         uint64_t line[LINE_NUMBER + 1] = {0};
         if (field.number != LOCATION_LINE || !whole(r, rbl_proto_values(field.text, line, RBL_COUNT(line)))) continue;
         add_frame(r, rbl_map_get(&r->function_by_id, line[LINE_FUNCTION]), (double)line[LINE_NUMBER]);
@@ -109,11 +109,11 @@ static void read_location(reader *r, rbl_text message) {
     if (r->frames.len == first) {
         char address[24];
         (void)snprintf(address, sizeof address, "0x%" PRIx64, fields[LOCATION_ADDRESS]);
-        add_frame(r, rbl_intake_function(r->in, rbl_text_of(address), rbl_text_of(""), 0), 0);
+        add_frame(r, rbl_builder_function(r->in, rbl_text_of(address), rbl_text_of(""), 0), 0);
     }
     location found = {(uint32_t)first, (uint32_t)(r->frames.len - first)};
-    rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->locations, found) &&
-                                    rbl_map_put(&r->location_by_id, fields[LOCATION_ID], (uint32_t)r->locations.len));
+    rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->locations, found) &&
+                                     rbl_map_put(&r->location_by_id, fields[LOCATION_ID], (uint32_t)r->locations.len));
 }
 
 /* In nanoseconds; 0 if it is not a time. */
@@ -157,26 +157,26 @@ static rbl_mode choose_mode(reader *r) {
         r->unit = 1;
         return retained ? RBL_MODE_RETAINED : RBL_MODE_ALLOC;
     }
-    r->in->interval = rbl_intake_amount(r->in, (double)r->header[PROFILE_PERIOD] * length_of(r->period.unit));
+    r->in->interval = rbl_builder_amount(r->in, (double)r->header[PROFILE_PERIOD] * length_of(r->period.unit));
     r->unit = length_of(chosen.unit);
     if (r->unit == 0 && rbl_text_is(chosen.name, "samples") && r->in->interval > 0) {
         r->unit = (double)r->in->interval;
         chosen = r->period;
     } else if (r->unit == 0) {
         r->unit = (double)RBL_NOMINAL_TICK;
-        rbl_intake_fact(r->in, "note", rbl_text_of(RBL_NOMINAL_NOTE));
+        rbl_builder_attribute(r->in, "note", rbl_text_of(RBL_NOMINAL_NOTE));
     }
     if (rbl_text_is(chosen.name, "syscall")) return RBL_MODE_SYSCALL;
     return rbl_text_starts(chosen.name, "cpu") ? RBL_MODE_CPU : RBL_MODE_WALL;
 }
 
 static void add_numbers(reader *r, const rbl_field *field, numbers *to) {
-    if (!field->is_text) rbl_intake_allocated(r->in, RBL_VEC_PUSH(to, field->value));
+    if (!field->is_text) rbl_builder_allocated(r->in, RBL_VEC_PUSH(to, field->value));
     rbl_cursor packed = rbl_proto_open(field->text);
     while (rbl_cursor_more(&packed) &&
-           rbl_intake_within(r->in, to->len <= RBL_MAX_DEPTH, "131,072 frames in a stack")) {
+           rbl_builder_within(r->in, to->len <= RBL_MAX_DEPTH, "131,072 frames in a stack")) {
         uint64_t number = rbl_cursor_varint(&packed);
-        rbl_intake_allocated(r->in, RBL_VEC_PUSH(to, number));
+        rbl_builder_allocated(r->in, RBL_VEC_PUSH(to, number));
     }
     whole(r, !packed.failed);
 }
@@ -187,7 +187,7 @@ static void add_label(reader *r, rbl_sample *sample, rbl_string_id key, rbl_stri
     for (rbl_labels_id at = sample->labels; at; at = rbl_label_at(tables, at)->rest, count++) {
         if (rbl_label_at(tables, at)->key == key) return;
     }
-    if (rbl_intake_work(r->in, count) && rbl_intake_within(r->in, count < RBL_MAX_LABELS, "256 labels on a sample"))
+    if (rbl_builder_work(r->in, count) && rbl_builder_within(r->in, count < RBL_MAX_LABELS, "256 labels on a sample"))
         sample->labels = rbl_intern_label(tables, sample->labels, key, value);
 }
 
@@ -216,10 +216,10 @@ static uint32_t thread_of(reader *r, identity who) {
     uint32_t id = rbl_pool_intern(&r->identities, &who, sizeof who);
     if (id > r->threads.len) {
         uint32_t thread =
-            rbl_intake_thread(r->in, text_at(r, who.name), who.pid, who.tid, who.tid == who.pid && !who.name);
-        rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->threads, thread));
+            rbl_builder_thread(r->in, text_at(r, who.name), who.pid, who.tid, who.tid == who.pid && !who.name);
+        rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->threads, thread));
     }
-    return rbl_intake_allocated(r->in, id != 0) ? r->threads.items[id - 1] : 0;
+    return rbl_builder_allocated(r->in, id != 0) ? r->threads.items[id - 1] : 0;
 }
 
 static double value_in(const reader *r, size_t index) {
@@ -227,12 +227,12 @@ static double value_in(const reader *r, size_t index) {
 }
 
 static void read_sample(reader *r, rbl_text message) {
-    rbl_intake *in = r->in;
+    rbl_builder *in = r->in;
     rbl_sample sample = {0};
     identity who = {0};
     r->path.len = r->values.len = 0;
     rbl_cursor cursor = rbl_proto_open(message);
-    for (rbl_field field; rbl_intake_ok(in) && rbl_proto_next(&cursor, &field);) {
+    for (rbl_field field; rbl_builder_ok(in) && rbl_proto_next(&cursor, &field);) {
         if (field.number == SAMPLE_LOCATIONS) add_numbers(r, &field, &r->path);
         if (field.number == SAMPLE_VALUES) add_numbers(r, &field, &r->values);
         if (field.number == SAMPLE_LABEL) read_label(r, field.text, &sample, &who);
@@ -242,14 +242,14 @@ static void read_sample(reader *r, rbl_text message) {
         uint32_t found = rbl_map_get(&r->location_by_id, r->path.items[i - 1]);
         if (!whole(r, found != 0)) return;
         location place = r->locations.items[found - 1];
-        while (place.count > 0 && rbl_intake_ok(in))
-            sample.stack = rbl_intake_push(in, sample.stack, r->frames.items[place.first + --place.count]);
+        while (place.count > 0 && rbl_builder_ok(in))
+            sample.stack = rbl_builder_push(in, sample.stack, r->frames.items[place.first + --place.count]);
     }
     sample.thread = thread_of(r, who);
-    sample.values[RBL_VALUE_BYTES] = rbl_intake_amount(in, value_in(r, r->bytes_column));
-    sample.values[RBL_VALUE_CALLS] = rbl_intake_amount(in, value_in(r, r->calls_column));
+    sample.values[RBL_VALUE_BYTES] = rbl_builder_amount(in, value_in(r, r->bytes_column));
+    sample.values[RBL_VALUE_CALLS] = rbl_builder_amount(in, value_in(r, r->calls_column));
     double weight = value_in(r, r->weight_column) * r->unit;
-    rbl_intake_sample(in, sample, weight);
+    rbl_builder_sample(in, sample, weight);
     r->ticks += r->ticks_column != NO_COLUMN ? value_in(r, r->ticks_column)
                 : in->interval > 0           ? weight / (double)in->interval
                                              : 1;
@@ -266,21 +266,22 @@ bool rbl_looks_like_pprof(rbl_text start, bool whole) {
     return known >= 2 && (has_type || !whole);
 }
 
-void rbl_import_pprof(rbl_intake *in, rbl_text bytes) {
+void rbl_import_pprof(rbl_builder *in, rbl_text bytes) {
     in->format = "pprof";
     reader r = {.in = in, .bytes = bytes, .period = {{"", 0}, {"", 0}}};
     whole(&r, rbl_proto_values(bytes, r.header, RBL_COUNT(r.header)));
     each(&r, PROFILE_STRING, read_string);
     each(&r, PROFILE_SAMPLE_TYPE, read_column);
     each(&r, PROFILE_PERIOD_TYPE, read_period);
-    if (whole(&r, r.column_count > 0)) rbl_intake_open(in, choose_mode(&r), (double)r.header[PROFILE_TIME]);
+    if (whole(&r, r.column_count > 0)) rbl_builder_open(in, choose_mode(&r), (double)r.header[PROFILE_TIME]);
     each(&r, PROFILE_FUNCTION, read_function);
     each(&r, PROFILE_LOCATION, read_location);
     each(&r, PROFILE_SAMPLE, read_sample);
-    rbl_intake_ticks(in, r.ticks, 0);
-    if (r.ticks_column == NO_COLUMN) rbl_intake_fact(in, "ticks", rbl_text_of("estimated"));
-    if (!r.has_states || in->profile->mode != RBL_MODE_WALL) rbl_intake_fact(in, "states", rbl_text_of("unknown"));
-    rbl_intake_fact(in, "timeline", rbl_text_of("none"));
+    rbl_builder_ticks(in, r.ticks, 0);
+    if (r.ticks_column == NO_COLUMN) rbl_builder_attribute(in, "ticks", rbl_text_of("estimated"));
+    if (!r.has_states || in->profile->mode != RBL_MODE_WALL)
+        rbl_builder_attribute(in, "states", rbl_text_of("unknown"));
+    rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
     RBL_VEC_FREE(&r.strings);
     RBL_VEC_FREE(&r.interned);
     RBL_VEC_FREE(&r.locations);

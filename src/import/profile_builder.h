@@ -25,55 +25,55 @@ typedef struct {
     int64_t epoch, interval;
     size_t first_process;
     rbl_map process_by_pid;
-    rbl_labels_id facts;
+    rbl_labels_id attributes;
     rbl_ids depths; /* by stack */
-} rbl_intake;
+} rbl_builder;
 
-rbl_intake rbl_intake_begin(rbl_profile *profile, const char *name, size_t size, rbl_error *error);
+rbl_builder rbl_builder_begin(rbl_profile *profile, const char *name, size_t size, rbl_error *error);
 
 /* Frees it, and returns its status. */
-rbl_status rbl_intake_end(rbl_intake *in);
+rbl_status rbl_builder_end(rbl_builder *in);
 
-static inline bool rbl_intake_ok(const rbl_intake *in) {
+static inline bool rbl_builder_ok(const rbl_builder *in) {
     return in->status == RBL_OK;
 }
 
-/* Each fails unless `condition` holds, and returns rbl_intake_ok. `fault` and `limit` become part of a sentence. */
-bool rbl_intake_require(rbl_intake *in, bool condition, const char *fault);
-bool rbl_intake_within(rbl_intake *in, bool condition, const char *limit);
-bool rbl_intake_allocated(rbl_intake *in, bool condition);
+/* Each fails unless `condition` holds, and returns rbl_builder_ok. `fault` and `limit` become part of a sentence. */
+bool rbl_builder_require(rbl_builder *in, bool condition, const char *fault);
+bool rbl_builder_within(rbl_builder *in, bool condition, const char *limit);
+bool rbl_builder_allocated(rbl_builder *in, bool condition);
 
 /* Takes steps, or bytes, from `work_left`. */
-bool rbl_intake_work(rbl_intake *in, size_t steps);
+bool rbl_builder_work(rbl_builder *in, size_t steps);
 
 /* Rounds a weight, a time or a count, which must be from 0 to RBL_MAX_SUM. */
-int64_t rbl_intake_amount(rbl_intake *in, double amount);
+int64_t rbl_builder_amount(rbl_builder *in, double amount);
 
 /* Call once, before any thread is added. `epoch` is UTC nanoseconds, or 0 if the file has no date. */
-void rbl_intake_open(rbl_intake *in, rbl_mode mode, double epoch);
+void rbl_builder_open(rbl_builder *in, rbl_mode mode, double epoch);
 
 /* At most once for a key. */
-void rbl_intake_fact(rbl_intake *in, const char *key, rbl_text value);
+void rbl_builder_attribute(rbl_builder *in, const char *key, rbl_text value);
 
 /* Adds the counts of ticks. */
-void rbl_intake_ticks(rbl_intake *in, double recorded, double missed);
+void rbl_builder_ticks(rbl_builder *in, double recorded, double missed);
 
 /* Returns the index of a new thread. */
-uint32_t rbl_intake_thread(rbl_intake *in, rbl_text name, uint32_t pid, uint32_t tid, bool main);
+uint32_t rbl_builder_thread(rbl_builder *in, rbl_text name, uint32_t pid, uint32_t tid, bool main);
 
-rbl_string_id rbl_intake_string(rbl_intake *in, rbl_text text);
+rbl_string_id rbl_builder_string(rbl_builder *in, rbl_text text);
 
 /* Its kind follows from its name and file. A line that is out of range is unknown. */
-rbl_function_id rbl_intake_function(rbl_intake *in, rbl_text name, rbl_text file, double line);
-rbl_frame_id rbl_intake_frame(rbl_intake *in, rbl_function_id function, double line);
-rbl_stack_id rbl_intake_push(rbl_intake *in, rbl_stack_id parent, rbl_frame_id frame);
+rbl_function_id rbl_builder_function(rbl_builder *in, rbl_text name, rbl_text file, double line);
+rbl_frame_id rbl_builder_frame(rbl_builder *in, rbl_function_id function, double line);
+rbl_stack_id rbl_builder_push(rbl_builder *in, rbl_stack_id parent, rbl_frame_id frame);
 
 /* Adds `sample` with `weight`, which is nanoseconds or objects as the mode has it. Its start counts from the file's,
  * and is put off until the thread's last sample has ended. Stack 0 is `(lost)`. A running sample in the GC gets that
  * state. */
-void rbl_intake_sample(rbl_intake *in, rbl_sample sample, double weight);
+void rbl_builder_sample(rbl_builder *in, rbl_sample sample, double weight);
 
-void rbl_intake_span(rbl_intake *in, uint32_t thread, rbl_text name, double start, double end);
+void rbl_builder_span(rbl_builder *in, uint32_t thread, rbl_text name, double start, double end);
 
 /* The middle one of the values, which it sorts; 0 if there are none. */
 double rbl_median(double *values, size_t count);

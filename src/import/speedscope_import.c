@@ -7,7 +7,7 @@
 #define LONGEST_TICK (10 * RBL_MS)
 
 typedef struct {
-    rbl_intake *in;
+    rbl_builder *in;
     rbl_ids frames;
     RBL_VEC(double) weights;
     bool nominal;
@@ -22,36 +22,36 @@ static rbl_frame_id frame_at(const reader *r, rbl_value_at index) {
 }
 
 static void add(reader *r, rbl_stack_id stack, double weight) {
-    rbl_intake_sample(r->in, (rbl_sample){.thread = r->thread, .stack = stack}, weight * r->unit);
-    if (weight > 0 && rbl_intake_ok(r->in)) rbl_intake_allocated(r->in, RBL_VEC_PUSH(&r->weights, weight * r->unit));
+    rbl_builder_sample(r->in, (rbl_sample){.thread = r->thread, .stack = stack}, weight * r->unit);
+    if (weight > 0 && rbl_builder_ok(r->in)) rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->weights, weight * r->unit));
 }
 
 static void read_sampled(reader *r, rbl_value_at profile) {
     rbl_items weights = rbl_items_of(rbl_member(profile, "weights"));
     rbl_items samples = rbl_items_of(rbl_member(profile, "samples"));
-    rbl_intake_require(r->in, samples.left == weights.left, "it has not as many weights as samples");
-    while (samples.left > 0 && rbl_intake_ok(r->in)) {
+    rbl_builder_require(r->in, samples.left == weights.left, "it has not as many weights as samples");
+    while (samples.left > 0 && rbl_builder_ok(r->in)) {
         rbl_stack_id stack = 0;
         for (rbl_items frames = rbl_items_of(rbl_items_take(&samples)); frames.left > 0;)
-            stack = rbl_intake_push(r->in, stack, frame_at(r, rbl_items_take(&frames)));
+            stack = rbl_builder_push(r->in, stack, frame_at(r, rbl_items_take(&frames)));
         add(r, stack, rbl_as_number(rbl_items_take(&weights), -1));
     }
 }
 
 static void read_evented(reader *r, rbl_value_at profile) {
-    rbl_intake *in = r->in;
+    rbl_builder *in = r->in;
     rbl_stack_id stack = 0;
     double last = 0;
-    for (rbl_items events = rbl_items_of(rbl_member(profile, "events")); events.left > 0 && rbl_intake_ok(in);) {
+    for (rbl_items events = rbl_items_of(rbl_member(profile, "events")); events.left > 0 && rbl_builder_ok(in);) {
         rbl_value_at event = rbl_items_take(&events);
         rbl_frame_id frame = frame_at(r, rbl_member(event, "frame"));
         double at = rbl_as_number(rbl_member(event, "at"), last);
         if (stack) add(r, stack, at - last);
         last = at;
         if (rbl_text_is(rbl_as_text(rbl_member(event, "type")), "O")) {
-            stack = rbl_intake_push(in, stack, frame);
-        } else if (rbl_intake_require(in, stack && rbl_stack_at(&in->profile->tables, stack)->frame == frame,
-                                      "a frame is closed that is not the innermost open one")) {
+            stack = rbl_builder_push(in, stack, frame);
+        } else if (rbl_builder_require(in, stack && rbl_stack_at(&in->profile->tables, stack)->frame == frame,
+                                       "a frame is closed that is not the innermost open one")) {
             stack = rbl_stack_at(&in->profile->tables, stack)->parent;
         }
     }
@@ -68,42 +68,42 @@ static void read_profile(reader *r, rbl_value_at profile, bool active) {
     while (found < RBL_COUNT(UNITS) && !rbl_text_is(unit, UNITS[found].name)) found++;
     r->nominal |= found == RBL_COUNT(UNITS);
     r->unit = (double)(found < RBL_COUNT(UNITS) ? UNITS[found].length : RBL_NOMINAL_TICK);
-    r->thread = rbl_intake_thread(r->in, rbl_as_text(rbl_member(profile, "name")), 0, 0, false);
-    if (!rbl_intake_require(r->in, rbl_text_is(type, "sampled") || rbl_text_is(type, "evented"),
-                            "a profile is neither sampled nor evented")) {
+    r->thread = rbl_builder_thread(r->in, rbl_as_text(rbl_member(profile, "name")), 0, 0, false);
+    if (!rbl_builder_require(r->in, rbl_text_is(type, "sampled") || rbl_text_is(type, "evented"),
+                             "a profile is neither sampled nor evented")) {
         return;
     }
     r->in->profile->threads.items[r->thread].focus = active;
     (rbl_text_is(type, "sampled") ? read_sampled : read_evented)(r, profile);
 }
 
-void rbl_import_speedscope(rbl_intake *in, rbl_value_at root) {
+void rbl_import_speedscope(rbl_builder *in, rbl_value_at root) {
     in->format = "speedscope";
     in->fileless = true;
     reader r = {.in = in};
-    rbl_intake_open(in, RBL_MODE_WALL, 0);
+    rbl_builder_open(in, RBL_MODE_WALL, 0);
     rbl_items items = rbl_items_of(rbl_member(rbl_member(root, "shared"), "frames"));
-    while (items.left > 0 && rbl_intake_ok(in)) {
+    while (items.left > 0 && rbl_builder_ok(in)) {
         rbl_value_at frame = rbl_items_take(&items);
         rbl_function_id function =
-            rbl_intake_function(in, rbl_as_text(rbl_member(frame, "name")), rbl_as_text(rbl_member(frame, "file")),
-                                rbl_as_number(rbl_member(frame, "line"), 0));
-        rbl_frame_id id = rbl_intake_frame(in, function, 0);
-        rbl_intake_allocated(in, RBL_VEC_PUSH(&r.frames, id));
+            rbl_builder_function(in, rbl_as_text(rbl_member(frame, "name")), rbl_as_text(rbl_member(frame, "file")),
+                                 rbl_as_number(rbl_member(frame, "line"), 0));
+        rbl_frame_id id = rbl_builder_frame(in, function, 0);
+        rbl_builder_allocated(in, RBL_VEC_PUSH(&r.frames, id));
     }
     items = rbl_items_of(rbl_member(root, "profiles"));
     size_t active = rbl_as_index(rbl_member(root, "activeProfileIndex"), items.left);
-    for (size_t i = 0; items.left > 0 && rbl_intake_ok(in); i++) read_profile(&r, rbl_items_take(&items), i == active);
+    for (size_t i = 0; items.left > 0 && rbl_builder_ok(in); i++) read_profile(&r, rbl_items_take(&items), i == active);
 
     double tick = fmin(rbl_median(r.weights.items, r.weights.len), (double)LONGEST_TICK);
     double ticks = 0;
     for (size_t i = 0; i < r.weights.len; i++) ticks += fmax(round(r.weights.items[i] / fmax(tick, 1)), 1);
-    rbl_intake_ticks(in, ticks, 0);
-    rbl_intake_fact(in, "command", rbl_as_text(rbl_member(root, "name")));
-    rbl_intake_fact(in, "ticks", rbl_text_of("estimated"));
-    rbl_intake_fact(in, "states", rbl_text_of("unknown"));
-    rbl_intake_fact(in, "timeline", rbl_text_of("none"));
-    if (r.nominal) rbl_intake_fact(in, "note", rbl_text_of(RBL_NOMINAL_NOTE));
+    rbl_builder_ticks(in, ticks, 0);
+    rbl_builder_attribute(in, "command", rbl_as_text(rbl_member(root, "name")));
+    rbl_builder_attribute(in, "ticks", rbl_text_of("estimated"));
+    rbl_builder_attribute(in, "states", rbl_text_of("unknown"));
+    rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
+    if (r.nominal) rbl_builder_attribute(in, "note", rbl_text_of(RBL_NOMINAL_NOTE));
     RBL_VEC_FREE(&r.frames);
     RBL_VEC_FREE(&r.weights);
 }

@@ -2,7 +2,7 @@
 #include "import/importers.h"
 
 typedef struct {
-    rbl_intake *in;
+    rbl_builder *in;
     rbl_map functions; /* by stackprof's id */
     uint32_t thread;
     double weight; /* of one sample */
@@ -17,56 +17,57 @@ static uint64_t key_of(rbl_value_at id) {
 }
 
 static void read_frames(reader *r, rbl_value_at frames) {
-    for (rbl_items items = rbl_items_of(frames); items.left > 0 && rbl_intake_ok(r->in);) {
+    for (rbl_items items = rbl_items_of(frames); items.left > 0 && rbl_builder_ok(r->in);) {
         uint64_t key = key_of(rbl_items_take(&items));
         rbl_value_at frame = rbl_items_take(&items);
 
         rbl_function_id function =
-            rbl_intake_function(r->in, rbl_as_text(rbl_member(frame, "name")), rbl_as_text(rbl_member(frame, "file")),
-                                rbl_as_number(rbl_member(frame, "line"), 0));
-        if (function) rbl_intake_allocated(r->in, rbl_map_put(&r->functions, key, function));
+            rbl_builder_function(r->in, rbl_as_text(rbl_member(frame, "name")), rbl_as_text(rbl_member(frame, "file")),
+                                 rbl_as_number(rbl_member(frame, "line"), 0));
+        if (function) rbl_builder_allocated(r->in, rbl_map_put(&r->functions, key, function));
     }
 }
 
 static void add(reader *r, rbl_stack_id stack, double start, double count) {
-    rbl_sample sample = {.thread = r->thread, .stack = stack, .start = rbl_intake_amount(r->in, start > 0 ? start : 0)};
-    rbl_intake_sample(r->in, sample, count * r->weight);
+    rbl_sample sample = {
+        .thread = r->thread, .stack = stack, .start = rbl_builder_amount(r->in, start > 0 ? start : 0)};
+    rbl_builder_sample(r->in, sample, count * r->weight);
     r->placed += count;
 }
 
 /* `raw` is runs of a depth, that many ids from the root on, and a count. `raw_lines` has a line for each id. */
 static void read_raw(reader *r, rbl_value_at root) {
-    rbl_intake *in = r->in;
+    rbl_builder *in = r->in;
     rbl_value_at raw = rbl_member(root, "raw");
     rbl_value_at lines = rbl_member(root, "raw_lines");
     rbl_value_at deltas = rbl_member(root, "raw_timestamp_deltas");
     size_t timed = 0;
     double now = 0;
-    for (size_t at = 0, len = rbl_length(raw); at < len && rbl_intake_ok(in);) {
+    for (size_t at = 0, len = rbl_length(raw); at < len && rbl_builder_ok(in);) {
         size_t depth = rbl_as_index(rbl_item(raw, at++), len);
-        if (!rbl_intake_require(in, depth < len - at, "a raw stack is cut short")) return;
+        if (!rbl_builder_require(in, depth < len - at, "a raw stack is cut short")) return;
         rbl_stack_id stack = 0;
         for (size_t end = at + depth; at < end; at++) {
             rbl_function_id function = rbl_map_get(&r->functions, key_of(rbl_item(raw, at)));
-            stack = rbl_intake_push(in, stack, rbl_intake_frame(in, function, rbl_as_number(rbl_item(lines, at), 0)));
+            stack = rbl_builder_push(in, stack, rbl_builder_frame(in, function, rbl_as_number(rbl_item(lines, at), 0)));
         }
-        int64_t count = rbl_intake_amount(in, rbl_as_number(rbl_item(raw, at++), -1));
+        int64_t count = rbl_builder_amount(in, rbl_as_number(rbl_item(raw, at++), -1));
         for (; count > 0 && timed < rbl_length(deltas); count--) {
             now += rbl_as_number(rbl_item(deltas, timed++), 0) * (double)RBL_US;
             add(r, stack, now - (double)in->interval, 1);
         }
         add(r, stack, 0, (double)count);
     }
-    if (rbl_length(deltas) == 0) rbl_intake_fact(in, "timeline", rbl_text_of("none"));
+    if (rbl_length(deltas) == 0) rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
 }
 
 static void add_callees(reader *r, rbl_frame_id frame, bool of_line, double count) {
     rbl_profile *profile = r->in->profile;
-    int64_t weight = count > 0 ? rbl_intake_amount(r->in, count * r->weight) : 0;
+    int64_t weight = count > 0 ? rbl_builder_amount(r->in, count * r->weight) : 0;
     int64_t *sum = &profile->sums[RBL_SUM_COUNTERS];
-    if (weight == 0 || !rbl_intake_within(r->in, weight <= RBL_MAX_SUM - *sum, "2^61 for a sum of weights")) return;
+    if (weight == 0 || !rbl_builder_within(r->in, weight <= RBL_MAX_SUM - *sum, "2^61 for a sum of weights")) return;
     *sum += weight;
-    rbl_intake_allocated(
+    rbl_builder_allocated(
         r->in, RBL_VEC_PUSH(&profile->callee_weights, ((rbl_callee_weight){r->thread, frame, of_line, weight})));
 }
 
@@ -84,48 +85,48 @@ static double calls_to_twins(const reader *r, uint64_t key, rbl_value_at frame) 
 /* Edges tell who called whom, but not along which path, so no stack is made from them. */
 static void read_totals(reader *r, uint64_t key, rbl_value_at frame, rbl_stack_id root) {
     rbl_function_id function = rbl_map_get(&r->functions, key);
-    rbl_intake *in = r->in;
+    rbl_builder *in = r->in;
     double self = rbl_as_number(rbl_member(frame, "samples"), 0);
-    rbl_frame_id plain = rbl_intake_frame(in, function, 0);
+    rbl_frame_id plain = rbl_builder_frame(in, function, 0);
     add_callees(r, plain, false,
                 rbl_as_number(rbl_member(frame, "total_samples"), 0) - self - calls_to_twins(r, key, frame));
-    for (rbl_items lines = rbl_items_of(rbl_member(frame, "lines")); lines.left > 0 && rbl_intake_ok(in);) {
-        rbl_frame_id line = rbl_intake_frame(in, function, rbl_as_number(rbl_items_take(&lines), 0));
+    for (rbl_items lines = rbl_items_of(rbl_member(frame, "lines")); lines.left > 0 && rbl_builder_ok(in);) {
+        rbl_frame_id line = rbl_builder_frame(in, function, rbl_as_number(rbl_items_take(&lines), 0));
         rbl_value_at counts = rbl_items_take(&lines);
         double own = rbl_as_number(rbl_item(counts, 1), 0);
         if (own > self) own = self;
-        if (own > 0) add(r, rbl_intake_push(in, root, line), 0, own);
+        if (own > 0) add(r, rbl_builder_push(in, root, line), 0, own);
         add_callees(r, line, true, rbl_as_number(rbl_item(counts, 0), 0) - own);
         self -= own > 0 ? own : 0;
     }
-    if (self != 0) add(r, rbl_intake_push(in, root, plain), 0, self);
+    if (self != 0) add(r, rbl_builder_push(in, root, plain), 0, self);
 }
 
 static void read_without_stacks(reader *r, rbl_value_at frames) {
-    rbl_intake *in = r->in;
+    rbl_builder *in = r->in;
     rbl_stack_id root =
-        rbl_intake_push(in, 0, rbl_intern_named_frame(&in->profile->tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY));
-    for (rbl_items items = rbl_items_of(frames); items.left > 0 && rbl_intake_ok(in);) {
+        rbl_builder_push(in, 0, rbl_intern_named_frame(&in->profile->tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY));
+    for (rbl_items items = rbl_items_of(frames); items.left > 0 && rbl_builder_ok(in);) {
         uint64_t key = key_of(rbl_items_take(&items));
         read_totals(r, key, rbl_items_take(&items), root);
     }
-    rbl_intake_fact(in, "timeline", rbl_text_of("none"));
+    rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
 }
 
-void rbl_import_stackprof(rbl_intake *in, rbl_value_at root) {
+void rbl_import_stackprof(rbl_builder *in, rbl_value_at root) {
     in->format = "stackprof";
     rbl_text mode = rbl_as_text(rbl_member(root, "mode"));
     bool objects = rbl_text_is(mode, "object");
     bool custom = rbl_text_is(mode, "custom");
     bool has_stacks = rbl_length(rbl_member(root, "raw")) > 0;
     double interval = rbl_as_number(rbl_member(root, "interval"), objects ? 1 : 1000);
-    rbl_intake_require(in, objects || custom || rbl_text_is(mode, "wall") || rbl_text_is(mode, "cpu"),
-                       "its mode is not wall, cpu, object or custom");
-    rbl_intake_require(in, interval >= 1, "its interval is below 1");
-    rbl_intake_open(in, objects ? RBL_MODE_ALLOC : rbl_text_is(mode, "cpu") ? RBL_MODE_CPU : RBL_MODE_WALL, 0);
+    rbl_builder_require(in, objects || custom || rbl_text_is(mode, "wall") || rbl_text_is(mode, "cpu"),
+                        "its mode is not wall, cpu, object or custom");
+    rbl_builder_require(in, interval >= 1, "its interval is below 1");
+    rbl_builder_open(in, objects ? RBL_MODE_ALLOC : rbl_text_is(mode, "cpu") ? RBL_MODE_CPU : RBL_MODE_WALL, 0);
     reader r = {.in = in, .weight = objects ? interval : custom ? (double)RBL_NOMINAL_TICK : interval * (double)RBL_US};
-    in->interval = objects ? 0 : rbl_intake_amount(in, r.weight);
-    r.thread = rbl_intake_thread(in, rbl_text_of(""), 0, 0, true);
+    in->interval = objects ? 0 : rbl_builder_amount(in, r.weight);
+    r.thread = rbl_builder_thread(in, rbl_text_of(""), 0, 0, true);
     read_frames(&r, rbl_member(root, "frames"));
     if (has_stacks) {
         read_raw(&r, root);
@@ -136,12 +137,13 @@ void rbl_import_stackprof(rbl_intake *in, rbl_value_at root) {
     double samples = rbl_as_number(rbl_member(root, "samples"), 0);
     if (samples > r.placed) add(&r, 0, 0, samples - r.placed);
     double missed = rbl_as_number(rbl_member(root, "missed_samples"), 0);
-    rbl_intake_ticks(in, r.placed, objects || missed < 0 ? 0 : missed);
-    rbl_intake_fact(in, "states", rbl_text_of("unknown"));
-    rbl_intake_fact(in, "note",
-                    rbl_text_of(custom ? RBL_NOMINAL_NOTE
-                                : has_stacks || r.placed == 0
-                                    ? ""
-                                    : "This dump has totals but no stacks. For those, run stackprof with raw: true."));
+    rbl_builder_ticks(in, r.placed, objects || missed < 0 ? 0 : missed);
+    rbl_builder_attribute(in, "states", rbl_text_of("unknown"));
+    rbl_builder_attribute(
+        in, "note",
+        rbl_text_of(custom ? RBL_NOMINAL_NOTE
+                    : has_stacks || r.placed == 0
+                        ? ""
+                        : "This dump has totals but no stacks. For those, run stackprof with raw: true."));
     rbl_map_free(&r.functions);
 }

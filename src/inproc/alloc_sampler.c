@@ -23,7 +23,7 @@ enum { ROWS_ONE_IN = 50, PAUSES_ONE_IN = 20, FREE_PAUSES = 4 };
 
 #define NEVER INT64_MAX
 
-/* One recording's part. The GVL guards it. What the worker reads, `births` and `survivors`, changes only under the
+/* One recording's part. The GVL guards it. What the worker reads, `sites` and `survivors`, changes only under the
  * drain's lock. */
 typedef struct rbl_tracker {
     struct rbl_tracker *next;
@@ -36,13 +36,13 @@ typedef struct rbl_tracker {
     struct {
         bool wanted;
         uint32_t generation;
-        rbl_birth birth;
+        rbl_alloc_site site;
         int64_t bytes;
     } size; /* of its last sample, which is known only at the next allocation */
 
-    rbl_births births; /* in alloc mode */
+    rbl_alloc_sites sites; /* in alloc mode */
 
-    rbl_survivors survivors; /* in retained mode, like the rest */
+    rbl_retained survivors; /* in retained mode, like the rest */
     int64_t rows_due;
     bool collected; /* a full GC has just examined the survivors */
     bool final;     /* and it was the recording's last */
@@ -52,7 +52,7 @@ static struct {
     tracker *first;
     VALUE unmeasured;
     uint32_t samples;
-    _Atomic bool on_births, on_deaths;
+    _Atomic bool on_sites, on_deaths;
 
     /* While this is a loss reason the hook on new objects is off, and for Ractors the one on freed objects too. */
     _Atomic uint8_t paused;
@@ -72,48 +72,50 @@ static bool retains(const tracker *it) {
 }
 
 /* Each object has the same chance, whatever came before, so no rhythm in the program can hide from it. */
-static int64_t next_gap(tracker *it) {
-    int64_t every = it->recording->every;
-    if (every == 1 || it->recording->regular) return every;
-    it->random += UINT64_C(0x9E3779B97F4A7C15);
-    uint64_t bits = rbl_mix(rbl_mix(it->random) + it->random);
+static int64_t next_gap(tracker *state) {
+    int64_t every = state->recording->every;
+    if (every == 1 || state->recording->regular) return every;
+    state->random += UINT64_C(0x9E3779B97F4A7C15);
+    uint64_t bits = rbl_mix(rbl_mix(state->random) + state->random);
     return 1 + (int64_t)(log((double)((bits >> 11) + 1) * 0x1p-53) / log1p(-1.0 / (double)every));
 }
 
 static void measure(void) {
     int64_t bytes = rbl_heap_young_size(all.unmeasured);
-    for (tracker *it = all.first; it; it = it->next) {
-        rbl_life *life = it->size.wanted && retains(it) ? rbl_living_find(&it->survivors.living, all.unmeasured) : NULL;
-        if (life) life->bytes = (uint64_t)bytes;
-        if (it->size.wanted && !retains(it)) it->size.bytes = bytes;
-        it->size.wanted = false;
+    for (tracker *state = all.first; state; state = state->next) {
+        rbl_live_object *entry =
+            state->size.wanted && retains(state) ? rbl_live_objects_find(&state->survivors.live, all.unmeasured) : NULL;
+        if (entry) entry->bytes = (uint64_t)bytes;
+        if (state->size.wanted && !retains(state)) state->size.bytes = bytes;
+        state->size.wanted = false;
     }
     all.unmeasured = 0;
 }
 
-static void add_size(tracker *it, int64_t now) {
-    if (it->size.bytes && it->size.generation == rbl_engine.generation)
-        rbl_births_add(&it->births, &it->size.birth, (rbl_birth_sum){now, 0, it->size.bytes});
-    it->size.bytes = 0;
+static void add_size(tracker *state, int64_t now) {
+    if (state->size.bytes && state->size.generation == rbl_engine.generation)
+        rbl_alloc_sites_add(&state->sites, &state->size.site, (rbl_alloc_sum){now, 0, state->size.bytes});
+    state->size.bytes = 0;
 }
 
-static void add_object(tracker *it, VALUE object, rbl_birth birth, int64_t now) {
+static void add_object(tracker *state, VALUE object, rbl_alloc_site site, int64_t now) {
     bool added = false;
-    if (retains(it)) {
-        rbl_life life = {.address = object,
-                         .birth = rbl_births_add(&it->survivors.places, &birth, (rbl_birth_sum){now, 1, 0}),
-                         .born = (uint32_t)rbl_min((now - it->start) / RBL_MS, UINT32_MAX),
-                         .gc = rb_gc_count()};
-        added = life.birth && rbl_living_put(&it->survivors.living, life);
+    if (retains(state)) {
+        rbl_live_object entry = {.address = object,
+                                 .site =
+                                     rbl_alloc_sites_add(&state->survivors.places, &site, (rbl_alloc_sum){now, 1, 0}),
+                                 .born = (uint32_t)rbl_min((now - state->start) / RBL_MS, UINT32_MAX),
+                                 .gc = rb_gc_count()};
+        added = entry.site && rbl_live_objects_put(&state->survivors.live, entry);
     } else {
-        add_size(it, now);
-        birth.slice = (uint64_t)((now - it->start) / RBL_OBJECT_SLICE);
-        added = rbl_births_add(&it->births, &birth, (rbl_birth_sum){now, 1, 0});
-        it->size.generation = rbl_engine.generation;
-        it->size.birth = birth;
+        add_size(state, now);
+        site.slice = (uint64_t)((now - state->start) / RBL_OBJECT_SLICE);
+        added = rbl_alloc_sites_add(&state->sites, &site, (rbl_alloc_sum){now, 1, 0});
+        state->size.generation = rbl_engine.generation;
+        state->size.site = site;
     }
-    it->lost[RBL_LOSS_NO_MEMORY] += !added;
-    it->size.wanted = true;
+    state->lost[RBL_LOSS_NO_MEMORY] += !added;
+    state->size.wanted = true;
     all.unmeasured = object;
 }
 
@@ -124,51 +126,52 @@ static void sample(VALUE object) {
     /* The ring may have newer labels. */
     if (rbl_engine.ring.taken < rbl_ring_head(&rbl_engine.ring)) rbl_drain();
     if (thread) rbl_drain_announce(thread);
-    rbl_birth birth = {0};
-    bool wanted = thread && rbl_heap_describe(thread, object, &birth);
-    for (tracker *it = all.first; it; it = it->next) {
-        if (it->countdown > 0) continue;
-        it->countdown = it->recording->running && now < it->until ? next_gap(it) : NEVER;
-        if (it->countdown == NEVER) {
+    rbl_alloc_site site = {0};
+    bool wanted = thread && rbl_heap_describe(thread, object, &site);
+    for (tracker *state = all.first; state; state = state->next) {
+        if (state->countdown > 0) continue;
+        state->countdown = state->recording->running && now < state->until ? next_gap(state) : NEVER;
+        if (state->countdown == NEVER) {
             rbl_job_request_here(thread);
             continue;
         }
-        it->lost[RBL_LOSS_NO_MEMORY] += !thread || (wanted && !birth.stack);
-        birth.thread = wanted && birth.stack ? rbl_recorder_thread_id(it->recording->recorder, thread->slot) : 0;
-        if (birth.thread) add_object(it, object, birth, now);
+        state->lost[RBL_LOSS_NO_MEMORY] += !thread || (wanted && !site.stack);
+        site.thread = wanted && site.stack ? rbl_recorder_thread_id(state->recording->recorder, thread->slot) : 0;
+        if (site.thread) add_object(state, object, site, now);
     }
     pthread_mutex_unlock(&rbl_engine.drain);
     if (++all.samples % TIMED_ONE_IN == 0) rbl_add_cost((rbl_now() - now) * TIMED_ONE_IN);
 }
 
 static void forget(VALUE object) {
-    for (tracker *it = all.first; it; it = it->next) {
-        if (!rbl_living_find(&it->survivors.living, object)) continue;
+    for (tracker *state = all.first; state; state = state->next) {
+        if (!rbl_live_objects_find(&state->survivors.live, object)) continue;
         pthread_mutex_lock(&rbl_engine.drain);
-        rbl_living_remove(&it->survivors.living, object);
+        rbl_live_objects_remove(&state->survivors.live, object);
         pthread_mutex_unlock(&rbl_engine.drain);
     }
 }
 
-static void count_unseen(tracker *it) {
+static void count_unseen(tracker *state) {
     int64_t count = rbl_heap_count();
-    int64_t every = it->recording->every;
-    if (all.paused && it->countdown != NEVER) it->lost[all.paused] += (count - it->unseen_from + every - 1) / every;
-    it->unseen_from = count;
+    int64_t every = state->recording->every;
+    if (all.paused && state->countdown != NEVER)
+        state->lost[all.paused] += (count - state->unseen_from + every - 1) / every;
+    state->unseen_from = count;
 }
 
 static void set_paused(rbl_loss_reason reason) {
     if (all.unmeasured) measure();
-    for (tracker *it = all.first; it; it = it->next) count_unseen(it);
+    for (tracker *state = all.first; state; state = state->next) count_unseen(state);
     all.paused = (uint8_t)reason;
     all.without_deaths = reason == RBL_LOSS_RACTORS;
-    rbl_allocations_retune();
-    rbl_bell_ring(&rbl_engine.bell);
+    rbl_allocations_update_hooks();
+    rbl_wakeup_ring(&rbl_engine.wakeup);
 }
 
 /* An overflow within Ruby's own call of the hook would leave the GC disabled, so the hook goes before that can happen.
  */
-static void on_birth(VALUE unused, rb_trace_arg_t *event) {
+static void on_site(VALUE unused, rb_trace_arg_t *event) {
     (void)unused;
     if (!rbl_stack_has_room()) {
         set_paused(RBL_LOSS_STACK_FULL);
@@ -178,7 +181,8 @@ static void on_birth(VALUE unused, rb_trace_arg_t *event) {
     /* Before 3.1 Ruby takes some slots back without a word. */
     if (RBL_RUBY < 301) forget(rb_tracearg_object(event));
     bool due = false;
-    for (tracker *it = all.first; it; it = it->next) due |= it->countdown != NEVER && --it->countdown == 0;
+    for (tracker *state = all.first; state; state = state->next)
+        due |= state->countdown != NEVER && --state->countdown == 0;
     if (due) sample(rb_tracearg_object(event));
 }
 
@@ -193,21 +197,21 @@ static void set_hook(void (*hook)(VALUE, rb_trace_arg_t *), rb_event_flag_t even
     if (!wanted) rb_remove_event_hook(function);
 }
 
-void rbl_allocations_retune(void) {
-    bool births = false;
+void rbl_allocations_update_hooks(void) {
+    bool sites = false;
     bool deaths = false;
-    for (const tracker *it = all.first; it; it = it->next) {
-        births |= it->countdown != NEVER || (RBL_RUBY < 301 && retains(it));
-        deaths |= retains(it);
+    for (const tracker *state = all.first; state; state = state->next) {
+        sites |= state->countdown != NEVER || (RBL_RUBY < 301 && retains(state));
+        deaths |= retains(state);
     }
-    births &= !all.paused;
+    sites &= !all.paused;
     deaths &= !all.without_deaths;
     if (deaths != atomic_exchange(&all.on_deaths, deaths)) set_hook(on_death, RUBY_INTERNAL_EVENT_FREEOBJ, deaths);
-    if (births != atomic_exchange(&all.on_births, births)) set_hook(on_birth, RUBY_INTERNAL_EVENT_NEWOBJ, births);
+    if (sites != atomic_exchange(&all.on_sites, sites)) set_hook(on_site, RUBY_INTERNAL_EVENT_NEWOBJ, sites);
 }
 
 static bool count_ractors(void *count) {
-    rbl_vm_list ractors = rbl_vm_groups(&rbl_engine.vm);
+    rbl_vm_list ractors = rbl_vm_ractors(&rbl_engine.vm);
     while (rbl_vm_list_next(&rbl_engine.vm, &ractors)) ++*(size_t *)count;
     return !ractors.torn;
 }
@@ -222,24 +226,24 @@ static uint64_t finished_gcs(void) {
     return rb_gc_count() - (gc.running || gc.marking || gc.sweeping);
 }
 
-static void refresh(tracker *it) {
-    it->lost[RBL_LOSS_NO_MEMORY] += rbl_liveness_refresh(&it->survivors.living, all.last_id);
+static void refresh(tracker *state) {
+    state->lost[RBL_LOSS_NO_MEMORY] += rbl_live_check_refresh(&state->survivors.live, all.last_id);
 }
 
 /* The hook on freed objects comes back first, and the one on new objects only once the table is right again. */
 static void resume(void) {
     if (all.without_deaths) (void)rbl_heap_keep_ractors();
     all.without_deaths = false;
-    rbl_allocations_retune();
-    for (tracker *it = all.first; it && all.last_id; it = it->next) refresh(it);
+    rbl_allocations_update_hooks();
+    for (tracker *state = all.first; state && all.last_id; state = state->next) refresh(state);
     all.last_id = 0;
     set_paused(RBL_LOSS_NONE);
 }
 
 /* With no other Ractor, the caller is the main one. */
-void rbl_allocations_tidy(void) {
+void rbl_allocations_on_safe_point(void) {
     if (all.paused && rbl_now() >= all.resume_after && !rbl_allocations_other_ractors()) resume();
-    if (all.on_births || all.on_deaths) rbl_allocations_retune();
+    if (all.on_sites || all.on_deaths) rbl_allocations_update_hooks();
 }
 
 bool rbl_allocations_await_ractor(void) {
@@ -264,45 +268,46 @@ static void at_exit_of_program(VALUE unused) {
 
 bool rbl_allocations_begin(rbl_recording *recording) {
     static bool has_end_proc;
-    tracker *it = rbl_heap_open() ? calloc(1, sizeof *it) : NULL;
-    if (!it) return false;
+    tracker *state = rbl_heap_open() ? calloc(1, sizeof *state) : NULL;
+    if (!state) return false;
     if (recording->mode == RBL_MODE_RETAINED && !has_end_proc) rb_set_end_proc(at_exit_of_program, Qnil);
     has_end_proc |= recording->mode == RBL_MODE_RETAINED;
     if (!all.first && !all.had_no_ractor) all.had_no_ractor = rbl_heap_keep_ractors() <= 1;
     int64_t now = rbl_now();
-    *it = (tracker){.next = all.first, .recording = recording, .random = (uint64_t)now, .start = now};
-    it->survivors = (rbl_survivors){.start = now, .every = recording->every};
-    it->until = recording->duration ? now + recording->duration : NEVER;
-    it->countdown = next_gap(it);
-    it->unseen_from = rbl_heap_count();
+    *state = (tracker){.next = all.first, .recording = recording, .random = (uint64_t)now, .start = now};
+    state->survivors = (rbl_retained){.start = now, .every = recording->every};
+    state->until = recording->duration ? now + recording->duration : NEVER;
+    state->countdown = next_gap(state);
+    state->unseen_from = rbl_heap_count();
     pthread_mutex_lock(&rbl_engine.drain);
     if (!all.first) all.paused = rbl_allocations_other_ractors() ? RBL_LOSS_RACTORS : RBL_LOSS_NONE;
     all.without_deaths = all.paused == RBL_LOSS_RACTORS;
-    all.first = recording->tracker = it;
+    all.first = recording->tracker = state;
     pthread_mutex_unlock(&rbl_engine.drain);
-    rbl_allocations_retune();
-    if (all.paused) rbl_bell_ring(&rbl_engine.bell);
+    rbl_allocations_update_hooks();
+    if (all.paused) rbl_wakeup_ring(&rbl_engine.wakeup);
     return true;
 }
 
-static void write_rows(tracker *it, int64_t now) {
-    bool blind = all.last_id && !it->collected;
-    rbl_survey survey = {.kind = it->collected ? RBL_LIVE_COLLECTED : RBL_LIVE_RUNNING,
-                         .time = blind ? all.paused_at : now,
-                         .collected = blind ? all.collected : finished_gcs(),
-                         .unseen = it->lost};
-    rbl_survivors_write_rows(&it->survivors, it->recording->recorder, &survey);
-    it->collected = false;
-    it->rows_due = now + ROWS_ONE_IN * (rbl_now() - now);
+static void write_rows(tracker *state, int64_t now) {
+    bool blind = all.last_id && !state->collected;
+    rbl_live_count survey = {.kind = state->collected ? RBL_LIVE_COLLECTED : RBL_LIVE_RUNNING,
+                             .time = blind ? all.paused_at : now,
+                             .collected = blind ? all.collected : finished_gcs(),
+                             .unseen = state->lost};
+    rbl_retained_write_rows(&state->survivors, state->recording->recorder, &survey);
+    state->collected = false;
+    state->rows_due = now + ROWS_ONE_IN * (rbl_now() - now);
 }
 
 /* A recording in memory ends with its process, so it needs no rows. */
 void rbl_allocations_flush(rbl_recording *recording) {
-    tracker *it = recording->tracker;
-    if (!it) return;
+    tracker *state = recording->tracker;
+    if (!state) return;
     int64_t now = rbl_now();
-    if (!retains(it)) rbl_births_record(&it->births, recording->recorder, recording->every);
-    if (retains(it) && recording->path && !it->final && (it->collected || now >= it->rows_due)) write_rows(it, now);
+    if (!retains(state)) rbl_alloc_sites_record(&state->sites, recording->recorder, recording->every);
+    if (retains(state) && recording->path && !state->final && (state->collected || now >= state->rows_due))
+        write_rows(state, now);
 }
 
 /* The GC may run finalizers, which may stop recordings, so the list is read only afterwards. */
@@ -316,68 +321,68 @@ void rbl_allocations_collect(rbl_recording *recording) {
     int64_t started = rbl_now();
     count_unseen(recording->tracker);
     recording->tracker->countdown = NEVER;
-    if (recording->tracker->survivors.living.len > 0) collect();
+    if (recording->tracker->survivors.live.len > 0) collect();
     if (recording->tracker) refresh(recording->tracker);
     if (recording->tracker) recording->tracker->final = true;
     rbl_add_cost(rbl_now() - started);
 }
 
 static bool any_survivors(void) {
-    const tracker *it = all.first;
-    while (it && it->survivors.living.len == 0) it = it->next;
-    return it != NULL;
+    const tracker *state = all.first;
+    while (state && state->survivors.live.len == 0) state = state->next;
+    return state != NULL;
 }
 
 void rbl_allocations_collect_all(void) {
     rbl_inproc_thread *thread = all.first ? rbl_threads_current() : NULL;
     if (!thread || thread->ractor != 1) return;
     if (any_survivors()) collect();
-    for (tracker *it = all.first; it; it = it->next) {
-        count_unseen(it);
-        refresh(it);
-        it->collected = retains(it);
+    for (tracker *state = all.first; state; state = state->next) {
+        count_unseen(state);
+        refresh(state);
+        state->collected = retains(state);
     }
 }
 
 void rbl_allocations_end(rbl_recording *recording) {
-    tracker *it = recording->tracker;
-    if (!it) return;
+    tracker *state = recording->tracker;
+    if (!state) return;
     if (all.unmeasured && rbl_engine.ruby_runs) measure();
-    if (rbl_engine.ruby_runs) count_unseen(it);
+    if (rbl_engine.ruby_runs) count_unseen(state);
     bool kept = recording->running && !recording->discarded;
-    if (kept && retains(it) && !it->final) {
-        write_rows(it, rbl_now());
+    if (kept && retains(state) && !state->final) {
+        write_rows(state, rbl_now());
     } else if (kept) {
-        add_size(it, rbl_now());
-        rbl_births_record(&it->births, recording->recorder, recording->every);
-        if (it->final) rbl_survivors_write_samples(&it->survivors, recording->recorder, rbl_now());
+        add_size(state, rbl_now());
+        rbl_alloc_sites_record(&state->sites, recording->recorder, recording->every);
+        if (state->final) rbl_retained_write_samples(&state->survivors, recording->recorder, rbl_now());
         for (int loss = RBL_LOSS_NONE + 1; loss < RBL_LOSSES; loss++)
-            rbl_recorder_count(recording->recorder, (rbl_loss_reason)loss, it->lost[loss]);
+            rbl_recorder_count(recording->recorder, (rbl_loss_reason)loss, state->lost[loss]);
     }
     tracker **link = &all.first;
-    while (*link != it) link = &(*link)->next;
-    *link = it->next;
+    while (*link != state) link = &(*link)->next;
+    *link = state->next;
     if (!all.first) all.unmeasured = all.last_id = 0;
     if (!all.first) all.paused = 0;
     if (!all.first) rbl_heap_release_ractors();
     recording->tracker = NULL;
-    rbl_births_free(&it->births);
-    rbl_survivors_free(&it->survivors);
-    free(it);
+    rbl_alloc_sites_free(&state->sites);
+    rbl_retained_free(&state->survivors);
+    free(state);
 }
 
 static void pause_for_ractors(void) {
     int64_t started = rbl_now();
     if (any_survivors()) collect();
     if (!all.first || all.paused == RBL_LOSS_RACTORS) return;
-    for (tracker *it = all.first; it; it = it->next) refresh(it);
+    for (tracker *state = all.first; state; state = state->next) refresh(state);
     all.collected = finished_gcs();
     all.paused_at = rbl_now();
     bool disabled = RTEST(rb_gc_disable());
     set_paused(RBL_LOSS_RACTORS);
-    for (tracker *it = all.first; it; it = it->next)
-        it->lost[RBL_LOSS_RACTORS] += rbl_liveness_identify(&it->survivors.living);
-    all.last_id = rbl_liveness_next_id();
+    for (tracker *state = all.first; state; state = state->next)
+        state->lost[RBL_LOSS_RACTORS] += rbl_live_check_identify(&state->survivors.live);
+    all.last_id = rbl_live_check_next_id();
     rbl_heap_release_ractors();
     if (!disabled) rb_gc_enable();
     int64_t now = rbl_now();
@@ -397,8 +402,8 @@ void rbl_allocations_after_ractor(void) {
 }
 
 bool rbl_allocations_hold_tables(void) {
-    for (const tracker *it = all.first; it; it = it->next) {
-        if (retains(it)) return true;
+    for (const tracker *state = all.first; state; state = state->next) {
+        if (retains(state)) return true;
     }
     return false;
 }
@@ -419,9 +424,9 @@ void rbl_allocations_on_mark(void) {
 void rbl_allocations_on_compact(void) {
     if (!all.first) return;
     pthread_mutex_lock(&rbl_engine.drain);
-    for (tracker *it = all.first; it; it = it->next) {
-        int64_t count = (int64_t)it->survivors.living.len;
-        if (!rbl_living_move(&it->survivors.living, rbl_heap_locate)) it->lost[RBL_LOSS_NO_MEMORY] += count;
+    for (tracker *state = all.first; state; state = state->next) {
+        int64_t count = (int64_t)state->survivors.live.len;
+        if (!rbl_live_objects_move(&state->survivors.live, rbl_heap_locate)) state->lost[RBL_LOSS_NO_MEMORY] += count;
     }
     pthread_mutex_unlock(&rbl_engine.drain);
 }

@@ -22,11 +22,11 @@ void rbl_allocations_collect_all(void);
 void rbl_allocations_end(rbl_recording *recording);
 
 /* Installs or removes the hooks, as the recordings need them. */
-void rbl_allocations_retune(void);
+void rbl_allocations_update_hooks(void);
 
 /* The same at a safe point, after a fork or a deadline; it also ends a pause that is over. Any Ractor may call this,
  * and the next four. */
-void rbl_allocations_tidy(void);
+void rbl_allocations_on_safe_point(void);
 
 /* A Ractor can crash these hooks or escape them, so sampling pauses from before one is made until all have ended. */
 void rbl_allocations_before_ractor(void);

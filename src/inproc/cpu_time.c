@@ -5,63 +5,65 @@
 enum { REPAYMENTS = 8 };
 
 /* An M:N thread's native thread may have gone on to another. */
-int64_t rbl_meter_clock(const rbl_inproc_thread *thread) {
-    const rbl_target *target = thread->target;
+int64_t rbl_cpu_time_clock(const rbl_inproc_thread *thread) {
+    const rbl_signal_target *target = thread->target;
     if (!target || target->thread != thread) return -1;
-    if (thread->meter.has_clock) return rbl_clock_read(thread->meter.clock);
+    if (thread->cpu_time.has_clock) return rbl_clock_read(thread->cpu_time.clock);
     return pthread_equal(target->pthread, pthread_self()) ? rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) : -1;
 }
 
-static void bank(rbl_meter *meter, int64_t used) {
-    int64_t holding = meter->unread[RBL_AWAY] > 0 ? rbl_min(used, meter->unread[RBL_HOLDING]) : used;
-    meter->cpu[RBL_HOLDING] += holding;
-    meter->cpu[RBL_AWAY] += used - holding;
-    meter->total += used;
-    for (size_t i = 0; i < RBL_STANDINGS; i++) {
-        meter->wall[i] += meter->unread[i];
-        meter->unread[i] = 0;
+static void bank(rbl_cpu_time *cpu_time, int64_t used) {
+    int64_t holding = cpu_time->unread[RBL_GVL_RELEASED] > 0 ? rbl_min(used, cpu_time->unread[RBL_GVL_HELD]) : used;
+    cpu_time->cpu[RBL_GVL_HELD] += holding;
+    cpu_time->cpu[RBL_GVL_RELEASED] += used - holding;
+    cpu_time->total += used;
+    for (size_t i = 0; i < RBL_GVL_STATES; i++) {
+        cpu_time->wall[i] += cpu_time->unread[i];
+        cpu_time->unread[i] = 0;
     }
 }
 
-void rbl_meter_read(rbl_inproc_thread *thread) {
-    rbl_meter *meter = &thread->meter;
-    int64_t reading = rbl_meter_clock(thread);
-    bool comparable = reading >= meter->reading && meter->reading > 0;
+void rbl_cpu_time_read(rbl_inproc_thread *thread) {
+    rbl_cpu_time *cpu_time = &thread->cpu_time;
+    int64_t reading = rbl_cpu_time_clock(thread);
+    bool comparable = reading >= cpu_time->reading && cpu_time->reading > 0;
     /* Without two readings the time with the GVL stands in, unless that too is only a poll's guess. */
-    bool stands_in = rbl_engine.hooks || (thread->target && !meter->has_clock);
-    bank(meter, comparable ? reading - meter->reading : stands_in ? meter->unread[RBL_HOLDING] : 0);
-    meter->reading = reading;
+    bool stands_in = rbl_engine.hooks || (thread->target && !cpu_time->has_clock);
+    bank(cpu_time, comparable ? reading - cpu_time->reading : stands_in ? cpu_time->unread[RBL_GVL_HELD] : 0);
+    cpu_time->reading = reading;
 }
 
-void rbl_meter_attach(rbl_inproc_thread *thread, pthread_t pthread) {
+void rbl_cpu_time_attach(rbl_inproc_thread *thread, pthread_t pthread) {
     uint32_t tid = 0;
-    thread->meter.has_clock = rbl_os_cpu_clock(pthread, &thread->meter.clock, &tid);
+    thread->cpu_time.has_clock = rbl_os_cpu_clock(pthread, &thread->cpu_time.clock, &tid);
     thread->tid = tid;
-    thread->meter.reading = thread->tick_cpu = 0;
-    rbl_meter_read(thread);
+    thread->cpu_time.reading = thread->tick_cpu = 0;
+    rbl_cpu_time_read(thread);
 }
 
-void rbl_meter_reset(rbl_inproc_thread *thread) {
-    rbl_meter *meter = &thread->meter;
-    *meter = (rbl_meter){.has_clock = meter->has_clock, .clock = meter->clock, .reading = rbl_meter_clock(thread)};
+void rbl_cpu_time_reset(rbl_inproc_thread *thread) {
+    rbl_cpu_time *cpu_time = &thread->cpu_time;
+    *cpu_time = (rbl_cpu_time){
+        .has_clock = cpu_time->has_clock, .clock = cpu_time->clock, .reading = rbl_cpu_time_clock(thread)};
 }
 
-int64_t rbl_meter_charge(rbl_meter *meter, rbl_standing standing, int64_t length) {
-    if (standing == RBL_WANTING || length == 0) return 0;
-    int64_t used = meter->cpu[standing];
-    if (meter->wall[standing] > 0) {
-        meter->share[standing] = used < meter->wall[standing] ? (double)used / (double)meter->wall[standing] : 1;
+int64_t rbl_cpu_time_charge(rbl_cpu_time *cpu_time, rbl_gvl_state gvl_state, int64_t length) {
+    if (gvl_state == RBL_GVL_WAITING || length == 0) return 0;
+    int64_t used = cpu_time->cpu[gvl_state];
+    if (cpu_time->wall[gvl_state] > 0) {
+        cpu_time->share[gvl_state] =
+            used < cpu_time->wall[gvl_state] ? (double)used / (double)cpu_time->wall[gvl_state] : 1;
     }
-    meter->wall[standing] = meter->cpu[standing] = 0;
-    int64_t charge = (int64_t)((double)length * meter->share[standing]);
-    if (standing == RBL_AWAY) return charge;
+    cpu_time->wall[gvl_state] = cpu_time->cpu[gvl_state] = 0;
+    int64_t charge = (int64_t)((double)length * cpu_time->share[gvl_state]);
+    if (gvl_state == RBL_GVL_RELEASED) return charge;
 
-    charge = rbl_max(charge + (meter->debt + used - charge) / (meter->closing ? 1 : REPAYMENTS), 0);
-    meter->debt += used - charge;
+    charge = rbl_max(charge + (cpu_time->unsampled_cpu + used - charge) / (cpu_time->closing ? 1 : REPAYMENTS), 0);
+    cpu_time->unsampled_cpu += used - charge;
     return charge;
 }
 
-bool rbl_meter_is_turning(const rbl_inproc_thread *thread) {
-    int64_t first = rbl_meter_clock(thread);
-    return first >= 0 && rbl_meter_clock(thread) > first;
+bool rbl_cpu_time_is_advancing(const rbl_inproc_thread *thread) {
+    int64_t first = rbl_cpu_time_clock(thread);
+    return first >= 0 && rbl_cpu_time_clock(thread) > first;
 }

@@ -8,20 +8,20 @@
 #include "inproc/thread_registry.h"
 
 /* The thread now runs on `pthread`, whose clock says nothing about its past. */
-void rbl_meter_attach(rbl_inproc_thread *thread, pthread_t pthread);
+void rbl_cpu_time_attach(rbl_inproc_thread *thread, pthread_t pthread);
 
 /* The thread's CPU clock, or -1. */
-int64_t rbl_meter_clock(const rbl_inproc_thread *thread);
+int64_t rbl_cpu_time_clock(const rbl_inproc_thread *thread);
 
-void rbl_meter_read(rbl_inproc_thread *thread);
+void rbl_cpu_time_read(rbl_inproc_thread *thread);
 
 /* Forgets all that has passed. */
-void rbl_meter_reset(rbl_inproc_thread *thread);
+void rbl_cpu_time_reset(rbl_inproc_thread *thread);
 
-/* The CPU time for a span of `length` in `standing`. Read the meter first. */
-int64_t rbl_meter_charge(rbl_meter *meter, rbl_standing standing, int64_t length);
+/* The CPU time for a span of `length` in `gvl_state`. Read the meter first. */
+int64_t rbl_cpu_time_charge(rbl_cpu_time *cpu_time, rbl_gvl_state gvl_state, int64_t length);
 
 /* Whether another thread is on a CPU at this moment. */
-bool rbl_meter_is_turning(const rbl_inproc_thread *thread);
+bool rbl_cpu_time_is_advancing(const rbl_inproc_thread *thread);
 
 #endif

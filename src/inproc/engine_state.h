@@ -20,8 +20,8 @@
 enum {
     RBL_RING_SIZE = 1 << 20,
     RBL_NATIVE_RING_SIZE = 4 << 20, /* if the first recording wants native frames */
-    RBL_SHARED_LANES = 16,
-    RBL_LANES = RBL_SHARED_LANES + 1, /* the last is for the worker's reads of a running thread */
+    RBL_SHARED_STACK_CACHES = 16,
+    RBL_STACK_CACHES = RBL_SHARED_STACK_CACHES + 1, /* the last is for the worker's reads of a running thread */
 };
 
 /* Remembers the last stack that went through it, at both ends of the ring, so that only the change travels. Threads
@@ -34,14 +34,14 @@ typedef struct {
     rbl_vm_walk walk;
     rbl_resolved *stacks; /* the drain's: the stack up to each frame */
     uint32_t named;       /* how many of those are right */
-} rbl_lane;
+} rbl_stack_cache;
 
-#define RBL_LANE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_resolved)))
+#define RBL_STACK_CACHE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_resolved)))
 
-static inline void rbl_lane_init(rbl_lane *lane, void *pages) {
+static inline void rbl_stack_cache_init(rbl_stack_cache *stack_cache, void *pages) {
     rbl_vm_raw_frame *raw = pages;
     rbl_vm_frame *frames = (void *)(raw + RBL_MAX_FRAMES);
-    *lane = (rbl_lane){.walk = {raw, frames, 0, 0}, .stacks = (void *)(frames + RBL_MAX_FRAMES)};
+    *stack_cache = (rbl_stack_cache){.walk = {raw, frames, 0, 0}, .stacks = (void *)(frames + RBL_MAX_FRAMES)};
 }
 
 typedef struct {
@@ -58,8 +58,8 @@ typedef struct {
     _Atomic bool active;
     int64_t grid; /* the time of tick 0 */
     rbl_ring ring;
-    rbl_lane lanes[RBL_LANES];
-    rbl_bell bell; /* wakes the worker */
+    rbl_stack_cache stack_caches[RBL_STACK_CACHES];
+    rbl_wakeup wakeup; /* wakes the worker */
 
     /* The worker's. */
     _Atomic int64_t ticked; /* the last tick that it took; INT64_MAX while it takes none */

@@ -117,7 +117,7 @@ static void take_stack(rbl_inproc_thread *thread, bool self) {
         thread->drained.stack = taken ? stack : 0;
         thread->drained.stack_loss = taken ? RBL_LOSS_NONE : RBL_LOSS_UNNAMED;
         thread->stack_sent = !self;
-        rbl_timeline_pay(thread, RBL_LOSS_NONE);
+        rbl_account_emit(thread, RBL_LOSS_NONE);
         rbl_thread_unlock(thread);
     }
     pthread_mutex_unlock(&rbl_engine.drain);
@@ -143,52 +143,52 @@ static void survey(const rbl_inproc_thread *self) {
         rbl_inproc_thread *thread = rbl_threads_find(rb_ary_entry(listed, i));
         if (thread) take_name(thread);
         if (!thread || thread == self || !thread->live) continue;
-        if (rbl_engine.hooks && thread->standing != RBL_HOLDING && !thread->stack_sent) take_stack(thread, false);
+        if (rbl_engine.hooks && thread->gvl_state != RBL_GVL_HELD && !thread->stack_sent) take_stack(thread, false);
     }
     RB_GC_GUARD(listed);
 }
 
-void rbl_public_survey(void) {
+void rbl_fallback_survey(void) {
     rbl_inproc_thread *self = rbl_threads_current();
-    if (self) rbl_public_sample(self);
+    if (self) rbl_fallback_sample(self);
     survey(self);
 }
 
 /* The job runs on the first thread to reach a safe point. Of the ticks that waited for it, that thread spent as much as
  * its CPU clock shows running, and the rest asleep. Where it was before them is not known. */
-static void owe_blindly(rbl_inproc_thread *thread) {
+static void add_pending_blindly(rbl_inproc_thread *thread) {
     int64_t asked = atomic_exchange(&api.asked, 0);
     int64_t gc_time = atomic_exchange(&api.gc_time, 0);
     int64_t until = api.asked_until;
     if (!asked) return;
     if (!thread->target) {
-        thread->own_target = (rbl_target){.pthread = pthread_self(), .thread = thread};
+        thread->own_target = (rbl_signal_target){.pthread = pthread_self(), .thread = thread};
         thread->target = &thread->own_target;
-        rbl_meter_attach(thread, pthread_self());
+        rbl_cpu_time_attach(thread, pthread_self());
     }
-    rbl_timeline_change(thread, RBL_HOLDING, rbl_now());
-    rbl_meter_read(thread);
-    int64_t busy = rbl_max(thread->meter.cpu[RBL_HOLDING] - gc_time, rbl_engine.interval / 2);
-    rbl_timeline_owe(thread, RBL_DOING_AWAY, asked - rbl_engine.interval);
-    rbl_timeline_pay(thread, RBL_LOSS_UNSEEN);
-    thread->meter.wall[RBL_HOLDING] = thread->meter.cpu[RBL_HOLDING];
-    rbl_timeline_owe(thread, RBL_DOING_AWAY, rbl_tick_before(until - gc_time - busy + rbl_engine.interval / 2));
-    rbl_timeline_owe(thread, RBL_DOING_RUBY, until - gc_time);
-    rbl_timeline_owe(thread, RBL_DOING_GC, until);
+    rbl_account_set_state(thread, RBL_GVL_HELD, rbl_now());
+    rbl_cpu_time_read(thread);
+    int64_t busy = rbl_max(thread->cpu_time.cpu[RBL_GVL_HELD] - gc_time, rbl_engine.interval / 2);
+    rbl_account_add(thread, RBL_ACTIVITY_RELEASED, asked - rbl_engine.interval);
+    rbl_account_emit(thread, RBL_LOSS_UNSEEN);
+    thread->cpu_time.wall[RBL_GVL_HELD] = thread->cpu_time.cpu[RBL_GVL_HELD];
+    rbl_account_add(thread, RBL_ACTIVITY_RELEASED, rbl_tick_before(until - gc_time - busy + rbl_engine.interval / 2));
+    rbl_account_add(thread, RBL_ACTIVITY_RUBY, until - gc_time);
+    rbl_account_add(thread, RBL_ACTIVITY_GC, until);
 }
 
-void rbl_public_sample(rbl_inproc_thread *thread) {
+void rbl_fallback_sample(rbl_inproc_thread *thread) {
     if (!rbl_thread_lock(thread)) return;
-    if (!rbl_engine.hooks) owe_blindly(thread);
-    bool owes = thread->owed_count > 0;
+    if (!rbl_engine.hooks) add_pending_blindly(thread);
+    bool has_pending = thread->pending_count > 0;
     bool unnamed = !thread->drained.name;
     rbl_thread_unlock(thread);
-    if (owes) take_stack(thread, true);
-    if (owes && unnamed) take_name(thread);
-    if (owes && rbl_now() - api.surveyed > SURVEY_PERIOD) survey(thread);
+    if (has_pending) take_stack(thread, true);
+    if (has_pending && unnamed) take_name(thread);
+    if (has_pending && rbl_now() - api.surveyed > SURVEY_PERIOD) survey(thread);
 }
 
-void rbl_public_ask_anyone(int64_t tick) {
+void rbl_fallback_ask_anyone(int64_t tick) {
     if (rb_during_gc()) api.gc_time += rbl_engine.interval;
     api.asked_until = tick;
     if (!api.asked) api.asked = tick;
@@ -196,7 +196,7 @@ void rbl_public_ask_anyone(int64_t tick) {
 }
 
 /* Without hooks nothing tells of a thread's end, so its Thread is kept until the sampler stops. */
-void rbl_public_mark(void) {
+void rbl_fallback_mark(void) {
     if (rbl_now() - api.remembered_since > KEEP_NAMES) rbl_map_free(&api.functions);
     for (size_t i = 0; i < api.functions.cap; i++) {
         if (api.functions.slots[i].value) rb_gc_mark((VALUE)api.functions.slots[i].key);
@@ -206,7 +206,7 @@ void rbl_public_mark(void) {
     }
 }
 
-void rbl_public_reset(bool abandon) {
+void rbl_fallback_reset(bool abandon) {
     if (!abandon) rbl_map_free(&api.functions);
     memset(&api, 0, sizeof api);
 }

@@ -6,18 +6,18 @@
 #include "inproc/thread_registry.h"
 
 /* Pays what the calling thread owes, and now and then takes the other threads' stacks and names. */
-void rbl_public_sample(rbl_inproc_thread *thread);
+void rbl_fallback_sample(rbl_inproc_thread *thread);
 
 /* Takes the stacks and names of all threads now, as a recording starts or stops. */
-void rbl_public_survey(void);
+void rbl_fallback_survey(void);
 
 /* The worker's tick where there are no hooks either: it cannot know who holds the GVL. */
-void rbl_public_ask_anyone(int64_t tick);
+void rbl_fallback_ask_anyone(int64_t tick);
 
 /* Marks the frames whose names are remembered, or lets them go. The caller holds the drain's lock. */
-void rbl_public_mark(void);
+void rbl_fallback_mark(void);
 
 /* When the sampler stops. A forked child passes `abandon`. */
-void rbl_public_reset(bool abandon);
+void rbl_fallback_reset(bool abandon);
 
 #endif

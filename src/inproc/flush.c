@@ -16,37 +16,37 @@
 #include "inproc/timer_signals.h"
 
 static bool is_off_gvl(const rbl_inproc_thread *thread) {
-    return thread->standing == RBL_WANTING || !rbl_running_holds_gvl(thread);
+    return thread->gvl_state == RBL_GVL_WAITING || !rbl_thread_holds_gvl(thread);
 }
 
 /* Its stack is read once, and stays good for as long as it sleeps. With hooks its lock keeps it from running meanwhile;
  * without them only the poll may read it. What cannot be read now stays owed, unless this is the last chance. */
 static void account_away(rbl_inproc_thread *thread, int64_t until, bool exact) {
     rbl_loss_reason loss = thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN;
-    if (loss && thread->address && (rbl_engine.hooks || exact)) loss = rbl_snapshot_send(thread, is_off_gvl);
+    if (loss && thread->address && (rbl_engine.hooks || exact)) loss = rbl_capture_stack(thread, is_off_gvl);
     thread->stack_sent = loss == RBL_LOSS_NONE;
     if (loss && !exact) return;
-    rbl_timeline_owe(thread, (rbl_doing)thread->standing, until);
-    rbl_timeline_pay(thread, loss);
+    rbl_account_add(thread, (rbl_activity)thread->gvl_state, until);
+    rbl_account_emit(thread, loss);
 }
 
 static void account_running(rbl_inproc_thread *thread, int64_t now, bool self) {
     if (self && thread->address) {
-        rbl_running_settle(thread);
-        if (thread->last_doing == RBL_DOINGS) rbl_timeline_owe(thread, RBL_DOING_RUBY, now);
-        rbl_running_settle(thread);
+        rbl_self_emit_pending(thread);
+        if (thread->last_activity == RBL_ACTIVITIES) rbl_account_add(thread, RBL_ACTIVITY_RUBY, now);
+        rbl_self_emit_pending(thread);
     }
-    rbl_timeline_pay_tail(thread, now);
+    rbl_account_emit_tail(thread, now);
 }
 
 /* Before 3.2 the caller itself may still count as waiting, if no poll has seen it run. */
 void rbl_flush_before_labels(rbl_inproc_thread *thread) {
     bool self = thread->object == rb_thread_current();
-    if (thread->standing == RBL_HOLDING) {
-        if (self && thread->address) rbl_running_settle(thread);
+    if (thread->gvl_state == RBL_GVL_HELD) {
+        if (self && thread->address) rbl_self_emit_pending(thread);
     } else if (thread->stack_sent || (!self && thread->address)) {
         int64_t tick = rbl_engine.hooks ? rbl_tick_taken(rbl_now()) : rbl_poll_last_tick();
-        if (tick > rbl_timeline_horizon(thread)) account_away(thread, tick, true);
+        if (tick > rbl_account_end(thread)) account_away(thread, tick, true);
     }
 }
 
@@ -60,24 +60,24 @@ static void sweep(int64_t until, bool exact, const rbl_inproc_thread *self, bool
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
         if (!thread->live) continue;
         name.len = 0;
-        rbl_census_read_name(thread, &name);
+        rbl_thread_read_name(thread, &name);
         rbl_drain_announce(thread);
         if (!rbl_thread_lock(thread)) continue;
-        rbl_running_confirm(thread);
-        rbl_turns_charge(thread, until);
-        rbl_turns_report(thread);
-        if (thread == self && thread->standing != RBL_HOLDING) {
+        rbl_thread_confirm_gvl(thread);
+        rbl_gvl_waits_charge(thread, until);
+        rbl_gvl_waits_report(thread);
+        if (thread == self && thread->gvl_state != RBL_GVL_HELD) {
             account_away(thread, rbl_tick_before(until), true);
-            rbl_timeline_change(thread, RBL_HOLDING, rbl_timeline_horizon(thread));
+            rbl_account_set_state(thread, RBL_GVL_HELD, rbl_account_end(thread));
             thread->stack_sent = false;
             rbl_threads_note_running(thread);
         }
-        if (thread->standing != RBL_HOLDING) {
+        if (thread->gvl_state != RBL_GVL_HELD) {
             account_away(thread, until, exact);
         } else if (exact) {
             account_running(thread, until, thread == self);
         }
-        if (last) rbl_timeline_pay_debt(thread);
+        if (last) rbl_account_emit_unsampled_cpu(thread);
         rbl_thread_unlock(thread);
         rbl_drain_rename(thread, rbl_buf_text(&name));
         drain_if_filling();
@@ -105,22 +105,23 @@ void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished) {
 }
 
 /* A wall-clock signal can cut a blocking call short, so it is sent only if every recording of time asks for it. */
-void rbl_flush_retune(bool anew) {
+void rbl_flush_reconfigure(bool anew) {
     int64_t interval = INT64_MAX;
     bool signals = rbl_engine.vm.layout != NULL;
     bool asked = false;
     bool cpu_signals = true;
     bool wants_cpu = false;
     uint8_t native = 0;
-    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        if (!it->running) continue;
-        interval = rbl_min(interval, it->interval);
-        bool timed = !rbl_mode_counts_objects(it->mode);
-        signals &= it->scheduler == RBL_SCHEDULER_SIGNAL || (it->scheduler == RBL_SCHEDULER_AUTO && !timed);
-        asked |= timed && it->scheduler == RBL_SCHEDULER_SIGNAL;
-        cpu_signals &= it->scheduler != RBL_SCHEDULER_THREAD;
-        wants_cpu |= it->mode == RBL_MODE_CPU;
-        if (it->native) native |= 1U << it->native;
+    for (const rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        if (!recording->running) continue;
+        interval = rbl_min(interval, recording->interval);
+        bool timed = !rbl_mode_counts_objects(recording->mode);
+        signals &=
+            recording->scheduler == RBL_SCHEDULER_SIGNAL || (recording->scheduler == RBL_SCHEDULER_AUTO && !timed);
+        asked |= timed && recording->scheduler == RBL_SCHEDULER_SIGNAL;
+        cpu_signals &= recording->scheduler != RBL_SCHEDULER_THREAD;
+        wants_cpu |= recording->mode == RBL_MODE_CPU;
+        if (recording->native) native |= 1U << recording->native;
     }
     signals &= asked;
     /* So it is for most requests of a server that watches them all. */
@@ -131,7 +132,7 @@ void rbl_flush_retune(bool anew) {
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread && wants_cpu && !rbl_engine.wants_cpu;
          thread = thread->next) {
         if (!thread->live || !rbl_thread_lock(thread)) continue;
-        rbl_meter_reset(thread);
+        rbl_cpu_time_reset(thread);
         rbl_thread_unlock(thread);
     }
     rbl_engine.paused = interval == INT64_MAX;
@@ -142,13 +143,13 @@ void rbl_flush_retune(bool anew) {
     rbl_engine.timers = RBL_LINUX && rbl_engine.hooks && rbl_engine.signals;
     rbl_signals_update_timers();
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread && rbl_engine.timers; thread = thread->next) {
-        rbl_target *target = thread->live && thread->standing == RBL_HOLDING ? thread->target : NULL;
+        rbl_signal_target *target = thread->live && thread->gvl_state == RBL_GVL_HELD ? thread->target : NULL;
         if (target && target != &thread->own_target) rbl_signals_start_timer(target);
     }
     rbl_engine.native = native;
     if (!native) rbl_native_stop(false);
-    rbl_native_retune();
-    rbl_bell_ring(&rbl_engine.bell);
+    rbl_native_reconfigure();
+    rbl_wakeup_ring(&rbl_engine.wakeup);
 }
 
 static bool is_overdue(const rbl_recording *recording, int64_t now) {
@@ -162,7 +163,7 @@ static bool is_rotating(const rbl_recording *recording) {
 /* The next segment begins at the moment that the last one ended. */
 static void rotate(rbl_recording *recording, int64_t now) {
     rbl_recorder *ended = recording->recorder;
-    if (rbl_origin_begin(recording, now, Qnil)) {
+    if (rbl_recorder_setup(recording, now, Qnil)) {
         rbl_flush_cut(recording, now, false); /* so that it opens at once */
     } else {
         recording->recorder = ended;
@@ -189,24 +190,25 @@ static void cut_exactly(rbl_recording *recording, int64_t now) {
 
 int64_t rbl_flush_deadline(void) {
     int64_t deadline = INT64_MAX;
-    for (const rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        if (!it->running) continue;
-        deadline = rbl_min(deadline, rbl_min(it->thrift.due, it->deadline ? it->deadline : INT64_MAX));
-        if (rbl_recorder_is_full(it->recorder) || is_rotating(it)) deadline = 0;
+    for (const rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        if (!recording->running) continue;
+        deadline =
+            rbl_min(deadline, rbl_min(recording->overhead.due, recording->deadline ? recording->deadline : INT64_MAX));
+        if (rbl_recorder_is_full(recording->recorder) || is_rotating(recording)) deadline = 0;
     }
     return deadline;
 }
 
 int64_t rbl_flush_prepare_segments(int64_t now) {
     int64_t next = INT64_MAX;
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        if (!it->running || !it->period) continue;
-        if (now >= it->rotates_at) {
-            it->rotates_at = now + it->period;
-            it->rotation_failed = false;
-            rbl_io_prepare_segment(it->io);
+    for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        if (!recording->running || !recording->period) continue;
+        if (now >= recording->rotates_at) {
+            recording->rotates_at = now + recording->period;
+            recording->rotation_failed = false;
+            rbl_io_prepare_segment(recording->io);
         }
-        next = rbl_min(next, it->rotates_at);
+        next = rbl_min(next, recording->rotates_at);
     }
     return next;
 }
@@ -214,9 +216,12 @@ int64_t rbl_flush_prepare_segments(int64_t now) {
 int64_t rbl_flush_due(void) {
     int64_t now = rbl_now();
     bool exact = false;
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        it->next_interval = it->running ? rbl_thrift_review(&it->thrift, it->interval, now, rbl_engine.cost) : 0;
-        exact |= is_overdue(it, now) || is_rotating(it) || (it->running && it->next_interval != it->interval);
+    for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        recording->next_interval =
+            recording->running ? rbl_overhead_review(&recording->overhead, recording->interval, now, rbl_engine.cost)
+                               : 0;
+        exact |= is_overdue(recording, now) || is_rotating(recording) ||
+                 (recording->running && recording->next_interval != recording->interval);
     }
     if (exact) {
         now = rbl_flush_catch_up(NULL, false);
@@ -225,11 +230,11 @@ int64_t rbl_flush_due(void) {
         sweep(polled ? rbl_poll_recount() : rbl_tick_taken(now), false, NULL, false);
     }
     bool renewing = rbl_drain_tables_are_full();
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        if (exact) cut_exactly(it, now);
-        if (!exact && it->running && (renewing || !can_wait(it))) rbl_flush_cut(it, now, false);
+    for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        if (exact) cut_exactly(recording, now);
+        if (!exact && recording->running && (renewing || !can_wait(recording))) rbl_flush_cut(recording, now, false);
     }
     if (renewing) rbl_drain_renew_tables();
-    if (exact) rbl_flush_retune(false);
+    if (exact) rbl_flush_reconfigure(false);
     return rbl_flush_deadline();
 }

@@ -25,6 +25,6 @@ int64_t rbl_flush_deadline(void);
 int64_t rbl_flush_due(void);
 
 /* Makes the sampler follow what the open recordings need. */
-void rbl_flush_retune(bool anew); /* `anew` after a pause */
+void rbl_flush_reconfigure(bool anew); /* `anew` after a pause */
 
 #endif

@@ -28,11 +28,11 @@ static void in_parent(void) {
 
 /* The worker is gone, and may have been anywhere. Nothing that it could reach is used or freed: all is begun anew. */
 static void abandon_sampler(void) {
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        it->io = NULL;
-        it->recorder = NULL;
-        it->tracker = NULL;
-        it->open = it->running = false;
+    for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        recording->io = NULL;
+        recording->recorder = NULL;
+        recording->tracker = NULL;
+        recording->open = recording->running = false;
     }
     forks.inherited = rbl_engine.recordings;
     rbl_engine.recordings = NULL;
@@ -67,13 +67,13 @@ bool rbl_fork_resume(void) {
     rbl_recording *inherited = forks.inherited;
     if (!inherited) return false;
     forks.inherited = NULL;
-    for (rbl_recording *it = inherited, *next = NULL; it; it = next) {
-        next = it->next;
-        if (!it->subprocesses) rbl_fork_leave_marker(it->child_marker);
-        if (!it->subprocesses || (it->deadline && rbl_now() >= it->deadline)) continue;
-        it->append = it->followed = true;
-        it->focus = false;
-        (void)rbl_sampler_start(it, rb_ary_new_from_args(1, rb_thread_current()), Qnil, NULL);
+    for (rbl_recording *recording = inherited, *next = NULL; recording; recording = next) {
+        next = recording->next;
+        if (!recording->subprocesses) rbl_fork_leave_marker(recording->child_marker);
+        if (!recording->subprocesses || (recording->deadline && rbl_now() >= recording->deadline)) continue;
+        recording->append = recording->followed = true;
+        recording->focus = false;
+        (void)rbl_sampler_start(recording, rb_ary_new_from_args(1, rb_thread_current()), Qnil, NULL);
     }
     (void)rbl_io_wait_for_all(rbl_now() + RBL_IO_BRIEF_WAIT);
     if (rbl_sampler_is_active()) forks.on_restart();

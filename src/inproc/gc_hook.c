@@ -12,16 +12,16 @@
 static struct {
     VALUE object;
     void (*at_exit)(void);
-} collector;
+} gc_hook;
 
 /* Stacks cannot be read while objects move, so the one that set off the GC is sent before they do. */
 static void before_moving(void) {
     rbl_inproc_thread *thread = rbl_threads_find(rb_thread_current());
     bool locked = rbl_thread_lock(thread);
     if (locked) {
-        rbl_running_settle(thread);
-        bool sent = rbl_snapshot_send(thread, NULL) == RBL_LOSS_NONE;
-        thread->gc_signature = sent ? rbl_snapshot_signature(thread) : 0;
+        rbl_self_emit_pending(thread);
+        bool sent = rbl_capture_stack(thread, NULL) == RBL_LOSS_NONE;
+        thread->gc_signature = sent ? rbl_capture_signature(thread) : 0;
     }
     rbl_engine.compacting_gc = rb_gc_count() + 1;
     if (locked) rbl_thread_unlock(thread);
@@ -47,7 +47,7 @@ static void on_mark(void *unused) {
     pthread_mutex_lock(&rbl_engine.drain);
     int64_t started = rbl_now();
     if (rbl_engine.active && rbl_engine.vm.layout) before_sweep();
-    if (!rbl_engine.vm.layout) rbl_public_mark();
+    if (!rbl_engine.vm.layout) rbl_fallback_mark();
     rbl_allocations_on_mark();
     rbl_engine.gc_epoch++;
     rbl_add_cost(rbl_now() - started);
@@ -63,7 +63,7 @@ static void on_compact(void *unused) {
 
 static void on_free(void *unused) {
     (void)unused;
-    collector.at_exit();
+    gc_hook.at_exit();
 }
 
 static const rb_data_type_t TYPE = {
@@ -71,8 +71,8 @@ static const rb_data_type_t TYPE = {
     .function = {.dmark = on_mark, .dfree = on_free, .dcompact = on_compact},
 };
 
-void rbl_collector_install(void (*at_exit)(void)) {
-    collector.at_exit = at_exit;
-    rb_gc_register_address(&collector.object);
-    collector.object = rb_data_typed_object_wrap(0, &collector, &TYPE);
+void rbl_gc_install(void (*at_exit)(void)) {
+    gc_hook.at_exit = at_exit;
+    rb_gc_register_address(&gc_hook.object);
+    gc_hook.object = rb_data_typed_object_wrap(0, &gc_hook, &TYPE);
 }

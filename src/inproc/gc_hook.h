@@ -5,6 +5,6 @@
 
 /* Call once, with the GVL. `at_exit` runs as Ruby ends, after the program's last code and before the VM is torn down.
  */
-void rbl_collector_install(void (*at_exit)(void));
+void rbl_gc_install(void (*at_exit)(void));
 
 #endif

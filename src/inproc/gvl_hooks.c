@@ -30,93 +30,95 @@ static struct {
 
 #if RBL_RUBY >= 303
 
-static rbl_inproc_thread *subject(const rb_internal_thread_event_data_t *data, rbl_standing standing, int64_t now) {
+static rbl_inproc_thread *subject(const rb_internal_thread_event_data_t *data, rbl_gvl_state gvl_state, int64_t now) {
     rbl_inproc_thread *thread = rbl_threads_find(data->thread);
-    return thread ? thread : rbl_threads_add(data->thread, rbl_thread_address(data->thread), standing, now);
+    return thread ? thread : rbl_threads_add(data->thread, rbl_thread_address(data->thread), gvl_state, now);
 }
 
 #else
 
 /* 3.2 does not say which thread, but it is always the calling one. A new one is not yet Thread.current. */
-static rbl_inproc_thread *subject(const rb_internal_thread_event_data_t *data, rbl_standing standing, int64_t now) {
+static rbl_inproc_thread *subject(const rb_internal_thread_event_data_t *data, rbl_gvl_state gvl_state, int64_t now) {
     (void)data;
-    rbl_target *target = rbl_signals_own_target();
+    rbl_signal_target *target = rbl_signals_own_target();
     rbl_inproc_thread *thread = target ? target->thread : NULL;
     if (thread && thread->live && thread->target == target) return thread;
     /* One that slept as the sampler started has a record, with no target. */
     thread = ruby_native_thread_p() ? rbl_threads_find(rb_thread_current()) : NULL;
-    return thread && rbl_thread_is_caller(thread) ? thread : rbl_census_find_self(standing, now);
+    return thread && rbl_thread_is_caller(thread) ? thread : rbl_discover_self(gvl_state, now);
 }
 
 #endif
 
 /* Without a layout a stack can be taken only by the job. */
-static void pay(rbl_inproc_thread *thread) {
-    if (!thread->owed_count) return;
+static void emit(rbl_inproc_thread *thread) {
+    if (!thread->pending_count) return;
     if (thread->stack_sent) {
-        rbl_timeline_pay(thread, RBL_LOSS_NONE);
+        rbl_account_emit(thread, RBL_LOSS_NONE);
     } else if (thread->address) {
-        rbl_running_settle(thread);
-    } else if (thread->standing == RBL_HOLDING) {
+        rbl_self_emit_pending(thread);
+    } else if (thread->gvl_state == RBL_GVL_HELD) {
         rbl_job_request_here(NULL);
     }
 }
 
 /* A tick may have come too late to be handled while the thread still ran. */
-static void let_go(rbl_inproc_thread *thread, rbl_standing standing, int64_t now) {
+static void let_go(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, int64_t now) {
     int64_t tick = rbl_tick_taken(now);
-    if (tick > rbl_timeline_horizon(thread)) rbl_timeline_owe_tick(thread, RBL_DOING_RUBY, tick, false);
-    rbl_timeline_change(thread, standing, now);
+    if (tick > rbl_account_end(thread)) rbl_account_add_tick(thread, RBL_ACTIVITY_RUBY, tick, false);
+    rbl_account_set_state(thread, gvl_state, now);
     thread->stack_sent = false;
-    pay(thread);
+    emit(thread);
     /* Over a longer time, preemption could hide the CPU that the thread is about to use without the GVL. */
-    if (thread->meter.unread[RBL_HOLDING] >= LONGEST_UNREAD) rbl_meter_read(thread);
+    if (thread->cpu_time.unread[RBL_GVL_HELD] >= LONGEST_UNREAD) rbl_cpu_time_read(thread);
 }
 
-static void set_doubt(rbl_inproc_thread *thread, bool unsure) {
-    atomic_store_explicit(&thread->unsure, unsure, memory_order_relaxed);
+static void set_doubt(rbl_inproc_thread *thread, bool gvl_uncertain) {
+    atomic_store_explicit(&thread->gvl_uncertain, gvl_uncertain, memory_order_relaxed);
 }
 
 static void on_ready(rbl_inproc_thread *thread, int64_t now) {
     if (!rbl_thread_lock(thread)) return;
-    if (thread->unsure) thread->standing = RBL_AWAY;
+    if (thread->gvl_uncertain) thread->gvl_state = RBL_GVL_RELEASED;
     set_doubt(thread, false);
-    if (thread->standing == RBL_HOLDING) {
-        let_go(thread, RBL_WANTING, now);
-    } else if (thread->standing == RBL_AWAY) {
-        rbl_timeline_owe(thread, RBL_DOING_AWAY, rbl_tick_taken(now));
-        rbl_timeline_change(thread, RBL_WANTING, now);
+    if (thread->gvl_state == RBL_GVL_HELD) {
+        let_go(thread, RBL_GVL_WAITING, now);
+    } else if (thread->gvl_state == RBL_GVL_RELEASED) {
+        rbl_account_add(thread, RBL_ACTIVITY_RELEASED, rbl_tick_taken(now));
+        rbl_account_set_state(thread, RBL_GVL_WAITING, now);
     }
     rbl_thread_unlock(thread);
 }
 
 void rbl_hooks_note_holder(rbl_inproc_thread *thread) {
     hooks.holders[thread->ractor % HOLDER_SLOTS] = thread;
-    rbl_turns_begin(thread, thread->since);
+    rbl_gvl_waits_begin_hold(thread, thread->since);
 }
 
 /* When 3.2 preempts a thread it says nothing until that thread wants the GVL again. */
 static void displace_holder(rbl_inproc_thread *thread, int64_t now) {
     rbl_inproc_thread *before = atomic_exchange(&hooks.holders[thread->ractor % HOLDER_SLOTS], thread);
-    if (!before || before == thread || before->standing != RBL_HOLDING || !rbl_thread_lock(before)) return;
-    if (before->standing == RBL_HOLDING && before->group == thread->group) let_go(before, RBL_WANTING, now);
+    if (!before || before == thread || before->gvl_state != RBL_GVL_HELD || !rbl_thread_lock(before)) return;
+    if (before->gvl_state == RBL_GVL_HELD && before->ractor_addr == thread->ractor_addr)
+        let_go(before, RBL_GVL_WAITING, now);
     rbl_thread_unlock(before);
 }
 
 static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
-    rbl_target *target = rbl_signals_own_target();
+    rbl_signal_target *target = rbl_signals_own_target();
     if (RBL_RUBY < 303 && thread) displace_holder(thread, now);
-    rbl_turns_begin(thread, now);
+    rbl_gvl_waits_begin_hold(thread, now);
     if (!target || !rbl_thread_lock(thread)) return;
-    rbl_turns_charge(thread, now);
-    if (thread->standing != RBL_HOLDING) rbl_timeline_owe(thread, (rbl_doing)thread->standing, rbl_tick_taken(now));
-    rbl_timeline_change(thread, RBL_HOLDING, now);
+    rbl_gvl_waits_charge(thread, now);
+    if (thread->gvl_state != RBL_GVL_HELD)
+        rbl_account_add(thread, (rbl_activity)thread->gvl_state, rbl_tick_taken(now));
+    rbl_account_set_state(thread, RBL_GVL_HELD, now);
     if (thread->target != target || target->thread != thread) {
         thread->target = target;
         target->thread = thread;
-        rbl_meter_attach(thread, target->pthread);
+        rbl_cpu_time_attach(thread, target->pthread);
     }
-    pay(thread);
+    emit(thread);
     thread->stack_sent = false;
     set_doubt(thread, false);
     rbl_thread_unlock(thread);
@@ -143,15 +145,15 @@ static departure how_it_leaves(const rbl_inproc_thread *thread, int64_t now) {
 }
 
 static void on_suspended(const rb_internal_thread_event_data_t *data, int64_t now) {
-    rbl_target *target = rbl_signals_own_target();
-    rbl_inproc_thread *thread = subject(data, RBL_HOLDING, now);
+    rbl_signal_target *target = rbl_signals_own_target();
+    rbl_inproc_thread *thread = subject(data, RBL_GVL_HELD, now);
     departure how = thread ? how_it_leaves(thread, now) : LEAVING;
     if (target && (how == LEAVING || how == DYING)) rbl_signals_block(target);
     if (how == DYING) {
-        rbl_census_bury(thread, now, true);
+        rbl_thread_finish(thread, now, true);
     } else if (rbl_thread_lock(thread)) {
-        if (thread->standing == RBL_AWAY) thread->standing = RBL_HOLDING;
-        let_go(thread, RBL_AWAY, now);
+        if (thread->gvl_state == RBL_GVL_RELEASED) thread->gvl_state = RBL_GVL_HELD;
+        let_go(thread, RBL_GVL_RELEASED, now);
         set_doubt(thread, how == MAYBE_STAYING);
         thread->left = now;
         rbl_thread_unlock(thread);
@@ -161,14 +163,14 @@ static void on_suspended(const rb_internal_thread_event_data_t *data, int64_t no
 
 static void dispatch(rb_event_flag_t event, const rb_internal_thread_event_data_t *data, int64_t now) {
     if (event == RUBY_INTERNAL_THREAD_EVENT_READY) {
-        on_ready(subject(data, RBL_WANTING, now), now);
+        on_ready(subject(data, RBL_GVL_WAITING, now), now);
     } else if (event == RUBY_INTERNAL_THREAD_EVENT_RESUMED) {
-        on_resumed(subject(data, RBL_WANTING, now), now);
+        on_resumed(subject(data, RBL_GVL_WAITING, now), now);
     } else if (event == RUBY_INTERNAL_THREAD_EVENT_SUSPENDED) {
         on_suspended(data, now);
     } else if (!rbl_engine.vm.layout) {
-        rbl_target *target = rbl_signals_own_target();
-        if (target) rbl_census_bury(target->thread, now, false);
+        rbl_signal_target *target = rbl_signals_own_target();
+        if (target) rbl_thread_finish(target->thread, now, false);
     }
 }
 

@@ -9,18 +9,18 @@
 
 /* The holder of the GVL is looked at in every poll, and so are some that have lately changed. The rest take turns. So
  * the work at a tick has a bound, whatever the number of threads. */
-enum { MAX_WATCHED = 16, TURNS_PER_TICK = 16, RECENT_TICKS = 20, MAX_GROUPS = 256 };
+enum { MAX_WATCHED = 16, TURNS_PER_TICK = 16, RECENT_TICKS = 20, MAX_RACTORS = 256 };
 
 /* A recount reads every thread, so it waits one tick for each so many of them. */
 enum { THREADS_PER_RECOUNT_TICK = 32, RECOUNT_TICKS = 64 };
 
 static struct {
     RBL_VEC(rbl_inproc_thread *) threads;
-    rbl_inproc_thread *watched[MAX_WATCHED + MAX_GROUPS];
+    rbl_inproc_thread *watched[MAX_WATCHED + MAX_RACTORS];
     size_t watched_count, next_turn;
     rbl_addresses addresses;
-    rbl_addr groups[MAX_GROUPS];
-    size_t group_count;
+    rbl_addr ractors[MAX_RACTORS];
+    size_t ractor_count;
     uint64_t count, recounts, recounted; /* polls so far; recounts so far; the poll of the last */
     _Atomic int64_t last_tick;
     uint32_t gc_epoch;
@@ -28,15 +28,15 @@ static struct {
     bool doubt;      /* a thread may have died */
 } poll;
 
-static bool list_groups(void *newest) {
+static bool list_ractors(void *newest) {
     const rbl_vm *vm = &rbl_engine.vm;
-    rbl_vm_list groups = rbl_vm_groups(vm);
-    poll.group_count = 0;
-    for (rbl_addr group = 0; poll.group_count < MAX_GROUPS && (group = rbl_vm_list_next(vm, &groups));) {
-        poll.groups[poll.group_count++] = group;
-        *(rbl_addr *)newest += rbl_vm_word(vm, group, vm->layout->group_threads + RBL_WORD);
+    rbl_vm_list ractors = rbl_vm_ractors(vm);
+    poll.ractor_count = 0;
+    for (rbl_addr ractor_addr = 0; poll.ractor_count < MAX_RACTORS && (ractor_addr = rbl_vm_list_next(vm, &ractors));) {
+        poll.ractors[poll.ractor_count++] = ractor_addr;
+        *(rbl_addr *)newest += rbl_vm_word(vm, ractor_addr, vm->layout->ractor_threads + RBL_WORD);
     }
-    return !groups.torn;
+    return !ractors.torn;
 }
 
 static bool is_in_vm(void *argument) {
@@ -55,7 +55,7 @@ static bool is_intact(rbl_inproc_thread *thread) {
 
 /* The record of a thread that is in one of the VM's lists now. NULL if a dead one's stands in its way. */
 static rbl_inproc_thread *record_of(rbl_addr address) {
-    rbl_inproc_thread *thread = rbl_census_admit(address, poll.last_tick);
+    rbl_inproc_thread *thread = rbl_discover_thread(address, poll.last_tick);
     if (!thread || thread->address != address) return poll.doubt = true, NULL;
     thread->polled.gc_epoch = rbl_engine.gc_epoch;
     if (thread->polled.known) return thread;
@@ -82,7 +82,7 @@ static void adopt_records(void) {
 
 static bool recount(void) {
     adopt_records();
-    if (!rbl_census_list(&poll.addresses)) return false;
+    if (!rbl_discover_addresses(&poll.addresses)) return false;
     poll.recounts++;
     poll.doubt = false;
     for (size_t i = 0; i < poll.addresses.len; i++) {
@@ -99,7 +99,7 @@ static bool recount(void) {
         if (thread->polled.listed == poll.recounts) {
             poll.threads.items[kept++] = thread;
         } else {
-            rbl_census_bury(thread, ended, thread->polled.gc_epoch == rbl_engine.gc_epoch);
+            rbl_thread_finish(thread, ended, thread->polled.gc_epoch == rbl_engine.gc_epoch);
         }
     }
     poll.threads.len = kept;
@@ -109,19 +109,19 @@ static bool recount(void) {
 }
 
 typedef struct {
-    rbl_addr group, holder;
+    rbl_addr ractor_addr, holder;
     rbl_addr waiters[MAX_WATCHED]; /* the newest */
     size_t waiter_count;
 } reading;
 
-static bool read_group(void *argument) {
-    reading *it = argument;
+static bool read_ractor(void *argument) {
+    reading *state = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    it->holder = rbl_vm_group_holder(vm, it->group);
-    rbl_vm_list waiters = rbl_vm_group_waiters(vm, it->group);
+    state->holder = rbl_vm_ractor_holder(vm, state->ractor_addr);
+    rbl_vm_list waiters = rbl_vm_ractor_waiters(vm, state->ractor_addr);
     waiters.backward = true;
-    for (rbl_addr waiter = 0; it->waiter_count < MAX_WATCHED && (waiter = rbl_vm_list_next(vm, &waiters));)
-        it->waiters[it->waiter_count++] = waiter;
+    for (rbl_addr waiter = 0; state->waiter_count < MAX_WATCHED && (waiter = rbl_vm_list_next(vm, &waiters));)
+        state->waiters[state->waiter_count++] = waiter;
     return true;
 }
 
@@ -136,52 +136,52 @@ static bool is_runnable(void *thread) {
 
 /* Pays for what the thread was doing up to the tick before. */
 static void close_past(rbl_inproc_thread *thread) {
-    if (thread->standing != RBL_HOLDING) {
-        rbl_timeline_owe(thread, (rbl_doing)thread->standing, poll.last_tick);
-        rbl_timeline_pay(thread, thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN);
-    } else if (thread->owed_count) {
-        rbl_timeline_pay(thread, thread->peek.taken ? rbl_snapshot_send_peeked(thread, NULL) : RBL_LOSS_UNSEEN);
+    if (thread->gvl_state != RBL_GVL_HELD) {
+        rbl_account_add(thread, (rbl_activity)thread->gvl_state, poll.last_tick);
+        rbl_account_emit(thread, thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN);
+    } else if (thread->pending_count) {
+        rbl_account_emit(thread, thread->peek.taken ? rbl_capture_peeked_stack(thread, NULL) : RBL_LOSS_UNSEEN);
     }
     thread->stack_sent = false;
 }
 
 /* The CPU that a thread used since the tick before is taken to have been used with the GVL, unless the thread is on a
  * CPU now without it. The past is paid only after that, so that its meter is not read too soon. */
-static void observe_change(rbl_inproc_thread *thread, rbl_standing standing, int64_t tick) {
-    rbl_standing before = (rbl_standing)thread->standing;
-    bool native = standing == RBL_AWAY && rbl_meter_is_turning(thread);
-    rbl_timeline_change(thread, native ? RBL_AWAY : RBL_HOLDING, poll.last_tick);
-    rbl_timeline_change(thread, before, tick);
+static void observe_change(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, int64_t tick) {
+    rbl_gvl_state before = (rbl_gvl_state)thread->gvl_state;
+    bool native = gvl_state == RBL_GVL_RELEASED && rbl_cpu_time_is_advancing(thread);
+    rbl_account_set_state(thread, native ? RBL_GVL_RELEASED : RBL_GVL_HELD, poll.last_tick);
+    rbl_account_set_state(thread, before, tick);
     close_past(thread);
-    thread->standing = (uint8_t)standing;
-    if (standing == RBL_HOLDING) return;
+    thread->gvl_state = (uint8_t)gvl_state;
+    if (gvl_state == RBL_GVL_HELD) return;
 
-    rbl_meter_read(thread);
-    thread->meter.wall[RBL_AWAY] = thread->meter.cpu[RBL_AWAY] = 0;
-    thread->meter.share[RBL_AWAY] = native;
-    rbl_loss_reason loss = rbl_snapshot_send(thread, NULL);
+    rbl_cpu_time_read(thread);
+    thread->cpu_time.wall[RBL_GVL_RELEASED] = thread->cpu_time.cpu[RBL_GVL_RELEASED] = 0;
+    thread->cpu_time.share[RBL_GVL_RELEASED] = native;
+    rbl_loss_reason loss = rbl_capture_stack(thread, NULL);
     thread->stack_sent = loss == RBL_LOSS_NONE;
-    rbl_timeline_owe(thread, (rbl_doing)standing, tick);
-    rbl_timeline_pay(thread, loss);
+    rbl_account_add(thread, (rbl_activity)gvl_state, tick);
+    rbl_account_emit(thread, loss);
 }
 
-static void observe(rbl_inproc_thread *thread, const reading *group, bool queued, int64_t tick) {
-    if (!thread || thread->group != group->group || thread->polled.observed == poll.count) return;
-    bool holder = thread->address == group->holder;
+static void observe(rbl_inproc_thread *thread, const reading *ractor_addr, bool queued, int64_t tick) {
+    if (!thread || thread->ractor_addr != ractor_addr->ractor_addr || thread->polled.observed == poll.count) return;
+    bool holder = thread->address == ractor_addr->holder;
     bool intact = holder || is_intact(thread);
-    uint64_t signature = holder || !intact ? 0 : rbl_snapshot_signature(thread);
+    uint64_t signature = holder || !intact ? 0 : rbl_capture_signature(thread);
     bool ended = !holder && !signature;
     bool located = thread->target && !thread->polled.ended; /* a new thread may have a dead one's addresses */
     thread->polled.observed = poll.count;
     if (!ended || !thread->polled.ended) thread->polled.ended = ended ? poll.last_tick : 0;
     poll.doubt |= ended;
     if (!intact || (ended && thread->target) || !rbl_thread_lock(thread)) return;
-    if (!located && !ended) rbl_census_locate(thread);
+    if (!located && !ended) rbl_discover_native_thread(thread);
 
-    rbl_standing standing = RBL_HOLDING;
-    if (!holder) standing = queued || rbl_guarded(is_runnable, thread) ? RBL_WANTING : RBL_AWAY;
-    if (standing != thread->standing || signature != thread->polled.signature || (!holder && !thread->stack_sent)) {
-        observe_change(thread, standing, tick);
+    rbl_gvl_state gvl_state = RBL_GVL_HELD;
+    if (!holder) gvl_state = queued || rbl_guarded(is_runnable, thread) ? RBL_GVL_WAITING : RBL_GVL_RELEASED;
+    if (gvl_state != thread->gvl_state || signature != thread->polled.signature || (!holder && !thread->stack_sent)) {
+        observe_change(thread, gvl_state, tick);
         thread->polled.changed = poll.count;
         thread->polled.signature = signature;
     }
@@ -193,20 +193,20 @@ static void observe(rbl_inproc_thread *thread, const reading *group, bool queued
     poll.watched[poll.watched_count++] = thread;
 }
 
-static bool is_among_waiters(const rbl_inproc_thread *thread, const reading *group) {
-    for (size_t i = 0; i < group->waiter_count; i++) {
-        if (group->waiters[i] == thread->address) return true;
+static bool is_among_waiters(const rbl_inproc_thread *thread, const reading *ractor_addr) {
+    for (size_t i = 0; i < ractor_addr->waiter_count; i++) {
+        if (ractor_addr->waiters[i] == thread->address) return true;
     }
-    return group->waiter_count == MAX_WATCHED && rbl_guarded(is_queued, (void *)thread);
+    return ractor_addr->waiter_count == MAX_WATCHED && rbl_guarded(is_queued, (void *)thread);
 }
 
 /* While we hold the GVL's own mutex no thread can take the GVL or let it go. So the stacks of the others stand still,
  * and the holder has its signal before it can begin a blocking call. */
-static void poll_group(rbl_addr group, int64_t tick, bool signal) {
-    pthread_mutex_t *mutex = rbl_pointer(group + (rbl_addr)rbl_engine.vm.layout->group_lock);
-    reading found = {.group = group};
+static void poll_ractor(rbl_addr ractor_addr, int64_t tick, bool signal) {
+    pthread_mutex_t *mutex = rbl_pointer(ractor_addr + (rbl_addr)rbl_engine.vm.layout->ractor_lock);
+    reading found = {.ractor_addr = ractor_addr};
     pthread_mutex_lock(mutex);
-    rbl_guarded(read_group, &found);
+    rbl_guarded(read_ractor, &found);
     rbl_inproc_thread *holder = record_if_listed(found.holder);
     observe(holder, &found, false, tick);
     for (size_t i = 0; i < poll.watched_count; i++)
@@ -227,8 +227,9 @@ static void unwatch_still_threads(void) {
     for (size_t i = poll.watched_count; i-- > 0;) {
         rbl_inproc_thread *thread = poll.watched[i];
         bool recent = poll.count - thread->polled.changed < RECENT_TICKS;
-        bool stays = thread->standing == RBL_HOLDING ||
-                     (poll.watched_count <= MAX_WATCHED && (thread->standing == RBL_WANTING || (recent && !crowded)));
+        bool stays =
+            thread->gvl_state == RBL_GVL_HELD ||
+            (poll.watched_count <= MAX_WATCHED && (thread->gvl_state == RBL_GVL_WAITING || (recent && !crowded)));
         if (stays && !thread->polled.ended) continue;
         thread->polled.watched = false;
         poll.watched[i] = poll.watched[--poll.watched_count];
@@ -250,12 +251,12 @@ void rbl_poll(int64_t tick, bool signal) {
     if (tick <= poll.last_tick) return;
     poll.count++;
     rbl_addr newest = 0;
-    if (!rbl_guarded(list_groups, &newest)) return;
+    if (!rbl_guarded(list_ractors, &newest)) return;
     poll.doubt |= poll.newest != newest || poll.gc_epoch != rbl_engine.gc_epoch;
     poll.newest = newest;
     uint64_t waited = poll.count - poll.recounted;
     if ((poll.doubt || waited >= RECOUNT_TICKS) && waited > poll.threads.len / THREADS_PER_RECOUNT_TICK) recount();
-    for (size_t i = 0; i < poll.group_count; i++) poll_group(poll.groups[i], tick, signal);
+    for (size_t i = 0; i < poll.ractor_count; i++) poll_ractor(poll.ractors[i], tick, signal);
     unwatch_still_threads();
     poll.next_turn += TURNS_PER_TICK;
     poll.last_tick = tick;

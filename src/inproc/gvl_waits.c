@@ -22,21 +22,21 @@ static struct {
 #define WRITE(field, value) atomic_store_explicit(&(field), (value), memory_order_relaxed)
 
 static bool is_counted(const rbl_inproc_thread *thread) {
-    return thread && thread->ractor == 1 && rbl_turns_are_counted();
+    return thread && thread->ractor == 1 && rbl_gvl_waits_are_counted();
 }
 
-void rbl_turns_reset(void) {
+void rbl_gvl_waits_reset(void) {
     turns.count = 0;
 }
 
 /* The end of the latest turn, or `now` if its holder has not said that it is over. */
-static int64_t latest_end(const turn *it, int64_t now) {
+static int64_t latest_end(const turn *state, int64_t now) {
     const rbl_inproc_thread *holder = READ(turns.latest);
     int64_t released = READ(holder->waits.released);
-    return READ(holder->standing) != RBL_HOLDING && released >= READ(it->start) ? rbl_min(released, now) : now;
+    return READ(holder->gvl_state) != RBL_GVL_HELD && released >= READ(state->start) ? rbl_min(released, now) : now;
 }
 
-void rbl_turns_begin(rbl_inproc_thread *thread, int64_t now) {
+void rbl_gvl_waits_begin_hold(rbl_inproc_thread *thread, int64_t now) {
     if (!is_counted(thread)) return;
     uint64_t count = READ(turns.count);
     turn *last = &turns.ring[(count - 1) % TURNS];
@@ -49,7 +49,7 @@ void rbl_turns_begin(rbl_inproc_thread *thread, int64_t now) {
     atomic_store_explicit(&turns.count, count + 1, memory_order_release);
 }
 
-static void add(rbl_waits *waits, uint32_t holder, int64_t time) {
+static void add(rbl_gvl_wait_totals *waits, uint32_t holder, int64_t time) {
     size_t at = 0;
     while (at < waits->count && waits->holders[at] != holder) at++;
     if (at == RBL_MAX_HOLDERS || !holder) {
@@ -79,19 +79,19 @@ static void charge_by_sampling(rbl_inproc_thread *thread, int64_t from, int64_t 
     for (int64_t i = 0; part > 0 && i < SAMPLED_PARTS; i++) {
         int64_t time = from + i * part + (int64_t)(rbl_mix(rbl_mix((uint64_t)(until + i))) % (uint64_t)part);
         uint64_t at = turn_at(time, end);
-        const turn *it = &turns.ring[at % TURNS];
-        uint32_t holder = READ(it->holder);
-        if (time < READ(it->start) || READ(turns.count) - at >= TURNS) {
+        const turn *state = &turns.ring[at % TURNS];
+        uint32_t holder = READ(state->holder);
+        if (time < READ(state->start) || READ(turns.count) - at >= TURNS) {
             add(&thread->waits, 0, part);
-        } else if (time < READ(it->end) && holder != thread->id) {
+        } else if (time < READ(state->end) && holder != thread->id) {
             add(&thread->waits, holder, part);
         }
     }
 }
 
-void rbl_turns_charge(rbl_inproc_thread *thread, int64_t until) {
-    rbl_waits *waits = &thread->waits;
-    if (!is_counted(thread) || READ(thread->standing) != RBL_WANTING || until <= waits->charged) return;
+void rbl_gvl_waits_charge(rbl_inproc_thread *thread, int64_t until) {
+    rbl_gvl_wait_totals *waits = &thread->waits;
+    if (!is_counted(thread) || READ(thread->gvl_state) != RBL_GVL_WAITING || until <= waits->charged) return;
     int64_t from = waits->charged;
     waits->charged = until;
     uint64_t count = atomic_load_explicit(&turns.count, memory_order_acquire);
@@ -100,29 +100,29 @@ void rbl_turns_charge(rbl_inproc_thread *thread, int64_t until) {
             charge_by_sampling(thread, from, until, at + 1);
             return;
         }
-        const turn *it = &turns.ring[at % TURNS];
-        int64_t start = READ(it->start);
-        int64_t end = READ(it->end);
-        uint32_t holder = READ(it->holder);
-        int64_t time = rbl_min(end ? end : latest_end(it, until), until) - rbl_max(start, from);
+        const turn *state = &turns.ring[at % TURNS];
+        int64_t start = READ(state->start);
+        int64_t end = READ(state->end);
+        uint32_t holder = READ(state->holder);
+        int64_t time = rbl_min(end ? end : latest_end(state, until), until) - rbl_max(start, from);
         if (time > 0 && holder != thread->id) add(waits, holder, time);
         until = rbl_min(until, start);
     }
 }
 
-void rbl_turns_report(rbl_inproc_thread *thread) {
-    rbl_waits *waits = &thread->waits;
+void rbl_gvl_waits_report(rbl_inproc_thread *thread) {
+    rbl_gvl_wait_totals *waits = &thread->waits;
     for (size_t i = waits->count; i-- > 0 && waits->count > EXACT_TURNS / 2;) {
         if (waits->times[i] >= BRIEF_HOLD) continue;
         waits->others += waits->times[i];
         waits->times[i] = waits->times[--waits->count];
         waits->holders[i] = waits->holders[waits->count];
     }
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) {
-        for (size_t i = 0; it->running && i < waits->count; i++) {
-            rbl_recorder_wait(it->recorder, thread->slot, waits->holders[i], waits->times[i]);
+    for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        for (size_t i = 0; recording->running && i < waits->count; i++) {
+            rbl_recorder_wait(recording->recorder, thread->slot, waits->holders[i], waits->times[i]);
         }
-        if (it->running && waits->others) rbl_recorder_wait(it->recorder, thread->slot, 0, waits->others);
+        if (recording->running && waits->others) rbl_recorder_wait(recording->recorder, thread->slot, 0, waits->others);
     }
     waits->count = 0;
     waits->others = 0;

@@ -5,20 +5,20 @@
 
 #include "inproc/thread_registry.h"
 
-static inline bool rbl_turns_are_counted(void) {
+static inline bool rbl_gvl_waits_are_counted(void) {
     return rbl_engine.hooks && rbl_engine.vm.layout;
 }
 
 /* Forgets all turns, while no hook is at work. */
-void rbl_turns_reset(void);
+void rbl_gvl_waits_reset(void);
 
 /* Only for the thread that has just taken the GVL, which thereby orders the calls. */
-void rbl_turns_begin(rbl_inproc_thread *thread, int64_t now);
+void rbl_gvl_waits_begin_hold(rbl_inproc_thread *thread, int64_t now);
 
 /* If the thread is waiting, charges its wait up to `until` to the holders. The caller holds its lock. */
-void rbl_turns_charge(rbl_inproc_thread *thread, int64_t until);
+void rbl_gvl_waits_charge(rbl_inproc_thread *thread, int64_t until);
 
 /* Hands what the thread was charged to every recorder. The caller holds `drain`, and the thread's lock if it lives. */
-void rbl_turns_report(rbl_inproc_thread *thread);
+void rbl_gvl_waits_report(rbl_inproc_thread *thread);
 
 #endif

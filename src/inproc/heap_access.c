@@ -16,7 +16,7 @@ enum { CLASS_SLOTS = 256 };
 
 /* Both the lane and the names hold until the next GC, or the next tables. */
 static struct {
-    rbl_lane lane;
+    rbl_stack_cache stack_cache;
     uint32_t generation;
     struct {
         VALUE class;
@@ -27,16 +27,16 @@ static struct {
 static RBL_VEC(VALUE) ractors;
 
 bool rbl_heap_open(void) {
-    if (heap.lane.walk.raw) return true;
-    uint8_t *pages = rbl_os_pages(RBL_LANE_SIZE);
-    if (pages) rbl_lane_init(&heap.lane, pages);
+    if (heap.stack_cache.walk.raw) return true;
+    uint8_t *pages = rbl_os_pages(RBL_STACK_CACHE_SIZE);
+    if (pages) rbl_stack_cache_init(&heap.stack_cache, pages);
     heap.generation = rbl_engine.generation - 1;
     return pages != NULL;
 }
 
 void rbl_heap_close(void) {
-    if (heap.lane.walk.raw) rbl_os_pages_free(heap.lane.walk.raw, RBL_LANE_SIZE);
-    heap.lane.walk.raw = NULL;
+    if (heap.stack_cache.walk.raw) rbl_os_pages_free(heap.stack_cache.walk.raw, RBL_STACK_CACHE_SIZE);
+    heap.stack_cache.walk.raw = NULL;
     rbl_heap_release_ractors();
 }
 
@@ -67,50 +67,50 @@ typedef struct {
 } look;
 
 static bool read_stack(void *argument) {
-    look *it = argument;
+    look *state = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    rbl_vm_walk *walk = &heap.lane.walk;
+    rbl_vm_walk *walk = &heap.stack_cache.walk;
     rbl_vm_stack stack;
-    it->loss = RBL_LOSS_NO_FRAMES;
-    if (!rbl_vm_stack_of(vm, it->thread->address, &stack) || stack.top == stack.root) return false;
-    it->loss = RBL_LOSS_TORN;
+    state->loss = RBL_LOSS_NO_FRAMES;
+    if (!rbl_vm_stack_of(vm, state->thread->address, &stack) || stack.top == stack.root) return false;
+    state->loss = RBL_LOSS_TORN;
     if (!rbl_vm_walk_stack(vm, &stack, 0, walk)) return false;
-    it->fiber = rbl_vm_fiber_of(vm, it->thread->address, &stack);
+    state->fiber = rbl_vm_fiber_of(vm, state->thread->address, &stack);
 
     /* The walk has no pc for a compiled frame on top, but YJIT saves it before it allocates. */
     uint32_t top = walk->depth - 1;
     uint32_t kept = walk->kept < top ? walk->kept : top;
-    it->loss = RBL_LOSS_UNNAMED;
-    if (kept) it->stack = heap.lane.stacks[kept - 1];
+    state->loss = RBL_LOSS_UNNAMED;
+    if (kept) state->stack = heap.stack_cache.stacks[kept - 1];
     for (uint32_t i = kept; i <= top; i++) {
         rbl_vm_frame frame = walk->frames[i];
         if (i == top && frame.iseq && !vm->zjit) frame.pc = rbl_vm_raw_frame_at(vm, stack.top).pc;
-        if (!rbl_resolver_push(rbl_engine.resolver, &frame, &it->stack)) return false;
-        heap.lane.stacks[i] = it->stack;
+        if (!rbl_resolver_push(rbl_engine.resolver, &frame, &state->stack)) return false;
+        heap.stack_cache.stacks[i] = state->stack;
     }
-    it->loss = it->stack.stack ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
+    state->loss = state->stack.stack ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
     return true;
 }
 
-bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_birth *birth) {
-    if (heap.lane.gc_epoch != rbl_engine.gc_epoch || heap.generation != rbl_engine.generation) {
-        heap.lane.gc_epoch = rbl_engine.gc_epoch;
+bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_alloc_site *site) {
+    if (heap.stack_cache.gc_epoch != rbl_engine.gc_epoch || heap.generation != rbl_engine.generation) {
+        heap.stack_cache.gc_epoch = rbl_engine.gc_epoch;
         heap.generation = rbl_engine.generation;
-        heap.lane.walk.depth = 0;
+        heap.stack_cache.walk.depth = 0;
         memset(heap.names, 0, sizeof heap.names);
     }
-    look it = {.thread = thread, .loss = RBL_LOSS_STALE};
+    look state = {.thread = thread, .loss = RBL_LOSS_STALE};
     bool moving = rbl_heap_is_moving();
-    if (moving || !rbl_guarded(read_stack, &it)) {
-        heap.lane.walk.depth = 0;
-        it.stack = (rbl_resolved){0};
+    if (moving || !rbl_guarded(read_stack, &state)) {
+        heap.stack_cache.walk.depth = 0;
+        state.stack = (rbl_resolved){0};
     }
-    if (it.stack.hiding) return false;
-    *birth = (rbl_birth){.stack = it.loss ? rbl_push_lost(&rbl_engine.tables, 0) : it.stack.stack,
-                         .labels = rbl_drain_labels(thread),
-                         .class_name = moving ? intern(RBL_NAME_LOST) : name_class(object),
-                         .fiber = rbl_fiber_ids_get(it.fiber),
-                         .loss = it.loss};
+    if (state.stack.hiding) return false;
+    *site = (rbl_alloc_site){.stack = state.loss ? rbl_push_lost(&rbl_engine.tables, 0) : state.stack.stack,
+                             .labels = rbl_drain_labels(thread),
+                             .class_name = moving ? intern(RBL_NAME_LOST) : name_class(object),
+                             .fiber = rbl_fiber_ids_get(state.fiber),
+                             .loss = state.loss};
     return true;
 }
 
@@ -158,10 +158,10 @@ typedef struct {
 } visitor;
 
 static int visit_page(void *start, void *end, size_t stride, void *argument) {
-    const visitor *it = argument;
+    const visitor *state = argument;
     for (VALUE object = (VALUE)start; object < (VALUE)end; object += stride) {
         int type = (int)RB_BUILTIN_TYPE(object);
-        if (type != T_NONE && type != T_ZOMBIE && type != T_MOVED) it->visit(object, it->context);
+        if (type != T_NONE && type != T_ZOMBIE && type != T_MOVED) state->visit(object, state->context);
     }
     return 0;
 }

@@ -13,7 +13,7 @@ void rbl_heap_close(void);
 
 /* Fills in all but the thread and the slice, for an object that `thread`, the caller, has just been given. False if it
  * is the profiler's own. The caller holds the drain's lock. */
-bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_birth *birth);
+bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_alloc_site *site);
 
 /* The size of an object that may still be half made: its slot, and for the plain types what it owns outside. */
 int64_t rbl_heap_young_size(VALUE object);

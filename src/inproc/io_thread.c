@@ -21,7 +21,7 @@ typedef struct {
 struct rbl_io {
     rbl_io *next;
     uint64_t forks;
-    rbl_bell asked, answered;
+    rbl_wakeup asked, answered;
     _Atomic uint64_t requested, done;
     _Atomic int64_t busy_since; /* 0 while it sleeps */
     _Atomic bool has_segment, has_contents;
@@ -34,7 +34,7 @@ struct rbl_io {
 
     /* The thread's. */
     bool append, opened, finished;
-    rbl_archive archive; /* its directory is NULL unless the recording is continuous */
+    rbl_store store; /* its directory is NULL unless the recording is continuous */
     segment present, prepared;
     rbl_buf contents;
 };
@@ -58,7 +58,7 @@ static void close_segment(segment *closing) {
 static void destroy(rbl_io *io) {
     close_segment(&io->present);
     rbl_buf_free(&io->contents);
-    free((char *)io->archive.directory);
+    free((char *)io->store.directory);
     pthread_mutex_lock(&all.lock);
     rbl_io **link = &all.first;
     while (*link != io) link = &(*link)->next;
@@ -70,26 +70,26 @@ static void destroy(rbl_io *io) {
 rbl_io *rbl_io_new(const rbl_recording *recording) {
     rbl_io *io = calloc(1, sizeof *io);
     if (!io) return NULL;
-    rbl_bell_init(&io->asked);
-    rbl_bell_init(&io->answered);
+    rbl_wakeup_init(&io->asked);
+    rbl_wakeup_init(&io->answered);
     io->append = recording->append && !recording->period;
-    io->archive = recording->archive;
-    io->archive.directory = recording->period ? strdup(recording->archive.directory) : NULL;
+    io->store = recording->store;
+    io->store.directory = recording->period ? strdup(recording->store.directory) : NULL;
     io->present.path = recording->path ? strdup(recording->path) : NULL;
     pthread_mutex_lock(&all.lock);
     io->forks = all.forks;
     io->next = all.first;
     all.first = io;
     pthread_mutex_unlock(&all.lock);
-    if (!recording->period == !io->archive.directory && !recording->path == !io->present.path) return io;
+    if (!recording->period == !io->store.directory && !recording->path == !io->present.path) return io;
     destroy(io);
     return NULL;
 }
 
 static rbl_status open_segment(rbl_io *io, segment *opening, rbl_error *error) {
-    if (io->archive.directory) {
+    if (io->store.directory) {
         char path[PATH_MAX];
-        rbl_status status = rbl_archive_begin(&io->archive, rbl_clock_read(CLOCK_REALTIME), path, error);
+        rbl_status status = rbl_store_begin(&io->store, rbl_clock_read(CLOCK_REALTIME), path, error);
         if (status != RBL_OK) return status;
         opening->path = strdup(path);
         if (!opening->path) return rbl_fail_memory(error);
@@ -108,7 +108,7 @@ static void open_first(rbl_io *io) {
 }
 
 static void end_segment(rbl_io *io, const segment *ending) {
-    if (io->archive.directory && ending->path) rbl_archive_end(&io->archive, ending->path);
+    if (io->store.directory && ending->path) rbl_store_end(&io->store, ending->path);
 }
 
 static void drop_prepared(rbl_io *io) {
@@ -129,7 +129,7 @@ static void rotate(rbl_io *io, rbl_recorder *ended) {
 static void prepare(rbl_io *io) {
     if (open_segment(io, &io->prepared, NULL) != RBL_OK) drop_prepared(io);
     io->has_segment = io->prepared.sink != NULL;
-    if (io->has_segment) rbl_bell_ring(&rbl_engine.bell);
+    if (io->has_segment) rbl_wakeup_ring(&rbl_engine.wakeup);
 }
 
 static void write_chunks(rbl_io *io, const requests *wanted) {
@@ -165,7 +165,7 @@ static bool serve_requests(rbl_io *io) {
     }
     if (wanted.release) return destroy(io), false;
     io->done = requested;
-    rbl_bell_ring(&io->answered);
+    rbl_wakeup_ring(&io->answered);
     return true;
 }
 
@@ -173,7 +173,7 @@ static void *run(void *argument) {
     rbl_io *io = argument;
     rbl_os_prepare_thread("rblens-io");
     for (int64_t cpu = 0;;) {
-        while (io->done == io->requested) rbl_bell_wait(&io->asked, rbl_now() + LONGEST_SLEEP);
+        while (io->done == io->requested) rbl_wakeup_wait(&io->asked, rbl_now() + LONGEST_SLEEP);
         io->busy_since = rbl_now();
         if (!serve_requests(io)) return NULL;
         io->busy_since = 0;
@@ -194,7 +194,7 @@ static void submit(rbl_io *io) {
     if (!io->has_thread && !io->wanted.release && rbl_os_start_thread(&thread, run, io, STACK_SIZE) == 0)
         io->has_thread = pthread_detach(thread) == 0;
     bool has_thread = io->has_thread;
-    if (has_thread) rbl_bell_ring(&io->asked);
+    if (has_thread) rbl_wakeup_ring(&io->asked);
     pthread_mutex_unlock(&all.lock);
     if (!has_thread) (void)serve_requests(io);
 }
@@ -244,7 +244,7 @@ void rbl_io_read_back(rbl_io *io) {
 
 bool rbl_io_wait(rbl_io *io, int64_t deadline) {
     if (is_inherited(io)) return true;
-    while (io->done != io->requested && rbl_now() < deadline) rbl_bell_wait(&io->answered, deadline);
+    while (io->done != io->requested && rbl_now() < deadline) rbl_wakeup_wait(&io->answered, deadline);
     return io->done == io->requested;
 }
 

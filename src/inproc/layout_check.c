@@ -71,32 +71,34 @@ static bool list_has(const rbl_vm *vm, rbl_vm_list list, rbl_addr wanted) {
 }
 
 static bool check_threads(void *argument) {
-    const trial *it = argument;
-    rbl_vm *vm = it->vm;
+    const trial *state = argument;
+    rbl_vm *vm = state->vm;
     const rbl_layout *layout = vm->layout;
-    vm->address = rbl_vm_word(vm, it->thread, layout->th_vm);
-    rbl_vm_thread thread = rbl_vm_thread_at(vm, it->thread);
+    vm->address = rbl_vm_word(vm, state->thread, layout->th_vm);
+    rbl_vm_thread thread = rbl_vm_thread_at(vm, state->thread);
     rbl_addr main = rbl_vm_word(vm, vm->address, layout->vm_main_thread);
-    rbl_addr name = rbl_vm_word(vm, it->thread, layout->th_name);
+    rbl_addr name = rbl_vm_word(vm, state->thread, layout->th_name);
     rbl_vm_list jobs = {.head = vm->address + (rbl_addr)layout->vm_workqueue};
-    rbl_vm_list waiters = layout->group_waiters < 0 ? jobs : rbl_vm_group_waiters(vm, thread.group);
+    rbl_vm_list waiters = layout->ractor_waiters < 0 ? jobs : rbl_vm_ractor_waiters(vm, thread.ractor_addr);
     for (rbl_vm_list *list = &jobs; list; list = list == &jobs ? &waiters : NULL) {
         list->node = list->head;
         if (!rbl_vm_list_next(vm, list) && list->torn) return false;
     }
-    return thread.object == it->object && thread.pthread == (uint64_t)(uintptr_t)pthread_self() && thread.ractor == 1 &&
-           rbl_vm_word(vm, main, layout->th_self) == rb_thread_main() &&
-           (name == Qnil || rbl_vm_is(vm, name, RBL_TYPE_STRING)) && rbl_vm_thread_is_runnable(vm, it->thread) &&
-           rbl_vm_group_holder(vm, thread.group) == it->thread && list_has(vm, rbl_vm_groups(vm), thread.group) &&
-           list_has(vm, rbl_vm_group_threads(vm, thread.group), it->thread);
+    return thread.object == state->object && thread.pthread == (uint64_t)(uintptr_t)pthread_self() &&
+           thread.ractor == 1 && rbl_vm_word(vm, main, layout->th_self) == rb_thread_main() &&
+           (name == Qnil || rbl_vm_is(vm, name, RBL_TYPE_STRING)) && rbl_vm_thread_is_runnable(vm, state->thread) &&
+           rbl_vm_ractor_holder(vm, thread.ractor_addr) == state->thread &&
+           list_has(vm, rbl_vm_ractors(vm), thread.ractor_addr) &&
+           list_has(vm, rbl_vm_ractor_threads(vm, thread.ractor_addr), state->thread);
 }
 
 /* The collector's struct begins with its counters of malloc'd bytes; another GC than the default has none there. */
-static bool check_collector(void *argument) {
-    const trial *it = argument;
-    rbl_addr objspace = rbl_vm_word(it->vm, it->vm->address, it->vm->layout->vm_objspace);
+static bool check_gc(void *argument) {
+    const trial *state = argument;
+    rbl_addr objspace = rbl_vm_word(state->vm, state->vm->address, state->vm->layout->vm_objspace);
     for (int64_t i = 0; i < COUNTER_WORDS; i++) {
-        if (rbl_vm_word(it->vm, objspace, i * RBL_WORD) == it->malloc_limit) return !rbl_vm_gc_state(it->vm).running;
+        if (rbl_vm_word(state->vm, objspace, i * RBL_WORD) == state->malloc_limit)
+            return !rbl_vm_gc_state(state->vm).running;
     }
     return false;
 }
@@ -117,14 +119,14 @@ static bool is_unlocked_mutex(const rbl_vm *vm, rbl_addr address) {
 /* These are the places that the sampler writes to: the VM's queue of jobs, the GVL's mutex and the interrupt flags.
  * The flags are known by the bit that asking for a job sets. */
 static bool check_written_fields(void *argument) {
-    const trial *it = argument;
-    const rbl_vm *vm = it->vm;
+    const trial *state = argument;
+    const rbl_vm *vm = state->vm;
     const rbl_layout *layout = vm->layout;
-    rbl_addr group = rbl_vm_thread_at(vm, it->thread).group;
-    rbl_addr context = rbl_vm_word(vm, it->thread, layout->th_ec);
+    rbl_addr ractor_addr = rbl_vm_thread_at(vm, state->thread).ractor_addr;
+    rbl_addr context = rbl_vm_word(vm, state->thread, layout->th_ec);
     if (layout->vm_workqueue_lock != layout->vm_workqueue + 2 * RBL_WORD ||
         !is_unlocked_mutex(vm, vm->address + (rbl_addr)layout->vm_workqueue_lock) ||
-        (layout->group_lock >= 0 && !is_unlocked_mutex(vm, group + (rbl_addr)layout->group_lock))) {
+        (layout->ractor_lock >= 0 && !is_unlocked_mutex(vm, ractor_addr + (rbl_addr)layout->ractor_lock))) {
         return false;
     }
     rbl_job_request_here(NULL);
@@ -141,65 +143,65 @@ static bool is_string(const rbl_buf *buf, VALUE string, bool whole) {
 }
 
 static bool check_frames(void *argument) {
-    trial *it = argument;
-    const rbl_vm *vm = it->vm;
+    trial *state = argument;
+    const rbl_vm *vm = state->vm;
     rbl_vm_stack stack;
-    if (!rbl_vm_stack_of(vm, it->thread, &stack)) return false;
+    if (!rbl_vm_stack_of(vm, state->thread, &stack)) return false;
     stack.root = (rbl_addr)rbl_min((int64_t)stack.root, (int64_t)stack.top + 2 * (int64_t)vm->layout->cfp_size);
-    it->walk.depth = 0;
-    if (!rbl_vm_walk_stack(vm, &stack, 0, &it->walk) || it->walk.depth != 2) return false;
+    state->walk.depth = 0;
+    if (!rbl_vm_walk_stack(vm, &stack, 0, &state->walk) || state->walk.depth != 2) return false;
 
-    rbl_vm_function *function = &it->function;
-    if (!rbl_vm_describe(vm, &it->walk.frames[1], function) ||
-        !rbl_text_is(rbl_buf_text(&function->name), it->caller)) {
+    rbl_vm_function *function = &state->function;
+    if (!rbl_vm_describe(vm, &state->walk.frames[1], function) ||
+        !rbl_text_is(rbl_buf_text(&function->name), state->caller)) {
         return false;
     }
-    return rbl_vm_describe(vm, &it->walk.frames[0], function) && is_string(&function->path, it->path, true) &&
-           is_string(&function->name, it->label, false) && function->first_line == it->first_line &&
-           rbl_vm_line(vm, &it->walk.frames[0]) == it->line;
+    return rbl_vm_describe(vm, &state->walk.frames[0], function) && is_string(&function->path, state->path, true) &&
+           is_string(&function->name, state->label, false) && function->first_line == state->first_line &&
+           rbl_vm_line(vm, &state->walk.frames[0]) == state->line;
 }
 
 /* From 3.0 the API lists the C method too. */
-static bool learn_truth(trial *it) {
+static bool learn_truth(trial *state) {
     VALUE frames[2];
     int lines[2];
     int count = rb_profile_frames(0, 2, frames, lines);
     int caller = count > 0 && NIL_P(rb_profile_frame_path(frames[0])) ? 1 : 0;
     if (caller >= count) return false;
-    it->path = rb_profile_frame_path(frames[caller]);
-    it->label = rb_profile_frame_base_label(frames[caller]);
-    it->first_line = NUM2INT(rb_profile_frame_first_lineno(frames[caller]));
-    it->line = lines[caller];
-    it->malloc_limit = rb_gc_stat(ID2SYM(rb_intern("malloc_increase_bytes_limit")));
-    return RB_TYPE_P(it->path, T_STRING) && RB_TYPE_P(it->label, T_STRING);
+    state->path = rb_profile_frame_path(frames[caller]);
+    state->label = rb_profile_frame_base_label(frames[caller]);
+    state->first_line = NUM2INT(rb_profile_frame_first_lineno(frames[caller]));
+    state->line = lines[caller];
+    state->malloc_limit = rb_gc_stat(ID2SYM(rb_intern("malloc_increase_bytes_limit")));
+    return RB_TYPE_P(state->path, T_STRING) && RB_TYPE_P(state->label, T_STRING);
 }
 
-static bool fits(trial *it) {
-    return rbl_guarded(check_threads, it) && rbl_guarded(check_collector, it) &&
-           dl_iterate_phdr(search_library, it->vm) && rbl_guarded(check_frames, it) &&
-           rbl_guarded(check_written_fields, it);
+static bool fits(trial *state) {
+    return rbl_guarded(check_threads, state) && rbl_guarded(check_gc, state) &&
+           dl_iterate_phdr(search_library, state->vm) && rbl_guarded(check_frames, state) &&
+           rbl_guarded(check_written_fields, state);
 }
 
-void rbl_host_examine(rbl_vm *vm, const char *caller) {
+void rbl_layout_check(rbl_vm *vm, const char *caller) {
     rbl_vm_raw_frame raw[2];
     rbl_vm_frame frames[2];
-    trial it = {.vm = vm, .caller = caller, .object = rb_thread_current(), .walk = {raw, frames, 0, 0}};
-    it.thread = (rbl_addr)(uintptr_t)RTYPEDDATA_DATA(it.object);
-    if (!learn_truth(&it)) return;
+    trial state = {.vm = vm, .caller = caller, .object = rb_thread_current(), .walk = {raw, frames, 0, 0}};
+    state.thread = (rbl_addr)(uintptr_t)RTYPEDDATA_DATA(state.object);
+    if (!learn_truth(&state)) return;
 
     rbl_guard_install();
     size_t rank = 0;
     do {
         vm->layout = rbl_layout_for(ruby_version, rank++);
-    } while (vm->layout && !fits(&it));
+    } while (vm->layout && !fits(&state));
     rbl_guard_remove();
-    rbl_buf_free(&it.function.name);
-    rbl_buf_free(&it.function.path);
+    rbl_buf_free(&state.function.name);
+    rbl_buf_free(&state.function.path);
 }
 
 #else
 
-void rbl_host_examine(rbl_vm *vm, const char *caller) {
+void rbl_layout_check(rbl_vm *vm, const char *caller) {
     (void)caller;
     vm->layout = NULL;
 }

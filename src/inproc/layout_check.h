@@ -6,6 +6,6 @@
 
 /* Call with the GVL and the job installed, from the C method named `caller`, itself called from Ruby. The layout is
  * left NULL when no table fits. */
-void rbl_host_examine(rbl_vm *vm, const char *caller);
+void rbl_layout_check(rbl_vm *vm, const char *caller);
 
 #endif

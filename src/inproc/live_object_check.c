@@ -7,7 +7,7 @@
 static VALUE id_flag;
 
 /* It is the highest that getting an id sets: lower ones are the object's new shape. */
-uint64_t rbl_liveness_next_id(void) {
+uint64_t rbl_live_check_next_id(void) {
     VALUE object = rb_obj_alloc(rb_cObject);
     VALUE before = RBASIC(object)->flags;
     uint64_t id = NUM2ULL(rb_obj_id(object));
@@ -26,29 +26,29 @@ static bool has_id(VALUE object) {
 }
 
 typedef struct {
-    const rbl_living *old;
-    rbl_living kept;
+    const rbl_live_objects *old;
+    rbl_live_objects kept;
     uint64_t last_id;
     int64_t dropped;
 } refreshing;
 
 static void keep_if_sampled(VALUE object, void *context) {
     refreshing *state = context;
-    const rbl_life *found = rbl_living_find(state->old, object);
+    const rbl_live_object *found = rbl_live_objects_find(state->old, object);
     if (!found || (state->last_id && !(has_id(object) && NUM2ULL(rb_obj_id(object)) <= state->last_id))) return;
-    rbl_life life = *found;
-    life.bytes = (uint64_t)rbl_heap_size(object);
-    state->dropped += !rbl_living_put(&state->kept, life);
+    rbl_live_object entry = *found;
+    entry.bytes = (uint64_t)rbl_heap_size(object);
+    state->dropped += !rbl_live_objects_put(&state->kept, entry);
 }
 
 /* Walking the heap, and not the table, means that an address which went stale unseen is never read. */
-int64_t rbl_liveness_refresh(rbl_living *living, uint64_t last_id) {
-    if (living->len == 0) return 0;
-    refreshing state = {.old = living, .last_id = last_id};
+int64_t rbl_live_check_refresh(rbl_live_objects *live, uint64_t last_id) {
+    if (live->len == 0) return 0;
+    refreshing state = {.old = live, .last_id = last_id};
     rbl_heap_each(keep_if_sampled, &state);
     pthread_mutex_lock(&rbl_engine.drain);
-    rbl_living_free(living);
-    *living = state.kept;
+    rbl_live_objects_free(live);
+    *live = state.kept;
     pthread_mutex_unlock(&rbl_engine.drain);
     return state.dropped;
 }
@@ -57,17 +57,17 @@ static uint64_t if_identified(uint64_t address) {
     return has_id((VALUE)address) ? address : 0;
 }
 
-int64_t rbl_liveness_identify(rbl_living *living) {
+int64_t rbl_live_check_identify(rbl_live_objects *live) {
     bool disabled = RTEST(rb_gc_disable());
-    (void)rbl_liveness_next_id();
-    for (size_t i = 0; i < living->cap; i++) {
-        VALUE object = (VALUE)living->slots[i].address;
+    (void)rbl_live_check_next_id();
+    for (size_t i = 0; i < live->cap; i++) {
+        VALUE object = (VALUE)live->slots[i].address;
         if (object && can_have_id(object)) (void)rb_obj_id(object);
     }
-    int64_t before = (int64_t)living->len;
+    int64_t before = (int64_t)live->len;
     pthread_mutex_lock(&rbl_engine.drain);
-    (void)rbl_living_move(living, if_identified);
+    (void)rbl_live_objects_move(live, if_identified);
     pthread_mutex_unlock(&rbl_engine.drain);
     if (!disabled) rb_gc_enable();
-    return before - (int64_t)living->len;
+    return before - (int64_t)live->len;
 }

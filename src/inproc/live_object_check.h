@@ -8,12 +8,12 @@
 
 /* Measures each object anew, and drops what is not on the heap. Unless `last_id` is 0, also what has no id up to that.
  * Returns how many were dropped for want of memory. */
-int64_t rbl_liveness_refresh(rbl_living *living, uint64_t last_id);
+int64_t rbl_live_check_refresh(rbl_live_objects *live, uint64_t last_id);
 
 /* Gives each object an id. Call it right after a refresh. Returns how many were dropped because they can have none. */
-int64_t rbl_liveness_identify(rbl_living *living);
+int64_t rbl_live_check_identify(rbl_live_objects *live);
 
 /* An id that is higher than all so far. */
-uint64_t rbl_liveness_next_id(void);
+uint64_t rbl_live_check_next_id(void);
 
 #endif

@@ -21,7 +21,7 @@ rbl_status rbl_native_start(rbl_native native, rbl_error *error);
 void rbl_native_stop(bool abandon);
 
 /* Follows the engine's interval and its use of signals. */
-void rbl_native_retune(void);
+void rbl_native_reconfigure(void);
 
 /* Gives new threads their timers now, unless that has lately taken much time. */
 void rbl_native_find_threads(void);
@@ -33,11 +33,11 @@ bool rbl_native_is_asleep(uint32_t tid);
 void rbl_native_run(void (*work)(void *), void *argument);
 
 /* For that work. `stacks` has the message's Ruby frames up to each control frame, or is NULL if they were lost. */
-void rbl_native_on_machine(const rbl_machine_message *message);
+void rbl_native_on_native_stack(const rbl_native_stack_message *message);
 void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *stacks);
 
 /* Gives native frames to a span that is under the thread's last stack. */
-void rbl_native_adorn(const rbl_inproc_thread *thread, rbl_doing doing, rbl_native native, rbl_span *span);
+void rbl_native_add_frames(const rbl_inproc_thread *thread, rbl_activity activity, rbl_native native, rbl_slice *slice);
 
 /* For the threads that Ruby does not know: accounts for their time, and shows them to a new recording. */
 void rbl_native_catch_up(int64_t until);

@@ -28,7 +28,7 @@ void rbl_native_stop(bool abandon) {
     (void)abandon;
 }
 
-void rbl_native_retune(void) {}
+void rbl_native_reconfigure(void) {}
 void rbl_native_find_threads(void) {}
 
 bool rbl_native_is_asleep(uint32_t tid) {
@@ -36,7 +36,7 @@ bool rbl_native_is_asleep(uint32_t tid) {
     return false;
 }
 
-void rbl_native_on_machine(const rbl_machine_message *message) {
+void rbl_native_on_native_stack(const rbl_native_stack_message *message) {
     (void)message;
 }
 
@@ -44,8 +44,9 @@ void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *s
     (void)message, (void)stacks;
 }
 
-void rbl_native_adorn(const rbl_inproc_thread *thread, rbl_doing doing, rbl_native native, rbl_span *span) {
-    (void)thread, (void)doing, (void)native, (void)span;
+void rbl_native_add_frames(const rbl_inproc_thread *thread, rbl_activity activity, rbl_native native,
+                           rbl_slice *slice) {
+    (void)thread, (void)activity, (void)native, (void)slice;
 }
 
 void rbl_native_catch_up(int64_t until) {

@@ -147,7 +147,7 @@ void rbl_job_request(const rbl_inproc_thread *thread) {
 static bool find_main_holder(void *out) {
     const rbl_vm *vm = &rbl_engine.vm;
     rbl_addr main = rbl_vm_word(vm, vm->address, vm->layout->vm_main_thread);
-    *(rbl_addr *)out = rbl_vm_group_holder(vm, rbl_vm_thread_at(vm, main).group);
+    *(rbl_addr *)out = rbl_vm_ractor_holder(vm, rbl_vm_thread_at(vm, main).ractor_addr);
     return true;
 }
 

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 /* How long after a tick its sample may come. Without a layout a sleeping thread's comes only as it wakes. */
-#define PATIENCE (50 * RBL_MS)
-#define PUBLIC_PATIENCE (30 * RBL_SECOND)
+#define TIMEOUT (50 * RBL_MS)
+#define PUBLIC_TIMEOUT (30 * RBL_SECOND)
 
-#define CGROUP_LIFE (10 * RBL_SECOND)
+#define CGROUP_ENTRY (10 * RBL_SECOND)
 
 /* Finding it takes longer than all else in a start. The caller holds the drain's lock. */
 static const rbl_cgroup *own_cgroup(int64_t now) {
@@ -20,26 +20,26 @@ static const rbl_cgroup *own_cgroup(int64_t now) {
     static int64_t stale_at;
     if (now < stale_at) return &group;
     free(group.statistics);
-    group = rbl_surroundings_cgroup();
-    stale_at = now + CGROUP_LIFE;
+    group = rbl_process_env_cgroup();
+    stale_at = now + CGROUP_ENTRY;
     return &group;
 }
 
 static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start) {
     struct utsname host = {0};
     (void)uname(&host);
-    rbl_buf facts = {0};
-    rbl_put_fact(&facts, "engine", "inproc");
-    rbl_put_fact(&facts, "ruby", ruby_version);
-    rbl_put_fact(&facts, "host", host.nodename);
+    rbl_buf attributes = {0};
+    rbl_put_attribute(&attributes, "engine", "inproc");
+    rbl_put_attribute(&attributes, "ruby", ruby_version);
+    rbl_put_attribute(&attributes, "host", host.nodename);
     bool objects = rbl_mode_counts_objects(recording->mode);
-    if (objects) rbl_put_number(&facts, "every", (uint64_t)recording->every);
-    if (recording->series) rbl_put_number(&facts, "series", recording->series);
-    if (!objects) rbl_put_fact(&facts, "scheduler", rbl_engine.signals ? "signal" : "thread");
-    rbl_put_fact(&facts, "walker", rbl_engine.vm.layout ? "layout" : "public");
-    rbl_put_fact(&facts, "states", objects ? "unknown" : rbl_engine.hooks ? "hooks" : "sampled");
-    if (recording->native) rbl_put_fact(&facts, "native", rbl_native_name(recording->native));
-    rbl_buf_put(&facts, recording->facts.items, recording->facts.len);
+    if (objects) rbl_put_number(&attributes, "every", (uint64_t)recording->every);
+    if (recording->series) rbl_put_number(&attributes, "series", recording->series);
+    if (!objects) rbl_put_attribute(&attributes, "scheduler", rbl_engine.signals ? "signal" : "thread");
+    rbl_put_attribute(&attributes, "walker", rbl_engine.vm.layout ? "layout" : "public");
+    rbl_put_attribute(&attributes, "states", objects ? "unknown" : rbl_engine.hooks ? "hooks" : "sampled");
+    if (recording->native) rbl_put_attribute(&attributes, "native", rbl_native_name(recording->native));
+    rbl_buf_put(&attributes, recording->attributes.items, recording->attributes.len);
 
     int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);
     rbl_recorder_options options = {.origin = {.id = rbl_mix(rbl_mix((uint64_t)epoch) + (uint64_t)getpid()),
@@ -48,15 +48,15 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
                                                .mode = recording->mode,
                                                .pid = (uint32_t)getpid(),
                                                .parent_pid = (uint32_t)getppid(),
-                                               .facts = rbl_buf_text(&facts),
+                                               .attributes = rbl_buf_text(&attributes),
                                                .metadata = rbl_buf_text(&recording->metadata)},
                                     .start = start,
                                     .grid = rbl_engine.grid,
                                     .surveys = true,
                                     .group = own_cgroup(start),
-                                    .patience = rbl_engine.vm.layout ? PATIENCE : PUBLIC_PATIENCE};
-    rbl_recorder *recorder = facts.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, NULL, &options);
-    rbl_buf_free(&facts);
+                                    .timeout = rbl_engine.vm.layout ? TIMEOUT : PUBLIC_TIMEOUT};
+    rbl_recorder *recorder = attributes.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, NULL, &options);
+    rbl_buf_free(&attributes);
     return recorder;
 }
 
@@ -78,7 +78,7 @@ static void watch_threads(const rbl_recording *recording, VALUE chosen) {
     rbl_native_watch(recording);
 }
 
-bool rbl_origin_begin(rbl_recording *recording, int64_t start, VALUE chosen) {
+bool rbl_recorder_setup(rbl_recording *recording, int64_t start, VALUE chosen) {
     recording->recorder = new_recorder(recording, start);
     if (recording->recorder) watch_threads(recording, chosen);
     return recording->recorder != NULL;

@@ -7,6 +7,6 @@
 
 /* `chosen` is an Array of Threads, or nil for all. The caller holds the drain's lock, and needs the GVL only for an
  * Array or a focus. False when memory runs out. */
-bool rbl_origin_begin(rbl_recording *recording, int64_t start, VALUE chosen);
+bool rbl_recorder_setup(rbl_recording *recording, int64_t start, VALUE chosen);
 
 #endif

@@ -22,15 +22,15 @@ typedef struct rbl_recording {
     int64_t shortest;    /* one that ends sooner is thrown away */
     bool regular;        /* exactly every so many objects, and not at random */
     double max_overhead; /* 0 for no limit */
-    int64_t period;      /* of a continuous recording's pieces, which go into `archive`; else 0 */
-    rbl_archive archive;
+    int64_t period;      /* of a continuous recording's pieces, which go into `store`; else 0 */
+    rbl_store store;
     bool track_new_threads;
     bool subprocesses;
-    bool focus;              /* the thread that starts it is what the profile is about */
-    bool append;             /* other processes share the file */
-    char *path;              /* absolute; NULL for memory */
-    char *child_marker;      /* a file to create when a forked Ruby is left alone, or NULL */
-    rbl_buf facts, metadata; /* as rbl_origin has them */
+    bool focus;                   /* the thread that starts it is what the profile is about */
+    bool append;                  /* other processes share the file */
+    char *path;                   /* absolute; NULL for memory */
+    char *child_marker;           /* a file to create when a forked Ruby is left alone, or NULL */
+    rbl_buf attributes, metadata; /* as rbl_origin has them */
 
     /* The sampler's. */
     struct rbl_recording *next;
@@ -43,7 +43,7 @@ typedef struct rbl_recording {
     int64_t start;
     bool discarded;
     bool failed, timed_out; /* the binding's: its start did; the wait for its last chunk did */
-    rbl_thrift thrift;
+    rbl_overhead overhead;
     int64_t next_interval; /* what that has chosen */
     uint64_t series;
     int64_t rotates_at;

@@ -14,17 +14,17 @@
 enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256 };
 
 /* A record that was reserved is committed within microseconds, unless its thread was preempted. */
-#define COMMIT_PATIENCE RBL_SECOND
+#define COMMIT_TIMEOUT RBL_SECOND
 
 #define EACH_RECORDER(it)                                                                                              \
     for (rbl_recording * (it) = rbl_engine.recordings; (it); (it) = (it)->next)                                        \
         if ((it)->running)
 
-const char *rbl_gc_phase_name(uint8_t doing) {
-    static const char *const NAMES[RBL_DOINGS] = {[RBL_DOING_MARK] = RBL_NAME_MARKING,
-                                                  [RBL_DOING_SWEEP] = RBL_NAME_SWEEPING,
-                                                  [RBL_DOING_COMPACT] = RBL_NAME_COMPACTING};
-    return NAMES[doing];
+const char *rbl_gc_phase_name(uint8_t activity) {
+    static const char *const NAMES[RBL_ACTIVITIES] = {[RBL_ACTIVITY_MARK] = RBL_NAME_MARKING,
+                                                      [RBL_ACTIVITY_SWEEP] = RBL_NAME_SWEEPING,
+                                                      [RBL_ACTIVITY_COMPACT] = RBL_NAME_COMPACTING};
+    return NAMES[activity];
 }
 
 bool rbl_is_own_frame(rbl_text name, rbl_text path) {
@@ -45,13 +45,14 @@ void rbl_drain_announce(rbl_inproc_thread *thread) {
     thread->drained.announced = true;
     thread->drained.tid = thread->tid;
     rbl_thread description = rbl_drain_describe(thread);
-    EACH_RECORDER(it) {
-        if (it->track_new_threads) rbl_recorder_watch(it->recorder, thread->slot, &description);
+    EACH_RECORDER(recording) {
+        if (recording->track_new_threads) rbl_recorder_watch(recording->recorder, thread->slot, &description);
     }
 }
 
 static void repeat_name(const rbl_inproc_thread *thread) {
-    EACH_RECORDER(it) rbl_recorder_rename(it->recorder, thread->slot, thread->drained.name, thread->drained.tid);
+    EACH_RECORDER(recording)
+    rbl_recorder_rename(recording->recorder, thread->slot, thread->drained.name, thread->drained.tid);
 }
 
 void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name) {
@@ -65,11 +66,11 @@ void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name) {
 
 static bool name_frames(void *argument) {
     const rbl_stack_message *message = argument;
-    rbl_lane *lane = &rbl_engine.lanes[message->lane];
-    rbl_resolved stack = message->kept ? lane->stacks[message->kept - 1] : (rbl_resolved){0};
+    rbl_stack_cache *stack_cache = &rbl_engine.stack_caches[message->stack_cache];
+    rbl_resolved stack = message->kept ? stack_cache->stacks[message->kept - 1] : (rbl_resolved){0};
     for (uint32_t i = 0; i < message->head.count; i++) {
         if (!rbl_resolver_push(rbl_engine.resolver, &message->frames[i], &stack)) return false;
-        lane->stacks[message->kept + i] = stack;
+        stack_cache->stacks[message->kept + i] = stack;
     }
     return true;
 }
@@ -80,24 +81,24 @@ static bool is_readable(const rbl_stack_message *message) {
 
 static void on_stack(const rbl_stack_message *message) {
     rbl_inproc_thread *thread = message->head.thread;
-    rbl_lane *lane = &rbl_engine.lanes[message->lane];
+    rbl_stack_cache *stack_cache = &rbl_engine.stack_caches[message->stack_cache];
     uint32_t depth = message->kept + message->head.count;
     rbl_loss_reason loss = RBL_LOSS_NONE;
-    if (!is_readable(message) || message->kept > lane->named) {
+    if (!is_readable(message) || message->kept > stack_cache->named) {
         loss = RBL_LOSS_STALE;
     } else if (message->head.count && !rbl_guarded(name_frames, (void *)message)) {
         loss = RBL_LOSS_UNNAMED;
     }
-    lane->named = loss ? 0 : depth;
-    if (loss) lane->broken = true;
-    if (!message->head.has_stack || rbl_ties_of(message)->machine != RBL_MACHINE_BUSY) {
+    stack_cache->named = loss ? 0 : depth;
+    if (loss) stack_cache->broken = true;
+    if (!message->head.has_stack || rbl_frame_anchors_of(message)->native_stack != RBL_NATIVE_STACK_ON_CPU) {
         thread->drained.stack_loss = (uint8_t)loss;
-        thread->drained.stack = loss || !depth ? 0 : lane->stacks[depth - 1].stack;
+        thread->drained.stack = loss || !depth ? 0 : stack_cache->stacks[depth - 1].stack;
         thread->drained.fiber = rbl_fiber_ids_get(message->fiber);
         thread->drained.off_cpu = message->off_cpu;
         memset(thread->drained.merged, 0, sizeof thread->drained.merged);
     }
-    if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : lane->stacks);
+    if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : stack_cache->stacks);
 }
 
 /* Labels are interned only when a span has them, since most sets, such as trace ids, never meet a tick. */
@@ -117,46 +118,47 @@ rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread) {
 }
 
 /* `under` is the span's message, if the span is under the thread's last stack. */
-static void feed(const rbl_inproc_thread *thread, const rbl_span *span, const rbl_message *under) {
-    EACH_RECORDER(it) {
-        rbl_span own = *span;
-        if (it->native && under) rbl_native_adorn(thread, (rbl_doing)under->doing, it->native, &own);
-        rbl_recorder_span(it->recorder, thread->slot, &own);
+static void feed(const rbl_inproc_thread *thread, const rbl_slice *slice, const rbl_message *under) {
+    EACH_RECORDER(recording) {
+        rbl_slice own = *slice;
+        if (recording->native && under)
+            rbl_native_add_frames(thread, (rbl_activity)under->activity, recording->native, &own);
+        rbl_recorder_slice(recording->recorder, thread->slot, &own);
     }
 }
 
-static void fill_gap(rbl_inproc_thread *thread, const rbl_span *next) {
-    rbl_span gap = {.start = thread->drained.until, .end = next->start, .standing = next->standing};
+static void fill_gap(rbl_inproc_thread *thread, const rbl_slice *next) {
+    rbl_slice gap = {.start = thread->drained.until, .end = next->start, .gvl_state = next->gvl_state};
     gap.stack = rbl_push_lost(&rbl_engine.tables, 0);
     gap.loss = RBL_LOSS_RING_FULL;
-    if (!rbl_engine.hooks) gap.counted[gap.standing] = gap.end - gap.start;
+    if (!rbl_engine.hooks) gap.counted[gap.gvl_state] = gap.end - gap.start;
     feed(thread, &gap, NULL);
 }
 
-static void on_span(const rbl_span_message *message) {
+static void on_slice(const rbl_slice_message *message) {
     const rbl_message *head = &message->head;
     rbl_inproc_thread *thread = head->thread;
-    rbl_span span = {
+    rbl_slice slice = {
         .start = message->start, .end = message->end, .cpu = message->cpu, .clock_cpu = message->clock_cpu};
-    memcpy(span.counted, message->counted, sizeof span.counted);
-    span.gc = head->doing >= RBL_DOING_GC;
-    span.standing = span.gc ? (uint8_t)RBL_HOLDING : head->doing;
-    span.labels = rbl_drain_labels(thread);
-    span.loss = head->loss;
+    memcpy(slice.counted, message->counted, sizeof slice.counted);
+    slice.gc = head->activity >= RBL_ACTIVITY_GC;
+    slice.gvl_state = slice.gc ? (uint8_t)RBL_GVL_HELD : head->activity;
+    slice.labels = rbl_drain_labels(thread);
+    slice.loss = head->loss;
     if (head->has_stack) {
-        span.stack = thread->drained.stack;
-        span.fiber = thread->drained.fiber;
-        if (!span.stack) span.loss = thread->drained.stack_loss ? thread->drained.stack_loss : RBL_LOSS_NO_FRAMES;
+        slice.stack = thread->drained.stack;
+        slice.fiber = thread->drained.fiber;
+        if (!slice.stack) slice.loss = thread->drained.stack_loss ? thread->drained.stack_loss : RBL_LOSS_NO_FRAMES;
     }
     /* A thread that waits for its first turn has no stack to miss, and nor has a GC outside all Ruby code. */
-    bool frameless = span.loss == RBL_LOSS_NO_FRAMES;
-    if (frameless && head->doing != RBL_DOING_RUBY) span.loss = RBL_LOSS_NONE;
-    if (!span.stack && !(frameless && span.gc)) span.stack = rbl_push_lost(&rbl_engine.tables, 0);
-    if (span.gc) span.stack = rbl_push_gc(&rbl_engine.tables, span.stack, rbl_gc_phase_name(head->doing));
+    bool frameless = slice.loss == RBL_LOSS_NO_FRAMES;
+    if (frameless && head->activity != RBL_ACTIVITY_RUBY) slice.loss = RBL_LOSS_NONE;
+    if (!slice.stack && !(frameless && slice.gc)) slice.stack = rbl_push_lost(&rbl_engine.tables, 0);
+    if (slice.gc) slice.stack = rbl_push_gc(&rbl_engine.tables, slice.stack, rbl_gc_phase_name(head->activity));
 
-    if (span.start > thread->drained.until) fill_gap(thread, &span);
-    thread->drained.until = span.end;
-    feed(thread, &span, head->has_stack && thread->drained.stack ? head : NULL);
+    if (slice.start > thread->drained.until) fill_gap(thread, &slice);
+    thread->drained.until = slice.end;
+    feed(thread, &slice, head->has_stack && thread->drained.stack ? head : NULL);
 }
 
 static void on_text(const rbl_text_message *message) {
@@ -171,7 +173,7 @@ static void on_text(const rbl_text_message *message) {
     rbl_event event = {.start = message->start, .length = message->end - message->start, .kind = RBL_EVENT_SPAN};
     event.name = rbl_intern_string(&rbl_engine.tables, (rbl_text){message->bytes, message->head.count});
     event.labels = rbl_drain_labels(thread);
-    EACH_RECORDER(it) rbl_recorder_event(it->recorder, thread->slot, &event);
+    EACH_RECORDER(recording) rbl_recorder_event(recording->recorder, thread->slot, &event);
 }
 
 /* Warms the frames of the next messages, and moves `argument`, a position in the ring, past them. */
@@ -199,7 +201,7 @@ static void take_messages(void *emptied) {
         }
         const rbl_message *message = rbl_ring_peek(ring);
         if (!message) {
-            if (!deadline) deadline = rbl_now() + COMMIT_PATIENCE;
+            if (!deadline) deadline = rbl_now() + COMMIT_TIMEOUT;
             *(bool *)emptied = rbl_now() <= deadline;
             if (!*(bool *)emptied) return;
             sched_yield();
@@ -207,9 +209,9 @@ static void take_messages(void *emptied) {
         }
         if (message->thread) rbl_drain_announce(message->thread);
         switch (message->kind) {
-        case RBL_MESSAGE_MACHINE: rbl_native_on_machine((const void *)message); break;
+        case RBL_MESSAGE_NATIVE_STACK: rbl_native_on_native_stack((const void *)message); break;
         case RBL_MESSAGE_STACK: on_stack((const void *)message); break;
-        case RBL_MESSAGE_SPAN: on_span((const void *)message); break;
+        case RBL_MESSAGE_SLICE: on_slice((const void *)message); break;
         default: on_text((const void *)message);
         }
         rbl_ring_pop(ring);
@@ -227,12 +229,12 @@ void rbl_drain(void) {
         next = dead->next_spare;
         if (dead->abandoned) continue;
         if (!emptied) {
-            rbl_threads_bury(dead);
+            rbl_threads_remove(dead);
             continue;
         }
         rbl_drain_rename(dead, rbl_buf_text(&dead->last_name));
-        rbl_turns_report(dead);
-        EACH_RECORDER(it) rbl_recorder_unwatch(it->recorder, dead->slot);
+        rbl_gvl_waits_report(dead);
+        EACH_RECORDER(recording) rbl_recorder_unwatch(recording->recorder, dead->slot);
         rbl_threads_recycle(dead);
     }
 }
@@ -255,11 +257,11 @@ void rbl_drain_renew_tables(void) {
     rbl_engine.tables = (rbl_tables){0};
     rbl_engine.generation++;
     if (rbl_engine.resolver) rbl_resolver_forget(rbl_engine.resolver, true);
-    for (size_t i = 0; i < RBL_LANES; i++) {
-        rbl_engine.lanes[i].named = 0;
-        rbl_engine.lanes[i].broken = true;
+    for (size_t i = 0; i < RBL_STACK_CACHES; i++) {
+        rbl_engine.stack_caches[i].named = 0;
+        rbl_engine.stack_caches[i].broken = true;
     }
-    EACH_RECORDER(it) rbl_recorder_restart(it->recorder);
+    EACH_RECORDER(recording) rbl_recorder_restart(recording->recorder);
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
         if (thread->drained.announced) carry_over(thread, &old);
     }

@@ -23,8 +23,8 @@ rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread);
 bool rbl_drain_tables_are_full(void);
 void rbl_drain_renew_tables(void);
 
-/* NULL unless `doing` is a phase of the GC. */
-const char *rbl_gc_phase_name(uint8_t doing);
+/* NULL unless `activity` is a phase of the GC. */
+const char *rbl_gc_phase_name(uint8_t activity);
 
 /* Whether a frame is the profiler's own. */
 bool rbl_is_own_frame(rbl_text name, rbl_text path);

@@ -25,7 +25,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define PAGES_SIZE (RBL_NATIVE_RING_SIZE + RBL_LANES * RBL_LANE_SIZE)
+#define PAGES_SIZE (RBL_NATIVE_RING_SIZE + RBL_STACK_CACHES * RBL_STACK_CACHE_SIZE)
 
 rbl_engine_state rbl_engine = {.drain = PTHREAD_MUTEX_INITIALIZER, .registry = PTHREAD_MUTEX_INITIALIZER};
 
@@ -33,10 +33,10 @@ static void on_job(void *unused) {
     (void)unused;
     int saved_errno = errno;
     if (rbl_engine.active && !rbl_stack_has_room()) {
-        rbl_running_on_full_stack();
+        rbl_self_sample_on_full_stack();
     } else {
-        if (!rbl_fork_resume() && rbl_engine.active && !rbl_engine.paused) rbl_running_on_safe_point();
-        rbl_allocations_tidy();
+        if (!rbl_fork_resume() && rbl_engine.active && !rbl_engine.paused) rbl_self_sample_on_safe_point();
+        rbl_allocations_on_safe_point();
     }
     errno = saved_errno;
 }
@@ -57,13 +57,13 @@ rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error)
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "Ruby's table of postponed jobs is full. Load fewer profilers at once.");
     }
-    if (!setup->public_only) rbl_host_examine(&rbl_engine.vm, setup->caller);
+    if (!setup->public_only) rbl_layout_check(&rbl_engine.vm, setup->caller);
     if (!rbl_engine.vm.layout) rbl_job_prepare_without_layout();
     /* The hooks of 3.2 do not say which thread they are about, and only a layout can tell. */
     rbl_engine.hooks = RBL_RUBY >= 303 || (RBL_RUBY == 302 && rbl_engine.vm.layout);
     rbl_engine.own_code = strdup(setup->own_code);
     if (!rbl_engine.own_code || !rbl_fork_install(setup->on_restart)) return rbl_fail_memory(error);
-    rbl_collector_install(on_exit_of_ruby);
+    rbl_gc_install(on_exit_of_ruby);
     return RBL_OK;
 }
 
@@ -84,11 +84,12 @@ static bool allocate(bool native) {
     }
     if (!rbl_engine.ring_in_use)
         rbl_engine.ring = (rbl_ring){.bytes = pages, .size = native ? RBL_NATIVE_RING_SIZE : RBL_RING_SIZE};
-    for (size_t i = 0; pages && i < RBL_LANES; i++) {
-        rbl_lane *lane = &rbl_engine.lanes[i];
-        if (!rbl_engine.ring_in_use) rbl_lane_init(lane, pages + RBL_NATIVE_RING_SIZE + i * RBL_LANE_SIZE);
-        lane->named = 0;
-        lane->broken = true;
+    for (size_t i = 0; pages && i < RBL_STACK_CACHES; i++) {
+        rbl_stack_cache *stack_cache = &rbl_engine.stack_caches[i];
+        if (!rbl_engine.ring_in_use)
+            rbl_stack_cache_init(stack_cache, pages + RBL_NATIVE_RING_SIZE + i * RBL_STACK_CACHE_SIZE);
+        stack_cache->named = 0;
+        stack_cache->broken = true;
     }
     return pages && (rbl_engine.resolver || !rbl_engine.vm.layout);
 }
@@ -99,7 +100,7 @@ void rbl_engine_release(bool abandon) {
     rbl_drain_reset(abandon);
     rbl_allocations_reset(abandon);
     rbl_poll_reset(abandon);
-    rbl_public_reset(abandon);
+    rbl_fallback_reset(abandon);
     if (abandon) rbl_engine.ring_in_use = false;
     if (rbl_engine.ring_in_use) return;
     rbl_os_pages_free(rbl_engine.ring.bytes, PAGES_SIZE);
@@ -125,7 +126,7 @@ static rbl_status switch_on(const rbl_recording *first, rbl_error *error) {
         return rbl_fail_memory(error);
     }
     rbl_guard_install();
-    rbl_bell_init(&rbl_engine.bell);
+    rbl_wakeup_init(&rbl_engine.wakeup);
     rbl_engine.interval = first->interval;
     rbl_engine.paused = true;
     rbl_engine.compacting_gc = rb_gc_count() + 1;
@@ -144,11 +145,11 @@ static rbl_status switch_on(const rbl_recording *first, rbl_error *error) {
 static int64_t resume(VALUE listed) {
     if (!rbl_threads_clear()) rbl_engine.ring_in_use = true;
     rbl_poll_reset(false);
-    rbl_turns_reset();
+    rbl_gvl_waits_reset();
     rbl_engine.grid = rbl_now();
     rbl_engine.active = true;
     rbl_engine.paused = false;
-    rbl_census_take(listed, rbl_engine.grid);
+    rbl_discover_all(listed, rbl_engine.grid);
     return rbl_engine.grid;
 }
 
@@ -168,14 +169,15 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     recording->rotates_at = start + recording->period;
     if (recording->period)
         recording->series = rbl_mix(rbl_mix((uint64_t)rbl_clock_read(CLOCK_REALTIME)) + (uint64_t)getpid()) | 1;
-    if (recording->thrift.shortest) recording->interval = recording->thrift.shortest; /* a forked child begins anew */
-    recording->thrift = rbl_thrift_begin(recording->max_overhead, recording->interval, start, rbl_engine.cost);
+    if (recording->overhead.shortest)
+        recording->interval = recording->overhead.shortest; /* a forked child begins anew */
+    recording->overhead = rbl_overhead_begin(recording->max_overhead, recording->interval, start, rbl_engine.cost);
     /* Only a thread with the GVL can find the survivors, so that recording stays open until it is stopped. */
     if (recording->duration && !recording->deadline && recording->mode != RBL_MODE_RETAINED)
         recording->deadline = start + recording->duration;
-    rbl_flush_retune(anew);
-    if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_bell_ring(&rbl_engine.bell);
-    recording->running = rbl_origin_begin(recording, start, chosen);
+    rbl_flush_reconfigure(anew);
+    if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_wakeup_ring(&rbl_engine.wakeup);
+    recording->running = rbl_recorder_setup(recording, start, chosen);
     /* A file opens from its first moment, however soon the process is killed. */
     if (recording->path || recording->period) rbl_flush_cut(recording, start, false);
 }
@@ -230,17 +232,17 @@ static void finish(rbl_recording *recording) {
     while (*link != recording) link = &(*link)->next;
     *link = recording->next;
     recording->open = recording->running = false;
-    rbl_flush_retune(false);
+    rbl_flush_reconfigure(false);
     pthread_mutex_unlock(&rbl_engine.drain);
     rbl_io_finish(recording->io, recording->recorder, recording->discarded || !recording->recorder);
     recording->recorder = NULL;
     if (last) switch_off();
-    if (rbl_engine.ruby_runs && rbl_mode_counts_objects(recording->mode)) rbl_allocations_retune();
+    if (rbl_engine.ruby_runs && rbl_mode_counts_objects(recording->mode)) rbl_allocations_update_hooks();
 }
 
 void rbl_sampler_stop(rbl_recording *recording) {
     rbl_fork_resume();
-    if (recording->running && !rbl_engine.vm.layout) rbl_public_survey();
+    if (recording->running && !rbl_engine.vm.layout) rbl_fallback_survey();
     if (rbl_now() - recording->start >= recording->shortest) rbl_allocations_collect(recording);
     if (recording->open) finish(recording);
 }
@@ -252,6 +254,7 @@ void rbl_sampler_checkpoint(void) {
     rbl_inproc_thread *self = rbl_threads_current();
     pthread_mutex_lock(&rbl_engine.drain);
     int64_t until = rbl_flush_catch_up(self, false);
-    for (rbl_recording *it = rbl_engine.recordings; it; it = it->next) rbl_flush_cut(it, until, true);
+    for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next)
+        rbl_flush_cut(recording, until, true);
     pthread_mutex_unlock(&rbl_engine.drain);
 }

@@ -8,76 +8,76 @@
 #include "inproc/stack_capture.h"
 #include "inproc/time_accounting.h"
 
-#define HANDLER_PATIENCE (200 * RBL_US)
+#define HANDLER_TIMEOUT (200 * RBL_US)
 
 /* After a sample the thread is left alone for this many times its cost, so the program always gets on. */
-enum { REST_FACTOR = 3 };
+enum { BACKOFF_FACTOR = 3 };
 
-bool rbl_running_holds_gvl(const rbl_inproc_thread *thread) {
-    return rbl_vm_group_holder(&rbl_engine.vm, thread->group) == thread->address;
+bool rbl_thread_holds_gvl(const rbl_inproc_thread *thread) {
+    return rbl_vm_ractor_holder(&rbl_engine.vm, thread->ractor_addr) == thread->address;
 }
 
 static bool holds_gvl(void *thread) {
-    return rbl_running_holds_gvl(thread);
+    return rbl_thread_holds_gvl(thread);
 }
 
 /* While it holds the GVL the doubt stays: it may only be slow to let go. Once it has, a hook will tell of its return.
  */
-void rbl_running_confirm(rbl_inproc_thread *thread) {
-    if (!thread->unsure) return;
+void rbl_thread_confirm_gvl(rbl_inproc_thread *thread) {
+    if (!thread->gvl_uncertain) return;
     bool holds = rbl_guarded(holds_gvl, thread);
     if (holds) thread->stack_sent = false;
-    thread->standing = holds ? RBL_HOLDING : RBL_AWAY;
-    thread->unsure = holds;
+    thread->gvl_state = holds ? RBL_GVL_HELD : RBL_GVL_RELEASED;
+    thread->gvl_uncertain = holds;
 }
 
 /* 2.7 compacts after its collection, not within it. */
-rbl_doing rbl_running_activity(const rbl_inproc_thread *thread) {
-    if (!rbl_engine.vm.layout) return rb_during_gc() ? RBL_DOING_GC : RBL_DOING_RUBY;
+rbl_activity rbl_thread_activity(const rbl_inproc_thread *thread) {
+    if (!rbl_engine.vm.layout) return rb_during_gc() ? RBL_ACTIVITY_GC : RBL_ACTIVITY_RUBY;
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
     bool moving = gc.compacting && (RBL_RUBY < 300 ? !gc.running : gc.running && gc.sweeping);
-    if ((!gc.running && !moving) || !rbl_vm_group_collects(&rbl_engine.vm, thread->group)) return RBL_DOING_RUBY;
-    if (moving) return RBL_DOING_COMPACT;
-    return gc.marking ? RBL_DOING_MARK : gc.sweeping ? RBL_DOING_SWEEP : RBL_DOING_GC;
+    if ((!gc.running && !moving) || !rbl_vm_ractor_collects(&rbl_engine.vm, thread->ractor_addr))
+        return RBL_ACTIVITY_RUBY;
+    if (moving) return RBL_ACTIVITY_COMPACT;
+    return gc.marking ? RBL_ACTIVITY_MARK : gc.sweeping ? RBL_ACTIVITY_SWEEP : RBL_ACTIVITY_GC;
 }
 
 /* While objects move no stack can be read, but the one that set off the GC was sent as it began. */
-rbl_loss_reason rbl_running_send_stack(rbl_inproc_thread *thread, rbl_stillness *still) {
-    rbl_loss_reason loss = rbl_snapshot_send(thread, still);
+rbl_loss_reason rbl_capture_running_stack(rbl_inproc_thread *thread, rbl_stability_check *still) {
+    rbl_loss_reason loss = rbl_capture_stack(thread, still);
     if (loss != RBL_LOSS_STALE) thread->gc_signature = 0;
-    bool sent =
-        loss == RBL_LOSS_STALE && thread->gc_signature && thread->gc_signature == rbl_snapshot_signature(thread);
+    bool sent = loss == RBL_LOSS_STALE && thread->gc_signature && thread->gc_signature == rbl_capture_signature(thread);
     return sent ? RBL_LOSS_NONE : loss;
 }
 
-void rbl_running_settle(rbl_inproc_thread *thread) {
-    if (!thread->owed_count) return;
-    rbl_loss_reason loss = thread->peek.taken ? rbl_snapshot_send_peeked(thread, NULL) : RBL_LOSS_TORN;
+void rbl_self_emit_pending(rbl_inproc_thread *thread) {
+    if (!thread->pending_count) return;
+    rbl_loss_reason loss = thread->peek.taken ? rbl_capture_peeked_stack(thread, NULL) : RBL_LOSS_TORN;
     if (loss == RBL_LOSS_NONE) thread->gc_signature = 0;
-    rbl_timeline_pay(thread, loss == RBL_LOSS_TORN ? rbl_running_send_stack(thread, NULL) : loss);
+    rbl_account_emit(thread, loss == RBL_LOSS_TORN ? rbl_capture_running_stack(thread, NULL) : loss);
 }
 
 /* The last tick's peek has met no safe point since. If it is still the top of the stack, it was whole all along. */
 static bool resolve_peek(rbl_inproc_thread *thread) {
     rbl_addr top = thread->peek.stack.top;
-    rbl_loss_reason loss = rbl_snapshot_send_peeked(thread, NULL);
-    rbl_timeline_pay(thread, loss);
-    rbl_snapshot_peek(thread);
+    rbl_loss_reason loss = rbl_capture_peeked_stack(thread, NULL);
+    rbl_account_emit(thread, loss);
+    rbl_capture_top_frame(thread);
     thread->peek.taken = false;
     return loss == RBL_LOSS_NONE && thread->peek.stack.top == top;
 }
 
 static void sample_self(rbl_inproc_thread *thread, int64_t tick, const void *context) {
-    rbl_doing doing = rbl_running_activity(thread);
-    bool whole = RBL_FRAMES_ARE_FENCED || doing != RBL_DOING_RUBY;
+    rbl_activity activity = rbl_thread_activity(thread);
+    bool whole = RBL_FRAMES_ARE_FENCED || activity != RBL_ACTIVITY_RUBY;
     if (thread->peek.taken && resolve_peek(thread)) whole = true;
     /* A thread's own timer is late only when the thread is not running at all. */
-    rbl_timeline_owe_tick(thread, doing, tick, rbl_engine.timers);
+    rbl_account_add_tick(thread, activity, tick, rbl_engine.timers);
     if (rbl_engine.native) rbl_native_send(thread, context);
     if (whole) {
-        rbl_timeline_pay(thread, rbl_running_send_stack(thread, NULL));
+        rbl_account_emit(thread, rbl_capture_running_stack(thread, NULL));
     } else {
-        rbl_snapshot_peek(thread);
+        rbl_capture_top_frame(thread);
         rbl_job_request_here(thread);
     }
 }
@@ -86,7 +86,7 @@ static void sample_self(rbl_inproc_thread *thread, int64_t tick, const void *con
 static void rest(rbl_inproc_thread *thread, int64_t started) {
     int64_t now = rbl_now();
     int64_t cost = now - started;
-    thread->rest_until = now + REST_FACTOR * rbl_min(cost, thread->last_cost);
+    thread->backoff_until = now + BACKOFF_FACTOR * rbl_min(cost, thread->last_cost);
     thread->last_cost = cost;
     rbl_add_cost(cost);
 }
@@ -96,22 +96,22 @@ static void rest(rbl_inproc_thread *thread, int64_t started) {
 static bool lock_in_handler(rbl_inproc_thread *thread) {
     if (!thread) return false;
     if (rbl_thread_lock_within(thread, 0)) return true;
-    if (rbl_now() < thread->impatient_until) return false;
-    if (rbl_thread_lock_within(thread, HANDLER_PATIENCE)) return true;
-    thread->impatient_until = rbl_now() + 10 * HANDLER_PATIENCE;
+    if (rbl_now() < thread->no_wait_until) return false;
+    if (rbl_thread_lock_within(thread, HANDLER_TIMEOUT)) return true;
+    thread->no_wait_until = rbl_now() + 10 * HANDLER_TIMEOUT;
     return false;
 }
 
-void rbl_running_on_signal(rbl_target *target, int64_t now, const void *context) {
+void rbl_self_sample_on_signal(rbl_signal_target *target, int64_t now, const void *context) {
     rbl_inproc_thread *thread = target->thread;
     if (!lock_in_handler(thread)) return;
-    rbl_running_confirm(thread);
+    rbl_thread_confirm_gvl(thread);
     int64_t tick = rbl_tick_before(now);
-    if (thread->standing == RBL_HOLDING && thread->target == target && tick > rbl_timeline_horizon(thread)) {
-        if (now < thread->rest_until) {
+    if (thread->gvl_state == RBL_GVL_HELD && thread->target == target && tick > rbl_account_end(thread)) {
+        if (now < thread->backoff_until) {
             thread->missed = RBL_LOSS_THROTTLED;
         } else {
-            rbl_timeline_change(thread, RBL_HOLDING, now);
+            rbl_account_set_state(thread, RBL_GVL_HELD, now);
             sample_self(thread, tick, context);
             rest(thread, now);
         }
@@ -122,16 +122,16 @@ void rbl_running_on_signal(rbl_target *target, int64_t now, const void *context)
 static bool is_in_native_call(void *argument) {
     const rbl_inproc_thread *thread = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    return !rbl_running_holds_gvl(thread) && rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region);
+    return !rbl_thread_holds_gvl(thread) && rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region);
 }
 
 /* A long call pays as it goes, so that each sample has its own share. Without hooks only the poll may say where it is.
  */
-static void pay_away(rbl_inproc_thread *thread, int64_t now) {
-    if (thread->standing != RBL_AWAY || (!rbl_engine.hooks && !thread->stack_sent)) return;
-    rbl_timeline_owe(thread, RBL_DOING_AWAY, rbl_tick_before(now));
-    thread->machine = RBL_MACHINE_NONE;
-    rbl_timeline_pay(thread, thread->stack_sent ? RBL_LOSS_NONE : rbl_snapshot_send(thread, NULL));
+static void emit_away(rbl_inproc_thread *thread, int64_t now) {
+    if (thread->gvl_state != RBL_GVL_RELEASED || (!rbl_engine.hooks && !thread->stack_sent)) return;
+    rbl_account_add(thread, RBL_ACTIVITY_RELEASED, rbl_tick_before(now));
+    thread->native_stack = RBL_NATIVE_STACK_NONE;
+    rbl_account_emit(thread, thread->stack_sent ? RBL_LOSS_NONE : rbl_capture_stack(thread, NULL));
 }
 
 static bool is_job_due(void *thread) {
@@ -139,37 +139,37 @@ static bool is_job_due(void *thread) {
 }
 
 /* The thread has met no safe point since the ticks that it owes, so they were in this same call. */
-static void pay_held(rbl_inproc_thread *thread) {
+static void emit_held(rbl_inproc_thread *thread) {
     if (!thread->peek.taken || !rbl_guarded(is_job_due, thread)) return;
-    thread->machine = RBL_MACHINE_NONE;
-    if (rbl_snapshot_send_peeked(thread, NULL) == RBL_LOSS_NONE) rbl_timeline_pay(thread, RBL_LOSS_NONE);
+    thread->native_stack = RBL_NATIVE_STACK_NONE;
+    if (rbl_capture_peeked_stack(thread, NULL) == RBL_LOSS_NONE) rbl_account_emit(thread, RBL_LOSS_NONE);
 }
 
-void rbl_running_on_cpu_signal(rbl_inproc_thread *thread, const void *context) {
+void rbl_self_sample_on_cpu_signal(rbl_inproc_thread *thread, const void *context) {
     if (!lock_in_handler(thread)) return;
     int64_t now = rbl_now();
     bool own = rbl_thread_is_caller(thread) && !rbl_engine.paused;
     bool away = own && rbl_guarded(is_in_native_call, thread);
     if (away || (own && !rbl_engine.signals && rbl_guarded(holds_gvl, thread))) {
         rbl_native_send(thread, context);
-        bool sent = thread->machine == RBL_MACHINE_INTERRUPTED;
-        thread->machine = sent ? RBL_MACHINE_BUSY : RBL_MACHINE_OPEN;
-        thread->busy_doing = away ? RBL_DOING_AWAY : rbl_running_activity(thread);
-        if (sent) (void)rbl_snapshot_send(thread, NULL);
-        if (away) pay_away(thread, now);
-        if (!away && sent) pay_held(thread);
+        bool sent = thread->native_stack == RBL_NATIVE_STACK_INTERRUPTED;
+        thread->native_stack = sent ? RBL_NATIVE_STACK_ON_CPU : RBL_NATIVE_STACK_UNSET;
+        thread->busy_activity = away ? RBL_ACTIVITY_RELEASED : rbl_thread_activity(thread);
+        if (sent) (void)rbl_capture_stack(thread, NULL);
+        if (away) emit_away(thread, now);
+        if (!away && sent) emit_held(thread);
         rbl_add_cost(rbl_now() - now);
     }
     rbl_thread_unlock(thread);
 }
 
-void rbl_running_on_safe_point(void) {
+void rbl_self_sample_on_safe_point(void) {
     int64_t now = rbl_now();
     rbl_inproc_thread *thread = rbl_threads_current();
     if (!rbl_engine.vm.layout) {
-        rbl_public_sample(thread);
+        rbl_fallback_sample(thread);
     } else if (rbl_thread_lock(thread)) {
-        rbl_running_settle(thread);
+        rbl_self_emit_pending(thread);
         rbl_thread_unlock(thread);
     }
     if (rbl_thread_lock(thread)) {
@@ -178,9 +178,9 @@ void rbl_running_on_safe_point(void) {
     }
 }
 
-void rbl_running_on_full_stack(void) {
+void rbl_self_sample_on_full_stack(void) {
     rbl_inproc_thread *thread = rbl_threads_find(rb_thread_current());
     if (!rbl_thread_lock(thread)) return;
-    rbl_timeline_pay(thread, RBL_LOSS_STACK_FULL);
+    rbl_account_emit(thread, RBL_LOSS_STACK_FULL);
     rbl_thread_unlock(thread);
 }

@@ -13,13 +13,13 @@ enum { RUNNING_READS = 6 };
 
 typedef struct {
     rbl_inproc_thread *thread;
-    rbl_stillness *still;
+    rbl_stability_check *still;
     bool peeked;
-    rbl_lane *lane;
+    rbl_stack_cache *stack_cache;
     uint32_t moves;
     rbl_vm_fiber fiber;
     rbl_vm_stack stack;
-    rbl_stack_ties *ties;
+    rbl_frame_anchors *ties;
     rbl_loss_reason loss;
 } snapshot;
 
@@ -28,10 +28,10 @@ bool rbl_heap_is_moving(void) {
     return gc.compacting && (gc.running || !gc.marking) && rbl_engine.compacting_gc == rb_gc_count() + 1;
 }
 
-static rbl_lane *claim_lane(const rbl_inproc_thread *thread) {
-    for (uint32_t i = 0; i < RBL_SHARED_LANES; i++) {
-        rbl_lane *lane = &rbl_engine.lanes[(thread->slot + i) % RBL_SHARED_LANES];
-        if (!atomic_exchange_explicit(&lane->busy, true, memory_order_acquire)) return lane;
+static rbl_stack_cache *claim_stack_cache(const rbl_inproc_thread *thread) {
+    for (uint32_t i = 0; i < RBL_SHARED_STACK_CACHES; i++) {
+        rbl_stack_cache *stack_cache = &rbl_engine.stack_caches[(thread->slot + i) % RBL_SHARED_STACK_CACHES];
+        if (!atomic_exchange_explicit(&stack_cache->busy, true, memory_order_acquire)) return stack_cache;
     }
     return NULL;
 }
@@ -44,7 +44,7 @@ static bool same_method(const rbl_vm *vm, rbl_addr slot, rbl_addr before) {
 
 /* A C method's frame is popped just before its safe point, and then still lies where it was. Compiled code has that
  * safe point at a later instruction, though before any other call. */
-static bool peek_holds(const rbl_peek *peek, const rbl_vm_stack *now) {
+static bool peek_holds(const rbl_top_frame_note *peek, const rbl_vm_stack *now) {
     const rbl_vm *vm = &rbl_engine.vm;
     rbl_addr caller = peek->stack.top + (rbl_addr)vm->layout->cfp_size;
     if (now->ec != peek->stack.ec || now->root != peek->stack.root || caller > now->root) return false;
@@ -57,7 +57,7 @@ static bool peek_holds(const rbl_peek *peek, const rbl_vm_stack *now) {
            (below.iseq || below.method_slot == peek->caller.method_slot);
 }
 
-static void restore_caller(const rbl_peek *peek, rbl_vm_walk *walk) {
+static void restore_caller(const rbl_top_frame_note *peek, rbl_vm_walk *walk) {
     uint32_t caller = walk->depth - 2;
     if (walk->depth < 2 || !walk->frames[caller].iseq || walk->raw[caller].pc == peek->caller.pc) return;
     walk->frames[caller].pc = walk->raw[caller].pc = peek->caller.pc;
@@ -81,9 +81,9 @@ static bool walk(void *argument) {
 
     rbl_addr top_pc = shot->peeked ? thread->peek.top.pc : 0;
     shot->stack = shot->peeked ? thread->peek.stack : stack;
-    if (!rbl_vm_walk_stack(vm, &shot->stack, top_pc, &shot->lane->walk)) return false;
-    if (shot->peeked) restore_caller(&thread->peek, &shot->lane->walk);
-    shot->lane->sent = (uint32_t)rbl_min(shot->lane->sent, shot->lane->walk.kept);
+    if (!rbl_vm_walk_stack(vm, &shot->stack, top_pc, &shot->stack_cache->walk)) return false;
+    if (shot->peeked) restore_caller(&thread->peek, &shot->stack_cache->walk);
+    shot->stack_cache->sent = (uint32_t)rbl_min(shot->stack_cache->sent, shot->stack_cache->walk.kept);
     shot->fiber = rbl_vm_fiber_of(vm, thread->address, &stack);
     if (!shot->still) return true;
 
@@ -93,77 +93,80 @@ static bool walk(void *argument) {
 }
 
 /* What native stack there is for this Ruby stack. A thread that has sent none sends its own now. */
-static rbl_machine_kind pair_with_machine(rbl_inproc_thread *thread) {
-    if (!rbl_engine.native) return thread->machine == RBL_MACHINE_BUSY ? RBL_MACHINE_BUSY : RBL_MACHINE_NONE;
-    if (thread->machine == RBL_MACHINE_OPEN && rbl_thread_is_caller(thread)) rbl_native_send(thread, NULL);
-    return thread->machine == RBL_MACHINE_OPEN ? RBL_MACHINE_ASLEEP : (rbl_machine_kind)thread->machine;
+static rbl_native_stack_kind pair_with_native_stack(rbl_inproc_thread *thread) {
+    if (!rbl_engine.native)
+        return thread->native_stack == RBL_NATIVE_STACK_ON_CPU ? RBL_NATIVE_STACK_ON_CPU : RBL_NATIVE_STACK_NONE;
+    if (thread->native_stack == RBL_NATIVE_STACK_UNSET && rbl_thread_is_caller(thread)) rbl_native_send(thread, NULL);
+    return thread->native_stack == RBL_NATIVE_STACK_UNSET ? RBL_NATIVE_STACK_BLOCKED
+                                                          : (rbl_native_stack_kind)thread->native_stack;
 }
 
 static bool find_ties(void *argument) {
     const snapshot *shot = argument;
-    rbl_vm_walk_entries(&rbl_engine.vm, &shot->stack, &shot->lane->walk, 0, shot->ties->entries);
-    if (shot->ties->machine == RBL_MACHINE_ASLEEP)
+    rbl_vm_walk_entries(&rbl_engine.vm, &shot->stack, &shot->stack_cache->walk, 0, shot->ties->entries);
+    if (shot->ties->native_stack == RBL_NATIVE_STACK_BLOCKED)
         shot->ties->signature = rbl_vm_stack_signature(&rbl_engine.vm, &shot->stack) | 1;
     return true;
 }
 
-static void tie(snapshot *shot, rbl_stack_message *message, rbl_machine_kind machine) {
+static void tie(snapshot *shot, rbl_stack_message *message, rbl_native_stack_kind native_stack) {
     rbl_inproc_thread *thread = shot->thread;
-    bool busy = machine == RBL_MACHINE_BUSY;
+    bool busy = native_stack == RBL_NATIVE_STACK_ON_CPU;
     shot->ties = (void *)(message->frames + message->head.count);
-    *shot->ties = (rbl_stack_ties){.machine = (uint8_t)machine, .number = busy ? 0 : ++thread->stacks_sent};
+    *shot->ties =
+        (rbl_frame_anchors){.native_stack = (uint8_t)native_stack, .number = busy ? 0 : ++thread->stacks_sent};
     message->head.has_stack = true;
-    if (busy) message->head.doing = thread->busy_doing;
-    if (machine == RBL_MACHINE_INTERRUPTED && thread->owed_count)
-        message->head.doing = thread->owed[thread->owed_count - 1].doing;
-    if (!rbl_guarded(find_ties, shot) && !busy) shot->ties->machine = RBL_MACHINE_MISSED;
+    if (busy) message->head.activity = thread->busy_activity;
+    if (native_stack == RBL_NATIVE_STACK_INTERRUPTED && thread->pending_count)
+        message->head.activity = thread->pending[thread->pending_count - 1].activity;
+    if (!rbl_guarded(find_ties, shot) && !busy) shot->ties->native_stack = RBL_NATIVE_STACK_MISSED;
 }
 
 static bool send_walk(snapshot *shot) {
-    rbl_machine_kind machine = pair_with_machine(shot->thread);
-    const rbl_vm_walk *found = &shot->lane->walk;
-    uint32_t kept = shot->lane->sent;
+    rbl_native_stack_kind native_stack = pair_with_native_stack(shot->thread);
+    const rbl_vm_walk *found = &shot->stack_cache->walk;
+    uint32_t kept = shot->stack_cache->sent;
     uint32_t count = found->depth - kept;
     size_t len = sizeof(rbl_stack_message) + count * sizeof(rbl_vm_frame);
-    if (machine != RBL_MACHINE_NONE) len += sizeof(rbl_stack_ties) + found->depth * sizeof(rbl_vm_entry);
+    if (native_stack != RBL_NATIVE_STACK_NONE) len += sizeof(rbl_frame_anchors) + found->depth * sizeof(rbl_vm_entry);
     rbl_stack_message *message = rbl_message_reserve(len);
     if (!message) return false;
     message->head = (rbl_message){.thread = shot->thread, .kind = RBL_MESSAGE_STACK, .count = count};
     message->fiber = shot->fiber;
     message->moves = shot->moves;
-    message->lane = (uint8_t)(shot->lane - rbl_engine.lanes);
+    message->stack_cache = (uint8_t)(shot->stack_cache - rbl_engine.stack_caches);
     message->kept = (uint16_t)kept;
-    message->off_cpu = machine == RBL_MACHINE_ASLEEP;
-    shot->lane->sent = found->depth;
+    message->off_cpu = native_stack == RBL_NATIVE_STACK_BLOCKED;
+    shot->stack_cache->sent = found->depth;
     memcpy(message->frames, found->frames + kept, count * sizeof(rbl_vm_frame));
-    if (machine != RBL_MACHINE_NONE) tie(shot, message, machine);
+    if (native_stack != RBL_NATIVE_STACK_NONE) tie(shot, message, native_stack);
     rbl_ring_commit(message, len);
     return true;
 }
 
-static void begin(snapshot *shot, rbl_lane *lane) {
+static void begin(snapshot *shot, rbl_stack_cache *stack_cache) {
     uint32_t gc_epoch = rbl_engine.gc_epoch;
-    if (lane->gc_epoch != gc_epoch || lane->broken) {
-        lane->gc_epoch = gc_epoch;
-        lane->broken = false;
-        lane->walk.depth = 0;
+    if (stack_cache->gc_epoch != gc_epoch || stack_cache->broken) {
+        stack_cache->gc_epoch = gc_epoch;
+        stack_cache->broken = false;
+        stack_cache->walk.depth = 0;
     }
-    shot->lane = lane;
+    shot->stack_cache = stack_cache;
     shot->moves = rbl_engine.moves;
     shot->loss = RBL_LOSS_TORN;
 }
 
 static rbl_loss_reason take(snapshot shot) {
-    rbl_lane *lane = claim_lane(shot.thread);
-    if (!lane) return shot.thread->machine = RBL_MACHINE_OPEN, RBL_LOSS_THROTTLED;
-    begin(&shot, lane);
-    bool learns = shot.thread->machine != RBL_MACHINE_BUSY && shot.thread->peek.taken && shot.thread->peek.in_jit &&
-                  !rbl_engine.signals;
+    rbl_stack_cache *stack_cache = claim_stack_cache(shot.thread);
+    if (!stack_cache) return shot.thread->native_stack = RBL_NATIVE_STACK_UNSET, RBL_LOSS_THROTTLED;
+    begin(&shot, stack_cache);
+    bool learns = shot.thread->native_stack != RBL_NATIVE_STACK_ON_CPU && shot.thread->peek.taken &&
+                  shot.thread->peek.in_jit && !rbl_engine.signals;
     if (rbl_guarded(walk, &shot)) shot.loss = send_walk(&shot) ? RBL_LOSS_NONE : RBL_LOSS_RING_FULL;
-    if (shot.loss) lane->walk.depth = 0;
-    if (!shot.loss && learns) rbl_known_stacks_add(rbl_stack_digest(&lane->walk));
-    shot.thread->machine = RBL_MACHINE_OPEN;
-    atomic_store_explicit(&lane->busy, false, memory_order_release);
+    if (shot.loss) stack_cache->walk.depth = 0;
+    if (!shot.loss && learns) rbl_known_stacks_add(rbl_stack_digest(&stack_cache->walk));
+    shot.thread->native_stack = RBL_NATIVE_STACK_UNSET;
+    atomic_store_explicit(&stack_cache->busy, false, memory_order_release);
     return shot.loss;
 }
 
@@ -179,16 +182,18 @@ static bool top_stays(void *argument) {
 
 /* Where the VM publishes a frame before it fills it, a thread that is off its CPU may have stopped between the two. */
 static bool stands_still(snapshot *shot, uint64_t digest) {
-    if (!rbl_guarded(top_stays, shot) || !(RBL_FRAMES_ARE_FENCED || rbl_meter_is_turning(shot->thread))) return false;
-    shot->lane->walk.depth = 0;
-    return rbl_guarded(walk, shot) && rbl_stack_digest(&shot->lane->walk) == digest && rbl_guarded(top_stays, shot);
+    if (!rbl_guarded(top_stays, shot) || !(RBL_FRAMES_ARE_FENCED || rbl_cpu_time_is_advancing(shot->thread)))
+        return false;
+    shot->stack_cache->walk.depth = 0;
+    return rbl_guarded(walk, shot) && rbl_stack_digest(&shot->stack_cache->walk) == digest &&
+           rbl_guarded(top_stays, shot);
 }
 
 /* With native frames a stack must first be seen from its own thread, which alone can give its callers in C. */
 static bool read_running(snapshot *shot) {
     for (int reads = 0; reads < RUNNING_READS; reads++) {
         if (!rbl_guarded(walk, shot)) continue;
-        uint64_t digest = rbl_stack_digest(&shot->lane->walk);
+        uint64_t digest = rbl_stack_digest(&shot->stack_cache->walk);
         if (rbl_known_stacks_have(digest)) return true;
         if (!rbl_engine.native && stands_still(shot, digest)) return rbl_known_stacks_add(digest), true;
         if (rbl_known_stacks_should_learn(digest)) break;
@@ -196,20 +201,20 @@ static bool read_running(snapshot *shot) {
     return false;
 }
 
-bool rbl_snapshot_send_running(rbl_inproc_thread *thread) {
+bool rbl_capture_without_stopping(rbl_inproc_thread *thread) {
     snapshot shot = {.thread = thread};
-    begin(&shot, &rbl_engine.lanes[RBL_SHARED_LANES]);
-    thread->machine = RBL_MACHINE_NONE;
+    begin(&shot, &rbl_engine.stack_caches[RBL_SHARED_STACK_CACHES]);
+    thread->native_stack = RBL_NATIVE_STACK_NONE;
     bool sent = read_running(&shot) && send_walk(&shot);
-    thread->machine = RBL_MACHINE_OPEN;
+    thread->native_stack = RBL_NATIVE_STACK_UNSET;
     return sent;
 }
 
-rbl_loss_reason rbl_snapshot_send(rbl_inproc_thread *thread, rbl_stillness *still) {
+rbl_loss_reason rbl_capture_stack(rbl_inproc_thread *thread, rbl_stability_check *still) {
     return take((snapshot){.thread = thread, .still = still});
 }
 
-rbl_loss_reason rbl_snapshot_send_peeked(rbl_inproc_thread *thread, rbl_stillness *still) {
+rbl_loss_reason rbl_capture_peeked_stack(rbl_inproc_thread *thread, rbl_stability_check *still) {
     return take((snapshot){.thread = thread, .still = still, .peeked = true});
 }
 
@@ -229,8 +234,8 @@ static bool peek(void *argument) {
     return true;
 }
 
-void rbl_snapshot_peek(rbl_inproc_thread *thread) {
-    thread->peek = (rbl_peek){.taken = true};
+void rbl_capture_top_frame(rbl_inproc_thread *thread) {
+    thread->peek = (rbl_top_frame_note){.taken = true};
     rbl_guarded(peek, thread);
 }
 
@@ -240,14 +245,14 @@ typedef struct {
 } signing;
 
 static bool sign(void *argument) {
-    signing *it = argument;
+    signing *state = argument;
     rbl_vm_stack stack;
-    if (!rbl_vm_stack_of(&rbl_engine.vm, it->thread, &stack)) return false;
-    it->signature = rbl_vm_stack_signature(&rbl_engine.vm, &stack) | 1;
+    if (!rbl_vm_stack_of(&rbl_engine.vm, state->thread, &stack)) return false;
+    state->signature = rbl_vm_stack_signature(&rbl_engine.vm, &stack) | 1;
     return true;
 }
 
-uint64_t rbl_snapshot_signature(const rbl_inproc_thread *thread) {
-    signing it = {.thread = thread->address};
-    return rbl_guarded(sign, &it) ? it.signature : 0;
+uint64_t rbl_capture_signature(const rbl_inproc_thread *thread) {
+    signing state = {.thread = thread->address};
+    return rbl_guarded(sign, &state) ? state.signature : 0;
 }

@@ -13,18 +13,18 @@ enum { LIST_ATTEMPTS = 8 };
 static bool list_threads(void *argument) {
     rbl_addresses *out = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    rbl_vm_list groups = rbl_vm_groups(vm);
-    for (rbl_addr group = 0; (group = rbl_vm_list_next(vm, &groups));) {
-        rbl_vm_list threads = rbl_vm_group_threads(vm, group);
+    rbl_vm_list ractors = rbl_vm_ractors(vm);
+    for (rbl_addr ractor_addr = 0; (ractor_addr = rbl_vm_list_next(vm, &ractors));) {
+        rbl_vm_list threads = rbl_vm_ractor_threads(vm, ractor_addr);
         for (rbl_addr thread = 0; (thread = rbl_vm_list_next(vm, &threads));) {
             if (!RBL_VEC_PUSH(out, thread)) return false;
         }
         if (threads.torn) return false;
     }
-    return !groups.torn;
+    return !ractors.torn;
 }
 
-bool rbl_census_list(rbl_addresses *out) {
+bool rbl_discover_addresses(rbl_addresses *out) {
     for (int attempt = 0; attempt < LIST_ATTEMPTS; attempt++) {
         out->len = 0;
         if (rbl_guarded(list_threads, out)) return true;
@@ -35,16 +35,16 @@ bool rbl_census_list(rbl_addresses *out) {
 typedef struct {
     rbl_addr address;
     rbl_vm_thread found;
-    rbl_standing standing;
+    rbl_gvl_state gvl_state;
 } sighting;
 
 static bool look(void *argument) {
-    sighting *it = argument;
+    sighting *state = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    it->found = rbl_vm_thread_at(vm, it->address);
-    it->standing = rbl_vm_thread_is_runnable(vm, it->address) ? RBL_WANTING : RBL_AWAY;
-    if (rbl_vm_group_holder(vm, it->found.group) == it->address) it->standing = RBL_HOLDING;
-    return it->found.object && rbl_vm_word(vm, it->address, vm->layout->th_vm) == vm->address;
+    state->found = rbl_vm_thread_at(vm, state->address);
+    state->gvl_state = rbl_vm_thread_is_runnable(vm, state->address) ? RBL_GVL_WAITING : RBL_GVL_RELEASED;
+    if (rbl_vm_ractor_holder(vm, state->found.ractor_addr) == state->address) state->gvl_state = RBL_GVL_HELD;
+    return state->found.object && rbl_vm_word(vm, state->address, vm->layout->th_vm) == vm->address;
 }
 
 static pthread_t pthread_from(uint64_t word) {
@@ -53,38 +53,39 @@ static pthread_t pthread_from(uint64_t word) {
     return pthread;
 }
 
-rbl_inproc_thread *rbl_census_admit(rbl_addr address, int64_t now) {
-    sighting it = {.address = address};
-    return rbl_guarded(look, &it) ? rbl_threads_add((VALUE)it.found.object, address, it.standing, now) : NULL;
+rbl_inproc_thread *rbl_discover_thread(rbl_addr address, int64_t now) {
+    sighting state = {.address = address};
+    return rbl_guarded(look, &state) ? rbl_threads_add((VALUE)state.found.object, address, state.gvl_state, now) : NULL;
 }
 
-static bool attach_meter(void *argument) {
+static bool attach_cpu_time(void *argument) {
     rbl_inproc_thread *thread = argument;
-    rbl_meter_attach(thread, thread->target->pthread);
+    rbl_cpu_time_attach(thread, thread->target->pthread);
     return true;
 }
 
-static void attach(rbl_inproc_thread *thread, rbl_target *target, pthread_t pthread) {
+static void attach(rbl_inproc_thread *thread, rbl_signal_target *target, pthread_t pthread) {
     if (!target) {
         target = &thread->own_target;
         target->pthread = pthread;
     }
     target->thread = thread;
     thread->target = target;
-    rbl_guarded(attach_meter, thread);
+    rbl_guarded(attach_cpu_time, thread);
 }
 
-void rbl_census_locate(rbl_inproc_thread *thread) {
-    sighting it = {.address = thread->address};
-    if (rbl_guarded(look, &it) && it.found.pthread) attach(thread, NULL, pthread_from(it.found.pthread));
+void rbl_discover_native_thread(rbl_inproc_thread *thread) {
+    sighting state = {.address = thread->address};
+    if (rbl_guarded(look, &state) && state.found.pthread) attach(thread, NULL, pthread_from(state.found.pthread));
 }
 
 /* Only a running thread needs a native target, for its timer, now. The others get theirs as they wake. */
 static void take_in(rbl_inproc_thread *thread, bool self) {
-    sighting it = {.address = thread ? thread->address : 0};
-    if (!thread || (!self && !(it.address && rbl_guarded(look, &it) && it.found.pthread))) return;
-    pthread_t pthread = self ? pthread_self() : pthread_from(it.found.pthread);
-    rbl_target *target = rbl_engine.hooks && thread->standing == RBL_HOLDING ? rbl_signals_target_of(pthread) : NULL;
+    sighting state = {.address = thread ? thread->address : 0};
+    if (!thread || (!self && !(state.address && rbl_guarded(look, &state) && state.found.pthread))) return;
+    pthread_t pthread = self ? pthread_self() : pthread_from(state.found.pthread);
+    rbl_signal_target *target =
+        rbl_engine.hooks && thread->gvl_state == RBL_GVL_HELD ? rbl_signals_target_of(pthread) : NULL;
     if (!rbl_thread_lock(thread)) return;
     if (!thread->target) attach(thread, target, pthread);
     rbl_thread_unlock(thread);
@@ -92,19 +93,20 @@ static void take_in(rbl_inproc_thread *thread, bool self) {
     if (target && self) rbl_signals_allow(target);
 }
 
-void rbl_census_take(VALUE listed, int64_t now) {
+void rbl_discover_all(VALUE listed, int64_t now) {
     VALUE current = rb_thread_current();
     rbl_addresses addresses = {0};
-    if (rbl_engine.vm.layout) rbl_census_list(&addresses);
+    if (rbl_engine.vm.layout) rbl_discover_addresses(&addresses);
     for (size_t i = 0; i < addresses.len; i++) {
-        rbl_inproc_thread *thread = rbl_census_admit(addresses.items[i], now);
+        rbl_inproc_thread *thread = rbl_discover_thread(addresses.items[i], now);
         take_in(thread, thread && thread->object == current);
     }
     RBL_VEC_FREE(&addresses);
 
     for (long i = 0; !rbl_engine.vm.layout && i < RARRAY_LEN(listed); i++) {
         VALUE object = rb_ary_entry(listed, i);
-        rbl_inproc_thread *thread = rbl_threads_add(object, 0, object == current ? RBL_HOLDING : RBL_AWAY, now);
+        rbl_inproc_thread *thread =
+            rbl_threads_add(object, 0, object == current ? RBL_GVL_HELD : RBL_GVL_RELEASED, now);
         if (thread) thread->main = object == rb_thread_main();
         take_in(thread, object == current);
     }
@@ -114,24 +116,25 @@ void rbl_census_take(VALUE listed, int64_t now) {
 static bool search_for_self(void *argument) {
     rbl_addr *found = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    rbl_vm_list groups = rbl_vm_groups(vm);
-    for (rbl_addr group = 0; (group = rbl_vm_list_next(vm, &groups));) {
-        rbl_vm_list threads = rbl_vm_group_threads(vm, group);
+    rbl_vm_list ractors = rbl_vm_ractors(vm);
+    for (rbl_addr ractor_addr = 0; (ractor_addr = rbl_vm_list_next(vm, &ractors));) {
+        rbl_vm_list threads = rbl_vm_ractor_threads(vm, ractor_addr);
         threads.backward = true;
         while ((*found = rbl_vm_list_next(vm, &threads))) {
             if (pthread_equal(pthread_from(rbl_vm_thread_at(vm, *found).pthread), pthread_self())) return true;
         }
         if (threads.torn) return false;
     }
-    return !groups.torn;
+    return !ractors.torn;
 }
 
-rbl_inproc_thread *rbl_census_find_self(rbl_standing standing, int64_t now) {
+rbl_inproc_thread *rbl_discover_self(rbl_gvl_state gvl_state, int64_t now) {
     for (int attempt = 0; attempt < LIST_ATTEMPTS; attempt++) {
-        sighting it = {0};
-        if (!rbl_guarded(search_for_self, &it.address)) continue;
-        return it.address && rbl_guarded(look, &it) ? rbl_threads_add((VALUE)it.found.object, it.address, standing, now)
-                                                    : NULL;
+        sighting state = {0};
+        if (!rbl_guarded(search_for_self, &state.address)) continue;
+        return state.address && rbl_guarded(look, &state)
+                   ? rbl_threads_add((VALUE)state.found.object, state.address, gvl_state, now)
+                   : NULL;
     }
     return NULL;
 }
@@ -142,31 +145,31 @@ typedef struct {
 } naming;
 
 static bool read_name(void *argument) {
-    const naming *it = argument;
+    const naming *state = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    return !rbl_heap_is_moving() && rbl_vm_string(vm, rbl_vm_word(vm, it->thread, vm->layout->th_name), it->out);
+    return !rbl_heap_is_moving() && rbl_vm_string(vm, rbl_vm_word(vm, state->thread, vm->layout->th_name), state->out);
 }
 
-bool rbl_census_read_name(const rbl_inproc_thread *thread, rbl_buf *out) {
-    naming it = {thread->address, out};
-    return thread->address && rbl_guarded(read_name, &it);
+bool rbl_thread_read_name(const rbl_inproc_thread *thread, rbl_buf *out) {
+    naming state = {thread->address, out};
+    return thread->address && rbl_guarded(read_name, &state);
 }
 
-void rbl_census_bury(rbl_inproc_thread *thread, int64_t now, bool intact) {
+void rbl_thread_finish(rbl_inproc_thread *thread, int64_t now, bool intact) {
     rbl_buf name = {0};
-    if (thread && intact) rbl_census_read_name(thread, &name);
+    if (thread && intact) rbl_thread_read_name(thread, &name);
     if (!rbl_thread_lock(thread)) {
         rbl_buf_free(&name);
         return;
     }
-    if (thread->standing == RBL_HOLDING) {
-        rbl_timeline_pay_tail(thread, now);
+    if (thread->gvl_state == RBL_GVL_HELD) {
+        rbl_account_emit_tail(thread, now);
     } else {
-        rbl_timeline_owe(thread, (rbl_doing)thread->standing, now);
-        rbl_timeline_pay(thread, thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN);
+        rbl_account_add(thread, (rbl_activity)thread->gvl_state, now);
+        rbl_account_emit(thread, thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN);
     }
-    rbl_timeline_pay_debt(thread);
+    rbl_account_emit_unsampled_cpu(thread);
     thread->last_name = name;
-    rbl_threads_bury(thread);
+    rbl_threads_remove(thread);
     rbl_thread_unlock(thread);
 }

@@ -8,24 +8,24 @@
 typedef RBL_VEC(rbl_addr) rbl_addresses;
 
 /* Replaces `out` with the VM's threads. False when its lists kept changing. Needs a layout. */
-bool rbl_census_list(rbl_addresses *out);
+bool rbl_discover_addresses(rbl_addresses *out);
 
 /* The record of the thread at `address`, which is added if it is new. The caller keeps the GC from freeing it. */
-rbl_inproc_thread *rbl_census_admit(rbl_addr address, int64_t now);
+rbl_inproc_thread *rbl_discover_thread(rbl_addr address, int64_t now);
 
 /* Points a locked thread at the native thread that the VM has for it, if there is one. For use without hooks. */
-void rbl_census_locate(rbl_inproc_thread *thread);
+void rbl_discover_native_thread(rbl_inproc_thread *thread);
 
 /* Adds every thread that exists as the sampler starts. `listed` is Thread.list, for want of a layout. */
-void rbl_census_take(VALUE listed, int64_t now);
+void rbl_discover_all(VALUE listed, int64_t now);
 
 /* The record of the Ruby thread that belongs to the calling native thread, or NULL. Needs a layout. */
-rbl_inproc_thread *rbl_census_find_self(rbl_standing standing, int64_t now);
+rbl_inproc_thread *rbl_discover_self(rbl_gvl_state gvl_state, int64_t now);
 
 /* Appends a thread's name to `out`. Needs a layout. */
-bool rbl_census_read_name(const rbl_inproc_thread *thread, rbl_buf *out);
+bool rbl_thread_read_name(const rbl_inproc_thread *thread, rbl_buf *out);
 
 /* Pays a thread's last time and lets it go. `intact` says that its struct in the VM can still be read. */
-void rbl_census_bury(rbl_inproc_thread *thread, int64_t now, bool intact);
+void rbl_thread_finish(rbl_inproc_thread *thread, int64_t now, bool intact);
 
 #endif

@@ -14,7 +14,7 @@ static struct {
     _Atomic uint32_t slots, last_id;
 } threads;
 
-static bool take_lock(rbl_inproc_thread *thread, int64_t patience) {
+static bool take_lock(rbl_inproc_thread *thread, int64_t timeout) {
     uintptr_t self = (uintptr_t)pthread_self();
     int64_t deadline = 0;
     for (unsigned tries = 0;; tries++) {
@@ -22,14 +22,14 @@ static bool take_lock(rbl_inproc_thread *thread, int64_t patience) {
         if (atomic_compare_exchange_strong(&thread->lock, &owner, self)) return true;
         if (owner == self) return false;
         if (tries < SPINS) continue;
-        if (!deadline) deadline = rbl_now() + patience;
+        if (!deadline) deadline = rbl_now() + timeout;
         if (rbl_now() >= deadline) return false;
         sched_yield();
     }
 }
 
-bool rbl_thread_lock_within(rbl_inproc_thread *thread, int64_t patience) {
-    if (!thread || !take_lock(thread, patience)) return false;
+bool rbl_thread_lock_within(rbl_inproc_thread *thread, int64_t timeout) {
+    if (!thread || !take_lock(thread, timeout)) return false;
     if (thread->live) return true;
     rbl_thread_unlock(thread);
     return false;
@@ -69,7 +69,7 @@ rbl_inproc_thread *rbl_threads_find(VALUE object) {
 }
 
 static bool may_run(const rbl_inproc_thread *thread) {
-    return thread->live && (thread->standing == RBL_HOLDING || thread->unsure);
+    return thread->live && (thread->gvl_state == RBL_GVL_HELD || thread->gvl_uncertain);
 }
 
 void rbl_threads_note_running(rbl_inproc_thread *thread) {
@@ -78,7 +78,7 @@ void rbl_threads_note_running(rbl_inproc_thread *thread) {
     do {
         thread->next_to_run = first;
     } while (!atomic_compare_exchange_weak(&threads.run_list, &first, thread));
-    if (rbl_engine.parked && atomic_exchange(&rbl_engine.parked, false)) rbl_bell_ring(&rbl_engine.bell);
+    if (rbl_engine.parked && atomic_exchange(&rbl_engine.parked, false)) rbl_wakeup_ring(&rbl_engine.wakeup);
 }
 
 bool rbl_threads_each_running(void (*visit)(rbl_inproc_thread *thread, void *context), void *context) {
@@ -116,13 +116,14 @@ static rbl_inproc_thread *spare_record(void) {
 static bool read_identity(void *argument) {
     rbl_inproc_thread *thread = argument;
     rbl_vm_thread found = rbl_vm_thread_at(&rbl_engine.vm, thread->address);
-    thread->group = found.group;
+    thread->ractor_addr = found.ractor_addr;
     thread->ractor = found.ractor;
     thread->main = found.main;
     return true;
 }
 
-static void initialize(rbl_inproc_thread *thread, VALUE object, rbl_addr address, rbl_standing standing, int64_t now) {
+static void initialize(rbl_inproc_thread *thread, VALUE object, rbl_addr address, rbl_gvl_state gvl_state,
+                       int64_t now) {
     size_t kept = offsetof(rbl_inproc_thread, object);
     memset((char *)thread + kept, 0, sizeof *thread - kept);
     thread->object = object;
@@ -130,22 +131,22 @@ static void initialize(rbl_inproc_thread *thread, VALUE object, rbl_addr address
     thread->id = rbl_threads_new_id();
     thread->ractor = 1;
     if (address) rbl_guarded(read_identity, thread);
-    thread->standing = (uint8_t)standing;
-    thread->last_doing = RBL_DOINGS;
+    thread->gvl_state = (uint8_t)gvl_state;
+    thread->last_activity = RBL_ACTIVITIES;
     thread->since = thread->waits.charged = thread->accounted = thread->drained.until = now;
     thread->drained.stack_loss = RBL_LOSS_UNSEEN;
     thread->live = true;
     thread->next_in_bucket = *bucket_of(object);
     *bucket_of(object) = thread;
-    if (standing == RBL_HOLDING) rbl_threads_note_running(thread);
+    if (gvl_state == RBL_GVL_HELD) rbl_threads_note_running(thread);
 }
 
-rbl_inproc_thread *rbl_threads_add(VALUE object, rbl_addr address, rbl_standing standing, int64_t now) {
+rbl_inproc_thread *rbl_threads_add(VALUE object, rbl_addr address, rbl_gvl_state gvl_state, int64_t now) {
     pthread_mutex_lock(&rbl_engine.registry);
     rbl_inproc_thread *thread = search(object, SIZE_MAX);
     if (!thread && rbl_engine.active) {
         thread = spare_record();
-        if (thread) initialize(thread, object, address, standing, now);
+        if (thread) initialize(thread, object, address, gvl_state, now);
     }
     pthread_mutex_unlock(&rbl_engine.registry);
     return thread;
@@ -160,10 +161,10 @@ rbl_inproc_thread *rbl_threads_current(void) {
     rbl_inproc_thread *thread = rbl_threads_find(object);
     /* Before Ruby 3.2 it can be the record of a thread that was collected, and whose object's slot we have taken. */
     if (thread && !rbl_engine.hooks) thread->address = rbl_thread_address(object);
-    return thread ? thread : rbl_threads_add(object, rbl_thread_address(object), RBL_HOLDING, rbl_now());
+    return thread ? thread : rbl_threads_add(object, rbl_thread_address(object), RBL_GVL_HELD, rbl_now());
 }
 
-void rbl_threads_bury(rbl_inproc_thread *thread) {
+void rbl_threads_remove(rbl_inproc_thread *thread) {
     thread->live = false;
     rbl_inproc_thread *first = threads.dead;
     do {
@@ -201,7 +202,7 @@ bool rbl_threads_clear(void) {
             thread->live = false;
             quiet = thread->drained.announced = false;
         } else if (thread->lock == (uintptr_t)pthread_self()) {
-            if (thread->live) rbl_threads_bury(thread);
+            if (thread->live) rbl_threads_remove(thread);
             rbl_thread_unlock(thread);
         }
     }

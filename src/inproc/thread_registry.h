@@ -8,23 +8,23 @@
 
 /* What a thread was doing at a tick. The first three are its standings with the GVL. */
 typedef enum {
-    RBL_DOING_RUBY = RBL_HOLDING,
-    RBL_DOING_WAIT = RBL_WANTING,
-    RBL_DOING_AWAY = RBL_AWAY,
-    RBL_DOING_GC,
-    RBL_DOING_MARK,
-    RBL_DOING_SWEEP,
-    RBL_DOING_COMPACT,
-    RBL_DOINGS,
-} rbl_doing;
+    RBL_ACTIVITY_RUBY = RBL_GVL_HELD,
+    RBL_ACTIVITY_WAIT = RBL_GVL_WAITING,
+    RBL_ACTIVITY_RELEASED = RBL_GVL_RELEASED,
+    RBL_ACTIVITY_GC,
+    RBL_ACTIVITY_MARK,
+    RBL_ACTIVITY_SWEEP,
+    RBL_ACTIVITY_COMPACT,
+    RBL_ACTIVITIES,
+} rbl_activity;
 
 /* Time that has passed, and waits for its stack. */
 typedef struct {
     int64_t until;
-    uint8_t doing, loss;
-} rbl_owed;
+    uint8_t activity, loss;
+} rbl_pending_slice;
 
-enum { RBL_MAX_OWED = 8 };
+enum { RBL_MAX_PENDING = 8 };
 
 /* The top of a stack as a tick found it, perhaps half pushed. It is believed if it is still there later. */
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
     bool in_jit;   /* the innermost Ruby frame is compiled */
     rbl_vm_stack stack;
     rbl_vm_raw_frame top, caller;
-} rbl_peek;
+} rbl_top_frame_note;
 
 /* Splits a thread's CPU time between holding the GVL and being away from it. See meter.h. */
 typedef struct {
@@ -41,12 +41,12 @@ typedef struct {
     bool closing; /* the next span is the last, and settles the debt */
     clockid_t clock;
     int64_t reading;
-    int64_t unread[RBL_STANDINGS];                   /* wall time since the reading */
-    int64_t wall[RBL_STANDINGS], cpu[RBL_STANDINGS]; /* read, and not yet given to a span */
-    int64_t total;                                   /* read, and not yet reported */
-    int64_t debt;
-    double share[RBL_STANDINGS];
-} rbl_meter;
+    int64_t unread[RBL_GVL_STATES];                    /* wall time since the reading */
+    int64_t wall[RBL_GVL_STATES], cpu[RBL_GVL_STATES]; /* read, and not yet given to a span */
+    int64_t total;                                     /* read, and not yet reported */
+    int64_t unsampled_cpu;
+    double share[RBL_GVL_STATES];
+} rbl_cpu_time;
 
 enum { RBL_MAX_HOLDERS = 32 };
 
@@ -56,21 +56,21 @@ typedef struct {
     int64_t charged;          /* its wait is charged up to here */
     int64_t others, times[RBL_MAX_HOLDERS];
     uint32_t count, holders[RBL_MAX_HOLDERS];
-} rbl_waits;
+} rbl_gvl_wait_totals;
 
 /* The native stack that goes with a Ruby stack. */
 typedef enum {
-    RBL_MACHINE_OPEN,        /* none has been sent yet */
-    RBL_MACHINE_NONE,        /* none is wanted */
-    RBL_MACHINE_MISSED,      /* there was no room for it */
-    RBL_MACHINE_INTERRUPTED, /* at a tick */
-    RBL_MACHINE_BUSY,        /* at a signal from its CPU clock; this pair is not "the thread's last stack" */
-    RBL_MACHINE_OUTER,       /* later, in our own code, so only the frames that led there count */
-    RBL_MACHINE_ASLEEP,      /* the drain may read it, if the thread sleeps on */
-} rbl_machine_kind;
+    RBL_NATIVE_STACK_UNSET,       /* none has been sent yet */
+    RBL_NATIVE_STACK_NONE,        /* none is wanted */
+    RBL_NATIVE_STACK_MISSED,      /* there was no room for it */
+    RBL_NATIVE_STACK_INTERRUPTED, /* at a tick */
+    RBL_NATIVE_STACK_ON_CPU,      /* at a signal from its CPU clock; this pair is not "the thread's last stack" */
+    RBL_NATIVE_STACK_CALLERS,     /* later, in our own code, so only the frames that led there count */
+    RBL_NATIVE_STACK_BLOCKED,     /* the drain may read it, if the thread sleeps on */
+} rbl_native_stack_kind;
 
 typedef struct rbl_inproc_thread rbl_inproc_thread;
-typedef struct rbl_task rbl_task;
+typedef struct rbl_timed_thread rbl_timed_thread;
 
 /* What a signal carries: the native thread that it is for, and the Ruby thread that runs there. */
 typedef struct {
@@ -78,51 +78,51 @@ typedef struct {
     _Atomic(rbl_inproc_thread *) thread;
     _Atomic int64_t sent; /* when the worker sent a signal that has not arrived yet, or 0 */
     _Atomic bool blocked; /* our signal may be blocked there */
-} rbl_target;
+} rbl_signal_target;
 
 struct rbl_inproc_thread {
     _Atomic uintptr_t lock;
     _Atomic bool live;
-    bool abandoned;                  /* see rbl_threads_clear */
-    _Atomic int64_t impatient_until; /* its signal handlers do not wait for its lock */
+    bool abandoned;                /* see rbl_threads_clear */
+    _Atomic int64_t no_wait_until; /* its signal handlers do not wait for its lock */
     _Atomic bool in_run_list;
     _Atomic(rbl_inproc_thread *) next_in_bucket;
     rbl_inproc_thread *next, *next_spare, *next_to_run;
     uint32_t slot;
 
     /* Who it is. */
-    uintptr_t object;        /* its Thread */
-    rbl_addr address, group; /* 0 without a layout */
+    uintptr_t object;              /* its Thread */
+    rbl_addr address, ractor_addr; /* 0 without a layout */
     uint32_t id, ractor;
     _Atomic uint32_t tid;
     bool main;
-    rbl_target own_target; /* where there are no hooks */
-    rbl_target *target;
+    rbl_signal_target own_target; /* where there are no hooks */
+    rbl_signal_target *target;
 
     /* Its timeline, under its lock. */
-    _Atomic uint8_t standing;
-    _Atomic bool unsure; /* the VM said that it was letting go of the GVL, but may have thought better of it */
-    bool stack_sent;     /* the drain has its stack, which cannot have changed since */
-    uint8_t last_doing;  /* of its last span; RBL_DOINGS if that had no stack */
-    uint8_t missed;      /* why it skipped the ticks since then, if not for lateness */
-    uint8_t owed_count;
+    _Atomic uint8_t gvl_state;
+    _Atomic bool gvl_uncertain; /* the VM said that it was letting go of the GVL, but may have thought better of it */
+    bool stack_sent;            /* the drain has its stack, which cannot have changed since */
+    uint8_t last_activity;      /* of its last span; RBL_ACTIVITIES if that had no stack */
+    uint8_t missed;             /* why it skipped the ticks since then, if not for lateness */
+    uint8_t pending_count;
     int64_t since;     /* `counted` reaches here */
     int64_t accounted; /* its spans reach here */
-    int64_t counted[RBL_STANDINGS];
-    rbl_owed owed[RBL_MAX_OWED];
-    rbl_peek peek;
-    rbl_meter meter;
-    rbl_waits waits;
-    int64_t last_cost, rest_until;
+    int64_t counted[RBL_GVL_STATES];
+    rbl_pending_slice pending[RBL_MAX_PENDING];
+    rbl_top_frame_note peek;
+    rbl_cpu_time cpu_time;
+    rbl_gvl_wait_totals waits;
+    int64_t last_cost, backoff_until;
     int64_t tick_cpu;      /* its CPU clock at the worker's last tick */
     int64_t stalled_since; /* the tick from which it has held the GVL and used no CPU, or 0 */
     bool stall_sent;       /* the drain has its stack in that stall */
     int64_t left;          /* when it last let go of the GVL */
     uint64_t gc_signature; /* of the stack that was sent as a compaction began */
     rbl_buf last_name;     /* taken as it died */
-    uint8_t machine;       /* an rbl_machine_kind, for its next stack */
+    uint8_t native_stack;  /* an rbl_native_stack_kind, for its next stack */
     bool has_cpu_timer;    /* one has been asked for */
-    uint8_t busy_doing;    /* for a stack that goes with RBL_MACHINE_BUSY */
+    uint8_t busy_activity; /* for a stack that goes with RBL_NATIVE_STACK_ON_CPU */
     _Atomic uint32_t stacks_sent;
     _Atomic rbl_addr native_top; /* where its native stack last ended */
 
@@ -148,13 +148,13 @@ struct rbl_inproc_thread {
         rbl_buf label_pairs;
         rbl_trace trace;
         rbl_stack_id merged[RBL_NATIVES]; /* `stack` with native frames, or 0 */
-        uint8_t merged_doing;
+        uint8_t merged_activity;
     } drained;
 };
 
 /* Locks a thread that is live. False if it is not, if the caller has the lock already (a signal interrupted it), or
- * after `patience` nanoseconds. Signal-safe. */
-bool rbl_thread_lock_within(rbl_inproc_thread *thread, int64_t patience);
+ * after `timeout` nanoseconds. Signal-safe. */
+bool rbl_thread_lock_within(rbl_inproc_thread *thread, int64_t timeout);
 
 static inline bool rbl_thread_lock(rbl_inproc_thread *thread) {
     return thread && rbl_thread_lock_within(thread, RBL_SECOND);
@@ -166,7 +166,7 @@ static inline void rbl_thread_unlock(rbl_inproc_thread *thread) {
 
 /* Whether the thread is live, and runs on the calling native thread. Signal-safe. */
 static inline bool rbl_thread_is_caller(const rbl_inproc_thread *thread) {
-    const rbl_target *target = thread->target;
+    const rbl_signal_target *target = thread->target;
     return thread->live && target && target->thread == thread && pthread_equal(target->pthread, pthread_self());
 }
 
@@ -180,9 +180,9 @@ rbl_inproc_thread *rbl_threads_first(void);
 /* The live record of a Thread, or NULL. */
 rbl_inproc_thread *rbl_threads_find(uintptr_t object);
 
-/* The same, but a thread that is new to us is added, with `standing` from `now`. `address` is 0 without a layout.
+/* The same, but a thread that is new to us is added, with `gvl_state` from `now`. `address` is 0 without a layout.
  * NULL when the sampler has stopped or memory has run out. */
-rbl_inproc_thread *rbl_threads_add(uintptr_t object, rbl_addr address, rbl_standing standing, int64_t now);
+rbl_inproc_thread *rbl_threads_add(uintptr_t object, rbl_addr address, rbl_gvl_state gvl_state, int64_t now);
 
 /* The record of the calling thread, which holds the GVL. */
 rbl_inproc_thread *rbl_threads_current(void);
@@ -201,7 +201,7 @@ bool rbl_threads_are_idle(void);
 rbl_addr rbl_thread_address(uintptr_t object);
 
 /* Marks a locked thread as dead, for the drain to finish with. */
-void rbl_threads_bury(rbl_inproc_thread *thread);
+void rbl_threads_remove(rbl_inproc_thread *thread);
 
 /* The drain takes the dead, through `next_spare`, and gives each back when no record in the ring can name it. */
 rbl_inproc_thread *rbl_threads_take_dead(void);

@@ -7,27 +7,27 @@
 #include "inproc/thread_registry.h"
 
 /* How far the thread's time is paid or owed. */
-static inline int64_t rbl_timeline_horizon(const rbl_inproc_thread *thread) {
-    return thread->owed_count ? thread->owed[thread->owed_count - 1].until : thread->accounted;
+static inline int64_t rbl_account_end(const rbl_inproc_thread *thread) {
+    return thread->pending_count ? thread->pending[thread->pending_count - 1].until : thread->accounted;
 }
 
 /* Counts the time up to `now` under the thread's standing, and changes that. */
-void rbl_timeline_change(rbl_inproc_thread *thread, rbl_standing standing, int64_t now);
+void rbl_account_set_state(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, int64_t now);
 
 /* Owes the time up to `until`, if that is past the horizon. */
-void rbl_timeline_owe(rbl_inproc_thread *thread, rbl_doing doing, int64_t until);
+void rbl_account_add(rbl_inproc_thread *thread, rbl_activity activity, int64_t until);
 
 /* The same for a running thread, which should have been seen at every tick: those before the last count as lost.
  * Unless `unchanged` says that its stack cannot have moved meanwhile, a long gap goes to `(lost)`. */
-void rbl_timeline_owe_tick(rbl_inproc_thread *thread, rbl_doing doing, int64_t tick, bool unchanged);
+void rbl_account_add_tick(rbl_inproc_thread *thread, rbl_activity activity, int64_t tick, bool unchanged);
 
 /* Pays all that is owed: under the stack that was last sent, or under `(lost)` for the reason given. */
-void rbl_timeline_pay(rbl_inproc_thread *thread, rbl_loss_reason loss);
+void rbl_account_emit(rbl_inproc_thread *thread, rbl_loss_reason loss);
 
 /* Pays for a running thread up to `now`, between ticks: as more of its last sample, or else as `(lost)`. */
-void rbl_timeline_pay_tail(rbl_inproc_thread *thread, int64_t now);
+void rbl_account_emit_tail(rbl_inproc_thread *thread, int64_t now);
 
 /* Reports the CPU time that no tick has caught, when a thread or the last recording ends. */
-void rbl_timeline_pay_debt(rbl_inproc_thread *thread);
+void rbl_account_emit_unsampled_cpu(rbl_inproc_thread *thread);
 
 #endif

@@ -13,11 +13,11 @@
 #endif
 
 /* A thread that has not answered by then is off its CPU or in the kernel, and takes the signal before anything else. */
-#define ANSWER_PATIENCE (100 * RBL_US)
+#define ANSWER_TIMEOUT (100 * RBL_US)
 
 /* Like the threads' records, these are reused but never freed: a late signal may still point to one. */
 typedef struct native {
-    rbl_target target;
+    rbl_signal_target target;
     struct native *next, *next_spare;
     bool in_use;
     bool claimed; /* by its thread, which will give it back as it exits */
@@ -33,7 +33,7 @@ static struct {
     pthread_key_t key;
     native *natives, *spare; /* under the registry's lock, like the next */
     size_t unclaimed;
-    _Atomic(rbl_target *) addressed; /* where a signal cannot carry its target */
+    _Atomic(rbl_signal_target *) addressed; /* where a signal cannot carry its target */
 } signals;
 
 /* Threads without the GVL, and those of other Ractors, can fork at the same time. */
@@ -44,13 +44,15 @@ static _Thread_local struct {
 
 static void on_signal(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
-    rbl_target *target = !RBL_LINUX ? signals.addressed : info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
+    rbl_signal_target *target = !RBL_LINUX                  ? signals.addressed
+                                : info->si_code == SI_TIMER ? info->si_value.sival_ptr
+                                                            : NULL;
     if (target && pthread_equal(target->pthread, pthread_self())) {
         atomic_store_explicit(&target->sent, 0, memory_order_release);
-        if (rbl_engine.active) rbl_running_on_signal(target, rbl_now(), context);
+        if (rbl_engine.active) rbl_self_sample_on_signal(target, rbl_now(), context);
         rbl_inproc_thread *thread = target->thread;
         /* The thread let go of the GVL where we could not block the signal. Do it now, rather than wake it again. */
-        if (RBL_LINUX && rbl_engine.timers && thread && thread->live && thread->standing != RBL_HOLDING) {
+        if (RBL_LINUX && rbl_engine.timers && thread && thread->live && thread->gvl_state != RBL_GVL_HELD) {
             sigaddset(&((ucontext_t *)context)->uc_sigmask, number);
             target->blocked = true;
         }
@@ -102,7 +104,7 @@ bool rbl_signals_install(void) {
 void rbl_signals_cease(void) {
     rbl_engine.signals = rbl_engine.timers = false;
     rbl_signals_update_timers();
-    rbl_native_retune();
+    rbl_native_reconfigure();
 }
 
 /* Ignoring a signal discards those that are waiting. */
@@ -110,9 +112,9 @@ void rbl_signals_give_up(int number) {
     bool first = number == signals.number && rbl_signals_are_ours();
     if (!number || (!first && number != rbl_native_signal())) return;
     if (first) rbl_signals_cease();
-    rbl_bell_ring(&rbl_engine.bell);
+    rbl_wakeup_ring(&rbl_engine.wakeup);
     (void)signal(number, SIG_IGN);
-    rbl_native_retune();
+    rbl_native_reconfigure();
     (void)signal(number, SIG_DFL);
 }
 
@@ -125,9 +127,9 @@ static void change_mask(int how) {
 
 #if RBL_LINUX
 
-static void remove_timer(native *it) {
-    if (it->has_timer) timer_delete(it->timer);
-    it->has_timer = false;
+static void remove_timer(native *state) {
+    if (state->has_timer) timer_delete(state->timer);
+    state->has_timer = false;
 }
 
 bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *value, timer_t *out) {
@@ -142,23 +144,23 @@ bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *val
 }
 
 /* A timer whose signal is blocked fires once and then waits, so a sleeping thread costs nothing. */
-static void arm_timer(native *it) {
+static void arm_timer(native *state) {
     clockid_t clock = 0;
     uint32_t tid = 0;
-    if (!it->has_timer && rbl_os_cpu_clock(it->target.pthread, &clock, &tid)) {
-        it->has_timer = rbl_signals_make_timer(CLOCK_MONOTONIC, tid, signals.number, &it->target, &it->timer);
+    if (!state->has_timer && rbl_os_cpu_clock(state->target.pthread, &clock, &tid)) {
+        state->has_timer = rbl_signals_make_timer(CLOCK_MONOTONIC, tid, signals.number, &state->target, &state->timer);
     }
     int64_t interval = rbl_engine.interval;
     struct itimerspec times = {rbl_timespec(interval), rbl_timespec(rbl_tick_before(rbl_now()) + interval)};
-    if (it->has_timer && timer_settime(it->timer, TIMER_ABSTIME, &times, NULL) == 0) return;
+    if (state->has_timer && timer_settime(state->timer, TIMER_ABSTIME, &times, NULL) == 0) return;
     /* The process is out of timers, so the worker must send the signals. */
     rbl_engine.timers = false;
     for (native *other = signals.natives; other; other = other->next) remove_timer(other);
-    rbl_bell_ring(&rbl_engine.bell);
+    rbl_wakeup_ring(&rbl_engine.wakeup);
 }
 
 /* As a timer's signal it is discarded by an exec, which it would otherwise kill. */
-static void deliver(rbl_target *target, uint32_t tid) {
+static void deliver(rbl_signal_target *target, uint32_t tid) {
     siginfo_t info = {.si_signo = signals.number, .si_code = SI_TIMER};
     info.si_value.sival_ptr = target;
     long failed = syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, signals.number, &info);
@@ -168,15 +170,15 @@ static void deliver(rbl_target *target, uint32_t tid) {
 
 #else
 
-static void remove_timer(native *it) {
-    (void)it;
+static void remove_timer(native *state) {
+    (void)state;
 }
 
-static void arm_timer(native *it) {
-    (void)it;
+static void arm_timer(native *state) {
+    (void)state;
 }
 
-static void deliver(rbl_target *target, uint32_t tid) {
+static void deliver(rbl_signal_target *target, uint32_t tid) {
     (void)tid;
     signals.addressed = target;
     pthread_kill(target->pthread, signals.number);
@@ -184,13 +186,13 @@ static void deliver(rbl_target *target, uint32_t tid) {
 
 #endif
 
-static void give_back(native *it) {
-    remove_timer(it);
-    it->target.thread = NULL;
-    signals.unclaimed -= !it->claimed;
-    it->target.blocked = it->in_use = it->claimed = false;
-    it->next_spare = signals.spare;
-    signals.spare = it;
+static void give_back(native *state) {
+    remove_timer(state);
+    state->target.thread = NULL;
+    signals.unclaimed -= !state->claimed;
+    state->target.blocked = state->in_use = state->claimed = false;
+    state->next_spare = signals.spare;
+    signals.spare = state;
 }
 
 static void on_thread_exit(void *it) {
@@ -207,8 +209,8 @@ static native *own_native(void) {
 static native *find_or_add(pthread_t pthread) {
     bool own = pthread_equal(pthread, pthread_self());
     if (own && own_native()) return own_native();
-    for (native *it = own && !signals.unclaimed ? NULL : signals.natives; it; it = it->next) {
-        if (it->in_use && pthread_equal(it->target.pthread, pthread)) return it;
+    for (native *item = own && !signals.unclaimed ? NULL : signals.natives; item; item = item->next) {
+        if (item->in_use && pthread_equal(item->target.pthread, pthread)) return item;
     }
     native *spare = signals.spare;
     if (spare) {
@@ -226,80 +228,80 @@ static native *find_or_add(pthread_t pthread) {
     return spare;
 }
 
-rbl_target *rbl_signals_target_of(pthread_t pthread) {
+rbl_signal_target *rbl_signals_target_of(pthread_t pthread) {
     pthread_mutex_lock(&rbl_engine.registry);
     if (!signals.has_key) signals.has_key = pthread_key_create(&signals.key, on_thread_exit) == 0;
-    native *it = signals.has_key ? find_or_add(pthread) : NULL;
-    if (it && pthread_equal(pthread, pthread_self()) && !it->claimed) {
-        it->claimed = pthread_setspecific(signals.key, it) == 0;
-        signals.unclaimed -= it->claimed;
+    native *state = signals.has_key ? find_or_add(pthread) : NULL;
+    if (state && pthread_equal(pthread, pthread_self()) && !state->claimed) {
+        state->claimed = pthread_setspecific(signals.key, state) == 0;
+        signals.unclaimed -= state->claimed;
         /* It may have inherited a block from the thread that made it. */
-        it->target.blocked = signals.number != 0;
+        state->target.blocked = signals.number != 0;
     }
     pthread_mutex_unlock(&rbl_engine.registry);
-    return it ? &it->target : NULL;
+    return state ? &state->target : NULL;
 }
 
-rbl_target *rbl_signals_own_target(void) {
-    native *it = own_native();
-    return it ? &it->target : rbl_signals_target_of(pthread_self());
+rbl_signal_target *rbl_signals_own_target(void) {
+    native *state = own_native();
+    return state ? &state->target : rbl_signals_target_of(pthread_self());
 }
 
-void rbl_signals_start_timer(rbl_target *target) {
-    native *it = (native *)target;
-    if (it->has_timer || !rbl_engine.timers) return;
+void rbl_signals_start_timer(rbl_signal_target *target) {
+    native *state = (native *)target;
+    if (state->has_timer || !rbl_engine.timers) return;
     pthread_mutex_lock(&rbl_engine.registry);
-    if (rbl_engine.timers && it->in_use) arm_timer(it);
+    if (rbl_engine.timers && state->in_use) arm_timer(state);
     pthread_mutex_unlock(&rbl_engine.registry);
 }
 
 void rbl_signals_update_timers(void) {
     pthread_mutex_lock(&rbl_engine.registry);
-    for (native *it = signals.natives; it; it = it->next) {
-        if (!rbl_engine.timers) remove_timer(it);
-        if (it->has_timer) arm_timer(it);
-        if (!rbl_engine.active) it->target.thread = NULL;
-        if (!rbl_engine.active && it->in_use && !it->claimed) give_back(it);
+    for (native *item = signals.natives; item; item = item->next) {
+        if (!rbl_engine.timers) remove_timer(item);
+        if (item->has_timer) arm_timer(item);
+        if (!rbl_engine.active) item->target.thread = NULL;
+        if (!rbl_engine.active && item->in_use && !item->claimed) give_back(item);
     }
     pthread_mutex_unlock(&rbl_engine.registry);
 }
 
-void rbl_signals_allow(rbl_target *target) {
+void rbl_signals_allow(rbl_signal_target *target) {
     rbl_signals_start_timer(target);
     if (!atomic_load_explicit(&target->blocked, memory_order_relaxed)) return;
     atomic_store_explicit(&target->blocked, false, memory_order_relaxed);
     change_mask(SIG_UNBLOCK);
 }
 
-void rbl_signals_block(rbl_target *target) {
+void rbl_signals_block(rbl_signal_target *target) {
     if (!rbl_engine.signals || atomic_load_explicit(&target->blocked, memory_order_relaxed)) return;
     atomic_store_explicit(&target->blocked, true, memory_order_relaxed);
     change_mask(SIG_BLOCK);
 }
 
 void rbl_signals_restore(void) {
-    native *it = own_native();
-    if (it) rbl_signals_allow(&it->target);
+    native *state = own_native();
+    if (state) rbl_signals_allow(&state->target);
 }
 
 bool rbl_signals_any_blocked(void) {
     bool any = false;
     pthread_mutex_lock(&rbl_engine.registry);
-    for (native *it = signals.natives; it; it = it->next) any |= it->target.blocked;
+    for (native *item = signals.natives; item; item = item->next) any |= item->target.blocked;
     pthread_mutex_unlock(&rbl_engine.registry);
     return any;
 }
 
 /* Real-time signals queue, so no second one is sent while the first may be waiting. */
-void rbl_signals_send(rbl_target *target, bool await) {
+void rbl_signals_send(rbl_signal_target *target, bool await) {
     rbl_inproc_thread *thread = target->thread;
     int64_t now = rbl_now();
     if (!thread || (RBL_LINUX && target->sent && now - target->sent < RBL_SECOND)) return;
     target->sent = now;
     deliver(target, thread->tid);
     /* Yielding here would cost the worker its turn on a shared CPU, and so its next ticks. */
-    if (!await || !rbl_meter_is_turning(thread)) return;
-    while (target->sent && rbl_now() - now < ANSWER_PATIENCE) continue;
+    if (!await || !rbl_cpu_time_is_advancing(thread)) return;
+    while (target->sent && rbl_now() - now < ANSWER_TIMEOUT) continue;
 }
 
 /* Older kernels begin a fork again whenever a signal arrives, so a large process might never finish one. */

@@ -33,28 +33,28 @@ void rbl_signals_cease(void);
 void rbl_signals_give_up(int number);
 
 /* The calling native thread's target, made at first use. NULL when memory runs out. */
-rbl_target *rbl_signals_own_target(void);
+rbl_signal_target *rbl_signals_own_target(void);
 
 /* The same for a native thread that is known to be alive. */
-rbl_target *rbl_signals_target_of(pthread_t pthread);
+rbl_signal_target *rbl_signals_target_of(pthread_t pthread);
 
 /* The calling thread is taking the GVL, or letting it go. */
-void rbl_signals_allow(rbl_target *target);
-void rbl_signals_block(rbl_target *target);
+void rbl_signals_allow(rbl_signal_target *target);
+void rbl_signals_block(rbl_signal_target *target);
 
 /* For when the sampler has stopped: undoes a block, if the calling thread has one. */
 void rbl_signals_restore(void);
 bool rbl_signals_any_blocked(void);
 
 /* Starts a target's timer, if timers are in use. */
-void rbl_signals_start_timer(rbl_target *target);
+void rbl_signals_start_timer(rbl_signal_target *target);
 
 /* Makes every timer follow the engine's interval, or removes them all when timers are not in use. */
 void rbl_signals_update_timers(void);
 
 /* Sends the signal from the worker, to a thread that cannot exit meanwhile. With `await` it returns only once the
  * signal can no longer arrive in the middle of a later system call. */
-void rbl_signals_send(rbl_target *target, bool await);
+void rbl_signals_send(rbl_signal_target *target, bool await);
 
 /* Around a fork. */
 void rbl_signals_before_fork(void);

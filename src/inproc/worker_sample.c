@@ -24,41 +24,41 @@ typedef struct {
 } sampling;
 
 static bool holds_gvl(void *thread) {
-    return rbl_running_holds_gvl(thread);
+    return rbl_thread_holds_gvl(thread);
 }
 
 static bool is_collecting(const rbl_inproc_thread *thread) {
-    return rbl_running_activity(thread) != RBL_DOING_RUBY;
+    return rbl_thread_activity(thread) != RBL_ACTIVITY_RUBY;
 }
 
 /* The CPU time that the thread has used since the last tick that saw it; negative if that is not known. */
 static int64_t cpu_since_last_tick(rbl_inproc_thread *thread) {
-    int64_t before = rbl_max(thread->tick_cpu, thread->meter.reading);
-    thread->tick_cpu = rbl_meter_clock(thread);
+    int64_t before = rbl_max(thread->tick_cpu, thread->cpu_time.reading);
+    thread->tick_cpu = rbl_cpu_time_clock(thread);
     return before > 0 && thread->tick_cpu >= before ? thread->tick_cpu - before : -1;
 }
 
-static void emit(rbl_inproc_thread *thread, rbl_doing doing, int64_t tick, bool unchanged, rbl_loss_reason loss) {
-    rbl_timeline_owe_tick(thread, doing, tick, unchanged);
-    rbl_timeline_pay(thread, loss);
+static void emit(rbl_inproc_thread *thread, rbl_activity activity, int64_t tick, bool unchanged, rbl_loss_reason loss) {
+    rbl_account_add_tick(thread, activity, tick, unchanged);
+    rbl_account_emit(thread, loss);
 }
 
 /* The last tick found the thread before it went on into this GC or this call. */
-static void emit_peeked(rbl_inproc_thread *thread, rbl_stillness *still) {
+static void emit_peeked(rbl_inproc_thread *thread, rbl_stability_check *still) {
     if (!thread->peek.taken) return;
-    thread->machine = RBL_MACHINE_NONE;
-    rbl_loss_reason loss = rbl_snapshot_send_peeked(thread, still);
-    if (loss != RBL_LOSS_TORN && loss != RBL_LOSS_STALE) rbl_timeline_pay(thread, loss);
+    thread->native_stack = RBL_NATIVE_STACK_NONE;
+    rbl_loss_reason loss = rbl_capture_peeked_stack(thread, still);
+    if (loss != RBL_LOSS_TORN && loss != RBL_LOSS_STALE) rbl_account_emit(thread, loss);
 }
 
 /* A thread in the GC can pop no frame. */
 static bool read_in_gc(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
-    rbl_doing doing = rbl_running_activity(thread);
-    if (doing == RBL_DOING_RUBY) return false;
+    rbl_activity activity = rbl_thread_activity(thread);
+    if (activity == RBL_ACTIVITY_RUBY) return false;
     emit_peeked(thread, is_collecting);
-    thread->machine = RBL_MACHINE_NONE;
-    rbl_loss_reason loss = rbl_running_send_stack(thread, is_collecting);
-    if (loss != RBL_LOSS_TORN) emit(thread, doing, tick, unchanged, loss);
+    thread->native_stack = RBL_NATIVE_STACK_NONE;
+    rbl_loss_reason loss = rbl_capture_running_stack(thread, is_collecting);
+    if (loss != RBL_LOSS_TORN) emit(thread, activity, tick, unchanged, loss);
     return loss != RBL_LOSS_TORN;
 }
 
@@ -68,7 +68,7 @@ static bool read_in_gc(rbl_inproc_thread *thread, int64_t tick, bool unchanged) 
 static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampling *state) {
     if (on_cpu || !thread->stalled_since) thread->stalled_since = on_cpu ? 0 : state->tick;
     if (!on_cpu && thread->stall_sent) {
-        emit(thread, RBL_DOING_RUBY, state->tick, true, RBL_LOSS_NONE);
+        emit(thread, RBL_ACTIVITY_RUBY, state->tick, true, RBL_LOSS_NONE);
         return;
     }
     bool blocked =
@@ -76,11 +76,11 @@ static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampl
     rbl_loss_reason loss = RBL_LOSS_TORN;
     if (on_cpu || RBL_FRAMES_ARE_FENCED || blocked) {
         if (on_cpu) emit_peeked(thread, rbl_job_is_due);
-        thread->machine = on_cpu ? RBL_MACHINE_NONE : RBL_MACHINE_OPEN;
-        loss = rbl_running_send_stack(thread, rbl_job_is_due);
+        thread->native_stack = on_cpu ? RBL_NATIVE_STACK_NONE : RBL_NATIVE_STACK_UNSET;
+        loss = rbl_capture_running_stack(thread, rbl_job_is_due);
     }
-    rbl_timeline_owe_tick(thread, RBL_DOING_RUBY, state->tick, true);
-    if (loss != RBL_LOSS_TORN) rbl_timeline_pay(thread, loss);
+    rbl_account_add_tick(thread, RBL_ACTIVITY_RUBY, state->tick, true);
+    if (loss != RBL_LOSS_TORN) rbl_account_emit(thread, loss);
     thread->stall_sent = !on_cpu && loss == RBL_LOSS_NONE;
     state->blocked |= thread->stall_sent;
 }
@@ -88,23 +88,23 @@ static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampl
 /* An interrupt makes compiled code finish its method, and those that called it, in the interpreter, which can make a
  * loop several times slower. And within another job, such as a finalizer, ours cannot run at all. */
 static bool read_uninterrupted(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
-    if (thread->owed_count) return false;
-    rbl_snapshot_peek(thread);
+    if (thread->pending_count) return false;
+    rbl_capture_top_frame(thread);
     thread->peek.taken = false;
     bool masked = rbl_job_is_masked(thread);
     if (!thread->peek.in_jit && !masked) return false;
-    bool sent = rbl_snapshot_send_running(thread);
-    if (sent || masked) emit(thread, RBL_DOING_RUBY, tick, unchanged, sent ? RBL_LOSS_NONE : RBL_LOSS_TORN);
+    bool sent = rbl_capture_without_stopping(thread);
+    if (sent || masked) emit(thread, RBL_ACTIVITY_RUBY, tick, unchanged, sent ? RBL_LOSS_NONE : RBL_LOSS_TORN);
     return sent || masked;
 }
 
 static void consider(rbl_inproc_thread *thread, void *context) {
     sampling *state = context;
     bool layout = rbl_engine.vm.layout;
-    rbl_running_confirm(thread);
-    if (thread->standing != RBL_HOLDING || state->tick <= rbl_timeline_horizon(thread)) return;
+    rbl_thread_confirm_gvl(thread);
+    if (thread->gvl_state != RBL_GVL_HELD || state->tick <= rbl_account_end(thread)) return;
     if (layout && !rbl_guarded(holds_gvl, thread)) return;
-    if (state->tick < thread->rest_until) {
+    if (state->tick < thread->backoff_until) {
         thread->missed = RBL_LOSS_THROTTLED;
         return;
     }
@@ -119,8 +119,8 @@ static void consider(rbl_inproc_thread *thread, void *context) {
     bool awaits_signal = rbl_engine.native && !asleep && state->tick - thread->accounted < CPU_SIGNAL_TIMEOUT;
     if (awaits_signal && (due || is_collecting(thread))) {
         thread->stalled_since = thread->stall_sent = 0;
-        rbl_timeline_owe_tick(thread, rbl_running_activity(thread), state->tick, due || unchanged);
-        if (!thread->peek.taken) rbl_snapshot_peek(thread);
+        rbl_account_add_tick(thread, rbl_thread_activity(thread), state->tick, due || unchanged);
+        if (!thread->peek.taken) rbl_capture_top_frame(thread);
         if (!due) rbl_job_request(thread);
         return;
     }
@@ -140,14 +140,14 @@ bool rbl_tick_sample(int64_t tick) {
     bool any = rbl_threads_each_running(consider, &state);
     rbl_inproc_thread *thread = state.chosen;
     if (rbl_thread_lock(thread)) {
-        if (thread->standing == RBL_HOLDING && tick > rbl_timeline_horizon(thread)) {
+        if (thread->gvl_state == RBL_GVL_HELD && tick > rbl_account_end(thread)) {
             bool layout = rbl_engine.vm.layout;
             /* It has passed safe points without running the job, so its stack at those ticks is gone. */
-            if (layout && rbl_timeline_horizon(thread) - thread->accounted > rbl_tolerated_delay(rbl_engine.interval))
-                rbl_timeline_pay(thread, RBL_LOSS_UNSEEN);
-            rbl_timeline_owe_tick(thread, layout ? RBL_DOING_RUBY : rbl_running_activity(thread), tick,
-                                  state.chosen_unchanged);
-            if (layout) rbl_snapshot_peek(thread);
+            if (layout && rbl_account_end(thread) - thread->accounted > rbl_tolerated_delay(rbl_engine.interval))
+                rbl_account_emit(thread, RBL_LOSS_UNSEEN);
+            rbl_account_add_tick(thread, layout ? RBL_ACTIVITY_RUBY : rbl_thread_activity(thread), tick,
+                                 state.chosen_unchanged);
+            if (layout) rbl_capture_top_frame(thread);
             rbl_job_request(thread);
         }
         rbl_thread_unlock(thread);

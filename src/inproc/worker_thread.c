@@ -28,7 +28,7 @@ static struct {
 /* The hooks keep the signal blocked on a thread that is off the GVL, and its lock keeps it from exiting. */
 static void signal_holder(rbl_inproc_thread *thread, void *unused) {
     (void)unused;
-    if (thread->standing == RBL_HOLDING && thread->target) rbl_signals_send(thread->target, false);
+    if (thread->gvl_state == RBL_GVL_HELD && thread->target) rbl_signals_send(thread->target, false);
 }
 
 /* False if no thread has run since the last tick, and the hooks will tell when one does. */
@@ -37,7 +37,7 @@ static bool tick(int64_t time) {
     rbl_engine.ticked = time;
     if (rbl_engine.hooks) return signals ? rbl_threads_each_running(signal_holder, NULL) : rbl_tick_sample(time);
     if (!rbl_engine.vm.layout) {
-        rbl_public_ask_anyone(time);
+        rbl_fallback_ask_anyone(time);
         return true;
     }
     rbl_poll(time, signals);
@@ -90,7 +90,7 @@ static void *run(void *unused) {
         int64_t used = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
         rbl_add_cost(used - cpu);
         cpu = used;
-        rbl_bell_wait(&rbl_engine.bell, wake);
+        rbl_wakeup_wait(&rbl_engine.wakeup, wake);
     }
     return NULL;
 }
@@ -103,6 +103,6 @@ int rbl_worker_start(void) {
 
 void rbl_worker_stop(void) {
     worker.quit = true;
-    rbl_bell_ring(&rbl_engine.bell);
+    rbl_wakeup_ring(&rbl_engine.wakeup);
     pthread_join(worker.thread, NULL);
 }

@@ -26,21 +26,22 @@ static rbl_text before_commit(rbl_text directory) {
 }
 
 /* Debian unpacks some gems into vendor_ruby, beside RubyGems itself. */
-static rbl_party vendored(rbl_text name) {
+static rbl_code_origin vendored(rbl_text name) {
     if (rbl_text_ends(name, ".rb")) name.len -= strlen(".rb");
     if (name.len == 0 || rbl_text_is(name, "rubygems") || is_digit(name.bytes[0])) {
-        return (rbl_party){RBL_PARTY_STDLIB, {"", 0}};
+        return (rbl_code_origin){RBL_CODE_ORIGIN_STDLIB, {"", 0}};
     }
-    return (rbl_party){RBL_PARTY_GEM, name};
+    return (rbl_code_origin){RBL_CODE_ORIGIN_GEM, name};
 }
 
-rbl_party rbl_party_of_path(rbl_text path) {
-    rbl_party party = {RBL_PARTY_APP, {"", 0}};
+rbl_code_origin rbl_code_origin_of_path(rbl_text path) {
+    rbl_code_origin code_origin = {RBL_CODE_ORIGIN_APP, {"", 0}};
     /* Vernier shortens paths to "gem:NAME-VERSION:FILE" and "rubylib:VERSION:FILE". */
-    if (rbl_text_starts(path, "<internal:") || rbl_text_starts(path, "rubylib:")) party.kind = RBL_PARTY_STDLIB;
-    if (rbl_text_starts(path, "gem:")) party.gem = before_version(rbl_text_after(path, strlen("gem:")));
-    if (party.gem.len) party.kind = RBL_PARTY_GEM;
-    if (party.kind != RBL_PARTY_APP) return party;
+    if (rbl_text_starts(path, "<internal:") || rbl_text_starts(path, "rubylib:"))
+        code_origin.kind = RBL_CODE_ORIGIN_STDLIB;
+    if (rbl_text_starts(path, "gem:")) code_origin.gem = before_version(rbl_text_after(path, strlen("gem:")));
+    if (code_origin.gem.len) code_origin.kind = RBL_CODE_ORIGIN_GEM;
+    if (code_origin.kind != RBL_CODE_ORIGIN_APP) return code_origin;
 
     rbl_text grandparent = {"", 0};
     rbl_text parent = {"", 0};
@@ -48,31 +49,31 @@ rbl_party rbl_party_of_path(rbl_text path) {
         rbl_text part = rbl_text_split(&path, '/');
         if (rbl_text_is(parent, "gems") && path.len > 0) {
             rbl_text gem = rbl_text_is(grandparent, "bundler") ? before_commit(part) : before_version(part);
-            if (gem.len) party = (rbl_party){RBL_PARTY_GEM, gem};
-        } else if (party.kind != RBL_PARTY_GEM && rbl_text_is(parent, "vendor_ruby")) {
-            party = vendored(part);
-        } else if (party.kind == RBL_PARTY_APP && rbl_text_is(parent, "ruby") && path.len > 0) {
+            if (gem.len) code_origin = (rbl_code_origin){RBL_CODE_ORIGIN_GEM, gem};
+        } else if (code_origin.kind != RBL_CODE_ORIGIN_GEM && rbl_text_is(parent, "vendor_ruby")) {
+            code_origin = vendored(part);
+        } else if (code_origin.kind == RBL_CODE_ORIGIN_APP && rbl_text_is(parent, "ruby") && path.len > 0) {
             bool versioned = part.len > 2 && is_digit(part.bytes[0]) && part.bytes[1] == '.';
             bool installed = rbl_text_starts(grandparent, "lib") || rbl_text_ends(grandparent, "-gnu");
-            if ((versioned && installed) || rbl_text_is(part, "site_ruby")) party.kind = RBL_PARTY_STDLIB;
+            if ((versioned && installed) || rbl_text_is(part, "site_ruby")) code_origin.kind = RBL_CODE_ORIGIN_STDLIB;
         }
         grandparent = parent;
         parent = part;
     }
-    return party;
+    return code_origin;
 }
 
-rbl_party rbl_party_of(const rbl_tables *tables, rbl_function_id function) {
-    static const rbl_party_kind BY_KIND[RBL_KINDS] = {[RBL_KIND_CFUNC] = RBL_PARTY_C,
-                                                      [RBL_KIND_NATIVE] = RBL_PARTY_C,
-                                                      [RBL_KIND_GC] = RBL_PARTY_GC,
-                                                      [RBL_KIND_SYSCALL] = RBL_PARTY_KERNEL};
+rbl_code_origin rbl_code_origin_of(const rbl_tables *tables, rbl_function_id function) {
+    static const rbl_code_origin_kind BY_KIND[RBL_KINDS] = {[RBL_KIND_CFUNC] = RBL_CODE_ORIGIN_C,
+                                                            [RBL_KIND_NATIVE] = RBL_CODE_ORIGIN_C,
+                                                            [RBL_KIND_GC] = RBL_CODE_ORIGIN_GC,
+                                                            [RBL_KIND_SYSCALL] = RBL_CODE_ORIGIN_KERNEL};
     const rbl_function *about = rbl_function_at(tables, function);
-    if (about->kind == RBL_KIND_RUBY && about->file) return rbl_party_of_path(rbl_string_at(tables, about->file));
-    return (rbl_party){BY_KIND[about->kind], {"", 0}};
+    if (about->kind == RBL_KIND_RUBY && about->file) return rbl_code_origin_of_path(rbl_string_at(tables, about->file));
+    return (rbl_code_origin){BY_KIND[about->kind], {"", 0}};
 }
 
-const char *rbl_party_name(rbl_party_kind kind) {
-    static const char *const NAMES[RBL_PARTIES] = {"unknown", "app", "gem", "stdlib", "c", "gc", "kernel"};
+const char *rbl_code_origin_name(rbl_code_origin_kind kind) {
+    static const char *const NAMES[RBL_CODE_ORIGINS] = {"unknown", "app", "gem", "stdlib", "c", "gc", "kernel"};
     return NAMES[kind];
 }

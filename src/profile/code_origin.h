@@ -5,27 +5,27 @@
 #include "profile/tables.h"
 
 typedef enum {
-    RBL_PARTY_UNKNOWN, /* (lost), (truncated), and a function that an imported file gives no path */
-    RBL_PARTY_APP,
-    RBL_PARTY_GEM,
-    RBL_PARTY_STDLIB,
-    RBL_PARTY_C,
-    RBL_PARTY_GC,
-    RBL_PARTY_KERNEL,
-    RBL_PARTIES,
-} rbl_party_kind;
+    RBL_CODE_ORIGIN_UNKNOWN, /* (lost), (truncated), and a function that an imported file gives no path */
+    RBL_CODE_ORIGIN_APP,
+    RBL_CODE_ORIGIN_GEM,
+    RBL_CODE_ORIGIN_STDLIB,
+    RBL_CODE_ORIGIN_C,
+    RBL_CODE_ORIGIN_GC,
+    RBL_CODE_ORIGIN_KERNEL,
+    RBL_CODE_ORIGINS,
+} rbl_code_origin_kind;
 
 typedef struct {
-    rbl_party_kind kind;
+    rbl_code_origin_kind kind;
     rbl_text gem; /* its name, within the path */
-} rbl_party;
+} rbl_code_origin;
 
 /* For a file of Ruby code. */
-rbl_party rbl_party_of_path(rbl_text path);
+rbl_code_origin rbl_code_origin_of_path(rbl_text path);
 
-rbl_party rbl_party_of(const rbl_tables *tables, rbl_function_id function);
+rbl_code_origin rbl_code_origin_of(const rbl_tables *tables, rbl_function_id function);
 
 /* As the JSON report has it. */
-const char *rbl_party_name(rbl_party_kind kind);
+const char *rbl_code_origin_name(rbl_code_origin_kind kind);
 
 #endif

@@ -160,18 +160,18 @@ rbl_string_id rbl_labels_find(const rbl_tables *tables, rbl_labels_id labels, co
     return 0;
 }
 
-rbl_text rbl_profile_fact(const rbl_profile *profile, const char *key) {
+rbl_text rbl_profile_attribute(const rbl_profile *profile, const char *key) {
     rbl_string_id value = 0;
     for (size_t i = 0; !value && i < profile->processes.len; i++) {
-        value = rbl_labels_find(&profile->tables, profile->processes.items[i].facts, key);
+        value = rbl_labels_find(&profile->tables, profile->processes.items[i].attributes, key);
     }
     return rbl_string_at(&profile->tables, value);
 }
 
-bool rbl_profile_has_fact(const rbl_profile *profile, const char *key, const char *value) {
+bool rbl_profile_has_attribute(const rbl_profile *profile, const char *key, const char *value) {
     for (size_t i = 0; i < profile->processes.len; i++) {
-        rbl_string_id fact = rbl_labels_find(&profile->tables, profile->processes.items[i].facts, key);
-        if (rbl_text_is(rbl_string_at(&profile->tables, fact), value)) return true;
+        rbl_string_id attribute = rbl_labels_find(&profile->tables, profile->processes.items[i].attributes, key);
+        if (rbl_text_is(rbl_string_at(&profile->tables, attribute), value)) return true;
     }
     return false;
 }
@@ -206,9 +206,9 @@ int64_t rbl_thread_time(const rbl_thread *thread) {
 }
 
 int64_t rbl_profile_every(const rbl_profile *profile) {
-    rbl_text fact = rbl_profile_fact(profile, "every");
+    rbl_text attribute = rbl_profile_attribute(profile, "every");
     double every = 0;
-    return rbl_text_number(&fact, &every) && every >= 1 && every <= INT32_MAX ? (int64_t)every : 0;
+    return rbl_text_number(&attribute, &every) && every >= 1 && every <= INT32_MAX ? (int64_t)every : 0;
 }
 
 /* Threads have no states in the memory modes. */

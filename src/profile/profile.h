@@ -19,10 +19,10 @@ typedef struct {
     int64_t cost;             /* the profiler's own CPU time */
     rbl_throttling throttling;
     uint32_t pid, parent_pid;
-    uint32_t execs_from;    /* index + 1 of the process with which its run of execs began; 0 for that process itself */
-    rbl_labels_id facts;    /* docs/recording-format.md lists them */
-    rbl_labels_id metadata; /* the user's */
-    bool finished;          /* false when the recording stops without its end, as after kill -9 */
+    uint32_t execs_from; /* index + 1 of the process with which its run of execs began; 0 for that process itself */
+    rbl_labels_id attributes; /* docs/recording-format.md lists them */
+    rbl_labels_id metadata;   /* the user's */
+    bool finished;            /* false when the recording stops without its end, as after kill -9 */
 } rbl_process;
 
 typedef struct {
@@ -113,16 +113,16 @@ void rbl_profile_warn(rbl_profile *profile, const char *format, ...) RBL_PRINTF(
 rbl_string_id rbl_labels_find(const rbl_tables *tables, rbl_labels_id labels, const char *key);
 
 /* The fact `key` of the first process that has it, or an empty text. */
-rbl_text rbl_profile_fact(const rbl_profile *profile, const char *key);
+rbl_text rbl_profile_attribute(const rbl_profile *profile, const char *key);
 
-bool rbl_profile_has_fact(const rbl_profile *profile, const char *key, const char *value);
+bool rbl_profile_has_attribute(const rbl_profile *profile, const char *key, const char *value);
 
 /* How many objects a sample stands for; 0 if that is not known. */
 int64_t rbl_profile_every(const rbl_profile *profile);
 
 /* False if some samples were imported without their times. */
 static inline bool rbl_profile_has_timeline(const rbl_profile *profile) {
-    return !rbl_profile_has_fact(profile, "timeline", "none");
+    return !rbl_profile_has_attribute(profile, "timeline", "none");
 }
 
 /* The time, between `from` and `to`, during which any process was watched. -1 when memory runs out. */

@@ -7,7 +7,7 @@ static bool link_processes(rbl_profile *profile, rbl_ids *heads, bool *any) {
     bool done = RBL_VEC_EXTEND(heads, profile->processes.len);
     for (uint32_t i = 0; done && i < profile->processes.len; i++) {
         rbl_process *process = &profile->processes.items[i];
-        rbl_string_id series = rbl_labels_find(&profile->tables, process->facts, "series");
+        rbl_string_id series = rbl_labels_find(&profile->tables, process->attributes, "series");
         uint32_t head = series ? rbl_map_get(&first, series) : 0;
         if (series && !head) done = rbl_map_put(&first, series, i + 1);
         heads->items[i] = head ? head - 1 : i;
@@ -20,15 +20,15 @@ static bool link_processes(rbl_profile *profile, rbl_ids *heads, bool *any) {
     return done;
 }
 
-static void absorb(rbl_thread *into, const rbl_thread *piece) {
-    if (piece->start <= piece->end) {
+static void absorb(rbl_thread *into, const rbl_thread *segment) {
+    if (segment->start <= segment->end) {
         bool empty = into->end < into->start;
-        into->start = empty ? piece->start : rbl_min(into->start, piece->start);
-        into->end = empty ? piece->end : rbl_max(into->end, piece->end);
+        into->start = empty ? segment->start : rbl_min(into->start, segment->start);
+        into->end = empty ? segment->end : rbl_max(into->end, segment->end);
     }
-    for (size_t i = 0; i < RBL_STATES; i++) into->states[i] += piece->states[i];
-    if (piece->name) into->name = piece->name;
-    if (piece->tid) into->tid = piece->tid;
+    for (size_t i = 0; i < RBL_STATES; i++) into->states[i] += segment->states[i];
+    if (segment->name) into->name = segment->name;
+    if (segment->tid) into->tid = segment->tid;
 }
 
 static bool join_threads(rbl_profile *profile, const rbl_ids *heads, rbl_ids *moved) {

@@ -85,7 +85,7 @@ static void put_series(rbl_buf *url, const rbl_profile *profile) {
     rbl_string_id host = rbl_labels_find(tables, metadata, "host");
     put_word(url, service ? rbl_string_at(tables, service) : rbl_text_of("ruby"));
     rbl_buf_puts(url, "%7Bhost%3D");
-    put_word(url, host ? rbl_string_at(tables, host) : rbl_profile_fact(profile, "host"));
+    put_word(url, host ? rbl_string_at(tables, host) : rbl_profile_attribute(profile, "host"));
     for (size_t count = 0; metadata && count < MAX_TAGS; metadata = rbl_label_at(tables, metadata)->rest) {
         rbl_text key = rbl_string_at(tables, rbl_label_at(tables, metadata)->key);
         if (rbl_text_is(key, "service") || rbl_text_is(key, "host")) continue;

@@ -55,23 +55,23 @@ static bool compress(rbl_text plain, rbl_buf *packed) {
     return rbl_out_close(out, NULL) == RBL_OK;
 }
 
-static bool fill(rbl_parcel *parcel, const char *receiver, rbl_profile part) {
+static bool fill(rbl_payload *payload, const char *receiver, rbl_profile part) {
     rbl_buf plain = {0};
     bool done = encode(&part, rbl_receiver_is_otlp(receiver), &plain);
-    while (done && plain.len > RBL_PARCEL_SIZE && part.samples.len > 1) {
+    while (done && plain.len > RBL_PAYLOAD_SIZE && part.samples.len > 1) {
         part.samples.len /= 2;
         done = encode(&part, rbl_receiver_is_otlp(receiver), &plain);
     }
-    done = done && compress(rbl_buf_text(&plain), &parcel->body);
+    done = done && compress(rbl_buf_text(&plain), &payload->body);
     rbl_buf_free(&plain);
-    rbl_put_url(&parcel->url, receiver, &part);
-    parcel->count = part.samples.len;
-    return done && !parcel->url.failed;
+    rbl_put_url(&payload->url, receiver, &part);
+    payload->count = part.samples.len;
+    return done && !payload->url.failed;
 }
 
-rbl_status rbl_parcel_pack(rbl_parcel *parcel, const char *receiver, const char *path, size_t first, size_t most,
-                           rbl_error *error) {
-    rbl_parcel_free(parcel);
+rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, size_t first, size_t most,
+                            rbl_error *error) {
+    rbl_payload_free(payload);
     rbl_profile profile = {0};
     rbl_sample_list merged = {0};
     rbl_status status = rbl_read_file(&profile, path, error);
@@ -81,16 +81,16 @@ rbl_status rbl_parcel_pack(rbl_parcel *parcel, const char *receiver, const char 
         rbl_profile part = profile; /* shares all but the samples */
         part.samples.items = merged.items + first;
         part.samples.len = merged.len - first < most ? merged.len - first : most;
-        done = fill(parcel, receiver, part);
-        parcel->left = merged.len - first - parcel->count;
+        done = fill(payload, receiver, part);
+        payload->left = merged.len - first - payload->count;
     }
     RBL_VEC_FREE(&merged);
     rbl_profile_free(&profile);
     return status != RBL_OK || done ? status : rbl_fail_memory(error);
 }
 
-void rbl_parcel_free(rbl_parcel *parcel) {
-    rbl_buf_free(&parcel->url);
-    rbl_buf_free(&parcel->body);
-    *parcel = (rbl_parcel){0};
+void rbl_payload_free(rbl_payload *payload) {
+    rbl_buf_free(&payload->url);
+    rbl_buf_free(&payload->body);
+    *payload = (rbl_payload){0};
 }

@@ -7,19 +7,19 @@
 #include "base/error.h"
 
 /* Pyroscope's defaults, which a collector's are above. The size is before compression. */
-enum { RBL_PARCEL_SAMPLES = 16000, RBL_PARCEL_SIZE = 4 << 20 };
+enum { RBL_PAYLOAD_SAMPLES = 16000, RBL_PAYLOAD_SIZE = 4 << 20 };
 
 /* Zeroed at first; its holder frees the buffers. */
 typedef struct {
     rbl_buf url; /* ended by a NUL */
     rbl_buf body;
     size_t count, left; /* of the recording's merged samples: those in it, and those after */
-} rbl_parcel;
+} rbl_payload;
 
-/* Replaces `parcel` with at most `most` samples, from the one at `first`. It is empty if there are none. */
-rbl_status rbl_parcel_pack(rbl_parcel *parcel, const char *receiver, const char *path, size_t first, size_t most,
-                           rbl_error *error);
+/* Replaces `payload` with at most `most` samples, from the one at `first`. It is empty if there are none. */
+rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, size_t first, size_t most,
+                            rbl_error *error);
 
-void rbl_parcel_free(rbl_parcel *parcel);
+void rbl_payload_free(rbl_payload *payload);
 
 #endif

@@ -16,52 +16,53 @@
 #define FIRST_DELAY (500 * RBL_MS)
 #define LONGEST_DELAY (30 * RBL_SECOND)
 #define LONGEST_RETRY_AFTER (3600 * RBL_SECOND)
-#define LONGEST_PIECE_DELAY (600 * RBL_SECOND)
+#define LONGEST_SEGMENT_DELAY (600 * RBL_SECOND)
 
 /* After these many seconds without a sign of life, a piece's writer has died, or its courier. */
-enum { OPEN_LIFE = 10, TAKEN_LIFE = 2 * RBL_REQUEST_PATIENCE };
+enum { OPEN_LIFE = 10, TAKEN_LIFE = 2 * RBL_REQUEST_TIMEOUT };
 
 /* After a 413 parcels are halved, and they double again after this many have passed. */
 enum { GOOD_RUN = 4, MARKER_SIZE = 48, MAX_REFUSALS = 10 };
 
-struct rbl_courier {
+struct rbl_upload_queue {
     char *directory, *receiver;
-    char piece[RBL_PIECE_NAME_SIZE]; /* that is taken */
-    size_t sent;                     /* of its samples; the marker holds this and the next too */
-    size_t refusals;                 /* how often it failed again while the receiver was taking others */
-    bool retried;                    /* it has failed before */
-    bool awaited;                    /* its parcel is out */
-    bool accepting;                  /* the receiver took the last parcel */
+    char segment[RBL_SEGMENT_NAME_SIZE]; /* that is taken */
+    size_t sent;                         /* of its samples; the marker holds this and the next too */
+    size_t refusals;                     /* how often it failed again while the receiver was taking others */
+    bool retried;                        /* it has failed before */
+    bool awaited;                        /* its parcel is out */
+    bool accepting;                      /* the receiver took the last parcel */
     size_t most, good;
     int64_t delay; /* 0 unless it is failing */
     int64_t pruned;
     int64_t taken_at;
-    rbl_parcel parcel;
+    rbl_payload payload;
     rbl_error complaint;
 };
 
-rbl_status rbl_courier_new(const char *directory, const char *receiver, rbl_courier **out, rbl_error *error) {
+rbl_status rbl_upload_queue_new(const char *directory, const char *receiver, rbl_upload_queue **out, rbl_error *error) {
     rbl_status status = rbl_receiver_check(receiver, error);
     if (status != RBL_OK) return status;
-    rbl_courier *it = calloc(1, sizeof *it);
+    rbl_upload_queue *it = calloc(1, sizeof *it);
     if (it)
-        *it = (rbl_courier){.directory = strdup(directory), .receiver = strdup(receiver), .most = RBL_PARCEL_SAMPLES};
-    if (!it || !it->directory || !it->receiver) return rbl_courier_free(it), rbl_fail_memory(error);
+        *it = (rbl_upload_queue){
+            .directory = strdup(directory), .receiver = strdup(receiver), .most = RBL_PAYLOAD_SAMPLES};
+    if (!it || !it->directory || !it->receiver) return rbl_upload_queue_free(it), rbl_fail_memory(error);
     *out = it;
     return RBL_OK;
 }
 
-void rbl_courier_free(rbl_courier *courier) {
-    if (!courier) return;
-    rbl_parcel_free(&courier->parcel);
-    free(courier->directory);
-    free(courier->receiver);
-    free(courier);
+void rbl_upload_queue_free(rbl_upload_queue *upload_queue) {
+    if (!upload_queue) return;
+    rbl_payload_free(&upload_queue->payload);
+    free(upload_queue->directory);
+    free(upload_queue->receiver);
+    free(upload_queue);
 }
 
 /* Of the taken piece's marker; or without an ending, of the piece. */
-static const char *path_of(const rbl_courier *it, const char *ending, char path[PATH_MAX]) {
-    (void)snprintf(path, PATH_MAX, "%s/%s%s%s", it->directory, ending ? RBL_MARKERS "/" : "", it->piece,
+static const char *path_of(const rbl_upload_queue *queue, const char *ending, char path[PATH_MAX]) {
+    (void)snprintf(path, PATH_MAX, "%s/%s%s%s", queue->directory, ending ? RBL_MARKERS "/" : "", queue->segment,
                    ending ? ending : "");
     return path;
 }
@@ -71,39 +72,39 @@ static bool is_older(const char *path, time_t seconds) {
     return stat(path, &about) == 0 && time(NULL) - about.st_mtime > seconds;
 }
 
-static bool is_due(const rbl_courier *it, const char *ending) {
+static bool is_due(const rbl_upload_queue *queue, const char *ending) {
     char path[PATH_MAX];
     if (strcmp(ending, RBL_MARK_READY) == 0 || strcmp(ending, RBL_MARK_RETRY) == 0) return true;
-    if (strcmp(ending, RBL_MARK_TAKEN) == 0) return is_older(path_of(it, ending, path), TAKEN_LIFE);
+    if (strcmp(ending, RBL_MARK_TAKEN) == 0) return is_older(path_of(queue, ending, path), TAKEN_LIFE);
     if (strcmp(ending, RBL_MARK_OPEN) != 0) return false;
-    bool made = access(path_of(it, NULL, path), F_OK) == 0;
-    return is_older(path_of(it, made ? NULL : ending, path), OPEN_LIFE);
+    bool made = access(path_of(queue, NULL, path), F_OK) == 0;
+    return is_older(path_of(queue, made ? NULL : ending, path), OPEN_LIFE);
 }
 
 /* Makes the marker's piece the current one. Returns the marker's ending, or NULL if it is not a marker. */
-static const char *select_piece(rbl_courier *it, const char *marker) {
+static const char *select_segment(rbl_upload_queue *queue, const char *marker) {
     const char *ending = strrchr(marker, '.');
     int64_t start = 0;
-    if (!ending || !rbl_archive_start_of((rbl_text){marker, (size_t)(ending - marker)}, &start)) return NULL;
-    (void)snprintf(it->piece, sizeof it->piece, "%.*s", (int)(ending - marker), marker);
+    if (!ending || !rbl_store_start_of((rbl_text){marker, (size_t)(ending - marker)}, &start)) return NULL;
+    (void)snprintf(queue->segment, sizeof queue->segment, "%.*s", (int)(ending - marker), marker);
     return ending;
 }
 
-static bool take(rbl_courier *it, const char *ending) {
+static bool take(rbl_upload_queue *queue, const char *ending) {
     char before[PATH_MAX];
     char after[PATH_MAX];
-    if (!is_due(it, ending) || utimensat(AT_FDCWD, path_of(it, ending, before), NULL, AT_SYMLINK_NOFOLLOW) != 0 ||
-        rename(before, path_of(it, RBL_MARK_TAKEN, after)) != 0) {
+    if (!is_due(queue, ending) || utimensat(AT_FDCWD, path_of(queue, ending, before), NULL, AT_SYMLINK_NOFOLLOW) != 0 ||
+        rename(before, path_of(queue, RBL_MARK_TAKEN, after)) != 0) {
         return false;
     }
     rbl_buf progress = {0};
-    it->sent = it->refusals = 0;
-    it->taken_at = rbl_now();
-    it->retried = strcmp(ending, RBL_MARK_RETRY) == 0;
+    queue->sent = queue->refusals = 0;
+    queue->taken_at = rbl_now();
+    queue->retried = strcmp(ending, RBL_MARK_RETRY) == 0;
     if (rbl_file_load(after, MARKER_SIZE, &progress) == 0) {
         char *rest = NULL;
-        it->sent = strtoul((const char *)progress.items, &rest, 10);
-        it->refusals = strtoul(rest, NULL, 10);
+        queue->sent = strtoul((const char *)progress.items, &rest, 10);
+        queue->refusals = strtoul(rest, NULL, 10);
     }
     rbl_buf_free(&progress);
     return true;
@@ -111,40 +112,42 @@ static bool take(rbl_courier *it, const char *ending) {
 
 /* `ending` is the marker's next one, or NULL if the piece is finished. A retry's modification time is when it is due.
  */
-static void let_go(const rbl_courier *it, const char *ending) {
+static void let_go(const rbl_upload_queue *queue, const char *ending) {
     char taken[PATH_MAX];
     char next[PATH_MAX];
-    path_of(it, RBL_MARK_TAKEN, taken);
+    path_of(queue, RBL_MARK_TAKEN, taken);
     if (!ending) {
         (void)unlink(taken);
         return;
     }
     char progress[MARKER_SIZE];
-    int len = snprintf(progress, sizeof progress, "%zu %zu ", it->sent, it->refusals);
-    int fd = it->sent || it->refusals ? open(taken, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
+    int len = snprintf(progress, sizeof progress, "%zu %zu ", queue->sent, queue->refusals);
+    int fd = queue->sent || queue->refusals ? open(taken, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
     if (fd >= 0) (void)rbl_file_write(fd, progress, (size_t)len);
     if (fd >= 0) close(fd);
     if (strcmp(ending, RBL_MARK_RETRY) == 0) {
-        int64_t delay = it->refusals ? RBL_SECOND << (it->refusals < MAX_REFUSALS ? it->refusals : MAX_REFUSALS) : 0;
+        int64_t delay =
+            queue->refusals ? RBL_SECOND << (queue->refusals < MAX_REFUSALS ? queue->refusals : MAX_REFUSALS) : 0;
         /* A piece that runs into the timeout would else take nearly all of the time. */
-        int64_t took = rbl_now() - it->taken_at;
-        if (took > RBL_REQUEST_PATIENCE * RBL_SECOND / 2) delay += 2 * took;
-        struct timespec due = rbl_timespec(rbl_clock_read(CLOCK_REALTIME) + rbl_min(delay, LONGEST_PIECE_DELAY));
+        int64_t took = rbl_now() - queue->taken_at;
+        if (took > RBL_REQUEST_TIMEOUT * RBL_SECOND / 2) delay += 2 * took;
+        struct timespec due = rbl_timespec(rbl_clock_read(CLOCK_REALTIME) + rbl_min(delay, LONGEST_SEGMENT_DELAY));
         (void)utimensat(AT_FDCWD, taken, (struct timespec[]){due, due}, AT_SYMLINK_NOFOLLOW);
     }
-    (void)rename(taken, path_of(it, ending, next));
+    (void)rename(taken, path_of(queue, ending, next));
 }
 
-static bool pack(rbl_courier *it) {
+static bool pack(rbl_upload_queue *queue) {
     char path[PATH_MAX];
-    bool there = access(path_of(it, NULL, path), F_OK) == 0;
+    bool there = access(path_of(queue, NULL, path), F_OK) == 0;
     rbl_error error;
-    rbl_status status = there ? rbl_parcel_pack(&it->parcel, it->receiver, path, it->sent, it->most, &error) : RBL_OK;
-    if (there && status == RBL_OK && it->parcel.count > 0) return true;
-    it->pruned += !there;
+    rbl_status status =
+        there ? rbl_payload_pack(&queue->payload, queue->receiver, path, queue->sent, queue->most, &error) : RBL_OK;
+    if (there && status == RBL_OK && queue->payload.count > 0) return true;
+    queue->pruned += !there;
     if (status != RBL_OK && !rbl_cancelled())
-        rbl_fail(&it->complaint, status, "a recording was not pushed: %.900s", error.message);
-    let_go(it, status == RBL_NO_MEMORY ? RBL_MARK_RETRY : NULL);
+        rbl_fail(&queue->complaint, status, "a recording was not pushed: %.900s", error.message);
+    let_go(queue, status == RBL_NO_MEMORY ? RBL_MARK_RETRY : NULL);
     return false;
 }
 
@@ -153,21 +156,21 @@ static int oldest_first(const struct dirent **a, const struct dirent **b) {
 }
 
 /* When the current piece is due to be tried again. The marker of a pruned one is deleted. */
-static int64_t retry_time(rbl_courier *it, int64_t now) {
+static int64_t retry_time(rbl_upload_queue *queue, int64_t now) {
     char path[PATH_MAX];
     struct stat about;
-    if (access(path_of(it, NULL, path), F_OK) != 0) {
-        it->pruned += unlink(path_of(it, RBL_MARK_RETRY, path)) == 0;
+    if (access(path_of(queue, NULL, path), F_OK) != 0) {
+        queue->pruned += unlink(path_of(queue, RBL_MARK_RETRY, path)) == 0;
         return INT64_MAX;
     }
-    if (lstat(path_of(it, RBL_MARK_RETRY, path), &about) != 0) return INT64_MAX;
+    if (lstat(path_of(queue, RBL_MARK_RETRY, path), &about) != 0) return INT64_MAX;
     int64_t due = rbl_modified(&about);
-    return due > now + LONGEST_PIECE_DELAY ? 0 : due; /* the clock was set back */
+    return due > now + LONGEST_SEGMENT_DELAY ? 0 : due; /* the clock was set back */
 }
 
-const rbl_parcel *rbl_courier_next(rbl_courier *courier) {
+const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *upload_queue) {
     char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/" RBL_MARKERS, courier->directory);
+    (void)snprintf(path, sizeof path, "%s/" RBL_MARKERS, upload_queue->directory);
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, NULL, oldest_first);
     bool found = false;
@@ -175,94 +178,95 @@ const rbl_parcel *rbl_courier_next(rbl_courier *courier) {
     int64_t now = rbl_clock_read(CLOCK_REALTIME);
     int64_t earliest = now;
     for (int i = 0; i < count && !found && !rbl_cancelled(); i++) {
-        const char *ending = select_piece(courier, entries[i]->d_name);
+        const char *ending = select_segment(upload_queue, entries[i]->d_name);
         if (ending && strcmp(ending, RBL_MARK_RETRY) == 0) {
-            int64_t due = retry_time(courier, now);
+            int64_t due = retry_time(upload_queue, now);
             if (due <= earliest) retry = entries[i]->d_name;
             earliest = rbl_min(earliest, due);
         } else if (ending) {
-            found = take(courier, ending) && pack(courier);
+            found = take(upload_queue, ending) && pack(upload_queue);
         }
     }
-    if (!found && retry && !rbl_cancelled()) found = take(courier, select_piece(courier, retry)) && pack(courier);
-    courier->awaited = found;
+    if (!found && retry && !rbl_cancelled())
+        found = take(upload_queue, select_segment(upload_queue, retry)) && pack(upload_queue);
+    upload_queue->awaited = found;
     for (int i = 0; i < count; i++) free(entries[i]);
     free(entries);
-    if (!found) rbl_parcel_free(&courier->parcel);
-    return found ? &courier->parcel : NULL;
+    if (!found) rbl_payload_free(&upload_queue->payload);
+    return found ? &upload_queue->payload : NULL;
 }
 
-static void move_on(rbl_courier *it) {
-    it->sent += it->parcel.count;
-    it->refusals = 0;
-    it->accepting = true;
-    let_go(it, it->parcel.left ? RBL_MARK_READY : NULL);
-    if (it->most < RBL_PARCEL_SAMPLES && ++it->good % GOOD_RUN == 0)
-        it->most = (size_t)rbl_min(2 * (int64_t)it->most, RBL_PARCEL_SAMPLES);
-    if (it->delay || it->pruned) {
-        rbl_fail(&it->complaint, RBL_OK, "profiles are being pushed; %lld were pruned before their turn.",
-                 (long long)it->pruned);
+static void move_on(rbl_upload_queue *queue) {
+    queue->sent += queue->payload.count;
+    queue->refusals = 0;
+    queue->accepting = true;
+    let_go(queue, queue->payload.left ? RBL_MARK_READY : NULL);
+    if (queue->most < RBL_PAYLOAD_SAMPLES && ++queue->good % GOOD_RUN == 0)
+        queue->most = (size_t)rbl_min(2 * (int64_t)queue->most, RBL_PAYLOAD_SAMPLES);
+    if (queue->delay || queue->pruned) {
+        rbl_fail(&queue->complaint, RBL_OK, "profiles are being pushed; %lld were pruned before their turn.",
+                 (long long)queue->pruned);
     }
-    it->delay = it->pruned = 0;
+    queue->delay = queue->pruned = 0;
 }
 
-static int64_t back_off(rbl_courier *it, int status, int64_t retry_after, const char *why) {
+static int64_t back_off(rbl_upload_queue *queue, int status, int64_t retry_after, const char *why) {
     char answer[32];
     (void)snprintf(answer, sizeof answer, "it answered %d", status);
-    const char *cure = status == 401 || status == 403 ? "Check RBLENS_PUSH_TOKEN, or the user and password. " : "";
-    if (!it->delay) {
-        rbl_fail(&it->complaint, RBL_IO,
-                 "cannot push to %.300s: %.300s. %sProfiles wait in %.300s, and it is tried again.", it->receiver,
-                 status ? answer : why, cure, it->directory);
+    const char *hint = status == 401 || status == 403 ? "Check RBLENS_PUSH_TOKEN, or the user and password. " : "";
+    if (!queue->delay) {
+        rbl_fail(&queue->complaint, RBL_IO,
+                 "cannot push to %.300s: %.300s. %sProfiles wait in %.300s, and it is tried again.", queue->receiver,
+                 status ? answer : why, hint, queue->directory);
     }
-    it->delay = rbl_clamp(2 * it->delay, FIRST_DELAY, LONGEST_DELAY);
+    queue->delay = rbl_clamp(2 * queue->delay, FIRST_DELAY, LONGEST_DELAY);
     /* A fleet that failed together must not come back together. */
-    int64_t wait = it->delay - (int64_t)(rbl_mix((uint64_t)rbl_now()) % (uint64_t)(it->delay / 2));
+    int64_t wait = queue->delay - (int64_t)(rbl_mix((uint64_t)rbl_now()) % (uint64_t)(queue->delay / 2));
     return rbl_max(wait, rbl_min(retry_after, LONGEST_RETRY_AFTER));
 }
 
 /* A failure counts against the piece only if the receiver has just taken another. */
-static void set_aside(rbl_courier *it) {
-    it->refusals += it->retried && it->accepting;
-    let_go(it, RBL_MARK_RETRY);
+static void set_aside(rbl_upload_queue *queue) {
+    queue->refusals += queue->retried && queue->accepting;
+    let_go(queue, RBL_MARK_RETRY);
 }
 
 /* A sample that is too large alone is left out, unless the receiver may be refusing everything. */
-static void skip_sample(rbl_courier *it) {
-    it->most = RBL_PARCEL_SAMPLES;
-    if (!it->accepting) return;
-    it->sent++;
-    rbl_fail(&it->complaint, RBL_IO,
-             "%.300s refused one sample of %s as too large, so that is left out. Raise its limit.", it->receiver,
-             it->piece);
+static void skip_sample(rbl_upload_queue *queue) {
+    queue->most = RBL_PAYLOAD_SAMPLES;
+    if (!queue->accepting) return;
+    queue->sent++;
+    rbl_fail(&queue->complaint, RBL_IO,
+             "%.300s refused one sample of %s as too large, so that is left out. Raise its limit.", queue->receiver,
+             queue->segment);
 }
 
-int64_t rbl_courier_hear(rbl_courier *courier, int status, int64_t retry_after, const char *why) {
-    if (!courier->awaited) return 0;
-    courier->awaited = false;
+int64_t rbl_upload_queue_on_response(rbl_upload_queue *upload_queue, int status, int64_t retry_after, const char *why) {
+    if (!upload_queue->awaited) return 0;
+    upload_queue->awaited = false;
     bool refused = status == 400 || status == 422; /* it would be again */
-    if (status / 100 == 2 || refused) move_on(courier);
+    if (status / 100 == 2 || refused) move_on(upload_queue);
     if (refused) {
-        rbl_fail(&courier->complaint, RBL_IO,
-                 "%.300s refused %s with status %d, so that is not sent again. See its log.", courier->receiver,
-                 courier->piece, status);
+        rbl_fail(&upload_queue->complaint, RBL_IO,
+                 "%.300s refused %s with status %d, so that is not sent again. See its log.", upload_queue->receiver,
+                 upload_queue->segment, status);
     }
     if (status / 100 == 2 || refused) return 0;
-    if (status != 413 || courier->parcel.count == 1) {
-        int64_t wait = back_off(courier, status, retry_after, why);
-        if (status == 413) skip_sample(courier);
-        set_aside(courier);
-        courier->accepting = false;
+    if (status != 413 || upload_queue->payload.count == 1) {
+        int64_t wait = back_off(upload_queue, status, retry_after, why);
+        if (status == 413) skip_sample(upload_queue);
+        set_aside(upload_queue);
+        upload_queue->accepting = false;
         return wait;
     }
-    let_go(courier, RBL_MARK_READY);
-    courier->most = courier->parcel.count / 2;
-    courier->good = 0;
+    let_go(upload_queue, RBL_MARK_READY);
+    upload_queue->most = upload_queue->payload.count / 2;
+    upload_queue->good = 0;
     return rbl_min(retry_after, LONGEST_RETRY_AFTER);
 }
 
-bool rbl_courier_complaint(rbl_courier *courier, rbl_error *out) {
-    *out = courier->complaint;
-    courier->complaint.message[0] = '\0';
+bool rbl_upload_queue_warning(rbl_upload_queue *upload_queue, rbl_error *out) {
+    *out = upload_queue->complaint;
+    upload_queue->complaint.message[0] = '\0';
     return out->message[0] != '\0';
 }

@@ -6,22 +6,22 @@
 #include "push/payload.h"
 
 /* Seconds, for a connection and for a whole request. */
-enum { RBL_CONNECT_PATIENCE = 5, RBL_REQUEST_PATIENCE = 30 };
+enum { RBL_CONNECT_TIMEOUT = 5, RBL_REQUEST_TIMEOUT = 30 };
 
-typedef struct rbl_courier rbl_courier;
+typedef struct rbl_upload_queue rbl_upload_queue;
 
-rbl_status rbl_courier_new(const char *directory, const char *receiver, rbl_courier **out, rbl_error *error);
-void rbl_courier_free(rbl_courier *courier);
+rbl_status rbl_upload_queue_new(const char *directory, const char *receiver, rbl_upload_queue **out, rbl_error *error);
+void rbl_upload_queue_free(rbl_upload_queue *upload_queue);
 
 /* The next thing to send, or NULL. Pieces that have failed wait behind the others, and take turns, so none can block
  * the rest. The caller must tell what came of it before it asks again. */
-const rbl_parcel *rbl_courier_next(rbl_courier *courier);
+const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *upload_queue);
 
 /* `status` is HTTP's, or 0 if there was no answer, and then `why` says why. Times are nanoseconds; `retry_after` may be
  * 0. Returns how long to wait before the next. It does nothing if no parcel is out. */
-int64_t rbl_courier_hear(rbl_courier *courier, int status, int64_t retry_after, const char *why);
+int64_t rbl_upload_queue_on_response(rbl_upload_queue *upload_queue, int status, int64_t retry_after, const char *why);
 
 /* Takes what the user should be told, if anything. A failure is told once, until it is over. */
-bool rbl_courier_complaint(rbl_courier *courier, rbl_error *out);
+bool rbl_upload_queue_warning(rbl_upload_queue *upload_queue, rbl_error *out);
 
 #endif

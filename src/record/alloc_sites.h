@@ -12,32 +12,32 @@ typedef struct {
     uint32_t fiber;
     uint32_t loss;  /* an rbl_loss_reason */
     uint64_t slice; /* keeps apart what was made at different times */
-} rbl_birth;
+} rbl_alloc_site;
 
 typedef struct {
     int64_t time; /* of the first */
     int64_t samples, bytes;
-} rbl_birth_sum;
+} rbl_alloc_sum;
 
 typedef struct {
     rbl_pool places;
-    RBL_VEC(rbl_birth_sum) sums; /* by id, less one */
+    RBL_VEC(rbl_alloc_sum) sums; /* by id, less one */
     uint32_t latest;
-} rbl_births;
+} rbl_alloc_sites;
 
 /* Returns the place's id, or 0 when memory runs out. */
-uint32_t rbl_births_add(rbl_births *births, const rbl_birth *birth, rbl_birth_sum sum);
+uint32_t rbl_alloc_sites_add(rbl_alloc_sites *sites, const rbl_alloc_site *site, rbl_alloc_sum sum);
 
-static inline const rbl_birth *rbl_birth_at(const rbl_births *births, uint32_t id) {
-    return rbl_pool_get(&births->places, id, sizeof(rbl_birth));
+static inline const rbl_alloc_site *rbl_alloc_site_at(const rbl_alloc_sites *sites, uint32_t id) {
+    return rbl_pool_get(&sites->places, id, sizeof(rbl_alloc_site));
 }
 
 /* A place's sum as a sample, in which each that was sampled stands for `every` objects. */
-rbl_sample rbl_births_sample(const rbl_births *births, uint32_t id, int64_t every);
+rbl_sample rbl_alloc_sites_sample(const rbl_alloc_sites *sites, uint32_t id, int64_t every);
 
 /* Gives the recorder the sums, in which a sample stands for `every` objects, and empties them. */
-void rbl_births_record(rbl_births *births, rbl_recorder *recorder, int64_t every);
+void rbl_alloc_sites_record(rbl_alloc_sites *sites, rbl_recorder *recorder, int64_t every);
 
-void rbl_births_free(rbl_births *births);
+void rbl_alloc_sites_free(rbl_alloc_sites *sites);
 
 #endif

@@ -6,28 +6,28 @@
 
 typedef struct {
     uint64_t address; /* 0 marks a free slot */
-    uint32_t birth;   /* an id in an rbl_births */
+    uint32_t site;    /* an id in an rbl_alloc_sites */
     uint32_t born;    /* milliseconds into the recording */
     uint64_t bytes : 40;
     uint64_t gc : 24; /* the low bits of GC.count when it was made */
-} rbl_life;
+} rbl_live_object;
 
 typedef struct {
-    rbl_life *slots;
+    rbl_live_object *slots;
     size_t len, cap;
-} rbl_living;
+} rbl_live_objects;
 
 /* Adds or replaces. False when memory runs out. */
-bool rbl_living_put(rbl_living *living, rbl_life life);
+bool rbl_live_objects_put(rbl_live_objects *live, rbl_live_object entry);
 
 /* NULL when there is none. Valid until the table changes. */
-rbl_life *rbl_living_find(const rbl_living *living, uint64_t address);
+rbl_live_object *rbl_live_objects_find(const rbl_live_objects *live, uint64_t address);
 
-void rbl_living_remove(rbl_living *living, uint64_t address);
+void rbl_live_objects_remove(rbl_live_objects *live, uint64_t address);
 
 /* Gives each the address that `locate` returns; 0 drops it. When memory runs out all are dropped, and this is false. */
-bool rbl_living_move(rbl_living *living, uint64_t (*locate)(uint64_t address));
+bool rbl_live_objects_move(rbl_live_objects *live, uint64_t (*locate)(uint64_t address));
 
-void rbl_living_free(rbl_living *living);
+void rbl_live_objects_free(rbl_live_objects *live);
 
 #endif

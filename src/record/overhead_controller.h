@@ -10,12 +10,12 @@ typedef struct {
     int64_t reviewed, due; /* times */
     int64_t spent;         /* at the last review */
     double credit;         /* what it may spend beyond the share; a debt if negative */
-} rbl_thrift;
+} rbl_overhead;
 
 /* `spent` is the profiler's CPU time so far, here and below. */
-rbl_thrift rbl_thrift_begin(double share, int64_t interval, int64_t now, int64_t spent);
+rbl_overhead rbl_overhead_begin(double share, int64_t interval, int64_t now, int64_t spent);
 
 /* Returns the interval to use from now on. Before `due` that is the same. */
-int64_t rbl_thrift_review(rbl_thrift *thrift, int64_t interval, int64_t now, int64_t spent);
+int64_t rbl_overhead_review(rbl_overhead *overhead, int64_t interval, int64_t now, int64_t spent);
 
 #endif

@@ -17,7 +17,7 @@
 /* Files past this many bytes in one chunk get only their size, so that no flush is held up. */
 enum { MAX_READ = 16 << 20, PROC_PATH_SIZE = 40 };
 
-struct rbl_surroundings {
+struct rbl_process_env {
     char root[PROC_PATH_SIZE]; /* empty for our own process */
     int root_fd;               /* through which its files can be read after it has gone, or -1 */
     uid_t user;
@@ -33,20 +33,20 @@ static void find_directory(uint32_t pid, char directory[PATH_MAX]) {
     if (readlink(path, directory, PATH_MAX - 1) < 0) *directory = 0;
 }
 
-static void find_confines(rbl_surroundings *it, uint32_t pid) {
+static void find_confines(rbl_process_env *env, uint32_t pid) {
     struct stat about;
     char path[PROC_PATH_SIZE];
     (void)snprintf(path, sizeof path, "/proc/%u/cgroup", (unsigned)pid);
-    (void)snprintf(it->root, sizeof it->root, "/proc/%u/root", (unsigned)pid);
-    it->root_fd = open(it->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (it->root_fd >= 0) (void)snprintf(it->root, sizeof it->root, "/proc/self/fd/%d", it->root_fd);
-    it->user = stat(path, &about) == 0 ? about.st_uid : (uid_t)-1;
-    it->group = rbl_cgroup_find(path, RBL_CGROUP_MOUNT);
+    (void)snprintf(env->root, sizeof env->root, "/proc/%u/root", (unsigned)pid);
+    env->root_fd = open(env->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (env->root_fd >= 0) (void)snprintf(env->root, sizeof env->root, "/proc/self/fd/%d", env->root_fd);
+    env->user = stat(path, &about) == 0 ? about.st_uid : (uid_t)-1;
+    env->group = rbl_cgroup_find(path, RBL_CGROUP_MOUNT);
 }
 
 #endif
 
-rbl_cgroup rbl_surroundings_cgroup(void) {
+rbl_cgroup rbl_process_env_cgroup(void) {
 #if RBL_LINUX
     return rbl_cgroup_find("/proc/self/cgroup", RBL_CGROUP_MOUNT);
 #else
@@ -54,81 +54,81 @@ rbl_cgroup rbl_surroundings_cgroup(void) {
 #endif
 }
 
-rbl_surroundings *rbl_surroundings_new(uint32_t pid, const rbl_cgroup *group, rbl_buf *facts) {
+rbl_process_env *rbl_process_env_new(uint32_t pid, const rbl_cgroup *group, rbl_buf *attributes) {
     bool own = pid == (uint32_t)getpid();
     char directory[PATH_MAX] = "";
     if (own && !getcwd(directory, sizeof directory)) *directory = 0;
 #if RBL_LINUX
     if (!own) find_directory(pid, directory);
 #endif
-    rbl_surroundings *it = calloc(1, sizeof *it + strlen(directory) + 1);
-    if (!it) return NULL;
-    it->root_fd = -1;
-    memcpy(it->directory, directory, strlen(directory) + 1);
-    if (*directory) rbl_put_fact(facts, "directory", directory);
+    rbl_process_env *env = calloc(1, sizeof *env + strlen(directory) + 1);
+    if (!env) return NULL;
+    env->root_fd = -1;
+    memcpy(env->directory, directory, strlen(directory) + 1);
+    if (*directory) rbl_put_attribute(attributes, "directory", directory);
 #if RBL_LINUX
-    if (!own) find_confines(it, pid);
+    if (!own) find_confines(env, pid);
 #endif
     if (own && group && group->statistics) {
-        it->group = (rbl_cgroup){.limit = group->limit, .statistics = strdup(group->statistics)};
-        rbl_cgroup_advance(&it->group);
+        env->group = (rbl_cgroup){.limit = group->limit, .statistics = strdup(group->statistics)};
+        rbl_cgroup_advance(&env->group);
     }
-    if (it->group.limit) rbl_put_number(facts, "cpu_limit", (uint64_t)it->group.limit);
-    return it;
+    if (env->group.limit) rbl_put_number(attributes, "cpu_limit", (uint64_t)env->group.limit);
+    return env;
 }
 
-void rbl_surroundings_free(rbl_surroundings *surroundings) {
-    if (!surroundings) return;
-    if (surroundings->root_fd >= 0) close(surroundings->root_fd);
-    free(surroundings->group.statistics);
-    free(surroundings);
+void rbl_process_env_free(rbl_process_env *process_env) {
+    if (!process_env) return;
+    if (process_env->root_fd >= 0) close(process_env->root_fd);
+    free(process_env->group.statistics);
+    free(process_env);
 }
 
 /* The process names the path, so our rights must not tell it about a file that is closed to it. */
-static bool may_read(const rbl_surroundings *it, const struct stat *about) {
-    return S_ISREG(about->st_mode) && (!*it->root || about->st_uid == it->user || about->st_mode & S_IROTH);
+static bool may_read(const rbl_process_env *env, const struct stat *about) {
+    return S_ISREG(about->st_mode) && (!*env->root || about->st_uid == env->user || about->st_mode & S_IROTH);
 }
 
-static bool measure(const rbl_surroundings *it, const char *path, bool digest, rbl_buf *source, rbl_fingerprint *out) {
+static bool measure(const rbl_process_env *env, const char *path, bool digest, rbl_buf *source, rbl_fingerprint *out) {
     struct stat about;
-    if (stat(path, &about) != 0 || !may_read(it, &about) || about.st_size == 0) return false;
+    if (stat(path, &about) != 0 || !may_read(env, &about) || about.st_size == 0) return false;
     out->size = about.st_size;
     if (digest && rbl_file_load(path, RBL_MAX_SOURCE_SIZE, source) == 0) out->digest = rbl_digest(rbl_buf_text(source));
     return true;
 }
 
 /* An installed library has its version in its path, so its size is check enough. */
-static bool examine(const rbl_surroundings *it, rbl_text file, bool may_digest, rbl_buf *source, rbl_fingerprint *out) {
+static bool examine(const rbl_process_env *env, rbl_text file, bool may_digest, rbl_buf *source, rbl_fingerprint *out) {
     char path[PATH_MAX];
     bool relative = !rbl_text_starts(file, "/");
-    if (file.len >= PATH_MAX || (relative && (!*it->directory || rbl_text_starts(file, "<")))) return false;
-    int len = snprintf(path, sizeof path, "%s/%.*s", relative ? it->directory : "", (int)file.len - !relative,
+    if (file.len >= PATH_MAX || (relative && (!*env->directory || rbl_text_starts(file, "<")))) return false;
+    int len = snprintf(path, sizeof path, "%s/%.*s", relative ? env->directory : "", (int)file.len - !relative,
                        file.bytes + !relative);
     if (len >= PATH_MAX) return false;
-    may_digest &= rbl_party_of_path(file).kind == RBL_PARTY_APP;
+    may_digest &= rbl_code_origin_of_path(file).kind == RBL_CODE_ORIGIN_APP;
 #if RBL_LINUX
-    if (*it->root) {
-        int fd = rbl_find_within(it->root, path);
+    if (*env->root) {
+        int fd = rbl_find_within(env->root, path);
         if (fd < 0) return false;
         (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-        bool measured = measure(it, path, may_digest, source, out);
+        bool measured = measure(env, path, may_digest, source, out);
         close(fd);
         return measured;
     }
 #endif
-    return measure(it, path, may_digest, source, out);
+    return measure(env, path, may_digest, source, out);
 }
 
-void rbl_surroundings_put(rbl_surroundings *surroundings, rbl_text files, rbl_buf *body) {
-    if (!surroundings) return;
-    if (surroundings->group.limit) rbl_put_throttling(body, rbl_cgroup_advance(&surroundings->group));
+void rbl_process_env_put(rbl_process_env *process_env, rbl_text files, rbl_buf *body) {
+    if (!process_env) return;
+    if (process_env->group.limit) rbl_put_throttling(body, rbl_cgroup_advance(&process_env->group));
     RBL_VEC(rbl_fingerprint) found = {0};
     rbl_buf source = {0};
     int64_t read = 0;
     rbl_cursor in = {(const uint8_t *)files.bytes, (const uint8_t *)files.bytes + files.len, false};
     while (rbl_cursor_more(&in)) {
         rbl_fingerprint fingerprint = {.file = (rbl_string_id)rbl_cursor_varint(&in)};
-        if (!examine(surroundings, rbl_cursor_text(&in), read < MAX_READ, &source, &fingerprint)) continue;
+        if (!examine(process_env, rbl_cursor_text(&in), read < MAX_READ, &source, &fingerprint)) continue;
         if (fingerprint.digest) read += fingerprint.size;
         (void)RBL_VEC_PUSH(&found, fingerprint);
     }

@@ -5,16 +5,16 @@
 
 #include "record/cgroup.h"
 
-typedef struct rbl_surroundings rbl_surroundings;
+typedef struct rbl_process_env rbl_process_env;
 
 /* Adds the facts "directory" and "cpu_limit". NULL when memory runs out, which the others bear. */
-rbl_surroundings *rbl_surroundings_new(uint32_t pid, const rbl_cgroup *group, rbl_buf *facts);
+rbl_process_env *rbl_process_env_new(uint32_t pid, const rbl_cgroup *group, rbl_buf *attributes);
 
 /* Our own process's group, which its caller gives to the above. */
-rbl_cgroup rbl_surroundings_cgroup(void);
-void rbl_surroundings_free(rbl_surroundings *surroundings);
+rbl_cgroup rbl_process_env_cgroup(void);
+void rbl_process_env_free(rbl_process_env *process_env);
 
-/* Adds to a chunk's body the throttling since the last, and fingerprints of `files`: see rbl_writer_take_files. */
-void rbl_surroundings_put(rbl_surroundings *surroundings, rbl_text files, rbl_buf *body);
+/* Adds to a chunk's body the throttling since the last, and fingerprints of `files`: see rbl_encoder_take_files. */
+void rbl_process_env_put(rbl_process_env *process_env, rbl_text files, rbl_buf *body);
 
 #endif

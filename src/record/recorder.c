@@ -14,9 +14,9 @@ typedef struct {
     bool watched;
     rbl_thread thread;
     int64_t accounted; /* its samples reach here; 0 before its first span */
-    rbl_span last;     /* for the time after `accounted`, should the thread end */
+    rbl_slice last;    /* for the time after `accounted`, should the thread end */
     rbl_sample open;   /* grows until something changes; its stack is 0 when there is none */
-    int64_t counted[RBL_STANDINGS];
+    int64_t counted[RBL_GVL_STATES];
     int64_t gc, native; /* sampled, and not yet taken out of `counted` */
     int64_t away_cpu;   /* not yet a whole interval of the native state */
 } track;
@@ -24,11 +24,11 @@ typedef struct {
 struct rbl_recorder {
     rbl_recorder_options options;
     const rbl_tables *tables;
-    rbl_writer *writer;
+    rbl_encoder *writer;
     rbl_sink *sink;
     RBL_VEC(track) tracks;
     rbl_chunk_queue queue;
-    rbl_surroundings *surroundings;
+    rbl_process_env *process_env;
     uint32_t streams; /* how many it has begun since the first */
     bool retimed;     /* the interval has changed since the start */
     rbl_ticks ticks;
@@ -38,15 +38,15 @@ static int64_t tick_at(const rbl_recorder *recorder, int64_t time) {
     return (time - recorder->options.grid) / recorder->options.origin.interval;
 }
 
-void rbl_put_fact(rbl_buf *facts, const char *key, const char *value) {
-    rbl_buf_put_text(facts, rbl_text_of(key));
-    rbl_buf_put_text(facts, rbl_text_of(value));
+void rbl_put_attribute(rbl_buf *attributes, const char *key, const char *value) {
+    rbl_buf_put_text(attributes, rbl_text_of(key));
+    rbl_buf_put_text(attributes, rbl_text_of(value));
 }
 
-void rbl_put_number(rbl_buf *facts, const char *key, uint64_t value) {
+void rbl_put_number(rbl_buf *attributes, const char *key, uint64_t value) {
     char text[24];
     (void)snprintf(text, sizeof text, "%llu", (unsigned long long)value);
-    rbl_put_fact(facts, key, text);
+    rbl_put_attribute(attributes, key, text);
 }
 
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options) {
@@ -58,12 +58,12 @@ rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const r
     recorder->sink = sink;
     if (options->origin.interval) recorder->ticks.settled = tick_at(recorder, options->start);
     rbl_origin origin = options->origin;
-    rbl_buf facts = {0};
-    rbl_buf_put(&facts, origin.facts.bytes, origin.facts.len);
-    if (options->surveys) recorder->surroundings = rbl_surroundings_new(origin.pid, options->group, &facts);
-    origin.facts = rbl_buf_text(&facts);
-    if (!facts.failed) recorder->writer = rbl_writer_new(tables, &origin);
-    rbl_buf_free(&facts);
+    rbl_buf attributes = {0};
+    rbl_buf_put(&attributes, origin.attributes.bytes, origin.attributes.len);
+    if (options->surveys) recorder->process_env = rbl_process_env_new(origin.pid, options->group, &attributes);
+    origin.attributes = rbl_buf_text(&attributes);
+    if (!attributes.failed) recorder->writer = rbl_encoder_new(tables, &origin);
+    rbl_buf_free(&attributes);
     if (recorder->writer) return recorder;
     rbl_recorder_free(recorder);
     return NULL;
@@ -71,10 +71,10 @@ rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const r
 
 void rbl_recorder_free(rbl_recorder *recorder) {
     if (!recorder) return;
-    rbl_writer_free(recorder->writer);
+    rbl_encoder_free(recorder->writer);
     RBL_VEC_FREE(&recorder->tracks);
     rbl_chunk_queue_free(&recorder->queue);
-    rbl_surroundings_free(recorder->surroundings);
+    rbl_process_env_free(recorder->process_env);
     free(recorder);
 }
 
@@ -85,24 +85,24 @@ static track *find_track(const rbl_recorder *recorder, uint32_t slot) {
 void rbl_recorder_watch(rbl_recorder *recorder, uint32_t slot, const rbl_thread *thread) {
     if (!RBL_VEC_EXTEND(&recorder->tracks, (size_t)slot + 1)) return;
     recorder->tracks.items[slot] = (track){.watched = true, .thread = *thread};
-    rbl_writer_thread(recorder->writer, thread);
+    rbl_encoder_thread(recorder->writer, thread);
 }
 
 void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id name, uint32_t tid) {
-    track *it = find_track(recorder, slot);
-    if (!it) return;
-    it->thread.name = name;
-    it->thread.tid = tid;
-    rbl_writer_thread(recorder->writer, &it->thread);
+    track *state = find_track(recorder, slot);
+    if (!state) return;
+    state->thread.name = name;
+    state->thread.tid = tid;
+    rbl_encoder_thread(recorder->writer, &state->thread);
 }
 
-static void close_sample(rbl_recorder *recorder, track *it) {
-    if (it->open.stack) rbl_writer_sample(recorder->writer, &it->open);
-    it->open.stack = 0;
+static void close_sample(rbl_recorder *recorder, track *state) {
+    if (state->open.stack) rbl_encoder_sample(recorder->writer, &state->open);
+    state->open.stack = 0;
 }
 
 static void add_sample(rbl_recorder *recorder, track *it, rbl_state state, int64_t length, int64_t cpu) {
-    const rbl_span *span = &it->last;
+    const rbl_slice *slice = &it->last;
     rbl_sample *open = &it->open;
     int64_t start = it->accounted - recorder->options.start;
     it->accounted += length;
@@ -111,14 +111,14 @@ static void add_sample(rbl_recorder *recorder, track *it, rbl_state state, int64
     if (recorder->options.origin.mode == RBL_MODE_WALL) cpu = 0;
     if ((recorder->options.origin.mode == RBL_MODE_WALL ? length : cpu) == 0) return;
 
-    rbl_stack_id stack = state == RBL_STATE_NATIVE && span->busy_stack ? span->busy_stack : span->stack;
-    if (open->stack != stack || open->state != state || open->labels != span->labels || open->fiber != span->fiber ||
+    rbl_stack_id stack = state == RBL_STATE_NATIVE && slice->busy_stack ? slice->busy_stack : slice->stack;
+    if (open->stack != stack || open->state != state || open->labels != slice->labels || open->fiber != slice->fiber ||
         open->start + open->length != start) {
         close_sample(recorder, it);
         *open = (rbl_sample){.start = start, .thread = it->thread.id, .state = state};
         open->stack = stack;
-        open->labels = span->labels;
-        open->fiber = span->fiber;
+        open->labels = slice->labels;
+        open->fiber = slice->fiber;
     }
     open->length += length;
     open->values[RBL_VALUE_CPU] += cpu;
@@ -126,12 +126,12 @@ static void add_sample(rbl_recorder *recorder, track *it, rbl_state state, int64
 
 /* Gives the thread's last span the time up to `until`. */
 static void account(rbl_recorder *recorder, track *it, int64_t until) {
-    const rbl_span *span = &it->last;
+    const rbl_slice *slice = &it->last;
     int64_t length = until - it->accounted;
-    int64_t cpu = span->end > span->start ? rbl_scale(span->cpu, length, span->end - span->start) : span->cpu;
-    if (span->standing != RBL_AWAY) {
-        rbl_state state = span->gc ? RBL_STATE_GC : RBL_STATE_RUNNING;
-        add_sample(recorder, it, span->standing == RBL_WANTING ? RBL_STATE_WAITING : state, length, cpu);
+    int64_t cpu = slice->end > slice->start ? rbl_scale(slice->cpu, length, slice->end - slice->start) : slice->cpu;
+    if (slice->gvl_state != RBL_GVL_RELEASED) {
+        rbl_state state = slice->gc ? RBL_STATE_GC : RBL_STATE_RUNNING;
+        add_sample(recorder, it, slice->gvl_state == RBL_GVL_WAITING ? RBL_STATE_WAITING : state, length, cpu);
     } else if (recorder->options.origin.mode == RBL_MODE_CPU) {
         add_sample(recorder, it, RBL_STATE_NATIVE, rbl_min(cpu, length), cpu);
         it->accounted = until;
@@ -145,74 +145,74 @@ static void account(rbl_recorder *recorder, track *it, int64_t until) {
     }
 }
 
-void rbl_recorder_span(rbl_recorder *recorder, uint32_t slot, const rbl_span *span) {
+void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice) {
     const rbl_recorder_options *options = &recorder->options;
-    track *it = find_track(recorder, slot);
-    if (!it || span->end < options->start || rbl_mode_counts_objects(options->origin.mode)) return;
-    if (!it->accounted) it->accounted = rbl_max(span->start, options->start);
-    for (size_t i = 0; i < RBL_STANDINGS; i++) it->counted[i] += span->counted[i];
-    if (options->origin.mode == RBL_MODE_CPU) rbl_ticks_add_cpu(&recorder->ticks, span);
+    track *state = find_track(recorder, slot);
+    if (!state || slice->end < options->start || rbl_mode_counts_objects(options->origin.mode)) return;
+    if (!state->accounted) state->accounted = rbl_max(slice->start, options->start);
+    for (size_t i = 0; i < RBL_GVL_STATES; i++) state->counted[i] += slice->counted[i];
+    if (options->origin.mode == RBL_MODE_CPU) rbl_ticks_add_cpu(&recorder->ticks, slice);
 
     /* A span without length carries CPU time that no tick caught. */
-    if (span->end == span->start) {
-        rbl_span before = it->last;
-        it->last = *span;
-        account(recorder, it, it->accounted);
-        it->last = before;
+    if (slice->end == slice->start) {
+        rbl_slice before = state->last;
+        state->last = *slice;
+        account(recorder, state, state->accounted);
+        state->last = before;
         return;
     }
     /* The stack at one of our ticks stands for all the time since the one before, so a span between two is skipped. */
-    it->last = *span;
-    int64_t tick = tick_at(recorder, span->end);
+    state->last = *slice;
+    int64_t tick = tick_at(recorder, slice->end);
     int64_t until = options->grid + tick * options->origin.interval;
-    if (until <= it->accounted) return;
+    if (until <= state->accounted) return;
     if (options->origin.mode == RBL_MODE_WALL) {
-        rbl_ticks_cover(&recorder->ticks, tick_at(recorder, it->accounted), tick, span->loss);
+        rbl_ticks_cover(&recorder->ticks, tick_at(recorder, state->accounted), tick, slice->loss);
     }
-    account(recorder, it, until);
+    account(recorder, state, until);
 }
 
-void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_span *span, int64_t calls) {
-    static const rbl_state STATES[RBL_STANDINGS] = {RBL_STATE_RUNNING, RBL_STATE_WAITING, RBL_STATE_IDLE};
-    track *it = find_track(recorder, slot);
-    if (!it) return;
-    int64_t start = rbl_max(span->start, rbl_max(it->accounted, recorder->options.start));
+void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice, int64_t calls) {
+    static const rbl_state STATES[RBL_GVL_STATES] = {RBL_STATE_RUNNING, RBL_STATE_WAITING, RBL_STATE_IDLE};
+    track *state = find_track(recorder, slot);
+    if (!state) return;
+    int64_t start = rbl_max(slice->start, rbl_max(state->accounted, recorder->options.start));
     rbl_sample sample = {.start = start - recorder->options.start,
-                         .length = rbl_max(span->end - start, 0),
+                         .length = rbl_max(slice->end - start, 0),
                          .values[RBL_VALUE_CALLS] = calls,
-                         .thread = it->thread.id,
-                         .stack = span->stack,
-                         .fiber = span->fiber,
-                         .state = span->gc ? RBL_STATE_GC : STATES[span->standing]};
-    if (span->standing == RBL_AWAY && span->cpu) sample.state = RBL_STATE_NATIVE;
-    it->accounted = start + sample.length;
-    it->counted[span->standing] += sample.length;
-    it->gc += sample.state == RBL_STATE_GC ? sample.length : 0;
-    it->native += sample.state == RBL_STATE_NATIVE ? sample.length : 0;
-    rbl_recorder_count(recorder, (rbl_loss_reason)span->loss, calls);
-    rbl_writer_sample(recorder->writer, &sample);
+                         .thread = state->thread.id,
+                         .stack = slice->stack,
+                         .fiber = slice->fiber,
+                         .state = slice->gc ? RBL_STATE_GC : STATES[slice->gvl_state]};
+    if (slice->gvl_state == RBL_GVL_RELEASED && slice->cpu) sample.state = RBL_STATE_NATIVE;
+    state->accounted = start + sample.length;
+    state->counted[slice->gvl_state] += sample.length;
+    state->gc += sample.state == RBL_STATE_GC ? sample.length : 0;
+    state->native += sample.state == RBL_STATE_NATIVE ? sample.length : 0;
+    rbl_recorder_count(recorder, (rbl_loss_reason)slice->loss, calls);
+    rbl_encoder_sample(recorder->writer, &sample);
 }
 
 uint32_t rbl_recorder_thread_id(const rbl_recorder *recorder, uint32_t slot) {
-    const track *it = find_track(recorder, slot);
-    return it ? it->thread.id : 0;
+    const track *state = find_track(recorder, slot);
+    return state ? state->thread.id : 0;
 }
 
 void rbl_recorder_objects(rbl_recorder *recorder, rbl_sample sample) {
     sample.start = rbl_max(sample.start - recorder->options.start, 0);
-    rbl_writer_sample(recorder->writer, &sample);
+    rbl_encoder_sample(recorder->writer, &sample);
 }
 
 void rbl_recorder_live(rbl_recorder *recorder, rbl_live_summary summary) {
     summary.time = rbl_max(summary.time - recorder->options.start, 0);
     summary.reasons = rbl_loss_names;
     summary.reason_count = summary.lost ? RBL_LOSSES : 0;
-    rbl_writer_live(recorder->writer, &summary);
+    rbl_encoder_live(recorder->writer, &summary);
 }
 
 void rbl_recorder_live_row(rbl_recorder *recorder, uint32_t row, rbl_sample sample) {
     sample.start = rbl_max(sample.start - recorder->options.start, 0);
-    rbl_writer_live_row(recorder->writer, row, &sample);
+    rbl_encoder_live_row(recorder->writer, row, &sample);
 }
 
 void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count) {
@@ -222,66 +222,66 @@ void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t co
 }
 
 void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu) {
-    rbl_ticks_add_cpu(&recorder->ticks, &(rbl_span){.clock_cpu = cpu});
+    rbl_ticks_add_cpu(&recorder->ticks, &(rbl_slice){.clock_cpu = cpu});
 }
 
 void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event) {
-    const track *it = find_track(recorder, slot);
+    const track *state = find_track(recorder, slot);
     int64_t start = rbl_max(event->start, recorder->options.start);
-    if (!it || event->start + event->length < start) return;
+    if (!state || event->start + event->length < start) return;
     rbl_event clipped = *event;
-    clipped.thread = it->thread.id;
+    clipped.thread = state->thread.id;
     clipped.start = start - recorder->options.start;
     clipped.length = event->start + event->length - start;
-    rbl_writer_event(recorder->writer, &clipped);
+    rbl_encoder_event(recorder->writer, &clipped);
 }
 
 void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time) {
-    const track *it = find_track(recorder, slot);
-    if (it && !rbl_mode_counts_objects(recorder->options.origin.mode))
-        rbl_writer_wait(recorder->writer, it->thread.id, holder, time);
+    const track *state = find_track(recorder, slot);
+    if (state && !rbl_mode_counts_objects(recorder->options.origin.mode))
+        rbl_encoder_wait(recorder->writer, state->thread.id, holder, time);
 }
 
 /* The counters know only who had the GVL. The samples say how much of that was GC, and of the rest native. */
-static void write_states(rbl_recorder *recorder, track *it) {
+static void write_states(rbl_recorder *recorder, track *state) {
     int64_t states[RBL_STATES] = {0};
-    states[RBL_STATE_GC] = rbl_min(it->gc, it->counted[RBL_HOLDING]);
-    states[RBL_STATE_RUNNING] = it->counted[RBL_HOLDING] - states[RBL_STATE_GC];
-    states[RBL_STATE_NATIVE] = rbl_min(it->native, it->counted[RBL_AWAY]);
-    states[RBL_STATE_IDLE] = it->counted[RBL_AWAY] - states[RBL_STATE_NATIVE];
-    states[RBL_STATE_WAITING] = it->counted[RBL_WANTING];
-    it->gc -= states[RBL_STATE_GC];
-    it->native -= states[RBL_STATE_NATIVE];
-    if (it->counted[RBL_HOLDING] || it->counted[RBL_WANTING] || it->counted[RBL_AWAY]) {
-        rbl_writer_states(recorder->writer, it->thread.id, states);
+    states[RBL_STATE_GC] = rbl_min(state->gc, state->counted[RBL_GVL_HELD]);
+    states[RBL_STATE_RUNNING] = state->counted[RBL_GVL_HELD] - states[RBL_STATE_GC];
+    states[RBL_STATE_NATIVE] = rbl_min(state->native, state->counted[RBL_GVL_RELEASED]);
+    states[RBL_STATE_IDLE] = state->counted[RBL_GVL_RELEASED] - states[RBL_STATE_NATIVE];
+    states[RBL_STATE_WAITING] = state->counted[RBL_GVL_WAITING];
+    state->gc -= states[RBL_STATE_GC];
+    state->native -= states[RBL_STATE_NATIVE];
+    if (state->counted[RBL_GVL_HELD] || state->counted[RBL_GVL_WAITING] || state->counted[RBL_GVL_RELEASED]) {
+        rbl_encoder_states(recorder->writer, state->thread.id, states);
     }
-    memset(it->counted, 0, sizeof it->counted);
+    memset(state->counted, 0, sizeof state->counted);
 }
 
-static void flush_track(rbl_recorder *recorder, track *it, bool ending) {
-    if (ending && it->last.stack && it->last.end > it->accounted) account(recorder, it, it->last.end);
-    close_sample(recorder, it);
-    write_states(recorder, it);
+static void flush_track(rbl_recorder *recorder, track *state, bool ending) {
+    if (ending && state->last.stack && state->last.end > state->accounted) account(recorder, state, state->last.end);
+    close_sample(recorder, state);
+    write_states(recorder, state);
 }
 
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot) {
-    track *it = find_track(recorder, slot);
-    if (!it) return;
-    flush_track(recorder, it, true);
-    it->watched = false;
+    track *state = find_track(recorder, slot);
+    if (!state) return;
+    flush_track(recorder, state, true);
+    state->watched = false;
 }
 
 static void settle_ticks(rbl_recorder *recorder, int64_t until, bool finished) {
     const rbl_recorder_options *options = &recorder->options;
     if (options->origin.mode == RBL_MODE_CPU) {
-        rbl_ticks_settle_cpu(&recorder->ticks, options->origin.interval, finished);
+        rbl_ticks_close_cpu(&recorder->ticks, options->origin.interval, finished);
     } else if (options->origin.mode == RBL_MODE_WALL) {
-        rbl_ticks_settle(&recorder->ticks, tick_at(recorder, finished ? until : until - options->patience));
+        rbl_ticks_close(&recorder->ticks, tick_at(recorder, finished ? until : until - options->timeout));
     }
 }
 
 void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t interval) {
-    if (recorder->options.origin.mode == RBL_MODE_WALL) rbl_ticks_settle(&recorder->ticks, tick_at(recorder, until));
+    if (recorder->options.origin.mode == RBL_MODE_WALL) rbl_ticks_close(&recorder->ticks, tick_at(recorder, until));
     recorder->options.origin.interval = interval;
     recorder->retimed = true;
     memset(recorder->ticks.covered, 0, sizeof recorder->ticks.covered);
@@ -290,10 +290,10 @@ void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t
 }
 
 static void restart_stream(rbl_recorder *recorder) {
-    rbl_writer_restart(recorder->writer);
+    rbl_encoder_restart(recorder->writer);
     recorder->streams++;
     for (size_t i = 0; i < recorder->tracks.len; i++) {
-        if (recorder->tracks.items[i].watched) rbl_writer_thread(recorder->writer, &recorder->tracks.items[i].thread);
+        if (recorder->tracks.items[i].watched) rbl_encoder_thread(recorder->writer, &recorder->tracks.items[i].thread);
     }
 }
 
@@ -326,15 +326,15 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
                              .finished = finished};
     rbl_queued_chunk cut = {.ticks = counts->expected};
     cut.interval = recorder->retimed ? recorder->options.origin.interval : 0;
-    bool whole = rbl_writer_take(recorder->writer, &progress, &cut.chunk, &cut.body);
-    rbl_writer_take_files(recorder->writer, &cut.files);
+    bool whole = rbl_encoder_take(recorder->writer, &progress, &cut.chunk, &cut.body);
+    rbl_encoder_take_files(recorder->writer, &cut.files);
     rbl_chunk_queue_push(&recorder->queue, &cut, whole, finished);
     *counts = (rbl_tick_counts){0};
 }
 
 void rbl_recorder_deliver_to(rbl_recorder *recorder, rbl_sink *sink) {
     for (rbl_queued_chunk cut; rbl_chunk_queue_pop(&recorder->queue, &cut);) {
-        rbl_surroundings_put(recorder->surroundings, rbl_buf_text(&cut.files), &cut.body);
+        rbl_process_env_put(recorder->process_env, rbl_buf_text(&cut.files), &cut.body);
         if (cut.interval) rbl_put_interval(&cut.body, cut.interval);
         if (sink && rbl_sink_put(sink, &cut.chunk, rbl_buf_text(&cut.body))) {
             rbl_queued_chunk_free(&cut);
@@ -361,5 +361,5 @@ void rbl_recorder_restart(rbl_recorder *recorder) {
 }
 
 bool rbl_recorder_is_full(const rbl_recorder *recorder) {
-    return rbl_writer_size(recorder->writer) > FULL_SIZE;
+    return rbl_encoder_size(recorder->writer) > FULL_SIZE;
 }

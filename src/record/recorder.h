@@ -20,16 +20,16 @@ typedef struct {
     rbl_origin origin;
     int64_t start;
     int64_t grid;            /* the time of the sampler's tick 0 */
-    int64_t patience;        /* how long after a tick its spans may arrive */
+    int64_t timeout;         /* how long after a tick its spans may arrive */
     bool surveys;            /* the origin's pid is a live process, whose surroundings are recorded too */
     const rbl_cgroup *group; /* with those, if it is known already */
 } rbl_recorder_options;
 
 /* Adds a key and its value to the facts of an origin. */
-void rbl_put_fact(rbl_buf *facts, const char *key, const char *value);
+void rbl_put_attribute(rbl_buf *attributes, const char *key, const char *value);
 
 /* The same for a number. */
-void rbl_put_number(rbl_buf *facts, const char *key, uint64_t value);
+void rbl_put_number(rbl_buf *attributes, const char *key, uint64_t value);
 
 /* `tables` and `sink` must outlive it. NULL when memory runs out. */
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options);
@@ -39,7 +39,7 @@ void rbl_recorder_free(rbl_recorder *recorder);
  * of a slot that is not watched is ignored. */
 void rbl_recorder_watch(rbl_recorder *recorder, uint32_t slot, const rbl_thread *thread);
 void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id name, uint32_t tid);
-void rbl_recorder_span(rbl_recorder *recorder, uint32_t slot, const rbl_span *span);
+void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice);
 void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event);
 /* The thread waited for the GVL while the one with the id `holder` had it; 0 stands for others. */
 void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time);
@@ -47,14 +47,15 @@ void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 
 /* In syscall mode, in place of spans: time in a call, which counts as `calls` of them. It slept unless it has CPU time.
  */
-void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_span *span, int64_t calls);
+void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice, int64_t calls);
 
 /* In the memory modes, which ignore spans and waits. A sample names its thread by the id that it had when it was
  * watched, and its start is monotonic. */
 uint32_t rbl_recorder_thread_id(const rbl_recorder *recorder, uint32_t slot); /* 0 if it is not watched */
 void rbl_recorder_objects(rbl_recorder *recorder, rbl_sample sample);
 
-/* In retained mode, as rbl_writer_live and rbl_writer_live_row. Times are monotonic, and `lost` is by rbl_loss_reason.
+/* In retained mode, as rbl_encoder_live and rbl_encoder_live_row. Times are monotonic, and `lost` is by
+ * rbl_loss_reason.
  */
 void rbl_recorder_live(rbl_recorder *recorder, rbl_live_summary summary);
 void rbl_recorder_live_row(rbl_recorder *recorder, uint32_t row, rbl_sample sample);

@@ -17,10 +17,10 @@
  * writers, and each lists it again when it has used its share. A piece counts as at least a block, which also bounds
  * their number. */
 enum { FEWEST_WRITERS = 5, MOST_WRITERS = 128 };
-enum { SPARE_PARTS = 10, BLOCK = 4096, LONGEST_DIRECTORY = PATH_MAX - 2 * RBL_PIECE_NAME_SIZE };
+enum { SPARE_PARTS = 10, BLOCK = 4096, LONGEST_DIRECTORY = PATH_MAX - 2 * RBL_SEGMENT_NAME_SIZE };
 
 /* A draft that has not changed for this long has lost its writer. */
-#define DRAFT_LIFE (3600 * RBL_SECOND)
+#define DRAFT_ENTRY (3600 * RBL_SECOND)
 
 /* D is a digit. The process's id and ".rbl" follow. */
 static const char SHAPE[] = "rblens-DDDDDDDDTDDDDDD.DDDZ-";
@@ -29,9 +29,9 @@ static bool is_digit(char letter) {
     return letter >= '0' && letter <= '9';
 }
 
-bool rbl_archive_start_of(rbl_text name, int64_t *start) {
+bool rbl_store_start_of(rbl_text name, int64_t *start) {
     size_t fixed = strlen(SHAPE);
-    if (name.len <= fixed + strlen(".rbl") || name.len >= RBL_PIECE_NAME_SIZE || !rbl_text_ends(name, ".rbl"))
+    if (name.len <= fixed + strlen(".rbl") || name.len >= RBL_SEGMENT_NAME_SIZE || !rbl_text_ends(name, ".rbl"))
         return false;
     for (size_t i = 0; i < name.len - strlen(".rbl"); i++) {
         if (i >= fixed || SHAPE[i] == 'D' ? !is_digit(name.bytes[i]) : name.bytes[i] != SHAPE[i]) return false;
@@ -39,9 +39,9 @@ bool rbl_archive_start_of(rbl_text name, int64_t *start) {
     const char *at = name.bytes + strlen("rblens-");
     char text[RBL_UTC_SIZE];
     (void)snprintf(text, sizeof text, "%.4s-%.2s-%.2sT%.2s:%.2s:%.7s", at, at + 4, at + 6, at + 9, at + 11, at + 13);
-    rbl_moment moment;
-    if (!rbl_moment_parse(text, &moment)) return false;
-    *start = moment.time;
+    rbl_time_spec time_spec;
+    if (!rbl_time_spec_parse(text, &time_spec)) return false;
+    *start = time_spec.time;
     return true;
 }
 
@@ -54,31 +54,31 @@ static int make_directories(char *path) {
     return (mkdir(path, 0777) == 0 || errno == EEXIST) && access(path, W_OK | X_OK) == 0 ? 0 : errno;
 }
 
-rbl_status rbl_archive_prepare(const rbl_archive *archive, rbl_error *error) {
+rbl_status rbl_store_prepare(const rbl_store *store, rbl_error *error) {
     char path[PATH_MAX];
-    if (strlen(archive->directory) > LONGEST_DIRECTORY)
-        return rbl_fail_io(error, "write", archive->directory, ENAMETOOLONG);
-    (void)snprintf(path, sizeof path, "%s/%s", archive->directory, archive->pushed ? RBL_MARKERS : ".");
+    if (strlen(store->directory) > LONGEST_DIRECTORY)
+        return rbl_fail_io(error, "write", store->directory, ENAMETOOLONG);
+    (void)snprintf(path, sizeof path, "%s/%s", store->directory, store->pushed ? RBL_MARKERS : ".");
     int failure = make_directories(path);
-    return failure ? rbl_fail_io(error, "write", archive->directory, failure) : RBL_OK;
+    return failure ? rbl_fail_io(error, "write", store->directory, failure) : RBL_OK;
 }
 
-static void name_marker(const rbl_archive *archive, const char *piece, const char *ending, char path[PATH_MAX]) {
-    (void)snprintf(path, PATH_MAX, "%s/" RBL_MARKERS "%s%s", archive->directory, strrchr(piece, '/'), ending);
+static void name_marker(const rbl_store *store, const char *segment, const char *ending, char path[PATH_MAX]) {
+    (void)snprintf(path, PATH_MAX, "%s/" RBL_MARKERS "%s%s", store->directory, strrchr(segment, '/'), ending);
 }
 
-rbl_status rbl_archive_begin(const rbl_archive *archive, int64_t start, char path[PATH_MAX], rbl_error *error) {
-    rbl_status status = rbl_archive_prepare(archive, error);
+rbl_status rbl_store_begin(const rbl_store *store, int64_t start, char path[PATH_MAX], rbl_error *error) {
+    rbl_status status = rbl_store_prepare(store, error);
     if (status != RBL_OK) return status;
     char time[RBL_UTC_SIZE];
     size_t len = 0;
     for (const char *at = rbl_utc_format(start, time); *at; at++) {
         if (*at != '-' && *at != ':') time[len++] = *at;
     }
-    (void)snprintf(path, PATH_MAX, "%s/rblens-%.*s-%ld.rbl", archive->directory, (int)len, time, (long)getpid());
-    if (!archive->pushed) return RBL_OK;
+    (void)snprintf(path, PATH_MAX, "%s/rblens-%.*s-%ld.rbl", store->directory, (int)len, time, (long)getpid());
+    if (!store->pushed) return RBL_OK;
     char marker[PATH_MAX];
-    name_marker(archive, path, RBL_MARK_OPEN, marker);
+    name_marker(store, path, RBL_MARK_OPEN, marker);
     int fd = open(marker, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (fd < 0) return rbl_fail_io(error, "write", marker, errno);
     close(fd);
@@ -90,7 +90,7 @@ static int64_t size_of(const char *path) {
     return lstat(path, &about) == 0 && S_ISREG(about.st_mode) ? rbl_max(about.st_size, BLOCK) : 0;
 }
 
-bool rbl_archive_is_job_profile(rbl_text name) {
+bool rbl_store_is_job_profile(rbl_text name) {
     char text[NAME_MAX + 1];
     (void)snprintf(text, sizeof text, "%.*s", (int)name.len, name.bytes);
     int time_len = 0;
@@ -102,16 +102,16 @@ bool rbl_archive_is_job_profile(rbl_text name) {
     return time_len == (int)strlen("DDDDDDDDTDDDDDD.DDDZ") && title > 0 && strcmp(end, ".rbl") == 0;
 }
 
-typedef enum { FOREIGN, PIECE, JOB_PROFILE, DRAFT } file_kind;
+typedef enum { FOREIGN, SEGMENT, JOB_PROFILE, DRAFT } file_kind;
 
 static file_kind kind_of(const char *name) {
     const char *ending = strstr(name, ".rbl.");
     bool draft = ending && rbl_text_ends(rbl_text_of(ending), RBL_DRAFT_ENDING);
     rbl_text stem = draft ? (rbl_text){name, (size_t)(ending - name) + strlen(".rbl")} : rbl_text_of(name);
     int64_t start = 0;
-    file_kind kind = rbl_archive_start_of(stem, &start) ? PIECE
-                     : rbl_archive_is_job_profile(stem) ? JOB_PROFILE
-                                                        : FOREIGN;
+    file_kind kind = rbl_store_start_of(stem, &start) ? SEGMENT
+                     : rbl_store_is_job_profile(stem) ? JOB_PROFILE
+                                                      : FOREIGN;
     return draft && kind != FOREIGN ? DRAFT : kind;
 }
 
@@ -127,18 +127,18 @@ static int newest_first(const void *left, const void *right) {
     return strcmp(b->name, a->name);
 }
 
-static const char *path_in(const rbl_archive *archive, const char *name, char path[PATH_MAX]) {
-    return snprintf(path, PATH_MAX, "%s/%s", archive->directory, name) < PATH_MAX ? path : "";
+static const char *path_in(const rbl_store *store, const char *name, char path[PATH_MAX]) {
+    return snprintf(path, PATH_MAX, "%s/%s", store->directory, name) < PATH_MAX ? path : "";
 }
 
 /* Whether the file counts towards the cap. An abandoned draft is deleted here. */
-static bool examine(const rbl_archive *archive, const char *name, stored_file *file) {
+static bool examine(const rbl_store *store, const char *name, stored_file *file) {
     char path[PATH_MAX];
     struct stat about;
     file_kind kind = kind_of(name);
-    if (kind == FOREIGN || lstat(path_in(archive, name, path), &about) != 0 || !S_ISREG(about.st_mode)) return false;
-    *file = (stored_file){name, rbl_max(about.st_size, kind == PIECE ? BLOCK : 0), rbl_modified(&about)};
-    if (kind == DRAFT && rbl_clock_read(CLOCK_REALTIME) - file->modified > DRAFT_LIFE) (void)unlink(path);
+    if (kind == FOREIGN || lstat(path_in(store, name, path), &about) != 0 || !S_ISREG(about.st_mode)) return false;
+    *file = (stored_file){name, rbl_max(about.st_size, kind == SEGMENT ? BLOCK : 0), rbl_modified(&about)};
+    if (kind == DRAFT && rbl_clock_read(CLOCK_REALTIME) - file->modified > DRAFT_ENTRY) (void)unlink(path);
     return kind != DRAFT;
 }
 
@@ -155,15 +155,15 @@ static int64_t count_writers(const stored_file *files, size_t count, int64_t byt
     return rbl_max(writers, FEWEST_WRITERS);
 }
 
-void rbl_archive_prune(rbl_archive *archive, const char *newcomer) {
+void rbl_store_prune(rbl_store *store, const char *newcomer) {
     struct dirent **entries = NULL;
-    int count = scandir(archive->directory, &entries, NULL, NULL);
+    int count = scandir(store->directory, &entries, NULL, NULL);
     stored_file *files = count > 0 ? calloc((size_t)count, sizeof *files) : NULL;
-    int64_t spare = archive->max_size / SPARE_PARTS;
-    int64_t room = archive->max_size - spare;
+    int64_t spare = store->max_size / SPARE_PARTS;
+    int64_t room = store->max_size - spare;
     size_t others = 0;
     for (int i = 0; files && i < count; i++) {
-        if (!examine(archive, entries[i]->d_name, &files[others])) continue;
+        if (!examine(store, entries[i]->d_name, &files[others])) continue;
         if (strcmp(files[others].name, strrchr(newcomer, '/') + 1) == 0) {
             room -= files[others].size;
         } else {
@@ -174,9 +174,9 @@ void rbl_archive_prune(rbl_archive *archive, const char *newcomer) {
     for (size_t i = 0; i < others; i++) {
         char path[PATH_MAX];
         room -= files[i].size;
-        if (room < 0) (void)unlink(path_in(archive, files[i].name, path));
+        if (room < 0) (void)unlink(path_in(store, files[i].name, path));
     }
-    archive->room = files ? spare / count_writers(files, others, spare) : 0;
+    store->room = files ? spare / count_writers(files, others, spare) : 0;
     for (int i = 0; i < count; i++) free(entries[i]);
     free(entries);
     free(files);
@@ -191,12 +191,12 @@ int64_t rbl_modified(const struct stat *about) {
     return rbl_clamp(time.tv_sec, 0, INT64_MAX / RBL_SECOND - 1) * RBL_SECOND + time.tv_nsec;
 }
 
-void rbl_archive_end(rbl_archive *archive, const char *path) {
+void rbl_store_end(rbl_store *store, const char *path) {
     char before[PATH_MAX];
     char after[PATH_MAX];
-    name_marker(archive, path, RBL_MARK_OPEN, before);
-    name_marker(archive, path, RBL_MARK_READY, after);
-    if (archive->pushed) (void)rename(before, after);
-    archive->room -= size_of(path);
-    if (archive->room < 0) rbl_archive_prune(archive, path);
+    name_marker(store, path, RBL_MARK_OPEN, before);
+    name_marker(store, path, RBL_MARK_READY, after);
+    if (store->pushed) (void)rename(before, after);
+    store->room -= size_of(path);
+    if (store->room < 0) rbl_store_prune(store, path);
 }

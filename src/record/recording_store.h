@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#define RBL_ARCHIVE_SIZE INT64_C(100000000)
+#define RBL_STORE_SIZE INT64_C(100000000)
 
 /* A marker has its piece's name, and one of these endings. Renaming it is how a process claims it. */
 #define RBL_MARKERS "unsent"
@@ -18,7 +18,7 @@
 #define RBL_MARK_TAKEN ".taken"
 #define RBL_MARK_RETRY ".retry"
 
-enum { RBL_PIECE_NAME_SIZE = 64 };
+enum { RBL_SEGMENT_NAME_SIZE = 64 };
 
 /* Set the first three, and zero the rest. */
 typedef struct {
@@ -26,28 +26,28 @@ typedef struct {
     int64_t max_size;
     bool pushed;
     int64_t room; /* what may be added before the directory is listed again */
-} rbl_archive;
+} rbl_store;
 
 /* Makes the directories, and fails if they cannot be written. */
-rbl_status rbl_archive_prepare(const rbl_archive *archive, rbl_error *error);
+rbl_status rbl_store_prepare(const rbl_store *store, rbl_error *error);
 
 /* Names a piece that begins at `start`, which is UTC. The caller makes the file, and then calls the next. */
-rbl_status rbl_archive_begin(const rbl_archive *archive, int64_t start, char path[PATH_MAX], rbl_error *error);
+rbl_status rbl_store_begin(const rbl_store *store, int64_t start, char path[PATH_MAX], rbl_error *error);
 
 /* The piece is whole. The oldest make room for it. */
-void rbl_archive_end(rbl_archive *archive, const char *path);
+void rbl_store_end(rbl_store *store, const char *path);
 
 /* Deletes the recordings that ended longest ago, pieces and those of jobs and requests alike, but never `newcomer`.
  * It sets `room`. */
-void rbl_archive_prune(rbl_archive *archive, const char *newcomer);
+void rbl_store_prune(rbl_store *store, const char *newcomer);
 
 /* A file's modification time, in UTC nanoseconds. */
 int64_t rbl_modified(const struct stat *about);
 
 /* Whether a file's name is TIME-PID-RANDOM-DURATION-REASON-KIND-NAME.rbl, as lib/rblens/store.rb makes them. */
-bool rbl_archive_is_job_profile(rbl_text name);
+bool rbl_store_is_job_profile(rbl_text name);
 
 /* Whether a file's name is a piece's, and when that began. */
-bool rbl_archive_start_of(rbl_text name, int64_t *start);
+bool rbl_store_start_of(rbl_text name, int64_t *start);
 
 #endif

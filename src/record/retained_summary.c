@@ -8,64 +8,64 @@ typedef struct {
     uint32_t examined, young; /* live samples that have met a GC, and that have not */
 } place_count;
 
-static bool add(rbl_births *sums, const rbl_survivors *survivors, const rbl_life *life, int64_t slice) {
-    rbl_birth birth = *rbl_birth_at(&survivors->places, life->birth);
-    birth.slice = (uint64_t)(life->born * RBL_MS / slice);
-    return rbl_births_add(sums, &birth,
-                          (rbl_birth_sum){survivors->start + life->born * RBL_MS, 1, (int64_t)life->bytes});
+static bool add(rbl_alloc_sites *sums, const rbl_retained *survivors, const rbl_live_object *entry, int64_t slice) {
+    rbl_alloc_site site = *rbl_alloc_site_at(&survivors->places, entry->site);
+    site.slice = (uint64_t)(entry->born * RBL_MS / slice);
+    return rbl_alloc_sites_add(sums, &site,
+                               (rbl_alloc_sum){survivors->start + entry->born * RBL_MS, 1, (int64_t)entry->bytes});
 }
 
 /* The counts wrap, and no GC is far ahead of the last one that finished. */
-static bool is_young(const rbl_life *life, const rbl_survey *survey) {
-    return ((life->gc - survey->collected) & GC_MASK) <= 2;
+static bool is_young(const rbl_live_object *entry, const rbl_live_count *survey) {
+    return ((entry->gc - survey->collected) & GC_MASK) <= 2;
 }
 
 /* A young object may be garbage, so it counts only where most of the place's older ones have survived. */
-static bool counts(const rbl_survivors *survivors, const rbl_life *life, const place_count *places,
-                   const rbl_survey *survey) {
-    if (!is_young(life, survey)) return true;
-    const place_count *place = &places[life->birth - 1];
-    int64_t freed = survivors->places.sums.items[life->birth - 1].samples - place->examined - place->young;
+static bool counts(const rbl_retained *survivors, const rbl_live_object *entry, const place_count *places,
+                   const rbl_live_count *survey) {
+    if (!is_young(entry, survey)) return true;
+    const place_count *place = &places[entry->site - 1];
+    int64_t freed = survivors->places.sums.items[entry->site - 1].samples - place->examined - place->young;
     return survey->kind == RBL_LIVE_RUNNING && place->examined > freed;
 }
 
-static void sum_rows(rbl_survivors *survivors, const rbl_survey *survey, int64_t lost[RBL_LOSSES]) {
-    const rbl_living *living = &survivors->living;
+static void sum_rows(rbl_retained *survivors, const rbl_live_count *survey, int64_t lost[RBL_LOSSES]) {
+    const rbl_live_objects *live = &survivors->live;
     for (size_t i = 0; i < survivors->rows.sums.len; i++)
         survivors->rows.sums.items[i].samples = survivors->rows.sums.items[i].bytes = 0;
     place_count *places = calloc(survivors->places.sums.len + 1, sizeof *places);
-    if (!places) lost[RBL_LOSS_NO_MEMORY] += (int64_t)living->len;
-    for (size_t i = 0; places && i < living->cap; i++) {
-        const rbl_life *life = &living->slots[i];
-        if (life->address)
-            ++*(is_young(life, survey) ? &places[life->birth - 1].young : &places[life->birth - 1].examined);
+    if (!places) lost[RBL_LOSS_NO_MEMORY] += (int64_t)live->len;
+    for (size_t i = 0; places && i < live->cap; i++) {
+        const rbl_live_object *entry = &live->slots[i];
+        if (entry->address)
+            ++*(is_young(entry, survey) ? &places[entry->site - 1].young : &places[entry->site - 1].examined);
     }
-    for (size_t i = 0; places && i < living->cap; i++) {
-        const rbl_life *life = &living->slots[i];
-        if (!life->address) continue;
-        if (!counts(survivors, life, places, survey)) {
+    for (size_t i = 0; places && i < live->cap; i++) {
+        const rbl_live_object *entry = &live->slots[i];
+        if (!entry->address) continue;
+        if (!counts(survivors, entry, places, survey)) {
             lost[RBL_LOSS_EXITED]++;
         } else {
-            bool added = add(&survivors->rows, survivors, life, survivors->slice);
-            lost[added ? rbl_birth_at(&survivors->places, life->birth)->loss : RBL_LOSS_NO_MEMORY]++;
+            bool added = add(&survivors->rows, survivors, entry, survivors->slice);
+            lost[added ? rbl_alloc_site_at(&survivors->places, entry->site)->loss : RBL_LOSS_NO_MEMORY]++;
         }
     }
     free(places);
 }
 
 /* The rows begin anew when their slices must be longer, or some may not have reached the file. */
-static bool renew_rows(rbl_survivors *survivors, uint32_t stream, int64_t now) {
+static bool renew_rows(rbl_retained *survivors, uint32_t stream, int64_t now) {
     int64_t slice = survivors->slice ? survivors->slice : RBL_OBJECT_SLICE;
     while (slice * ROW_SLICES < now - survivors->start) slice *= 2;
     if (slice == survivors->slice && stream == survivors->stream) return false;
-    rbl_births_free(&survivors->rows);
+    rbl_alloc_sites_free(&survivors->rows);
     survivors->written.len = 0;
     survivors->slice = slice;
     survivors->stream = stream;
     return true;
 }
 
-void rbl_survivors_write_rows(rbl_survivors *survivors, rbl_recorder *recorder, const rbl_survey *survey) {
+void rbl_retained_write_rows(rbl_retained *survivors, rbl_recorder *recorder, const rbl_live_count *survey) {
     int64_t lost[RBL_LOSSES];
     memcpy(lost, survey->unseen, sizeof lost);
     bool anew = renew_rows(survivors, rbl_recorder_stream(recorder), survey->time);
@@ -80,27 +80,27 @@ void rbl_survivors_write_rows(rbl_survivors *survivors, rbl_recorder *recorder, 
     lost[RBL_LOSS_NONE] = 0;
     rbl_recorder_live(recorder, summary);
     for (uint32_t row = 1; row <= count; row++) {
-        const rbl_birth_sum *sum = &survivors->rows.sums.items[row - 1];
+        const rbl_alloc_sum *sum = &survivors->rows.sums.items[row - 1];
         if (memcmp(sum, &survivors->written.items[row - 1], sizeof *sum) == 0) continue;
         survivors->written.items[row - 1] = *sum;
-        rbl_recorder_live_row(recorder, row, rbl_births_sample(&survivors->rows, row, survivors->every));
+        rbl_recorder_live_row(recorder, row, rbl_alloc_sites_sample(&survivors->rows, row, survivors->every));
     }
 }
 
-void rbl_survivors_write_samples(rbl_survivors *survivors, rbl_recorder *recorder, int64_t now) {
-    rbl_births sums = {.latest = 0};
+void rbl_retained_write_samples(rbl_retained *survivors, rbl_recorder *recorder, int64_t now) {
+    rbl_alloc_sites sums = {.latest = 0};
     int64_t slice = rbl_max(RBL_OBJECT_SLICE, (now - survivors->start) / FINAL_SLICES);
-    for (size_t i = 0; i < survivors->living.cap; i++) {
-        const rbl_life *life = &survivors->living.slots[i];
-        if (life->address && !add(&sums, survivors, life, slice)) rbl_recorder_count(recorder, RBL_LOSS_NO_MEMORY, 1);
+    for (size_t i = 0; i < survivors->live.cap; i++) {
+        const rbl_live_object *entry = &survivors->live.slots[i];
+        if (entry->address && !add(&sums, survivors, entry, slice)) rbl_recorder_count(recorder, RBL_LOSS_NO_MEMORY, 1);
     }
     rbl_recorder_live(recorder, (rbl_live_summary){.kind = RBL_LIVE_WITHDRAWN, .anew = true, .time = now});
-    rbl_births_record(&sums, recorder, survivors->every);
+    rbl_alloc_sites_record(&sums, recorder, survivors->every);
 }
 
-void rbl_survivors_free(rbl_survivors *survivors) {
-    rbl_living_free(&survivors->living);
-    rbl_births_free(&survivors->places);
-    rbl_births_free(&survivors->rows);
+void rbl_retained_free(rbl_retained *survivors) {
+    rbl_live_objects_free(&survivors->live);
+    rbl_alloc_sites_free(&survivors->places);
+    rbl_alloc_sites_free(&survivors->rows);
     RBL_VEC_FREE(&survivors->written);
 }

@@ -12,15 +12,15 @@
 /* Set the first two, and zero the rest. */
 typedef struct {
     int64_t start, every;
-    rbl_living living;
-    rbl_births places; /* each with the number of samples that it has ever had */
+    rbl_live_objects live;
+    rbl_alloc_sites places; /* each with the number of samples that it has ever had */
 
     /* The rows as they were last written. */
-    rbl_births rows;
-    RBL_VEC(rbl_birth_sum) written;
+    rbl_alloc_sites rows;
+    RBL_VEC(rbl_alloc_sum) written;
     int64_t slice;
     uint32_t stream;
-} rbl_survivors;
+} rbl_retained;
 
 /* What the live samples stand for. `collected` is how many GCs had finished at `time`. `unseen` has the samples that
  * were lost so far, by rbl_loss_reason. */
@@ -29,14 +29,14 @@ typedef struct {
     int64_t time;
     uint64_t collected;
     const int64_t *unseen;
-} rbl_survey;
+} rbl_live_count;
 
 /* Writes the rows that have changed. Call it at most once between two cuts. */
-void rbl_survivors_write_rows(rbl_survivors *survivors, rbl_recorder *recorder, const rbl_survey *survey);
+void rbl_retained_write_rows(rbl_retained *survivors, rbl_recorder *recorder, const rbl_live_count *survey);
 
 /* Withdraws the rows, and writes every live sample. Call it after a full GC. */
-void rbl_survivors_write_samples(rbl_survivors *survivors, rbl_recorder *recorder, int64_t now);
+void rbl_retained_write_samples(rbl_retained *survivors, rbl_recorder *recorder, int64_t now);
 
-void rbl_survivors_free(rbl_survivors *survivors);
+void rbl_retained_free(rbl_retained *survivors);
 
 #endif

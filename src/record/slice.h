@@ -6,7 +6,7 @@
 #include "profile/tables.h"
 
 /* Where a thread stands with the GVL. */
-typedef enum { RBL_HOLDING, RBL_WANTING, RBL_AWAY, RBL_STANDINGS } rbl_standing;
+typedef enum { RBL_GVL_HELD, RBL_GVL_WAITING, RBL_GVL_RELEASED, RBL_GVL_STATES } rbl_gvl_state;
 
 /* Which native frames a stack has: none, all but the interpreter's plumbing, or all. */
 typedef enum { RBL_NATIVE_NONE, RBL_NATIVE_FOLDED, RBL_NATIVE_ALL, RBL_NATIVES } rbl_native;
@@ -47,14 +47,14 @@ typedef struct {
     /* Since the thread's last span, from its clocks and counters alone: its CPU time, and its time in each standing.
      * Over many spans they agree with the sampled figures, but for one they need not. */
     int64_t clock_cpu;
-    int64_t counted[RBL_STANDINGS];
+    int64_t counted[RBL_GVL_STATES];
     rbl_stack_id stack;
     rbl_stack_id busy_stack; /* for the part that it ran without the GVL, unless 0 */
     rbl_labels_id labels;
     uint32_t fiber;
-    uint8_t standing; /* an rbl_standing */
-    uint8_t loss;     /* an rbl_loss_reason, for the ticks within the span */
+    uint8_t gvl_state; /* an rbl_gvl_state */
+    uint8_t loss;      /* an rbl_loss_reason, for the ticks within the span */
     bool gc;
-} rbl_span;
+} rbl_slice;
 
 #endif

@@ -18,7 +18,7 @@ const char *const rbl_loss_names[RBL_LOSSES] = {
     [RBL_LOSS_STACK_FULL] = "stack_full",
 };
 
-void rbl_ticks_settle(rbl_ticks *ticks, int64_t last) {
+void rbl_ticks_close(rbl_ticks *ticks, int64_t last) {
     while (ticks->settled < last) {
         size_t at = (size_t)++ticks->settled % RBL_OPEN_TICKS;
         ticks->counts.expected++;
@@ -38,14 +38,14 @@ void rbl_ticks_cover(rbl_ticks *ticks, int64_t after, int64_t last, rbl_loss_rea
         size_t at = (size_t)next % RBL_OPEN_TICKS;
         int64_t count = rbl_min(last - next + 1, (int64_t)(RBL_OPEN_TICKS - at));
         next += count;
-        rbl_ticks_settle(ticks, next - 1 - RBL_OPEN_TICKS);
+        rbl_ticks_close(ticks, next - 1 - RBL_OPEN_TICKS);
         memset((loss ? ticks->spoiled : ticks->covered) + at, loss ? (int)loss : 1, (size_t)count);
     }
 }
 
-void rbl_ticks_add_cpu(rbl_ticks *ticks, const rbl_span *span) {
-    ticks->clock_cpu += span->clock_cpu;
-    ticks->cpu[span->loss] += span->cpu;
+void rbl_ticks_add_cpu(rbl_ticks *ticks, const rbl_slice *slice) {
+    ticks->clock_cpu += slice->clock_cpu;
+    ticks->cpu[slice->loss] += slice->cpu;
 }
 
 static int64_t take_whole(rbl_ticks *ticks, int64_t *time, int64_t interval) {
@@ -57,7 +57,7 @@ static int64_t take_whole(rbl_ticks *ticks, int64_t *time, int64_t interval) {
 }
 
 /* Every tick counted here is drawn from the threads' clocks, and what they have left at the end was never sampled. */
-void rbl_ticks_settle_cpu(rbl_ticks *ticks, int64_t interval, bool finished) {
+void rbl_ticks_close_cpu(rbl_ticks *ticks, int64_t interval, bool finished) {
     for (size_t loss = RBL_LOSS_NONE + 1; loss < RBL_LOSSES; loss++) {
         ticks->counts.lost[loss] += take_whole(ticks, &ticks->cpu[loss], interval);
     }

@@ -24,10 +24,10 @@ extern const char *const rbl_loss_names[RBL_LOSSES];
 
 /* Wall mode: a span covers the ticks after `after`, up to `last`. */
 void rbl_ticks_cover(rbl_ticks *ticks, int64_t after, int64_t last, rbl_loss_reason loss);
-void rbl_ticks_settle(rbl_ticks *ticks, int64_t last);
+void rbl_ticks_close(rbl_ticks *ticks, int64_t last);
 
 /* CPU mode, where a tick is one interval of CPU time. */
-void rbl_ticks_add_cpu(rbl_ticks *ticks, const rbl_span *span);
-void rbl_ticks_settle_cpu(rbl_ticks *ticks, int64_t interval, bool finished);
+void rbl_ticks_add_cpu(rbl_ticks *ticks, const rbl_slice *slice);
+void rbl_ticks_close_cpu(rbl_ticks *ticks, int64_t interval, bool finished);
 
 #endif

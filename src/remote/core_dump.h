@@ -13,7 +13,7 @@ void rbl_core_free(rbl_core *core);
 bool rbl_core_gather(void *core, const rbl_range *ranges, size_t count);
 
 /* Fills in the process's title and files, and returns its pid. */
-pid_t rbl_core_describe(const rbl_core *core, rbl_buf *title, rbl_loadeds *loaded);
+pid_t rbl_core_describe(const rbl_core *core, rbl_buf *title, rbl_loaded_files *loaded);
 
 /* 0 past the last thread. */
 pid_t rbl_core_tid(const rbl_core *core, size_t index);

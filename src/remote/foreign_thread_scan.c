@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-void rbl_stranger_read_name(rbl_member *thread, const rbl_target *target, rbl_tables *tables) {
+void rbl_foreign_thread_read_name(rbl_member *thread, const rbl_target *target, rbl_tables *tables) {
     char path[64];
     rbl_buf text = {0};
     (void)snprintf(path, sizeof path, "task/%ld/comm", (long)thread->tid);
@@ -18,39 +18,44 @@ void rbl_stranger_read_name(rbl_member *thread, const rbl_target *target, rbl_ta
 }
 
 /* `known` gives each member's index + 1 by its native thread. Returns such an index, or 0. */
-static size_t find_or_admit(rbl_roster *roster, const rbl_map *known, pid_t tid, pid_t inner) {
+static size_t find_or_add_thread(rbl_thread_table *table, const rbl_map *known, pid_t tid, pid_t inner) {
     uint32_t index = rbl_map_get(known, (uint64_t)inner);
     if (index) return index;
-    rbl_member thread = {
-        .id = roster->last_id + 1, .ractor = 1, .inner = inner, .tid = tid, .sight = {.standing = RBL_AWAY}};
-    if (roster->members.len >= RBL_MAX_MEMBERS || !RBL_VEC_PUSH(&roster->members, thread)) return 0;
-    roster->last_id++;
-    return roster->members.len;
+    rbl_member thread = {.id = table->last_id + 1,
+                         .ractor = 1,
+                         .inner = inner,
+                         .tid = tid,
+                         .thread_sample = {.gvl_state = RBL_GVL_RELEASED}};
+    if (table->members.len >= RBL_MAX_MEMBERS || !RBL_VEC_PUSH(&table->members, thread)) return 0;
+    table->last_id++;
+    return table->members.len;
 }
 
-void rbl_strangers_count(rbl_roster *roster, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables) {
+void rbl_foreign_threads_count(rbl_thread_table *table, const rbl_target *target, rbl_tasks *tasks,
+                               rbl_tables *tables) {
     rbl_map known = {0};
     bool freed = rbl_target_has_freed_vm(target);
-    for (size_t i = 0; i < roster->members.len; i++) {
-        rbl_member *it = &roster->members.items[i];
-        it->listed &= !freed;
+    for (size_t i = 0; i < table->members.len; i++) {
+        rbl_member *member = &table->members.items[i];
+        member->listed &= !freed;
         /* The main thread outlives its VM, to run the exit handlers. */
-        if (it->main && !it->listed) {
-            it->where = (rbl_whereabouts){.group = it->where.group};
-            it->native = 0;
-            it->owner = RBL_OWNER_LIBRARY;
+        if (member->main && !member->listed) {
+            member->where = (rbl_stack_address){.ractor_addr = member->where.ractor_addr};
+            member->native = 0;
+            member->owner = RBL_OWNER_LIBRARY;
         }
-        bool first = !rbl_map_get(&known, (uint64_t)it->inner);
-        if (rbl_is_stranger(it) ? first : it->listed) rbl_map_put(&known, (uint64_t)it->inner, (uint32_t)i + 1);
+        bool first = !rbl_map_get(&known, (uint64_t)member->inner);
+        if (rbl_is_foreign_thread(member) ? first : member->listed)
+            rbl_map_put(&known, (uint64_t)member->inner, (uint32_t)i + 1);
     }
     if (!target->core) rbl_tasks_relist(tasks);
     for (size_t i = 0; target->core ? rbl_core_tid(target->core, i) != 0 : i < tasks->all.len; i++) {
         pid_t tid = target->core ? rbl_core_tid(target->core, i) : tasks->all.items[i]->tid;
-        size_t index = find_or_admit(roster, &known, tid, target->core ? tid : tasks->all.items[i]->inner);
-        if (!index || !rbl_is_stranger(&roster->members.items[index - 1])) continue;
-        rbl_member *thread = &roster->members.items[index - 1];
+        size_t index = find_or_add_thread(table, &known, tid, target->core ? tid : tasks->all.items[i]->inner);
+        if (!index || !rbl_is_foreign_thread(&table->members.items[index - 1])) continue;
+        rbl_member *thread = &table->members.items[index - 1];
         thread->listed = true;
-        rbl_stranger_read_name(thread, target, tables);
+        rbl_foreign_thread_read_name(thread, target, tables);
     }
     rbl_map_free(&known);
 }

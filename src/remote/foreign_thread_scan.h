@@ -6,10 +6,10 @@
 #include "remote/os_threads.h"
 #include "remote/thread_table.h"
 
-/* Call after rbl_roster_count. `tasks` is not used for a core. */
-void rbl_strangers_count(rbl_roster *roster, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables);
+/* Call after rbl_thread_table_count. `tasks` is not used for a core. */
+void rbl_foreign_threads_count(rbl_thread_table *table, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables);
 
 /* A thread is born with its parent's name, and can take its own at any time. */
-void rbl_stranger_read_name(rbl_member *thread, const rbl_target *target, rbl_tables *tables);
+void rbl_foreign_thread_read_name(rbl_member *thread, const rbl_target *target, rbl_tables *tables);
 
 #endif

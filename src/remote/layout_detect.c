@@ -15,84 +15,87 @@ enum { ATTEMPTS = 4, SHOWN_TITLE = 80 };
 
 typedef struct {
     rbl_target *target;
-    const rbl_loaded *file;
+    const rbl_loaded_file *file;
     const char *root;
     rbl_leads leads;
     const char *misfit; /* what was wrong under the likeliest layout */
     rbl_error no_dwarf;
 } fitting;
 
-static bool is_named_ruby(const rbl_loaded *file) {
+static bool is_named_ruby(const rbl_loaded_file *file) {
     const char *slash = strrchr(file->path, '/');
     return strstr(slash ? slash : file->path, "ruby") != NULL;
 }
 
 /* A core may lack the constants that tell the version; then only a file's name says where to look. */
-static const rbl_loaded *find_interpreter(rbl_target *target, const rbl_loadeds *loaded, rbl_image *image) {
+static const rbl_loaded_file *find_interpreter(rbl_target *target, const rbl_loaded_files *loaded, rbl_image *image) {
     const rbl_vm *vm = &target->vm;
-    for (const rbl_loaded *it = loaded->items; loaded->len && it < loaded->items + loaded->len; it++) {
-        if (rbl_image_at(vm, it->header, image) && rbl_image_exports_ruby(vm, image, target->version)) return it;
+    for (const rbl_loaded_file *file = loaded->items; loaded->len && file < loaded->items + loaded->len; file++) {
+        if (rbl_image_at(vm, file->header, image) && rbl_image_exports_ruby(vm, image, target->version)) return file;
     }
     if (loaded->len && rbl_image_at(vm, loaded->items[0].header, image) &&
         rbl_image_contains_ruby(vm, image, target->version)) {
         return loaded->items;
     }
     for (size_t i = target->core ? loaded->len : 0; i-- > 0;) {
-        const rbl_loaded *it = &loaded->items[i];
-        if ((strstr(it->path, "/libruby") || (i == 0 && is_named_ruby(it))) && rbl_image_at(vm, it->header, image)) {
-            return it;
+        const rbl_loaded_file *file = &loaded->items[i];
+        if ((strstr(file->path, "/libruby") || (i == 0 && is_named_ruby(file))) &&
+            rbl_image_at(vm, file->header, image)) {
+            return file;
         }
     }
     return NULL;
 }
 
-static bool try_layout(fitting *it, const rbl_layout *layout, rbl_layout_source source) {
-    rbl_target *target = it->target;
+static bool try_layout(fitting *state, const rbl_layout *layout, rbl_layout_source source) {
+    rbl_target *target = state->target;
     target->layout = *layout;
     target->layout_source = source;
     const char *misfit = NULL;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (attempt > 0) rbl_memory_renew(&target->memory, NULL, 0);
-        misfit = rbl_vm_find(&target->vm, &it->leads, source != RBL_LAYOUT_TABLE);
+        misfit = rbl_vm_find(&target->vm, &state->leads, source != RBL_LAYOUT_TABLE);
         if (!misfit || target->core || strcmp(misfit, "its VM") == 0) break;
     }
-    if (!it->misfit) it->misfit = misfit;
+    if (!state->misfit) state->misfit = misfit;
     return !misfit;
 }
 
-static bool try_tables(fitting *it) {
+static bool try_tables(fitting *state) {
     const rbl_layout *layout = NULL;
-    for (size_t rank = 0; it->target->version[0] && (layout = rbl_layout_for(it->target->version, rank)); rank++) {
-        if (try_layout(it, layout, RBL_LAYOUT_TABLE)) return true;
+    for (size_t rank = 0; state->target->version[0] && (layout = rbl_layout_for(state->target->version, rank));
+         rank++) {
+        if (try_layout(state, layout, RBL_LAYOUT_TABLE)) return true;
     }
     return false;
 }
 
 /* map_files has the very file, even a deleted one, but only for root. */
-static int open_interpreter(const fitting *it) {
+static int open_interpreter(const fitting *state) {
     char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "map_files/%llx-%llx", (unsigned long long)it->file->header,
-                   (unsigned long long)it->file->end);
-    int fd = it->target->core ? -1 : openat(it->target->directory, path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 ? fd : rbl_open_within(it->root, it->file->path);
+    (void)snprintf(path, sizeof path, "map_files/%llx-%llx", (unsigned long long)state->file->header,
+                   (unsigned long long)state->file->end);
+    int fd = state->target->core ? -1 : openat(state->target->directory, path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 ? fd : rbl_open_within(state->root, state->file->path);
 }
 
-static bool try_dwarf(fitting *it) {
-    const char *version = it->target->version;
+static bool try_dwarf(fitting *state) {
+    const char *version = state->target->version;
     const rbl_layout *own = version[0] ? rbl_layout_for(version, 0) : NULL;
     rbl_layout layout = *(own ? own : rbl_layout_near(version, 0));
-    int fd = open_interpreter(it);
-    if (fd < 0) rbl_fail(&it->no_dwarf, RBL_IO, "%s cannot be opened for its debug information.", it->file->path);
-    bool read = fd >= 0 && rbl_layout_from_dwarf(fd, it->file->path, it->root, &layout, &it->no_dwarf) == RBL_OK;
+    int fd = open_interpreter(state);
+    if (fd < 0) rbl_fail(&state->no_dwarf, RBL_IO, "%s cannot be opened for its debug information.", state->file->path);
+    bool read =
+        fd >= 0 && rbl_layout_from_dwarf(fd, state->file->path, state->root, &layout, &state->no_dwarf) == RBL_OK;
     if (fd >= 0) close(fd);
-    if (read) rbl_fail(&it->no_dwarf, RBL_UNSUPPORTED, "its debug information does not fit either.");
-    return read && try_layout(it, &layout, RBL_LAYOUT_DWARF);
+    if (read) rbl_fail(&state->no_dwarf, RBL_UNSUPPORTED, "its debug information does not fit either.");
+    return read && try_layout(state, &layout, RBL_LAYOUT_DWARF);
 }
 
-static bool try_nearest(fitting *it) {
+static bool try_nearest(fitting *state) {
     const rbl_layout *layout = NULL;
-    for (size_t rank = 0; (layout = rbl_layout_near(it->target->version, rank)); rank++) {
-        if (try_layout(it, layout, RBL_LAYOUT_NEAREST)) return true;
+    for (size_t rank = 0; (layout = rbl_layout_near(state->target->version, rank)); rank++) {
+        if (try_layout(state, layout, RBL_LAYOUT_NEAREST)) return true;
     }
     return false;
 }
@@ -112,8 +115,8 @@ static bool is_too_old(const char *version) {
     return is_before(version, 2, 5);
 }
 
-static void explain(const fitting *it, rbl_error *error) {
-    const rbl_target *target = it->target;
+static void explain(const fitting *state, rbl_error *error) {
+    const rbl_target *target = state->target;
     if (is_too_old(target->version)) {
         rbl_fail(error, RBL_UNSUPPORTED, "process %ld runs Ruby %s, and rblens reads 2.5 and later. Use a newer Ruby.",
                  (long)target->pid, target->version);
@@ -123,14 +126,15 @@ static void explain(const fitting *it, rbl_error *error) {
         error, RBL_UNSUPPORTED,
         "cannot read Ruby%s%s in process %ld: no layout that rblens knows fits %s. If it is starting or exiting, "
         "try again. Otherwise update rblens, install this Ruby's debug information, or use the rblens gem in it.%s%s",
-        target->version[0] ? " " : "", target->version, (long)target->pid, it->misfit ? it->misfit : "it",
-        it->no_dwarf.message[0] ? " As it is, " : "", it->no_dwarf.message);
+        target->version[0] ? " " : "", target->version, (long)target->pid, state->misfit ? state->misfit : "it",
+        state->no_dwarf.message[0] ? " As it is, " : "", state->no_dwarf.message);
 }
 
-rbl_obstacle rbl_fit(rbl_target *target, const rbl_loadeds *loaded, const char *root, bool hasty, rbl_error *error) {
+rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loaded, const char *root, bool hasty,
+                               rbl_error *error) {
     rbl_image image;
-    fitting it = {.target = target, .root = root, .file = find_interpreter(target, loaded, &image)};
-    if (!it.file) {
+    fitting state = {.target = target, .root = root, .file = find_interpreter(target, loaded, &image)};
+    if (!state.file) {
         rbl_text title = rbl_buf_text(&target->title);
         rbl_fail(error, RBL_UNSUPPORTED, "process %ld (%.*s) is not CRuby. Give the pid of a Ruby process%s.",
                  (long)target->pid, (int)rbl_min((int64_t)title.len, SHOWN_TITLE), title.bytes,
@@ -139,17 +143,17 @@ rbl_obstacle rbl_fit(rbl_target *target, const rbl_loadeds *loaded, const char *
     }
     bool fits = false;
     if (!is_too_old(target->version)) {
-        rbl_leads_gather(&target->vm, &image, &it.leads);
+        rbl_leads_gather(&target->vm, &image, &state.leads);
         bool thorough = !hasty || !rbl_layout_for(target->version, 0) || !allows("table");
-        fits = (allows("table") && try_tables(&it)) || (thorough && allows("dwarf") && try_dwarf(&it)) ||
-               (thorough && allows("nearest") && try_nearest(&it));
-        rbl_leads_free(&it.leads);
+        fits = (allows("table") && try_tables(&state)) || (thorough && allows("dwarf") && try_dwarf(&state)) ||
+               (thorough && allows("nearest") && try_nearest(&state));
+        rbl_leads_free(&state.leads);
     }
-    if (!fits) return explain(&it, error), RBL_OBSTACLE_MISFIT;
+    if (!fits) return explain(&state, error), RBL_OBSTACLE_NO_LAYOUT;
     target->unfenced = is_before(target->version[0] ? target->version : target->layout.since, 3, 4);
     target->objspace = rbl_vm_word(&target->vm, target->vm.address, target->layout.vm_objspace);
     target->vm_pointer = rbl_vm_find_pointer(&target->vm, &image);
     target->zjit_entry = rbl_image_export(&target->vm, &image, "rb_zjit_entry");
-    target->interpreter = strdup(it.file->path);
+    target->interpreter = strdup(state.file->path);
     return target->interpreter ? RBL_OBSTACLE_NONE : (rbl_fail_memory(error), RBL_OBSTACLE_OTHER);
 }

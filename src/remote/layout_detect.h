@@ -6,6 +6,7 @@
 #include "remote/ruby_process.h"
 
 /* Needs the target's memory, and fills in its VM, layout and version. Paths in `loaded` are under `root`. */
-rbl_obstacle rbl_fit(rbl_target *target, const rbl_loadeds *loaded, const char *root, bool hasty, rbl_error *error);
+rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loaded, const char *root, bool hasty,
+                               rbl_error *error);
 
 #endif

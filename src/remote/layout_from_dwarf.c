@@ -67,15 +67,15 @@ static const field FIELDS[] = {
     {FIELD(native_pthread, BYTES), .paths = {THREAD ".nt->thread_id", THREAD ".thread_id"}},
     {FIELD(native_tid, BYTES), .paths = {THREAD ".nt->tid", THREAD ".tid"}},
 
-    {ESSENTIAL(group_threads, BYTES), .paths = {RACTOR "threads.set", VM ".living_threads"}},
-    {FIELD(group_holder, BYTES),
+    {ESSENTIAL(ractor_threads, BYTES), .paths = {RACTOR "threads.set", VM ".living_threads"}},
+    {FIELD(ractor_holder, BYTES),
      .paths = {RACTOR "threads.sched.running", RACTOR "threads.gvl.owner", VM ".gvl.owner", VM ".running_thread"}},
-    {FIELD(group_lock, BYTES), .paths = {RACTOR "threads.gvl.lock", VM ".gvl.lock"}},
-    {FIELD(group_waiters, BYTES),
+    {FIELD(ractor_lock, BYTES), .paths = {RACTOR "threads.gvl.lock", VM ".gvl.lock"}},
+    {FIELD(ractor_waiters, BYTES),
      .paths = {RACTOR "threads.sched.readyq", RACTOR "threads.gvl.waitq", VM ".gvl.waitq"}},
     {FIELD(ractor_node, BYTES), .paths = {RACTOR "vmlr_node"}},
     {FIELD(ractor_id, BYTES), .paths = {RACTOR "pub.id"}},
-    {FIELD(group_held, BYTES), .paths = {VM ".gvl.acquired"}},
+    {FIELD(ractor_held, BYTES), .paths = {VM ".gvl.acquired"}},
 
     {FIELD(vm_ractors, BYTES), .paths = {VM ".ractor.set"}},
     {FIELD(vm_lock_owner, BYTES), .paths = {VM ".ractor.sync.lock_owner"}},
@@ -178,22 +178,22 @@ typedef struct {
     rbl_error *error;
 } reading;
 
-static rbl_status read_fields(const reading *it, rbl_dwarf_types *types) {
-    rbl_layout layout = *it->layout;
+static rbl_status read_fields(const reading *state, rbl_dwarf_types *types) {
+    rbl_layout layout = *state->layout;
     for (const field *row = FIELDS; row < FIELDS + RBL_COUNT(FIELDS); row++) {
         rbl_dwarf_answer answer = measure(types, row, (int32_t *)((char *)&layout + row->offset));
         if (answer == RBL_DWARF_CORRUPT) {
-            return rbl_fail(it->error, RBL_BAD_INPUT,
-                            "the DWARF of %s is corrupt at %s. Install this Ruby's debug symbols again.", it->path,
+            return rbl_fail(state->error, RBL_BAD_INPUT,
+                            "the DWARF of %s is corrupt at %s. Install this Ruby's debug symbols again.", state->path,
                             row->paths[0]);
         }
         if (answer == RBL_DWARF_LACKING && row->essential) {
-            return rbl_fail(it->error, RBL_UNSUPPORTED,
-                            "the DWARF of %s has no %s, which rblens needs (%s). Upgrade rblens.", it->path,
+            return rbl_fail(state->error, RBL_UNSUPPORTED,
+                            "the DWARF of %s has no %s, which rblens needs (%s). Upgrade rblens.", state->path,
                             row->paths[0], row->name);
         }
     }
-    *it->layout = layout;
+    *state->layout = layout;
     return RBL_OK;
 }
 
@@ -204,12 +204,12 @@ static bool describes_ruby(rbl_dwarf_types *types) {
            rbl_dwarf_find(types, THREAD, &place) != RBL_DWARF_UNDESCRIBED;
 }
 
-static void read_file(reading *it, Dwarf *dwarf, Dwarf *shared) {
-    rbl_dwarf_types *types = rbl_dwarf_types_new(it->lib, dwarf, shared);
+static void read_file(reading *state, Dwarf *dwarf, Dwarf *shared) {
+    rbl_dwarf_types *types = rbl_dwarf_types_new(state->lib, dwarf, shared);
     if (!types) {
-        it->status = rbl_fail_memory(it->error);
+        state->status = rbl_fail_memory(state->error);
     } else if (describes_ruby(types)) {
-        it->status = read_fields(it, types);
+        state->status = read_fields(state, types);
     }
     rbl_dwarf_types_free(types);
 }
@@ -219,24 +219,24 @@ rbl_status rbl_layout_from_dwarf(int fd, const char *path, const char *root, rbl
     rbl_status status = rbl_libdw_load(&lib, error);
     if (status != RBL_OK) return status;
 
-    reading it = {.lib = &lib, .path = path, .layout = layout, .error = error};
-    it.status = rbl_fail(error, RBL_UNSUPPORTED,
-                         "%s has no DWARF for Ruby's own types, and no debug file with them was found. Install this "
-                         "Ruby's debug symbols (a -dbgsym or -debuginfo package), or build it with -g.",
-                         path);
+    reading state = {.lib = &lib, .path = path, .layout = layout, .error = error};
+    state.status = rbl_fail(error, RBL_UNSUPPORTED,
+                            "%s has no DWARF for Ruby's own types, and no debug file with them was found. Install this "
+                            "Ruby's debug symbols (a -dbgsym or -debuginfo package), or build it with -g.",
+                            path);
     Elf *elf = rbl_elf_begin(&lib, fd);
     if (!elf) {
         return rbl_fail(error, RBL_BAD_INPUT, "%s is not a 64-bit little-endian ELF file. Check that it is a Ruby's.",
                         path);
     }
-    for (rbl_debug_part part = RBL_DEBUG_OWN; part <= RBL_DEBUG_SEPARATE && it.status != RBL_OK; part++) {
+    for (rbl_debug_part part = RBL_DEBUG_OWN; part <= RBL_DEBUG_SEPARATE && state.status != RBL_OK; part++) {
         rbl_debug debug;
         if (!rbl_debug_open(&lib, elf, path, root, part, &debug)) continue;
-        if (debug.dwarf) read_file(&it, debug.dwarf, debug.shared);
+        if (debug.dwarf) read_file(&state, debug.dwarf, debug.shared);
         rbl_debug_close(&lib, &debug);
     }
     lib.elf_end(elf);
-    return it.status;
+    return state.status;
 }
 
 #else

@@ -30,8 +30,8 @@ bool rbl_image_at(const rbl_vm *vm, rbl_addr header, rbl_image *out) {
     }
     if (out->dynamic) out->dynamic += out->bias;
     fixed_end += out->bias;
-    for (rbl_segment *it = out->segments; it < out->segments + out->segment_count; it++) {
-        if (it->writable && it->start < fixed_end && fixed_end <= it->end) it->start = fixed_end;
+    for (rbl_segment *segment = out->segments; segment < out->segments + out->segment_count; segment++) {
+        if (segment->writable && segment->start < fixed_end && fixed_end <= segment->end) segment->start = fixed_end;
     }
     return out->segment_count > 0;
 }
@@ -133,9 +133,9 @@ bool rbl_image_contains_ruby(const rbl_vm *vm, const rbl_image *image, char vers
     char text[PAGE + DESCRIPTION_SIZE];
     /* Constants come after code. */
     for (size_t i = image->segment_count; i-- > 0;) {
-        const rbl_segment *it = &image->segments[i];
-        for (rbl_addr at = it->start; !it->writable && at < it->end; at += PAGE) {
-            size_t len = it->end - at < sizeof text ? (size_t)(it->end - at) : sizeof text;
+        const rbl_segment *segment = &image->segments[i];
+        for (rbl_addr at = segment->start; !segment->writable && at < segment->end; at += PAGE) {
+            size_t len = segment->end - at < sizeof text ? (size_t)(segment->end - at) : sizeof text;
             if (!rbl_vm_read(vm, at, text, len)) break;
             for (const char *hit = text; (hit = memmem(hit, (size_t)(text + len - hit), "ruby ", 5)); hit++) {
                 if (is_description((rbl_text){hit, (size_t)(text + len - hit)}, version)) return true;

@@ -16,15 +16,15 @@ typedef struct {
     RBL_VEC(rbl_addr) fresh;
     uint32_t latest; /* among the objects that were examined */
     bool young;
-} rbl_elders;
+} rbl_old_gen;
 
 /* Looks at the objects of each frame but the first `known`. */
-void rbl_elders_examine(rbl_elders *elders, const rbl_vm *vm, const rbl_vm_stack *stack, uint32_t known);
+void rbl_old_gen_examine(rbl_old_gen *old_gen, const rbl_vm *vm, const rbl_vm_stack *stack, uint32_t known);
 
 /* Call after that, with the markings that had ended at the copy and that have ended now. None may be a major one. */
-bool rbl_elders_vouch(rbl_elders *elders, uint64_t then, uint64_t now);
+bool rbl_old_gen_verify(rbl_old_gen *old_gen, uint64_t then, uint64_t now);
 
 /* Call after a major marking. */
-void rbl_elders_forget(rbl_elders *elders);
+void rbl_old_gen_forget(rbl_old_gen *old_gen);
 
 #endif

@@ -51,7 +51,7 @@ void rbl_task_refresh(rbl_tasks *tasks, rbl_task *task) {
     int64_t used = rbl_max(counters[0] - task->cpu, 0);
     tasks->explained += used;
     task->unreported += used;
-    task->debt += used;
+    task->unsampled_cpu += used;
     task->recent_cpu += used - task->recent_cpu / SMOOTHING;
     task->recent_delay += rbl_max(counters[1] - task->delay, 0) - task->recent_delay / SMOOTHING;
     task->cpu = counters[0];
@@ -77,7 +77,7 @@ static rbl_task *new_task(rbl_tasks *tasks, pid_t tid) {
     *task = (rbl_task){.tid = tid, .inner = status.inner, .schedule_fd = -1, .stat_fd = -1};
     rbl_task_refresh(tasks, task);
     task->moved = tasks->poll;
-    if (!tasks->listed_once) task->unreported = task->debt = task->recent_cpu = task->recent_delay = 0;
+    if (!tasks->listed_once) task->unreported = task->unsampled_cpu = task->recent_cpu = task->recent_delay = 0;
     return task;
 }
 
@@ -199,7 +199,7 @@ rbl_task *rbl_tasks_find(rbl_tasks *tasks, pid_t inner) {
 int64_t rbl_task_charge(rbl_task *task, int64_t length) {
     int64_t runnable = task->recent_cpu + task->recent_delay;
     int64_t likely = runnable > 0 ? rbl_scale(length, task->recent_cpu, runnable) : length;
-    int64_t charge = rbl_max(likely + task->debt / SMOOTHING, 0);
-    task->debt -= charge;
+    int64_t charge = rbl_max(likely + task->unsampled_cpu / SMOOTHING, 0);
+    task->unsampled_cpu -= charge;
     return charge;
 }

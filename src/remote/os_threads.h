@@ -15,8 +15,8 @@ typedef struct {
     uint64_t turns;
     int64_t cpu, delay; /* in all: on a CPU, and waiting for one */
     int64_t recent_cpu, recent_delay;
-    int64_t unreported; /* CPU time, which the caller takes */
-    int64_t debt;       /* CPU time that has no sample yet; negative when samples have had too much */
+    int64_t unreported;    /* CPU time, which the caller takes */
+    int64_t unsampled_cpu; /* CPU time that has no sample yet; negative when samples have had too much */
 } rbl_task;
 
 /* Zero it, and call rbl_tasks_open. */

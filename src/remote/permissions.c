@@ -15,25 +15,25 @@ static bool is_contained(void) {
            getenv("KUBERNETES_SERVICE_HOST");
 }
 
-rbl_rights rbl_rights_of_self(void) {
+rbl_permissions rbl_permissions_of_self(void) {
     rbl_proc_status self = {0};
     rbl_proc_status_of(AT_FDCWD, "/proc/self/status", &self);
     rbl_buf text = {0};
     bool yama = rbl_proc_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", &text) == 0;
-    rbl_rights rights = {.user = geteuid(),
-                         .can_trace_any = self.capabilities >> CAP_TRACE & 1,
-                         .scope = yama ? (int)strtol((char *)text.items, NULL, 10) : 0,
-                         .filtered = self.filtered,
-                         .contained = is_contained()};
+    rbl_permissions rights = {.user = geteuid(),
+                              .can_trace_any = self.capabilities >> CAP_TRACE & 1,
+                              .scope = yama ? (int)strtol((char *)text.items, NULL, 10) : 0,
+                              .filtered = self.filtered,
+                              .contained = is_contained()};
     rbl_buf_free(&text);
     return rights;
 }
 
-bool rbl_rights_pass_scope(const rbl_rights *rights) {
+bool rbl_permissions_pass_scope(const rbl_permissions *rights) {
     return rights->scope == 0 || (rights->can_trace_any && rights->scope < SCOPE_NOBODY);
 }
 
-const char *rbl_rights_cure(const rbl_rights *rights, uid_t owner) {
+const char *rbl_permissions_hint(const rbl_permissions *rights, uid_t owner) {
     if (rights->scope >= SCOPE_NOBODY) {
         return "kernel.yama.ptrace_scope is 3, which forbids it to all until the next boot. Use the rblens "
                "gem, " OR_LAUNCH;
@@ -58,12 +58,12 @@ const char *rbl_rights_cure(const rbl_rights *rights, uid_t owner) {
            "sudo, " OR_LAUNCH;
 }
 
-void rbl_rights_explain(pid_t pid, const char *verb, rbl_error *error) {
-    rbl_rights rights = rbl_rights_of_self();
+void rbl_permissions_explain(pid_t pid, const char *verb, rbl_error *error) {
+    rbl_permissions rights = rbl_permissions_of_self();
     rbl_proc_status status = {.user = (uid_t)-1};
     int directory = rbl_proc_open(pid);
     rbl_proc_status_of(directory, "status", &status);
     if (directory >= 0) close(directory);
     rbl_fail(error, RBL_IO, "cannot %s process %ld: not permitted. %s", verb, (long)pid,
-             rbl_rights_cure(&rights, status.user));
+             rbl_permissions_hint(&rights, status.user));
 }

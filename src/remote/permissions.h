@@ -12,17 +12,17 @@ typedef struct {
     int scope;          /* Yama's ptrace_scope, or 0 without Yama */
     bool filtered;      /* by seccomp */
     bool contained;
-} rbl_rights;
+} rbl_permissions;
 
-rbl_rights rbl_rights_of_self(void);
+rbl_permissions rbl_permissions_of_self(void);
 
 /* Whether Yama lets one with these rights read a process that it did not start. */
-bool rbl_rights_pass_scope(const rbl_rights *rights);
+bool rbl_permissions_pass_scope(const rbl_permissions *rights);
 
 /* Why one with these rights was refused a process of `owner`, and what to do: whole sentences. */
-const char *rbl_rights_cure(const rbl_rights *rights, uid_t owner);
+const char *rbl_permissions_hint(const rbl_permissions *rights, uid_t owner);
 
 /* Says that we may not `verb` ("read", "pause") the process, why, and what to do. */
-void rbl_rights_explain(pid_t pid, const char *verb, rbl_error *error);
+void rbl_permissions_explain(pid_t pid, const char *verb, rbl_error *error);
 
 #endif

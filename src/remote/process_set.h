@@ -12,12 +12,12 @@ typedef struct {
     bool chosen; /* it is recorded even without --subprocesses */
     bool given_up;
     int64_t since, next_try; /* of our attempts to read it */
-    rbl_observer *observer;
+    rbl_process_sampler *process_sampler;
 } rbl_relative;
 
 /* Set `vantage`, and zero the rest. */
 typedef struct {
-    const rbl_vantage *vantage;
+    const rbl_sample_context *vantage;
     RBL_VEC(rbl_relative) relatives;
     pid_t child;  /* ours */
     bool seeking; /* for the first Ruby under it */
@@ -26,32 +26,33 @@ typedef struct {
     int64_t next_search, next_try;
     rbl_buf notes;
     rbl_error last_refusal;
-} rbl_family;
+} rbl_process_set;
 
-#define RBL_EACH_OBSERVED(family, it)                                                                                  \
-    for (rbl_relative * (it) = (family)->relatives.items, *end = (it) ? (it) + (family)->relatives.len : NULL;         \
+#define RBL_EACH_OBSERVED(processes, it)                                                                               \
+    for (rbl_relative * (it) = (processes)->relatives.items, *end = (it) ? (it) + (processes)->relatives.len : NULL;   \
          (it) != end; (it)++)                                                                                          \
-        if ((it)->observer)
+        if ((it)->process_sampler)
 
 /* Takes over `target`, which is NULL for a process that is not known to be Ruby. */
-rbl_status rbl_family_add(rbl_family *family, pid_t pid, rbl_target *target, bool chosen, rbl_error *error);
+rbl_status rbl_process_set_add(rbl_process_set *processes, pid_t pid, rbl_target *target, bool chosen,
+                               rbl_error *error);
 
-/* When rbl_family_tend next has work. */
-int64_t rbl_family_due(const rbl_family *family);
+/* When rbl_process_set_poll next has work. */
+int64_t rbl_process_set_due(const rbl_process_set *processes);
 
 /* Looks for children, tries those that may have become Rubies, and drops the dead. */
-void rbl_family_tend(rbl_family *family);
+void rbl_process_set_poll(rbl_process_set *processes);
 
-/* Has the next rbl_family_tend leave nothing for later. */
-void rbl_family_hasten(rbl_family *family);
+/* Has the next rbl_process_set_poll leave nothing for later. */
+void rbl_process_set_poll_soon(rbl_process_set *processes);
 
 /* Call when a relative's program has gone, once its observer is flushed. */
-void rbl_family_lose(rbl_family *family, rbl_relative *relative);
+void rbl_process_set_remove(rbl_process_set *processes, rbl_relative *relative);
 
-bool rbl_family_is_over(const rbl_family *family);
+bool rbl_process_set_is_over(const rbl_process_set *processes);
 
-void rbl_family_note(rbl_family *family, const char *format, ...) RBL_PRINTF(2);
+void rbl_process_set_note(rbl_process_set *processes, const char *format, ...) RBL_PRINTF(2);
 
-void rbl_family_free(rbl_family *family);
+void rbl_process_set_free(rbl_process_set *processes);
 
 #endif

@@ -144,14 +144,14 @@ void rbl_proc_children(int directory, pid_t pid, rbl_ids *out) {
 }
 
 /* A file's header is mapped before its code. */
-int rbl_proc_loaded(int directory, rbl_loadeds *out) {
+int rbl_proc_loaded(int directory, rbl_loaded_files *out) {
     rbl_buf text = {0};
     int failure = rbl_proc_read(directory, "maps", &text);
-    rbl_loaded file = {0};
+    rbl_loaded_file file = {0};
     char *rest = (char *)text.items;
     for (rbl_maps_line line; !failure && rbl_maps_next(&rest, &line);) {
         if (*line.path != '/') continue;
-        if (line.offset == 0) file = (rbl_loaded){line.start, line.end, line.path};
+        if (line.offset == 0) file = (rbl_loaded_file){line.start, line.end, line.path};
         if (!file.path || !line.executable || strcmp(line.path, file.path) != 0) continue;
         file.path = RBL_VEC_RESERVE(out, out->len + 1) ? strdup(line.path) : NULL;
         if (file.path) out->items[out->len++] = file;
@@ -162,7 +162,7 @@ int rbl_proc_loaded(int directory, rbl_loadeds *out) {
     return failure;
 }
 
-void rbl_loadeds_free(rbl_loadeds *list) {
+void rbl_loaded_files_free(rbl_loaded_files *list) {
     for (size_t i = 0; i < list->len; i++) free(list->items[i].path);
     RBL_VEC_FREE(list);
 }

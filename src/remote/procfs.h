@@ -55,12 +55,12 @@ void rbl_proc_children(int directory, pid_t pid, rbl_ids *out);
 typedef struct {
     rbl_addr header, end; /* of its first mapping */
     char *path;           /* as the process knows it, perhaps with " (deleted)" */
-} rbl_loaded;
+} rbl_loaded_file;
 
-typedef RBL_VEC(rbl_loaded) rbl_loadeds;
+typedef RBL_VEC(rbl_loaded_file) rbl_loaded_files;
 
 /* Appends the files that have code mapped. Returns 0 or an errno value. */
-int rbl_proc_loaded(int directory, rbl_loadeds *out);
-void rbl_loadeds_free(rbl_loadeds *list);
+int rbl_proc_loaded(int directory, rbl_loaded_files *out);
+void rbl_loaded_files_free(rbl_loaded_files *list);
 
 #endif

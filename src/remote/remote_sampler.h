@@ -17,67 +17,67 @@
 #define RBL_ATTACH_INTERVAL (10 * RBL_MS)
 
 /* When this much of the recording waits to be taken, it ends. */
-enum { RBL_ATTACH_BACKLOG = 64 << 20 };
+enum { RBL_REMOTE_SAMPLER_BACKLOG = 64 << 20 };
 
 typedef struct {
-    rbl_probe *probe; /* loaded with the same options, or NULL for the attach engine; it must outlive the recording */
+    rbl_loader *probe; /* loaded with the same options, or NULL for the attach engine; it must outlive the recording */
     rbl_mode mode;
-    rbl_native native;    /* check rbl_machine_support first */
+    rbl_native native;    /* check rbl_native_reader_support first */
     rbl_preload *preload; /* for `native`, or NULL */
     int64_t interval;
     int64_t duration; /* from the first sample; 0 for no limit */
-    /* Unless 0, the recording is cut into pieces this long, and what one rbl_attach_take gives stands alone. */
+    /* Unless 0, the recording is cut into pieces this long, and what one rbl_remote_sampler_take gives stands alone. */
     int64_t rotation;
     double max_overhead; /* 0 for no limit; not with a probe */
     rbl_text metadata;   /* as rbl_origin has it */
     /* It is left on, so it looks for processes at leisure. With `choose`, which appends pids, it lasts until it is
      * stopped. */
-    bool standing;
+    bool gvl_state;
     void (*choose)(void *context, rbl_ids *pids);
     void *context;
     bool nonblocking, subprocesses;
     bool tell_exits;     /* in a note */
     const char *command; /* to be recorded in place of each process's title, or NULL */
-} rbl_attach_options;
+} rbl_remote_sampler_options;
 
-typedef struct rbl_attach rbl_attach;
+typedef struct rbl_remote_sampler rbl_remote_sampler;
 
 /* NULL when memory runs out. */
-rbl_attach *rbl_attach_new(const rbl_attach_options *options);
+rbl_remote_sampler *rbl_remote_sampler_new(const rbl_remote_sampler_options *options);
 
 /* Adds a running process. It must be Ruby, unless subprocesses are followed; `not_ruby` says whether that was why it
  * failed, or that there is no such process. */
-rbl_status rbl_attach_add(rbl_attach *attach, pid_t pid, bool *not_ruby, rbl_error *error);
+rbl_status rbl_remote_sampler_add(rbl_remote_sampler *attach, pid_t pid, bool *not_ruby, rbl_error *error);
 
 /* Adds a child of ours: the first Ruby that it is or starts is recorded, until the child exits. It is not reaped.
  * `first` is that Ruby, if it is known already; else 0. */
-rbl_status rbl_attach_add_child(rbl_attach *attach, pid_t child, pid_t first, rbl_error *error);
+rbl_status rbl_remote_sampler_add_child(rbl_remote_sampler *attach, pid_t child, pid_t first, rbl_error *error);
 
 /* Starts the sampler. From here on the calling thread has SIGCHLD and the signals of job control blocked: we must not
  * stay stopped while a target is paused. See stop_guard.h. */
-rbl_status rbl_attach_start(rbl_attach *attach, rbl_error *error);
+rbl_status rbl_remote_sampler_start(rbl_remote_sampler *attach, rbl_error *error);
 
-/* Readable when rbl_attach_take has something. */
-int rbl_attach_fd(const rbl_attach *attach);
+/* Readable when rbl_remote_sampler_take has something. */
+int rbl_remote_sampler_fd(const rbl_remote_sampler *attach);
 
 typedef struct {
     rbl_buf chunks;   /* a recording, once rbl_header_put's bytes are before it */
     rbl_buf notes;    /* lines for the user, each ended by a NUL: what exited, what could not be read */
     bool ended;       /* nothing more will come */
     bool others;      /* there were Ruby subprocesses, which were left alone */
-    uint64_t hurried; /* the last ticket of rbl_attach_hurry that has been served */
-} rbl_attach_news;
+    uint64_t hurried; /* the last ticket of rbl_remote_sampler_poll_now that has been served */
+} rbl_remote_sampler_notices;
 
 /* Appends to the buffers of `news`, which the caller frees, and sets its flags. It does not wait. */
-void rbl_attach_take(rbl_attach *attach, rbl_attach_news *news);
+void rbl_remote_sampler_take(rbl_remote_sampler *attach, rbl_remote_sampler_notices *news);
 
 /* Asks the sampler to name all that it has, and to find new Rubies, at once. Returns a ticket. */
-uint64_t rbl_attach_hurry(rbl_attach *attach);
+uint64_t rbl_remote_sampler_poll_now(rbl_remote_sampler *attach);
 
 /* Asks the sampler to finish. Go on taking until it has ended. Signal-safe. */
-void rbl_attach_stop(rbl_attach *attach);
+void rbl_remote_sampler_stop(rbl_remote_sampler *attach);
 
 /* Stops it and waits, if need be, and unblocks the signals. Call it on the thread that started it. */
-void rbl_attach_free(rbl_attach *attach);
+void rbl_remote_sampler_free(rbl_remote_sampler *attach);
 
 #endif

@@ -33,8 +33,8 @@ static bool gather_live(void *source, const rbl_range *ranges, size_t count) {
 /* For a sandbox that forbids process_vm_readv. */
 static bool gather_by_file(void *source, const rbl_range *ranges, size_t count) {
     const rbl_target *target = source;
-    for (const rbl_range *it = ranges; it < ranges + count; it++) {
-        if (pread(target->mem, it->bytes, it->len, (off_t)it->address) != (ssize_t)it->len) return false;
+    for (const rbl_range *range = ranges; range < ranges + count; range++) {
+        if (pread(target->mem, range->bytes, range->len, (off_t)range->address) != (ssize_t)range->len) return false;
     }
     return true;
 }
@@ -61,7 +61,7 @@ void rbl_target_free(rbl_target *target) {
 static rbl_obstacle refuse(const rbl_target *target, int code, rbl_error *error) {
     long pid = target->pid;
     if (code == EACCES || code == EPERM) {
-        rbl_rights_explain(target->pid, "read", error);
+        rbl_permissions_explain(target->pid, "read", error);
         return RBL_OBSTACLE_FORBIDDEN;
     }
     if (code != ENOENT && code != ESRCH) {
@@ -79,7 +79,7 @@ static rbl_obstacle refuse(const rbl_target *target, int code, rbl_error *error)
 }
 
 /* People copy a thread's id from top or htop as often as a process's. */
-static int open_process(rbl_target *target, rbl_loadeds *loaded) {
+static int open_process(rbl_target *target, rbl_loaded_files *loaded) {
     rbl_proc_status status;
     for (int tries = 0; tries < 2; tries++) {
         if (target->directory >= 0) close(target->directory);
@@ -139,18 +139,19 @@ rbl_obstacle rbl_target_open(pid_t pid, bool hasty, rbl_target **out, rbl_error 
     rbl_target *target = new_target();
     if (!target) return rbl_fail_memory(error), conclude(NULL, RBL_OBSTACLE_OTHER, out);
     target->pid = pid;
-    rbl_loadeds loaded = {0};
+    rbl_loaded_files loaded = {0};
     int failure = open_process(target, &loaded);
     char root[32];
     (void)snprintf(root, sizeof root, "/proc/%ld/root", (long)target->pid);
-    rbl_obstacle obstacle = failure ? refuse(target, failure, error) : rbl_fit(target, &loaded, root, hasty, error);
-    rbl_loadeds_free(&loaded);
+    rbl_obstacle obstacle =
+        failure ? refuse(target, failure, error) : rbl_layout_detect(target, &loaded, root, hasty, error);
+    rbl_loaded_files_free(&loaded);
     if (!obstacle && !find_tids(target)) {
         rbl_fail(error, RBL_UNSUPPORTED,
                  "cannot match the Ruby threads of process %ld to the system's. It may be in the middle of a fork: try "
                  "again. Otherwise its C library is neither glibc nor musl; use the rblens gem in it.",
                  (long)target->pid);
-        obstacle = RBL_OBSTACLE_MISFIT;
+        obstacle = RBL_OBSTACLE_NO_LAYOUT;
     }
     if (obstacle && !failure && !rbl_proc_is_alive(target->directory)) obstacle = refuse(target, ESRCH, error);
     return conclude(target, obstacle, out);
@@ -168,7 +169,7 @@ rbl_obstacle rbl_target_await(pid_t pid, rbl_target **out, rbl_error *error) {
     for (int64_t started = rbl_now();;) {
         bool young = is_young(pid) && rbl_now() - started < YOUTH;
         rbl_obstacle obstacle = rbl_target_open(pid, young && rbl_now() - started < YOUTH / 10, out, error);
-        if (!young || (obstacle != RBL_OBSTACLE_NOT_RUBY && obstacle != RBL_OBSTACLE_MISFIT)) return obstacle;
+        if (!young || (obstacle != RBL_OBSTACLE_NOT_RUBY && obstacle != RBL_OBSTACLE_NO_LAYOUT)) return obstacle;
         struct timespec pause = rbl_timespec(RETRY_PAUSE + (rbl_now() - started) / 10);
         nanosleep(&pause, NULL);
     }
@@ -180,10 +181,10 @@ rbl_obstacle rbl_target_open_core(const char *path, const char *root, rbl_target
     if (rbl_core_open(path, root, &target->core, error) != RBL_OK) return conclude(target, RBL_OBSTACLE_OTHER, out);
     target->memory.gather = rbl_core_gather;
     target->memory.source = target->core;
-    rbl_loadeds loaded = {0};
+    rbl_loaded_files loaded = {0};
     target->pid = rbl_core_describe(target->core, &target->title, &loaded);
-    rbl_obstacle obstacle = rbl_fit(target, &loaded, root, false, error);
-    rbl_loadeds_free(&loaded);
+    rbl_obstacle obstacle = rbl_layout_detect(target, &loaded, root, false, error);
+    rbl_loaded_files_free(&loaded);
     if (obstacle) rbl_core_explain(target->core, error);
     if (!obstacle) find_tids(target);
     return conclude(target, obstacle, out);
@@ -204,7 +205,7 @@ pid_t rbl_target_tid(const rbl_target *target, uint64_t pthread) {
     return target->tid_offset ? (pid_t)(rbl_vm_u32(&target->vm, pthread, target->tid_offset) & INT32_MAX) : 0;
 }
 
-const char *rbl_target_caution(const rbl_target *target) {
+const char *rbl_process_warning(const rbl_target *target) {
     if (target->layout_source != RBL_LAYOUT_NEAREST) return NULL;
     return "This Ruby has no layout table of its own. Another version's was used, which passed every check against it.";
 }

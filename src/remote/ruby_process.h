@@ -13,7 +13,7 @@ typedef enum {
     RBL_OBSTACLE_ABSENT,
     RBL_OBSTACLE_FORBIDDEN,
     RBL_OBSTACLE_NOT_RUBY,
-    RBL_OBSTACLE_MISFIT, /* it is Ruby, but no layout fits; it may only be starting or ending */
+    RBL_OBSTACLE_NO_LAYOUT, /* it is Ruby, but no layout fits; it may only be starting or ending */
     RBL_OBSTACLE_OTHER,
 } rbl_obstacle;
 
@@ -62,6 +62,6 @@ bool rbl_target_has_freed_vm(const rbl_target *target);
 pid_t rbl_target_tid(const rbl_target *target, uint64_t pthread);
 
 /* What a reader should know of the layout, or NULL. The text is static. */
-const char *rbl_target_caution(const rbl_target *target);
+const char *rbl_process_warning(const rbl_target *target);
 
 #endif

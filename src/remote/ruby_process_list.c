@@ -38,11 +38,11 @@ bool rbl_seems_ruby(int directory) {
     ssize_t len = readlinkat(directory, "exe", path, sizeof path);
     if (len <= 0) return rbl_proc_is_alive(directory) && has_ruby_title(directory);
     if (is_ruby_name(base_name(path, (size_t)len))) return true;
-    rbl_loadeds loaded = {0};
+    rbl_loaded_files loaded = {0};
     bool found = false;
     (void)rbl_proc_loaded(directory, &loaded);
     for (size_t i = 0; i < loaded.len; i++) found |= strstr(loaded.items[i].path, "/libruby") != NULL;
-    rbl_loadeds_free(&loaded);
+    rbl_loaded_files_free(&loaded);
     return found;
 }
 

@@ -7,7 +7,7 @@
 #include "remote/ruby_process.h"
 
 /* Fills a zeroed profile with one process, and one sample for each of its threads. Its warnings say what is missing. */
-rbl_status rbl_still_take(rbl_target *target, bool nonblocking, rbl_native native, rbl_profile *profile,
-                          rbl_error *error);
+rbl_status rbl_snapshot_take(rbl_target *target, bool nonblocking, rbl_native native, rbl_profile *profile,
+                             rbl_error *error);
 
 #endif

@@ -5,30 +5,30 @@
 
 #include "remote/native_stack_reader.h"
 
-typedef struct rbl_looker rbl_looker;
+typedef struct rbl_stack_reader rbl_stack_reader;
 
 /* Both must outlive it. NULL when memory runs out. */
-rbl_looker *rbl_looker_new(rbl_target *target, rbl_tables *tables, rbl_native native);
-void rbl_looker_free(rbl_looker *looker);
+rbl_stack_reader *rbl_stack_reader_new(rbl_target *target, rbl_tables *tables, rbl_native native);
+void rbl_stack_reader_free(rbl_stack_reader *reader);
 
 /* Call when the tables' contents have been replaced. */
-void rbl_looker_forget(rbl_looker *looker);
+void rbl_stack_reader_forget(rbl_stack_reader *reader);
 
 /* NULL without native frames. */
-rbl_machine *rbl_looker_machine(const rbl_looker *looker);
+rbl_native_reader *rbl_stack_reader_native_stack(const rbl_stack_reader *reader);
 
 /* Call just before a pause. Caches are cold after a sleep, and this takes their misses while the thread still runs. */
-void rbl_look_rehearse(rbl_looker *looker, rbl_member *thread);
+void rbl_stack_read_prefetch(rbl_stack_reader *reader, rbl_member *thread);
 
 /* Each of these fills in `thread->sight`. */
-void rbl_look_unpaused(rbl_looker *looker, rbl_member *thread);
+void rbl_stack_read_unpaused(rbl_stack_reader *reader, rbl_member *thread);
 
 /* Releases `stop` as soon as the stack is copied, or with `linger` once it is named. */
-void rbl_look_paused(rbl_looker *looker, rbl_member *thread, rbl_stop *stop, bool linger);
+void rbl_stack_read_paused(rbl_stack_reader *reader, rbl_member *thread, rbl_stop *stop, bool linger);
 
-void rbl_look_at_likeness(rbl_looker *looker, rbl_member *thread, const rbl_likeness *likeness);
+void rbl_stack_read_from_copy(rbl_stack_reader *reader, rbl_member *thread, const rbl_stack_copy *stack_copy);
 
 /* Whether a sleeper should be looked at once more, though it has not moved. */
-bool rbl_look_is_owed(const rbl_member *thread);
+bool rbl_stack_read_is_pending(const rbl_member *thread);
 
 #endif

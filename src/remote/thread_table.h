@@ -13,16 +13,16 @@ typedef struct {
     rbl_stack_id stack; /* with `(lost)` for what is unknown, and the GC's frames */
     rbl_stack_id bare;  /* without them; 0 unless it is whole */
     uint32_t fiber;
-    uint8_t standing; /* an rbl_standing */
-    uint8_t loss;     /* an rbl_loss_reason */
+    uint8_t gvl_state; /* an rbl_gvl_state */
+    uint8_t loss;      /* an rbl_loss_reason */
     bool gc;
-    bool unsure;                  /* of its native frames: it should be looked at again */
+    bool gvl_uncertain;           /* of its native frames: it should be looked at again */
     bool own;                     /* it is in our own Ruby code, whose frames are left out */
     bool stackless;               /* it is being born, or has died */
     int64_t again;                /* unless 0, it sleeps in a new library, and a look from then on will see further */
     uint64_t signature, markings; /* to know the stack again during a compaction */
     rbl_addr fiber_context;
-} rbl_sight;
+} rbl_thread_sample;
 
 /* How a thread's time stands when the kernel samples it: see bpf/pace.h. */
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
     pid_t tid;
     int64_t lag;               /* time on a CPU that no tick has claimed yet */
     int64_t woke, early, late; /* a guess, and by how much it may be either */
-    rbl_sight busy;            /* at its last tick */
+    rbl_thread_sample busy;    /* at its last tick */
     bool asleep;
     bool parked;             /* it has left its native thread */
     uint8_t unheard;         /* it was read as it waited for the GVL, and has had no event: 1, or 2 once it has run */
@@ -41,10 +41,10 @@ typedef struct {
     uint8_t missed;          /* an rbl_loss_reason for ticks that were left out */
     bool calling, uncounted; /* it is in a system call; that call has no sample yet */
     uint32_t sleeps;
-} rbl_pace;
+} rbl_sched;
 
 typedef struct {
-    rbl_whereabouts where;
+    rbl_stack_address where;
     uint32_t id, ractor;
     bool main;
     bool listed;  /* the VM had it at the last count */
@@ -53,9 +53,9 @@ typedef struct {
     pid_t inner; /* its native thread's id within its own namespace, or 0 */
     rbl_string_id name;
     uint64_t holding, queued; /* the last glance that found it so */
-    rbl_sight sight;
+    rbl_thread_sample thread_sample;
     rbl_addr native_top; /* where its native stack last ended */
-    uint8_t owner;       /* an rbl_whose, for a stranger: a native thread that the VM does not list */
+    uint8_t owner;       /* an rbl_thread_owner, for a stranger: a native thread that the VM does not list */
 
     /* The observer's. */
     uint32_t slot;
@@ -66,7 +66,7 @@ typedef struct {
     int64_t accounted;
     int64_t due;      /* the tick for which it is being sampled */
     uint64_t stirred; /* the last glance after which its sight was new */
-    rbl_pace pace;
+    rbl_sched pace;
 } rbl_member;
 
 /* Zeroed at first. */
@@ -76,28 +76,28 @@ typedef struct {
     uint32_t last_id;
     uint64_t glances;
     rbl_addr newest; /* a sum of each group's last thread: a birth changes it */
-} rbl_roster;
+} rbl_thread_table;
 
-static inline bool rbl_is_stranger(const rbl_member *thread) {
+static inline bool rbl_is_foreign_thread(const rbl_member *thread) {
     return !thread->where.thread;
 }
 
 /* Adds the threads that are new, and clears `listed` of those that are gone. False when the lists kept changing. */
-bool rbl_roster_count(rbl_roster *roster, rbl_target *target, rbl_tables *tables);
+bool rbl_thread_table_count(rbl_thread_table *table, rbl_target *target, rbl_tables *tables);
 
 /* NULL for a thread that is not known. */
-rbl_member *rbl_roster_find(const rbl_roster *roster, rbl_addr address);
+rbl_member *rbl_thread_table_find(const rbl_thread_table *table, rbl_addr address);
 
-/* Adds a thread that is known to be, or to have been, in `group`. It may move the other members. */
-rbl_member *rbl_roster_admit(rbl_roster *roster, const rbl_vm *vm, rbl_addr address, rbl_addr group);
+/* Adds a thread that is known to be, or to have been, in `ractor_addr`. It may move the other members. */
+rbl_member *rbl_thread_table_add(rbl_thread_table *table, const rbl_vm *vm, rbl_addr address, rbl_addr ractor_addr);
 
 /* Removes those that are not listed. */
-void rbl_roster_prune(rbl_roster *roster);
+void rbl_thread_table_prune(rbl_thread_table *table);
 
 /* Notes who holds each GVL and who queues for it. False when threads have come or gone, and should be counted. */
-bool rbl_roster_glance(rbl_roster *roster, rbl_target *target);
+bool rbl_thread_table_read_states(rbl_thread_table *table, rbl_target *target);
 
-void rbl_roster_free(rbl_roster *roster);
+void rbl_thread_table_free(rbl_thread_table *table);
 
 /* Something that changes when the thread gets another native thread. */
 rbl_addr rbl_member_native(const rbl_member *thread, const rbl_vm *vm);

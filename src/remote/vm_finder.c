@@ -22,17 +22,18 @@ static int by_address(const void *a, const void *b) {
 }
 
 static bool is_constant(const rbl_image *image, rbl_addr address) {
-    for (const rbl_segment *it = image->segments; it < image->segments + image->segment_count; it++) {
-        if (address >= it->start && address < it->end) return !it->writable;
+    for (const rbl_segment *segment = image->segments; segment < image->segments + image->segment_count; segment++) {
+        if (address >= segment->start && address < segment->end) return !segment->writable;
     }
     return false;
 }
 
 /* The symbol table is a count and then two pointers. Sorted, the pointers are read a page at a time. */
 void rbl_leads_gather(const rbl_vm *vm, const rbl_image *image, rbl_leads *out) {
-    for (const rbl_segment *it = image->segments; it < image->segments + image->segment_count; it++) {
-        rbl_addr at = (it->start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
-        for (uint64_t word = 0; it->writable && at < it->end && out->pointers.len < MAX_LEADS; at += RBL_WORD) {
+    for (const rbl_segment *segment = image->segments; segment < image->segments + image->segment_count; segment++) {
+        rbl_addr at = (segment->start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
+        for (uint64_t word = 0; segment->writable && at < segment->end && out->pointers.len < MAX_LEADS;
+             at += RBL_WORD) {
             if (!rbl_vm_read(vm, at, &word, sizeof word)) break;
             if (!is_pointer(word) || is_constant(image, word) || !RBL_VEC_PUSH(&out->pointers, word)) continue;
             uint64_t count = rbl_vm_word(vm, at, -RBL_SYMBOLS_IDS);
@@ -53,16 +54,17 @@ static rbl_addr main_thread(const rbl_vm *vm) {
     return is_pointer(thread) && rbl_vm_word(vm, thread, vm->layout->th_vm) == vm->address ? thread : 0;
 }
 
-static bool is_thread_of(const rbl_vm *vm, rbl_addr thread, rbl_addr group) {
+static bool is_thread_of(const rbl_vm *vm, rbl_addr thread, rbl_addr ractor_addr) {
     rbl_addr name = rbl_vm_word(vm, thread, vm->layout->th_name);
-    return rbl_vm_word(vm, thread, vm->layout->th_vm) == vm->address && rbl_vm_thread_at(vm, thread).group == group &&
+    return rbl_vm_word(vm, thread, vm->layout->th_vm) == vm->address &&
+           rbl_vm_thread_at(vm, thread).ractor_addr == ractor_addr &&
            ((name && name <= LAST_SPECIAL) || rbl_vm_is(vm, name, RBL_TYPE_STRING));
 }
 
-static bool begins_with_threads(const rbl_vm *vm, rbl_vm_list list, rbl_addr group) {
+static bool begins_with_threads(const rbl_vm *vm, rbl_vm_list list, rbl_addr ractor_addr) {
     rbl_addr thread = 0;
     while (list.steps < CHECKED_THREADS && (thread = rbl_vm_list_next(vm, &list))) {
-        if (!is_thread_of(vm, thread, group)) return false;
+        if (!is_thread_of(vm, thread, ractor_addr)) return false;
     }
     return !list.torn;
 }
@@ -70,13 +72,13 @@ static bool begins_with_threads(const rbl_vm *vm, rbl_vm_list list, rbl_addr gro
 static bool threads_fit(const rbl_vm *vm) {
     rbl_addr main = main_thread(vm);
     rbl_vm_thread thread = rbl_vm_thread_at(vm, main);
-    rbl_vm_list groups = rbl_vm_groups(vm);
-    rbl_vm_list threads = rbl_vm_group_threads(vm, thread.group);
-    rbl_addr holder = rbl_vm_group_holder(vm, thread.group);
-    return thread.pthread && thread.ractor > 0 && rbl_vm_list_next(vm, &groups) == thread.group &&
-           is_thread_of(vm, main, thread.group) && (!holder || is_thread_of(vm, holder, thread.group)) &&
-           begins_with_threads(vm, threads, thread.group) && rbl_vm_list_next(vm, &threads) &&
-           begins_with_threads(vm, rbl_vm_group_waiters(vm, thread.group), thread.group);
+    rbl_vm_list ractors = rbl_vm_ractors(vm);
+    rbl_vm_list threads = rbl_vm_ractor_threads(vm, thread.ractor_addr);
+    rbl_addr holder = rbl_vm_ractor_holder(vm, thread.ractor_addr);
+    return thread.pthread && thread.ractor > 0 && rbl_vm_list_next(vm, &ractors) == thread.ractor_addr &&
+           is_thread_of(vm, main, thread.ractor_addr) && (!holder || is_thread_of(vm, holder, thread.ractor_addr)) &&
+           begins_with_threads(vm, threads, thread.ractor_addr) && rbl_vm_list_next(vm, &threads) &&
+           begins_with_threads(vm, rbl_vm_ractor_waiters(vm, thread.ractor_addr), thread.ractor_addr);
 }
 
 static bool find_symbols(rbl_vm *vm, const rbl_leads *leads) {
@@ -163,9 +165,9 @@ const char *rbl_vm_find(rbl_vm *vm, const rbl_leads *leads, bool strict) {
 
 rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image) {
     rbl_addr found = 0;
-    for (const rbl_segment *it = image->segments; it < image->segments + image->segment_count; it++) {
-        rbl_addr at = (it->start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
-        for (uint64_t word = 0; it->writable && at < it->end && rbl_vm_read(vm, at, &word, sizeof word);
+    for (const rbl_segment *segment = image->segments; segment < image->segments + image->segment_count; segment++) {
+        rbl_addr at = (segment->start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
+        for (uint64_t word = 0; segment->writable && at < segment->end && rbl_vm_read(vm, at, &word, sizeof word);
              at += RBL_WORD) {
             if (word == vm->address && found) return 0;
             if (word == vm->address) found = at;

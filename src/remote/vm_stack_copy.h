@@ -11,10 +11,10 @@ enum { RBL_MAX_COPY = 64 << 20 };
 
 /* Where a thread's stack was last time, and how much of each end to take. Zero if nothing is known. */
 typedef struct {
-    rbl_addr thread, group;
+    rbl_addr thread, ractor_addr;
     rbl_addr ec, base, end;
     size_t frames, values;
-} rbl_whereabouts;
+} rbl_stack_address;
 
 /* Zeroed at first; its holder frees `bytes`. */
 typedef struct {
@@ -34,31 +34,31 @@ typedef struct {
 
 /* The part of each struct that a copy needs. */
 typedef struct {
-    rbl_window group, collector, thread, context;
+    rbl_window ractor_addr, gc_counters, thread, context;
 } rbl_windows;
 
 rbl_windows rbl_copy_windows(const rbl_layout *layout);
 
 /* A copy that the kernel made on the thread itself, some time ago. */
 typedef struct {
-    rbl_range group, collector, thread, context, frames, values;
-    rbl_range machine; /* from the stack pointer up */
+    rbl_range ractor_addr, gc_counters, thread, context, frames, values;
+    rbl_range native_stack; /* from the stack pointer up */
     rbl_text registers;
-    int64_t witnessed; /* see rbl_machine_unwind_copy */
+    int64_t witnessed; /* see rbl_native_reader_unwind_copy */
     bool settled;
-} rbl_likeness;
+} rbl_stack_copy;
 
-/* Like rbl_copy_take, but from that. `likeness` must last as long as the copy is used. */
-bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where, const rbl_likeness *likeness);
+/* Like rbl_copy_take, but from that. `stack_copy` must last as long as the copy is used. */
+bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_stack_address *where, const rbl_stack_copy *stack_copy);
 
 /* For a thread that is paused. It corrects `where`, with further reads if need be, and leaves the target's memory
  * reading from the copy. False when the thread cannot be read. */
-bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_whereabouts *where);
+bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_stack_address *where);
 
 /* The same for one that may be running. It keeps the frames on which several copies agree. */
-bool rbl_copy_take_unpaused(rbl_copy *copy, rbl_copy *scratch, rbl_target *target, rbl_whereabouts *where);
+bool rbl_copy_take_unpaused(rbl_copy *copy, rbl_copy *scratch, rbl_target *target, rbl_stack_address *where);
 
 /* Replaces the copy's state of the collector with the present one. */
-bool rbl_copy_refresh_collector(const rbl_copy *copy, const rbl_target *target);
+bool rbl_copy_refresh_gc(const rbl_copy *copy, const rbl_target *target);
 
 #endif

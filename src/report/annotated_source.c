@@ -45,20 +45,20 @@ static rbl_text name_of(const rbl_profile *profile, rbl_function_id function) {
     return rbl_string_at(&profile->tables, rbl_function_at(&profile->tables, function)->name);
 }
 
-static bool is_named(const annotation *it, rbl_function_id function) {
-    rbl_text wanted = rbl_string_at(&it->profile->tables, it->name);
-    rbl_text name = name_of(it->profile, function);
+static bool is_named(const annotation *state, rbl_function_id function) {
+    rbl_text wanted = rbl_string_at(&state->profile->tables, state->name);
+    rbl_text name = name_of(state->profile, function);
     return rbl_text_equal(name, wanted) || rbl_text_equal(enclosing(name), wanted);
 }
 
-static rbl_status choose_name(annotation *it, rbl_hot_list list, const char *wanted, rbl_error *error) {
+static rbl_status choose_name(annotation *state, rbl_hot_list list, const char *wanted, rbl_error *error) {
     char candidates[MAX_CANDIDATES][100] = {""};
     size_t count = 0;
     rbl_text found = rbl_text_of("");
     for (const rbl_hot_function *at = list.items; at < list.items + list.len; at++) {
-        rbl_text name = name_of(it->profile, at->function);
+        rbl_text name = name_of(state->profile, at->function);
         if (rbl_text_is(name, wanted) || rbl_text_is(enclosing(name), wanted)) {
-            it->name = rbl_intern_string(&it->profile->tables, rbl_text_of(wanted));
+            state->name = rbl_intern_string(&state->profile->tables, rbl_text_of(wanted));
             return RBL_OK;
         }
         name = enclosing(name);
@@ -76,9 +76,9 @@ static rbl_status choose_name(annotation *it, rbl_hot_list list, const char *wan
     }
     if (count == 1) {
         char *copy = strdup(found.bytes);
-        if (copy) it->name = rbl_intern_string(&it->profile->tables, rbl_text_of(copy));
+        if (copy) state->name = rbl_intern_string(&state->profile->tables, rbl_text_of(copy));
         free(copy);
-        return it->name ? RBL_OK : rbl_fail_memory(error);
+        return state->name ? RBL_OK : rbl_fail_memory(error);
     }
     rbl_fail(error, RBL_BAD_INPUT, "'%.100s' is part of several names. Give one in full, such as:", wanted);
     for (size_t i = 0; i < count; i++) {
@@ -88,79 +88,81 @@ static rbl_status choose_name(annotation *it, rbl_hot_list list, const char *wan
     return RBL_BAD_INPUT;
 }
 
-static bool charge(annotation *it, uint32_t key, rbl_stack_id leaf, bool own) {
-    if (!rbl_map_get(&it->index, key) &&
-        !(RBL_VEC_PUSH(&it->costs, (cost){.key = key}) && rbl_map_put(&it->index, key, (uint32_t)it->costs.len))) {
+static bool charge(annotation *state, uint32_t key, rbl_stack_id leaf, bool own) {
+    if (!rbl_map_get(&state->index, key) && !(RBL_VEC_PUSH(&state->costs, (cost){.key = key}) &&
+                                              rbl_map_put(&state->index, key, (uint32_t)state->costs.len))) {
         return false;
     }
-    cost *line = &it->costs.items[rbl_map_get(&it->index, key) - 1];
-    if (line->counted_for != leaf) line->total += it->weights[leaf];
-    if (own) line->self += it->weights[leaf];
+    cost *line = &state->costs.items[rbl_map_get(&state->index, key) - 1];
+    if (line->counted_for != leaf) line->total += state->weights[leaf];
+    if (own) line->self += state->weights[leaf];
     line->counted_for = leaf;
     return true;
 }
 
-static uint32_t key_of(const annotation *it, const rbl_places *places, rbl_stack_id id) {
-    const rbl_stack *stack = rbl_stack_at(&it->profile->tables, id);
-    if (it->file) return (uint32_t)rbl_max(rbl_frame_at(&it->profile->tables, stack->frame)->line, 0);
-    rbl_whereabouts caller = places->stacks.items[stack->parent];
+static uint32_t key_of(const annotation *state, const rbl_app_frames *places, rbl_stack_id id) {
+    const rbl_stack *stack = rbl_stack_at(&state->profile->tables, id);
+    if (state->file) return (uint32_t)rbl_max(rbl_frame_at(&state->profile->tables, stack->frame)->line, 0);
+    rbl_app_location caller = places->stacks.items[stack->parent];
     return caller.app ? caller.app : caller.method;
 }
 
 /* A sample counts once for a line, though a method, its blocks and its recursion may all be on it. */
-static bool sum_costs(annotation *it, const rbl_places *places) {
-    const rbl_tables *tables = &it->profile->tables;
-    rbl_map_free(&it->index);
-    it->costs.len = 0;
-    it->sum = (cost){0};
+static bool sum_costs(annotation *state, const rbl_app_frames *places) {
+    const rbl_tables *tables = &state->profile->tables;
+    rbl_map_free(&state->index);
+    state->costs.len = 0;
+    state->sum = (cost){0};
     bool done = true;
     for (rbl_stack_id id = 1; done && id <= tables->stacks.last; id++) {
         rbl_function_id function = rbl_stack_function(tables, id);
-        bool inside = rbl_function_at(tables, function)->file == it->file && is_named(it, function);
-        it->nearest.items[id] = inside ? id : it->nearest.items[rbl_stack_at(tables, id)->parent];
-        if (it->weights[id] == 0 || !it->nearest.items[id]) continue;
-        it->sum.total += it->weights[id];
-        it->sum.self += inside ? it->weights[id] : 0;
-        for (rbl_stack_id at = it->nearest.items[id]; done && at;
-             at = it->nearest.items[rbl_stack_at(tables, at)->parent])
-            done = charge(it, key_of(it, places, at), id, at == id);
+        bool inside = rbl_function_at(tables, function)->file == state->file && is_named(state, function);
+        state->nearest.items[id] = inside ? id : state->nearest.items[rbl_stack_at(tables, id)->parent];
+        if (state->weights[id] == 0 || !state->nearest.items[id]) continue;
+        state->sum.total += state->weights[id];
+        state->sum.self += inside ? state->weights[id] : 0;
+        for (rbl_stack_id at = state->nearest.items[id]; done && at;
+             at = state->nearest.items[rbl_stack_at(tables, at)->parent])
+            done = charge(state, key_of(state, places, at), id, at == id);
     }
-    for (size_t i = 0; done && i < it->profile->callee_weights.len; i++) {
-        const rbl_callee_weight *more = &it->profile->callee_weights.items[i];
+    for (size_t i = 0; done && i < state->profile->callee_weights.len; i++) {
+        const rbl_callee_weight *more = &state->profile->callee_weights.items[i];
         const rbl_frame *frame = rbl_frame_at(tables, more->frame);
-        if (rbl_function_at(tables, frame->function)->file != it->file || !is_named(it, frame->function)) continue;
-        if (!more->of_line) it->sum.total += more->weight;
-        if (!more->of_line || !it->file) continue;
+        if (rbl_function_at(tables, frame->function)->file != state->file || !is_named(state, frame->function))
+            continue;
+        if (!more->of_line) state->sum.total += more->weight;
+        if (!more->of_line || !state->file) continue;
         uint32_t key = (uint32_t)rbl_max(frame->line, 0);
-        done = charge(it, key, 0, false);
-        if (done) it->costs.items[rbl_map_get(&it->index, key) - 1].total += more->weight;
+        done = charge(state, key, 0, false);
+        if (done) state->costs.items[rbl_map_get(&state->index, key) - 1].total += more->weight;
     }
     return done;
 }
 
-static void put_cost(const annotation *it, const cost *line) {
-    rbl_mode mode = it->profile->mode;
+static void put_cost(const annotation *state, const cost *line) {
+    rbl_mode mode = state->profile->mode;
     if (!line) {
-        rbl_out_printf(it->page.out, "%25s", "");
+        rbl_out_printf(state->page.out, "%25s", "");
         return;
     }
-    if (line->total >= it->sum.total / 100 * HOT_PERCENT) rbl_page_style(&it->page, RBL_STYLE_CAUTION);
-    rbl_out_printf(it->page.out, "  %6s %7s  %7s", rbl_word_percent(line->total, it->sum.total).text,
-                   rbl_word_weight(mode, line->total).text, line->self ? rbl_word_weight(mode, line->self).text : "-");
-    rbl_page_style(&it->page, RBL_STYLE_PLAIN);
+    if (line->total >= state->sum.total / 100 * HOT_PERCENT) rbl_page_style(&state->page, RBL_STYLE_WARNING);
+    rbl_out_printf(state->page.out, "  %6s %7s  %7s", rbl_format_percent(line->total, state->sum.total).text,
+                   rbl_format_weight(mode, line->total).text,
+                   line->self ? rbl_format_weight(mode, line->self).text : "-");
+    rbl_page_style(&state->page, RBL_STYLE_PLAIN);
 }
 
-static void put_line(const annotation *it, const cost *line, uint32_t number, rbl_text code) {
-    put_cost(it, line);
-    rbl_out_printf(it->page.out, " %6u%s", (unsigned)number, code.len ? "  " : "");
+static void put_line(const annotation *state, const cost *line, uint32_t number, rbl_text code) {
+    put_cost(state, line);
+    rbl_out_printf(state->page.out, " %6u%s", (unsigned)number, code.len ? "  " : "");
     for (size_t left = MAX_WIDTH; code.len > 0;) {
-        rbl_text piece = rbl_text_split(&code, '\t');
-        rbl_page_text(&it->page, piece, left);
-        if (piece.len >= left) break;
-        left -= piece.len + 1;
-        if (code.len > 0) rbl_out_puts(it->page.out, "    ");
+        rbl_text segment = rbl_text_split(&code, '\t');
+        rbl_page_text(&state->page, segment, left);
+        if (segment.len >= left) break;
+        left -= segment.len + 1;
+        if (code.len > 0) rbl_out_puts(state->page.out, "    ");
     }
-    rbl_out_char(it->page.out, '\n');
+    rbl_out_char(state->page.out, '\n');
 }
 
 static int by_key(const void *left, const void *right) {
@@ -178,12 +180,12 @@ static size_t indent_of(rbl_text line) {
 }
 
 /* From the first line on, without long stretches that cost nothing, and up to what looks like the method's end. */
-static void put_lines(annotation *it, rbl_text rest, uint32_t first) {
-    const cost *next = it->costs.items;
-    const cost *end = next + it->costs.len;
+static void put_lines(annotation *state, rbl_text rest, uint32_t first) {
+    const cost *next = state->costs.items;
+    const cost *end = next + state->costs.len;
     if (next < end && next->key == 0) {
-        put_cost(it, next++);
-        rbl_out_puts(it->page.out, "      ?  (the line is not known)\n");
+        put_cost(state, next++);
+        rbl_out_puts(state->page.out, "      ?  (the line is not known)\n");
     }
     if (first == 0 && next < end) first = next->key > CONTEXT ? next->key - CONTEXT : 1;
     if (next < end && next->key < first) first = next->key;
@@ -198,89 +200,90 @@ static void put_lines(annotation *it, rbl_text rest, uint32_t first) {
         closed = number > first && !costs && indent_of(code) <= indent;
         if (costs) last = number;
         if (next == end || next->key - last <= MAX_GAP || number <= last + CONTEXT || number + CONTEXT >= next->key) {
-            put_line(it, costs ? next : NULL, number, code);
+            put_line(state, costs ? next : NULL, number, code);
         } else if (number == last + CONTEXT + 1) {
-            rbl_out_printf(it->page.out, "%32s\n", "...");
+            rbl_out_printf(state->page.out, "%32s\n", "...");
         }
         next += costs;
     }
-    for (; next < end; next++) put_line(it, next, next->key, rbl_text_of(""));
+    for (; next < end; next++) put_line(state, next, next->key, rbl_text_of(""));
 }
 
-static void put_source(annotation *it, int32_t first) {
+static void put_source(annotation *state, int32_t first) {
     rbl_source source = {0};
-    if (!rbl_source_load(&source, it->profile, it->map, it->file)) {
-        rbl_profile_warn(it->profile, "cannot read %.600s: %s. If it is elsewhere here, add --source-map FROM=TO.",
+    if (!rbl_source_load(&source, state->profile, state->map, state->file)) {
+        rbl_profile_warn(state->profile, "cannot read %.600s: %s. If it is elsewhere here, add --source-map FROM=TO.",
                          source.path, strerror(source.failure));
     } else if (source.differs) {
-        rbl_profile_warn(it->profile,
+        rbl_profile_warn(state->profile,
                          "%.600s differs from the file that was profiled, so the costs may be beside the wrong lines. "
                          "Check out the version that ran.",
                          source.path);
     }
-    if (it->costs.len > 1) qsort(it->costs.items, it->costs.len, sizeof(cost), by_key);
-    rbl_page_end_heading(&it->page, "           total     self   line");
-    put_lines(it, source.text, (uint32_t)rbl_max(first, 0));
+    if (state->costs.len > 1) qsort(state->costs.items, state->costs.len, sizeof(cost), by_key);
+    rbl_page_end_heading(&state->page, "           total     self   line");
+    put_lines(state, source.text, (uint32_t)rbl_max(first, 0));
     rbl_buf_free(&source.bytes);
 }
 
-static void put_callers(annotation *it) {
-    if (it->costs.len > 1) qsort(it->costs.items, it->costs.len, sizeof(cost), by_total);
-    rbl_out_puts(it->page.out, " It has no source here; --native shows the C in a C method.");
-    rbl_page_end_heading(&it->page, "           total     self  called from");
-    for (size_t i = 0; i < it->costs.len && i < MAX_CALLERS; i++) {
-        put_cost(it, &it->costs.items[i]);
-        rbl_out_puts(it->page.out, it->costs.items[i].key ? "  " : "  no known caller");
-        if (it->costs.items[i].key) rbl_page_frame(&it->page, it->costs.items[i].key);
-        rbl_out_char(it->page.out, '\n');
+static void put_callers(annotation *state) {
+    if (state->costs.len > 1) qsort(state->costs.items, state->costs.len, sizeof(cost), by_total);
+    rbl_out_puts(state->page.out, " It has no source here; --native shows the C in a C method.");
+    rbl_page_end_heading(&state->page, "           total     self  called from");
+    for (size_t i = 0; i < state->costs.len && i < MAX_CALLERS; i++) {
+        put_cost(state, &state->costs.items[i]);
+        rbl_out_puts(state->page.out, state->costs.items[i].key ? "  " : "  no known caller");
+        if (state->costs.items[i].key) rbl_page_frame(&state->page, state->costs.items[i].key);
+        rbl_out_char(state->page.out, '\n');
     }
 }
 
-static int32_t first_line(const annotation *it, rbl_hot_list list) {
+static int32_t first_line(const annotation *state, rbl_hot_list list) {
     int32_t first = INT32_MAX;
     for (size_t i = 0; i < list.len; i++) {
-        const rbl_function *function = rbl_function_at(&it->profile->tables, list.items[i].function);
-        if (function->file == it->file && function->line < first && is_named(it, list.items[i].function))
+        const rbl_function *function = rbl_function_at(&state->profile->tables, list.items[i].function);
+        if (function->file == state->file && function->line < first && is_named(state, list.items[i].function))
             first = function->line;
     }
     return first;
 }
 
-static void put_file(annotation *it, rbl_hot_list list) {
-    rbl_mode mode = it->profile->mode;
-    int32_t first = first_line(it, list);
-    rbl_page_style(&it->page, RBL_STYLE_HEADING);
-    rbl_page_name(&it->page, it->name);
-    if (it->file) rbl_out_puts(it->page.out, "  ");
-    rbl_page_name(&it->page, it->file);
-    if (it->file && first > 0) rbl_out_printf(it->page.out, ":%d", (int)first);
-    rbl_page_style(&it->page, RBL_STYLE_PLAIN);
-    rbl_out_printf(it->page.out, "\n%s in all, %s of the profile; %s in its own code.",
-                   rbl_word_weight(mode, it->sum.total).text, rbl_word_percent(it->sum.total, it->whole).text,
-                   rbl_word_weight(mode, it->sum.self).text);
-    if (it->file) put_source(it, first);
-    if (!it->file) put_callers(it);
+static void put_file(annotation *state, rbl_hot_list list) {
+    rbl_mode mode = state->profile->mode;
+    int32_t first = first_line(state, list);
+    rbl_page_style(&state->page, RBL_STYLE_HEADING);
+    rbl_page_name(&state->page, state->name);
+    if (state->file) rbl_out_puts(state->page.out, "  ");
+    rbl_page_name(&state->page, state->file);
+    if (state->file && first > 0) rbl_out_printf(state->page.out, ":%d", (int)first);
+    rbl_page_style(&state->page, RBL_STYLE_PLAIN);
+    rbl_out_printf(state->page.out, "\n%s in all, %s of the profile; %s in its own code.",
+                   rbl_format_weight(mode, state->sum.total).text,
+                   rbl_format_percent(state->sum.total, state->whole).text,
+                   rbl_format_weight(mode, state->sum.self).text);
+    if (state->file) put_source(state, first);
+    if (!state->file) put_callers(state);
 }
 
-static bool put_files(annotation *it, rbl_hot_list list) {
-    const rbl_profile *profile = it->profile;
-    rbl_places places = {0};
+static bool put_files(annotation *state, rbl_hot_list list) {
+    const rbl_profile *profile = state->profile;
+    rbl_app_frames places = {0};
     rbl_map seen = {0};
-    it->weights = calloc((size_t)profile->tables.stacks.last + 1, sizeof *it->weights);
-    bool done = it->weights && RBL_VEC_EXTEND(&it->nearest, (size_t)profile->tables.stacks.last + 1) &&
-                rbl_places_find(&places, &profile->tables);
+    state->weights = calloc((size_t)profile->tables.stacks.last + 1, sizeof *state->weights);
+    bool done = state->weights && RBL_VEC_EXTEND(&state->nearest, (size_t)profile->tables.stacks.last + 1) &&
+                rbl_app_frames_find(&places, &profile->tables);
     for (size_t i = 0; done && i < profile->samples.len; i++)
-        it->weights[profile->samples.items[i].stack] += rbl_sample_weight(&profile->samples.items[i], profile->mode);
+        state->weights[profile->samples.items[i].stack] += rbl_sample_weight(&profile->samples.items[i], profile->mode);
     for (size_t i = 0; done && i < list.len; i++) {
-        it->file = rbl_function_at(&profile->tables, list.items[i].function)->file;
-        if (!is_named(it, list.items[i].function) || rbl_map_get(&seen, it->file)) continue;
-        if (seen.len > 0) rbl_out_char(it->page.out, '\n');
-        done = rbl_map_put(&seen, it->file, 1) && sum_costs(it, &places);
-        if (done) put_file(it, list);
+        state->file = rbl_function_at(&profile->tables, list.items[i].function)->file;
+        if (!is_named(state, list.items[i].function) || rbl_map_get(&seen, state->file)) continue;
+        if (seen.len > 0) rbl_out_char(state->page.out, '\n');
+        done = rbl_map_put(&seen, state->file, 1) && sum_costs(state, &places);
+        if (done) put_file(state, list);
     }
-    free(it->weights);
+    free(state->weights);
     rbl_map_free(&seen);
-    rbl_places_free(&places);
+    rbl_app_frames_free(&places);
     return done;
 }
 
@@ -290,12 +293,13 @@ rbl_status rbl_annotate(rbl_profile *profile, const char *wanted, const rbl_sour
     if (!hot) return rbl_fail_memory(error);
     rbl_hot_add(hot, RBL_EVERY_THREAD, RBL_ALL_STATES);
     rbl_hot_list list = rbl_hot_take(hot);
-    annotation it = {.profile = profile, .page = rbl_page_of(profile, out, colour), .map = map, .whole = list.weight};
-    rbl_status status = choose_name(&it, list, wanted, error);
-    if (status == RBL_OK && !put_files(&it, list)) status = rbl_fail_memory(error);
+    annotation state = {
+        .profile = profile, .page = rbl_page_of(profile, out, colour), .map = map, .whole = list.weight};
+    rbl_status status = choose_name(&state, list, wanted, error);
+    if (status == RBL_OK && !put_files(&state, list)) status = rbl_fail_memory(error);
     rbl_hot_free(hot);
-    rbl_map_free(&it.index);
-    RBL_VEC_FREE(&it.nearest);
-    RBL_VEC_FREE(&it.costs);
+    rbl_map_free(&state.index);
+    RBL_VEC_FREE(&state.nearest);
+    RBL_VEC_FREE(&state.costs);
     return status;
 }

@@ -33,8 +33,8 @@ static rbl_hot_list find_methods(const rbl_profile *profile, rbl_hot *hot, const
 
 /* Returns what the last line must warn of, or an empty text. */
 static rbl_text find_caution(const rbl_profile *profile) {
-    rbl_text note = rbl_profile_fact(profile, "note");
-    if (note.len == 0 && rbl_text_is(rbl_profile_fact(profile, "walker"), "public")) {
+    rbl_text note = rbl_profile_attribute(profile, "note");
+    if (note.len == 0 && rbl_text_is(rbl_profile_attribute(profile, "walker"), "public")) {
         return rbl_text_of("Stacks came from Ruby's public API, which is less exact; 'rblens report' says how.");
     }
     return note;
@@ -47,7 +47,7 @@ bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
     rbl_summary_recording(&page);
     rbl_summary_ticks(&page);
     rbl_out_printf(out, " The profiler's own cost: %s.\n",
-                   rbl_word_percent(rbl_total_cost(profile), profile->duration).text);
+                   rbl_format_percent(rbl_total_cost(profile), profile->duration).text);
 
     const rbl_thread *lead = NULL;
     rbl_hot_list list = find_methods(profile, hot, &lead);
@@ -58,7 +58,7 @@ bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
                               : "No method was sampled. Record for longer, or with a shorter --interval.\n");
     }
     for (size_t i = 0; i < list.len && i < METHODS && list.items[i].self > 0; i++) {
-        rbl_out_printf(out, "  %6s of ", rbl_word_percent(list.items[i].self, list.weight).text);
+        rbl_out_printf(out, "  %6s of ", rbl_format_percent(list.items[i].self, list.weight).text);
         if (lead) {
             rbl_page_thread(&page, lead);
         } else {

@@ -23,22 +23,22 @@ static rbl_text name_of(const rbl_diff *diff, const rbl_change *change) {
     return rbl_string_at(&diff->merged.tables, rbl_function_at(&diff->merged.tables, change->function)->name);
 }
 
-static rbl_word share_of(const rbl_diff *diff, const rbl_shift *shift, rbl_side side) {
-    return rbl_word_percent(shift->weights[side], diff->weights[side]);
+static rbl_formatted share_of(const rbl_diff *diff, const rbl_shift *shift, rbl_side side) {
+    return rbl_format_percent(shift->weights[side], diff->weights[side]);
 }
 
-static rbl_word points_of(const rbl_shift *shift) {
-    return shift->significant ? rbl_word_points(shift->rise) : (rbl_word){"~"};
+static rbl_formatted points_of(const rbl_shift *shift) {
+    return shift->significant ? rbl_format_points(shift->rise) : (rbl_formatted){"~"};
 }
 
 static void put_totals(const rbl_diff *diff, rbl_out *out) {
     int64_t before = diff->weights[RBL_BEFORE];
     int64_t after = diff->weights[RBL_AFTER];
-    rbl_out_printf(out, "Before: %s in %s samples. After: %s in %s samples", rbl_word_weight(diff->mode, before).text,
-                   rbl_word_count(diff->samples[RBL_BEFORE]).text, rbl_word_weight(diff->mode, after).text,
-                   rbl_word_count(diff->samples[RBL_AFTER]).text);
+    rbl_out_printf(out, "Before: %s in %s samples. After: %s in %s samples", rbl_format_weight(diff->mode, before).text,
+                   rbl_format_count(diff->samples[RBL_BEFORE]).text, rbl_format_weight(diff->mode, after).text,
+                   rbl_format_count(diff->samples[RBL_AFTER]).text);
     if (before > 0 && llabs(after - before) > before / 1000)
-        rbl_out_printf(out, ", %s %s", rbl_word_percent(llabs(after - before), before).text,
+        rbl_out_printf(out, ", %s %s", rbl_format_percent(llabs(after - before), before).text,
                        after > before ? "more" : "less");
     rbl_out_puts(out, ".\n");
 }
@@ -47,7 +47,7 @@ static void put_noise(const rbl_diff *diff, rbl_out *out) {
     bool any = count_moved(diff, 0) + count_moved(diff, 1) > 0;
     rbl_out_printf(out, "\n%s within sampling noise, which here is at most %s points.\n",
                    any ? "Other changes, and those marked ~, are" : "Every change is",
-                   rbl_word_points(rbl_diff_noise(diff)).text + 1);
+                   rbl_format_points(rbl_diff_noise(diff)).text + 1);
 }
 
 void rbl_diff_text(const rbl_diff *diff, size_t limit, bool colour, rbl_out *out) {
@@ -60,13 +60,13 @@ void rbl_diff_text(const rbl_diff *diff, size_t limit, bool colour, rbl_out *out
         rbl_out_puts(out, DIRECTIONS[direction]);
         rbl_page_end_heading(&page, "    self   after  points      total   after  points  method");
         for (size_t i = 0, shown = 0; i < diff->changes.len && shown < limit; i++) {
-            const rbl_change *it = &diff->changes.items[i];
-            if (!moved(it, direction)) continue;
-            rbl_out_printf(out, "  %6s  %6s  %6s     %6s  %6s  %6s  ", share_of(diff, &it->self, RBL_BEFORE).text,
-                           share_of(diff, &it->self, RBL_AFTER).text, points_of(&it->self).text,
-                           share_of(diff, &it->total, RBL_BEFORE).text, share_of(diff, &it->total, RBL_AFTER).text,
-                           points_of(&it->total).text);
-            rbl_page_function(&page, it->function);
+            const rbl_change *change = &diff->changes.items[i];
+            if (!moved(change, direction)) continue;
+            rbl_out_printf(out, "  %6s  %6s  %6s     %6s  %6s  %6s  ", share_of(diff, &change->self, RBL_BEFORE).text,
+                           share_of(diff, &change->self, RBL_AFTER).text, points_of(&change->self).text,
+                           share_of(diff, &change->total, RBL_BEFORE).text,
+                           share_of(diff, &change->total, RBL_AFTER).text, points_of(&change->total).text);
+            rbl_page_function(&page, change->function);
             rbl_out_char(out, '\n');
             shown++;
         }
@@ -77,7 +77,7 @@ void rbl_diff_text(const rbl_diff *diff, size_t limit, bool colour, rbl_out *out
 
 static void put_cells(const rbl_diff *diff, const rbl_shift *shift, rbl_out *out) {
     for (rbl_side side = 0; side < RBL_SIDES; side++) {
-        rbl_word share = share_of(diff, shift, side);
+        rbl_formatted share = share_of(diff, shift, side);
         rbl_out_puts(out, side == RBL_BEFORE ? " | " : " → ");
         rbl_markdown_text(out, rbl_text_of(share.text));
     }
@@ -93,12 +93,12 @@ void rbl_diff_markdown(const rbl_diff *diff, size_t limit, rbl_out *out) {
         rbl_out_printf(out, "\n#### %s\n\n| Method | Self | Points | Total | Points |\n|:--|--:|--:|--:|--:|\n",
                        DIRECTIONS[direction]);
         for (size_t i = 0, shown = 0; i < diff->changes.len && shown < limit; i++) {
-            const rbl_change *it = &diff->changes.items[i];
-            if (!moved(it, direction)) continue;
+            const rbl_change *change = &diff->changes.items[i];
+            if (!moved(change, direction)) continue;
             rbl_out_puts(out, "| ");
-            rbl_markdown_code(out, name_of(diff, it));
-            put_cells(diff, &it->self, out);
-            put_cells(diff, &it->total, out);
+            rbl_markdown_code(out, name_of(diff, change));
+            put_cells(diff, &change->self, out);
+            put_cells(diff, &change->total, out);
             rbl_out_puts(out, " |\n");
             shown++;
         }

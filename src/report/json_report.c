@@ -15,26 +15,26 @@
 
 enum { SCHEMA = 1 };
 
-static void put_fact(rbl_json *to, const char *name) {
-    rbl_text fact = rbl_profile_fact(to->profile, name);
+static void put_attribute(rbl_json *to, const char *name) {
+    rbl_text attribute = rbl_profile_attribute(to->profile, name);
     rbl_json_top_key(to, name);
-    if (fact.len) {
-        rbl_out_json(to->out, fact);
+    if (attribute.len) {
+        rbl_out_json(to->out, attribute);
     } else {
         rbl_json_literal(to, "null");
     }
 }
 
 static void put_heading(rbl_json *to) {
-    static const char *const facts[] = {"ruby",    "scheduler", "walker", "layout", "native",
-                                        "command", "host",      "note",   "format"};
+    static const char *const attributes[] = {"ruby",    "scheduler", "walker", "layout", "native",
+                                             "command", "host",      "note",   "format"};
     const rbl_profile *profile = to->profile;
     char began[RBL_UTC_SIZE];
     rbl_json_int(rbl_json_top_key(to, "schema"), SCHEMA);
-    put_fact(to, "engine");
+    put_attribute(to, "engine");
     rbl_json_word(rbl_json_top_key(to, "mode"), rbl_mode_name(profile->mode));
     rbl_json_word(rbl_json_top_key(to, "unit"), rbl_mode_counts_objects(profile->mode) ? "objects" : "seconds");
-    for (size_t i = 0; i < RBL_COUNT(facts); i++) put_fact(to, facts[i]);
+    for (size_t i = 0; i < RBL_COUNT(attributes); i++) put_attribute(to, attributes[i]);
     rbl_json_word(rbl_json_top_key(to, "started_at"), profile->epoch ? rbl_utc_format(profile->epoch, began) : NULL);
     rbl_json_seconds(rbl_json_top_key(to, "duration"), profile->duration);
     rbl_json_seconds(rbl_json_top_key(to, "interval"),
@@ -176,18 +176,18 @@ bool rbl_json_findings(rbl_json *to) {
     rbl_findings findings = {0};
     bool done = rbl_find(to->profile, &findings);
     rbl_json_begin(rbl_json_top_key(to, "findings"), '[');
-    for (const rbl_finding *it = findings.items; it < findings.items + findings.len; it++) {
+    for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
         rbl_json_begin_row(to);
-        rbl_json_word(rbl_json_key(to, "kind"), rbl_finding_name(it->kind));
-        rbl_json_word(rbl_json_key(to, "title"), rbl_finding_title(it->kind));
+        rbl_json_word(rbl_json_key(to, "kind"), rbl_finding_name(finding->kind));
+        rbl_json_word(rbl_json_key(to, "title"), rbl_finding_title(finding->kind));
         rbl_json_text(rbl_json_key(to, "text"),
-                      (rbl_text){rbl_finding_statement(&findings, it).bytes, it->end - it->start});
-        rbl_json_text(rbl_json_key(to, "next_step"), rbl_finding_step(&findings, it));
+                      (rbl_text){rbl_finding_statement(&findings, finding).bytes, finding->end - finding->start});
+        rbl_json_text(rbl_json_key(to, "next_step"), rbl_finding_step(&findings, finding));
         rbl_json_key(to, "share");
-        if (it->whole) rbl_json_share(to, it->part, it->whole);
-        if (!it->whole) rbl_json_literal(to, "null");
-        rbl_json_string_or_null(rbl_json_key(to, "thread"), it->thread ? it->thread->name : 0);
-        rbl_json_place(to, it->function, it->line);
+        if (finding->whole) rbl_json_share(to, finding->part, finding->whole);
+        if (!finding->whole) rbl_json_literal(to, "null");
+        rbl_json_string_or_null(rbl_json_key(to, "thread"), finding->thread ? finding->thread->name : 0);
+        rbl_json_place(to, finding->function, finding->line);
         rbl_json_end(to, '}');
     }
     rbl_json_end(to, ']');
@@ -196,19 +196,19 @@ bool rbl_json_findings(rbl_json *to) {
 }
 
 static bool put_groups(rbl_json *to) {
-    rbl_places places = {0};
-    rbl_groups groups = {0};
-    bool done = rbl_places_find(&places, &to->profile->tables) &&
-                rbl_group_samples(to->profile, &places, rbl_profile_samples_of(to->profile, RBL_EVERY_THREAD),
-                                  RBL_ALL_STATES, &groups);
+    rbl_app_frames places = {0};
+    rbl_origin_totals groups = {0};
+    bool done = rbl_app_frames_find(&places, &to->profile->tables) &&
+                rbl_total_by_origin(to->profile, &places, rbl_profile_samples_of(to->profile, RBL_EVERY_THREAD),
+                                    RBL_ALL_STATES, &groups);
     rbl_json_begin(rbl_json_top_key(to, "code"), '[');
     for (size_t i = 0; i < groups.len; i++) {
-        const rbl_group *group = &groups.items[i];
+        const rbl_origin_total *group = &groups.items[i];
         rbl_json_begin_row(to);
-        rbl_json_word(rbl_json_key(to, "kind"), rbl_party_name(group->party.kind));
+        rbl_json_word(rbl_json_key(to, "kind"), rbl_code_origin_name(group->code_origin.kind));
         rbl_json_key(to, "gem");
-        if (group->party.gem.len) rbl_json_text(to, group->party.gem);
-        if (!group->party.gem.len) rbl_json_literal(to, "null");
+        if (group->code_origin.gem.len) rbl_json_text(to, group->code_origin.gem);
+        if (!group->code_origin.gem.len) rbl_json_literal(to, "null");
         rbl_json_weight(rbl_json_key(to, "self"), group->self);
         rbl_json_weight(rbl_json_key(to, "total"), group->total);
         rbl_json_frame(to, group->entry);
@@ -216,7 +216,7 @@ static bool put_groups(rbl_json *to) {
     }
     rbl_json_end(to, ']');
     RBL_VEC_FREE(&groups);
-    rbl_places_free(&places);
+    rbl_app_frames_free(&places);
     return done;
 }
 

@@ -17,14 +17,14 @@ static void put_table(const rbl_page *page, const rbl_object_rows *rows, size_t 
     if (rows->len == 0) return;
     rbl_object_row total = total_of(rows);
     rbl_page_begin_heading(page);
-    rbl_out_printf(page->out, "%s: %s objects", title, rbl_word_count(total.objects).text);
-    if (total.bytes) rbl_out_printf(page->out, ", %s", rbl_word_bytes(total.bytes).text);
+    rbl_out_printf(page->out, "%s: %s objects", title, rbl_format_count(total.objects).text);
+    if (total.bytes) rbl_out_printf(page->out, ", %s", rbl_format_bytes(total.bytes).text);
     rbl_page_end_heading(page, "            bytes               objects  class");
     for (size_t i = 0; i < rows->len && i < limit; i++) {
         const rbl_object_row *row = &rows->items[i];
-        rbl_out_printf(page->out, "  %6s %8s   %6s %12s  ", rbl_word_percent(row->bytes, total.bytes).text,
-                       total.bytes ? rbl_word_bytes(row->bytes).text : "-",
-                       rbl_word_percent(row->objects, total.objects).text, rbl_word_count(row->objects).text);
+        rbl_out_printf(page->out, "  %6s %8s   %6s %12s  ", rbl_format_percent(row->bytes, total.bytes).text,
+                       total.bytes ? rbl_format_bytes(row->bytes).text : "-",
+                       rbl_format_percent(row->objects, total.objects).text, rbl_format_count(row->objects).text);
         if (row->class_name) rbl_page_name(page, row->class_name);
         if (row->owner) {
             const rbl_frame *frame = rbl_frame_at(&page->profile->tables, row->owner);
@@ -35,7 +35,7 @@ static void put_table(const rbl_page *page, const rbl_object_rows *rows, size_t 
     }
     if (rows->len > limit)
         rbl_out_printf(page->out, "  %s more (--json lists them all)\n",
-                       rbl_word_count((int64_t)(rows->len - limit)).text);
+                       rbl_format_count((int64_t)(rows->len - limit)).text);
 }
 
 bool rbl_page_objects(const rbl_page *page, size_t limit) {
@@ -98,42 +98,42 @@ static bool grows(const rbl_profile *profile, const rbl_object_row *row) {
            __builtin_popcount(row->eras) >= STEADY_ERAS;
 }
 
-static void tell_of_site(rbl_inquiry *inquiry, const rbl_object_row *row, int64_t all_bytes) {
-    const rbl_profile *profile = inquiry->profile;
-    rbl_out *out = inquiry->page.out;
+static void tell_of_site(rbl_rule_context *context, const rbl_object_row *row, int64_t all_bytes) {
+    const rbl_profile *profile = context->profile;
+    rbl_out *out = context->page.out;
     rbl_finding_kind kind = grows(profile, row)               ? RBL_FINDING_MEMORY_GROWTH
                             : profile->mode == RBL_MODE_ALLOC ? RBL_FINDING_ALLOCATION
                                                               : RBL_FINDING_RETENTION;
-    rbl_inquiry_open(inquiry, (rbl_finding){.kind = kind, .part = row->bytes, .whole = all_bytes});
+    rbl_rule_context_open(context, (rbl_finding){.kind = kind, .part = row->bytes, .whole = all_bytes});
     const rbl_frame *frame = rbl_frame_at(&profile->tables, row->owner);
-    rbl_inquiry_place(inquiry, frame->function, frame->line);
-    rbl_out_printf(out, " made %s ", rbl_word_count(row->objects).text);
-    if (row->class_name) rbl_page_name(&inquiry->page, row->class_name);
+    rbl_rule_context_place(context, frame->function, frame->line);
+    rbl_out_printf(out, " made %s ", rbl_format_count(row->objects).text);
+    if (row->class_name) rbl_page_name(&context->page, row->class_name);
     rbl_out_printf(out, "%sobject%s%s: %s, %s of the bytes", row->class_name ? " " : "", rbl_plural(row->objects),
-                   kind == RBL_FINDING_ALLOCATION ? "" : " that outlived the last GC", rbl_word_bytes(row->bytes).text,
-                   rbl_word_percent(row->bytes, all_bytes).text);
+                   kind == RBL_FINDING_ALLOCATION ? "" : " that outlived the last GC",
+                   rbl_format_bytes(row->bytes).text, rbl_format_percent(row->bytes, all_bytes).text);
     if (kind == RBL_FINDING_MEMORY_GROWTH) rbl_out_puts(out, ". They piled up all through the recording");
-    rbl_inquiry_advise(inquiry, kind == RBL_FINDING_MEMORY_GROWTH
-                                    ? "This looks like a leak: find what holds them, and give that a limit."
-                                : kind == RBL_FINDING_ALLOCATION
-                                    ? "Make fewer there: reuse them, change them in place, or freeze a literal."
-                                    : "If it is not a cache that you meant to fill, find what holds them.");
+    rbl_rule_context_hint(context, kind == RBL_FINDING_MEMORY_GROWTH
+                                       ? "This looks like a leak: find what holds them, and give that a limit."
+                                   : kind == RBL_FINDING_ALLOCATION
+                                       ? "Make fewer there: reuse them, change them in place, or freeze a literal."
+                                       : "If it is not a cache that you meant to fill, find what holds them.");
 }
 
 /* Steady growth says more than size: most of what a program keeps, it made as it began. */
-void rbl_rule_objects(rbl_inquiry *inquiry) {
-    if (!rbl_mode_counts_objects(inquiry->profile->mode)) return;
+void rbl_rule_objects(rbl_rule_context *context) {
+    if (!rbl_mode_counts_objects(context->profile->mode)) return;
     rbl_object_rows rows = {0};
-    inquiry->failed |= !rbl_total_sites(inquiry->profile, &rows);
+    context->failed |= !rbl_total_sites(context->profile, &rows);
     int64_t bytes = total_of(&rows).bytes;
     const rbl_object_row *chosen = NULL;
     for (size_t i = 0; i < rows.len && rbl_is_at_least(rows.items[i].bytes, bytes, 1); i++) {
         const rbl_object_row *row = &rows.items[i];
         if (!row->owner) continue;
-        if (grows(inquiry->profile, row) || (!chosen && rbl_is_at_least(row->bytes, bytes, NOTABLE_SHARE)))
+        if (grows(context->profile, row) || (!chosen && rbl_is_at_least(row->bytes, bytes, NOTABLE_SHARE)))
             chosen = row;
-        if (grows(inquiry->profile, row)) break;
+        if (grows(context->profile, row)) break;
     }
-    if (chosen) tell_of_site(inquiry, chosen, bytes);
+    if (chosen) tell_of_site(context, chosen, bytes);
     RBL_VEC_FREE(&rows);
 }

@@ -30,7 +30,7 @@ static void put_frames(const rbl_page *page, rbl_stack_id id) {
         for (int64_t i = 0; i < (repeats < FEWEST_FOLDED ? repeats : 1); i++) {
             rbl_out_puts(page->out, "    ");
             rbl_page_frame(page, stack->frame);
-            if (repeats >= FEWEST_FOLDED) rbl_out_printf(page->out, "  (%s times)", rbl_word_count(repeats).text);
+            if (repeats >= FEWEST_FOLDED) rbl_out_printf(page->out, "  (%s times)", rbl_format_count(repeats).text);
             rbl_out_char(page->out, '\n');
         }
     }
@@ -38,11 +38,11 @@ static void put_frames(const rbl_page *page, rbl_stack_id id) {
 
 bool rbl_stacks_text(const rbl_profile *profile, bool colour, rbl_out *out) {
     rbl_page page = rbl_page_of(profile, out, colour);
-    rbl_text version = rbl_profile_fact(profile, "ruby");
+    rbl_text version = rbl_profile_attribute(profile, "ruby");
     rbl_out_printf(out, "Process %u, Ruby%s%s, %s thread%s: ", (unsigned)profile->processes.items[0].pid,
-                   version.len ? " " : "", version.bytes, rbl_word_count((int64_t)profile->threads.len).text,
+                   version.len ? " " : "", version.bytes, rbl_format_count((int64_t)profile->threads.len).text,
                    rbl_plural((int64_t)profile->threads.len));
-    rbl_page_text(&page, rbl_profile_fact(profile, "command"), MAX_COMMAND);
+    rbl_page_text(&page, rbl_profile_attribute(profile, "command"), MAX_COMMAND);
     rbl_out_char(out, '\n');
 
     /* Like samples are chained from the first to the last, by index + 1. */
@@ -80,11 +80,11 @@ static void put_json_frame(const rbl_tables *tables, rbl_frame_id id, rbl_out *o
 
 void rbl_stacks_json(const rbl_profile *profile, rbl_out *out) {
     const rbl_tables *tables = &profile->tables;
-    rbl_text version = rbl_profile_fact(profile, "ruby");
+    rbl_text version = rbl_profile_attribute(profile, "ruby");
     rbl_out_puts(out, version.len ? "{\"ruby\": " : "{\"ruby\": null");
     if (version.len) rbl_out_json(out, version);
     rbl_out_puts(out, ", \"command\": ");
-    rbl_out_json(out, rbl_profile_fact(profile, "command"));
+    rbl_out_json(out, rbl_profile_attribute(profile, "command"));
     rbl_out_puts(out, ", \"threads\": [");
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];

@@ -7,13 +7,13 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 
-enum { MAX_COMMAND = 200, MAX_FACT = 60, MAX_HOLDERS = 5 };
+enum { MAX_COMMAND = 200, MAX_ATTRIBUTE = 60, MAX_HOLDERS = 5 };
 
-static void put_fact(const rbl_page *page, const char *before, const char *key, const char *after) {
-    rbl_text fact = rbl_profile_fact(page->profile, key);
-    if (fact.len == 0) return;
+static void put_attribute(const rbl_page *page, const char *before, const char *key, const char *after) {
+    rbl_text attribute = rbl_profile_attribute(page->profile, key);
+    if (attribute.len == 0) return;
     rbl_out_puts(page->out, before);
-    rbl_page_text(page, fact, MAX_FACT);
+    rbl_page_text(page, attribute, MAX_ATTRIBUTE);
     rbl_out_puts(page->out, after);
 }
 
@@ -22,21 +22,21 @@ static bool put_title(const rbl_page *page) {
     rbl_map pids = {0};
     bool done = true;
     for (size_t i = 0; i < profile->processes.len; i++) done &= rbl_map_put(&pids, profile->processes.items[i].pid, 1);
-    rbl_text command = rbl_profile_fact(profile, "command");
+    rbl_text command = rbl_profile_attribute(profile, "command");
     rbl_page_style(page, RBL_STYLE_HEADING);
     rbl_page_text(page, command.len ? command : rbl_text_of("A Ruby program"), MAX_COMMAND);
     rbl_page_style(page, RBL_STYLE_PLAIN);
 
     char began[RBL_UTC_SIZE];
-    if (rbl_profile_has_fact(profile, "engine", "import")) {
-        put_fact(page, "\nImported from ", "format", "");
+    if (rbl_profile_has_attribute(profile, "engine", "import")) {
+        put_attribute(page, "\nImported from ", "format", "");
     } else if (pids.len == 1) {
         rbl_out_printf(page->out, "\nProcess %u", (unsigned)profile->processes.items[0].pid);
     } else {
-        rbl_out_printf(page->out, "\n%s processes", rbl_word_count((int64_t)pids.len).text);
+        rbl_out_printf(page->out, "\n%s processes", rbl_format_count((int64_t)pids.len).text);
     }
-    put_fact(page, " on ", "host", "");
-    put_fact(page, ", Ruby ", "ruby", "");
+    put_attribute(page, " on ", "host", "");
+    put_attribute(page, ", Ruby ", "ruby", "");
     if (profile->epoch) rbl_out_printf(page->out, ", from %s", rbl_utc_format(profile->epoch, began));
     rbl_out_puts(page->out, ".\n");
     rbl_map_free(&pids);
@@ -53,37 +53,37 @@ static void put_intervals(const rbl_page *page) {
         shortest = rbl_min(shortest, process->interval);
         longest = rbl_max(longest, rbl_max(process->interval, process->longest_interval));
     }
-    if (longest) rbl_out_printf(page->out, ", every %s", rbl_word_time(shortest).text);
-    if (longest > shortest) rbl_out_printf(page->out, " to %s", rbl_word_time(longest).text);
+    if (longest) rbl_out_printf(page->out, ", every %s", rbl_format_time(shortest).text);
+    if (longest > shortest) rbl_out_printf(page->out, " to %s", rbl_format_time(longest).text);
 }
 
 void rbl_summary_recording(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
-    rbl_out_printf(page->out, "Recorded %s in %s mode", rbl_word_time(profile->duration).text,
+    rbl_out_printf(page->out, "Recorded %s in %s mode", rbl_format_time(profile->duration).text,
                    rbl_mode_name(profile->mode));
-    if (!rbl_profile_has_fact(profile, "engine", "import")) put_fact(page, " with the ", "engine", " engine");
+    if (!rbl_profile_has_attribute(profile, "engine", "import")) put_attribute(page, " with the ", "engine", " engine");
     if (profile->mode != RBL_MODE_SYSCALL) put_intervals(page);
     int64_t every = rbl_profile_every(profile);
     if (every == 1) rbl_out_puts(page->out, ", every object");
-    if (every > 1) rbl_out_printf(page->out, ", one object in %s", rbl_word_count(every).text);
-    rbl_out_printf(page->out, ": %s thread%s%s.\n", rbl_word_count((int64_t)profile->threads.len).text,
+    if (every > 1) rbl_out_printf(page->out, ", one object in %s", rbl_format_count(every).text);
+    rbl_out_printf(page->out, ": %s thread%s%s.\n", rbl_format_count((int64_t)profile->threads.len).text,
                    rbl_plural((int64_t)profile->threads.len), profile->filtered ? ", after filters" : "");
 }
 
 void rbl_summary_ticks(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
-    if (rbl_profile_has_fact(profile, "ticks", "estimated")) {
+    if (rbl_profile_has_attribute(profile, "ticks", "estimated")) {
         rbl_out_printf(page->out, "Samples: perhaps %s; the file does not count them.",
-                       rbl_word_count(profile->recorded).text);
+                       rbl_format_count(profile->recorded).text);
         return;
     }
-    rbl_out_printf(page->out, "Samples: %s of %s %s recorded", rbl_word_count(profile->recorded).text,
-                   rbl_word_count(profile->expected).text,
+    rbl_out_printf(page->out, "Samples: %s of %s %s recorded", rbl_format_count(profile->recorded).text,
+                   rbl_format_count(profile->expected).text,
                    profile->mode == RBL_MODE_SYSCALL        ? "calls"
                    : rbl_mode_counts_objects(profile->mode) ? "objects"
                                                             : "ticks");
     for (size_t i = 0; i < profile->lost.len; i++) {
-        rbl_out_printf(page->out, "%s %s ", i ? "," : "; lost:", rbl_word_count(profile->lost.items[i].ticks).text);
+        rbl_out_printf(page->out, "%s %s ", i ? "," : "; lost:", rbl_format_count(profile->lost.items[i].ticks).text);
         rbl_page_name(page, profile->lost.items[i].reason);
     }
     rbl_out_puts(page->out, profile->lost.len ? "." : ", none lost.");
@@ -96,14 +96,14 @@ void rbl_summary_ticks(const rbl_page *page) {
 static bool put_findings(const rbl_page *page) {
     rbl_findings findings = {0};
     bool done = rbl_find(page->profile, &findings);
-    for (const rbl_finding *it = findings.items; it < findings.items + findings.len; it++) {
+    for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
         rbl_out_char(page->out, '\n');
         rbl_page_style(page, RBL_STYLE_HEADING);
-        rbl_out_printf(page->out, "%s: ", rbl_finding_title(it->kind));
+        rbl_out_printf(page->out, "%s: ", rbl_finding_title(finding->kind));
         rbl_page_style(page, RBL_STYLE_PLAIN);
-        rbl_page_text(page, rbl_finding_statement(&findings, it), SIZE_MAX);
+        rbl_page_text(page, rbl_finding_statement(&findings, finding), SIZE_MAX);
         rbl_out_puts(page->out, "\n  Next: ");
-        rbl_page_text(page, rbl_finding_step(&findings, it), SIZE_MAX);
+        rbl_page_text(page, rbl_finding_step(&findings, finding), SIZE_MAX);
         rbl_out_char(page->out, '\n');
     }
     rbl_buf_free(&findings.words);
@@ -115,7 +115,7 @@ static void put_states(const rbl_page *page, const rbl_thread *thread) {
     if (time == 0) return;
     rbl_out_puts(page->out, "\nThread ");
     rbl_page_thread(page, thread);
-    rbl_out_printf(page->out, " spent %s%s:\n", rbl_word_time(time).text,
+    rbl_out_printf(page->out, " spent %s%s:\n", rbl_format_time(time).text,
                    page->profile->mode == RBL_MODE_SYSCALL ? " in system calls" : "");
     int64_t left[RBL_STATES];
     memcpy(left, thread->states, sizeof left);
@@ -123,14 +123,15 @@ static void put_states(const rbl_page *page, const rbl_thread *thread) {
         size_t most = 0;
         for (size_t i = 1; i < RBL_STATES; i++) most = left[i] > left[most] ? i : most;
         if (left[most] == 0) return;
-        rbl_out_printf(page->out, "  %6s %7s  %s\n", rbl_word_percent(left[most], time).text,
-                       rbl_word_time(left[most]).text, rbl_state_phrase((rbl_state)most));
+        rbl_out_printf(page->out, "  %6s %7s  %s\n", rbl_format_percent(left[most], time).text,
+                       rbl_format_time(left[most]).text, rbl_state_phrase((rbl_state)most));
         left[most] = 0;
     }
 }
 
 static void put_holder(const rbl_page *page, const rbl_gvl_row *row, int64_t waited) {
-    rbl_out_printf(page->out, "  %6s %7s  ", rbl_word_percent(row->time, waited).text, rbl_word_time(row->time).text);
+    rbl_out_printf(page->out, "  %6s %7s  ", rbl_format_percent(row->time, waited).text,
+                   rbl_format_time(row->time).text);
     rbl_page_thread(page, row->holder);
     if (row->function) {
         rbl_out_puts(page->out, " in ");
@@ -157,7 +158,7 @@ static bool put_holders(const rbl_page *page, uint32_t focus) {
     }
     if (blamed > 0) {
         rbl_out_printf(page->out, "  %6s %7s  other threads and methods, which --json lists\n",
-                       rbl_word_percent(blamed, waited).text, rbl_word_time(blamed).text);
+                       rbl_format_percent(blamed, waited).text, rbl_format_time(blamed).text);
     }
     if (waited > 0 && page->profile->mode != RBL_MODE_WALL) {
         rbl_out_puts(page->out, "Record in wall mode to see who held the GVL while it waited, and in which method.\n");
@@ -178,24 +179,24 @@ static void put_gc(const rbl_page *page) {
         return;
     }
     rbl_out_printf(page->out, "Garbage collection took %s, %s of the time that any thread held the GVL.\n",
-                   rbl_word_time(gc).text, rbl_word_percent(gc, gc + running).text);
+                   rbl_format_time(gc).text, rbl_format_percent(gc, gc + running).text);
 }
 
 static bool put_native(const rbl_page *page) {
     int64_t truncated = 0;
     int64_t all = 0;
-    if (rbl_profile_fact(page->profile, "native").len == 0) return true;
+    if (rbl_profile_attribute(page->profile, "native").len == 0) return true;
     if (!rbl_total_truncated(page->profile, &truncated, &all)) return false;
     if (truncated == 0) return rbl_out_puts(page->out, "C frames are shown, and no stack is cut short.\n"), true;
     rbl_out_printf(
         page->out,
         "C frames are shown. For %s, %s of the time, some could not be read: those stacks have (truncated).\n",
-        rbl_word_time(truncated).text, rbl_word_percent(truncated, all).text);
+        rbl_format_time(truncated).text, rbl_format_percent(truncated, all).text);
     return true;
 }
 
 static void put_caution(const rbl_page *page, rbl_text text) {
-    rbl_page_style(page, RBL_STYLE_CAUTION);
+    rbl_page_style(page, RBL_STYLE_WARNING);
     rbl_page_text(page, text, SIZE_MAX);
     rbl_page_style(page, RBL_STYLE_PLAIN);
     rbl_out_char(page->out, '\n');
@@ -217,7 +218,7 @@ static void put_caveats(const rbl_page *page) {
         {"states", "sampled", {"Thread states were sampled at each tick, not counted at each change.", NULL}},
     };
     for (size_t i = 0; i < RBL_COUNT(caveats); i++) {
-        if (!rbl_profile_has_fact(page->profile, caveats[i].key, caveats[i].value)) continue;
+        if (!rbl_profile_has_attribute(page->profile, caveats[i].key, caveats[i].value)) continue;
         for (size_t line = 0; line < RBL_COUNT(caveats[i].lines) && caveats[i].lines[line]; line++) {
             put_caution(page, rbl_text_of(caveats[i].lines[line]));
         }
@@ -229,7 +230,7 @@ static bool put_notes(const rbl_page *page) {
     rbl_map seen = {0};
     bool done = true;
     for (size_t i = 0; done && i < profile->processes.len; i++) {
-        rbl_string_id note = rbl_labels_find(&profile->tables, profile->processes.items[i].facts, "note");
+        rbl_string_id note = rbl_labels_find(&profile->tables, profile->processes.items[i].attributes, "note");
         if (!note || rbl_map_get(&seen, note)) continue;
         put_caution(page, rbl_string_at(&profile->tables, note));
         done = rbl_map_put(&seen, note, 1);
@@ -240,17 +241,18 @@ static bool put_notes(const rbl_page *page) {
 
 static bool put_small_print(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
-    bool imported = rbl_profile_has_fact(profile, "engine", "import");
+    bool imported = rbl_profile_has_attribute(profile, "engine", "import");
     int64_t cost = rbl_total_cost(profile);
     rbl_summary_ticks(page);
     rbl_out_char(page->out, '\n');
     if (!imported) {
         rbl_out_printf(page->out, "The profiler's own cost was %s of CPU time, %s of the duration, %s.\n",
-                       rbl_word_time(cost).text, rbl_word_percent(cost, profile->duration).text,
-                       rbl_mode_counts_objects(profile->mode)              ? "not counting Ruby's call of its hook"
-                       : rbl_profile_has_fact(profile, "engine", "inproc") ? "not counting the kernel's signal delivery"
-                       : rbl_profile_has_fact(profile, "engine", "bpf")    ? "with its program in the kernel"
-                                                                           : "outside the program");
+                       rbl_format_time(cost).text, rbl_format_percent(cost, profile->duration).text,
+                       rbl_mode_counts_objects(profile->mode) ? "not counting Ruby's call of its hook"
+                       : rbl_profile_has_attribute(profile, "engine", "inproc")
+                           ? "not counting the kernel's signal delivery"
+                       : rbl_profile_has_attribute(profile, "engine", "bpf") ? "with its program in the kernel"
+                                                                             : "outside the program");
     }
     if (!put_native(page)) return false;
     put_caveats(page);
@@ -262,19 +264,19 @@ bool rbl_summary(const rbl_page *page) {
     if (!put_title(page)) return false;
     rbl_summary_recording(page);
     if (!put_findings(page)) return false;
-    bool has_states = !rbl_profile_has_fact(profile, "states", "unknown");
+    bool has_states = !rbl_profile_has_attribute(profile, "states", "unknown");
     if (profile->threads.len > 0 && has_states) {
         uint32_t focus = rbl_profile_focus(profile);
         put_states(page, &profile->threads.items[focus]);
         if (!put_holders(page, focus)) return false;
     }
     rbl_out_char(page->out, '\n');
-    if (profile->mode != RBL_MODE_SYSCALL && has_states && !rbl_profile_has_fact(profile, "engine", "import"))
+    if (profile->mode != RBL_MODE_SYSCALL && has_states && !rbl_profile_has_attribute(profile, "engine", "import"))
         put_gc(page);
     return put_small_print(page);
 }
 
-bool rbl_summary_small_print(const rbl_profile *profile, rbl_buf *lines) {
+bool rbl_summary_notes(const rbl_profile *profile, rbl_buf *lines) {
     rbl_page page = rbl_page_of(profile, rbl_out_memory(lines), false);
     if (!page.out) return false;
     rbl_summary_recording(&page);

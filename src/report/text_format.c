@@ -12,12 +12,12 @@
 /* Bytes of a name or a path. JSON has them whole. */
 enum { MAX_NAME = 300, UTF8_TAIL_MAX = 3 };
 
-rbl_word rbl_word_time(int64_t time) {
+rbl_formatted rbl_format_time(int64_t time) {
     static const struct {
         const char *name;
         int64_t length;
     } units[] = {{"ns", 1}, {"us", RBL_US}, {"ms", RBL_MS}, {"s", RBL_SECOND}};
-    rbl_word word = {"0s"};
+    rbl_formatted word = {"0s"};
     if (time <= 0) return word;
     size_t unit = 0;
     while (unit + 1 < RBL_COUNT(units) && rbl_ratio(time, units[unit].length, 1) >= 1000) unit++;
@@ -33,10 +33,10 @@ rbl_word rbl_word_time(int64_t time) {
     return word;
 }
 
-rbl_word rbl_word_count(int64_t count) {
+rbl_formatted rbl_format_count(int64_t count) {
     char digits[24];
     int len = snprintf(digits, sizeof digits, "%" PRId64, count);
-    rbl_word word = {""};
+    rbl_formatted word = {""};
     char *at = word.text;
     for (int i = 0; i < len; i++) {
         if (i > 0 && (len - i) % 3 == 0) *at++ = ',';
@@ -45,35 +45,35 @@ rbl_word rbl_word_count(int64_t count) {
     return word;
 }
 
-rbl_word rbl_word_bytes(int64_t bytes) {
+rbl_formatted rbl_format_bytes(int64_t bytes) {
     static const char *const units[] = {"B", "KB", "MB", "GB", "TB"};
     size_t unit = 0;
     int64_t size = 1;
     for (; unit + 1 < RBL_COUNT(units) && rbl_ratio(bytes, size, 10) >= 10000; unit++) size *= 1000;
-    rbl_word word;
+    rbl_formatted word;
     int64_t tenths = rbl_ratio(bytes, size, 10);
     (void)snprintf(word.text, sizeof word.text, "%d%s%.*d %s", (int)(tenths / 10), unit ? "." : "", unit ? 1 : 0,
                    (int)(tenths % 10), units[unit]);
     return word;
 }
 
-rbl_word rbl_word_percent(int64_t part, int64_t whole) {
-    rbl_word word = {"<0.1%"};
+rbl_formatted rbl_format_percent(int64_t part, int64_t whole) {
+    rbl_formatted word = {"<0.1%"};
     int64_t tenths = rbl_ratio(part, whole, 1000);
     if (tenths == 0 && part > 0 && whole > 0) return word;
     (void)snprintf(word.text, sizeof word.text, "%" PRId64 ".%d%%", tenths / 10, (int)(tenths % 10));
     return word;
 }
 
-rbl_word rbl_word_points(double fraction) {
-    rbl_word word;
+rbl_formatted rbl_format_points(double fraction) {
+    rbl_formatted word;
     long long tenths = llround(fmin(fabs(fraction), INT32_MAX) * 1000);
     (void)snprintf(word.text, sizeof word.text, "%c%lld.%d", fraction < 0 ? '-' : '+', tenths / 10, (int)(tenths % 10));
     return word;
 }
 
-rbl_word rbl_word_weight(rbl_mode mode, int64_t weight) {
-    return rbl_mode_counts_objects(mode) ? rbl_word_count(weight) : rbl_word_time(weight);
+rbl_formatted rbl_format_weight(rbl_mode mode, int64_t weight) {
+    return rbl_mode_counts_objects(mode) ? rbl_format_count(weight) : rbl_format_time(weight);
 }
 
 const char *rbl_state_phrase(rbl_state state) {
@@ -138,7 +138,7 @@ void rbl_page_frame(const rbl_page *page, rbl_frame_id id) {
 
 rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file) {
     rbl_text path = rbl_string_at(&profile->tables, file);
-    rbl_text directory = rbl_profile_fact(profile, "directory");
+    rbl_text directory = rbl_profile_attribute(profile, "directory");
     bool under = directory.len > 1 && path.len > directory.len + 1 && path.bytes[directory.len] == '/' &&
                  memcmp(path.bytes, directory.bytes, directory.len) == 0;
     return rbl_text_after(path, under ? directory.len + 1 : 0);
@@ -154,14 +154,18 @@ void rbl_page_mention(const rbl_page *page, rbl_function_id id, int32_t line) {
     rbl_out_char(page->out, ')');
 }
 
-void rbl_page_party(const rbl_page *page, rbl_party party) {
-    static const char *const PHRASES[RBL_PARTIES] = {
-        [RBL_PARTY_UNKNOWN] = "unknown code",        [RBL_PARTY_APP] = "the app", [RBL_PARTY_GEM] = "the gem ",
-        [RBL_PARTY_STDLIB] = "the standard library", [RBL_PARTY_C] = "C",         [RBL_PARTY_GC] = "the GC",
-        [RBL_PARTY_KERNEL] = "system calls",
+void rbl_page_code_origin(const rbl_page *page, rbl_code_origin code_origin) {
+    static const char *const PHRASES[RBL_CODE_ORIGINS] = {
+        [RBL_CODE_ORIGIN_UNKNOWN] = "unknown code",
+        [RBL_CODE_ORIGIN_APP] = "the app",
+        [RBL_CODE_ORIGIN_GEM] = "the gem ",
+        [RBL_CODE_ORIGIN_STDLIB] = "the standard library",
+        [RBL_CODE_ORIGIN_C] = "C",
+        [RBL_CODE_ORIGIN_GC] = "the GC",
+        [RBL_CODE_ORIGIN_KERNEL] = "system calls",
     };
-    rbl_out_puts(page->out, PHRASES[party.kind]);
-    rbl_page_text(page, party.gem, MAX_NAME);
+    rbl_out_puts(page->out, PHRASES[code_origin.kind]);
+    rbl_page_text(page, code_origin.gem, MAX_NAME);
 }
 
 void rbl_page_begin_heading(const rbl_page *page) {

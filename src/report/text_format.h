@@ -6,17 +6,17 @@
 #include "profile/code_origin.h"
 #include "profile/profile.h"
 
-/* A short string by value, so that a call can stand as an argument: rbl_word_time(length).text */
+/* A short string by value, so that a call can stand as an argument: rbl_format_time(length).text */
 typedef struct {
     char text[40];
-} rbl_word;
+} rbl_formatted;
 
-rbl_word rbl_word_time(int64_t time);                    /* 1.25s, 340ms, 80us */
-rbl_word rbl_word_count(int64_t count);                  /* 12,345 */
-rbl_word rbl_word_bytes(int64_t bytes);                  /* 40 B, 1.2 MB */
-rbl_word rbl_word_percent(int64_t part, int64_t whole);  /* 12.5% */
-rbl_word rbl_word_points(double fraction);               /* +12.5, -0.3 */
-rbl_word rbl_word_weight(rbl_mode mode, int64_t weight); /* a time, or a count of objects */
+rbl_formatted rbl_format_time(int64_t time);                    /* 1.25s, 340ms, 80us */
+rbl_formatted rbl_format_count(int64_t count);                  /* 12,345 */
+rbl_formatted rbl_format_bytes(int64_t bytes);                  /* 40 B, 1.2 MB */
+rbl_formatted rbl_format_percent(int64_t part, int64_t whole);  /* 12.5% */
+rbl_formatted rbl_format_points(double fraction);               /* +12.5, -0.3 */
+rbl_formatted rbl_format_weight(rbl_mode mode, int64_t weight); /* a time, or a count of objects */
 
 /* "running Ruby", "waiting for the GVL" */
 const char *rbl_state_phrase(rbl_state state);
@@ -35,7 +35,7 @@ typedef struct {
 
 rbl_page rbl_page_of(const rbl_profile *profile, rbl_out *out, bool colour);
 
-typedef enum { RBL_STYLE_PLAIN, RBL_STYLE_HEADING, RBL_STYLE_FAINT, RBL_STYLE_CAUTION } rbl_style;
+typedef enum { RBL_STYLE_PLAIN, RBL_STYLE_HEADING, RBL_STYLE_FAINT, RBL_STYLE_WARNING } rbl_style;
 
 /* Styles what follows, if the page has colour. */
 void rbl_page_style(const rbl_page *page, rbl_style style);
@@ -59,7 +59,7 @@ void rbl_page_mention(const rbl_page *page, rbl_function_id function, int32_t li
 rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file);
 
 /* "the app", "the gem rack" */
-void rbl_page_party(const rbl_page *page, rbl_party party);
+void rbl_page_code_origin(const rbl_page *page, rbl_code_origin code_origin);
 
 /* A heading is begun, written, and ended with the titles of its table's columns. */
 void rbl_page_begin_heading(const rbl_page *page);

@@ -50,24 +50,24 @@ static bool line_up(const rbl_profile *profile, lineup *threads) {
 /* Names come last in every table, so that no name's width can break the columns. */
 static void put_thread(const rbl_page *page, const rbl_thread *thread, uint32_t fibers) {
     for (size_t i = 0; i < RBL_STATES; i++) {
-        rbl_out_printf(page->out, "%9s", thread->states[i] ? rbl_word_time(thread->states[i]).text : "-");
+        rbl_out_printf(page->out, "%9s", thread->states[i] ? rbl_format_time(thread->states[i]).text : "-");
     }
     rbl_out_printf(page->out, " %8u  ", (unsigned)thread->tid);
     rbl_page_thread(page, thread);
     if (thread->ractor > 1) rbl_out_printf(page->out, ", Ractor %u", (unsigned)thread->ractor);
-    if (fibers) rbl_out_printf(page->out, ", %s fiber%s", rbl_word_count(fibers).text, rbl_plural(fibers));
+    if (fibers) rbl_out_printf(page->out, ", %s fiber%s", rbl_format_count(fibers).text, rbl_plural(fibers));
     rbl_out_char(page->out, '\n');
 }
 
 static void put_fold(const rbl_page *page, size_t count, const char *before, const char *after) {
     if (count == 0) return;
     rbl_out_printf(page->out, "  %s %sthread%s%s (--all-threads lists every thread)\n",
-                   rbl_word_count((int64_t)count).text, before, rbl_plural((int64_t)count), after);
+                   rbl_format_count((int64_t)count).text, before, rbl_plural((int64_t)count), after);
 }
 
 static bool put_threads(const rbl_page *page, const lineup *threads, bool all) {
     if (threads->len == 0 || rbl_mode_counts_objects(page->profile->mode) ||
-        (threads->len == 1 && rbl_profile_has_fact(page->profile, "states", "unknown")))
+        (threads->len == 1 && rbl_profile_has_attribute(page->profile, "states", "unknown")))
         return true;
     rbl_ids fibers = {0};
     bool done = rbl_count_fibers(page->profile, &fibers);
@@ -99,14 +99,14 @@ static bool put_spans(const rbl_page *page) {
     }
     for (size_t i = 0; i < spans.len && i < MAX_SPANS; i++) {
         const rbl_span_total *span = &spans.items[i];
-        rbl_out_printf(page->out, "%9s %8s %8s  ", rbl_word_count(span->count).text, rbl_word_time(span->time).text,
-                       rbl_word_time(span->count ? span->time / span->count : 0).text);
+        rbl_out_printf(page->out, "%9s %8s %8s  ", rbl_format_count(span->count).text, rbl_format_time(span->time).text,
+                       rbl_format_time(span->count ? span->time / span->count : 0).text);
         rbl_page_name(page, span->name);
         rbl_out_char(page->out, '\n');
     }
     if (spans.len > MAX_SPANS) {
         rbl_out_printf(page->out, "  %s more (--json lists every span)\n",
-                       rbl_word_count((int64_t)spans.len - MAX_SPANS).text);
+                       rbl_format_count((int64_t)spans.len - MAX_SPANS).text);
     }
     RBL_VEC_FREE(&spans);
     return done;
@@ -114,8 +114,8 @@ static bool put_spans(const rbl_page *page) {
 
 static void put_call(const rbl_page *page, const rbl_call_row *row) {
     const rbl_tables *tables = &page->profile->tables;
-    rbl_out_printf(page->out, "%9s %8s %8s  ", rbl_word_count(row->calls).text, rbl_word_time(row->time).text,
-                   rbl_word_time(row->calls ? row->time / row->calls : row->time).text);
+    rbl_out_printf(page->out, "%9s %8s %8s  ", rbl_format_count(row->calls).text, rbl_format_time(row->time).text,
+                   rbl_format_time(row->calls ? row->time / row->calls : row->time).text);
     rbl_page_name(page, rbl_function_at(tables, row->call)->name);
     if (row->caller) {
         const rbl_frame *frame = rbl_frame_at(tables, row->caller);
@@ -138,7 +138,7 @@ static bool put_calls(const rbl_page *page, size_t limit) {
     }
     for (size_t i = 0; done && i < rows.len && i < limit; i++) put_call(page, &rows.items[i]);
     if (done && rows.len > limit) {
-        rbl_out_printf(page->out, "  %s more (raise --limit)\n", rbl_word_count((int64_t)(rows.len - limit)).text);
+        rbl_out_printf(page->out, "  %s more (raise --limit)\n", rbl_format_count((int64_t)(rows.len - limit)).text);
     }
     RBL_VEC_FREE(&rows);
     return done;
@@ -146,20 +146,20 @@ static bool put_calls(const rbl_page *page, size_t limit) {
 
 static void put_costs(const rbl_page *page, int64_t self, int64_t total, int64_t whole) {
     rbl_mode mode = page->profile->mode;
-    int width = rbl_mode_counts_objects(mode) ? (int)rbl_max(7, (int64_t)strlen(rbl_word_count(whole).text)) : 7;
-    rbl_out_printf(page->out, "  %6s %*s   %6s %*s  ", rbl_word_percent(self, whole).text, width,
-                   rbl_word_weight(mode, self).text, rbl_word_percent(total, whole).text, width,
-                   rbl_word_weight(mode, total).text);
+    int width = rbl_mode_counts_objects(mode) ? (int)rbl_max(7, (int64_t)strlen(rbl_format_count(whole).text)) : 7;
+    rbl_out_printf(page->out, "  %6s %*s   %6s %*s  ", rbl_format_percent(self, whole).text, width,
+                   rbl_format_weight(mode, self).text, rbl_format_percent(total, whole).text, width,
+                   rbl_format_weight(mode, total).text);
 }
 
 static bool put_groups(const rbl_page *page, const lineup *threads) {
     const rbl_profile *profile = page->profile;
     if (threads->len == 0) return true;
-    rbl_places places = {0};
-    rbl_groups groups = {0};
+    rbl_app_frames places = {0};
+    rbl_origin_totals groups = {0};
     rbl_samples samples = rbl_profile_samples_of(profile, (uint32_t)(threads->items[0] - profile->threads.items));
-    bool done = rbl_places_find(&places, &profile->tables) &&
-                rbl_group_samples(profile, &places, samples, RBL_ALL_STATES, &groups);
+    bool done = rbl_app_frames_find(&places, &profile->tables) &&
+                rbl_total_by_origin(profile, &places, samples, RBL_ALL_STATES, &groups);
     if (groups.len > 1) {
         rbl_page_begin_heading(page);
         rbl_out_puts(page->out, "Whose code ran in ");
@@ -167,12 +167,12 @@ static bool put_groups(const rbl_page *page, const lineup *threads) {
         rbl_page_end_heading(page, "            self     with callees  code");
     }
     for (size_t i = 0; groups.len > 1 && i < groups.len && i < MAX_GROUPS; i++) {
-        const rbl_group *group = &groups.items[i];
+        const rbl_origin_total *group = &groups.items[i];
         put_costs(page, group->self, group->total, groups.weight);
-        rbl_page_party(page, group->party);
+        rbl_page_code_origin(page, group->code_origin);
         if (group->entry) {
             const rbl_frame *frame = rbl_frame_at(&profile->tables, group->entry);
-            rbl_out_printf(page->out, ", %s from ", rbl_word_percent(group->entry_weight, group->total).text);
+            rbl_out_printf(page->out, ", %s from ", rbl_format_percent(group->entry_weight, group->total).text);
             rbl_page_mention(page, frame->function, frame->line);
         }
         rbl_out_char(page->out, '\n');
@@ -180,7 +180,7 @@ static bool put_groups(const rbl_page *page, const lineup *threads) {
     if (groups.len > MAX_GROUPS)
         rbl_out_printf(page->out, "  %zu more (--json lists them all)\n", groups.len - MAX_GROUPS);
     RBL_VEC_FREE(&groups);
-    rbl_places_free(&places);
+    rbl_app_frames_free(&places);
     return done;
 }
 
@@ -191,7 +191,7 @@ static void put_methods(const rbl_page *page, rbl_hot_list list, size_t limit) {
                        : mode == RBL_MODE_CPU        ? "of CPU time"
                        : mode == RBL_MODE_SYSCALL    ? "in system calls"
                                                      : "of wall time";
-    rbl_out_printf(page->out, ": %s %s", rbl_word_weight(mode, list.weight).text, unit);
+    rbl_out_printf(page->out, ": %s %s", rbl_format_weight(mode, list.weight).text, unit);
     rbl_page_end_heading(page, "            self            total  method");
     for (size_t i = 0; i < list.len && i < limit; i++) {
         const rbl_hot_function *sums = &list.items[i];
@@ -200,7 +200,7 @@ static void put_methods(const rbl_page *page, rbl_hot_list list, size_t limit) {
         rbl_out_char(page->out, '\n');
     }
     if (list.len > limit) {
-        rbl_out_printf(page->out, "  %s more (raise --limit)\n", rbl_word_count((int64_t)(list.len - limit)).text);
+        rbl_out_printf(page->out, "  %s more (raise --limit)\n", rbl_format_count((int64_t)(list.len - limit)).text);
     }
 }
 
@@ -227,7 +227,7 @@ static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const lineup *t
     if (list.len == 0) return;
     rbl_page_begin_heading(page);
     rbl_out_printf(page->out, "Hot methods in the %s other busy threads%s",
-                   rbl_word_count((int64_t)threads->busy - 1).text, worked ? ", while on a CPU" : "");
+                   rbl_format_count((int64_t)threads->busy - 1).text, worked ? ", while on a CPU" : "");
     put_methods(page, list, limit);
 }
 

@@ -69,12 +69,12 @@ static bool gather(const rbl_profile *profile, rows *threads) {
 static size_t choose(const rbl_profile *profile, const rows *threads, rbl_live_view *view) {
     int64_t place = 0;
     for (size_t i = threads->len; i-- > 0;) {
-        const row *it = &threads->items[i];
+        const row *state = &threads->items[i];
         char tid[16];
-        (void)snprintf(tid, sizeof tid, "%u", (unsigned)it->sum.tid);
-        bool named = view->wanted && (rbl_text_is(rbl_string_at(&profile->tables, it->sum.name), view->wanted) ||
+        (void)snprintf(tid, sizeof tid, "%u", (unsigned)state->sum.tid);
+        bool named = view->wanted && (rbl_text_is(rbl_string_at(&profile->tables, state->sum.name), view->wanted) ||
                                       strcmp(tid, view->wanted) == 0);
-        if (named || it->key == view->chosen) place = (int64_t)i + 1;
+        if (named || state->key == view->chosen) place = (int64_t)i + 1;
     }
     if (place || view->step) view->wanted = NULL;
     place = rbl_clamp(place + view->step, 0, (int64_t)threads->len);
@@ -90,19 +90,19 @@ static void put_columns(const rbl_page *page, const char *columns) {
     rbl_out_char(page->out, '\n');
 }
 
-static void put_thread(const rbl_page *page, const row *it, bool chosen) {
+static void put_thread(const rbl_page *page, const row *state, bool chosen) {
     rbl_out_char(page->out, chosen ? '>' : ' ');
     for (size_t i = 0; i < RBL_STATES; i++) {
-        int64_t time = it->sum.states[i];
-        rbl_out_printf(page->out, "%8s", time ? rbl_word_percent(time, page->profile->duration).text : "-");
+        int64_t time = state->sum.states[i];
+        rbl_out_printf(page->out, "%8s", time ? rbl_format_percent(time, page->profile->duration).text : "-");
     }
-    rbl_out_printf(page->out, " %8u  ", (unsigned)it->sum.tid);
+    rbl_out_printf(page->out, " %8u  ", (unsigned)state->sum.tid);
     rbl_page_style(page, RBL_STYLE_HEADING);
-    rbl_page_thread(page, &it->sum);
+    rbl_page_thread(page, &state->sum);
     rbl_page_style(page, RBL_STYLE_PLAIN);
-    if (it->last) {
+    if (state->last) {
         rbl_out_puts(page->out, ": ");
-        rbl_page_frame(page, rbl_stack_at(&page->profile->tables, it->last->stack)->frame);
+        rbl_page_frame(page, rbl_stack_at(&page->profile->tables, state->last->stack)->frame);
     }
     rbl_out_char(page->out, '\n');
 }
@@ -114,7 +114,8 @@ static void put_threads(const rbl_page *page, const rows *threads, size_t chosen
     for (size_t i = first; i < first + shown; i++) put_thread(page, &threads->items[i], i + 1 == chosen);
     size_t rest = threads->len - shown;
     if (rest)
-        rbl_out_printf(page->out, "  %s more thread%s", rbl_word_count((int64_t)rest).text, rbl_plural((int64_t)rest));
+        rbl_out_printf(page->out, "  %s more thread%s", rbl_format_count((int64_t)rest).text,
+                       rbl_plural((int64_t)rest));
     rbl_out_char(page->out, '\n');
 }
 
@@ -141,8 +142,8 @@ static void put_methods(const rbl_page *page, rbl_hot_list list, rbl_live_order 
     if (order != RBL_BY_SELF) qsort(methods, list.len, sizeof *methods, order == RBL_BY_TOTAL ? by_total : by_name);
     put_columns(page, "    self   total  method");
     for (size_t i = 0; i < list.len && i < shown; i++) {
-        rbl_out_printf(page->out, "%8s%8s  ", rbl_word_percent(methods[i].sums.self, list.weight).text,
-                       rbl_word_percent(methods[i].sums.total, list.weight).text);
+        rbl_out_printf(page->out, "%8s%8s  ", rbl_format_percent(methods[i].sums.self, list.weight).text,
+                       rbl_format_percent(methods[i].sums.total, list.weight).text);
         rbl_page_function(page, methods[i].sums.function);
         rbl_out_char(page->out, '\n');
     }
@@ -180,9 +181,9 @@ void rbl_live_text(const rbl_profile *profile, rbl_live_view *view, rbl_out *out
     rows threads = {0};
     if (gather(profile, &threads) && threads.len > 0) {
         rbl_page_style(&page, RBL_STYLE_HEADING);
-        rbl_page_text(&page, rbl_profile_fact(profile, "command"), MAX_COMMAND);
+        rbl_page_text(&page, rbl_profile_attribute(profile, "command"), MAX_COMMAND);
         rbl_page_style(&page, RBL_STYLE_PLAIN);
-        rbl_out_printf(out, "\nThe last %s in %s mode. ", rbl_word_time(profile->duration).text,
+        rbl_out_printf(out, "\nThe last %s in %s mode. ", rbl_format_time(profile->duration).text,
                        rbl_mode_name(profile->mode));
         rbl_summary_ticks(&page);
         rbl_out_puts(out, "\n\n");

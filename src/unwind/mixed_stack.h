@@ -15,9 +15,9 @@ typedef struct {
     const char *phase; /* of the collection, or NULL */
     bool unfolded;     /* with the interpreter's plumbing */
     bool outer;        /* the thread has since gone on within the interpreter, so its last frames there mean nothing */
-} rbl_merging;
+} rbl_mixed_stack_input;
 
 /* If the two cannot be matched, it gives the Ruby frames, `(truncated)`, and the innermost native ones. */
-rbl_stack_id rbl_merge(rbl_sites *sites, const rbl_merging *merging);
+rbl_stack_id rbl_merge(rbl_pc_cache *sites, const rbl_mixed_stack_input *merging);
 
 #endif

@@ -13,7 +13,7 @@ static const char *const PLUMBING[] = {"vm_",           "rb_vm_",     "invoke_",
                                        "rb_ec_",        "rb_ensure",  "rb_protect",
                                        "rb_rescue",     "rb_vrescue", "rb_iterate",
                                        "rb_block_call", NULL};
-static const char *const COLLECTOR[] = {"gc_", "garbage_collect", "rb_gc_mark", NULL};
+static const char *const GC[] = {"gc_", "garbage_collect", "rb_gc_mark", NULL};
 
 static bool starts_with_any(const char *name, const char *const *prefixes) {
     while (name && *prefixes && (*name != **prefixes || !rbl_text_starts(rbl_text_of(name), *prefixes))) prefixes++;
@@ -33,7 +33,7 @@ static uint64_t callee_of(const uint8_t *code, uint64_t address) {
 
 /* A stripped Ruby does not name rb_vm_exec. It does name rb_iseq_eval, which calls it and a few helpers that run no
  * Ruby code, so of their frames the outermost is it. */
-static void find_executors(rbl_sites *sites, const rbl_region *region) {
+static void find_executors(rbl_pc_cache *sites, const rbl_mapped_region *region) {
     sites->executors_known = true;
     if (rbl_library_function_named(region->library, "rb_vm_exec").size ||
         rbl_library_function_named(region->library, "vm_exec").size)
@@ -41,7 +41,7 @@ static void find_executors(rbl_sites *sites, const rbl_region *region) {
     rbl_symbol caller = rbl_library_function_named(region->library, "rb_iseq_eval");
     uint8_t code[MAX_CODE + CALL_SIZE] = {0};
     if (caller.size > MAX_CODE ||
-        !rbl_vm_read(sites->regions.habitat.memory, region->bias + caller.start, code, caller.size)) {
+        !rbl_vm_read(sites->regions.process_view.memory, region->bias + caller.start, code, caller.size)) {
         return;
     }
     for (size_t at = 0; at < caller.size; at++) {
@@ -50,23 +50,23 @@ static void find_executors(rbl_sites *sites, const rbl_region *region) {
     }
 }
 
-static void classify(rbl_sites *sites, rbl_site *site) {
+static void classify(rbl_pc_cache *sites, rbl_pc_entry *site) {
     if (!sites->executors_known) find_executors(sites, site->region);
     rbl_text name = {site->symbol, site->symbol ? strcspn(site->symbol, ".") : 0};
     site->executes = site->symbol && (rbl_text_is(name, "rb_vm_exec") || rbl_text_is(name, "vm_exec"));
     for (size_t i = 0; !site->symbol && i < sites->executors.len; i++)
         site->executes |= sites->executors.items[i] == site->function;
     site->plumbing = site->executes || starts_with_any(site->symbol, PLUMBING);
-    site->collects = starts_with_any(site->symbol, COLLECTOR);
+    site->collects = starts_with_any(site->symbol, GC);
 }
 
-static uint32_t learn(rbl_sites *sites, rbl_addr address) {
-    rbl_region *region = rbl_regions_find(&sites->regions, address);
+static uint32_t learn(rbl_pc_cache *sites, rbl_addr address) {
+    rbl_mapped_region *region = rbl_mappings_find(&sites->regions, address);
     if (!region) return 0;
-    rbl_site site = {.address = address, .function = address, .region = region};
+    rbl_pc_entry site = {.address = address, .function = address, .region = region};
     if (region->library) {
         rbl_symbol function = rbl_library_function(region->library, address - region->bias);
-        site.rule = rbl_library_rule(region->library, address - region->bias);
+        site.rule = rbl_library_cfi_rule(region->library, address - region->bias);
         site.symbol = function.name;
         if (function.name || site.rule.known) site.function = region->bias + function.start;
         if (region->code == RBL_CODE_RUBY) classify(sites, &site);
@@ -75,13 +75,13 @@ static uint32_t learn(rbl_sites *sites, rbl_addr address) {
     return kept ? (uint32_t)sites->all.len : 0;
 }
 
-uint32_t rbl_sites_find(rbl_sites *sites, rbl_addr address) {
+uint32_t rbl_pc_cache_find(rbl_pc_cache *sites, rbl_addr address) {
     uint32_t found = address ? rbl_map_get(&sites->by_address, address) : 0;
     if (!found && address) found = learn(sites, address);
-    rbl_region *region = found ? sites->all.items[found - 1].region : NULL;
+    rbl_mapped_region *region = found ? sites->all.items[found - 1].region : NULL;
     if (region && region->code == RBL_CODE_OTHER && (sites->wary || (sites->copied && sites->copied < region->listed)))
         return 0;
-    if (region && region->checked != sites->round && !rbl_region_is_there(&sites->regions, region)) {
+    if (region && region->checked != sites->round && !rbl_mapped_region_is_there(&sites->regions, region)) {
         sites->restless = true;
         region = NULL;
     }
@@ -90,17 +90,17 @@ uint32_t rbl_sites_find(rbl_sites *sites, rbl_addr address) {
     return region ? found : 0;
 }
 
-void rbl_sites_begin(rbl_sites *sites) {
+void rbl_pc_cache_begin(rbl_pc_cache *sites) {
     bool lost = false;
     uint64_t unloadings = sites->regions.unloadings;
-    bool refreshed = (sites->outdated || !sites->regions.all.len) && rbl_regions_refresh(&sites->regions, &lost);
+    bool refreshed = (sites->outdated || !sites->regions.all.len) && rbl_mappings_refresh(&sites->regions, &lost);
     if (refreshed) sites->outdated = false;
-    if (lost || sites->all.len > MAX_SITES) rbl_sites_forget(sites);
+    if (lost || sites->all.len > MAX_SITES) rbl_pc_cache_forget(sites);
     sites->restless |= sites->regions.unloadings != unloadings;
     sites->round++;
 }
 
-static rbl_mapping_id intern_mapping(rbl_tables *tables, const rbl_region *region) {
+static rbl_mapping_id intern_mapping(rbl_tables *tables, const rbl_mapped_region *region) {
     rbl_text id = region->library ? rbl_library_build_id(region->library) : rbl_text_of("");
     char hex[2 * MAX_BUILD_ID + 1] = "";
     for (size_t i = 0; i < id.len && i < MAX_BUILD_ID; i++)
@@ -110,8 +110,8 @@ static rbl_mapping_id intern_mapping(rbl_tables *tables, const rbl_region *regio
                                                     region->end, region->offset});
 }
 
-static void put_unnamed(const rbl_site *site, rbl_buf *out) {
-    const rbl_region *region = site->region;
+static void put_unnamed(const rbl_pc_entry *site, rbl_buf *out) {
+    const rbl_mapped_region *region = site->region;
     const char *slash = strrchr(region->path, '/');
     rbl_text name = rbl_text_of(slash ? slash + 1 : region->path);
     char offset[32];
@@ -121,7 +121,7 @@ static void put_unnamed(const rbl_site *site, rbl_buf *out) {
     rbl_buf_puts(out, offset);
 }
 
-static rbl_function_id intern_function(rbl_tables *tables, const rbl_site *site, const rbl_place *place) {
+static rbl_function_id intern_function(rbl_tables *tables, const rbl_pc_entry *site, const rbl_place *place) {
     rbl_function function = {.line = place->file ? place->first_line : 0, .kind = RBL_KIND_NATIVE};
     rbl_buf text = {0};
     if (place->name && *place->name) rbl_demangle(place->name, &text);
@@ -142,8 +142,8 @@ static rbl_function_id intern_function(rbl_tables *tables, const rbl_site *site,
 }
 
 /* A frame has its function's address, not its own, so that samples on one line share it. */
-static void name(rbl_sites *sites, rbl_site *site) {
-    rbl_region *region = site->region;
+static void name(rbl_pc_cache *sites, rbl_pc_entry *site) {
+    rbl_mapped_region *region = site->region;
     if (region->code != RBL_CODE_JIT && (!region->mapping || region->era != sites->era))
         region->mapping = intern_mapping(sites->tables, region);
     region->era = sites->era;
@@ -166,7 +166,7 @@ static void name(rbl_sites *sites, rbl_site *site) {
     }
 }
 
-rbl_stack_id rbl_sites_push(rbl_sites *sites, rbl_site *site, rbl_stack_id stack) {
+rbl_stack_id rbl_pc_cache_push(rbl_pc_cache *sites, rbl_pc_entry *site, rbl_stack_id stack) {
     if (site->stack && site->parent == stack) return site->stack;
     if (!site->frame_count) name(sites, site);
     site->parent = stack;
@@ -176,14 +176,14 @@ rbl_stack_id rbl_sites_push(rbl_sites *sites, rbl_site *site, rbl_stack_id stack
     return site->stack = stack;
 }
 
-void rbl_sites_forget(rbl_sites *sites) {
+void rbl_pc_cache_forget(rbl_pc_cache *sites) {
     rbl_map_free(&sites->by_address);
     sites->all.len = sites->frames.len = 0;
     sites->era++;
 }
 
-void rbl_sites_free(rbl_sites *sites) {
-    rbl_regions_free(&sites->regions);
+void rbl_pc_cache_free(rbl_pc_cache *sites) {
+    rbl_mappings_free(&sites->regions);
     rbl_map_free(&sites->by_address);
     RBL_VEC_FREE(&sites->all);
     RBL_VEC_FREE(&sites->frames);

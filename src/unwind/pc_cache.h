@@ -9,22 +9,22 @@
 
 typedef struct {
     rbl_addr address, function;
-    rbl_region *region;
-    rbl_rule rule;
+    rbl_mapped_region *region;
+    rbl_cfi_rule rule;
     const char *symbol;                /* or NULL */
     bool plumbing;                     /* one of the interpreter's ways of making a call */
     bool collects;                     /* a part of the GC */
     bool executes;                     /* it is rb_vm_exec; or where that has no symbol, it might be */
     uint32_t first_frame, frame_count; /* in `frames`, once it has been named */
     rbl_stack_id parent, stack;        /* where it was last pushed, which is likely where it is pushed next */
-} rbl_site;
+} rbl_pc_entry;
 
 /* Set `regions.habitat` and `tables`; zero the rest. */
 typedef struct {
-    rbl_regions regions;
+    rbl_mappings regions;
     rbl_tables *tables;
     rbl_map by_address; /* an index + 1 */
-    RBL_VEC(rbl_site) all;
+    RBL_VEC(rbl_pc_entry) all;
     rbl_ids frames;
     RBL_VEC(rbl_addr) executors;
     bool executors_known;
@@ -34,20 +34,20 @@ typedef struct {
     bool restless;  /* the process has unloaded a library */
     bool wary;      /* the caller's: libraries that can be unloaded may not be those that the stack was in */
     int64_t copied; /* unless 0, nor may those that were first listed after this */
-} rbl_sites;
+} rbl_pc_cache;
 
 /* Call before each stack. */
-void rbl_sites_begin(rbl_sites *sites);
+void rbl_pc_cache_begin(rbl_pc_cache *sites);
 
 /* An index + 1, or 0 for an address that is in no code that we know. */
-uint32_t rbl_sites_find(rbl_sites *sites, rbl_addr address);
+uint32_t rbl_pc_cache_find(rbl_pc_cache *sites, rbl_addr address);
 
 /* Puts its function, and those inlined there, on a stack. */
-rbl_stack_id rbl_sites_push(rbl_sites *sites, rbl_site *site, rbl_stack_id stack);
+rbl_stack_id rbl_pc_cache_push(rbl_pc_cache *sites, rbl_pc_entry *site, rbl_stack_id stack);
 
 /* Call when the tables' contents have been replaced. */
-void rbl_sites_forget(rbl_sites *sites);
+void rbl_pc_cache_forget(rbl_pc_cache *sites);
 
-void rbl_sites_free(rbl_sites *sites);
+void rbl_pc_cache_free(rbl_pc_cache *sites);
 
 #endif

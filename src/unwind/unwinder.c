@@ -7,8 +7,8 @@ enum { YJIT_SLOT = 3, JIT_SLOTS = 20, MAX_JIT_FRAME = 4096, RED_ZONE = 128 };
 #define ARM64_ADDRESS ((UINT64_C(1) << 48) - 1)
 
 typedef struct {
-    rbl_sites *sites;
-    const rbl_machine_stack *stack;
+    rbl_pc_cache *sites;
+    const rbl_native_stack *stack;
     const rbl_abi *abi;
     rbl_registers now;
     bool beyond; /* the frame reaches past the copy */
@@ -22,114 +22,115 @@ static bool load(const cursor *it, rbl_addr address, uint64_t *out) {
     return true;
 }
 
-static bool is_known(const cursor *it, uint8_t number) {
-    return number < RBL_REG_COUNT && it->now.known >> number & 1;
+static bool is_known(const cursor *state, uint8_t number) {
+    return number < RBL_REG_COUNT && state->now.known >> number & 1;
 }
 
-static bool cook(const cursor *it, rbl_recipe recipe, rbl_addr cfa, uint64_t *out) {
-    bool held = is_known(it, recipe.base);
+static bool cook(const cursor *state, rbl_unwind_recipe recipe, rbl_addr cfa, uint64_t *out) {
+    bool held = is_known(state, recipe.base);
     if (!held && recipe.base != RBL_BASE_CFA) return false;
-    *out = (held ? it->now.values[recipe.base] : cfa) + (uint64_t)(int64_t)recipe.offset;
-    if (recipe.load && !load(it, *out, out)) return false;
+    *out = (held ? state->now.values[recipe.base] : cfa) + (uint64_t)(int64_t)recipe.offset;
+    if (recipe.load && !load(state, *out, out)) return false;
     *out += (uint64_t)(int64_t)recipe.addend;
     return true;
 }
 
 /* An epilogue's rules still name the slots that it has popped, which lie just below the stack pointer. */
-static bool was_popped(const cursor *it, rbl_recipe recipe, rbl_addr cfa) {
-    rbl_addr below = it->now.values[it->abi->sp] - (cfa + (uint64_t)(int64_t)recipe.offset);
+static bool was_popped(const cursor *state, rbl_unwind_recipe recipe, rbl_addr cfa) {
+    rbl_addr below = state->now.values[state->abi->sp] - (cfa + (uint64_t)(int64_t)recipe.offset);
     return recipe.base == RBL_BASE_CFA && recipe.load && below > 0 && below <= RED_ZONE;
 }
 
-static void return_to(cursor *it, rbl_addr pc, rbl_addr sp, uint32_t known) {
-    it->now.pc = it->now.arch == RBL_ARM64 ? pc & ARM64_ADDRESS : pc;
-    it->now.values[it->abi->sp] = sp;
-    it->now.known = known | 1U << it->abi->sp;
+static void return_to(cursor *state, rbl_addr pc, rbl_addr sp, uint32_t known) {
+    state->now.pc = state->now.arch == RBL_ARM64 ? pc & ARM64_ADDRESS : pc;
+    state->now.values[state->abi->sp] = sp;
+    state->now.known = known | 1U << state->abi->sp;
 }
 
-static bool step(cursor *it, const rbl_rule *rule) {
-    const rbl_abi *abi = it->abi;
+static bool step(cursor *state, const rbl_cfi_rule *rule) {
+    const rbl_abi *abi = state->abi;
     const size_t last = abi->saved_count - 1U;
     rbl_addr cfa = 0;
-    if (!rule->known || rule->cfa.base == RBL_BASE_CFA || !cook(it, rule->cfa, 0, &cfa)) return false;
-    if (cfa < it->now.values[abi->sp] && !rule->signal) return false;
-    it->beyond = cfa > rbl_registers_sp(&it->stack->registers) + it->stack->bytes.len;
+    if (!rule->known || rule->cfa.base == RBL_BASE_CFA || !cook(state, rule->cfa, 0, &cfa)) return false;
+    if (cfa < state->now.values[abi->sp] && !rule->signal) return false;
+    state->beyond = cfa > rbl_registers_sp(&state->stack->registers) + state->stack->bytes.len;
     uint64_t values[RBL_MAX_SAVED] = {0};
-    if (!cook(it, rule->saved[last], cfa, &values[last])) return false;
+    if (!cook(state, rule->saved[last], cfa, &values[last])) return false;
     uint32_t known = 0;
     for (size_t i = 0; i < last; i++) {
-        rbl_recipe recipe = was_popped(it, rule->saved[i], cfa) ? (rbl_recipe){.base = abi->saved[i]} : rule->saved[i];
-        if (cook(it, recipe, cfa, &values[i])) known |= 1U << abi->saved[i] % RBL_REG_COUNT;
+        rbl_unwind_recipe recipe =
+            was_popped(state, rule->saved[i], cfa) ? (rbl_unwind_recipe){.base = abi->saved[i]} : rule->saved[i];
+        if (cook(state, recipe, cfa, &values[i])) known |= 1U << abi->saved[i] % RBL_REG_COUNT;
     }
-    for (size_t i = 0; i < last; i++) it->now.values[abi->saved[i]] = values[i];
-    return_to(it, values[last], cfa, known);
+    for (size_t i = 0; i < last; i++) state->now.values[abi->saved[i]] = values[i];
+    return_to(state, values[last], cfa, known);
     return true;
 }
 
-static rbl_code code_before(const cursor *it, rbl_addr address) {
-    const rbl_region *region = rbl_regions_find(&it->sites->regions, address - 1);
+static rbl_code code_before(const cursor *state, rbl_addr address) {
+    const rbl_mapped_region *region = rbl_mappings_find(&state->sites->regions, address - 1);
     return region ? region->code : RBL_CODE_UNKNOWN;
 }
 
 /* The interpreter enters compiled code by `call *%reg`. */
-static bool returns_to_interpreter(const cursor *it, rbl_addr address) {
+static bool returns_to_interpreter(const cursor *state, rbl_addr address) {
     enum { INDIRECT = 0xFF, CALL_REGISTER = 0xD0, REGISTER_MASK = 7 };
     uint8_t call[2];
-    return code_before(it, address) == RBL_CODE_RUBY &&
-           rbl_vm_read(it->sites->regions.habitat.memory, address - sizeof call, call, sizeof call) &&
+    return code_before(state, address) == RBL_CODE_RUBY &&
+           rbl_vm_read(state->sites->regions.process_view.memory, address - sizeof call, call, sizeof call) &&
            call[0] == INDIRECT && (call[1] & ~REGISTER_MASK) == CALL_REGISTER;
 }
 
 /* Compiled code has no unwind information. ZJIT keeps a frame pointer, and so does YJIT on arm64. On x86-64 YJIT keeps
  * only Ruby's values on the stack. */
-static bool step_compiled(cursor *it) {
-    const uint8_t number = it->abi->fp;
-    rbl_addr sp = it->now.values[it->abi->sp];
-    rbl_addr fp = it->now.values[number];
-    uint32_t kept = it->now.known & 1U << number;
+static bool step_compiled(cursor *state) {
+    const uint8_t number = state->abi->fp;
+    rbl_addr sp = state->now.values[state->abi->sp];
+    rbl_addr fp = state->now.values[number];
+    uint32_t kept = state->now.known & 1U << number;
     uint64_t caller = 0;
-    bool framed = kept && fp - sp < MAX_JIT_FRAME && load(it, fp + RBL_WORD, &caller);
-    if (framed && (it->now.arch == RBL_ARM64 || code_before(it, caller) == RBL_CODE_JIT)) {
-        return_to(it, caller, fp + 2 * (rbl_addr)RBL_WORD, kept);
-        return load(it, fp, &it->now.values[number]);
+    bool framed = kept && fp - sp < MAX_JIT_FRAME && load(state, fp + RBL_WORD, &caller);
+    if (framed && (state->now.arch == RBL_ARM64 || code_before(state, caller) == RBL_CODE_JIT)) {
+        return_to(state, caller, fp + 2 * (rbl_addr)RBL_WORD, kept);
+        return load(state, fp, &state->now.values[number]);
     }
-    for (rbl_addr i = 0; it->now.arch == RBL_X86_64 && i < JIT_SLOTS; i++) {
+    for (rbl_addr i = 0; state->now.arch == RBL_X86_64 && i < JIT_SLOTS; i++) {
         rbl_addr slot = sp + (i + YJIT_SLOT) % JIT_SLOTS * RBL_WORD;
-        if (!load(it, slot, &caller) || !returns_to_interpreter(it, caller)) continue;
-        return_to(it, caller, slot + RBL_WORD, kept);
-        return slot != fp + RBL_WORD || load(it, fp, &it->now.values[number]);
+        if (!load(state, slot, &caller) || !returns_to_interpreter(state, caller)) continue;
+        return_to(state, caller, slot + RBL_WORD, kept);
+        return slot != fp + RBL_WORD || load(state, fp, &state->now.values[number]);
     }
     return false;
 }
 
-static void unwind_once(rbl_sites *sites, const rbl_machine_stack *stack, rbl_trace *out) {
-    cursor it = {sites, stack, &RBL_ABIS[stack->registers.arch], stack->registers, false};
-    rbl_sites_begin(sites);
+static void unwind_once(rbl_pc_cache *sites, const rbl_native_stack *stack, rbl_trace *out) {
+    cursor state = {sites, stack, &RBL_ABIS[stack->registers.arch], stack->registers, false};
+    rbl_pc_cache_begin(sites);
     *out = (rbl_trace){.sites = out->sites, .era = sites->era};
     out->sites.len = 0;
     /* A return address may be the first of the next function, so the call's own last byte is looked up. */
     for (bool called = false; !out->whole && out->sites.len < RBL_MAX_NATIVE_FRAMES;) {
-        uint32_t found = rbl_sites_find(sites, it.now.pc - called);
+        uint32_t found = rbl_pc_cache_find(sites, state.now.pc - called);
         if (!found || !RBL_VEC_PUSH(&out->sites, found - 1)) return;
-        const rbl_site *site = &sites->all.items[found - 1];
-        bool stepped =
-            !site->rule.root && (site->region->code == RBL_CODE_JIT ? step_compiled(&it) : step(&it, &site->rule));
-        out->top = rbl_registers_sp(&it.now);
+        const rbl_pc_entry *site = &sites->all.items[found - 1];
+        bool stepped = !site->rule.root &&
+                       (site->region->code == RBL_CODE_JIT ? step_compiled(&state) : step(&state, &site->rule));
+        out->top = rbl_registers_sp(&state.now);
         /* A fiber begins with a return address of 0. */
-        bool first = stepped ? it.now.pc == 0 : it.beyond && stack->rooted;
+        bool first = stepped ? state.now.pc == 0 : state.beyond && stack->rooted;
         out->whole = site->rule.root || (first && site->region->code == RBL_CODE_RUBY);
         if (!stepped) return;
         called = !site->rule.signal;
     }
 }
 
-void rbl_unwind(rbl_sites *sites, const rbl_machine_stack *stack, rbl_trace *out) {
+void rbl_unwind(rbl_pc_cache *sites, const rbl_native_stack *stack, rbl_trace *out) {
     unwind_once(sites, stack, out);
     if (!out->whole && sites->outdated) unwind_once(sites, stack, out);
 }
 
-rbl_whose rbl_trace_owner(const rbl_sites *sites, const rbl_trace *trace) {
-    rbl_whose owner = RBL_OWNER_UNKNOWN;
+rbl_thread_owner rbl_trace_owner(const rbl_pc_cache *sites, const rbl_trace *trace) {
+    rbl_thread_owner owner = RBL_OWNER_UNKNOWN;
     for (size_t i = 0; i < trace->sites.len; i++) {
         rbl_code code = sites->all.items[trace->sites.items[i]].region->code;
         if (code == RBL_CODE_RUBY || code == RBL_CODE_OWN) return RBL_OWNER_RUBY;

@@ -14,11 +14,11 @@ typedef struct {
     rbl_addr top;  /* the end of the last frame */
 } rbl_trace;
 
-void rbl_unwind(rbl_sites *sites, const rbl_machine_stack *stack, rbl_trace *out);
+void rbl_unwind(rbl_pc_cache *sites, const rbl_native_stack *stack, rbl_trace *out);
 
-typedef enum { RBL_OWNER_UNKNOWN, RBL_OWNER_RUBY, RBL_OWNER_LIBRARY } rbl_whose;
+typedef enum { RBL_OWNER_UNKNOWN, RBL_OWNER_RUBY, RBL_OWNER_LIBRARY } rbl_thread_owner;
 
 /* Whose thread it is. Those of rblens count as Ruby's. */
-rbl_whose rbl_trace_owner(const rbl_sites *sites, const rbl_trace *trace);
+rbl_thread_owner rbl_trace_owner(const rbl_pc_cache *sites, const rbl_trace *trace);
 
 #endif

@@ -15,8 +15,8 @@ typedef struct {
     int32_t th_node, th_self, th_ec, th_vm, th_ractor, th_name, th_root_fiber, th_status_bit, th_blocking_region;
     int32_t th_wait_node, th_native;
     int32_t native_pthread, native_tid; /* within th_native's struct, or without one within the thread */
-    int32_t group_threads, group_holder, group_lock, group_waiters, ractor_node, ractor_id;
-    int32_t group_held; /* where there is such a word, the holder counts only while it is set */
+    int32_t ractor_threads, ractor_holder, ractor_lock, ractor_waiters, ractor_node, ractor_id;
+    int32_t ractor_held; /* where there is such a word, the holder counts only while it is set */
     int32_t vm_ractors, vm_lock_owner, vm_main_thread, vm_objspace, vm_workqueue, vm_workqueue_lock, vm_shapes;
     int32_t gc_mode_bit, gc_during_bit, gc_compacting_bit, gc_minor_bit;
     int32_t gc_count, gc_minor_count, gc_major_count; /* words; like the bits, within the objspace */

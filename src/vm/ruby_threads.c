@@ -8,18 +8,18 @@ static rbl_vm_list list_at(rbl_addr base, int32_t head_offset, int32_t node_offs
 }
 
 /* Before 3.0 the VM is the only group: a list without a head yields its one node. */
-rbl_vm_list rbl_vm_groups(const rbl_vm *vm) {
+rbl_vm_list rbl_vm_ractors(const rbl_vm *vm) {
     if (vm->layout->vm_ractors < 0) return (rbl_vm_list){.node = vm->address};
     return list_at(vm->address, vm->layout->vm_ractors, vm->layout->ractor_node);
 }
 
-rbl_vm_list rbl_vm_group_threads(const rbl_vm *vm, rbl_addr group) {
-    return list_at(group, vm->layout->group_threads, vm->layout->th_node);
+rbl_vm_list rbl_vm_ractor_threads(const rbl_vm *vm, rbl_addr ractor_addr) {
+    return list_at(ractor_addr, vm->layout->ractor_threads, vm->layout->th_node);
 }
 
-rbl_vm_list rbl_vm_group_waiters(const rbl_vm *vm, rbl_addr group) {
-    if (vm->layout->group_waiters < 0) return (rbl_vm_list){0};
-    return list_at(group, vm->layout->group_waiters, vm->layout->th_wait_node);
+rbl_vm_list rbl_vm_ractor_waiters(const rbl_vm *vm, rbl_addr ractor_addr) {
+    if (vm->layout->ractor_waiters < 0) return (rbl_vm_list){0};
+    return list_at(ractor_addr, vm->layout->ractor_waiters, vm->layout->th_wait_node);
 }
 
 rbl_addr rbl_vm_list_next(const rbl_vm *vm, rbl_vm_list *list) {
@@ -45,22 +45,22 @@ bool rbl_vm_thread_is_queued(const rbl_vm *vm, rbl_addr thread) {
     return next != node && rbl_vm_word(vm, next, NODE_PREVIOUS) == node;
 }
 
-rbl_addr rbl_vm_group_holder(const rbl_vm *vm, rbl_addr group) {
+rbl_addr rbl_vm_ractor_holder(const rbl_vm *vm, rbl_addr ractor_addr) {
     const rbl_layout *layout = vm->layout;
-    if (layout->group_held >= 0 && !rbl_vm_word(vm, group, layout->group_held)) return 0;
-    return rbl_vm_word(vm, group, layout->group_holder);
+    if (layout->ractor_held >= 0 && !rbl_vm_word(vm, ractor_addr, layout->ractor_held)) return 0;
+    return rbl_vm_word(vm, ractor_addr, layout->ractor_holder);
 }
 
 rbl_vm_thread rbl_vm_thread_at(const rbl_vm *vm, rbl_addr thread) {
     const rbl_layout *layout = vm->layout;
     bool ractors = layout->th_ractor >= 0;
     rbl_addr native = layout->th_native < 0 ? thread : rbl_vm_word(vm, thread, layout->th_native);
-    rbl_addr group = ractors ? rbl_vm_word(vm, thread, layout->th_ractor) : vm->address;
+    rbl_addr ractor_addr = ractors ? rbl_vm_word(vm, thread, layout->th_ractor) : vm->address;
     return (rbl_vm_thread){.object = rbl_vm_word(vm, thread, layout->th_self),
-                           .group = group,
+                           .ractor_addr = ractor_addr,
                            .pthread = rbl_vm_word(vm, native, layout->native_pthread),
                            .tid = layout->native_tid < 0 ? 0 : rbl_vm_u32(vm, native, layout->native_tid),
-                           .ractor = ractors ? rbl_vm_u32(vm, group, layout->ractor_id) : 1,
+                           .ractor = ractors ? rbl_vm_u32(vm, ractor_addr, layout->ractor_id) : 1,
                            .main = rbl_vm_word(vm, vm->address, layout->vm_main_thread) == thread};
 }
 
@@ -92,7 +92,7 @@ rbl_vm_gc rbl_vm_gc_state(const rbl_vm *vm) {
                        .compacting = gc_flag(flags, first, layout->gc_compacting_bit)};
 }
 
-bool rbl_vm_group_collects(const rbl_vm *vm, rbl_addr group) {
+bool rbl_vm_ractor_collects(const rbl_vm *vm, rbl_addr ractor_addr) {
     rbl_addr owner = vm->layout->vm_lock_owner < 0 ? 0 : rbl_vm_word(vm, vm->address, vm->layout->vm_lock_owner);
-    return !owner || owner == group;
+    return !owner || owner == ractor_addr;
 }

@@ -16,11 +16,11 @@ typedef struct {
     bool torn;     /* the list changed on the way, so items may have been missed */
 } rbl_vm_list;
 
-rbl_vm_list rbl_vm_groups(const rbl_vm *vm);
-rbl_vm_list rbl_vm_group_threads(const rbl_vm *vm, rbl_addr group);
+rbl_vm_list rbl_vm_ractors(const rbl_vm *vm);
+rbl_vm_list rbl_vm_ractor_threads(const rbl_vm *vm, rbl_addr ractor_addr);
 
 /* The threads that queue for the group's GVL. Empty in 2.5, which keeps no queue. */
-rbl_vm_list rbl_vm_group_waiters(const rbl_vm *vm, rbl_addr group);
+rbl_vm_list rbl_vm_ractor_waiters(const rbl_vm *vm, rbl_addr ractor_addr);
 
 /* The next item, or 0 at the end. */
 rbl_addr rbl_vm_list_next(const rbl_vm *vm, rbl_vm_list *list);
@@ -32,11 +32,11 @@ bool rbl_vm_thread_is_listed(const rbl_vm *vm, rbl_addr thread);
 bool rbl_vm_thread_is_queued(const rbl_vm *vm, rbl_addr thread);
 
 /* The thread that holds the group's GVL, or 0. */
-rbl_addr rbl_vm_group_holder(const rbl_vm *vm, rbl_addr group);
+rbl_addr rbl_vm_ractor_holder(const rbl_vm *vm, rbl_addr ractor_addr);
 
 typedef struct {
     rbl_addr object; /* its Thread */
-    rbl_addr group;
+    rbl_addr ractor_addr;
     uint64_t pthread; /* 0 while it has no native thread */
     uint32_t tid;     /* 0 before 3.1 too */
     uint32_t ractor;  /* 1 for the main one */
@@ -68,6 +68,6 @@ typedef struct {
 rbl_vm_gc rbl_vm_gc_state(const rbl_vm *vm);
 
 /* With several Ractors, whether a running GC is this group's doing. */
-bool rbl_vm_group_collects(const rbl_vm *vm, rbl_addr group);
+bool rbl_vm_ractor_collects(const rbl_vm *vm, rbl_addr ractor_addr);
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { PATIENCE_SECONDS = 20, MAX_SEEN = 1 << 12, RUNS_PER_FIT = 16 };
+enum { TIMEOUT_SECONDS = 20, MAX_SEEN = 1 << 12, RUNS_PER_FIT = 16 };
 
 static struct {
     uint64_t seed, rarity; /* one word in `rarity` is wrong; 0 for none */
@@ -46,29 +46,29 @@ static bool read_corrupt(void *memory, rbl_addr address, void *out, size_t len) 
 /* Returns how many stacks were read whole. */
 static size_t look_at_all(rbl_target *target) {
     rbl_tables tables = {0};
-    rbl_roster roster = {0};
-    rbl_looker *looker = rbl_looker_new(target, &tables, RBL_NATIVE_NONE);
+    rbl_thread_table table = {0};
+    rbl_stack_reader *reader = rbl_stack_reader_new(target, &tables, RBL_NATIVE_NONE);
     size_t whole = 0;
-    rbl_roster_count(&roster, target, &tables);
-    rbl_roster_prune(&roster);
-    rbl_roster_glance(&roster, target);
-    for (size_t i = 0; looker && i < roster.members.len; i++) {
-        rbl_look_unpaused(looker, &roster.members.items[i]);
-        whole += !roster.members.items[i].sight.loss;
+    rbl_thread_table_count(&table, target, &tables);
+    rbl_thread_table_prune(&table);
+    rbl_thread_table_read_states(&table, target);
+    for (size_t i = 0; reader && i < table.members.len; i++) {
+        rbl_stack_read_unpaused(reader, &table.members.items[i]);
+        whole += !table.members.items[i].thread_sample.loss;
     }
-    rbl_looker_free(looker);
-    rbl_roster_free(&roster);
+    rbl_stack_reader_free(reader);
+    rbl_thread_table_free(&table);
     rbl_tables_free(&tables);
     return whole;
 }
 
-static bool fits(const rbl_target *target, const rbl_loadeds *loaded) {
+static bool fits(const rbl_target *target, const rbl_loaded_files *loaded) {
     static rbl_target copy;
     copy = *target;
     copy.interpreter = NULL;
     copy.vm.layout = &copy.layout;
     copy.vm.context = &copy.memory;
-    bool fitted = rbl_fit(&copy, loaded, "/nonexistent", true, NULL) == RBL_OBSTACLE_NONE;
+    bool fitted = rbl_layout_detect(&copy, loaded, "/nonexistent", true, NULL) == RBL_OBSTACLE_NONE;
     if (fitted) look_at_all(&copy);
     free(copy.interpreter);
     return fitted;
@@ -78,7 +78,7 @@ int main(int argc, char **argv) {
     static const uint64_t RARITIES[] = {4, 30, 100, 300, 1000};
     rbl_error error = {"usage: fuzz PID RUNS"};
     rbl_target *target = NULL;
-    rbl_loadeds loaded = {0};
+    rbl_loaded_files loaded = {0};
     if (argc != 3 || rbl_target_open((pid_t)strtol(argv[1], NULL, 10), false, &target, &error)) {
         return puts(error.message), 1;
     }
@@ -89,13 +89,13 @@ int main(int argc, char **argv) {
     size_t whole = 0;
     size_t fitted = 0;
     for (damage.seed = 1; damage.seed <= runs; damage.seed++) {
-        alarm(PATIENCE_SECONDS);
+        alarm(TIMEOUT_SECONDS);
         damage.rarity = RARITIES[damage.seed % RBL_COUNT(RARITIES)];
         whole += look_at_all(target);
         if (damage.seed % RUNS_PER_FIT == 0) fitted += fits(target, &loaded);
     }
     printf("%zu %zu %zu %zu\n", whole, threads * runs, fitted, runs / RUNS_PER_FIT);
-    rbl_loadeds_free(&loaded);
+    rbl_loaded_files_free(&loaded);
     rbl_target_free(target);
     return 0;
 }

@@ -14,7 +14,7 @@ static void a_script_says_what_is_recorded(void) {
     CHECK_INT(profile.mode, RBL_MODE_CPU);
     CHECK_INT(profile.epoch, SCRIPT_EPOCH + 5 * RBL_MS);
     CHECK_INT(profile.duration, 40 * RBL_MS);
-    CHECK_TEXT(rbl_profile_fact(&profile, "ruby"), "3.4");
+    CHECK_TEXT(rbl_profile_attribute(&profile, "ruby"), "3.4");
     if (CHECK(profile.threads.len == 1 && profile.samples.len == 1 && profile.lost.len == 1)) {
         const rbl_sample *sample = profile.samples.items;
         CHECK_TEXT(rbl_string_at(&profile.tables, profile.threads.items[0].name), "a|b");

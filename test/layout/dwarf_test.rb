@@ -41,7 +41,7 @@ class DwarfTest < RbLensTest
     source = "struct rb_vm_struct { long a; union { struct { long b, living_threads; }; }; } vm; " \
              "struct rb_thread_struct { long lt_node, ec, status; } thread;"
 
-    assert_equal [16, -1], read!(compile(scratch("small.so"), source)).values_at("group_threads", "th_name")
+    assert_equal [16, -1], read!(compile(scratch("small.so"), source)).values_at("ractor_threads", "th_name")
   end
 
   def test_a_ruby_without_an_essential_member_is_refused_by_name

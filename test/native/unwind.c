@@ -23,24 +23,24 @@ static void print(const rbl_tables *tables, rbl_stack_id id) {
     puts(rbl_string_at(tables, rbl_function_at(tables, rbl_stack_function(tables, id))->name).bytes);
 }
 
-static bool unwind(const rbl_habitat *habitat, const rbl_buf *dump, bool quiet) {
+static bool unwind(const rbl_process_view *process_view, const rbl_buf *dump, bool quiet) {
     rbl_tables tables = {0};
-    rbl_sites sites = {.regions.habitat = *habitat, .tables = &tables};
-    rbl_machine_stack stack = {
+    rbl_pc_cache sites = {.regions.process_view = *process_view, .tables = &tables};
+    rbl_native_stack stack = {
         .bytes = {(const char *)dump->items + sizeof stack.registers, dump->len - sizeof stack.registers}};
     memcpy(&stack.registers, dump->items, sizeof stack.registers);
     stack.registers.arch %= RBL_ARCHES;
     rbl_trace trace = {0};
     rbl_unwind(&sites, &stack, &trace);
-    rbl_stack_id id = rbl_merge(&sites, &(rbl_merging){.trace = &trace, .unfolded = true});
+    rbl_stack_id id = rbl_merge(&sites, &(rbl_mixed_stack_input){.trace = &trace, .unfolded = true});
     if (!quiet) print(&tables, id);
     RBL_VEC_FREE(&trace.sites);
-    rbl_sites_free(&sites);
+    rbl_pc_cache_free(&sites);
     rbl_tables_free(&tables);
     return trace.whole;
 }
 
-static bool unwind_damaged(const rbl_habitat *habitat, int fd, rbl_buf *dump, char **parts, size_t count,
+static bool unwind_damaged(const rbl_process_view *process_view, int fd, rbl_buf *dump, char **parts, size_t count,
                            uint64_t *seed) {
     char **part = parts + 2 * (size_t)check_below(seed, count);
     off_t places[DAMAGES];
@@ -55,7 +55,7 @@ static bool unwind_damaged(const rbl_habitat *habitat, int fd, rbl_buf *dump, ch
     uint8_t *byte = &dump->items[check_below(seed, dump->len)];
     uint8_t flip = (uint8_t)check_random(seed);
     *byte ^= flip;
-    bool whole = unwind(habitat, dump, true);
+    bool whole = unwind(process_view, dump, true);
     *byte ^= flip;
     for (size_t i = DAMAGES; written && i-- > 0;) written = pwrite(fd, &before[i], 1, places[i]) == 1;
     if (!written) abort();
@@ -73,12 +73,12 @@ int main(int argc, char **argv) {
     rbl_buf_puts(&maps, argv[1]);
     rbl_buf_puts(&maps, "\n");
     rbl_vm memory = {.read = read_program, .context = &fd};
-    rbl_habitat habitat = {
+    rbl_process_view process_view = {
         .lib = &lib, .memory = &memory, .directory = -1, .maps = &maps, .root = "", .interpreter = "none"};
     uint64_t seed = 1;
-    long whole = argc == 3 && unwind(&habitat, &dump, false);
+    long whole = argc == 3 && unwind(&process_view, &dump, false);
     for (long run = argc > 5 ? strtol(argv[3], NULL, 10) : 0; run > 0; run--) {
-        whole += unwind_damaged(&habitat, fd, &dump, argv + 4, (size_t)(argc - 4) / 2, &seed);
+        whole += unwind_damaged(&process_view, fd, &dump, argv + 4, (size_t)(argc - 4) / 2, &seed);
     }
     printf("%ld whole\n", whole);
     rbl_buf_free(&dump);

@@ -138,11 +138,11 @@ static void threads(void) {
 #endif
 }
 
-static void groups(void) {
+static void ractors(void) {
 #if RELEASE >= 30
     AT(th_node, rb_thread_t, lt_node);
     AT(th_ractor, rb_thread_t, ractor);
-    AT(group_threads, rb_ractor_t, threads.set);
+    AT(ractor_threads, rb_ractor_t, threads.set);
     AT(ractor_node, rb_ractor_t, vmlr_node);
     AT(ractor_id, rb_ractor_t, pub.id);
     AT(vm_ractors, rb_vm_t, ractor.set);
@@ -150,24 +150,24 @@ static void groups(void) {
     AT(vm_main_thread, rb_vm_t, ractor.main_thread);
 #else
     AT(th_node, rb_thread_t, vmlt_node);
-    AT(group_threads, rb_vm_t, living_threads);
+    AT(ractor_threads, rb_vm_t, live_threads);
     AT(vm_main_thread, rb_vm_t, main_thread);
 #endif
 #if RELEASE >= 32
-    AT(group_holder, rb_ractor_t, threads.sched.running);
-    AT(group_waiters, rb_ractor_t, threads.sched.readyq);
+    AT(ractor_holder, rb_ractor_t, threads.sched.running);
+    AT(ractor_waiters, rb_ractor_t, threads.sched.readyq);
 #elif RELEASE >= 30
-    AT(group_holder, rb_ractor_t, threads.gvl.owner);
-    AT(group_lock, rb_ractor_t, threads.gvl.lock);
-    AT(group_waiters, rb_ractor_t, threads.gvl.waitq);
+    AT(ractor_holder, rb_ractor_t, threads.gvl.owner);
+    AT(ractor_lock, rb_ractor_t, threads.gvl.lock);
+    AT(ractor_waiters, rb_ractor_t, threads.gvl.waitq);
 #elif RELEASE >= 26
-    AT(group_holder, rb_vm_t, gvl.owner);
-    AT(group_lock, rb_vm_t, gvl.lock);
-    AT(group_waiters, rb_vm_t, gvl.waitq);
+    AT(ractor_holder, rb_vm_t, gvl.owner);
+    AT(ractor_lock, rb_vm_t, gvl.lock);
+    AT(ractor_waiters, rb_vm_t, gvl.waitq);
 #else
-    AT(group_holder, rb_vm_t, running_thread);
-    AT(group_held, rb_vm_t, gvl.acquired);
-    AT(group_lock, rb_vm_t, gvl.lock);
+    AT(ractor_holder, rb_vm_t, running_thread);
+    AT(ractor_held, rb_vm_t, gvl.acquired);
+    AT(ractor_lock, rb_vm_t, gvl.lock);
 #endif
 #if RELEASE >= 26
     AT(vm_workqueue, rb_vm_t, workqueue);
@@ -175,7 +175,7 @@ static void groups(void) {
 #endif
 }
 
-static void collector(void) {
+static void gc_struct(void) {
 #if RELEASE >= 34
     AT(vm_objspace, rb_vm_t, gc.objspace);
 #else
@@ -271,8 +271,8 @@ static void values(void) {
 int main(void) {
     frames();
     threads();
-    groups();
-    collector();
+    ractors();
+    gc_struct();
     code();
     classes();
     values();

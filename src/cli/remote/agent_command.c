@@ -15,9 +15,9 @@
 
 typedef struct {
     rbl_sampling sampling;
-    rbl_choice choice;
+    rbl_process_selection choice;
     int choices;
-    rbl_archive archive;
+    rbl_store store;
     int64_t period;
     const char *engine, *receiver, *service;
     rbl_buf metadata;
@@ -43,12 +43,12 @@ static rbl_status set_match(void *it, const char *value, rbl_error *error) {
 }
 
 static rbl_status set_directory(void *it, const char *value, rbl_error *error) {
-    ((settings *)it)->archive.directory = value;
+    ((settings *)it)->store.directory = value;
     return *value ? RBL_OK : rbl_fail(error, RBL_USAGE, "--dir is empty. Give a directory.");
 }
 
 static rbl_status set_max_size(void *it, const char *value, rbl_error *error) {
-    if (rbl_text_size(rbl_text_of(value), &((settings *)it)->archive.max_size)) return RBL_OK;
+    if (rbl_text_size(rbl_text_of(value), &((settings *)it)->store.max_size)) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--max-size cannot be '%s'. Give bytes, or a size such as 500MB.", value);
 }
 
@@ -93,39 +93,39 @@ static const rbl_option OPTIONS[] = {
     {"engine", 0, true, set_engine},
 };
 
-static bool must_pause(const settings *it) {
-    return it->sampling.nonblocking || it->sampling.max_overhead > 0;
+static bool must_pause(const settings *state) {
+    return state->sampling.nonblocking || state->sampling.max_overhead > 0;
 }
 
-static rbl_status settle(settings *it, char **operands, rbl_error *error) {
-    bool chooses = it->choice.matching || *it->choice.group;
-    if (it->choices != 1 || *operands || it->sampling.pids.len != !chooses || !it->archive.directory) {
+static rbl_status settle(settings *state, char **operands, rbl_error *error) {
+    bool chooses = state->choice.matching || *state->choice.group;
+    if (state->choices != 1 || *operands || state->sampling.pids.len != !chooses || !state->store.directory) {
         return rbl_fail(error, RBL_USAGE,
                         "agent needs --dir, and one of --parent, --cgroup and --match. See 'rblens agent --help'.");
     }
-    if (it->sampling.mode != RBL_MODE_WALL && it->sampling.mode != RBL_MODE_CPU)
+    if (state->sampling.mode != RBL_MODE_WALL && state->sampling.mode != RBL_MODE_CPU)
         return rbl_fail(error, RBL_USAGE, "agent samples time. Use --mode wall or cpu.");
-    if (strcmp(it->engine, "bpf") == 0 && must_pause(it))
+    if (strcmp(state->engine, "bpf") == 0 && must_pause(state))
         return rbl_fail(error, RBL_USAGE, "--max-overhead and --nonblocking are for the attach engine. Leave one out.");
-    const char *names[] = {it->service, getenv("RBLENS_SERVICE"), getenv("OTEL_SERVICE_NAME"), "ruby"};
+    const char *names[] = {state->service, getenv("RBLENS_SERVICE"), getenv("OTEL_SERVICE_NAME"), "ruby"};
     size_t first = 0;
     while (!names[first] || !*names[first]) first++;
-    rbl_put_fact(&it->metadata, "service", names[first]);
-    it->archive.pushed = it->receiver != NULL;
-    if (it->metadata.failed) return rbl_fail_memory(error);
-    return it->sampling.native ? rbl_machine_support(error) : RBL_OK;
+    rbl_put_attribute(&state->metadata, "service", names[first]);
+    state->store.pushed = state->receiver != NULL;
+    if (state->metadata.failed) return rbl_fail_memory(error);
+    return state->sampling.native ? rbl_native_reader_support(error) : RBL_OK;
 }
 
-static rbl_status load_probe(const settings *it, rbl_attach_options *options, rbl_error *error) {
-    if (strcmp(it->engine, "attach") == 0 || must_pause(it)) return RBL_OK;
-    rbl_probe_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
-    rbl_status status = rbl_probe_load(&wanted, &options->probe, error);
-    if (status == RBL_OK || strcmp(it->engine, "bpf") == 0) return status;
+static rbl_status load_probe(const settings *state, rbl_remote_sampler_options *options, rbl_error *error) {
+    if (strcmp(state->engine, "attach") == 0 || must_pause(state)) return RBL_OK;
+    rbl_loader_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
+    rbl_status status = rbl_loader_load(&wanted, &options->probe, error);
+    if (status == RBL_OK || strcmp(state->engine, "bpf") == 0) return status;
     rbl_say("the attach engine is used, as %s", error->message);
     return RBL_OK;
 }
 
-static rbl_status write_piece(const void *chunks, const char *path, rbl_error *error) {
+static rbl_status write_segment(const void *chunks, const char *path, rbl_error *error) {
     const rbl_text *text = chunks;
     rbl_out *out = NULL;
     rbl_status status = rbl_out_open(path, &out, error);
@@ -138,72 +138,73 @@ static rbl_status write_piece(const void *chunks, const char *path, rbl_error *e
     return rbl_out_close(out, error);
 }
 
-static rbl_status save_piece(rbl_archive *archive, int64_t start, rbl_text chunks, rbl_error *error) {
+static rbl_status save_segment(rbl_store *store, int64_t start, rbl_text chunks, rbl_error *error) {
     char path[PATH_MAX];
-    rbl_status status = rbl_archive_begin(archive, start, path, error);
+    rbl_status status = rbl_store_begin(store, start, path, error);
     if (status != RBL_OK) return status;
-    status = rbl_sudo_write(path, write_piece, &chunks, error);
-    rbl_archive_end(archive, path);
+    status = rbl_sudo_write(path, write_segment, &chunks, error);
+    rbl_store_end(store, path);
     return status;
 }
 
 /* A full disk costs pieces, and is told once. The agent goes on. */
-static void keep_pieces(settings *it, rbl_attach *attach, int64_t start, rbl_sender *sender) {
-    rbl_attach_news news = {0};
-    rbl_sender_wake(sender);
+static void keep_segments(settings *state, rbl_remote_sampler *attach, int64_t start, rbl_uploader *sender) {
+    rbl_remote_sampler_notices news = {0};
+    rbl_uploader_wake(sender);
     for (bool failing = false; !news.ended; news.chunks.len = 0) {
-        if (poll(&(struct pollfd){rbl_attach_fd(attach), POLLIN, 0}, 1, -1) <= 0) continue;
-        rbl_attach_take(attach, &news);
+        if (poll(&(struct pollfd){rbl_remote_sampler_fd(attach), POLLIN, 0}, 1, -1) <= 0) continue;
+        rbl_remote_sampler_take(attach, &news);
         rbl_say_notes(&news.notes);
         rbl_error error;
-        bool failed = news.chunks.len && save_piece(&it->archive, start, rbl_buf_text(&news.chunks), &error) != RBL_OK;
+        bool failed =
+            news.chunks.len && save_segment(&state->store, start, rbl_buf_text(&news.chunks), &error) != RBL_OK;
         if (failed && !failing) rbl_say("%s Profiles are lost until then.", error.message);
         failing = failed;
         start = rbl_max(rbl_clock_read(CLOCK_REALTIME), start + RBL_MS);
-        rbl_sender_wake(sender);
+        rbl_uploader_wake(sender);
     }
     rbl_buf_free(&news.chunks);
     rbl_buf_free(&news.notes);
 }
 
-static int serve(settings *it) {
+static int serve(settings *state) {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
-    rbl_attach_options options = rbl_attach_options_for(&it->sampling);
-    options.rotation = it->period;
-    options.metadata = rbl_buf_text(&it->metadata);
-    options.standing = true;
-    options.choose = it->sampling.pids.len ? NULL : rbl_choice_list;
-    options.context = &it->choice;
+    rbl_remote_sampler_options options = rbl_remote_sampler_options_for(&state->sampling);
+    options.rotation = state->period;
+    options.metadata = rbl_buf_text(&state->metadata);
+    options.gvl_state = true;
+    options.choose = state->sampling.pids.len ? NULL : rbl_process_selection_list;
+    options.context = &state->choice;
     rbl_error error;
-    rbl_sender *sender = NULL;
-    rbl_status status = rbl_sudo_enter(&it->archive.directory, &error);
-    if (status == RBL_OK && it->receiver)
-        status = rbl_sender_start(it->archive.directory, it->receiver, &sender, &error);
-    if (status == RBL_OK) status = rbl_archive_prepare(&it->archive, &error);
-    if (status == RBL_OK) status = load_probe(it, &options, &error);
-    rbl_attach *attach = NULL;
+    rbl_uploader *sender = NULL;
+    rbl_status status = rbl_sudo_enter(&state->store.directory, &error);
+    if (status == RBL_OK && state->receiver)
+        status = rbl_uploader_start(state->store.directory, state->receiver, &sender, &error);
+    if (status == RBL_OK) status = rbl_store_prepare(&state->store, &error);
+    if (status == RBL_OK) status = load_probe(state, &options, &error);
+    rbl_remote_sampler *attach = NULL;
     int64_t start = rbl_clock_read(CLOCK_REALTIME);
-    int exit_status =
-        status == RBL_OK ? rbl_attach_to(&it->sampling.pids, &options, &attach) : rbl_exit_status(status, &error);
-    if (attach) keep_pieces(it, attach, start, sender);
+    int exit_status = status == RBL_OK ? rbl_remote_sampler_to(&state->sampling.pids, &options, &attach)
+                                       : rbl_exit_status(status, &error);
+    if (attach) keep_segments(state, attach, start, sender);
     rbl_detach(attach);
-    rbl_probe_free(options.probe);
-    rbl_sender_finish(sender);
+    rbl_loader_free(options.probe);
+    rbl_uploader_finish(sender);
     return exit_status;
 }
 
 static int run(const char *program, char **argv) {
     (void)program;
-    settings it = {.archive.max_size = RBL_ARCHIVE_SIZE, .period = PERIOD, .engine = "auto"};
+    settings state = {.store.max_size = RBL_STORE_SIZE, .period = PERIOD, .engine = "auto"};
     rbl_error error;
-    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &it}, rbl_sampling_options(&it.sampling)};
+    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &state}, rbl_sampling_options(&state.sampling)};
     rbl_status status = rbl_parse_options(&rbl_agent_command, argv, groups, RBL_COUNT(groups), false, &error);
-    if (status == RBL_OK) status = settle(&it, argv, &error);
-    int exit_status = status == RBL_OK ? serve(&it) : rbl_exit_status(status, &error);
-    rbl_choice_free(&it.choice);
-    rbl_buf_free(&it.metadata);
-    RBL_VEC_FREE(&it.sampling.pids);
+    if (status == RBL_OK) status = settle(&state, argv, &error);
+    int exit_status = status == RBL_OK ? serve(&state) : rbl_exit_status(status, &error);
+    rbl_process_selection_free(&state.choice);
+    rbl_buf_free(&state.metadata);
+    RBL_VEC_FREE(&state.sampling.pids);
     return exit_status;
 }
 

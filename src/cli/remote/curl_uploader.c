@@ -17,7 +17,7 @@ enum { STACK_SIZE = 8 << 20 }; /* for libcurl and its TLS library */
 
 /* Others that share the archive may leave pieces at any time. */
 #define IDLE (5 * RBL_SECOND)
-#define LAST_PATIENCE (3 * RBL_SECOND)
+#define LAST_TIMEOUT (3 * RBL_SECOND)
 
 /* libcurl has never changed these, so building needs no header of it. */
 enum {
@@ -49,14 +49,14 @@ typedef struct {
     void (*curl_slist_free_all)(void *);
 } libcurl;
 
-struct rbl_sender {
+struct rbl_uploader {
     libcurl lib;
     void *handle;
     char error[ERROR_SIZE];
-    rbl_courier *courier;
+    rbl_upload_queue *upload_queue;
     rbl_buf headers;
     pthread_t thread;
-    int bell;
+    int wakeup;
     _Atomic int64_t deadline; /* 0 until it is to finish */
 };
 
@@ -67,12 +67,12 @@ static size_t discard(const char *bytes, size_t size, size_t count, void *unused
 
 static int is_out_of_time(void *sender, int64_t a, int64_t b, int64_t c, int64_t d) {
     (void)a, (void)b, (void)c, (void)d;
-    int64_t deadline = ((rbl_sender *)sender)->deadline;
+    int64_t deadline = ((rbl_uploader *)sender)->deadline;
     return deadline && rbl_now() > deadline;
 }
 
 /* By default it checks a server's certificate and name, and follows no redirect. */
-static rbl_status open_curl(rbl_sender *it, rbl_error *error) {
+static rbl_status open_curl(rbl_uploader *it, rbl_error *error) {
 #define ROW(name)                                                                                                      \
     { #name, offsetof(libcurl, name) }
     static const rbl_import FUNCTIONS[] = {ROW(curl_easy_init),     ROW(curl_easy_setopt),  ROW(curl_easy_perform),
@@ -87,8 +87,8 @@ static rbl_status open_curl(rbl_sender *it, rbl_error *error) {
     it->handle = it->lib.curl_easy_init();
     if (!it->handle) return rbl_fail_memory(error);
     it->lib.curl_easy_setopt(it->handle, OPTION_NO_SIGNAL, 1L);
-    it->lib.curl_easy_setopt(it->handle, OPTION_CONNECT_TIMEOUT, (long)RBL_CONNECT_PATIENCE);
-    it->lib.curl_easy_setopt(it->handle, OPTION_TIMEOUT, (long)RBL_REQUEST_PATIENCE);
+    it->lib.curl_easy_setopt(it->handle, OPTION_CONNECT_TIMEOUT, (long)RBL_CONNECT_TIMEOUT);
+    it->lib.curl_easy_setopt(it->handle, OPTION_TIMEOUT, (long)RBL_REQUEST_TIMEOUT);
     it->lib.curl_easy_setopt(it->handle, OPTION_ERROR_BUFFER, it->error);
     it->lib.curl_easy_setopt(it->handle, OPTION_WRITER, discard);
     it->lib.curl_easy_setopt(it->handle, OPTION_PROGRESS, is_out_of_time);
@@ -99,83 +99,85 @@ static rbl_status open_curl(rbl_sender *it, rbl_error *error) {
 }
 
 /* Returns how long to wait. */
-static int64_t post(rbl_sender *it, const rbl_parcel *parcel) {
-    const libcurl *lib = &it->lib;
+static int64_t post(rbl_uploader *uploader, const rbl_payload *payload) {
+    const libcurl *lib = &uploader->lib;
     void *headers = lib->curl_slist_append(NULL, "Expect:");
     bool whole = headers != NULL;
-    for (size_t at = 0; whole && at < it->headers.len; at += strlen((char *)it->headers.items + at) + 1)
-        whole = lib->curl_slist_append(headers, (char *)it->headers.items + at) != NULL;
-    lib->curl_easy_setopt(it->handle, OPTION_URL, parcel->url.items);
-    lib->curl_easy_setopt(it->handle, OPTION_HEADERS, headers);
-    lib->curl_easy_setopt(it->handle, OPTION_BODY_SIZE, (long)parcel->body.len);
-    lib->curl_easy_setopt(it->handle, OPTION_BODY, parcel->body.items);
+    for (size_t at = 0; whole && at < uploader->headers.len; at += strlen((char *)uploader->headers.items + at) + 1)
+        whole = lib->curl_slist_append(headers, (char *)uploader->headers.items + at) != NULL;
+    lib->curl_easy_setopt(uploader->handle, OPTION_URL, payload->url.items);
+    lib->curl_easy_setopt(uploader->handle, OPTION_HEADERS, headers);
+    lib->curl_easy_setopt(uploader->handle, OPTION_BODY_SIZE, (long)payload->body.len);
+    lib->curl_easy_setopt(uploader->handle, OPTION_BODY, payload->body.items);
     long status = 0;
     int64_t retry_after = 0;
     if (whole) {
-        (void)lib->curl_easy_perform(it->handle);
-        lib->curl_easy_getinfo(it->handle, INFO_STATUS, &status);
-        lib->curl_easy_getinfo(it->handle, INFO_RETRY_AFTER, &retry_after);
+        (void)lib->curl_easy_perform(uploader->handle);
+        lib->curl_easy_getinfo(uploader->handle, INFO_STATUS, &status);
+        lib->curl_easy_getinfo(uploader->handle, INFO_RETRY_AFTER, &retry_after);
     }
     lib->curl_slist_free_all(headers);
-    return rbl_courier_hear(it->courier, (int)status, rbl_clamp(retry_after, 0, INT32_MAX) * RBL_SECOND,
-                            whole ? it->error : "memory ran out");
+    return rbl_upload_queue_on_response(uploader->upload_queue, (int)status,
+                                        rbl_clamp(retry_after, 0, INT32_MAX) * RBL_SECOND,
+                                        whole ? uploader->error : "memory ran out");
 }
 
-static void rest(const rbl_sender *it, int64_t time) {
+static void rest(const rbl_uploader *uploader, int64_t time) {
     eventfd_t rings = 0;
-    if (poll(&(struct pollfd){it->bell, POLLIN, 0}, 1, (int)(time / RBL_MS) + 1) > 0)
-        (void)eventfd_read(it->bell, &rings);
+    if (poll(&(struct pollfd){uploader->wakeup, POLLIN, 0}, 1, (int)(time / RBL_MS) + 1) > 0)
+        (void)eventfd_read(uploader->wakeup, &rings);
 }
 
 static void *run(void *argument) {
-    rbl_sender *it = argument;
-    rest(it, IDLE); /* until the agent is ready for a signal, which would else strand a piece */
-    for (int64_t not_before = 0; !is_out_of_time(it, 0, 0, 0, 0);) {
-        bool last = it->deadline != 0;
-        const rbl_parcel *parcel = rbl_now() >= not_before ? rbl_courier_next(it->courier) : NULL;
-        int64_t wait = parcel ? post(it, parcel) : 0;
-        if (parcel) not_before = rbl_now() + wait;
+    rbl_uploader *uploader = argument;
+    rest(uploader, IDLE); /* until the agent is ready for a signal, which would else strand a piece */
+    for (int64_t not_before = 0; !is_out_of_time(uploader, 0, 0, 0, 0);) {
+        bool last = uploader->deadline != 0;
+        const rbl_payload *payload = rbl_now() >= not_before ? rbl_upload_queue_next(uploader->upload_queue) : NULL;
+        int64_t wait = payload ? post(uploader, payload) : 0;
+        if (payload) not_before = rbl_now() + wait;
         rbl_error complaint;
-        if (rbl_courier_complaint(it->courier, &complaint)) rbl_say("%s", complaint.message);
-        if (parcel) continue;
+        if (rbl_upload_queue_warning(uploader->upload_queue, &complaint)) rbl_say("%s", complaint.message);
+        if (payload) continue;
         if (last) break;
         int64_t left = not_before - rbl_now();
-        rest(it, left > 0 ? left : IDLE);
+        rest(uploader, left > 0 ? left : IDLE);
     }
     return NULL;
 }
 
-static void release(rbl_sender *it) {
-    if (it->handle) it->lib.curl_easy_cleanup(it->handle);
-    if (it->bell >= 0) close(it->bell);
-    rbl_courier_free(it->courier);
-    rbl_buf_free(&it->headers);
-    free(it);
+static void release(rbl_uploader *uploader) {
+    if (uploader->handle) uploader->lib.curl_easy_cleanup(uploader->handle);
+    if (uploader->wakeup >= 0) close(uploader->wakeup);
+    rbl_upload_queue_free(uploader->upload_queue);
+    rbl_buf_free(&uploader->headers);
+    free(uploader);
 }
 
-rbl_status rbl_sender_start(const char *directory, const char *receiver, rbl_sender **out, rbl_error *error) {
-    rbl_sender *it = calloc(1, sizeof *it);
-    if (!it) return rbl_fail_memory(error);
-    it->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    rbl_status status = rbl_courier_new(directory, receiver, &it->courier, error);
-    if (status == RBL_OK) rbl_put_headers(&it->headers, receiver);
-    if (it->headers.failed) status = rbl_fail_memory(error);
-    if (status == RBL_OK) status = open_curl(it, error);
-    if (status == RBL_OK && (it->bell < 0 || rbl_os_start_thread(&it->thread, run, it, STACK_SIZE) != 0))
+rbl_status rbl_uploader_start(const char *directory, const char *receiver, rbl_uploader **out, rbl_error *error) {
+    rbl_uploader *uploader = calloc(1, sizeof *uploader);
+    if (!uploader) return rbl_fail_memory(error);
+    uploader->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    rbl_status status = rbl_upload_queue_new(directory, receiver, &uploader->upload_queue, error);
+    if (status == RBL_OK) rbl_put_headers(&uploader->headers, receiver);
+    if (uploader->headers.failed) status = rbl_fail_memory(error);
+    if (status == RBL_OK) status = open_curl(uploader, error);
+    if (status == RBL_OK &&
+        (uploader->wakeup < 0 || rbl_os_start_thread(&uploader->thread, run, uploader, STACK_SIZE) != 0))
         status = rbl_fail(error, RBL_IO, "cannot start a thread. Raise the limits on processes and open files.");
-    if (status != RBL_OK) release(it);
-    if (status == RBL_OK) *out = it;
+    if (status != RBL_OK) release(uploader);
+    if (status == RBL_OK) *out = uploader;
     return status;
 }
 
-void rbl_sender_wake(rbl_sender *sender) {
-    if (sender) (void)eventfd_write(sender->bell, 1);
+void rbl_uploader_wake(rbl_uploader *sender) {
+    if (sender) (void)eventfd_write(sender->wakeup, 1);
 }
 
-void rbl_sender_finish(rbl_sender *sender) {
+void rbl_uploader_finish(rbl_uploader *sender) {
     if (!sender) return;
-    sender->deadline = rbl_now() + LAST_PATIENCE;
-    rbl_sender_wake(sender);
+    sender->deadline = rbl_now() + LAST_TIMEOUT;
+    rbl_uploader_wake(sender);
     pthread_join(sender->thread, NULL);
     release(sender);
 }

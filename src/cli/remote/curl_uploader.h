@@ -4,14 +4,14 @@
 
 #include "base/error.h"
 
-typedef struct rbl_sender rbl_sender;
+typedef struct rbl_uploader rbl_uploader;
 
-rbl_status rbl_sender_start(const char *directory, const char *receiver, rbl_sender **out, rbl_error *error);
+rbl_status rbl_uploader_start(const char *directory, const char *receiver, rbl_uploader **out, rbl_error *error);
 
 /* There is a new piece. This and the next take NULL. */
-void rbl_sender_wake(rbl_sender *sender);
+void rbl_uploader_wake(rbl_uploader *sender);
 
 /* Gives what is left a few seconds, unless the receiver is failing, and frees it. */
-void rbl_sender_finish(rbl_sender *sender);
+void rbl_uploader_finish(rbl_uploader *sender);
 
 #endif

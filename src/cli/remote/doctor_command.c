@@ -22,40 +22,40 @@ typedef struct {
     bool sampled; /* the kernel can sample */
 } chart;
 
-static RBL_PRINTF(4) void put(chart *it, verdict found, const char *subject, const char *format, ...) {
+static RBL_PRINTF(4) void put(chart *state, verdict found, const char *subject, const char *format, ...) {
     static const char *const WORDS[] = {"ok", "limited", "problem"};
     char text[2 * RBL_ERROR_MAX];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    rbl_out_printf(it->out, "%-8s %-14s", WORDS[found], subject);
-    rbl_out_printable(it->out, rbl_text_of(text), NULL);
-    rbl_out_char(it->out, '\n');
-    it->broken |= found == BROKEN;
+    rbl_out_printf(state->out, "%-8s %-14s", WORDS[found], subject);
+    rbl_out_printable(state->out, rbl_text_of(text), NULL);
+    rbl_out_char(state->out, '\n');
+    state->broken |= found == BROKEN;
 }
 
-static void check_rights(chart *it) {
-    rbl_rights rights = rbl_rights_of_self();
+static void check_rights(chart *state) {
+    rbl_permissions rights = rbl_permissions_of_self();
     if (rights.can_trace_any) {
-        put(it, FINE, "permissions", "CAP_SYS_PTRACE lets rblens read the processes of any user.");
+        put(state, FINE, "permissions", "CAP_SYS_PTRACE lets rblens read the processes of any user.");
     } else {
-        put(it, LIMITED, "permissions", "Another user's process cannot be read. %s",
-            rbl_rights_cure(&rights, (uid_t)-1));
+        put(state, LIMITED, "permissions", "Another user's process cannot be read. %s",
+            rbl_permissions_hint(&rights, (uid_t)-1));
     }
-    if (rbl_rights_pass_scope(&rights)) {
-        put(it, FINE, "ptrace scope", "It is %d, which is no obstacle.", rights.scope);
+    if (rbl_permissions_pass_scope(&rights)) {
+        put(state, FINE, "ptrace scope", "It is %d, which is no obstacle.", rights.scope);
     } else {
-        put(it, LIMITED, "ptrace scope", "%s", rbl_rights_cure(&rights, rights.user));
+        put(state, LIMITED, "ptrace scope", "%s", rbl_permissions_hint(&rights, rights.user));
     }
     if (rbl_pause_is_forbidden())
-        put(it, LIMITED, "sandbox", "It forbids ptrace. Allow that call, or add --nonblocking.");
-    put(it, FINE, "container", "%s",
+        put(state, LIMITED, "sandbox", "It forbids ptrace. Allow that call, or add --nonblocking.");
+    put(state, FINE, "container", "%s",
         rights.contained ? "rblens runs in one, and sees only its processes. For others, run it on the host."
                          : "There is no sign of one. For a process in a container, give the pid that it has here.");
 }
 
-static void check_extensions(chart *it, const char *program) {
+static void check_extensions(chart *state, const char *program) {
     char lib[PATH_MAX];
     char pattern[PATH_MAX + 32];
     const char *place = getenv("RBLENS_EXT");
@@ -71,7 +71,7 @@ static void check_extensions(chart *it, const char *program) {
         rbl_buf_puts(&versions, i ? ", " : "");
         rbl_buf_put(&versions, name, strcspn(name, "-"));
     }
-    put(it, versions.len ? FINE : LIMITED, "in-process",
+    put(state, versions.len ? FINE : LIMITED, "in-process",
         "%s%.*s. Another Ruby needs 'gem install rblens', or is read from outside.",
         versions.len ? "This binary has the extension for Ruby " : "This binary has no extension beside it",
         (int)versions.len, rbl_buf_text(&versions).bytes);
@@ -79,87 +79,89 @@ static void check_extensions(chart *it, const char *program) {
     globfree(&found);
 }
 
-static void check_demangler(chart *it) {
+static void check_demangler(chart *state) {
     const char *languages = rbl_demangled_languages;
     bool all = languages && strstr(languages, "Rust");
-    put(it, all ? FINE : LIMITED, "demangling", "%s names are made readable.%s", languages ? languages : "No",
+    put(state, all ? FINE : LIMITED, "demangling", "%s names are made readable.%s", languages ? languages : "No",
         all ? ""
             : " For C++ and Rust, install libiberty-dev (Debian, Ubuntu) or binutils-devel (Fedora), and build rblens "
               "again.");
 }
 
-static void check_kernel(chart *it) {
+static void check_kernel(chart *state) {
     rbl_error error;
-    rbl_probe *probe = NULL;
-    it->sampled = rbl_probe_load(&(rbl_probe_options){.interval = RBL_ATTACH_INTERVAL}, &probe, &error) == RBL_OK;
-    rbl_probe_free(probe);
-    if (it->sampled) {
-        put(it, FINE, "eBPF", "Its program loads, so 'record --pid' pauses no thread.");
+    rbl_loader *probe = NULL;
+    state->sampled = rbl_loader_load(&(rbl_loader_options){.interval = RBL_ATTACH_INTERVAL}, &probe, &error) == RBL_OK;
+    rbl_loader_free(probe);
+    if (state->sampled) {
+        put(state, FINE, "eBPF", "Its program loads, so 'record --pid' pauses no thread.");
     } else {
-        put(it, LIMITED, "eBPF", "'record --pid' uses the attach engine, and has no syscall mode: %s", error.message);
-    }
-}
-
-static void check_machine(chart *it, const char *program) {
-    rbl_error error;
-    check_rights(it);
-    check_kernel(it);
-    if (rbl_dwarf_available(&error) == RBL_OK) {
-        put(it, FINE, "libdw",
-            "--native works, and a Ruby without a layout table can be read by its debug information.");
-        check_demangler(it);
-    } else {
-        put(it, LIMITED, "libdw", "--native does not work, and a Ruby without a layout table may be unreadable: %s",
+        put(state, LIMITED, "eBPF", "'record --pid' uses the attach engine, and has no syscall mode: %s",
             error.message);
     }
-    check_extensions(it, program);
 }
 
-static void check_ruby(chart *it, rbl_target *target) {
+static void check_native_stack(chart *state, const char *program) {
+    rbl_error error;
+    check_rights(state);
+    check_kernel(state);
+    if (rbl_dwarf_available(&error) == RBL_OK) {
+        put(state, FINE, "libdw",
+            "--native works, and a Ruby without a layout table can be read by its debug information.");
+        check_demangler(state);
+    } else {
+        put(state, LIMITED, "libdw", "--native does not work, and a Ruby without a layout table may be unreadable: %s",
+            error.message);
+    }
+    check_extensions(state, program);
+}
+
+static void check_ruby(chart *state, rbl_target *target) {
     static const char *const SOURCES[] = {"its own table", "its debug information", "the table of another version"};
-    put(it, FINE, "process", "%ld can be read: %s", (long)target->pid, rbl_buf_text(&target->title).bytes);
+    put(state, FINE, "process", "%ld can be read: %s", (long)target->pid, rbl_buf_text(&target->title).bytes);
     bool nearest = target->layout_source == RBL_LAYOUT_NEAREST;
-    put(it, nearest ? LIMITED : FINE, "Ruby version", "%s, from %s, is read by %s.%s", target->version,
+    put(state, nearest ? LIMITED : FINE, "Ruby version", "%s, from %s, is read by %s.%s", target->version,
         target->interpreter, SOURCES[target->layout_source],
         nearest ? " Update rblens, or install this Ruby's debug information." : "");
     if (target->namespaced)
-        put(it, FINE, "its container", "It has pids of its own. rblens shows those that they have here.");
+        put(state, FINE, "its container", "It has pids of its own. rblens shows those that they have here.");
 
     rbl_error error;
     rbl_profile profile = {0};
     if (rbl_pause_check(target->pid, &error) != RBL_OK)
-        put(it, it->sampled ? LIMITED : BROKEN, "pausing", "%s", error.message);
-    if (rbl_still_take(target, true, RBL_NATIVE_NONE, &profile, &error) == RBL_OK) {
-        put(it, FINE, "threads", "It has %zu.", profile.threads.len);
+        put(state, state->sampled ? LIMITED : BROKEN, "pausing", "%s", error.message);
+    if (rbl_snapshot_take(target, true, RBL_NATIVE_NONE, &profile, &error) == RBL_OK) {
+        put(state, FINE, "threads", "It has %zu.", profile.threads.len);
     } else {
-        put(it, BROKEN, "threads", "%s", error.message);
+        put(state, BROKEN, "threads", "%s", error.message);
     }
     rbl_profile_free(&profile);
 }
 
 /* Returns whether the pid was a Ruby's, as far as we can tell. */
-static bool check_process(chart *it, pid_t pid) {
+static bool check_process(chart *state, pid_t pid) {
     rbl_error error;
     rbl_target *target = NULL;
     rbl_obstacle obstacle = rbl_target_await(pid, &target, &error);
-    if (obstacle) put(it, BROKEN, obstacle == RBL_OBSTACLE_MISFIT ? "Ruby version" : "process", "%s", error.message);
-    if (!obstacle) check_ruby(it, target);
+    if (obstacle)
+        put(state, BROKEN, obstacle == RBL_OBSTACLE_NO_LAYOUT ? "Ruby version" : "process", "%s", error.message);
+    if (!obstacle) check_ruby(state, target);
     rbl_target_free(target);
     return obstacle != RBL_OBSTACLE_ABSENT && obstacle != RBL_OBSTACLE_NOT_RUBY;
 }
 
 static int examine(const char *program, pid_t pid) {
     rbl_error error;
-    chart it = {0};
-    rbl_status status = rbl_out_open("-", &it.out, &error);
+    chart state = {0};
+    rbl_status status = rbl_out_open("-", &state.out, &error);
     if (status != RBL_OK) return rbl_exit_status(status, &error);
-    check_machine(&it, program);
-    if (!pid || !check_process(&it, pid)) {
-        rbl_out_char(it.out, '\n');
-        rbl_put_rubies(it.out);
+    check_native_stack(&state, program);
+    if (!pid || !check_process(&state, pid)) {
+        rbl_out_char(state.out, '\n');
+        rbl_put_rubies(state.out);
     }
-    status = rbl_out_close(it.out, &error);
-    return status == RBL_OK && it.broken ? RBL_EXIT_FAILURE : rbl_exit_status(status, &error);
+    status = rbl_out_close(state.out, &error);
+    return status == RBL_OK && state.broken ? RBL_EXIT_FAILURE : rbl_exit_status(status, &error);
 }
 
 static int run(const char *program, char **argv) {

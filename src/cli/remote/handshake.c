@@ -10,8 +10,8 @@
 #define KNOCK "knock-"
 
 /* Only the directory's owner can reach it. Under sudo that is not us. */
-rbl_door rbl_door_open(const rbl_session *session) {
-    rbl_door door = {.session = session, .fd = -1};
+rbl_handshake rbl_handshake_open(const rbl_session *session) {
+    rbl_handshake door = {.session = session, .fd = -1};
     if (!session) return door;
     mode_t mask = umask(0);
     bool made = mkfifoat(session->fd, "door", S_IRUSR | S_IWUSR | S_IWGRP | S_IWOTH) == 0;
@@ -22,7 +22,7 @@ rbl_door rbl_door_open(const rbl_session *session) {
     return door;
 }
 
-static void list_knocks(rbl_door *door) {
+static void list_knocks(rbl_handshake *door) {
     DIR *directory = rbl_session_list(door->session);
     if (!directory) return;
     for (const struct dirent *entry = NULL; (entry = readdir(directory));) {
@@ -32,7 +32,7 @@ static void list_knocks(rbl_door *door) {
     closedir(directory);
 }
 
-static void let_in(rbl_door *door) {
+static void let_in(rbl_handshake *door) {
     char name[32];
     for (size_t i = 0; i < door->waiting.len; i++) {
         (void)snprintf(name, sizeof name, KNOCK "%lu", (unsigned long)door->waiting.items[i]);
@@ -42,15 +42,15 @@ static void let_in(rbl_door *door) {
     door->ticket = 0;
 }
 
-void rbl_door_serve(rbl_door *door, rbl_attach *attach, const rbl_attach_news *news) {
+void rbl_handshake_serve(rbl_handshake *door, rbl_remote_sampler *attach, const rbl_remote_sampler_notices *news) {
     char knocks[256];
     if (door->ticket && news->hurried >= door->ticket) let_in(door);
     if (door->fd < 0 || door->ticket || news->ended || read(door->fd, knocks, sizeof knocks) <= 0) return;
     list_knocks(door);
-    door->ticket = rbl_attach_hurry(attach);
+    door->ticket = rbl_remote_sampler_poll_now(attach);
 }
 
-void rbl_door_close(rbl_door *door) {
+void rbl_handshake_close(rbl_handshake *door) {
     if (door->fd < 0) return;
     close(door->fd);
     door->fd = -1;

@@ -10,19 +10,19 @@ typedef struct {
     int fd;          /* -1 when there is no door */
     uint64_t ticket; /* for those that wait, or 0 */
     rbl_ids waiting;
-} rbl_door;
+} rbl_handshake;
 
 /* `session` may be NULL. Without a door no Ruby waits, which is no failure. */
-rbl_door rbl_door_open(const rbl_session *session);
+rbl_handshake rbl_handshake_open(const rbl_session *session);
 
 /* To be polled; -1 while there is no need. */
-static inline int rbl_door_fd(const rbl_door *door) {
+static inline int rbl_handshake_fd(const rbl_handshake *door) {
     return door->ticket ? -1 : door->fd;
 }
 
-/* Call when that is readable, and after each rbl_attach_take. */
-void rbl_door_serve(rbl_door *door, rbl_attach *attach, const rbl_attach_news *news);
+/* Call when that is readable, and after each rbl_remote_sampler_take. */
+void rbl_handshake_serve(rbl_handshake *door, rbl_remote_sampler *attach, const rbl_remote_sampler_notices *news);
 
-void rbl_door_close(rbl_door *door);
+void rbl_handshake_close(rbl_handshake *door);
 
 #endif

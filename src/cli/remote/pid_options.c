@@ -13,7 +13,7 @@ enum { SHOWN_TITLE = 160 };
 
 static const int ENDING[] = {SIGINT, SIGTERM, SIGHUP};
 
-static rbl_attach *_Atomic running;
+static rbl_remote_sampler *_Atomic running;
 
 static void put_ruby(rbl_out *out, pid_t pid) {
     int directory = rbl_proc_open(pid);
@@ -68,21 +68,21 @@ int rbl_require_pids(const rbl_command *command, const rbl_sampling *sampling, c
     return rbl_offer_rubies(rbl_fail(&error, RBL_USAGE, "%s needs a process: rblens %s --pid PID", name, name), &error);
 }
 
-rbl_attach_options rbl_attach_options_for(const rbl_sampling *sampling) {
-    return (rbl_attach_options){.mode = sampling->mode,
-                                .native = sampling->native,
-                                .interval = sampling->interval ? sampling->interval : RBL_ATTACH_INTERVAL,
-                                .duration = sampling->duration,
-                                .max_overhead = sampling->max_overhead,
-                                .nonblocking = sampling->nonblocking,
-                                .subprocesses = sampling->subprocesses};
+rbl_remote_sampler_options rbl_remote_sampler_options_for(const rbl_sampling *sampling) {
+    return (rbl_remote_sampler_options){.mode = sampling->mode,
+                                        .native = sampling->native,
+                                        .interval = sampling->interval ? sampling->interval : RBL_ATTACH_INTERVAL,
+                                        .duration = sampling->duration,
+                                        .max_overhead = sampling->max_overhead,
+                                        .nonblocking = sampling->nonblocking,
+                                        .subprocesses = sampling->subprocesses};
 }
 
 static void finish(int number) {
     (void)number;
     int saved_errno = errno;
-    rbl_attach *attach = running;
-    if (attach) rbl_attach_stop(attach);
+    rbl_remote_sampler *attach = running;
+    if (attach) rbl_remote_sampler_stop(attach);
     errno = saved_errno;
 }
 
@@ -98,18 +98,18 @@ static void catch_endings(void) {
     }
 }
 
-int rbl_attach_to(const rbl_ids *pids, const rbl_attach_options *options, rbl_attach **out) {
+int rbl_remote_sampler_to(const rbl_ids *pids, const rbl_remote_sampler_options *options, rbl_remote_sampler **out) {
     rbl_error error;
-    rbl_attach *attach = rbl_attach_new(options);
+    rbl_remote_sampler *attach = rbl_remote_sampler_new(options);
     rbl_status status = attach ? RBL_OK : rbl_fail_memory(&error);
     bool not_ruby = false;
     for (size_t i = 0; status == RBL_OK && i < pids->len; i++) {
-        status = rbl_attach_add(attach, (pid_t)pids->items[i], &not_ruby, &error);
+        status = rbl_remote_sampler_add(attach, (pid_t)pids->items[i], &not_ruby, &error);
     }
     if (status == RBL_OK) {
         running = attach;
         catch_endings();
-        status = rbl_attach_start(attach, &error);
+        status = rbl_remote_sampler_start(attach, &error);
     }
     *out = status == RBL_OK ? attach : NULL;
     if (status == RBL_OK) return 0;
@@ -117,9 +117,9 @@ int rbl_attach_to(const rbl_ids *pids, const rbl_attach_options *options, rbl_at
     return not_ruby ? rbl_offer_rubies(status, &error) : rbl_exit_status(status, &error);
 }
 
-void rbl_detach(rbl_attach *attach) {
+void rbl_detach(rbl_remote_sampler *attach) {
     running = NULL;
-    rbl_attach_free(attach);
+    rbl_remote_sampler_free(attach);
 }
 
 void rbl_say_notes(rbl_buf *notes) {

@@ -21,7 +21,7 @@ static bool is_cgroup(const char *directory) {
     return found;
 }
 
-rbl_status rbl_choose_cgroup(rbl_choice *choice, const char *path, rbl_error *error) {
+rbl_status rbl_choose_cgroup(rbl_process_selection *choice, const char *path, rbl_error *error) {
     (void)snprintf(choice->group, sizeof choice->group, "%s%s", is_cgroup(path) ? "" : RBL_CGROUP_MOUNT "/", path);
     if (*path && is_cgroup(choice->group)) return RBL_OK;
     return rbl_fail(error, RBL_USAGE,
@@ -30,8 +30,8 @@ rbl_status rbl_choose_cgroup(rbl_choice *choice, const char *path, rbl_error *er
                     path);
 }
 
-rbl_status rbl_choose_matching(rbl_choice *choice, const char *pattern, rbl_error *error) {
-    rbl_choice_free(choice);
+rbl_status rbl_choose_matching(rbl_process_selection *choice, const char *pattern, rbl_error *error) {
+    rbl_process_selection_free(choice);
     choice->matching = *pattern && regcomp(&choice->pattern, pattern, REG_EXTENDED | REG_NOSUB) == 0;
     if (choice->matching) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--match '%.500s' is not a regular expression. Give one such as 'puma|sidekiq'.",
@@ -69,17 +69,17 @@ static void list_groups(const char *top, rbl_ids *pids) {
     rbl_strings_free(&groups);
 }
 
-void rbl_choice_list(void *choice, rbl_ids *pids) {
-    const rbl_choice *it = choice;
+void rbl_process_selection_list(void *choice, rbl_ids *pids) {
+    const rbl_process_selection *selection = choice;
     rbl_ids all = {0};
     rbl_buf title = {0};
-    if (it->matching) (void)rbl_proc_list(AT_FDCWD, "/proc", &all);
-    if (!it->matching) list_groups(it->group, &all);
+    if (selection->matching) (void)rbl_proc_list(AT_FDCWD, "/proc", &all);
+    if (!selection->matching) list_groups(selection->group, &all);
     for (size_t i = 0; i < all.len; i++) {
         int directory = (pid_t)all.items[i] == getpid() ? -1 : rbl_proc_open((pid_t)all.items[i]);
         if (directory < 0) continue;
-        if (it->matching) rbl_proc_title(directory, &title);
-        bool wanted = !it->matching || regexec(&it->pattern, rbl_buf_text(&title).bytes, 0, NULL, 0) == 0;
+        if (selection->matching) rbl_proc_title(directory, &title);
+        bool wanted = !selection->matching || regexec(&selection->pattern, rbl_buf_text(&title).bytes, 0, NULL, 0) == 0;
         if (wanted && rbl_seems_ruby(directory)) (void)RBL_VEC_PUSH(pids, all.items[i]);
         close(directory);
     }
@@ -87,7 +87,7 @@ void rbl_choice_list(void *choice, rbl_ids *pids) {
     RBL_VEC_FREE(&all);
 }
 
-void rbl_choice_free(rbl_choice *choice) {
+void rbl_process_selection_free(rbl_process_selection *choice) {
     if (choice->matching) regfree(&choice->pattern);
     choice->matching = false;
 }

@@ -13,15 +13,15 @@ typedef struct {
     char group[PATH_MAX];
     regex_t pattern;
     bool matching;
-} rbl_choice;
+} rbl_process_selection;
 
 /* `path` is a directory, or one under /sys/fs/cgroup. Groups within it count too. */
-rbl_status rbl_choose_cgroup(rbl_choice *choice, const char *path, rbl_error *error);
-rbl_status rbl_choose_matching(rbl_choice *choice, const char *pattern, rbl_error *error);
+rbl_status rbl_choose_cgroup(rbl_process_selection *choice, const char *path, rbl_error *error);
+rbl_status rbl_choose_matching(rbl_process_selection *choice, const char *pattern, rbl_error *error);
 
 /* Appends their pids. */
-void rbl_choice_list(void *choice, rbl_ids *pids);
+void rbl_process_selection_list(void *choice, rbl_ids *pids);
 
-void rbl_choice_free(rbl_choice *choice);
+void rbl_process_selection_free(rbl_process_selection *choice);
 
 #endif

@@ -15,48 +15,48 @@ typedef struct {
 
 /* The engine's options. Its holder frees it, once it has detached. */
 typedef struct {
-    rbl_attach_options options;
+    rbl_remote_sampler_options options;
     rbl_error why_not; /* eBPF, when that was ours to choose */
     rbl_preload preload;
 } plan;
 
-static void free_plan(plan *it) {
-    rbl_probe_free(it->options.probe);
-    rbl_library_free(it->preload.library);
+static void free_plan(plan *state) {
+    rbl_loader_free(state->options.probe);
+    rbl_library_free(state->preload.library);
 }
 
 static rbl_status make_plan(const rbl_record_settings *settings, plan *out, rbl_error *error) {
-    rbl_attach_options *options = &out->options;
-    *out = (plan){.options = rbl_attach_options_for(&settings->sampling)};
+    rbl_remote_sampler_options *options = &out->options;
+    *out = (plan){.options = rbl_remote_sampler_options_for(&settings->sampling)};
     if (settings->command[0]) options->command = (const char *)settings->command_text.items;
     options->preload = &out->preload;
     if (options->native == RBL_NATIVE_ALL) rbl_preload_libc(options->preload);
     if (settings->engine == RBL_ENGINE_ATTACH || options->max_overhead > 0) return RBL_OK;
-    rbl_probe_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
+    rbl_loader_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
     const char *calls = (const char *)settings->calls.items;
     if (calls && rbl_syscalls_parse(calls, &wanted.calls, error) != RBL_OK) return RBL_USAGE;
-    if (settings->engine == RBL_ENGINE_BPF) return rbl_probe_load(&wanted, &options->probe, error);
-    (void)rbl_probe_load(&wanted, &options->probe, &out->why_not);
+    if (settings->engine == RBL_ENGINE_BPF) return rbl_loader_load(&wanted, &options->probe, error);
+    (void)rbl_loader_load(&wanted, &options->probe, &out->why_not);
     return RBL_OK;
 }
 
 /* Writes the recording as it comes, and detaches when it has ended. */
-static outcome pump(rbl_attach *attach, rbl_destination *destination, rbl_door *door) {
+static outcome pump(rbl_remote_sampler *attach, rbl_record_output *destination, rbl_handshake *door) {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
-    rbl_attach_news news = {0};
+    rbl_remote_sampler_notices news = {0};
     rbl_error error;
     bool failed = false;
     while (!news.ended) {
-        struct pollfd fds[] = {{rbl_attach_fd(attach), POLLIN, 0}, {rbl_door_fd(door), POLLIN, 0}};
+        struct pollfd fds[] = {{rbl_remote_sampler_fd(attach), POLLIN, 0}, {rbl_handshake_fd(door), POLLIN, 0}};
         (void)poll(fds, RBL_COUNT(fds), -1);
-        rbl_attach_take(attach, &news);
-        rbl_door_serve(door, attach, &news);
+        rbl_remote_sampler_take(attach, &news);
+        rbl_handshake_serve(door, attach, &news);
         rbl_say_notes(&news.notes);
-        if (!failed && news.chunks.len && rbl_destination_append(destination, rbl_buf_text(&news.chunks), &error)) {
+        if (!failed && news.chunks.len && rbl_record_output_append(destination, rbl_buf_text(&news.chunks), &error)) {
             rbl_say("%s The recording ends here.", error.message);
             failed = true;
-            rbl_attach_stop(attach);
+            rbl_remote_sampler_stop(attach);
         }
         news.chunks.len = 0;
     }
@@ -66,9 +66,9 @@ static outcome pump(rbl_attach *attach, rbl_destination *destination, rbl_door *
     return (outcome){destination->begun, news.others, failed};
 }
 
-static bool conclude(rbl_destination *destination, const plan *how, outcome result) {
+static bool conclude(rbl_record_output *destination, const plan *how, outcome result) {
     rbl_error error;
-    if (result.failed || rbl_exit_status(rbl_destination_conclude(destination, &error), &error)) return false;
+    if (result.failed || rbl_exit_status(rbl_record_output_conclude(destination, &error), &error)) return false;
     if (result.others && !destination->quiet) rbl_say(RBL_OTHERS_LEFT);
     if (*how->why_not.message && !destination->quiet)
         rbl_say("the attach engine was used, as %s", how->why_not.message);
@@ -77,20 +77,20 @@ static bool conclude(rbl_destination *destination, const plan *how, outcome resu
 
 static int record_pids(rbl_record_settings *settings, plan *how) {
     const rbl_ids *pids = &settings->sampling.pids;
-    rbl_destination *destination = &settings->destination;
-    rbl_attach_options *options = &how->options;
+    rbl_record_output *destination = &settings->destination;
+    rbl_remote_sampler_options *options = &how->options;
     rbl_error error;
     /* Without a duration an exit is the expected end. */
     options->tell_exits = options->duration || !destination->quiet;
-    rbl_attach *attach = NULL;
-    int refusal = rbl_exit_status(rbl_destination_choose(destination, (pid_t)pids->items[0], NULL, &error), &error);
-    if (!refusal) refusal = rbl_attach_to(pids, options, &attach);
+    rbl_remote_sampler *attach = NULL;
+    int refusal = rbl_exit_status(rbl_record_output_choose(destination, (pid_t)pids->items[0], NULL, &error), &error);
+    if (!refusal) refusal = rbl_remote_sampler_to(pids, options, &attach);
     if (refusal) return refusal;
     if (!destination->quiet && isatty(STDERR_FILENO)) {
         rbl_say("recording%s%s. Press Ctrl-C to stop.", options->duration ? " for " : "",
-                options->duration ? rbl_word_time(options->duration).text : "");
+                options->duration ? rbl_format_time(options->duration).text : "");
     }
-    rbl_door none = rbl_door_open(NULL);
+    rbl_handshake none = rbl_handshake_open(NULL);
     outcome result = pump(attach, destination, &none);
     if (result.recorded || result.failed) return conclude(destination, how, result) ? 0 : RBL_EXIT_FAILURE;
     rbl_fail(&error, RBL_IO, "nothing was recorded: no Ruby ran in or under process %lu. Check the pid.",
@@ -115,18 +115,19 @@ int rbl_record_pids(rbl_record_settings *settings) {
 
 /* Once a program has run, its status is ours, even if its recording was harmed. `waiting` is the session of a Ruby that
  * waits to hear that we have attached, or NULL. */
-static int follow(rbl_record_settings *settings, const plan *how, rbl_child *child, rbl_door *door,
+static int follow(rbl_record_settings *settings, const plan *how, rbl_child *child, rbl_handshake *door,
                   const rbl_session *waiting) {
     rbl_error error;
-    rbl_attach *attach = rbl_attach_new(&how->options);
+    rbl_remote_sampler *attach = rbl_remote_sampler_new(&how->options);
     pid_t first = waiting ? rbl_session_owner(waiting) : 0;
-    rbl_status status = attach ? rbl_attach_add_child(attach, child->pid, first, &error) : rbl_fail_memory(&error);
-    if (status == RBL_OK) status = rbl_attach_start(attach, &error);
+    rbl_status status =
+        attach ? rbl_remote_sampler_add_child(attach, child->pid, first, &error) : rbl_fail_memory(&error);
+    if (status == RBL_OK) status = rbl_remote_sampler_start(attach, &error);
     if (waiting) rbl_session_tell(waiting, "attached");
     outcome result = {.failed = rbl_exit_status(status, &error) != 0};
     if (status == RBL_OK) result = pump(attach, &settings->destination, door);
     if (status != RBL_OK) rbl_detach(attach);
-    rbl_door_close(door);
+    rbl_handshake_close(door);
 
     int exit_status = rbl_child_wait(child);
     if (result.recorded) return conclude(&settings->destination, how, result), exit_status;
@@ -140,18 +141,18 @@ static int follow(rbl_record_settings *settings, const plan *how, rbl_child *chi
 
 /* `session` is NULL unless Rubies are to wait for us. */
 static int launch(rbl_record_settings *settings, const plan *how, const rbl_session *session) {
-    rbl_destination *destination = &settings->destination;
+    rbl_record_output *destination = &settings->destination;
     rbl_error error;
     rbl_child child;
     unsetenv("RBLENS_EXT");
-    rbl_status status = rbl_child_fork(&child, settings->command, rbl_destination_is_stdout(destination), &error);
+    rbl_status status = rbl_child_fork(&child, settings->command, rbl_record_output_is_stdout(destination), &error);
     if (status != RBL_OK) return rbl_exit_status(status, &error);
-    status = rbl_destination_choose(destination, child.pid, NULL, &error);
+    status = rbl_record_output_choose(destination, child.pid, NULL, &error);
     if (status != RBL_OK) return rbl_child_wait(&child), rbl_exit_status(status, &error);
     if (session) rbl_session_tell(session, "outside");
-    rbl_door door = rbl_door_open(session);
+    rbl_handshake door = rbl_handshake_open(session);
     if (rbl_child_release(&child, "", &error) == RBL_OK) return follow(settings, how, &child, &door, NULL);
-    rbl_door_close(&door);
+    rbl_handshake_close(&door);
     return rbl_say("%s", error.message), rbl_child_wait(&child);
 }
 
@@ -172,7 +173,7 @@ int rbl_record_outside(rbl_record_settings *settings, const char *lib) {
 int rbl_record_instead(rbl_record_settings *settings, rbl_child *child, const rbl_session *session) {
     plan how;
     (void)make_plan(settings, &how, NULL);
-    rbl_door door = rbl_door_open(how.options.probe ? session : NULL);
+    rbl_handshake door = rbl_handshake_open(how.options.probe ? session : NULL);
     int exit_status = follow(settings, &how, child, &door, session);
     free_plan(&how);
     if (settings->destination.begun && !settings->destination.quiet) {

@@ -34,32 +34,33 @@ static const rbl_option OPTIONS[] = {
     {"json", 0, false, set_json},
 };
 
-static rbl_status print(const settings *it, const rbl_profile *profile, rbl_error *error) {
+static rbl_status print(const settings *state, const rbl_profile *profile, rbl_error *error) {
     rbl_out *out = NULL;
     rbl_status status = rbl_out_open("-", &out, error);
     if (status != RBL_OK) return status;
     rbl_say_warnings(profile);
-    if (it->json) rbl_stacks_json(profile, out);
-    if (it->json || rbl_stacks_text(profile, rbl_wants_colour(), out)) return rbl_out_close(out, error);
+    if (state->json) rbl_stacks_json(profile, out);
+    if (state->json || rbl_stacks_text(profile, rbl_wants_colour(), out)) return rbl_out_close(out, error);
     rbl_out_abandon(out);
     return rbl_fail_memory(error);
 }
 
-static int snapshot(const settings *it) {
+static int snapshot(const settings *state) {
     rbl_error error;
     rbl_target *target = NULL;
-    rbl_obstacle obstacle = it->core ? rbl_target_open_core(it->core, it->root ? it->root : "", &target, &error)
-                                     : rbl_target_await((pid_t)it->sampling.pids.items[0], &target, &error);
-    bool mistaken = !it->core && (obstacle == RBL_OBSTACLE_ABSENT || obstacle == RBL_OBSTACLE_NOT_RUBY);
+    rbl_obstacle obstacle = state->core
+                                ? rbl_target_open_core(state->core, state->root ? state->root : "", &target, &error)
+                                : rbl_target_await((pid_t)state->sampling.pids.items[0], &target, &error);
+    bool mistaken = !state->core && (obstacle == RBL_OBSTACLE_ABSENT || obstacle == RBL_OBSTACLE_NOT_RUBY);
     if (obstacle) return mistaken ? rbl_offer_rubies(RBL_IO, &error) : rbl_exit_status(RBL_IO, &error);
 
     rbl_profile profile = {0};
-    rbl_status status = it->core || it->sampling.nonblocking ? RBL_OK : rbl_pause_check(target->pid, &error);
-    if (status == RBL_OK && it->sampling.native) status = rbl_machine_support(&error);
+    rbl_status status = state->core || state->sampling.nonblocking ? RBL_OK : rbl_pause_check(target->pid, &error);
+    if (status == RBL_OK && state->sampling.native) status = rbl_native_reader_support(&error);
     if (status == RBL_OK)
-        status = rbl_still_take(target, it->sampling.nonblocking, it->sampling.native, &profile, &error);
+        status = rbl_snapshot_take(target, state->sampling.nonblocking, state->sampling.native, &profile, &error);
     rbl_target_free(target);
-    if (status == RBL_OK) status = print(it, &profile, &error);
+    if (status == RBL_OK) status = print(state, &profile, &error);
     rbl_profile_free(&profile);
     return rbl_exit_status(status, &error);
 }
@@ -67,19 +68,20 @@ static int snapshot(const settings *it) {
 static int run(const char *program, char **argv) {
     (void)program;
     rbl_error error;
-    settings it = {0};
-    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &it}, rbl_target_options(&it.sampling)};
+    settings state = {0};
+    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &state}, rbl_target_options(&state.sampling)};
     rbl_status status = rbl_parse_options(&rbl_snapshot_command, argv, groups, RBL_COUNT(groups), false, &error);
-    if (status == RBL_OK && it.core && (it.sampling.pids.len || argv[0])) {
+    if (status == RBL_OK && state.core && (state.sampling.pids.len || argv[0])) {
         status = rbl_fail(&error, RBL_USAGE, "snapshot reads one process or one core. Give --pid or --core alone.");
     }
-    if (status == RBL_OK && it.root && !it.core) {
+    if (status == RBL_OK && state.root && !state.core) {
         status = rbl_fail(&error, RBL_USAGE, "--root is for a core file. Leave it out, or add --core.");
     }
     int exit_status = rbl_exit_status(status, &error);
-    if (!exit_status && !it.core) exit_status = rbl_require_pids(&rbl_snapshot_command, &it.sampling, argv, false);
-    if (!exit_status) exit_status = snapshot(&it);
-    RBL_VEC_FREE(&it.sampling.pids);
+    if (!exit_status && !state.core)
+        exit_status = rbl_require_pids(&rbl_snapshot_command, &state.sampling, argv, false);
+    if (!exit_status) exit_status = snapshot(&state);
+    RBL_VEC_FREE(&state.sampling.pids);
     return exit_status;
 }
 

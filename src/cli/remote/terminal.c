@@ -62,11 +62,11 @@ bool rbl_terminal_suspend(void) {
     sigset_t resumed;
     sigemptyset(&resumed);
     sigaddset(&resumed, SIGCONT);
-    struct timespec patience = rbl_timespec(RBL_SECOND);
+    struct timespec timeout = rbl_timespec(RBL_SECOND);
     rbl_terminal_leave();
     pthread_sigmask(SIG_BLOCK, &resumed, NULL);
     kill(0, SIGTSTP);
-    (void)sigtimedwait(&resumed, NULL, &patience);
+    (void)sigtimedwait(&resumed, NULL, &timeout);
     pthread_sigmask(SIG_UNBLOCK, &resumed, NULL);
     return rbl_terminal_enter();
 }

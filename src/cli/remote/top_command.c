@@ -13,14 +13,14 @@
 
 #define QUICKEST_REFRESH (100 * RBL_MS)
 
-enum { PIECES = 5, PLAIN_ROWS = 40 };
+enum { SEGMENTS = 5, PLAIN_ROWS = 40 };
 
 typedef struct {
     rbl_sampling sampling;
     int64_t refresh;
     rbl_live_view view;
     bool on_screen, frozen, quitting;
-    rbl_buf pieces[PIECES];
+    rbl_buf segments[SEGMENTS];
     size_t taken;
     rbl_profile profile;
 } top;
@@ -48,109 +48,109 @@ static const rbl_option OPTIONS[] = {
     {"thread", 0, true, set_thread},
 };
 
-static void forget(top *it) {
-    rbl_profile_free(&it->profile);
-    it->profile = (rbl_profile){0};
+static void forget(top *state) {
+    rbl_profile_free(&state->profile);
+    state->profile = (rbl_profile){0};
 }
 
-static void keep(top *it, const rbl_buf *chunks) {
-    rbl_buf *piece = &it->pieces[it->taken++ % PIECES];
-    piece->len = 0;
-    rbl_header_put(piece);
-    rbl_buf_put(piece, chunks->items, chunks->len);
-    if (it->frozen) return;
-    forget(it);
-    for (size_t i = it->taken > PIECES ? it->taken - PIECES : 0; i < it->taken; i++) {
-        (void)rbl_read_bytes(&it->profile, rbl_buf_text(&it->pieces[i % PIECES]), "the recording", NULL);
+static void keep(top *state, const rbl_buf *chunks) {
+    rbl_buf *segment = &state->segments[state->taken++ % SEGMENTS];
+    segment->len = 0;
+    rbl_header_put(segment);
+    rbl_buf_put(segment, chunks->items, chunks->len);
+    if (state->frozen) return;
+    forget(state);
+    for (size_t i = state->taken > SEGMENTS ? state->taken - SEGMENTS : 0; i < state->taken; i++) {
+        (void)rbl_read_bytes(&state->profile, rbl_buf_text(&state->segments[i % SEGMENTS]), "the recording", NULL);
     }
-    if (!rbl_profile_finish(&it->profile)) forget(it);
+    if (!rbl_profile_finish(&state->profile)) forget(state);
 }
 
 /* False when nobody reads it any more. */
-static bool show(top *it) {
+static bool show(top *state) {
     rbl_buf text = {0};
     rbl_out *out = rbl_out_memory(&text);
     if (!out) return false;
-    it->view.rows = it->on_screen ? rbl_terminal_rows() - 1 : PLAIN_ROWS;
-    rbl_live_text(&it->profile, &it->view, out);
-    if (it->on_screen) {
+    state->view.rows = state->on_screen ? rbl_terminal_rows() - 1 : PLAIN_ROWS;
+    rbl_live_text(&state->profile, &state->view, out);
+    if (state->on_screen) {
         rbl_out_printf(out, "\nUp, Down: thread  a: all  s, t, n: by self, total, name  Space: %s  q: quit",
-                       it->frozen ? "go on" : "freeze");
+                       state->frozen ? "go on" : "freeze");
     }
     rbl_out_char(out, '\n');
     bool shown = rbl_out_close(out, NULL) == RBL_OK;
-    if (shown && it->on_screen) rbl_terminal_draw(rbl_buf_text(&text));
-    if (shown && !it->on_screen) shown = rbl_file_write(STDOUT_FILENO, text.items, text.len) == 0;
+    if (shown && state->on_screen) rbl_terminal_draw(rbl_buf_text(&text));
+    if (shown && !state->on_screen) shown = rbl_file_write(STDOUT_FILENO, text.items, text.len) == 0;
     rbl_buf_free(&text);
     return shown;
 }
 
-static void obey(top *it, int key) {
-    if (key == 's') it->view.order = RBL_BY_SELF;
-    if (key == 't') it->view.order = RBL_BY_TOTAL;
-    if (key == 'n') it->view.order = RBL_BY_NAME;
-    if (key == 'a') it->view = (rbl_live_view){.order = it->view.order, .colour = it->view.colour};
-    if (key == RBL_KEY_UP || key == 'k') it->view.step--;
-    if (key == RBL_KEY_DOWN || key == 'j' || key == '\t') it->view.step++;
-    if (key == ' ') it->frozen = !it->frozen;
-    if (key == 'q' || key == RBL_KEY_END_OF_INPUT) it->quitting = true;
-    if (key == RBL_KEY_SUSPEND) it->on_screen = rbl_terminal_suspend();
+static void obey(top *state, int key) {
+    if (key == 's') state->view.order = RBL_BY_SELF;
+    if (key == 't') state->view.order = RBL_BY_TOTAL;
+    if (key == 'n') state->view.order = RBL_BY_NAME;
+    if (key == 'a') state->view = (rbl_live_view){.order = state->view.order, .colour = state->view.colour};
+    if (key == RBL_KEY_UP || key == 'k') state->view.step--;
+    if (key == RBL_KEY_DOWN || key == 'j' || key == '\t') state->view.step++;
+    if (key == ' ') state->frozen = !state->frozen;
+    if (key == 'q' || key == RBL_KEY_END_OF_INPUT) state->quitting = true;
+    if (key == RBL_KEY_SUSPEND) state->on_screen = rbl_terminal_suspend();
 }
 
 /* The last picture stays on the terminal. */
-static int watch(top *it, rbl_attach *attach) {
+static int watch(top *state, rbl_remote_sampler *attach) {
     (void)signal(SIGPIPE, SIG_IGN);
-    it->on_screen = rbl_terminal_enter();
-    rbl_attach_news news = {0};
+    state->on_screen = rbl_terminal_enter();
+    rbl_remote_sampler_notices news = {0};
     while (!news.ended) {
-        if (it->on_screen) show(it);
-        if (it->quitting) rbl_attach_stop(attach);
-        struct pollfd waits[] = {{.fd = rbl_attach_fd(attach), .events = POLLIN},
+        if (state->on_screen) show(state);
+        if (state->quitting) rbl_remote_sampler_stop(attach);
+        struct pollfd waits[] = {{.fd = rbl_remote_sampler_fd(attach), .events = POLLIN},
                                  {.fd = STDIN_FILENO, .events = POLLIN}};
-        (void)poll(waits, it->on_screen && !it->quitting ? 2 : 1, -1);
-        if (waits[1].revents) obey(it, rbl_terminal_key());
-        rbl_attach_take(attach, &news);
-        if (news.chunks.len) keep(it, &news.chunks);
-        if (news.chunks.len && !it->on_screen && !show(it)) it->quitting = true;
+        (void)poll(waits, state->on_screen && !state->quitting ? 2 : 1, -1);
+        if (waits[1].revents) obey(state, rbl_terminal_key());
+        rbl_remote_sampler_take(attach, &news);
+        if (news.chunks.len) keep(state, &news.chunks);
+        if (news.chunks.len && !state->on_screen && !show(state)) state->quitting = true;
         news.chunks.len = 0;
-        if (!it->on_screen) rbl_say_notes(&news.notes);
+        if (!state->on_screen) rbl_say_notes(&news.notes);
     }
     rbl_detach(attach);
     rbl_terminal_leave();
-    if (it->on_screen && it->taken) it->on_screen = false, show(it);
+    if (state->on_screen && state->taken) state->on_screen = false, show(state);
     rbl_say_notes(&news.notes);
     rbl_buf_free(&news.chunks);
     rbl_buf_free(&news.notes);
-    if (!it->taken) rbl_say("no Ruby ran in or under that process. Check the pid.");
-    return it->taken ? 0 : RBL_EXIT_FAILURE;
+    if (!state->taken) rbl_say("no Ruby ran in or under that process. Check the pid.");
+    return state->taken ? 0 : RBL_EXIT_FAILURE;
 }
 
 static int run(const char *program, char **argv) {
     (void)program;
     rbl_error error;
-    top it = {.refresh = RBL_SECOND, .view.colour = rbl_wants_colour()};
-    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &it}, rbl_sampling_options(&it.sampling)};
+    top state = {.refresh = RBL_SECOND, .view.colour = rbl_wants_colour()};
+    rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &state}, rbl_sampling_options(&state.sampling)};
     rbl_status status = rbl_parse_options(&rbl_top_command, argv, groups, RBL_COUNT(groups), false, &error);
-    if (status == RBL_OK && rbl_mode_counts_objects(it.sampling.mode)) {
+    if (status == RBL_OK && rbl_mode_counts_objects(state.sampling.mode)) {
         status = rbl_fail(&error, RBL_USAGE, "top cannot see objects. Use: rblens record --mode %s -- ruby app.rb",
-                          rbl_mode_name(it.sampling.mode));
+                          rbl_mode_name(state.sampling.mode));
     }
-    if (status == RBL_OK && it.sampling.mode == RBL_MODE_SYSCALL) {
+    if (status == RBL_OK && state.sampling.mode == RBL_MODE_SYSCALL) {
         status = rbl_fail(&error, RBL_USAGE, "top has no syscall mode. Use: rblens record --mode syscall --pid PID");
     }
     int exit_status = rbl_exit_status(status, &error);
-    if (!exit_status) exit_status = rbl_require_pids(&rbl_top_command, &it.sampling, argv, true);
+    if (!exit_status) exit_status = rbl_require_pids(&rbl_top_command, &state.sampling, argv, true);
 
-    rbl_attach_options options = rbl_attach_options_for(&it.sampling);
-    options.rotation = rbl_max(it.refresh, options.interval);
+    rbl_remote_sampler_options options = rbl_remote_sampler_options_for(&state.sampling);
+    options.rotation = rbl_max(state.refresh, options.interval);
     options.tell_exits = true;
-    rbl_attach *attach = NULL;
-    if (!exit_status && options.native) exit_status = rbl_exit_status(rbl_machine_support(&error), &error);
-    if (!exit_status) exit_status = rbl_attach_to(&it.sampling.pids, &options, &attach);
-    if (!exit_status) exit_status = watch(&it, attach);
-    for (size_t i = 0; i < PIECES; i++) rbl_buf_free(&it.pieces[i]);
-    forget(&it);
-    RBL_VEC_FREE(&it.sampling.pids);
+    rbl_remote_sampler *attach = NULL;
+    if (!exit_status && options.native) exit_status = rbl_exit_status(rbl_native_reader_support(&error), &error);
+    if (!exit_status) exit_status = rbl_remote_sampler_to(&state.sampling.pids, &options, &attach);
+    if (!exit_status) exit_status = watch(&state, attach);
+    for (size_t i = 0; i < SEGMENTS; i++) rbl_buf_free(&state.segments[i]);
+    forget(&state);
+    RBL_VEC_FREE(&state.sampling.pids);
     return exit_status;
 }
 

@@ -15,7 +15,7 @@
 
 static struct {
     int signal;
-    _Atomic(rbl_task *) first;
+    _Atomic(rbl_timed_thread *) first;
     uint64_t links; /* of the directory, which has one for each thread */
 } tasks;
 
@@ -25,41 +25,41 @@ static clockid_t clock_of(uint32_t tid) {
     return (clockid_t)(~tid << 3 | PER_THREAD_SCHED);
 }
 
-int64_t rbl_task_cpu(uint32_t tid) {
+int64_t rbl_thread_cpu_time(uint32_t tid) {
     return rbl_clock_read(clock_of(tid));
 }
 
-static rbl_inproc_thread *find_thread(rbl_task *task) {
+static rbl_inproc_thread *find_thread(rbl_timed_thread *task) {
     if (task->thread && rbl_thread_is_caller(task->thread)) return task->thread;
-    rbl_inproc_thread *it = rbl_threads_first();
-    while (it && !rbl_thread_is_caller(it)) it = it->next;
-    return task->thread = it;
+    rbl_inproc_thread *thread = rbl_threads_first();
+    while (thread && !rbl_thread_is_caller(thread)) thread = thread->next;
+    return task->thread = thread;
 }
 
-static void sample_stranger(rbl_task *task, const void *context) {
+static void sample_foreign_thread(rbl_timed_thread *task, const void *context) {
     int64_t now = rbl_now();
-    rbl_machine_message message = {
+    rbl_native_stack_message message = {
         .task = task, .tid = task->tid, .time = now, .cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID)};
     rbl_registers_of_context(context, &message.registers);
-    rbl_copy_send(&message, task->top);
+    rbl_native_copy_send(&message, task->top);
     rbl_add_cost(rbl_now() - now);
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
     (void)number;
     int saved_errno = errno;
-    rbl_task *task = info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
+    rbl_timed_thread *task = info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
     if (task && task->tid == rbl_os_tid()) {
         task->sampling = true;
         rbl_inproc_thread *thread = rbl_engine.native && task->owner != RBL_OWNER_LIBRARY ? find_thread(task) : NULL;
-        if (thread) rbl_running_on_cpu_signal(thread, context);
-        if (!thread && rbl_engine.native && task->owner != RBL_OWNER_RUBY) sample_stranger(task, context);
+        if (thread) rbl_self_sample_on_cpu_signal(thread, context);
+        if (!thread && rbl_engine.native && task->owner != RBL_OWNER_RUBY) sample_foreign_thread(task, context);
         task->sampling = false;
     }
     errno = saved_errno;
 }
 
-void rbl_tasks_install(void) {
+void rbl_cpu_timers_install(void) {
     if (!rbl_signals_has_handler(tasks.signal, on_signal)) tasks.signal = rbl_signals_take(on_signal);
 }
 
@@ -67,11 +67,11 @@ int rbl_native_signal(void) {
     return rbl_signals_has_handler(tasks.signal, on_signal) ? tasks.signal : 0;
 }
 
-rbl_task *rbl_tasks_first(void) {
+rbl_timed_thread *rbl_cpu_timers_first(void) {
     return tasks.first;
 }
 
-static void set_timer(rbl_task *task, int64_t period) {
+static void set_timer(rbl_timed_thread *task, int64_t period) {
     if (period == task->period) return;
     if (task->period) timer_delete(task->timer);
     bool made = period && rbl_signals_make_timer(clock_of(task->tid), task->tid, tasks.signal, task, &task->timer);
@@ -80,9 +80,9 @@ static void set_timer(rbl_task *task, int64_t period) {
 }
 
 /* The search for a spare record goes on from `*from`. */
-static void admit(uint32_t tid, rbl_task **from) {
+static void add_thread(uint32_t tid, rbl_timed_thread **from) {
     while (*from && (*from)->tid) *from = (*from)->next;
-    rbl_task *task = *from ? *from : calloc(1, sizeof *task);
+    rbl_timed_thread *task = *from ? *from : calloc(1, sizeof *task);
     if (!task) return;
     if (!*from) {
         task->slot = rbl_threads_new_slot();
@@ -91,7 +91,7 @@ static void admit(uint32_t tid, rbl_task **from) {
     }
     memset(&task->drained, 0, sizeof task->drained);
     task->drained.until = rbl_now();
-    task->drained.cpu = rbl_task_cpu(tid);
+    task->drained.cpu = rbl_thread_cpu_time(tid);
     task->owner = tid == rbl_os_tid() ? RBL_OWNER_RUBY : RBL_OWNER_UNKNOWN;
     task->top = 0;
     task->gone = false;
@@ -105,19 +105,19 @@ static void relist(DIR *list) {
     for (const struct dirent *it = NULL; (it = readdir(list));) {
         if (*it->d_name != '.') whole &= rbl_map_put(&found, strtoul(it->d_name, NULL, 10), LISTED);
     }
-    for (rbl_task *it = tasks.first; whole && it; it = it->next) {
+    for (rbl_timed_thread *it = tasks.first; whole && it; it = it->next) {
         if (!it->tid || it->gone) continue;
         it->gone = !rbl_map_get(&found, it->tid);
         if (!it->gone) rbl_map_put(&found, it->tid, KNOWN);
     }
-    rbl_task *spare = tasks.first;
+    rbl_timed_thread *spare = tasks.first;
     for (size_t i = 0; whole && i < found.cap; i++) {
-        if (found.slots[i].value == LISTED) admit((uint32_t)found.slots[i].key, &spare);
+        if (found.slots[i].value == LISTED) add_thread((uint32_t)found.slots[i].key, &spare);
     }
     rbl_map_free(&found);
 }
 
-void rbl_tasks_count(int directory, bool thorough) {
+void rbl_cpu_timers_update(int directory, bool thorough) {
     struct stat entry;
     if (fstatat(directory, "task", &entry, 0) == 0 && (thorough || entry.st_nlink != tasks.links)) {
         tasks.links = entry.st_nlink;
@@ -128,20 +128,21 @@ void rbl_tasks_count(int directory, bool thorough) {
         if (!list && fd >= 0) close(fd);
     }
     int64_t period = rbl_engine.native && rbl_engine.cpu_signals && rbl_native_signal() ? rbl_engine.interval : 0;
-    for (rbl_task *it = tasks.first; it; it = it->next) set_timer(it, it->tid && !it->gone ? period : 0);
+    for (rbl_timed_thread *thread = tasks.first; thread; thread = thread->next)
+        set_timer(thread, thread->tid && !thread->gone ? period : 0);
 }
 
-void rbl_tasks_clear(void) {
-    for (rbl_task *it = tasks.first; it; it = it->next) {
-        set_timer(it, 0);
-        it->tid = 0;
-        for (int64_t started = rbl_now(); it->sampling && rbl_now() - started < RBL_SECOND;) sched_yield();
-        if (it->sampling) rbl_engine.ring_in_use = true;
+void rbl_cpu_timers_clear(void) {
+    for (rbl_timed_thread *thread = tasks.first; thread; thread = thread->next) {
+        set_timer(thread, 0);
+        thread->tid = 0;
+        for (int64_t started = rbl_now(); thread->sampling && rbl_now() - started < RBL_SECOND;) sched_yield();
+        if (thread->sampling) rbl_engine.ring_in_use = true;
     }
     tasks.links = 0;
 }
 
-void rbl_tasks_forget(void) {
+void rbl_cpu_timers_forget(void) {
     tasks.first = NULL;
     tasks.links = 0;
 }

@@ -6,11 +6,11 @@
 #include "inproc/thread_registry.h"
 
 /* These are reused but never freed, since a late signal may still point to one. */
-struct rbl_task {
-    rbl_task *next;
+struct rbl_timed_thread {
+    rbl_timed_thread *next;
     uint32_t slot;
     _Atomic uint32_t tid;  /* 0 when it is spare */
-    _Atomic uint8_t owner; /* an rbl_whose */
+    _Atomic uint8_t owner; /* an rbl_thread_owner */
     _Atomic bool sampling;
     _Atomic rbl_addr top;
     rbl_inproc_thread *thread; /* the handler's: the Ruby thread that last ran there */
@@ -32,22 +32,22 @@ struct rbl_task {
 };
 
 /* Takes a signal. Without one no timer is made. */
-void rbl_tasks_install(void);
+void rbl_cpu_timers_install(void);
 
 /* Every record, in use or not, through `next`. */
-rbl_task *rbl_tasks_first(void);
+rbl_timed_thread *rbl_cpu_timers_first(void);
 
 /* A thread's CPU time; negative once it has gone. */
-int64_t rbl_task_cpu(uint32_t tid);
+int64_t rbl_thread_cpu_time(uint32_t tid);
 
 /* The rest run on the unwinding thread. `directory` is our own, in /proc. Unless `thorough`, only a change in the
  * number of threads is noticed. */
-void rbl_tasks_count(int directory, bool thorough);
+void rbl_cpu_timers_update(int directory, bool thorough);
 
 /* Lets go of them all. Once it returns, none of their handlers is using the ring, or `ring_in_use` is set. */
-void rbl_tasks_clear(void);
+void rbl_cpu_timers_clear(void);
 
 /* For a forked child, from any thread. */
-void rbl_tasks_forget(void);
+void rbl_cpu_timers_forget(void);
 
 #endif

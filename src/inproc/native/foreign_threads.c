@@ -17,49 +17,50 @@ enum { CLOSE_SAMPLES = 3, NAME_SIZE = 32 };
 /* A thread that has used this much CPU, and has neither slept nor taken a signal, is not one of Ruby's. */
 #define DEAF_CPU (200 * RBL_MS)
 
-static bool wants_strangers(const rbl_recording *recording) {
+static bool wants_foreign_threads(const rbl_recording *recording) {
     return recording->running && recording->native && recording->track_new_threads;
 }
 
 #define EACH_WATCHER(it)                                                                                               \
     for (rbl_recording * (it) = rbl_engine.recordings; (it); (it) = (it)->next)                                        \
-        if (wants_strangers(it))
+        if (wants_foreign_threads(it))
 
 /* The threads are all numbered anew when the grid changes. */
-static bool is_announced(const rbl_task *task) {
+static bool is_announced(const rbl_timed_thread *task) {
     return task->tid && task->drained.grid == rbl_engine.grid;
 }
 
-static void watch(const rbl_task *task, const rbl_recording *recording) {
+static void watch(const rbl_timed_thread *task, const rbl_recording *recording) {
     rbl_thread thread = {.id = task->drained.id, .tid = task->tid, .ractor = 1, .name = task->drained.name};
     rbl_recorder_watch(recording->recorder, task->slot, &thread);
 }
 
 void rbl_native_watch(const rbl_recording *recording) {
-    for (const rbl_task *it = rbl_tasks_first(); it && wants_strangers(recording); it = it->next) {
-        if (is_announced(it)) watch(it, recording);
+    for (const rbl_timed_thread *thread = rbl_cpu_timers_first(); thread && wants_foreign_threads(recording);
+         thread = thread->next) {
+        if (is_announced(thread)) watch(thread, recording);
     }
 }
 
-static void repeat_name(const rbl_task *task) {
-    EACH_WATCHER(it) rbl_recorder_rename(it->recorder, task->slot, task->drained.name, task->tid);
+static void repeat_name(const rbl_timed_thread *task) {
+    EACH_WATCHER(recording) rbl_recorder_rename(recording->recorder, task->slot, task->drained.name, task->tid);
 }
 
-static rbl_text name_of(const rbl_task *task, char text[NAME_SIZE]) {
+static rbl_text name_of(const rbl_timed_thread *task, char text[NAME_SIZE]) {
     (void)snprintf(text, NAME_SIZE, "task/%lu/comm", (unsigned long)task->tid);
-    int fd = openat(rbl_weaver.directory, text, O_RDONLY | O_CLOEXEC);
+    int fd = openat(rbl_unwinding.directory, text, O_RDONLY | O_CLOEXEC);
     ssize_t len = fd < 0 ? 0 : read(fd, text, NAME_SIZE);
     if (fd >= 0) close(fd);
     return (rbl_text){text, len > 1 ? (size_t)len - 1 : 0};
 }
 
-static void set_owner(rbl_task *task, rbl_whose owner) {
+static void set_owner(rbl_timed_thread *task, rbl_thread_owner owner) {
     char text[NAME_SIZE];
     bool ours = owner == RBL_OWNER_LIBRARY && rbl_text_starts(name_of(task, text), "rblens");
     task->owner = (uint8_t)(ours ? RBL_OWNER_RUBY : owner);
 }
 
-static void read_name(rbl_task *task) {
+static void read_name(rbl_timed_thread *task) {
     char text[NAME_SIZE];
     rbl_text found = name_of(task, text);
     rbl_string_id name = found.len ? rbl_intern_string(&rbl_engine.tables, found) : 0;
@@ -68,55 +69,56 @@ static void read_name(rbl_task *task) {
     repeat_name(task);
 }
 
-static void announce(rbl_task *task) {
+static void announce(rbl_timed_thread *task) {
     if (is_announced(task)) return;
     task->drained.grid = rbl_engine.grid;
     task->drained.id = rbl_threads_new_id();
     read_name(task);
-    EACH_WATCHER(it) watch(task, it);
+    EACH_WATCHER(recording) watch(task, recording);
 }
 
 /* Its CPU time goes to the stack in which it last ran, and the rest to that in which it last slept. */
-static void account(rbl_task *task, int64_t until, int64_t cpu, bool running) {
+static void account(rbl_timed_thread *task, int64_t until, int64_t cpu, bool running) {
     if (until <= task->drained.until || cpu < task->drained.cpu) return;
-    rbl_span span = {.start = task->drained.until, .end = until, .standing = RBL_AWAY};
-    span.cpu = span.clock_cpu = cpu - task->drained.cpu;
-    span.counted[RBL_AWAY] = until - span.start;
+    rbl_slice slice = {.start = task->drained.until, .end = until, .gvl_state = RBL_GVL_RELEASED};
+    slice.cpu = slice.clock_cpu = cpu - task->drained.cpu;
+    slice.counted[RBL_GVL_RELEASED] = until - slice.start;
     task->drained.until = until;
     task->drained.cpu = cpu;
-    task->drained.stirred |= span.cpu > 0;
-    running = running && until - span.start <= CLOSE_SAMPLES * rbl_max(rbl_engine.interval, SCHEDULER_TICK);
+    task->drained.stirred |= slice.cpu > 0;
+    running = running && until - slice.start <= CLOSE_SAMPLES * rbl_max(rbl_engine.interval, SCHEDULER_TICK);
     announce(task);
     rbl_stack_id lost = rbl_push_lost(&rbl_engine.tables, 0);
-    EACH_WATCHER(it) {
-        rbl_stack_id busy = task->drained.busy[it->native];
-        rbl_stack_id idle = running ? busy : task->drained.idle[it->native];
-        span.stack = idle ? idle : lost;
-        span.busy_stack = busy ? busy : lost;
-        span.loss = !busy && span.cpu >= rbl_engine.interval ? RBL_LOSS_UNSEEN : RBL_LOSS_NONE;
-        if (lost) rbl_recorder_span(it->recorder, task->slot, &span);
+    EACH_WATCHER(recording) {
+        rbl_stack_id busy = task->drained.busy[recording->native];
+        rbl_stack_id idle = running ? busy : task->drained.idle[recording->native];
+        slice.stack = idle ? idle : lost;
+        slice.busy_stack = busy ? busy : lost;
+        slice.loss = !busy && slice.cpu >= rbl_engine.interval ? RBL_LOSS_UNSEEN : RBL_LOSS_NONE;
+        if (lost) rbl_recorder_slice(recording->recorder, task->slot, &slice);
     }
 }
 
-static bool learn(rbl_task *task, rbl_stack_id stacks[RBL_NATIVES]) {
-    if (task->owner == RBL_OWNER_UNKNOWN) set_owner(task, rbl_trace_owner(&rbl_weaver.sites, &rbl_weaver.trace));
-    if (task->owner == RBL_OWNER_LIBRARY) rbl_weaver_merge((rbl_merging){.trace = &rbl_weaver.trace}, stacks);
+static bool learn(rbl_timed_thread *task, rbl_stack_id stacks[RBL_NATIVES]) {
+    if (task->owner == RBL_OWNER_UNKNOWN) set_owner(task, rbl_trace_owner(&rbl_unwinding.sites, &rbl_unwinding.trace));
+    if (task->owner == RBL_OWNER_LIBRARY)
+        rbl_unwinding_merge((rbl_mixed_stack_input){.trace = &rbl_unwinding.trace}, stacks);
     return task->owner == RBL_OWNER_LIBRARY;
 }
 
-void rbl_strangers_sample(const rbl_machine_message *message) {
-    rbl_task *task = message->task;
+void rbl_foreign_threads_sample(const rbl_native_stack_message *message) {
+    rbl_timed_thread *task = message->task;
     if (task->tid != message->tid) return;
-    rbl_weaver_unwind(message, &rbl_weaver.trace);
-    if (rbl_weaver.trace.whole) task->top = rbl_weaver.trace.top;
+    rbl_unwinding_unwind(message, &rbl_unwinding.trace);
+    if (rbl_unwinding.trace.whole) task->top = rbl_unwinding.trace.top;
     if (learn(task, task->drained.busy)) account(task, message->time, message->cpu, true);
 }
 
-static void look_at(rbl_task *task, int64_t until) {
-    int64_t cpu = rbl_task_cpu(task->tid);
+static void look_at(rbl_timed_thread *task, int64_t until) {
+    int64_t cpu = rbl_thread_cpu_time(task->tid);
     bool asleep = true;
     if (task->drained.stirred || cpu != task->drained.cpu || !task->drained.seen) {
-        asleep = rbl_weaver_unwind_sleeper(task->tid, NULL);
+        asleep = rbl_unwinding_unwind_sleeper(task->tid, NULL);
         if (asleep) learn(task, task->drained.idle);
         task->drained.seen = true;
     }
@@ -128,12 +130,12 @@ static void look_at(rbl_task *task, int64_t until) {
     task->drained.stirred = !asleep;
 }
 
-void rbl_strangers_catch_up(int64_t until) {
+void rbl_foreign_threads_catch_up(int64_t until) {
     rbl_map rubys = {0};
     for (const rbl_inproc_thread *it = rbl_threads_first(); it; it = it->next) {
         if (it->live) rbl_map_put(&rubys, it->tid, 1);
     }
-    for (rbl_task *task = rbl_tasks_first(); task; task = task->next) {
+    for (rbl_timed_thread *task = rbl_cpu_timers_first(); task; task = task->next) {
         if (task->tid && rbl_map_get(&rubys, task->tid)) task->owner = RBL_OWNER_RUBY;
         if (task->tid && !task->gone && task->owner != RBL_OWNER_RUBY) look_at(task, until);
         if (!task->tid || !task->gone) continue;
@@ -143,11 +145,11 @@ void rbl_strangers_catch_up(int64_t until) {
     rbl_map_free(&rubys);
 }
 
-void rbl_strangers_carry_over(const rbl_tables *old) {
-    for (rbl_task *task = rbl_tasks_first(); task; task = task->next) {
+void rbl_foreign_threads_carry_over(const rbl_tables *old) {
+    for (rbl_timed_thread *task = rbl_cpu_timers_first(); task; task = task->next) {
         if (!task->tid) continue;
-        rbl_weaver_carry_over(old, task->drained.busy);
-        rbl_weaver_carry_over(old, task->drained.idle);
+        rbl_unwinding_carry_over(old, task->drained.busy);
+        rbl_unwinding_carry_over(old, task->drained.idle);
         task->drained.name = rbl_intern_string(&rbl_engine.tables, rbl_string_at(old, task->drained.name));
         repeat_name(task);
     }

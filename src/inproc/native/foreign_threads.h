@@ -6,9 +6,9 @@
 #include "inproc/ring_messages.h"
 
 /* These two run on the unwinding thread. The second also lets go of the tasks that have gone. */
-void rbl_strangers_sample(const rbl_machine_message *message);
-void rbl_strangers_catch_up(int64_t until);
+void rbl_foreign_threads_sample(const rbl_native_stack_message *message);
+void rbl_foreign_threads_catch_up(int64_t until);
 
-void rbl_strangers_carry_over(const rbl_tables *old);
+void rbl_foreign_threads_carry_over(const rbl_tables *old);
 
 #endif

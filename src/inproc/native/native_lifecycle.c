@@ -46,7 +46,7 @@ rbl_status rbl_native_prepare(const rbl_recording *recording, rbl_error *error) 
     if (prepared) return RBL_OK;
     rbl_status status = rbl_native_support(&libdw, error);
     prepared = status == RBL_OK;
-    if (prepared) rbl_copy_prepare();
+    if (prepared) rbl_native_copy_prepare();
     return status;
 }
 
@@ -57,8 +57,8 @@ typedef struct {
 } reading;
 
 static bool read_unguarded(void *argument) {
-    const reading *it = argument;
-    memcpy(it->out, rbl_pointer(it->address), it->len);
+    const reading *state = argument;
+    memcpy(state->out, rbl_pointer(state->address), state->len);
     return true;
 }
 
@@ -70,9 +70,9 @@ static bool read_own_memory(void *context, rbl_addr address, void *out, size_t l
 static void find_interpreter(void) {
     rbl_addr within = (rbl_addr)(uintptr_t)rb_during_gc;
     rbl_buf text = {0};
-    char *rest = rbl_maps_read(rbl_weaver.directory, &text) ? (char *)text.items : "";
-    for (rbl_maps_line line; !rbl_weaver.interpreter && rbl_maps_next(&rest, &line);) {
-        if (line.start <= within && within < line.end) rbl_weaver.interpreter = strdup(line.path);
+    char *rest = rbl_maps_read(rbl_unwinding.directory, &text) ? (char *)text.items : "";
+    for (rbl_maps_line line; !rbl_unwinding.interpreter && rbl_maps_next(&rest, &line);) {
+        if (line.start <= within && within < line.end) rbl_unwinding.interpreter = strdup(line.path);
     }
     rbl_buf_free(&text);
 }
@@ -80,40 +80,42 @@ static void find_interpreter(void) {
 static void begin(void *unused) {
     static const rbl_vm MEMORY = {.read = read_own_memory};
     (void)unused;
-    rbl_weaver.directory = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    rbl_unwinding.directory = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     find_interpreter();
-    rbl_weaver.sites.tables = &rbl_engine.tables;
-    rbl_weaver.sites.regions.habitat = (rbl_habitat){
-        .lib = &libdw, .memory = &MEMORY, .directory = rbl_weaver.directory, .interpreter = rbl_weaver.interpreter};
-    rbl_weaver.started = true;
+    rbl_unwinding.sites.tables = &rbl_engine.tables;
+    rbl_unwinding.sites.regions.process_view = (rbl_process_view){.lib = &libdw,
+                                                                  .memory = &MEMORY,
+                                                                  .directory = rbl_unwinding.directory,
+                                                                  .interpreter = rbl_unwinding.interpreter};
+    rbl_unwinding.started = true;
 }
 
 static void end(void *unused) {
     (void)unused;
-    rbl_tasks_clear();
-    rbl_sites_free(&rbl_weaver.sites);
-    RBL_VEC_FREE(&rbl_weaver.trace.sites);
-    rbl_buf_free(&rbl_weaver.room);
-    for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_weaver.busy[native]);
-    free(rbl_weaver.interpreter);
-    close(rbl_weaver.directory);
+    rbl_cpu_timers_clear();
+    rbl_pc_cache_free(&rbl_unwinding.sites);
+    RBL_VEC_FREE(&rbl_unwinding.trace.sites);
+    rbl_buf_free(&rbl_unwinding.room);
+    for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_unwinding.busy[native]);
+    free(rbl_unwinding.interpreter);
+    close(rbl_unwinding.directory);
     /* Threads may still have traces, whose indexes must not be taken for the next start's. */
-    rbl_weaver = (rbl_weaver_state){.sites.era = rbl_weaver.sites.era + 1};
+    rbl_unwinding = (rbl_unwinding_state){.sites.era = rbl_unwinding.sites.era + 1};
 }
 
 static void count_tasks(void) {
-    if (rbl_weaver.started) rbl_tasks_count(rbl_weaver.directory, false);
+    if (rbl_unwinding.started) rbl_cpu_timers_update(rbl_unwinding.directory, false);
 }
 
 rbl_status rbl_native_start(rbl_native native, rbl_error *error) {
-    if (!rbl_weaver.started) {
-        rbl_status status = rbl_aside_start(count_tasks, error);
+    if (!rbl_unwinding.started) {
+        rbl_status status = rbl_unwinder_thread_start(count_tasks, error);
         if (status != RBL_OK) return status;
-        rbl_tasks_install();
-        rbl_aside_run(begin, NULL);
+        rbl_cpu_timers_install();
+        rbl_unwinder_thread_run(begin, NULL);
     }
-    rbl_weaver.sites.regions.habitat.system_lines |= native == RBL_NATIVE_ALL;
-    if (rbl_weaver.interpreter) return RBL_OK;
+    rbl_unwinding.sites.regions.process_view.system_lines |= native == RBL_NATIVE_ALL;
+    if (rbl_unwinding.interpreter) return RBL_OK;
     rbl_native_stop(false);
     return rbl_fail(error, RBL_UNSUPPORTED, "native frames need /proc/self/maps, which cannot be read. Mount /proc.");
 }
@@ -121,17 +123,17 @@ rbl_status rbl_native_start(rbl_native native, rbl_error *error) {
 void rbl_native_stop(bool abandon) {
     rbl_engine.native = 0;
     if (abandon) {
-        rbl_tasks_forget();
-        rbl_weaver = (rbl_weaver_state){0};
-    } else if (rbl_weaver.started) {
-        rbl_aside_run(end, NULL);
-        rbl_aside_stop();
+        rbl_cpu_timers_forget();
+        rbl_unwinding = (rbl_unwinding_state){0};
+    } else if (rbl_unwinding.started) {
+        rbl_unwinder_thread_run(end, NULL);
+        rbl_unwinder_thread_stop();
     }
 }
 
 void rbl_native_run(void (*work)(void *), void *argument) {
-    if (rbl_weaver.started) {
-        rbl_aside_run(work, argument);
+    if (rbl_unwinding.started) {
+        rbl_unwinder_thread_run(work, argument);
     } else {
         work(argument);
     }
@@ -139,12 +141,12 @@ void rbl_native_run(void (*work)(void *), void *argument) {
 
 /* With a time, it also accounts for the threads up to then. */
 static void recount(void *until) {
-    rbl_tasks_count(rbl_weaver.directory, true);
-    if (until) rbl_strangers_catch_up(*(int64_t *)until);
+    rbl_cpu_timers_update(rbl_unwinding.directory, true);
+    if (until) rbl_foreign_threads_catch_up(*(int64_t *)until);
 }
 
-void rbl_native_retune(void) {
-    if (rbl_weaver.started) rbl_aside_run(recount, NULL);
+void rbl_native_reconfigure(void) {
+    if (rbl_unwinding.started) rbl_unwinder_thread_run(recount, NULL);
 }
 
 void rbl_native_find_threads(void) {
@@ -153,20 +155,20 @@ void rbl_native_find_threads(void) {
     int64_t started = rbl_now();
     if (started < not_before) return;
     int64_t cpu = rbl_engine.cost;
-    rbl_native_retune();
+    rbl_native_reconfigure();
     not_before = started + ONE_IN * (rbl_engine.cost - cpu);
 }
 
 static void forget_unless_asleep(void *tid) {
     rbl_registers registers;
-    if (!rbl_registers_of_sleeper(rbl_weaver.directory, (pid_t) * (uint32_t *)tid, &registers)) *(uint32_t *)tid = 0;
+    if (!rbl_registers_of_sleeper(rbl_unwinding.directory, (pid_t) * (uint32_t *)tid, &registers)) *(uint32_t *)tid = 0;
 }
 
 bool rbl_native_is_asleep(uint32_t tid) {
-    rbl_aside_run(forget_unless_asleep, &tid);
+    rbl_unwinder_thread_run(forget_unless_asleep, &tid);
     return tid != 0;
 }
 
 void rbl_native_catch_up(int64_t until) {
-    if (rbl_engine.native) rbl_aside_run(recount, &until);
+    if (rbl_engine.native) rbl_unwinder_thread_run(recount, &until);
 }

@@ -15,7 +15,7 @@ static struct {
     rbl_addr main_top;
 } process;
 
-void rbl_copy_prepare(void) {
+void rbl_native_copy_prepare(void) {
     void *program = dlopen(NULL, RTLD_LAZY);
     if (program) (void)dlinfo(program, RTLD_DI_LINKMAP, (void *)&process.first);
     process.main_top = getauxval(AT_RANDOM);
@@ -24,25 +24,25 @@ void rbl_copy_prepare(void) {
 /* The loader's list is read without its lock. A library that comes in another's place is the last, so that has its name
  * counted too. */
 static bool read_loads(void *argument) {
-    rbl_loads *loads = argument;
+    rbl_library_list *loads = argument;
     uint32_t most = loads->count;
     const char *name = "";
-    *loads = (rbl_loads){0};
-    for (const struct link_map *it = process.first; it && loads->count < most; it = it->l_next, loads->count++) {
-        loads->digest = rbl_mix(loads->digest + it->l_addr + (uintptr_t)it->l_ld);
-        name = it->l_name;
+    *loads = (rbl_library_list){0};
+    for (const struct link_map *map = process.first; map && loads->count < most; map = map->l_next, loads->count++) {
+        loads->digest = rbl_mix(loads->digest + map->l_addr + (uintptr_t)map->l_ld);
+        name = map->l_name;
     }
     for (size_t i = 0; name && i < MAX_PATH && name[i]; i++) loads->digest = loads->digest * 31 + (uint8_t)name[i];
     return true;
 }
 
-rbl_loads rbl_loads_now(void) {
-    rbl_loads now = {.count = MAX_LOADS};
-    return rbl_guarded(read_loads, &now) ? now : (rbl_loads){0};
+rbl_library_list rbl_library_list_now(void) {
+    rbl_library_list now = {.count = MAX_LOADS};
+    return rbl_guarded(read_loads, &now) ? now : (rbl_library_list){0};
 }
 
-bool rbl_loads_last(rbl_loads loads) {
-    rbl_loads now = loads;
+bool rbl_library_list_is_current(rbl_library_list loads) {
+    rbl_library_list now = loads;
     return loads.count && rbl_guarded(read_loads, &now) && now.count == loads.count && now.digest == loads.digest;
 }
 
@@ -54,19 +54,19 @@ typedef struct {
 } copying;
 
 static bool find_vm_stack(void *argument) {
-    copying *it = argument;
+    copying *state = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    it->vm_stack = rbl_vm_word(vm, rbl_vm_word(vm, it->thread, vm->layout->th_ec), vm->layout->ec_stack);
+    state->vm_stack = rbl_vm_word(vm, rbl_vm_word(vm, state->thread, vm->layout->th_ec), vm->layout->ec_stack);
     return true;
 }
 
 /* Ruby puts its own stack near the root of a thread's or a fiber's, and the C library its record of a thread just
  * beyond. Stacks do not overlap, so the nearest bound is the one that counts. */
-static void measure(copying *it, rbl_addr top, pthread_t pthread) {
-    if (it->thread) rbl_guarded(find_vm_stack, it);
-    const rbl_addr bounds[] = {it->vm_stack, top, (rbl_addr)(uintptr_t)pthread, process.main_top};
-    it->len = rbl_engine.ring.size / RING_SHARE;
-    for (size_t i = 0; i < RBL_COUNT(bounds); i++) it->len = rbl_distance_up(it->sp, bounds[i], it->len);
+static void measure(copying *state, rbl_addr top, pthread_t pthread) {
+    if (state->thread) rbl_guarded(find_vm_stack, state);
+    const rbl_addr bounds[] = {state->vm_stack, top, (rbl_addr)(uintptr_t)pthread, process.main_top};
+    state->len = rbl_engine.ring.size / RING_SHARE;
+    for (size_t i = 0; i < RBL_COUNT(bounds); i++) state->len = rbl_distance_up(state->sp, bounds[i], state->len);
 }
 
 #ifdef RBL_SANITIZE
@@ -89,33 +89,33 @@ static bool copy_pages(void *argument) {
     return true;
 }
 
-bool rbl_copy_send(rbl_machine_message *message, rbl_addr top) {
+bool rbl_native_copy_send(rbl_native_stack_message *message, rbl_addr top) {
     const rbl_inproc_thread *thread = message->head.thread;
-    copying it = {.thread = thread ? thread->address : 0, .sp = rbl_registers_sp(&message->registers)};
-    measure(&it, top, pthread_self());
-    message->loads = rbl_loads_now();
+    copying state = {.thread = thread ? thread->address : 0, .sp = rbl_registers_sp(&message->registers)};
+    measure(&state, top, pthread_self());
+    message->loads = rbl_library_list_now();
     /* Half of the ring is kept for the Ruby stacks and their times. */
     rbl_ring *ring = &rbl_engine.ring;
-    if (it.len > LEAF && rbl_ring_head(ring) - rbl_ring_tail(ring) + it.len > ring->size / 2) it.len = LEAF;
-    rbl_machine_message *sent = rbl_message_reserve(sizeof *sent + it.len);
+    if (state.len > LEAF && rbl_ring_head(ring) - rbl_ring_tail(ring) + state.len > ring->size / 2) state.len = LEAF;
+    rbl_native_stack_message *sent = rbl_message_reserve(sizeof *sent + state.len);
     if (!sent) return false;
-    it.room = sent->bytes;
-    rbl_guarded(copy_pages, &it);
-    message->head.kind = RBL_MESSAGE_MACHINE;
-    message->head.count = (uint32_t)it.done;
-    message->rooted = it.sp + it.done == it.vm_stack;
+    state.room = sent->bytes;
+    rbl_guarded(copy_pages, &state);
+    message->head.kind = RBL_MESSAGE_NATIVE_STACK;
+    message->head.count = (uint32_t)state.done;
+    message->rooted = state.sp + state.done == state.vm_stack;
     *sent = *message;
-    rbl_ring_commit(sent, sizeof *sent + it.len);
+    rbl_ring_commit(sent, sizeof *sent + state.len);
     return true;
 }
 
-void rbl_copy_sleeper(const rbl_inproc_thread *thread, rbl_machine_stack *stack, rbl_buf *room) {
-    copying it = {.thread = thread ? thread->address : 0, .sp = rbl_registers_sp(&stack->registers)};
-    measure(&it, 0, (pthread_t)0);
-    it.room = (char *)rbl_buf_room(room, it.len);
-    if (it.room) rbl_guarded(copy_pages, &it);
-    stack->bytes = (rbl_text){it.room, it.done};
-    stack->rooted = it.sp + it.done == it.vm_stack;
+void rbl_native_copy_blocked(const rbl_inproc_thread *thread, rbl_native_stack *stack, rbl_buf *room) {
+    copying state = {.thread = thread ? thread->address : 0, .sp = rbl_registers_sp(&stack->registers)};
+    measure(&state, 0, (pthread_t)0);
+    state.room = (char *)rbl_buf_room(room, state.len);
+    if (state.room) rbl_guarded(copy_pages, &state);
+    stack->bytes = (rbl_text){state.room, state.done};
+    stack->rooted = state.sp + state.done == state.vm_stack;
 }
 
 /* The frame that this is inlined in must last until the stack is copied. */
@@ -128,19 +128,21 @@ static inline __attribute__((always_inline)) rbl_registers own_registers(void) {
 #elif defined(__aarch64__)
     __asm__ volatile("mov %2, x29; mov %1, sp; adr %0, ." : "=r"(pc), "=r"(sp), "=r"(fp) : : "x30");
 #endif
-    rbl_registers it = rbl_registers_at(pc, sp);
-    it.values[RBL_ABIS[it.arch].fp] = fp;
-    it.known |= 1U << RBL_ABIS[it.arch].fp;
-    return it;
+    rbl_registers registers = rbl_registers_at(pc, sp);
+    registers.values[RBL_ABIS[registers.arch].fp] = fp;
+    registers.known |= 1U << RBL_ABIS[registers.arch].fp;
+    return registers;
 }
 
 void rbl_native_send(rbl_inproc_thread *thread, const void *context) {
-    rbl_machine_message message = {.head.thread = thread};
+    rbl_native_stack_message message = {.head.thread = thread};
     if (context) {
         rbl_registers_of_context(context, &message.registers);
     } else {
         message.registers = own_registers();
     }
-    bool sent = rbl_copy_send(&message, thread->native_top);
-    thread->machine = !sent ? RBL_MACHINE_MISSED : context ? RBL_MACHINE_INTERRUPTED : RBL_MACHINE_OUTER;
+    bool sent = rbl_native_copy_send(&message, thread->native_top);
+    thread->native_stack = !sent     ? RBL_NATIVE_STACK_MISSED
+                           : context ? RBL_NATIVE_STACK_INTERRUPTED
+                                     : RBL_NATIVE_STACK_CALLERS;
 }

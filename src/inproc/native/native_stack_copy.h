@@ -6,18 +6,18 @@
 #include "inproc/ring_messages.h"
 
 /* Call once, with the GVL. */
-void rbl_copy_prepare(void);
+void rbl_native_copy_prepare(void);
 
 /* Sends `message` with the stack that its registers point to. `top` is where that last ended, or 0. */
-bool rbl_copy_send(rbl_machine_message *message, rbl_addr top);
+bool rbl_native_copy_send(rbl_native_stack_message *message, rbl_addr top);
 
 /* Copies as much as can be read of a stack of another thread, and fills in the rest of `stack`. */
-void rbl_copy_sleeper(const rbl_inproc_thread *thread, rbl_machine_stack *stack, rbl_buf *room);
+void rbl_native_copy_blocked(const rbl_inproc_thread *thread, rbl_native_stack *stack, rbl_buf *room);
 
 /* None if the list cannot be read. */
-rbl_loads rbl_loads_now(void);
+rbl_library_list rbl_library_list_now(void);
 
 /* Whether all those libraries are still where they were. */
-bool rbl_loads_last(rbl_loads loads);
+bool rbl_library_list_is_current(rbl_library_list loads);
 
 #endif

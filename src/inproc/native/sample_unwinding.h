@@ -10,25 +10,25 @@ typedef struct {
     bool started;
     int directory; /* our own, in /proc */
     char *interpreter;
-    rbl_sites sites;
-    rbl_loads loads; /* when a sleeper last needed a newer list of regions */
-    rbl_trace trace; /* scratch */
-    rbl_buf room;    /* and this */
+    rbl_pc_cache sites;
+    rbl_library_list loads; /* when a sleeper last needed a newer list of regions */
+    rbl_trace trace;        /* scratch */
+    rbl_buf room;           /* and this */
     /* By Ruby stack and activity: the whole stack that a CPU clock's signal last found there. */
     rbl_map busy[RBL_NATIVES];
-} rbl_weaver_state;
+} rbl_unwinding_state;
 
-extern rbl_weaver_state rbl_weaver;
+extern rbl_unwinding_state rbl_unwinding;
 
-void rbl_weaver_unwind(const rbl_machine_message *message, rbl_trace *out);
+void rbl_unwinding_unwind(const rbl_native_stack_message *message, rbl_trace *out);
 
 /* Into the scratch trace. False unless the native thread slept throughout. `thread` is NULL for a library's. */
-bool rbl_weaver_unwind_sleeper(uint32_t tid, const rbl_inproc_thread *thread);
+bool rbl_unwinding_unwind_sleeper(uint32_t tid, const rbl_inproc_thread *thread);
 
 /* Fills in a stack for each kind of native frames that a recording wants, and 0 for the others. */
-void rbl_weaver_merge(rbl_merging merging, rbl_stack_id out[RBL_NATIVES]);
+void rbl_unwinding_merge(rbl_mixed_stack_input merging, rbl_stack_id out[RBL_NATIVES]);
 
 /* Moves such stacks to the new tables. */
-void rbl_weaver_carry_over(const rbl_tables *old, rbl_stack_id stacks[RBL_NATIVES]);
+void rbl_unwinding_carry_over(const rbl_tables *old, rbl_stack_id stacks[RBL_NATIVES]);
 
 #endif

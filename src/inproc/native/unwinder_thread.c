@@ -14,13 +14,13 @@ enum { STACK_SIZE = 8 << 20, CLOSE_RANGE = 436, UNSHARING = 2 };
 
 static struct {
     pthread_t thread;
-    rbl_bell asked, answered;
+    rbl_wakeup asked, answered;
     void (*chore)(void);
     void (*work)(void *);
     void *argument;
     _Atomic bool busy;
     bool quit;
-} aside;
+} unwinder;
 
 /* Before Linux 5.9 it takes a call that containers often forbid. */
 static void take_own_descriptors(void *failure) {
@@ -37,49 +37,49 @@ static void take_own_descriptors(void *failure) {
 static void *serve(void *unused) {
     rbl_os_prepare_thread("rblens-native");
     int64_t next_chore = rbl_now() + CHORE_PERIOD;
-    for (int64_t cpu = 0; !aside.quit;) {
-        if (!aside.busy) rbl_bell_wait(&aside.asked, next_chore);
-        bool asked = aside.busy;
-        if (asked) aside.work(aside.argument);
+    for (int64_t cpu = 0; !unwinder.quit;) {
+        if (!unwinder.busy) rbl_wakeup_wait(&unwinder.asked, next_chore);
+        bool asked = unwinder.busy;
+        if (asked) unwinder.work(unwinder.argument);
         /* The GC's call is timed by its caller. */
         bool timed = asked && rbl_engine.marking;
         if (rbl_now() >= next_chore - (asked ? CHORE_PERIOD / 2 : 0)) {
-            if (aside.chore) aside.chore();
+            if (unwinder.chore) unwinder.chore();
             next_chore = rbl_now() + CHORE_PERIOD;
         }
         int64_t used = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
         if (!timed) rbl_add_cost(used - cpu);
         cpu = used;
         if (!asked) continue;
-        aside.busy = false;
-        rbl_bell_ring(&aside.answered);
+        unwinder.busy = false;
+        rbl_wakeup_ring(&unwinder.answered);
     }
     return unused;
 }
 
-void rbl_aside_run(void (*work)(void *), void *argument) {
-    aside.work = work;
-    aside.argument = argument;
-    aside.busy = true;
-    rbl_bell_ring(&aside.asked);
-    while (aside.busy) rbl_bell_wait(&aside.answered, rbl_now() + RBL_SECOND);
+void rbl_unwinder_thread_run(void (*work)(void *), void *argument) {
+    unwinder.work = work;
+    unwinder.argument = argument;
+    unwinder.busy = true;
+    rbl_wakeup_ring(&unwinder.asked);
+    while (unwinder.busy) rbl_wakeup_wait(&unwinder.answered, rbl_now() + RBL_SECOND);
 }
 
 static void adopt(void *chore) {
-    aside.chore = *(void (**)(void))chore;
+    unwinder.chore = *(void (**)(void))chore;
 }
 
-rbl_status rbl_aside_start(void (*chore)(void), rbl_error *error) {
-    memset(&aside, 0, sizeof aside);
-    int failure = rbl_os_start_thread(&aside.thread, serve, NULL, STACK_SIZE);
+rbl_status rbl_unwinder_thread_start(void (*chore)(void), rbl_error *error) {
+    memset(&unwinder, 0, sizeof unwinder);
+    int failure = rbl_os_start_thread(&unwinder.thread, serve, NULL, STACK_SIZE);
     if (failure) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "cannot start the thread for native frames: %s. Raise the limit on processes.",
                         strerror(failure));
     }
-    rbl_aside_run(take_own_descriptors, &failure);
-    if (!failure) return rbl_aside_run(adopt, (void *)&chore), RBL_OK;
-    rbl_aside_stop();
+    rbl_unwinder_thread_run(take_own_descriptors, &failure);
+    if (!failure) return rbl_unwinder_thread_run(adopt, (void *)&chore), RBL_OK;
+    rbl_unwinder_thread_stop();
     return rbl_fail(error, RBL_UNSUPPORTED,
                     "native frames need close_range or unshare, which failed: %s. Allow either, or use 'rblens record "
                     "--engine attach'.",
@@ -88,11 +88,11 @@ rbl_status rbl_aside_start(void (*chore)(void), rbl_error *error) {
 
 static void quit(void *unused) {
     (void)unused;
-    aside.chore = NULL;
-    aside.quit = true;
+    unwinder.chore = NULL;
+    unwinder.quit = true;
 }
 
-void rbl_aside_stop(void) {
-    rbl_aside_run(quit, NULL);
-    pthread_join(aside.thread, NULL);
+void rbl_unwinder_thread_stop(void) {
+    rbl_unwinder_thread_run(quit, NULL);
+    pthread_join(unwinder.thread, NULL);
 }

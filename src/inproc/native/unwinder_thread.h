@@ -7,11 +7,11 @@
 #include "base/error.h"
 
 /* `chore` runs there now and then, without any lock. */
-rbl_status rbl_aside_start(void (*chore)(void), rbl_error *error);
+rbl_status rbl_unwinder_thread_start(void (*chore)(void), rbl_error *error);
 
 /* Runs `work` there, and waits for it. */
-void rbl_aside_run(void (*work)(void *), void *argument);
+void rbl_unwinder_thread_run(void (*work)(void *), void *argument);
 
-void rbl_aside_stop(void);
+void rbl_unwinder_thread_stop(void);
 
 #endif

@@ -11,12 +11,12 @@
 #define TENDING_GAP (10 * RBL_MS)
 
 /* An agent has many, so it looks after each less often; least of all one from which nothing has been heard. */
-#define STANDING_GAP (100 * RBL_MS)
+#define GVL_STATE_GAP (100 * RBL_MS)
 #define SILENT_GAP RBL_SECOND
 
 enum { MAX_NATIVE_THREADS = 1 << 16 };
 
-struct rbl_listener {
+struct rbl_bpf_backend {
     rbl_ids taps;
     rbl_map last_on; /* by tid: the id of the member that was last heard there */
     int64_t start;
@@ -30,333 +30,345 @@ struct rbl_listener {
     int64_t clock, foreign; /* in cpu mode: the process's CPU time, and what of it other threads than ours have had */
 };
 
-static const rbl_attach_options *options_of(const rbl_observer *observer) {
-    return &observer->vantage->options;
+static const rbl_remote_sampler_options *options_of(const rbl_process_sampler *process_sampler) {
+    return &process_sampler->vantage->options;
 }
 
-static bool wants_calls(const rbl_observer *observer) {
-    return options_of(observer)->mode == RBL_MODE_SYSCALL;
+static bool wants_calls(const rbl_process_sampler *process_sampler) {
+    return options_of(process_sampler)->mode == RBL_MODE_SYSCALL;
 }
 
-static void tell_libraries(rbl_observer *observer) {
-    rbl_machine *machine = rbl_looker_machine(observer->looker);
-    const rbl_regions *regions = machine ? rbl_machine_regions(machine) : NULL;
-    if (!regions || regions->last_reading == observer->listener->witnessed) return;
-    observer->listener->witnessed = observer->listener->stirred = regions->last_reading;
-    rbl_taps_witness(options_of(observer)->probe, observer->target, regions);
+static void tell_libraries(rbl_process_sampler *process_sampler) {
+    rbl_native_reader *native_stack = rbl_stack_reader_native_stack(process_sampler->reader);
+    const rbl_mappings *regions = native_stack ? rbl_native_reader_regions(native_stack) : NULL;
+    if (!regions || regions->last_reading == process_sampler->backend->witnessed) return;
+    process_sampler->backend->witnessed = process_sampler->backend->stirred = regions->last_reading;
+    rbl_perf_events_check_build_ids(options_of(process_sampler)->probe, process_sampler->target, regions);
 }
 
-rbl_status rbl_listener_new(rbl_observer *observer, rbl_error *error) {
-    observer->listener = calloc(1, sizeof *observer->listener);
-    if (!observer->listener) return rbl_fail_memory(error);
-    tell_libraries(observer);
-    return rbl_taps_open(options_of(observer)->probe, observer->target, &observer->listener->taps, error);
+rbl_status rbl_bpf_backend_new(rbl_process_sampler *process_sampler, rbl_error *error) {
+    process_sampler->backend = calloc(1, sizeof *process_sampler->backend);
+    if (!process_sampler->backend) return rbl_fail_memory(error);
+    tell_libraries(process_sampler);
+    return rbl_perf_events_open(options_of(process_sampler)->probe, process_sampler->target,
+                                &process_sampler->backend->taps, error);
 }
 
-void rbl_listener_free(rbl_observer *observer) {
-    if (!observer->listener) return;
-    rbl_taps_close(options_of(observer)->probe, observer->target, &observer->listener->taps);
-    rbl_map_free(&observer->listener->last_on);
-    free(observer->listener);
+void rbl_bpf_backend_free(rbl_process_sampler *process_sampler) {
+    if (!process_sampler->backend) return;
+    rbl_perf_events_close(options_of(process_sampler)->probe, process_sampler->target, &process_sampler->backend->taps);
+    rbl_map_free(&process_sampler->backend->last_on);
+    free(process_sampler->backend);
 }
 
-static void read_clock(rbl_observer *observer) {
-    rbl_listener *it = observer->listener;
+static void read_clock(rbl_process_sampler *process_sampler) {
+    rbl_bpf_backend *backend = process_sampler->backend;
     clockid_t clock = 0;
-    bool wanted = options_of(observer)->mode == RBL_MODE_CPU && clock_getcpuclockid(observer->target->pid, &clock) == 0;
+    bool wanted = options_of(process_sampler)->mode == RBL_MODE_CPU &&
+                  clock_getcpuclockid(process_sampler->target->pid, &clock) == 0;
     int64_t reading = wanted ? rbl_clock_read(clock) : 0;
-    if (reading <= it->clock) return;
-    int64_t used = it->clock ? reading - it->clock : 0;
-    int64_t foreign = rbl_min(it->foreign, used);
-    rbl_recorder_clock(observer->ledger.recorder, used - foreign);
-    it->foreign -= foreign;
-    it->clock = reading;
+    if (reading <= backend->clock) return;
+    int64_t used = backend->clock ? reading - backend->clock : 0;
+    int64_t foreign = rbl_min(backend->foreign, used);
+    rbl_recorder_clock(process_sampler->builder.recorder, used - foreign);
+    backend->foreign -= foreign;
+    backend->clock = reading;
 }
 
-static void tell_thread(const rbl_observer *observer, const rbl_member *thread) {
-    if (!thread->inner || (rbl_is_stranger(thread) && thread->owner != RBL_OWNER_LIBRARY)) return;
-    rbl_probe_hint(options_of(observer)->probe,
-                   (rbl_bpf_hint_key){(uint32_t)observer->target->pid, (uint32_t)thread->inner},
-                   (rbl_bpf_hint){thread->where.thread, thread->where.group});
+static void tell_thread(const rbl_process_sampler *process_sampler, const rbl_member *thread) {
+    if (!thread->inner || (rbl_is_foreign_thread(thread) && thread->owner != RBL_OWNER_LIBRARY)) return;
+    rbl_loader_hint(options_of(process_sampler)->probe,
+                    (rbl_bpf_hint_key){(uint32_t)process_sampler->target->pid, (uint32_t)thread->inner},
+                    (rbl_bpf_hint){thread->where.thread, thread->where.ractor_addr});
 }
 
-void rbl_listener_prepare(rbl_observer *observer, int64_t now, bool thorough) {
-    rbl_listener *it = observer->listener;
-    int64_t gap = !options_of(observer)->standing ? TENDING_GAP
-                  : it->heard || observer->doubt  ? STANDING_GAP
-                                                  : SILENT_GAP;
-    it->tending = thorough || now - it->tended >= gap;
-    if (!it->tending) return;
-    it->heard = false;
-    read_clock(observer);
-    it->gone = !rbl_target_is_there(observer->target);
-    it->tended_before = it->tended;
-    it->tended = now;
-    if (it->gone) return;
-    observer->tasks.poll++;
-    bool changed = rbl_tasks_have_changed(&observer->tasks);
-    changed |= !rbl_roster_glance(&observer->roster, observer->target);
-    if (changed) it->stirred = now;
-    if (!changed && !observer->doubt && !thorough) return;
-    rbl_observer_count(observer);
-    rbl_roster_glance(&observer->roster, observer->target);
-    RBL_EACH_THREAD(observer, thread) {
-        if (!thread->pace.known || thread->changed) tell_thread(observer, thread);
+void rbl_bpf_backend_prepare(rbl_process_sampler *process_sampler, int64_t now, bool thorough) {
+    rbl_bpf_backend *backend = process_sampler->backend;
+    int64_t gap = !options_of(process_sampler)->gvl_state    ? TENDING_GAP
+                  : backend->heard || process_sampler->doubt ? GVL_STATE_GAP
+                                                             : SILENT_GAP;
+    backend->tending = thorough || now - backend->tended >= gap;
+    if (!backend->tending) return;
+    backend->heard = false;
+    read_clock(process_sampler);
+    backend->gone = !rbl_target_is_there(process_sampler->target);
+    backend->tended_before = backend->tended;
+    backend->tended = now;
+    if (backend->gone) return;
+    process_sampler->tasks.poll++;
+    bool changed = rbl_tasks_have_changed(&process_sampler->tasks);
+    changed |= !rbl_thread_table_read_states(&process_sampler->table, process_sampler->target);
+    if (changed) backend->stirred = now;
+    if (!changed && !process_sampler->doubt && !thorough) return;
+    rbl_process_sampler_count(process_sampler);
+    rbl_thread_table_read_states(&process_sampler->table, process_sampler->target);
+    RBL_EACH_THREAD(process_sampler, thread) {
+        if (!thread->pace.known || thread->changed) tell_thread(process_sampler, thread);
         if (!thread->pace.known) thread->pace.known = now;
-        if (thread->listed && thread->accounted) rbl_observer_introduce(observer, thread, now);
+        if (thread->listed && thread->accounted) rbl_process_sampler_introduce(process_sampler, thread, now);
     }
 }
 
-void rbl_listener_start(rbl_observer *observer) {
-    observer->listener->start = observer->listener->stirred = observer->tick;
-    rbl_listener_prepare(observer, observer->tick, true);
-    rbl_listener_conclude(observer, observer->tick, false);
+void rbl_bpf_backend_start(rbl_process_sampler *process_sampler) {
+    process_sampler->backend->start = process_sampler->backend->stirred = process_sampler->tick;
+    rbl_bpf_backend_prepare(process_sampler, process_sampler->tick, true);
+    rbl_bpf_backend_conclude(process_sampler, process_sampler->tick, false);
 }
 
-static rbl_member *identify(rbl_observer *observer, const rbl_bpf_event *event) {
-    RBL_EACH_THREAD(observer, it) {
+static rbl_member *identify(rbl_process_sampler *process_sampler, const rbl_bpf_event *event) {
+    RBL_EACH_THREAD(process_sampler, it) {
         if (it->inner != (pid_t)event->inner || !it->listed || it->owner == RBL_OWNER_RUBY || it->pace.parked) continue;
-        tell_thread(observer, it);
+        tell_thread(process_sampler, it);
         return it;
     }
     return NULL;
 }
 
-static rbl_member *find_subject(rbl_observer *observer, const rbl_bpf_event *event) {
-    if (event->fault == RBL_BPF_UNIDENTIFIED) return identify(observer, event);
+static rbl_member *find_subject(rbl_process_sampler *process_sampler, const rbl_bpf_event *event) {
+    if (event->fault == RBL_BPF_UNIDENTIFIED) return identify(process_sampler, event);
     if (event->thread) {
-        rbl_member *known = rbl_roster_find(&observer->roster, event->thread);
-        if (known && known->where.group == event->group) return known;
-        known = rbl_roster_admit(&observer->roster, &observer->target->vm, event->thread, event->group);
-        rbl_memory_renew(&observer->target->memory, NULL, 0);
+        rbl_member *known = rbl_thread_table_find(&process_sampler->table, event->thread);
+        if (known && known->where.ractor_addr == event->ractor_addr) return known;
+        known = rbl_thread_table_add(&process_sampler->table, &process_sampler->target->vm, event->thread,
+                                     event->ractor_addr);
+        rbl_memory_renew(&process_sampler->target->memory, NULL, 0);
         return known;
     }
-    if (!options_of(observer)->native) return NULL;
-    RBL_EACH_THREAD(observer, it) {
-        if (rbl_is_stranger(it) && it->inner == (pid_t)event->inner) return it->owner == RBL_OWNER_RUBY ? NULL : it;
+    if (!options_of(process_sampler)->native) return NULL;
+    RBL_EACH_THREAD(process_sampler, it) {
+        if (rbl_is_foreign_thread(it) && it->inner == (pid_t)event->inner)
+            return it->owner == RBL_OWNER_RUBY ? NULL : it;
     }
     return NULL;
 }
 
 /* Ruby changes the thread on a native one without the kernel: between M:N threads, and when it uses one again. */
-static void displace(rbl_observer *observer, const rbl_member *subject, const rbl_bpf_event *event) {
-    rbl_map *last_on = &observer->listener->last_on;
-    uint32_t id = subject && !rbl_is_stranger(subject) ? subject->id : 0;
+static void displace(rbl_process_sampler *process_sampler, const rbl_member *subject, const rbl_bpf_event *event) {
+    rbl_map *last_on = &process_sampler->backend->last_on;
+    uint32_t id = subject && !rbl_is_foreign_thread(subject) ? subject->id : 0;
     uint32_t before = rbl_map_get(last_on, event->tid);
     if (before == id || (before == UINT32_MAX && !id)) return;
     if (last_on->len > MAX_NATIVE_THREADS) rbl_map_free(last_on);
     rbl_map_put(last_on, event->tid, id ? id : UINT32_MAX);
     if (!before || before == UINT32_MAX) return;
-    observer->doubt = true;
-    RBL_EACH_THREAD(observer, it) {
+    process_sampler->doubt = true;
+    RBL_EACH_THREAD(process_sampler, it) {
         if (it->id != before || it->tid != (pid_t)event->tid || !it->accounted) continue;
-        rbl_pace_park(&observer->ledger, it, (int64_t)event->time);
+        rbl_sched_park(&process_sampler->builder, it, (int64_t)event->time);
     }
 }
 
 /* The kernel counts lost calls for a whole process, so they go to its first thread. */
-static void note_lost_calls(rbl_observer *observer, uint64_t *noted, uint64_t count, int64_t time,
+static void note_lost_calls(rbl_process_sampler *process_sampler, uint64_t *noted, uint64_t count, int64_t time,
                             rbl_loss_reason why) {
-    RBL_EACH_THREAD(observer, it) {
+    RBL_EACH_THREAD(process_sampler, it) {
         if (count <= *noted) return;
         if (!it->accounted) continue;
-        rbl_calls_lose(&observer->ledger, it, time, (int64_t)(count - *noted), why);
+        rbl_calls_lose(&process_sampler->builder, it, time, (int64_t)(count - *noted), why);
         *noted = count;
     }
 }
 
-static void note_drops(rbl_observer *observer, uint64_t dropped, int64_t time) {
-    rbl_listener *listener = observer->listener;
-    if (dropped <= listener->dropped) return;
-    if (wants_calls(observer)) {
-        note_lost_calls(observer, &listener->dropped, dropped, time, RBL_LOSS_RING_FULL);
+static void note_drops(rbl_process_sampler *process_sampler, uint64_t dropped, int64_t time) {
+    rbl_bpf_backend *backend = process_sampler->backend;
+    if (dropped <= backend->dropped) return;
+    if (wants_calls(process_sampler)) {
+        note_lost_calls(process_sampler, &backend->dropped, dropped, time, RBL_LOSS_RING_FULL);
         return;
     }
-    RBL_EACH_THREAD(observer, it) {
+    RBL_EACH_THREAD(process_sampler, it) {
         if (!it->accounted) continue;
         it->pace.blank = it->pace.unread = true;
         it->pace.missed = RBL_LOSS_NONE;
     }
-    listener->dropped = dropped;
+    backend->dropped = dropped;
 }
 
-static rbl_likeness likeness_of(const rbl_range ranges[RBL_BPF_RANGES], const rbl_bpf_event *event) {
-    return (rbl_likeness){.group = ranges[RBL_BPF_GROUP],
-                          .collector = ranges[RBL_BPF_COLLECTOR],
-                          .thread = ranges[RBL_BPF_THREAD],
-                          .context = ranges[RBL_BPF_CONTEXT],
-                          .frames = ranges[RBL_BPF_FRAMES],
-                          .values = ranges[RBL_BPF_VALUES],
-                          .machine = ranges[RBL_BPF_MACHINE],
-                          .registers = {ranges[RBL_BPF_REGISTERS].bytes, ranges[RBL_BPF_REGISTERS].len},
-                          .witnessed = (int64_t)event->witnessed,
-                          .settled = event->kind == RBL_BPF_CALL};
+static rbl_stack_copy stack_copy_of(const rbl_range ranges[RBL_BPF_RANGES], const rbl_bpf_event *event) {
+    return (rbl_stack_copy){.ractor_addr = ranges[RBL_BPF_RACTOR],
+                            .gc_counters = ranges[RBL_BPF_GC],
+                            .thread = ranges[RBL_BPF_THREAD],
+                            .context = ranges[RBL_BPF_CONTEXT],
+                            .frames = ranges[RBL_BPF_FRAMES],
+                            .values = ranges[RBL_BPF_VALUES],
+                            .native_stack = ranges[RBL_BPF_NATIVE_STACK],
+                            .registers = {ranges[RBL_BPF_REGISTERS].bytes, ranges[RBL_BPF_REGISTERS].len},
+                            .witnessed = (int64_t)event->witnessed,
+                            .settled = event->kind == RBL_BPF_CALL};
 }
 
 /* `ranges` is NULL when the stack is of no use. */
-static void take_sight(rbl_observer *observer, rbl_member *thread, const rbl_bpf_event *event,
-                       const rbl_range *ranges) {
+static void take_thread_sample(rbl_process_sampler *process_sampler, rbl_member *thread, const rbl_bpf_event *event,
+                               const rbl_range *ranges) {
     static const uint8_t LOSSES[] = {[RBL_BPF_FULL] = RBL_LOSS_RING_FULL,
                                      [RBL_BPF_UNREADABLE] = RBL_LOSS_UNREADABLE,
-                                     [RBL_BPF_RESTING] = RBL_LOSS_THROTTLED,
+                                     [RBL_BPF_BACKING_OFF] = RBL_LOSS_THROTTLED,
                                      [RBL_BPF_UNIDENTIFIED] = RBL_LOSS_THROTTLED};
-    rbl_listener *listener = observer->listener;
-    rbl_sight *sight = &thread->sight;
+    rbl_bpf_backend *backend = process_sampler->backend;
+    rbl_thread_sample *thread_sample = &thread->thread_sample;
     if (ranges && !event->fault) {
-        rbl_likeness likeness = likeness_of(ranges, event);
-        rbl_look_at_likeness(observer->looker, thread, &likeness);
-        if (sight->loss && !rbl_target_is_there(observer->target)) sight->loss = RBL_LOSS_EXITED;
-        bool collected = sight->gc || sight->markings > listener->markings || sight->loss == RBL_LOSS_STALE;
-        if (collected) listener->stirred = observer->tick;
-        listener->markings = (uint64_t)rbl_max((int64_t)sight->markings, (int64_t)listener->markings);
+        rbl_stack_copy stack_copy = stack_copy_of(ranges, event);
+        rbl_stack_read_from_copy(process_sampler->reader, thread, &stack_copy);
+        if (thread_sample->loss && !rbl_target_is_there(process_sampler->target)) thread_sample->loss = RBL_LOSS_EXITED;
+        bool collected =
+            thread_sample->gc || thread_sample->markings > backend->markings || thread_sample->loss == RBL_LOSS_STALE;
+        if (collected) backend->stirred = process_sampler->tick;
+        backend->markings = (uint64_t)rbl_max((int64_t)thread_sample->markings, (int64_t)backend->markings);
     } else {
-        *sight = (rbl_sight){.stack = rbl_push_lost(&observer->tables, 0),
-                             .loss = ranges && event->fault < sizeof LOSSES ? LOSSES[event->fault] : 0};
+        *thread_sample = (rbl_thread_sample){.stack = rbl_push_lost(&process_sampler->tables, 0),
+                                             .loss = ranges && event->fault < sizeof LOSSES ? LOSSES[event->fault] : 0};
     }
-    sight->standing = event->standing < RBL_STANDINGS ? event->standing : (uint8_t)RBL_AWAY;
+    thread_sample->gvl_state = event->gvl_state < RBL_GVL_STATES ? event->gvl_state : (uint8_t)RBL_GVL_RELEASED;
     thread->changed |= thread->tid != (pid_t)event->tid;
     thread->tid = (pid_t)event->tid;
     thread->inner = (pid_t)event->inner;
 }
 
 /* A native thread's CPU time tells how old it is, unless it has had other Ruby threads. */
-static int64_t birth_of(const rbl_observer *observer, const rbl_member *thread, const rbl_bpf_event *event) {
-    int64_t interval = options_of(observer)->interval;
+static int64_t site_of(const rbl_process_sampler *process_sampler, const rbl_member *thread,
+                       const rbl_bpf_event *event) {
+    int64_t interval = options_of(process_sampler)->interval;
     int64_t age = (int64_t)event->runtime <= interval ? (int64_t)event->runtime : 0;
     if (event->kind == RBL_BPF_TICK) age = interval;
-    int64_t birth = (int64_t)event->time - age;
-    return rbl_max(thread->pace.known ? rbl_min(birth, thread->pace.known) : birth, observer->listener->start);
+    int64_t site = (int64_t)event->time - age;
+    return rbl_max(thread->pace.known ? rbl_min(site, thread->pace.known) : site, process_sampler->backend->start);
 }
 
 /* They joined the queue at some time since the holder's last tick. */
-static void note_queue(rbl_observer *observer, rbl_range queue, int64_t time) {
+static void note_queue(rbl_process_sampler *process_sampler, rbl_range queue, int64_t time) {
     for (size_t at = 0; at + RBL_WORD <= queue.len; at += RBL_WORD) {
         rbl_addr address = 0;
         memcpy(&address, (const char *)queue.bytes + at, sizeof address);
-        rbl_member *it = rbl_roster_find(&observer->roster, address);
-        if (!it || !it->pace.asleep || it->sight.standing != RBL_AWAY || it->pace.slept > time) continue;
-        rbl_pace_rest(&observer->ledger, it, time - options_of(observer)->interval / 2);
-        it->sight.standing = RBL_WANTING;
-        if (!it->pace.heard) it->pace.unheard = 1; /* the tick may be older than our reading of it */
+        rbl_member *member = rbl_thread_table_find(&process_sampler->table, address);
+        if (!member || !member->pace.asleep || member->thread_sample.gvl_state != RBL_GVL_RELEASED ||
+            member->pace.slept > time)
+            continue;
+        rbl_sched_backoff(&process_sampler->builder, member, time - options_of(process_sampler)->interval / 2);
+        member->thread_sample.gvl_state = RBL_GVL_WAITING;
+        if (!member->pace.heard) member->pace.unheard = 1; /* the tick may be older than our reading of it */
     }
 }
 
-static void hear_pace(rbl_observer *observer, rbl_member *thread, const rbl_heard *heard, const rbl_range *ranges) {
+static void hear_pace(rbl_process_sampler *process_sampler, rbl_member *thread, const rbl_session_message *heard,
+                      const rbl_range *ranges) {
     const rbl_bpf_event *event = &heard->event;
-    rbl_ledger *ledger = &observer->ledger;
+    rbl_slice_builder *builder = &process_sampler->builder;
     int64_t time = (int64_t)event->time;
     bool ticked = event->kind == RBL_BPF_TICK;
     bool known = thread->accounted;
-    if (ticked && event->fault == RBL_BPF_RESTING && known && !thread->pace.asleep && !thread->pace.blank) {
+    if (ticked && event->fault == RBL_BPF_BACKING_OFF && known && !thread->pace.asleep && !thread->pace.blank) {
         thread->pace.missed = RBL_LOSS_THROTTLED;
         return;
     }
-    if (known) rbl_pace_catch_up(ledger, thread, event);
-    bool shows = ticked || !known || !heard->next || rbl_pace_would_show(ledger, thread, heard->next);
-    take_sight(observer, thread, event, shows ? ranges : NULL);
-    rbl_observer_introduce(observer, thread, birth_of(observer, thread, event));
+    if (known) rbl_sched_catch_up(builder, thread, event);
+    bool shows = ticked || !known || !heard->next || rbl_sched_would_show(builder, thread, heard->next);
+    take_thread_sample(process_sampler, thread, event, shows ? ranges : NULL);
+    rbl_process_sampler_introduce(process_sampler, thread, site_of(process_sampler, thread, event));
     if (!thread->accounted) return;
-    if (!known) rbl_pace_catch_up(ledger, thread, event);
+    if (!known) rbl_sched_catch_up(builder, thread, event);
     if (ticked) {
-        rbl_pace_tick(ledger, thread, time);
-        note_queue(observer, ranges[RBL_BPF_QUEUE], time);
+        rbl_sched_tick(builder, thread, time);
+        note_queue(process_sampler, ranges[RBL_BPF_QUEUE], time);
     } else {
         thread->on_cpu = event->preempted;
-        thread->pace.unread = thread->sight.loss || thread->sight.unsure;
+        thread->pace.unread = thread->thread_sample.loss || thread->thread_sample.gvl_uncertain;
         thread->pace.unheard = event->fault == RBL_BPF_UNIDENTIFIED; /* its GVL state is to be read too */
-        rbl_pace_sleep(thread, time, (pid_t)event->tid, (int64_t)event->runtime);
+        rbl_sched_sleep(thread, time, (pid_t)event->tid, (int64_t)event->runtime);
     }
-    if (event->muted_until > event->time) rbl_pace_mute(thread, (int64_t)event->muted_until);
+    if (event->muted_until > event->time) rbl_sched_mute(thread, (int64_t)event->muted_until);
 }
 
-static void hear_call(rbl_observer *observer, rbl_member *thread, const rbl_bpf_event *event, const rbl_range *ranges) {
-    rbl_call_end(&observer->ledger, thread, event->kind == RBL_BPF_RETURN ? event : NULL);
+static void hear_call(rbl_process_sampler *process_sampler, rbl_member *thread, const rbl_bpf_event *event,
+                      const rbl_range *ranges) {
+    rbl_call_end(&process_sampler->builder, thread, event->kind == RBL_BPF_RETURN ? event : NULL);
     if (event->kind == RBL_BPF_RETURN) return;
-    take_sight(observer, thread, event, ranges);
-    rbl_observer_introduce(observer, thread, (int64_t)event->time);
-    rbl_call_begin(&observer->ledger, thread, event);
+    take_thread_sample(process_sampler, thread, event, ranges);
+    rbl_process_sampler_introduce(process_sampler, thread, (int64_t)event->time);
+    rbl_call_begin(&process_sampler->builder, thread, event);
 }
 
-void rbl_listener_hear(rbl_observer *observer, const rbl_batch *batch, const rbl_heard *heard) {
-    rbl_listener *listener = observer->listener;
+void rbl_bpf_backend_on_event(rbl_process_sampler *process_sampler, const rbl_batch *batch,
+                              const rbl_session_message *heard) {
+    rbl_bpf_backend *backend = process_sampler->backend;
     const rbl_bpf_event *event = &heard->event;
     /* One from before the start may even be of the program that the process was before an exec. */
-    if ((int64_t)event->time < listener->start) return;
+    if ((int64_t)event->time < backend->start) return;
     rbl_range ranges[RBL_BPF_RANGES];
     rbl_batch_ranges(batch, heard, ranges);
-    listener->cost += event->cost;
-    listener->heard = true;
-    observer->tick = rbl_max(observer->tick, (int64_t)event->time);
-    note_drops(observer, event->dropped, (int64_t)event->time);
-    rbl_member *thread = find_subject(observer, event);
-    if (wants_calls(observer)) {
-        if (thread) hear_call(observer, thread, event, ranges);
-        if (!thread && event->kind == RBL_BPF_CALL && event->fault == RBL_BPF_UNIDENTIFIED) listener->unidentified++;
+    backend->cost += event->cost;
+    backend->heard = true;
+    process_sampler->tick = rbl_max(process_sampler->tick, (int64_t)event->time);
+    note_drops(process_sampler, event->dropped, (int64_t)event->time);
+    rbl_member *thread = find_subject(process_sampler, event);
+    if (wants_calls(process_sampler)) {
+        if (thread) hear_call(process_sampler, thread, event, ranges);
+        if (!thread && event->kind == RBL_BPF_CALL && event->fault == RBL_BPF_UNIDENTIFIED) backend->unidentified++;
         return;
     }
-    displace(observer, thread, event);
-    if (thread) hear_pace(observer, thread, heard, ranges);
+    displace(process_sampler, thread, event);
+    if (thread) hear_pace(process_sampler, thread, heard, ranges);
     if (event->kind == RBL_BPF_TICK && !(thread && thread->accounted))
-        listener->foreign += options_of(observer)->interval;
+        backend->foreign += options_of(process_sampler)->interval;
 }
 
-static void dismiss(rbl_observer *observer, rbl_member *thread, int64_t until) {
+static void dismiss(rbl_process_sampler *process_sampler, rbl_member *thread, int64_t until) {
     if (!thread->accounted) return;
-    if (wants_calls(observer)) {
-        rbl_call_extend(&observer->ledger, thread, until, true);
+    if (wants_calls(process_sampler)) {
+        rbl_call_extend(&process_sampler->builder, thread, until, true);
     } else {
-        rbl_pace_end(&observer->ledger, thread, until);
+        rbl_sched_end(&process_sampler->builder, thread, until);
     }
-    rbl_ledger_dismiss(&observer->ledger, thread, NULL, thread->accounted);
+    rbl_slice_builder_remove_thread(&process_sampler->builder, thread, NULL, thread->accounted);
 }
 
 /* A thread's end is no event. It came at some time since the roster was last looked after, or since it was last heard.
  */
-static void bury(rbl_observer *observer) {
-    const rbl_listener *listener = observer->listener;
-    RBL_EACH_THREAD(observer, it) {
+static void remove_thread(rbl_process_sampler *process_sampler) {
+    const rbl_bpf_backend *backend = process_sampler->backend;
+    RBL_EACH_THREAD(process_sampler, it) {
         if (it->listed) continue;
-        int64_t heard = rbl_min(it->pace.heard, observer->tick); /* a muted thread's is in the future */
-        int64_t alive = rbl_max(heard, listener->tended_before);
-        bool told = it->pace.parked || wants_calls(observer) || alive > listener->tended;
-        dismiss(observer, it, told ? heard : alive + (listener->tended - alive) / 2);
+        int64_t heard = rbl_min(it->pace.heard, process_sampler->tick); /* a muted thread's is in the future */
+        int64_t alive = rbl_max(heard, backend->tended_before);
+        bool told = it->pace.parked || wants_calls(process_sampler) || alive > backend->tended;
+        dismiss(process_sampler, it, told ? heard : alive + (backend->tended - alive) / 2);
     }
-    rbl_roster_prune(&observer->roster);
+    rbl_thread_table_prune(&process_sampler->table);
 }
 
-int64_t rbl_listener_conclude(rbl_observer *observer, int64_t now, bool crowded) {
-    rbl_listener *it = observer->listener;
-    if (crowded || (it->tending && wants_calls(observer))) {
-        rbl_bpf_target counts = rbl_probe_target(options_of(observer)->probe, observer->target->pid);
-        note_drops(observer, counts.dropped, now);
-        note_lost_calls(observer, &it->skipped, counts.skipped + it->unidentified, now, RBL_LOSS_THROTTLED);
+int64_t rbl_bpf_backend_conclude(rbl_process_sampler *process_sampler, int64_t now, bool crowded) {
+    rbl_bpf_backend *backend = process_sampler->backend;
+    if (crowded || (backend->tending && wants_calls(process_sampler))) {
+        rbl_bpf_target counts = rbl_loader_target(options_of(process_sampler)->probe, process_sampler->target->pid);
+        note_drops(process_sampler, counts.dropped, now);
+        note_lost_calls(process_sampler, &backend->skipped, counts.skipped + backend->unidentified, now,
+                        RBL_LOSS_THROTTLED);
     }
-    if (it->tending && !it->gone) {
-        observer->tick = rbl_max(observer->tick, now);
-        bury(observer);
-        if (!wants_calls(observer) && rbl_sleepers_read(observer, now)) it->stirred = now;
+    if (backend->tending && !backend->gone) {
+        process_sampler->tick = rbl_max(process_sampler->tick, now);
+        remove_thread(process_sampler);
+        if (!wants_calls(process_sampler) && rbl_blocked_threads_read(process_sampler, now)) backend->stirred = now;
     }
-    tell_libraries(observer);
-    return rbl_max(now - it->stirred, 0);
+    tell_libraries(process_sampler);
+    return rbl_max(now - backend->stirred, 0);
 }
 
-bool rbl_listener_has_lost(const rbl_observer *observer) {
-    return observer->listener->gone;
+bool rbl_bpf_backend_has_lost(const rbl_process_sampler *process_sampler) {
+    return process_sampler->backend->gone;
 }
 
 /* A sleeper may have woken up to an interval ago, and not been heard from yet. */
-int64_t rbl_listener_settle(rbl_observer *observer, bool finishing) {
-    int64_t until = observer->tick;
-    RBL_EACH_THREAD(observer, it) {
+int64_t rbl_bpf_backend_flush(rbl_process_sampler *process_sampler, bool finishing) {
+    int64_t until = process_sampler->tick;
+    RBL_EACH_THREAD(process_sampler, it) {
         if (finishing) {
-            dismiss(observer, it, until);
-        } else if (wants_calls(observer)) {
-            rbl_call_extend(&observer->ledger, it, until, true);
+            dismiss(process_sampler, it, until);
+        } else if (wants_calls(process_sampler)) {
+            rbl_call_extend(&process_sampler->builder, it, until, true);
         } else if (it->accounted) {
-            rbl_pace_rest(&observer->ledger, it, until - options_of(observer)->interval);
+            rbl_sched_backoff(&process_sampler->builder, it, until - options_of(process_sampler)->interval);
         }
     }
-    int64_t cost = observer->listener->cost;
-    observer->listener->cost = 0;
+    int64_t cost = process_sampler->backend->cost;
+    process_sampler->backend->cost = 0;
     return cost;
 }

@@ -5,24 +5,26 @@
 
 #include "remote/process_state.h"
 
-/* Sets `observer->listener`, and has the kernel sample the process. Call rbl_listener_start once the ledger has begun.
+/* Sets `observer->listener`, and has the kernel sample the process. Call rbl_bpf_backend_start once the ledger has
+ * begun.
  */
-rbl_status rbl_listener_new(rbl_observer *observer, rbl_error *error);
-void rbl_listener_start(rbl_observer *observer);
-void rbl_listener_free(rbl_observer *observer);
+rbl_status rbl_bpf_backend_new(rbl_process_sampler *process_sampler, rbl_error *error);
+void rbl_bpf_backend_start(rbl_process_sampler *process_sampler);
+void rbl_bpf_backend_free(rbl_process_sampler *process_sampler);
 
 /* Unless `thorough`, rounds that come close together only hear the events. */
-void rbl_listener_prepare(rbl_observer *observer, int64_t now, bool thorough);
-void rbl_listener_hear(rbl_observer *observer, const rbl_batch *batch, const rbl_heard *heard);
+void rbl_bpf_backend_prepare(rbl_process_sampler *process_sampler, int64_t now, bool thorough);
+void rbl_bpf_backend_on_event(rbl_process_sampler *process_sampler, const rbl_batch *batch,
+                              const rbl_session_message *heard);
 
 /* `crowded` says that the ring may have been full. Returns for how long the process has neither collected garbage nor
  * changed its threads. */
-int64_t rbl_listener_conclude(rbl_observer *observer, int64_t now, bool crowded);
+int64_t rbl_bpf_backend_conclude(rbl_process_sampler *process_sampler, int64_t now, bool crowded);
 
 /* Whether the program has exited or exec'd, and all its events have been heard. */
-bool rbl_listener_has_lost(const rbl_observer *observer);
+bool rbl_bpf_backend_has_lost(const rbl_process_sampler *process_sampler);
 
 /* Hands the ledger all that is known. Returns the kernel program's time since the last call. */
-int64_t rbl_listener_settle(rbl_observer *observer, bool finishing);
+int64_t rbl_bpf_backend_flush(rbl_process_sampler *process_sampler, bool finishing);
 
 #endif

@@ -13,7 +13,7 @@ enum { RBL_BPF_RING = 4 << 20, RBL_BPF_RING_FOR_CALLS = 32 << 20 };
 enum { RBL_BPF_TARGETS = 4096, RBL_BPF_CALLS = 1024, RBL_BPF_WAITERS = 32 };
 
 /* The most that is copied of a VM stack, and of a machine stack. */
-enum { RBL_BPF_MAX_STACK = 3 << 20, RBL_BPF_MAX_MACHINE = 512 << 10 };
+enum { RBL_BPF_MAX_STACK = 3 << 20, RBL_BPF_MAX_NATIVE_STACK = 512 << 10 };
 
 typedef struct {
     rbl_u64 wake_gap;      /* between two wakings of the reader for anything but a tick */
@@ -35,9 +35,9 @@ typedef struct {
     rbl_u64 skipped; /* system calls that a CPU's budget left out */
     rbl_s32 cfp_size, cfp_ep, ec_stack, ec_stack_words, ec_cfp;
     rbl_s32 th_node, th_ec, th_vm, th_status_bit, th_blocking_region, th_wait_node, th_native, native_pthread;
-    rbl_s32 group_threads, group_holder, group_held, group_waiters, ractor_node, vm_ractors;
+    rbl_s32 ractor_threads, ractor_holder, ractor_held, ractor_waiters, ractor_node, vm_ractors;
     rbl_s32 gc_during_bit, pthread_tid;
-    rbl_bpf_window group, collector, thread, context;
+    rbl_bpf_window ractor_addr, gc_counters, thread, context;
 } rbl_bpf_target;
 
 /* The program searches only a process's newest threads, so the loader tells it where the others are. */
@@ -46,31 +46,31 @@ typedef struct {
 } rbl_bpf_hint_key;
 
 typedef struct {
-    rbl_u64 thread, group; /* 0 for a library's thread */
+    rbl_u64 thread, ractor_addr; /* 0 for a library's thread */
 } rbl_bpf_hint;
 
-enum { RBL_BPF_WITNESSES = 512 };
+enum { RBL_BPF_BUILD_ID_CHECKS = 512 };
 
 /* A word from each of a process's libraries. A copy can be unwound through those only if they were still there. */
 typedef struct {
     rbl_u64 time, count;
     struct {
         rbl_u64 address, word;
-    } all[RBL_BPF_WITNESSES];
-} rbl_bpf_witnesses;
+    } all[RBL_BPF_BUILD_ID_CHECKS];
+} rbl_bpf_build_id_checks;
 
 enum { RBL_BPF_PART, RBL_BPF_TICK, RBL_BPF_SWITCH, RBL_BPF_CALL, RBL_BPF_RETURN };
 
 /* A copy, in the order that it is sent. */
 enum {
-    RBL_BPF_COLLECTOR,
-    RBL_BPF_GROUP,
+    RBL_BPF_GC,
+    RBL_BPF_RACTOR,
     RBL_BPF_THREAD,
     RBL_BPF_CONTEXT,
     RBL_BPF_FRAMES,
     RBL_BPF_VALUES,
     RBL_BPF_REGISTERS,
-    RBL_BPF_MACHINE,
+    RBL_BPF_NATIVE_STACK,
     RBL_BPF_QUEUE, /* the threads that wait for the GVL */
     RBL_BPF_RANGES,
 };
@@ -84,22 +84,22 @@ typedef struct {
 } rbl_bpf_part;
 
 /* Why an event has no copy. An unidentified one may be of a Ruby thread, but the search for it was cut short. */
-enum { RBL_BPF_COPIED, RBL_BPF_UNWANTED, RBL_BPF_FULL, RBL_BPF_UNREADABLE, RBL_BPF_RESTING, RBL_BPF_UNIDENTIFIED };
+enum { RBL_BPF_COPIED, RBL_BPF_UNWANTED, RBL_BPF_FULL, RBL_BPF_UNREADABLE, RBL_BPF_BACKING_OFF, RBL_BPF_UNIDENTIFIED };
 
-enum { RBL_BPF_HOLDING, RBL_BPF_WANTING, RBL_BPF_AWAY };
+enum { RBL_BPF_HELD, RBL_BPF_WAITING, RBL_BPF_RELEASED };
 
 typedef struct {
     rbl_u32 kind, tid;
     rbl_u64 time;
-    rbl_u64 runtime;       /* the native thread's CPU time. It is exact at a switch, and else up to a jiffy old. */
-    rbl_u64 thread, group; /* 0 on a native thread that runs no Ruby thread */
-    rbl_u64 dropped;       /* the process's count so far */
-    rbl_u64 witnessed;     /* the time of its witnesses, if all were there */
-    rbl_u64 muted_until;   /* the thread's switches are left out until then */
-    rbl_u32 pid, inner;    /* the second is the tid within the process's own namespace */
+    rbl_u64 runtime; /* the native thread's CPU time. It is exact at a switch, and else up to a jiffy old. */
+    rbl_u64 thread, ractor_addr; /* 0 on a native thread that runs no Ruby thread */
+    rbl_u64 dropped;             /* the process's count so far */
+    rbl_u64 witnessed;           /* the time of its witnesses, if all were there */
+    rbl_u64 muted_until;         /* the thread's switches are left out until then */
+    rbl_u32 pid, inner;          /* the second is the tid within the process's own namespace */
     rbl_u32 cost, call;
     rbl_u32 sleeps; /* how often the native thread has gone to sleep */
-    rbl_u8 fault, standing;
+    rbl_u8 fault, gvl_state;
     rbl_u8 preempted;
 } rbl_bpf_event;
 

@@ -35,10 +35,10 @@ static void limit_arrivals(rbl_batch *batch, const rbl_arrival *kept) {
         size_t size = 0;
         rbl_arrival *oldest = NULL;
         for (size_t i = 0; i < batch->arrivals.len; i++) {
-            rbl_arrival *it = &batch->arrivals.items[i];
-            if (it == kept || !it->bytes.cap) continue;
-            size += it->bytes.cap;
-            if (!oldest || it->time < oldest->time) oldest = it;
+            rbl_arrival *arrival = &batch->arrivals.items[i];
+            if (arrival == kept || !arrival->bytes.cap) continue;
+            size += arrival->bytes.cap;
+            if (!oldest || arrival->time < oldest->time) oldest = arrival;
         }
         if (!oldest || size <= RBL_ARRIVALS_SIZE) return;
         rbl_buf_free(&oldest->bytes);
@@ -47,42 +47,42 @@ static void limit_arrivals(rbl_batch *batch, const rbl_arrival *kept) {
 }
 
 static void add_part(rbl_batch *batch, const rbl_bpf_part *part, const char *bytes) {
-    rbl_arrival *it = find_arrival(batch, part->tid);
-    if (!it) it = find_room(batch);
-    if (!it) return;
-    if (it->tid != part->tid || it->time != part->time) {
-        *it = (rbl_arrival){part->tid, part->time, .bytes = {it->bytes.items, 0, it->bytes.cap, false}};
+    rbl_arrival *arrival = find_arrival(batch, part->tid);
+    if (!arrival) arrival = find_room(batch);
+    if (!arrival) return;
+    if (arrival->tid != part->tid || arrival->time != part->time) {
+        *arrival = (rbl_arrival){part->tid, part->time, .bytes = {arrival->bytes.items, 0, arrival->bytes.cap, false}};
     }
-    rbl_extent *range = &it->extents.ranges[part->range];
-    if (!range->len) *range = (rbl_extent){part->address, it->bytes.len, 0};
+    rbl_extent *range = &arrival->extents.ranges[part->range];
+    if (!range->len) *range = (rbl_extent){part->address, arrival->bytes.len, 0};
     /* The pages of a machine stack that were never touched are not sent. */
     size_t hole = (size_t)(part->address - range->address - range->len);
-    bool follows = hole <= RBL_BPF_MAX_MACHINE && range->offset + range->len == it->bytes.len;
-    size_t before = it->bytes.cap;
-    uint8_t *room = follows ? rbl_buf_room(&it->bytes, hole + part->len) : NULL;
-    it->bytes.failed |= !room;
+    bool follows = hole <= RBL_BPF_MAX_NATIVE_STACK && range->offset + range->len == arrival->bytes.len;
+    size_t before = arrival->bytes.cap;
+    uint8_t *room = follows ? rbl_buf_room(&arrival->bytes, hole + part->len) : NULL;
+    arrival->bytes.failed |= !room;
     if (!room) return;
-    if (it->bytes.cap != before) limit_arrivals(batch, it);
+    if (arrival->bytes.cap != before) limit_arrivals(batch, arrival);
     memset(room, 0, hole);
     memcpy(room + hole, bytes, part->len);
-    it->bytes.len += hole + part->len;
+    arrival->bytes.len += hole + part->len;
     range->len += hole + part->len;
 }
 
 /* Returns an index + 1, or 0. */
 static uint32_t claim_copy(rbl_batch *batch, const rbl_bpf_event *event) {
-    rbl_arrival *it = find_arrival(batch, event->tid);
-    if (!it) return 0;
-    it->tid = 0;
-    bool begun = it->extents.ranges[event->thread ? RBL_BPF_COLLECTOR : RBL_BPF_REGISTERS].len > 0;
-    if (event->fault || it->time != event->time || it->bytes.failed || !begun) return 0;
-    for (size_t i = 0; i < RBL_BPF_RANGES; i++) it->extents.ranges[i].offset += batch->bytes.len;
-    rbl_buf_put(&batch->bytes, it->bytes.items, it->bytes.len);
-    return !batch->bytes.failed && RBL_VEC_PUSH(&batch->copies, it->extents) ? (uint32_t)batch->copies.len : 0;
+    rbl_arrival *arrival = find_arrival(batch, event->tid);
+    if (!arrival) return 0;
+    arrival->tid = 0;
+    bool begun = arrival->extents.ranges[event->thread ? RBL_BPF_GC : RBL_BPF_REGISTERS].len > 0;
+    if (event->fault || arrival->time != event->time || arrival->bytes.failed || !begun) return 0;
+    for (size_t i = 0; i < RBL_BPF_RANGES; i++) arrival->extents.ranges[i].offset += batch->bytes.len;
+    rbl_buf_put(&batch->bytes, arrival->bytes.items, arrival->bytes.len);
+    return !batch->bytes.failed && RBL_VEC_PUSH(&batch->copies, arrival->extents) ? (uint32_t)batch->copies.len : 0;
 }
 
 static void add_event(rbl_batch *batch, const rbl_bpf_event *event) {
-    rbl_heard heard = {*event, 0, claim_copy(batch, event)};
+    rbl_session_message heard = {*event, 0, claim_copy(batch, event)};
     if (!heard.copy && !event->fault) heard.event.fault = RBL_BPF_FULL;
     uint32_t last = rbl_map_get(&batch->last, event->tid);
     if (last && last <= batch->events.len) batch->events.items[last - 1].next = (int64_t)event->time;
@@ -103,10 +103,11 @@ bool rbl_batch_add(rbl_batch *batch, rbl_text record) {
     return batch->taken < RBL_BATCH_SIZE && batch->bytes.len < RBL_BATCH_SIZE && batch->events.len < RBL_BATCH_EVENTS;
 }
 
-void rbl_batch_ranges(const rbl_batch *batch, const rbl_heard *heard, rbl_range out[RBL_BPF_RANGES]) {
+void rbl_batch_ranges(const rbl_batch *batch, const rbl_session_message *heard, rbl_range out[RBL_BPF_RANGES]) {
     for (size_t i = 0; i < RBL_BPF_RANGES; i++) {
-        const rbl_extent *it = heard->copy ? &batch->copies.items[heard->copy - 1].ranges[i] : NULL;
-        out[i] = it && it->len ? (rbl_range){it->address, batch->bytes.items + it->offset, it->len} : (rbl_range){0};
+        const rbl_extent *extent = heard->copy ? &batch->copies.items[heard->copy - 1].ranges[i] : NULL;
+        out[i] = extent && extent->len ? (rbl_range){extent->address, batch->bytes.items + extent->offset, extent->len}
+                                       : (rbl_range){0};
     }
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     rbl_bpf_event event;
     int64_t next;  /* the time of the same native thread's next event, or 0 if this batch has none */
     uint32_t copy; /* an index + 1 into `copies`, or 0 */
-} rbl_heard;
+} rbl_session_message;
 
 typedef struct {
     rbl_extent ranges[RBL_BPF_RANGES];
@@ -39,7 +39,7 @@ enum { RBL_BATCH_SIZE = 512 << 10, RBL_BATCH_EVENTS = 1024 };
 
 /* Zeroed at first. */
 typedef struct {
-    RBL_VEC(rbl_heard) events;
+    RBL_VEC(rbl_session_message) events;
     RBL_VEC(rbl_extents) copies;
     rbl_buf bytes;
     size_t taken; /* from the ring */
@@ -55,7 +55,7 @@ bool rbl_batch_reserve(rbl_batch *batch);
 bool rbl_batch_add(rbl_batch *batch, rbl_text record);
 
 /* The ranges of an event's copy. Those that it lacks are empty. */
-void rbl_batch_ranges(const rbl_batch *batch, const rbl_heard *heard, rbl_range out[RBL_BPF_RANGES]);
+void rbl_batch_ranges(const rbl_batch *batch, const rbl_session_message *heard, rbl_range out[RBL_BPF_RANGES]);
 
 void rbl_batch_clear(rbl_batch *batch);
 void rbl_batch_free(rbl_batch *batch);

@@ -19,14 +19,14 @@
 
 enum { TICK, SWITCH, CALL, RETURN, PROGRAMS };
 
-struct rbl_probe {
+struct rbl_loader {
     rbl_libbpf lib;
-    rbl_probe_options options;
+    rbl_loader_options options;
     struct bpf_object *object;
     struct bpf_program *programs[PROGRAMS];
     struct ring_buffer *ring;
     rbl_ids descriptors;
-    int control_fd, targets_fd, witnesses_fd, hints_fd, bell;
+    int control_fd, targets_fd, witnesses_fd, hints_fd, wakeup;
     rbl_bpf_control control;
     rbl_batch batch;
 };
@@ -52,47 +52,48 @@ static bool keep(rbl_ids *descriptors, int fd) {
     return fd >= 0;
 }
 
-static bool load_programs(rbl_probe *it) {
+static bool load_programs(rbl_loader *loader) {
     static const _Alignas(uint64_t) uint8_t OBJECT[] = {RBL_BPF_PROGRAM};
     static const char *const NAMES[PROGRAMS] = {"rblens_tick", "rblens_switch", "rblens_call", "rblens_return"};
-    const rbl_libbpf *lib = &it->lib;
+    const rbl_libbpf *lib = &loader->lib;
     lib->libbpf_set_print(getenv("RBLENS_BPF_LOG") ? print_log : NULL);
-    it->object = lib->bpf_object__open_mem(OBJECT, sizeof OBJECT, NULL);
-    for (int i = 0; it->object && i < PROGRAMS; i++) {
-        it->programs[i] = lib->bpf_object__find_program_by_name(it->object, NAMES[i]);
-        lib->bpf_program__set_autoload(it->programs[i], (i >= CALL) == (it->options.mode == RBL_MODE_SYSCALL));
+    loader->object = lib->bpf_object__open_mem(OBJECT, sizeof OBJECT, NULL);
+    for (int i = 0; loader->object && i < PROGRAMS; i++) {
+        loader->programs[i] = lib->bpf_object__find_program_by_name(loader->object, NAMES[i]);
+        lib->bpf_program__set_autoload(loader->programs[i], (i >= CALL) == (loader->options.mode == RBL_MODE_SYSCALL));
     }
-    if (it->object && it->options.mode == RBL_MODE_SYSCALL) {
-        lib->bpf_map__set_max_entries(lib->bpf_object__find_map_by_name(it->object, "ring"), RBL_BPF_RING_FOR_CALLS);
+    if (loader->object && loader->options.mode == RBL_MODE_SYSCALL) {
+        lib->bpf_map__set_max_entries(lib->bpf_object__find_map_by_name(loader->object, "ring"),
+                                      RBL_BPF_RING_FOR_CALLS);
     }
-    return it->object && lib->bpf_object__load(it->object) == 0;
+    return loader->object && lib->bpf_object__load(loader->object) == 0;
 }
 
-static bool send_control(const rbl_probe *it) {
-    return it->lib.bpf_map_update_elem(it->control_fd, &(uint32_t){0}, &it->control, BPF_ANY) == 0;
+static bool send_control(const rbl_loader *loader) {
+    return loader->lib.bpf_map_update_elem(loader->control_fd, &(uint32_t){0}, &loader->control, BPF_ANY) == 0;
 }
 
-static bool set_control(rbl_probe *it) {
+static bool set_control(rbl_loader *loader) {
     enum { X86_64_REGISTERS = 21, ARM64_REGISTERS = 34 };
-    const rbl_probe_options *options = &it->options;
+    const rbl_loader_options *options = &loader->options;
     struct stat space;
     if (stat("/proc/self/ns/pid", &space) != 0) return false;
-    it->control_fd = it->lib.bpf_object__find_map_fd_by_name(it->object, "control");
-    it->targets_fd = it->lib.bpf_object__find_map_fd_by_name(it->object, "targets");
-    it->witnesses_fd = it->lib.bpf_object__find_map_fd_by_name(it->object, "witnesses");
-    it->hints_fd = it->lib.bpf_object__find_map_fd_by_name(it->object, "hints");
-    it->control = (rbl_bpf_control){
+    loader->control_fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "control");
+    loader->targets_fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "targets");
+    loader->witnesses_fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "witnesses");
+    loader->hints_fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "hints");
+    loader->control = (rbl_bpf_control){
         .wake_gap = (uint64_t)rbl_bpf_wake_gap(options->mode, options->interval),
         .pid_namespace = (uint32_t)space.st_ino,
         .register_bytes = sizeof(uint64_t) * (RBL_HOST_ARCH == RBL_X86_64 ? X86_64_REGISTERS : ARM64_REGISTERS),
         .eager = true,
         .native = options->native,
         .sleeps = options->mode == RBL_MODE_WALL};
-    memcpy(it->control.calls, options->calls.bits, sizeof it->control.calls);
+    memcpy(loader->control.calls, options->calls.bits, sizeof loader->control.calls);
     if (!memcmp(&options->calls, &(rbl_syscalls){0}, sizeof options->calls)) {
-        memset(it->control.calls, UINT8_MAX, sizeof it->control.calls);
+        memset(loader->control.calls, UINT8_MAX, sizeof loader->control.calls);
     }
-    return send_control(it);
+    return send_control(loader);
 }
 
 /* A ring that fills as fast as it is read is left for the next drain. */
@@ -101,112 +102,113 @@ static int on_record(void *batch, void *bytes, size_t len) {
 }
 
 /* The ring itself is readable whenever it holds anything, so only its edges are listened to. */
-static bool open_ring(rbl_probe *it) {
-    int fd = it->lib.bpf_object__find_map_fd_by_name(it->object, "ring");
-    it->ring = it->lib.ring_buffer__new(fd, on_record, &it->batch, NULL);
-    return it->ring && keep(&it->descriptors, it->bell = epoll_create1(EPOLL_CLOEXEC)) &&
-           epoll_ctl(it->bell, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
+static bool open_ring(rbl_loader *loader) {
+    int fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "ring");
+    loader->ring = loader->lib.ring_buffer__new(fd, on_record, &loader->batch, NULL);
+    return loader->ring && keep(&loader->descriptors, loader->wakeup = epoll_create1(EPOLL_CLOEXEC)) &&
+           epoll_ctl(loader->wakeup, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
 }
 
-static bool hook(rbl_probe *it, int program, const char *point) {
-    return keep(&it->descriptors,
-                it->lib.bpf_raw_tracepoint_open(point, it->lib.bpf_program__fd(it->programs[program])));
+static bool hook(rbl_loader *loader, int program, const char *point) {
+    return keep(&loader->descriptors,
+                loader->lib.bpf_raw_tracepoint_open(point, loader->lib.bpf_program__fd(loader->programs[program])));
 }
 
 /* A sandbox may allow the program and forbid the events, so they are tried on our own thread. */
-static bool attach_programs(rbl_probe *it) {
-    if (it->options.mode == RBL_MODE_SYSCALL) return hook(it, RETURN, "sys_exit") && hook(it, CALL, "sys_enter");
+static bool attach_programs(rbl_loader *loader) {
+    if (loader->options.mode == RBL_MODE_SYSCALL)
+        return hook(loader, RETURN, "sys_exit") && hook(loader, CALL, "sys_enter");
     rbl_ids trial = {0};
-    int failure = rbl_probe_tap(it, 0, &trial);
-    rbl_probe_untap(&trial);
+    int failure = rbl_loader_attach(loader, 0, &trial);
+    rbl_loader_detach(&trial);
     return errno = failure, !failure;
 }
 
-static rbl_status set_up(rbl_probe *it, rbl_error *error) {
-    rbl_status status = rbl_bpf_check_machine(error);
-    if (status == RBL_OK) status = load_library(&it->lib, error);
+static rbl_status set_up(rbl_loader *loader, rbl_error *error) {
+    rbl_status status = rbl_bpf_check_host(error);
+    if (status == RBL_OK) status = load_library(&loader->lib, error);
     if (status != RBL_OK) return status;
-    if (!rbl_batch_reserve(&it->batch)) return rbl_fail_memory(error);
-    if (!load_programs(it)) return rbl_bpf_explain("load its program", errno, error);
-    if (!set_control(it) || !open_ring(it)) return rbl_bpf_explain("open its ring", errno, error);
-    return attach_programs(it) ? RBL_OK : rbl_bpf_explain("attach its program", errno, error);
+    if (!rbl_batch_reserve(&loader->batch)) return rbl_fail_memory(error);
+    if (!load_programs(loader)) return rbl_bpf_explain("load its program", errno, error);
+    if (!set_control(loader) || !open_ring(loader)) return rbl_bpf_explain("open its ring", errno, error);
+    return attach_programs(loader) ? RBL_OK : rbl_bpf_explain("attach its program", errno, error);
 }
 
-rbl_status rbl_probe_load(const rbl_probe_options *options, rbl_probe **out, rbl_error *error) {
-    rbl_probe *probe = calloc(1, sizeof *probe);
+rbl_status rbl_loader_load(const rbl_loader_options *options, rbl_loader **out, rbl_error *error) {
+    rbl_loader *probe = calloc(1, sizeof *probe);
     if (!probe) return rbl_fail_memory(error);
     probe->options = *options;
     rbl_status status = set_up(probe, error);
     *out = status == RBL_OK ? probe : NULL;
-    if (status != RBL_OK) rbl_probe_free(probe);
+    if (status != RBL_OK) rbl_loader_free(probe);
     return status;
 }
 
-void rbl_probe_free(rbl_probe *probe) {
+void rbl_loader_free(rbl_loader *probe) {
     if (!probe) return;
-    rbl_probe_untap(&probe->descriptors);
+    rbl_loader_detach(&probe->descriptors);
     if (probe->ring) probe->lib.ring_buffer__free(probe->ring);
     if (probe->object) probe->lib.bpf_object__close(probe->object);
     rbl_batch_free(&probe->batch);
     free(probe);
 }
 
-bool rbl_probe_watch(rbl_probe *probe, pid_t pid, const rbl_bpf_target *target) {
+bool rbl_loader_watch(rbl_loader *probe, pid_t pid, const rbl_bpf_target *target) {
     return probe->lib.bpf_map_update_elem(probe->targets_fd, &pid, target, BPF_ANY) == 0;
 }
 
-void rbl_probe_set_witnesses(rbl_probe *probe, pid_t pid, const rbl_bpf_witnesses *witnesses) {
+void rbl_loader_set_build_id_checks(rbl_loader *probe, pid_t pid, const rbl_bpf_build_id_checks *witnesses) {
     (void)probe->lib.bpf_map_update_elem(probe->witnesses_fd, &pid, witnesses, BPF_ANY);
 }
 
-void rbl_probe_hint(rbl_probe *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint) {
+void rbl_loader_hint(rbl_loader *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint) {
     (void)probe->lib.bpf_map_update_elem(probe->hints_fd, &key, &hint, BPF_ANY);
 }
 
-void rbl_probe_unwatch(rbl_probe *probe, pid_t pid) {
+void rbl_loader_unwatch(rbl_loader *probe, pid_t pid) {
     (void)probe->lib.bpf_map_delete_elem(probe->targets_fd, &pid);
     (void)probe->lib.bpf_map_delete_elem(probe->witnesses_fd, &pid);
 }
 
-static bool tap(rbl_probe *it, int program, pid_t tid, rbl_ids *descriptors) {
+static bool tap(rbl_loader *loader, int program, pid_t tid, rbl_ids *descriptors) {
     struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE,
                                     .size = sizeof event,
                                     .config =
                                         program == TICK ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_CONTEXT_SWITCHES,
-                                    .sample_period = program == TICK ? (uint64_t)it->options.interval : 1,
+                                    .sample_period = program == TICK ? (uint64_t)loader->options.interval : 1,
                                     .disabled = true,
                                     .inherit = true,
                                     .inherit_thread = true,
                                     .remove_on_exec = true};
     int fd = (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     return keep(descriptors, fd) &&
-           ioctl(fd, PERF_EVENT_IOC_SET_BPF, it->lib.bpf_program__fd(it->programs[program])) == 0 &&
+           ioctl(fd, PERF_EVENT_IOC_SET_BPF, loader->lib.bpf_program__fd(loader->programs[program])) == 0 &&
            ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
 
-int rbl_probe_tap(rbl_probe *probe, pid_t tid, rbl_ids *descriptors) {
+int rbl_loader_attach(rbl_loader *probe, pid_t tid, rbl_ids *descriptors) {
     if (probe->options.mode == RBL_MODE_SYSCALL) return 0;
     return tap(probe, SWITCH, tid, descriptors) && tap(probe, TICK, tid, descriptors) ? 0 : errno;
 }
 
-rbl_bpf_target rbl_probe_target(const rbl_probe *probe, pid_t pid) {
+rbl_bpf_target rbl_loader_target(const rbl_loader *probe, pid_t pid) {
     rbl_bpf_target target = {0};
     (void)probe->lib.bpf_map_lookup_elem(probe->targets_fd, &pid, &target);
     return target;
 }
 
-void rbl_probe_set_eager(rbl_probe *probe, bool eager) {
+void rbl_loader_set_eager(rbl_loader *probe, bool eager) {
     if (probe->control.eager == eager) return;
     probe->control.eager = eager;
     (void)send_control(probe);
 }
 
-int rbl_probe_fd(const rbl_probe *probe) {
-    return probe->bell;
+int rbl_loader_fd(const rbl_loader *probe) {
+    return probe->wakeup;
 }
 
-const rbl_batch *rbl_probe_drain(rbl_probe *probe) {
-    (void)epoll_wait(probe->bell, &(struct epoll_event){0}, 1, 0);
+const rbl_batch *rbl_loader_drain(rbl_loader *probe) {
+    (void)epoll_wait(probe->wakeup, &(struct epoll_event){0}, 1, 0);
     rbl_batch_clear(&probe->batch);
     probe->batch.more = probe->lib.ring_buffer__consume(probe->ring) < 0;
     return &probe->batch;
@@ -216,7 +218,7 @@ const rbl_batch *rbl_probe_drain(rbl_probe *probe) {
 #include <errno.h>
 #include <unistd.h>
 
-rbl_status rbl_probe_load(const rbl_probe_options *options, rbl_probe **out, rbl_error *error) {
+rbl_status rbl_loader_load(const rbl_loader_options *options, rbl_loader **out, rbl_error *error) {
     (void)options;
     *out = NULL;
     return rbl_fail(error, RBL_UNSUPPORTED,
@@ -225,49 +227,49 @@ rbl_status rbl_probe_load(const rbl_probe_options *options, rbl_probe **out, rbl
 }
 
 /* No probe loads, so none is asked anything. */
-void rbl_probe_free(rbl_probe *probe) {
+void rbl_loader_free(rbl_loader *probe) {
     (void)probe;
 }
 
-bool rbl_probe_watch(rbl_probe *probe, pid_t pid, const rbl_bpf_target *target) {
+bool rbl_loader_watch(rbl_loader *probe, pid_t pid, const rbl_bpf_target *target) {
     return (void)probe, (void)pid, (void)target, false;
 }
 
-void rbl_probe_set_witnesses(rbl_probe *probe, pid_t pid, const rbl_bpf_witnesses *witnesses) {
+void rbl_loader_set_build_id_checks(rbl_loader *probe, pid_t pid, const rbl_bpf_build_id_checks *witnesses) {
     (void)probe, (void)pid, (void)witnesses;
 }
 
-void rbl_probe_hint(rbl_probe *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint) {
+void rbl_loader_hint(rbl_loader *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint) {
     (void)probe, (void)key, (void)hint;
 }
 
-void rbl_probe_unwatch(rbl_probe *probe, pid_t pid) {
+void rbl_loader_unwatch(rbl_loader *probe, pid_t pid) {
     (void)probe, (void)pid;
 }
 
-int rbl_probe_tap(rbl_probe *probe, pid_t tid, rbl_ids *descriptors) {
+int rbl_loader_attach(rbl_loader *probe, pid_t tid, rbl_ids *descriptors) {
     return (void)probe, (void)tid, (void)descriptors, ENOSYS;
 }
 
-rbl_bpf_target rbl_probe_target(const rbl_probe *probe, pid_t pid) {
+rbl_bpf_target rbl_loader_target(const rbl_loader *probe, pid_t pid) {
     return (void)probe, (void)pid, (rbl_bpf_target){0};
 }
 
-void rbl_probe_set_eager(rbl_probe *probe, bool eager) {
+void rbl_loader_set_eager(rbl_loader *probe, bool eager) {
     (void)probe, (void)eager;
 }
 
-int rbl_probe_fd(const rbl_probe *probe) {
+int rbl_loader_fd(const rbl_loader *probe) {
     return (void)probe, -1;
 }
 
-const rbl_batch *rbl_probe_drain(rbl_probe *probe) {
+const rbl_batch *rbl_loader_drain(rbl_loader *probe) {
     return (void)probe, NULL;
 }
 
 #endif
 
-void rbl_probe_untap(rbl_ids *descriptors) {
+void rbl_loader_detach(rbl_ids *descriptors) {
     for (size_t i = 0; i < descriptors->len; i++) close((int)descriptors->items[i]);
     RBL_VEC_FREE(descriptors);
 }

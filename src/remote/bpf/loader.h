@@ -10,14 +10,14 @@
 
 #include <sys/types.h>
 
-typedef struct rbl_probe rbl_probe;
+typedef struct rbl_loader rbl_loader;
 
 typedef struct {
     rbl_mode mode;
     bool native;
     int64_t interval;
     rbl_syscalls calls; /* none stands for all */
-} rbl_probe_options;
+} rbl_loader_options;
 
 /* Switches and calls come in floods, so they wake us no more often than this. */
 static inline int64_t rbl_bpf_wake_gap(rbl_mode mode, int64_t interval) {
@@ -25,31 +25,31 @@ static inline int64_t rbl_bpf_wake_gap(rbl_mode mode, int64_t interval) {
 }
 
 /* A failure names what is missing, and the cure. Until it watches a process it sees nothing. */
-rbl_status rbl_probe_load(const rbl_probe_options *options, rbl_probe **out, rbl_error *error);
-void rbl_probe_free(rbl_probe *probe);
+rbl_status rbl_loader_load(const rbl_loader_options *options, rbl_loader **out, rbl_error *error);
+void rbl_loader_free(rbl_loader *probe);
 
-bool rbl_probe_watch(rbl_probe *probe, pid_t pid, const rbl_bpf_target *target);
-void rbl_probe_set_witnesses(rbl_probe *probe, pid_t pid, const rbl_bpf_witnesses *witnesses);
-void rbl_probe_hint(rbl_probe *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint);
-void rbl_probe_unwatch(rbl_probe *probe, pid_t pid);
+bool rbl_loader_watch(rbl_loader *probe, pid_t pid, const rbl_bpf_target *target);
+void rbl_loader_set_build_id_checks(rbl_loader *probe, pid_t pid, const rbl_bpf_build_id_checks *witnesses);
+void rbl_loader_hint(rbl_loader *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint);
+void rbl_loader_unwatch(rbl_loader *probe, pid_t pid);
 
 /* Runs the program on a native thread, and on those that it starts, until the descriptors that this adds are closed.
  * Returns 0 or an errno value. */
-int rbl_probe_tap(rbl_probe *probe, pid_t tid, rbl_ids *descriptors);
+int rbl_loader_attach(rbl_loader *probe, pid_t tid, rbl_ids *descriptors);
 
 /* Closes them, and frees the list. */
-void rbl_probe_untap(rbl_ids *descriptors);
+void rbl_loader_detach(rbl_ids *descriptors);
 
 /* A process as the kernel has it now, with its counts of what was lost. */
-rbl_bpf_target rbl_probe_target(const rbl_probe *probe, pid_t pid);
+rbl_bpf_target rbl_loader_target(const rbl_loader *probe, pid_t pid);
 
 /* Whether the kernel wakes us at each event, or only for those that would not keep. */
-void rbl_probe_set_eager(rbl_probe *probe, bool eager);
+void rbl_loader_set_eager(rbl_loader *probe, bool eager);
 
 /* Readable once the kernel has woken us, until the next drain. */
-int rbl_probe_fd(const rbl_probe *probe);
+int rbl_loader_fd(const rbl_loader *probe);
 
 /* What was in the ring. It is valid until the next call. */
-const rbl_batch *rbl_probe_drain(rbl_probe *probe);
+const rbl_batch *rbl_loader_drain(rbl_loader *probe);
 
 #endif

@@ -22,7 +22,7 @@ static uint64_t own_capabilities(void) {
     return bits;
 }
 
-rbl_status rbl_bpf_check_machine(rbl_error *error) {
+rbl_status rbl_bpf_check_host(rbl_error *error) {
     uint64_t has = own_capabilities();
     bool bpf = has >> BPF & 1;
     bool perfmon = has >> PERFMON & 1;
@@ -53,13 +53,13 @@ rbl_status rbl_bpf_explain(const char *step, int code, rbl_error *error) {
         return rbl_fail(error, RBL_UNSUPPORTED, "eBPF needs bpf_loop, and Linux %s lacks it. Use Linux %d.%d or later.",
                         host.release, OLDEST_MAJOR, OLDEST_MINOR);
     }
-    const char *cure = "Set RBLENS_BPF_LOG=1 to see the kernel's reason.";
+    const char *hint = "Set RBLENS_BPF_LOG=1 to see the kernel's reason.";
     if (code == EPERM) {
-        cure = "A sandbox, a user namespace or the kernel's lockdown forbids it: allow bpf and perf_event_open, or run "
+        hint = "A sandbox, a user namespace or the kernel's lockdown forbids it: allow bpf and perf_event_open, or run "
                "rblens on the host.";
     }
-    if (code == ENOSYS) cure = "Use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS, and allow those calls.";
-    if (code == ENOENT) cure = "Use a kernel with CONFIG_PERF_EVENTS and CONFIG_FTRACE_SYSCALLS.";
-    if (code == EMFILE || code == ENOMEM) cure = "Raise the limits on open files and on memory.";
-    return rbl_fail(error, RBL_UNSUPPORTED, "eBPF cannot %s: %s. %s", step, strerror(code), cure);
+    if (code == ENOSYS) hint = "Use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS, and allow those calls.";
+    if (code == ENOENT) hint = "Use a kernel with CONFIG_PERF_EVENTS and CONFIG_FTRACE_SYSCALLS.";
+    if (code == EMFILE || code == ENOMEM) hint = "Raise the limits on open files and on memory.";
+    return rbl_fail(error, RBL_UNSUPPORTED, "eBPF cannot %s: %s. %s", step, strerror(code), hint);
 }

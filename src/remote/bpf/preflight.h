@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 /* Fails, with the cure, for what can be known without trying: capabilities and BTF. */
-rbl_status rbl_bpf_check_machine(rbl_error *error);
+rbl_status rbl_bpf_check_host(rbl_error *error);
 
 /* For a step that failed all the same, with an errno value. `step` completes "cannot". */
 rbl_status rbl_bpf_explain(const char *step, int code, rbl_error *error);

@@ -7,9 +7,9 @@
 typedef struct {
     int64_t deadline; /* later events are left out */
     bool thorough;    /* the threads are counted, however lately they were */
-} rbl_round;
+} rbl_ring_poll;
 
 /* Returns when the next is due, unless the kernel wakes us first. */
-int64_t rbl_round_run(const rbl_family *family, rbl_round round);
+int64_t rbl_ring_poll_run(const rbl_process_set *processes, rbl_ring_poll round);
 
 #endif

@@ -12,9 +12,9 @@ typedef struct {
     bool known;
     cpu_set_t allowed;
     int64_t moved; /* the tick of the last move */
-} rbl_berth;
+} rbl_cpu_affinity;
 
 /* Leaves `cpu`, which we are on, at most once for each tick. False when we are still on it. */
-bool rbl_berth_avoid(rbl_berth *berth, int cpu, int64_t tick);
+bool rbl_cpu_affinity_avoid(rbl_cpu_affinity *affinity, int cpu, int64_t tick);
 
 #endif

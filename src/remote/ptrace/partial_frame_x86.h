@@ -7,6 +7,6 @@
 #include "vm/stack_walker.h"
 
 /* `stop` is NULL for a thread that we did not stop ourselves. The frames below the top are right either way. */
-bool rbl_top_is_doubtful(const rbl_vm *vm, const rbl_vm_stack *stack, const rbl_stop *stop);
+bool rbl_top_frame_may_be_partial(const rbl_vm *vm, const rbl_vm_stack *stack, const rbl_stop *stop);
 
 #endif

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 
 /* The bytes that the call must move before it returns: 0 if it takes what it can get, and UINT64_MAX if unknown. */
-static uint64_t bytes_owed(const rbl_call *call) {
+static uint64_t bytes_pending(const rbl_call *call) {
     const uint64_t *arguments = call->arguments;
     switch (call->number) {
     case SYS_write: return arguments[2];
@@ -39,7 +39,7 @@ bool rbl_transfer_is_blocked(int directory, pid_t tid) {
         for (size_t i = 0; i < RBL_COUNT(call.arguments); i++) call.arguments[i] = strtoull(at, &at, 16);
     }
     rbl_buf_free(&text);
-    return bytes_owed(&call) > 0 && !is_written_whole(&call);
+    return bytes_pending(&call) > 0 && !is_written_whole(&call);
 }
 
 static bool is_blocking(int directory, int fd) {
@@ -53,7 +53,7 @@ static bool is_blocking(int directory, int fd) {
 }
 
 bool rbl_transfer_was_cut(int directory, const rbl_stop *stop) {
-    uint64_t owed = bytes_owed(&stop->call);
-    return owed != UINT64_MAX && stop->call.result > 0 && (uint64_t)stop->call.result < owed &&
+    uint64_t pending = bytes_pending(&stop->call);
+    return pending != UINT64_MAX && stop->call.result > 0 && (uint64_t)stop->call.result < pending &&
            is_blocking(directory, (int)stop->call.arguments[0]);
 }

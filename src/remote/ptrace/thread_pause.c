@@ -41,31 +41,36 @@ static bool fails_when_stopped(unsigned long long call) {
     return false;
 }
 
-static void note_registers(rbl_stop *stop, const struct user_regs_struct *it) {
-    const uint64_t registers[RBL_REGISTERS] = {it->rax, it->rcx, it->rdx, it->rbx, it->rsp, it->rbp, it->rsi, it->rdi,
-                                               it->r8,  it->r9,  it->r10, it->r11, it->r12, it->r13, it->r14, it->r15};
+static void note_registers(rbl_stop *stop, const struct user_regs_struct *regs_struct) {
+    const uint64_t registers[RBL_REGISTERS] = {regs_struct->rax, regs_struct->rcx, regs_struct->rdx, regs_struct->rbx,
+                                               regs_struct->rsp, regs_struct->rbp, regs_struct->rsi, regs_struct->rdi,
+                                               regs_struct->r8,  regs_struct->r9,  regs_struct->r10, regs_struct->r11,
+                                               regs_struct->r12, regs_struct->r13, regs_struct->r14, regs_struct->r15};
     memcpy(stop->registers, registers, sizeof registers);
-    stop->ip = it->rip;
-    stop->call = (rbl_call){(int64_t)it->orig_rax, (int64_t)it->rax, {it->rdi, it->rsi, it->rdx, it->r10}};
-    stop->has_registers = rbl_registers_of_kernel((rbl_text){(const char *)it, sizeof *it}, &stop->machine);
+    stop->ip = regs_struct->rip;
+    stop->call = (rbl_call){(int64_t)regs_struct->orig_rax,
+                            (int64_t)regs_struct->rax,
+                            {regs_struct->rdi, regs_struct->rsi, regs_struct->rdx, regs_struct->r10}};
+    stop->has_registers =
+        rbl_registers_of_kernel((rbl_text){(const char *)regs_struct, sizeof *regs_struct}, &stop->native_stack);
 }
 
 rbl_stop rbl_stop_of_registers(rbl_text saved) {
     rbl_stop stop = {0};
-    struct user_regs_struct it = {0};
-    if (saved.len <= offsetof(struct user_regs_struct, rsp) || saved.len > sizeof it) return stop;
-    memcpy(&it, saved.bytes, saved.len);
-    note_registers(&stop, &it);
+    struct user_regs_struct regs_struct = {0};
+    if (saved.len <= offsetof(struct user_regs_struct, rsp) || saved.len > sizeof regs_struct) return stop;
+    memcpy(&regs_struct, saved.bytes, saved.len);
+    note_registers(&stop, &regs_struct);
     return stop;
 }
 
 /* A thread that was running when we looked may have begun such a call since. It is made to begin it again, unless a
  * signal of the program's own has a handler to run. */
 void rbl_pause_read_registers(rbl_stop *stop) {
-    struct user_regs_struct it;
-    if (stop->has_registers || ptrace(PTRACE_GETREGS, stop->tid, NULL, &it) != 0) return;
-    note_registers(stop, &it);
-    if ((int64_t)it.rax != -EINTR || !fails_when_stopped(it.orig_rax)) return;
+    struct user_regs_struct regs_struct;
+    if (stop->has_registers || ptrace(PTRACE_GETREGS, stop->tid, NULL, &regs_struct) != 0) return;
+    note_registers(stop, &regs_struct);
+    if ((int64_t)regs_struct.rax != -EINTR || !fails_when_stopped(regs_struct.orig_rax)) return;
     (void)ptrace(PTRACE_POKEUSER, stop->tid, rbl_pointer(offsetof(struct user_regs_struct, rax)),
                  rbl_pointer((uint64_t)-RESTART_UNLESS_HANDLED));
 }
@@ -74,7 +79,7 @@ void rbl_pause_read_registers(rbl_stop *stop) {
 
 rbl_stop rbl_stop_of_registers(rbl_text saved) {
     rbl_stop stop = {0};
-    rbl_registers_of_kernel(saved, &stop.machine);
+    rbl_registers_of_kernel(saved, &stop.native_stack);
     return stop;
 }
 
@@ -82,8 +87,8 @@ void rbl_pause_read_registers(rbl_stop *stop) {
     enum { GENERAL_SET = 1, ROOM = 512 };
     char set[ROOM];
     struct iovec room = {set, sizeof set};
-    if (stop->machine.pc || ptrace(PTRACE_GETREGSET, stop->tid, rbl_pointer(GENERAL_SET), &room) != 0) return;
-    rbl_registers_of_kernel((rbl_text){set, room.iov_len}, &stop->machine);
+    if (stop->native_stack.pc || ptrace(PTRACE_GETREGSET, stop->tid, rbl_pointer(GENERAL_SET), &room) != 0) return;
+    rbl_registers_of_kernel((rbl_text){set, room.iov_len}, &stop->native_stack);
 }
 
 #endif

@@ -27,7 +27,7 @@ typedef struct {
     bool has_registers;
     rbl_addr ip;
     uint64_t registers[RBL_REGISTERS]; /* x86-64's, in the order that instructions number them */
-    rbl_registers machine;             /* for the unwinder; its pc is 0 until they are read */
+    rbl_registers native_stack;        /* for the unwinder; its pc is 0 until they are read */
     rbl_call call;                     /* read with the registers, on x86-64 */
 } rbl_stop;
 

@@ -8,8 +8,8 @@
 
 /* For a recording that begins at noon, UTC. */
 static int64_t offset(const char *text, int64_t length) {
-    rbl_moment moment;
-    return CHECK(rbl_moment_parse(text, &moment)) ? rbl_moment_offset(moment, SCRIPT_EPOCH, 0, length) : -1;
+    rbl_time_spec time_spec;
+    return CHECK(rbl_time_spec_parse(text, &time_spec)) ? rbl_time_spec_offset(time_spec, SCRIPT_EPOCH, 0, length) : -1;
 }
 
 static void offsets_count_from_the_start(void) {
@@ -39,8 +39,8 @@ static void anything_else_is_refused(void) {
     static const char *const bad[] = {
         "",          "2",    "-2s",        "24:00",      "12:60",       "12:00:",      "12:00Z",
         "12:00:00.", "noon", "2025-02-29", "2025-00-01", "2025-01-31T", "2025-01-31Z", "2025-01-31T12:00+5"};
-    rbl_moment moment;
-    for (size_t i = 0; i < RBL_COUNT(bad); i++) CHECK(!rbl_moment_parse(bad[i], &moment));
+    rbl_time_spec time_spec;
+    for (size_t i = 0; i < RBL_COUNT(bad); i++) CHECK(!rbl_time_spec_parse(bad[i], &time_spec));
 }
 
 static void utc_is_written_as_it_is_read(void) {

@@ -84,7 +84,7 @@ static void an_abandoned_stream_leaves_the_old_file(void) {
     CHECK_INT(rmdir(directory), 0); /* no draft is left */
 }
 
-static void a_missing_directory_is_named_with_its_cure(void) {
+static void a_missing_directory_is_named_with_its_hint(void) {
     rbl_out *out = NULL;
     rbl_error error;
     CHECK_INT(rbl_out_open(path, &out, &error), RBL_IO);
@@ -101,6 +101,6 @@ int main(void) {
     RUN(printf_has_no_limit);
     RUN(gzip_holds_more_than_a_buffer);
     RUN(an_abandoned_stream_leaves_the_old_file);
-    RUN(a_missing_directory_is_named_with_its_cure);
+    RUN(a_missing_directory_is_named_with_its_hint);
     return check_summary();
 }

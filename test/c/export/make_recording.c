@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 static rbl_tables tables;
-static rbl_writer *writer;
+static rbl_encoder *writer;
 static char *rest; /* of the current line */
 
 static int64_t number(void) {
@@ -28,12 +28,12 @@ static void read_process(void) {
     rbl_origin origin = {.epoch = 1700000000 * RBL_SECOND, .interval = RBL_MS, .pid = (uint32_t)number()};
     origin.id = (uint64_t)origin.pid << 32;
     origin.mode = (rbl_mode)number();
-    rbl_buf facts = {0};
-    rbl_buf_put_text(&facts, rbl_text_of("command"));
-    rbl_buf_put_text(&facts, rbl_string_at(&tables, string()));
-    origin.facts = rbl_buf_text(&facts);
-    writer = rbl_writer_new(&tables, &origin);
-    rbl_buf_free(&facts);
+    rbl_buf attributes = {0};
+    rbl_buf_put_text(&attributes, rbl_text_of("command"));
+    rbl_buf_put_text(&attributes, rbl_string_at(&tables, string()));
+    origin.attributes = rbl_buf_text(&attributes);
+    writer = rbl_encoder_new(&tables, &origin);
+    rbl_buf_free(&attributes);
 }
 
 static void read_thread(void) {
@@ -43,7 +43,7 @@ static void read_thread(void) {
     thread.main = thread.id == 1;
     thread.focus = number();
     thread.name = string();
-    rbl_writer_thread(writer, &thread);
+    rbl_encoder_thread(writer, &thread);
 }
 
 static void read_stack(void) {
@@ -71,11 +71,11 @@ static void read_sample(void) {
     sample.fiber = (uint32_t)number();
     sample.labels = (rbl_labels_id)number();
     for (size_t i = 0; i < RBL_VALUES; i++) sample.values[i] = number();
-    rbl_writer_sample(writer, &sample);
+    rbl_encoder_sample(writer, &sample);
 
     int64_t states[RBL_STATES] = {0};
     states[sample.state] = sample.length;
-    rbl_writer_states(writer, sample.thread, states);
+    rbl_encoder_states(writer, sample.thread, states);
 }
 
 static void read_span(void) {
@@ -83,7 +83,7 @@ static void read_span(void) {
     event.start = number();
     event.length = number();
     event.name = string();
-    rbl_writer_event(writer, &event);
+    rbl_encoder_event(writer, &event);
 }
 
 static bool write_recording(void) {
@@ -92,7 +92,7 @@ static bool write_recording(void) {
     rbl_chunk chunk;
     rbl_packer *packer = rbl_packer_new();
     rbl_header_put(&file);
-    bool done = writer && packer && rbl_writer_take(writer, &(rbl_progress){.finished = true}, &chunk, &body) &&
+    bool done = writer && packer && rbl_encoder_take(writer, &(rbl_progress){.finished = true}, &chunk, &body) &&
                 rbl_chunk_put(packer, &file, &chunk, rbl_buf_text(&body)) &&
                 fwrite(file.items, 1, file.len, stdout) == file.len;
     rbl_packer_free(packer);
@@ -116,7 +116,7 @@ int main(void) {
     }
     bool done = write_recording();
     free(line);
-    rbl_writer_free(writer);
+    rbl_encoder_free(writer);
     rbl_tables_free(&tables);
     return done ? 0 : 1;
 }

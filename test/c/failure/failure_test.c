@@ -178,24 +178,25 @@ static bool filter(void) {
 }
 
 static void feed(rbl_recorder *recorder, rbl_tables *tables, rbl_mode mode) {
-    rbl_births births = {0};
-    rbl_living living = {0};
+    rbl_alloc_sites sites = {0};
+    rbl_live_objects live = {0};
     for (uint32_t i = 0; i < OBJECTS; i++) {
         rbl_frame_id frame = rbl_intern_named_frame(tables, i % 2 ? "a" : "b", RBL_KIND_RUBY);
         rbl_stack_id stack = frame ? rbl_intern_stack(tables, 0, frame) : 0;
         if (!stack) continue;
-        rbl_birth birth = {.thread = rbl_recorder_thread_id(recorder, 0), .stack = stack, .slice = i / 100};
-        birth.class_name = rbl_intern_string(tables, rbl_text_of("String"));
-        if (mode == RBL_MODE_ALLOC && birth.thread) (void)rbl_births_add(&births, &birth, (rbl_birth_sum){i, 1, 40});
-        (void)rbl_living_put(&living, (rbl_life){.address = (uint64_t)i + 1, .birth = 1});
-        rbl_recorder_span(recorder, 0, &(rbl_span){.start = (i + 1) * RBL_MS, .end = (i + 2) * RBL_MS, .stack = stack});
+        rbl_alloc_site site = {.thread = rbl_recorder_thread_id(recorder, 0), .stack = stack, .slice = i / 100};
+        site.class_name = rbl_intern_string(tables, rbl_text_of("String"));
+        if (mode == RBL_MODE_ALLOC && site.thread) (void)rbl_alloc_sites_add(&sites, &site, (rbl_alloc_sum){i, 1, 40});
+        (void)rbl_live_objects_put(&live, (rbl_live_object){.address = (uint64_t)i + 1, .site = 1});
+        rbl_recorder_slice(recorder, 0,
+                           &(rbl_slice){.start = (i + 1) * RBL_MS, .end = (i + 2) * RBL_MS, .stack = stack});
         if (i % 1000 != 999) continue;
-        rbl_births_record(&births, recorder, 1);
+        rbl_alloc_sites_record(&sites, recorder, 1);
         rbl_recorder_cut(recorder, (i + 2) * RBL_MS, 0, i == OBJECTS - 1);
         rbl_recorder_deliver(recorder);
     }
-    rbl_births_free(&births);
-    rbl_living_free(&living);
+    rbl_alloc_sites_free(&sites);
+    rbl_live_objects_free(&live);
 }
 
 /* Whatever was lost, what reached the file must not be corrupt. */
@@ -235,16 +236,16 @@ static bool save(const char *path, rbl_text bytes) {
 }
 
 static bool push(void) {
-    rbl_archive archive = {.directory = "archive", .max_size = 1, .pushed = true};
+    rbl_store store = {.directory = "archive", .max_size = 1, .pushed = true};
     char path[PATH_MAX];
-    if (rbl_archive_begin(&archive, 0, path, NULL) != RBL_OK || !save(path, rbl_buf_text(&input))) return false;
-    rbl_archive_end(&archive, path);
-    rbl_courier *courier = NULL;
-    if (rbl_courier_new("archive", subject, &courier, NULL) != RBL_OK) return false;
-    const rbl_parcel *parcel = rbl_courier_next(courier);
-    bool done = parcel && save("out", rbl_buf_text(&parcel->body));
-    if (parcel) (void)rbl_courier_hear(courier, 200, 0, "");
-    rbl_courier_free(courier);
+    if (rbl_store_begin(&store, 0, path, NULL) != RBL_OK || !save(path, rbl_buf_text(&input))) return false;
+    rbl_store_end(&store, path);
+    rbl_upload_queue *upload_queue = NULL;
+    if (rbl_upload_queue_new("archive", subject, &upload_queue, NULL) != RBL_OK) return false;
+    const rbl_payload *payload = rbl_upload_queue_next(upload_queue);
+    bool done = payload && save("out", rbl_buf_text(&payload->body));
+    if (payload) (void)rbl_upload_queue_on_response(upload_queue, 200, 0, "");
+    rbl_upload_queue_free(upload_queue);
     return done;
 }
 

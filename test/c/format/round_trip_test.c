@@ -36,7 +36,8 @@ static void compare_processes(const model *truth, const rbl_profile *profile) {
         CHECK_INT(read->parent_pid, written->origin.parent_pid);
         CHECK_INT(read->cost, written->cost);
         CHECK(read->finished);
-        CHECK_TEXT(rbl_string_at(&profile->tables, rbl_labels_find(&profile->tables, read->facts, "note")), "\xFF\n");
+        CHECK_TEXT(rbl_string_at(&profile->tables, rbl_labels_find(&profile->tables, read->attributes, "note")),
+                   "\xFF\n");
         CHECK_TEXT(rbl_string_at(&profile->tables, rbl_labels_find(&profile->tables, read->metadata, "k")), "v");
     }
 }

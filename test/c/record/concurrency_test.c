@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-enum { SENDERS = 3, SPANS = 20000, RING_SIZE = 1 << 14 };
+enum { SENDERS = 3, SLICES = 20000, RING_SIZE = 1 << 14 };
 
 typedef struct {
     uint32_t slot, number;
@@ -23,13 +23,13 @@ static struct {
     _Atomic bool over;
 } engine = {.drain = PTHREAD_MUTEX_INITIALIZER};
 
-static void *send_spans(void *slot) {
-    for (uint32_t number = 0; number < SPANS;) {
-        message *it = rbl_ring_reserve(&engine.ring, sizeof *it);
-        if (!it) sched_yield();
-        if (!it) continue;
-        *it = (message){*(uint32_t *)slot, number++};
-        rbl_ring_commit(it, sizeof *it);
+static void *send_slices(void *slot) {
+    for (uint32_t number = 0; number < SLICES;) {
+        message *state = rbl_ring_reserve(&engine.ring, sizeof *state);
+        if (!state) sched_yield();
+        if (!state) continue;
+        *state = (message){*(uint32_t *)slot, number++};
+        rbl_ring_commit(state, sizeof *state);
     }
     return NULL;
 }
@@ -38,7 +38,7 @@ static void *write_chunks(void *unused) {
     for (bool last = false; !last; sched_yield()) {
         last = engine.over;
         pthread_mutex_lock(&engine.drain);
-        rbl_recorder_cut(engine.recorder, (SPANS + 1) * RBL_MS, 0, last);
+        rbl_recorder_cut(engine.recorder, (SLICES + 1) * RBL_MS, 0, last);
         pthread_mutex_unlock(&engine.drain);
         rbl_recorder_deliver(engine.recorder);
     }
@@ -48,11 +48,11 @@ static void *write_chunks(void *unused) {
 static int drain(void) {
     int count = 0;
     pthread_mutex_lock(&engine.drain);
-    for (const message *it = NULL; (it = rbl_ring_peek(&engine.ring)); count++) {
-        rbl_frame_id frame = rbl_intern_named_frame(&engine.tables, it->number % 2 ? "odd" : "even", RBL_KIND_RUBY);
-        rbl_span span = {.start = (it->number + 1) * RBL_MS, .end = (it->number + 2) * RBL_MS};
-        span.stack = rbl_intern_stack(&engine.tables, 0, frame);
-        rbl_recorder_span(engine.recorder, it->slot, &span);
+    for (const message *item = NULL; (item = rbl_ring_peek(&engine.ring)); count++) {
+        rbl_frame_id frame = rbl_intern_named_frame(&engine.tables, item->number % 2 ? "odd" : "even", RBL_KIND_RUBY);
+        rbl_slice slice = {.start = (item->number + 1) * RBL_MS, .end = (item->number + 2) * RBL_MS};
+        slice.stack = rbl_intern_stack(&engine.tables, 0, frame);
+        rbl_recorder_slice(engine.recorder, item->slot, &slice);
         rbl_ring_pop(&engine.ring);
     }
     rbl_ring_rewind(&engine.ring);
@@ -60,7 +60,7 @@ static int drain(void) {
     return count;
 }
 
-static void every_span_reaches_the_recording(void) {
+static void every_slice_reaches_the_recording(void) {
     static _Alignas(16) uint8_t bytes[RING_SIZE];
     static uint32_t slots[SENDERS];
     engine.ring = (rbl_ring){.bytes = bytes, .size = RING_SIZE};
@@ -70,10 +70,10 @@ static void every_span_reaches_the_recording(void) {
     pthread_t threads[SENDERS + 1];
     for (uint32_t i = 0; i < SENDERS; i++) {
         rbl_recorder_watch(engine.recorder, slots[i] = i, &(rbl_thread){.id = i + 1});
-        pthread_create(&threads[i], NULL, send_spans, &slots[i]);
+        pthread_create(&threads[i], NULL, send_slices, &slots[i]);
     }
     pthread_create(&threads[SENDERS], NULL, write_chunks, NULL);
-    for (int taken = 0; taken < SENDERS * SPANS; sched_yield()) taken += drain();
+    for (int taken = 0; taken < SENDERS * SLICES; sched_yield()) taken += drain();
     engine.over = true;
     for (size_t i = 0; i < RBL_COUNT(threads); i++) pthread_join(threads[i], NULL);
 
@@ -81,7 +81,7 @@ static void every_span_reaches_the_recording(void) {
     rbl_profile profile = {0};
     rbl_sink_contents(sink, &file);
     CHECK_INT(rbl_read_bytes(&profile, rbl_buf_text(&file), "test", NULL), RBL_OK);
-    CHECK_INT(profile.samples.len, (int64_t)SENDERS * SPANS);
+    CHECK_INT(profile.samples.len, (int64_t)SENDERS * SLICES);
     CHECK_INT(profile.warnings.len, 0);
     rbl_profile_free(&profile);
     rbl_buf_free(&file);
@@ -91,6 +91,6 @@ static void every_span_reaches_the_recording(void) {
 }
 
 int main(void) {
-    RUN(every_span_reaches_the_recording);
+    RUN(every_slice_reaches_the_recording);
     return check_summary();
 }

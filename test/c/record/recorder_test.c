@@ -21,12 +21,12 @@ static void begin(rbl_mode mode, int64_t interval) {
 }
 
 /* Times are milliseconds. */
-static void feed(uint32_t slot, const char *name, int64_t from, int64_t to, rbl_span span) {
-    span.start = START + from * RBL_MS;
-    span.end = START + to * RBL_MS;
-    span.counted[span.standing] = span.end - span.start;
-    span.stack = rbl_intern_stack(&tables, 0, rbl_intern_named_frame(&tables, name, RBL_KIND_RUBY));
-    rbl_recorder_span(recorder, slot, &span);
+static void feed(uint32_t slot, const char *name, int64_t from, int64_t to, rbl_slice slice) {
+    slice.start = START + from * RBL_MS;
+    slice.end = START + to * RBL_MS;
+    slice.counted[slice.gvl_state] = slice.end - slice.start;
+    slice.stack = rbl_intern_stack(&tables, 0, rbl_intern_named_frame(&tables, name, RBL_KIND_RUBY));
+    rbl_recorder_slice(recorder, slot, &slice);
 }
 
 static void end(int64_t at) {
@@ -65,10 +65,10 @@ static int64_t lost_as(const char *reason) {
 
 static void a_tick_counts_once_and_is_lost_if_any_thread_lost_it(void) {
     begin(RBL_MODE_WALL, RBL_MS);
-    feed(0, "a", 0, 6, (rbl_span){0});
-    feed(0, "(lost)", 6, 8, (rbl_span){.loss = RBL_LOSS_TORN});
-    feed(5, "sleep", 0, 9, (rbl_span){.standing = RBL_AWAY});
-    feed(3, "unwatched", 0, 12, (rbl_span){0});
+    feed(0, "a", 0, 6, (rbl_slice){0});
+    feed(0, "(lost)", 6, 8, (rbl_slice){.loss = RBL_LOSS_TORN});
+    feed(5, "sleep", 0, 9, (rbl_slice){.gvl_state = RBL_GVL_RELEASED});
+    feed(3, "unwatched", 0, 12, (rbl_slice){0});
     end(12);
     CHECK_INT(profile.expected, 12);
     CHECK_INT(profile.recorded, 7);
@@ -79,11 +79,11 @@ static void a_tick_counts_once_and_is_lost_if_any_thread_lost_it(void) {
 
 static void nothing_is_written_from_tables_that_ran_out_of_memory(void) {
     begin(RBL_MODE_WALL, RBL_MS);
-    feed(0, "a", 0, 6, (rbl_span){0});
+    feed(0, "a", 0, 6, (rbl_slice){0});
     rbl_recorder_cut(recorder, START + 6 * RBL_MS, 0, false);
     rbl_recorder_deliver(recorder);
     tables.failed = true;
-    feed(0, "a", 6, 10, (rbl_span){0});
+    feed(0, "a", 6, 10, (rbl_slice){0});
     end(10);
     tables.failed = false;
     CHECK_INT(weight_of("a"), 6);
@@ -93,7 +93,7 @@ static void nothing_is_written_from_tables_that_ran_out_of_memory(void) {
 
 static void a_slower_recorder_takes_the_stack_at_its_own_ticks(void) {
     begin(RBL_MODE_WALL, 10 * RBL_MS);
-    for (int64_t at = 0; at < 35; at++) feed(0, at % 10 == 9 ? "at tick" : "between", at, at + 1, (rbl_span){0});
+    for (int64_t at = 0; at < 35; at++) feed(0, at % 10 == 9 ? "at tick" : "between", at, at + 1, (rbl_slice){0});
     end(35);
     CHECK_INT(weight_of("at tick"), 30);
     CHECK_INT(weight_of("between"), 5);
@@ -103,10 +103,10 @@ static void a_slower_recorder_takes_the_stack_at_its_own_ticks(void) {
 
 static void states_come_from_the_counters_and_the_cpu_clock(void) {
     begin(RBL_MODE_WALL, RBL_MS);
-    feed(0, "a", 0, 10, (rbl_span){0});
-    feed(0, "gc", 10, 14, (rbl_span){.gc = true});
-    feed(0, "zlib", 14, 34, (rbl_span){.standing = RBL_AWAY, .cpu = 15 * RBL_MS});
-    feed(0, "zlib", 34, 36, (rbl_span){.standing = RBL_WANTING});
+    feed(0, "a", 0, 10, (rbl_slice){0});
+    feed(0, "gc", 10, 14, (rbl_slice){.gc = true});
+    feed(0, "zlib", 14, 34, (rbl_slice){.gvl_state = RBL_GVL_RELEASED, .cpu = 15 * RBL_MS});
+    feed(0, "zlib", 34, 36, (rbl_slice){.gvl_state = RBL_GVL_WAITING});
     end(36);
     const int64_t expected[RBL_STATES] = {10, 15, 2, 5, 4};
     for (size_t i = 0; i < RBL_STATES; i++) CHECK_INT(profile.threads.items[0].states[i], expected[i] * RBL_MS);
@@ -114,8 +114,8 @@ static void states_come_from_the_counters_and_the_cpu_clock(void) {
 
 static void in_cpu_mode_ticks_come_from_the_threads_clocks(void) {
     begin(RBL_MODE_CPU, RBL_MS);
-    feed(0, "a", 0, 10, (rbl_span){.cpu = 6 * RBL_MS, .clock_cpu = 8 * RBL_MS});
-    feed(5, "sleep", 0, 10, (rbl_span){.standing = RBL_AWAY});
+    feed(0, "a", 0, 10, (rbl_slice){.cpu = 6 * RBL_MS, .clock_cpu = 8 * RBL_MS});
+    feed(5, "sleep", 0, 10, (rbl_slice){.gvl_state = RBL_GVL_RELEASED});
     end(10);
     CHECK_INT(weight_of("a"), 6);
     CHECK_INT(profile.samples.len, 1);
@@ -123,9 +123,9 @@ static void in_cpu_mode_ticks_come_from_the_threads_clocks(void) {
     CHECK_INT(lost_as("late"), 2);
 }
 
-static void a_span_longer_than_the_open_ticks_is_counted_whole(void) {
+static void a_slice_longer_than_the_open_ticks_is_counted_whole(void) {
     begin(RBL_MODE_WALL, RBL_MS);
-    feed(0, "sleep", 0, 100000, (rbl_span){.standing = RBL_AWAY});
+    feed(0, "sleep", 0, 100000, (rbl_slice){.gvl_state = RBL_GVL_RELEASED});
     end(100000);
     CHECK_INT(profile.recorded, 100000);
 }
@@ -136,7 +136,7 @@ int main(void) {
     RUN(a_slower_recorder_takes_the_stack_at_its_own_ticks);
     RUN(states_come_from_the_counters_and_the_cpu_clock);
     RUN(in_cpu_mode_ticks_come_from_the_threads_clocks);
-    RUN(a_span_longer_than_the_open_ticks_is_counted_whole);
+    RUN(a_slice_longer_than_the_open_ticks_is_counted_whole);
     rbl_profile_free(&profile);
     rbl_tables_free(&tables);
     return check_summary();

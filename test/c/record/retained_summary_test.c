@@ -8,7 +8,7 @@
 static rbl_tables tables;
 static rbl_sink *sink;
 static rbl_recorder *recorder;
-static rbl_survivors survivors;
+static rbl_retained survivors;
 static rbl_profile profile;
 static int64_t now;
 
@@ -17,12 +17,12 @@ static void begin(void) {
     rbl_recorder_options options = {.origin = {.mode = RBL_MODE_RETAINED}, .start = START, .grid = START};
     recorder = rbl_recorder_new(&tables, sink, &options);
     rbl_recorder_watch(recorder, 0, &(rbl_thread){.id = 1});
-    survivors = (rbl_survivors){.start = START, .every = 1};
+    survivors = (rbl_retained){.start = START, .every = 1};
     now = START;
 }
 
 static void end(void) {
-    rbl_survivors_free(&survivors);
+    rbl_retained_free(&survivors);
     rbl_recorder_free(recorder);
     rbl_sink_free(sink);
     rbl_profile_free(&profile);
@@ -30,16 +30,18 @@ static void end(void) {
 
 /* Objects of 40 bytes, at the addresses from `first`, made when `gc` collections had begun. */
 static void make(const char *class, uint64_t first, uint64_t count, uint32_t gc) {
-    rbl_birth birth = {.thread = 1, .class_name = rbl_intern_string(&tables, rbl_text_of(class))};
-    birth.stack = rbl_intern_stack(&tables, 0, rbl_intern_named_frame(&tables, "maker", RBL_KIND_RUBY));
+    rbl_alloc_site site = {.thread = 1, .class_name = rbl_intern_string(&tables, rbl_text_of(class))};
+    site.stack = rbl_intern_stack(&tables, 0, rbl_intern_named_frame(&tables, "maker", RBL_KIND_RUBY));
     for (uint64_t address = first; address < first + count; address++) {
-        uint32_t place = rbl_births_add(&survivors.places, &birth, (rbl_birth_sum){now, 1, 0});
-        rbl_living_put(&survivors.living, (rbl_life){address, place, (uint32_t)((now - START) / RBL_MS), 40, gc});
+        uint32_t place = rbl_alloc_sites_add(&survivors.places, &site, (rbl_alloc_sum){now, 1, 0});
+        rbl_live_objects_put(&survivors.live,
+                             (rbl_live_object){address, place, (uint32_t)((now - START) / RBL_MS), 40, gc});
     }
 }
 
 static void release(uint64_t first, uint64_t count) {
-    for (uint64_t address = first; address < first + count; address++) rbl_living_remove(&survivors.living, address);
+    for (uint64_t address = first; address < first + count; address++)
+        rbl_live_objects_remove(&survivors.live, address);
 }
 
 /* Returns the recording's size. */
@@ -57,7 +59,7 @@ static size_t read_back(void) {
 static size_t flush(rbl_live_kind kind, uint64_t collected, rbl_sink *to) {
     static const int64_t unseen[RBL_LOSSES];
     now += 100 * RBL_MS;
-    rbl_survivors_write_rows(&survivors, recorder, &(rbl_survey){kind, now, collected, unseen});
+    rbl_retained_write_rows(&survivors, recorder, &(rbl_live_count){kind, now, collected, unseen});
     rbl_recorder_cut(recorder, now, 0, kind == RBL_LIVE_COLLECTED);
     rbl_recorder_deliver_to(recorder, to);
     return read_back();
@@ -106,7 +108,7 @@ static void later_rows_replace_earlier_ones_and_the_final_samples_replace_all(vo
     }
     CHECK_INT(objects_of("Cache"), 0);
     CHECK_INT(objects_of("Leak"), 200);
-    rbl_survivors_write_samples(&survivors, recorder, now);
+    rbl_retained_write_samples(&survivors, recorder, now);
     rbl_recorder_cut(recorder, now, 0, true);
     rbl_recorder_deliver(recorder);
     read_back();

@@ -5,28 +5,28 @@
 #include "support/check.h"
 #include "support/script.h"
 
-static void check_word(rbl_word word, const char *expected) {
+static void check_word(rbl_formatted word, const char *expected) {
     CHECK_TEXT(rbl_text_of(word.text), expected);
 }
 
 static void times_have_three_digits(void) {
-    check_word(rbl_word_time(0), "0s");
-    check_word(rbl_word_time(999), "999ns");
-    check_word(rbl_word_time(RBL_MS), "1ms");
-    check_word(rbl_word_time(1050 * RBL_US), "1.05ms");
-    check_word(rbl_word_time(9996 * RBL_US), "10ms");
-    check_word(rbl_word_time(12340 * RBL_US), "12.3ms");
-    check_word(rbl_word_time(999600 * RBL_US), "1s");
-    check_word(rbl_word_time(86400 * RBL_SECOND), "86400s");
+    check_word(rbl_format_time(0), "0s");
+    check_word(rbl_format_time(999), "999ns");
+    check_word(rbl_format_time(RBL_MS), "1ms");
+    check_word(rbl_format_time(1050 * RBL_US), "1.05ms");
+    check_word(rbl_format_time(9996 * RBL_US), "10ms");
+    check_word(rbl_format_time(12340 * RBL_US), "12.3ms");
+    check_word(rbl_format_time(999600 * RBL_US), "1s");
+    check_word(rbl_format_time(86400 * RBL_SECOND), "86400s");
 }
 
 static void counts_and_shares_are_easy_to_read(void) {
-    check_word(rbl_word_count(999), "999");
-    check_word(rbl_word_count(INT64_MAX), "9,223,372,036,854,775,807");
-    check_word(rbl_word_percent(2, 3), "66.7%");
-    check_word(rbl_word_percent(1, 5000), "<0.1%");
-    check_word(rbl_word_percent(0, 5000), "0.0%");
-    check_word(rbl_word_percent(1, 0), "0.0%");
+    check_word(rbl_format_count(999), "999");
+    check_word(rbl_format_count(INT64_MAX), "9,223,372,036,854,775,807");
+    check_word(rbl_format_percent(2, 3), "66.7%");
+    check_word(rbl_format_percent(1, 5000), "<0.1%");
+    check_word(rbl_format_percent(0, 5000), "0.0%");
+    check_word(rbl_format_percent(1, 0), "0.0%");
 }
 
 static void check_brief(const char *script, const char *expected) {

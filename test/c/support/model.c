@@ -14,13 +14,13 @@ static bool reuse(model *truth, uint32_t last, uint32_t *id) {
 }
 
 static rbl_string_id any_string(model *truth) {
-    static const char *const pieces[] = {"a", "Cart#", "(",  "\"", "\\",       "\n",   "\033[31m",     "</script>",
-                                         ";", " ",     "%s", "&",  "\xC3\xA9", "\xFF", "\xE2\x80\xAE", "="};
+    static const char *const segments[] = {"a", "Cart#", "(",  "\"", "\\",       "\n",   "\033[31m",     "</script>",
+                                           ";", " ",     "%s", "&",  "\xC3\xA9", "\xFF", "\xE2\x80\xAE", "="};
     rbl_string_id id = 0;
     if (reuse(truth, rbl_strings_last(&truth->tables.strings), &id)) return id;
     rbl_buf text = {0};
     for (uint32_t count = 1 + below(truth, 4); count > 0; count--) {
-        rbl_buf_puts(&text, pieces[below(truth, RBL_COUNT(pieces))]);
+        rbl_buf_puts(&text, segments[below(truth, RBL_COUNT(segments))]);
         if (below(truth, 16) == 0) rbl_buf_put(&text, "", 1);
     }
     id = rbl_intern_string(&truth->tables, rbl_buf_text(&text));
@@ -100,11 +100,11 @@ static void add_sample(model *truth, model_process *process, uint32_t index) {
     sample.labels = any_labels(truth);
     sample.class_name = below(truth, 4) ? 0 : any_string(truth);
     sample.fiber = below(truth, 4) ? 0 : below(truth, 3) * (UINT32_MAX / 2);
-    rbl_writer_sample(process->writer, &sample);
+    rbl_encoder_sample(process->writer, &sample);
 
     int64_t states[RBL_STATES] = {0};
     states[sample.state] = sample.length;
-    rbl_writer_states(process->writer, index + 1, states);
+    rbl_encoder_states(process->writer, index + 1, states);
     process->threads[index].states[sample.state] += sample.length;
     process->clocks[index] += rbl_max(sample.length, 1) + (below(truth, 4) ? 0 : any_time(truth, process));
     process->until = rbl_max(process->until, process->clocks[index]);
@@ -120,7 +120,7 @@ static void add_event(model *truth, model_process *process, uint32_t index) {
     event.name = any_string(truth);
     event.labels = any_labels(truth);
     event.subject = 1 + below(truth, MODEL_THREADS);
-    rbl_writer_event(process->writer, &event);
+    rbl_encoder_event(process->writer, &event);
     process->until = rbl_max(process->until, event.start + event.length);
     event.thread = (uint32_t)(process - truth->processes) * MODEL_THREADS + index;
     if (!RBL_VEC_PUSH(&truth->events, event)) abort();
@@ -129,11 +129,11 @@ static void add_event(model *truth, model_process *process, uint32_t index) {
 static void rename_thread(model *truth, model_process *process, uint32_t index) {
     rbl_string_id name = any_string(truth);
     if (name) process->threads[index].name = name;
-    rbl_writer_thread(process->writer, &process->threads[index]);
+    rbl_encoder_thread(process->writer, &process->threads[index]);
 }
 
 static void describe_threads(model_process *process) {
-    for (size_t i = 0; i < MODEL_THREADS; i++) rbl_writer_thread(process->writer, &process->threads[i]);
+    for (size_t i = 0; i < MODEL_THREADS; i++) rbl_encoder_thread(process->writer, &process->threads[i]);
 }
 
 static void flush(model *truth, model_process *process, bool finished) {
@@ -154,7 +154,7 @@ static void flush(model *truth, model_process *process, bool finished) {
 
     rbl_chunk chunk;
     rbl_buf body = {0};
-    if (!rbl_writer_take(process->writer, &progress, &chunk, &body)) abort();
+    if (!rbl_encoder_take(process->writer, &progress, &chunk, &body)) abort();
     if (below(truth, 3) == 0) {
         rbl_buf_varint(&body, RBL_SECTIONS + below(truth, 1000));
         rbl_buf_put_text(&body, rbl_text_of("a section from the future"));
@@ -174,11 +174,11 @@ static void open_process(model *truth, uint32_t index, rbl_mode mode) {
                                    .mode = mode,
                                    .pid = MODEL_FIRST_PID + index,
                                    .parent_pid = MODEL_FIRST_PID + index - 1,
-                                   .facts = rbl_text_of("\006engine\006inproc\004note\002\xFF\n"),
+                                   .attributes = rbl_text_of("\006engine\006inproc\004note\002\xFF\n"),
                                    .metadata = rbl_text_of("\001k\001v")};
     process->origin.epoch = 1700000000 * RBL_SECOND + below(truth, 20 * RBL_MS);
     process->origin.interval = intervals[below(truth, RBL_COUNT(intervals))];
-    process->writer = rbl_writer_new(&truth->tables, &process->origin);
+    process->writer = rbl_encoder_new(&truth->tables, &process->origin);
     for (uint32_t i = 0; i < MODEL_THREADS; i++) {
         process->threads[i] = (rbl_thread){.id = i + 1,
                                            .tid = 1000 + index * MODEL_THREADS + i,
@@ -203,7 +203,7 @@ static void step(model *truth) {
         flush(truth, process, false);
     }
     if (choice == 49) {
-        rbl_writer_restart(process->writer);
+        rbl_encoder_restart(process->writer);
         describe_threads(process);
     }
 }
@@ -216,7 +216,7 @@ void model_make(model *truth, uint64_t seed, size_t steps) {
     for (size_t i = 0; i < steps; i++) step(truth);
     for (size_t i = 0; i < MODEL_PROCESSES; i++) {
         flush(truth, &truth->processes[i], true);
-        rbl_writer_free(truth->processes[i].writer);
+        rbl_encoder_free(truth->processes[i].writer);
     }
 }
 

@@ -8,7 +8,7 @@ enum { MODEL_PROCESSES = 3, MODEL_THREADS = 4, MODEL_FIRST_PID = 100 };
 
 typedef struct {
     rbl_origin origin;
-    rbl_writer *writer;
+    rbl_encoder *writer;
     rbl_thread threads[MODEL_THREADS]; /* a thread's id is its index + 1 */
     int64_t clocks[MODEL_THREADS];     /* the time of each thread's next sample */
     int64_t until, cost;

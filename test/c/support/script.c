@@ -8,8 +8,8 @@
 typedef struct {
     rbl_buf *file;
     rbl_tables tables;
-    rbl_writer *writer;
-    rbl_buf facts, metadata, scratch;
+    rbl_encoder *writer;
+    rbl_buf attributes, metadata, scratch;
     uint32_t pid, processes;
     rbl_text line; /* what is left of it */
 } player;
@@ -95,8 +95,8 @@ static void add_pair(player *play, rbl_buf *pairs) {
     rbl_buf_put_text(pairs, decode(play, field(play)));
 }
 
-static void play_fact(player *play) {
-    add_pair(play, &play->facts);
+static void play_attribute(player *play) {
+    add_pair(play, &play->attributes);
 }
 
 static void play_meta(player *play) {
@@ -109,12 +109,12 @@ static void play_process(player *play) {
     if (mode.len && !rbl_mode_parse(mode.bytes, &origin.mode)) refuse("unknown mode", mode);
     origin.epoch = SCRIPT_EPOCH + next_time(play);
     origin.id = rbl_mix(rbl_mix((uint64_t)origin.epoch + origin.pid) + ++play->processes);
-    origin.facts = rbl_buf_text(&play->facts);
+    origin.attributes = rbl_buf_text(&play->attributes);
     origin.metadata = rbl_buf_text(&play->metadata);
-    rbl_writer_free(play->writer);
-    play->writer = rbl_writer_new(&play->tables, &origin);
+    rbl_encoder_free(play->writer);
+    play->writer = rbl_encoder_new(&play->tables, &origin);
     play->pid = origin.pid;
-    play->facts.len = play->metadata.len = 0;
+    play->attributes.len = play->metadata.len = 0;
 }
 
 static void play_thread(player *play) {
@@ -125,13 +125,13 @@ static void play_thread(player *play) {
     thread.main = rbl_text_starts(flags, "main");
     thread.focus = rbl_text_ends(flags, "focus");
     thread.ractor = (uint32_t)rbl_max(next_id(play), 1);
-    rbl_writer_thread(play->writer, &thread);
+    rbl_encoder_thread(play->writer, &thread);
 }
 
 static void add_state(player *play, uint32_t thread, uint32_t state, int64_t length) {
     int64_t states[RBL_STATES] = {0};
     states[state] = length;
-    rbl_writer_states(play->writer, thread, states);
+    rbl_encoder_states(play->writer, thread, states);
 }
 
 static void play_sample(player *play) {
@@ -145,7 +145,7 @@ static void play_sample(player *play) {
     sample.labels = next_labels(play);
     sample.fiber = next_id(play);
     sample.values[RBL_VALUE_CPU] = next_time(play);
-    rbl_writer_sample(play->writer, &sample);
+    rbl_encoder_sample(play->writer, &sample);
     add_state(play, sample.thread, sample.state, sample.length);
 }
 
@@ -155,7 +155,7 @@ static void play_span(player *play) {
     event.length = next_time(play);
     event.name = string(play, field(play));
     event.labels = next_labels(play);
-    rbl_writer_event(play->writer, &event);
+    rbl_encoder_event(play->writer, &event);
 }
 
 static void play_state(player *play) {
@@ -189,9 +189,9 @@ static void play_line(player *play) {
     static const struct {
         const char *name;
         void (*run)(player *);
-    } commands[] = {{"fact", play_fact},     {"meta", play_meta},     {"process", play_process},
-                    {"thread", play_thread}, {"sample", play_sample}, {"span", play_span},
-                    {"state", play_state},   {"flush", play_flush},   {"end", play_end}};
+    } commands[] = {{"fact", play_attribute}, {"meta", play_meta},     {"process", play_process},
+                    {"thread", play_thread},  {"sample", play_sample}, {"span", play_span},
+                    {"state", play_state},    {"flush", play_flush},   {"end", play_end}};
     rbl_text name = field(play);
     size_t at = 0;
     while (at < RBL_COUNT(commands) && !rbl_text_is(name, commands[at].name)) at++;
@@ -206,9 +206,9 @@ void script_record(const char *script, rbl_buf *file) {
         play.line = split(&rest, '\n');
         if (play.line.len > 0) play_line(&play);
     }
-    rbl_writer_free(play.writer);
+    rbl_encoder_free(play.writer);
     rbl_tables_free(&play.tables);
-    rbl_buf_free(&play.facts);
+    rbl_buf_free(&play.attributes);
     rbl_buf_free(&play.metadata);
     rbl_buf_free(&play.scratch);
 }

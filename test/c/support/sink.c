@@ -8,10 +8,10 @@ void sink_chunk(rbl_buf *file, const rbl_chunk *chunk, rbl_text body) {
     if (!packer || !rbl_chunk_put(packer, file, chunk, body)) abort();
 }
 
-void sink_flush(rbl_buf *file, rbl_writer *writer, const rbl_progress *progress) {
+void sink_flush(rbl_buf *file, rbl_encoder *writer, const rbl_progress *progress) {
     rbl_chunk chunk;
     rbl_buf body = {0};
-    if (!rbl_writer_take(writer, progress, &chunk, &body)) abort();
+    if (!rbl_encoder_take(writer, progress, &chunk, &body)) abort();
     sink_chunk(file, &chunk, rbl_buf_text(&body));
     rbl_buf_free(&body);
 }

@@ -8,7 +8,7 @@
 void sink_chunk(rbl_buf *file, const rbl_chunk *chunk, rbl_text body);
 
 /* Takes the writer's chunk, and appends it. */
-void sink_flush(rbl_buf *file, rbl_writer *writer, const rbl_progress *progress);
+void sink_flush(rbl_buf *file, rbl_encoder *writer, const rbl_progress *progress);
 
 /* Reads a recording named test.rbl, and finishes the profile. The bytes are copied to a block of their exact size,
  * so that a sanitizer sees any read past them. */

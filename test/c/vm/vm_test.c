@@ -64,7 +64,7 @@ static void corrupt_memory_neither_crashes_nor_loops(void) {
             rbl_vm_frame frame = {.iseq = at, .pc = somewhere(&seed)};
             rbl_vm_stack stack = {.top = at, .root = at + 2 * (rbl_addr)vm.layout->cfp_size};
             rbl_vm_walk walk = {raw, frames, 0, 0};
-            rbl_vm_list list = rbl_vm_group_threads(&vm, at);
+            rbl_vm_list list = rbl_vm_ractor_threads(&vm, at);
             described += rbl_vm_describe(&vm, &frame, &function);
             rbl_vm_owner_prefix(&vm, at, &function.name);
             (void)rbl_vm_line(&vm, &frame);
@@ -88,12 +88,12 @@ static rbl_vm blank_vm(const char *version) {
 
 static void ruby_2_5_has_a_holder_only_while_the_gvl_is_taken_and_no_queue(void) {
     rbl_vm vm = blank_vm("2.5.9");
-    put(BASE, vm.layout->group_holder, BASE + 2048, RBL_WORD);
-    CHECK(rbl_vm_group_holder(&vm, BASE) == 0);
-    put(BASE, vm.layout->group_held, 1, RBL_WORD);
-    CHECK(rbl_vm_group_holder(&vm, BASE) == BASE + 2048);
+    put(BASE, vm.layout->ractor_holder, BASE + 2048, RBL_WORD);
+    CHECK(rbl_vm_ractor_holder(&vm, BASE) == 0);
+    put(BASE, vm.layout->ractor_held, 1, RBL_WORD);
+    CHECK(rbl_vm_ractor_holder(&vm, BASE) == BASE + 2048);
 
-    rbl_vm_list waiters = rbl_vm_group_waiters(&vm, BASE);
+    rbl_vm_list waiters = rbl_vm_ractor_waiters(&vm, BASE);
     CHECK(rbl_vm_list_next(&vm, &waiters) == 0 && !waiters.torn);
 }
 

@@ -12,17 +12,17 @@ struct {
 
 /* Room in the ring is reserved in sizes that the verifier can see. */
 enum {
-    TINY_PIECE = 128,
-    SMALL_PIECE = 512,
-    MIDDLE_PIECE = 1536,
+    TINY_SEGMENT = 128,
+    SMALL_SEGMENT = 512,
+    MIDDLE_SEGMENT = 1536,
     PAGE = 4096,
-    LARGE_PIECE = 16384,
-    MAX_PIECES = RBL_BPF_MAX_STACK / LARGE_PIECE + 1
+    LARGE_SEGMENT = 16384,
+    MAX_SEGMENTS = RBL_BPF_MAX_STACK / LARGE_SEGMENT + 1
 };
 
 /* A machine stack has pages that were never touched. Where its end is not known, this many in a row are taken for it.
  */
-enum { LONGEST_HOLE = 8, STRANGERS_STACK = 64 << 10 };
+enum { LONGEST_HOLE = 8, FOREIGN_THREADS_STACK = 64 << 10 };
 
 typedef struct {
     rbl_bpf_event *event;
@@ -34,77 +34,79 @@ typedef struct {
 
 static __always_inline bool is_out_of_time(rbl_bpf_event *event) {
     if (bpf_ktime_get_ns() - event->time < RBL_BPF_LONGEST_RUN) return false;
-    event->fault = RBL_BPF_RESTING;
+    event->fault = RBL_BPF_BACKING_OFF;
     return true;
 }
 
 /* The last of the ring is kept for events, which tell what was lost. */
-static __always_inline rbl_bpf_part *reserve(sending *it, const rbl_u64 room, rbl_u64 len) {
+static __always_inline rbl_bpf_part *reserve(sending *state, const rbl_u64 room, rbl_u64 len) {
     bool crowded = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * 7;
     rbl_bpf_part *part = crowded ? NULL : bpf_ringbuf_reserve(&ring, sizeof *part + room, 0);
-    if (!part) return it->event->fault = RBL_BPF_FULL, NULL;
-    *part = (rbl_bpf_part){RBL_BPF_PART, it->event->tid, it->event->time, it->at, it->range, (rbl_u32)len};
+    if (!part) return state->event->fault = RBL_BPF_FULL, NULL;
+    *part = (rbl_bpf_part){RBL_BPF_PART, state->event->tid, state->event->time, state->at, state->range, (rbl_u32)len};
     return part;
 }
 
 /* False when the memory is not there. */
-static __always_inline bool send_within(sending *it, const rbl_u64 room, rbl_u64 len) {
+static __always_inline bool send_within(sending *state, const rbl_u64 room, rbl_u64 len) {
     __asm__ volatile("" : "+r"(len));
     if (len > room) len = room;
-    rbl_bpf_part *part = reserve(it, room, len);
+    rbl_bpf_part *part = reserve(state, room, len);
     if (!part) return true;
-    bool read = bpf_probe_read_user(part + 1, (rbl_u32)len, pointer(it->at)) == 0;
+    bool read = bpf_probe_read_user(part + 1, (rbl_u32)len, pointer(state->at)) == 0;
     if (read) {
         bpf_ringbuf_submit(part, BPF_RB_NO_WAKEUP);
     } else {
         bpf_ringbuf_discard(part, BPF_RB_NO_WAKEUP);
     }
-    it->at += len;
+    state->at += len;
     return read;
 }
 
-static long send_piece(rbl_u32 step, sending *it) {
-    if (it->event->fault || it->at >= it->end || (step && is_out_of_time(it->event))) return true;
-    rbl_u64 left = it->end - it->at;
-    bool read = left <= TINY_PIECE     ? send_within(it, TINY_PIECE, left)
-                : left <= SMALL_PIECE  ? send_within(it, SMALL_PIECE, left)
-                : left <= MIDDLE_PIECE ? send_within(it, MIDDLE_PIECE, left)
-                : left <= PAGE         ? send_within(it, PAGE, left)
-                                       : send_within(it, LARGE_PIECE, left);
-    if (!read) it->event->fault = RBL_BPF_UNREADABLE;
+static long send_segment(rbl_u32 step, sending *state) {
+    if (state->event->fault || state->at >= state->end || (step && is_out_of_time(state->event))) return true;
+    rbl_u64 left = state->end - state->at;
+    bool read = left <= TINY_SEGMENT     ? send_within(state, TINY_SEGMENT, left)
+                : left <= SMALL_SEGMENT  ? send_within(state, SMALL_SEGMENT, left)
+                : left <= MIDDLE_SEGMENT ? send_within(state, MIDDLE_SEGMENT, left)
+                : left <= PAGE           ? send_within(state, PAGE, left)
+                                         : send_within(state, LARGE_SEGMENT, left);
+    if (!read) state->event->fault = RBL_BPF_UNREADABLE;
     return false;
 }
 
 VERIFIED_ONCE long send(rbl_bpf_event *event, rbl_u32 range, rbl_u64 address, rbl_u64 len) {
-    sending it = {.event = event, .at = address, .end = address + len, .range = range};
-    return event ? bpf_loop(MAX_PIECES, send_piece, &it, 0) : 0;
+    sending state = {.event = event, .at = address, .end = address + len, .range = range};
+    return event ? bpf_loop(MAX_SEGMENTS, send_segment, &state, 0) : 0;
 }
 
-static long send_page(rbl_u32 step, sending *it) {
+static long send_page(rbl_u32 step, sending *state) {
     (void)step;
-    bool ended = !it->bounded && it->at - it->last_read > (rbl_u64)LONGEST_HOLE * PAGE;
-    if (it->event->fault || it->at >= it->end || ended || is_out_of_time(it->event)) return true;
-    rbl_u64 len = PAGE - it->at % PAGE;
-    if (send_within(it, PAGE, len < it->end - it->at ? len : it->end - it->at)) it->last_read = it->at;
+    bool ended = !state->bounded && state->at - state->last_read > (rbl_u64)LONGEST_HOLE * PAGE;
+    if (state->event->fault || state->at >= state->end || ended || is_out_of_time(state->event)) return true;
+    rbl_u64 len = PAGE - state->at % PAGE;
+    if (send_within(state, PAGE, len < state->end - state->at ? len : state->end - state->at))
+        state->last_read = state->at;
     return false;
 }
 
 /* Ruby puts its own stack, which begins at `base`, on the native one of a thread or a fiber, near the root. */
-VERIFIED_ONCE long send_machine_stack(rbl_bpf_event *event, rbl_u64 sp, rbl_u64 base) {
+VERIFIED_ONCE long send_native_stack_stack(rbl_bpf_event *event, rbl_u64 sp, rbl_u64 base) {
     if (!event) return 0;
-    bool bounded = base > sp && base - sp <= RBL_BPF_MAX_MACHINE;
-    rbl_u64 end = bounded ? base : sp + (event->thread ? RBL_BPF_MAX_MACHINE : STRANGERS_STACK);
-    sending it = {.event = event, .at = sp, .end = end, .last_read = sp, .range = RBL_BPF_MACHINE, .bounded = bounded};
-    return bpf_loop(RBL_BPF_MAX_MACHINE / PAGE + 1, send_page, &it, 0);
+    bool bounded = base > sp && base - sp <= RBL_BPF_MAX_NATIVE_STACK;
+    rbl_u64 end = bounded ? base : sp + (event->thread ? RBL_BPF_MAX_NATIVE_STACK : FOREIGN_THREADS_STACK);
+    sending state = {
+        .event = event, .at = sp, .end = end, .last_read = sp, .range = RBL_BPF_NATIVE_STACK, .bounded = bounded};
+    return bpf_loop(RBL_BPF_MAX_NATIVE_STACK / PAGE + 1, send_page, &state, 0);
 }
 
 /* Returns the stack pointer, which both x86-64 and arm64 keep near the end. */
 VERIFIED_ONCE rbl_u64 send_registers(rbl_bpf_event *event, rbl_u64 len) {
     enum { X86_64_BYTES = 21 * RBL_WORD, X86_64_SP = 19, ARM64_SP = 31 };
-    sending it = {.event = event, .range = RBL_BPF_REGISTERS};
+    sending state = {.event = event, .range = RBL_BPF_REGISTERS};
     __asm__ volatile("" : "+r"(len));
-    if (len > SMALL_PIECE) len = SMALL_PIECE;
-    rbl_bpf_part *part = !event || event->fault ? NULL : reserve(&it, SMALL_PIECE, len);
+    if (len > SMALL_SEGMENT) len = SMALL_SEGMENT;
+    rbl_bpf_part *part = !event || event->fault ? NULL : reserve(&state, SMALL_SEGMENT, len);
     if (!part) return 0;
     rbl_u64 *words = (rbl_u64 *)(part + 1);
     bpf_probe_read_kernel(words, (rbl_u32)len, pointer((rbl_u64)bpf_task_pt_regs(bpf_get_current_task_btf())));
@@ -116,10 +118,10 @@ VERIFIED_ONCE rbl_u64 send_registers(rbl_bpf_event *event, rbl_u64 len) {
 /* From 3.3 a sleeper can be put in the queue without waking, so only the holder can tell that it waits. */
 VERIFIED_ONCE int send_queue(rbl_bpf_event *event, const rbl_bpf_target *target) {
     if (!event || !target) return 0;
-    rbl_u64 head = event->group + (rbl_u64)target->group_waiters;
-    rbl_u64 node = target->group_waiters < 0 ? 0 : word_at(head, NODE_PREVIOUS);
-    sending it = {.event = event, .range = RBL_BPF_QUEUE};
-    rbl_bpf_part *part = node && node != head && !event->fault ? reserve(&it, SMALL_PIECE, 0) : NULL;
+    rbl_u64 head = event->ractor_addr + (rbl_u64)target->ractor_waiters;
+    rbl_u64 node = target->ractor_waiters < 0 ? 0 : word_at(head, NODE_PREVIOUS);
+    sending state = {.event = event, .range = RBL_BPF_QUEUE};
+    rbl_bpf_part *part = node && node != head && !event->fault ? reserve(&state, SMALL_SEGMENT, 0) : NULL;
     if (!part) return 0;
     for (rbl_u32 i = 0; i < RBL_BPF_WAITERS && node && node != head; i++) {
         ((rbl_u64 *)(part + 1))[i] = node - (rbl_u64)target->th_wait_node;
@@ -138,12 +140,12 @@ typedef struct {
 } vm_stack;
 
 /* Values are needed up to the highest environment that is still on the stack. */
-static long try_next_frame(rbl_u32 step, vm_stack *it) {
-    if (it->cfp >= it->end || (step && is_out_of_time(it->event))) return true;
-    rbl_u64 ep = word_at(it->cfp, it->target->cfp_ep);
-    it->cfp += (rbl_u64)it->target->cfp_size;
-    if (ep < it->base || ep >= it->top) return false;
-    it->values = ep - it->base + RBL_WORD;
+static long try_next_frame(rbl_u32 step, vm_stack *stack) {
+    if (stack->cfp >= stack->end || (step && is_out_of_time(stack->event))) return true;
+    rbl_u64 ep = word_at(stack->cfp, stack->target->cfp_ep);
+    stack->cfp += (rbl_u64)stack->target->cfp_size;
+    if (ep < stack->base || ep >= stack->top) return false;
+    stack->values = ep - stack->base + RBL_WORD;
     return true;
 }
 
@@ -152,20 +154,20 @@ VERIFIED_ONCE rbl_u64 send_vm_stack(rbl_bpf_event *event, const rbl_bpf_target *
     enum { MAX_HEAP_FRAMES = 1 << 14 };
     if (!event || !target) return 0;
     rbl_u64 ec = word_at(event->thread, target->th_ec);
-    vm_stack it = {
+    vm_stack stack = {
         .target = target, .event = event, .base = word_at(ec, target->ec_stack), .top = word_at(ec, target->ec_cfp)};
-    it.end = it.base + word_at(ec, target->ec_stack_words) * RBL_WORD;
-    it.cfp = it.top;
-    if (it.top < it.base || it.top > it.end) return event->fault = RBL_BPF_UNREADABLE, 0;
-    bpf_loop(MAX_HEAP_FRAMES, try_next_frame, &it, 0);
-    if (it.end - it.top + it.values > RBL_BPF_MAX_STACK) return event->fault = RBL_BPF_FULL, 0;
-    send(event, RBL_BPF_COLLECTOR, target->objspace + target->collector.first, target->collector.len);
-    send(event, RBL_BPF_GROUP, event->group + target->group.first, target->group.len);
+    stack.end = stack.base + word_at(ec, target->ec_stack_words) * RBL_WORD;
+    stack.cfp = stack.top;
+    if (stack.top < stack.base || stack.top > stack.end) return event->fault = RBL_BPF_UNREADABLE, 0;
+    bpf_loop(MAX_HEAP_FRAMES, try_next_frame, &stack, 0);
+    if (stack.end - stack.top + stack.values > RBL_BPF_MAX_STACK) return event->fault = RBL_BPF_FULL, 0;
+    send(event, RBL_BPF_GC, target->objspace + target->gc_counters.first, target->gc_counters.len);
+    send(event, RBL_BPF_RACTOR, event->ractor_addr + target->ractor_addr.first, target->ractor_addr.len);
     send(event, RBL_BPF_THREAD, event->thread + target->thread.first, target->thread.len);
     send(event, RBL_BPF_CONTEXT, ec + target->context.first, target->context.len);
-    send(event, RBL_BPF_FRAMES, it.top, it.end - it.top);
-    send(event, RBL_BPF_VALUES, it.base, it.values);
-    return it.base;
+    send(event, RBL_BPF_FRAMES, stack.top, stack.end - stack.top);
+    send(event, RBL_BPF_VALUES, stack.base, stack.values);
+    return stack.base;
 }
 
 #endif

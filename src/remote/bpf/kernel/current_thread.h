@@ -22,7 +22,7 @@ enum { SEARCH_REST = 200 };
 
 /* What is remembered of a native thread. */
 typedef struct {
-    rbl_u64 thread, group;
+    rbl_u64 thread, ractor_addr;
     rbl_u64 next_search, muted_until;
     bool foreign; /* a whole search found no Ruby thread on it */
     bool in_call;
@@ -30,8 +30,8 @@ typedef struct {
 
 typedef struct {
     const rbl_bpf_target *target;
-    rbl_u64 group_node, thread_node;
-    rbl_u64 group, found;
+    rbl_u64 own_ractor_node, thread_node;
+    rbl_u64 ractor_addr, found;
     rbl_u32 inner;
 } search;
 
@@ -42,25 +42,28 @@ VERIFIED_ONCE int runs_here(const rbl_bpf_target *it, rbl_u64 thread, rbl_u32 in
     return tid == inner && word_at(thread, it->th_vm) == it->vm && word_at(word_at(thread, it->th_ec), it->ec_stack);
 }
 
-VERIFIED_ONCE rbl_u64 holder_of(const rbl_bpf_target *it, rbl_u64 group) {
-    return !it || (it->group_held >= 0 && !word_at(group, it->group_held)) ? 0 : word_at(group, it->group_holder);
+VERIFIED_ONCE rbl_u64 holder_of(const rbl_bpf_target *target, rbl_u64 ractor_addr) {
+    return !target || (target->ractor_held >= 0 && !word_at(ractor_addr, target->ractor_held))
+               ? 0
+               : word_at(ractor_addr, target->ractor_holder);
 }
 
 /* Before 3.0 the VM is the only group. */
-static __noinline bool enter_next_group(search *at) {
-    const rbl_bpf_target *it = at->target;
-    rbl_u64 head = it->vm + (rbl_u64)it->vm_ractors;
-    if (it->vm_ractors < 0 && at->group_node) return false;
-    at->group_node = it->vm_ractors < 0 ? it->vm : word_at(at->group_node ? at->group_node : head, NODE_NEXT);
-    at->group = it->vm_ractors < 0 ? it->vm : at->group_node - (rbl_u64)it->ractor_node;
-    at->thread_node = at->group + (rbl_u64)it->group_threads;
-    return at->group_node && at->group_node != head;
+static __noinline bool enter_next_ractor(search *at) {
+    const rbl_bpf_target *target = at->target;
+    rbl_u64 head = target->vm + (rbl_u64)target->vm_ractors;
+    if (target->vm_ractors < 0 && at->own_ractor_node) return false;
+    at->own_ractor_node =
+        target->vm_ractors < 0 ? target->vm : word_at(at->own_ractor_node ? at->own_ractor_node : head, NODE_NEXT);
+    at->ractor_addr = target->vm_ractors < 0 ? target->vm : at->own_ractor_node - (rbl_u64)target->ractor_node;
+    at->thread_node = at->ractor_addr + (rbl_u64)target->ractor_threads;
+    return at->own_ractor_node && at->own_ractor_node != head;
 }
 
 static long try_next_holder(rbl_u32 step, search *at) {
     (void)step;
-    if (!enter_next_group(at)) return true;
-    rbl_u64 thread = holder_of(at->target, at->group);
+    if (!enter_next_ractor(at)) return true;
+    rbl_u64 thread = holder_of(at->target, at->ractor_addr);
     if (runs_here(at->target, thread, at->inner)) at->found = thread;
     return at->found ? true : false;
 }
@@ -69,8 +72,8 @@ static long try_next_holder(rbl_u32 step, search *at) {
 static long try_next_thread(rbl_u32 step, search *at) {
     (void)step;
     at->thread_node = word_at(at->thread_node, NODE_PREVIOUS);
-    if (!at->thread_node || at->thread_node == at->group + (rbl_u64)at->target->group_threads) {
-        return enter_next_group(at) ? false : true;
+    if (!at->thread_node || at->thread_node == at->ractor_addr + (rbl_u64)at->target->ractor_threads) {
+        return enter_next_ractor(at) ? false : true;
     }
     rbl_u64 thread = at->thread_node - (rbl_u64)at->target->th_node;
     if (!runs_here(at->target, thread, at->inner)) return false;
@@ -81,41 +84,42 @@ static long try_next_thread(rbl_u32 step, search *at) {
 /* True if the hint says that the native thread is a library's. */
 static __always_inline bool try_hint(search *at, rbl_u32 pid) {
     const rbl_bpf_hint *hint = bpf_map_lookup_elem(&hints, &(rbl_bpf_hint_key){pid, at->inner});
-    if (hint && runs_here(at->target, hint->thread, at->inner)) at->found = hint->thread, at->group = hint->group;
+    if (hint && runs_here(at->target, hint->thread, at->inner))
+        at->found = hint->thread, at->ractor_addr = hint->ractor_addr;
     return hint && !hint->thread;
 }
 
 /* Unless `thorough`, only the hint and the first Ractor's holder are tried. */
-VERIFIED_ONCE int find_thread(const rbl_bpf_target *it, memo *known, const rbl_bpf_event *event, int thorough) {
-    if (!it || !known || !event || runs_here(it, known->thread, event->inner)) return 0;
-    search at = {.target = it, .inner = event->inner};
+VERIFIED_ONCE int find_thread(const rbl_bpf_target *target, memo *known, const rbl_bpf_event *event, int thorough) {
+    if (!target || !known || !event || runs_here(target, known->thread, event->inner)) return 0;
+    search at = {.target = target, .inner = event->inner};
     bool library = try_hint(&at, event->pid);
     if (!at.found) bpf_loop(thorough ? SEARCH_STEPS : 1, try_next_holder, &at, 0);
     if (!at.found && thorough && event->time >= known->next_search) {
-        at.group_node = at.thread_node = 0;
+        at.own_ractor_node = at.thread_node = 0;
         known->foreign = bpf_loop(SEARCH_STEPS, try_next_thread, &at, 0) < SEARCH_STEPS || library;
         if (!at.found) known->next_search = event->time + SEARCH_REST * (bpf_ktime_get_ns() - event->time);
     }
     if (at.found) known->foreign = false;
     known->thread = at.found;
-    known->group = at.found ? at.group : 0;
+    known->ractor_addr = at.found ? at.ractor_addr : 0;
     return 0;
 }
 
 /* A node that was taken out of its list still points into it, but nothing there points back. */
-static __always_inline bool is_queued(const rbl_bpf_target *it, rbl_u64 thread) {
-    if (it->group_waiters < 0) return false;
-    rbl_u64 node = thread + (rbl_u64)it->th_wait_node;
+static __always_inline bool is_queued(const rbl_bpf_target *target, rbl_u64 thread) {
+    if (target->ractor_waiters < 0) return false;
+    rbl_u64 node = thread + (rbl_u64)target->th_wait_node;
     rbl_u64 next = word_at(node, NODE_NEXT);
     return next != node && word_at(next, NODE_PREVIOUS) == node;
 }
 
-VERIFIED_ONCE int standing_of(const rbl_bpf_target *it, rbl_u64 thread, rbl_u64 group) {
-    if (!it || !thread) return RBL_BPF_AWAY;
-    if (holder_of(it, group) == thread) return RBL_BPF_HOLDING;
-    bool runnable = (bits_at(thread, (rbl_u32)it->th_status_bit) & STATUS_MASK) == RBL_THREAD_RUNNABLE &&
-                    !word_at(thread, it->th_blocking_region);
-    return runnable || is_queued(it, thread) ? RBL_BPF_WANTING : RBL_BPF_AWAY;
+VERIFIED_ONCE int gvl_state_of(const rbl_bpf_target *target, rbl_u64 thread, rbl_u64 ractor_addr) {
+    if (!target || !thread) return RBL_BPF_RELEASED;
+    if (holder_of(target, ractor_addr) == thread) return RBL_BPF_HELD;
+    bool runnable = (bits_at(thread, (rbl_u32)target->th_status_bit) & STATUS_MASK) == RBL_THREAD_RUNNABLE &&
+                    !word_at(thread, target->th_blocking_region);
+    return runnable || is_queued(target, thread) ? RBL_BPF_WAITING : RBL_BPF_RELEASED;
 }
 
 #endif

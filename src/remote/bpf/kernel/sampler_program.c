@@ -31,7 +31,7 @@ struct {
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, RBL_BPF_TARGETS);
     __type(key, rbl_u32);
-    __type(value, rbl_bpf_witnesses);
+    __type(value, rbl_bpf_build_id_checks);
 } witnesses SEC(".maps");
 
 struct {
@@ -64,30 +64,30 @@ static __always_inline bool must_wake(const rbl_bpf_control *with, const rbl_bpf
 }
 
 typedef struct {
-    const rbl_bpf_witnesses *list;
+    const rbl_bpf_build_id_checks *list;
     bool missing;
 } roll_call;
 
-static long call_witness(rbl_u64 index, roll_call *it) {
-    if (index >= RBL_BPF_WITNESSES || index >= it->list->count) return true;
-    if (word_at(it->list->all[index].address, 0) == it->list->all[index].word) return false;
-    it->missing = true;
+static long call_witness(rbl_u64 index, roll_call *call) {
+    if (index >= RBL_BPF_BUILD_ID_CHECKS || index >= call->list->count) return true;
+    if (word_at(call->list->all[index].address, 0) == call->list->all[index].word) return false;
+    call->missing = true;
     return true;
 }
 
 VERIFIED_ONCE rbl_u64 call_witnesses(rbl_u32 pid) {
-    roll_call it = {bpf_map_lookup_elem(&witnesses, &pid), false};
-    if (!it.list) return 0;
-    bpf_loop(RBL_BPF_WITNESSES, call_witness, &it, 0);
-    return it.missing ? 0 : it.list->time;
+    roll_call call = {bpf_map_lookup_elem(&witnesses, &pid), false};
+    if (!call.list) return 0;
+    bpf_loop(RBL_BPF_BUILD_ID_CHECKS, call_witness, &call, 0);
+    return call.missing ? 0 : call.list->time;
 }
 
 static __always_inline void copy(const rbl_bpf_control *with, const rbl_bpf_target *target, rbl_bpf_event *event) {
     rbl_u64 base = event->thread ? send_vm_stack(event, target) : 0;
     rbl_u64 sp = event->kind != RBL_BPF_CALL || with->native ? send_registers(event, with->register_bytes) : 0;
-    if (with->native) send_machine_stack(event, sp, base);
+    if (with->native) send_native_stack_stack(event, sp, base);
     if (with->native) event->witnessed = call_witnesses(event->pid);
-    if (event->kind == RBL_BPF_TICK && event->standing == RBL_BPF_HOLDING) send_queue(event, target);
+    if (event->kind == RBL_BPF_TICK && event->gvl_state == RBL_BPF_HELD) send_queue(event, target);
 }
 
 static __always_inline memo *memo_for(rbl_u32 tid) {
@@ -113,7 +113,7 @@ static __always_inline rbl_bpf_budget *budget_for(rbl_u32 purpose) {
  *
  * A thread's first switch over budget is sent, to say for how long the next will not be. That is charged too, so the
  * more threads there are, the longer each is muted. */
-static __always_inline bool admit(rbl_bpf_target *target, memo *known, rbl_u32 kind, rbl_u64 now, rbl_u64 opens) {
+static __always_inline bool add_thread(rbl_bpf_target *target, memo *known, rbl_u32 kind, rbl_u64 now, rbl_u64 opens) {
     enum { SHORTEST_MUTE = 1000000 };
     if (kind == RBL_BPF_TICK || kind == RBL_BPF_RETURN) return true;
     if (kind == RBL_BPF_SWITCH) {
@@ -144,18 +144,19 @@ static __always_inline bool inspect(const rbl_bpf_control *with, const rbl_bpf_t
     bool was_rubys = known->thread;
     if (event->kind != RBL_BPF_RETURN) find_thread(target, known, event, afforded);
     event->thread = known->thread;
-    event->group = known->group;
+    event->ractor_addr = known->ractor_addr;
     bool unidentified = !known->thread && !known->foreign;
     bool followed = known->thread || unidentified || with->native;
     known->in_call = followed && event->kind == RBL_BPF_CALL;
-    if (event->kind != RBL_BPF_RETURN) event->standing = (rbl_u8)standing_of(target, event->thread, event->group);
+    if (event->kind != RBL_BPF_RETURN)
+        event->gvl_state = (rbl_u8)gvl_state_of(target, event->thread, event->ractor_addr);
     if (unidentified && !was_rubys) {
         event->fault = RBL_BPF_UNIDENTIFIED;
     } else if (event->kind == RBL_BPF_RETURN || !(known->thread || with->native) ||
                (event->kind == RBL_BPF_SWITCH && !with->sleeps)) {
         event->fault = RBL_BPF_UNWANTED;
     } else if (!afforded) {
-        event->fault = RBL_BPF_RESTING;
+        event->fault = RBL_BPF_BACKING_OFF;
     }
     return followed || was_rubys || event->kind == RBL_BPF_TICK;
 }
@@ -176,7 +177,7 @@ static __always_inline int report(const rbl_u32 kind, rbl_u32 call) {
     bool outermost = with->pid_namespace == FIRST_NAMESPACE;
     rbl_u64 ids = bpf_get_current_pid_tgid();
     rbl_u32 pid = outermost ? (rbl_u32)(ids >> 32)
-                            : id_within((rbl_u64)BPF_CORE_READ(task, group_leader, thread_pid), with->pid_namespace);
+                            : id_within((rbl_u64)BPF_CORE_READ(task, ractor_leader, thread_pid), with->pid_namespace);
     rbl_bpf_target *target = bpf_map_lookup_elem(&targets, &pid);
     if (!target) return 0;
 
@@ -184,7 +185,7 @@ static __always_inline int report(const rbl_u32 kind, rbl_u32 call) {
     if (!known || (kind == RBL_BPF_RETURN && !known->in_call)) return 0;
     rbl_u64 now = bpf_ktime_get_ns();
     rbl_bpf_budget *events = budget_for(RBL_BPF_OTHER_EVENTS);
-    if (!events || !admit(target, known, kind, now, rbl_bpf_budget_opens(*events, burst_of(kind)))) return 0;
+    if (!events || !add_thread(target, known, kind, now, rbl_bpf_budget_opens(*events, burst_of(kind)))) return 0;
     rbl_bpf_budget *copies = budget_for(kind == RBL_BPF_TICK ? RBL_BPF_TICK_COPIES : RBL_BPF_OTHER_COPIES);
     if (!copies) return 0;
 
