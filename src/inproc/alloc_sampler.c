@@ -11,111 +11,113 @@
 
 #include <math.h>
 
-/* A clock costs a good part of a sample, so only some are timed. */
+/* Reading the clock is a large part of a sample's cost, so only one sample in this many is timed. */
 enum { TIMED_ONE_IN = 16 };
 
-/* Writing the live samples takes at most this part of the time, and pausing for Ractors, after the first few, this. */
+/* Writing the live objects may take 1/ROWS_ONE_IN of the wall time. After FREE_PAUSES pauses for Ractors, those may
+ * take 1/PAUSES_ONE_IN. */
 enum { ROWS_ONE_IN = 50, PAUSES_ONE_IN = 20, FREE_PAUSES = 4 };
 
-/* While sampling is paused, the worker asks this often whether it can go on. */
+/* While sampling is paused, the worker retries at gaps that double between these two. */
 #define FIRST_RETRY RBL_MS
 #define LAST_RETRY (128 * RBL_MS)
 
 #define NEVER INT64_MAX
 
-/* One recording's part. The GVL guards it. What the worker reads, `sites` and `survivors`, changes only under the
- * drain's lock. */
+/* The allocation state of one recording, guarded by the GVL. `sites` and `survivors` also need the `drain` lock to
+ * change, because the worker reads them. */
 typedef struct rbl_tracker {
     struct rbl_tracker *next;
     rbl_recording *recording;
-    int64_t countdown; /* to the next sample */
+    int64_t countdown; /* objects until the next sample */
     uint64_t random;
     int64_t start, until;
-    int64_t lost[RBL_LOSSES]; /* samples */
+    int64_t lost[RBL_LOSSES]; /* samples lost, by reason */
     int64_t unseen_from;      /* the count of all objects when sampling was paused */
     struct {
         bool wanted;
         uint32_t generation;
         rbl_alloc_site site;
         int64_t bytes;
-    } size; /* of its last sample, which is known only at the next allocation */
+    } size; /* the size of the last sampled object, which is known only at the next allocation */
 
     rbl_alloc_sites sites; /* in alloc mode */
 
-    rbl_retained survivors; /* in retained mode, like the rest */
+    rbl_retained survivors; /* this and the fields below are for retained mode */
     int64_t rows_due;
     bool collected; /* a full GC has just examined the survivors */
-    bool final;     /* and it was the recording's last */
-} tracker;
+    bool final;     /* that GC was the recording's last */
+} rbl_tracker;
 
 static struct {
-    tracker *first;
+    rbl_tracker *first;
     VALUE unmeasured;
     uint32_t samples;
-    _Atomic bool on_sites, on_deaths;
+    _Atomic bool newobj_hooked, freeobj_hooked;
 
-    /* While this is a loss reason the hook on new objects is off, and for Ractors the one on freed objects too. */
+    /* The rbl_loss_reason for which the NEWOBJ hook is off, or 0. For Ractors the FREEOBJ hook is off too. */
     _Atomic uint8_t paused;
-    bool without_deaths;
-    _Atomic bool had_no_ractor; /* but the main one, so the heap need not be searched for any */
+    bool freeobj_paused;
+    _Atomic bool had_no_ractor; /* no second Ractor has existed, so the heap need not be searched for dead ones */
     _Atomic int ractors_starting;
     uint32_t ractor_pauses;
     int64_t paused_at;
     _Atomic int64_t resume_after;
-    int64_t retry_at, retry_gap; /* the worker's */
-    uint64_t collected;          /* GCs that had finished when the hook on freed objects went */
-    uint64_t last_id;            /* see liveness.h; 0 while that hook is on */
+    int64_t retry_at, retry_gap; /* used only by the worker */
+    uint64_t collected;          /* GCs that had finished when the FREEOBJ hook was removed */
+    uint64_t last_id;            /* the highest object id given before that hook was removed; 0 while it is installed */
 } all;
 
-static bool retains(const tracker *it) {
-    return it->recording->mode == RBL_MODE_RETAINED;
+static bool retains(const rbl_tracker *tracker) {
+    return tracker->recording->mode == RBL_MODE_RETAINED;
 }
 
-/* Each object has the same chance, whatever came before, so no rhythm in the program can hide from it. */
-static int64_t next_gap(tracker *state) {
-    int64_t every = state->recording->every;
-    if (every == 1 || state->recording->regular) return every;
-    state->random += UINT64_C(0x9E3779B97F4A7C15);
-    uint64_t bits = rbl_mix(rbl_mix(state->random) + state->random);
+/* Gaps are geometric, so each object has the same chance and a periodic program cannot bias the sample. */
+static int64_t next_gap(rbl_tracker *tracker) {
+    int64_t every = tracker->recording->every;
+    if (every == 1 || tracker->recording->regular) return every;
+    tracker->random += UINT64_C(0x9E3779B97F4A7C15);
+    uint64_t bits = rbl_mix(rbl_mix(tracker->random) + tracker->random);
     return 1 + (int64_t)(log((double)((bits >> 11) + 1) * 0x1p-53) / log1p(-1.0 / (double)every));
 }
 
 static void measure(void) {
     int64_t bytes = rbl_heap_young_size(all.unmeasured);
-    for (tracker *state = all.first; state; state = state->next) {
-        rbl_live_object *entry =
-            state->size.wanted && retains(state) ? rbl_live_objects_find(&state->survivors.live, all.unmeasured) : NULL;
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        rbl_live_object *entry = tracker->size.wanted && retains(tracker)
+                                     ? rbl_live_objects_find(&tracker->survivors.live, all.unmeasured)
+                                     : NULL;
         if (entry) entry->bytes = (uint64_t)bytes;
-        if (state->size.wanted && !retains(state)) state->size.bytes = bytes;
-        state->size.wanted = false;
+        if (tracker->size.wanted && !retains(tracker)) tracker->size.bytes = bytes;
+        tracker->size.wanted = false;
     }
     all.unmeasured = 0;
 }
 
-static void add_size(tracker *state, int64_t now) {
-    if (state->size.bytes && state->size.generation == rbl_engine.generation)
-        rbl_alloc_sites_add(&state->sites, &state->size.site, (rbl_alloc_sum){now, 0, state->size.bytes});
-    state->size.bytes = 0;
+static void add_size(rbl_tracker *tracker, int64_t now) {
+    if (tracker->size.bytes && tracker->size.generation == rbl_engine.generation)
+        rbl_alloc_sites_add(&tracker->sites, &tracker->size.site, (rbl_alloc_sum){now, 0, tracker->size.bytes});
+    tracker->size.bytes = 0;
 }
 
-static void add_object(tracker *state, VALUE object, rbl_alloc_site site, int64_t now) {
+static void add_object(rbl_tracker *tracker, VALUE object, rbl_alloc_site site, int64_t now) {
     bool added = false;
-    if (retains(state)) {
+    if (retains(tracker)) {
         rbl_live_object entry = {.address = object,
                                  .site =
-                                     rbl_alloc_sites_add(&state->survivors.places, &site, (rbl_alloc_sum){now, 1, 0}),
-                                 .born = (uint32_t)rbl_min((now - state->start) / RBL_MS, UINT32_MAX),
+                                     rbl_alloc_sites_add(&tracker->survivors.places, &site, (rbl_alloc_sum){now, 1, 0}),
+                                 .born = (uint32_t)rbl_min((now - tracker->start) / RBL_MS, UINT32_MAX),
                                  .gc = rb_gc_count()};
-        added = entry.site && rbl_live_objects_put(&state->survivors.live, entry);
+        added = entry.site && rbl_live_objects_put(&tracker->survivors.live, entry);
     } else {
-        add_size(state, now);
-        site.slice = (uint64_t)((now - state->start) / RBL_OBJECT_SLICE);
-        added = rbl_alloc_sites_add(&state->sites, &site, (rbl_alloc_sum){now, 1, 0});
-        state->size.generation = rbl_engine.generation;
-        state->size.site = site;
+        add_size(tracker, now);
+        site.slice = (uint64_t)((now - tracker->start) / RBL_OBJECT_SLICE);
+        added = rbl_alloc_sites_add(&tracker->sites, &site, (rbl_alloc_sum){now, 1, 0});
+        tracker->size.generation = rbl_engine.generation;
+        tracker->size.site = site;
     }
-    state->lost[RBL_LOSS_NO_MEMORY] += !added;
-    state->size.wanted = true;
+    tracker->lost[RBL_LOSS_NO_MEMORY] += !added;
+    tracker->size.wanted = true;
     all.unmeasured = object;
 }
 
@@ -123,70 +125,70 @@ static void sample(VALUE object) {
     int64_t now = rbl_now();
     rbl_inproc_thread *thread = rbl_threads_current();
     pthread_mutex_lock(&rbl_engine.drain);
-    /* The ring may have newer labels. */
+    /* The ring buffer may hold a label change that applies to this object. */
     if (rbl_engine.ring.taken < rbl_ring_head(&rbl_engine.ring)) rbl_drain();
     if (thread) rbl_drain_announce(thread);
     rbl_alloc_site site = {0};
     bool wanted = thread && rbl_heap_describe(thread, object, &site);
-    for (tracker *state = all.first; state; state = state->next) {
-        if (state->countdown > 0) continue;
-        state->countdown = state->recording->running && now < state->until ? next_gap(state) : NEVER;
-        if (state->countdown == NEVER) {
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        if (tracker->countdown > 0) continue;
+        tracker->countdown = tracker->recording->running && now < tracker->until ? next_gap(tracker) : NEVER;
+        if (tracker->countdown == NEVER) {
             rbl_job_request_here(thread);
             continue;
         }
-        state->lost[RBL_LOSS_NO_MEMORY] += !thread || (wanted && !site.stack);
-        site.thread = wanted && site.stack ? rbl_recorder_thread_id(state->recording->recorder, thread->slot) : 0;
-        if (site.thread) add_object(state, object, site, now);
+        tracker->lost[RBL_LOSS_NO_MEMORY] += !thread || (wanted && !site.stack);
+        site.thread = wanted && site.stack ? rbl_recorder_thread_id(tracker->recording->recorder, thread->slot) : 0;
+        if (site.thread) add_object(tracker, object, site, now);
     }
     pthread_mutex_unlock(&rbl_engine.drain);
     if (++all.samples % TIMED_ONE_IN == 0) rbl_add_cost((rbl_now() - now) * TIMED_ONE_IN);
 }
 
 static void forget(VALUE object) {
-    for (tracker *state = all.first; state; state = state->next) {
-        if (!rbl_live_objects_find(&state->survivors.live, object)) continue;
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        if (!rbl_live_objects_find(&tracker->survivors.live, object)) continue;
         pthread_mutex_lock(&rbl_engine.drain);
-        rbl_live_objects_remove(&state->survivors.live, object);
+        rbl_live_objects_remove(&tracker->survivors.live, object);
         pthread_mutex_unlock(&rbl_engine.drain);
     }
 }
 
-static void count_unseen(tracker *state) {
+static void count_unseen(rbl_tracker *tracker) {
     int64_t count = rbl_heap_count();
-    int64_t every = state->recording->every;
-    if (all.paused && state->countdown != NEVER)
-        state->lost[all.paused] += (count - state->unseen_from + every - 1) / every;
-    state->unseen_from = count;
+    int64_t every = tracker->recording->every;
+    if (all.paused && tracker->countdown != NEVER)
+        tracker->lost[all.paused] += (count - tracker->unseen_from + every - 1) / every;
+    tracker->unseen_from = count;
 }
 
 static void set_paused(rbl_loss_reason reason) {
     if (all.unmeasured) measure();
-    for (tracker *state = all.first; state; state = state->next) count_unseen(state);
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) count_unseen(tracker);
     all.paused = (uint8_t)reason;
-    all.without_deaths = reason == RBL_LOSS_RACTORS;
+    all.freeobj_paused = reason == RBL_LOSS_RACTORS;
     rbl_allocations_update_hooks();
     rbl_wakeup_ring(&rbl_engine.wakeup);
 }
 
-/* An overflow within Ruby's own call of the hook would leave the GC disabled, so the hook goes before that can happen.
- */
-static void on_site(VALUE unused, rb_trace_arg_t *event) {
+/* A stack overflow inside Ruby's call of this hook would leave the GC disabled, so the hook is removed before the stack
+ * runs out. */
+static void on_newobj(VALUE unused, rb_trace_arg_t *event) {
     (void)unused;
     if (!rbl_stack_has_room()) {
         set_paused(RBL_LOSS_STACK_FULL);
         return;
     }
     if (all.unmeasured) measure();
-    /* Before 3.1 Ruby takes some slots back without a word. */
+    /* Before Ruby 3.1, rb_gc_force_recycle frees a slot with no FREEOBJ event. */
     if (RBL_RUBY < 301) forget(rb_tracearg_object(event));
     bool due = false;
-    for (tracker *state = all.first; state; state = state->next)
-        due |= state->countdown != NEVER && --state->countdown == 0;
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next)
+        due |= tracker->countdown != NEVER && --tracker->countdown == 0;
     if (due) sample(rb_tracearg_object(event));
 }
 
-static void on_death(VALUE unused, rb_trace_arg_t *event) {
+static void on_freeobj(VALUE unused, rb_trace_arg_t *event) {
     (void)unused;
     forget(rb_tracearg_object(event));
 }
@@ -198,16 +200,18 @@ static void set_hook(void (*hook)(VALUE, rb_trace_arg_t *), rb_event_flag_t even
 }
 
 void rbl_allocations_update_hooks(void) {
-    bool sites = false;
-    bool deaths = false;
-    for (const tracker *state = all.first; state; state = state->next) {
-        sites |= state->countdown != NEVER || (RBL_RUBY < 301 && retains(state));
-        deaths |= retains(state);
+    bool wants_newobj = false;
+    bool wants_freeobj = false;
+    for (const rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        wants_newobj |= tracker->countdown != NEVER || (RBL_RUBY < 301 && retains(tracker));
+        wants_freeobj |= retains(tracker);
     }
-    sites &= !all.paused;
-    deaths &= !all.without_deaths;
-    if (deaths != atomic_exchange(&all.on_deaths, deaths)) set_hook(on_death, RUBY_INTERNAL_EVENT_FREEOBJ, deaths);
-    if (sites != atomic_exchange(&all.on_sites, sites)) set_hook(on_site, RUBY_INTERNAL_EVENT_NEWOBJ, sites);
+    wants_newobj &= !all.paused;
+    wants_freeobj &= !all.freeobj_paused;
+    if (wants_freeobj != atomic_exchange(&all.freeobj_hooked, wants_freeobj))
+        set_hook(on_freeobj, RUBY_INTERNAL_EVENT_FREEOBJ, wants_freeobj);
+    if (wants_newobj != atomic_exchange(&all.newobj_hooked, wants_newobj))
+        set_hook(on_newobj, RUBY_INTERNAL_EVENT_NEWOBJ, wants_newobj);
 }
 
 static bool count_ractors(void *count) {
@@ -226,24 +230,25 @@ static uint64_t finished_gcs(void) {
     return rb_gc_count() - (gc.running || gc.marking || gc.sweeping);
 }
 
-static void refresh(tracker *state) {
-    state->lost[RBL_LOSS_NO_MEMORY] += rbl_live_check_refresh(&state->survivors.live, all.last_id);
+static void refresh(rbl_tracker *tracker) {
+    tracker->lost[RBL_LOSS_NO_MEMORY] += rbl_live_check_refresh(&tracker->survivors.live, all.last_id);
 }
 
-/* The hook on freed objects comes back first, and the one on new objects only once the table is right again. */
+/* Reinstalls the FREEOBJ hook, drops the entries that went stale during the pause, and then reinstalls the NEWOBJ hook.
+ */
 static void resume(void) {
-    if (all.without_deaths) (void)rbl_heap_keep_ractors();
-    all.without_deaths = false;
+    if (all.freeobj_paused) (void)rbl_heap_keep_ractors();
+    all.freeobj_paused = false;
     rbl_allocations_update_hooks();
-    for (tracker *state = all.first; state && all.last_id; state = state->next) refresh(state);
+    for (rbl_tracker *tracker = all.first; tracker && all.last_id; tracker = tracker->next) refresh(tracker);
     all.last_id = 0;
     set_paused(RBL_LOSS_NONE);
 }
 
-/* With no other Ractor, the caller is the main one. */
+/* A hook is installed only while there is no other Ractor, so then the caller is the main one. */
 void rbl_allocations_on_safe_point(void) {
     if (all.paused && rbl_now() >= all.resume_after && !rbl_allocations_other_ractors()) resume();
-    if (all.on_sites || all.on_deaths) rbl_allocations_update_hooks();
+    if (all.newobj_hooked || all.freeobj_hooked) rbl_allocations_update_hooks();
 }
 
 bool rbl_allocations_await_ractor(void) {
@@ -268,49 +273,49 @@ static void at_exit_of_program(VALUE unused) {
 
 bool rbl_allocations_begin(rbl_recording *recording) {
     static bool has_end_proc;
-    tracker *state = rbl_heap_open() ? calloc(1, sizeof *state) : NULL;
-    if (!state) return false;
+    rbl_tracker *tracker = rbl_heap_open() ? calloc(1, sizeof *tracker) : NULL;
+    if (!tracker) return false;
     if (recording->mode == RBL_MODE_RETAINED && !has_end_proc) rb_set_end_proc(at_exit_of_program, Qnil);
     has_end_proc |= recording->mode == RBL_MODE_RETAINED;
     if (!all.first && !all.had_no_ractor) all.had_no_ractor = rbl_heap_keep_ractors() <= 1;
     int64_t now = rbl_now();
-    *state = (tracker){.next = all.first, .recording = recording, .random = (uint64_t)now, .start = now};
-    state->survivors = (rbl_retained){.start = now, .every = recording->every};
-    state->until = recording->duration ? now + recording->duration : NEVER;
-    state->countdown = next_gap(state);
-    state->unseen_from = rbl_heap_count();
+    *tracker = (rbl_tracker){.next = all.first, .recording = recording, .random = (uint64_t)now, .start = now};
+    tracker->survivors = (rbl_retained){.start = now, .every = recording->every};
+    tracker->until = recording->duration ? now + recording->duration : NEVER;
+    tracker->countdown = next_gap(tracker);
+    tracker->unseen_from = rbl_heap_count();
     pthread_mutex_lock(&rbl_engine.drain);
     if (!all.first) all.paused = rbl_allocations_other_ractors() ? RBL_LOSS_RACTORS : RBL_LOSS_NONE;
-    all.without_deaths = all.paused == RBL_LOSS_RACTORS;
-    all.first = recording->tracker = state;
+    all.freeobj_paused = all.paused == RBL_LOSS_RACTORS;
+    all.first = recording->tracker = tracker;
     pthread_mutex_unlock(&rbl_engine.drain);
     rbl_allocations_update_hooks();
     if (all.paused) rbl_wakeup_ring(&rbl_engine.wakeup);
     return true;
 }
 
-static void write_rows(tracker *state, int64_t now) {
-    bool blind = all.last_id && !state->collected;
-    rbl_live_count survey = {.kind = state->collected ? RBL_LIVE_COLLECTED : RBL_LIVE_RUNNING,
-                             .time = blind ? all.paused_at : now,
-                             .collected = blind ? all.collected : finished_gcs(),
-                             .unseen = state->lost};
-    rbl_retained_write_rows(&state->survivors, state->recording->recorder, &survey);
-    state->collected = false;
-    state->rows_due = now + ROWS_ONE_IN * (rbl_now() - now);
+static void write_rows(rbl_tracker *tracker, int64_t now) {
+    bool frozen = all.last_id && !tracker->collected;
+    rbl_live_count count = {.kind = tracker->collected ? RBL_LIVE_COLLECTED : RBL_LIVE_RUNNING,
+                            .time = frozen ? all.paused_at : now,
+                            .collected = frozen ? all.collected : finished_gcs(),
+                            .unseen = tracker->lost};
+    rbl_retained_write_rows(&tracker->survivors, tracker->recording->recorder, &count);
+    tracker->collected = false;
+    tracker->rows_due = now + ROWS_ONE_IN * (rbl_now() - now);
 }
 
-/* A recording in memory ends with its process, so it needs no rows. */
+/* A recording in memory dies with its process, so it needs no interim rows of live objects. */
 void rbl_allocations_flush(rbl_recording *recording) {
-    tracker *state = recording->tracker;
-    if (!state) return;
+    rbl_tracker *tracker = recording->tracker;
+    if (!tracker) return;
     int64_t now = rbl_now();
-    if (!retains(state)) rbl_alloc_sites_record(&state->sites, recording->recorder, recording->every);
-    if (retains(state) && recording->path && !state->final && (state->collected || now >= state->rows_due))
-        write_rows(state, now);
+    if (!retains(tracker)) rbl_alloc_sites_record(&tracker->sites, recording->recorder, recording->every);
+    if (retains(tracker) && recording->path && !tracker->final && (tracker->collected || now >= tracker->rows_due))
+        write_rows(tracker, now);
 }
 
-/* The GC may run finalizers, which may stop recordings, so the list is read only afterwards. */
+/* The GC may run finalizers that stop recordings, so callers must read the list of trackers again afterwards. */
 static void collect(void) {
     if (all.unmeasured) measure();
     rbl_heap_collect();
@@ -328,60 +333,60 @@ void rbl_allocations_collect(rbl_recording *recording) {
 }
 
 static bool any_survivors(void) {
-    const tracker *state = all.first;
-    while (state && state->survivors.live.len == 0) state = state->next;
-    return state != NULL;
+    const rbl_tracker *tracker = all.first;
+    while (tracker && tracker->survivors.live.len == 0) tracker = tracker->next;
+    return tracker != NULL;
 }
 
 void rbl_allocations_collect_all(void) {
     rbl_inproc_thread *thread = all.first ? rbl_threads_current() : NULL;
     if (!thread || thread->ractor != 1) return;
     if (any_survivors()) collect();
-    for (tracker *state = all.first; state; state = state->next) {
-        count_unseen(state);
-        refresh(state);
-        state->collected = retains(state);
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        count_unseen(tracker);
+        refresh(tracker);
+        tracker->collected = retains(tracker);
     }
 }
 
 void rbl_allocations_end(rbl_recording *recording) {
-    tracker *state = recording->tracker;
-    if (!state) return;
+    rbl_tracker *tracker = recording->tracker;
+    if (!tracker) return;
     if (all.unmeasured && rbl_engine.ruby_runs) measure();
-    if (rbl_engine.ruby_runs) count_unseen(state);
+    if (rbl_engine.ruby_runs) count_unseen(tracker);
     bool kept = recording->running && !recording->discarded;
-    if (kept && retains(state) && !state->final) {
-        write_rows(state, rbl_now());
+    if (kept && retains(tracker) && !tracker->final) {
+        write_rows(tracker, rbl_now());
     } else if (kept) {
-        add_size(state, rbl_now());
-        rbl_alloc_sites_record(&state->sites, recording->recorder, recording->every);
-        if (state->final) rbl_retained_write_samples(&state->survivors, recording->recorder, rbl_now());
+        add_size(tracker, rbl_now());
+        rbl_alloc_sites_record(&tracker->sites, recording->recorder, recording->every);
+        if (tracker->final) rbl_retained_write_samples(&tracker->survivors, recording->recorder, rbl_now());
         for (int loss = RBL_LOSS_NONE + 1; loss < RBL_LOSSES; loss++)
-            rbl_recorder_count(recording->recorder, (rbl_loss_reason)loss, state->lost[loss]);
+            rbl_recorder_count(recording->recorder, (rbl_loss_reason)loss, tracker->lost[loss]);
     }
-    tracker **link = &all.first;
-    while (*link != state) link = &(*link)->next;
-    *link = state->next;
+    rbl_tracker **link = &all.first;
+    while (*link != tracker) link = &(*link)->next;
+    *link = tracker->next;
     if (!all.first) all.unmeasured = all.last_id = 0;
     if (!all.first) all.paused = 0;
     if (!all.first) rbl_heap_release_ractors();
     recording->tracker = NULL;
-    rbl_alloc_sites_free(&state->sites);
-    rbl_retained_free(&state->survivors);
-    free(state);
+    rbl_alloc_sites_free(&tracker->sites);
+    rbl_retained_free(&tracker->survivors);
+    free(tracker);
 }
 
 static void pause_for_ractors(void) {
     int64_t started = rbl_now();
     if (any_survivors()) collect();
     if (!all.first || all.paused == RBL_LOSS_RACTORS) return;
-    for (tracker *state = all.first; state; state = state->next) refresh(state);
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) refresh(tracker);
     all.collected = finished_gcs();
     all.paused_at = rbl_now();
     bool disabled = RTEST(rb_gc_disable());
     set_paused(RBL_LOSS_RACTORS);
-    for (tracker *state = all.first; state; state = state->next)
-        state->lost[RBL_LOSS_RACTORS] += rbl_live_check_identify(&state->survivors.live);
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next)
+        tracker->lost[RBL_LOSS_RACTORS] += rbl_live_check_identify(&tracker->survivors.live);
     all.last_id = rbl_live_check_next_id();
     rbl_heap_release_ractors();
     if (!disabled) rb_gc_enable();
@@ -402,14 +407,14 @@ void rbl_allocations_after_ractor(void) {
 }
 
 bool rbl_allocations_hold_tables(void) {
-    for (const tracker *state = all.first; state; state = state->next) {
-        if (retains(state)) return true;
+    for (const rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        if (retains(tracker)) return true;
     }
     return false;
 }
 
-/* Asking for a large buffer is what sets off many a GC, so its String or Array is kept until it has it. Retained mode
- * must not keep garbage, and measures its survivors again. */
+/* Allocating a String's or Array's buffer often triggers the GC, so in alloc mode the unmeasured object is kept alive
+ * until it has the buffer. Retained mode must not keep garbage alive, and measures its survivors again at the end. */
 void rbl_allocations_on_mark(void) {
     rbl_heap_mark_ractors();
     if (!all.unmeasured) return;
@@ -424,9 +429,10 @@ void rbl_allocations_on_mark(void) {
 void rbl_allocations_on_compact(void) {
     if (!all.first) return;
     pthread_mutex_lock(&rbl_engine.drain);
-    for (tracker *state = all.first; state; state = state->next) {
-        int64_t count = (int64_t)state->survivors.live.len;
-        if (!rbl_live_objects_move(&state->survivors.live, rbl_heap_locate)) state->lost[RBL_LOSS_NO_MEMORY] += count;
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        int64_t count = (int64_t)tracker->survivors.live.len;
+        if (!rbl_live_objects_move(&tracker->survivors.live, rbl_heap_locate))
+            tracker->lost[RBL_LOSS_NO_MEMORY] += count;
     }
     pthread_mutex_unlock(&rbl_engine.drain);
 }

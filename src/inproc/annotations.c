@@ -1,4 +1,4 @@
-/* Sends what the program says of itself: labels and spans. */
+/* Sends the program's own annotations, labels and spans, to the ring buffer. */
 #include "inproc/flush.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ring_messages.h"
@@ -21,7 +21,7 @@ static bool try_send(rbl_inproc_thread *thread, rbl_message_kind kind, rbl_text 
     return message != NULL;
 }
 
-/* Unlike a sample, this cannot be left out: later samples would have the wrong labels. So a full ring is drained. */
+/* Dropping a label change would mislabel later samples, so a full ring buffer is drained until the message fits. */
 static void send_text(VALUE object, rbl_message_kind kind, rbl_text text, int64_t start, int64_t end) {
     if (!rbl_engine.active || rbl_engine.paused) return;
     rbl_inproc_thread *thread = object == rb_thread_current() ? rbl_threads_current() : rbl_threads_find(object);

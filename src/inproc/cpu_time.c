@@ -1,10 +1,10 @@
 #include "inproc/cpu_time.h"
 
-/* What the shares got wrong is paid back over this many spans: the total comes out exact, and no stack is favoured
- * for having come next. */
-enum { REPAYMENTS = 8 };
+/* The error of the estimated shares is corrected over this many slices, so the total is exact and no single stack gets
+ * the whole correction. */
+enum { CORRECTION_SLICES = 8 };
 
-/* An M:N thread's native thread may have gone on to another. */
+/* Under M:N scheduling the native thread may now run another Ruby thread, whose CPU time is not ours. */
 int64_t rbl_cpu_time_clock(const rbl_inproc_thread *thread) {
     const rbl_signal_target *target = thread->target;
     if (!target || target->thread != thread) return -1;
@@ -12,7 +12,7 @@ int64_t rbl_cpu_time_clock(const rbl_inproc_thread *thread) {
     return pthread_equal(target->pthread, pthread_self()) ? rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) : -1;
 }
 
-static void bank(rbl_cpu_time *cpu_time, int64_t used) {
+static void split_reading(rbl_cpu_time *cpu_time, int64_t used) {
     int64_t holding = cpu_time->unread[RBL_GVL_RELEASED] > 0 ? rbl_min(used, cpu_time->unread[RBL_GVL_HELD]) : used;
     cpu_time->cpu[RBL_GVL_HELD] += holding;
     cpu_time->cpu[RBL_GVL_RELEASED] += used - holding;
@@ -27,9 +27,10 @@ void rbl_cpu_time_read(rbl_inproc_thread *thread) {
     rbl_cpu_time *cpu_time = &thread->cpu_time;
     int64_t reading = rbl_cpu_time_clock(thread);
     bool comparable = reading >= cpu_time->reading && cpu_time->reading > 0;
-    /* Without two readings the time with the GVL stands in, unless that too is only a poll's guess. */
+    /* Without two clock readings, the time with the GVL is used as the estimate, unless that time was only sampled by
+     * the poll. */
     bool stands_in = rbl_engine.hooks || (thread->target && !cpu_time->has_clock);
-    bank(cpu_time, comparable ? reading - cpu_time->reading : stands_in ? cpu_time->unread[RBL_GVL_HELD] : 0);
+    split_reading(cpu_time, comparable ? reading - cpu_time->reading : stands_in ? cpu_time->unread[RBL_GVL_HELD] : 0);
     cpu_time->reading = reading;
 }
 
@@ -58,8 +59,8 @@ int64_t rbl_cpu_time_charge(rbl_cpu_time *cpu_time, rbl_gvl_state gvl_state, int
     int64_t charge = (int64_t)((double)length * cpu_time->share[gvl_state]);
     if (gvl_state == RBL_GVL_RELEASED) return charge;
 
-    charge = rbl_max(charge + (cpu_time->unsampled_cpu + used - charge) / (cpu_time->closing ? 1 : REPAYMENTS), 0);
-    cpu_time->unsampled_cpu += used - charge;
+    charge = rbl_max(charge + (cpu_time->unsampled + used - charge) / (cpu_time->closing ? 1 : CORRECTION_SLICES), 0);
+    cpu_time->unsampled += used - charge;
     return charge;
 }
 

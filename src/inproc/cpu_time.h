@@ -1,13 +1,12 @@
-/* Gives spans their CPU time. Reading a CPU clock is a system call, too dear for each change of the GVL, so one
- * reading covers several: its CPU time goes first to the time that the thread held the GVL, and the rest to the time
- * that it was away. A span gets the share of CPU that its kind of time has lately had.
- * The caller holds the thread's lock. All is signal-safe. */
+/* Gives slices their CPU time. Reading a CPU clock is a system call, too costly for each GVL event, so one reading
+ * covers several: its CPU time goes first to the time with the GVL, and the remainder to the time without it. A slice
+ * gets the CPU share that its GVL state has lately had. The caller holds the thread's lock. Signal-safe. */
 #ifndef RBL_INPROC_CPU_TIME_H
 #define RBL_INPROC_CPU_TIME_H
 
 #include "inproc/thread_registry.h"
 
-/* The thread now runs on `pthread`, whose clock says nothing about its past. */
+/* Switches to the CPU clock of `pthread`, on which the thread now runs. */
 void rbl_cpu_time_attach(rbl_inproc_thread *thread, pthread_t pthread);
 
 /* The thread's CPU clock, or -1. */
@@ -15,10 +14,10 @@ int64_t rbl_cpu_time_clock(const rbl_inproc_thread *thread);
 
 void rbl_cpu_time_read(rbl_inproc_thread *thread);
 
-/* Forgets all that has passed. */
+/* Discards the CPU time that has not been charged. */
 void rbl_cpu_time_reset(rbl_inproc_thread *thread);
 
-/* The CPU time for a span of `length` in `gvl_state`. Read the meter first. */
+/* The CPU time for a slice of `length` in `gvl_state`. Call rbl_cpu_time_read first. */
 int64_t rbl_cpu_time_charge(rbl_cpu_time *cpu_time, rbl_gvl_state gvl_state, int64_t length);
 
 /* Whether another thread is on a CPU at this moment. */

@@ -1,9 +1,5 @@
-/* The state of the one sampler in a process, shared by the files of this directory. A signal handler must reach it,
- * so it is global. docs/engine.md tells how the parts fit.
- *
- * Locks, outermost first: `drain`, the VM's GVL mutex, `registry`, a thread's own. A signal handler takes only the
- * last, and never waits long. No lock is held during I/O, or while a Ruby object is allocated, since the GC takes
- * `drain`. */
+/* The state of the one sampler in a process. It is global because signal handlers must reach it. ARCHITECTURE.md
+ * describes the threads, the order of the locks, and what a signal handler may touch. */
 #ifndef RBL_INPROC_ENGINE_STATE_H
 #define RBL_INPROC_ENGINE_STATE_H
 
@@ -24,58 +20,59 @@ enum {
     RBL_STACK_CACHES = RBL_SHARED_STACK_CACHES + 1, /* the last is for the worker's reads of a running thread */
 };
 
-/* Remembers the last stack that went through it, at both ends of the ring, so that only the change travels. Threads
- * keep to one lane each, and share when there are more threads than lanes. */
+/* The last stack sent through the ring buffer, kept at both ends so that only the changed frames are sent. A thread
+ * always tries the same cache first, and threads share when there are more of them than caches. */
 typedef struct {
     _Atomic bool busy;
-    _Atomic bool broken; /* the drain lost track, so the next stack must come whole */
+    _Atomic bool broken; /* the drain could not name the last stack, so the next must be sent whole */
     uint32_t gc_epoch;
-    uint32_t sent; /* how many frames of the walk the ring has had */
+    uint32_t sent; /* how many root frames of `walk` the ring buffer has already had */
     rbl_vm_walk walk;
-    rbl_resolved *stacks; /* the drain's: the stack up to each frame */
-    uint32_t named;       /* how many of those are right */
+    rbl_resolved *stacks; /* owned by the drain: the interned stack up to each frame */
+    uint32_t named;       /* how many entries of `stacks` are valid */
 } rbl_stack_cache;
 
 #define RBL_STACK_CACHE_SIZE (RBL_MAX_FRAMES * (sizeof(rbl_vm_raw_frame) + sizeof(rbl_vm_frame) + sizeof(rbl_resolved)))
 
-static inline void rbl_stack_cache_init(rbl_stack_cache *stack_cache, void *pages) {
+static inline void rbl_stack_cache_init(rbl_stack_cache *cache, void *pages) {
     rbl_vm_raw_frame *raw = pages;
     rbl_vm_frame *frames = (void *)(raw + RBL_MAX_FRAMES);
-    *stack_cache = (rbl_stack_cache){.walk = {raw, frames, 0, 0}, .stacks = (void *)(frames + RBL_MAX_FRAMES)};
+    *cache = (rbl_stack_cache){.walk = {raw, frames, 0, 0}, .stacks = (void *)(frames + RBL_MAX_FRAMES)};
 }
 
 typedef struct {
     /* Fixed once the VM has been examined. */
     rbl_vm vm;      /* its layout is NULL when stacks come from the public API */
-    bool hooks;     /* the VM tells us of each change of the GVL */
+    bool hooks;     /* the VM has GVL event hooks (Ruby 3.2 and later) */
     char *own_code; /* the directory of our Ruby files */
 
-    bool ruby_runs; /* false as the VM is taken down */
+    bool ruby_runs; /* false once the VM is shutting down */
 
-    bool ring_in_use; /* a thread that the last stop could not wait for may yet write to it, so it is never freed */
+    bool ring_in_use; /* a thread kept its lock through a stop and may still write to the ring buffer, so that is never
+                         freed */
 
     /* Fixed while active. */
     _Atomic bool active;
     int64_t grid; /* the time of tick 0 */
     rbl_ring ring;
-    rbl_stack_cache stack_caches[RBL_STACK_CACHES];
+    rbl_stack_cache caches[RBL_STACK_CACHES];
     rbl_wakeup wakeup; /* wakes the worker */
 
-    /* The worker's. */
-    _Atomic int64_t ticked; /* the last tick that it took; INT64_MAX while it takes none */
-    _Atomic bool parked;    /* it takes no tick until a thread runs */
+    /* Written by the worker. */
+    _Atomic int64_t ticked; /* the last tick that the worker took; INT64_MAX while it takes none */
+    _Atomic bool parked;    /* the worker takes no tick until a thread runs */
 
-    /* These follow the open recordings. */
+    /* Derived from the open recordings. */
     _Atomic int64_t interval;
-    _Atomic bool signals;     /* a wall-clock signal samples running threads; otherwise they are asked through a job */
+    _Atomic bool signals;     /* a wall-clock signal samples running threads; otherwise a postponed job does */
     _Atomic bool timers;      /* each thread has a timer of its own; otherwise the worker ticks */
     _Atomic bool cpu_signals; /* threads may get the signal of their CPU clock */
     _Atomic bool wants_cpu;
     _Atomic uint8_t native; /* a bit for each rbl_native but none */
     _Atomic bool paused;    /* every recording has reached its deadline */
 
-    _Atomic uint32_t gc_epoch;    /* rises whenever addresses may be about to be reused */
-    _Atomic uint32_t moves;       /* rises whenever objects have moved */
+    _Atomic uint32_t gc_epoch;    /* incremented whenever the GC may be about to reuse addresses */
+    _Atomic uint32_t moves;       /* incremented whenever the GC has moved objects */
     _Atomic size_t compacting_gc; /* the number, plus one, of the GC that may now move objects */
     _Atomic int64_t cost;         /* our CPU time so far, on all threads */
 
@@ -83,8 +80,8 @@ typedef struct {
 
     /* Under `drain`. */
     rbl_tables tables;
-    uint32_t generation; /* of the tables */
-    bool marking;        /* the GC is calling us, so nothing moves until we return */
+    uint32_t generation; /* incremented when the tables are replaced */
+    bool marking;        /* we are inside the GC's mark callback, so no object moves until we return */
     rbl_resolver *resolver;
     rbl_recording *recordings;
 } rbl_engine_state;

@@ -8,19 +8,19 @@
 #include "inproc/thread_discovery.h"
 #include "inproc/time_accounting.h"
 
-/* The API walks from the leaf, so it must be given room for all of a stack whose root is wanted. */
+/* rb_profile_frames fills from the leaf, so the buffer must hold the whole stack for the root to be included. */
 enum { FIRST_ROOM = 256, MAX_ROOM = 1 << 20, HIDDEN = 1 << 30 };
 
 #define KEEP_NAMES (500 * RBL_MS)
-#define SURVEY_PERIOD (100 * RBL_MS)
+#define SCAN_PERIOD (100 * RBL_MS)
 
 static struct {
-    /* Under the drain's lock. */
+    /* Under the `drain` lock. */
     rbl_map functions; /* by frame */
     uint32_t generation;
     int64_t remembered_since;
 
-    _Atomic int64_t surveyed;
+    _Atomic int64_t scanned;
     _Atomic int64_t asked, asked_until; /* without hooks: the ticks for which the job has yet to run */
     _Atomic int64_t gc_time;
 } api;
@@ -57,7 +57,8 @@ static rbl_text text_of(VALUE string) {
     return (rbl_text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};
 }
 
-/* The drain's lock is let go while Ruby allocates. 0 when the frames or the tables changed meanwhile. */
+/* Releases the `drain` lock while Ruby allocates the name. Returns 0 if objects moved or the tables were replaced
+ * meanwhile. */
 static uint32_t name_function(VALUE frame) {
     uint32_t moves = rbl_engine.moves;
     uint32_t generation = rbl_engine.generation;
@@ -105,7 +106,7 @@ static bool intern_backtrace(const backtrace *trace, rbl_stack_id *stack) {
     return !tables->failed;
 }
 
-/* The stack goes straight to the drain, which must first have had the spans under the one before. */
+/* The stack bypasses the ring buffer, so the slices of the previous stack are drained first. */
 static void take_stack(rbl_inproc_thread *thread, bool self) {
     backtrace trace = {0};
     rbl_stack_id stack = 0;
@@ -124,7 +125,7 @@ static void take_stack(rbl_inproc_thread *thread, bool self) {
     free(trace.frames);
 }
 
-/* Thread#name is called only while it is still Ruby's own. */
+/* Thread#name is called only if the program has not redefined it. */
 static void take_name(rbl_inproc_thread *thread) {
     ID getter = rb_intern("name");
     if (!rb_method_basic_definition_p(CLASS_OF(thread->object), getter)) return;
@@ -135,9 +136,9 @@ static void take_name(rbl_inproc_thread *thread) {
     RB_GC_GUARD(name);
 }
 
-/* Another Ractor's threads are not ours to look at. They are those that the API will not list. */
-static void survey(const rbl_inproc_thread *self) {
-    api.surveyed = rbl_now();
+/* Thread.list has only the current Ractor's threads, which are the only ones that are safe to read. */
+static void scan_threads(const rbl_inproc_thread *self) {
+    api.scanned = rbl_now();
     VALUE listed = rb_funcall(rb_cThread, rb_intern("list"), 0);
     for (long i = 0; RB_TYPE_P(listed, T_ARRAY) && i < RARRAY_LEN(listed); i++) {
         rbl_inproc_thread *thread = rbl_threads_find(rb_ary_entry(listed, i));
@@ -148,15 +149,15 @@ static void survey(const rbl_inproc_thread *self) {
     RB_GC_GUARD(listed);
 }
 
-void rbl_fallback_survey(void) {
+void rbl_fallback_scan_threads(void) {
     rbl_inproc_thread *self = rbl_threads_current();
     if (self) rbl_fallback_sample(self);
-    survey(self);
+    scan_threads(self);
 }
 
-/* The job runs on the first thread to reach a safe point. Of the ticks that waited for it, that thread spent as much as
- * its CPU clock shows running, and the rest asleep. Where it was before them is not known. */
-static void add_pending_blindly(rbl_inproc_thread *thread) {
+/* The job runs on the first thread to reach a safe point. That thread's CPU clock says how many of the ticks since the
+ * request it ran; it slept for the others. Its stack before the request is unknown. */
+static void add_pending_without_hooks(rbl_inproc_thread *thread) {
     int64_t asked = atomic_exchange(&api.asked, 0);
     int64_t gc_time = atomic_exchange(&api.gc_time, 0);
     int64_t until = api.asked_until;
@@ -179,13 +180,13 @@ static void add_pending_blindly(rbl_inproc_thread *thread) {
 
 void rbl_fallback_sample(rbl_inproc_thread *thread) {
     if (!rbl_thread_lock(thread)) return;
-    if (!rbl_engine.hooks) add_pending_blindly(thread);
+    if (!rbl_engine.hooks) add_pending_without_hooks(thread);
     bool has_pending = thread->pending_count > 0;
     bool unnamed = !thread->drained.name;
     rbl_thread_unlock(thread);
     if (has_pending) take_stack(thread, true);
     if (has_pending && unnamed) take_name(thread);
-    if (has_pending && rbl_now() - api.surveyed > SURVEY_PERIOD) survey(thread);
+    if (has_pending && rbl_now() - api.scanned > SCAN_PERIOD) scan_threads(thread);
 }
 
 void rbl_fallback_ask_anyone(int64_t tick) {
@@ -195,7 +196,7 @@ void rbl_fallback_ask_anyone(int64_t tick) {
     rbl_job_request(NULL);
 }
 
-/* Without hooks nothing tells of a thread's end, so its Thread is kept until the sampler stops. */
+/* Without GVL hooks a thread's exit is not reported, so its Thread object is kept alive until the sampler stops. */
 void rbl_fallback_mark(void) {
     if (rbl_now() - api.remembered_since > KEEP_NAMES) rbl_map_free(&api.functions);
     for (size_t i = 0; i < api.functions.cap; i++) {

@@ -5,16 +5,16 @@
 
 #include "inproc/thread_registry.h"
 
-/* Pays what the calling thread owes, and now and then takes the other threads' stacks and names. */
+/* Emits the calling thread's pending time, and periodically takes the other threads' stacks and names. */
 void rbl_fallback_sample(rbl_inproc_thread *thread);
 
 /* Takes the stacks and names of all threads now, as a recording starts or stops. */
-void rbl_fallback_survey(void);
+void rbl_fallback_scan_threads(void);
 
-/* The worker's tick where there are no hooks either: it cannot know who holds the GVL. */
+/* The worker's tick on a Ruby without GVL hooks or a layout, where the GVL's holder is unknown. */
 void rbl_fallback_ask_anyone(int64_t tick);
 
-/* Marks the frames whose names are remembered, or lets them go. The caller holds the drain's lock. */
+/* Marks the frames whose names are cached, or empties the cache. The caller holds the `drain` lock. */
 void rbl_fallback_mark(void);
 
 /* When the sampler stops. A forked child passes `abandon`. */

@@ -41,7 +41,8 @@ uint32_t rbl_fiber_ids_get(rbl_vm_fiber fiber) {
     return added.id;
 }
 
-/* The last sweep may have freed the context. A stale word can only keep a number in use, so ASan is to allow it. */
+/* The last sweep may have freed the context. A stale word can only keep a fiber's number in use, so this read is exempt
+ * from ASan. */
 __attribute__((no_sanitize("address"))) static rbl_addr word_of_context(rbl_addr ec, int32_t offset) {
     return *(const volatile rbl_addr *)rbl_pointer(ec + (rbl_addr)offset);
 }

@@ -1,5 +1,5 @@
-/* Numbers the fibers. The GC gives a fiber's addresses to another, so the number of one that has ended is forgotten
- * before each sweep. The caller holds the drain's lock. */
+/* Numbers the fibers. The GC reuses a dead fiber's addresses, so its number is forgotten before each sweep. The caller
+ * holds the `drain` lock. */
 #ifndef RBL_INPROC_FIBER_IDS_H
 #define RBL_INPROC_FIBER_IDS_H
 

@@ -19,9 +19,10 @@ static bool is_off_gvl(const rbl_inproc_thread *thread) {
     return thread->gvl_state == RBL_GVL_WAITING || !rbl_thread_holds_gvl(thread);
 }
 
-/* Its stack is read once, and stays good for as long as it sleeps. With hooks its lock keeps it from running meanwhile;
- * without them only the poll may read it. What cannot be read now stays owed, unless this is the last chance. */
-static void account_away(rbl_inproc_thread *thread, int64_t until, bool exact) {
+/* Emits the time of a thread that is off the GVL. Its stack is read once and stays valid while it sleeps: with GVL
+ * hooks its lock keeps it from running during the read, and without them only the poll may read it. If the stack cannot
+ * be read, the time stays pending unless `exact` is set. */
+static void account_released(rbl_inproc_thread *thread, int64_t until, bool exact) {
     rbl_loss_reason loss = thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN;
     if (loss && thread->address && (rbl_engine.hooks || exact)) loss = rbl_capture_stack(thread, is_off_gvl);
     thread->stack_sent = loss == RBL_LOSS_NONE;
@@ -39,14 +40,14 @@ static void account_running(rbl_inproc_thread *thread, int64_t now, bool self) {
     rbl_account_emit_tail(thread, now);
 }
 
-/* Before 3.2 the caller itself may still count as waiting, if no poll has seen it run. */
+/* Before Ruby 3.2 the calling thread may still be recorded as off the GVL, if no poll has seen it run. */
 void rbl_flush_before_labels(rbl_inproc_thread *thread) {
     bool self = thread->object == rb_thread_current();
     if (thread->gvl_state == RBL_GVL_HELD) {
         if (self && thread->address) rbl_self_emit_pending(thread);
     } else if (thread->stack_sent || (!self && thread->address)) {
         int64_t tick = rbl_engine.hooks ? rbl_tick_taken(rbl_now()) : rbl_poll_last_tick();
-        if (tick > rbl_account_end(thread)) account_away(thread, tick, true);
+        if (tick > rbl_account_end(thread)) account_released(thread, tick, true);
     }
 }
 
@@ -54,8 +55,8 @@ static void drain_if_filling(void) {
     if (rbl_ring_head(&rbl_engine.ring) - rbl_ring_tail(&rbl_engine.ring) > RBL_RING_SIZE / 2) rbl_drain();
 }
 
-/* Threads that are running account for themselves at their next tick, unless `exact` wants them now. */
-static void sweep(int64_t until, bool exact, const rbl_inproc_thread *self, bool last) {
+/* Running threads emit their own time at their next tick, unless `exact` needs it now. */
+static void flush_threads(int64_t until, bool exact, const rbl_inproc_thread *self, bool last) {
     rbl_buf name = {0};
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
         if (!thread->live) continue;
@@ -67,13 +68,13 @@ static void sweep(int64_t until, bool exact, const rbl_inproc_thread *self, bool
         rbl_gvl_waits_charge(thread, until);
         rbl_gvl_waits_report(thread);
         if (thread == self && thread->gvl_state != RBL_GVL_HELD) {
-            account_away(thread, rbl_tick_before(until), true);
+            account_released(thread, rbl_tick_before(until), true);
             rbl_account_set_state(thread, RBL_GVL_HELD, rbl_account_end(thread));
             thread->stack_sent = false;
             rbl_threads_note_running(thread);
         }
         if (thread->gvl_state != RBL_GVL_HELD) {
-            account_away(thread, until, exact);
+            account_released(thread, until, exact);
         } else if (exact) {
             account_running(thread, until, thread == self);
         }
@@ -91,7 +92,7 @@ int64_t rbl_flush_catch_up(rbl_inproc_thread *self, bool last) {
     int64_t now = rbl_now();
     if (!rbl_engine.active || rbl_engine.paused) return now;
     if (rbl_engine.vm.layout && !rbl_engine.hooks) rbl_poll_recount();
-    sweep(now, true, self, last);
+    flush_threads(now, true, self, last);
     return now;
 }
 
@@ -124,7 +125,7 @@ void rbl_flush_reconfigure(bool anew) {
         if (recording->native) native |= 1U << recording->native;
     }
     signals &= asked;
-    /* So it is for most requests of a server that watches them all. */
+    /* Nothing changes for most requests of a server that profiles every request. */
     if (!anew && interval == rbl_engine.interval && signals == rbl_engine.signals &&
         cpu_signals == rbl_engine.cpu_signals && wants_cpu == rbl_engine.wants_cpu && native == rbl_engine.native) {
         return;
@@ -164,7 +165,7 @@ static bool is_rotating(const rbl_recording *recording) {
 static void rotate(rbl_recording *recording, int64_t now) {
     rbl_recorder *ended = recording->recorder;
     if (rbl_recorder_setup(recording, now, Qnil)) {
-        rbl_flush_cut(recording, now, false); /* so that it opens at once */
+        rbl_flush_cut(recording, now, false); /* so that the new file is readable at once */
     } else {
         recording->recorder = ended;
         recording->rotation_failed = true;
@@ -227,7 +228,7 @@ int64_t rbl_flush_due(void) {
         now = rbl_flush_catch_up(NULL, false);
     } else if (!rbl_engine.paused) {
         bool polled = rbl_engine.vm.layout && !rbl_engine.hooks;
-        sweep(polled ? rbl_poll_recount() : rbl_tick_taken(now), false, NULL, false);
+        flush_threads(polled ? rbl_poll_recount() : rbl_tick_taken(now), false, NULL, false);
     }
     bool renewing = rbl_drain_tables_are_full();
     for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {

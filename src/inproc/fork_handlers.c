@@ -13,7 +13,7 @@
 
 static struct {
     void (*on_restart)(void);
-    rbl_recording *inherited; /* the parent's, until the child has reached a safe point */
+    rbl_recording *inherited; /* the parent's recordings, until the child reaches a safe point */
 } forks;
 
 static void before_fork(void) {
@@ -26,7 +26,8 @@ static void in_parent(void) {
     rbl_signals_after_fork(false);
 }
 
-/* The worker is gone, and may have been anywhere. Nothing that it could reach is used or freed: all is begun anew. */
+/* The worker thread does not exist in the child, and may have been changing any state. So none of that state is used or
+ * freed. */
 static void abandon_sampler(void) {
     for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
         recording->io = NULL;
@@ -41,7 +42,8 @@ static void abandon_sampler(void) {
     rbl_threads_forget();
 }
 
-/* Most children exec at once, and must cost nothing. So the rest is left to a job, which only Ruby code will run. */
+/* Most children exec at once and must cost nothing, so the restart is left to a postponed job, which runs only if Ruby
+ * code does. */
 static void in_child(void) {
     rbl_io_abandon_all();
     pthread_mutex_init(&rbl_engine.drain, NULL);

@@ -14,7 +14,7 @@ static struct {
     void (*at_exit)(void);
 } gc_hook;
 
-/* Stacks cannot be read while objects move, so the one that set off the GC is sent before they do. */
+/* Stacks cannot be read while objects move, so the stack that triggered the compaction is sent before it starts. */
 static void before_moving(void) {
     rbl_inproc_thread *thread = rbl_threads_find(rb_thread_current());
     bool locked = rbl_thread_lock(thread);
@@ -39,8 +39,8 @@ static void before_sweep(void) {
     rbl_resolver_forget(rbl_engine.resolver, !(gc.running && gc.minor));
 }
 
-/* The object has no write barrier, so every GC calls this, and an incremental one again as its marking ends. Nothing
- * that is alive now can be freed before it has been called once more. */
+/* Our object has no write barrier, so every GC calls this, and an incremental GC calls it again when marking ends. So
+ * no object that is alive now can be freed before the next call. */
 static void on_mark(void *unused) {
     (void)unused;
     if (!rbl_engine.active) return;

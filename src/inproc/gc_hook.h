@@ -1,5 +1,5 @@
-/* Learns of each GC from the mark function of one object of ours. Unlike a GC hook, that slows no allocation and
- * works in every Ractor. */
+/* Runs our code at each GC, from the mark function of one hidden object. Unlike a GC tracepoint, that slows no
+ * allocation and works in every Ractor. */
 #ifndef RBL_INPROC_GC_HOOK_H
 #define RBL_INPROC_GC_HOOK_H
 

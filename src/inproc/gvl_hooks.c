@@ -17,14 +17,14 @@
 
 /* Programs pass the GVL 100,000 times a second, so only one hook in TIMED_EVERY is timed. */
 enum { TIMED_EVERY = 31, HOLDER_SLOTS = 64 };
-#define BRIEF_ROUND (30 * RBL_US)
+#define BRIEF_HOLD (30 * RBL_US)
 #define LONGEST_UNREAD (3 * RBL_MS)
 #define LONGEST_HOOK (50 * RBL_US)
 
 static struct {
     rb_internal_thread_event_hook_t *hook;
     bool inherited;
-    bool m_n;                                           /* in the main Ractor too */
+    bool m_n;                                           /* M:N threads are enabled in the main Ractor too */
     _Atomic(rbl_inproc_thread *) holders[HOLDER_SLOTS]; /* 3.2 only: the last holder of each GVL */
 } hooks;
 
@@ -37,20 +37,21 @@ static rbl_inproc_thread *subject(const rb_internal_thread_event_data_t *data, r
 
 #else
 
-/* 3.2 does not say which thread, but it is always the calling one. A new one is not yet Thread.current. */
+/* Ruby 3.2 does not say which thread an event is about, but it is always the calling one. A new thread is not yet
+ * Thread.current. */
 static rbl_inproc_thread *subject(const rb_internal_thread_event_data_t *data, rbl_gvl_state gvl_state, int64_t now) {
     (void)data;
     rbl_signal_target *target = rbl_signals_own_target();
     rbl_inproc_thread *thread = target ? target->thread : NULL;
     if (thread && thread->live && thread->target == target) return thread;
-    /* One that slept as the sampler started has a record, with no target. */
+    /* A thread that was asleep when the sampler started has a record, but no signal target. */
     thread = ruby_native_thread_p() ? rbl_threads_find(rb_thread_current()) : NULL;
     return thread && rbl_thread_is_caller(thread) ? thread : rbl_discover_self(gvl_state, now);
 }
 
 #endif
 
-/* Without a layout a stack can be taken only by the job. */
+/* Without a layout only the postponed job can take a stack. */
 static void emit(rbl_inproc_thread *thread) {
     if (!thread->pending_count) return;
     if (thread->stack_sent) {
@@ -62,27 +63,28 @@ static void emit(rbl_inproc_thread *thread) {
     }
 }
 
-/* A tick may have come too late to be handled while the thread still ran. */
-static void let_go(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, int64_t now) {
+/* The thread may release the GVL before the last tick has sampled it. */
+static void on_release(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, int64_t now) {
     int64_t tick = rbl_tick_taken(now);
     if (tick > rbl_account_end(thread)) rbl_account_add_tick(thread, RBL_ACTIVITY_RUBY, tick, false);
     rbl_account_set_state(thread, gvl_state, now);
     thread->stack_sent = false;
     emit(thread);
-    /* Over a longer time, preemption could hide the CPU that the thread is about to use without the GVL. */
+    /* Over a longer stretch, time lost to preemption would absorb the CPU time that the thread is about to use without
+     * the GVL. */
     if (thread->cpu_time.unread[RBL_GVL_HELD] >= LONGEST_UNREAD) rbl_cpu_time_read(thread);
 }
 
-static void set_doubt(rbl_inproc_thread *thread, bool gvl_uncertain) {
+static void set_uncertain(rbl_inproc_thread *thread, bool gvl_uncertain) {
     atomic_store_explicit(&thread->gvl_uncertain, gvl_uncertain, memory_order_relaxed);
 }
 
 static void on_ready(rbl_inproc_thread *thread, int64_t now) {
     if (!rbl_thread_lock(thread)) return;
     if (thread->gvl_uncertain) thread->gvl_state = RBL_GVL_RELEASED;
-    set_doubt(thread, false);
+    set_uncertain(thread, false);
     if (thread->gvl_state == RBL_GVL_HELD) {
-        let_go(thread, RBL_GVL_WAITING, now);
+        on_release(thread, RBL_GVL_WAITING, now);
     } else if (thread->gvl_state == RBL_GVL_RELEASED) {
         rbl_account_add(thread, RBL_ACTIVITY_RELEASED, rbl_tick_taken(now));
         rbl_account_set_state(thread, RBL_GVL_WAITING, now);
@@ -95,18 +97,18 @@ void rbl_hooks_note_holder(rbl_inproc_thread *thread) {
     rbl_gvl_waits_begin_hold(thread, thread->since);
 }
 
-/* When 3.2 preempts a thread it says nothing until that thread wants the GVL again. */
-static void displace_holder(rbl_inproc_thread *thread, int64_t now) {
+/* Ruby 3.2 has no event for a preempted thread until it asks for the GVL again. */
+static void preempt_last_holder(rbl_inproc_thread *thread, int64_t now) {
     rbl_inproc_thread *before = atomic_exchange(&hooks.holders[thread->ractor % HOLDER_SLOTS], thread);
     if (!before || before == thread || before->gvl_state != RBL_GVL_HELD || !rbl_thread_lock(before)) return;
     if (before->gvl_state == RBL_GVL_HELD && before->ractor_addr == thread->ractor_addr)
-        let_go(before, RBL_GVL_WAITING, now);
+        on_release(before, RBL_GVL_WAITING, now);
     rbl_thread_unlock(before);
 }
 
 static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
     rbl_signal_target *target = rbl_signals_own_target();
-    if (RBL_RUBY < 303 && thread) displace_holder(thread, now);
+    if (RBL_RUBY < 303 && thread) preempt_last_holder(thread, now);
     rbl_gvl_waits_begin_hold(thread, now);
     if (!target || !rbl_thread_lock(thread)) return;
     rbl_gvl_waits_charge(thread, now);
@@ -120,41 +122,41 @@ static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
     }
     emit(thread);
     thread->stack_sent = false;
-    set_doubt(thread, false);
+    set_uncertain(thread, false);
     rbl_thread_unlock(thread);
     rbl_threads_note_running(thread);
     rbl_signals_allow(target);
 }
 
-typedef enum { LEAVING, BRIEFLY_PARKED, MAYBE_STAYING, DYING } departure;
+typedef enum { RELEASING, BRIEFLY_PARKED, MAYBE_STAYING, DYING } release_kind;
 
-/* From 3.3 the VM's own sleeps bear a signal, and in two cases it is left unblocked for them; the handler blocks it if
- * one comes. A thread that finds an interrupt, or an M:N one whose wait is over already, keeps the GVL without a word,
- * and only a tick can tell. And a thread that passes the GVL many times a tick would spend more on its mask than on one
- * needless waking. */
-static departure how_it_leaves(const rbl_inproc_thread *thread, int64_t now) {
+/* From Ruby 3.3 the VM's own sleeps tolerate a signal, so in two cases ours stays unblocked, and the handler blocks it
+ * if it arrives. MAYBE_STAYING: a thread with a pending interrupt, or an M:N thread whose wait is already over, keeps
+ * the GVL with no further event. BRIEFLY_PARKED: a thread that passes the GVL many times a tick would spend more on its
+ * signal mask than on one spurious wake-up. */
+static release_kind kind_of_release(const rbl_inproc_thread *thread, int64_t now) {
     const rbl_vm *vm = &rbl_engine.vm;
-    if (!thread->address) return LEAVING;
+    if (!thread->address) return RELEASING;
     rbl_addr context = rbl_vm_word(vm, thread->address, vm->layout->th_ec);
     if (!rbl_vm_word(vm, context, vm->layout->ec_stack)) return DYING;
-    if (RBL_RUBY < 303 || rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region)) return LEAVING;
+    if (RBL_RUBY < 303 || rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region)) return RELEASING;
     uint32_t interrupts = rbl_vm_u32(vm, context, vm->layout->ec_interrupt_flag);
     bool m_n = !thread->main && (hooks.m_n || thread->ractor != 1);
     if (m_n || interrupts & (RBL_INTERRUPT_PENDING | RBL_INTERRUPT_TRAP)) return MAYBE_STAYING;
-    return now - thread->left < BRIEF_ROUND ? BRIEFLY_PARKED : LEAVING;
+    return now - thread->left < BRIEF_HOLD ? BRIEFLY_PARKED : RELEASING;
 }
 
 static void on_suspended(const rb_internal_thread_event_data_t *data, int64_t now) {
     rbl_signal_target *target = rbl_signals_own_target();
     rbl_inproc_thread *thread = subject(data, RBL_GVL_HELD, now);
-    departure how = thread ? how_it_leaves(thread, now) : LEAVING;
-    if (target && (how == LEAVING || how == DYING)) rbl_signals_block(target);
+    release_kind how = thread ? kind_of_release(thread, now) : RELEASING;
+    if (target && (how == RELEASING || how == DYING)) rbl_signals_block(target);
     if (how == DYING) {
         rbl_thread_finish(thread, now, true);
     } else if (rbl_thread_lock(thread)) {
         if (thread->gvl_state == RBL_GVL_RELEASED) thread->gvl_state = RBL_GVL_HELD;
-        let_go(thread, RBL_GVL_RELEASED, now);
-        set_doubt(thread, how == MAYBE_STAYING);
+        on_release(thread, RBL_GVL_RELEASED, now);
+        set_uncertain(thread, how == MAYBE_STAYING);
         thread->left = now;
         rbl_thread_unlock(thread);
         if (how == MAYBE_STAYING) rbl_threads_note_running(thread);
@@ -197,8 +199,8 @@ void rbl_hooks_install(void) {
     hooks.hook = rb_internal_thread_add_event_hook(on_event, events, NULL);
 }
 
-/* The hook stays, doing nothing else, while a sleeping thread has yet to get its signal mask back. It also stays in a
- * forked child, where the VM's lock on its hooks may belong to a thread that is gone. */
+/* The hook stays installed while a sleeping thread still needs its signal mask restored. It also stays in a forked
+ * child, where the VM's lock on its hooks may be held by a thread that no longer exists. */
 void rbl_hooks_remove(void) {
     if (!hooks.hook || hooks.inherited || rbl_signals_any_blocked()) return;
     rb_internal_thread_remove_event_hook(hooks.hook);

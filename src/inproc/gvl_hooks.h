@@ -8,10 +8,10 @@
 void rbl_hooks_install(void);
 void rbl_hooks_remove(void);
 
-/* Tells of a thread that held its GVL before the hooks were there to see it. */
+/* Records a thread that already held its GVL when the hooks were installed. */
 void rbl_hooks_note_holder(rbl_inproc_thread *thread);
 
-/* For a forked child. */
+/* In a forked child, marks the installed hook as one that must not be removed. */
 void rbl_hooks_inherit(void);
 
 #endif

@@ -7,11 +7,11 @@
 #include "inproc/time_accounting.h"
 #include "inproc/timer_signals.h"
 
-/* The holder of the GVL is looked at in every poll, and so are some that have lately changed. The rest take turns. So
- * the work at a tick has a bound, whatever the number of threads. */
+/* Each poll reads the GVL's holder, up to MAX_WATCHED threads that changed recently, and TURNS_PER_TICK more in
+ * rotation. So a tick's work is bounded for any number of threads. */
 enum { MAX_WATCHED = 16, TURNS_PER_TICK = 16, RECENT_TICKS = 20, MAX_RACTORS = 256 };
 
-/* A recount reads every thread, so it waits one tick for each so many of them. */
+/* A recount reads every thread, so recounts are at least one tick apart for each THREADS_PER_RECOUNT_TICK threads. */
 enum { THREADS_PER_RECOUNT_TICK = 32, RECOUNT_TICKS = 64 };
 
 static struct {
@@ -24,8 +24,8 @@ static struct {
     uint64_t count, recounts, recounted; /* polls so far; recounts so far; the poll of the last */
     _Atomic int64_t last_tick;
     uint32_t gc_epoch;
-    rbl_addr newest; /* a sum of each group's last thread: a birth changes it */
-    bool doubt;      /* a thread may have died */
+    rbl_addr newest;    /* the sum of the addresses of each Ractor's last thread, which a new thread changes */
+    bool needs_recount; /* a thread may have died */
 } poll;
 
 static bool list_ractors(void *newest) {
@@ -53,10 +53,11 @@ static bool is_intact(rbl_inproc_thread *thread) {
     return true;
 }
 
-/* The record of a thread that is in one of the VM's lists now. NULL if a dead one's stands in its way. */
+/* The record of a thread that is in one of the VM's lists now. NULL if a dead thread's record still has the same Thread
+ * object. */
 static rbl_inproc_thread *record_of(rbl_addr address) {
     rbl_inproc_thread *thread = rbl_discover_thread(address, poll.last_tick);
-    if (!thread || thread->address != address) return poll.doubt = true, NULL;
+    if (!thread || thread->address != address) return poll.needs_recount = true, NULL;
     thread->polled.gc_epoch = rbl_engine.gc_epoch;
     if (thread->polled.known) return thread;
     thread->polled.changed = poll.count;
@@ -68,7 +69,8 @@ static bool is_listed(void *address) {
     return rbl_vm_thread_is_listed(&rbl_engine.vm, *(rbl_addr *)address);
 }
 
-/* A thread queues for the GVL before it is in its list, and holds it after it has left. It must not be added then. */
+/* A new thread queues for the GVL before it is in the VM's list, and a dying one holds the GVL after it has left.
+ * Neither may be added then. */
 static rbl_inproc_thread *record_if_listed(rbl_addr address) {
     return address && rbl_guarded(is_listed, &address) ? record_of(address) : NULL;
 }
@@ -84,7 +86,7 @@ static bool recount(void) {
     adopt_records();
     if (!rbl_discover_addresses(&poll.addresses)) return false;
     poll.recounts++;
-    poll.doubt = false;
+    poll.needs_recount = false;
     for (size_t i = 0; i < poll.addresses.len; i++) {
         rbl_inproc_thread *thread = record_of(poll.addresses.items[i]);
         if (thread) thread->polled.listed = poll.recounts;
@@ -112,16 +114,16 @@ typedef struct {
     rbl_addr ractor_addr, holder;
     rbl_addr waiters[MAX_WATCHED]; /* the newest */
     size_t waiter_count;
-} reading;
+} gvl_snapshot;
 
 static bool read_ractor(void *argument) {
-    reading *state = argument;
+    gvl_snapshot *gvl = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    state->holder = rbl_vm_ractor_holder(vm, state->ractor_addr);
-    rbl_vm_list waiters = rbl_vm_ractor_waiters(vm, state->ractor_addr);
+    gvl->holder = rbl_vm_ractor_holder(vm, gvl->ractor_addr);
+    rbl_vm_list waiters = rbl_vm_ractor_waiters(vm, gvl->ractor_addr);
     waiters.backward = true;
-    for (rbl_addr waiter = 0; state->waiter_count < MAX_WATCHED && (waiter = rbl_vm_list_next(vm, &waiters));)
-        state->waiters[state->waiter_count++] = waiter;
+    for (rbl_addr waiter = 0; gvl->waiter_count < MAX_WATCHED && (waiter = rbl_vm_list_next(vm, &waiters));)
+        gvl->waiters[gvl->waiter_count++] = waiter;
     return true;
 }
 
@@ -134,8 +136,8 @@ static bool is_runnable(void *thread) {
     return rbl_vm_thread_is_runnable(&rbl_engine.vm, ((rbl_inproc_thread *)thread)->address);
 }
 
-/* Pays for what the thread was doing up to the tick before. */
-static void close_past(rbl_inproc_thread *thread) {
+/* Emits the thread's time up to the previous tick, in its previous state. */
+static void emit_past(rbl_inproc_thread *thread) {
     if (thread->gvl_state != RBL_GVL_HELD) {
         rbl_account_add(thread, (rbl_activity)thread->gvl_state, poll.last_tick);
         rbl_account_emit(thread, thread->stack_sent ? RBL_LOSS_NONE : RBL_LOSS_UNSEEN);
@@ -145,14 +147,14 @@ static void close_past(rbl_inproc_thread *thread) {
     thread->stack_sent = false;
 }
 
-/* The CPU that a thread used since the tick before is taken to have been used with the GVL, unless the thread is on a
- * CPU now without it. The past is paid only after that, so that its meter is not read too soon. */
+/* CPU time since the previous tick counts as time with the GVL, unless the thread is now on a CPU without it. The
+ * earlier time is emitted only after that is decided, because emitting reads the CPU clock. */
 static void observe_change(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, int64_t tick) {
     rbl_gvl_state before = (rbl_gvl_state)thread->gvl_state;
     bool native = gvl_state == RBL_GVL_RELEASED && rbl_cpu_time_is_advancing(thread);
     rbl_account_set_state(thread, native ? RBL_GVL_RELEASED : RBL_GVL_HELD, poll.last_tick);
     rbl_account_set_state(thread, before, tick);
-    close_past(thread);
+    emit_past(thread);
     thread->gvl_state = (uint8_t)gvl_state;
     if (gvl_state == RBL_GVL_HELD) return;
 
@@ -165,16 +167,16 @@ static void observe_change(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, i
     rbl_account_emit(thread, loss);
 }
 
-static void observe(rbl_inproc_thread *thread, const reading *ractor_addr, bool queued, int64_t tick) {
+static void observe(rbl_inproc_thread *thread, const gvl_snapshot *ractor_addr, bool queued, int64_t tick) {
     if (!thread || thread->ractor_addr != ractor_addr->ractor_addr || thread->polled.observed == poll.count) return;
     bool holder = thread->address == ractor_addr->holder;
     bool intact = holder || is_intact(thread);
     uint64_t signature = holder || !intact ? 0 : rbl_capture_signature(thread);
     bool ended = !holder && !signature;
-    bool located = thread->target && !thread->polled.ended; /* a new thread may have a dead one's addresses */
+    bool located = thread->target && !thread->polled.ended; /* a new thread may reuse a dead one's addresses */
     thread->polled.observed = poll.count;
     if (!ended || !thread->polled.ended) thread->polled.ended = ended ? poll.last_tick : 0;
-    poll.doubt |= ended;
+    poll.needs_recount |= ended;
     if (!intact || (ended && thread->target) || !rbl_thread_lock(thread)) return;
     if (!located && !ended) rbl_discover_native_thread(thread);
 
@@ -193,18 +195,18 @@ static void observe(rbl_inproc_thread *thread, const reading *ractor_addr, bool 
     poll.watched[poll.watched_count++] = thread;
 }
 
-static bool is_among_waiters(const rbl_inproc_thread *thread, const reading *ractor_addr) {
+static bool is_among_waiters(const rbl_inproc_thread *thread, const gvl_snapshot *ractor_addr) {
     for (size_t i = 0; i < ractor_addr->waiter_count; i++) {
         if (ractor_addr->waiters[i] == thread->address) return true;
     }
     return ractor_addr->waiter_count == MAX_WATCHED && rbl_guarded(is_queued, (void *)thread);
 }
 
-/* While we hold the GVL's own mutex no thread can take the GVL or let it go. So the stacks of the others stand still,
- * and the holder has its signal before it can begin a blocking call. */
+/* While we hold the GVL's own mutex no thread can acquire or release the GVL. So the other threads' stacks cannot
+ * change, and the holder gets its signal before it can begin a blocking call. */
 static void poll_ractor(rbl_addr ractor_addr, int64_t tick, bool signal) {
     pthread_mutex_t *mutex = rbl_pointer(ractor_addr + (rbl_addr)rbl_engine.vm.layout->ractor_lock);
-    reading found = {.ractor_addr = ractor_addr};
+    gvl_snapshot found = {.ractor_addr = ractor_addr};
     pthread_mutex_lock(mutex);
     rbl_guarded(read_ractor, &found);
     rbl_inproc_thread *holder = record_if_listed(found.holder);
@@ -221,7 +223,7 @@ static void poll_ractor(rbl_addr ractor_addr, int64_t tick, bool signal) {
     pthread_mutex_unlock(mutex);
 }
 
-/* When there is little room, only the threads that hold the GVL or wait for it stay. */
+/* When the watch list is over half full, only threads that hold the GVL or wait for it stay in it. */
 static void unwatch_still_threads(void) {
     bool crowded = poll.watched_count > MAX_WATCHED / 2;
     for (size_t i = poll.watched_count; i-- > 0;) {
@@ -252,10 +254,11 @@ void rbl_poll(int64_t tick, bool signal) {
     poll.count++;
     rbl_addr newest = 0;
     if (!rbl_guarded(list_ractors, &newest)) return;
-    poll.doubt |= poll.newest != newest || poll.gc_epoch != rbl_engine.gc_epoch;
+    poll.needs_recount |= poll.newest != newest || poll.gc_epoch != rbl_engine.gc_epoch;
     poll.newest = newest;
     uint64_t waited = poll.count - poll.recounted;
-    if ((poll.doubt || waited >= RECOUNT_TICKS) && waited > poll.threads.len / THREADS_PER_RECOUNT_TICK) recount();
+    if ((poll.needs_recount || waited >= RECOUNT_TICKS) && waited > poll.threads.len / THREADS_PER_RECOUNT_TICK)
+        recount();
     for (size_t i = 0; i < poll.ractor_count; i++) poll_ractor(poll.ractors[i], tick, signal);
     unwatch_still_threads();
     poll.next_turn += TURNS_PER_TICK;

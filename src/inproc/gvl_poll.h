@@ -1,5 +1,5 @@
-/* Before Ruby 3.2 nothing tells of a change of the GVL, so the worker reads the threads' states at each tick.
- * Needs a layout. The caller holds the drain's lock, which keeps the GC from freeing a thread. */
+/* Before Ruby 3.2 there are no GVL hooks, so the worker reads the threads' states at each tick. Needs a layout. The
+ * caller holds the `drain` lock, which keeps the GC from freeing a thread. */
 #ifndef RBL_INPROC_GVL_POLL_H
 #define RBL_INPROC_GVL_POLL_H
 
@@ -8,7 +8,7 @@
 /* Accounts for the threads that are off the GVL up to `tick`. With `signal` it also signals those that hold one. */
 void rbl_poll(int64_t tick, bool signal);
 
-/* Finds the threads that were born and those that died. Returns the last tick that was polled. */
+/* Adds new threads and removes dead ones. Returns the last tick that was polled. */
 int64_t rbl_poll_recount(void);
 
 /* The last tick that was polled, or 0. It needs no lock. */

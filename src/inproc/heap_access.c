@@ -14,9 +14,9 @@ void rb_objspace_each_objects(int (*callback)(void *start, void *end, size_t str
 
 enum { CLASS_SLOTS = 256 };
 
-/* Both the lane and the names hold until the next GC, or the next tables. */
+/* The stack cache and the class names are valid until the next GC, or until the tables are replaced. */
 static struct {
-    rbl_stack_cache stack_cache;
+    rbl_stack_cache cache;
     uint32_t generation;
     struct {
         VALUE class;
@@ -27,16 +27,16 @@ static struct {
 static RBL_VEC(VALUE) ractors;
 
 bool rbl_heap_open(void) {
-    if (heap.stack_cache.walk.raw) return true;
+    if (heap.cache.walk.raw) return true;
     uint8_t *pages = rbl_os_pages(RBL_STACK_CACHE_SIZE);
-    if (pages) rbl_stack_cache_init(&heap.stack_cache, pages);
+    if (pages) rbl_stack_cache_init(&heap.cache, pages);
     heap.generation = rbl_engine.generation - 1;
     return pages != NULL;
 }
 
 void rbl_heap_close(void) {
-    if (heap.stack_cache.walk.raw) rbl_os_pages_free(heap.stack_cache.walk.raw, RBL_STACK_CACHE_SIZE);
-    heap.stack_cache.walk.raw = NULL;
+    if (heap.cache.walk.raw) rbl_os_pages_free(heap.cache.walk.raw, RBL_STACK_CACHE_SIZE);
+    heap.cache.walk.raw = NULL;
     rbl_heap_release_ractors();
 }
 
@@ -44,7 +44,7 @@ static rbl_string_id intern(const char *name) {
     return rbl_intern_string(&rbl_engine.tables, rbl_text_of(name));
 }
 
-/* Module#name itself is not called, and a name is not kept for a class that may yet be given one. */
+/* No Ruby method is called. An anonymous class is not cached, since it may get a name later. */
 static rbl_string_id name_class(VALUE object) {
     int type = (int)RB_BUILTIN_TYPE(object);
     VALUE class = type == T_IMEMO || type == T_NODE || type == T_ICLASS ? 0 : RBASIC(object)->klass;
@@ -64,53 +64,53 @@ typedef struct {
     rbl_resolved stack;
     rbl_vm_fiber fiber;
     rbl_loss_reason loss;
-} look;
+} stack_read;
 
 static bool read_stack(void *argument) {
-    look *state = argument;
+    stack_read *read = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    rbl_vm_walk *walk = &heap.stack_cache.walk;
+    rbl_vm_walk *walk = &heap.cache.walk;
     rbl_vm_stack stack;
-    state->loss = RBL_LOSS_NO_FRAMES;
-    if (!rbl_vm_stack_of(vm, state->thread->address, &stack) || stack.top == stack.root) return false;
-    state->loss = RBL_LOSS_TORN;
+    read->loss = RBL_LOSS_NO_FRAMES;
+    if (!rbl_vm_stack_of(vm, read->thread->address, &stack) || stack.top == stack.root) return false;
+    read->loss = RBL_LOSS_TORN;
     if (!rbl_vm_walk_stack(vm, &stack, 0, walk)) return false;
-    state->fiber = rbl_vm_fiber_of(vm, state->thread->address, &stack);
+    read->fiber = rbl_vm_fiber_of(vm, read->thread->address, &stack);
 
     /* The walk has no pc for a compiled frame on top, but YJIT saves it before it allocates. */
     uint32_t top = walk->depth - 1;
     uint32_t kept = walk->kept < top ? walk->kept : top;
-    state->loss = RBL_LOSS_UNNAMED;
-    if (kept) state->stack = heap.stack_cache.stacks[kept - 1];
+    read->loss = RBL_LOSS_UNNAMED;
+    if (kept) read->stack = heap.cache.stacks[kept - 1];
     for (uint32_t i = kept; i <= top; i++) {
         rbl_vm_frame frame = walk->frames[i];
         if (i == top && frame.iseq && !vm->zjit) frame.pc = rbl_vm_raw_frame_at(vm, stack.top).pc;
-        if (!rbl_resolver_push(rbl_engine.resolver, &frame, &state->stack)) return false;
-        heap.stack_cache.stacks[i] = state->stack;
+        if (!rbl_resolver_push(rbl_engine.resolver, &frame, &read->stack)) return false;
+        heap.cache.stacks[i] = read->stack;
     }
-    state->loss = state->stack.stack ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
+    read->loss = read->stack.stack ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
     return true;
 }
 
 bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_alloc_site *site) {
-    if (heap.stack_cache.gc_epoch != rbl_engine.gc_epoch || heap.generation != rbl_engine.generation) {
-        heap.stack_cache.gc_epoch = rbl_engine.gc_epoch;
+    if (heap.cache.gc_epoch != rbl_engine.gc_epoch || heap.generation != rbl_engine.generation) {
+        heap.cache.gc_epoch = rbl_engine.gc_epoch;
         heap.generation = rbl_engine.generation;
-        heap.stack_cache.walk.depth = 0;
+        heap.cache.walk.depth = 0;
         memset(heap.names, 0, sizeof heap.names);
     }
-    look state = {.thread = thread, .loss = RBL_LOSS_STALE};
+    stack_read read = {.thread = thread, .loss = RBL_LOSS_STALE};
     bool moving = rbl_heap_is_moving();
-    if (moving || !rbl_guarded(read_stack, &state)) {
-        heap.stack_cache.walk.depth = 0;
-        state.stack = (rbl_resolved){0};
+    if (moving || !rbl_guarded(read_stack, &read)) {
+        heap.cache.walk.depth = 0;
+        read.stack = (rbl_resolved){0};
     }
-    if (state.stack.hiding) return false;
-    *site = (rbl_alloc_site){.stack = state.loss ? rbl_push_lost(&rbl_engine.tables, 0) : state.stack.stack,
+    if (read.stack.hiding) return false;
+    *site = (rbl_alloc_site){.stack = read.loss ? rbl_push_lost(&rbl_engine.tables, 0) : read.stack.stack,
                              .labels = rbl_drain_labels(thread),
                              .class_name = moving ? intern(RBL_NAME_LOST) : name_class(object),
-                             .fiber = rbl_fiber_ids_get(state.fiber),
-                             .loss = state.loss};
+                             .fiber = rbl_fiber_ids_get(read.fiber),
+                             .loss = read.loss};
     return true;
 }
 
@@ -118,7 +118,7 @@ int64_t rbl_heap_size(VALUE object) {
     return (int64_t)rb_obj_memsize_of(object);
 }
 
-/* The others measure themselves with code that expects a whole object. */
+/* For the other types, rb_obj_memsize_of expects a fully initialised object. */
 int64_t rbl_heap_young_size(VALUE object) {
     switch (RB_BUILTIN_TYPE(object)) {
     case T_STRING:
@@ -158,10 +158,10 @@ typedef struct {
 } visitor;
 
 static int visit_page(void *start, void *end, size_t stride, void *argument) {
-    const visitor *state = argument;
+    const visitor *read = argument;
     for (VALUE object = (VALUE)start; object < (VALUE)end; object += stride) {
         int type = (int)RB_BUILTIN_TYPE(object);
-        if (type != T_NONE && type != T_ZOMBIE && type != T_MOVED) state->visit(object, state->context);
+        if (type != T_NONE && type != T_ZOMBIE && type != T_MOVED) read->visit(object, read->context);
     }
     return 0;
 }

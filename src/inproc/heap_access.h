@@ -11,11 +11,11 @@
 bool rbl_heap_open(void);
 void rbl_heap_close(void);
 
-/* Fills in all but the thread and the slice, for an object that `thread`, the caller, has just been given. False if it
- * is the profiler's own. The caller holds the drain's lock. */
+/* Fills in `site`, except its thread and slice, for an object that the calling `thread` has just allocated. False if
+ * the profiler allocated it. The caller holds the `drain` lock. */
 bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_alloc_site *site);
 
-/* The size of an object that may still be half made: its slot, and for the plain types what it owns outside. */
+/* The size of an object that may not be initialised yet: its slot, plus the malloc'd memory of the built-in types. */
 int64_t rbl_heap_young_size(VALUE object);
 
 /* Where an object is after a compaction; 0 if its page is gone. */
@@ -24,12 +24,12 @@ uint64_t rbl_heap_locate(uint64_t address);
 /* Runs a full GC, which may run finalizers. */
 void rbl_heap_collect(void);
 
-/* Calls `visit` for each object. It may ask for the size. */
+/* Calls `visit` for each object on the heap. `visit` may call rbl_heap_size. */
 void rbl_heap_each(void (*visit)(VALUE object, void *context), void *context);
 int64_t rbl_heap_size(VALUE object);
 
-/* Before 4.0, freeing a Ractor silently turns off every allocation hook (Ruby's bug 19112). So while ours are on, those
- * that have ended are kept alive. The first walks the heap, and returns how many it found. */
+/* Before Ruby 4.0, freeing a Ractor silently turns off every allocation hook (Ruby bug 19112), so finished Ractors are
+ * kept alive while our hooks are on. rbl_heap_keep_ractors walks the heap, and returns how many it found. */
 size_t rbl_heap_keep_ractors(void);
 void rbl_heap_release_ractors(void);
 void rbl_heap_mark_ractors(void);

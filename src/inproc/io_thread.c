@@ -14,7 +14,7 @@ typedef struct {
 } segment;
 
 typedef struct {
-    rbl_recorder *recorder, *ended; /* the present one; and that of the segment before, until it is written */
+    rbl_recorder *recorder, *ended; /* the current recorder; and the previous segment's, until that is written */
     bool prepare, finish, read_back, release;
 } requests;
 
@@ -23,7 +23,7 @@ struct rbl_io {
     uint64_t forks;
     rbl_wakeup asked, answered;
     _Atomic uint64_t requested, done;
-    _Atomic int64_t busy_since; /* 0 while it sleeps */
+    _Atomic int64_t busy_since; /* 0 while the thread is idle */
     _Atomic bool has_segment, has_contents;
     bool has_thread;
 
@@ -32,7 +32,7 @@ struct rbl_io {
     rbl_status open_status, status;
     rbl_error open_error, error;
 
-    /* The thread's. */
+    /* Used only by the I/O thread. */
     bool append, opened, finished;
     rbl_store store; /* its directory is NULL unless the recording is continuous */
     segment present, prepared;
@@ -48,13 +48,13 @@ static struct {
 
 static void close_segment(segment *closing) {
     rbl_sink *sink = closing->sink;
-    closing->sink = NULL; /* first, for a fork that comes now */
+    closing->sink = NULL; /* cleared first, in case another thread forks now */
     rbl_sink_free(sink);
     free(closing->path);
     closing->path = NULL;
 }
 
-/* It leaves the list last, so that an exit waits for its file to be closed. */
+/* The handle leaves the list last, so that an exit waits for its file to be closed. */
 static void destroy(rbl_io *io) {
     close_segment(&io->present);
     rbl_buf_free(&io->contents);
@@ -187,7 +187,8 @@ static bool is_inherited(const rbl_io *io) {
     return io->forks != all.forks;
 }
 
-/* Unlocks `all.lock`. If the process may have no more threads, the caller does the work. */
+/* Wakes the I/O thread, starting it if need be, and unlocks `all.lock`. If no thread can be started, the caller does
+ * the work. */
 static void submit(rbl_io *io) {
     io->requested++;
     pthread_t thread;

@@ -1,19 +1,19 @@
-/* Remembers digests of the stacks that were read while they stood still. A read of a running thread may be torn, but
- * one that equals such a stack is a stack that happened. Both tables map directly, so a collision only forgets.
- * Signal-safe. */
+/* Digests of stacks that were read while they could not change. A read of a running thread may be torn, but one that
+ * equals a known stack is a stack that really occurred. The tables are direct-mapped, so a collision only evicts an
+ * entry. Signal-safe. */
 #ifndef RBL_INPROC_KNOWN_STACKS_H
 #define RBL_INPROC_KNOWN_STACKS_H
 
 #include "vm/stack_walker.h"
 
-/* Of the frames and their lines, but for the line of the top frame. Never 0. */
+/* A hash of the frames and their pcs, except the top frame's pc. Never 0. */
 uint64_t rbl_stack_digest(const rbl_vm_walk *walk);
 
 void rbl_known_stacks_add(uint64_t digest);
 bool rbl_known_stacks_have(uint64_t digest);
 
-/* Counts a read that is not known, and says whether the thread should be stopped at a safe point to learn its stack. A
- * read that stays unknown after many such stops is probably torn, so they become rare. For one thread only. */
+/* Counts a read of an unknown stack, and says whether to interrupt the thread to read it at a safe point. A digest that
+ * stays unknown is probably a torn read, so its interrupts back off exponentially. Only the worker may call this. */
 bool rbl_known_stacks_should_learn(uint64_t digest);
 
 #endif

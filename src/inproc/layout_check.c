@@ -19,20 +19,20 @@ typedef struct {
     rbl_vm *vm;
     const char *caller;
     rbl_addr thread;
-    /* The truth, from the public API. */
+    /* The expected values, from the public API. */
     VALUE object, path, label;
     int line, first_line;
     size_t malloc_limit;
     /* Scratch. */
     rbl_vm_walk walk;
     rbl_vm_function function;
-} trial;
+} check_state;
 
 static bool is_symbol_table(void *vm) {
     return rbl_vm_is_symbol_table(vm, ((rbl_vm *)vm)->symbols);
 }
 
-/* The table is not exported. It is a count and then two pointers, somewhere in Ruby's initialised data. */
+/* Ruby does not export its symbol table, so it is found by its shape in the data segment: a count and two pointers. */
 static bool scan_for_symbols(rbl_vm *vm, rbl_addr start, rbl_addr end) {
     for (rbl_addr at = (start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1); at + RBL_SYMBOLS_IDS < end; at += RBL_WORD) {
         uint64_t count = rbl_vm_word(vm, at, 0);
@@ -71,34 +71,34 @@ static bool list_has(const rbl_vm *vm, rbl_vm_list list, rbl_addr wanted) {
 }
 
 static bool check_threads(void *argument) {
-    const trial *state = argument;
-    rbl_vm *vm = state->vm;
+    const check_state *check = argument;
+    rbl_vm *vm = check->vm;
     const rbl_layout *layout = vm->layout;
-    vm->address = rbl_vm_word(vm, state->thread, layout->th_vm);
-    rbl_vm_thread thread = rbl_vm_thread_at(vm, state->thread);
+    vm->address = rbl_vm_word(vm, check->thread, layout->th_vm);
+    rbl_vm_thread thread = rbl_vm_thread_at(vm, check->thread);
     rbl_addr main = rbl_vm_word(vm, vm->address, layout->vm_main_thread);
-    rbl_addr name = rbl_vm_word(vm, state->thread, layout->th_name);
+    rbl_addr name = rbl_vm_word(vm, check->thread, layout->th_name);
     rbl_vm_list jobs = {.head = vm->address + (rbl_addr)layout->vm_workqueue};
     rbl_vm_list waiters = layout->ractor_waiters < 0 ? jobs : rbl_vm_ractor_waiters(vm, thread.ractor_addr);
     for (rbl_vm_list *list = &jobs; list; list = list == &jobs ? &waiters : NULL) {
         list->node = list->head;
         if (!rbl_vm_list_next(vm, list) && list->torn) return false;
     }
-    return thread.object == state->object && thread.pthread == (uint64_t)(uintptr_t)pthread_self() &&
+    return thread.object == check->object && thread.pthread == (uint64_t)(uintptr_t)pthread_self() &&
            thread.ractor == 1 && rbl_vm_word(vm, main, layout->th_self) == rb_thread_main() &&
-           (name == Qnil || rbl_vm_is(vm, name, RBL_TYPE_STRING)) && rbl_vm_thread_is_runnable(vm, state->thread) &&
-           rbl_vm_ractor_holder(vm, thread.ractor_addr) == state->thread &&
+           (name == Qnil || rbl_vm_is(vm, name, RBL_TYPE_STRING)) && rbl_vm_thread_is_runnable(vm, check->thread) &&
+           rbl_vm_ractor_holder(vm, thread.ractor_addr) == check->thread &&
            list_has(vm, rbl_vm_ractors(vm), thread.ractor_addr) &&
-           list_has(vm, rbl_vm_ractor_threads(vm, thread.ractor_addr), state->thread);
+           list_has(vm, rbl_vm_ractor_threads(vm, thread.ractor_addr), check->thread);
 }
 
-/* The collector's struct begins with its counters of malloc'd bytes; another GC than the default has none there. */
+/* The default GC's struct begins with its counters of malloc'd bytes. A modular GC has no such counters there. */
 static bool check_gc(void *argument) {
-    const trial *state = argument;
-    rbl_addr objspace = rbl_vm_word(state->vm, state->vm->address, state->vm->layout->vm_objspace);
+    const check_state *check = argument;
+    rbl_addr objspace = rbl_vm_word(check->vm, check->vm->address, check->vm->layout->vm_objspace);
     for (int64_t i = 0; i < COUNTER_WORDS; i++) {
-        if (rbl_vm_word(state->vm, objspace, i * RBL_WORD) == state->malloc_limit)
-            return !rbl_vm_gc_state(state->vm).running;
+        if (rbl_vm_word(check->vm, objspace, i * RBL_WORD) == check->malloc_limit)
+            return !rbl_vm_gc_state(check->vm).running;
     }
     return false;
 }
@@ -106,7 +106,7 @@ static bool check_gc(void *argument) {
 static bool is_unlocked_mutex(const rbl_vm *vm, rbl_addr address) {
     static const pthread_mutex_t unlocked = PTHREAD_MUTEX_INITIALIZER;
     uint8_t bytes[sizeof unlocked];
-    /* Another thread may hold it for a moment. */
+    /* Another thread may hold the mutex for a moment. */
     for (int64_t deadline = rbl_now() + MUTEX_TIMEOUT; rbl_now() < deadline; sched_yield()) {
         rbl_vm_reread();
         if (rbl_vm_read(vm, address, bytes, sizeof bytes) &&
@@ -116,14 +116,14 @@ static bool is_unlocked_mutex(const rbl_vm *vm, rbl_addr address) {
     return false;
 }
 
-/* These are the places that the sampler writes to: the VM's queue of jobs, the GVL's mutex and the interrupt flags.
- * The flags are known by the bit that asking for a job sets. */
+/* Checks the fields that the sampler writes to: the VM's work queue, the GVL's mutex and the interrupt flags. The flags
+ * are recognised by the bit that requesting a postponed job sets. */
 static bool check_written_fields(void *argument) {
-    const trial *state = argument;
-    const rbl_vm *vm = state->vm;
+    const check_state *check = argument;
+    const rbl_vm *vm = check->vm;
     const rbl_layout *layout = vm->layout;
-    rbl_addr ractor_addr = rbl_vm_thread_at(vm, state->thread).ractor_addr;
-    rbl_addr context = rbl_vm_word(vm, state->thread, layout->th_ec);
+    rbl_addr ractor_addr = rbl_vm_thread_at(vm, check->thread).ractor_addr;
+    rbl_addr context = rbl_vm_word(vm, check->thread, layout->th_ec);
     if (layout->vm_workqueue_lock != layout->vm_workqueue + 2 * RBL_WORD ||
         !is_unlocked_mutex(vm, vm->address + (rbl_addr)layout->vm_workqueue_lock) ||
         (layout->ractor_lock >= 0 && !is_unlocked_mutex(vm, ractor_addr + (rbl_addr)layout->ractor_lock))) {
@@ -143,60 +143,60 @@ static bool is_string(const rbl_buf *buf, VALUE string, bool whole) {
 }
 
 static bool check_frames(void *argument) {
-    trial *state = argument;
-    const rbl_vm *vm = state->vm;
+    check_state *check = argument;
+    const rbl_vm *vm = check->vm;
     rbl_vm_stack stack;
-    if (!rbl_vm_stack_of(vm, state->thread, &stack)) return false;
+    if (!rbl_vm_stack_of(vm, check->thread, &stack)) return false;
     stack.root = (rbl_addr)rbl_min((int64_t)stack.root, (int64_t)stack.top + 2 * (int64_t)vm->layout->cfp_size);
-    state->walk.depth = 0;
-    if (!rbl_vm_walk_stack(vm, &stack, 0, &state->walk) || state->walk.depth != 2) return false;
+    check->walk.depth = 0;
+    if (!rbl_vm_walk_stack(vm, &stack, 0, &check->walk) || check->walk.depth != 2) return false;
 
-    rbl_vm_function *function = &state->function;
-    if (!rbl_vm_describe(vm, &state->walk.frames[1], function) ||
-        !rbl_text_is(rbl_buf_text(&function->name), state->caller)) {
+    rbl_vm_function *function = &check->function;
+    if (!rbl_vm_describe(vm, &check->walk.frames[1], function) ||
+        !rbl_text_is(rbl_buf_text(&function->name), check->caller)) {
         return false;
     }
-    return rbl_vm_describe(vm, &state->walk.frames[0], function) && is_string(&function->path, state->path, true) &&
-           is_string(&function->name, state->label, false) && function->first_line == state->first_line &&
-           rbl_vm_line(vm, &state->walk.frames[0]) == state->line;
+    return rbl_vm_describe(vm, &check->walk.frames[0], function) && is_string(&function->path, check->path, true) &&
+           is_string(&function->name, check->label, false) && function->first_line == check->first_line &&
+           rbl_vm_line(vm, &check->walk.frames[0]) == check->line;
 }
 
-/* From 3.0 the API lists the C method too. */
-static bool learn_truth(trial *state) {
+/* From Ruby 3.0, rb_profile_frames also lists the C method. */
+static bool read_expected(check_state *check) {
     VALUE frames[2];
     int lines[2];
     int count = rb_profile_frames(0, 2, frames, lines);
     int caller = count > 0 && NIL_P(rb_profile_frame_path(frames[0])) ? 1 : 0;
     if (caller >= count) return false;
-    state->path = rb_profile_frame_path(frames[caller]);
-    state->label = rb_profile_frame_base_label(frames[caller]);
-    state->first_line = NUM2INT(rb_profile_frame_first_lineno(frames[caller]));
-    state->line = lines[caller];
-    state->malloc_limit = rb_gc_stat(ID2SYM(rb_intern("malloc_increase_bytes_limit")));
-    return RB_TYPE_P(state->path, T_STRING) && RB_TYPE_P(state->label, T_STRING);
+    check->path = rb_profile_frame_path(frames[caller]);
+    check->label = rb_profile_frame_base_label(frames[caller]);
+    check->first_line = NUM2INT(rb_profile_frame_first_lineno(frames[caller]));
+    check->line = lines[caller];
+    check->malloc_limit = rb_gc_stat(ID2SYM(rb_intern("malloc_increase_bytes_limit")));
+    return RB_TYPE_P(check->path, T_STRING) && RB_TYPE_P(check->label, T_STRING);
 }
 
-static bool fits(trial *state) {
-    return rbl_guarded(check_threads, state) && rbl_guarded(check_gc, state) &&
-           dl_iterate_phdr(search_library, state->vm) && rbl_guarded(check_frames, state) &&
-           rbl_guarded(check_written_fields, state);
+static bool fits(check_state *check) {
+    return rbl_guarded(check_threads, check) && rbl_guarded(check_gc, check) &&
+           dl_iterate_phdr(search_library, check->vm) && rbl_guarded(check_frames, check) &&
+           rbl_guarded(check_written_fields, check);
 }
 
 void rbl_layout_check(rbl_vm *vm, const char *caller) {
     rbl_vm_raw_frame raw[2];
     rbl_vm_frame frames[2];
-    trial state = {.vm = vm, .caller = caller, .object = rb_thread_current(), .walk = {raw, frames, 0, 0}};
-    state.thread = (rbl_addr)(uintptr_t)RTYPEDDATA_DATA(state.object);
-    if (!learn_truth(&state)) return;
+    check_state check = {.vm = vm, .caller = caller, .object = rb_thread_current(), .walk = {raw, frames, 0, 0}};
+    check.thread = (rbl_addr)(uintptr_t)RTYPEDDATA_DATA(check.object);
+    if (!read_expected(&check)) return;
 
     rbl_guard_install();
     size_t rank = 0;
     do {
         vm->layout = rbl_layout_for(ruby_version, rank++);
-    } while (vm->layout && !fits(&state));
+    } while (vm->layout && !fits(&check));
     rbl_guard_remove();
-    rbl_buf_free(&state.function.name);
-    rbl_buf_free(&state.function.path);
+    rbl_buf_free(&check.function.name);
+    rbl_buf_free(&check.function.path);
 }
 
 #else

@@ -1,4 +1,4 @@
-/* Examines the Ruby that we run in: finds its layout table, and proves it against the public API. */
+/* Finds the layout table for the Ruby that we run in, and checks it against the public API. */
 #ifndef RBL_INPROC_LAYOUT_CHECK_H
 #define RBL_INPROC_LAYOUT_CHECK_H
 

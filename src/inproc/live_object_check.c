@@ -3,10 +3,10 @@
 #include "inproc/heap_access.h"
 #include "inproc/ruby_api.h"
 
-/* The flag that says that an object has an id, which Ruby 4.0 does not publish. 0 until it has been found. */
+/* The object flag that means "has an object id", which Ruby 4.0 does not publish. 0 until it has been found. */
 static VALUE id_flag;
 
-/* It is the highest that getting an id sets: lower ones are the object's new shape. */
+/* The id flag is the highest bit that rb_obj_id sets; the lower ones are the object's new shape. */
 uint64_t rbl_live_check_next_id(void) {
     VALUE object = rb_obj_alloc(rb_cObject);
     VALUE before = RBASIC(object)->flags;
@@ -41,7 +41,7 @@ static void keep_if_sampled(VALUE object, void *context) {
     state->dropped += !rbl_live_objects_put(&state->kept, entry);
 }
 
-/* Walking the heap, and not the table, means that an address which went stale unseen is never read. */
+/* The heap is walked, not the table, so a stale address in the table is never dereferenced. */
 int64_t rbl_live_check_refresh(rbl_live_objects *live, uint64_t last_id) {
     if (live->len == 0) return 0;
     refreshing state = {.old = live, .last_id = last_id};

@@ -1,4 +1,4 @@
-/* Stands in for the directory `native`, which needs Linux. */
+/* Replaces the directory `native` in a portable build, since that needs Linux. */
 #include "inproc/native_frames.h"
 
 #if !RBL_LINUX

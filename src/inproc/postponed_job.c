@@ -3,8 +3,8 @@
 #include "base/fault_guard.h"
 #include "inproc/ruby_api.h"
 
-/* Before 3.3 a job can be queued safely only by the thread that holds the GVL, and from 3.3 only for the main Ractor.
- * For the rest the VM has a second queue, behind a mutex, whose function it does not export. This is its entry. */
+/* An entry of the VM's work queue. The public API can queue a job only from the GVL's holder before Ruby 3.3, and only
+ * for the main Ractor after. The work queue has neither limit, but its function is not exported. */
 typedef struct queued_job {
     struct queued_job *next, *previous;
     void (*function)(void *);
@@ -14,7 +14,7 @@ typedef struct queued_job {
 static struct {
     void (*function)(void *);
     _Atomic bool queued;
-    _Atomic bool asked; /* by the worker, and it has not begun since */
+    _Atomic bool asked; /* the worker requested the job, and it has not started since */
     _Atomic bool running;
 #if RBL_RUBY >= 303
     rb_postponed_job_handle_t handle;
@@ -27,7 +27,7 @@ void rbl_job_before_fork(void) {
     pthread_mutex_lock(&enqueuing);
 }
 
-/* Ruby empties its queue in the child. */
+/* Ruby empties its work queue in a forked child. */
 void rbl_job_after_fork(bool child) {
     if (child) {
         job.queued = false;
@@ -93,7 +93,7 @@ void rbl_job_prepare_without_layout(void) {
     for (int i = 0; i < 4; i++) rb_postponed_job_register(0, do_nothing, NULL);
 }
 
-/* A job that is queued while the VM runs its queue can overwrite another. */
+/* Registering a job while the VM is running its jobs can overwrite another one. */
 void rbl_job_request_here(const rbl_inproc_thread *thread) {
     if (thread && thread->address && has_job_bit(thread, rbl_engine.vm.layout->ec_interrupt_mask)) return;
     rb_postponed_job_register_one(0, run, NULL);
@@ -123,7 +123,7 @@ static void enqueue(void) {
     pthread_mutex_unlock(mutex);
 }
 
-/* The drain's lock keeps the GC from freeing the context, should its fiber end meanwhile. */
+/* The `drain` lock keeps the GC from freeing the execution context if its fiber ends meanwhile. */
 static bool interrupt(void *thread) {
     rbl_addr context = context_of(thread);
     _Atomic uint32_t *flags = rbl_pointer(context + (rbl_addr)rbl_engine.vm.layout->ec_interrupt_flag);
@@ -131,8 +131,8 @@ static bool interrupt(void *thread) {
     return true;
 }
 
-/* The VM interrupts the thread that it takes to be running, and a newborn one claims that place without the GVL. So
- * the right thread is always interrupted by us. */
+/* The VM interrupts the thread that it believes is running, and a starting thread can claim to be that without the GVL.
+ * So we also set the interrupt flag of the right thread. */
 void rbl_job_request(const rbl_inproc_thread *thread) {
     job.asked = true;
     if (!rbl_engine.vm.layout || (RBL_RUBY >= 303 && thread->ractor == 1)) {

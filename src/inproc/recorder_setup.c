@@ -8,13 +8,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* How long after a tick its sample may come. Without a layout a sleeping thread's comes only as it wakes. */
+/* How long after a tick its sample may still arrive. Without a layout, a sleeping thread is sampled only when it wakes.
+ */
 #define TIMEOUT (50 * RBL_MS)
 #define PUBLIC_TIMEOUT (30 * RBL_SECOND)
 
 #define CGROUP_ENTRY (10 * RBL_SECOND)
 
-/* Finding it takes longer than all else in a start. The caller holds the drain's lock. */
+/* The cgroup is cached, because finding it is the slowest part of a start. The caller holds the `drain` lock. */
 static const rbl_cgroup *own_cgroup(int64_t now) {
     static rbl_cgroup group;
     static int64_t stale_at;

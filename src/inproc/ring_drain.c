@@ -16,9 +16,9 @@ enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256 };
 /* A record that was reserved is committed within microseconds, unless its thread was preempted. */
 #define COMMIT_TIMEOUT RBL_SECOND
 
-#define EACH_RECORDER(it)                                                                                              \
-    for (rbl_recording * (it) = rbl_engine.recordings; (it); (it) = (it)->next)                                        \
-        if ((it)->running)
+#define EACH_RECORDER(recording)                                                                                       \
+    for (rbl_recording * (recording) = rbl_engine.recordings; (recording); (recording) = (recording)->next)            \
+        if ((recording)->running)
 
 const char *rbl_gc_phase_name(uint8_t activity) {
     static const char *const NAMES[RBL_ACTIVITIES] = {[RBL_ACTIVITY_MARK] = RBL_NAME_MARKING,
@@ -66,11 +66,11 @@ void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name) {
 
 static bool name_frames(void *argument) {
     const rbl_stack_message *message = argument;
-    rbl_stack_cache *stack_cache = &rbl_engine.stack_caches[message->stack_cache];
-    rbl_resolved stack = message->kept ? stack_cache->stacks[message->kept - 1] : (rbl_resolved){0};
+    rbl_stack_cache *cache = &rbl_engine.caches[message->cache];
+    rbl_resolved stack = message->kept ? cache->stacks[message->kept - 1] : (rbl_resolved){0};
     for (uint32_t i = 0; i < message->head.count; i++) {
         if (!rbl_resolver_push(rbl_engine.resolver, &message->frames[i], &stack)) return false;
-        stack_cache->stacks[message->kept + i] = stack;
+        cache->stacks[message->kept + i] = stack;
     }
     return true;
 }
@@ -81,27 +81,27 @@ static bool is_readable(const rbl_stack_message *message) {
 
 static void on_stack(const rbl_stack_message *message) {
     rbl_inproc_thread *thread = message->head.thread;
-    rbl_stack_cache *stack_cache = &rbl_engine.stack_caches[message->stack_cache];
+    rbl_stack_cache *cache = &rbl_engine.caches[message->cache];
     uint32_t depth = message->kept + message->head.count;
     rbl_loss_reason loss = RBL_LOSS_NONE;
-    if (!is_readable(message) || message->kept > stack_cache->named) {
+    if (!is_readable(message) || message->kept > cache->named) {
         loss = RBL_LOSS_STALE;
     } else if (message->head.count && !rbl_guarded(name_frames, (void *)message)) {
         loss = RBL_LOSS_UNNAMED;
     }
-    stack_cache->named = loss ? 0 : depth;
-    if (loss) stack_cache->broken = true;
+    cache->named = loss ? 0 : depth;
+    if (loss) cache->broken = true;
     if (!message->head.has_stack || rbl_frame_anchors_of(message)->native_stack != RBL_NATIVE_STACK_ON_CPU) {
         thread->drained.stack_loss = (uint8_t)loss;
-        thread->drained.stack = loss || !depth ? 0 : stack_cache->stacks[depth - 1].stack;
+        thread->drained.stack = loss || !depth ? 0 : cache->stacks[depth - 1].stack;
         thread->drained.fiber = rbl_fiber_ids_get(message->fiber);
         thread->drained.off_cpu = message->off_cpu;
         memset(thread->drained.merged, 0, sizeof thread->drained.merged);
     }
-    if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : stack_cache->stacks);
+    if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : cache->stacks);
 }
 
-/* Labels are interned only when a span has them, since most sets, such as trace ids, never meet a tick. */
+/* Labels are interned only when a slice uses them, since most sets, such as trace ids, last less than a tick. */
 rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread) {
     if (!thread->drained.labels_changed) return thread->drained.labels;
     rbl_tables *tables = &rbl_engine.tables;
@@ -117,8 +117,8 @@ rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread) {
     return thread->drained.labels = labels;
 }
 
-/* `under` is the span's message, if the span is under the thread's last stack. */
-static void feed(const rbl_inproc_thread *thread, const rbl_slice *slice, const rbl_message *under) {
+/* `under` is the slice's message if the slice has the thread's last stack, and NULL if it is `(lost)`. */
+static void record_slice(const rbl_inproc_thread *thread, const rbl_slice *slice, const rbl_message *under) {
     EACH_RECORDER(recording) {
         rbl_slice own = *slice;
         if (recording->native && under)
@@ -132,7 +132,7 @@ static void fill_gap(rbl_inproc_thread *thread, const rbl_slice *next) {
     gap.stack = rbl_push_lost(&rbl_engine.tables, 0);
     gap.loss = RBL_LOSS_RING_FULL;
     if (!rbl_engine.hooks) gap.counted[gap.gvl_state] = gap.end - gap.start;
-    feed(thread, &gap, NULL);
+    record_slice(thread, &gap, NULL);
 }
 
 static void on_slice(const rbl_slice_message *message) {
@@ -150,7 +150,7 @@ static void on_slice(const rbl_slice_message *message) {
         slice.fiber = thread->drained.fiber;
         if (!slice.stack) slice.loss = thread->drained.stack_loss ? thread->drained.stack_loss : RBL_LOSS_NO_FRAMES;
     }
-    /* A thread that waits for its first turn has no stack to miss, and nor has a GC outside all Ruby code. */
+    /* No stack is missing for a thread that has not run yet, or for a GC outside all Ruby code. */
     bool frameless = slice.loss == RBL_LOSS_NO_FRAMES;
     if (frameless && head->activity != RBL_ACTIVITY_RUBY) slice.loss = RBL_LOSS_NONE;
     if (!slice.stack && !(frameless && slice.gc)) slice.stack = rbl_push_lost(&rbl_engine.tables, 0);
@@ -158,7 +158,7 @@ static void on_slice(const rbl_slice_message *message) {
 
     if (slice.start > thread->drained.until) fill_gap(thread, &slice);
     thread->drained.until = slice.end;
-    feed(thread, &slice, head->has_stack && thread->drained.stack ? head : NULL);
+    record_slice(thread, &slice, head->has_stack && thread->drained.stack ? head : NULL);
 }
 
 static void on_text(const rbl_text_message *message) {
@@ -176,7 +176,7 @@ static void on_text(const rbl_text_message *message) {
     EACH_RECORDER(recording) rbl_recorder_event(recording->recorder, thread->slot, &event);
 }
 
-/* Warms the frames of the next messages, and moves `argument`, a position in the ring, past them. */
+/* Prefetches the frames of the next messages, and advances `argument`, a position in the ring buffer, past them. */
 static bool look_ahead(void *argument) {
     const rbl_vm_frame *frames[WARM_FRAMES];
     size_t count = 0;
@@ -223,7 +223,7 @@ void rbl_drain(void) {
     rbl_inproc_thread *dead = rbl_threads_take_dead();
     bool emptied = true;
     if (rbl_engine.ring.taken < rbl_ring_head(&rbl_engine.ring)) rbl_native_run(take_messages, &emptied);
-    /* What is left will be named after its objects may have gone, so it must count as stale. */
+    /* The remaining messages will be named after their objects may have been freed, so they must count as stale. */
     if (!emptied) rbl_engine.moves++;
     for (rbl_inproc_thread *next = NULL; dead; dead = next) {
         next = dead->next_spare;
@@ -258,8 +258,8 @@ void rbl_drain_renew_tables(void) {
     rbl_engine.generation++;
     if (rbl_engine.resolver) rbl_resolver_forget(rbl_engine.resolver, true);
     for (size_t i = 0; i < RBL_STACK_CACHES; i++) {
-        rbl_engine.stack_caches[i].named = 0;
-        rbl_engine.stack_caches[i].broken = true;
+        rbl_engine.caches[i].named = 0;
+        rbl_engine.caches[i].broken = true;
     }
     EACH_RECORDER(recording) rbl_recorder_restart(recording->recorder);
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {

@@ -1,14 +1,15 @@
-/* The far end of the ring: names the frames that were sent, and feeds the recorders. It runs on the worker, and also
- * as each GC marks, so that no address in the ring can outlive its object. The caller holds the drain's lock. */
+/* The ring buffer's consumer: names the frames that were sent, and passes slices to the recorders. It runs on the
+ * worker, and also as each GC marks, so that no address in the ring buffer outlives its object. The caller holds the
+ * `drain` lock. */
 #ifndef RBL_INPROC_RING_DRAIN_H
 #define RBL_INPROC_RING_DRAIN_H
 
 #include "inproc/thread_registry.h"
 
-/* Takes all that is in the ring, and finishes with the threads that have died. */
+/* Consumes every message in the ring buffer, and recycles the records of dead threads. */
 void rbl_drain(void);
 
-/* Makes sure that the open recordings have had their chance to watch a thread. */
+/* Offers a thread to the open recordings, once. */
 void rbl_drain_announce(rbl_inproc_thread *thread);
 
 rbl_thread rbl_drain_describe(const rbl_inproc_thread *thread);
@@ -19,7 +20,8 @@ void rbl_drain_rename(rbl_inproc_thread *thread, rbl_text name);
 /* The thread's labels, as far as the ring has been drained. */
 rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread);
 
-/* Whether the tables have grown past their cap. Then new ones are begun, right after every recorder was cut. */
+/* Whether the tables are past their cap. rbl_drain_renew_tables then replaces them, right after every recorder was cut.
+ */
 bool rbl_drain_tables_are_full(void);
 void rbl_drain_renew_tables(void);
 

@@ -1,4 +1,4 @@
-/* The records that travel through the ring, from the threads that sample to the drain. */
+/* The messages in the ring buffer, from the threads that sample to the drain. */
 #ifndef RBL_INPROC_RING_MESSAGES_H
 #define RBL_INPROC_RING_MESSAGES_H
 
@@ -15,26 +15,26 @@ typedef enum {
 typedef struct {
     rbl_inproc_thread *thread;
     uint8_t kind;
-    uint8_t activity, loss; /* of a span; a stack with ties has the first too */
-    bool has_stack;         /* a span is under the thread's last stack, not `(lost)`; a stack has ties */
+    uint8_t activity, loss; /* of a slice; a stack with anchors also has an activity */
+    bool has_stack;         /* for a slice: it has the thread's last stack, not `(lost)`; for a stack: anchors follow */
     uint32_t count;         /* of the frames or bytes that follow */
 } rbl_message;
 
-/* The thread's stack is now `kept` frames of the lane's last, and then these. */
+/* A thread's new stack: the first `kept` frames of the stack cache, and then `frames`. */
 typedef struct {
     rbl_message head;
     rbl_vm_fiber fiber;
     uint32_t moves;
     uint16_t kept;
-    uint8_t stack_cache;
+    uint8_t cache;
     bool off_cpu;
     rbl_vm_frame frames[];
 } rbl_stack_message;
 
-/* Follows the frames, to tie all the control frames to a native stack. */
+/* Follows a stack message's frames, to match each control frame with a native frame. */
 typedef struct {
     uint8_t native_stack; /* an rbl_native_stack_kind */
-    uint32_t number;      /* among the thread's stacks */
+    uint32_t number;      /* a sequence number among the thread's stacks */
     uint64_t signature;
     rbl_vm_entry entries[];
 } rbl_frame_anchors;
@@ -43,13 +43,13 @@ static inline const rbl_frame_anchors *rbl_frame_anchors_of(const rbl_stack_mess
     return (const void *)(message->frames + message->head.count);
 }
 
-/* The loader's first `count` libraries. */
+/* A digest of the dynamic loader's first `count` libraries. */
 typedef struct {
     uint64_t digest;
     uint32_t count;
 } rbl_library_list;
 
-/* A native stack, for the thread's next Ruby stack. Without a thread it is a task's that Ruby does not know. */
+/* A native stack that belongs with the thread's next Ruby stack. For a foreign thread `head.thread` is NULL. */
 typedef struct {
     rbl_message head;
     rbl_timed_thread *task;

@@ -1,5 +1,5 @@
-/* Ruby's headers, and what differs between its versions. The time accounting does without, so that it can be tested
- * alone. */
+/* Ruby's headers, and what differs between its versions. The time accounting does not include this, so it can be tested
+ * without Ruby. */
 #ifndef RBL_INPROC_RUBY_API_H
 #define RBL_INPROC_RUBY_API_H
 

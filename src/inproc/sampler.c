@@ -59,7 +59,7 @@ rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error)
     }
     if (!setup->public_only) rbl_layout_check(&rbl_engine.vm, setup->caller);
     if (!rbl_engine.vm.layout) rbl_job_prepare_without_layout();
-    /* The hooks of 3.2 do not say which thread they are about, and only a layout can tell. */
+    /* Ruby 3.2's GVL events do not name their thread, which only a layout can find. */
     rbl_engine.hooks = RBL_RUBY >= 303 || (RBL_RUBY == 302 && rbl_engine.vm.layout);
     rbl_engine.own_code = strdup(setup->own_code);
     if (!rbl_engine.own_code || !rbl_fork_install(setup->on_restart)) return rbl_fail_memory(error);
@@ -85,11 +85,11 @@ static bool allocate(bool native) {
     if (!rbl_engine.ring_in_use)
         rbl_engine.ring = (rbl_ring){.bytes = pages, .size = native ? RBL_NATIVE_RING_SIZE : RBL_RING_SIZE};
     for (size_t i = 0; pages && i < RBL_STACK_CACHES; i++) {
-        rbl_stack_cache *stack_cache = &rbl_engine.stack_caches[i];
+        rbl_stack_cache *cache = &rbl_engine.caches[i];
         if (!rbl_engine.ring_in_use)
-            rbl_stack_cache_init(stack_cache, pages + RBL_NATIVE_RING_SIZE + i * RBL_STACK_CACHE_SIZE);
-        stack_cache->named = 0;
-        stack_cache->broken = true;
+            rbl_stack_cache_init(cache, pages + RBL_NATIVE_RING_SIZE + i * RBL_STACK_CACHE_SIZE);
+        cache->named = 0;
+        cache->broken = true;
     }
     return pages && (rbl_engine.resolver || !rbl_engine.vm.layout);
 }
@@ -119,7 +119,7 @@ static void switch_off(void) {
     if (rbl_engine.ruby_runs) rbl_hooks_remove();
 }
 
-/* It begins paused, until a recording is added. */
+/* The sampler starts paused, until a recording is added. */
 static rbl_status switch_on(const rbl_recording *first, rbl_error *error) {
     if (!allocate(first->native)) {
         rbl_engine_release(false);
@@ -141,7 +141,7 @@ static rbl_status switch_on(const rbl_recording *first, rbl_error *error) {
     return RBL_OK;
 }
 
-/* What the threads did while the sampler was paused is not known, so they are all found anew. */
+/* The threads' states during a pause are unknown, so all threads are discovered again. */
 static int64_t resume(VALUE listed) {
     if (!rbl_threads_clear()) rbl_engine.ring_in_use = true;
     rbl_poll_reset(false);
@@ -153,7 +153,7 @@ static int64_t resume(VALUE listed) {
     return rbl_engine.grid;
 }
 
-/* The caller holds the drain's lock. */
+/* The caller holds the `drain` lock. */
 static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     if (rbl_engine.active && rbl_engine.paused) rbl_drain();
     bool anew = rbl_engine.paused;
@@ -170,15 +170,15 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     if (recording->period)
         recording->series = rbl_mix(rbl_mix((uint64_t)rbl_clock_read(CLOCK_REALTIME)) + (uint64_t)getpid()) | 1;
     if (recording->overhead.shortest)
-        recording->interval = recording->overhead.shortest; /* a forked child begins anew */
+        recording->interval = recording->overhead.shortest; /* a forked child starts again at the requested interval */
     recording->overhead = rbl_overhead_begin(recording->max_overhead, recording->interval, start, rbl_engine.cost);
-    /* Only a thread with the GVL can find the survivors, so that recording stays open until it is stopped. */
+    /* Only a thread with the GVL can find the survivors, so a retained recording has no deadline. */
     if (recording->duration && !recording->deadline && recording->mode != RBL_MODE_RETAINED)
         recording->deadline = start + recording->duration;
     rbl_flush_reconfigure(anew);
     if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_wakeup_ring(&rbl_engine.wakeup);
     recording->running = rbl_recorder_setup(recording, start, chosen);
-    /* A file opens from its first moment, however soon the process is killed. */
+    /* The first chunk is cut now, so that the file is readable however soon the process is killed. */
     if (recording->path || recording->period) rbl_flush_cut(recording, start, false);
 }
 
@@ -242,7 +242,7 @@ static void finish(rbl_recording *recording) {
 
 void rbl_sampler_stop(rbl_recording *recording) {
     rbl_fork_resume();
-    if (recording->running && !rbl_engine.vm.layout) rbl_fallback_survey();
+    if (recording->running && !rbl_engine.vm.layout) rbl_fallback_scan_threads();
     if (rbl_now() - recording->start >= recording->shortest) rbl_allocations_collect(recording);
     if (recording->open) finish(recording);
 }

@@ -1,5 +1,5 @@
-/* The in-process engine, as the binding sees it. One sampler feeds every open recording, and with none open nothing
- * of it runs. Call these with the GVL, and all but the last five from the main Ractor. */
+/* The in-process engine, as the binding sees it. One sampler feeds every open recording, and runs only while there is
+ * one. Call these with the GVL. Prepare, start and stop only in the main Ractor. */
 #ifndef RBL_INPROC_SAMPLER_H
 #define RBL_INPROC_SAMPLER_H
 
@@ -24,8 +24,8 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
 /* Finishes the recording. The caller then waits for its `io`, if it wants to, and releases that. */
 void rbl_sampler_stop(rbl_recording *recording);
 
-/* Cuts all that there is, as if the process ended here: before an exec, or an exit that runs no handlers. The caller
- * then waits for the I/O threads. */
+/* Cuts a final chunk of every recording, before an exec or an exit that runs no handlers. The caller then waits for the
+ * I/O threads. */
 void rbl_sampler_checkpoint(void);
 
 /* The program is about to trap this signal. If it is ours, sampling goes on without it. */

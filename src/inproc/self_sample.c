@@ -10,7 +10,8 @@
 
 #define HANDLER_TIMEOUT (200 * RBL_US)
 
-/* After a sample the thread is left alone for this many times its cost, so the program always gets on. */
+/* After a sample, the thread is not sampled for this many times the sample's cost, so the program always makes
+ * progress. */
 enum { BACKOFF_FACTOR = 3 };
 
 bool rbl_thread_holds_gvl(const rbl_inproc_thread *thread) {
@@ -21,8 +22,8 @@ static bool holds_gvl(void *thread) {
     return rbl_thread_holds_gvl(thread);
 }
 
-/* While it holds the GVL the doubt stays: it may only be slow to let go. Once it has, a hook will tell of its return.
- */
+/* A thread that still holds the GVL stays uncertain, since it may be about to release it. Once it has, a hook reports
+ * its return. */
 void rbl_thread_confirm_gvl(rbl_inproc_thread *thread) {
     if (!thread->gvl_uncertain) return;
     bool holds = rbl_guarded(holds_gvl, thread);
@@ -31,7 +32,7 @@ void rbl_thread_confirm_gvl(rbl_inproc_thread *thread) {
     thread->gvl_uncertain = holds;
 }
 
-/* 2.7 compacts after its collection, not within it. */
+/* Ruby 2.7 compacts after its collection, not during it. */
 rbl_activity rbl_thread_activity(const rbl_inproc_thread *thread) {
     if (!rbl_engine.vm.layout) return rb_during_gc() ? RBL_ACTIVITY_GC : RBL_ACTIVITY_RUBY;
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
@@ -42,7 +43,7 @@ rbl_activity rbl_thread_activity(const rbl_inproc_thread *thread) {
     return gc.marking ? RBL_ACTIVITY_MARK : gc.sweeping ? RBL_ACTIVITY_SWEEP : RBL_ACTIVITY_GC;
 }
 
-/* While objects move no stack can be read, but the one that set off the GC was sent as it began. */
+/* No stack can be read while objects move, but the stack that triggered the compaction was sent before it began. */
 rbl_loss_reason rbl_capture_running_stack(rbl_inproc_thread *thread, rbl_stability_check *still) {
     rbl_loss_reason loss = rbl_capture_stack(thread, still);
     if (loss != RBL_LOSS_STALE) thread->gc_signature = 0;
@@ -57,7 +58,8 @@ void rbl_self_emit_pending(rbl_inproc_thread *thread) {
     rbl_account_emit(thread, loss == RBL_LOSS_TORN ? rbl_capture_running_stack(thread, NULL) : loss);
 }
 
-/* The last tick's peek has met no safe point since. If it is still the top of the stack, it was whole all along. */
+/* The thread has met no safe point since the last tick noted its top frame. If that frame is still on top, it was not
+ * half pushed. */
 static bool resolve_peek(rbl_inproc_thread *thread) {
     rbl_addr top = thread->peek.stack.top;
     rbl_loss_reason loss = rbl_capture_peeked_stack(thread, NULL);
@@ -82,8 +84,8 @@ static void sample_self(rbl_inproc_thread *thread, int64_t tick, const void *con
     }
 }
 
-/* The lesser of two costs, since one may include time for which the thread was preempted. */
-static void rest(rbl_inproc_thread *thread, int64_t started) {
+/* Uses the lesser of the last two costs, since one may include time for which the thread was preempted. */
+static void back_off(rbl_inproc_thread *thread, int64_t started) {
     int64_t now = rbl_now();
     int64_t cost = now - started;
     thread->backoff_until = now + BACKOFF_FACTOR * rbl_min(cost, thread->last_cost);
@@ -91,8 +93,8 @@ static void rest(rbl_inproc_thread *thread, int64_t started) {
     rbl_add_cost(cost);
 }
 
-/* The lock's holder may be waiting for one that the interrupted code has, such as malloc's. If every signal waited,
- * at a short interval that code would never run again. */
+/* The lock's holder may be waiting for a lock that the interrupted code holds, such as malloc's. If every signal
+ * waited, at a short interval that code would never run again. */
 static bool lock_in_handler(rbl_inproc_thread *thread) {
     if (!thread) return false;
     if (rbl_thread_lock_within(thread, 0)) return true;
@@ -113,7 +115,7 @@ void rbl_self_sample_on_signal(rbl_signal_target *target, int64_t now, const voi
         } else {
             rbl_account_set_state(thread, RBL_GVL_HELD, now);
             sample_self(thread, tick, context);
-            rest(thread, now);
+            back_off(thread, now);
         }
     }
     rbl_thread_unlock(thread);
@@ -125,9 +127,9 @@ static bool is_in_native_call(void *argument) {
     return !rbl_thread_holds_gvl(thread) && rbl_vm_word(vm, thread->address, vm->layout->th_blocking_region);
 }
 
-/* A long call pays as it goes, so that each sample has its own share. Without hooks only the poll may say where it is.
- */
-static void emit_away(rbl_inproc_thread *thread, int64_t now) {
+/* Emits time at each signal during a long call without the GVL, so that each native stack gets its share. Without GVL
+ * hooks, only the poll may send the Ruby stack. */
+static void emit_released(rbl_inproc_thread *thread, int64_t now) {
     if (thread->gvl_state != RBL_GVL_RELEASED || (!rbl_engine.hooks && !thread->stack_sent)) return;
     rbl_account_add(thread, RBL_ACTIVITY_RELEASED, rbl_tick_before(now));
     thread->native_stack = RBL_NATIVE_STACK_NONE;
@@ -138,7 +140,7 @@ static bool is_job_due(void *thread) {
     return rbl_job_is_due(thread);
 }
 
-/* The thread has met no safe point since the ticks that it owes, so they were in this same call. */
+/* The thread has met no safe point since its pending ticks, so they were all in the current call. */
 static void emit_held(rbl_inproc_thread *thread) {
     if (!thread->peek.taken || !rbl_guarded(is_job_due, thread)) return;
     thread->native_stack = RBL_NATIVE_STACK_NONE;
@@ -156,7 +158,7 @@ void rbl_self_sample_on_cpu_signal(rbl_inproc_thread *thread, const void *contex
         thread->native_stack = sent ? RBL_NATIVE_STACK_ON_CPU : RBL_NATIVE_STACK_UNSET;
         thread->busy_activity = away ? RBL_ACTIVITY_RELEASED : rbl_thread_activity(thread);
         if (sent) (void)rbl_capture_stack(thread, NULL);
-        if (away) emit_away(thread, now);
+        if (away) emit_released(thread, now);
         if (!away && sent) emit_held(thread);
         rbl_add_cost(rbl_now() - now);
     }
@@ -173,7 +175,7 @@ void rbl_self_sample_on_safe_point(void) {
         rbl_thread_unlock(thread);
     }
     if (rbl_thread_lock(thread)) {
-        rest(thread, now);
+        back_off(thread, now);
         rbl_thread_unlock(thread);
     }
 }

@@ -15,13 +15,13 @@ typedef struct {
     rbl_inproc_thread *thread;
     rbl_stability_check *still;
     bool peeked;
-    rbl_stack_cache *stack_cache;
+    rbl_stack_cache *cache;
     uint32_t moves;
     rbl_vm_fiber fiber;
     rbl_vm_stack stack;
-    rbl_frame_anchors *ties;
+    rbl_frame_anchors *anchors;
     rbl_loss_reason loss;
-} snapshot;
+} capture_state;
 
 bool rbl_heap_is_moving(void) {
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
@@ -30,13 +30,13 @@ bool rbl_heap_is_moving(void) {
 
 static rbl_stack_cache *claim_stack_cache(const rbl_inproc_thread *thread) {
     for (uint32_t i = 0; i < RBL_SHARED_STACK_CACHES; i++) {
-        rbl_stack_cache *stack_cache = &rbl_engine.stack_caches[(thread->slot + i) % RBL_SHARED_STACK_CACHES];
-        if (!atomic_exchange_explicit(&stack_cache->busy, true, memory_order_acquire)) return stack_cache;
+        rbl_stack_cache *cache = &rbl_engine.caches[(thread->slot + i) % RBL_SHARED_STACK_CACHES];
+        if (!atomic_exchange_explicit(&cache->busy, true, memory_order_acquire)) return cache;
     }
     return NULL;
 }
 
-/* A frame's first match or read of a line wraps its method in a holder of special variables. */
+/* When a frame first sets $~ or $_, the VM replaces its method entry with an svar that points to it. */
 static bool same_method(const rbl_vm *vm, rbl_addr slot, rbl_addr before) {
     return slot == before ||
            (rbl_vm_is_imemo(vm, slot, RBL_IMEMO_SVAR) && rbl_vm_word(vm, slot, RBL_SVAR_METHOD) == before);
@@ -64,36 +64,36 @@ static void restore_caller(const rbl_top_frame_note *peek, rbl_vm_walk *walk) {
     if (walk->kept > caller) walk->kept = caller;
 }
 
-static bool fail(snapshot *shot, rbl_loss_reason loss) {
-    shot->loss = loss;
+static bool fail(capture_state *capture, rbl_loss_reason loss) {
+    capture->loss = loss;
     return false;
 }
 
 static bool walk(void *argument) {
-    snapshot *shot = argument;
+    capture_state *capture = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    rbl_inproc_thread *thread = shot->thread;
-    if (rbl_heap_is_moving()) return fail(shot, RBL_LOSS_STALE);
-    if (shot->still && !shot->still(thread)) return false;
+    rbl_inproc_thread *thread = capture->thread;
+    if (rbl_heap_is_moving()) return fail(capture, RBL_LOSS_STALE);
+    if (capture->still && !capture->still(thread)) return false;
     rbl_vm_stack stack;
-    if (!rbl_vm_stack_of(vm, thread->address, &stack)) return fail(shot, RBL_LOSS_NO_FRAMES);
-    if (shot->peeked && !peek_holds(&thread->peek, &stack)) return false;
+    if (!rbl_vm_stack_of(vm, thread->address, &stack)) return fail(capture, RBL_LOSS_NO_FRAMES);
+    if (capture->peeked && !peek_holds(&thread->peek, &stack)) return false;
 
-    rbl_addr top_pc = shot->peeked ? thread->peek.top.pc : 0;
-    shot->stack = shot->peeked ? thread->peek.stack : stack;
-    if (!rbl_vm_walk_stack(vm, &shot->stack, top_pc, &shot->stack_cache->walk)) return false;
-    if (shot->peeked) restore_caller(&thread->peek, &shot->stack_cache->walk);
-    shot->stack_cache->sent = (uint32_t)rbl_min(shot->stack_cache->sent, shot->stack_cache->walk.kept);
-    shot->fiber = rbl_vm_fiber_of(vm, thread->address, &stack);
-    if (!shot->still) return true;
+    rbl_addr top_pc = capture->peeked ? thread->peek.top.pc : 0;
+    capture->stack = capture->peeked ? thread->peek.stack : stack;
+    if (!rbl_vm_walk_stack(vm, &capture->stack, top_pc, &capture->cache->walk)) return false;
+    if (capture->peeked) restore_caller(&thread->peek, &capture->cache->walk);
+    capture->cache->sent = (uint32_t)rbl_min(capture->cache->sent, capture->cache->walk.kept);
+    capture->fiber = rbl_vm_fiber_of(vm, thread->address, &stack);
+    if (!capture->still) return true;
 
     rbl_vm_stack after;
     rbl_vm_reread();
-    return shot->still(thread) && rbl_vm_stack_of(vm, thread->address, &after) && after.top == stack.top;
+    return capture->still(thread) && rbl_vm_stack_of(vm, thread->address, &after) && after.top == stack.top;
 }
 
-/* What native stack there is for this Ruby stack. A thread that has sent none sends its own now. */
-static rbl_native_stack_kind pair_with_native_stack(rbl_inproc_thread *thread) {
+/* Chooses the kind of native stack for this Ruby stack. A thread that has sent none copies its own now. */
+static rbl_native_stack_kind choose_native_stack(rbl_inproc_thread *thread) {
     if (!rbl_engine.native)
         return thread->native_stack == RBL_NATIVE_STACK_ON_CPU ? RBL_NATIVE_STACK_ON_CPU : RBL_NATIVE_STACK_NONE;
     if (thread->native_stack == RBL_NATIVE_STACK_UNSET && rbl_thread_is_caller(thread)) rbl_native_send(thread, NULL);
@@ -101,121 +101,121 @@ static rbl_native_stack_kind pair_with_native_stack(rbl_inproc_thread *thread) {
                                                           : (rbl_native_stack_kind)thread->native_stack;
 }
 
-static bool find_ties(void *argument) {
-    const snapshot *shot = argument;
-    rbl_vm_walk_entries(&rbl_engine.vm, &shot->stack, &shot->stack_cache->walk, 0, shot->ties->entries);
-    if (shot->ties->native_stack == RBL_NATIVE_STACK_BLOCKED)
-        shot->ties->signature = rbl_vm_stack_signature(&rbl_engine.vm, &shot->stack) | 1;
+static bool find_anchors(void *argument) {
+    const capture_state *capture = argument;
+    rbl_vm_walk_entries(&rbl_engine.vm, &capture->stack, &capture->cache->walk, 0, capture->anchors->entries);
+    if (capture->anchors->native_stack == RBL_NATIVE_STACK_BLOCKED)
+        capture->anchors->signature = rbl_vm_stack_signature(&rbl_engine.vm, &capture->stack) | 1;
     return true;
 }
 
-static void tie(snapshot *shot, rbl_stack_message *message, rbl_native_stack_kind native_stack) {
-    rbl_inproc_thread *thread = shot->thread;
+static void add_anchors(capture_state *capture, rbl_stack_message *message, rbl_native_stack_kind native_stack) {
+    rbl_inproc_thread *thread = capture->thread;
     bool busy = native_stack == RBL_NATIVE_STACK_ON_CPU;
-    shot->ties = (void *)(message->frames + message->head.count);
-    *shot->ties =
+    capture->anchors = (void *)(message->frames + message->head.count);
+    *capture->anchors =
         (rbl_frame_anchors){.native_stack = (uint8_t)native_stack, .number = busy ? 0 : ++thread->stacks_sent};
     message->head.has_stack = true;
     if (busy) message->head.activity = thread->busy_activity;
     if (native_stack == RBL_NATIVE_STACK_INTERRUPTED && thread->pending_count)
         message->head.activity = thread->pending[thread->pending_count - 1].activity;
-    if (!rbl_guarded(find_ties, shot) && !busy) shot->ties->native_stack = RBL_NATIVE_STACK_MISSED;
+    if (!rbl_guarded(find_anchors, capture) && !busy) capture->anchors->native_stack = RBL_NATIVE_STACK_MISSED;
 }
 
-static bool send_walk(snapshot *shot) {
-    rbl_native_stack_kind native_stack = pair_with_native_stack(shot->thread);
-    const rbl_vm_walk *found = &shot->stack_cache->walk;
-    uint32_t kept = shot->stack_cache->sent;
+static bool send_walk(capture_state *capture) {
+    rbl_native_stack_kind native_stack = choose_native_stack(capture->thread);
+    const rbl_vm_walk *found = &capture->cache->walk;
+    uint32_t kept = capture->cache->sent;
     uint32_t count = found->depth - kept;
     size_t len = sizeof(rbl_stack_message) + count * sizeof(rbl_vm_frame);
     if (native_stack != RBL_NATIVE_STACK_NONE) len += sizeof(rbl_frame_anchors) + found->depth * sizeof(rbl_vm_entry);
     rbl_stack_message *message = rbl_message_reserve(len);
     if (!message) return false;
-    message->head = (rbl_message){.thread = shot->thread, .kind = RBL_MESSAGE_STACK, .count = count};
-    message->fiber = shot->fiber;
-    message->moves = shot->moves;
-    message->stack_cache = (uint8_t)(shot->stack_cache - rbl_engine.stack_caches);
+    message->head = (rbl_message){.thread = capture->thread, .kind = RBL_MESSAGE_STACK, .count = count};
+    message->fiber = capture->fiber;
+    message->moves = capture->moves;
+    message->cache = (uint8_t)(capture->cache - rbl_engine.caches);
     message->kept = (uint16_t)kept;
     message->off_cpu = native_stack == RBL_NATIVE_STACK_BLOCKED;
-    shot->stack_cache->sent = found->depth;
+    capture->cache->sent = found->depth;
     memcpy(message->frames, found->frames + kept, count * sizeof(rbl_vm_frame));
-    if (native_stack != RBL_NATIVE_STACK_NONE) tie(shot, message, native_stack);
+    if (native_stack != RBL_NATIVE_STACK_NONE) add_anchors(capture, message, native_stack);
     rbl_ring_commit(message, len);
     return true;
 }
 
-static void begin(snapshot *shot, rbl_stack_cache *stack_cache) {
+static void begin(capture_state *capture, rbl_stack_cache *cache) {
     uint32_t gc_epoch = rbl_engine.gc_epoch;
-    if (stack_cache->gc_epoch != gc_epoch || stack_cache->broken) {
-        stack_cache->gc_epoch = gc_epoch;
-        stack_cache->broken = false;
-        stack_cache->walk.depth = 0;
+    if (cache->gc_epoch != gc_epoch || cache->broken) {
+        cache->gc_epoch = gc_epoch;
+        cache->broken = false;
+        cache->walk.depth = 0;
     }
-    shot->stack_cache = stack_cache;
-    shot->moves = rbl_engine.moves;
-    shot->loss = RBL_LOSS_TORN;
+    capture->cache = cache;
+    capture->moves = rbl_engine.moves;
+    capture->loss = RBL_LOSS_TORN;
 }
 
-static rbl_loss_reason take(snapshot shot) {
-    rbl_stack_cache *stack_cache = claim_stack_cache(shot.thread);
-    if (!stack_cache) return shot.thread->native_stack = RBL_NATIVE_STACK_UNSET, RBL_LOSS_THROTTLED;
-    begin(&shot, stack_cache);
-    bool learns = shot.thread->native_stack != RBL_NATIVE_STACK_ON_CPU && shot.thread->peek.taken &&
-                  shot.thread->peek.in_jit && !rbl_engine.signals;
-    if (rbl_guarded(walk, &shot)) shot.loss = send_walk(&shot) ? RBL_LOSS_NONE : RBL_LOSS_RING_FULL;
-    if (shot.loss) stack_cache->walk.depth = 0;
-    if (!shot.loss && learns) rbl_known_stacks_add(rbl_stack_digest(&stack_cache->walk));
-    shot.thread->native_stack = RBL_NATIVE_STACK_UNSET;
-    atomic_store_explicit(&stack_cache->busy, false, memory_order_release);
-    return shot.loss;
+static rbl_loss_reason take(capture_state capture) {
+    rbl_stack_cache *cache = claim_stack_cache(capture.thread);
+    if (!cache) return capture.thread->native_stack = RBL_NATIVE_STACK_UNSET, RBL_LOSS_THROTTLED;
+    begin(&capture, cache);
+    bool learns = capture.thread->native_stack != RBL_NATIVE_STACK_ON_CPU && capture.thread->peek.taken &&
+                  capture.thread->peek.in_jit && !rbl_engine.signals;
+    if (rbl_guarded(walk, &capture)) capture.loss = send_walk(&capture) ? RBL_LOSS_NONE : RBL_LOSS_RING_FULL;
+    if (capture.loss) cache->walk.depth = 0;
+    if (!capture.loss && learns) rbl_known_stacks_add(rbl_stack_digest(&cache->walk));
+    capture.thread->native_stack = RBL_NATIVE_STACK_UNSET;
+    atomic_store_explicit(&cache->busy, false, memory_order_release);
+    return capture.loss;
 }
 
 static bool top_stays(void *argument) {
-    const snapshot *shot = argument;
+    const capture_state *capture = argument;
     const rbl_vm *vm = &rbl_engine.vm;
     for (int64_t until = rbl_now() + STILL_TIME; rbl_now() < until;) {
         rbl_vm_reread();
-        if (rbl_vm_word(vm, shot->stack.ec, vm->layout->ec_cfp) != shot->stack.top) return false;
+        if (rbl_vm_word(vm, capture->stack.ec, vm->layout->ec_cfp) != capture->stack.top) return false;
     }
     return true;
 }
 
-/* Where the VM publishes a frame before it fills it, a thread that is off its CPU may have stopped between the two. */
-static bool stands_still(snapshot *shot, uint64_t digest) {
-    if (!rbl_guarded(top_stays, shot) || !(RBL_FRAMES_ARE_FENCED || rbl_cpu_time_is_advancing(shot->thread)))
+/* Where the VM publishes a frame before filling it, a preempted thread may be stopped between the two. */
+static bool stands_still(capture_state *capture, uint64_t digest) {
+    if (!rbl_guarded(top_stays, capture) || !(RBL_FRAMES_ARE_FENCED || rbl_cpu_time_is_advancing(capture->thread)))
         return false;
-    shot->stack_cache->walk.depth = 0;
-    return rbl_guarded(walk, shot) && rbl_stack_digest(&shot->stack_cache->walk) == digest &&
-           rbl_guarded(top_stays, shot);
+    capture->cache->walk.depth = 0;
+    return rbl_guarded(walk, capture) && rbl_stack_digest(&capture->cache->walk) == digest &&
+           rbl_guarded(top_stays, capture);
 }
 
-/* With native frames a stack must first be seen from its own thread, which alone can give its callers in C. */
-static bool read_running(snapshot *shot) {
+/* With native frames a stack must first be sampled by its own thread, since only that can copy its callers in C. */
+static bool read_running(capture_state *capture) {
     for (int reads = 0; reads < RUNNING_READS; reads++) {
-        if (!rbl_guarded(walk, shot)) continue;
-        uint64_t digest = rbl_stack_digest(&shot->stack_cache->walk);
+        if (!rbl_guarded(walk, capture)) continue;
+        uint64_t digest = rbl_stack_digest(&capture->cache->walk);
         if (rbl_known_stacks_have(digest)) return true;
-        if (!rbl_engine.native && stands_still(shot, digest)) return rbl_known_stacks_add(digest), true;
+        if (!rbl_engine.native && stands_still(capture, digest)) return rbl_known_stacks_add(digest), true;
         if (rbl_known_stacks_should_learn(digest)) break;
     }
     return false;
 }
 
 bool rbl_capture_without_stopping(rbl_inproc_thread *thread) {
-    snapshot shot = {.thread = thread};
-    begin(&shot, &rbl_engine.stack_caches[RBL_SHARED_STACK_CACHES]);
+    capture_state capture = {.thread = thread};
+    begin(&capture, &rbl_engine.caches[RBL_SHARED_STACK_CACHES]);
     thread->native_stack = RBL_NATIVE_STACK_NONE;
-    bool sent = read_running(&shot) && send_walk(&shot);
+    bool sent = read_running(&capture) && send_walk(&capture);
     thread->native_stack = RBL_NATIVE_STACK_UNSET;
     return sent;
 }
 
 rbl_loss_reason rbl_capture_stack(rbl_inproc_thread *thread, rbl_stability_check *still) {
-    return take((snapshot){.thread = thread, .still = still});
+    return take((capture_state){.thread = thread, .still = still});
 }
 
 rbl_loss_reason rbl_capture_peeked_stack(rbl_inproc_thread *thread, rbl_stability_check *still) {
-    return take((snapshot){.thread = thread, .still = still, .peeked = true});
+    return take((capture_state){.thread = thread, .still = still, .peeked = true});
 }
 
 static bool peek(void *argument) {
@@ -242,10 +242,10 @@ void rbl_capture_top_frame(rbl_inproc_thread *thread) {
 typedef struct {
     rbl_addr thread;
     uint64_t signature;
-} signing;
+} signature_read;
 
-static bool sign(void *argument) {
-    signing *state = argument;
+static bool read_signature(void *argument) {
+    signature_read *state = argument;
     rbl_vm_stack stack;
     if (!rbl_vm_stack_of(&rbl_engine.vm, state->thread, &stack)) return false;
     state->signature = rbl_vm_stack_signature(&rbl_engine.vm, &stack) | 1;
@@ -253,6 +253,6 @@ static bool sign(void *argument) {
 }
 
 uint64_t rbl_capture_signature(const rbl_inproc_thread *thread) {
-    signing state = {.thread = thread->address};
-    return rbl_guarded(sign, &state) ? state.signature : 0;
+    signature_read state = {.thread = thread->address};
+    return rbl_guarded(read_signature, &state) ? state.signature : 0;
 }

@@ -5,27 +5,27 @@
 
 #include "inproc/thread_registry.h"
 
-/* When one thread reads another's stack, this says that it cannot be changing. It is asked before and after. */
+/* Says that another thread's stack cannot be changing. It is called before and after the read. */
 typedef bool rbl_stability_check(const rbl_inproc_thread *thread);
 
-/* Sends the stack as it is now. `still` is NULL for the caller's own. Returns why it could not. */
+/* Sends the current stack, or returns why it could not. `still` is NULL when the thread is the caller. */
 rbl_loss_reason rbl_capture_stack(rbl_inproc_thread *thread, rbl_stability_check *still);
 
-/* For the worker: sends the stack of a thread that runs on, if the read equals a stack that is known to have happened,
- * or the stack stood still meanwhile. The caller holds the drain's lock too. */
+/* For the worker: sends a running thread's stack without interrupting it, if the read equals a known stack or the stack
+ * did not move meanwhile. The caller also holds the `drain` lock. */
 bool rbl_capture_without_stopping(rbl_inproc_thread *thread);
 
 /* Notes the top of the stack in `thread->peek`. */
 void rbl_capture_top_frame(rbl_inproc_thread *thread);
 
-/* Sends the stack as it was at the peek, provided that the peeked frame proves to be real; else RBL_LOSS_TORN. */
+/* Sends the stack as it was when `thread->peek` was noted. Returns RBL_LOSS_TORN if that frame is no longer there. */
 rbl_loss_reason rbl_capture_peeked_stack(rbl_inproc_thread *thread, rbl_stability_check *still);
 
-/* 0 when the thread has no stack. */
+/* A hash that changes when the stack does; 0 when the thread has no stack. */
 uint64_t rbl_capture_signature(const rbl_inproc_thread *thread);
 
-/* Whether objects may be moving, or their pages protected, so that the heap must not be read. Guarded work asks this
- * before it reads; a compaction waits for the work that began before it. */
+/* Whether the GC may be moving objects or protecting their pages, so that the heap must not be read. Guarded reads
+ * check this first, and a compaction waits for those that have begun. */
 bool rbl_heap_is_moving(void);
 
 #endif

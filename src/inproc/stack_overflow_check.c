@@ -6,7 +6,7 @@
 
 enum { ROOM = 32 << 10, SMALLEST_PAGE = 4096 };
 
-/* One of the pages below is the guard page if the stack ends there. */
+/* Faults on the guard page if the stack ends within ROOM bytes. */
 __attribute__((no_sanitize("address"))) static bool touch_pages(void *unused) {
     (void)unused;
     const volatile char *frame = __builtin_frame_address(0);
@@ -14,7 +14,8 @@ __attribute__((no_sanitize("address"))) static bool touch_pages(void *unused) {
     return true;
 }
 
-/* Ruby's own check is quick, and passes only with 16 KB to spare. But on a thread it fails for the last fifth. */
+/* ruby_stack_check is quick, and passes only with 16 KB to spare. But it also fails for the last fifth of a thread's
+ * stack, so there the pages are probed. */
 bool rbl_stack_has_room(void) {
     return !ruby_stack_check() || rbl_guarded(touch_pages, NULL);
 }

@@ -1,5 +1,5 @@
-/* Ruby turns an overflow of the machine stack into an exception, by a jump out of whatever code was running. Our code
- * must not be that code: its locks would stay locked. */
+/* Ruby turns a native stack overflow into an exception, by a longjmp out of the running code. That must not happen in
+ * our code, whose locks would stay locked. */
 #ifndef RBL_INPROC_STACK_OVERFLOW_CHECK_H
 #define RBL_INPROC_STACK_OVERFLOW_CHECK_H
 

@@ -36,15 +36,15 @@ typedef struct {
     rbl_addr address;
     rbl_vm_thread found;
     rbl_gvl_state gvl_state;
-} sighting;
+} vm_thread_read;
 
-static bool look(void *argument) {
-    sighting *state = argument;
+static bool read_thread(void *argument) {
+    vm_thread_read *read = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    state->found = rbl_vm_thread_at(vm, state->address);
-    state->gvl_state = rbl_vm_thread_is_runnable(vm, state->address) ? RBL_GVL_WAITING : RBL_GVL_RELEASED;
-    if (rbl_vm_ractor_holder(vm, state->found.ractor_addr) == state->address) state->gvl_state = RBL_GVL_HELD;
-    return state->found.object && rbl_vm_word(vm, state->address, vm->layout->th_vm) == vm->address;
+    read->found = rbl_vm_thread_at(vm, read->address);
+    read->gvl_state = rbl_vm_thread_is_runnable(vm, read->address) ? RBL_GVL_WAITING : RBL_GVL_RELEASED;
+    if (rbl_vm_ractor_holder(vm, read->found.ractor_addr) == read->address) read->gvl_state = RBL_GVL_HELD;
+    return read->found.object && rbl_vm_word(vm, read->address, vm->layout->th_vm) == vm->address;
 }
 
 static pthread_t pthread_from(uint64_t word) {
@@ -54,8 +54,9 @@ static pthread_t pthread_from(uint64_t word) {
 }
 
 rbl_inproc_thread *rbl_discover_thread(rbl_addr address, int64_t now) {
-    sighting state = {.address = address};
-    return rbl_guarded(look, &state) ? rbl_threads_add((VALUE)state.found.object, address, state.gvl_state, now) : NULL;
+    vm_thread_read read = {.address = address};
+    return rbl_guarded(read_thread, &read) ? rbl_threads_add((VALUE)read.found.object, address, read.gvl_state, now)
+                                           : NULL;
 }
 
 static bool attach_cpu_time(void *argument) {
@@ -75,15 +76,15 @@ static void attach(rbl_inproc_thread *thread, rbl_signal_target *target, pthread
 }
 
 void rbl_discover_native_thread(rbl_inproc_thread *thread) {
-    sighting state = {.address = thread->address};
-    if (rbl_guarded(look, &state) && state.found.pthread) attach(thread, NULL, pthread_from(state.found.pthread));
+    vm_thread_read read = {.address = thread->address};
+    if (rbl_guarded(read_thread, &read) && read.found.pthread) attach(thread, NULL, pthread_from(read.found.pthread));
 }
 
-/* Only a running thread needs a native target, for its timer, now. The others get theirs as they wake. */
-static void take_in(rbl_inproc_thread *thread, bool self) {
-    sighting state = {.address = thread ? thread->address : 0};
-    if (!thread || (!self && !(state.address && rbl_guarded(look, &state) && state.found.pthread))) return;
-    pthread_t pthread = self ? pthread_self() : pthread_from(state.found.pthread);
+/* Only the GVL's holder needs a signal target now, for its timer. The others get theirs when they wake. */
+static void attach_thread(rbl_inproc_thread *thread, bool self) {
+    vm_thread_read read = {.address = thread ? thread->address : 0};
+    if (!thread || (!self && !(read.address && rbl_guarded(read_thread, &read) && read.found.pthread))) return;
+    pthread_t pthread = self ? pthread_self() : pthread_from(read.found.pthread);
     rbl_signal_target *target =
         rbl_engine.hooks && thread->gvl_state == RBL_GVL_HELD ? rbl_signals_target_of(pthread) : NULL;
     if (!rbl_thread_lock(thread)) return;
@@ -99,7 +100,7 @@ void rbl_discover_all(VALUE listed, int64_t now) {
     if (rbl_engine.vm.layout) rbl_discover_addresses(&addresses);
     for (size_t i = 0; i < addresses.len; i++) {
         rbl_inproc_thread *thread = rbl_discover_thread(addresses.items[i], now);
-        take_in(thread, thread && thread->object == current);
+        attach_thread(thread, thread && thread->object == current);
     }
     RBL_VEC_FREE(&addresses);
 
@@ -108,7 +109,7 @@ void rbl_discover_all(VALUE listed, int64_t now) {
         rbl_inproc_thread *thread =
             rbl_threads_add(object, 0, object == current ? RBL_GVL_HELD : RBL_GVL_RELEASED, now);
         if (thread) thread->main = object == rb_thread_main();
-        take_in(thread, object == current);
+        attach_thread(thread, object == current);
     }
 }
 
@@ -130,10 +131,10 @@ static bool search_for_self(void *argument) {
 
 rbl_inproc_thread *rbl_discover_self(rbl_gvl_state gvl_state, int64_t now) {
     for (int attempt = 0; attempt < LIST_ATTEMPTS; attempt++) {
-        sighting state = {0};
-        if (!rbl_guarded(search_for_self, &state.address)) continue;
-        return state.address && rbl_guarded(look, &state)
-                   ? rbl_threads_add((VALUE)state.found.object, state.address, gvl_state, now)
+        vm_thread_read read = {0};
+        if (!rbl_guarded(search_for_self, &read.address)) continue;
+        return read.address && rbl_guarded(read_thread, &read)
+                   ? rbl_threads_add((VALUE)read.found.object, read.address, gvl_state, now)
                    : NULL;
     }
     return NULL;
@@ -145,14 +146,14 @@ typedef struct {
 } naming;
 
 static bool read_name(void *argument) {
-    const naming *state = argument;
+    const naming *read = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    return !rbl_heap_is_moving() && rbl_vm_string(vm, rbl_vm_word(vm, state->thread, vm->layout->th_name), state->out);
+    return !rbl_heap_is_moving() && rbl_vm_string(vm, rbl_vm_word(vm, read->thread, vm->layout->th_name), read->out);
 }
 
 bool rbl_thread_read_name(const rbl_inproc_thread *thread, rbl_buf *out) {
-    naming state = {thread->address, out};
-    return thread->address && rbl_guarded(read_name, &state);
+    naming read = {thread->address, out};
+    return thread->address && rbl_guarded(read_name, &read);
 }
 
 void rbl_thread_finish(rbl_inproc_thread *thread, int64_t now, bool intact) {

@@ -9,8 +9,9 @@ enum { BUCKETS = 1 << 13, UNLOCKED_STEPS = 16, SPINS = 200 };
 
 static struct {
     _Atomic(rbl_inproc_thread *) first, dead, run_list;
-    _Atomic(rbl_inproc_thread *) buckets[BUCKETS]; /* by Thread; changed under the registry's lock */
-    rbl_inproc_thread *spare;                      /* under the registry's lock */
+    _Atomic(rbl_inproc_thread *)
+        buckets[BUCKETS];     /* a hash table by Thread object; changed under the `registry` lock */
+    rbl_inproc_thread *spare; /* under the `registry` lock */
     _Atomic uint32_t slots, last_id;
 } threads;
 
@@ -58,7 +59,7 @@ static rbl_inproc_thread *search(VALUE object, size_t steps) {
     return NULL;
 }
 
-/* A record that is reused can lead a search without the lock into another bucket, so a miss is checked with it. */
+/* A recycled record can lead a lock-free search into another bucket, so a miss is confirmed under the lock. */
 rbl_inproc_thread *rbl_threads_find(VALUE object) {
     rbl_inproc_thread *thread = search(object, UNLOCKED_STEPS);
     if (thread || !*bucket_of(object)) return thread;
@@ -159,7 +160,7 @@ rbl_addr rbl_thread_address(VALUE object) {
 rbl_inproc_thread *rbl_threads_current(void) {
     VALUE object = rb_thread_current();
     rbl_inproc_thread *thread = rbl_threads_find(object);
-    /* Before Ruby 3.2 it can be the record of a thread that was collected, and whose object's slot we have taken. */
+    /* Before Ruby 3.2 this can be the record of a collected thread whose object slot the caller has reused. */
     if (thread && !rbl_engine.hooks) thread->address = rbl_thread_address(object);
     return thread ? thread : rbl_threads_add(object, rbl_thread_address(object), RBL_GVL_HELD, rbl_now());
 }

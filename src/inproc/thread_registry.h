@@ -6,7 +6,7 @@
 #include "inproc/engine_state.h"
 #include "unwind/unwinder.h"
 
-/* What a thread was doing at a tick. The first three are its standings with the GVL. */
+/* What a thread was doing at a tick: one of the GVL states, or a phase of the GC. */
 typedef enum {
     RBL_ACTIVITY_RUBY = RBL_GVL_HELD,
     RBL_ACTIVITY_WAIT = RBL_GVL_WAITING,
@@ -18,7 +18,7 @@ typedef enum {
     RBL_ACTIVITIES,
 } rbl_activity;
 
-/* Time that has passed, and waits for its stack. */
+/* A slice whose stack has not been sent yet. */
 typedef struct {
     int64_t until;
     uint8_t activity, loss;
@@ -26,33 +26,34 @@ typedef struct {
 
 enum { RBL_MAX_PENDING = 8 };
 
-/* The top of a stack as a tick found it, perhaps half pushed. It is believed if it is still there later. */
+/* The top two frames as a tick found them, perhaps half pushed. They are used only if they are still there at a safe
+ * point. */
 typedef struct {
     bool taken;
-    bool compiled; /* the caller */
-    bool in_jit;   /* the innermost Ruby frame is compiled */
+    bool compiled; /* the caller's frame is JIT-compiled */
+    bool in_jit;   /* the innermost Ruby frame is JIT-compiled */
     rbl_vm_stack stack;
     rbl_vm_raw_frame top, caller;
 } rbl_top_frame_note;
 
-/* Splits a thread's CPU time between holding the GVL and being away from it. See meter.h. */
+/* Splits a thread's CPU time between holding the GVL and not holding it. See cpu_time.h. */
 typedef struct {
     bool has_clock;
-    bool closing; /* the next span is the last, and settles the debt */
+    bool closing; /* the next slice is the last, and gets all the unsampled CPU time */
     clockid_t clock;
     int64_t reading;
     int64_t unread[RBL_GVL_STATES];                    /* wall time since the reading */
-    int64_t wall[RBL_GVL_STATES], cpu[RBL_GVL_STATES]; /* read, and not yet given to a span */
-    int64_t total;                                     /* read, and not yet reported */
-    int64_t unsampled_cpu;
+    int64_t wall[RBL_GVL_STATES], cpu[RBL_GVL_STATES]; /* read from the clock, and not yet given to a slice */
+    int64_t total;                                     /* read from the clock, and not yet sent */
+    int64_t unsampled;
     double share[RBL_GVL_STATES];
 } rbl_cpu_time;
 
 enum { RBL_MAX_HOLDERS = 32 };
 
-/* Who held the GVL while a thread waited, since the last flush. See turns.h. */
+/* Who held the GVL while a thread waited, since the last flush. See gvl_waits.h. */
 typedef struct {
-    _Atomic int64_t released; /* when its last turn ended */
+    _Atomic int64_t released; /* when this thread last released the GVL */
     int64_t charged;          /* its wait is charged up to here */
     int64_t others, times[RBL_MAX_HOLDERS];
     uint32_t count, holders[RBL_MAX_HOLDERS];
@@ -62,11 +63,11 @@ typedef struct {
 typedef enum {
     RBL_NATIVE_STACK_UNSET,       /* none has been sent yet */
     RBL_NATIVE_STACK_NONE,        /* none is wanted */
-    RBL_NATIVE_STACK_MISSED,      /* there was no room for it */
-    RBL_NATIVE_STACK_INTERRUPTED, /* at a tick */
-    RBL_NATIVE_STACK_ON_CPU,      /* at a signal from its CPU clock; this pair is not "the thread's last stack" */
-    RBL_NATIVE_STACK_CALLERS,     /* later, in our own code, so only the frames that led there count */
-    RBL_NATIVE_STACK_BLOCKED,     /* the drain may read it, if the thread sleeps on */
+    RBL_NATIVE_STACK_MISSED,      /* the ring buffer had no room for it */
+    RBL_NATIVE_STACK_INTERRUPTED, /* copied in the wall-clock signal's handler */
+    RBL_NATIVE_STACK_ON_CPU, /* copied in the CPU clock signal's handler; it does not replace the thread's last stack */
+    RBL_NATIVE_STACK_CALLERS, /* copied at a safe point, so only the callers' frames are valid */
+    RBL_NATIVE_STACK_BLOCKED, /* not copied; the drain may read it if the thread is still blocked */
 } rbl_native_stack_kind;
 
 typedef struct rbl_inproc_thread rbl_inproc_thread;
@@ -84,30 +85,30 @@ struct rbl_inproc_thread {
     _Atomic uintptr_t lock;
     _Atomic bool live;
     bool abandoned;                /* see rbl_threads_clear */
-    _Atomic int64_t no_wait_until; /* its signal handlers do not wait for its lock */
+    _Atomic int64_t no_wait_until; /* until then its signal handlers do not wait for its lock */
     _Atomic bool in_run_list;
     _Atomic(rbl_inproc_thread *) next_in_bucket;
     rbl_inproc_thread *next, *next_spare, *next_to_run;
     uint32_t slot;
 
-    /* Who it is. */
+    /* Identity. */
     uintptr_t object;              /* its Thread */
     rbl_addr address, ractor_addr; /* 0 without a layout */
     uint32_t id, ractor;
     _Atomic uint32_t tid;
     bool main;
-    rbl_signal_target own_target; /* where there are no hooks */
+    rbl_signal_target own_target; /* used where there are no GVL hooks */
     rbl_signal_target *target;
 
-    /* Its timeline, under its lock. */
+    /* Time accounting, under the thread's lock. */
     _Atomic uint8_t gvl_state;
-    _Atomic bool gvl_uncertain; /* the VM said that it was letting go of the GVL, but may have thought better of it */
+    _Atomic bool gvl_uncertain; /* the VM reported a release of the GVL that may not have happened */
     bool stack_sent;            /* the drain has its stack, which cannot have changed since */
-    uint8_t last_activity;      /* of its last span; RBL_ACTIVITIES if that had no stack */
-    uint8_t missed;             /* why it skipped the ticks since then, if not for lateness */
+    uint8_t last_activity;      /* of its last slice; RBL_ACTIVITIES if that had no stack */
+    uint8_t missed;             /* the rbl_loss_reason for the ticks skipped since that slice, unless they were late */
     uint8_t pending_count;
-    int64_t since;     /* `counted` reaches here */
-    int64_t accounted; /* its spans reach here */
+    int64_t since;     /* `counted` covers the time up to here */
+    int64_t accounted; /* the end of its last emitted slice */
     int64_t counted[RBL_GVL_STATES];
     rbl_pending_slice pending[RBL_MAX_PENDING];
     rbl_top_frame_note peek;
@@ -116,29 +117,30 @@ struct rbl_inproc_thread {
     int64_t last_cost, backoff_until;
     int64_t tick_cpu;      /* its CPU clock at the worker's last tick */
     int64_t stalled_since; /* the tick from which it has held the GVL and used no CPU, or 0 */
-    bool stall_sent;       /* the drain has its stack in that stall */
-    int64_t left;          /* when it last let go of the GVL */
+    bool stall_sent;       /* its stack has been sent since `stalled_since` */
+    int64_t left;          /* when it last released the GVL */
     uint64_t gc_signature; /* of the stack that was sent as a compaction began */
-    rbl_buf last_name;     /* taken as it died */
+    rbl_buf last_name;     /* its name when it died */
     uint8_t native_stack;  /* an rbl_native_stack_kind, for its next stack */
-    bool has_cpu_timer;    /* one has been asked for */
+    bool has_cpu_timer;    /* a timer on its CPU clock has been requested */
     uint8_t busy_activity; /* for a stack that goes with RBL_NATIVE_STACK_ON_CPU */
     _Atomic uint32_t stacks_sent;
     _Atomic rbl_addr native_top; /* where its native stack last ended */
 
-    /* The poll's, under the drain's lock. Polls are numbered from 1. */
+    /* Used by the GVL poll, under the `drain` lock. Polls are numbered from 1. */
     struct {
-        uint64_t listed, observed, changed; /* the last recount that found it; the last polls that did these */
+        uint64_t listed, observed,
+            changed; /* the last recount that listed it, and the last polls that observed it and saw a change */
         uint64_t signature;
         int64_t ended; /* the tick at which it was first seen without a stack */
         uint32_t gc_epoch;
         bool known, watched;
     } polled;
 
-    /* The drain's, under that lock. */
+    /* Used by the drain, under the `drain` lock. */
     struct {
         bool announced, labels_changed;
-        bool off_cpu; /* when its last stack was read */
+        bool off_cpu; /* it was blocked when its last stack was read */
         uint8_t stack_loss;
         rbl_stack_id stack;
         rbl_labels_id labels;
@@ -170,7 +172,7 @@ static inline bool rbl_thread_is_caller(const rbl_inproc_thread *thread) {
     return thread->live && target && target->thread == thread && pthread_equal(target->pthread, pthread_self());
 }
 
-/* For a thread that has no record here. */
+/* A recorder slot and a thread id, for a foreign thread. */
 uint32_t rbl_threads_new_slot(void);
 uint32_t rbl_threads_new_id(void);
 
@@ -180,8 +182,8 @@ rbl_inproc_thread *rbl_threads_first(void);
 /* The live record of a Thread, or NULL. */
 rbl_inproc_thread *rbl_threads_find(uintptr_t object);
 
-/* The same, but a thread that is new to us is added, with `gvl_state` from `now`. `address` is 0 without a layout.
- * NULL when the sampler has stopped or memory has run out. */
+/* Finds a Thread's record, or adds one that is in `gvl_state` from `now`. `address` is 0 without a layout. NULL when
+ * the sampler has stopped or memory has run out. */
 rbl_inproc_thread *rbl_threads_add(uintptr_t object, rbl_addr address, rbl_gvl_state gvl_state, int64_t now);
 
 /* The record of the calling thread, which holds the GVL. */
@@ -190,8 +192,8 @@ rbl_inproc_thread *rbl_threads_current(void);
 /* Puts a thread that now holds the GVL, or may, in the run list, and wakes a parked worker. */
 void rbl_threads_note_running(rbl_inproc_thread *thread);
 
-/* For the worker: calls `visit` for each thread of the run list that may hold a GVL, with its lock, and takes the
- * others out. So a tick costs nothing for a thread that has not run. False if the list was empty. */
+/* For the worker: calls `visit`, with the thread's lock, for each thread in the run list that may hold a GVL, and
+ * removes the others from the list. False if the list was empty. */
 bool rbl_threads_each_running(void (*visit)(rbl_inproc_thread *thread, void *context), void *context);
 
 /* Whether the run list is empty. */
@@ -200,10 +202,10 @@ bool rbl_threads_are_idle(void);
 /* Where the VM keeps a Thread; 0 without a layout. */
 rbl_addr rbl_thread_address(uintptr_t object);
 
-/* Marks a locked thread as dead, for the drain to finish with. */
+/* Marks a locked thread's record dead, for the drain to recycle. */
 void rbl_threads_remove(rbl_inproc_thread *thread);
 
-/* The drain takes the dead, through `next_spare`, and gives each back when no record in the ring can name it. */
+/* The drain takes the dead records, linked by `next_spare`, and recycles each once no message refers to it. */
 rbl_inproc_thread *rbl_threads_take_dead(void);
 void rbl_threads_recycle(rbl_inproc_thread *thread);
 

@@ -3,7 +3,7 @@
 #include "inproc/cpu_time.h"
 #include "inproc/ring_messages.h"
 
-/* Marks owed time whose stack is not to be that of the time after it. */
+/* Marks a pending slice that goes to `(lost)`, not to the next stack. */
 enum { WITHOUT_STACK = 0x80 };
 
 static rbl_gvl_state gvl_state_of(uint8_t activity) {
@@ -53,7 +53,7 @@ void rbl_account_add_tick(rbl_inproc_thread *thread, rbl_activity activity, int6
     add_pending(thread, activity, tick, RBL_LOSS_NONE);
 }
 
-/* If the ring is full the counters stay for the next span, and the drain finds the gap. */
+/* If the ring buffer is full, the counters are kept for the next slice, and the drain reports the gap. */
 static void send_slice(rbl_inproc_thread *thread, rbl_pending_slice pending, int64_t cpu) {
     int64_t start = thread->accounted;
     thread->accounted = pending.until;
@@ -114,9 +114,9 @@ void rbl_account_emit_tail(rbl_inproc_thread *thread, int64_t now) {
 
 void rbl_account_emit_unsampled_cpu(rbl_inproc_thread *thread) {
     rbl_cpu_time *cpu_time = &thread->cpu_time;
-    int64_t unsampled_cpu = cpu_time->unsampled_cpu + cpu_time->cpu[RBL_GVL_HELD];
-    if (!rbl_engine.wants_cpu || unsampled_cpu < rbl_engine.interval) return;
-    cpu_time->unsampled_cpu = cpu_time->cpu[RBL_GVL_HELD] = cpu_time->wall[RBL_GVL_HELD] = 0;
+    int64_t unsampled = cpu_time->unsampled + cpu_time->cpu[RBL_GVL_HELD];
+    if (!rbl_engine.wants_cpu || unsampled < rbl_engine.interval) return;
+    cpu_time->unsampled = cpu_time->cpu[RBL_GVL_HELD] = cpu_time->wall[RBL_GVL_HELD] = 0;
     send_slice(thread, (rbl_pending_slice){thread->accounted, RBL_ACTIVITY_RUBY, RBL_LOSS_UNSEEN | WITHOUT_STACK},
-               unsampled_cpu);
+               unsampled);
 }

@@ -12,28 +12,29 @@
 #include <sys/syscall.h>
 #endif
 
-/* A thread that has not answered by then is off its CPU or in the kernel, and takes the signal before anything else. */
+/* A thread that has not taken the signal by then is off its CPU or in the kernel, and will take it before it runs user
+ * code. */
 #define ANSWER_TIMEOUT (100 * RBL_US)
 
-/* Like the threads' records, these are reused but never freed: a late signal may still point to one. */
-typedef struct native {
+/* One native thread's timer. Records are reused but never freed, since a late signal may still point to one. */
+typedef struct thread_timer {
     rbl_signal_target target;
-    struct native *next, *next_spare;
+    struct thread_timer *next, *next_spare;
     bool in_use;
-    bool claimed; /* by its thread, which will give it back as it exits */
+    bool claimed; /* it is in its thread's pthread key, whose destructor releases it */
     _Atomic bool has_timer;
 #if RBL_LINUX
     timer_t timer;
 #endif
-} native;
+} thread_timer;
 
 static struct {
     int number;
     bool has_key;
     pthread_key_t key;
-    native *natives, *spare; /* under the registry's lock, like the next */
+    thread_timer *records, *spare; /* these and `unclaimed` are under the `registry` lock */
     size_t unclaimed;
-    _Atomic(rbl_signal_target *) addressed; /* where a signal cannot carry its target */
+    _Atomic(rbl_signal_target *) addressed; /* the last signal's target, where a signal cannot carry a pointer */
 } signals;
 
 /* Threads without the GVL, and those of other Ractors, can fork at the same time. */
@@ -51,7 +52,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         atomic_store_explicit(&target->sent, 0, memory_order_release);
         if (rbl_engine.active) rbl_self_sample_on_signal(target, rbl_now(), context);
         rbl_inproc_thread *thread = target->thread;
-        /* The thread let go of the GVL where we could not block the signal. Do it now, rather than wake it again. */
+        /* The thread released the GVL without blocking the signal. Block it now, so that the timer does not wake it
+         * again. */
         if (RBL_LINUX && rbl_engine.timers && thread && thread->live && thread->gvl_state != RBL_GVL_HELD) {
             sigaddset(&((ucontext_t *)context)->uc_sigmask, number);
             target->blocked = true;
@@ -60,8 +62,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     errno = saved_errno;
 }
 
-/* The handler runs on Ruby's spare stack, so it is safe at the edge of a stack overflow. That has room for only one of
- * ours. */
+/* The handler runs on Ruby's alternate signal stack, so it is safe near a stack overflow. That stack has room for only
+ * one of our handlers, so each blocks the other. */
 static bool take(int number, rbl_signal_handler *handler) {
     struct sigaction action;
     if (sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL) return false;
@@ -76,13 +78,13 @@ static bool take(int number, rbl_signal_handler *handler) {
 
 int rbl_signals_take(rbl_signal_handler *handler) {
 #if RBL_LINUX
-    /* Libraries take real-time signals from either end. */
+    /* Libraries take real-time signals from both ends of the range, so we search the middle. */
     for (int number = SIGRTMAX - 5; number > SIGRTMIN + 5; number--) {
         if (take(number, handler)) return number;
     }
     return 0;
 #else
-    /* One of these that outlives an exec is ignored. */
+    /* SIGURG is ignored by default, so one that is pending at an exec is harmless. */
     return take(SIGURG, handler) ? SIGURG : 0;
 #endif
 }
@@ -107,7 +109,7 @@ void rbl_signals_cease(void) {
     rbl_native_reconfigure();
 }
 
-/* Ignoring a signal discards those that are waiting. */
+/* Setting SIG_IGN discards the pending instances of the signal. */
 void rbl_signals_give_up(int number) {
     bool first = number == signals.number && rbl_signals_are_ours();
     if (!number || (!first && number != rbl_native_signal())) return;
@@ -127,9 +129,9 @@ static void change_mask(int how) {
 
 #if RBL_LINUX
 
-static void remove_timer(native *state) {
-    if (state->has_timer) timer_delete(state->timer);
-    state->has_timer = false;
+static void remove_timer(thread_timer *record) {
+    if (record->has_timer) timer_delete(record->timer);
+    record->has_timer = false;
 }
 
 bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *value, timer_t *out) {
@@ -144,38 +146,39 @@ bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *val
 }
 
 /* A timer whose signal is blocked fires once and then waits, so a sleeping thread costs nothing. */
-static void arm_timer(native *state) {
+static void arm_timer(thread_timer *record) {
     clockid_t clock = 0;
     uint32_t tid = 0;
-    if (!state->has_timer && rbl_os_cpu_clock(state->target.pthread, &clock, &tid)) {
-        state->has_timer = rbl_signals_make_timer(CLOCK_MONOTONIC, tid, signals.number, &state->target, &state->timer);
+    if (!record->has_timer && rbl_os_cpu_clock(record->target.pthread, &clock, &tid)) {
+        record->has_timer =
+            rbl_signals_make_timer(CLOCK_MONOTONIC, tid, signals.number, &record->target, &record->timer);
     }
     int64_t interval = rbl_engine.interval;
     struct itimerspec times = {rbl_timespec(interval), rbl_timespec(rbl_tick_before(rbl_now()) + interval)};
-    if (state->has_timer && timer_settime(state->timer, TIMER_ABSTIME, &times, NULL) == 0) return;
+    if (record->has_timer && timer_settime(record->timer, TIMER_ABSTIME, &times, NULL) == 0) return;
     /* The process is out of timers, so the worker must send the signals. */
     rbl_engine.timers = false;
-    for (native *other = signals.natives; other; other = other->next) remove_timer(other);
+    for (thread_timer *other = signals.records; other; other = other->next) remove_timer(other);
     rbl_wakeup_ring(&rbl_engine.wakeup);
 }
 
-/* As a timer's signal it is discarded by an exec, which it would otherwise kill. */
+/* The signal is marked SI_TIMER so that an exec discards it. Otherwise it would kill the new program. */
 static void deliver(rbl_signal_target *target, uint32_t tid) {
     siginfo_t info = {.si_signo = signals.number, .si_code = SI_TIMER};
     info.si_value.sival_ptr = target;
     long failed = syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, signals.number, &info);
-    /* A limit or a sandbox refuses it, so running threads must be asked through a job. */
+    /* A resource limit or a sandbox refuses signals, so the postponed job must take over. */
     if (failed && errno != ESRCH) rbl_engine.signals = false;
 }
 
 #else
 
-static void remove_timer(native *state) {
-    (void)state;
+static void remove_timer(thread_timer *record) {
+    (void)record;
 }
 
-static void arm_timer(native *state) {
-    (void)state;
+static void arm_timer(thread_timer *record) {
+    (void)record;
 }
 
 static void deliver(rbl_signal_target *target, uint32_t tid) {
@@ -186,40 +189,40 @@ static void deliver(rbl_signal_target *target, uint32_t tid) {
 
 #endif
 
-static void give_back(native *state) {
-    remove_timer(state);
-    state->target.thread = NULL;
-    signals.unclaimed -= !state->claimed;
-    state->target.blocked = state->in_use = state->claimed = false;
-    state->next_spare = signals.spare;
-    signals.spare = state;
+static void release_record(thread_timer *record) {
+    remove_timer(record);
+    record->target.thread = NULL;
+    signals.unclaimed -= !record->claimed;
+    record->target.blocked = record->in_use = record->claimed = false;
+    record->next_spare = signals.spare;
+    signals.spare = record;
 }
 
-static void on_thread_exit(void *it) {
+static void on_thread_exit(void *record) {
     pthread_mutex_lock(&rbl_engine.registry);
-    give_back(it);
+    release_record(record);
     pthread_mutex_unlock(&rbl_engine.registry);
 }
 
-static native *own_native(void) {
+static thread_timer *own_native(void) {
     return signals.has_key ? pthread_getspecific(signals.key) : NULL;
 }
 
 /* A thread's own record is in its key, unless another thread made it. Only then is there a search. */
-static native *find_or_add(pthread_t pthread) {
+static thread_timer *find_or_add(pthread_t pthread) {
     bool own = pthread_equal(pthread, pthread_self());
     if (own && own_native()) return own_native();
-    for (native *item = own && !signals.unclaimed ? NULL : signals.natives; item; item = item->next) {
-        if (item->in_use && pthread_equal(item->target.pthread, pthread)) return item;
+    for (thread_timer *record = own && !signals.unclaimed ? NULL : signals.records; record; record = record->next) {
+        if (record->in_use && pthread_equal(record->target.pthread, pthread)) return record;
     }
-    native *spare = signals.spare;
+    thread_timer *spare = signals.spare;
     if (spare) {
         signals.spare = spare->next_spare;
     } else {
         spare = calloc(1, sizeof *spare);
         if (!spare) return NULL;
-        spare->next = signals.natives;
-        signals.natives = spare;
+        spare->next = signals.records;
+        signals.records = spare;
     }
     signals.unclaimed++;
     spare->in_use = true;
@@ -231,37 +234,37 @@ static native *find_or_add(pthread_t pthread) {
 rbl_signal_target *rbl_signals_target_of(pthread_t pthread) {
     pthread_mutex_lock(&rbl_engine.registry);
     if (!signals.has_key) signals.has_key = pthread_key_create(&signals.key, on_thread_exit) == 0;
-    native *state = signals.has_key ? find_or_add(pthread) : NULL;
-    if (state && pthread_equal(pthread, pthread_self()) && !state->claimed) {
-        state->claimed = pthread_setspecific(signals.key, state) == 0;
-        signals.unclaimed -= state->claimed;
-        /* It may have inherited a block from the thread that made it. */
-        state->target.blocked = signals.number != 0;
+    thread_timer *record = signals.has_key ? find_or_add(pthread) : NULL;
+    if (record && pthread_equal(pthread, pthread_self()) && !record->claimed) {
+        record->claimed = pthread_setspecific(signals.key, record) == 0;
+        signals.unclaimed -= record->claimed;
+        /* A new thread inherits its creator's signal mask, in which ours may be blocked. */
+        record->target.blocked = signals.number != 0;
     }
     pthread_mutex_unlock(&rbl_engine.registry);
-    return state ? &state->target : NULL;
+    return record ? &record->target : NULL;
 }
 
 rbl_signal_target *rbl_signals_own_target(void) {
-    native *state = own_native();
-    return state ? &state->target : rbl_signals_target_of(pthread_self());
+    thread_timer *record = own_native();
+    return record ? &record->target : rbl_signals_target_of(pthread_self());
 }
 
 void rbl_signals_start_timer(rbl_signal_target *target) {
-    native *state = (native *)target;
-    if (state->has_timer || !rbl_engine.timers) return;
+    thread_timer *record = (thread_timer *)target;
+    if (record->has_timer || !rbl_engine.timers) return;
     pthread_mutex_lock(&rbl_engine.registry);
-    if (rbl_engine.timers && state->in_use) arm_timer(state);
+    if (rbl_engine.timers && record->in_use) arm_timer(record);
     pthread_mutex_unlock(&rbl_engine.registry);
 }
 
 void rbl_signals_update_timers(void) {
     pthread_mutex_lock(&rbl_engine.registry);
-    for (native *item = signals.natives; item; item = item->next) {
-        if (!rbl_engine.timers) remove_timer(item);
-        if (item->has_timer) arm_timer(item);
-        if (!rbl_engine.active) item->target.thread = NULL;
-        if (!rbl_engine.active && item->in_use && !item->claimed) give_back(item);
+    for (thread_timer *record = signals.records; record; record = record->next) {
+        if (!rbl_engine.timers) remove_timer(record);
+        if (record->has_timer) arm_timer(record);
+        if (!rbl_engine.active) record->target.thread = NULL;
+        if (!rbl_engine.active && record->in_use && !record->claimed) release_record(record);
     }
     pthread_mutex_unlock(&rbl_engine.registry);
 }
@@ -280,14 +283,14 @@ void rbl_signals_block(rbl_signal_target *target) {
 }
 
 void rbl_signals_restore(void) {
-    native *state = own_native();
-    if (state) rbl_signals_allow(&state->target);
+    thread_timer *record = own_native();
+    if (record) rbl_signals_allow(&record->target);
 }
 
 bool rbl_signals_any_blocked(void) {
     bool any = false;
     pthread_mutex_lock(&rbl_engine.registry);
-    for (native *item = signals.natives; item; item = item->next) any |= item->target.blocked;
+    for (thread_timer *record = signals.records; record; record = record->next) any |= record->target.blocked;
     pthread_mutex_unlock(&rbl_engine.registry);
     return any;
 }
@@ -299,7 +302,7 @@ void rbl_signals_send(rbl_signal_target *target, bool await) {
     if (!thread || (RBL_LINUX && target->sent && now - target->sent < RBL_SECOND)) return;
     target->sent = now;
     deliver(target, thread->tid);
-    /* Yielding here would cost the worker its turn on a shared CPU, and so its next ticks. */
+    /* Spins, since sched_yield on a shared CPU would make the worker miss its next ticks. */
     if (!await || !rbl_cpu_time_is_advancing(thread)) return;
     while (target->sent && rbl_now() - now < ANSWER_TIMEOUT) continue;
 }
@@ -317,7 +320,7 @@ void rbl_signals_before_fork(void) {
 void rbl_signals_after_fork(bool child) {
     if (child) {
         if (signals.has_key) pthread_setspecific(signals.key, NULL);
-        signals.natives = signals.spare = NULL;
+        signals.records = signals.spare = NULL;
         signals.unclaimed = 0;
         signals.addressed = NULL;
     }

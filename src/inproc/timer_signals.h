@@ -1,5 +1,5 @@
-/* Our signal: its handler, each native thread's timer, and the mask that keeps it from a thread that has let go of the
- * GVL. Such a thread may be in a system call that a signal would cut short. */
+/* The signal scheduler: the handler, each native thread's timer, and the mask that keeps the signal from a thread that
+ * has released the GVL, whose system calls it would cut short. */
 #ifndef RBL_INPROC_TIMER_SIGNALS_H
 #define RBL_INPROC_TIMER_SIGNALS_H
 
@@ -9,7 +9,7 @@
 
 typedef void rbl_signal_handler(int number, siginfo_t *info, void *context);
 
-/* Puts a handler on a signal that nothing else uses, and returns that; or 0. */
+/* Installs `handler` on a signal that nothing else uses, and returns its number, or 0. */
 int rbl_signals_take(rbl_signal_handler *handler);
 bool rbl_signals_has_handler(int number, rbl_signal_handler *handler);
 
@@ -18,27 +18,27 @@ bool rbl_signals_has_handler(int number, rbl_signal_handler *handler);
 bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *value, timer_t *out);
 #endif
 
-/* Takes a signal that nothing else uses, and keeps it for good, since one may still be on its way. False when there
- * is none. Call with the GVL. */
+/* Installs our handler for the life of the process, since a signal may still be pending after a stop. False if no
+ * signal is free. Call with the GVL. */
 bool rbl_signals_install(void);
 
 /* False once the program has put a handler of its own on our signal. */
 bool rbl_signals_are_ours(void);
 
-/* Sends no more signals, as when the program has taken ours. The caller holds the drain's lock. */
+/* Sends no more signals, as when the program has taken ours. The caller holds the `drain` lock. */
 void rbl_signals_cease(void);
 
-/* Gives up `number`, if it is one of ours, and leaves it as it was before we took it. The caller holds the drain's
- * lock. */
+/* If `number` is one of our signals, stops using it and restores its default action. The caller holds the `drain` lock.
+ */
 void rbl_signals_give_up(int number);
 
 /* The calling native thread's target, made at first use. NULL when memory runs out. */
 rbl_signal_target *rbl_signals_own_target(void);
 
-/* The same for a native thread that is known to be alive. */
+/* The target for another native thread, which must be alive. */
 rbl_signal_target *rbl_signals_target_of(pthread_t pthread);
 
-/* The calling thread is taking the GVL, or letting it go. */
+/* Unblock the signal as the calling thread acquires the GVL, and block it as the thread releases it. */
 void rbl_signals_allow(rbl_signal_target *target);
 void rbl_signals_block(rbl_signal_target *target);
 
@@ -56,7 +56,7 @@ void rbl_signals_update_timers(void);
  * signal can no longer arrive in the middle of a later system call. */
 void rbl_signals_send(rbl_signal_target *target, bool await);
 
-/* Around a fork. */
+/* Block our signals during a fork, and restore the mask afterwards. */
 void rbl_signals_before_fork(void);
 void rbl_signals_after_fork(bool child);
 

@@ -12,14 +12,14 @@
 /* A thread that has used no CPU for this long in a C method is blocked there, and not just preempted. */
 #define BLOCKED_AFTER (50 * RBL_MS)
 
-/* Time waits this long for the native frames that a CPU clock's signal will bring. */
+/* Pending time waits this long for a CPU clock's signal to supply its native frames. */
 #define CPU_SIGNAL_TIMEOUT (200 * RBL_MS)
 
 typedef struct {
     int64_t tick;
-    rbl_inproc_thread *chosen; /* to be asked through the job */
+    rbl_inproc_thread *chosen; /* the thread that will be asked to run the postponed job */
     bool chosen_unchanged;
-    bool new_thread; /* it needs a timer on its CPU clock */
+    bool new_thread; /* a thread needs a timer on its CPU clock */
     bool blocked;    /* a thread has blocked with the GVL, and its native stack should be read now */
 } sampling;
 
@@ -43,7 +43,7 @@ static void emit(rbl_inproc_thread *thread, rbl_activity activity, int64_t tick,
     rbl_account_emit(thread, loss);
 }
 
-/* The last tick found the thread before it went on into this GC or this call. */
+/* Emits the last tick under the frame that it noted, before the thread went on into this GC or call. */
 static void emit_peeked(rbl_inproc_thread *thread, rbl_stability_check *still) {
     if (!thread->peek.taken) return;
     thread->native_stack = RBL_NATIVE_STACK_NONE;
@@ -51,7 +51,7 @@ static void emit_peeked(rbl_inproc_thread *thread, rbl_stability_check *still) {
     if (loss != RBL_LOSS_TORN && loss != RBL_LOSS_STALE) rbl_account_emit(thread, loss);
 }
 
-/* A thread in the GC can pop no frame. */
+/* A thread that is in the GC cannot pop a frame, so the worker can read its stack. */
 static bool read_in_gc(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
     rbl_activity activity = rbl_thread_activity(thread);
     if (activity == RBL_ACTIVITY_RUBY) return false;
@@ -62,9 +62,9 @@ static bool read_in_gc(rbl_inproc_thread *thread, int64_t tick, bool unchanged) 
     return loss != RBL_LOSS_TORN;
 }
 
-/* Nor can one that has met no safe point since the last tick: the job would have to run first, and that waits for the
- * lock that we hold. But where frames are not fenced, a preempted thread may have half pushed one, so its time waits
- * for the safe point. */
+/* A thread that has met no safe point since the last tick cannot pop a frame: the postponed job would run first, and
+ * would wait for the lock that we hold. Where frames are not fenced, a preempted thread may have half pushed one, so
+ * its time stays pending. */
 static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampling *state) {
     if (on_cpu || !thread->stalled_since) thread->stalled_since = on_cpu ? 0 : state->tick;
     if (!on_cpu && thread->stall_sent) {
@@ -85,8 +85,9 @@ static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampl
     state->blocked |= thread->stall_sent;
 }
 
-/* An interrupt makes compiled code finish its method, and those that called it, in the interpreter, which can make a
- * loop several times slower. And within another job, such as a finalizer, ours cannot run at all. */
+/* An interrupt makes JIT-compiled code finish its method and its callers in the interpreter, which can slow a loop
+ * several times. And our job cannot run inside another, such as a finalizer. So in both cases the stack is read without
+ * an interrupt. */
 static bool read_uninterrupted(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
     if (thread->pending_count) return false;
     rbl_capture_top_frame(thread);
@@ -108,7 +109,7 @@ static void consider(rbl_inproc_thread *thread, void *context) {
         thread->missed = RBL_LOSS_THROTTLED;
         return;
     }
-    /* A CPU limit stops the worker together with the thread, whose stack is then as good as ever. */
+    /* A cgroup's CPU limit stops the worker and the thread together, so the stack is still valid for the whole gap. */
     int64_t cpu = cpu_since_last_tick(thread);
     bool unchanged = cpu >= 0 && cpu <= rbl_tolerated_delay(rbl_engine.interval);
     bool due = layout && rbl_job_is_due(thread);
@@ -142,7 +143,8 @@ bool rbl_tick_sample(int64_t tick) {
     if (rbl_thread_lock(thread)) {
         if (thread->gvl_state == RBL_GVL_HELD && tick > rbl_account_end(thread)) {
             bool layout = rbl_engine.vm.layout;
-            /* It has passed safe points without running the job, so its stack at those ticks is gone. */
+            /* The thread has passed safe points without running the job, so its stack at the pending ticks is unknown.
+             */
             if (layout && rbl_account_end(thread) - thread->accounted > rbl_tolerated_delay(rbl_engine.interval))
                 rbl_account_emit(thread, RBL_LOSS_UNSEEN);
             rbl_account_add_tick(thread, layout ? RBL_ACTIVITY_RUBY : rbl_thread_activity(thread), tick,

@@ -1,4 +1,4 @@
-/* Samples the threads that hold a GVL from the worker, with no signal. The caller holds the drain's lock. */
+/* Samples the threads that hold a GVL from the worker, with no signal. The caller holds the `drain` lock. */
 #ifndef RBL_INPROC_WORKER_SAMPLE_H
 #define RBL_INPROC_WORKER_SAMPLE_H
 

@@ -11,7 +11,8 @@
 
 #include <signal.h>
 
-/* Waking costs as much as ten samples, so it is rare; the ring rings the bell if it fills sooner. */
+/* A wake-up costs as much as ten samples, so these are long. A producer wakes the worker if the ring buffer fills
+ * sooner. */
 #define FLUSH_PERIOD (750 * RBL_MS)
 #define DRAIN_PERIOD (375 * RBL_MS)
 
@@ -25,13 +26,14 @@ static struct {
     _Atomic bool quit;
 } worker;
 
-/* The hooks keep the signal blocked on a thread that is off the GVL, and its lock keeps it from exiting. */
+/* The GVL hooks keep the signal blocked on a thread that is off the GVL, and the thread's lock keeps it from exiting.
+ */
 static void signal_holder(rbl_inproc_thread *thread, void *unused) {
     (void)unused;
     if (thread->gvl_state == RBL_GVL_HELD && thread->target) rbl_signals_send(thread->target, false);
 }
 
-/* False if no thread has run since the last tick, and the hooks will tell when one does. */
+/* Takes one tick. False if no thread has run since the last, and the GVL hooks will report when one does. */
 static bool tick(int64_t time) {
     bool signals = rbl_engine.signals;
     rbl_engine.ticked = time;
@@ -45,7 +47,7 @@ static bool tick(int64_t time) {
     return true;
 }
 
-/* A thread that starts to run sees the flag, or else is in the run list by now. */
+/* A thread that starts to run either sees `parked` and wakes the worker, or is already in the run list. */
 static void park(void) {
     rbl_engine.parked = true;
     if (!rbl_threads_are_idle()) rbl_engine.parked = false;

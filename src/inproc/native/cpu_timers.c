@@ -16,7 +16,7 @@
 static struct {
     int signal;
     _Atomic(rbl_timed_thread *) first;
-    uint64_t links; /* of the directory, which has one for each thread */
+    uint64_t links; /* the link count of /proc/self/task, which changes with the number of threads */
 } tasks;
 
 /* The kernel's MAKE_THREAD_CPUCLOCK. */
@@ -102,13 +102,13 @@ static void relist(DIR *list) {
     enum { LISTED = 1, KNOWN };
     rbl_map found = {0};
     bool whole = true;
-    for (const struct dirent *it = NULL; (it = readdir(list));) {
-        if (*it->d_name != '.') whole &= rbl_map_put(&found, strtoul(it->d_name, NULL, 10), LISTED);
+    for (const struct dirent *entry = NULL; (entry = readdir(list));) {
+        if (*entry->d_name != '.') whole &= rbl_map_put(&found, strtoul(entry->d_name, NULL, 10), LISTED);
     }
-    for (rbl_timed_thread *it = tasks.first; whole && it; it = it->next) {
-        if (!it->tid || it->gone) continue;
-        it->gone = !rbl_map_get(&found, it->tid);
-        if (!it->gone) rbl_map_put(&found, it->tid, KNOWN);
+    for (rbl_timed_thread *task = tasks.first; whole && task; task = task->next) {
+        if (!task->tid || task->gone) continue;
+        task->gone = !rbl_map_get(&found, task->tid);
+        if (!task->gone) rbl_map_put(&found, task->tid, KNOWN);
     }
     rbl_timed_thread *spare = tasks.first;
     for (size_t i = 0; whole && i < found.cap; i++) {

@@ -1,11 +1,11 @@
-/* The process's native threads, each with a timer on its CPU clock. Its signal comes only to a thread that is running,
- * as it returns from the kernel, so it cuts no call short. */
+/* A timer on the CPU clock of each native thread. The kernel sends its signal as the thread returns to user code, so it
+ * cuts no system call short. */
 #ifndef RBL_INPROC_NATIVE_CPU_TIMERS_H
 #define RBL_INPROC_NATIVE_CPU_TIMERS_H
 
 #include "inproc/thread_registry.h"
 
-/* These are reused but never freed, since a late signal may still point to one. */
+/* Records are reused but never freed, since a late signal may still point to one. */
 struct rbl_timed_thread {
     rbl_timed_thread *next;
     uint32_t slot;
@@ -13,25 +13,25 @@ struct rbl_timed_thread {
     _Atomic uint8_t owner; /* an rbl_thread_owner */
     _Atomic bool sampling;
     _Atomic rbl_addr top;
-    rbl_inproc_thread *thread; /* the handler's: the Ruby thread that last ran there */
+    rbl_inproc_thread *thread; /* used only by the signal handler: the Ruby thread that last ran here */
 
-    /* The unwinding thread's. */
+    /* Used only by the unwinder thread. */
     bool gone;
     int64_t period; /* of its timer; 0 without one */
     timer_t timer;
 
-    /* Under the drain's lock: see strangers.h. */
+    /* Under the `drain` lock: see foreign_threads.h. */
     struct {
         int64_t until, cpu;
-        int64_t grid; /* the engine's when it was announced, or 0 */
+        int64_t grid; /* the engine's `grid` when the thread was announced, or 0 */
         uint32_t id;
-        bool seen, stirred; /* it has been looked at; it has run since it was last found asleep */
+        bool seen, has_run; /* it has been examined; it has run since it was last found asleep */
         rbl_string_id name;
         rbl_stack_id busy[RBL_NATIVES], idle[RBL_NATIVES];
     } drained;
 };
 
-/* Takes a signal. Without one no timer is made. */
+/* Installs the signal handler. If no signal is free, no timer is made. */
 void rbl_cpu_timers_install(void);
 
 /* Every record, in use or not, through `next`. */
@@ -40,14 +40,15 @@ rbl_timed_thread *rbl_cpu_timers_first(void);
 /* A thread's CPU time; negative once it has gone. */
 int64_t rbl_thread_cpu_time(uint32_t tid);
 
-/* The rest run on the unwinding thread. `directory` is our own, in /proc. Unless `thorough`, only a change in the
- * number of threads is noticed. */
+/* Creates and deletes timers to match the process's threads. `directory` is /proc/self. Unless `thorough`, only a
+ * change in the number of threads is noticed. Runs on the unwinder thread. */
 void rbl_cpu_timers_update(int directory, bool thorough);
 
-/* Lets go of them all. Once it returns, none of their handlers is using the ring, or `ring_in_use` is set. */
+/* Deletes every timer, on the unwinder thread. Afterwards no handler is using the ring buffer, or `ring_in_use` is set.
+ */
 void rbl_cpu_timers_clear(void);
 
-/* For a forked child, from any thread. */
+/* In a forked child, abandons the records. */
 void rbl_cpu_timers_forget(void);
 
 #endif

@@ -10,22 +10,22 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Two samples this close have had no sleep between them, only a wait for a CPU. */
+/* A thread with two samples this close together is taken not to have slept between them. */
 #define SCHEDULER_TICK (10 * RBL_MS)
 enum { CLOSE_SAMPLES = 3, NAME_SIZE = 32 };
 
-/* A thread that has used this much CPU, and has neither slept nor taken a signal, is not one of Ruby's. */
-#define DEAF_CPU (200 * RBL_MS)
+/* A thread that has used this much CPU time without sleeping or taking our signal belongs to a library. */
+#define UNSIGNALLED_CPU (200 * RBL_MS)
 
 static bool wants_foreign_threads(const rbl_recording *recording) {
     return recording->running && recording->native && recording->track_new_threads;
 }
 
-#define EACH_WATCHER(it)                                                                                               \
-    for (rbl_recording * (it) = rbl_engine.recordings; (it); (it) = (it)->next)                                        \
-        if (wants_foreign_threads(it))
+#define EACH_WATCHER(recording)                                                                                        \
+    for (rbl_recording * (recording) = rbl_engine.recordings; (recording); (recording) = (recording)->next)            \
+        if (wants_foreign_threads(recording))
 
-/* The threads are all numbered anew when the grid changes. */
+/* Threads get new ids whenever the sampler restarts its grid of ticks. */
 static bool is_announced(const rbl_timed_thread *task) {
     return task->tid && task->drained.grid == rbl_engine.grid;
 }
@@ -77,7 +77,8 @@ static void announce(rbl_timed_thread *task) {
     EACH_WATCHER(recording) watch(task, recording);
 }
 
-/* Its CPU time goes to the stack in which it last ran, and the rest to that in which it last slept. */
+/* The thread's CPU time goes to the stack in which it last ran, and its other time to the stack in which it last slept.
+ */
 static void account(rbl_timed_thread *task, int64_t until, int64_t cpu, bool running) {
     if (until <= task->drained.until || cpu < task->drained.cpu) return;
     rbl_slice slice = {.start = task->drained.until, .end = until, .gvl_state = RBL_GVL_RELEASED};
@@ -85,7 +86,7 @@ static void account(rbl_timed_thread *task, int64_t until, int64_t cpu, bool run
     slice.counted[RBL_GVL_RELEASED] = until - slice.start;
     task->drained.until = until;
     task->drained.cpu = cpu;
-    task->drained.stirred |= slice.cpu > 0;
+    task->drained.has_run |= slice.cpu > 0;
     running = running && until - slice.start <= CLOSE_SAMPLES * rbl_max(rbl_engine.interval, SCHEDULER_TICK);
     announce(task);
     rbl_stack_id lost = rbl_push_lost(&rbl_engine.tables, 0);
@@ -99,7 +100,7 @@ static void account(rbl_timed_thread *task, int64_t until, int64_t cpu, bool run
     }
 }
 
-static bool learn(rbl_timed_thread *task, rbl_stack_id stacks[RBL_NATIVES]) {
+static bool classify(rbl_timed_thread *task, rbl_stack_id stacks[RBL_NATIVES]) {
     if (task->owner == RBL_OWNER_UNKNOWN) set_owner(task, rbl_trace_owner(&rbl_unwinding.sites, &rbl_unwinding.trace));
     if (task->owner == RBL_OWNER_LIBRARY)
         rbl_unwinding_merge((rbl_mixed_stack_input){.trace = &rbl_unwinding.trace}, stacks);
@@ -111,35 +112,35 @@ void rbl_foreign_threads_sample(const rbl_native_stack_message *message) {
     if (task->tid != message->tid) return;
     rbl_unwinding_unwind(message, &rbl_unwinding.trace);
     if (rbl_unwinding.trace.whole) task->top = rbl_unwinding.trace.top;
-    if (learn(task, task->drained.busy)) account(task, message->time, message->cpu, true);
+    if (classify(task, task->drained.busy)) account(task, message->time, message->cpu, true);
 }
 
-static void look_at(rbl_timed_thread *task, int64_t until) {
+static void examine(rbl_timed_thread *task, int64_t until) {
     int64_t cpu = rbl_thread_cpu_time(task->tid);
     bool asleep = true;
-    if (task->drained.stirred || cpu != task->drained.cpu || !task->drained.seen) {
+    if (task->drained.has_run || cpu != task->drained.cpu || !task->drained.seen) {
         asleep = rbl_unwinding_unwind_sleeper(task->tid, NULL);
-        if (asleep) learn(task, task->drained.idle);
+        if (asleep) classify(task, task->drained.idle);
         task->drained.seen = true;
     }
-    if (task->owner == RBL_OWNER_UNKNOWN && !asleep && cpu - task->drained.cpu > DEAF_CPU)
+    if (task->owner == RBL_OWNER_UNKNOWN && !asleep && cpu - task->drained.cpu > UNSIGNALLED_CPU)
         set_owner(task, RBL_OWNER_LIBRARY);
     if (task->owner != RBL_OWNER_LIBRARY) return;
     account(task, until, cpu, !asleep);
-    if (task->drained.stirred) read_name(task);
-    task->drained.stirred = !asleep;
+    if (task->drained.has_run) read_name(task);
+    task->drained.has_run = !asleep;
 }
 
 void rbl_foreign_threads_catch_up(int64_t until) {
     rbl_map rubys = {0};
-    for (const rbl_inproc_thread *it = rbl_threads_first(); it; it = it->next) {
-        if (it->live) rbl_map_put(&rubys, it->tid, 1);
+    for (const rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (thread->live) rbl_map_put(&rubys, thread->tid, 1);
     }
     for (rbl_timed_thread *task = rbl_cpu_timers_first(); task; task = task->next) {
         if (task->tid && rbl_map_get(&rubys, task->tid)) task->owner = RBL_OWNER_RUBY;
-        if (task->tid && !task->gone && task->owner != RBL_OWNER_RUBY) look_at(task, until);
+        if (task->tid && !task->gone && task->owner != RBL_OWNER_RUBY) examine(task, until);
         if (!task->tid || !task->gone) continue;
-        EACH_WATCHER(it) rbl_recorder_unwatch(it->recorder, task->slot);
+        EACH_WATCHER(recording) rbl_recorder_unwatch(recording->recorder, task->slot);
         task->tid = 0;
     }
     rbl_map_free(&rubys);

@@ -1,4 +1,4 @@
-/* Turns native frames on and off, and hands their work to the thread that must do it. */
+/* Turns native frames on and off, and passes their work to the unwinder thread. */
 #include "inproc/native_frames.h"
 
 #include "base/fault_guard.h"
@@ -17,8 +17,8 @@
 static rbl_libdw libdw;
 static bool prepared;
 
-/* From these versions CONFIG_POSIX_CPU_TIMERS_TASK_WORK makes the signal as the thread leaves the kernel. Before, the
- * timer interrupt made it, perhaps within a system call. */
+/* From these versions CONFIG_POSIX_CPU_TIMERS_TASK_WORK raises the signal as the thread leaves the kernel. Older
+ * kernels raise it from the timer interrupt, perhaps during a system call. */
 static bool cpu_signals_are_harmless(void) {
 #ifdef __x86_64__
     enum { MAJOR = 5, MINOR = 10 };
@@ -99,7 +99,7 @@ static void end(void *unused) {
     for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_unwinding.busy[native]);
     free(rbl_unwinding.interpreter);
     close(rbl_unwinding.directory);
-    /* Threads may still have traces, whose indexes must not be taken for the next start's. */
+    /* Threads may still hold traces, whose indexes into the pc cache must not be valid after the next start. */
     rbl_unwinding = (rbl_unwinding_state){.sites.era = rbl_unwinding.sites.era + 1};
 }
 
@@ -139,7 +139,7 @@ void rbl_native_run(void (*work)(void *), void *argument) {
     }
 }
 
-/* With a time, it also accounts for the threads up to then. */
+/* Updates the CPU timers. If `until` is given, also emits the foreign threads' time up to it. */
 static void recount(void *until) {
     rbl_cpu_timers_update(rbl_unwinding.directory, true);
     if (until) rbl_foreign_threads_catch_up(*(int64_t *)until);

@@ -7,7 +7,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-/* A copy may take this part of the ring. With no room for that, the frames at the leaf still go. */
+/* One copy may use 1/RING_SHARE of the ring buffer. If there is no room for that, only LEAF bytes are sent. */
 enum { RING_SHARE = 4, LEAF = 4096, PAGE = 4096, MAX_LOADS = 1 << 14, MAX_PATH = 4096 };
 
 static struct {
@@ -21,8 +21,8 @@ void rbl_native_copy_prepare(void) {
     process.main_top = getauxval(AT_RANDOM);
 }
 
-/* The loader's list is read without its lock. A library that comes in another's place is the last, so that has its name
- * counted too. */
+/* Reads the dynamic loader's list without its lock. A library loaded at an unloaded one's address comes last, so the
+ * last name is hashed too. */
 static bool read_loads(void *argument) {
     rbl_library_list *loads = argument;
     uint32_t most = loads->count;
@@ -51,26 +51,26 @@ typedef struct {
     char *room;
     size_t len;
     volatile size_t done;
-} copying;
+} stack_copy;
 
 static bool find_vm_stack(void *argument) {
-    copying *state = argument;
+    stack_copy *copy = argument;
     const rbl_vm *vm = &rbl_engine.vm;
-    state->vm_stack = rbl_vm_word(vm, rbl_vm_word(vm, state->thread, vm->layout->th_ec), vm->layout->ec_stack);
+    copy->vm_stack = rbl_vm_word(vm, rbl_vm_word(vm, copy->thread, vm->layout->th_ec), vm->layout->ec_stack);
     return true;
 }
 
-/* Ruby puts its own stack near the root of a thread's or a fiber's, and the C library its record of a thread just
- * beyond. Stacks do not overlap, so the nearest bound is the one that counts. */
-static void measure(copying *state, rbl_addr top, pthread_t pthread) {
-    if (state->thread) rbl_guarded(find_vm_stack, state);
-    const rbl_addr bounds[] = {state->vm_stack, top, (rbl_addr)(uintptr_t)pthread, process.main_top};
-    state->len = rbl_engine.ring.size / RING_SHARE;
-    for (size_t i = 0; i < RBL_COUNT(bounds); i++) state->len = rbl_distance_up(state->sp, bounds[i], state->len);
+/* Finds where the native stack ends. Ruby's VM stack lies near the root of a thread's or fiber's stack, and the pthread
+ * struct just beyond it. Stacks do not overlap, so the nearest bound is the right one. */
+static void measure(stack_copy *copy, rbl_addr top, pthread_t pthread) {
+    if (copy->thread) rbl_guarded(find_vm_stack, copy);
+    const rbl_addr bounds[] = {copy->vm_stack, top, (rbl_addr)(uintptr_t)pthread, process.main_top};
+    copy->len = rbl_engine.ring.size / RING_SHARE;
+    for (size_t i = 0; i < RBL_COUNT(bounds); i++) copy->len = rbl_distance_up(copy->sp, bounds[i], copy->len);
 }
 
 #ifdef RBL_SANITIZE
-/* A stack has the red zones of our own frames in it, so only the room is checked. */
+/* The stack contains ASan's red zones for our own frames, so only the destination is checked. */
 __attribute__((no_sanitize("address"))) static void copy_stack(char *room, const volatile char *from, size_t len) {
     memset(room, 0, len);
     for (size_t i = 0; i < len; i++) room[i] = from[i];
@@ -80,42 +80,42 @@ __attribute__((no_sanitize("address"))) static void copy_stack(char *room, const
 #endif
 
 static bool copy_pages(void *argument) {
-    copying *it = argument;
-    for (size_t part = 0; it->done < it->len; it->done += part) {
-        rbl_addr from = it->sp + it->done;
-        part = rbl_distance_up(from, (from | (PAGE - 1)) + 1, it->len - it->done);
-        copy_stack(it->room + it->done, rbl_pointer(from), part);
+    stack_copy *copy = argument;
+    for (size_t part = 0; copy->done < copy->len; copy->done += part) {
+        rbl_addr from = copy->sp + copy->done;
+        part = rbl_distance_up(from, (from | (PAGE - 1)) + 1, copy->len - copy->done);
+        copy_stack(copy->room + copy->done, rbl_pointer(from), part);
     }
     return true;
 }
 
 bool rbl_native_copy_send(rbl_native_stack_message *message, rbl_addr top) {
     const rbl_inproc_thread *thread = message->head.thread;
-    copying state = {.thread = thread ? thread->address : 0, .sp = rbl_registers_sp(&message->registers)};
-    measure(&state, top, pthread_self());
+    stack_copy copy = {.thread = thread ? thread->address : 0, .sp = rbl_registers_sp(&message->registers)};
+    measure(&copy, top, pthread_self());
     message->loads = rbl_library_list_now();
-    /* Half of the ring is kept for the Ruby stacks and their times. */
+    /* Half of the ring buffer is reserved for Ruby stacks and slices. */
     rbl_ring *ring = &rbl_engine.ring;
-    if (state.len > LEAF && rbl_ring_head(ring) - rbl_ring_tail(ring) + state.len > ring->size / 2) state.len = LEAF;
-    rbl_native_stack_message *sent = rbl_message_reserve(sizeof *sent + state.len);
+    if (copy.len > LEAF && rbl_ring_head(ring) - rbl_ring_tail(ring) + copy.len > ring->size / 2) copy.len = LEAF;
+    rbl_native_stack_message *sent = rbl_message_reserve(sizeof *sent + copy.len);
     if (!sent) return false;
-    state.room = sent->bytes;
-    rbl_guarded(copy_pages, &state);
+    copy.room = sent->bytes;
+    rbl_guarded(copy_pages, &copy);
     message->head.kind = RBL_MESSAGE_NATIVE_STACK;
-    message->head.count = (uint32_t)state.done;
-    message->rooted = state.sp + state.done == state.vm_stack;
+    message->head.count = (uint32_t)copy.done;
+    message->rooted = copy.sp + copy.done == copy.vm_stack;
     *sent = *message;
-    rbl_ring_commit(sent, sizeof *sent + state.len);
+    rbl_ring_commit(sent, sizeof *sent + copy.len);
     return true;
 }
 
 void rbl_native_copy_blocked(const rbl_inproc_thread *thread, rbl_native_stack *stack, rbl_buf *room) {
-    copying state = {.thread = thread ? thread->address : 0, .sp = rbl_registers_sp(&stack->registers)};
-    measure(&state, 0, (pthread_t)0);
-    state.room = (char *)rbl_buf_room(room, state.len);
-    if (state.room) rbl_guarded(copy_pages, &state);
-    stack->bytes = (rbl_text){state.room, state.done};
-    stack->rooted = state.sp + state.done == state.vm_stack;
+    stack_copy copy = {.thread = thread ? thread->address : 0, .sp = rbl_registers_sp(&stack->registers)};
+    measure(&copy, 0, (pthread_t)0);
+    copy.room = (char *)rbl_buf_room(room, copy.len);
+    if (copy.room) rbl_guarded(copy_pages, &copy);
+    stack->bytes = (rbl_text){copy.room, copy.done};
+    stack->rooted = copy.sp + copy.done == copy.vm_stack;
 }
 
 /* The frame that this is inlined in must last until the stack is copied. */

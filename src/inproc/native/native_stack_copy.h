@@ -1,5 +1,5 @@
-/* Copies the caller's native stack into the ring, with a note of the libraries that were loaded. All but the first is
- * signal-safe. */
+/* Copies the caller's native stack into the ring buffer, with a digest of the loaded libraries. Signal-safe, except for
+ * rbl_native_copy_prepare. */
 #ifndef RBL_INPROC_NATIVE_NATIVE_STACK_COPY_H
 #define RBL_INPROC_NATIVE_NATIVE_STACK_COPY_H
 
@@ -14,10 +14,10 @@ bool rbl_native_copy_send(rbl_native_stack_message *message, rbl_addr top);
 /* Copies as much as can be read of a stack of another thread, and fills in the rest of `stack`. */
 void rbl_native_copy_blocked(const rbl_inproc_thread *thread, rbl_native_stack *stack, rbl_buf *room);
 
-/* None if the list cannot be read. */
+/* The libraries that are loaded now; empty if the list cannot be read. */
 rbl_library_list rbl_library_list_now(void);
 
-/* Whether all those libraries are still where they were. */
+/* Whether all the libraries of `loads` are still at the same addresses. */
 bool rbl_library_list_is_current(rbl_library_list loads);
 
 #endif

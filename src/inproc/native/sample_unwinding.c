@@ -9,7 +9,7 @@
 
 rbl_unwinding_state rbl_unwinding;
 
-/* The stack may be older than a dlclose, and another library be where one of its own was. */
+/* The stack may have been copied before a dlclose, and another library may now be at one of its addresses. */
 void rbl_unwinding_unwind(const rbl_native_stack_message *message, rbl_trace *out) {
     rbl_pc_cache *sites = &rbl_unwinding.sites;
     rbl_native_stack stack = {message->registers, {message->bytes, message->head.count}, message->rooted};
@@ -24,8 +24,9 @@ void rbl_unwinding_unwind(const rbl_native_stack_message *message, rbl_trace *ou
     sites->wary = false;
 }
 
-/* A sleeper is read only once, so for a new library the list of regions is read again without the usual rest. */
-static bool hasten_listing(void) {
+/* A blocked thread is unwound only once, so after a library is loaded /proc/self/maps is read again without the usual
+ * backoff. */
+static bool force_maps_reread(void) {
     rbl_library_list now = rbl_library_list_now();
     if (now.digest == rbl_unwinding.loads.digest) return false;
     rbl_unwinding.loads = now;
@@ -39,7 +40,7 @@ bool rbl_unwinding_unwind_sleeper(uint32_t tid, const rbl_inproc_thread *thread)
     if (cpu < 0 || !rbl_registers_of_sleeper(rbl_unwinding.directory, (pid_t)tid, &stack.registers)) return false;
     rbl_native_copy_blocked(thread, &stack, &rbl_unwinding.room);
     rbl_unwind(&rbl_unwinding.sites, &stack, &rbl_unwinding.trace);
-    if (!rbl_unwinding.trace.whole && rbl_unwinding.sites.outdated && hasten_listing())
+    if (!rbl_unwinding.trace.whole && rbl_unwinding.sites.outdated && force_maps_reread())
         rbl_unwind(&rbl_unwinding.sites, &stack, &rbl_unwinding.trace);
     return rbl_thread_cpu_time(tid) == cpu;
 }
@@ -62,16 +63,16 @@ void rbl_native_on_native_stack(const rbl_native_stack_message *message) {
     if (thread->drained.trace.whole && !message->rooted) thread->native_top = thread->drained.trace.top;
 }
 
-/* Its native stack is read only now, and belongs with the Ruby stack if that is still the same. */
-static bool still_sleeps(const rbl_inproc_thread *thread, const rbl_frame_anchors *ties) {
+/* The native stack is read only now, so it matches the Ruby stack only if the thread has not run since. */
+static bool is_still_blocked(const rbl_inproc_thread *thread, const rbl_frame_anchors *anchors) {
     const rbl_signal_target *target = thread->target;
-    if (ties->number != thread->stacks_sent || !thread->live || !target || target->thread != thread) return false;
+    if (anchors->number != thread->stacks_sent || !thread->live || !target || target->thread != thread) return false;
     int64_t cpu = rbl_thread_cpu_time(thread->tid);
-    return rbl_capture_signature(thread) == ties->signature && rbl_unwinding_unwind_sleeper(thread->tid, thread) &&
+    return rbl_capture_signature(thread) == anchors->signature && rbl_unwinding_unwind_sleeper(thread->tid, thread) &&
            rbl_thread_cpu_time(thread->tid) == cpu;
 }
 
-/* Stands for an activity, in the key of a stack that was taken at a safe point. */
+/* Used in place of an activity, as the key for a stack that was taken at a safe point. */
 enum { CALLERS_ONLY = RBL_ACTIVITIES };
 
 static void remember(rbl_stack_id ruby, uint32_t activity, const rbl_stack_id merged[RBL_NATIVES]) {
@@ -82,20 +83,20 @@ static void remember(rbl_stack_id ruby, uint32_t activity, const rbl_stack_id me
 
 void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *stacks) {
     rbl_inproc_thread *thread = message->head.thread;
-    const rbl_frame_anchors *ties = rbl_frame_anchors_of(message);
+    const rbl_frame_anchors *anchors = rbl_frame_anchors_of(message);
     rbl_mixed_stack_input merging = {
-        .stacks = stacks, .entries = ties->entries, .depth = message->kept + message->head.count};
+        .stacks = stacks, .entries = anchors->entries, .depth = message->kept + message->head.count};
     rbl_stack_id ruby = stacks && merging.depth ? stacks[merging.depth - 1].stack : 0;
     if (!rbl_unwinding.started || !ruby ||
-        (ties->native_stack == RBL_NATIVE_STACK_BLOCKED && !still_sleeps(thread, ties)))
+        (anchors->native_stack == RBL_NATIVE_STACK_BLOCKED && !is_still_blocked(thread, anchors)))
         return;
-    merging.trace = ties->native_stack == RBL_NATIVE_STACK_BLOCKED  ? &rbl_unwinding.trace
-                    : ties->native_stack == RBL_NATIVE_STACK_MISSED ? NULL
-                                                                    : &thread->drained.trace;
-    merging.outer = ties->native_stack == RBL_NATIVE_STACK_CALLERS;
+    merging.trace = anchors->native_stack == RBL_NATIVE_STACK_BLOCKED  ? &rbl_unwinding.trace
+                    : anchors->native_stack == RBL_NATIVE_STACK_MISSED ? NULL
+                                                                       : &thread->drained.trace;
+    merging.outer = anchors->native_stack == RBL_NATIVE_STACK_CALLERS;
     merging.collecting = message->head.activity >= RBL_ACTIVITY_GC;
     merging.phase = rbl_gc_phase_name(message->head.activity);
-    if (ties->native_stack != RBL_NATIVE_STACK_ON_CPU) {
+    if (anchors->native_stack != RBL_NATIVE_STACK_ON_CPU) {
         rbl_unwinding_merge(merging, thread->drained.merged);
         thread->drained.merged_activity = message->head.activity;
         if (merging.outer && !rbl_engine.signals) remember(ruby, CALLERS_ONLY, thread->drained.merged);
@@ -106,7 +107,8 @@ void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *s
     remember(ruby, message->head.activity, merged);
 }
 
-/* A CPU clock's signal is rarer than a short call, so its stack also stands for the next calls from the same place. */
+/* The CPU clock's signal is rarer than short calls, so its native frames are reused for later slices with the same Ruby
+ * stack. */
 void rbl_native_add_frames(const rbl_inproc_thread *thread, rbl_activity activity, rbl_native native,
                            rbl_slice *slice) {
     rbl_stack_id merged = thread->drained.merged[native];

@@ -1,5 +1,5 @@
-/* What the files of this directory share while native frames are wanted. It is under the drain's lock, and what opens a
- * file must also run on the unwinding thread. */
+/* Unwinds the copied native stacks, and merges them with the Ruby stacks. The caller holds the `drain` lock, and work
+ * that opens a file must run on the unwinder thread. */
 #ifndef RBL_INPROC_NATIVE_SAMPLE_UNWINDING_H
 #define RBL_INPROC_NATIVE_SAMPLE_UNWINDING_H
 
@@ -8,12 +8,12 @@
 
 typedef struct {
     bool started;
-    int directory; /* our own, in /proc */
+    int directory; /* /proc/self */
     char *interpreter;
     rbl_pc_cache sites;
-    rbl_library_list loads; /* when a sleeper last needed a newer list of regions */
+    rbl_library_list loads; /* the libraries when a blocked thread last forced a new reading of the maps */
     rbl_trace trace;        /* scratch */
-    rbl_buf room;           /* and this */
+    rbl_buf room;           /* scratch */
     /* By Ruby stack and activity: the whole stack that a CPU clock's signal last found there. */
     rbl_map busy[RBL_NATIVES];
 } rbl_unwinding_state;
@@ -22,13 +22,13 @@ extern rbl_unwinding_state rbl_unwinding;
 
 void rbl_unwinding_unwind(const rbl_native_stack_message *message, rbl_trace *out);
 
-/* Into the scratch trace. False unless the native thread slept throughout. `thread` is NULL for a library's. */
+/* Unwinds a blocked thread into the scratch trace. False if it ran meanwhile. `thread` is NULL for a foreign thread. */
 bool rbl_unwinding_unwind_sleeper(uint32_t tid, const rbl_inproc_thread *thread);
 
 /* Fills in a stack for each kind of native frames that a recording wants, and 0 for the others. */
 void rbl_unwinding_merge(rbl_mixed_stack_input merging, rbl_stack_id out[RBL_NATIVES]);
 
-/* Moves such stacks to the new tables. */
+/* Copies merged stacks from the `old` tables to the new ones. */
 void rbl_unwinding_carry_over(const rbl_tables *old, rbl_stack_id stacks[RBL_NATIVES]);
 
 #endif

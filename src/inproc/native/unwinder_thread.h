@@ -1,15 +1,14 @@
-/* A second thread of ours, for work with libdw. That needs more stack than a fiber has, and keeps files open, which the
- * program must not be able to close or inherit: so this thread has a table of descriptors to itself.
- * The caller holds the drain's lock. */
+/* The thread that does all work with libdw. That work needs more stack than a fiber has, and keeps files open that the
+ * program must not close or inherit, so this thread has its own descriptor table. The caller holds the `drain` lock. */
 #ifndef RBL_INPROC_NATIVE_UNWINDER_THREAD_H
 #define RBL_INPROC_NATIVE_UNWINDER_THREAD_H
 
 #include "base/error.h"
 
-/* `chore` runs there now and then, without any lock. */
-rbl_status rbl_unwinder_thread_start(void (*chore)(void), rbl_error *error);
+/* Starts the thread, which calls `periodic` about every 125 ms with no lock held. */
+rbl_status rbl_unwinder_thread_start(void (*periodic)(void), rbl_error *error);
 
-/* Runs `work` there, and waits for it. */
+/* Runs `work` on the unwinder thread, and waits for it. */
 void rbl_unwinder_thread_run(void (*work)(void *), void *argument);
 
 void rbl_unwinder_thread_stop(void);

@@ -1,4 +1,4 @@
-/* The in-process engine's accounts of a thread's time, with no Ruby: spans are read straight from the ring. */
+/* The in-process engine's accounts of a thread's time, with no Ruby: slices are read straight from the ring. */
 // NOLINTBEGIN(bugprone-suspicious-include): these are built only into the extension
 #include "inproc/cpu_time.c"
 #include "inproc/gvl_waits.c"
@@ -95,7 +95,7 @@ static void a_tick_counts_from_when_the_worker_takes_it(void) {
     CHECK_INT(rbl_tick_taken(at(5010)), at(5000));
 }
 
-/* As the GVL hooks do it, beside a stopwatch. The ring is now and then too full for a span. */
+/* As the GVL hooks do it, beside a stopwatch. The ring is now and then too full for a slice. */
 static void any_history_is_covered_once_and_counted_exactly(void) {
     uint64_t seed = 11;
     int64_t truth[RBL_GVL_STATES] = {0};
@@ -132,7 +132,7 @@ static void any_history_is_covered_once_and_counted_exactly(void) {
 
 static void cpu_time_goes_first_to_holding_the_gvl(void) {
     rbl_cpu_time cpu_time = {.unread = {[RBL_GVL_HELD] = 2 * RBL_MS, [RBL_GVL_RELEASED] = 8 * RBL_MS}};
-    bank(&cpu_time, 6 * RBL_MS);
+    split_reading(&cpu_time, 6 * RBL_MS);
     CHECK_INT(rbl_cpu_time_charge(&cpu_time, RBL_GVL_HELD, 2 * RBL_MS), 2 * RBL_MS);
     CHECK_INT(rbl_cpu_time_charge(&cpu_time, RBL_GVL_RELEASED, 8 * RBL_MS), 4 * RBL_MS);
     CHECK_INT(rbl_cpu_time_charge(&cpu_time, RBL_GVL_WAITING, RBL_MS), 0);
@@ -147,11 +147,11 @@ static void charged_cpu_time_adds_up_to_the_clock(void) {
         cpu_time.unread[RBL_GVL_HELD] = 1 + check_below(&seed, 2 * RBL_MS);
         int64_t used = check_below(&seed, (uint64_t)cpu_time.unread[RBL_GVL_HELD]);
         clock += used;
-        bank(&cpu_time, used);
+        split_reading(&cpu_time, used);
         charged += rbl_cpu_time_charge(&cpu_time, RBL_GVL_HELD, RBL_MS);
     }
-    CHECK_INT(charged + cpu_time.unsampled_cpu, clock);
-    CHECK(llabs(cpu_time.unsampled_cpu) < 10 * RBL_MS);
+    CHECK_INT(charged + cpu_time.unsampled, clock);
+    CHECK(llabs(cpu_time.unsampled) < 10 * RBL_MS);
 }
 
 static int64_t waited_for(uint32_t holder) {
