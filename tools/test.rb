@@ -94,7 +94,7 @@ def variants(rubies)
 end
 
 ruby_tests(UNTIMED, ARGV.first,
-           { "install" => files("install/install"), "reading" => READING, "runner" => files("tools/suites") })
+           { "install" => files("install/install"), "reading" => READING, "tools" => Suites.files("test/{tools,docs}/*_test.rb") })
 c_tests(BUILD, "C")
 ENDS = [ARGV.first(2).last, ARGV.last].uniq # the oldest Ruby and the newest
 ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })

@@ -406,7 +406,7 @@ void rbl_allocations_after_ractor(void) {
     if (all.ractors_starting > 0) all.ractors_starting--;
 }
 
-bool rbl_allocations_hold_tables(void) {
+static bool any_retains(void) {
     for (const rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
         if (retains(tracker)) return true;
     }
@@ -419,7 +419,7 @@ void rbl_allocations_on_mark(void) {
     rbl_heap_mark_ractors();
     if (!all.unmeasured) return;
     int type = (int)RB_BUILTIN_TYPE(all.unmeasured);
-    if ((type == T_STRING || type == T_ARRAY) && !rbl_allocations_hold_tables()) {
+    if ((type == T_STRING || type == T_ARRAY) && !any_retains()) {
         rb_gc_mark(all.unmeasured);
     } else {
         measure();

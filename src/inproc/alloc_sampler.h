@@ -41,8 +41,6 @@ size_t rbl_allocations_other_ractors(void);
  * again. */
 int64_t rbl_allocations_poll(int64_t now);
 
-bool rbl_allocations_hold_tables(void);
-
 /* Called from the GC: while it marks, and after it has moved objects. */
 void rbl_allocations_on_mark(void);
 void rbl_allocations_on_compact(void);

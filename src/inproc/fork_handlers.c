@@ -5,13 +5,13 @@
 #include "inproc/io_thread.h"
 #include "inproc/postponed_job.h"
 #include "inproc/ruby_api.h"
-#include "inproc/sampler.h"
 #include "inproc/timer_signals.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 static struct {
+    void (*start)(rbl_recording *);
     void (*on_restart)(void);
     rbl_recording *inherited; /* the parent's recordings, until the child reaches a safe point */
 } forks;
@@ -55,7 +55,8 @@ static void in_child(void) {
     if (forks.inherited && ruby_native_thread_p()) rbl_job_request_here(NULL);
 }
 
-bool rbl_fork_install(void (*on_restart)(void)) {
+bool rbl_fork_install(void (*start)(rbl_recording *), void (*on_restart)(void)) {
+    forks.start = start;
     forks.on_restart = on_restart;
     return pthread_atfork(before_fork, in_parent, in_child) == 0;
 }
@@ -75,9 +76,9 @@ bool rbl_fork_resume(void) {
         if (!recording->subprocesses || (recording->deadline && rbl_now() >= recording->deadline)) continue;
         recording->append = recording->followed = true;
         recording->focus = false;
-        (void)rbl_sampler_start(recording, rb_ary_new_from_args(1, rb_thread_current()), Qnil, NULL);
+        forks.start(recording);
     }
     (void)rbl_io_wait_for_all(rbl_now() + RBL_IO_BRIEF_WAIT);
-    if (rbl_sampler_is_active()) forks.on_restart();
+    if (rbl_engine.active) forks.on_restart();
     return true;
 }

@@ -3,11 +3,11 @@
 #ifndef RBL_INPROC_FORK_HANDLERS_H
 #define RBL_INPROC_FORK_HANDLERS_H
 
-#include "base/common.h"
+#include "inproc/recording.h"
 
 /* Call once. `start` restarts one recording in a child, and `on_restart` runs after all have been. False when memory
  * runs out. */
-bool rbl_fork_install(void (*on_restart)(void));
+bool rbl_fork_install(void (*start)(rbl_recording *), void (*on_restart)(void));
 
 /* In a child that goes on running Ruby, restarts the recordings that follow subprocesses. Call it with the GVL; it is
  * false when there was nothing to do. */

@@ -92,9 +92,12 @@ static void on_ready(rbl_inproc_thread *thread, int64_t now) {
     rbl_thread_unlock(thread);
 }
 
-void rbl_hooks_note_holder(rbl_inproc_thread *thread) {
-    hooks.holders[thread->ractor % HOLDER_SLOTS] = thread;
-    rbl_gvl_waits_begin_hold(thread, thread->since);
+void rbl_hooks_note_holders(void) {
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread && rbl_engine.hooks; thread = thread->next) {
+        if (!thread->live || thread->gvl_state != RBL_GVL_HELD || !thread->target) continue;
+        hooks.holders[thread->ractor % HOLDER_SLOTS] = thread;
+        rbl_gvl_waits_begin_hold(thread, thread->since);
+    }
 }
 
 /* Ruby 3.2 has no event for a preempted thread until it asks for the GVL again. */
@@ -216,9 +219,6 @@ void rbl_hooks_inherit(void) {
 void rbl_hooks_install(void) {}
 void rbl_hooks_remove(void) {}
 void rbl_hooks_inherit(void) {}
-
-void rbl_hooks_note_holder(rbl_inproc_thread *thread) {
-    (void)thread;
-}
+void rbl_hooks_note_holders(void) {}
 
 #endif

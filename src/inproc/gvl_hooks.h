@@ -8,8 +8,8 @@
 void rbl_hooks_install(void);
 void rbl_hooks_remove(void);
 
-/* Records a thread that already held its GVL when the hooks were installed. */
-void rbl_hooks_note_holder(rbl_inproc_thread *thread);
+/* Records the threads that already held a GVL when the sampler started. */
+void rbl_hooks_note_holders(void);
 
 /* In a forked child, marks the installed hook as one that must not be removed. */
 void rbl_hooks_inherit(void);

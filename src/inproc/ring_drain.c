@@ -2,7 +2,6 @@
 
 #include "base/fault_guard.h"
 #include "base/text.h"
-#include "inproc/alloc_sampler.h"
 #include "inproc/fiber_ids.h"
 #include "inproc/gvl_waits.h"
 #include "inproc/native_frames.h"
@@ -247,9 +246,12 @@ static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
     repeat_name(thread);
 }
 
+/* A retained recording keeps the ids of its live objects' stacks, so the tables must stay while it is open. */
 bool rbl_drain_tables_are_full(void) {
-    return (rbl_tables_size(&rbl_engine.tables) >= TABLES_CAP || rbl_engine.tables.failed) &&
-           !rbl_allocations_hold_tables();
+    for (const rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        if (recording->tracker && recording->mode == RBL_MODE_RETAINED) return false;
+    }
+    return rbl_tables_size(&rbl_engine.tables) >= TABLES_CAP || rbl_engine.tables.failed;
 }
 
 void rbl_drain_renew_tables(void) {

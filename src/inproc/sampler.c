@@ -49,6 +49,10 @@ static void on_exit_of_ruby(void) {
     (void)rbl_io_wait_for_all(rbl_now() + RBL_IO_TIMEOUT);
 }
 
+static void start_in_child(rbl_recording *recording) {
+    (void)rbl_sampler_start(recording, rb_ary_new_from_args(1, rb_thread_current()), Qnil, NULL);
+}
+
 rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error) {
     if (rbl_engine.own_code) return RBL_OK;
     rbl_engine.ruby_runs = true;
@@ -62,7 +66,7 @@ rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error)
     /* Ruby 3.2's GVL events do not name their thread, which only a layout can find. */
     rbl_engine.hooks = RBL_RUBY >= 303 || (RBL_RUBY == 302 && rbl_engine.vm.layout);
     rbl_engine.own_code = strdup(setup->own_code);
-    if (!rbl_engine.own_code || !rbl_fork_install(setup->on_restart)) return rbl_fail_memory(error);
+    if (!rbl_engine.own_code || !rbl_fork_install(start_in_child, setup->on_restart)) return rbl_fail_memory(error);
     rbl_gc_install(on_exit_of_ruby);
     return RBL_OK;
 }
@@ -150,6 +154,7 @@ static int64_t resume(VALUE listed) {
     rbl_engine.active = true;
     rbl_engine.paused = false;
     rbl_discover_all(listed, rbl_engine.grid);
+    rbl_hooks_note_holders();
     return rbl_engine.grid;
 }
 

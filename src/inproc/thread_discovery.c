@@ -2,7 +2,6 @@
 
 #include "base/fault_guard.h"
 #include "inproc/cpu_time.h"
-#include "inproc/gvl_hooks.h"
 #include "inproc/stack_capture.h"
 #include "inproc/time_accounting.h"
 #include "inproc/timer_signals.h"
@@ -90,7 +89,6 @@ static void attach_thread(rbl_inproc_thread *thread, bool self) {
     if (!rbl_thread_lock(thread)) return;
     if (!thread->target) attach(thread, target, pthread);
     rbl_thread_unlock(thread);
-    if (target) rbl_hooks_note_holder(thread);
     if (target && self) rbl_signals_allow(target);
 }
 

@@ -172,3 +172,24 @@ bool rbl_native_is_asleep(uint32_t tid) {
 void rbl_native_catch_up(int64_t until) {
     if (rbl_engine.native) rbl_unwinder_thread_run(recount, &until);
 }
+
+void rbl_native_on_native_stack(const rbl_native_stack_message *message) {
+    rbl_inproc_thread *thread = message->head.thread;
+    if (!rbl_unwinding.started) return;
+    if (!thread) {
+        rbl_foreign_threads_sample(message);
+        return;
+    }
+    rbl_unwinding_unwind(message, &thread->drained.trace);
+    if (thread->drained.trace.whole && !message->rooted) thread->native_top = thread->drained.trace.top;
+}
+
+void rbl_native_carry_over(const rbl_tables *old) {
+    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
+        if (thread->drained.announced) rbl_unwinding_carry_over(old, thread->drained.merged);
+    }
+    if (!rbl_unwinding.started) return;
+    rbl_pc_cache_forget(&rbl_unwinding.sites);
+    for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_unwinding.busy[native]);
+    rbl_foreign_threads_carry_over(old);
+}

@@ -1,6 +1,5 @@
 #include "inproc/native/sample_unwinding.h"
 
-#include "inproc/native/foreign_threads.h"
 #include "inproc/native/native_stack_copy.h"
 #include "inproc/native_frames.h"
 #include "inproc/ring_drain.h"
@@ -50,17 +49,6 @@ void rbl_unwinding_merge(rbl_mixed_stack_input merging, rbl_stack_id out[RBL_NAT
         merging.unfolded = native == RBL_NATIVE_ALL;
         out[native] = rbl_engine.native & 1 << native ? rbl_merge(&rbl_unwinding.sites, &merging) : 0;
     }
-}
-
-void rbl_native_on_native_stack(const rbl_native_stack_message *message) {
-    rbl_inproc_thread *thread = message->head.thread;
-    if (!rbl_unwinding.started) return;
-    if (!thread) {
-        rbl_foreign_threads_sample(message);
-        return;
-    }
-    rbl_unwinding_unwind(message, &thread->drained.trace);
-    if (thread->drained.trace.whole && !message->rooted) thread->native_top = thread->drained.trace.top;
 }
 
 /* The native stack is read only now, so it matches the Ruby stack only if the thread has not run since. */
@@ -128,14 +116,4 @@ void rbl_native_add_frames(const rbl_inproc_thread *thread, rbl_activity activit
 void rbl_unwinding_carry_over(const rbl_tables *old, rbl_stack_id stacks[RBL_NATIVES]) {
     for (int native = 0; native < RBL_NATIVES; native++)
         stacks[native] = rbl_tables_copy_stack(&rbl_engine.tables, old, stacks[native]);
-}
-
-void rbl_native_carry_over(const rbl_tables *old) {
-    for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
-        if (thread->drained.announced) rbl_unwinding_carry_over(old, thread->drained.merged);
-    }
-    if (!rbl_unwinding.started) return;
-    rbl_pc_cache_forget(&rbl_unwinding.sites);
-    for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_unwinding.busy[native]);
-    rbl_foreign_threads_carry_over(old);
 }
