@@ -38,7 +38,7 @@ struct sched_entity {
 struct task_struct {
     unsigned int __state; // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
     struct sched_entity se;
-    struct task_struct *ractor_leader;
+    struct task_struct *group_leader;
     struct pid *thread_pid;
     unsigned long nvcsw;
 };

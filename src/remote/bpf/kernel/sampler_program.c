@@ -177,7 +177,7 @@ static __always_inline int report(const rbl_u32 kind, rbl_u32 call) {
     bool outermost = with->pid_namespace == FIRST_NAMESPACE;
     rbl_u64 ids = bpf_get_current_pid_tgid();
     rbl_u32 pid = outermost ? (rbl_u32)(ids >> 32)
-                            : id_within((rbl_u64)BPF_CORE_READ(task, ractor_leader, thread_pid), with->pid_namespace);
+                            : id_within((rbl_u64)BPF_CORE_READ(task, group_leader, thread_pid), with->pid_namespace);
     rbl_bpf_target *target = bpf_map_lookup_elem(&targets, &pid);
     if (!target) return 0;
 
