@@ -38,7 +38,7 @@ struct rbl_stack_reader {
 /* `rblens record` has a Ruby wait for us in these. */
 static bool is_ours(rbl_text name, rbl_text path) {
     (void)name;
-    return rbl_text_ends(path, "/rblens/boot.rb") || rbl_text_ends(path, "/rblens/hold.rb");
+    return rbl_text_ends(path, "/rblens/boot.rb") || rbl_text_ends(path, "/rblens/handshake.rb");
 }
 
 rbl_stack_reader *rbl_stack_reader_new(rbl_target *target, rbl_tables *tables, rbl_native native) {
