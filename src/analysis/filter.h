@@ -3,8 +3,8 @@
 #ifndef RBL_ANALYSIS_FILTER_H
 #define RBL_ANALYSIS_FILTER_H
 
-#include "analysis/time_spec.h"
 #include "base/error.h"
+#include "base/time_spec.h"
 #include "profile/profile.h"
 
 typedef struct rbl_pattern rbl_pattern;

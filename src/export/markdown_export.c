@@ -1,10 +1,10 @@
 /* The findings and the hot methods, short enough for a pull request. */
-#include "analysis/findings.h"
 #include "analysis/hot_methods.h"
 #include "base/text.h"
 #include "export/export_names.h"
 #include "export/exporters.h"
 #include "export/units.h"
+#include "report/findings.h"
 #include "report/markdown_escape.h"
 #include "report/summary.h"
 

@@ -1,9 +1,9 @@
 #include "record/recording_store.h"
 
-#include "analysis/time_spec.h"
 #include "base/clock.h"
 #include "base/output_stream.h"
 #include "base/text.h"
+#include "base/time_spec.h"
 
 #include <dirent.h>
 #include <errno.h>

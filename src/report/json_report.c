@@ -1,15 +1,15 @@
 /* The JSON report. Its keys are a contract: see docs/reports.md. */
-#include "analysis/findings.h"
 #include "analysis/gvl_blame.h"
 #include "analysis/hot_methods.h"
 #include "analysis/object_totals.h"
 #include "analysis/origin_totals.h"
 #include "analysis/syscall_totals.h"
-#include "analysis/time_spec.h"
 #include "analysis/totals.h"
 #include "base/escape.h"
 #include "base/hash_map.h"
 #include "base/text.h"
+#include "base/time_spec.h"
+#include "report/findings.h"
 #include "report/json_writer.h"
 #include "report/report.h"
 

@@ -1,6 +1,6 @@
 /* The memory modes' tables and their finding, as text and as JSON. */
 #include "analysis/object_totals.h"
-#include "analysis/rule_context.h"
+#include "report/finding_rules.h"
 
 enum { MAX_CLASSES = 10, NOTABLE_SHARE = 20, STEADY_ERAS = 6 };
 

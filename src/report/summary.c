@@ -1,11 +1,11 @@
 #include "report/summary.h"
 
-#include "analysis/findings.h"
 #include "analysis/gvl_blame.h"
-#include "analysis/time_spec.h"
 #include "analysis/totals.h"
 #include "base/hash_map.h"
 #include "base/text.h"
+#include "base/time_spec.h"
+#include "report/findings.h"
 
 enum { MAX_COMMAND = 200, MAX_ATTRIBUTE = 60, MAX_HOLDERS = 5 };
 

@@ -1,7 +1,7 @@
 /* The findings about time in which a thread could not go on. */
 #include "analysis/gvl_blame.h"
-#include "analysis/rule_context.h"
 #include "base/text.h"
+#include "report/finding_rules.h"
 
 /* In percent: of the thread's time at work, and for a thread other than the subject, of the recording's. */
 enum {

@@ -1,6 +1,6 @@
 /* The values of --from and --to. */
-#include "analysis/time_spec.h"
 #include "base/clock.h"
+#include "base/time_spec.h"
 #include "support/check.h"
 #include "support/script.h"
 

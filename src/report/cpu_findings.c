@@ -1,8 +1,8 @@
 /* The findings about time on a CPU, and about how far the samples can be trusted. */
 #include "analysis/hot_methods.h"
 #include "analysis/origin_totals.h"
-#include "analysis/rule_context.h"
 #include "base/text.h"
+#include "report/finding_rules.h"
 
 #include <math.h>
 

@@ -3,8 +3,8 @@
 #ifndef RBL_ANALYSIS_RULE_CONTEXT_H
 #define RBL_ANALYSIS_RULE_CONTEXT_H
 
-#include "analysis/findings.h"
 #include "analysis/time_breakdown.h"
+#include "report/findings.h"
 #include "report/text_format.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "analysis/time_spec.h"
+#include "base/time_spec.h"
 
 #include "base/clock.h"
 

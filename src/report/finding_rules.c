@@ -1,4 +1,4 @@
-#include "analysis/rule_context.h"
+#include "report/finding_rules.h"
 #include "analysis/totals.h"
 
 static const struct {
