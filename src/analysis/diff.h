@@ -2,7 +2,6 @@
 #ifndef RBL_ANALYSIS_DIFF_H
 #define RBL_ANALYSIS_DIFF_H
 
-#include "base/output_stream.h"
 #include "profile/profile.h"
 
 typedef enum { RBL_BEFORE, RBL_AFTER, RBL_SIDES } rbl_side;
@@ -39,10 +38,5 @@ double rbl_diff_noise(const rbl_diff *diff);
 
 /* The greater significant rise of its two shares, or 0. */
 double rbl_change_rise(const rbl_change *change);
-
-/* `limit` is the most methods to list in each direction. */
-void rbl_diff_text(const rbl_diff *diff, size_t limit, bool colour, rbl_out *out);
-void rbl_diff_markdown(const rbl_diff *diff, size_t limit, rbl_out *out);
-void rbl_diff_json(const rbl_diff *diff, rbl_out *out);
 
 #endif

@@ -366,16 +366,13 @@ static bool find_waiters(blame *state, uint32_t only, rbl_ids *waiters) {
     return true;
 }
 
-static int compare(int64_t a, int64_t b) {
-    return (a > b) - (a < b);
-}
-
 static int compare_rows(const void *left, const void *right) {
     const rbl_gvl_row *a = left;
     const rbl_gvl_row *b = right;
-    if (a->time != b->time) return compare(b->time, a->time);
+    if (a->time != b->time) return rbl_compare_signed(b->time, a->time);
     if (a->waiter != b->waiter) return a->waiter < b->waiter ? -1 : 1;
-    return a->holder->id != b->holder->id ? compare(a->holder->id, b->holder->id) : compare(a->function, b->function);
+    return a->holder->id != b->holder->id ? rbl_compare_signed(a->holder->id, b->holder->id)
+                                          : rbl_compare_signed(a->function, b->function);
 }
 
 static void free_blame(blame *state) {

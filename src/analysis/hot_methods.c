@@ -32,14 +32,11 @@ typedef struct {
     rbl_frame_id frame;
 } place;
 
-static int compare(int64_t a, int64_t b) {
-    return (a > b) - (a < b);
-}
-
 static int compare_places(const void *left, const void *right) {
     const place *a = left;
     const place *b = right;
-    return a->function != b->function ? compare(a->function, b->function) : compare(a->line, b->line);
+    return a->function != b->function ? rbl_compare_signed(a->function, b->function)
+                                      : rbl_compare_signed(a->line, b->line);
 }
 
 /* Native frames that differ only in their address share a line. */
@@ -203,8 +200,8 @@ static void settle(rbl_hot *hot, node *at) {
 static int compare_functions(const void *left, const void *right) {
     const rbl_hot_function *a = left;
     const rbl_hot_function *b = right;
-    if (a->self != b->self) return compare(b->self, a->self);
-    return a->total != b->total ? compare(b->total, a->total) : compare(a->function, b->function);
+    if (a->self != b->self) return rbl_compare_signed(b->self, a->self);
+    return a->total != b->total ? rbl_compare_signed(b->total, a->total) : rbl_compare_signed(a->function, b->function);
 }
 
 rbl_hot_list rbl_hot_take(rbl_hot *hot) {

@@ -3,8 +3,7 @@
 #ifndef RBL_ANALYSIS_OBJECT_TOTALS_H
 #define RBL_ANALYSIS_OBJECT_TOTALS_H
 
-#include "report/json_writer.h"
-#include "report/text_format.h"
+#include "profile/profile.h"
 
 enum { RBL_OBJECT_PERIODS = 8 };
 
@@ -28,14 +27,5 @@ bool rbl_total_sites(const rbl_profile *profile, rbl_object_rows *rows);
 
 /* By function, then by falling bytes. What a function's callees made counts too. */
 bool rbl_total_function_classes(const rbl_profile *profile, rbl_object_rows *rows);
-
-/* The text report's tables of both. */
-bool rbl_page_objects(const rbl_page *page, size_t limit);
-
-/* The JSON report's `classes` and `sites`. */
-bool rbl_json_objects(rbl_json *to);
-
-/* One function's `classes`, from the rows of all. */
-void rbl_json_function_classes(rbl_json *to, const rbl_object_rows *rows, rbl_function_id function);
 
 #endif

@@ -3,14 +3,10 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 
-static int compare(int64_t a, int64_t b) {
-    return (a > b) - (a < b);
-}
-
 static int compare_spans(const void *left, const void *right) {
     const rbl_span_total *a = left;
     const rbl_span_total *b = right;
-    return a->time != b->time ? compare(b->time, a->time) : compare(a->name, b->name);
+    return a->time != b->time ? rbl_compare_signed(b->time, a->time) : rbl_compare_signed(a->name, b->name);
 }
 
 bool rbl_total_spans(const rbl_profile *profile, rbl_span_totals *totals) {
@@ -36,8 +32,8 @@ bool rbl_total_spans(const rbl_profile *profile, rbl_span_totals *totals) {
 static int compare_labels(const void *left, const void *right) {
     const rbl_label_total *a = left;
     const rbl_label_total *b = right;
-    if (a->key != b->key) return compare(a->key, b->key);
-    return a->weight != b->weight ? compare(b->weight, a->weight) : compare(a->value, b->value);
+    if (a->key != b->key) return rbl_compare_signed(a->key, b->key);
+    return a->weight != b->weight ? rbl_compare_signed(b->weight, a->weight) : rbl_compare_signed(a->value, b->value);
 }
 
 static bool add_label(rbl_label_totals *totals, rbl_map *known, const rbl_label *label, int64_t weight) {

@@ -40,6 +40,11 @@ static inline int64_t rbl_scale(int64_t value, int64_t part, int64_t whole) {
     return part == whole ? value : (int64_t)((double)value * ((double)part / (double)whole));
 }
 
+/* For qsort. */
+static inline int rbl_compare_signed(int64_t a, int64_t b) {
+    return (a > b) - (a < b);
+}
+
 static inline uint64_t rbl_pair(uint32_t high, uint32_t low) {
     return (uint64_t)high << 32 | low;
 }

@@ -1,6 +1,6 @@
 /* A point in a recording as a person writes it: an offset, a time of day, or a date and time. */
-#ifndef RBL_ANALYSIS_TIME_SPEC_H
-#define RBL_ANALYSIS_TIME_SPEC_H
+#ifndef RBL_BASE_TIME_SPEC_H
+#define RBL_BASE_TIME_SPEC_H
 
 #include "base/common.h"
 

@@ -4,6 +4,7 @@
 #include "cli/input_files.h"
 #include "cli/sudo_files.h"
 #include "export/flamegraph_export.h"
+#include "report/report.h"
 #include "report/text_format.h"
 
 enum { DEFAULT_LIMIT = 20 };

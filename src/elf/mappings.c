@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file_io.h"
+#include "base/root_file.h"
 #include "base/text.h"
-#include "elf/debug_files.h"
 #include "elf/proc_maps.h"
 
 #include <fcntl.h>

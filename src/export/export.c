@@ -1,7 +1,6 @@
 #include "export/export.h"
 
 #include "base/text.h"
-#include "export/exporters.h"
 
 #include <stdio.h>
 

@@ -2,18 +2,7 @@
 #ifndef RBL_EXPORT_EXPORT_H
 #define RBL_EXPORT_EXPORT_H
 
-#include "analysis/source_finder.h"
-#include "base/output_stream.h"
-#include "profile/profile.h"
-
-typedef struct {
-    bool all_threads;              /* pictures unfold the threads that were idle throughout */
-    bool anonymous;                /* pprof says nothing of threads and processes */
-    const rbl_source_map *sources; /* the viewer embeds source files only with this */
-} rbl_export_options;
-
-/* False when memory runs out. A failure to write is reported by the stream itself. */
-typedef bool rbl_exporter(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out);
+#include "export/exporters.h"
 
 typedef struct {
     const char *name;

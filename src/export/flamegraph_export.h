@@ -3,6 +3,7 @@
 #define RBL_EXPORT_FLAMEGRAPH_EXPORT_H
 
 #include "analysis/diff.h"
+#include "base/output_stream.h"
 
 /* False when memory runs out. */
 bool rbl_diff_flamegraph(const rbl_diff *diff, rbl_out *out);

@@ -4,7 +4,7 @@
 #include "export/export_names.h"
 #include "export/exporters.h"
 #include "export/units.h"
-#include "report/findings.h"
+#include "report/finding_rules.h"
 #include "report/markdown_escape.h"
 #include "report/summary.h"
 
@@ -14,7 +14,7 @@ static bool put_findings(const rbl_profile *profile, rbl_out *out) {
     rbl_findings findings = {0};
     bool done = rbl_find(profile, &findings);
     for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
-        rbl_out_printf(out, "\n**%s.** ", rbl_finding_title(finding->kind));
+        rbl_out_printf(out, "\n**%s.** ", finding->title);
         rbl_markdown_text(out, rbl_finding_statement(&findings, finding));
         rbl_out_puts(out, " Next: ");
         rbl_markdown_text(out, rbl_finding_step(&findings, finding));

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <stdio.h>
+
 /* The ids that a stream has given to the entries of one table. */
 typedef struct {
     rbl_ids ids;
@@ -374,4 +376,15 @@ bool rbl_encoder_take(rbl_encoder *writer, const rbl_progress *progress, rbl_chu
     *chunk =
         (rbl_chunk){.kind = RBL_CHUNK_DATA, .stream = writer->id + writer->generation, .sequence = writer->sequence++};
     return !writer->failed && !body->failed;
+}
+
+void rbl_put_attribute(rbl_buf *attributes, const char *key, const char *value) {
+    rbl_buf_put_text(attributes, rbl_text_of(key));
+    rbl_buf_put_text(attributes, rbl_text_of(value));
+}
+
+void rbl_put_number(rbl_buf *attributes, const char *key, uint64_t value) {
+    char text[24];
+    (void)snprintf(text, sizeof text, "%llu", (unsigned long long)value);
+    rbl_put_attribute(attributes, key, text);
 }

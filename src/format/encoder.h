@@ -22,6 +22,12 @@ typedef struct {
     rbl_text attributes, metadata;
 } rbl_origin;
 
+/* Adds a key and its value to the facts of an origin. */
+void rbl_put_attribute(rbl_buf *attributes, const char *key, const char *value);
+
+/* The same for a number. */
+void rbl_put_number(rbl_buf *attributes, const char *key, uint64_t value);
+
 /* What happened since the last chunk. */
 typedef struct {
     int64_t until; /* the recording is complete up to here */

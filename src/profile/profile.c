@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "profile/segment_join.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,96 +9,8 @@
 /* Being born, and waking to die, does not make a thread busy: up to one part in this many is let pass. */
 enum { IDLE_TOLERANCE = 1000 };
 
-static int compare(int64_t a, int64_t b) {
-    return (a > b) - (a < b);
-}
-
-static int compare_samples(const void *left, const void *right) {
-    const rbl_sample *a = left;
-    const rbl_sample *b = right;
-    return a->thread != b->thread ? compare(a->thread, b->thread) : compare(a->start, b->start);
-}
-
-static int compare_events(const void *left, const void *right) {
-    const rbl_event *a = left;
-    const rbl_event *b = right;
-    if (a->thread != b->thread) return compare(a->thread, b->thread);
-    return a->start != b->start ? compare(a->start, b->start) : compare(b->length, a->length);
-}
-
 static int compare_processes(const void *left, const void *right) {
-    return compare(((const rbl_process *)left)->start, ((const rbl_process *)right)->start);
-}
-
-static bool samples_are_sorted(const rbl_profile *profile) {
-    for (size_t i = 1; i < profile->samples.len; i++) {
-        if (compare_samples(&profile->samples.items[i - 1], &profile->samples.items[i]) > 0) return false;
-    }
-    return true;
-}
-
-/* A counting sort. Each thread's samples nearly always arrive in order, so this is all that they need. */
-static bool group_samples(rbl_profile *profile) {
-    size_t count = profile->samples.len;
-    size_t *next = calloc(profile->threads.len + 1, sizeof *next);
-    rbl_sample *grouped = calloc(count, sizeof *grouped);
-    if (next && grouped) {
-        rbl_sample *samples = profile->samples.items;
-        for (size_t i = 0; i < count; i++) next[samples[i].thread + 1]++;
-        for (size_t i = 1; i < profile->threads.len; i++) next[i] += next[i - 1];
-        for (size_t i = 0; i < count; i++) grouped[next[samples[i].thread]++] = samples[i];
-        profile->samples.items = grouped;
-        profile->samples.cap = count;
-        grouped = samples;
-    }
-    bool done = next && grouped;
-    free(next);
-    free(grouped);
-    return done;
-}
-
-static void name_threads(rbl_profile *profile) {
-    for (size_t i = 0; i < profile->threads.len; i++) {
-        rbl_thread *thread = &profile->threads.items[i];
-        char name[32] = "main";
-        if (thread->name) continue;
-        if (!thread->main) (void)snprintf(name, sizeof name, "thread-%u", (unsigned)thread->id);
-        thread->name = rbl_intern_string(&profile->tables, rbl_text_of(name));
-    }
-}
-
-static void rebase(rbl_profile *profile) {
-    int64_t epoch = profile->processes.len ? INT64_MAX : 0;
-    for (size_t i = 0; i < profile->processes.len; i++) epoch = rbl_min(epoch, profile->processes.items[i].start);
-    profile->epoch = epoch;
-    for (size_t i = 0; i < profile->threads.len; i++) {
-        rbl_thread *thread = &profile->threads.items[i];
-        if (thread->end < thread->start) thread->start = thread->end = profile->processes.items[thread->process].start;
-        thread->start -= epoch;
-        thread->end -= epoch;
-    }
-    for (size_t i = 0; i < profile->processes.len; i++) {
-        profile->processes.items[i].start -= epoch;
-        profile->processes.items[i].end -= epoch;
-    }
-    for (size_t i = 0; i < profile->tallies.len; i++) {
-        profile->tallies.items[i].start -= epoch;
-        profile->tallies.items[i].end -= epoch;
-    }
-    for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
-    for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
-}
-
-bool rbl_profile_finish(rbl_profile *profile) {
-    if (!rbl_join_series(profile)) return false;
-    rebase(profile);
-    if (!samples_are_sorted(profile) && (!group_samples(profile) || !samples_are_sorted(profile))) {
-        qsort(profile->samples.items, profile->samples.len, sizeof(rbl_sample), compare_samples);
-    }
-    if (profile->events.len > 1) qsort(profile->events.items, profile->events.len, sizeof(rbl_event), compare_events);
-    name_threads(profile);
-    profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
-    return profile->duration >= 0 && !profile->tables.failed;
+    return rbl_compare_signed(((const rbl_process *)left)->start, ((const rbl_process *)right)->start);
 }
 
 int64_t rbl_profile_covered(const rbl_profile *profile, int64_t from, int64_t to) {

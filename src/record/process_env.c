@@ -1,12 +1,10 @@
 #include "record/process_env.h"
 
 #include "base/file_io.h"
+#include "base/root_file.h"
 #include "base/text.h"
+#include "format/encoder.h"
 #include "profile/code_origin.h"
-#include "record/recorder.h"
-#if RBL_LINUX
-#include "elf/debug_files.h"
-#endif
 
 #include <fcntl.h>
 #include <limits.h>

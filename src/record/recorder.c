@@ -38,17 +38,6 @@ static int64_t tick_at(const rbl_recorder *recorder, int64_t time) {
     return (time - recorder->options.grid) / recorder->options.origin.interval;
 }
 
-void rbl_put_attribute(rbl_buf *attributes, const char *key, const char *value) {
-    rbl_buf_put_text(attributes, rbl_text_of(key));
-    rbl_buf_put_text(attributes, rbl_text_of(value));
-}
-
-void rbl_put_number(rbl_buf *attributes, const char *key, uint64_t value) {
-    char text[24];
-    (void)snprintf(text, sizeof text, "%llu", (unsigned long long)value);
-    rbl_put_attribute(attributes, key, text);
-}
-
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options) {
     rbl_recorder *recorder = calloc(1, sizeof *recorder);
     if (!recorder) return NULL;

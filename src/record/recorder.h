@@ -25,12 +25,6 @@ typedef struct {
     const rbl_cgroup *group; /* with those, if it is known already */
 } rbl_recorder_options;
 
-/* Adds a key and its value to the facts of an origin. */
-void rbl_put_attribute(rbl_buf *attributes, const char *key, const char *value);
-
-/* The same for a number. */
-void rbl_put_number(rbl_buf *attributes, const char *key, uint64_t value);
-
 /* `tables` and `sink` must outlive it. NULL when memory runs out. */
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options);
 void rbl_recorder_free(rbl_recorder *recorder);

@@ -1,8 +1,8 @@
 #include "remote/core_dump.h"
 
 #include "base/binary_search.h"
+#include "base/root_file.h"
 #include "base/text.h"
-#include "elf/debug_files.h"
 #include "elf/registers.h"
 
 #include <elf.h>

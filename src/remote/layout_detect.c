@@ -1,7 +1,7 @@
 #include "remote/layout_detect.h"
 
+#include "base/root_file.h"
 #include "base/text.h"
-#include "elf/debug_files.h"
 #include "remote/layout_from_dwarf.h"
 #include "remote/vm_finder.h"
 

@@ -1,8 +1,8 @@
 /* A comparison as text, as Markdown and as JSON. */
-#include "analysis/diff.h"
 #include "base/text.h"
 #include "report/json_writer.h"
 #include "report/markdown_escape.h"
+#include "report/report.h"
 #include "report/text_format.h"
 
 static const char *const DIRECTIONS[] = {"Take a greater share", "Take a smaller share"};

@@ -18,14 +18,6 @@ static const struct {
     [RBL_FINDING_DOMINANT_METHOD] = {"dominant_method", "One method dominates", rbl_rule_dominant},
 };
 
-const char *rbl_finding_name(rbl_finding_kind kind) {
-    return KINDS[kind].name;
-}
-
-const char *rbl_finding_title(rbl_finding_kind kind) {
-    return KINDS[kind].title;
-}
-
 static size_t written(const rbl_rule_context *context) {
     rbl_out_flush(context->page.out);
     return context->findings->words.len;
@@ -36,6 +28,8 @@ static rbl_finding *latest(const rbl_rule_context *context) {
 }
 
 void rbl_rule_context_open(rbl_rule_context *context, rbl_finding finding) {
+    finding.name = KINDS[finding.kind].name;
+    finding.title = KINDS[finding.kind].title;
     finding.start = written(context);
     context->findings->items[context->findings->len++] = finding;
 }

@@ -1,11 +1,14 @@
 /* What the rules behind the findings share. A rule looks at the profile, and if it has something to say calls
  * rbl_rule_context_open, writes its statement to the page, calls rbl_rule_context_hint, and writes the next step. */
-#ifndef RBL_ANALYSIS_RULE_CONTEXT_H
-#define RBL_ANALYSIS_RULE_CONTEXT_H
+#ifndef RBL_REPORT_FINDING_RULES_H
+#define RBL_REPORT_FINDING_RULES_H
 
 #include "analysis/time_breakdown.h"
 #include "report/findings.h"
 #include "report/text_format.h"
+
+/* Runs every rule. False when memory runs out. */
+bool rbl_find(const rbl_profile *profile, rbl_findings *findings);
 
 typedef struct {
     const rbl_profile *profile;

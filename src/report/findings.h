@@ -1,6 +1,6 @@
 /* Why the program is slow, in plain words. docs/findings.md gives the rule for each. */
-#ifndef RBL_ANALYSIS_FINDINGS_H
-#define RBL_ANALYSIS_FINDINGS_H
+#ifndef RBL_REPORT_FINDINGS_H
+#define RBL_REPORT_FINDINGS_H
 
 #include "base/output_stream.h"
 #include "profile/profile.h"
@@ -22,6 +22,7 @@ typedef enum {
 
 typedef struct {
     rbl_finding_kind kind;
+    const char *name, *title; /* of the kind: for JSON, and for people */
     const rbl_thread *thread; /* the profile's, or NULL */
     rbl_function_id function; /* its place, or 0 */
     int32_t line;
@@ -35,12 +36,6 @@ typedef struct {
     size_t len;
     rbl_buf words;
 } rbl_findings;
-
-/* False when memory runs out. */
-bool rbl_find(const rbl_profile *profile, rbl_findings *findings);
-
-const char *rbl_finding_name(rbl_finding_kind kind);
-const char *rbl_finding_title(rbl_finding_kind kind);
 
 static inline rbl_text rbl_finding_statement(const rbl_findings *findings, const rbl_finding *finding) {
     return (rbl_text){rbl_buf_text(&findings->words).bytes + finding->start, finding->step - finding->start - 1};

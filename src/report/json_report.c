@@ -1,7 +1,6 @@
 /* The JSON report. Its keys are a contract: see docs/reports.md. */
 #include "analysis/gvl_blame.h"
 #include "analysis/hot_methods.h"
-#include "analysis/object_totals.h"
 #include "analysis/origin_totals.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/totals.h"
@@ -9,8 +8,9 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 #include "base/time_spec.h"
-#include "report/findings.h"
+#include "report/finding_rules.h"
 #include "report/json_writer.h"
+#include "report/memory_report.h"
 #include "report/report.h"
 
 enum { SCHEMA = 1 };
@@ -178,8 +178,8 @@ bool rbl_json_findings(rbl_json *to) {
     rbl_json_begin(rbl_json_top_key(to, "findings"), '[');
     for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
         rbl_json_begin_row(to);
-        rbl_json_word(rbl_json_key(to, "kind"), rbl_finding_name(finding->kind));
-        rbl_json_word(rbl_json_key(to, "title"), rbl_finding_title(finding->kind));
+        rbl_json_word(rbl_json_key(to, "kind"), finding->name);
+        rbl_json_word(rbl_json_key(to, "title"), finding->title);
         rbl_json_text(rbl_json_key(to, "text"),
                       (rbl_text){rbl_finding_statement(&findings, finding).bytes, finding->end - finding->start});
         rbl_json_text(rbl_json_key(to, "next_step"), rbl_finding_step(&findings, finding));

@@ -1,5 +1,5 @@
-/* The memory modes' tables and their finding, as text and as JSON. */
-#include "analysis/object_totals.h"
+#include "report/memory_report.h"
+
 #include "report/finding_rules.h"
 
 enum { MAX_CLASSES = 10, NOTABLE_SHARE = 20, STEADY_ERAS = 6 };

@@ -5,7 +5,7 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 #include "base/time_spec.h"
-#include "report/findings.h"
+#include "report/finding_rules.h"
 
 enum { MAX_COMMAND = 200, MAX_ATTRIBUTE = 60, MAX_HOLDERS = 5 };
 
@@ -99,7 +99,7 @@ static bool put_findings(const rbl_page *page) {
     for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
         rbl_out_char(page->out, '\n');
         rbl_page_style(page, RBL_STYLE_HEADING);
-        rbl_out_printf(page->out, "%s: ", rbl_finding_title(finding->kind));
+        rbl_out_printf(page->out, "%s: ", finding->title);
         rbl_page_style(page, RBL_STYLE_PLAIN);
         rbl_page_text(page, rbl_finding_statement(&findings, finding), SIZE_MAX);
         rbl_out_puts(page->out, "\n  Next: ");

@@ -1,9 +1,9 @@
 /* The text report: the summary, then tables of threads, spans and hot methods. */
 #include "analysis/hot_methods.h"
-#include "analysis/object_totals.h"
 #include "analysis/origin_totals.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/totals.h"
+#include "report/memory_report.h"
 #include "report/report.h"
 #include "report/summary.h"
 

@@ -1,0 +1,179 @@
+/* rbl_profile_finish: joins a process's segments, makes times relative, sorts the samples and names the threads. */
+#include "base/hash_map.h"
+#include "base/text.h"
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+static bool link_processes(rbl_profile *profile, rbl_ids *heads, bool *any) {
+    rbl_map first = {0};
+    bool done = RBL_VEC_EXTEND(heads, profile->processes.len);
+    for (uint32_t i = 0; done && i < profile->processes.len; i++) {
+        rbl_process *process = &profile->processes.items[i];
+        rbl_string_id series = rbl_labels_find(&profile->tables, process->attributes, "series");
+        uint32_t head = series ? rbl_map_get(&first, series) : 0;
+        if (series && !head) done = rbl_map_put(&first, series, i + 1);
+        heads->items[i] = head ? head - 1 : i;
+        if (!head) continue;
+        uint32_t origin = profile->processes.items[head - 1].execs_from;
+        process->execs_from = origin ? origin : head;
+        *any = true;
+    }
+    rbl_map_free(&first);
+    return done;
+}
+
+static void absorb(rbl_thread *into, const rbl_thread *segment) {
+    if (segment->start <= segment->end) {
+        bool empty = into->end < into->start;
+        into->start = empty ? segment->start : rbl_min(into->start, segment->start);
+        into->end = empty ? segment->end : rbl_max(into->end, segment->end);
+    }
+    for (size_t i = 0; i < RBL_STATES; i++) into->states[i] += segment->states[i];
+    if (segment->name) into->name = segment->name;
+    if (segment->tid) into->tid = segment->tid;
+}
+
+static bool join_threads(rbl_profile *profile, const rbl_ids *heads, rbl_ids *moved) {
+    rbl_map known = {0};
+    uint32_t count = 0;
+    bool done = RBL_VEC_EXTEND(moved, profile->threads.len);
+    for (size_t i = 0; done && i < profile->threads.len; i++) {
+        rbl_thread thread = profile->threads.items[i];
+        uint64_t key = rbl_pair(heads->items[thread.process], thread.id);
+        uint32_t found = rbl_map_get(&known, key);
+        if (found) absorb(&profile->threads.items[found - 1], &thread);
+        if (!found) profile->threads.items[count++] = thread;
+        if (!found) done = rbl_map_put(&known, key, count);
+        moved->items[i] = (found ? found : count) - 1;
+    }
+    if (done) profile->threads.len = count;
+    rbl_map_free(&known);
+    return done;
+}
+
+static bool join_waits(rbl_profile *profile, const rbl_ids *moved) {
+    rbl_map known = {0};
+    uint32_t count = 0;
+    bool done = true;
+    for (size_t i = 0; done && i < profile->waits.len; i++) {
+        rbl_wait wait = profile->waits.items[i];
+        wait.waiter = moved->items[wait.waiter];
+        if (wait.holder != RBL_OTHER_HOLDERS) wait.holder = moved->items[wait.holder];
+        uint32_t found = rbl_map_get(&known, rbl_pair(wait.waiter, wait.holder));
+        if (found) profile->waits.items[found - 1].time += wait.time;
+        if (!found) profile->waits.items[count++] = wait;
+        if (!found) done = rbl_map_put(&known, rbl_pair(wait.waiter, wait.holder), count);
+    }
+    profile->waits.len = count;
+    rbl_map_free(&known);
+    return done;
+}
+
+/* Rotation cuts a process's recording into segments. Those with the same attribute "series" share their threads. */
+static bool join_segments(rbl_profile *profile) {
+    rbl_ids heads = {0};
+    rbl_ids moved = {0};
+    bool any = false;
+    bool done = link_processes(profile, &heads, &any);
+    if (done && any && profile->threads.len > 0)
+        done = join_threads(profile, &heads, &moved) && join_waits(profile, &moved);
+    for (size_t i = 0; done && moved.len && i < profile->samples.len; i++)
+        profile->samples.items[i].thread = moved.items[profile->samples.items[i].thread];
+    for (size_t i = 0; done && moved.len && i < profile->events.len; i++) {
+        rbl_event *event = &profile->events.items[i];
+        event->thread = moved.items[event->thread];
+        if (event->kind == RBL_EVENT_GVL && event->subject < moved.len) event->subject = moved.items[event->subject];
+    }
+    for (size_t i = 0; done && moved.len && i < profile->callee_weights.len; i++) {
+        rbl_callee_weight *weight = &profile->callee_weights.items[i];
+        if (weight->thread < moved.len) weight->thread = moved.items[weight->thread];
+    }
+    RBL_VEC_FREE(&heads);
+    RBL_VEC_FREE(&moved);
+    return done;
+}
+
+static int compare_samples(const void *left, const void *right) {
+    const rbl_sample *a = left;
+    const rbl_sample *b = right;
+    return a->thread != b->thread ? rbl_compare_signed(a->thread, b->thread) : rbl_compare_signed(a->start, b->start);
+}
+
+static int compare_events(const void *left, const void *right) {
+    const rbl_event *a = left;
+    const rbl_event *b = right;
+    if (a->thread != b->thread) return rbl_compare_signed(a->thread, b->thread);
+    return a->start != b->start ? rbl_compare_signed(a->start, b->start) : rbl_compare_signed(b->length, a->length);
+}
+
+static bool samples_are_sorted(const rbl_profile *profile) {
+    for (size_t i = 1; i < profile->samples.len; i++) {
+        if (compare_samples(&profile->samples.items[i - 1], &profile->samples.items[i]) > 0) return false;
+    }
+    return true;
+}
+
+/* A counting sort. Each thread's samples nearly always arrive in order, so this is all that they need. */
+static bool group_samples(rbl_profile *profile) {
+    size_t count = profile->samples.len;
+    size_t *next = calloc(profile->threads.len + 1, sizeof *next);
+    rbl_sample *grouped = calloc(count, sizeof *grouped);
+    if (next && grouped) {
+        rbl_sample *samples = profile->samples.items;
+        for (size_t i = 0; i < count; i++) next[samples[i].thread + 1]++;
+        for (size_t i = 1; i < profile->threads.len; i++) next[i] += next[i - 1];
+        for (size_t i = 0; i < count; i++) grouped[next[samples[i].thread]++] = samples[i];
+        profile->samples.items = grouped;
+        profile->samples.cap = count;
+        grouped = samples;
+    }
+    bool done = next && grouped;
+    free(next);
+    free(grouped);
+    return done;
+}
+
+static void name_threads(rbl_profile *profile) {
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        rbl_thread *thread = &profile->threads.items[i];
+        char name[32] = "main";
+        if (thread->name) continue;
+        if (!thread->main) (void)snprintf(name, sizeof name, "thread-%u", (unsigned)thread->id);
+        thread->name = rbl_intern_string(&profile->tables, rbl_text_of(name));
+    }
+}
+
+static void rebase(rbl_profile *profile) {
+    int64_t epoch = profile->processes.len ? INT64_MAX : 0;
+    for (size_t i = 0; i < profile->processes.len; i++) epoch = rbl_min(epoch, profile->processes.items[i].start);
+    profile->epoch = epoch;
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        rbl_thread *thread = &profile->threads.items[i];
+        if (thread->end < thread->start) thread->start = thread->end = profile->processes.items[thread->process].start;
+        thread->start -= epoch;
+        thread->end -= epoch;
+    }
+    for (size_t i = 0; i < profile->processes.len; i++) {
+        profile->processes.items[i].start -= epoch;
+        profile->processes.items[i].end -= epoch;
+    }
+    for (size_t i = 0; i < profile->tallies.len; i++) {
+        profile->tallies.items[i].start -= epoch;
+        profile->tallies.items[i].end -= epoch;
+    }
+    for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
+    for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
+}
+
+bool rbl_profile_finish(rbl_profile *profile) {
+    if (!join_segments(profile)) return false;
+    rebase(profile);
+    if (!samples_are_sorted(profile) && (!group_samples(profile) || !samples_are_sorted(profile))) {
+        qsort(profile->samples.items, profile->samples.len, sizeof(rbl_sample), compare_samples);
+    }
+    if (profile->events.len > 1) qsort(profile->events.items, profile->events.len, sizeof(rbl_event), compare_events);
+    name_threads(profile);
+    profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
+    return profile->duration >= 0 && !profile->tables.failed;
+}
