@@ -1,7 +1,7 @@
 #include "remote/layout_from_dwarf.h"
 
 #include "elf/debug_files.h"
-#include "remote/dwarf_types.h"
+#include "elf/dwarf_types.h"
 
 #ifdef RBL_LIBDW
 #include "vm/vm_constants.h"

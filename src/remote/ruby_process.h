@@ -3,7 +3,7 @@
 #define RBL_REMOTE_RUBY_PROCESS_H
 
 #include "base/error.h"
-#include "remote/loaded_image.h"
+#include "elf/loaded_image.h"
 #include "remote/procfs.h"
 #include "remote/remote_memory.h"
 

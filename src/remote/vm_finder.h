@@ -4,7 +4,7 @@
 #define RBL_REMOTE_VM_FINDER_H
 
 #include "base/vector.h"
-#include "remote/loaded_image.h"
+#include "elf/loaded_image.h"
 
 /* The places in an image's data that may hold either. Its holder frees it with rbl_leads_free. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "remote/loaded_image.h"
+#include "elf/loaded_image.h"
 
 #include "base/text.h"
 

@@ -1,7 +1,7 @@
 /* Reads an ELF file where it is loaded, so that it does not matter whether the file is stripped, replaced, deleted or
  * in another mount namespace. Only `read` and `context` of the rbl_vm are used. */
-#ifndef RBL_REMOTE_LOADED_IMAGE_H
-#define RBL_REMOTE_LOADED_IMAGE_H
+#ifndef RBL_ELF_LOADED_IMAGE_H
+#define RBL_ELF_LOADED_IMAGE_H
 
 #include "vm/vm_memory.h"
 

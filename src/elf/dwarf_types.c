@@ -1,4 +1,4 @@
-#include "remote/dwarf_types.h"
+#include "elf/dwarf_types.h"
 
 #ifdef RBL_LIBDW
 #include "base/text.h"

@@ -1,6 +1,6 @@
 /* Looks up C structs, their members and enumerators in DWARF, which is untrusted. */
-#ifndef RBL_REMOTE_DWARF_TYPES_H
-#define RBL_REMOTE_DWARF_TYPES_H
+#ifndef RBL_ELF_DWARF_TYPES_H
+#define RBL_ELF_DWARF_TYPES_H
 
 #include "elf/libdw.h"
 
