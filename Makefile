@@ -58,7 +58,7 @@ $(BUILD)/rblens_bpf.h: FORCE
 	@RBLENS_BPF_FLAGS='$(if $(WERROR),-Wall -Wextra -Werror)' sh src/remote/bpf/generate_header.sh $(CC) > $@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-$(call objects,src/remote/bpf/loader.c src/remote/bpf/syscall_names.c): $(BUILD)/rblens_bpf.h
+$(call objects,$(wildcard src/remote/bpf/*.c)): $(BUILD)/rblens_bpf.h
 
 $(BUILD)/rblens_viewer.h: $(wildcard src/viewer/*)
 	@mkdir -p $(@D)

@@ -84,7 +84,7 @@ File.write("Makefile", <<~MAKE, mode: "a")
   rblens: #{objects(core + cli).join(" ")}
   \t$(ECHO) linking rblens
   \t$(Q) $(CC) -o $@ #{objects(core + cli).join(" ")} $(LIBPATH) $(ldflags) -lz -lm -lpthread #{linux_libs}
-  src_remote_bpf_loader.o src_remote_bpf_syscall_names.o: rblens_bpf.h
+  #{objects(cli).grep(/src_remote_bpf_/).join(" ")}: rblens_bpf.h
   rblens_bpf.h:
   \t$(Q) sh $(srcdir)/../../src/remote/bpf/generate_header.sh $(CC) > $@.new && mv $@.new $@
   src_export_html_export.o: rblens_viewer.h

@@ -1,6 +1,6 @@
 #include "elf/libc_preload.h"
 
-#include "elf/mappings.h"
+#include "vm/vm_memory.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

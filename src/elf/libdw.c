@@ -1,5 +1,7 @@
 #include "elf/libdw.h"
 
+#include "elf/registers.h"
+
 #ifdef RBL_LIBDW
 #include "base/dynamic_library.h"
 
@@ -32,3 +34,8 @@ rbl_status rbl_libdw_load(rbl_libdw *lib, rbl_error *error) {
 }
 
 #endif
+
+rbl_status rbl_native_support(rbl_libdw *lib, rbl_error *error) {
+    if (RBL_HOST_ARCH != RBL_ARCHES) return rbl_libdw_load(lib, error);
+    return rbl_fail(error, RBL_UNSUPPORTED, "native frames can be read only on x86-64 and arm64. Go without them.");
+}

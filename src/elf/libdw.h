@@ -73,4 +73,7 @@ typedef struct {
 /* The library stays loaded. A failure names the package that is missing. */
 rbl_status rbl_libdw_load(rbl_libdw *lib, rbl_error *error);
 
+/* Like rbl_libdw_load, but also fails on an architecture whose native stacks cannot be unwound. */
+rbl_status rbl_native_support(rbl_libdw *lib, rbl_error *error);
+
 #endif

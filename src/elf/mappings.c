@@ -15,11 +15,6 @@ enum { HEAD = 1024, MAX_VDSO = 1 << 16, REST = 10, JIT_WINDOW = 1 << 16, NAME_SI
 
 typedef RBL_VEC(rbl_mapped_region) sightings;
 
-rbl_status rbl_native_support(rbl_libdw *lib, rbl_error *error) {
-    if (RBL_HOST_ARCH != RBL_ARCHES) return rbl_libdw_load(lib, error);
-    return rbl_fail(error, RBL_UNSUPPORTED, "native frames can be read only on x86-64 and arm64. Go without them.");
-}
-
 static rbl_code code_of(const rbl_mappings *regions, const char *path, bool first) {
     static const char *const SYSTEM[] = {"libc.so", "libc-2.", "libpthread", "ld-", "[vdso]"};
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;

@@ -60,9 +60,6 @@ typedef struct {
     char root[64];
 } rbl_mappings;
 
-/* Loads libdw, or fails with the cure if native frames cannot be had here. */
-rbl_status rbl_native_support(rbl_libdw *lib, rbl_error *error);
-
 /* Reads the process's map again, unless that was done very lately. True if it did; regions that have gone are then
  * freed, and `*lost` is set. */
 bool rbl_mappings_refresh(rbl_mappings *regions, bool *lost);

@@ -236,10 +236,6 @@ rbl_text rbl_core_registers(const rbl_core *core, pid_t tid) {
     return (rbl_text){"", 0};
 }
 
-bool rbl_core_has_thread(const rbl_core *core, pid_t tid) {
-    return rbl_core_registers(core, tid).len > 0;
-}
-
 size_t rbl_core_read_some(rbl_core *core, rbl_range range) {
     const extent *state = extent_at(&core->dumped, range.address);
     range.len = state ? rbl_distance_up(range.address, state->end, range.len) : 0;

@@ -3,7 +3,11 @@
 #ifndef RBL_REMOTE_CORE_DUMP_H
 #define RBL_REMOTE_CORE_DUMP_H
 
-#include "remote/ruby_process.h"
+#include "base/error.h"
+#include "remote/procfs.h"
+#include "remote/remote_memory.h"
+
+typedef struct rbl_core rbl_core;
 
 /* `root` is put before the paths that the core names. Both strings must outlive it. */
 rbl_status rbl_core_open(const char *path, const char *root, rbl_core **out, rbl_error *error);
@@ -17,7 +21,6 @@ pid_t rbl_core_describe(const rbl_core *core, rbl_buf *title, rbl_loaded_files *
 
 /* 0 past the last thread. */
 pid_t rbl_core_tid(const rbl_core *core, size_t index);
-bool rbl_core_has_thread(const rbl_core *core, pid_t tid);
 
 /* A thread's general registers, as the kernel lays them out; or an empty text. */
 rbl_text rbl_core_registers(const rbl_core *core, pid_t tid);

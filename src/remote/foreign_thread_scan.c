@@ -1,6 +1,5 @@
 #include "remote/foreign_thread_scan.h"
 
-#include "remote/core_dump.h"
 #include "unwind/unwinder.h"
 
 #include <stdio.h>

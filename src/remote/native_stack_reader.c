@@ -1,7 +1,5 @@
 #include "remote/native_stack_reader.h"
 
-#include "remote/core_dump.h"
-
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/uio.h>

@@ -1,12 +1,16 @@
+#include "remote/process_sampler.h"
+
 #include "base/clock.h"
-#include "remote/bpf/bpf_backend.h"
 #include "remote/foreign_thread_scan.h"
-#include "unwind/unwinder.h"
 
 enum { TABLES_CAP = 8 << 20 };
 
 /* A count finds the names that sleepers were given. With many threads it comes at only some of the flushes. */
 enum { THREADS_PER_FLUSH = 64 };
+
+static const rbl_backend_ops *ops_of(const rbl_process_sampler *process_sampler) {
+    return process_sampler->vantage->options.backend->ops;
+}
 
 void rbl_process_sampler_introduce(rbl_process_sampler *process_sampler, rbl_member *thread, int64_t since) {
     if (rbl_is_foreign_thread(thread) && thread->owner != RBL_OWNER_LIBRARY) return;
@@ -29,17 +33,6 @@ void rbl_process_sampler_count(rbl_process_sampler *process_sampler) {
                                   &process_sampler->tables);
 }
 
-void rbl_process_sampler_recount(rbl_process_sampler *process_sampler, int64_t until) {
-    rbl_process_sampler_count(process_sampler);
-    RBL_EACH_THREAD(process_sampler, it) {
-        if (it->listed) rbl_process_sampler_introduce(process_sampler, it, process_sampler->previous);
-        if (!it->listed)
-            rbl_slice_builder_remove_thread(&process_sampler->builder, it,
-                                            rbl_process_sampler_task(process_sampler, it), until);
-    }
-    rbl_thread_table_prune(&process_sampler->table);
-}
-
 static rbl_status begin(rbl_process_sampler *process_sampler, rbl_error *error) {
     rbl_target *target = process_sampler->target;
     const rbl_sample_context *vantage = process_sampler->vantage;
@@ -47,7 +40,8 @@ static rbl_status begin(rbl_process_sampler *process_sampler, rbl_error *error) 
     if (!process_sampler->reader) return rbl_fail_memory(error);
     if (vantage->options.native)
         rbl_native_reader_offer(rbl_stack_reader_native_stack(process_sampler->reader), vantage->options.preload);
-    rbl_status status = vantage->options.probe ? rbl_bpf_backend_new(process_sampler, error) : RBL_OK;
+    rbl_status status =
+        ops_of(process_sampler)->attach ? ops_of(process_sampler)->attach(process_sampler, error) : RBL_OK;
     if (status != RBL_OK) return status;
     if (!rbl_tasks_open(&process_sampler->tasks, target)) {
         return rbl_fail(error, RBL_IO, "process %ld has exited, or too many files are open.", (long)target->pid);
@@ -56,11 +50,7 @@ static rbl_status begin(rbl_process_sampler *process_sampler, rbl_error *error) 
     process_sampler->builder =
         (rbl_slice_builder){.target = target, .vantage = vantage, .tables = &process_sampler->tables};
     if (!rbl_slice_builder_begin(&process_sampler->builder, process_sampler->tick)) return rbl_fail_memory(error);
-    if (process_sampler->backend) {
-        rbl_bpf_backend_start(process_sampler);
-    } else {
-        rbl_process_sampler_recount(process_sampler, process_sampler->tick);
-    }
+    ops_of(process_sampler)->start(process_sampler);
     return RBL_OK;
 }
 
@@ -75,7 +65,7 @@ rbl_process_sampler *rbl_process_sampler_new(rbl_target *target, const rbl_sampl
 
 void rbl_process_sampler_free(rbl_process_sampler *process_sampler) {
     if (!process_sampler) return;
-    rbl_bpf_backend_free(process_sampler);
+    if (process_sampler->backend_state) ops_of(process_sampler)->detach(process_sampler);
     rbl_slice_builder_free(&process_sampler->builder);
     rbl_tasks_free(&process_sampler->tasks);
     rbl_thread_table_free(&process_sampler->table);
@@ -101,34 +91,11 @@ static void renew_tables(rbl_process_sampler *process_sampler) {
     rbl_tables_free(&old);
 }
 
-static void settle(rbl_process_sampler *process_sampler, bool counting, bool finishing) {
-    if (counting && rbl_target_is_there(process_sampler->target))
-        rbl_process_sampler_recount(process_sampler, process_sampler->tick);
-    RBL_EACH_THREAD(process_sampler, it) {
-        if (!it->attempts) rbl_slice_builder_extend(&process_sampler->builder, it, process_sampler->tick);
-        if (finishing)
-            rbl_slice_builder_remove_thread(&process_sampler->builder, it,
-                                            rbl_process_sampler_task(process_sampler, it), it->accounted);
-    }
-}
-
 void rbl_process_sampler_flush(rbl_process_sampler *process_sampler, rbl_flush how, int64_t cost) {
     rbl_slice_builder *builder = &process_sampler->builder;
-    int64_t until = process_sampler->tick;
     bool counting = how != RBL_FLUSH_GO_ON ||
                     process_sampler->flushes++ % (process_sampler->table.members.len / THREADS_PER_FLUSH + 1) == 0;
-    if (process_sampler->backend) {
-        process_sampler->doubt |= counting;
-        cost += rbl_bpf_backend_flush(process_sampler, how == RBL_FLUSH_FINISH);
-    } else {
-        settle(process_sampler, counting, how == RBL_FLUSH_FINISH);
-    }
-    /* The kernel's news of a thread lags by up to an interval, and the next recorder must take that time. */
-    int64_t earliest = until - 2 * process_sampler->vantage->options.interval;
-    RBL_EACH_THREAD(process_sampler, it) {
-        if (how == RBL_FLUSH_ROTATE && process_sampler->backend && it->accounted)
-            until = rbl_clamp(it->accounted, earliest, until);
-    }
+    int64_t until = ops_of(process_sampler)->flush(process_sampler, how, counting, &cost);
     rbl_recorder_cut(builder->recorder, until, cost, how != RBL_FLUSH_GO_ON);
     rbl_recorder_deliver(builder->recorder);
     if (how == RBL_FLUSH_ROTATE && rbl_slice_builder_begin(builder, until)) {

@@ -1,5 +1,6 @@
 #include "remote/process_set.h"
 
+#include "remote/process_open.h"
 #include "remote/ruby_process_list.h"
 
 #include <stdarg.h>

@@ -16,7 +16,7 @@ typedef struct {
 } rbl_relative;
 
 /* Set `vantage`, and zero the rest. */
-typedef struct {
+struct rbl_process_set {
     const rbl_sample_context *vantage;
     RBL_VEC(rbl_relative) relatives;
     pid_t child;  /* ours */
@@ -26,7 +26,7 @@ typedef struct {
     int64_t next_search, next_try;
     rbl_buf notes;
     rbl_error last_refusal;
-} rbl_process_set;
+};
 
 #define RBL_EACH_OBSERVED(processes, it)                                                                               \
     for (rbl_relative * (it) = (processes)->relatives.items, *end = (it) ? (it) + (processes)->relatives.len : NULL;   \

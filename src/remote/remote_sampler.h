@@ -4,13 +4,7 @@
 #ifndef RBL_REMOTE_REMOTE_SAMPLER_H
 #define RBL_REMOTE_REMOTE_SAMPLER_H
 
-#include "base/byte_buffer.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "elf/libc_preload.h"
-#include "profile/sample.h"
-#include "record/slice.h"
-#include "remote/bpf/loader.h"
+#include "remote/remote_options.h"
 
 #include <sys/types.h>
 
@@ -18,27 +12,6 @@
 
 /* When this much of the recording waits to be taken, it ends. */
 enum { RBL_REMOTE_SAMPLER_BACKLOG = 64 << 20 };
-
-typedef struct {
-    rbl_loader *probe; /* loaded with the same options, or NULL for the attach engine; it must outlive the recording */
-    rbl_mode mode;
-    rbl_native native;    /* check rbl_native_reader_support first */
-    rbl_preload *preload; /* for `native`, or NULL */
-    int64_t interval;
-    int64_t duration; /* from the first sample; 0 for no limit */
-    /* Unless 0, the recording is cut into pieces this long, and what one rbl_remote_sampler_take gives stands alone. */
-    int64_t rotation;
-    double max_overhead; /* 0 for no limit; not with a probe */
-    rbl_text metadata;   /* as rbl_origin has it */
-    /* It is left on, so it looks for processes at leisure. With `choose`, which appends pids, it lasts until it is
-     * stopped. */
-    bool gvl_state;
-    void (*choose)(void *context, rbl_ids *pids);
-    void *context;
-    bool nonblocking, subprocesses;
-    bool tell_exits;     /* in a note */
-    const char *command; /* to be recorded in place of each process's title, or NULL */
-} rbl_remote_sampler_options;
 
 typedef struct rbl_remote_sampler rbl_remote_sampler;
 

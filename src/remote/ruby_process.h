@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 #include "elf/loaded_image.h"
-#include "remote/procfs.h"
-#include "remote/remote_memory.h"
+#include "remote/core_dump.h"
 
 /* Why a target could not be opened. */
 typedef enum {
@@ -18,8 +17,6 @@ typedef enum {
 } rbl_obstacle;
 
 typedef enum { RBL_LAYOUT_TABLE, RBL_LAYOUT_DWARF, RBL_LAYOUT_NEAREST } rbl_layout_source;
-
-typedef struct rbl_core rbl_core;
 
 typedef struct {
     pid_t pid;
@@ -40,15 +37,6 @@ typedef struct {
     rbl_vm vm;
     rbl_memory memory;
 } rbl_target;
-
-/* With `hasty`, a version that has tables is tried with those alone: for a process that will be tried again. */
-rbl_obstacle rbl_target_open(pid_t pid, bool hasty, rbl_target **out, rbl_error *error);
-
-/* The same, but a process that has only just been started gets a moment to become a Ruby. */
-rbl_obstacle rbl_target_await(pid_t pid, rbl_target **out, rbl_error *error);
-
-/* `root` is where the files that the process had loaded are now: "" for where they were. */
-rbl_obstacle rbl_target_open_core(const char *path, const char *root, rbl_target **out, rbl_error *error);
 
 void rbl_target_free(rbl_target *target);
 

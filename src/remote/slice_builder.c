@@ -15,12 +15,12 @@ static void describe(rbl_slice_builder *builder, rbl_buf *attributes) {
     const rbl_remote_sampler_options *options = &builder->vantage->options;
     struct utsname host = {0};
     (void)uname(&host);
-    rbl_put_attribute(attributes, "engine", options->probe ? "bpf" : "attach");
+    rbl_put_attribute(attributes, "engine", options->backend->ops->engine);
     rbl_put_attribute(attributes, "ruby", target->version);
     rbl_put_attribute(attributes, "host", host.nodename);
     rbl_put_attribute(attributes, "walker", "layout");
     rbl_put_attribute(attributes, "layout", SOURCES[target->layout_source]);
-    rbl_put_attribute(attributes, "states", options->probe ? "switches" : "sampled");
+    rbl_put_attribute(attributes, "states", options->backend->ops->states);
     if (options->native) rbl_put_attribute(attributes, "native", rbl_native_name(options->native));
     if (options->nonblocking) rbl_put_attribute(attributes, "pauses", "none");
     if (rbl_process_warning(target)) rbl_put_attribute(attributes, "note", rbl_process_warning(target));
@@ -38,6 +38,7 @@ bool rbl_slice_builder_begin(rbl_slice_builder *builder, int64_t start) {
     uint64_t id = rbl_mix(rbl_mix((uint64_t)epoch) + ((uint64_t)getpid() << 32) + (uint64_t)builder->target->pid);
     if (!builder->series) builder->series = id;
     describe(builder, &attributes);
+    int64_t lateness = vantage->options.backend->ops->late_intervals * vantage->options.interval;
     rbl_recorder_options options = {.origin = {.id = id,
                                                .epoch = epoch,
                                                .interval = vantage->options.interval,
@@ -49,7 +50,7 @@ bool rbl_slice_builder_begin(rbl_slice_builder *builder, int64_t start) {
                                     .start = start,
                                     .grid = vantage->grid,
                                     .surveys = true,
-                                    .timeout = TIMEOUT + (vantage->options.probe ? 2 * vantage->options.interval : 0)};
+                                    .timeout = TIMEOUT + lateness};
     rbl_recorder *recorder = attributes.failed ? NULL : rbl_recorder_new(builder->tables, vantage->sink, &options);
     rbl_buf_free(&attributes);
     if (!recorder) return false;

@@ -4,7 +4,7 @@
 
 #include "record/recorder.h"
 #include "remote/os_threads.h"
-#include "remote/process_sampler.h"
+#include "remote/remote_options.h"
 #include "remote/thread_table.h"
 
 /* Set the first three, and zero the rest. */

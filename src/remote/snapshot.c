@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "remote/core_dump.h"
 #include "remote/foreign_thread_scan.h"
 #include "remote/ptrace/stop_guard.h"
 #include "remote/stack_reader.h"

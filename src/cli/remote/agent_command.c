@@ -1,5 +1,6 @@
 /* rblens agent: profiles some Rubies as they come and go, into an archive. */
 #include "base/text.h"
+#include "cli/remote/backend_choice.h"
 #include "cli/remote/curl_uploader.h"
 #include "cli/remote/pid_options.h"
 #include "cli/remote/process_selection.h"
@@ -19,7 +20,8 @@ typedef struct {
     int choices;
     rbl_store store;
     int64_t period;
-    const char *engine, *receiver, *service;
+    rbl_engine_choice engine;
+    const char *receiver, *service;
     rbl_buf metadata;
 } settings;
 
@@ -81,8 +83,10 @@ static rbl_status set_tag(void *it, const char *value, rbl_error *error) {
 }
 
 static rbl_status set_engine(void *it, const char *value, rbl_error *error) {
-    ((settings *)it)->engine = value;
-    if (strcmp(value, "auto") == 0 || strcmp(value, "attach") == 0 || strcmp(value, "bpf") == 0) return RBL_OK;
+    ((settings *)it)->engine = strcmp(value, "bpf") == 0      ? RBL_ENGINE_BPF
+                               : strcmp(value, "attach") == 0 ? RBL_ENGINE_ATTACH
+                                                              : RBL_ENGINE_AUTO;
+    if (((settings *)it)->engine != RBL_ENGINE_AUTO || strcmp(value, "auto") == 0) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--engine cannot be '%s'. Use auto, attach or bpf.", value);
 }
 
@@ -93,10 +97,6 @@ static const rbl_option OPTIONS[] = {
     {"engine", 0, true, set_engine},
 };
 
-static bool must_pause(const settings *state) {
-    return state->sampling.nonblocking || state->sampling.max_overhead > 0;
-}
-
 static rbl_status settle(settings *state, char **operands, rbl_error *error) {
     bool chooses = state->choice.matching || *state->choice.group;
     if (state->choices != 1 || *operands || state->sampling.pids.len != !chooses || !state->store.directory) {
@@ -105,7 +105,7 @@ static rbl_status settle(settings *state, char **operands, rbl_error *error) {
     }
     if (state->sampling.mode != RBL_MODE_WALL && state->sampling.mode != RBL_MODE_CPU)
         return rbl_fail(error, RBL_USAGE, "agent samples time. Use --mode wall or cpu.");
-    if (strcmp(state->engine, "bpf") == 0 && must_pause(state))
+    if (state->engine == RBL_ENGINE_BPF && (state->sampling.nonblocking || state->sampling.max_overhead > 0))
         return rbl_fail(error, RBL_USAGE, "--max-overhead and --nonblocking are for the attach engine. Leave one out.");
     const char *names[] = {state->service, getenv("RBLENS_SERVICE"), getenv("OTEL_SERVICE_NAME"), "ruby"};
     size_t first = 0;
@@ -114,15 +114,6 @@ static rbl_status settle(settings *state, char **operands, rbl_error *error) {
     state->store.pushed = state->receiver != NULL;
     if (state->metadata.failed) return rbl_fail_memory(error);
     return state->sampling.native ? rbl_native_reader_support(error) : RBL_OK;
-}
-
-static rbl_status load_probe(const settings *state, rbl_remote_sampler_options *options, rbl_error *error) {
-    if (strcmp(state->engine, "attach") == 0 || must_pause(state)) return RBL_OK;
-    rbl_loader_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
-    rbl_status status = rbl_loader_load(&wanted, &options->probe, error);
-    if (status == RBL_OK || strcmp(state->engine, "bpf") == 0) return status;
-    rbl_say("the attach engine is used, as %s", error->message);
-    return RBL_OK;
 }
 
 static rbl_status write_segment(const void *chunks, const char *path, rbl_error *error) {
@@ -182,21 +173,23 @@ static int serve(settings *state) {
     if (status == RBL_OK && state->receiver)
         status = rbl_uploader_start(state->store.directory, state->receiver, &sender, &error);
     if (status == RBL_OK) status = rbl_store_prepare(&state->store, &error);
-    if (status == RBL_OK) status = load_probe(state, &options, &error);
+    rbl_error why_not_bpf = {""};
+    if (status == RBL_OK) status = rbl_backend_choose(state->engine, &options, NULL, &why_not_bpf, &error);
+    if (*why_not_bpf.message) rbl_say("the attach engine is used, as %s", why_not_bpf.message);
     rbl_remote_sampler *attach = NULL;
     int64_t start = rbl_clock_read(CLOCK_REALTIME);
     int exit_status = status == RBL_OK ? rbl_remote_sampler_to(&state->sampling.pids, &options, &attach)
                                        : rbl_exit_status(status, &error);
     if (attach) keep_segments(state, attach, start, sender);
     rbl_detach(attach);
-    rbl_loader_free(options.probe);
+    rbl_backend_free(options.backend);
     rbl_uploader_finish(sender);
     return exit_status;
 }
 
 static int run(const char *program, char **argv) {
     (void)program;
-    settings state = {.store.max_size = RBL_STORE_SIZE, .period = PERIOD, .engine = "auto"};
+    settings state = {.store.max_size = RBL_STORE_SIZE, .period = PERIOD};
     rbl_error error;
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &state}, rbl_sampling_options(&state.sampling)};
     rbl_status status = rbl_parse_options(&rbl_agent_command, argv, groups, RBL_COUNT(groups), false, &error);

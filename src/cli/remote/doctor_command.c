@@ -1,11 +1,13 @@
 /* rblens doctor: what works here, and the cure for what does not. */
 #include "base/escape.h"
 #include "base/text.h"
+#include "cli/remote/backend_choice.h"
 #include "cli/remote/pid_options.h"
 #include "cli/session_directory.h"
 #include "elf/demangle.h"
 #include "remote/layout_from_dwarf.h"
 #include "remote/permissions.h"
+#include "remote/process_open.h"
 #include "remote/ptrace/thread_pause.h"
 #include "remote/snapshot.h"
 
@@ -90,9 +92,9 @@ static void check_demangler(chart *state) {
 
 static void check_kernel(chart *state) {
     rbl_error error;
-    rbl_loader *probe = NULL;
-    state->sampled = rbl_loader_load(&(rbl_loader_options){.interval = RBL_ATTACH_INTERVAL}, &probe, &error) == RBL_OK;
-    rbl_loader_free(probe);
+    rbl_remote_sampler_options options = {.interval = RBL_ATTACH_INTERVAL};
+    state->sampled = rbl_backend_choose(RBL_ENGINE_BPF, &options, NULL, NULL, &error) == RBL_OK;
+    rbl_backend_free(options.backend);
     if (state->sampled) {
         put(state, FINE, "eBPF", "Its program loads, so 'record --pid' pauses no thread.");
     } else {

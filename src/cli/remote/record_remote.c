@@ -1,6 +1,7 @@
 /* rblens record with the attach or the eBPF engine, which run in this process. */
 #include "cli/record_command.h"
 
+#include "cli/remote/backend_choice.h"
 #include "cli/remote/handshake.h"
 #include "cli/remote/pid_options.h"
 #include "report/text_format.h"
@@ -21,7 +22,7 @@ typedef struct {
 } plan;
 
 static void free_plan(plan *state) {
-    rbl_loader_free(state->options.probe);
+    rbl_backend_free(state->options.backend);
     rbl_library_free(state->preload.library);
 }
 
@@ -31,13 +32,11 @@ static rbl_status make_plan(const rbl_record_settings *settings, plan *out, rbl_
     if (settings->command[0]) options->command = (const char *)settings->command_text.items;
     options->preload = &out->preload;
     if (options->native == RBL_NATIVE_ALL) rbl_preload_libc(options->preload);
-    if (settings->engine == RBL_ENGINE_ATTACH || options->max_overhead > 0) return RBL_OK;
-    rbl_loader_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
-    const char *calls = (const char *)settings->calls.items;
-    if (calls && rbl_syscalls_parse(calls, &wanted.calls, error) != RBL_OK) return RBL_USAGE;
-    if (settings->engine == RBL_ENGINE_BPF) return rbl_loader_load(&wanted, &options->probe, error);
-    (void)rbl_loader_load(&wanted, &options->probe, &out->why_not);
-    return RBL_OK;
+    return rbl_backend_choose(settings->engine, options, (const char *)settings->calls.items, &out->why_not, error);
+}
+
+static bool needs_handshake(const plan *how) {
+    return how->options.backend && how->options.backend->ops->names_late;
 }
 
 /* Writes the recording as it comes, and detaches when it has ended. */
@@ -161,7 +160,7 @@ int rbl_record_outside(rbl_record_settings *settings, const char *lib) {
     rbl_session session = {0};
     plan how;
     rbl_status status = make_plan(settings, &how, &error);
-    bool holding = status == RBL_OK && how.options.probe && lib;
+    bool holding = status == RBL_OK && needs_handshake(&how) && lib;
     if (holding) status = rbl_session_begin(&session, lib, &error);
     int exit_status =
         status == RBL_OK ? launch(settings, &how, holding ? &session : NULL) : rbl_exit_status(status, &error);
@@ -173,7 +172,7 @@ int rbl_record_outside(rbl_record_settings *settings, const char *lib) {
 int rbl_record_instead(rbl_record_settings *settings, rbl_child *child, const rbl_session *session) {
     plan how;
     (void)make_plan(settings, &how, NULL);
-    rbl_handshake door = rbl_handshake_open(how.options.probe ? session : NULL);
+    rbl_handshake door = rbl_handshake_open(needs_handshake(&how) ? session : NULL);
     int exit_status = follow(settings, &how, child, &door, session);
     free_plan(&how);
     if (settings->destination.begun && !settings->destination.quiet) {

@@ -1,6 +1,7 @@
 /* rblens snapshot: every thread's stack, now or in a core file. */
 #include "cli/remote/pid_options.h"
 #include "remote/native_stack_reader.h"
+#include "remote/process_open.h"
 #include "remote/snapshot.h"
 #include "report/snapshot_report.h"
 

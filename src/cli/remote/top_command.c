@@ -1,5 +1,6 @@
 /* rblens top: a live view. The engine cuts its recording into pieces, and each picture is made from the last few. */
 #include "base/file_io.h"
+#include "cli/remote/backend_choice.h"
 #include "cli/remote/pid_options.h"
 #include "cli/remote/terminal.h"
 #include "format/chunk.h"
@@ -146,8 +147,11 @@ static int run(const char *program, char **argv) {
     options.tell_exits = true;
     rbl_remote_sampler *attach = NULL;
     if (!exit_status && options.native) exit_status = rbl_exit_status(rbl_native_reader_support(&error), &error);
+    if (!exit_status)
+        exit_status = rbl_exit_status(rbl_backend_choose(RBL_ENGINE_ATTACH, &options, NULL, NULL, &error), &error);
     if (!exit_status) exit_status = rbl_remote_sampler_to(&state.sampling.pids, &options, &attach);
     if (!exit_status) exit_status = watch(&state, attach);
+    rbl_backend_free(options.backend);
     for (size_t i = 0; i < SEGMENTS; i++) rbl_buf_free(&state.segments[i]);
     forget(&state);
     RBL_VEC_FREE(&state.sampling.pids);

@@ -3,7 +3,7 @@
 #ifndef RBL_REMOTE_BPF_BLOCKED_THREADS_H
 #define RBL_REMOTE_BPF_BLOCKED_THREADS_H
 
-#include "remote/process_state.h"
+#include "remote/process_sampler.h"
 
 /* Call when all events before `now` have been heard. Returns whether there are parked threads. */
 bool rbl_blocked_threads_read(rbl_process_sampler *process_sampler, int64_t now);

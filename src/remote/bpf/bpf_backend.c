@@ -1,11 +1,19 @@
 #include "remote/bpf/bpf_backend.h"
 
+#include "remote/bpf/generated_header.h"
+#include "remote/bpf/loader.h"
+
+#ifdef RBL_BPF_PROGRAM
 #include "record/synthetic_frames.h"
 #include "remote/bpf/blocked_threads.h"
 #include "remote/bpf/perf_events.h"
 #include "remote/bpf/sched_accounting.h"
 #include "remote/bpf/syscall_samples.h"
-#include "unwind/unwinder.h"
+#include "remote/process_set.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 /* The roster is looked after no more often than this. */
 #define TENDING_GAP (10 * RBL_MS)
@@ -16,19 +24,34 @@
 
 enum { MAX_NATIVE_THREADS = 1 << 16 };
 
-struct rbl_bpf_backend {
+typedef struct {
+    rbl_backend base;
+    rbl_loader *loader;
+    int signal_fd;
+} bpf_backend;
+
+/* The `backend_state` of one process. */
+typedef struct {
     rbl_ids taps;
     rbl_map last_on; /* by tid: the id of the member that was last heard there */
     int64_t start;
     int64_t tended, tended_before; /* the last two times */
     int64_t stirred;               /* by a collection, or a change of threads */
-    bool tending, gone, heard;
+    bool tending, heard;
     uint64_t markings, dropped, skipped;
     uint64_t unidentified; /* calls of threads that neither the kernel nor the roster knew */
     int64_t cost;
     int64_t witnessed;      /* when the libraries were read of which the kernel knows */
     int64_t clock, foreign; /* in cpu mode: the process's CPU time, and what of it other threads than ours have had */
-};
+} bpf_process;
+
+static bpf_process *state_of(const rbl_process_sampler *process_sampler) {
+    return process_sampler->backend_state;
+}
+
+static rbl_loader *loader_of(const rbl_process_sampler *process_sampler) {
+    return ((bpf_backend *)process_sampler->vantage->options.backend)->loader;
+}
 
 static const rbl_remote_sampler_options *options_of(const rbl_process_sampler *process_sampler) {
     return &process_sampler->vantage->options;
@@ -41,64 +64,64 @@ static bool wants_calls(const rbl_process_sampler *process_sampler) {
 static void tell_libraries(rbl_process_sampler *process_sampler) {
     rbl_native_reader *native_stack = rbl_stack_reader_native_stack(process_sampler->reader);
     const rbl_mappings *regions = native_stack ? rbl_native_reader_regions(native_stack) : NULL;
-    if (!regions || regions->last_reading == process_sampler->backend->witnessed) return;
-    process_sampler->backend->witnessed = process_sampler->backend->stirred = regions->last_reading;
-    rbl_perf_events_check_build_ids(options_of(process_sampler)->probe, process_sampler->target, regions);
+    if (!regions || regions->last_reading == state_of(process_sampler)->witnessed) return;
+    state_of(process_sampler)->witnessed = state_of(process_sampler)->stirred = regions->last_reading;
+    rbl_perf_events_check_build_ids(loader_of(process_sampler), process_sampler->target, regions);
 }
 
-rbl_status rbl_bpf_backend_new(rbl_process_sampler *process_sampler, rbl_error *error) {
-    process_sampler->backend = calloc(1, sizeof *process_sampler->backend);
-    if (!process_sampler->backend) return rbl_fail_memory(error);
+static rbl_status attach_process(rbl_process_sampler *process_sampler, rbl_error *error) {
+    process_sampler->backend_state = calloc(1, sizeof(bpf_process));
+    if (!state_of(process_sampler)) return rbl_fail_memory(error);
     tell_libraries(process_sampler);
-    return rbl_perf_events_open(options_of(process_sampler)->probe, process_sampler->target,
-                                &process_sampler->backend->taps, error);
+    return rbl_perf_events_open(loader_of(process_sampler), process_sampler->target, &state_of(process_sampler)->taps,
+                                error);
 }
 
-void rbl_bpf_backend_free(rbl_process_sampler *process_sampler) {
-    if (!process_sampler->backend) return;
-    rbl_perf_events_close(options_of(process_sampler)->probe, process_sampler->target, &process_sampler->backend->taps);
-    rbl_map_free(&process_sampler->backend->last_on);
-    free(process_sampler->backend);
+static void detach_process(rbl_process_sampler *process_sampler) {
+    rbl_perf_events_close(loader_of(process_sampler), process_sampler->target, &state_of(process_sampler)->taps);
+    rbl_map_free(&state_of(process_sampler)->last_on);
+    free(state_of(process_sampler));
 }
 
 static void read_clock(rbl_process_sampler *process_sampler) {
-    rbl_bpf_backend *backend = process_sampler->backend;
+    bpf_process *process = state_of(process_sampler);
     clockid_t clock = 0;
     bool wanted = options_of(process_sampler)->mode == RBL_MODE_CPU &&
                   clock_getcpuclockid(process_sampler->target->pid, &clock) == 0;
     int64_t reading = wanted ? rbl_clock_read(clock) : 0;
-    if (reading <= backend->clock) return;
-    int64_t used = backend->clock ? reading - backend->clock : 0;
-    int64_t foreign = rbl_min(backend->foreign, used);
+    if (reading <= process->clock) return;
+    int64_t used = process->clock ? reading - process->clock : 0;
+    int64_t foreign = rbl_min(process->foreign, used);
     rbl_recorder_clock(process_sampler->builder.recorder, used - foreign);
-    backend->foreign -= foreign;
-    backend->clock = reading;
+    process->foreign -= foreign;
+    process->clock = reading;
 }
 
 static void tell_thread(const rbl_process_sampler *process_sampler, const rbl_member *thread) {
     if (!thread->inner || (rbl_is_foreign_thread(thread) && thread->owner != RBL_OWNER_LIBRARY)) return;
-    rbl_loader_hint(options_of(process_sampler)->probe,
+    rbl_loader_hint(loader_of(process_sampler),
                     (rbl_bpf_hint_key){(uint32_t)process_sampler->target->pid, (uint32_t)thread->inner},
                     (rbl_bpf_hint){thread->where.thread, thread->where.ractor_addr});
 }
 
-void rbl_bpf_backend_prepare(rbl_process_sampler *process_sampler, int64_t now, bool thorough) {
-    rbl_bpf_backend *backend = process_sampler->backend;
+/* Runs before the ring buffer is read. Unless `thorough`, the threads are scanned only if that was not done lately. */
+static void begin_poll(rbl_process_sampler *process_sampler, int64_t now, bool thorough) {
+    bpf_process *process = state_of(process_sampler);
     int64_t gap = !options_of(process_sampler)->gvl_state    ? TENDING_GAP
-                  : backend->heard || process_sampler->doubt ? GVL_STATE_GAP
+                  : process->heard || process_sampler->doubt ? GVL_STATE_GAP
                                                              : SILENT_GAP;
-    backend->tending = thorough || now - backend->tended >= gap;
-    if (!backend->tending) return;
-    backend->heard = false;
+    process->tending = thorough || now - process->tended >= gap;
+    if (!process->tending) return;
+    process->heard = false;
     read_clock(process_sampler);
-    backend->gone = !rbl_target_is_there(process_sampler->target);
-    backend->tended_before = backend->tended;
-    backend->tended = now;
-    if (backend->gone) return;
+    process_sampler->gone = !rbl_target_is_there(process_sampler->target);
+    process->tended_before = process->tended;
+    process->tended = now;
+    if (process_sampler->gone) return;
     process_sampler->tasks.poll++;
     bool changed = rbl_tasks_have_changed(&process_sampler->tasks);
     changed |= !rbl_thread_table_read_states(&process_sampler->table, process_sampler->target);
-    if (changed) backend->stirred = now;
+    if (changed) process->stirred = now;
     if (!changed && !process_sampler->doubt && !thorough) return;
     rbl_process_sampler_count(process_sampler);
     rbl_thread_table_read_states(&process_sampler->table, process_sampler->target);
@@ -107,12 +130,6 @@ void rbl_bpf_backend_prepare(rbl_process_sampler *process_sampler, int64_t now, 
         if (!thread->pace.known) thread->pace.known = now;
         if (thread->listed && thread->accounted) rbl_process_sampler_introduce(process_sampler, thread, now);
     }
-}
-
-void rbl_bpf_backend_start(rbl_process_sampler *process_sampler) {
-    process_sampler->backend->start = process_sampler->backend->stirred = process_sampler->tick;
-    rbl_bpf_backend_prepare(process_sampler, process_sampler->tick, true);
-    rbl_bpf_backend_conclude(process_sampler, process_sampler->tick, false);
 }
 
 static rbl_member *identify(rbl_process_sampler *process_sampler, const rbl_bpf_event *event) {
@@ -144,7 +161,7 @@ static rbl_member *find_subject(rbl_process_sampler *process_sampler, const rbl_
 
 /* Ruby changes the thread on a native one without the kernel: between M:N threads, and when it uses one again. */
 static void displace(rbl_process_sampler *process_sampler, const rbl_member *subject, const rbl_bpf_event *event) {
-    rbl_map *last_on = &process_sampler->backend->last_on;
+    rbl_map *last_on = &state_of(process_sampler)->last_on;
     uint32_t id = subject && !rbl_is_foreign_thread(subject) ? subject->id : 0;
     uint32_t before = rbl_map_get(last_on, event->tid);
     if (before == id || (before == UINT32_MAX && !id)) return;
@@ -170,10 +187,10 @@ static void note_lost_calls(rbl_process_sampler *process_sampler, uint64_t *note
 }
 
 static void note_drops(rbl_process_sampler *process_sampler, uint64_t dropped, int64_t time) {
-    rbl_bpf_backend *backend = process_sampler->backend;
-    if (dropped <= backend->dropped) return;
+    bpf_process *process = state_of(process_sampler);
+    if (dropped <= process->dropped) return;
     if (wants_calls(process_sampler)) {
-        note_lost_calls(process_sampler, &backend->dropped, dropped, time, RBL_LOSS_RING_FULL);
+        note_lost_calls(process_sampler, &process->dropped, dropped, time, RBL_LOSS_RING_FULL);
         return;
     }
     RBL_EACH_THREAD(process_sampler, it) {
@@ -181,7 +198,7 @@ static void note_drops(rbl_process_sampler *process_sampler, uint64_t dropped, i
         it->pace.blank = it->pace.unread = true;
         it->pace.missed = RBL_LOSS_NONE;
     }
-    backend->dropped = dropped;
+    process->dropped = dropped;
 }
 
 static rbl_stack_copy stack_copy_of(const rbl_range ranges[RBL_BPF_RANGES], const rbl_bpf_event *event) {
@@ -204,16 +221,16 @@ static void take_thread_sample(rbl_process_sampler *process_sampler, rbl_member 
                                      [RBL_BPF_UNREADABLE] = RBL_LOSS_UNREADABLE,
                                      [RBL_BPF_BACKING_OFF] = RBL_LOSS_THROTTLED,
                                      [RBL_BPF_UNIDENTIFIED] = RBL_LOSS_THROTTLED};
-    rbl_bpf_backend *backend = process_sampler->backend;
+    bpf_process *process = state_of(process_sampler);
     rbl_thread_sample *thread_sample = &thread->thread_sample;
     if (ranges && !event->fault) {
         rbl_stack_copy stack_copy = stack_copy_of(ranges, event);
         rbl_stack_read_from_copy(process_sampler->reader, thread, &stack_copy);
         if (thread_sample->loss && !rbl_target_is_there(process_sampler->target)) thread_sample->loss = RBL_LOSS_EXITED;
         bool collected =
-            thread_sample->gc || thread_sample->markings > backend->markings || thread_sample->loss == RBL_LOSS_STALE;
-        if (collected) backend->stirred = process_sampler->tick;
-        backend->markings = (uint64_t)rbl_max((int64_t)thread_sample->markings, (int64_t)backend->markings);
+            thread_sample->gc || thread_sample->markings > process->markings || thread_sample->loss == RBL_LOSS_STALE;
+        if (collected) process->stirred = process_sampler->tick;
+        process->markings = (uint64_t)rbl_max((int64_t)thread_sample->markings, (int64_t)process->markings);
     } else {
         *thread_sample = (rbl_thread_sample){.stack = rbl_push_lost(&process_sampler->tables, 0),
                                              .loss = ranges && event->fault < sizeof LOSSES ? LOSSES[event->fault] : 0};
@@ -231,7 +248,7 @@ static int64_t site_of(const rbl_process_sampler *process_sampler, const rbl_mem
     int64_t age = (int64_t)event->runtime <= interval ? (int64_t)event->runtime : 0;
     if (event->kind == RBL_BPF_TICK) age = interval;
     int64_t site = (int64_t)event->time - age;
-    return rbl_max(thread->pace.known ? rbl_min(site, thread->pace.known) : site, process_sampler->backend->start);
+    return rbl_max(thread->pace.known ? rbl_min(site, thread->pace.known) : site, state_of(process_sampler)->start);
 }
 
 /* They joined the queue at some time since the holder's last tick. */
@@ -287,28 +304,27 @@ static void hear_call(rbl_process_sampler *process_sampler, rbl_member *thread, 
     rbl_call_begin(&process_sampler->builder, thread, event);
 }
 
-void rbl_bpf_backend_on_event(rbl_process_sampler *process_sampler, const rbl_batch *batch,
-                              const rbl_session_message *heard) {
-    rbl_bpf_backend *backend = process_sampler->backend;
+static void on_event(rbl_process_sampler *process_sampler, const rbl_batch *batch, const rbl_session_message *heard) {
+    bpf_process *process = state_of(process_sampler);
     const rbl_bpf_event *event = &heard->event;
     /* One from before the start may even be of the program that the process was before an exec. */
-    if ((int64_t)event->time < backend->start) return;
+    if ((int64_t)event->time < process->start) return;
     rbl_range ranges[RBL_BPF_RANGES];
     rbl_batch_ranges(batch, heard, ranges);
-    backend->cost += event->cost;
-    backend->heard = true;
+    process->cost += event->cost;
+    process->heard = true;
     process_sampler->tick = rbl_max(process_sampler->tick, (int64_t)event->time);
     note_drops(process_sampler, event->dropped, (int64_t)event->time);
     rbl_member *thread = find_subject(process_sampler, event);
     if (wants_calls(process_sampler)) {
         if (thread) hear_call(process_sampler, thread, event, ranges);
-        if (!thread && event->kind == RBL_BPF_CALL && event->fault == RBL_BPF_UNIDENTIFIED) backend->unidentified++;
+        if (!thread && event->kind == RBL_BPF_CALL && event->fault == RBL_BPF_UNIDENTIFIED) process->unidentified++;
         return;
     }
     displace(process_sampler, thread, event);
     if (thread) hear_pace(process_sampler, thread, heard, ranges);
     if (event->kind == RBL_BPF_TICK && !(thread && thread->accounted))
-        backend->foreign += options_of(process_sampler)->interval;
+        process->foreign += options_of(process_sampler)->interval;
 }
 
 static void dismiss(rbl_process_sampler *process_sampler, rbl_member *thread, int64_t until) {
@@ -324,43 +340,42 @@ static void dismiss(rbl_process_sampler *process_sampler, rbl_member *thread, in
 /* A thread's end is no event. It came at some time since the roster was last looked after, or since it was last heard.
  */
 static void remove_thread(rbl_process_sampler *process_sampler) {
-    const rbl_bpf_backend *backend = process_sampler->backend;
+    const bpf_process *process = state_of(process_sampler);
     RBL_EACH_THREAD(process_sampler, it) {
         if (it->listed) continue;
         int64_t heard = rbl_min(it->pace.heard, process_sampler->tick); /* a muted thread's is in the future */
-        int64_t alive = rbl_max(heard, backend->tended_before);
-        bool told = it->pace.parked || wants_calls(process_sampler) || alive > backend->tended;
-        dismiss(process_sampler, it, told ? heard : alive + (backend->tended - alive) / 2);
+        int64_t alive = rbl_max(heard, process->tended_before);
+        bool told = it->pace.parked || wants_calls(process_sampler) || alive > process->tended;
+        dismiss(process_sampler, it, told ? heard : alive + (process->tended - alive) / 2);
     }
     rbl_thread_table_prune(&process_sampler->table);
 }
 
-int64_t rbl_bpf_backend_conclude(rbl_process_sampler *process_sampler, int64_t now, bool crowded) {
-    rbl_bpf_backend *backend = process_sampler->backend;
-    if (crowded || (backend->tending && wants_calls(process_sampler))) {
-        rbl_bpf_target counts = rbl_loader_target(options_of(process_sampler)->probe, process_sampler->target->pid);
+/* Runs after the ring buffer is read; `crowded` says that it may have been full. Returns the time since the process
+ * last collected garbage or changed its threads. */
+static int64_t end_poll(rbl_process_sampler *process_sampler, int64_t now, bool crowded) {
+    bpf_process *process = state_of(process_sampler);
+    if (crowded || (process->tending && wants_calls(process_sampler))) {
+        rbl_bpf_target counts = rbl_loader_target(loader_of(process_sampler), process_sampler->target->pid);
         note_drops(process_sampler, counts.dropped, now);
-        note_lost_calls(process_sampler, &backend->skipped, counts.skipped + backend->unidentified, now,
+        note_lost_calls(process_sampler, &process->skipped, counts.skipped + process->unidentified, now,
                         RBL_LOSS_THROTTLED);
     }
-    if (backend->tending && !backend->gone) {
+    if (process->tending && !process_sampler->gone) {
         process_sampler->tick = rbl_max(process_sampler->tick, now);
         remove_thread(process_sampler);
-        if (!wants_calls(process_sampler) && rbl_blocked_threads_read(process_sampler, now)) backend->stirred = now;
+        if (!wants_calls(process_sampler) && rbl_blocked_threads_read(process_sampler, now)) process->stirred = now;
     }
     tell_libraries(process_sampler);
-    return rbl_max(now - backend->stirred, 0);
-}
-
-bool rbl_bpf_backend_has_lost(const rbl_process_sampler *process_sampler) {
-    return process_sampler->backend->gone;
+    return rbl_max(now - process->stirred, 0);
 }
 
 /* A sleeper may have woken up to an interval ago, and not been heard from yet. */
-int64_t rbl_bpf_backend_flush(rbl_process_sampler *process_sampler, bool finishing) {
+static int64_t flush_process(rbl_process_sampler *process_sampler, rbl_flush how, bool recount, int64_t *cost) {
+    process_sampler->doubt |= recount;
     int64_t until = process_sampler->tick;
     RBL_EACH_THREAD(process_sampler, it) {
-        if (finishing) {
+        if (how == RBL_FLUSH_FINISH) {
             dismiss(process_sampler, it, until);
         } else if (wants_calls(process_sampler)) {
             rbl_call_extend(&process_sampler->builder, it, until, true);
@@ -368,7 +383,142 @@ int64_t rbl_bpf_backend_flush(rbl_process_sampler *process_sampler, bool finishi
             rbl_sched_backoff(&process_sampler->builder, it, until - options_of(process_sampler)->interval);
         }
     }
-    int64_t cost = process_sampler->backend->cost;
-    process_sampler->backend->cost = 0;
-    return cost;
+    *cost += state_of(process_sampler)->cost;
+    state_of(process_sampler)->cost = 0;
+    /* A thread's events lag by up to an interval, so the next recorder must begin early enough to take that time. */
+    int64_t earliest = until - 2 * options_of(process_sampler)->interval;
+    RBL_EACH_THREAD(process_sampler, it) {
+        if (how == RBL_FLUSH_ROTATE && it->accounted) until = rbl_clamp(it->accounted, earliest, until);
+    }
+    return until;
+}
+
+static void start_process(rbl_process_sampler *process_sampler) {
+    state_of(process_sampler)->start = state_of(process_sampler)->stirred = process_sampler->tick;
+    begin_poll(process_sampler, process_sampler->tick, true);
+    end_poll(process_sampler, process_sampler->tick, false);
+}
+
+/* A copy keeps only until a collection has marked. So the ring is left for this part of the time that has passed
+ * without one, which loses at most half that part of the samples. When that is under an interval, the kernel wakes us
+ * for each. */
+enum { TIMEOUT_DIVISOR = 32 };
+#define LONGEST_WAIT (200 * RBL_MS)
+#define EAGER_WAIT (20 * RBL_MS)
+
+static rbl_process_sampler *process_sampler_of(const rbl_process_set *processes, pid_t pid) {
+    RBL_EACH_OBSERVED(processes, it) {
+        if (it->pid == pid) return it->process_sampler;
+    }
+    return NULL;
+}
+
+/* Returns whether there were events that need not have woken us, so that more may be waiting soon. */
+static bool hear(const rbl_process_set *processes, const rbl_batch *batch, int64_t deadline) {
+    rbl_process_sampler *process_sampler = NULL;
+    bool flood = false;
+    for (size_t i = 0; i < batch->events.len; i++) {
+        const rbl_session_message *heard = &batch->events.items[i];
+        pid_t pid = (pid_t)heard->event.pid;
+        if (!process_sampler || process_sampler->target->pid != pid)
+            process_sampler = process_sampler_of(processes, pid);
+        if (process_sampler && (int64_t)heard->event.time <= deadline) on_event(process_sampler, batch, heard);
+        flood |= heard->event.kind != RBL_BPF_TICK && !heard->event.fault;
+    }
+    return flood;
+}
+
+/* Handles the events in the ring buffer, up to `deadline`. Returns when to do so again, unless the kernel wakes us. */
+static int64_t read_ring(rbl_backend *backend, int64_t deadline, bool thorough) {
+    const rbl_process_set *processes = backend->processes;
+    rbl_loader *loader = ((bpf_backend *)backend)->loader;
+    const rbl_remote_sampler_options *options = &processes->vantage->options;
+    int64_t now = rbl_min(rbl_now(), deadline);
+    RBL_EACH_OBSERVED(processes, it) begin_poll(it->process_sampler, now, thorough);
+    bool flood = false;
+    bool crowded = false;
+    size_t ring = options->mode == RBL_MODE_SYSCALL ? RBL_BPF_RING_FOR_CALLS : RBL_BPF_RING;
+    for (size_t taken = 0; taken <= ring;) {
+        const rbl_batch *batch = rbl_loader_drain(loader);
+        flood |= hear(processes, batch, deadline);
+        taken += batch->taken;
+        crowded |= batch->more;
+        if (!batch->more || !batch->taken) break;
+    }
+    int64_t quiet = LONGEST_WAIT * TIMEOUT_DIVISOR;
+    RBL_EACH_OBSERVED(processes, it)
+    quiet = rbl_min(quiet, end_poll(it->process_sampler, now, crowded));
+    int64_t wait = quiet / TIMEOUT_DIVISOR;
+    bool eager = wait < rbl_min(options->interval, EAGER_WAIT) || options->mode == RBL_MODE_SYSCALL;
+    rbl_loader_set_eager(loader, eager);
+    if (eager) wait = flood ? rbl_bpf_wake_gap(options->mode, options->interval) : EAGER_WAIT;
+    return crowded ? now : now + wait;
+}
+
+static int64_t poll_ring(rbl_backend *backend, int64_t deadline) {
+    return read_ring(backend, deadline, false);
+}
+
+static void drain(rbl_backend *backend, int64_t deadline, int64_t timeout) {
+    (void)timeout;
+    read_ring(backend, deadline, true);
+}
+
+static void wait_until(rbl_backend *backend, int64_t until) {
+    const bpf_backend *bpf = (bpf_backend *)backend;
+    struct pollfd fds[] = {{bpf->signal_fd, POLLIN, 0}, {rbl_loader_fd(bpf->loader), POLLIN, 0}};
+    struct timespec wait = rbl_timespec(rbl_max(until - rbl_now(), 0));
+    sigset_t signals = rbl_wake_signals();
+    if (ppoll(fds, RBL_COUNT(fds), &wait, NULL) <= 0 || !fds[0].revents) return;
+    (void)sigtimedwait(&signals, NULL, &(struct timespec){0});
+}
+
+static void destroy(rbl_backend *backend) {
+    bpf_backend *bpf = (bpf_backend *)backend;
+    rbl_loader_free(bpf->loader);
+    if (bpf->signal_fd >= 0) close(bpf->signal_fd);
+    free(bpf);
+}
+
+static const rbl_backend_ops OPS = {.engine = "bpf",
+                                    .states = "switches",
+                                    .late_intervals = 2,
+                                    .names_late = true,
+                                    .poll = poll_ring,
+                                    .drain = drain,
+                                    .wait = wait_until,
+                                    .destroy = destroy,
+                                    .attach = attach_process,
+                                    .detach = detach_process,
+                                    .start = start_process,
+                                    .flush = flush_process};
+
+static rbl_status load(const rbl_loader_options *options, rbl_backend **out, rbl_error *error) {
+    bpf_backend *bpf = calloc(1, sizeof *bpf);
+    if (!bpf) return rbl_fail_memory(error);
+    sigset_t signals = rbl_wake_signals();
+    bpf->base.ops = &OPS;
+    bpf->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    rbl_status status = bpf->signal_fd < 0 ? rbl_fail_memory(error) : rbl_loader_load(options, &bpf->loader, error);
+    if (status == RBL_OK) return *out = &bpf->base, RBL_OK;
+    destroy(&bpf->base);
+    return status;
+}
+
+#else
+
+static rbl_status load(const rbl_loader_options *options, rbl_backend **out, rbl_error *error) {
+    (void)options, (void)out;
+    return rbl_fail(error, RBL_UNSUPPORTED,
+                    "this rblens was built without eBPF. Install clang and libbpf-dev (Debian, Ubuntu) or libbpf-devel "
+                    "(Fedora), 1.0 or later, and build it again.");
+}
+
+#endif
+
+rbl_status rbl_bpf_backend_open(const rbl_remote_sampler_options *options, const char *syscalls, rbl_backend **out,
+                                rbl_error *error) {
+    rbl_loader_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
+    if (syscalls && rbl_syscalls_parse(syscalls, &wanted.calls, error) != RBL_OK) return RBL_USAGE;
+    return load(&wanted, out, error);
 }

@@ -214,62 +214,8 @@ const rbl_batch *rbl_loader_drain(rbl_loader *probe) {
     return &probe->batch;
 }
 
-#else
-#include <errno.h>
-#include <unistd.h>
-
-rbl_status rbl_loader_load(const rbl_loader_options *options, rbl_loader **out, rbl_error *error) {
-    (void)options;
-    *out = NULL;
-    return rbl_fail(error, RBL_UNSUPPORTED,
-                    "this rblens was built without eBPF. Install clang and libbpf-dev (Debian, Ubuntu) or libbpf-devel "
-                    "(Fedora), 1.0 or later, and build it again.");
-}
-
-/* No probe loads, so none is asked anything. */
-void rbl_loader_free(rbl_loader *probe) {
-    (void)probe;
-}
-
-bool rbl_loader_watch(rbl_loader *probe, pid_t pid, const rbl_bpf_target *target) {
-    return (void)probe, (void)pid, (void)target, false;
-}
-
-void rbl_loader_set_build_id_checks(rbl_loader *probe, pid_t pid, const rbl_bpf_build_id_checks *witnesses) {
-    (void)probe, (void)pid, (void)witnesses;
-}
-
-void rbl_loader_hint(rbl_loader *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint) {
-    (void)probe, (void)key, (void)hint;
-}
-
-void rbl_loader_unwatch(rbl_loader *probe, pid_t pid) {
-    (void)probe, (void)pid;
-}
-
-int rbl_loader_attach(rbl_loader *probe, pid_t tid, rbl_ids *descriptors) {
-    return (void)probe, (void)tid, (void)descriptors, ENOSYS;
-}
-
-rbl_bpf_target rbl_loader_target(const rbl_loader *probe, pid_t pid) {
-    return (void)probe, (void)pid, (rbl_bpf_target){0};
-}
-
-void rbl_loader_set_eager(rbl_loader *probe, bool eager) {
-    (void)probe, (void)eager;
-}
-
-int rbl_loader_fd(const rbl_loader *probe) {
-    return (void)probe, -1;
-}
-
-const rbl_batch *rbl_loader_drain(rbl_loader *probe) {
-    return (void)probe, NULL;
-}
-
-#endif
-
 void rbl_loader_detach(rbl_ids *descriptors) {
     for (size_t i = 0; i < descriptors->len; i++) close((int)descriptors->items[i]);
     RBL_VEC_FREE(descriptors);
 }
+#endif

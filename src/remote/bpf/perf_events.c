@@ -1,5 +1,8 @@
 #include "remote/bpf/perf_events.h"
 
+#include "remote/bpf/generated_header.h"
+
+#ifdef RBL_BPF_PROGRAM
 #include "remote/bpf/preflight.h"
 #include "remote/vm_stack_copy.h"
 
@@ -89,3 +92,4 @@ void rbl_perf_events_check_build_ids(rbl_loader *probe, const rbl_target *target
     }
     rbl_loader_set_build_id_checks(probe, target->pid, &list);
 }
+#endif

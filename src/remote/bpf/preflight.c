@@ -12,18 +12,10 @@
 
 enum { SYS_ADMIN = 21, PERFMON = 38, BPF = 39, OLDEST_MAJOR = 5, OLDEST_MINOR = 17 };
 
-static uint64_t own_capabilities(void) {
-    static const char KEY[] = "CapEff:";
-    rbl_buf text = {0};
-    const char *line =
-        rbl_proc_read(AT_FDCWD, "/proc/self/status", &text) == 0 ? strstr((char *)text.items, KEY) : NULL;
-    uint64_t bits = line ? strtoull(line + strlen(KEY), NULL, 16) : UINT64_MAX;
-    rbl_buf_free(&text);
-    return bits;
-}
-
 rbl_status rbl_bpf_check_host(rbl_error *error) {
-    uint64_t has = own_capabilities();
+    rbl_proc_status self = {.capabilities = UINT64_MAX};
+    rbl_proc_status_of(AT_FDCWD, "/proc/self/status", &self);
+    uint64_t has = self.capabilities;
     bool bpf = has >> BPF & 1;
     bool perfmon = has >> PERFMON & 1;
     if (!(has >> SYS_ADMIN & 1) && !(bpf && perfmon)) {

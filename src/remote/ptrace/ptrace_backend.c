@@ -1,11 +1,16 @@
-/* The attach engine's way to sample a process: at each tick, with a pause for the thread that runs. */
-#include "base/clock.h"
-#include "remote/foreign_thread_scan.h"
-#include "remote/process_state.h"
-#include "remote/ptrace/partial_io_syscalls.h"
-#include "unwind/unwinder.h"
+#include "remote/ptrace/ptrace_backend.h"
 
-#include <sched.h>
+#include "remote/foreign_thread_scan.h"
+#include "remote/process_set.h"
+#include "remote/ptrace/cpu_affinity.h"
+#include "remote/ptrace/partial_io_syscalls.h"
+
+#include <errno.h>
+
+/* A thread on another CPU stops sooner than we could sleep and wake. One that waits for a CPU is left to stop when it
+ * gets one: its stack cannot change before that. */
+#define SPIN (60 * RBL_US)
+#define ANSWER_TIMEOUT (300 * RBL_US)
 
 /* A sleeper's counters take about 2.5 us to read, so a search for one that woke uses a twentieth of an interval. */
 #define INTERVAL_PER_SLEEPER (50 * RBL_US)
@@ -16,6 +21,24 @@ enum { TURNS_PER_TICK = 8, STIRRED_TICKS = 16 };
 
 /* The last attempt keeps the thread paused until its frames are named. */
 enum { PAUSE_ATTEMPTS = 3 };
+
+typedef struct {
+    rbl_backend base;
+    rbl_cpu_affinity affinity;
+    int64_t last_tick;
+} ptrace_backend;
+
+/* Lists the threads again: adds the new ones to the recording, and ends those that are gone at `until`. */
+static void recount(rbl_process_sampler *process_sampler, int64_t until) {
+    rbl_process_sampler_count(process_sampler);
+    RBL_EACH_THREAD(process_sampler, it) {
+        if (it->listed) rbl_process_sampler_introduce(process_sampler, it, process_sampler->previous);
+        if (!it->listed)
+            rbl_slice_builder_remove_thread(&process_sampler->builder, it,
+                                            rbl_process_sampler_task(process_sampler, it), until);
+    }
+    rbl_thread_table_prune(&process_sampler->table);
+}
 
 static bool is_due(rbl_process_sampler *process_sampler, const rbl_member *thread) {
     uint64_t glance = process_sampler->table.glances;
@@ -66,7 +89,8 @@ static int check_on_cpu(rbl_process_sampler *process_sampler, rbl_member *thread
     return stat.processor;
 }
 
-bool rbl_process_sampler_tick(rbl_process_sampler *process_sampler, int64_t tick) {
+/* Samples every thread but those that must be paused. False when the program has exited or exec'd. */
+static bool tick_process(rbl_process_sampler *process_sampler, int64_t tick) {
     if (!rbl_target_is_there(process_sampler->target)) return false;
     if (tick <= process_sampler->tick) return true;
     process_sampler->previous = process_sampler->tick;
@@ -75,7 +99,7 @@ bool rbl_process_sampler_tick(rbl_process_sampler *process_sampler, int64_t tick
     rbl_tasks_poll(&process_sampler->tasks, (size_t)rbl_max(options->interval / INTERVAL_PER_SLEEPER, FEWEST_SLEEPERS));
     if (options->native && rbl_tasks_have_changed(&process_sampler->tasks)) process_sampler->doubt = true;
     if (!rbl_thread_table_read_states(&process_sampler->table, process_sampler->target) || process_sampler->doubt) {
-        rbl_process_sampler_recount(process_sampler, process_sampler->previous);
+        recount(process_sampler, process_sampler->previous);
         rbl_thread_table_read_states(&process_sampler->table, process_sampler->target);
     }
     RBL_EACH_THREAD(process_sampler, it) {
@@ -97,12 +121,8 @@ bool rbl_process_sampler_tick(rbl_process_sampler *process_sampler, int64_t tick
     return true;
 }
 
-bool rbl_process_sampler_wants_pause(const rbl_process_sampler *process_sampler) {
-    return process_sampler->wanted > 0;
-}
-
 /* A thread that sleeps with the GVL is never paused, and nor is one that is stopped: they stand still as they are. */
-bool rbl_process_sampler_ask(rbl_process_sampler *process_sampler, rbl_cpu_affinity *affinity, bool *nearby) {
+static bool request_stop(rbl_process_sampler *process_sampler, rbl_cpu_affinity *affinity, bool *nearby) {
     if (!process_sampler->wanted) return false;
     RBL_EACH_THREAD(process_sampler, it) {
         if (!it->attempts || it->asked) continue;
@@ -123,7 +143,8 @@ bool rbl_process_sampler_ask(rbl_process_sampler *process_sampler, rbl_cpu_affin
     return false;
 }
 
-bool rbl_process_sampler_answer(rbl_process_sampler *process_sampler, rbl_stop *stop) {
+/* If the stopped thread belongs to this process, samples and releases it, and returns true. */
+static bool handle_stop(rbl_process_sampler *process_sampler, rbl_stop *stop) {
     RBL_EACH_THREAD(process_sampler, it) {
         if (it->asked != stop->tid) continue;
         it->asked = 0;
@@ -142,4 +163,110 @@ bool rbl_process_sampler_answer(rbl_process_sampler *process_sampler, rbl_stop *
         return true;
     }
     return false;
+}
+
+/* Hands a stopped thread to its observer. False when none came in time. */
+static bool collect(rbl_backend *backend, int64_t spin, int64_t until) {
+    rbl_stop stop;
+    if (!rbl_pause_await(spin, until, &stop)) {
+        if (errno == ECHILD) backend->pending_stops = 0;
+        return false;
+    }
+    if (backend->pending_stops) backend->pending_stops--;
+    RBL_EACH_OBSERVED(backend->processes, it) {
+        if (handle_stop(it->process_sampler, &stop)) return true;
+    }
+    bool own_child = stop.tid == backend->processes->child;
+    rbl_pause_release(&stop, own_child);
+    if (own_child && stop.dead) backend->quit = true;
+    return !backend->quit;
+}
+
+static void pause_wanted(rbl_backend *backend, rbl_process_sampler *process_sampler) {
+    rbl_cpu_affinity *affinity = &((ptrace_backend *)backend)->affinity;
+    if (process_sampler->wanted) rbl_stop_guard_arm(backend->guard);
+    for (bool nearby = false; !backend->quit && request_stop(process_sampler, affinity, &nearby);) {
+        size_t before = backend->pending_stops++;
+        int64_t until = rbl_now() + ANSWER_TIMEOUT;
+        while (backend->pending_stops > before && collect(backend, nearby ? 0 : SPIN, until)) continue;
+    }
+    if (!backend->pending_stops) rbl_stop_guard_disarm(backend->guard);
+}
+
+static rbl_status check(rbl_backend *backend, pid_t pid, rbl_error *error) {
+    return backend->processes->vantage->options.nonblocking ? RBL_OK : rbl_pause_check(pid, error);
+}
+
+/* The last tick is aligned again at each call, since the overhead controller may have changed the interval. */
+static int64_t poll_processes(rbl_backend *backend, int64_t deadline) {
+    const rbl_sample_context *vantage = backend->processes->vantage;
+    int64_t *last_tick = &((ptrace_backend *)backend)->last_tick;
+    int64_t now = rbl_now();
+    int64_t due = rbl_sample_context_tick(vantage, rbl_min(now, deadline));
+    *last_tick = rbl_sample_context_tick(vantage, *last_tick ? *last_tick : now);
+    if (due > *last_tick && !rbl_stop_guard_is_waiting(backend->guard)) {
+        *last_tick = due;
+        RBL_EACH_OBSERVED(backend->processes, it) {
+            it->process_sampler->gone = !tick_process(it->process_sampler, due);
+            if (!it->process_sampler->gone) pause_wanted(backend, it->process_sampler);
+        }
+    }
+    return *last_tick + vantage->options.interval;
+}
+
+static void drain(rbl_backend *backend, int64_t deadline, int64_t timeout) {
+    (void)deadline;
+    for (int64_t until = rbl_now() + timeout; backend->pending_stops && collect(backend, 0, until);) continue;
+}
+
+static void wait_until(rbl_backend *backend, int64_t until) {
+    if (backend->pending_stops) {
+        rbl_stop_guard_arm(backend->guard);
+        bool stopped = collect(backend, 0, rbl_min(until, rbl_now() + RBL_STOP_GUARD_PERIOD));
+        if (!stopped || rbl_stop_guard_is_waiting(backend->guard)) return;
+        RBL_EACH_OBSERVED(backend->processes, it) pause_wanted(backend, it->process_sampler);
+        return;
+    }
+    rbl_stop_guard_disarm(backend->guard);
+    sigset_t signals = rbl_wake_signals();
+    struct timespec wait = rbl_timespec(rbl_max(until - rbl_now(), 0));
+    (void)sigtimedwait(&signals, NULL, &wait);
+}
+
+static void start(rbl_process_sampler *process_sampler) {
+    recount(process_sampler, process_sampler->tick);
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter)
+static int64_t flush(rbl_process_sampler *process_sampler, rbl_flush how, bool counting, int64_t *cost) {
+    (void)cost;
+    if (!process_sampler->gone) drain(process_sampler->vantage->options.backend, 0, 0);
+    if (counting && rbl_target_is_there(process_sampler->target)) recount(process_sampler, process_sampler->tick);
+    RBL_EACH_THREAD(process_sampler, it) {
+        if (!it->attempts) rbl_slice_builder_extend(&process_sampler->builder, it, process_sampler->tick);
+        if (how != RBL_FLUSH_FINISH) continue;
+        rbl_slice_builder_remove_thread(&process_sampler->builder, it, rbl_process_sampler_task(process_sampler, it),
+                                        it->accounted);
+    }
+    return process_sampler->tick;
+}
+
+static void destroy(rbl_backend *backend) {
+    free(backend);
+}
+
+static const rbl_backend_ops OPS = {.engine = "attach",
+                                    .states = "sampled",
+                                    .check = check,
+                                    .poll = poll_processes,
+                                    .drain = drain,
+                                    .wait = wait_until,
+                                    .destroy = destroy,
+                                    .start = start,
+                                    .flush = flush};
+
+rbl_backend *rbl_ptrace_backend_new(void) {
+    rbl_backend *backend = calloc(1, sizeof(ptrace_backend));
+    if (backend) backend->ops = &OPS;
+    return backend;
 }

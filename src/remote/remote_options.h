@@ -1,0 +1,43 @@
+/* The settings of one recording of other processes, which both backends read. */
+#ifndef RBL_REMOTE_REMOTE_OPTIONS_H
+#define RBL_REMOTE_REMOTE_OPTIONS_H
+
+#include "elf/libc_preload.h"
+#include "format/chunk_sink.h"
+#include "profile/sample.h"
+#include "record/slice.h"
+#include "remote/backend.h"
+
+typedef struct {
+    rbl_backend *backend; /* opened with the same options; it must outlive the sampler */
+    rbl_mode mode;
+    rbl_native native;    /* check rbl_native_reader_support first */
+    rbl_preload *preload; /* for `native`, or NULL */
+    int64_t interval;
+    int64_t duration; /* from the first sample; 0 for no limit */
+    /* Unless 0, the recording is cut into pieces this long, and what one rbl_remote_sampler_take gives stands alone. */
+    int64_t rotation;
+    double max_overhead; /* 0 for no limit; not with a probe */
+    rbl_text metadata;   /* as rbl_origin has it */
+    /* It is left on, so it looks for processes at leisure. With `choose`, which appends pids, it lasts until it is
+     * stopped. */
+    bool gvl_state;
+    void (*choose)(void *context, rbl_ids *pids);
+    void *context;
+    bool nonblocking, subprocesses;
+    bool tell_exits;     /* in a note */
+    const char *command; /* to be recorded in place of each process's title, or NULL */
+} rbl_remote_sampler_options;
+
+/* What all the observers of a recording share. */
+typedef struct {
+    rbl_remote_sampler_options options;
+    rbl_sink *sink;
+    int64_t grid; /* the time of tick 0 */
+} rbl_sample_context;
+
+static inline int64_t rbl_sample_context_tick(const rbl_sample_context *vantage, int64_t time) {
+    return time - (time - vantage->grid) % vantage->options.interval;
+}
+
+#endif
