@@ -16,12 +16,12 @@ struct rbl_pattern {
     regex_t regex;
 };
 
-rbl_status rbl_filter_thread(rbl_filter *filter, const char *value, rbl_error *error) {
+rbl_status rbl_filter_thread(void *filter, const char *value, rbl_error *error) {
     if (!*value) return rbl_fail(error, RBL_USAGE, "--thread is empty. Give a thread's name or tid, such as main.");
-    return RBL_VEC_PUSH(&filter->threads, value) ? RBL_OK : rbl_fail_memory(error);
+    return RBL_VEC_PUSH(&((rbl_filter *)filter)->threads, value) ? RBL_OK : rbl_fail_memory(error);
 }
 
-rbl_status rbl_filter_state(rbl_filter *filter, const char *value, rbl_error *error) {
+rbl_status rbl_filter_state(void *filter, const char *value, rbl_error *error) {
     for (const char *rest = value;; rest++) {
         rbl_text name = {rest, strcspn(rest, ",")};
         unsigned state = 0;
@@ -30,17 +30,17 @@ rbl_status rbl_filter_state(rbl_filter *filter, const char *value, rbl_error *er
             return rbl_fail(error, RBL_USAGE,
                             "--state '%s' is not a state. Choose from running, native, waiting, idle and gc.", value);
         }
-        filter->states |= 1U << state;
+        ((rbl_filter *)filter)->states |= 1U << state;
         rest += name.len;
         if (!*rest) return RBL_OK;
     }
 }
 
-rbl_status rbl_filter_label(rbl_filter *filter, const char *value, rbl_error *error) {
+rbl_status rbl_filter_label(void *filter, const char *value, rbl_error *error) {
     if (!strchr(value, '=') || value[0] == '=') {
         return rbl_fail(error, RBL_USAGE, "--label '%s' is not a label. Write KEY=VALUE, such as job=Mailer.", value);
     }
-    return RBL_VEC_PUSH(&filter->labels, value) ? RBL_OK : rbl_fail_memory(error);
+    return RBL_VEC_PUSH(&((rbl_filter *)filter)->labels, value) ? RBL_OK : rbl_fail_memory(error);
 }
 
 static rbl_status set_time_spec(rbl_time_spec *time_spec, const char *option, const char *value, rbl_error *error) {
@@ -51,12 +51,12 @@ static rbl_status set_time_spec(rbl_time_spec *time_spec, const char *option, co
                     option, value);
 }
 
-rbl_status rbl_filter_from(rbl_filter *filter, const char *value, rbl_error *error) {
-    return set_time_spec(&filter->from, "from", value, error);
+rbl_status rbl_filter_from(void *filter, const char *value, rbl_error *error) {
+    return set_time_spec(&((rbl_filter *)filter)->from, "from", value, error);
 }
 
-rbl_status rbl_filter_to(rbl_filter *filter, const char *value, rbl_error *error) {
-    return set_time_spec(&filter->to, "to", value, error);
+rbl_status rbl_filter_to(void *filter, const char *value, rbl_error *error) {
+    return set_time_spec(&((rbl_filter *)filter)->to, "to", value, error);
 }
 
 static rbl_status add_pattern(rbl_pattern **list, const char *option, const char *value, rbl_error *error) {
@@ -78,12 +78,12 @@ static rbl_status add_pattern(rbl_pattern **list, const char *option, const char
     return RBL_OK;
 }
 
-rbl_status rbl_filter_focus(rbl_filter *filter, const char *value, rbl_error *error) {
-    return add_pattern(&filter->focus, "focus", value, error);
+rbl_status rbl_filter_focus(void *filter, const char *value, rbl_error *error) {
+    return add_pattern(&((rbl_filter *)filter)->focus, "focus", value, error);
 }
 
-rbl_status rbl_filter_ignore(rbl_filter *filter, const char *value, rbl_error *error) {
-    return add_pattern(&filter->ignore, "ignore", value, error);
+rbl_status rbl_filter_ignore(void *filter, const char *value, rbl_error *error) {
+    return add_pattern(&((rbl_filter *)filter)->ignore, "ignore", value, error);
 }
 
 static void free_patterns(rbl_pattern *pattern) {

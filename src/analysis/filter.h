@@ -17,14 +17,15 @@ typedef struct {
     rbl_pattern *focus, *ignore; /* lists */
 } rbl_filter;
 
-/* Each takes the value of the option of its name, which must outlive the filter. A bad one is RBL_USAGE. */
-rbl_status rbl_filter_thread(rbl_filter *filter, const char *value, rbl_error *error);
-rbl_status rbl_filter_state(rbl_filter *filter, const char *value, rbl_error *error);
-rbl_status rbl_filter_label(rbl_filter *filter, const char *value, rbl_error *error);
-rbl_status rbl_filter_from(rbl_filter *filter, const char *value, rbl_error *error);
-rbl_status rbl_filter_to(rbl_filter *filter, const char *value, rbl_error *error);
-rbl_status rbl_filter_focus(rbl_filter *filter, const char *value, rbl_error *error);
-rbl_status rbl_filter_ignore(rbl_filter *filter, const char *value, rbl_error *error);
+/* The setters of the command-line options with these names. `filter` is an rbl_filter, which `value` must outlive. A
+ * bad value is RBL_USAGE. */
+rbl_status rbl_filter_thread(void *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_state(void *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_label(void *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_from(void *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_to(void *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_focus(void *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_ignore(void *filter, const char *value, rbl_error *error);
 
 /* At most once for a profile. A filter that matches nothing adds a warning, and may leave no thread and no sample.
  * After a failure the profile is fit only to be freed. */

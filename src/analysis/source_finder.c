@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-rbl_status rbl_source_map_add(rbl_source_map *map, const char *rule, rbl_error *error) {
+rbl_status rbl_source_map_add(void *map, const char *rule, rbl_error *error) {
     const char *sign = strchr(rule, '=');
     if (!sign || sign == rule) {
         return rbl_fail(error, RBL_USAGE,
@@ -14,7 +14,7 @@ rbl_status rbl_source_map_add(rbl_source_map *map, const char *rule, rbl_error *
                         "here, such as /app=.",
                         rule);
     }
-    return RBL_VEC_PUSH(map, rule) ? RBL_OK : rbl_fail_memory(error);
+    return RBL_VEC_PUSH((rbl_source_map *)map, rule) ? RBL_OK : rbl_fail_memory(error);
 }
 
 /* FROM must be whole directories, so that /app is not the start of /apple. */

@@ -10,8 +10,8 @@
 /* Each is "FROM=TO". Zeroed at first; its holder frees it. */
 typedef RBL_VEC(const char *) rbl_source_map;
 
-/* `rule` must outlive the map. A bad one is RBL_USAGE. */
-rbl_status rbl_source_map_add(rbl_source_map *map, const char *rule, rbl_error *error);
+/* The setter of --source-map. `map` is an rbl_source_map, which `rule` must outlive. A bad rule is RBL_USAGE. */
+rbl_status rbl_source_map_add(void *map, const char *rule, rbl_error *error);
 
 /* Zeroed at first, and may be loaded again; its holder frees `bytes`. */
 typedef struct {

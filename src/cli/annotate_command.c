@@ -2,11 +2,7 @@
 #include "cli/input_files.h"
 #include "report/annotated_source.h"
 
-static rbl_status set_source_map(void *map, const char *value, rbl_error *error) {
-    return rbl_source_map_add(map, value, error);
-}
-
-static const rbl_option OPTIONS[] = {{"source-map", 0, true, set_source_map}};
+static const rbl_option OPTIONS[] = {{"source-map", 0, true, rbl_source_map_add, 0}};
 
 /* Takes the last operand off. */
 static rbl_status take_method(char **operands, const char **method, rbl_error *error) {

@@ -40,7 +40,20 @@ int rbl_exit_status(rbl_status status, const rbl_error *error) {
     return status == RBL_USAGE ? RBL_EXIT_USAGE : RBL_EXIT_FAILURE;
 }
 
-rbl_status rbl_parse_limit(const char *value, size_t *limit, rbl_error *error) {
+rbl_status rbl_set_flag(void *field, const char *value, rbl_error *error) {
+    (void)value, (void)error;
+    *(bool *)field = true;
+    return RBL_OK;
+}
+
+rbl_status rbl_set_string(void *field, const char *value, rbl_error *error) {
+    (void)error;
+    *(const char **)field = value;
+    return RBL_OK;
+}
+
+rbl_status rbl_set_limit(void *field, const char *value, rbl_error *error) {
+    size_t *limit = field;
     *limit = rbl_text_count(rbl_text_of(value), SIZE_MAX);
     if (*limit > 0) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--limit '%s' is not a count. Give a whole number above 0, such as 30.", value);
@@ -72,7 +85,7 @@ static rbl_status apply(const rbl_command *command, char ***next, const rbl_opti
             if (option->takes_value && !value) {
                 return rbl_fail(error, RBL_USAGE, "%s needs a value. See 'rblens %s --help'.", word, command->name);
             }
-            return option->set(group->settings, value, error);
+            return option->set((char *)group->settings + option->offset, value, error);
         }
     }
     return rbl_fail(error, RBL_USAGE, "unknown option %s. See 'rblens %s --help'.", word, command->name);

@@ -35,17 +35,20 @@ bool rbl_wants_colour(void);
 /* Prints the error, if there is one, and returns the exit status for it. */
 int rbl_exit_status(rbl_status status, const rbl_error *error);
 
-/* The value of --limit. */
-rbl_status rbl_parse_limit(const char *value, size_t *limit, rbl_error *error);
-
 /* One option of a command. */
 typedef struct {
     const char *name; /* without its dashes */
     char letter;      /* or 0 */
     bool takes_value;
-    /* `value` is NULL for a switch. */
-    rbl_status (*set)(void *settings, const char *value, rbl_error *error);
+    /* `field` is `offset` bytes into the group's settings. `value` is NULL for a switch. */
+    rbl_status (*set)(void *field, const char *value, rbl_error *error);
+    size_t offset;
 } rbl_option;
+
+/* Setters for a bool, a const char *, and the size_t of --limit. */
+rbl_status rbl_set_flag(void *field, const char *value, rbl_error *error);
+rbl_status rbl_set_string(void *field, const char *value, rbl_error *error);
+rbl_status rbl_set_limit(void *field, const char *value, rbl_error *error);
 
 /* Options, and the settings that they fill. */
 typedef struct {

@@ -31,16 +31,6 @@ static rbl_status set_format(void *target, const char *value, rbl_error *error) 
                     value);
 }
 
-static rbl_status set_output(void *target, const char *value, rbl_error *error) {
-    (void)error;
-    ((settings *)target)->output = value;
-    return RBL_OK;
-}
-
-static rbl_status set_limit(void *target, const char *value, rbl_error *error) {
-    return rbl_parse_limit(value, &((settings *)target)->limit, error);
-}
-
 /* A bare 0.05 could mean 5 points or a twentieth of one. */
 static rbl_status set_fail_above(void *target, const char *value, rbl_error *error) {
     rbl_text rest = rbl_text_of(value);
@@ -54,8 +44,11 @@ static rbl_status set_fail_above(void *target, const char *value, rbl_error *err
 }
 
 static const rbl_option OPTIONS[] = {
-    {"json", 0, false, set_format}, {"format", 'f', true, set_format},       {"output", 'o', true, set_output},
-    {"limit", 0, true, set_limit},  {"fail-above", 0, true, set_fail_above},
+    {"json", 0, false, set_format, 0},
+    {"format", 'f', true, set_format, 0},
+    {"output", 'o', true, rbl_set_string, offsetof(settings, output)},
+    {"limit", 0, true, rbl_set_limit, offsetof(settings, limit)},
+    {"fail-above", 0, true, set_fail_above, 0},
 };
 
 static rbl_status settle(settings *chosen, char **operands, rbl_error *error) {

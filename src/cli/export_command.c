@@ -26,12 +26,6 @@ static rbl_status set_output(void *target, const char *value, rbl_error *error) 
     return RBL_OK;
 }
 
-static rbl_status set_all_threads(void *target, const char *value, rbl_error *error) {
-    (void)value, (void)error;
-    ((settings *)target)->options.all_threads = true;
-    return RBL_OK;
-}
-
 static rbl_status set_source(void *target, const char *value, rbl_error *error) {
     settings *chosen = target;
     chosen->options.sources = &chosen->sources;
@@ -39,8 +33,11 @@ static rbl_status set_source(void *target, const char *value, rbl_error *error) 
 }
 
 static const rbl_option OPTIONS[] = {
-    {"source", 0, false, set_source},  {"source-map", 0, true, set_source},        {"format", 'f', true, set_format},
-    {"output", 'o', true, set_output}, {"all-threads", 0, false, set_all_threads},
+    {"source", 0, false, set_source, 0},
+    {"source-map", 0, true, set_source, 0},
+    {"format", 'f', true, set_format, 0},
+    {"output", 'o', true, set_output, 0},
+    {"all-threads", 0, false, rbl_set_flag, offsetof(settings, options.all_threads)},
 };
 
 static rbl_status settle_format(settings *chosen, rbl_error *error) {

@@ -11,38 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static rbl_status set_thread(void *filter, const char *value, rbl_error *error) {
-    return rbl_filter_thread(filter, value, error);
-}
-
-static rbl_status set_state(void *filter, const char *value, rbl_error *error) {
-    return rbl_filter_state(filter, value, error);
-}
-
-static rbl_status set_label(void *filter, const char *value, rbl_error *error) {
-    return rbl_filter_label(filter, value, error);
-}
-
-static rbl_status set_from(void *filter, const char *value, rbl_error *error) {
-    return rbl_filter_from(filter, value, error);
-}
-
-static rbl_status set_to(void *filter, const char *value, rbl_error *error) {
-    return rbl_filter_to(filter, value, error);
-}
-
-static rbl_status set_focus(void *filter, const char *value, rbl_error *error) {
-    return rbl_filter_focus(filter, value, error);
-}
-
-static rbl_status set_ignore(void *filter, const char *value, rbl_error *error) {
-    return rbl_filter_ignore(filter, value, error);
-}
-
 static const rbl_option OPTIONS[] = {
-    {"thread", 0, true, set_thread}, {"state", 0, true, set_state}, {"label", 0, true, set_label},
-    {"from", 0, true, set_from},     {"to", 0, true, set_to},       {"focus", 0, true, set_focus},
-    {"ignore", 0, true, set_ignore},
+    {"thread", 0, true, rbl_filter_thread, 0}, {"state", 0, true, rbl_filter_state, 0},
+    {"label", 0, true, rbl_filter_label, 0},   {"from", 0, true, rbl_filter_from, 0},
+    {"to", 0, true, rbl_filter_to, 0},         {"focus", 0, true, rbl_filter_focus, 0},
+    {"ignore", 0, true, rbl_filter_ignore, 0},
 };
 
 rbl_option_group rbl_input_options(rbl_input *input) {

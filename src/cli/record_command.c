@@ -41,21 +41,13 @@ static rbl_status set_calls(void *it, const char *value, rbl_error *error) {
     return calls->failed ? rbl_fail_memory(error) : RBL_OK;
 }
 
-static rbl_status set_output(void *it, const char *value, rbl_error *error) {
-    (void)error;
-    ((rbl_record_settings *)it)->destination.output = value;
-    return RBL_OK;
-}
-
-static rbl_status set_quiet(void *it, const char *value, rbl_error *error) {
-    (void)value, (void)error;
-    ((rbl_record_settings *)it)->destination.quiet = true;
-    return RBL_OK;
-}
-
 static const rbl_option OPTIONS[] = {
-    {"engine", 0, true, set_engine},   {"scheduler", 0, true, set_scheduler}, {"syscall", 0, true, set_calls},
-    {"output", 'o', true, set_output}, {"quiet", 'q', false, set_quiet},      {"every", 0, true, set_every},
+    {"engine", 0, true, set_engine, 0},
+    {"scheduler", 0, true, set_scheduler, 0},
+    {"syscall", 0, true, set_calls, 0},
+    {"output", 'o', true, rbl_set_string, offsetof(rbl_record_settings, destination.output)},
+    {"quiet", 'q', false, rbl_set_flag, offsetof(rbl_record_settings, destination.quiet)},
+    {"every", 0, true, set_every, 0},
 };
 
 static rbl_status settle_mode(rbl_record_settings *settings, rbl_error *error) {

@@ -8,26 +8,10 @@ typedef struct {
     bool json;
 } settings;
 
-static rbl_status set_json(void *target, const char *value, rbl_error *error) {
-    (void)value, (void)error;
-    ((settings *)target)->json = true;
-    return RBL_OK;
-}
-
-static rbl_status set_all_threads(void *target, const char *value, rbl_error *error) {
-    (void)value, (void)error;
-    ((settings *)target)->options.all_threads = true;
-    return RBL_OK;
-}
-
-static rbl_status set_limit(void *target, const char *value, rbl_error *error) {
-    return rbl_parse_limit(value, &((settings *)target)->options.limit, error);
-}
-
 static const rbl_option OPTIONS[] = {
-    {"json", 0, false, set_json},
-    {"all-threads", 0, false, set_all_threads},
-    {"limit", 0, true, set_limit},
+    {"json", 0, false, rbl_set_flag, offsetof(settings, json)},
+    {"all-threads", 0, false, rbl_set_flag, offsetof(settings, options.all_threads)},
+    {"limit", 0, true, rbl_set_limit, offsetof(settings, options.limit)},
 };
 
 static rbl_status print(const rbl_profile *profile, const settings *chosen, rbl_error *error) {

@@ -22,12 +22,6 @@ static rbl_status set_pids(void *it, const char *value, rbl_error *error) {
     return RBL_OK;
 }
 
-static rbl_status set_nonblocking(void *it, const char *value, rbl_error *error) {
-    (void)value, (void)error;
-    ((rbl_sampling *)it)->nonblocking = true;
-    return RBL_OK;
-}
-
 static rbl_status set_native(void *it, const char *value, rbl_error *error) {
     (void)value, (void)error;
     rbl_native *native = &((rbl_sampling *)it)->native;
@@ -38,12 +32,6 @@ static rbl_status set_native(void *it, const char *value, rbl_error *error) {
 static rbl_status set_native_all(void *it, const char *value, rbl_error *error) {
     (void)value, (void)error;
     ((rbl_sampling *)it)->native = RBL_NATIVE_ALL;
-    return RBL_OK;
-}
-
-static rbl_status set_subprocesses(void *it, const char *value, rbl_error *error) {
-    (void)value, (void)error;
-    ((rbl_sampling *)it)->subprocesses = true;
     return RBL_OK;
 }
 
@@ -80,15 +68,15 @@ static rbl_status set_max_overhead(void *it, const char *value, rbl_error *error
 }
 
 static const rbl_option OPTIONS[] = {
-    {"pid", 'p', true, set_pids},
-    {"nonblocking", 0, false, set_nonblocking},
-    {"native", 0, false, set_native},
-    {"native-all", 0, false, set_native_all},
-    {"mode", 0, true, set_mode},
-    {"interval", 0, true, set_interval},
-    {"duration", 0, true, set_duration},
-    {"subprocesses", 0, false, set_subprocesses},
-    {"max-overhead", 0, true, set_max_overhead},
+    {"pid", 'p', true, set_pids, 0},
+    {"nonblocking", 0, false, rbl_set_flag, offsetof(rbl_sampling, nonblocking)},
+    {"native", 0, false, set_native, 0},
+    {"native-all", 0, false, set_native_all, 0},
+    {"mode", 0, true, set_mode, 0},
+    {"interval", 0, true, set_interval, 0},
+    {"duration", 0, true, set_duration, 0},
+    {"subprocesses", 0, false, rbl_set_flag, offsetof(rbl_sampling, subprocesses)},
+    {"max-overhead", 0, true, set_max_overhead, 0},
 };
 
 rbl_option_group rbl_pid_option(rbl_sampling *sampling) {

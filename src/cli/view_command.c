@@ -10,18 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static rbl_status set_source_map(void *map, const char *value, rbl_error *error) {
-    return rbl_source_map_add(map, value, error);
-}
-
-static rbl_status set_all_threads(void *options, const char *value, rbl_error *error) {
-    (void)value, (void)error;
-    ((rbl_export_options *)options)->all_threads = true;
-    return RBL_OK;
-}
-
-static const rbl_option SOURCE_OPTIONS[] = {{"source-map", 0, true, set_source_map}};
-static const rbl_option OPTIONS[] = {{"all-threads", 0, false, set_all_threads}};
+static const rbl_option SOURCE_OPTIONS[] = {{"source-map", 0, true, rbl_source_map_add, 0}};
+static const rbl_option OPTIONS[] = {
+    {"all-threads", 0, false, rbl_set_flag, offsetof(rbl_export_options, all_threads)}};
 
 static const char *variable(const char *name) {
     const char *value = getenv(name);

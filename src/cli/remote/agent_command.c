@@ -91,10 +91,11 @@ static rbl_status set_engine(void *it, const char *value, rbl_error *error) {
 }
 
 static const rbl_option OPTIONS[] = {
-    {"parent", 0, true, set_parent}, {"cgroup", 0, true, set_cgroup},     {"match", 0, true, set_match},
-    {"dir", 0, true, set_directory}, {"max-size", 0, true, set_max_size}, {"rotate-every", 0, true, set_period},
-    {"push", 0, true, set_push},     {"service", 0, true, set_service},   {"tag", 0, true, set_tag},
-    {"engine", 0, true, set_engine},
+    {"parent", 0, true, set_parent, 0},     {"cgroup", 0, true, set_cgroup, 0},
+    {"match", 0, true, set_match, 0},       {"dir", 0, true, set_directory, 0},
+    {"max-size", 0, true, set_max_size, 0}, {"rotate-every", 0, true, set_period, 0},
+    {"push", 0, true, set_push, 0},         {"service", 0, true, set_service, 0},
+    {"tag", 0, true, set_tag, 0},           {"engine", 0, true, set_engine, 0},
 };
 
 static rbl_status settle(settings *state, char **operands, rbl_error *error) {

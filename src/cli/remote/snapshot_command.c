@@ -30,9 +30,9 @@ static rbl_status set_json(void *it, const char *value, rbl_error *error) {
 }
 
 static const rbl_option OPTIONS[] = {
-    {"core", 0, true, set_core},
-    {"root", 0, true, set_root},
-    {"json", 0, false, set_json},
+    {"core", 0, true, set_core, 0},
+    {"root", 0, true, set_root, 0},
+    {"json", 0, false, set_json, 0},
 };
 
 static rbl_status print(const settings *state, const rbl_profile *profile, rbl_error *error) {

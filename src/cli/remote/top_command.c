@@ -44,9 +44,9 @@ static rbl_status set_thread(void *it, const char *value, rbl_error *error) {
 }
 
 static const rbl_option OPTIONS[] = {
-    {"refresh", 0, true, set_refresh},
-    {"sort", 0, true, set_sort},
-    {"thread", 0, true, set_thread},
+    {"refresh", 0, true, set_refresh, 0},
+    {"sort", 0, true, set_sort, 0},
+    {"thread", 0, true, set_thread, 0},
 };
 
 static void forget(top *state) {
