@@ -249,9 +249,7 @@ static void sift_events(const sieve *state) {
     for (size_t i = 0; i < profile->events.len; i++) {
         rbl_event event = profile->events.items[i];
         event.thread = state->new_index[event.thread];
-        if (event.kind == RBL_EVENT_GVL) event.subject = state->new_index[event.subject];
-        if (event.thread >= state->shown || (event.kind == RBL_EVENT_GVL && event.subject >= state->shown)) continue;
-        if (event.kind != RBL_EVENT_SPAN || state->by_labels[event.labels]) profile->events.items[count++] = event;
+        if (event.thread < state->shown && state->by_labels[event.labels]) profile->events.items[count++] = event;
     }
     profile->events.len = count;
 }

@@ -14,7 +14,6 @@ bool rbl_total_spans(const rbl_profile *profile, rbl_span_totals *totals) {
     bool done = true;
     for (size_t i = 0; i < profile->events.len; i++) {
         const rbl_event *event = &profile->events.items[i];
-        if (event->kind != RBL_EVENT_SPAN) continue;
         if (!rbl_map_get(&known, event->name)) {
             done = RBL_VEC_PUSH(totals, (rbl_span_total){.name = event->name}) &&
                    rbl_map_put(&known, event->name, (uint32_t)totals->len);
@@ -67,22 +66,15 @@ bool rbl_total_labels(const rbl_profile *profile, rbl_label_totals *totals) {
     return done;
 }
 
-static bool count_fiber(rbl_ids *counts, rbl_map *seen, uint32_t thread, uint32_t fiber) {
-    uint64_t key = (uint64_t)thread << 32 | fiber;
-    if (fiber == 0 || rbl_map_get(seen, key)) return true;
-    counts->items[thread]++;
-    return rbl_map_put(seen, key, 1);
-}
-
 bool rbl_count_fibers(const rbl_profile *profile, rbl_ids *counts) {
     rbl_map seen = {0};
     bool done = RBL_VEC_EXTEND(counts, profile->threads.len);
     for (size_t i = 0; done && i < profile->samples.len; i++) {
-        done = count_fiber(counts, &seen, profile->samples.items[i].thread, profile->samples.items[i].fiber);
-    }
-    for (size_t i = 0; done && i < profile->events.len; i++) {
-        const rbl_event *event = &profile->events.items[i];
-        if (event->kind == RBL_EVENT_FIBER) done = count_fiber(counts, &seen, event->thread, event->subject);
+        const rbl_sample *sample = &profile->samples.items[i];
+        uint64_t key = rbl_pair(sample->thread, sample->fiber);
+        if (sample->fiber == 0 || rbl_map_get(&seen, key)) continue;
+        counts->items[sample->thread]++;
+        done = rbl_map_put(&seen, key, 1);
     }
     rbl_map_free(&seen);
     return done;

@@ -173,7 +173,6 @@ bool rbl_firefox_thread_fill(rbl_firefox_thread *thread, rbl_samples samples, co
     add_samples(thread, samples);
     for (size_t i = 0; i < event_count; i++) {
         const rbl_event *event = &events[i];
-        if (event->kind != RBL_EVENT_SPAN) continue;
         add_marker(thread, rbl_string_at(&thread->profile->tables, event->name),
                    (rbl_firefox_marker){.start = event->start,
                                         .end = event->start + event->length,

@@ -169,7 +169,6 @@ static void put_spans(writer *w) {
     rbl_json_begin(rbl_json_top_key(to, "spans"), '[');
     for (size_t i = 0; i < to->profile->events.len && i < MAX_SPANS; i++) {
         const rbl_event *event = &to->profile->events.items[i];
-        if (event->kind != RBL_EVENT_SPAN) continue;
         begin_tuple(to);
         rbl_json_int(rbl_json_separate(to), event->thread);
         rbl_json_int(rbl_json_separate(to), event->start);

@@ -343,9 +343,8 @@ static void read_events(rbl_decoder *decoder) {
         event.length = read_counter(decoder);
         event.name = read_id(decoder, STRINGS);
         event.labels = read_id(decoder, LABELS);
-        event.subject = read_u32(decoder);
-        if (event.kind == RBL_EVENT_GVL) event.subject = find_thread(decoder, event.subject);
-        if (decoder->in.failed || event.kind >= RBL_EVENT_KINDS) continue;
+        (void)read_u32(decoder); /* the subject, which a span does not have */
+        if (decoder->in.failed || event.kind != RBL_EVENT_SPAN) continue;
         event.start = place(decoder, event.thread, start, event.length);
         if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->events, event));
     }

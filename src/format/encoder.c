@@ -259,7 +259,7 @@ void rbl_encoder_event(rbl_encoder *writer, const rbl_event *event) {
     rbl_buf_varint(out, (uint64_t)event->length);
     rbl_buf_varint(out, define_string(writer, event->name));
     rbl_buf_varint(out, define_labels(writer, event->labels));
-    rbl_buf_varint(out, event->subject);
+    rbl_buf_varint(out, 0); /* the subject, which a span does not have */
     writer->last.event_start = event->start;
 }
 

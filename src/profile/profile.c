@@ -33,7 +33,7 @@ int64_t rbl_profile_covered(const rbl_profile *profile, int64_t from, int64_t to
     return covered;
 }
 
-bool rbl_profile_add_loss(rbl_profile *profile, rbl_string_id reason, int64_t ticks) {
+static bool add_loss(rbl_profile *profile, rbl_string_id reason, int64_t ticks) {
     for (size_t i = 0; i < profile->lost.len; i++) {
         if (profile->lost.items[i].reason != reason) continue;
         profile->lost.items[i].ticks += ticks;
@@ -50,7 +50,7 @@ bool rbl_profile_count(rbl_profile *profile, const rbl_tally *tally) {
     throttling->time += tally->throttling.time;
     profile->expected += tally->expected;
     profile->recorded += tally->recorded;
-    return tally->loss.ticks == 0 || rbl_profile_add_loss(profile, tally->loss.reason, tally->loss.ticks);
+    return tally->loss.ticks == 0 || add_loss(profile, tally->loss.reason, tally->loss.ticks);
 }
 
 void rbl_profile_warn(rbl_profile *profile, const char *format, ...) {

@@ -102,8 +102,6 @@ typedef struct {
  * names unnamed threads. False when memory runs out. */
 bool rbl_profile_finish(rbl_profile *profile);
 
-bool rbl_profile_add_loss(rbl_profile *profile, rbl_string_id reason, int64_t ticks);
-
 /* Adds a tally's numbers to the profile's counters. False when memory runs out. */
 bool rbl_profile_count(rbl_profile *profile, const rbl_tally *tally);
 

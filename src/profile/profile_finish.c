@@ -80,11 +80,8 @@ static bool join_segments(rbl_profile *profile) {
         done = join_threads(profile, &heads, &moved) && join_waits(profile, &moved);
     for (size_t i = 0; done && moved.len && i < profile->samples.len; i++)
         profile->samples.items[i].thread = moved.items[profile->samples.items[i].thread];
-    for (size_t i = 0; done && moved.len && i < profile->events.len; i++) {
-        rbl_event *event = &profile->events.items[i];
-        event->thread = moved.items[event->thread];
-        if (event->kind == RBL_EVENT_GVL && event->subject < moved.len) event->subject = moved.items[event->subject];
-    }
+    for (size_t i = 0; done && moved.len && i < profile->events.len; i++)
+        profile->events.items[i].thread = moved.items[profile->events.items[i].thread];
     for (size_t i = 0; done && moved.len && i < profile->callee_weights.len; i++) {
         rbl_callee_weight *weight = &profile->callee_weights.items[i];
         if (weight->thread < moved.len) weight->thread = moved.items[weight->thread];

@@ -29,7 +29,8 @@ typedef struct {
     uint32_t state;           /* an rbl_state */
 } rbl_sample;
 
-typedef enum { RBL_EVENT_SPAN, RBL_EVENT_GVL, RBL_EVENT_GC, RBL_EVENT_FIBER, RBL_EVENT_KINDS } rbl_event_kind;
+/* The format reserves kinds 1 to 3, which no engine writes. The decoder skips every kind but this one. */
+typedef enum { RBL_EVENT_SPAN } rbl_event_kind;
 
 /* A marker on a thread's timeline. It carries no weight. */
 typedef struct {
@@ -38,7 +39,6 @@ typedef struct {
     uint32_t kind; /* an rbl_event_kind */
     rbl_string_id name;
     rbl_labels_id labels;
-    uint32_t subject; /* the holder's thread for RBL_EVENT_GVL, the fiber for RBL_EVENT_FIBER */
 } rbl_event;
 
 /* What a retained recording's rows of live objects rest on. */

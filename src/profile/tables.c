@@ -75,19 +75,6 @@ rbl_stack_id rbl_tables_copy_stack(rbl_tables *to, const rbl_tables *from, rbl_s
     return id;
 }
 
-rbl_labels_id rbl_tables_copy_labels(rbl_tables *to, const rbl_tables *from, rbl_labels_id id) {
-    rbl_ids chain = {0};
-    for (; id; id = rbl_label_at(from, id)->rest) {
-        if (!RBL_VEC_PUSH(&chain, id)) to->failed = true;
-    }
-    while (chain.len > 0) {
-        const rbl_label *label = rbl_label_at(from, chain.items[--chain.len]);
-        id = rbl_intern_label(to, id, copy_string(to, from, label->key), copy_string(to, from, label->value));
-    }
-    RBL_VEC_FREE(&chain);
-    return id;
-}
-
 size_t rbl_tables_size(const rbl_tables *tables) {
     return tables->strings.bytes.len + tables->mappings.records.len + tables->functions.records.len +
            tables->frames.records.len + tables->stacks.records.len + tables->labels.records.len;

@@ -105,7 +105,6 @@ static inline rbl_function_id rbl_stack_function(const rbl_tables *tables, rbl_s
 
 /* Interns in `to` what `id` means in `from`. */
 rbl_stack_id rbl_tables_copy_stack(rbl_tables *to, const rbl_tables *from, rbl_stack_id id);
-rbl_labels_id rbl_tables_copy_labels(rbl_tables *to, const rbl_tables *from, rbl_labels_id id);
 
 /* The bytes that the tables' contents take, without their indexes. */
 size_t rbl_tables_size(const rbl_tables *tables);

@@ -85,7 +85,7 @@ static void compare_samples(const model *truth, rbl_profile *profile, uint32_t n
         CHECK(memcmp(read->values, written->values, sizeof read->values) == 0);
         CHECK(same_string(truth, written->class_name, profile, read->class_name));
         CHECK_INT(read->stack, rbl_tables_copy_stack(&profile->tables, &truth->tables, written->stack));
-        CHECK_INT(read->labels, rbl_tables_copy_labels(&profile->tables, &truth->tables, written->labels));
+        CHECK_INT(read->labels, model_copy_labels(&profile->tables, &truth->tables, written->labels));
     }
     CHECK_INT(samples.len, count);
 }
@@ -96,13 +96,11 @@ static void compare_events(const model *truth, rbl_profile *profile) {
         const rbl_event *read = &profile->events.items[i];
         if (!CHECK((size_t)read->length < truth->events.len)) return;
         const rbl_event *written = &truth->events.items[read->length];
-        uint32_t holder = written->thread / MODEL_THREADS * MODEL_THREADS + written->subject - 1;
         CHECK_INT(read->kind, written->kind);
         CHECK_INT(read->thread, thread_index(profile, written->thread));
         CHECK_INT(read->start, written->start + shift(truth, profile, written->thread));
-        CHECK_INT(read->subject, read->kind == RBL_EVENT_GVL ? thread_index(profile, holder) : written->subject);
         CHECK(same_string(truth, written->name, profile, read->name));
-        CHECK_INT(read->labels, rbl_tables_copy_labels(&profile->tables, &truth->tables, written->labels));
+        CHECK_INT(read->labels, model_copy_labels(&profile->tables, &truth->tables, written->labels));
         CHECK(i == 0 || read[-1].thread < read->thread ||
               (read[-1].thread == read->thread && read[-1].start <= read->start));
     }

@@ -60,7 +60,7 @@ bool fuzz_is_sound(const rbl_profile *profile) {
     for (size_t i = 0; i < profile->events.len; i++) {
         const rbl_event *event = &profile->events.items[i];
         sound &= CHECK(event->thread < profile->threads.len && event->start >= 0 && event->length >= 0);
-        sound &= CHECK(event->kind != RBL_EVENT_GVL || event->subject < profile->threads.len);
+        sound &= CHECK(event->kind == RBL_EVENT_SPAN);
     }
     return sound;
 }

@@ -112,15 +112,14 @@ static void add_sample(model *truth, model_process *process, uint32_t index) {
     if (!RBL_VEC_PUSH(&truth->samples, sample)) abort();
 }
 
-/* Its length is unique, so that events have one order. */
+/* Its length is unique, so that events have one order. The reader must skip the reserved and unknown kinds. */
 static void add_event(model *truth, model_process *process, uint32_t index) {
-    rbl_event event = {
-        .thread = index + 1, .kind = below(truth, RBL_EVENT_KINDS), .length = (int64_t)truth->events.len};
+    rbl_event event = {.thread = index + 1, .kind = below(truth, 5), .length = (int64_t)truth->events.len};
     event.start = below(truth, (uint64_t)process->until + 1);
     event.name = any_string(truth);
     event.labels = any_labels(truth);
-    event.subject = 1 + below(truth, MODEL_THREADS);
     rbl_encoder_event(process->writer, &event);
+    if (event.kind != RBL_EVENT_SPAN) return;
     process->until = rbl_max(process->until, event.start + event.length);
     event.thread = (uint32_t)(process - truth->processes) * MODEL_THREADS + index;
     if (!RBL_VEC_PUSH(&truth->events, event)) abort();
@@ -225,4 +224,21 @@ void model_free(model *truth) {
     RBL_VEC_FREE(&truth->samples);
     RBL_VEC_FREE(&truth->events);
     rbl_buf_free(&truth->file);
+}
+
+static rbl_string_id copy_string(rbl_tables *to, const rbl_tables *from, rbl_string_id id) {
+    return rbl_intern_string(to, rbl_string_at(from, id));
+}
+
+rbl_labels_id model_copy_labels(rbl_tables *to, const rbl_tables *from, rbl_labels_id id) {
+    rbl_ids chain = {0};
+    for (; id; id = rbl_label_at(from, id)->rest) {
+        if (!RBL_VEC_PUSH(&chain, id)) to->failed = true;
+    }
+    while (chain.len > 0) {
+        const rbl_label *label = rbl_label_at(from, chain.items[--chain.len]);
+        id = rbl_intern_label(to, id, copy_string(to, from, label->key), copy_string(to, from, label->value));
+    }
+    RBL_VEC_FREE(&chain);
+    return id;
 }

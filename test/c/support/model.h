@@ -29,4 +29,7 @@ typedef struct {
 void model_make(model *truth, uint64_t seed, size_t steps);
 void model_free(model *truth);
 
+/* Interns in `to` the label set that `id` names in `from`. */
+rbl_labels_id model_copy_labels(rbl_tables *to, const rbl_tables *from, rbl_labels_id id);
+
 #endif
