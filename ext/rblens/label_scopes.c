@@ -65,7 +65,7 @@ static VALUE merge(VALUE outer, VALUE changes) {
     rbl_buf out = {0};
     int count = 0;
     rbl_text packed = NIL_P(outer) ? (rbl_text){"", 0} : rbl_string_text(outer);
-    rbl_cursor pairs = {(const uint8_t *)packed.bytes, (const uint8_t *)packed.bytes + packed.len, false};
+    rbl_cursor pairs = rbl_cursor_of(packed);
     while (rbl_cursor_more(&pairs)) {
         rbl_text key = rbl_cursor_text(&pairs);
         rbl_text value = rbl_cursor_text(&pairs);

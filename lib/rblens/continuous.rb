@@ -10,9 +10,7 @@ module RbLens
     PERIODS = (0.1..3600).freeze
 
     def initialize(**given)
-      unknown = given.keys - NAMES
-      raise UsageError, "unknown option #{unknown.join(", ")}. The options are #{NAMES.join(", ")}." if unknown.any?
-
+      Options.check_names(given, NAMES)
       given = given.compact
       @directory = Options.path(:dir, given.fetch(:dir) { ENV.fetch("RBLENS_DIR", "tmp/profiles") })
       @pusher = given[:push] && new_pusher(given[:push].to_s)

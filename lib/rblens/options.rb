@@ -15,6 +15,13 @@ module RbLens
 
     attr_reader(*NAMES)
 
+    def self.check_names(given, names, noun = "option")
+      unknown = given.keys - names
+      return if unknown.empty?
+
+      raise UsageError, "unknown #{noun} #{unknown.join(", ")}. The #{noun}s are #{names.join(", ")}."
+    end
+
     # The program may change directory before the profile is saved.
     def self.path(name, value)
       File.absolute_path(value)
@@ -52,7 +59,7 @@ module RbLens
 
     # A nil value stands for the default.
     def initialize(**given)
-      check_names(given.keys)
+      Options.check_names(given, NAMES)
       given = given.compact
       @mode = choice(:mode, given.fetch(:mode, :wall), MODES)
       read_timing(given)
@@ -124,11 +131,6 @@ module RbLens
       return unless @subprocesses
       raise UsageError, "subprocesses: needs a file for the children to share. Give out: too." unless @out
       raise UsageError, "subprocesses: cannot go with keep_if_slower_than:. Leave one out." if @keep_if_slower_than
-    end
-
-    def check_names(names)
-      unknown = names - NAMES
-      raise UsageError, "unknown option #{unknown.join(", ")}. The options are #{NAMES.join(", ")}." if unknown.any?
     end
 
     def choice(name, value, choices)

@@ -34,9 +34,7 @@ module RbLens
     attr_reader :store, :on_profile, :slow_options
 
     def initialize(**given)
-      unknown = given.keys - NAMES
-      raise UsageError, "unknown setting #{unknown.join(", ")}. The settings are #{NAMES.join(", ")}." if unknown.any?
-
+      Options.check_names(given, NAMES, "setting")
       @given = given.compact
       @authorize, @on_profile = %i[authorize on_profile].map { |name| callable(name) }
       @one_in = given[:one_in] && Options.count(:one_in, given[:one_in])

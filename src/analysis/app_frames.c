@@ -41,13 +41,9 @@ void rbl_app_frames_free(rbl_app_frames *places) {
 }
 
 void rbl_ballot_add(rbl_ballot *ballot, uint64_t key, int64_t weight) {
-    uint32_t found = rbl_map_get(&ballot->index, key);
-    if (found) {
-        ballot->votes.items[found - 1].weight += weight;
-    } else if (!RBL_VEC_PUSH(&ballot->votes, ((rbl_vote){key, weight})) ||
-               !rbl_map_put(&ballot->index, key, (uint32_t)ballot->votes.len)) {
-        ballot->failed = true;
-    }
+    rbl_vote *sum = RBL_VEC_FIND_OR_ADD(&ballot->votes, &ballot->index, key, (rbl_vote){.key = key});
+    if (sum) sum->weight += weight;
+    ballot->failed |= !sum;
 }
 
 rbl_vote rbl_ballot_close(rbl_ballot *ballot) {

@@ -101,9 +101,7 @@ static bool find_locks(blame *state) {
         const rbl_thread *thread = thread_at(profile, i);
         uint32_t origin = profile->processes.items[thread->process].execs_from;
         uint64_t key = (uint64_t)(origin ? origin - 1 : thread->process) << 32 | thread->ractor;
-        if (!rbl_map_get(&known, key)) {
-            done = RBL_VEC_PUSH(&state->locks, (lock){0}) && rbl_map_put(&known, key, (uint32_t)state->locks.len);
-        }
+        done = RBL_VEC_FIND_OR_ADD(&state->locks, &known, key, (lock){0}) != NULL;
         state->lock_of.items[i] = rbl_map_get(&known, key) - 1;
     }
     rbl_map_free(&known);

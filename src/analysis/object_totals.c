@@ -10,14 +10,10 @@ typedef struct {
 } summer;
 
 static void add(summer *state, rbl_object_row row) {
-    uint64_t key = rbl_pair(row.owner, row.class_name);
-    uint32_t known = rbl_map_get(&state->index, key);
-    if (!known) {
-        state->failed |=
-            !RBL_VEC_PUSH(state->rows, row) || !rbl_map_put(&state->index, key, (uint32_t)state->rows->len);
-        return;
-    }
-    rbl_object_row *sum = &state->rows->items[known - 1];
+    rbl_object_row empty = {.owner = row.owner, .class_name = row.class_name};
+    rbl_object_row *sum = RBL_VEC_FIND_OR_ADD(state->rows, &state->index, rbl_pair(row.owner, row.class_name), empty);
+    state->failed |= !sum;
+    if (!sum) return;
     sum->objects += row.objects;
     sum->bytes += row.bytes;
     sum->eras |= row.eras;

@@ -35,11 +35,9 @@ bool rbl_total_calls(const rbl_profile *profile, rbl_call_rows *rows) {
     for (size_t i = 0; done && i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
         rbl_call_row row = {rbl_stack_function(&profile->tables, sample->stack), callers.items[sample->stack], 0, 0};
-        uint64_t key = (uint64_t)row.call << 32 | row.caller;
-        if (!rbl_map_get(&places, key))
-            done = RBL_VEC_PUSH(rows, row) && rbl_map_put(&places, key, (uint32_t)rows->len);
+        rbl_call_row *sums = RBL_VEC_FIND_OR_ADD(rows, &places, rbl_pair(row.call, row.caller), row);
+        done = sums != NULL;
         if (!done) break;
-        rbl_call_row *sums = &rows->items[rbl_map_get(&places, key) - 1];
         sums->calls += sample->values[RBL_VALUE_CALLS];
         sums->time += sample->length;
     }

@@ -14,12 +14,9 @@ bool rbl_total_spans(const rbl_profile *profile, rbl_span_totals *totals) {
     bool done = true;
     for (size_t i = 0; i < profile->events.len; i++) {
         const rbl_event *event = &profile->events.items[i];
-        if (!rbl_map_get(&known, event->name)) {
-            done = RBL_VEC_PUSH(totals, (rbl_span_total){.name = event->name}) &&
-                   rbl_map_put(&known, event->name, (uint32_t)totals->len);
-        }
+        rbl_span_total *total = RBL_VEC_FIND_OR_ADD(totals, &known, event->name, (rbl_span_total){.name = event->name});
+        done = total != NULL;
         if (!done) break;
-        rbl_span_total *total = &totals->items[rbl_map_get(&known, event->name) - 1];
         total->count++;
         total->time += event->length;
     }
@@ -36,14 +33,10 @@ static int compare_labels(const void *left, const void *right) {
 }
 
 static bool add_label(rbl_label_totals *totals, rbl_map *known, const rbl_label *label, int64_t weight) {
-    uint64_t pair = (uint64_t)label->key << 32 | label->value;
-    uint32_t found = rbl_map_get(known, pair);
-    if (found) {
-        totals->items[found - 1].weight += weight;
-        return true;
-    }
-    return RBL_VEC_PUSH(totals, ((rbl_label_total){label->key, label->value, weight})) &&
-           rbl_map_put(known, pair, (uint32_t)totals->len);
+    rbl_label_total first = {label->key, label->value, 0};
+    rbl_label_total *total = RBL_VEC_FIND_OR_ADD(totals, known, rbl_pair(label->key, label->value), first);
+    if (total) total->weight += weight;
+    return total != NULL;
 }
 
 bool rbl_total_labels(const rbl_profile *profile, rbl_label_totals *totals) {

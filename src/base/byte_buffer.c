@@ -33,3 +33,13 @@ rbl_text rbl_cursor_text(rbl_cursor *cursor) {
     cursor->at += len;
     return text;
 }
+
+void rbl_buf_base64(rbl_buf *out, rbl_text text) {
+    static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < text.len; at += 3) {
+        uint32_t bits = 0;
+        for (size_t i = at; i < at + 3; i++) bits = bits << 8 | (i < text.len ? (uint8_t)text.bytes[i] : 0);
+        for (size_t i = 0; i < 4; i++)
+            rbl_buf_put(out, at + i <= text.len ? DIGITS + (bits >> (18 - 6 * i) & 63) : "=", 1);
+    }
+}

@@ -22,6 +22,7 @@ static inline uint8_t *rbl_buf_room(rbl_buf *buf, size_t count) {
 
 void rbl_buf_put(rbl_buf *buf, const void *bytes, size_t len);
 void rbl_buf_puts(rbl_buf *buf, const char *string);
+void rbl_buf_base64(rbl_buf *out, rbl_text text);
 void rbl_buf_free(rbl_buf *buf);
 
 /* Valid until the buffer next changes. */
@@ -48,6 +49,10 @@ typedef struct {
     const uint8_t *at, *end;
     bool failed;
 } rbl_cursor;
+
+static inline rbl_cursor rbl_cursor_of(rbl_text text) {
+    return (rbl_cursor){(const uint8_t *)text.bytes, (const uint8_t *)text.bytes + text.len, false};
+}
 
 static inline bool rbl_cursor_more(const rbl_cursor *cursor) {
     return !cursor->failed && cursor->at < cursor->end;

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -9,17 +10,13 @@ static const struct {
 
 static const double LONGEST = 1e18;
 
-static bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 bool rbl_duration_parse(const char *text, int64_t *out) {
     double number = 0;
     double divisor = 1;
     bool any = false;
-    for (; is_digit(*text); text++, any = true) number = number * 10 + (*text - '0');
+    for (; rbl_is_digit(*text); text++, any = true) number = number * 10 + (*text - '0');
     if (*text == '.') {
-        for (text++; is_digit(*text); text++, any = true) {
+        for (text++; rbl_is_digit(*text); text++, any = true) {
             number = number * 10 + (*text - '0');
             divisor *= 10;
         }

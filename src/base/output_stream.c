@@ -251,3 +251,17 @@ void rbl_out_abandon(rbl_out *out) {
     free(out->path);
     free(out);
 }
+
+bool rbl_gzip(rbl_text plain, rbl_buf *packed) {
+    rbl_out *out = rbl_out_memory(packed);
+    if (!out) return false;
+    rbl_out_gzip(out);
+    rbl_out_put(out, plain.bytes, plain.len);
+    return rbl_out_close(out, NULL) == RBL_OK;
+}
+
+rbl_status rbl_out_finish(rbl_out *out, bool written, rbl_error *error) {
+    if (written) return rbl_out_close(out, error);
+    rbl_out_abandon(out);
+    return rbl_fail_memory(error);
+}

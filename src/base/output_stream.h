@@ -40,4 +40,10 @@ rbl_status rbl_out_close(rbl_out *out, rbl_error *error);
 /* Frees the stream, and leaves what was at its path untouched. */
 void rbl_out_abandon(rbl_out *out);
 
+/* Closes the stream if `written`. Otherwise its writer ran out of memory: abandons the stream, and says so. */
+rbl_status rbl_out_finish(rbl_out *out, bool written, rbl_error *error);
+
+/* Appends `plain`, gzipped, to `packed`. False when memory runs out. */
+bool rbl_gzip(rbl_text plain, rbl_buf *packed);
+
 #endif

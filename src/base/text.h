@@ -6,6 +6,10 @@
 
 #include <string.h>
 
+static inline bool rbl_is_digit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
 static inline rbl_text rbl_text_of(const char *string) {
     return (rbl_text){string, strlen(string)};
 }

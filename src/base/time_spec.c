@@ -1,6 +1,7 @@
 #include "base/time_spec.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,13 +17,9 @@ static bool take(const char **text, char letter) {
     return true;
 }
 
-static bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 static bool take_number(const char **text, int digits, int highest, int *out) {
     for (*out = 0; digits > 0; digits--, ++*text) {
-        if (!is_digit(**text)) return false;
+        if (!rbl_is_digit(**text)) return false;
         *out = *out * 10 + (**text - '0');
     }
     return *out <= highest;
@@ -32,15 +29,15 @@ static bool take_time_of_day(const char **text, int64_t *out) {
     int hour = 0;
     int minute = 0;
     int second = 0;
-    int hour_digits = is_digit((*text)[0]) && (*text)[1] == ':' ? 1 : 2;
+    int hour_digits = rbl_is_digit((*text)[0]) && (*text)[1] == ':' ? 1 : 2;
     if (!take_number(text, hour_digits, 23, &hour) || !take(text, ':') || !take_number(text, 2, 59, &minute))
         return false;
     bool has_seconds = take(text, ':');
     if (has_seconds && !take_number(text, 2, 60, &second)) return false;
     *out = (hour * HOUR + minute * MINUTE + second) * RBL_SECOND;
     if (!has_seconds || !(take(text, '.') || take(text, ','))) return true;
-    if (!is_digit(**text)) return false;
-    for (int64_t place = RBL_SECOND / 10; is_digit(**text); place /= 10) *out += (*(*text)++ - '0') * place;
+    if (!rbl_is_digit(**text)) return false;
+    for (int64_t place = RBL_SECOND / 10; rbl_is_digit(**text); place /= 10) *out += (*(*text)++ - '0') * place;
     return true;
 }
 

@@ -110,11 +110,7 @@ static rbl_status print(const void *context, const char *path, rbl_error *error)
         rbl_diff_text(diff, chosen->limit, strcmp(chosen->output, "-") == 0 && rbl_wants_colour(), out);
     if (chosen->form == JSON) rbl_diff_json(diff, out);
     if (chosen->form == MARKDOWN) rbl_diff_markdown(diff, chosen->limit, out);
-    if (chosen->form == FLAMEGRAPH && !rbl_diff_flamegraph(diff, out)) {
-        rbl_out_abandon(out);
-        return rbl_fail_memory(error);
-    }
-    return rbl_out_close(out, error);
+    return rbl_out_finish(out, chosen->form != FLAMEGRAPH || rbl_diff_flamegraph(diff, out), error);
 }
 
 static bool raise_alarm(const rbl_diff *diff, double most) {

@@ -18,11 +18,8 @@ static rbl_status print(const rbl_profile *profile, const settings *chosen, rbl_
     rbl_out *out = NULL;
     rbl_status status = rbl_out_open("-", &out, error);
     if (status != RBL_OK) return status;
-    if (chosen->json ? rbl_report_json(profile, out) : rbl_report_text(profile, &chosen->options, out)) {
-        return rbl_out_close(out, error);
-    }
-    rbl_out_abandon(out);
-    return rbl_fail_memory(error);
+    bool written = chosen->json ? rbl_report_json(profile, out) : rbl_report_text(profile, &chosen->options, out);
+    return rbl_out_finish(out, written, error);
 }
 
 static int run(const char *program, char **argv) {

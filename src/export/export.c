@@ -56,7 +56,5 @@ rbl_status rbl_export(const rbl_profile *profile, const rbl_format *format, cons
     rbl_status status = rbl_out_open(path, &out, error);
     if (status != RBL_OK) return status;
     if (format->gzip) rbl_out_gzip(out);
-    if (format->write(profile, options, out)) return rbl_out_close(out, error);
-    rbl_out_abandon(out);
-    return rbl_fail_memory(error);
+    return rbl_out_finish(out, format->write(profile, options, out), error);
 }

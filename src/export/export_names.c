@@ -25,13 +25,6 @@ rbl_text rbl_thread_title(const rbl_profile *profile, uint32_t thread, bool with
     return rbl_buf_text(buf);
 }
 
-bool rbl_has_several_pids(const rbl_profile *profile) {
-    for (size_t i = 1; i < profile->processes.len; i++) {
-        if (profile->processes.items[i].pid != profile->processes.items[0].pid) return true;
-    }
-    return false;
-}
-
 rbl_text rbl_profile_title(const rbl_profile *profile) {
     rbl_text command = rbl_profile_attribute(profile, "command");
     return command.len ? command : rbl_text_of("ruby");

@@ -12,8 +12,6 @@ rbl_text rbl_function_name(const rbl_tables *tables, rbl_function_id function);
  * Replaces the contents of `buf`, and is valid until that next changes. */
 rbl_text rbl_thread_title(const rbl_profile *profile, uint32_t thread, bool with_pid, rbl_buf *buf);
 
-bool rbl_has_several_pids(const rbl_profile *profile);
-
 /* The command that was profiled, or "ruby". */
 rbl_text rbl_profile_title(const rbl_profile *profile);
 

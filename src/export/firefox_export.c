@@ -36,13 +36,22 @@ typedef struct {
     rbl_buf text;
 } writer;
 
-/* A table is an object with one array for each column. */
-typedef void cell_writer(writer *w, size_t row);
+/* A table is an object with one array for each column. A cell says what a column holds for each row. */
+/* clang-format off */
+typedef enum {
+    CONSTANT,
+    SAMPLE_STACK, SAMPLE_TIME, SAMPLE_WEIGHT, SAMPLE_CPU,
+    MARKER_NAME, MARKER_START, MARKER_END, MARKER_CATEGORY, MARKER_DATA,
+    STACK_FRAME, STACK_PREFIX, STACK_CATEGORY,
+    FRAME_CATEGORY, FRAME_FUNCTION, FRAME_LINE,
+    FUNCTION_NAME, FUNCTION_FILE, FUNCTION_LINE, FUNCTION_IS_RUBY,
+} cell_kind;
+/* clang-format on */
 
 typedef struct {
     const char *name;
-    cell_writer *put;
-    const char *constant; /* for every row, when there is no function */
+    cell_kind cell;
+    const char *constant; /* for CONSTANT */
 } column;
 
 static void put_time(writer *w, int64_t time) {
@@ -57,41 +66,7 @@ static void put_or_null(writer *w, bool present, int64_t value) {
     }
 }
 
-static void sample_stack(writer *w, size_t row) {
-    rbl_out_int(w->out, w->thread.samples.items[row].stack - 1);
-}
-
-static void sample_time(writer *w, size_t row) {
-    put_time(w, w->thread.samples.items[row].time);
-}
-
-static void sample_weight(writer *w, size_t row) {
-    bool objects = rbl_mode_counts_objects(w->profile->mode);
-    rbl_out_decimal(w->out, w->thread.samples.items[row].weight, objects ? 0 : MS_DIGITS);
-}
-
-/* The CPU time since the sample before, which sets the height of the timeline. */
-static void sample_cpu(writer *w, size_t row) {
-    rbl_out_int(w->out, row ? w->thread.samples.items[row - 1].weight : 0);
-}
-
-static void marker_name(writer *w, size_t row) {
-    rbl_out_int(w->out, w->thread.markers.items[row].name);
-}
-
-static void marker_start(writer *w, size_t row) {
-    put_time(w, w->thread.markers.items[row].start);
-}
-
-static void marker_end(writer *w, size_t row) {
-    put_time(w, w->thread.markers.items[row].end);
-}
-
-static void marker_category(writer *w, size_t row) {
-    rbl_out_int(w->out, w->thread.markers.items[row].category);
-}
-
-static void marker_data(writer *w, size_t row) {
+static void put_marker_data(writer *w, size_t row) {
     const rbl_firefox_marker *marker = &w->thread.markers.items[row];
     const rbl_tables *tables = &w->profile->tables;
     rbl_out_printf(w->out, "{\"type\":\"%s\"", marker->type);
@@ -123,74 +98,62 @@ static const rbl_firefox_function *function_at(const writer *w, size_t row) {
     return rbl_pool_get(&w->thread.functions, (uint32_t)row + 1, sizeof(rbl_firefox_function));
 }
 
-static void stack_frame(writer *w, size_t row) {
-    rbl_out_int(w->out, stack_at(w, row)->frame - 1);
+static void put_cell(writer *w, const column *source, size_t row) {
+    const rbl_firefox_thread *thread = &w->thread;
+    rbl_out *out = w->out;
+    switch (source->cell) {
+    case CONSTANT: rbl_out_puts(out, source->constant); break;
+    case SAMPLE_STACK: rbl_out_int(out, thread->samples.items[row].stack - 1); break;
+    case SAMPLE_TIME: put_time(w, thread->samples.items[row].time); break;
+    case SAMPLE_WEIGHT:
+        rbl_out_decimal(out, thread->samples.items[row].weight,
+                        rbl_mode_counts_objects(w->profile->mode) ? 0 : MS_DIGITS);
+        break;
+    /* The CPU time since the sample before, which sets the height of the timeline. */
+    case SAMPLE_CPU: rbl_out_int(out, row ? thread->samples.items[row - 1].weight : 0); break;
+    case MARKER_NAME: rbl_out_int(out, thread->markers.items[row].name); break;
+    case MARKER_START: put_time(w, thread->markers.items[row].start); break;
+    case MARKER_END: put_time(w, thread->markers.items[row].end); break;
+    case MARKER_CATEGORY: rbl_out_int(out, thread->markers.items[row].category); break;
+    case MARKER_DATA: put_marker_data(w, row); break;
+    case STACK_FRAME: rbl_out_int(out, stack_at(w, row)->frame - 1); break;
+    case STACK_PREFIX: put_or_null(w, stack_at(w, row)->prefix != 0, stack_at(w, row)->prefix - 1); break;
+    case STACK_CATEGORY: rbl_out_int(out, frame_at(w, stack_at(w, row)->frame - 1)->category); break;
+    case FRAME_CATEGORY: rbl_out_int(out, frame_at(w, row)->category); break;
+    case FRAME_FUNCTION: rbl_out_int(out, frame_at(w, row)->function - 1); break;
+    case FRAME_LINE: put_or_null(w, frame_at(w, row)->line > 0, frame_at(w, row)->line); break;
+    case FUNCTION_NAME: rbl_out_int(out, function_at(w, row)->name); break;
+    case FUNCTION_FILE: put_or_null(w, function_at(w, row)->file != 0, function_at(w, row)->file); break;
+    case FUNCTION_LINE: put_or_null(w, function_at(w, row)->file != 0, function_at(w, row)->line); break;
+    /* The reader's "JavaScript" filter then hides native frames. */
+    case FUNCTION_IS_RUBY: rbl_out_puts(out, function_at(w, row)->kind == RBL_KIND_NATIVE ? "false" : "true"); break;
+    }
 }
-
-static void stack_prefix(writer *w, size_t row) {
-    put_or_null(w, stack_at(w, row)->prefix != 0, stack_at(w, row)->prefix - 1);
-}
-
-static void frame_category(writer *w, size_t row) {
-    rbl_out_int(w->out, frame_at(w, row)->category);
-}
-
-static void stack_category(writer *w, size_t row) {
-    frame_category(w, stack_at(w, row)->frame - 1);
-}
-
-static void frame_function(writer *w, size_t row) {
-    rbl_out_int(w->out, frame_at(w, row)->function - 1);
-}
-
-static void frame_line(writer *w, size_t row) {
-    put_or_null(w, frame_at(w, row)->line > 0, frame_at(w, row)->line);
-}
-
-static void function_name(writer *w, size_t row) {
-    rbl_out_int(w->out, function_at(w, row)->name);
-}
-
-static void function_file(writer *w, size_t row) {
-    put_or_null(w, function_at(w, row)->file != 0, function_at(w, row)->file);
-}
-
-static void function_line(writer *w, size_t row) {
-    put_or_null(w, function_at(w, row)->file != 0, function_at(w, row)->line);
-}
-
-/* The reader's "JavaScript" filter then hides native frames. */
-static void function_is_ruby(writer *w, size_t row) {
-    rbl_out_puts(w->out, function_at(w, row)->kind == RBL_KIND_NATIVE ? "false" : "true");
-}
-
-#define CELLS(name, put)                                                                                               \
-    { name, put, NULL }
-#define SAME(name, constant)                                                                                           \
-    { name, NULL, constant }
-#define END                                                                                                            \
-    { NULL, NULL, NULL }
 
 /* clang-format off */
+#define CELLS(name, cell) {name, cell, NULL}
+#define SAME(name, constant) {name, CONSTANT, constant}
+#define END {NULL, CONSTANT, NULL}
+
 static const column SAMPLES[] = {
-    CELLS("stack", sample_stack), CELLS("time", sample_time), CELLS("weight", sample_weight), END};
+    CELLS("stack", SAMPLE_STACK), CELLS("time", SAMPLE_TIME), CELLS("weight", SAMPLE_WEIGHT), END};
 /* Only in cpu mode: elsewhere the waits should show on the timeline, and with no CPU time they would have no height. */
 static const column CPU_SAMPLES[] = {
-    CELLS("stack", sample_stack), CELLS("time", sample_time), CELLS("weight", sample_weight),
-    CELLS("threadCPUDelta", sample_cpu), END};
+    CELLS("stack", SAMPLE_STACK), CELLS("time", SAMPLE_TIME), CELLS("weight", SAMPLE_WEIGHT),
+    CELLS("threadCPUDelta", SAMPLE_CPU), END};
 static const column MARKERS[] = {
-    CELLS("name", marker_name), CELLS("startTime", marker_start), CELLS("endTime", marker_end), SAME("phase", "1"),
-    CELLS("category", marker_category), CELLS("data", marker_data), END};
+    CELLS("name", MARKER_NAME), CELLS("startTime", MARKER_START), CELLS("endTime", MARKER_END), SAME("phase", "1"),
+    CELLS("category", MARKER_CATEGORY), CELLS("data", MARKER_DATA), END};
 static const column STACKS[] = {
-    CELLS("frame", stack_frame), CELLS("prefix", stack_prefix), CELLS("category", stack_category),
+    CELLS("frame", STACK_FRAME), CELLS("prefix", STACK_PREFIX), CELLS("category", STACK_CATEGORY),
     SAME("subcategory", "0"), END};
 static const column FRAMES[] = {
-    CELLS("func", frame_function), CELLS("line", frame_line), CELLS("category", frame_category),
+    CELLS("func", FRAME_FUNCTION), CELLS("line", FRAME_LINE), CELLS("category", FRAME_CATEGORY),
     SAME("subcategory", "0"), SAME("address", "-1"), SAME("inlineDepth", "0"), SAME("nativeSymbol", "null"),
     SAME("innerWindowID", "0"), SAME("implementation", "null"), SAME("column", "null"), END};
 static const column FUNCTIONS[] = {
-    CELLS("name", function_name), CELLS("fileName", function_file), CELLS("lineNumber", function_line),
-    CELLS("isJS", function_is_ruby), SAME("relevantForJS", "false"), SAME("resource", "-1"),
+    CELLS("name", FUNCTION_NAME), CELLS("fileName", FUNCTION_FILE), CELLS("lineNumber", FUNCTION_LINE),
+    CELLS("isJS", FUNCTION_IS_RUBY), SAME("relevantForJS", "false"), SAME("resource", "-1"),
     SAME("columnNumber", "null"), END};
 /* clang-format on */
 
@@ -200,11 +163,7 @@ static void put_table(writer *w, const char *name, const column *columns, size_t
         rbl_out_printf(w->out, ",\"%s\":[", columns->name);
         for (size_t row = 0; row < rows && !rbl_cancelled(); row++) {
             if (row) rbl_out_char(w->out, ',');
-            if (columns->put) {
-                columns->put(w, row);
-            } else {
-                rbl_out_puts(w->out, columns->constant);
-            }
+            put_cell(w, columns, row);
         }
         rbl_out_char(w->out, ']');
     }

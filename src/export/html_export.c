@@ -91,11 +91,8 @@ static bool put_functions(writer *w) {
     for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
         if (!w->packing.functions.items[id]) continue;
         const rbl_function *function = rbl_function_at(tables, id);
-        if (function->file && !rbl_map_get(&w->files, function->file) &&
-            !(RBL_VEC_PUSH(&w->file_list, function->file) &&
-              rbl_map_put(&w->files, function->file, (uint32_t)w->file_list.len))) {
+        if (function->file && !RBL_VEC_FIND_OR_ADD(&w->file_list, &w->files, function->file, function->file))
             return false;
-        }
         rbl_code_origin code_origin = rbl_code_origin_of(tables, id);
         begin_tuple(to);
         rbl_json_text(rbl_json_separate(to), rbl_function_name(tables, id));

@@ -57,29 +57,16 @@ static void put_numbers(const rbl_packing *packing, const rbl_profile *profile, 
     }
 }
 
-static void put_base64(rbl_out *out, const uint8_t *bytes, size_t len) {
-    static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < len; at += 3) {
-        size_t count = len - at < 3 ? len - at : 3;
-        uint32_t bits = 0;
-        char group[4] = {'=', '=', '=', '='};
-        for (size_t i = 0; i < count; i++) bits |= (uint32_t)bytes[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i <= count; i++) group[i] = DIGITS[bits >> (18 - 6 * i) & 63];
-        rbl_out_put(out, group, sizeof group);
-    }
-}
-
 bool rbl_packing_put(const rbl_packing *packing, const rbl_profile *profile, rbl_out *out) {
     rbl_buf numbers = {0};
     rbl_buf packed = {0};
+    rbl_buf encoded = {0};
     put_numbers(packing, profile, &numbers);
-    rbl_out *packer = numbers.failed ? NULL : rbl_out_memory(&packed);
-    if (packer) {
-        rbl_out_gzip(packer);
-        rbl_out_put(packer, numbers.items, numbers.len);
-    }
-    bool done = packer && rbl_out_close(packer, NULL) == RBL_OK;
-    if (done) put_base64(out, packed.items, packed.len);
+    bool done = !numbers.failed && rbl_gzip(rbl_buf_text(&numbers), &packed);
+    rbl_buf_base64(&encoded, rbl_buf_text(&packed));
+    done = done && !encoded.failed;
+    if (done) rbl_out_put(out, encoded.items, encoded.len);
+    rbl_buf_free(&encoded);
     rbl_buf_free(&numbers);
     rbl_buf_free(&packed);
     return done;

@@ -190,8 +190,7 @@ static void read_labels(rbl_decoder *decoder) {
 
 static rbl_labels_id read_pairs(rbl_decoder *decoder) {
     rbl_tables *tables = &decoder->profile->tables;
-    rbl_text text = rbl_cursor_text(&decoder->in);
-    rbl_cursor pairs = {(const uint8_t *)text.bytes, (const uint8_t *)text.bytes + text.len, false};
+    rbl_cursor pairs = rbl_cursor_of(rbl_cursor_text(&decoder->in));
     rbl_labels_id labels = 0;
     while (rbl_cursor_more(&pairs) && !decoder->in.failed) {
         rbl_string_id key = rbl_intern_string(tables, rbl_cursor_text(&pairs));
@@ -553,12 +552,11 @@ rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk
     decoder->result = RBL_DECODED;
     decoder->run_ends.len = 0;
 
-    rbl_cursor sections = {(const uint8_t *)body.bytes, (const uint8_t *)body.bytes + body.len, false};
+    rbl_cursor sections = rbl_cursor_of(body);
     while (rbl_cursor_more(&sections) && decoder->result == RBL_DECODED) {
         uint64_t kind = rbl_cursor_varint(&sections);
-        rbl_text text = rbl_cursor_text(&sections);
-        decoder->in =
-            (rbl_cursor){(const uint8_t *)text.bytes, (const uint8_t *)text.bytes + text.len, sections.failed};
+        decoder->in = rbl_cursor_of(rbl_cursor_text(&sections));
+        decoder->in.failed = sections.failed;
         bool known = kind < RBL_SECTIONS && READERS[kind];
         if (known && require(decoder, kind <= RBL_SECTION_PROCESS || current->process)) READERS[kind](decoder);
         require(decoder, !decoder->in.failed);

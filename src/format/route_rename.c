@@ -13,13 +13,9 @@ typedef struct {
     rbl_buf list, section, body;
 } renamer;
 
-static rbl_cursor cursor_of(rbl_text text) {
-    return (rbl_cursor){(const uint8_t *)text.bytes, (const uint8_t *)text.bytes + text.len, false};
-}
-
 static void rename_texts(renamer *state, rbl_text texts, bool whole, rbl_buf *out) {
     rbl_text from = state->from;
-    for (rbl_cursor in = cursor_of(texts); rbl_cursor_more(&in);) {
+    for (rbl_cursor in = rbl_cursor_of(texts); rbl_cursor_more(&in);) {
         rbl_text text = rbl_cursor_text(&in);
         bool found = (whole ? text.len == from.len : text.len >= from.len) &&
                      memcmp(text.bytes + text.len - from.len, from.bytes, from.len) == 0;
@@ -32,7 +28,7 @@ static void rename_texts(renamer *state, rbl_text texts, bool whole, rbl_buf *ou
 }
 
 static void rename_process(renamer *state, rbl_text section) {
-    rbl_cursor in = cursor_of(section);
+    rbl_cursor in = rbl_cursor_of(section);
     for (int i = 0; i < PROCESS_NUMBERS; i++) rbl_buf_varint(&state->section, rbl_cursor_varint(&in));
     for (int i = 0; i < 2; i++) { /* facts, then metadata */
         state->list.len = 0;
@@ -45,7 +41,7 @@ static void rename_process(renamer *state, rbl_text section) {
 static bool rename_body(renamer *state, rbl_text body) {
     state->changed = false;
     state->body.len = 0;
-    rbl_cursor in = cursor_of(body);
+    rbl_cursor in = rbl_cursor_of(body);
     while (rbl_cursor_more(&in)) {
         uint64_t kind = rbl_cursor_varint(&in);
         rbl_text section = rbl_cursor_text(&in);

@@ -46,7 +46,7 @@ static bool whole(reader *r, bool condition) {
 }
 
 static void each(reader *r, uint64_t number, void (*read)(reader *r, rbl_text message)) {
-    rbl_cursor cursor = rbl_proto_open(r->bytes);
+    rbl_cursor cursor = rbl_cursor_of(r->bytes);
     for (rbl_field field; rbl_builder_ok(r->in) && rbl_proto_next(&cursor, &field);) {
         if (field.number == number) read(r, field.text);
     }
@@ -100,7 +100,7 @@ static void read_location(reader *r, rbl_text message) {
     uint64_t fields[LOCATION_ADDRESS + 1] = {0};
     whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
     size_t first = r->frames.len;
-    rbl_cursor cursor = rbl_proto_open(message);
+    rbl_cursor cursor = rbl_cursor_of(message);
     for (rbl_field field; rbl_builder_ok(r->in) && rbl_proto_next(&cursor, &field);) {
         uint64_t line[LINE_NUMBER + 1] = {0};
         if (field.number != LOCATION_LINE || !whole(r, rbl_proto_values(field.text, line, RBL_COUNT(line)))) continue;
@@ -116,15 +116,6 @@ static void read_location(reader *r, rbl_text message) {
                                      rbl_map_put(&r->location_by_id, fields[LOCATION_ID], (uint32_t)r->locations.len));
 }
 
-/* In nanoseconds; 0 if it is not a time. */
-static double length_of(rbl_text unit) {
-    return (double)(rbl_text_is(unit, "nanoseconds")    ? 1
-                    : rbl_text_is(unit, "microseconds") ? RBL_US
-                    : rbl_text_is(unit, "milliseconds") ? RBL_MS
-                    : rbl_text_is(unit, "seconds")      ? RBL_SECOND
-                                                        : 0);
-}
-
 static size_t column_named(const reader *r, const char *name) {
     for (size_t i = 0; i < r->column_count; i++) {
         if (rbl_text_is(r->columns[i].name, name)) return i;
@@ -138,7 +129,7 @@ static size_t choose_column(reader *r) {
     size_t last_time = r->column_count - 1;
     for (size_t i = 0; i < r->column_count; i++) {
         if (wanted.len && rbl_text_equal(r->columns[i].name, wanted) && !rbl_text_is(wanted, "samples")) return i;
-        if (length_of(r->columns[i].unit) > 0) last_time = i;
+        if (rbl_unit_length(r->columns[i].unit) > 0) last_time = i;
     }
     return last_time;
 }
@@ -157,8 +148,8 @@ static rbl_mode choose_mode(reader *r) {
         r->unit = 1;
         return retained ? RBL_MODE_RETAINED : RBL_MODE_ALLOC;
     }
-    r->in->interval = rbl_builder_amount(r->in, (double)r->header[PROFILE_PERIOD] * length_of(r->period.unit));
-    r->unit = length_of(chosen.unit);
+    r->in->interval = rbl_builder_amount(r->in, (double)r->header[PROFILE_PERIOD] * rbl_unit_length(r->period.unit));
+    r->unit = rbl_unit_length(chosen.unit);
     if (r->unit == 0 && rbl_text_is(chosen.name, "samples") && r->in->interval > 0) {
         r->unit = (double)r->in->interval;
         chosen = r->period;
@@ -172,7 +163,7 @@ static rbl_mode choose_mode(reader *r) {
 
 static void add_numbers(reader *r, const rbl_field *field, numbers *to) {
     if (!field->is_text) rbl_builder_allocated(r->in, RBL_VEC_PUSH(to, field->value));
-    rbl_cursor packed = rbl_proto_open(field->text);
+    rbl_cursor packed = rbl_cursor_of(field->text);
     while (rbl_cursor_more(&packed) &&
            rbl_builder_within(r->in, to->len <= RBL_MAX_DEPTH, "131,072 frames in a stack")) {
         uint64_t number = rbl_cursor_varint(&packed);
@@ -231,7 +222,7 @@ static void read_sample(reader *r, rbl_text message) {
     rbl_sample sample = {0};
     identity who = {0};
     r->path.len = r->values.len = 0;
-    rbl_cursor cursor = rbl_proto_open(message);
+    rbl_cursor cursor = rbl_cursor_of(message);
     for (rbl_field field; rbl_builder_ok(in) && rbl_proto_next(&cursor, &field);) {
         if (field.number == SAMPLE_LOCATIONS) add_numbers(r, &field, &r->path);
         if (field.number == SAMPLE_VALUES) add_numbers(r, &field, &r->values);
@@ -256,7 +247,7 @@ static void read_sample(reader *r, rbl_text message) {
 }
 
 bool rbl_looks_like_pprof(rbl_text start, bool whole) {
-    rbl_cursor cursor = rbl_proto_open(start);
+    rbl_cursor cursor = rbl_cursor_of(start);
     size_t known = 0;
     bool has_type = false;
     for (rbl_field field; rbl_proto_next(&cursor, &field); known++) {

@@ -239,3 +239,11 @@ double rbl_median(double *values, size_t count) {
     qsort(values, count, sizeof *values, compare_numbers);
     return values[count / 2];
 }
+
+double rbl_unit_length(rbl_text unit) {
+    return (double)(rbl_text_is(unit, "nanoseconds")    ? 1
+                    : rbl_text_is(unit, "microseconds") ? RBL_US
+                    : rbl_text_is(unit, "milliseconds") ? RBL_MS
+                    : rbl_text_is(unit, "seconds")      ? RBL_SECOND
+                                                        : 0);
+}

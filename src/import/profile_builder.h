@@ -78,4 +78,7 @@ void rbl_builder_span(rbl_builder *in, uint32_t thread, rbl_text name, double st
 /* The middle one of the values, which it sorts; 0 if there are none. */
 double rbl_median(double *values, size_t count);
 
+/* The nanoseconds in a unit such as "milliseconds"; 0 if it is not a unit of time. */
+double rbl_unit_length(rbl_text unit);
+
 #endif

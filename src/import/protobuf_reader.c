@@ -21,7 +21,7 @@ bool rbl_proto_next(rbl_cursor *message, rbl_field *field) {
 }
 
 bool rbl_proto_values(rbl_text message, uint64_t *values, size_t count) {
-    rbl_cursor cursor = rbl_proto_open(message);
+    rbl_cursor cursor = rbl_cursor_of(message);
     for (rbl_field field; rbl_proto_next(&cursor, &field);) {
         if (field.number < count) values[field.number] = field.value;
     }

@@ -11,10 +11,6 @@ typedef struct {
     rbl_text text;
 } rbl_field;
 
-static inline rbl_cursor rbl_proto_open(rbl_text message) {
-    return (rbl_cursor){(const uint8_t *)message.bytes, (const uint8_t *)message.bytes + message.len, false};
-}
-
 /* False at the end. Fields of a fixed width have neither value nor text. */
 bool rbl_proto_next(rbl_cursor *message, rbl_field *field);
 

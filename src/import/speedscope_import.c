@@ -58,16 +58,10 @@ static void read_evented(reader *r, rbl_value_at profile) {
 }
 
 static void read_profile(reader *r, rbl_value_at profile, bool active) {
-    static const struct {
-        const char *name;
-        int64_t length;
-    } UNITS[] = {{"nanoseconds", 1}, {"microseconds", RBL_US}, {"milliseconds", RBL_MS}, {"seconds", RBL_SECOND}};
     rbl_text type = rbl_as_text(rbl_member(profile, "type"));
-    rbl_text unit = rbl_as_text(rbl_member(profile, "unit"));
-    size_t found = 0;
-    while (found < RBL_COUNT(UNITS) && !rbl_text_is(unit, UNITS[found].name)) found++;
-    r->nominal |= found == RBL_COUNT(UNITS);
-    r->unit = (double)(found < RBL_COUNT(UNITS) ? UNITS[found].length : RBL_NOMINAL_TICK);
+    double unit = rbl_unit_length(rbl_as_text(rbl_member(profile, "unit")));
+    r->nominal |= unit == 0;
+    r->unit = unit > 0 ? unit : (double)RBL_NOMINAL_TICK;
     r->thread = rbl_builder_thread(r->in, rbl_as_text(rbl_member(profile, "name")), 0, 0, false);
     if (!rbl_builder_require(r->in, rbl_text_is(type, "sampled") || rbl_text_is(type, "evented"),
                              "a profile is neither sampled nor evented")) {

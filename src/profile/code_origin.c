@@ -4,16 +4,12 @@
 
 enum { SHORT_COMMIT = 12 };
 
-static bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 /* Of "net-http-0.4.1" or "nokogiri-1.16.0-x86_64-linux"; empty if there is no version. */
 static rbl_text before_version(rbl_text directory) {
     for (size_t at = 1; at + 1 < directory.len; at++) {
-        if (directory.bytes[at] != '-' || !is_digit(directory.bytes[at + 1])) continue;
+        if (directory.bytes[at] != '-' || !rbl_is_digit(directory.bytes[at + 1])) continue;
         size_t end = at + 1;
-        while (end < directory.len && is_digit(directory.bytes[end])) end++;
+        while (end < directory.len && rbl_is_digit(directory.bytes[end])) end++;
         if (end < directory.len && directory.bytes[end] == '.') return (rbl_text){directory.bytes, at};
     }
     return rbl_text_of("");
@@ -28,7 +24,7 @@ static rbl_text before_commit(rbl_text directory) {
 /* Debian unpacks some gems into vendor_ruby, beside RubyGems itself. */
 static rbl_code_origin vendored(rbl_text name) {
     if (rbl_text_ends(name, ".rb")) name.len -= strlen(".rb");
-    if (name.len == 0 || rbl_text_is(name, "rubygems") || is_digit(name.bytes[0])) {
+    if (name.len == 0 || rbl_text_is(name, "rubygems") || rbl_is_digit(name.bytes[0])) {
         return (rbl_code_origin){RBL_CODE_ORIGIN_STDLIB, {"", 0}};
     }
     return (rbl_code_origin){RBL_CODE_ORIGIN_GEM, name};
@@ -53,7 +49,7 @@ rbl_code_origin rbl_code_origin_of_path(rbl_text path) {
         } else if (code_origin.kind != RBL_CODE_ORIGIN_GEM && rbl_text_is(parent, "vendor_ruby")) {
             code_origin = vendored(part);
         } else if (code_origin.kind == RBL_CODE_ORIGIN_APP && rbl_text_is(parent, "ruby") && path.len > 0) {
-            bool versioned = part.len > 2 && is_digit(part.bytes[0]) && part.bytes[1] == '.';
+            bool versioned = part.len > 2 && rbl_is_digit(part.bytes[0]) && part.bytes[1] == '.';
             bool installed = rbl_text_starts(grandparent, "lib") || rbl_text_ends(grandparent, "-gnu");
             if ((versioned && installed) || rbl_text_is(part, "site_ruby")) code_origin.kind = RBL_CODE_ORIGIN_STDLIB;
         }

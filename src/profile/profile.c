@@ -174,3 +174,10 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->hidden_holds);
     *profile = (rbl_profile){0};
 }
+
+bool rbl_has_several_pids(const rbl_profile *profile) {
+    for (size_t i = 1; i < profile->processes.len; i++) {
+        if (profile->processes.items[i].pid != profile->processes.items[0].pid) return true;
+    }
+    return false;
+}

@@ -115,6 +115,8 @@ rbl_text rbl_profile_attribute(const rbl_profile *profile, const char *key);
 
 bool rbl_profile_has_attribute(const rbl_profile *profile, const char *key, const char *value);
 
+bool rbl_has_several_pids(const rbl_profile *profile);
+
 /* How many objects a sample stands for; 0 if that is not known. */
 int64_t rbl_profile_every(const rbl_profile *profile);
 

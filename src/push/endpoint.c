@@ -122,23 +122,13 @@ static void put_header(rbl_buf *headers, rbl_text name, const char *prefix, rbl_
     rbl_buf_put(headers, "", 1);
 }
 
-static void put_base64(rbl_buf *out, rbl_text text) {
-    static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < text.len; at += 3) {
-        uint32_t bits = 0;
-        for (size_t i = at; i < at + 3; i++) bits = bits << 8 | (i < text.len ? (uint8_t)text.bytes[i] : 0);
-        for (size_t i = 0; i < 4; i++)
-            rbl_buf_put(out, at + i <= text.len ? DIGITS + (bits >> (18 - 6 * i) & 63) : "=", 1);
-    }
-}
-
 static void put_password(rbl_buf *headers) {
     rbl_buf plain = {0};
     rbl_buf_put(&plain, variable(USER).bytes, variable(USER).len);
     rbl_buf_puts(&plain, ":");
     rbl_buf_put(&plain, variable(PASSWORD).bytes, variable(PASSWORD).len);
     rbl_buf_puts(headers, "Authorization: Basic ");
-    put_base64(headers, rbl_buf_text(&plain));
+    rbl_buf_base64(headers, rbl_buf_text(&plain));
     rbl_buf_put(headers, "", 1);
     headers->failed |= plain.failed;
     rbl_buf_free(&plain);

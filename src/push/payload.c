@@ -47,14 +47,6 @@ static bool encode(const rbl_profile *part, bool otlp, rbl_buf *plain) {
     return rbl_out_close(out, NULL) == RBL_OK && done;
 }
 
-static bool compress(rbl_text plain, rbl_buf *packed) {
-    rbl_out *out = rbl_out_memory(packed);
-    if (!out) return false;
-    rbl_out_gzip(out);
-    rbl_out_put(out, plain.bytes, plain.len);
-    return rbl_out_close(out, NULL) == RBL_OK;
-}
-
 static bool fill(rbl_payload *payload, const char *receiver, rbl_profile part) {
     rbl_buf plain = {0};
     bool done = encode(&part, rbl_receiver_is_otlp(receiver), &plain);
@@ -62,7 +54,7 @@ static bool fill(rbl_payload *payload, const char *receiver, rbl_profile part) {
         part.samples.len /= 2;
         done = encode(&part, rbl_receiver_is_otlp(receiver), &plain);
     }
-    done = done && compress(rbl_buf_text(&plain), &payload->body);
+    done = done && rbl_gzip(rbl_buf_text(&plain), &payload->body);
     rbl_buf_free(&plain);
     rbl_put_url(&payload->url, receiver, &part);
     payload->count = part.samples.len;

@@ -123,7 +123,7 @@ void rbl_process_env_put(rbl_process_env *process_env, rbl_text files, rbl_buf *
     RBL_VEC(rbl_fingerprint) found = {0};
     rbl_buf source = {0};
     int64_t read = 0;
-    rbl_cursor in = {(const uint8_t *)files.bytes, (const uint8_t *)files.bytes + files.len, false};
+    rbl_cursor in = rbl_cursor_of(files);
     while (rbl_cursor_more(&in)) {
         rbl_fingerprint fingerprint = {.file = (rbl_string_id)rbl_cursor_varint(&in)};
         if (!examine(process_env, rbl_cursor_text(&in), read < MAX_READ, &source, &fingerprint)) continue;

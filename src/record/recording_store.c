@@ -25,16 +25,12 @@ enum { SPARE_PARTS = 10, BLOCK = 4096, LONGEST_DIRECTORY = PATH_MAX - 2 * RBL_SE
 /* D is a digit. The process's id and ".rbl" follow. */
 static const char SHAPE[] = "rblens-DDDDDDDDTDDDDDD.DDDZ-";
 
-static bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 bool rbl_store_start_of(rbl_text name, int64_t *start) {
     size_t fixed = strlen(SHAPE);
     if (name.len <= fixed + strlen(".rbl") || name.len >= RBL_SEGMENT_NAME_SIZE || !rbl_text_ends(name, ".rbl"))
         return false;
     for (size_t i = 0; i < name.len - strlen(".rbl"); i++) {
-        if (i >= fixed || SHAPE[i] == 'D' ? !is_digit(name.bytes[i]) : name.bytes[i] != SHAPE[i]) return false;
+        if (i >= fixed || SHAPE[i] == 'D' ? !rbl_is_digit(name.bytes[i]) : name.bytes[i] != SHAPE[i]) return false;
     }
     const char *at = name.bytes + strlen("rblens-");
     char text[RBL_UTC_SIZE];

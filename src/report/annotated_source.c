@@ -89,11 +89,8 @@ static rbl_status choose_name(annotation *state, rbl_hot_list list, const char *
 }
 
 static bool charge(annotation *state, uint32_t key, rbl_stack_id leaf, bool own) {
-    if (!rbl_map_get(&state->index, key) && !(RBL_VEC_PUSH(&state->costs, (cost){.key = key}) &&
-                                              rbl_map_put(&state->index, key, (uint32_t)state->costs.len))) {
-        return false;
-    }
-    cost *line = &state->costs.items[rbl_map_get(&state->index, key) - 1];
+    cost *line = RBL_VEC_FIND_OR_ADD(&state->costs, &state->index, key, (cost){.key = key});
+    if (!line) return false;
     if (line->counted_for != leaf) line->total += state->weights[leaf];
     if (own) line->self += state->weights[leaf];
     line->counted_for = leaf;
@@ -166,8 +163,7 @@ static void put_line(const annotation *state, const cost *line, uint32_t number,
 }
 
 static int by_key(const void *left, const void *right) {
-    return (((const cost *)left)->key > ((const cost *)right)->key) -
-           (((const cost *)left)->key < ((const cost *)right)->key);
+    return rbl_compare_signed(((const cost *)left)->key, ((const cost *)right)->key);
 }
 
 static int by_total(const void *left, const void *right) {

@@ -16,13 +16,7 @@
 enum { SCHEMA = 1 };
 
 static void put_attribute(rbl_json *to, const char *name) {
-    rbl_text attribute = rbl_profile_attribute(to->profile, name);
-    rbl_json_top_key(to, name);
-    if (attribute.len) {
-        rbl_out_json(to->out, attribute);
-    } else {
-        rbl_json_literal(to, "null");
-    }
+    rbl_json_text_or_null(rbl_json_top_key(to, name), rbl_profile_attribute(to->profile, name));
 }
 
 static void put_heading(rbl_json *to) {
@@ -82,10 +76,8 @@ static bool put_metadata(rbl_json *to) {
 
 static void put_warnings(rbl_json *to) {
     rbl_json_begin(rbl_json_top_key(to, "warnings"), '[');
-    for (size_t i = 0; i < to->profile->warnings.len; i++) {
-        rbl_json_separate(to);
-        rbl_json_string(to, to->profile->warnings.items[i]);
-    }
+    for (size_t i = 0; i < to->profile->warnings.len; i++)
+        rbl_json_string(rbl_json_separate(to), to->profile->warnings.items[i]);
     rbl_json_end(to, ']');
 }
 
@@ -102,7 +94,7 @@ static void put_thread(rbl_json *to, const rbl_thread *thread, uint32_t fibers, 
     rbl_json_int(rbl_json_key(to, "fibers"), fibers);
     rbl_json_seconds(rbl_json_key(to, "start"), thread->start);
     rbl_json_seconds(rbl_json_key(to, "end"), thread->end);
-    rbl_json_literal(rbl_json_key(to, "focus"), focus ? "true" : "false");
+    rbl_json_bool(rbl_json_key(to, "focus"), focus);
     rbl_json_begin(rbl_json_key(to, "states"), '{');
     for (size_t i = 0; i < RBL_STATES; i++)
         rbl_json_seconds(rbl_json_key(to, rbl_state_name((rbl_state)i)), thread->states[i]);
@@ -206,9 +198,7 @@ static bool put_groups(rbl_json *to) {
         const rbl_origin_total *group = &groups.items[i];
         rbl_json_begin_row(to);
         rbl_json_word(rbl_json_key(to, "kind"), rbl_code_origin_name(group->code_origin.kind));
-        rbl_json_key(to, "gem");
-        if (group->code_origin.gem.len) rbl_json_text(to, group->code_origin.gem);
-        if (!group->code_origin.gem.len) rbl_json_literal(to, "null");
+        rbl_json_text_or_null(rbl_json_key(to, "gem"), group->code_origin.gem);
         rbl_json_weight(rbl_json_key(to, "self"), group->self);
         rbl_json_weight(rbl_json_key(to, "total"), group->total);
         rbl_json_frame(to, group->entry);
@@ -229,14 +219,11 @@ static bool put_gvl(rbl_json *to) {
         rbl_json_begin_row(to);
         rbl_json_string(rbl_json_key(to, "waiter"), row->waiter->name);
         rbl_json_string(rbl_json_key(to, "holder"), row->holder->name);
-        if (row->function) {
-            rbl_json_string(rbl_json_key(to, "function"), rbl_function_at(&to->profile->tables, row->function)->name);
-        } else {
-            rbl_json_word(rbl_json_key(to, "function"), RBL_NAME_OTHER);
-        }
-        rbl_json_seconds(rbl_json_key(to, "seconds"), row->time);
         rbl_function function =
             row->function ? *rbl_function_at(&to->profile->tables, row->function) : (rbl_function){0};
+        rbl_json_text(rbl_json_key(to, "function"),
+                      row->function ? rbl_string_at(&to->profile->tables, function.name) : rbl_text_of(RBL_NAME_OTHER));
+        rbl_json_seconds(rbl_json_key(to, "seconds"), row->time);
         rbl_json_string_or_null(rbl_json_key(to, "file"), function.file);
         rbl_json_int_or_null(rbl_json_key(to, "line"), function.line);
         rbl_json_int(rbl_json_key(to, "pid"), pid_of(to, row->waiter));

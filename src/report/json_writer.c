@@ -59,6 +59,11 @@ void rbl_json_text(rbl_json *to, rbl_text text) {
     rbl_out_json(to->out, text);
 }
 
+void rbl_json_text_or_null(rbl_json *to, rbl_text text) {
+    if (text.len) rbl_json_text(to, text);
+    if (!text.len) rbl_json_literal(to, "null");
+}
+
 void rbl_json_word(rbl_json *to, const char *word) {
     if (word) rbl_json_text(to, rbl_text_of(word));
     if (!word) rbl_json_literal(to, "null");
@@ -69,8 +74,7 @@ void rbl_json_string(rbl_json *to, rbl_string_id id) {
 }
 
 void rbl_json_string_or_null(rbl_json *to, rbl_string_id id) {
-    if (id) rbl_json_string(to, id);
-    if (!id) rbl_json_literal(to, "null");
+    rbl_json_text_or_null(to, rbl_string_at(&to->profile->tables, id));
 }
 
 void rbl_json_bool(rbl_json *to, bool value) {

@@ -24,6 +24,7 @@ rbl_json *rbl_json_string_key(rbl_json *to, rbl_string_id id);
 
 void rbl_json_literal(rbl_json *to, const char *literal);
 void rbl_json_text(rbl_json *to, rbl_text text);
+void rbl_json_text_or_null(rbl_json *to, rbl_text text);
 void rbl_json_word(rbl_json *to, const char *word); /* null for NULL */
 void rbl_json_string(rbl_json *to, rbl_string_id id);
 void rbl_json_string_or_null(rbl_json *to, rbl_string_id id);

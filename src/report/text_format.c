@@ -86,11 +86,7 @@ const char *rbl_state_phrase(rbl_state state) {
 }
 
 rbl_page rbl_page_of(const rbl_profile *profile, rbl_out *out, bool colour) {
-    rbl_page page = {.profile = profile, .out = out, .colour = colour};
-    for (size_t i = 1; i < profile->processes.len; i++) {
-        page.many_pids |= profile->processes.items[i].pid != profile->processes.items[0].pid;
-    }
-    return page;
+    return (rbl_page){.profile = profile, .out = out, .colour = colour, .many_pids = rbl_has_several_pids(profile)};
 }
 
 void rbl_page_style(const rbl_page *page, rbl_style style) {
@@ -176,6 +172,10 @@ void rbl_page_begin_heading(const rbl_page *page) {
 void rbl_page_end_heading(const rbl_page *page, const char *columns) {
     rbl_page_style(page, RBL_STYLE_PLAIN);
     rbl_out_char(page->out, '\n');
+    rbl_page_columns(page, columns);
+}
+
+void rbl_page_columns(const rbl_page *page, const char *columns) {
     rbl_page_style(page, RBL_STYLE_FAINT);
     rbl_out_puts(page->out, columns);
     rbl_page_style(page, RBL_STYLE_PLAIN);

@@ -64,5 +64,6 @@ void rbl_page_code_origin(const rbl_page *page, rbl_code_origin code_origin);
 /* A heading is begun, written, and ended with the titles of its table's columns. */
 void rbl_page_begin_heading(const rbl_page *page);
 void rbl_page_end_heading(const rbl_page *page, const char *columns);
+void rbl_page_columns(const rbl_page *page, const char *columns);
 
 #endif

@@ -49,12 +49,9 @@ static bool gather(const rbl_profile *profile, rows *threads) {
     for (uint32_t i = 0; done && i < profile->threads.len; i++) {
         rbl_thread thread = profile->threads.items[i];
         uint64_t key = key_of(profile, &thread);
-        uint32_t place = rbl_map_get(&places, key);
-        if (!place) place = (uint32_t)threads->len + 1;
-        done = RBL_VEC_EXTEND(threads, place) && threads->items && rbl_map_put(&places, key, place);
+        row *it = RBL_VEC_FIND_OR_ADD(threads, &places, key, (row){.key = key});
+        done = it != NULL;
         if (!done) break;
-        row *it = &threads->items[place - 1];
-        it->key = key;
         for (size_t state = 0; state < RBL_STATES; state++) thread.states[state] += it->sum.states[state];
         it->sum = thread;
         rbl_samples samples = rbl_profile_samples_of(profile, i);
@@ -83,13 +80,6 @@ static size_t choose(const rbl_profile *profile, const rows *threads, rbl_live_v
     return (size_t)place;
 }
 
-static void put_columns(const rbl_page *page, const char *columns) {
-    rbl_page_style(page, RBL_STYLE_FAINT);
-    rbl_out_puts(page->out, columns);
-    rbl_page_style(page, RBL_STYLE_PLAIN);
-    rbl_out_char(page->out, '\n');
-}
-
 static void put_thread(const rbl_page *page, const row *state, bool chosen) {
     rbl_out_char(page->out, chosen ? '>' : ' ');
     for (size_t i = 0; i < RBL_STATES; i++) {
@@ -110,7 +100,7 @@ static void put_thread(const rbl_page *page, const row *state, bool chosen) {
 /* The list scrolls to keep the chosen one in it. */
 static void put_threads(const rbl_page *page, const rows *threads, size_t chosen, size_t shown) {
     size_t first = chosen > shown ? chosen - shown : 0;
-    put_columns(page, "  running  native waiting    idle      gc      tid  thread: its last frame");
+    rbl_page_columns(page, "  running  native waiting    idle      gc      tid  thread: its last frame");
     for (size_t i = first; i < first + shown; i++) put_thread(page, &threads->items[i], i + 1 == chosen);
     size_t rest = threads->len - shown;
     if (rest)
@@ -140,7 +130,7 @@ static void put_methods(const rbl_page *page, rbl_hot_list list, rbl_live_order 
             (method){list.items[i], rbl_string_at(tables, rbl_function_at(tables, list.items[i].function)->name)};
     }
     if (order != RBL_BY_SELF) qsort(methods, list.len, sizeof *methods, order == RBL_BY_TOTAL ? by_total : by_name);
-    put_columns(page, "    self   total  method");
+    rbl_page_columns(page, "    self   total  method");
     for (size_t i = 0; i < list.len && i < shown; i++) {
         rbl_out_printf(page->out, "%8s%8s  ", rbl_format_percent(methods[i].sums.self, list.weight).text,
                        rbl_format_percent(methods[i].sums.total, list.weight).text);
