@@ -44,7 +44,8 @@ static rbl_status convert(void *data, rbl_error *error) {
     rbl_profile profile = {0};
     rbl_status status = rbl_output_read(&profile, recording, error);
     if (status == RBL_OK)
-        status = job->path ? rbl_output_export(&profile, job->path, error) : write_report(job, &profile, error);
+        status =
+            job->path ? rbl_output_export(&profile, job->path, job->path, error) : write_report(job, &profile, error);
     rbl_profile_free(&profile);
     return status;
 }

@@ -9,7 +9,7 @@
 #define FALSE_ALARMS 0.01
 
 static rbl_frame_id frame_by_name(rbl_tables *to, const rbl_tables *from, rbl_frame_id frame) {
-    rbl_text name = rbl_string_at(from, rbl_function_at(from, rbl_frame_at(from, frame)->function)->name);
+    rbl_text name = rbl_name_of(from, rbl_frame_at(from, frame)->function);
     rbl_function_id function = rbl_intern_function(to, (rbl_function){.name = rbl_intern_string(to, name)});
     return rbl_intern_frame(to, (rbl_frame){.function = function});
 }

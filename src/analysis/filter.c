@@ -124,7 +124,7 @@ static bool matches_any(const rbl_pattern *pattern, rbl_text name) {
 static void test_stacks(sieve *state) {
     const rbl_tables *tables = &state->profile->tables;
     for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
-        rbl_text name = rbl_string_at(tables, rbl_function_at(tables, id)->name);
+        rbl_text name = rbl_name_of(tables, id);
         if (!state->filter->focus || matches_any(state->filter->focus, name)) state->by_function[id] |= FOCUS;
         if (matches_any(state->filter->ignore, name)) state->by_function[id] |= IGNORE;
     }

@@ -68,7 +68,7 @@ bool rbl_time_breakdown_find(rbl_time_breakdown *breakdown) {
     const rbl_tables *tables = &breakdown->profile->tables;
     if (!RBL_VEC_EXTEND(&breakdown->waits, (size_t)tables->functions.last + 1)) return false;
     for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
-        breakdown->waits.items[id] = (uint8_t)wait_in(rbl_string_at(tables, rbl_function_at(tables, id)->name));
+        breakdown->waits.items[id] = (uint8_t)wait_in(rbl_name_of(tables, id));
     }
     return rbl_app_frames_find(&breakdown->places, tables) && excuse_computers(breakdown);
 }

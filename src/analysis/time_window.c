@@ -4,12 +4,6 @@ typedef struct {
     int64_t from, to;
 } window;
 
-int64_t rbl_profile_end(const rbl_profile *profile) {
-    int64_t end = 0;
-    for (size_t i = 0; i < profile->processes.len; i++) end = rbl_max(end, profile->processes.items[i].end);
-    return end;
-}
-
 /* False when nothing is left. */
 static bool clip(window kept, int64_t *start, int64_t *length) {
     if (*length == 0) return *start >= kept.from && *start < kept.to;

@@ -4,9 +4,6 @@
 
 #include "profile/profile.h"
 
-/* The time at which the last process ends. */
-int64_t rbl_profile_end(const rbl_profile *profile);
-
 /* Clips samples, events, lifetimes and counters to [from, to), and scales their values by the part that is left.
  * It leaves the threads' `states` alone. False when memory runs out. */
 bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to);

@@ -78,9 +78,8 @@ bool rbl_total_truncated(const rbl_profile *profile, int64_t *truncated, int64_t
     bool *marked = calloc((size_t)tables->stacks.last + 1, sizeof *marked);
     if (!marked) return false;
     for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {
-        rbl_string_id name = rbl_function_at(tables, rbl_stack_function(tables, id))->name;
-        marked[id] =
-            marked[rbl_stack_at(tables, id)->parent] || rbl_text_is(rbl_string_at(tables, name), RBL_NAME_TRUNCATED);
+        rbl_text name = rbl_name_of(tables, rbl_stack_function(tables, id));
+        marked[id] = marked[rbl_stack_at(tables, id)->parent] || rbl_text_is(name, RBL_NAME_TRUNCATED);
     }
     *truncated = *all = 0;
     for (size_t i = 0; i < profile->samples.len; i++) {

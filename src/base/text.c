@@ -114,3 +114,9 @@ bool rbl_text_size(rbl_text text, int64_t *out) {
     *out = (int64_t)size;
     return true;
 }
+
+size_t rbl_text_index(rbl_text text, const char *const *names, size_t count) {
+    size_t index = 0;
+    while (index < count && !rbl_text_is(text, names[index])) index++;
+    return index;
+}

@@ -40,6 +40,9 @@ static inline rbl_text rbl_text_without_bom(rbl_text text) {
     return rbl_text_after(text, rbl_text_starts(text, "\xEF\xBB\xBF") ? 3 : 0);
 }
 
+/* The index of `text` among `names`, or `count` if it is not there. */
+size_t rbl_text_index(rbl_text text, const char *const *names, size_t count);
+
 /* Takes what comes before the first `separator` off the front of `rest`, with that separator. */
 rbl_text rbl_text_split(rbl_text *rest, char separator);
 

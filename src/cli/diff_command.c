@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/input_files.h"
 #include "cli/sudo_files.h"
-#include "export/flamegraph_export.h"
+#include "export/exporters.h"
 #include "report/report.h"
 #include "report/text_format.h"
 
@@ -117,10 +117,9 @@ static bool raise_alarm(const rbl_diff *diff, double most) {
     for (size_t i = 0; most >= 0 && i < diff->changes.len; i++) {
         const rbl_change *change = &diff->changes.items[i];
         if (rbl_change_rise(change) <= most) continue;
-        rbl_say(
-            "the share of %.300s rose by %s points, which is past --fail-above.",
-            rbl_string_at(&diff->merged.tables, rbl_function_at(&diff->merged.tables, change->function)->name).bytes,
-            rbl_format_points(rbl_change_rise(change)).text + 1);
+        rbl_say("the share of %.300s rose by %s points, which is past --fail-above.",
+                rbl_name_of(&diff->merged.tables, change->function).bytes,
+                rbl_format_points(rbl_change_rise(change)).text + 1);
         return true;
     }
     if (most > 0 && rbl_diff_noise(diff) > 2 * most) {

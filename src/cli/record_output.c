@@ -3,7 +3,6 @@
 #include "base/file_io.h"
 #include "cli/cli.h"
 #include "cli/sudo_files.h"
-#include "export/export.h"
 #include "export/output_file.h"
 #include "format/chunk.h"
 #include "format/file_reader.h"
@@ -128,8 +127,7 @@ typedef struct {
 
 static rbl_status write_export(const void *context, const char *path, rbl_error *error) {
     const export_job *job = context;
-    const rbl_format *format = rbl_format_for_path(job->output, error);
-    return format ? rbl_export(job->profile, format, &(rbl_export_options){0}, path, error) : RBL_USAGE;
+    return rbl_output_export(job->profile, job->output, path, error);
 }
 
 rbl_status rbl_record_output_conclude(rbl_record_output *destination, rbl_error *error) {

@@ -93,9 +93,8 @@ static bool name_symbols(writer *w) {
 static int compare_entries(const void *left, const void *right) {
     const entry *a = left;
     const entry *b = right;
-    if (a->function != b->function) return a->function < b->function ? -1 : 1;
-    if (a->line != b->line) return a->line < b->line ? -1 : 1;
-    return (a->callee > b->callee) - (a->callee < b->callee);
+    if (a->function != b->function) return rbl_compare_signed(a->function, b->function);
+    return a->line != b->line ? rbl_compare_signed(a->line, b->line) : rbl_compare_signed(a->callee, b->callee);
 }
 
 /* A line that only calls is listed too, or callgrind_annotate would not show it in the source. */

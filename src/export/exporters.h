@@ -2,6 +2,7 @@
 #ifndef RBL_EXPORT_EXPORTERS_H
 #define RBL_EXPORT_EXPORTERS_H
 
+#include "analysis/diff.h"
 #include "analysis/source_finder.h"
 #include "base/output_stream.h"
 #include "profile/profile.h"
@@ -27,5 +28,8 @@ rbl_exporter rbl_export_stackprof;
 rbl_exporter rbl_export_html;
 rbl_exporter rbl_export_markdown;
 rbl_exporter rbl_export_otlp;
+
+/* The differential flame graph: the later profile, coloured by each stack's change of share. False without memory. */
+bool rbl_diff_flamegraph(const rbl_diff *diff, rbl_out *out);
 
 #endif

@@ -286,11 +286,7 @@ static void put_meta(writer *w, bool all_threads) {
     const rbl_profile *profile = w->profile;
     rbl_process first = profile->processes.len ? profile->processes.items[0] : (rbl_process){0};
     int64_t start = first.start;
-    int64_t end = 0;
-    for (size_t i = 0; i < profile->processes.len; i++) {
-        start = rbl_min(start, profile->processes.items[i].start);
-        end = rbl_max(end, profile->processes.items[i].end);
-    }
+    for (size_t i = 0; i < profile->processes.len; i++) start = rbl_min(start, profile->processes.items[i].start);
     rbl_out_printf(w->out,
                    "{\"meta\":{\"version\":28,\"preprocessedProfileVersion\":48,\"processType\":0,\"stackwalk\":0,"
                    "\"symbolicated\":true,\"symbolicationNotSupported\":true,\"sourceCodeIsNotOnSearchfox\":true,"
@@ -300,7 +296,7 @@ static void put_meta(writer *w, bool all_threads) {
     put_field(w, "interval", w->interval);
     put_field(w, "startTime", profile->epoch);
     put_field(w, "profilingStartTime", start);
-    put_field(w, "profilingEndTime", rbl_max(end, start + w->interval));
+    put_field(w, "profilingEndTime", rbl_max(rbl_profile_end(profile), start + w->interval));
     if (profile->mode == RBL_MODE_CPU) {
         rbl_out_puts(w->out, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}");
     }

@@ -1,5 +1,4 @@
 /* A flame graph as one SVG file that loads nothing. It grows downwards, so a deep one still opens at its root. */
-#include "export/flamegraph_export.h"
 
 #include "base/text.h"
 #include "export/export_names.h"

@@ -19,7 +19,7 @@ static bool is_library(rbl_text file) {
 
 rbl_category rbl_category_of(const rbl_tables *tables, rbl_function_id function) {
     const rbl_function *about = rbl_function_at(tables, function);
-    rbl_text name = rbl_string_at(tables, about->name);
+    rbl_text name = rbl_name_of(tables, function);
     if (rbl_text_is(name, RBL_NAME_LOST) || rbl_text_is(name, RBL_NAME_TRUNCATED)) return RBL_CATEGORY_UNKNOWN;
     switch (about->kind) {
     case RBL_KIND_CFUNC: return RBL_CATEGORY_CFUNC;

@@ -91,12 +91,13 @@ static bool put_functions(writer *w) {
     for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
         if (!w->packing.functions.items[id]) continue;
         const rbl_function *function = rbl_function_at(tables, id);
-        if (function->file && !RBL_VEC_FIND_OR_ADD(&w->file_list, &w->files, function->file, function->file))
-            return false;
+        const uint32_t *file =
+            function->file ? RBL_VEC_FIND_OR_ADD(&w->file_list, &w->files, function->file, function->file) : NULL;
+        if (function->file && !file) return false;
         rbl_code_origin code_origin = rbl_code_origin_of(tables, id);
         begin_tuple(to);
         rbl_json_text(rbl_json_separate(to), rbl_function_name(tables, id));
-        rbl_json_int(rbl_json_separate(to), (int64_t)rbl_map_get(&w->files, function->file) - 1);
+        rbl_json_int(rbl_json_separate(to), file ? file - w->file_list.items : -1);
         rbl_json_int(rbl_json_separate(to), function->line);
         rbl_json_int(rbl_json_separate(to), rbl_category_of(tables, id));
         rbl_json_word(rbl_json_separate(to), rbl_code_origin_name(code_origin.kind));

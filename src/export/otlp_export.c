@@ -1,6 +1,5 @@
 /* OpenTelemetry's ProfilesData, as of opentelemetry-proto 1.11.0; it is also the body of an export request. Each run of
  * samples from one process is a resource. The dictionary holds only what they use. */
-#include "analysis/time_window.h"
 #include "base/cancellation.h"
 #include "base/text.h"
 #include "base/version.h"

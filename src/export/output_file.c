@@ -42,7 +42,7 @@ rbl_status rbl_output_copy(rbl_text recording, const char *path, rbl_error *erro
     return rbl_out_close(out, error);
 }
 
-rbl_status rbl_output_export(const rbl_profile *profile, const char *path, rbl_error *error) {
-    const rbl_format *format = rbl_format_for_path(path, error);
+rbl_status rbl_output_export(const rbl_profile *profile, const char *name, const char *path, rbl_error *error) {
+    const rbl_format *format = rbl_format_for_path(name, error);
     return format ? rbl_export(profile, format, &(rbl_export_options){0}, path, error) : RBL_USAGE;
 }

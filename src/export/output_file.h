@@ -15,6 +15,7 @@ rbl_status rbl_output_check(const char *path, rbl_error *error);
 rbl_status rbl_output_read(rbl_profile *profile, rbl_text recording, rbl_error *error);
 
 rbl_status rbl_output_copy(rbl_text recording, const char *path, rbl_error *error);
-rbl_status rbl_output_export(const rbl_profile *profile, const char *path, rbl_error *error);
+/* Writes to `path` in the format that the extension of `name` chooses. */
+rbl_status rbl_output_export(const rbl_profile *profile, const char *name, const char *path, rbl_error *error);
 
 #endif

@@ -5,9 +5,7 @@
 #include <zlib.h>
 
 /* It shares its first byte with the file's magic, so that one search finds either. */
-#define MARKER                                                                                                         \
-    "\x89"                                                                                                             \
-    "CHK"
+#define MARKER "\211CHK"
 
 enum { AT_KIND = 4, AT_STREAM = 5, AT_SEQUENCE = 13, AT_SIZE = 17, AT_PACKED = 21, AT_BODY_CRC = 25, AT_CRC = 29 };
 enum { RAW_DEFLATE = -15, LEVEL = 1, MEMORY_LEVEL = 6, DEFLATE_MAX_RATIO = 1032 };

@@ -116,9 +116,7 @@ static int32_t line_of(double line) {
 
 static rbl_kind kind_of(const rbl_builder *in, rbl_text name, rbl_text file) {
     static const char *const GC[] = {RBL_NAME_GC, RBL_NAME_MARKING, RBL_NAME_SWEEPING, RBL_NAME_COMPACTING};
-    for (size_t i = 0; i < RBL_COUNT(GC); i++) {
-        if (rbl_text_is(name, GC[i])) return RBL_KIND_GC;
-    }
+    if (rbl_text_index(name, GC, RBL_COUNT(GC)) < RBL_COUNT(GC)) return RBL_KIND_GC;
     bool unplaced = file.len == 0 && !in->fileless && !rbl_text_starts(name, "(");
     return unplaced || rbl_text_is(file, "<cfunc>") ? RBL_KIND_CFUNC : RBL_KIND_RUBY;
 }

@@ -181,3 +181,9 @@ bool rbl_has_several_pids(const rbl_profile *profile) {
     }
     return false;
 }
+
+int64_t rbl_profile_end(const rbl_profile *profile) {
+    int64_t end = 0;
+    for (size_t i = 0; i < profile->processes.len; i++) end = rbl_max(end, profile->processes.items[i].end);
+    return end;
+}

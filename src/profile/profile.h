@@ -128,6 +128,9 @@ static inline bool rbl_profile_has_timeline(const rbl_profile *profile) {
 /* The time, between `from` and `to`, during which any process was watched. -1 when memory runs out. */
 int64_t rbl_profile_covered(const rbl_profile *profile, int64_t from, int64_t to);
 
+/* The time at which the last process ends. */
+int64_t rbl_profile_end(const rbl_profile *profile);
+
 #define RBL_EVERY_THREAD UINT32_MAX
 
 /* The samples of one thread, or of RBL_EVERY_THREAD. */

@@ -98,6 +98,10 @@ static inline const rbl_label *rbl_label_at(const rbl_tables *tables, rbl_labels
     return rbl_pool_get(&tables->labels, id, sizeof(rbl_label));
 }
 
+static inline rbl_text rbl_name_of(const rbl_tables *tables, rbl_function_id id) {
+    return rbl_string_at(tables, rbl_function_at(tables, id)->name);
+}
+
 /* The function at a stack's leaf. */
 static inline rbl_function_id rbl_stack_function(const rbl_tables *tables, rbl_stack_id id) {
     return rbl_frame_at(tables, rbl_stack_at(tables, id)->frame)->function;

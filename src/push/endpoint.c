@@ -1,6 +1,5 @@
 #include "push/endpoint.h"
 
-#include "analysis/time_window.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/version.h"

@@ -41,13 +41,9 @@ static rbl_text enclosing(rbl_text name) {
     return name;
 }
 
-static rbl_text name_of(const rbl_profile *profile, rbl_function_id function) {
-    return rbl_string_at(&profile->tables, rbl_function_at(&profile->tables, function)->name);
-}
-
 static bool is_named(const annotation *state, rbl_function_id function) {
     rbl_text wanted = rbl_string_at(&state->profile->tables, state->name);
-    rbl_text name = name_of(state->profile, function);
+    rbl_text name = rbl_name_of(&state->profile->tables, function);
     return rbl_text_equal(name, wanted) || rbl_text_equal(enclosing(name), wanted);
 }
 
@@ -56,7 +52,7 @@ static rbl_status choose_name(annotation *state, rbl_hot_list list, const char *
     size_t count = 0;
     rbl_text found = rbl_text_of("");
     for (const rbl_hot_function *at = list.items; at < list.items + list.len; at++) {
-        rbl_text name = name_of(state->profile, at->function);
+        rbl_text name = rbl_name_of(&state->profile->tables, at->function);
         if (rbl_text_is(name, wanted) || rbl_text_is(enclosing(name), wanted)) {
             state->name = rbl_intern_string(&state->profile->tables, rbl_text_of(wanted));
             return RBL_OK;

@@ -47,8 +47,7 @@ void rbl_rule_gc(rbl_rule_context *context) {
     bool asked = false;
     if (spot.weight) {
         rbl_function_id method = rbl_frame_at(&profile->tables, spot.where.method)->function;
-        asked =
-            rbl_text_starts(rbl_string_at(&profile->tables, rbl_function_at(&profile->tables, method)->name), "GC.");
+        asked = rbl_text_starts(rbl_name_of(&profile->tables, method), "GC.");
         rbl_out_printf(context->page.out, "; %s of that was set off in ",
                        rbl_format_percent(spot.weight, finding.part).text);
         rbl_rule_context_location(context, spot.where);
@@ -129,7 +128,7 @@ void rbl_rule_dominant(rbl_rule_context *context) {
     rbl_vote top = heaviest(context, BY_FUNCTION, 0);
     rbl_function_id function = (rbl_function_id)top.key;
     if (!rbl_is_at_least(top.weight, context->budget.work, DOMINANT_SHARE) ||
-        rbl_text_starts(rbl_string_at(tables, rbl_function_at(tables, function)->name), "(")) {
+        rbl_text_starts(rbl_name_of(tables, function), "(")) {
         return;
     }
     rbl_vote line = heaviest(context, BY_LINE, function);

@@ -19,10 +19,6 @@ static size_t count_moved(const rbl_diff *diff, size_t direction) {
     return count;
 }
 
-static rbl_text name_of(const rbl_diff *diff, const rbl_change *change) {
-    return rbl_string_at(&diff->merged.tables, rbl_function_at(&diff->merged.tables, change->function)->name);
-}
-
 static rbl_formatted share_of(const rbl_diff *diff, const rbl_shift *shift, rbl_side side) {
     return rbl_format_percent(shift->weights[side], diff->weights[side]);
 }
@@ -96,7 +92,7 @@ void rbl_diff_markdown(const rbl_diff *diff, size_t limit, rbl_out *out) {
             const rbl_change *change = &diff->changes.items[i];
             if (!moved(change, direction)) continue;
             rbl_out_puts(out, "| ");
-            rbl_markdown_code(out, name_of(diff, change));
+            rbl_markdown_code(out, rbl_name_of(&diff->merged.tables, change->function));
             put_cells(diff, &change->self, out);
             put_cells(diff, &change->total, out);
             rbl_out_puts(out, " |\n");
@@ -130,7 +126,7 @@ void rbl_diff_json(const rbl_diff *diff, rbl_out *out) {
     rbl_json_begin(rbl_json_top_key(to, "functions"), '[');
     for (size_t i = 0; i < diff->changes.len; i++) {
         rbl_json_begin_row(to);
-        rbl_json_text(rbl_json_key(to, "name"), name_of(diff, &diff->changes.items[i]));
+        rbl_json_text(rbl_json_key(to, "name"), rbl_name_of(&diff->merged.tables, diff->changes.items[i].function));
         put_shift(to, diff, &diff->changes.items[i].total, TOTAL);
         put_shift(to, diff, &diff->changes.items[i].self, SELF);
         rbl_json_end(to, '}');

@@ -33,9 +33,7 @@ static void put_table(const rbl_page *page, const rbl_object_rows *rows, size_t 
         }
         rbl_out_char(page->out, '\n');
     }
-    if (rows->len > limit)
-        rbl_out_printf(page->out, "  %s more (--json lists them all)\n",
-                       rbl_format_count((int64_t)(rows->len - limit)).text);
+    rbl_page_more(page, rows->len, limit, "--json lists them all");
 }
 
 bool rbl_page_objects(const rbl_page *page, size_t limit) {

@@ -175,6 +175,11 @@ void rbl_page_end_heading(const rbl_page *page, const char *columns) {
     rbl_page_columns(page, columns);
 }
 
+void rbl_page_more(const rbl_page *page, size_t rows, size_t shown, const char *hint) {
+    if (rows > shown)
+        rbl_out_printf(page->out, "  %s more (%s)\n", rbl_format_count((int64_t)(rows - shown)).text, hint);
+}
+
 void rbl_page_columns(const rbl_page *page, const char *columns) {
     rbl_page_style(page, RBL_STYLE_FAINT);
     rbl_out_puts(page->out, columns);

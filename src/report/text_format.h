@@ -66,4 +66,7 @@ void rbl_page_begin_heading(const rbl_page *page);
 void rbl_page_end_heading(const rbl_page *page, const char *columns);
 void rbl_page_columns(const rbl_page *page, const char *columns);
 
+/* Ends a table of `rows` rows, of which at most `shown` were written, with the number left out, if any. */
+void rbl_page_more(const rbl_page *page, size_t rows, size_t shown, const char *hint);
+
 #endif

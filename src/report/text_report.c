@@ -104,10 +104,7 @@ static bool put_spans(const rbl_page *page) {
         rbl_page_name(page, span->name);
         rbl_out_char(page->out, '\n');
     }
-    if (spans.len > MAX_SPANS) {
-        rbl_out_printf(page->out, "  %s more (--json lists every span)\n",
-                       rbl_format_count((int64_t)spans.len - MAX_SPANS).text);
-    }
+    rbl_page_more(page, spans.len, MAX_SPANS, "--json lists every span");
     RBL_VEC_FREE(&spans);
     return done;
 }
@@ -137,9 +134,7 @@ static bool put_calls(const rbl_page *page, size_t limit) {
         rbl_page_end_heading(page, "    count    total     mean  call");
     }
     for (size_t i = 0; done && i < rows.len && i < limit; i++) put_call(page, &rows.items[i]);
-    if (done && rows.len > limit) {
-        rbl_out_printf(page->out, "  %s more (raise --limit)\n", rbl_format_count((int64_t)(rows.len - limit)).text);
-    }
+    if (done) rbl_page_more(page, rows.len, limit, "raise --limit");
     RBL_VEC_FREE(&rows);
     return done;
 }
@@ -199,9 +194,7 @@ static void put_methods(const rbl_page *page, rbl_hot_list list, size_t limit) {
         rbl_page_function(page, sums->function);
         rbl_out_char(page->out, '\n');
     }
-    if (list.len > limit) {
-        rbl_out_printf(page->out, "  %s more (raise --limit)\n", rbl_format_count((int64_t)(list.len - limit)).text);
-    }
+    rbl_page_more(page, list.len, limit, "raise --limit");
 }
 
 static void add_thread(const rbl_page *page, rbl_hot *hot, const rbl_thread *thread, unsigned states) {

@@ -126,8 +126,7 @@ static void put_methods(const rbl_page *page, rbl_hot_list list, rbl_live_order 
     method *methods = calloc(list.len + 1, sizeof *methods);
     if (!methods) return;
     for (size_t i = 0; i < list.len; i++) {
-        methods[i] =
-            (method){list.items[i], rbl_string_at(tables, rbl_function_at(tables, list.items[i].function)->name)};
+        methods[i] = (method){list.items[i], rbl_name_of(tables, list.items[i].function)};
     }
     if (order != RBL_BY_SELF) qsort(methods, list.len, sizeof *methods, order == RBL_BY_TOTAL ? by_total : by_name);
     rbl_page_columns(page, "    self   total  method");

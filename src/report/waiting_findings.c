@@ -157,7 +157,7 @@ static rbl_text tell_of_wait(rbl_rule_context *context, rbl_finding finding, con
     if (!spot.weight) return rbl_text_of("");
     rbl_out_printf(context->page.out, "; %s of that was in ", rbl_format_percent(spot.weight, finding.part).text);
     rbl_rule_context_location(context, spot.where);
-    return rbl_string_at(tables, rbl_function_at(tables, rbl_frame_at(tables, spot.where.method)->function)->name);
+    return rbl_name_of(tables, rbl_frame_at(tables, spot.where.method)->function);
 }
 
 /* Any pool waits on a queue, so of other threads only the wait for a mutex counts. */
