@@ -49,7 +49,7 @@ static void mutate_chunks(rbl_buf *file, uint64_t *seed) {
 
 static bool apply_filters(rbl_profile *profile, uint64_t *seed) {
     static const struct {
-        rbl_status (*set)(rbl_filter *, const char *, rbl_error *);
+        rbl_status (*set)(void *, const char *, rbl_error *);
         const char *value;
     } choices[] = {{rbl_filter_thread, "main"}, {rbl_filter_thread, "1001"},   {rbl_filter_state, "waiting"},
                    {rbl_filter_state, "gc"},    {rbl_filter_label, "job=a"},   {rbl_filter_from, "3ms"},

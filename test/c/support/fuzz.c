@@ -1,7 +1,6 @@
 #include "support/fuzz.h"
 
 #include "export/export.h"
-#include "export/flamegraph_export.h"
 #include "report/annotated_source.h"
 #include "report/report.h"
 #include "support/check.h"
