@@ -45,22 +45,22 @@ static rbl_unwind_recipe combine(uint8_t operation, rbl_unwind_recipe left, rbl_
 static rbl_unwind_recipe evaluate(const Dwarf_Op *operations, size_t count, uint64_t address) {
     rbl_unwind_recipe values[MAX_VALUES];
     size_t depth = 0;
-    for (const Dwarf_Op *Op = operations; Op < operations + count; Op++) {
+    for (const Dwarf_Op *op = operations; op < operations + count; op++) {
         if (depth == MAX_VALUES || count > MAX_OPERATIONS) return UNKNOWN;
-        if (Op->atom >= DW_OP_lit0 && Op->atom <= DW_OP_lit31) {
-            values[depth++] = constant(Op->atom - DW_OP_lit0);
-        } else if (Op->atom >= DW_OP_breg0 && Op->atom <= DW_OP_breg31) {
-            values[depth++] = from_register(Op->atom - DW_OP_breg0, Op->number, address);
-        } else if (Op->atom == DW_OP_bregx) {
-            values[depth++] = from_register(Op->number, Op->number2, address);
-        } else if (Op->atom == DW_OP_call_frame_cfa) {
+        if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31) {
+            values[depth++] = constant(op->atom - DW_OP_lit0);
+        } else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
+            values[depth++] = from_register(op->atom - DW_OP_breg0, op->number, address);
+        } else if (op->atom == DW_OP_bregx) {
+            values[depth++] = from_register(op->number, op->number2, address);
+        } else if (op->atom == DW_OP_call_frame_cfa) {
             values[depth++] = (rbl_unwind_recipe){.base = RBL_BASE_CFA};
-        } else if (depth > 0 && (Op->atom == DW_OP_deref || Op->atom == DW_OP_plus_uconst)) {
+        } else if (depth > 0 && (op->atom == DW_OP_deref || op->atom == DW_OP_plus_uconst)) {
             values[depth - 1] =
-                Op->atom == DW_OP_deref ? loaded(values[depth - 1]) : plus(values[depth - 1], Op->number);
+                op->atom == DW_OP_deref ? loaded(values[depth - 1]) : plus(values[depth - 1], op->number);
         } else if (depth > 1) {
             depth--;
-            values[depth - 1] = combine(Op->atom, values[depth - 1], values[depth]);
+            values[depth - 1] = combine(op->atom, values[depth - 1], values[depth]);
         } else {
             return UNKNOWN;
         }

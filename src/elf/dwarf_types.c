@@ -59,13 +59,13 @@ static definition *slot_for(rbl_dwarf_types *types, int tag, rbl_text name) {
     return NULL;
 }
 
-static void remember(rbl_dwarf_types *types, int tag, Dwarf_Die *die) {
+static void index_name(rbl_dwarf_types *types, int tag, Dwarf_Die *die) {
     const char *name = types->lib->dwarf_diename(die);
     definition *slot = name ? slot_for(types, tag, rbl_text_of(name)) : NULL;
     if (slot && !slot->name) *slot = (definition){name, tag, *die};
 }
 
-static bool recall(rbl_dwarf_types *types, int tag, rbl_text name, Dwarf_Die *die) {
+static bool lookup(rbl_dwarf_types *types, int tag, rbl_text name, Dwarf_Die *die) {
     const definition *slot = slot_for(types, tag, name);
     if (!slot || !slot->name) return false;
     *die = slot->die;
@@ -76,13 +76,13 @@ static bool recall(rbl_dwarf_types *types, int tag, rbl_text name, Dwarf_Die *di
 static void index_unit(rbl_dwarf_types *types, Dwarf_Die *unit) {
     const rbl_libdw *lib = types->lib;
     Dwarf_Die die;
-    Dwarf_Die item;
+    Dwarf_Die enumerator;
     for (bool more = first_child(types, unit, &die); more; more = next_sibling(types, &die)) {
         int tag = lib->dwarf_tag(&die);
-        if (tag == DW_TAG_structure_type && has(lib, &die, DW_AT_byte_size)) remember(types, tag, &die);
+        if (tag == DW_TAG_structure_type && has(lib, &die, DW_AT_byte_size)) index_name(types, tag, &die);
         if (tag != DW_TAG_enumeration_type) continue;
-        for (bool items = first_child(types, &die, &item); items; items = next_sibling(types, &item)) {
-            remember(types, DW_TAG_enumerator, &item);
+        for (bool items = first_child(types, &die, &enumerator); items; items = next_sibling(types, &enumerator)) {
+            index_name(types, DW_TAG_enumerator, &enumerator);
         }
     }
 }
@@ -179,7 +179,7 @@ static rbl_dwarf_answer to_target(rbl_dwarf_types *types, Dwarf_Die *type) {
     if (!to_type(lib, type)) return RBL_DWARF_UNDESCRIBED;
     if (!has(lib, type, DW_AT_declaration)) return RBL_DWARF_FOUND;
     const char *tag = lib->dwarf_diename(type);
-    return tag && recall(types, DW_TAG_structure_type, rbl_text_of(tag), type) ? RBL_DWARF_FOUND
+    return tag && lookup(types, DW_TAG_structure_type, rbl_text_of(tag), type) ? RBL_DWARF_FOUND
                                                                                : RBL_DWARF_UNDESCRIBED;
 }
 
@@ -192,7 +192,7 @@ static rbl_text take_name(const char **path) {
 rbl_dwarf_answer rbl_dwarf_find(rbl_dwarf_types *types, const char *path, rbl_dwarf_place *out) {
     Dwarf_Die type;
     *out = (rbl_dwarf_place){0};
-    if (!recall(types, DW_TAG_structure_type, take_name(&path), &type)) return RBL_DWARF_UNDESCRIBED;
+    if (!lookup(types, DW_TAG_structure_type, take_name(&path), &type)) return RBL_DWARF_UNDESCRIBED;
     while (*path) {
         bool pointer = path[0] == '-' && path[1] == '>';
         path += pointer ? 2 : 1;
@@ -208,7 +208,7 @@ rbl_dwarf_answer rbl_dwarf_find(rbl_dwarf_types *types, const char *path, rbl_dw
 
 bool rbl_dwarf_enumerator(rbl_dwarf_types *types, const char *name, int32_t *out) {
     Dwarf_Die die;
-    if (!recall(types, DW_TAG_enumerator, rbl_text_of(name), &die)) return false;
+    if (!lookup(types, DW_TAG_enumerator, rbl_text_of(name), &die)) return false;
     int64_t value = number(types->lib, &die, DW_AT_const_value, INT32_MAX);
     if (value >= 0) *out = (int32_t)value;
     return value >= 0;

@@ -55,7 +55,7 @@ void rbl_library_free(rbl_library *library) {
     if (!library) return;
     const rbl_libdw *lib = library->options.lib;
     rbl_symbols_free(&library->symbols);
-    rbl_source_free(&library->source);
+    rbl_inline_frames_free(&library->source);
     rbl_debug_close(lib, &library->names);
     rbl_debug_close(lib, &library->lines);
     if (library->cfi) lib->dwarf_cfi_end(library->cfi);
@@ -85,7 +85,7 @@ rbl_symbol rbl_library_function_named(const rbl_library *library, const char *na
 }
 
 /* A stripped file may still have the DWARF of what was linked into it, so the separate one comes first. */
-size_t rbl_library_places(rbl_library *library, uint64_t address, rbl_place out[RBL_MAX_INLINED]) {
+size_t rbl_library_locations(rbl_library *library, uint64_t address, rbl_source_location out[RBL_MAX_INLINED]) {
     const rbl_library_options *options = &library->options;
     if (!library->has_read_lines) {
         rbl_debug_part part = library->names.separate.elf ? RBL_DEBUG_SEPARATE : RBL_DEBUG_OWN;
@@ -93,7 +93,7 @@ size_t rbl_library_places(rbl_library *library, uint64_t address, rbl_place out[
         library->source = (rbl_inline_frames){.lib = options->lib, .dwarf = library->lines.dwarf};
     }
     library->has_read_lines = true;
-    return rbl_app_frames_at(&library->source, address, out);
+    return rbl_inline_frames_at(&library->source, address, out);
 }
 
 rbl_text rbl_library_build_id(const rbl_library *library) {
@@ -129,7 +129,7 @@ rbl_symbol rbl_library_function_named(const rbl_library *library, const char *na
     return (void)library, (void)name, (rbl_symbol){0};
 }
 
-size_t rbl_library_places(rbl_library *library, uint64_t address, rbl_place out[RBL_MAX_INLINED]) {
+size_t rbl_library_locations(rbl_library *library, uint64_t address, rbl_source_location out[RBL_MAX_INLINED]) {
     return (void)library, (void)address, (void)out, 0;
 }
 

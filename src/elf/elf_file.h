@@ -27,7 +27,7 @@ rbl_symbol rbl_library_function(const rbl_library *library, uint64_t address);
 rbl_symbol rbl_library_function_named(const rbl_library *library, const char *name);
 
 /* The first call reads the DWARF, which most libraries are never asked for. */
-size_t rbl_library_places(rbl_library *library, uint64_t address, rbl_place out[RBL_MAX_INLINED]);
+size_t rbl_library_locations(rbl_library *library, uint64_t address, rbl_source_location out[RBL_MAX_INLINED]);
 
 /* Its bytes; empty if it has none. */
 rbl_text rbl_library_build_id(const rbl_library *library);

@@ -96,7 +96,7 @@ static bool enter(descent *state, Dwarf_Die *die) {
     return false;
 }
 
-void rbl_source_free(rbl_inline_frames *source) {
+void rbl_inline_frames_free(rbl_inline_frames *source) {
     for (size_t i = 0; i < source->functions.len; i++) RBL_VEC_FREE(&source->functions.items[i]);
     RBL_VEC_FREE(&source->functions);
     RBL_VEC_FREE(&source->units);
@@ -144,7 +144,7 @@ static int32_t current_line(descent *state, size_t index, const char *own_file) 
     return file && own_file && strcmp(file, own_file) == 0 ? line : 0;
 }
 
-size_t rbl_app_frames_at(rbl_inline_frames *source, uint64_t address, rbl_place out[RBL_MAX_INLINED]) {
+size_t rbl_inline_frames_at(rbl_inline_frames *source, uint64_t address, rbl_source_location out[RBL_MAX_INLINED]) {
     const rbl_libdw *lib = source->lib;
     descent state = {.lib = lib, .address = address};
     const rbl_code_range *found = source->dwarf ? find_function(&state, source) : NULL;
@@ -154,12 +154,13 @@ size_t rbl_app_frames_at(rbl_inline_frames *source, uint64_t address, rbl_place 
     for (size_t i = 0; i < state.count; i++) {
         Dwarf_Die *function = &state.functions[i];
         const char *mangled = text_of(lib, function, DW_AT_linkage_name);
-        out[i] = (rbl_place){.name = mangled && (strncmp(mangled, "_Z", 2) == 0 || strncmp(mangled, "_R", 2) == 0)
-                                         ? mangled
-                                         : text_of(lib, function, DW_AT_name),
-                             .directory = text_of(lib, &state.unit, DW_AT_comp_dir),
-                             .file = file_of(lib, function, DW_AT_decl_file),
-                             .first_line = line_of(lib, function, DW_AT_decl_line)};
+        out[i] =
+            (rbl_source_location){.name = mangled && (strncmp(mangled, "_Z", 2) == 0 || strncmp(mangled, "_R", 2) == 0)
+                                              ? mangled
+                                              : text_of(lib, function, DW_AT_name),
+                                  .directory = text_of(lib, &state.unit, DW_AT_comp_dir),
+                                  .file = file_of(lib, function, DW_AT_decl_file),
+                                  .first_line = line_of(lib, function, DW_AT_decl_line)};
         out[i].line = current_line(&state, i, out[i].file);
     }
     return state.count;

@@ -12,7 +12,7 @@ enum { RBL_MAX_INLINED = 32 };
 typedef struct {
     const char *name, *directory, *file;
     int32_t first_line, line;
-} rbl_place;
+} rbl_source_location;
 
 #ifdef RBL_LIBDW
 /* Where a unit or a function has code. */
@@ -33,10 +33,10 @@ typedef struct {
     RBL_VEC(rbl_code_ranges) functions;
 } rbl_inline_frames;
 
-void rbl_source_free(rbl_inline_frames *source);
+void rbl_inline_frames_free(rbl_inline_frames *source);
 
 /* The real function first, then those inlined in it. Returns how many, which is 0 if the DWARF does not tell. */
-size_t rbl_app_frames_at(rbl_inline_frames *source, uint64_t address, rbl_place out[RBL_MAX_INLINED]);
+size_t rbl_inline_frames_at(rbl_inline_frames *source, uint64_t address, rbl_source_location out[RBL_MAX_INLINED]);
 #endif
 
 #endif

@@ -12,8 +12,8 @@ void rbl_preload_libc(rbl_preload *preload) {
     int fd = open(libc.dli_fname, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return;
     preload->library = rbl_library_open(fd, (rbl_library_options){&preload->lib, libc.dli_fname, "", .lines = true});
-    rbl_place places[RBL_MAX_INLINED];
-    if (preload->library) (void)rbl_library_places(preload->library, 0, places);
+    rbl_source_location places[RBL_MAX_INLINED];
+    if (preload->library) (void)rbl_library_locations(preload->library, 0, places);
 }
 
 rbl_library *rbl_preload_exchange(rbl_preload *preload, rbl_library *opened) {

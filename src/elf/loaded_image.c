@@ -23,14 +23,14 @@ bool rbl_image_at(const rbl_vm *vm, rbl_addr header, rbl_image *out) {
         if (part->p_type == PT_LOAD && out->segment_count < RBL_MAX_SEGMENTS) {
             rbl_addr start = out->bias + part->p_vaddr;
             uint64_t size = part->p_memsz < MAX_SEARCHED ? part->p_memsz : MAX_SEARCHED;
-            out->segments[out->segment_count++] = (rbl_segment){start, start + size, (part->p_flags & PF_W) != 0};
+            out->segments[out->segment_count++] = (rbl_load_segment){start, start + size, (part->p_flags & PF_W) != 0};
         }
         if (part->p_type == PT_DYNAMIC) out->dynamic = part->p_vaddr;
         if (part->p_type == PT_GNU_RELRO) fixed_end = part->p_vaddr + part->p_memsz;
     }
     if (out->dynamic) out->dynamic += out->bias;
     fixed_end += out->bias;
-    for (rbl_segment *segment = out->segments; segment < out->segments + out->segment_count; segment++) {
+    for (rbl_load_segment *segment = out->segments; segment < out->segments + out->segment_count; segment++) {
         if (segment->writable && segment->start < fixed_end && fixed_end <= segment->end) segment->start = fixed_end;
     }
     return out->segment_count > 0;
@@ -133,7 +133,7 @@ bool rbl_image_contains_ruby(const rbl_vm *vm, const rbl_image *image, char vers
     char text[PAGE + DESCRIPTION_SIZE];
     /* Constants come after code. */
     for (size_t i = image->segment_count; i-- > 0;) {
-        const rbl_segment *segment = &image->segments[i];
+        const rbl_load_segment *segment = &image->segments[i];
         for (rbl_addr at = segment->start; !segment->writable && at < segment->end; at += PAGE) {
             size_t len = segment->end - at < sizeof text ? (size_t)(segment->end - at) : sizeof text;
             if (!rbl_vm_read(vm, at, text, len)) break;

@@ -10,11 +10,11 @@ enum { RBL_MAX_SEGMENTS = 8, RBL_VERSION_SIZE = 24 };
 typedef struct {
     rbl_addr start, end;
     bool writable;
-} rbl_segment;
+} rbl_load_segment;
 
 typedef struct {
     rbl_addr bias, dynamic;
-    rbl_segment segments[RBL_MAX_SEGMENTS]; /* without what is read-only after relocation */
+    rbl_load_segment segments[RBL_MAX_SEGMENTS]; /* without what is read-only after relocation */
     size_t segment_count;
 } rbl_image;
 

@@ -27,8 +27,8 @@ typedef struct {
     rbl_addr header, header_end; /* its file's first mapping */
     char *path;
     rbl_code code;
-    int64_t listed;             /* when the map first showed it */
-    rbl_build_id_check witness; /* if the habitat asks for them, and it could be unloaded */
+    int64_t listed;                    /* when the map first showed it */
+    rbl_build_id_check build_id_check; /* if the habitat asks for them, and it could be unloaded */
     bool opened;
     uint64_t fingerprint;  /* of its first bytes, which hold its build id */
     uint64_t checked, era; /* these three are the caller's */
@@ -46,7 +46,7 @@ typedef struct {
     const char *root;        /* and where its files are */
     const char *interpreter; /* the path of the file that holds the VM */
     bool system_lines;       /* read the DWARF of Ruby and of the C library too, which is large */
-    bool witnesses;
+    bool check_build_ids;
     rbl_preload *preload; /* or NULL */
 } rbl_process_view;
 
@@ -62,14 +62,14 @@ typedef struct {
 
 /* Reads the process's map again, unless that was done very lately. True if it did; regions that have gone are then
  * freed, and `*lost` is set. */
-bool rbl_mappings_refresh(rbl_mappings *regions, bool *lost);
+bool rbl_mappings_refresh(rbl_mappings *mappings, bool *lost);
 
 /* NULL when `address` is in none. */
-rbl_mapped_region *rbl_mappings_find(rbl_mappings *regions, rbl_addr address);
+rbl_mapped_region *rbl_mappings_find(rbl_mappings *mappings, rbl_addr address);
 
 /* False when another library, or none, has come in its place. It is then dropped at the next refresh. */
-bool rbl_mapped_region_is_there(const rbl_mappings *regions, rbl_mapped_region *region);
+bool rbl_mapped_region_is_there(const rbl_mappings *mappings, rbl_mapped_region *region);
 
-void rbl_mappings_free(rbl_mappings *regions);
+void rbl_mappings_free(rbl_mappings *mappings);
 
 #endif

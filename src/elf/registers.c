@@ -22,9 +22,9 @@ enum { SET_WORDS = 34, FIRST_IN_CONTEXT = 1 };
 enum { COUNT = sizeof IN_SET - 1, ARCH = RBL_HOST_ARCH % RBL_ARCHES };
 
 rbl_registers rbl_registers_at(uint64_t pc, uint64_t sp) {
-    rbl_registers it = {.pc = pc, .known = 1U << RBL_ABIS[ARCH].sp, .arch = ARCH};
-    it.values[RBL_ABIS[ARCH].sp] = sp;
-    return it;
+    rbl_registers registers = {.pc = pc, .known = 1U << RBL_ABIS[ARCH].sp, .arch = ARCH};
+    registers.values[RBL_ABIS[ARCH].sp] = sp;
+    return registers;
 }
 
 static void gather(const char *words, const uint8_t *places, rbl_registers *out) {

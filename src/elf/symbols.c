@@ -47,11 +47,11 @@ static bool has_full_table(const rbl_libdw *lib, Elf *elf) {
 
 static void add_table(rbl_symbols *symbols, const rbl_libdw *lib, Elf *elf, Elf_Scn *section, size_t strings) {
     Elf_Data *data = lib->elf_getdata(section, NULL);
-    GElf_Sym Sym;
-    for (int i = 0; data && symbols->named.len < MAX_SYMBOLS && lib->gelf_getsym(data, i, &Sym); i++) {
-        if (GELF_ST_TYPE(Sym.st_info) != STT_FUNC || Sym.st_shndx == SHN_UNDEF || Sym.st_size == 0) continue;
-        rbl_symbol symbol = {Sym.st_value, Sym.st_size, lib->elf_strptr(elf, strings, Sym.st_name),
-                             GELF_ST_BIND(Sym.st_info) != STB_LOCAL};
+    GElf_Sym sym;
+    for (int i = 0; data && symbols->named.len < MAX_SYMBOLS && lib->gelf_getsym(data, i, &sym); i++) {
+        if (GELF_ST_TYPE(sym.st_info) != STT_FUNC || sym.st_shndx == SHN_UNDEF || sym.st_size == 0) continue;
+        rbl_symbol symbol = {sym.st_value, sym.st_size, lib->elf_strptr(elf, strings, sym.st_name),
+                             GELF_ST_BIND(sym.st_info) != STB_LOCAL};
         if (symbol.name && *symbol.name && !RBL_VEC_PUSH(&symbols->named, symbol)) return;
     }
 }

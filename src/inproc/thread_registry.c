@@ -181,7 +181,7 @@ void rbl_threads_recycle(rbl_inproc_thread *thread) {
     thread->drained.announced = false;
     rbl_buf_free(&thread->last_name);
     rbl_buf_free(&thread->drained.label_pairs);
-    RBL_VEC_FREE(&thread->drained.trace.sites);
+    RBL_VEC_FREE(&thread->drained.trace.pcs);
     pthread_mutex_lock(&rbl_engine.registry);
     _Atomic(rbl_inproc_thread *) *link = bucket_of(thread->object);
     while (*link != thread) link = &(*link)->next_in_bucket;

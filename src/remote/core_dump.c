@@ -190,12 +190,12 @@ static void open_file(rbl_core *core, extent *file) {
 static bool read_range(rbl_core *core, rbl_range range) {
     for (size_t done = 0, part = 0; done < range.len; done += part) {
         rbl_addr address = range.address + done;
-        extent *state = extent_at(&core->dumped, address);
-        if (!state && !core->cut) state = extent_at(&core->mapped, address);
-        if (state && state->fd == UNOPENED) open_file(core, state);
-        if (!state || state->fd < 0) return false;
-        part = state->end - address < range.len - done ? (size_t)(state->end - address) : range.len - done;
-        if (!read_at(state->fd, state->offset + (address - state->start), (uint8_t *)range.bytes + done, part))
+        extent *region = extent_at(&core->dumped, address);
+        if (!region && !core->cut) region = extent_at(&core->mapped, address);
+        if (region && region->fd == UNOPENED) open_file(core, region);
+        if (!region || region->fd < 0) return false;
+        part = region->end - address < range.len - done ? (size_t)(region->end - address) : range.len - done;
+        if (!read_at(region->fd, region->offset + (address - region->start), (uint8_t *)range.bytes + done, part))
             return false;
     }
     return true;
@@ -215,9 +215,9 @@ pid_t rbl_core_describe(const rbl_core *core, rbl_buf *title, rbl_loaded_files *
     uint8_t *end = rbl_buf_room(title, 1);
     if (end) *end = '\0';
     for (size_t i = 0; i < core->mapped.len; i++) {
-        const extent *state = &core->mapped.items[i];
-        if (state->offset != 0 || !RBL_VEC_RESERVE(loaded, loaded->len + 1)) continue;
-        rbl_loaded_file file = {state->start, state->end, strdup(state->path)};
+        const extent *region = &core->mapped.items[i];
+        if (region->offset != 0 || !RBL_VEC_RESERVE(loaded, loaded->len + 1)) continue;
+        rbl_loaded_file file = {region->start, region->end, strdup(region->path)};
         if (file.path) loaded->items[loaded->len++] = file;
     }
     return core->pid;
@@ -237,15 +237,15 @@ rbl_text rbl_core_registers(const rbl_core *core, pid_t tid) {
 }
 
 size_t rbl_core_read_some(rbl_core *core, rbl_range range) {
-    const extent *state = extent_at(&core->dumped, range.address);
-    range.len = state ? rbl_distance_up(range.address, state->end, range.len) : 0;
+    const extent *region = extent_at(&core->dumped, range.address);
+    range.len = region ? rbl_distance_up(range.address, region->end, range.len) : 0;
     return read_range(core, range) ? range.len : 0;
 }
 
-static void put_map(const extent *state, uint64_t offset, const char *path, rbl_buf *out) {
+static void put_map(const extent *region, uint64_t offset, const char *path, rbl_buf *out) {
     char line[128];
-    (void)snprintf(line, sizeof line, "%llx-%llx r-xp %llx 0:0 0 ", (unsigned long long)state->start,
-                   (unsigned long long)state->end, (unsigned long long)offset);
+    (void)snprintf(line, sizeof line, "%llx-%llx r-xp %llx 0:0 0 ", (unsigned long long)region->start,
+                   (unsigned long long)region->end, (unsigned long long)offset);
     rbl_buf_puts(out, line);
     rbl_buf_put(out, path, strcspn(path, "\n"));
     rbl_buf_puts(out, "\n");
@@ -257,11 +257,11 @@ const char *rbl_core_maps(rbl_core *core, rbl_buf *out) {
         put_map(&core->mapped.items[i], core->mapped.items[i].offset, core->mapped.items[i].path, out);
     }
     for (size_t i = 0; i < core->dumped.len; i++) {
-        const extent *state = &core->dumped.items[i];
+        const extent *region = &core->dumped.items[i];
         char magic[SELFMAG] = "";
-        if (!state->executable || extent_at(&core->mapped, state->start)) continue;
-        read_at(core->fd, state->offset, magic, sizeof magic);
-        put_map(state, 0, memcmp(magic, ELFMAG, SELFMAG) == 0 ? "[vdso]" : "", out);
+        if (!region->executable || extent_at(&core->mapped, region->start)) continue;
+        read_at(core->fd, region->offset, magic, sizeof magic);
+        put_map(region, 0, memcmp(magic, ELFMAG, SELFMAG) == 0 ? "[vdso]" : "", out);
     }
     return core->root;
 }

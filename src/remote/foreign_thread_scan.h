@@ -10,6 +10,6 @@
 void rbl_foreign_threads_count(rbl_thread_table *table, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables);
 
 /* A thread is born with its parent's name, and can take its own at any time. */
-void rbl_foreign_thread_read_name(rbl_member *thread, const rbl_target *target, rbl_tables *tables);
+void rbl_foreign_thread_read_name(rbl_remote_thread *thread, const rbl_target *target, rbl_tables *tables);
 
 #endif

@@ -17,10 +17,10 @@ typedef struct {
     rbl_target *target;
     const rbl_loaded_file *file;
     const char *root;
-    rbl_leads leads;
-    const char *misfit; /* what was wrong under the likeliest layout */
+    rbl_vm_candidates candidates;
+    const char *mismatch; /* what was wrong under the likeliest layout */
     rbl_error no_dwarf;
-} fitting;
+} detection;
 
 static bool is_named_ruby(const rbl_loaded_file *file) {
     const char *slash = strrchr(file->path, '/');
@@ -47,55 +47,56 @@ static const rbl_loaded_file *find_interpreter(rbl_target *target, const rbl_loa
     return NULL;
 }
 
-static bool try_layout(fitting *state, const rbl_layout *layout, rbl_layout_source source) {
-    rbl_target *target = state->target;
+static bool try_layout(detection *detect, const rbl_layout *layout, rbl_layout_source source) {
+    rbl_target *target = detect->target;
     target->layout = *layout;
     target->layout_source = source;
-    const char *misfit = NULL;
+    const char *mismatch = NULL;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (attempt > 0) rbl_memory_renew(&target->memory, NULL, 0);
-        misfit = rbl_vm_find(&target->vm, &state->leads, source != RBL_LAYOUT_TABLE);
-        if (!misfit || target->core || strcmp(misfit, "its VM") == 0) break;
+        mismatch = rbl_vm_find(&target->vm, &detect->candidates, source != RBL_LAYOUT_TABLE);
+        if (!mismatch || target->core || strcmp(mismatch, "its VM") == 0) break;
     }
-    if (!state->misfit) state->misfit = misfit;
-    return !misfit;
+    if (!detect->mismatch) detect->mismatch = mismatch;
+    return !mismatch;
 }
 
-static bool try_tables(fitting *state) {
+static bool try_tables(detection *detect) {
     const rbl_layout *layout = NULL;
-    for (size_t rank = 0; state->target->version[0] && (layout = rbl_layout_for(state->target->version, rank));
+    for (size_t rank = 0; detect->target->version[0] && (layout = rbl_layout_for(detect->target->version, rank));
          rank++) {
-        if (try_layout(state, layout, RBL_LAYOUT_TABLE)) return true;
+        if (try_layout(detect, layout, RBL_LAYOUT_TABLE)) return true;
     }
     return false;
 }
 
 /* map_files has the very file, even a deleted one, but only for root. */
-static int open_interpreter(const fitting *state) {
+static int open_interpreter(const detection *detect) {
     char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "map_files/%llx-%llx", (unsigned long long)state->file->header,
-                   (unsigned long long)state->file->end);
-    int fd = state->target->core ? -1 : openat(state->target->directory, path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 ? fd : rbl_open_within(state->root, state->file->path);
+    (void)snprintf(path, sizeof path, "map_files/%llx-%llx", (unsigned long long)detect->file->header,
+                   (unsigned long long)detect->file->end);
+    int fd = detect->target->core ? -1 : openat(detect->target->directory, path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 ? fd : rbl_open_within(detect->root, detect->file->path);
 }
 
-static bool try_dwarf(fitting *state) {
-    const char *version = state->target->version;
+static bool try_dwarf(detection *detect) {
+    const char *version = detect->target->version;
     const rbl_layout *own = version[0] ? rbl_layout_for(version, 0) : NULL;
     rbl_layout layout = *(own ? own : rbl_layout_near(version, 0));
-    int fd = open_interpreter(state);
-    if (fd < 0) rbl_fail(&state->no_dwarf, RBL_IO, "%s cannot be opened for its debug information.", state->file->path);
+    int fd = open_interpreter(detect);
+    if (fd < 0)
+        rbl_fail(&detect->no_dwarf, RBL_IO, "%s cannot be opened for its debug information.", detect->file->path);
     bool read =
-        fd >= 0 && rbl_layout_from_dwarf(fd, state->file->path, state->root, &layout, &state->no_dwarf) == RBL_OK;
+        fd >= 0 && rbl_layout_from_dwarf(fd, detect->file->path, detect->root, &layout, &detect->no_dwarf) == RBL_OK;
     if (fd >= 0) close(fd);
-    if (read) rbl_fail(&state->no_dwarf, RBL_UNSUPPORTED, "its debug information does not fit either.");
-    return read && try_layout(state, &layout, RBL_LAYOUT_DWARF);
+    if (read) rbl_fail(&detect->no_dwarf, RBL_UNSUPPORTED, "its debug information does not fit either.");
+    return read && try_layout(detect, &layout, RBL_LAYOUT_DWARF);
 }
 
-static bool try_nearest(fitting *state) {
+static bool try_nearest(detection *detect) {
     const rbl_layout *layout = NULL;
-    for (size_t rank = 0; (layout = rbl_layout_near(state->target->version, rank)); rank++) {
-        if (try_layout(state, layout, RBL_LAYOUT_NEAREST)) return true;
+    for (size_t rank = 0; (layout = rbl_layout_near(detect->target->version, rank)); rank++) {
+        if (try_layout(detect, layout, RBL_LAYOUT_NEAREST)) return true;
     }
     return false;
 }
@@ -115,8 +116,8 @@ static bool is_too_old(const char *version) {
     return is_before(version, 2, 5);
 }
 
-static void explain(const fitting *state, rbl_error *error) {
-    const rbl_target *target = state->target;
+static void explain(const detection *detect, rbl_error *error) {
+    const rbl_target *target = detect->target;
     if (is_too_old(target->version)) {
         rbl_fail(error, RBL_UNSUPPORTED, "process %ld runs Ruby %s, and rblens reads 2.5 and later. Use a newer Ruby.",
                  (long)target->pid, target->version);
@@ -126,15 +127,15 @@ static void explain(const fitting *state, rbl_error *error) {
         error, RBL_UNSUPPORTED,
         "cannot read Ruby%s%s in process %ld: no layout that rblens knows fits %s. If it is starting or exiting, "
         "try again. Otherwise update rblens, install this Ruby's debug information, or use the rblens gem in it.%s%s",
-        target->version[0] ? " " : "", target->version, (long)target->pid, state->misfit ? state->misfit : "it",
-        state->no_dwarf.message[0] ? " As it is, " : "", state->no_dwarf.message);
+        target->version[0] ? " " : "", target->version, (long)target->pid, detect->mismatch ? detect->mismatch : "it",
+        detect->no_dwarf.message[0] ? " As it is, " : "", detect->no_dwarf.message);
 }
 
 rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loaded, const char *root, bool hasty,
                                rbl_error *error) {
     rbl_image image;
-    fitting state = {.target = target, .root = root, .file = find_interpreter(target, loaded, &image)};
-    if (!state.file) {
+    detection detect = {.target = target, .root = root, .file = find_interpreter(target, loaded, &image)};
+    if (!detect.file) {
         rbl_text title = rbl_buf_text(&target->title);
         rbl_fail(error, RBL_UNSUPPORTED, "process %ld (%.*s) is not CRuby. Give the pid of a Ruby process%s.",
                  (long)target->pid, (int)rbl_min((int64_t)title.len, SHOWN_TITLE), title.bytes,
@@ -143,17 +144,17 @@ rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loade
     }
     bool fits = false;
     if (!is_too_old(target->version)) {
-        rbl_leads_gather(&target->vm, &image, &state.leads);
+        rbl_vm_candidates_gather(&target->vm, &image, &detect.candidates);
         bool thorough = !hasty || !rbl_layout_for(target->version, 0) || !allows("table");
-        fits = (allows("table") && try_tables(&state)) || (thorough && allows("dwarf") && try_dwarf(&state)) ||
-               (thorough && allows("nearest") && try_nearest(&state));
-        rbl_leads_free(&state.leads);
+        fits = (allows("table") && try_tables(&detect)) || (thorough && allows("dwarf") && try_dwarf(&detect)) ||
+               (thorough && allows("nearest") && try_nearest(&detect));
+        rbl_vm_candidates_free(&detect.candidates);
     }
-    if (!fits) return explain(&state, error), RBL_OBSTACLE_NO_LAYOUT;
+    if (!fits) return explain(&detect, error), RBL_OBSTACLE_NO_LAYOUT;
     target->unfenced = is_before(target->version[0] ? target->version : target->layout.since, 3, 4);
     target->objspace = rbl_vm_word(&target->vm, target->vm.address, target->layout.vm_objspace);
     target->vm_pointer = rbl_vm_find_pointer(&target->vm, &image);
     target->zjit_entry = rbl_image_export(&target->vm, &image, "rb_zjit_entry");
-    target->interpreter = strdup(state.file->path);
+    target->interpreter = strdup(detect.file->path);
     return target->interpreter ? RBL_OBSTACLE_NONE : (rbl_fail_memory(error), RBL_OBSTACLE_OTHER);
 }

@@ -176,24 +176,24 @@ typedef struct {
     rbl_layout *layout;
     rbl_status status;
     rbl_error *error;
-} reading;
+} dwarf_reader;
 
-static rbl_status read_fields(const reading *state, rbl_dwarf_types *types) {
-    rbl_layout layout = *state->layout;
+static rbl_status read_fields(const dwarf_reader *reader, rbl_dwarf_types *types) {
+    rbl_layout layout = *reader->layout;
     for (const field *row = FIELDS; row < FIELDS + RBL_COUNT(FIELDS); row++) {
         rbl_dwarf_answer answer = measure(types, row, (int32_t *)((char *)&layout + row->offset));
         if (answer == RBL_DWARF_CORRUPT) {
-            return rbl_fail(state->error, RBL_BAD_INPUT,
-                            "the DWARF of %s is corrupt at %s. Install this Ruby's debug symbols again.", state->path,
+            return rbl_fail(reader->error, RBL_BAD_INPUT,
+                            "the DWARF of %s is corrupt at %s. Install this Ruby's debug symbols again.", reader->path,
                             row->paths[0]);
         }
         if (answer == RBL_DWARF_LACKING && row->essential) {
-            return rbl_fail(state->error, RBL_UNSUPPORTED,
-                            "the DWARF of %s has no %s, which rblens needs (%s). Upgrade rblens.", state->path,
+            return rbl_fail(reader->error, RBL_UNSUPPORTED,
+                            "the DWARF of %s has no %s, which rblens needs (%s). Upgrade rblens.", reader->path,
                             row->paths[0], row->name);
         }
     }
-    *state->layout = layout;
+    *reader->layout = layout;
     return RBL_OK;
 }
 
@@ -204,12 +204,12 @@ static bool describes_ruby(rbl_dwarf_types *types) {
            rbl_dwarf_find(types, THREAD, &place) != RBL_DWARF_UNDESCRIBED;
 }
 
-static void read_file(reading *state, Dwarf *dwarf, Dwarf *shared) {
-    rbl_dwarf_types *types = rbl_dwarf_types_new(state->lib, dwarf, shared);
+static void read_file(dwarf_reader *reader, Dwarf *dwarf, Dwarf *shared) {
+    rbl_dwarf_types *types = rbl_dwarf_types_new(reader->lib, dwarf, shared);
     if (!types) {
-        state->status = rbl_fail_memory(state->error);
+        reader->status = rbl_fail_memory(reader->error);
     } else if (describes_ruby(types)) {
-        state->status = read_fields(state, types);
+        reader->status = read_fields(reader, types);
     }
     rbl_dwarf_types_free(types);
 }
@@ -219,24 +219,25 @@ rbl_status rbl_layout_from_dwarf(int fd, const char *path, const char *root, rbl
     rbl_status status = rbl_libdw_load(&lib, error);
     if (status != RBL_OK) return status;
 
-    reading state = {.lib = &lib, .path = path, .layout = layout, .error = error};
-    state.status = rbl_fail(error, RBL_UNSUPPORTED,
-                            "%s has no DWARF for Ruby's own types, and no debug file with them was found. Install this "
-                            "Ruby's debug symbols (a -dbgsym or -debuginfo package), or build it with -g.",
-                            path);
+    dwarf_reader reader = {.lib = &lib, .path = path, .layout = layout, .error = error};
+    reader.status =
+        rbl_fail(error, RBL_UNSUPPORTED,
+                 "%s has no DWARF for Ruby's own types, and no debug file with them was found. Install this "
+                 "Ruby's debug symbols (a -dbgsym or -debuginfo package), or build it with -g.",
+                 path);
     Elf *elf = rbl_elf_begin(&lib, fd);
     if (!elf) {
         return rbl_fail(error, RBL_BAD_INPUT, "%s is not a 64-bit little-endian ELF file. Check that it is a Ruby's.",
                         path);
     }
-    for (rbl_debug_part part = RBL_DEBUG_OWN; part <= RBL_DEBUG_SEPARATE && state.status != RBL_OK; part++) {
+    for (rbl_debug_part part = RBL_DEBUG_OWN; part <= RBL_DEBUG_SEPARATE && reader.status != RBL_OK; part++) {
         rbl_debug debug;
         if (!rbl_debug_open(&lib, elf, path, root, part, &debug)) continue;
-        if (debug.dwarf) read_file(&state, debug.dwarf, debug.shared);
+        if (debug.dwarf) read_file(&reader, debug.dwarf, debug.shared);
         rbl_debug_close(&lib, &debug);
     }
     lib.elf_end(elf);
-    return state.status;
+    return reader.status;
 }
 
 #else

@@ -8,8 +8,8 @@ static void examine(rbl_old_gen *old_gen, const rbl_vm *vm, rbl_addr object) {
     if (found > old_gen->latest) old_gen->latest = found;
     if (found) return;
     uint64_t flags = rbl_vm_flags(vm, object);
-    bool elder = (flags & RBL_TYPE_MASK) == RBL_TYPE_IMEMO && (flags & old) == old;
-    old_gen->young |= !elder || !RBL_VEC_PUSH(&old_gen->fresh, object);
+    bool is_old = (flags & RBL_TYPE_MASK) == RBL_TYPE_IMEMO && (flags & old) == old;
+    old_gen->young |= !is_old || !RBL_VEC_PUSH(&old_gen->fresh, object);
 }
 
 /* An environment on the heap belongs to an object, which keeps all those around it. */

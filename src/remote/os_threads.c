@@ -35,7 +35,7 @@ bool rbl_task_stat(const rbl_tasks *tasks, rbl_task *task, rbl_proc_stat *out) {
 /* Its time on a CPU, its time waiting for one, and its turns on one. */
 static bool read_counters(const rbl_tasks *tasks, rbl_task *task, int64_t counters[3]) {
     rbl_proc_stat stat;
-    if (tasks->blind) return rbl_task_stat(tasks, task, &stat) && (counters[0] = stat.cpu, true);
+    if (tasks->no_schedstat) return rbl_task_stat(tasks, task, &stat) && (counters[0] = stat.cpu, true);
     char text[TEXT_SIZE];
     if (!read_file(tasks, task, "schedstat", &task->schedule_fd, text)) return false;
     char *at = text;
@@ -47,7 +47,7 @@ void rbl_task_refresh(rbl_tasks *tasks, rbl_task *task) {
     int64_t counters[3] = {0};
     task->read = tasks->poll;
     task->gone = !read_counters(tasks, task, counters);
-    if (task->gone || (counters[0] == task->cpu && (uint64_t)counters[2] == task->turns)) return;
+    if (task->gone || (counters[0] == task->cpu && (uint64_t)counters[2] == task->timeslices)) return;
     int64_t used = rbl_max(counters[0] - task->cpu, 0);
     tasks->explained += used;
     task->unreported += used;
@@ -56,7 +56,7 @@ void rbl_task_refresh(rbl_tasks *tasks, rbl_task *task) {
     task->recent_delay += rbl_max(counters[1] - task->delay, 0) - task->recent_delay / SMOOTHING;
     task->cpu = counters[0];
     task->delay = counters[1];
-    task->turns = (uint64_t)counters[2];
+    task->timeslices = (uint64_t)counters[2];
     task->moved = tasks->poll;
 }
 
@@ -114,7 +114,7 @@ void rbl_tasks_relist(rbl_tasks *tasks) {
 }
 
 /* The file is all zeros on a kernel that has it turned off. */
-static bool kernel_counts_turns(void) {
+static bool has_schedstat(void) {
     rbl_buf text = {0};
     bool counts =
         rbl_proc_read(AT_FDCWD, "/proc/self/schedstat", &text) == 0 && strcmp((char *)text.items, "0 0 0\n") != 0;
@@ -125,8 +125,8 @@ static bool kernel_counts_turns(void) {
 bool rbl_tasks_open(rbl_tasks *tasks, const rbl_target *target) {
     tasks->directory = openat(target->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     tasks->namespaced = target->namespaced;
-    tasks->blind = !kernel_counts_turns() || clock_getcpuclockid(target->pid, &tasks->clock) != 0;
-    int64_t before = tasks->blind ? 0 : rbl_clock_read(tasks->clock);
+    tasks->no_schedstat = !has_schedstat() || clock_getcpuclockid(target->pid, &tasks->clock) != 0;
+    int64_t before = tasks->no_schedstat ? 0 : rbl_clock_read(tasks->clock);
     if (tasks->directory >= 0) rbl_tasks_relist(tasks);
     tasks->explained = before;
     /* All begin cold. */
@@ -160,8 +160,8 @@ static void sweep(rbl_tasks *tasks, int64_t total, size_t budget) {
     if (total <= tasks->explained) {
         tasks->unswept = 0;
     } else if (!tasks->unswept) {
-        if (!tasks->blind) rbl_tasks_relist(tasks);
-        if (!tasks->blind) tasks->explained = rbl_max(tasks->explained, total);
+        if (!tasks->no_schedstat) rbl_tasks_relist(tasks);
+        if (!tasks->no_schedstat) tasks->explained = rbl_max(tasks->explained, total);
     }
 }
 
@@ -171,7 +171,7 @@ void rbl_tasks_poll(rbl_tasks *tasks, size_t budget) {
     size_t cold = 0;
     for (size_t i = 0; i < tasks->all.len; i++) cold += !is_warm(tasks, tasks->all.items[i]);
     bool all = cold <= FEW_COLD;
-    int64_t total = all ? 0 : tasks->blind ? INT64_MAX : rbl_clock_read(tasks->clock);
+    int64_t total = all ? 0 : tasks->no_schedstat ? INT64_MAX : rbl_clock_read(tasks->clock);
     for (size_t i = 0; i < tasks->all.len; i++) {
         rbl_task *task = tasks->all.items[i];
         if (!task->gone && (all || is_warm(tasks, task))) rbl_task_refresh(tasks, task);

@@ -12,7 +12,7 @@ typedef struct {
     int schedule_fd, stat_fd;
     bool gone;
     uint64_t read, moved; /* the last poll that read it, and the last that found that it had run */
-    uint64_t turns;
+    uint64_t timeslices;
     int64_t cpu, delay; /* in all: on a CPU, and waiting for one */
     int64_t recent_cpu, recent_delay;
     int64_t unreported;    /* CPU time, which the caller takes */
@@ -25,7 +25,7 @@ typedef struct {
     rbl_map by_inner; /* an index + 1 */
     int directory;
     bool namespaced;
-    bool blind; /* the kernel does not count each thread's turns, so `moved` may be late */
+    bool no_schedstat; /* the kernel does not count each thread's turns, so `moved` may be late */
     bool listed_once;
     clockid_t clock;
     uint64_t poll, listed;

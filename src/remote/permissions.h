@@ -17,10 +17,10 @@ typedef struct {
 rbl_permissions rbl_permissions_of_self(void);
 
 /* Whether Yama lets one with these rights read a process that it did not start. */
-bool rbl_permissions_pass_scope(const rbl_permissions *rights);
+bool rbl_permissions_pass_scope(const rbl_permissions *permissions);
 
 /* Why one with these rights was refused a process of `owner`, and what to do: whole sentences. */
-const char *rbl_permissions_hint(const rbl_permissions *rights, uid_t owner);
+const char *rbl_permissions_hint(const rbl_permissions *permissions, uid_t owner);
 
 /* Says that we may not `verb` ("read", "pause") the process, why, and what to do. */
 void rbl_permissions_explain(pid_t pid, const char *verb, rbl_error *error);

@@ -12,13 +12,13 @@ typedef struct {
     bool chosen; /* it is recorded even without --subprocesses */
     bool given_up;
     int64_t since, next_try; /* of our attempts to read it */
-    rbl_process_sampler *process_sampler;
-} rbl_relative;
+    rbl_process_sampler *sampler;
+} rbl_tracked_process;
 
-/* Set `vantage`, and zero the rest. */
+/* Set `context`, and zero the rest. */
 struct rbl_process_set {
-    const rbl_sample_context *vantage;
-    RBL_VEC(rbl_relative) relatives;
+    const rbl_sample_context *context;
+    RBL_VEC(rbl_tracked_process) tracked;
     pid_t child;  /* ours */
     bool seeking; /* for the first Ruby under it */
     bool others;
@@ -28,10 +28,11 @@ struct rbl_process_set {
     rbl_error last_refusal;
 };
 
-#define RBL_EACH_OBSERVED(processes, it)                                                                               \
-    for (rbl_relative * (it) = (processes)->relatives.items, *end = (it) ? (it) + (processes)->relatives.len : NULL;   \
-         (it) != end; (it)++)                                                                                          \
-        if ((it)->process_sampler)
+#define RBL_EACH_SAMPLED(processes, tracked)                                                                           \
+    for (rbl_tracked_process * (tracked) = (processes)->tracked.items,                                                 \
+                               *end = (tracked) ? (tracked) + (processes)->tracked.len : NULL;                         \
+         (tracked) != end; (tracked)++)                                                                                \
+        if ((tracked)->sampler)
 
 /* Takes over `target`, which is NULL for a process that is not known to be Ruby. */
 rbl_status rbl_process_set_add(rbl_process_set *processes, pid_t pid, rbl_target *target, bool chosen,
@@ -47,7 +48,7 @@ void rbl_process_set_poll(rbl_process_set *processes);
 void rbl_process_set_poll_soon(rbl_process_set *processes);
 
 /* Call when a relative's program has gone, once its observer is flushed. */
-void rbl_process_set_remove(rbl_process_set *processes, rbl_relative *relative);
+void rbl_process_set_remove(rbl_process_set *processes, rbl_tracked_process *tracked);
 
 bool rbl_process_set_is_over(const rbl_process_set *processes);
 

@@ -24,11 +24,11 @@ static void copy(void *to, const void *from, size_t len) {
     }
 }
 
-bool rbl_memory_read(void *memory, rbl_addr address, void *out, size_t len) {
-    rbl_memory *it = memory;
+bool rbl_memory_read(void *source, rbl_addr address, void *out, size_t len) {
+    rbl_memory *memory = source;
     /* The stacks come last, and are read most. */
-    for (size_t i = it->overlay_count; i-- > 0;) {
-        const rbl_range *range = &it->overlay[i];
+    for (size_t i = memory->overlay_count; i-- > 0;) {
+        const rbl_range *range = &memory->overlay[i];
         rbl_addr offset = address - range->address;
         if (offset >= range->len || len > range->len - offset) continue;
         copy(out, (const uint8_t *)range->bytes + offset, len);
@@ -37,7 +37,7 @@ bool rbl_memory_read(void *memory, rbl_addr address, void *out, size_t len) {
     if (address + len < address) return false;
     for (size_t done = 0, part = 0; done < len; done += part) {
         size_t offset = (address + done) % RBL_PAGE;
-        const uint8_t *page = page_at(it, address + done - offset);
+        const uint8_t *page = page_at(memory, address + done - offset);
         if (!page) return false;
         part = len - done < RBL_PAGE - offset ? len - done : RBL_PAGE - offset;
         copy((uint8_t *)out + done, page + offset, part);

@@ -21,23 +21,23 @@ typedef struct {
     rbl_text metadata;   /* as rbl_origin has it */
     /* It is left on, so it looks for processes at leisure. With `choose`, which appends pids, it lasts until it is
      * stopped. */
-    bool gvl_state;
+    bool continuous;
     void (*choose)(void *context, rbl_ids *pids);
     void *context;
     bool nonblocking, subprocesses;
-    bool tell_exits;     /* in a note */
+    bool note_exits;     /* in a note */
     const char *command; /* to be recorded in place of each process's title, or NULL */
-} rbl_remote_sampler_options;
+} rbl_remote_options;
 
 /* What all the observers of a recording share. */
 typedef struct {
-    rbl_remote_sampler_options options;
+    rbl_remote_options options;
     rbl_sink *sink;
     int64_t grid; /* the time of tick 0 */
 } rbl_sample_context;
 
-static inline int64_t rbl_sample_context_tick(const rbl_sample_context *vantage, int64_t time) {
-    return time - (time - vantage->grid) % vantage->options.interval;
+static inline int64_t rbl_sample_context_tick(const rbl_sample_context *context, int64_t time) {
+    return time - (time - context->grid) % context->options.interval;
 }
 
 #endif

@@ -12,7 +12,7 @@
 static void describe(rbl_slice_builder *builder, rbl_buf *attributes) {
     static const char *const SOURCES[] = {"table", "dwarf", "nearest"};
     rbl_target *target = builder->target;
-    const rbl_remote_sampler_options *options = &builder->vantage->options;
+    const rbl_remote_options *options = &builder->context->options;
     struct utsname host = {0};
     (void)uname(&host);
     rbl_put_attribute(attributes, "engine", options->backend->ops->engine);
@@ -30,7 +30,7 @@ static void describe(rbl_slice_builder *builder, rbl_buf *attributes) {
 }
 
 bool rbl_slice_builder_begin(rbl_slice_builder *builder, int64_t start) {
-    const rbl_sample_context *vantage = builder->vantage;
+    const rbl_sample_context *context = builder->context;
     rbl_buf attributes = {0};
     rbl_proc_stat stat = {0};
     rbl_proc_stat_of(builder->target->directory, &stat);
@@ -38,20 +38,20 @@ bool rbl_slice_builder_begin(rbl_slice_builder *builder, int64_t start) {
     uint64_t id = rbl_mix(rbl_mix((uint64_t)epoch) + ((uint64_t)getpid() << 32) + (uint64_t)builder->target->pid);
     if (!builder->series) builder->series = id;
     describe(builder, &attributes);
-    int64_t lateness = vantage->options.backend->ops->late_intervals * vantage->options.interval;
+    int64_t lateness = context->options.backend->ops->late_intervals * context->options.interval;
     rbl_recorder_options options = {.origin = {.id = id,
                                                .epoch = epoch,
-                                               .interval = vantage->options.interval,
-                                               .mode = vantage->options.mode,
+                                               .interval = context->options.interval,
+                                               .mode = context->options.mode,
                                                .pid = (uint32_t)builder->target->pid,
                                                .parent_pid = (uint32_t)stat.parent,
                                                .attributes = rbl_buf_text(&attributes),
-                                               .metadata = vantage->options.metadata},
+                                               .metadata = context->options.metadata},
                                     .start = start,
-                                    .grid = vantage->grid,
+                                    .grid = context->grid,
                                     .surveys = true,
                                     .timeout = TIMEOUT + lateness};
-    rbl_recorder *recorder = attributes.failed ? NULL : rbl_recorder_new(builder->tables, vantage->sink, &options);
+    rbl_recorder *recorder = attributes.failed ? NULL : rbl_recorder_new(builder->tables, context->sink, &options);
     rbl_buf_free(&attributes);
     if (!recorder) return false;
     rbl_recorder_free(builder->recorder);
@@ -66,7 +66,7 @@ void rbl_slice_builder_free(rbl_slice_builder *builder) {
     RBL_VEC_FREE(&builder->spare_slots);
 }
 
-void rbl_slice_builder_add_thread(rbl_slice_builder *builder, rbl_member *thread, int64_t since) {
+void rbl_slice_builder_add_thread(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t since) {
     rbl_ids *spare = &builder->spare_slots;
     thread->slot = spare->len ? spare->items[--spare->len] : builder->slots++;
     thread->accounted = since;
@@ -78,63 +78,63 @@ void rbl_slice_builder_add_thread(rbl_slice_builder *builder, rbl_member *thread
     rbl_recorder_watch(builder->recorder, thread->slot, &description);
 }
 
-void rbl_slice_builder_rename(rbl_slice_builder *builder, const rbl_member *thread) {
+void rbl_slice_builder_rename(rbl_slice_builder *builder, const rbl_remote_thread *thread) {
     if (thread->accounted) rbl_recorder_rename(builder->recorder, thread->slot, thread->name, (uint32_t)thread->tid);
 }
 
-static rbl_slice slice_of(const rbl_member *thread, const rbl_thread_sample *thread_sample, int64_t until) {
+static rbl_slice slice_of(const rbl_remote_thread *thread, const rbl_thread_sample *sample, int64_t until) {
     rbl_slice slice = {.start = thread->accounted,
                        .end = until,
-                       .stack = thread_sample->stack,
-                       .fiber = thread_sample->fiber,
-                       .gvl_state = thread_sample->gvl_state,
-                       .loss = thread_sample->loss,
-                       .gc = thread_sample->gc};
+                       .stack = sample->stack,
+                       .fiber = sample->fiber,
+                       .gvl_state = sample->gvl_state,
+                       .loss = sample->loss,
+                       .gc = sample->gc};
     slice.counted[slice.gvl_state] = until - slice.start;
     return slice;
 }
 
-static rbl_slice slice_until(const rbl_member *thread, int64_t until) {
-    return slice_of(thread, &thread->thread_sample, until);
+static rbl_slice slice_until(const rbl_remote_thread *thread, int64_t until) {
+    return slice_of(thread, &thread->sample, until);
 }
 
-static void post(rbl_slice_builder *builder, rbl_member *thread, const rbl_slice *slice) {
+static void emit(rbl_slice_builder *builder, rbl_remote_thread *thread, const rbl_slice *slice) {
     if (slice->stack || builder->tables->failed) rbl_recorder_slice(builder->recorder, thread->slot, slice);
     thread->accounted = slice->end;
 }
 
-void rbl_slice_builder_extend(rbl_slice_builder *builder, rbl_member *thread, int64_t until) {
-    if (!thread->accounted || until <= thread->accounted || !thread->thread_sample.stack) return;
+void rbl_slice_builder_extend(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t until) {
+    if (!thread->accounted || until <= thread->accounted || !thread->sample.stack) return;
     rbl_slice slice = slice_until(thread, until);
-    post(builder, thread, &slice);
+    emit(builder, thread, &slice);
 }
 
-void rbl_slice_builder_charge(rbl_slice_builder *builder, rbl_member *thread, const rbl_thread_sample *thread_sample,
+void rbl_slice_builder_charge(rbl_slice_builder *builder, rbl_remote_thread *thread, const rbl_thread_sample *sample,
                               int64_t until, int64_t cpu) {
     if (!thread->accounted || until <= thread->accounted) return;
-    rbl_slice slice = slice_of(thread, thread_sample, until);
+    rbl_slice slice = slice_of(thread, sample, until);
     slice.cpu = rbl_clamp(cpu, 0, until - slice.start);
-    post(builder, thread, &slice);
+    emit(builder, thread, &slice);
 }
 
 /* In wall mode the recorder takes a thread's CPU time without the GVL to be its time in the native state. */
-static void post_charged(rbl_slice_builder *builder, rbl_member *thread, rbl_task *task, rbl_slice slice) {
+static void emit_with_cpu(rbl_slice_builder *builder, rbl_remote_thread *thread, rbl_task *task, rbl_slice slice) {
     int64_t length = slice.end - slice.start;
     if (length <= 0) return;
     if (task && thread->on_cpu) {
-        slice.cpu = builder->vantage->options.mode == RBL_MODE_CPU ? rbl_task_charge(task, length) : length;
+        slice.cpu = builder->context->options.mode == RBL_MODE_CPU ? rbl_task_charge(task, length) : length;
     }
     if (task) {
         slice.clock_cpu = task->unreported;
         task->unreported = 0;
     }
-    post(builder, thread, &slice);
+    emit(builder, thread, &slice);
 }
 
-void rbl_slice_builder_sample(rbl_slice_builder *builder, rbl_member *thread, rbl_task *task, int64_t first,
+void rbl_slice_builder_sample(rbl_slice_builder *builder, rbl_remote_thread *thread, rbl_task *task, int64_t first,
                               int64_t last) {
     if (!thread->accounted) return;
-    int64_t interval = builder->vantage->options.interval;
+    int64_t interval = builder->context->options.interval;
     if (first - interval > thread->accounted) {
         rbl_slice missed = slice_until(thread, first - interval);
         missed.loss = RBL_LOSS_LATE;
@@ -142,23 +142,24 @@ void rbl_slice_builder_sample(rbl_slice_builder *builder, rbl_member *thread, rb
             missed.stack = rbl_push_lost(builder->tables, 0);
             missed.gc = false;
         }
-        post_charged(builder, thread, task, missed);
+        emit_with_cpu(builder, thread, task, missed);
     }
-    post_charged(builder, thread, task, slice_until(thread, last));
+    emit_with_cpu(builder, thread, task, slice_until(thread, last));
 }
 
 /* CPU time that no tick caught has no stack. */
-void rbl_slice_builder_remove_thread(rbl_slice_builder *builder, rbl_member *thread, rbl_task *task, int64_t until) {
-    const rbl_remote_sampler_options *options = &builder->vantage->options;
+void rbl_slice_builder_remove_thread(rbl_slice_builder *builder, rbl_remote_thread *thread, rbl_task *task,
+                                     int64_t until) {
+    const rbl_remote_options *options = &builder->context->options;
     if (!thread->accounted) return;
-    if (thread->thread_sample.gvl_state != RBL_GVL_HELD) rbl_slice_builder_extend(builder, thread, until);
+    if (thread->sample.gvl_state != RBL_GVL_HELD) rbl_slice_builder_extend(builder, thread, until);
     if (task && options->mode == RBL_MODE_CPU) {
         rbl_slice rest = {.start = thread->accounted, .end = thread->accounted, .clock_cpu = task->unreported};
         rest.cpu = task->unsampled_cpu >= options->interval ? task->unsampled_cpu : 0;
         rest.stack = rbl_push_lost(builder->tables, 0);
         rest.loss = RBL_LOSS_UNSEEN;
         task->unsampled_cpu = task->unreported = 0;
-        post(builder, thread, &rest);
+        emit(builder, thread, &rest);
     }
     rbl_recorder_unwatch(builder->recorder, thread->slot);
     (void)RBL_VEC_PUSH(&builder->spare_slots, thread->slot);

@@ -10,7 +10,7 @@
 /* Set the first three, and zero the rest. */
 typedef struct {
     rbl_target *target;
-    const rbl_sample_context *vantage;
+    const rbl_sample_context *context;
     rbl_tables *tables;
     uint64_t series; /* joins its recorders */
     rbl_recorder *recorder;
@@ -23,21 +23,22 @@ bool rbl_slice_builder_begin(rbl_slice_builder *builder, int64_t start);
 void rbl_slice_builder_free(rbl_slice_builder *builder);
 
 /* Until this, what is said of a thread is ignored. */
-void rbl_slice_builder_add_thread(rbl_slice_builder *builder, rbl_member *thread, int64_t since);
-void rbl_slice_builder_rename(rbl_slice_builder *builder, const rbl_member *thread);
+void rbl_slice_builder_add_thread(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t since);
+void rbl_slice_builder_rename(rbl_slice_builder *builder, const rbl_remote_thread *thread);
 
 /* The thread has not changed: its last sight stands for the time up to `until`. */
-void rbl_slice_builder_extend(rbl_slice_builder *builder, rbl_member *thread, int64_t until);
+void rbl_slice_builder_extend(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t until);
 
 /* Its new sight stands for the ticks from `first` to `last`, which differ when it was slow to get a CPU and stop. Any
  * before those were missed. `task` may be NULL. */
-void rbl_slice_builder_sample(rbl_slice_builder *builder, rbl_member *thread, rbl_task *task, int64_t first,
+void rbl_slice_builder_sample(rbl_slice_builder *builder, rbl_remote_thread *thread, rbl_task *task, int64_t first,
                               int64_t last);
 
-/* `thread_sample` stands for the time up to `until`, of which `cpu` was on a CPU. */
-void rbl_slice_builder_charge(rbl_slice_builder *builder, rbl_member *thread, const rbl_thread_sample *thread_sample,
+/* `sample` stands for the time up to `until`, of which `cpu` was on a CPU. */
+void rbl_slice_builder_charge(rbl_slice_builder *builder, rbl_remote_thread *thread, const rbl_thread_sample *sample,
                               int64_t until, int64_t cpu);
 
-void rbl_slice_builder_remove_thread(rbl_slice_builder *builder, rbl_member *thread, rbl_task *task, int64_t until);
+void rbl_slice_builder_remove_thread(rbl_slice_builder *builder, rbl_remote_thread *thread, rbl_task *task,
+                                     int64_t until);
 
 #endif

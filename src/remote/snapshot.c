@@ -27,14 +27,14 @@ typedef struct {
     rbl_tasks tasks;
     int64_t deadline;
     bool failed;
-} sitting;
+} snapshot_state;
 
 static void pause_briefly(void) {
     struct timespec pause = rbl_timespec(RETRY_PAUSE);
     nanosleep(&pause, NULL);
 }
 
-static bool look_paused(sitting *state, rbl_member *thread, bool linger) {
+static bool read_paused(snapshot_state *state, rbl_remote_thread *thread, bool linger) {
     if (rbl_pause_ask(thread->tid) != 0) return false;
     rbl_stop stop;
     while (rbl_pause_await(SPIN, state->deadline, &stop)) {
@@ -45,33 +45,31 @@ static bool look_paused(sitting *state, rbl_member *thread, bool linger) {
     return false;
 }
 
-static void look(sitting *state, rbl_member *thread) {
+static void read_thread(snapshot_state *state, rbl_remote_thread *thread) {
     for (int attempt = 0;; attempt++) {
         rbl_task *task = state->target->core ? NULL : rbl_tasks_find(&state->tasks, thread->inner);
         rbl_proc_stat stat;
         thread->tid = task ? task->tid : state->target->core ? thread->inner : 0;
         thread->on_cpu = task && rbl_task_stat(&state->tasks, task, &stat) && stat.state == 'R';
-        bool pausing = !state->nonblocking && thread->on_cpu && rbl_now() < state->deadline &&
-                       (state->native || thread->holding == state->table.glances ||
-                        thread->thread_sample.gvl_state == RBL_GVL_HELD);
-        if (!pausing || !look_paused(state, thread, attempt > 0)) rbl_stack_read_unpaused(state->reader, thread);
-        rbl_loss_reason loss = thread->thread_sample.loss;
-        if (thread->thread_sample.gvl_uncertain) continue;
+        bool pausing =
+            !state->nonblocking && thread->on_cpu && rbl_now() < state->deadline &&
+            (state->native || thread->holding == state->table.polls || thread->sample.gvl_state == RBL_GVL_HELD);
+        if (!pausing || !read_paused(state, thread, attempt > 0)) rbl_stack_read_unpaused(state->reader, thread);
+        rbl_loss_reason loss = thread->sample.loss;
+        if (thread->sample.native_uncertain) continue;
         if (!loss || loss == RBL_LOSS_NO_FRAMES || state->target->core || rbl_now() > state->deadline) return;
         if (loss != RBL_LOSS_STALE && attempt >= UNPAUSED_ATTEMPTS) return;
         if (loss == RBL_LOSS_STALE) pause_briefly();
     }
 }
 
-static rbl_state state_of(const sitting *state, const rbl_member *thread) {
-    if (thread->thread_sample.gvl_state == RBL_GVL_HELD)
-        return thread->thread_sample.gc ? RBL_STATE_GC : RBL_STATE_RUNNING;
-    if (thread->thread_sample.gvl_state == RBL_GVL_WAITING || thread->queued == state->table.glances)
-        return RBL_STATE_WAITING;
+static rbl_state state_of(const snapshot_state *state, const rbl_remote_thread *thread) {
+    if (thread->sample.gvl_state == RBL_GVL_HELD) return thread->sample.gc ? RBL_STATE_GC : RBL_STATE_RUNNING;
+    if (thread->sample.gvl_state == RBL_GVL_WAITING || thread->queued == state->table.polls) return RBL_STATE_WAITING;
     return thread->on_cpu ? RBL_STATE_NATIVE : RBL_STATE_IDLE;
 }
 
-static void add_thread(sitting *state, const rbl_member *member) {
+static void add_thread(snapshot_state *state, const rbl_remote_thread *member) {
     rbl_profile *profile = state->profile;
     rbl_thread thread = {.tid = (uint32_t)member->tid,
                          .id = member->id,
@@ -79,14 +77,14 @@ static void add_thread(sitting *state, const rbl_member *member) {
                          .name = member->name,
                          .main = member->main};
     rbl_sample sample = {.thread = (uint32_t)profile->threads.len,
-                         .stack = member->thread_sample.stack,
-                         .fiber = member->thread_sample.fiber,
+                         .stack = member->sample.stack,
+                         .fiber = member->sample.fiber,
                          .state = state_of(state, member)};
     state->failed |=
         !sample.stack || !RBL_VEC_PUSH(&profile->threads, thread) || !RBL_VEC_PUSH(&profile->samples, sample);
 }
 
-static void warn(const sitting *state, size_t incomplete) {
+static void warn(const snapshot_state *state, size_t incomplete) {
     const rbl_target *target = state->target;
     if (rbl_process_warning(target)) rbl_profile_warn(state->profile, "%s", rbl_process_warning(target));
     if (!incomplete) return;
@@ -100,8 +98,8 @@ static void warn(const sitting *state, size_t incomplete) {
 }
 
 /* On a thread of its own, whose end lets go of a target that has not stopped yet. */
-static void *sit(void *argument) {
-    sitting *state = argument;
+static void *read_threads(void *argument) {
+    snapshot_state *state = argument;
     rbl_tables *tables = &state->profile->tables;
     state->deadline = rbl_now() + TIMEOUT;
     while (!rbl_thread_table_count(&state->table, state->target, tables) && !state->target->core &&
@@ -112,18 +110,18 @@ static void *sit(void *argument) {
     rbl_thread_table_prune(&state->table);
     rbl_thread_table_read_states(&state->table, state->target);
     size_t incomplete = 0;
-    for (size_t i = 0; i < state->table.members.len; i++) {
-        rbl_member *thread = &state->table.members.items[i];
-        look(state, thread);
+    for (size_t i = 0; i < state->table.threads.len; i++) {
+        rbl_remote_thread *thread = &state->table.threads.items[i];
+        read_thread(state, thread);
         if (rbl_is_foreign_thread(thread) && thread->owner != RBL_OWNER_LIBRARY) continue;
-        incomplete += thread->thread_sample.loss && thread->thread_sample.loss != RBL_LOSS_NO_FRAMES;
+        incomplete += thread->sample.loss && thread->sample.loss != RBL_LOSS_NO_FRAMES;
         add_thread(state, thread);
     }
     warn(state, incomplete);
     return NULL;
 }
 
-static int sit_apart(sitting *state) {
+static int read_on_own_thread(snapshot_state *state) {
     sigset_t all;
     sigset_t before;
     pthread_t thread;
@@ -133,7 +131,7 @@ static int sit_apart(sitting *state) {
     rbl_stop_guard *guard = NULL;
     int failure = rbl_stop_guard_start(&guard);
     if (!failure) rbl_stop_guard_arm(guard);
-    if (!failure) failure = pthread_create(&thread, NULL, sit, state);
+    if (!failure) failure = pthread_create(&thread, NULL, read_threads, state);
     if (!failure) pthread_join(thread, NULL);
     rbl_stop_guard_free(guard);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -151,10 +149,10 @@ rbl_status rbl_snapshot_take(rbl_target *target, bool nonblocking, rbl_native na
     rbl_process process = {.pid = (uint32_t)target->pid, .finished = true};
     process.attributes = add_attribute(tables, add_attribute(tables, 0, "ruby", rbl_text_of(target->version)),
                                        "command", rbl_buf_text(&target->title));
-    sitting state = {.target = target, .nonblocking = nonblocking, .native = native, .profile = profile};
+    snapshot_state state = {.target = target, .nonblocking = nonblocking, .native = native, .profile = profile};
     state.reader = rbl_stack_reader_new(target, tables, native);
     if (!target->core) rbl_tasks_open(&state.tasks, target);
-    int failure = state.reader && RBL_VEC_PUSH(&profile->processes, process) ? sit_apart(&state) : ENOMEM;
+    int failure = state.reader && RBL_VEC_PUSH(&profile->processes, process) ? read_on_own_thread(&state) : ENOMEM;
     rbl_tasks_free(&state.tasks);
     rbl_thread_table_free(&state.table);
     rbl_stack_reader_free(state.reader);

@@ -27,10 +27,10 @@ struct rbl_stack_reader {
     rbl_vm_epoch epoch; /* in which the cached names were read */
     rbl_copy copy, scratch;
     rbl_fibers fibers;
-    rbl_native_reader *native_stack; /* NULL without native frames */
-    rbl_mixed_stack_input named;     /* the last Ruby stack, if native frames can be put into it */
-    bool late;                       /* the copy is the kernel's, and cannot be taken again */
-    uint64_t newest;                 /* the most markings after which a cached name was read */
+    rbl_native_reader *native_reader; /* NULL without native frames */
+    rbl_mixed_stack_input named;      /* the last Ruby stack, if native frames can be put into it */
+    bool late;                        /* the copy is the kernel's, and cannot be taken again */
+    uint64_t newest;                  /* the most markings after which a cached name was read */
     rbl_old_gen old_gen;
     stack_cache stack_caches[STACK_CACHES];
 };
@@ -49,8 +49,8 @@ rbl_stack_reader *rbl_stack_reader_new(rbl_target *target, rbl_tables *tables, r
     reader->resolver = rbl_resolver_new(&target->vm, tables, is_ours);
     for (stack_cache *cache = reader->stack_caches; cache < reader->stack_caches + STACK_CACHES; cache++)
         cache->walk = (rbl_vm_walk){cache->raw, cache->frames, 0, 0};
-    if (native) reader->native_stack = rbl_native_reader_new(target, tables, native);
-    if (reader->resolver && (reader->native_stack || !native)) return reader;
+    if (native) reader->native_reader = rbl_native_reader_new(target, tables, native);
+    if (reader->resolver && (reader->native_reader || !native)) return reader;
     rbl_stack_reader_free(reader);
     return NULL;
 }
@@ -59,7 +59,7 @@ void rbl_stack_reader_free(rbl_stack_reader *reader) {
     if (!reader) return;
     rbl_memory_renew(&reader->target->memory, NULL, 0);
     rbl_resolver_free(reader->resolver);
-    rbl_native_reader_free(reader->native_stack);
+    rbl_native_reader_free(reader->native_reader);
     rbl_buf_free(&reader->copy.bytes);
     rbl_buf_free(&reader->scratch.bytes);
     rbl_map_free(&reader->fibers.numbers);
@@ -67,8 +67,8 @@ void rbl_stack_reader_free(rbl_stack_reader *reader) {
     rbl_os_pages_free(reader, sizeof *reader);
 }
 
-rbl_native_reader *rbl_stack_reader_native_stack(const rbl_stack_reader *reader) {
-    return reader->native_stack;
+rbl_native_reader *rbl_stack_reader_native(const rbl_stack_reader *reader) {
+    return reader->native_reader;
 }
 
 static void forget(rbl_stack_reader *reader, bool all) {
@@ -79,7 +79,7 @@ static void forget(rbl_stack_reader *reader, bool all) {
 }
 
 void rbl_stack_reader_forget(rbl_stack_reader *reader) {
-    if (reader->native_stack) rbl_native_reader_forget(reader->native_stack);
+    if (reader->native_reader) rbl_native_reader_forget(reader->native_reader);
     forget(reader, true);
 }
 
@@ -93,7 +93,7 @@ static void enter_epoch(rbl_stack_reader *reader, const rbl_vm_epoch *now) {
 }
 
 static rbl_loss_reason resolve(rbl_stack_reader *reader, stack_cache *cache, const rbl_vm_stack *stack,
-                               rbl_thread_sample *thread_sample) {
+                               rbl_thread_sample *sample) {
     const rbl_vm_walk *walk = &cache->walk;
     if (!rbl_vm_walk_stack(&reader->target->vm, stack, 0, &cache->walk)) return RBL_LOSS_TORN;
     rbl_resolved at = walk->kept ? cache->stacks[walk->kept - 1] : (rbl_resolved){0};
@@ -101,9 +101,9 @@ static rbl_loss_reason resolve(rbl_stack_reader *reader, stack_cache *cache, con
         if (!rbl_resolver_push(reader->resolver, &walk->frames[i], &at)) return cache->walk.depth = 0, RBL_LOSS_UNNAMED;
         cache->stacks[i] = at;
     }
-    thread_sample->bare = at.stack;
-    thread_sample->own = at.hiding;
-    if (!reader->native_stack) return RBL_LOSS_NONE;
+    sample->bare = at.stack;
+    sample->own = at.hiding;
+    if (!reader->native_reader) return RBL_LOSS_NONE;
     rbl_vm_walk_entries(&reader->target->vm, stack, walk, walk->kept, cache->entries);
     reader->named = (rbl_mixed_stack_input){.stacks = cache->stacks, .entries = cache->entries, .depth = walk->depth};
     return RBL_LOSS_NONE;
@@ -137,47 +137,43 @@ static rbl_loss_reason check_survival(rbl_stack_reader *reader, const rbl_vm_sta
                  (same || (!now.gc.compacting && !then->gc.compacting));
     if (!minor || missed) return forget(reader, true), same ? RBL_LOSS_UNREADABLE : RBL_LOSS_STALE;
     reader->newest = now.markings;
-    bool vouched = rbl_old_gen_verify(&reader->old_gen, then->markings, now.markings);
-    if (same || (vouched && !loss)) return loss;
+    bool verified = rbl_old_gen_verify(&reader->old_gen, then->markings, now.markings);
+    if (same || (verified && !loss)) return loss;
     return forget(reader, false), RBL_LOSS_STALE;
 }
 
 /* While objects move none can be read. But a stack stands still in a collection, so the last one may still be it. */
-static rbl_loss_reason name_stack(rbl_stack_reader *reader, const rbl_member *thread, const rbl_stop *stop,
-                                  rbl_thread_sample *thread_sample) {
+static rbl_loss_reason name_stack(rbl_stack_reader *reader, const rbl_remote_thread *thread, const rbl_stop *stop,
+                                  rbl_thread_sample *sample) {
     const rbl_vm *vm = &reader->target->vm;
-    const rbl_thread_sample *last = &thread->thread_sample;
+    const rbl_thread_sample *last = &thread->sample;
     rbl_vm_stack stack = reader->copy.stack;
     if (!reader->copy.has_stack) return RBL_LOSS_NO_FRAMES;
-    if (reader->epoch.gc.compacting) thread_sample->signature = rbl_vm_stack_signature(vm, &stack);
-    thread_sample->markings = reader->epoch.markings;
-    thread_sample->fiber_context = rbl_vm_fiber_of(vm, thread->where.thread, &stack).ec;
-    bool switched = last->fiber_context && last->fiber_context != thread_sample->fiber_context;
+    if (reader->epoch.gc.compacting) sample->signature = rbl_vm_stack_signature(vm, &stack);
+    sample->markings = reader->epoch.markings;
+    sample->fiber_context = rbl_vm_fiber_of(vm, thread->where.thread, &stack).ec;
+    bool switched = last->fiber_context && last->fiber_context != sample->fiber_context;
     /* A fiber gives up its stack as it ends. */
     if (switched && !rbl_vm_word(vm, last->fiber_context, vm->layout->ec_stack))
         rbl_fiber_forget(&reader->fibers, last->fiber_context);
-    thread_sample->fiber = rbl_fiber_number(&reader->fibers, thread_sample->fiber_context);
+    sample->fiber = rbl_fiber_number(&reader->fibers, sample->fiber_context);
     if (rbl_vm_epoch_is_moving(&reader->epoch)) {
-        bool same =
-            last->bare && last->signature == thread_sample->signature && last->markings + 1 >= thread_sample->markings;
-        thread_sample->bare = same ? last->bare : 0;
+        bool same = last->bare && last->signature == sample->signature && last->markings + 1 >= sample->markings;
+        sample->bare = same ? last->bare : 0;
         return same ? RBL_LOSS_NONE : RBL_LOSS_STALE;
     }
     bool pushing = reader->copy.holder && !reader->copy.partial && !reader->copy.settled && !reader->epoch.gc.running &&
                    reader->target->unfenced;
     if (pushing && rbl_top_frame_may_be_partial(vm, &stack, stop)) stack.top += (rbl_addr)vm->layout->cfp_size;
     stack_cache *used = &reader->stack_caches[thread->id % STACK_CACHES];
-    rbl_loss_reason loss = resolve(reader, used, &stack, thread_sample);
+    rbl_loss_reason loss = resolve(reader, used, &stack, sample);
     if (reader->late) {
         loss = check_survival(reader, &stack, loss ? 0 : used->walk.kept, loss);
     } else if (!epoch_lasts(reader, loss)) {
         loss = RBL_LOSS_STALE;
     }
-    if (loss) thread_sample->bare = 0;
-    return loss                   ? loss
-           : reader->copy.partial ? RBL_LOSS_TORN
-           : thread_sample->bare  ? RBL_LOSS_NONE
-                                  : RBL_LOSS_NO_FRAMES;
+    if (loss) sample->bare = 0;
+    return loss ? loss : reader->copy.partial ? RBL_LOSS_TORN : sample->bare ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
 }
 
 /* The phase's name, "" when it has none, or NULL when the thread is not collecting. */
@@ -197,101 +193,98 @@ static void notice_zjit(rbl_target *target) {
         rbl_memory_gather(&target->memory, &(rbl_range){target->zjit_entry, &entry, RBL_WORD}, 1) && entry;
 }
 
-static void name_copy(rbl_stack_reader *reader, rbl_member *thread, const rbl_stop *stop) {
+static void name_copy(rbl_stack_reader *reader, rbl_remote_thread *thread, const rbl_stop *stop) {
     const rbl_vm *vm = &reader->target->vm;
     if (reader->copy.holder) notice_zjit(reader->target);
     rbl_vm_epoch epoch = rbl_vm_epoch_now(vm);
     enter_epoch(reader, &epoch);
-    rbl_thread_sample thread_sample = {.gvl_state = RBL_GVL_HELD, .stackless = !reader->copy.has_stack};
+    rbl_thread_sample sample = {.gvl_state = RBL_GVL_HELD, .stackless = !reader->copy.has_stack};
     if (!reader->copy.holder)
-        thread_sample.gvl_state =
-            rbl_vm_thread_is_runnable(vm, thread->where.thread) ? RBL_GVL_WAITING : RBL_GVL_RELEASED;
+        sample.gvl_state = rbl_vm_thread_is_runnable(vm, thread->where.thread) ? RBL_GVL_WAITING : RBL_GVL_RELEASED;
     const char *phase = gc_phase(reader, thread->where.ractor_addr);
-    rbl_loss_reason loss = name_stack(reader, thread, stop, &thread_sample);
+    rbl_loss_reason loss = name_stack(reader, thread, stop, &sample);
     /* A thread that waits for its first turn has no stack to miss, and nor has a GC outside all Ruby code. */
     bool nothing = loss == RBL_LOSS_NO_FRAMES;
-    thread_sample.loss = (uint8_t)(nothing && (phase || !reader->copy.holder) ? RBL_LOSS_NONE : loss);
-    thread_sample.stack =
-        loss && !(nothing && phase) ? rbl_push_lost(reader->tables, thread_sample.bare) : thread_sample.bare;
-    if (loss) thread_sample.bare = 0;
-    thread_sample.gc = phase != NULL;
-    if (phase) thread_sample.stack = rbl_push_gc(reader->tables, thread_sample.stack, *phase ? phase : NULL);
+    sample.loss = (uint8_t)(nothing && (phase || !reader->copy.holder) ? RBL_LOSS_NONE : loss);
+    sample.stack = loss && !(nothing && phase) ? rbl_push_lost(reader->tables, sample.bare) : sample.bare;
+    if (loss) sample.bare = 0;
+    sample.gc = phase != NULL;
+    if (phase) sample.stack = rbl_push_gc(reader->tables, sample.stack, *phase ? phase : NULL);
     if (loss) reader->named.stacks = NULL;
-    reader->named.collecting = thread_sample.gc;
+    reader->named.collecting = sample.gc;
     reader->named.phase = phase && *phase ? phase : NULL;
-    thread->thread_sample = thread_sample;
-    rbl_member_identify(thread, reader->target, reader->tables, false);
+    thread->sample = sample;
+    rbl_remote_thread_identify(thread, reader->target, reader->tables, false);
 }
 
-static void see_nothing(rbl_stack_reader *reader, rbl_member *thread) {
-    thread->thread_sample = (rbl_thread_sample){.stack = rbl_push_lost(reader->tables, 0),
-                                                .gvl_state = thread->thread_sample.gvl_state,
-                                                .loss = RBL_LOSS_TORN,
-                                                .stackless = true};
+static void mark_lost(rbl_stack_reader *reader, rbl_remote_thread *thread) {
+    thread->sample = (rbl_thread_sample){.stack = rbl_push_lost(reader->tables, 0),
+                                         .gvl_state = thread->sample.gvl_state,
+                                         .loss = RBL_LOSS_TORN,
+                                         .stackless = true};
 }
 
-static void add_native_frames(rbl_stack_reader *reader, rbl_member *thread) {
-    rbl_native_reader *native_stack = reader->native_stack;
-    if (reader->named.stacks) thread->thread_sample.stack = rbl_native_reader_merge(native_stack, reader->named);
+static void add_native_frames(rbl_stack_reader *reader, rbl_remote_thread *thread) {
+    rbl_native_reader *native_reader = reader->native_reader;
+    if (reader->named.stacks) thread->sample.stack = rbl_native_reader_merge(native_reader, reader->named);
     if (!rbl_is_foreign_thread(thread)) return;
-    if (thread->owner == RBL_OWNER_UNKNOWN) thread->owner = (uint8_t)rbl_native_reader_owner(native_stack);
-    thread->thread_sample = (rbl_thread_sample){
-        .stack = rbl_native_reader_merge(native_stack, (rbl_mixed_stack_input){0}), .gvl_state = RBL_GVL_RELEASED};
+    if (thread->owner == RBL_OWNER_UNKNOWN) thread->owner = (uint8_t)rbl_native_reader_owner(native_reader);
+    thread->sample = (rbl_thread_sample){.stack = rbl_native_reader_merge(native_reader, (rbl_mixed_stack_input){0}),
+                                         .gvl_state = RBL_GVL_RELEASED};
 }
 
-bool rbl_stack_read_is_pending(const rbl_member *thread) {
-    return thread->thread_sample.again && rbl_now() >= thread->thread_sample.again;
+bool rbl_stack_read_is_pending(const rbl_remote_thread *thread) {
+    return thread->sample.again && rbl_now() >= thread->sample.again;
 }
 
-void rbl_stack_read_unpaused(rbl_stack_reader *reader, rbl_member *thread) {
-    rbl_native_reader *native_stack = reader->native_stack;
-    rbl_stack_id retried = rbl_stack_read_is_pending(thread) ? thread->thread_sample.stack : 0;
+void rbl_stack_read_unpaused(rbl_stack_reader *reader, rbl_remote_thread *thread) {
+    rbl_native_reader *native_reader = reader->native_reader;
+    rbl_stack_id retried = rbl_stack_read_is_pending(thread) ? thread->sample.stack : 0;
     reader->named.stacks = NULL;
-    if (native_stack) rbl_native_reader_watch(native_stack, thread);
+    if (native_reader) rbl_native_reader_watch(native_reader, thread);
     if (!rbl_is_foreign_thread(thread) &&
         rbl_copy_take_unpaused(&reader->copy, &reader->scratch, reader->target, &thread->where)) {
         name_copy(reader, thread, NULL);
     } else {
-        see_nothing(reader, thread);
+        mark_lost(reader, thread);
     }
-    if (native_stack) {
-        rbl_native_reader_unwind_asleep(native_stack, thread);
+    if (native_reader) {
+        rbl_native_reader_unwind_asleep(native_reader, thread);
         add_native_frames(reader, thread);
-        if (thread->thread_sample.stack != retried)
-            thread->thread_sample.again = rbl_native_reader_clearer_from(native_stack);
+        if (thread->sample.stack != retried) thread->sample.again = rbl_native_reader_retry_time(native_reader);
     }
     rbl_memory_renew(&reader->target->memory, NULL, 0);
 }
 
-void rbl_stack_read_prefetch(rbl_stack_reader *reader, rbl_member *thread) {
+void rbl_stack_read_prefetch(rbl_stack_reader *reader, rbl_remote_thread *thread) {
     if (rbl_is_foreign_thread(thread)) return;
     rbl_copy_take(&reader->copy, reader->target, &thread->where);
-    rbl_member_identify(thread, reader->target, reader->tables, false);
+    rbl_remote_thread_identify(thread, reader->target, reader->tables, false);
     rbl_memory_renew(&reader->target->memory, NULL, 0);
 }
 
 /* An M:N thread may have moved to another native thread, which we have not stopped. */
-void rbl_stack_read_paused(rbl_stack_reader *reader, rbl_member *thread, rbl_stop *stop, bool linger) {
+void rbl_stack_read_paused(rbl_stack_reader *reader, rbl_remote_thread *thread, rbl_stop *stop, bool linger) {
     rbl_target *target = reader->target;
-    rbl_native_reader *native_stack = reader->native_stack;
+    rbl_native_reader *native_reader = reader->native_reader;
     bool foreign_thread = rbl_is_foreign_thread(thread);
     bool copied = foreign_thread || rbl_copy_take(&reader->copy, target, &thread->where);
     rbl_pause_read_registers(stop);
-    if (native_stack) rbl_native_reader_copy_paused(native_stack, thread, stop);
-    linger |= native_stack && rbl_native_reader_needs_stillness(native_stack);
+    if (native_reader) rbl_native_reader_copy_paused(native_reader, thread, stop);
+    linger |= native_reader && rbl_native_reader_needs_long_pause(native_reader);
     if (!linger) rbl_pause_release(stop, false);
-    copied = copied && rbl_member_native(thread, &target->vm) == thread->native;
+    copied = copied && rbl_remote_thread_native(thread, &target->vm) == thread->native;
     reader->named.stacks = NULL;
     if (copied && !foreign_thread) name_copy(reader, thread, stop);
-    bool sure = !native_stack || rbl_native_reader_unwind(native_stack, thread) || linger;
+    bool sure = !native_reader || rbl_native_reader_unwind(native_reader, thread) || linger;
     if (linger) rbl_pause_release(stop, false);
-    if (copied && native_stack && sure) add_native_frames(reader, thread);
-    thread->thread_sample.gvl_uncertain = !sure;
+    if (copied && native_reader && sure) add_native_frames(reader, thread);
+    thread->sample.native_uncertain = !sure;
     rbl_memory_renew(&target->memory, NULL, 0);
     if (!copied) rbl_stack_read_unpaused(reader, thread);
 }
 
-void rbl_stack_read_from_copy(rbl_stack_reader *reader, rbl_member *thread, const rbl_stack_copy *stack_copy) {
+void rbl_stack_read_from_copy(rbl_stack_reader *reader, rbl_remote_thread *thread, const rbl_stack_copy *stack_copy) {
     rbl_target *target = reader->target;
     rbl_stop stop = rbl_stop_of_registers(stack_copy->registers);
     reader->named.stacks = NULL;
@@ -299,17 +292,17 @@ void rbl_stack_read_from_copy(rbl_stack_reader *reader, rbl_member *thread, cons
     if (!rbl_is_foreign_thread(thread) && rbl_copy_adopt(&reader->copy, target, &thread->where, stack_copy)) {
         name_copy(reader, thread, &stop);
     } else {
-        see_nothing(reader, thread);
+        mark_lost(reader, thread);
     }
     reader->late = false;
     /* The main thread had Ruby frames when it was copied, though its VM has gone since. */
     bool outlived =
         rbl_is_foreign_thread(thread) && thread->main && stack_copy->frames.len > (size_t)target->layout.cfp_size;
-    if (reader->native_stack && !outlived) {
-        bool whole = rbl_native_reader_unwind_copy(reader->native_stack, thread, &stop, stack_copy->native_stack,
-                                                   stack_copy->witnessed);
+    if (reader->native_reader && !outlived) {
+        bool whole = rbl_native_reader_unwind_copy(reader->native_reader, thread, &stop, stack_copy->native_stack,
+                                                   stack_copy->checked_at);
         add_native_frames(reader, thread);
-        thread->thread_sample.gvl_uncertain = !whole;
+        thread->sample.native_uncertain = !whole;
     }
     rbl_memory_renew(&target->memory, NULL, 0);
 }

@@ -7,7 +7,7 @@
 #include "remote/vm_stack_copy.h"
 
 /* More threads than this are not followed. */
-enum { RBL_MAX_MEMBERS = 1 << 17 };
+enum { RBL_MAX_REMOTE_THREADS = 1 << 17 };
 
 typedef struct {
     rbl_stack_id stack; /* with `(lost)` for what is unknown, and the GC's frames */
@@ -16,7 +16,7 @@ typedef struct {
     uint8_t gvl_state; /* an rbl_gvl_state */
     uint8_t loss;      /* an rbl_loss_reason */
     bool gc;
-    bool gvl_uncertain;           /* of its native frames: it should be looked at again */
+    bool native_uncertain;        /* of its native frames: it should be looked at again */
     bool own;                     /* it is in our own Ruby code, whose frames are left out */
     bool stackless;               /* it is being born, or has died */
     int64_t again;                /* unless 0, it sleeps in a new library, and a look from then on will see further */
@@ -26,16 +26,16 @@ typedef struct {
 
 /* How a thread's time stands when the kernel samples it: see bpf/pace.h. */
 typedef struct {
-    int64_t known, heard; /* when it was first counted, and its last event */
-    int64_t slept;        /* when it last left a CPU */
-    int64_t runtime;      /* and the CPU time, then, of the native thread `tid` */
+    int64_t known, last_event; /* when it was first counted, and its last event */
+    int64_t slept;             /* when it last left a CPU */
+    int64_t runtime;           /* and the CPU time, then, of the native thread `tid` */
     pid_t tid;
     int64_t lag;               /* time on a CPU that no tick has claimed yet */
     int64_t woke, early, late; /* a guess, and by how much it may be either */
     rbl_thread_sample busy;    /* at its last tick */
     bool asleep;
     bool parked;             /* it has left its native thread */
-    uint8_t unheard;         /* it was read as it waited for the GVL, and has had no event: 1, or 2 once it has run */
+    uint8_t unconfirmed;     /* it was read as it waited for the GVL, and has had no event: 1, or 2 once it has run */
     bool blank;              /* its events may have been dropped */
     bool unread;             /* its stack is to be read from here, if it still sleeps */
     uint8_t missed;          /* an rbl_loss_reason for ticks that were left out */
@@ -53,7 +53,7 @@ typedef struct {
     pid_t inner; /* its native thread's id within its own namespace, or 0 */
     rbl_string_id name;
     uint64_t holding, queued; /* the last glance that found it so */
-    rbl_thread_sample thread_sample;
+    rbl_thread_sample sample;
     rbl_addr native_top; /* where its native stack last ended */
     uint8_t owner;       /* an rbl_thread_owner, for a stranger: a native thread that the VM does not list */
 
@@ -64,21 +64,21 @@ typedef struct {
     bool on_cpu;
     bool transfers; /* it makes calls with the GVL that a pause can cut short, so it is read without one */
     int64_t accounted;
-    int64_t due;      /* the tick for which it is being sampled */
-    uint64_t stirred; /* the last glance after which its sight was new */
-    rbl_sched pace;
-} rbl_member;
+    int64_t due;          /* the tick for which it is being sampled */
+    uint64_t last_change; /* the last glance after which its sight was new */
+    rbl_sched sched;
+} rbl_remote_thread;
 
 /* Zeroed at first. */
 typedef struct {
-    RBL_VEC(rbl_member) members;
+    RBL_VEC(rbl_remote_thread) threads;
     rbl_map by_address; /* an index + 1 */
     uint32_t last_id;
-    uint64_t glances;
+    uint64_t polls;
     rbl_addr newest; /* a sum of each group's last thread: a birth changes it */
 } rbl_thread_table;
 
-static inline bool rbl_is_foreign_thread(const rbl_member *thread) {
+static inline bool rbl_is_foreign_thread(const rbl_remote_thread *thread) {
     return !thread->where.thread;
 }
 
@@ -86,10 +86,11 @@ static inline bool rbl_is_foreign_thread(const rbl_member *thread) {
 bool rbl_thread_table_count(rbl_thread_table *table, rbl_target *target, rbl_tables *tables);
 
 /* NULL for a thread that is not known. */
-rbl_member *rbl_thread_table_find(const rbl_thread_table *table, rbl_addr address);
+rbl_remote_thread *rbl_thread_table_find(const rbl_thread_table *table, rbl_addr address);
 
 /* Adds a thread that is known to be, or to have been, in `ractor_addr`. It may move the other members. */
-rbl_member *rbl_thread_table_add(rbl_thread_table *table, const rbl_vm *vm, rbl_addr address, rbl_addr ractor_addr);
+rbl_remote_thread *rbl_thread_table_add(rbl_thread_table *table, const rbl_vm *vm, rbl_addr address,
+                                        rbl_addr ractor_addr);
 
 /* Removes those that are not listed. */
 void rbl_thread_table_prune(rbl_thread_table *table);
@@ -100,9 +101,9 @@ bool rbl_thread_table_read_states(rbl_thread_table *table, rbl_target *target);
 void rbl_thread_table_free(rbl_thread_table *table);
 
 /* Something that changes when the thread gets another native thread. */
-rbl_addr rbl_member_native(const rbl_member *thread, const rbl_vm *vm);
+rbl_addr rbl_remote_thread_native(const rbl_remote_thread *thread, const rbl_vm *vm);
 
 /* Brings its name and native thread up to date. Without `thorough` it trusts a name that has kept its address. */
-void rbl_member_identify(rbl_member *thread, const rbl_target *target, rbl_tables *tables, bool thorough);
+void rbl_remote_thread_identify(rbl_remote_thread *thread, const rbl_target *target, rbl_tables *tables, bool thorough);
 
 #endif

@@ -10,7 +10,7 @@
 
 #define HIGHEST_ADDRESS (UINT64_C(1) << 56)
 
-enum { LOWEST_POINTER = 1 << 16, FEWEST_SYMBOLS = 300, MOST_SYMBOLS = 1 << 28, MAX_LEADS = 1 << 18 };
+enum { LOWEST_POINTER = 1 << 16, FEWEST_SYMBOLS = 300, MOST_SYMBOLS = 1 << 28, MAX_CANDIDATES = 1 << 18 };
 enum { CHECKED_FRAMES = 32, CHECKED_THREADS = 16, LAST_SPECIAL = 0x34, OBJECT_CLASS = RBL_WORD, MOST_LINES = 1 << 24 };
 
 static bool is_pointer(uint64_t word) {
@@ -22,17 +22,19 @@ static int by_address(const void *a, const void *b) {
 }
 
 static bool is_constant(const rbl_image *image, rbl_addr address) {
-    for (const rbl_segment *segment = image->segments; segment < image->segments + image->segment_count; segment++) {
+    for (const rbl_load_segment *segment = image->segments; segment < image->segments + image->segment_count;
+         segment++) {
         if (address >= segment->start && address < segment->end) return !segment->writable;
     }
     return false;
 }
 
 /* The symbol table is a count and then two pointers. Sorted, the pointers are read a page at a time. */
-void rbl_leads_gather(const rbl_vm *vm, const rbl_image *image, rbl_leads *out) {
-    for (const rbl_segment *segment = image->segments; segment < image->segments + image->segment_count; segment++) {
+void rbl_vm_candidates_gather(const rbl_vm *vm, const rbl_image *image, rbl_vm_candidates *out) {
+    for (const rbl_load_segment *segment = image->segments; segment < image->segments + image->segment_count;
+         segment++) {
         rbl_addr at = (segment->start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
-        for (uint64_t word = 0; segment->writable && at < segment->end && out->pointers.len < MAX_LEADS;
+        for (uint64_t word = 0; segment->writable && at < segment->end && out->pointers.len < MAX_CANDIDATES;
              at += RBL_WORD) {
             if (!rbl_vm_read(vm, at, &word, sizeof word)) break;
             if (!is_pointer(word) || is_constant(image, word) || !RBL_VEC_PUSH(&out->pointers, word)) continue;
@@ -44,9 +46,9 @@ void rbl_leads_gather(const rbl_vm *vm, const rbl_image *image, rbl_leads *out) 
     if (out->pointers.len) qsort(out->pointers.items, out->pointers.len, sizeof(rbl_addr), by_address);
 }
 
-void rbl_leads_free(rbl_leads *leads) {
-    RBL_VEC_FREE(&leads->pointers);
-    RBL_VEC_FREE(&leads->tables);
+void rbl_vm_candidates_free(rbl_vm_candidates *candidates) {
+    RBL_VEC_FREE(&candidates->pointers);
+    RBL_VEC_FREE(&candidates->tables);
 }
 
 static rbl_addr main_thread(const rbl_vm *vm) {
@@ -81,9 +83,9 @@ static bool threads_fit(const rbl_vm *vm) {
            begins_with_threads(vm, rbl_vm_ractor_waiters(vm, thread.ractor_addr), thread.ractor_addr);
 }
 
-static bool find_symbols(rbl_vm *vm, const rbl_leads *leads) {
-    for (size_t i = 0; i < leads->tables.len; i++) {
-        vm->symbols = leads->tables.items[i];
+static bool find_symbols(rbl_vm *vm, const rbl_vm_candidates *candidates) {
+    for (size_t i = 0; i < candidates->tables.len; i++) {
+        vm->symbols = candidates->tables.items[i];
         if (rbl_vm_is_symbol_table(vm, vm->symbols)) return true;
     }
     return false;
@@ -139,33 +141,34 @@ static bool frames_fit(const rbl_vm *vm, bool strict, rbl_vm_function *function)
     return true;
 }
 
-static const char *check(rbl_vm *vm, const rbl_leads *leads, bool strict) {
+static const char *check(rbl_vm *vm, const rbl_vm_candidates *candidates, bool strict) {
     if (!threads_fit(vm)) return "its threads";
     if (!rbl_vm_epoch_is_sound(vm)) return "its garbage collector";
-    if (!find_symbols(vm, leads)) return "its symbols";
+    if (!find_symbols(vm, candidates)) return "its symbols";
     rbl_vm_function function = {0};
-    const char *misfit = NULL;
-    if (!classes_fit(vm, &function.name)) misfit = "its classes";
-    if (!misfit && !frames_fit(vm, strict, &function)) misfit = "its stack frames";
+    const char *mismatch = NULL;
+    if (!classes_fit(vm, &function.name)) mismatch = "its classes";
+    if (!mismatch && !frames_fit(vm, strict, &function)) mismatch = "its stack frames";
     rbl_buf_free(&function.name);
     rbl_buf_free(&function.path);
-    return misfit;
+    return mismatch;
 }
 
-const char *rbl_vm_find(rbl_vm *vm, const rbl_leads *leads, bool strict) {
-    const char *misfit = "its VM";
+const char *rbl_vm_find(rbl_vm *vm, const rbl_vm_candidates *candidates, bool strict) {
+    const char *mismatch = "its VM";
     vm->address = 0;
-    for (size_t i = 0; misfit && i < leads->pointers.len; i++) {
-        if (leads->pointers.items[i] == vm->address) continue;
-        vm->address = leads->pointers.items[i];
-        if (main_thread(vm)) misfit = check(vm, leads, strict);
+    for (size_t i = 0; mismatch && i < candidates->pointers.len; i++) {
+        if (candidates->pointers.items[i] == vm->address) continue;
+        vm->address = candidates->pointers.items[i];
+        if (main_thread(vm)) mismatch = check(vm, candidates, strict);
     }
-    return misfit;
+    return mismatch;
 }
 
 rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image) {
     rbl_addr found = 0;
-    for (const rbl_segment *segment = image->segments; segment < image->segments + image->segment_count; segment++) {
+    for (const rbl_load_segment *segment = image->segments; segment < image->segments + image->segment_count;
+         segment++) {
         rbl_addr at = (segment->start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
         for (uint64_t word = 0; segment->writable && at < segment->end && rbl_vm_read(vm, at, &word, sizeof word);
              at += RBL_WORD) {

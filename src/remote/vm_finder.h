@@ -6,18 +6,18 @@
 #include "base/vector.h"
 #include "elf/loaded_image.h"
 
-/* The places in an image's data that may hold either. Its holder frees it with rbl_leads_free. */
+/* The places in an image's data that may hold either. Its holder frees it with rbl_vm_candidates_free. */
 typedef struct {
     RBL_VEC(rbl_addr) pointers, tables;
-} rbl_leads;
+} rbl_vm_candidates;
 
-void rbl_leads_gather(const rbl_vm *vm, const rbl_image *image, rbl_leads *out);
-void rbl_leads_free(rbl_leads *leads);
+void rbl_vm_candidates_gather(const rbl_vm *vm, const rbl_image *image, rbl_vm_candidates *out);
+void rbl_vm_candidates_free(rbl_vm_candidates *candidates);
 
 /* Tries `vm->layout`. Returns NULL and fills in `vm` if it fits; else what did not fit, as "its threads". A VM that is
  * starting, or that changes under us, may fail once and then pass. `strict` is for a layout that was not made for this
  * version, and checks more. */
-const char *rbl_vm_find(rbl_vm *vm, const rbl_leads *leads, bool strict);
+const char *rbl_vm_find(rbl_vm *vm, const rbl_vm_candidates *candidates, bool strict);
 
 /* The variable that points to the VM, which Ruby clears once it has freed that. 0 unless exactly one word does. */
 rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image);

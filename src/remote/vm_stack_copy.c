@@ -2,12 +2,12 @@
 
 #include "vm/ruby_threads.h"
 
-enum { OBJSPACE_POINTER, RACTOR_ADDR, GC_COUNTERS, THREAD, CONTEXT, FRAMES, VALUES, RANGES };
+enum { OBJSPACE_POINTER, RACTOR, GC_COUNTERS, THREAD, CONTEXT, FRAMES, VALUES, RANGES };
 enum { MAX_TRIES = 4, SLACK = 1024, SHRINKING = 16, ENV_WORDS = 3 };
 
 /* A thread without the GVL changes only by taking it, which the second copy would show. One with it changes all the
  * time; about one copy in twenty is then torn in any one way, and five are not all torn alike. */
-enum { RESTING_COPIES = 2, RUNNING_COPIES = 5 };
+enum { BLOCKED_COPIES = 2, RUNNING_COPIES = 5 };
 
 /* A negative offset is of a field that this Ruby lacks. */
 static rbl_window window_on(const int32_t *offsets, size_t count) {
@@ -23,13 +23,13 @@ static rbl_window window_on(const int32_t *offsets, size_t count) {
 #define WINDOW(...) window_on((const int32_t[]){__VA_ARGS__}, sizeof((const int32_t[]){__VA_ARGS__}) / sizeof(int32_t))
 
 rbl_windows rbl_copy_windows(const rbl_layout *layout) {
-    const rbl_layout *it = layout;
-    return (rbl_windows){
-        .ractor_addr = WINDOW(it->ractor_holder, it->ractor_held),
-        .gc_counters = WINDOW(it->gc_count, it->gc_minor_count, it->gc_major_count, it->gc_mode_bit / 8),
-        .thread = WINDOW(it->th_ec, it->th_vm, it->th_name, it->th_root_fiber, it->th_blocking_region,
-                         it->th_status_bit / 8, it->th_native < 0 ? it->native_pthread : it->th_native),
-        .context = WINDOW(it->ec_stack, it->ec_stack_words, it->ec_cfp, it->ec_fiber)};
+    return (rbl_windows){.ractor = WINDOW(layout->ractor_holder, layout->ractor_held),
+                         .gc_counters = WINDOW(layout->gc_count, layout->gc_minor_count, layout->gc_major_count,
+                                               layout->gc_mode_bit / 8),
+                         .thread = WINDOW(layout->th_ec, layout->th_vm, layout->th_name, layout->th_root_fiber,
+                                          layout->th_blocking_region, layout->th_status_bit / 8,
+                                          layout->th_native < 0 ? layout->native_pthread : layout->th_native),
+                         .context = WINDOW(layout->ec_stack, layout->ec_stack_words, layout->ec_cfp, layout->ec_fiber)};
 }
 
 static rbl_range range_of(rbl_addr base, rbl_window window) {
@@ -44,7 +44,7 @@ static bool lay_out(rbl_copy *copy, rbl_target *target, const rbl_stack_address 
     rbl_windows windows = rbl_copy_windows(&target->layout);
     rbl_range *ranges = copy->ranges;
     ranges[OBJSPACE_POINTER] = objspace_pointer(target);
-    ranges[RACTOR_ADDR] = range_of(where->ractor_addr, windows.ractor_addr);
+    ranges[RACTOR] = range_of(where->ractor_addr, windows.ractor);
     ranges[GC_COUNTERS] = range_of(target->objspace, windows.gc_counters);
     ranges[THREAD] = range_of(where->thread, windows.thread);
     ranges[CONTEXT] = range_of(where->ec, windows.context);
@@ -53,9 +53,9 @@ static bool lay_out(rbl_copy *copy, rbl_target *target, const rbl_stack_address 
     copy->range_count = where->ec ? RANGES : CONTEXT;
 
     size_t total = 0;
-    for (size_t i = RACTOR_ADDR; i < copy->range_count; i++) total += ranges[i].len;
+    for (size_t i = RACTOR; i < copy->range_count; i++) total += ranges[i].len;
     uint8_t *room = total <= RBL_MAX_COPY ? rbl_buf_room(&copy->bytes, total) : NULL;
-    for (size_t i = RACTOR_ADDR; room && i < copy->range_count; room += ranges[i++].len) ranges[i].bytes = room;
+    for (size_t i = RACTOR; room && i < copy->range_count; room += ranges[i++].len) ranges[i].bytes = room;
     return room != NULL;
 }
 
@@ -75,7 +75,7 @@ static size_t allowance(size_t needed, size_t before, size_t room) {
 }
 
 /* Whether the copy held all of the stack. */
-static bool correct(rbl_stack_address *where, const rbl_vm *vm, const rbl_vm_stack *stack) {
+static bool update_address(rbl_stack_address *where, const rbl_vm *vm, const rbl_vm_stack *stack) {
     rbl_addr base = rbl_vm_word(vm, stack->ec, vm->layout->ec_stack);
     rbl_addr end = stack->root + (rbl_addr)vm->layout->cfp_size;
     if (where->ec != stack->ec || where->base != base || where->end != end) {
@@ -94,7 +94,7 @@ bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_stack_address *where)
     copy->partial = copy->settled = false;
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         bool read = lay_out(copy, target, where) &&
-                    rbl_memory_gather(&target->memory, copy->ranges + RACTOR_ADDR, copy->range_count - RACTOR_ADDR);
+                    rbl_memory_gather(&target->memory, copy->ranges + RACTOR, copy->range_count - RACTOR);
         rbl_memory_renew(&target->memory, copy->ranges, read ? copy->range_count : 0);
         if (!read && where->ec) {
             where->ec = 0;
@@ -103,15 +103,15 @@ bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_stack_address *where)
         if (!read || rbl_vm_word(vm, where->thread, vm->layout->th_vm) != vm->address) return false;
         copy->holder = rbl_vm_ractor_holder(vm, where->ractor_addr) == where->thread;
         copy->has_stack = rbl_vm_stack_of(vm, where->thread, &copy->stack);
-        if (!copy->has_stack || correct(where, vm, &copy->stack)) return true;
+        if (!copy->has_stack || update_address(where, vm, &copy->stack)) return true;
     }
     return false;
 }
 
 bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_stack_address *where, const rbl_stack_copy *stack_copy) {
     const rbl_vm *vm = &target->vm;
-    const rbl_range ranges[RANGES] = {objspace_pointer(target), stack_copy->ractor_addr, stack_copy->gc_counters,
-                                      stack_copy->thread,       stack_copy->context,     stack_copy->frames,
+    const rbl_range ranges[RANGES] = {objspace_pointer(target), stack_copy->ractor,  stack_copy->gc_counters,
+                                      stack_copy->thread,       stack_copy->context, stack_copy->frames,
                                       stack_copy->values};
     memcpy(copy->ranges, ranges, sizeof ranges);
     copy->range_count = RANGES;
@@ -120,7 +120,7 @@ bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_stack_address *where
     rbl_memory_renew(&target->memory, copy->ranges, RANGES);
     copy->holder = rbl_vm_ractor_holder(vm, where->ractor_addr) == where->thread;
     copy->has_stack = rbl_vm_stack_of(vm, where->thread, &copy->stack);
-    if (copy->has_stack) correct(where, vm, &copy->stack);
+    if (copy->has_stack) update_address(where, vm, &copy->stack);
     return !target->memory.touched && (!copy->has_stack || copy->stack.top == stack_copy->frames.address);
 }
 
@@ -164,7 +164,7 @@ static void keep_common(const rbl_layout *layout, rbl_copy *copy, const rbl_copy
 bool rbl_copy_take_unpaused(rbl_copy *copy, rbl_copy *scratch, rbl_target *target, rbl_stack_address *where) {
     if (!rbl_copy_take(copy, target, where)) return false;
     bool running = copy->holder;
-    for (int taken = 1; copy->has_stack && !target->core && taken < (running ? RUNNING_COPIES : RESTING_COPIES);
+    for (int taken = 1; copy->has_stack && !target->core && taken < (running ? RUNNING_COPIES : BLOCKED_COPIES);
          taken++) {
         if (!rbl_copy_take(scratch, target, where)) scratch->has_stack = false;
         keep_common(&target->layout, copy, scratch);

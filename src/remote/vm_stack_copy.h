@@ -34,17 +34,17 @@ typedef struct {
 
 /* The part of each struct that a copy needs. */
 typedef struct {
-    rbl_window ractor_addr, gc_counters, thread, context;
+    rbl_window ractor, gc_counters, thread, context;
 } rbl_windows;
 
 rbl_windows rbl_copy_windows(const rbl_layout *layout);
 
 /* A copy that the kernel made on the thread itself, some time ago. */
 typedef struct {
-    rbl_range ractor_addr, gc_counters, thread, context, frames, values;
+    rbl_range ractor, gc_counters, thread, context, frames, values;
     rbl_range native_stack; /* from the stack pointer up */
     rbl_text registers;
-    int64_t witnessed; /* see rbl_native_reader_unwind_copy */
+    int64_t checked_at; /* see rbl_native_reader_unwind_copy */
     bool settled;
 } rbl_stack_copy;
 

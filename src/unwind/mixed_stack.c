@@ -2,7 +2,7 @@
 
 /* Native frames are numbered from the root here. */
 typedef struct {
-    rbl_pc_cache *sites;
+    rbl_pc_cache *cache;
     const rbl_mixed_stack_input *input;
     size_t depth;
     rbl_addr executor; /* where rb_vm_exec has no symbol */
@@ -12,43 +12,43 @@ typedef struct {
     rbl_stack_id stack;
 } merger;
 
-static rbl_pc_entry *site_at(const merger *state, size_t index) {
-    return &state->sites->all.items[state->input->trace->sites.items[state->depth - 1 - index]];
+static rbl_pc_entry *entry_at(const merger *state, size_t index) {
+    return &state->cache->all.items[state->input->trace->pcs.items[state->depth - 1 - index]];
 }
 
-static bool is_rubys(const rbl_pc_entry *site) {
-    rbl_code code = site->region->code;
+static bool is_rubys(const rbl_pc_entry *entry) {
+    rbl_code code = entry->region->code;
     return code == RBL_CODE_RUBY || code == RBL_CODE_JIT || code == RBL_CODE_OWN;
 }
 
-static bool is_executor(const merger *state, const rbl_pc_entry *site) {
-    return site->executes && (site->symbol || site->function == state->executor);
+static bool is_executor(const merger *state, const rbl_pc_entry *entry) {
+    return entry->executes && (entry->symbol || entry->function == state->executor);
 }
 
 static size_t next_executor(const merger *state, size_t from) {
-    while (from < state->depth && !is_executor(state, site_at(state, from))) from++;
+    while (from < state->depth && !is_executor(state, entry_at(state, from))) from++;
     return from;
 }
 
-static bool starts_thread(const merger *state, const rbl_pc_entry *site) {
-    return !state->rooted && (site->region->code == RBL_CODE_SYSTEM || site->region->code == RBL_CODE_PROGRAM);
+static bool starts_thread(const merger *state, const rbl_pc_entry *entry) {
+    return !state->rooted && (entry->region->code == RBL_CODE_SYSTEM || entry->region->code == RBL_CODE_PROGRAM);
 }
 
 /* All that the interpreter does between two Ruby frames is to make the call. */
 static void pass_until(merger *state, size_t end) {
     for (; state->next < end; state->next++) {
-        rbl_pc_entry *site = site_at(state, state->next);
-        if (site->region->code == RBL_CODE_OWN) continue;
-        if (state->input->unfolded || !(is_rubys(site) || starts_thread(state, site))) {
-            state->stack = rbl_pc_cache_push(state->sites, site, state->stack);
+        rbl_pc_entry *entry = entry_at(state, state->next);
+        if (entry->region->code == RBL_CODE_OWN) continue;
+        if (state->input->unfolded || !(is_rubys(entry) || starts_thread(state, entry))) {
+            state->stack = rbl_pc_cache_push(state->cache, entry, state->stack);
         }
     }
 }
 
 /* The frame at which the interpreter next has control, after a library has had it; `end` if there is none. */
 static size_t after_library(const merger *state, size_t from, size_t end) {
-    while (from < end && is_rubys(site_at(state, from))) from++;
-    while (from < end && !is_rubys(site_at(state, from))) from++;
+    while (from < end && is_rubys(entry_at(state, from))) from++;
+    while (from < end && !is_rubys(entry_at(state, from))) from++;
     return from;
 }
 
@@ -57,18 +57,18 @@ static size_t after_library(const merger *state, size_t from, size_t end) {
 static void reach_function(merger *state, rbl_addr function, rbl_addr caller) {
     size_t end = next_executor(state, state->next);
     for (size_t i = state->unclaimed > state->next ? state->unclaimed : state->next; i < end; i++) {
-        if (site_at(state, i)->function != function) continue;
+        if (entry_at(state, i)->function != function) continue;
         pass_until(state, i);
         state->unclaimed = i + 1;
         return;
     }
-    const rbl_mapped_region *region = caller ? rbl_mappings_find(&state->sites->regions, caller) : NULL;
+    const rbl_mapped_region *region = caller ? rbl_mappings_find(&state->cache->mappings, caller) : NULL;
     if (region && region->code == RBL_CODE_OTHER) pass_until(state, after_library(state, state->next, end));
 }
 
 /* A rescue clause changes the line of the frame below it. */
 static void push_control(merger *state, rbl_stack_id before, rbl_stack_id after) {
-    rbl_tables *tables = state->sites->tables;
+    rbl_tables *tables = state->cache->tables;
     if (after == before) return;
     state->rooted = true;
     if (state->stack == before) {
@@ -92,22 +92,22 @@ static void pass_controls(merger *state) {
 }
 
 /* Without symbols only the last frame is sure to be within it. */
-static size_t start_of_collection(const merger *state, size_t end) {
+static size_t start_of_gc(const merger *state, size_t end) {
     size_t start = state->next;
-    while (start + 1 < end && !site_at(state, start)->collects) start++;
+    while (start + 1 < end && !entry_at(state, start)->collects) start++;
     return start;
 }
 
 static void push_named(merger *state, const char *name, rbl_kind kind) {
-    rbl_tables *tables = state->sites->tables;
+    rbl_tables *tables = state->cache->tables;
     if (name) state->stack = rbl_intern_stack(tables, state->stack, rbl_intern_named_frame(tables, name, kind));
 }
 
 /* The profiler's own work is left out, with all that it calls. */
 static size_t end_of_leaf(const merger *state) {
     size_t end = state->next;
-    while (end < state->depth && site_at(state, end)->region->code != RBL_CODE_OWN) end++;
-    while (state->input->outer && end > state->next && is_rubys(site_at(state, end - 1))) end--;
+    while (end < state->depth && entry_at(state, end)->region->code != RBL_CODE_OWN) end++;
+    while (state->input->outer && end > state->next && is_rubys(entry_at(state, end - 1))) end--;
     return end;
 }
 
@@ -115,7 +115,7 @@ static size_t end_of_leaf(const merger *state) {
 static void pass_leaf(merger *state) {
     const rbl_mixed_stack_input *input = state->input;
     size_t end = end_of_leaf(state);
-    size_t collection = input->collecting ? start_of_collection(state, end) : SIZE_MAX;
+    size_t collection = input->collecting ? start_of_gc(state, end) : SIZE_MAX;
     for (bool working = state->unclaimed > state->next;; state->next++) {
         if (state->next == collection) {
             push_named(state, RBL_NAME_GC, RBL_KIND_GC);
@@ -123,10 +123,10 @@ static void pass_leaf(merger *state) {
             working = true;
         }
         if (state->next == end) return;
-        rbl_pc_entry *site = site_at(state, state->next);
-        bool hidden = site->plumbing || site->region->code == RBL_CODE_JIT ||
-                      (!working && (starts_thread(state, site) || (is_rubys(site) && !site->symbol)));
-        if (!hidden || input->unfolded) state->stack = rbl_pc_cache_push(state->sites, site, state->stack);
+        rbl_pc_entry *entry = entry_at(state, state->next);
+        bool hidden = entry->plumbing || entry->region->code == RBL_CODE_JIT ||
+                      (!working && (starts_thread(state, entry) || (is_rubys(entry) && !entry->symbol)));
+        if (!hidden || input->unfolded) state->stack = rbl_pc_cache_push(state->cache, entry, state->stack);
         working |= !hidden;
     }
 }
@@ -135,7 +135,7 @@ static void pass_leaf(merger *state) {
 static bool can_pair(const merger *state) {
     const rbl_mixed_stack_input *input = state->input;
     int64_t excess = 0;
-    for (size_t i = 0; i < state->depth; i++) excess += is_executor(state, site_at(state, i));
+    for (size_t i = 0; i < state->depth; i++) excess += is_executor(state, entry_at(state, i));
     bool any = excess > 0;
     for (size_t i = 0; i < input->depth; i++) excess -= input->entries[i].executes;
     return state->depth > 0 && input->trace->whole && input->depth < RBL_MAX_FRAMES && excess <= 1 &&
@@ -146,8 +146,8 @@ static bool can_pair(const merger *state) {
 static void skip_to_leaf(merger *state) {
     state->stack = state->input->depth ? state->input->stacks[state->input->depth - 1].stack : 0;
     for (size_t i = 0; state->stack && i < state->depth; i++) {
-        if (is_executor(state, site_at(state, i)) ||
-            (i > 0 && is_rubys(site_at(state, i)) && !is_rubys(site_at(state, i - 1))))
+        if (is_executor(state, entry_at(state, i)) ||
+            (i > 0 && is_rubys(entry_at(state, i)) && !is_rubys(entry_at(state, i - 1))))
             state->next = i;
     }
     /* A whole stack that runs no Ruby code is not this thread's, but that of a scheduler which has parked it. */
@@ -157,12 +157,11 @@ static void skip_to_leaf(merger *state) {
     state->rooted = true;
 }
 
-rbl_stack_id rbl_merge(rbl_pc_cache *sites, const rbl_mixed_stack_input *merging) {
-    const rbl_trace *trace = merging->trace;
-    merger state = {
-        .sites = sites, .input = merging, .depth = trace && trace->era == sites->era ? trace->sites.len : 0};
+rbl_stack_id rbl_mixed_stack_build(rbl_pc_cache *cache, const rbl_mixed_stack_input *input) {
+    const rbl_trace *trace = input->trace;
+    merger state = {.cache = cache, .input = input, .depth = trace && trace->era == cache->era ? trace->pcs.len : 0};
     for (size_t i = state.depth; i-- > 0;) {
-        if (site_at(&state, i)->executes) state.executor = site_at(&state, i)->function;
+        if (entry_at(&state, i)->executes) state.executor = entry_at(&state, i)->function;
     }
     if (can_pair(&state)) {
         pass_controls(&state);
@@ -170,5 +169,5 @@ rbl_stack_id rbl_merge(rbl_pc_cache *sites, const rbl_mixed_stack_input *merging
         skip_to_leaf(&state);
     }
     pass_leaf(&state);
-    return sites->tables->failed ? 0 : state.stack;
+    return cache->tables->failed ? 0 : state.stack;
 }

@@ -18,6 +18,6 @@ typedef struct {
 } rbl_mixed_stack_input;
 
 /* If the two cannot be matched, it gives the Ruby frames, `(truncated)`, and the innermost native ones. */
-rbl_stack_id rbl_merge(rbl_pc_cache *sites, const rbl_mixed_stack_input *merging);
+rbl_stack_id rbl_mixed_stack_build(rbl_pc_cache *cache, const rbl_mixed_stack_input *input);
 
 #endif

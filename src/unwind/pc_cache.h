@@ -21,7 +21,7 @@ typedef struct {
 
 /* Set `regions.habitat` and `tables`; zero the rest. */
 typedef struct {
-    rbl_mappings regions;
+    rbl_mappings mappings;
     rbl_tables *tables;
     rbl_map by_address; /* an index + 1 */
     RBL_VEC(rbl_pc_entry) all;
@@ -29,25 +29,25 @@ typedef struct {
     RBL_VEC(rbl_addr) executors;
     bool executors_known;
     uint64_t round;
-    uint64_t era;   /* indexes last while this does */
-    bool outdated;  /* an address was in no region, or in one that has gone */
-    bool restless;  /* the process has unloaded a library */
-    bool wary;      /* the caller's: libraries that can be unloaded may not be those that the stack was in */
-    int64_t copied; /* unless 0, nor may those that were first listed after this */
+    uint64_t era;             /* indexes last while this does */
+    bool outdated;            /* an address was in no region, or in one that has gone */
+    bool has_unloaded;        /* the process has unloaded a library */
+    bool distrust_unloadable; /* the caller's: libraries that can be unloaded may not be those that the stack was in */
+    int64_t copied;           /* unless 0, nor may those that were first listed after this */
 } rbl_pc_cache;
 
 /* Call before each stack. */
-void rbl_pc_cache_begin(rbl_pc_cache *sites);
+void rbl_pc_cache_begin(rbl_pc_cache *cache);
 
 /* An index + 1, or 0 for an address that is in no code that we know. */
-uint32_t rbl_pc_cache_find(rbl_pc_cache *sites, rbl_addr address);
+uint32_t rbl_pc_cache_find(rbl_pc_cache *cache, rbl_addr address);
 
 /* Puts its function, and those inlined there, on a stack. */
-rbl_stack_id rbl_pc_cache_push(rbl_pc_cache *sites, rbl_pc_entry *site, rbl_stack_id stack);
+rbl_stack_id rbl_pc_cache_push(rbl_pc_cache *cache, rbl_pc_entry *entry, rbl_stack_id stack);
 
 /* Call when the tables' contents have been replaced. */
-void rbl_pc_cache_forget(rbl_pc_cache *sites);
+void rbl_pc_cache_forget(rbl_pc_cache *cache);
 
-void rbl_pc_cache_free(rbl_pc_cache *sites);
+void rbl_pc_cache_free(rbl_pc_cache *cache);
 
 #endif

@@ -7,16 +7,16 @@ enum { YJIT_SLOT = 3, JIT_SLOTS = 20, MAX_JIT_FRAME = 4096, RED_ZONE = 128 };
 #define ARM64_ADDRESS ((UINT64_C(1) << 48) - 1)
 
 typedef struct {
-    rbl_pc_cache *sites;
+    rbl_pc_cache *cache;
     const rbl_native_stack *stack;
     const rbl_abi *abi;
     rbl_registers now;
     bool beyond; /* the frame reaches past the copy */
 } cursor;
 
-static bool load(const cursor *it, rbl_addr address, uint64_t *out) {
-    rbl_text bytes = it->stack->bytes;
-    rbl_addr offset = address - rbl_registers_sp(&it->stack->registers);
+static bool load(const cursor *state, rbl_addr address, uint64_t *out) {
+    rbl_text bytes = state->stack->bytes;
+    rbl_addr offset = address - rbl_registers_sp(&state->stack->registers);
     if (offset >= bytes.len || RBL_WORD > bytes.len - offset) return false;
     memcpy(out, bytes.bytes + offset, RBL_WORD);
     return true;
@@ -26,7 +26,7 @@ static bool is_known(const cursor *state, uint8_t number) {
     return number < RBL_REG_COUNT && state->now.known >> number & 1;
 }
 
-static bool cook(const cursor *state, rbl_unwind_recipe recipe, rbl_addr cfa, uint64_t *out) {
+static bool evaluate(const cursor *state, rbl_unwind_recipe recipe, rbl_addr cfa, uint64_t *out) {
     bool held = is_known(state, recipe.base);
     if (!held && recipe.base != RBL_BASE_CFA) return false;
     *out = (held ? state->now.values[recipe.base] : cfa) + (uint64_t)(int64_t)recipe.offset;
@@ -51,16 +51,16 @@ static bool step(cursor *state, const rbl_cfi_rule *rule) {
     const rbl_abi *abi = state->abi;
     const size_t last = abi->saved_count - 1U;
     rbl_addr cfa = 0;
-    if (!rule->known || rule->cfa.base == RBL_BASE_CFA || !cook(state, rule->cfa, 0, &cfa)) return false;
+    if (!rule->known || rule->cfa.base == RBL_BASE_CFA || !evaluate(state, rule->cfa, 0, &cfa)) return false;
     if (cfa < state->now.values[abi->sp] && !rule->signal) return false;
     state->beyond = cfa > rbl_registers_sp(&state->stack->registers) + state->stack->bytes.len;
     uint64_t values[RBL_MAX_SAVED] = {0};
-    if (!cook(state, rule->saved[last], cfa, &values[last])) return false;
+    if (!evaluate(state, rule->saved[last], cfa, &values[last])) return false;
     uint32_t known = 0;
     for (size_t i = 0; i < last; i++) {
         rbl_unwind_recipe recipe =
             was_popped(state, rule->saved[i], cfa) ? (rbl_unwind_recipe){.base = abi->saved[i]} : rule->saved[i];
-        if (cook(state, recipe, cfa, &values[i])) known |= 1U << abi->saved[i] % RBL_REG_COUNT;
+        if (evaluate(state, recipe, cfa, &values[i])) known |= 1U << abi->saved[i] % RBL_REG_COUNT;
     }
     for (size_t i = 0; i < last; i++) state->now.values[abi->saved[i]] = values[i];
     return_to(state, values[last], cfa, known);
@@ -68,7 +68,7 @@ static bool step(cursor *state, const rbl_cfi_rule *rule) {
 }
 
 static rbl_code code_before(const cursor *state, rbl_addr address) {
-    const rbl_mapped_region *region = rbl_mappings_find(&state->sites->regions, address - 1);
+    const rbl_mapped_region *region = rbl_mappings_find(&state->cache->mappings, address - 1);
     return region ? region->code : RBL_CODE_UNKNOWN;
 }
 
@@ -77,7 +77,7 @@ static bool returns_to_interpreter(const cursor *state, rbl_addr address) {
     enum { INDIRECT = 0xFF, CALL_REGISTER = 0xD0, REGISTER_MASK = 7 };
     uint8_t call[2];
     return code_before(state, address) == RBL_CODE_RUBY &&
-           rbl_vm_read(state->sites->regions.process_view.memory, address - sizeof call, call, sizeof call) &&
+           rbl_vm_read(state->cache->mappings.process_view.memory, address - sizeof call, call, sizeof call) &&
            call[0] == INDIRECT && (call[1] & ~REGISTER_MASK) == CALL_REGISTER;
 }
 
@@ -103,36 +103,36 @@ static bool step_compiled(cursor *state) {
     return false;
 }
 
-static void unwind_once(rbl_pc_cache *sites, const rbl_native_stack *stack, rbl_trace *out) {
-    cursor state = {sites, stack, &RBL_ABIS[stack->registers.arch], stack->registers, false};
-    rbl_pc_cache_begin(sites);
-    *out = (rbl_trace){.sites = out->sites, .era = sites->era};
-    out->sites.len = 0;
+static void unwind_once(rbl_pc_cache *cache, const rbl_native_stack *stack, rbl_trace *out) {
+    cursor state = {cache, stack, &RBL_ABIS[stack->registers.arch], stack->registers, false};
+    rbl_pc_cache_begin(cache);
+    *out = (rbl_trace){.pcs = out->pcs, .era = cache->era};
+    out->pcs.len = 0;
     /* A return address may be the first of the next function, so the call's own last byte is looked up. */
-    for (bool called = false; !out->whole && out->sites.len < RBL_MAX_NATIVE_FRAMES;) {
-        uint32_t found = rbl_pc_cache_find(sites, state.now.pc - called);
-        if (!found || !RBL_VEC_PUSH(&out->sites, found - 1)) return;
-        const rbl_pc_entry *site = &sites->all.items[found - 1];
-        bool stepped = !site->rule.root &&
-                       (site->region->code == RBL_CODE_JIT ? step_compiled(&state) : step(&state, &site->rule));
+    for (bool called = false; !out->whole && out->pcs.len < RBL_MAX_NATIVE_FRAMES;) {
+        uint32_t found = rbl_pc_cache_find(cache, state.now.pc - called);
+        if (!found || !RBL_VEC_PUSH(&out->pcs, found - 1)) return;
+        const rbl_pc_entry *entry = &cache->all.items[found - 1];
+        bool stepped = !entry->rule.root &&
+                       (entry->region->code == RBL_CODE_JIT ? step_compiled(&state) : step(&state, &entry->rule));
         out->top = rbl_registers_sp(&state.now);
         /* A fiber begins with a return address of 0. */
         bool first = stepped ? state.now.pc == 0 : state.beyond && stack->rooted;
-        out->whole = site->rule.root || (first && site->region->code == RBL_CODE_RUBY);
+        out->whole = entry->rule.root || (first && entry->region->code == RBL_CODE_RUBY);
         if (!stepped) return;
-        called = !site->rule.signal;
+        called = !entry->rule.signal;
     }
 }
 
-void rbl_unwind(rbl_pc_cache *sites, const rbl_native_stack *stack, rbl_trace *out) {
-    unwind_once(sites, stack, out);
-    if (!out->whole && sites->outdated) unwind_once(sites, stack, out);
+void rbl_unwind(rbl_pc_cache *cache, const rbl_native_stack *stack, rbl_trace *out) {
+    unwind_once(cache, stack, out);
+    if (!out->whole && cache->outdated) unwind_once(cache, stack, out);
 }
 
-rbl_thread_owner rbl_trace_owner(const rbl_pc_cache *sites, const rbl_trace *trace) {
+rbl_thread_owner rbl_trace_owner(const rbl_pc_cache *cache, const rbl_trace *trace) {
     rbl_thread_owner owner = RBL_OWNER_UNKNOWN;
-    for (size_t i = 0; i < trace->sites.len; i++) {
-        rbl_code code = sites->all.items[trace->sites.items[i]].region->code;
+    for (size_t i = 0; i < trace->pcs.len; i++) {
+        rbl_code code = cache->all.items[trace->pcs.items[i]].region->code;
         if (code == RBL_CODE_RUBY || code == RBL_CODE_OWN) return RBL_OWNER_RUBY;
         if (code == RBL_CODE_OTHER || code == RBL_CODE_PROGRAM) owner = RBL_OWNER_LIBRARY;
     }

@@ -6,19 +6,19 @@
 
 enum { RBL_MAX_NATIVE_FRAMES = 1 << 16 };
 
-/* Zeroed at first; its holder frees `sites`. */
+/* Zeroed at first; its holder frees `pcs`. */
 typedef struct {
-    rbl_ids sites; /* indexes, leaf first */
-    uint64_t era;  /* of those indexes */
-    bool whole;    /* it reached the root */
-    rbl_addr top;  /* the end of the last frame */
+    rbl_ids pcs;  /* indexes, leaf first */
+    uint64_t era; /* of those indexes */
+    bool whole;   /* it reached the root */
+    rbl_addr top; /* the end of the last frame */
 } rbl_trace;
 
-void rbl_unwind(rbl_pc_cache *sites, const rbl_native_stack *stack, rbl_trace *out);
+void rbl_unwind(rbl_pc_cache *cache, const rbl_native_stack *stack, rbl_trace *out);
 
 typedef enum { RBL_OWNER_UNKNOWN, RBL_OWNER_RUBY, RBL_OWNER_LIBRARY } rbl_thread_owner;
 
 /* Whose thread it is. Those of rblens count as Ruby's. */
-rbl_thread_owner rbl_trace_owner(const rbl_pc_cache *sites, const rbl_trace *trace);
+rbl_thread_owner rbl_trace_owner(const rbl_pc_cache *cache, const rbl_trace *trace);
 
 #endif

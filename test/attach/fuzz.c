@@ -45,7 +45,7 @@ static bool read_corrupt(void *memory, rbl_addr address, void *out, size_t len) 
 }
 
 /* Returns how many stacks were read whole. */
-static size_t look_at_all(rbl_target *target) {
+static size_t read_all_stacks(rbl_target *target) {
     rbl_tables tables = {0};
     rbl_thread_table table = {0};
     rbl_stack_reader *reader = rbl_stack_reader_new(target, &tables, RBL_NATIVE_NONE);
@@ -53,9 +53,9 @@ static size_t look_at_all(rbl_target *target) {
     rbl_thread_table_count(&table, target, &tables);
     rbl_thread_table_prune(&table);
     rbl_thread_table_read_states(&table, target);
-    for (size_t i = 0; reader && i < table.members.len; i++) {
-        rbl_stack_read_unpaused(reader, &table.members.items[i]);
-        whole += !table.members.items[i].thread_sample.loss;
+    for (size_t i = 0; reader && i < table.threads.len; i++) {
+        rbl_stack_read_unpaused(reader, &table.threads.items[i]);
+        whole += !table.threads.items[i].sample.loss;
     }
     rbl_stack_reader_free(reader);
     rbl_thread_table_free(&table);
@@ -70,7 +70,7 @@ static bool fits(const rbl_target *target, const rbl_loaded_files *loaded) {
     copy.vm.layout = &copy.layout;
     copy.vm.context = &copy.memory;
     bool fitted = rbl_layout_detect(&copy, loaded, "/nonexistent", true, NULL) == RBL_OBSTACLE_NONE;
-    if (fitted) look_at_all(&copy);
+    if (fitted) read_all_stacks(&copy);
     free(copy.interpreter);
     return fitted;
 }
@@ -85,14 +85,14 @@ int main(int argc, char **argv) {
     }
     (void)rbl_proc_loaded(target->directory, &loaded);
     target->vm.read = read_corrupt;
-    size_t threads = look_at_all(target);
+    size_t threads = read_all_stacks(target);
     size_t runs = strtoul(argv[2], NULL, 10);
     size_t whole = 0;
     size_t fitted = 0;
     for (damage.seed = 1; damage.seed <= runs; damage.seed++) {
         alarm(TIMEOUT_SECONDS);
         damage.rarity = RARITIES[damage.seed % RBL_COUNT(RARITIES)];
-        whole += look_at_all(target);
+        whole += read_all_stacks(target);
         if (damage.seed % RUNS_PER_FIT == 0) fitted += fits(target, &loaded);
     }
     printf("%zu %zu %zu %zu\n", whole, threads * runs, fitted, runs / RUNS_PER_FIT);

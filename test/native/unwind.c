@@ -25,17 +25,17 @@ static void print(const rbl_tables *tables, rbl_stack_id id) {
 
 static bool unwind(const rbl_process_view *process_view, const rbl_buf *dump, bool quiet) {
     rbl_tables tables = {0};
-    rbl_pc_cache sites = {.regions.process_view = *process_view, .tables = &tables};
+    rbl_pc_cache cache = {.mappings.process_view = *process_view, .tables = &tables};
     rbl_native_stack stack = {
         .bytes = {(const char *)dump->items + sizeof stack.registers, dump->len - sizeof stack.registers}};
     memcpy(&stack.registers, dump->items, sizeof stack.registers);
     stack.registers.arch %= RBL_ARCHES;
     rbl_trace trace = {0};
-    rbl_unwind(&sites, &stack, &trace);
-    rbl_stack_id id = rbl_merge(&sites, &(rbl_mixed_stack_input){.trace = &trace, .unfolded = true});
+    rbl_unwind(&cache, &stack, &trace);
+    rbl_stack_id id = rbl_mixed_stack_build(&cache, &(rbl_mixed_stack_input){.trace = &trace, .unfolded = true});
     if (!quiet) print(&tables, id);
-    RBL_VEC_FREE(&trace.sites);
-    rbl_pc_cache_free(&sites);
+    RBL_VEC_FREE(&trace.pcs);
+    rbl_pc_cache_free(&cache);
     rbl_tables_free(&tables);
     return trace.whole;
 }

@@ -25,8 +25,8 @@ typedef struct {
     rbl_buf metadata;
 } settings;
 
-static rbl_status set_parent(void *it, const char *value, rbl_error *error) {
-    settings *agent = it;
+static rbl_status set_parent(void *context, const char *value, rbl_error *error) {
+    settings *agent = context;
     uint64_t pid = rbl_text_count(rbl_text_of(value), INT32_MAX);
     if (pid == 0) return rbl_fail(error, RBL_USAGE, "--parent cannot be '%s'. Give a process id.", value);
     agent->choices++;
@@ -34,59 +34,59 @@ static rbl_status set_parent(void *it, const char *value, rbl_error *error) {
     return RBL_VEC_PUSH(&agent->sampling.pids, (uint32_t)pid) ? RBL_OK : rbl_fail_memory(error);
 }
 
-static rbl_status set_cgroup(void *it, const char *value, rbl_error *error) {
-    ((settings *)it)->choices++;
-    return rbl_choose_cgroup(&((settings *)it)->choice, value, error);
+static rbl_status set_cgroup(void *context, const char *value, rbl_error *error) {
+    ((settings *)context)->choices++;
+    return rbl_choose_cgroup(&((settings *)context)->choice, value, error);
 }
 
-static rbl_status set_match(void *it, const char *value, rbl_error *error) {
-    ((settings *)it)->choices++;
-    return rbl_choose_matching(&((settings *)it)->choice, value, error);
+static rbl_status set_match(void *context, const char *value, rbl_error *error) {
+    ((settings *)context)->choices++;
+    return rbl_choose_matching(&((settings *)context)->choice, value, error);
 }
 
-static rbl_status set_directory(void *it, const char *value, rbl_error *error) {
-    ((settings *)it)->store.directory = value;
+static rbl_status set_directory(void *context, const char *value, rbl_error *error) {
+    ((settings *)context)->store.directory = value;
     return *value ? RBL_OK : rbl_fail(error, RBL_USAGE, "--dir is empty. Give a directory.");
 }
 
-static rbl_status set_max_size(void *it, const char *value, rbl_error *error) {
-    if (rbl_text_size(rbl_text_of(value), &((settings *)it)->store.max_size)) return RBL_OK;
+static rbl_status set_max_size(void *context, const char *value, rbl_error *error) {
+    if (rbl_text_size(rbl_text_of(value), &((settings *)context)->store.max_size)) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--max-size cannot be '%s'. Give bytes, or a size such as 500MB.", value);
 }
 
-static rbl_status set_period(void *it, const char *value, rbl_error *error) {
-    int64_t *period = &((settings *)it)->period;
+static rbl_status set_period(void *context, const char *value, rbl_error *error) {
+    int64_t *period = &((settings *)context)->period;
     if (rbl_duration_parse(value, period) && *period >= 100 * RBL_MS && *period <= RBL_MAX_INTERVAL) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--rotate-every cannot be '%s'. Give 100ms to 1h, with a unit.", value);
 }
 
-static rbl_status set_push(void *it, const char *value, rbl_error *error) {
+static rbl_status set_push(void *context, const char *value, rbl_error *error) {
     (void)error;
-    ((settings *)it)->receiver = value;
+    ((settings *)context)->receiver = value;
     return RBL_OK;
 }
 
-static rbl_status set_service(void *it, const char *value, rbl_error *error) {
+static rbl_status set_service(void *context, const char *value, rbl_error *error) {
     (void)error;
-    ((settings *)it)->service = value;
+    ((settings *)context)->service = value;
     return RBL_OK;
 }
 
-static rbl_status set_tag(void *it, const char *value, rbl_error *error) {
+static rbl_status set_tag(void *context, const char *value, rbl_error *error) {
     rbl_text rest = rbl_text_of(value);
     rbl_text key = rbl_text_split(&rest, '=');
     if (key.len == 0 || rest.len == 0)
         return rbl_fail(error, RBL_USAGE, "--tag cannot be '%s'. Give KEY=VALUE.", value);
-    rbl_buf_put_text(&((settings *)it)->metadata, key);
-    rbl_buf_put_text(&((settings *)it)->metadata, rest);
+    rbl_buf_put_text(&((settings *)context)->metadata, key);
+    rbl_buf_put_text(&((settings *)context)->metadata, rest);
     return RBL_OK;
 }
 
-static rbl_status set_engine(void *it, const char *value, rbl_error *error) {
-    ((settings *)it)->engine = strcmp(value, "bpf") == 0      ? RBL_ENGINE_BPF
-                               : strcmp(value, "attach") == 0 ? RBL_ENGINE_ATTACH
-                                                              : RBL_ENGINE_AUTO;
-    if (((settings *)it)->engine != RBL_ENGINE_AUTO || strcmp(value, "auto") == 0) return RBL_OK;
+static rbl_status set_engine(void *context, const char *value, rbl_error *error) {
+    ((settings *)context)->engine = strcmp(value, "bpf") == 0      ? RBL_ENGINE_BPF
+                                    : strcmp(value, "attach") == 0 ? RBL_ENGINE_ATTACH
+                                                                   : RBL_ENGINE_AUTO;
+    if (((settings *)context)->engine != RBL_ENGINE_AUTO || strcmp(value, "auto") == 0) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--engine cannot be '%s'. Use auto, attach or bpf.", value);
 }
 
@@ -98,7 +98,7 @@ static const rbl_option OPTIONS[] = {
     {"tag", 0, true, set_tag, 0},           {"engine", 0, true, set_engine, 0},
 };
 
-static rbl_status settle(settings *state, char **operands, rbl_error *error) {
+static rbl_status validate(settings *state, char **operands, rbl_error *error) {
     bool chooses = state->choice.matching || *state->choice.group;
     if (state->choices != 1 || *operands || state->sampling.pids.len != !chooses || !state->store.directory) {
         return rbl_fail(error, RBL_USAGE,
@@ -140,51 +140,51 @@ static rbl_status save_segment(rbl_store *store, int64_t start, rbl_text chunks,
 }
 
 /* A full disk costs pieces, and is told once. The agent goes on. */
-static void keep_segments(settings *state, rbl_remote_sampler *attach, int64_t start, rbl_uploader *sender) {
-    rbl_remote_sampler_notices news = {0};
-    rbl_uploader_wake(sender);
-    for (bool failing = false; !news.ended; news.chunks.len = 0) {
-        if (poll(&(struct pollfd){rbl_remote_sampler_fd(attach), POLLIN, 0}, 1, -1) <= 0) continue;
-        rbl_remote_sampler_take(attach, &news);
-        rbl_say_notes(&news.notes);
+static void keep_segments(settings *state, rbl_remote_sampler *remote, int64_t start, rbl_uploader *uploader) {
+    rbl_remote_notices notices = {0};
+    rbl_uploader_wake(uploader);
+    for (bool failing = false; !notices.ended; notices.chunks.len = 0) {
+        if (poll(&(struct pollfd){rbl_remote_sampler_fd(remote), POLLIN, 0}, 1, -1) <= 0) continue;
+        rbl_remote_sampler_take(remote, &notices);
+        rbl_say_notes(&notices.notes);
         rbl_error error;
         bool failed =
-            news.chunks.len && save_segment(&state->store, start, rbl_buf_text(&news.chunks), &error) != RBL_OK;
+            notices.chunks.len && save_segment(&state->store, start, rbl_buf_text(&notices.chunks), &error) != RBL_OK;
         if (failed && !failing) rbl_say("%s Profiles are lost until then.", error.message);
         failing = failed;
         start = rbl_max(rbl_clock_read(CLOCK_REALTIME), start + RBL_MS);
-        rbl_uploader_wake(sender);
+        rbl_uploader_wake(uploader);
     }
-    rbl_buf_free(&news.chunks);
-    rbl_buf_free(&news.notes);
+    rbl_buf_free(&notices.chunks);
+    rbl_buf_free(&notices.notes);
 }
 
 static int serve(settings *state) {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
-    rbl_remote_sampler_options options = rbl_remote_sampler_options_for(&state->sampling);
+    rbl_remote_options options = rbl_remote_options_for(&state->sampling);
     options.rotation = state->period;
     options.metadata = rbl_buf_text(&state->metadata);
-    options.gvl_state = true;
+    options.continuous = true;
     options.choose = state->sampling.pids.len ? NULL : rbl_process_selection_list;
     options.context = &state->choice;
     rbl_error error;
-    rbl_uploader *sender = NULL;
+    rbl_uploader *uploader = NULL;
     rbl_status status = rbl_sudo_enter(&state->store.directory, &error);
     if (status == RBL_OK && state->receiver)
-        status = rbl_uploader_start(state->store.directory, state->receiver, &sender, &error);
+        status = rbl_uploader_start(state->store.directory, state->receiver, &uploader, &error);
     if (status == RBL_OK) status = rbl_store_prepare(&state->store, &error);
     rbl_error why_not_bpf = {""};
     if (status == RBL_OK) status = rbl_backend_choose(state->engine, &options, NULL, &why_not_bpf, &error);
     if (*why_not_bpf.message) rbl_say("the attach engine is used, as %s", why_not_bpf.message);
-    rbl_remote_sampler *attach = NULL;
+    rbl_remote_sampler *remote = NULL;
     int64_t start = rbl_clock_read(CLOCK_REALTIME);
-    int exit_status = status == RBL_OK ? rbl_remote_sampler_to(&state->sampling.pids, &options, &attach)
-                                       : rbl_exit_status(status, &error);
-    if (attach) keep_segments(state, attach, start, sender);
-    rbl_detach(attach);
+    int exit_status =
+        status == RBL_OK ? rbl_attach(&state->sampling.pids, &options, &remote) : rbl_exit_status(status, &error);
+    if (remote) keep_segments(state, remote, start, uploader);
+    rbl_detach(remote);
     rbl_backend_free(options.backend);
-    rbl_uploader_finish(sender);
+    rbl_uploader_finish(uploader);
     return exit_status;
 }
 
@@ -194,7 +194,7 @@ static int run(const char *program, char **argv) {
     rbl_error error;
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &state}, rbl_sampling_options(&state.sampling)};
     rbl_status status = rbl_parse_options(&rbl_agent_command, argv, groups, RBL_COUNT(groups), false, &error);
-    if (status == RBL_OK) status = settle(&state, argv, &error);
+    if (status == RBL_OK) status = validate(&state, argv, &error);
     int exit_status = status == RBL_OK ? serve(&state) : rbl_exit_status(status, &error);
     rbl_process_selection_free(&state.choice);
     rbl_buf_free(&state.metadata);

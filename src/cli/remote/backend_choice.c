@@ -3,7 +3,7 @@
 #include "remote/bpf/bpf_backend.h"
 #include "remote/ptrace/ptrace_backend.h"
 
-rbl_status rbl_backend_choose(rbl_engine_choice engine, rbl_remote_sampler_options *options, const char *syscalls,
+rbl_status rbl_backend_choose(rbl_engine_choice engine, rbl_remote_options *options, const char *syscalls,
                               rbl_error *why_not_bpf, rbl_error *error) {
     if (engine != RBL_ENGINE_ATTACH && !options->nonblocking && options->max_overhead <= 0) {
         bool required = engine == RBL_ENGINE_BPF;

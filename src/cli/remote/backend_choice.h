@@ -7,7 +7,7 @@
 
 /* Sets `options->backend`, which the caller frees with rbl_backend_free. `syscalls` is the list given to --syscall, or
  * NULL. If RBL_ENGINE_AUTO falls back to ptrace because eBPF is unavailable, `why_not_bpf` gets the reason. */
-rbl_status rbl_backend_choose(rbl_engine_choice engine, rbl_remote_sampler_options *options, const char *syscalls,
+rbl_status rbl_backend_choose(rbl_engine_choice engine, rbl_remote_options *options, const char *syscalls,
                               rbl_error *why_not_bpf, rbl_error *error);
 
 #endif

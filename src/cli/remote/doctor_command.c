@@ -22,9 +22,9 @@ typedef struct {
     rbl_out *out;
     bool broken;
     bool sampled; /* the kernel can sample */
-} chart;
+} diagnosis;
 
-static RBL_PRINTF(4) void put(chart *state, verdict found, const char *subject, const char *format, ...) {
+static RBL_PRINTF(4) void put(diagnosis *state, verdict found, const char *subject, const char *format, ...) {
     static const char *const WORDS[] = {"ok", "limited", "problem"};
     char text[2 * RBL_ERROR_MAX];
     va_list arguments;
@@ -37,27 +37,28 @@ static RBL_PRINTF(4) void put(chart *state, verdict found, const char *subject, 
     state->broken |= found == BROKEN;
 }
 
-static void check_rights(chart *state) {
-    rbl_permissions rights = rbl_permissions_of_self();
-    if (rights.can_trace_any) {
+static void check_permissions(diagnosis *state) {
+    rbl_permissions permissions = rbl_permissions_of_self();
+    if (permissions.can_trace_any) {
         put(state, FINE, "permissions", "CAP_SYS_PTRACE lets rblens read the processes of any user.");
     } else {
         put(state, LIMITED, "permissions", "Another user's process cannot be read. %s",
-            rbl_permissions_hint(&rights, (uid_t)-1));
+            rbl_permissions_hint(&permissions, (uid_t)-1));
     }
-    if (rbl_permissions_pass_scope(&rights)) {
-        put(state, FINE, "ptrace scope", "It is %d, which is no obstacle.", rights.scope);
+    if (rbl_permissions_pass_scope(&permissions)) {
+        put(state, FINE, "ptrace scope", "It is %d, which is no obstacle.", permissions.scope);
     } else {
-        put(state, LIMITED, "ptrace scope", "%s", rbl_permissions_hint(&rights, rights.user));
+        put(state, LIMITED, "ptrace scope", "%s", rbl_permissions_hint(&permissions, permissions.user));
     }
     if (rbl_pause_is_forbidden())
         put(state, LIMITED, "sandbox", "It forbids ptrace. Allow that call, or add --nonblocking.");
     put(state, FINE, "container", "%s",
-        rights.contained ? "rblens runs in one, and sees only its processes. For others, run it on the host."
-                         : "There is no sign of one. For a process in a container, give the pid that it has here.");
+        permissions.contained
+            ? "rblens runs in one, and sees only its processes. For others, run it on the host."
+            : "There is no sign of one. For a process in a container, give the pid that it has here.");
 }
 
-static void check_extensions(chart *state, const char *program) {
+static void check_extensions(diagnosis *state, const char *program) {
     char lib[PATH_MAX];
     char pattern[PATH_MAX + 32];
     const char *place = getenv("RBLENS_EXT");
@@ -81,7 +82,7 @@ static void check_extensions(chart *state, const char *program) {
     globfree(&found);
 }
 
-static void check_demangler(chart *state) {
+static void check_demangler(diagnosis *state) {
     const char *languages = rbl_demangled_languages;
     bool all = languages && strstr(languages, "Rust");
     put(state, all ? FINE : LIMITED, "demangling", "%s names are made readable.%s", languages ? languages : "No",
@@ -90,9 +91,9 @@ static void check_demangler(chart *state) {
               "again.");
 }
 
-static void check_kernel(chart *state) {
+static void check_kernel(diagnosis *state) {
     rbl_error error;
-    rbl_remote_sampler_options options = {.interval = RBL_ATTACH_INTERVAL};
+    rbl_remote_options options = {.interval = RBL_ATTACH_INTERVAL};
     state->sampled = rbl_backend_choose(RBL_ENGINE_BPF, &options, NULL, NULL, &error) == RBL_OK;
     rbl_backend_free(options.backend);
     if (state->sampled) {
@@ -103,9 +104,9 @@ static void check_kernel(chart *state) {
     }
 }
 
-static void check_native_stack(chart *state, const char *program) {
+static void check_host(diagnosis *state, const char *program) {
     rbl_error error;
-    check_rights(state);
+    check_permissions(state);
     check_kernel(state);
     if (rbl_dwarf_available(&error) == RBL_OK) {
         put(state, FINE, "libdw",
@@ -118,7 +119,7 @@ static void check_native_stack(chart *state, const char *program) {
     check_extensions(state, program);
 }
 
-static void check_ruby(chart *state, rbl_target *target) {
+static void check_ruby(diagnosis *state, rbl_target *target) {
     static const char *const SOURCES[] = {"its own table", "its debug information", "the table of another version"};
     put(state, FINE, "process", "%ld can be read: %s", (long)target->pid, rbl_buf_text(&target->title).bytes);
     bool nearest = target->layout_source == RBL_LAYOUT_NEAREST;
@@ -141,7 +142,7 @@ static void check_ruby(chart *state, rbl_target *target) {
 }
 
 /* Returns whether the pid was a Ruby's, as far as we can tell. */
-static bool check_process(chart *state, pid_t pid) {
+static bool check_process(diagnosis *state, pid_t pid) {
     rbl_error error;
     rbl_target *target = NULL;
     rbl_obstacle obstacle = rbl_target_await(pid, &target, &error);
@@ -154,10 +155,10 @@ static bool check_process(chart *state, pid_t pid) {
 
 static int examine(const char *program, pid_t pid) {
     rbl_error error;
-    chart state = {0};
+    diagnosis state = {0};
     rbl_status status = rbl_out_open("-", &state.out, &error);
     if (status != RBL_OK) return rbl_exit_status(status, &error);
-    check_native_stack(&state, program);
+    check_host(&state, program);
     if (!pid || !check_process(&state, pid)) {
         rbl_out_char(state.out, '\n');
         rbl_put_rubies(state.out);

@@ -7,54 +7,56 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define KNOCK "knock-"
+#define WAITER_PREFIX "knock-"
 
 /* Only the directory's owner can reach it. Under sudo that is not us. */
 rbl_handshake rbl_handshake_open(const rbl_session *session) {
-    rbl_handshake door = {.session = session, .fd = -1};
-    if (!session) return door;
+    rbl_handshake handshake = {.session = session, .fd = -1};
+    if (!session) return handshake;
     mode_t mask = umask(0);
     bool made = mkfifoat(session->fd, "door", S_IRUSR | S_IWUSR | S_IWGRP | S_IWOTH) == 0;
     umask(mask);
     struct stat entry;
-    door.fd = made ? openat(session->fd, "door", O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW) : -1;
-    if (door.fd >= 0 && (fstat(door.fd, &entry) != 0 || !S_ISFIFO(entry.st_mode))) door.fd = (close(door.fd), -1);
-    return door;
+    handshake.fd = made ? openat(session->fd, "door", O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW) : -1;
+    if (handshake.fd >= 0 && (fstat(handshake.fd, &entry) != 0 || !S_ISFIFO(entry.st_mode)))
+        handshake.fd = (close(handshake.fd), -1);
+    return handshake;
 }
 
-static void list_knocks(rbl_handshake *door) {
-    DIR *directory = rbl_session_list(door->session);
+static void list_waiters(rbl_handshake *handshake) {
+    DIR *directory = rbl_session_list(handshake->session);
     if (!directory) return;
     for (const struct dirent *entry = NULL; (entry = readdir(directory));) {
-        if (strncmp(entry->d_name, KNOCK, strlen(KNOCK)) != 0) continue;
-        (void)RBL_VEC_PUSH(&door->waiting, (uint32_t)strtoul(entry->d_name + strlen(KNOCK), NULL, 10));
+        if (strncmp(entry->d_name, WAITER_PREFIX, strlen(WAITER_PREFIX)) != 0) continue;
+        (void)RBL_VEC_PUSH(&handshake->waiting, (uint32_t)strtoul(entry->d_name + strlen(WAITER_PREFIX), NULL, 10));
     }
     closedir(directory);
 }
 
-static void let_in(rbl_handshake *door) {
+static void release_waiters(rbl_handshake *handshake) {
     char name[32];
-    for (size_t i = 0; i < door->waiting.len; i++) {
-        (void)snprintf(name, sizeof name, KNOCK "%lu", (unsigned long)door->waiting.items[i]);
-        (void)unlinkat(door->session->fd, name, 0);
+    for (size_t i = 0; i < handshake->waiting.len; i++) {
+        (void)snprintf(name, sizeof name, WAITER_PREFIX "%lu", (unsigned long)handshake->waiting.items[i]);
+        (void)unlinkat(handshake->session->fd, name, 0);
     }
-    door->waiting.len = 0;
-    door->ticket = 0;
+    handshake->waiting.len = 0;
+    handshake->ticket = 0;
 }
 
-void rbl_handshake_serve(rbl_handshake *door, rbl_remote_sampler *attach, const rbl_remote_sampler_notices *news) {
-    char knocks[256];
-    if (door->ticket && news->hurried >= door->ticket) let_in(door);
-    if (door->fd < 0 || door->ticket || news->ended || read(door->fd, knocks, sizeof knocks) <= 0) return;
-    list_knocks(door);
-    door->ticket = rbl_remote_sampler_poll_now(attach);
+void rbl_handshake_serve(rbl_handshake *handshake, rbl_remote_sampler *remote, const rbl_remote_notices *notices) {
+    char wakeups[256];
+    if (handshake->ticket && notices->polls_served >= handshake->ticket) release_waiters(handshake);
+    if (handshake->fd < 0 || handshake->ticket || notices->ended || read(handshake->fd, wakeups, sizeof wakeups) <= 0)
+        return;
+    list_waiters(handshake);
+    handshake->ticket = rbl_remote_sampler_poll_now(remote);
 }
 
-void rbl_handshake_close(rbl_handshake *door) {
-    if (door->fd < 0) return;
-    close(door->fd);
-    door->fd = -1;
-    list_knocks(door);
-    let_in(door);
-    RBL_VEC_FREE(&door->waiting);
+void rbl_handshake_close(rbl_handshake *handshake) {
+    if (handshake->fd < 0) return;
+    close(handshake->fd);
+    handshake->fd = -1;
+    list_waiters(handshake);
+    release_waiters(handshake);
+    RBL_VEC_FREE(&handshake->waiting);
 }

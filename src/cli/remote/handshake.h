@@ -16,13 +16,13 @@ typedef struct {
 rbl_handshake rbl_handshake_open(const rbl_session *session);
 
 /* To be polled; -1 while there is no need. */
-static inline int rbl_handshake_fd(const rbl_handshake *door) {
-    return door->ticket ? -1 : door->fd;
+static inline int rbl_handshake_fd(const rbl_handshake *handshake) {
+    return handshake->ticket ? -1 : handshake->fd;
 }
 
 /* Call when that is readable, and after each rbl_remote_sampler_take. */
-void rbl_handshake_serve(rbl_handshake *door, rbl_remote_sampler *attach, const rbl_remote_sampler_notices *news);
+void rbl_handshake_serve(rbl_handshake *handshake, rbl_remote_sampler *remote, const rbl_remote_notices *notices);
 
-void rbl_handshake_close(rbl_handshake *door);
+void rbl_handshake_close(rbl_handshake *handshake);
 
 #endif

@@ -68,21 +68,21 @@ int rbl_require_pids(const rbl_command *command, const rbl_sampling *sampling, c
     return rbl_offer_rubies(rbl_fail(&error, RBL_USAGE, "%s needs a process: rblens %s --pid PID", name, name), &error);
 }
 
-rbl_remote_sampler_options rbl_remote_sampler_options_for(const rbl_sampling *sampling) {
-    return (rbl_remote_sampler_options){.mode = sampling->mode,
-                                        .native = sampling->native,
-                                        .interval = sampling->interval ? sampling->interval : RBL_ATTACH_INTERVAL,
-                                        .duration = sampling->duration,
-                                        .max_overhead = sampling->max_overhead,
-                                        .nonblocking = sampling->nonblocking,
-                                        .subprocesses = sampling->subprocesses};
+rbl_remote_options rbl_remote_options_for(const rbl_sampling *sampling) {
+    return (rbl_remote_options){.mode = sampling->mode,
+                                .native = sampling->native,
+                                .interval = sampling->interval ? sampling->interval : RBL_ATTACH_INTERVAL,
+                                .duration = sampling->duration,
+                                .max_overhead = sampling->max_overhead,
+                                .nonblocking = sampling->nonblocking,
+                                .subprocesses = sampling->subprocesses};
 }
 
 static void finish(int number) {
     (void)number;
     int saved_errno = errno;
-    rbl_remote_sampler *attach = running;
-    if (attach) rbl_remote_sampler_stop(attach);
+    rbl_remote_sampler *remote = running;
+    if (remote) rbl_remote_sampler_stop(remote);
     errno = saved_errno;
 }
 
@@ -98,28 +98,28 @@ static void catch_endings(void) {
     }
 }
 
-int rbl_remote_sampler_to(const rbl_ids *pids, const rbl_remote_sampler_options *options, rbl_remote_sampler **out) {
+int rbl_attach(const rbl_ids *pids, const rbl_remote_options *options, rbl_remote_sampler **out) {
     rbl_error error;
-    rbl_remote_sampler *attach = rbl_remote_sampler_new(options);
-    rbl_status status = attach ? RBL_OK : rbl_fail_memory(&error);
+    rbl_remote_sampler *remote = rbl_remote_sampler_new(options);
+    rbl_status status = remote ? RBL_OK : rbl_fail_memory(&error);
     bool not_ruby = false;
     for (size_t i = 0; status == RBL_OK && i < pids->len; i++) {
-        status = rbl_remote_sampler_add(attach, (pid_t)pids->items[i], &not_ruby, &error);
+        status = rbl_remote_sampler_add(remote, (pid_t)pids->items[i], &not_ruby, &error);
     }
     if (status == RBL_OK) {
-        running = attach;
+        running = remote;
         catch_endings();
-        status = rbl_remote_sampler_start(attach, &error);
+        status = rbl_remote_sampler_start(remote, &error);
     }
-    *out = status == RBL_OK ? attach : NULL;
+    *out = status == RBL_OK ? remote : NULL;
     if (status == RBL_OK) return 0;
-    rbl_detach(attach);
+    rbl_detach(remote);
     return not_ruby ? rbl_offer_rubies(status, &error) : rbl_exit_status(status, &error);
 }
 
-void rbl_detach(rbl_remote_sampler *attach) {
+void rbl_detach(rbl_remote_sampler *remote) {
     running = NULL;
-    rbl_remote_sampler_free(attach);
+    rbl_remote_sampler_free(remote);
 }
 
 void rbl_say_notes(rbl_buf *notes) {

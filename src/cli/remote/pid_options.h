@@ -16,12 +16,12 @@ int rbl_offer_rubies(rbl_status status, const rbl_error *error);
  * exit status. */
 int rbl_require_pids(const rbl_command *command, const rbl_sampling *sampling, char **operands, bool several);
 
-rbl_remote_sampler_options rbl_remote_sampler_options_for(const rbl_sampling *sampling);
+rbl_remote_options rbl_remote_options_for(const rbl_sampling *sampling);
 
 /* Attaches to each pid and starts sampling, until Ctrl-C, SIGTERM or SIGHUP. Returns 0, or prints why not and returns
  * the exit status. After a success, end with rbl_detach. */
-int rbl_remote_sampler_to(const rbl_ids *pids, const rbl_remote_sampler_options *options, rbl_remote_sampler **out);
-void rbl_detach(rbl_remote_sampler *attach);
+int rbl_attach(const rbl_ids *pids, const rbl_remote_options *options, rbl_remote_sampler **out);
+void rbl_detach(rbl_remote_sampler *remote);
 
 /* Prints the notes, and empties them. */
 void rbl_say_notes(rbl_buf *notes);

@@ -11,21 +11,21 @@ typedef struct {
     bool json;
 } settings;
 
-static rbl_status set_core(void *it, const char *value, rbl_error *error) {
+static rbl_status set_core(void *context, const char *value, rbl_error *error) {
     (void)error;
-    ((settings *)it)->core = value;
+    ((settings *)context)->core = value;
     return RBL_OK;
 }
 
-static rbl_status set_root(void *it, const char *value, rbl_error *error) {
+static rbl_status set_root(void *context, const char *value, rbl_error *error) {
     (void)error;
-    ((settings *)it)->root = value;
+    ((settings *)context)->root = value;
     return RBL_OK;
 }
 
-static rbl_status set_json(void *it, const char *value, rbl_error *error) {
+static rbl_status set_json(void *context, const char *value, rbl_error *error) {
     (void)value, (void)error;
-    ((settings *)it)->json = true;
+    ((settings *)context)->json = true;
     return RBL_OK;
 }
 

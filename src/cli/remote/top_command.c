@@ -26,20 +26,20 @@ typedef struct {
     rbl_profile profile;
 } top;
 
-static rbl_status set_refresh(void *it, const char *value, rbl_error *error) {
-    int64_t *refresh = &((top *)it)->refresh;
+static rbl_status set_refresh(void *context, const char *value, rbl_error *error) {
+    int64_t *refresh = &((top *)context)->refresh;
     if (rbl_duration_parse(value, refresh) && *refresh >= QUICKEST_REFRESH) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--refresh cannot be '%s'. Give 100ms or more, with a unit: 500ms, 2s.", value);
 }
 
-static rbl_status set_sort(void *it, const char *value, rbl_error *error) {
-    if (rbl_live_order_parse(value, &((top *)it)->view.order)) return RBL_OK;
+static rbl_status set_sort(void *context, const char *value, rbl_error *error) {
+    if (rbl_live_order_parse(value, &((top *)context)->view.order)) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--sort cannot be '%s'. Use self, total or name.", value);
 }
 
-static rbl_status set_thread(void *it, const char *value, rbl_error *error) {
+static rbl_status set_thread(void *context, const char *value, rbl_error *error) {
     (void)error;
-    ((top *)it)->view.wanted = value;
+    ((top *)context)->view.wanted = value;
     return RBL_OK;
 }
 
@@ -86,7 +86,7 @@ static bool show(top *state) {
     return shown;
 }
 
-static void obey(top *state, int key) {
+static void handle_key(top *state, int key) {
     if (key == 's') state->view.order = RBL_BY_SELF;
     if (key == 't') state->view.order = RBL_BY_TOTAL;
     if (key == 'n') state->view.order = RBL_BY_NAME;
@@ -99,29 +99,29 @@ static void obey(top *state, int key) {
 }
 
 /* The last picture stays on the terminal. */
-static int watch(top *state, rbl_remote_sampler *attach) {
+static int watch(top *state, rbl_remote_sampler *remote) {
     (void)signal(SIGPIPE, SIG_IGN);
     state->on_screen = rbl_terminal_enter();
-    rbl_remote_sampler_notices news = {0};
-    while (!news.ended) {
+    rbl_remote_notices notices = {0};
+    while (!notices.ended) {
         if (state->on_screen) show(state);
-        if (state->quitting) rbl_remote_sampler_stop(attach);
-        struct pollfd waits[] = {{.fd = rbl_remote_sampler_fd(attach), .events = POLLIN},
+        if (state->quitting) rbl_remote_sampler_stop(remote);
+        struct pollfd waits[] = {{.fd = rbl_remote_sampler_fd(remote), .events = POLLIN},
                                  {.fd = STDIN_FILENO, .events = POLLIN}};
         (void)poll(waits, state->on_screen && !state->quitting ? 2 : 1, -1);
-        if (waits[1].revents) obey(state, rbl_terminal_key());
-        rbl_remote_sampler_take(attach, &news);
-        if (news.chunks.len) keep(state, &news.chunks);
-        if (news.chunks.len && !state->on_screen && !show(state)) state->quitting = true;
-        news.chunks.len = 0;
-        if (!state->on_screen) rbl_say_notes(&news.notes);
+        if (waits[1].revents) handle_key(state, rbl_terminal_key());
+        rbl_remote_sampler_take(remote, &notices);
+        if (notices.chunks.len) keep(state, &notices.chunks);
+        if (notices.chunks.len && !state->on_screen && !show(state)) state->quitting = true;
+        notices.chunks.len = 0;
+        if (!state->on_screen) rbl_say_notes(&notices.notes);
     }
-    rbl_detach(attach);
+    rbl_detach(remote);
     rbl_terminal_leave();
     if (state->on_screen && state->taken) state->on_screen = false, show(state);
-    rbl_say_notes(&news.notes);
-    rbl_buf_free(&news.chunks);
-    rbl_buf_free(&news.notes);
+    rbl_say_notes(&notices.notes);
+    rbl_buf_free(&notices.chunks);
+    rbl_buf_free(&notices.notes);
     if (!state->taken) rbl_say("no Ruby ran in or under that process. Check the pid.");
     return state->taken ? 0 : RBL_EXIT_FAILURE;
 }
@@ -142,15 +142,15 @@ static int run(const char *program, char **argv) {
     int exit_status = rbl_exit_status(status, &error);
     if (!exit_status) exit_status = rbl_require_pids(&rbl_top_command, &state.sampling, argv, true);
 
-    rbl_remote_sampler_options options = rbl_remote_sampler_options_for(&state.sampling);
+    rbl_remote_options options = rbl_remote_options_for(&state.sampling);
     options.rotation = rbl_max(state.refresh, options.interval);
-    options.tell_exits = true;
-    rbl_remote_sampler *attach = NULL;
+    options.note_exits = true;
+    rbl_remote_sampler *remote = NULL;
     if (!exit_status && options.native) exit_status = rbl_exit_status(rbl_native_reader_support(&error), &error);
     if (!exit_status)
         exit_status = rbl_exit_status(rbl_backend_choose(RBL_ENGINE_ATTACH, &options, NULL, NULL, &error), &error);
-    if (!exit_status) exit_status = rbl_remote_sampler_to(&state.sampling.pids, &options, &attach);
-    if (!exit_status) exit_status = watch(&state, attach);
+    if (!exit_status) exit_status = rbl_attach(&state.sampling.pids, &options, &remote);
+    if (!exit_status) exit_status = watch(&state, remote);
     rbl_backend_free(options.backend);
     for (size_t i = 0; i < SEGMENTS; i++) rbl_buf_free(&state.segments[i]);
     forget(&state);

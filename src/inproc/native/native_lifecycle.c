@@ -83,10 +83,10 @@ static void begin(void *unused) {
     rbl_unwinding.directory = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     find_interpreter();
     rbl_unwinding.sites.tables = &rbl_engine.tables;
-    rbl_unwinding.sites.regions.process_view = (rbl_process_view){.lib = &libdw,
-                                                                  .memory = &MEMORY,
-                                                                  .directory = rbl_unwinding.directory,
-                                                                  .interpreter = rbl_unwinding.interpreter};
+    rbl_unwinding.sites.mappings.process_view = (rbl_process_view){.lib = &libdw,
+                                                                   .memory = &MEMORY,
+                                                                   .directory = rbl_unwinding.directory,
+                                                                   .interpreter = rbl_unwinding.interpreter};
     rbl_unwinding.started = true;
 }
 
@@ -94,7 +94,7 @@ static void end(void *unused) {
     (void)unused;
     rbl_cpu_timers_clear();
     rbl_pc_cache_free(&rbl_unwinding.sites);
-    RBL_VEC_FREE(&rbl_unwinding.trace.sites);
+    RBL_VEC_FREE(&rbl_unwinding.trace.pcs);
     rbl_buf_free(&rbl_unwinding.room);
     for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_unwinding.busy[native]);
     free(rbl_unwinding.interpreter);
@@ -114,7 +114,7 @@ rbl_status rbl_native_start(rbl_native native, rbl_error *error) {
         rbl_cpu_timers_install();
         rbl_unwinder_thread_run(begin, NULL);
     }
-    rbl_unwinding.sites.regions.process_view.system_lines |= native == RBL_NATIVE_ALL;
+    rbl_unwinding.sites.mappings.process_view.system_lines |= native == RBL_NATIVE_ALL;
     if (rbl_unwinding.interpreter) return RBL_OK;
     rbl_native_stop(false);
     return rbl_fail(error, RBL_UNSUPPORTED, "native frames need /proc/self/maps, which cannot be read. Mount /proc.");

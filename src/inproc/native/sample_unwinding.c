@@ -12,15 +12,15 @@ rbl_unwinding_state rbl_unwinding;
 void rbl_unwinding_unwind(const rbl_native_stack_message *message, rbl_trace *out) {
     rbl_pc_cache *sites = &rbl_unwinding.sites;
     rbl_native_stack stack = {message->registers, {message->bytes, message->head.count}, message->rooted};
-    sites->wary = !rbl_library_list_is_current(message->loads);
-    uint64_t openings = sites->regions.openings;
+    sites->distrust_unloadable = !rbl_library_list_is_current(message->loads);
+    uint64_t openings = sites->mappings.openings;
     rbl_unwind(sites, &stack, out);
-    if (!sites->wary && (sites->restless || sites->regions.openings != openings) &&
+    if (!sites->distrust_unloadable && (sites->has_unloaded || sites->mappings.openings != openings) &&
         !rbl_library_list_is_current(message->loads)) {
-        sites->wary = true;
+        sites->distrust_unloadable = true;
         rbl_unwind(sites, &stack, out);
     }
-    sites->wary = false;
+    sites->distrust_unloadable = false;
 }
 
 /* A blocked thread is unwound only once, so after a library is loaded /proc/self/maps is read again without the usual
@@ -29,7 +29,7 @@ static bool force_maps_reread(void) {
     rbl_library_list now = rbl_library_list_now();
     if (now.digest == rbl_unwinding.loads.digest) return false;
     rbl_unwinding.loads = now;
-    rbl_unwinding.sites.regions.next_reading = 0;
+    rbl_unwinding.sites.mappings.next_reading = 0;
     return true;
 }
 
@@ -47,7 +47,7 @@ bool rbl_unwinding_unwind_sleeper(uint32_t tid, const rbl_inproc_thread *thread)
 void rbl_unwinding_merge(rbl_mixed_stack_input merging, rbl_stack_id out[RBL_NATIVES]) {
     for (int native = RBL_NATIVE_FOLDED; native < RBL_NATIVES; native++) {
         merging.unfolded = native == RBL_NATIVE_ALL;
-        out[native] = rbl_engine.native & 1 << native ? rbl_merge(&rbl_unwinding.sites, &merging) : 0;
+        out[native] = rbl_engine.native & 1 << native ? rbl_mixed_stack_build(&rbl_unwinding.sites, &merging) : 0;
     }
 }
 

@@ -6,6 +6,6 @@
 #include "remote/process_sampler.h"
 
 /* Call when all events before `now` have been heard. Returns whether there are parked threads. */
-bool rbl_blocked_threads_read(rbl_process_sampler *process_sampler, int64_t now);
+bool rbl_blocked_threads_read(rbl_process_sampler *sampler, int64_t now);
 
 #endif

@@ -16,10 +16,10 @@
 #include <unistd.h>
 
 /* The roster is looked after no more often than this. */
-#define TENDING_GAP (10 * RBL_MS)
+#define SCAN_GAP (10 * RBL_MS)
 
-/* An agent has many, so it looks after each less often; least of all one from which nothing has been heard. */
-#define GVL_STATE_GAP (100 * RBL_MS)
+/* An agent has many, so it looks after each less often; least of all one from which nothing has been batched. */
+#define CONTINUOUS_GAP (100 * RBL_MS)
 #define SILENT_GAP RBL_SECOND
 
 enum { MAX_NATIVE_THREADS = 1 << 16 };
@@ -32,177 +32,176 @@ typedef struct {
 
 /* The `backend_state` of one process. */
 typedef struct {
-    rbl_ids taps;
+    rbl_ids perf_fds;
     rbl_map last_on; /* by tid: the id of the member that was last heard there */
     int64_t start;
-    int64_t tended, tended_before; /* the last two times */
-    int64_t stirred;               /* by a collection, or a change of threads */
-    bool tending, heard;
+    int64_t scanned, scanned_before; /* the last two times */
+    int64_t last_change;             /* by a collection, or a change of threads */
+    bool scanning, had_events;
     uint64_t markings, dropped, skipped;
     uint64_t unidentified; /* calls of threads that neither the kernel nor the roster knew */
     int64_t cost;
-    int64_t witnessed;      /* when the libraries were read of which the kernel knows */
+    int64_t checked_at;     /* when the libraries were read of which the kernel knows */
     int64_t clock, foreign; /* in cpu mode: the process's CPU time, and what of it other threads than ours have had */
 } bpf_process;
 
-static bpf_process *state_of(const rbl_process_sampler *process_sampler) {
-    return process_sampler->backend_state;
+static bpf_process *state_of(const rbl_process_sampler *sampler) {
+    return sampler->backend_state;
 }
 
-static rbl_loader *loader_of(const rbl_process_sampler *process_sampler) {
-    return ((bpf_backend *)process_sampler->vantage->options.backend)->loader;
+static rbl_loader *loader_of(const rbl_process_sampler *sampler) {
+    return ((bpf_backend *)sampler->context->options.backend)->loader;
 }
 
-static const rbl_remote_sampler_options *options_of(const rbl_process_sampler *process_sampler) {
-    return &process_sampler->vantage->options;
+static const rbl_remote_options *options_of(const rbl_process_sampler *sampler) {
+    return &sampler->context->options;
 }
 
-static bool wants_calls(const rbl_process_sampler *process_sampler) {
-    return options_of(process_sampler)->mode == RBL_MODE_SYSCALL;
+static bool wants_calls(const rbl_process_sampler *sampler) {
+    return options_of(sampler)->mode == RBL_MODE_SYSCALL;
 }
 
-static void tell_libraries(rbl_process_sampler *process_sampler) {
-    rbl_native_reader *native_stack = rbl_stack_reader_native_stack(process_sampler->reader);
-    const rbl_mappings *regions = native_stack ? rbl_native_reader_regions(native_stack) : NULL;
-    if (!regions || regions->last_reading == state_of(process_sampler)->witnessed) return;
-    state_of(process_sampler)->witnessed = state_of(process_sampler)->stirred = regions->last_reading;
-    rbl_perf_events_check_build_ids(loader_of(process_sampler), process_sampler->target, regions);
+static void send_build_ids(rbl_process_sampler *sampler) {
+    rbl_native_reader *native_stack = rbl_stack_reader_native(sampler->reader);
+    const rbl_mappings *mappings = native_stack ? rbl_native_reader_mappings(native_stack) : NULL;
+    if (!mappings || mappings->last_reading == state_of(sampler)->checked_at) return;
+    state_of(sampler)->checked_at = state_of(sampler)->last_change = mappings->last_reading;
+    rbl_perf_events_check_build_ids(loader_of(sampler), sampler->target, mappings);
 }
 
-static rbl_status attach_process(rbl_process_sampler *process_sampler, rbl_error *error) {
-    process_sampler->backend_state = calloc(1, sizeof(bpf_process));
-    if (!state_of(process_sampler)) return rbl_fail_memory(error);
-    tell_libraries(process_sampler);
-    return rbl_perf_events_open(loader_of(process_sampler), process_sampler->target, &state_of(process_sampler)->taps,
-                                error);
+static rbl_status attach_process(rbl_process_sampler *sampler, rbl_error *error) {
+    sampler->backend_state = calloc(1, sizeof(bpf_process));
+    if (!state_of(sampler)) return rbl_fail_memory(error);
+    send_build_ids(sampler);
+    return rbl_perf_events_open(loader_of(sampler), sampler->target, &state_of(sampler)->perf_fds, error);
 }
 
-static void detach_process(rbl_process_sampler *process_sampler) {
-    rbl_perf_events_close(loader_of(process_sampler), process_sampler->target, &state_of(process_sampler)->taps);
-    rbl_map_free(&state_of(process_sampler)->last_on);
-    free(state_of(process_sampler));
+static void detach_process(rbl_process_sampler *sampler) {
+    rbl_perf_events_close(loader_of(sampler), sampler->target, &state_of(sampler)->perf_fds);
+    rbl_map_free(&state_of(sampler)->last_on);
+    free(state_of(sampler));
 }
 
-static void read_clock(rbl_process_sampler *process_sampler) {
-    bpf_process *process = state_of(process_sampler);
+static void read_clock(rbl_process_sampler *sampler) {
+    bpf_process *process = state_of(sampler);
     clockid_t clock = 0;
-    bool wanted = options_of(process_sampler)->mode == RBL_MODE_CPU &&
-                  clock_getcpuclockid(process_sampler->target->pid, &clock) == 0;
+    bool wanted = options_of(sampler)->mode == RBL_MODE_CPU && clock_getcpuclockid(sampler->target->pid, &clock) == 0;
     int64_t reading = wanted ? rbl_clock_read(clock) : 0;
     if (reading <= process->clock) return;
     int64_t used = process->clock ? reading - process->clock : 0;
     int64_t foreign = rbl_min(process->foreign, used);
-    rbl_recorder_clock(process_sampler->builder.recorder, used - foreign);
+    rbl_recorder_clock(sampler->builder.recorder, used - foreign);
     process->foreign -= foreign;
     process->clock = reading;
 }
 
-static void tell_thread(const rbl_process_sampler *process_sampler, const rbl_member *thread) {
+static void send_thread_hint(const rbl_process_sampler *sampler, const rbl_remote_thread *thread) {
     if (!thread->inner || (rbl_is_foreign_thread(thread) && thread->owner != RBL_OWNER_LIBRARY)) return;
-    rbl_loader_hint(loader_of(process_sampler),
-                    (rbl_bpf_hint_key){(uint32_t)process_sampler->target->pid, (uint32_t)thread->inner},
+    rbl_loader_hint(loader_of(sampler), (rbl_bpf_hint_key){(uint32_t)sampler->target->pid, (uint32_t)thread->inner},
                     (rbl_bpf_hint){thread->where.thread, thread->where.ractor_addr});
 }
 
 /* Runs before the ring buffer is read. Unless `thorough`, the threads are scanned only if that was not done lately. */
-static void begin_poll(rbl_process_sampler *process_sampler, int64_t now, bool thorough) {
-    bpf_process *process = state_of(process_sampler);
-    int64_t gap = !options_of(process_sampler)->gvl_state    ? TENDING_GAP
-                  : process->heard || process_sampler->doubt ? GVL_STATE_GAP
-                                                             : SILENT_GAP;
-    process->tending = thorough || now - process->tended >= gap;
-    if (!process->tending) return;
-    process->heard = false;
-    read_clock(process_sampler);
-    process_sampler->gone = !rbl_target_is_there(process_sampler->target);
-    process->tended_before = process->tended;
-    process->tended = now;
-    if (process_sampler->gone) return;
-    process_sampler->tasks.poll++;
-    bool changed = rbl_tasks_have_changed(&process_sampler->tasks);
-    changed |= !rbl_thread_table_read_states(&process_sampler->table, process_sampler->target);
-    if (changed) process->stirred = now;
-    if (!changed && !process_sampler->doubt && !thorough) return;
-    rbl_process_sampler_count(process_sampler);
-    rbl_thread_table_read_states(&process_sampler->table, process_sampler->target);
-    RBL_EACH_THREAD(process_sampler, thread) {
-        if (!thread->pace.known || thread->changed) tell_thread(process_sampler, thread);
-        if (!thread->pace.known) thread->pace.known = now;
-        if (thread->listed && thread->accounted) rbl_process_sampler_introduce(process_sampler, thread, now);
+static void begin_poll(rbl_process_sampler *sampler, int64_t now, bool thorough) {
+    bpf_process *process = state_of(sampler);
+    int64_t gap = !options_of(sampler)->continuous                ? SCAN_GAP
+                  : process->had_events || sampler->needs_recount ? CONTINUOUS_GAP
+                                                                  : SILENT_GAP;
+    process->scanning = thorough || now - process->scanned >= gap;
+    if (!process->scanning) return;
+    process->had_events = false;
+    read_clock(sampler);
+    sampler->gone = !rbl_target_is_there(sampler->target);
+    process->scanned_before = process->scanned;
+    process->scanned = now;
+    if (sampler->gone) return;
+    sampler->tasks.poll++;
+    bool changed = rbl_tasks_have_changed(&sampler->tasks);
+    changed |= !rbl_thread_table_read_states(&sampler->table, sampler->target);
+    if (changed) process->last_change = now;
+    if (!changed && !sampler->needs_recount && !thorough) return;
+    rbl_process_sampler_count(sampler);
+    rbl_thread_table_read_states(&sampler->table, sampler->target);
+    RBL_EACH_THREAD(sampler, thread) {
+        if (!thread->sched.known || thread->changed) send_thread_hint(sampler, thread);
+        if (!thread->sched.known) thread->sched.known = now;
+        if (thread->listed && thread->accounted) rbl_process_sampler_publish(sampler, thread, now);
     }
 }
 
-static rbl_member *identify(rbl_process_sampler *process_sampler, const rbl_bpf_event *event) {
-    RBL_EACH_THREAD(process_sampler, it) {
-        if (it->inner != (pid_t)event->inner || !it->listed || it->owner == RBL_OWNER_RUBY || it->pace.parked) continue;
-        tell_thread(process_sampler, it);
-        return it;
+static rbl_remote_thread *identify(rbl_process_sampler *sampler, const rbl_bpf_event *event) {
+    RBL_EACH_THREAD(sampler, thread) {
+        if (thread->inner != (pid_t)event->inner || !thread->listed || thread->owner == RBL_OWNER_RUBY ||
+            thread->sched.parked)
+            continue;
+        send_thread_hint(sampler, thread);
+        return thread;
     }
     return NULL;
 }
 
-static rbl_member *find_subject(rbl_process_sampler *process_sampler, const rbl_bpf_event *event) {
-    if (event->fault == RBL_BPF_UNIDENTIFIED) return identify(process_sampler, event);
+static rbl_remote_thread *thread_of_event(rbl_process_sampler *sampler, const rbl_bpf_event *event) {
+    if (event->fault == RBL_BPF_UNIDENTIFIED) return identify(sampler, event);
     if (event->thread) {
-        rbl_member *known = rbl_thread_table_find(&process_sampler->table, event->thread);
+        rbl_remote_thread *known = rbl_thread_table_find(&sampler->table, event->thread);
         if (known && known->where.ractor_addr == event->ractor_addr) return known;
-        known = rbl_thread_table_add(&process_sampler->table, &process_sampler->target->vm, event->thread,
-                                     event->ractor_addr);
-        rbl_memory_renew(&process_sampler->target->memory, NULL, 0);
+        known = rbl_thread_table_add(&sampler->table, &sampler->target->vm, event->thread, event->ractor_addr);
+        rbl_memory_renew(&sampler->target->memory, NULL, 0);
         return known;
     }
-    if (!options_of(process_sampler)->native) return NULL;
-    RBL_EACH_THREAD(process_sampler, it) {
-        if (rbl_is_foreign_thread(it) && it->inner == (pid_t)event->inner)
-            return it->owner == RBL_OWNER_RUBY ? NULL : it;
+    if (!options_of(sampler)->native) return NULL;
+    RBL_EACH_THREAD(sampler, thread) {
+        if (rbl_is_foreign_thread(thread) && thread->inner == (pid_t)event->inner)
+            return thread->owner == RBL_OWNER_RUBY ? NULL : thread;
     }
     return NULL;
 }
 
 /* Ruby changes the thread on a native one without the kernel: between M:N threads, and when it uses one again. */
-static void displace(rbl_process_sampler *process_sampler, const rbl_member *subject, const rbl_bpf_event *event) {
-    rbl_map *last_on = &state_of(process_sampler)->last_on;
-    uint32_t id = subject && !rbl_is_foreign_thread(subject) ? subject->id : 0;
+static void note_thread_switch(rbl_process_sampler *sampler, const rbl_remote_thread *current,
+                               const rbl_bpf_event *event) {
+    rbl_map *last_on = &state_of(sampler)->last_on;
+    uint32_t id = current && !rbl_is_foreign_thread(current) ? current->id : 0;
     uint32_t before = rbl_map_get(last_on, event->tid);
     if (before == id || (before == UINT32_MAX && !id)) return;
     if (last_on->len > MAX_NATIVE_THREADS) rbl_map_free(last_on);
     rbl_map_put(last_on, event->tid, id ? id : UINT32_MAX);
     if (!before || before == UINT32_MAX) return;
-    process_sampler->doubt = true;
-    RBL_EACH_THREAD(process_sampler, it) {
-        if (it->id != before || it->tid != (pid_t)event->tid || !it->accounted) continue;
-        rbl_sched_park(&process_sampler->builder, it, (int64_t)event->time);
+    sampler->needs_recount = true;
+    RBL_EACH_THREAD(sampler, thread) {
+        if (thread->id != before || thread->tid != (pid_t)event->tid || !thread->accounted) continue;
+        rbl_sched_park(&sampler->builder, thread, (int64_t)event->time);
     }
 }
 
 /* The kernel counts lost calls for a whole process, so they go to its first thread. */
-static void note_lost_calls(rbl_process_sampler *process_sampler, uint64_t *noted, uint64_t count, int64_t time,
+static void note_lost_calls(rbl_process_sampler *sampler, uint64_t *noted, uint64_t count, int64_t time,
                             rbl_loss_reason why) {
-    RBL_EACH_THREAD(process_sampler, it) {
+    RBL_EACH_THREAD(sampler, thread) {
         if (count <= *noted) return;
-        if (!it->accounted) continue;
-        rbl_calls_lose(&process_sampler->builder, it, time, (int64_t)(count - *noted), why);
+        if (!thread->accounted) continue;
+        rbl_calls_lose(&sampler->builder, thread, time, (int64_t)(count - *noted), why);
         *noted = count;
     }
 }
 
-static void note_drops(rbl_process_sampler *process_sampler, uint64_t dropped, int64_t time) {
-    bpf_process *process = state_of(process_sampler);
+static void note_drops(rbl_process_sampler *sampler, uint64_t dropped, int64_t time) {
+    bpf_process *process = state_of(sampler);
     if (dropped <= process->dropped) return;
-    if (wants_calls(process_sampler)) {
-        note_lost_calls(process_sampler, &process->dropped, dropped, time, RBL_LOSS_RING_FULL);
+    if (wants_calls(sampler)) {
+        note_lost_calls(sampler, &process->dropped, dropped, time, RBL_LOSS_RING_FULL);
         return;
     }
-    RBL_EACH_THREAD(process_sampler, it) {
-        if (!it->accounted) continue;
-        it->pace.blank = it->pace.unread = true;
-        it->pace.missed = RBL_LOSS_NONE;
+    RBL_EACH_THREAD(sampler, thread) {
+        if (!thread->accounted) continue;
+        thread->sched.blank = thread->sched.unread = true;
+        thread->sched.missed = RBL_LOSS_NONE;
     }
     process->dropped = dropped;
 }
 
 static rbl_stack_copy stack_copy_of(const rbl_range ranges[RBL_BPF_RANGES], const rbl_bpf_event *event) {
-    return (rbl_stack_copy){.ractor_addr = ranges[RBL_BPF_RACTOR],
+    return (rbl_stack_copy){.ractor = ranges[RBL_BPF_RACTOR],
                             .gc_counters = ranges[RBL_BPF_GC],
                             .thread = ranges[RBL_BPF_THREAD],
                             .context = ranges[RBL_BPF_CONTEXT],
@@ -210,193 +209,192 @@ static rbl_stack_copy stack_copy_of(const rbl_range ranges[RBL_BPF_RANGES], cons
                             .values = ranges[RBL_BPF_VALUES],
                             .native_stack = ranges[RBL_BPF_NATIVE_STACK],
                             .registers = {ranges[RBL_BPF_REGISTERS].bytes, ranges[RBL_BPF_REGISTERS].len},
-                            .witnessed = (int64_t)event->witnessed,
+                            .checked_at = (int64_t)event->checked_at,
                             .settled = event->kind == RBL_BPF_CALL};
 }
 
 /* `ranges` is NULL when the stack is of no use. */
-static void take_thread_sample(rbl_process_sampler *process_sampler, rbl_member *thread, const rbl_bpf_event *event,
-                               const rbl_range *ranges) {
+static void take_sample(rbl_process_sampler *sampler, rbl_remote_thread *thread, const rbl_bpf_event *event,
+                        const rbl_range *ranges) {
     static const uint8_t LOSSES[] = {[RBL_BPF_FULL] = RBL_LOSS_RING_FULL,
                                      [RBL_BPF_UNREADABLE] = RBL_LOSS_UNREADABLE,
                                      [RBL_BPF_BACKING_OFF] = RBL_LOSS_THROTTLED,
                                      [RBL_BPF_UNIDENTIFIED] = RBL_LOSS_THROTTLED};
-    bpf_process *process = state_of(process_sampler);
-    rbl_thread_sample *thread_sample = &thread->thread_sample;
+    bpf_process *process = state_of(sampler);
+    rbl_thread_sample *sample = &thread->sample;
     if (ranges && !event->fault) {
         rbl_stack_copy stack_copy = stack_copy_of(ranges, event);
-        rbl_stack_read_from_copy(process_sampler->reader, thread, &stack_copy);
-        if (thread_sample->loss && !rbl_target_is_there(process_sampler->target)) thread_sample->loss = RBL_LOSS_EXITED;
-        bool collected =
-            thread_sample->gc || thread_sample->markings > process->markings || thread_sample->loss == RBL_LOSS_STALE;
-        if (collected) process->stirred = process_sampler->tick;
-        process->markings = (uint64_t)rbl_max((int64_t)thread_sample->markings, (int64_t)process->markings);
+        rbl_stack_read_from_copy(sampler->reader, thread, &stack_copy);
+        if (sample->loss && !rbl_target_is_there(sampler->target)) sample->loss = RBL_LOSS_EXITED;
+        bool collected = sample->gc || sample->markings > process->markings || sample->loss == RBL_LOSS_STALE;
+        if (collected) process->last_change = sampler->tick;
+        process->markings = (uint64_t)rbl_max((int64_t)sample->markings, (int64_t)process->markings);
     } else {
-        *thread_sample = (rbl_thread_sample){.stack = rbl_push_lost(&process_sampler->tables, 0),
-                                             .loss = ranges && event->fault < sizeof LOSSES ? LOSSES[event->fault] : 0};
+        *sample = (rbl_thread_sample){.stack = rbl_push_lost(&sampler->tables, 0),
+                                      .loss = ranges && event->fault < sizeof LOSSES ? LOSSES[event->fault] : 0};
     }
-    thread_sample->gvl_state = event->gvl_state < RBL_GVL_STATES ? event->gvl_state : (uint8_t)RBL_GVL_RELEASED;
+    sample->gvl_state = event->gvl_state < RBL_GVL_STATES ? event->gvl_state : (uint8_t)RBL_GVL_RELEASED;
     thread->changed |= thread->tid != (pid_t)event->tid;
     thread->tid = (pid_t)event->tid;
     thread->inner = (pid_t)event->inner;
 }
 
 /* A native thread's CPU time tells how old it is, unless it has had other Ruby threads. */
-static int64_t site_of(const rbl_process_sampler *process_sampler, const rbl_member *thread,
-                       const rbl_bpf_event *event) {
-    int64_t interval = options_of(process_sampler)->interval;
+static int64_t start_time_of(const rbl_process_sampler *sampler, const rbl_remote_thread *thread,
+                             const rbl_bpf_event *event) {
+    int64_t interval = options_of(sampler)->interval;
     int64_t age = (int64_t)event->runtime <= interval ? (int64_t)event->runtime : 0;
     if (event->kind == RBL_BPF_TICK) age = interval;
-    int64_t site = (int64_t)event->time - age;
-    return rbl_max(thread->pace.known ? rbl_min(site, thread->pace.known) : site, state_of(process_sampler)->start);
+    int64_t start = (int64_t)event->time - age;
+    return rbl_max(thread->sched.known ? rbl_min(start, thread->sched.known) : start, state_of(sampler)->start);
 }
 
 /* They joined the queue at some time since the holder's last tick. */
-static void note_queue(rbl_process_sampler *process_sampler, rbl_range queue, int64_t time) {
+static void note_queue(rbl_process_sampler *sampler, rbl_range queue, int64_t time) {
     for (size_t at = 0; at + RBL_WORD <= queue.len; at += RBL_WORD) {
         rbl_addr address = 0;
         memcpy(&address, (const char *)queue.bytes + at, sizeof address);
-        rbl_member *member = rbl_thread_table_find(&process_sampler->table, address);
-        if (!member || !member->pace.asleep || member->thread_sample.gvl_state != RBL_GVL_RELEASED ||
-            member->pace.slept > time)
+        rbl_remote_thread *member = rbl_thread_table_find(&sampler->table, address);
+        if (!member || !member->sched.asleep || member->sample.gvl_state != RBL_GVL_RELEASED ||
+            member->sched.slept > time)
             continue;
-        rbl_sched_backoff(&process_sampler->builder, member, time - options_of(process_sampler)->interval / 2);
-        member->thread_sample.gvl_state = RBL_GVL_WAITING;
-        if (!member->pace.heard) member->pace.unheard = 1; /* the tick may be older than our reading of it */
+        rbl_sched_extend_sleep(&sampler->builder, member, time - options_of(sampler)->interval / 2);
+        member->sample.gvl_state = RBL_GVL_WAITING;
+        if (!member->sched.last_event) member->sched.unconfirmed = 1; /* the tick may be older than our reading of it */
     }
 }
 
-static void hear_pace(rbl_process_sampler *process_sampler, rbl_member *thread, const rbl_session_message *heard,
-                      const rbl_range *ranges) {
-    const rbl_bpf_event *event = &heard->event;
-    rbl_slice_builder *builder = &process_sampler->builder;
+static void on_sched_event(rbl_process_sampler *sampler, rbl_remote_thread *thread, const rbl_batch_event *batched,
+                           const rbl_range *ranges) {
+    const rbl_bpf_event *event = &batched->event;
+    rbl_slice_builder *builder = &sampler->builder;
     int64_t time = (int64_t)event->time;
     bool ticked = event->kind == RBL_BPF_TICK;
     bool known = thread->accounted;
-    if (ticked && event->fault == RBL_BPF_BACKING_OFF && known && !thread->pace.asleep && !thread->pace.blank) {
-        thread->pace.missed = RBL_LOSS_THROTTLED;
+    if (ticked && event->fault == RBL_BPF_BACKING_OFF && known && !thread->sched.asleep && !thread->sched.blank) {
+        thread->sched.missed = RBL_LOSS_THROTTLED;
         return;
     }
     if (known) rbl_sched_catch_up(builder, thread, event);
-    bool shows = ticked || !known || !heard->next || rbl_sched_would_show(builder, thread, heard->next);
-    take_thread_sample(process_sampler, thread, event, shows ? ranges : NULL);
-    rbl_process_sampler_introduce(process_sampler, thread, site_of(process_sampler, thread, event));
+    bool shows = ticked || !known || !batched->next || rbl_sched_would_show(builder, thread, batched->next);
+    take_sample(sampler, thread, event, shows ? ranges : NULL);
+    rbl_process_sampler_publish(sampler, thread, start_time_of(sampler, thread, event));
     if (!thread->accounted) return;
     if (!known) rbl_sched_catch_up(builder, thread, event);
     if (ticked) {
         rbl_sched_tick(builder, thread, time);
-        note_queue(process_sampler, ranges[RBL_BPF_QUEUE], time);
+        note_queue(sampler, ranges[RBL_BPF_QUEUE], time);
     } else {
         thread->on_cpu = event->preempted;
-        thread->pace.unread = thread->thread_sample.loss || thread->thread_sample.gvl_uncertain;
-        thread->pace.unheard = event->fault == RBL_BPF_UNIDENTIFIED; /* its GVL state is to be read too */
+        thread->sched.unread = thread->sample.loss || thread->sample.native_uncertain;
+        thread->sched.unconfirmed = event->fault == RBL_BPF_UNIDENTIFIED; /* its GVL state is to be read too */
         rbl_sched_sleep(thread, time, (pid_t)event->tid, (int64_t)event->runtime);
     }
     if (event->muted_until > event->time) rbl_sched_mute(thread, (int64_t)event->muted_until);
 }
 
-static void hear_call(rbl_process_sampler *process_sampler, rbl_member *thread, const rbl_bpf_event *event,
-                      const rbl_range *ranges) {
-    rbl_call_end(&process_sampler->builder, thread, event->kind == RBL_BPF_RETURN ? event : NULL);
+static void on_syscall_event(rbl_process_sampler *sampler, rbl_remote_thread *thread, const rbl_bpf_event *event,
+                             const rbl_range *ranges) {
+    rbl_call_end(&sampler->builder, thread, event->kind == RBL_BPF_RETURN ? event : NULL);
     if (event->kind == RBL_BPF_RETURN) return;
-    take_thread_sample(process_sampler, thread, event, ranges);
-    rbl_process_sampler_introduce(process_sampler, thread, (int64_t)event->time);
-    rbl_call_begin(&process_sampler->builder, thread, event);
+    take_sample(sampler, thread, event, ranges);
+    rbl_process_sampler_publish(sampler, thread, (int64_t)event->time);
+    rbl_call_begin(&sampler->builder, thread, event);
 }
 
-static void on_event(rbl_process_sampler *process_sampler, const rbl_batch *batch, const rbl_session_message *heard) {
-    bpf_process *process = state_of(process_sampler);
-    const rbl_bpf_event *event = &heard->event;
+static void on_event(rbl_process_sampler *sampler, const rbl_batch *batch, const rbl_batch_event *batched) {
+    bpf_process *process = state_of(sampler);
+    const rbl_bpf_event *event = &batched->event;
     /* One from before the start may even be of the program that the process was before an exec. */
     if ((int64_t)event->time < process->start) return;
     rbl_range ranges[RBL_BPF_RANGES];
-    rbl_batch_ranges(batch, heard, ranges);
+    rbl_batch_ranges(batch, batched, ranges);
     process->cost += event->cost;
-    process->heard = true;
-    process_sampler->tick = rbl_max(process_sampler->tick, (int64_t)event->time);
-    note_drops(process_sampler, event->dropped, (int64_t)event->time);
-    rbl_member *thread = find_subject(process_sampler, event);
-    if (wants_calls(process_sampler)) {
-        if (thread) hear_call(process_sampler, thread, event, ranges);
+    process->had_events = true;
+    sampler->tick = rbl_max(sampler->tick, (int64_t)event->time);
+    note_drops(sampler, event->dropped, (int64_t)event->time);
+    rbl_remote_thread *thread = thread_of_event(sampler, event);
+    if (wants_calls(sampler)) {
+        if (thread) on_syscall_event(sampler, thread, event, ranges);
         if (!thread && event->kind == RBL_BPF_CALL && event->fault == RBL_BPF_UNIDENTIFIED) process->unidentified++;
         return;
     }
-    displace(process_sampler, thread, event);
-    if (thread) hear_pace(process_sampler, thread, heard, ranges);
+    note_thread_switch(sampler, thread, event);
+    if (thread) on_sched_event(sampler, thread, batched, ranges);
     if (event->kind == RBL_BPF_TICK && !(thread && thread->accounted))
-        process->foreign += options_of(process_sampler)->interval;
+        process->foreign += options_of(sampler)->interval;
 }
 
-static void dismiss(rbl_process_sampler *process_sampler, rbl_member *thread, int64_t until) {
+static void end_thread(rbl_process_sampler *sampler, rbl_remote_thread *thread, int64_t until) {
     if (!thread->accounted) return;
-    if (wants_calls(process_sampler)) {
-        rbl_call_extend(&process_sampler->builder, thread, until, true);
+    if (wants_calls(sampler)) {
+        rbl_call_extend(&sampler->builder, thread, until, true);
     } else {
-        rbl_sched_end(&process_sampler->builder, thread, until);
+        rbl_sched_end(&sampler->builder, thread, until);
     }
-    rbl_slice_builder_remove_thread(&process_sampler->builder, thread, NULL, thread->accounted);
+    rbl_slice_builder_remove_thread(&sampler->builder, thread, NULL, thread->accounted);
 }
 
-/* A thread's end is no event. It came at some time since the roster was last looked after, or since it was last heard.
+/* A thread's end is no event. It came at some time since the roster was last looked after, or since it was last
+ * batched.
  */
-static void remove_thread(rbl_process_sampler *process_sampler) {
-    const bpf_process *process = state_of(process_sampler);
-    RBL_EACH_THREAD(process_sampler, it) {
-        if (it->listed) continue;
-        int64_t heard = rbl_min(it->pace.heard, process_sampler->tick); /* a muted thread's is in the future */
-        int64_t alive = rbl_max(heard, process->tended_before);
-        bool told = it->pace.parked || wants_calls(process_sampler) || alive > process->tended;
-        dismiss(process_sampler, it, told ? heard : alive + (process->tended - alive) / 2);
+static void remove_dead_threads(rbl_process_sampler *sampler) {
+    const bpf_process *process = state_of(sampler);
+    RBL_EACH_THREAD(sampler, thread) {
+        if (thread->listed) continue;
+        int64_t last_event = rbl_min(thread->sched.last_event, sampler->tick); /* a muted thread's is in the future */
+        int64_t alive = rbl_max(last_event, process->scanned_before);
+        bool exact = thread->sched.parked || wants_calls(sampler) || alive > process->scanned;
+        end_thread(sampler, thread, exact ? last_event : alive + (process->scanned - alive) / 2);
     }
-    rbl_thread_table_prune(&process_sampler->table);
+    rbl_thread_table_prune(&sampler->table);
 }
 
 /* Runs after the ring buffer is read; `crowded` says that it may have been full. Returns the time since the process
  * last collected garbage or changed its threads. */
-static int64_t end_poll(rbl_process_sampler *process_sampler, int64_t now, bool crowded) {
-    bpf_process *process = state_of(process_sampler);
-    if (crowded || (process->tending && wants_calls(process_sampler))) {
-        rbl_bpf_target counts = rbl_loader_target(loader_of(process_sampler), process_sampler->target->pid);
-        note_drops(process_sampler, counts.dropped, now);
-        note_lost_calls(process_sampler, &process->skipped, counts.skipped + process->unidentified, now,
-                        RBL_LOSS_THROTTLED);
+static int64_t end_poll(rbl_process_sampler *sampler, int64_t now, bool crowded) {
+    bpf_process *process = state_of(sampler);
+    if (crowded || (process->scanning && wants_calls(sampler))) {
+        rbl_bpf_target counts = rbl_loader_target(loader_of(sampler), sampler->target->pid);
+        note_drops(sampler, counts.dropped, now);
+        note_lost_calls(sampler, &process->skipped, counts.skipped + process->unidentified, now, RBL_LOSS_THROTTLED);
     }
-    if (process->tending && !process_sampler->gone) {
-        process_sampler->tick = rbl_max(process_sampler->tick, now);
-        remove_thread(process_sampler);
-        if (!wants_calls(process_sampler) && rbl_blocked_threads_read(process_sampler, now)) process->stirred = now;
+    if (process->scanning && !sampler->gone) {
+        sampler->tick = rbl_max(sampler->tick, now);
+        remove_dead_threads(sampler);
+        if (!wants_calls(sampler) && rbl_blocked_threads_read(sampler, now)) process->last_change = now;
     }
-    tell_libraries(process_sampler);
-    return rbl_max(now - process->stirred, 0);
+    send_build_ids(sampler);
+    return rbl_max(now - process->last_change, 0);
 }
 
 /* A sleeper may have woken up to an interval ago, and not been heard from yet. */
-static int64_t flush_process(rbl_process_sampler *process_sampler, rbl_flush how, bool recount, int64_t *cost) {
-    process_sampler->doubt |= recount;
-    int64_t until = process_sampler->tick;
-    RBL_EACH_THREAD(process_sampler, it) {
+static int64_t flush_process(rbl_process_sampler *sampler, rbl_flush how, bool recount, int64_t *cost) {
+    sampler->needs_recount |= recount;
+    int64_t until = sampler->tick;
+    RBL_EACH_THREAD(sampler, thread) {
         if (how == RBL_FLUSH_FINISH) {
-            dismiss(process_sampler, it, until);
-        } else if (wants_calls(process_sampler)) {
-            rbl_call_extend(&process_sampler->builder, it, until, true);
-        } else if (it->accounted) {
-            rbl_sched_backoff(&process_sampler->builder, it, until - options_of(process_sampler)->interval);
+            end_thread(sampler, thread, until);
+        } else if (wants_calls(sampler)) {
+            rbl_call_extend(&sampler->builder, thread, until, true);
+        } else if (thread->accounted) {
+            rbl_sched_extend_sleep(&sampler->builder, thread, until - options_of(sampler)->interval);
         }
     }
-    *cost += state_of(process_sampler)->cost;
-    state_of(process_sampler)->cost = 0;
+    *cost += state_of(sampler)->cost;
+    state_of(sampler)->cost = 0;
     /* A thread's events lag by up to an interval, so the next recorder must begin early enough to take that time. */
-    int64_t earliest = until - 2 * options_of(process_sampler)->interval;
-    RBL_EACH_THREAD(process_sampler, it) {
-        if (how == RBL_FLUSH_ROTATE && it->accounted) until = rbl_clamp(it->accounted, earliest, until);
+    int64_t earliest = until - 2 * options_of(sampler)->interval;
+    RBL_EACH_THREAD(sampler, thread) {
+        if (how == RBL_FLUSH_ROTATE && thread->accounted) until = rbl_clamp(thread->accounted, earliest, until);
     }
     return until;
 }
 
-static void start_process(rbl_process_sampler *process_sampler) {
-    state_of(process_sampler)->start = state_of(process_sampler)->stirred = process_sampler->tick;
-    begin_poll(process_sampler, process_sampler->tick, true);
-    end_poll(process_sampler, process_sampler->tick, false);
+static void start_process(rbl_process_sampler *sampler) {
+    state_of(sampler)->start = state_of(sampler)->last_change = sampler->tick;
+    begin_poll(sampler, sampler->tick, true);
+    end_poll(sampler, sampler->tick, false);
 }
 
 /* A copy keeps only until a collection has marked. So the ring is left for this part of the time that has passed
@@ -406,24 +404,23 @@ enum { TIMEOUT_DIVISOR = 32 };
 #define LONGEST_WAIT (200 * RBL_MS)
 #define EAGER_WAIT (20 * RBL_MS)
 
-static rbl_process_sampler *process_sampler_of(const rbl_process_set *processes, pid_t pid) {
-    RBL_EACH_OBSERVED(processes, it) {
-        if (it->pid == pid) return it->process_sampler;
+static rbl_process_sampler *sampler_of(const rbl_process_set *processes, pid_t pid) {
+    RBL_EACH_SAMPLED(processes, tracked) {
+        if (tracked->pid == pid) return tracked->sampler;
     }
     return NULL;
 }
 
 /* Returns whether there were events that need not have woken us, so that more may be waiting soon. */
-static bool hear(const rbl_process_set *processes, const rbl_batch *batch, int64_t deadline) {
-    rbl_process_sampler *process_sampler = NULL;
+static bool dispatch(const rbl_process_set *processes, const rbl_batch *batch, int64_t deadline) {
+    rbl_process_sampler *sampler = NULL;
     bool flood = false;
     for (size_t i = 0; i < batch->events.len; i++) {
-        const rbl_session_message *heard = &batch->events.items[i];
-        pid_t pid = (pid_t)heard->event.pid;
-        if (!process_sampler || process_sampler->target->pid != pid)
-            process_sampler = process_sampler_of(processes, pid);
-        if (process_sampler && (int64_t)heard->event.time <= deadline) on_event(process_sampler, batch, heard);
-        flood |= heard->event.kind != RBL_BPF_TICK && !heard->event.fault;
+        const rbl_batch_event *batched = &batch->events.items[i];
+        pid_t pid = (pid_t)batched->event.pid;
+        if (!sampler || sampler->target->pid != pid) sampler = sampler_of(processes, pid);
+        if (sampler && (int64_t)batched->event.time <= deadline) on_event(sampler, batch, batched);
+        flood |= batched->event.kind != RBL_BPF_TICK && !batched->event.fault;
     }
     return flood;
 }
@@ -432,22 +429,22 @@ static bool hear(const rbl_process_set *processes, const rbl_batch *batch, int64
 static int64_t read_ring(rbl_backend *backend, int64_t deadline, bool thorough) {
     const rbl_process_set *processes = backend->processes;
     rbl_loader *loader = ((bpf_backend *)backend)->loader;
-    const rbl_remote_sampler_options *options = &processes->vantage->options;
+    const rbl_remote_options *options = &processes->context->options;
     int64_t now = rbl_min(rbl_now(), deadline);
-    RBL_EACH_OBSERVED(processes, it) begin_poll(it->process_sampler, now, thorough);
+    RBL_EACH_SAMPLED(processes, tracked) begin_poll(tracked->sampler, now, thorough);
     bool flood = false;
     bool crowded = false;
     size_t ring = options->mode == RBL_MODE_SYSCALL ? RBL_BPF_RING_FOR_CALLS : RBL_BPF_RING;
     for (size_t taken = 0; taken <= ring;) {
         const rbl_batch *batch = rbl_loader_drain(loader);
-        flood |= hear(processes, batch, deadline);
+        flood |= dispatch(processes, batch, deadline);
         taken += batch->taken;
         crowded |= batch->more;
         if (!batch->more || !batch->taken) break;
     }
     int64_t quiet = LONGEST_WAIT * TIMEOUT_DIVISOR;
-    RBL_EACH_OBSERVED(processes, it)
-    quiet = rbl_min(quiet, end_poll(it->process_sampler, now, crowded));
+    RBL_EACH_SAMPLED(processes, tracked)
+    quiet = rbl_min(quiet, end_poll(tracked->sampler, now, crowded));
     int64_t wait = quiet / TIMEOUT_DIVISOR;
     bool eager = wait < rbl_min(options->interval, EAGER_WAIT) || options->mode == RBL_MODE_SYSCALL;
     rbl_loader_set_eager(loader, eager);
@@ -516,7 +513,7 @@ static rbl_status load(const rbl_loader_options *options, rbl_backend **out, rbl
 
 #endif
 
-rbl_status rbl_bpf_backend_open(const rbl_remote_sampler_options *options, const char *syscalls, rbl_backend **out,
+rbl_status rbl_bpf_backend_open(const rbl_remote_options *options, const char *syscalls, rbl_backend **out,
                                 rbl_error *error) {
     rbl_loader_options wanted = {.mode = options->mode, .native = options->native, .interval = options->interval};
     if (syscalls && rbl_syscalls_parse(syscalls, &wanted.calls, error) != RBL_OK) return RBL_USAGE;

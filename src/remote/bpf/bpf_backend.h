@@ -5,7 +5,7 @@
 #include "remote/remote_options.h"
 
 /* Loads the kernel program. `syscalls` is the list given to --syscall, or NULL. A failure says what is missing. */
-rbl_status rbl_bpf_backend_open(const rbl_remote_sampler_options *options, const char *syscalls, rbl_backend **out,
+rbl_status rbl_bpf_backend_open(const rbl_remote_options *options, const char *syscalls, rbl_backend **out,
                                 rbl_error *error);
 
 #endif

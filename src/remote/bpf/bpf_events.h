@@ -37,7 +37,7 @@ typedef struct {
     rbl_s32 th_node, th_ec, th_vm, th_status_bit, th_blocking_region, th_wait_node, th_native, native_pthread;
     rbl_s32 ractor_threads, ractor_holder, ractor_held, ractor_waiters, ractor_node, vm_ractors;
     rbl_s32 gc_during_bit, pthread_tid;
-    rbl_bpf_window ractor_addr, gc_counters, thread, context;
+    rbl_bpf_window ractor, gc_counters, thread, context;
 } rbl_bpf_target;
 
 /* The program searches only a process's newest threads, so the loader tells it where the others are. */
@@ -94,7 +94,7 @@ typedef struct {
     rbl_u64 runtime; /* the native thread's CPU time. It is exact at a switch, and else up to a jiffy old. */
     rbl_u64 thread, ractor_addr; /* 0 on a native thread that runs no Ruby thread */
     rbl_u64 dropped;             /* the process's count so far */
-    rbl_u64 witnessed;           /* the time of its witnesses, if all were there */
+    rbl_u64 checked_at;          /* the time of its witnesses, if all were there */
     rbl_u64 muted_until;         /* the thread's switches are left out until then */
     rbl_u32 pid, inner;          /* the second is the tid within the process's own namespace */
     rbl_u32 cost, call;

@@ -17,7 +17,7 @@ typedef struct {
     rbl_bpf_event event;
     int64_t next;  /* the time of the same native thread's next event, or 0 if this batch has none */
     uint32_t copy; /* an index + 1 into `copies`, or 0 */
-} rbl_session_message;
+} rbl_batch_event;
 
 typedef struct {
     rbl_extent ranges[RBL_BPF_RANGES];
@@ -29,23 +29,23 @@ typedef struct {
     uint64_t time;
     rbl_extents extents;
     rbl_buf bytes;
-} rbl_arrival;
+} rbl_partial_copy;
 
 /* How many copies may be arriving, and the memory that they may keep beside the one that is growing. */
-enum { RBL_ARRIVALS = 256, RBL_ARRIVALS_SIZE = 16 << 20 };
+enum { RBL_PARTIAL_COPIES = 256, RBL_PARTIAL_COPIES_SIZE = 16 << 20 };
 
 /* A batch is full at either of these. Its last copy may take it past the first. */
 enum { RBL_BATCH_SIZE = 512 << 10, RBL_BATCH_EVENTS = 1024 };
 
 /* Zeroed at first. */
 typedef struct {
-    RBL_VEC(rbl_session_message) events;
+    RBL_VEC(rbl_batch_event) events;
     RBL_VEC(rbl_extents) copies;
     rbl_buf bytes;
     size_t taken; /* from the ring */
     bool more;    /* the ring was not emptied */
     rbl_map last; /* by tid: an index + 1 into `events` */
-    RBL_VEC(rbl_arrival) arrivals;
+    RBL_VEC(rbl_partial_copy) partials;
 } rbl_batch;
 
 /* Allocates and touches a full batch's memory, so that the process does not grow when it first falls behind. */
@@ -55,7 +55,7 @@ bool rbl_batch_reserve(rbl_batch *batch);
 bool rbl_batch_add(rbl_batch *batch, rbl_text record);
 
 /* The ranges of an event's copy. Those that it lacks are empty. */
-void rbl_batch_ranges(const rbl_batch *batch, const rbl_session_message *heard, rbl_range out[RBL_BPF_RANGES]);
+void rbl_batch_ranges(const rbl_batch *batch, const rbl_batch_event *batched, rbl_range out[RBL_BPF_RANGES]);
 
 void rbl_batch_clear(rbl_batch *batch);
 void rbl_batch_free(rbl_batch *batch);

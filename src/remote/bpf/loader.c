@@ -26,7 +26,7 @@ struct rbl_loader {
     struct bpf_program *programs[PROGRAMS];
     struct ring_buffer *ring;
     rbl_ids descriptors;
-    int control_fd, targets_fd, witnesses_fd, hints_fd, wakeup;
+    int control_fd, targets_fd, build_ids_fd, hints_fd, wakeup;
     rbl_bpf_control control;
     rbl_batch batch;
 };
@@ -80,7 +80,7 @@ static bool set_control(rbl_loader *loader) {
     if (stat("/proc/self/ns/pid", &space) != 0) return false;
     loader->control_fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "control");
     loader->targets_fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "targets");
-    loader->witnesses_fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "witnesses");
+    loader->build_ids_fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "build_ids");
     loader->hints_fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "hints");
     loader->control = (rbl_bpf_control){
         .wake_gap = (uint64_t)rbl_bpf_wake_gap(options->mode, options->interval),
@@ -135,42 +135,42 @@ static rbl_status set_up(rbl_loader *loader, rbl_error *error) {
 }
 
 rbl_status rbl_loader_load(const rbl_loader_options *options, rbl_loader **out, rbl_error *error) {
-    rbl_loader *probe = calloc(1, sizeof *probe);
-    if (!probe) return rbl_fail_memory(error);
-    probe->options = *options;
-    rbl_status status = set_up(probe, error);
-    *out = status == RBL_OK ? probe : NULL;
-    if (status != RBL_OK) rbl_loader_free(probe);
+    rbl_loader *loader = calloc(1, sizeof *loader);
+    if (!loader) return rbl_fail_memory(error);
+    loader->options = *options;
+    rbl_status status = set_up(loader, error);
+    *out = status == RBL_OK ? loader : NULL;
+    if (status != RBL_OK) rbl_loader_free(loader);
     return status;
 }
 
-void rbl_loader_free(rbl_loader *probe) {
-    if (!probe) return;
-    rbl_loader_detach(&probe->descriptors);
-    if (probe->ring) probe->lib.ring_buffer__free(probe->ring);
-    if (probe->object) probe->lib.bpf_object__close(probe->object);
-    rbl_batch_free(&probe->batch);
-    free(probe);
+void rbl_loader_free(rbl_loader *loader) {
+    if (!loader) return;
+    rbl_loader_detach(&loader->descriptors);
+    if (loader->ring) loader->lib.ring_buffer__free(loader->ring);
+    if (loader->object) loader->lib.bpf_object__close(loader->object);
+    rbl_batch_free(&loader->batch);
+    free(loader);
 }
 
-bool rbl_loader_watch(rbl_loader *probe, pid_t pid, const rbl_bpf_target *target) {
-    return probe->lib.bpf_map_update_elem(probe->targets_fd, &pid, target, BPF_ANY) == 0;
+bool rbl_loader_watch(rbl_loader *loader, pid_t pid, const rbl_bpf_target *target) {
+    return loader->lib.bpf_map_update_elem(loader->targets_fd, &pid, target, BPF_ANY) == 0;
 }
 
-void rbl_loader_set_build_id_checks(rbl_loader *probe, pid_t pid, const rbl_bpf_build_id_checks *witnesses) {
-    (void)probe->lib.bpf_map_update_elem(probe->witnesses_fd, &pid, witnesses, BPF_ANY);
+void rbl_loader_set_build_id_checks(rbl_loader *loader, pid_t pid, const rbl_bpf_build_id_checks *checks) {
+    (void)loader->lib.bpf_map_update_elem(loader->build_ids_fd, &pid, checks, BPF_ANY);
 }
 
-void rbl_loader_hint(rbl_loader *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint) {
-    (void)probe->lib.bpf_map_update_elem(probe->hints_fd, &key, &hint, BPF_ANY);
+void rbl_loader_hint(rbl_loader *loader, rbl_bpf_hint_key key, rbl_bpf_hint hint) {
+    (void)loader->lib.bpf_map_update_elem(loader->hints_fd, &key, &hint, BPF_ANY);
 }
 
-void rbl_loader_unwatch(rbl_loader *probe, pid_t pid) {
-    (void)probe->lib.bpf_map_delete_elem(probe->targets_fd, &pid);
-    (void)probe->lib.bpf_map_delete_elem(probe->witnesses_fd, &pid);
+void rbl_loader_unwatch(rbl_loader *loader, pid_t pid) {
+    (void)loader->lib.bpf_map_delete_elem(loader->targets_fd, &pid);
+    (void)loader->lib.bpf_map_delete_elem(loader->build_ids_fd, &pid);
 }
 
-static bool tap(rbl_loader *loader, int program, pid_t tid, rbl_ids *descriptors) {
+static bool open_perf_event(rbl_loader *loader, int program, pid_t tid, rbl_ids *descriptors) {
     struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE,
                                     .size = sizeof event,
                                     .config =
@@ -186,32 +186,33 @@ static bool tap(rbl_loader *loader, int program, pid_t tid, rbl_ids *descriptors
            ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
 
-int rbl_loader_attach(rbl_loader *probe, pid_t tid, rbl_ids *descriptors) {
-    if (probe->options.mode == RBL_MODE_SYSCALL) return 0;
-    return tap(probe, SWITCH, tid, descriptors) && tap(probe, TICK, tid, descriptors) ? 0 : errno;
+int rbl_loader_attach(rbl_loader *loader, pid_t tid, rbl_ids *descriptors) {
+    if (loader->options.mode == RBL_MODE_SYSCALL) return 0;
+    return open_perf_event(loader, SWITCH, tid, descriptors) && open_perf_event(loader, TICK, tid, descriptors) ? 0
+                                                                                                                : errno;
 }
 
-rbl_bpf_target rbl_loader_target(const rbl_loader *probe, pid_t pid) {
+rbl_bpf_target rbl_loader_target(const rbl_loader *loader, pid_t pid) {
     rbl_bpf_target target = {0};
-    (void)probe->lib.bpf_map_lookup_elem(probe->targets_fd, &pid, &target);
+    (void)loader->lib.bpf_map_lookup_elem(loader->targets_fd, &pid, &target);
     return target;
 }
 
-void rbl_loader_set_eager(rbl_loader *probe, bool eager) {
-    if (probe->control.eager == eager) return;
-    probe->control.eager = eager;
-    (void)send_control(probe);
+void rbl_loader_set_eager(rbl_loader *loader, bool eager) {
+    if (loader->control.eager == eager) return;
+    loader->control.eager = eager;
+    (void)send_control(loader);
 }
 
-int rbl_loader_fd(const rbl_loader *probe) {
-    return probe->wakeup;
+int rbl_loader_fd(const rbl_loader *loader) {
+    return loader->wakeup;
 }
 
-const rbl_batch *rbl_loader_drain(rbl_loader *probe) {
-    (void)epoll_wait(probe->wakeup, &(struct epoll_event){0}, 1, 0);
-    rbl_batch_clear(&probe->batch);
-    probe->batch.more = probe->lib.ring_buffer__consume(probe->ring) < 0;
-    return &probe->batch;
+const rbl_batch *rbl_loader_drain(rbl_loader *loader) {
+    (void)epoll_wait(loader->wakeup, &(struct epoll_event){0}, 1, 0);
+    rbl_batch_clear(&loader->batch);
+    loader->batch.more = loader->lib.ring_buffer__consume(loader->ring) < 0;
+    return &loader->batch;
 }
 
 void rbl_loader_detach(rbl_ids *descriptors) {

@@ -26,30 +26,30 @@ static inline int64_t rbl_bpf_wake_gap(rbl_mode mode, int64_t interval) {
 
 /* A failure names what is missing, and the cure. Until it watches a process it sees nothing. */
 rbl_status rbl_loader_load(const rbl_loader_options *options, rbl_loader **out, rbl_error *error);
-void rbl_loader_free(rbl_loader *probe);
+void rbl_loader_free(rbl_loader *loader);
 
-bool rbl_loader_watch(rbl_loader *probe, pid_t pid, const rbl_bpf_target *target);
-void rbl_loader_set_build_id_checks(rbl_loader *probe, pid_t pid, const rbl_bpf_build_id_checks *witnesses);
-void rbl_loader_hint(rbl_loader *probe, rbl_bpf_hint_key key, rbl_bpf_hint hint);
-void rbl_loader_unwatch(rbl_loader *probe, pid_t pid);
+bool rbl_loader_watch(rbl_loader *loader, pid_t pid, const rbl_bpf_target *target);
+void rbl_loader_set_build_id_checks(rbl_loader *loader, pid_t pid, const rbl_bpf_build_id_checks *checks);
+void rbl_loader_hint(rbl_loader *loader, rbl_bpf_hint_key key, rbl_bpf_hint hint);
+void rbl_loader_unwatch(rbl_loader *loader, pid_t pid);
 
 /* Runs the program on a native thread, and on those that it starts, until the descriptors that this adds are closed.
  * Returns 0 or an errno value. */
-int rbl_loader_attach(rbl_loader *probe, pid_t tid, rbl_ids *descriptors);
+int rbl_loader_attach(rbl_loader *loader, pid_t tid, rbl_ids *descriptors);
 
 /* Closes them, and frees the list. */
 void rbl_loader_detach(rbl_ids *descriptors);
 
 /* A process as the kernel has it now, with its counts of what was lost. */
-rbl_bpf_target rbl_loader_target(const rbl_loader *probe, pid_t pid);
+rbl_bpf_target rbl_loader_target(const rbl_loader *loader, pid_t pid);
 
 /* Whether the kernel wakes us at each event, or only for those that would not keep. */
-void rbl_loader_set_eager(rbl_loader *probe, bool eager);
+void rbl_loader_set_eager(rbl_loader *loader, bool eager);
 
 /* Readable once the kernel has woken us, until the next drain. */
-int rbl_loader_fd(const rbl_loader *probe);
+int rbl_loader_fd(const rbl_loader *loader);
 
 /* What was in the ring. It is valid until the next call. */
-const rbl_batch *rbl_loader_drain(rbl_loader *probe);
+const rbl_batch *rbl_loader_drain(rbl_loader *loader);
 
 #endif

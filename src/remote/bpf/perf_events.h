@@ -7,10 +7,10 @@
 #include "remote/ruby_process.h"
 
 /* Whatever this returns, end with rbl_perf_events_close. */
-rbl_status rbl_perf_events_open(rbl_loader *probe, rbl_target *target, rbl_ids *descriptors, rbl_error *error);
-void rbl_perf_events_close(rbl_loader *probe, const rbl_target *target, rbl_ids *descriptors);
+rbl_status rbl_perf_events_open(rbl_loader *loader, rbl_target *target, rbl_ids *descriptors, rbl_error *error);
+void rbl_perf_events_close(rbl_loader *loader, const rbl_target *target, rbl_ids *descriptors);
 
 /* Has the kernel check at each copy that these libraries are still there. */
-void rbl_perf_events_check_build_ids(rbl_loader *probe, const rbl_target *target, const rbl_mappings *regions);
+void rbl_perf_events_check_build_ids(rbl_loader *loader, const rbl_target *target, const rbl_mappings *mappings);
 
 #endif

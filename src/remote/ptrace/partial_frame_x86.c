@@ -9,7 +9,7 @@ enum { MOVE_REGISTER = 0x89, MOVE_CONSTANT = 0xC7, HAS_SIB = 4, NO_INDEX = 4, NO
 typedef struct {
     rbl_addr address;
     size_t len;
-} slice;
+} store_range;
 
 static size_t vector_store_size(uint8_t opcode, size_t full) {
     if (opcode == 0x11 || opcode == 0x29 || opcode == 0x7F) return full;      /* movups, movaps, movdqu */
@@ -17,7 +17,7 @@ static size_t vector_store_size(uint8_t opcode, size_t full) {
 }
 
 /* What the x86-64 instruction at `code` would store to with these registers, if it is a plain store. */
-static slice store_at(const uint8_t *code, const uint64_t *registers) {
+static store_range store_at(const uint8_t *code, const uint64_t *registers) {
     uint8_t rex = (*code & 0xF0) == REX ? *code++ : 0;
     size_t len = 0;
     if (*code == MOVE_REGISTER || *code == MOVE_CONSTANT) {
@@ -39,10 +39,10 @@ static slice store_at(const uint8_t *code, const uint64_t *registers) {
     int32_t displacement = 0;
     if (mode == 1) displacement = *code - (*code & 0x80) * 2;
     if (mode == 2) memcpy(&displacement, code, sizeof displacement);
-    return (slice){registers[base + (rex & REX_BASE ? 8 : 0)] + (uint64_t)(int64_t)displacement, len};
+    return (store_range){registers[base + (rex & REX_BASE ? 8 : 0)] + (uint64_t)(int64_t)displacement, len};
 }
 
-static bool overlaps(slice store, rbl_addr address, size_t len) {
+static bool overlaps(store_range store, rbl_addr address, size_t len) {
     return store.len && store.address < address + len && address < store.address + store.len;
 }
 
@@ -53,7 +53,7 @@ static bool has_store_ahead(const rbl_vm *vm, rbl_addr cfp, bool c_method, const
     if (!rbl_vm_read(vm, stop->ip, code, sizeof code)) return false;
     rbl_addr env = rbl_vm_word(vm, cfp, vm->layout->cfp_ep) + (rbl_addr)RBL_ENV_METHOD;
     for (size_t at = 0; at < LOOKAHEAD; at++) {
-        slice store = store_at(code + at, stop->registers);
+        store_range store = store_at(code + at, stop->registers);
         if (overlaps(store, cfp + (rbl_addr)vm->layout->cfp_iseq, RBL_WORD) ||
             overlaps(store, cfp + (rbl_addr)vm->layout->cfp_ep, RBL_WORD) ||
             (c_method && overlaps(store, env, (size_t)3 * RBL_WORD))) {

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 
 /* The bytes that the call must move before it returns: 0 if it takes what it can get, and UINT64_MAX if unknown. */
-static uint64_t bytes_pending(const rbl_call *call) {
+static uint64_t bytes_pending(const rbl_syscall_state *call) {
     const uint64_t *arguments = call->arguments;
     switch (call->number) {
     case SYS_write: return arguments[2];
@@ -23,7 +23,7 @@ static uint64_t bytes_pending(const rbl_call *call) {
     }
 }
 
-static bool is_written_whole(const rbl_call *call) {
+static bool is_written_whole(const rbl_syscall_state *call) {
     return call->number == SYS_write && call->arguments[2] <= PIPE_BUF;
 }
 
@@ -31,7 +31,7 @@ static bool is_written_whole(const rbl_call *call) {
 bool rbl_transfer_is_blocked(int directory, pid_t tid) {
     char name[48];
     rbl_buf text = {0};
-    rbl_call call = {.number = -1};
+    rbl_syscall_state call = {.number = -1};
     (void)snprintf(name, sizeof name, "task/%ld/syscall", (long)tid);
     if (rbl_proc_read(directory, name, &text) == 0) {
         char *at = (char *)text.items;

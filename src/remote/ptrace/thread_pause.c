@@ -16,7 +16,7 @@
 enum { EVENT_SHIFT = 8, ALL_THREADS = 0x40000000, OWN_ONLY = 0x20000000, RESTART_UNLESS_HANDLED = 514 };
 
 /* Another rblens holds a thread for microseconds, and a debugger for good. */
-enum { TRACED_LOOKS = 20 };
+enum { TRACER_CHECKS = 20 };
 
 int rbl_pause_ask(pid_t tid) {
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0) return errno;
@@ -41,36 +41,33 @@ static bool fails_when_stopped(unsigned long long call) {
     return false;
 }
 
-static void note_registers(rbl_stop *stop, const struct user_regs_struct *regs_struct) {
-    const uint64_t registers[RBL_REGISTERS] = {regs_struct->rax, regs_struct->rcx, regs_struct->rdx, regs_struct->rbx,
-                                               regs_struct->rsp, regs_struct->rbp, regs_struct->rsi, regs_struct->rdi,
-                                               regs_struct->r8,  regs_struct->r9,  regs_struct->r10, regs_struct->r11,
-                                               regs_struct->r12, regs_struct->r13, regs_struct->r14, regs_struct->r15};
+static void note_registers(rbl_stop *stop, const struct user_regs_struct *regs) {
+    const uint64_t registers[RBL_REGISTERS] = {regs->rax, regs->rcx, regs->rdx, regs->rbx, regs->rsp, regs->rbp,
+                                               regs->rsi, regs->rdi, regs->r8,  regs->r9,  regs->r10, regs->r11,
+                                               regs->r12, regs->r13, regs->r14, regs->r15};
     memcpy(stop->registers, registers, sizeof registers);
-    stop->ip = regs_struct->rip;
-    stop->call = (rbl_call){(int64_t)regs_struct->orig_rax,
-                            (int64_t)regs_struct->rax,
-                            {regs_struct->rdi, regs_struct->rsi, regs_struct->rdx, regs_struct->r10}};
-    stop->has_registers =
-        rbl_registers_of_kernel((rbl_text){(const char *)regs_struct, sizeof *regs_struct}, &stop->native_stack);
+    stop->ip = regs->rip;
+    stop->call =
+        (rbl_syscall_state){(int64_t)regs->orig_rax, (int64_t)regs->rax, {regs->rdi, regs->rsi, regs->rdx, regs->r10}};
+    stop->has_registers = rbl_registers_of_kernel((rbl_text){(const char *)regs, sizeof *regs}, &stop->native_stack);
 }
 
 rbl_stop rbl_stop_of_registers(rbl_text saved) {
     rbl_stop stop = {0};
-    struct user_regs_struct regs_struct = {0};
-    if (saved.len <= offsetof(struct user_regs_struct, rsp) || saved.len > sizeof regs_struct) return stop;
-    memcpy(&regs_struct, saved.bytes, saved.len);
-    note_registers(&stop, &regs_struct);
+    struct user_regs_struct regs = {0};
+    if (saved.len <= offsetof(struct user_regs_struct, rsp) || saved.len > sizeof regs) return stop;
+    memcpy(&regs, saved.bytes, saved.len);
+    note_registers(&stop, &regs);
     return stop;
 }
 
 /* A thread that was running when we looked may have begun such a call since. It is made to begin it again, unless a
  * signal of the program's own has a handler to run. */
 void rbl_pause_read_registers(rbl_stop *stop) {
-    struct user_regs_struct regs_struct;
-    if (stop->has_registers || ptrace(PTRACE_GETREGS, stop->tid, NULL, &regs_struct) != 0) return;
-    note_registers(stop, &regs_struct);
-    if ((int64_t)regs_struct.rax != -EINTR || !fails_when_stopped(regs_struct.orig_rax)) return;
+    struct user_regs_struct regs;
+    if (stop->has_registers || ptrace(PTRACE_GETREGS, stop->tid, NULL, &regs) != 0) return;
+    note_registers(stop, &regs);
+    if ((int64_t)regs.rax != -EINTR || !fails_when_stopped(regs.orig_rax)) return;
     (void)ptrace(PTRACE_POKEUSER, stop->tid, rbl_pointer(offsetof(struct user_regs_struct, rax)),
                  rbl_pointer((uint64_t)-RESTART_UNLESS_HANDLED));
 }
@@ -133,9 +130,9 @@ bool rbl_pause_is_forbidden(void) {
 rbl_status rbl_pause_check(pid_t pid, rbl_error *error) {
     int directory = rbl_proc_open(pid);
     rbl_proc_status status = {0};
-    for (int look = 0; look < TRACED_LOOKS; look++) {
+    for (int attempt = 0; attempt < TRACER_CHECKS; attempt++) {
         if (!rbl_proc_status_of(directory, "status", &status) || !status.tracer) break;
-        struct timespec pause = rbl_timespec(RBL_MS + look * 37 * RBL_US);
+        struct timespec pause = rbl_timespec(RBL_MS + attempt * 37 * RBL_US);
         nanosleep(&pause, NULL);
     }
     if (directory >= 0) close(directory);

@@ -17,7 +17,7 @@ enum { RBL_REGISTERS = 16 };
 typedef struct {
     int64_t number, result;
     uint64_t arguments[4];
-} rbl_call;
+} rbl_syscall_state;
 
 /* A thread that has stopped, or has died instead. */
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     rbl_addr ip;
     uint64_t registers[RBL_REGISTERS]; /* x86-64's, in the order that instructions number them */
     rbl_registers native_stack;        /* for the unwinder; its pc is 0 until they are read */
-    rbl_call call;                     /* read with the registers, on x86-64 */
+    rbl_syscall_state call;            /* read with the registers, on x86-64 */
 } rbl_stop;
 
 /* Asks a thread to stop. Returns 0 or an errno value. */

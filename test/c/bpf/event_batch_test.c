@@ -17,19 +17,19 @@ static void add_part(rbl_batch *batch, uint32_t tid, uint64_t time, uint32_t ran
     rbl_batch_add(batch, (rbl_text){(const char *)&record, sizeof record});
 }
 
-static const rbl_session_message *add_event(rbl_batch *batch, uint32_t tid, uint64_t time) {
+static const rbl_batch_event *add_event(rbl_batch *batch, uint32_t tid, uint64_t time) {
     rbl_bpf_event event = {.kind = RBL_BPF_TICK, .tid = tid, .time = time, .thread = BASE};
     rbl_batch_add(batch, (rbl_text){(const char *)&event, sizeof event});
     return &batch->events.items[batch->events.len - 1];
 }
 
-static bool is_whole(const rbl_batch *batch, const rbl_session_message *heard, size_t segments) {
+static bool is_whole(const rbl_batch *batch, const rbl_batch_event *batched, size_t segments) {
     rbl_range ranges[RBL_BPF_RANGES];
-    rbl_batch_ranges(batch, heard, ranges);
+    rbl_batch_ranges(batch, batched, ranges);
     const rbl_range *range = &ranges[RBL_BPF_GC];
-    bool whole = !heard->event.fault && range->address == BASE && range->len == segments * SEGMENT;
+    bool whole = !batched->event.fault && range->address == BASE && range->len == segments * SEGMENT;
     for (size_t i = 0; whole && i < range->len; i++) {
-        whole = ((const uint8_t *)range->bytes)[i] == byte_at(heard->event.tid, heard->event.time, BASE + i);
+        whole = ((const uint8_t *)range->bytes)[i] == byte_at(batched->event.tid, batched->event.time, BASE + i);
     }
     return whole;
 }
@@ -81,7 +81,7 @@ static void pages_that_were_not_sent_are_zeros(void) {
 
 static size_t size_of_arrivals(const rbl_batch *batch) {
     size_t size = 0;
-    for (size_t i = 0; i < batch->arrivals.len; i++) size += batch->arrivals.items[i].bytes.cap;
+    for (size_t i = 0; i < batch->partials.len; i++) size += batch->partials.items[i].bytes.cap;
     return size;
 }
 
@@ -93,10 +93,10 @@ static void add_sparse_copy(rbl_batch *batch, uint32_t tid) {
 
 static void copies_that_are_never_claimed_give_up_their_memory(void) {
     rbl_batch batch = {0};
-    for (uint32_t tid = 1; tid <= RBL_ARRIVALS; tid++) add_sparse_copy(&batch, tid);
-    CHECK(size_of_arrivals(&batch) <= RBL_ARRIVALS_SIZE + 4 * RBL_BPF_MAX_NATIVE_STACK);
+    for (uint32_t tid = 1; tid <= RBL_PARTIAL_COPIES; tid++) add_sparse_copy(&batch, tid);
+    CHECK(size_of_arrivals(&batch) <= RBL_PARTIAL_COPIES_SIZE + 4 * RBL_BPF_MAX_NATIVE_STACK);
     CHECK_INT(add_event(&batch, 1, 1)->event.fault, RBL_BPF_FULL);
-    CHECK(is_whole(&batch, add_event(&batch, RBL_ARRIVALS, RBL_ARRIVALS), 1));
+    CHECK(is_whole(&batch, add_event(&batch, RBL_PARTIAL_COPIES, RBL_PARTIAL_COPIES), 1));
     rbl_batch_free(&batch);
 }
 

@@ -22,7 +22,7 @@ enum {
 
 /* A machine stack has pages that were never touched. Where its end is not known, this many in a row are taken for it.
  */
-enum { LONGEST_HOLE = 8, FOREIGN_THREADS_STACK = 64 << 10 };
+enum { LONGEST_HOLE = 8, FOREIGN_THREAD_STACK = 64 << 10 };
 
 typedef struct {
     rbl_bpf_event *event;
@@ -30,7 +30,7 @@ typedef struct {
     rbl_u64 last_read; /* an address: with a count of holes, the verifier would go through every page */
     rbl_u32 range;
     bool bounded;
-} sending;
+} transfer;
 
 static __always_inline bool is_out_of_time(rbl_bpf_event *event) {
     if (bpf_ktime_get_ns() - event->time < RBL_BPF_LONGEST_RUN) return false;
@@ -39,7 +39,7 @@ static __always_inline bool is_out_of_time(rbl_bpf_event *event) {
 }
 
 /* The last of the ring is kept for events, which tell what was lost. */
-static __always_inline rbl_bpf_part *reserve(sending *state, const rbl_u64 room, rbl_u64 len) {
+static __always_inline rbl_bpf_part *reserve(transfer *state, const rbl_u64 room, rbl_u64 len) {
     bool crowded = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * 7;
     rbl_bpf_part *part = crowded ? NULL : bpf_ringbuf_reserve(&ring, sizeof *part + room, 0);
     if (!part) return state->event->fault = RBL_BPF_FULL, NULL;
@@ -48,7 +48,7 @@ static __always_inline rbl_bpf_part *reserve(sending *state, const rbl_u64 room,
 }
 
 /* False when the memory is not there. */
-static __always_inline bool send_within(sending *state, const rbl_u64 room, rbl_u64 len) {
+static __always_inline bool send_within(transfer *state, const rbl_u64 room, rbl_u64 len) {
     __asm__ volatile("" : "+r"(len));
     if (len > room) len = room;
     rbl_bpf_part *part = reserve(state, room, len);
@@ -63,7 +63,7 @@ static __always_inline bool send_within(sending *state, const rbl_u64 room, rbl_
     return read;
 }
 
-static long send_segment(rbl_u32 step, sending *state) {
+static long send_segment(rbl_u32 step, transfer *state) {
     if (state->event->fault || state->at >= state->end || (step && is_out_of_time(state->event))) return true;
     rbl_u64 left = state->end - state->at;
     bool read = left <= TINY_SEGMENT     ? send_within(state, TINY_SEGMENT, left)
@@ -76,11 +76,11 @@ static long send_segment(rbl_u32 step, sending *state) {
 }
 
 VERIFIED_ONCE long send(rbl_bpf_event *event, rbl_u32 range, rbl_u64 address, rbl_u64 len) {
-    sending state = {.event = event, .at = address, .end = address + len, .range = range};
+    transfer state = {.event = event, .at = address, .end = address + len, .range = range};
     return event ? bpf_loop(MAX_SEGMENTS, send_segment, &state, 0) : 0;
 }
 
-static long send_page(rbl_u32 step, sending *state) {
+static long send_page(rbl_u32 step, transfer *state) {
     (void)step;
     bool ended = !state->bounded && state->at - state->last_read > (rbl_u64)LONGEST_HOLE * PAGE;
     if (state->event->fault || state->at >= state->end || ended || is_out_of_time(state->event)) return true;
@@ -91,11 +91,11 @@ static long send_page(rbl_u32 step, sending *state) {
 }
 
 /* Ruby puts its own stack, which begins at `base`, on the native one of a thread or a fiber, near the root. */
-VERIFIED_ONCE long send_native_stack_stack(rbl_bpf_event *event, rbl_u64 sp, rbl_u64 base) {
+VERIFIED_ONCE long send_native_stack(rbl_bpf_event *event, rbl_u64 sp, rbl_u64 base) {
     if (!event) return 0;
     bool bounded = base > sp && base - sp <= RBL_BPF_MAX_NATIVE_STACK;
-    rbl_u64 end = bounded ? base : sp + (event->thread ? RBL_BPF_MAX_NATIVE_STACK : FOREIGN_THREADS_STACK);
-    sending state = {
+    rbl_u64 end = bounded ? base : sp + (event->thread ? RBL_BPF_MAX_NATIVE_STACK : FOREIGN_THREAD_STACK);
+    transfer state = {
         .event = event, .at = sp, .end = end, .last_read = sp, .range = RBL_BPF_NATIVE_STACK, .bounded = bounded};
     return bpf_loop(RBL_BPF_MAX_NATIVE_STACK / PAGE + 1, send_page, &state, 0);
 }
@@ -103,7 +103,7 @@ VERIFIED_ONCE long send_native_stack_stack(rbl_bpf_event *event, rbl_u64 sp, rbl
 /* Returns the stack pointer, which both x86-64 and arm64 keep near the end. */
 VERIFIED_ONCE rbl_u64 send_registers(rbl_bpf_event *event, rbl_u64 len) {
     enum { X86_64_BYTES = 21 * RBL_WORD, X86_64_SP = 19, ARM64_SP = 31 };
-    sending state = {.event = event, .range = RBL_BPF_REGISTERS};
+    transfer state = {.event = event, .range = RBL_BPF_REGISTERS};
     __asm__ volatile("" : "+r"(len));
     if (len > SMALL_SEGMENT) len = SMALL_SEGMENT;
     rbl_bpf_part *part = !event || event->fault ? NULL : reserve(&state, SMALL_SEGMENT, len);
@@ -120,7 +120,7 @@ VERIFIED_ONCE int send_queue(rbl_bpf_event *event, const rbl_bpf_target *target)
     if (!event || !target) return 0;
     rbl_u64 head = event->ractor_addr + (rbl_u64)target->ractor_waiters;
     rbl_u64 node = target->ractor_waiters < 0 ? 0 : word_at(head, NODE_PREVIOUS);
-    sending state = {.event = event, .range = RBL_BPF_QUEUE};
+    transfer state = {.event = event, .range = RBL_BPF_QUEUE};
     rbl_bpf_part *part = node && node != head && !event->fault ? reserve(&state, SMALL_SEGMENT, 0) : NULL;
     if (!part) return 0;
     for (rbl_u32 i = 0; i < RBL_BPF_WAITERS && node && node != head; i++) {
@@ -162,7 +162,7 @@ VERIFIED_ONCE rbl_u64 send_vm_stack(rbl_bpf_event *event, const rbl_bpf_target *
     bpf_loop(MAX_HEAP_FRAMES, try_next_frame, &stack, 0);
     if (stack.end - stack.top + stack.values > RBL_BPF_MAX_STACK) return event->fault = RBL_BPF_FULL, 0;
     send(event, RBL_BPF_GC, target->objspace + target->gc_counters.first, target->gc_counters.len);
-    send(event, RBL_BPF_RACTOR, event->ractor_addr + target->ractor_addr.first, target->ractor_addr.len);
+    send(event, RBL_BPF_RACTOR, event->ractor_addr + target->ractor.first, target->ractor.len);
     send(event, RBL_BPF_THREAD, event->thread + target->thread.first, target->thread.len);
     send(event, RBL_BPF_CONTEXT, ec + target->context.first, target->context.len);
     send(event, RBL_BPF_FRAMES, stack.top, stack.end - stack.top);

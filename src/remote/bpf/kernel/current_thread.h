@@ -18,7 +18,7 @@ struct {
 } hints SEC(".maps");
 
 /* After a search that failed, as it does on a library's thread, the next waits this many times what it cost. */
-enum { SEARCH_REST = 200 };
+enum { SEARCH_BACKOFF = 200 };
 
 /* What is remembered of a native thread. */
 typedef struct {
@@ -26,20 +26,21 @@ typedef struct {
     rbl_u64 next_search, muted_until;
     bool foreign; /* a whole search found no Ruby thread on it */
     bool in_call;
-} memo;
+} thread_state;
 
 typedef struct {
     const rbl_bpf_target *target;
-    rbl_u64 own_ractor_node, thread_node;
+    rbl_u64 ractor_link, thread_node;
     rbl_u64 ractor_addr, found;
     rbl_u32 inner;
 } search;
 
-VERIFIED_ONCE int runs_here(const rbl_bpf_target *it, rbl_u64 thread, rbl_u32 inner) {
-    if (!it) return false;
-    rbl_u64 native = it->th_native < 0 ? thread : word_at(thread, it->th_native);
-    rbl_u32 tid = bits_at(word_at(native, it->native_pthread), (rbl_u32)it->pthread_tid * 8);
-    return tid == inner && word_at(thread, it->th_vm) == it->vm && word_at(word_at(thread, it->th_ec), it->ec_stack);
+VERIFIED_ONCE int runs_here(const rbl_bpf_target *target, rbl_u64 thread, rbl_u32 inner) {
+    if (!target) return false;
+    rbl_u64 native = target->th_native < 0 ? thread : word_at(thread, target->th_native);
+    rbl_u32 tid = bits_at(word_at(native, target->native_pthread), (rbl_u32)target->pthread_tid * 8);
+    return tid == inner && word_at(thread, target->th_vm) == target->vm &&
+           word_at(word_at(thread, target->th_ec), target->ec_stack);
 }
 
 VERIFIED_ONCE rbl_u64 holder_of(const rbl_bpf_target *target, rbl_u64 ractor_addr) {
@@ -52,12 +53,12 @@ VERIFIED_ONCE rbl_u64 holder_of(const rbl_bpf_target *target, rbl_u64 ractor_add
 static __noinline bool enter_next_ractor(search *at) {
     const rbl_bpf_target *target = at->target;
     rbl_u64 head = target->vm + (rbl_u64)target->vm_ractors;
-    if (target->vm_ractors < 0 && at->own_ractor_node) return false;
-    at->own_ractor_node =
-        target->vm_ractors < 0 ? target->vm : word_at(at->own_ractor_node ? at->own_ractor_node : head, NODE_NEXT);
-    at->ractor_addr = target->vm_ractors < 0 ? target->vm : at->own_ractor_node - (rbl_u64)target->ractor_node;
+    if (target->vm_ractors < 0 && at->ractor_link) return false;
+    at->ractor_link =
+        target->vm_ractors < 0 ? target->vm : word_at(at->ractor_link ? at->ractor_link : head, NODE_NEXT);
+    at->ractor_addr = target->vm_ractors < 0 ? target->vm : at->ractor_link - (rbl_u64)target->ractor_node;
     at->thread_node = at->ractor_addr + (rbl_u64)target->ractor_threads;
-    return at->own_ractor_node && at->own_ractor_node != head;
+    return at->ractor_link && at->ractor_link != head;
 }
 
 static long try_next_holder(rbl_u32 step, search *at) {
@@ -90,15 +91,16 @@ static __always_inline bool try_hint(search *at, rbl_u32 pid) {
 }
 
 /* Unless `thorough`, only the hint and the first Ractor's holder are tried. */
-VERIFIED_ONCE int find_thread(const rbl_bpf_target *target, memo *known, const rbl_bpf_event *event, int thorough) {
+VERIFIED_ONCE int find_thread(const rbl_bpf_target *target, thread_state *known, const rbl_bpf_event *event,
+                              int thorough) {
     if (!target || !known || !event || runs_here(target, known->thread, event->inner)) return 0;
     search at = {.target = target, .inner = event->inner};
     bool library = try_hint(&at, event->pid);
     if (!at.found) bpf_loop(thorough ? SEARCH_STEPS : 1, try_next_holder, &at, 0);
     if (!at.found && thorough && event->time >= known->next_search) {
-        at.own_ractor_node = at.thread_node = 0;
+        at.ractor_link = at.thread_node = 0;
         known->foreign = bpf_loop(SEARCH_STEPS, try_next_thread, &at, 0) < SEARCH_STEPS || library;
-        if (!at.found) known->next_search = event->time + SEARCH_REST * (bpf_ktime_get_ns() - event->time);
+        if (!at.found) known->next_search = event->time + SEARCH_BACKOFF * (bpf_ktime_get_ns() - event->time);
     }
     if (at.found) known->foreign = false;
     known->thread = at.found;

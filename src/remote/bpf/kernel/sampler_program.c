@@ -23,8 +23,8 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, MAX_THREADS);
     __type(key, rbl_u32);
-    __type(value, memo);
-} memos SEC(".maps");
+    __type(value, thread_state);
+} thread_states SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -32,7 +32,7 @@ struct {
     __uint(max_entries, RBL_BPF_TARGETS);
     __type(key, rbl_u32);
     __type(value, rbl_bpf_build_id_checks);
-} witnesses SEC(".maps");
+} build_ids SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -41,9 +41,9 @@ struct {
     __type(value, rbl_bpf_budget);
 } budgets SEC(".maps");
 
-static rbl_u64 last_waking, last_urging;
+static rbl_u64 last_wake, last_urgent_wake;
 
-enum { URGING_GAP = 200000 };
+enum { URGENT_WAKE_GAP = 200000 };
 
 static __always_inline const rbl_bpf_control *settings(void) {
     rbl_u32 first = 0;
@@ -51,51 +51,52 @@ static __always_inline const rbl_bpf_control *settings(void) {
 }
 
 /* Waking the reader costs the thread more than the copy does, so it is done only when the copy would not keep. */
-static __always_inline bool must_wake(const rbl_bpf_control *with, const rbl_bpf_target *target,
+static __always_inline bool must_wake(const rbl_bpf_control *config, const rbl_bpf_target *target,
                                       const rbl_bpf_event *event) {
-    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RBL_BPF_RING / 4 && event->time - last_urging > URGING_GAP) {
-        return last_urging = event->time, true;
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RBL_BPF_RING / 4 &&
+        event->time - last_urgent_wake > URGENT_WAKE_GAP) {
+        return last_urgent_wake = event->time, true;
     }
     if (event->fault || event->kind == RBL_BPF_RETURN) return false;
     if (event->kind == RBL_BPF_TICK)
-        return with->eager || bits_at(target->objspace, (rbl_u32)target->gc_during_bit) & 1;
-    if (!with->eager || event->time - last_waking < with->wake_gap) return false;
-    return last_waking = event->time, true;
+        return config->eager || bits_at(target->objspace, (rbl_u32)target->gc_during_bit) & 1;
+    if (!config->eager || event->time - last_wake < config->wake_gap) return false;
+    return last_wake = event->time, true;
 }
 
 typedef struct {
     const rbl_bpf_build_id_checks *list;
     bool missing;
-} roll_call;
+} build_id_scan;
 
-static long call_witness(rbl_u64 index, roll_call *call) {
-    if (index >= RBL_BPF_BUILD_ID_CHECKS || index >= call->list->count) return true;
-    if (word_at(call->list->all[index].address, 0) == call->list->all[index].word) return false;
-    call->missing = true;
+static long check_build_id(rbl_u64 index, build_id_scan *scan) {
+    if (index >= RBL_BPF_BUILD_ID_CHECKS || index >= scan->list->count) return true;
+    if (word_at(scan->list->all[index].address, 0) == scan->list->all[index].word) return false;
+    scan->missing = true;
     return true;
 }
 
-VERIFIED_ONCE rbl_u64 call_witnesses(rbl_u32 pid) {
-    roll_call call = {bpf_map_lookup_elem(&witnesses, &pid), false};
-    if (!call.list) return 0;
-    bpf_loop(RBL_BPF_BUILD_ID_CHECKS, call_witness, &call, 0);
-    return call.missing ? 0 : call.list->time;
+VERIFIED_ONCE rbl_u64 check_build_ids(rbl_u32 pid) {
+    build_id_scan scan = {bpf_map_lookup_elem(&build_ids, &pid), false};
+    if (!scan.list) return 0;
+    bpf_loop(RBL_BPF_BUILD_ID_CHECKS, check_build_id, &scan, 0);
+    return scan.missing ? 0 : scan.list->time;
 }
 
-static __always_inline void copy(const rbl_bpf_control *with, const rbl_bpf_target *target, rbl_bpf_event *event) {
+static __always_inline void copy(const rbl_bpf_control *config, const rbl_bpf_target *target, rbl_bpf_event *event) {
     rbl_u64 base = event->thread ? send_vm_stack(event, target) : 0;
-    rbl_u64 sp = event->kind != RBL_BPF_CALL || with->native ? send_registers(event, with->register_bytes) : 0;
-    if (with->native) send_native_stack_stack(event, sp, base);
-    if (with->native) event->witnessed = call_witnesses(event->pid);
+    rbl_u64 sp = event->kind != RBL_BPF_CALL || config->native ? send_registers(event, config->register_bytes) : 0;
+    if (config->native) send_native_stack(event, sp, base);
+    if (config->native) event->checked_at = check_build_ids(event->pid);
     if (event->kind == RBL_BPF_TICK && event->gvl_state == RBL_BPF_HELD) send_queue(event, target);
 }
 
-static __always_inline memo *memo_for(rbl_u32 tid) {
-    static const memo BLANK;
-    memo *known = bpf_map_lookup_elem(&memos, &tid);
+static __always_inline thread_state *thread_state_for(rbl_u32 tid) {
+    static const thread_state BLANK;
+    thread_state *known = bpf_map_lookup_elem(&thread_states, &tid);
     if (known) return known;
-    bpf_map_update_elem(&memos, &tid, &BLANK, BPF_NOEXIST);
-    return bpf_map_lookup_elem(&memos, &tid);
+    bpf_map_update_elem(&thread_states, &tid, &BLANK, BPF_NOEXIST);
+    return bpf_map_lookup_elem(&thread_states, &tid);
 }
 
 static __always_inline rbl_u64 burst_of(rbl_u32 kind) {
@@ -113,7 +114,8 @@ static __always_inline rbl_bpf_budget *budget_for(rbl_u32 purpose) {
  *
  * A thread's first switch over budget is sent, to say for how long the next will not be. That is charged too, so the
  * more threads there are, the longer each is muted. */
-static __always_inline bool add_thread(rbl_bpf_target *target, memo *known, rbl_u32 kind, rbl_u64 now, rbl_u64 opens) {
+static __always_inline bool may_send_event(rbl_bpf_target *target, thread_state *known, rbl_u32 kind, rbl_u64 now,
+                                           rbl_u64 opens) {
     enum { SHORTEST_MUTE = 1000000 };
     if (kind == RBL_BPF_TICK || kind == RBL_BPF_RETURN) return true;
     if (kind == RBL_BPF_SWITCH) {
@@ -137,32 +139,32 @@ static __always_inline void describe(rbl_bpf_event *event, bool outermost, rbl_u
     event->preempted = task->__state == 0;
 }
 
-/* Adds the Ruby thread, and if `afforded` its stacks. Returns whether the reader has a use for the event. It must hear
+/* Adds the Ruby thread, and if `in_budget` its stacks. Returns whether the reader has a use for the event. It must hear
  * once that a Ruby thread has left its native thread. */
-static __always_inline bool inspect(const rbl_bpf_control *with, const rbl_bpf_target *target, memo *known,
-                                    rbl_bpf_event *event, bool afforded) {
+static __always_inline bool inspect(const rbl_bpf_control *config, const rbl_bpf_target *target, thread_state *known,
+                                    rbl_bpf_event *event, bool in_budget) {
     bool was_rubys = known->thread;
-    if (event->kind != RBL_BPF_RETURN) find_thread(target, known, event, afforded);
+    if (event->kind != RBL_BPF_RETURN) find_thread(target, known, event, in_budget);
     event->thread = known->thread;
     event->ractor_addr = known->ractor_addr;
     bool unidentified = !known->thread && !known->foreign;
-    bool followed = known->thread || unidentified || with->native;
+    bool followed = known->thread || unidentified || config->native;
     known->in_call = followed && event->kind == RBL_BPF_CALL;
     if (event->kind != RBL_BPF_RETURN)
         event->gvl_state = (rbl_u8)gvl_state_of(target, event->thread, event->ractor_addr);
     if (unidentified && !was_rubys) {
         event->fault = RBL_BPF_UNIDENTIFIED;
-    } else if (event->kind == RBL_BPF_RETURN || !(known->thread || with->native) ||
-               (event->kind == RBL_BPF_SWITCH && !with->sleeps)) {
+    } else if (event->kind == RBL_BPF_RETURN || !(known->thread || config->native) ||
+               (event->kind == RBL_BPF_SWITCH && !config->sleeps)) {
         event->fault = RBL_BPF_UNWANTED;
-    } else if (!afforded) {
+    } else if (!in_budget) {
         event->fault = RBL_BPF_BACKING_OFF;
     }
     return followed || was_rubys || event->kind == RBL_BPF_TICK;
 }
 
-static __always_inline void send_event(const rbl_bpf_control *with, rbl_bpf_target *target, rbl_bpf_event *event) {
-    rbl_u64 flags = must_wake(with, target, event) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+static __always_inline void send_event(const rbl_bpf_control *config, rbl_bpf_target *target, rbl_bpf_event *event) {
+    rbl_u64 flags = must_wake(config, target, event) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
     event->dropped = target->dropped;
     event->cost = (rbl_u32)(bpf_ktime_get_ns() - event->time);
     if (bpf_ringbuf_output(&ring, event, sizeof *event, flags) != 0 && event->kind != RBL_BPF_RETURN) {
@@ -171,32 +173,32 @@ static __always_inline void send_event(const rbl_bpf_control *with, rbl_bpf_targ
 }
 
 static __always_inline int report(const rbl_u32 kind, rbl_u32 call) {
-    const rbl_bpf_control *with = settings();
-    if (!with) return 0;
+    const rbl_bpf_control *config = settings();
+    if (!config) return 0;
     const struct task_struct *task = bpf_get_current_task_btf();
-    bool outermost = with->pid_namespace == FIRST_NAMESPACE;
+    bool outermost = config->pid_namespace == FIRST_NAMESPACE;
     rbl_u64 ids = bpf_get_current_pid_tgid();
     rbl_u32 pid = outermost ? (rbl_u32)(ids >> 32)
-                            : id_within((rbl_u64)BPF_CORE_READ(task, group_leader, thread_pid), with->pid_namespace);
+                            : id_within((rbl_u64)BPF_CORE_READ(task, group_leader, thread_pid), config->pid_namespace);
     rbl_bpf_target *target = bpf_map_lookup_elem(&targets, &pid);
     if (!target) return 0;
 
-    memo *known = memo_for((rbl_u32)ids);
+    thread_state *known = thread_state_for((rbl_u32)ids);
     if (!known || (kind == RBL_BPF_RETURN && !known->in_call)) return 0;
     rbl_u64 now = bpf_ktime_get_ns();
     rbl_bpf_budget *events = budget_for(RBL_BPF_OTHER_EVENTS);
-    if (!events || !add_thread(target, known, kind, now, rbl_bpf_budget_opens(*events, burst_of(kind)))) return 0;
+    if (!events || !may_send_event(target, known, kind, now, rbl_bpf_budget_opens(*events, burst_of(kind)))) return 0;
     rbl_bpf_budget *copies = budget_for(kind == RBL_BPF_TICK ? RBL_BPF_TICK_COPIES : RBL_BPF_OTHER_COPIES);
     if (!copies) return 0;
 
     rbl_bpf_event event = {.kind = kind, .time = now, .muted_until = known->muted_until, .pid = pid, .call = call};
     bool muted = kind == RBL_BPF_SWITCH && now < known->muted_until;
-    bool afforded = kind != RBL_BPF_RETURN && !muted && now >= rbl_bpf_budget_opens(*copies, burst_of(kind));
-    describe(&event, outermost, with->pid_namespace);
-    bool useful = inspect(with, target, known, &event, afforded);
-    if (!event.fault) copy(with, target, &event);
-    rbl_u64 copying = afforded ? bpf_ktime_get_ns() - now : 0;
-    if (useful) send_event(with, target, &event);
+    bool in_budget = kind != RBL_BPF_RETURN && !muted && now >= rbl_bpf_budget_opens(*copies, burst_of(kind));
+    describe(&event, outermost, config->pid_namespace);
+    bool useful = inspect(config, target, known, &event, in_budget);
+    if (!event.fault) copy(config, target, &event);
+    rbl_u64 copying = in_budget ? bpf_ktime_get_ns() - now : 0;
+    if (useful) send_event(config, target, &event);
     rbl_bpf_budget_spend(copies, now, copying);
     if (kind != RBL_BPF_TICK) rbl_bpf_budget_spend(events, now, bpf_ktime_get_ns() - now - copying);
     return 0;
@@ -216,9 +218,9 @@ int rblens_switch(void *context) {
 
 SEC("raw_tp/sys_enter")
 int rblens_call(struct bpf_raw_tracepoint_args *context) {
-    const rbl_bpf_control *with = settings();
+    const rbl_bpf_control *config = settings();
     rbl_u64 call = context->args[1];
-    bool wanted = with && call < RBL_BPF_CALLS && with->calls[call / 64] >> call % 64 & 1;
+    bool wanted = config && call < RBL_BPF_CALLS && config->calls[call / 64] >> call % 64 & 1;
     return wanted ? report(RBL_BPF_CALL, (rbl_u32)call) : 0;
 }
 
