@@ -41,7 +41,8 @@ static rbl_unwind_recipe combine(uint8_t operation, rbl_unwind_recipe left, rbl_
     }
 }
 
-/* Runs an expression on recipes in place of numbers. Compilers, the linker and libc use few of its operations. */
+/* Evaluates a DWARF expression symbolically, into a recipe. Compilers, the linker and libc use few of the
+ * operations. */
 static rbl_unwind_recipe evaluate(const Dwarf_Op *operations, size_t count, uint64_t address) {
     rbl_unwind_recipe values[MAX_VALUES];
     size_t depth = 0;

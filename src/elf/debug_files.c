@@ -34,7 +34,7 @@ typedef struct {
     Elf *elf;
 } debug_file;
 
-/* Not mapped, since a file that shrinks under a mapping ends the process. */
+/* The file is read and not mapped, since a file that shrinks under a mapping raises SIGBUS. */
 Elf *rbl_elf_begin(const rbl_libdw *lib, int fd) {
     struct stat info;
     Elf *elf = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? lib->elf_begin(fd, ELF_C_READ, NULL) : NULL;
@@ -91,7 +91,7 @@ static bool open_by_build_id(const search *state, const identity *wanted, debug_
     return open_file(state, wanted, file, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
 }
 
-/* With its last slash. */
+/* The length of the path's directory, with its last slash. */
 static int directory_len(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? (int)(slash - path) + 1 : 0;
@@ -125,7 +125,7 @@ static bool open_separate(const search *state, Elf *elf, const char *path, debug
     wanted.build_id_len = state->lib->dwelf_elf_gnu_build_id(elf, &wanted.build_id);
     if (open_by_build_id(state, &wanted, file)) return true;
 
-    /* A link may have the file's own name. */
+    /* A debuglink may have the ELF file's own name, and then the file's own directory is skipped. */
     const char *link = state->lib->dwelf_elf_gnu_debuglink(elf, &wanted.crc);
     if (!link || strchr(link, '/')) return false;
     for (size_t i = strcmp(link, path + directory_len(path)) == 0; i < RBL_COUNT(places); i++) {

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     rbl_debug_file separate, shared_file;
     Dwarf *dwarf;  /* NULL for a separate file that has only symbols */
-    Dwarf *shared; /* what dwz moved out of it, or NULL */
+    Dwarf *shared; /* the DWARF that dwz moved to a shared file, or NULL */
 } rbl_debug;
 
 /* NULL unless the file is 64-bit little-endian ELF. */

@@ -8,7 +8,7 @@
 
 const char *const rbl_demangled_languages = "C++ and Rust";
 
-/* A short name can stand for one of any length. */
+/* The output is capped, since a short mangled name can expand to any length. */
 static void put(const char *bytes, size_t len, void *out) {
     enum { MAX_NAME = 1 << 14 };
     if (((rbl_buf *)out)->len < MAX_NAME) rbl_buf_put(out, bytes, len);

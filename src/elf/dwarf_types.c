@@ -17,7 +17,7 @@ typedef struct {
 
 struct rbl_dwarf_types {
     const rbl_libdw *lib;
-    uint32_t steps; /* from one entry to the next, in all; this bounds every loop over entries */
+    uint32_t steps; /* taken between DIEs so far; this bounds every loop over them */
     definition slots[SLOTS];
 };
 
@@ -91,7 +91,7 @@ static void index_file(rbl_dwarf_types *types, Dwarf *dwarf) {
     Dwarf_CU *unit = NULL;
     Dwarf_Die die;
     while (++types->steps < MAX_STEPS && types->lib->dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0) {
-        if (die.addr) index_unit(types, &die); /* it is cleared for a unit of an unknown kind */
+        if (die.addr) index_unit(types, &die); /* libdw clears `addr` for a unit of an unknown kind */
     }
 }
 
@@ -136,7 +136,8 @@ static int64_t byte_of(const rbl_libdw *lib, Dwarf_Die *member) {
     return steps->atom == DW_OP_plus_uconst && steps->number <= MAX_BYTES ? (int64_t)steps->number : -1;
 }
 
-/* Negative when it makes no sense. Before DWARF 5 a bit-field is counted from the top of its storage unit. */
+/* A member's offset in bits, or negative if invalid. Before DWARF 5 a bit-field is counted from the top of its storage
+ * unit. */
 static int64_t bit_of(const rbl_libdw *lib, Dwarf_Die *member) {
     if (has(lib, member, DW_AT_data_bit_offset)) return number(lib, member, DW_AT_data_bit_offset, MAX_BYTES * 8);
     int64_t bit = byte_of(lib, member) * 8;
@@ -172,7 +173,7 @@ static rbl_dwarf_answer to_member(rbl_dwarf_types *types, Dwarf_Die *type, rbl_t
     return types->steps < MAX_STEPS ? RBL_DWARF_LACKING : RBL_DWARF_CORRUPT;
 }
 
-/* The unit at hand may only declare the struct that another defines. */
+/* Moves from a pointer type to its target, which this unit may only declare and another unit define. */
 static rbl_dwarf_answer to_target(rbl_dwarf_types *types, Dwarf_Die *type) {
     const rbl_libdw *lib = types->lib;
     if (lib->dwarf_tag(type) != DW_TAG_pointer_type) return RBL_DWARF_LACKING;

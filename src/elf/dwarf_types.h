@@ -6,7 +6,7 @@
 
 #ifdef RBL_LIBDW
 
-/* The first definition of each name. It points into the DWARF, which must outlive it. */
+/* An index of the first definition of each name. It points into the DWARF, which must outlive it. */
 typedef struct rbl_dwarf_types rbl_dwarf_types;
 
 /* `shared` may be NULL. NULL when memory runs out. */

@@ -84,7 +84,7 @@ rbl_symbol rbl_library_function_named(const rbl_library *library, const char *na
     return rbl_symbols_named(&library->symbols, name);
 }
 
-/* A stripped file may still have the DWARF of what was linked into it, so the separate one comes first. */
+/* A stripped file may still have the DWARF of what was linked into it, so a separate debug file is preferred. */
 size_t rbl_library_locations(rbl_library *library, uint64_t address, rbl_source_location out[RBL_MAX_INLINED]) {
     const rbl_library_options *options = &library->options;
     if (!library->has_read_lines) {
@@ -104,7 +104,7 @@ rbl_text rbl_library_build_id(const rbl_library *library) {
 
 #else
 
-/* Without libdw no library opens, so none is asked anything. */
+/* Without libdw, rbl_library_open always fails, so the other stubs are never reached. */
 rbl_library *rbl_library_open(int fd, rbl_library_options options) {
     return (void)options, close(fd), NULL;
 }

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t address;
     Dwarf_Die unit, functions[RBL_MAX_INLINED];
     size_t count, steps;
-    bool deeper; /* than we keep */
+    bool deeper; /* there are more inlined calls than RBL_MAX_INLINED */
 } descent;
 
 /* Code that the linker dropped is said to be at 0. */

@@ -23,7 +23,7 @@ typedef struct {
 
 typedef RBL_VEC(rbl_code_range) rbl_code_ranges;
 
-/* Set the first two, and zero the rest. */
+/* Set `lib` and `dwarf`, and zero the rest. */
 typedef struct {
     const rbl_libdw *lib;
     Dwarf *dwarf;

@@ -1,5 +1,5 @@
-/* Our own C library, with its debug information unpacked ahead of time. That takes about 0.2 s, in which a sampler
- * would miss a program that has begun. */
+/* Opens our own libc and decompresses its debug information ahead of time. That takes about 0.2 s, during which a
+ * sampler would miss a program that had already started. */
 #ifndef RBL_ELF_LIBC_PRELOAD_H
 #define RBL_ELF_LIBC_PRELOAD_H
 

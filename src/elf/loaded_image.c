@@ -36,7 +36,7 @@ bool rbl_image_at(const rbl_vm *vm, rbl_addr header, rbl_image *out) {
     return out->segment_count > 0;
 }
 
-/* glibc relocates these pointers in place, and musl does not. */
+/* glibc relocates the dynamic section's pointers in place, and musl does not. */
 static rbl_addr dynamic_pointer(const rbl_vm *vm, const rbl_image *image, int64_t tag) {
     Elf64_Dyn entry;
     for (size_t i = 0; image->dynamic && i < MAX_DYNAMIC; i++) {
@@ -58,7 +58,7 @@ static rbl_addr address_if_named(const rbl_vm *vm, const rbl_image *image, uint3
     return same ? image->bias + symbol.st_value : 0;
 }
 
-/* The table is four counts, a filter, the buckets, and a hash for each symbol whose low bit ends its chain. */
+/* A GNU hash table is four counts, a Bloom filter, the buckets, and per symbol a hash whose low bit ends its chain. */
 static rbl_addr by_gnu_hash(const rbl_vm *vm, const rbl_image *image, rbl_addr table, const char *name) {
     uint32_t head[4];
     if (!rbl_vm_read(vm, table, head, sizeof head) || head[0] == 0) return 0;
@@ -109,7 +109,7 @@ size_t rbl_version_copy(rbl_text text, char version[RBL_VERSION_SIZE]) {
     return len;
 }
 
-/* A program that embeds Ruby may have a copy of its version, but not of a function. */
+/* Tests for a function, since a program that embeds libruby may have its own copy of the variable ruby_version. */
 bool rbl_image_exports_ruby(const rbl_vm *vm, const rbl_image *image, char version[RBL_VERSION_SIZE]) {
     if (!rbl_image_export(vm, image, "ruby_init")) return false;
     char text[RBL_VERSION_SIZE];
@@ -120,7 +120,7 @@ bool rbl_image_exports_ruby(const rbl_vm *vm, const rbl_image *image, char versi
     return true;
 }
 
-/* "ruby 3.4.8 (2025-", with "p20" or "dev" after the number in some. */
+/* Matches "ruby 3.4.8 (2025-". Some versions have "p20" or "dev" after the number. */
 static bool is_description(rbl_text text, char version[RBL_VERSION_SIZE]) {
     if (!rbl_text_starts(text, "ruby ")) return false;
     size_t at = strlen("ruby ");

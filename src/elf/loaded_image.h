@@ -1,5 +1,5 @@
-/* Reads an ELF file where it is loaded, so that it does not matter whether the file is stripped, replaced, deleted or
- * in another mount namespace. Only `read` and `context` of the rbl_vm are used. */
+/* Reads an ELF image in a process's memory, so it does not matter whether the file is stripped, replaced, deleted or in
+ * another mount namespace. Only `read` and `context` of the rbl_vm are used. */
 #ifndef RBL_ELF_LOADED_IMAGE_H
 #define RBL_ELF_LOADED_IMAGE_H
 
@@ -21,13 +21,13 @@ typedef struct {
 /* False unless a 64-bit ELF header is at `header`. */
 bool rbl_image_at(const rbl_vm *vm, rbl_addr header, rbl_image *out);
 
-/* The address of a symbol that it exports, or 0. */
+/* The address of a symbol that the image exports, or 0. */
 rbl_addr rbl_image_export(const rbl_vm *vm, const rbl_image *image, const char *name);
 
 /* Whether the image exports CRuby's interpreter. If so `version` is as "3.4.8", or empty. */
 bool rbl_image_exports_ruby(const rbl_vm *vm, const rbl_image *image, char version[RBL_VERSION_SIZE]);
 
-/* The same for one that exports nothing, by a search for the text of `ruby -v`. It takes milliseconds. */
+/* Whether the image holds the text of `ruby -v`, for a Ruby that exports nothing. The search takes milliseconds. */
 bool rbl_image_contains_ruby(const rbl_vm *vm, const rbl_image *image, char version[RBL_VERSION_SIZE]);
 
 /* Copies the "3.4.8" that begins `text`, and returns its length; else 0. */

@@ -26,7 +26,7 @@ static rbl_code code_of(const rbl_mappings *mappings, const char *path, bool fir
     return first ? RBL_CODE_PROGRAM : RBL_CODE_OTHER;
 }
 
-/* Without a build id, where the section headers are tells the file's size. */
+/* Picks a word of the library's build id; without one, the offset of its section headers, which depends on its size. */
 static rbl_build_id_check build_id_check_of(const rbl_mappings *mappings, const rbl_mapped_region *region) {
     static const char NOTE[] = "\3\0\0\0GNU";
     enum { SECTION_HEADERS = 40 };
@@ -42,7 +42,7 @@ static rbl_build_id_check build_id_check_of(const rbl_mappings *mappings, const 
     return build_id_check;
 }
 
-/* A JIT reserves its room at once, and makes a few pages writable while it compiles. */
+/* Parses /proc/PID/maps. A JIT reserves its whole region at once, and makes a few pages writable while it compiles. */
 static void parse_regions(const rbl_mappings *mappings, char *text, region_list *out) {
     rbl_maps_line header = {.path = ""};
     for (rbl_maps_line line; rbl_maps_next(&text, &line);) {
@@ -78,7 +78,7 @@ static rbl_mapped_region *new_region(const rbl_mapped_region *current) {
     return region;
 }
 
-/* A file that was deleted meanwhile has gained a word after its path. */
+/* A file that was deleted meanwhile has " (deleted)" after its path. */
 static bool is_same(const rbl_mapped_region *old, const rbl_mapped_region *current) {
     return old->code == current->code && old->start == current->start &&
            old->build_id_check.word == current->build_id_check.word &&
@@ -149,7 +149,7 @@ static int copy_vdso(const rbl_mappings *mappings, const rbl_mapped_region *regi
     return fd;
 }
 
-/* map_files has even a deleted file, but only for root. */
+/* /proc/PID/map_files has even a deleted file, but only root may open it. */
 static int open_file(const rbl_mappings *mappings, const rbl_mapped_region *region, const char *root) {
     if (*region->path != '/') return copy_vdso(mappings, region);
     char name[NAME_SIZE];
@@ -192,7 +192,7 @@ rbl_mapped_region *rbl_mappings_find(rbl_mappings *mappings, rbl_addr address) {
     return NULL;
 }
 
-/* Only what dlopen brought can go. */
+/* Only a library that dlopen loaded can be unloaded. */
 bool rbl_mapped_region_is_there(const rbl_mappings *mappings, rbl_mapped_region *region) {
     if (region->code == RBL_CODE_OTHER &&
         (!region->fingerprint || region->fingerprint != fingerprint_in_memory(mappings, region))) {

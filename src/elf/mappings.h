@@ -1,4 +1,4 @@
-/* Where a process has code: its libraries, each opened when it is first met, and what its JIT has made. */
+/* A process's executable mappings: its libraries, each opened at first use, and its JIT code. */
 #ifndef RBL_ELF_MAPPINGS_H
 #define RBL_ELF_MAPPINGS_H
 
@@ -28,22 +28,22 @@ typedef struct {
     char *path;
     rbl_code code;
     int64_t listed;                    /* when the map first showed it */
-    rbl_build_id_check build_id_check; /* if the habitat asks for them, and it could be unloaded */
+    rbl_build_id_check build_id_check; /* with `check_build_ids`, for a library that can be unloaded */
     bool opened;
     uint64_t fingerprint;  /* of its first bytes, which hold its build id */
-    uint64_t checked, era; /* these three are the caller's */
+    uint64_t checked, era; /* `checked`, `era` and `mapping` belong to the pc cache */
     uint32_t mapping;
     rbl_addr bias;
-    rbl_library *library; /* NULL when its file cannot be had */
+    rbl_library *library; /* NULL when its file cannot be opened */
 } rbl_mapped_region;
 
-/* What is pointed to must outlive the regions. */
+/* How to reach a process's memory and files. Everything that it points to must outlive the mappings. */
 typedef struct {
     const rbl_libdw *lib;
     const rbl_vm *memory;
-    int directory;           /* the process's, in /proc; or -1, and then: */
-    const rbl_buf *maps;     /* what its `maps` would say, */
-    const char *root;        /* and where its files are */
+    int directory;           /* the process's, in /proc; -1 for a core */
+    const rbl_buf *maps;     /* for a core: its mappings, in the form of /proc/PID/maps */
+    const char *root;        /* for a core: the directory that its files are under */
     const char *interpreter; /* the path of the file that holds the VM */
     bool system_lines;       /* read the DWARF of Ruby and of the C library too, which is large */
     bool check_build_ids;
@@ -64,10 +64,10 @@ typedef struct {
  * freed, and `*lost` is set. */
 bool rbl_mappings_refresh(rbl_mappings *mappings, bool *lost);
 
-/* NULL when `address` is in none. */
+/* The region that holds `address`, or NULL. */
 rbl_mapped_region *rbl_mappings_find(rbl_mappings *mappings, rbl_addr address);
 
-/* False when another library, or none, has come in its place. It is then dropped at the next refresh. */
+/* False when the region's library has been unloaded or replaced. The region is then dropped at the next refresh. */
 bool rbl_mapped_region_is_there(const rbl_mappings *mappings, rbl_mapped_region *region);
 
 void rbl_mappings_free(rbl_mappings *mappings);

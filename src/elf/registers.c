@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Where each of DWARF's registers is among the kernel's, and last the pc. */
+/* The index of each DWARF register, and last of the pc, in a signal context and in the kernel's register set. */
 #if defined(__x86_64__)
 static const uint8_t IN_CONTEXT[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
 static const uint8_t IN_SET[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
@@ -45,7 +45,7 @@ bool rbl_registers_of_kernel(rbl_text set, rbl_registers *out) {
     return true;
 }
 
-/* The file says "running", or ends with the stack pointer and the pc. */
+/* /proc/PID/task/TID/syscall says "running", or ends with the stack pointer and the pc. */
 bool rbl_registers_of_sleeper(int directory, pid_t tid, rbl_registers *out) {
     char text[256];
     (void)snprintf(text, sizeof text, "task/%ld/syscall", (long)tid);

@@ -8,7 +8,7 @@
 
 typedef enum { RBL_X86_64, RBL_ARM64, RBL_ARCHES } rbl_arch;
 
-/* RBL_ARCHES stands for any other. */
+/* RBL_HOST_ARCH is RBL_ARCHES on an unsupported architecture. */
 #if defined(__x86_64__)
 #define RBL_HOST_ARCH RBL_X86_64
 #elif defined(__aarch64__)
@@ -22,22 +22,21 @@ enum { RBL_REG_COUNT = 32, RBL_MAX_SAVED = 7 };
 /* Registers have DWARF's numbers. */
 typedef struct {
     uint8_t sp, fp;
-    uint8_t saved_count,
-        saved[RBL_MAX_SAVED]; /* those that a call keeps and a rule may need; last, the return address */
+    uint8_t saved_count, saved[RBL_MAX_SAVED]; /* callee-saved registers; last, the return address */
 } rbl_abi;
 
 static const rbl_abi RBL_ABIS[RBL_ARCHES] = {{7, 6, 7, {3, 6, 12, 13, 14, 15, 16}}, {31, 29, 2, {29, 30}}};
 
 typedef struct {
     uint64_t pc, values[RBL_REG_COUNT];
-    uint32_t known; /* a bit for each value; the stack pointer must be */
+    uint32_t known; /* a bit for each known value; the stack pointer is always known */
     uint32_t arch;  /* an rbl_arch */
 } rbl_registers;
 
 typedef struct {
     rbl_registers registers;
     rbl_text bytes; /* from the stack pointer up */
-    bool rooted;    /* they end at the VM's own stack, beyond which are only the frames that start a thread */
+    bool rooted;    /* `bytes` ends at the VM stack; only a thread's start frames lie beyond */
 } rbl_native_stack;
 
 static inline uint64_t rbl_registers_sp(const rbl_registers *registers) {
@@ -49,7 +48,7 @@ static inline size_t rbl_distance_up(uint64_t sp, uint64_t end, size_t most) {
     return end > sp && end - sp < most ? (size_t)(end - sp) : most;
 }
 
-/* Only the pc and the stack pointer. Signal-safe. */
+/* Registers of which only the pc and the stack pointer are known. Signal-safe. */
 rbl_registers rbl_registers_at(uint64_t pc, uint64_t sp);
 
 /* From the third argument of a signal handler. Signal-safe. */
@@ -58,7 +57,7 @@ void rbl_registers_of_context(const void *context, rbl_registers *out);
 /* From the general registers as ptrace and core files give them. False if there are too few. */
 bool rbl_registers_of_kernel(rbl_text set, rbl_registers *out);
 
-/* The kernel tells where a thread is while it is off its CPU. `directory` is its process's, in /proc. */
+/* Reads the pc and stack pointer of a thread that is off CPU. `directory` is its process's, in /proc. */
 bool rbl_registers_of_sleeper(int directory, pid_t tid, rbl_registers *out);
 
 #endif

@@ -7,7 +7,7 @@
 
 enum { MAX_SYMBOLS = 1 << 23, MAX_HEADERS = 64 };
 
-/* Of a function's several names: `read`, not `__GI___libc_read`. */
+/* Chooses among a function's aliases: `read`, not `__GI___libc_read`. */
 static bool is_better(const rbl_symbol *a, const rbl_symbol *b) {
     int order = rbl_compare(a->exported, b->exported);
     if (!order) order = rbl_compare(strspn(b->name, "_"), strspn(a->name, "_"));

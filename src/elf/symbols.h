@@ -27,7 +27,7 @@ void rbl_symbols_add_starts(rbl_symbols *symbols, const rbl_libdw *lib, Elf *elf
 /* The function that holds `address`, never one that is only near. Without any, `start` is the address itself. */
 rbl_symbol rbl_symbols_at(const rbl_symbols *symbols, uint64_t address);
 
-/* Its size is 0 if there is none. */
+/* The function called `name`; its size is 0 if there is none. */
 rbl_symbol rbl_symbols_named(const rbl_symbols *symbols, const char *name);
 
 void rbl_symbols_free(rbl_symbols *symbols);

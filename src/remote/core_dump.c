@@ -20,7 +20,7 @@ enum { STATUS_TID = 32, STATUS_REGISTERS = 112, INFO_PID = 24, INFO_TITLE = 56, 
 
 enum { UNOPENED = -2, UNUSABLE = -1 };
 
-/* Memory that lies in the core, or with a `path` in a file. */
+/* A range of the process's memory. Its bytes are in the core, or in the file `path` if that is set. */
 typedef struct {
     rbl_addr start, end;
     uint64_t offset;
@@ -53,7 +53,7 @@ static uint64_t number_in(rbl_text text, size_t offset, size_t size) {
     return number;
 }
 
-/* A count and a page size, then a start, an end and a page number for each file, then their paths. */
+/* An NT_FILE note has a count and a page size, then each file's start, end and page number, then the paths. */
 static void note_files(rbl_core *core, rbl_text note) {
     uint64_t count = number_in(note, 0, RBL_WORD);
     uint64_t page = number_in(note, RBL_WORD, RBL_WORD);
@@ -119,7 +119,7 @@ static rbl_status parse(rbl_core *core, rbl_error *error) {
                         "'coredumpctl dump -o FILE' and 'gcore PID' make one.",
                         core->path);
     }
-    /* Past 65,534 headers, their number is in the first section's. */
+    /* Past 65,534 program headers, their count is in the first section header. */
     Elf64_Shdr first = {.sh_info = file.e_phnum};
     if (file.e_phnum == PN_XNUM) core->cut = !read_at(core->fd, file.e_shoff, &first, sizeof first);
     for (uint64_t i = 0; i < first.sh_info && i < MAX_HEADERS; i++) {
@@ -186,7 +186,7 @@ static void open_file(rbl_core *core, extent *file) {
     if (name && strstr(name, "ruby") && (!core->changed || strstr(name, "libruby"))) core->changed = file->path;
 }
 
-/* In a cut core, a page that is missing may be one that had been written to. */
+/* A truncated core may lack pages that the process had written to, so files cannot stand in for those. */
 static bool read_range(rbl_core *core, rbl_range range) {
     for (size_t done = 0, part = 0; done < range.len; done += part) {
         rbl_addr address = range.address + done;
@@ -251,7 +251,7 @@ static void put_map(const extent *region, uint64_t offset, const char *path, rbl
     rbl_buf_puts(out, "\n");
 }
 
-/* A core need not say which parts of a file hold code, so all might. */
+/* A core need not say which parts of a file hold code, so every mapping is listed as executable. */
 const char *rbl_core_maps(rbl_core *core, rbl_buf *out) {
     for (size_t i = 0; i < core->mapped.len; i++) {
         put_map(&core->mapped.items[i], core->mapped.items[i].offset, core->mapped.items[i].path, out);

@@ -16,7 +16,7 @@ void rbl_foreign_thread_read_name(rbl_remote_thread *thread, const rbl_target *t
     rbl_buf_free(&text);
 }
 
-/* `known` gives each member's index + 1 by its native thread. Returns such an index, or 0. */
+/* `known` maps a namespace tid to its index + 1 in the table. Returns the thread's index + 1, or 0 on failure. */
 static size_t find_or_add_thread(rbl_thread_table *table, const rbl_map *known, pid_t tid, pid_t inner) {
     uint32_t index = rbl_map_get(known, (uint64_t)inner);
     if (index) return index;

@@ -1,5 +1,5 @@
-/* Adds to a roster the native threads that the VM does not list. Some are a library's; the rest are Ruby's own helpers,
- * which their stacks give away. */
+/* Adds to a thread table the OS threads that the VM does not list. Their native stacks later show whether each belongs
+ * to a library or is one of Ruby's own helpers. */
 #ifndef RBL_REMOTE_FOREIGN_THREAD_SCAN_H
 #define RBL_REMOTE_FOREIGN_THREAD_SCAN_H
 
@@ -9,7 +9,7 @@
 /* Call after rbl_thread_table_count. `tasks` is not used for a core. */
 void rbl_foreign_threads_count(rbl_thread_table *table, const rbl_target *target, rbl_tasks *tasks, rbl_tables *tables);
 
-/* A thread is born with its parent's name, and can take its own at any time. */
+/* Reads the thread's name from /proc. A thread starts with its parent's name, and can change it at any time. */
 void rbl_foreign_thread_read_name(rbl_remote_thread *thread, const rbl_target *target, rbl_tables *tables);
 
 #endif

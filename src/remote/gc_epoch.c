@@ -2,7 +2,7 @@
 
 #define MOST_COLLECTIONS (UINT64_C(1) << 40)
 
-/* A collection raises the count, then turns to marking, and then raises the count of its kind. */
+/* A GC increments `count`, then starts marking, and only then increments the minor or major count. */
 rbl_vm_epoch rbl_vm_epoch_now(const rbl_vm *vm) {
     const rbl_layout *layout = vm->layout;
     rbl_addr objspace = rbl_vm_word(vm, vm->address, layout->vm_objspace);

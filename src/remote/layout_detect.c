@@ -70,7 +70,7 @@ static bool try_tables(detection *detect) {
     return false;
 }
 
-/* map_files has the very file, even a deleted one, but only for root. */
+/* /proc/PID/map_files gives the mapped file itself, even if deleted, but only root may open it. */
 static int open_interpreter(const detection *detect) {
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "map_files/%llx-%llx", (unsigned long long)detect->file->header,

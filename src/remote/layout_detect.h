@@ -1,5 +1,5 @@
 /* Finds the interpreter among a target's files, and a layout that fits it: a table of its version, else its DWARF, else
- * the nearest table that passes the checks. RBLENS_LAYOUT (table, dwarf or nearest) allows only one of these. */
+ * the nearest table that passes the checks. RBLENS_LAYOUT (table, dwarf or nearest) allows only that source. */
 #ifndef RBL_REMOTE_LAYOUT_DETECT_H
 #define RBL_REMOTE_LAYOUT_DETECT_H
 

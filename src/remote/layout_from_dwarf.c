@@ -19,7 +19,7 @@ typedef struct {
     bool essential;               /* every Ruby has it, and src/vm cannot do without */
     bool after_class;             /* its struct lies right after struct RClass */
     const char *only_with;        /* a path that must exist too */
-    const char *paths[MAX_PATHS]; /* the first that its structs do not lack is taken */
+    const char *paths[MAX_PATHS]; /* the first path that exists is used */
 } field;
 
 #define FIELD(member, how) .offset = offsetof(rbl_layout, member), .name = #member, .unit = (how)
@@ -34,12 +34,12 @@ typedef struct {
 #define BODY "rb_iseq_constant_body"
 #define METHOD "rb_callable_method_entry_struct"
 #define CLASSEXT "rb_classext_struct"
-/* These are reached through pointers, so that a Ruby without the pointer lacks all that is behind it. */
+/* These paths go through pointers, so that a Ruby without the pointer lacks every field behind it. */
 #define RACTOR THREAD ".ractor->"
 #define SHAPE VM ".shape_list->"
 #define VARIABLES "RClass.ptr->iv_tbl->"
 
-/* The same places as tools/layout/probe.c names, newest first. */
+/* The fields that tools/layout/probe.c measures. Each row lists the newest Ruby's path first. */
 static const field FIELDS[] = {
     {ESSENTIAL(cfp_size, SIZE), .paths = {CFP}},
     {ESSENTIAL(cfp_pc, BYTES), .paths = {CFP ".pc"}},

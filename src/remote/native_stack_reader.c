@@ -11,12 +11,12 @@ struct rbl_native_reader {
     rbl_target *target;
     rbl_native native;
     rbl_libdw lib;
-    rbl_buf maps; /* a core's */
+    rbl_buf maps; /* a core's mappings, in the form of /proc/PID/maps */
     rbl_pc_cache cache;
     rbl_native_stack stack;
     rbl_buf room;
     rbl_trace trace;
-    char schedstat[SCHEDSTAT_SIZE]; /* a sleeper's counters, before it was read */
+    char schedstat[SCHEDSTAT_SIZE]; /* a blocked thread's, before its stacks were read */
 };
 
 rbl_status rbl_native_reader_support(rbl_error *error) {
@@ -72,8 +72,8 @@ static size_t read_stack(const rbl_target *target, rbl_addr sp, uint8_t *room, s
     return (size_t)rbl_max(read < 0 ? pread(target->mem, room, len, (off_t)sp) : read, 0);
 }
 
-/* Ruby puts its own stack on the native one of a thread or a fiber, near the root. Either bound may be another stack's.
- */
+/* Ruby puts the VM stack on the native stack of a thread or a fiber, near the root, so the copy can end there. Either
+ * `native_top` or the VM stack's base may belong to another fiber's stack. */
 static void copy_stack(rbl_native_reader *reader, const rbl_remote_thread *thread) {
     rbl_native_stack *stack = &reader->stack;
     rbl_addr sp = rbl_registers_sp(&stack->registers);
@@ -114,7 +114,7 @@ static bool locate(const rbl_target *target, pid_t tid, rbl_registers *out) {
     return tid && rbl_registers_of_sleeper(target->directory, tid, out);
 }
 
-/* A kernel without the counters can only tell that it sleeps in the same place. */
+/* Whether the thread has not run since rbl_native_reader_watch. Without schedstat, only its pc and sp are compared. */
 static bool has_stayed_blocked(const rbl_native_reader *reader, pid_t tid) {
     char schedstat[SCHEDSTAT_SIZE];
     read_schedstat(reader->target, tid, schedstat);

@@ -12,7 +12,7 @@ static void examine(rbl_old_gen *old_gen, const rbl_vm *vm, rbl_addr object) {
     old_gen->young |= !is_old || !RBL_VEC_PUSH(&old_gen->fresh, object);
 }
 
-/* An environment on the heap belongs to an object, which keeps all those around it. */
+/* An environment on the heap belongs to an object, which keeps all its enclosing environments alive. */
 static void examine_frame(rbl_old_gen *old_gen, const rbl_vm *vm, rbl_addr cfp, rbl_addr base) {
     rbl_addr ep = rbl_vm_word(vm, cfp, vm->layout->cfp_ep);
     uint64_t flags = rbl_vm_word(vm, ep, 0);

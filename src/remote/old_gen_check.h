@@ -1,8 +1,6 @@
-/* Tells whether a stack that was copied before some minor collections can still be named from the heap.
- *
- * Those free no old object, nor anything that one refers to. An object that has taken a freed one's place is old after
- * two markings at the soonest. So one that is found old within one marking of the copy, or before it, is the very
- * object that the copy meant. */
+/* Tells whether a stack that was copied before some minor GCs can still be named from the heap. A minor GC frees no old
+ * object, nor anything that an old object refers to. An object that reuses a freed slot is old after two markings at
+ * the soonest. So an object found old within one marking of the copy, or before it, is the object that was copied. */
 #ifndef RBL_REMOTE_OLD_GEN_CHECK_H
 #define RBL_REMOTE_OLD_GEN_CHECK_H
 
@@ -14,14 +12,15 @@
 typedef struct {
     rbl_map found; /* by address: the markings that had ended when it was first found old, + 1 */
     RBL_VEC(rbl_addr) fresh;
-    uint32_t latest; /* among the objects that were examined */
+    uint32_t latest; /* the highest value in `found` among the examined objects */
     bool young;
 } rbl_old_gen;
 
-/* Looks at the objects of each frame but the first `known`. */
+/* Checks the age of the objects of each frame, except the `known` frames at the root. */
 void rbl_old_gen_examine(rbl_old_gen *old_gen, const rbl_vm *vm, const rbl_vm_stack *stack, uint32_t known);
 
-/* Call after that, with the markings that had ended at the copy and that have ended now. None may be a major one. */
+/* Call after rbl_old_gen_examine, with the counts of ended markings at the copy and now; no major one may lie
+ * between. */
 bool rbl_old_gen_verify(rbl_old_gen *old_gen, uint64_t then, uint64_t now);
 
 /* Call after a major marking. */

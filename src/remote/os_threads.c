@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Reading this many sleepers costs what the process's clock does. */
+/* Reading this many idle threads' counters costs as much as reading the process's CPU clock. */
 enum { FEW_COLD = 2 };
 enum { WARM_POLLS = 16, HANDFUL = 4, TEXT_SIZE = 512, SMOOTHING = 16 };
 
-/* The descriptor is kept if there is room for it. */
+/* Reads a thread's file in /proc. The descriptor stays open in `*kept` unless descriptors are running short. */
 static bool read_file(const rbl_tasks *tasks, const rbl_task *task, const char *name, int *kept, char text[TEXT_SIZE]) {
     enum { RESERVE = 64 };
     int fd = *kept;
@@ -32,7 +32,7 @@ bool rbl_task_stat(const rbl_tasks *tasks, rbl_task *task, rbl_proc_stat *out) {
     return read_file(tasks, task, "stat", &task->stat_fd, text) && rbl_proc_parse_stat(text, out);
 }
 
-/* Its time on a CPU, its time waiting for one, and its turns on one. */
+/* Reads schedstat: the thread's time on a CPU, its time waiting for one, and its number of timeslices. */
 static bool read_counters(const rbl_tasks *tasks, rbl_task *task, int64_t counters[3]) {
     rbl_proc_stat stat;
     if (tasks->no_schedstat) return rbl_task_stat(tasks, task, &stat) && (counters[0] = stat.cpu, true);
@@ -66,7 +66,7 @@ static void free_task(rbl_task *task) {
     free(task);
 }
 
-/* What a thread used before we came is not ours to report. */
+/* CPU time that a thread used before we attached is not reported. */
 static rbl_task *new_task(rbl_tasks *tasks, pid_t tid) {
     char name[32];
     rbl_proc_status status = {.inner = tid};
@@ -113,7 +113,7 @@ void rbl_tasks_relist(rbl_tasks *tasks) {
     RBL_VEC_FREE(&tids);
 }
 
-/* The file is all zeros on a kernel that has it turned off. */
+/* schedstat is all zeros on a kernel that has it turned off. */
 static bool has_schedstat(void) {
     rbl_buf text = {0};
     bool counts =
@@ -129,7 +129,7 @@ bool rbl_tasks_open(rbl_tasks *tasks, const rbl_target *target) {
     int64_t before = tasks->no_schedstat ? 0 : rbl_clock_read(tasks->clock);
     if (tasks->directory >= 0) rbl_tasks_relist(tasks);
     tasks->explained = before;
-    /* All begin cold. */
+    /* No thread counts as recently run at first. */
     tasks->poll = WARM_POLLS;
     return tasks->all.len > 0;
 }
@@ -146,8 +146,8 @@ static bool is_warm(const rbl_tasks *tasks, const rbl_task *task) {
     return tasks->poll - task->moved <= WARM_POLLS;
 }
 
-/* `total` was read before any thread was, so what it leaves unexplained was truly used by another. If a whole round
- * does not find that one, it is new or has exited. */
+/* Reads idle threads in turn, to find which used the CPU time in `total` that the others do not explain. `total` was
+ * read before any thread was. If a whole pass finds none, that thread is new or has exited. */
 static void sweep(rbl_tasks *tasks, int64_t total, size_t budget) {
     if (!tasks->unswept) tasks->unswept = tasks->all.len;
     while (tasks->unswept > 0 && budget > 0 && total > tasks->explained) {

@@ -1,4 +1,4 @@
-/* What the kernel lets us do to other processes, and the cure for what it does not. */
+/* Finds what the kernel lets us do to other processes, and explains its refusals. */
 #ifndef RBL_REMOTE_PERMISSIONS_H
 #define RBL_REMOTE_PERMISSIONS_H
 
@@ -16,10 +16,10 @@ typedef struct {
 
 rbl_permissions rbl_permissions_of_self(void);
 
-/* Whether Yama lets one with these rights read a process that it did not start. */
+/* Whether Yama lets a process with these permissions read a process that it did not start. */
 bool rbl_permissions_pass_scope(const rbl_permissions *permissions);
 
-/* Why one with these rights was refused a process of `owner`, and what to do: whole sentences. */
+/* Whole sentences on why these permissions do not suffice for a process of `owner`, and what to do. */
 const char *rbl_permissions_hint(const rbl_permissions *permissions, uid_t owner);
 
 /* Says that we may not `verb` ("read", "pause") the process, why, and what to do. */

@@ -12,7 +12,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Long enough for a shell, a version manager and Ruby's own start. */
+/* A process this young may yet become a Ruby: long enough for a shell, a version manager and Ruby's own start. */
 #define YOUTH (2 * RBL_SECOND)
 #define RETRY_PAUSE (5 * RBL_MS)
 
@@ -67,7 +67,7 @@ static rbl_obstacle refuse(const rbl_target *target, int code, rbl_error *error)
     return RBL_OBSTACLE_ABSENT;
 }
 
-/* People copy a thread's id from top or htop as often as a process's. */
+/* A thread's id is accepted for its process, since people copy one from top or htop as often as a pid. */
 static int open_process(rbl_target *target, rbl_loaded_files *loaded) {
     rbl_proc_status status;
     for (int tries = 0; tries < 2; tries++) {
@@ -104,7 +104,8 @@ static bool has_thread(const rbl_target *target, pid_t inner) {
     return found;
 }
 
-/* Ruby keeps no tid before 3.1, and a stale one after a fork before 3.3. The C library's is always right. */
+/* Finds where libc's pthread struct keeps the tid. Ruby keeps none before 3.1, and a stale one after a fork before
+ * 3.3. */
 static bool find_tids(rbl_target *target) {
     /* glibc on x86-64 and on arm64, then musl's three. */
     static const int32_t OFFSETS[] = {0x2D0, 0xD0, 0x30, 0x38, 0x20};

@@ -4,10 +4,10 @@
 
 #include "remote/ruby_process.h"
 
-/* With `hasty`, a version that has tables is tried with those alone: for a process that will be tried again. */
+/* `hasty` is for a process that will be tried again: a version that has layout tables is tried with those alone. */
 rbl_obstacle rbl_target_open(pid_t pid, bool hasty, rbl_target **out, rbl_error *error);
 
-/* The same, but a process that has only just been started gets a moment to become a Ruby. */
+/* Like rbl_target_open, but gives a process that has only just started a moment to become a Ruby. */
 rbl_obstacle rbl_target_await(pid_t pid, rbl_target **out, rbl_error *error);
 
 /* `root` is where the files that the process had loaded are now: "" for where they were. */

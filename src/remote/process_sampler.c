@@ -5,7 +5,7 @@
 
 enum { TABLES_CAP = 8 << 20 };
 
-/* A count finds the names that sleepers were given. With many threads it comes at only some of the flushes. */
+/* Listing the threads finds the new names of sleeping ones. With many threads it is done at only some flushes. */
 enum { THREADS_PER_FLUSH = 64 };
 
 static const rbl_backend_ops *ops_of(const rbl_process_sampler *sampler) {

@@ -81,7 +81,7 @@ static void track_chosen(rbl_process_set *processes) {
     RBL_VEC_FREE(&pids);
 }
 
-/* New relatives join the end of the list, so one pass reaches all generations. */
+/* Finds new processes. They join the end of the list, so one pass reaches all descendants. */
 static void search(rbl_process_set *processes, int64_t now) {
     const rbl_remote_options *options = &processes->context->options;
     bool following = options->subprocesses;

@@ -11,7 +11,7 @@ typedef struct {
     bool named;  /* by the user, or as our child */
     bool chosen; /* it is recorded even without --subprocesses */
     bool given_up;
-    int64_t since, next_try; /* of our attempts to read it */
+    int64_t since, next_try; /* when we first tried to read it, and when we try next */
     rbl_process_sampler *sampler;
 } rbl_tracked_process;
 
@@ -19,8 +19,8 @@ typedef struct {
 struct rbl_process_set {
     const rbl_sample_context *context;
     RBL_VEC(rbl_tracked_process) tracked;
-    pid_t child;  /* ours */
-    bool seeking; /* for the first Ruby under it */
+    pid_t child;  /* the command that we started, or 0 */
+    bool seeking; /* the first Ruby under `child` has not been found yet */
     bool others;
     int64_t began; /* when the first Ruby was found, or 0 */
     int64_t next_search, next_try;
@@ -41,13 +41,13 @@ rbl_status rbl_process_set_add(rbl_process_set *processes, pid_t pid, rbl_target
 /* When rbl_process_set_poll next has work. */
 int64_t rbl_process_set_due(const rbl_process_set *processes);
 
-/* Looks for children, tries those that may have become Rubies, and drops the dead. */
+/* Finds new children, retries the processes that may have become Rubies, and drops those that have exited. */
 void rbl_process_set_poll(rbl_process_set *processes);
 
-/* Has the next rbl_process_set_poll leave nothing for later. */
+/* Makes the next rbl_process_set_poll search and retry at once, whatever their backoff. */
 void rbl_process_set_poll_soon(rbl_process_set *processes);
 
-/* Call when a relative's program has gone, once its observer is flushed. */
+/* Call when a process has exited or exec'd, after its sampler has been flushed. */
 void rbl_process_set_remove(rbl_process_set *processes, rbl_tracked_process *tracked);
 
 bool rbl_process_set_is_over(const rbl_process_set *processes);

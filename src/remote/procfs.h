@@ -1,5 +1,5 @@
-/* What /proc says of a process or a thread. A process is held by a descriptor of its directory, which cannot come to
- * mean another that has the same pid. */
+/* Reads what /proc says of a process or a thread. A process is held by a descriptor of its directory, which stays with
+ * that process even if its pid is reused. */
 #ifndef RBL_REMOTE_PROCFS_H
 #define RBL_REMOTE_PROCFS_H
 
@@ -24,17 +24,17 @@ typedef struct {
 
 bool rbl_proc_parse_stat(const char *text, rbl_proc_stat *out);
 
-/* False when it is gone. A zombie is not. */
+/* False when the process is gone. True for a zombie. */
 bool rbl_proc_stat_of(int directory, rbl_proc_stat *out);
 
-/* False for a zombie too. */
+/* False for a process that is gone or a zombie. */
 bool rbl_proc_is_alive(int directory);
 
 typedef struct {
     pid_t process; /* differs from the id that was opened when that is a thread's */
     pid_t tracer;
     pid_t inner;     /* the id as its own pid namespace has it */
-    bool namespaced; /* that is not our namespace */
+    bool namespaced; /* its pid namespace is not ours */
     uid_t user;
     uint64_t capabilities;
     bool filtered; /* by seccomp */

@@ -1,6 +1,6 @@
 #include "remote/remote_memory.h"
 
-/* A tag is a page's address, with these in its low bits. */
+/* A tag is a page's address, with one of these flags in its low bits. */
 enum { PRESENT = 1, ABSENT = 2 };
 
 static const uint8_t *page_at(rbl_memory *memory, rbl_addr page) {
@@ -15,7 +15,7 @@ static const uint8_t *page_at(rbl_memory *memory, rbl_addr page) {
     return *tag & PRESENT ? memory->pages[slot] : NULL;
 }
 
-/* Nearly every read is of one word, which needs no call. */
+/* Nearly every read is of one word, and a memcpy of constant size is inlined. */
 static void copy(void *to, const void *from, size_t len) {
     if (len == RBL_WORD) {
         memcpy(to, from, RBL_WORD);
@@ -26,7 +26,7 @@ static void copy(void *to, const void *from, size_t len) {
 
 bool rbl_memory_read(void *source, rbl_addr address, void *out, size_t len) {
     rbl_memory *memory = source;
-    /* The stacks come last, and are read most. */
+    /* The overlay is searched backwards, since the stacks are its last ranges and are read most. */
     for (size_t i = memory->overlay_count; i-- > 0;) {
         const rbl_range *range = &memory->overlay[i];
         rbl_addr offset = address - range->address;

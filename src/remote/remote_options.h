@@ -15,21 +15,21 @@ typedef struct {
     rbl_preload *preload; /* for `native`, or NULL */
     int64_t interval;
     int64_t duration; /* from the first sample; 0 for no limit */
-    /* Unless 0, the recording is cut into pieces this long, and what one rbl_remote_sampler_take gives stands alone. */
+    /* Unless 0, the recording is cut into segments this long, and each rbl_remote_sampler_take gives whole ones. */
     int64_t rotation;
-    double max_overhead; /* 0 for no limit; not with a probe */
+    double max_overhead; /* 0 for no limit; ptrace only */
     rbl_text metadata;   /* as rbl_origin has it */
-    /* It is left on, so it looks for processes at leisure. With `choose`, which appends pids, it lasts until it is
-     * stopped. */
+    /* `continuous` is for the agent, and searches for processes less often. `choose`, if set, appends the pids to
+     * record, and the recording then lasts until it is stopped. */
     bool continuous;
     void (*choose)(void *context, rbl_ids *pids);
     void *context;
     bool nonblocking, subprocesses;
-    bool note_exits;     /* in a note */
+    bool note_exits;     /* add a note when a named process exits */
     const char *command; /* to be recorded in place of each process's title, or NULL */
 } rbl_remote_options;
 
-/* What all the observers of a recording share. */
+/* What the process samplers of one recording share. */
 typedef struct {
     rbl_remote_options options;
     rbl_sink *sink;

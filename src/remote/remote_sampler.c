@@ -11,7 +11,7 @@
 
 #define FLUSH_PERIOD (750 * RBL_MS)
 
-/* Slow work waits this long for such a thread, which would stand still meanwhile. */
+/* Slow work waits this long for a pending ptrace stop, since a thread that stopped meanwhile would stay paused. */
 #define QUIET_TIMEOUT (100 * RBL_MS)
 
 struct rbl_remote_sampler {
@@ -20,10 +20,10 @@ struct rbl_remote_sampler {
     rbl_process_set processes;
     pthread_t thread;
     bool started;
-    sigset_t mask; /* the caller's, before that */
+    sigset_t mask; /* the caller's signal mask before the thread started */
     _Atomic uint64_t polls_requested;
 
-    /* The sampler's. */
+    /* Only the sampler's thread uses these. */
     int64_t cpu;
     uint64_t polls_served;
     rbl_overhead overhead;
@@ -141,7 +141,7 @@ static void serve_poll_request(rbl_remote_sampler *remote) {
     publish(remote, false);
 }
 
-/* A recorder has one interval, so a change begins new ones. */
+/* A recorder has a fixed interval, so changing the interval starts new recorders. */
 static void review_overhead(rbl_remote_sampler *remote, int64_t now) {
     int64_t *interval = &remote->context.options.interval;
     if (now < remote->overhead.due) return;
@@ -198,7 +198,7 @@ rbl_status rbl_remote_sampler_start(rbl_remote_sampler *remote, rbl_error *error
     static const int HELD[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
     sigset_t all;
     sigfillset(&all);
-    /* If it is ignored, a stop does not raise it. */
+    /* While SIGCHLD is ignored, a ptrace stop does not raise it. */
     (void)signal(SIGCHLD, SIG_DFL);
     pthread_sigmask(SIG_SETMASK, &all, &remote->mask);
     int failure = rbl_stop_guard_start(&remote->backend->guard);

@@ -14,7 +14,7 @@ void rbl_target_free(rbl_target *target) {
     rbl_os_pages_free(target, sizeof *target);
 }
 
-/* While the memory lives this read fails, which is cheaper than one that succeeds; then it finds an empty file. */
+/* Reading address 0 fails while the address space exists, which is cheap. After an exit or exec it returns 0 bytes. */
 bool rbl_target_is_there(const rbl_target *target) {
     char byte = 0;
     return target->core || pread(target->mem, &byte, 1, 0) != 0;

@@ -21,7 +21,7 @@ typedef enum { RBL_LAYOUT_TABLE, RBL_LAYOUT_DWARF, RBL_LAYOUT_NEAREST } rbl_layo
 typedef struct {
     pid_t pid;
     int directory; /* of /proc; -1 for a core */
-    int mem;       /* reads nothing once the process has exited or exec'd */
+    int mem;       /* /proc/PID/mem, which is empty once the process has exited or exec'd */
     rbl_core *core;
     rbl_buf title;                  /* followed by a NUL */
     char version[RBL_VERSION_SIZE]; /* empty if a core does not tell */
@@ -49,7 +49,7 @@ bool rbl_target_has_freed_vm(const rbl_target *target);
 /* The OS's id of the native thread `pthread`, as the target's own namespace has it; or 0. */
 pid_t rbl_target_tid(const rbl_target *target, uint64_t pthread);
 
-/* What a reader should know of the layout, or NULL. The text is static. */
+/* A warning about the layout that was used, or NULL. The text is static. */
 const char *rbl_process_warning(const rbl_target *target);
 
 #endif

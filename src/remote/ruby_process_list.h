@@ -4,10 +4,10 @@
 
 #include "remote/procfs.h"
 
-/* For a process whose files we may not see, this goes by its title. */
+/* Whether the process seems to be Ruby. Where we may not see its files, its title decides. */
 bool rbl_seems_ruby(int directory);
 
-/* Appends the pids of those that we can see, but for our own. */
+/* Appends the pids of the visible Ruby processes, except our own. */
 void rbl_list_rubies(rbl_ids *out);
 
 #endif

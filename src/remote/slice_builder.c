@@ -147,7 +147,7 @@ void rbl_slice_builder_sample(rbl_slice_builder *builder, rbl_remote_thread *thr
     emit_with_cpu(builder, thread, task, slice_until(thread, last));
 }
 
-/* CPU time that no tick caught has no stack. */
+/* CPU time that no tick sampled is emitted as `(lost)`. */
 void rbl_slice_builder_remove_thread(rbl_slice_builder *builder, rbl_remote_thread *thread, rbl_task *task,
                                      int64_t until) {
     const rbl_remote_options *options = &builder->context->options;

@@ -1,4 +1,4 @@
-/* Turns sights of a process's threads into spans for its recorder, so that each thread's time is covered once. */
+/* Turns the samples of a process's threads into slices for its recorder, so that each thread's time is covered once. */
 #ifndef RBL_REMOTE_SLICE_BUILDER_H
 #define RBL_REMOTE_SLICE_BUILDER_H
 
@@ -7,34 +7,34 @@
 #include "remote/remote_options.h"
 #include "remote/thread_table.h"
 
-/* Set the first three, and zero the rest. */
+/* Set `target`, `context` and `tables`, and zero the rest. */
 typedef struct {
     rbl_target *target;
     const rbl_sample_context *context;
     rbl_tables *tables;
-    uint64_t series; /* joins its recorders */
+    uint64_t series; /* an id that the process's successive recordings share */
     rbl_recorder *recorder;
     rbl_ids spare_slots;
     uint32_t slots;
 } rbl_slice_builder;
 
-/* Begins a recording that stands alone, in place of any before it. Threads must then be enrolled again. */
+/* Replaces the recorder with a new one, whose recording stands alone. Threads must then be added again. */
 bool rbl_slice_builder_begin(rbl_slice_builder *builder, int64_t start);
 void rbl_slice_builder_free(rbl_slice_builder *builder);
 
-/* Until this, what is said of a thread is ignored. */
+/* A thread's samples are ignored until it has been added. */
 void rbl_slice_builder_add_thread(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t since);
 void rbl_slice_builder_rename(rbl_slice_builder *builder, const rbl_remote_thread *thread);
 
-/* The thread has not changed: its last sight stands for the time up to `until`. */
+/* Extends the last sample of an unchanged thread up to `until`. */
 void rbl_slice_builder_extend(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t until);
 
-/* Its new sight stands for the ticks from `first` to `last`, which differ when it was slow to get a CPU and stop. Any
- * before those were missed. `task` may be NULL. */
+/* Emits the thread's new sample for the ticks from `first` to `last`, which differ when it was slow to get a CPU and
+ * stop. Earlier ticks count as missed. `task` may be NULL. */
 void rbl_slice_builder_sample(rbl_slice_builder *builder, rbl_remote_thread *thread, rbl_task *task, int64_t first,
                               int64_t last);
 
-/* `sample` stands for the time up to `until`, of which `cpu` was on a CPU. */
+/* Emits `sample` for the time up to `until`, of which `cpu` was on a CPU. */
 void rbl_slice_builder_charge(rbl_slice_builder *builder, rbl_remote_thread *thread, const rbl_thread_sample *sample,
                               int64_t until, int64_t cpu);
 

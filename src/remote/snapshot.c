@@ -11,7 +11,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-/* For all threads together: to get a CPU and stop, to finish a compaction, or to be caught whole. */
+/* The time that all threads together get to stop, to finish a compaction, or to be read without tearing. */
 #define TIMEOUT (500 * RBL_MS)
 #define RETRY_PAUSE (200 * RBL_US)
 #define SPIN (60 * RBL_US)
@@ -97,7 +97,7 @@ static void warn(const snapshot_state *state, size_t incomplete) {
                      incomplete == 1 ? "has" : "have", why.message);
 }
 
-/* On a thread of its own, whose end lets go of a target that has not stopped yet. */
+/* Runs on its own thread, since that thread's exit detaches from any tracee that has not stopped yet. */
 static void *read_threads(void *argument) {
     snapshot_state *state = argument;
     rbl_tables *tables = &state->profile->tables;

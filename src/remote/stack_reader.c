@@ -11,7 +11,7 @@
 
 enum { STACK_CACHES = 4 };
 
-/* The last stack that went through it, so that only the change is named. */
+/* The last stack that was resolved through this cache, so that only the frames that differ are named again. */
 typedef struct {
     rbl_vm_walk walk;
     rbl_vm_raw_frame raw[RBL_MAX_FRAMES];
@@ -30,12 +30,12 @@ struct rbl_stack_reader {
     rbl_native_reader *native_reader; /* NULL without native frames */
     rbl_mixed_stack_input named;      /* the last Ruby stack, if native frames can be put into it */
     bool late;                        /* the copy is the kernel's, and cannot be taken again */
-    uint64_t newest;                  /* the most markings after which a cached name was read */
+    uint64_t newest;                  /* the highest marking count at which a cached name was read */
     rbl_old_gen old_gen;
     stack_cache stack_caches[STACK_CACHES];
 };
 
-/* `rblens record` has a Ruby wait for us in these. */
+/* The files in which `rblens record` makes a Ruby wait for us. Their frames are hidden. */
 static bool is_ours(rbl_text name, rbl_text path) {
     (void)name;
     return rbl_text_ends(path, "/rblens/boot.rb") || rbl_text_ends(path, "/rblens/handshake.rb");
@@ -83,7 +83,7 @@ void rbl_stack_reader_forget(rbl_stack_reader *reader) {
     forget(reader, true);
 }
 
-/* 2.7 moves objects between two collections, so no name is kept while it is about that. */
+/* Drops the names that a GC may have invalidated. 2.7 compacts between two GCs, so none is kept during a compaction. */
 static void enter_epoch(rbl_stack_reader *reader, const rbl_vm_epoch *now) {
     const rbl_vm_epoch *before = &reader->epoch;
     bool all = now->major_markings != before->major_markings || now->gc.compacting || before->gc.compacting;
@@ -109,7 +109,8 @@ static rbl_loss_reason resolve(rbl_stack_reader *reader, stack_cache *cache, con
     return RBL_LOSS_NONE;
 }
 
-/* A Ruby that exits unmaps its heap page by page, and a name that was read then may lack its class. */
+/* Whether the names just read are valid: no marking has ended, and no page was missing. An exiting Ruby unmaps its heap
+ * page by page, and a name read then may lack its class. */
 static bool epoch_lasts(rbl_stack_reader *reader, rbl_loss_reason loss) {
     const rbl_target *target = reader->target;
     if (!target->memory.touched) return true;
@@ -122,7 +123,8 @@ static bool epoch_lasts(rbl_stack_reader *reader, rbl_loss_reason loss) {
     return false;
 }
 
-/* For a late copy. By now the process may even be taking its VM apart, so every page must have been there. */
+/* Checks that the objects of an eBPF copy were still alive when they were named. The process may be freeing its VM by
+ * now, so every page must have been readable. */
 static rbl_loss_reason check_survival(rbl_stack_reader *reader, const rbl_vm_stack *stack, uint32_t known,
                                       rbl_loss_reason loss) {
     const rbl_target *target = reader->target;
@@ -142,7 +144,8 @@ static rbl_loss_reason check_survival(rbl_stack_reader *reader, const rbl_vm_sta
     return forget(reader, false), RBL_LOSS_STALE;
 }
 
-/* While objects move none can be read. But a stack stands still in a collection, so the last one may still be it. */
+/* No object can be read during a compaction. But a stack does not change during a GC, so the last sample is reused if
+ * its signature is the same. */
 static rbl_loss_reason name_stack(rbl_stack_reader *reader, const rbl_remote_thread *thread, const rbl_stop *stop,
                                   rbl_thread_sample *sample) {
     const rbl_vm *vm = &reader->target->vm;
@@ -185,7 +188,7 @@ static const char *gc_phase(const rbl_stack_reader *reader, rbl_addr ractor_addr
     return moving ? RBL_NAME_COMPACTING : gc.marking ? RBL_NAME_MARKING : gc.sweeping ? RBL_NAME_SWEEPING : "";
 }
 
-/* A program can turn it on at any time. */
+/* A program can enable ZJIT at any time. */
 static void notice_zjit(rbl_target *target) {
     rbl_addr entry = 0;
     if (!target->zjit_entry || target->vm.zjit) return;
@@ -203,7 +206,7 @@ static void name_copy(rbl_stack_reader *reader, rbl_remote_thread *thread, const
         sample.gvl_state = rbl_vm_thread_is_runnable(vm, thread->where.thread) ? RBL_GVL_WAITING : RBL_GVL_RELEASED;
     const char *phase = gc_phase(reader, thread->where.ractor_addr);
     rbl_loss_reason loss = name_stack(reader, thread, stop, &sample);
-    /* A thread that waits for its first turn has no stack to miss, and nor has a GC outside all Ruby code. */
+    /* It is no loss if a thread that has never had the GVL has no frames, or a GC outside all Ruby code. */
     bool nothing = loss == RBL_LOSS_NO_FRAMES;
     sample.loss = (uint8_t)(nothing && (phase || !reader->copy.holder) ? RBL_LOSS_NONE : loss);
     sample.stack = loss && !(nothing && phase) ? rbl_push_lost(reader->tables, sample.bare) : sample.bare;

@@ -1,5 +1,5 @@
-/* Looks at one thread from outside: copies its stack, and names the copy. Names are read after the thread has gone
- * on, and count only if no collection has ended meanwhile. */
+/* Samples one thread from outside: copies its stack, and names the copied frames. Names are read after the thread has
+ * resumed, and are valid only if no GC marking has ended meanwhile. */
 #ifndef RBL_REMOTE_STACK_READER_H
 #define RBL_REMOTE_STACK_READER_H
 
@@ -7,7 +7,7 @@
 
 typedef struct rbl_stack_reader rbl_stack_reader;
 
-/* Both must outlive it. NULL when memory runs out. */
+/* `target` and `tables` must outlive the reader. NULL when memory runs out. */
 rbl_stack_reader *rbl_stack_reader_new(rbl_target *target, rbl_tables *tables, rbl_native native);
 void rbl_stack_reader_free(rbl_stack_reader *reader);
 
@@ -17,10 +17,11 @@ void rbl_stack_reader_forget(rbl_stack_reader *reader);
 /* NULL without native frames. */
 rbl_native_reader *rbl_stack_reader_native(const rbl_stack_reader *reader);
 
-/* Call just before a pause. Caches are cold after a sleep, and this takes their misses while the thread still runs. */
+/* Call just before a pause. CPU caches are cold after a sleep, and this takes their misses while the thread still
+ * runs. */
 void rbl_stack_read_prefetch(rbl_stack_reader *reader, rbl_remote_thread *thread);
 
-/* Each of these fills in `thread->sight`. */
+/* The three rbl_stack_read functions for an unpaused, a paused and a copied stack all fill in `thread->sample`. */
 void rbl_stack_read_unpaused(rbl_stack_reader *reader, rbl_remote_thread *thread);
 
 /* Releases `stop` as soon as the stack is copied, or with `linger` once it is named. */
@@ -28,7 +29,7 @@ void rbl_stack_read_paused(rbl_stack_reader *reader, rbl_remote_thread *thread, 
 
 void rbl_stack_read_from_copy(rbl_stack_reader *reader, rbl_remote_thread *thread, const rbl_stack_copy *stack_copy);
 
-/* Whether a sleeper should be looked at once more, though it has not moved. */
+/* Whether a blocked thread should be read again though it has not run, since its unwind may now get further. */
 bool rbl_stack_read_is_pending(const rbl_remote_thread *thread);
 
 #endif

@@ -10,7 +10,7 @@ rbl_addr rbl_remote_thread_native(const rbl_remote_thread *thread, const rbl_vm 
     return rbl_vm_word(vm, thread->where.thread, layout->th_native < 0 ? layout->native_pthread : layout->th_native);
 }
 
-/* A name that cannot be read now, as while objects move, is tried again. One that was taken away stays. */
+/* A name that cannot be read now, as during a compaction, is read again later. Setting it to nil keeps the old name. */
 static void read_name(rbl_remote_thread *thread, const rbl_vm *vm, rbl_tables *tables, rbl_addr object) {
     rbl_buf text = {0};
     bool string = object >= RBL_LOWEST_ADDRESS;
@@ -109,7 +109,7 @@ void rbl_thread_table_prune(rbl_thread_table *table) {
     }
 }
 
-/* With one Ractor, all that a glance needs is in two structs, which one system call can read. */
+/* With one Ractor, all that a poll needs is in two structs, which one system call can read. */
 static void read_ahead(const rbl_thread_table *table, rbl_target *target, rbl_range ranges[2], uint8_t room[2][AHEAD]) {
     const rbl_layout *layout = &target->layout;
     int64_t first = rbl_min(layout->ractor_threads, layout->ractor_holder);

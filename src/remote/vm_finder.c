@@ -29,7 +29,8 @@ static bool is_constant(const rbl_image *image, rbl_addr address) {
     return false;
 }
 
-/* The symbol table is a count and then two pointers. Sorted, the pointers are read a page at a time. */
+/* Ruby's symbol table begins with a count and two pointers. The candidates are sorted so that each page is read
+ * once. */
 void rbl_vm_candidates_gather(const rbl_vm *vm, const rbl_image *image, rbl_vm_candidates *out) {
     for (const rbl_load_segment *segment = image->segments; segment < image->segments + image->segment_count;
          segment++) {
@@ -91,7 +92,7 @@ static bool find_symbols(rbl_vm *vm, const rbl_vm_candidates *candidates) {
     return false;
 }
 
-/* Through the main thread's own class, unless the program has given it a singleton. */
+/* Checks that the main thread's class is named Thread, unless the program has given the thread a singleton class. */
 static bool classes_fit(const rbl_vm *vm, rbl_buf *scratch) {
     rbl_addr class = rbl_vm_word(vm, rbl_vm_thread_at(vm, main_thread(vm)).object, OBJECT_CLASS);
     if (!rbl_vm_is(vm, class, RBL_TYPE_CLASS)) return false;
@@ -101,7 +102,7 @@ static bool classes_fit(const rbl_vm *vm, rbl_buf *scratch) {
            rbl_vm_flags(vm, class) & (uint64_t)vm->layout->singleton_flag;
 }
 
-/* A method's label in its code is the name in its definition. */
+/* Checks that a frame can be named, and that a method's iseq label matches the name in its definition. */
 static bool frame_fits(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_vm_function *function) {
     const rbl_layout *layout = vm->layout;
     if (!frame->iseq && !frame->method) return true;
@@ -119,7 +120,7 @@ static bool frame_fits(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_vm_funct
            memcmp(function->name.items + function->name.len - name->len, name->items, name->len) == 0;
 }
 
-/* The oldest frames are the ones that stand still. The root has code only in the main fiber, from the end of boot. */
+/* Checks the oldest frames, which change least. The root frame has an iseq only in the main fiber, after boot. */
 static bool frames_fit(const rbl_vm *vm, bool strict, rbl_vm_function *function) {
     rbl_vm_raw_frame raw[CHECKED_FRAMES];
     rbl_vm_frame frames[CHECKED_FRAMES];

@@ -6,7 +6,7 @@
 #include "base/vector.h"
 #include "elf/loaded_image.h"
 
-/* The places in an image's data that may hold either. Its holder frees it with rbl_vm_candidates_free. */
+/* The addresses in an image's data that may be the VM (`pointers`) or the symbol table (`tables`). */
 typedef struct {
     RBL_VEC(rbl_addr) pointers, tables;
 } rbl_vm_candidates;
@@ -19,7 +19,7 @@ void rbl_vm_candidates_free(rbl_vm_candidates *candidates);
  * version, and checks more. */
 const char *rbl_vm_find(rbl_vm *vm, const rbl_vm_candidates *candidates, bool strict);
 
-/* The variable that points to the VM, which Ruby clears once it has freed that. 0 unless exactly one word does. */
+/* The address of the variable that points to the VM, which Ruby clears after freeing the VM. 0 unless it is unique. */
 rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image);
 
 /* The tables of other minor versions than that of `version`, the nearest first; NULL past the last. With an empty

@@ -5,8 +5,8 @@
 enum { OBJSPACE_POINTER, RACTOR, GC_COUNTERS, THREAD, CONTEXT, FRAMES, VALUES, RANGES };
 enum { MAX_TRIES = 4, SLACK = 1024, SHRINKING = 16, ENV_WORDS = 3 };
 
-/* A thread without the GVL changes only by taking it, which the second copy would show. One with it changes all the
- * time; about one copy in twenty is then torn in any one way, and five are not all torn alike. */
+/* How many copies of an unpaused thread must agree. A thread without the GVL changes only by taking it, which a second
+ * copy shows. A running thread's copy is torn in any one way about once in twenty, and five are not all torn alike. */
 enum { BLOCKED_COPIES = 2, RUNNING_COPIES = 5 };
 
 /* A negative offset is of a field that this Ruby lacks. */
@@ -59,7 +59,7 @@ static bool lay_out(rbl_copy *copy, rbl_target *target, const rbl_stack_address 
     return room != NULL;
 }
 
-/* Up to the highest environment that is still on the stack. */
+/* The bytes of the value stack to copy: up to the highest environment that is still on the stack. */
 static size_t values_needed(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr base) {
     for (rbl_addr cfp = stack->top, steps = 0; cfp <= stack->root && steps < RBL_MAX_FRAMES; steps++) {
         rbl_addr ep = rbl_vm_word(vm, cfp, vm->layout->cfp_ep);
@@ -74,7 +74,7 @@ static size_t allowance(size_t needed, size_t before, size_t room) {
     return (size_t)rbl_min(rbl_max((int64_t)(needed + SLACK), (int64_t)(before - before / SHRINKING)), (int64_t)room);
 }
 
-/* Whether the copy held all of the stack. */
+/* Updates where the stack is and how much to copy. Returns whether the last copy held all of it. */
 static bool update_address(rbl_stack_address *where, const rbl_vm *vm, const rbl_vm_stack *stack) {
     rbl_addr base = rbl_vm_word(vm, stack->ec, vm->layout->ec_stack);
     rbl_addr end = stack->root + (rbl_addr)vm->layout->cfp_size;
@@ -133,7 +133,8 @@ static bool same_word(const uint8_t *a, const uint8_t *b, int32_t offset) {
     return memcmp(a + offset, b + offset, RBL_WORD) == 0;
 }
 
-/* All but the pc. An environment on the heap is in neither copy, and keeps its method for life. */
+/* Compares two copies of a frame, except for the pc. An environment on the heap is in neither, and never changes
+ * method. */
 static bool same_frame(const rbl_layout *layout, const rbl_copy *a, const rbl_copy *b, const uint8_t *frames[2]) {
     if (!same_word(frames[0], frames[1], layout->cfp_iseq) || !same_word(frames[0], frames[1], layout->cfp_ep)) {
         return false;

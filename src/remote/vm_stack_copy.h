@@ -1,12 +1,12 @@
-/* Copies all of a thread's stack that can change under us, in one system call: its control frames, its environments,
- * and the state of the GVL and of the collector. What they point to on the heap is read afterwards. */
+/* Copies, in one system call, the parts of a thread that can change while we read: its control frames, its
+ * environments, and the state of the GVL and the GC. What they point to on the heap is read afterwards. */
 #ifndef RBL_REMOTE_VM_STACK_COPY_H
 #define RBL_REMOTE_VM_STACK_COPY_H
 
 #include "remote/ruby_process.h"
 #include "vm/stack_walker.h"
 
-/* Of control frames and values together. A VM stack is 1 MiB unless RUBY_THREAD_VM_STACK_SIZE says otherwise. */
+/* The most that is copied of control frames and values together. A VM stack is 1 MiB by default. */
 enum { RBL_MAX_COPY = 64 << 20 };
 
 /* Where a thread's stack was last time, and how much of each end to take. Zero if nothing is known. */
@@ -23,8 +23,8 @@ typedef struct {
     size_t range_count;
     rbl_vm_stack stack;
     bool has_stack;
-    bool holder;  /* of the GVL */
-    bool partial; /* the top of the stack would not stand still, and is left out */
+    bool holder;  /* the thread holds the GVL */
+    bool partial; /* the top of the stack kept changing, and is left out */
     bool settled; /* the thread was not in the middle of pushing a frame */
 } rbl_copy;
 
@@ -48,17 +48,17 @@ typedef struct {
     bool settled;
 } rbl_stack_copy;
 
-/* Like rbl_copy_take, but from that. `stack_copy` must last as long as the copy is used. */
+/* Like rbl_copy_take, but from the kernel's copy. `stack_copy` must last as long as `copy` is used. */
 bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_stack_address *where, const rbl_stack_copy *stack_copy);
 
-/* For a thread that is paused. It corrects `where`, with further reads if need be, and leaves the target's memory
- * reading from the copy. False when the thread cannot be read. */
+/* Copies a paused thread. Updates `where`, with further reads if need be, and makes the copy the overlay of the
+ * target's memory. False when the thread cannot be read. */
 bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_stack_address *where);
 
-/* The same for one that may be running. It keeps the frames on which several copies agree. */
+/* Like rbl_copy_take, for a thread that may be running. Keeps only the frames on which several copies agree. */
 bool rbl_copy_take_unpaused(rbl_copy *copy, rbl_copy *scratch, rbl_target *target, rbl_stack_address *where);
 
-/* Replaces the copy's state of the collector with the present one. */
+/* Reads the GC's counters into the copy again. */
 bool rbl_copy_refresh_gc(const rbl_copy *copy, const rbl_target *target);
 
 #endif

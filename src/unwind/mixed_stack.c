@@ -5,9 +5,9 @@ typedef struct {
     rbl_pc_cache *cache;
     const rbl_mixed_stack_input *input;
     size_t depth;
-    rbl_addr executor; /* where rb_vm_exec has no symbol */
+    rbl_addr executor; /* the address of rb_vm_exec, for a Ruby that has no symbol for it */
     size_t next;       /* the first native frame that has not been passed */
-    size_t unclaimed;  /* and the first that may be a C method's own */
+    size_t unclaimed;  /* the first native frame that may be a C method's function */
     bool rooted;       /* some Ruby frame has been passed */
     rbl_stack_id stack;
 } merger;
@@ -34,7 +34,8 @@ static bool starts_thread(const merger *state, const rbl_pc_entry *entry) {
     return !state->rooted && (entry->region->code == RBL_CODE_SYSTEM || entry->region->code == RBL_CODE_PROGRAM);
 }
 
-/* All that the interpreter does between two Ruby frames is to make the call. */
+/* Pushes the native frames before `end`. The interpreter's own are folded: between Ruby frames they only make the
+ * call. */
 static void pass_until(merger *state, size_t end) {
     for (; state->next < end; state->next++) {
         rbl_pc_entry *entry = entry_at(state, state->next);
@@ -45,15 +46,15 @@ static void pass_until(merger *state, size_t end) {
     }
 }
 
-/* The frame at which the interpreter next has control, after a library has had it; `end` if there is none. */
+/* The index of the first interpreter frame after the next run of library frames; `end` if there is none. */
 static size_t after_library(const merger *state, size_t from, size_t end) {
     while (from < end && is_rubys(entry_at(state, from))) from++;
     while (from < end && !is_rubys(entry_at(state, from))) from++;
     return from;
 }
 
-/* A tail call may have taken the function's own frame. It then comes after the library code that called it, if any did.
- */
+/* Advances to the native frame of a C method's function. If a tail call removed that frame, the method is placed after
+ * the library code that called it, if any did. */
 static void reach_function(merger *state, rbl_addr function, rbl_addr caller) {
     size_t end = next_executor(state, state->next);
     for (size_t i = state->unclaimed > state->next ? state->unclaimed : state->next; i < end; i++) {
@@ -91,7 +92,7 @@ static void pass_controls(merger *state) {
     }
 }
 
-/* Without symbols only the last frame is sure to be within it. */
+/* The first native frame of the GC. Without symbols only the innermost frame is sure to be within the GC. */
 static size_t start_of_gc(const merger *state, size_t end) {
     size_t start = state->next;
     while (start + 1 < end && !entry_at(state, start)->collects) start++;
@@ -111,7 +112,8 @@ static size_t end_of_leaf(const merger *state) {
     return end;
 }
 
-/* Here the interpreter's frames are its work, once they have a name or are known to be within the C method. */
+/* Pushes the native frames above the last Ruby frame. Interpreter frames are shown here if they have a symbol, or are
+ * known to be within the C method. */
 static void pass_leaf(merger *state) {
     const rbl_mixed_stack_input *input = state->input;
     size_t end = end_of_leaf(state);
@@ -131,7 +133,8 @@ static void pass_leaf(merger *state) {
     }
 }
 
-/* The counts differ by one while a frame is between its push and rb_vm_exec, or between its pop and the return. */
+/* Whether the native rb_vm_exec frames match the control frames that one was called for. The counts differ by one while
+ * a frame is between its push and rb_vm_exec, or between its pop and the return. */
 static bool can_pair(const merger *state) {
     const rbl_mixed_stack_input *input = state->input;
     int64_t excess = 0;
@@ -142,7 +145,8 @@ static bool can_pair(const merger *state) {
            excess >= -(int64_t)any;
 }
 
-/* Frames from which the interpreter was called may lie under any of the Ruby frames, so they are left out. */
+/* For stacks that do not match: keeps the Ruby frames and the innermost native ones. Native frames that called the
+ * interpreter may belong under any Ruby frame, so they are left out. */
 static void skip_to_leaf(merger *state) {
     state->stack = state->input->depth ? state->input->stacks[state->input->depth - 1].stack : 0;
     for (size_t i = 0; state->stack && i < state->depth; i++) {

@@ -31,8 +31,8 @@ static uint64_t callee_of(const uint8_t *code, uint64_t address) {
     return address % 4 == 0 && (word & BRANCH_MASK) == BRANCH ? address + (uint64_t)(words * 4) : 0;
 }
 
-/* A stripped Ruby does not name rb_vm_exec. It does name rb_iseq_eval, which calls it and a few helpers that run no
- * Ruby code, so of their frames the outermost is it. */
+/* A stripped Ruby has no symbol for rb_vm_exec. It exports rb_iseq_eval, which calls rb_vm_exec and a few helpers that
+ * run no Ruby code. So among the frames of those callees, the outermost is rb_vm_exec. */
 static void find_executors(rbl_pc_cache *cache, const rbl_mapped_region *region) {
     cache->executors_known = true;
     if (rbl_library_function_named(region->library, "rb_vm_exec").size ||

@@ -1,5 +1,5 @@
-/* All that is known of each address that a stack has held. The libraries are asked once for each, so a sample costs one
- * lookup for a frame. Not signal-safe. */
+/* Caches the unwind rule, symbol and frames of each program counter, so that a sample costs one lookup per frame. Not
+ * signal-safe. */
 #ifndef RBL_UNWIND_PC_CACHE_H
 #define RBL_UNWIND_PC_CACHE_H
 
@@ -12,14 +12,14 @@ typedef struct {
     rbl_mapped_region *region;
     rbl_cfi_rule rule;
     const char *symbol;                /* or NULL */
-    bool plumbing;                     /* one of the interpreter's ways of making a call */
+    bool plumbing;                     /* part of the interpreter's call dispatch */
     bool collects;                     /* a part of the GC */
     bool executes;                     /* it is rb_vm_exec; or where that has no symbol, it might be */
     uint32_t first_frame, frame_count; /* in `frames`, once it has been named */
     rbl_stack_id parent, stack;        /* where it was last pushed, which is likely where it is pushed next */
 } rbl_pc_entry;
 
-/* Set `regions.habitat` and `tables`; zero the rest. */
+/* Set `mappings.process_view` and `tables`; zero the rest. */
 typedef struct {
     rbl_mappings mappings;
     rbl_tables *tables;
@@ -29,20 +29,20 @@ typedef struct {
     RBL_VEC(rbl_addr) executors;
     bool executors_known;
     uint64_t round;
-    uint64_t era;             /* indexes last while this does */
+    uint64_t era;             /* changes whenever indexes into `all` become invalid */
     bool outdated;            /* an address was in no region, or in one that has gone */
     bool has_unloaded;        /* the process has unloaded a library */
-    bool distrust_unloadable; /* the caller's: libraries that can be unloaded may not be those that the stack was in */
-    int64_t copied;           /* unless 0, nor may those that were first listed after this */
+    bool distrust_unloadable; /* set by the caller: libraries may have been replaced since the copy */
+    int64_t copied;           /* unless 0, the time of the copy: libraries first listed after it are not used */
 } rbl_pc_cache;
 
 /* Call before each stack. */
 void rbl_pc_cache_begin(rbl_pc_cache *cache);
 
-/* An index + 1, or 0 for an address that is in no code that we know. */
+/* The index + 1 of the entry for `address`, or 0 if the address is in no known code. */
 uint32_t rbl_pc_cache_find(rbl_pc_cache *cache, rbl_addr address);
 
-/* Puts its function, and those inlined there, on a stack. */
+/* Pushes the entry's function, and the functions inlined there, onto `stack`. */
 rbl_stack_id rbl_pc_cache_push(rbl_pc_cache *cache, rbl_pc_entry *entry, rbl_stack_id stack);
 
 /* Call when the tables' contents have been replaced. */

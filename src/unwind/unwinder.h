@@ -6,10 +6,10 @@
 
 enum { RBL_MAX_NATIVE_FRAMES = 1 << 16 };
 
-/* Zeroed at first; its holder frees `pcs`. */
+/* Zeroed at first; its owner frees `pcs`. */
 typedef struct {
-    rbl_ids pcs;  /* indexes, leaf first */
-    uint64_t era; /* of those indexes */
+    rbl_ids pcs;  /* indexes into the pc cache, leaf first */
+    uint64_t era; /* the pc cache's era, in which `pcs` is valid */
     bool whole;   /* it reached the root */
     rbl_addr top; /* the end of the last frame */
 } rbl_trace;
@@ -18,7 +18,7 @@ void rbl_unwind(rbl_pc_cache *cache, const rbl_native_stack *stack, rbl_trace *o
 
 typedef enum { RBL_OWNER_UNKNOWN, RBL_OWNER_RUBY, RBL_OWNER_LIBRARY } rbl_thread_owner;
 
-/* Whose thread it is. Those of rblens count as Ruby's. */
+/* Tells from a thread's native stack whether Ruby or a library started it. rblens's own threads count as Ruby's. */
 rbl_thread_owner rbl_trace_owner(const rbl_pc_cache *cache, const rbl_trace *trace);
 
 #endif

@@ -51,7 +51,7 @@ static bool describe_code(const rbl_vm *vm, rbl_addr body, rbl_addr owner, rbl_v
     out->handler = type == RBL_ISEQ_RESCUE || type == RBL_ISEQ_ENSURE;
     out->first_line = layout->first_line_is_fixnum ? (int32_t)(rbl_vm_word(vm, body, layout->body_first_line) >> 1)
                                                    : (int32_t)rbl_vm_u32(vm, body, layout->body_first_line);
-    /* Either the path, or a pair of it and the real path. */
+    /* The path object is either the path, or an array of the path and the real path. */
     rbl_addr path = rbl_vm_word(vm, body, layout->body_path);
     if (rbl_vm_is(vm, path, RBL_TYPE_ARRAY)) path = rbl_vm_array_item(vm, path, 0);
     return rbl_vm_string(vm, path, &out->path) && put_label(vm, body, owner, &out->name);

@@ -5,7 +5,7 @@
 #include "base/byte_buffer.h"
 #include "vm/stack_walker.h"
 
-/* Its holder frees the two buffers, and may use them for one frame after another. */
+/* Its owner frees the two buffers, and may reuse them for one frame after another. */
 typedef struct {
     rbl_buf name, path;
     int32_t first_line;
@@ -20,7 +20,7 @@ int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame);
 
 enum { RBL_PREFETCH_STEPS = 5 };
 
-/* Prefetches one more link of what finding the frame's line will read, and with `name` describing it too. */
+/* Prefetches step `step` of the pointer chain that rbl_vm_line reads, and with `name` that of rbl_vm_describe too. */
 void rbl_vm_prefetch(const rbl_vm *vm, const rbl_vm_frame *frame, int step, bool name);
 
 /* Whether only a major GC can free or move the frame's objects. */

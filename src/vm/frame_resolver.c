@@ -5,13 +5,13 @@
 
 enum { FUNCTION_SLOTS = 1 << 12, FRAME_SLOTS = 1 << 13 };
 
-/* An entry's id has these beside it. */
+/* Flags that share an entry's `value` with its id. */
 enum { HIDDEN = 1 << 30, HANDLER = 1 << 29 };
 
-/* Both caches map directly: a collision only costs a second naming. */
+/* Both caches are direct-mapped: a collision only costs naming a frame again. */
 typedef struct {
     rbl_addr code, method;
-    uint32_t era; /* the entry holds while this is one of the resolver's two */
+    uint32_t era; /* the entry is valid while this equals `young_era` or `old_era` */
     uint32_t value;
     rbl_stack_id parent, stack; /* where the frame was last pushed, which is likely where it is pushed next */
 } entry;
@@ -101,7 +101,7 @@ static entry *find_frame(rbl_resolver *resolver, const rbl_vm_frame *frame) {
     uint32_t value = function->value;
     int32_t line = rbl_vm_line(resolver->vm, frame);
     if (!(value & (HIDDEN | HANDLER))) value = rbl_intern_frame(resolver->tables, (rbl_frame){value, line, 0, 0, 0});
-    /* A pc outside its code may be another iseq's, so that entry is good for this once. */
+    /* A pc outside its code may be another iseq's, so such an entry is used once and not cached. */
     *slot = (entry){code_of(frame), frame->method, value && (line || !frame->pc) ? function->era : 0, value, 0, 0};
     return value ? slot : NULL;
 }

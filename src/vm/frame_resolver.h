@@ -8,18 +8,17 @@
 
 typedef struct rbl_resolver rbl_resolver;
 
-/* Tells the profiler's own frames, which are left out. */
+/* Recognises the profiler's own frames, which are left out. */
 typedef bool rbl_frame_filter(rbl_text name, rbl_text path);
 
 /* `vm` and `tables` must outlive it; `hidden` may be NULL. NULL when memory runs out. */
 rbl_resolver *rbl_resolver_new(const rbl_vm *vm, rbl_tables *tables, rbl_frame_filter *hidden);
 void rbl_resolver_free(rbl_resolver *resolver);
 
-/* Call when a GC has marked, before it frees anything. Pass `all` for a major one, and when the tables were replaced.
- */
+/* Call when a GC has marked, before it frees anything. Pass `all` for a major GC, or when the tables were replaced. */
 void rbl_resolver_forget(rbl_resolver *resolver, bool all);
 
-/* A stack as far as it has been resolved. Zero is its root. */
+/* A stack that is being resolved, frame by frame. A zeroed one is empty. */
 typedef struct {
     rbl_stack_id stack;
     bool hiding;

@@ -4,8 +4,8 @@
 
 #include "base/common.h"
 
-/* Offsets in bytes, or in bits for names that end in _bit. -1 where a version has no such field.
- * A group is the set of threads that share one GVL: a Ractor, or before 3.0 the VM itself. */
+/* Offsets in bytes, or in bits for names that end in _bit. -1 where a version has no such field. Before 3.0 the ractor_
+ * fields are within the VM itself, which then has the only GVL. */
 typedef struct {
     const char *since; /* the first release with this layout */
 
@@ -32,7 +32,7 @@ typedef struct {
     int32_t class_values, shape_size, shape_name, shape_next_index, shape_parent;
     int32_t class_ext, ext_variables, table_start, table_bound, table_entries;
 
-    int32_t string_embedded_len, string_embedded_bytes; /* without the first, the length is in the flags */
+    int32_t string_embedded_len, string_embedded_bytes; /* without string_embedded_len, the flags have it */
     int32_t singleton_flag, old_flags, array_len_mask, last_operator_id;
 } rbl_layout;
 

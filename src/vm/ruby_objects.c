@@ -1,6 +1,6 @@
 #include "vm/ruby_objects.h"
 
-/* Of one class's instance variables. */
+/* MAX_VARIABLES bounds the search through one class's instance variables. */
 enum { MAX_VARIABLES = 1 << 16, MAX_RETRIES = 4 };
 
 static bool locate_string(const rbl_vm *vm, rbl_addr string, rbl_addr *bytes, uint64_t *len) {
@@ -98,7 +98,7 @@ static rbl_addr variable_by_table(const rbl_vm *vm, rbl_addr table, const char *
     return 0;
 }
 
-/* Before 3.3 these are hidden instance variables, whose store moves when another thread adds one. */
+/* Before 3.3 a class's name is a hidden instance variable, and their array moves when another thread adds one. */
 static rbl_addr class_variable(const rbl_vm *vm, rbl_addr class, const char *name) {
     const rbl_layout *layout = vm->layout;
     bool by_shape = layout->class_values >= 0;
@@ -135,7 +135,6 @@ bool rbl_vm_owner_prefix(const rbl_vm *vm, rbl_addr owner, rbl_buf *out) {
         rbl_buf_puts(out, singleton ? "." : "#");
         return true;
     }
-    /* Before 3.3 a name is found through the symbols, whose array a collection may have moved since we read its page.
-     */
+    /* Before 3.3 a name is found through the symbol table, whose array a GC may have moved since we cached its page. */
     return layout->class_path >= 0 || rbl_vm_is_symbol_table(vm, vm->symbols);
 }

@@ -7,7 +7,7 @@ static rbl_vm_list list_at(rbl_addr base, int32_t head_offset, int32_t node_offs
     return (rbl_vm_list){.head = head, .node = head, .node_offset = node_offset};
 }
 
-/* Before 3.0 the VM is the only group: a list without a head yields its one node. */
+/* Before 3.0 the VM stands in for the only Ractor: a list without a head yields its one node. */
 rbl_vm_list rbl_vm_ractors(const rbl_vm *vm) {
     if (vm->layout->vm_ractors < 0) return (rbl_vm_list){.node = vm->address};
     return list_at(vm->address, vm->layout->vm_ractors, vm->layout->ractor_node);

@@ -1,4 +1,4 @@
-/* Reads the VM's threads, the groups that share a GVL, and what the GC is doing. All is signal-safe. */
+/* Reads the VM's threads, its Ractors (before 3.0, the VM itself) and the GC's state. Every function is signal-safe. */
 #ifndef RBL_VM_RUBY_THREADS_H
 #define RBL_VM_RUBY_THREADS_H
 
@@ -19,26 +19,26 @@ typedef struct {
 rbl_vm_list rbl_vm_ractors(const rbl_vm *vm);
 rbl_vm_list rbl_vm_ractor_threads(const rbl_vm *vm, rbl_addr ractor_addr);
 
-/* The threads that queue for the group's GVL. Empty in 2.5, which keeps no queue. */
+/* The threads that queue for the Ractor's GVL. Empty in 2.5, which keeps no queue. */
 rbl_vm_list rbl_vm_ractor_waiters(const rbl_vm *vm, rbl_addr ractor_addr);
 
 /* The next item, or 0 at the end. */
 rbl_addr rbl_vm_list_next(const rbl_vm *vm, rbl_vm_list *list);
 
-/* Whether a thread is still in its group's list. It may be false while a neighbour is added or removed. */
+/* Whether a thread is still in its Ractor's list. It may be false while a neighbour is added or removed. */
 bool rbl_vm_thread_is_listed(const rbl_vm *vm, rbl_addr thread);
 
-/* Whether a thread is in the queue for its GVL. The caller keeps that from changing. */
+/* Whether a thread is in the queue for its GVL. The caller keeps the queue from changing. */
 bool rbl_vm_thread_is_queued(const rbl_vm *vm, rbl_addr thread);
 
-/* The thread that holds the group's GVL, or 0. */
+/* The thread that holds the Ractor's GVL, or 0. */
 rbl_addr rbl_vm_ractor_holder(const rbl_vm *vm, rbl_addr ractor_addr);
 
 typedef struct {
     rbl_addr object; /* its Thread */
     rbl_addr ractor_addr;
     uint64_t pthread; /* 0 while it has no native thread */
-    uint32_t tid;     /* 0 before 3.1 too */
+    uint32_t tid;     /* 0 without a native thread, and before 3.1 */
     uint32_t ractor;  /* 1 for the main one */
     bool main;
 } rbl_vm_thread;
@@ -51,7 +51,7 @@ bool rbl_vm_thread_is_runnable(const rbl_vm *vm, rbl_addr thread);
 /* Whether `ec` belongs to the fiber that the thread began with. */
 bool rbl_vm_is_root_fiber(const rbl_vm *vm, rbl_addr thread, rbl_addr ec);
 
-/* Both are 0 for the fiber that a thread began with. */
+/* Identifies a fiber. Both fields are 0 for a thread's root fiber. */
 typedef struct {
     rbl_addr ec, root;
 } rbl_vm_fiber;
@@ -67,7 +67,7 @@ typedef struct {
 
 rbl_vm_gc rbl_vm_gc_state(const rbl_vm *vm);
 
-/* With several Ractors, whether a running GC is this group's doing. */
+/* With several Ractors, whether this one is running the current GC. */
 bool rbl_vm_ractor_collects(const rbl_vm *vm, rbl_addr ractor_addr);
 
 #endif

@@ -35,7 +35,7 @@ typedef struct {
     uint32_t kept; /* how many frames at the root it shares with the walk before it */
 } rbl_vm_walk;
 
-/* False when the thread has no stack: it is being born, is dying, or is between two fibers. */
+/* False when the thread has no stack: it is starting, is exiting, or is between two fibers. */
 bool rbl_vm_stack_of(const rbl_vm *vm, rbl_addr thread, rbl_vm_stack *out);
 
 rbl_vm_raw_frame rbl_vm_raw_frame_at(const rbl_vm *vm, rbl_addr cfp);
@@ -54,7 +54,7 @@ typedef struct {
 void rbl_vm_walk_entries(const rbl_vm *vm, const rbl_vm_stack *stack, const rbl_vm_walk *walk, uint32_t known,
                          rbl_vm_entry *entries);
 
-/* Changes when the stack does. It reads no object, so it may run while the heap is being compacted. */
+/* A hash that changes when the stack does. It reads no object, so it may run while the heap is being compacted. */
 uint64_t rbl_vm_stack_signature(const rbl_vm *vm, const rbl_vm_stack *stack);
 
 #endif

@@ -50,7 +50,7 @@ enum {
     RBL_FRAME_EVAL = 0x77770001,
     RBL_FRAME_RESCUE = 0x78880001,
     RBL_FRAME_DUMMY = 0x79990001,
-    /* In 2.5 these two have the bit above the mask. */
+    /* In 2.5 the rescue and dummy frame types have a bit above the mask. */
     RBL_FRAME_OLD_RESCUE = 0x08880001,
     RBL_FRAME_OLD_DUMMY = 0x19990001,
 
@@ -67,7 +67,7 @@ enum {
     RBL_INTERRUPT_TRAP = 0x08,
     RBL_ID_SHIFT = 4,
 
-    /* These are private to gc.c, symbol.c and st.c; the check at start-up covers the last four. */
+    /* Private to gc.c, symbol.c and st.c. The layout check at start-up covers all but RBL_GC_MODE_MARKING. */
     RBL_GC_MODE_MARKING = 1,
     RBL_SYMBOLS_IDS = 16,
     RBL_IDS_PER_ARRAY = 512,

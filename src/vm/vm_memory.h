@@ -36,12 +36,12 @@ static inline bool rbl_vm_read(const rbl_vm *vm, rbl_addr address, void *out, si
     return true;
 }
 
-/* Goes between a read and the reading again that checks it, which the compiler would otherwise leave out. */
+/* A fence between a read and the second read that checks it, which the compiler would otherwise leave out. */
 static inline void rbl_vm_reread(void) {
     atomic_thread_fence(memory_order_acquire);
 }
 
-/* These two yield 0 for what cannot be read. */
+/* rbl_vm_word and rbl_vm_u32 yield 0 for what cannot be read. */
 static inline uint64_t rbl_vm_word(const rbl_vm *vm, rbl_addr base, int64_t offset) {
     uint64_t word = 0;
     return base && rbl_vm_read(vm, base + (uint64_t)offset, &word, sizeof word) ? word : 0;

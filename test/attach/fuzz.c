@@ -1,5 +1,5 @@
-/* Reads a real Ruby through memory that lies: fuzz PID RUNS. Each run is one corrupt image, made from its seed and the
- * addresses alone. The process itself is only read. */
+/* Reads a real Ruby through randomly corrupted reads: fuzz PID RUNS. Each run is one corrupt image, made from its seed
+ * and the addresses alone. The process itself is only read. */
 #include "remote/layout_detect.h"
 #include "remote/process_open.h"
 #include "remote/stack_reader.h"

@@ -139,7 +139,7 @@ static rbl_status save_segment(rbl_store *store, int64_t start, rbl_text chunks,
     return status;
 }
 
-/* A full disk costs pieces, and is told once. The agent goes on. */
+/* Saves each segment as it comes. On a full disk segments are lost, the user is told once, and the agent goes on. */
 static void keep_segments(settings *state, rbl_remote_sampler *remote, int64_t start, rbl_uploader *uploader) {
     rbl_remote_notices notices = {0};
     rbl_uploader_wake(uploader);

@@ -1,4 +1,4 @@
-/* rblens doctor: what works here, and the cure for what does not. */
+/* rblens doctor: checks what works on this machine, and says how to fix what does not. */
 #include "base/escape.h"
 #include "base/text.h"
 #include "cli/remote/backend_choice.h"
@@ -21,7 +21,7 @@ typedef enum { FINE, LIMITED, BROKEN } verdict;
 typedef struct {
     rbl_out *out;
     bool broken;
-    bool sampled; /* the kernel can sample */
+    bool sampled; /* the eBPF program loads */
 } diagnosis;
 
 static RBL_PRINTF(4) void put(diagnosis *state, verdict found, const char *subject, const char *format, ...) {

@@ -9,7 +9,8 @@
 
 #define WAITER_PREFIX "knock-"
 
-/* Only the directory's owner can reach it. Under sudo that is not us. */
+/* Anyone may write to the FIFO, since under sudo the Ruby runs as another user. Only the directory's owner can reach
+ * it. */
 rbl_handshake rbl_handshake_open(const rbl_session *session) {
     rbl_handshake handshake = {.session = session, .fd = -1};
     if (!session) return handshake;

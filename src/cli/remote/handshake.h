@@ -1,4 +1,4 @@
-/* Our side of lib/rblens/handshake.rb: a Ruby knocks, and waits until the sampler has caught up with it. */
+/* Our side of lib/rblens/handshake.rb: a Ruby writes to a FIFO, and waits until the sampler has caught up with it. */
 #ifndef RBL_CLI_REMOTE_HANDSHAKE_H
 #define RBL_CLI_REMOTE_HANDSHAKE_H
 
@@ -7,20 +7,20 @@
 
 typedef struct {
     const rbl_session *session;
-    int fd;          /* -1 when there is no door */
-    uint64_t ticket; /* for those that wait, or 0 */
+    int fd;          /* the FIFO, or -1 */
+    uint64_t ticket; /* from rbl_remote_sampler_poll_now, for the Rubies in `waiting`; or 0 */
     rbl_ids waiting;
 } rbl_handshake;
 
-/* `session` may be NULL. Without a door no Ruby waits, which is no failure. */
+/* `session` may be NULL. Without a FIFO no Ruby waits, which is not a failure. */
 rbl_handshake rbl_handshake_open(const rbl_session *session);
 
-/* To be polled; -1 while there is no need. */
+/* The descriptor to poll, or -1 while a request is being served. */
 static inline int rbl_handshake_fd(const rbl_handshake *handshake) {
     return handshake->ticket ? -1 : handshake->fd;
 }
 
-/* Call when that is readable, and after each rbl_remote_sampler_take. */
+/* Call when rbl_handshake_fd is readable, and after each rbl_remote_sampler_take. */
 void rbl_handshake_serve(rbl_handshake *handshake, rbl_remote_sampler *remote, const rbl_remote_notices *notices);
 
 void rbl_handshake_close(rbl_handshake *handshake);

@@ -9,7 +9,7 @@
 /* Writes the Ruby processes that we can see, with their titles. */
 void rbl_put_rubies(rbl_out *out);
 
-/* Prints the error, then those processes, on stderr. Returns the exit status. */
+/* Prints the error and then the visible Ruby processes on stderr. Returns the exit status. */
 int rbl_offer_rubies(rbl_status status, const rbl_error *error);
 
 /* For a command that takes no operand, and one pid or with `several` more. Returns 0, or prints why not and returns the

@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <regex.h>
 
-/* Zeroed at first, then set by one of the next two. */
+/* Zeroed at first, then set by rbl_choose_cgroup or rbl_choose_matching. */
 typedef struct {
     char group[PATH_MAX];
     regex_t pattern;
@@ -19,7 +19,7 @@ typedef struct {
 rbl_status rbl_choose_cgroup(rbl_process_selection *choice, const char *path, rbl_error *error);
 rbl_status rbl_choose_matching(rbl_process_selection *choice, const char *pattern, rbl_error *error);
 
-/* Appends their pids. */
+/* Appends the pids of the selected Rubies. */
 void rbl_process_selection_list(void *choice, rbl_ids *pids);
 
 void rbl_process_selection_free(rbl_process_selection *choice);

@@ -14,10 +14,10 @@ typedef struct {
     bool recorded, others, failed;
 } outcome;
 
-/* The engine's options. Its holder frees it, once it has detached. */
+/* The sampler's options and what they point to. Free it only after rbl_detach. */
 typedef struct {
     rbl_remote_options options;
-    rbl_error why_not; /* eBPF, when that was ours to choose */
+    rbl_error why_not; /* why eBPF was not used, under --engine auto */
     rbl_preload preload;
 } engine_setup;
 
@@ -113,8 +113,8 @@ int rbl_record_pids(rbl_record_settings *settings) {
     return exit_status;
 }
 
-/* Once a program has run, its status is ours, even if its recording was harmed. `waiting` is the session of a Ruby that
- * waits to hear that we have attached, or NULL. */
+/* Records the child and returns its exit status, even if the recording failed. `waiting` is the session of a Ruby that
+ * waits until we have attached, or NULL. */
 static int follow(rbl_record_settings *settings, const engine_setup *engine, rbl_child *child, rbl_handshake *handshake,
                   const rbl_session *waiting) {
     rbl_error error;

@@ -11,7 +11,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-/* The other screen, no cursor and no wrapping; and the reverse. */
+/* Switches to the alternate screen, without cursor or wrapping; and back. */
 #define TAKE_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define GIVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
 #define HOME "\033[H"
@@ -27,7 +27,7 @@ static void emit(const char *codes) {
     (void)rbl_file_write(STDOUT_FILENO, codes, strlen(codes));
 }
 
-/* It only wakes the caller's wait, which then draws again. */
+/* The handler only interrupts the caller's poll, which then draws again. */
 static void note_resize(int number) {
     (void)number;
 }
@@ -57,7 +57,7 @@ void rbl_terminal_leave(void) {
     (void)tcsetattr(STDIN_FILENO, TCSANOW, &before);
 }
 
-/* The stop may be put off by another of our threads, or ignored for want of a shell. */
+/* Waits up to a second for SIGCONT, since the stop guard may delay the stop, and without a shell it is ignored. */
 bool rbl_terminal_suspend(void) {
     sigset_t resumed;
     sigemptyset(&resumed);

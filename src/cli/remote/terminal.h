@@ -1,16 +1,16 @@
-/* The whole screen, and keys as they are pressed. There is one terminal, so its state is global. */
+/* Full-screen output and unbuffered keys. There is one terminal, so its state is global. */
 #ifndef RBL_CLI_REMOTE_TERMINAL_H
 #define RBL_CLI_REMOTE_TERMINAL_H
 
 #include "base/common.h"
 
-/* Past all letters. */
+/* Key codes above those of all bytes. */
 enum { RBL_KEY_UP = 256, RBL_KEY_DOWN, RBL_KEY_SUSPEND, RBL_KEY_END_OF_INPUT };
 
 /* False unless stdin and stdout are a terminal that can do this, and we are in its foreground. */
 bool rbl_terminal_enter(void);
 
-/* Puts all back as it was. */
+/* Restores the terminal's screen and settings. */
 void rbl_terminal_leave(void);
 
 /* Does what Ctrl-Z does, and enters again when we are continued. */

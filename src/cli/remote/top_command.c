@@ -1,4 +1,4 @@
-/* rblens top: a live view. The engine cuts its recording into pieces, and each picture is made from the last few. */
+/* rblens top: a live view. The sampler cuts its recording into segments, and each screen is made from the last few. */
 #include "base/file_io.h"
 #include "cli/remote/backend_choice.h"
 #include "cli/remote/pid_options.h"
@@ -67,7 +67,7 @@ static void keep(top *state, const rbl_buf *chunks) {
     if (!rbl_profile_finish(&state->profile)) forget(state);
 }
 
-/* False when nobody reads it any more. */
+/* Draws the view. False when the output has been closed. */
 static bool show(top *state) {
     rbl_buf text = {0};
     rbl_out *out = rbl_out_memory(&text);
@@ -98,7 +98,7 @@ static void handle_key(top *state, int key) {
     if (key == RBL_KEY_SUSPEND) state->on_screen = rbl_terminal_suspend();
 }
 
-/* The last picture stays on the terminal. */
+/* Runs until the recording ends, and leaves the last view on the terminal. */
 static int watch(top *state, rbl_remote_sampler *remote) {
     (void)signal(SIGPIPE, SIG_IGN);
     state->on_screen = rbl_terminal_enter();

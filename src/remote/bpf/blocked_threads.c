@@ -3,10 +3,10 @@
 #include "remote/bpf/sched_accounting.h"
 #include "unwind/unwinder.h"
 
-/* Nothing tells when a parked thread has run, so they take turns. */
+/* No event shows that a parked M:N thread has run, so about this many are read at each poll, in rotation. */
 enum { TURNS = 8 };
 
-/* Its CPU time, or -1 unless it is off its CPU and has nothing to do. */
+/* The thread's CPU time, or -1 if it is running or runnable. */
 static int64_t runtime_asleep(rbl_process_sampler *sampler, rbl_task *task) {
     rbl_proc_stat stat;
     if (!task || !rbl_task_stat(&sampler->tasks, task, &stat) || stat.state == 'R') return -1;
@@ -14,7 +14,7 @@ static int64_t runtime_asleep(rbl_process_sampler *sampler, rbl_task *task) {
     return task->cpu;
 }
 
-/* Leaves the thread's sight as it was. False if it is not still. */
+/* Reads a blocked thread's stack into `out`, leaving `thread->sample` as it was. False if the thread ran meanwhile. */
 static bool read_if_blocked(rbl_process_sampler *sampler, rbl_remote_thread *thread, rbl_thread_sample *out,
                             int64_t *runtime) {
     if (!rbl_is_foreign_thread(thread)) rbl_remote_thread_identify(thread, sampler->target, &sampler->tables, false);
@@ -53,14 +53,14 @@ static void update_blocked_thread(rbl_process_sampler *sampler, rbl_remote_threa
     } else if (sched->unconfirmed && sched->unconfirmed++ > 1) {
         rbl_sched_extend_sleep(&sampler->builder, thread, now);
     } else {
-        return; /* Its events are on their way. */
+        return; /* The thread's events are still in the ring buffer. */
     }
     thread->sample = sample;
     thread->on_cpu = sched->blank = sched->unread = false;
     sched->parked = !thread->inner;
     if (!unmoved)
         rbl_sched_sleep(thread, rbl_max(thread->accounted, sched->slept), sched->parked ? 0 : thread->tid, runtime);
-    /* Among many newborn threads the kernel may not find this one in time to tell of its turn with the GVL. */
+    /* Among many new threads, the eBPF program may not identify this one in time to report that it took the GVL. */
     if (!unmoved || sched->unconfirmed) sched->unconfirmed = sample.gvl_state == RBL_GVL_WAITING && !sched->parked;
 }
 

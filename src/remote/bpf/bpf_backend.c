@@ -15,10 +15,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* The roster is looked after no more often than this. */
+/* The least time between two scans of a process's threads. */
 #define SCAN_GAP (10 * RBL_MS)
 
-/* An agent has many, so it looks after each less often; least of all one from which nothing has been batched. */
+/* The agent has many processes, so it scans each less often, and least often a process that has sent no events. */
 #define CONTINUOUS_GAP (100 * RBL_MS)
 #define SILENT_GAP RBL_SECOND
 
@@ -33,16 +33,16 @@ typedef struct {
 /* The `backend_state` of one process. */
 typedef struct {
     rbl_ids perf_fds;
-    rbl_map last_on; /* by tid: the id of the member that was last heard there */
+    rbl_map last_on; /* by tid: the id of the Ruby thread of its last event */
     int64_t start;
-    int64_t scanned, scanned_before; /* the last two times */
-    int64_t last_change;             /* by a collection, or a change of threads */
+    int64_t scanned, scanned_before; /* the times of the last two scans */
+    int64_t last_change;             /* the time of the last GC or change of threads */
     bool scanning, had_events;
     uint64_t markings, dropped, skipped;
-    uint64_t unidentified; /* calls of threads that neither the kernel nor the roster knew */
+    uint64_t unidentified; /* system calls of threads that neither the kernel nor the thread table knew */
     int64_t cost;
-    int64_t checked_at;     /* when the libraries were read of which the kernel knows */
-    int64_t clock, foreign; /* in cpu mode: the process's CPU time, and what of it other threads than ours have had */
+    int64_t checked_at;     /* when the mappings were read whose build ids the kernel has */
+    int64_t clock, foreign; /* in cpu mode: the process's CPU time, and the part used by unrecorded threads */
 } bpf_process;
 
 static bpf_process *state_of(const rbl_process_sampler *sampler) {
@@ -157,7 +157,8 @@ static rbl_remote_thread *thread_of_event(rbl_process_sampler *sampler, const rb
     return NULL;
 }
 
-/* Ruby changes the thread on a native one without the kernel: between M:N threads, and when it uses one again. */
+/* Parks the Ruby thread that last ran on the event's OS thread, if another runs there now. The kernel does not see Ruby
+ * switch M:N threads, or reuse a cached OS thread. */
 static void note_thread_switch(rbl_process_sampler *sampler, const rbl_remote_thread *current,
                                const rbl_bpf_event *event) {
     rbl_map *last_on = &state_of(sampler)->last_on;
@@ -239,7 +240,7 @@ static void take_sample(rbl_process_sampler *sampler, rbl_remote_thread *thread,
     thread->inner = (pid_t)event->inner;
 }
 
-/* A native thread's CPU time tells how old it is, unless it has had other Ruby threads. */
+/* Estimates when a new thread started. An OS thread's CPU time gives its age, unless it has run other Ruby threads. */
 static int64_t start_time_of(const rbl_process_sampler *sampler, const rbl_remote_thread *thread,
                              const rbl_bpf_event *event) {
     int64_t interval = options_of(sampler)->interval;
@@ -249,7 +250,7 @@ static int64_t start_time_of(const rbl_process_sampler *sampler, const rbl_remot
     return rbl_max(thread->sched.known ? rbl_min(start, thread->sched.known) : start, state_of(sampler)->start);
 }
 
-/* They joined the queue at some time since the holder's last tick. */
+/* Marks the threads in the GVL's queue as waiting. They joined it at some time since the holder's last tick. */
 static void note_queue(rbl_process_sampler *sampler, rbl_range queue, int64_t time) {
     for (size_t at = 0; at + RBL_WORD <= queue.len; at += RBL_WORD) {
         rbl_addr address = 0;
@@ -305,7 +306,7 @@ static void on_syscall_event(rbl_process_sampler *sampler, rbl_remote_thread *th
 static void on_event(rbl_process_sampler *sampler, const rbl_batch *batch, const rbl_batch_event *batched) {
     bpf_process *process = state_of(sampler);
     const rbl_bpf_event *event = &batched->event;
-    /* One from before the start may even be of the program that the process was before an exec. */
+    /* An event from before the start may even belong to the program that the process ran before an exec. */
     if ((int64_t)event->time < process->start) return;
     rbl_range ranges[RBL_BPF_RANGES];
     rbl_batch_ranges(batch, batched, ranges);
@@ -335,9 +336,8 @@ static void end_thread(rbl_process_sampler *sampler, rbl_remote_thread *thread, 
     rbl_slice_builder_remove_thread(&sampler->builder, thread, NULL, thread->accounted);
 }
 
-/* A thread's end is no event. It came at some time since the roster was last looked after, or since it was last
- * batched.
- */
+/* A thread's exit sends no event. It is placed midway between the last sign of life and the scan that missed the
+ * thread. */
 static void remove_dead_threads(rbl_process_sampler *sampler) {
     const bpf_process *process = state_of(sampler);
     RBL_EACH_THREAD(sampler, thread) {
@@ -368,7 +368,7 @@ static int64_t end_poll(rbl_process_sampler *sampler, int64_t now, bool crowded)
     return rbl_max(now - process->last_change, 0);
 }
 
-/* A sleeper may have woken up to an interval ago, and not been heard from yet. */
+/* A sleeping thread's time is emitted only up to an interval ago, since it may have woken and sent no event yet. */
 static int64_t flush_process(rbl_process_sampler *sampler, rbl_flush how, bool recount, int64_t *cost) {
     sampler->needs_recount |= recount;
     int64_t until = sampler->tick;
@@ -397,9 +397,9 @@ static void start_process(rbl_process_sampler *sampler) {
     end_poll(sampler, sampler->tick, false);
 }
 
-/* A copy keeps only until a collection has marked. So the ring is left for this part of the time that has passed
- * without one, which loses at most half that part of the samples. When that is under an interval, the kernel wakes us
- * for each. */
+/* A copied stack can be named only until a GC has marked. So the ring buffer is left unread for 1/32 of the time since
+ * the last GC, which loses at most 1/64 of the samples. When that is under an interval, the kernel wakes us for
+ * each. */
 enum { TIMEOUT_DIVISOR = 32 };
 #define LONGEST_WAIT (200 * RBL_MS)
 #define EAGER_WAIT (20 * RBL_MS)
@@ -411,7 +411,7 @@ static rbl_process_sampler *sampler_of(const rbl_process_set *processes, pid_t p
     return NULL;
 }
 
-/* Returns whether there were events that need not have woken us, so that more may be waiting soon. */
+/* Hands each event to its process. Returns whether any was a switch or a call, which do not always wake us. */
 static bool dispatch(const rbl_process_set *processes, const rbl_batch *batch, int64_t deadline) {
     rbl_process_sampler *sampler = NULL;
     bool flood = false;

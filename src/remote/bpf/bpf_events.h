@@ -1,4 +1,4 @@
-/* What the kernel program and its loader tell each other. Both compile this file, so it includes nothing. */
+/* The structs that the eBPF program and user space share. Both compile this file, so it includes nothing. */
 #ifndef RBL_REMOTE_BPF_BPF_EVENTS_H
 #define RBL_REMOTE_BPF_BPF_EVENTS_H
 
@@ -7,20 +7,20 @@ typedef __INT32_TYPE__ rbl_s32;
 typedef __UINT32_TYPE__ rbl_u32;
 typedef __UINT64_TYPE__ rbl_u64;
 
-/* Calls can come a thousand times as fast as ticks. */
+/* The sizes of the ring buffer. System calls can come a thousand times as fast as ticks. */
 enum { RBL_BPF_RING = 4 << 20, RBL_BPF_RING_FOR_CALLS = 32 << 20 };
 
 enum { RBL_BPF_TARGETS = 4096, RBL_BPF_CALLS = 1024, RBL_BPF_WAITERS = 32 };
 
-/* The most that is copied of a VM stack, and of a machine stack. */
+/* The most that is copied of a VM stack, and of a native stack. */
 enum { RBL_BPF_MAX_STACK = 3 << 20, RBL_BPF_MAX_NATIVE_STACK = 512 << 10 };
 
 typedef struct {
-    rbl_u64 wake_gap;      /* between two wakings of the reader for anything but a tick */
+    rbl_u64 wake_gap;      /* the least time between two wake-ups of the reader, except for ticks */
     rbl_u32 pid_namespace; /* ours, as an inode */
     rbl_u32 register_bytes;
     rbl_u8 eager;          /* wake the reader at each event */
-    rbl_u8 native, sleeps; /* copy machine stacks; copy stacks at a switch */
+    rbl_u8 native, sleeps; /* copy native stacks; copy stacks at a context switch */
     rbl_u64 calls[RBL_BPF_CALLS / 64];
 } rbl_bpf_control;
 
@@ -51,7 +51,8 @@ typedef struct {
 
 enum { RBL_BPF_BUILD_ID_CHECKS = 512 };
 
-/* A word from each of a process's libraries. A copy can be unwound through those only if they were still there. */
+/* A word of the build id of each of a process's libraries. A copied stack is unwound through the libraries only if
+ * these words were unchanged at the copy. */
 typedef struct {
     rbl_u64 time, count;
     struct {
@@ -61,7 +62,7 @@ typedef struct {
 
 enum { RBL_BPF_PART, RBL_BPF_TICK, RBL_BPF_SWITCH, RBL_BPF_CALL, RBL_BPF_RETURN };
 
-/* A copy, in the order that it is sent. */
+/* The ranges of a copy, in the order that they are sent. */
 enum {
     RBL_BPF_GC,
     RBL_BPF_RACTOR,
@@ -75,7 +76,7 @@ enum {
     RBL_BPF_RANGES,
 };
 
-/* A piece of one of those; its bytes follow. The pieces of a copy come before its event. */
+/* The header of one part of a range; its bytes follow. The parts of a copy come before its event. */
 typedef struct {
     rbl_u32 kind, tid;
     rbl_u64 time; /* of its event */
@@ -83,7 +84,7 @@ typedef struct {
     rbl_u32 range, len;
 } rbl_bpf_part;
 
-/* Why an event has no copy. An unidentified one may be of a Ruby thread, but the search for it was cut short. */
+/* Why an event has no copy. UNIDENTIFIED: the search for the Ruby thread was cut short, so there may be one. */
 enum { RBL_BPF_COPIED, RBL_BPF_UNWANTED, RBL_BPF_FULL, RBL_BPF_UNREADABLE, RBL_BPF_BACKING_OFF, RBL_BPF_UNIDENTIFIED };
 
 enum { RBL_BPF_HELD, RBL_BPF_WAITING, RBL_BPF_RELEASED };
@@ -93,10 +94,10 @@ typedef struct {
     rbl_u64 time;
     rbl_u64 runtime; /* the native thread's CPU time. It is exact at a switch, and else up to a jiffy old. */
     rbl_u64 thread, ractor_addr; /* 0 on a native thread that runs no Ruby thread */
-    rbl_u64 dropped;             /* the process's count so far */
-    rbl_u64 checked_at;          /* the time of its witnesses, if all were there */
+    rbl_u64 dropped;             /* the process's dropped events so far */
+    rbl_u64 checked_at;          /* the time of the build id checks, if all passed; else 0 */
     rbl_u64 muted_until;         /* the thread's switches are left out until then */
-    rbl_u32 pid, inner;          /* the second is the tid within the process's own namespace */
+    rbl_u32 pid, inner;          /* `inner` is the tid within the process's own namespace */
     rbl_u32 cost, call;
     rbl_u32 sleeps; /* how often the native thread has gone to sleep */
     rbl_u8 fault, gvl_state;

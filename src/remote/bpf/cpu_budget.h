@@ -5,7 +5,7 @@
 
 #include "remote/bpf/bpf_events.h"
 
-/* Each CPU has one budget for each of these, so that a flood of one kind cannot use up another's. */
+/* Each CPU has a budget for each kind of work, so that a flood of one kind cannot use up another's. */
 enum { RBL_BPF_TICK_COPIES, RBL_BPF_OTHER_COPIES, RBL_BPF_OTHER_EVENTS, RBL_BPF_BUDGETS };
 
 /* A budget is one part in this many of the CPU's time. */
@@ -17,7 +17,7 @@ enum { RBL_BPF_TICK_BURST = 2000000, RBL_BPF_SWITCH_BURST = 10000000, RBL_BPF_CA
 /* A copy is given up once the run has lasted this long. */
 enum { RBL_BPF_LONGEST_RUN = 1000000 };
 
-/* The time by which all that was spent is within the share. Zero at first. */
+/* The time at which the spending so far will have fallen within the share. Zero at first. */
 typedef rbl_u64 rbl_bpf_budget;
 
 /* The time from which more may be spent. */
@@ -25,7 +25,7 @@ static inline rbl_u64 rbl_bpf_budget_opens(rbl_bpf_budget budget, rbl_u64 burst)
     return budget > burst * RBL_BPF_SHARE ? budget - burst * RBL_BPF_SHARE : 0;
 }
 
-/* A run that seems far longer than the longest had its CPU taken away, by the scheduler or a hypervisor. */
+/* The cost is capped: a run that seems far longer than the limit was preempted, by the scheduler or a hypervisor. */
 static inline void rbl_bpf_budget_spend(rbl_bpf_budget *budget, rbl_u64 now, rbl_u64 cost) {
     const rbl_u64 most = (rbl_u64)2 * RBL_BPF_LONGEST_RUN;
     *budget = (*budget > now ? *budget : now) + RBL_BPF_SHARE * (cost < most ? cost : most);

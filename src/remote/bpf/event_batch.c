@@ -16,7 +16,7 @@ static rbl_partial_copy *find_partial(const rbl_batch *batch, uint32_t tid) {
     return NULL;
 }
 
-/* A copy whose event was dropped is never claimed, so in the end the oldest gives way. */
+/* Finds a slot for a new copy. A copy whose event was dropped is never claimed, so the oldest is evicted if need be. */
 static rbl_partial_copy *find_room(rbl_batch *batch) {
     rbl_partial_copy *room = find_partial(batch, 0);
     if (room) return room;
@@ -56,7 +56,7 @@ static void add_part(rbl_batch *batch, const rbl_bpf_part *part, const char *byt
     }
     rbl_extent *range = &partial->extents.ranges[part->range];
     if (!range->len) *range = (rbl_extent){part->address, partial->bytes.len, 0};
-    /* The pages of a machine stack that were never touched are not sent. */
+    /* The pages of a native stack that were never touched are not sent. */
     size_t hole = (size_t)(part->address - range->address - range->len);
     bool follows = hole <= RBL_BPF_MAX_NATIVE_STACK && range->offset + range->len == partial->bytes.len;
     size_t before = partial->bytes.cap;

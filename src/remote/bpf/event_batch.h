@@ -1,5 +1,5 @@
-/* The events of one drain of the ring, each with its copy put together again. The pieces of different threads' copies
- * arrive mixed, and some may be in the next drain. */
+/* The events of one read of the ring buffer, each with its stack copy reassembled. The parts of different threads'
+ * copies arrive interleaved, and some may come in the next read. */
 #ifndef RBL_REMOTE_BPF_EVENT_BATCH_H
 #define RBL_REMOTE_BPF_EVENT_BATCH_H
 
@@ -34,7 +34,7 @@ typedef struct {
 /* How many copies may be arriving, and the memory that they may keep beside the one that is growing. */
 enum { RBL_PARTIAL_COPIES = 256, RBL_PARTIAL_COPIES_SIZE = 16 << 20 };
 
-/* A batch is full at either of these. Its last copy may take it past the first. */
+/* A batch is full at either limit. Its last copy may take it past RBL_BATCH_SIZE. */
 enum { RBL_BATCH_SIZE = 512 << 10, RBL_BATCH_EVENTS = 1024 };
 
 /* Zeroed at first. */
@@ -42,7 +42,7 @@ typedef struct {
     RBL_VEC(rbl_batch_event) events;
     RBL_VEC(rbl_extents) copies;
     rbl_buf bytes;
-    size_t taken; /* from the ring */
+    size_t taken; /* bytes read from the ring buffer */
     bool more;    /* the ring was not emptied */
     rbl_map last; /* by tid: an index + 1 into `events` */
     RBL_VEC(rbl_partial_copy) partials;

@@ -1,4 +1,4 @@
-/* What generate.sh made of this machine. RBL_BPF_PROGRAM is missing without clang or libbpf's headers. */
+/* Includes the output of generate_header.sh. RBL_BPF_PROGRAM is undefined without clang or libbpf's headers. */
 #ifndef RBL_REMOTE_BPF_GENERATED_HEADER_H
 #define RBL_REMOTE_BPF_GENERATED_HEADER_H
 

@@ -96,12 +96,12 @@ static bool set_control(rbl_loader *loader) {
     return send_control(loader);
 }
 
-/* A ring that fills as fast as it is read is left for the next drain. */
+/* Stops when the batch is full, so that a ring buffer that fills as fast as it is read cannot hold us forever. */
 static int on_record(void *batch, void *bytes, size_t len) {
     return rbl_batch_add(batch, (rbl_text){bytes, len}) ? 0 : -1;
 }
 
-/* The ring itself is readable whenever it holds anything, so only its edges are listened to. */
+/* The ring buffer's descriptor is readable whenever it holds data, so it is polled edge-triggered. */
 static bool open_ring(rbl_loader *loader) {
     int fd = loader->lib.bpf_object__find_map_fd_by_name(loader->object, "ring");
     loader->ring = loader->lib.ring_buffer__new(fd, on_record, &loader->batch, NULL);
@@ -114,7 +114,7 @@ static bool hook(rbl_loader *loader, int program, const char *point) {
                 loader->lib.bpf_raw_tracepoint_open(point, loader->lib.bpf_program__fd(loader->programs[program])));
 }
 
-/* A sandbox may allow the program and forbid the events, so they are tried on our own thread. */
+/* A sandbox may allow the program and forbid perf events, so those are tried on our own thread. */
 static bool attach_programs(rbl_loader *loader) {
     if (loader->options.mode == RBL_MODE_SYSCALL)
         return hook(loader, RETURN, "sys_exit") && hook(loader, CALL, "sys_enter");

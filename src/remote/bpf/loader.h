@@ -1,5 +1,5 @@
-/* The kernel program, loaded: its settings, the processes that it knows, and its ring. Nothing is pinned, so the kernel
- * unloads it all when we exit, however we do. */
+/* Loads the eBPF program, and gives access to its maps and its ring buffer. Nothing is pinned, so the kernel unloads
+ * everything however we exit. */
 #ifndef RBL_REMOTE_BPF_LOADER_H
 #define RBL_REMOTE_BPF_LOADER_H
 
@@ -16,7 +16,7 @@ typedef struct {
     rbl_mode mode;
     bool native;
     int64_t interval;
-    rbl_syscalls calls; /* none stands for all */
+    rbl_syscalls calls; /* an empty set means all */
 } rbl_loader_options;
 
 /* Switches and calls come in floods, so they wake us no more often than this. */
@@ -24,7 +24,7 @@ static inline int64_t rbl_bpf_wake_gap(rbl_mode mode, int64_t interval) {
     return mode == RBL_MODE_SYSCALL ? RBL_MS : rbl_clamp(interval, RBL_MS, 10 * RBL_MS);
 }
 
-/* A failure names what is missing, and the cure. Until it watches a process it sees nothing. */
+/* A failure says what is missing and what to do. The program ignores every process until rbl_loader_watch. */
 rbl_status rbl_loader_load(const rbl_loader_options *options, rbl_loader **out, rbl_error *error);
 void rbl_loader_free(rbl_loader *loader);
 
@@ -37,19 +37,19 @@ void rbl_loader_unwatch(rbl_loader *loader, pid_t pid);
  * Returns 0 or an errno value. */
 int rbl_loader_attach(rbl_loader *loader, pid_t tid, rbl_ids *descriptors);
 
-/* Closes them, and frees the list. */
+/* Closes the descriptors, and frees the list. */
 void rbl_loader_detach(rbl_ids *descriptors);
 
-/* A process as the kernel has it now, with its counts of what was lost. */
+/* The process's entry in the `targets` map, with its counts of lost events. */
 rbl_bpf_target rbl_loader_target(const rbl_loader *loader, pid_t pid);
 
-/* Whether the kernel wakes us at each event, or only for those that would not keep. */
+/* Whether the kernel wakes us at each event, or only during a GC and when the ring buffer is filling. */
 void rbl_loader_set_eager(rbl_loader *loader, bool eager);
 
 /* Readable once the kernel has woken us, until the next drain. */
 int rbl_loader_fd(const rbl_loader *loader);
 
-/* What was in the ring. It is valid until the next call. */
+/* Reads one batch from the ring buffer. The batch is valid until the next call. */
 const rbl_batch *rbl_loader_drain(rbl_loader *loader);
 
 #endif

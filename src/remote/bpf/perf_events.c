@@ -46,8 +46,8 @@ static rbl_bpf_target describe(const rbl_target *target) {
 #undef SAME
 }
 
-/* A thread that is born meanwhile inherits nothing from one that we have yet to reach, so the list is read again. If it
- * is then tapped twice it only ticks more often. */
+/* A thread that starts meanwhile inherits no event from a parent that we have yet to reach, so the list is read again.
+ * A thread that is attached twice only ticks more often. */
 static int attach_threads(rbl_loader *loader, const rbl_target *target, rbl_ids *descriptors) {
     rbl_map attached = {0};
     rbl_ids tids = {0};

@@ -1,4 +1,4 @@
-/* Sets the kernel program on one process. */
+/* Attaches the eBPF program to one process, through perf events on its threads. */
 #ifndef RBL_REMOTE_BPF_PERF_EVENTS_H
 #define RBL_REMOTE_BPF_PERF_EVENTS_H
 

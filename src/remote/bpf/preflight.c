@@ -37,7 +37,7 @@ static bool is_too_old(const char *release) {
     return major < OLDEST_MAJOR || (major == OLDEST_MAJOR && *rest && strtol(rest + 1, NULL, 10) < OLDEST_MINOR);
 }
 
-/* The version is asked only now, since an older kernel may have had the features added. */
+/* The kernel's version is checked only after a failure, since an older kernel may have the features backported. */
 rbl_status rbl_bpf_explain(const char *step, int code, rbl_error *error) {
     struct utsname host = {0};
     (void)uname(&host);

@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 
-/* Fails, with the cure, for what can be known without trying: capabilities and BTF. */
+/* Fails, with a hint, if capabilities or the kernel's BTF are missing. */
 rbl_status rbl_bpf_check_host(rbl_error *error);
 
-/* For a step that failed all the same, with an errno value. `step` completes "cannot". */
+/* Explains the errno value `code` of a failed step. `step` completes "eBPF cannot". */
 rbl_status rbl_bpf_explain(const char *step, int code, rbl_error *error);
 
 #endif

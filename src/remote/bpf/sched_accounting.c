@@ -14,7 +14,7 @@ static rbl_thread_sample lost(const rbl_slice_builder *builder, uint8_t gvl_stat
         .stack = rbl_push_lost(builder->tables, 0), .gvl_state = gvl_state, .loss = (uint8_t)loss};
 }
 
-/* A thread that waits for a CPU without the GVL is native, as the attach engine has it. */
+/* A thread that waits for a CPU without the GVL is in the native state, as with the attach engine. */
 static void emit_sleep(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t until) {
     bool native = thread->on_cpu && builder->context->options.mode == RBL_MODE_WALL;
     rbl_slice_builder_charge(builder, thread, &thread->sample, until, native ? INT64_MAX : 0);
@@ -42,8 +42,8 @@ void rbl_sched_skip(rbl_slice_builder *builder, rbl_remote_thread *thread, int64
     thread->sched.lag = thread->sched.woke = 0;
 }
 
-/* Nothing tells when a thread woke. But its clock ticks after an interval on a CPU, unless the kernel has passed that
- * clock between threads; what that gets wrong is put right at the next switch. */
+/* Estimates when a thread woke, which no event reports. Its CPU clock ticks after an interval on a CPU, unless the
+ * kernel has swapped that perf event between threads; the next context switch corrects the estimate. */
 static void wake_before_tick(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t time, int64_t least) {
     rbl_sched *sched = &thread->sched;
     int64_t most = rbl_clamp(time - sched->slept, least, least + LONGEST_JIFFY);
@@ -117,7 +117,7 @@ void rbl_sched_park(rbl_slice_builder *builder, rbl_remote_thread *thread, int64
     sched->parked = sched->unread = true;
 }
 
-/* The time after its last tick goes to that tick's stack, if it had one. */
+/* The CPU time after the thread's last tick goes to that tick's stack, if there was one. */
 void rbl_sched_end(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t until) {
     rbl_sched *sched = &thread->sched;
     if (sched->blank) rbl_sched_skip(builder, thread, until, sched->asleep ? 0 : INT64_MAX);

@@ -23,7 +23,7 @@ static long number_of(rbl_text name) {
     return len > 0 && digits + len == name.bytes + name.len ? strtol(digits, NULL, 10) : -1;
 }
 
-/* Many of the C library's names are not the kernel's. */
+/* Suggests a system call for an unknown name, since many of the C library's names differ from the kernel's. */
 static const char *likeliest(rbl_text name) {
     const char *best = NULL;
     for (size_t i = 0; name.len > 2 && i < RBL_COUNT(CALLS); i++) {

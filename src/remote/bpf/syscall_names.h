@@ -15,7 +15,7 @@ rbl_status rbl_syscalls_parse(const char *list, rbl_syscalls *set, rbl_error *er
 
 enum { RBL_SYSCALL_NAME_SIZE = 24 };
 
-/* One that is newer than our headers is named by its number, in `room`. */
+/* A call that is newer than our headers is named by its number, in `room`. */
 const char *rbl_syscall_name(uint32_t number, char room[RBL_SYSCALL_NAME_SIZE]);
 
 #endif

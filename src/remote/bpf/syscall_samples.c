@@ -15,7 +15,7 @@ void rbl_call_begin(rbl_slice_builder *builder, rbl_remote_thread *thread, const
     }
     rbl_frame_id call = rbl_intern_named_frame(builder->tables, rbl_syscall_name(event->call, room), RBL_KIND_SYSCALL);
     thread->sample.stack = rbl_intern_stack(builder->tables, thread->sample.stack, call);
-    /* The copy is our time, not the call's. */
+    /* The time spent copying the stack is our overhead, and not part of the call. */
     thread->accounted = sched->last_event = (int64_t)(event->time + event->cost);
     sched->calling = sched->uncounted = thread->sample.stack != 0;
     sched->sleeps = event->sleeps;

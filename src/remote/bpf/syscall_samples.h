@@ -5,16 +5,16 @@
 #include "remote/bpf/bpf_events.h"
 #include "remote/slice_builder.h"
 
-/* Call once the thread has the sight of the call. */
+/* Call once `thread->sample` has the stack of the call. */
 void rbl_call_begin(rbl_slice_builder *builder, rbl_remote_thread *thread, const rbl_bpf_event *event);
 
-/* The call, if there is one, has lasted until then. */
+/* Emits the time of the current call, if there is one, up to `until`. */
 void rbl_call_extend(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t until, bool slept);
 
 /* `event` is its return, or NULL if that never came. */
 void rbl_call_end(rbl_slice_builder *builder, rbl_remote_thread *thread, const rbl_bpf_event *event);
 
-/* Calls of which nothing is known, since the ring was full. They are given to `thread`. */
+/* Records `count` lost calls against `thread`. */
 void rbl_calls_lose(rbl_slice_builder *builder, const rbl_remote_thread *thread, int64_t time, int64_t count,
                     rbl_loss_reason why);
 

@@ -1,5 +1,5 @@
-/* Keeps the sampler off the CPU of the thread that it pauses. There that thread would wait for all of our work, and on
- * its release would take the CPU for a whole time slice, so that our next ticks came only where it chose to yield. */
+/* Keeps the sampler off the CPU of the thread that it pauses. On a shared CPU the thread would wait for all our work,
+ * and once released would run for a whole time slice, so our next ticks would come only where it yields. */
 #ifndef RBL_REMOTE_PTRACE_CPU_AFFINITY_H
 #define RBL_REMOTE_PTRACE_CPU_AFFINITY_H
 
@@ -7,14 +7,14 @@
 
 #include <sched.h>
 
-/* Zeroed at first. It belongs to the thread that it moves. */
+/* Zeroed at first. Only the thread whose affinity it sets may use it. */
 typedef struct {
     bool known;
     cpu_set_t allowed;
     int64_t moved; /* the tick of the last move */
 } rbl_cpu_affinity;
 
-/* Leaves `cpu`, which we are on, at most once for each tick. False when we are still on it. */
+/* Moves the calling thread off `cpu`, at most once for each tick. False when it is still there. */
 bool rbl_cpu_affinity_avoid(rbl_cpu_affinity *affinity, int cpu, int64_t tick);
 
 #endif

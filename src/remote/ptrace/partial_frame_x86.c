@@ -1,6 +1,6 @@
 #include "remote/ptrace/partial_frame_x86.h"
 
-/* A push ends within LOOKAHEAD bytes of publishing its frame, or has by then set the pc. */
+/* A frame push ends within LOOKAHEAD bytes of code after publishing its frame, or has by then set the pc. */
 enum { LOOKAHEAD = 128, LONGEST_STORE = 12 };
 
 enum { REX = 0x40, REX_WIDE = 0x08, REX_INDEX = 0x02, REX_BASE = 0x01, ESCAPE = 0x0F, VEX2 = 0xC5, VEX3 = 0xC4 };
@@ -46,8 +46,8 @@ static bool overlaps(store_range store, rbl_addr address, size_t len) {
     return store.len && store.address < address + len && address < store.address + store.len;
 }
 
-/* Only a push stores a frame's iseq or ep. Every byte ahead is tried as the start of an instruction: with the real
- * registers, one that is not will hardly hit those words, and if it does the sample only goes to the caller. */
+/* Only a frame push stores a frame's iseq or ep. Every byte ahead is decoded as the start of an instruction: a false
+ * start will hardly hit those words with the real registers, and if it does the sample only goes to the caller. */
 static bool has_store_ahead(const rbl_vm *vm, rbl_addr cfp, bool c_method, const rbl_stop *stop) {
     uint8_t code[LOOKAHEAD + LONGEST_STORE];
     if (!rbl_vm_read(vm, stop->ip, code, sizeof code)) return false;
@@ -63,7 +63,7 @@ static bool has_store_ahead(const rbl_vm *vm, rbl_addr cfp, bool c_method, const
     return false;
 }
 
-/* A new frame has its pc at the start of its code; one that was popped has it past a `leave`, as ends most code. */
+/* A new frame's pc is at the start of its code. A popped frame's is just past a `leave`, which ends most code. */
 static bool has_doubtful_pc(const rbl_vm *vm, const rbl_vm_raw_frame *top, bool or_popped) {
     rbl_addr body =
         rbl_vm_is_imemo(vm, top->iseq, RBL_IMEMO_ISEQ) ? rbl_vm_word(vm, top->iseq, vm->layout->iseq_body) : 0;

@@ -27,7 +27,7 @@ static bool is_written_whole(const rbl_syscall_state *call) {
     return call->number == SYS_write && call->arguments[2] <= PIPE_BUF;
 }
 
-/* The file has the call's number and its arguments, or else "running" or -1. */
+/* /proc/PID/task/TID/syscall has the call's number and its arguments, or else "running" or -1. */
 bool rbl_transfer_is_blocked(int directory, pid_t tid) {
     char name[48];
     rbl_buf text = {0};

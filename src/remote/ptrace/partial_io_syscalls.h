@@ -5,10 +5,10 @@
 
 #include "remote/ptrace/thread_pause.h"
 
-/* Whether a thread sleeps in one. `directory` is its process's, in /proc. */
+/* Whether a thread is blocked in a call that a pause could cut short. `directory` is its process's, in /proc. */
 bool rbl_transfer_is_blocked(int directory, pid_t tid);
 
-/* Whether the thread stopped as one of them returned early. */
+/* Whether the ptrace stop made a blocking transfer return early. */
 bool rbl_transfer_was_cut(int directory, const rbl_stop *stop);
 
 #endif

@@ -7,16 +7,17 @@
 
 #include <errno.h>
 
-/* A thread on another CPU stops sooner than we could sleep and wake. One that waits for a CPU is left to stop when it
- * gets one: its stack cannot change before that. */
+/* A thread on another CPU stops sooner than we could sleep and wake, so we spin. A thread that waits for a CPU is left
+ * to stop when it gets one: its stack cannot change before that. */
 #define SPIN (60 * RBL_US)
 #define STOP_TIMEOUT (300 * RBL_US)
 
-/* A sleeper's counters take about 2.5 us to read, so a search for one that woke uses a twentieth of an interval. */
+/* A sleeping thread's counters take about 2.5 us to read, so the search for one that woke uses 1/20 of an interval. */
 #define INTERVAL_PER_SLEEPER (50 * RBL_US)
 enum { FEWEST_SLEEPERS = 32 };
 
-/* Threads that no native thread's counters speak for, as parked M:N ones, take turns once they have been still. */
+/* A thread without scheduler counters, such as a parked M:N thread, is read at every tick for RECENT_TICKS after its
+ * stack changed. After that, such threads are read in rotation. */
 enum { TURNS_PER_TICK = 8, RECENT_TICKS = 16 };
 
 /* The last attempt keeps the thread paused until its frames are named. */
@@ -45,7 +46,7 @@ static bool is_due(rbl_process_sampler *sampler, const rbl_remote_thread *thread
     const rbl_thread_sample *sample = &thread->sample;
     if (thread->owner == RBL_OWNER_RUBY) return false;
     rbl_task *task = rbl_process_sampler_task(sampler, thread);
-    /* In this mode its clock is wanted either way. */
+    /* In cpu mode the thread's CPU time is needed in any case, so it is read first. */
     if (task && sampler->context->options.mode == RBL_MODE_CPU && rbl_task_has_moved(&sampler->tasks, task))
         return true;
     if (thread->holding == poll || thread->on_cpu || sample->gvl_state == RBL_GVL_HELD || sample->loss ||
@@ -78,7 +79,7 @@ static void sample_unpaused(rbl_process_sampler *sampler, rbl_remote_thread *thr
     record(sampler, thread, before);
 }
 
-/* Returns the CPU that it last ran on. */
+/* Sets `on_cpu`, and returns the CPU that the thread last ran on. */
 static int check_on_cpu(rbl_process_sampler *sampler, rbl_remote_thread *thread) {
     rbl_task *task = rbl_process_sampler_task(sampler, thread);
     rbl_proc_stat stat = {0};
@@ -118,7 +119,8 @@ static bool tick_process(rbl_process_sampler *sampler, int64_t tick) {
     return true;
 }
 
-/* A thread that sleeps with the GVL is never paused, and nor is one that is stopped: they stand still as they are. */
+/* Asks the next wanted thread to stop; false when there is none. `nearby` says that it needs our CPU to do so. A thread
+ * that sleeps with the GVL, or is already stopped, is read without a pause, since its stack is not changing. */
 static bool request_stop(rbl_process_sampler *sampler, rbl_cpu_affinity *affinity, bool *nearby) {
     if (!sampler->wanted) return false;
     RBL_EACH_THREAD(sampler, thread) {
@@ -162,7 +164,7 @@ static bool handle_stop(rbl_process_sampler *sampler, rbl_stop *stop) {
     return false;
 }
 
-/* Hands a stopped thread to its observer. False when none came in time. */
+/* Waits for one ptrace stop, and samples and releases that thread. False when none came in time. */
 static bool collect(rbl_backend *backend, int64_t spin, int64_t until) {
     rbl_stop stop;
     if (!rbl_pause_await(spin, until, &stop)) {

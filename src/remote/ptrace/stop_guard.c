@@ -34,7 +34,8 @@ static bool take_continue(siginfo_t *info) {
     return sigtimedwait(&set, info, &(struct timespec){0}) == SIGCONT;
 }
 
-/* Unless someone has continued us in the meantime. */
+/* Once the guard is disarmed, stops this process with the signal `number`, unless a SIGCONT from outside came
+ * meanwhile. */
 static void stop_when_disarmed(rbl_stop_guard *guard, int number) {
     pthread_mutex_lock(&guard->lock);
     guard->waiting = true;
@@ -51,15 +52,16 @@ static void stop_when_disarmed(rbl_stop_guard *guard, int number) {
     pthread_mutex_unlock(&guard->lock);
 }
 
-/* Setting a timer can take back its pending signal. A frozen cgroup is not woken by the timer, and so runs on late. */
+/* Whether the guard's timer ended our stop. Setting a timer can cancel its pending signal, hence `missed`. The timer
+ * does not wake a frozen cgroup, and then has overruns. */
 static bool was_continued_by_timer(const rbl_stop_guard *guard) {
     siginfo_t info;
     if (take_continue(&info)) return info.si_code == SI_TIMER && info.si_overrun == 0;
     return rbl_now() - guard->missed < TIMEOUT;
 }
 
-/* The timer also expires when the sampler is only slow. A stop is told by its making this wait fail with EINTR, which
- * musl's own function would hide. */
+/* The timer also expires when the sampler is only slow. A real stop makes this wait fail with EINTR, which musl's
+ * sigtimedwait would hide. */
 static void *watch(void *argument) {
     rbl_stop_guard *guard = argument;
     sigset_t set = set_of(SIGCONT, SIGTSTP);

@@ -17,7 +17,7 @@ typedef struct rbl_stop_guard rbl_stop_guard;
 int rbl_stop_guard_start(rbl_stop_guard **out);
 void rbl_stop_guard_free(rbl_stop_guard *guard);
 
-/* These are for the thread that pauses. A stop that was waiting for the guard comes before it is armed anew. */
+/* Only the tracer thread arms and disarms. A stop that was waiting for the guard happens before it is armed again. */
 void rbl_stop_guard_arm(rbl_stop_guard *guard);
 void rbl_stop_guard_disarm(rbl_stop_guard *guard);
 

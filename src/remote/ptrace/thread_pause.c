@@ -12,10 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Not every C library has these. */
+/* Not every C library defines these: __WALL, __WNOTHREAD and ERESTARTNOHAND. */
 enum { EVENT_SHIFT = 8, ALL_THREADS = 0x40000000, OWN_ONLY = 0x20000000, RESTART_UNLESS_HANDLED = 514 };
 
-/* Another rblens holds a thread for microseconds, and a debugger for good. */
+/* How often to check for a tracer: another rblens traces a thread only for microseconds, but a debugger stays. */
 enum { TRACER_CHECKS = 20 };
 
 int rbl_pause_ask(pid_t tid) {
@@ -61,8 +61,8 @@ rbl_stop rbl_stop_of_registers(rbl_text saved) {
     return stop;
 }
 
-/* A thread that was running when we looked may have begun such a call since. It is made to begin it again, unless a
- * signal of the program's own has a handler to run. */
+/* The stop may have made a system call fail with EINTR. That call is restarted, unless one of the program's own signal
+ * handlers has to run. */
 void rbl_pause_read_registers(rbl_stop *stop) {
     struct user_regs_struct regs;
     if (stop->has_registers || ptrace(PTRACE_GETREGS, stop->tid, NULL, &regs) != 0) return;
@@ -113,7 +113,7 @@ bool rbl_pause_await(int64_t spin, int64_t until, rbl_stop *out) {
     }
 }
 
-/* A thread that dies while traced waits for its tracer, and only then for its parent. */
+/* A thread that dies while traced must be reaped by its tracer before its parent can reap it. */
 void rbl_pause_release(rbl_stop *stop, bool own_child) {
     if (!stop->dead) rbl_pause_read_registers(stop);
     if (!stop->dead && ptrace(PTRACE_DETACH, stop->tid, NULL, rbl_pointer((rbl_addr)stop->signal)) == 0) return;
@@ -122,7 +122,7 @@ void rbl_pause_release(rbl_stop *stop, bool own_child) {
         (void)waitid(P_PID, (id_t)stop->tid, &info, WEXITED | WNOHANG | ALL_THREADS | OWN_ONLY);
 }
 
-/* Without a target there is nothing to refuse but the call itself. */
+/* Seizing pid 0 fails with ESRCH, unless a sandbox refuses ptrace itself. */
 bool rbl_pause_is_forbidden(void) {
     return ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH;
 }

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     pid_t tid;
     bool dead;
-    int signal; /* that it was about to take, or 0 */
+    int signal; /* the signal that it was about to receive, or 0 */
     bool has_registers;
     rbl_addr ip;
     uint64_t registers[RBL_REGISTERS]; /* x86-64's, in the order that instructions number them */
@@ -34,14 +34,14 @@ typedef struct {
 /* Asks a thread to stop. Returns 0 or an errno value. */
 int rbl_pause_ask(pid_t tid);
 
-/* Finds a thread that has answered, waiting until `until`; the first `spin` nanoseconds without sleeping. False when
- * there is none, with errno ECHILD if none can come. Each must be released before the next call. */
+/* Waits until `until` for a thread to stop, spinning for the first `spin` nanoseconds. False when none did, with errno
+ * ECHILD if none can. Each stop must be released before the next call. */
 bool rbl_pause_await(int64_t spin, int64_t until, rbl_stop *out);
 
-/* The release does this too. It waits until the thread has left its CPU, so other work is best done first. */
+/* rbl_pause_release calls this too. It waits until the thread has left its CPU, so other work is best done first. */
 void rbl_pause_read_registers(rbl_stop *stop);
 
-/* For a thread that we did not stop, from the registers that the kernel saved. Those may lack the last few. */
+/* Describes a thread that we did not stop, from the registers that the kernel saved, which may lack the last few. */
 rbl_stop rbl_stop_of_registers(rbl_text saved);
 
 /* `own_child` says that it is the leader of a process that we started, whose exit status must stay. */
@@ -50,7 +50,7 @@ void rbl_pause_release(rbl_stop *stop, bool own_child);
 /* Whether a sandbox refuses us ptrace altogether. */
 bool rbl_pause_is_forbidden(void);
 
-/* Fails, with the cure, if the process cannot be paused. It does not pause it. Any thread may call this. */
+/* Fails, with a hint, if the process cannot be paused. It pauses nothing, and any thread may call it. */
 rbl_status rbl_pause_check(pid_t pid, rbl_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* Copies are put together again, however their pieces are mixed, and one with a piece missing is never used. */
+/* Copies are reassembled however their parts are interleaved, and a copy with a part missing is never used. */
 #include "remote/bpf/event_batch.h"
 #include "support/check.h"
 
@@ -46,7 +46,7 @@ static void mixed_segments_make_whole_copies_across_drains(void) {
             add_part(&batch, who + 1, times[who], RBL_BPF_GC, BASE + sent[who]++ * SEGMENT);
             continue;
         }
-        /* Some events find no room, and leave their pieces behind. */
+        /* Some events are dropped, and their parts stay unclaimed. */
         if (check_below(&seed, THREADS)) CHECK(is_whole(&batch, add_event(&batch, who + 1, times[who]), sent[who]));
         if (!check_below(&seed, THREADS)) rbl_batch_clear(&batch);
         sent[who] = 0;

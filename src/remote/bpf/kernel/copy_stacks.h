@@ -20,8 +20,7 @@ enum {
     MAX_SEGMENTS = RBL_BPF_MAX_STACK / LARGE_SEGMENT + 1
 };
 
-/* A machine stack has pages that were never touched. Where its end is not known, this many in a row are taken for it.
- */
+/* A native stack has pages that were never touched. If its end is unknown, LONGEST_HOLE such pages in a row end it. */
 enum { LONGEST_HOLE = 8, FOREIGN_THREAD_STACK = 64 << 10 };
 
 typedef struct {
@@ -38,7 +37,7 @@ static __always_inline bool is_out_of_time(rbl_bpf_event *event) {
     return true;
 }
 
-/* The last of the ring is kept for events, which tell what was lost. */
+/* The last eighth of the ring buffer is kept for events, which report what was lost. */
 static __always_inline rbl_bpf_part *reserve(transfer *state, const rbl_u64 room, rbl_u64 len) {
     bool crowded = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * 7;
     rbl_bpf_part *part = crowded ? NULL : bpf_ringbuf_reserve(&ring, sizeof *part + room, 0);
@@ -90,7 +89,7 @@ static long send_page(rbl_u32 step, transfer *state) {
     return false;
 }
 
-/* Ruby puts its own stack, which begins at `base`, on the native one of a thread or a fiber, near the root. */
+/* Ruby puts the VM stack, which begins at `base`, on the native stack of a thread or a fiber, near the root. */
 VERIFIED_ONCE long send_native_stack(rbl_bpf_event *event, rbl_u64 sp, rbl_u64 base) {
     if (!event) return 0;
     bool bounded = base > sp && base - sp <= RBL_BPF_MAX_NATIVE_STACK;
@@ -100,7 +99,7 @@ VERIFIED_ONCE long send_native_stack(rbl_bpf_event *event, rbl_u64 sp, rbl_u64 b
     return bpf_loop(RBL_BPF_MAX_NATIVE_STACK / PAGE + 1, send_page, &state, 0);
 }
 
-/* Returns the stack pointer, which both x86-64 and arm64 keep near the end. */
+/* Sends the user registers, and returns the stack pointer. */
 VERIFIED_ONCE rbl_u64 send_registers(rbl_bpf_event *event, rbl_u64 len) {
     enum { X86_64_BYTES = 21 * RBL_WORD, X86_64_SP = 19, ARM64_SP = 31 };
     transfer state = {.event = event, .range = RBL_BPF_REGISTERS};
@@ -115,7 +114,7 @@ VERIFIED_ONCE rbl_u64 send_registers(rbl_bpf_event *event, rbl_u64 len) {
     return sp;
 }
 
-/* From 3.3 a sleeper can be put in the queue without waking, so only the holder can tell that it waits. */
+/* From 3.3 a sleeping thread can join the GVL's queue without waking, so the queue is sent with the holder's tick. */
 VERIFIED_ONCE int send_queue(rbl_bpf_event *event, const rbl_bpf_target *target) {
     if (!event || !target) return 0;
     rbl_u64 head = event->ractor_addr + (rbl_u64)target->ractor_waiters;
@@ -149,7 +148,7 @@ static long try_next_frame(rbl_u32 step, vm_stack *stack) {
     return true;
 }
 
-/* The collector comes first, so that its counts are never newer than the frames. Returns where the VM stack begins. */
+/* The GC's counters are sent first, so that they are never newer than the frames. Returns where the VM stack begins. */
 VERIFIED_ONCE rbl_u64 send_vm_stack(rbl_bpf_event *event, const rbl_bpf_target *target) {
     enum { MAX_HEAP_FRAMES = 1 << 14 };
     if (!event || !target) return 0;

@@ -1,4 +1,4 @@
-/* Finds the Ruby thread that runs on the current native thread, and how it stands with the GVL. */
+/* Finds the Ruby thread that runs on the current OS thread, and its GVL state. */
 #ifndef RBL_REMOTE_BPF_KERNEL_CURRENT_THREAD_H
 #define RBL_REMOTE_BPF_KERNEL_CURRENT_THREAD_H
 
@@ -49,7 +49,7 @@ VERIFIED_ONCE rbl_u64 holder_of(const rbl_bpf_target *target, rbl_u64 ractor_add
                : word_at(ractor_addr, target->ractor_holder);
 }
 
-/* Before 3.0 the VM is the only group. */
+/* Before 3.0 the VM stands in for the only Ractor. */
 static __noinline bool enter_next_ractor(search *at) {
     const rbl_bpf_target *target = at->target;
     rbl_u64 head = target->vm + (rbl_u64)target->vm_ractors;
@@ -69,7 +69,7 @@ static long try_next_holder(rbl_u32 step, search *at) {
     return at->found ? true : false;
 }
 
-/* The newest first. */
+/* Searches from the newest thread to the oldest. */
 static long try_next_thread(rbl_u32 step, search *at) {
     (void)step;
     at->thread_node = word_at(at->thread_node, NODE_PREVIOUS);

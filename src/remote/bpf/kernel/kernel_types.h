@@ -1,4 +1,4 @@
-/* The few fields of the kernel's own structs that the program reads. The loader fits them to the running kernel. */
+/* The few fields of the kernel's structs that the program reads. libbpf relocates them by name (CO-RE). */
 #ifndef RBL_REMOTE_BPF_KERNEL_KERNEL_TYPES_H
 #define RBL_REMOTE_BPF_KERNEL_KERNEL_TYPES_H
 
@@ -7,7 +7,7 @@
 #include <linux/bpf.h>
 #include <stdbool.h>
 
-/* These two need the types of the one above. */
+/* libbpf's headers need the types of linux/bpf.h. */
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
@@ -62,7 +62,7 @@ static __always_inline const struct upid *id_at(const struct pid *pid, rbl_u32 l
                                  (rbl_u64)level * bpf_core_type_size(struct upid));
 }
 
-/* 0 if it has none there. */
+/* The id of the `struct pid` at `address` in a pid namespace, or 0 if it has none there. */
 VERIFIED_ONCE rbl_u32 id_within(rbl_u64 address, rbl_u32 namespace) {
     const struct pid *pid = pointer(address);
     rbl_u32 deepest = BPF_CORE_READ(pid, level);
@@ -78,7 +78,7 @@ static __always_inline rbl_u32 innermost_id(const struct pid *pid) {
     return (rbl_u32)BPF_CORE_READ(id, nr);
 }
 
-/* These two read the process's memory, and yield 0 for what is not there. */
+/* word_at and bits_at read the process's memory, and yield 0 where it is not mapped. */
 static __always_inline rbl_u64 word_at(rbl_u64 base, long offset) {
     rbl_u64 word = 0;
     if (base) bpf_probe_read_user(&word, sizeof word, pointer(base + (rbl_u64)offset));

@@ -1,5 +1,5 @@
-/* The kernel program. It runs on a thread of a chosen process: at a tick of its CPU clock, as it leaves a CPU, or at a
- * system call. docs/bpf.md tells how it works. */
+/* The eBPF program. It runs on a thread of a chosen process: at a tick of the thread's CPU clock, as the thread leaves
+ * a CPU, or at a system call. */
 #include "remote/bpf/kernel/copy_stacks.h"
 
 /* The helpers that read a process's memory are only for programs whose licence goes with the GPL. */
@@ -50,7 +50,8 @@ static __always_inline const rbl_bpf_control *settings(void) {
     return bpf_map_lookup_elem(&control, &first);
 }
 
-/* Waking the reader costs the thread more than the copy does, so it is done only when the copy would not keep. */
+/* Waking the reader costs the thread more than the copy, so it is done only if the copy may go stale or the ring
+ * fill. */
 static __always_inline bool must_wake(const rbl_bpf_control *config, const rbl_bpf_target *target,
                                       const rbl_bpf_event *event) {
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RBL_BPF_RING / 4 &&
@@ -109,11 +110,9 @@ static __always_inline rbl_bpf_budget *budget_for(rbl_u32 purpose) {
     return bpf_map_lookup_elem(&budgets, &purpose);
 }
 
-/* Whether to send an event, when the budget for those opens at `opens`. The interval bounds ticks, and calls their
- * returns.
- *
- * A thread's first switch over budget is sent, to say for how long the next will not be. That is charged too, so the
- * more threads there are, the longer each is muted. */
+/* Whether to send an event, given that the event budget allows more from `opens`. Ticks and returns are always sent:
+ * the interval bounds the ticks, and the calls bound the returns. A thread's first switch over budget is sent, to say
+ * how long the thread is muted. That event is charged too, so the more threads there are, the longer each is muted. */
 static __always_inline bool may_send_event(rbl_bpf_target *target, thread_state *known, rbl_u32 kind, rbl_u64 now,
                                            rbl_u64 opens) {
     enum { SHORTEST_MUTE = 1000000 };
@@ -139,8 +138,8 @@ static __always_inline void describe(rbl_bpf_event *event, bool outermost, rbl_u
     event->preempted = task->__state == 0;
 }
 
-/* Adds the Ruby thread, and if `in_budget` its stacks. Returns whether the reader has a use for the event. It must hear
- * once that a Ruby thread has left its native thread. */
+/* Fills in the event's Ruby thread, and `fault` if no stack is to be copied. Returns whether the reader needs the
+ * event: it must get one event after a Ruby thread has left its OS thread. */
 static __always_inline bool inspect(const rbl_bpf_control *config, const rbl_bpf_target *target, thread_state *known,
                                     rbl_bpf_event *event, bool in_budget) {
     bool was_rubys = known->thread;
