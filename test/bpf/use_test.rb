@@ -38,6 +38,21 @@ class BpfUseTest < RbLensTest
     end
   end
 
+  def test_too_short_an_interval_is_refused_and_auto_attaches_instead
+    pid = start("ready; sleep").pid.to_s
+    cure = /Give --interval 250us or more/
+    commands = [%w[record -- touch ran], ["record", "--pid", pid], ["agent", "--parent", pid, "--dir", "ring"]]
+    commands.each do |verb, *rest|
+      assert_fails 2, cure, verb, "--engine", "bpf", "--interval", "249us", "--duration", "50ms", *rest
+    end
+    refute_path_exists scratch("ran")
+    briefly = ["--duration", "100ms", "--interval"]
+    assert_match cure, rblens!("record", "--pid", pid, "-o", "a.rbl", *briefly, "249us").err
+    assert_match cure, rblens!("agent", "--parent", pid, "--dir", "ring", *briefly, "249us").err
+    rblens!("record", "--pid", pid, "-o", "b.rbl", *briefly, "250us")
+    assert_equal(%w[attach attach bpf], %w[a.rbl ring b.rbl].map { |path| report(path)["engine"] })
+  end
+
   def test_two_capabilities_are_enough
     run!("setpriv", "--bounding-set=-all,+bpf,+perfmon,+dac_override", RBLENS, "record", "--engine", "bpf",
          "-o", "a.rbl", "--", TARGET, program("burn 0.2"))

@@ -123,6 +123,11 @@ static bool attach_programs(rbl_probe *it) {
 }
 
 static rbl_status set_up(rbl_probe *it, rbl_error *error) {
+    if (it->options.mode != RBL_MODE_SYSCALL && it->options.interval < RBL_BPF_MIN_INTERVAL) {
+        return rbl_fail(error, RBL_USAGE,
+                        "eBPF cannot sample that often without taking too much of a CPU. Give --interval %dus or more.",
+                        (int)(RBL_BPF_MIN_INTERVAL / RBL_US));
+    }
     rbl_status status = rbl_bpf_check_machine(error);
     if (status == RBL_OK) status = load_library(&it->lib, error);
     if (status != RBL_OK) return status;
