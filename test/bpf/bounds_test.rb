@@ -6,10 +6,13 @@ require_relative "bpf_helper"
 class BpfBoundsTest < RbLensTest
   include BpfHelper
 
-  # The program goes through frames whose locals are on the heap one by one, even when the ring is full.
-  DOWN = "def down(n, &work); binding; n.zero? ? yield : down(n - 1, &work); end"
+  # The program goes one by one through the top frames whose locals are on the heap, even when the ring is full.
+  # For these that takes longer than the shortest interval.
+  SPIN = "def spin(n = 3000); binding; n.zero? ? (nil while true) : spin(n - 1); end"
   BUDGET = 1.0 / 8
-  LOOKUPS = 3e-7 # seconds in each run, before a budget is read. The emulator's clock counts 1 ns for an instruction.
+  # Seconds in each run before a budget is read, at the emulator's 1 ns for an instruction. A return that is not wanted
+  # takes 420 ns, and the others read the clock too.
+  LOOKUPS = 5e-7
   BURST = 0.01 # of the second that is measured
 
   def setup
@@ -18,21 +21,20 @@ class BpfBoundsTest < RbLensTest
     File.write("/proc/sys/kernel/bpf_stats_enabled", "1")
   end
 
-  def test_ticks_in_many_deep_threads_keep_to_one_budget
-    target = start_on_one_cpu("#{DOWN}; 8.times { Thread.new { down(3000) { burn } } }; ready; sleep")
+  def test_ticks_that_outlast_the_interval_keep_to_one_budget
+    target = start_on_one_cpu("#{SPIN}; ready; spin")
     whole = recording(target, "--mode", "cpu", "--interval", "250us") do |pid|
       assert_within_budgets 1, pid
     end
     assert_operator lost(whole, "throttled"), :>, 0
   end
 
-  def test_switches_of_many_deep_threads_keep_to_two_budgets
-    target = start_on_one_cpu(<<~RUBY)
-      #{DOWN}; queues = Array.new(50) { Queue.new }
-      queues.zip(queues.rotate) { |own, other| Thread.new { down(3000) { loop { other << own.pop } } } }
-      settle; queues.first << 1; ready; sleep
-    RUBY
-    whole = recording(target) { |pid| assert_within_budgets 2, pid }
+  def test_switches_of_many_processes_keep_to_two_budgets
+    target = start_on_one_cpu("#{SPIN}; 8.times { fork { spin } }; ready; loop { sleep 0.0001 }")
+    whole = recording(target, "--subprocesses") do |pid|
+      sleep 1.5
+      assert_within_budgets 2, pid
+    end
     assert_operator lost(whole, "throttled"), :>, 0
   end
 
@@ -68,7 +70,7 @@ class BpfBoundsTest < RbLensTest
   def test_calls_keep_to_two_budgets_after_a_burst_and_all_are_counted
     target = start_on_one_cpu(<<~RUBY)
       io = File.open(File::NULL, "w"); count = 0; stop = false; trap(:USR1) { stop = true }; ready; gets
-      #{DOWN}; down(300) { count += io.syswrite("x") until stop }
+      count += io.syswrite("x") until stop
       puts count; sleep
     RUBY
     count = nil
@@ -139,12 +141,19 @@ class BpfBoundsTest < RbLensTest
     [nanoseconds / 1e9, runs]
   end
 
-  def assert_within_budgets(count, pid)
+  # The emulator's CPUs share one clock, so whatever rblens did on the other would be timed as part of the program.
+  def rates(pid)
     sleep 0.3
-    began = Time.now
-    before = usage(pid)
-    sleep 1
-    share, rate = usage(pid).zip(before).map { |last, first| (last - first) / (Time.now - began) }
+    with_stopped(pid) do
+      began = Time.now
+      before = usage(pid)
+      sleep 1
+      usage(pid).zip(before).map { |last, first| (last - first) / (Time.now - began) }
+    end
+  end
+
+  def assert_within_budgets(count, pid)
+    share, rate = rates(pid)
     puts "the program took #{(100 * share).round(1)}% of a CPU, in #{rate.round} runs a second"
     assert_operator share, :>, BUDGET / 2, "the flood is too weak to show anything"
     assert_operator share, :<, (count * BUDGET) + BURST + (rate * LOOKUPS)
