@@ -6,6 +6,7 @@
 #include "base/error.h"
 
 #include <limits.h>
+#include <sys/types.h>
 
 /* A stream that is longer than this gets no summary. */
 enum { RBL_STREAM_KEPT = 32 << 20 };

@@ -9,7 +9,7 @@ rbl_status rbl_native_prepare(const rbl_recording *recording, rbl_error *error) 
 }
 
 rbl_status rbl_native_start(rbl_native native, rbl_error *error) {
-    return (void)native, rbl_native_prepare(error);
+    return (void)native, rbl_native_prepare(NULL, error);
 }
 
 void rbl_native_run(void (*work)(void *), void *argument) {
