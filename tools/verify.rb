@@ -10,11 +10,12 @@ require_relative "suites"
 RUBIES = ENV.fetch("RBLENS_RUBIES").split
 TARGETS = ENV.fetch("RBLENS_OLD_RUBIES").split + RUBIES
 ENDS = [RUBIES.fetch(1), RUBIES.last].freeze
-SETTINGS = %w[wall/signal wall/thread cpu/signal cpu/thread].join(",")
+SETTINGS = %w[wall/auto cpu/auto wall/signal cpu/signal].join(",")
 NATIVE = { "HAZARD_SETTINGS" => "wall/native,cpu/native" }.freeze
 ATTACH_SETTINGS = %w[wall/plain wall/nonblocking cpu/plain cpu/nonblocking].join(",")
 BPF_SETTINGS = %w[wall/plain cpu/plain syscall/plain wall/native].freeze
 MEMORY_SETTINGS = %w[alloc/1 retained/1 alloc/50 retained/50].join(",")
+SANITIZED = %w[BUILD=build/sanitized CC=clang SANITIZE=1 WERROR=1].freeze
 REPEATS = 20
 
 Step = Struct.new(:title, :command, :env, :stamps)
@@ -83,6 +84,11 @@ def hazards(title, ruby, env = {})
   inside(title, ruby, "hazards", env.merge("HAZARD_SETTINGS" => SETTINGS))
 end
 
+def sanitized_hazards(ruby)
+  settings = [SETTINGS, *NATIVE.values, MEMORY_SETTINGS].join(",")
+  inside("sanitized hazards", ruby, "hazards", "BUILD" => "build/sanitized", "HAZARD_SETTINGS" => settings)
+end
+
 # On the other Rubies each hazard has one.
 def every_setting(ruby, settings)
   ENDS.include?(ruby) ? { "HAZARD_SETTINGS" => settings } : {}
@@ -100,29 +106,28 @@ def stamp_of(step)
   File.join(step.stamps, file_name(step.title))
 end
 
-def run_step(suites, step, timed)
+def run_step(suites, step)
   stamp = stamp_of(step)
   return suites.add(Suites::Counts.new(*File.read(stamp).split.map(&:to_i)), "") if File.exist?(stamp)
 
-  done = ->(counts) { File.write(stamp, counts.to_a.join(" ")) if counts.failed.zero? }
-  suite = step.to_a.first(3)
-  timed ? suites.try(*suite, &done) : done.call(suites.run(*suite))
+  suites.try(*step.to_a.first(3)) { |counts| File.write(stamp, counts.to_a.join(" ")) if counts.failed.zero? }
 end
 
-def run_steps(suites, steps, timed:)
+def run_steps(suites, steps)
   chosen = steps.select { |step| step.title.match?(ENV.fetch("ONLY", "")) }
   queue = chosen.each_with_object(Queue.new) { |step, waiting| waiting << step }
-  Suites.share_out(queue, Integer(ENV.fetch("JOBS", "1"))) { |step| run_step(suites, step, timed) }
+  Suites.share_out(queue, Integer(ENV.fetch("JOBS", "1"))) { |step| run_step(suites, step) }
   suites.run_doubts
 end
 
 system("tools/emulator/setup", chdir: Suites::ROOT, exception: true)
 make("binary")
-make("BUILD=build/sanitized", "CC=clang", "SANITIZE=1", "WERROR=1", "binary", "c-tests")
-RUBIES.each { |ruby| make("ext", "RUBY=#{ruby}") }
+make(*SANITIZED, "binary", "c-tests")
+RUBIES.product([[], SANITIZED]) { |ruby, variant| make(*variant, "ext", "RUBY=#{ruby}") }
 ENDS.each { |ruby| make("BUILD=build/portable", "CC=clang", "PORTABLE=1", "WERROR=1", "RUBY=#{ruby}") }
 
 others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
+          *RUBIES.map { |ruby| sanitized_hazards(ruby) },
           *ENDS.map { |ruby| hazards("portable hazards", ruby, "BUILD" => "build/portable") },
           *(2..REPEATS).to_a.product(ENDS).map { |round, ruby| hazards("hazards, round #{round},", ruby) },
           fuzzing("fuzzing", "profile/fuzz_test", 10_000, INSIDE),
@@ -140,8 +145,8 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           whole("failures at every site", "failure/engines", "STARVE_SITES" => "999"),
           whole("soak", "fleet/soak", "MT_CPU" => "3"),
           native("fuzzing", "ruby", "native/unwinder", "FUZZ_RUNS" => "20000", "BUILD" => "build/sanitized")]
-truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
-          *ENDS.map { |ruby| inside("truth with thread", ruby, "truth", "TRUTH_SCHEDULER" => "thread") },
+truths = [*RUBIES.map { |ruby| inside("truth", ruby, "truth", "TRUTH_SCHEDULER" => "auto") },
+          *ENDS.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
           *TARGETS.map { |ruby| outside("truth", ruby, "truth") },
           *RUBIES.last(3).map { |ruby| outside("truth, stripped,", ruby, "truth", "STRIPPED" => "1") },
           *RUBIES.map { |ruby| bpf("truth", ruby, "attach/truth") },
@@ -153,9 +158,9 @@ truths = [*RUBIES.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH
                    { "TRUTH_LOG" => "#{OUTSIDE}/diff.log" }, OUTSIDE)]
 
 suites = Suites.new
-run_steps(suites, others, timed: false)
-run_steps(suites, truths, timed: true)
-run_steps(suites, [whole("a fresh machine", "install/fresh")], timed: false)
+run_steps(suites, others)
+run_steps(suites, truths)
+run_steps(suites, [whole("a fresh machine", "install/fresh")])
 { "in-process" => "#{INSIDE}/truth.log", "attached" => "#{OUTSIDE}/truth.log",
   "from the kernel" => "#{OUTSIDE}/bpf.log", "against perf" => "#{OUTSIDE}/perf.log" }.each do |engine, log|
   next unless File.exist?(log)
