@@ -31,7 +31,8 @@ PROGRAMS = {
 rows = PROGRAMS.flat_map do |program, prepare|
   rounds = Bench.isolated { Turns.take(["none", *profilers], 0.001, %i[wall cpu], &prepare.call) }
   profilers.map do |name|
-    [program, name, *[0, 1].map { |clock| Turns.percent_above(rounds.map { |round| round.transform_values { _1[clock] } }, name, "none") }]
+    by_clock = [0, 1].map { |clock| rounds.map { |round| round.transform_values { _1[clock] } } }
+    [program, name, *by_clock.map { |times| Turns.percent_above(times, name, "none") }]
   end
 end
 Bench.table("At 1 ms, beside no profiler", ["program", "profiler", "% slower", "% more CPU, all threads"], rows)

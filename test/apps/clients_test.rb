@@ -2,7 +2,7 @@
 
 require_relative "servers"
 
-# Database clients behave as without rblens, against real servers: Debian's gems on its Ruby, and the newest on Ruby 3.4.
+# Database clients behave as without rblens, against real servers: Debian's gems on its Ruby, the newest on 3.4.
 class ClientsTest < RbLensTest
   include Servers
 

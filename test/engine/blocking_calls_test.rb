@@ -33,7 +33,8 @@ class BlockingCallsTest < RbLensTest
 
   def test_a_signal_profile_sends_none_while_a_default_one_is_open
     code = "RbLens.profile { RbLens.profile(scheduler: :signal) { p Array.new(20) { Blocker.usleep(5) }.uniq } }"
-    assert_equal "[true]\n", run!(RbConfig.ruby, "-I#{BUILD}/lib", "-rrblens", "-r", specimen("blocker"), "-e", code).out
+    result = run!(RbConfig.ruby, "-I#{BUILD}/lib", "-rrblens", "-r", specimen("blocker"), "-e", code)
+    assert_equal "[true]\n", result.out
   end
 
   def test_their_time_goes_to_the_call
@@ -47,7 +48,7 @@ class BlockingCallsTest < RbLensTest
   end
 
   def test_a_program_that_is_killed_in_such_a_call_shows_it
-    File.write(scratch("stuck.rb"), 'spawn("sleep 2; kill -9 #{Process.pid}"); Blocker.usleep(60_000)')
+    File.write(scratch("stuck.rb"), 'spawn("sleep 2; kill -9 $PPID"); Blocker.usleep(60_000)')
     rblens("record", "-q", "-o", "out.rbl", "--", RbConfig.ruby, "-r", specimen("blocker"), "stuck.rb")
     assert_operator total(report("out.rbl"), "Blocker.usleep"), :>, 0.5
   end

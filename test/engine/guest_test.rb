@@ -32,7 +32,8 @@ class GuestTest < RbLensTest
   end
 
   def test_every_signal_may_be_reset_or_trapped_during_any_profile
-    ["", "scheduler: :signal", "native: true"].product(['trap(signal, "SYSTEM_DEFAULT")', "Signal.trap(signal) { count += 1 }"]) do |options, action|
+    actions = ['trap(signal, "SYSTEM_DEFAULT")', "Signal.trap(signal) { count += 1 }"]
+    ["", "scheduler: :signal", "native: true"].product(actions) do |options, action|
       output = run!(RbConfig.ruby, "-I#{BUILD}/lib", "-rrblens", "-e", WORK + <<~RUBY).out
         count = 0
         RbLens.start(#{options})

@@ -126,7 +126,8 @@ class MemoryEventsTest < RbLensTest
       puts GC.count > before
     RUBY
     File.write(scratch("plain.rb"), code)
-    skip "Ruby #{RUBY_VERSION} does not bear it unprofiled" unless run_command(RbConfig.ruby, "plain.rb").out == "true\n"
+    plain = run_command(RbConfig.ruby, "plain.rb")
+    skip "Ruby #{RUBY_VERSION} does not bear it unprofiled" unless plain.out == "true\n"
     %w[alloc retained].each do |mode|
       recorded = record("--mode", mode, code: code)
       assert_equal "true\n", recorded.out

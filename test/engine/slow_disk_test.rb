@@ -59,7 +59,8 @@ class SlowDiskTest < RbLensTest
       end
       release
     RUBY
-    assert_equal [[], %w[alpha]], report("a.rbl").then { |found| [found["warnings"], parts(found)] }
+    found = report("a.rbl")
+    assert_equal [[], %w[alpha]], [found["warnings"], parts(found)]
   end
 
   def test_a_disk_that_never_answers_does_not_keep_the_program_from_ending
