@@ -1,5 +1,6 @@
 #include "inproc/native/sample_unwinding.h"
 
+#include "inproc/native/cpu_timers.h"
 #include "inproc/native/native_stack_copy.h"
 #include "inproc/native_frames.h"
 #include "inproc/ring_drain.h"

@@ -125,6 +125,11 @@ static bool attach_programs(rbl_loader *loader) {
 }
 
 static rbl_status set_up(rbl_loader *loader, rbl_error *error) {
+    if (loader->options.mode != RBL_MODE_SYSCALL && loader->options.interval < RBL_BPF_MIN_INTERVAL) {
+        return rbl_fail(error, RBL_USAGE,
+                        "eBPF cannot sample that often without taking too much of a CPU. Give --interval %dus or more.",
+                        (int)(RBL_BPF_MIN_INTERVAL / RBL_US));
+    }
     rbl_status status = rbl_bpf_check_host(error);
     if (status == RBL_OK) status = load_library(&loader->lib, error);
     if (status != RBL_OK) return status;
