@@ -9,7 +9,7 @@ Gem::Specification.new do |spec|
   spec.required_ruby_version = ">= 2.7"
   spec.metadata["rubygems_mfa_required"] = "true"
 
-  patterns = %w[LICENSE README.md docs/*.{md,png} exe/* lib/**/*.rb sig/**/*.rbs src/**/* ext/rblens/*.{c,h,rb}]
+  patterns = %w[LICENSE *.md docs/**/*.{md,png} exe/* lib/**/*.rb sig/**/*.rbs src/**/* ext/rblens/*.{c,h,rb}]
   spec.files = Dir.glob(patterns, base: __dir__).select { |path| File.file?(File.join(__dir__, path)) }
                   .grep_v(%r{\Aext/rblens/src_}).sort
   spec.bindir = "exe"
