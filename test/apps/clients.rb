@@ -1,12 +1,12 @@
 # frozen_string_literal: true
 
-# Real clients that wait in C, most of them with the GVL. Each prints what came of its wait.
+# Real database clients that wait in C, most of them holding the GVL. Each prints the result of its wait.
 require "ffi"
 require "hiredis"
 require "pg"
 require "sqlite3"
 
-# Called with the GVL, unless it is `blocking`.
+# The C function is called with the GVL held, unless `blocking` is set.
 module LibC
   extend FFI::Library
 

@@ -2,7 +2,7 @@
 
 require_relative "servers"
 
-# Database clients behave as without rblens, against real servers: Debian's gems on its Ruby, and the newest on Ruby 3.4.
+# Database clients behave as without rblens, against real servers: Debian's gems on its Ruby, and the newest on 3.4.
 class ClientsTest < RbLensTest
   include Servers
 
@@ -32,7 +32,7 @@ class ClientsTest < RbLensTest
 
   private
 
-  # It refuses to run as root.
+  # PostgreSQL refuses to run as root.
   def start_postgres
     bin = Dir.glob("/usr/lib/postgresql/*/bin").max || skip("it needs PostgreSQL, which `tools/setup ci` installs")
     user = Process.uid.zero? ? %w[setpriv --reuid nobody --regid nogroup --clear-groups] : []

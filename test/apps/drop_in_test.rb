@@ -2,20 +2,20 @@
 
 require_relative "servers"
 
-# rblens in the place of stackprof and of Vernier, judged by their own tests and by their users.
+# rblens as a replacement for stackprof and Vernier, run against their own tests and gems that use them.
 class DropInTest < RbLensTest
   include Servers
 
   STACKPROF = File.join(TOOLS, "peers/gems/stackprof-0.2.28")
 
-  # It counts ten calls of StackProf.sample while the timer runs, so it needs them to take less than an interval.
+  # This stackprof test counts ten calls of StackProf.sample while the timer runs, so they must fit in one interval.
   UNTIL_A_TICK = "test_recursive_total_samples"
 
   def app!(code, env = {})
     run!(Peers::RUBY, "-w", "-r#{WORK}", "-e", code, env: app_env(env))
   end
 
-  # The copy has stackprof's reports, and in place of the rest a file that loads ours.
+  # The copy of stackprof keeps its report code. The rest is replaced by a file that loads rblens/stackprof.
   def test_stackprofs_own_suite_passes
     env = app_env
     FileUtils.mkdir_p(scratch("lib/stackprof"))
@@ -58,7 +58,7 @@ class DropInTest < RbLensTest
     end
   end
 
-  # Its page hands the graph to speedscope, and so does this.
+  # rack-mini-profiler's page passes the graph to speedscope, so this test does too.
   def test_rack_mini_profilers_flame_graph
     page = app!(<<~RUBY).out
       require "rblens/stackprof"

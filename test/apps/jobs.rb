@@ -17,7 +17,7 @@ ActiveJob::Base.queue_adapter = ENV.fetch("ADAPTER", "sidekiq").to_sym
 ActiveJob::Base.logger = Logger.new(nil)
 $stdout.sync = true
 
-# Waits until `crowd` of them are under way.
+# Waits until `crowd` such jobs are running.
 class PartJob
   include Sidekiq::Job
 
@@ -31,7 +31,7 @@ class PartJob
   end
 end
 
-# Wants the GVL often, and briefly.
+# Takes the GVL often, and briefly.
 class PoliteJob
   include Sidekiq::Job
 
@@ -41,7 +41,7 @@ class PoliteJob
   end
 end
 
-# Holds the GVL until the polite one is done.
+# Holds the GVL until the polite job is done.
 class HogJob
   include Sidekiq::Job
 

@@ -65,7 +65,7 @@ class RailsTest < RbLensTest
     refute_match(/rblens:/, log("puma"))
   end
 
-  def test_the_page_opens_the_viewer_and_strangers_get_nothing
+  def test_the_page_opens_the_viewer_and_unauthorized_users_get_nothing
     start_puma
     assert_equal [nil, []], [get("/orders?rblens=1", "wrong")["x-rblens-profile"], kept]
     get("/orders?rblens=1")

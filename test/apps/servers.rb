@@ -47,7 +47,7 @@ module Servers
     TCPServer.open("127.0.0.1", 0) { |server| server.addr[1] }
   end
 
-  # Returns its URL.
+  # Returns the server's URL.
   def start_redis
     port = free_port
     serve("redis", tool("redis-server"), "--port", port.to_s, "--bind", "127.0.0.1", "--save", "")

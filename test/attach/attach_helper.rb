@@ -29,7 +29,7 @@ module AttachHelper
       Timeout.timeout(20) { io.gets }&.chomp
     end
 
-    # R, S, T or t for each thread.
+    # The /proc state letter of each thread: R, S, T or t.
     def states
       Dir["/proc/#{pid}/task/*/stat"].map { |path| File.read(path).rpartition(") ").last[0] }
     end

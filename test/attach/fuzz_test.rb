@@ -2,7 +2,7 @@
 
 require_relative "attach_helper"
 
-# Corrupt memory and corrupt cores neither crash rblens nor hold it. FUZZ_RUNS says how many of the first.
+# Corrupt memory and corrupt cores neither crash nor hang rblens. FUZZ_RUNS is the number of runs on corrupt memory.
 class AttachFuzzTest < RbLensTest
   include AttachHelper
 
@@ -19,7 +19,7 @@ class AttachFuzzTest < RbLensTest
 
   def test_corrupt_memory
     out = run!(File.join(BUILD, "test/attach_fuzz"), start(MENAGERIE).pid.to_s, RUNS.to_s).out
-    # Some of each must get through and some must not, or the damage reaches too little.
+    # Some runs must succeed and some must fail, or the corruption is not testing enough.
     out.split.map(&:to_i).each_slice(2) { |passed, tried| assert_includes 1...tried, passed, out }
   end
 

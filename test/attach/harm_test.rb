@@ -3,7 +3,7 @@
 require "fcntl"
 require_relative "attach_helper"
 
-# The target goes on as it would have, whatever happens to rblens. KILLS says how often rblens is killed.
+# The target is unharmed, whatever happens to rblens. KILLS says how often rblens is killed.
 class AttachHarmTest < RbLensTest
   include AttachHelper
 
@@ -123,7 +123,7 @@ class AttachHarmTest < RbLensTest
     assert_equal "0", record("--interval", "50us", code: "require './wait'").out
   end
 
-  # The kernel cannot restart a write that has begun, and does not tell beforehand that a running thread is in one.
+  # The kernel cannot restart a partial write, and does not report that a running thread is in a write.
   def test_a_thread_whose_writes_block_with_the_gvl_is_not_paused_again
     File.write(scratch("send.c"), <<~C)
       #include <stdio.h>

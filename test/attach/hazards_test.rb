@@ -29,7 +29,7 @@ class AttachHazardsTest < RbLensTest
     super
   end
 
-  def patience
+  def time_limit
     EMULATED ? 120 : super
   end
 
@@ -48,7 +48,7 @@ class AttachHazardsTest < RbLensTest
     assert_whole recorded.report
   end
 
-  # On a busy machine rblens shares the program's CPU, and can come too late for every thread that lives for a moment.
+  # On a busy machine rblens shares the program's CPU, and can miss every short-lived thread.
   def assert_sampled(samples, mode)
     assert_operator samples["recorded"] + (mode == "cpu" ? samples["lost"].fetch("late", 0) : 0), :>, 0
   end

@@ -74,11 +74,11 @@ class AttachLinksTest < RbLensTest
       assert_match(/under sudo, a link/, run_command(*agent, name, "--duration=100ms", env: SUDO).err)
     end
     background(*agent, "real/ring", env: SUDO)
-    wait_until("a piece") { Dir[scratch("real/ring/*.rbl")].any? }
+    wait_until("a segment") { Dir[scratch("real/ring/*.rbl")].any? }
     File.rename(scratch("real/ring"), scratch("moved"))
     link(scratch("closed"), "real/ring")
     before = Dir[scratch("moved/*.rbl")].size
-    wait_until("more pieces") { Dir[scratch("{moved,closed}/*.rbl")].size > before + 2 }
+    wait_until("more segments") { Dir[scratch("{moved,closed}/*.rbl")].size > before + 2 }
     assert_untouched
     assert_equal [NOBODY], Dir[scratch("moved/*.rbl")].first(2).map { |path| File.stat(path).uid }.uniq
   end

@@ -142,7 +142,7 @@ class AttachRecordTest < RbLensTest
     end
   end
 
-  # On a busy machine a sample may be named while the first GC moves the symbols' array, or while the VM is freed.
+  # On a busy machine a sample may be resolved while the first GC moves the symbol array, or while the VM is freed.
   def test_no_name_loses_its_class_in_a_short_run
     app = program(<<~RUBY)
       def task; 8.times { Array.new(300, &:to_s); sleep 0.001 }; GC.start end

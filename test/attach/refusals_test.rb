@@ -2,7 +2,7 @@
 
 require_relative "attach_helper"
 
-# What cannot be read is refused with the cure, and a Ruby that no table names is read if it safely can be.
+# An unreadable process is refused with a hint. A Ruby without a layout table is read if that is safe.
 class AttachRefusalsTest < RbLensTest
   include AttachHelper
 
@@ -27,11 +27,11 @@ class AttachRefusalsTest < RbLensTest
     target = start(NAP)
     tracer = background("gdb", "-q", "-nx", "-readnever", "-p", target.pid.to_s, err: File::NULL)
     wait_until("the debugger") { target.states.uniq == ["t"] }
-    cure = /already traced by process #{tracer.pid} \(gdb\).*--nonblocking/
+    hint = /already traced by process #{tracer.pid} \(gdb\).*--nonblocking/
     [%w[record --engine attach], %w[snapshot], %w[top]].each do |words|
-      assert_refused(cure, *words, "--pid", target.pid)
+      assert_refused(hint, *words, "--pid", target.pid)
     end
-    assert_match cure, rblens("doctor", "--pid", target.pid.to_s).out
+    assert_match hint, rblens("doctor", "--pid", target.pid.to_s).out
     assert_includes names_of(snapshot("--pid", target.pid, "--nonblocking")["main"]), "Object#nap"
   end
 
@@ -111,7 +111,7 @@ class AttachRefusalsTest < RbLensTest
     assert_empty run.out unless words.first == "doctor"
   end
 
-  # A copy of the target's Ruby that says that it is another, which RubyGems would refuse.
+  # A copy of the target's Ruby that claims another version, which RubyGems would refuse.
   def renumbered(version)
     command = copy_of_ruby do |_, library|
       run!("strip", "--strip-all", library)

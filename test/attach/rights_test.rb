@@ -9,7 +9,7 @@ class AttachRightsTest < RbLensTest
   SUDO = { "SUDO_UID" => NOBODY.to_s, "SUDO_GID" => NOBODY.to_s }.freeze
   UNPRIVILEGED = %W[setpriv --reuid=#{NOBODY} --regid=#{NOBODY} --clear-groups].freeze
 
-  # The product, where another user can run it.
+  # A copy of rblens in a directory where another user can run it.
   def setup
     needs_root
     FileUtils.cp_r([RBLENS, File.join(BUILD, "lib")], scratch)
@@ -17,7 +17,7 @@ class AttachRightsTest < RbLensTest
     File.chmod(0o777, scratch)
   end
 
-  def test_another_users_process_is_refused_with_the_cure
+  def test_another_users_process_is_refused_with_a_hint
     pid = start("ready; sleep").pid.to_s
     %w[record snapshot top doctor].each do |command|
       run = run_command(*UNPRIVILEGED, "./rblens", command, "--pid", pid)
@@ -59,7 +59,7 @@ class AttachRightsTest < RbLensTest
     end
   end
 
-  def test_a_read_only_disk_is_met_with_the_cure
+  def test_a_read_only_disk_is_refused_with_a_hint
     pid = start("ready; sleep").pid
     script = "mount -t tmpfs -o ro none lib && cd lib && exec ../rblens record --pid #{pid}"
     assert_match(/Read-only.*-o -/, run_command("unshare", "--mount", "sh", "-c", script).err)

@@ -9,7 +9,7 @@ class AttachStacksTest < RbLensTest
   include TruthChecks
   include AttachHelper
 
-  # Each thread comes to rest in another kind of frame.
+  # Each thread blocks in a different kind of frame.
   PARKED = <<~RUBY
     module Shop
       module Till; def ring; yield; end; end
@@ -71,7 +71,7 @@ class AttachStacksTest < RbLensTest
     assert_equal snapshot("--pid", target.pid), snapshot("--core", dump_core(target))
   end
 
-  def test_every_state_is_told_and_tids_are_the_systems
+  def test_every_state_is_reported_and_tids_are_the_systems
     target = start(<<~RUBY)
       thread("sleeper") { sleep }
       thread("reader") { File.open("/dev/urandom") { |file| loop { file.sysread(100 << 20, @bytes ||= +"") } } }
@@ -85,7 +85,7 @@ class AttachStacksTest < RbLensTest
       threads if states.values_at("sleeper", "reader", "main", "rival") == %w[idle native running waiting]
     end
     assert_equal [target.pid] * 2, seen["main"].values_at("pid", "tid")
-    # Ruby gives the system a thread's name.
+    # Ruby passes a thread's name to the OS.
     %w[sleeper reader rival].each do |name|
       assert_equal "#{name}\n", File.read("/proc/#{target.pid}/task/#{seen[name]["tid"]}/comm")
     end

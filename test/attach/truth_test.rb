@@ -3,7 +3,7 @@
 require_relative "attach_helper"
 require_relative "../support/truth_checks"
 
-# An outside engine on the programs that time their own parts. With BRIEF=1 each runs with YJIT in one mode, and without
+# A remote engine on the programs that time their own parts. With BRIEF=1 each runs with YJIT in one mode, and without
 # in the other.
 class AttachTruthTest < RbLensTest
   include TruthChecks
@@ -34,8 +34,8 @@ class AttachTruthTest < RbLensTest
     end
   end
 
-  # The kernel calls a thread asleep while it still uses a CPU to fall asleep, so that time goes to the code around it.
-  # Compiled, this program computes so briefly that it shows: see docs/attach.md.
+  # The kernel reports a thread as asleep while it still uses a CPU to block, so that time goes to the code around it.
+  # With YJIT this program computes so briefly that the error shows: see docs/internals/ptrace.md.
   def test_blocking_has_nearly_true_cpu_shares_with_yjit
     skip "this Ruby has no YJIT" unless TARGET_YJIT
     recorded = workload("blocking", "--yjit", "--mode", "cpu", "--interval", "500us")
@@ -56,7 +56,7 @@ class AttachTruthTest < RbLensTest
     assert_includes (least * 0.95)..(most * 1.05), thread_named(recorded.report, "compressor")["states"]["native"]
   end
 
-  # In 2.5 nothing tells a woken sleeper's wait from its sleep, so the two are right only in sum.
+  # Ruby 2.5 does not mark a woken thread as waiting for the GVL, so only the sum of idle and waiting is right.
   def check_gvl(recorded)
     return super if since?("2.6")
 

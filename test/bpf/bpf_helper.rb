@@ -30,7 +30,7 @@ module BpfHelper
     report("out.rbl").tap { |whole| assert_whole whole }
   end
 
-  # Runs the block while rblens cannot empty its ring.
+  # Runs the block while rblens cannot drain its ring buffer.
   def with_stopped(pid)
     Process.kill(:STOP, pid)
     wait_until("rblens to stop") { Target.new(pid).states.uniq == ["T"] }

@@ -2,7 +2,7 @@
 
 require_relative "bpf_helper"
 
-# When the engine is chosen, what it says where it cannot run, and what it leaves behind.
+# When the eBPF engine is chosen, its messages where it cannot run, and what it leaves behind.
 class BpfUseTest < RbLensTest
   include BpfHelper
 
@@ -29,12 +29,12 @@ class BpfUseTest < RbLensTest
     pid = start("ready; sleep").pid.to_s
     { WITHOUT_RIGHTS => /CAP_BPF and CAP_PERFMON.*--cap-add/, hidden => /BTF.*CONFIG_DEBUG_INFO_BTF/,
       %w[setpriv --bounding-set=-perfmon,-sys_admin] => /needs CAP_PERFMON/,
-      ["env", "LD_LIBRARY_PATH=#{scratch}"] => /Install libbpf1/ }.each do |prefix, cure|
-      assert_match(/^limited +eBPF .*#{cure}/, run!(*prefix, RBLENS, "doctor", "--pid", pid).out)
-      assert_match(/attach engine was used, as .*#{cure}/,
+      ["env", "LD_LIBRARY_PATH=#{scratch}"] => /Install libbpf1/ }.each do |prefix, hint|
+      assert_match(/^limited +eBPF .*#{hint}/, run!(*prefix, RBLENS, "doctor", "--pid", pid).out)
+      assert_match(/attach engine was used, as .*#{hint}/,
                    run!(*prefix, RBLENS, "record", "--pid", pid, "--duration", "50ms", "-o", "a.rbl").err)
       run = run_command(*prefix, RBLENS, "record", "--engine", "bpf", "--", "touch", "ran")
-      assert_equal [1, true, false], [run.status.exitstatus, cure.match?(run.err), File.exist?(scratch("ran"))]
+      assert_equal [1, true, false], [run.status.exitstatus, hint.match?(run.err), File.exist?(scratch("ran"))]
     end
   end
 

@@ -10,7 +10,7 @@ class RecordSignalsTest < RbLensTest
 
   LINUX = RUBY_PLATFORM.include?("linux") && !BUILD.end_with?("portable")
 
-  # It notes each signal. USR2 is sent to rblens alone, and passed on in order, so it comes after any second copy.
+  # The program logs each signal. USR2 is sent to rblens alone and forwarded in order, so it follows any duplicate.
   NOTING = <<~RUBY
     log = File.open("signals", "a").tap { |file| file.sync = true }
     %w[TERM INT HUP QUIT USR1].each { |name| trap(name) { log.puts name } }

@@ -24,7 +24,7 @@ module RecordSupport
     assert_equal expected, parts(report(file))
   end
 
-  # Yields the pids of rblens and of the Ruby, once that has printed its own. Returns how rblens ended.
+  # Yields the pids of rblens and of the Ruby, once the Ruby has printed its pid. Returns rblens's exit status.
   def while_recording(source)
     path = program("def ready; puts $$; $stdout.flush end\n#{source}")
     command = [RbLensTest::RBLENS, "record", "-o", "a.rbl", "--", RUBY, path]

@@ -2,7 +2,7 @@
 
 require_relative "../support/engine_helper"
 
-# Kinds of harm that the hazards do not reach.
+# Effects on the profiled program that test/hazards does not cover.
 class GuestTest < RbLensTest
   include EngineHelper
 
@@ -46,7 +46,7 @@ class GuestTest < RbLensTest
     end
   end
 
-  # An interrupt would make it finish in the interpreter. Ruby counts those as side exits.
+  # An interrupt would make the loop finish in the interpreter, which Ruby counts as a side exit.
   def test_a_compiled_loop_stays_compiled
     skip "Ruby #{RUBY_VERSION} has no YJIT that counts" unless YJIT && HOOKS
     recorded = record("--interval", "250us", ruby: ["--yjit", "--yjit-stats=quiet"], code: <<~RUBY)

@@ -16,7 +16,7 @@ class HazardsTest < RbLensTest
   SANITIZERS = File.join(BUILD, "sanitizers")
 
   # Ruby and rblens handle faults themselves, on their own alternate stacks, and Ruby frees little at exit. The
-  # collector looks for objects on the real stack, so locals must stay there.
+  # GC scans the real stack for objects, so ASan must leave locals there.
   ASAN = "handle_segv=0:handle_sigbus=0:use_sigaltstack=0:detect_leaks=0:detect_stack_use_after_return=0:" \
          "intercept_tls_get_addr=0"
 
@@ -31,11 +31,11 @@ class HazardsTest < RbLensTest
 
   private
 
-  def patience
+  def time_limit
     File.exist?(SANITIZERS) ? 3 * super : super
   end
 
-  # A report goes to a file, since a child's failure or its stderr may not reach us.
+  # Sanitizer reports go to a file, since a child's exit status or stderr may not reach the test.
   def launcher
     return super unless File.exist?(SANITIZERS)
 
@@ -71,7 +71,7 @@ class HazardsTest < RbLensTest
     %w[wall cpu].include?(mode) ? assert_timed(recorded, file) : assert_counted(recorded.report, file, manner)
   end
 
-  # Wall time, and the main thread's CPU time. A program that ends by becoming another runs no exit handler.
+  # Wall time, and the main thread's CPU time. A program that ends with exec runs no exit handler.
   def own_clocks
     %w[wall cpu].zip(File.read(scratch("clocks")).split.map(&:to_f)).to_h if File.exist?(scratch("clocks"))
   end

@@ -94,7 +94,7 @@ class MemoryEventsTest < RbLensTest
     timing { assert_equal 6000, counts(recorded.report, "Late").first }
   end
 
-  # The Ractor's Strings take the slots of those that were freed, where no hook sees it.
+  # The Ractor's Strings reuse the slots of freed objects, and no allocation hook runs for them.
   def test_what_is_freed_beside_a_ractor_is_no_leak
     needs_ractors
     ["", "go.call"].each do |ending|
@@ -115,7 +115,7 @@ class MemoryEventsTest < RbLensTest
     end
   end
 
-  def test_a_rescued_overflow_of_the_machine_stack_harms_nothing
+  def test_a_rescued_overflow_of_the_native_stack_harms_nothing
     code = PRELUDE + <<~RUBY
       deep = (1..100_000).inject([]) { |inner, _| [inner] }
       overflow = -> { begin; deep.inspect; rescue SystemStackError; nil; end }

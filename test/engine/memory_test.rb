@@ -60,7 +60,7 @@ class MemoryTest < RbLensTest
     assert_predicate halves.min, :positive?
   end
 
-  def test_steady_growth_is_told_from_what_was_made_once
+  def test_steady_growth_is_distinguished_from_what_was_made_once
     once, steady = evaluate(<<~RUBY).map { |found| found["findings"].map { _1.values_at("kind", "function") } }
       def load_table; $table = Array.new(2000) { "x" * 2000 }; end
       def leak; ($kept ||= []) << "y" * 5000; end

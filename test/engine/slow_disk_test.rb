@@ -3,8 +3,8 @@
 require_relative "../gem/profiling"
 require_relative "specimens"
 
-# The disk answers only when the program lets it. So a program that waits for it with the GVL, or past an interrupt,
-# never ends.
+# The fake disk responds only when the program allows it. So a wait for the disk that holds the GVL, or that ignores
+# an interrupt, hangs the test.
 class SlowDiskTest < RbLensTest
   include Profiling
   include Specimens

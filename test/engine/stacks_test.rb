@@ -2,7 +2,7 @@
 
 require_relative "../support/engine_helper"
 
-# What a stack says: its names, its lines, and its depth.
+# The names, lines and depth of recorded stacks.
 class StacksTest < RbLensTest
   include EngineHelper
 

@@ -41,7 +41,7 @@ class ThreadsTest < RbLensTest
     end
   end
 
-  # A thread that is born tells the VM that it is the running one, before it is.
+  # A new thread marks itself as the VM's running thread before it has the GVL.
   def test_a_running_thread_keeps_its_stack_while_others_are_born
     recorded = record("--scheduler", "thread", "--mode", "cpu", code: SPIN + <<~RUBY)
       def bear; Thread.new {}; spin(0.03); end
@@ -50,7 +50,7 @@ class ThreadsTest < RbLensTest
     timing { assert_operator total(recorded.report, "Object#bear"), :>, 0.25 }
   end
 
-  # Without a signal, the stack of a long C call is read from our own thread.
+  # Without a signal, the sampler thread reads the stack of a long C call.
   def test_a_long_c_call_does_not_cut_short_the_wait_that_follows_it
     recorded = record("--scheduler", "thread", "--interval", "250us", code: <<~RUBY)
       def nap; sleep 0.02; end

@@ -93,7 +93,7 @@ class ViewerTest < ExportTestCase
     assert_equal ["Kernel#sleep", "<main>", "(garbage collection)"], firsts
   end
 
-  def test_source_is_embedded_only_on_request_and_a_changed_file_is_told
+  def test_source_is_embedded_only_on_request_and_a_changed_file_is_reported
     File.write(scratch("app.rb"), "def secret\n  sleep 0.1 # a password\nend\nsecret\n")
     rblens!("record", "-o", "app.rbl", "--", RbConfig.ruby, "app.rb")
     refute_includes File.read(export("app.rbl", ".html")), "a password"

@@ -19,7 +19,7 @@ class EngineFailureTest < RbLensTest
     def labelled; RbLens.label(job: "a") { RbLens.span("b") { work } }; puts "ok" end
   RUBY
   OWN_NAMES = /\A(block .*in )?(Object#(inner|outer|work|thread|careful|labelled|settle|ready)|<main>)\z/.freeze
-  # A signal may still be on its way to a thread's record, so records are reused and never freed.
+  # A pending signal may still refer to a thread's record, so records are reused and never freed.
   KEPT_FOR_LIFE = /spare_record/.freeze
 
   def self.library
@@ -90,7 +90,7 @@ class EngineFailureTest < RbLensTest
   def attempt(command, env = {})
     FileUtils.rm_rf(%w[log out.rbl ring].map { |name| scratch(name) })
     env = env.merge("LD_PRELOAD" => self.class.library, "STARVE_LOG" => scratch("log"))
-    run = run_command("timeout", "-s", "KILL", patience.to_s, *command, env: env)
+    run = run_command("timeout", "-s", "KILL", time_limit.to_s, *command, env: env)
     log = File.readlines(scratch("log")).map(&:split).uniq
     [run, %w[seen struck kept].to_h { |kind| [kind, log.select { |word, _| word == kind }.map(&:last)] }]
   end
@@ -105,7 +105,7 @@ class EngineFailureTest < RbLensTest
     assert_operator outcomes.count(:struck), :>=, sites.size / 2
   end
 
-  # Which sites a run comes to depends a little on where its samples fall.
+  # Which sites a run reaches depends a little on where its samples fall.
   def strike(command, site, lasting, always_kept)
     run, log = attempt(command, "STARVE_SITE" => site, "STARVE_LASTING" => lasting)
     assert_includes [0, 1], run.status.exitstatus, "it crashed or hung"

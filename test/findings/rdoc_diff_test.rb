@@ -9,7 +9,7 @@ class RdocDiffTest < RbLensTest
   TRIES = 20
   SAMPLES = 5000
 
-  # With PLANT, a method that RDoc calls all along takes a ninth as long as the rest: a tenth of the whole.
+  # With PLANT, a method that RDoc calls throughout is slowed to take a tenth of the whole run.
   PROGRAM = <<~RUBY
     require #{File.join(ROOT, "tools/demo").dump}
     module Plant
@@ -29,7 +29,7 @@ class RdocDiffTest < RbLensTest
     3.times { Demo.run }
   RUBY
 
-  def patience
+  def time_limit
     60
   end
 

@@ -6,7 +6,7 @@ require_relative "../attach/attach_helper"
 class WorkloadFindingsTest < RbLensTest
   include AttachHelper
 
-  # Those that it must get, and those that are true of it or not by the speed of the machine or the Ruby.
+  # The required findings, and the optional ones that depend on the speed of the machine or the Ruby.
   EXPECTED = {
     split: [%w[cpu_bound], %w[dominant_method]],
     deep: [%w[cpu_bound dominant_method], []],
@@ -35,8 +35,8 @@ class WorkloadFindingsTest < RbLensTest
     end
   end
 
-  # The faster the machine compresses, the more of its time the compressor waits to get the GVL back. The finding is due
-  # from 20%. What the program's clocks leave over is that wait, and any for a CPU.
+  # The faster the machine compresses, the greater the compressor's share of waiting for the GVL. The finding is given
+  # from 20%. The time that the program's clocks do not account for is that wait, plus any wait for a CPU.
   def test_no_gvl
     recorded = workload(:no_gvl)
     cpu, wall = %w[cpu wall].map { |clock| JSON.parse(recorded.out).dig(clock, "NoGvl#compress") }
@@ -93,7 +93,7 @@ class WorkloadFindingsTest < RbLensTest
                  report("a.rbl")["findings"].find { _1["kind"] == "cpu_throttled" }&.fetch("text"))
   end
 
-  def test_a_file_that_has_changed_since_it_was_profiled_is_told
+  def test_a_file_that_has_changed_since_it_was_profiled_is_reported
     path = record(code: source = "def nap\n  sleep 0.2\nend\nnap\n").path
     File.write(scratch("program.rb"), source.gsub("\n", "\r\n"))
     assert_empty rblens!("annotate", path, "Object#nap").err

@@ -17,7 +17,7 @@ class AgentTest < RbLensTest
   end
 
   def await_parts(*wanted)
-    wait_until(wanted.join(" and ")) { pieces.any? && (wanted - parts(report("ring"))).empty? }
+    wait_until(wanted.join(" and ")) { segments.any? && (wanted - parts(report("ring"))).empty? }
   end
 
   %w[attach bpf].each do |engine|
@@ -46,7 +46,7 @@ class AgentTest < RbLensTest
     await_parts("alpha", "beta")
     sleep 1.5
     assert_predicate stop(running), :success?
-    assert_equal [wanted.sort, 6], [pids(report("ring")).sort, pieces.size]
+    assert_equal [wanted.sort, 6], [pids(report("ring")).sort, segments.size]
   end
 
   # The files stand in for the kernel's.

@@ -6,7 +6,7 @@ require_relative "fleet_helper"
 class ContinuousTest < RbLensTest
   include FleetHelper
 
-  def test_pieces_follow_without_a_gap_and_answer_what_happened_then
+  def test_segments_follow_without_a_gap_and_answer_what_happened_then
     pid, from, to, threads = evaluate(<<~RUBY)
       RbLens.continuous(dir: "ring", rotate_every: 0.1, tags: { region: "eu" }, service: "shop")
       Thread.new { sleep }.name = "sleeper"
@@ -14,7 +14,7 @@ class ContinuousTest < RbLensTest
       [Process.pid, *[from + 0.02, to].map { _1.utc.strftime("%FT%T.%LZ") }, Thread.list.size]
     RUBY
     found = report("ring")
-    timing { assert_operator pieces.size, :>=, 10 }
+    timing { assert_operator segments.size, :>=, 10 }
     assert_equal [2, [], 0.01, { "region" => "eu", "service" => "shop" }],
                  [threads, *found.values_at("warnings", "interval", "metadata")]
     assert_equal %w[main sleeper], found["threads"].map { _1["name"] }.sort
@@ -25,11 +25,11 @@ class ContinuousTest < RbLensTest
     timing { assert_in_delta Time.parse(to) - Time.parse(from), total(then_only, "beta"), 0.04 }
   end
 
-  def test_a_report_reads_only_the_pieces_that_it_needs
+  def test_a_report_reads_only_the_segments_that_it_needs
     evaluate("RbLens.continuous(dir: 'ring', rotate_every: 0.1); alpha(0.3); nil")
     old = %w[01 02].map { |day| scratch("ring/rblens-202001#{day}T000000.000Z-1.rbl") }
     old.each_with_index do |path, index|
-      index.zero? ? FileUtils.cp(pieces.first, path) : File.write(path, "junk")
+      index.zero? ? FileUtils.cp(segments.first, path) : File.write(path, "junk")
       File.utime(Time.now, Time.utc(2020, 1, index + 1, 0, 0, 10), path)
     end
     assert_match(/skipped/, rblens!("report", "ring").err)
@@ -40,7 +40,7 @@ class ContinuousTest < RbLensTest
     FileUtils.mkdir(scratch("ring"))
     File.write(scratch("ring/mine.rbl"), "")
     evaluate("RbLens.continuous(dir: 'ring', rotate_every: 0.1, max_size: '20KB'); alpha(1); beta(0.25); nil")
-    mine, *ours = pieces
+    mine, *ours = segments
     assert_equal [scratch("ring/mine.rbl"), 4], [mine, ours.size]
     assert_includes parts(report(*ours)), "beta"
   end
@@ -69,7 +69,7 @@ class ContinuousTest < RbLensTest
     timing { assert_in_epsilon inner["duration"], total(inner, "alpha"), 0.05 }
   end
 
-  # Every frame changes between two samples, which makes them dear.
+  # Every frame changes between two samples, which makes each sample expensive.
   COSTLY = <<~RUBY
     def one(depth); depth.zero? ? Work.burn(0.00005) : one(depth - 1); end
     def two(depth); depth.zero? ? Work.burn(0.00005) : two(depth - 1); end
@@ -100,7 +100,7 @@ class ContinuousTest < RbLensTest
     assert_match(/, every 100us to [\d.]+[um]s: /, run_gem(code).out)
   end
 
-  # Our thread then allocates under a thread's lock all the time, while signals interrupt that thread in malloc.
+  # The sampler thread then often allocates under a thread's lock, while signals interrupt that thread in malloc.
   def test_quick_rotation_at_a_short_interval_does_not_hang_the_program
     hazard = File.join(ROOT, "test/hazards/escaping_blocks.rb")
     code = "RbLens.continuous(dir: 'ring', rotate_every: 0.1, interval: 0.00005); load #{hazard.dump}"

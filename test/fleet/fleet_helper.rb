@@ -3,7 +3,7 @@
 require "time"
 require_relative "../gem/profiling"
 
-# Programs that run in the background, and the archives that are made of them.
+# Programs that run in the background, and the directories of segments that record them.
 module FleetHelper
   include Profiling
 
@@ -28,7 +28,7 @@ module FleetHelper
     Process.wait2(pid).last
   end
 
-  def pieces(directory = "ring")
+  def segments(directory = "ring")
     Dir.glob("#{scratch(directory)}/*.rbl").sort
   end
 
@@ -36,7 +36,7 @@ module FleetHelper
     Dir.glob("#{scratch(directory)}/**/*").sum { |path| (File.file?(path) && File.size?(path)) || 0 }
   end
 
-  # A process's threads are one each, from the first piece to the last, and none of its time is missing.
+  # Each thread is joined into one across all segments, and none of the process's time is missing.
   def assert_seamless(found, pid, slack)
     main, *others = found["threads"].select { |thread| thread["tid"] == pid }
     assert_empty others

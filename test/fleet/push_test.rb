@@ -5,12 +5,12 @@ require_relative "fleet_helper"
 require_relative "receiver"
 require_relative "../support/peers"
 
-# What either sender does with a receiver that is well, down, slow or refusing.
+# What the gem and the agent do with a receiver that is healthy, down, slow or refusing.
 module PushChecks
   include FleetHelper
   include Peers
 
-  # It tells of the longest that one of its naps took.
+  # The program reports its longest sleep.
   APP = <<~RUBY
     trap("TERM") { warn "longest: \#{$longest}"; exit }
     loop { alpha(0.01); beta(0.01); start = Time.now; sleep 0.02; $longest = [$longest || 0, Time.now - start].max }
@@ -39,7 +39,7 @@ module PushChecks
     end
   end
 
-  # Once the receiver has recovered, it must come to have all that was recorded, and nothing twice.
+  # Once the receiver has recovered, it must get all that was recorded, and nothing twice.
   def assert_all_arrives(pid)
     @receiver.rule = nil
     wait_until("the backlog to go") { @receiver.accepted.any? && unsent.size <= 2 }
@@ -80,7 +80,7 @@ module PushChecks
 
   def test_a_receiver_that_is_down_gets_the_backlog_later
     pid = start(@receiver.url)
-    wait_until("a backlog") { pieces.size >= 8 }
+    wait_until("a backlog") { segments.size >= 8 }
     @receiver.open
     assert_all_arrives pid
     assert_equal 1, File.read(scratch("log")).scan("cannot push to").size
@@ -88,8 +88,8 @@ module PushChecks
 
   def test_the_spool_keeps_to_its_cap
     pid = start(@receiver.url, max_size: "20KB")
-    wait_until("a backlog") { pieces.size >= 4 }
-    sizes = Array.new(15) { sleep(0.1) && [size_of, pieces.size] }.transpose.map(&:max)
+    wait_until("a backlog") { segments.size >= 4 }
+    sizes = Array.new(15) { sleep(0.1) && [size_of, segments.size] }.transpose.map(&:max)
     assert_operator sizes.first, :<, 20_000
     assert_operator sizes.last, :<=, 6
     @receiver.open
@@ -125,9 +125,9 @@ module PushChecks
   end
 
   [413, 500, 403].each do |status|
-    define_method("test_a_piece_that_always_gets_#{status}_does_not_block_the_others") do
+    define_method("test_a_segment_that_always_gets_#{status}_does_not_block_the_others") do
       first = nil
-      @receiver.open.rule = ->(request) { status if first_piece?(request, first ||= request) }
+      @receiver.open.rule = ->(request) { status if first_segment?(request, first ||= request) }
       pid = start(@receiver.url)
       await_accepted(10)
       stop(pid)
@@ -135,18 +135,18 @@ module PushChecks
     end
   end
 
-  # Its parts have the same start, which is the ninth field of a pprof.
-  def first_piece?(request, first)
+  # The parts of a split segment have the same start time, which is pprof's field 9.
+  def first_segment?(request, first)
     [request, first].map { Zlib.gunzip(_1.body)[/\x48[\x80-\xFF]{8}[\x01-\x7F]/n] || flunk }.uniq.size == 1
   end
 
-  def test_a_piece_that_was_refused_for_long_still_arrives
+  def test_a_segment_that_was_refused_for_long_still_arrives
     first = nil
-    @receiver.open.rule = ->(request) { 500 if first_piece?(request, first ||= request) }
+    @receiver.open.rule = ->(request) { 500 if first_segment?(request, first ||= request) }
     pid = start(@receiver.url)
     wait_until("three refusals") { @receiver.requests.count { _1.status == 500 } >= 3 }
     @receiver.rule = nil
-    wait_until("the refused piece") { @receiver.accepted.any? { _1.body == first.body } }
+    wait_until("the refused segment") { @receiver.accepted.any? { _1.body == first.body } }
     assert_all_arrives pid
   end
 

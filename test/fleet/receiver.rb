@@ -11,7 +11,7 @@ class Receiver
   attr_accessor :rule
   attr_reader :requests
 
-  # A certificate for 127.0.0.1 that signs itself, and its key.
+  # A self-signed certificate for 127.0.0.1, and its key.
   def self.identity
     key = OpenSSL::PKey::RSA.new(2048)
     certificate = OpenSSL::X509::Certificate.new

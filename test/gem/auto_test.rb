@@ -2,7 +2,7 @@
 
 require_relative "profiling"
 
-# `ruby -rrblens/auto`, and the wrappers around the ways out of a process.
+# `ruby -rrblens/auto`, and the wrappers around exec, exit! and daemon.
 class AutoTest < RbLensTest
   include Profiling
 

@@ -2,7 +2,7 @@
 
 require_relative "profiling"
 
-# Wrong calls, and failures that must not become the program's.
+# Wrong calls, and failures of rblens that must not raise in the program.
 class ErrorsTest < RbLensTest
   include Profiling
 
@@ -54,7 +54,7 @@ class ErrorsTest < RbLensTest
     end
   end
 
-  def test_wrong_usage_names_its_cause_and_cure
+  def test_wrong_usage_names_its_cause_and_hint
     assert_errors "RbLens::UsageError", WRONG_OPTIONS.merge(WRONG_CALLS)
   end
 

@@ -36,7 +36,7 @@ class ForkTest < RbLensTest
     assert_equal [%w[alpha], %w[beta]], [parts(hash), parts(report("child.rbl"))]
   end
 
-  # A fork empties the VM's queue of jobs, in which ours may be waiting.
+  # A fork empties the VM's queue of postponed jobs, which may hold the sampler's job.
   def test_a_child_is_sampled_whenever_it_is_forked
     evaluate(<<~RUBY)
       RbLens.profile(out: "a.rbl", subprocesses: true, interval: "100us") do

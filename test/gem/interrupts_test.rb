@@ -2,7 +2,7 @@
 
 require_relative "profiling"
 
-# Reports and exports give way to Ruby's interrupts. A FIFO that nobody reads makes one last for ever.
+# Ruby's interrupts end a report or an export. A FIFO that nobody reads makes an export block for ever.
 class InterruptsTest < RbLensTest
   include Profiling
 

@@ -2,7 +2,7 @@
 
 require_relative "profiling"
 
-# Catching the slow one, and where kept profiles go.
+# keep_if_slower_than, and where kept profiles go.
 class KeepingTest < RbLensTest
   include Profiling
 
@@ -90,7 +90,7 @@ class KeepingTest < RbLensTest
     assert_equal [1, true], [kept.grep(/Long/).size, kept.size < 30]
   end
 
-  def test_jobs_and_continuous_pieces_share_one_cap
+  def test_jobs_and_continuous_segments_share_one_cap
     run_jobs(<<~RUBY)
       RbLens.continuous(dir: "kept", max_size: "30KB", rotate_every: 0.1)
       RbLens.configure(dir: "kept")
@@ -105,7 +105,7 @@ class KeepingTest < RbLensTest
     assert_equal total(report(*kept.grep(/rblens-\d+T/)), "alpha"), total(report("kept"), "alpha")
   end
 
-  # They take turns, so each has used nearly all of its share when the first prunes again.
+  # The writers take turns, so each has used nearly all of its share of the cap when the first prunes again.
   def test_many_processes_keep_to_the_cap
     run = run_jobs(<<~RUBY)
       RbLens.configure(dir: "kept", max_size: "100KB")

@@ -33,18 +33,18 @@ class LabelsTest < RbLensTest
   def test_new_threads_inherit_labels_and_keep_their_arguments
     record(<<~RUBY)
       go = Queue.new
-      stranger = Thread.new { go.pop; delta }
+      unrelated = Thread.new { go.pop; delta }
       RbLens.label(job: "a") do
         threads = [Thread.new(0.03) { |time| go.pop; alpha(time) }, Class.new(Thread).fork { go.pop; gamma },
                    Thread.start(time: 0.03) { |time:| go.pop; beta(time) }]
         go.close
-        (threads << stranger).each(&:join)
+        (threads << unrelated).each(&:join)
       end
     RUBY
     assert_equal %w[alpha beta gamma], labelled("job=a")
   end
 
-  def test_a_fiber_has_the_labels_of_its_birth
+  def test_a_fiber_has_the_labels_from_its_creation
     record(<<~RUBY)
       RbLens.label(first: "use") {}
       plain = Fiber.new { RbLens.label(own: 1) { Fiber.yield }; beta }

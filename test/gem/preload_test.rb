@@ -3,7 +3,7 @@
 require_relative "profiling"
 require_relative "../fleet/receiver"
 
-# A disk that stalls, and who reads the environment: see preload.c.
+# A disk that stalls, and which threads read the environment: see preload.c.
 class PreloadTest < RbLensTest
   include Profiling
 

@@ -89,7 +89,7 @@ class ProfileTest < RbLensTest
     assert_equal [["wall", %w[alpha], [["main", true]]], ["cpu", %w[beta gamma], [["other", true]]]], seen
   end
 
-  def test_threads_are_chosen_by_list_and_by_birth
+  def test_threads_are_chosen_by_list_and_by_start_time
     reports = evaluate(<<~RUBY)
       [{}, { threads: true }, { threads: true, track_new_threads: true }, { track_new_threads: false }].map do |options|
         go = Queue.new

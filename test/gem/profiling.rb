@@ -2,7 +2,7 @@
 
 require_relative "../test_helper"
 
-# Runs small programs that call the methods of work.rb, and tells which of those a report has seen.
+# Runs small programs that call the methods of work.rb, and lists which of those methods a report contains.
 module Profiling
   RUBY = RbConfig.ruby
   LIB = File.join(RbLensTest::BUILD, "lib")
@@ -26,7 +26,7 @@ module Profiling
     run_command(RUBY, "--disable-gems", "-w", "-I", LIB, "-rrblens", program(source), **options)
   end
 
-  # The value of a program that must succeed in silence. It travels as JSON, so a Profile becomes its report.
+  # The value of a program that must succeed with no warnings. It is passed as JSON, so a Profile becomes its report.
   def evaluate(source, **options)
     run = run_gem("require 'json'\nresult = begin\n#{source}\nend\nputs JSON.generate([result])", **options)
     assert_equal ["", 0], [run.err, run.status.exitstatus]

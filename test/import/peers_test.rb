@@ -32,7 +32,7 @@ class ImportPeersTest < RbLensTest
     ours = by_name(json["functions"].map { [_1["name"], (_1["self"] / unit).round, (_1["total"] / unit).round] })
     theirs["<main>"][1] /= 2 # it lists two frames of that name, one within the other
     assert_equal theirs.transform_values(&:first), ours.except("(truncated)", "(lost)").transform_values(&:first)
-    # A signal within its own bookkeeping can leave a total in its table one off from its stacks.
+    # A signal during stackprof's own bookkeeping can leave a total in its table one off from its stacks.
     slack = dump[:raw] && %i[wall cpu].include?(dump[:mode]) ? 2 : 0
     theirs.each { |name, (_, total)| assert_in_delta total, ours.fetch(name).last, slack, name }
     assert_equal dump[:samples], json["samples"]["recorded"]
@@ -81,8 +81,8 @@ class ImportPeersTest < RbLensTest
     end)
   RUBY
 
-  # The middle of the times from one of Vernier's samples to the next, in microseconds. On a busy machine it misses
-  # ticks, and they are longer than its interval.
+  # The median time from one of Vernier's samples to the next, in microseconds. On a busy machine Vernier misses
+  # ticks, so the median is longer than its interval.
   def usual_gaps(name)
     gaps = JSON.parse(Zlib.gunzip(File.binread(scratch(name))))["threads"].flat_map do |thread|
       times, weights = thread["samples"].values_at("time", "weight")

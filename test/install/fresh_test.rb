@@ -5,7 +5,7 @@ require_relative "../test_helper"
 # The README's two commands, on a clone of HEAD in a minimal Debian that has only `make`. It takes a quarter of an hour,
 # so only `make verify` has it.
 class FreshMachineTest < RbLensTest
-  # The mounts belong to a namespace of their own, and go with it. Unlike a chroot, a new root lets tests make more.
+  # The mounts are in their own namespace, and end with it. Unlike chroot, pivot_root lets tests make more namespaces.
   ENTER = <<~SH
     set -e
     mount --bind machine machine

@@ -49,7 +49,7 @@ class DwarfTest < RbLensTest
                    patched { |text| text.gsub(/\bvm_stack_size\b/, "renamed") })
   end
 
-  def test_a_file_without_rubys_types_names_the_cure
+  def test_a_file_without_rubys_types_gives_a_hint
     assert_refused NO_TYPES, compile(scratch("other.so"), "struct other { int a; } other;")
     assert_refused NO_TYPES, split(library, "/lib/libruby.so", "/elsewhere/libruby.debug"), root: scratch("root")
   end

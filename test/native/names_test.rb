@@ -20,7 +20,7 @@ class NativeNamesTest < RbLensTest
     assert_hot_line record_native("Specimen.burn(0.2)", from: from)
   end
 
-  # Debian's libc6-dbg has only this way to it.
+  # The files of Debian's libc6-dbg can be found only by build id.
   on_each_engine("a_debug_file_is_found_by_build_id") do
     skip "libc6-dbg is not installed" if Dir["/usr/lib/debug/.build-id/*"].empty?
     assert_includes shares_from(record_native("Specimen.in_handler(0.1)"), "raise").keys.join, "pthread_kill_impl"

@@ -31,7 +31,7 @@ module NativeHelper
 
   attr_reader :engine
 
-  # Returns the directory that it is in. The extension's own build may have had to supply a header.
+  # Returns the specimen's directory. The extension's own build may have had to supply a header.
   def extension(source, *flags, into: BUILT)
     path = File.join(into, "#{File.basename(source, ".c")}.so")
     headers = RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir") +

@@ -14,7 +14,7 @@ class NativeOrderTest < RbLensTest
   JITS.each do |jit|
     on_each_engine("ruby_and_c_alternate#{jit&.sub("--", "_with_")}") do
       from = extension(File.join(WORKLOADS, "sandwich/sandwich.c"))
-      # The JITs compile at the first call, and the time that they take is no part of the sandwich.
+      # The JITs compile at the first call, and compiling must not count as time in the Ruby-C-Ruby stack.
       ruby = ["-I#{from}", *jit, *("#{jit}-call-threshold=1" if jit)]
       program = { file: File.join(WORKLOADS, "sandwich/run.rb"), ruby: ruby, env: { "WORKLOAD_SECONDS" => "1" } }
       recorded = record("--native", "--mode", "cpu", "--interval", "250us", **program)

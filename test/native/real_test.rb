@@ -7,7 +7,7 @@ class NativeRealTest < RbLensTest
   include NativeHelper
 
   LOOP = "stop = Time.now + Float(ENV.fetch('SECONDS')); work until Time.now > stop"
-  # A sample that another CPU asks for is drawn to page faults: see docs/native.md.
+  # A sample that another CPU requests is biased towards page faults: see docs/internals/native-frames.md.
   FEW_FAULTS = { "MALLOC_TRIM_THRESHOLD_" => (1 << 31).to_s }.freeze
   NOKOGIRI = <<~RUBY
     require "nokogiri"
@@ -22,7 +22,7 @@ class NativeRealTest < RbLensTest
     #{LOOP}
   RUBY
 
-  def patience
+  def time_limit
     60
   end
 
@@ -101,7 +101,7 @@ class NativeRealTest < RbLensTest
     run!("readelf", "-wN", "--debug-dump=frames", path).out.scan(/FDE .* pc=(\h+)\./).flatten.map(&:hex)
   end
 
-  # The two choose differently among a function's aliases.
+  # perf and rblens choose differently among a function's aliases.
   def plain(name)
     name.sub(/\A_+/, "").sub(/\.(constprop|isra|part)\..*/, "").sub("memmove", "memcpy")
   end

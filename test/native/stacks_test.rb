@@ -91,7 +91,7 @@ class NativeStacksTest < RbLensTest
     assert_ticks_add_up recorded.report
   end
 
-  # A long list of mappings, as the fibers make, is not read again at once. So a first look stops at the new library.
+  # A long list of mappings, as the fibers make, is reread only later. So the first unwind stops at the new library.
   on_each_engine("threads_that_fall_asleep_in_a_new_library_get_their_names_and_stacks") do
     30.times { |copy| FileUtils.cp_r(specimen, scratch(copy.to_s)) }
     recorded = record_native(<<~'RUBY')

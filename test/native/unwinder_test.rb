@@ -27,7 +27,7 @@ class UnwinderTest < RbLensTest
     File.write(scratch("leaks"), "leak:libelf.so\n")
     out = run!("timeout", (20 + (RUNS / 10)).to_s, UNWIND, *files, RUNS.to_s, *parts_of(files.first).map(&:to_s),
                env: { "LSAN_OPTIONS" => "suppressions=#{scratch("leaks")}:print_suppressions=0" }).out
-    # Some must get through and some must not, or the damage reaches too little.
+    # Some runs must succeed and some must fail, or the corruption is not testing enough.
     assert_includes 1...RUNS, out.to_i
   end
 

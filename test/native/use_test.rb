@@ -55,7 +55,7 @@ class NativeUseTest < RbLensTest
     timing { assert_operator total(report("a.rbl"), "specimen_burn"), :>, 0.05 }
   end
 
-  def test_what_cannot_work_is_refused_with_the_cure
+  def test_what_cannot_work_is_refused_with_a_hint
     run = rblens("record", "--native", "--scheduler", "thread", "--", "true")
     assert_equal [2, true], [run.status.exitstatus, run.err.include?("Leave one out")]
     try = ->(options) { "begin; RbLens.profile(#{options}) { puts :ran }; rescue RbLens::Error => e; puts e.message; end" }

@@ -75,7 +75,7 @@ class DiffTest < RbLensTest
     assert_includes svg, "stacks that are gone had 9%"
   end
 
-  def test_idle_threads_that_water_the_shares_down_are_told
+  def test_idle_threads_that_dilute_the_shares_cause_a_warning
     assert_match(/33\.3% of .*shop\.rbl is threads that were idle/, rblens!("diff", recording, recording).err)
     assert_empty rblens!("diff", recording, recording, "--thread", "main").err
   end

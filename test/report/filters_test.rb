@@ -102,14 +102,14 @@ class FiltersTest < RbLensTest
     assert_includes rblens!("report", recording, "--ignore", "zzz").err, "--ignore matches no"
   end
 
-  def test_a_bad_value_is_a_usage_error_with_its_cure
+  def test_a_bad_value_is_a_usage_error_with_its_hint
     { %w[--state asleep] => "running, native", %w[--label job] => "KEY=VALUE", %w[--from 2] => "such as 2s",
       %w[--to 25:00] => "HH:MM", %w[--focus (] => "backslash", ["--ignore", "["] => "POSIX", ["--thread", ""] => "name",
       %w[--from 2s --to 1s] => "Swap them", %w[--limit 0] => "above 0",
-      %w[--limit -3] => "above 0" }.each do |bad, cure|
+      %w[--limit -3] => "above 0" }.each do |bad, hint|
       run = rblens("report", recording, *bad)
       assert_equal [2, ""], [run.status.exitstatus, run.out], bad.join(" ")
-      assert_includes run.err, cure
+      assert_includes run.err, hint
     end
   end
 

@@ -71,7 +71,7 @@ class FindingsTest < RbLensTest
                                              "for 93.0% of it worker-2 held it, most in Report#render (report.rb:40)."
   end
 
-  def test_with_no_focus_the_longest_wait_is_told
+  def test_with_no_focus_the_longest_wait_is_reported
     script = "process|1\nthread|1||main\nthread|2|hog\nsample|1|0|700|waiting|a\nsample|1|700|300|running|a\n" \
              "sample|2|0|700|running|b\nsample|2|700|300|waiting|b\nend|1000|0|1000|1000"
     assert_equal %w[gvl_contention main], report(recording(script))["findings"].first.values_at("kind", "thread")

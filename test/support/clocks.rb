@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # A profiled program loads this through RUBYOPT, after rblens. Its last exit handler does some work, which a profiler
-# that is still well must see, and then writes what the program's own clocks say to the file CLOCKS_FILE.
+# that still works must sample, and then writes the program's own clock readings to the file CLOCKS_FILE.
 module Clocks
   WORK = 0.03 # seconds on a CPU
   OBJECTS = 5000
@@ -16,7 +16,7 @@ module Clocks
     20_000.times { |n| n * n } while read.last < stop
   end
 
-  # Only the first process reports, under whichever program it has last become.
+  # Only the first process reports, from the last program that it has exec'd.
   def self.start(path)
     owner = Integer(ENV["CLOCKS_OWNER"] ||= Process.pid.to_s)
     began = read

@@ -15,7 +15,7 @@ module EngineHelper
   # without a profiler. Finalizers run before that, and after the exit handlers.
   SKIP_TEARDOWN = "$stdout.flush; ObjectSpace.define_finalizer($last = Object.new, proc { exit!(0) })"
 
-  # `took` is what the whole command took of each clock, "wall" and "cpu", as its parent measured.
+  # `took` is the whole command's "wall" and "cpu" time, as its parent measured them.
   Recorded = Struct.new(:out, :path, :report, :took)
 
   singleton_class.attr_accessor :bpf_verdict
@@ -34,8 +34,8 @@ module EngineHelper
     skip verdict[/eBPF needs.*|this rblens was built.*/] if verdict.match?(/eBPF needs|was built without/)
   end
 
-  # In seconds.
-  def patience
+  # How long a recorded program may run, in seconds.
+  def time_limit
     20
   end
 
@@ -48,11 +48,11 @@ module EngineHelper
   def record(*options, file: nil, code: nil, ruby: [], env: {})
     File.write(file = scratch("program.rb"), code) if code
     path = scratch("out.rbl")
-    command = ["timeout", "-k", "5", patience.to_s, RbLensTest::RBLENS, "record", "-q", "-o", path, "--engine", engine,
-               *options, "--", *launcher, target_ruby, *ruby, file]
+    command = ["timeout", "-k", "5", time_limit.to_s, RbLensTest::RBLENS, "record", "-q", "-o", path,
+               "--engine", engine, *options, "--", *launcher, target_ruby, *ruby, file]
     before = parents_clocks
     # A child that outlives the command, and hangs, keeps its output open.
-    run = Timeout.timeout(patience + 10) { run_command(*command, env: env) }
+    run = Timeout.timeout(time_limit + 10) { run_command(*command, env: env) }
     took = parents_clocks.merge(before) { |_, now, start| now - start }
     assert_predicate run.status, :success?, "#{command.join(" ")} failed:\n#{run.out.scrub}#{run.err.scrub}"
     Recorded.new(run.out, path, report(path), took)

@@ -4,7 +4,7 @@ require "monitor"
 require_relative "../../test_helper"
 require_relative "scenes"
 
-# What the tests of the exports share: recordings, the readers' whereabouts, and the comparison with the report.
+# What the tests of the exports share: recordings, the readers' paths, and the comparison with the report.
 class ExportTestCase < RbLensTest
   READERS = File.expand_path("../readers", __dir__)
   CACHE = Dir.mktmpdir("rblens-exports")
@@ -89,7 +89,7 @@ class ExportTestCase < RbLensTest
     end
   end
 
-  # What stacks show, given as [names, weight].
+  # The self and total weights of stacks that are given as [names, weight].
   def shown_by_stacks(stacks, scale)
     rows = stacks.flat_map { |names, weight| names.uniq.map { |name| [name, name == names.last ? weight : 0, weight] } }
     Shown.new(stacks.sum(&:last) * scale, by_name(rows, scale))

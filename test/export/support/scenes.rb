@@ -2,7 +2,7 @@
 
 require_relative "recording"
 
-# The made-up programs that every export is tried on. Each method returns the recordings of its processes.
+# The synthetic programs that every export is tested on. Each method returns the recordings of its processes.
 module Scenes
   HOSTILE_NAMES = [
     "bad\xFF\xC3bytes", "nul\0inside", %q(quotes"and'back\slash\\), "semi;colon", "new\nline\r\ttab",
