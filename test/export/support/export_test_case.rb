@@ -51,7 +51,8 @@ class ExportTestCase < RbLensTest
 
   def generator
     cached("generator") do |directory|
-      sources = Dir[File.join(ROOT, "{test/c/export/make_recording,src/base/*,src/profile/tables,src/format/{chunk,encoder}}.c")]
+      modules = %w[test/c/export/make_recording src/base/* src/profile/tables src/format/{chunk,encoder}]
+      sources = Dir[*modules.map { |name| "#{ROOT}/#{name}.c" }]
       run!("cc", "-std=c11", "-D_GNU_SOURCE", "-I#{ROOT}/src", *sources, "-lz", "-lm",
            "-o", File.join(directory, "generator"))
     end.first
