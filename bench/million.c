@@ -15,7 +15,7 @@ enum { SAMPLES = 1000000, THREADS = 200, METHODS = 5000, STACKS = 150000, BASE_D
 typedef struct {
     rbl_tables tables;
     rbl_encoder *writer;
-    rbl_packer *packer;
+    rbl_deflater *packer;
     rbl_buf body, file;
     rbl_stack_id stacks[STACKS];
     int64_t clocks[THREADS]; /* the end of each thread's last sample */
@@ -97,7 +97,7 @@ int main(int argc, char **argv) {
     }
     rbl_origin origin = {.id = 1, .epoch = 1700000000 * RBL_SECOND, .interval = RBL_MS, .pid = 100};
     state.writer = rbl_encoder_new(&state.tables, &origin);
-    state.packer = rbl_packer_new();
+    state.packer = rbl_deflater_new();
     make_stacks(&state);
     rbl_header_put(&state.file);
     bool made = state.writer && state.packer && !state.tables.failed && record(&state, turn);

@@ -164,8 +164,8 @@ static VALUE has_succeeded(VALUE self) {
     return task->done && task->status == RBL_OK ? Qtrue : Qfalse;
 }
 
-static void *remove_draft(void *cancel) {
-    rbl_cancel_remove_draft(cancel);
+static void *remove_temp_file(void *cancel) {
+    rbl_cancel_remove_temp_file(cancel);
     return NULL;
 }
 
@@ -176,7 +176,8 @@ static VALUE cancel(VALUE self) {
     task->closed = true;
     task->cancel.requested = true;
     release_data(task);
-    if (!is_over(task) && task->cancel.has_draft) rb_thread_call_without_gvl(remove_draft, &task->cancel, NULL, NULL);
+    if (!is_over(task) && task->cancel.has_temp_file)
+        rb_thread_call_without_gvl(remove_temp_file, &task->cancel, NULL, NULL);
     RB_GC_GUARD(self);
     return Qnil;
 }

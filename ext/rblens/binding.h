@@ -42,14 +42,14 @@ typedef struct {
     int argc;
     const VALUE *argv;
     VALUE self, result;
-} rbl_call;
+} rbl_wrapped_call;
 
 void rbl_define_recording(VALUE native);
 void rbl_define_output(VALUE native);
 void rbl_define_labels(VALUE native);
 void rbl_define_upload_queue(VALUE native);
 void rbl_define_samples(VALUE native);
-void rbl_define_exits(VALUE native);
+void rbl_define_process_hooks(VALUE native);
 
 /* From now on the sampler is told when a Ractor begins or ends; or before the program traps a signal. */
 void rbl_watch_ractors(void);

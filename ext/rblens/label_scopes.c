@@ -32,8 +32,8 @@ static struct {
     VALUE thread_initialize, thread_start, thread_fork, fiber_initialize; /* the originals */
     ID local;                                                             /* fiber-local: its scope */
     ID inherited;                                                         /* of a Fiber: its maker's scope, or false */
-    ID running; /* of a Thread: the scope of the fiber that ran last */
-    ID shown;   /* of a Thread: the labels that the sampler has for it */
+    ID running;   /* of a Thread: the scope of the fiber that ran last */
+    ID published; /* of a Thread: the labels that the sampler has for it */
     bool in_use;
 #ifdef HAVE_RB_EXT_RACTOR_SAFE
     rb_ractor_local_key_t watching;
@@ -123,11 +123,11 @@ static VALUE scope_of(VALUE thread) {
 }
 
 /* With `always`, also if the sampler should have them already. */
-static void show(VALUE thread, bool always) {
+static void publish(VALUE thread, bool always) {
     if (!rbl_sampler_is_active() || OBJ_FROZEN(thread)) return;
     VALUE set = labels_for(thread, scope_of(thread), MAX_NESTING);
-    if (!always && set == rb_attr_get(thread, labels.shown)) return;
-    rb_ivar_set(thread, labels.shown, set);
+    if (!always && set == rb_attr_get(thread, labels.published)) return;
+    rb_ivar_set(thread, labels.published, set);
     rbl_sampler_label(thread, NIL_P(set) ? (rbl_text){"", 0} : rbl_string_text(set));
     RB_GC_GUARD(set);
 }
@@ -146,8 +146,8 @@ static VALUE inherited_scope(VALUE thread) {
     VALUE resumer = rb_attr_get(thread, labels.running);
     VALUE frame = Qnil;
     int line = 0;
-    bool unborn = NIL_P(inherited) && !NIL_P(resumer) && rb_profile_frames(0, 1, &frame, &line) == 0;
-    return still_open(unborn ? resumer : inherited);
+    bool unstarted = NIL_P(inherited) && !NIL_P(resumer) && rb_profile_frames(0, 1, &frame, &line) == 0;
+    return still_open(unstarted ? resumer : inherited);
 }
 
 /* This runs without a profile too: one that starts on another thread can read only the fiber-local variable. */
@@ -156,7 +156,7 @@ static void on_switch(rb_event_flag_t event, VALUE data, VALUE self, ID method, 
     VALUE thread = rb_thread_current();
     VALUE scope = scope_of(thread);
     enter(thread, NIL_P(scope) && event == RUBY_EVENT_FIBER_SWITCH ? inherited_scope(thread) : scope);
-    show(thread, event == RUBY_EVENT_THREAD_BEGIN);
+    publish(thread, event == RUBY_EVENT_THREAD_BEGIN);
 }
 
 /* Each Ractor has hooks of its own. Returns whether this one's was there already. */
@@ -177,13 +177,14 @@ static void watch_switches(void) {
     rb_add_event_hook(on_switch, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_FIBER_SWITCH, Qnil);
 }
 
-static void show_all(bool always) {
+static void publish_all(bool always) {
     VALUE listed = rb_funcall(rb_cThread, rb_intern("list"), 0);
-    for (long i = 0; RB_TYPE_P(listed, T_ARRAY) && i < RARRAY_LEN(listed); i++) show(rb_ary_entry(listed, i), always);
+    for (long i = 0; RB_TYPE_P(listed, T_ARRAY) && i < RARRAY_LEN(listed); i++)
+        publish(rb_ary_entry(listed, i), always);
 }
 
 void rbl_labels_replay(void) {
-    if (labels.in_use) show_all(true);
+    if (labels.in_use) publish_all(true);
 }
 
 static VALUE initialize_thread(int argc, VALUE *argv, VALUE self) {
@@ -197,7 +198,7 @@ static VALUE pass_scope_to(VALUE thread) {
     VALUE scope = scope_of(rb_thread_current());
     if (NIL_P(scope) || !RTEST(rb_obj_is_kind_of(thread, rb_cThread)) || !NIL_P(scope_of(thread))) return thread;
     enter(thread, scope);
-    show(thread, true);
+    publish(thread, true);
     return thread;
 }
 
@@ -249,12 +250,12 @@ static VALUE open_scope(VALUE self, VALUE given) {
         (label_scope){.parent = scope_of(thread), .changes = changes, .outer = Qnil, .packed = Qnil, .thread = thread};
     (void)labels_for(thread, opened, 1); /* so that every scope has `packed`, however deep the next ones nest */
     enter(thread, opened);
-    show(thread, false);
+    publish(thread, false);
     return opened;
 }
 
-static VALUE update_heirs(VALUE closed) {
-    if (scope_at(closed)->shared && rbl_sampler_is_active()) show_all(false);
+static VALUE update_other_threads(VALUE closed) {
+    if (scope_at(closed)->shared && rbl_sampler_is_active()) publish_all(false);
     scope_at(closed)->shared = false;
     return Qnil;
 }
@@ -266,9 +267,9 @@ static VALUE close_scope(VALUE closing) {
     scope->changes = scope->outer = scope->packed = scope->thread = Qnil;
     VALUE thread = rb_thread_current();
     enter(thread, scope_of(thread));
-    show(thread, false);
+    publish(thread, false);
     /* A second time if an interrupt comes as the threads are listed. */
-    return scope->shared ? rb_ensure(update_heirs, closing, update_heirs, closing) : Qnil;
+    return scope->shared ? rb_ensure(update_other_threads, closing, update_other_threads, closing) : Qnil;
 }
 
 static VALUE label(VALUE self, VALUE given) {
@@ -316,7 +317,7 @@ void rbl_define_labels(VALUE native) {
 #endif
     labels.local = rb_intern("__rblens_labels");
     labels.inherited = rb_intern("__rblens_inherited");
-    labels.shown = rb_intern("__rblens_shown");
+    labels.published = rb_intern("__rblens_shown");
     labels.running = rb_intern("__rblens_running");
     labels.scope_class = rb_define_class_under(native, "LabelScope", rb_cObject);
     rb_gc_register_mark_object(labels.scope_class);

@@ -86,7 +86,7 @@ static void free_output(void *data) {
 }
 
 static const rbl_async_ops CONVERTING = {convert, result_of, free_output};
-static const rbl_async_ops ARCHIVING = {add_to_store, room_of, free_output};
+static const rbl_async_ops STORING = {add_to_store, room_of, free_output};
 static const rbl_async_ops CHECKING = {check_path, NULL, free_output};
 
 /* The last three are Strings to copy, or nil. */
@@ -132,7 +132,7 @@ static VALUE save(VALUE self, VALUE recording, VALUE path) {
  * value is the bytes that may be added before the next. */
 static VALUE store(VALUE self, VALUE recording, VALUE path, VALUE directory, VALUE max_size) {
     (void)self;
-    return start(&ARCHIVING, (output){.max_size = NIL_P(max_size) ? 0 : NUM2LL(max_size)}, recording, path, directory);
+    return start(&STORING, (output){.max_size = NIL_P(max_size) ? 0 : NUM2LL(max_size)}, recording, path, directory);
 }
 
 static VALUE check_output(VALUE self, VALUE path) {
@@ -147,7 +147,8 @@ static VALUE rename_request(VALUE self, VALUE recording, VALUE from, VALUE to, V
     Check_Type(from, T_STRING);
     Check_Type(to, T_STRING);
     rbl_buf out = {0};
-    bool done = rbl_rename(rbl_string_text(recording), rbl_string_text(from), rbl_string_text(to), RTEST(labels), &out);
+    bool done =
+        rbl_rename_route(rbl_string_text(recording), rbl_string_text(from), rbl_string_text(to), RTEST(labels), &out);
     VALUE renamed = done ? rb_str_new((const char *)out.items, (long)out.len) : Qnil;
     rbl_buf_free(&out);
     if (!done) rbl_raise_out_of_memory();
@@ -162,7 +163,7 @@ void rbl_define_output(VALUE native) {
     rb_define_singleton_method(native, "report", report, 3);
     rb_define_singleton_method(native, "export", export, 2);
     rb_define_singleton_method(native, "save", save, 2);
-    rb_define_singleton_method(native, "archive", store, 4);
+    rb_define_singleton_method(native, "store", store, 4);
     rb_define_singleton_method(native, "check_output", check_output, 1);
     rb_define_singleton_method(native, "rename", rename_request, 4);
 }

@@ -17,14 +17,14 @@ static VALUE save_profiles(VALUE unused) {
 }
 
 static VALUE call_original(VALUE address) {
-    rbl_call *call = (rbl_call *)address; // NOLINT(performance-no-int-to-ptr)
+    rbl_wrapped_call *call = (rbl_wrapped_call *)address; // NOLINT(performance-no-int-to-ptr)
     call->result = rbl_call_original(call->original, call->argc, call->argv, call->self);
     return Qnil;
 }
 
 /* An interrupt ends the wait, but must not keep the process from ending. */
 static VALUE end_process(VALUE original, int argc, const VALUE *argv, VALUE self) {
-    rbl_call call = {original, argc, argv, self, Qnil};
+    rbl_wrapped_call call = {original, argc, argv, self, Qnil};
     rb_ensure(save_profiles, Qnil, call_original, (VALUE)&call);
     rbl_fork_resume();
     return call.result;
@@ -99,7 +99,7 @@ static VALUE wait_before_exits(VALUE self, VALUE object) {
     return self;
 }
 
-void rbl_define_exits(VALUE native) {
+void rbl_define_process_hooks(VALUE native) {
     rb_define_singleton_method(native, "watch_exits", watch_exits, 1);
     rb_define_singleton_method(native, "wait_before_exits", wait_before_exits, 1);
 }

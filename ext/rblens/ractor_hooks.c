@@ -18,7 +18,7 @@ static bool is_in_main_ractor(void) {
 }
 
 static VALUE start_ractor(VALUE address) {
-    const rbl_call *call = (const rbl_call *)address; // NOLINT(performance-no-int-to-ptr)
+    const rbl_wrapped_call *call = (const rbl_wrapped_call *)address; // NOLINT(performance-no-int-to-ptr)
     rbl_allocations_before_ractor();
     unawaited = true;
     return rbl_call_original(call->original, call->argc, call->argv, call->self);
@@ -30,7 +30,7 @@ static VALUE started_ractor(VALUE unused) {
 }
 
 static VALUE new_ractor(VALUE original, int argc, const VALUE *argv, VALUE self) {
-    rbl_call call = {original, argc, argv, self, Qnil};
+    rbl_wrapped_call call = {original, argc, argv, self, Qnil};
     return rb_ensure(start_ractor, (VALUE)&call, started_ractor, Qnil);
 }
 

@@ -30,7 +30,7 @@ void rbl_allow_ractors(bool allow) {
 #endif
 }
 
-static VALUE tell_of_fork(VALUE rblens) {
+static VALUE call_forked(VALUE rblens) {
     return rb_funcall(rblens, rb_intern("forked"), 0);
 }
 
@@ -39,7 +39,7 @@ static void on_restart(void) {
     rbl_labels_replay();
     VALUE before = rb_errinfo();
     int failed = 0;
-    rb_protect(tell_of_fork, rb_path2class("RbLens"), &failed);
+    rb_protect(call_forked, rb_path2class("RbLens"), &failed);
     if (failed) rb_set_errinfo(before);
 }
 
@@ -81,12 +81,12 @@ void Init_rblens(void) {
     rb_define_singleton_method(native, "prepare", prepare, 3);
     rb_define_singleton_method(native, "parse_duration", parse_duration, 1);
     rb_define_singleton_method(native, "parse_size", parse_size, 1);
-    rb_define_const(native, "ARCHIVE_SIZE", LL2NUM(RBL_STORE_SIZE));
+    rb_define_const(native, "STORE_SIZE", LL2NUM(RBL_STORE_SIZE));
     rbl_define_recording(native);
     rbl_define_upload_queue(native);
     rbl_allow_ractors(true);
     rbl_define_output(native);
     rbl_define_labels(native);
     rbl_define_samples(native);
-    rbl_define_exits(native);
+    rbl_define_process_hooks(native);
 }

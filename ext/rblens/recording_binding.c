@@ -87,7 +87,7 @@ static VALUE initialize(VALUE self, VALUE request) {
     recording->append = RTEST(field(request, "append"));
     recording->path = copy_path(field(request, "path"));
     recording->child_marker = copy_path(field(request, "child_marker"));
-    copy_pairs(field(request, "facts"), &recording->attributes);
+    copy_pairs(field(request, "attributes"), &recording->attributes);
     copy_pairs(field(request, "metadata"), &recording->metadata);
     return self;
 }

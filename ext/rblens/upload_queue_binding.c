@@ -16,31 +16,31 @@ typedef struct {
     pthread_mutex_t lock;
     atomic_int references;
     pid_t pid;
-} holder;
+} shared_queue;
 
 typedef struct {
-    holder *shared;
+    shared_queue *shared;
     int status;
     int64_t retry_after, wait;
     char why[RBL_ERROR_MAX];
     rbl_buf url, body;
-    rbl_error complaint;
+    rbl_error warning;
 } upload_queue_call;
 
 /* A fork may have caught it in the middle of anything. */
-static void release_holder(void *data) {
-    holder *shared = data;
+static void release_queue(void *data) {
+    shared_queue *shared = data;
     if (shared->pid != getpid() || --shared->references > 0) return;
     rbl_upload_queue_free(shared->upload_queue);
     pthread_mutex_destroy(&shared->lock);
     free(shared);
 }
 
-static const rb_data_type_t TYPE = {.wrap_struct_name = "rblens/courier", .function = {.dfree = release_holder}};
+static const rb_data_type_t TYPE = {.wrap_struct_name = "rblens/upload_queue", .function = {.dfree = release_queue}};
 
 static VALUE create(VALUE class, VALUE directory, VALUE receiver) {
     VALUE self = rb_data_typed_object_wrap(class, NULL, &TYPE);
-    holder *shared = calloc(1, sizeof *shared);
+    shared_queue *shared = calloc(1, sizeof *shared);
     if (!shared) return rbl_raise_out_of_memory(), Qnil;
     pthread_mutex_init(&shared->lock, NULL);
     shared->references = 1;
@@ -55,14 +55,14 @@ static VALUE create(VALUE class, VALUE directory, VALUE receiver) {
 
 static void free_call(void *data) {
     upload_queue_call *call = data;
-    release_holder(call->shared);
+    release_queue(call->shared);
     rbl_buf_free(&call->url);
     rbl_buf_free(&call->body);
     free(call);
 }
 
 static VALUE start(VALUE self, const rbl_async_ops *ops, const upload_queue_call *fields) {
-    holder *shared = rb_check_typeddata(self, &TYPE);
+    shared_queue *shared = rb_check_typeddata(self, &TYPE);
     upload_queue_call *call = malloc(sizeof *call);
     if (!call) return rbl_raise_out_of_memory(), Qnil;
     *call = *fields;
@@ -77,17 +77,17 @@ static rbl_status take_payload(void *data, rbl_error *error) {
     const rbl_payload *payload = rbl_upload_queue_next(call->shared->upload_queue);
     if (payload) rbl_buf_put(&call->url, payload->url.items, payload->url.len - 1);
     if (payload) rbl_buf_put(&call->body, payload->body.items, payload->body.len);
-    (void)rbl_upload_queue_warning(call->shared->upload_queue, &call->complaint);
+    (void)rbl_upload_queue_warning(call->shared->upload_queue, &call->warning);
     pthread_mutex_unlock(&call->shared->lock);
     return call->url.failed || call->body.failed ? rbl_fail_memory(error) : RBL_OK;
 }
 
-static rbl_status take_answer(void *data, rbl_error *error) {
+static rbl_status take_response(void *data, rbl_error *error) {
     (void)error;
     upload_queue_call *call = data;
     pthread_mutex_lock(&call->shared->lock);
     call->wait = rbl_upload_queue_on_response(call->shared->upload_queue, call->status, call->retry_after, call->why);
-    (void)rbl_upload_queue_warning(call->shared->upload_queue, &call->complaint);
+    (void)rbl_upload_queue_warning(call->shared->upload_queue, &call->warning);
     pthread_mutex_unlock(&call->shared->lock);
     return RBL_OK;
 }
@@ -96,18 +96,18 @@ static VALUE string_of(const rbl_buf *buf) {
     return rb_str_new(rbl_buf_text(buf).bytes, (long)buf->len);
 }
 
-static VALUE with_complaint(const upload_queue_call *call, VALUE result) {
-    return rb_assoc_new(result, call->complaint.message[0] ? rb_utf8_str_new_cstr(call->complaint.message) : Qnil);
+static VALUE with_warning(const upload_queue_call *call, VALUE result) {
+    return rb_assoc_new(result, call->warning.message[0] ? rb_utf8_str_new_cstr(call->warning.message) : Qnil);
 }
 
 static VALUE payload_of(void *data) {
     const upload_queue_call *call = data;
-    return with_complaint(call, call->url.len ? rb_assoc_new(string_of(&call->url), string_of(&call->body)) : Qnil);
+    return with_warning(call, call->url.len ? rb_assoc_new(string_of(&call->url), string_of(&call->body)) : Qnil);
 }
 
 static VALUE wait_of(void *data) {
     const upload_queue_call *call = data;
-    return with_complaint(call, DBL2NUM(rbl_seconds(call->wait)));
+    return with_warning(call, DBL2NUM(rbl_seconds(call->wait)));
 }
 
 /* Its value is a URL and a body, or nil; and a complaint, or nil. */
@@ -117,8 +117,8 @@ static VALUE next(VALUE self) {
 }
 
 /* Its value is how long to wait; and a complaint, or nil. Times are seconds. */
-static VALUE hear(VALUE self, VALUE status, VALUE retry_after, VALUE why) {
-    static const rbl_async_ops OPS = {take_answer, wait_of, free_call};
+static VALUE on_response(VALUE self, VALUE status, VALUE retry_after, VALUE why) {
+    static const rbl_async_ops OPS = {take_response, wait_of, free_call};
     upload_queue_call call = {.status = NUM2INT(status)};
     call.retry_after = rbl_clamp(NUM2LL(retry_after), 0, INT32_MAX) * RBL_SECOND;
     (void)snprintf(call.why, sizeof call.why, "%s", StringValueCStr(why));
@@ -144,5 +144,5 @@ void rbl_define_upload_queue(VALUE native) {
     rb_define_singleton_method(class, "new", create, 2);
     rb_define_singleton_method(class, "headers", headers, 1);
     rb_define_method(class, "next", next, 0);
-    rb_define_method(class, "hear", hear, 3);
+    rb_define_method(class, "on_response", on_response, 3);
 }

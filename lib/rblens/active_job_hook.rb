@@ -33,9 +33,9 @@ module RbLens
     def perform_now
       return super if provider_job_id && provider_job_id == Thread.current[WATCHED]
 
-      watch = UnitProfiler.new(Settings.current, :job, self.class.name, job_id)
-      watch.ask(@rblens_profile) if @rblens_profile
-      watch.call { super() }
+      profiler = UnitProfiler.new(Settings.current, :job, self.class.name, job_id)
+      profiler.ask(@rblens_profile) if @rblens_profile
+      profiler.call { super() }
     end
   end
 end

@@ -13,7 +13,7 @@ module RbLens
 
     class << self
       def run(directory)
-        return hold(directory) if File.symlink?(File.join(directory, "outside"))
+        return handshake(directory) if File.symlink?(File.join(directory, "outside"))
 
         first = claim(directory)
         pid, began = File.readlink(File.join(directory, "owner")).split
@@ -60,10 +60,10 @@ module RbLens
       def await_attach(directory)
         File.symlink("outside", File.join(directory, "outside"))
         ATTACH_TIMEOUT.times { File.symlink?(File.join(directory, "attached")) ? break : sleep(0.001) }
-        hold(directory)
+        handshake(directory)
       end
 
-      def hold(directory)
+      def handshake(directory)
         return unless RUBY_ENGINE == "ruby" && File.pipe?(File.join(directory, "door"))
 
         require_relative "handshake"

@@ -14,7 +14,7 @@ module RbLens
       given = given.compact
       @directory = Options.path(:dir, given.fetch(:dir) { ENV.fetch("RBLENS_DIR", "tmp/profiles") })
       @pusher = given[:push] && new_pusher(given[:push].to_s)
-      @session = Session.new(options(given), {}, archive(given))
+      @session = Session.new(options(given), {}, store_request(given))
       @stopped = false
     end
 
@@ -66,7 +66,7 @@ module RbLens
         File.basename(Dir.pwd)
     end
 
-    def archive(given)
+    def store_request(given)
       period = Options.seconds(:rotate_every, given.fetch(:rotate_every, 10), PERIODS)
       max_size = given[:max_size] && Options.bytes(:max_size, given[:max_size])
       { directory: @directory, max_size: Store.cap(@directory, max_size),

@@ -8,14 +8,14 @@ module RbLens
 
     class << self
       def around_program(directory)
-        knock(directory)
-        at_exit { knock(directory) }
+        wait_for_sampler(directory)
+        at_exit { wait_for_sampler(directory) }
       end
 
       private
 
       # `rblens record` takes the link away when it has caught up. If it is gone, the door does not open.
-      def knock(directory)
+      def wait_for_sampler(directory)
         link = File.join(directory, "knock-#{Process.pid}")
         File.open(File.join(directory, "door"), File::WRONLY | File::NONBLOCK) do |door|
           File.symlink("knock", link)

@@ -63,7 +63,7 @@ module RbLens
       segments = path.b.delete_prefix("/").chomp("/").split("/", MAX_DEPTH + 1)
       parent = ""
       masked = segments.first(MAX_DEPTH).inject("") do |prefix, segment|
-        shown = plain?(segment, parent) && admit(segment.force_encoding("UTF-8"), prefix, new_words)
+        shown = plain?(segment, parent) && allow_word(segment.force_encoding("UTF-8"), prefix, new_words)
         parent = segment
         "#{prefix}/#{shown || ANY}"
       end
@@ -82,7 +82,7 @@ module RbLens
     end
 
     # Returns the word, or nil if its position has shown too many others.
-    def admit(word, prefix, new_words)
+    def allow_word(word, prefix, new_words)
       known = @words.fetch(prefix, [])
       return word if known.include?(word)
 

@@ -58,18 +58,18 @@ module RbLens
 
     # Returns how long to wait, or nil if there was nothing to send. A payload that is cut off goes back to the archive.
     def send_next(queue)
-      payload = told(queue.next)
-      wait = payload && told(queue.hear(*post(*payload)))
-      settled = true
+      payload = value_of(queue.next)
+      wait = payload && value_of(queue.on_response(*post(*payload)))
+      answered = true
       @failures = wait.positive? ? @failures + 1 : 0 if wait
       wait
     ensure
-      queue.hear(*CUT_OFF).join(CUT_OFF_TIMEOUT) unless settled
+      queue.on_response(*CUT_OFF).join(CUT_OFF_TIMEOUT) unless answered
     end
 
-    def told(call)
-      result, complaint = call.value
-      Session.complain(complaint) if complaint
+    def value_of(call)
+      result, warning = call.value
+      Session.complain(warning) if warning
       result
     end
 

@@ -6,7 +6,7 @@ require_relative "routes"
 module RbLens
   # Rack middleware that profiles a request on demand, one in so many, or the slow ones. See docs/production.md.
   class Rack
-    WISH = /(?:\A|&)rblens=(1|true|wall|cpu|alloc|retained)(?:&|\z)/.freeze
+    PARAMETER = /(?:\A|&)rblens=(1|true|wall|cpu|alloc|retained)(?:&|\z)/.freeze
     HEADER = "x-rblens-profile"
 
     # Keys in the env: the settings, for a Page further in; and a better name than the path, which the app may give.
@@ -24,34 +24,34 @@ module RbLens
 
     def call(env)
       settings = env[SETTINGS] = @settings.current
-      watch = UnitProfiler.new(settings, :request, Routes.first_name(env, @routed))
-      wish = wish_of(env, settings)
-      watch.ask(wish) if wish
-      response = watch.call do
+      profiler = UnitProfiler.new(settings, :request, Routes.first_name(env, @routed))
+      requested = requested_mode(env, settings)
+      profiler.ask(requested) if requested
+      response = profiler.call do
         Notifications.showing_values(settings.sql_values?) { @app.call(env) }
       ensure
-        rename(watch, Routes.found(env))
+        rename(profiler, Routes.found(env))
       end
-      wish && watch.file ? announce(response, watch.file) : response
+      requested && profiler.file ? announce(response, profiler.file) : response
     end
 
     private
 
     # Other requests in the profile may have the same first name. If that is a masked path and the route is a pattern,
     # they are taken to have the same route.
-    def rename(watch, route)
-      return if route.nil? || route == watch.name
+    def rename(profiler, route)
+      return if route.nil? || route == profiler.name
 
-      same = route.to_s.include?("/") && !watch.name.to_s.end_with?(PathMask::REST)
-      Routes::PATHS.learn(watch.name.to_s, route.to_s) if same
-      watch.rename(route, labels: same)
+      same = route.to_s.include?("/") && !profiler.name.to_s.end_with?(PathMask::REST)
+      Routes::PATHS.learn(profiler.name.to_s, route.to_s) if same
+      profiler.rename(route, labels: same)
     end
 
     # The callback is asked only about a request that wants a profile.
-    def wish_of(env, settings)
+    def requested_mode(env, settings)
       query = env["QUERY_STRING"]
-      wish = query&.include?("rblens=") && query.b[WISH, 1]
-      wish if wish && settings.authorized?(env)
+      requested = query&.include?("rblens=") && query.b[PARAMETER, 1]
+      requested if requested && settings.authorized?(env)
     end
 
     def announce(response, file)

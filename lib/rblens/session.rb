@@ -98,7 +98,7 @@ module RbLens
     def request(changes)
       { mode: @options.mode, scheduler: @options.scheduler, interval: nanoseconds(@options.interval),
         track_new_threads: @options.track_new_threads, subprocesses: @options.subprocesses, focus: !launched?,
-        path: @path, facts: changes[:facts] || ["command", command], metadata: @options.metadata,
+        path: @path, attributes: changes[:attributes] || ["command", command], metadata: @options.metadata,
         native: @options.native, append: @launch[:append], child_marker: child_marker, every: @options.every,
         max_overhead: @options.max_overhead || 0,
         shortest: nanoseconds(@options.keep_if_slower_than || 0) }.merge!(changes)

@@ -11,14 +11,14 @@ module RbLens
       include ::Sidekiq::ServerMiddleware
 
       def call(_instance, job, _queue, &work)
-        watch = UnitProfiler.new(Settings.current, :job, job["wrapped"] || job["class"], job["jid"])
+        profiler = UnitProfiler.new(Settings.current, :job, job["wrapped"] || job["class"], job["jid"])
         mark = mark_of(job)
-        ask(watch, mark, job["profiler_options"]) if mark
+        ask(profiler, mark, job["profiler_options"]) if mark
         Thread.current[ActiveJobHook::WATCHED] = job["jid"]
-        watch.call(&work)
+        profiler.call(&work)
       ensure
         Thread.current[ActiveJobHook::WATCHED] = nil
-        publish(watch, mark) if mark && watch.profile && defined?(::Sidekiq::Profiler)
+        publish(profiler, mark) if mark && profiler.profile && defined?(::Sidekiq::Profiler)
       end
 
       private
@@ -29,13 +29,13 @@ module RbLens
       end
 
       # Sidekiq's `profiler_options` are Vernier's, whose interval is in microseconds.
-      def ask(watch, mark, options)
+      def ask(profiler, mark, options)
         mode, interval = options.values_at("mode", "interval") if options.is_a?(Hash)
-        watch.ask(mode || mark, interval: (interval / 1e6 if interval.is_a?(Numeric)))
+        profiler.ask(mode || mark, interval: (interval / 1e6 if interval.is_a?(Numeric)))
       end
 
-      def publish(watch, mark)
-        AsyncSaver.in_background(watch.about) { add_to_tab(watch.profile, watch.about, mark.to_s) }
+      def publish(profiler, mark)
+        AsyncSaver.in_background(profiler.about) { add_to_tab(profiler.profile, profiler.about, mark.to_s) }
       end
 
       # The record that Sidekiq 8's own profiler makes for its Profiles tab.

@@ -13,7 +13,7 @@ module RbLens
 
     # A directory has one cap, so whoever gives none follows the last that was given for it.
     def self.cap(directory, given)
-      given ? @caps[directory] = given : @caps.fetch(directory, Native::ARCHIVE_SIZE)
+      given ? @caps[directory] = given : @caps.fetch(directory, Native::STORE_SIZE)
     end
 
     attr_reader :directory
@@ -42,7 +42,7 @@ module RbLens
 
       prune = (@unchecked += bytes.size) > @room
       @unchecked = 0 if prune
-      Native.archive(bytes, File.join(@directory, name), @directory, prune ? cap : nil)
+      Native.store(bytes, File.join(@directory, name), @directory, prune ? cap : nil)
     end
 
     # Waits for a write, and raises if it failed.

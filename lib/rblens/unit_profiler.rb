@@ -21,9 +21,9 @@ module RbLens
       @reason = @asked = @profile = @about = @file = @write = @first_name = nil
     end
 
-    # Has it profiled in any case. `wish` may name a mode.
-    def ask(wish, interval: nil)
-      @asked = { mode: Options.mode_named(wish), interval: interval }
+    # Has it profiled in any case. `requested` may name a mode.
+    def ask(requested, interval: nil)
+      @asked = { mode: Options.mode_named(requested), interval: interval }
       self
     end
 
@@ -37,7 +37,7 @@ module RbLens
     def call(&work)
       Native.label(@kind == :job ? { job: @name } : { route: @name }) do
         @reason = choose_reason
-        session = @reason && undisturbed { new_session }
+        session = @reason && uninterrupted { new_session }
         session ? profiled(session, &work) : yield
       end
     end
@@ -52,7 +52,7 @@ module RbLens
     end
 
     # A timeout that came now would be taken for a failure of ours, and lost.
-    def undisturbed(&block)
+    def uninterrupted(&block)
       Thread.handle_interrupt(Object => :never) { Session.safely(&block) }
     end
 
@@ -62,7 +62,7 @@ module RbLens
       options = options.for_thread(Thread.current) if options.memory?
       metadata = ["kind", @kind.to_s, "name", @name.to_s, "reason", @reason.to_s]
       metadata.push("id", @id.to_s) if @id
-      Session.new(options, {}, { facts: ["command", "#{@kind} #{@name}"], metadata: metadata })
+      Session.new(options, {}, { attributes: ["command", "#{@kind} #{@name}"], metadata: metadata })
     end
 
     def profiled(session, &work)
@@ -75,7 +75,7 @@ module RbLens
       rescue Error, NoMemoryError => e
         began ? raise : Session.complain(e.message)
       ensure
-        undisturbed { keep(session.stop) } if began
+        uninterrupted { keep(session.stop) } if began
         await_file if @write && @reason == :asked
       end
       yield

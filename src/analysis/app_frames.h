@@ -13,13 +13,13 @@ typedef struct {
 
 /* Zeroed at first; its holder frees it with rbl_app_frames_free. */
 typedef struct {
-    RBL_VEC(rbl_code_origin) parties; /* by function */
+    RBL_VEC(rbl_code_origin) origins; /* by function */
     RBL_VEC(rbl_app_location) stacks; /* by stack */
 } rbl_app_frames;
 
 /* `tables` must not grow while the places are in use. False when memory runs out. */
-bool rbl_app_frames_find(rbl_app_frames *places, const rbl_tables *tables);
-void rbl_app_frames_free(rbl_app_frames *places);
+bool rbl_app_frames_find(rbl_app_frames *app_frames, const rbl_tables *tables);
+void rbl_app_frames_free(rbl_app_frames *app_frames);
 
 /* Core methods move between C and Ruby from one version to the next, so those in Ruby do not count either. */
 bool rbl_is_ruby_method(const rbl_tables *tables, rbl_function_id function);
@@ -27,18 +27,18 @@ bool rbl_is_ruby_method(const rbl_tables *tables, rbl_function_id function);
 typedef struct {
     uint64_t key;
     int64_t weight;
-} rbl_vote;
+} rbl_keyed_weight;
 
 /* Sums weights by key. Zeroed at first. Running out of memory sets `failed`. */
 typedef struct {
     rbl_map index;
-    RBL_VEC(rbl_vote) votes;
+    RBL_VEC(rbl_keyed_weight) sums;
     bool failed;
-} rbl_ballot;
+} rbl_weight_map;
 
-void rbl_ballot_add(rbl_ballot *ballot, uint64_t key, int64_t weight);
+void rbl_weight_map_add(rbl_weight_map *map, uint64_t key, int64_t weight);
 
 /* Returns the heaviest, which is zero if there is none, and empties the ballot. */
-rbl_vote rbl_ballot_close(rbl_ballot *ballot);
+rbl_keyed_weight rbl_weight_map_take_max(rbl_weight_map *map);
 
 #endif

@@ -29,17 +29,17 @@ static bool add_side(rbl_diff *diff, rbl_side side, const rbl_profile *profile) 
         stacks.items[id] = rbl_intern_stack(&merged->tables, stacks.items[stack->parent], frames.items[stack->frame]);
     }
     for (size_t i = 0; done && i < profile->samples.len; i++) {
-        const rbl_sample *it = &profile->samples.items[i];
+        const rbl_sample *source = &profile->samples.items[i];
         rbl_sample sample = {
-            .thread = side, .stack = stacks.items[it->stack], .length = rbl_sample_weight(it, profile->mode)};
+            .thread = side, .stack = stacks.items[source->stack], .length = rbl_sample_weight(source, profile->mode)};
         diff->weights[side] += sample.length;
         done = RBL_VEC_PUSH(&merged->samples, sample);
     }
     for (size_t i = 0; done && i < profile->callee_weights.len; i++) {
-        const rbl_callee_weight *it = &profile->callee_weights.items[i];
-        if (it->of_line || it->thread >= profile->threads.len) continue;
+        const rbl_callee_weight *source = &profile->callee_weights.items[i];
+        if (source->of_line || source->thread >= profile->threads.len) continue;
         done = RBL_VEC_PUSH(&merged->callee_weights,
-                            ((rbl_callee_weight){side, frames.items[it->frame], false, it->weight}));
+                            ((rbl_callee_weight){side, frames.items[source->frame], false, source->weight}));
     }
     diff->samples[side] = rbl_count_samples(profile);
     RBL_VEC_FREE(&frames);
@@ -98,7 +98,7 @@ static int compare_changes(const void *left, const void *right) {
     return lead != 0 ? (lead > 0 ? 1 : -1) : (a->function > b->function) - (a->function < b->function);
 }
 
-static void judge_all(rbl_diff *diff) {
+static void test_all(rbl_diff *diff) {
     size_t count = 0;
     for (size_t i = 0; i < diff->changes.len; i++) {
         if (diff->changes.items[i].function) diff->changes.items[count++] = diff->changes.items[i];
@@ -129,7 +129,7 @@ bool rbl_diff_build(rbl_diff *diff, const rbl_profile *before, const rbl_profile
         }
     }
     rbl_hot_free(hot);
-    judge_all(diff);
+    test_all(diff);
     return true;
 }
 

@@ -114,14 +114,14 @@ typedef struct {
     uint32_t *new_index; /* of each thread; hidden ones come after `shown` */
     uint32_t shown;
     unsigned matched; /* by any sample */
-} sieve;
+} filter_pass;
 
 static bool matches_any(const rbl_pattern *pattern, rbl_text name) {
     while (pattern && regexec(&pattern->regex, name.bytes, 0, NULL, 0) != 0) pattern = pattern->next;
     return pattern != NULL;
 }
 
-static void test_stacks(sieve *state) {
+static void test_stacks(filter_pass *state) {
     const rbl_tables *tables = &state->profile->tables;
     for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
         rbl_text name = rbl_name_of(tables, id);
@@ -194,7 +194,7 @@ static void check_thread_names(const rbl_filter *filter, rbl_profile *profile) {
     }
 }
 
-static bool is_shown(const sieve *state, uint32_t index) {
+static bool is_shown(const filter_pass *state, uint32_t index) {
     const rbl_filter *filter = state->filter;
     const rbl_thread *thread = &state->profile->threads.items[index];
     bool lived = thread->end > thread->start || rbl_profile_samples_of(state->profile, index).len > 0;
@@ -205,7 +205,7 @@ static bool is_shown(const sieve *state, uint32_t index) {
     return filter->threads.len == 0;
 }
 
-static bool sift_threads(sieve *state) {
+static bool filter_threads(filter_pass *state) {
     rbl_profile *profile = state->profile;
     for (uint32_t i = 0; i < profile->threads.len; i++) {
         state->new_index[i] = is_shown(state, i) ? state->shown++ : UINT32_MAX;
@@ -223,7 +223,7 @@ static bool sift_threads(sieve *state) {
     return true;
 }
 
-static bool sift_samples(sieve *state) {
+static bool filter_samples(filter_pass *state) {
     rbl_profile *profile = state->profile;
     unsigned states = state->filter->states ? state->filter->states : ~0U;
     size_t count = 0;
@@ -243,7 +243,7 @@ static bool sift_samples(sieve *state) {
     return true;
 }
 
-static void sift_events(const sieve *state) {
+static void filter_events(const filter_pass *state) {
     rbl_profile *profile = state->profile;
     size_t count = 0;
     for (size_t i = 0; i < profile->events.len; i++) {
@@ -254,7 +254,7 @@ static void sift_events(const sieve *state) {
     profile->events.len = count;
 }
 
-static void sift_sums(const sieve *state) {
+static void renumber_sums(const filter_pass *state) {
     rbl_profile *profile = state->profile;
     for (size_t i = 0; i < profile->waits.len; i++) {
         rbl_wait *wait = &profile->waits.items[i];
@@ -278,7 +278,7 @@ static void sum_states(rbl_profile *profile, bool by_content) {
     }
 }
 
-static void warn_of_misses(const sieve *state) {
+static void warn_of_misses(const filter_pass *state) {
     const rbl_filter *filter = state->filter;
     rbl_profile *profile = state->profile;
     size_t warnings = profile->warnings.len;
@@ -301,14 +301,14 @@ static void warn_of_misses(const sieve *state) {
     }
 }
 
-static bool sift(const rbl_filter *filter, rbl_profile *profile) {
+static bool apply_tests(const rbl_filter *filter, rbl_profile *profile) {
     const rbl_tables *tables = &profile->tables;
-    sieve state = {.filter = filter,
-                   .profile = profile,
-                   .by_function = calloc((size_t)tables->functions.last + 1, 1),
-                   .by_stack = calloc((size_t)tables->stacks.last + 1, 1),
-                   .by_labels = calloc((size_t)tables->labels.last + 1, 1),
-                   .new_index = calloc(profile->threads.len + 1, sizeof(uint32_t))};
+    filter_pass state = {.filter = filter,
+                         .profile = profile,
+                         .by_function = calloc((size_t)tables->functions.last + 1, 1),
+                         .by_stack = calloc((size_t)tables->stacks.last + 1, 1),
+                         .by_labels = calloc((size_t)tables->labels.last + 1, 1),
+                         .new_index = calloc(profile->threads.len + 1, sizeof(uint32_t))};
     bool had_samples = profile->samples.len > 0;
     bool done = state.by_function && state.by_stack && state.by_labels && state.new_index;
     if (done) {
@@ -317,10 +317,10 @@ static bool sift(const rbl_filter *filter, rbl_profile *profile) {
             state.by_labels[id] = has_labels(filter, tables, id) ? LABELS : 0;
         }
         check_thread_names(filter, profile);
-        done = sift_threads(&state) && sift_samples(&state);
+        done = filter_threads(&state) && filter_samples(&state);
     }
-    if (done) sift_events(&state);
-    if (done) sift_sums(&state);
+    if (done) filter_events(&state);
+    if (done) renumber_sums(&state);
     if (done && had_samples) warn_of_misses(&state);
     free(state.by_function);
     free(state.by_stack);
@@ -361,7 +361,7 @@ rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_
                        ((by_time || by_content) && profile->mode != RBL_MODE_WALL);
     rbl_status status = by_time ? narrow_time(filter, profile, error) : RBL_OK;
     if (status != RBL_OK) return status;
-    if (!sift(filter, profile) || profile->tables.failed) return rbl_fail_memory(error);
+    if (!apply_tests(filter, profile) || profile->tables.failed) return rbl_fail_memory(error);
     if (by_time || by_content) sum_states(profile, by_content);
     return RBL_OK;
 }

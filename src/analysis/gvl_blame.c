@@ -9,16 +9,16 @@ typedef struct {
     uint32_t thread;
     rbl_function_id function;
     int64_t held; /* in all */
-} culprit;
+} holder_method;
 
 /* Culprits are searched in blocks of this many. */
 enum { BLOCK = 64 };
 
 /* One GVL: that of a Ractor in a process. */
 typedef struct {
-    rbl_holds holds;           /* once ordered, they do not overlap */
-    RBL_VEC(culprit) culprits; /* those of one thread are adjacent */
-    RBL_VEC(int64_t) peaks;    /* the most that any culprit held, in each block */
+    rbl_holds holds;                /* once ordered, they do not overlap */
+    RBL_VEC(holder_method) methods; /* those of one thread are adjacent */
+    RBL_VEC(int64_t) peaks;         /* the most that any culprit held, in each block */
     rbl_ids holders;
     bool wanted;
 } lock;
@@ -28,10 +28,10 @@ typedef struct {
     RBL_VEC(int64_t) times;
     RBL_VEC(bool) seen;
     rbl_ids touched;
-} ledger;
+} sparse_times;
 
 typedef struct {
-    uint32_t culprit;
+    uint32_t method;
     int64_t time;
 } share;
 
@@ -48,42 +48,42 @@ typedef struct {
     rbl_ids lock_of;               /* for each thread, hidden ones too */
     RBL_VEC(int64_t) held;         /* likewise */
     rbl_ids blamed;                /* for each stack, its function */
-    rbl_ids latest_culprit;        /* for each function, an index in some lock */
+    rbl_ids latest_method;         /* for each function, an index in some lock */
     rbl_ids first_wait, next_wait; /* each thread's counters as a list, by index + 1 */
 
     /* The waiter at hand. */
     uint32_t waiter;
     const lock *gvl;
     RBL_VEC(range) ranges;
-    bool charged_all; /* then `by_culprit` has differences from what each held */
+    bool charged_all; /* then `by_method` has differences from what each held */
     bool all_counted; /* a holder without a counter held nothing */
-    ledger by_culprit, by_holder, counted;
+    sparse_times by_method, by_holder, counted;
     RBL_VEC(share) best; /* a heap, with the least on top */
 } blame;
 
-static bool ledger_extend(ledger *book, size_t count) {
-    return RBL_VEC_EXTEND(&book->times, count) && RBL_VEC_EXTEND(&book->seen, count) &&
-           RBL_VEC_RESERVE(&book->touched, count);
+static bool times_extend(sparse_times *sums, size_t count) {
+    return RBL_VEC_EXTEND(&sums->times, count) && RBL_VEC_EXTEND(&sums->seen, count) &&
+           RBL_VEC_RESERVE(&sums->touched, count);
 }
 
-static void ledger_add(ledger *book, uint32_t index, int64_t time) {
-    if (!book->seen.items[index]) book->touched.items[book->touched.len++] = index;
-    book->seen.items[index] = true;
-    book->times.items[index] += time;
+static void times_add(sparse_times *sums, uint32_t index, int64_t time) {
+    if (!sums->seen.items[index]) sums->touched.items[sums->touched.len++] = index;
+    sums->seen.items[index] = true;
+    sums->times.items[index] += time;
 }
 
-static void ledger_clear(ledger *book) {
-    while (book->touched.len > 0) {
-        uint32_t index = book->touched.items[--book->touched.len];
-        book->seen.items[index] = false;
-        book->times.items[index] = 0;
+static void times_clear(sparse_times *sums) {
+    while (sums->touched.len > 0) {
+        uint32_t index = sums->touched.items[--sums->touched.len];
+        sums->seen.items[index] = false;
+        sums->times.items[index] = 0;
     }
 }
 
-static void ledger_free(ledger *book) {
-    RBL_VEC_FREE(&book->times);
-    RBL_VEC_FREE(&book->seen);
-    RBL_VEC_FREE(&book->touched);
+static void times_free(sparse_times *sums) {
+    RBL_VEC_FREE(&sums->times);
+    RBL_VEC_FREE(&sums->seen);
+    RBL_VEC_FREE(&sums->touched);
 }
 
 static const rbl_thread *thread_at(const rbl_profile *profile, size_t index) {
@@ -96,7 +96,7 @@ static bool find_locks(blame *state) {
     size_t count = profile->threads.len + profile->hidden_threads.len;
     rbl_map known = {0};
     bool done = RBL_VEC_EXTEND(&state->lock_of, count) && RBL_VEC_EXTEND(&state->held, count) &&
-                ledger_extend(&state->by_holder, count);
+                times_extend(&state->by_holder, count);
     for (size_t i = 0; done && i < count; i++) {
         const rbl_thread *thread = thread_at(profile, i);
         uint32_t origin = profile->processes.items[thread->process].execs_from;
@@ -126,16 +126,16 @@ static bool find_methods(blame *state) {
 static bool add_hold(blame *state, const rbl_sample *sample) {
     lock *gvl = &state->locks.items[state->lock_of.items[sample->thread]];
     if (!gvl->wanted || sample->length == 0 || !rbl_state_holds_gvl((rbl_state)sample->state)) return true;
-    culprit who = {sample->thread, state->blamed.items[sample->stack], 0};
-    uint32_t *index = &state->latest_culprit.items[who.function];
-    const culprit *latest = *index < gvl->culprits.len ? &gvl->culprits.items[*index] : NULL;
-    if (!latest || latest->thread != who.thread || latest->function != who.function) {
-        *index = (uint32_t)gvl->culprits.len;
+    holder_method method = {sample->thread, state->blamed.items[sample->stack], 0};
+    uint32_t *index = &state->latest_method.items[method.function];
+    const holder_method *latest = *index < gvl->methods.len ? &gvl->methods.items[*index] : NULL;
+    if (!latest || latest->thread != method.thread || latest->function != method.function) {
+        *index = (uint32_t)gvl->methods.len;
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with room has items
-        if (!RBL_VEC_PUSH(&gvl->culprits, who)) return false;
+        if (!RBL_VEC_PUSH(&gvl->methods, method)) return false;
     }
     rbl_hold *last = gvl->holds.len ? &gvl->holds.items[gvl->holds.len - 1] : NULL;
-    if (last && last->culprit == *index && last->end == sample->start) {
+    if (last && last->method == *index && last->end == sample->start) {
         last->end += sample->length;
         return true;
     }
@@ -172,36 +172,37 @@ static bool order_holds(lock *gvl) {
         if (next.end <= end) continue;
         next.start = rbl_max(next.start, end);
         end = next.end;
-        gvl->culprits.items[next.culprit].held += next.end - next.start;
+        gvl->methods.items[next.method].held += next.end - next.start;
         gvl->holds.items[count++] = next;
     }
     gvl->holds.len = count;
     return true;
 }
 
-static bool sum_culprits(blame *state, lock *gvl) {
-    if (!RBL_VEC_EXTEND(&gvl->peaks, (gvl->culprits.len + BLOCK - 1) / BLOCK)) return false;
-    for (size_t i = 0; i < gvl->culprits.len; i++) {
-        const culprit *who = &gvl->culprits.items[i];
-        gvl->peaks.items[i / BLOCK] = rbl_max(gvl->peaks.items[i / BLOCK], who->held);
-        state->held.items[who->thread] += who->held;
-        if ((i == 0 || who[-1].thread != who->thread) && !RBL_VEC_PUSH(&gvl->holders, who->thread)) return false;
+static bool sum_methods(blame *state, lock *gvl) {
+    if (!RBL_VEC_EXTEND(&gvl->peaks, (gvl->methods.len + BLOCK - 1) / BLOCK)) return false;
+    for (size_t i = 0; i < gvl->methods.len; i++) {
+        const holder_method *method = &gvl->methods.items[i];
+        gvl->peaks.items[i / BLOCK] = rbl_max(gvl->peaks.items[i / BLOCK], method->held);
+        state->held.items[method->thread] += method->held;
+        if ((i == 0 || method[-1].thread != method->thread) && !RBL_VEC_PUSH(&gvl->holders, method->thread))
+            return false;
     }
-    return ledger_extend(&state->by_culprit, gvl->culprits.len);
+    return times_extend(&state->by_method, gvl->methods.len);
 }
 
 static bool gather_holds(blame *state) {
     size_t functions = (size_t)state->profile->tables.functions.last + 1;
-    bool done = RBL_VEC_EXTEND(&state->latest_culprit, functions) && find_methods(state) && add_holds(state);
+    bool done = RBL_VEC_EXTEND(&state->latest_method, functions) && find_methods(state) && add_holds(state);
     for (size_t i = 0; done && i < state->locks.len; i++) {
-        done = order_holds(&state->locks.items[i]) && sum_culprits(state, &state->locks.items[i]);
+        done = order_holds(&state->locks.items[i]) && sum_methods(state, &state->locks.items[i]);
     }
     return done;
 }
 
 static void charge(blame *state, const rbl_hold *held, int64_t time) {
-    ledger_add(&state->by_culprit, held->culprit, time);
-    ledger_add(&state->by_holder, state->gvl->culprits.items[held->culprit].thread, time);
+    times_add(&state->by_method, held->method, time);
+    times_add(&state->by_holder, state->gvl->methods.items[held->method].thread, time);
 }
 
 static void charge_overlap(blame *state, const rbl_hold *held, int64_t start, int64_t end) {
@@ -248,7 +249,7 @@ static void charge_ranges(blame *state) {
         at = next.last;
     }
     for (size_t i = 0; state->charged_all && i < gvl->holders.len; i++) {
-        ledger_add(&state->by_holder, gvl->holders.items[i], state->held.items[gvl->holders.items[i]]);
+        times_add(&state->by_holder, gvl->holders.items[i], state->held.items[gvl->holders.items[i]]);
     }
 }
 
@@ -258,9 +259,9 @@ static int64_t threshold(const blame *state) {
 }
 
 static void rank(blame *state, uint32_t index) {
-    const culprit *who = &state->gvl->culprits.items[index];
-    share added = {index, state->by_culprit.times.items[index] + (state->charged_all ? who->held : 0)};
-    if (added.time <= threshold(state) || who->thread == state->waiter) return;
+    const holder_method *method = &state->gvl->methods.items[index];
+    share added = {index, state->by_method.times.items[index] + (state->charged_all ? method->held : 0)};
+    if (added.time <= threshold(state) || method->thread == state->waiter) return;
     share *heap = state->best.items;
     size_t at = 0;
     if (state->best.len < state->waiter_rows) {
@@ -277,16 +278,16 @@ static void rank(blame *state, uint32_t index) {
     heap[at] = added;
 }
 
-static void rank_culprits(blame *state) {
+static void rank_methods(blame *state) {
     const lock *gvl = state->gvl;
     state->best.len = 0;
     if (!state->charged_all) {
-        for (size_t i = 0; i < state->by_culprit.touched.len; i++) rank(state, state->by_culprit.touched.items[i]);
+        for (size_t i = 0; i < state->by_method.touched.len; i++) rank(state, state->by_method.touched.items[i]);
         return;
     }
-    for (uint32_t first = 0; first < gvl->culprits.len; first += BLOCK) {
+    for (uint32_t first = 0; first < gvl->methods.len; first += BLOCK) {
         if (gvl->peaks.items[first / BLOCK] <= threshold(state)) continue;
-        for (uint32_t i = first; i < first + BLOCK && i < gvl->culprits.len; i++) rank(state, i);
+        for (uint32_t i = first; i < first + BLOCK && i < gvl->methods.len; i++) rank(state, i);
     }
 }
 
@@ -310,11 +311,11 @@ static void take_counters(blame *state) {
         const rbl_wait *wait = &state->profile->waits.items[at - 1];
         state->all_counted &= wait->holder != RBL_OTHER_HOLDERS;
         if (wait->holder == RBL_OTHER_HOLDERS) continue;
-        ledger_add(&state->counted, wait->holder, wait->time);
-        ledger_add(&state->by_holder, wait->holder, 0);
+        times_add(&state->counted, wait->holder, wait->time);
+        times_add(&state->by_holder, wait->holder, 0);
     }
     /* Some of any holder's time may be among that of the others, so then the samples know best. */
-    if (!state->all_counted && state->profile->mode == RBL_MODE_WALL) ledger_clear(&state->counted);
+    if (!state->all_counted && state->profile->mode == RBL_MODE_WALL) times_clear(&state->counted);
 }
 
 static bool blame_waits(blame *state, uint32_t waiter) {
@@ -322,26 +323,26 @@ static bool blame_waits(blame *state, uint32_t waiter) {
     state->gvl = &state->locks.items[state->lock_of.items[waiter]];
     if (!cover_waits(state, &state->gvl->holds, rbl_profile_samples_of(state->profile, waiter))) return false;
     charge_ranges(state);
-    rank_culprits(state);
+    rank_methods(state);
     take_counters(state);
     for (size_t i = 0; i < state->best.len; i++) {
-        const culprit *who = &state->gvl->culprits.items[state->best.items[i].culprit];
-        if (!add_row(state, who->thread, who->function, state->best.items[i].time)) return false;
+        const holder_method *method = &state->gvl->methods.items[state->best.items[i].method];
+        if (!add_row(state, method->thread, method->function, state->best.items[i].time)) return false;
     }
     for (size_t i = 0; i < state->by_holder.touched.len; i++) {
         uint32_t holder = state->by_holder.touched.items[i];
         if (!add_row(state, holder, 0, state->by_holder.times.items[holder])) return false;
     }
-    ledger_clear(&state->by_culprit);
-    ledger_clear(&state->by_holder);
-    ledger_clear(&state->counted);
+    times_clear(&state->by_method);
+    times_clear(&state->by_holder);
+    times_clear(&state->counted);
     return true;
 }
 
 static bool link_counters(blame *state) {
     const rbl_profile *profile = state->profile;
     size_t threads = profile->threads.len + profile->hidden_threads.len;
-    if (!ledger_extend(&state->counted, threads) || !RBL_VEC_EXTEND(&state->first_wait, threads)) return false;
+    if (!times_extend(&state->counted, threads) || !RBL_VEC_EXTEND(&state->first_wait, threads)) return false;
     for (uint32_t i = 0; i < profile->waits.len; i++) {
         uint32_t *first = &state->first_wait.items[profile->waits.items[i].waiter];
         if (!RBL_VEC_PUSH(&state->next_wait, *first)) return false;
@@ -376,7 +377,7 @@ static int compare_rows(const void *left, const void *right) {
 static void free_blame(blame *state) {
     for (size_t i = 0; i < state->locks.len; i++) {
         RBL_VEC_FREE(&state->locks.items[i].holds);
-        RBL_VEC_FREE(&state->locks.items[i].culprits);
+        RBL_VEC_FREE(&state->locks.items[i].methods);
         RBL_VEC_FREE(&state->locks.items[i].peaks);
         RBL_VEC_FREE(&state->locks.items[i].holders);
     }
@@ -384,12 +385,12 @@ static void free_blame(blame *state) {
     RBL_VEC_FREE(&state->lock_of);
     RBL_VEC_FREE(&state->blamed);
     RBL_VEC_FREE(&state->held);
-    RBL_VEC_FREE(&state->latest_culprit);
+    RBL_VEC_FREE(&state->latest_method);
     RBL_VEC_FREE(&state->ranges);
     RBL_VEC_FREE(&state->best);
-    ledger_free(&state->by_culprit);
-    ledger_free(&state->by_holder);
-    ledger_free(&state->counted);
+    times_free(&state->by_method);
+    times_free(&state->by_holder);
+    times_free(&state->counted);
     RBL_VEC_FREE(&state->first_wait);
     RBL_VEC_FREE(&state->next_wait);
 }

@@ -33,13 +33,13 @@ rbl_labels_id rbl_gvl_holder_labels(const rbl_profile *profile, const rbl_thread
     uint32_t thread = index_of(profile, holder);
     const rbl_samples lists[] = {rbl_profile_samples_of(profile, thread),
                                  {profile->hidden_holds.items, profile->hidden_holds.len}};
-    rbl_ballot ballot = {0};
+    rbl_weight_map map = {0};
     for (size_t list = 0; list < RBL_COUNT(lists); list++) {
         for (size_t i = 0; i < lists[list].len; i++) {
             const rbl_sample *hold = &lists[list].items[i];
             if (hold->thread == thread && rbl_state_holds_gvl((rbl_state)hold->state))
-                rbl_ballot_add(&ballot, hold->labels, waited_during(waits, hold));
+                rbl_weight_map_add(&map, hold->labels, waited_during(waits, hold));
         }
     }
-    return (rbl_labels_id)rbl_ballot_close(&ballot).key;
+    return (rbl_labels_id)rbl_weight_map_take_max(&map).key;
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     int64_t start, end;
-    uint32_t culprit;
+    uint32_t method; /* an index among the GVL's pairs of holder and method */
 } rbl_hold;
 
 typedef RBL_VEC(rbl_hold) rbl_holds;

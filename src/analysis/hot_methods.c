@@ -30,11 +30,11 @@ typedef struct {
     rbl_function_id function;
     int32_t line;
     rbl_frame_id frame;
-} place;
+} line_key;
 
-static int compare_places(const void *left, const void *right) {
-    const place *a = left;
-    const place *b = right;
+static int compare_lines(const void *left, const void *right) {
+    const line_key *a = left;
+    const line_key *b = right;
     return a->function != b->function ? rbl_compare_signed(a->function, b->function)
                                       : rbl_compare_signed(a->line, b->line);
 }
@@ -43,26 +43,26 @@ static int compare_places(const void *left, const void *right) {
 static bool number_lines(rbl_hot *hot) {
     const rbl_tables *tables = &hot->profile->tables;
     size_t frames = tables->frames.last;
-    place *places = calloc(frames + 1, sizeof *places);
+    line_key *keys = calloc(frames + 1, sizeof *keys);
     hot->lines = calloc(frames + 1, sizeof *hot->lines);
     hot->line_of_frame = calloc(frames + 1, sizeof *hot->line_of_frame);
     hot->first_line_of = calloc((size_t)tables->functions.last + 2, sizeof *hot->first_line_of);
-    bool ready = places && hot->lines && hot->line_of_frame && hot->first_line_of;
+    bool ready = keys && hot->lines && hot->line_of_frame && hot->first_line_of;
     if (ready) {
         for (rbl_frame_id id = 1; id <= frames; id++) {
-            places[id - 1] = (place){rbl_frame_at(tables, id)->function, rbl_frame_at(tables, id)->line, id};
+            keys[id - 1] = (line_key){rbl_frame_at(tables, id)->function, rbl_frame_at(tables, id)->line, id};
         }
-        qsort(places, frames, sizeof *places, compare_places);
+        qsort(keys, frames, sizeof *keys, compare_lines);
         for (uint32_t i = 0, count = 0; i < frames; i++) {
-            if (i == 0 || compare_places(&places[i - 1], &places[i]) != 0) {
-                hot->lines[count++] = (rbl_hot_line){places[i].function, places[i].line, 0};
-                hot->first_line_of[places[i].function + 1]++;
+            if (i == 0 || compare_lines(&keys[i - 1], &keys[i]) != 0) {
+                hot->lines[count++] = (rbl_hot_line){keys[i].function, keys[i].line, 0};
+                hot->first_line_of[keys[i].function + 1]++;
             }
-            hot->line_of_frame[places[i].frame] = count - 1;
+            hot->line_of_frame[keys[i].frame] = count - 1;
         }
         for (size_t i = 1; i <= tables->functions.last; i++) hot->first_line_of[i + 1] += hot->first_line_of[i];
     }
-    free(places);
+    free(keys);
     return ready;
 }
 
@@ -179,7 +179,7 @@ void rbl_hot_add(rbl_hot *hot, uint32_t thread, unsigned states) {
 }
 
 /* Charges a stack whose children are all summed, and clears it for the next list. */
-static void settle(rbl_hot *hot, node *at) {
+static void charge_stack(rbl_hot *hot, node *at) {
     int64_t total = at->total + at->self;
     int64_t bytes = at->bytes + at->self_bytes;
     rbl_hot_function *sums = sums_of(hot, at->frame);
@@ -207,7 +207,7 @@ static int compare_functions(const void *left, const void *right) {
 rbl_hot_list rbl_hot_take(rbl_hot *hot) {
     for (size_t i = 0; i < hot->reached_count; i++) {
         node *at = &hot->nodes[hot->reached[i]];
-        for (; at->reached && at->unsummed == 0; at = &hot->nodes[at->parent]) settle(hot, at);
+        for (; at->reached && at->unsummed == 0; at = &hot->nodes[at->parent]) charge_stack(hot, at);
     }
     rbl_hot_list list = {hot->ranked, hot->ranked_count, hot->nodes[0].total};
     for (size_t i = 0; i < list.len; i++) hot->rank_of[list.items[i].function] = 0;

@@ -7,16 +7,16 @@ typedef struct {
     rbl_object_rows *rows;
     rbl_map index;
     bool failed;
-} summer;
+} row_sums;
 
-static void add(summer *state, rbl_object_row row) {
+static void add(row_sums *state, rbl_object_row row) {
     rbl_object_row empty = {.owner = row.owner, .class_name = row.class_name};
     rbl_object_row *sum = RBL_VEC_FIND_OR_ADD(state->rows, &state->index, rbl_pair(row.owner, row.class_name), empty);
     state->failed |= !sum;
     if (!sum) return;
     sum->objects += row.objects;
     sum->bytes += row.bytes;
-    sum->eras |= row.eras;
+    sum->periods |= row.periods;
 }
 
 static int by_bytes(const void *left, const void *right) {
@@ -32,20 +32,20 @@ static int by_owner(const void *left, const void *right) {
     return order ? order : by_bytes(left, right);
 }
 
-static bool finish(summer *state, int (*order)(const void *, const void *)) {
+static bool finish(row_sums *state, int (*order)(const void *, const void *)) {
     rbl_map_free(&state->index);
     if (state->rows->len > 1) qsort(state->rows->items, state->rows->len, sizeof(rbl_object_row), order);
     return !state->failed;
 }
 
 static rbl_object_row row_of(const rbl_profile *profile, const rbl_sample *sample, uint32_t owner) {
-    int64_t era = rbl_clamp(sample->start / (profile->duration / RBL_OBJECT_PERIODS + 1), 0, RBL_OBJECT_PERIODS - 1);
+    int64_t period = rbl_clamp(sample->start / (profile->duration / RBL_OBJECT_PERIODS + 1), 0, RBL_OBJECT_PERIODS - 1);
     return (rbl_object_row){owner, sample->class_name, sample->values[RBL_VALUE_OBJECTS],
-                            sample->values[RBL_VALUE_BYTES], (uint8_t)(1U << era)};
+                            sample->values[RBL_VALUE_BYTES], (uint8_t)(1U << period)};
 }
 
 bool rbl_total_classes(const rbl_profile *profile, rbl_object_rows *rows) {
-    summer state = {.rows = rows};
+    row_sums state = {.rows = rows};
     for (size_t i = 0; !state.failed && i < profile->samples.len; i++) {
         if (profile->samples.items[i].class_name) add(&state, row_of(profile, &profile->samples.items[i], 0));
     }
@@ -53,27 +53,27 @@ bool rbl_total_classes(const rbl_profile *profile, rbl_object_rows *rows) {
 }
 
 bool rbl_total_sites(const rbl_profile *profile, rbl_object_rows *rows) {
-    rbl_app_frames places = {0};
-    summer state = {.rows = rows, .failed = !rbl_app_frames_find(&places, &profile->tables)};
+    rbl_app_frames app_frames = {0};
+    row_sums state = {.rows = rows, .failed = !rbl_app_frames_find(&app_frames, &profile->tables)};
     for (size_t i = 0; !state.failed && i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
-        rbl_app_location where = places.stacks.items[sample->stack];
+        rbl_app_location where = app_frames.stacks.items[sample->stack];
         add(&state, row_of(profile, sample, where.app ? where.app : where.method));
     }
-    rbl_app_frames_free(&places);
+    rbl_app_frames_free(&app_frames);
     return finish(&state, by_bytes);
 }
 
 bool rbl_total_function_classes(const rbl_profile *profile, rbl_object_rows *rows) {
     const rbl_tables *tables = &profile->tables;
     rbl_object_rows stacks = {0};
-    summer leaves = {.rows = &stacks};
+    row_sums leaves = {.rows = &stacks};
     for (size_t i = 0; !leaves.failed && i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
         if (sample->class_name) add(&leaves, row_of(profile, sample, sample->stack));
     }
     rbl_ids counted = {0}; /* for each function, the last row that it was given, so that recursion counts once */
-    summer state = {.rows = rows};
+    row_sums state = {.rows = rows};
     state.failed = !finish(&leaves, by_owner) || !RBL_VEC_EXTEND(&counted, (size_t)tables->functions.last + 1);
     for (uint32_t i = 0; !state.failed && i < stacks.len; i++) {
         rbl_object_row row = stacks.items[i];

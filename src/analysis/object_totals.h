@@ -11,7 +11,7 @@ typedef struct {
     uint32_t owner; /* a frame or a function, or 0: each list says which */
     rbl_string_id class_name;
     int64_t objects, bytes;
-    uint8_t eras; /* a bit for each equal part of the recording in which some were made */
+    uint8_t periods; /* a bit for each equal part of the recording in which some were made */
 } rbl_object_row;
 
 typedef struct {

@@ -6,7 +6,7 @@
 #include "profile/profile.h"
 
 typedef struct {
-    rbl_code_origin code_origin;
+    rbl_code_origin origin;
     int64_t self; /* of the samples whose leaf is its own */
     /* Of those in which it has the app's innermost frame or one past that. So a server that calls the app is not
      * charged with it, but a gem is charged with the C that it calls. */
@@ -23,7 +23,7 @@ typedef struct {
 
 /* Fills `groups`, which is zeroed and which the caller frees, from the samples whose state has its bit in `states`.
  * False when memory runs out. */
-bool rbl_total_by_origin(const rbl_profile *profile, const rbl_app_frames *places, rbl_samples samples, unsigned states,
-                         rbl_origin_totals *groups);
+bool rbl_total_by_origin(const rbl_profile *profile, const rbl_app_frames *app_frames, rbl_samples samples,
+                         unsigned states, rbl_origin_totals *groups);
 
 #endif

@@ -8,11 +8,11 @@ typedef struct {
     rbl_function_id call; /* or `(lost)` */
     rbl_frame_id caller;  /* the innermost frame of the program's Ruby code; 0 if there is none */
     int64_t calls, time;
-} rbl_call_row;
+} rbl_syscall_row;
 
-typedef RBL_VEC(rbl_call_row) rbl_call_rows;
+typedef RBL_VEC(rbl_syscall_row) rbl_syscall_rows;
 
 /* By falling time. The caller zeroes `rows` and frees it. False when memory runs out. */
-bool rbl_total_calls(const rbl_profile *profile, rbl_call_rows *rows);
+bool rbl_total_syscalls(const rbl_profile *profile, rbl_syscall_rows *rows);
 
 #endif

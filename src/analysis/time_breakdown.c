@@ -44,14 +44,14 @@ static rbl_time_category wait_in(rbl_text name) {
 }
 
 /* Off the GVL, waiting for a CPU looks like sleep. In a method that mostly computes, that is what it is. */
-static bool excuse_computers(rbl_time_breakdown *breakdown) {
+static bool reclassify_cpu_waits(rbl_time_breakdown *breakdown) {
     const rbl_profile *profile = breakdown->profile;
     RBL_VEC(int64_t) lead = {0};
     if (!RBL_VEC_EXTEND(&lead, breakdown->waits.len)) return false;
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
         if (sample->state != RBL_STATE_NATIVE && sample->state != RBL_STATE_IDLE) continue;
-        rbl_frame_id method = breakdown->places.stacks.items[sample->stack].method;
+        rbl_frame_id method = breakdown->app_frames.stacks.items[sample->stack].method;
         if (!method) continue;
         lead.items[rbl_frame_at(&profile->tables, method)->function] +=
             sample->state == RBL_STATE_IDLE ? -sample->length : sample->length;
@@ -70,11 +70,11 @@ bool rbl_time_breakdown_find(rbl_time_breakdown *breakdown) {
     for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
         breakdown->waits.items[id] = (uint8_t)wait_in(rbl_name_of(tables, id));
     }
-    return rbl_app_frames_find(&breakdown->places, tables) && excuse_computers(breakdown);
+    return rbl_app_frames_find(&breakdown->app_frames, tables) && reclassify_cpu_waits(breakdown);
 }
 
 void rbl_time_breakdown_free(rbl_time_breakdown *breakdown) {
-    rbl_app_frames_free(&breakdown->places);
+    rbl_app_frames_free(&breakdown->app_frames);
     RBL_VEC_FREE(&breakdown->waits);
 }
 
@@ -82,7 +82,7 @@ static rbl_time_category category_of(const rbl_time_breakdown *breakdown, const 
     if (sample->state == RBL_STATE_GC) return RBL_TIME_CATEGORY_GC;
     if (sample->state == RBL_STATE_WAITING) return RBL_TIME_CATEGORY_GVL;
     if (sample->state != RBL_STATE_IDLE) return RBL_TIME_CATEGORY_CPU;
-    rbl_app_location where = breakdown->places.stacks.items[sample->stack];
+    rbl_app_location where = breakdown->app_frames.stacks.items[sample->stack];
     if (!where.method) return RBL_TIME_CATEGORY_SPARE;
     rbl_time_category wait = breakdown->waits.items[rbl_frame_at(&breakdown->profile->tables, where.method)->function];
     return in_app && !where.app && wait != RBL_TIME_CATEGORY_MUTEX ? RBL_TIME_CATEGORY_SPARE : wait;
@@ -90,34 +90,35 @@ static rbl_time_category category_of(const rbl_time_breakdown *breakdown, const 
 
 static bool reaches_app(const rbl_time_breakdown *breakdown, rbl_samples samples) {
     for (size_t i = 0; i < samples.len; i++) {
-        if (breakdown->places.stacks.items[samples.items[i].stack].app) return true;
+        if (breakdown->app_frames.stacks.items[samples.items[i].stack].app) return true;
     }
     return false;
 }
 
-rbl_budget rbl_budget_of(const rbl_time_breakdown *breakdown, uint32_t thread) {
+rbl_thread_breakdown rbl_thread_breakdown_of(const rbl_time_breakdown *breakdown, uint32_t thread) {
     rbl_samples samples = rbl_profile_samples_of(breakdown->profile, thread);
-    rbl_budget budget = {.in_app = reaches_app(breakdown, samples)};
+    rbl_thread_breakdown times = {.in_app = reaches_app(breakdown, samples)};
     for (size_t i = 0; i < samples.len; i++) {
-        rbl_time_category category = category_of(breakdown, &samples.items[i], budget.in_app);
+        rbl_time_category category = category_of(breakdown, &samples.items[i], times.in_app);
         int64_t weight = rbl_sample_weight(&samples.items[i], breakdown->profile->mode);
-        budget.weights[category] += weight;
-        if (category != RBL_TIME_CATEGORY_SPARE) budget.work += weight;
+        times.weights[category] += weight;
+        if (category != RBL_TIME_CATEGORY_SPARE) times.work += weight;
     }
-    return budget;
+    return times;
 }
 
 rbl_line_weight rbl_hottest_line(rbl_time_breakdown *breakdown, uint32_t thread, unsigned wanted) {
     rbl_samples samples = rbl_profile_samples_of(breakdown->profile, thread);
     bool in_app = reaches_app(breakdown, samples);
-    rbl_ballot ballot = {0};
+    rbl_weight_map map = {0};
     for (size_t i = 0; i < samples.len; i++) {
         const rbl_sample *sample = &samples.items[i];
-        rbl_app_location where = breakdown->places.stacks.items[sample->stack];
+        rbl_app_location where = breakdown->app_frames.stacks.items[sample->stack];
         if (!where.method || !(wanted >> category_of(breakdown, sample, in_app) & 1)) continue;
-        rbl_ballot_add(&ballot, rbl_pair(where.app, where.method), rbl_sample_weight(sample, breakdown->profile->mode));
+        rbl_weight_map_add(&map, rbl_pair(where.app, where.method),
+                           rbl_sample_weight(sample, breakdown->profile->mode));
     }
-    rbl_vote best = rbl_ballot_close(&ballot);
-    breakdown->failed |= ballot.failed;
+    rbl_keyed_weight best = rbl_weight_map_take_max(&map);
+    breakdown->failed |= map.failed;
     return (rbl_line_weight){{(rbl_frame_id)(best.key >> 32), (rbl_frame_id)best.key}, best.weight};
 }

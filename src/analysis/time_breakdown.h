@@ -15,19 +15,19 @@ typedef enum {
     RBL_TIME_CATEGORY_CPU,
     RBL_TIME_CATEGORY_GC,
     RBL_TIME_CATEGORY_GVL,
-    RBL_TIME_BREAKDOWN,
+    RBL_TIME_CATEGORIES,
 } rbl_time_category;
 
 typedef struct {
-    int64_t weights[RBL_TIME_BREAKDOWN];
+    int64_t weights[RBL_TIME_CATEGORIES];
     int64_t work; /* all but the spare */
     bool in_app;  /* some sample has a frame of the app */
-} rbl_budget;
+} rbl_thread_breakdown;
 
 /* Set `profile`, and zero the rest. */
 typedef struct {
     const rbl_profile *profile;
-    rbl_app_frames places;
+    rbl_app_frames app_frames;
     RBL_VEC(uint8_t) waits; /* by function: what a thread that is idle in it pursues */
     bool failed;
 } rbl_time_breakdown;
@@ -35,7 +35,7 @@ typedef struct {
 bool rbl_time_breakdown_find(rbl_time_breakdown *breakdown);
 void rbl_time_breakdown_free(rbl_time_breakdown *breakdown);
 
-rbl_budget rbl_budget_of(const rbl_time_breakdown *breakdown, uint32_t thread);
+rbl_thread_breakdown rbl_thread_breakdown_of(const rbl_time_breakdown *breakdown, uint32_t thread);
 
 typedef struct {
     rbl_app_location where;

@@ -68,10 +68,10 @@ static bool count_again(rbl_profile *profile, window kept) {
 }
 
 /* A life that lies outside the window shrinks to the instant of it that is nearest. */
-static void clip_life(window kept, int64_t *start, int64_t *end) {
-    int64_t born = *start;
-    *start = rbl_clamp(kept.from, born, *end);
-    *end = rbl_clamp(kept.to, born, *end);
+static void clip_lifetime(window kept, int64_t *start, int64_t *end) {
+    int64_t first = *start;
+    *start = rbl_clamp(kept.from, first, *end);
+    *end = rbl_clamp(kept.to, first, *end);
 }
 
 bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to) {
@@ -79,10 +79,10 @@ bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to) {
     clip_samples(profile, kept);
     clip_events(profile, kept);
     for (size_t i = 0; i < profile->threads.len; i++) {
-        clip_life(kept, &profile->threads.items[i].start, &profile->threads.items[i].end);
+        clip_lifetime(kept, &profile->threads.items[i].start, &profile->threads.items[i].end);
     }
     for (size_t i = 0; i < profile->processes.len; i++) {
-        clip_life(kept, &profile->processes.items[i].start, &profile->processes.items[i].end);
+        clip_lifetime(kept, &profile->processes.items[i].start, &profile->processes.items[i].end);
     }
     profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
     return profile->duration >= 0 && count_again(profile, kept);

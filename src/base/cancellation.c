@@ -17,11 +17,12 @@ bool rbl_cancelled(void) {
     return bound && bound->requested;
 }
 
-void rbl_cancel_note_draft(const char *path) {
-    if (!bound || bound->has_draft) return;
-    bound->has_draft = snprintf(bound->draft, sizeof bound->draft, "%s", path) < (int)sizeof bound->draft;
+void rbl_cancel_set_temp_file(const char *path) {
+    if (!bound || bound->has_temp_file) return;
+    bound->has_temp_file =
+        snprintf(bound->temp_path, sizeof bound->temp_path, "%s", path) < (int)sizeof bound->temp_path;
 }
 
-void rbl_cancel_remove_draft(const rbl_cancel *cancel) {
-    if (cancel->has_draft) (void)unlink(cancel->draft);
+void rbl_cancel_remove_temp_file(const rbl_cancel *cancel) {
+    if (cancel->has_temp_file) (void)unlink(cancel->temp_path);
 }

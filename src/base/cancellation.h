@@ -11,8 +11,8 @@
 /* Zeroed at first. Any thread may set `requested`. */
 typedef struct {
     atomic_bool requested;
-    atomic_bool has_draft; /* `draft` does not change once this is set */
-    char draft[PATH_MAX];  /* the unfinished output file */
+    atomic_bool has_temp_file; /* `temp_path` does not change once this is set */
+    char temp_path[PATH_MAX];  /* the unfinished output file */
 } rbl_cancel;
 
 /* Makes the calling thread's work cancellable. `cancel` must outlive that work. */
@@ -21,9 +21,9 @@ void rbl_cancel_bind(rbl_cancel *cancel);
 /* These are about the calling thread. */
 bool rbl_cancellable(void);
 bool rbl_cancelled(void);
-void rbl_cancel_note_draft(const char *path);
+void rbl_cancel_set_temp_file(const char *path);
 
 /* For the cancelling thread, since the process may exit before the cancelled one has removed it. */
-void rbl_cancel_remove_draft(const rbl_cancel *cancel);
+void rbl_cancel_remove_temp_file(const rbl_cancel *cancel);
 
 #endif

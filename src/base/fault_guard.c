@@ -31,8 +31,8 @@ static uintptr_t self(void) {
 
 static slot *innermost(void) {
     slot *found = NULL;
-    for (slot *item = guard.slots; item < guard.slots + SLOTS; item++) {
-        if (item->owner == self() && item->order > (found ? found->order : 0)) found = item;
+    for (slot *each = guard.slots; each < guard.slots + SLOTS; each++) {
+        if (each->owner == self() && each->order > (found ? found->order : 0)) found = each;
     }
     return found;
 }
@@ -79,9 +79,9 @@ void rbl_guard_remove(void) {
 
 static slot *claim(void) {
     uintptr_t owner = self();
-    for (slot *item = guard.slots; item < guard.slots + SLOTS; item++) {
-        uintptr_t nobody = 0;
-        if (atomic_compare_exchange_strong(&item->owner, &nobody, owner)) return item;
+    for (slot *each = guard.slots; each < guard.slots + SLOTS; each++) {
+        uintptr_t unowned = 0;
+        if (atomic_compare_exchange_strong(&each->owner, &unowned, owner)) return each;
     }
     return NULL;
 }
@@ -104,11 +104,11 @@ bool rbl_guarded(bool (*work)(void *), void *argument) {
 
 void rbl_guard_await_others(void) {
     uint64_t begun = guard.entries;
-    for (slot *item = guard.slots; item < guard.slots + SLOTS; item++) {
-        while (item->order && item->order <= begun && item->owner != self()) sched_yield();
+    for (slot *each = guard.slots; each < guard.slots + SLOTS; each++) {
+        while (each->order && each->order <= begun && each->owner != self()) sched_yield();
     }
 }
 
 void rbl_guard_forget(void) {
-    for (slot *item = guard.slots; item < guard.slots + SLOTS; item++) release(item, false);
+    for (slot *each = guard.slots; each < guard.slots + SLOTS; each++) release(each, false);
 }

@@ -16,15 +16,15 @@
 /* On long runs of numbers zlib's default level takes several times as long, for a few percent. */
 enum { GZIP_LEVEL = 4 };
 
-enum { BUFFER_SIZE = 1 << 16, GZIP_WINDOW = 15 + 16, GZIP_MEMORY = 8, DRAFT_SUFFIX_MAX = 64, POLL_MS = 20 };
+enum { BUFFER_SIZE = 1 << 16, GZIP_WINDOW = 15 + 16, GZIP_MEMORY = 8, TEMP_SUFFIX_MAX = 64, POLL_MS = 20 };
 
 struct rbl_out {
     int fd;
     rbl_buf *memory;
-    char *path;   /* NULL for stdout and memory */
-    char *draft;  /* the file being written, when it will be renamed to `path` */
-    rbl_buf held; /* all of a file that can have no draft, so that cancelling leaves the old one whole */
-    int failure;  /* an errno value */
+    char *path;      /* NULL for stdout and memory */
+    char *temp_path; /* the file being written, when it will be renamed to `path` */
+    rbl_buf held;    /* all of a file that can have no draft, so that cancelling leaves the old one whole */
+    int failure;     /* an errno value */
     bool gzip;
     z_stream zlib;
     size_t len;
@@ -33,21 +33,21 @@ struct rbl_out {
 };
 
 /* Links, devices and pipes are written in place, as is a file in a directory that we may not add to. */
-static int open_draft(rbl_out *out) {
+static int open_temp_file(rbl_out *out) {
     struct stat old;
     bool exists = lstat(out->path, &old) == 0;
     if (exists && (!S_ISREG(old.st_mode) || access(out->path, W_OK) != 0)) return -1;
-    size_t size = strlen(out->path) + DRAFT_SUFFIX_MAX;
-    char *draft = malloc(size);
-    if (!draft) return -1;
-    (void)snprintf(draft, size, "%s.%ld-%p" RBL_DRAFT_ENDING, out->path, (long)getpid(), (void *)out);
-    rbl_cancel_note_draft(draft);
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? old.st_mode & 0777 : 0666);
+    size_t size = strlen(out->path) + TEMP_SUFFIX_MAX;
+    char *temp_path = malloc(size);
+    if (!temp_path) return -1;
+    (void)snprintf(temp_path, size, "%s.%ld-%p" RBL_TEMP_ENDING, out->path, (long)getpid(), (void *)out);
+    rbl_cancel_set_temp_file(temp_path);
+    int fd = open(temp_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? old.st_mode & 0777 : 0666);
     if (fd < 0) {
-        free(draft);
+        free(temp_path);
         return -1;
     }
-    out->draft = draft;
+    out->temp_path = temp_path;
     return fd;
 }
 
@@ -67,7 +67,7 @@ static int open_in_place(const char *path) {
 
 /* Returns false, with errno set, if it cannot. */
 static bool open_path(rbl_out *out) {
-    out->fd = open_draft(out);
+    out->fd = open_temp_file(out);
     if (out->fd >= 0) return true;
     if (rbl_cancellable() && (has_type(out->path, S_IFREG) || access(out->path, F_OK) != 0)) {
         out->memory = &out->held;
@@ -230,7 +230,7 @@ rbl_status rbl_out_close(rbl_out *out, rbl_error *error) {
         if (close(out->fd) != 0 && !out->failure) out->failure = errno;
         out->fd = -1;
     }
-    if (out->draft && !out->failure && rename(out->draft, out->path) != 0) out->failure = errno;
+    if (out->temp_path && !out->failure && rename(out->temp_path, out->path) != 0) out->failure = errno;
 
     rbl_status status = RBL_OK;
     if (out->failure == ENOMEM) {
@@ -245,9 +245,9 @@ rbl_status rbl_out_close(rbl_out *out, rbl_error *error) {
 void rbl_out_abandon(rbl_out *out) {
     if (out->gzip) deflateEnd(&out->zlib);
     if (out->path && out->fd >= 0) close(out->fd);
-    if (out->draft) unlink(out->draft);
+    if (out->temp_path) unlink(out->temp_path);
     rbl_buf_free(&out->held);
-    free(out->draft);
+    free(out->temp_path);
     free(out->path);
     free(out);
 }

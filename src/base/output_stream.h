@@ -9,7 +9,7 @@
 typedef struct rbl_out rbl_out;
 
 /* While a file is being written, its draft has the file's name, a dot, some more, and this ending. */
-#define RBL_DRAFT_ENDING ".part"
+#define RBL_TEMP_ENDING ".part"
 
 /* Opens `path`, or stdout for "-". A regular file is replaced only by a successful rbl_out_close. On a cancellable
  * thread, cancelling fails the stream, also while it waits for a FIFO. */

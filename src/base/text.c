@@ -107,7 +107,7 @@ bool rbl_text_size(rbl_text text, int64_t *out) {
     text = rbl_text_trim(text);
     static const char PREFIXES[] = "kmg";
     const char *prefix = text.len ? memchr(PREFIXES, text.bytes[0] | ' ', sizeof PREFIXES - 1) : NULL;
-    for (const char *it = PREFIXES; prefix && it <= prefix; it++) size *= 1000;
+    for (const char *letter = PREFIXES; prefix && letter <= prefix; letter++) size *= 1000;
     text = rbl_text_after(text, prefix != NULL);
     if (!(text.len == 0 || rbl_text_is(text, "B") || rbl_text_is(text, "b")) || !(size >= 1 && size < 1e18))
         return false;

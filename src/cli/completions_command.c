@@ -64,16 +64,16 @@ static void put_bash(rbl_out *out) {
                       "    'completions '*) words='bash zsh fish man' ;;\n");
     for (size_t i = 0; rbl_command_at(i); i++) {
         const rbl_command *command = rbl_command_at(i);
-        option state;
-        for (rbl_text help = rbl_text_of(command->help); next_option(&help, &state);) {
-            if (!put_choices(NULL, command, state.name)) continue;
-            rbl_out_printf(out, "    '%s --%.*s '*) words='", command->name, (int)state.name.len, state.name.bytes);
-            put_choices(out, command, state.name);
+        option parsed;
+        for (rbl_text help = rbl_text_of(command->help); next_option(&help, &parsed);) {
+            if (!put_choices(NULL, command, parsed.name)) continue;
+            rbl_out_printf(out, "    '%s --%.*s '*) words='", command->name, (int)parsed.name.len, parsed.name.bytes);
+            put_choices(out, command, parsed.name);
             rbl_out_puts(out, "' ;;\n");
         }
         rbl_out_printf(out, "    '%s '*' -'*) words='--help", command->name);
-        for (rbl_text help = rbl_text_of(command->help); next_option(&help, &state);)
-            rbl_out_printf(out, " --%.*s", (int)state.name.len, state.name.bytes);
+        for (rbl_text help = rbl_text_of(command->help); next_option(&help, &parsed);)
+            rbl_out_printf(out, " --%.*s", (int)parsed.name.len, parsed.name.bytes);
         rbl_out_puts(out, "' ;;\n");
     }
     rbl_out_puts(out, "    esac\n  fi\n  COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n}\n"
@@ -92,13 +92,13 @@ static void put_zsh(rbl_out *out) {
     for (size_t i = 0; rbl_command_at(i); i++) {
         const rbl_command *command = rbl_command_at(i);
         rbl_out_printf(out, "  %s) _arguments -S", command->name);
-        option state;
-        for (rbl_text help = rbl_text_of(command->help); next_option(&help, &state);) {
-            rbl_out_printf(out, " \\\n    '*--%.*s[", (int)state.name.len, state.name.bytes);
-            put_quotable(out, state.meaning);
-            bool few = put_choices(NULL, command, state.name);
-            rbl_out_puts(out, few ? "]:value:(" : state.takes_value ? "]:value:_files'" : "]'");
-            if (few && put_choices(out, command, state.name)) rbl_out_puts(out, ")'");
+        option parsed;
+        for (rbl_text help = rbl_text_of(command->help); next_option(&help, &parsed);) {
+            rbl_out_printf(out, " \\\n    '*--%.*s[", (int)parsed.name.len, parsed.name.bytes);
+            put_quotable(out, parsed.meaning);
+            bool few = put_choices(NULL, command, parsed.name);
+            rbl_out_puts(out, few ? "]:value:(" : parsed.takes_value ? "]:value:_files'" : "]'");
+            if (few && put_choices(out, command, parsed.name)) rbl_out_puts(out, ")'");
         }
         rbl_out_puts(out, command == &rbl_completions_command ? " ':shell:(bash zsh fish man)' ;;\n"
                                                               : " '*:file:_files' ;;\n");
@@ -114,14 +114,14 @@ static void put_fish(rbl_out *out) {
         rbl_out_printf(out, "complete -c rblens -n __fish_use_subcommand -f -a %s -d '", command->name);
         put_quotable(out, rbl_text_of(command->summary));
         rbl_out_puts(out, "'\n");
-        option state;
-        for (rbl_text help = rbl_text_of(command->help); next_option(&help, &state);) {
+        option parsed;
+        for (rbl_text help = rbl_text_of(command->help); next_option(&help, &parsed);) {
             rbl_out_printf(out, "complete -c rblens -n '__fish_seen_subcommand_from %s' -l %.*s", command->name,
-                           (int)state.name.len, state.name.bytes);
-            bool few = put_choices(NULL, command, state.name);
-            rbl_out_puts(out, few ? " -x -a '" : state.takes_value ? " -r -d '" : " -d '");
-            if (few && put_choices(out, command, state.name)) rbl_out_puts(out, "' -d '");
-            put_quotable(out, state.meaning);
+                           (int)parsed.name.len, parsed.name.bytes);
+            bool few = put_choices(NULL, command, parsed.name);
+            rbl_out_puts(out, few ? " -x -a '" : parsed.takes_value ? " -r -d '" : " -d '");
+            if (few && put_choices(out, command, parsed.name)) rbl_out_puts(out, "' -d '");
+            put_quotable(out, parsed.meaning);
             rbl_out_puts(out, "'\n");
         }
     }
@@ -145,10 +145,10 @@ static void put_section(rbl_out *out, const rbl_command *command) {
     for (rbl_text help = rbl_text_of(command->help); help.len > 0;) {
         rbl_text line = rbl_text_line(&help);
         rbl_text words = rbl_text_trim(line);
-        option state;
-        if (read_option(line, &state)) {
-            put_roff(out, ".TP\n\\fB", state.head);
-            if (state.meaning.len) put_roff(out, "", state.meaning);
+        option parsed;
+        if (read_option(line, &parsed)) {
+            put_roff(out, ".TP\n\\fB", parsed.head);
+            if (parsed.meaning.len) put_roff(out, "", parsed.meaning);
         } else if (rbl_text_starts(words, "Usage: ") || rbl_text_starts(line, "       rblens ")) {
             put_roff(out, "\\fB", rbl_text_after(words, words.bytes[0] == 'U' ? strlen("Usage: ") : 0));
             if (help.len > 0 && help.bytes[0] != '\n') rbl_out_puts(out, ".br\n");

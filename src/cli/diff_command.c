@@ -9,23 +9,23 @@
 
 enum { DEFAULT_LIMIT = 20 };
 
-typedef enum { TEXT, JSON, MARKDOWN, FLAMEGRAPH, FORMS } form;
+typedef enum { TEXT, JSON, MARKDOWN, FLAMEGRAPH, FORMATS } diff_format;
 
 static const struct {
     const char *name, *extension;
-} FORM_NAMES[FORMS] = {{"text", ".txt"}, {"json", ".json"}, {"markdown", ".md"}, {"flamegraph", ".svg"}};
+} FORMAT_NAMES[FORMATS] = {{"text", ".txt"}, {"json", ".json"}, {"markdown", ".md"}, {"flamegraph", ".svg"}};
 
 typedef struct {
-    form form; /* FORMS until it is chosen */
+    diff_format format; /* FORMS until it is chosen */
     const char *output;
     size_t limit;
-    double most; /* the rise that is let pass, as a fraction; below 0 for any */
-} settings;
+    double max_rise; /* the rise that is let pass, as a fraction; below 0 for any */
+} diff_settings;
 
 static rbl_status set_format(void *target, const char *value, rbl_error *error) {
-    settings *chosen = target;
-    for (chosen->form = 0; chosen->form < FORMS; chosen->form++) {
-        if (strcmp(FORM_NAMES[chosen->form].name, value ? value : "json") == 0) return RBL_OK;
+    diff_settings *chosen = target;
+    for (chosen->format = 0; chosen->format < FORMATS; chosen->format++) {
+        if (strcmp(FORMAT_NAMES[chosen->format].name, value ? value : "json") == 0) return RBL_OK;
     }
     return rbl_fail(error, RBL_USAGE, "unknown format '%.200s'. Choose one of: text, json, markdown, flamegraph.",
                     value);
@@ -39,27 +39,27 @@ static rbl_status set_fail_above(void *target, const char *value, rbl_error *err
     if (!read || !(rbl_text_is(rest, "%") || (rest.len == 0 && (points == 0 || points >= 1)))) {
         return rbl_fail(error, RBL_USAGE, "--fail-above '%.200s' is not a percentage. Give one such as 5%%.", value);
     }
-    ((settings *)target)->most = points / 100;
+    ((diff_settings *)target)->max_rise = points / 100;
     return RBL_OK;
 }
 
 static const rbl_option OPTIONS[] = {
     {"json", 0, false, set_format, 0},
     {"format", 'f', true, set_format, 0},
-    {"output", 'o', true, rbl_set_string, offsetof(settings, output)},
-    {"limit", 0, true, rbl_set_limit, offsetof(settings, limit)},
+    {"output", 'o', true, rbl_set_string, offsetof(diff_settings, output)},
+    {"limit", 0, true, rbl_set_limit, offsetof(diff_settings, limit)},
     {"fail-above", 0, true, set_fail_above, 0},
 };
 
-static rbl_status settle(settings *chosen, char **operands, rbl_error *error) {
+static rbl_status check_arguments(diff_settings *chosen, char **operands, rbl_error *error) {
     if (!operands[0] || !operands[1] || operands[2]) {
         return rbl_fail(error, RBL_USAGE, "name two recordings, as in: rblens diff before.rbl after.rbl");
     }
-    if (chosen->form == FORMS && strcmp(chosen->output, "-") == 0) chosen->form = TEXT;
-    for (form item = 0; chosen->form == FORMS && item < FORMS; item++) {
-        if (rbl_text_ends(rbl_text_of(chosen->output), FORM_NAMES[item].extension)) chosen->form = item;
+    if (chosen->format == FORMATS && strcmp(chosen->output, "-") == 0) chosen->format = TEXT;
+    for (diff_format item = 0; chosen->format == FORMATS && item < FORMATS; item++) {
+        if (rbl_text_ends(rbl_text_of(chosen->output), FORMAT_NAMES[item].extension)) chosen->format = item;
     }
-    if (chosen->form < FORMS) return RBL_OK;
+    if (chosen->format < FORMATS) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "cannot tell a format from the name %.600s. End it in .txt, .json, .md or .svg.",
                     chosen->output);
 }
@@ -97,32 +97,32 @@ static rbl_status load(rbl_input inputs[RBL_SIDES], char **operands, const char 
 
 typedef struct {
     const rbl_diff *diff;
-    const settings *chosen;
+    const diff_settings *chosen;
 } print_job;
 
 static rbl_status print(const void *context, const char *path, rbl_error *error) {
     const rbl_diff *diff = ((const print_job *)context)->diff;
-    const settings *chosen = ((const print_job *)context)->chosen;
+    const diff_settings *chosen = ((const print_job *)context)->chosen;
     rbl_out *out = NULL;
     rbl_status status = rbl_out_open(path, &out, error);
     if (status != RBL_OK) return status;
-    if (chosen->form == TEXT)
+    if (chosen->format == TEXT)
         rbl_diff_text(diff, chosen->limit, strcmp(chosen->output, "-") == 0 && rbl_wants_colour(), out);
-    if (chosen->form == JSON) rbl_diff_json(diff, out);
-    if (chosen->form == MARKDOWN) rbl_diff_markdown(diff, chosen->limit, out);
-    return rbl_out_finish(out, chosen->form != FLAMEGRAPH || rbl_diff_flamegraph(diff, out), error);
+    if (chosen->format == JSON) rbl_diff_json(diff, out);
+    if (chosen->format == MARKDOWN) rbl_diff_markdown(diff, chosen->limit, out);
+    return rbl_out_finish(out, chosen->format != FLAMEGRAPH || rbl_diff_flamegraph(diff, out), error);
 }
 
-static bool raise_alarm(const rbl_diff *diff, double most) {
-    for (size_t i = 0; most >= 0 && i < diff->changes.len; i++) {
+static bool exceeds_limit(const rbl_diff *diff, double max_rise) {
+    for (size_t i = 0; max_rise >= 0 && i < diff->changes.len; i++) {
         const rbl_change *change = &diff->changes.items[i];
-        if (rbl_change_rise(change) <= most) continue;
+        if (rbl_change_rise(change) <= max_rise) continue;
         rbl_say("the share of %.300s rose by %s points, which is past --fail-above.",
                 rbl_name_of(&diff->merged.tables, change->function).bytes,
                 rbl_format_points(rbl_change_rise(change)).text + 1);
         return true;
     }
-    if (most > 0 && rbl_diff_noise(diff) > 2 * most) {
+    if (max_rise > 0 && rbl_diff_noise(diff) > 2 * max_rise) {
         rbl_say("warning: with so few samples, a rise of up to %s points passes as noise. Record for longer.",
                 rbl_format_points(rbl_diff_noise(diff)).text + 1);
     }
@@ -134,15 +134,15 @@ static int run(const char *program, char **argv) {
     rbl_error error;
     rbl_input inputs[RBL_SIDES] = {0};
     rbl_diff diff = {0};
-    settings chosen = {.form = FORMS, .output = "-", .limit = DEFAULT_LIMIT, .most = -1};
+    diff_settings chosen = {.format = FORMATS, .output = "-", .limit = DEFAULT_LIMIT, .max_rise = -1};
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &chosen}, rbl_input_options(&inputs[RBL_BEFORE])};
     rbl_status status = rbl_parse_options(&rbl_diff_command, argv, groups, RBL_COUNT(groups), false, &error);
-    if (status == RBL_OK) status = settle(&chosen, argv, &error);
+    if (status == RBL_OK) status = check_arguments(&chosen, argv, &error);
     if (status == RBL_OK) status = load(inputs, argv, chosen.output, &error);
     if (status == RBL_OK && !rbl_diff_build(&diff, &inputs[RBL_BEFORE].profile, &inputs[RBL_AFTER].profile))
         status = rbl_fail_memory(&error);
     if (status == RBL_OK) status = rbl_sudo_write(chosen.output, print, &(print_job){&diff, &chosen}, &error);
-    bool alarm = status == RBL_OK && raise_alarm(&diff, chosen.most);
+    bool alarm = status == RBL_OK && exceeds_limit(&diff, chosen.max_rise);
     rbl_diff_free(&diff);
     for (rbl_side side = 0; side < RBL_SIDES; side++) rbl_input_free(&inputs[side]);
     return alarm ? RBL_EXIT_ALARM : rbl_exit_status(status, &error);

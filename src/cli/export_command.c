@@ -12,22 +12,22 @@ typedef struct {
     const char *output;
     rbl_source_map sources;
     const rbl_profile *profile;
-} settings;
+} export_settings;
 
 static rbl_status set_format(void *target, const char *value, rbl_error *error) {
-    settings *chosen = target;
+    export_settings *chosen = target;
     chosen->format = rbl_format_named(value, error);
     return chosen->format ? RBL_OK : RBL_USAGE;
 }
 
 static rbl_status set_output(void *target, const char *value, rbl_error *error) {
     if (!*value) return rbl_fail(error, RBL_USAGE, "the output's path is empty. Name a file, or '-' for stdout.");
-    ((settings *)target)->output = value;
+    ((export_settings *)target)->output = value;
     return RBL_OK;
 }
 
 static rbl_status set_source(void *target, const char *value, rbl_error *error) {
-    settings *chosen = target;
+    export_settings *chosen = target;
     chosen->options.sources = &chosen->sources;
     return value ? rbl_source_map_add(&chosen->sources, value, error) : RBL_OK;
 }
@@ -37,10 +37,10 @@ static const rbl_option OPTIONS[] = {
     {"source-map", 0, true, set_source, 0},
     {"format", 'f', true, set_format, 0},
     {"output", 'o', true, set_output, 0},
-    {"all-threads", 0, false, rbl_set_flag, offsetof(settings, options.all_threads)},
+    {"all-threads", 0, false, rbl_set_flag, offsetof(export_settings, options.all_threads)},
 };
 
-static rbl_status settle_format(settings *chosen, rbl_error *error) {
+static rbl_status choose_format(export_settings *chosen, rbl_error *error) {
     bool to_stdout = strcmp(chosen->output, "-") == 0;
     if (!chosen->format && to_stdout) {
         return rbl_fail(error, RBL_USAGE,
@@ -61,7 +61,7 @@ static rbl_status settle_format(settings *chosen, rbl_error *error) {
 }
 
 static rbl_status write_export(const void *context, const char *path, rbl_error *error) {
-    const settings *chosen = context;
+    const export_settings *chosen = context;
     return rbl_export(chosen->profile, chosen->format, &chosen->options, path, error);
 }
 
@@ -69,10 +69,10 @@ static int run(const char *program, char **argv) {
     (void)program;
     rbl_error error;
     rbl_input input = {0};
-    settings chosen = {.output = "-", .profile = &input.profile};
+    export_settings chosen = {.output = "-", .profile = &input.profile};
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &chosen}, rbl_input_options(&input)};
     rbl_status status = rbl_parse_options(&rbl_export_command, argv, groups, RBL_COUNT(groups), false, &error);
-    if (status == RBL_OK) status = settle_format(&chosen, &error);
+    if (status == RBL_OK) status = choose_format(&chosen, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_export_command, argv, chosen.output, &error);
     if (status == RBL_OK) status = rbl_sudo_write(chosen.output, write_export, &chosen, &error);
     RBL_VEC_FREE(&chosen.sources);

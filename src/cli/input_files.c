@@ -30,9 +30,9 @@ typedef struct {
     RBL_VEC(struct stat) seen;
     struct stat output;
     bool output_exists;
-} loading;
+} input_loader;
 
-static bool look_at(const char *path, int standard, struct stat *info) {
+static bool stat_path(const char *path, int standard, struct stat *info) {
     return (strcmp(path, "-") == 0 ? fstat(standard, info) : stat(path, info)) == 0;
 }
 
@@ -40,23 +40,23 @@ static bool same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static rbl_status load_file(loading *state, const char *path) {
+static rbl_status load_file(input_loader *loader, const char *path) {
     struct stat info;
-    if (!look_at(path, STDIN_FILENO, &info)) return rbl_fail_io(state->error, "read", path, errno);
-    if (state->output_exists && S_ISREG(info.st_mode) && same_file(&info, &state->output)) {
-        return rbl_fail(state->error, RBL_USAGE, "the output would overwrite the input %s. Choose another path for it.",
-                        path);
+    if (!stat_path(path, STDIN_FILENO, &info)) return rbl_fail_io(loader->error, "read", path, errno);
+    if (loader->output_exists && S_ISREG(info.st_mode) && same_file(&info, &loader->output)) {
+        return rbl_fail(loader->error, RBL_USAGE,
+                        "the output would overwrite the input %s. Choose another path for it.", path);
     }
     if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO)) {
-        return rbl_fail(state->error, RBL_USAGE, "the input is a terminal. Pipe a recording in, or name a file.");
+        return rbl_fail(loader->error, RBL_USAGE, "the input is a terminal. Pipe a recording in, or name a file.");
     }
-    for (size_t i = 0; i < state->seen.len; i++) {
-        if (!same_file(&info, &state->seen.items[i])) continue;
-        rbl_profile_warn(state->profile, "%s is given twice; it is counted once.", path);
+    for (size_t i = 0; i < loader->seen.len; i++) {
+        if (!same_file(&info, &loader->seen.items[i])) continue;
+        rbl_profile_warn(loader->profile, "%s is given twice; it is counted once.", path);
         return RBL_OK;
     }
-    if (!RBL_VEC_PUSH(&state->seen, info)) return rbl_fail_memory(state->error);
-    return rbl_import_file(state->profile, path, state->error);
+    if (!RBL_VEC_PUSH(&loader->seen, info)) return rbl_fail_memory(loader->error);
+    return rbl_import_file(loader->profile, path, loader->error);
 }
 
 static int is_recording(const struct dirent *entry) {
@@ -64,59 +64,59 @@ static int is_recording(const struct dirent *entry) {
 }
 
 /* A directory that is being recorded into may hold a file with nothing in it yet. That costs only a warning. */
-static rbl_status load_entry(loading *state, const char *directory, const char *name) {
+static rbl_status load_entry(input_loader *loader, const char *directory, const char *name) {
     size_t size = strlen(directory) + strlen(name) + 2;
     char *path = malloc(size);
-    if (!path) return rbl_fail_memory(state->error);
+    if (!path) return rbl_fail_memory(loader->error);
     (void)snprintf(path, size, "%s%s%s", directory, rbl_text_ends(rbl_text_of(directory), "/") ? "" : "/", name);
-    size_t processes = state->profile->processes.len;
+    size_t processes = loader->profile->processes.len;
     int64_t start = 0;
-    rbl_status status = load_file(state, path);
+    rbl_status status = load_file(loader, path);
     if (status == RBL_IO && rbl_store_start_of(rbl_text_of(name), &start) && access(path, F_OK) != 0)
         status = RBL_OK; /* pruned */
     free(path);
-    if (status != RBL_BAD_INPUT || state->profile->processes.len > processes) return status;
-    rbl_profile_warn(state->profile, "skipped: %s", state->error->message);
+    if (status != RBL_BAD_INPUT || loader->profile->processes.len > processes) return status;
+    rbl_profile_warn(loader->profile, "skipped: %s", loader->error->message);
     return RBL_OK;
 }
 
 /* UTC times. */
 typedef struct {
     int64_t from, to;
-} stretch;
+} time_range;
 
 /* When a piece of an archive was recorded, with room for doubt; all time for any other file. */
-static stretch stretch_of(const char *directory, const char *name) {
+static time_range range_of(const char *directory, const char *name) {
     char path[PATH_MAX];
     struct stat about;
     int64_t start = 0;
     (void)snprintf(path, sizeof path, "%s/%s", directory, name);
     if (!rbl_store_start_of(rbl_text_of(name), &start) || stat(path, &about) != 0 ||
         about.st_mtime < start / RBL_SECOND - 1 || about.st_mtime > INT64_MAX / RBL_SECOND / 2) {
-        return (stretch){INT64_MIN, INT64_MAX};
+        return (time_range){INT64_MIN, INT64_MAX};
     }
-    return (stretch){start - 2 * RBL_SECOND, (about.st_mtime + 3) * RBL_SECOND};
+    return (time_range){start - 2 * RBL_SECOND, (about.st_mtime + 3) * RBL_SECOND};
 }
 
 /* A full archive is too much to read for a few minutes of it. The filter's times depend on when it begins and ends, so
  * its first and last pieces are read in any case. */
-static stretch wanted_of(const loading *state, const char *directory, struct dirent **entries, int count) {
-    stretch wanted = {INT64_MIN, INT64_MAX};
-    if (!state->alone || count == 0) return wanted;
-    int64_t epoch = stretch_of(directory, entries[0]->d_name).from;
-    int64_t last = stretch_of(directory, entries[count - 1]->d_name).to;
+static time_range wanted_of(const input_loader *loader, const char *directory, struct dirent **entries, int count) {
+    time_range wanted = {INT64_MIN, INT64_MAX};
+    if (!loader->alone || count == 0) return wanted;
+    int64_t epoch = range_of(directory, entries[0]->d_name).from;
+    int64_t last = range_of(directory, entries[count - 1]->d_name).to;
     if (epoch == INT64_MIN || last == INT64_MAX) return wanted;
     int64_t end = last - epoch;
-    int64_t from = state->filter->from.kind ? rbl_time_spec_offset(state->filter->from, epoch, 0, end) : 0;
+    int64_t from = loader->filter->from.kind ? rbl_time_spec_offset(loader->filter->from, epoch, 0, end) : 0;
     int64_t to =
-        state->filter->to.kind ? rbl_time_spec_offset(state->filter->to, epoch, rbl_clamp(from, 0, end), end) : end;
+        loader->filter->to.kind ? rbl_time_spec_offset(loader->filter->to, epoch, rbl_clamp(from, 0, end), end) : end;
     /* An offset counts from the true start, which is later than `epoch`. */
-    return (stretch){epoch + rbl_clamp(from, 0, end), epoch + rbl_clamp(to, 0, end) + 3 * RBL_SECOND};
+    return (time_range){epoch + rbl_clamp(from, 0, end), epoch + rbl_clamp(to, 0, end) + 3 * RBL_SECOND};
 }
 
 /* Beside continuous pieces, the profiles of jobs and requests would count the same time twice. Returns the new count.
  */
-static int without_job_profiles(loading *state, struct dirent **entries, int count) {
+static int without_job_profiles(input_loader *loader, struct dirent **entries, int count) {
     bool has_segments = false;
     int64_t start = 0;
     for (int i = 0; i < count; i++) has_segments |= rbl_store_start_of(rbl_text_of(entries[i]->d_name), &start);
@@ -129,7 +129,7 @@ static int without_job_profiles(loading *state, struct dirent **entries, int cou
         }
     }
     if (kept < count) {
-        rbl_profile_warn(state->profile,
+        rbl_profile_warn(loader->profile,
                          "%d profiles of jobs or requests were left out, as they overlap the continuous "
                          "ones. Name them to read them.",
                          count - kept);
@@ -137,21 +137,21 @@ static int without_job_profiles(loading *state, struct dirent **entries, int cou
     return kept;
 }
 
-static rbl_status load_directory(loading *state, const char *path) {
+static rbl_status load_directory(input_loader *loader, const char *path) {
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, is_recording, alphasort);
-    if (count < 0) return rbl_fail_io(state->error, "read", path, errno);
+    if (count < 0) return rbl_fail_io(loader->error, "read", path, errno);
     rbl_status status = RBL_OK;
     if (count == 0) {
-        status = rbl_fail(state->error, RBL_BAD_INPUT,
+        status = rbl_fail(loader->error, RBL_BAD_INPUT,
                           "%s holds no .rbl file. Name a recording, or a directory that has some.", path);
     }
-    count = without_job_profiles(state, entries, count);
-    stretch wanted = wanted_of(state, path, entries, count);
+    count = without_job_profiles(loader, entries, count);
+    time_range wanted = wanted_of(loader, path, entries, count);
     for (int i = 0; i < count; i++) {
-        stretch segment = stretch_of(path, entries[i]->d_name);
+        time_range segment = range_of(path, entries[i]->d_name);
         bool needed = i == 0 || i == count - 1 || (segment.to >= wanted.from && segment.from <= wanted.to);
-        if (status == RBL_OK && needed) status = load_entry(state, path, entries[i]->d_name);
+        if (status == RBL_OK && needed) status = load_entry(loader, path, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
@@ -165,15 +165,15 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
                         command->name);
     }
     rbl_profile *profile = &input->profile;
-    loading state = {.profile = profile, .filter = &input->filter, .alone = !operands[1], .error = error};
-    state.output_exists = look_at(output, STDOUT_FILENO, &state.output);
+    input_loader loader = {.profile = profile, .filter = &input->filter, .alone = !operands[1], .error = error};
+    loader.output_exists = stat_path(output, STDOUT_FILENO, &loader.output);
     rbl_status status = RBL_OK;
     for (; *operands && status == RBL_OK; operands++) {
         struct stat info;
         bool directory = strcmp(*operands, "-") != 0 && stat(*operands, &info) == 0 && S_ISDIR(info.st_mode);
-        status = directory ? load_directory(&state, *operands) : load_file(&state, *operands);
+        status = directory ? load_directory(&loader, *operands) : load_file(&loader, *operands);
     }
-    RBL_VEC_FREE(&state.seen);
+    RBL_VEC_FREE(&loader.seen);
     if (status == RBL_OK && profile->processes.len == 0) status = RBL_BAD_INPUT; /* `error` is the last one skipped */
     if (status == RBL_OK && !rbl_profile_finish(profile)) status = rbl_fail_memory(error);
     if (status == RBL_OK) status = rbl_filter_apply(&input->filter, profile, error);

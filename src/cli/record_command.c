@@ -12,30 +12,30 @@
 
 enum { MAX_COMMAND_TEXT = 4096 };
 
-static rbl_status set_engine(void *it, const char *value, rbl_error *error) {
+static rbl_status set_engine(void *target, const char *value, rbl_error *error) {
     static const char *const NAMES[] = {"auto", "inproc", "attach", "bpf"};
     for (size_t i = 0; i < RBL_COUNT(NAMES); i++) {
-        if (strcmp(value, NAMES[i]) == 0) return ((rbl_record_settings *)it)->engine = (rbl_engine_choice)i, RBL_OK;
+        if (strcmp(value, NAMES[i]) == 0) return ((rbl_record_settings *)target)->engine = (rbl_engine_choice)i, RBL_OK;
     }
     return rbl_fail(error, RBL_USAGE, "--engine cannot be '%s'. Use auto, inproc, attach or bpf.", value);
 }
 
-static rbl_status set_scheduler(void *it, const char *value, rbl_error *error) {
+static rbl_status set_scheduler(void *target, const char *value, rbl_error *error) {
     bool automatic = strcmp(value, "auto") == 0;
-    ((rbl_record_settings *)it)->scheduler = automatic ? NULL : value;
+    ((rbl_record_settings *)target)->scheduler = automatic ? NULL : value;
     if (automatic || strcmp(value, "signal") == 0 || strcmp(value, "thread") == 0) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--scheduler cannot be '%s'. Use auto, signal or thread.", value);
 }
 
-static rbl_status set_every(void *it, const char *value, rbl_error *error) {
-    ((rbl_record_settings *)it)->every = value;
+static rbl_status set_every(void *target, const char *value, rbl_error *error) {
+    ((rbl_record_settings *)target)->every = value;
     if (rbl_text_count(rbl_text_of(value), RBL_MAX_EVERY)) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--every cannot be '%s'. Give a number of objects, from 1 to %d.", value,
                     RBL_MAX_EVERY);
 }
 
-static rbl_status set_calls(void *it, const char *value, rbl_error *error) {
-    rbl_buf *calls = &((rbl_record_settings *)it)->calls;
+static rbl_status set_calls(void *target, const char *value, rbl_error *error) {
+    rbl_buf *calls = &((rbl_record_settings *)target)->calls;
     if (calls->len) calls->items[calls->len - 1] = ',';
     rbl_buf_put(calls, value, strlen(value) + 1);
     return calls->failed ? rbl_fail_memory(error) : RBL_OK;
@@ -50,7 +50,7 @@ static const rbl_option OPTIONS[] = {
     {"every", 0, true, set_every, 0},
 };
 
-static rbl_status settle_mode(rbl_record_settings *settings, rbl_error *error) {
+static rbl_status check_mode(rbl_record_settings *settings, rbl_error *error) {
     rbl_sampling *sampling = &settings->sampling;
     if (settings->calls.len && !sampling->mode_given) sampling->mode = RBL_MODE_SYSCALL;
     if (settings->calls.len && sampling->mode != RBL_MODE_SYSCALL) {
@@ -73,7 +73,7 @@ static rbl_status settle_mode(rbl_record_settings *settings, rbl_error *error) {
 }
 
 /* An option that only one engine has chooses that engine. */
-static rbl_status settle_engine(rbl_record_settings *settings, rbl_error *error) {
+static rbl_status choose_engine(rbl_record_settings *settings, rbl_error *error) {
     const char *kernel = settings->sampling.mode == RBL_MODE_SYSCALL ? "syscall mode"
                          : settings->engine == RBL_ENGINE_BPF        ? "--engine bpf"
                                                                      : NULL;
@@ -107,9 +107,9 @@ static rbl_status settle_engine(rbl_record_settings *settings, rbl_error *error)
     return RBL_OK;
 }
 
-static rbl_status settle(rbl_record_settings *settings, rbl_error *error) {
-    rbl_status status = settle_mode(settings, error);
-    if (status == RBL_OK) status = settle_engine(settings, error);
+static rbl_status check_settings(rbl_record_settings *settings, rbl_error *error) {
+    rbl_status status = check_mode(settings, error);
+    if (status == RBL_OK) status = choose_engine(settings, error);
     if (status != RBL_OK) return status;
     if (settings->sampling.pids.len && settings->command[0]) {
         return rbl_fail(error, RBL_USAGE, "record takes --pid or a command ('%s'), not both. Join pids with commas.",
@@ -146,13 +146,13 @@ static bool join_command(char **command, rbl_buf *text) {
 
 static int record(rbl_record_settings *settings, const char *program) {
     char lib[PATH_MAX];
-    bool equipped = rbl_find_lib(program, lib);
+    bool has_lib = rbl_find_lib(program, lib);
 #if RBL_LINUX
     if (!settings->command[0]) return rbl_record_pids(settings);
-    bool inside = settings->engine == RBL_ENGINE_INPROC || (settings->engine == RBL_ENGINE_AUTO && equipped);
-    if (!inside) return rbl_record_outside(settings, equipped ? lib : NULL);
+    bool inside = settings->engine == RBL_ENGINE_INPROC || (settings->engine == RBL_ENGINE_AUTO && has_lib);
+    if (!inside) return rbl_record_outside(settings, has_lib ? lib : NULL);
 #endif
-    if (equipped) return rbl_record_inside(settings, lib);
+    if (has_lib) return rbl_record_inproc(settings, lib);
     rbl_say("cannot find rblens's Ruby files near this binary. Run 'gem install rblens', or 'make install'.");
     return RBL_EXIT_FAILURE;
 }
@@ -162,7 +162,7 @@ static int run(const char *program, char **argv) {
     rbl_error error;
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &settings}, rbl_sampling_options(&settings.sampling)};
     rbl_status status = rbl_parse_options(&rbl_record_command, argv, groups, RBL_COUNT(groups), true, &error);
-    if (status == RBL_OK) status = settle(&settings, &error);
+    if (status == RBL_OK) status = check_settings(&settings, &error);
     if (status == RBL_OK && settings.sampling.native) status = check_native(&error);
     if (status == RBL_OK && !join_command(argv, &settings.command_text)) status = rbl_fail_memory(&error);
     int exit_status = status == RBL_OK ? record(&settings, program) : rbl_exit_status(status, &error);

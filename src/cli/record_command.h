@@ -23,7 +23,7 @@ typedef struct {
 #define RBL_OTHERS_LEFT "there were Ruby subprocesses, which were left alone. Add --subprocesses to profile them too."
 
 /* Runs the command under the in-process engine. `lib` has our Ruby files. */
-int rbl_record_inside(rbl_record_settings *settings, const char *lib);
+int rbl_record_inproc(rbl_record_settings *settings, const char *lib);
 
 #if RBL_LINUX
 int rbl_record_pids(rbl_record_settings *settings);

@@ -7,8 +7,8 @@
 #include <stdio.h>
 
 /* How often we look whether the first Ruby has come, and needs us. */
-#define QUICKEST_LOOK RBL_MS
-#define SLOWEST_LOOK (20 * RBL_MS)
+#define SHORTEST_POLL RBL_MS
+#define LONGEST_POLL (20 * RBL_MS)
 
 /* Only the command line decides: a variable may be left from an outer `record`, or meant for rblens/auto. */
 static bool pass(const char *variable, const char *value) {
@@ -36,17 +36,17 @@ static bool pass_settings(const rbl_record_settings *settings) {
 
 static bool repeat_message(const rbl_session *session, const char *name, const char *prefix) {
     rbl_buf text = {0};
-    bool heard = rbl_session_received(session, name, &text);
-    if (heard) rbl_say("%s%.*s", prefix, (int)text.len, rbl_buf_text(&text).bytes);
+    bool received = rbl_session_received(session, name, &text);
+    if (received) rbl_say("%s%.*s", prefix, (int)text.len, rbl_buf_text(&text).bytes);
     rbl_buf_free(&text);
-    return heard;
+    return received;
 }
 
 #if RBL_LINUX
-static bool goes_outside(const rbl_session *session, const rbl_child *child) {
+static bool needs_attach(const rbl_session *session, const rbl_child *child) {
     for (int64_t started = rbl_now(); !rbl_session_received(session, "outside", NULL);) {
         if (rbl_session_received(session, "inside", NULL) || rbl_child_has_exited(child)) return false;
-        struct timespec pause = rbl_timespec(rbl_clamp((rbl_now() - started) / 16, QUICKEST_LOOK, SLOWEST_LOOK));
+        struct timespec pause = rbl_timespec(rbl_clamp((rbl_now() - started) / 16, SHORTEST_POLL, LONGEST_POLL));
         nanosleep(&pause, NULL);
     }
     return true;
@@ -60,7 +60,7 @@ static int record(rbl_record_settings *settings, const rbl_session *session, rbl
         return rbl_say("%s", error.message), rbl_child_wait(child);
     }
 #if RBL_LINUX
-    if (settings->engine == RBL_ENGINE_AUTO && goes_outside(session, child))
+    if (settings->engine == RBL_ENGINE_AUTO && needs_attach(session, child))
         return rbl_record_instead(settings, child, session);
 #endif
     int exit_status = rbl_child_wait(child);
@@ -76,7 +76,7 @@ static int record(rbl_record_settings *settings, const rbl_session *session, rbl
     return exit_status;
 }
 
-int rbl_record_inside(rbl_record_settings *settings, const char *lib) {
+int rbl_record_inproc(rbl_record_settings *settings, const char *lib) {
     rbl_record_output *destination = &settings->destination;
     rbl_error error;
     rbl_session session = {0};

@@ -6,15 +6,15 @@
 typedef struct {
     rbl_report_options options;
     bool json;
-} settings;
+} report_settings;
 
 static const rbl_option OPTIONS[] = {
-    {"json", 0, false, rbl_set_flag, offsetof(settings, json)},
-    {"all-threads", 0, false, rbl_set_flag, offsetof(settings, options.all_threads)},
-    {"limit", 0, true, rbl_set_limit, offsetof(settings, options.limit)},
+    {"json", 0, false, rbl_set_flag, offsetof(report_settings, json)},
+    {"all-threads", 0, false, rbl_set_flag, offsetof(report_settings, options.all_threads)},
+    {"limit", 0, true, rbl_set_limit, offsetof(report_settings, options.limit)},
 };
 
-static rbl_status print(const rbl_profile *profile, const settings *chosen, rbl_error *error) {
+static rbl_status print(const rbl_profile *profile, const report_settings *chosen, rbl_error *error) {
     rbl_out *out = NULL;
     rbl_status status = rbl_out_open("-", &out, error);
     if (status != RBL_OK) return status;
@@ -26,7 +26,7 @@ static int run(const char *program, char **argv) {
     (void)program;
     rbl_error error;
     rbl_input input = {0};
-    settings chosen = {.options.colour = rbl_wants_colour()};
+    report_settings chosen = {.options.colour = rbl_wants_colour()};
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &chosen}, rbl_input_options(&input)};
     rbl_status status = rbl_parse_options(&rbl_report_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_report_command, argv, "-", &error);

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-static rbl_status set_pids(void *it, const char *value, rbl_error *error) {
-    rbl_ids *pids = &((rbl_sampling *)it)->pids;
+static rbl_status set_pids(void *target, const char *value, rbl_error *error) {
+    rbl_ids *pids = &((rbl_sampling *)target)->pids;
     /* Spaces and line ends too, as pgrep and a pid file give them. */
     static const char SEPARATORS[] = ", \t\r\n";
     const char *at = value + strspn(value, SEPARATORS);
@@ -22,28 +22,28 @@ static rbl_status set_pids(void *it, const char *value, rbl_error *error) {
     return RBL_OK;
 }
 
-static rbl_status set_native(void *it, const char *value, rbl_error *error) {
+static rbl_status set_native(void *target, const char *value, rbl_error *error) {
     (void)value, (void)error;
-    rbl_native *native = &((rbl_sampling *)it)->native;
+    rbl_native *native = &((rbl_sampling *)target)->native;
     if (!*native) *native = RBL_NATIVE_FOLDED;
     return RBL_OK;
 }
 
-static rbl_status set_native_all(void *it, const char *value, rbl_error *error) {
+static rbl_status set_native_all(void *target, const char *value, rbl_error *error) {
     (void)value, (void)error;
-    ((rbl_sampling *)it)->native = RBL_NATIVE_ALL;
+    ((rbl_sampling *)target)->native = RBL_NATIVE_ALL;
     return RBL_OK;
 }
 
-static rbl_status set_mode(void *it, const char *value, rbl_error *error) {
-    rbl_mode *mode = &((rbl_sampling *)it)->mode;
-    if (rbl_mode_parse(value, mode)) return ((rbl_sampling *)it)->mode_given = true, RBL_OK;
+static rbl_status set_mode(void *target, const char *value, rbl_error *error) {
+    rbl_mode *mode = &((rbl_sampling *)target)->mode;
+    if (rbl_mode_parse(value, mode)) return ((rbl_sampling *)target)->mode_given = true, RBL_OK;
     return rbl_fail(error, RBL_USAGE,
                     "--mode cannot be '%s'. Use wall or cpu; or with record, alloc, retained or syscall.", value);
 }
 
-static rbl_status set_interval(void *it, const char *value, rbl_error *error) {
-    int64_t *interval = &((rbl_sampling *)it)->interval;
+static rbl_status set_interval(void *target, const char *value, rbl_error *error) {
+    int64_t *interval = &((rbl_sampling *)target)->interval;
     if (rbl_duration_parse(value, interval) && *interval >= RBL_MIN_INTERVAL && *interval <= RBL_MAX_INTERVAL) {
         return RBL_OK;
     }
@@ -51,14 +51,14 @@ static rbl_status set_interval(void *it, const char *value, rbl_error *error) {
                     value);
 }
 
-static rbl_status set_duration(void *it, const char *value, rbl_error *error) {
-    int64_t *duration = &((rbl_sampling *)it)->duration;
+static rbl_status set_duration(void *target, const char *value, rbl_error *error) {
+    int64_t *duration = &((rbl_sampling *)target)->duration;
     if (rbl_duration_parse(value, duration) && *duration >= RBL_MIN_INTERVAL) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "--duration cannot be '%s'. Give a time with its unit: 500ms, 30s, 5m.", value);
 }
 
-static rbl_status set_max_overhead(void *it, const char *value, rbl_error *error) {
-    double *share = &((rbl_sampling *)it)->max_overhead;
+static rbl_status set_max_overhead(void *target, const char *value, rbl_error *error) {
+    double *share = &((rbl_sampling *)target)->max_overhead;
     rbl_text rest = rbl_text_of(value);
     bool read = rbl_text_number(&rest, share);
     if (rbl_text_is(rest, "%")) *share /= 100;

@@ -96,7 +96,7 @@ pid_t rbl_session_owner(const rbl_session *session) {
     return readlinkat(session->fd, "owner", text, sizeof text - 1) > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
 }
 
-void rbl_session_tell(const rbl_session *session, const char *name) {
+void rbl_session_send(const rbl_session *session, const char *name) {
     (void)!symlinkat(name, session->fd, name);
 }
 

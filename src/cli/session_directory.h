@@ -32,7 +32,7 @@ bool rbl_session_received(const rbl_session *session, const char *name, rbl_buf 
 /* 0 while there is none. */
 pid_t rbl_session_owner(const rbl_session *session);
 
-void rbl_session_tell(const rbl_session *session, const char *name);
+void rbl_session_send(const rbl_session *session, const char *name);
 
 /* Its entries, or NULL. The caller closes it. */
 DIR *rbl_session_list(const rbl_session *session);

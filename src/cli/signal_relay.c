@@ -61,17 +61,17 @@ static void handle_with(void (*handler)(int, siginfo_t *, void *), int flags) {
     for (size_t i = 0; i < RBL_COUNT(RELAYED); i++) sigaction(RELAYED[i], &action, &before[i]);
 }
 
-static bool match_copy(const report *heard) {
-    int64_t age = heard->time - copies[heard->number].time;
-    if (age > EARLIEST || !copies[heard->number].unmatched) return age < MERGED;
-    copies[heard->number].unmatched--;
+static bool match_copy(const report *received) {
+    int64_t age = received->time - copies[received->number].time;
+    if (age > EARLIEST || !copies[received->number].unmatched) return age < MERGED;
+    copies[received->number].unmatched--;
     return true;
 }
 
-static bool await_copy(const report *heard) {
+static bool await_copy(const report *received) {
     for (;;) {
-        int64_t left = heard->time + LATEST - rbl_now();
-        if (match_copy(heard)) return true;
+        int64_t left = received->time + LATEST - rbl_now();
+        if (match_copy(received)) return true;
         if (left <= 0) return false;
         struct timespec pause = rbl_timespec(left);
         nanosleep(&pause, NULL);
@@ -99,9 +99,9 @@ static void run_helper(int from_parent) {
     for (size_t i = 0; i < RBL_COUNT(RELAYED); i++) sigdelset(&others, RELAYED[i]);
     handle_with(note_copy, SA_RESTART);
     sigprocmask(SIG_SETMASK, &others, NULL);
-    for (report heard; read(from_parent, &heard, sizeof heard) == sizeof heard;) {
+    for (report received; read(from_parent, &received, sizeof received) == sizeof received;) {
         /* A command that has left our group misses what is sent to that. */
-        if (!await_copy(&heard) || getpgid(command_pid) != getpgrp()) kill(command_pid, (int)heard.number);
+        if (!await_copy(&received) || getpgid(command_pid) != getpgrp()) kill(command_pid, (int)received.number);
     }
     _exit(0);
 }

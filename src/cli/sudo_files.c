@@ -76,7 +76,7 @@ static int make_and_enter(lookup *at) {
     return failure;
 }
 
-/* Stops before the last name, which is no link. Whatever it returns, end with `conclude`. */
+/* Stops before the last name, which is no link. Whatever it returns, end with `end_lookup`. */
 static int resolve(lookup *at, const char *path, bool make_directories) {
     *at = (lookup){.caller = rbl_sudo_caller(), .directory = AT_FDCWD};
     if (snprintf(at->rest, PATH_MAX, "%s%s", path, make_directories ? "/" : "") >= PATH_MAX) return ENAMETOOLONG;
@@ -95,7 +95,7 @@ static int resolve(lookup *at, const char *path, bool make_directories) {
     return failure;
 }
 
-static rbl_status conclude(const lookup *at, int failure, const char *path, rbl_error *error) {
+static rbl_status end_lookup(const lookup *at, int failure, const char *path, rbl_error *error) {
     if (at->directory >= 0) close(at->directory);
     if (failure != REFUSED) return failure ? rbl_fail_io(error, "write", path, failure) : RBL_OK;
     return rbl_fail(error, RBL_IO,
@@ -140,7 +140,7 @@ rbl_status rbl_sudo_open(const char *path, int flags, int *fd, rbl_error *error)
     lookup at;
     int failure = resolve(&at, path, false);
     if (!failure && (failure = open_old(&at, flags, fd)) == ENOENT && flags & O_CREAT) failure = create(&at, flags, fd);
-    return conclude(&at, failure, path, error);
+    return end_lookup(&at, failure, path, error);
 }
 
 rbl_status rbl_sudo_check(const char *path, rbl_error *error) {
@@ -154,7 +154,7 @@ rbl_status rbl_sudo_check(const char *path, rbl_error *error) {
         if (!failure) (void)unlinkat(at.directory, at.name, 0);
     }
     if (!failure) close(fd);
-    return conclude(&at, failure, path, error);
+    return end_lookup(&at, failure, path, error);
 }
 
 rbl_status rbl_sudo_write(const char *path, rbl_path_writer *writer, const void *context, rbl_error *error) {
@@ -180,7 +180,7 @@ rbl_status rbl_sudo_enter(const char **path, rbl_error *error) {
     int failure = resolve(&at, *path, true);
     if (!failure && !may_use(&at, at.directory)) failure = REFUSED;
     if (!failure && fchdir(at.directory) != 0) failure = errno;
-    rbl_status status = conclude(&at, failure, *path, error);
+    rbl_status status = end_lookup(&at, failure, *path, error);
     if (status == RBL_OK) *path = ".";
     return status;
 }

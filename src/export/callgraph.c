@@ -6,25 +6,25 @@
 /* One frame of the stack that the walk is in. */
 typedef struct {
     rbl_function_id function;
-    uint32_t edge; /* by which it was reached, from 1; or 0 when the function is left out */
-    rbl_call next; /* a call from here, but for its callee */
-} level;
+    uint32_t edge;      /* by which it was reached, from 1; or 0 when the function is left out */
+    rbl_call_site next; /* a call from here, but for its callee */
+} path_entry;
 
 typedef struct {
     rbl_callgraph *graph;
     rbl_callgraph_options options;
     rbl_pool calls;
-    RBL_VEC(level) path;
+    RBL_VEC(path_entry) path;
     rbl_ids open_functions, open_edges; /* how often each is on the path */
-} walker;
+} graph_walk;
 
-static void leave(walker *walk) {
-    const level *last = &walk->path.items[--walk->path.len];
+static void leave(graph_walk *walk) {
+    const path_entry *last = &walk->path.items[--walk->path.len];
     walk->open_functions.items[last->function]--;
     if (last->edge) walk->open_edges.items[last->edge - 1]--;
 }
 
-static uint32_t follow(walker *walk, rbl_call call, int64_t weight, bool outermost) {
+static uint32_t follow(graph_walk *walk, rbl_call_site call, int64_t weight, bool outermost) {
     uint32_t id = rbl_pool_intern(&walk->calls, &call, sizeof call);
     if (!id || !RBL_VEC_EXTEND(&walk->graph->edges, id) || !RBL_VEC_EXTEND(&walk->open_edges, id)) return 0;
     rbl_edge *edge = &walk->graph->edges.items[id - 1];
@@ -34,7 +34,7 @@ static uint32_t follow(walker *walk, rbl_call call, int64_t weight, bool outermo
     return id;
 }
 
-static bool enter(walker *walk, const rbl_node *node, const rbl_frame *frame) {
+static bool enter(graph_walk *walk, const rbl_node *node, const rbl_frame *frame) {
     rbl_callgraph *graph = walk->graph;
     bool outermost = walk->open_functions.items[frame->function]++ == 0;
     graph->functions.items[frame->function].self += node->self;
@@ -42,18 +42,19 @@ static bool enter(walker *walk, const rbl_node *node, const rbl_frame *frame) {
     graph->frames.items[node->key].self += node->self;
     graph->frames.items[node->key].total = node->total;
 
-    rbl_call call = walk->path.len ? walk->path.items[walk->path.len - 1].next : (rbl_call){0};
-    level entered = {.function = frame->function, .next = {.caller = call.caller, .line = call.line, .indirect = 1}};
+    rbl_call_site call = walk->path.len ? walk->path.items[walk->path.len - 1].next : (rbl_call_site){0};
+    path_entry entered = {.function = frame->function,
+                          .next = {.caller = call.caller, .line = call.line, .indirect = 1}};
     if (!walk->options.kept || walk->options.kept[frame->function]) {
         call.callee = frame->function;
         entered.edge = follow(walk, call, node->total, outermost);
-        entered.next = (rbl_call){.caller = frame->function, .line = walk->options.lines ? frame->line : 0};
+        entered.next = (rbl_call_site){.caller = frame->function, .line = walk->options.lines ? frame->line : 0};
         if (!entered.edge) return false;
     }
     return RBL_VEC_PUSH(&walk->path, entered);
 }
 
-static bool walk_tree(walker *walk, const rbl_calltree *tree) {
+static bool walk_tree(graph_walk *walk, const rbl_calltree *tree) {
     for (uint32_t at = rbl_calltree_next(tree, 0); at; at = rbl_calltree_next(tree, at)) {
         const rbl_node *node = &tree->nodes.items[at];
         while (walk->path.len >= node->depth) leave(walk);
@@ -66,7 +67,7 @@ static bool walk_tree(walker *walk, const rbl_calltree *tree) {
 bool rbl_callgraph_build(rbl_callgraph *graph, const rbl_profile *profile, rbl_callgraph_options options) {
     size_t functions = (size_t)profile->tables.functions.last + 1;
     size_t frames = (size_t)profile->tables.frames.last + 1;
-    walker walk = {.graph = graph, .options = options};
+    graph_walk walk = {.graph = graph, .options = options};
     rbl_calltree tree = {0};
     rbl_ids itself = {0};
     bool done = RBL_VEC_EXTEND(&graph->functions, functions) && RBL_VEC_EXTEND(&graph->frames, frames) &&

@@ -14,10 +14,10 @@ typedef struct {
     int32_t line;           /* the caller's, when lines were asked for */
     rbl_function_id callee;
     uint32_t indirect; /* through functions that were left out */
-} rbl_call;
+} rbl_call_site;
 
 typedef struct {
-    rbl_call call;
+    rbl_call_site call;
     int64_t weight;   /* of the samples that hold this call, once each */
     int64_t entering; /* of those in which it is the outermost call of the callee: these sum to the callee's total */
 } rbl_edge;

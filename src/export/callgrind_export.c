@@ -20,7 +20,7 @@ typedef struct {
     rbl_function_id function, callee;
     int32_t line;
     int64_t weight;
-} entry;
+} cost_entry;
 
 typedef struct {
     uint32_t file, name; /* in `names` */
@@ -34,9 +34,9 @@ typedef struct {
     rbl_callgraph graph;
     rbl_names names;
     RBL_VEC(symbol) symbols; /* by function id; 0 is the made-up caller */
-    RBL_VEC(entry) entries;
+    RBL_VEC(cost_entry) entries;
     RBL_VEC(bool) known_files, known_names; /* spelled out already */
-} writer;
+} callgrind;
 
 static const char *replace_space(char letter) {
     return letter == ' ' ? "\\x20" : NULL;
@@ -55,7 +55,7 @@ static uint32_t add_name(rbl_names *names, rbl_text name) {
 }
 
 /* Readers know a function by its file and name alone, so where those are shared the name gets the first line too. */
-static bool name_symbols(writer *w) {
+static bool name_symbols(callgrind *w) {
     const rbl_tables *tables = &w->profile->tables;
     if (!RBL_VEC_EXTEND(&w->symbols, w->graph.functions.len)) return false;
     symbol *symbols = w->symbols.items;
@@ -91,32 +91,32 @@ static bool name_symbols(writer *w) {
 }
 
 static int compare_entries(const void *left, const void *right) {
-    const entry *a = left;
-    const entry *b = right;
+    const cost_entry *a = left;
+    const cost_entry *b = right;
     if (a->function != b->function) return rbl_compare_signed(a->function, b->function);
     return a->line != b->line ? rbl_compare_signed(a->line, b->line) : rbl_compare_signed(a->callee, b->callee);
 }
 
 /* A line that only calls is listed too, or callgrind_annotate would not show it in the source. */
-static bool list_entries(writer *w) {
+static bool list_entries(callgrind *w) {
     if (!RBL_VEC_RESERVE(&w->entries, w->graph.frames.len + w->graph.edges.len)) return false;
-    entry *entries = w->entries.items;
-    entries[w->entries.len++] = (entry){0};
+    cost_entry *entries = w->entries.items;
+    entries[w->entries.len++] = (cost_entry){0};
     for (rbl_frame_id id = 1; id < w->graph.frames.len; id++) {
         const rbl_frame *frame = rbl_frame_at(&w->profile->tables, id);
         const rbl_cost *cost = &w->graph.frames.items[id];
-        if (cost->total > 0) entries[w->entries.len++] = (entry){frame->function, 0, frame->line, cost->self};
+        if (cost->total > 0) entries[w->entries.len++] = (cost_entry){frame->function, 0, frame->line, cost->self};
     }
     for (size_t i = 0; i < w->graph.edges.len; i++) {
         const rbl_edge *edge = &w->graph.edges.items[i];
-        entries[w->entries.len++] = (entry){edge->call.caller, edge->call.callee, edge->call.line, edge->entering};
+        entries[w->entries.len++] = (cost_entry){edge->call.caller, edge->call.callee, edge->call.line, edge->entering};
     }
     qsort(entries, w->entries.len, sizeof *entries, compare_entries);
     return true;
 }
 
 /* Always by number: a bare name that starts with a parenthesis would be taken for one. */
-static void put_reference(writer *w, const char *field, uint32_t id, bool *known) {
+static void put_reference(callgrind *w, const char *field, uint32_t id, bool *known) {
     rbl_out_printf(w->out, "%s=(%u)", field, (unsigned)id);
     if (!known[id]) {
         rbl_out_char(w->out, ' ');
@@ -126,7 +126,7 @@ static void put_reference(writer *w, const char *field, uint32_t id, bool *known
     rbl_out_char(w->out, '\n');
 }
 
-static void put_entry(writer *w, const entry *cost, bool first_of_function) {
+static void put_entry(callgrind *w, const cost_entry *cost, bool first_of_function) {
     const symbol *own = &w->symbols.items[cost->function];
     if (first_of_function) {
         rbl_out_char(w->out, '\n');
@@ -143,7 +143,7 @@ static void put_entry(writer *w, const entry *cost, bool first_of_function) {
     rbl_out_printf(w->out, "%d %lld\n", (int)(cost->line > 0 ? cost->line : own->line), (long long)cost->weight);
 }
 
-static void put_header(const writer *w) {
+static void put_header(const callgrind *w) {
     rbl_mode mode = w->profile->mode;
     rbl_out_puts(w->out, "# callgrind format\nversion: 1\ncreator: rblens " RBL_VERSION "\ncmd: ");
     rbl_out_printable(w->out, rbl_profile_title(w->profile), NULL);
@@ -154,7 +154,7 @@ static void put_header(const writer *w) {
 
 bool rbl_export_callgrind(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     (void)options;
-    writer w = {.profile = profile, .out = out};
+    callgrind w = {.profile = profile, .out = out};
     bool done = rbl_names_init(&w.names) &&
                 rbl_callgraph_build(&w.graph, profile, (rbl_callgraph_options){.lines = true}) && name_symbols(&w) &&
                 list_entries(&w);

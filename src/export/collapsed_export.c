@@ -16,7 +16,7 @@ static void put_lines(const rbl_calltree *tree, const rbl_names *names, uint32_t
         const rbl_node *node = &tree->nodes.items[at];
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `path` is empty only when the tree is
         path[node->depth] = node->key;
-        int64_t weight = rbl_ring_poll_next(&rounder, node->self);
+        int64_t weight = rbl_rounder_next(&rounder, node->self);
         if (weight == 0) continue;
         for (uint32_t depth = 1; depth <= node->depth; depth++) {
             rbl_names_put(names, path[depth], out);

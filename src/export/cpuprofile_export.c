@@ -16,22 +16,22 @@ typedef struct {
     RBL_VEC(int64_t) hits; /* by node */
     bool with_pid;
     rbl_buf title, name;
-} writer;
+} cpuprofile;
 
 /* Turns the steps' weights into whole units, and returns their sum. */
-static int64_t count_hits(writer *w) {
+static int64_t count_hits(cpuprofile *w) {
     rbl_rounder rounder = rbl_rounder_for(w->profile->mode);
     int64_t total = 0;
     for (size_t i = 0; i < w->timeline.steps.len; i++) {
         rbl_step *step = &w->timeline.steps.items[i];
-        step->weight = rbl_ring_poll_next(&rounder, step->weight);
+        step->weight = rbl_rounder_next(&rounder, step->weight);
         w->hits.items[step->node] += step->weight;
         total += step->weight;
     }
     return total;
 }
 
-static rbl_text node_name(writer *w, const rbl_node *node) {
+static rbl_text node_name(cpuprofile *w, const rbl_node *node) {
     if (node->depth == 0) return rbl_text_of("(root)");
     if (!node->branch) return rbl_function_name(&w->profile->tables, node->key);
     rbl_text title = rbl_thread_title(w->profile, node->key, w->with_pid, &w->title);
@@ -43,7 +43,7 @@ static rbl_text node_name(writer *w, const rbl_node *node) {
 }
 
 /* Ids count from 1, and lines from 0. */
-static void put_node(writer *w, uint32_t index) {
+static void put_node(cpuprofile *w, uint32_t index) {
     const rbl_node *nodes = w->timeline.tree.nodes.items;
     const rbl_node *node = &nodes[index];
     rbl_function function = {0};
@@ -62,7 +62,7 @@ static void put_node(writer *w, uint32_t index) {
 }
 
 /* A sample lasts until the next one, so a last sample at the root ends the profile. */
-static void put_samples(const writer *w) {
+static void put_samples(const cpuprofile *w) {
     const rbl_step *steps = w->timeline.steps.items;
     rbl_out_puts(w->out, "\"samples\":[");
     for (size_t i = 0; i < w->timeline.steps.len; i++) {
@@ -81,7 +81,7 @@ static void put_samples(const writer *w) {
 
 bool rbl_export_cpuprofile(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     (void)options;
-    writer w = {.profile = profile, .out = out, .with_pid = rbl_has_several_pids(profile)};
+    cpuprofile w = {.profile = profile, .out = out, .with_pid = rbl_has_several_pids(profile)};
     bool done = rbl_timeline_build(&w.timeline, profile, profile->threads.len > 1) &&
                 RBL_VEC_EXTEND(&w.hits, w.timeline.tree.nodes.len);
     if (done) {

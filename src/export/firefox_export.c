@@ -8,7 +8,7 @@
 #include "export/units.h"
 
 /* Cutting long samples adds about this many to a file at most, however many threads sleep for however long. */
-enum { MAX_SEGMENTS = 50000, MS_DIGITS = 6 };
+enum { MAX_SPLITS = 50000, MS_DIGITS = 6 };
 
 static const rbl_category_style STATES[RBL_FIREFOX_CATEGORIES - RBL_CATEGORIES] = {
     {.name = "Running without the GVL", .firefox = "green"},
@@ -28,13 +28,13 @@ static const char MARKER_SCHEMA[] =
 typedef struct {
     const rbl_profile *profile;
     rbl_out *out;
-    int64_t interval, segment;
+    int64_t interval, split_length;
     rbl_firefox_thread thread; /* the one being written */
     rbl_firefox_known *running;
     size_t next_event;
     rbl_map tids;
     rbl_buf text;
-} writer;
+} firefox;
 
 /* A table is an object with one array for each column. A cell says what a column holds for each row. */
 /* clang-format off */
@@ -52,13 +52,13 @@ typedef struct {
     const char *name;
     cell_kind cell;
     const char *constant; /* for CONSTANT */
-} column;
+} table_column;
 
-static void put_time(writer *w, int64_t time) {
+static void put_time(firefox *w, int64_t time) {
     rbl_out_decimal(w->out, time, MS_DIGITS);
 }
 
-static void put_or_null(writer *w, bool present, int64_t value) {
+static void put_or_null(firefox *w, bool present, int64_t value) {
     if (present) {
         rbl_out_int(w->out, value);
     } else {
@@ -66,7 +66,7 @@ static void put_or_null(writer *w, bool present, int64_t value) {
     }
 }
 
-static void put_marker_data(writer *w, size_t row) {
+static void put_marker_data(firefox *w, size_t row) {
     const rbl_firefox_marker *marker = &w->thread.markers.items[row];
     const rbl_tables *tables = &w->profile->tables;
     rbl_out_printf(w->out, "{\"type\":\"%s\"", marker->type);
@@ -86,19 +86,19 @@ static void put_marker_data(writer *w, size_t row) {
     rbl_out_char(w->out, '}');
 }
 
-static const rbl_firefox_stack *stack_at(const writer *w, size_t row) {
+static const rbl_firefox_stack *stack_at(const firefox *w, size_t row) {
     return rbl_pool_get(&w->thread.stacks, (uint32_t)row + 1, sizeof(rbl_firefox_stack));
 }
 
-static const rbl_firefox_frame *frame_at(const writer *w, size_t row) {
+static const rbl_firefox_frame *frame_at(const firefox *w, size_t row) {
     return rbl_pool_get(&w->thread.frames, (uint32_t)row + 1, sizeof(rbl_firefox_frame));
 }
 
-static const rbl_firefox_function *function_at(const writer *w, size_t row) {
+static const rbl_firefox_function *function_at(const firefox *w, size_t row) {
     return rbl_pool_get(&w->thread.functions, (uint32_t)row + 1, sizeof(rbl_firefox_function));
 }
 
-static void put_cell(writer *w, const column *source, size_t row) {
+static void put_cell(firefox *w, const table_column *source, size_t row) {
     const rbl_firefox_thread *thread = &w->thread;
     rbl_out *out = w->out;
     switch (source->cell) {
@@ -135,29 +135,29 @@ static void put_cell(writer *w, const column *source, size_t row) {
 #define SAME(name, constant) {name, CONSTANT, constant}
 #define END {NULL, CONSTANT, NULL}
 
-static const column SAMPLES[] = {
+static const table_column SAMPLES[] = {
     CELLS("stack", SAMPLE_STACK), CELLS("time", SAMPLE_TIME), CELLS("weight", SAMPLE_WEIGHT), END};
 /* Only in cpu mode: elsewhere the waits should show on the timeline, and with no CPU time they would have no height. */
-static const column CPU_SAMPLES[] = {
+static const table_column CPU_SAMPLES[] = {
     CELLS("stack", SAMPLE_STACK), CELLS("time", SAMPLE_TIME), CELLS("weight", SAMPLE_WEIGHT),
     CELLS("threadCPUDelta", SAMPLE_CPU), END};
-static const column MARKERS[] = {
+static const table_column MARKERS[] = {
     CELLS("name", MARKER_NAME), CELLS("startTime", MARKER_START), CELLS("endTime", MARKER_END), SAME("phase", "1"),
     CELLS("category", MARKER_CATEGORY), CELLS("data", MARKER_DATA), END};
-static const column STACKS[] = {
+static const table_column STACKS[] = {
     CELLS("frame", STACK_FRAME), CELLS("prefix", STACK_PREFIX), CELLS("category", STACK_CATEGORY),
     SAME("subcategory", "0"), END};
-static const column FRAMES[] = {
+static const table_column FRAMES[] = {
     CELLS("func", FRAME_FUNCTION), CELLS("line", FRAME_LINE), CELLS("category", FRAME_CATEGORY),
     SAME("subcategory", "0"), SAME("address", "-1"), SAME("inlineDepth", "0"), SAME("nativeSymbol", "null"),
     SAME("innerWindowID", "0"), SAME("implementation", "null"), SAME("column", "null"), END};
-static const column FUNCTIONS[] = {
+static const table_column FUNCTIONS[] = {
     CELLS("name", FUNCTION_NAME), CELLS("fileName", FUNCTION_FILE), CELLS("lineNumber", FUNCTION_LINE),
     CELLS("isJS", FUNCTION_IS_RUBY), SAME("relevantForJS", "false"), SAME("resource", "-1"),
     SAME("columnNumber", "null"), END};
 /* clang-format on */
 
-static void put_table(writer *w, const char *name, const column *columns, size_t rows, const char *more) {
+static void put_table(firefox *w, const char *name, const table_column *columns, size_t rows, const char *more) {
     rbl_out_printf(w->out, ",\n\"%s\":{\"length\":%zu%s", name, rows, more);
     for (; columns->name; columns++) {
         rbl_out_printf(w->out, ",\"%s\":[", columns->name);
@@ -170,7 +170,7 @@ static void put_table(writer *w, const char *name, const column *columns, size_t
     rbl_out_char(w->out, '}');
 }
 
-static void put_tables(writer *w) {
+static void put_tables(firefox *w) {
     const rbl_firefox_thread *thread = &w->thread;
     bool objects = rbl_mode_counts_objects(w->profile->mode);
     put_table(w, "samples", w->profile->mode == RBL_MODE_CPU ? CPU_SAMPLES : SAMPLES, thread->samples.len,
@@ -189,12 +189,12 @@ static void put_tables(writer *w) {
     rbl_out_puts(w->out, "]}");
 }
 
-static void put_field(writer *w, const char *name, int64_t time) {
+static void put_field(firefox *w, const char *name, int64_t time) {
     rbl_out_printf(w->out, ",\"%s\":", name);
     put_time(w, time);
 }
 
-static void put_identity(writer *w, rbl_text name, const rbl_thread *thread, const rbl_process *process) {
+static void put_identity(firefox *w, rbl_text name, const rbl_thread *thread, const rbl_process *process) {
     const rbl_tables *tables = &w->profile->tables;
     rbl_string_id command = rbl_labels_find(tables, process->attributes, "command");
     rbl_out_puts(w->out, "\n{\"name\":");
@@ -210,7 +210,7 @@ static void put_identity(writer *w, rbl_text name, const rbl_thread *thread, con
 }
 
 /* Ruby reuses native threads, but the reader wants each tid once. */
-static bool put_tid(writer *w, uint32_t tid) {
+static bool put_tid(firefox *w, uint32_t tid) {
     uint32_t uses = rbl_map_get(&w->tids, tid) + 1;
     if (uses == 1) {
         rbl_out_printf(w->out, ",\"tid\":%u", (unsigned)tid);
@@ -220,7 +220,7 @@ static bool put_tid(writer *w, uint32_t tid) {
     return rbl_map_put(&w->tids, tid, uses);
 }
 
-static bool put_thread(writer *w, uint32_t index) {
+static bool put_thread(firefox *w, uint32_t index) {
     const rbl_profile *profile = w->profile;
     const rbl_thread *thread = &profile->threads.items[index];
     size_t first = w->next_event;
@@ -230,8 +230,11 @@ static bool put_thread(writer *w, uint32_t index) {
     if (index) rbl_out_char(w->out, ',');
     put_identity(w, rbl_thread_title(profile, index, false, &w->text), thread,
                  &profile->processes.items[thread->process]);
-    w->thread = (rbl_firefox_thread){
-        .profile = profile, .interval = w->interval, .segment = w->segment, .number = index + 1, .running = w->running};
+    w->thread = (rbl_firefox_thread){.profile = profile,
+                                     .interval = w->interval,
+                                     .split_length = w->split_length,
+                                     .number = index + 1,
+                                     .running = w->running};
     bool done =
         put_tid(w, thread->tid) && rbl_firefox_thread_fill(&w->thread, rbl_profile_samples_of(profile, index),
                                                            events ? profile->events.items + first : NULL, events);
@@ -241,14 +244,14 @@ static bool put_thread(writer *w, uint32_t index) {
 }
 
 /* The reader refuses a profile without a thread. */
-static bool put_no_thread(writer *w) {
+static bool put_no_thread(firefox *w) {
     put_identity(w, rbl_text_of("(no samples)"), &(rbl_thread){.main = true}, &(rbl_process){0});
     bool done = put_tid(w, 0);
     put_tables(w);
     return done;
 }
 
-static void put_categories(writer *w) {
+static void put_categories(firefox *w) {
     rbl_out_puts(w->out, ",\n\"categories\":[");
     for (size_t i = 0; i < RBL_FIREFOX_CATEGORIES; i++) {
         const rbl_category_style *style = i < RBL_CATEGORIES ? rbl_style_of(i) : &STATES[i - RBL_CATEGORIES];
@@ -258,7 +261,7 @@ static void put_categories(writer *w) {
     rbl_out_char(w->out, ']');
 }
 
-static void put_selection(writer *w, bool all_threads) {
+static void put_selection(firefox *w, bool all_threads) {
     const rbl_profile *profile = w->profile;
     unsigned focus = profile->threads.len ? rbl_profile_focus(profile) : 0;
     rbl_out_printf(w->out, ",\n\"initialSelectedThreads\":[%u],\"initialVisibleThreads\":[%u", focus, focus);
@@ -269,7 +272,7 @@ static void put_selection(writer *w, bool all_threads) {
     rbl_out_char(w->out, ']');
 }
 
-static void put_attributes(writer *w, const char *section, rbl_labels_id attributes) {
+static void put_attributes(firefox *w, const char *section, rbl_labels_id attributes) {
     const rbl_tables *tables = &w->profile->tables;
     rbl_out_printf(w->out, "{\"label\":\"%s\",\"entries\":[", section);
     for (rbl_labels_id id = attributes; id; id = rbl_label_at(tables, id)->rest) {
@@ -282,7 +285,7 @@ static void put_attributes(writer *w, const char *section, rbl_labels_id attribu
     rbl_out_puts(w->out, "]}");
 }
 
-static void put_meta(writer *w, bool all_threads) {
+static void put_meta(firefox *w, bool all_threads) {
     const rbl_profile *profile = w->profile;
     rbl_process first = profile->processes.len ? profile->processes.items[0] : (rbl_process){0};
     int64_t start = first.start;
@@ -312,14 +315,14 @@ static void put_meta(writer *w, bool all_threads) {
 }
 
 bool rbl_export_firefox(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
-    writer w = {.profile = profile, .out = out, .interval = RBL_MS};
+    firefox w = {.profile = profile, .out = out, .interval = RBL_MS};
     w.running = calloc((size_t)profile->tables.stacks.last + 1, sizeof *w.running);
     if (!w.running) return false;
     if (profile->processes.len && profile->processes.items[0].interval > 0)
         w.interval = profile->processes.items[0].interval;
     int64_t lengths = 0;
     for (size_t i = 0; i < profile->samples.len; i++) lengths += profile->samples.items[i].length;
-    w.segment = rbl_max(w.interval, lengths / MAX_SEGMENTS + 1);
+    w.split_length = rbl_max(w.interval, lengths / MAX_SPLITS + 1);
 
     put_meta(&w, options->all_threads);
     rbl_out_puts(out, ",\n\"libs\":[],\"threads\":[");

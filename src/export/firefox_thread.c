@@ -88,14 +88,14 @@ static void add_point(rbl_firefox_thread *thread, uint32_t stack, int64_t time, 
 
 /* The reader's samples are points: it selects them by their time, and colours half way to each neighbour. So a long
  * stretch needs points along it, and one near its end. */
-static void add_stretch(rbl_firefox_thread *thread, uint32_t stack, int64_t start, int64_t length, int64_t weight) {
+static void add_points(rbl_firefox_thread *thread, uint32_t stack, int64_t start, int64_t length, int64_t weight) {
     int64_t last = length >= 2 * thread->interval ? length - thread->interval : 0;
     int64_t given = 0;
     for (int64_t at = 0, next = 0; at < last; at = next) {
-        next = weight > 0 ? rbl_min(at + thread->segment, last) : last;
-        int64_t due = weight == length ? next : rbl_clamp(rbl_scale(weight, next, length), given, weight);
-        add_point(thread, stack, start + at, due - given);
-        given = due;
+        next = weight > 0 ? rbl_min(at + thread->split_length, last) : last;
+        int64_t share = weight == length ? next : rbl_clamp(rbl_scale(weight, next, length), given, weight);
+        add_point(thread, stack, start + at, share - given);
+        given = share;
     }
     add_point(thread, stack, start + last, weight - given);
 }
@@ -103,7 +103,7 @@ static void add_stretch(rbl_firefox_thread *thread, uint32_t stack, int64_t star
 /* Without this the reader would stretch the neighbours over a gap, as cpu mode and filters leave them. */
 static void add_gap(rbl_firefox_thread *thread, int64_t start, int64_t length) {
     rbl_firefox_function function = {.name = add_string(thread, rbl_text_of("(not sampled)"))};
-    add_stretch(thread, add_stack(thread, 0, add_frame(thread, function, 0, RBL_FIREFOX_IDLE)), start, length, 0);
+    add_points(thread, add_stack(thread, 0, add_frame(thread, function, 0, RBL_FIREFOX_IDLE)), start, length, 0);
 }
 
 static void add_samples(rbl_firefox_thread *thread, rbl_samples samples) {
@@ -115,7 +115,7 @@ static void add_samples(rbl_firefox_thread *thread, rbl_samples samples) {
         if (i > 0 && gap > thread->interval && !rbl_mode_counts_objects(mode)) add_gap(thread, end, gap);
         thread->failed |= rbl_cancelled();
         uint32_t stack = stack_in(thread, sample->stack, sample->state);
-        add_stretch(thread, stack, sample->start, sample->length, rbl_sample_weight(sample, mode));
+        add_points(thread, stack, sample->start, sample->length, rbl_sample_weight(sample, mode));
         end = rbl_max(end, sample->start + sample->length);
     }
 }

@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     const rbl_profile *profile;
     int64_t interval;
-    int64_t segment;            /* longer samples are cut into pieces of this length */
+    int64_t split_length;       /* longer samples are cut into pieces of this length */
     uint32_t number;            /* from 1 */
     rbl_firefox_known *running; /* by stack id; all threads share it */
     RBL_VEC(rbl_firefox_sample) samples;

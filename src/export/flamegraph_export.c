@@ -37,7 +37,7 @@ typedef struct {
     bool with_pid;
     int top; /* of the first row of boxes */
     rbl_buf title;
-} writer;
+} flamegraph;
 
 static const char *replace_in_xml(char letter) {
     return letter == '<' ? "&lt;" : letter == '>' ? "&gt;" : letter == '&' ? "&amp;" : NULL;
@@ -69,13 +69,13 @@ static void put_pixels(rbl_out *out, const char *attribute, int64_t cents) {
     rbl_out_char(out, '"');
 }
 
-static rbl_text box_name(writer *w, const rbl_node *node) {
+static rbl_text box_name(flamegraph *w, const rbl_node *node) {
     if (node->depth == 0) return rbl_text_of("all");
     if (node->branch) return rbl_thread_title(w->profile, node->key, w->with_pid, &w->title);
     return rbl_function_name(&w->profile->tables, node->key);
 }
 
-static rbl_shift shift_of(const writer *w, const rbl_node *node) {
+static rbl_shift shift_of(const flamegraph *w, const rbl_node *node) {
     return rbl_diff_judge(w->diff, w->layout.earlier.items[node - w->layout.tree.nodes.items], node->total);
 }
 
@@ -84,14 +84,14 @@ static const char *const RISES[] = {"#fddbc7", "#f7b799", "#ef8a62"};
 static const char *const FALLS[] = {"#d1e5f0", "#a7cfe4", "#67a9cf"};
 #define STEADY "#e4e6e9"
 
-static const char *fill_of(const writer *w, const rbl_node *node) {
+static const char *fill_of(const flamegraph *w, const rbl_node *node) {
     if (!w->diff) return rbl_style_of(rbl_category_of(&w->profile->tables, node->key))->fill;
     rbl_shift shift = shift_of(w, node);
     size_t depth = (fabs(shift.rise) >= 0.03) + (fabs(shift.rise) >= 0.1);
     return !shift.significant ? STEADY : shift.rise > 0 ? RISES[depth] : FALLS[depth];
 }
 
-static void put_shift(const writer *w, const rbl_node *node) {
+static void put_shift(const flamegraph *w, const rbl_node *node) {
     rbl_shift shift = shift_of(w, node);
     rbl_out_puts(w->out, "\nbefore ");
     rbl_put_cost(w->out, shift.weights[RBL_BEFORE], w->diff->weights[RBL_BEFORE], w->mode);
@@ -100,7 +100,7 @@ static void put_shift(const writer *w, const rbl_node *node) {
 }
 
 /* The script takes the name from the first line. */
-static void put_tooltip(writer *w, const rbl_node *node, rbl_text name) {
+static void put_tooltip(flamegraph *w, const rbl_node *node, rbl_text name) {
     const rbl_tables *tables = &w->profile->tables;
     rbl_out_puts(w->out, "<title>");
     rbl_out_printable(w->out, name, replace_in_xml);
@@ -120,7 +120,7 @@ static void put_tooltip(writer *w, const rbl_node *node, rbl_text name) {
     rbl_out_puts(w->out, "</title>");
 }
 
-static void put_box(writer *w, const rbl_flame_box *box) {
+static void put_box(flamegraph *w, const rbl_flame_box *box) {
     const rbl_node *node = &w->layout.tree.nodes.items[box->node];
     rbl_out *out = w->out;
     rbl_text name = box_name(w, node);
@@ -143,7 +143,7 @@ static void put_box(writer *w, const rbl_flame_box *box) {
     rbl_out_puts(out, "</text></g>\n");
 }
 
-static void put_heading(writer *w) {
+static void put_heading(flamegraph *w) {
     const rbl_profile *profile = w->profile;
     rbl_text ruby = rbl_profile_attribute(profile, "ruby");
     rbl_out_printf(w->out, "<text id=\"title\" x=\"%d\" y=\"30\">", MARGIN);
@@ -165,7 +165,7 @@ static void put_heading(writer *w) {
 }
 
 /* Each colour with its share of self weight. The browser spaces them, since only it knows the font. */
-static void put_legend(writer *w, int y) {
+static void put_legend(flamegraph *w, int y) {
     rbl_out_printf(w->out, "<text id=\"legend\" x=\"%d\" y=\"%d\">", MARGIN, y);
     int gap = 0;
     for (rbl_category category = 0; category < RBL_CATEGORIES; category++) {
@@ -179,7 +179,7 @@ static void put_legend(writer *w, int y) {
     rbl_out_puts(w->out, w->total > 0 ? "</text>\n" : "No samples.</text>\n");
 }
 
-static void put_diff_legend(writer *w, int y) {
+static void put_diff_legend(flamegraph *w, int y) {
     static const char SWATCH[] = "font-size=\"16\">■</tspan>";
     rbl_out_printf(w->out,
                    "<text id=\"legend\" x=\"%d\" y=\"%d\"><tspan fill=\"%s\" %s A greater share <tspan dx=\"%d\" "
@@ -190,7 +190,7 @@ static void put_diff_legend(writer *w, int y) {
     rbl_out_puts(w->out, ".</text>\n");
 }
 
-static void put_folded(writer *w, int y) {
+static void put_folded(flamegraph *w, int y) {
     const rbl_ids *folded = &w->layout.folded;
     rbl_out_printf(w->out, "<text id=\"folded\" x=\"%d\" y=\"%d\">Not drawn: ", MARGIN, y);
     rbl_put_amount(w->out, w->layout.folded_weight, w->profile->mode);
@@ -204,14 +204,14 @@ static void put_folded(writer *w, int y) {
     rbl_out_printf(w->out, "%s). To unfold: --all-threads.</text>\n", folded->len > MAX_FOLDED_NAMES ? ", …" : "");
 }
 
-static void put_left_out(writer *w, int y) {
+static void put_left_out(flamegraph *w, int y) {
     rbl_out_printf(w->out,
                    "<text id=\"left-out\" x=\"%d\" y=\"%d\">Not drawn: %zu %s under 1/%d of the width. "
                    "Their callers include them.</text>\n",
                    MARGIN, y, w->layout.left_out, w->layout.left_out == 1 ? "box" : "boxes", RBL_FLAME_RESOLUTION);
 }
 
-static void put_picture(writer *w) {
+static void put_picture(flamegraph *w) {
     const rbl_flame_layout *layout = &w->layout;
     int y = HEADING + LINE / 2;
     w->top = HEADING + LINE * (1 + (layout->folded.len > 0) + (layout->left_out > 0));
@@ -231,7 +231,7 @@ static void put_picture(writer *w) {
     rbl_out_printf(w->out, "</g>\n<script><![CDATA[(%s)();]]></script>\n</svg>\n", SCRIPT);
 }
 
-static bool draw(writer *w, bool laid_out) {
+static bool draw(flamegraph *w, bool laid_out) {
     if (laid_out) {
         w->total = w->layout.tree.nodes.items[0].total;
         put_picture(w);
@@ -243,11 +243,11 @@ static bool draw(writer *w, bool laid_out) {
 }
 
 bool rbl_export_flamegraph(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
-    writer w = {.profile = profile, .out = out, .mode = profile->mode, .with_pid = rbl_has_several_pids(profile)};
+    flamegraph w = {.profile = profile, .out = out, .mode = profile->mode, .with_pid = rbl_has_several_pids(profile)};
     return draw(&w, rbl_flame_layout_build(&w.layout, profile, options->all_threads));
 }
 
 bool rbl_diff_flamegraph(const rbl_diff *diff, rbl_out *out) {
-    writer w = {.profile = &diff->merged, .out = out, .diff = diff, .mode = diff->mode};
+    flamegraph w = {.profile = &diff->merged, .out = out, .diff = diff, .mode = diff->mode};
     return draw(&w, rbl_flame_layout_compare(&w.layout, &diff->merged, RBL_BEFORE, RBL_AFTER));
 }

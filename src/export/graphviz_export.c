@@ -20,7 +20,7 @@ typedef struct {
     RBL_VEC(bool) kept; /* by function id */
     RBL_VEC(ranked) ranking;
     size_t functions, kept_functions;
-} writer;
+} graphviz;
 
 static const char *replace_in_label(char letter) {
     return letter == '"' ? "\\\"" : letter == '\\' ? "\\\\" : letter == '&' ? "&amp;" : NULL;
@@ -33,12 +33,12 @@ static int heaviest_first(const void *left, const void *right) {
     return (a->id > b->id) - (a->id < b->id);
 }
 
-static void keep(writer *w, rbl_function_id function) {
+static void keep(graphviz *w, rbl_function_id function) {
     w->kept_functions += !w->kept.items[function];
     w->kept.items[function] = true;
 }
 
-static void keep_heaviest(writer *w, bool by_self, size_t limit) {
+static void keep_heaviest(graphviz *w, bool by_self, size_t limit) {
     ranked *ranking = w->ranking.items;
     size_t count = w->graph.functions.len;
     for (uint32_t id = 0; id < count; id++) {
@@ -49,14 +49,14 @@ static void keep_heaviest(writer *w, bool by_self, size_t limit) {
 }
 
 /* By total alone, a deep chain of callers would crowd out the functions that do the work. */
-static bool choose_functions(writer *w) {
+static bool choose_functions(graphviz *w) {
     size_t count = w->graph.functions.len;
     if (!RBL_VEC_EXTEND(&w->kept, count) || !RBL_VEC_RESERVE(&w->ranking, count)) return false;
     for (rbl_function_id id = 1; id < count; id++) {
         if (w->graph.functions.items[id].total == 0) continue;
         rbl_category category = rbl_category_of(&w->profile->tables, id);
-        bool made_up = category == RBL_CATEGORY_GC || category == RBL_CATEGORY_UNKNOWN;
-        if (made_up && w->kept_functions < MAX_BY_SELF) keep(w, id);
+        bool synthetic = category == RBL_CATEGORY_GC || category == RBL_CATEGORY_UNKNOWN;
+        if (synthetic && w->kept_functions < MAX_BY_SELF) keep(w, id);
         w->functions++;
     }
     keep_heaviest(w, true, MAX_BY_SELF);
@@ -65,7 +65,7 @@ static bool choose_functions(writer *w) {
 }
 
 /* The calls between the kept functions, heaviest first. */
-static bool rank_calls(writer *w) {
+static bool rank_calls(graphviz *w) {
     rbl_callgraph_free(&w->graph);
     if (!rbl_callgraph_build(&w->graph, w->profile, (rbl_callgraph_options){.kept = w->kept.items})) return false;
     for (uint32_t i = 0; i < w->graph.edges.len; i++) {
@@ -76,7 +76,7 @@ static bool rank_calls(writer *w) {
     return true;
 }
 
-static void put_heading(const writer *w) {
+static void put_heading(const graphviz *w) {
     rbl_out *out = w->out;
     rbl_out_puts(out, "  graph [fontname=\"Helvetica\", labelloc=t, labeljust=l, label=\"");
     rbl_put_shortened(out, rbl_profile_title(w->profile), MAX_NAME, replace_in_label);
@@ -95,7 +95,7 @@ static void put_heading(const writer *w) {
                       "  edge [fontname=\"Helvetica\", fontsize=10, color=\"#5b6470\"];\n");
 }
 
-static void put_function(const writer *w, rbl_function_id id) {
+static void put_function(const graphviz *w, rbl_function_id id) {
     const rbl_tables *tables = &w->profile->tables;
     const rbl_function *function = rbl_function_at(tables, id);
     const rbl_cost *cost = &w->graph.functions.items[id];
@@ -118,7 +118,7 @@ static void put_function(const writer *w, rbl_function_id id) {
                    10 + (int)rbl_scale(30, cost->self, w->graph.total));
 }
 
-static void put_call(const writer *w, const rbl_edge *edge) {
+static void put_call(const graphviz *w, const rbl_edge *edge) {
     rbl_out *out = w->out;
     rbl_out_printf(out, "  f%u -> f%u [label=\" ", (unsigned)edge->call.caller, (unsigned)edge->call.callee);
     rbl_put_amount(out, edge->weight, w->profile->mode);
@@ -128,7 +128,7 @@ static void put_call(const writer *w, const rbl_edge *edge) {
     rbl_out_puts(out, edge->call.indirect ? ", style=dashed];\n" : "];\n");
 }
 
-static void put_graph(const writer *w) {
+static void put_graph(const graphviz *w) {
     rbl_out_puts(w->out, "digraph rblens {\n");
     put_heading(w);
     for (rbl_function_id id = 1; id < w->kept.len; id++) {
@@ -142,7 +142,7 @@ static void put_graph(const writer *w) {
 
 bool rbl_export_graphviz(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     (void)options;
-    writer w = {.profile = profile, .out = out};
+    graphviz w = {.profile = profile, .out = out};
     bool done =
         rbl_callgraph_build(&w.graph, profile, (rbl_callgraph_options){0}) && choose_functions(&w) && rank_calls(&w);
     if (done) put_graph(&w);

@@ -24,11 +24,11 @@ static const char HEAD[] =
 typedef struct {
     rbl_json to;
     const rbl_export_options *options;
-    rbl_packing packing;
+    rbl_html_ids ids;
     rbl_map files; /* from a string's id to its place in the list, from 1 */
     rbl_ids file_list;
     rbl_buf text;
-} writer;
+} html_page;
 
 static const char *replace_in_html(char letter) {
     return letter == '<' ? "&lt;" : letter == '&' ? "&amp;" : NULL;
@@ -39,7 +39,7 @@ static void begin_tuple(rbl_json *to) {
     rbl_json_begin(to, '[');
 }
 
-static bool put_about(writer *w) {
+static bool put_about(html_page *w) {
     rbl_json *to = &w->to;
     const rbl_profile *profile = to->profile;
     bool done = rbl_summary_notes(profile, &w->text);
@@ -64,7 +64,7 @@ static bool put_about(writer *w) {
     return done && rbl_json_findings(to);
 }
 
-static bool put_threads(writer *w) {
+static bool put_threads(html_page *w) {
     rbl_json *to = &w->to;
     const rbl_profile *profile = to->profile;
     bool with_pid = rbl_has_several_pids(profile);
@@ -84,12 +84,12 @@ static bool put_threads(writer *w) {
     return !w->text.failed;
 }
 
-static bool put_functions(writer *w) {
+static bool put_functions(html_page *w) {
     rbl_json *to = &w->to;
     const rbl_tables *tables = &to->profile->tables;
     rbl_json_begin(rbl_json_top_key(to, "functions"), '[');
     for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
-        if (!w->packing.functions.items[id]) continue;
+        if (!w->ids.functions.items[id]) continue;
         const rbl_function *function = rbl_function_at(tables, id);
         const uint32_t *file =
             function->file ? RBL_VEC_FIND_OR_ADD(&w->file_list, &w->files, function->file, function->file) : NULL;
@@ -111,8 +111,7 @@ static bool put_functions(writer *w) {
         if (weight->of_line || weight->thread >= to->profile->threads.len) continue;
         begin_tuple(to);
         rbl_json_int(rbl_json_separate(to), weight->thread);
-        rbl_json_int(rbl_json_separate(to),
-                     w->packing.functions.items[rbl_frame_at(tables, weight->frame)->function] - 1);
+        rbl_json_int(rbl_json_separate(to), w->ids.functions.items[rbl_frame_at(tables, weight->frame)->function] - 1);
         rbl_json_int(rbl_json_separate(to), weight->weight);
         rbl_json_end(to, ']');
     }
@@ -121,7 +120,7 @@ static bool put_functions(writer *w) {
 }
 
 /* The app's own files come first to the room that there is. */
-static void put_files(writer *w) {
+static void put_files(html_page *w) {
     rbl_json *to = &w->to;
     rbl_source source = {0};
     size_t used[2] = {0, MAX_SOURCES / 2};
@@ -147,14 +146,14 @@ static void put_files(writer *w) {
     rbl_buf_free(&source.bytes);
 }
 
-static void put_labels(writer *w) {
+static void put_labels(html_page *w) {
     rbl_json *to = &w->to;
     const rbl_tables *tables = &to->profile->tables;
     rbl_json_begin(rbl_json_top_key(to, "labels"), '[');
     for (rbl_labels_id id = 1; id <= tables->labels.last; id++) {
-        if (!w->packing.labels.items[id]) continue;
+        if (!w->ids.labels.items[id]) continue;
         begin_tuple(to);
-        rbl_json_int(rbl_json_separate(to), w->packing.labels.items[rbl_label_at(tables, id)->rest]);
+        rbl_json_int(rbl_json_separate(to), w->ids.labels.items[rbl_label_at(tables, id)->rest]);
         rbl_json_string(rbl_json_separate(to), rbl_label_at(tables, id)->key);
         rbl_json_string(rbl_json_separate(to), rbl_label_at(tables, id)->value);
         rbl_json_end(to, ']');
@@ -162,7 +161,7 @@ static void put_labels(writer *w) {
     rbl_json_end(to, ']');
 }
 
-static void put_spans(writer *w) {
+static void put_spans(html_page *w) {
     rbl_json *to = &w->to;
     rbl_json_begin(rbl_json_top_key(to, "spans"), '[');
     for (size_t i = 0; i < to->profile->events.len && i < MAX_SPANS; i++) {
@@ -172,13 +171,13 @@ static void put_spans(writer *w) {
         rbl_json_int(rbl_json_separate(to), event->start);
         rbl_json_int(rbl_json_separate(to), event->length);
         rbl_json_string(rbl_json_separate(to), event->name);
-        rbl_json_int(rbl_json_separate(to), w->packing.labels.items[event->labels]);
+        rbl_json_int(rbl_json_separate(to), w->ids.labels.items[event->labels]);
         rbl_json_end(to, ']');
     }
     rbl_json_end(to, ']');
 }
 
-static bool put_gvl(writer *w) {
+static bool put_gvl(html_page *w) {
     rbl_json *to = &w->to;
     const rbl_tables *tables = &to->profile->tables;
     rbl_gvl_rows rows = {0};
@@ -199,7 +198,7 @@ static bool put_gvl(writer *w) {
     return done;
 }
 
-static bool put_data(writer *w) {
+static bool put_data(html_page *w) {
     rbl_json_begin(&w->to, '{');
     if (!put_about(w) || !put_threads(w) || !put_functions(w) || !put_gvl(w)) return false;
     put_files(w);
@@ -210,7 +209,7 @@ static bool put_data(writer *w) {
 }
 
 bool rbl_export_html(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
-    writer w = {.to = {.profile = profile, .out = out}, .options = options};
+    html_page w = {.to = {.profile = profile, .out = out}, .options = options};
     rbl_out_puts(out, HEAD);
     rbl_put_shortened(out, rbl_profile_title(profile), MAX_TITLE, replace_in_html);
     rbl_out_puts(out, " - rblens</title>\n<style nonce=\"rblens\">\n");
@@ -218,13 +217,13 @@ bool rbl_export_html(const rbl_profile *profile, const rbl_export_options *optio
     rbl_out_puts(out, "</style>\n");
     rbl_out_puts(out, VIEWER_BODY);
     rbl_out_puts(out, "<script type=\"application/json\" id=\"profile\">");
-    bool done = rbl_packing_number(&w.packing, profile) && put_data(&w);
+    bool done = rbl_html_ids_assign(&w.ids, profile) && put_data(&w);
     rbl_out_puts(out, "</script>\n<script type=\"text/plain\" id=\"samples\">");
-    done = done && rbl_packing_put(&w.packing, profile, out);
+    done = done && rbl_html_put_samples(&w.ids, profile, out);
     rbl_out_puts(out, "</script>\n<script type=\"module\" nonce=\"rblens\">\n");
     rbl_out_puts(out, VIEWER_SCRIPT);
     rbl_out_puts(out, "</script>\n</html>\n");
-    rbl_packing_free(&w.packing);
+    rbl_html_ids_free(&w.ids);
     rbl_map_free(&w.files);
     RBL_VEC_FREE(&w.file_list);
     rbl_buf_free(&w.text);

@@ -7,42 +7,41 @@ static uint32_t number_marked(rbl_ids *ids) {
     return count;
 }
 
-bool rbl_packing_number(rbl_packing *packing, const rbl_profile *profile) {
+bool rbl_html_ids_assign(rbl_html_ids *page, const rbl_profile *profile) {
     const rbl_tables *tables = &profile->tables;
-    if (!RBL_VEC_EXTEND(&packing->functions, (size_t)tables->functions.last + 1) ||
-        !RBL_VEC_EXTEND(&packing->stacks, (size_t)tables->stacks.last + 1) ||
-        !RBL_VEC_EXTEND(&packing->labels, (size_t)tables->labels.last + 1)) {
+    if (!RBL_VEC_EXTEND(&page->functions, (size_t)tables->functions.last + 1) ||
+        !RBL_VEC_EXTEND(&page->stacks, (size_t)tables->stacks.last + 1) ||
+        !RBL_VEC_EXTEND(&page->labels, (size_t)tables->labels.last + 1)) {
         return false;
     }
     for (size_t i = 0; i < profile->samples.len; i++)
-        packing->stacks.items[profile->samples.items[i].stack] =
-            packing->labels.items[profile->samples.items[i].labels] = 1;
-    for (size_t i = 0; i < profile->events.len; i++) packing->labels.items[profile->events.items[i].labels] = 1;
+        page->stacks.items[profile->samples.items[i].stack] = page->labels.items[profile->samples.items[i].labels] = 1;
+    for (size_t i = 0; i < profile->events.len; i++) page->labels.items[profile->events.items[i].labels] = 1;
     for (size_t i = 0; i < profile->callee_weights.len; i++)
-        packing->functions.items[rbl_frame_at(tables, profile->callee_weights.items[i].frame)->function] = 1;
+        page->functions.items[rbl_frame_at(tables, profile->callee_weights.items[i].frame)->function] = 1;
     for (rbl_stack_id id = tables->stacks.last; id > 0; id--) {
-        if (!packing->stacks.items[id]) continue;
-        packing->stacks.items[rbl_stack_at(tables, id)->parent] = 1;
-        packing->functions.items[rbl_stack_function(tables, id)] = 1;
+        if (!page->stacks.items[id]) continue;
+        page->stacks.items[rbl_stack_at(tables, id)->parent] = 1;
+        page->functions.items[rbl_stack_function(tables, id)] = 1;
     }
     for (rbl_labels_id id = tables->labels.last; id > 0; id--)
-        packing->labels.items[rbl_label_at(tables, id)->rest] |= packing->labels.items[id];
-    number_marked(&packing->functions);
-    number_marked(&packing->labels);
-    packing->stack_count = number_marked(&packing->stacks);
+        page->labels.items[rbl_label_at(tables, id)->rest] |= page->labels.items[id];
+    number_marked(&page->functions);
+    number_marked(&page->labels);
+    page->stack_count = number_marked(&page->stacks);
     return true;
 }
 
 /* The count of stacks; for each, how far back its parent is, its function and its line; then for each sample its gap
  * from the last one's end, its length, that less its weight, its stack, and its labels and state. */
-static void put_numbers(const rbl_packing *packing, const rbl_profile *profile, rbl_buf *to) {
+static void put_numbers(const rbl_html_ids *page, const rbl_profile *profile, rbl_buf *to) {
     const rbl_tables *tables = &profile->tables;
-    rbl_buf_varint(to, packing->stack_count);
+    rbl_buf_varint(to, page->stack_count);
     for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {
-        if (!packing->stacks.items[id]) continue;
+        if (!page->stacks.items[id]) continue;
         const rbl_stack *stack = rbl_stack_at(tables, id);
-        rbl_buf_varint(to, packing->stacks.items[id] - packing->stacks.items[stack->parent]);
-        rbl_buf_varint(to, packing->functions.items[rbl_stack_function(tables, id)] - 1);
+        rbl_buf_varint(to, page->stacks.items[id] - page->stacks.items[stack->parent]);
+        rbl_buf_varint(to, page->functions.items[rbl_stack_function(tables, id)] - 1);
         rbl_buf_varint(to, (uint64_t)rbl_max(rbl_frame_at(tables, stack->frame)->line, 0));
     }
     int64_t end = 0;
@@ -51,17 +50,17 @@ static void put_numbers(const rbl_packing *packing, const rbl_profile *profile, 
         rbl_buf_signed(to, sample->start - end);
         rbl_buf_varint(to, (uint64_t)sample->length);
         rbl_buf_signed(to, sample->length - rbl_sample_weight(sample, profile->mode));
-        rbl_buf_varint(to, packing->stacks.items[sample->stack]);
-        rbl_buf_varint(to, (uint64_t)packing->labels.items[sample->labels] * RBL_STATES + sample->state);
+        rbl_buf_varint(to, page->stacks.items[sample->stack]);
+        rbl_buf_varint(to, (uint64_t)page->labels.items[sample->labels] * RBL_STATES + sample->state);
         end = sample->start + sample->length;
     }
 }
 
-bool rbl_packing_put(const rbl_packing *packing, const rbl_profile *profile, rbl_out *out) {
+bool rbl_html_put_samples(const rbl_html_ids *page, const rbl_profile *profile, rbl_out *out) {
     rbl_buf numbers = {0};
     rbl_buf packed = {0};
     rbl_buf encoded = {0};
-    put_numbers(packing, profile, &numbers);
+    put_numbers(page, profile, &numbers);
     bool done = !numbers.failed && rbl_gzip(rbl_buf_text(&numbers), &packed);
     rbl_buf_base64(&encoded, rbl_buf_text(&packed));
     done = done && !encoded.failed;
@@ -72,8 +71,8 @@ bool rbl_packing_put(const rbl_packing *packing, const rbl_profile *profile, rbl
     return done;
 }
 
-void rbl_packing_free(rbl_packing *packing) {
-    RBL_VEC_FREE(&packing->functions);
-    RBL_VEC_FREE(&packing->stacks);
-    RBL_VEC_FREE(&packing->labels);
+void rbl_html_ids_free(rbl_html_ids *page) {
+    RBL_VEC_FREE(&page->functions);
+    RBL_VEC_FREE(&page->stacks);
+    RBL_VEC_FREE(&page->labels);
 }

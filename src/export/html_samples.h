@@ -10,12 +10,12 @@
 typedef struct {
     rbl_ids functions, stacks, labels;
     uint32_t stack_count;
-} rbl_packing;
+} rbl_html_ids;
 
 /* Both are false when memory runs out. */
-bool rbl_packing_number(rbl_packing *packing, const rbl_profile *profile);
-bool rbl_packing_put(const rbl_packing *packing, const rbl_profile *profile, rbl_out *out);
+bool rbl_html_ids_assign(rbl_html_ids *page, const rbl_profile *profile);
+bool rbl_html_put_samples(const rbl_html_ids *page, const rbl_profile *profile, rbl_out *out);
 
-void rbl_packing_free(rbl_packing *packing);
+void rbl_html_ids_free(rbl_html_ids *page);
 
 #endif

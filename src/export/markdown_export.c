@@ -12,7 +12,7 @@ enum { METHODS = 15, OTHER_METHODS = 5, MAX_THREADS = 4 };
 
 static bool put_findings(const rbl_profile *profile, rbl_out *out) {
     rbl_findings findings = {0};
-    bool done = rbl_find(profile, &findings);
+    bool done = rbl_run_rules(profile, &findings);
     for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
         rbl_out_printf(out, "\n**%s.** ", finding->title);
         rbl_markdown_text(out, rbl_finding_statement(&findings, finding));
@@ -80,15 +80,15 @@ bool rbl_export_markdown(const rbl_profile *profile, const rbl_export_options *o
     rbl_out_puts(out, "### Profile of ");
     rbl_markdown_code(out, rbl_profile_title(profile));
     rbl_out_char(out, '\n');
-    rbl_buf small_print = {0};
+    rbl_buf footer = {0};
     bool done = put_findings(profile, out) && put_threads(profile, options->all_threads, out) &&
-                rbl_summary_notes(profile, &small_print);
+                rbl_summary_notes(profile, &footer);
     rbl_out_puts(out, "\n<sub>");
-    for (rbl_text rest = rbl_buf_text(&small_print); rest.len > 0;) {
+    for (rbl_text rest = rbl_buf_text(&footer); rest.len > 0;) {
         rbl_markdown_text(out, rbl_text_line(&rest));
         rbl_out_puts(out, rest.len ? " " : "");
     }
     rbl_out_puts(out, "</sub>\n");
-    rbl_buf_free(&small_print);
+    rbl_buf_free(&footer);
     return done;
 }

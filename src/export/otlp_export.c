@@ -38,23 +38,23 @@ typedef struct {
     rbl_strings tables[TABLES]; /* of encoded entries; the empty one is index 0, as the schema wants */
     rbl_ids locations;          /* by frame, once it has one */
     rbl_buf entry, part, indexes, sample, message;
-} writer;
+} otlp;
 
-static uint32_t string(writer *w, rbl_text text) {
+static uint32_t string(otlp *w, rbl_text text) {
     return rbl_names_add(&w->strings, text, NULL);
 }
 
-static rbl_text printable(writer *w, rbl_text text) {
+static rbl_text printable(otlp *w, rbl_text text) {
     return rbl_strings_get(&w->strings.strings, string(w, text));
 }
 
-static uint32_t end_entry(writer *w, unsigned table) {
+static uint32_t end_entry(otlp *w, unsigned table) {
     uint32_t index = rbl_strings_intern(&w->tables[table], rbl_buf_text(&w->entry));
     w->entry.len = 0;
     return index;
 }
 
-static uint32_t location(writer *w, rbl_frame_id id) {
+static uint32_t location(otlp *w, rbl_frame_id id) {
     if (w->locations.items[id]) return w->locations.items[id];
     const rbl_tables *tables = &w->profile->tables;
     const rbl_frame *frame = rbl_frame_at(tables, id);
@@ -69,7 +69,7 @@ static uint32_t location(writer *w, rbl_frame_id id) {
     return w->locations.items[id] = end_entry(w, LOCATIONS);
 }
 
-static uint32_t stack(writer *w, rbl_stack_id id) {
+static uint32_t stack(otlp *w, rbl_stack_id id) {
     for (; id; id = rbl_stack_at(&w->profile->tables, id)->parent)
         rbl_buf_varint(&w->indexes, location(w, rbl_stack_at(&w->profile->tables, id)->frame));
     rbl_proto_nest(&w->entry, STACK_LOCATIONS, &w->indexes);
@@ -77,7 +77,7 @@ static uint32_t stack(writer *w, rbl_stack_id id) {
 }
 
 /* The value is `text`, or without one `number`; without either there is no attribute. */
-static bool put_value(writer *w, rbl_text text, uint32_t number) {
+static bool put_value(otlp *w, rbl_text text, uint32_t number) {
     if (text.len) {
         rbl_proto_text(&w->part, ANY_TEXT, printable(w, text));
     } else if (number) {
@@ -86,7 +86,7 @@ static bool put_value(writer *w, rbl_text text, uint32_t number) {
     return text.len || number;
 }
 
-static void add_attribute(writer *w, rbl_text key, rbl_text text, uint32_t number) {
+static void add_attribute(otlp *w, rbl_text key, rbl_text text, uint32_t number) {
     if (!put_value(w, text, number)) return;
     rbl_proto_int(&w->entry, PAIR_KEY, string(w, key));
     rbl_proto_nest(&w->entry, PAIR_VALUE, &w->part);
@@ -103,7 +103,7 @@ static bool read_id(const rbl_tables *tables, rbl_labels_id labels, const char *
     return true;
 }
 
-static uint32_t link_of(writer *w, rbl_labels_id labels) {
+static uint32_t link_of(otlp *w, rbl_labels_id labels) {
     char trace[TRACE_ID_SIZE];
     char span[SPAN_ID_SIZE];
     if (!read_id(&w->profile->tables, labels, "trace_id", trace, sizeof trace) ||
@@ -115,7 +115,7 @@ static uint32_t link_of(writer *w, rbl_labels_id labels) {
     return end_entry(w, LINKS);
 }
 
-static void put_sample(writer *w, const rbl_sample *sample) {
+static void put_sample(otlp *w, const rbl_sample *sample) {
     const rbl_tables *tables = &w->profile->tables;
     const rbl_thread *thread = &w->profile->threads.items[sample->thread];
     rbl_proto_int(&w->sample, SAMPLE_STACK, stack(w, sample->stack));
@@ -137,7 +137,7 @@ static void put_sample(writer *w, const rbl_sample *sample) {
     rbl_proto_nest(&w->message, PROFILE_SAMPLES, &w->sample);
 }
 
-static void put_header(writer *w, const rbl_process *process) {
+static void put_header(otlp *w, const rbl_process *process) {
     const rbl_profile *profile = w->profile;
     for (unsigned field = PROFILE_TYPE; field <= PROFILE_PERIOD_TYPE; field += PROFILE_PERIOD_TYPE - PROFILE_TYPE) {
         rbl_proto_int(&w->part, TYPE_NAME, string(w, rbl_text_of(TYPES[profile->mode][0])));
@@ -152,7 +152,7 @@ static void put_header(writer *w, const rbl_process *process) {
     rbl_proto_int(&w->message, PROFILE_DURATION, (uint64_t)rbl_profile_end(profile));
 }
 
-static void put_pair(writer *w, rbl_text key, rbl_text text, uint32_t number) {
+static void put_pair(otlp *w, rbl_text key, rbl_text text, uint32_t number) {
     if (!put_value(w, text, number)) return;
     rbl_proto_text(&w->entry, PAIR_KEY, printable(w, key));
     rbl_proto_nest(&w->entry, PAIR_VALUE, &w->part);
@@ -160,7 +160,7 @@ static void put_pair(writer *w, rbl_text key, rbl_text text, uint32_t number) {
 }
 
 /* Wraps the profile in `message` as a resource. */
-static void end_resource(writer *w, const rbl_process *process, rbl_buf *out) {
+static void end_resource(otlp *w, const rbl_process *process, rbl_buf *out) {
     static const char *const PROCESS_ATTRIBUTES[][2] = {{"host", "host.name"}, {"ruby", "process.runtime.version"}};
     const rbl_tables *tables = &w->profile->tables;
     rbl_proto_text(&w->part, SCOPE_NAME, rbl_text_of("rblens"));
@@ -186,7 +186,7 @@ static void end_resource(writer *w, const rbl_process *process, rbl_buf *out) {
     rbl_proto_nest(out, DATA_RESOURCES, &w->message);
 }
 
-static void put_resources(writer *w, const rbl_sample_list *samples, rbl_buf *out) {
+static void put_resources(otlp *w, const rbl_sample_list *samples, rbl_buf *out) {
     const rbl_profile *profile = w->profile;
     for (size_t i = 0; i < samples->len;) {
         uint32_t process = profile->threads.items[samples->items[i].thread].process;
@@ -199,7 +199,7 @@ static void put_resources(writer *w, const rbl_sample_list *samples, rbl_buf *ou
 
 bool rbl_export_otlp(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     (void)options;
-    writer w = {.profile = profile};
+    otlp w = {.profile = profile};
     rbl_sample_list samples = {0};
     rbl_buf data = {0};
     bool done = rbl_names_init(&w.strings) && rbl_merge_samples(profile, &samples) &&

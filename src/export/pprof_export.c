@@ -12,10 +12,10 @@ enum { VALUE_WALL = RBL_VALUES, MAX_COLUMNS = 2 };
 typedef struct {
     const char *name, *unit;
     int value; /* an rbl_value, or VALUE_WALL */
-} column;
+} value_type;
 
 /* The mode's own weight comes first. The other column is written if any sample has it. */
-static const column COLUMNS[RBL_MODES][MAX_COLUMNS] = {
+static const value_type COLUMNS[RBL_MODES][MAX_COLUMNS] = {
     [RBL_MODE_WALL] = {{"wall", "nanoseconds", VALUE_WALL}, {"cpu", "nanoseconds", RBL_VALUE_CPU}},
     [RBL_MODE_CPU] = {{"cpu", "nanoseconds", RBL_VALUE_CPU}},
     [RBL_MODE_ALLOC] = {{"alloc_objects", "count", RBL_VALUE_OBJECTS}, {"alloc_space", "bytes", RBL_VALUE_BYTES}},
@@ -37,34 +37,34 @@ typedef struct {
     size_t columns;
     RBL_VEC(bool) used_frames, used_functions;
     rbl_buf top, message, inner;
-} writer;
+} pprof_writer;
 
-static uint32_t literal(writer *w, const char *text) {
+static uint32_t literal(pprof_writer *w, const char *text) {
     return rbl_strings_intern(&w->strings.strings, rbl_text_of(text));
 }
 
-static uint32_t string(writer *w, rbl_string_id id) {
+static uint32_t string(pprof_writer *w, rbl_string_id id) {
     uint32_t *known = &w->string_ids.items[id];
     if (id && !*known) *known = rbl_names_add(&w->strings, rbl_string_at(&w->profile->tables, id), NULL);
     return *known;
 }
 
-static void flush(writer *w) {
+static void flush(pprof_writer *w) {
     rbl_out_put(w->out, w->top.items, w->top.len);
     w->top.len = 0;
 }
 
-static void end_message(writer *w, unsigned field) {
+static void end_message(pprof_writer *w, unsigned field) {
     rbl_proto_nest(&w->top, field, &w->message);
     flush(w);
 }
 
-static int64_t value_in(const writer *w, const rbl_sample *sample, size_t at) {
+static int64_t value_in(const pprof_writer *w, const rbl_sample *sample, size_t at) {
     int value = COLUMNS[w->profile->mode][at].value;
     return value == VALUE_WALL ? sample->length : sample->values[value];
 }
 
-static bool merge_samples(writer *w) {
+static bool merge_samples(pprof_writer *w) {
     if (!rbl_merge_samples(w->profile, &w->samples)) return false;
     for (size_t i = 0; COLUMNS[w->profile->mode][1].name && i < w->samples.len; i++) {
         if (value_in(w, &w->samples.items[i], 1) > 0) w->columns = MAX_COLUMNS;
@@ -72,15 +72,15 @@ static bool merge_samples(writer *w) {
     return true;
 }
 
-static void put_type(writer *w, unsigned field, const column *type) {
+static void put_type(pprof_writer *w, unsigned field, const value_type *type) {
     rbl_proto_int(&w->message, TYPE_NAME, literal(w, type->name));
     rbl_proto_int(&w->message, TYPE_UNIT, literal(w, type->unit));
     end_message(w, field);
 }
 
-static void put_header(writer *w) {
+static void put_header(pprof_writer *w) {
     const rbl_profile *profile = w->profile;
-    const column *columns = COLUMNS[profile->mode];
+    const value_type *columns = COLUMNS[profile->mode];
     for (size_t i = 0; i < KEYS; i++) w->keys[i] = literal(w, KEY_NAMES[i]);
     for (size_t i = 0; i < w->columns; i++) put_type(w, PROFILE_SAMPLE_TYPE, &columns[i]);
     put_type(w, PROFILE_PERIOD_TYPE, &columns[0]);
@@ -94,7 +94,7 @@ static void put_header(writer *w) {
 }
 
 /* pprof cannot tell an empty or zero value from none. */
-static void put_label(writer *w, uint32_t key, unsigned field, uint32_t value) {
+static void put_label(pprof_writer *w, uint32_t key, unsigned field, uint32_t value) {
     if (!key || !value) return;
     rbl_proto_int(&w->inner, LABEL_KEY, key);
     rbl_proto_int(&w->inner, field, value);
@@ -102,7 +102,7 @@ static void put_label(writer *w, uint32_t key, unsigned field, uint32_t value) {
 }
 
 /* A user's key that is also one of ours gets a prefix, so that neither hides the other. */
-static uint32_t user_key(writer *w, rbl_string_id key) {
+static uint32_t user_key(pprof_writer *w, rbl_string_id key) {
     uint32_t id = string(w, key);
     for (size_t i = 0; i < KEYS; i++) {
         if (id != w->keys[i]) continue;
@@ -112,7 +112,7 @@ static uint32_t user_key(writer *w, rbl_string_id key) {
     return id;
 }
 
-static void put_thread(writer *w, const rbl_sample *sample) {
+static void put_thread(pprof_writer *w, const rbl_sample *sample) {
     const rbl_thread *thread = &w->profile->threads.items[sample->thread];
     put_label(w, w->keys[KEY_THREAD], LABEL_TEXT, string(w, thread->name));
     put_label(w, w->keys[KEY_PID], LABEL_NUMBER, w->profile->processes.items[thread->process].pid);
@@ -121,7 +121,7 @@ static void put_thread(writer *w, const rbl_sample *sample) {
     put_label(w, w->keys[KEY_FIBER], LABEL_NUMBER, sample->fiber);
 }
 
-static void put_labels(writer *w, const rbl_sample *sample) {
+static void put_labels(pprof_writer *w, const rbl_sample *sample) {
     if (!w->anonymous) put_thread(w, sample);
     put_label(w, w->keys[KEY_STATE], LABEL_TEXT, literal(w, rbl_state_name(sample->state)));
     put_label(w, w->keys[KEY_CLASS], LABEL_TEXT, string(w, sample->class_name));
@@ -133,7 +133,7 @@ static void put_labels(writer *w, const rbl_sample *sample) {
     }
 }
 
-static void put_sample(writer *w, const rbl_sample *sample) {
+static void put_sample(pprof_writer *w, const rbl_sample *sample) {
     for (rbl_stack_id at = sample->stack; at;) {
         const rbl_stack *stack = rbl_stack_at(&w->profile->tables, at);
         w->used_frames.items[stack->frame] = true;
@@ -149,7 +149,7 @@ static void put_sample(writer *w, const rbl_sample *sample) {
 
 /* Ids are one above the model's, and Ruby's frames are in the first. Each says that it has its symbols already, or
  * pprof would look for a binary. */
-static void put_mapping(writer *w, rbl_mapping_id id) {
+static void put_mapping(pprof_writer *w, rbl_mapping_id id) {
     rbl_mapping mapping = id ? *rbl_mapping_at(&w->profile->tables, id) : (rbl_mapping){0};
     rbl_proto_int(&w->message, MAPPING_ID, (uint64_t)id + 1);
     rbl_proto_int(&w->message, MAPPING_START, mapping.start);
@@ -162,7 +162,7 @@ static void put_mapping(writer *w, rbl_mapping_id id) {
     end_message(w, PROFILE_MAPPING);
 }
 
-static void put_location(writer *w, rbl_frame_id id) {
+static void put_location(pprof_writer *w, rbl_frame_id id) {
     const rbl_frame *frame = rbl_frame_at(&w->profile->tables, id);
     w->used_functions.items[frame->function] = true;
     rbl_proto_int(&w->message, LOCATION_ID, id);
@@ -175,7 +175,7 @@ static void put_location(writer *w, rbl_frame_id id) {
 }
 
 /* Without a system name: given one, pprof trims names such as <main> as if they were C++. */
-static void put_function(writer *w, rbl_function_id id) {
+static void put_function(pprof_writer *w, rbl_function_id id) {
     const rbl_function *function = rbl_function_at(&w->profile->tables, id);
     rbl_proto_int(&w->message, FUNCTION_ID, id);
     rbl_proto_int(&w->message, FUNCTION_NAME,
@@ -185,7 +185,7 @@ static void put_function(writer *w, rbl_function_id id) {
     end_message(w, PROFILE_FUNCTION);
 }
 
-static void put_profile(writer *w) {
+static void put_profile(pprof_writer *w) {
     const rbl_tables *tables = &w->profile->tables;
     put_header(w);
     for (size_t i = 0; i < w->samples.len && !rbl_cancelled(); i++) put_sample(w, &w->samples.items[i]);
@@ -204,7 +204,7 @@ static void put_profile(writer *w) {
 
 bool rbl_export_pprof(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     const rbl_tables *tables = &profile->tables;
-    writer w = {.profile = profile, .out = out, .anonymous = options->anonymous, .columns = 1};
+    pprof_writer w = {.profile = profile, .out = out, .anonymous = options->anonymous, .columns = 1};
     bool done = rbl_names_init(&w.strings) &&
                 RBL_VEC_EXTEND(&w.string_ids, (size_t)rbl_strings_last(&tables->strings) + 1) &&
                 RBL_VEC_EXTEND(&w.used_frames, (size_t)tables->frames.last + 1) &&

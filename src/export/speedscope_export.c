@@ -18,14 +18,14 @@ typedef struct {
     rbl_ids frames; /* by function id: its place among the shared frames, from 1 */
     rbl_ids path;
     rbl_buf title;
-} writer;
+} speedscope_writer;
 
 typedef struct {
     const rbl_step *items;
     size_t len;
 } steps;
 
-static void put_frames(writer *w) {
+static void put_frames(speedscope_writer *w) {
     const rbl_tables *tables = &w->profile->tables;
     uint32_t count = 0;
     for (size_t i = 1; i < w->timeline.tree.nodes.len; i++) {
@@ -44,7 +44,7 @@ static void put_frames(writer *w) {
     }
 }
 
-static void put_sampled(writer *w, steps thread) {
+static void put_sampled(speedscope_writer *w, steps thread) {
     rbl_out_puts(w->out, "\"type\":\"sampled\",\"samples\":[");
     for (size_t i = 0; i < thread.len && !rbl_cancelled(); i++) {
         rbl_calltree_path(&w->timeline.tree, thread.items[i].node, w->path.items);
@@ -73,12 +73,12 @@ static uint32_t common_ancestor(const rbl_node *nodes, uint32_t a, uint32_t b) {
     return a;
 }
 
-static void put_event(writer *w, char type, rbl_function_id function, int64_t at, bool first) {
+static void put_event(speedscope_writer *w, char type, rbl_function_id function, int64_t at, bool first) {
     rbl_out_printf(w->out, "%s{\"type\":\"%c\",\"frame\":%u,\"at\":%lld}", first ? "" : ",", type,
                    (unsigned)w->frames.items[function] - 1, (long long)at);
 }
 
-static void put_evented(writer *w, steps thread) {
+static void put_evented(speedscope_writer *w, steps thread) {
     const rbl_node *nodes = w->timeline.tree.nodes.items;
     uint32_t open = 0;
     int64_t at = 0;
@@ -108,7 +108,7 @@ static bool events_are_smaller(const rbl_node *nodes, steps thread) {
     return 2 * openings * EVENT_COST < frames;
 }
 
-static void put_profile(writer *w, rbl_text name, steps thread) {
+static void put_profile(speedscope_writer *w, rbl_text name, steps thread) {
     int64_t total = 0;
     for (size_t i = 0; i < thread.len; i++) total += thread.items[i].weight;
     rbl_out_puts(w->out, "\n{\"name\":");
@@ -119,7 +119,7 @@ static void put_profile(writer *w, rbl_text name, steps thread) {
     rbl_out_puts(w->out, "]}");
 }
 
-static void put_profiles(writer *w) {
+static void put_profiles(speedscope_writer *w) {
     const rbl_profile *profile = w->profile;
     bool with_pid = rbl_has_several_pids(profile);
     size_t next = 0;
@@ -137,7 +137,7 @@ static void put_profiles(writer *w) {
 
 bool rbl_export_speedscope(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     (void)options;
-    writer w = {.profile = profile, .out = out};
+    speedscope_writer w = {.profile = profile, .out = out};
     bool done = rbl_timeline_build(&w.timeline, profile, false) && RBL_VEC_EXTEND(&w.path, w.timeline.tree.nodes.len) &&
                 RBL_VEC_EXTEND(&w.frames, (size_t)profile->tables.functions.last + 1);
     if (done) {

@@ -17,16 +17,16 @@ typedef enum { EDGE, LINE } entry_kind;
 typedef struct {
     uint64_t owner; /* the function and an entry_kind */
     int64_t key, total, self;
-} entry;
+} count_entry;
 
 typedef struct {
     rbl_out *out;
     rbl_profile counted; /* shares the tables; a sample's length is its count */
     int64_t interval;    /* microseconds, or objects */
     int64_t count, gc_count;
-    RBL_VEC(entry) entries;
+    RBL_VEC(count_entry) entries;
     rbl_names names;
-} writer;
+} stackprof_writer;
 
 static void put_long(rbl_out *out, int64_t value) {
     if (value > -124 && value < 123) {
@@ -61,14 +61,14 @@ static void put_start(rbl_out *out, char type, size_t count) {
 }
 
 /* As UTF-8. */
-static void put_string(writer *w, rbl_text text) {
+static void put_string(stackprof_writer *w, rbl_text text) {
     uint32_t id = rbl_names_add(&w->names, text, NULL);
     put_bytes(w->out, "I\"", rbl_strings_get(&w->names.strings, id));
     put_long(w->out, 1);
     rbl_out_char(put_symbol(w->out, "E"), 'T');
 }
 
-static bool count_samples(writer *w, const rbl_profile *profile) {
+static bool count_samples(stackprof_writer *w, const rbl_profile *profile) {
     bool objects = rbl_mode_counts_objects(profile->mode);
     int64_t unit = objects ? 1 : RBL_US;
     int64_t total = 0;
@@ -79,27 +79,27 @@ static bool count_samples(writer *w, const rbl_profile *profile) {
     w->interval = rbl_max(ticks ? profile->processes.items[0].interval / unit : 1, total / unit / limit + 1);
     rbl_rounder rounder = {.unit = w->interval * unit};
     for (size_t i = 0; i < profile->samples.len; i++) {
-        const rbl_sample *it = &profile->samples.items[i];
-        rbl_sample sample = {.stack = it->stack,
-                             .length = rbl_ring_poll_next(&rounder, rbl_sample_weight(it, profile->mode))};
+        const rbl_sample *source = &profile->samples.items[i];
+        rbl_sample sample = {.stack = source->stack,
+                             .length = rbl_rounder_next(&rounder, rbl_sample_weight(source, profile->mode))};
         w->count += sample.length;
-        if (it->state == RBL_STATE_GC) w->gc_count += sample.length;
+        if (source->state == RBL_STATE_GC) w->gc_count += sample.length;
         if (sample.length > 0 && !RBL_VEC_PUSH(&w->counted.samples, sample)) return false;
     }
     return true;
 }
 
 static int compare_entries(const void *left, const void *right) {
-    const entry *a = left;
-    const entry *b = right;
+    const count_entry *a = left;
+    const count_entry *b = right;
     return a->owner != b->owner ? rbl_compare(a->owner, b->owner) : (a->key > b->key) - (a->key < b->key);
 }
 
-static void merge_entries(writer *w) {
-    if (w->entries.len > 1) qsort(w->entries.items, w->entries.len, sizeof(entry), compare_entries);
+static void merge_entries(stackprof_writer *w) {
+    if (w->entries.len > 1) qsort(w->entries.items, w->entries.len, sizeof(count_entry), compare_entries);
     size_t kept = 0;
     for (size_t i = 0; i < w->entries.len; i++) {
-        entry next = w->entries.items[i];
+        count_entry next = w->entries.items[i];
         if (kept == 0 || compare_entries(&w->entries.items[kept - 1], &next) != 0) {
             w->entries.items[kept++] = next;
         } else {
@@ -114,9 +114,9 @@ static void merge_entries(writer *w) {
 enum { MERGE_BATCH = 1 << 14 };
 
 /* As in stackprof, a recursive call counts each time. */
-static bool list_entries(writer *w) {
+static bool list_entries(stackprof_writer *w) {
     const rbl_tables *tables = &w->counted.tables;
-    entry *stacks = calloc((size_t)tables->stacks.last + 1, sizeof *stacks);
+    count_entry *stacks = calloc((size_t)tables->stacks.last + 1, sizeof *stacks);
     bool done = stacks != NULL;
     size_t merged = 0;
     for (size_t i = 0; done && i < w->counted.samples.len; i++)
@@ -128,12 +128,12 @@ static bool list_entries(writer *w) {
         }
         rbl_stack_id parent = rbl_stack_at(tables, id)->parent;
         const rbl_frame *frame = rbl_frame_at(tables, rbl_stack_at(tables, id)->frame);
-        entry line = {rbl_pair(frame->function, LINE), frame->line, stacks[id].total + stacks[id].self,
-                      stacks[id].self};
+        count_entry line = {rbl_pair(frame->function, LINE), frame->line, stacks[id].total + stacks[id].self,
+                            stacks[id].self};
         stacks[parent].total += line.total;
         if (line.total > 0 && line.key > 0) done = RBL_VEC_PUSH(&w->entries, line);
         if (line.total == 0 || !parent) continue;
-        entry edge = {rbl_pair(rbl_stack_function(tables, parent), EDGE), frame->function, line.total, 0};
+        count_entry edge = {rbl_pair(rbl_stack_function(tables, parent), EDGE), frame->function, line.total, 0};
         done = done && RBL_VEC_PUSH(&w->entries, edge);
     }
     free(stacks);
@@ -141,12 +141,13 @@ static bool list_entries(writer *w) {
     return done;
 }
 
-static void put_frame(writer *w, const rbl_hot_function *sums) {
+static void put_frame(stackprof_writer *w, const rbl_hot_function *sums) {
     const rbl_tables *tables = &w->counted.tables;
     const rbl_function *function = rbl_function_at(tables, sums->function);
     size_t bounds[LINE + 2];
     for (uint32_t i = 0; i < RBL_COUNT(bounds); i++)
-        bounds[i] = rbl_count_before(w->entries.items, w->entries.len, sizeof(entry), rbl_pair(sums->function, i) - 1);
+        bounds[i] =
+            rbl_count_before(w->entries.items, w->entries.len, sizeof(count_entry), rbl_pair(sums->function, i) - 1);
     put_int(w->out, sums->function);
     put_start(w->out, '{',
               4 + (function->line != 0) + (bounds[EDGE] < bounds[LINE]) + (bounds[LINE] < bounds[LINE + 1]));
@@ -170,7 +171,7 @@ static void put_frame(writer *w, const rbl_hot_function *sums) {
 }
 
 /* Runs of a depth, a function or a line for each frame from the root on, and a count. */
-static bool put_raw(writer *w, bool lines) {
+static bool put_raw(stackprof_writer *w, bool lines) {
     const rbl_tables *tables = &w->counted.tables;
     rbl_ids depths = {0};
     rbl_ids path = {0};
@@ -196,7 +197,7 @@ static bool put_raw(writer *w, bool lines) {
     return done;
 }
 
-static void put_header(writer *w, const rbl_profile *profile) {
+static void put_header(stackprof_writer *w, const rbl_profile *profile) {
     const rbl_tables *tables = &profile->tables;
     rbl_out *out = w->out;
     bool objects = rbl_mode_counts_objects(profile->mode);
@@ -216,7 +217,7 @@ static void put_header(writer *w, const rbl_profile *profile) {
     }
 }
 
-static void put_times(writer *w, const rbl_profile *profile) {
+static void put_times(stackprof_writer *w, const rbl_profile *profile) {
     int64_t step = rbl_mode_counts_objects(profile->mode) ? 1 : w->interval;
     put_start(put_symbol(w->out, "raw_sample_timestamps"), '[', (size_t)w->count);
     for (int64_t i = 1; i <= w->count; i++) put_int(w->out, profile->epoch / RBL_US + i * step);
@@ -226,7 +227,7 @@ static void put_times(writer *w, const rbl_profile *profile) {
 
 bool rbl_export_stackprof(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     (void)options;
-    writer w = {.out = out, .counted.tables = profile->tables};
+    stackprof_writer w = {.out = out, .counted.tables = profile->tables};
     bool done = rbl_names_init(&w.names) && count_samples(&w, profile) && list_entries(&w);
     rbl_hot *hot = done ? rbl_hot_new(&w.counted, false) : NULL;
     if (hot) {

@@ -17,7 +17,7 @@ static inline rbl_rounder rbl_rounder_for(rbl_mode mode) {
     return (rbl_rounder){.unit = rbl_mode_counts_objects(mode) ? 1 : RBL_US};
 }
 
-static inline int64_t rbl_ring_poll_next(rbl_rounder *rounder, int64_t weight) {
+static inline int64_t rbl_rounder_next(rbl_rounder *rounder, int64_t weight) {
     int64_t before = (rounder->sum + rounder->unit / 2) / rounder->unit;
     rounder->sum += weight;
     return (rounder->sum + rounder->unit / 2) / rounder->unit - before;

@@ -10,7 +10,7 @@
 enum { AT_KIND = 4, AT_STREAM = 5, AT_SEQUENCE = 13, AT_SIZE = 17, AT_PACKED = 21, AT_BODY_CRC = 25, AT_CRC = 29 };
 enum { RAW_DEFLATE = -15, LEVEL = 1, MEMORY_LEVEL = 6, DEFLATE_MAX_RATIO = 1032 };
 
-struct rbl_packer {
+struct rbl_deflater {
     z_stream zlib;
 };
 
@@ -39,23 +39,23 @@ uint32_t rbl_header_version(const uint8_t *bytes) {
     return (uint32_t)load(bytes + RBL_MAGIC_SIZE, RBL_HEADER_SIZE - RBL_MAGIC_SIZE);
 }
 
-rbl_packer *rbl_packer_new(void) {
-    rbl_packer *packer = calloc(1, sizeof *packer);
-    if (packer &&
-        deflateInit2(&packer->zlib, LEVEL, Z_DEFLATED, RAW_DEFLATE, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK) {
-        return packer;
+rbl_deflater *rbl_deflater_new(void) {
+    rbl_deflater *deflater = calloc(1, sizeof *deflater);
+    if (deflater &&
+        deflateInit2(&deflater->zlib, LEVEL, Z_DEFLATED, RAW_DEFLATE, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK) {
+        return deflater;
     }
-    free(packer);
+    free(deflater);
     return NULL;
 }
 
-void rbl_packer_free(rbl_packer *packer) {
-    if (packer) deflateEnd(&packer->zlib);
-    free(packer);
+void rbl_deflater_free(rbl_deflater *deflater) {
+    if (deflater) deflateEnd(&deflater->zlib);
+    free(deflater);
 }
 
-bool rbl_chunk_put(rbl_packer *packer, rbl_buf *out, const rbl_chunk *chunk, rbl_text body) {
-    z_stream *zlib = &packer->zlib;
+bool rbl_chunk_put(rbl_deflater *deflater, rbl_buf *out, const rbl_chunk *chunk, rbl_text body) {
+    z_stream *zlib = &deflater->zlib;
     if (body.len > RBL_CHUNK_MAX || deflateReset(zlib) != Z_OK) return false;
     size_t bound = deflateBound(zlib, body.len);
     uint8_t *head = rbl_buf_room(out, RBL_CHUNK_HEADER_SIZE + bound);

@@ -69,13 +69,13 @@ void rbl_header_put(rbl_buf *out);
 uint32_t rbl_header_version(const uint8_t *bytes);
 
 /* Keeps zlib's state between chunks. */
-typedef struct rbl_packer rbl_packer;
+typedef struct rbl_deflater rbl_deflater;
 
-rbl_packer *rbl_packer_new(void);
-void rbl_packer_free(rbl_packer *packer);
+rbl_deflater *rbl_deflater_new(void);
+void rbl_deflater_free(rbl_deflater *deflater);
 
 /* Appends a chunk with `body`; only the kind, stream and sequence of `chunk` are used. */
-bool rbl_chunk_put(rbl_packer *packer, rbl_buf *out, const rbl_chunk *chunk, rbl_text body);
+bool rbl_chunk_put(rbl_deflater *deflater, rbl_buf *out, const rbl_chunk *chunk, rbl_text body);
 
 typedef enum { RBL_CHUNK_FOUND, RBL_CHUNK_CUT, RBL_CHUNK_DAMAGED } rbl_chunk_result;
 

@@ -19,7 +19,7 @@ struct rbl_sink {
     char *path;
     int fd;
     struct stat identity;
-    rbl_packer *packer;
+    rbl_deflater *deflater;
     rbl_buf pending; /* whole chunks; for a sink in memory, the recording */
     int failure;     /* the errno value of the last write */
     bool dropped;
@@ -90,10 +90,10 @@ rbl_status rbl_sink_open(const char *path, bool append, rbl_sink **out, rbl_erro
 }
 
 bool rbl_sink_put(rbl_sink *sink, const rbl_chunk *chunk, rbl_text body) {
-    if (!sink->packer) sink->packer = rbl_packer_new();
+    if (!sink->deflater) sink->deflater = rbl_deflater_new();
     if (sink->path && sink->pending.len >= RBL_SINK_BACKLOG) sink->failure = send_pending(sink);
     bool room = !sink->path || sink->pending.len < RBL_SINK_BACKLOG;
-    bool kept = room && sink->packer && rbl_chunk_put(sink->packer, &sink->pending, chunk, body);
+    bool kept = room && sink->deflater && rbl_chunk_put(sink->deflater, &sink->pending, chunk, body);
     sink->dropped |= !kept;
     if (sink->path && room && sink->pending.len > 0) sink->failure = send_pending(sink);
     return kept;
@@ -125,7 +125,7 @@ void rbl_sink_disown(rbl_sink *sink) {
 void rbl_sink_free(rbl_sink *sink) {
     if (!sink) return;
     rbl_sink_disown(sink);
-    rbl_packer_free(sink->packer);
+    rbl_deflater_free(sink->deflater);
     rbl_buf_free(&sink->pending);
     free(sink->path);
     free(sink);

@@ -284,7 +284,7 @@ static int64_t read_time(rbl_decoder *decoder, int64_t interval) {
 }
 
 /* Checks a stretch of a thread's time, widens the thread and its process to hold it, and returns its UTC start. */
-static int64_t place(rbl_decoder *decoder, uint32_t index, int64_t start, int64_t length) {
+static int64_t add_time_range(rbl_decoder *decoder, uint32_t index, int64_t start, int64_t length) {
     rbl_profile *profile = decoder->profile;
     require(decoder, start >= 0 && start <= RBL_MAX_SUM - length);
     if (!within(decoder, profile->samples.len + profile->events.len + 1, RBL_MAX_SAMPLES)) return 0;
@@ -327,7 +327,7 @@ static void read_samples(rbl_decoder *decoder) {
             sample.values[i] = flags & RBL_SAMPLE_COUNTS ? summed(decoder, i, read_unsigned(decoder, RBL_MAX_SUM)) : 0;
         }
         if (!require(decoder, sample.stack != 0)) return;
-        sample.start = place(decoder, sample.thread, start, sample.length);
+        sample.start = add_time_range(decoder, sample.thread, start, sample.length);
         if (decoder->in.failed) return;
         end = start + sample.length;
         allocated(decoder, RBL_VEC_PUSH(&decoder->profile->samples, sample));
@@ -344,7 +344,7 @@ static void read_events(rbl_decoder *decoder) {
         event.labels = read_id(decoder, LABELS);
         (void)read_u32(decoder); /* the subject, which a span does not have */
         if (decoder->in.failed || event.kind != RBL_EVENT_SPAN) continue;
-        event.start = place(decoder, event.thread, start, event.length);
+        event.start = add_time_range(decoder, event.thread, start, event.length);
         if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->events, event));
     }
 }
@@ -371,21 +371,21 @@ static void read_progress(rbl_decoder *decoder) {
     int64_t *reached = &decoder->progress.items[decoder->stream->process - 1];
     int64_t until = rbl_max(*reached, read_unsigned(decoder, RBL_MAX_SUM));
     bool finished = read_unsigned(decoder, 1);
-    rbl_tally stretch = {
+    rbl_tally range = {
         .start = process->start + *reached, .end = process->start + until, .process = decoder->stream->process - 1};
-    rbl_tally tally = stretch;
+    rbl_tally tally = range;
     tally.cost = read_counter(decoder);
     tally.expected = read_counter(decoder);
     tally.recorded = read_counter(decoder);
     if (decoder->in.failed) return;
     *reached = until;
-    process->end = rbl_max(process->end, stretch.end);
+    process->end = rbl_max(process->end, range.end);
     process->finished = finished;
     add_tally(decoder, &tally);
     while (rbl_cursor_more(&decoder->in)) {
-        stretch.loss.reason = rbl_intern_string(&decoder->profile->tables, rbl_cursor_text(&decoder->in));
-        stretch.loss.ticks = read_counter(decoder);
-        add_tally(decoder, &stretch);
+        range.loss.reason = rbl_intern_string(&decoder->profile->tables, rbl_cursor_text(&decoder->in));
+        range.loss.ticks = read_counter(decoder);
+        add_tally(decoder, &range);
     }
 }
 
@@ -480,12 +480,12 @@ static void add_live_objects(rbl_decoder *decoder, const live_objects *live) {
         if (!sample.values[RBL_VALUE_OBJECTS]) continue;
         for (size_t value = 0; value < RBL_VALUES; value++)
             sample.values[value] = summed(decoder, value, sample.values[value]);
-        sample.start = place(decoder, sample.thread, sample.start, 0);
+        sample.start = add_time_range(decoder, sample.thread, sample.start, 0);
         if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->samples, sample));
     }
-    rbl_tally stretch = {.start = process->start, .end = process->end, .process = decoder->stream->process - 1};
+    rbl_tally range = {.start = process->start, .end = process->end, .process = decoder->stream->process - 1};
     for (size_t i = 0; i <= live->lost.len && !decoder->in.failed; i++) {
-        rbl_tally tally = stretch;
+        rbl_tally tally = range;
         int64_t *count = i < live->lost.len ? &tally.loss.ticks : &tally.recorded;
         if (i < live->lost.len) tally.loss.reason = live->lost.items[i].reason;
         *count = summed(decoder, RBL_SUM_COUNTERS, i < live->lost.len ? live->lost.items[i].ticks : live->recorded);

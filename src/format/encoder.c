@@ -32,60 +32,60 @@ struct rbl_encoder {
     } last;
 };
 
-static uint32_t known(const rbl_encoder *writer, numbering_name name, uint32_t id) {
-    const rbl_ids *ids = &writer->numberings[name].ids;
+static uint32_t known(const rbl_encoder *encoder, numbering_name name, uint32_t id) {
+    const rbl_ids *ids = &encoder->numberings[name].ids;
     return id < ids->len ? ids->items[id] : 0;
 }
 
-static uint32_t assign(rbl_encoder *writer, numbering_name name, uint32_t id) {
-    numbering *table = &writer->numberings[name];
+static uint32_t assign(rbl_encoder *encoder, numbering_name name, uint32_t id) {
+    numbering *table = &encoder->numberings[name];
     if (RBL_VEC_EXTEND(&table->ids, (size_t)id + 1)) {
         table->ids.items[id] = table->last + 1;
     } else {
-        writer->failed = true;
+        encoder->failed = true;
     }
     return ++table->last;
 }
 
 /* Entries mostly refer to what was defined just before them, so references count back from the newest. */
-static void put_recent(rbl_encoder *writer, rbl_buf *out, numbering_name name, uint32_t id) {
-    rbl_buf_varint(out, writer->numberings[name].last - id);
+static void put_recent(rbl_encoder *encoder, rbl_buf *out, numbering_name name, uint32_t id) {
+    rbl_buf_varint(out, encoder->numberings[name].last - id);
 }
 
-static uint32_t define_string(rbl_encoder *writer, rbl_string_id id) {
-    if (!id || known(writer, STRINGS, id)) return known(writer, STRINGS, id);
-    rbl_buf_put_text(&writer->sections[RBL_SECTION_STRINGS], rbl_string_at(writer->tables, id));
-    return assign(writer, STRINGS, id);
+static uint32_t define_string(rbl_encoder *encoder, rbl_string_id id) {
+    if (!id || known(encoder, STRINGS, id)) return known(encoder, STRINGS, id);
+    rbl_buf_put_text(&encoder->sections[RBL_SECTION_STRINGS], rbl_string_at(encoder->tables, id));
+    return assign(encoder, STRINGS, id);
 }
 
-static uint32_t define_mapping(rbl_encoder *writer, rbl_mapping_id id) {
-    if (!id || known(writer, MAPPINGS, id)) return known(writer, MAPPINGS, id);
-    const rbl_mapping *mapping = rbl_mapping_at(writer->tables, id);
-    rbl_buf *out = &writer->sections[RBL_SECTION_MAPPINGS];
-    rbl_buf_varint(out, define_string(writer, mapping->path));
-    rbl_buf_varint(out, define_string(writer, mapping->build_id));
+static uint32_t define_mapping(rbl_encoder *encoder, rbl_mapping_id id) {
+    if (!id || known(encoder, MAPPINGS, id)) return known(encoder, MAPPINGS, id);
+    const rbl_mapping *mapping = rbl_mapping_at(encoder->tables, id);
+    rbl_buf *out = &encoder->sections[RBL_SECTION_MAPPINGS];
+    rbl_buf_varint(out, define_string(encoder, mapping->path));
+    rbl_buf_varint(out, define_string(encoder, mapping->build_id));
     rbl_buf_varint(out, mapping->start);
     rbl_buf_varint(out, mapping->end);
     rbl_buf_varint(out, mapping->offset);
-    return assign(writer, MAPPINGS, id);
+    return assign(encoder, MAPPINGS, id);
 }
 
-static uint32_t define_function(rbl_encoder *writer, rbl_function_id id) {
-    if (known(writer, FUNCTIONS, id)) return known(writer, FUNCTIONS, id);
-    const rbl_function *function = rbl_function_at(writer->tables, id);
-    rbl_buf *out = &writer->sections[RBL_SECTION_FUNCTIONS];
-    uint32_t name = define_string(writer, function->name);
-    rbl_buf_signed(out, (int64_t)name - writer->last.function_name);
-    writer->last.function_name = name;
-    bool new_file = function->file && !known(writer, STRINGS, function->file);
-    rbl_buf_varint(out, define_string(writer, function->file));
+static uint32_t define_function(rbl_encoder *encoder, rbl_function_id id) {
+    if (known(encoder, FUNCTIONS, id)) return known(encoder, FUNCTIONS, id);
+    const rbl_function *function = rbl_function_at(encoder->tables, id);
+    rbl_buf *out = &encoder->sections[RBL_SECTION_FUNCTIONS];
+    uint32_t name = define_string(encoder, function->name);
+    rbl_buf_signed(out, (int64_t)name - encoder->last.function_name);
+    encoder->last.function_name = name;
+    bool new_file = function->file && !known(encoder, STRINGS, function->file);
+    rbl_buf_varint(out, define_string(encoder, function->file));
     if (new_file) {
-        rbl_buf_varint(&writer->files, known(writer, STRINGS, function->file));
-        rbl_buf_put_text(&writer->files, rbl_string_at(writer->tables, function->file));
+        rbl_buf_varint(&encoder->files, known(encoder, STRINGS, function->file));
+        rbl_buf_put_text(&encoder->files, rbl_string_at(encoder->tables, function->file));
     }
     rbl_buf_signed(out, function->line);
     rbl_buf_varint(out, function->kind);
-    return assign(writer, FUNCTIONS, id);
+    return assign(encoder, FUNCTIONS, id);
 }
 
 /* A reference is 0 for the entry after the highest that this chunk has referred to, which is the common case. */
@@ -94,66 +94,66 @@ static void put_next(rbl_buf *out, uint32_t id, uint32_t *highest) {
     if (id > *highest) *highest = id;
 }
 
-static uint32_t define_frame(rbl_encoder *writer, rbl_frame_id id) {
-    if (known(writer, FRAMES, id)) return known(writer, FRAMES, id);
-    const rbl_frame *frame = rbl_frame_at(writer->tables, id);
-    rbl_buf *out = &writer->sections[RBL_SECTION_FRAMES];
+static uint32_t define_frame(rbl_encoder *encoder, rbl_frame_id id) {
+    if (known(encoder, FRAMES, id)) return known(encoder, FRAMES, id);
+    const rbl_frame *frame = rbl_frame_at(encoder->tables, id);
+    rbl_buf *out = &encoder->sections[RBL_SECTION_FRAMES];
     bool native = frame->mapping || frame->inlined || frame->address;
-    put_next(out, define_function(writer, frame->function), &writer->last.highest_function);
-    rbl_buf_signed(out, ((int64_t)frame->line - rbl_function_at(writer->tables, frame->function)->line) * 2 + native);
+    put_next(out, define_function(encoder, frame->function), &encoder->last.highest_function);
+    rbl_buf_signed(out, ((int64_t)frame->line - rbl_function_at(encoder->tables, frame->function)->line) * 2 + native);
     if (native) {
-        rbl_buf_varint(out, define_mapping(writer, frame->mapping));
+        rbl_buf_varint(out, define_mapping(encoder, frame->mapping));
         rbl_buf_varint(out, frame->inlined);
         rbl_buf_varint(out, frame->address);
     }
-    return assign(writer, FRAMES, id);
+    return assign(encoder, FRAMES, id);
 }
 
 /* Writes the part of the stack that is new as one run. */
-static uint32_t define_stack(rbl_encoder *writer, rbl_stack_id id) {
-    rbl_ids *chain = &writer->chain;
-    for (; id && !known(writer, STACKS, id); id = rbl_stack_at(writer->tables, id)->parent) {
-        if (!RBL_VEC_PUSH(chain, id)) writer->failed = true;
+static uint32_t define_stack(rbl_encoder *encoder, rbl_stack_id id) {
+    rbl_ids *chain = &encoder->chain;
+    for (; id && !known(encoder, STACKS, id); id = rbl_stack_at(encoder->tables, id)->parent) {
+        if (!RBL_VEC_PUSH(chain, id)) encoder->failed = true;
     }
-    uint32_t defined = known(writer, STACKS, id);
+    uint32_t defined = known(encoder, STACKS, id);
     if (chain->len == 0) return defined;
 
-    rbl_buf *out = &writer->sections[RBL_SECTION_STACKS];
-    put_recent(writer, out, STACKS, defined);
+    rbl_buf *out = &encoder->sections[RBL_SECTION_STACKS];
+    put_recent(encoder, out, STACKS, defined);
     rbl_buf_varint(out, chain->len);
     while (chain->len > 0) {
         id = chain->items[--chain->len];
-        put_next(out, define_frame(writer, rbl_stack_at(writer->tables, id)->frame), &writer->last.highest_frame);
-        defined = assign(writer, STACKS, id);
+        put_next(out, define_frame(encoder, rbl_stack_at(encoder->tables, id)->frame), &encoder->last.highest_frame);
+        defined = assign(encoder, STACKS, id);
     }
     return defined;
 }
 
-static uint32_t define_labels(rbl_encoder *writer, rbl_labels_id id) {
-    rbl_ids *chain = &writer->chain;
-    for (; id && !known(writer, LABELS, id); id = rbl_label_at(writer->tables, id)->rest) {
-        if (!RBL_VEC_PUSH(chain, id)) writer->failed = true;
+static uint32_t define_labels(rbl_encoder *encoder, rbl_labels_id id) {
+    rbl_ids *chain = &encoder->chain;
+    for (; id && !known(encoder, LABELS, id); id = rbl_label_at(encoder->tables, id)->rest) {
+        if (!RBL_VEC_PUSH(chain, id)) encoder->failed = true;
     }
-    uint32_t defined = known(writer, LABELS, id);
-    rbl_buf *out = &writer->sections[RBL_SECTION_LABELS];
+    uint32_t defined = known(encoder, LABELS, id);
+    rbl_buf *out = &encoder->sections[RBL_SECTION_LABELS];
     while (chain->len > 0) {
         id = chain->items[--chain->len];
-        const rbl_label *label = rbl_label_at(writer->tables, id);
+        const rbl_label *label = rbl_label_at(encoder->tables, id);
         rbl_buf_varint(out, defined);
-        rbl_buf_varint(out, define_string(writer, label->key));
-        rbl_buf_varint(out, define_string(writer, label->value));
-        defined = assign(writer, LABELS, id);
+        rbl_buf_varint(out, define_string(encoder, label->key));
+        rbl_buf_varint(out, define_string(encoder, label->value));
+        defined = assign(encoder, LABELS, id);
     }
     return defined;
 }
 
 rbl_encoder *rbl_encoder_new(const rbl_tables *tables, const rbl_origin *origin) {
-    rbl_encoder *writer = calloc(1, sizeof *writer);
-    if (!writer) return NULL;
-    writer->tables = tables;
-    writer->id = origin->id;
-    writer->interval = origin->interval;
-    rbl_buf *out = &writer->process;
+    rbl_encoder *encoder = calloc(1, sizeof *encoder);
+    if (!encoder) return NULL;
+    encoder->tables = tables;
+    encoder->id = origin->id;
+    encoder->interval = origin->interval;
+    rbl_buf *out = &encoder->process;
     rbl_buf_varint(out, origin->id);
     rbl_buf_varint(out, (uint64_t)origin->epoch);
     rbl_buf_varint(out, (uint64_t)origin->interval);
@@ -163,52 +163,52 @@ rbl_encoder *rbl_encoder_new(const rbl_tables *tables, const rbl_origin *origin)
     rbl_buf_put_text(out, origin->attributes);
     rbl_buf_put_text(out, origin->metadata);
     if (out->failed) {
-        rbl_encoder_free(writer);
+        rbl_encoder_free(encoder);
         return NULL;
     }
-    rbl_encoder_restart(writer);
-    return writer;
+    rbl_encoder_restart(encoder);
+    return encoder;
 }
 
-static void forget(rbl_encoder *writer) {
+static void reset(rbl_encoder *encoder) {
     for (size_t i = 0; i < NUMBERINGS; i++) {
-        RBL_VEC_FREE(&writer->numberings[i].ids);
-        writer->numberings[i].last = 0;
+        RBL_VEC_FREE(&encoder->numberings[i].ids);
+        encoder->numberings[i].last = 0;
     }
-    for (size_t i = 0; i < RBL_SECTIONS; i++) rbl_buf_free(&writer->sections[i]);
-    rbl_buf_free(&writer->files);
-    memset(&writer->last, 0, sizeof writer->last);
+    for (size_t i = 0; i < RBL_SECTIONS; i++) rbl_buf_free(&encoder->sections[i]);
+    rbl_buf_free(&encoder->files);
+    memset(&encoder->last, 0, sizeof encoder->last);
 }
 
-void rbl_encoder_restart(rbl_encoder *writer) {
-    forget(writer);
-    writer->generation++;
-    writer->sequence = 0;
-    writer->failed = false;
-    rbl_buf_put(&writer->sections[RBL_SECTION_PROCESS], writer->process.items, writer->process.len);
+void rbl_encoder_restart(rbl_encoder *encoder) {
+    reset(encoder);
+    encoder->generation++;
+    encoder->sequence = 0;
+    encoder->failed = false;
+    rbl_buf_put(&encoder->sections[RBL_SECTION_PROCESS], encoder->process.items, encoder->process.len);
 }
 
-void rbl_encoder_free(rbl_encoder *writer) {
-    if (!writer) return;
-    forget(writer);
-    rbl_buf_free(&writer->process);
-    RBL_VEC_FREE(&writer->chain);
-    free(writer);
+void rbl_encoder_free(rbl_encoder *encoder) {
+    if (!encoder) return;
+    reset(encoder);
+    rbl_buf_free(&encoder->process);
+    RBL_VEC_FREE(&encoder->chain);
+    free(encoder);
 }
 
-void rbl_encoder_thread(rbl_encoder *writer, const rbl_thread *thread) {
-    rbl_buf *out = &writer->sections[RBL_SECTION_THREADS];
+void rbl_encoder_thread(rbl_encoder *encoder, const rbl_thread *thread) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_THREADS];
     rbl_buf_varint(out, thread->id);
     rbl_buf_varint(out, thread->tid);
     rbl_buf_varint(out, thread->ractor);
     rbl_buf_varint(out, (thread->main ? RBL_THREAD_MAIN : 0) | (thread->focus ? RBL_THREAD_FOCUS : 0));
-    rbl_buf_varint(out, define_string(writer, thread->name));
+    rbl_buf_varint(out, define_string(encoder, thread->name));
 }
 
 /* Most times are whole intervals, and then take one byte. */
-static void put_time(const rbl_encoder *writer, rbl_buf *out, int64_t time) {
-    bool whole = writer->interval > 0 && time % writer->interval == 0;
-    rbl_buf_signed(out, whole ? time / writer->interval * 2 : time * 2 + 1);
+static void put_time(const rbl_encoder *encoder, rbl_buf *out, int64_t time) {
+    bool whole = encoder->interval > 0 && time % encoder->interval == 0;
+    rbl_buf_signed(out, whole ? time / encoder->interval * 2 : time * 2 + 1);
 }
 
 static unsigned sample_flags(const rbl_sample *sample, const rbl_sample *last) {
@@ -227,40 +227,40 @@ static unsigned sample_flags(const rbl_sample *sample, const rbl_sample *last) {
     return flags;
 }
 
-void rbl_encoder_sample(rbl_encoder *writer, const rbl_sample *sample) {
-    rbl_buf *out = &writer->sections[RBL_SECTION_SAMPLES];
-    const rbl_sample *last = &writer->last.sample;
+void rbl_encoder_sample(rbl_encoder *encoder, const rbl_sample *sample) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_SAMPLES];
+    const rbl_sample *last = &encoder->last.sample;
     unsigned flags = sample_flags(sample, last);
     rbl_buf_varint(out, flags);
     if (flags & RBL_SAMPLE_THREAD) rbl_buf_signed(out, (int64_t)sample->thread - last->thread);
     if (flags & RBL_SAMPLE_STACK) {
         /* A stack that this sample defines ends the next run, so its id need not be said. */
-        uint32_t before = writer->numberings[STACKS].last;
-        uint32_t stack = define_stack(writer, sample->stack);
+        uint32_t before = encoder->numberings[STACKS].last;
+        uint32_t stack = define_stack(encoder, sample->stack);
         rbl_buf_varint(out, stack > before ? 0 : stack);
     }
-    if (flags & RBL_SAMPLE_LENGTH) put_time(writer, out, sample->length);
+    if (flags & RBL_SAMPLE_LENGTH) put_time(encoder, out, sample->length);
     if (flags & RBL_SAMPLE_CPU) rbl_buf_signed(out, sample->length - sample->values[RBL_VALUE_CPU]);
-    if (flags & RBL_SAMPLE_GAP) put_time(writer, out, sample->start - (last->start + last->length));
-    if (flags & RBL_SAMPLE_LABELS) rbl_buf_varint(out, define_labels(writer, sample->labels));
+    if (flags & RBL_SAMPLE_GAP) put_time(encoder, out, sample->start - (last->start + last->length));
+    if (flags & RBL_SAMPLE_LABELS) rbl_buf_varint(out, define_labels(encoder, sample->labels));
     if (flags & RBL_SAMPLE_FIBER) rbl_buf_varint(out, sample->fiber);
-    if (flags & RBL_SAMPLE_CLASS) rbl_buf_varint(out, define_string(writer, sample->class_name));
+    if (flags & RBL_SAMPLE_CLASS) rbl_buf_varint(out, define_string(encoder, sample->class_name));
     for (int value = RBL_VALUE_OBJECTS; value < RBL_VALUES && (flags & RBL_SAMPLE_COUNTS); value++) {
         rbl_buf_varint(out, (uint64_t)sample->values[value]);
     }
-    writer->last.sample = *sample;
+    encoder->last.sample = *sample;
 }
 
-void rbl_encoder_event(rbl_encoder *writer, const rbl_event *event) {
-    rbl_buf *out = &writer->sections[RBL_SECTION_EVENTS];
+void rbl_encoder_event(rbl_encoder *encoder, const rbl_event *event) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_EVENTS];
     rbl_buf_varint(out, event->kind);
     rbl_buf_varint(out, event->thread);
-    rbl_buf_signed(out, event->start - writer->last.event_start);
+    rbl_buf_signed(out, event->start - encoder->last.event_start);
     rbl_buf_varint(out, (uint64_t)event->length);
-    rbl_buf_varint(out, define_string(writer, event->name));
-    rbl_buf_varint(out, define_labels(writer, event->labels));
+    rbl_buf_varint(out, define_string(encoder, event->name));
+    rbl_buf_varint(out, define_labels(encoder, event->labels));
     rbl_buf_varint(out, 0); /* the subject, which a span does not have */
-    writer->last.event_start = event->start;
+    encoder->last.event_start = event->start;
 }
 
 static void put_losses(rbl_buf *out, const char *const *reasons, const int64_t *lost, size_t count) {
@@ -271,8 +271,8 @@ static void put_losses(rbl_buf *out, const char *const *reasons, const int64_t *
     }
 }
 
-void rbl_encoder_live(rbl_encoder *writer, const rbl_live_summary *summary) {
-    rbl_buf *out = &writer->sections[RBL_SECTION_LIVE];
+void rbl_encoder_live(rbl_encoder *encoder, const rbl_live_summary *summary) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_LIVE];
     rbl_buf_varint(out, summary->kind);
     rbl_buf_varint(out, summary->anew);
     rbl_buf_varint(out, (uint64_t)summary->time);
@@ -281,36 +281,36 @@ void rbl_encoder_live(rbl_encoder *writer, const rbl_live_summary *summary) {
     rbl_buf_put_text(out, rbl_text_of(""));
 }
 
-void rbl_encoder_live_row(rbl_encoder *writer, uint32_t row, const rbl_sample *sample) {
-    rbl_buf *out = &writer->sections[RBL_SECTION_LIVE];
+void rbl_encoder_live_row(rbl_encoder *encoder, uint32_t row, const rbl_sample *sample) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_LIVE];
     rbl_buf_varint(out, row);
     rbl_buf_varint(out, sample->thread);
-    rbl_buf_varint(out, define_stack(writer, sample->stack));
-    rbl_buf_varint(out, define_labels(writer, sample->labels));
-    rbl_buf_varint(out, define_string(writer, sample->class_name));
+    rbl_buf_varint(out, define_stack(encoder, sample->stack));
+    rbl_buf_varint(out, define_labels(encoder, sample->labels));
+    rbl_buf_varint(out, define_string(encoder, sample->class_name));
     rbl_buf_varint(out, sample->fiber);
     rbl_buf_varint(out, (uint64_t)sample->start);
     rbl_buf_varint(out, (uint64_t)sample->values[RBL_VALUE_OBJECTS]);
     rbl_buf_varint(out, (uint64_t)sample->values[RBL_VALUE_BYTES]);
 }
 
-void rbl_encoder_states(rbl_encoder *writer, uint32_t thread, const int64_t states[RBL_STATES]) {
-    rbl_buf *out = &writer->sections[RBL_SECTION_STATES];
-    rbl_buf_signed(out, (int64_t)thread - writer->last.states_thread);
+void rbl_encoder_states(rbl_encoder *encoder, uint32_t thread, const int64_t states[RBL_STATES]) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_STATES];
+    rbl_buf_signed(out, (int64_t)thread - encoder->last.states_thread);
     for (size_t i = 0; i < RBL_STATES; i++) rbl_buf_varint(out, (uint64_t)states[i]);
-    writer->last.states_thread = thread;
+    encoder->last.states_thread = thread;
 }
 
-void rbl_encoder_wait(rbl_encoder *writer, uint32_t waiter, uint32_t holder, int64_t time) {
-    rbl_buf *out = &writer->sections[RBL_SECTION_WAITS];
+void rbl_encoder_wait(rbl_encoder *encoder, uint32_t waiter, uint32_t holder, int64_t time) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_WAITS];
     rbl_buf_varint(out, waiter);
     rbl_buf_varint(out, holder);
     rbl_buf_varint(out, (uint64_t)time);
 }
 
-void rbl_encoder_take_files(rbl_encoder *writer, rbl_buf *files) {
-    if (!writer->files.failed) rbl_buf_put(files, writer->files.items, writer->files.len);
-    rbl_buf_free(&writer->files);
+void rbl_encoder_take_files(rbl_encoder *encoder, rbl_buf *files) {
+    if (!encoder->files.failed) rbl_buf_put(files, encoder->files.items, encoder->files.len);
+    rbl_buf_free(&encoder->files);
 }
 
 /* Frees `section`. If memory runs out the body stays as it was, since it is whole without these. */
@@ -346,9 +346,9 @@ void rbl_put_interval(rbl_buf *body, int64_t interval) {
     put_section(body, RBL_SECTION_INTERVAL, &section);
 }
 
-size_t rbl_encoder_size(const rbl_encoder *writer) {
+size_t rbl_encoder_size(const rbl_encoder *encoder) {
     size_t size = 0;
-    for (size_t i = 0; i < RBL_SECTIONS; i++) size += writer->sections[i].len;
+    for (size_t i = 0; i < RBL_SECTIONS; i++) size += encoder->sections[i].len;
     return size;
 }
 
@@ -361,21 +361,21 @@ static void put_progress(rbl_buf *out, const rbl_progress *progress) {
     put_losses(out, progress->reasons, progress->lost, progress->reason_count);
 }
 
-bool rbl_encoder_take(rbl_encoder *writer, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body) {
-    put_progress(&writer->sections[RBL_SECTION_PROGRESS], progress);
+bool rbl_encoder_take(rbl_encoder *encoder, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body) {
+    put_progress(&encoder->sections[RBL_SECTION_PROGRESS], progress);
     body->len = 0;
     for (size_t i = 0; i < RBL_SECTIONS; i++) {
-        rbl_buf *section = &writer->sections[i];
-        writer->failed |= section->failed;
+        rbl_buf *section = &encoder->sections[i];
+        encoder->failed |= section->failed;
         if (section->len == 0) continue;
         rbl_buf_varint(body, i);
         rbl_buf_put_text(body, rbl_buf_text(section));
         section->len = 0;
     }
-    memset(&writer->last, 0, sizeof writer->last);
-    *chunk =
-        (rbl_chunk){.kind = RBL_CHUNK_DATA, .stream = writer->id + writer->generation, .sequence = writer->sequence++};
-    return !writer->failed && !body->failed;
+    memset(&encoder->last, 0, sizeof encoder->last);
+    *chunk = (rbl_chunk){
+        .kind = RBL_CHUNK_DATA, .stream = encoder->id + encoder->generation, .sequence = encoder->sequence++};
+    return !encoder->failed && !body->failed;
 }
 
 void rbl_put_attribute(rbl_buf *attributes, const char *key, const char *value) {

@@ -50,27 +50,27 @@ typedef struct {
 
 /* `tables` must outlive the writer. NULL when memory runs out. */
 rbl_encoder *rbl_encoder_new(const rbl_tables *tables, const rbl_origin *origin);
-void rbl_encoder_free(rbl_encoder *writer);
+void rbl_encoder_free(rbl_encoder *encoder);
 
 /* Describes a thread, or describes it again with a new name. Its `process`, times and states are not used. */
-void rbl_encoder_thread(rbl_encoder *writer, const rbl_thread *thread);
+void rbl_encoder_thread(rbl_encoder *encoder, const rbl_thread *thread);
 
-void rbl_encoder_sample(rbl_encoder *writer, const rbl_sample *sample);
-void rbl_encoder_event(rbl_encoder *writer, const rbl_event *event);
+void rbl_encoder_sample(rbl_encoder *encoder, const rbl_sample *sample);
+void rbl_encoder_event(rbl_encoder *encoder, const rbl_event *event);
 
 /* At most once in a chunk, and then the rows that have changed. Rows are numbered from 1, in the order of first use. */
-void rbl_encoder_live(rbl_encoder *writer, const rbl_live_summary *summary);
-void rbl_encoder_live_row(rbl_encoder *writer, uint32_t row, const rbl_sample *sample);
+void rbl_encoder_live(rbl_encoder *encoder, const rbl_live_summary *summary);
+void rbl_encoder_live_row(rbl_encoder *encoder, uint32_t row, const rbl_sample *sample);
 
 /* Adds to a thread's time in each state. */
-void rbl_encoder_states(rbl_encoder *writer, uint32_t thread, const int64_t states[RBL_STATES]);
+void rbl_encoder_states(rbl_encoder *encoder, uint32_t thread, const int64_t states[RBL_STATES]);
 
 /* `holder` is 0 for those that were not told apart. */
-void rbl_encoder_wait(rbl_encoder *writer, uint32_t waiter, uint32_t holder, int64_t time);
+void rbl_encoder_wait(rbl_encoder *encoder, uint32_t waiter, uint32_t holder, int64_t time);
 
 /* Appends to `files` those that functions have named since the last call: each a varint, its id in the stream, and
  * a text. */
-void rbl_encoder_take_files(rbl_encoder *writer, rbl_buf *files);
+void rbl_encoder_take_files(rbl_encoder *encoder, rbl_buf *files);
 
 /* These add the last sections, in this order, to a body that was taken. They need no tables. */
 void rbl_put_throttling(rbl_buf *body, rbl_throttling throttling);
@@ -78,14 +78,14 @@ void rbl_put_fingerprints(rbl_buf *body, const rbl_fingerprint *fingerprints, si
 void rbl_put_interval(rbl_buf *body, int64_t interval);
 
 /* The bytes that wait to be taken. */
-size_t rbl_encoder_size(const rbl_encoder *writer);
+size_t rbl_encoder_size(const rbl_encoder *encoder);
 
 /* Moves all that was written into `body`, and describes the chunk for rbl_chunk_put. If memory ran out since the
  * last chunk this is false, and the caller must restart the writer. */
-bool rbl_encoder_take(rbl_encoder *writer, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body);
+bool rbl_encoder_take(rbl_encoder *encoder, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body);
 
 /* Begins a stream that depends on no earlier chunk: after the tables were replaced, or a chunk was dropped.
  * Threads must be described again. */
-void rbl_encoder_restart(rbl_encoder *writer);
+void rbl_encoder_restart(rbl_encoder *encoder);
 
 #endif

@@ -26,7 +26,7 @@ typedef struct {
     size_t damaged_bytes, bad_checksums, unusable_chunks;
     bool cut;
     rbl_uncollected uncollected;
-} reading;
+} file_reader;
 
 static rbl_status too_large(const char *name, rbl_error *error) {
     return rbl_fail(error, RBL_BAD_INPUT,
@@ -62,83 +62,84 @@ static rbl_status check_header(rbl_text bytes, const char *name, rbl_error *erro
                     name);
 }
 
-static rbl_status check_result(reading *state, rbl_decode_result result) {
-    if (state->body.failed || result == RBL_DECODE_NO_MEMORY) return rbl_fail_memory(state->error);
-    if (result == RBL_DECODE_TOO_LARGE) return too_large(state->name, state->error);
+static rbl_status check_result(file_reader *reader, rbl_decode_result result) {
+    if (reader->body.failed || result == RBL_DECODE_NO_MEMORY) return rbl_fail_memory(reader->error);
+    if (result == RBL_DECODE_TOO_LARGE) return too_large(reader->name, reader->error);
     if (result == RBL_DECODE_OTHER_MODE) {
-        return rbl_fail(state->error, RBL_UNSUPPORTED,
+        return rbl_fail(reader->error, RBL_UNSUPPORTED,
                         "cannot merge %s: it is not in %s mode like what came before it. Read each mode separately.",
-                        state->name, rbl_mode_name(state->profile->mode));
+                        reader->name, rbl_mode_name(reader->profile->mode));
     }
-    if (result != RBL_DECODED) state->unusable_chunks++;
+    if (result != RBL_DECODED) reader->unusable_chunks++;
     return RBL_OK;
 }
 
-static rbl_status read_chunk(reading *state, const rbl_chunk *chunk) {
-    if (rbl_cancelled()) return rbl_fail_memory(state->error);
+static rbl_status read_chunk(file_reader *reader, const rbl_chunk *chunk) {
+    if (rbl_cancelled()) return rbl_fail_memory(reader->error);
     if (chunk->kind != RBL_CHUNK_DATA) return RBL_OK;
-    state->unpacked += chunk->size;
-    if (state->unpacked > MAX_UNPACKED_SIZE) return too_large(state->name, state->error);
+    reader->unpacked += chunk->size;
+    if (reader->unpacked > MAX_UNPACKED_SIZE) return too_large(reader->name, reader->error);
 
     rbl_decode_result result = RBL_DECODE_DAMAGED;
-    if (rbl_chunk_unpack(chunk, &state->body))
-        result = rbl_decoder_chunk(state->decoder, chunk, rbl_buf_text(&state->body));
-    return check_result(state, result);
+    if (rbl_chunk_unpack(chunk, &reader->body))
+        result = rbl_decoder_chunk(reader->decoder, chunk, rbl_buf_text(&reader->body));
+    return check_result(reader, result);
 }
 
 /* Another process may have appended whole chunks after a broken one, so reading goes on past damage. */
-static rbl_status read_chunks(reading *state, rbl_text rest) {
+static rbl_status read_chunks(file_reader *reader, rbl_text rest) {
     rbl_status status = RBL_OK;
     while (status == RBL_OK && rest.len > 0) {
         rbl_chunk chunk;
         rbl_chunk_result result = rbl_chunk_parse(rest, &chunk);
         size_t step = RBL_HEADER_SIZE;
         if (is_header(rest)) {
-            status = check_header(rest, state->name, state->error);
-            rbl_decoder_next_recording(state->decoder);
+            status = check_header(rest, reader->name, reader->error);
+            rbl_decoder_next_recording(reader->decoder);
         } else if (result == RBL_CHUNK_FOUND) {
-            status = read_chunk(state, &chunk);
+            status = read_chunk(reader, &chunk);
             step = RBL_CHUNK_HEADER_SIZE + chunk.packed.len;
-            state->cut = false;
+            reader->cut = false;
         } else {
-            if (chunk.packed.len > 0) state->bad_checksums++;
-            step = state->bad_checksums > MAX_BAD_CHECKSUMS ? rest.len : rbl_chunk_skip(rest);
-            state->cut |= result == RBL_CHUNK_CUT;
-            state->damaged_bytes += step;
+            if (chunk.packed.len > 0) reader->bad_checksums++;
+            step = reader->bad_checksums > MAX_BAD_CHECKSUMS ? rest.len : rbl_chunk_skip(rest);
+            reader->cut |= result == RBL_CHUNK_CUT;
+            reader->damaged_bytes += step;
         }
         rest = (rbl_text){rest.bytes + step, rest.len - step};
     }
     return status;
 }
 
-static rbl_status conclude(const reading *state, size_t first_process) {
-    rbl_profile *profile = state->profile;
+static rbl_status warn_of_damage(const file_reader *reader, size_t first_process) {
+    rbl_profile *profile = reader->profile;
     if (profile->processes.len == first_process) {
-        return rbl_fail(
-            state->error, RBL_BAD_INPUT, "%s holds nothing that can be read: %s. Copy or record it again.", state->name,
-            state->damaged_bytes && !state->cut ? "it is corrupt" : "it is cut short before its first data");
+        return rbl_fail(reader->error, RBL_BAD_INPUT, "%s holds nothing that can be read: %s. Copy or record it again.",
+                        reader->name,
+                        reader->damaged_bytes && !reader->cut ? "it is corrupt"
+                                                              : "it is cut short before its first data");
     }
     size_t unfinished = 0;
     for (size_t i = first_process; i < profile->processes.len; i++) unfinished += !profile->processes.items[i].finished;
 
-    if (state->cut) {
-        rbl_profile_warn(profile, "%s is cut short; showing what came before the cut.", state->name);
-    } else if (state->damaged_bytes || state->unusable_chunks) {
+    if (reader->cut) {
+        rbl_profile_warn(profile, "%s is cut short; showing what came before the cut.", reader->name);
+    } else if (reader->damaged_bytes || reader->unusable_chunks) {
         rbl_profile_warn(profile, "%s is corrupt: %zu bytes and %zu more chunks were skipped; showing the rest.",
-                         state->name, state->damaged_bytes, state->unusable_chunks);
+                         reader->name, reader->damaged_bytes, reader->unusable_chunks);
     } else if (unfinished) {
         rbl_profile_warn(profile,
                          "%s is cut short: %zu of its processes were killed or are still running, so up to a second "
                          "of each may be missing.",
-                         state->name, unfinished);
+                         reader->name, unfinished);
     }
-    if (state->uncollected.processes) {
+    if (reader->uncollected.processes) {
         rbl_profile_warn(
             profile,
             "%s has no last full GC, so it shows what was alive %.1f s before its end, and old garbage may "
             "be among that. Objects that no GC had seen count only where most from the same place had "
             "survived; the rest are lost as exited.",
-            state->name, rbl_seconds(state->uncollected.age));
+            reader->name, rbl_seconds(reader->uncollected.age));
     }
     return RBL_OK;
 }
@@ -147,12 +148,12 @@ rbl_status rbl_read_bytes(rbl_profile *profile, rbl_text bytes, const char *name
     rbl_status status = check_header(bytes, name, error);
     if (status != RBL_OK) return status;
     size_t first_process = profile->processes.len;
-    reading state = {.profile = profile, .name = name, .error = error, .decoder = rbl_decoder_new(profile)};
-    status = state.decoder ? read_chunks(&state, bytes) : rbl_fail_memory(error);
-    if (status == RBL_OK) status = check_result(&state, rbl_decoder_finish(state.decoder, &state.uncollected));
-    if (status == RBL_OK) status = conclude(&state, first_process);
-    rbl_decoder_free(state.decoder);
-    rbl_buf_free(&state.body);
+    file_reader reader = {.profile = profile, .name = name, .error = error, .decoder = rbl_decoder_new(profile)};
+    status = reader.decoder ? read_chunks(&reader, bytes) : rbl_fail_memory(error);
+    if (status == RBL_OK) status = check_result(&reader, rbl_decoder_finish(reader.decoder, &reader.uncollected));
+    if (status == RBL_OK) status = warn_of_damage(&reader, first_process);
+    rbl_decoder_free(reader.decoder);
+    rbl_buf_free(&reader.body);
     return status;
 }
 

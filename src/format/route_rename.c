@@ -56,11 +56,11 @@ static bool rename_body(renamer *state, rbl_text body) {
     return !in.failed && !state->list.failed && !state->section.failed && !state->body.failed;
 }
 
-bool rbl_rename(rbl_text recording, rbl_text from, rbl_text to, bool labels, rbl_buf *out) {
+bool rbl_rename_route(rbl_text recording, rbl_text from, rbl_text to, bool labels, rbl_buf *out) {
     renamer state = {.from = from, .to = to, .labels = labels};
     rbl_buf body = {0};
-    rbl_packer *packer = rbl_packer_new();
-    bool done = packer && recording.len >= RBL_HEADER_SIZE;
+    rbl_deflater *deflater = rbl_deflater_new();
+    bool done = deflater && recording.len >= RBL_HEADER_SIZE;
     if (done) rbl_buf_put(out, recording.bytes, RBL_HEADER_SIZE);
     for (size_t at = RBL_HEADER_SIZE; done && at < recording.len;) {
         rbl_chunk chunk;
@@ -68,11 +68,11 @@ bool rbl_rename(rbl_text recording, rbl_text from, rbl_text to, bool labels, rbl
                rbl_chunk_unpack(&chunk, &body) && rename_body(&state, rbl_buf_text(&body));
         if (!done) break;
         size_t size = RBL_CHUNK_HEADER_SIZE + chunk.packed.len;
-        if (state.changed) done = rbl_chunk_put(packer, out, &chunk, rbl_buf_text(&state.body));
+        if (state.changed) done = rbl_chunk_put(deflater, out, &chunk, rbl_buf_text(&state.body));
         if (!state.changed) rbl_buf_put(out, recording.bytes + at, size);
         at += size;
     }
-    rbl_packer_free(packer);
+    rbl_deflater_free(deflater);
     rbl_buf_free(&body);
     rbl_buf_free(&state.list);
     rbl_buf_free(&state.section);

@@ -14,7 +14,7 @@ typedef struct {
     RBL_VEC(uint8_t) states;           /* by category */
     rbl_ids functions, frames, stacks; /* of the thread at hand, by its own indexes */
     double ticks, span;                /* the most that any thread has */
-} reader;
+} firefox_reader;
 
 static rbl_value_at column(rbl_value_at thread, const char *table, const char *name) {
     return rbl_member(rbl_member(thread, table), name);
@@ -33,7 +33,7 @@ static rbl_text string_at(rbl_value_at strings, rbl_value_at index) {
     return rbl_as_text(rbl_item(strings, rbl_as_index(index, rbl_length(strings))));
 }
 
-static void read_tables(reader *r, rbl_value_at thread, rbl_value_at strings) {
+static void read_tables(firefox_reader *r, rbl_value_at thread, rbl_value_at strings) {
     rbl_builder *in = r->in;
     r->functions.len = r->frames.len = r->stacks.len = 0;
     rbl_value_at names = column(thread, "funcTable", "name");
@@ -65,7 +65,7 @@ static void read_tables(reader *r, rbl_value_at thread, rbl_value_at strings) {
     }
 }
 
-static void read_categories(reader *r) {
+static void read_categories(firefox_reader *r) {
     static const struct {
         const char *name;
         rbl_state state;
@@ -83,11 +83,11 @@ static void read_categories(reader *r) {
     }
 }
 
-static double time_at(const reader *r, rbl_value_at milliseconds) {
+static double time_at(const firefox_reader *r, rbl_value_at milliseconds) {
     return fmax(rbl_as_number(milliseconds, 0) - r->origin, 0) * (double)RBL_MS;
 }
 
-static void read_samples(reader *r, rbl_value_at thread, uint32_t index) {
+static void read_samples(firefox_reader *r, rbl_value_at thread, uint32_t index) {
     rbl_builder *in = r->in;
     rbl_value_at stacks = column(thread, "samples", "stack");
     rbl_value_at times = column(thread, "samples", "time");
@@ -119,7 +119,7 @@ static void read_samples(reader *r, rbl_value_at thread, uint32_t index) {
 }
 
 /* Markers that only repeat the samples' states are left out. */
-static void read_markers(reader *r, rbl_value_at thread, rbl_value_at strings, uint32_t index) {
+static void read_markers(firefox_reader *r, rbl_value_at thread, rbl_value_at strings, uint32_t index) {
     rbl_value_at names = column(thread, "markers", "name");
     rbl_value_at starts = column(thread, "markers", "startTime");
     rbl_value_at ends = column(thread, "markers", "endTime");
@@ -135,7 +135,7 @@ static void read_markers(reader *r, rbl_value_at thread, rbl_value_at strings, u
     }
 }
 
-static void read_thread(reader *r, rbl_value_at thread, bool selected) {
+static void read_thread(firefox_reader *r, rbl_value_at thread, bool selected) {
     rbl_value_at strings = rbl_member(thread, "stringArray");
     uint32_t index = rbl_builder_thread(r->in, rbl_as_text(rbl_member(thread, "name")),
                                         (uint32_t)rbl_as_index(rbl_member(thread, "pid"), UINT32_MAX) % UINT32_MAX,
@@ -150,7 +150,7 @@ static void read_thread(reader *r, rbl_value_at thread, bool selected) {
 }
 
 /* Vernier always writes 1 ms as its interval, so the true one is the usual gap between samples. */
-static double survey(reader *r, rbl_value_at threads) {
+static double find_interval(firefox_reader *r, rbl_value_at threads) {
     RBL_VEC(double) gaps = {0};
     r->origin = INFINITY;
     for (rbl_items items = rbl_items_of(threads); items.left > 0;) {
@@ -180,12 +180,12 @@ static rbl_mode mode_of(rbl_text product, rbl_value_at threads) {
 
 void rbl_import_firefox(rbl_builder *in, rbl_value_at root) {
     rbl_value_at threads = rbl_member(root, "threads");
-    reader r = {.in = in, .meta = rbl_member(root, "meta")};
+    firefox_reader r = {.in = in, .meta = rbl_member(root, "meta")};
     rbl_text product = rbl_as_text(rbl_member(r.meta, "product"));
     rbl_mode mode = mode_of(product, threads);
     r.vernier = rbl_text_is(product, "Ruby/Vernier");
     in->format = r.vernier ? "Vernier" : "a Firefox profile";
-    double interval = survey(&r, threads);
+    double interval = find_interval(&r, threads);
     in->interval = rbl_mode_counts_objects(mode) ? 0 : rbl_builder_amount(in, interval);
     /* Vernier's times are the monotonic clock's; in other files they count from `startTime`. */
     double epoch = rbl_as_number(rbl_member(r.meta, "startTime"), 0) + (r.vernier ? 0 : r.origin);

@@ -7,9 +7,9 @@ typedef struct {
     rbl_builder *in;
     rbl_document *document;
     rbl_text whole, rest;
-} parser;
+} json_parser;
 
-static bool fail(parser *p) {
+static bool fail(json_parser *p) {
     size_t line = 1;
     for (const char *at = p->whole.bytes; at < p->rest.bytes; at++) line += *at == '\n';
     char fault[96] = "it is cut short";
@@ -20,7 +20,7 @@ static bool fail(parser *p) {
     return rbl_builder_require(p->in, false, fault);
 }
 
-static char peek(parser *p) {
+static char peek(json_parser *p) {
     for (; p->rest.len > 0; p->rest = rbl_text_after(p->rest, 1)) {
         char letter = p->rest.bytes[0];
         if (letter != ' ' && letter != '\n' && letter != '\r' && letter != '\t') return letter;
@@ -28,19 +28,19 @@ static char peek(parser *p) {
     return 0;
 }
 
-static bool take(parser *p, const char *word) {
+static bool take(json_parser *p, const char *word) {
     if (!rbl_text_starts(p->rest, word)) return false;
     p->rest = rbl_text_after(p->rest, strlen(word));
     return true;
 }
 
-static bool take_mark(parser *p, char mark) {
+static bool take_mark(json_parser *p, char mark) {
     if (peek(p) != mark) return false;
     p->rest = rbl_text_after(p->rest, 1);
     return true;
 }
 
-static bool take_code(parser *p, uint32_t *code) {
+static bool take_code(json_parser *p, uint32_t *code) {
     rbl_text digits = p->rest;
     if (!rbl_text_starts(digits, "\\u") || digits.len < 6 || !rbl_text_hex((rbl_text){digits.bytes + 2, 4}, code))
         return false;
@@ -56,7 +56,7 @@ static void put_code(rbl_buf *to, uint32_t code) {
     rbl_buf_put(to, bytes, more + 1);
 }
 
-static bool parse_escape(parser *p) {
+static bool parse_escape(json_parser *p) {
     static const char LETTERS[] = "\"\\/bfnrt";
     static const char MEANINGS[] = "\"\\/\b\f\n\r\t";
     uint32_t code = 0;
@@ -78,7 +78,7 @@ static bool parse_escape(parser *p) {
     return true;
 }
 
-static bool parse_text(parser *p) {
+static bool parse_text(json_parser *p) {
     rbl_buf *texts = &p->document->texts;
     size_t offset = texts->len;
     if (!take_mark(p, '"')) return fail(p);
@@ -93,9 +93,9 @@ static bool parse_text(parser *p) {
                             (rbl_datum){.type = RBL_TEXT, .size = (uint32_t)(texts->len - offset), .offset = offset});
 }
 
-static bool parse_value(parser *p, int depth);
+static bool parse_value(json_parser *p, int depth);
 
-static bool parse_items(parser *p, bool map, int depth) {
+static bool parse_items(json_parser *p, bool map, int depth) {
     size_t index = p->document->data.len;
     size_t count = 0;
     if (!rbl_builder_within(p->in, depth < RBL_MAX_NESTING, "128 levels of nesting") ||
@@ -112,7 +112,7 @@ static bool parse_items(parser *p, bool map, int depth) {
     return true;
 }
 
-static bool parse_value(parser *p, int depth) {
+static bool parse_value(json_parser *p, int depth) {
     char first = peek(p);
     if (first == '"') return parse_text(p);
     if (first == '[' || first == '{') return take_mark(p, first) && parse_items(p, first == '{', depth);
@@ -129,6 +129,6 @@ static bool parse_value(parser *p, int depth) {
 }
 
 void rbl_parse_json(rbl_builder *in, rbl_text text, rbl_document *document) {
-    parser p = {in, document, text, text};
+    json_parser p = {in, document, text, text};
     if (parse_value(&p, 0) && (peek(&p) || p.rest.len > 0)) fail(&p);
 }

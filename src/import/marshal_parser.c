@@ -8,22 +8,22 @@ typedef struct {
     rbl_document *document;
     rbl_text rest;
     RBL_VEC(rbl_datum) symbols, objects; /* what links refer to, in Ruby's own order */
-} parser;
+} marshal_parser;
 
 static const rbl_datum NOTHING = {.type = RBL_NOTHING};
 
-static rbl_text take_bytes(parser *p, size_t count) {
+static rbl_text take_bytes(marshal_parser *p, size_t count) {
     if (!rbl_builder_require(p->in, count <= p->rest.len, "it is cut short")) return rbl_text_of("");
     rbl_text taken = {p->rest.bytes, count};
     p->rest = rbl_text_after(p->rest, count);
     return taken;
 }
 
-static uint8_t take_byte(parser *p) {
+static uint8_t take_byte(marshal_parser *p) {
     return (uint8_t)take_bytes(p, 1).bytes[0];
 }
 
-static int64_t take_long(parser *p) {
+static int64_t take_long(marshal_parser *p) {
     int first = take_byte(p);
     if (first >= 0x80) first -= 0x100;
     if (first == 0 || abs(first) > 4) return first > 0 ? first - 5 : first < 0 ? first + 5 : 0;
@@ -33,26 +33,26 @@ static int64_t take_long(parser *p) {
 }
 
 /* Of things that each take a byte at least. */
-static size_t take_count(parser *p) {
+static size_t take_count(marshal_parser *p) {
     int64_t count = take_long(p);
     bool fits = rbl_builder_require(p->in, count >= 0 && (size_t)count <= p->rest.len, "it is cut short");
     return fits ? (size_t)count : 0;
 }
 
-static rbl_datum take_text(parser *p) {
+static rbl_datum take_text(marshal_parser *p) {
     rbl_text text = take_bytes(p, take_count(p));
     rbl_datum datum = {.type = RBL_TEXT, .size = (uint32_t)text.len, .offset = p->document->texts.len};
     rbl_buf_put(&p->document->texts, text.bytes, text.len);
     return datum;
 }
 
-static rbl_datum take_float(parser *p) {
+static rbl_datum take_float(marshal_parser *p) {
     rbl_text text = take_bytes(p, take_count(p));
     rbl_datum datum = {.type = RBL_NUMBER};
     return rbl_text_number(&text, &datum.number) ? datum : NOTHING;
 }
 
-static rbl_datum take_bignum(parser *p) {
+static rbl_datum take_bignum(marshal_parser *p) {
     double sign = take_byte(p) == '-' ? -1 : 1;
     rbl_text digits = take_bytes(p, 2 * take_count(p));
     double value = 0;
@@ -60,38 +60,38 @@ static rbl_datum take_bignum(parser *p) {
     return isfinite(value) ? (rbl_datum){.type = RBL_NUMBER, .number = sign * value} : NOTHING;
 }
 
-static rbl_datum take_link(parser *p, const rbl_datum *known, size_t count) {
+static rbl_datum take_link(marshal_parser *p, const rbl_datum *known, size_t count) {
     int64_t index = take_long(p);
     bool there = rbl_builder_require(p->in, index >= 0 && (size_t)index < count, "a link leads nowhere");
     return there && known ? known[index] : NOTHING;
 }
 
-static bool add(parser *p, rbl_datum datum) {
+static bool add(marshal_parser *p, rbl_datum datum) {
     return rbl_document_add(p->in, p->document, datum);
 }
 
-static bool enter(parser *p, rbl_datum datum) {
+static bool enter(marshal_parser *p, rbl_datum datum) {
     return rbl_builder_within(p->in, p->objects.len < RBL_MAX_ENTRIES, "2^26 objects") &&
            rbl_builder_allocated(p->in, RBL_VEC_PUSH(&p->objects, datum));
 }
 
-static bool add_object(parser *p, rbl_datum datum) {
+static bool add_object(marshal_parser *p, rbl_datum datum) {
     return enter(p, datum) && add(p, datum);
 }
 
-static bool parse_value(parser *p, int depth);
+static bool parse_value(marshal_parser *p, int depth);
 
-static bool skip(parser *p, size_t count, int depth) {
+static bool skip(marshal_parser *p, size_t count, int depth) {
     size_t before = p->document->data.len;
     for (; count > 0 && parse_value(p, depth + 1); count--) p->document->data.len = before;
     return rbl_builder_ok(p->in);
 }
 
-static bool skip_pairs(parser *p, int depth) {
+static bool skip_pairs(marshal_parser *p, int depth) {
     return skip(p, 2 * take_count(p), depth);
 }
 
-static bool parse_items(parser *p, bool map, int depth) {
+static bool parse_items(marshal_parser *p, bool map, int depth) {
     size_t index = p->document->data.len;
     size_t count = take_count(p) * (map ? 2 : 1);
     if (!enter(p, NOTHING) || !add(p, (rbl_datum){.type = map ? RBL_MAP : RBL_LIST})) return false;
@@ -103,19 +103,19 @@ static bool parse_items(parser *p, bool map, int depth) {
 }
 
 /* What has its own `_dump`, as a Time has, is numbered after its instance variables. */
-static bool parse_dumped(parser *p, bool with_variables, int depth) {
+static bool parse_dumped(marshal_parser *p, bool with_variables, int depth) {
     if (!skip(p, 1, depth)) return false;
     take_bytes(p, take_count(p));
     return (!with_variables || skip_pairs(p, depth)) && add_object(p, NOTHING);
 }
 
-static bool parse_symbol(parser *p) {
+static bool parse_symbol(marshal_parser *p) {
     rbl_datum symbol = take_text(p);
     return rbl_builder_within(p->in, p->symbols.len < RBL_MAX_ENTRIES, "2^26 symbols") &&
            rbl_builder_allocated(p->in, RBL_VEC_PUSH(&p->symbols, symbol)) && add(p, symbol);
 }
 
-static bool parse_value(parser *p, int depth) {
+static bool parse_value(marshal_parser *p, int depth) {
     if (!rbl_builder_within(p->in, depth < RBL_MAX_NESTING, "128 levels of nesting")) return false;
     switch (take_byte(p)) {
     case '0':
@@ -150,7 +150,7 @@ static bool parse_value(parser *p, int depth) {
 }
 
 void rbl_parse_marshal(rbl_builder *in, rbl_text bytes, rbl_document *document) {
-    parser p = {.in = in, .document = document, .rest = rbl_text_after(bytes, 2)};
+    marshal_parser p = {.in = in, .document = document, .rest = rbl_text_after(bytes, 2)};
     parse_value(&p, 0);
     RBL_VEC_FREE(&p.symbols);
     RBL_VEC_FREE(&p.objects);

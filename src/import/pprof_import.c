@@ -10,7 +10,7 @@ enum { MAX_COLUMNS = 64, NO_COLUMN = MAX_COLUMNS };
 
 typedef struct {
     rbl_text name, unit;
-} column;
+} sample_type;
 
 typedef struct {
     uint32_t first, count; /* within `frames`, the innermost first */
@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     uint32_t name, pid, tid, unused;
-} identity;
+} thread_key;
 
 typedef RBL_VEC(uint64_t) numbers;
 
@@ -28,61 +28,61 @@ typedef struct {
     uint64_t header[PROFILE_DEFAULT_TYPE + 1];
     RBL_VEC(rbl_text) strings;
     rbl_ids interned; /* by string */
-    column columns[MAX_COLUMNS], period;
+    sample_type columns[MAX_COLUMNS], period;
     size_t column_count, weight_column, bytes_column, ticks_column, calls_column;
     double unit;
     rbl_map function_by_id, location_by_id;
     RBL_VEC(location) locations;
     rbl_ids frames;
-    rbl_pool identities;
+    rbl_pool thread_keys;
     rbl_ids threads; /* by identity */
     numbers path, values;
     bool has_states;
     double ticks;
-} reader;
+} pprof_reader;
 
-static bool whole(reader *r, bool condition) {
+static bool whole(pprof_reader *r, bool condition) {
     return rbl_builder_require(r->in, condition, "it is corrupt or cut short");
 }
 
-static void each(reader *r, uint64_t number, void (*read)(reader *r, rbl_text message)) {
+static void each(pprof_reader *r, uint64_t number, void (*read)(pprof_reader *r, rbl_text message)) {
     rbl_cursor cursor = rbl_cursor_of(r->bytes);
     for (rbl_field field; rbl_builder_ok(r->in) && rbl_proto_next(&cursor, &field);) {
         if (field.number == number) read(r, field.text);
     }
 }
 
-static rbl_text text_at(reader *r, uint64_t index) {
+static rbl_text text_at(pprof_reader *r, uint64_t index) {
     return whole(r, index < r->strings.len) ? r->strings.items[index] : rbl_text_of("");
 }
 
-static rbl_string_id string_at(reader *r, uint64_t index) {
+static rbl_string_id string_at(pprof_reader *r, uint64_t index) {
     if (!whole(r, index < r->interned.len)) return 0;
     if (!r->interned.items[index]) r->interned.items[index] = rbl_builder_string(r->in, text_at(r, index));
     return r->interned.items[index];
 }
 
-static void read_string(reader *r, rbl_text text) {
+static void read_string(pprof_reader *r, rbl_text text) {
     if (rbl_builder_within(r->in, r->strings.len < RBL_MAX_ENTRIES, "2^26 strings"))
         rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->strings, text) && RBL_VEC_PUSH(&r->interned, 0));
 }
 
-static column column_of(reader *r, rbl_text message) {
+static sample_type column_of(pprof_reader *r, rbl_text message) {
     uint64_t fields[TYPE_UNIT + 1] = {0};
     whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
-    return (column){text_at(r, fields[TYPE_NAME]), text_at(r, fields[TYPE_UNIT])};
+    return (sample_type){text_at(r, fields[TYPE_NAME]), text_at(r, fields[TYPE_UNIT])};
 }
 
-static void read_column(reader *r, rbl_text message) {
+static void read_column(pprof_reader *r, rbl_text message) {
     if (rbl_builder_within(r->in, r->column_count < MAX_COLUMNS, "64 sample types"))
         r->columns[r->column_count++] = column_of(r, message);
 }
 
-static void read_period(reader *r, rbl_text message) {
+static void read_period(pprof_reader *r, rbl_text message) {
     r->period = column_of(r, message);
 }
 
-static void read_function(reader *r, rbl_text message) {
+static void read_function(pprof_reader *r, rbl_text message) {
     uint64_t fields[FUNCTION_LINE + 1] = {0};
     whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
     rbl_text name = text_at(r, fields[fields[FUNCTION_NAME] ? FUNCTION_NAME : FUNCTION_SYSTEM_NAME]);
@@ -91,12 +91,12 @@ static void read_function(reader *r, rbl_text message) {
     if (id) rbl_builder_allocated(r->in, rbl_map_put(&r->function_by_id, fields[FUNCTION_ID], id));
 }
 
-static void add_frame(reader *r, rbl_function_id function, double line) {
+static void add_frame(pprof_reader *r, rbl_function_id function, double line) {
     rbl_frame_id frame = rbl_builder_frame(r->in, function, line);
     rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->frames, frame));
 }
 
-static void read_location(reader *r, rbl_text message) {
+static void read_location(pprof_reader *r, rbl_text message) {
     uint64_t fields[LOCATION_ADDRESS + 1] = {0};
     whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
     size_t first = r->frames.len;
@@ -116,7 +116,7 @@ static void read_location(reader *r, rbl_text message) {
                                      rbl_map_put(&r->location_by_id, fields[LOCATION_ID], (uint32_t)r->locations.len));
 }
 
-static size_t column_named(const reader *r, const char *name) {
+static size_t column_named(const pprof_reader *r, const char *name) {
     for (size_t i = 0; i < r->column_count; i++) {
         if (rbl_text_is(r->columns[i].name, name)) return i;
     }
@@ -124,7 +124,7 @@ static size_t column_named(const reader *r, const char *name) {
 }
 
 /* As in pprof, the default type or else the last one; but a time is better than a count of samples. */
-static size_t choose_column(reader *r) {
+static size_t choose_column(pprof_reader *r) {
     rbl_text wanted = text_at(r, r->header[PROFILE_DEFAULT_TYPE]);
     size_t last_time = r->column_count - 1;
     for (size_t i = 0; i < r->column_count; i++) {
@@ -134,12 +134,12 @@ static size_t choose_column(reader *r) {
     return last_time;
 }
 
-static rbl_mode choose_mode(reader *r) {
+static rbl_mode choose_mode(pprof_reader *r) {
     r->weight_column = choose_column(r);
     r->ticks_column = column_named(r, "samples");
     r->calls_column = column_named(r, "calls");
     r->bytes_column = NO_COLUMN;
-    column chosen = r->columns[r->weight_column];
+    sample_type chosen = r->columns[r->weight_column];
     bool retained = rbl_text_starts(chosen.name, "inuse_");
     size_t objects = column_named(r, retained ? "inuse_objects" : "alloc_objects");
     if ((retained || rbl_text_starts(chosen.name, "alloc_")) && objects != NO_COLUMN) {
@@ -161,7 +161,7 @@ static rbl_mode choose_mode(reader *r) {
     return rbl_text_starts(chosen.name, "cpu") ? RBL_MODE_CPU : RBL_MODE_WALL;
 }
 
-static void add_numbers(reader *r, const rbl_field *field, numbers *to) {
+static void add_numbers(pprof_reader *r, const rbl_field *field, numbers *to) {
     if (!field->is_text) rbl_builder_allocated(r->in, RBL_VEC_PUSH(to, field->value));
     rbl_cursor packed = rbl_cursor_of(field->text);
     while (rbl_cursor_more(&packed) &&
@@ -172,7 +172,7 @@ static void add_numbers(reader *r, const rbl_field *field, numbers *to) {
     whole(r, !packed.failed);
 }
 
-static void add_label(reader *r, rbl_sample *sample, rbl_string_id key, rbl_string_id value) {
+static void add_label(pprof_reader *r, rbl_sample *sample, rbl_string_id key, rbl_string_id value) {
     rbl_tables *tables = &r->in->profile->tables;
     size_t count = 0;
     for (rbl_labels_id at = sample->labels; at; at = rbl_label_at(tables, at)->rest, count++) {
@@ -182,16 +182,16 @@ static void add_label(reader *r, rbl_sample *sample, rbl_string_id key, rbl_stri
         sample->labels = rbl_intern_label(tables, sample->labels, key, value);
 }
 
-static void read_label(reader *r, rbl_text message, rbl_sample *sample, identity *who) {
+static void read_label(pprof_reader *r, rbl_text message, rbl_sample *sample, thread_key *thread_labels) {
     uint64_t fields[LABEL_NUMBER + 1] = {0};
     whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
     rbl_text key = text_at(r, fields[LABEL_KEY]);
     rbl_string_id value = string_at(r, fields[LABEL_TEXT]);
     rbl_state state = RBL_STATE_RUNNING;
     if (rbl_text_is(key, "thread") || rbl_text_is(key, "thread name")) {
-        who->name = (uint32_t)fields[LABEL_TEXT];
+        thread_labels->name = (uint32_t)fields[LABEL_TEXT];
     } else if (!value && (rbl_text_is(key, "pid") || rbl_text_is(key, "tid"))) {
-        *(rbl_text_is(key, "pid") ? &who->pid : &who->tid) = (uint32_t)fields[LABEL_NUMBER];
+        *(rbl_text_is(key, "pid") ? &thread_labels->pid : &thread_labels->tid) = (uint32_t)fields[LABEL_NUMBER];
     } else if (rbl_text_is(key, "class")) {
         sample->class_name = value;
     } else if (rbl_text_is(key, "state") &&
@@ -203,30 +203,31 @@ static void read_label(reader *r, rbl_text message, rbl_sample *sample, identity
     }
 }
 
-static uint32_t thread_of(reader *r, identity who) {
-    uint32_t id = rbl_pool_intern(&r->identities, &who, sizeof who);
+static uint32_t thread_of(pprof_reader *r, thread_key thread_labels) {
+    uint32_t id = rbl_pool_intern(&r->thread_keys, &thread_labels, sizeof thread_labels);
     if (id > r->threads.len) {
         uint32_t thread =
-            rbl_builder_thread(r->in, text_at(r, who.name), who.pid, who.tid, who.tid == who.pid && !who.name);
+            rbl_builder_thread(r->in, text_at(r, thread_labels.name), thread_labels.pid, thread_labels.tid,
+                               thread_labels.tid == thread_labels.pid && !thread_labels.name);
         rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->threads, thread));
     }
     return rbl_builder_allocated(r->in, id != 0) ? r->threads.items[id - 1] : 0;
 }
 
-static double value_in(const reader *r, size_t index) {
+static double value_in(const pprof_reader *r, size_t index) {
     return index < r->values.len ? (double)(int64_t)r->values.items[index] : 0;
 }
 
-static void read_sample(reader *r, rbl_text message) {
+static void read_sample(pprof_reader *r, rbl_text message) {
     rbl_builder *in = r->in;
     rbl_sample sample = {0};
-    identity who = {0};
+    thread_key thread_labels = {0};
     r->path.len = r->values.len = 0;
     rbl_cursor cursor = rbl_cursor_of(message);
     for (rbl_field field; rbl_builder_ok(in) && rbl_proto_next(&cursor, &field);) {
         if (field.number == SAMPLE_LOCATIONS) add_numbers(r, &field, &r->path);
         if (field.number == SAMPLE_VALUES) add_numbers(r, &field, &r->values);
-        if (field.number == SAMPLE_LABEL) read_label(r, field.text, &sample, &who);
+        if (field.number == SAMPLE_LABEL) read_label(r, field.text, &sample, &thread_labels);
     }
     whole(r, !cursor.failed && r->values.len == r->column_count);
     for (size_t i = r->path.len; i > 0; i--) {
@@ -236,7 +237,7 @@ static void read_sample(reader *r, rbl_text message) {
         while (place.count > 0 && rbl_builder_ok(in))
             sample.stack = rbl_builder_push(in, sample.stack, r->frames.items[place.first + --place.count]);
     }
-    sample.thread = thread_of(r, who);
+    sample.thread = thread_of(r, thread_labels);
     sample.values[RBL_VALUE_BYTES] = rbl_builder_amount(in, value_in(r, r->bytes_column));
     sample.values[RBL_VALUE_CALLS] = rbl_builder_amount(in, value_in(r, r->calls_column));
     double weight = value_in(r, r->weight_column) * r->unit;
@@ -259,7 +260,7 @@ bool rbl_looks_like_pprof(rbl_text start, bool whole) {
 
 void rbl_import_pprof(rbl_builder *in, rbl_text bytes) {
     in->format = "pprof";
-    reader r = {.in = in, .bytes = bytes, .period = {{"", 0}, {"", 0}}};
+    pprof_reader r = {.in = in, .bytes = bytes, .period = {{"", 0}, {"", 0}}};
     whole(&r, rbl_proto_values(bytes, r.header, RBL_COUNT(r.header)));
     each(&r, PROFILE_STRING, read_string);
     each(&r, PROFILE_SAMPLE_TYPE, read_column);
@@ -280,7 +281,7 @@ void rbl_import_pprof(rbl_builder *in, rbl_text bytes) {
     RBL_VEC_FREE(&r.threads);
     RBL_VEC_FREE(&r.path);
     RBL_VEC_FREE(&r.values);
-    rbl_pool_free(&r.identities);
+    rbl_pool_free(&r.thread_keys);
     rbl_map_free(&r.function_by_id);
     rbl_map_free(&r.location_by_id);
 }

@@ -14,19 +14,19 @@ typedef struct {
     /* The profile at hand. */
     uint32_t thread;
     double unit;
-} reader;
+} speedscope_reader;
 
-static rbl_frame_id frame_at(const reader *r, rbl_value_at index) {
+static rbl_frame_id frame_at(const speedscope_reader *r, rbl_value_at index) {
     size_t at = rbl_as_index(index, r->frames.len);
     return at < r->frames.len ? r->frames.items[at] : 0;
 }
 
-static void add(reader *r, rbl_stack_id stack, double weight) {
+static void add(speedscope_reader *r, rbl_stack_id stack, double weight) {
     rbl_builder_sample(r->in, (rbl_sample){.thread = r->thread, .stack = stack}, weight * r->unit);
     if (weight > 0 && rbl_builder_ok(r->in)) rbl_builder_allocated(r->in, RBL_VEC_PUSH(&r->weights, weight * r->unit));
 }
 
-static void read_sampled(reader *r, rbl_value_at profile) {
+static void read_sampled(speedscope_reader *r, rbl_value_at profile) {
     rbl_items weights = rbl_items_of(rbl_member(profile, "weights"));
     rbl_items samples = rbl_items_of(rbl_member(profile, "samples"));
     rbl_builder_require(r->in, samples.left == weights.left, "it has not as many weights as samples");
@@ -38,7 +38,7 @@ static void read_sampled(reader *r, rbl_value_at profile) {
     }
 }
 
-static void read_evented(reader *r, rbl_value_at profile) {
+static void read_evented(speedscope_reader *r, rbl_value_at profile) {
     rbl_builder *in = r->in;
     rbl_stack_id stack = 0;
     double last = 0;
@@ -57,7 +57,7 @@ static void read_evented(reader *r, rbl_value_at profile) {
     }
 }
 
-static void read_profile(reader *r, rbl_value_at profile, bool active) {
+static void read_profile(speedscope_reader *r, rbl_value_at profile, bool active) {
     rbl_text type = rbl_as_text(rbl_member(profile, "type"));
     double unit = rbl_unit_length(rbl_as_text(rbl_member(profile, "unit")));
     r->nominal |= unit == 0;
@@ -74,7 +74,7 @@ static void read_profile(reader *r, rbl_value_at profile, bool active) {
 void rbl_import_speedscope(rbl_builder *in, rbl_value_at root) {
     in->format = "speedscope";
     in->fileless = true;
-    reader r = {.in = in};
+    speedscope_reader r = {.in = in};
     rbl_builder_open(in, RBL_MODE_WALL, 0);
     rbl_items items = rbl_items_of(rbl_member(rbl_member(root, "shared"), "frames"));
     while (items.left > 0 && rbl_builder_ok(in)) {

@@ -7,7 +7,7 @@ typedef struct {
     uint32_t thread;
     double weight; /* of one sample */
     double placed; /* samples */
-} reader;
+} stackprof_reader;
 
 static uint64_t key_of(rbl_value_at id) {
     double number = rbl_as_number(id, -1);
@@ -16,7 +16,7 @@ static uint64_t key_of(rbl_value_at id) {
     return key;
 }
 
-static void read_frames(reader *r, rbl_value_at frames) {
+static void read_frames(stackprof_reader *r, rbl_value_at frames) {
     for (rbl_items items = rbl_items_of(frames); items.left > 0 && rbl_builder_ok(r->in);) {
         uint64_t key = key_of(rbl_items_take(&items));
         rbl_value_at frame = rbl_items_take(&items);
@@ -28,7 +28,7 @@ static void read_frames(reader *r, rbl_value_at frames) {
     }
 }
 
-static void add(reader *r, rbl_stack_id stack, double start, double count) {
+static void add(stackprof_reader *r, rbl_stack_id stack, double start, double count) {
     rbl_sample sample = {
         .thread = r->thread, .stack = stack, .start = rbl_builder_amount(r->in, start > 0 ? start : 0)};
     rbl_builder_sample(r->in, sample, count * r->weight);
@@ -36,7 +36,7 @@ static void add(reader *r, rbl_stack_id stack, double start, double count) {
 }
 
 /* `raw` is runs of a depth, that many ids from the root on, and a count. `raw_lines` has a line for each id. */
-static void read_raw(reader *r, rbl_value_at root) {
+static void read_raw(stackprof_reader *r, rbl_value_at root) {
     rbl_builder *in = r->in;
     rbl_value_at raw = rbl_member(root, "raw");
     rbl_value_at lines = rbl_member(root, "raw_lines");
@@ -61,7 +61,7 @@ static void read_raw(reader *r, rbl_value_at root) {
     if (rbl_length(deltas) == 0) rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
 }
 
-static void add_callees(reader *r, rbl_frame_id frame, bool of_line, double count) {
+static void add_callees(stackprof_reader *r, rbl_frame_id frame, bool of_line, double count) {
     rbl_profile *profile = r->in->profile;
     int64_t weight = count > 0 ? rbl_builder_amount(r->in, count * r->weight) : 0;
     int64_t *sum = &profile->sums[RBL_SUM_COUNTERS];
@@ -72,7 +72,7 @@ static void add_callees(reader *r, rbl_frame_id frame, bool of_line, double coun
 }
 
 /* Two ids can be one function, as the two frames named <main> are. Calls between them must not count twice. */
-static double calls_to_twins(const reader *r, uint64_t key, rbl_value_at frame) {
+static double calls_to_duplicates(const stackprof_reader *r, uint64_t key, rbl_value_at frame) {
     double count = 0;
     for (rbl_items edges = rbl_items_of(rbl_member(frame, "edges")); edges.left > 0;) {
         uint64_t callee = key_of(rbl_items_take(&edges));
@@ -83,13 +83,13 @@ static double calls_to_twins(const reader *r, uint64_t key, rbl_value_at frame) 
 }
 
 /* Edges tell who called whom, but not along which path, so no stack is made from them. */
-static void read_totals(reader *r, uint64_t key, rbl_value_at frame, rbl_stack_id root) {
+static void read_totals(stackprof_reader *r, uint64_t key, rbl_value_at frame, rbl_stack_id root) {
     rbl_function_id function = rbl_map_get(&r->functions, key);
     rbl_builder *in = r->in;
     double self = rbl_as_number(rbl_member(frame, "samples"), 0);
     rbl_frame_id plain = rbl_builder_frame(in, function, 0);
     add_callees(r, plain, false,
-                rbl_as_number(rbl_member(frame, "total_samples"), 0) - self - calls_to_twins(r, key, frame));
+                rbl_as_number(rbl_member(frame, "total_samples"), 0) - self - calls_to_duplicates(r, key, frame));
     for (rbl_items lines = rbl_items_of(rbl_member(frame, "lines")); lines.left > 0 && rbl_builder_ok(in);) {
         rbl_frame_id line = rbl_builder_frame(in, function, rbl_as_number(rbl_items_take(&lines), 0));
         rbl_value_at counts = rbl_items_take(&lines);
@@ -102,7 +102,7 @@ static void read_totals(reader *r, uint64_t key, rbl_value_at frame, rbl_stack_i
     if (self != 0) add(r, rbl_builder_push(in, root, plain), 0, self);
 }
 
-static void read_without_stacks(reader *r, rbl_value_at frames) {
+static void read_without_stacks(stackprof_reader *r, rbl_value_at frames) {
     rbl_builder *in = r->in;
     rbl_stack_id root =
         rbl_builder_push(in, 0, rbl_intern_named_frame(&in->profile->tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY));
@@ -124,7 +124,10 @@ void rbl_import_stackprof(rbl_builder *in, rbl_value_at root) {
                         "its mode is not wall, cpu, object or custom");
     rbl_builder_require(in, interval >= 1, "its interval is below 1");
     rbl_builder_open(in, objects ? RBL_MODE_ALLOC : rbl_text_is(mode, "cpu") ? RBL_MODE_CPU : RBL_MODE_WALL, 0);
-    reader r = {.in = in, .weight = objects ? interval : custom ? (double)RBL_NOMINAL_TICK : interval * (double)RBL_US};
+    stackprof_reader r = {.in = in,
+                          .weight = objects  ? interval
+                                    : custom ? (double)RBL_NOMINAL_TICK
+                                             : interval * (double)RBL_US};
     in->interval = objects ? 0 : rbl_builder_amount(in, r.weight);
     r.thread = rbl_builder_thread(in, rbl_text_of(""), 0, 0, true);
     read_frames(&r, rbl_member(root, "frames"));

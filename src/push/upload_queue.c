@@ -37,27 +37,27 @@ struct rbl_upload_queue {
     int64_t pruned;
     int64_t taken_at;
     rbl_payload payload;
-    rbl_error complaint;
+    rbl_error warning;
 };
 
 rbl_status rbl_upload_queue_new(const char *directory, const char *receiver, rbl_upload_queue **out, rbl_error *error) {
     rbl_status status = rbl_receiver_check(receiver, error);
     if (status != RBL_OK) return status;
-    rbl_upload_queue *it = calloc(1, sizeof *it);
-    if (it)
-        *it = (rbl_upload_queue){
+    rbl_upload_queue *queue = calloc(1, sizeof *queue);
+    if (queue)
+        *queue = (rbl_upload_queue){
             .directory = strdup(directory), .receiver = strdup(receiver), .most = RBL_PAYLOAD_SAMPLES};
-    if (!it || !it->directory || !it->receiver) return rbl_upload_queue_free(it), rbl_fail_memory(error);
-    *out = it;
+    if (!queue || !queue->directory || !queue->receiver) return rbl_upload_queue_free(queue), rbl_fail_memory(error);
+    *out = queue;
     return RBL_OK;
 }
 
-void rbl_upload_queue_free(rbl_upload_queue *upload_queue) {
-    if (!upload_queue) return;
-    rbl_payload_free(&upload_queue->payload);
-    free(upload_queue->directory);
-    free(upload_queue->receiver);
-    free(upload_queue);
+void rbl_upload_queue_free(rbl_upload_queue *queue) {
+    if (!queue) return;
+    rbl_payload_free(&queue->payload);
+    free(queue->directory);
+    free(queue->receiver);
+    free(queue);
 }
 
 /* Of the taken piece's marker; or without an ending, of the piece. */
@@ -112,7 +112,7 @@ static bool take(rbl_upload_queue *queue, const char *ending) {
 
 /* `ending` is the marker's next one, or NULL if the piece is finished. A retry's modification time is when it is due.
  */
-static void let_go(const rbl_upload_queue *queue, const char *ending) {
+static void release_marker(const rbl_upload_queue *queue, const char *ending) {
     char taken[PATH_MAX];
     char next[PATH_MAX];
     path_of(queue, RBL_MARK_TAKEN, taken);
@@ -146,8 +146,8 @@ static bool pack(rbl_upload_queue *queue) {
     if (there && status == RBL_OK && queue->payload.count > 0) return true;
     queue->pruned += !there;
     if (status != RBL_OK && !rbl_cancelled())
-        rbl_fail(&queue->complaint, status, "a recording was not pushed: %.900s", error.message);
-    let_go(queue, status == RBL_NO_MEMORY ? RBL_MARK_RETRY : NULL);
+        rbl_fail(&queue->warning, status, "a recording was not pushed: %.900s", error.message);
+    release_marker(queue, status == RBL_NO_MEMORY ? RBL_MARK_RETRY : NULL);
     return false;
 }
 
@@ -168,9 +168,9 @@ static int64_t retry_time(rbl_upload_queue *queue, int64_t now) {
     return due > now + LONGEST_SEGMENT_DELAY ? 0 : due; /* the clock was set back */
 }
 
-const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *upload_queue) {
+const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *queue) {
     char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/" RBL_MARKERS, upload_queue->directory);
+    (void)snprintf(path, sizeof path, "%s/" RBL_MARKERS, queue->directory);
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, NULL, oldest_first);
     bool found = false;
@@ -178,33 +178,32 @@ const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *upload_queue) {
     int64_t now = rbl_clock_read(CLOCK_REALTIME);
     int64_t earliest = now;
     for (int i = 0; i < count && !found && !rbl_cancelled(); i++) {
-        const char *ending = select_segment(upload_queue, entries[i]->d_name);
+        const char *ending = select_segment(queue, entries[i]->d_name);
         if (ending && strcmp(ending, RBL_MARK_RETRY) == 0) {
-            int64_t due = retry_time(upload_queue, now);
+            int64_t due = retry_time(queue, now);
             if (due <= earliest) retry = entries[i]->d_name;
             earliest = rbl_min(earliest, due);
         } else if (ending) {
-            found = take(upload_queue, ending) && pack(upload_queue);
+            found = take(queue, ending) && pack(queue);
         }
     }
-    if (!found && retry && !rbl_cancelled())
-        found = take(upload_queue, select_segment(upload_queue, retry)) && pack(upload_queue);
-    upload_queue->awaited = found;
+    if (!found && retry && !rbl_cancelled()) found = take(queue, select_segment(queue, retry)) && pack(queue);
+    queue->awaited = found;
     for (int i = 0; i < count; i++) free(entries[i]);
     free(entries);
-    if (!found) rbl_payload_free(&upload_queue->payload);
-    return found ? &upload_queue->payload : NULL;
+    if (!found) rbl_payload_free(&queue->payload);
+    return found ? &queue->payload : NULL;
 }
 
-static void move_on(rbl_upload_queue *queue) {
+static void on_accepted(rbl_upload_queue *queue) {
     queue->sent += queue->payload.count;
     queue->refusals = 0;
     queue->accepting = true;
-    let_go(queue, queue->payload.left ? RBL_MARK_READY : NULL);
+    release_marker(queue, queue->payload.left ? RBL_MARK_READY : NULL);
     if (queue->most < RBL_PAYLOAD_SAMPLES && ++queue->good % GOOD_RUN == 0)
         queue->most = (size_t)rbl_min(2 * (int64_t)queue->most, RBL_PAYLOAD_SAMPLES);
     if (queue->delay || queue->pruned) {
-        rbl_fail(&queue->complaint, RBL_OK, "profiles are being pushed; %lld were pruned before their turn.",
+        rbl_fail(&queue->warning, RBL_OK, "profiles are being pushed; %lld were pruned before their turn.",
                  (long long)queue->pruned);
     }
     queue->delay = queue->pruned = 0;
@@ -215,7 +214,7 @@ static int64_t back_off(rbl_upload_queue *queue, int status, int64_t retry_after
     (void)snprintf(answer, sizeof answer, "it answered %d", status);
     const char *hint = status == 401 || status == 403 ? "Check RBLENS_PUSH_TOKEN, or the user and password. " : "";
     if (!queue->delay) {
-        rbl_fail(&queue->complaint, RBL_IO,
+        rbl_fail(&queue->warning, RBL_IO,
                  "cannot push to %.300s: %.300s. %sProfiles wait in %.300s, and it is tried again.", queue->receiver,
                  status ? answer : why, hint, queue->directory);
     }
@@ -226,9 +225,9 @@ static int64_t back_off(rbl_upload_queue *queue, int status, int64_t retry_after
 }
 
 /* A failure counts against the piece only if the receiver has just taken another. */
-static void set_aside(rbl_upload_queue *queue) {
+static void defer_segment(rbl_upload_queue *queue) {
     queue->refusals += queue->retried && queue->accepting;
-    let_go(queue, RBL_MARK_RETRY);
+    release_marker(queue, RBL_MARK_RETRY);
 }
 
 /* A sample that is too large alone is left out, unless the receiver may be refusing everything. */
@@ -236,37 +235,36 @@ static void skip_sample(rbl_upload_queue *queue) {
     queue->most = RBL_PAYLOAD_SAMPLES;
     if (!queue->accepting) return;
     queue->sent++;
-    rbl_fail(&queue->complaint, RBL_IO,
+    rbl_fail(&queue->warning, RBL_IO,
              "%.300s refused one sample of %s as too large, so that is left out. Raise its limit.", queue->receiver,
              queue->segment);
 }
 
-int64_t rbl_upload_queue_on_response(rbl_upload_queue *upload_queue, int status, int64_t retry_after, const char *why) {
-    if (!upload_queue->awaited) return 0;
-    upload_queue->awaited = false;
+int64_t rbl_upload_queue_on_response(rbl_upload_queue *queue, int status, int64_t retry_after, const char *why) {
+    if (!queue->awaited) return 0;
+    queue->awaited = false;
     bool refused = status == 400 || status == 422; /* it would be again */
-    if (status / 100 == 2 || refused) move_on(upload_queue);
+    if (status / 100 == 2 || refused) on_accepted(queue);
     if (refused) {
-        rbl_fail(&upload_queue->complaint, RBL_IO,
-                 "%.300s refused %s with status %d, so that is not sent again. See its log.", upload_queue->receiver,
-                 upload_queue->segment, status);
+        rbl_fail(&queue->warning, RBL_IO, "%.300s refused %s with status %d, so that is not sent again. See its log.",
+                 queue->receiver, queue->segment, status);
     }
     if (status / 100 == 2 || refused) return 0;
-    if (status != 413 || upload_queue->payload.count == 1) {
-        int64_t wait = back_off(upload_queue, status, retry_after, why);
-        if (status == 413) skip_sample(upload_queue);
-        set_aside(upload_queue);
-        upload_queue->accepting = false;
+    if (status != 413 || queue->payload.count == 1) {
+        int64_t wait = back_off(queue, status, retry_after, why);
+        if (status == 413) skip_sample(queue);
+        defer_segment(queue);
+        queue->accepting = false;
         return wait;
     }
-    let_go(upload_queue, RBL_MARK_READY);
-    upload_queue->most = upload_queue->payload.count / 2;
-    upload_queue->good = 0;
+    release_marker(queue, RBL_MARK_READY);
+    queue->most = queue->payload.count / 2;
+    queue->good = 0;
     return rbl_min(retry_after, LONGEST_RETRY_AFTER);
 }
 
-bool rbl_upload_queue_warning(rbl_upload_queue *upload_queue, rbl_error *out) {
-    *out = upload_queue->complaint;
-    upload_queue->complaint.message[0] = '\0';
+bool rbl_upload_queue_warning(rbl_upload_queue *queue, rbl_error *out) {
+    *out = queue->warning;
+    queue->warning.message[0] = '\0';
     return out->message[0] != '\0';
 }

@@ -11,17 +11,17 @@ enum { RBL_CONNECT_TIMEOUT = 5, RBL_REQUEST_TIMEOUT = 30 };
 typedef struct rbl_upload_queue rbl_upload_queue;
 
 rbl_status rbl_upload_queue_new(const char *directory, const char *receiver, rbl_upload_queue **out, rbl_error *error);
-void rbl_upload_queue_free(rbl_upload_queue *upload_queue);
+void rbl_upload_queue_free(rbl_upload_queue *queue);
 
 /* The next thing to send, or NULL. Pieces that have failed wait behind the others, and take turns, so none can block
  * the rest. The caller must tell what came of it before it asks again. */
-const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *upload_queue);
+const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *queue);
 
 /* `status` is HTTP's, or 0 if there was no answer, and then `why` says why. Times are nanoseconds; `retry_after` may be
  * 0. Returns how long to wait before the next. It does nothing if no parcel is out. */
-int64_t rbl_upload_queue_on_response(rbl_upload_queue *upload_queue, int status, int64_t retry_after, const char *why);
+int64_t rbl_upload_queue_on_response(rbl_upload_queue *queue, int status, int64_t retry_after, const char *why);
 
 /* Takes what the user should be told, if anything. A failure is told once, until it is over. */
-bool rbl_upload_queue_warning(rbl_upload_queue *upload_queue, rbl_error *out);
+bool rbl_upload_queue_warning(rbl_upload_queue *queue, rbl_error *out);
 
 #endif

@@ -31,7 +31,7 @@ static void find_directory(uint32_t pid, char directory[PATH_MAX]) {
     if (readlink(path, directory, PATH_MAX - 1) < 0) *directory = 0;
 }
 
-static void find_confines(rbl_process_env *env, uint32_t pid) {
+static void find_root_and_cgroup(rbl_process_env *env, uint32_t pid) {
     struct stat about;
     char path[PROC_PATH_SIZE];
     (void)snprintf(path, sizeof path, "/proc/%u/cgroup", (unsigned)pid);
@@ -65,7 +65,7 @@ rbl_process_env *rbl_process_env_new(uint32_t pid, const rbl_cgroup *group, rbl_
     memcpy(env->directory, directory, strlen(directory) + 1);
     if (*directory) rbl_put_attribute(attributes, "directory", directory);
 #if RBL_LINUX
-    if (!own) find_confines(env, pid);
+    if (!own) find_root_and_cgroup(env, pid);
 #endif
     if (own && group && group->statistics) {
         env->group = (rbl_cgroup){.limit = group->limit, .statistics = strdup(group->statistics)};

@@ -17,14 +17,14 @@ typedef struct {
     rbl_slice last;    /* for the time after `accounted`, should the thread end */
     rbl_sample open;   /* grows until something changes; its stack is 0 when there is none */
     int64_t counted[RBL_GVL_STATES];
-    int64_t gc, native; /* sampled, and not yet taken out of `counted` */
-    int64_t away_cpu;   /* not yet a whole interval of the native state */
+    int64_t gc, native;   /* sampled, and not yet taken out of `counted` */
+    int64_t released_cpu; /* not yet a whole interval of the native state */
 } track;
 
 struct rbl_recorder {
     rbl_recorder_options options;
     const rbl_tables *tables;
-    rbl_encoder *writer;
+    rbl_encoder *encoder;
     rbl_sink *sink;
     RBL_VEC(track) tracks;
     rbl_chunk_queue queue;
@@ -51,16 +51,16 @@ rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const r
     rbl_buf_put(&attributes, origin.attributes.bytes, origin.attributes.len);
     if (options->surveys) recorder->process_env = rbl_process_env_new(origin.pid, options->group, &attributes);
     origin.attributes = rbl_buf_text(&attributes);
-    if (!attributes.failed) recorder->writer = rbl_encoder_new(tables, &origin);
+    if (!attributes.failed) recorder->encoder = rbl_encoder_new(tables, &origin);
     rbl_buf_free(&attributes);
-    if (recorder->writer) return recorder;
+    if (recorder->encoder) return recorder;
     rbl_recorder_free(recorder);
     return NULL;
 }
 
 void rbl_recorder_free(rbl_recorder *recorder) {
     if (!recorder) return;
-    rbl_encoder_free(recorder->writer);
+    rbl_encoder_free(recorder->encoder);
     RBL_VEC_FREE(&recorder->tracks);
     rbl_chunk_queue_free(&recorder->queue);
     rbl_process_env_free(recorder->process_env);
@@ -74,37 +74,37 @@ static track *find_track(const rbl_recorder *recorder, uint32_t slot) {
 void rbl_recorder_watch(rbl_recorder *recorder, uint32_t slot, const rbl_thread *thread) {
     if (!RBL_VEC_EXTEND(&recorder->tracks, (size_t)slot + 1)) return;
     recorder->tracks.items[slot] = (track){.watched = true, .thread = *thread};
-    rbl_encoder_thread(recorder->writer, thread);
+    rbl_encoder_thread(recorder->encoder, thread);
 }
 
 void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id name, uint32_t tid) {
-    track *state = find_track(recorder, slot);
-    if (!state) return;
-    state->thread.name = name;
-    state->thread.tid = tid;
-    rbl_encoder_thread(recorder->writer, &state->thread);
+    track *tracked = find_track(recorder, slot);
+    if (!tracked) return;
+    tracked->thread.name = name;
+    tracked->thread.tid = tid;
+    rbl_encoder_thread(recorder->encoder, &tracked->thread);
 }
 
-static void close_sample(rbl_recorder *recorder, track *state) {
-    if (state->open.stack) rbl_encoder_sample(recorder->writer, &state->open);
-    state->open.stack = 0;
+static void close_sample(rbl_recorder *recorder, track *tracked) {
+    if (tracked->open.stack) rbl_encoder_sample(recorder->encoder, &tracked->open);
+    tracked->open.stack = 0;
 }
 
-static void add_sample(rbl_recorder *recorder, track *it, rbl_state state, int64_t length, int64_t cpu) {
-    const rbl_slice *slice = &it->last;
-    rbl_sample *open = &it->open;
-    int64_t start = it->accounted - recorder->options.start;
-    it->accounted += length;
-    if (state == RBL_STATE_GC) it->gc += length;
-    if (state == RBL_STATE_NATIVE) it->native += length;
+static void add_sample(rbl_recorder *recorder, track *tracked, rbl_state state, int64_t length, int64_t cpu) {
+    const rbl_slice *slice = &tracked->last;
+    rbl_sample *open = &tracked->open;
+    int64_t start = tracked->accounted - recorder->options.start;
+    tracked->accounted += length;
+    if (state == RBL_STATE_GC) tracked->gc += length;
+    if (state == RBL_STATE_NATIVE) tracked->native += length;
     if (recorder->options.origin.mode == RBL_MODE_WALL) cpu = 0;
     if ((recorder->options.origin.mode == RBL_MODE_WALL ? length : cpu) == 0) return;
 
     rbl_stack_id stack = state == RBL_STATE_NATIVE && slice->busy_stack ? slice->busy_stack : slice->stack;
     if (open->stack != stack || open->state != state || open->labels != slice->labels || open->fiber != slice->fiber ||
         open->start + open->length != start) {
-        close_sample(recorder, it);
-        *open = (rbl_sample){.start = start, .thread = it->thread.id, .state = state};
+        close_sample(recorder, tracked);
+        *open = (rbl_sample){.start = start, .thread = tracked->thread.id, .state = state};
         open->stack = stack;
         open->labels = slice->labels;
         open->fiber = slice->fiber;
@@ -114,94 +114,94 @@ static void add_sample(rbl_recorder *recorder, track *it, rbl_state state, int64
 }
 
 /* Gives the thread's last span the time up to `until`. */
-static void account(rbl_recorder *recorder, track *it, int64_t until) {
-    const rbl_slice *slice = &it->last;
-    int64_t length = until - it->accounted;
+static void account(rbl_recorder *recorder, track *tracked, int64_t until) {
+    const rbl_slice *slice = &tracked->last;
+    int64_t length = until - tracked->accounted;
     int64_t cpu = slice->end > slice->start ? rbl_scale(slice->cpu, length, slice->end - slice->start) : slice->cpu;
     if (slice->gvl_state != RBL_GVL_RELEASED) {
         rbl_state state = slice->gc ? RBL_STATE_GC : RBL_STATE_RUNNING;
-        add_sample(recorder, it, slice->gvl_state == RBL_GVL_WAITING ? RBL_STATE_WAITING : state, length, cpu);
+        add_sample(recorder, tracked, slice->gvl_state == RBL_GVL_WAITING ? RBL_STATE_WAITING : state, length, cpu);
     } else if (recorder->options.origin.mode == RBL_MODE_CPU) {
-        add_sample(recorder, it, RBL_STATE_NATIVE, rbl_min(cpu, length), cpu);
-        it->accounted = until;
+        add_sample(recorder, tracked, RBL_STATE_NATIVE, rbl_min(cpu, length), cpu);
+        tracked->accounted = until;
     } else {
         int64_t interval = recorder->options.origin.interval;
-        it->away_cpu += cpu;
-        int64_t native = rbl_min(it->away_cpu / interval * interval, length);
-        it->away_cpu -= native;
-        add_sample(recorder, it, RBL_STATE_NATIVE, native, 0);
-        add_sample(recorder, it, RBL_STATE_IDLE, length - native, 0);
+        tracked->released_cpu += cpu;
+        int64_t native = rbl_min(tracked->released_cpu / interval * interval, length);
+        tracked->released_cpu -= native;
+        add_sample(recorder, tracked, RBL_STATE_NATIVE, native, 0);
+        add_sample(recorder, tracked, RBL_STATE_IDLE, length - native, 0);
     }
 }
 
 void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice) {
     const rbl_recorder_options *options = &recorder->options;
-    track *state = find_track(recorder, slot);
-    if (!state || slice->end < options->start || rbl_mode_counts_objects(options->origin.mode)) return;
-    if (!state->accounted) state->accounted = rbl_max(slice->start, options->start);
-    for (size_t i = 0; i < RBL_GVL_STATES; i++) state->counted[i] += slice->counted[i];
+    track *tracked = find_track(recorder, slot);
+    if (!tracked || slice->end < options->start || rbl_mode_counts_objects(options->origin.mode)) return;
+    if (!tracked->accounted) tracked->accounted = rbl_max(slice->start, options->start);
+    for (size_t i = 0; i < RBL_GVL_STATES; i++) tracked->counted[i] += slice->counted[i];
     if (options->origin.mode == RBL_MODE_CPU) rbl_ticks_add_cpu(&recorder->ticks, slice);
 
     /* A span without length carries CPU time that no tick caught. */
     if (slice->end == slice->start) {
-        rbl_slice before = state->last;
-        state->last = *slice;
-        account(recorder, state, state->accounted);
-        state->last = before;
+        rbl_slice before = tracked->last;
+        tracked->last = *slice;
+        account(recorder, tracked, tracked->accounted);
+        tracked->last = before;
         return;
     }
     /* The stack at one of our ticks stands for all the time since the one before, so a span between two is skipped. */
-    state->last = *slice;
+    tracked->last = *slice;
     int64_t tick = tick_at(recorder, slice->end);
     int64_t until = options->grid + tick * options->origin.interval;
-    if (until <= state->accounted) return;
+    if (until <= tracked->accounted) return;
     if (options->origin.mode == RBL_MODE_WALL) {
-        rbl_ticks_cover(&recorder->ticks, tick_at(recorder, state->accounted), tick, slice->loss);
+        rbl_ticks_cover(&recorder->ticks, tick_at(recorder, tracked->accounted), tick, slice->loss);
     }
-    account(recorder, state, until);
+    account(recorder, tracked, until);
 }
 
 void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice, int64_t calls) {
     static const rbl_state STATES[RBL_GVL_STATES] = {RBL_STATE_RUNNING, RBL_STATE_WAITING, RBL_STATE_IDLE};
-    track *state = find_track(recorder, slot);
-    if (!state) return;
-    int64_t start = rbl_max(slice->start, rbl_max(state->accounted, recorder->options.start));
+    track *tracked = find_track(recorder, slot);
+    if (!tracked) return;
+    int64_t start = rbl_max(slice->start, rbl_max(tracked->accounted, recorder->options.start));
     rbl_sample sample = {.start = start - recorder->options.start,
                          .length = rbl_max(slice->end - start, 0),
                          .values[RBL_VALUE_CALLS] = calls,
-                         .thread = state->thread.id,
+                         .thread = tracked->thread.id,
                          .stack = slice->stack,
                          .fiber = slice->fiber,
                          .state = slice->gc ? RBL_STATE_GC : STATES[slice->gvl_state]};
     if (slice->gvl_state == RBL_GVL_RELEASED && slice->cpu) sample.state = RBL_STATE_NATIVE;
-    state->accounted = start + sample.length;
-    state->counted[slice->gvl_state] += sample.length;
-    state->gc += sample.state == RBL_STATE_GC ? sample.length : 0;
-    state->native += sample.state == RBL_STATE_NATIVE ? sample.length : 0;
+    tracked->accounted = start + sample.length;
+    tracked->counted[slice->gvl_state] += sample.length;
+    tracked->gc += sample.state == RBL_STATE_GC ? sample.length : 0;
+    tracked->native += sample.state == RBL_STATE_NATIVE ? sample.length : 0;
     rbl_recorder_count(recorder, (rbl_loss_reason)slice->loss, calls);
-    rbl_encoder_sample(recorder->writer, &sample);
+    rbl_encoder_sample(recorder->encoder, &sample);
 }
 
 uint32_t rbl_recorder_thread_id(const rbl_recorder *recorder, uint32_t slot) {
-    const track *state = find_track(recorder, slot);
-    return state ? state->thread.id : 0;
+    const track *tracked = find_track(recorder, slot);
+    return tracked ? tracked->thread.id : 0;
 }
 
 void rbl_recorder_objects(rbl_recorder *recorder, rbl_sample sample) {
     sample.start = rbl_max(sample.start - recorder->options.start, 0);
-    rbl_encoder_sample(recorder->writer, &sample);
+    rbl_encoder_sample(recorder->encoder, &sample);
 }
 
 void rbl_recorder_live(rbl_recorder *recorder, rbl_live_summary summary) {
     summary.time = rbl_max(summary.time - recorder->options.start, 0);
     summary.reasons = rbl_loss_names;
     summary.reason_count = summary.lost ? RBL_LOSSES : 0;
-    rbl_encoder_live(recorder->writer, &summary);
+    rbl_encoder_live(recorder->encoder, &summary);
 }
 
 void rbl_recorder_live_row(rbl_recorder *recorder, uint32_t row, rbl_sample sample) {
     sample.start = rbl_max(sample.start - recorder->options.start, 0);
-    rbl_encoder_live_row(recorder->writer, row, &sample);
+    rbl_encoder_live_row(recorder->encoder, row, &sample);
 }
 
 void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count) {
@@ -215,52 +215,53 @@ void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu) {
 }
 
 void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event) {
-    const track *state = find_track(recorder, slot);
+    const track *tracked = find_track(recorder, slot);
     int64_t start = rbl_max(event->start, recorder->options.start);
-    if (!state || event->start + event->length < start) return;
+    if (!tracked || event->start + event->length < start) return;
     rbl_event clipped = *event;
-    clipped.thread = state->thread.id;
+    clipped.thread = tracked->thread.id;
     clipped.start = start - recorder->options.start;
     clipped.length = event->start + event->length - start;
-    rbl_encoder_event(recorder->writer, &clipped);
+    rbl_encoder_event(recorder->encoder, &clipped);
 }
 
 void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time) {
-    const track *state = find_track(recorder, slot);
-    if (state && !rbl_mode_counts_objects(recorder->options.origin.mode))
-        rbl_encoder_wait(recorder->writer, state->thread.id, holder, time);
+    const track *tracked = find_track(recorder, slot);
+    if (tracked && !rbl_mode_counts_objects(recorder->options.origin.mode))
+        rbl_encoder_wait(recorder->encoder, tracked->thread.id, holder, time);
 }
 
 /* The counters know only who had the GVL. The samples say how much of that was GC, and of the rest native. */
-static void write_states(rbl_recorder *recorder, track *state) {
+static void write_states(rbl_recorder *recorder, track *tracked) {
     int64_t states[RBL_STATES] = {0};
-    states[RBL_STATE_GC] = rbl_min(state->gc, state->counted[RBL_GVL_HELD]);
-    states[RBL_STATE_RUNNING] = state->counted[RBL_GVL_HELD] - states[RBL_STATE_GC];
-    states[RBL_STATE_NATIVE] = rbl_min(state->native, state->counted[RBL_GVL_RELEASED]);
-    states[RBL_STATE_IDLE] = state->counted[RBL_GVL_RELEASED] - states[RBL_STATE_NATIVE];
-    states[RBL_STATE_WAITING] = state->counted[RBL_GVL_WAITING];
-    state->gc -= states[RBL_STATE_GC];
-    state->native -= states[RBL_STATE_NATIVE];
-    if (state->counted[RBL_GVL_HELD] || state->counted[RBL_GVL_WAITING] || state->counted[RBL_GVL_RELEASED]) {
-        rbl_encoder_states(recorder->writer, state->thread.id, states);
+    states[RBL_STATE_GC] = rbl_min(tracked->gc, tracked->counted[RBL_GVL_HELD]);
+    states[RBL_STATE_RUNNING] = tracked->counted[RBL_GVL_HELD] - states[RBL_STATE_GC];
+    states[RBL_STATE_NATIVE] = rbl_min(tracked->native, tracked->counted[RBL_GVL_RELEASED]);
+    states[RBL_STATE_IDLE] = tracked->counted[RBL_GVL_RELEASED] - states[RBL_STATE_NATIVE];
+    states[RBL_STATE_WAITING] = tracked->counted[RBL_GVL_WAITING];
+    tracked->gc -= states[RBL_STATE_GC];
+    tracked->native -= states[RBL_STATE_NATIVE];
+    if (tracked->counted[RBL_GVL_HELD] || tracked->counted[RBL_GVL_WAITING] || tracked->counted[RBL_GVL_RELEASED]) {
+        rbl_encoder_states(recorder->encoder, tracked->thread.id, states);
     }
-    memset(state->counted, 0, sizeof state->counted);
+    memset(tracked->counted, 0, sizeof tracked->counted);
 }
 
-static void flush_track(rbl_recorder *recorder, track *state, bool ending) {
-    if (ending && state->last.stack && state->last.end > state->accounted) account(recorder, state, state->last.end);
-    close_sample(recorder, state);
-    write_states(recorder, state);
+static void flush_track(rbl_recorder *recorder, track *tracked, bool ending) {
+    if (ending && tracked->last.stack && tracked->last.end > tracked->accounted)
+        account(recorder, tracked, tracked->last.end);
+    close_sample(recorder, tracked);
+    write_states(recorder, tracked);
 }
 
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot) {
-    track *state = find_track(recorder, slot);
-    if (!state) return;
-    flush_track(recorder, state, true);
-    state->watched = false;
+    track *tracked = find_track(recorder, slot);
+    if (!tracked) return;
+    flush_track(recorder, tracked, true);
+    tracked->watched = false;
 }
 
-static void settle_ticks(rbl_recorder *recorder, int64_t until, bool finished) {
+static void close_ticks(rbl_recorder *recorder, int64_t until, bool finished) {
     const rbl_recorder_options *options = &recorder->options;
     if (options->origin.mode == RBL_MODE_CPU) {
         rbl_ticks_close_cpu(&recorder->ticks, options->origin.interval, finished);
@@ -279,10 +280,10 @@ void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t
 }
 
 static void restart_stream(rbl_recorder *recorder) {
-    rbl_encoder_restart(recorder->writer);
+    rbl_encoder_restart(recorder->encoder);
     recorder->streams++;
     for (size_t i = 0; i < recorder->tracks.len; i++) {
-        if (recorder->tracks.items[i].watched) rbl_encoder_thread(recorder->writer, &recorder->tracks.items[i].thread);
+        if (recorder->tracks.items[i].watched) rbl_encoder_thread(recorder->encoder, &recorder->tracks.items[i].thread);
     }
 }
 
@@ -298,7 +299,7 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
     for (size_t i = 0; i < recorder->tracks.len; i++) {
         if (recorder->tracks.items[i].watched) flush_track(recorder, &recorder->tracks.items[i], finished);
     }
-    settle_ticks(recorder, until, finished);
+    close_ticks(recorder, until, finished);
     bool broken = false;
     int64_t dropped = rbl_chunk_queue_take_losses(&recorder->queue, &broken);
     if (broken || recorder->tables->failed) recover(recorder, broken ? RBL_LOSS_WRITE_FAILED : RBL_LOSS_NO_MEMORY);
@@ -315,8 +316,8 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
                              .finished = finished};
     rbl_queued_chunk cut = {.ticks = counts->expected};
     cut.interval = recorder->retimed ? recorder->options.origin.interval : 0;
-    bool whole = rbl_encoder_take(recorder->writer, &progress, &cut.chunk, &cut.body);
-    rbl_encoder_take_files(recorder->writer, &cut.files);
+    bool whole = rbl_encoder_take(recorder->encoder, &progress, &cut.chunk, &cut.body);
+    rbl_encoder_take_files(recorder->encoder, &cut.files);
     rbl_chunk_queue_push(&recorder->queue, &cut, whole, finished);
     *counts = (rbl_tick_counts){0};
 }
@@ -350,5 +351,5 @@ void rbl_recorder_restart(rbl_recorder *recorder) {
 }
 
 bool rbl_recorder_is_full(const rbl_recorder *recorder) {
-    return rbl_encoder_size(recorder->writer) > FULL_SIZE;
+    return rbl_encoder_size(recorder->encoder) > FULL_SIZE;
 }

@@ -20,7 +20,7 @@ enum { FEWEST_WRITERS = 5, MOST_WRITERS = 128 };
 enum { SPARE_PARTS = 10, BLOCK = 4096, LONGEST_DIRECTORY = PATH_MAX - 2 * RBL_SEGMENT_NAME_SIZE };
 
 /* A draft that has not changed for this long has lost its writer. */
-#define DRAFT_ENTRY (3600 * RBL_SECOND)
+#define TEMP_FILE_LIFE (3600 * RBL_SECOND)
 
 /* D is a digit. The process's id and ".rbl" follow. */
 static const char SHAPE[] = "rblens-DDDDDDDDTDDDDDD.DDDZ-";
@@ -98,17 +98,17 @@ bool rbl_store_is_job_profile(rbl_text name) {
     return time_len == (int)strlen("DDDDDDDDTDDDDDD.DDDZ") && title > 0 && strcmp(end, ".rbl") == 0;
 }
 
-typedef enum { FOREIGN, SEGMENT, JOB_PROFILE, DRAFT } file_kind;
+typedef enum { FOREIGN, SEGMENT, JOB_PROFILE, TEMP_FILE } file_kind;
 
 static file_kind kind_of(const char *name) {
     const char *ending = strstr(name, ".rbl.");
-    bool draft = ending && rbl_text_ends(rbl_text_of(ending), RBL_DRAFT_ENDING);
-    rbl_text stem = draft ? (rbl_text){name, (size_t)(ending - name) + strlen(".rbl")} : rbl_text_of(name);
+    bool temporary = ending && rbl_text_ends(rbl_text_of(ending), RBL_TEMP_ENDING);
+    rbl_text stem = temporary ? (rbl_text){name, (size_t)(ending - name) + strlen(".rbl")} : rbl_text_of(name);
     int64_t start = 0;
     file_kind kind = rbl_store_start_of(stem, &start) ? SEGMENT
                      : rbl_store_is_job_profile(stem) ? JOB_PROFILE
                                                       : FOREIGN;
-    return draft && kind != FOREIGN ? DRAFT : kind;
+    return temporary && kind != FOREIGN ? TEMP_FILE : kind;
 }
 
 typedef struct {
@@ -134,8 +134,8 @@ static bool examine(const rbl_store *store, const char *name, stored_file *file)
     file_kind kind = kind_of(name);
     if (kind == FOREIGN || lstat(path_in(store, name, path), &about) != 0 || !S_ISREG(about.st_mode)) return false;
     *file = (stored_file){name, rbl_max(about.st_size, kind == SEGMENT ? BLOCK : 0), rbl_modified(&about)};
-    if (kind == DRAFT && rbl_clock_read(CLOCK_REALTIME) - file->modified > DRAFT_ENTRY) (void)unlink(path);
-    return kind != DRAFT;
+    if (kind == TEMP_FILE && rbl_clock_read(CLOCK_REALTIME) - file->modified > TEMP_FILE_LIFE) (void)unlink(path);
+    return kind != TEMP_FILE;
 }
 
 /* The processes that wrote the newest files, by the ids in their names. */
@@ -151,7 +151,7 @@ static int64_t count_writers(const stored_file *files, size_t count, int64_t byt
     return rbl_max(writers, FEWEST_WRITERS);
 }
 
-void rbl_store_prune(rbl_store *store, const char *newcomer) {
+void rbl_store_prune(rbl_store *store, const char *newest) {
     struct dirent **entries = NULL;
     int count = scandir(store->directory, &entries, NULL, NULL);
     stored_file *files = count > 0 ? calloc((size_t)count, sizeof *files) : NULL;
@@ -160,7 +160,7 @@ void rbl_store_prune(rbl_store *store, const char *newcomer) {
     size_t others = 0;
     for (int i = 0; files && i < count; i++) {
         if (!examine(store, entries[i]->d_name, &files[others])) continue;
-        if (strcmp(files[others].name, strrchr(newcomer, '/') + 1) == 0) {
+        if (strcmp(files[others].name, strrchr(newest, '/') + 1) == 0) {
             room -= files[others].size;
         } else {
             others++;

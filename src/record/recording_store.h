@@ -37,9 +37,9 @@ rbl_status rbl_store_begin(const rbl_store *store, int64_t start, char path[PATH
 /* The piece is whole. The oldest make room for it. */
 void rbl_store_end(rbl_store *store, const char *path);
 
-/* Deletes the recordings that ended longest ago, pieces and those of jobs and requests alike, but never `newcomer`.
+/* Deletes the recordings that ended longest ago, pieces and those of jobs and requests alike, but never `newest`.
  * It sets `room`. */
-void rbl_store_prune(rbl_store *store, const char *newcomer);
+void rbl_store_prune(rbl_store *store, const char *newest);
 
 /* A file's modification time, in UTC nanoseconds. */
 int64_t rbl_modified(const struct stat *about);

@@ -32,11 +32,11 @@ typedef struct {
 } rbl_live_count;
 
 /* Writes the rows that have changed. Call it at most once between two cuts. */
-void rbl_retained_write_rows(rbl_retained *survivors, rbl_recorder *recorder, const rbl_live_count *survey);
+void rbl_retained_write_rows(rbl_retained *retained, rbl_recorder *recorder, const rbl_live_count *status);
 
 /* Withdraws the rows, and writes every live sample. Call it after a full GC. */
-void rbl_retained_write_samples(rbl_retained *survivors, rbl_recorder *recorder, int64_t now);
+void rbl_retained_write_samples(rbl_retained *retained, rbl_recorder *recorder, int64_t now);
 
-void rbl_retained_free(rbl_retained *survivors);
+void rbl_retained_free(rbl_retained *retained);
 
 #endif

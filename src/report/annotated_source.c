@@ -93,15 +93,15 @@ static bool charge(annotation *state, uint32_t key, rbl_stack_id leaf, bool own)
     return true;
 }
 
-static uint32_t key_of(const annotation *state, const rbl_app_frames *places, rbl_stack_id id) {
+static uint32_t key_of(const annotation *state, const rbl_app_frames *app_frames, rbl_stack_id id) {
     const rbl_stack *stack = rbl_stack_at(&state->profile->tables, id);
     if (state->file) return (uint32_t)rbl_max(rbl_frame_at(&state->profile->tables, stack->frame)->line, 0);
-    rbl_app_location caller = places->stacks.items[stack->parent];
+    rbl_app_location caller = app_frames->stacks.items[stack->parent];
     return caller.app ? caller.app : caller.method;
 }
 
 /* A sample counts once for a line, though a method, its blocks and its recursion may all be on it. */
-static bool sum_costs(annotation *state, const rbl_app_frames *places) {
+static bool sum_costs(annotation *state, const rbl_app_frames *app_frames) {
     const rbl_tables *tables = &state->profile->tables;
     rbl_map_free(&state->index);
     state->costs.len = 0;
@@ -116,7 +116,7 @@ static bool sum_costs(annotation *state, const rbl_app_frames *places) {
         state->sum.self += inside ? state->weights[id] : 0;
         for (rbl_stack_id at = state->nearest.items[id]; done && at;
              at = state->nearest.items[rbl_stack_at(tables, at)->parent])
-            done = charge(state, key_of(state, places, at), id, at == id);
+            done = charge(state, key_of(state, app_frames, at), id, at == id);
     }
     for (size_t i = 0; done && i < state->profile->callee_weights.len; i++) {
         const rbl_callee_weight *more = &state->profile->callee_weights.items[i];
@@ -149,10 +149,10 @@ static void put_line(const annotation *state, const cost *line, uint32_t number,
     put_cost(state, line);
     rbl_out_printf(state->page.out, " %6u%s", (unsigned)number, code.len ? "  " : "");
     for (size_t left = MAX_WIDTH; code.len > 0;) {
-        rbl_text segment = rbl_text_split(&code, '\t');
-        rbl_page_text(&state->page, segment, left);
-        if (segment.len >= left) break;
-        left -= segment.len + 1;
+        rbl_text part = rbl_text_split(&code, '\t');
+        rbl_page_text(&state->page, part, left);
+        if (part.len >= left) break;
+        left -= part.len + 1;
         if (code.len > 0) rbl_out_puts(state->page.out, "    ");
     }
     rbl_out_char(state->page.out, '\n');
@@ -259,23 +259,23 @@ static void put_file(annotation *state, rbl_hot_list list) {
 
 static bool put_files(annotation *state, rbl_hot_list list) {
     const rbl_profile *profile = state->profile;
-    rbl_app_frames places = {0};
+    rbl_app_frames app_frames = {0};
     rbl_map seen = {0};
     state->weights = calloc((size_t)profile->tables.stacks.last + 1, sizeof *state->weights);
     bool done = state->weights && RBL_VEC_EXTEND(&state->nearest, (size_t)profile->tables.stacks.last + 1) &&
-                rbl_app_frames_find(&places, &profile->tables);
+                rbl_app_frames_find(&app_frames, &profile->tables);
     for (size_t i = 0; done && i < profile->samples.len; i++)
         state->weights[profile->samples.items[i].stack] += rbl_sample_weight(&profile->samples.items[i], profile->mode);
     for (size_t i = 0; done && i < list.len; i++) {
         state->file = rbl_function_at(&profile->tables, list.items[i].function)->file;
         if (!is_named(state, list.items[i].function) || rbl_map_get(&seen, state->file)) continue;
         if (seen.len > 0) rbl_out_char(state->page.out, '\n');
-        done = rbl_map_put(&seen, state->file, 1) && sum_costs(state, &places);
+        done = rbl_map_put(&seen, state->file, 1) && sum_costs(state, &app_frames);
         if (done) put_file(state, list);
     }
     free(state->weights);
     rbl_map_free(&seen);
-    rbl_app_frames_free(&places);
+    rbl_app_frames_free(&app_frames);
     return done;
 }
 

@@ -19,26 +19,26 @@ void rbl_rule_few_samples(rbl_rule_context *context) {
     if (count >= ENOUGH_SAMPLES || context->profile->mode == RBL_MODE_SYSCALL ||
         rbl_profile_every(context->profile) == 1)
         return;
-    rbl_rule_context_open(context, (rbl_finding){.kind = RBL_FINDING_FEW_SAMPLES});
+    rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_FEW_SAMPLES});
     rbl_out_printf(context->page.out, "This profile has only %d sample%s", (int)count, rbl_plural(count));
     /* Two standard errors of a share of one half. */
     if (count > 1)
         rbl_out_printf(context->page.out, ", so a share can be off by %d points", (int)ceil(100 / sqrt((double)count)));
-    rbl_rule_context_hint(context, rbl_mode_counts_objects(context->profile->mode)
-                                       ? "Record for longer, or with a smaller --every."
-                                       : "Record for longer, or with a shorter --interval.");
+    rbl_finding_end(context, rbl_mode_counts_objects(context->profile->mode)
+                                 ? "Record for longer, or with a smaller --every."
+                                 : "Record for longer, or with a shorter --interval.");
 }
 
 void rbl_rule_gc(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     rbl_finding finding = {.kind = RBL_FINDING_GC_PRESSURE, .thread = subject_of(context)};
-    finding.part = context->budget.weights[RBL_TIME_CATEGORY_GC];
-    finding.whole = context->budget.work;
+    finding.part = context->times.weights[RBL_TIME_CATEGORY_GC];
+    finding.whole = context->times.work;
     if (profile->mode == RBL_MODE_SYSCALL || profile->partial || context->samples < ENOUGH_TO_NAME ||
         !rbl_is_at_least(finding.part, finding.whole, GC_SHARE)) {
         return;
     }
-    rbl_rule_context_open(context, finding);
+    rbl_finding_begin(context, finding);
     rbl_page_thread(&context->page, finding.thread);
     rbl_out_printf(context->page.out, " spent %s, %s of its %stime, collecting garbage",
                    rbl_format_time(finding.part).text, rbl_format_percent(finding.part, finding.whole).text,
@@ -50,32 +50,32 @@ void rbl_rule_gc(rbl_rule_context *context) {
         asked = rbl_text_starts(rbl_name_of(&profile->tables, method), "GC.");
         rbl_out_printf(context->page.out, "; %s of that was set off in ",
                        rbl_format_percent(spot.weight, finding.part).text);
-        rbl_rule_context_location(context, spot.where);
+        rbl_finding_location(context, spot.where);
     }
-    rbl_rule_context_hint(context, asked ? "The program asks for these collections itself: do so less often."
-                                         : "Allocate fewer objects, or keep fewer alive.");
+    rbl_finding_end(context, asked ? "The program asks for these collections itself: do so less often."
+                                   : "Allocate fewer objects, or keep fewer alive.");
 }
 
-static void tell_of_code(rbl_rule_context *context) {
+static void put_code_origin(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     rbl_origin_totals groups = {0};
-    context->failed |= !rbl_total_by_origin(profile, &context->breakdown.places,
+    context->failed |= !rbl_total_by_origin(profile, &context->breakdown.app_frames,
                                             rbl_profile_samples_of(profile, context->subject), RBL_CPU_STATES, &groups);
     const rbl_origin_total *gem = NULL;
     for (const rbl_origin_total *total = groups.items; total && total < groups.items + groups.len; total++) {
-        if (total->code_origin.kind == RBL_CODE_ORIGIN_GEM && (!gem || total->total > gem->total)) gem = total;
+        if (total->origin.kind == RBL_CODE_ORIGIN_GEM && (!gem || total->total > gem->total)) gem = total;
     }
     if (gem && rbl_is_at_least(gem->total, groups.weight, GEM_SHARE)) {
         rbl_out_printf(context->page.out, "; %s of that was in ", rbl_format_percent(gem->total, groups.weight).text);
-        rbl_page_code_origin(&context->page, gem->code_origin);
+        rbl_page_code_origin(&context->page, gem->origin);
         if (gem->entry) rbl_out_puts(context->page.out, ", entered most from ");
-        if (gem->entry) rbl_rule_context_location(context, (rbl_app_location){gem->entry, gem->entry});
+        if (gem->entry) rbl_finding_location(context, (rbl_app_location){gem->entry, gem->entry});
     } else {
         rbl_line_weight spot = rbl_hottest_line(&context->breakdown, context->subject, 1U << RBL_TIME_CATEGORY_CPU);
         if (spot.weight)
             rbl_out_printf(context->page.out, "; the hottest place, with %s of that, is ",
                            rbl_format_percent(spot.weight, groups.weight).text);
-        if (spot.weight) rbl_rule_context_location(context, spot.where);
+        if (spot.weight) rbl_finding_location(context, spot.where);
     }
     RBL_VEC_FREE(&groups);
 }
@@ -85,27 +85,27 @@ void rbl_rule_cpu(rbl_rule_context *context) {
     const int64_t *states = finding.thread->states;
     finding.part = rbl_thread_busy(finding.thread);
     finding.whole = rbl_thread_time(finding.thread) -
-                    rbl_min(context->budget.weights[RBL_TIME_CATEGORY_SPARE], states[RBL_STATE_IDLE]);
-    if (!rbl_rule_context_knows_states(context) || !rbl_is_at_least(finding.part, finding.whole, CPU_SHARE)) return;
-    rbl_rule_context_open(context, finding);
+                    rbl_min(context->times.weights[RBL_TIME_CATEGORY_SPARE], states[RBL_STATE_IDLE]);
+    if (!rbl_rule_knows_states(context) || !rbl_is_at_least(finding.part, finding.whole, CPU_SHARE)) return;
+    rbl_finding_begin(context, finding);
     rbl_page_thread(&context->page, finding.thread);
     rbl_out_printf(context->page.out, " spent %s, %s of its time, computing", rbl_format_time(finding.part).text,
                    rbl_format_percent(finding.part, finding.whole).text);
-    tell_of_code(context);
-    rbl_rule_context_hint(context,
-                          states[RBL_STATE_NATIVE] > finding.part / 2
-                              ? "Most of it is C without the GVL: share it among threads, or look inside with --native."
-                              : "More threads will not help: do less work in the hot methods.");
+    put_code_origin(context);
+    rbl_finding_end(context,
+                    states[RBL_STATE_NATIVE] > finding.part / 2
+                        ? "Most of it is C without the GVL: share it among threads, or look inside with --native."
+                        : "More threads will not help: do less work in the hot methods.");
 }
 
-typedef enum { BY_FUNCTION, BY_LINE, BY_CALLER } poll;
+typedef enum { BY_FUNCTION, BY_LINE, BY_CALLER } sum_key;
 
 /* Among the subject's samples on a CPU: the heaviest leaf, or for one leaf its heaviest frame or caller in the app. */
-static rbl_vote heaviest(rbl_rule_context *context, poll by, rbl_function_id only) {
+static rbl_keyed_weight heaviest(rbl_rule_context *context, sum_key by, rbl_function_id only) {
     const rbl_tables *tables = &context->profile->tables;
-    const rbl_app_frames *places = &context->breakdown.places;
+    const rbl_app_frames *app_frames = &context->breakdown.app_frames;
     rbl_samples samples = rbl_profile_samples_of(context->profile, context->subject);
-    rbl_ballot ballot = {0};
+    rbl_weight_map map = {0};
     for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
         const rbl_stack *stack = rbl_stack_at(tables, sample->stack);
         rbl_function_id leaf = rbl_stack_function(tables, sample->stack);
@@ -113,11 +113,11 @@ static rbl_vote heaviest(rbl_rule_context *context, poll by, rbl_function_id onl
             continue;
         uint32_t key = by == BY_FUNCTION ? leaf
                        : by == BY_LINE   ? stack->frame
-                                         : places->stacks.items[stack->parent].app;
-        if (key) rbl_ballot_add(&ballot, key, rbl_sample_weight(sample, context->profile->mode));
+                                         : app_frames->stacks.items[stack->parent].app;
+        if (key) rbl_weight_map_add(&map, key, rbl_sample_weight(sample, context->profile->mode));
     }
-    rbl_vote best = rbl_ballot_close(&ballot);
-    context->failed |= ballot.failed;
+    rbl_keyed_weight best = rbl_weight_map_take_max(&map);
+    context->failed |= map.failed;
     return best;
 }
 
@@ -125,22 +125,22 @@ void rbl_rule_dominant(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     const rbl_tables *tables = &profile->tables;
     if (profile->mode == RBL_MODE_SYSCALL || context->samples < ENOUGH_TO_NAME || rbl_profile_every(profile)) return;
-    rbl_vote top = heaviest(context, BY_FUNCTION, 0);
+    rbl_keyed_weight top = heaviest(context, BY_FUNCTION, 0);
     rbl_function_id function = (rbl_function_id)top.key;
-    if (!rbl_is_at_least(top.weight, context->budget.work, DOMINANT_SHARE) ||
+    if (!rbl_is_at_least(top.weight, context->times.work, DOMINANT_SHARE) ||
         rbl_text_starts(rbl_name_of(tables, function), "(")) {
         return;
     }
-    rbl_vote line = heaviest(context, BY_LINE, function);
-    rbl_vote caller = heaviest(context, BY_CALLER, function);
+    rbl_keyed_weight line = heaviest(context, BY_LINE, function);
+    rbl_keyed_weight caller = heaviest(context, BY_CALLER, function);
     rbl_out *out = context->page.out;
-    rbl_rule_context_open(context, (rbl_finding){.kind = RBL_FINDING_DOMINANT_METHOD,
-                                                 .thread = subject_of(context),
-                                                 .part = top.weight,
-                                                 .whole = context->budget.work});
-    rbl_rule_context_place(context, function, line.key ? rbl_frame_at(tables, (rbl_frame_id)line.key)->line : 0);
+    rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_DOMINANT_METHOD,
+                                             .thread = subject_of(context),
+                                             .part = top.weight,
+                                             .whole = context->times.work});
+    rbl_finding_function(context, function, line.key ? rbl_frame_at(tables, (rbl_frame_id)line.key)->line : 0);
     rbl_out_printf(out, " itself accounts for %s, %s of ", rbl_format_weight(profile->mode, top.weight).text,
-                   rbl_format_percent(top.weight, context->budget.work).text);
+                   rbl_format_percent(top.weight, context->times.work).text);
     rbl_page_thread(&context->page, subject_of(context));
     rbl_out_puts(out, rbl_mode_counts_objects(profile->mode) ? "'s objects"
                       : profile->mode == RBL_MODE_CPU        ? "'s CPU time"
@@ -150,7 +150,7 @@ void rbl_rule_dominant(rbl_rule_context *context) {
         rbl_out_printf(out, "; %s of that comes from ", rbl_format_percent(caller.weight, top.weight).text);
         rbl_page_mention(&context->page, frame->function, frame->line);
     }
-    rbl_rule_context_hint(context, context->breakdown.places.parties.items[function].kind == RBL_CODE_ORIGIN_APP
-                                       ? "Call it less, or make it cheaper: 'rblens annotate' shows its lines."
-                                       : "Call it less often, give it less to do, or keep its result.");
+    rbl_finding_end(context, context->breakdown.app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP
+                                 ? "Call it less, or make it cheaper: 'rblens annotate' shows its lines."
+                                 : "Call it less often, give it less to do, or keep its result.");
 }

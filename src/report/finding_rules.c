@@ -27,35 +27,35 @@ static rbl_finding *latest(const rbl_rule_context *context) {
     return &context->findings->items[context->findings->len - 1];
 }
 
-void rbl_rule_context_open(rbl_rule_context *context, rbl_finding finding) {
+void rbl_finding_begin(rbl_rule_context *context, rbl_finding finding) {
     finding.name = KINDS[finding.kind].name;
     finding.title = KINDS[finding.kind].title;
     finding.start = written(context);
     context->findings->items[context->findings->len++] = finding;
 }
 
-void rbl_rule_context_hint(rbl_rule_context *context, const char *step) {
+void rbl_finding_end(rbl_rule_context *context, const char *step) {
     rbl_out_puts(context->page.out, ". ");
     latest(context)->step = written(context);
     rbl_out_puts(context->page.out, step);
     latest(context)->end = written(context);
 }
 
-void rbl_rule_context_place(rbl_rule_context *context, rbl_function_id function, int32_t line) {
+void rbl_finding_function(rbl_rule_context *context, rbl_function_id function, int32_t line) {
     rbl_finding *finding = latest(context);
     finding->function = function;
     finding->line = line ? line : rbl_function_at(&context->profile->tables, function)->line;
     rbl_page_mention(&context->page, function, line);
 }
 
-void rbl_rule_context_location(rbl_rule_context *context, rbl_app_location where) {
+void rbl_finding_location(rbl_rule_context *context, rbl_app_location where) {
     const rbl_tables *tables = &context->profile->tables;
     if (where.app && where.app != where.method) {
         rbl_page_name(&context->page, rbl_function_at(tables, rbl_frame_at(tables, where.method)->function)->name);
         rbl_out_puts(context->page.out, ", called from ");
     }
     const rbl_frame *frame = rbl_frame_at(tables, where.app ? where.app : where.method);
-    rbl_rule_context_place(context, frame->function, frame->line);
+    rbl_finding_function(context, frame->function, frame->line);
 }
 
 /* A thread that mostly waits for others to end is as slow as the one of them that has most to do. */
@@ -63,22 +63,22 @@ static void choose_subject(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     uint32_t focus = context->subject = rbl_profile_focus(profile);
     context->chosen = profile->threads.items[focus].focus;
-    context->budget = rbl_budget_of(&context->breakdown, focus);
-    if (!rbl_is_at_least(context->budget.weights[RBL_TIME_CATEGORY_JOIN], context->budget.work, 50)) return;
-    int64_t most = context->budget.work / 4;
+    context->times = rbl_thread_breakdown_of(&context->breakdown, focus);
+    if (!rbl_is_at_least(context->times.weights[RBL_TIME_CATEGORY_JOIN], context->times.work, 50)) return;
+    int64_t most = context->times.work / 4;
     for (uint32_t i = 0; i < profile->threads.len; i++) {
-        rbl_budget budget = rbl_budget_of(&context->breakdown, i);
-        int64_t own = budget.work - budget.weights[RBL_TIME_CATEGORY_JOIN] - budget.weights[RBL_TIME_CATEGORY_SIGNAL];
+        rbl_thread_breakdown times = rbl_thread_breakdown_of(&context->breakdown, i);
+        int64_t own = times.work - times.weights[RBL_TIME_CATEGORY_JOIN] - times.weights[RBL_TIME_CATEGORY_SIGNAL];
         /* Of those that lived as long, one that did something is the better guess. */
-        own = own / 2 + rbl_thread_busy(&profile->threads.items[i]) / 2 + (budget.in_app ? own / 2 : 0);
+        own = own / 2 + rbl_thread_busy(&profile->threads.items[i]) / 2 + (times.in_app ? own / 2 : 0);
         if (i == focus || own <= most) continue;
         most = own;
         context->subject = i;
-        context->budget = budget;
+        context->times = times;
     }
 }
 
-bool rbl_find(const rbl_profile *profile, rbl_findings *findings) {
+bool rbl_run_rules(const rbl_profile *profile, rbl_findings *findings) {
     if (profile->threads.len == 0) return true;
     rbl_rule_context context = {.profile = profile, .findings = findings, .breakdown.profile = profile};
     context.page = rbl_page_of(profile, rbl_out_memory(&findings->words), false);

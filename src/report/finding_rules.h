@@ -1,5 +1,5 @@
 /* What the rules behind the findings share. A rule looks at the profile, and if it has something to say calls
- * rbl_rule_context_open, writes its statement to the page, calls rbl_rule_context_hint, and writes the next step. */
+ * rbl_finding_begin, writes its statement to the page, calls rbl_finding_end, and writes the next step. */
 #ifndef RBL_REPORT_FINDING_RULES_H
 #define RBL_REPORT_FINDING_RULES_H
 
@@ -8,16 +8,16 @@
 #include "report/text_format.h"
 
 /* Runs every rule. False when memory runs out. */
-bool rbl_find(const rbl_profile *profile, rbl_findings *findings);
+bool rbl_run_rules(const rbl_profile *profile, rbl_findings *findings);
 
 typedef struct {
     const rbl_profile *profile;
     rbl_page page;
     rbl_findings *findings;
     rbl_time_breakdown breakdown;
-    uint32_t subject;  /* the thread that the findings are about: the focus, or the one that it waits for */
-    bool chosen;       /* the user chose the focus, so other threads' troubles are beside the point */
-    rbl_budget budget; /* the subject's */
+    uint32_t subject;           /* the thread that the findings are about: the focus, or the one that it waits for */
+    bool chosen;                /* the user chose the focus, so other threads' troubles are beside the point */
+    rbl_thread_breakdown times; /* the subject's */
     int64_t samples;
     bool failed;
 } rbl_rule_context;
@@ -27,19 +27,19 @@ typedef void rbl_rule(rbl_rule_context *context);
 rbl_rule rbl_rule_few_samples, rbl_rule_throttling, rbl_rule_gvl, rbl_rule_locks, rbl_rule_io, rbl_rule_gc,
     rbl_rule_cpu, rbl_rule_objects, rbl_rule_dominant;
 
-void rbl_rule_context_open(rbl_rule_context *context, rbl_finding finding);
-void rbl_rule_context_hint(rbl_rule_context *context, const char *step);
+void rbl_finding_begin(rbl_rule_context *context, rbl_finding finding);
+void rbl_finding_end(rbl_rule_context *context, const char *step);
 
 /* Write "Kernel#sleep, called from Job#run (job.rb:4)", and make that the finding's place. */
-void rbl_rule_context_place(rbl_rule_context *context, rbl_function_id function, int32_t line);
-void rbl_rule_context_location(rbl_rule_context *context, rbl_app_location where);
+void rbl_finding_function(rbl_rule_context *context, rbl_function_id function, int32_t line);
+void rbl_finding_location(rbl_rule_context *context, rbl_app_location where);
 
 static inline bool rbl_is_at_least(int64_t part, int64_t whole, int percent) {
     return part > 0 && (double)part * 100 >= (double)whole * percent;
 }
 
 /* Whether the threads' states were recorded, and are whole. */
-static inline bool rbl_rule_context_knows_states(const rbl_rule_context *context) {
+static inline bool rbl_rule_knows_states(const rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     return (profile->mode == RBL_MODE_WALL || profile->mode == RBL_MODE_CPU) && !profile->partial &&
            !rbl_profile_has_attribute(profile, "states", "unknown");

@@ -166,7 +166,7 @@ static bool put_functions(rbl_json *to) {
 
 bool rbl_json_findings(rbl_json *to) {
     rbl_findings findings = {0};
-    bool done = rbl_find(to->profile, &findings);
+    bool done = rbl_run_rules(to->profile, &findings);
     rbl_json_begin(rbl_json_top_key(to, "findings"), '[');
     for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
         rbl_json_begin_row(to);
@@ -188,17 +188,17 @@ bool rbl_json_findings(rbl_json *to) {
 }
 
 static bool put_groups(rbl_json *to) {
-    rbl_app_frames places = {0};
+    rbl_app_frames app_frames = {0};
     rbl_origin_totals groups = {0};
-    bool done = rbl_app_frames_find(&places, &to->profile->tables) &&
-                rbl_total_by_origin(to->profile, &places, rbl_profile_samples_of(to->profile, RBL_EVERY_THREAD),
+    bool done = rbl_app_frames_find(&app_frames, &to->profile->tables) &&
+                rbl_total_by_origin(to->profile, &app_frames, rbl_profile_samples_of(to->profile, RBL_EVERY_THREAD),
                                     RBL_ALL_STATES, &groups);
     rbl_json_begin(rbl_json_top_key(to, "code"), '[');
     for (size_t i = 0; i < groups.len; i++) {
         const rbl_origin_total *group = &groups.items[i];
         rbl_json_begin_row(to);
-        rbl_json_word(rbl_json_key(to, "kind"), rbl_code_origin_name(group->code_origin.kind));
-        rbl_json_text_or_null(rbl_json_key(to, "gem"), group->code_origin.gem);
+        rbl_json_word(rbl_json_key(to, "kind"), rbl_code_origin_name(group->origin.kind));
+        rbl_json_text_or_null(rbl_json_key(to, "gem"), group->origin.gem);
         rbl_json_weight(rbl_json_key(to, "self"), group->self);
         rbl_json_weight(rbl_json_key(to, "total"), group->total);
         rbl_json_frame(to, group->entry);
@@ -206,7 +206,7 @@ static bool put_groups(rbl_json *to) {
     }
     rbl_json_end(to, ']');
     RBL_VEC_FREE(&groups);
-    rbl_app_frames_free(&places);
+    rbl_app_frames_free(&app_frames);
     return done;
 }
 
@@ -238,11 +238,11 @@ static bool put_gvl(rbl_json *to) {
 
 static bool put_calls(rbl_json *to) {
     if (to->profile->mode != RBL_MODE_SYSCALL) return true;
-    rbl_call_rows rows = {0};
-    bool done = rbl_total_calls(to->profile, &rows);
+    rbl_syscall_rows rows = {0};
+    bool done = rbl_total_syscalls(to->profile, &rows);
     rbl_json_begin(rbl_json_top_key(to, "syscalls"), '[');
     for (size_t i = 0; done && i < rows.len; i++) {
-        const rbl_call_row *row = &rows.items[i];
+        const rbl_syscall_row *row = &rows.items[i];
         rbl_json_begin_row(to);
         rbl_json_string(rbl_json_key(to, "name"), rbl_function_at(&to->profile->tables, row->call)->name);
         rbl_json_frame(to, row->caller);

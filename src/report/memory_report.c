@@ -2,7 +2,7 @@
 
 #include "report/finding_rules.h"
 
-enum { MAX_CLASSES = 10, NOTABLE_SHARE = 20, STEADY_ERAS = 6 };
+enum { MAX_CLASSES = 10, NOTABLE_SHARE = 20, STEADY_PERIODS = 6 };
 
 static rbl_object_row total_of(const rbl_object_rows *rows) {
     rbl_object_row total = {0};
@@ -93,29 +93,29 @@ void rbl_json_function_classes(rbl_json *to, const rbl_object_rows *rows, rbl_fu
 
 static bool grows(const rbl_profile *profile, const rbl_object_row *row) {
     return profile->mode == RBL_MODE_RETAINED && rbl_profile_has_timeline(profile) &&
-           __builtin_popcount(row->eras) >= STEADY_ERAS;
+           __builtin_popcount(row->periods) >= STEADY_PERIODS;
 }
 
-static void tell_of_site(rbl_rule_context *context, const rbl_object_row *row, int64_t all_bytes) {
+static void put_site(rbl_rule_context *context, const rbl_object_row *row, int64_t all_bytes) {
     const rbl_profile *profile = context->profile;
     rbl_out *out = context->page.out;
     rbl_finding_kind kind = grows(profile, row)               ? RBL_FINDING_MEMORY_GROWTH
                             : profile->mode == RBL_MODE_ALLOC ? RBL_FINDING_ALLOCATION
                                                               : RBL_FINDING_RETENTION;
-    rbl_rule_context_open(context, (rbl_finding){.kind = kind, .part = row->bytes, .whole = all_bytes});
+    rbl_finding_begin(context, (rbl_finding){.kind = kind, .part = row->bytes, .whole = all_bytes});
     const rbl_frame *frame = rbl_frame_at(&profile->tables, row->owner);
-    rbl_rule_context_place(context, frame->function, frame->line);
+    rbl_finding_function(context, frame->function, frame->line);
     rbl_out_printf(out, " made %s ", rbl_format_count(row->objects).text);
     if (row->class_name) rbl_page_name(&context->page, row->class_name);
     rbl_out_printf(out, "%sobject%s%s: %s, %s of the bytes", row->class_name ? " " : "", rbl_plural(row->objects),
                    kind == RBL_FINDING_ALLOCATION ? "" : " that outlived the last GC",
                    rbl_format_bytes(row->bytes).text, rbl_format_percent(row->bytes, all_bytes).text);
     if (kind == RBL_FINDING_MEMORY_GROWTH) rbl_out_puts(out, ". They piled up all through the recording");
-    rbl_rule_context_hint(context, kind == RBL_FINDING_MEMORY_GROWTH
-                                       ? "This looks like a leak: find what holds them, and give that a limit."
-                                   : kind == RBL_FINDING_ALLOCATION
-                                       ? "Make fewer there: reuse them, change them in place, or freeze a literal."
-                                       : "If it is not a cache that you meant to fill, find what holds them.");
+    rbl_finding_end(context, kind == RBL_FINDING_MEMORY_GROWTH
+                                 ? "This looks like a leak: find what holds them, and give that a limit."
+                             : kind == RBL_FINDING_ALLOCATION
+                                 ? "Make fewer there: reuse them, change them in place, or freeze a literal."
+                                 : "If it is not a cache that you meant to fill, find what holds them.");
 }
 
 /* Steady growth says more than size: most of what a program keeps, it made as it began. */
@@ -132,6 +132,6 @@ void rbl_rule_objects(rbl_rule_context *context) {
             chosen = row;
         if (grows(context->profile, row)) break;
     }
-    if (chosen) tell_of_site(context, chosen, bytes);
+    if (chosen) put_site(context, chosen, bytes);
     RBL_VEC_FREE(&rows);
 }

@@ -95,7 +95,7 @@ void rbl_summary_ticks(const rbl_page *page) {
 
 static bool put_findings(const rbl_page *page) {
     rbl_findings findings = {0};
-    bool done = rbl_find(page->profile, &findings);
+    bool done = rbl_run_rules(page->profile, &findings);
     for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
         rbl_out_char(page->out, '\n');
         rbl_page_style(page, RBL_STYLE_HEADING);
@@ -239,7 +239,7 @@ static bool put_notes(const rbl_page *page) {
     return done;
 }
 
-static bool put_small_print(const rbl_page *page) {
+static bool put_footer(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
     bool imported = rbl_profile_has_attribute(profile, "engine", "import");
     int64_t cost = rbl_total_cost(profile);
@@ -273,13 +273,13 @@ bool rbl_summary(const rbl_page *page) {
     rbl_out_char(page->out, '\n');
     if (profile->mode != RBL_MODE_SYSCALL && has_states && !rbl_profile_has_attribute(profile, "engine", "import"))
         put_gc(page);
-    return put_small_print(page);
+    return put_footer(page);
 }
 
 bool rbl_summary_notes(const rbl_profile *profile, rbl_buf *lines) {
     rbl_page page = rbl_page_of(profile, rbl_out_memory(lines), false);
     if (!page.out) return false;
     rbl_summary_recording(&page);
-    bool done = put_small_print(&page);
+    bool done = put_footer(&page);
     return rbl_out_close(page.out, NULL) == RBL_OK && done;
 }

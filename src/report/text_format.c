@@ -150,7 +150,7 @@ void rbl_page_mention(const rbl_page *page, rbl_function_id id, int32_t line) {
     rbl_out_char(page->out, ')');
 }
 
-void rbl_page_code_origin(const rbl_page *page, rbl_code_origin code_origin) {
+void rbl_page_code_origin(const rbl_page *page, rbl_code_origin origin) {
     static const char *const PHRASES[RBL_CODE_ORIGINS] = {
         [RBL_CODE_ORIGIN_UNKNOWN] = "unknown code",
         [RBL_CODE_ORIGIN_APP] = "the app",
@@ -160,8 +160,8 @@ void rbl_page_code_origin(const rbl_page *page, rbl_code_origin code_origin) {
         [RBL_CODE_ORIGIN_GC] = "the GC",
         [RBL_CODE_ORIGIN_KERNEL] = "system calls",
     };
-    rbl_out_puts(page->out, PHRASES[code_origin.kind]);
-    rbl_page_text(page, code_origin.gem, MAX_NAME);
+    rbl_out_puts(page->out, PHRASES[origin.kind]);
+    rbl_page_text(page, origin.gem, MAX_NAME);
 }
 
 void rbl_page_begin_heading(const rbl_page *page) {

@@ -59,7 +59,7 @@ void rbl_page_mention(const rbl_page *page, rbl_function_id function, int32_t li
 rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file);
 
 /* "the app", "the gem rack" */
-void rbl_page_code_origin(const rbl_page *page, rbl_code_origin code_origin);
+void rbl_page_code_origin(const rbl_page *page, rbl_code_origin origin);
 
 /* A heading is begun, written, and ended with the titles of its table's columns. */
 void rbl_page_begin_heading(const rbl_page *page);

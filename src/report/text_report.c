@@ -17,7 +17,7 @@ typedef struct {
     const rbl_thread **items;
     size_t len;
     size_t busy; /* how many come before the rest */
-} lineup;
+} thread_order;
 
 static bool is_busy(const rbl_thread *thread) {
     return rbl_thread_time(thread) > 0 && !rbl_thread_was_idle(thread);
@@ -31,7 +31,7 @@ static int compare_threads(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static bool line_up(const rbl_profile *profile, lineup *threads) {
+static bool order_threads(const rbl_profile *profile, thread_order *threads) {
     if (profile->threads.len == 0) return true;
     threads->items = calloc(profile->threads.len, sizeof(const rbl_thread *));
     if (!threads->items) return false;
@@ -65,7 +65,7 @@ static void put_fold(const rbl_page *page, size_t count, const char *before, con
                    rbl_format_count((int64_t)count).text, before, rbl_plural((int64_t)count), after);
 }
 
-static bool put_threads(const rbl_page *page, const lineup *threads, bool all) {
+static bool put_threads(const rbl_page *page, const thread_order *threads, bool all) {
     if (threads->len == 0 || rbl_mode_counts_objects(page->profile->mode) ||
         (threads->len == 1 && rbl_profile_has_attribute(page->profile, "states", "unknown")))
         return true;
@@ -109,7 +109,7 @@ static bool put_spans(const rbl_page *page) {
     return done;
 }
 
-static void put_call(const rbl_page *page, const rbl_call_row *row) {
+static void put_call(const rbl_page *page, const rbl_syscall_row *row) {
     const rbl_tables *tables = &page->profile->tables;
     rbl_out_printf(page->out, "%9s %8s %8s  ", rbl_format_count(row->calls).text, rbl_format_time(row->time).text,
                    rbl_format_time(row->calls ? row->time / row->calls : row->time).text);
@@ -126,8 +126,8 @@ static void put_call(const rbl_page *page, const rbl_call_row *row) {
 }
 
 static bool put_calls(const rbl_page *page, size_t limit) {
-    rbl_call_rows rows = {0};
-    bool done = rbl_total_calls(page->profile, &rows);
+    rbl_syscall_rows rows = {0};
+    bool done = rbl_total_syscalls(page->profile, &rows);
     if (done && rows.len > 0) {
         rbl_page_begin_heading(page);
         rbl_out_puts(page->out, "System calls");
@@ -147,14 +147,14 @@ static void put_costs(const rbl_page *page, int64_t self, int64_t total, int64_t
                    rbl_format_weight(mode, total).text);
 }
 
-static bool put_groups(const rbl_page *page, const lineup *threads) {
+static bool put_groups(const rbl_page *page, const thread_order *threads) {
     const rbl_profile *profile = page->profile;
     if (threads->len == 0) return true;
-    rbl_app_frames places = {0};
+    rbl_app_frames app_frames = {0};
     rbl_origin_totals groups = {0};
     rbl_samples samples = rbl_profile_samples_of(profile, (uint32_t)(threads->items[0] - profile->threads.items));
-    bool done = rbl_app_frames_find(&places, &profile->tables) &&
-                rbl_total_by_origin(profile, &places, samples, RBL_ALL_STATES, &groups);
+    bool done = rbl_app_frames_find(&app_frames, &profile->tables) &&
+                rbl_total_by_origin(profile, &app_frames, samples, RBL_ALL_STATES, &groups);
     if (groups.len > 1) {
         rbl_page_begin_heading(page);
         rbl_out_puts(page->out, "Whose code ran in ");
@@ -164,7 +164,7 @@ static bool put_groups(const rbl_page *page, const lineup *threads) {
     for (size_t i = 0; groups.len > 1 && i < groups.len && i < MAX_GROUPS; i++) {
         const rbl_origin_total *group = &groups.items[i];
         put_costs(page, group->self, group->total, groups.weight);
-        rbl_page_code_origin(page, group->code_origin);
+        rbl_page_code_origin(page, group->origin);
         if (group->entry) {
             const rbl_frame *frame = rbl_frame_at(&profile->tables, group->entry);
             rbl_out_printf(page->out, ", %s from ", rbl_format_percent(group->entry_weight, group->total).text);
@@ -175,7 +175,7 @@ static bool put_groups(const rbl_page *page, const lineup *threads) {
     if (groups.len > MAX_GROUPS)
         rbl_out_printf(page->out, "  %zu more (--json lists them all)\n", groups.len - MAX_GROUPS);
     RBL_VEC_FREE(&groups);
-    rbl_app_frames_free(&places);
+    rbl_app_frames_free(&app_frames);
     return done;
 }
 
@@ -212,7 +212,7 @@ static void put_thread_methods(const rbl_page *page, rbl_hot *hot, const rbl_thr
 }
 
 /* In a pool of threads the waiting would drown the work, so it is left out unless it is all that there is. */
-static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const lineup *threads, size_t limit) {
+static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const thread_order *threads, size_t limit) {
     bool worked = rbl_thread_busy(threads->items[1]) > 0;
     for (size_t i = 1; i < threads->busy; i++)
         add_thread(page, hot, threads->items[i], worked ? RBL_CPU_STATES : RBL_ALL_STATES);
@@ -224,7 +224,7 @@ static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const lineup *t
     put_methods(page, list, limit);
 }
 
-static bool put_hot(const rbl_page *page, const lineup *threads, const rbl_report_options *options) {
+static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl_report_options *options) {
     if (page->profile->samples.len == 0 || threads->len == 0) {
         rbl_out_puts(page->out, page->profile->filtered                   ? "\nNo sample passes the filters.\n"
                                 : page->profile->mode == RBL_MODE_SYSCALL ? "\nNo such system call was made.\n"
@@ -256,8 +256,8 @@ static bool put_hot(const rbl_page *page, const lineup *threads, const rbl_repor
 
 bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *options, rbl_out *out) {
     rbl_page page = rbl_page_of(profile, out, options->colour);
-    lineup threads = {0};
-    bool done = line_up(profile, &threads) && rbl_summary(&page) &&
+    thread_order threads = {0};
+    bool done = order_threads(profile, &threads) && rbl_summary(&page) &&
                 put_threads(&page, &threads, options->all_threads) && put_spans(&page) &&
                 put_calls(&page, options->limit ? options->limit : FOCUS_METHODS) &&
                 rbl_page_objects(&page, options->limit ? options->limit : FOCUS_METHODS) &&

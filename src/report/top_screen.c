@@ -44,20 +44,20 @@ static int busiest_first(const void *left, const void *right) {
 }
 
 static bool gather(const rbl_profile *profile, rows *threads) {
-    rbl_map places = {0};
+    rbl_map index = {0};
     bool done = true;
     for (uint32_t i = 0; done && i < profile->threads.len; i++) {
         rbl_thread thread = profile->threads.items[i];
         uint64_t key = key_of(profile, &thread);
-        row *it = RBL_VEC_FIND_OR_ADD(threads, &places, key, (row){.key = key});
-        done = it != NULL;
+        row *entry = RBL_VEC_FIND_OR_ADD(threads, &index, key, (row){.key = key});
+        done = entry != NULL;
         if (!done) break;
-        for (size_t state = 0; state < RBL_STATES; state++) thread.states[state] += it->sum.states[state];
-        it->sum = thread;
+        for (size_t state = 0; state < RBL_STATES; state++) thread.states[state] += entry->sum.states[state];
+        entry->sum = thread;
         rbl_samples samples = rbl_profile_samples_of(profile, i);
-        if (samples.len) it->last = &samples.items[samples.len - 1];
+        if (samples.len) entry->last = &samples.items[samples.len - 1];
     }
-    rbl_map_free(&places);
+    rbl_map_free(&index);
     if (threads->len) qsort(threads->items, threads->len, sizeof(row), busiest_first);
     return done;
 }
@@ -66,12 +66,12 @@ static bool gather(const rbl_profile *profile, rows *threads) {
 static size_t choose(const rbl_profile *profile, const rows *threads, rbl_live_view *view) {
     int64_t place = 0;
     for (size_t i = threads->len; i-- > 0;) {
-        const row *state = &threads->items[i];
+        const row *entry = &threads->items[i];
         char tid[16];
-        (void)snprintf(tid, sizeof tid, "%u", (unsigned)state->sum.tid);
-        bool named = view->wanted && (rbl_text_is(rbl_string_at(&profile->tables, state->sum.name), view->wanted) ||
+        (void)snprintf(tid, sizeof tid, "%u", (unsigned)entry->sum.tid);
+        bool named = view->wanted && (rbl_text_is(rbl_string_at(&profile->tables, entry->sum.name), view->wanted) ||
                                       strcmp(tid, view->wanted) == 0);
-        if (named || state->key == view->chosen) place = (int64_t)i + 1;
+        if (named || entry->key == view->chosen) place = (int64_t)i + 1;
     }
     if (place || view->step) view->wanted = NULL;
     place = rbl_clamp(place + view->step, 0, (int64_t)threads->len);
@@ -80,19 +80,19 @@ static size_t choose(const rbl_profile *profile, const rows *threads, rbl_live_v
     return (size_t)place;
 }
 
-static void put_thread(const rbl_page *page, const row *state, bool chosen) {
+static void put_thread(const rbl_page *page, const row *entry, bool chosen) {
     rbl_out_char(page->out, chosen ? '>' : ' ');
     for (size_t i = 0; i < RBL_STATES; i++) {
-        int64_t time = state->sum.states[i];
+        int64_t time = entry->sum.states[i];
         rbl_out_printf(page->out, "%8s", time ? rbl_format_percent(time, page->profile->duration).text : "-");
     }
-    rbl_out_printf(page->out, " %8u  ", (unsigned)state->sum.tid);
+    rbl_out_printf(page->out, " %8u  ", (unsigned)entry->sum.tid);
     rbl_page_style(page, RBL_STYLE_HEADING);
-    rbl_page_thread(page, &state->sum);
+    rbl_page_thread(page, &entry->sum);
     rbl_page_style(page, RBL_STYLE_PLAIN);
-    if (state->last) {
+    if (entry->last) {
         rbl_out_puts(page->out, ": ");
-        rbl_page_frame(page, rbl_stack_at(&page->profile->tables, state->last->stack)->frame);
+        rbl_page_frame(page, rbl_stack_at(&page->profile->tables, entry->last->stack)->frame);
     }
     rbl_out_char(page->out, '\n');
 }

@@ -36,9 +36,9 @@ void rbl_rule_throttling(rbl_rule_context *context) {
     rbl_text attribute =
         rbl_string_at(&profile->tables, rbl_labels_find(&profile->tables, own->attributes, "cpu_limit"));
     double limit = 0;
-    rbl_rule_context_open(context, (rbl_finding){.kind = RBL_FINDING_CPU_THROTTLED,
-                                                 .part = sum.time,
-                                                 .whole = rbl_max(sum.time, profile->duration)});
+    rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_CPU_THROTTLED,
+                                             .part = sum.time,
+                                             .whole = rbl_max(sum.time, profile->duration)});
     rbl_out_printf(out, "The cgroup of process %u ran into its limit", (unsigned)own->pid);
     if (rbl_text_number(&attribute, &limit) && limit > 0 && limit < INT32_MAX) {
         rbl_out_puts(out, " of ");
@@ -48,13 +48,13 @@ void rbl_rule_throttling(rbl_rule_context *context) {
     rbl_out_printf(out, " in %s of %s periods, and was stopped for %s; that time is spread over whatever was running",
                    rbl_format_count(sum.stopped).text, rbl_format_count(sum.periods).text,
                    rbl_format_time(sum.time).text);
-    rbl_rule_context_hint(context, "Raise the container's CPU limit, or run fewer processes in it.");
+    rbl_finding_end(context, "Raise the container's CPU limit, or run fewer processes in it.");
 }
 
 static int64_t time_at_work(const rbl_rule_context *context, uint32_t thread) {
-    int64_t spare = rbl_budget_of(&context->breakdown, thread).weights[RBL_TIME_CATEGORY_SPARE];
-    const rbl_thread *it = thread_at(context, thread);
-    return rbl_thread_time(it) - rbl_min(spare, it->states[RBL_STATE_IDLE]);
+    int64_t spare = rbl_thread_breakdown_of(&context->breakdown, thread).weights[RBL_TIME_CATEGORY_SPARE];
+    const rbl_thread *own = thread_at(context, thread);
+    return rbl_thread_time(own) - rbl_min(spare, own->states[RBL_STATE_IDLE]);
 }
 
 static bool is_starved(const rbl_rule_context *context, uint32_t thread) {
@@ -77,23 +77,23 @@ static uint32_t find_starved(const rbl_rule_context *context) {
 }
 
 /* Sums the rows of the thread that held the GVL longest, under the method in which it did most of that. */
-static rbl_gvl_row chief_holder(rbl_rule_context *context, const rbl_gvl_rows *rows, size_t *holders) {
-    rbl_ballot ballot = {0};
+static rbl_gvl_row top_holder(rbl_rule_context *context, const rbl_gvl_rows *rows, size_t *holders) {
+    rbl_weight_map map = {0};
     for (size_t i = 0; i < rows->len; i++)
-        rbl_ballot_add(&ballot, (uintptr_t)rows->items[i].holder, rows->items[i].time);
-    *holders = ballot.votes.len;
-    rbl_vote best = rbl_ballot_close(&ballot);
-    context->failed |= ballot.failed;
-    rbl_gvl_row chief = {.time = best.weight};
-    for (size_t i = 0; i < rows->len && !chief.function; i++) {
+        rbl_weight_map_add(&map, (uintptr_t)rows->items[i].holder, rows->items[i].time);
+    *holders = map.sums.len;
+    rbl_keyed_weight best = rbl_weight_map_take_max(&map);
+    context->failed |= map.failed;
+    rbl_gvl_row top = {.time = best.weight};
+    for (size_t i = 0; i < rows->len && !top.function; i++) {
         if ((uintptr_t)rows->items[i].holder != best.key) continue;
-        chief.holder = rows->items[i].holder;
-        chief.function = rows->items[i].function;
+        top.holder = rows->items[i].holder;
+        top.function = rows->items[i].function;
     }
-    return chief;
+    return top;
 }
 
-static void tell_of_work(const rbl_rule_context *context, rbl_labels_id labels) {
+static void put_job(const rbl_rule_context *context, rbl_labels_id labels) {
     static const char *const KEYS[] = {"job", "route"};
     for (size_t i = 0; i < RBL_COUNT(KEYS); i++) {
         rbl_string_id name = rbl_labels_find(&context->profile->tables, labels, KEYS[i]);
@@ -104,20 +104,20 @@ static void tell_of_work(const rbl_rule_context *context, rbl_labels_id labels) 
     }
 }
 
-static void tell_of_holder(rbl_rule_context *context, const rbl_thread *waiter, rbl_gvl_row chief, size_t holders) {
+static void put_holder(rbl_rule_context *context, const rbl_thread *waiter, rbl_gvl_row top, size_t holders) {
     int64_t waited = waiter->states[RBL_STATE_WAITING];
     rbl_out *out = context->page.out;
-    bool sole = rbl_is_at_least(chief.time, waited, SOLE_HOLDER_SHARE);
-    if (chief.holder) {
-        rbl_out_printf(out, "; for %s of it ", rbl_format_percent(chief.time, rbl_max(waited, chief.time)).text);
-        rbl_page_thread(&context->page, chief.holder);
+    bool sole = rbl_is_at_least(top.time, waited, SOLE_HOLDER_SHARE);
+    if (top.holder) {
+        rbl_out_printf(out, "; for %s of it ", rbl_format_percent(top.time, rbl_max(waited, top.time)).text);
+        rbl_page_thread(&context->page, top.holder);
         rbl_out_puts(out, " held it");
-        tell_of_work(context, rbl_gvl_holder_labels(context->profile, waiter, chief.holder));
-        if (chief.function) rbl_out_puts(out, ", most in ");
-        if (chief.function) rbl_rule_context_place(context, chief.function, 0);
+        put_job(context, rbl_gvl_holder_labels(context->profile, waiter, top.holder));
+        if (top.function) rbl_out_puts(out, ", most in ");
+        if (top.function) rbl_finding_function(context, top.function, 0);
         if (holders > 2 && !sole) rbl_out_printf(out, ", and %zu more threads took turns", holders - 1);
     }
-    rbl_rule_context_hint(
+    rbl_finding_end(
         context, context->profile->mode != RBL_MODE_WALL ? "Record in wall mode to see in which method it was held."
                  : sole ? "Move that work to another process, or make it faster: only one thread runs Ruby at a time."
                         : "Run fewer threads and more processes: only one thread runs Ruby at a time.");
@@ -130,90 +130,88 @@ void rbl_rule_gvl(rbl_rule_context *context) {
     rbl_gvl_rows rows = {0};
     size_t holders = 0;
     context->failed |= !rbl_gvl_blame(profile, index, &rows);
-    rbl_gvl_row chief = chief_holder(context, &rows, &holders);
+    rbl_gvl_row top = top_holder(context, &rows, &holders);
     RBL_VEC_FREE(&rows);
-    if (context->chosen && index != context->subject && chief.holder != thread_at(context, context->subject)) return;
+    if (context->chosen && index != context->subject && top.holder != thread_at(context, context->subject)) return;
 
     rbl_finding finding = {.kind = RBL_FINDING_GVL_CONTENTION, .thread = thread_at(context, index)};
     finding.part = finding.thread->states[RBL_STATE_WAITING];
     finding.whole = time_at_work(context, index);
-    rbl_rule_context_open(context, finding);
+    rbl_finding_begin(context, finding);
     rbl_page_thread(&context->page, finding.thread);
     rbl_out_printf(context->page.out, " waited %s for the GVL", rbl_format_time(finding.part).text);
     if (!profile->partial)
         rbl_out_printf(context->page.out, ", %s of its time", rbl_format_percent(finding.part, finding.whole).text);
-    tell_of_holder(context, finding.thread, chief, holders);
+    put_holder(context, finding.thread, top, holders);
 }
 
 /* Returns the name of the method in which most of the waiting was. */
-static rbl_text tell_of_wait(rbl_rule_context *context, rbl_finding finding, const char *what, unsigned breakdown) {
+static rbl_text put_wait(rbl_rule_context *context, rbl_finding finding, const char *what, unsigned categories) {
     const rbl_tables *tables = &context->profile->tables;
-    rbl_rule_context_open(context, finding);
+    rbl_finding_begin(context, finding);
     rbl_page_thread(&context->page, finding.thread);
     rbl_out_printf(context->page.out, " spent %s, %s of its time, %s", rbl_format_time(finding.part).text,
                    rbl_format_percent(finding.part, finding.whole).text, what);
     rbl_line_weight spot =
-        rbl_hottest_line(&context->breakdown, (uint32_t)(finding.thread - context->profile->threads.items), breakdown);
+        rbl_hottest_line(&context->breakdown, (uint32_t)(finding.thread - context->profile->threads.items), categories);
     if (!spot.weight) return rbl_text_of("");
     rbl_out_printf(context->page.out, "; %s of that was in ", rbl_format_percent(spot.weight, finding.part).text);
-    rbl_rule_context_location(context, spot.where);
+    rbl_finding_location(context, spot.where);
     return rbl_name_of(tables, rbl_frame_at(tables, spot.where.method)->function);
 }
 
 /* Any pool waits on a queue, so of other threads only the wait for a mutex counts. */
-static rbl_finding find_locked_out(const rbl_rule_context *context) {
+static rbl_finding find_mutex_waiter(const rbl_rule_context *context) {
     rbl_finding worst = {.kind = RBL_FINDING_LOCK_WAIT};
     for (uint32_t i = 0; !context->chosen && i < context->profile->threads.len; i++) {
         const rbl_thread *thread = thread_at(context, i);
         if (!rbl_is_at_least(thread->states[RBL_STATE_IDLE], context->profile->duration, NOTABLE_SHARE)) continue;
-        rbl_budget budget = rbl_budget_of(&context->breakdown, i);
-        int64_t waited = budget.weights[RBL_TIME_CATEGORY_MUTEX];
-        if (waited <= worst.part || !rbl_is_at_least(waited, budget.work, LOCK_SHARE) ||
+        rbl_thread_breakdown times = rbl_thread_breakdown_of(&context->breakdown, i);
+        int64_t waited = times.weights[RBL_TIME_CATEGORY_MUTEX];
+        if (waited <= worst.part || !rbl_is_at_least(waited, times.work, LOCK_SHARE) ||
             !rbl_is_at_least(waited, context->profile->duration, NOTABLE_SHARE)) {
             continue;
         }
-        worst = (rbl_finding){.kind = worst.kind, .thread = thread, .part = waited, .whole = budget.work};
+        worst = (rbl_finding){.kind = worst.kind, .thread = thread, .part = waited, .whole = times.work};
     }
     return worst;
 }
 
 void rbl_rule_locks(rbl_rule_context *context) {
-    if (!rbl_rule_context_knows_states(context) || context->profile->mode != RBL_MODE_WALL) return;
-    const int64_t *weights = context->budget.weights;
+    if (!rbl_rule_knows_states(context) || context->profile->mode != RBL_MODE_WALL) return;
+    const int64_t *weights = context->times.weights;
     int64_t for_others = weights[RBL_TIME_CATEGORY_SIGNAL] + weights[RBL_TIME_CATEGORY_JOIN];
     rbl_finding finding = {.kind = RBL_FINDING_LOCK_WAIT, .thread = thread_at(context, context->subject)};
     bool mutex = weights[RBL_TIME_CATEGORY_MUTEX] >= for_others;
     finding.part = mutex ? weights[RBL_TIME_CATEGORY_MUTEX] : for_others;
-    finding.whole = context->budget.work;
+    finding.whole = context->times.work;
     if (!rbl_is_at_least(finding.part, finding.whole, LOCK_SHARE)) {
-        finding = find_locked_out(context);
+        finding = find_mutex_waiter(context);
         mutex = true;
     }
     if (!finding.thread) return;
-    tell_of_wait(context, finding, mutex ? "waiting for a lock" : "waiting for another thread",
-                 mutex ? 1U << RBL_TIME_CATEGORY_MUTEX : 1U << RBL_TIME_CATEGORY_SIGNAL | 1U << RBL_TIME_CATEGORY_JOIN);
-    rbl_rule_context_hint(context,
-                          mutex ? "Do less while the lock is held; the other threads' stacks show who holds it."
-                                : "Look at the threads that it waits for; if that is a pool, it may be too small.");
+    put_wait(context, finding, mutex ? "waiting for a lock" : "waiting for another thread",
+             mutex ? 1U << RBL_TIME_CATEGORY_MUTEX : 1U << RBL_TIME_CATEGORY_SIGNAL | 1U << RBL_TIME_CATEGORY_JOIN);
+    rbl_finding_end(context, mutex ? "Do less while the lock is held; the other threads' stacks show who holds it."
+                                   : "Look at the threads that it waits for; if that is a pool, it may be too small.");
 }
 
 /* In cpu mode the states are known, but no stack of an idle thread is. */
 void rbl_rule_io(rbl_rule_context *context) {
-    if (!rbl_rule_context_knows_states(context)) return;
+    if (!rbl_rule_knows_states(context)) return;
     bool wall = context->profile->mode == RBL_MODE_WALL;
     rbl_finding finding = {.kind = RBL_FINDING_IO_WAIT, .thread = thread_at(context, context->subject)};
-    finding.part = wall ? context->budget.weights[RBL_TIME_CATEGORY_IO] : finding.thread->states[RBL_STATE_IDLE];
-    finding.whole = wall ? context->budget.work : rbl_thread_time(finding.thread);
+    finding.part = wall ? context->times.weights[RBL_TIME_CATEGORY_IO] : finding.thread->states[RBL_STATE_IDLE];
+    finding.whole = wall ? context->times.work : rbl_thread_time(finding.thread);
     if (!rbl_is_at_least(finding.part, finding.whole, IO_SHARE)) return;
-    bool doubt = rbl_profile_has_attribute(context->profile, "states", "coarse");
-    rbl_text method = tell_of_wait(context, finding,
-                                   !wall   ? "off the CPU: asleep, or waiting for I/O or a lock"
-                                   : doubt ? "asleep, waiting for I/O, or in C without the GVL"
-                                           : "asleep or waiting for I/O",
-                                   1U << RBL_TIME_CATEGORY_IO);
-    rbl_rule_context_hint(context,
-                          !wall ? "Record in wall mode to see where it waits."
-                          : rbl_text_ends(method, "sleep")
-                              ? "Faster Ruby will not help: sleep less, or wait for the event itself."
-                              : "Faster Ruby will not help: make fewer calls, batch them, or make them at once.");
+    bool coarse = rbl_profile_has_attribute(context->profile, "states", "coarse");
+    rbl_text method = put_wait(context, finding,
+                               !wall    ? "off the CPU: asleep, or waiting for I/O or a lock"
+                               : coarse ? "asleep, waiting for I/O, or in C without the GVL"
+                                        : "asleep or waiting for I/O",
+                               1U << RBL_TIME_CATEGORY_IO);
+    rbl_finding_end(context, !wall ? "Record in wall mode to see where it waits."
+                             : rbl_text_ends(method, "sleep")
+                                 ? "Faster Ruby will not help: sleep less, or wait for the event itself."
+                                 : "Faster Ruby will not help: make fewer calls, batch them, or make them at once.");
 }

@@ -78,7 +78,7 @@ export class Tree {
       else for (let id = child[stack]; id; id = sibling[id]) add(id, this.sums.total[id]);
     });
     node.children = [...found.values()].sort((a, b) => b.weight - a.weight || a.method - b.method);
-    node.children.reduce((start, it) => (it.start = start) + it.weight, node.start);
+    node.children.reduce((start, child) => (child.start = start) + child.weight, node.start);
     node.stacks = node.weights = [];
     return node.children;
   }
@@ -92,7 +92,7 @@ export class Tree {
     for (let at = other; at.parent; at = at.parent) path.push(at.method);
     let node = this.root;
     for (const method of path.reverse()) {
-      const next = this.childrenOf(node).find((it) => it.method === method);
+      const next = this.childrenOf(node).find((child) => child.method === method);
       if (!next) break;
       node = next;
     }

@@ -73,7 +73,7 @@ export class Flame {
     /** @type {Record<string, TreeNode | null | undefined>} */
     const moves = {
       ArrowUp: cursor.parent,
-      ArrowDown: this.rows[cursor.depth + 1]?.find((it) => it.parent === cursor),
+      ArrowDown: this.rows[cursor.depth + 1]?.find((child) => child.parent === cursor),
       ArrowLeft: row[row.indexOf(cursor) - 1],
       ArrowRight: row[row.indexOf(cursor) + 1],
     };
@@ -93,7 +93,7 @@ export class Flame {
     for (let at = this.zoomed.parent; at; at = at.parent) this.rows[at.depth] = [at];
     for (let row = [this.zoomed]; row.length > 0; ) {
       this.rows.push(row);
-      row = row.flatMap((node) => this.tree.childrenOf(node).filter((it) => it.weight >= lightest));
+      row = row.flatMap((node) => this.tree.childrenOf(node).filter((child) => child.weight >= lightest));
     }
     $("#height").style.height = `${this.rows.length * BOX_HEIGHT}px`;
     this.draw();
@@ -122,7 +122,7 @@ export class Flame {
   describe(node) {
     if (!node) return [];
     const { model, tree } = this;
-    const self = tree.childrenOf(node).reduce((left, it) => left - it.weight, node.weight);
+    const self = tree.childrenOf(node).reduce((left, child) => left - child.weight, node.weight);
     const own = tree.upwards || self <= 0 ? "" : `, self ${costWord(model, self, tree.sums.whole)}`;
     const place = node.method >= 0 ? placeWord(model, node.method) : "";
     return [this.nameOf(node), costWord(model, node.weight, tree.sums.whole) + own, place].filter(Boolean);

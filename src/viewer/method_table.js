@@ -44,7 +44,7 @@ export class Methods {
    */
   row({ methodSelf, methodTotal, whole }, id) {
     const { model, open } = this;
-    const costs = [methodSelf[id], methodTotal[id]].map((it) => costCell(costWord(model, it, whole), it, whole));
+    const costs = [methodSelf[id], methodTotal[id]].map((sum) => costCell(costWord(model, sum, whole), sum, whole));
     const name = link(model.methods[id].name, () => open(id, model.methods[id].file < 0 ? "callers" : "source"));
     const more = [link("callers", () => open(id, "callers")), " · ", link("callees", () => open(id, "callees"))];
     const place = make("td", { className: "faint" }, placeWord(model, id));

@@ -17,7 +17,7 @@ import { STATE_NAMES } from "./number_format.js";
  * @property {string[]} categories
  * @property {{title: string, text: string, next_step: string, function: ?string, file: ?string}[]} findings
  * @property {{name: string, tid: number, pid: number, ractor: number, idle: boolean, count: number}[]} threads
- * @property {[name: string, file: number, line: number, category: number, party: string, gem: string][]} functions
+ * @property {[name: string, file: number, line: number, category: number, origin: string, gem: string][]} functions
  * @property {[thread: number, method: number, weight: number][]} calleeWeights
  * @property {{path: string, text?: string, differs?: boolean, failure?: string}[]} files
  * @property {[rest: number, key: string, value: string][]} labels Sets, numbered from 1.
@@ -131,8 +131,8 @@ export async function loadModel() {
   const stacks = readStacks(numbers);
   let count = 0;
   const threads = data.threads.map((thread) => ({ ...thread, first: count, end: (count += thread.count) }));
-  const methods = data.functions.map(([name, file, line, category, party, gem]) => {
-    return { name, file, line, category, party, gem };
+  const methods = data.functions.map(([name, file, line, category, origin, gem]) => {
+    return { name, file, line, category, origin, gem };
   });
   /** @type {Map<string, string>[]} */
   const labelSets = [new Map()];

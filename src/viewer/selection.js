@@ -23,7 +23,7 @@ export function weigh(model, selection) {
   const { from, to } = selection;
   const self = new Float64Array(model.stacks.count);
   const states = new Float64Array(STATE_NAMES.length);
-  const keptStates = STATE_NAMES.map((_, it) => selection.states.size === 0 || selection.states.has(it));
+  const keptStates = STATE_NAMES.map((_, state) => selection.states.size === 0 || selection.states.has(state));
   const wanted = [...selection.labels];
   const keptLabels = model.labelSets.map((set) => wanted.every(([key, value]) => set.get(key) === value));
   for (const thread of selection.threads) {

@@ -49,11 +49,11 @@ export function showSource(model, sums, id) {
   const file = model.files[method.file];
   const costs = lineCosts(model, sums, method.file);
   const lines = file.text?.replace(/\r?\n$/, "").split(/\r?\n/) ?? [];
-  const near = lines.map((_, index) => index + 1).filter((it) => Math.abs(it - method.line) <= LINES_AROUND);
+  const near = lines.map((_, index) => index + 1).filter((number) => Math.abs(number - method.line) <= LINES_AROUND);
   const body = make("tbody");
   for (const number of [...new Set([...near, ...costs.keys()])].sort((a, b) => a - b)) {
     const { self, total } = costs.get(number) ?? { self: 0, total: 0 };
-    const cells = [total, self].map((it) => costCell(it ? costWord(model, it, sums.whole) : "", it, sums.whole));
+    const cells = [total, self].map((sum) => costCell(sum ? costWord(model, sum, sums.whole) : "", sum, sums.whole));
     cells.push(make("td", { className: "number faint" }, String(number)));
     cells.push(make("td", { className: "code" }, lines[number - 1] ?? ""));
     body.append(make("tr", { className: number === method.line ? "first" : "" }, ...cells));

@@ -8,7 +8,7 @@ import { STATE_WORDS, costWord, shareWord, timeWord } from "./number_format.js";
 const SUMMARY_ROWS = 12;
 
 /** @type {Record<string, string>} */
-const PARTY_WORDS = {
+const ORIGIN_WORDS = {
   unknown: "Unknown code",
   app: "The app",
   gem: "The gem ",
@@ -26,7 +26,7 @@ export function showFindings(model, reveal) {
   $("#warnings").append(...model.warnings.map((text) => make("p", { className: "warning" }, text)));
   for (const { title, text, next_step: step, function: name, file } of model.findings) {
     const isThere = (/** @type {number} */ it) => (it < 0 ? !file : Boolean(file?.endsWith(model.files[it].path)));
-    const method = model.methods.findIndex((it) => it.name === name && isThere(it.file));
+    const method = model.methods.findIndex((each) => each.name === name && isThere(each.file));
     const next = make("p", { className: "faint" }, `${step} `, method < 0 ? "" : link("Show me", () => reveal(method)));
     $("#findings").append(make("article", {}, make("h2", {}, title), make("p", {}, text.slice(0, -step.length)), next));
   }
@@ -46,7 +46,9 @@ function ranking(title, rows, word) {
   const ranked = [...sums].sort((a, b) => b[1] - a[1]);
   const rest = ranked.splice(SUMMARY_ROWS);
   if (rest.length > 0) ranked.push([`${rest.length} more`, rest.reduce((sum, [, weight]) => sum + weight, 0)]);
-  const body = ranked.map(([name, it]) => make("tr", {}, costCell(word(it, whole), it, whole), make("td", {}, name)));
+  const body = ranked.map(([name, sum]) =>
+    make("tr", {}, costCell(word(sum, whole), sum, whole), make("td", {}, name)),
+  );
   return whole > 0 ? [make("div", {}, make("h2", {}, title), make("table", {}, make("tbody", {}, ...body)))] : [];
 }
 
@@ -68,7 +70,7 @@ export function showSummary(model, { threads, from, to }, sums) {
     ),
     ...ranking(
       "Whose code ran",
-      model.methods.map((it, id) => [PARTY_WORDS[it.party] + it.gem, sums.methodSelf[id]]),
+      model.methods.map((method, id) => [ORIGIN_WORDS[method.origin] + method.gem, sums.methodSelf[id]]),
       cost,
     ),
     ...ranking(

@@ -87,7 +87,7 @@ function holderWords(model, rivals, time) {
  */
 export function rivalsOf({ threads }, thread) {
   const { pid, ractor } = threads[thread];
-  return [...threads.keys()].filter((it) => threads[it].pid === pid && threads[it].ractor === ractor);
+  return [...threads.keys()].filter((id) => threads[id].pid === pid && threads[id].ractor === ractor);
 }
 
 /**
@@ -183,7 +183,8 @@ export function spanLane(model, own) {
     },
     at(time, y) {
       const row = Math.floor(y / SPAN_HEIGHT);
-      const span = spans.filter((it) => it.row === row && time >= it.start && time < it.start + it.length).pop();
+      const inRow = spans.filter((span) => span.row === row);
+      const span = inRow.filter(({ start, length }) => time >= start && time < start + length).pop();
       if (!span) return { text: `${countWord(spans.length)} spans; click one to select its time` };
       const labels = Array.from(model.labelSets[span.labels], ([key, value]) => `${key}: ${value}`);
       const text = [span.name, timeWord(span.length), ...labels].join("\n");

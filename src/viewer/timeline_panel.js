@@ -79,9 +79,9 @@ export class Timeline {
     if (timed && hasStates && rivalsOf(this.model, focus).length > 1) {
       this.addRow(make("span", {}, "Who held the GVL"), gvlLane(this.model, () => [...this.selection.threads][0]));
     }
-    const others = [...threads.keys()].filter((it) => it !== focus);
-    const idle = others.filter((it) => threads[it].idle && !unfolded);
-    this.addThreads([focus, ...others.filter((it) => !threads[it].idle || unfolded)], "more");
+    const others = [...threads.keys()].filter((id) => id !== focus);
+    const idle = others.filter((id) => threads[id].idle && !unfolded);
+    this.addThreads([focus, ...others.filter((id) => !threads[id].idle || unfolded)], "more");
     this.offer(idle, "idle");
   }
 
@@ -176,7 +176,7 @@ export class Timeline {
    * @param {boolean} besides
    */
   toggle(thread, besides) {
-    const rest = besides ? [...this.selection.threads].filter((it) => it !== thread) : [];
+    const rest = besides ? [...this.selection.threads].filter((id) => id !== thread) : [];
     this.choose(rest.length > 0 && this.selection.threads.has(thread) ? rest : [...rest, thread]);
   }
 

@@ -46,9 +46,9 @@ class Viewer {
   addHeading() {
     const { title, ruby, weightName, samples, threads, timed } = this.model;
     const count = `${countWord(threads.length)} thread${threads.length === 1 ? "" : "s"}`;
-    const facts = [timed && timeWord(samples.last - samples.first), weightName, count, ruby && `Ruby ${ruby}`];
+    const details = [timed && timeWord(samples.last - samples.first), weightName, count, ruby && `Ruby ${ruby}`];
     $("#title").textContent = title;
-    $("#subtitle").textContent = facts.filter(Boolean).join("  ·  ");
+    $("#subtitle").textContent = details.filter(Boolean).join("  ·  ");
   }
 
   addFilters() {
@@ -70,7 +70,8 @@ class Viewer {
     }
     for (const [key, set] of choices) {
       const values = [...set].sort().slice(0, LABEL_CHOICES);
-      const menu = make("select", { ariaLabel: key }, ...["any", ...values].map((it) => new Option(`${key}: ${it}`)));
+      const options = ["any", ...values].map((value) => new Option(`${key}: ${value}`));
+      const menu = make("select", { ariaLabel: key }, ...options);
       menu.onchange = () => {
         if (menu.selectedIndex > 0) labels.set(key, values[menu.selectedIndex - 1]);
         else labels.delete(key);
@@ -115,7 +116,7 @@ class Viewer {
       Escape: () => this.undo(),
     };
     const buttons = { "?": "#help", t: "#theme", a: "#every", z: "#magnify" };
-    for (const [it, id] of Object.entries(buttons)) actions[it] = () => $(id).click();
+    for (const [key, id] of Object.entries(buttons)) actions[key] = () => $(id).click();
     $$("[data-tab]").forEach((button, index) => (actions[index + 1] = () => button.click()));
     $$("[data-view]").forEach((button, index) => (actions["dice"[index]] = () => button.click()));
     if (!Object.hasOwn(actions, key)) return false;
@@ -143,7 +144,7 @@ class Viewer {
     const within = new Uint8Array(stacks.count);
     for (let id = 1; id < stacks.count; id++) within[id] = stacks.method[id] === method ? 1 : within[stacks.parent[id]];
     const weights = threads.map(({ first, end }) =>
-      samples.weight.subarray(first, end).reduce((sum, it, i) => sum + it * within[samples.stack[first + i]], 0),
+      samples.weight.subarray(first, end).reduce((sum, own, i) => sum + own * within[samples.stack[first + i]], 0),
     );
     if (this.sums.methodTotal[method] === 0) {
       this.timeline.choose([weights.indexOf(weights.reduce((a, b) => Math.max(a, b)))]);
@@ -191,7 +192,8 @@ class Viewer {
   search() {
     const { model, sums } = this;
     const words = inputAt("#search").value.toLowerCase();
-    this.flame.matches = this.matches = words ? model.methods.map((it) => it.name.toLowerCase().includes(words)) : null;
+    this.matches = words ? model.methods.map((each) => each.name.toLowerCase().includes(words)) : null;
+    this.flame.matches = this.matches;
     const weight = this.matches ? matchedWeight(model, sums, this.matches) : 0;
     $("#matched").textContent = words ? `Matched ${costWord(model, weight, sums.whole)}` : "";
     $("#matched").dataset.value = String(weight);
@@ -202,8 +204,8 @@ class Viewer {
     const { model, sums } = this;
     const weights = model.categories.map(() => 0);
     model.methods.forEach((method, id) => (weights[method.category] += sums.methodSelf[id]));
-    const entries = model.categories.map((name, it) =>
-      make("span", { hidden: !weights[it] }, swatch(`category-${it}`), `${name} ${shareWord(weights[it], sums.whole)}`),
+    const entries = model.categories.map((name, id) =>
+      make("span", { hidden: !weights[id] }, swatch(`category-${id}`), `${name} ${shareWord(weights[id], sums.whole)}`),
     );
     $("#legend").replaceChildren(...entries);
   }
@@ -231,7 +233,7 @@ loadModel().then(
     document.body.dataset.ready = "";
   },
   (error) => {
-    const cure = "Export it again, or open it in a newer browser.";
-    $("#warnings").append(make("p", { className: "warning" }, `This page cannot be read (${error}). ${cure}`));
+    const hint = "Export it again, or open it in a newer browser.";
+    $("#warnings").append(make("p", { className: "warning" }, `This page cannot be read (${error}). ${hint}`));
   },
 );

@@ -53,7 +53,7 @@ struct rbl_uploader {
     libcurl lib;
     void *handle;
     char error[ERROR_SIZE];
-    rbl_upload_queue *upload_queue;
+    rbl_upload_queue *queue;
     rbl_buf headers;
     pthread_t thread;
     int wakeup;
@@ -65,36 +65,37 @@ static size_t discard(const char *bytes, size_t size, size_t count, void *unused
     return size * count;
 }
 
-static int is_out_of_time(void *sender, int64_t a, int64_t b, int64_t c, int64_t d) {
+static int is_out_of_time(void *uploader, int64_t a, int64_t b, int64_t c, int64_t d) {
     (void)a, (void)b, (void)c, (void)d;
-    int64_t deadline = ((rbl_uploader *)sender)->deadline;
+    int64_t deadline = ((rbl_uploader *)uploader)->deadline;
     return deadline && rbl_now() > deadline;
 }
 
 /* By default it checks a server's certificate and name, and follows no redirect. */
-static rbl_status open_curl(rbl_uploader *it, rbl_error *error) {
+static rbl_status open_curl(rbl_uploader *uploader, rbl_error *error) {
 #define ROW(name)                                                                                                      \
     { #name, offsetof(libcurl, name) }
     static const rbl_import FUNCTIONS[] = {ROW(curl_easy_init),     ROW(curl_easy_setopt),  ROW(curl_easy_perform),
                                            ROW(curl_easy_getinfo),  ROW(curl_easy_cleanup), ROW(curl_slist_append),
                                            ROW(curl_slist_free_all)};
 #undef ROW
-    const char *failure = rbl_dynamic_load("libcurl.so.4", FUNCTIONS, RBL_COUNT(FUNCTIONS), &it->lib);
+    const char *failure = rbl_dynamic_load("libcurl.so.4", FUNCTIONS, RBL_COUNT(FUNCTIONS), &uploader->lib);
     if (failure) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "--push needs libcurl: %s. Install libcurl4 (Debian, Ubuntu) or libcurl (Fedora).", failure);
     }
-    it->handle = it->lib.curl_easy_init();
-    if (!it->handle) return rbl_fail_memory(error);
-    it->lib.curl_easy_setopt(it->handle, OPTION_NO_SIGNAL, 1L);
-    it->lib.curl_easy_setopt(it->handle, OPTION_CONNECT_TIMEOUT, (long)RBL_CONNECT_TIMEOUT);
-    it->lib.curl_easy_setopt(it->handle, OPTION_TIMEOUT, (long)RBL_REQUEST_TIMEOUT);
-    it->lib.curl_easy_setopt(it->handle, OPTION_ERROR_BUFFER, it->error);
-    it->lib.curl_easy_setopt(it->handle, OPTION_WRITER, discard);
-    it->lib.curl_easy_setopt(it->handle, OPTION_PROGRESS, is_out_of_time);
-    it->lib.curl_easy_setopt(it->handle, OPTION_PROGRESS_DATA, it);
-    it->lib.curl_easy_setopt(it->handle, OPTION_NO_PROGRESS, 0L);
-    if (getenv("SSL_CERT_FILE")) it->lib.curl_easy_setopt(it->handle, OPTION_AUTHORITIES, getenv("SSL_CERT_FILE"));
+    uploader->handle = uploader->lib.curl_easy_init();
+    if (!uploader->handle) return rbl_fail_memory(error);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_NO_SIGNAL, 1L);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_CONNECT_TIMEOUT, (long)RBL_CONNECT_TIMEOUT);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_TIMEOUT, (long)RBL_REQUEST_TIMEOUT);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_ERROR_BUFFER, uploader->error);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_WRITER, discard);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_PROGRESS, is_out_of_time);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_PROGRESS_DATA, uploader);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_NO_PROGRESS, 0L);
+    if (getenv("SSL_CERT_FILE"))
+        uploader->lib.curl_easy_setopt(uploader->handle, OPTION_AUTHORITIES, getenv("SSL_CERT_FILE"));
     return RBL_OK;
 }
 
@@ -117,31 +118,30 @@ static int64_t post(rbl_uploader *uploader, const rbl_payload *payload) {
         lib->curl_easy_getinfo(uploader->handle, INFO_RETRY_AFTER, &retry_after);
     }
     lib->curl_slist_free_all(headers);
-    return rbl_upload_queue_on_response(uploader->upload_queue, (int)status,
-                                        rbl_clamp(retry_after, 0, INT32_MAX) * RBL_SECOND,
+    return rbl_upload_queue_on_response(uploader->queue, (int)status, rbl_clamp(retry_after, 0, INT32_MAX) * RBL_SECOND,
                                         whole ? uploader->error : "memory ran out");
 }
 
-static void rest(const rbl_uploader *uploader, int64_t time) {
-    eventfd_t rings = 0;
+static void sleep_or_wake(const rbl_uploader *uploader, int64_t time) {
+    eventfd_t wakeups = 0;
     if (poll(&(struct pollfd){uploader->wakeup, POLLIN, 0}, 1, (int)(time / RBL_MS) + 1) > 0)
-        (void)eventfd_read(uploader->wakeup, &rings);
+        (void)eventfd_read(uploader->wakeup, &wakeups);
 }
 
 static void *run(void *argument) {
     rbl_uploader *uploader = argument;
-    rest(uploader, IDLE); /* until the agent is ready for a signal, which would else strand a piece */
+    sleep_or_wake(uploader, IDLE); /* until the agent is ready for a signal, which would else strand a piece */
     for (int64_t not_before = 0; !is_out_of_time(uploader, 0, 0, 0, 0);) {
         bool last = uploader->deadline != 0;
-        const rbl_payload *payload = rbl_now() >= not_before ? rbl_upload_queue_next(uploader->upload_queue) : NULL;
+        const rbl_payload *payload = rbl_now() >= not_before ? rbl_upload_queue_next(uploader->queue) : NULL;
         int64_t wait = payload ? post(uploader, payload) : 0;
         if (payload) not_before = rbl_now() + wait;
-        rbl_error complaint;
-        if (rbl_upload_queue_warning(uploader->upload_queue, &complaint)) rbl_say("%s", complaint.message);
+        rbl_error warning;
+        if (rbl_upload_queue_warning(uploader->queue, &warning)) rbl_say("%s", warning.message);
         if (payload) continue;
         if (last) break;
         int64_t left = not_before - rbl_now();
-        rest(uploader, left > 0 ? left : IDLE);
+        sleep_or_wake(uploader, left > 0 ? left : IDLE);
     }
     return NULL;
 }
@@ -149,7 +149,7 @@ static void *run(void *argument) {
 static void release(rbl_uploader *uploader) {
     if (uploader->handle) uploader->lib.curl_easy_cleanup(uploader->handle);
     if (uploader->wakeup >= 0) close(uploader->wakeup);
-    rbl_upload_queue_free(uploader->upload_queue);
+    rbl_upload_queue_free(uploader->queue);
     rbl_buf_free(&uploader->headers);
     free(uploader);
 }
@@ -158,7 +158,7 @@ rbl_status rbl_uploader_start(const char *directory, const char *receiver, rbl_u
     rbl_uploader *uploader = calloc(1, sizeof *uploader);
     if (!uploader) return rbl_fail_memory(error);
     uploader->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    rbl_status status = rbl_upload_queue_new(directory, receiver, &uploader->upload_queue, error);
+    rbl_status status = rbl_upload_queue_new(directory, receiver, &uploader->queue, error);
     if (status == RBL_OK) rbl_put_headers(&uploader->headers, receiver);
     if (uploader->headers.failed) status = rbl_fail_memory(error);
     if (status == RBL_OK) status = open_curl(uploader, error);
@@ -170,14 +170,14 @@ rbl_status rbl_uploader_start(const char *directory, const char *receiver, rbl_u
     return status;
 }
 
-void rbl_uploader_wake(rbl_uploader *sender) {
-    if (sender) (void)eventfd_write(sender->wakeup, 1);
+void rbl_uploader_wake(rbl_uploader *uploader) {
+    if (uploader) (void)eventfd_write(uploader->wakeup, 1);
 }
 
-void rbl_uploader_finish(rbl_uploader *sender) {
-    if (!sender) return;
-    sender->deadline = rbl_now() + LAST_TIMEOUT;
-    rbl_uploader_wake(sender);
-    pthread_join(sender->thread, NULL);
-    release(sender);
+void rbl_uploader_finish(rbl_uploader *uploader) {
+    if (!uploader) return;
+    uploader->deadline = rbl_now() + LAST_TIMEOUT;
+    rbl_uploader_wake(uploader);
+    pthread_join(uploader->thread, NULL);
+    release(uploader);
 }

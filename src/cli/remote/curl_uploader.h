@@ -9,9 +9,9 @@ typedef struct rbl_uploader rbl_uploader;
 rbl_status rbl_uploader_start(const char *directory, const char *receiver, rbl_uploader **out, rbl_error *error);
 
 /* There is a new piece. This and the next take NULL. */
-void rbl_uploader_wake(rbl_uploader *sender);
+void rbl_uploader_wake(rbl_uploader *uploader);
 
 /* Gives what is left a few seconds, unless the receiver is failing, and frees it. */
-void rbl_uploader_finish(rbl_uploader *sender);
+void rbl_uploader_finish(rbl_uploader *uploader);
 
 #endif

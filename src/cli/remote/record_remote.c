@@ -123,7 +123,7 @@ static int follow(rbl_record_settings *settings, const engine_setup *engine, rbl
     rbl_status status =
         remote ? rbl_remote_sampler_add_child(remote, child->pid, first, &error) : rbl_fail_memory(&error);
     if (status == RBL_OK) status = rbl_remote_sampler_start(remote, &error);
-    if (waiting) rbl_session_tell(waiting, "attached");
+    if (waiting) rbl_session_send(waiting, "attached");
     outcome result = {.failed = rbl_exit_status(status, &error) != 0};
     if (status == RBL_OK) result = write_recording(remote, &settings->destination, handshake);
     if (status != RBL_OK) rbl_detach(remote);
@@ -149,7 +149,7 @@ static int launch(rbl_record_settings *settings, const engine_setup *engine, con
     if (status != RBL_OK) return rbl_exit_status(status, &error);
     status = rbl_record_output_choose(destination, child.pid, NULL, &error);
     if (status != RBL_OK) return rbl_child_wait(&child), rbl_exit_status(status, &error);
-    if (session) rbl_session_tell(session, "outside");
+    if (session) rbl_session_send(session, "outside");
     rbl_handshake handshake = rbl_handshake_open(session);
     if (rbl_child_release(&child, "", &error) == RBL_OK) return follow(settings, engine, &child, &handshake, NULL);
     rbl_handshake_close(&handshake);

@@ -90,12 +90,12 @@ static bool write_recording(void) {
     rbl_buf body = {0};
     rbl_buf file = {0};
     rbl_chunk chunk;
-    rbl_packer *packer = rbl_packer_new();
+    rbl_deflater *packer = rbl_deflater_new();
     rbl_header_put(&file);
     bool done = writer && packer && rbl_encoder_take(writer, &(rbl_progress){.finished = true}, &chunk, &body) &&
                 rbl_chunk_put(packer, &file, &chunk, rbl_buf_text(&body)) &&
                 fwrite(file.items, 1, file.len, stdout) == file.len;
-    rbl_packer_free(packer);
+    rbl_deflater_free(packer);
     rbl_buf_free(&body);
     rbl_buf_free(&file);
     return done;

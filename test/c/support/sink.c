@@ -3,8 +3,8 @@
 #include <string.h>
 
 void sink_chunk(rbl_buf *file, const rbl_chunk *chunk, rbl_text body) {
-    static rbl_packer *packer;
-    if (!packer) packer = rbl_packer_new();
+    static rbl_deflater *packer;
+    if (!packer) packer = rbl_deflater_new();
     if (!packer || !rbl_chunk_put(packer, file, chunk, body)) abort();
 }
 
