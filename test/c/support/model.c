@@ -112,12 +112,13 @@ static void add_sample(model *truth, model_process *process, uint32_t index) {
     if (!RBL_VEC_PUSH(&truth->samples, sample)) abort();
 }
 
-/* Its length is unique, so that events have one order. The reader must skip the reserved and unknown kinds. */
+/* Its length is unique, so that events have one order. The reader must skip the reserved kinds. */
 static void add_event(model *truth, model_process *process, uint32_t index) {
-    rbl_event event = {.thread = index + 1, .kind = below(truth, 5), .length = (int64_t)truth->events.len};
+    rbl_event event = {.thread = index + 1, .kind = below(truth, 4), .length = (int64_t)truth->events.len};
     event.start = below(truth, (uint64_t)process->until + 1);
     event.name = any_string(truth);
     event.labels = any_labels(truth);
+    if (below(truth, 2)) event.kind = RBL_EVENT_SPAN;
     rbl_encoder_event(process->writer, &event);
     if (event.kind != RBL_EVENT_SPAN) return;
     process->until = rbl_max(process->until, event.start + event.length);
