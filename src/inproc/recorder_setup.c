@@ -53,7 +53,7 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
                                                .metadata = rbl_buf_text(&recording->metadata)},
                                     .start = start,
                                     .grid = rbl_engine.grid,
-                                    .surveys = true,
+                                    .with_env = true,
                                     .group = own_cgroup(start),
                                     .timeout = rbl_engine.vm.layout ? TIMEOUT : PUBLIC_TIMEOUT};
     rbl_recorder *recorder = attributes.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, NULL, &options);

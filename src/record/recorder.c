@@ -49,7 +49,7 @@ rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const r
     rbl_origin origin = options->origin;
     rbl_buf attributes = {0};
     rbl_buf_put(&attributes, origin.attributes.bytes, origin.attributes.len);
-    if (options->surveys) recorder->process_env = rbl_process_env_new(origin.pid, options->group, &attributes);
+    if (options->with_env) recorder->process_env = rbl_process_env_new(origin.pid, options->group, &attributes);
     origin.attributes = rbl_buf_text(&attributes);
     if (!attributes.failed) recorder->encoder = rbl_encoder_new(tables, &origin);
     rbl_buf_free(&attributes);
@@ -275,7 +275,7 @@ void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t
     recorder->options.origin.interval = interval;
     recorder->retimed = true;
     memset(recorder->ticks.covered, 0, sizeof recorder->ticks.covered);
-    memset(recorder->ticks.spoiled, 0, sizeof recorder->ticks.spoiled);
+    memset(recorder->ticks.loss_reasons, 0, sizeof recorder->ticks.loss_reasons);
     recorder->ticks.settled = tick_at(recorder, until);
 }
 

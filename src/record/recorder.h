@@ -21,7 +21,7 @@ typedef struct {
     int64_t start;
     int64_t grid;            /* the time of the sampler's tick 0 */
     int64_t timeout;         /* how long after a tick its spans may arrive */
-    bool surveys;            /* the origin's pid is a live process, whose surroundings are recorded too */
+    bool with_env;           /* the origin's pid is a live process, whose surroundings are recorded too */
     const rbl_cgroup *group; /* with those, if it is known already */
 } rbl_recorder_options;
 

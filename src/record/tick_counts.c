@@ -22,14 +22,14 @@ void rbl_ticks_close(rbl_ticks *ticks, int64_t last) {
     while (ticks->settled < last) {
         size_t at = (size_t)++ticks->settled % RBL_OPEN_TICKS;
         ticks->counts.expected++;
-        if (ticks->spoiled[at]) {
-            ticks->counts.lost[ticks->spoiled[at]]++;
+        if (ticks->loss_reasons[at]) {
+            ticks->counts.lost[ticks->loss_reasons[at]]++;
         } else if (ticks->covered[at]) {
             ticks->counts.recorded++;
         } else {
             ticks->counts.lost[RBL_LOSS_LATE]++;
         }
-        ticks->covered[at] = ticks->spoiled[at] = 0;
+        ticks->covered[at] = ticks->loss_reasons[at] = 0;
     }
 }
 
@@ -39,7 +39,7 @@ void rbl_ticks_cover(rbl_ticks *ticks, int64_t after, int64_t last, rbl_loss_rea
         int64_t count = rbl_min(last - next + 1, (int64_t)(RBL_OPEN_TICKS - at));
         next += count;
         rbl_ticks_close(ticks, next - 1 - RBL_OPEN_TICKS);
-        memset((loss ? ticks->spoiled : ticks->covered) + at, loss ? (int)loss : 1, (size_t)count);
+        memset((loss ? ticks->loss_reasons : ticks->covered) + at, loss ? (int)loss : 1, (size_t)count);
     }
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     rbl_tick_counts counts;
     int64_t settled;
-    uint8_t covered[RBL_OPEN_TICKS], spoiled[RBL_OPEN_TICKS];
+    uint8_t covered[RBL_OPEN_TICKS], loss_reasons[RBL_OPEN_TICKS];
     int64_t clock_cpu, cpu[RBL_LOSSES]; /* in cpu mode: nanoseconds not yet counted as whole ticks */
 } rbl_ticks;
 

@@ -49,7 +49,7 @@ bool rbl_slice_builder_begin(rbl_slice_builder *builder, int64_t start) {
                                                .metadata = context->options.metadata},
                                     .start = start,
                                     .grid = context->grid,
-                                    .surveys = true,
+                                    .with_env = true,
                                     .timeout = TIMEOUT + lateness};
     rbl_recorder *recorder = attributes.failed ? NULL : rbl_recorder_new(builder->tables, context->sink, &options);
     rbl_buf_free(&attributes);
