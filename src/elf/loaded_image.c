@@ -96,7 +96,8 @@ rbl_addr rbl_image_export(const rbl_vm *vm, const rbl_image *image, const char *
     return by_elf_hash(vm, image, dynamic_pointer(vm, image, DT_HASH), name);
 }
 
-size_t rbl_version_copy(rbl_text text, char version[RBL_VERSION_SIZE]) {
+/* Copies the "3.4.8" that begins `text`, and returns its length; else 0. */
+static size_t copy_version(rbl_text text, char version[RBL_VERSION_SIZE]) {
     size_t len = 0;
     for (int part = 0; part < 3; part++) {
         if (part > 0 && (len == text.len || text.bytes[len++] != '.')) return 0;
@@ -115,7 +116,7 @@ bool rbl_image_exports_ruby(const rbl_vm *vm, const rbl_image *image, char versi
     char text[RBL_VERSION_SIZE];
     version[0] = '\0';
     if (rbl_vm_read(vm, rbl_image_export(vm, image, "ruby_version"), text, sizeof text)) {
-        rbl_version_copy((rbl_text){text, sizeof text}, version);
+        copy_version((rbl_text){text, sizeof text}, version);
     }
     return true;
 }
@@ -124,7 +125,7 @@ bool rbl_image_exports_ruby(const rbl_vm *vm, const rbl_image *image, char versi
 static bool is_description(rbl_text text, char version[RBL_VERSION_SIZE]) {
     if (!rbl_text_starts(text, "ruby ")) return false;
     size_t at = strlen("ruby ");
-    size_t len = rbl_version_copy((rbl_text){text.bytes + at, text.len - at}, version);
+    size_t len = copy_version((rbl_text){text.bytes + at, text.len - at}, version);
     for (at += len; at < text.len && isalnum((unsigned char)text.bytes[at]);) at++;
     return len && rbl_text_starts((rbl_text){text.bytes + at, text.len - at}, " (20");
 }

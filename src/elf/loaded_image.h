@@ -30,7 +30,4 @@ bool rbl_image_exports_ruby(const rbl_vm *vm, const rbl_image *image, char versi
 /* Whether the image holds the text of `ruby -v`, for a Ruby that exports nothing. The search takes milliseconds. */
 bool rbl_image_contains_ruby(const rbl_vm *vm, const rbl_image *image, char version[RBL_VERSION_SIZE]);
 
-/* Copies the "3.4.8" that begins `text`, and returns its length; else 0. */
-size_t rbl_version_copy(rbl_text text, char version[RBL_VERSION_SIZE]);
-
 #endif

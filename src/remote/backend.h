@@ -37,9 +37,8 @@ typedef struct {
     void (*detach)(rbl_process_sampler *sampler);
     /* Finds the process's threads, once its recorder exists. */
     void (*start)(rbl_process_sampler *sampler);
-    /* Emits each thread's pending time, with `recount` after listing the threads again. Adds the backend's own CPU time
-     * to `*cost`, and returns the time at which the chunk ends. */
-    int64_t (*flush)(rbl_process_sampler *sampler, rbl_flush how, bool recount, int64_t *cost);
+    /* Emits each thread's pending time, with `recount` after listing the threads again. Returns the chunk's end. */
+    int64_t (*flush)(rbl_process_sampler *sampler, rbl_flush how, bool recount);
 } rbl_backend_ops;
 
 /* The first member of each backend's own struct. The sampler sets `processes` and `guard`. */

@@ -112,13 +112,9 @@ static bool is_before(const char *version, long major, long minor) {
     return *rest == '.' && (own < major || (own == major && strtol(rest + 1, NULL, 10) < minor));
 }
 
-static bool is_too_old(const char *version) {
-    return is_before(version, 2, 5);
-}
-
 static void explain(const detection *detect, rbl_error *error) {
     const rbl_target *target = detect->target;
-    if (is_too_old(target->version)) {
+    if (is_before(target->version, 2, 5)) {
         rbl_fail(error, RBL_UNSUPPORTED, "process %ld runs Ruby %s, and rblens reads 2.5 and later. Use a newer Ruby.",
                  (long)target->pid, target->version);
         return;
@@ -143,7 +139,7 @@ rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loade
         return RBL_OBSTACLE_NOT_RUBY;
     }
     bool fits = false;
-    if (!is_too_old(target->version)) {
+    if (!is_before(target->version, 2, 5)) {
         rbl_vm_candidates_gather(&target->vm, &image, &detect.candidates);
         bool thorough = !hasty || !rbl_layout_for(target->version, 0) || !allows("table");
         fits = (allows("table") && try_tables(&detect)) || (thorough && allows("dwarf") && try_dwarf(&detect)) ||

@@ -244,12 +244,7 @@ rbl_status rbl_layout_from_dwarf(int fd, const char *path, const char *root, rbl
 
 rbl_status rbl_layout_from_dwarf(int fd, const char *path, const char *root, rbl_layout *layout, rbl_error *error) {
     (void)fd, (void)path, (void)root, (void)layout;
-    return rbl_dwarf_available(error);
+    return rbl_libdw_load(&(rbl_libdw){0}, error);
 }
 
 #endif
-
-rbl_status rbl_dwarf_available(rbl_error *error) {
-    rbl_libdw lib;
-    return rbl_libdw_load(&lib, error);
-}

@@ -12,7 +12,4 @@
  * was. Like a table, the result must be checked against the live VM. */
 rbl_status rbl_layout_from_dwarf(int fd, const char *path, const char *root, rbl_layout *layout, rbl_error *error);
 
-/* Whether libdw was there at build time and can be loaded now. If not, `error` names the package to install. */
-rbl_status rbl_dwarf_available(rbl_error *error);
-
 #endif

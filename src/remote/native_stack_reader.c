@@ -20,8 +20,7 @@ struct rbl_native_reader {
 };
 
 rbl_status rbl_native_reader_support(rbl_error *error) {
-    rbl_libdw lib;
-    return rbl_native_support(&lib, error);
+    return rbl_native_support(&(rbl_libdw){0}, error);
 }
 
 rbl_native_reader *rbl_native_reader_new(rbl_target *target, rbl_tables *tables, rbl_native native) {

@@ -90,8 +90,9 @@ void rbl_process_sampler_flush(rbl_process_sampler *sampler, rbl_flush how, int6
     rbl_slice_builder *builder = &sampler->builder;
     bool counting =
         how != RBL_FLUSH_GO_ON || sampler->flushes++ % (sampler->table.threads.len / THREADS_PER_FLUSH + 1) == 0;
-    int64_t until = ops_of(sampler)->flush(sampler, how, counting, &cost);
-    rbl_recorder_cut(builder->recorder, until, cost, how != RBL_FLUSH_GO_ON);
+    int64_t until = ops_of(sampler)->flush(sampler, how, counting);
+    rbl_recorder_cut(builder->recorder, until, cost + sampler->kernel_cost, how != RBL_FLUSH_GO_ON);
+    sampler->kernel_cost = 0;
     rbl_recorder_deliver(builder->recorder);
     if (how == RBL_FLUSH_ROTATE && rbl_slice_builder_begin(builder, until)) {
         RBL_EACH_THREAD(sampler, thread) {

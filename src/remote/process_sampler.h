@@ -16,6 +16,7 @@ struct rbl_process_sampler {
     void *backend_state;
     int64_t tick, previous; /* the times of the last two ticks */
     size_t wanted;          /* threads that are to be paused */
+    int64_t kernel_cost;    /* the CPU time of the eBPF program since the last flush */
     uint64_t flushes;
     bool gone;          /* the program has exited or exec'd */
     bool needs_recount; /* a thread may have died */

@@ -19,7 +19,7 @@ typedef struct {
     int64_t rotation;
     double max_overhead; /* 0 for no limit; ptrace only */
     rbl_text metadata;   /* as rbl_origin has it */
-    /* `continuous` is for the agent, and searches for processes less often. `choose`, if set, appends the pids to
+    /* `continuous` is for the agent, and searches for processes less often. `choose`, if set, lists the pids to
      * record, and the recording then lasts until it is stopped. */
     bool continuous;
     void (*choose)(void *context, rbl_ids *pids);

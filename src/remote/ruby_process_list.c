@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -46,14 +45,17 @@ bool rbl_seems_ruby(int directory) {
     return found;
 }
 
-void rbl_list_rubies(rbl_ids *out) {
-    rbl_ids all = {0};
-    rbl_proc_list(AT_FDCWD, "/proc", &all);
-    for (size_t i = 0; i < all.len; i++) {
-        int directory = (pid_t)all.items[i] == getpid() ? -1 : rbl_proc_open((pid_t)all.items[i]);
+void rbl_keep_rubies(rbl_ids *pids, const regex_t *pattern) {
+    rbl_buf title = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < pids->len; i++) {
+        int directory = (pid_t)pids->items[i] == getpid() ? -1 : rbl_proc_open((pid_t)pids->items[i]);
         if (directory < 0) continue;
-        if (rbl_seems_ruby(directory)) (void)RBL_VEC_PUSH(out, all.items[i]);
+        if (pattern) rbl_proc_title(directory, &title);
+        bool wanted = !pattern || regexec(pattern, rbl_buf_text(&title).bytes, 0, NULL, 0) == 0;
+        if (wanted && rbl_seems_ruby(directory)) pids->items[kept++] = pids->items[i];
         close(directory);
     }
-    RBL_VEC_FREE(&all);
+    pids->len = kept;
+    rbl_buf_free(&title);
 }

@@ -4,10 +4,12 @@
 
 #include "remote/procfs.h"
 
+#include <regex.h>
+
 /* Whether the process seems to be Ruby. Where we may not see its files, its title decides. */
 bool rbl_seems_ruby(int directory);
 
-/* Appends the pids of the visible Ruby processes, except our own. */
-void rbl_list_rubies(rbl_ids *out);
+/* Keeps in `pids` only the Rubies, other than ourselves, whose title matches `pattern`, which may be NULL. */
+void rbl_keep_rubies(rbl_ids *pids, const regex_t *pattern);
 
 #endif

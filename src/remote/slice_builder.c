@@ -94,10 +94,6 @@ static rbl_slice slice_of(const rbl_remote_thread *thread, const rbl_thread_samp
     return slice;
 }
 
-static rbl_slice slice_until(const rbl_remote_thread *thread, int64_t until) {
-    return slice_of(thread, &thread->sample, until);
-}
-
 static void emit(rbl_slice_builder *builder, rbl_remote_thread *thread, const rbl_slice *slice) {
     if (slice->stack || builder->tables->failed) rbl_recorder_slice(builder->recorder, thread->slot, slice);
     thread->accounted = slice->end;
@@ -105,7 +101,7 @@ static void emit(rbl_slice_builder *builder, rbl_remote_thread *thread, const rb
 
 void rbl_slice_builder_extend(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t until) {
     if (!thread->accounted || until <= thread->accounted || !thread->sample.stack) return;
-    rbl_slice slice = slice_until(thread, until);
+    rbl_slice slice = slice_of(thread, &thread->sample, until);
     emit(builder, thread, &slice);
 }
 
@@ -136,7 +132,7 @@ void rbl_slice_builder_sample(rbl_slice_builder *builder, rbl_remote_thread *thr
     if (!thread->accounted) return;
     int64_t interval = builder->context->options.interval;
     if (first - interval > thread->accounted) {
-        rbl_slice missed = slice_until(thread, first - interval);
+        rbl_slice missed = slice_of(thread, &thread->sample, first - interval);
         missed.loss = RBL_LOSS_LATE;
         if (first - thread->accounted > rbl_tolerated_delay(interval)) {
             missed.stack = rbl_push_lost(builder->tables, 0);
@@ -144,7 +140,7 @@ void rbl_slice_builder_sample(rbl_slice_builder *builder, rbl_remote_thread *thr
         }
         emit_with_cpu(builder, thread, task, missed);
     }
-    emit_with_cpu(builder, thread, task, slice_until(thread, last));
+    emit_with_cpu(builder, thread, task, slice_of(thread, &thread->sample, last));
 }
 
 /* CPU time that no tick sampled is emitted as `(lost)`. */

@@ -13,8 +13,8 @@
 
 /* The time that all threads together get to stop, to finish a compaction, or to be read without tearing. */
 #define TIMEOUT (500 * RBL_MS)
-#define RETRY_PAUSE (200 * RBL_US)
 #define SPIN (60 * RBL_US)
+static const struct timespec RETRY_PAUSE = {.tv_nsec = 200 * RBL_US};
 enum { UNPAUSED_ATTEMPTS = 50 };
 
 typedef struct {
@@ -28,11 +28,6 @@ typedef struct {
     int64_t deadline;
     bool failed;
 } snapshot_state;
-
-static void pause_briefly(void) {
-    struct timespec pause = rbl_timespec(RETRY_PAUSE);
-    nanosleep(&pause, NULL);
-}
 
 static bool read_paused(snapshot_state *state, rbl_remote_thread *thread, bool linger) {
     if (rbl_pause_ask(thread->tid) != 0) return false;
@@ -59,7 +54,7 @@ static void read_thread(snapshot_state *state, rbl_remote_thread *thread) {
         if (thread->sample.native_uncertain) continue;
         if (!loss || loss == RBL_LOSS_NO_FRAMES || state->target->core || rbl_now() > state->deadline) return;
         if (loss != RBL_LOSS_STALE && attempt >= UNPAUSED_ATTEMPTS) return;
-        if (loss == RBL_LOSS_STALE) pause_briefly();
+        if (loss == RBL_LOSS_STALE) nanosleep(&RETRY_PAUSE, NULL);
     }
 }
 
@@ -104,7 +99,7 @@ static void *read_threads(void *argument) {
     state->deadline = rbl_now() + TIMEOUT;
     while (!rbl_thread_table_count(&state->table, state->target, tables) && !state->target->core &&
            rbl_now() < state->deadline) {
-        pause_briefly();
+        nanosleep(&RETRY_PAUSE, NULL);
     }
     if (state->native) rbl_foreign_threads_count(&state->table, state->target, &state->tasks, tables);
     rbl_thread_table_prune(&state->table);

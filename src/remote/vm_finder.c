@@ -1,5 +1,6 @@
 #include "remote/vm_finder.h"
 
+#include "base/binary_search.h"
 #include "base/text.h"
 #include "remote/gc_epoch.h"
 #include "vm/frame_names.h"
@@ -18,7 +19,7 @@ static bool is_pointer(uint64_t word) {
 }
 
 static int by_address(const void *a, const void *b) {
-    return (*(const rbl_addr *)a > *(const rbl_addr *)b) - (*(const rbl_addr *)a < *(const rbl_addr *)b);
+    return rbl_compare(*(const rbl_addr *)a, *(const rbl_addr *)b);
 }
 
 static bool is_constant(const rbl_image *image, rbl_addr address) {

@@ -60,18 +60,6 @@ static rbl_status set_period(void *context, const char *value, rbl_error *error)
     return rbl_fail(error, RBL_USAGE, "--rotate-every cannot be '%s'. Give 100ms to 1h, with a unit.", value);
 }
 
-static rbl_status set_push(void *context, const char *value, rbl_error *error) {
-    (void)error;
-    ((settings *)context)->receiver = value;
-    return RBL_OK;
-}
-
-static rbl_status set_service(void *context, const char *value, rbl_error *error) {
-    (void)error;
-    ((settings *)context)->service = value;
-    return RBL_OK;
-}
-
 static rbl_status set_tag(void *context, const char *value, rbl_error *error) {
     rbl_text rest = rbl_text_of(value);
     rbl_text key = rbl_text_split(&rest, '=');
@@ -91,11 +79,16 @@ static rbl_status set_engine(void *context, const char *value, rbl_error *error)
 }
 
 static const rbl_option OPTIONS[] = {
-    {"parent", 0, true, set_parent, 0},     {"cgroup", 0, true, set_cgroup, 0},
-    {"match", 0, true, set_match, 0},       {"dir", 0, true, set_directory, 0},
-    {"max-size", 0, true, set_max_size, 0}, {"rotate-every", 0, true, set_period, 0},
-    {"push", 0, true, set_push, 0},         {"service", 0, true, set_service, 0},
-    {"tag", 0, true, set_tag, 0},           {"engine", 0, true, set_engine, 0},
+    {"parent", 0, true, set_parent, 0},
+    {"cgroup", 0, true, set_cgroup, 0},
+    {"match", 0, true, set_match, 0},
+    {"dir", 0, true, set_directory, 0},
+    {"max-size", 0, true, set_max_size, 0},
+    {"rotate-every", 0, true, set_period, 0},
+    {"push", 0, true, rbl_set_string, offsetof(settings, receiver)},
+    {"service", 0, true, rbl_set_string, offsetof(settings, service)},
+    {"tag", 0, true, set_tag, 0},
+    {"engine", 0, true, set_engine, 0},
 };
 
 static rbl_status validate(settings *state, char **operands, rbl_error *error) {

@@ -5,7 +5,7 @@
 #include "cli/remote/pid_options.h"
 #include "cli/session_directory.h"
 #include "elf/demangle.h"
-#include "remote/layout_from_dwarf.h"
+#include "elf/libdw.h"
 #include "remote/permissions.h"
 #include "remote/process_open.h"
 #include "remote/ptrace/thread_pause.h"
@@ -108,7 +108,7 @@ static void check_host(diagnosis *state, const char *program) {
     rbl_error error;
     check_permissions(state);
     check_kernel(state);
-    if (rbl_dwarf_available(&error) == RBL_OK) {
+    if (rbl_libdw_load(&(rbl_libdw){0}, &error) == RBL_OK) {
         put(state, FINE, "libdw",
             "--native works, and a Ruby without a layout table can be read by its debug information.");
         check_demangler(state);

@@ -5,6 +5,7 @@
 #include "remote/ruby_process_list.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pwd.h>
 #include <signal.h>
 #include <unistd.h>
@@ -36,7 +37,8 @@ static void put_ruby(rbl_out *out, pid_t pid) {
 
 void rbl_put_rubies(rbl_out *out) {
     rbl_ids pids = {0};
-    rbl_list_rubies(&pids);
+    (void)rbl_proc_list(AT_FDCWD, "/proc", &pids);
+    rbl_keep_rubies(&pids, NULL);
     rbl_out_puts(out, pids.len ? "Ruby processes:\n      pid   parent  user       title\n"
                                : "No Ruby process can be seen from here. A container sees only its own.\n");
     for (size_t i = 0; i < pids.len; i++) put_ruby(out, (pid_t)pids.items[i]);

@@ -71,20 +71,9 @@ static void list_groups(const char *top, rbl_ids *pids) {
 
 void rbl_process_selection_list(void *choice, rbl_ids *pids) {
     const rbl_process_selection *selection = choice;
-    rbl_ids all = {0};
-    rbl_buf title = {0};
-    if (selection->matching) (void)rbl_proc_list(AT_FDCWD, "/proc", &all);
-    if (!selection->matching) list_groups(selection->group, &all);
-    for (size_t i = 0; i < all.len; i++) {
-        int directory = (pid_t)all.items[i] == getpid() ? -1 : rbl_proc_open((pid_t)all.items[i]);
-        if (directory < 0) continue;
-        if (selection->matching) rbl_proc_title(directory, &title);
-        bool wanted = !selection->matching || regexec(&selection->pattern, rbl_buf_text(&title).bytes, 0, NULL, 0) == 0;
-        if (wanted && rbl_seems_ruby(directory)) (void)RBL_VEC_PUSH(pids, all.items[i]);
-        close(directory);
-    }
-    rbl_buf_free(&title);
-    RBL_VEC_FREE(&all);
+    if (selection->matching) (void)rbl_proc_list(AT_FDCWD, "/proc", pids);
+    if (!selection->matching) list_groups(selection->group, pids);
+    rbl_keep_rubies(pids, selection->matching ? &selection->pattern : NULL);
 }
 
 void rbl_process_selection_free(rbl_process_selection *choice) {

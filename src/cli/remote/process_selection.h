@@ -19,7 +19,7 @@ typedef struct {
 rbl_status rbl_choose_cgroup(rbl_process_selection *choice, const char *path, rbl_error *error);
 rbl_status rbl_choose_matching(rbl_process_selection *choice, const char *pattern, rbl_error *error);
 
-/* Appends the pids of the selected Rubies. */
+/* Fills an empty list with the pids of the selected Rubies. */
 void rbl_process_selection_list(void *choice, rbl_ids *pids);
 
 void rbl_process_selection_free(rbl_process_selection *choice);

@@ -11,28 +11,10 @@ typedef struct {
     bool json;
 } settings;
 
-static rbl_status set_core(void *context, const char *value, rbl_error *error) {
-    (void)error;
-    ((settings *)context)->core = value;
-    return RBL_OK;
-}
-
-static rbl_status set_root(void *context, const char *value, rbl_error *error) {
-    (void)error;
-    ((settings *)context)->root = value;
-    return RBL_OK;
-}
-
-static rbl_status set_json(void *context, const char *value, rbl_error *error) {
-    (void)value, (void)error;
-    ((settings *)context)->json = true;
-    return RBL_OK;
-}
-
 static const rbl_option OPTIONS[] = {
-    {"core", 0, true, set_core, 0},
-    {"root", 0, true, set_root, 0},
-    {"json", 0, false, set_json, 0},
+    {"core", 0, true, rbl_set_string, offsetof(settings, core)},
+    {"root", 0, true, rbl_set_string, offsetof(settings, root)},
+    {"json", 0, false, rbl_set_flag, offsetof(settings, json)},
 };
 
 static rbl_status print(const settings *state, const rbl_profile *profile, rbl_error *error) {
@@ -41,9 +23,7 @@ static rbl_status print(const settings *state, const rbl_profile *profile, rbl_e
     if (status != RBL_OK) return status;
     rbl_say_warnings(profile);
     if (state->json) rbl_stacks_json(profile, out);
-    if (state->json || rbl_stacks_text(profile, rbl_wants_colour(), out)) return rbl_out_close(out, error);
-    rbl_out_abandon(out);
-    return rbl_fail_memory(error);
+    return rbl_out_finish(out, state->json || rbl_stacks_text(profile, rbl_wants_colour(), out), error);
 }
 
 static int snapshot(const settings *state) {

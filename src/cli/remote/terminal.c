@@ -81,11 +81,9 @@ void rbl_terminal_draw(rbl_text lines) {
     rbl_buf_puts(&frame, HOME);
     size_t rows = rbl_terminal_rows();
     for (size_t row = 0; lines.len > 0 && row < rows; row++) {
-        const char *end = memchr(lines.bytes, '\n', lines.len);
-        size_t len = end ? (size_t)(end - lines.bytes) : lines.len;
+        rbl_text line = rbl_text_split(&lines, '\n');
         rbl_buf_puts(&frame, row ? "\n" CLEAR_LINE : CLEAR_LINE);
-        rbl_buf_put(&frame, lines.bytes, len);
-        lines = (rbl_text){lines.bytes + len + (end != NULL), lines.len - len - (end != NULL)};
+        rbl_buf_put(&frame, line.bytes, line.len);
     }
     rbl_buf_puts(&frame, CLEAR_REST);
     (void)rbl_file_write(STDOUT_FILENO, frame.items, frame.len);

@@ -37,16 +37,10 @@ static rbl_status set_sort(void *context, const char *value, rbl_error *error) {
     return rbl_fail(error, RBL_USAGE, "--sort cannot be '%s'. Use self, total or name.", value);
 }
 
-static rbl_status set_thread(void *context, const char *value, rbl_error *error) {
-    (void)error;
-    ((top *)context)->view.wanted = value;
-    return RBL_OK;
-}
-
 static const rbl_option OPTIONS[] = {
     {"refresh", 0, true, set_refresh, 0},
     {"sort", 0, true, set_sort, 0},
-    {"thread", 0, true, set_thread, 0},
+    {"thread", 0, true, rbl_set_string, offsetof(top, view.wanted)},
 };
 
 static void forget(top *state) {

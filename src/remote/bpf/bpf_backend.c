@@ -39,8 +39,7 @@ typedef struct {
     int64_t last_change;             /* the time of the last GC or change of threads */
     bool scanning, had_events;
     uint64_t markings, dropped, skipped;
-    uint64_t unidentified; /* system calls of threads that neither the kernel nor the thread table knew */
-    int64_t cost;
+    uint64_t unidentified;  /* system calls of threads that neither the kernel nor the thread table knew */
     int64_t checked_at;     /* when the mappings were read whose build ids the kernel has */
     int64_t clock, foreign; /* in cpu mode: the process's CPU time, and the part used by unrecorded threads */
 } bpf_process;
@@ -310,7 +309,7 @@ static void on_event(rbl_process_sampler *sampler, const rbl_batch *batch, const
     if ((int64_t)event->time < process->start) return;
     rbl_range ranges[RBL_BPF_RANGES];
     rbl_batch_ranges(batch, batched, ranges);
-    process->cost += event->cost;
+    sampler->kernel_cost += event->cost;
     process->had_events = true;
     sampler->tick = rbl_max(sampler->tick, (int64_t)event->time);
     note_drops(sampler, event->dropped, (int64_t)event->time);
@@ -369,7 +368,7 @@ static int64_t end_poll(rbl_process_sampler *sampler, int64_t now, bool crowded)
 }
 
 /* A sleeping thread's time is emitted only up to an interval ago, since it may have woken and sent no event yet. */
-static int64_t flush_process(rbl_process_sampler *sampler, rbl_flush how, bool recount, int64_t *cost) {
+static int64_t flush_process(rbl_process_sampler *sampler, rbl_flush how, bool recount) {
     sampler->needs_recount |= recount;
     int64_t until = sampler->tick;
     RBL_EACH_THREAD(sampler, thread) {
@@ -381,8 +380,6 @@ static int64_t flush_process(rbl_process_sampler *sampler, rbl_flush how, bool r
             rbl_sched_extend_sleep(&sampler->builder, thread, until - options_of(sampler)->interval);
         }
     }
-    *cost += state_of(sampler)->cost;
-    state_of(sampler)->cost = 0;
     /* A thread's events lag by up to an interval, so the next recorder must begin early enough to take that time. */
     int64_t earliest = until - 2 * options_of(sampler)->interval;
     RBL_EACH_THREAD(sampler, thread) {

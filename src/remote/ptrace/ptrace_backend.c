@@ -236,9 +236,7 @@ static void start(rbl_process_sampler *sampler) {
     recount(sampler, sampler->tick);
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter)
-static int64_t flush(rbl_process_sampler *sampler, rbl_flush how, bool counting, int64_t *cost) {
-    (void)cost;
+static int64_t flush(rbl_process_sampler *sampler, rbl_flush how, bool counting) {
     if (!sampler->gone) drain(sampler->context->options.backend, 0, 0);
     if (counting && rbl_target_is_there(sampler->target)) recount(sampler, sampler->tick);
     RBL_EACH_THREAD(sampler, thread) {
