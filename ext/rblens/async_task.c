@@ -14,18 +14,19 @@
 
 enum { STACK_SIZE = 1 << 20 };
 
-/* A bell wakes only one waiter, and its portable form cannot be rung by a signal handler. */
+/* rbl_wakeup wakes only one waiter, and without futexes a signal handler cannot wake one, so waits are short. */
 #define LONGEST_WAIT (20 * RBL_MS)
 #define BRIEF_WAIT (5 * RBL_MS)
 
 typedef struct {
     const rbl_async_ops *ops;
     void *data;
-    /* The native thread and the Ruby object each hold one of both. `data` may be large, so it does not wait for GC. */
+    /* The native thread and the Ruby object each hold one reference of each kind. `data` may be large, so it is counted
+     * apart, and freed without waiting for GC. */
     atomic_int references, data_references;
     bool closed; /* the Ruby object has given up `data` */
     atomic_bool done;
-    pid_t pid; /* 0 until it starts */
+    pid_t pid; /* 0 until the work starts */
     rbl_wakeup wakeup;
     rbl_cancel cancel;
     rbl_status status;
@@ -45,7 +46,8 @@ static void release(async *task) {
 static void free_object(void *address) {
     async *task = address;
     if (!task->closed) release_data(task);
-    /* A thread that is done lets go in a moment, and at exit nothing else would free this. */
+    /* A finished thread drops its reference very soon. Wait for that, since at exit nothing else would free the
+     * task. */
     while (task->done && task->pid == getpid() && task->references > 1) sched_yield();
     release(task);
 }
@@ -151,7 +153,8 @@ static VALUE join(VALUE self, VALUE seconds) {
     return over ? Qtrue : Qfalse;
 }
 
-/* For work that takes microseconds. It keeps the GVL, since beside busy threads that takes 100 ms each to get back. */
+/* For work that takes microseconds. Waits with the GVL held, since beside busy threads getting the GVL back takes 100
+ * ms for each of them. */
 static VALUE join_briefly(VALUE self) {
     async *task = started(unwrap(self));
     int64_t deadline = rbl_now() + BRIEF_WAIT;

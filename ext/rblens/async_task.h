@@ -14,7 +14,8 @@ typedef struct {
     void (*release)(void *data);
 } rbl_async_ops;
 
-/* Takes over `data`, also when it raises. The work starts at the first wait, so no interrupt can come between them. */
+/* Takes ownership of `data`, also when it raises. The work starts at the first wait, so no interrupt can come between
+ * the start and the wait. */
 VALUE rbl_async_new(const rbl_async_ops *ops, void *data);
 
 void rbl_define_async(VALUE native);

@@ -1,4 +1,4 @@
-/* What the files of the binding share. All of it runs with the GVL. */
+/* The declarations that the extension's C files share. All of these run with the GVL. */
 #ifndef RBL_EXT_BINDING_H
 #define RBL_EXT_BINDING_H
 
@@ -51,11 +51,12 @@ void rbl_define_upload_queue(VALUE native);
 void rbl_define_samples(VALUE native);
 void rbl_define_process_hooks(VALUE native);
 
-/* From now on the sampler is told when a Ractor begins or ends; or before the program traps a signal. */
+/* Wrap the Ractor methods, and `trap`, so that the sampler is notified when a Ractor begins or ends, and before the
+ * program traps a signal. */
 void rbl_watch_ractors(void);
 void rbl_watch_traps(void);
 
-/* Tells a sampler that has just begun of the labels that the threads have already. */
+/* Passes the labels that threads already have to a sampler that has just started. */
 void rbl_labels_replay(void);
 
 #endif

@@ -14,8 +14,7 @@ static void *wait_a_while(void *io) {
     return NULL;
 }
 
-/* Giving up the GVL can cost the caller a whole time slice of each busy thread, so a quick disk is waited for with it.
- */
+/* Releasing the GVL can cost a time slice of each busy thread, so the first, brief wait keeps it. */
 bool rbl_await_io(rbl_io *io, int64_t timeout) {
     int64_t started = rbl_now();
     if (wait_until(io, started + RBL_IO_BRIEF_WAIT)) return true;

@@ -1,11 +1,10 @@
-/* Waits for the recordings' I/O threads: for a moment with the GVL, and then without it, taking Ruby's interrupts. So
- * these may raise. Each says whether the work is done. */
+/* Waits for the recordings' I/O threads: briefly with the GVL, and then without it. Ruby's interrupts may raise. */
 #ifndef RBL_EXT_IO_WAIT_H
 #define RBL_EXT_IO_WAIT_H
 
 #include "inproc/io_thread.h"
 
-/* For `io`, or with NULL for all. */
+/* Waits for `io`, or with NULL for every recording. Returns whether the work finished within `timeout`. */
 bool rbl_await_io(rbl_io *io, int64_t timeout);
 
 #endif

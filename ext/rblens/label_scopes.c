@@ -11,10 +11,10 @@
 #include <ruby/ractor.h>
 #endif
 
-/* What is past these is left out or cut: a label must never fail the program. */
+/* Labels and text past these limits are dropped or truncated: a label must never fail the program. */
 enum { MAX_LABELS = 64, MAX_TEXT = 1024 };
 
-/* This bounds recursion. The end of a scope goes unnoticed by those that are more than this many levels within it. */
+/* Bounds the recursion of labels_for. A scope nested deeper than this inside another misses that one's end. */
 enum { MAX_NESTING = 128 };
 
 typedef struct {
@@ -122,7 +122,7 @@ static VALUE scope_of(VALUE thread) {
     return still_open(rb_thread_local_aref(thread, labels.local));
 }
 
-/* With `always`, also if the sampler should have them already. */
+/* Passes a thread's labels to the sampler if they have changed, or with `always` in any case. */
 static void publish(VALUE thread, bool always) {
     if (!rbl_sampler_is_active() || OBJ_FROZEN(thread)) return;
     VALUE set = labels_for(thread, scope_of(thread), MAX_NESTING);
@@ -150,7 +150,7 @@ static VALUE inherited_scope(VALUE thread) {
     return still_open(unstarted ? resumer : inherited);
 }
 
-/* This runs without a profile too: one that starts on another thread can read only the fiber-local variable. */
+/* Runs even when nothing is profiled: a profile started on another thread can read only the fiber-local variable. */
 static void on_switch(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE class) {
     (void)data, (void)self, (void)method, (void)class;
     VALUE thread = rb_thread_current();
@@ -159,7 +159,7 @@ static void on_switch(rb_event_flag_t event, VALUE data, VALUE self, ID method, 
     publish(thread, event == RUBY_EVENT_THREAD_BEGIN);
 }
 
-/* Each Ractor has hooks of its own. Returns whether this one's was there already. */
+/* Event hooks are per Ractor. Returns whether the current Ractor already has ours, and notes that it now does. */
 static bool test_and_set_watching(void) {
 #ifdef HAVE_RB_EXT_RACTOR_SAFE
     bool before = RTEST(rb_ractor_local_storage_value(labels.watching));
@@ -268,7 +268,7 @@ static VALUE close_scope(VALUE closing) {
     VALUE thread = rb_thread_current();
     enter(thread, scope_of(thread));
     publish(thread, false);
-    /* A second time if an interrupt comes as the threads are listed. */
+    /* Runs again as the ensure clause, in case an interrupt comes while the threads are being listed. */
     return scope->shared ? rb_ensure(update_other_threads, closing, update_other_threads, closing) : Qnil;
 }
 
@@ -295,7 +295,7 @@ static VALUE span(VALUE self, VALUE name) {
     return rb_ensure(rbl_call_block, Qnil, close_span, (VALUE)&state);
 }
 
-/* A span that is over. Its times are seconds on the monotonic clock. */
+/* Records a span that has already ended. Its times are seconds on the monotonic clock. */
 static VALUE mark(VALUE self, VALUE name, VALUE start, VALUE end) {
     double from = NUM2DBL(start);
     double to = NUM2DBL(end);

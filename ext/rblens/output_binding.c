@@ -17,9 +17,9 @@ typedef struct {
     const rbl_format *format; /* in place of a report */
     ID report;
     bool all_threads;
-    char *directory;  /* of the archive that `path` is in */
-    int64_t max_size; /* to prune that to, or 0 */
-    int64_t room;     /* what may be added after that */
+    char *directory;  /* of the store that `path` is in */
+    int64_t max_size; /* to prune the store to, or 0 */
+    int64_t room;     /* bytes that may be added before the next pruning */
 } output;
 
 static ID id_json, id_brief;
@@ -89,7 +89,7 @@ static const rbl_async_ops CONVERTING = {convert, result_of, free_output};
 static const rbl_async_ops STORING = {add_to_store, room_of, free_output};
 static const rbl_async_ops CHECKING = {check_path, NULL, free_output};
 
-/* The last three are Strings to copy, or nil. */
+/* `recording`, `path` and `directory` are Strings to copy, or nil. */
 static VALUE start(const rbl_async_ops *ops, output fields, VALUE recording, VALUE path, VALUE directory) {
     const char *path_text = NIL_P(path) ? NULL : StringValueCStr(path);
     const char *directory_text = NIL_P(directory) ? NULL : StringValueCStr(directory);
@@ -128,8 +128,8 @@ static VALUE save(VALUE self, VALUE recording, VALUE path) {
     return start(&CONVERTING, (output){0}, recording, path, Qnil);
 }
 
-/* Makes `directory`, saves to `path` in it, and then prunes it to `max_size` unless that is nil. After pruning its
- * value is the bytes that may be added before the next. */
+/* Makes `directory`, saves to `path` in it, and prunes it to `max_size` unless that is nil. After a pruning, the
+ * Async's value is the number of bytes that may be added before the next pruning. */
 static VALUE store(VALUE self, VALUE recording, VALUE path, VALUE directory, VALUE max_size) {
     (void)self;
     return start(&STORING, (output){.max_size = NIL_P(max_size) ? 0 : NUM2LL(max_size)}, recording, path, directory);
@@ -140,7 +140,7 @@ static VALUE check_output(VALUE self, VALUE path) {
     return start(&CHECKING, (output){0}, Qnil, path, Qnil);
 }
 
-/* See profile/rename.h. It returns the new bytes at once. */
+/* See format/route_rename.h. Returns the new bytes, not an Async. */
 static VALUE rename_request(VALUE self, VALUE recording, VALUE from, VALUE to, VALUE labels) {
     (void)self;
     Check_Type(recording, T_STRING);

@@ -1,5 +1,5 @@
-/* Steps in at the calls that end a process without its exit handlers, so that its profiles are written first, and at a
- * fork. */
+/* Wraps exit!, exec and daemon, which skip the exit handlers, so that profiles are written first; and fork, so that the
+ * child resumes sampling. */
 #include "binding.h"
 
 #include "inproc/fork_handlers.h"
@@ -30,7 +30,7 @@ static VALUE end_process(VALUE original, int argc, const VALUE *argv, VALUE self
     return call.result;
 }
 
-/* A daemon's parent ends at once, so the child would tell of itself too late. */
+/* A daemon's parent exits at once, so the child marker is created before the fork; the child would be too late. */
 static VALUE become_daemon(VALUE original, int argc, const VALUE *argv, VALUE self) {
     rbl_fork_leave_marker(child_marker);
     return end_process(original, argc, argv, self);
@@ -42,7 +42,7 @@ static VALUE run_child(RB_BLOCK_CALL_FUNC_ARGLIST(first, block)) {
     return rb_proc_call_with_block(block, argc, argv, Qnil);
 }
 
-/* A child could spend its life in one C call, and never reach a safe point. */
+/* Resumes sampling in the child at once: it could spend its life in one C call, and never reach a safe point. */
 static VALUE fork_process(VALUE original, int argc, const VALUE *argv, VALUE self) {
     if (rb_block_given_p()) {
         VALUE method = rb_funcall(original, rb_intern("bind"), 1, self);
@@ -92,7 +92,7 @@ static VALUE watch_exits(VALUE self, VALUE marker) {
     return self;
 }
 
-/* From now on those calls first call `wait` on `object`. */
+/* From now on exit!, exec and daemon first call `wait` on `object`. */
 static VALUE wait_before_exits(VALUE self, VALUE object) {
     if (!waiter) rb_gc_register_mark_object(waiter = object);
     wrap_once();

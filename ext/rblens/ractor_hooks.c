@@ -1,4 +1,4 @@
-/* Tells the memory modes when Ractors begin and end, since their hooks must be off meanwhile. */
+/* Notifies the allocation sampler when Ractors begin and end, since its hooks must be off while a Ractor runs. */
 #include "binding.h"
 
 #include "inproc/alloc_sampler.h"
@@ -39,7 +39,7 @@ static void await_end(void) {
     while (rbl_allocations_other_ractors() == 1 && rbl_now() < deadline) sched_yield();
 }
 
-/* So the objects that follow the last Ractor's result are sampled from the first. */
+/* Waits for the last Ractor to end, so that sampling is back on for the first object made after its result. */
 static VALUE get_result(VALUE original, int argc, const VALUE *argv, VALUE self) {
     VALUE result = rbl_call_original(original, argc, argv, self);
     if (!rbl_allocations_await_ractor() || !is_in_main_ractor()) return result;

@@ -34,7 +34,7 @@ static VALUE call_forked(VALUE rblens) {
     return rb_funcall(rblens, rb_intern("forked"), 0);
 }
 
-/* This may run in the midst of the program, which must not get an exception of ours. */
+/* Called in a forked child, at any point of the program, so an exception of ours must not escape. */
 static void on_restart(void) {
     rbl_labels_replay();
     VALUE before = rb_errinfo();

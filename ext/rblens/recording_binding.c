@@ -10,7 +10,7 @@
 /* The sampler points into these objects, so they must not be collected. */
 static VALUE open_recordings;
 
-/* One that is still open as Ruby exits is finished by the sampler, perhaps after this. */
+/* A recording that is still open when Ruby exits is not freed, since the sampler may finish it later. */
 static void free_recording(void *data) {
     rbl_recording *recording = data;
     if (recording->open) return;
@@ -141,7 +141,7 @@ static VALUE around(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
     return rb_ensure(rbl_call_block, Qnil, stop, self);
 }
 
-/* False in a forked child, which has at most a share in its parent's file. */
+/* Whether this process owns the recording. False in a forked child, which at most appends to its parent's file. */
 static VALUE is_own(VALUE self) {
     const rbl_recording *recording = unwrap(self);
     return recording->io && !recording->followed && !recording->failed ? Qtrue : Qfalse;
@@ -155,8 +155,8 @@ static bool has_ended(const rbl_recording *recording) {
     return recording->io && !recording->open && !recording->failed;
 }
 
-/* After `stop`, waits for the disk. With `keep` the recording is also read back, and the wait has no limit. A `brief`
- * one is for a caller that is being interrupted. */
+/* After `stop`, waits for the disk. With `keep` the recording is also read back, and the wait has no limit. `brief`
+ * shortens the wait, for a caller that is being interrupted. */
 static VALUE wait_for_disk(VALUE self, VALUE keep, VALUE brief) {
     rbl_recording *recording = unwrap(self);
     if (!has_ended(recording)) return self;
@@ -169,7 +169,7 @@ static VALUE wait_for_disk(VALUE self, VALUE keep, VALUE brief) {
     return self;
 }
 
-/* After that: why some of the recording is not in its file, or nil. */
+/* After `wait`: why some of the recording is not in its file, or nil. */
 static VALUE problem(VALUE self) {
     const rbl_recording *recording = unwrap(self);
     rbl_error error;
@@ -180,7 +180,7 @@ static VALUE problem(VALUE self) {
     return rbl_io_status(recording->io, &error) == RBL_OK ? Qnil : rb_utf8_str_new_cstr(error.message);
 }
 
-/* Lets go of the file. Returns the recording's bytes, if they were read back. */
+/* Closes the file. Returns the recording's bytes, if they were read back. */
 static VALUE release(VALUE self) {
     rbl_recording *recording = unwrap(self);
     if (recording->open || !recording->io) return Qnil;

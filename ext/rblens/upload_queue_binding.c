@@ -1,4 +1,4 @@
-/* RbLens::Native::UploadQueue: see push/courier.h. What reads or writes the disk returns an Async. */
+/* RbLens::Native::UploadQueue: see push/upload_queue.h. The methods that use the disk return an Async. */
 #include "async_task.h"
 
 #include "base/clock.h"
@@ -27,7 +27,7 @@ typedef struct {
     rbl_error warning;
 } upload_queue_call;
 
-/* A fork may have caught it in the middle of anything. */
+/* A forked child leaks the queue, since the fork may have copied it in an inconsistent state. */
 static void release_queue(void *data) {
     shared_queue *shared = data;
     if (shared->pid != getpid() || --shared->references > 0) return;
@@ -110,13 +110,13 @@ static VALUE wait_of(void *data) {
     return with_warning(call, DBL2NUM(rbl_seconds(call->wait)));
 }
 
-/* Its value is a URL and a body, or nil; and a complaint, or nil. */
+/* The Async's value is a pair: a URL and a body, or nil; and a warning, or nil. */
 static VALUE next(VALUE self) {
     static const rbl_async_ops OPS = {take_payload, payload_of, free_call};
     return start(self, &OPS, &(upload_queue_call){0});
 }
 
-/* Its value is how long to wait; and a complaint, or nil. Times are seconds. */
+/* The Async's value is a pair: how long to wait; and a warning, or nil. Times are seconds. */
 static VALUE on_response(VALUE self, VALUE status, VALUE retry_after, VALUE why) {
     static const rbl_async_ops OPS = {take_response, wait_of, free_call};
     upload_queue_call call = {.status = NUM2INT(status)};

@@ -4,7 +4,7 @@ module RbLens
   # Lets ActiveJob take `set(profile: true)`, with any adapter.
   module ActiveJobHook
     KEY = "rblens_profile" # in a job's data
-    WATCHED = :__rblens_job # the id that a queue's own middleware is watching, in this fiber
+    WATCHED = :__rblens_job # fiber-local: the id of the job that a queue's own middleware is profiling
 
     def self.install
       ::ActiveSupport.on_load(:active_job) do

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module RbLens
-  # Takes a finished profile to the directory and the callback. The threads that do so last only as long as that.
+  # Saves a finished profile to the store and passes it to the callback, on threads that end when that is done.
   module AsyncSaver
     MAX_PENDING = 16 # of writes, and of threads
     EXIT_TIMEOUT = 5 # seconds
@@ -33,7 +33,7 @@ module RbLens
         end
       end
 
-      # A thread inherits what interrupts its maker was putting off, and must not take the program down with it.
+      # A thread inherits its creator's interrupt mask, so that is reset. Its exceptions must not reach the program.
       def in_background(about, &work)
         @threads.select!(&:alive?)
         return Session.complain(dropped(about, "on_profile")) if @threads.size >= MAX_PENDING

@@ -27,7 +27,7 @@ module RbLens
 
       private
 
-      # A link appears whole or not at all, so of two Rubies that start together one wins and the other reads it.
+      # Creating a symlink is atomic, so of two Rubies that start together one wins and the other reads the link.
       # It also needs no room on the disk.
       def claim(directory)
         File.symlink("#{Process.pid} #{Process.clock_gettime(Process::CLOCK_MONOTONIC)}", File.join(directory, "owner"))
@@ -40,7 +40,7 @@ module RbLens
         File.write(File.join(directory, name), text)
       end
 
-      # Only the first Ruby may fail for our sake, and only before its program has begun.
+      # Only the first Ruby may exit because rblens failed, and only before its program has begun.
       def profile(directory, first, began)
         load_rblens
         Launch.for_record(directory, first: first, began: began)
@@ -56,7 +56,7 @@ module RbLens
         ENV.key?("RBLENS_FALLBACK") && RUBY_ENGINE == "ruby"
       end
 
-      # A short program would otherwise be over before `rblens record` had come.
+      # Waits for `rblens record` to attach, since a short program would otherwise end first.
       def await_attach(directory)
         File.symlink("outside", File.join(directory, "outside"))
         ATTACH_TIMEOUT.times { File.symlink?(File.join(directory, "attached")) ? break : sleep(0.001) }

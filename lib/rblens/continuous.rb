@@ -3,7 +3,7 @@
 require_relative "store"
 
 module RbLens
-  # A profile without an end, which the sampler's own thread cuts into the pieces of an archive.
+  # A profile without an end, which the sampler's own thread rotates into the segments of a store.
   class Continuous
     SAMPLING = %i[mode interval native scheduler max_overhead].freeze
     NAMES = (%i[dir max_size rotate_every push service tags] + SAMPLING).freeze
@@ -28,7 +28,7 @@ module RbLens
       @session.open?
     end
 
-    # Ends the last piece, and gives the pusher a moment for it.
+    # Ends the last segment, and waits briefly for the pusher to upload it.
     def stop
       return if @stopped
 

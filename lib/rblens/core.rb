@@ -85,7 +85,7 @@ module RbLens
       nil
     end
 
-    # Profiles this process and its forks until it ends, or until the result's `stop`. See docs/fleet.md.
+    # Profiles this process and its forks until it ends, or until the result's `stop`. See docs/continuous.md.
     def continuous(**options)
       check_ractor
       raise UsageError, "continuous profiling is on already. Stop it first, or call this once." if @continuous&.running?

@@ -14,7 +14,7 @@ module RbLens
 
       private
 
-      # `rblens record` takes the link away when it has caught up. If it is gone, the door does not open.
+      # Wakes `rblens record` through its FIFO, and waits until it removes the link. If it has exited, the open fails.
       def wait_for_sampler(directory)
         link = File.join(directory, "knock-#{Process.pid}")
         File.open(File.join(directory, "door"), File::WRONLY | File::NONBLOCK) do |door|

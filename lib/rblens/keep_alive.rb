@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 module RbLens
-  # Keeps the sampler running between profiles that are mostly thrown away, since to switch it on costs more than all
-  # else that they do. It is a profile of no thread, which runs out a minute after the last of them.
+  # Keeps the sampler running between profiles that are mostly discarded, since starting it costs more than the rest
+  # of such a profile. It does so with a profile of no thread, which ends up to a minute after the last of them.
   module KeepAlive
     LIFE = 60 # seconds
 

@@ -41,7 +41,7 @@ module RbLens
         at_exit { conclude(session, out, owner, quiet) } if session
       end
 
-      # Only the first Ruby may fail for our sake, and only before its program has begun.
+      # Only the first Ruby may exit because rblens failed, and only before its program has begun.
       def refuse(error)
         Session.complain(error.message.sub(/\A\w+/) { |option| VARIABLES.fetch(option.to_sym, option) })
         exit(error.is_a?(UsageError) ? 2 : 1) if @claimed

@@ -49,7 +49,7 @@ module RbLens
 
       private
 
-      # A cache's keys often hold a user's data.
+      # A span's name. Cache keys are left out, since they often hold a user's data.
       def describe(event, payload)
         case event
         when /\Asql/ then "#{payload[:cached] ? "sql, cached" : "sql"}: #{statement(payload)}"

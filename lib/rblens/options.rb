@@ -70,7 +70,7 @@ module RbLens
       read_output(given)
     end
 
-    # The same, for this thread alone.
+    # A copy of these options that profiles only `thread`.
     def for_thread(thread)
       dup.tap { |copy| copy.read_threads(threads: [thread]) }
     end

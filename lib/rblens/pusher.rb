@@ -5,11 +5,11 @@ require "net/http"
 require "time"
 
 module RbLens
-  # Sends an archive's pieces, on a thread that holds the GVL only for Net::HTTP's own work.
+  # Uploads a store's segments, on a thread that holds the GVL only for Net::HTTP's own work.
   class Pusher
-    IDLE = 1 # seconds between looks at the archive
+    IDLE = 1 # seconds between polls of the store
     LAST_TIMEOUT = 2 # for what is left at the end, unless the receiver is failing
-    FAILING = 2 # failures in a row; one may be the fault of its piece
+    FAILING = 2 # failures in a row; a single one may be caused by its segment
     CUT_OFF = [0, 0, "it was cut off"].freeze
     CUT_OFF_TIMEOUT = 0.2 # for the disk, as the thread is killed
 
@@ -17,13 +17,13 @@ module RbLens
       @directory = directory
       @receiver = receiver
       @thread = nil
-      Native::UploadQueue.new(directory, receiver) # it checks them
+      Native::UploadQueue.new(directory, receiver) # raises if the receiver's URL or credentials are wrong
       URI(receiver)
     rescue URI::InvalidURIError
       raise UsageError, "push is not a URL. Give one such as http://pyroscope:4040."
     end
 
-    # Also in a forked child, which has lost the thread.
+    # Starts the thread. It is called again in a forked child, which has lost the thread.
     def start
       return if @thread&.alive?
 
@@ -56,7 +56,7 @@ module RbLens
       end
     end
 
-    # Returns how long to wait, or nil if there was nothing to send. A payload that is cut off goes back to the archive.
+    # Returns how long to wait, or nil if there was nothing to send. An interrupted payload is queued again.
     def send_next(queue)
       payload = value_of(queue.next)
       wait = payload && value_of(queue.on_response(*post(*payload)))

@@ -47,7 +47,7 @@ module RbLens
       profiler.rename(route, labels: same)
     end
 
-    # The callback is asked only about a request that wants a profile.
+    # The value of ?rblens=, if authorized. `authorize` is called only for a request that has that parameter.
     def requested_mode(env, settings)
       query = env["QUERY_STRING"]
       requested = query&.include?("rblens=") && query.b[PARAMETER, 1]

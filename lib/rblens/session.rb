@@ -6,7 +6,7 @@ module RbLens
     NANOSECONDS = 1_000_000_000
     SAVE_GRACE = 0.3 # seconds for which an interrupt waits for a save
 
-    # Tells of a failure that must not become the program's. $stderr may be the program's own object.
+    # Reports a failure without raising in the program. $stderr is avoided, as it may be the program's own object.
     def self.complain(message)
       STDERR.write("rblens: #{message}\n") # rubocop:disable Style/GlobalStdStream
     rescue IOError, SystemCallError

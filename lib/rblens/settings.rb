@@ -8,7 +8,7 @@ module RbLens
     SAMPLING = %i[mode interval every native scheduler max_overhead].freeze
     NAMES = (%i[authorize one_in keep_if_slower_than dir max_size on_profile sql_values] + SAMPLING).freeze
 
-    # Some settings of one part's own, over whatever RbLens.configure has last been given.
+    # The settings given to one middleware or page, merged over those that RbLens.configure was last given.
     class Overlay
       def initialize(own)
         @own = own[:dir] ? own.merge(dir: Options.path(:dir, own[:dir])) : own
@@ -56,12 +56,12 @@ module RbLens
       Options.new(**sampling, **changes.compact)
     end
 
-    # Whether this is the one in so many. Forks would share a generator's state, and Kernel#rand's is the program's.
+    # True once in `one_in` calls, at random. Forks would share a generator's state, and Kernel#rand's is the program's.
     def pick?
       @one_in ? (Random.urandom(8).unpack1("Q") % @one_in).zero? : false
     end
 
-    # Nobody is, unless the callback says so.
+    # A request is authorized only if the `authorize` callback returns a true value.
     def authorized?(env)
       @authorize&.call(env) ? true : false
     rescue StandardError => e

@@ -3,11 +3,11 @@
 require_relative "../rblens"
 require_relative "stackprof/profiler"
 
-# stackprof's API, served by rblens. docs/peers.md lists the differences.
+# stackprof's API, served by rblens. docs/migrating.md lists the differences.
 module StackProf
   VERSION = "0.2.28" unless const_defined?(:VERSION, false)
 
-  # If the real one is loaded already, these stand in front of it.
+  # Prepended, so that these methods win if the real gem is loaded already.
   module RbLensCalls
     PROFILER = RbLens::StackProfProfiler.new
 

@@ -11,7 +11,7 @@ module RbLens
 
     @caps = {}
 
-    # A directory has one cap, so whoever gives none follows the last that was given for it.
+    # A directory has one cap. Without `given`, the last cap that was given for the directory applies.
     def self.cap(directory, given)
       given ? @caps[directory] = given : @caps.fetch(directory, Native::STORE_SIZE)
     end
@@ -23,7 +23,7 @@ module RbLens
       @directory = directory
       @max_size = max_size && Store.cap(directory, max_size)
       @unchecked = 0 # bytes added since the last pruning
-      @room = 0 # what may be added between two
+      @room = 0 # bytes that may be added between two prunings
     end
 
     # Of a job's or a route's name only letters and digits are left, so none can lead out of the directory.

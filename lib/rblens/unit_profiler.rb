@@ -21,13 +21,13 @@ module RbLens
       @reason = @asked = @profile = @about = @file = @write = @first_name = nil
     end
 
-    # Has it profiled in any case. `requested` may name a mode.
+    # Profiles the work whatever the settings say. `requested` may name a mode.
     def ask(requested, interval: nil)
       @asked = { mode: Options.mode_named(requested), interval: interval }
       self
     end
 
-    # The work has found a better name. With `labels` it also replaces the old one as a label of the profile's samples.
+    # Gives the profile a better name. With `labels` it also replaces the old one as a label of the profile's samples.
     def rename(name, labels:)
       @first_name = @name
       @name = name
@@ -51,7 +51,7 @@ module RbLens
       :slow if @settings.slow_options
     end
 
-    # A timeout that came now would be taken for a failure of ours, and lost.
+    # Defers interrupts: a Timeout raised here would be rescued as a failure of rblens, and lost.
     def uninterrupted(&block)
       Thread.handle_interrupt(Object => :never) { Session.safely(&block) }
     end
@@ -105,7 +105,7 @@ module RbLens
       Profile.new(Native.rename(profile.export(:rbl), @first_name.to_s, @name.to_s, @rename_labels), nil)
     end
 
-    # Someone is waiting for a profile that was asked for. After an interrupt it is still written.
+    # Waits, so that a requested profile is on disk when the work returns. An interrupt does not stop the write.
     def await_file
       @write.join(nil)
       @file = nil unless @write.succeeded?

@@ -3,9 +3,9 @@
 require_relative "../rblens"
 require_relative "vernier/collector"
 
-# The calls that other gems make to Vernier, served by rblens. docs/peers.md lists the differences.
+# The calls that other gems make to Vernier, served by rblens. docs/migrating.md lists the differences.
 module Vernier
-  # If the real one is loaded already, these stand in front of it.
+  # Prepended, so that these methods win if the real gem is loaded already.
   module RbLensCalls
     def profile(**options, &block)
       RbLens::VernierCollector.new(**options).around(&block)

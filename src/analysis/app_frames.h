@@ -1,14 +1,15 @@
-/* Where in the program each stack is, for reports that point a reader to a line; and a way to find the heaviest. */
+/* Finds each stack's innermost frame in the app's own code, for reports that point to a line; and sums weights by
+ * key. */
 #ifndef RBL_ANALYSIS_APP_FRAMES_H
 #define RBL_ANALYSIS_APP_FRAMES_H
 
 #include "base/hash_map.h"
 #include "profile/code_origin.h"
 
-/* Each is a stack's innermost frame of its sort, or 0. */
+/* A stack's innermost frames of two kinds, each 0 if there is none. */
 typedef struct {
     rbl_frame_id app;    /* in the app's own code */
-    rbl_frame_id method; /* of a Ruby or C method, so neither native nor made up */
+    rbl_frame_id method; /* of a Ruby or C method, not native or synthetic */
 } rbl_app_location;
 
 /* Zeroed at first; its holder frees it with rbl_app_frames_free. */
@@ -17,11 +18,11 @@ typedef struct {
     RBL_VEC(rbl_app_location) stacks; /* by stack */
 } rbl_app_frames;
 
-/* `tables` must not grow while the places are in use. False when memory runs out. */
+/* `tables` must not grow while the result is in use. False when memory runs out. */
 bool rbl_app_frames_find(rbl_app_frames *app_frames, const rbl_tables *tables);
 void rbl_app_frames_free(rbl_app_frames *app_frames);
 
-/* Core methods move between C and Ruby from one version to the next, so those in Ruby do not count either. */
+/* Whether a method is written in Ruby, and not in <internal:>: core methods move between C and Ruby across versions. */
 bool rbl_is_ruby_method(const rbl_tables *tables, rbl_function_id function);
 
 typedef struct {
@@ -38,7 +39,7 @@ typedef struct {
 
 void rbl_weight_map_add(rbl_weight_map *map, uint64_t key, int64_t weight);
 
-/* Returns the heaviest, which is zero if there is none, and empties the ballot. */
+/* Returns the key with the greatest sum, or zeros if there is none, and empties the map. */
 rbl_keyed_weight rbl_weight_map_take_max(rbl_weight_map *map);
 
 #endif

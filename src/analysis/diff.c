@@ -47,8 +47,8 @@ static bool add_side(rbl_diff *diff, rbl_side side, const rbl_profile *profile) 
     return done && !merged->tables.failed;
 }
 
-/* The number of standard errors that each of `tests` shares passes by chance, in either direction, so rarely that all
- * of them together do with FALSE_ALARMS. */
+/* The z-score threshold at which `tests` two-sided tests together have a false alarm rate of FALSE_ALARMS (Bonferroni's
+ * correction), found by bisection. */
 static double deviations_for(size_t tests) {
     double low = 0;
     double high = 10;
@@ -62,7 +62,7 @@ static double deviations_for(size_t tests) {
 static double noise_at(const rbl_diff *diff, double share) {
     if (diff->samples[RBL_BEFORE] <= 0 || diff->samples[RBL_AFTER] <= 0) return 1;
     double spread = 1 / (double)diff->samples[RBL_BEFORE] + 1 / (double)diff->samples[RBL_AFTER];
-    /* The second term allows for counts being whole numbers. */
+    /* The second term is a continuity correction, since counts are whole numbers. */
     return fmin(diff->deviations * sqrt(fmax(share * (1 - share), 0) * spread) + spread / 2, 1);
 }
 

@@ -1,4 +1,4 @@
-/* Compares two profiles by the share that each name has in them. docs/diff.md gives the test of significance. */
+/* Compares two profiles by the share that each name has in them. docs/reports.md gives the test of significance. */
 #ifndef RBL_ANALYSIS_DIFF_H
 #define RBL_ANALYSIS_DIFF_H
 
@@ -36,7 +36,7 @@ rbl_shift rbl_diff_judge(const rbl_diff *diff, int64_t before, int64_t after);
 /* The most that noise could move a share, as a fraction. */
 double rbl_diff_noise(const rbl_diff *diff);
 
-/* The greater significant rise of its two shares, or 0. */
+/* The greater of the significant rises of the self and total shares, or 0. */
 double rbl_change_rise(const rbl_change *change);
 
 #endif

@@ -103,7 +103,7 @@ void rbl_filter_free(rbl_filter *filter) {
     *filter = (rbl_filter){0};
 }
 
-/* What a sample matches. It is kept when it has the first three and not the last. */
+/* The tests that a sample matches. It is kept when it matches STATE, LABELS and FOCUS, and not IGNORE. */
 enum { STATE = 1, LABELS = 2, FOCUS = 4, IGNORE = 8, KEPT = STATE | LABELS | FOCUS };
 
 /* Each test is made once for a table's entry, not once for a sample. */
@@ -266,7 +266,7 @@ static void renumber_sums(const filter_pass *state) {
     }
 }
 
-/* A focus thread with nothing left gives way to the busiest. */
+/* Sums each thread's states again from the remaining samples. A focus thread with none left loses the focus. */
 static void sum_states(rbl_profile *profile, bool by_content) {
     for (uint32_t i = 0; i < profile->threads.len; i++) {
         rbl_thread *thread = &profile->threads.items[i];

@@ -4,26 +4,26 @@
 #include "analysis/gvl_holds.h"
 #include "base/hash_map.h"
 
-/* A holder in one function. */
+/* A thread that held the GVL, and the method that it was in. */
 typedef struct {
     uint32_t thread;
     rbl_function_id function;
     int64_t held; /* in all */
 } holder_method;
 
-/* Culprits are searched in blocks of this many. */
+/* Holder methods are searched in blocks of this many. */
 enum { BLOCK = 64 };
 
 /* One GVL: that of a Ractor in a process. */
 typedef struct {
     rbl_holds holds;                /* once ordered, they do not overlap */
     RBL_VEC(holder_method) methods; /* those of one thread are adjacent */
-    RBL_VEC(int64_t) peaks;         /* the most that any culprit held, in each block */
+    RBL_VEC(int64_t) peaks;         /* the longest total hold in each block of `methods` */
     rbl_ids holders;
     bool wanted;
 } lock;
 
-/* Times by index, which cost only as much to list and to clear as were touched. */
+/* A sparse array of times: listing and clearing it cost only as much as the entries that were touched. */
 typedef struct {
     RBL_VEC(int64_t) times;
     RBL_VEC(bool) seen;
@@ -46,16 +46,16 @@ typedef struct {
     size_t waiter_rows;
     RBL_VEC(lock) locks;
     rbl_ids lock_of;               /* for each thread, hidden ones too */
-    RBL_VEC(int64_t) held;         /* likewise */
+    RBL_VEC(int64_t) held;         /* for each thread, its total time holding */
     rbl_ids blamed;                /* for each stack, its function */
     rbl_ids latest_method;         /* for each function, an index in some lock */
     rbl_ids first_wait, next_wait; /* each thread's counters as a list, by index + 1 */
 
-    /* The waiter at hand. */
+    /* For the current waiter. */
     uint32_t waiter;
     const lock *gvl;
     RBL_VEC(range) ranges;
-    bool charged_all; /* then `by_method` has differences from what each held */
+    bool charged_all; /* then `by_method` has differences from each `held` */
     bool all_counted; /* a holder without a counter held nothing */
     sparse_times by_method, by_holder, counted;
     RBL_VEC(share) best; /* a heap, with the least on top */
@@ -122,7 +122,7 @@ static bool find_methods(blame *state) {
     return done;
 }
 
-/* All of a thread's holds must come together. */
+/* The caller must add all of one thread's holds consecutively. */
 static bool add_hold(blame *state, const rbl_sample *sample) {
     lock *gvl = &state->locks.items[state->lock_of.items[sample->thread]];
     if (!gvl->wanted || sample->length == 0 || !rbl_state_holds_gvl((rbl_state)sample->state)) return true;
@@ -229,8 +229,8 @@ static bool cover_waits(blame *state, const rbl_holds *holds, rbl_samples sample
     return true;
 }
 
-/* Among many busy threads each waits through nearly every hold. Then it is quicker to charge them all, and take back
- * the rest. */
+/* Among many busy threads, each waits through nearly every hold. Then it is quicker to charge every hold, and subtract
+ * those that no wait covers. */
 static void charge_ranges(blame *state) {
     const lock *gvl = state->gvl;
     const rbl_hold *holds = gvl->holds.items;
@@ -253,7 +253,7 @@ static void charge_ranges(blame *state) {
     }
 }
 
-/* What a culprit must pass to be among the most charged. */
+/* The time that a holder method must exceed to enter the heap of the most charged. */
 static int64_t threshold(const blame *state) {
     return state->best.len < state->waiter_rows ? 0 : state->best.items[0].time;
 }
@@ -291,7 +291,8 @@ static void rank_methods(blame *state) {
     }
 }
 
-/* Takes `sampled` out of what is left of the holder's time, and a like part of its counted time. */
+/* Adds a row, and subtracts `sampled` from the holder's remaining time, and a proportional part from its counted
+ * time. */
 static bool add_row(blame *state, uint32_t holder, rbl_function_id function, int64_t sampled) {
     int64_t *left = &state->by_holder.times.items[holder];
     int64_t *counted = &state->counted.times.items[holder];
@@ -314,7 +315,7 @@ static void take_counters(blame *state) {
         times_add(&state->counted, wait->holder, wait->time);
         times_add(&state->by_holder, wait->holder, 0);
     }
-    /* Some of any holder's time may be among that of the others, so then the samples know best. */
+    /* With an RBL_OTHER_HOLDERS counter, every holder's counter may be too low, so the samples are used instead. */
     if (!state->all_counted && state->profile->mode == RBL_MODE_WALL) times_clear(&state->counted);
 }
 

@@ -6,8 +6,8 @@
 
 #include "profile/profile.h"
 
-/* The waiters share this many rows that name a function, and each has at least the smaller number. What is past
- * that goes, for each holder, into one row without a function. */
+/* All waiters together get RBL_GVL_ROWS rows that name a function, and each gets at least RBL_GVL_WAITER_ROWS. The
+ * remaining time goes, for each holder, into one row without a function. */
 enum { RBL_GVL_ROWS = 20000, RBL_GVL_WAITER_ROWS = 32 };
 
 #define RBL_NAME_OTHER "(other methods)"
@@ -24,7 +24,7 @@ typedef RBL_VEC(rbl_gvl_row) rbl_gvl_rows;
  * RBL_EVERY_THREAD. False when memory runs out. */
 bool rbl_gvl_blame(const rbl_profile *profile, uint32_t waiter, rbl_gvl_rows *rows);
 
-/* The labels under which `holder` kept `waiter` waiting longest: in a pool of threads, they tell the job. */
+/* The labels under which `holder` kept `waiter` waiting longest: in a thread pool, they identify the job. */
 rbl_labels_id rbl_gvl_holder_labels(const rbl_profile *profile, const rbl_thread *waiter, const rbl_thread *holder);
 
 #endif

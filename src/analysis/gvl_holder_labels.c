@@ -2,7 +2,7 @@
 
 #include "analysis/app_frames.h"
 
-/* How much of a stretch the thread spent waiting. Its samples are in order. */
+/* How much of `hold` the waiter spent waiting for the GVL. The waiter's samples are in order of time. */
 static int64_t waited_during(rbl_samples waiter, const rbl_sample *hold) {
     size_t at = 0;
     for (size_t end = waiter.len; at < end;) {

@@ -36,7 +36,7 @@ bool rbl_holds_sort(rbl_holds *holds) {
     return true;
 }
 
-/* It gallops, since the next wait is seldom far off. */
+/* An exponential search, since the answer is usually close to `low`. */
 size_t rbl_holds_first_ending_after(const rbl_holds *holds, size_t low, int64_t time) {
     size_t step = 1;
     for (; low + step <= holds->len && holds->items[low + step - 1].end <= time; step *= 2) low += step;

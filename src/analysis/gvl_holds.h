@@ -1,4 +1,4 @@
-/* Stretches of time in which one GVL was held: putting them in order, and searching them. */
+/* Sorts and searches the intervals in which one GVL was held. */
 #ifndef RBL_ANALYSIS_GVL_HOLDS_H
 #define RBL_ANALYSIS_GVL_HOLDS_H
 
@@ -11,7 +11,7 @@ typedef struct {
 
 typedef RBL_VEC(rbl_hold) rbl_holds;
 
-/* By start. False when memory runs out. */
+/* Sorts by start. False when memory runs out. */
 bool rbl_holds_sort(rbl_holds *holds);
 
 /* The first hold, from `low` on, that ends after `time`. The holds must not overlap. */

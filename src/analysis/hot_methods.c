@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* A stack, with all that a climb to the root needs in one place. */
+/* A stack's sums and links, together so that walking to the root touches little memory. */
 typedef struct {
     int64_t self, total, calls, self_bytes, bytes;
     rbl_stack_id parent;

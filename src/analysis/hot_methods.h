@@ -36,7 +36,7 @@ enum {
     RBL_CPU_STATES = 1 << RBL_STATE_RUNNING | 1 << RBL_STATE_NATIVE | 1 << RBL_STATE_GC,
 };
 
-/* `profile` must outlive it. NULL when memory runs out. */
+/* `profile` must outlive the result. NULL when memory runs out. */
 rbl_hot *rbl_hot_new(const rbl_profile *profile, bool with_lines);
 void rbl_hot_free(rbl_hot *hot);
 

@@ -5,7 +5,7 @@
 /* Only this many different gems are looked for between the app and a leaf. */
 enum { MAX_PATH_ORIGINS = 32 };
 
-/* The groups that a stack has passed through since its last frame in the app, as a list. */
+/* A linked list of the origins that a stack has passed through since its last frame in the app. */
 typedef struct {
     uint32_t rest, group;
 } origin_path;

@@ -1,4 +1,4 @@
-/* Weight by whose code it is in: the app, each gem, the standard library, C and the GC. */
+/* Sums weights by the origin of the code: the app, each gem, the standard library, C and the GC. */
 #ifndef RBL_ANALYSIS_ORIGIN_TOTALS_H
 #define RBL_ANALYSIS_ORIGIN_TOTALS_H
 
@@ -8,8 +8,8 @@
 typedef struct {
     rbl_code_origin origin;
     int64_t self; /* of the samples whose leaf is its own */
-    /* Of those in which it has the app's innermost frame or one past that. So a server that calls the app is not
-     * charged with it, but a gem is charged with the C that it calls. */
+    /* Of the samples in which this origin has the app's innermost frame, or a frame nearer the leaf. So a server that
+     * calls the app is not charged with the app's time, but a gem is charged with the C that it calls. */
     int64_t total;
     rbl_frame_id entry; /* the app's line that led to most of `total`; 0 for the app itself, or if there is none */
     int64_t entry_weight;

@@ -22,7 +22,7 @@ typedef struct {
     bool differs; /* from the file that was profiled */
 } rbl_source;
 
-/* False if it cannot be read. */
+/* False if the file cannot be read. */
 bool rbl_source_load(rbl_source *source, const rbl_profile *profile, const rbl_source_map *map, rbl_string_id file);
 
 #endif

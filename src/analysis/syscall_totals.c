@@ -9,7 +9,7 @@ static bool is_programs(const rbl_tables *tables, const rbl_function *function) 
            !rbl_text_starts(rbl_string_at(tables, function->file), "<internal:");
 }
 
-/* A parent's id is the lower, so one pass finds each stack's. */
+/* Finds each stack's innermost frame of the program's Ruby code. A parent's id is lower, so one pass is enough. */
 static bool find_callers(const rbl_tables *tables, rbl_ids *callers) {
     if (!RBL_VEC_EXTEND(callers, (size_t)tables->stacks.last + 1)) return false;
     for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {

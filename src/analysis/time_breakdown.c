@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* Ruby has moved some of these under Thread, and others into Ruby code. */
+/* The methods in which an idle thread waits for another. Some Rubies name these with the prefix "Thread::". */
 static const struct {
     const char *method;
     rbl_time_category category;
@@ -43,7 +43,8 @@ static rbl_time_category wait_in(rbl_text name) {
     return RBL_TIME_CATEGORY_IO;
 }
 
-/* Off the GVL, waiting for a CPU looks like sleep. In a method that mostly computes, that is what it is. */
+/* Without the GVL, waiting for a CPU is recorded as idle. In a method that is mostly on a CPU, count that as CPU
+ * time. */
 static bool reclassify_cpu_waits(rbl_time_breakdown *breakdown) {
     const rbl_profile *profile = breakdown->profile;
     RBL_VEC(int64_t) lead = {0};

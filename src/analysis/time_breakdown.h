@@ -1,5 +1,5 @@
-/* What a thread's time went to, in the terms of the findings: finer than its states, since the stack of an idle thread
- * tells what it waits for. */
+/* Splits a thread's time into the categories that the findings use. They are finer than its states, since the stack of
+ * an idle thread shows what it waits for. */
 #ifndef RBL_ANALYSIS_TIME_BREAKDOWN_H
 #define RBL_ANALYSIS_TIME_BREAKDOWN_H
 
@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     const rbl_profile *profile;
     rbl_app_frames app_frames;
-    RBL_VEC(uint8_t) waits; /* by function: what a thread that is idle in it pursues */
+    RBL_VEC(uint8_t) waits; /* by function: the category of a thread that is idle in it */
     bool failed;
 } rbl_time_breakdown;
 
@@ -42,7 +42,7 @@ typedef struct {
     int64_t weight;
 } rbl_line_weight;
 
-/* The method, and the app's line, at which a thread spent most on the pursuits that have their bit in `wanted`. */
+/* The method, and the app's line, at which a thread spent most time in the categories whose bit is in `wanted`. */
 rbl_line_weight rbl_hottest_line(rbl_time_breakdown *breakdown, uint32_t thread, unsigned wanted);
 
 #endif

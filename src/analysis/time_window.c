@@ -4,7 +4,7 @@ typedef struct {
     int64_t from, to;
 } window;
 
-/* False when nothing is left. */
+/* Clips an interval to the window. False when none of the interval is left. */
 static bool clip(window kept, int64_t *start, int64_t *length) {
     if (*length == 0) return *start >= kept.from && *start < kept.to;
     int64_t end = rbl_min(*start + *length, kept.to);
@@ -67,7 +67,7 @@ static bool count_again(rbl_profile *profile, window kept) {
     return true;
 }
 
-/* A life that lies outside the window shrinks to the instant of it that is nearest. */
+/* A lifetime that lies outside the window shrinks to its instant that is nearest the window. */
 static void clip_lifetime(window kept, int64_t *start, int64_t *end) {
     int64_t first = *start;
     *start = rbl_clamp(kept.from, first, *end);

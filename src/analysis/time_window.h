@@ -1,4 +1,4 @@
-/* Cuts a finished profile down to a stretch of time. Times keep their origin, so offsets mean the same afterwards. */
+/* Cuts a finished profile down to a range of time. Times keep their origin, so offsets mean the same afterwards. */
 #ifndef RBL_ANALYSIS_TIME_WINDOW_H
 #define RBL_ANALYSIS_TIME_WINDOW_H
 

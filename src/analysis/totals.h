@@ -30,7 +30,7 @@ bool rbl_count_fibers(const rbl_profile *profile, rbl_ids *counts);
 /* The weight of the samples whose stack has `(truncated)`, and of all. */
 bool rbl_total_truncated(const rbl_profile *profile, int64_t *truncated, int64_t *all);
 
-/* How many looks at the program the samples stand for, which is what their noise depends on. */
+/* The number of independent samples, on which the sampling noise depends. */
 int64_t rbl_count_samples(const rbl_profile *profile);
 
 /* The profiler's own CPU time, in all processes. */

@@ -9,7 +9,7 @@ static inline int rbl_compare(uint64_t a, uint64_t b) {
     return (a > b) - (a < b);
 }
 
-/* How many items begin at or before `address`. */
+/* The number of items whose first field is at most `address`. */
 static inline size_t rbl_count_before(const void *items, size_t count, size_t size, uint64_t address) {
     size_t low = 0;
     for (size_t high = count; low < high;) {

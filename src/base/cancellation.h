@@ -1,5 +1,5 @@
-/* Lets one thread cancel another's export. Long loops ask and end early, and the thread's output streams fail, so
- * nothing that was cut short is kept. Not signal-safe. */
+/* Lets one thread cancel another's export. Long loops poll rbl_cancelled and end early, and the thread's output streams
+ * fail, so no partial output is kept. Not signal-safe. */
 #ifndef RBL_BASE_CANCELLATION_H
 #define RBL_BASE_CANCELLATION_H
 
@@ -23,7 +23,7 @@ bool rbl_cancellable(void);
 bool rbl_cancelled(void);
 void rbl_cancel_set_temp_file(const char *path);
 
-/* For the cancelling thread, since the process may exit before the cancelled one has removed it. */
+/* The cancelling thread calls this, since the process may exit before the cancelled thread has removed the file. */
 void rbl_cancel_remove_temp_file(const rbl_cancel *cancel);
 
 #endif

@@ -1,4 +1,4 @@
-/* Loads a library that rblens can do without. */
+/* Loads an optional library with dlopen. */
 #ifndef RBL_BASE_DYNAMIC_LIBRARY_H
 #define RBL_BASE_DYNAMIC_LIBRARY_H
 

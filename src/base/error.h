@@ -25,7 +25,7 @@ rbl_status rbl_fail(rbl_error *error, rbl_status status, const char *format, ...
 
 rbl_status rbl_fail_memory(rbl_error *error);
 
-/* Explains `code`, an errno value met while doing `verb` ("read", "write") to `path`, with its cure. */
+/* Explains `code`, an errno value met while doing `verb` ("read", "write") to `path`, with a hint on what to do. */
 rbl_status rbl_fail_io(rbl_error *error, const char *verb, const char *path, int code);
 
 #endif

@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-/* Guarded work in progress at one moment, on all threads; more fails. A table stands in for thread-local storage,
- * whose first use from a signal handler may allocate. */
+/* The most rbl_guarded calls in progress at once, on all threads; more fail. A table is used instead of thread-local
+ * storage, whose first use from a signal handler may allocate. */
 enum { SLOTS = 64 };
 
 typedef struct {
@@ -68,7 +68,7 @@ void rbl_guard_install(void) {
     }
 }
 
-/* A handler that came after ours may pass faults on to it, so then ours stays. */
+/* A handler that was installed after ours may forward faults to ours, so then ours stays installed. */
 void rbl_guard_remove(void) {
     for (size_t i = 0; i < RBL_COUNT(FAULTS); i++) {
         struct sigaction current;

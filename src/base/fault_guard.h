@@ -5,7 +5,7 @@
 
 #include "base/common.h"
 
-/* Puts a handler in front of those for SIGSEGV and SIGBUS, and takes it away. The caller serialises these. */
+/* Install and remove our handler in front of those for SIGSEGV and SIGBUS. The caller serialises these. */
 void rbl_guard_install(void);
 void rbl_guard_remove(void);
 
@@ -13,10 +13,10 @@ void rbl_guard_remove(void);
  * Signal-safe, and may be nested. */
 bool rbl_guarded(bool (*work)(void *), void *argument);
 
-/* Waits until the work that other threads had begun is over. */
+/* Waits until the rbl_guarded calls that other threads have already begun have returned. */
 void rbl_guard_await_others(void);
 
-/* For a forked child, whose other threads are gone. */
+/* Frees every slot. For a forked child, whose other threads are gone. */
 void rbl_guard_forget(void);
 
 #endif

@@ -9,8 +9,8 @@ int rbl_file_write(int fd, const void *bytes, size_t len);
 /* Appends to `buf` until it holds `limit` bytes or the file ends. */
 int rbl_file_read(int fd, rbl_buf *buf, size_t limit);
 
-/* Replaces `buf` with the regular file at `path`, followed by a NUL; EFBIG past `limit` bytes. It never waits on a pipe
- * or a device, and is fit for a guest in a process that may close any descriptor and reuse its number. */
+/* Replaces `buf` with the regular file at `path`, followed by a NUL; EFBIG past `limit` bytes. It never blocks on a
+ * pipe or a device, and is safe inside a program that may close any descriptor and reuse its number. */
 int rbl_file_load(const char *path, size_t limit, rbl_buf *buf);
 
 #endif

@@ -1,4 +1,4 @@
-/* The few things that Linux does better than POSIX. Each has a portable form. */
+/* Threads, pages and wakeups, each with a Linux form and a portable POSIX form. */
 #ifndef RBL_BASE_OS_H
 #define RBL_BASE_OS_H
 
@@ -11,7 +11,7 @@
 /* The calling thread's id in the OS, or 0 where there is none. */
 uint32_t rbl_os_tid(void);
 
-/* A living thread's CPU clock, which any thread may read; and its tid, where the clock tells it. */
+/* A living thread's CPU clock, which any thread may read; and its tid, where the clock's id contains it, or 0. */
 bool rbl_os_cpu_clock(pthread_t thread, clockid_t *clock, uint32_t *tid);
 
 /* Starts a thread that takes none of the program's signals, only its own faults. Returns 0 or an errno value. */
@@ -24,7 +24,7 @@ void rbl_os_prepare_thread(const char *name);
 void *rbl_os_pages(size_t size);
 void rbl_os_pages_free(void *pages, size_t size);
 
-/* Lets one thread sleep until a time, or until another rings. */
+/* Lets one thread sleep until a time, or until another thread wakes it. */
 typedef struct {
     _Atomic uint32_t rung;
 #if !RBL_LINUX
@@ -37,7 +37,7 @@ void rbl_wakeup_init(rbl_wakeup *wakeup);
 void rbl_wakeup_wait(rbl_wakeup *wakeup, int64_t until);
 void rbl_wakeup_ring(rbl_wakeup *wakeup);
 
-/* Signal-safe. The portable form is heard only when the sleeper next wakes. */
+/* Signal-safe. The portable form only sets a flag, so the sleeper does not wake before its deadline. */
 void rbl_wakeup_ring_from_handler(rbl_wakeup *wakeup);
 
 #endif

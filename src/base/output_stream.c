@@ -23,7 +23,7 @@ struct rbl_out {
     rbl_buf *memory;
     char *path;      /* NULL for stdout and memory */
     char *temp_path; /* the file being written, when it will be renamed to `path` */
-    rbl_buf held;    /* all of a file that can have no draft, so that cancelling leaves the old one whole */
+    rbl_buf held;    /* the whole output, if no temporary file can be made: cancelling keeps the old file */
     int failure;     /* an errno value */
     bool gzip;
     z_stream zlib;
@@ -32,7 +32,8 @@ struct rbl_out {
     uint8_t packed[BUFFER_SIZE];
 };
 
-/* Links, devices and pipes are written in place, as is a file in a directory that we may not add to. */
+/* Opens a temporary file beside the output, or returns -1. Links, devices and pipes are written in place, as is a file
+ * in a directory that we may not add to. */
 static int open_temp_file(rbl_out *out) {
     struct stat old;
     bool exists = lstat(out->path, &old) == 0;
@@ -65,7 +66,7 @@ static int open_in_place(const char *path) {
     }
 }
 
-/* Returns false, with errno set, if it cannot. */
+/* Returns false, with errno set, on failure. */
 static bool open_path(rbl_out *out) {
     out->fd = open_temp_file(out);
     if (out->fd >= 0) return true;
@@ -217,7 +218,7 @@ void rbl_out_printf(rbl_out *out, const char *format, ...) {
     free(large);
 }
 
-/* Once the old file is truncated this goes on to the end, cancelled or not. */
+/* Writes the output that was held in memory. Once the old file is truncated, cancelling no longer stops this. */
 static int write_held(rbl_out *out) {
     out->fd = open_in_place(out->path);
     return out->fd < 0 ? errno : rbl_file_write(out->fd, out->held.items, out->held.len);

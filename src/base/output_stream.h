@@ -8,7 +8,7 @@
 
 typedef struct rbl_out rbl_out;
 
-/* While a file is being written, its draft has the file's name, a dot, some more, and this ending. */
+/* An output is written to a temporary file with the output's name, a dot, a unique part, and this ending. */
 #define RBL_TEMP_ENDING ".part"
 
 /* Opens `path`, or stdout for "-". A regular file is replaced only by a successful rbl_out_close. On a cancellable

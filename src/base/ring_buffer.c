@@ -52,7 +52,7 @@ static void publish(rbl_ring *ring) {
 void rbl_ring_pop(rbl_ring *ring) {
     header *first = header_at(ring, ring->taken);
     uint64_t size = atomic_load_explicit(first, memory_order_relaxed);
-    /* Any word of a record may be the next one's header. */
+    /* Zeroes the record, since any word of it may later be another record's header. */
     if (!(size & FILLER)) memset((void *)(first + 1), 0, size - sizeof(header));
     atomic_store_explicit(first, 0, memory_order_relaxed);
     ring->taken += size & ~(uint64_t)FILLER;
@@ -69,7 +69,8 @@ const void *rbl_ring_next(rbl_ring *ring, uint64_t *position) {
     return NULL;
 }
 
-/* Between its two steps the ring seems to hold all that it skips, so it waits until that leaves room for a sample. */
+/* Between moving the head and moving the tail, the skipped bytes count as used. So it rewinds only when the bytes
+ * before the position, which stay free meanwhile, are enough for a sample. */
 void rbl_ring_rewind(rbl_ring *ring) {
     uint64_t end = ring->taken;
     uint64_t start = (end | (ring->size - 1)) + 1;

@@ -25,11 +25,11 @@ void rbl_ring_commit(void *record, size_t len);
 const void *rbl_ring_peek(rbl_ring *ring);
 void rbl_ring_pop(rbl_ring *ring);
 
-/* Looks ahead: the record at `*position`, which starts as `taken` and is moved past it; or NULL. */
+/* Reads ahead without popping: the record at `*position`, which starts as `taken` and is moved past it; or NULL. */
 const void *rbl_ring_next(rbl_ring *ring, uint64_t *position);
 
-/* Ends a round of taking. An empty ring begins again at its first bytes, so one that is drained in time touches only
- * a little of its memory. */
+/* Call after draining. An empty ring begins again at its first bytes, so one that is drained in time touches only a
+ * little of its memory. */
 void rbl_ring_rewind(rbl_ring *ring);
 
 /* Positions only rise. The records reserved so far end at the head, and the room that is free at the tail. */

@@ -52,7 +52,7 @@ static bool take(rbl_text *rest, char letter) {
     return true;
 }
 
-/* Returns how many. */
+/* Appends the leading digits of `rest` to `value`, and returns their number. */
 static size_t take_digits(rbl_text *rest, double *value) {
     size_t count = 0;
     for (; count < rest->len && rest->bytes[count] >= '0' && rest->bytes[count] <= '9'; count++) {

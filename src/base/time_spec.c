@@ -59,7 +59,8 @@ static int days_in_month(int year, int month) {
     return days[month - 1] + (month == 2 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
 }
 
-/* POSIX's formula for seconds since 1970, for want of timegm. */
+/* POSIX's formula for seconds since 1970. glibc's timegm takes the time zone lock, and a fork while one of our threads
+ * held that would leave it locked in the child; the store parses a date for every file that it lists. */
 static int64_t utc_midnight(int year, int month, int day) {
     int64_t years = year - 1900;
     int64_t days = (years - 70) * 365 + (years - 69) / 4 - (years - 1) / 100 + (years + 299) / 400 + day - 1;

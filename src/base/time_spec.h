@@ -1,4 +1,4 @@
-/* A point in a recording as a person writes it: an offset, a time of day, or a date and time. */
+/* Parses times as a person writes them (an offset, a time of day, or a date and time), and formats UTC times. */
 #ifndef RBL_BASE_TIME_SPEC_H
 #define RBL_BASE_TIME_SPEC_H
 

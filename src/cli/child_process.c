@@ -34,7 +34,7 @@ static rbl_status fail_to_fork(rbl_error *error) {
 }
 
 rbl_status rbl_child_fork(rbl_child *child, char **command, bool keep_stdout, rbl_error *error) {
-    /* If it is ignored, the command's status is thrown away. */
+    /* If SIGCHLD is ignored, the kernel discards the command's exit status. */
     (void)signal(SIGCHLD, SIG_DFL);
     int gate[2];
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, gate) != 0 || (child->pid = fork()) < 0) return fail_to_fork(error);

@@ -1,4 +1,4 @@
-/* The command that `record` runs: held back until all is ready, sent the signals that we are sent, and waited for. */
+/* The command that `record` runs: forked, paused until recording is ready, sent our signals, and waited for. */
 #ifndef RBL_CLI_CHILD_PROCESS_H
 #define RBL_CLI_CHILD_PROCESS_H
 
@@ -9,7 +9,7 @@
 typedef struct {
     pid_t pid;
     const char *name;
-    int gate; /* the child waits on this, and says through it why it could not run the command */
+    int gate; /* a socket: the child blocks on it before exec, and writes errno to it if exec fails */
 } rbl_child;
 
 /* Variables that are set by now reach the command. With `keep_stdout` its output goes to stderr. After a success, end
@@ -19,7 +19,7 @@ rbl_status rbl_child_fork(rbl_child *child, char **command, bool keep_stdout, rb
 /* Lets the command run, with `recording` as RBLENS_OUT unless that is empty. */
 rbl_status rbl_child_release(rbl_child *child, const char *recording, rbl_error *error);
 
-/* Neither of these may be called while one of our threads traces the child. */
+/* Neither this nor rbl_child_wait may be called while one of our threads traces the child. */
 bool rbl_child_has_exited(const rbl_child *child);
 
 /* Returns its exit status as a shell would. One that was never released exits at once. */

@@ -31,7 +31,8 @@ static bool next_option(rbl_text *help, option *out) {
     return false;
 }
 
-/* Writes the values that an option can have, parted by spaces, if they are few. With a NULL `out` it only asks. */
+/* Writes the values that an option can have, separated by spaces, and returns whether it has a fixed set of them. `out`
+ * may be NULL. */
 static bool put_choices(rbl_out *out, const rbl_command *command, rbl_text name) {
     const char *fixed = rbl_text_is(name, "engine")                                   ? "auto inproc attach bpf"
                         : rbl_text_is(name, "scheduler")                              ? "auto signal thread"
@@ -49,7 +50,7 @@ static bool put_choices(rbl_out *out, const rbl_command *command, rbl_text name)
     }
 }
 
-/* Without what would end a shell's quotes or zsh's brackets. */
+/* Writes `text` without the characters that would end a shell's quotes or zsh's brackets. */
 static void put_quotable(rbl_out *out, rbl_text text) {
     for (size_t i = 0; i < text.len; i++) {
         if (!strchr("'[]\\", text.bytes[i])) rbl_out_char(out, text.bytes[i]);

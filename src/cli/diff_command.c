@@ -16,10 +16,10 @@ static const struct {
 } FORMAT_NAMES[FORMATS] = {{"text", ".txt"}, {"json", ".json"}, {"markdown", ".md"}, {"flamegraph", ".svg"}};
 
 typedef struct {
-    diff_format format; /* FORMS until it is chosen */
+    diff_format format; /* FORMATS until it is chosen */
     const char *output;
     size_t limit;
-    double max_rise; /* the rise that is let pass, as a fraction; below 0 for any */
+    double max_rise; /* --fail-above as a fraction; negative if it was not given */
 } diff_settings;
 
 static rbl_status set_format(void *target, const char *value, rbl_error *error) {

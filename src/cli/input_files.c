@@ -85,7 +85,7 @@ typedef struct {
     int64_t from, to;
 } time_range;
 
-/* When a piece of an archive was recorded, with room for doubt; all time for any other file. */
+/* When a segment was recorded, with a margin of a few seconds; all of time for any other file. */
 static time_range range_of(const char *directory, const char *name) {
     char path[PATH_MAX];
     struct stat about;
@@ -98,8 +98,8 @@ static time_range range_of(const char *directory, const char *name) {
     return (time_range){start - 2 * RBL_SECOND, (about.st_mtime + 3) * RBL_SECOND};
 }
 
-/* A full archive is too much to read for a few minutes of it. The filter's times depend on when it begins and ends, so
- * its first and last pieces are read in any case. */
+/* The time that --from and --to select, so that only those segments of a store are read. The filter's times depend on
+ * when the store begins and ends, so its first and last segments are always read. */
 static time_range wanted_of(const input_loader *loader, const char *directory, struct dirent **entries, int count) {
     time_range wanted = {INT64_MIN, INT64_MAX};
     if (!loader->alone || count == 0) return wanted;
@@ -114,8 +114,8 @@ static time_range wanted_of(const input_loader *loader, const char *directory, s
     return (time_range){epoch + rbl_clamp(from, 0, end), epoch + rbl_clamp(to, 0, end) + 3 * RBL_SECOND};
 }
 
-/* Beside continuous pieces, the profiles of jobs and requests would count the same time twice. Returns the new count.
- */
+/* Drops the profiles of jobs and requests if there are segments too, which hold the same time. Returns the new
+ * count. */
 static int without_job_profiles(input_loader *loader, struct dirent **entries, int count) {
     bool has_segments = false;
     int64_t start = 0;

@@ -1,4 +1,4 @@
-/* What `rblens record` was asked for, and its ways of doing that. Each returns the exit status. */
+/* The settings of `rblens record`, and a function for each way of recording. Each returns the exit status. */
 #ifndef RBL_CLI_RECORD_COMMAND_H
 #define RBL_CLI_RECORD_COMMAND_H
 

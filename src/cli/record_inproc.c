@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* How often we look whether the first Ruby has come, and needs us. */
+/* The interval for polling whether the first Ruby has started, and must be attached to. */
 #define SHORTEST_POLL RBL_MS
 #define LONGEST_POLL (20 * RBL_MS)
 
@@ -53,7 +53,7 @@ static bool needs_attach(const rbl_session *session, const rbl_child *child) {
 }
 #endif
 
-/* Once a program has run, its status is ours, even if its recording was harmed. */
+/* Once the command has run, we exit with its status, even if its recording is damaged. */
 static int record(rbl_record_settings *settings, const rbl_session *session, rbl_child *child) {
     rbl_error error;
     if (rbl_child_release(child, settings->destination.recording, &error) != RBL_OK) {

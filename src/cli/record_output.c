@@ -36,7 +36,7 @@ static rbl_status check(const rbl_record_output *output, const char *path, rbl_e
     return rbl_fail(error, status, "%s%s", cause.message, unnamed ? " Or add -o - to write to stdout." : "");
 }
 
-/* An export is made from a recording beside it, which outlives a killed rblens. */
+/* An export is made from a recording file beside it, which survives if rblens is killed. */
 rbl_status rbl_record_output_choose(rbl_record_output *destination, pid_t pid, const char *spool, rbl_error *error) {
     rbl_record_output *output = destination;
     bool to_stdout = rbl_record_output_is_stdout(output);

@@ -11,7 +11,7 @@
 /* A stream that is longer than this gets no summary. */
 enum { RBL_STREAM_KEPT = 32 << 20 };
 
-/* Set the first two, and zero the rest. */
+/* Set `output` and `quiet`, and zero the rest. */
 typedef struct {
     const char *output; /* NULL for the default */
     bool quiet;

@@ -21,10 +21,10 @@ typedef struct {
 /* --pid */
 rbl_option_group rbl_pid_option(rbl_sampling *sampling);
 
-/* That, and --nonblocking, --native and --native-all. */
+/* --pid, --nonblocking, --native and --native-all. */
 rbl_option_group rbl_target_options(rbl_sampling *sampling);
 
-/* Those, and --mode, --interval, --duration, --max-overhead and --subprocesses. */
+/* The target options, and --mode, --interval, --duration, --max-overhead and --subprocesses. */
 rbl_option_group rbl_sampling_options(rbl_sampling *sampling);
 
 #endif

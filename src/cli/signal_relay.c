@@ -22,7 +22,7 @@
 
 static const int RELAYED[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
-/* A signal that we were sent, as the helper hears of it. */
+/* A signal that we were sent, as we report it to the helper. */
 typedef struct {
     int64_t number, time;
 } report;
@@ -78,7 +78,7 @@ static bool await_copy(const report *received) {
     }
 }
 
-/* Whoever picks processes by name, as pkill does, must pick the helper only along with the command. */
+/* Renames the helper, so that a tool that picks processes by name, such as pkill, picks it only with the command. */
 static void hide_our_name(char **words) {
 #if RBL_LINUX
     static const char NAME[] = "relay";
@@ -92,7 +92,7 @@ static void hide_our_name(char **words) {
 #endif
 }
 
-/* It begins with every signal blocked, and ends when we do. */
+/* The helper's main loop. It begins with every signal blocked, and ends when rblens exits. */
 static void run_helper(int from_parent) {
     sigset_t others;
     sigfillset(&others);
@@ -100,7 +100,7 @@ static void run_helper(int from_parent) {
     handle_with(note_copy, SA_RESTART);
     sigprocmask(SIG_SETMASK, &others, NULL);
     for (report received; read(from_parent, &received, sizeof received) == sizeof received;) {
-        /* A command that has left our group misses what is sent to that. */
+        /* A command that has left our process group does not get the signals that are sent to the group. */
         if (!await_copy(&received) || getpgid(command_pid) != getpgrp()) kill(command_pid, (int)received.number);
     }
     _exit(0);

@@ -25,7 +25,7 @@ rbl_owner rbl_sudo_caller(void) {
     return (rbl_owner){true, (uid_t)user, (gid_t)group};
 }
 
-/* Not through a link of either kind, which might lead to a file that is root's for a reason. */
+/* Follows no symbolic or hard link, which might lead to a file that must stay root's. */
 void rbl_sudo_give(const char *path, rbl_owner owner) {
     int fd = owner.known ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
     if (fd < 0) return;

@@ -15,10 +15,10 @@ typedef struct {
 
 rbl_owner rbl_sudo_caller(void);
 
-/* Hands over a file or a directory that we made. */
+/* Makes `owner` the owner of a file or a directory that we made. */
 void rbl_sudo_give(const char *path, rbl_owner owner);
 
-/* Becomes the calling user for good. False, with errno set, on failure. */
+/* Permanently drops privileges to the calling user. False, with errno set, on failure. */
 bool rbl_sudo_drop(void);
 
 #endif

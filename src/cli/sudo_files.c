@@ -16,13 +16,13 @@ enum { MAX_LINKS = 40, REFUSED = -1 };
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-/* A path is resolved one name at a time, so that the kernel follows no link, and nothing can change behind us. */
+/* A path is resolved one name at a time, so that the kernel follows no link, and no name can be swapped meanwhile. */
 typedef struct {
     rbl_owner caller;
     int directory;
     char name[NAME_MAX + 1]; /* within `directory` */
     char rest[PATH_MAX];
-    bool linked; /* a link has chosen the way, so it must end at something of the caller's */
+    bool linked; /* a link was followed, so the result must belong to the caller */
 } lookup;
 
 /* The functions here return 0, an errno value, or REFUSED. */
@@ -112,7 +112,7 @@ static int create(const lookup *at, int flags, int *fd) {
     return 0;
 }
 
-/* It is emptied only once it has been looked at. */
+/* Opens an existing file, and truncates it only after its owner has been checked. */
 static int open_old(const lookup *at, int flags, int *fd) {
     *fd = openat(at->directory, at->name, (flags & O_ACCMODE) | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (*fd < 0) return errno;
@@ -123,7 +123,7 @@ static int open_old(const lookup *at, int flags, int *fd) {
     return failure;
 }
 
-/* As /dev/stdout does. */
+/* Whether `path` is the file that stdout is open on, as /dev/stdout is. */
 static bool leads_to_stdout(const char *path) {
     struct stat file;
     struct stat ours;

@@ -29,8 +29,8 @@ static const char *find_browser(void) {
 #endif
 }
 
-/* The browser may live for days, so it is neither waited for nor left our streams. A failed exec closes nothing, and
- * says so through the pipe. */
+/* The browser may live for days, so it is not waited for, and gets none of our streams. A failed exec is reported
+ * through the pipe. */
 static bool launch(const char *browser, const char *page) {
     int ends[2];
     if (pipe(ends) != 0) return false;

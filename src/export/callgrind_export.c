@@ -1,7 +1,7 @@
 /* The Callgrind format, for KCachegrind and callgrind_annotate.
  *
  * Both take a function's inclusive cost to be the sum of the calls into it. So a call carries only the weight that
- * enters its callee for the first time, and every stack begins at one made-up caller. */
+ * enters its callee for the first time, and every stack begins at one synthetic caller. */
 #include "base/text.h"
 #include "base/version.h"
 #include "export/callgraph.h"
@@ -33,7 +33,7 @@ typedef struct {
     rbl_out *out;
     rbl_callgraph graph;
     rbl_names names;
-    RBL_VEC(symbol) symbols; /* by function id; 0 is the made-up caller */
+    RBL_VEC(symbol) symbols; /* by function id; 0 is the synthetic root */
     RBL_VEC(cost_entry) entries;
     RBL_VEC(bool) known_files, known_names; /* spelled out already */
 } callgrind;
@@ -115,7 +115,7 @@ static bool list_entries(callgrind *w) {
     return true;
 }
 
-/* Always by number: a bare name that starts with a parenthesis would be taken for one. */
+/* Refers to a name by its number: a reader would take a bare name that starts with a parenthesis for a number. */
 static void put_reference(callgrind *w, const char *field, uint32_t id, bool *known) {
     rbl_out_printf(w->out, "%s=(%u)", field, (unsigned)id);
     if (!known[id]) {

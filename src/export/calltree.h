@@ -1,6 +1,5 @@
-/* Samples merged into a tree of calls. Node 0 is the root, and a parent's index is below its
- * children's. Running out of memory sets `failed` and yields node 0, so a caller checks once, with
- * rbl_calltree_finish. */
+/* Samples merged into a tree of calls. Node 0 is the root, and a parent's index is below its children's. Running out of
+ * memory sets `failed` and yields node 0, so a caller checks once, with rbl_calltree_finish. */
 #ifndef RBL_EXPORT_CALLTREE_H
 #define RBL_EXPORT_CALLTREE_H
 

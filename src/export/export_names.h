@@ -1,4 +1,4 @@
-/* What the formats call things, and a table of names that are already escaped for one format. */
+/* The names of functions, threads and profiles in exports, and a table of names that are escaped for one format. */
 #ifndef RBL_EXPORT_EXPORT_NAMES_H
 #define RBL_EXPORT_EXPORT_NAMES_H
 
@@ -18,7 +18,7 @@ rbl_text rbl_profile_title(const rbl_profile *profile);
 /* Writes at most `limit` bytes of `text` as rbl_out_printable does, and an ellipsis if there were more. */
 void rbl_put_shortened(rbl_out *out, rbl_text text, size_t limit, rbl_replacer *replace);
 
-/* Text is written to `out`, piece by piece, and then becomes one entry. */
+/* Text is written to `out` in any number of calls, and rbl_names_take then makes it one entry. */
 typedef struct {
     rbl_strings strings;
     rbl_buf scratch;

@@ -86,8 +86,8 @@ static void add_point(rbl_firefox_thread *thread, uint32_t stack, int64_t time, 
     thread->failed |= !RBL_VEC_PUSH(&thread->samples, ((rbl_firefox_sample){stack, time, weight}));
 }
 
-/* The reader's samples are points: it selects them by their time, and colours half way to each neighbour. So a long
- * stretch needs points along it, and one near its end. */
+/* The Firefox Profiler's samples are points: it selects them by their time, and colours half way to each neighbour. So
+ * a long sample needs points along it, and one near its end. */
 static void add_points(rbl_firefox_thread *thread, uint32_t stack, int64_t start, int64_t length, int64_t weight) {
     int64_t last = length >= 2 * thread->interval ? length - thread->interval : 0;
     int64_t given = 0;
@@ -100,7 +100,7 @@ static void add_points(rbl_firefox_thread *thread, uint32_t stack, int64_t start
     add_point(thread, stack, start + last, weight - given);
 }
 
-/* Without this the reader would stretch the neighbours over a gap, as cpu mode and filters leave them. */
+/* Fills a gap, as cpu mode and filters leave, or the Firefox Profiler would extend the neighbouring samples over it. */
 static void add_gap(rbl_firefox_thread *thread, int64_t start, int64_t length) {
     rbl_firefox_function function = {.name = add_string(thread, rbl_text_of("(not sampled)"))};
     add_points(thread, add_stack(thread, 0, add_frame(thread, function, 0, RBL_FIREFOX_IDLE)), start, length, 0);

@@ -36,7 +36,7 @@ typedef struct {
     uint32_t kind;
 } rbl_firefox_function;
 
-/* What a stack of the profile is, when running, in the table of the thread that used it last. */
+/* Caches a stack's id, in the running state, in the stack table of the thread that used it last. */
 typedef struct {
     uint32_t thread, id;
 } rbl_firefox_known;
@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     const rbl_profile *profile;
     int64_t interval;
-    int64_t split_length;       /* longer samples are cut into pieces of this length */
+    int64_t split_length;       /* longer samples are split into parts of this length */
     uint32_t number;            /* from 1 */
     rbl_firefox_known *running; /* by stack id; all threads share it */
     RBL_VEC(rbl_firefox_sample) samples;
@@ -57,7 +57,8 @@ typedef struct {
     bool failed;
 } rbl_firefox_thread;
 
-/* Fills a thread that has only its first five fields. `events` are the thread's own. False when memory runs out. */
+/* Set `profile`, `interval`, `split_length`, `number` and `running` first, and zero the rest. `events` are the thread's
+ * own. False when memory runs out. */
 bool rbl_firefox_thread_fill(rbl_firefox_thread *thread, rbl_samples samples, const rbl_event *events,
                              size_t event_count);
 

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-/* In pixels, but for LETTER, the width of a letter in a box, which is in hundredths like all that is computed. */
+/* In pixels, except LETTER, the width of a letter in a box. That and all computed positions are hundredths of one. */
 enum { WIDTH = 1200, MARGIN = 16, ROW = 18, PADDING = 4, LINE = 20, HEADING = 64, LETTER = 665, CENTS = 100 };
 enum { MAX_TITLE = 90, MAX_FOLDED_NAMES = 3, MAX_NAME = 24, FIRST_WIDE_LETTER = 0x2E80 };
 
@@ -164,7 +164,7 @@ static void put_heading(flamegraph *w) {
                    MARGIN, MARGIN + 220);
 }
 
-/* Each colour with its share of self weight. The browser spaces them, since only it knows the font. */
+/* Writes each category's colour and share of self weight. The browser spaces them, since only it knows the font. */
 static void put_legend(flamegraph *w, int y) {
     rbl_out_printf(w->out, "<text id=\"legend\" x=\"%d\" y=\"%d\">", MARGIN, y);
     int gap = 0;

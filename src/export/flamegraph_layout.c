@@ -42,7 +42,7 @@ static int compare_boxes(const void *left, const void *right) {
     return (a->node > b->node) - (a->node < b->node);
 }
 
-/* Sorted by parent, each box comes after the box that it hangs from. */
+/* Sorting by parent puts each box after its parent's box. */
 static bool place_boxes(rbl_flame_layout *layout) {
     if (layout->boxes.len == 0) return true;
     int64_t *next_start = calloc(layout->tree.nodes.len, sizeof *next_start);

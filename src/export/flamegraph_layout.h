@@ -24,13 +24,13 @@ typedef struct {
     rbl_ids folded;                     /* the threads that were idle throughout */
     int64_t folded_weight;
     RBL_VEC(int64_t) earlier; /* in a comparison, each node's total before */
-    int64_t gone;             /* and the weight of the stacks that were only there */
+    int64_t gone;             /* in a comparison, the weight of the stacks that are only in `before` */
 } rbl_flame_layout;
 
 /* False when memory runs out. The caller frees the layout either way. */
 bool rbl_flame_layout_build(rbl_flame_layout *layout, const rbl_profile *profile, bool all_threads);
 
-/* The same for one thread, without a branch, beside an earlier one. */
+/* Lays out the thread `after`, without a branch, and finds the weight that each node has in the thread `before`. */
 bool rbl_flame_layout_compare(rbl_flame_layout *layout, const rbl_profile *profile, uint32_t before, uint32_t after);
 
 void rbl_flame_layout_free(rbl_flame_layout *layout);

@@ -1,6 +1,6 @@
 // Zoom and search for the flame graph, which is a complete picture without them.
 //
-// flamegraph.c includes this file, and its macro rblScript turns the argument into a string, so no build step is
+// flamegraph_export.c includes this file. Its macro rblScript makes the argument a string, so no build step is
 // needed. The file must therefore read as C tokens too: no template literals, regular expressions or single quotes,
 // and a semicolon after every statement. eslint.config.js enforces that.
 

@@ -119,7 +119,7 @@ static bool put_functions(html_page *w) {
     return true;
 }
 
-/* The app's own files come first to the room that there is. */
+/* The app's own files may use all of MAX_SOURCES; those of libraries get half as much. */
 static void put_files(html_page *w) {
     rbl_json *to = &w->to;
     rbl_source source = {0};

@@ -147,8 +147,8 @@ static void put_sample(pprof_writer *w, const rbl_sample *sample) {
     end_message(w, PROFILE_SAMPLE);
 }
 
-/* Ids are one above the model's, and Ruby's frames are in the first. Each says that it has its symbols already, or
- * pprof would look for a binary. */
+/* Mapping ids are one above the model's, and Ruby's frames are in mapping 1. Each mapping says that it has its symbols
+ * already, or pprof would look for a binary. */
 static void put_mapping(pprof_writer *w, rbl_mapping_id id) {
     rbl_mapping mapping = id ? *rbl_mapping_at(&w->profile->tables, id) : (rbl_mapping){0};
     rbl_proto_int(&w->message, MAPPING_ID, (uint64_t)id + 1);

@@ -13,7 +13,7 @@ enum { LEAST_LIMIT = 150000, LIMIT_PER_SAMPLE = 100, MOST_LIMIT = 2000000, FIXNU
 
 typedef enum { EDGE, LINE } entry_kind;
 
-/* Of a function: one of its callees, or one of its lines. */
+/* The counts of one of a function's callees, or of one of its lines. */
 typedef struct {
     uint64_t owner; /* the function and an entry_kind */
     int64_t key, total, self;
@@ -60,7 +60,7 @@ static void put_start(rbl_out *out, char type, size_t count) {
     put_long(out, (int64_t)count);
 }
 
-/* As UTF-8. */
+/* Writes a String whose encoding is UTF-8. */
 static void put_string(stackprof_writer *w, rbl_text text) {
     uint32_t id = rbl_names_add(&w->names, text, NULL);
     put_bytes(w->out, "I\"", rbl_strings_get(&w->names.strings, id));

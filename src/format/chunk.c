@@ -4,7 +4,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* It shares its first byte with the file's magic, so that one search finds either. */
+/* A chunk's marker shares its first byte with the file's magic, so that one search finds either. */
 #define MARKER "\211CHK"
 
 enum { AT_KIND = 4, AT_STREAM = 5, AT_SEQUENCE = 13, AT_SIZE = 17, AT_PACKED = 21, AT_BODY_CRC = 25, AT_CRC = 29 };

@@ -1,4 +1,5 @@
-/* The outer layer of a recording: its header, and checksummed, compressed chunks. See docs/recording-format.md. */
+/* The outer layer of a recording: its header, and checksummed, compressed chunks.
+ * See docs/internals/recording-format.md. */
 #ifndef RBL_FORMAT_CHUNK_H
 #define RBL_FORMAT_CHUNK_H
 

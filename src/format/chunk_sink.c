@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The lowest free number is reused first, so a high one is the least likely to be taken from under us. From 64 up the
- * kernel must grow its table, which takes milliseconds. */
+/* The lowest free descriptor is reused first, so if the program closes ours, a high number is the least likely to be
+ * reused. From 64 up the kernel must grow its table, which takes milliseconds. */
 enum { HIGH_DESCRIPTOR = 60 };
 
 #define OUR_FLAGS (O_RDWR | O_APPEND | O_NONBLOCK)

@@ -1,5 +1,5 @@
-/* Where a recording's chunks go: memory, or a file that other processes may be appending to. It lives in someone
- * else's process, so it expects its descriptor to be closed and its disk to fill. Not signal-safe. */
+/* Writes a recording's chunks to memory, or to a file that other processes may be appending to. It runs inside the
+ * profiled program, so it copes with a closed descriptor and a full disk. Not signal-safe. */
 #ifndef RBL_FORMAT_CHUNK_SINK_H
 #define RBL_FORMAT_CHUNK_SINK_H
 

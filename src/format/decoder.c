@@ -11,7 +11,7 @@ typedef struct {
     bool broken;
 } stream;
 
-/* A process's latest word on its live objects. They join the profile once the whole recording is read. */
+/* A process's latest summary of its live objects. They are added to the profile once the whole recording is read. */
 typedef struct {
     rbl_live_kind kind;
     int64_t time, recorded;
@@ -28,7 +28,7 @@ struct rbl_decoder {
     RBL_VEC(live_objects) live; /* by process */
     size_t entries;
 
-    /* The chunk at hand. */
+    /* For the current chunk. */
     stream *stream;
     rbl_cursor in;
     rbl_ids run_ends;
@@ -283,7 +283,7 @@ static int64_t read_time(rbl_decoder *decoder, int64_t interval) {
     return bounded(decoder, time, -RBL_MAX_SUM, RBL_MAX_SUM);
 }
 
-/* Checks a stretch of a thread's time, widens the thread and its process to hold it, and returns its UTC start. */
+/* Checks a range of a thread's time, widens the thread and its process to hold it, and returns its UTC start. */
 static int64_t add_time_range(rbl_decoder *decoder, uint32_t index, int64_t start, int64_t length) {
     rbl_profile *profile = decoder->profile;
     require(decoder, start >= 0 && start <= RBL_MAX_SUM - length);
@@ -410,7 +410,7 @@ static void read_waits(rbl_decoder *decoder) {
     }
 }
 
-/* It is of the stretch that the progress before it ended. */
+/* The throttling covers the same range of time as the progress section before it. */
 static void read_throttling(rbl_decoder *decoder) {
     const rbl_profile *profile = decoder->profile;
     if (!require(decoder, profile->tallies.len > 0)) return;

@@ -21,7 +21,8 @@ typedef enum {
 rbl_decoder *rbl_decoder_new(rbl_profile *profile);
 void rbl_decoder_free(rbl_decoder *decoder);
 
-/* At each header, since recordings can be joined end to end. A pid that comes again is then no longer an exec. */
+/* Call at each file header, since recordings can be concatenated. A pid that repeats after it is not taken for an
+ * exec. */
 void rbl_decoder_next_recording(rbl_decoder *decoder);
 
 rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk, rbl_text body);

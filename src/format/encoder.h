@@ -1,5 +1,5 @@
 /* Encodes one process's samples as chunk bodies. It writes each table entry once, when a sample first needs it, so
- * several writers can share an engine's tables. It does no I/O and no compression, and is not signal-safe.
+ * several encoders can share an engine's tables. It does no I/O and no compression, and is not signal-safe.
  *
  * Times are nanoseconds since the process's start. Threads are named by their `id`, and must be described before the
  * chunk that uses them is taken. */
@@ -11,7 +11,7 @@
 
 typedef struct rbl_encoder rbl_encoder;
 
-/* What a recording says about its process. The writer copies it. */
+/* What a recording says about its process. The encoder copies it. */
 typedef struct {
     uint64_t id;   /* random: it tells this recorder's streams from all others */
     int64_t epoch; /* UTC nanoseconds of time 0 */
@@ -22,7 +22,7 @@ typedef struct {
     rbl_text attributes, metadata;
 } rbl_origin;
 
-/* Adds a key and its value to the facts of an origin. */
+/* Adds a key and its value to the attributes of an origin. */
 void rbl_put_attribute(rbl_buf *attributes, const char *key, const char *value);
 
 /* The same for a number. */
@@ -38,7 +38,7 @@ typedef struct {
     bool finished;
 } rbl_progress;
 
-/* Describes the objects that were alive at one moment. It replaces the one before. */
+/* Describes the objects that were alive at one moment. It replaces the previous summary. */
 typedef struct {
     rbl_live_kind kind;
     bool anew; /* the earlier rows are dropped */
@@ -48,7 +48,7 @@ typedef struct {
     size_t reason_count;
 } rbl_live_summary;
 
-/* `tables` must outlive the writer. NULL when memory runs out. */
+/* `tables` must outlive the encoder. NULL when memory runs out. */
 rbl_encoder *rbl_encoder_new(const rbl_tables *tables, const rbl_origin *origin);
 void rbl_encoder_free(rbl_encoder *encoder);
 
@@ -81,7 +81,7 @@ void rbl_put_interval(rbl_buf *body, int64_t interval);
 size_t rbl_encoder_size(const rbl_encoder *encoder);
 
 /* Moves all that was written into `body`, and describes the chunk for rbl_chunk_put. If memory ran out since the
- * last chunk this is false, and the caller must restart the writer. */
+ * last chunk this is false, and the caller must restart the encoder. */
 bool rbl_encoder_take(rbl_encoder *encoder, const rbl_progress *progress, rbl_chunk *chunk, rbl_buf *body);
 
 /* Begins a stream that depends on no earlier chunk: after the tables were replaced, or a chunk was dropped.

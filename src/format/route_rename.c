@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { PROCESS_NUMBERS = 6 }; /* that come before its facts */
+enum { PROCESS_NUMBERS = 6 }; /* the varints before the process section's attributes */
 
 typedef struct {
     rbl_text from, to;
@@ -30,7 +30,7 @@ static void rename_texts(renamer *state, rbl_text texts, bool whole, rbl_buf *ou
 static void rename_process(renamer *state, rbl_text section) {
     rbl_cursor in = rbl_cursor_of(section);
     for (int i = 0; i < PROCESS_NUMBERS; i++) rbl_buf_varint(&state->section, rbl_cursor_varint(&in));
-    for (int i = 0; i < 2; i++) { /* facts, then metadata */
+    for (int i = 0; i < 2; i++) { /* attributes, then metadata */
         state->list.len = 0;
         rename_texts(state, rbl_cursor_text(&in), false, &state->list);
         rbl_buf_put_text(&state->section, rbl_buf_text(&state->list));

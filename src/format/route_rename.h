@@ -4,8 +4,8 @@
 
 #include "base/byte_buffer.h"
 
-/* Appends `recording` to `out`, with `to` in place of `from` at the end of each fact and metadata value; with `labels`,
- * also where it is a whole label value. False if memory runs out, or if the recording is damaged. */
+/* Appends `recording` to `out`, with `to` in place of `from` at the end of each attribute and metadata value; with
+ * `labels`, also where it is a whole label value. False if memory runs out, or if the recording is damaged. */
 bool rbl_rename_route(rbl_text recording, rbl_text from, rbl_text to, bool labels, rbl_buf *out);
 
 #endif

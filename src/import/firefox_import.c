@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-/* Gaps between samples that are looked at to find the interval. */
+/* The most gaps between samples that are examined to find the interval. */
 enum { MAX_GAPS = 100000 };
 
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
     bool vernier;
     double origin;                     /* the time, in milliseconds, of the first sample */
     RBL_VEC(uint8_t) states;           /* by category */
-    rbl_ids functions, frames, stacks; /* of the thread at hand, by its own indexes */
+    rbl_ids functions, frames, stacks; /* of the current thread, by its own indexes */
     double ticks, span;                /* the most that any thread has */
 } firefox_reader;
 

@@ -3,7 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* Up to the first size a file may be packed as tightly as it likes. */
+/* Up to FREE_SIZE unpacked bytes, any ratio of compression is accepted. */
 enum { FREE_SIZE = 64 << 20, MAX_RATIO = 200, STEP = 1 << 20, GZIP_ONLY = 16 + MAX_WBITS };
 
 static rbl_status unpack(z_stream *stream, size_t size, rbl_buf *out, const char *name, rbl_error *error) {

@@ -27,7 +27,7 @@ static container recognise(rbl_text bytes) {
     bool whole = bytes.len < PREFIX_SIZE;
     if (!whole) bytes.len = PREFIX_SIZE;
     rbl_text text = rbl_text_without_bom(bytes);
-    /* The reader has the right words for a recording that is empty, cut short or altered. */
+    /* The .rbl reader has the right errors for a recording that is empty, cut short or altered. */
     if (memcmp(text.bytes, RBL_MAGIC, text.len < 4 ? text.len : 4) == 0) return RECORDING;
     if (rbl_text_starts(bytes, "\x1F\x8B")) return GZIP;
     if (rbl_text_starts(bytes, "\xFF\xFE") || rbl_text_starts(bytes, "\xFE\xFF")) return UTF16;

@@ -1,4 +1,4 @@
-/* Reads a profile in any format that rblens knows, which it tells by content. See docs/imports.md. Several may go into
+/* Reads a profile in any format that rblens knows, which it tells by content. See docs/formats.md. Several may go into
  * one profile; call rbl_profile_finish after the last. After a failure the profile is fit only to be freed. */
 #ifndef RBL_IMPORT_IMPORT_H
 #define RBL_IMPORT_IMPORT_H

@@ -1,4 +1,4 @@
-/* The readers of other tools' formats. Each leaves its result, or its failure, in the intake. */
+/* The readers of other tools' formats. Each leaves its result, or its failure, in the builder. */
 #ifndef RBL_IMPORT_IMPORTERS_H
 #define RBL_IMPORT_IMPORTERS_H
 

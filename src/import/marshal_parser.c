@@ -32,7 +32,7 @@ static int64_t take_long(marshal_parser *p) {
     return first > 0 ? value : value - (INT64_C(1) << (8 * -first));
 }
 
-/* Of things that each take a byte at least. */
+/* Reads a count of things that each take at least a byte, so it cannot exceed the bytes that are left. */
 static size_t take_count(marshal_parser *p) {
     int64_t count = take_long(p);
     bool fits = rbl_builder_require(p->in, count >= 0 && (size_t)count <= p->rest.len, "it is cut short");
@@ -102,7 +102,7 @@ static bool parse_items(marshal_parser *p, bool map, int depth) {
     return true;
 }
 
-/* What has its own `_dump`, as a Time has, is numbered after its instance variables. */
+/* An object with its own `_dump`, such as a Time, gets its link number after its instance variables do. */
 static bool parse_dumped(marshal_parser *p, bool with_variables, int depth) {
     if (!skip(p, 1, depth)) return false;
     take_bytes(p, take_count(p));

@@ -31,7 +31,7 @@ typedef struct {
 
 rbl_builder rbl_builder_begin(rbl_profile *profile, const char *name, size_t size, rbl_error *error);
 
-/* Frees it, and returns its status. */
+/* Frees the builder, and returns its status. */
 rbl_status rbl_builder_end(rbl_builder *in);
 
 static inline bool rbl_builder_ok(const rbl_builder *in) {

@@ -11,7 +11,7 @@ typedef struct {
     rbl_ids frames;
     RBL_VEC(double) weights;
     bool nominal;
-    /* The profile at hand. */
+    /* For the current profile. */
     uint32_t thread;
     double unit;
 } speedscope_reader;

@@ -1,4 +1,4 @@
-/* Whose code a function is: the app's, a gem's, the standard library's or C. Only its kind and its path can tell. */
+/* Classifies a function, by its kind and path, as the app's, a gem's, the standard library's or C. */
 #ifndef RBL_PROFILE_CODE_ORIGIN_H
 #define RBL_PROFILE_CODE_ORIGIN_H
 
@@ -25,7 +25,7 @@ rbl_code_origin rbl_code_origin_of_path(rbl_text path);
 
 rbl_code_origin rbl_code_origin_of(const rbl_tables *tables, rbl_function_id function);
 
-/* As the JSON report has it. */
+/* The kind's name in the JSON report. */
 const char *rbl_code_origin_name(rbl_code_origin_kind kind);
 
 #endif

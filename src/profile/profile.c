@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Being born, and waking to die, does not make a thread busy: up to one part in this many is let pass. */
+/* Starting and exiting do not make a thread busy: it is idle with up to one part in this many on a CPU. */
 enum { IDLE_TOLERANCE = 1000 };
 
 static int compare_processes(const void *left, const void *right) {

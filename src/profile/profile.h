@@ -20,7 +20,7 @@ typedef struct {
     rbl_throttling throttling;
     uint32_t pid, parent_pid;
     uint32_t execs_from; /* index + 1 of the process with which its run of execs began; 0 for that process itself */
-    rbl_labels_id attributes; /* docs/recording-format.md lists them */
+    rbl_labels_id attributes; /* docs/internals/recording-format.md lists them */
     rbl_labels_id metadata;   /* the user's */
     bool finished;            /* false when the recording stops without its end, as after kill -9 */
 } rbl_process;
@@ -45,7 +45,7 @@ typedef struct {
     int64_t ticks;
 } rbl_loss;
 
-/* What one stretch of a process added to the counters, so that a time filter can count again. */
+/* What one range of a process's time added to the counters, so that a time filter can count again. */
 typedef struct {
     int64_t start, end;
     int64_t cost, expected, recorded;
@@ -110,7 +110,7 @@ void rbl_profile_warn(rbl_profile *profile, const char *format, ...) RBL_PRINTF(
 /* The value of `key` in a label set, or 0. */
 rbl_string_id rbl_labels_find(const rbl_tables *tables, rbl_labels_id labels, const char *key);
 
-/* The fact `key` of the first process that has it, or an empty text. */
+/* The attribute `key` of the first process that has it, or an empty text. */
 rbl_text rbl_profile_attribute(const rbl_profile *profile, const char *key);
 
 bool rbl_profile_has_attribute(const rbl_profile *profile, const char *key, const char *value);

@@ -41,7 +41,7 @@ typedef struct {
     rbl_labels_id labels;
 } rbl_event;
 
-/* What a retained recording's rows of live objects rest on. */
+/* Which garbage collections a retained recording's rows of live objects are based on. */
 typedef enum {
     RBL_LIVE_WITHDRAWN, /* nothing: the recording has its final samples */
     RBL_LIVE_RUNNING,   /* the program's own collections so far */

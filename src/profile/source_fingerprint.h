@@ -13,7 +13,7 @@ typedef struct {
     int64_t digest; /* 0 if only the size is known */
 } rbl_fingerprint;
 
-/* Never 0. A BOM and CRLF line ends make no difference to it. */
+/* A checksum of a source file, never 0. A BOM and CRLF line ends make no difference to it. */
 int64_t rbl_digest(rbl_text source);
 
 #endif

@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     rbl_string_id name;
-    rbl_string_id file; /* 0 for a C method or a made-up frame */
+    rbl_string_id file; /* 0 for a C method or a synthetic frame */
     int32_t line;       /* the first line; eval can make it 0 or negative */
     uint32_t kind;      /* an rbl_kind */
 } rbl_function;

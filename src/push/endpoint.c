@@ -33,7 +33,7 @@ bool rbl_receiver_is_otlp(const char *receiver) {
     return rbl_text_ends(rbl_text_of(receiver), "/v1development/profiles");
 }
 
-/* Nothing here repeats what it was given, which may be a secret. */
+/* No error message quotes the URL or a variable's value, which may be a secret. */
 rbl_status rbl_receiver_check(const char *receiver, rbl_error *error) {
     rbl_text url = rbl_text_of(receiver);
     const char *host =

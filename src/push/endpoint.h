@@ -1,4 +1,4 @@
-/* Where a request goes, and who it says that it is from. */
+/* Builds and checks the URL and the headers of an upload request. */
 #ifndef RBL_PUSH_ENDPOINT_H
 #define RBL_PUSH_ENDPOINT_H
 
@@ -6,13 +6,13 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/* Otherwise it is Pyroscope. */
+/* Whether the receiver is an OTLP collector. Any other is taken to be Pyroscope. */
 bool rbl_receiver_is_otlp(const char *receiver);
 
-/* Whether its URL will do, and the credentials in the environment. */
+/* Checks the receiver's URL, and the credentials in the environment. */
 rbl_status rbl_receiver_check(const char *receiver, rbl_error *error);
 
-/* These append a URL, and lines of "Name: value", each ended by a NUL. The second reads the environment. */
+/* These append a URL, and lines of "Name: value", each ended by a NUL. rbl_put_headers reads the environment. */
 void rbl_put_url(rbl_buf *url, const char *receiver, const rbl_profile *profile);
 void rbl_put_headers(rbl_buf *headers, const char *receiver);
 

@@ -26,7 +26,7 @@ static rbl_labels_id labels_for_pyroscope(rbl_tables *tables, rbl_labels_id labe
     return kept;
 }
 
-/* For the same reason threads and fibers are not told apart. */
+/* Pyroscope makes a series of each set of labels, so threads and fibers are merged too. */
 static bool suit_pyroscope(rbl_profile *profile) {
     rbl_buf name = {0};
     for (size_t i = 0; i < profile->samples.len; i++) {

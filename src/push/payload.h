@@ -1,4 +1,4 @@
-/* Makes HTTP requests of a recording, for Grafana Pyroscope or an OpenTelemetry collector. docs/fleet.md has their
+/* Makes HTTP requests of a recording, for Grafana Pyroscope or an OpenTelemetry collector. docs/continuous.md has their
  * rules. */
 #ifndef RBL_PUSH_PAYLOAD_H
 #define RBL_PUSH_PAYLOAD_H

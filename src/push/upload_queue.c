@@ -18,20 +18,20 @@
 #define LONGEST_RETRY_AFTER (3600 * RBL_SECOND)
 #define LONGEST_SEGMENT_DELAY (600 * RBL_SECOND)
 
-/* After these many seconds without a sign of life, a piece's writer has died, or its courier. */
+/* After this many seconds without a modification, a segment's writer, or its uploader, is taken to have died. */
 enum { OPEN_LIFE = 10, TAKEN_LIFE = 2 * RBL_REQUEST_TIMEOUT };
 
-/* After a 413 parcels are halved, and they double again after this many have passed. */
+/* After a 413 payloads are halved, and they double again after GOOD_RUN have been accepted. */
 enum { GOOD_RUN = 4, MARKER_SIZE = 48, MAX_REFUSALS = 10 };
 
 struct rbl_upload_queue {
     char *directory, *receiver;
-    char segment[RBL_SEGMENT_NAME_SIZE]; /* that is taken */
-    size_t sent;                         /* of its samples; the marker holds this and the next too */
+    char segment[RBL_SEGMENT_NAME_SIZE]; /* the claimed segment's name */
+    size_t sent;                         /* of its samples; the marker holds this and `refusals` */
     size_t refusals;                     /* how often it failed again while the receiver was taking others */
     bool retried;                        /* it has failed before */
-    bool awaited;                        /* its parcel is out */
-    bool accepting;                      /* the receiver took the last parcel */
+    bool awaited;                        /* its payload awaits a response */
+    bool accepting;                      /* the receiver accepted the last payload */
     size_t most, good;
     int64_t delay; /* 0 unless it is failing */
     int64_t pruned;
@@ -60,7 +60,7 @@ void rbl_upload_queue_free(rbl_upload_queue *queue) {
     free(queue);
 }
 
-/* Of the taken piece's marker; or without an ending, of the piece. */
+/* The path of the claimed segment's marker with `ending`; or for NULL, of the segment itself. */
 static const char *path_of(const rbl_upload_queue *queue, const char *ending, char path[PATH_MAX]) {
     (void)snprintf(path, PATH_MAX, "%s/%s%s%s", queue->directory, ending ? RBL_MARKERS "/" : "", queue->segment,
                    ending ? ending : "");
@@ -81,7 +81,7 @@ static bool is_due(const rbl_upload_queue *queue, const char *ending) {
     return is_older(path_of(queue, made ? NULL : ending, path), OPEN_LIFE);
 }
 
-/* Makes the marker's piece the current one. Returns the marker's ending, or NULL if it is not a marker. */
+/* Makes the marker's segment the current one. Returns the marker's ending, or NULL if it is not a marker. */
 static const char *select_segment(rbl_upload_queue *queue, const char *marker) {
     const char *ending = strrchr(marker, '.');
     int64_t start = 0;
@@ -110,7 +110,7 @@ static bool take(rbl_upload_queue *queue, const char *ending) {
     return true;
 }
 
-/* `ending` is the marker's next one, or NULL if the piece is finished. A retry's modification time is when it is due.
+/* `ending` is the marker's next one, or NULL if the segment is finished. A retry's modification time is when it is due.
  */
 static void release_marker(const rbl_upload_queue *queue, const char *ending) {
     char taken[PATH_MAX];
@@ -128,7 +128,7 @@ static void release_marker(const rbl_upload_queue *queue, const char *ending) {
     if (strcmp(ending, RBL_MARK_RETRY) == 0) {
         int64_t delay =
             queue->refusals ? RBL_SECOND << (queue->refusals < MAX_REFUSALS ? queue->refusals : MAX_REFUSALS) : 0;
-        /* A piece that runs into the timeout would else take nearly all of the time. */
+        /* Otherwise a segment that runs into the timeout would take nearly all of the uploader's time. */
         int64_t took = rbl_now() - queue->taken_at;
         if (took > RBL_REQUEST_TIMEOUT * RBL_SECOND / 2) delay += 2 * took;
         struct timespec due = rbl_timespec(rbl_clock_read(CLOCK_REALTIME) + rbl_min(delay, LONGEST_SEGMENT_DELAY));
@@ -155,7 +155,7 @@ static int oldest_first(const struct dirent **a, const struct dirent **b) {
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-/* When the current piece is due to be tried again. The marker of a pruned one is deleted. */
+/* When the current segment is due to be tried again. The marker of a pruned one is deleted. */
 static int64_t retry_time(rbl_upload_queue *queue, int64_t now) {
     char path[PATH_MAX];
     struct stat about;
@@ -219,12 +219,12 @@ static int64_t back_off(rbl_upload_queue *queue, int status, int64_t retry_after
                  status ? answer : why, hint, queue->directory);
     }
     queue->delay = rbl_clamp(2 * queue->delay, FIRST_DELAY, LONGEST_DELAY);
-    /* A fleet that failed together must not come back together. */
+    /* Jitter, so that processes that failed together do not all retry together. */
     int64_t wait = queue->delay - (int64_t)(rbl_mix((uint64_t)rbl_now()) % (uint64_t)(queue->delay / 2));
     return rbl_max(wait, rbl_min(retry_after, LONGEST_RETRY_AFTER));
 }
 
-/* A failure counts against the piece only if the receiver has just taken another. */
+/* A failure counts against the segment only if the receiver has just taken another. */
 static void defer_segment(rbl_upload_queue *queue) {
     queue->refusals += queue->retried && queue->accepting;
     release_marker(queue, RBL_MARK_RETRY);
@@ -243,7 +243,7 @@ static void skip_sample(rbl_upload_queue *queue) {
 int64_t rbl_upload_queue_on_response(rbl_upload_queue *queue, int status, int64_t retry_after, const char *why) {
     if (!queue->awaited) return 0;
     queue->awaited = false;
-    bool refused = status == 400 || status == 422; /* it would be again */
+    bool refused = status == 400 || status == 422; /* a retry would be refused too */
     if (status / 100 == 2 || refused) on_accepted(queue);
     if (refused) {
         rbl_fail(&queue->warning, RBL_IO, "%.300s refused %s with status %d, so that is not sent again. See its log.",

@@ -1,5 +1,5 @@
-/* Decides what to push from an archive, and when to try again. Its caller does the HTTP: libcurl in the binary, and
- * Net::HTTP in the gem. Couriers in several processes may serve one archive. Not thread-safe. */
+/* Decides which of a store's segments to upload, and when to try again. Its caller does the HTTP: libcurl in the
+ * binary, and Net::HTTP in the gem. Queues in several processes may share one store. Not thread-safe. */
 #ifndef RBL_PUSH_UPLOAD_QUEUE_H
 #define RBL_PUSH_UPLOAD_QUEUE_H
 
@@ -13,15 +13,15 @@ typedef struct rbl_upload_queue rbl_upload_queue;
 rbl_status rbl_upload_queue_new(const char *directory, const char *receiver, rbl_upload_queue **out, rbl_error *error);
 void rbl_upload_queue_free(rbl_upload_queue *queue);
 
-/* The next thing to send, or NULL. Pieces that have failed wait behind the others, and take turns, so none can block
- * the rest. The caller must tell what came of it before it asks again. */
+/* The next payload to send, or NULL. Segments that have failed wait behind the others, and are retried in rotation, so
+ * none can block the rest. The caller must call rbl_upload_queue_on_response before it calls this again. */
 const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *queue);
 
-/* `status` is HTTP's, or 0 if there was no answer, and then `why` says why. Times are nanoseconds; `retry_after` may be
- * 0. Returns how long to wait before the next. It does nothing if no parcel is out. */
+/* `status` is HTTP's, or 0 if there was no response, and then `why` says why. Times are nanoseconds; `retry_after` may
+ * be 0. Returns how long to wait before the next upload. Does nothing if no payload awaits a response. */
 int64_t rbl_upload_queue_on_response(rbl_upload_queue *queue, int status, int64_t retry_after, const char *why);
 
-/* Takes what the user should be told, if anything. A failure is told once, until it is over. */
+/* Takes the pending warning for the user, if there is one. A failure is reported once, until uploads succeed again. */
 bool rbl_upload_queue_warning(rbl_upload_queue *queue, rbl_error *out);
 
 #endif

@@ -25,14 +25,14 @@ typedef struct {
     uint32_t latest;
 } rbl_alloc_sites;
 
-/* Returns the place's id, or 0 when memory runs out. */
+/* Returns the site's id, or 0 when memory runs out. */
 uint32_t rbl_alloc_sites_add(rbl_alloc_sites *sites, const rbl_alloc_site *site, rbl_alloc_sum sum);
 
 static inline const rbl_alloc_site *rbl_alloc_site_at(const rbl_alloc_sites *sites, uint32_t id) {
     return rbl_pool_get(&sites->places, id, sizeof(rbl_alloc_site));
 }
 
-/* A place's sum as a sample, in which each that was sampled stands for `every` objects. */
+/* A site's sum as one sample, in which each sampled object stands for `every` objects. */
 rbl_sample rbl_alloc_sites_sample(const rbl_alloc_sites *sites, uint32_t id, int64_t every);
 
 /* Gives the recorder the sums, in which a sample stands for `every` objects, and empties them. */

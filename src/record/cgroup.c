@@ -49,7 +49,7 @@ static rbl_text path_in(rbl_text lines, bool *unified) {
     return path;
 }
 
-/* A container may see its own group at the mount itself, and none of the path: the climb ends there too. */
+/* Searches up to the mount itself, where a container may see its own group and none of the path. */
 rbl_cgroup rbl_cgroup_find(const char *membership, const char *mount) {
     rbl_cgroup group = {0};
     rbl_buf scratch = {0};

@@ -13,8 +13,8 @@ typedef struct rbl_queued_chunk {
     struct rbl_queued_chunk *next;
     rbl_chunk chunk;
     rbl_buf body;
-    rbl_buf files;    /* that it names for the first time */
-    int64_t ticks;    /* that it counts */
+    rbl_buf files;    /* the source files that the chunk names for the first time */
+    int64_t ticks;    /* the ticks that the chunk counts */
     int64_t interval; /* 0 unless it is to be written */
 } rbl_queued_chunk;
 

@@ -47,7 +47,7 @@ rbl_live_object *rbl_live_objects_find(const rbl_live_objects *live, uint64_t ad
     return slot && slot->address ? slot : NULL;
 }
 
-/* Later entries close the gap, so that a table through which millions pass never fills with markers. */
+/* Backward-shift deletion, so that a table through which millions of objects pass never fills with tombstones. */
 void rbl_live_objects_remove(rbl_live_objects *live, uint64_t address) {
     const rbl_live_object *found = rbl_live_objects_find(live, address);
     if (!found) return;

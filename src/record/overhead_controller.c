@@ -4,7 +4,7 @@
 #define FIRST_GAP (25 * RBL_MS)
 #define LONGEST_GAP (750 * RBL_MS)
 
-/* Some costs do not fall with the interval, so past this it is no use. */
+/* Some costs do not fall with the interval, so a longer one than this saves nothing. */
 #define LONGEST_INTERVAL RBL_SECOND
 
 #define FIRST_CREDIT (100 * RBL_MS)
@@ -26,7 +26,8 @@ int64_t rbl_overhead_review(rbl_overhead *overhead, int64_t interval, int64_t no
     overhead->due = now + gap;
     overhead->spent = spent;
 
-    /* A debt is paid back over a second, but some samples are taken meanwhile. */
+    /* Overspent time is made up over a second, but a quarter of the share is always allowed, so that sampling goes
+     * on. */
     double allowed = overhead->share * AIM + (overhead->credit < 0 ? overhead->credit / RBL_SECOND : 0);
     if (allowed < overhead->share / 4) allowed = overhead->share / 4;
     if (overhead->credit < (rate - overhead->share) * (double)gap) {

@@ -9,10 +9,10 @@ typedef struct {
     int64_t shortest;
     int64_t reviewed, due; /* times */
     int64_t spent;         /* at the last review */
-    double credit;         /* what it may spend beyond the share; a debt if negative */
+    double credit;         /* CPU time that may be spent beyond the share; negative if overspent */
 } rbl_overhead;
 
-/* `spent` is the profiler's CPU time so far, here and below. */
+/* `spent` is the profiler's CPU time so far, in both functions. */
 rbl_overhead rbl_overhead_begin(double share, int64_t interval, int64_t now, int64_t spent);
 
 /* Returns the interval to use from now on. Before `due` that is the same. */

@@ -82,7 +82,7 @@ void rbl_process_env_free(rbl_process_env *process_env) {
     free(process_env);
 }
 
-/* The process names the path, so our rights must not tell it about a file that is closed to it. */
+/* The profiled process chooses the path, so our privileges must not reveal anything of a file that it cannot read. */
 static bool may_read(const rbl_process_env *env, const struct stat *about) {
     return S_ISREG(about->st_mode) && (!*env->root || about->st_uid == env->user || about->st_mode & S_IROTH);
 }

@@ -7,10 +7,10 @@
 
 typedef struct rbl_process_env rbl_process_env;
 
-/* Adds the facts "directory" and "cpu_limit". NULL when memory runs out, which the others bear. */
+/* Adds the attributes "directory" and "cpu_limit". NULL when memory runs out; the other functions accept NULL. */
 rbl_process_env *rbl_process_env_new(uint32_t pid, const rbl_cgroup *group, rbl_buf *attributes);
 
-/* Our own process's group, which its caller gives to the above. */
+/* Finds our own process's cgroup, for rbl_process_env_new. */
 rbl_cgroup rbl_process_env_cgroup(void);
 void rbl_process_env_free(rbl_process_env *process_env);
 

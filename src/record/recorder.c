@@ -13,7 +13,7 @@ enum { FULL_SIZE = 1 << 20 };
 typedef struct {
     bool watched;
     rbl_thread thread;
-    int64_t accounted; /* its samples reach here; 0 before its first span */
+    int64_t accounted; /* the end of its samples so far; 0 before its first slice */
     rbl_slice last;    /* for the time after `accounted`, should the thread end */
     rbl_sample open;   /* grows until something changes; its stack is 0 when there is none */
     int64_t counted[RBL_GVL_STATES];
@@ -113,7 +113,7 @@ static void add_sample(rbl_recorder *recorder, track *tracked, rbl_state state, 
     open->values[RBL_VALUE_CPU] += cpu;
 }
 
-/* Gives the thread's last span the time up to `until`. */
+/* Gives the thread's last slice the time up to `until`. */
 static void account(rbl_recorder *recorder, track *tracked, int64_t until) {
     const rbl_slice *slice = &tracked->last;
     int64_t length = until - tracked->accounted;
@@ -142,7 +142,7 @@ void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *
     for (size_t i = 0; i < RBL_GVL_STATES; i++) tracked->counted[i] += slice->counted[i];
     if (options->origin.mode == RBL_MODE_CPU) rbl_ticks_add_cpu(&recorder->ticks, slice);
 
-    /* A span without length carries CPU time that no tick caught. */
+    /* A slice without length carries CPU time that no tick caught. */
     if (slice->end == slice->start) {
         rbl_slice before = tracked->last;
         tracked->last = *slice;
@@ -150,7 +150,8 @@ void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *
         tracked->last = before;
         return;
     }
-    /* The stack at one of our ticks stands for all the time since the one before, so a span between two is skipped. */
+    /* The stack at one of our ticks stands for all the time since the tick before, so a slice that includes no tick is
+     * skipped. */
     tracked->last = *slice;
     int64_t tick = tick_at(recorder, slice->end);
     int64_t until = options->grid + tick * options->origin.interval;
@@ -231,7 +232,8 @@ void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, i
         rbl_encoder_wait(recorder->encoder, tracked->thread.id, holder, time);
 }
 
-/* The counters know only who had the GVL. The samples say how much of that was GC, and of the rest native. */
+/* The counters have only the time in each GVL state. The samples give the GC's part of the time with the GVL, and the
+ * native part of the time without it. */
 static void write_states(rbl_recorder *recorder, track *tracked) {
     int64_t states[RBL_STATES] = {0};
     states[RBL_STATE_GC] = rbl_min(tracked->gc, tracked->counted[RBL_GVL_HELD]);

@@ -1,4 +1,4 @@
-/* One profile being recorded: a window of time, a set of threads, an interval and a sink. It turns an engine's spans
+/* One profile being recorded: a window of time, a set of threads, an interval and a sink. It turns an engine's slices
  * into samples. Several recorders can be fed by one sampler, each at its own interval.
  *
  * The caller serialises all calls but those that deliver, and keeps the tables still during them. Not signal-safe. */
@@ -20,17 +20,17 @@ typedef struct {
     rbl_origin origin;
     int64_t start;
     int64_t grid;            /* the time of the sampler's tick 0 */
-    int64_t timeout;         /* how long after a tick its spans may arrive */
-    bool with_env;           /* the origin's pid is a live process, whose surroundings are recorded too */
-    const rbl_cgroup *group; /* with those, if it is known already */
+    int64_t timeout;         /* how long after a tick its slices may arrive */
+    bool with_env;           /* the origin's pid is a live process: record its process_env too */
+    const rbl_cgroup *group; /* for the process_env, if it is known already */
 } rbl_recorder_options;
 
-/* `tables` and `sink` must outlive it. NULL when memory runs out. */
+/* `tables` and `sink` must outlive the recorder. NULL when memory runs out. */
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options);
 void rbl_recorder_free(rbl_recorder *recorder);
 
-/* A slot is the engine's small number for a thread, which it may use again once the thread is unwatched. What is said
- * of a slot that is not watched is ignored. */
+/* A slot is the engine's small number for a thread, which it may use again once the thread is unwatched. Calls for a
+ * slot that is not watched are ignored. */
 void rbl_recorder_watch(rbl_recorder *recorder, uint32_t slot, const rbl_thread *thread);
 void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id name, uint32_t tid);
 void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice);
@@ -39,35 +39,32 @@ void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *
 void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time);
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 
-/* In syscall mode, in place of spans: time in a call, which counts as `calls` of them. It slept unless it has CPU time.
- */
+/* In syscall mode, in place of rbl_recorder_slice: time in `calls` system calls. It is idle unless it has CPU time. */
 void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice, int64_t calls);
 
-/* In the memory modes, which ignore spans and waits. A sample names its thread by the id that it had when it was
+/* In the memory modes, which ignore slices and waits. A sample names its thread by the id that it had when it was
  * watched, and its start is monotonic. */
 uint32_t rbl_recorder_thread_id(const rbl_recorder *recorder, uint32_t slot); /* 0 if it is not watched */
 void rbl_recorder_objects(rbl_recorder *recorder, rbl_sample sample);
 
-/* In retained mode, as rbl_encoder_live and rbl_encoder_live_row. Times are monotonic, and `lost` is by
- * rbl_loss_reason.
- */
+/* In retained mode: see rbl_encoder_live and its rows. Times are monotonic, and `lost` is by rbl_loss_reason. */
 void rbl_recorder_live(rbl_recorder *recorder, rbl_live_summary summary);
 void rbl_recorder_live_row(rbl_recorder *recorder, uint32_t row, rbl_sample sample);
 
-/* Changes when a new stream begins, before which some of what was written may be lost. */
+/* The number of the current stream. When it changes, some of what was written before may have been lost. */
 uint32_t rbl_recorder_stream(const rbl_recorder *recorder);
 
-/* Counts samples that no clock expects, as recorded or as lost. */
+/* Counts samples that are not timer ticks, such as objects and system calls, as recorded or as lost. */
 void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count);
 
-/* In cpu mode: CPU time from a clock that no span's `clock_cpu` has had. */
+/* In cpu mode: CPU time from a clock that no slice's `clock_cpu` has had. */
 void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu);
 
 /* Closes the open samples and makes a chunk of all that came before `until`. `cost` is the profiler's CPU time since
  * the last cut. `finished` says that the recording is whole, should nothing follow. */
 void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool finished);
 
-/* From `until`, up to which all spans have come, ticks are this far apart. Weights are times, so they stay right. */
+/* From `until`, up to which all slices have come, ticks are this far apart. Weights are times, so they stay right. */
 void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t interval);
 
 /* Compresses and writes the chunks that were cut: to its own sink, or to this one, or with NULL nowhere. One thread may
@@ -78,7 +75,7 @@ void rbl_recorder_deliver_to(rbl_recorder *recorder, rbl_sink *sink);
 /* Call right after a cut, when the tables' contents have been replaced; then rename every thread. */
 void rbl_recorder_restart(rbl_recorder *recorder);
 
-/* Whether enough waits that a cut should not be put off. */
+/* Whether so much is buffered that the caller should cut a chunk now. */
 bool rbl_recorder_is_full(const rbl_recorder *recorder);
 
 #endif

@@ -14,12 +14,12 @@
 #include <unistd.h>
 
 /* Listing a full directory is slow, so it is pruned to leave a part of the cap spare. That is shared out among the
- * writers, and each lists it again when it has used its share. A piece counts as at least a block, which also bounds
+ * writers, and each lists it again when it has used its share. A segment counts as at least a block, which also bounds
  * their number. */
 enum { FEWEST_WRITERS = 5, MOST_WRITERS = 128 };
 enum { SPARE_PARTS = 10, BLOCK = 4096, LONGEST_DIRECTORY = PATH_MAX - 2 * RBL_SEGMENT_NAME_SIZE };
 
-/* A draft that has not changed for this long has lost its writer. */
+/* A temporary file that has not changed for this long was abandoned by its writer. */
 #define TEMP_FILE_LIFE (3600 * RBL_SECOND)
 
 /* D is a digit. The process's id and ".rbl" follow. */
@@ -127,7 +127,7 @@ static const char *path_in(const rbl_store *store, const char *name, char path[P
     return snprintf(path, PATH_MAX, "%s/%s", store->directory, name) < PATH_MAX ? path : "";
 }
 
-/* Whether the file counts towards the cap. An abandoned draft is deleted here. */
+/* Whether the file counts towards the cap. An abandoned temporary file is deleted here. */
 static bool examine(const rbl_store *store, const char *name, stored_file *file) {
     char path[PATH_MAX];
     struct stat about;

@@ -15,12 +15,13 @@ static bool add(rbl_alloc_sites *sums, const rbl_retained *retained, const rbl_l
                                (rbl_alloc_sum){retained->start + entry->born * RBL_MS, 1, (int64_t)entry->bytes});
 }
 
-/* The counts wrap, and no GC is far ahead of the last one that finished. */
+/* Whether no finished GC has examined the object yet. The counts wrap, and the GC count at an allocation is at most 2
+ * ahead of the finished ones. */
 static bool is_young(const rbl_live_object *entry, const rbl_live_count *status) {
     return ((entry->gc - status->collected) & GC_MASK) <= 2;
 }
 
-/* A young object may be garbage, so it counts only where most of the place's older ones have survived. */
+/* A young object may be garbage, so it counts only where most of the site's older ones have survived. */
 static bool counts(const rbl_retained *retained, const rbl_live_object *entry, const site_count *places,
                    const rbl_live_count *status) {
     if (!is_young(entry, status)) return true;

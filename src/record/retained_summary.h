@@ -1,4 +1,4 @@
-/* Sums a retained recording's live samples by place and age, and gives them to its recorder: as rows that later ones
+/* Sums a retained recording's live samples by site and age, and gives them to its recorder: as rows that later ones
  * replace while it runs, so that a killed process leaves them, and as samples at its end. Not signal-safe. */
 #ifndef RBL_RECORD_RETAINED_SUMMARY_H
 #define RBL_RECORD_RETAINED_SUMMARY_H
@@ -6,10 +6,10 @@
 #include "record/alloc_sites.h"
 #include "record/live_objects.h"
 
-/* Like objects are summed over this long, or for survivors over a part of the recording, if that is longer. */
+/* Objects from one site are summed over this long; retained ones over a part of the recording, if that is longer. */
 #define RBL_OBJECT_SLICE (20 * RBL_MS)
 
-/* Set the first two, and zero the rest. */
+/* Set `start` and `every`, and zero the rest. */
 typedef struct {
     int64_t start, every;
     rbl_live_objects live;
@@ -22,8 +22,8 @@ typedef struct {
     uint32_t stream;
 } rbl_retained;
 
-/* What the live samples stand for. `collected` is how many GCs had finished at `time`. `unseen` has the samples that
- * were lost so far, by rbl_loss_reason. */
+/* The state at which the live samples are summed. `collected` is how many GCs had finished at `time`. `unseen` has the
+ * samples that were lost so far, by rbl_loss_reason. */
 typedef struct {
     rbl_live_kind kind;
     int64_t time;

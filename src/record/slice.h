@@ -1,22 +1,22 @@
-/* What an engine hands to its recorders: a stretch of one thread's time. Times are monotonic nanoseconds. */
+/* A slice is what an engine passes to its recorders: a range of one thread's time. Times are monotonic nanoseconds. */
 #ifndef RBL_RECORD_SLICE_H
 #define RBL_RECORD_SLICE_H
 
 #include "base/clock.h"
 #include "profile/tables.h"
 
-/* Where a thread stands with the GVL. */
+/* Whether a thread holds the GVL, waits for it, or has released it. */
 typedef enum { RBL_GVL_HELD, RBL_GVL_WAITING, RBL_GVL_RELEASED, RBL_GVL_STATES } rbl_gvl_state;
 
 /* Which native frames a stack has: none, all but the interpreter's plumbing, or all. */
 typedef enum { RBL_NATIVE_NONE, RBL_NATIVE_FOLDED, RBL_NATIVE_ALL, RBL_NATIVES } rbl_native;
 
-/* As a recording's facts and RBLENS_NATIVE have it; NULL for none. */
+/* As a recording's attributes and RBLENS_NATIVE have it; NULL for none. */
 static inline const char *rbl_native_name(rbl_native native) {
     return native == RBL_NATIVE_ALL ? "all" : native ? "folded" : NULL;
 }
 
-/* Why a tick has no sample of its own. docs/engine.md explains each. */
+/* Why a tick has no sample of its own. docs/troubleshooting.md explains each. */
 typedef enum {
     RBL_LOSS_NONE,
     RBL_LOSS_LATE,
@@ -44,8 +44,8 @@ static inline int64_t rbl_tolerated_delay(int64_t interval) {
 typedef struct {
     int64_t start, end;
     int64_t cpu; /* the CPU time that belongs to this stack */
-    /* Since the thread's last span, from its clocks and counters alone: its CPU time, and its time in each standing.
-     * Over many spans they agree with the sampled figures, but for one they need not. */
+    /* Since the thread's last slice, from its clocks and counters alone: its CPU time, and its time in each GVL state.
+     * Over many slices these agree with the sampled figures, but for one slice they need not. */
     int64_t clock_cpu;
     int64_t counted[RBL_GVL_STATES];
     rbl_stack_id stack;
@@ -53,7 +53,7 @@ typedef struct {
     rbl_labels_id labels;
     uint32_t fiber;
     uint8_t gvl_state; /* an rbl_gvl_state */
-    uint8_t loss;      /* an rbl_loss_reason, for the ticks within the span */
+    uint8_t loss;      /* an rbl_loss_reason, for the ticks within the slice */
     bool gc;
 } rbl_slice;
 

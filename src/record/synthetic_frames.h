@@ -1,4 +1,4 @@
-/* What every engine adds to the stacks that it reads: made-up frames, and numbers for fibers. Not signal-safe. */
+/* What every engine adds to the stacks that it reads: synthetic frames, and numbers for fibers. Not signal-safe. */
 #ifndef RBL_RECORD_SYNTHETIC_FRAMES_H
 #define RBL_RECORD_SYNTHETIC_FRAMES_H
 

@@ -5,7 +5,7 @@
 
 #include "record/slice.h"
 
-/* Spans arrive out of order, so a tick stays open until it is settled, or until this many have come after it. */
+/* Slices arrive out of order, so a tick stays open until rbl_ticks_close, or until this many have come after it. */
 enum { RBL_OPEN_TICKS = 1 << 15 };
 
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
 
 extern const char *const rbl_loss_names[RBL_LOSSES];
 
-/* Wall mode: a span covers the ticks after `after`, up to `last`. */
+/* Wall mode: a slice covers the ticks after `after`, up to `last`. */
 void rbl_ticks_cover(rbl_ticks *ticks, int64_t after, int64_t last, rbl_loss_reason loss);
 void rbl_ticks_close(rbl_ticks *ticks, int64_t last);
 

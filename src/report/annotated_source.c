@@ -22,9 +22,9 @@ typedef struct {
     rbl_string_id name;
     int64_t *weights; /* by stack */
     int64_t whole;
-    /* For the file at hand. */
+    /* For the current file. */
     rbl_string_id file;
-    rbl_ids nearest; /* by stack: it, or the first of its callers, that is in the method */
+    rbl_ids nearest; /* by stack: the stack or its nearest ancestor that is in the method */
     rbl_map index;
     RBL_VEC(cost) costs;
     cost sum;

@@ -7,7 +7,7 @@
 
 enum { METHODS = 3 };
 
-/* A thread that only waits for its workers has nothing to tell. */
+/* Whether the focus thread mostly waits while other threads work, so that its own methods explain little. */
 static bool others_did_the_work(const rbl_profile *profile, uint32_t focus) {
     int64_t all = 0;
     for (size_t i = 0; i < profile->threads.len; i++) all += rbl_thread_busy(&profile->threads.items[i]);

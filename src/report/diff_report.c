@@ -7,7 +7,7 @@
 
 static const char *const DIRECTIONS[] = {"Take a greater share", "Take a smaller share"};
 
-/* Its own share decides, if that moved. */
+/* Whether a method's share rose (direction 0) or fell (1): by its self share if that changed, else by its total. */
 static bool moved(const rbl_change *change, size_t direction) {
     const rbl_shift *shift = change->self.significant ? &change->self : &change->total;
     return shift->significant && (shift->rise < 0) == direction;

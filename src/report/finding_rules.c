@@ -12,7 +12,8 @@ static const struct {
     [RBL_FINDING_IO_WAIT] = {"io_wait", "Waiting on I/O", rbl_rule_io},
     [RBL_FINDING_GC_PRESSURE] = {"gc_pressure", "GC pressure", rbl_rule_gc},
     [RBL_FINDING_CPU_BOUND] = {"cpu_bound", "CPU-bound", rbl_rule_cpu},
-    [RBL_FINDING_MEMORY_GROWTH] = {"memory_growth", "Memory grows", rbl_rule_objects}, /* it finds the next two too */
+    [RBL_FINDING_MEMORY_GROWTH] = {"memory_growth", "Memory grows",
+                                   rbl_rule_objects}, /* also for RETENTION and ALLOCATION */
     [RBL_FINDING_RETENTION] = {"retained_memory", "Memory is kept", NULL},
     [RBL_FINDING_ALLOCATION] = {"allocation_hotspot", "Many allocations", NULL},
     [RBL_FINDING_DOMINANT_METHOD] = {"dominant_method", "One method dominates", rbl_rule_dominant},
@@ -58,7 +59,8 @@ void rbl_finding_location(rbl_rule_context *context, rbl_app_location where) {
     rbl_finding_function(context, frame->function, frame->line);
 }
 
-/* A thread that mostly waits for others to end is as slow as the one of them that has most to do. */
+/* Chooses the thread that the findings are about: the focus thread, or if that mostly joins others, the one of them
+ * that has most to do. */
 static void choose_subject(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     uint32_t focus = context->subject = rbl_profile_focus(profile);

@@ -1,5 +1,5 @@
-/* What the rules behind the findings share. A rule looks at the profile, and if it has something to say calls
- * rbl_finding_begin, writes its statement to the page, calls rbl_finding_end, and writes the next step. */
+/* The rules behind the findings. A rule examines the profile, and if it has a finding calls rbl_finding_begin, writes
+ * its statement to the page, and calls rbl_finding_end with the next step. */
 #ifndef RBL_REPORT_FINDING_RULES_H
 #define RBL_REPORT_FINDING_RULES_H
 
@@ -16,7 +16,7 @@ typedef struct {
     rbl_findings *findings;
     rbl_time_breakdown breakdown;
     uint32_t subject;           /* the thread that the findings are about: the focus, or the one that it waits for */
-    bool chosen;                /* the user chose the focus, so other threads' troubles are beside the point */
+    bool chosen;                /* the user chose the focus, so only that thread gets findings */
     rbl_thread_breakdown times; /* the subject's */
     int64_t samples;
     bool failed;
@@ -30,7 +30,8 @@ rbl_rule rbl_rule_few_samples, rbl_rule_throttling, rbl_rule_gvl, rbl_rule_locks
 void rbl_finding_begin(rbl_rule_context *context, rbl_finding finding);
 void rbl_finding_end(rbl_rule_context *context, const char *step);
 
-/* Write "Kernel#sleep, called from Job#run (job.rb:4)", and make that the finding's place. */
+/* These write "Job#run (job.rb:4)" and "Kernel#sleep, called from Job#run (job.rb:4)", and make that line the finding's
+ * location. */
 void rbl_finding_function(rbl_rule_context *context, rbl_function_id function, int32_t line);
 void rbl_finding_location(rbl_rule_context *context, rbl_app_location where);
 

@@ -1,4 +1,4 @@
-/* Why the program is slow, in plain words. docs/findings.md gives the rule for each. */
+/* Why the program is slow, in plain words. docs/reports.md gives the rule for each. */
 #ifndef RBL_REPORT_FINDINGS_H
 #define RBL_REPORT_FINDINGS_H
 
@@ -24,9 +24,9 @@ typedef struct {
     rbl_finding_kind kind;
     const char *name, *title; /* of the kind: for JSON, and for people */
     const rbl_thread *thread; /* the profile's, or NULL */
-    rbl_function_id function; /* its place, or 0 */
+    rbl_function_id function; /* its location, or 0 */
     int32_t line;
-    int64_t part, whole;     /* its figure */
+    int64_t part, whole;     /* its share is part / whole */
     size_t start, step, end; /* within `words`: the statement, a space, and from `step` on what to do next */
 } rbl_finding;
 

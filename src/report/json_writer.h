@@ -16,7 +16,7 @@ void rbl_json_end(rbl_json *to, char bracket);
 void rbl_json_begin_line(rbl_json *to, const char *indent);
 void rbl_json_begin_row(rbl_json *to);
 
-/* Each of these comes before a value, and returns `to` for it. */
+/* Each of these writes the separator or key that comes before a value, and returns `to`. */
 rbl_json *rbl_json_separate(rbl_json *to);
 rbl_json *rbl_json_key(rbl_json *to, const char *name);
 rbl_json *rbl_json_top_key(rbl_json *to, const char *name);

@@ -1,4 +1,4 @@
-/* Names from a profiled program, as GitHub's Markdown shows them unchanged. */
+/* Escapes names from a profiled program, so that GitHub's Markdown shows them unchanged. */
 #ifndef RBL_REPORT_MARKDOWN_ESCAPE_H
 #define RBL_REPORT_MARKDOWN_ESCAPE_H
 

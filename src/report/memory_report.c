@@ -118,7 +118,7 @@ static void put_site(rbl_rule_context *context, const rbl_object_row *row, int64
                                  : "If it is not a cache that you meant to fill, find what holds them.");
 }
 
-/* Steady growth says more than size: most of what a program keeps, it made as it began. */
+/* Prefers a site that grows steadily to a larger one, since a program makes most of what it keeps at startup. */
 void rbl_rule_objects(rbl_rule_context *context) {
     if (!rbl_mode_counts_objects(context->profile->mode)) return;
     rbl_object_rows rows = {0};

@@ -45,7 +45,7 @@ bool rbl_stacks_text(const rbl_profile *profile, bool colour, rbl_out *out) {
     rbl_page_text(&page, rbl_profile_attribute(profile, "command"), MAX_COMMAND);
     rbl_out_char(out, '\n');
 
-    /* Like samples are chained from the first to the last, by index + 1. */
+    /* Samples with the same stack and state are chained from the first to the last, by index + 1. */
     const rbl_sample *samples = profile->samples.items;
     rbl_map first = {0};
     rbl_ids next = {0};

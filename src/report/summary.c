@@ -43,7 +43,7 @@ static bool put_title(const rbl_page *page) {
     return done;
 }
 
-/* They differ between merged recordings, and under a limit on the cost. */
+/* Writes the interval, or a range: intervals differ between merged recordings, and under --max-overhead. */
 static void put_intervals(const rbl_page *page) {
     int64_t shortest = INT64_MAX;
     int64_t longest = 0;

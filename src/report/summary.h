@@ -10,7 +10,7 @@ bool rbl_summary(const rbl_page *page);
 /* Appends its lines on what was recorded, the ticks, the cost, and what the way of recording means for the numbers. */
 bool rbl_summary_notes(const rbl_profile *profile, rbl_buf *lines);
 
-/* Two of its lines, which other reports share: what was recorded, and the ticks. */
+/* Two lines of the summary, which other reports share: what was recorded, and the ticks. */
 void rbl_summary_recording(const rbl_page *page);
 void rbl_summary_ticks(const rbl_page *page);
 

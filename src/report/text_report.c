@@ -211,7 +211,7 @@ static void put_thread_methods(const rbl_page *page, rbl_hot *hot, const rbl_thr
     put_methods(page, list, limit);
 }
 
-/* In a pool of threads the waiting would drown the work, so it is left out unless it is all that there is. */
+/* In a thread pool idle time would dominate the list, so it is left out unless no thread was on a CPU. */
 static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const thread_order *threads, size_t limit) {
     bool worked = rbl_thread_busy(threads->items[1]) > 0;
     for (size_t i = 1; i < threads->busy; i++)

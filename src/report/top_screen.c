@@ -13,7 +13,7 @@ static const char *const ORDERS[] = {"self", "total", "name"};
 
 typedef struct {
     uint64_t key;
-    rbl_thread sum; /* as it last was, with the states of all pieces */
+    rbl_thread sum; /* as it last was, with the states of all segments */
     const rbl_sample *last;
 } row;
 
@@ -139,7 +139,7 @@ static void put_methods(const rbl_page *page, rbl_hot_list list, rbl_live_order 
     free(methods);
 }
 
-/* Among all threads the waiting would drown the work, so it is left out unless it is all that there is. */
+/* Over all threads idle time would dominate the list, so it is left out unless no thread was on a CPU. */
 static void put_hot(const rbl_page *page, const rows *threads, size_t chosen, const rbl_live_view *view, size_t shown) {
     const rbl_profile *profile = page->profile;
     rbl_hot *hot = rbl_hot_new(profile, false);

@@ -1,5 +1,5 @@
-/* One picture of `rblens top`, from a profile of the last few seconds. The profile may be merged from pieces, in each
- * of which a thread appears again. */
+/* Writes one screen of `rblens top`, from a profile of the last few seconds. The profile may be merged from segments,
+ * in each of which a thread appears again. */
 #ifndef RBL_REPORT_TOP_SCREEN_H
 #define RBL_REPORT_TOP_SCREEN_H
 
@@ -12,7 +12,7 @@ typedef struct {
     rbl_live_order order;
     size_t rows;
     bool colour;
-    /* The thread whose methods are listed; with neither of the first two, those of all. */
+    /* The thread whose methods are listed. With neither `wanted` nor `chosen`, those of all threads are. */
     const char *wanted; /* by name or tid, until such a thread is found */
     uint64_t chosen;
     int step; /* rows by which to move the choice */
@@ -20,7 +20,7 @@ typedef struct {
 
 bool rbl_live_order_parse(const char *name, rbl_live_order *out);
 
-/* Settles the view's choice of thread, and writes at most its `rows` lines. */
+/* Updates the view's choice of thread, and writes at most its `rows` lines. */
 void rbl_live_text(const rbl_profile *profile, rbl_live_view *view, rbl_out *out);
 
 #endif

@@ -145,7 +145,7 @@ void rbl_rule_gvl(rbl_rule_context *context) {
     put_holder(context, finding.thread, top, holders);
 }
 
-/* Returns the name of the method in which most of the waiting was. */
+/* Writes a finding's statement, and returns the name of the method in which most of the waiting was. */
 static rbl_text put_wait(rbl_rule_context *context, rbl_finding finding, const char *what, unsigned categories) {
     const rbl_tables *tables = &context->profile->tables;
     rbl_finding_begin(context, finding);
@@ -160,7 +160,8 @@ static rbl_text put_wait(rbl_rule_context *context, rbl_finding finding, const c
     return rbl_name_of(tables, rbl_frame_at(tables, spot.where.method)->function);
 }
 
-/* Any pool waits on a queue, so of other threads only the wait for a mutex counts. */
+/* Finds a thread other than the subject that waited long for a mutex. Queue waits are normal in a pool, so they do not
+ * count. */
 static rbl_finding find_mutex_waiter(const rbl_rule_context *context) {
     rbl_finding worst = {.kind = RBL_FINDING_LOCK_WAIT};
     for (uint32_t i = 0; !context->chosen && i < context->profile->threads.len; i++) {

@@ -59,7 +59,7 @@ export class Tree {
   }
 
   /**
-   * The heaviest first.
+   * A node's children, the heaviest first.
    * @param {TreeNode} node
    */
   childrenOf(node) {
@@ -84,7 +84,7 @@ export class Tree {
   }
 
   /**
-   * The node of this tree that has the same path as one of another, or its nearest caller.
+   * The node of this tree with the same path as `other`, a node of another tree; or else its nearest caller.
    * @param {TreeNode} other
    */
   counterpart(other) {

@@ -37,7 +37,7 @@ export class Flame {
   }
 
   /**
-   * Keeps the zoom, unless the view is another.
+   * Keeps the zoom, unless the view has changed.
    * @param {Sums} sums
    * @param {View} view
    * @param {number} method

@@ -79,7 +79,7 @@ function readStacks(numbers) {
 }
 
 /**
- * They are in order of thread, and then of time.
+ * Decodes the samples, which are in order of thread, and then of time.
  * @param {Varints} numbers
  * @param {number} count
  */

@@ -1,4 +1,4 @@
-// Which samples the reader has chosen, and their sums. The rules are those of the command's filters.
+// Which samples the user has selected, and their sums. The rules are those of the command's filters.
 import { STATE_NAMES } from "./number_format.js";
 
 /** @import { Model } from "./model.js" */

@@ -57,7 +57,7 @@ module RbLens
 
     private
 
-    # It never waits for the lock, which a trap handler may not do. A loser acts as if it had come second.
+    # It never waits for the lock, which a trap handler may not do. If the lock is held, it returns nil.
     def exclusively
       Thread.handle_interrupt(Object => :never) do
         next unless @lock.try_lock

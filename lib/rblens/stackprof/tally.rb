@@ -68,7 +68,7 @@ module RbLens
       Process.clock_gettime(Process::CLOCK_MONOTONIC, :microsecond)
     end
 
-    # See Native.samples. A stretch of time becomes as many samples as whole intervals have ended in it.
+    # See Native.samples. A sample of ours counts once for each whole interval that ended within it.
     def runs_of(bytes, options, started)
       frames, stacks, samples = Native.samples(bytes).tap(&:join_briefly).value
       unit = options[:interval] * (options[:mode] == :object ? 1 : 1000)

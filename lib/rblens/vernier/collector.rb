@@ -49,7 +49,7 @@ module RbLens
       RbLens.span(name, &block)
     end
 
-    # It goes on the calling thread.
+    # The marker goes on the calling thread's timeline.
     def add_marker(name:, start:, finish: nil, **)
       Native.mark(name.to_s, start / 1e9, (finish || start) / 1e9)
     end

@@ -15,7 +15,7 @@
 
 enum { STACK_SIZE = 8 << 20 }; /* for libcurl and its TLS library */
 
-/* Others that share the archive may leave pieces at any time. */
+/* How often the store is polled, since other processes that share it may add segments at any time. */
 #define IDLE (5 * RBL_SECOND)
 #define LAST_TIMEOUT (3 * RBL_SECOND)
 
@@ -71,7 +71,7 @@ static int is_out_of_time(void *uploader, int64_t a, int64_t b, int64_t c, int64
     return deadline && rbl_now() > deadline;
 }
 
-/* By default it checks a server's certificate and name, and follows no redirect. */
+/* By default libcurl checks a server's certificate and name, and follows no redirect. */
 static rbl_status open_curl(rbl_uploader *uploader, rbl_error *error) {
 #define ROW(name)                                                                                                      \
     { #name, offsetof(libcurl, name) }
@@ -130,7 +130,7 @@ static void sleep_or_wake(const rbl_uploader *uploader, int64_t time) {
 
 static void *run(void *argument) {
     rbl_uploader *uploader = argument;
-    sleep_or_wake(uploader, IDLE); /* until the agent is ready for a signal, which would else strand a piece */
+    sleep_or_wake(uploader, IDLE); /* until the agent handles signals: one would else leave a segment claimed */
     for (int64_t not_before = 0; !is_out_of_time(uploader, 0, 0, 0, 0);) {
         bool last = uploader->deadline != 0;
         const rbl_payload *payload = rbl_now() >= not_before ? rbl_upload_queue_next(uploader->queue) : NULL;

@@ -1,4 +1,4 @@
-/* Pushes an archive's pieces with libcurl, on a thread of its own. */
+/* Uploads a store's segments with libcurl, on a thread of its own. */
 #ifndef RBL_CLI_REMOTE_CURL_UPLOADER_H
 #define RBL_CLI_REMOTE_CURL_UPLOADER_H
 
@@ -8,10 +8,10 @@ typedef struct rbl_uploader rbl_uploader;
 
 rbl_status rbl_uploader_start(const char *directory, const char *receiver, rbl_uploader **out, rbl_error *error);
 
-/* There is a new piece. This and the next take NULL. */
+/* Call when there is a new segment. Does nothing for NULL. */
 void rbl_uploader_wake(rbl_uploader *uploader);
 
-/* Gives what is left a few seconds, unless the receiver is failing, and frees it. */
+/* Uploads what is left for a few seconds, unless the receiver is failing, and frees the uploader, which may be NULL. */
 void rbl_uploader_finish(rbl_uploader *uploader);
 
 #endif

@@ -1,4 +1,4 @@
-/* A sink whose descriptor is taken from it, and whose disk fills. */
+/* A sink whose descriptor the program closes or reuses, and whose disk fills. */
 #include "base/file_io.h"
 #include "format/chunk_sink.h"
 #include "support/check.h"

@@ -1,4 +1,4 @@
-/* Whatever the writer is given, the reader gives back. */
+/* Whatever the encoder is given, the reader gives back. */
 #include "support/check.h"
 #include "support/model.h"
 

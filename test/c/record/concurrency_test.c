@@ -1,4 +1,4 @@
-/* The ring and the writer as the in-process engine uses them: several threads send spans, one drains them into a
+/* The ring and the encoder as the in-process engine uses them: several threads send slices, one drains them into a
  * recorder, and another cuts it and writes outside the lock. It is meant for ThreadSanitizer. */
 #include "base/clock.h"
 #include "base/ring_buffer.h"

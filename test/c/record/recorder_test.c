@@ -1,4 +1,4 @@
-/* Spans with known times go through a recorder and its sink, and are read back. */
+/* Slices with known times go through a recorder and its sink, and are read back. */
 #include "base/clock.h"
 #include "format/file_reader.h"
 #include "record/recorder.h"

@@ -25,7 +25,7 @@ typedef struct {
     rbl_buf file;
 } model;
 
-/* Interleaves the processes' chunks, restarts their writers, and adds chunks and sections of unknown kinds. */
+/* Interleaves the processes' chunks, restarts their encoders, and adds chunks and sections of unknown kinds. */
 void model_make(model *truth, uint64_t seed, size_t steps);
 void model_free(model *truth);
 

@@ -1,7 +1,7 @@
 /* Makes a recording from a few lines of text, so that a test can know every answer. Fields are parted by |, those at
  * the end of a line may be left out, times are milliseconds, and %XX is any byte.
  *
- *     fact|KEY|VALUE    meta|KEY|VALUE          for the next process
+ *     attribute|KEY|VALUE    meta|KEY|VALUE          for the next process
  *     process|PID|MODE|START                    START is after SCRIPT_EPOCH; the interval is 1 ms
  *     thread|ID|NAME|main focus|RACTOR          its tid is PID + ID - 1
  *     sample|THREAD|START|LENGTH|STATE|STACK|KEY=VALUE,...|FIBER|CPU
@@ -10,7 +10,7 @@
  *     flush|UNTIL|COST|EXPECTED|RECORDED|REASON|LOST
  *     end|...                                   the same, for the process's last chunk
  *
- * A stack is ROOT;...;LEAF. A frame is NAME for a C method or a made-up frame, or NAME@FILE:FIRST_LINE:LINE. */
+ * A stack is ROOT;...;LEAF. A frame is NAME for a C method or a synthetic frame, or NAME@FILE:FIRST_LINE:LINE. */
 #ifndef RBL_TEST_SCRIPT_H
 #define RBL_TEST_SCRIPT_H
 

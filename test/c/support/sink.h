@@ -1,4 +1,4 @@
-/* What an engine does with a writer: packs its chunks into a recording in memory. Any failure aborts the test. */
+/* What an engine does with a encoder: packs its chunks into a recording in memory. Any failure aborts the test. */
 #ifndef RBL_TEST_SINK_H
 #define RBL_TEST_SINK_H
 
@@ -7,7 +7,7 @@
 
 void sink_chunk(rbl_buf *file, const rbl_chunk *chunk, rbl_text body);
 
-/* Takes the writer's chunk, and appends it. */
+/* Takes the encoder's chunk, and appends it. */
 void sink_flush(rbl_buf *file, rbl_encoder *writer, const rbl_progress *progress);
 
 /* Reads a recording named test.rbl, and finishes the profile. The bytes are copied to a block of their exact size,
