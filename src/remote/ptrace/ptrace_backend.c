@@ -263,7 +263,7 @@ static const rbl_backend_ops OPS = {.engine = "attach",
                                     .flush = flush};
 
 rbl_backend *rbl_ptrace_backend_new(void) {
-    rbl_backend *backend = calloc(1, sizeof(ptrace_backend));
-    if (backend) backend->ops = &OPS;
-    return backend;
+    ptrace_backend *backend = calloc(1, sizeof *backend);
+    if (backend) backend->base.ops = &OPS;
+    return (rbl_backend *)backend;
 }
