@@ -12,7 +12,7 @@ class DwarfTest < RbLensTest
   VERSION = HEADERS.keys.first
   WRONG = "4.0.0"
   SOURCES = Dir["#{ROOT}/test/layout/read_dwarf.c",
-                "#{ROOT}/src/{remote/*dwarf*,vm/layout,elf/{libdw,debug_files},base/{error,dynamic_library}}.c"]
+                "#{ROOT}/src/{remote/*dwarf*,vm/layout,elf/{libdw,debug_files,dwarf_types},base/{error,dynamic_library}}.c"]
   NO_TYPES = /has no DWARF for Ruby's own types.*Install/.freeze
   CACHE = Dir.mktmpdir("rblens-dwarf")
   Minitest.after_run { FileUtils.remove_entry(CACHE) }
