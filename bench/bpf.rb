@@ -49,7 +49,7 @@ end
 
 # Without a GC, since it changes when rblens is woken.
 gaps = -> { GC.disable || (puts JSON.generate(Probe.gaps(1)) while $stdin.gets) }
-rows = [[100, 30], [100, 300], [1000, 300], [10_000, 300]].map do |rate, depth|
+rows = [[100, 30], [100, 300], [1000, 300], [4000, 300]].map do |rate, depth|
   with_target(gaps, depth: depth) do |pid, pipe|
     [rate, depth, *estimates do
       ours, bare = %w[rblens bare].map { |tool| gap(tool, pid, pipe, rate) }

@@ -13,8 +13,6 @@ class AttachHazardsTest < RbLensTest
   PAUSING = %w[wall/plain cpu/plain wall/nonblocking wall/native].freeze
   SETTINGS = (ENV["ENGINE"] == "bpf" ? %w[wall/plain cpu/plain syscall/plain wall/native] : PAUSING).freeze
 
-  INTERVAL = ENV["ENGINE"] == "bpf" ? "250us" : "100us"
-
   Dir.children(HAZARDS).sort.each_with_index do |name, index|
     own = SETTINGS.rotate(index + VERSION[/\A\d+\.(\d+)/, 1].to_i).first
     ENV.fetch("HAZARD_SETTINGS", own).split(",").each do |setting|
@@ -37,7 +35,7 @@ class AttachHazardsTest < RbLensTest
 
   def assert_unharmed(file, mode, manner)
     options = ["--mode", mode, "--subprocesses", *("--#{manner}" unless manner == "plain")]
-    recorded = record(*options, *(["--interval", INTERVAL] unless mode == "syscall"), file: file)
+    recorded = record(*options, *(["--interval", shortest_interval] unless mode == "syscall"), file: file)
     if recorded.out.start_with?("skip: ")
       assert_equal recorded.out, run!(target_ruby, file).out, "it skips only under the profiler"
       skip "on Ruby #{VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"

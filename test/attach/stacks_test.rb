@@ -207,7 +207,7 @@ class AttachStacksTest < RbLensTest
   end
 
   def call_graph(*options)
-    record("--interval", "100us", *options, file: File.join(WORKLOADS, "call_graph.rb"),
-                                            env: { "WORKLOAD_SECONDS" => "1.5" })
+    record("--interval", shortest_interval, *options, file: File.join(WORKLOADS, "call_graph.rb"),
+                                                      env: { "WORKLOAD_SECONDS" => "1.5" })
   end
 end

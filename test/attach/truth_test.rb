@@ -26,7 +26,7 @@ class AttachTruthTest < RbLensTest
     define_method("test_call_graph_has_no_impossible_stack#{suffix}") do
       samples = 0
       while samples < CALL_GRAPH_SAMPLES
-        recorded = workload("call_graph", jit, "--interval", "100us")
+        recorded = workload("call_graph", jit, "--interval", shortest_interval)
         assert_only_real_calls recorded
         timing { assert_operator total(recorded.report, "(lost)"), :<, recorded.report["duration"] / 2 }
         samples += recorded.report["samples"]["recorded"]

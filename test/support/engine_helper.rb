@@ -24,6 +24,10 @@ module EngineHelper
     "inproc"
   end
 
+  def shortest_interval
+    engine == "bpf" ? "250us" : "100us"
+  end
+
   def target_ruby
     RbConfig.ruby
   end
