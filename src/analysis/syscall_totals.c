@@ -41,7 +41,7 @@ bool rbl_total_syscalls(const rbl_profile *profile, rbl_syscall_rows *rows) {
         sums->calls += sample->values[RBL_VALUE_CALLS];
         sums->time += sample->length;
     }
-    if (rows->len) qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
+    if (rows->items) qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
     rbl_map_free(&index);
     RBL_VEC_FREE(&callers);
     return done;

@@ -21,7 +21,7 @@ bool rbl_total_spans(const rbl_profile *profile, rbl_span_totals *totals) {
         total->time += event->length;
     }
     rbl_map_free(&known);
-    if (totals->len > 1) qsort(totals->items, totals->len, sizeof *totals->items, compare_spans);
+    if (totals->items) qsort(totals->items, totals->len, sizeof *totals->items, compare_spans);
     return done;
 }
 
