@@ -98,11 +98,11 @@ static void search(rbl_process_set *processes, int64_t now) {
         }
     }
     RBL_VEC_FREE(&children);
-    int64_t cost = rbl_now() - now;
+    /* CPU time, since one preemption would otherwise hide new processes for seconds. */
+    int64_t cost = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu;
     int64_t backoff =
         following ? rbl_max(FOLLOWING_PERIOD, cost * FOLLOWING_BACKOFF) : rbl_max(IDLE_PERIOD, cost * IDLE_BACKOFF);
-    if (options->continuous)
-        backoff = rbl_max(CONTINUOUS_PERIOD, (rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu) * CONTINUOUS_BACKOFF);
+    if (options->continuous) backoff = rbl_max(CONTINUOUS_PERIOD, cost * CONTINUOUS_BACKOFF);
     if (processes->seeking) {
         int64_t waited = processes->tracked.len ? now - processes->tracked.items[0].since : 0;
         backoff =
