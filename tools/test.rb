@@ -22,7 +22,7 @@ def files(*names)
 end
 
 def c_tests(build, title)
-  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/{elf,bpf,failure}/*"))).each do |source|
+  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/{elf,bpf,remote,failure}/*"))).each do |source|
     name = source.delete_prefix("test/c/").delete_suffix(".c")
     UNTIMED << ["#{title} #{name}", [File.join(build, "test", name)]]
   end

@@ -4,7 +4,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 /* The longest that a target stays paused for a SIGSTOP of ours. */
@@ -13,6 +14,7 @@
 struct rbl_stop_guard {
     pthread_t thread;
     timer_t timer;
+    int signals, epoll;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool armed;
@@ -60,17 +62,28 @@ static bool was_continued_by_timer(const rbl_stop_guard *guard) {
     return rbl_now() - guard->missed < TIMEOUT;
 }
 
-/* The timer also expires when the sampler is only slow. A real stop makes this wait fail with EINTR, which musl's
- * sigtimedwait would hide. */
+/* The timer also expires when the sampler is only slow. Only a real stop makes epoll_wait fail with EINTR; sigtimedwait
+ * also fails so when the signal that woke it has been cancelled. */
 static void *watch(void *argument) {
     rbl_stop_guard *guard = argument;
     sigset_t set = set_of(SIGCONT, SIGTSTP);
     while (!guard->quit) {
-        long number = syscall(SYS_rt_sigtimedwait, &set, NULL, NULL, sizeof(uint64_t));
-        if (number == SIGTSTP) stop_when_disarmed(guard, SIGTSTP);
-        if (number < 0 && was_continued_by_timer(guard)) stop_when_disarmed(guard, SIGSTOP);
+        if (epoll_wait(guard->epoll, &(struct epoll_event){0}, 1, -1) < 0) {
+            if (was_continued_by_timer(guard)) stop_when_disarmed(guard, SIGSTOP);
+        } else if (sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGTSTP) {
+            stop_when_disarmed(guard, SIGTSTP);
+        }
     }
     return NULL;
+}
+
+static void release(rbl_stop_guard *guard) {
+    timer_delete(guard->timer);
+    if (guard->signals >= 0) close(guard->signals);
+    if (guard->epoll >= 0) close(guard->epoll);
+    pthread_cond_destroy(&guard->changed);
+    pthread_mutex_destroy(&guard->lock);
+    free(guard);
 }
 
 int rbl_stop_guard_start(rbl_stop_guard **out) {
@@ -80,10 +93,14 @@ int rbl_stop_guard_start(rbl_stop_guard **out) {
     if (timer_create(CLOCK_MONOTONIC, &event, &guard->timer) != 0) return free(guard), EAGAIN;
     pthread_mutex_init(&guard->lock, NULL);
     pthread_cond_init(&guard->changed, NULL);
-    int failure = pthread_create(&guard->thread, NULL, watch, guard);
+    sigset_t set = set_of(SIGCONT, SIGTSTP);
+    guard->signals = signalfd(-1, &set, SFD_CLOEXEC);
+    guard->epoll = epoll_create1(EPOLL_CLOEXEC);
+    bool watched =
+        epoll_ctl(guard->epoll, EPOLL_CTL_ADD, guard->signals, &(struct epoll_event){.events = EPOLLIN}) == 0;
+    int failure = watched ? pthread_create(&guard->thread, NULL, watch, guard) : EMFILE;
     if (!failure) return *out = guard, 0;
-    timer_delete(guard->timer);
-    free(guard);
+    release(guard);
     return failure;
 }
 
@@ -93,10 +110,7 @@ void rbl_stop_guard_free(rbl_stop_guard *guard) {
     guard->quit = true;
     pthread_kill(guard->thread, SIGCONT);
     pthread_join(guard->thread, NULL);
-    timer_delete(guard->timer);
-    pthread_cond_destroy(&guard->changed);
-    pthread_mutex_destroy(&guard->lock);
-    free(guard);
+    release(guard);
 }
 
 static void set_timer(rbl_stop_guard *guard, int64_t period) {
