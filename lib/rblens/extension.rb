@@ -16,7 +16,7 @@ module RbLens
     end
 
     def self.missing
-      "there is no rblens extension for Ruby #{RUBY_VERSION} (#{ABI}). Run 'gem install rblens' with that Ruby."
+      "there is no rblens extension for Ruby #{RUBY_VERSION} (#{ABI}). Install the rblens gem with that Ruby."
     end
   end
 end

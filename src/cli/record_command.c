@@ -153,7 +153,7 @@ static int record(rbl_record_settings *settings, const char *program) {
     if (!inside) return rbl_record_outside(settings, has_lib ? lib : NULL);
 #endif
     if (has_lib) return rbl_record_inproc(settings, lib);
-    rbl_say("cannot find rblens's Ruby files near this binary. Run 'gem install rblens', or 'make install'.");
+    rbl_say("cannot find rblens's Ruby files near this binary. Install the rblens gem, or run 'make install'.");
     return RBL_EXIT_FAILURE;
 }
 

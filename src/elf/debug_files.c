@@ -19,7 +19,7 @@ enum { MAX_BUILD_ID = 64, CRC_CHUNK = 1 << 14, MAX_CRC_CHUNKS = 1 << 17 };
 typedef struct {
     const rbl_libdw *lib;
     const char *root;
-} search;
+} debug_search;
 
 /* What tells that a debug file belongs: the build id, or without one the checksum. */
 typedef struct {
@@ -70,7 +70,7 @@ static void close_file(const rbl_libdw *lib, rbl_debug_file file) {
 }
 
 RBL_PRINTF(4)
-static bool open_file(const search *state, const identity *wanted, debug_file *file, const char *format, ...) {
+static bool open_file(const debug_search *state, const identity *wanted, debug_file *file, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     int len = vsnprintf(file->path, sizeof file->path, format, arguments);
@@ -83,7 +83,7 @@ static bool open_file(const search *state, const identity *wanted, debug_file *f
     return false;
 }
 
-static bool open_by_build_id(const search *state, const identity *wanted, debug_file *file) {
+static bool open_by_build_id(const debug_search *state, const identity *wanted, debug_file *file) {
     if (wanted->build_id_len < 2 || wanted->build_id_len > MAX_BUILD_ID) return false;
     const unsigned char *id = wanted->build_id;
     char hex[2 * MAX_BUILD_ID + 1];
@@ -99,7 +99,7 @@ static int directory_len(const char *path) {
 
 /* dwz moves the types that a package's files have in common to one more file. We open it, since libdw would look
  * outside the root. */
-static bool open_shared(const search *state, const char *path, rbl_debug *out) {
+static bool open_shared(const debug_search *state, const char *path, rbl_debug *out) {
     const rbl_libdw *lib = state->lib;
     const char *name = NULL;
     identity wanted = {0};
@@ -117,7 +117,7 @@ static bool open_shared(const search *state, const char *path, rbl_debug *out) {
     return out->shared != NULL;
 }
 
-static bool open_separate(const search *state, Elf *elf, const char *path, debug_file *file) {
+static bool open_separate(const debug_search *state, Elf *elf, const char *path, debug_file *file) {
     static const struct {
         const char *before, *after; /* the directory of the ELF file */
     } places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY "/", ""}};
@@ -140,7 +140,7 @@ static bool open_separate(const search *state, Elf *elf, const char *path, debug
 bool rbl_debug_open(const rbl_libdw *lib, Elf *elf, const char *path, const char *root, rbl_debug_part part,
                     rbl_debug *out) {
     bool separate = part != RBL_DEBUG_OWN;
-    const search state = {lib, root};
+    const debug_search state = {lib, root};
     debug_file file;
     *out = (rbl_debug){0};
     if (separate && !open_separate(&state, elf, path, &file)) return false;

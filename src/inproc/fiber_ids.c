@@ -10,10 +10,10 @@ enum { MAX_FIBERS = 1 << 16 };
 typedef struct {
     rbl_vm_fiber fiber;
     uint32_t id;
-} entry;
+} numbered_fiber;
 
 static struct {
-    RBL_VEC(entry) entries;
+    RBL_VEC(numbered_fiber) entries;
     rbl_map by_context; /* to an index + 1 */
     uint32_t last_id;
 } fibers;
@@ -28,15 +28,15 @@ uint32_t rbl_fiber_ids_get(rbl_vm_fiber fiber) {
     if (!fiber.ec) return 0;
     uint32_t found = rbl_map_get(&fibers.by_context, fiber.ec);
     if (found) {
-        entry *known = &fibers.entries.items[found - 1];
-        if (known->fiber.root != fiber.root) *known = (entry){fiber, ++fibers.last_id};
+        numbered_fiber *known = &fibers.entries.items[found - 1];
+        if (known->fiber.root != fiber.root) *known = (numbered_fiber){fiber, ++fibers.last_id};
         return known->id;
     }
     if (fibers.entries.len == MAX_FIBERS) {
         fibers.entries.len = 0;
         reindex();
     }
-    entry added = {fiber, ++fibers.last_id};
+    numbered_fiber added = {fiber, ++fibers.last_id};
     if (RBL_VEC_PUSH(&fibers.entries, added)) rbl_map_put(&fibers.by_context, fiber.ec, (uint32_t)fibers.entries.len);
     return added.id;
 }

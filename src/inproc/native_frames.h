@@ -1,6 +1,6 @@
 /* Native frames, as the rest of the engine sees them. A thread copies its native stack into the ring buffer just before
- * its Ruby stack, and the drain merges the two; see docs/native.md. The caller holds the `drain` lock, except for
- * rbl_native_send, rbl_native_signal and rbl_native_prepare. */
+ * its Ruby stack, and the drain merges the two; see docs/internals/native-frames.md. The caller holds the `drain` lock,
+ * except for rbl_native_send, rbl_native_signal and rbl_native_prepare. */
 #ifndef RBL_INPROC_NATIVE_FRAMES_H
 #define RBL_INPROC_NATIVE_FRAMES_H
 

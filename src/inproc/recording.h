@@ -6,7 +6,7 @@
 #include "record/recorder.h"
 #include "record/recording_store.h"
 
-/* docs/engine.md describes each. */
+/* docs/internals/in-process.md describes each. */
 typedef enum { RBL_SCHEDULER_AUTO, RBL_SCHEDULER_SIGNAL, RBL_SCHEDULER_THREAD } rbl_scheduler;
 
 typedef struct rbl_io rbl_io;

@@ -203,7 +203,7 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
     if (objects && !rbl_engine.vm.layout) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "%s mode needs a layout table, and none fits this Ruby. Use wall or cpu, or add one as "
-                        "docs/rubies.md tells.",
+                        "docs/internals/rubies.md tells.",
                         rbl_mode_name(recording->mode));
     }
     if (status != RBL_OK) return status;

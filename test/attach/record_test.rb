@@ -137,7 +137,7 @@ class AttachRecordTest < RbLensTest
     FileUtils.cp(RBLENS, scratch("alone"))
     %w[bare alone].each do |place|
       run = run!(scratch(place, "rblens"), "record", "-o", "a.rbl", "--", TARGET, "--disable-gems", program("burn 0.3"))
-      assert_match(place == "bare" ? /(attach|bpf) engine.*gem install rblens/m : /(attach|bpf) engine/, run.err)
+      assert_match(place == "bare" ? /(attach|bpf) engine.*the rblens gem/m : /(attach|bpf) engine/, run.err)
       timing { assert_operator total(report("a.rbl"), "Object#burn"), :>, 0.2 }
     end
   end

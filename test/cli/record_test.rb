@@ -77,7 +77,7 @@ class RecordTest < RbLensTest
     FileUtils.cp_r([RBLENS, File.join(ROOT, "lib")], scratch("bare"))
     run = run_command(scratch("bare/rblens"), "record", "--engine=inproc", RUBY, "--disable-gems", "-e", "print 'ran'")
     assert_equal [1, ""], [run.status.exitstatus, run.out]
-    assert_match(/no rblens extension for Ruby #{RUBY_VERSION}.*gem install rblens/, run.err)
+    assert_match(/no rblens extension for Ruby #{RUBY_VERSION}.*Install the rblens gem/, run.err)
   end
 
   def test_paths_may_have_spaces

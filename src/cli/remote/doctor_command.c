@@ -75,7 +75,7 @@ static void check_extensions(diagnosis *state, const char *program) {
         rbl_buf_put(&versions, name, strcspn(name, "-"));
     }
     put(state, versions.len ? FINE : LIMITED, "in-process",
-        "%s%.*s. Another Ruby needs 'gem install rblens', or is read from outside.",
+        "%s%.*s. Another Ruby needs the rblens gem, or is read from outside.",
         versions.len ? "This binary has the extension for Ruby " : "This binary has no extension beside it",
         (int)versions.len, rbl_buf_text(&versions).bytes);
     rbl_buf_free(&versions);

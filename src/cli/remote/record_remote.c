@@ -177,8 +177,8 @@ int rbl_record_instead(rbl_record_settings *settings, rbl_child *child, const rb
     int exit_status = follow(settings, &engine, child, &handshake, session);
     free_engine(&engine);
     if (settings->destination.begun && !settings->destination.quiet) {
-        rbl_say("this Ruby has no rblens extension, so it was read from outside. On Ruby 2.7 or later, 'gem install "
-                "rblens' brings the in-process engine.");
+        rbl_say("this Ruby has no rblens extension, so it was read from outside. On Ruby 2.7 or later, the rblens gem "
+                "brings the in-process engine.");
     }
     return exit_status;
 }

@@ -9,15 +9,15 @@ typedef struct {
     rbl_sampling sampling;
     const char *core, *root;
     bool json;
-} settings;
+} snapshot_settings;
 
 static const rbl_option OPTIONS[] = {
-    {"core", 0, true, rbl_set_string, offsetof(settings, core)},
-    {"root", 0, true, rbl_set_string, offsetof(settings, root)},
-    {"json", 0, false, rbl_set_flag, offsetof(settings, json)},
+    {"core", 0, true, rbl_set_string, offsetof(snapshot_settings, core)},
+    {"root", 0, true, rbl_set_string, offsetof(snapshot_settings, root)},
+    {"json", 0, false, rbl_set_flag, offsetof(snapshot_settings, json)},
 };
 
-static rbl_status print(const settings *state, const rbl_profile *profile, rbl_error *error) {
+static rbl_status print(const snapshot_settings *state, const rbl_profile *profile, rbl_error *error) {
     rbl_out *out = NULL;
     rbl_status status = rbl_out_open("-", &out, error);
     if (status != RBL_OK) return status;
@@ -26,7 +26,7 @@ static rbl_status print(const settings *state, const rbl_profile *profile, rbl_e
     return rbl_out_finish(out, state->json || rbl_stacks_text(profile, rbl_wants_colour(), out), error);
 }
 
-static int snapshot(const settings *state) {
+static int snapshot(const snapshot_settings *state) {
     rbl_error error;
     rbl_target *target = NULL;
     rbl_obstacle obstacle = state->core
@@ -49,7 +49,7 @@ static int snapshot(const settings *state) {
 static int run(const char *program, char **argv) {
     (void)program;
     rbl_error error;
-    settings state = {0};
+    snapshot_settings state = {0};
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &state}, rbl_target_options(&state.sampling)};
     rbl_status status = rbl_parse_options(&rbl_snapshot_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK && state.core && (state.sampling.pids.len || argv[0])) {
