@@ -55,7 +55,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 # It is made each time, since installing clang or libbpf changes it, but replaced only if it differs.
 $(BUILD)/rblens_bpf.h: FORCE
 	@mkdir -p $(@D)
-	@RBLENS_BPF_FLAGS='$(if $(WERROR),-Wall -Wextra -Werror)' sh src/remote/bpf/generate_header.sh $(CC) > $@.new
+	@RBLENS_BPF_FLAGS='$(if $(WERROR),-Wall -Wextra -Werror)' sh src/remote/bpf/embed_program.sh $(CC) > $@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
 $(call objects,$(wildcard src/remote/bpf/*.c)): $(BUILD)/rblens_bpf.h

@@ -1,7 +1,7 @@
 /* The extension's own objects, with two additions for the benchmarks: a tick on demand, and a timer signal whose
  * handler does nothing. */
-#include "inproc/ruby_api.h"
-#include "inproc/self_sample.h"
+#include "inproc/ruby_compat.h"
+#include "inproc/sample_own_stack.h"
 #include "inproc/time_accounting.h"
 
 #include <signal.h>

@@ -66,7 +66,7 @@ static void *run(void *address) {
     rbl_cancel_bind(NULL);
     release_data(task);
     task->done = true;
-    rbl_wakeup_ring(&task->wakeup);
+    rbl_wakeup_notify(&task->wakeup);
     release(task);
     return NULL;
 }
@@ -122,7 +122,7 @@ static void *wait_for_wakeup(void *address) {
 }
 
 static void unblock(void *task) {
-    rbl_wakeup_ring_from_handler(&((async *)task)->wakeup);
+    rbl_wakeup_notify_from_handler(&((async *)task)->wakeup);
 }
 
 /* A fiber scheduler runs its other fibers, and its timeouts, only while this one sleeps. */

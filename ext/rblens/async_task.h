@@ -3,7 +3,7 @@
 #ifndef RBL_EXT_ASYNC_TASK_H
 #define RBL_EXT_ASYNC_TASK_H
 
-#include "binding.h"
+#include "ext_common.h"
 
 typedef struct {
     /* On the native thread. It must not touch Ruby or the environment, which Ruby may be changing. */

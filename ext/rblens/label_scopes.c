@@ -1,7 +1,7 @@
 /* RbLens.label and RbLens.span. Each `label` block is a scope, which points to the one that it was opened in. A fiber
  * keeps its innermost scope in a fiber-local variable, so it is there for a profile that starts later. New threads and
  * fibers share their maker's scope, so its labels end for all of them when the block ends. */
-#include "binding.h"
+#include "ext_common.h"
 
 #include "base/clock.h"
 #include "inproc/sampler.h"

@@ -1,5 +1,5 @@
 /* Wraps core methods in place. Under a prepended module, a library's later alias chain would call itself for ever. */
-#include "binding.h"
+#include "ext_common.h"
 
 /* The owner's own method, behind any that were prepended; nil if it has none. */
 static VALUE own_method(VALUE owner, ID name) {

@@ -1,10 +1,10 @@
 /* Wraps exit!, exec and daemon, which skip the exit handlers, so that profiles are written first; and fork, so that the
  * child resumes sampling. */
-#include "binding.h"
+#include "ext_common.h"
 
 #include "inproc/fork_handlers.h"
 #include "inproc/sampler.h"
-#include "io_wait.h"
+#include "io_thread_wait.h"
 
 static char *child_marker;
 static VALUE waiter;

@@ -1,5 +1,5 @@
 /* Notifies the allocation sampler when Ractors begin and end, since its hooks must be off while a Ractor runs. */
-#include "binding.h"
+#include "ext_common.h"
 
 #include "inproc/alloc_sampler.h"
 

@@ -1,5 +1,5 @@
 /* Defines RbLens::Native, the private half of the gem. */
-#include "binding.h"
+#include "ext_common.h"
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* RbLens::Native::Recording: one request to the sampler. lib/rblens/options.rb has checked its values. */
-#include "binding.h"
+#include "ext_common.h"
 
 #include "inproc/sampler.h"
-#include "io_wait.h"
+#include "io_thread_wait.h"
 
 /* A start, and a stop that was interrupted, go on if the disk takes longer than this. */
 #define SHORT_TIMEOUT (500 * RBL_MS)

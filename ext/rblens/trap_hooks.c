@@ -1,5 +1,5 @@
 /* Lets the sampler give up its signal before the program traps it, or resets it to an action that would be fatal. */
-#include "binding.h"
+#include "ext_common.h"
 
 #include "inproc/sampler.h"
 

@@ -4,7 +4,7 @@
 #define RBL_ANALYSIS_FILTER_H
 
 #include "base/error.h"
-#include "base/time_spec.h"
+#include "base/time_parser.h"
 #include "profile/profile.h"
 
 typedef struct rbl_pattern rbl_pattern;

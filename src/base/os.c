@@ -84,21 +84,22 @@ void rbl_os_prepare_thread(const char *name) {
 }
 
 void rbl_wakeup_init(rbl_wakeup *wakeup) {
-    wakeup->rung = 0;
+    wakeup->notified = 0;
 }
 
 void rbl_wakeup_wait(rbl_wakeup *wakeup, int64_t until) {
     struct timespec deadline = rbl_timespec(until);
-    (void)syscall(SYS_futex, &wakeup->rung, WAIT_UNTIL_PRIVATE, 0, &deadline, NULL, ANY_WAKER);
-    wakeup->rung = 0;
+    (void)syscall(SYS_futex, &wakeup->notified, WAIT_UNTIL_PRIVATE, 0, &deadline, NULL, ANY_WAKER);
+    wakeup->notified = 0;
 }
 
-void rbl_wakeup_ring_from_handler(rbl_wakeup *wakeup) {
-    if (!atomic_exchange(&wakeup->rung, 1)) (void)syscall(SYS_futex, &wakeup->rung, WAKE_PRIVATE, 1, NULL, NULL, 0);
+void rbl_wakeup_notify_from_handler(rbl_wakeup *wakeup) {
+    if (!atomic_exchange(&wakeup->notified, 1))
+        (void)syscall(SYS_futex, &wakeup->notified, WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-void rbl_wakeup_ring(rbl_wakeup *wakeup) {
-    rbl_wakeup_ring_from_handler(wakeup);
+void rbl_wakeup_notify(rbl_wakeup *wakeup) {
+    rbl_wakeup_notify_from_handler(wakeup);
 }
 
 #else
@@ -112,7 +113,7 @@ void rbl_os_prepare_thread(const char *name) {
 }
 
 void rbl_wakeup_init(rbl_wakeup *wakeup) {
-    wakeup->rung = 0;
+    wakeup->notified = 0;
     pthread_mutex_init(&wakeup->mutex, NULL);
     pthread_cond_init(&wakeup->condition, NULL);
 }
@@ -120,18 +121,18 @@ void rbl_wakeup_init(rbl_wakeup *wakeup) {
 void rbl_wakeup_wait(rbl_wakeup *wakeup, int64_t until) {
     struct timespec deadline = rbl_timespec(rbl_clock_read(CLOCK_REALTIME) + rbl_max(until - rbl_now(), 0));
     pthread_mutex_lock(&wakeup->mutex);
-    if (!wakeup->rung) pthread_cond_timedwait(&wakeup->condition, &wakeup->mutex, &deadline);
-    wakeup->rung = 0;
+    if (!wakeup->notified) pthread_cond_timedwait(&wakeup->condition, &wakeup->mutex, &deadline);
+    wakeup->notified = 0;
     pthread_mutex_unlock(&wakeup->mutex);
 }
 
-void rbl_wakeup_ring_from_handler(rbl_wakeup *wakeup) {
-    wakeup->rung = 1;
+void rbl_wakeup_notify_from_handler(rbl_wakeup *wakeup) {
+    wakeup->notified = 1;
 }
 
-void rbl_wakeup_ring(rbl_wakeup *wakeup) {
+void rbl_wakeup_notify(rbl_wakeup *wakeup) {
     pthread_mutex_lock(&wakeup->mutex);
-    wakeup->rung = 1;
+    wakeup->notified = 1;
     pthread_cond_signal(&wakeup->condition);
     pthread_mutex_unlock(&wakeup->mutex);
 }

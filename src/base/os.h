@@ -26,7 +26,7 @@ void rbl_os_pages_free(void *pages, size_t size);
 
 /* Lets one thread sleep until a time, or until another thread wakes it. */
 typedef struct {
-    _Atomic uint32_t rung;
+    _Atomic uint32_t notified;
 #if !RBL_LINUX
     pthread_mutex_t mutex;
     pthread_cond_t condition;
@@ -35,9 +35,9 @@ typedef struct {
 
 void rbl_wakeup_init(rbl_wakeup *wakeup);
 void rbl_wakeup_wait(rbl_wakeup *wakeup, int64_t until);
-void rbl_wakeup_ring(rbl_wakeup *wakeup);
+void rbl_wakeup_notify(rbl_wakeup *wakeup);
 
 /* Signal-safe. The portable form only sets a flag, so the sleeper does not wake before its deadline. */
-void rbl_wakeup_ring_from_handler(rbl_wakeup *wakeup);
+void rbl_wakeup_notify_from_handler(rbl_wakeup *wakeup);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/file_io.h"
 #include "cli/cli.h"
 #include "cli/signal_relay.h"
-#include "cli/sudo.h"
+#include "cli/sudo_caller.h"
 
 #include <errno.h>
 #include <fcntl.h>

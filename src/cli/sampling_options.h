@@ -5,7 +5,7 @@
 #include "base/vector.h"
 #include "cli/cli.h"
 #include "profile/sample.h"
-#include "record/slice.h"
+#include "record/time_slice.h"
 
 /* Zeroed at first; its holder frees `pids`. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "cli/session_directory.h"
 
 #include "base/file_io.h"
-#include "cli/sudo.h"
+#include "cli/sudo_caller.h"
 
 #include <errno.h>
 #include <fcntl.h>

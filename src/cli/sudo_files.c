@@ -1,6 +1,6 @@
 #include "cli/sudo_files.h"
 
-#include "cli/sudo.h"
+#include "cli/sudo_caller.h"
 #include "export/export.h"
 #include "export/output_file.h"
 

@@ -1,6 +1,6 @@
 /* rblens view: the viewer, with source, in a browser. */
 #include "cli/input_files.h"
-#include "cli/sudo.h"
+#include "cli/sudo_caller.h"
 #include "cli/sudo_files.h"
 #include "export/export.h"
 

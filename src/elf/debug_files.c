@@ -1,5 +1,5 @@
 #include "elf/debug_files.h"
-#include "base/root_file.h"
+#include "base/container_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 #include "base/version.h"
 #include "export/callgraph.h"
 #include "export/calltree.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/units.h"
 

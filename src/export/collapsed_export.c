@@ -1,7 +1,7 @@
 /* Collapsed stacks, as FlameGraph's scripts read them: `root;...;leaf WEIGHT`. */
 #include "base/cancellation.h"
 #include "export/calltree.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/units.h"
 

@@ -5,7 +5,7 @@
 #include "base/cancellation.h"
 #include "base/text.h"
 #include "export/call_timeline.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/units.h"
 

@@ -2,7 +2,7 @@
 #include "base/cancellation.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/firefox_thread.h"
 #include "export/units.h"

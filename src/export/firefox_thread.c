@@ -3,7 +3,7 @@
 #include "base/cancellation.h"
 #include "base/text.h"
 #include "export/calltree.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 
 #include <stdio.h>
 

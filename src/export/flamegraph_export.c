@@ -1,7 +1,7 @@
 /* A flame graph as one SVG file that loads nothing. It grows downwards, so a deep one still opens at its root. */
 
 #include "base/text.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/flamegraph_layout.h"
 #include "export/units.h"

@@ -1,6 +1,6 @@
 /* A call graph in Graphviz's DOT language: the heaviest functions, and the heaviest calls between them. */
 #include "export/callgraph.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/frame_category.h"
 #include "export/units.h"

@@ -2,13 +2,13 @@
 #include "analysis/gvl_blame.h"
 #include "base/hash_map.h"
 #include "base/text.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/frame_category.h"
 #include "export/html_samples.h"
 #include "export/units.h"
 #include "report/json_writer.h"
-#include "report/summary.h"
+#include "report/report_header.h"
 
 #include "rblens_viewer.h"
 

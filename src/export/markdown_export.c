@@ -1,12 +1,12 @@
 /* The findings and the hot methods, short enough for a pull request. */
 #include "analysis/hot_methods.h"
 #include "base/text.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/units.h"
 #include "report/finding_rules.h"
 #include "report/markdown_escape.h"
-#include "report/summary.h"
+#include "report/report_header.h"
 
 enum { METHODS = 15, OTHER_METHODS = 5, MAX_THREADS = 4 };
 

@@ -3,7 +3,7 @@
 #include "base/cancellation.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/merged_samples.h"
 #include "export/protobuf_writer.h"

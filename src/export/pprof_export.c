@@ -1,7 +1,7 @@
 /* pprof's profile.proto. Samples that agree in stack and labels are merged, and only what they use is written. */
 #include "base/cancellation.h"
 #include "base/text.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/merged_samples.h"
 #include "export/protobuf_writer.h"

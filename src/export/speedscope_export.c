@@ -5,7 +5,7 @@
 #include "base/cancellation.h"
 #include "base/version.h"
 #include "export/call_timeline.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 
 /* An event takes about this many times the bytes of one frame in a sampled stack. */

@@ -4,7 +4,7 @@
 #include "base/binary_search.h"
 #include "base/cancellation.h"
 #include "base/text.h"
-#include "export/export_names.h"
+#include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/units.h"
 

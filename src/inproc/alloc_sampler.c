@@ -5,7 +5,7 @@
 #include "inproc/live_object_check.h"
 #include "inproc/postponed_job.h"
 #include "inproc/ring_drain.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 #include "inproc/stack_overflow_check.h"
 #include "record/retained_summary.h"
 
@@ -168,7 +168,7 @@ static void set_paused(rbl_loss_reason reason) {
     all.paused = (uint8_t)reason;
     all.freeobj_paused = reason == RBL_LOSS_RACTORS;
     rbl_allocations_update_hooks();
-    rbl_wakeup_ring(&rbl_engine.wakeup);
+    rbl_wakeup_notify(&rbl_engine.wakeup);
 }
 
 /* A stack overflow inside Ruby's call of this hook would leave the GC disabled, so the hook is removed before the stack
@@ -290,7 +290,7 @@ bool rbl_allocations_begin(rbl_recording *recording) {
     all.first = recording->tracker = tracker;
     pthread_mutex_unlock(&rbl_engine.drain);
     rbl_allocations_update_hooks();
-    if (all.paused) rbl_wakeup_ring(&rbl_engine.wakeup);
+    if (all.paused) rbl_wakeup_notify(&rbl_engine.wakeup);
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include "inproc/cpu_time.h"
 #include "inproc/postponed_job.h"
 #include "inproc/ring_drain.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 #include "inproc/time_accounting.h"
 
 /* rb_profile_frames fills from the leaf, so the buffer must hold the whole stack for the root to be included. */

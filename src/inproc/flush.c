@@ -8,8 +8,8 @@
 #include "inproc/native_frames.h"
 #include "inproc/recorder_setup.h"
 #include "inproc/ring_drain.h"
-#include "inproc/ruby_api.h"
-#include "inproc/self_sample.h"
+#include "inproc/ruby_compat.h"
+#include "inproc/sample_own_stack.h"
 #include "inproc/stack_capture.h"
 #include "inproc/thread_discovery.h"
 #include "inproc/time_accounting.h"
@@ -150,7 +150,7 @@ void rbl_flush_reconfigure(bool anew) {
     rbl_engine.native = native;
     if (!native) rbl_native_stop(false);
     rbl_native_reconfigure();
-    rbl_wakeup_ring(&rbl_engine.wakeup);
+    rbl_wakeup_notify(&rbl_engine.wakeup);
 }
 
 static bool is_overdue(const rbl_recording *recording, int64_t now) {

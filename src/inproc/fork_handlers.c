@@ -4,7 +4,7 @@
 #include "inproc/gvl_hooks.h"
 #include "inproc/io_thread.h"
 #include "inproc/postponed_job.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 #include "inproc/timer_signals.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "inproc/gvl_hooks.h"
 
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 
 #if RBL_RUBY >= 302
 
@@ -8,7 +8,7 @@
 #include "inproc/cpu_time.h"
 #include "inproc/gvl_waits.h"
 #include "inproc/postponed_job.h"
-#include "inproc/self_sample.h"
+#include "inproc/sample_own_stack.h"
 #include "inproc/thread_discovery.h"
 #include "inproc/time_accounting.h"
 #include "inproc/timer_signals.h"

@@ -3,7 +3,7 @@
 #ifndef RBL_INPROC_HEAP_ACCESS_H
 #define RBL_INPROC_HEAP_ACCESS_H
 
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 #include "inproc/thread_registry.h"
 #include "record/alloc_sites.h"
 

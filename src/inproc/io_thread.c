@@ -129,7 +129,7 @@ static void rotate(rbl_io *io, rbl_recorder *ended) {
 static void prepare(rbl_io *io) {
     if (open_segment(io, &io->prepared, NULL) != RBL_OK) drop_prepared(io);
     io->has_segment = io->prepared.sink != NULL;
-    if (io->has_segment) rbl_wakeup_ring(&rbl_engine.wakeup);
+    if (io->has_segment) rbl_wakeup_notify(&rbl_engine.wakeup);
 }
 
 static void write_chunks(rbl_io *io, const requests *wanted) {
@@ -165,7 +165,7 @@ static bool serve_requests(rbl_io *io) {
     }
     if (wanted.release) return destroy(io), false;
     io->done = requested;
-    rbl_wakeup_ring(&io->answered);
+    rbl_wakeup_notify(&io->answered);
     return true;
 }
 
@@ -195,7 +195,7 @@ static void submit(rbl_io *io) {
     if (!io->has_thread && !io->wanted.release && rbl_os_start_thread(&thread, run, io, STACK_SIZE) == 0)
         io->has_thread = pthread_detach(thread) == 0;
     bool has_thread = io->has_thread;
-    if (has_thread) rbl_wakeup_ring(&io->asked);
+    if (has_thread) rbl_wakeup_notify(&io->asked);
     pthread_mutex_unlock(&all.lock);
     if (!has_thread) (void)serve_requests(io);
 }

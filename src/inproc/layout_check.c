@@ -3,7 +3,7 @@
 #include "base/fault_guard.h"
 #include "base/text.h"
 #include "inproc/postponed_job.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 #include "vm/frame_names.h"
 #include "vm/ruby_objects.h"
 

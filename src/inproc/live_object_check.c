@@ -1,7 +1,7 @@
 #include "inproc/live_object_check.h"
 
 #include "inproc/heap_access.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 
 /* The object flag that means "has an object id", which Ruby 4.0 does not publish. 0 until it has been found. */
 static VALUE id_flag;

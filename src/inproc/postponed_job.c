@@ -1,7 +1,7 @@
 #include "inproc/postponed_job.h"
 
 #include "base/fault_guard.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 
 /* An entry of the VM's work queue. The public API can queue a job only from the GVL's holder before Ruby 3.3, and only
  * for the main Ractor after. The work queue has neither limit, but its function is not exported. */

@@ -3,7 +3,7 @@
 #define RBL_INPROC_RECORDER_SETUP_H
 
 #include "inproc/engine_state.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 
 /* `chosen` is an Array of Threads, or nil for all. The caller holds the `drain` lock, and needs the GVL only for an
  * Array or a focus. False when memory runs out. */

@@ -77,7 +77,8 @@ typedef struct {
 static inline void *rbl_message_reserve(size_t len) {
     rbl_ring *ring = &rbl_engine.ring;
     void *room = rbl_ring_reserve(ring, len);
-    if (rbl_ring_head(ring) - rbl_ring_tail(ring) > RBL_RING_SIZE / 4) rbl_wakeup_ring_from_handler(&rbl_engine.wakeup);
+    if (rbl_ring_head(ring) - rbl_ring_tail(ring) > RBL_RING_SIZE / 4)
+        rbl_wakeup_notify_from_handler(&rbl_engine.wakeup);
     return room;
 }
 

@@ -5,7 +5,7 @@
 #include "inproc/fallback_walker.h"
 #include "inproc/flush.h"
 #include "inproc/fork_handlers.h"
-#include "inproc/gc_hook.h"
+#include "inproc/gc_mark_hook.h"
 #include "inproc/gvl_hooks.h"
 #include "inproc/gvl_poll.h"
 #include "inproc/gvl_waits.h"
@@ -15,8 +15,8 @@
 #include "inproc/postponed_job.h"
 #include "inproc/recorder_setup.h"
 #include "inproc/ring_drain.h"
-#include "inproc/ruby_api.h"
-#include "inproc/self_sample.h"
+#include "inproc/ruby_compat.h"
+#include "inproc/sample_own_stack.h"
 #include "inproc/stack_overflow_check.h"
 #include "inproc/thread_discovery.h"
 #include "inproc/timer_signals.h"
@@ -181,7 +181,7 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     if (recording->duration && !recording->deadline && recording->mode != RBL_MODE_RETAINED)
         recording->deadline = start + recording->duration;
     rbl_flush_reconfigure(anew);
-    if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_wakeup_ring(&rbl_engine.wakeup);
+    if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_wakeup_notify(&rbl_engine.wakeup);
     recording->running = rbl_recorder_setup(recording, start, chosen);
     /* The first chunk is cut now, so that the file is readable however soon the process is killed. */
     if (recording->path || recording->period) rbl_flush_cut(recording, start, false);

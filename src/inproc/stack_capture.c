@@ -4,7 +4,7 @@
 #include "inproc/cpu_time.h"
 #include "inproc/known_stacks.h"
 #include "inproc/native_frames.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 
 /* A running thread's stack counts as still if its top does not move for this long, between two reads that agree. */
 #define STILL_TIME (2 * RBL_US)

@@ -2,7 +2,7 @@
 
 #include "base/fault_guard.h"
 #include "inproc/engine_state.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 
 enum { ROOM = 32 << 10, SMALLEST_PAGE = 4096 };
 

@@ -2,7 +2,7 @@
 #ifndef RBL_INPROC_THREAD_DISCOVERY_H
 #define RBL_INPROC_THREAD_DISCOVERY_H
 
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 #include "inproc/thread_registry.h"
 
 typedef RBL_VEC(rbl_addr) rbl_addresses;

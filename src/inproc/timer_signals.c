@@ -2,7 +2,7 @@
 
 #include "inproc/cpu_time.h"
 #include "inproc/native_frames.h"
-#include "inproc/self_sample.h"
+#include "inproc/sample_own_stack.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -114,7 +114,7 @@ void rbl_signals_give_up(int number) {
     bool first = number == signals.number && rbl_signals_are_ours();
     if (!number || (!first && number != rbl_native_signal())) return;
     if (first) rbl_signals_cease();
-    rbl_wakeup_ring(&rbl_engine.wakeup);
+    rbl_wakeup_notify(&rbl_engine.wakeup);
     (void)signal(number, SIG_IGN);
     rbl_native_reconfigure();
     (void)signal(number, SIG_DFL);
@@ -159,7 +159,7 @@ static void arm_timer(thread_timer *record) {
     /* The process is out of timers, so the worker must send the signals. */
     rbl_engine.timers = false;
     for (thread_timer *other = signals.records; other; other = other->next) remove_timer(other);
-    rbl_wakeup_ring(&rbl_engine.wakeup);
+    rbl_wakeup_notify(&rbl_engine.wakeup);
 }
 
 /* The signal is marked SI_TIMER so that an exec discards it. Otherwise it would kill the new program. */

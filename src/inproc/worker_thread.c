@@ -5,9 +5,9 @@
 #include "inproc/flush.h"
 #include "inproc/gvl_poll.h"
 #include "inproc/ring_drain.h"
+#include "inproc/sample_gvl_holders.h"
 #include "inproc/stack_capture.h"
 #include "inproc/timer_signals.h"
-#include "inproc/worker_sample.h"
 
 #include <signal.h>
 
@@ -105,6 +105,6 @@ int rbl_worker_start(void) {
 
 void rbl_worker_stop(void) {
     worker.quit = true;
-    rbl_wakeup_ring(&rbl_engine.wakeup);
+    rbl_wakeup_notify(&rbl_engine.wakeup);
     pthread_join(worker.thread, NULL);
 }

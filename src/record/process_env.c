@@ -1,7 +1,7 @@
 #include "record/process_env.h"
 
+#include "base/container_file.h"
 #include "base/file_io.h"
-#include "base/root_file.h"
 #include "base/text.h"
 #include "format/encoder.h"
 #include "profile/code_origin.h"

@@ -8,7 +8,7 @@
 #include "format/chunk_sink.h"
 #include "format/encoder.h"
 #include "record/cgroup.h"
-#include "record/slice.h"
+#include "record/time_slice.h"
 
 #define RBL_MIN_INTERVAL INT64_C(50000)
 #define RBL_MAX_INTERVAL INT64_C(3600000000000)

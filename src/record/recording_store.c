@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/output_stream.h"
 #include "base/text.h"
-#include "base/time_spec.h"
+#include "base/time_parser.h"
 
 #include <dirent.h>
 #include <errno.h>

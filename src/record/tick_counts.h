@@ -3,7 +3,7 @@
 #ifndef RBL_RECORD_TICK_COUNTS_H
 #define RBL_RECORD_TICK_COUNTS_H
 
-#include "record/slice.h"
+#include "record/time_slice.h"
 
 /* Slices arrive out of order, so a tick stays open until rbl_ticks_close, or until this many have come after it. */
 enum { RBL_OPEN_TICKS = 1 << 15 };

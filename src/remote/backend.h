@@ -4,7 +4,7 @@
 #define RBL_REMOTE_BACKEND_H
 
 #include "base/error.h"
-#include "remote/ptrace/stop_guard.h"
+#include "remote/ptrace/sigstop_guard.h"
 
 #include <signal.h>
 #include <sys/types.h>

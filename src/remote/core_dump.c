@@ -1,7 +1,7 @@
 #include "remote/core_dump.h"
 
 #include "base/binary_search.h"
-#include "base/root_file.h"
+#include "base/container_file.h"
 #include "base/text.h"
 #include "elf/registers.h"
 

@@ -1,6 +1,6 @@
 #include "remote/layout_detect.h"
 
-#include "base/root_file.h"
+#include "base/container_file.h"
 #include "base/text.h"
 #include "remote/layout_from_dwarf.h"
 #include "remote/vm_finder.h"

@@ -4,7 +4,7 @@
 #include "elf/dwarf_types.h"
 
 #ifdef RBL_LIBDW
-#include "vm/vm_constants.h"
+#include "vm/vm_flags.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #ifndef RBL_REMOTE_PROCESS_SAMPLER_H
 #define RBL_REMOTE_PROCESS_SAMPLER_H
 
-#include "remote/slice_builder.h"
 #include "remote/stack_reader.h"
+#include "remote/time_slice_builder.h"
 
 struct rbl_process_sampler {
     rbl_target *target;

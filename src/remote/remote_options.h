@@ -2,10 +2,10 @@
 #ifndef RBL_REMOTE_REMOTE_OPTIONS_H
 #define RBL_REMOTE_REMOTE_OPTIONS_H
 
-#include "elf/libc_preload.h"
+#include "elf/libc_debug_prefetch.h"
 #include "format/chunk_sink.h"
 #include "profile/sample.h"
-#include "record/slice.h"
+#include "record/time_slice.h"
 #include "remote/backend.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "remote/foreign_thread_scan.h"
-#include "remote/ptrace/stop_guard.h"
+#include "remote/ptrace/sigstop_guard.h"
 #include "remote/stack_reader.h"
 #include "unwind/unwinder.h"
 

@@ -3,7 +3,7 @@
 #define RBL_REMOTE_SNAPSHOT_H
 
 #include "profile/profile.h"
-#include "record/slice.h"
+#include "record/time_slice.h"
 #include "remote/ruby_process.h"
 
 /* Fills a zeroed profile with one process, and one sample for each of its threads. Its warnings say what is missing. */

@@ -4,8 +4,8 @@
 #include "base/os.h"
 #include "base/text.h"
 #include "record/synthetic_frames.h"
+#include "remote/address_reuse_check.h"
 #include "remote/gc_epoch.h"
-#include "remote/old_gen_check.h"
 #include "remote/ptrace/partial_frame_x86.h"
 #include "vm/frame_resolver.h"
 

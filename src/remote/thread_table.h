@@ -3,7 +3,7 @@
 #define RBL_REMOTE_THREAD_TABLE_H
 
 #include "base/hash_map.h"
-#include "record/slice.h"
+#include "record/time_slice.h"
 #include "remote/vm_stack_copy.h"
 
 /* More threads than this are not followed. */

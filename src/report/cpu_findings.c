@@ -1,6 +1,6 @@
 /* The findings about time on a CPU, and about how far the samples can be trusted. */
+#include "analysis/code_origin_totals.h"
 #include "analysis/hot_methods.h"
-#include "analysis/origin_totals.h"
 #include "base/text.h"
 #include "report/finding_rules.h"
 

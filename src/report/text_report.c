@@ -1,11 +1,11 @@
 /* The text report: the summary, then tables of threads, spans and hot methods. */
+#include "analysis/code_origin_totals.h"
 #include "analysis/hot_methods.h"
-#include "analysis/origin_totals.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/totals.h"
 #include "report/memory_report.h"
 #include "report/report.h"
-#include "report/summary.h"
+#include "report/report_header.h"
 
 /* Rows, unless the options ask for more. */
 enum { FOCUS_METHODS = 20, OTHER_METHODS = 10, MAX_THREADS = 20, MAX_SPANS = 20, MAX_GROUPS = 10 };

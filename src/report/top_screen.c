@@ -3,7 +3,7 @@
 #include "analysis/hot_methods.h"
 #include "base/hash_map.h"
 #include "base/text.h"
-#include "report/summary.h"
+#include "report/report_header.h"
 
 #include <stdio.h>
 

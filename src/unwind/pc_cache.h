@@ -4,7 +4,7 @@
 #define RBL_UNWIND_PC_CACHE_H
 
 #include "base/hash_map.h"
-#include "elf/mappings.h"
+#include "elf/loaded_libraries.h"
 #include "profile/tables.h"
 
 typedef struct {

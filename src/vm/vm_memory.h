@@ -5,7 +5,7 @@
 
 #include "base/common.h"
 #include "vm/layout.h"
-#include "vm/vm_constants.h"
+#include "vm/vm_flags.h"
 
 #include <stdatomic.h>
 #include <string.h>

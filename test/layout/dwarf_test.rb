@@ -11,7 +11,7 @@ class DwarfTest < RbLensTest
                 "include/*/*}/rb_mjit_min_header-*.h"].to_h { |path| [path[/(\d+\.\d+\.\d+)\.h\z/, 1], path] }
   VERSION = HEADERS.keys.first
   WRONG = "4.0.0"
-  SOURCES = Dir["#{ROOT}/{test/layout/read_dwarf,src/base/{error,dynamic_library,root_file}}.c",
+  SOURCES = Dir["#{ROOT}/{test/layout/read_dwarf,src/base/{error,dynamic_library,container_file}}.c",
                 "#{ROOT}/src/{remote/layout_from_dwarf,vm/layout,elf/{libdw,debug_files,dwarf_types}}.c"]
   NO_TYPES = /has no DWARF for Ruby's own types.*Install/.freeze
   CACHE = Dir.mktmpdir("rblens-dwarf")

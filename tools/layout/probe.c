@@ -19,7 +19,7 @@
 #include "iseq.h"
 #include "symbol.h"
 
-#include "vm/vm_constants.h"
+#include "vm/vm_flags.h"
 
 #define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours " has changed")
 

@@ -3,7 +3,7 @@
 #define RBL_CLI_REMOTE_HANDSHAKE_H
 
 #include "cli/session_directory.h"
-#include "remote/remote_sampler.h"
+#include "remote/sampling_loop.h"
 
 typedef struct {
     const rbl_session *session;

@@ -4,7 +4,7 @@
 
 #include "base/output_stream.h"
 #include "cli/sampling_options.h"
-#include "remote/remote_sampler.h"
+#include "remote/sampling_loop.h"
 
 /* Writes the Ruby processes that we can see, with their titles. */
 void rbl_put_rubies(rbl_out *out);

@@ -3,7 +3,7 @@
 #include "base/hash_map.h"
 #include "inproc/native/native_stack_copy.h"
 #include "inproc/native_frames.h"
-#include "inproc/self_sample.h"
+#include "inproc/sample_own_stack.h"
 #include "inproc/timer_signals.h"
 
 #include <dirent.h>

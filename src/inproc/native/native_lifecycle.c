@@ -8,7 +8,7 @@
 #include "inproc/native/native_stack_copy.h"
 #include "inproc/native/sample_unwinding.h"
 #include "inproc/native/unwinder_thread.h"
-#include "inproc/ruby_api.h"
+#include "inproc/ruby_compat.h"
 
 #include <fcntl.h>
 #include <sys/utsname.h>

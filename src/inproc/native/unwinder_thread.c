@@ -52,7 +52,7 @@ static void *serve(void *unused) {
         cpu = used;
         if (!asked) continue;
         unwinder.busy = false;
-        rbl_wakeup_ring(&unwinder.answered);
+        rbl_wakeup_notify(&unwinder.answered);
     }
     return unused;
 }
@@ -61,7 +61,7 @@ void rbl_unwinder_thread_run(void (*work)(void *), void *argument) {
     unwinder.work = work;
     unwinder.argument = argument;
     unwinder.busy = true;
-    rbl_wakeup_ring(&unwinder.asked);
+    rbl_wakeup_notify(&unwinder.asked);
     while (unwinder.busy) rbl_wakeup_wait(&unwinder.answered, rbl_now() + RBL_SECOND);
 }
 

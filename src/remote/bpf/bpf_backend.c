@@ -1,6 +1,6 @@
 #include "remote/bpf/bpf_backend.h"
 
-#include "remote/bpf/generated_header.h"
+#include "remote/bpf/embedded_program.h"
 #include "remote/bpf/loader.h"
 
 #ifdef RBL_BPF_PROGRAM

@@ -2,7 +2,7 @@
 
 #include "base/dynamic_library.h"
 
-#include "remote/bpf/generated_header.h"
+#include "remote/bpf/embedded_program.h"
 
 #ifdef RBL_BPF_PROGRAM
 #include "elf/registers.h"

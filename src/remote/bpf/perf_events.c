@@ -1,6 +1,6 @@
 #include "remote/bpf/perf_events.h"
 
-#include "remote/bpf/generated_header.h"
+#include "remote/bpf/embedded_program.h"
 
 #ifdef RBL_BPF_PROGRAM
 #include "remote/bpf/preflight.h"

@@ -2,7 +2,7 @@
 #ifndef RBL_REMOTE_BPF_PERF_EVENTS_H
 #define RBL_REMOTE_BPF_PERF_EVENTS_H
 
-#include "elf/mappings.h"
+#include "elf/loaded_libraries.h"
 #include "remote/bpf/loader.h"
 #include "remote/ruby_process.h"
 

@@ -6,7 +6,7 @@
 #define RBL_REMOTE_BPF_SCHED_ACCOUNTING_H
 
 #include "remote/bpf/bpf_events.h"
-#include "remote/slice_builder.h"
+#include "remote/time_slice_builder.h"
 
 /* Ends the preceding sleep. Call at a tick or a switch, before the thread gets its new sample. */
 void rbl_sched_catch_up(rbl_slice_builder *builder, rbl_remote_thread *thread, const rbl_bpf_event *event);

@@ -1,7 +1,7 @@
 #include "remote/bpf/syscall_names.h"
 
 #include "base/text.h"
-#include "remote/bpf/generated_header.h"
+#include "remote/bpf/embedded_program.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define RBL_REMOTE_BPF_SYSCALL_SAMPLES_H
 
 #include "remote/bpf/bpf_events.h"
-#include "remote/slice_builder.h"
+#include "remote/time_slice_builder.h"
 
 /* Call once `thread->sample` has the stack of the call. */
 void rbl_call_begin(rbl_slice_builder *builder, rbl_remote_thread *thread, const rbl_bpf_event *event);

@@ -3,7 +3,7 @@
 #define RBL_REMOTE_BPF_KERNEL_CURRENT_THREAD_H
 
 #include "remote/bpf/kernel/kernel_types.h"
-#include "vm/vm_constants.h"
+#include "vm/vm_flags.h"
 
 enum { NODE_NEXT = 0, NODE_PREVIOUS = RBL_WORD, STATUS_MASK = 3, MAX_THREADS = 1 << 14 };
 

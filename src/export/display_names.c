@@ -1,0 +1,71 @@
+#include "export/display_names.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+rbl_text rbl_function_name(const rbl_tables *tables, rbl_function_id function) {
+    rbl_string_id name = rbl_function_at(tables, function)->name;
+    return name ? rbl_string_at(tables, name) : rbl_text_of("(unnamed)");
+}
+
+static void put_note(rbl_buf *buf, const char *what, uint32_t number) {
+    char note[32];
+    (void)snprintf(note, sizeof note, " (%s %u)", what, (unsigned)number);
+    rbl_buf_puts(buf, note);
+}
+
+rbl_text rbl_thread_title(const rbl_profile *profile, uint32_t thread, bool with_pid, rbl_buf *buf) {
+    const rbl_thread *about = &profile->threads.items[thread];
+    rbl_text name = rbl_string_at(&profile->tables, about->name);
+    buf->len = 0;
+    rbl_buf_put(buf, name.bytes, name.len);
+    if (about->ractor > 1) put_note(buf, "Ractor", about->ractor);
+    if (with_pid) put_note(buf, "pid", profile->processes.items[about->process].pid);
+    return rbl_buf_text(buf);
+}
+
+rbl_text rbl_profile_title(const rbl_profile *profile) {
+    rbl_text command = rbl_profile_attribute(profile, "command");
+    return command.len ? command : rbl_text_of("ruby");
+}
+
+void rbl_put_shortened(rbl_out *out, rbl_text text, size_t limit, rbl_replacer *replace) {
+    bool cut = text.len > limit;
+    if (cut) {
+        text.len = limit;
+        while (text.len > 0 && (text.bytes[text.len] & 0xC0) == 0x80) text.len--; /* not within a character */
+    }
+    rbl_out_printable(out, text, replace);
+    if (cut) rbl_out_puts(out, "…");
+}
+
+bool rbl_names_init(rbl_names *names) {
+    *names = (rbl_names){0};
+    names->out = rbl_out_memory(&names->scratch);
+    return names->out != NULL;
+}
+
+uint32_t rbl_names_take(rbl_names *names) {
+    rbl_out_flush(names->out);
+    uint32_t id = rbl_strings_intern(&names->strings, rbl_buf_text(&names->scratch));
+    names->scratch.len = 0;
+    return id;
+}
+
+uint32_t rbl_names_add(rbl_names *names, rbl_text text, rbl_replacer *replace) {
+    rbl_out_printable(names->out, text, replace);
+    return rbl_names_take(names);
+}
+
+void rbl_names_put(const rbl_names *names, uint32_t id, rbl_out *out) {
+    rbl_text text = rbl_strings_get(&names->strings, id);
+    rbl_out_put(out, text.bytes, text.len);
+}
+
+bool rbl_names_free(rbl_names *names) {
+    bool whole = names->out && rbl_out_close(names->out, NULL) == RBL_OK && !names->strings.failed;
+    rbl_strings_free(&names->strings);
+    rbl_buf_free(&names->scratch);
+    return whole;
+}

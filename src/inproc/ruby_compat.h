@@ -1,0 +1,20 @@
+/* Ruby's headers, and what differs between its versions. The time accounting does not include this, so it can be tested
+ * without Ruby. */
+#ifndef RBL_INPROC_RUBY_COMPAT_H
+#define RBL_INPROC_RUBY_COMPAT_H
+
+#include <ruby.h>
+#include <ruby/debug.h>
+#include <ruby/thread.h>
+#include <ruby/version.h>
+
+#define RBL_RUBY (RUBY_API_VERSION_MAJOR * 100 + RUBY_API_VERSION_MINOR)
+
+/* Without this fence the VM may publish a frame before it has filled it. */
+#if defined(HAVE_DECL_ATOMIC_SIGNAL_FENCE) && HAVE_DECL_ATOMIC_SIGNAL_FENCE
+#define RBL_FRAMES_ARE_FENCED true
+#else
+#define RBL_FRAMES_ARE_FENCED false
+#endif
+
+#endif

@@ -1,0 +1,160 @@
+#include "inproc/sample_gvl_holders.h"
+
+#include "base/fault_guard.h"
+#include "inproc/cpu_time.h"
+#include "inproc/native_frames.h"
+#include "inproc/postponed_job.h"
+#include "inproc/ring_drain.h"
+#include "inproc/ruby_compat.h"
+#include "inproc/sample_own_stack.h"
+#include "inproc/time_accounting.h"
+
+/* A thread that has used no CPU for this long in a C method is blocked there, and not just preempted. */
+#define BLOCKED_AFTER (50 * RBL_MS)
+
+/* Pending time waits this long for a CPU clock's signal to supply its native frames. */
+#define CPU_SIGNAL_TIMEOUT (200 * RBL_MS)
+
+typedef struct {
+    int64_t tick;
+    rbl_inproc_thread *chosen; /* the thread that will be asked to run the postponed job */
+    bool chosen_unchanged;
+    bool new_thread; /* a thread needs a timer on its CPU clock */
+    bool blocked;    /* a thread has blocked with the GVL, and its native stack should be read now */
+} sampling;
+
+static bool holds_gvl(void *thread) {
+    return rbl_thread_holds_gvl(thread);
+}
+
+static bool is_collecting(const rbl_inproc_thread *thread) {
+    return rbl_thread_activity(thread) != RBL_ACTIVITY_RUBY;
+}
+
+/* The CPU time that the thread has used since the last tick that saw it; negative if that is not known. */
+static int64_t cpu_since_last_tick(rbl_inproc_thread *thread) {
+    int64_t before = rbl_max(thread->tick_cpu, thread->cpu_time.reading);
+    thread->tick_cpu = rbl_cpu_time_clock(thread);
+    return before > 0 && thread->tick_cpu >= before ? thread->tick_cpu - before : -1;
+}
+
+static void emit(rbl_inproc_thread *thread, rbl_activity activity, int64_t tick, bool unchanged, rbl_loss_reason loss) {
+    rbl_account_add_tick(thread, activity, tick, unchanged);
+    rbl_account_emit(thread, loss);
+}
+
+/* Emits the last tick under the frame that it noted, before the thread went on into this GC or call. */
+static void emit_peeked(rbl_inproc_thread *thread, rbl_stability_check *still) {
+    if (!thread->peek.taken) return;
+    thread->native_stack = RBL_NATIVE_STACK_NONE;
+    rbl_loss_reason loss = rbl_capture_peeked_stack(thread, still);
+    if (loss != RBL_LOSS_TORN && loss != RBL_LOSS_STALE) rbl_account_emit(thread, loss);
+}
+
+/* A thread that is in the GC cannot pop a frame, so the worker can read its stack. */
+static bool read_in_gc(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
+    rbl_activity activity = rbl_thread_activity(thread);
+    if (activity == RBL_ACTIVITY_RUBY) return false;
+    emit_peeked(thread, is_collecting);
+    thread->native_stack = RBL_NATIVE_STACK_NONE;
+    rbl_loss_reason loss = rbl_capture_running_stack(thread, is_collecting);
+    if (loss != RBL_LOSS_TORN) emit(thread, activity, tick, unchanged, loss);
+    return loss != RBL_LOSS_TORN;
+}
+
+/* A thread that has met no safe point since the last tick cannot pop a frame: the postponed job would run first, and
+ * would wait for the lock that we hold. Where frames are not fenced, a preempted thread may have half pushed one, so
+ * its time stays pending. */
+static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampling *state) {
+    if (on_cpu || !thread->stalled_since) thread->stalled_since = on_cpu ? 0 : state->tick;
+    if (!on_cpu && thread->stall_sent) {
+        emit(thread, RBL_ACTIVITY_RUBY, state->tick, true, RBL_LOSS_NONE);
+        return;
+    }
+    bool blocked =
+        rbl_engine.native || (!thread->peek.top.iseq && state->tick - thread->stalled_since >= BLOCKED_AFTER);
+    rbl_loss_reason loss = RBL_LOSS_TORN;
+    if (on_cpu || RBL_FRAMES_ARE_FENCED || blocked) {
+        if (on_cpu) emit_peeked(thread, rbl_job_is_due);
+        thread->native_stack = on_cpu ? RBL_NATIVE_STACK_NONE : RBL_NATIVE_STACK_UNSET;
+        loss = rbl_capture_running_stack(thread, rbl_job_is_due);
+    }
+    rbl_account_add_tick(thread, RBL_ACTIVITY_RUBY, state->tick, true);
+    if (loss != RBL_LOSS_TORN) rbl_account_emit(thread, loss);
+    thread->stall_sent = !on_cpu && loss == RBL_LOSS_NONE;
+    state->blocked |= thread->stall_sent;
+}
+
+/* An interrupt makes JIT-compiled code finish its method and its callers in the interpreter, which can slow a loop
+ * several times. And our job cannot run inside another, such as a finalizer. So in both cases the stack is read without
+ * an interrupt. */
+static bool read_uninterrupted(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
+    if (thread->pending_count) return false;
+    rbl_capture_top_frame(thread);
+    thread->peek.taken = false;
+    bool masked = rbl_job_is_masked(thread);
+    if (!thread->peek.in_jit && !masked) return false;
+    bool sent = rbl_capture_without_stopping(thread);
+    if (sent || masked) emit(thread, RBL_ACTIVITY_RUBY, tick, unchanged, sent ? RBL_LOSS_NONE : RBL_LOSS_TORN);
+    return sent || masked;
+}
+
+static void consider(rbl_inproc_thread *thread, void *context) {
+    sampling *state = context;
+    bool layout = rbl_engine.vm.layout;
+    rbl_thread_confirm_gvl(thread);
+    if (thread->gvl_state != RBL_GVL_HELD || state->tick <= rbl_account_end(thread)) return;
+    if (layout && !rbl_guarded(holds_gvl, thread)) return;
+    if (state->tick < thread->backoff_until) {
+        thread->missed = RBL_LOSS_THROTTLED;
+        return;
+    }
+    /* A cgroup's CPU limit stops the worker and the thread together, so the stack is still valid for the whole gap. */
+    int64_t cpu = cpu_since_last_tick(thread);
+    bool unchanged = cpu >= 0 && cpu <= rbl_tolerated_delay(rbl_engine.interval);
+    bool due = layout && rbl_job_is_due(thread);
+    if (!due) thread->stalled_since = thread->stall_sent = 0;
+    state->new_thread |= rbl_engine.native && !thread->has_cpu_timer;
+    thread->has_cpu_timer = rbl_engine.native;
+    bool asleep = rbl_engine.native && due && cpu == 0 && (thread->stall_sent || rbl_native_is_asleep(thread->tid));
+    bool awaits_signal = rbl_engine.native && !asleep && state->tick - thread->accounted < CPU_SIGNAL_TIMEOUT;
+    if (awaits_signal && (due || is_collecting(thread))) {
+        thread->stalled_since = thread->stall_sent = 0;
+        rbl_account_add_tick(thread, rbl_thread_activity(thread), state->tick, due || unchanged);
+        if (!thread->peek.taken) rbl_capture_top_frame(thread);
+        if (!due) rbl_job_request(thread);
+        return;
+    }
+    if (layout && read_in_gc(thread, state->tick, unchanged)) return;
+    if (due) {
+        read_before_safe_point(thread, rbl_engine.native ? !asleep : cpu != 0, state);
+    } else if (!(layout && read_uninterrupted(thread, state->tick, unchanged)) &&
+               (!state->chosen || thread->accounted < state->chosen->accounted)) {
+        state->chosen = thread;
+        state->chosen_unchanged = unchanged;
+    }
+}
+
+/* All Ractors share one queue of jobs, so only one thread is asked at a tick: the one that has waited longest. */
+bool rbl_tick_sample(int64_t tick) {
+    sampling state = {.tick = tick};
+    bool any = rbl_threads_each_running(consider, &state);
+    rbl_inproc_thread *thread = state.chosen;
+    if (rbl_thread_lock(thread)) {
+        if (thread->gvl_state == RBL_GVL_HELD && tick > rbl_account_end(thread)) {
+            bool layout = rbl_engine.vm.layout;
+            /* The thread has passed safe points without running the job, so its stack at the pending ticks is unknown.
+             */
+            if (layout && rbl_account_end(thread) - thread->accounted > rbl_tolerated_delay(rbl_engine.interval))
+                rbl_account_emit(thread, RBL_LOSS_UNSEEN);
+            rbl_account_add_tick(thread, layout ? RBL_ACTIVITY_RUBY : rbl_thread_activity(thread), tick,
+                                 state.chosen_unchanged);
+            if (layout) rbl_capture_top_frame(thread);
+            rbl_job_request(thread);
+        }
+        rbl_thread_unlock(thread);
+    }
+    if (state.blocked && rbl_engine.native && !rbl_heap_is_moving()) rbl_drain();
+    if (state.new_thread) rbl_native_find_threads();
+    return any;
+}
