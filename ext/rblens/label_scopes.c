@@ -20,7 +20,7 @@ enum { MAX_NESTING = 128 };
 typedef struct {
     VALUE parent;  /* a scope, or nil */
     VALUE changes; /* keys and values in turn, as Strings; a nil value removes its label */
-    VALUE outer;   /* the parent's labels when `packed` was made */
+    VALUE outer;   /* the enclosing scope's labels from which `packed` was built */
     VALUE packed;  /* all of its labels, as one String of pairs */
     VALUE thread;  /* that opened it */
     bool shared;   /* the sampler has its labels for another thread too */

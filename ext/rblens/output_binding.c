@@ -140,7 +140,7 @@ static VALUE check_output(VALUE self, VALUE path) {
     return start(&CHECKING, (output){0}, Qnil, path, Qnil);
 }
 
-/* See format/route_rename.h. Returns the new bytes, not an Async. */
+/* Replaces a request's name in a recording, on the calling thread, and returns the new bytes. */
 static VALUE rename_request(VALUE self, VALUE recording, VALUE from, VALUE to, VALUE labels) {
     (void)self;
     Check_Type(recording, T_STRING);

@@ -37,7 +37,7 @@ void rbl_wakeup_init(rbl_wakeup *wakeup);
 void rbl_wakeup_wait(rbl_wakeup *wakeup, int64_t until);
 void rbl_wakeup_notify(rbl_wakeup *wakeup);
 
-/* Signal-safe. The portable form only sets a flag, so the sleeper does not wake before its deadline. */
+/* Signal-safe. A PORTABLE build only sets a flag, so the sleeper does not wake before its deadline. */
 void rbl_wakeup_notify_from_handler(rbl_wakeup *wakeup);
 
 #endif

@@ -64,7 +64,7 @@ static uint32_t extend(rbl_firefox_thread *thread, uint32_t prefix, rbl_stack_id
     return id;
 }
 
-/* Only the leaf is in `state`; its callers are as in a running thread. */
+/* Only the leaf frame gets the category of `state`; its callers keep that of running code. */
 static uint32_t stack_in(rbl_firefox_thread *thread, rbl_stack_id stack, rbl_state state) {
     rbl_ids *chain = &thread->chain;
     uint32_t id = 0;

@@ -30,7 +30,7 @@ typedef struct {
     const rbl_profile *profile;
     rbl_out *out;
     rbl_names strings;
-    rbl_ids string_ids; /* of the profile's strings in `strings`, once they are there */
+    rbl_ids string_ids; /* maps the profile's string ids to indexes in `strings` */
     uint32_t keys[KEYS];
     bool anonymous;
     rbl_sample_list samples;

@@ -22,8 +22,8 @@ static bool holds_gvl(void *thread) {
     return rbl_thread_holds_gvl(thread);
 }
 
-/* A thread that still holds the GVL stays uncertain, since it may be about to release it. Once it has, a hook reports
- * its return. */
+/* The GVL state of a thread that still holds the GVL stays unconfirmed, since it may be about to release it. Once it
+ * has, a hook reports when it takes the GVL again. */
 void rbl_thread_confirm_gvl(rbl_inproc_thread *thread) {
     if (!thread->gvl_uncertain) return;
     bool holds = rbl_guarded(holds_gvl, thread);

@@ -174,7 +174,7 @@ const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *queue) {
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, NULL, oldest_first);
     bool found = false;
-    const char *retry = NULL; /* that has been due the longest */
+    const char *retry = NULL; /* the failed segment whose retry is most overdue */
     int64_t now = rbl_clock_read(CLOCK_REALTIME);
     int64_t earliest = now;
     for (int i = 0; i < count && !found && !rbl_cancelled(); i++) {

@@ -4,7 +4,7 @@
 #define FIRST_GAP (25 * RBL_MS)
 #define LONGEST_GAP (750 * RBL_MS)
 
-/* Some costs do not fall with the interval, so a longer one than this saves nothing. */
+/* Beyond this interval the fixed costs dominate, so a longer one saves nothing. */
 #define LONGEST_INTERVAL RBL_SECOND
 
 #define FIRST_CREDIT (100 * RBL_MS)

@@ -5,7 +5,7 @@
 enum { FINAL_SLICES = 200, ROW_SLICES = 64, GC_MASK = (1 << 24) - 1 };
 
 typedef struct {
-    uint32_t examined, young; /* live samples that have met a GC, and that have not */
+    uint32_t examined, young; /* live samples that have survived a GC, and those made since the last */
 } site_count;
 
 static bool add(rbl_alloc_sites *sums, const rbl_retained *retained, const rbl_live_object *entry, int64_t slice) {

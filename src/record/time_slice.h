@@ -53,7 +53,7 @@ typedef struct {
     rbl_labels_id labels;
     uint32_t fiber;
     uint8_t gvl_state; /* an rbl_gvl_state */
-    uint8_t loss;      /* an rbl_loss_reason, for the ticks within the slice */
+    uint8_t loss;      /* an rbl_loss_reason: why its ticks have no stack, if they have none */
     bool gc;
 } rbl_slice;
 

@@ -34,7 +34,7 @@ typedef struct {
 #define BODY "rb_iseq_constant_body"
 #define METHOD "rb_callable_method_entry_struct"
 #define CLASSEXT "rb_classext_struct"
-/* These paths go through pointers, so that a Ruby without the pointer lacks every field behind it. */
+/* Prefixes of field names. If a Ruby lacks the pointer in a prefix, all fields with that prefix count as absent. */
 #define RACTOR THREAD ".ractor->"
 #define SHAPE VM ".shape_list->"
 #define VARIABLES "RClass.ptr->iv_tbl->"

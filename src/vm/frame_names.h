@@ -9,7 +9,7 @@
 typedef struct {
     rbl_buf name, path;
     int32_t first_line;
-    bool handler; /* a rescue or ensure clause: it stands for the frame below it */
+    bool handler; /* a rescue or ensure clause, shown in place of its method's frame */
 } rbl_vm_function;
 
 /* False when the frame's objects are not what they should be. It may allocate. */

@@ -23,7 +23,7 @@ struct rbl_timed_thread {
     /* Under the `drain` lock: see foreign_threads.h. */
     struct {
         int64_t until, cpu;
-        int64_t grid; /* the engine's `grid` when the thread was announced, or 0 */
+        int64_t grid; /* the start time of the sampler run whose recorders know this thread, or 0 */
         uint32_t id;
         bool seen, has_run; /* it has been examined; it has run since it was last found asleep */
         rbl_string_id name;
