@@ -23,9 +23,20 @@ static void split_reading(rbl_cpu_time *cpu_time, int64_t used) {
     }
 }
 
+void rbl_cpu_time_count(rbl_inproc_thread *thread, int64_t now) {
+    uint8_t gvl_state = atomic_load_explicit(&thread->gvl_state, memory_order_relaxed);
+    thread->cpu_time.unread[gvl_state] += rbl_max(now - rbl_max(thread->since, thread->cpu_time.read_at), 0);
+}
+
 void rbl_cpu_time_read(rbl_inproc_thread *thread) {
     rbl_cpu_time *cpu_time = &thread->cpu_time;
     int64_t reading = rbl_cpu_time_clock(thread);
+    /* The reading comes later than its tick. Left for the next one, that delay would absorb a wait's CPU time. */
+    if (reading >= 0 && rbl_engine.hooks) {
+        int64_t now = rbl_now();
+        rbl_cpu_time_count(thread, now);
+        cpu_time->read_at = now;
+    }
     bool comparable = reading >= cpu_time->reading && cpu_time->reading > 0;
     /* Without two clock readings, the time with the GVL is used as the estimate, unless that time was only sampled by
      * the poll. */

@@ -14,6 +14,9 @@ int64_t rbl_cpu_time_clock(const rbl_inproc_thread *thread);
 
 void rbl_cpu_time_read(rbl_inproc_thread *thread);
 
+/* Adds the wall time up to `now` to what the next reading covers. */
+void rbl_cpu_time_count(rbl_inproc_thread *thread, int64_t now);
+
 /* Discards the CPU time that has not been charged. */
 void rbl_cpu_time_reset(rbl_inproc_thread *thread);
 

@@ -105,6 +105,13 @@ static inline int64_t rbl_tick_taken(int64_t now) {
     return ticked >= tick ? tick : rbl_max(ticked, rbl_tick_before(rbl_max(now - RBL_WAKE_DELAY, rbl_engine.grid)));
 }
 
+/* Wakes the worker if it is parked, and says whether it was. */
+static inline bool rbl_engine_unpark(void) {
+    if (!rbl_engine.parked || !atomic_exchange(&rbl_engine.parked, false)) return false;
+    rbl_wakeup_notify(&rbl_engine.wakeup);
+    return true;
+}
+
 static inline void rbl_add_cost(int64_t time) {
     atomic_fetch_add_explicit(&rbl_engine.cost, time, memory_order_relaxed);
 }

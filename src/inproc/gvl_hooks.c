@@ -110,6 +110,8 @@ static void preempt_last_holder(rbl_inproc_thread *thread, int64_t now) {
 }
 
 static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
+    /* Waking the worker takes CPU time, which belongs to the wait that is ending and not to the code after it. */
+    if (rbl_engine_unpark()) now = rbl_now();
     rbl_signal_target *target = rbl_signals_own_target();
     if (RBL_RUBY < 303 && thread) preempt_last_holder(thread, now);
     rbl_gvl_waits_begin_hold(thread, now);

@@ -79,7 +79,7 @@ void rbl_threads_note_running(rbl_inproc_thread *thread) {
     do {
         thread->next_to_run = first;
     } while (!atomic_compare_exchange_weak(&threads.run_list, &first, thread));
-    if (rbl_engine.parked && atomic_exchange(&rbl_engine.parked, false)) rbl_wakeup_notify(&rbl_engine.wakeup);
+    rbl_engine_unpark();
 }
 
 bool rbl_threads_each_running(void (*visit)(rbl_inproc_thread *thread, void *context), void *context) {

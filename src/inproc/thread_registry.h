@@ -41,7 +41,7 @@ typedef struct {
     bool has_clock;
     bool closing; /* the next slice is the last, and gets all the unsampled CPU time */
     clockid_t clock;
-    int64_t reading;
+    int64_t reading, read_at;
     int64_t unread[RBL_GVL_STATES];                    /* wall time since the reading */
     int64_t wall[RBL_GVL_STATES], cpu[RBL_GVL_STATES]; /* read from the clock, and not yet given to a slice */
     int64_t total;                                     /* read from the clock, and not yet sent */

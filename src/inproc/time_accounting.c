@@ -14,7 +14,7 @@ static void count(rbl_inproc_thread *thread, int64_t now) {
     if (now <= thread->since) return;
     uint8_t gvl_state = atomic_load_explicit(&thread->gvl_state, memory_order_relaxed);
     thread->counted[gvl_state] += now - thread->since;
-    thread->cpu_time.unread[gvl_state] += now - thread->since;
+    rbl_cpu_time_count(thread, now);
     thread->since = now;
 }
 
