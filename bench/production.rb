@@ -80,7 +80,7 @@ rows = { "each one kept" => { one_in: 1 }, "catching" => { keep_if_slower_than: 
     settings = RbLens::Settings.new(**settings, dir: KEPT, max_size: "50KB")
     Array.new(10) do |thousand|
       1000.times do |index|
-        RbLens::UnitProfiler.new(settings, :job, "Job#{thousand}-#{index}").call { Bench.spin(0.001) }
+        RbLens::RequestProfiler.new(settings, :job, "Job#{thousand}-#{index}").call { Bench.spin(0.001) }
         RbLens::AsyncSaver.wait
       end
       GC.start

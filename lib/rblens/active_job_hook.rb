@@ -33,7 +33,7 @@ module RbLens
     def perform_now
       return super if provider_job_id && provider_job_id == Thread.current[WATCHED]
 
-      profiler = UnitProfiler.new(Settings.current, :job, self.class.name, job_id)
+      profiler = RequestProfiler.new(Settings.current, :job, self.class.name, job_id)
       profiler.ask(@rblens_profile) if @rblens_profile
       profiler.call { super() }
     end

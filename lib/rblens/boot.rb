@@ -64,7 +64,7 @@ module RbLens
       end
 
       def handshake(directory)
-        return unless RUBY_ENGINE == "ruby" && File.pipe?(File.join(directory, "door"))
+        return unless RUBY_ENGINE == "ruby" && File.pipe?(File.join(directory, "handshake"))
 
         require_relative "handshake"
         Handshake.around_program(directory)

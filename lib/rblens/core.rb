@@ -13,13 +13,13 @@ end
 require_relative "options"
 require_relative "profile"
 require_relative "session"
-require_relative "keep_alive"
+require_relative "sampler_keep_alive"
 
 # A sampling profiler. docs/ruby-api.md has the options.
 module RbLens
-  { ActiveJobHook: "active_job_hook", Continuous: "continuous",
-    Notifications: "notifications", Page: "page", Rack: "rack", Railtie: "railtie",
-    Settings: "settings", SignalToggle: "signal_toggle", UnitProfiler: "unit_profiler" }.each do |name, file|
+  { ActiveJobHook: "active_job_hook", Continuous: "continuous", Notifications: "notifications",
+    Page: "profiles_page", Rack: "rack", Railtie: "railtie", RequestProfiler: "request_profiler",
+    Settings: "request_settings", SignalToggle: "signal_toggle" }.each do |name, file|
     autoload name, File.expand_path(file, __dir__)
   end
 

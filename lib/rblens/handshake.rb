@@ -16,10 +16,10 @@ module RbLens
 
       # Wakes `rblens record` through its FIFO, and waits until it removes the link. If it has exited, the open fails.
       def wait_for_sampler(directory)
-        link = File.join(directory, "knock-#{Process.pid}")
-        File.open(File.join(directory, "door"), File::WRONLY | File::NONBLOCK) do |door|
-          File.symlink("knock", link)
-          door.syswrite(".")
+        link = File.join(directory, "waiting-#{Process.pid}")
+        File.open(File.join(directory, "handshake"), File::WRONLY | File::NONBLOCK) do |fifo|
+          File.symlink("waiting", link)
+          fifo.syswrite(".")
         end
         TIMEOUT.times { File.symlink?(link) ? sleep(0.0005) : break }
       rescue SystemCallError

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "core" unless defined?(RbLens::Session)
-require_relative "routes"
+require_relative "route_names"
 
 module RbLens
   # Rack middleware that profiles a request on demand, one in so many, or the slow ones. See docs/production.md.
@@ -24,7 +24,7 @@ module RbLens
 
     def call(env)
       settings = env[SETTINGS] = @settings.current
-      profiler = UnitProfiler.new(settings, :request, Routes.first_name(env, @routed))
+      profiler = RequestProfiler.new(settings, :request, Routes.first_name(env, @routed))
       requested = requested_mode(env, settings)
       profiler.ask(requested) if requested
       response = profiler.call do

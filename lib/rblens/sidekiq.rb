@@ -11,7 +11,7 @@ module RbLens
       include ::Sidekiq::ServerMiddleware
 
       def call(_instance, job, _queue, &work)
-        profiler = UnitProfiler.new(Settings.current, :job, job["wrapped"] || job["class"], job["jid"])
+        profiler = RequestProfiler.new(Settings.current, :job, job["wrapped"] || job["class"], job["jid"])
         mark = mark_of(job)
         ask(profiler, mark, job["profiler_options"]) if mark
         Thread.current[ActiveJobHook::WATCHED] = job["jid"]

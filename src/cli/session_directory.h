@@ -2,7 +2,8 @@
  *
  *   owner              the first Ruby's pid
  *   inside, outside    it has started the in-process engine; or it has none, and waits for "attached"
- *   door, knock-PID    see cli/remote/handshake.h
+ *   handshake, waiting-PID
+ *                      see cli/remote/handshake.h
  *   others             there were more Rubies
  *   failure, warning   why the first Ruby, or a later one, was not profiled */
 #ifndef RBL_CLI_SESSION_DIRECTORY_H

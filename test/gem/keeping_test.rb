@@ -8,7 +8,7 @@ class KeepingTest < RbLensTest
 
   JOB = <<~RUBY
     def job(name = "Job", ask: nil, &work)
-      watch = RbLens::UnitProfiler.new(RbLens::Settings.current, :job, name)
+      watch = RbLens::RequestProfiler.new(RbLens::Settings.current, :job, name)
       watch.ask(ask) if ask
       watch.call(&work)
     end
@@ -135,7 +135,7 @@ class KeepingTest < RbLensTest
       run = run_jobs(<<~RUBY)
         at_exit { job {} if defined?($late) }
         RbLens.configure(dir: "kept#{index}", one_in: 1, on_profile: ->(_) { sleep 0.1; $stdout.syswrite("told") })
-        RbLens.const_get(:UnitProfiler)
+        RbLens.const_get(:RequestProfiler)
         #{ending}
       RUBY
       assert_equal ["told", "", 1], [run.out, run.err, kept("kept#{index}").size], ending

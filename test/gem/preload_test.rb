@@ -11,7 +11,7 @@ class PreloadTest < RbLensTest
     require "timeout"
     def late; Timeout.timeout(0.5) { yield }; "in time"; rescue Timeout::Error; "late"; end
     def job(ask: false)
-      watch = RbLens::UnitProfiler.new(RbLens::Settings.current, :job, "Job")
+      watch = RbLens::RequestProfiler.new(RbLens::Settings.current, :job, "Job")
       (ask ? watch.ask(true) : watch).call { alpha }
     end
     File.write("stall", "")

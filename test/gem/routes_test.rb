@@ -10,7 +10,7 @@ class RoutesTest < RbLensTest
   # Gives the name of each request.
   def names_of(requests)
     evaluate(<<~RUBY)
-      require "rblens/routes"
+      require "rblens/route_names"
       (#{requests}).map { |verb, path| RbLens::Routes.first_name({ "REQUEST_METHOD" => verb, "PATH_INFO" => path }, false) }
     RUBY
   end
@@ -42,7 +42,7 @@ class RoutesTest < RbLensTest
 
   def test_names_and_memory_are_bounded
     count, bytes = evaluate(<<~RUBY)
-      require "rblens/routes"
+      require "rblens/route_names"
       mask = RbLens::PathMask.new
       words = #{WORDS}
       names = Array.new(50_000) { mask.name(%w[GET PUT].sample, "/\#{words.sample(1 + rand(6)).join("/")}") }

@@ -1,4 +1,4 @@
-/* rblens agent: profiles some Rubies as they come and go, into an archive. */
+/* rblens agent: profiles some Rubies as they come and go, into a store of recordings. */
 #include "base/text.h"
 #include "cli/remote/backend_choice.h"
 #include "cli/remote/curl_uploader.h"

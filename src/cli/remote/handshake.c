@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define WAITER_PREFIX "knock-"
+#define WAITER_PREFIX "waiting-"
 
 /* Anyone may write to the FIFO, since under sudo the Ruby runs as another user. Only the directory's owner can reach
  * it. */
@@ -15,10 +15,10 @@ rbl_handshake rbl_handshake_open(const rbl_session *session) {
     rbl_handshake handshake = {.session = session, .fd = -1};
     if (!session) return handshake;
     mode_t mask = umask(0);
-    bool made = mkfifoat(session->fd, "door", S_IRUSR | S_IWUSR | S_IWGRP | S_IWOTH) == 0;
+    bool made = mkfifoat(session->fd, "handshake", S_IRUSR | S_IWUSR | S_IWGRP | S_IWOTH) == 0;
     umask(mask);
     struct stat entry;
-    handshake.fd = made ? openat(session->fd, "door", O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW) : -1;
+    handshake.fd = made ? openat(session->fd, "handshake", O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW) : -1;
     if (handshake.fd >= 0 && (fstat(handshake.fd, &entry) != 0 || !S_ISFIFO(entry.st_mode)))
         handshake.fd = (close(handshake.fd), -1);
     return handshake;

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "path_mask"
+require_relative "url_path_mask"
 
 module RbLens
   # Names requests: after the action or the pattern that Rails, Sinatra or Grape chose, and else after the masked path.

@@ -5,7 +5,7 @@ require_relative "async_saver"
 module RbLens
   # One job or request: labels it, profiles it if there is a reason to, and keeps the profile. Whatever goes wrong here,
   # the work runs once, and its value or its exception goes on.
-  class UnitProfiler
+  class RequestProfiler
     # What the profile is kept under.
     attr_reader :name
 
