@@ -34,14 +34,14 @@ class AttachTruthTest < RbLensTest
     end
   end
 
-  # The kernel reports a thread as asleep while it still uses a CPU to block, so that time goes to the code around it.
-  # With YJIT this program computes so briefly that the error shows: see docs/internals/ptrace.md.
+  # The kernel reports a thread as asleep while it still uses a CPU to block, so attached, that time goes to the code
+  # around it. With YJIT this program computes so briefly that the error shows: see docs/internals/ptrace.md.
   def test_blocking_has_nearly_true_cpu_shares_with_yjit
     skip "this Ruby has no YJIT" unless TARGET_YJIT
     recorded = workload("blocking", "--yjit", "--mode", "cpu", "--interval", "500us")
-    timing do
-      assert_in_epsilon JSON.parse(recorded.out)["cpu"].values.sum, total(recorded.report, "Blocking#compute"), 0.1
-    end
+    cpu = JSON.parse(recorded.out)["cpu"]
+    expected = engine == "bpf" ? cpu["Blocking#compute"] : cpu.values.sum
+    timing { assert_in_epsilon expected, total(recorded.report, "Blocking#compute"), 0.1 }
   end
 
   private
