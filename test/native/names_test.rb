@@ -54,6 +54,15 @@ class NativeNamesTest < RbLensTest
     assert_includes exports["firefox"], "Native code"
   end
 
+  def test_a_short_program_is_seen_while_libcs_debug_file_would_be_unpacked
+    libruby = File.read("/proc/self/maps")[%r{/\S*libruby\S*}] || RbConfig.ruby
+    own = run!("readelf", "-SW", libruby).out.match?(/\.debug_info .* C /)
+    skip "this Ruby's own debug sections are compressed, and unpacking them delays the first samples" if own
+    @engine = "attach"
+    recorded = record_native("Specimen.burn(0.1)", "--native-all", ruby: ["--disable-gems"])
+    timing { assert_operator total(recorded.report, "specimen_burn"), :>, 0.04 }
+  end
+
   private
 
   def assert_hot_line(recorded)

@@ -72,12 +72,6 @@ class NativeStacksTest < RbLensTest
     end
   end
 
-  def test_a_short_program_is_seen_while_libcs_debug_file_would_be_unpacked
-    @engine = "attach"
-    recorded = record_native("Specimen.burn(0.1)", "--native-all", ruby: ["--disable-gems"])
-    timing { assert_operator total(recorded.report, "specimen_burn"), :>, 0.04 }
-  end
-
   on_each_engine("a_librarys_threads_appear_and_no_others") do
     recorded = record_native("Specimen.start_pool(false); sleep 1")
     assert_equal %w[main pool-busy pool-idle], recorded.report["threads"].map { |thread| thread["name"] }.sort
