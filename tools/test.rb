@@ -22,7 +22,8 @@ def files(*names)
 end
 
 def c_tests(build, title)
-  (Suites.files("test/c/**/*_test.c") - (LINUX ? [] : Suites.files("test/c/{elf,bpf,remote,failure}/*"))).each do |source|
+  elsewhere = LINUX ? [] : Suites.files("test/c/{elf,bpf,remote,failure}/*")
+  (Suites.files("test/c/**/*_test.c") - elsewhere).each do |source|
     name = source.delete_prefix("test/c/").delete_suffix(".c")
     UNTIMED << ["#{title} #{name}", [File.join(build, "test", name)]]
   end
@@ -93,8 +94,8 @@ def variants(rubies)
   portable(rubies.last)
 end
 
-ruby_tests(UNTIMED, ARGV.first,
-           { "install" => files("install/install"), "reading" => READING, "tools" => Suites.files("test/{tools,docs}/*_test.rb") })
+ruby_tests(UNTIMED, ARGV.first, { "install" => files("install/install"), "reading" => READING,
+                                  "tools" => Suites.files("test/{tools,docs}/*_test.rb") })
 c_tests(BUILD, "C")
 ENDS = [ARGV.first(2).last, ARGV.last].uniq # the oldest Ruby and the newest
 ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })
