@@ -254,6 +254,20 @@ static void filter_events(const filter_pass *state) {
     profile->events.len = count;
 }
 
+/* A thread is running when it raises. */
+static void filter_raises(const filter_pass *state) {
+    rbl_profile *profile = state->profile;
+    bool running = !state->filter->states || (state->filter->states >> RBL_STATE_RUNNING & 1);
+    size_t count = 0;
+    for (size_t i = 0; running && i < profile->raises.len; i++) {
+        rbl_raise raised = profile->raises.items[i];
+        unsigned matched = STATE | state->by_stack[raised.stack] | state->by_labels[raised.labels];
+        raised.thread = state->new_index[raised.thread];
+        if (matched == KEPT && raised.thread < state->shown) profile->raises.items[count++] = raised;
+    }
+    profile->raises.len = count;
+}
+
 static void renumber_sums(const filter_pass *state) {
     rbl_profile *profile = state->profile;
     for (size_t i = 0; i < profile->waits.len; i++) {
@@ -320,6 +334,7 @@ static bool apply_tests(const rbl_filter *filter, rbl_profile *profile) {
         done = filter_threads(&state) && filter_samples(&state);
     }
     if (done) filter_events(&state);
+    if (done) filter_raises(&state);
     if (done) renumber_sums(&state);
     if (done && had_samples) warn_of_misses(&state);
     free(state.by_function);

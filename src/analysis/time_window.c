@@ -39,6 +39,21 @@ static void clip_events(rbl_profile *profile, window kept) {
     profile->events.len = count;
 }
 
+/* Takes a row's raises to be spread evenly between its first and its last. */
+static void clip_raises(rbl_profile *profile, window kept) {
+    size_t count = 0;
+    for (size_t i = 0; i < profile->raises.len; i++) {
+        rbl_raise raised = profile->raises.items[i];
+        int64_t whole = raised.end - raised.start;
+        int64_t part = whole;
+        if (!clip(kept, &raised.start, &part)) continue;
+        raised.end = raised.start + part;
+        raised.count = part_of(raised.count, part, whole);
+        if (raised.count > 0) profile->raises.items[count++] = raised;
+    }
+    profile->raises.len = count;
+}
+
 static bool count_again(rbl_profile *profile, window kept) {
     profile->expected = profile->recorded = 0;
     profile->lost.len = 0;
@@ -78,6 +93,7 @@ bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to) {
     window kept = {from, to};
     clip_samples(profile, kept);
     clip_events(profile, kept);
+    clip_raises(profile, kept);
     for (size_t i = 0; i < profile->threads.len; i++) {
         clip_lifetime(kept, &profile->threads.items[i].start, &profile->threads.items[i].end);
     }

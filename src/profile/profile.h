@@ -71,7 +71,7 @@ typedef struct {
     int64_t weight;
 } rbl_callee_weight;
 
-/* Every time in it is nanoseconds since `epoch`. Samples and events name their thread by index. */
+/* Every time in it is nanoseconds since `epoch`. Samples, events and raises name their thread by index. */
 typedef struct {
     rbl_tables tables;
     rbl_mode mode;
@@ -81,6 +81,7 @@ typedef struct {
     RBL_VEC(rbl_thread) threads;
     RBL_VEC(rbl_sample) samples; /* by thread, then by start */
     RBL_VEC(rbl_event) events;   /* by thread, then by start */
+    RBL_VEC(rbl_raise) raises;   /* in no order; the same thread, class, stack and labels can come many times */
     int64_t expected, recorded;  /* ticks */
     RBL_VEC(rbl_loss) lost;
     RBL_VEC(rbl_tally) tallies;
@@ -123,6 +124,11 @@ int64_t rbl_profile_every(const rbl_profile *profile);
 /* False if some samples were imported without their times. */
 static inline bool rbl_profile_has_timeline(const rbl_profile *profile) {
     return !rbl_profile_has_attribute(profile, "timeline", "none");
+}
+
+/* True if an engine counted raises, so that a profile with none means that there were none. */
+static inline bool rbl_profile_counts_raises(const rbl_profile *profile) {
+    return rbl_profile_has_attribute(profile, "raises", "counted");
 }
 
 /* The time, between `from` and `to`, during which any process was watched. -1 when memory runs out. */

@@ -82,6 +82,8 @@ static bool join_segments(rbl_profile *profile) {
         profile->samples.items[i].thread = moved.items[profile->samples.items[i].thread];
     for (size_t i = 0; done && moved.len && i < profile->events.len; i++)
         profile->events.items[i].thread = moved.items[profile->events.items[i].thread];
+    for (size_t i = 0; done && moved.len && i < profile->raises.len; i++)
+        profile->raises.items[i].thread = moved.items[profile->raises.items[i].thread];
     for (size_t i = 0; done && moved.len && i < profile->callee_weights.len; i++) {
         rbl_callee_weight *weight = &profile->callee_weights.items[i];
         if (weight->thread < moved.len) weight->thread = moved.items[weight->thread];
@@ -161,6 +163,10 @@ static void rebase(rbl_profile *profile) {
     }
     for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
     for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
+    for (size_t i = 0; i < profile->raises.len; i++) {
+        profile->raises.items[i].start -= epoch;
+        profile->raises.items[i].end -= epoch;
+    }
 }
 
 bool rbl_profile_finish(rbl_profile *profile) {

@@ -1,4 +1,4 @@
-/* What an engine observes: samples and events. Times are nanoseconds. The enums' numbers are in recordings. */
+/* What an engine observes: samples, events and raises. Times are nanoseconds. The enums' numbers are in recordings. */
 #ifndef RBL_PROFILE_SAMPLE_H
 #define RBL_PROFILE_SAMPLE_H
 
@@ -40,6 +40,15 @@ typedef struct {
     rbl_string_id name;
     rbl_labels_id labels;
 } rbl_event;
+
+/* The exceptions of one class that a thread raised from one stack, the first at `start` and the last at `end`. */
+typedef struct {
+    int64_t start, end, count;
+    uint32_t thread;
+    rbl_string_id class_name;
+    rbl_stack_id stack; /* never 0: an unknown stack is `(lost)` */
+    rbl_labels_id labels;
+} rbl_raise;
 
 /* Which garbage collections a retained recording's rows of live objects are based on. */
 typedef enum {
