@@ -104,10 +104,12 @@ static void push_named(merger *state, const char *name, rbl_kind kind) {
     if (name) state->stack = rbl_intern_stack(tables, state->stack, rbl_intern_named_frame(tables, name, kind));
 }
 
-/* The profiler's own work is left out, with all that it calls. */
+/* The profiler's own work is left out, with all that it calls. So is Ruby code that began after the Ruby stack was
+ * noted. */
 static size_t end_of_leaf(const merger *state) {
     size_t end = state->next;
-    while (end < state->depth && entry_at(state, end)->region->code != RBL_CODE_OWN) end++;
+    size_t last = state->input->outer ? next_executor(state, end) : state->depth;
+    while (end < last && entry_at(state, end)->region->code != RBL_CODE_OWN) end++;
     while (state->input->outer && end > state->next && is_rubys(entry_at(state, end - 1))) end--;
     return end;
 }
@@ -134,14 +136,15 @@ static void pass_leaf(merger *state) {
 }
 
 /* Whether the native rb_vm_exec frames match the control frames that one was called for. The counts differ by one while
- * a frame is between its push and rb_vm_exec, or between its pop and the return. */
+ * a frame is between its push and rb_vm_exec, or between its pop and the return. A thread that ran on to a safe point
+ * may have entered any number. */
 static bool can_pair(const merger *state) {
     const rbl_mixed_stack_input *input = state->input;
     int64_t excess = 0;
     for (size_t i = 0; i < state->depth; i++) excess += is_executor(state, entry_at(state, i));
     bool any = excess > 0;
     for (size_t i = 0; i < input->depth; i++) excess -= input->entries[i].executes;
-    return state->depth > 0 && input->trace->whole && input->depth < RBL_MAX_FRAMES && excess <= 1 &&
+    return state->depth > 0 && input->trace->whole && input->depth < RBL_MAX_FRAMES && (excess <= 1 || input->outer) &&
            excess >= -(int64_t)any;
 }
 

@@ -21,7 +21,7 @@ class NativeOrderTest < RbLensTest
       filters = jit ? %w[--ignore jit::|jit_] : []
       assert_mostly SANDWICH, recorded, *filters, least: 0.97
       right = shares_from(recorded, SANDWICH.first, *filters).select { |names, _| in_order?(names) }
-      timing { assert_operator right.values.sum, :>=, 0.995 }
+      assert_operator right.values.sum, :>=, 0.995
     end
   end
 

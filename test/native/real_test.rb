@@ -45,7 +45,7 @@ class NativeRealTest < RbLensTest
   private
 
   def assert_rooted(recorded)
-    timing { assert_operator share_of(recorded, "(truncated)"), :<=, 0.01 }
+    assert_operator share_of(recorded, "(truncated)"), :<=, 0.01
     native = recorded.report["functions"].select { |row| row["kind"] == "native" }
     timing { assert_operator native.sum { |row| row["self"] }, :>, recorded.report["duration"] / 5 }
   end

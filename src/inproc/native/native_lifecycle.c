@@ -96,7 +96,7 @@ static void end(void *unused) {
     rbl_pc_cache_free(&rbl_unwinding.sites);
     RBL_VEC_FREE(&rbl_unwinding.trace.pcs);
     rbl_buf_free(&rbl_unwinding.room);
-    for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_unwinding.busy[native]);
+    rbl_unwinding_forget_stacks();
     free(rbl_unwinding.interpreter);
     close(rbl_unwinding.directory);
     /* Threads may still hold traces, whose indexes into the pc cache must not be valid after the next start. */
@@ -190,6 +190,6 @@ void rbl_native_carry_over(const rbl_tables *old) {
     }
     if (!rbl_unwinding.started) return;
     rbl_pc_cache_forget(&rbl_unwinding.sites);
-    for (int native = 0; native < RBL_NATIVES; native++) rbl_map_free(&rbl_unwinding.busy[native]);
+    rbl_unwinding_forget_stacks();
     rbl_foreign_threads_carry_over(old);
 }

@@ -61,13 +61,27 @@ static bool is_still_blocked(const rbl_inproc_thread *thread, const rbl_frame_an
            rbl_thread_cpu_time(thread->tid) == cpu;
 }
 
-/* Used in place of an activity, as the key for a stack that was taken at a safe point. */
-enum { CALLERS_ONLY = RBL_ACTIVITIES };
+/* The line of the leaf is left out, since its callers are the same for every line. */
+static uint64_t call_key(rbl_stack_id ruby) {
+    return rbl_pair(rbl_stack_at(&rbl_engine.tables, ruby)->parent, rbl_stack_function(&rbl_engine.tables, ruby));
+}
 
-static void remember(rbl_stack_id ruby, uint32_t activity, const rbl_stack_id merged[RBL_NATIVES]) {
-    for (int native = RBL_NATIVE_FOLDED; native < RBL_NATIVES; native++) {
-        if (merged[native]) rbl_map_put(&rbl_unwinding.busy[native], rbl_pair(ruby, activity), merged[native]);
+static void remember_callers(rbl_map *callers, rbl_stack_id ruby, rbl_stack_id merged) {
+    const rbl_tables *tables = &rbl_engine.tables;
+    for (; ruby && merged && merged != ruby; merged = rbl_stack_at(tables, merged)->parent) {
+        const rbl_stack *own = rbl_stack_at(tables, ruby);
+        const rbl_stack *mixed = rbl_stack_at(tables, merged);
+        if (mixed->frame != own->frame) continue;
+        if (rbl_map_get(callers, call_key(ruby)) == mixed->parent) return;
+        rbl_map_put(callers, call_key(ruby), mixed->parent);
+        ruby = own->parent;
     }
+}
+
+/* The Ruby stack with the native callers that were last seen in it; 0 if none were. */
+static rbl_stack_id with_callers(const rbl_map *callers, rbl_stack_id ruby) {
+    rbl_stack_id parent = ruby ? rbl_map_get(callers, call_key(ruby)) : 0;
+    return parent ? rbl_intern_stack(&rbl_engine.tables, parent, rbl_stack_at(&rbl_engine.tables, ruby)->frame) : 0;
 }
 
 void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *stacks) {
@@ -85,15 +99,16 @@ void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *s
     merging.outer = anchors->native_stack == RBL_NATIVE_STACK_CALLERS;
     merging.collecting = message->head.activity >= RBL_ACTIVITY_GC;
     merging.phase = rbl_gc_phase_name(message->head.activity);
-    if (anchors->native_stack != RBL_NATIVE_STACK_ON_CPU) {
-        rbl_unwinding_merge(merging, thread->drained.merged);
-        thread->drained.merged_activity = message->head.activity;
-        if (merging.outer && !rbl_engine.signals) remember(ruby, CALLERS_ONLY, thread->drained.merged);
-        return;
-    }
-    rbl_stack_id merged[RBL_NATIVES];
+    bool on_cpu = anchors->native_stack == RBL_NATIVE_STACK_ON_CPU;
+    rbl_stack_id busy[RBL_NATIVES];
+    rbl_stack_id *merged = on_cpu ? busy : thread->drained.merged;
     rbl_unwinding_merge(merging, merged);
-    remember(ruby, message->head.activity, merged);
+    if (!on_cpu) thread->drained.merged_activity = message->head.activity;
+    for (int native = RBL_NATIVE_FOLDED; native < RBL_NATIVES; native++) {
+        if (!merged[native]) continue;
+        if (on_cpu) rbl_map_put(&rbl_unwinding.busy[native], rbl_pair(ruby, message->head.activity), merged[native]);
+        if (!rbl_engine.signals) remember_callers(&rbl_unwinding.callers[native], ruby, merged[native]);
+    }
 }
 
 /* The CPU clock's signal is rarer than short calls, so its native frames are reused for later slices with the same Ruby
@@ -108,10 +123,17 @@ void rbl_native_add_frames(const rbl_inproc_thread *thread, rbl_activity activit
         slice->stack = busy;
         return;
     }
-    if (!merged) merged = rbl_map_get(&rbl_unwinding.busy[native], rbl_pair(thread->drained.stack, CALLERS_ONLY));
+    if (!merged) merged = with_callers(&rbl_unwinding.callers[native], thread->drained.stack);
     if (!merged || (collecting && thread->drained.merged_activity != activity)) return;
     slice->stack =
         slice->gc && !collecting ? rbl_push_gc(&rbl_engine.tables, merged, rbl_gc_phase_name(activity)) : merged;
+}
+
+void rbl_unwinding_forget_stacks(void) {
+    for (int native = 0; native < RBL_NATIVES; native++) {
+        rbl_map_free(&rbl_unwinding.busy[native]);
+        rbl_map_free(&rbl_unwinding.callers[native]);
+    }
 }
 
 void rbl_unwinding_carry_over(const rbl_tables *old, rbl_stack_id stacks[RBL_NATIVES]) {

@@ -16,6 +16,8 @@ typedef struct {
     rbl_buf room;           /* scratch */
     /* By Ruby stack and activity: the whole stack that a CPU clock's signal last found there. */
     rbl_map busy[RBL_NATIVES];
+    /* By Ruby stack and a function that it calls: the merged stack that was last seen below that function. */
+    rbl_map callers[RBL_NATIVES];
 } rbl_unwinding_state;
 
 extern rbl_unwinding_state rbl_unwinding;
@@ -27,6 +29,9 @@ bool rbl_unwinding_unwind_sleeper(uint32_t tid, const rbl_inproc_thread *thread)
 
 /* Fills in a stack for each kind of native frames that a recording wants, and 0 for the others. */
 void rbl_unwinding_merge(rbl_mixed_stack_input merging, rbl_stack_id out[RBL_NATIVES]);
+
+/* Empties `busy` and `callers`. */
+void rbl_unwinding_forget_stacks(void);
 
 /* Copies merged stacks from the `old` tables to the new ones. */
 void rbl_unwinding_carry_over(const rbl_tables *old, rbl_stack_id stacks[RBL_NATIVES]);
