@@ -1,12 +1,50 @@
 #include "export/display_names.h"
 
 #include "base/text.h"
+#include "profile/generated_names.h"
+#include "report/text_format.h"
 
 #include <stdio.h>
 
 rbl_text rbl_function_name(const rbl_tables *tables, rbl_function_id function) {
     rbl_string_id name = rbl_function_at(tables, function)->name;
     return name ? rbl_string_at(tables, name) : rbl_text_of("(unnamed)");
+}
+
+static bool is_main(rbl_text name) {
+    return rbl_text_is(rbl_enclosing_name(name), "<main>");
+}
+
+bool rbl_has_several_mains(const rbl_tables *tables) {
+    rbl_string_id seen = 0;
+    for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
+        rbl_string_id file = rbl_function_at(tables, id)->file;
+        if (!file || !is_main(rbl_name_of(tables, id))) continue;
+        if (seen && file != seen) return true;
+        seen = file;
+    }
+    return false;
+}
+
+static rbl_text from_gem_directory(rbl_text path) {
+    rbl_text shortest = path;
+    for (; path.len > 0; path = rbl_text_after(path, 1)) {
+        if (rbl_text_starts(path, "/gems/")) shortest = rbl_text_after(path, strlen("/gems/"));
+    }
+    return shortest;
+}
+
+rbl_text rbl_function_title(const rbl_profile *profile, rbl_function_id function, bool with_main, rbl_buf *buf) {
+    rbl_text name = rbl_function_name(&profile->tables, function);
+    rbl_string_id file = rbl_function_at(&profile->tables, function)->file;
+    if (!file || !rbl_name_needs_file(name) || (is_main(name) && !with_main)) return name;
+    rbl_text path = from_gem_directory(rbl_short_path(profile, file));
+    buf->len = 0;
+    rbl_buf_put(buf, name.bytes, name.len);
+    rbl_buf_puts(buf, " (");
+    rbl_buf_put(buf, path.bytes, path.len);
+    rbl_buf_puts(buf, ")");
+    return rbl_buf_text(buf);
 }
 
 static void put_note(rbl_buf *buf, const char *what, uint32_t number) {

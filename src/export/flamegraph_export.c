@@ -34,7 +34,7 @@ typedef struct {
     const rbl_diff *diff; /* or NULL */
     rbl_mode mode;
     int64_t total;
-    bool with_pid;
+    bool with_pid, with_main;
     int top; /* of the first row of boxes */
     rbl_buf title;
 } flamegraph;
@@ -72,7 +72,7 @@ static void put_pixels(rbl_out *out, const char *attribute, int64_t cents) {
 static rbl_text box_name(flamegraph *w, const rbl_node *node) {
     if (node->depth == 0) return rbl_text_of("all");
     if (node->branch) return rbl_thread_title(w->profile, node->key, w->with_pid, &w->title);
-    return rbl_function_name(&w->profile->tables, node->key);
+    return rbl_function_title(w->profile, node->key, w->with_main, &w->title);
 }
 
 static rbl_shift shift_of(const flamegraph *w, const rbl_node *node) {
@@ -233,6 +233,7 @@ static void put_picture(flamegraph *w) {
 
 static bool draw(flamegraph *w, bool laid_out) {
     if (laid_out) {
+        w->with_main = rbl_has_several_mains(&w->profile->tables);
         w->total = w->layout.tree.nodes.items[0].total;
         put_picture(w);
     }
