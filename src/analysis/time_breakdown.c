@@ -79,7 +79,7 @@ void rbl_time_breakdown_free(rbl_time_breakdown *breakdown) {
     RBL_VEC_FREE(&breakdown->waits);
 }
 
-static rbl_time_category category_of(const rbl_time_breakdown *breakdown, const rbl_sample *sample, bool in_app) {
+rbl_time_category rbl_time_category_of(const rbl_time_breakdown *breakdown, const rbl_sample *sample, bool in_app) {
     if (sample->state == RBL_STATE_GC) return RBL_TIME_CATEGORY_GC;
     if (sample->state == RBL_STATE_WAITING) return RBL_TIME_CATEGORY_GVL;
     if (sample->state != RBL_STATE_IDLE) return RBL_TIME_CATEGORY_CPU;
@@ -100,7 +100,7 @@ rbl_thread_breakdown rbl_thread_breakdown_of(const rbl_time_breakdown *breakdown
     rbl_samples samples = rbl_profile_samples_of(breakdown->profile, thread);
     rbl_thread_breakdown times = {.in_app = reaches_app(breakdown, samples)};
     for (size_t i = 0; i < samples.len; i++) {
-        rbl_time_category category = category_of(breakdown, &samples.items[i], times.in_app);
+        rbl_time_category category = rbl_time_category_of(breakdown, &samples.items[i], times.in_app);
         int64_t weight = rbl_sample_weight(&samples.items[i], breakdown->profile->mode);
         times.weights[category] += weight;
         if (category != RBL_TIME_CATEGORY_SPARE) times.work += weight;
@@ -115,7 +115,7 @@ rbl_line_weight rbl_hottest_line(rbl_time_breakdown *breakdown, uint32_t thread,
     for (size_t i = 0; i < samples.len; i++) {
         const rbl_sample *sample = &samples.items[i];
         rbl_app_location where = breakdown->app_frames.stacks.items[sample->stack];
-        if (!where.method || !(wanted >> category_of(breakdown, sample, in_app) & 1)) continue;
+        if (!where.method || !(wanted >> rbl_time_category_of(breakdown, sample, in_app) & 1)) continue;
         rbl_weight_map_add(&map, rbl_pair(where.app, where.method),
                            rbl_sample_weight(sample, breakdown->profile->mode));
     }

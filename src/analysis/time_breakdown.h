@@ -37,6 +37,9 @@ void rbl_time_breakdown_free(rbl_time_breakdown *breakdown);
 
 rbl_thread_breakdown rbl_thread_breakdown_of(const rbl_time_breakdown *breakdown, uint32_t thread);
 
+/* `in_app` is that of the breakdown of the sample's thread. */
+rbl_time_category rbl_time_category_of(const rbl_time_breakdown *breakdown, const rbl_sample *sample, bool in_app);
+
 typedef struct {
     rbl_app_location where;
     int64_t weight;

@@ -24,6 +24,7 @@ rbl_option_group rbl_input_options(rbl_input *input) {
 
 typedef struct {
     rbl_profile *profile;
+    rbl_ids *file_of;
     const rbl_filter *filter;
     bool alone; /* there is one operand */
     rbl_error *error;
@@ -56,7 +57,11 @@ static rbl_status load_file(input_loader *loader, const char *path) {
         return RBL_OK;
     }
     if (!RBL_VEC_PUSH(&loader->seen, info)) return rbl_fail_memory(loader->error);
-    return rbl_import_file(loader->profile, path, loader->error);
+    rbl_status status = rbl_import_file(loader->profile, path, loader->error);
+    while (loader->file_of->len < loader->profile->processes.len) {
+        if (!RBL_VEC_PUSH(loader->file_of, (uint32_t)loader->seen.len)) return rbl_fail_memory(loader->error);
+    }
+    return status;
 }
 
 static int is_recording(const struct dirent *entry) {
@@ -166,6 +171,7 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
     }
     rbl_profile *profile = &input->profile;
     input_loader loader = {.profile = profile, .filter = &input->filter, .alone = !operands[1], .error = error};
+    loader.file_of = &input->file_of;
     loader.output_exists = stat_path(output, STDOUT_FILENO, &loader.output);
     rbl_status status = RBL_OK;
     for (; *operands && status == RBL_OK; operands++) {
@@ -184,4 +190,5 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
 void rbl_input_free(rbl_input *input) {
     rbl_filter_free(&input->filter);
     rbl_profile_free(&input->profile);
+    RBL_VEC_FREE(&input->file_of);
 }

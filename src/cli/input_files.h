@@ -21,6 +21,7 @@
 typedef struct {
     rbl_filter filter;
     rbl_profile profile;
+    rbl_ids file_of; /* for each process, the number of the file that it was read from */
 } rbl_input;
 
 rbl_option_group rbl_input_options(rbl_input *input);
