@@ -104,13 +104,15 @@ static void push_named(merger *state, const char *name, rbl_kind kind) {
     if (name) state->stack = rbl_intern_stack(tables, state->stack, rbl_intern_named_frame(tables, name, kind));
 }
 
-/* The profiler's own work is left out, with all that it calls. So is Ruby code that began after the Ruby stack was
- * noted. */
+/* The profiler's own work is left out, with all that it calls. So are the calls that a thread made on its way to a safe
+ * point: only a C method that was already running has frames of its own. */
 static size_t end_of_leaf(const merger *state) {
+    const rbl_mixed_stack_input *input = state->input;
     size_t end = state->next;
-    size_t last = state->input->outer ? next_executor(state, end) : state->depth;
+    if (input->outer && input->depth && !input->entries[input->depth - 1].function) return end;
+    size_t last = input->outer ? next_executor(state, end) : state->depth;
     while (end < last && entry_at(state, end)->region->code != RBL_CODE_OWN) end++;
-    while (state->input->outer && end > state->next && is_rubys(entry_at(state, end - 1))) end--;
+    while (input->outer && end > state->next && is_rubys(entry_at(state, end - 1))) end--;
     return end;
 }
 
