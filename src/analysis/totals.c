@@ -112,3 +112,19 @@ int64_t rbl_count_samples(const rbl_profile *profile) {
         weight += rbl_sample_weight(&profile->samples.items[i], profile->mode);
     return rbl_min(profile->recorded, (weight + interval / 2) / interval);
 }
+
+static bool is_programs(const rbl_tables *tables, const rbl_function *function) {
+    return function->kind == RBL_KIND_RUBY && function->file &&
+           !rbl_text_starts(rbl_string_at(tables, function->file), "<internal:");
+}
+
+/* A parent's id is lower, so one pass is enough. */
+bool rbl_find_ruby_lines(const rbl_tables *tables, rbl_ids *frames) {
+    if (!RBL_VEC_EXTEND(frames, (size_t)tables->stacks.last + 1)) return false;
+    for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {
+        const rbl_stack *stack = rbl_stack_at(tables, id);
+        bool own = is_programs(tables, rbl_function_at(tables, rbl_stack_function(tables, id)));
+        frames->items[id] = own ? stack->frame : frames->items[stack->parent];
+    }
+    return true;
+}

@@ -39,4 +39,7 @@ int64_t rbl_total_cost(const rbl_profile *profile);
 /* part / whole in units of 1 / `scale`, rounded; 0 when `whole` is not positive. */
 int64_t rbl_ratio(int64_t part, int64_t whole, int64_t scale);
 
+/* Sets `frames` to each stack's innermost frame of Ruby code that is not built into Ruby, or 0. */
+bool rbl_find_ruby_lines(const rbl_tables *tables, rbl_ids *frames);
+
 #endif

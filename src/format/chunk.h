@@ -36,6 +36,7 @@ typedef enum {
     RBL_SECTION_FINGERPRINTS,
     RBL_SECTION_INTERVAL,
     RBL_SECTION_LIVE,
+    RBL_SECTION_RAISES,
     RBL_SECTIONS,
 } rbl_section;
 

@@ -287,7 +287,8 @@ static int64_t read_time(rbl_decoder *decoder, int64_t interval) {
 static int64_t add_time_range(rbl_decoder *decoder, uint32_t index, int64_t start, int64_t length) {
     rbl_profile *profile = decoder->profile;
     require(decoder, start >= 0 && start <= RBL_MAX_SUM - length);
-    if (!within(decoder, profile->samples.len + profile->events.len + 1, RBL_MAX_SAMPLES)) return 0;
+    if (!within(decoder, profile->samples.len + profile->events.len + profile->raises.len + 1, RBL_MAX_SAMPLES))
+        return 0;
     rbl_process *process = process_of(decoder);
     rbl_thread *thread = &profile->threads.items[index];
     start += process->start;
@@ -346,6 +347,22 @@ static void read_events(rbl_decoder *decoder) {
         if (decoder->in.failed || event.kind != RBL_EVENT_SPAN) continue;
         event.start = add_time_range(decoder, event.thread, start, event.length);
         if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->events, event));
+    }
+}
+
+static void read_raises(rbl_decoder *decoder) {
+    for (int64_t start = 0; rbl_cursor_more(&decoder->in);) {
+        rbl_raise raised = {.thread = find_thread(decoder, read_u32(decoder))};
+        start = bounded(decoder, start + read_signed(decoder), 0, RBL_MAX_SUM);
+        int64_t length = read_unsigned(decoder, RBL_MAX_SUM);
+        raised.count = read_counter(decoder);
+        raised.class_name = read_id(decoder, STRINGS);
+        raised.stack = read_id(decoder, STACKS);
+        raised.labels = read_id(decoder, LABELS);
+        if (!require(decoder, raised.stack != 0 && raised.count > 0)) return;
+        raised.start = add_time_range(decoder, raised.thread, start, length);
+        raised.end = raised.start + length;
+        if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->raises, raised));
     }
 }
 
@@ -531,6 +548,7 @@ static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_FINGERPRINTS] = read_fingerprints,
     [RBL_SECTION_INTERVAL] = read_interval,
     [RBL_SECTION_LIVE] = read_live,
+    [RBL_SECTION_RAISES] = read_raises,
 };
 
 static stream *find_stream(rbl_decoder *decoder, uint64_t id) {

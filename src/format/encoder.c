@@ -27,7 +27,8 @@ struct rbl_encoder {
     /* Entries are written as differences from these, which start from zero in each chunk. */
     struct {
         rbl_sample sample;
-        int64_t event_start;
+        int64_t event_start, raise_start;
+        bool other_runs; /* a run of stacks was defined for something other than a sample */
         uint32_t function_name, highest_function, highest_frame, states_thread;
     } last;
 };
@@ -237,7 +238,7 @@ void rbl_encoder_sample(rbl_encoder *encoder, const rbl_sample *sample) {
         /* A stack that this sample defines ends the next run, so its id need not be said. */
         uint32_t before = encoder->numberings[STACKS].last;
         uint32_t stack = define_stack(encoder, sample->stack);
-        rbl_buf_varint(out, stack > before ? 0 : stack);
+        rbl_buf_varint(out, stack > before && !encoder->last.other_runs ? 0 : stack);
     }
     if (flags & RBL_SAMPLE_LENGTH) put_time(encoder, out, sample->length);
     if (flags & RBL_SAMPLE_CPU) rbl_buf_signed(out, sample->length - sample->values[RBL_VALUE_CPU]);
@@ -263,6 +264,23 @@ void rbl_encoder_event(rbl_encoder *encoder, const rbl_event *event) {
     encoder->last.event_start = event->start;
 }
 
+static uint32_t define_other_stack(rbl_encoder *encoder, rbl_stack_id id) {
+    encoder->last.other_runs |= !known(encoder, STACKS, id);
+    return define_stack(encoder, id);
+}
+
+void rbl_encoder_raise(rbl_encoder *encoder, const rbl_raise *raised) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_RAISES];
+    rbl_buf_varint(out, raised->thread);
+    rbl_buf_signed(out, raised->start - encoder->last.raise_start);
+    rbl_buf_varint(out, (uint64_t)(raised->end - raised->start));
+    rbl_buf_varint(out, (uint64_t)raised->count);
+    rbl_buf_varint(out, define_string(encoder, raised->class_name));
+    rbl_buf_varint(out, define_other_stack(encoder, raised->stack));
+    rbl_buf_varint(out, define_labels(encoder, raised->labels));
+    encoder->last.raise_start = raised->start;
+}
+
 static void put_losses(rbl_buf *out, const char *const *reasons, const int64_t *lost, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (lost[i] == 0) continue;
@@ -285,7 +303,7 @@ void rbl_encoder_live_row(rbl_encoder *encoder, uint32_t row, const rbl_sample *
     rbl_buf *out = &encoder->sections[RBL_SECTION_LIVE];
     rbl_buf_varint(out, row);
     rbl_buf_varint(out, sample->thread);
-    rbl_buf_varint(out, define_stack(encoder, sample->stack));
+    rbl_buf_varint(out, define_other_stack(encoder, sample->stack));
     rbl_buf_varint(out, define_labels(encoder, sample->labels));
     rbl_buf_varint(out, define_string(encoder, sample->class_name));
     rbl_buf_varint(out, sample->fiber);

@@ -57,6 +57,7 @@ void rbl_encoder_thread(rbl_encoder *encoder, const rbl_thread *thread);
 
 void rbl_encoder_sample(rbl_encoder *encoder, const rbl_sample *sample);
 void rbl_encoder_event(rbl_encoder *encoder, const rbl_event *event);
+void rbl_encoder_raise(rbl_encoder *encoder, const rbl_raise *raised);
 
 /* At most once in a chunk, and then the rows that have changed. Rows are numbered from 1, in the order of first use. */
 void rbl_encoder_live(rbl_encoder *encoder, const rbl_live_summary *summary);

@@ -129,7 +129,7 @@ static void sample(VALUE object) {
     if (rbl_engine.ring.taken < rbl_ring_head(&rbl_engine.ring)) rbl_drain();
     if (thread) rbl_drain_announce(thread);
     rbl_alloc_site site = {0};
-    bool wanted = thread && rbl_heap_describe(thread, object, &site);
+    bool wanted = thread && rbl_heap_describe(thread, object, false, &site);
     for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
         if (tracker->countdown > 0) continue;
         tracker->countdown = tracker->recording->running && now < tracker->until ? next_gap(tracker) : NEVER;

@@ -6,13 +6,14 @@
 #include "inproc/ring_drain.h"
 #include "inproc/stack_capture.h"
 #include "record/synthetic_frames.h"
+#include "vm/frame_names.h"
 
 /* Ruby exports these for its objspace extension, and has no header for them. */
 size_t rb_obj_memsize_of(VALUE object);
 size_t rb_gc_obj_slot_size(VALUE object);
 void rb_objspace_each_objects(int (*callback)(void *start, void *end, size_t stride, void *data), void *data);
 
-enum { CLASS_SLOTS = 256 };
+enum { CLASS_SLOTS = 256, LEAF_FRAMES = 2 };
 
 /* The stack cache and the class names are valid until the next GC, or until the tables are replaced. */
 static struct {
@@ -61,10 +62,21 @@ static rbl_string_id name_class(VALUE object) {
 
 typedef struct {
     const rbl_inproc_thread *thread;
+    bool leaf_only;
     rbl_resolved stack;
     rbl_vm_fiber fiber;
     rbl_loss_reason loss;
 } stack_read;
+
+/* The index of the Ruby frame that is LEAF_FRAMES from the top, counting neither C methods nor clauses; else 0. */
+static uint32_t find_leaf_frames(const rbl_vm_walk *walk) {
+    uint32_t first = walk->depth - 1;
+    for (uint32_t found = 0; first > 0; first--) {
+        const rbl_vm_frame *frame = &walk->frames[first];
+        if (frame->iseq && !rbl_vm_is_clause(&rbl_engine.vm, frame->iseq) && ++found == LEAF_FRAMES) break;
+    }
+    return first;
+}
 
 static bool read_stack(void *argument) {
     stack_read *read = argument;
@@ -77,14 +89,21 @@ static bool read_stack(void *argument) {
     if (!rbl_vm_walk_stack(vm, &stack, 0, walk)) return false;
     read->fiber = rbl_vm_fiber_of(vm, read->thread->address, &stack);
 
-    /* The walk has no pc for a compiled frame on top, but YJIT saves it before it allocates. */
+    /* The walk has no pc for a compiled frame on top, but a JIT saves it before it allocates or raises. */
     uint32_t top = walk->depth - 1;
     uint32_t kept = walk->kept < top ? walk->kept : top;
     read->loss = RBL_LOSS_UNNAMED;
-    if (kept) read->stack = heap.cache.stacks[kept - 1];
+    if (read->leaf_only) kept = find_leaf_frames(walk);
+    if (kept && read->leaf_only) {
+        if (!rbl_resolver_push(rbl_engine.resolver, &(rbl_vm_frame){.pc = RBL_PC_TRUNCATED}, &read->stack))
+            return false;
+        walk->depth = 0;
+    } else if (kept) {
+        read->stack = heap.cache.stacks[kept - 1];
+    }
     for (uint32_t i = kept; i <= top; i++) {
         rbl_vm_frame frame = walk->frames[i];
-        if (i == top && frame.iseq && !vm->zjit) frame.pc = rbl_vm_raw_frame_at(vm, stack.top).pc;
+        if (i == top && frame.iseq) frame.pc = rbl_vm_raw_frame_at(vm, stack.top).pc;
         if (!rbl_resolver_push(rbl_engine.resolver, &frame, &read->stack)) return false;
         heap.cache.stacks[i] = read->stack;
     }
@@ -92,14 +111,14 @@ static bool read_stack(void *argument) {
     return true;
 }
 
-bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_alloc_site *site) {
+bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, bool leaf_only, rbl_alloc_site *site) {
     if (heap.cache.gc_epoch != rbl_engine.gc_epoch || heap.generation != rbl_engine.generation) {
         heap.cache.gc_epoch = rbl_engine.gc_epoch;
         heap.generation = rbl_engine.generation;
         heap.cache.walk.depth = 0;
         memset(heap.names, 0, sizeof heap.names);
     }
-    stack_read read = {.thread = thread, .loss = RBL_LOSS_STALE};
+    stack_read read = {.thread = thread, .leaf_only = leaf_only, .loss = RBL_LOSS_STALE};
     bool moving = rbl_heap_is_moving();
     if (moving || !rbl_guarded(read_stack, &read)) {
         heap.cache.walk.depth = 0;

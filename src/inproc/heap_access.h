@@ -1,5 +1,5 @@
-/* What the memory modes read from Ruby's heap, and from the stack of a thread that is allocating. Nothing here
- * allocates an object or calls a method. All of it runs with the GVL, and needs a layout. */
+/* What Ruby's event hooks read from the heap, and from the stack of a thread that is allocating or raising. Nothing
+ * here allocates an object or calls a method. All of it runs with the GVL, and needs a layout. */
 #ifndef RBL_INPROC_HEAP_ACCESS_H
 #define RBL_INPROC_HEAP_ACCESS_H
 
@@ -11,9 +11,10 @@
 bool rbl_heap_open(void);
 void rbl_heap_close(void);
 
-/* Fills in `site`, except its thread and slice, for an object that the calling `thread` has just allocated. False if
- * the profiler allocated it. The caller holds the `drain` lock. */
-bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, rbl_alloc_site *site);
+/* Fills in `site`, except its thread and slice, for an object that the calling `thread` has just allocated or is
+ * raising. False if the profiler did that. With `leaf_only` the stack is `(truncated)` below its top two Ruby frames.
+ * The caller holds the `drain` lock. */
+bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, bool leaf_only, rbl_alloc_site *site);
 
 /* The size of an object that may not be initialised yet: its slot, plus the malloc'd memory of the built-in types. */
 int64_t rbl_heap_young_size(VALUE object);

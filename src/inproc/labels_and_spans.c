@@ -16,6 +16,7 @@ static bool try_send(rbl_inproc_thread *thread, rbl_message_kind kind, rbl_text 
         message->end = end;
         memcpy(message->bytes, text.bytes, text.len);
         rbl_ring_commit(message, len);
+        thread->labels_sent += kind == RBL_MESSAGE_LABELS;
     }
     rbl_thread_unlock(thread);
     return message != NULL;

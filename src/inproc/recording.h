@@ -42,6 +42,7 @@ typedef struct rbl_recording {
     struct rbl_tracker *tracker; /* in the memory modes */
     int64_t start;
     bool discarded;
+    bool counts_raises;
     bool failed, timed_out; /* set by the binding: the start failed; the wait for the last chunk timed out */
     rbl_overhead overhead;
     int64_t next_interval; /* chosen by the overhead controller */

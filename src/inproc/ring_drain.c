@@ -167,6 +167,7 @@ static void on_text(const rbl_text_message *message) {
         thread->drained.label_pairs.failed = false;
         rbl_buf_put(&thread->drained.label_pairs, message->bytes, message->head.count);
         thread->drained.labels_changed = true;
+        thread->drained.labels_read++;
         return;
     }
     rbl_event event = {.start = message->start, .length = message->end - message->start, .kind = RBL_EVENT_SPAN};

@@ -13,6 +13,7 @@
 #include "inproc/layout_check.h"
 #include "inproc/native_frames.h"
 #include "inproc/postponed_job.h"
+#include "inproc/raise_counter.h"
 #include "inproc/recorder_setup.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ruby_compat.h"
@@ -121,6 +122,7 @@ static void switch_off(void) {
     rbl_engine_release(false);
     pthread_mutex_unlock(&rbl_engine.drain);
     if (rbl_engine.ruby_runs) rbl_hooks_remove();
+    if (rbl_engine.ruby_runs) rbl_raises_remove();
 }
 
 /* The sampler starts paused, until a recording is added. */
@@ -207,6 +209,7 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
                         rbl_mode_name(recording->mode));
     }
     if (status != RBL_OK) return status;
+    recording->counts_raises = !objects && rbl_raises_install();
     recording->io = rbl_io_new(recording);
     if (!recording->io) return rbl_fail_memory(error);
     if (!rbl_engine.recordings) status = switch_on(recording, error);

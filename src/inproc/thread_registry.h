@@ -124,7 +124,7 @@ struct rbl_inproc_thread {
     uint8_t native_stack;  /* an rbl_native_stack_kind, for its next stack */
     bool has_cpu_timer;    /* a timer on its CPU clock has been requested */
     uint8_t busy_activity; /* for a stack that goes with RBL_NATIVE_STACK_ON_CPU */
-    _Atomic uint32_t stacks_sent;
+    _Atomic uint32_t stacks_sent, labels_sent;
     _Atomic rbl_addr native_top; /* where its native stack last ended */
 
     /* Used by the GVL poll, under the `drain` lock. Polls are numbered from 1. */
@@ -145,7 +145,7 @@ struct rbl_inproc_thread {
         rbl_stack_id stack;
         rbl_labels_id labels;
         rbl_string_id name;
-        uint32_t fiber, tid;
+        uint32_t fiber, tid, labels_read;
         int64_t until;
         rbl_buf label_pairs;
         rbl_trace trace;

@@ -5,7 +5,7 @@
 #include "profile/sample.h"
 
 enum {
-    RBL_MAX_SAMPLES = 64 << 20, /* samples and events together */
+    RBL_MAX_SAMPLES = 64 << 20, /* samples, events and rows of raises together */
     RBL_MAX_ENTRIES = 64 << 20, /* table entries and threads together */
     RBL_MAX_DEPTH = 1 << 17,    /* frames in a stack */
     RBL_MAX_LABELS = 256,       /* labels in a set */

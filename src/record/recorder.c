@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "record/chunk_queue.h"
 #include "record/process_env.h"
+#include "record/raise_sites.h"
 #include "record/tick_counts.h"
 
 #include <stdio.h>
@@ -32,6 +33,7 @@ struct rbl_recorder {
     uint32_t streams; /* how many it has begun since the first */
     bool retimed;     /* the interval has changed since the start */
     rbl_ticks ticks;
+    rbl_raise_sites raises; /* since the last cut */
 };
 
 static int64_t tick_at(const rbl_recorder *recorder, int64_t time) {
@@ -62,6 +64,7 @@ void rbl_recorder_free(rbl_recorder *recorder) {
     if (!recorder) return;
     rbl_encoder_free(recorder->encoder);
     RBL_VEC_FREE(&recorder->tracks);
+    rbl_raise_sites_free(&recorder->raises);
     rbl_chunk_queue_free(&recorder->queue);
     rbl_process_env_free(recorder->process_env);
     free(recorder);
@@ -226,6 +229,25 @@ void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *
     rbl_encoder_event(recorder->encoder, &clipped);
 }
 
+void rbl_recorder_raise(rbl_recorder *recorder, uint32_t slot, rbl_raise raised) {
+    const track *tracked = find_track(recorder, slot);
+    if (!tracked || !raised.stack || raised.start < recorder->options.start) return;
+    raised.thread = tracked->thread.id;
+    raised.start -= recorder->options.start;
+    raised.end -= recorder->options.start;
+    rbl_raise_sites_add(&recorder->raises, &raised);
+}
+
+size_t rbl_recorder_raise_rows(const rbl_recorder *recorder) {
+    return recorder->raises.rows.len;
+}
+
+static void write_raises(rbl_recorder *recorder) {
+    for (size_t i = 0; i < recorder->raises.rows.len; i++)
+        rbl_encoder_raise(recorder->encoder, &recorder->raises.rows.items[i]);
+    rbl_raise_sites_free(&recorder->raises);
+}
+
 void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time) {
     const track *tracked = find_track(recorder, slot);
     if (tracked && !rbl_mode_counts_objects(recorder->options.origin.mode))
@@ -301,6 +323,7 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
     for (size_t i = 0; i < recorder->tracks.len; i++) {
         if (recorder->tracks.items[i].watched) flush_track(recorder, &recorder->tracks.items[i], finished);
     }
+    write_raises(recorder);
     close_ticks(recorder, until, finished);
     bool broken = false;
     int64_t dropped = rbl_chunk_queue_take_losses(&recorder->queue, &broken);

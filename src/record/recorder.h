@@ -39,6 +39,10 @@ void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *
 void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time);
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 
+/* Adds to the sums of raises, which have a row for each thread, class, stack and label set until the next cut. */
+void rbl_recorder_raise(rbl_recorder *recorder, uint32_t slot, rbl_raise raised);
+size_t rbl_recorder_raise_rows(const rbl_recorder *recorder);
+
 /* In syscall mode, in place of rbl_recorder_slice: time in `calls` system calls. It is idle unless it has CPU time. */
 void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice, int64_t calls);
 

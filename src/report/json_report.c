@@ -2,6 +2,7 @@
 #include "analysis/code_origin_totals.h"
 #include "analysis/gvl_blame.h"
 #include "analysis/hot_methods.h"
+#include "analysis/raise_totals.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/totals.h"
 #include "base/escape.h"
@@ -255,6 +256,23 @@ static bool put_calls(rbl_json *to) {
     return done;
 }
 
+static bool put_raises(rbl_json *to) {
+    if (!rbl_profile_counts_raises(to->profile)) return true;
+    rbl_raise_totals rows = {0};
+    bool done = rbl_total_raises(to->profile, &rows);
+    rbl_json_begin(rbl_json_top_key(to, "raises"), '[');
+    for (size_t i = 0; done && i < rows.len; i++) {
+        rbl_json_begin_row(to);
+        rbl_json_string(rbl_json_key(to, "class"), rows.items[i].class_name);
+        rbl_json_frame(to, rows.items[i].frame);
+        rbl_json_int(rbl_json_key(to, "count"), rows.items[i].count);
+        rbl_json_end(to, '}');
+    }
+    rbl_json_end(to, ']');
+    RBL_VEC_FREE(&rows);
+    return done;
+}
+
 static bool put_spans(rbl_json *to) {
     rbl_span_totals spans = {0};
     bool done = rbl_total_spans(to->profile, &spans);
@@ -300,7 +318,7 @@ bool rbl_report_json(const rbl_profile *profile, rbl_out *out) {
     put_samples(&to);
     put_warnings(&to);
     done = done && put_metadata(&to) && put_threads(&to) && put_groups(&to) && put_functions(&to) && put_gvl(&to) &&
-           put_calls(&to) && rbl_json_objects(&to) && put_spans(&to) && put_labels(&to);
+           put_calls(&to) && put_raises(&to) && rbl_json_objects(&to) && put_spans(&to) && put_labels(&to);
     rbl_out_puts(out, "\n}\n");
     return done;
 }

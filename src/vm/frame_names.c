@@ -19,6 +19,11 @@ static uint32_t type_of(const rbl_vm *vm, rbl_addr body) {
     return rbl_vm_u32(vm, body, vm->layout->body_type);
 }
 
+bool rbl_vm_is_clause(const rbl_vm *vm, rbl_addr iseq) {
+    uint32_t type = type_of(vm, body_of(vm, iseq));
+    return type == RBL_ISEQ_RESCUE || type == RBL_ISEQ_ENSURE;
+}
+
 static void put_block_prefix(rbl_buf *out, int levels) {
     char prefix[48] = "block in ";
     if (levels > 1) (void)snprintf(prefix, sizeof prefix, "block (%d levels) in ", levels);
@@ -47,8 +52,6 @@ static bool put_label(const rbl_vm *vm, rbl_addr body, rbl_addr owner, rbl_buf *
 
 static bool describe_code(const rbl_vm *vm, rbl_addr body, rbl_addr owner, rbl_vm_function *out) {
     const rbl_layout *layout = vm->layout;
-    uint32_t type = type_of(vm, body);
-    out->handler = type == RBL_ISEQ_RESCUE || type == RBL_ISEQ_ENSURE;
     out->first_line = layout->first_line_is_fixnum ? (int32_t)(rbl_vm_word(vm, body, layout->body_first_line) >> 1)
                                                    : (int32_t)rbl_vm_u32(vm, body, layout->body_first_line);
     /* The path object is either the path, or an array of the path and the real path. */
@@ -67,6 +70,7 @@ bool rbl_vm_describe(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_vm_functio
 
     bool described = false;
     if (frame->iseq) {
+        out->handler = rbl_vm_is_clause(vm, frame->iseq);
         described = describe_code(vm, body_of(vm, frame->iseq), owner, out);
     } else {
         rbl_addr definition = rbl_vm_word(vm, frame->method, layout->method_definition);

@@ -15,6 +15,9 @@ typedef struct {
 /* False when the frame's objects are not what they should be. It may allocate. */
 bool rbl_vm_describe(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_vm_function *out);
 
+/* Whether the code is a rescue or ensure clause. */
+bool rbl_vm_is_clause(const rbl_vm *vm, rbl_addr iseq);
+
 /* 0 for a C method, and when the frame's pc is unknown or outside its code. Signal-safe. */
 int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame);
 

@@ -106,6 +106,21 @@ static void compare_events(const model *truth, rbl_profile *profile) {
     }
 }
 
+static void compare_raises(const model *truth, rbl_profile *profile) {
+    if (!CHECK_INT(profile->raises.len, truth->raises.len)) return;
+    for (size_t i = 0; i < profile->raises.len; i++) {
+        const rbl_raise *read = &profile->raises.items[i];
+        if (!CHECK((size_t)read->count <= truth->raises.len)) return;
+        const rbl_raise *written = &truth->raises.items[read->count - 1];
+        CHECK_INT(read->thread, thread_index(profile, written->thread));
+        CHECK_INT(read->start, written->start + shift(truth, profile, written->thread));
+        CHECK_INT(read->end - read->start, written->end - written->start);
+        CHECK(same_string(truth, written->class_name, profile, read->class_name));
+        CHECK_INT(read->stack, rbl_tables_copy_stack(&profile->tables, &truth->tables, written->stack));
+        CHECK_INT(read->labels, model_copy_labels(&profile->tables, &truth->tables, written->labels));
+    }
+}
+
 static void every_field_survives(void) {
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         model truth;
@@ -120,6 +135,7 @@ static void every_field_survives(void) {
                 compare_samples(&truth, &profile, number);
             }
             compare_events(&truth, &profile);
+            compare_raises(&truth, &profile);
         }
         rbl_profile_free(&profile);
         model_free(&truth);

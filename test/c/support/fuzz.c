@@ -61,6 +61,11 @@ bool fuzz_is_sound(const rbl_profile *profile) {
         sound &= CHECK(event->thread < profile->threads.len && event->start >= 0 && event->length >= 0);
         sound &= CHECK(event->kind == RBL_EVENT_SPAN);
     }
+    for (size_t i = 0; i < profile->raises.len; i++) {
+        const rbl_raise *raised = &profile->raises.items[i];
+        sound &= CHECK(raised->thread < profile->threads.len && raised->start >= 0 && raised->end >= raised->start);
+        sound &= CHECK(raised->count > 0 && raised->stack >= 1 && raised->stack <= profile->tables.stacks.last);
+    }
     return sound;
 }
 

@@ -126,6 +126,19 @@ static void add_event(model *truth, model_process *process, uint32_t index) {
     if (!RBL_VEC_PUSH(&truth->events, event)) abort();
 }
 
+/* Its count is its index + 1. */
+static void add_raise(model *truth, model_process *process, uint32_t index) {
+    rbl_raise raised = {.thread = index + 1, .count = (int64_t)truth->raises.len + 1};
+    raised.end = below(truth, (uint64_t)process->until + 1);
+    raised.start = below(truth, (uint64_t)raised.end + 1);
+    raised.class_name = any_string(truth);
+    raised.stack = any_stack(truth);
+    raised.labels = any_labels(truth);
+    rbl_encoder_raise(process->writer, &raised);
+    raised.thread = (uint32_t)(process - truth->processes) * MODEL_THREADS + index;
+    if (!RBL_VEC_PUSH(&truth->raises, raised)) abort();
+}
+
 static void rename_thread(model *truth, model_process *process, uint32_t index) {
     rbl_string_id name = any_string(truth);
     if (name) process->threads[index].name = name;
@@ -170,12 +183,13 @@ static void flush(model *truth, model_process *process, bool finished) {
 static void open_process(model *truth, uint32_t index, rbl_mode mode) {
     static const int64_t intervals[] = {RBL_MS, 100 * RBL_US, 0, 1};
     model_process *process = &truth->processes[index];
-    process->origin = (rbl_origin){.id = check_random(&truth->seed),
-                                   .mode = mode,
-                                   .pid = MODEL_FIRST_PID + index,
-                                   .parent_pid = MODEL_FIRST_PID + index - 1,
-                                   .attributes = rbl_text_of("\006engine\006inproc\004note\002\xFF\n"),
-                                   .metadata = rbl_text_of("\001k\001v")};
+    process->origin =
+        (rbl_origin){.id = check_random(&truth->seed),
+                     .mode = mode,
+                     .pid = MODEL_FIRST_PID + index,
+                     .parent_pid = MODEL_FIRST_PID + index - 1,
+                     .attributes = rbl_text_of("\006engine\006inproc\006raises\007counted\004note\002\xFF\n"),
+                     .metadata = rbl_text_of("\001k\001v")};
     process->origin.epoch = 1700000000 * RBL_SECOND + below(truth, 20 * RBL_MS);
     process->origin.interval = intervals[below(truth, RBL_COUNT(intervals))];
     process->writer = rbl_encoder_new(&truth->tables, &process->origin);
@@ -193,8 +207,10 @@ static void step(model *truth) {
     model_process *process = &truth->processes[below(truth, MODEL_PROCESSES)];
     uint32_t thread = below(truth, MODEL_THREADS);
     uint32_t choice = below(truth, 50);
-    if (choice < 38) {
+    if (choice < 34) {
         add_sample(truth, process, thread);
+    } else if (choice < 38) {
+        add_raise(truth, process, thread);
     } else if (choice < 44) {
         add_event(truth, process, thread);
     } else if (choice < 46) {
@@ -224,6 +240,7 @@ void model_free(model *truth) {
     rbl_tables_free(&truth->tables);
     RBL_VEC_FREE(&truth->samples);
     RBL_VEC_FREE(&truth->events);
+    RBL_VEC_FREE(&truth->raises);
     rbl_buf_free(&truth->file);
 }
 

@@ -14,13 +14,14 @@ typedef struct {
     int64_t until, cost;
 } model_process;
 
-/* Samples and events are as written, but name their thread as process * MODEL_THREADS + index. */
+/* Samples, events and raises are as written, but name their thread as process * MODEL_THREADS + index. */
 typedef struct {
     uint64_t seed;
     rbl_tables tables;
     model_process processes[MODEL_PROCESSES];
     RBL_VEC(rbl_sample) samples;
     RBL_VEC(rbl_event) events;
+    RBL_VEC(rbl_raise) raises;
     int64_t expected, recorded, late, ring_full;
     rbl_buf file;
 } model;

@@ -80,6 +80,13 @@ static rbl_frame_id frame(player *play, rbl_text text) {
     return rbl_intern_frame(&play->tables, made);
 }
 
+static rbl_stack_id next_stack(player *play) {
+    rbl_stack_id stack = 0;
+    for (rbl_text rest = field(play); rest.len > 0;)
+        stack = rbl_intern_stack(&play->tables, stack, frame(play, split(&rest, ';')));
+    return stack;
+}
+
 static rbl_labels_id next_labels(player *play) {
     rbl_labels_id labels = 0;
     for (rbl_text rest = field(play); rest.len > 0;) {
@@ -139,9 +146,7 @@ static void play_sample(player *play) {
     sample.start = next_time(play);
     sample.length = next_time(play);
     sample.state = next_state(play);
-    for (rbl_text rest = field(play); rest.len > 0;) {
-        sample.stack = rbl_intern_stack(&play->tables, sample.stack, frame(play, split(&rest, ';')));
-    }
+    sample.stack = next_stack(play);
     sample.labels = next_labels(play);
     sample.fiber = next_id(play);
     sample.values[RBL_VALUE_CPU] = next_time(play);
@@ -156,6 +161,17 @@ static void play_span(player *play) {
     event.name = string(play, field(play));
     event.labels = next_labels(play);
     rbl_encoder_event(play->writer, &event);
+}
+
+static void play_raise(player *play) {
+    rbl_raise raised = {.thread = next_id(play)};
+    raised.start = next_time(play);
+    raised.end = next_time(play);
+    raised.count = next_id(play);
+    raised.class_name = string(play, field(play));
+    raised.stack = next_stack(play);
+    raised.labels = next_labels(play);
+    rbl_encoder_raise(play->writer, &raised);
 }
 
 static void play_state(player *play) {
@@ -189,9 +205,9 @@ static void play_line(player *play) {
     static const struct {
         const char *name;
         void (*run)(player *);
-    } commands[] = {{"fact", play_attribute}, {"meta", play_meta},     {"process", play_process},
-                    {"thread", play_thread},  {"sample", play_sample}, {"span", play_span},
-                    {"state", play_state},    {"flush", play_flush},   {"end", play_end}};
+    } commands[] = {{"fact", play_attribute}, {"meta", play_meta},  {"process", play_process}, {"thread", play_thread},
+                    {"sample", play_sample},  {"span", play_span},  {"state", play_state},     {"flush", play_flush},
+                    {"end", play_end},        {"raise", play_raise}};
     rbl_text name = field(play);
     size_t at = 0;
     while (at < RBL_COUNT(commands) && !rbl_text_is(name, commands[at].name)) at++;

@@ -6,6 +6,7 @@
  *     thread|ID|NAME|main focus|RACTOR          its tid is PID + ID - 1
  *     sample|THREAD|START|LENGTH|STATE|STACK|KEY=VALUE,...|FIBER|CPU
  *     span|THREAD|START|LENGTH|NAME|KEY=VALUE,...
+ *     raise|THREAD|FIRST|LAST|COUNT|CLASS|STACK|KEY=VALUE,...
  *     state|THREAD|STATE|LENGTH                 adds to a total, as each sample does
  *     flush|UNTIL|COST|EXPECTED|RECORDED|REASON|LOST
  *     end|...                                   the same, for the process's last chunk
