@@ -8,6 +8,8 @@ AllCops:
     # Their oddities are what they test.
     - "test/hazards/**/*"
     - "test/workloads/**/*"
+    # They are small programs for Ruby 3.4, written as a user of each gem would.
+    - "bench/answers/*/*"
 
 Layout/LineLength:
   Max: 120
