@@ -1,139 +1,201 @@
 #include "analysis/diff.h"
 
-#include "analysis/hot_methods.h"
-#include "analysis/totals.h"
+#include "analysis/diff_changes.h"
+#include "analysis/diff_costs.h"
+#include "analysis/diff_counts.h"
+#include "analysis/diff_lines.h"
+#include "analysis/diff_machine.h"
+#include "analysis/diff_matching.h"
+#include "analysis/diff_noise.h"
+#include "analysis/diff_requests.h"
+#include "analysis/diff_shares.h"
 
 #include <math.h>
 
-/* The chance that noise alone makes any of the shares significant. */
-#define FALSE_ALARMS 0.01
+/* How far one part of a program may drift from the rest: in one run a side, in several, and with no machine to allow
+ * for. */
+#define DRIFT 0.15
+#define DRIFT_OF_RUNS 0.06
+#define LEAST_DRIFT 0.01
+/* Costs within this fraction are the same, unless a change is found. */
+#define SAME 0.05
 
-static rbl_frame_id frame_by_name(rbl_tables *to, const rbl_tables *from, rbl_frame_id frame) {
-    rbl_text name = rbl_name_of(from, rbl_frame_at(from, frame)->function);
-    rbl_function_id function = rbl_intern_function(to, (rbl_function){.name = rbl_intern_string(to, name)});
-    return rbl_intern_frame(to, (rbl_frame){.function = function});
-}
+enum { MIN_TICKS = 50 };
 
-static bool add_side(rbl_diff *diff, rbl_side side, const rbl_profile *profile) {
-    rbl_profile *merged = &diff->merged;
-    const rbl_tables *tables = &profile->tables;
-    rbl_ids frames = {0};
-    rbl_ids stacks = {0};
-    bool done = RBL_VEC_EXTEND(&merged->threads, (size_t)side + 1) &&
-                RBL_VEC_EXTEND(&frames, (size_t)tables->frames.last + 1) &&
-                RBL_VEC_EXTEND(&stacks, (size_t)tables->stacks.last + 1);
-    for (rbl_frame_id id = 1; done && id <= tables->frames.last; id++)
-        frames.items[id] = frame_by_name(&merged->tables, tables, id);
-    for (rbl_stack_id id = 1; done && id <= tables->stacks.last; id++) {
-        const rbl_stack *stack = rbl_stack_at(tables, id);
-        stacks.items[id] = rbl_intern_stack(&merged->tables, stacks.items[stack->parent], frames.items[stack->frame]);
+typedef struct {
+    rbl_spread all[RBL_SIDES];
+    rbl_spread changed[RBL_SIDES];  /* the cost that is in changes */
+    rbl_spread relative[RBL_SIDES]; /* the same, were each batch as fast at the rest as its side is on average */
+} batch_spreads;
+
+typedef struct {
+    double changed, rest;
+} batch_cost;
+
+static bool find_spreads(const rbl_diff *diff, const rbl_diff_tree *tree, batch_spreads *spreads) {
+    *spreads = (batch_spreads){0};
+    for (rbl_side index = 0; index < RBL_SIDES; index++) {
+        const rbl_diff_side *side = &diff->sides[index];
+        RBL_VEC(batch_cost) sums = {0};
+        if (!RBL_VEC_EXTEND(&sums, side->batches.len + 1)) return false;
+        double rest = 0;
+        for (size_t i = 0; i < side->counted.len; i++) {
+            const rbl_diff_sample *counted = &side->counted.items[i];
+            bool changed = rbl_diff_node_of(tree, side, counted->sample->stack)->change;
+            *(changed ? &sums.items[counted->batch].changed : &sums.items[counted->batch].rest) += counted->cost;
+            rest += changed ? 0 : counted->cost * side->scale;
+        }
+        for (size_t i = 0; i < side->batches.len; i++) {
+            double units = side->batches.items[i];
+            if (units <= 0) continue;
+            double changed = sums.items[i].changed;
+            rbl_spread_add(&spreads->all[index], (changed + sums.items[i].rest) / units);
+            rbl_spread_add(&spreads->changed[index], changed / units);
+            rbl_spread_add(&spreads->relative[index],
+                           changed * (sums.items[i].rest > 0 ? rest / sums.items[i].rest : 1 / units));
+        }
+        RBL_VEC_FREE(&sums);
     }
-    for (size_t i = 0; done && i < profile->samples.len; i++) {
-        const rbl_sample *source = &profile->samples.items[i];
-        rbl_sample sample = {
-            .thread = side, .stack = stacks.items[source->stack], .length = rbl_sample_weight(source, profile->mode)};
-        diff->weights[side] += sample.length;
-        done = RBL_VEC_PUSH(&merged->samples, sample);
+    return true;
+}
+
+static double total_rise(const rbl_diff *diff) {
+    return diff->sides[RBL_AFTER].cost - diff->sides[RBL_BEFORE].cost;
+}
+
+/* The changes are found twice: those that the first estimate of the machine reveals are kept out of the second. */
+static bool find_changes(rbl_diff *diff, rbl_diff_tree *tree, bool proven) {
+    bool objects = rbl_mode_counts_objects(diff->mode);
+    bool several = diff->sides[RBL_BEFORE].runs > 1 && diff->sides[RBL_AFTER].runs > 1;
+    diff->drift = objects || proven ? LEAST_DRIFT : several ? DRIFT_OF_RUNS : DRIFT;
+    diff->machine = 1;
+    if (objects || proven) return rbl_diff_find_changes(diff, tree);
+    for (int pass = 0; pass < 2; pass++) {
+        diff->machine = rbl_diff_machine_factor(diff, tree);
+        if (!rbl_diff_find_changes(diff, tree)) return false;
     }
-    for (size_t i = 0; done && i < profile->callee_weights.len; i++) {
-        const rbl_callee_weight *source = &profile->callee_weights.items[i];
-        if (source->of_line || source->thread >= profile->threads.len) continue;
-        done = RBL_VEC_PUSH(&merged->callee_weights,
-                            ((rbl_callee_weight){side, frames.items[source->frame], false, source->weight}));
+    return true;
+}
+
+static bool has_few_samples(const rbl_diff *diff) {
+    double ticks = 0;
+    for (const rbl_diff_side *side = diff->sides; side < diff->sides + RBL_SIDES; side++)
+        ticks = fmax(ticks, side->interval > 0 ? side->cost / side->scale / side->interval : INFINITY);
+    return ticks < MIN_TICKS;
+}
+
+static void decide(rbl_diff *diff, rbl_verdict verdict, rbl_verdict_reason reason) {
+    diff->verdict = verdict;
+    diff->reason = reason;
+}
+
+static void decide_by_rise(rbl_diff *diff, double rise, double from) {
+    diff->rise = from > 0 ? rise / from : INFINITY;
+    decide(diff, rise > 0 ? RBL_VERDICT_SLOWER : RBL_VERDICT_FASTER, RBL_REASON_COST);
+}
+
+/* The changes decide if their sum is beyond noise, and the totals moved the same way. */
+static void judge_costs(rbl_diff *diff, const rbl_diff_tree *tree, const batch_spreads *spreads, bool proven) {
+    double after = 0;
+    double rise = 0;
+    double variance = 0;
+    for (size_t i = 0; i < diff->changes.len; i++) {
+        after += diff->changes.items[i].costs[RBL_AFTER];
+        rise += diff->changes.items[i].rise;
+        variance += diff->changes.items[i].variance;
     }
-    diff->samples[side] = rbl_count_samples(profile);
-    RBL_VEC_FREE(&frames);
-    RBL_VEC_FREE(&stacks);
-    return done && !merged->tables.failed;
-}
+    double expected = 0;
+    for (size_t i = 0; i < tree->nodes.len; i++)
+        expected += rbl_diff_expected(&tree->nodes.items[i].own, diff->machine);
+    double before = diff->sides[RBL_BEFORE].cost;
+    bool changed = rbl_diff_is_change(diff, after - rise, after, variance);
+    bool steady = rbl_spread_confirms(spreads->changed, rise) || rbl_spread_confirms(spreads->relative, rise);
+    bool varies = rbl_spread_margin(spreads->all) > 2 * SAME * before;
 
-/* The z-score threshold at which `tests` two-sided tests together have a false alarm rate of FALSE_ALARMS (Bonferroni's
- * correction), found by bisection. */
-static double deviations_for(size_t tests) {
-    double low = 0;
-    double high = 10;
-    for (int i = 0; i < 40; i++) {
-        double middle = (low + high) / 2;
-        *(erfc(middle / sqrt(2)) * (double)tests > FALSE_ALARMS ? &low : &high) = middle;
+    if (proven) {
+        decide_by_rise(diff, total_rise(diff), before);
+    } else if (changed && steady && rise * total_rise(diff) > 0) {
+        decide_by_rise(diff, rise, expected);
+    } else if (has_few_samples(diff)) {
+        decide(diff, RBL_VERDICT_UNSURE, RBL_REASON_SAMPLES);
+    } else if (varies && !rbl_spread_confirms(spreads->all, total_rise(diff))) {
+        decide(diff, RBL_VERDICT_UNSURE, RBL_REASON_SPREAD);
+    } else if (fabs(total_rise(diff)) > SAME * before || (changed && steady && fabs(rise) > SAME * expected)) {
+        bool spread = rbl_mode_counts_objects(diff->mode) || rbl_diff_runs_alternate(diff);
+        decide(diff, RBL_VERDICT_UNSURE, spread ? RBL_REASON_SPREAD : RBL_REASON_MACHINE);
     }
-    return high;
 }
 
-static double noise_at(const rbl_diff *diff, double share) {
-    if (diff->samples[RBL_BEFORE] <= 0 || diff->samples[RBL_AFTER] <= 0) return 1;
-    double spread = 1 / (double)diff->samples[RBL_BEFORE] + 1 / (double)diff->samples[RBL_AFTER];
-    /* The second term is a continuity correction, since counts are whole numbers. */
-    return fmin(diff->deviations * sqrt(fmax(share * (1 - share), 0) * spread) + spread / 2, 1);
+/* A count decides only where the cost does not say the opposite. */
+static void judge_counts(rbl_diff *diff) {
+    double rise = rbl_count_rise(&diff->count);
+    double against = (rise > 0 ? -total_rise(diff) : total_rise(diff)) / diff->sides[RBL_BEFORE].cost;
+    if (diff->verdict == RBL_VERDICT_SLOWER || diff->verdict == RBL_VERDICT_FASTER) return;
+    if (rise != 0 && against < DRIFT)
+        decide(diff, rise > 0 ? RBL_VERDICT_SLOWER : RBL_VERDICT_FASTER, RBL_REASON_COUNT);
 }
 
-double rbl_diff_noise(const rbl_diff *diff) {
-    return noise_at(diff, 0.5);
-}
-
-rbl_shift rbl_diff_judge(const rbl_diff *diff, int64_t before, int64_t after) {
-    rbl_shift shift = {.weights = {before, after}};
-    double pooled = 0;
-    for (rbl_side side = 0; side < RBL_SIDES; side++) {
-        double share = (double)shift.weights[side] / (double)rbl_max(diff->weights[side], 1);
-        shift.rise += side == RBL_AFTER ? share : -share;
-        pooled += share * (double)diff->samples[side];
-    }
-    pooled /= fmax((double)diff->samples[RBL_BEFORE] + (double)diff->samples[RBL_AFTER], 1);
-    shift.significant = fabs(shift.rise) > noise_at(diff, pooled);
-    return shift;
-}
-
-double rbl_change_rise(const rbl_change *change) {
-    return fmax(
-        fmax(change->self.significant ? change->self.rise : 0, change->total.significant ? change->total.rise : 0), 0);
-}
-
-/* A change in a method's own code explains those of its callers, so it comes before them. */
 static int compare_changes(const void *left, const void *right) {
     const rbl_change *a = left;
     const rbl_change *b = right;
-    if (a->self.significant != b->self.significant) return a->self.significant ? -1 : 1;
-    double lead =
-        a->self.significant ? fabs(b->self.rise) - fabs(a->self.rise) : fabs(b->total.rise) - fabs(a->total.rise);
-    return lead != 0 ? (lead > 0 ? 1 : -1) : (a->function > b->function) - (a->function < b->function);
+    if (a->explains != b->explains) return a->explains ? -1 : 1;
+    if (fabs(a->rise) != fabs(b->rise)) return fabs(a->rise) > fabs(b->rise) ? -1 : 1;
+    return rbl_compare_signed(a->method, b->method);
 }
 
-static void test_all(rbl_diff *diff) {
-    size_t count = 0;
+static void sort_changes(rbl_diff *diff) {
     for (size_t i = 0; i < diff->changes.len; i++) {
-        if (diff->changes.items[i].function) diff->changes.items[count++] = diff->changes.items[i];
+        rbl_change *change = &diff->changes.items[i];
+        change->explains = diff->verdict != (change->rise > 0 ? RBL_VERDICT_FASTER : RBL_VERDICT_SLOWER);
     }
-    diff->changes.len = count;
-    diff->deviations = deviations_for(2 * count);
-    for (rbl_change *change = diff->changes.items; change < diff->changes.items + count; change++) {
-        change->self = rbl_diff_judge(diff, change->self.weights[RBL_BEFORE], change->self.weights[RBL_AFTER]);
-        change->total = rbl_diff_judge(diff, change->total.weights[RBL_BEFORE], change->total.weights[RBL_AFTER]);
-    }
-    qsort(diff->changes.items, count, sizeof(rbl_change), compare_changes);
+    if (diff->changes.len > 1) qsort(diff->changes.items, diff->changes.len, sizeof(rbl_change), compare_changes);
+}
+
+static bool compare_costs(rbl_diff *diff) {
+    rbl_diff_tree tree = {0};
+    batch_spreads spreads;
+    bool done = rbl_diff_tree_build(&tree, diff) && find_spreads(diff, &tree, &spreads);
+    /* Runs that alternate had the same machine, so their totals need no allowance for it. */
+    bool proven = done && rbl_diff_runs_alternate(diff) && rbl_spread_confirms(spreads.all, total_rise(diff)) &&
+                  fabs(total_rise(diff)) > LEAST_DRIFT * diff->sides[RBL_BEFORE].cost;
+    done = done && find_changes(diff, &tree, proven) && find_spreads(diff, &tree, &spreads) &&
+           rbl_diff_locate_changes(diff, &tree);
+    if (done) judge_costs(diff, &tree, &spreads, proven);
+    rbl_diff_tree_free(&tree);
+    return done;
 }
 
 bool rbl_diff_build(rbl_diff *diff, const rbl_profile *before, const rbl_profile *after) {
     diff->mode = after->mode;
-    bool done = add_side(diff, RBL_BEFORE, before) && add_side(diff, RBL_AFTER, after) &&
-                RBL_VEC_EXTEND(&diff->changes, (size_t)diff->merged.tables.functions.last + 1);
-    rbl_hot *hot = done ? rbl_hot_new(&diff->merged, false) : NULL;
-    if (!hot) return false;
-    for (rbl_side side = 0; side < RBL_SIDES; side++) {
-        rbl_hot_add(hot, side, RBL_ALL_STATES);
-        rbl_hot_list list = rbl_hot_take(hot);
-        for (const rbl_hot_function *function = list.items; function < list.items + list.len; function++) {
-            rbl_change *change = &diff->changes.items[function->function];
-            change->function = function->function;
-            change->self.weights[side] = function->self;
-            change->total.weights[side] = function->total;
-        }
-    }
-    rbl_hot_free(hot);
-    test_all(diff);
-    return true;
+    diff->sides[RBL_BEFORE].profile = before;
+    diff->sides[RBL_AFTER].profile = after;
+    rbl_ids frames[RBL_SIDES] = {0};
+    bool done = RBL_VEC_EXTEND(&diff->merged.threads, RBL_SIDES) && rbl_diff_match(diff, frames) &&
+                rbl_diff_shares(diff, frames) && rbl_diff_find_units(diff) && rbl_diff_count_costs(diff) &&
+                compare_costs(diff) && rbl_diff_compare_counts(diff) && !diff->merged.tables.failed;
+    for (rbl_side side = 0; side < RBL_SIDES; side++) RBL_VEC_FREE(&frames[side]);
+    if (done) judge_counts(diff);
+    if (done) sort_changes(diff);
+    return done;
+}
+
+bool rbl_diff_exceeds(const rbl_diff *diff, double limit) {
+    return diff->verdict == RBL_VERDICT_SLOWER && (diff->rise > limit || rbl_count_rise(&diff->count) > limit);
 }
 
 void rbl_diff_free(rbl_diff *diff) {
+    for (rbl_diff_side *side = diff->sides; side < diff->sides + RBL_SIDES; side++) {
+        RBL_VEC_FREE(&side->run_of);
+        RBL_VEC_FREE(&side->requests);
+        RBL_VEC_FREE(&side->batches);
+        RBL_VEC_FREE(&side->counted);
+        RBL_VEC_FREE(&side->methods);
+        RBL_VEC_FREE(&side->stacks);
+    }
     rbl_profile_free(&diff->merged);
+    RBL_VEC_FREE(&diff->method_of);
+    RBL_VEC_FREE(&diff->edited);
+    RBL_VEC_FREE(&diff->functions);
     RBL_VEC_FREE(&diff->changes);
+    RBL_VEC_FREE(&diff->counts);
 }

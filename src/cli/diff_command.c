@@ -1,11 +1,11 @@
-/* rblens diff: what takes a greater or a smaller share than before. */
+/* rblens diff: whether the same work costs more than before, and why. */
 #include "analysis/diff.h"
 #include "base/text.h"
 #include "cli/input_files.h"
 #include "cli/sudo_files.h"
 #include "export/exporters.h"
-#include "report/report.h"
-#include "report/text_format.h"
+#include "report/diff_report.h"
+#include "report/diff_summary.h"
 
 enum { DEFAULT_LIMIT = 20 };
 
@@ -31,15 +31,15 @@ static rbl_status set_format(void *target, const char *value, rbl_error *error) 
                     value);
 }
 
-/* A bare 0.05 could mean 5 points or a twentieth of one. */
+/* A bare 0.05 could mean 5% or a twentieth of one. */
 static rbl_status set_fail_above(void *target, const char *value, rbl_error *error) {
     rbl_text rest = rbl_text_of(value);
-    double points = 0;
-    bool read = rbl_text_number(&rest, &points) && points >= 0 && points <= 100;
-    if (!read || !(rbl_text_is(rest, "%") || (rest.len == 0 && (points == 0 || points >= 1)))) {
+    double percent = 0;
+    bool read = rbl_text_number(&rest, &percent) && percent >= 0;
+    if (!read || !(rbl_text_is(rest, "%") || (rest.len == 0 && (percent == 0 || percent >= 1)))) {
         return rbl_fail(error, RBL_USAGE, "--fail-above '%.200s' is not a percentage. Give one such as 5%%.", value);
     }
-    ((diff_settings *)target)->max_rise = points / 100;
+    ((diff_settings *)target)->max_rise = percent / 100;
     return RBL_OK;
 }
 
@@ -64,20 +64,6 @@ static rbl_status check_arguments(diff_settings *chosen, char **operands, rbl_er
                     chosen->output);
 }
 
-static void warn_of_idle_threads(const rbl_profile *profile, const char *name) {
-    int64_t idle = 0;
-    int64_t all = 0;
-    for (size_t i = 0; profile->mode == RBL_MODE_WALL && i < profile->threads.len; i++) {
-        const rbl_thread *thread = &profile->threads.items[i];
-        all += rbl_thread_time(thread);
-        if (!thread->focus && rbl_thread_was_idle(thread)) idle += rbl_thread_time(thread);
-    }
-    if (profile->threads.len < 2 || idle <= all / 4) return;
-    rbl_say("warning: %s of %s is threads that were idle throughout, which makes every other share smaller. Choose "
-            "threads with --thread, or add --state running.",
-            rbl_format_percent(idle, all).text, name);
-}
-
 static rbl_status load(rbl_input inputs[RBL_SIDES], char **operands, const char *output, rbl_error *error) {
     inputs[RBL_AFTER].filter = inputs[RBL_BEFORE].filter;
     rbl_status status = RBL_OK;
@@ -87,7 +73,6 @@ static rbl_status load(rbl_input inputs[RBL_SIDES], char **operands, const char 
             status = rbl_fail(error, RBL_BAD_INPUT, "%s has no samples to compare. Record for longer, or filter less.",
                               operands[side]);
         }
-        if (status == RBL_OK) warn_of_idle_threads(&inputs[side].profile, operands[side]);
     }
     inputs[RBL_AFTER].filter = (rbl_filter){0};
     if (status != RBL_OK || inputs[RBL_BEFORE].profile.mode == inputs[RBL_AFTER].profile.mode) return status;
@@ -106,27 +91,26 @@ static rbl_status print(const void *context, const char *path, rbl_error *error)
     rbl_out *out = NULL;
     rbl_status status = rbl_out_open(path, &out, error);
     if (status != RBL_OK) return status;
-    if (chosen->format == TEXT)
-        rbl_diff_text(diff, chosen->limit, strcmp(chosen->output, "-") == 0 && rbl_wants_colour(), out);
-    if (chosen->format == JSON) rbl_diff_json(diff, out);
-    if (chosen->format == MARKDOWN) rbl_diff_markdown(diff, chosen->limit, out);
-    return rbl_out_finish(out, chosen->format != FLAMEGRAPH || rbl_diff_flamegraph(diff, out), error);
+    bool colour = strcmp(chosen->output, "-") == 0 && rbl_wants_colour();
+    bool written = chosen->format == TEXT       ? rbl_diff_text(diff, chosen->limit, colour, out)
+                   : chosen->format == JSON     ? rbl_diff_json(diff, out)
+                   : chosen->format == MARKDOWN ? rbl_diff_markdown(diff, chosen->limit, out)
+                                                : rbl_diff_flamegraph(diff, out);
+    return rbl_out_finish(out, written, error);
 }
 
+/* The report may have gone to a file, so a CI log gets the verdict too. */
 static bool exceeds_limit(const rbl_diff *diff, double max_rise) {
-    for (size_t i = 0; max_rise >= 0 && i < diff->changes.len; i++) {
-        const rbl_change *change = &diff->changes.items[i];
-        if (rbl_change_rise(change) <= max_rise) continue;
-        rbl_say("the share of %.300s rose by %s points, which is past --fail-above.",
-                rbl_name_of(&diff->merged.tables, change->function).bytes,
-                rbl_format_points(rbl_change_rise(change)).text + 1);
-        return true;
-    }
-    if (max_rise > 0 && rbl_diff_noise(diff) > 2 * max_rise) {
-        rbl_say("warning: with so few samples, a rise of up to %s points passes as noise. Record for longer.",
-                rbl_format_points(rbl_diff_noise(diff)).text + 1);
-    }
-    return false;
+    bool exceeds = max_rise >= 0 && rbl_diff_exceeds(diff, max_rise);
+    if (!exceeds && (max_rise < 0 || diff->verdict != RBL_VERDICT_UNSURE)) return false;
+    rbl_buf summary = {0};
+    (void)rbl_diff_summary(diff, &summary);
+    rbl_text rest = rbl_buf_text(&summary);
+    rbl_text verdict = rbl_text_line(&rest);
+    rbl_text more = exceeds ? rbl_text_of("That is past --fail-above.") : rbl_text_line(&rest);
+    rbl_say("%s%.*s %.*s", exceeds ? "" : "warning: ", (int)verdict.len, verdict.bytes, (int)more.len, more.bytes);
+    rbl_buf_free(&summary);
+    return exceeds;
 }
 
 static int run(const char *program, char **argv) {
@@ -139,6 +123,8 @@ static int run(const char *program, char **argv) {
     rbl_status status = rbl_parse_options(&rbl_diff_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = check_arguments(&chosen, argv, &error);
     if (status == RBL_OK) status = load(inputs, argv, chosen.output, &error);
+    for (rbl_side side = 0; status == RBL_OK && side < RBL_SIDES; side++)
+        diff.sides[side] = (rbl_diff_side){.name = argv[side], .file_of = inputs[side].file_of.items};
     if (status == RBL_OK && !rbl_diff_build(&diff, &inputs[RBL_BEFORE].profile, &inputs[RBL_AFTER].profile))
         status = rbl_fail_memory(&error);
     if (status == RBL_OK) status = rbl_sudo_write(chosen.output, print, &(print_job){&diff, &chosen}, &error);
@@ -150,17 +136,17 @@ static int run(const char *program, char **argv) {
 
 const rbl_command rbl_diff_command = {
     .name = "diff",
-    .summary = "compare two recordings, allowing for sampling noise",
+    .summary = "compare the cost of two recordings, allowing for noise",
     .help = "Usage: rblens diff BEFORE AFTER [options]\n"
             "\n"
-            "Lists the methods whose share has changed by more than sampling noise. Each side is a file, or a\n"
-            "directory of .rbl files. Filters apply to both.\n"
+            "Says whether the work got slower or faster, and lists the methods and counts that explain it. Each\n"
+            "side is a file, or a directory with a .rbl file for each run. Filters apply to both.\n"
             "\n"
-            "  --fail-above N%      exit with 3 if a share rose by more than N points, and beyond noise\n"
-            "  --json               print every function as JSON\n"
+            "  --fail-above N%      exit with 3 if the cost or a count rose by more than N%, beyond noise\n"
+            "  --json               print the verdict, the changes and every function as JSON\n"
             "  -f, --format F       text, json, markdown or flamegraph; without it, OUT's extension chooses\n"
             "  -o, --output OUT     a .txt, .json, .md or .svg file; default stdout\n"
-            "  --limit N            list up to N methods in each direction (default 20)\n"
+            "  --limit N            list up to N rows in each table (default 20)\n"
             "\n" RBL_FILTER_HELP,
     .run = run,
 };

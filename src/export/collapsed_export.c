@@ -35,13 +35,13 @@ bool rbl_export_collapsed(const rbl_profile *profile, const rbl_export_options *
     rbl_ids aliases = {0};
     rbl_ids path = {0};
     rbl_buf title = {0};
-    bool with_main = rbl_has_several_mains(tables);
+    rbl_string_id script = rbl_main_script(tables);
     bool done = false;
     if (!rbl_names_init(&names) || !RBL_VEC_EXTEND(&aliases, (size_t)tables->frames.last + 1)) goto exit;
 
     /* Functions that are written alike share their nodes, so no line appears twice. */
     for (rbl_frame_id id = 1; id <= tables->frames.last; id++) {
-        rbl_text name = rbl_function_title(profile, rbl_frame_at(tables, id)->function, with_main, &title);
+        rbl_text name = rbl_function_title(profile, rbl_frame_at(tables, id)->function, script, &title);
         aliases.items[id] = rbl_names_add(&names, name, replace_separator);
     }
     done = !title.failed && rbl_calltree_build(&tree, profile, aliases.items) && RBL_VEC_EXTEND(&path, tree.nodes.len);

@@ -15,15 +15,19 @@ static bool is_main(rbl_text name) {
     return rbl_text_is(rbl_enclosing_name(name), "<main>");
 }
 
-bool rbl_has_several_mains(const rbl_tables *tables) {
-    rbl_string_id seen = 0;
-    for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
-        rbl_string_id file = rbl_function_at(tables, id)->file;
-        if (!file || !is_main(rbl_name_of(tables, id))) continue;
-        if (seen && file != seen) return true;
-        seen = file;
+/* A thread's or a fiber's stack may begin in a block of `<main>`, and any under native frames. */
+rbl_string_id rbl_main_script(const rbl_tables *tables) {
+    rbl_string_id script = 0;
+    for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {
+        rbl_function_id function = rbl_stack_function(tables, id);
+        rbl_string_id file = rbl_function_at(tables, function)->file;
+        rbl_stack_id parent = rbl_stack_at(tables, id)->parent;
+        if (!file || !is_main(rbl_name_of(tables, function))) continue;
+        if (parent && rbl_function_at(tables, rbl_stack_function(tables, parent))->kind != RBL_KIND_NATIVE) continue;
+        if (script && file != script) return 0;
+        script = file;
     }
-    return false;
+    return script;
 }
 
 static rbl_text from_gem_directory(rbl_text path) {
@@ -34,10 +38,10 @@ static rbl_text from_gem_directory(rbl_text path) {
     return shortest;
 }
 
-rbl_text rbl_function_title(const rbl_profile *profile, rbl_function_id function, bool with_main, rbl_buf *buf) {
+rbl_text rbl_function_title(const rbl_profile *profile, rbl_function_id function, rbl_string_id script, rbl_buf *buf) {
     rbl_text name = rbl_function_name(&profile->tables, function);
     rbl_string_id file = rbl_function_at(&profile->tables, function)->file;
-    if (!file || !rbl_name_needs_file(name) || (is_main(name) && !with_main)) return name;
+    if (!file || !rbl_name_is_of_file(name) || (is_main(name) && file == script)) return name;
     rbl_text path = from_gem_directory(rbl_short_path(profile, file));
     buf->len = 0;
     rbl_buf_put(buf, name.bytes, name.len);

@@ -10,10 +10,10 @@ rbl_text rbl_function_name(const rbl_tables *tables, rbl_function_id function);
 
 /* The same, for formats that show only names: code that has no name of its own, such as `<top (required)>`, gets its
  * file. Replaces the contents of `buf`, and is valid until that next changes. */
-rbl_text rbl_function_title(const rbl_profile *profile, rbl_function_id function, bool with_main, rbl_buf *buf);
+rbl_text rbl_function_title(const rbl_profile *profile, rbl_function_id function, rbl_string_id script, rbl_buf *buf);
 
-/* Whether `<main>` is in several files, as under Bootsnap, and so needs `with_main`. */
-bool rbl_has_several_mains(const rbl_tables *tables);
+/* The file whose `<main>` is at the root of the stacks, and so needs no path; 0 if there are several. */
+rbl_string_id rbl_main_script(const rbl_tables *tables);
 
 /* The thread's name, with its Ractor unless that is the main one, and with its pid on request.
  * Replaces the contents of `buf`, and is valid until that next changes. */

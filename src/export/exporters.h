@@ -29,7 +29,7 @@ rbl_exporter rbl_export_html;
 rbl_exporter rbl_export_markdown;
 rbl_exporter rbl_export_otlp;
 
-/* The differential flame graph: the later profile, coloured by each stack's change of share. False without memory. */
+/* The differential flame graph: the later profile, coloured by each stack's change of cost. False without memory. */
 bool rbl_diff_flamegraph(const rbl_diff *diff, rbl_out *out);
 
 #endif

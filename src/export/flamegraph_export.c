@@ -3,15 +3,14 @@
 #include "base/text.h"
 #include "export/display_names.h"
 #include "export/exporters.h"
+#include "export/flamegraph_diff.h"
 #include "export/flamegraph_layout.h"
 #include "export/units.h"
-#include "report/text_format.h"
-
-#include <math.h>
+#include "report/diff_summary.h"
 
 /* In pixels, except LETTER, the width of a letter in a box. That and all computed positions are hundredths of one. */
 enum { WIDTH = 1200, MARGIN = 16, ROW = 18, PADDING = 4, LINE = 20, HEADING = 64, LETTER = 665, CENTS = 100 };
-enum { MAX_TITLE = 90, MAX_FOLDED_NAMES = 3, MAX_NAME = 24, FIRST_WIDE_LETTER = 0x2E80 };
+enum { MAX_TITLE = 90, MAX_CHANGES = 5, MAX_FOLDED_NAMES = 3, MAX_NAME = 24, FIRST_WIDE_LETTER = 0x2E80 };
 
 /* The script is one call of this macro, and a semicolon. */
 #define rblScript(...) static const char SCRIPT[] = #__VA_ARGS__
@@ -22,6 +21,7 @@ static const char STYLE[] =
     "#title{font-size:17px;font-weight:600;fill:#1c2128}#hint{text-anchor:end}"
     "#boxes text{font:11px ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace;fill:#1c2128;pointer-events:none}"
     "#boxes g{cursor:pointer}#boxes g:hover rect{stroke:#1c2128}"
+    ".change{cursor:pointer;fill:#1c2128}.change:hover{text-decoration:underline}"
     ".thread rect{fill:#454d59}#boxes .thread text{fill:#fff}"
     ".hidden{display:none}.caller{opacity:.55}.searching #boxes g:not(.match){opacity:.3}"
     "input{box-sizing:border-box;width:100%;height:100%;padding:0 8px;font:12px system-ui,sans-serif;"
@@ -32,15 +32,21 @@ typedef struct {
     rbl_out *out;
     rbl_flame_layout layout;
     const rbl_diff *diff; /* or NULL */
+    rbl_buf summary;      /* of the comparison */
     rbl_mode mode;
     int64_t total;
-    bool with_pid, with_main;
+    bool with_pid;
+    rbl_string_id script;
     int top; /* of the first row of boxes */
     rbl_buf title;
 } flamegraph;
 
 static const char *replace_in_xml(char letter) {
     return letter == '<' ? "&lt;" : letter == '>' ? "&gt;" : letter == '&' ? "&amp;" : NULL;
+}
+
+static const char *replace_in_attribute(char letter) {
+    return letter == '"' ? "&quot;" : replace_in_xml(letter);
 }
 
 /* The bytes of `name` that fit in `columns` letters, where an East Asian one counts twice. */
@@ -72,31 +78,30 @@ static void put_pixels(rbl_out *out, const char *attribute, int64_t cents) {
 static rbl_text box_name(flamegraph *w, const rbl_node *node) {
     if (node->depth == 0) return rbl_text_of("all");
     if (node->branch) return rbl_thread_title(w->profile, node->key, w->with_pid, &w->title);
-    return rbl_function_title(w->profile, node->key, w->with_main, &w->title);
+    return rbl_function_name(&w->profile->tables, node->key);
 }
-
-static rbl_shift shift_of(const flamegraph *w, const rbl_node *node) {
-    return rbl_diff_judge(w->diff, w->layout.earlier.items[node - w->layout.tree.nodes.items], node->total);
-}
-
-/* Red and blue, which most colour-blind people can tell apart; deepest from 10 points on. */
-static const char *const RISES[] = {"#fddbc7", "#f7b799", "#ef8a62"};
-static const char *const FALLS[] = {"#d1e5f0", "#a7cfe4", "#67a9cf"};
-#define STEADY "#e4e6e9"
 
 static const char *fill_of(const flamegraph *w, const rbl_node *node) {
-    if (!w->diff) return rbl_style_of(rbl_category_of(&w->profile->tables, node->key))->fill;
-    rbl_shift shift = shift_of(w, node);
-    size_t depth = (fabs(shift.rise) >= 0.03) + (fabs(shift.rise) >= 0.1);
-    return !shift.significant ? STEADY : shift.rise > 0 ? RISES[depth] : FALLS[depth];
+    if (w->diff) return rbl_flame_shift_of(w->diff, &w->layout, node).fill;
+    return rbl_style_of(rbl_category_of(&w->profile->tables, node->key))->fill;
 }
 
 static void put_shift(const flamegraph *w, const rbl_node *node) {
-    rbl_shift shift = shift_of(w, node);
-    rbl_out_puts(w->out, "\nbefore ");
-    rbl_put_cost(w->out, shift.weights[RBL_BEFORE], w->diff->weights[RBL_BEFORE], w->mode);
-    rbl_out_printf(w->out, "\n%s points%s", rbl_format_points(shift.rise).text,
+    rbl_flame_shift shift = rbl_flame_shift_of(w->diff, &w->layout, node);
+    rbl_out_printf(w->out, "\nbefore %s, after %s (", rbl_format_cost(w->mode, shift.costs[RBL_BEFORE]).text,
+                   rbl_format_cost(w->mode, shift.costs[RBL_AFTER]).text);
+    rbl_put_share(w->out, node->total, w->total);
+    rbl_out_printf(w->out, ")\n%s%s",
+                   rbl_format_difference(w->mode, shift.costs[RBL_AFTER] - shift.costs[RBL_BEFORE]).text,
                    shift.significant ? "" : ", within noise");
+}
+
+static void put_weights(const flamegraph *w, const rbl_node *node) {
+    rbl_out_puts(w->out, "\ntotal ");
+    rbl_put_cost(w->out, node->total, w->total, w->mode);
+    if (node->self == 0) return;
+    rbl_out_puts(w->out, ", self ");
+    rbl_put_cost(w->out, node->self, w->total, w->mode);
 }
 
 /* The script takes the name from the first line. */
@@ -110,13 +115,7 @@ static void put_tooltip(flamegraph *w, const rbl_node *node, rbl_text name) {
         rbl_out_printable(w->out, rbl_string_at(tables, function->file), replace_in_xml);
         rbl_out_printf(w->out, ":%d", (int)function->line);
     }
-    rbl_out_puts(w->out, "\ntotal ");
-    rbl_put_cost(w->out, node->total, w->total, w->mode);
-    if (node->self > 0) {
-        rbl_out_puts(w->out, ", self ");
-        rbl_put_cost(w->out, node->self, w->total, w->mode);
-    }
-    if (w->diff) put_shift(w, node);
+    (w->diff ? put_shift : put_weights)(w, node);
     rbl_out_puts(w->out, "</title>");
 }
 
@@ -128,9 +127,18 @@ static void put_box(flamegraph *w, const rbl_flame_box *box) {
     int64_t width = rbl_scale((WIDTH - 2 * MARGIN) * CENTS, node->total, w->total);
     int y = w->top + (int)node->depth * ROW;
 
-    rbl_out_printf(out, "<g%s data-start=\"%lld\" data-weight=\"%lld\" data-depth=\"%u\">",
+    rbl_out_printf(out, "<g%s data-start=\"%lld\" data-weight=\"%lld\" data-depth=\"%u\"",
                    node->branch ? " class=\"thread\"" : "", (long long)box->start, (long long)node->total,
                    (unsigned)node->depth);
+    size_t change = w->diff ? rbl_flame_shift_of(w->diff, &w->layout, node).change : 0;
+    if (change) rbl_out_printf(out, " data-change=\"%zu\"", change);
+    rbl_text label = node->branch ? name : rbl_function_title(w->profile, node->key, w->script, &w->title);
+    if (label.len != name.len) {
+        rbl_out_puts(out, " data-label=\"");
+        rbl_out_printable(out, label, replace_in_attribute);
+        rbl_out_char(out, '"');
+    }
+    rbl_out_char(out, '>');
     put_tooltip(w, node, name);
     rbl_out_puts(out, "<rect");
     put_pixels(out, "x", x);
@@ -139,24 +147,43 @@ static void put_box(flamegraph *w, const rbl_flame_box *box) {
     rbl_out_printf(out, " y=\"%d\" height=\"%d\" rx=\"2\"/><text y=\"%d\"", y, ROW - 1, y + 12);
     put_pixels(out, "x", x + PADDING * CENTS);
     rbl_out_char(out, '>');
-    put_fitted(out, name, width);
+    put_fitted(out, label, width);
     rbl_out_puts(out, "</text></g>\n");
 }
 
-static void put_heading(flamegraph *w) {
-    const rbl_profile *profile = w->profile;
-    rbl_text ruby = rbl_profile_attribute(profile, "ruby");
-    rbl_out_printf(w->out, "<text id=\"title\" x=\"%d\" y=\"30\">", MARGIN);
-    rbl_put_shortened(w->out, w->diff ? rbl_text_of("Profiles compared") : rbl_profile_title(profile), MAX_TITLE,
-                      replace_in_xml);
-    rbl_out_printf(w->out, "</text>\n<text id=\"summary\" x=\"%d\" y=\"50\">", MARGIN);
+static void put_recording(flamegraph *w) {
+    rbl_text ruby = rbl_profile_attribute(w->profile, "ruby");
     rbl_put_amount(w->out, w->total, w->mode);
-    rbl_out_printf(w->out, " of %s, %s ", rbl_weight_name(w->mode),
-                   w->diff ? "where before there was" : "recorded over");
-    rbl_put_amount(w->out, w->diff ? w->diff->weights[RBL_BEFORE] : profile->duration,
-                   w->diff ? w->mode : RBL_MODE_WALL);
+    rbl_out_printf(w->out, " of %s, recorded over ", rbl_weight_name(w->mode));
+    rbl_put_amount(w->out, w->profile->duration, RBL_MODE_WALL);
     if (ruby.len > 0) rbl_out_puts(w->out, " on Ruby ");
     rbl_put_shortened(w->out, ruby, MAX_NAME, replace_in_xml);
+}
+
+/* Keeps the end of a long path, where two files differ. */
+static void put_file_name(const flamegraph *w, rbl_side side) {
+    rbl_text name = rbl_text_of(w->diff->sides[side].name ? w->diff->sides[side].name : "");
+    if (name.len > MAX_TITLE / 2) {
+        name = rbl_text_after(name, name.len - MAX_TITLE / 2);
+        while (name.len > 0 && (name.bytes[0] & 0xC0) == 0x80) name = rbl_text_after(name, 1);
+        rbl_out_puts(w->out, "…");
+    }
+    rbl_out_printable(w->out, name, replace_in_xml);
+}
+
+static void put_heading(flamegraph *w) {
+    rbl_out_printf(w->out, "<text id=\"title\" x=\"%d\" y=\"30\">", MARGIN);
+    if (w->diff) {
+        put_file_name(w, RBL_BEFORE);
+        rbl_out_puts(w->out, " → ");
+        put_file_name(w, RBL_AFTER);
+    } else {
+        rbl_put_shortened(w->out, rbl_profile_title(w->profile), MAX_TITLE, replace_in_xml);
+    }
+    rbl_out_printf(w->out, "</text>\n<text id=\"summary\" x=\"%d\" y=\"50\">", MARGIN);
+    rbl_text summary = rbl_buf_text(&w->summary);
+    if (w->diff) rbl_out_printable(w->out, rbl_text_line(&summary), replace_in_xml);
+    if (!w->diff) put_recording(w);
     rbl_out_printf(w->out,
                    "</text>\n<g transform=\"translate(-%d)\"><text id=\"hint\" x=\"100%%\" y=\"56\"/></g>"
                    "<foreignObject id=\"search\" x=\"100%%\" y=\"14\" width=\"220\" height=\"26\""
@@ -180,14 +207,27 @@ static void put_legend(flamegraph *w, int y) {
 }
 
 static void put_diff_legend(flamegraph *w, int y) {
-    static const char SWATCH[] = "font-size=\"16\">■</tspan>";
-    rbl_out_printf(w->out,
-                   "<text id=\"legend\" x=\"%d\" y=\"%d\"><tspan fill=\"%s\" %s A greater share <tspan dx=\"%d\" "
-                   "fill=\"%s\" %s A smaller share <tspan dx=\"%d\" fill=\"%s\" %s Within noise. Widths are as after; "
-                   "stacks that are gone had ",
-                   MARGIN, y, RISES[2], SWATCH, MARGIN, FALLS[2], SWATCH, MARGIN, STEADY, SWATCH);
-    rbl_put_share(w->out, w->layout.gone, w->diff->weights[RBL_BEFORE]);
-    rbl_out_puts(w->out, ".</text>\n");
+    rbl_out_printf(w->out, "<text id=\"legend\" x=\"%d\" y=\"%d\">", MARGIN, y);
+    for (size_t i = 0; i < RBL_FLAME_COLOURS; i++) {
+        rbl_out_printf(w->out, "<tspan dx=\"%d\" fill=\"%s\" font-size=\"16\">■</tspan> %s ", i ? MARGIN : 0,
+                       rbl_flame_colours[i].fill, rbl_flame_colours[i].meaning);
+    }
+    rbl_out_printf(w->out, "<tspan dx=\"%d\">Widths are as after.</tspan></text>\n", MARGIN);
+}
+
+/* A click on it finds the method's boxes. */
+static void put_change(flamegraph *w, size_t index, int y) {
+    const rbl_change *change = &w->diff->changes.items[index];
+    const char *presence = rbl_change_presence(change);
+    rbl_out_printf(w->out, "<text id=\"change-%zu\" class=\"change\" data-change=\"%zu\" x=\"%d\" y=\"%d\">", index + 1,
+                   index + 1, MARGIN, y);
+    rbl_out_printf(w->out, "<tspan fill=\"%s\" font-size=\"16\">■</tspan> %s ", rbl_flame_change_fill(change),
+                   rbl_format_difference(w->mode, change->costs[RBL_AFTER] - change->costs[RBL_BEFORE]).text);
+    rbl_put_shortened(w->out, rbl_function_title(w->profile, change->method, w->script, &w->title), MAX_TITLE,
+                      replace_in_xml);
+    rbl_out_printf(w->out, "%s%s, from %s to %s</text>\n", presence ? ", " : "", presence ? presence : "",
+                   rbl_format_cost(w->mode, change->costs[RBL_BEFORE]).text,
+                   rbl_format_cost(w->mode, change->costs[RBL_AFTER]).text);
 }
 
 static void put_folded(flamegraph *w, int y) {
@@ -214,7 +254,8 @@ static void put_left_out(flamegraph *w, int y) {
 static void put_picture(flamegraph *w) {
     const rbl_flame_layout *layout = &w->layout;
     int y = HEADING + LINE / 2;
-    w->top = HEADING + LINE * (1 + (layout->folded.len > 0) + (layout->left_out > 0));
+    size_t changes = w->diff ? (size_t)rbl_min((int64_t)w->diff->changes.len, MAX_CHANGES) : 0;
+    w->top = HEADING + LINE * (1 + (int)changes + (layout->folded.len > 0) + (layout->left_out > 0));
     int height = w->top + (int)layout->rows * ROW + MARGIN;
     rbl_out_printf(w->out,
                    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\""
@@ -224,6 +265,7 @@ static void put_picture(flamegraph *w) {
     rbl_out_printf(w->out, ">\n<style>%s</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n", STYLE);
     put_heading(w);
     (w->diff ? put_diff_legend : put_legend)(w, y);
+    for (size_t i = 0; i < changes; i++) put_change(w, i, y += LINE);
     if (layout->folded.len > 0) put_folded(w, y += LINE);
     if (layout->left_out > 0) put_left_out(w, y + LINE);
     rbl_out_puts(w->out, "<g id=\"boxes\">\n");
@@ -233,13 +275,14 @@ static void put_picture(flamegraph *w) {
 
 static bool draw(flamegraph *w, bool laid_out) {
     if (laid_out) {
-        w->with_main = rbl_has_several_mains(&w->profile->tables);
+        w->script = rbl_main_script(&w->profile->tables);
         w->total = w->layout.tree.nodes.items[0].total;
         put_picture(w);
     }
     bool done = laid_out && !w->title.failed;
     rbl_flame_layout_free(&w->layout);
     rbl_buf_free(&w->title);
+    rbl_buf_free(&w->summary);
     return done;
 }
 
@@ -250,5 +293,6 @@ bool rbl_export_flamegraph(const rbl_profile *profile, const rbl_export_options 
 
 bool rbl_diff_flamegraph(const rbl_diff *diff, rbl_out *out) {
     flamegraph w = {.profile = &diff->merged, .out = out, .diff = diff, .mode = diff->mode};
-    return draw(&w, rbl_flame_layout_compare(&w.layout, &diff->merged, RBL_BEFORE, RBL_AFTER));
+    return draw(&w, rbl_diff_summary(diff, &w.summary) &&
+                        rbl_flame_layout_compare(&w.layout, &diff->merged, RBL_BEFORE, RBL_AFTER));
 }

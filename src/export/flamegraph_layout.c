@@ -67,17 +67,18 @@ bool rbl_flame_layout_compare(rbl_flame_layout *layout, const rbl_profile *profi
     rbl_calltree *tree = &layout->tree;
     if (!rbl_calltree_init(tree, profile, NULL)) return false;
     rbl_calltree_add(tree, 0, rbl_profile_samples_of(profile, after));
-    size_t drawn = tree->nodes.len;
     rbl_samples samples = rbl_profile_samples_of(profile, before);
     for (size_t i = 0; i < samples.len; i++) {
         uint32_t node = rbl_calltree_node(tree, 0, samples.items[i].stack);
         if (!RBL_VEC_EXTEND(&layout->earlier, tree->nodes.len)) return false;
-        layout->earlier.items[node] += samples.items[i].length;
-        if (node >= drawn) layout->gone += samples.items[i].length;
+        layout->earlier.items[node].total += samples.items[i].length;
+        layout->earlier.items[node].cpu += samples.items[i].values[RBL_VALUE_CPU];
     }
     if (!RBL_VEC_EXTEND(&layout->earlier, tree->nodes.len) || !rbl_calltree_finish(tree)) return false;
-    for (size_t i = tree->nodes.len - 1; i > 0; i--)
-        layout->earlier.items[tree->nodes.items[i].parent] += layout->earlier.items[i];
+    for (size_t i = tree->nodes.len - 1; i > 0; i--) {
+        layout->earlier.items[tree->nodes.items[i].parent].total += layout->earlier.items[i].total;
+        layout->earlier.items[tree->nodes.items[i].parent].cpu += layout->earlier.items[i].cpu;
+    }
     return choose_boxes(layout, 0) && place_boxes(layout);
 }
 

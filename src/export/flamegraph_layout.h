@@ -15,6 +15,11 @@ typedef struct {
     int64_t start; /* the weight to its left */
 } rbl_flame_box;
 
+/* A node's total before, and how much of that was on a CPU. */
+typedef struct {
+    int64_t total, cpu;
+} rbl_flame_earlier;
+
 typedef struct {
     rbl_calltree tree;            /* a branch for each thread, whose key is the thread's index */
     RBL_VEC(rbl_flame_box) boxes; /* parents first; none if there is no weight */
@@ -23,8 +28,7 @@ typedef struct {
     int64_t categories[RBL_CATEGORIES]; /* self weight, with that of the boxes that were left out */
     rbl_ids folded;                     /* the threads that were idle throughout */
     int64_t folded_weight;
-    RBL_VEC(int64_t) earlier; /* in a comparison, each node's total before */
-    int64_t gone;             /* in a comparison, the weight of the stacks that are only in `before` */
+    RBL_VEC(rbl_flame_earlier) earlier; /* in a comparison, by node */
 } rbl_flame_layout;
 
 /* False when memory runs out. The caller frees the layout either way. */

@@ -31,7 +31,7 @@ rblScript(() => {
   /** @type {Box[]} */
   const boxes = Array.from(find(svg, "#boxes").querySelectorAll("g"), (group) => ({
     group,
-    name: find(group, "title").textContent.split("\n")[0],
+    name: group.dataset.label ?? find(group, "title").textContent.split("\n")[0],
     start: Number(group.dataset.start),
     weight: Number(group.dataset.weight),
     depth: Number(group.dataset.depth),
@@ -89,15 +89,26 @@ rblScript(() => {
     return sum;
   };
 
-  /** @param {string} words */
-  const search = (words) => {
-    const wanted = words.toLowerCase();
-    const matches = boxes.filter((box) =>
-      box.group.classList.toggle("match", wanted !== "" && box.name.toLowerCase().includes(wanted)),
-    );
-    svg.classList.toggle("searching", wanted !== "");
+  /**
+   * Dims the other boxes. Without a test it dims none.
+   * @param {((box: Box) => boolean) | null} test
+   */
+  const highlight = (test) => {
+    const matches = boxes.filter((box) => box.group.classList.toggle("match", test !== null && test(box)));
+    svg.classList.toggle("searching", test !== null);
     const percent = ((100 * covered(matches)) / root.weight).toFixed(1);
-    find(svg, "#hint").textContent = wanted ? "Matched " + percent + "%" : "Click to zoom, Esc to reset";
+    find(svg, "#hint").textContent = test ? "Matched " + percent + "%" : "Click to zoom, Esc to reset";
+    return matches;
+  };
+
+  /** @param {string} words */
+  const search = (words) => highlight(words ? (box) => box.name.toLowerCase().includes(words.toLowerCase()) : null);
+
+  /** @param {string | undefined} change */
+  const showChange = (change) => {
+    zoom(root);
+    const [widest] = highlight((box) => box.group.dataset.change === change).sort((a, b) => b.weight - a.weight);
+    if (widest) widest.group.scrollIntoView({ block: "center" });
   };
 
   const input = document.createElementNS("http://www.w3.org/1999/xhtml", "input");
@@ -109,6 +120,9 @@ rblScript(() => {
   find(svg, "#search").append(input);
 
   for (const box of boxes) box.group.addEventListener("click", () => zoom(box));
+  for (const line of svg.querySelectorAll("text")) {
+    if (line.dataset.change) line.addEventListener("click", () => showChange(line.dataset.change));
+  }
   window.addEventListener("resize", draw);
   window.addEventListener("keydown", (event) => {
     if (event.key === "Escape") {

@@ -41,10 +41,16 @@ rbl_text rbl_enclosing_name(rbl_text name) {
     return name;
 }
 
+bool rbl_name_is_of_file(rbl_text name) {
+    name = rbl_enclosing_name(name);
+    return rbl_text_is(name, "<main>") || rbl_text_is(name, "<top (required)>") || rbl_text_is(name, "<compiled>") ||
+           rbl_text_ends(name, TILT);
+}
+
 bool rbl_name_needs_file(rbl_text name) {
     name = rbl_enclosing_name(name);
-    return (rbl_text_starts(name, "<") && rbl_text_ends(name, ">") && !rbl_text_is(name, "<=>")) ||
-           rbl_text_is(name, "singleton class") || rbl_text_ends(name, TILT);
+    return rbl_name_is_of_file(name) || rbl_text_starts(name, "<class:") || rbl_text_starts(name, "<module:") ||
+           rbl_text_is(name, "singleton class");
 }
 
 /* "#<Class:0x00007f2a1c0b8d10>" becomes "#<Class>". */

@@ -11,7 +11,10 @@ bool rbl_profile_normalize_names(rbl_profile *profile);
 /* The method that a frame's name is in: "Cart#total" for "block (2 levels) in Cart#total" or "rescue in Cart#total". */
 rbl_text rbl_enclosing_name(rbl_text name);
 
-/* True for the name of a file's body, a class's body or a Tilt template, and of their blocks. */
+/* True for the name of a file's body, of evaluated code or of a Tilt template, and of their blocks. */
+bool rbl_name_is_of_file(rbl_text name);
+
+/* The same, and for the body of a class or a module, which many files can open. */
 bool rbl_name_needs_file(rbl_text name);
 
 #endif

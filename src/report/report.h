@@ -2,8 +2,8 @@
 #ifndef RBL_REPORT_REPORT_H
 #define RBL_REPORT_REPORT_H
 
-#include "analysis/diff.h"
 #include "base/output_stream.h"
+#include "profile/profile.h"
 
 typedef struct {
     size_t limit;     /* the most methods to list; 0 for the default */
@@ -18,10 +18,5 @@ bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *optio
 bool rbl_report_brief(const rbl_profile *profile, rbl_out *out);
 
 bool rbl_report_json(const rbl_profile *profile, rbl_out *out);
-
-/* `limit` is the most methods to list in each direction. */
-void rbl_diff_text(const rbl_diff *diff, size_t limit, bool colour, rbl_out *out);
-void rbl_diff_markdown(const rbl_diff *diff, size_t limit, rbl_out *out);
-void rbl_diff_json(const rbl_diff *diff, rbl_out *out);
 
 #endif

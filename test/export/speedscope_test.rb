@@ -71,8 +71,11 @@ class CollapsedExportTest < SpeedscopeTestCase
 
   private
 
+  # The report gives the path of a file's body apart from its name.
   def shown(files, unit)
-    shown_by_stacks(stacks_in_speedscope(export(files, ".collapsed")), microsecond(unit))
+    path = export(files, ".collapsed")
+    File.binwrite(path, File.binread(path).gsub(/(<main>|<top \(required\)>) \([^;\n]*\)/n, "\\1"))
+    shown_by_stacks(stacks_in_speedscope(path), microsecond(unit))
   end
 
   def spelled(name)

@@ -57,7 +57,7 @@ class ImportFormatsTest < RbLensTest
     assert_includes rblens!("export", "-", "--format", "collapsed", stdin_data: exported("pprof")).out,
                     "Cart#total 300000"
     assert_match(/^Cart#total.*\n500ms in all/, rblens!("annotate", name, "Cart#total").out)
-    assert_includes rblens!("diff", name, recording).out, "Every change is within sampling noise"
+    assert_includes rblens!("diff", name, recording).out, "No method changed beyond noise"
     assert_equal 6, weight(report(name, recording))
     assert_fails 1, /cannot merge/, "report", recording("process|1|cpu\nend|1", name: "cpu.rbl"), name
   end

@@ -61,8 +61,10 @@ class GeneratedNamesTest < RbLensTest
     assert_includes rblens!("export", file, "--format", "flamegraph").out, "(required)&gt; (quick.rb)</text>"
   end
 
-  def test_main_has_its_file_where_several_files_have_one
+  def test_main_has_its_file_but_for_that_of_the_one_script
     file = profile_of("<main>@/app/a.rb:0:1;<main>@/app/b.rb:0:1;block in <main>@/app/b.rb:1:2")
-    assert_equal ["<main> (a.rb);<main> (b.rb);block in <main> (b.rb) 10000"], collapsed(file)
+    assert_equal ["<main>;<main> (b.rb);block in <main> (b.rb) 10000"], collapsed(file)
+    assert_equal ["<main> (a.rb) 10000", "<main> (b.rb) 10000"],
+                 collapsed(profile_of("<main>@/app/a.rb:0:1", "<main>@/app/b.rb:0:1"))
   end
 end

@@ -10,6 +10,7 @@
 #include "record/live_objects.h"
 #include "record/recording_store.h"
 #include "report/annotated_source.h"
+#include "report/diff_report.h"
 #include "report/report.h"
 #include "support/check.h"
 #include "support/scratch.h"
@@ -154,7 +155,7 @@ static bool write_reports(rbl_profile *profile) {
     bool done = rbl_report_text(profile, &(rbl_report_options){0}, out) && rbl_report_json(profile, out) &&
                 rbl_report_brief(profile, out) && rbl_diff_build(&diff, profile, profile) &&
                 rbl_annotate(profile, "a", &(rbl_source_map){0}, false, out, NULL) != RBL_NO_MEMORY;
-    if (done) rbl_diff_json(&diff, out);
+    done = done && rbl_diff_json(&diff, out);
     rbl_diff_free(&diff);
     return rbl_out_close(out, NULL) == RBL_OK && done;
 }

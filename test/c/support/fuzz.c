@@ -2,6 +2,7 @@
 
 #include "export/export.h"
 #include "report/annotated_source.h"
+#include "report/diff_report.h"
 #include "report/report.h"
 #include "support/check.h"
 
@@ -82,14 +83,13 @@ static bool is_clean(rbl_text text) {
 static bool compare_and_annotate(rbl_profile *profile, rbl_out *out) {
     rbl_diff diff = {0};
     bool shown = CHECK(rbl_diff_build(&diff, profile, profile) && rbl_diff_flamegraph(&diff, out));
-    rbl_diff_text(&diff, 5, false, out);
-    rbl_diff_json(&diff, out);
+    shown &= CHECK(rbl_diff_text(&diff, 5, false, out) && rbl_diff_json(&diff, out));
+    shown &= CHECK(diff.changes.len == 0 && diff.counts.len == 0 && !rbl_diff_exceeds(&diff, 0));
     char name[64] = "a";
-    if (diff.changes.len > 0) {
+    if (diff.functions.len > 0) {
         const rbl_tables *tables = &diff.merged.tables;
         (void)snprintf(name, sizeof name, "%s",
-                       rbl_string_at(tables, rbl_function_at(tables, diff.changes.items[0].function)->name).bytes);
-        shown &= CHECK(rbl_change_rise(&diff.changes.items[0]) == 0);
+                       rbl_string_at(tables, rbl_function_at(tables, diff.functions.items[0].function)->name).bytes);
     }
     rbl_diff_free(&diff);
     rbl_error error;

@@ -1,0 +1,10 @@
+/* Finds the lines of a change: in its method, in that method's caller, and further in. */
+#ifndef RBL_ANALYSIS_DIFF_LINES_H
+#define RBL_ANALYSIS_DIFF_LINES_H
+
+#include "analysis/diff_tree.h"
+
+/* Sets each change's `line`, `caller`, `callee` and `absent`. Call it before they are sorted. False without memory. */
+bool rbl_diff_locate_changes(rbl_diff *diff, const rbl_diff_tree *tree);
+
+#endif

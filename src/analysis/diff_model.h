@@ -1,0 +1,123 @@
+/* A comparison of two profiles, which the other diff_* files fill in turn.
+ * Costs are nanoseconds or objects, for one run or, if `per` is set, for one request. */
+#ifndef RBL_ANALYSIS_DIFF_MODEL_H
+#define RBL_ANALYSIS_DIFF_MODEL_H
+
+#include "profile/profile.h"
+
+typedef enum { RBL_BEFORE, RBL_AFTER, RBL_SIDES } rbl_side;
+
+/* A stretch of one thread's time that is one request, or one job. */
+typedef struct {
+    int64_t start, end;
+    uint32_t thread;
+} rbl_request;
+
+typedef RBL_VEC(rbl_request) rbl_requests;
+
+/* The part of a sample that counts as cost. */
+typedef struct {
+    const rbl_sample *sample;
+    double cost;
+    double cpu;   /* of that, what a slower machine would lengthen */
+    double pause; /* of that, what could have fallen on any stack: a GC, or a wait for a CPU */
+    uint32_t batch;
+} rbl_diff_sample;
+
+typedef struct {
+    /* The caller owns these, and sets the last two. `file_of` numbers the file of each process; NULL means one file. */
+    const rbl_profile *profile;
+    const char *name;
+    const uint32_t *file_of;
+
+    int64_t weight, samples; /* of the whole profile */
+    size_t runs;
+    rbl_ids run_of;        /* by process */
+    rbl_requests requests; /* by thread, then by start; only if `per` is set */
+    /* The runs, or slices of one run's requests, whose spread shows the noise. Each has this many runs or requests. */
+    RBL_VEC(double) batches;
+    double scale; /* turns a sum over the profile into a cost */
+    RBL_VEC(rbl_diff_sample) counted;
+    double cost;
+    double cpu_wait; /* left out of `cost` */
+    double interval; /* the cost that one tick or one sampled object stands for */
+    bool knows_cpu;  /* false if waiting for a CPU is part of `cost` */
+    rbl_ids methods; /* by function: the function of `merged` that it is, or that it is a block of */
+    rbl_ids stacks;  /* by stack: that of `merged` */
+} rbl_diff_side;
+
+/* A function's share of each profile's weight. */
+typedef struct {
+    int64_t weights[RBL_SIDES];
+    bool significant;
+} rbl_share;
+
+typedef struct {
+    rbl_function_id function; /* in `merged` */
+    rbl_share self, total;
+    double shift; /* of the self share if that is significant, else of the total share */
+} rbl_function_shares;
+
+/* A Ruby method whose cost changed beyond noise. No cost is in two changes. */
+typedef struct {
+    rbl_function_id method; /* in `merged` */
+    double costs[RBL_SIDES];
+    double rise;     /* over what the machine's speed explains; below 0 for a fall */
+    double variance; /* of that, from sampling */
+    bool own;        /* of its own code, blocks, C calls and GC; else with the methods that it calls */
+    bool absent;     /* the cheaper side has no sample of it */
+    bool explains;   /* it does not go against the verdict */
+    /* Frames of the dearer side's profile, or 0: its dearest line, the line that calls it, and the dearest line of the
+     * methods that it calls, if that has most of the cost. */
+    rbl_frame_id line, caller, callee;
+} rbl_change;
+
+typedef enum { RBL_COUNT_SPAN, RBL_COUNT_RAISE } rbl_count_kind;
+
+/* A number of spans or raises that changed. */
+typedef struct {
+    rbl_count_kind kind;
+    rbl_string_id name; /* in `merged`: of the span or the class; 0 for all raises */
+    double counts[RBL_SIDES];
+    rbl_frame_id line; /* of the profile that has more raises, or 0 */
+} rbl_count_change;
+
+typedef enum { RBL_VERDICT_SAME, RBL_VERDICT_SLOWER, RBL_VERDICT_FASTER, RBL_VERDICT_UNSURE } rbl_verdict;
+
+typedef enum {
+    RBL_REASON_COST,
+    RBL_REASON_COUNT,   /* `count` */
+    RBL_REASON_MACHINE, /* the change is one that the machine's speed could cause */
+    RBL_REASON_SPREAD,  /* the runs or requests of one side differ by as much */
+    RBL_REASON_SAMPLES, /* there are too few */
+} rbl_verdict_reason;
+
+/* Zeroed at first, but for what the caller sets in `sides`. Its holder frees it with rbl_diff_free. */
+typedef struct {
+    rbl_diff_side sides[RBL_SIDES];
+    rbl_mode mode;
+    /* A thread for each side, and one function for those that match. A sample's length is its cost, not yet scaled. */
+    rbl_profile merged;
+    rbl_ids method_of;                      /* by function of `merged`: itself, or the method that it is a block of */
+    RBL_VEC(bool) edited;                   /* by function of `merged`: its file differs between the sides, or may */
+    RBL_VEC(rbl_function_shares) functions; /* the greatest shift first */
+    rbl_string_id per;                      /* in `merged`: what a request is called, or 0 */
+    bool uncounted_requests;                /* there are requests, but their number is not known */
+
+    double machine;                   /* how many times as long unchanged code took on a CPU after */
+    double drift;                     /* by what fraction one part may differ from that without a change of code */
+    double deviations;                /* standard errors by which a change passes sampling noise */
+    RBL_VEC(rbl_change) changes;      /* those in the verdict's direction first, and then the greatest */
+    RBL_VEC(rbl_count_change) counts; /* the greatest first */
+    rbl_count_change count;           /* the total of one kind that changed most; its counts are 0 if none did */
+
+    rbl_verdict verdict;
+    rbl_verdict_reason reason;
+    double rise; /* of the cost, as a fraction, allowing for the machine; 0 if it is within noise */
+} rbl_diff;
+
+static inline rbl_side rbl_dearer_side(double rise) {
+    return rise > 0 ? RBL_AFTER : RBL_BEFORE;
+}
+
+#endif

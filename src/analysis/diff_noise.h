@@ -1,0 +1,26 @@
+/* The statistics of a comparison. Nothing here allocates. */
+#ifndef RBL_ANALYSIS_DIFF_NOISE_H
+#define RBL_ANALYSIS_DIFF_NOISE_H
+
+#include "analysis/diff_model.h"
+
+/* The z-score at which `tests` two-sided tests together have a 1% chance of a false alarm. */
+double rbl_deviations_for(size_t tests);
+
+/* A cost or a count, as each batch of one side has it. Zeroed at first. */
+typedef struct {
+    double count, sum, squares, least, most;
+} rbl_spread;
+
+void rbl_spread_add(rbl_spread *spread, double value);
+
+/* Half the width of the 95% confidence interval of the difference of the means; 0 if neither side has two values. */
+double rbl_spread_margin(const rbl_spread spreads[RBL_SIDES]);
+
+/* Whether a difference of `rise` between the sides is more than their batches differ among themselves. */
+bool rbl_spread_confirms(const rbl_spread spreads[RBL_SIDES], double rise);
+
+/* Whether two costs differ beyond drift and sampling noise. `expected` is the earlier one, on the later machine. */
+bool rbl_diff_is_change(const rbl_diff *diff, double expected, double after, double variance);
+
+#endif

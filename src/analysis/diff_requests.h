@@ -1,0 +1,23 @@
+/* Finds the units of work in the two sides of a comparison: runs, and requests where their numbers differ. */
+#ifndef RBL_ANALYSIS_DIFF_REQUESTS_H
+#define RBL_ANALYSIS_DIFF_REQUESTS_H
+
+#include "analysis/diff_model.h"
+
+#define RBL_NO_BATCH UINT32_MAX
+
+/* Fills each side's `runs`, `run_of`, `requests`, `batches` and `scale`, and `per`. False when memory runs out. */
+bool rbl_diff_find_units(rbl_diff *diff);
+
+/* The batch in which a thread is at `time`, or RBL_NO_BATCH if what it does then is not compared. */
+uint32_t rbl_diff_batch_at(const rbl_diff_side *side, uint32_t thread, int64_t time);
+
+/* Whether the runs of the two sides were recorded in turn, so that a change in the machine's speed shows as spread. */
+bool rbl_diff_runs_alternate(const rbl_diff *diff);
+
+/* The kind of a span: its name up to a colon, else its first word. "sql: SELECT 1" is of the kind "sql". */
+rbl_text rbl_span_kind(rbl_text name);
+
+bool rbl_span_kind_is_query(rbl_text kind);
+
+#endif

@@ -1,0 +1,118 @@
+#include "analysis/diff_tree.h"
+
+#include "analysis/app_frames.h"
+
+static uint32_t child_for(rbl_diff_tree *tree, rbl_map *children, uint32_t parent, uint32_t key) {
+    const rbl_diff_node *nodes = tree->nodes.items;
+    const rbl_diff_node *jump = &nodes[nodes[parent].ancestor];
+    bool even = nodes[parent].depth - jump->depth == jump->depth - nodes[jump->ancestor].depth;
+    rbl_diff_node node = {parent, nodes[parent].depth + 1, even ? jump->ancestor : parent, .key = key};
+    const rbl_diff_node *child = RBL_VEC_FIND_OR_ADD(&tree->nodes, children, rbl_pair(parent, key), node);
+    return child ? (uint32_t)(child - tree->nodes.items) : 0;
+}
+
+/* A stack with no Ruby method belongs to its first frame. */
+static bool add_nodes(rbl_diff_tree *tree, const rbl_diff *diff) {
+    const rbl_tables *tables = &diff->merged.tables;
+    rbl_map children = {0};
+    bool done = RBL_VEC_EXTEND(&tree->nodes, 1) && RBL_VEC_EXTEND(&tree->node_of, (size_t)tables->stacks.last + 1);
+    for (rbl_stack_id id = 1; done && id <= tables->stacks.last; id++) {
+        uint32_t node = tree->node_of.items[rbl_stack_at(tables, id)->parent];
+        rbl_function_id function = rbl_stack_function(tables, id);
+        rbl_function_id method = diff->method_of.items[function];
+        if (!node || (rbl_is_ruby_method(tables, function) && tree->nodes.items[node].key / 2 != method))
+            node = child_for(tree, &children, node, 2 * method + (function != method));
+        tree->node_of.items[id] = node;
+        done = node != 0;
+    }
+    rbl_map_free(&children);
+    return done;
+}
+
+typedef struct {
+    uint32_t child, sibling;
+} node_links;
+
+static bool order_nodes(rbl_diff_tree *tree) {
+    rbl_diff_node *nodes = tree->nodes.items;
+    RBL_VEC(node_links) links = {0};
+    rbl_ids open = {0}; /* by key: how often it is on the path */
+    bool done = RBL_VEC_EXTEND(&links, tree->nodes.len) && RBL_VEC_EXTEND(&open, tree->keys);
+    for (uint32_t i = (uint32_t)tree->nodes.len - 1; done && i > 0; i--) {
+        links.items[i].sibling = links.items[nodes[i].parent].child;
+        links.items[nodes[i].parent].child = i;
+    }
+    for (uint32_t at = 0; done && (at || links.items[0].child);) {
+        uint32_t child = links.items[at].child;
+        if (child) {
+            links.items[at].child = links.items[child].sibling;
+            nodes[child].outermost = open.items[nodes[child].key]++ == 0;
+            done = RBL_VEC_PUSH(&tree->order, child);
+        } else {
+            open.items[nodes[at].key]--;
+        }
+        at = child ? child : nodes[at].parent;
+    }
+    RBL_VEC_FREE(&links);
+    RBL_VEC_FREE(&open);
+    return done;
+}
+
+static uint32_t common_ancestor(const rbl_diff_node *nodes, uint32_t a, uint32_t b) {
+    uint32_t deep = nodes[a].depth > nodes[b].depth ? a : b;
+    uint32_t other = deep == a ? b : a;
+    while (nodes[deep].depth > nodes[other].depth)
+        deep = nodes[nodes[deep].ancestor].depth >= nodes[other].depth ? nodes[deep].ancestor : nodes[deep].parent;
+    while (deep != other) {
+        bool apart = nodes[deep].ancestor != nodes[other].ancestor;
+        deep = apart ? nodes[deep].ancestor : nodes[deep].parent;
+        other = apart ? nodes[other].ancestor : nodes[other].parent;
+    }
+    return deep;
+}
+
+static void add_costs(rbl_diff_tree *tree, const rbl_diff_side *side, rbl_side index) {
+    rbl_diff_node *nodes = tree->nodes.items;
+    double squared = side->scale * side->scale;
+    /* Without times, each tick may have been an entry. */
+    bool in_order = !rbl_mode_counts_objects(side->profile->mode) && rbl_profile_has_timeline(side->profile);
+    uint32_t last = 0;
+    for (size_t i = 0; i < side->counted.len; i++) {
+        const rbl_diff_sample *counted = &side->counted.items[i];
+        rbl_diff_node *node = rbl_diff_node_of(tree, side, counted->sample->stack);
+        node->own.costs[index] += counted->cost * side->scale;
+        node->own.cpu[index] += counted->cpu * side->scale;
+        node->own.sampling += counted->cost * side->interval * squared;
+        node->own.pauses += counted->pause * counted->pause * squared;
+
+        if (!in_order || (i > 0 && counted[-1].sample->thread != counted->sample->thread)) last = 0;
+        double entry = (in_order ? side->interval : counted->cost) * side->interval * squared;
+        node->entries += entry;
+        nodes[common_ancestor(nodes, last, (uint32_t)(node - nodes))].entries -= entry;
+        last = (uint32_t)(node - nodes);
+    }
+}
+
+bool rbl_diff_tree_build(rbl_diff_tree *tree, const rbl_diff *diff) {
+    tree->keys = 2 * ((size_t)diff->merged.tables.functions.last + 1);
+    if (!add_nodes(tree, diff) || !order_nodes(tree)) return false;
+    for (rbl_side side = 0; side < RBL_SIDES; side++) add_costs(tree, &diff->sides[side], side);
+    rbl_diff_node *nodes = tree->nodes.items;
+    for (size_t i = tree->nodes.len - 1; i > 0; i--) nodes[nodes[i].parent].entries += nodes[i].entries;
+    return true;
+}
+
+void rbl_diff_tree_free(rbl_diff_tree *tree) {
+    RBL_VEC_FREE(&tree->nodes);
+    RBL_VEC_FREE(&tree->node_of);
+    RBL_VEC_FREE(&tree->order);
+}
+
+void rbl_diff_sums_add(rbl_diff_sums *to, const rbl_diff_sums *from) {
+    for (rbl_side side = 0; side < RBL_SIDES; side++) {
+        to->costs[side] += from->costs[side];
+        to->cpu[side] += from->cpu[side];
+    }
+    to->sampling += from->sampling;
+    to->pauses += from->pauses;
+}

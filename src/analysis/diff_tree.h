@@ -1,0 +1,53 @@
+/* The costs of both sides of a comparison, as one tree of Ruby methods. C calls, GC and a method's own blocks are part
+ * of its node. Node 0 is the root, and a parent's index is below its children's. */
+#ifndef RBL_ANALYSIS_DIFF_TREE_H
+#define RBL_ANALYSIS_DIFF_TREE_H
+
+#include "analysis/diff_model.h"
+
+/* Scaled, as all costs are. */
+typedef struct {
+    double costs[RBL_SIDES], cpu[RBL_SIDES];
+    double sampling; /* the variance of the difference, were the samples independent */
+    double pauses;   /* the variance that pauses add */
+} rbl_diff_sums;
+
+typedef struct {
+    uint32_t parent, depth;
+    uint32_t ancestor; /* a skew-binary jump pointer */
+    /* Twice the method's id, plus 1 for a block that another method called: the time of a block is not the time of the
+     * method that it is in. */
+    uint32_t key;
+    bool outermost;  /* no node above it has its key */
+    uint32_t change; /* index + 1 of the change that has its own cost, or 0 */
+    rbl_diff_sums own;
+    /* The variance of the difference of its total. A tick can err only where a thread enters or leaves the subtree. */
+    double entries;
+} rbl_diff_node;
+
+/* Zeroed at first; its holder frees it with rbl_diff_tree_free. */
+typedef struct {
+    RBL_VEC(rbl_diff_node) nodes;
+    rbl_ids node_of; /* by stack of `merged` */
+    rbl_ids order;   /* the nodes, depth first */
+    size_t keys;     /* every key is below this */
+} rbl_diff_tree;
+
+/* False when memory runs out. */
+bool rbl_diff_tree_build(rbl_diff_tree *tree, const rbl_diff *diff);
+void rbl_diff_tree_free(rbl_diff_tree *tree);
+
+void rbl_diff_sums_add(rbl_diff_sums *to, const rbl_diff_sums *from);
+
+/* The cost before, as it would have been on a machine that takes `machine` times as long. */
+static inline double rbl_diff_expected(const rbl_diff_sums *sums, double machine) {
+    return sums->costs[RBL_BEFORE] + (machine - 1) * sums->cpu[RBL_BEFORE];
+}
+
+/* The node of a stack of one side's profile. */
+static inline rbl_diff_node *rbl_diff_node_of(const rbl_diff_tree *tree, const rbl_diff_side *side,
+                                              rbl_stack_id stack) {
+    return &tree->nodes.items[tree->node_of.items[side->stacks.items[stack]]];
+}
+
+#endif

@@ -1,0 +1,147 @@
+# frozen_string_literal: true
+
+require_relative "diff_sides"
+
+# The verdict of `diff`, and when --fail-above trips.
+class DiffVerdictTest < RbLensTest
+  include DiffSides
+
+  FLAT = { "parse" => 400, "check" => 300, "draw" => 200, "save" => 100 }.freeze
+
+  def scaled(factor, stacks = FLAT)
+    stacks.transform_values { |time| (time * factor).round }
+  end
+
+  # A directory with a run for each of `programs`, a minute apart.
+  def runs(name, programs, start: 0)
+    FileUtils.mkdir_p(scratch(name))
+    programs.each_with_index { |stacks, run| side("#{name}/#{run}.rbl", stacks, start: start + (run * 60_000)) }
+    scratch(name)
+  end
+
+  def wall(name, lines, length)
+    start = ["fact|raises|counted", "process|1", "thread|1||main focus", "thread|2|other"]
+    recording([*start, *lines, "end|#{length}|0|#{length}|#{length}"].join("\n"), name: name)
+  end
+
+  def sample(thread, start, length, state, stack)
+    "sample|#{thread}|#{start}|#{length}|#{state}|#{frames(stack)}"
+  end
+
+  # A server that boots, and then waits 50 ms before each request. `marker` is its span, or nil for a label alone.
+  def server(name, requests:, queries:, time: 600, marker: "action: Orders#index")
+    lines = Array.new(requests) do |index|
+      start = 1050 + (index * (time + 50))
+      [sample(1, start - 50, 50, "idle", "accept@/g/gems/puma-8.0.2/a.rb:1:2;IO.select"),
+       "#{sample(1, start, time, "running", "serve;index")}|route=Orders#index",
+       *("span|1|#{start}|#{time}|#{marker}" if marker),
+       *Array.new(queries) { |query| "span|1|#{start + (query * time / queries)}|0|sql: SELECT ?" }]
+    end
+    wall(name, [sample(1, 0, 1000, "running", "boot"), *lines.flatten], 1000 + (requests * (time + 50)))
+  end
+
+  def test_a_rise_trips_past_the_limit_and_a_speed_up_never
+    files = sides(FLAT, FLAT.merge("save" => 200))
+    assert_equal [["slower", true], ["slower", false]], [gate(*files), gate(*files, "11%")]
+    assert_equal ["faster", false], gate(*files.reverse, "0%")
+    assert_match(/1s to 1.1s, 10.0% more. That is past --fail-above/, rblens("diff", *files, "--fail-above", "5%").err)
+  end
+
+  def test_a_speed_up_does_not_trip_for_the_method_that_it_adds
+    assert_equal ["faster", false], gate(*sides(FLAT, FLAT.merge("parse" => 10, "index" => 200)))
+    refute gate(*sides(FLAT, scaled(0.7).merge("index" => 200))).last
+  end
+
+  def test_cost_that_only_moves_is_the_same
+    assert_equal ["same", false], gate(*sides(FLAT, FLAT.transform_keys { _1.sub("parse", "read") }))
+    assert_equal ["same", false], gate(*sides(FLAT, scaled(1.03)))
+  end
+
+  def test_a_machine_that_is_slower_throughout_is_unsure_with_the_cure
+    files = sides(FLAT, scaled(1.4))
+    assert_equal [["unsure", false], []], [gate(*files), changes(*files)]
+    assert_match(/warning: Unsure.*five times, in turn/, rblens!("diff", *files, "--fail-above", "5%").err)
+  end
+
+  def test_a_regression_shows_on_a_slower_machine_and_no_machine_is_three_times_slower
+    files = sides(FLAT, scaled(1.4).merge("save" => 280))
+    assert_equal [["slower", true], ["slower", false]], [gate(*files), gate(*files, "15%")]
+    assert_equal ["save"], changes(*files).map(&:first)
+    assert_equal ["slower", true], gate(*sides(FLAT, scaled(3)))
+  end
+
+  def test_one_hot_method_that_gets_slower_trips
+    assert_equal ["slower", true], gate(*sides({ "hot" => 1000 }, { "hot" => 1200 }))
+    assert_equal ["slower", true], gate(*sides({ "boot" => 40, "run;hot" => 900 }, { "boot" => 45, "run;hot" => 1300 }))
+  end
+
+  def test_few_samples_are_unsure
+    files = sides({ "a" => 10, "b" => 10 }, { "a" => 12, "b" => 11 })
+    assert_equal ["unsure", false], gate(*files)
+    assert_includes compared(*files)["text"], "too few samples"
+  end
+
+  def test_runs_recorded_in_turn_prove_a_rise_throughout
+    before = runs("before", [1, 1.01, 0.99].map { scaled(_1) })
+    after = [1.1, 1.11, 1.09, 1.1].map { scaled(_1) }
+    assert_equal ["slower", true], gate(before, runs("between", after, start: 30_000))
+    assert_equal ["unsure", false], gate(before, runs("later", after, start: 900_000))
+    assert_equal([[1, 3], [1.1, 4]],
+                 compared(before, scratch("later")).values_at("before", "after").map { _1.values_at("cost", "runs") })
+  end
+
+  def test_a_change_within_the_spread_of_the_runs_is_unsure
+    before, after = { "before" => [100, 400, 100], "after" => [100, 900, 400] }.map do |name, times|
+      runs(name, times.map { |time| FLAT.merge("save" => time) })
+    end
+    assert_equal ["unsure", false], gate(before, after)
+    assert_includes compared(before, after)["text"], "The runs of one side differ too much"
+  end
+
+  def test_idle_threads_and_joins_are_not_cost
+    files = [500, 800].map do |time|
+      main = [sample(1, 0, 200, "running", "a"), sample(1, 200, time - 200, "idle", "b;IO#read")]
+      other = [sample(2, 0, 10, "running", "reap"), sample(2, 10, time - 10, "idle", "reap;Kernel#sleep")]
+      wall("#{time}.rbl", main + other, time)
+    end
+    assert_equal [["b", nil, 0.3, 0.6]], changes(*files)
+    joined = wall("joined.rbl", [sample(1, 0, 500, "idle", "run;Thread#join"), sample(2, 0, 500, "running", "a")], 500)
+    assert_equal 0.5, compared(joined, joined)["after"]["cost"]
+    assert_includes changes(joined, files[0], "--thread", "main"), ["run", nil, 0.5, 0]
+  end
+
+  def test_a_program_that_only_waits_is_compared_by_its_waits
+    files = [500, 800].map { |time| wall("#{time}.rbl", [sample(1, 0, time, "idle", "fetch;Kernel#sleep")], time) }
+    assert_equal ["slower", true], gate(*files)
+  end
+
+  def test_more_queries_for_each_request_trip_though_the_time_is_the_same
+    ["action: Orders#index", "checkout", nil].each do |marker|
+      before = server("before.rbl", requests: 12, queries: 30, marker: marker)
+      [12, 6].each do |requests|
+        after = server("after.rbl", requests: requests, queries: 50, marker: marker)
+        assert_equal [["slower", true], ["faster", false]], [gate(before, after), gate(after, before)], marker
+      end
+      assert_includes compared(before, scratch("after.rbl"))["counts"],
+                      { "kind" => "span", "name" => "sql: SELECT ?", "before" => 30, "after" => 50 }
+    end
+  end
+
+  def test_more_requests_are_no_regression
+    before = server("before.rbl", requests: 10, queries: 30)
+    assert_equal ["same", false], gate(before, server("more.rbl", requests: 20, queries: 30))
+    quicker = server("quicker.rbl", requests: 26, queries: 30, time: 200)
+    assert_equal [["faster", false], ["slower", true]], [gate(before, quicker), gate(quicker, before)]
+    assert_equal "request", compared(before, quicker)["per"]
+    assert_equal [["index", "serve", 0.6, 0.2]], changes(before, quicker)
+  end
+
+  def test_more_raises_trip_and_a_few_do_not
+    few, some, many = [2, 5, 3000].map do |count|
+      raised = "raise|1|0|500|#{count}|ArgumentError|#{frames("parse;Kernel#Integer")}"
+      wall("#{count}.rbl", [sample(1, 0, 500, "running", "parse"), raised], 500)
+    end
+    assert_equal [["same", false], ["slower", true]], [gate(few, some), gate(few, many)]
+    assert_match(/ 2 +3,000 +\+2,998 +ArgumentError\n +raised in parse \(a.rb:9\)/, rblens!("diff", few, many).out)
+  end
+end
