@@ -36,25 +36,24 @@ static bool find_spreads(const rbl_diff *diff, const rbl_diff_tree *tree, batch_
     *spreads = (batch_spreads){0};
     for (rbl_side index = 0; index < RBL_SIDES; index++) {
         const rbl_diff_side *side = &diff->sides[index];
-        RBL_VEC(batch_cost) sums = {0};
-        if (!RBL_VEC_EXTEND(&sums, side->batches.len + 1)) return false;
+        batch_cost *sums = calloc(side->batches.len + 1, sizeof *sums);
+        if (!sums) return false;
         double rest = 0;
         for (size_t i = 0; i < side->counted.len; i++) {
             const rbl_diff_sample *counted = &side->counted.items[i];
             bool changed = rbl_diff_node_of(tree, side, counted->sample->stack)->change;
-            *(changed ? &sums.items[counted->batch].changed : &sums.items[counted->batch].rest) += counted->cost;
+            *(changed ? &sums[counted->batch].changed : &sums[counted->batch].rest) += counted->cost;
             rest += changed ? 0 : counted->cost * side->scale;
         }
         for (size_t i = 0; i < side->batches.len; i++) {
             double units = side->batches.items[i];
             if (units <= 0) continue;
-            double changed = sums.items[i].changed;
-            rbl_spread_add(&spreads->all[index], (changed + sums.items[i].rest) / units);
+            double changed = sums[i].changed;
+            rbl_spread_add(&spreads->all[index], (changed + sums[i].rest) / units);
             rbl_spread_add(&spreads->changed[index], changed / units);
-            rbl_spread_add(&spreads->relative[index],
-                           changed * (sums.items[i].rest > 0 ? rest / sums.items[i].rest : 1 / units));
+            rbl_spread_add(&spreads->relative[index], changed * (sums[i].rest > 0 ? rest / sums[i].rest : 1 / units));
         }
-        RBL_VEC_FREE(&sums);
+        free(sums);
     }
     return true;
 }

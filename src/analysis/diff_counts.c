@@ -191,7 +191,7 @@ static bool locate_raises(rbl_diff *diff, rbl_side index) {
         if (!rival || lines.sums.items[i].weight > lines.sums.items[rival - 1].weight)
             lines.failed = !rbl_map_put(&best, lines.sums.items[i].key >> 32, i + 1);
     }
-    for (size_t i = 0; i < diff->counts.len; i++) {
+    for (size_t i = 0; lines.sums.len > 0 && i < diff->counts.len; i++) {
         rbl_count_change *change = &diff->counts.items[i];
         uint32_t found = rbl_map_get(&best, change->name);
         if (found && change->kind == RBL_COUNT_RAISE && rbl_dearer_side(difference(change)) == index)

@@ -43,6 +43,7 @@ static bool list_files(matcher *m, rbl_side side) {
         if (!RBL_VEC_PUSH(&m->files[side], (source_file){.path = path})) return false;
         if (!rbl_map_put(&m->file_index[side], path, (uint32_t)m->files[side].len)) return false;
     }
+    if (!m->files[side].items) return true;
     const rbl_profile *profile = m->diff->sides[side].profile;
     for (size_t i = 0; i < profile->fingerprints.len; i++) {
         uint32_t index = rbl_map_get(&m->file_index[side], profile->fingerprints.items[i].file);

@@ -146,23 +146,22 @@ static bool list_labelled(rbl_diff_side *side, const char *key, bool *clear) {
     const rbl_profile *profile = side->profile;
     int64_t brief = 2 * profile->processes.items[0].interval;
     size_t doubts = 0;
-    rbl_string_id open = 0;
-    rbl_string_id ended = 0;
+    rbl_request last = {.thread = RBL_EVERY_THREAD};
+    rbl_string_id last_value = 0;
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
         rbl_string_id value = rbl_labels_find(&profile->tables, sample->labels, key);
-        rbl_request *last = side->requests.len ? &side->requests.items[side->requests.len - 1] : NULL;
-        bool follows = last && last->thread == sample->thread;
-        if (value && follows && value == open && sample->start <= last->end) {
-            last->end = sample->start + sample->length;
-        } else if (value && is_compared(profile, sample->thread)) {
-            doubts += last && (last->end - last->start < brief ||
-                               (follows && value == ended && sample->start - last->end < brief));
-            rbl_request request = {sample->start, sample->start + sample->length, sample->thread};
-            if (!RBL_VEC_PUSH(&side->requests, request)) return false;
-            ended = value;
+        if (!value || !is_compared(profile, sample->thread)) continue;
+        bool repeats = last.thread == sample->thread && value == last_value;
+        if (repeats && sample->start <= last.end) {
+            side->requests.len--;
+        } else {
+            doubts += last_value && (last.end - last.start < brief || (repeats && sample->start - last.end < brief));
+            last = (rbl_request){.start = sample->start, .thread = sample->thread};
         }
-        open = value;
+        last.end = sample->start + sample->length;
+        last_value = value;
+        if (!RBL_VEC_PUSH(&side->requests, last)) return false;
     }
     *clear &= side->requests.len > side->runs && doubts <= side->requests.len / 10;
     return true;

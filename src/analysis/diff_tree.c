@@ -35,26 +35,26 @@ typedef struct {
 
 static bool order_nodes(rbl_diff_tree *tree) {
     rbl_diff_node *nodes = tree->nodes.items;
-    RBL_VEC(node_links) links = {0};
-    rbl_ids open = {0}; /* by key: how often it is on the path */
-    bool done = RBL_VEC_EXTEND(&links, tree->nodes.len) && RBL_VEC_EXTEND(&open, tree->keys);
+    node_links *links = calloc(tree->nodes.len, sizeof *links);
+    uint32_t *open = calloc(tree->keys, sizeof *open); /* by key: how often it is on the path */
+    bool done = links && open;
     for (uint32_t i = (uint32_t)tree->nodes.len - 1; done && i > 0; i--) {
-        links.items[i].sibling = links.items[nodes[i].parent].child;
-        links.items[nodes[i].parent].child = i;
+        links[i].sibling = links[nodes[i].parent].child;
+        links[nodes[i].parent].child = i;
     }
-    for (uint32_t at = 0; done && (at || links.items[0].child);) {
-        uint32_t child = links.items[at].child;
+    for (uint32_t at = 0; done && (at || links[0].child);) {
+        uint32_t child = links[at].child;
         if (child) {
-            links.items[at].child = links.items[child].sibling;
-            nodes[child].outermost = open.items[nodes[child].key]++ == 0;
+            links[at].child = links[child].sibling;
+            nodes[child].outermost = open[nodes[child].key]++ == 0;
             done = RBL_VEC_PUSH(&tree->order, child);
         } else {
-            open.items[nodes[at].key]--;
+            open[nodes[at].key]--;
         }
         at = child ? child : nodes[at].parent;
     }
-    RBL_VEC_FREE(&links);
-    RBL_VEC_FREE(&open);
+    free(links);
+    free(open);
     return done;
 }
 
