@@ -1,5 +1,6 @@
 #include "analysis/filter.h"
 
+#include "analysis/app_only.h"
 #include "analysis/time_window.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -360,7 +361,7 @@ static rbl_status narrow_time(const rbl_filter *filter, rbl_profile *profile, rb
     return RBL_OK;
 }
 
-rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {
+static rbl_status choose_samples(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {
     bool by_time = filter->from.kind || filter->to.kind;
     bool by_content = filter->states || filter->labels.len || filter->focus || filter->ignore;
     if (!by_time && !by_content && filter->threads.len == 0) return RBL_OK;
@@ -379,4 +380,10 @@ rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_
     if (!apply_tests(filter, profile) || profile->tables.failed) return rbl_fail_memory(error);
     if (by_time || by_content) sum_states(profile, by_content);
     return RBL_OK;
+}
+
+rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {
+    rbl_status status = choose_samples(filter, profile, error);
+    if (status == RBL_OK && filter->app_only && !rbl_profile_app_only(profile)) return rbl_fail_memory(error);
+    return status;
 }

@@ -15,6 +15,7 @@ typedef struct {
     unsigned states; /* a bit for each state to keep */
     rbl_time_spec from, to;
     rbl_pattern *focus, *ignore; /* lists */
+    bool app_only;               /* applied last, so that the patterns see every frame */
 } rbl_filter;
 
 /* The setters of the command-line options with these names. `filter` is an rbl_filter, which `value` must outlive. A

@@ -36,6 +36,7 @@ static bool next_option(rbl_text *help, option *out) {
 static bool put_choices(rbl_out *out, const rbl_command *command, rbl_text name) {
     const char *fixed = rbl_text_is(name, "engine")                                   ? "auto inproc attach bpf"
                         : rbl_text_is(name, "scheduler")                              ? "auto signal thread"
+                        : rbl_text_is(name, "by")                                     ? "gem file thread route job"
                         : rbl_text_is(name, "format") && command == &rbl_diff_command ? "text json markdown flamegraph"
                                                                                       : NULL;
     if (fixed && out) rbl_out_puts(out, fixed);

@@ -15,7 +15,7 @@ static const rbl_option OPTIONS[] = {
     {"thread", 0, true, rbl_filter_thread, 0}, {"state", 0, true, rbl_filter_state, 0},
     {"label", 0, true, rbl_filter_label, 0},   {"from", 0, true, rbl_filter_from, 0},
     {"to", 0, true, rbl_filter_to, 0},         {"focus", 0, true, rbl_filter_focus, 0},
-    {"ignore", 0, true, rbl_filter_ignore, 0},
+    {"ignore", 0, true, rbl_filter_ignore, 0}, {"app-only", 0, false, rbl_set_flag, offsetof(rbl_filter, app_only)},
 };
 
 rbl_option_group rbl_input_options(rbl_input *input) {

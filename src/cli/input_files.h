@@ -13,7 +13,8 @@
     "  --from TIME          an offset such as 2s, a local HH:MM[:SS], or ISO 8601\n"                                   \
     "  --to TIME\n"                                                                                                    \
     "  --focus REGEX        keep samples that have a frame whose name matches\n"                                       \
-    "  --ignore REGEX       drop them\n"
+    "  --ignore REGEX       drop them\n"                                                                               \
+    "  --app-only           show the app's frames, and one frame for each stretch in a gem\n"
 
 #define RBL_SOURCE_MAP_HELP "  --source-map FROM=TO read source that was under FROM from TO; repeats\n"
 

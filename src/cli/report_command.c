@@ -1,25 +1,45 @@
 /* rblens report: a recording in words, or as JSON. */
 #include "base/text.h"
 #include "cli/input_files.h"
-#include "report/report.h"
+#include "report/breakdown_report.h"
 
 typedef struct {
     rbl_report_options options;
+    rbl_breakdown breakdown;
     bool json;
 } report_settings;
+
+static rbl_status set_by(void *field, const char *value, rbl_error *error) {
+    if (*value) return rbl_set_string(field, value, error);
+    return rbl_fail(error, RBL_USAGE, "--by is empty. Give gem, file, thread, or a label's key such as route.");
+}
+
+static rbl_status set_method(void *field, const char *value, rbl_error *error) {
+    if (*value) return rbl_set_string(field, value, error);
+    return rbl_fail(error, RBL_USAGE, "the method's name is empty. Give one such as 'Cart#total'.");
+}
 
 static const rbl_option OPTIONS[] = {
     {"json", 0, false, rbl_set_flag, offsetof(report_settings, json)},
     {"all-threads", 0, false, rbl_set_flag, offsetof(report_settings, options.all_threads)},
     {"limit", 0, true, rbl_set_limit, offsetof(report_settings, options.limit)},
+    {"by", 0, true, set_by, offsetof(report_settings, breakdown.by)},
+    {"callers", 0, true, set_method, offsetof(report_settings, breakdown.methods[RBL_CALLERS])},
+    {"callees", 0, true, set_method, offsetof(report_settings, breakdown.methods[RBL_CALLEES])},
 };
+
+static bool write_report(const rbl_profile *profile, const report_settings *chosen, rbl_out *out) {
+    if (chosen->json) return rbl_breakdown_json(&chosen->breakdown, profile, out);
+    if (!rbl_breakdown_is_wanted(&chosen->breakdown)) return rbl_report_text(profile, &chosen->options, out);
+    rbl_breakdown_text(&chosen->breakdown, profile, &chosen->options, out);
+    return true;
+}
 
 static rbl_status print(const rbl_profile *profile, const report_settings *chosen, rbl_error *error) {
     rbl_out *out = NULL;
     rbl_status status = rbl_out_open("-", &out, error);
     if (status != RBL_OK) return status;
-    bool written = chosen->json ? rbl_report_json(profile, out) : rbl_report_text(profile, &chosen->options, out);
-    return rbl_out_finish(out, written, error);
+    return rbl_out_finish(out, write_report(profile, chosen, out), error);
 }
 
 static int run(const char *program, char **argv) {
@@ -30,7 +50,9 @@ static int run(const char *program, char **argv) {
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &chosen}, rbl_input_options(&input)};
     rbl_status status = rbl_parse_options(&rbl_report_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_report_command, argv, "-", &error);
+    if (status == RBL_OK) status = rbl_breakdown_find(&chosen.breakdown, &input.profile, &error);
     if (status == RBL_OK) status = print(&input.profile, &chosen, &error);
+    rbl_breakdown_free(&chosen.breakdown);
     rbl_input_free(&input);
     return rbl_exit_status(status, &error);
 }
@@ -44,8 +66,11 @@ const rbl_command rbl_report_command = {
             "of a directory, are merged. '-' is stdin.\n"
             "\n"
             "  --json               print every thread and function as JSON\n"
-            "  --limit N            list up to N methods for a thread (default 20)\n"
+            "  --limit N            list up to N methods for a thread, or N rows (default 20)\n"
             "  --all-threads        list every thread, the idle ones too\n"
+            "  --by KEY             a row for each gem, file or thread, or each value of a label such as route\n"
+            "  --callers METHOD     the lines that call a method, such as 'Cart#total'\n"
+            "  --callees METHOD     what a method and its blocks call, from each line\n"
             "\n" RBL_FILTER_HELP,
     .run = run,
 };

@@ -173,6 +173,10 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->callee_weights);
     RBL_VEC_FREE(&profile->hidden_threads);
     RBL_VEC_FREE(&profile->hidden_holds);
+    free(profile->whole_samples);
+    free(profile->whole_raises);
+    profile->whole_samples = NULL;
+    profile->whole_raises = NULL;
     *profile = (rbl_profile){0};
 }
 

@@ -95,6 +95,9 @@ typedef struct {
      * from the last of `threads`. Holds are in the order that they had among the samples. */
     RBL_VEC(rbl_thread) hidden_threads;
     RBL_VEC(rbl_sample) hidden_holds;
+    /* Copies of `samples` and `raises` from before --app-only shortened their stacks; else NULL. */
+    rbl_sample *whole_samples;
+    rbl_raise *whole_raises;
     /* Of each value, the lengths and the counters, as read: they are capped so that no total can overflow. */
     int64_t sums[RBL_SUMS];
 } rbl_profile;
@@ -158,6 +161,14 @@ int64_t rbl_thread_time(const rbl_thread *thread);
 
 /* True when the thread did next to nothing but sleep or wait for I/O or a lock. */
 bool rbl_thread_was_idle(const rbl_thread *thread);
+
+/* A view of the profile without --app-only, for what must know the leaf of each stack. It owns nothing. */
+static inline rbl_profile rbl_profile_with_whole_stacks(const rbl_profile *profile) {
+    rbl_profile whole = *profile;
+    if (profile->whole_samples) whole.samples.items = profile->whole_samples;
+    if (profile->whole_raises) whole.raises.items = profile->whole_raises;
+    return whole;
+}
 
 void rbl_profile_free(rbl_profile *profile);
 

@@ -2,95 +2,43 @@
 
 #include "analysis/app_frames.h"
 #include "analysis/hot_methods.h"
+#include "analysis/name_lookup.h"
+#include "analysis/stack_sums.h"
 #include "base/hash_map.h"
 #include "base/text.h"
 
-#include <stdio.h>
-
-enum { CONTEXT = 3, MAX_GAP = 12, MAX_WIDTH = 400, MAX_CANDIDATES = 8, MAX_CALLERS = 10, HOT_PERCENT = 10 };
+enum { CONTEXT = 3, MAX_GAP = 12, MAX_WIDTH = 400, MAX_CALLERS = 10, HOT_PERCENT = 10 };
 
 typedef struct {
     uint32_t key; /* a line; for a method without source, the frame that called it */
     int64_t self, total;
-    rbl_stack_id counted_for;
 } cost;
 
 typedef struct {
     rbl_profile *profile;
     rbl_page page;
     const rbl_source_map *map;
-    rbl_string_id name;
-    int64_t *weights; /* by stack */
-    int64_t whole;
+    rbl_method method;
+    bool whole_file; /* in place of a method */
+    rbl_stack_sums sums;
     /* For the current file. */
     rbl_string_id file;
-    rbl_ids nearest; /* by stack: the stack or its nearest ancestor that is in the method */
+    rbl_ids keys; /* by stack */
     rbl_map index;
     RBL_VEC(cost) costs;
     cost sum;
 } annotation;
 
-/* "Cart#total" of "block (2 levels) in Cart#total". */
-static rbl_text enclosing(rbl_text name) {
-    while (rbl_text_starts(name, "block ") || rbl_text_starts(name, "rescue in ") ||
-           rbl_text_starts(name, "ensure in ")) {
-        const char *in = strstr(name.bytes, " in ");
-        if (!in) break;
-        name = rbl_text_after(name, (size_t)(in - name.bytes) + strlen(" in "));
-    }
-    return name;
+/* True for what is being annotated, in the current file. */
+static bool is_inside(const annotation *state, rbl_function_id function) {
+    const rbl_tables *tables = &state->profile->tables;
+    return rbl_function_at(tables, function)->file == state->file &&
+           (state->whole_file || rbl_method_has(tables, state->method, function));
 }
 
-static bool is_named(const annotation *state, rbl_function_id function) {
-    rbl_text wanted = rbl_string_at(&state->profile->tables, state->name);
-    rbl_text name = rbl_name_of(&state->profile->tables, function);
-    return rbl_text_equal(name, wanted) || rbl_text_equal(enclosing(name), wanted);
-}
-
-static rbl_status choose_name(annotation *state, rbl_hot_list list, const char *wanted, rbl_error *error) {
-    char candidates[MAX_CANDIDATES][100] = {""};
-    size_t count = 0;
-    rbl_text found = rbl_text_of("");
-    for (const rbl_hot_function *at = list.items; at < list.items + list.len; at++) {
-        rbl_text name = rbl_name_of(&state->profile->tables, at->function);
-        if (rbl_text_is(name, wanted) || rbl_text_is(enclosing(name), wanted)) {
-            state->name = rbl_intern_string(&state->profile->tables, rbl_text_of(wanted));
-            return RBL_OK;
-        }
-        name = enclosing(name);
-        if (count == MAX_CANDIDATES || !strstr(name.bytes, wanted)) continue;
-        (void)snprintf(candidates[count], sizeof *candidates, "%s", name.bytes);
-        size_t same = 0;
-        while (strcmp(candidates[same], candidates[count]) != 0) same++;
-        count += same == count;
-        found = name;
-    }
-    if (count == 0) {
-        return rbl_fail(error, RBL_BAD_INPUT,
-                        "no sample has a method named like '%.200s'. 'rblens report' lists those that there are.",
-                        wanted);
-    }
-    if (count == 1) {
-        char *copy = strdup(found.bytes);
-        if (copy) state->name = rbl_intern_string(&state->profile->tables, rbl_text_of(copy));
-        free(copy);
-        return state->name ? RBL_OK : rbl_fail_memory(error);
-    }
-    rbl_fail(error, RBL_BAD_INPUT, "'%.100s' is part of several names. Give one in full, such as:", wanted);
-    for (size_t i = 0; i < count; i++) {
-        size_t used = strlen(error->message);
-        (void)snprintf(error->message + used, sizeof error->message - used, "%s %.99s", i ? "," : "", candidates[i]);
-    }
-    return RBL_BAD_INPUT;
-}
-
-static bool charge(annotation *state, uint32_t key, rbl_stack_id leaf, bool own) {
-    cost *line = RBL_VEC_FIND_OR_ADD(&state->costs, &state->index, key, (cost){.key = key});
-    if (!line) return false;
-    if (line->counted_for != leaf) line->total += state->weights[leaf];
-    if (own) line->self += state->weights[leaf];
-    line->counted_for = leaf;
-    return true;
+/* NULL when memory runs out. */
+static cost *cost_of(annotation *state, uint32_t key) {
+    return RBL_VEC_FIND_OR_ADD(&state->costs, &state->index, key, (cost){.key = key});
 }
 
 static uint32_t key_of(const annotation *state, const rbl_app_frames *app_frames, rbl_stack_id id) {
@@ -101,35 +49,51 @@ static uint32_t key_of(const annotation *state, const rbl_app_frames *app_frames
 }
 
 /* A sample counts once for a line, though a method, its blocks and its recursion may all be on it. */
-static bool sum_costs(annotation *state, const rbl_app_frames *app_frames) {
+static bool sum_lines(annotation *state, const rbl_app_frames *app_frames) {
     const rbl_tables *tables = &state->profile->tables;
+    uint32_t *keys = state->keys.items;
+    for (rbl_stack_id id = 1; id < state->keys.len; id++) {
+        keys[id] = 0;
+        if (state->sums.items[id].total == 0 || !is_inside(state, rbl_stack_function(tables, id))) continue;
+        cost *line = cost_of(state, key_of(state, app_frames, id));
+        if (!line) return false;
+        line->self += state->sums.items[id].self;
+        state->sum.self += state->sums.items[id].self;
+        keys[id] = (uint32_t)(line - state->costs.items) + 1;
+    }
+    if (!rbl_clear_nested_keys(tables, keys, (uint32_t)state->costs.len)) return false;
+    for (rbl_stack_id id = 1; id < state->keys.len; id++) {
+        int64_t total = state->sums.items[id].total;
+        if (keys[id]) state->costs.items[keys[id] - 1].total += total;
+        /* From here on, a key only says that the stack has a frame inside. */
+        bool nested = keys[rbl_stack_at(tables, id)->parent] != 0;
+        if (keys[id] && !nested) state->sum.total += total;
+        keys[id] |= nested;
+    }
+    return true;
+}
+
+/* A file without stacks has each method's total, but not how those overlap, so a whole file's sum leaves them out. */
+static bool add_callee_weights(annotation *state) {
+    for (size_t i = 0; i < state->profile->callee_weights.len; i++) {
+        const rbl_callee_weight *more = &state->profile->callee_weights.items[i];
+        const rbl_frame *frame = rbl_frame_at(&state->profile->tables, more->frame);
+        if (!is_inside(state, frame->function)) continue;
+        if (!more->of_line && !state->whole_file) state->sum.total += more->weight;
+        if (!more->of_line || !state->file) continue;
+        cost *line = cost_of(state, (uint32_t)rbl_max(frame->line, 0));
+        if (!line) return false;
+        line->total += more->weight;
+        if (state->whole_file) state->sum.total = rbl_max(state->sum.total, line->total);
+    }
+    return true;
+}
+
+static bool sum_costs(annotation *state, const rbl_app_frames *app_frames) {
     rbl_map_free(&state->index);
     state->costs.len = 0;
     state->sum = (cost){0};
-    bool done = true;
-    for (rbl_stack_id id = 1; done && id <= tables->stacks.last; id++) {
-        rbl_function_id function = rbl_stack_function(tables, id);
-        bool inside = rbl_function_at(tables, function)->file == state->file && is_named(state, function);
-        state->nearest.items[id] = inside ? id : state->nearest.items[rbl_stack_at(tables, id)->parent];
-        if (state->weights[id] == 0 || !state->nearest.items[id]) continue;
-        state->sum.total += state->weights[id];
-        state->sum.self += inside ? state->weights[id] : 0;
-        for (rbl_stack_id at = state->nearest.items[id]; done && at;
-             at = state->nearest.items[rbl_stack_at(tables, at)->parent])
-            done = charge(state, key_of(state, app_frames, at), id, at == id);
-    }
-    for (size_t i = 0; done && i < state->profile->callee_weights.len; i++) {
-        const rbl_callee_weight *more = &state->profile->callee_weights.items[i];
-        const rbl_frame *frame = rbl_frame_at(tables, more->frame);
-        if (rbl_function_at(tables, frame->function)->file != state->file || !is_named(state, frame->function))
-            continue;
-        if (!more->of_line) state->sum.total += more->weight;
-        if (!more->of_line || !state->file) continue;
-        uint32_t key = (uint32_t)rbl_max(frame->line, 0);
-        done = charge(state, key, 0, false);
-        if (done) state->costs.items[rbl_map_get(&state->index, key) - 1].total += more->weight;
-    }
-    return done;
+    return sum_lines(state, app_frames) && add_callee_weights(state);
 }
 
 static void put_cost(const annotation *state, const cost *line) {
@@ -234,24 +198,24 @@ static int32_t first_line(const annotation *state, rbl_hot_list list) {
     int32_t first = INT32_MAX;
     for (size_t i = 0; i < list.len; i++) {
         const rbl_function *function = rbl_function_at(&state->profile->tables, list.items[i].function);
-        if (function->file == state->file && function->line < first && is_named(state, list.items[i].function))
-            first = function->line;
+        if (function->line < first && is_inside(state, list.items[i].function)) first = function->line;
     }
     return first;
 }
 
 static void put_file(annotation *state, rbl_hot_list list) {
     rbl_mode mode = state->profile->mode;
-    int32_t first = first_line(state, list);
+    int32_t first = state->whole_file ? 1 : first_line(state, list);
     rbl_page_style(&state->page, RBL_STYLE_HEADING);
-    rbl_page_name(&state->page, state->name);
-    if (state->file) rbl_out_puts(state->page.out, "  ");
+    if (!state->whole_file)
+        rbl_page_text(&state->page, rbl_method_name(&state->profile->tables, state->method), MAX_WIDTH);
+    if (!state->whole_file && state->file) rbl_out_puts(state->page.out, "  ");
     rbl_page_name(&state->page, state->file);
-    if (state->file && first > 0) rbl_out_printf(state->page.out, ":%d", (int)first);
+    if (!state->whole_file && state->file && first > 0) rbl_out_printf(state->page.out, ":%d", (int)first);
     rbl_page_style(&state->page, RBL_STYLE_PLAIN);
     rbl_out_printf(state->page.out, "\n%s in all, %s of the profile; %s in its own code.",
                    rbl_format_weight(mode, state->sum.total).text,
-                   rbl_format_percent(state->sum.total, state->whole).text,
+                   rbl_format_percent(state->sum.total, list.weight).text,
                    rbl_format_weight(mode, state->sum.self).text);
     if (state->file) put_source(state, first);
     if (!state->file) put_callers(state);
@@ -261,37 +225,47 @@ static bool put_files(annotation *state, rbl_hot_list list) {
     const rbl_profile *profile = state->profile;
     rbl_app_frames app_frames = {0};
     rbl_map seen = {0};
-    state->weights = calloc((size_t)profile->tables.stacks.last + 1, sizeof *state->weights);
-    bool done = state->weights && RBL_VEC_EXTEND(&state->nearest, (size_t)profile->tables.stacks.last + 1) &&
+    bool done = rbl_sum_stacks(profile, &state->sums) && RBL_VEC_EXTEND(&state->keys, state->sums.len) &&
                 rbl_app_frames_find(&app_frames, &profile->tables);
-    for (size_t i = 0; done && i < profile->samples.len; i++)
-        state->weights[profile->samples.items[i].stack] += rbl_sample_weight(&profile->samples.items[i], profile->mode);
     for (size_t i = 0; done && i < list.len; i++) {
-        state->file = rbl_function_at(&profile->tables, list.items[i].function)->file;
-        if (!is_named(state, list.items[i].function) || rbl_map_get(&seen, state->file)) continue;
+        if (!state->whole_file) state->file = rbl_function_at(&profile->tables, list.items[i].function)->file;
+        if (!is_inside(state, list.items[i].function) || rbl_map_get(&seen, state->file)) continue;
         if (seen.len > 0) rbl_out_char(state->page.out, '\n');
         done = rbl_map_put(&seen, state->file, 1) && sum_costs(state, &app_frames);
         if (done) put_file(state, list);
     }
-    free(state->weights);
     rbl_map_free(&seen);
     rbl_app_frames_free(&app_frames);
     return done;
 }
 
+/* A method's name may have a dot too, but it begins with a capital or has a '#'. */
+static bool looks_like_path(const char *wanted) {
+    if (strchr(wanted, '#')) return false;
+    return strchr(wanted, '/') || rbl_text_ends(rbl_text_of(wanted), ".rb") ||
+           (strchr(wanted, '.') && wanted[0] >= 'a' && wanted[0] <= 'z');
+}
+
+static rbl_status choose_subject(annotation *state, const char *wanted, rbl_error *error) {
+    rbl_status status = rbl_method_find(state->profile, wanted, &state->method, error);
+    if (status != RBL_BAD_INPUT) return status;
+    state->whole_file = true;
+    status = rbl_file_find(state->profile, wanted, &state->file, looks_like_path(wanted) ? error : NULL);
+    return status == RBL_NO_MEMORY ? rbl_fail_memory(error) : status;
+}
+
 rbl_status rbl_annotate(rbl_profile *profile, const char *wanted, const rbl_source_map *map, bool colour, rbl_out *out,
                         rbl_error *error) {
+    annotation state = {.profile = profile, .page = rbl_page_of(profile, out, colour), .map = map};
+    rbl_status status = choose_subject(&state, wanted, error);
+    if (status != RBL_OK) return status;
     rbl_hot *hot = rbl_hot_new(profile, false);
-    if (!hot) return rbl_fail_memory(error);
-    rbl_hot_add(hot, RBL_EVERY_THREAD, RBL_ALL_STATES);
-    rbl_hot_list list = rbl_hot_take(hot);
-    annotation state = {
-        .profile = profile, .page = rbl_page_of(profile, out, colour), .map = map, .whole = list.weight};
-    rbl_status status = choose_name(&state, list, wanted, error);
-    if (status == RBL_OK && !put_files(&state, list)) status = rbl_fail_memory(error);
+    if (hot) rbl_hot_add(hot, RBL_EVERY_THREAD, RBL_ALL_STATES);
+    bool done = hot && put_files(&state, rbl_hot_take(hot));
     rbl_hot_free(hot);
     rbl_map_free(&state.index);
-    RBL_VEC_FREE(&state.nearest);
+    RBL_VEC_FREE(&state.sums);
+    RBL_VEC_FREE(&state.keys);
     RBL_VEC_FREE(&state.costs);
-    return status;
+    return done ? RBL_OK : rbl_fail_memory(error);
 }

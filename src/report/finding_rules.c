@@ -82,6 +82,8 @@ static void choose_subject(rbl_rule_context *context) {
 
 bool rbl_run_rules(const rbl_profile *profile, rbl_findings *findings) {
     if (profile->threads.len == 0) return true;
+    rbl_profile whole = rbl_profile_with_whole_stacks(profile);
+    profile = &whole;
     rbl_rule_context context = {.profile = profile, .findings = findings, .breakdown.profile = profile};
     context.page = rbl_page_of(profile, rbl_out_memory(&findings->words), false);
     bool done = context.page.out && rbl_time_breakdown_find(&context.breakdown);

@@ -310,7 +310,7 @@ static bool put_labels(rbl_json *to) {
     return done;
 }
 
-bool rbl_report_json(const rbl_profile *profile, rbl_out *out) {
+bool rbl_json_report_with(const rbl_profile *profile, rbl_json_keys *more, const void *context, rbl_out *out) {
     rbl_json to = {.profile = profile, .out = out};
     rbl_json_begin(&to, '{');
     put_heading(&to);
@@ -319,6 +319,11 @@ bool rbl_report_json(const rbl_profile *profile, rbl_out *out) {
     put_warnings(&to);
     done = done && put_metadata(&to) && put_threads(&to) && put_groups(&to) && put_functions(&to) && put_gvl(&to) &&
            put_calls(&to) && put_raises(&to) && rbl_json_objects(&to) && put_spans(&to) && put_labels(&to);
+    if (done && more) more(&to, context);
     rbl_out_puts(out, "\n}\n");
     return done;
+}
+
+bool rbl_report_json(const rbl_profile *profile, rbl_out *out) {
+    return rbl_json_report_with(profile, NULL, NULL, out);
 }

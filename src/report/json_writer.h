@@ -42,4 +42,8 @@ bool rbl_json_findings(rbl_json *to);
 void rbl_json_place(rbl_json *to, rbl_function_id id, int32_t line);
 void rbl_json_frame(rbl_json *to, rbl_frame_id id);
 
+/* The JSON report, ending in the keys that `more` writes, if it is not NULL. False when memory runs out. */
+typedef void rbl_json_keys(rbl_json *to, const void *context);
+bool rbl_json_report_with(const rbl_profile *profile, rbl_json_keys *more, const void *context, rbl_out *out);
+
 #endif

@@ -44,6 +44,20 @@ class AttachViewsTest < RbLensTest
     assert_match(/no thread is named nobody/, top("--thread", "nobody"))
   end
 
+  def test_app_only_leaves_one_frame_of_a_gem
+    pid = start(<<~RUBY).pid.to_s
+      eval("def enter; within end; def within; sleep end", binding, "/gems/deep-1.0/lib/deep.rb")
+      def own; enter end
+      thread("worker") { own }
+      settle
+      ready
+      sleep
+    RUBY
+    assert_equal %w[Object#enter Object#own], names_of(snapshot("--pid", pid, "--app-only")["worker"]).first(2)
+    out = rblens!("top", "--pid", pid, "--duration", "200ms", "--thread", "worker", "--app-only").out
+    assert_equal %w[Object#enter Object#own], methods_in(out).grep_v(/block/)
+  end
+
   def test_top_obeys_keys_and_gives_the_terminal_back
     pid = start(SHOP).pid.to_s
     PTY.spawn({ "TERM" => "xterm", "NO_COLOR" => "1" }, RBLENS, "top", "--pid", pid,

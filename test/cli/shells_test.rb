@@ -9,7 +9,8 @@ class ShellsTest < RbLensTest
   include Recordings
 
   CASES = { "ann" => "annotate", "diff --fail-a" => "--fail-above", "record --mode cp" => "cpu",
-            "export --format mark" => "markdown", "report --state wai" => "waiting" }.freeze
+            "export --format mark" => "markdown", "report --state wai" => "waiting",
+            "report --by thr" => "thread" }.freeze
 
   def script(kind)
     scratch(kind).tap { |path| File.write(path, rblens!("completions", kind).out) }

@@ -54,6 +54,31 @@ class AnnotateTest < RbLensTest
     assert_fails 2, /name a recording and a method/, "annotate", recording(SCRIPT)
   end
 
+  def test_a_file_shows_the_lines_of_all_its_methods
+    assert_equal <<~'TEXT', annotate("cart.rb").out
+      /app/cart.rb
+      1s in all, 100.0% of the profile; 800ms in its own code.
+                 total     self   line
+                                     1  class Cart
+                                     2    def total
+         60.0%   600ms    600ms      3      prices = items.map { |item| item.price }
+         20.0%   200ms        -      4      prices.sum # \x1B[2J
+                                     5    end
+                                     6
+         20.0%   200ms    200ms      7    def tax = 0
+                                     8  end
+    TEXT
+    %w[/app/cart.rb app/cart.rb ./cart.rb].each { |path| assert_equal annotate("cart.rb").out, annotate(path).out }
+  end
+
+  def test_a_path_must_be_the_end_of_just_one
+    path = recording(SCRIPT.sub("/app/cart.rb:7", "/app/old/cart.rb:7"), name: "two.rbl")
+    assert_fails 1, %r{end of several paths.* /app/cart.rb, /app/old/cart.rb$}, "annotate", path, "cart.rb"
+    assert_match(%r{\A/app/old/cart.rb\n200ms}, rblens!("annotate", path, "old/cart.rb").out)
+    assert_fails 1, %r{file named 'hop.rb'. Did you mean: /app/shop.rb$}, "annotate", path, "hop.rb"
+    assert_fails 1, %r{file named 'lib/zebra.rb'.*--by file}, "annotate", path, "lib/zebra.rb"
+  end
+
   def test_a_c_method_shows_its_callers
     assert_match(%r{100\.0% +200ms +200ms +Cart#total +/app/cart\.rb:4\n\z}, annotate("Array#sum").out)
   end

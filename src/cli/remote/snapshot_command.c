@@ -1,4 +1,5 @@
 /* rblens snapshot: every thread's stack, now or in a core file. */
+#include "analysis/app_only.h"
 #include "cli/remote/pid_options.h"
 #include "remote/native_stack_reader.h"
 #include "remote/process_open.h"
@@ -8,13 +9,14 @@
 typedef struct {
     rbl_sampling sampling;
     const char *core, *root;
-    bool json;
+    bool json, app_only;
 } snapshot_settings;
 
 static const rbl_option OPTIONS[] = {
     {"core", 0, true, rbl_set_string, offsetof(snapshot_settings, core)},
     {"root", 0, true, rbl_set_string, offsetof(snapshot_settings, root)},
     {"json", 0, false, rbl_set_flag, offsetof(snapshot_settings, json)},
+    {"app-only", 0, false, rbl_set_flag, offsetof(snapshot_settings, app_only)},
 };
 
 static rbl_status print(const snapshot_settings *state, const rbl_profile *profile, rbl_error *error) {
@@ -41,6 +43,7 @@ static int snapshot(const snapshot_settings *state) {
     if (status == RBL_OK)
         status = rbl_snapshot_take(target, state->sampling.nonblocking, state->sampling.native, &profile, &error);
     rbl_target_free(target);
+    if (status == RBL_OK && state->app_only && !rbl_profile_app_only(&profile)) status = rbl_fail_memory(&error);
     if (status == RBL_OK) status = print(state, &profile, &error);
     rbl_profile_free(&profile);
     return rbl_exit_status(status, &error);
@@ -77,6 +80,7 @@ const rbl_command rbl_snapshot_command = {
             "  --pid PID       a running process\n"
             "  --core FILE     a core file\n"
             "  --json          print JSON\n"
+            "  --app-only      show the app's frames, and one frame for each stretch in a gem\n"
             "  --native        show C frames too, and the threads that Ruby does not know\n"
             "  --native-all    the same, with the interpreter's own plumbing\n"
             "  --nonblocking   do not pause the running thread; the top of its stack may be lost\n"

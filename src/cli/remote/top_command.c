@@ -1,4 +1,5 @@
 /* rblens top: a live view. The sampler cuts its recording into segments, and each screen is made from the last few. */
+#include "analysis/app_only.h"
 #include "base/file_io.h"
 #include "cli/remote/backend_choice.h"
 #include "cli/remote/pid_options.h"
@@ -20,7 +21,7 @@ typedef struct {
     rbl_sampling sampling;
     int64_t refresh;
     rbl_live_view view;
-    bool on_screen, frozen, quitting;
+    bool app_only, on_screen, frozen, quitting;
     rbl_buf segments[SEGMENTS];
     size_t taken;
     rbl_profile profile;
@@ -41,6 +42,7 @@ static const rbl_option OPTIONS[] = {
     {"refresh", 0, true, set_refresh, 0},
     {"sort", 0, true, set_sort, 0},
     {"thread", 0, true, rbl_set_string, offsetof(top, view.wanted)},
+    {"app-only", 0, false, rbl_set_flag, offsetof(top, app_only)},
 };
 
 static void forget(top *state) {
@@ -58,7 +60,8 @@ static void keep(top *state, const rbl_buf *chunks) {
     for (size_t i = state->taken > SEGMENTS ? state->taken - SEGMENTS : 0; i < state->taken; i++) {
         (void)rbl_read_bytes(&state->profile, rbl_buf_text(&state->segments[i % SEGMENTS]), "the recording", NULL);
     }
-    if (!rbl_profile_finish(&state->profile)) forget(state);
+    if (!rbl_profile_finish(&state->profile) || (state->app_only && !rbl_profile_app_only(&state->profile)))
+        forget(state);
 }
 
 /* Draws the view. False when the output has been closed. */
@@ -163,6 +166,7 @@ const rbl_command rbl_top_command = {
             "  --pid PID,...       the processes to watch\n"
             "  --thread NAME|TID   show this thread's methods. Default: those of all threads\n"
             "  --sort ORDER        self (default), total or name\n"
+            "  --app-only          show the app's methods, and those through which gems are entered\n"
             "  --refresh TIME      between pictures. Default: 1s\n"
             "  --duration TIME     stop after this long\n"
             "  --mode MODE         wall (default) or cpu\n"

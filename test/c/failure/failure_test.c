@@ -10,8 +10,8 @@
 #include "record/live_objects.h"
 #include "record/recording_store.h"
 #include "report/annotated_source.h"
+#include "report/breakdown_report.h"
 #include "report/diff_report.h"
-#include "report/report.h"
 #include "support/check.h"
 #include "support/scratch.h"
 #include "support/script.h"
@@ -148,13 +148,22 @@ static bool export(void) {
     return done;
 }
 
+static bool write_breakdown(const rbl_profile *profile, rbl_out *out) {
+    rbl_breakdown breakdown = {.by = "gem", .methods = {"a", "a"}};
+    bool done = rbl_breakdown_find(&breakdown, profile, NULL) == RBL_OK && rbl_breakdown_json(&breakdown, profile, out);
+    rbl_breakdown_free(&breakdown);
+    return done;
+}
+
 static bool write_reports(rbl_profile *profile) {
     rbl_out *out = NULL;
     if (rbl_out_open("out", &out, NULL) != RBL_OK) return false;
     rbl_diff diff = {0};
     bool done = rbl_report_text(profile, &(rbl_report_options){0}, out) && rbl_report_json(profile, out) &&
-                rbl_report_brief(profile, out) && rbl_diff_build(&diff, profile, profile) &&
-                rbl_annotate(profile, "a", &(rbl_source_map){0}, false, out, NULL) != RBL_NO_MEMORY;
+                rbl_report_brief(profile, out) && write_breakdown(profile, out) &&
+                rbl_diff_build(&diff, profile, profile) &&
+                rbl_annotate(profile, "a", &(rbl_source_map){0}, false, out, NULL) != RBL_NO_MEMORY &&
+                rbl_annotate(profile, "a.rb", &(rbl_source_map){0}, false, out, NULL) != RBL_NO_MEMORY;
     done = done && rbl_diff_json(&diff, out);
     rbl_diff_free(&diff);
     return rbl_out_close(out, NULL) == RBL_OK && done;
@@ -169,7 +178,7 @@ static bool report(void) {
 
 static bool filter(void) {
     rbl_profile profile = {0};
-    rbl_filter kept = {0};
+    rbl_filter kept = {.app_only = true};
     bool done = load(&profile) && !rbl_filter_thread(&kept, "main", NULL) && !rbl_filter_from(&kept, "100ms", NULL) &&
                 !rbl_filter_state(&kept, "running,waiting", NULL) && !rbl_filter_apply(&kept, &profile, NULL) &&
                 write_reports(&profile);

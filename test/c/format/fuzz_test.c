@@ -54,7 +54,7 @@ static bool apply_filters(rbl_profile *profile, uint64_t *seed) {
     } choices[] = {{rbl_filter_thread, "main"}, {rbl_filter_thread, "1001"},   {rbl_filter_state, "waiting"},
                    {rbl_filter_state, "gc"},    {rbl_filter_label, "job=a"},   {rbl_filter_from, "3ms"},
                    {rbl_filter_to, "15ms"},     {rbl_filter_focus, "Cart|^a"}, {rbl_filter_ignore, "[;&]"}};
-    rbl_filter filter = {0};
+    rbl_filter filter = {.app_only = check_below(seed, 4) == 0};
     for (uint32_t count = check_below(seed, 4); count > 0; count--) {
         size_t at = check_below(seed, RBL_COUNT(choices));
         CHECK_INT(choices[at].set(&filter, choices[at].value, NULL), RBL_OK);

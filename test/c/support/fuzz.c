@@ -2,8 +2,8 @@
 
 #include "export/export.h"
 #include "report/annotated_source.h"
+#include "report/breakdown_report.h"
 #include "report/diff_report.h"
-#include "report/report.h"
 #include "support/check.h"
 
 #include <stdio.h>
@@ -80,6 +80,21 @@ static bool is_clean(rbl_text text) {
     return true;
 }
 
+static bool break_down(const rbl_profile *profile, const char *method, rbl_out *out) {
+    static const char *const KEYS[] = {"gem", "file", "thread", "job"};
+    rbl_breakdown breakdown = {.by = KEYS[profile->samples.len % RBL_COUNT(KEYS)], .methods = {method, method}};
+    rbl_error error;
+    rbl_status status = rbl_breakdown_find(&breakdown, profile, &error);
+    if (status == RBL_OK) rbl_breakdown_text(&breakdown, profile, &(rbl_report_options){0}, out);
+    bool shown = CHECK(status != RBL_NO_MEMORY);
+    for (size_t i = 0; i < RBL_CALL_DIRECTIONS; i++) {
+        const rbl_call_sites *sites = &breakdown.calls[i];
+        shown &= CHECK(sites->len == 0 || sites->items[0].total <= sites->total);
+    }
+    rbl_breakdown_free(&breakdown);
+    return shown;
+}
+
 static bool compare_and_annotate(rbl_profile *profile, rbl_out *out) {
     rbl_diff diff = {0};
     bool shown = CHECK(rbl_diff_build(&diff, profile, profile) && rbl_diff_flamegraph(&diff, out));
@@ -92,6 +107,7 @@ static bool compare_and_annotate(rbl_profile *profile, rbl_out *out) {
                        rbl_string_at(tables, rbl_function_at(tables, diff.functions.items[0].function)->name).bytes);
     }
     rbl_diff_free(&diff);
+    shown &= break_down(profile, *name ? name : NULL, out);
     rbl_error error;
     const char *nowhere = "/=/dev/null";
     rbl_source_map map = {.items = &nowhere, .len = 1};

@@ -1,7 +1,7 @@
 /* Makes a recording from a few lines of text, so that a test can know every answer. Fields are parted by |, those at
  * the end of a line may be left out, times are milliseconds, and %XX is any byte.
  *
- *     attribute|KEY|VALUE    meta|KEY|VALUE          for the next process
+ *     fact|KEY|VALUE    meta|KEY|VALUE              for the next process
  *     process|PID|MODE|START                    START is after SCRIPT_EPOCH; the interval is 1 ms
  *     thread|ID|NAME|main focus|RACTOR          its tid is PID + ID - 1
  *     sample|THREAD|START|LENGTH|STATE|STACK|KEY=VALUE,...|FIBER|CPU

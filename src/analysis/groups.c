@@ -1,0 +1,152 @@
+#include "analysis/groups.h"
+
+#include "analysis/app_frames.h"
+#include "analysis/hot_methods.h"
+#include "analysis/totals.h"
+#include "base/binary_search.h"
+#include "base/text.h"
+#include "profile/generated_names.h"
+
+#include <stdio.h>
+
+enum { MAX_KEYS = 12, MAX_KEY_SIZE = 48 };
+
+static const char *const KEYS[RBL_GROUP_LABEL] = {"gem", "file", "thread"};
+
+typedef struct {
+    const rbl_profile *profile;
+    rbl_groups *groups;
+    rbl_ids spenders; /* by stack: the frame that is charged with it, or 0 */
+    rbl_ids known;    /* by function, thread or label set: its name + 2, NO_GROUP, or 0 until it is looked up */
+    rbl_weight_map lines;
+} grouping;
+
+enum { NO_GROUP = 1, FIRST_GROUP = 2 };
+
+/* RubyGems, Zeitwerk and Bootsnap each wrap `require`, and the loading is not theirs. */
+static bool spends_time(const rbl_tables *tables, rbl_function_id function) {
+    static const char *const WRAPPERS[] = {"Kernel#require",          "Kernel.require",
+                                           "Kernel#require_relative", "Kernel#load",
+                                           "Kernel.replace_require",  "Gem::BUNDLED_GEMS.replace_require"};
+    rbl_text name = rbl_enclosing_name(rbl_name_of(tables, function));
+    return rbl_is_ruby_method(tables, function) &&
+           rbl_text_index(name, WRAPPERS, RBL_COUNT(WRAPPERS)) == RBL_COUNT(WRAPPERS);
+}
+
+static bool find_spenders(grouping *state) {
+    const rbl_tables *tables = &state->profile->tables;
+    RBL_VEC(bool) spends = {0};
+    bool done = RBL_VEC_EXTEND(&spends, (size_t)tables->functions.last + 1) &&
+                RBL_VEC_EXTEND(&state->spenders, (size_t)tables->stacks.last + 1);
+    for (rbl_function_id id = 1; done && id < spends.len; id++) spends.items[id] = spends_time(tables, id);
+    for (rbl_stack_id id = 1; done && id < state->spenders.len; id++) {
+        const rbl_stack *stack = rbl_stack_at(tables, id);
+        state->spenders.items[id] =
+            spends.items[rbl_stack_function(tables, id)] ? stack->frame : state->spenders.items[stack->parent];
+    }
+    RBL_VEC_FREE(&spends);
+    return done;
+}
+
+static rbl_text name_of_code(const rbl_tables *tables, rbl_group_kind kind, rbl_function_id function) {
+    rbl_string_id file = function ? rbl_function_at(tables, function)->file : 0;
+    if (!file) return rbl_text_of("(unknown)");
+    if (kind == RBL_GROUP_FILE) return rbl_string_at(tables, file);
+    rbl_code_origin origin = rbl_code_origin_of(tables, function);
+    if (origin.kind == RBL_CODE_ORIGIN_GEM) return origin.gem;
+    return rbl_text_of(origin.kind == RBL_CODE_ORIGIN_APP ? "(app)" : "(standard library)");
+}
+
+/* `source` is a function, a thread or a label set, by the kind of group. Returns an item of `known`. */
+static uint32_t look_up(grouping *state, uint32_t source) {
+    const rbl_tables *tables = &state->profile->tables;
+    rbl_groups *groups = state->groups;
+    rbl_text name;
+    if (groups->kind == RBL_GROUP_THREAD) {
+        name = rbl_string_at(tables, state->profile->threads.items[source].name);
+    } else if (groups->kind == RBL_GROUP_LABEL) {
+        name = rbl_string_at(tables, rbl_labels_find(tables, source, groups->key));
+    } else {
+        name = name_of_code(tables, groups->kind, source);
+    }
+    return name.len ? rbl_strings_intern(&groups->names, name) + FIRST_GROUP : NO_GROUP;
+}
+
+/* Until they are sorted, the groups are indexed by their name. */
+static bool add_sample(grouping *state, const rbl_sample *sample) {
+    rbl_groups *groups = state->groups;
+    int64_t weight = rbl_sample_weight(sample, state->profile->mode);
+    rbl_frame_id spender = state->spenders.items[sample->stack];
+    uint32_t source = groups->kind == RBL_GROUP_THREAD  ? sample->thread
+                      : groups->kind == RBL_GROUP_LABEL ? sample->labels
+                      : spender                         ? rbl_frame_at(&state->profile->tables, spender)->function
+                                                        : 0;
+    groups->weight += weight;
+    if (!RBL_VEC_EXTEND(&state->known, (size_t)source + 1)) return false;
+    if (!state->known.items[source]) state->known.items[source] = look_up(state, source);
+    if (state->known.items[source] == NO_GROUP) return true;
+
+    uint32_t name = state->known.items[source] - FIRST_GROUP;
+    if (!RBL_VEC_EXTEND(groups, (size_t)name + 1)) return false;
+    groups->items[name].name = name;
+    groups->items[name].total += weight;
+    if (RBL_CPU_STATES >> sample->state & 1) groups->items[name].on_cpu += weight;
+    if (spender) rbl_weight_map_add(&state->lines, rbl_pair(name, spender), weight);
+    return true;
+}
+
+static int compare_groups(const void *left, const void *right) {
+    const rbl_group *a = left;
+    const rbl_group *b = right;
+    return a->total != b->total ? rbl_compare_signed(b->total, a->total) : rbl_compare(a->name, b->name);
+}
+
+static void rank_groups(const grouping *state) {
+    rbl_groups *groups = state->groups;
+    if (groups->len == 0) return;
+    for (size_t i = 0; i < state->lines.sums.len; i++) {
+        rbl_keyed_weight line = state->lines.sums.items[i];
+        rbl_group *group = &groups->items[line.key >> 32];
+        if (line.weight <= group->chief_weight) continue;
+        group->chief = (rbl_frame_id)line.key;
+        group->chief_weight = line.weight;
+    }
+    qsort(groups->items, groups->len, sizeof *groups->items, compare_groups);
+    while (groups->len > 0 && groups->items[groups->len - 1].total == 0) groups->len--;
+}
+
+bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *groups) {
+    groups->key = key;
+    groups->kind = (rbl_group_kind)rbl_text_index(rbl_text_of(key), KEYS, RBL_COUNT(KEYS));
+    grouping state = {.profile = profile, .groups = groups};
+    bool done = find_spenders(&state);
+    for (size_t i = 0; done && i < profile->samples.len; i++) done = add_sample(&state, &profile->samples.items[i]);
+    done = done && !groups->names.failed && !state.lines.failed;
+    if (done) rank_groups(&state);
+    rbl_weight_map_take_max(&state.lines);
+    RBL_VEC_FREE(&state.spenders);
+    RBL_VEC_FREE(&state.known);
+    return done;
+}
+
+rbl_status rbl_groups_fail_key(const rbl_profile *profile, const char *key, rbl_error *error) {
+    rbl_label_totals labels = {0};
+    char list[MAX_KEYS * (MAX_KEY_SIZE + 2) + 1] = "";
+    bool done = rbl_total_labels(profile, &labels);
+    for (size_t i = 0, count = 0; done && i < labels.len && count < MAX_KEYS; i++) {
+        if (i > 0 && labels.items[i].key == labels.items[i - 1].key) continue;
+        size_t len = strlen(list);
+        (void)snprintf(list + len, sizeof list - len, ", %.*s", MAX_KEY_SIZE,
+                       rbl_string_at(&profile->tables, labels.items[i].key).bytes);
+        count++;
+    }
+    RBL_VEC_FREE(&labels);
+    if (!done) return rbl_fail_memory(error);
+    return rbl_fail(error, RBL_BAD_INPUT,
+                    "no sample has the label '%.100s'. For --by, choose from gem, file, thread%s.", key, list);
+}
+
+void rbl_groups_free(rbl_groups *groups) {
+    rbl_strings_free(&groups->names);
+    RBL_VEC_FREE(groups);
+}

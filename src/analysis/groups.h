@@ -1,0 +1,41 @@
+/* Sums a profile's weight by gem, file, thread or the values of a label: the rows of --by. */
+#ifndef RBL_ANALYSIS_GROUPS_H
+#define RBL_ANALYSIS_GROUPS_H
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+typedef enum { RBL_GROUP_GEM, RBL_GROUP_FILE, RBL_GROUP_THREAD, RBL_GROUP_LABEL } rbl_group_kind;
+
+typedef struct {
+    uint32_t name; /* in the list's `names` */
+    int64_t total;
+    int64_t on_cpu;     /* the part of `total` from samples that were running, native or collecting garbage */
+    rbl_frame_id chief; /* the Ruby line that spent the most of `total`, or 0 */
+    int64_t chief_weight;
+} rbl_group;
+
+/* Zeroed at first; its holder frees it with rbl_groups_free. */
+typedef struct {
+    rbl_group *items; /* by falling total; each name comes once, so two profiles' groups can be matched by it */
+    size_t len, cap;
+    rbl_strings names;
+    const char *key;
+    rbl_group_kind kind;
+    int64_t weight; /* of all samples, also those without the label, which are in no group */
+} rbl_groups;
+
+/* `key` is gem, file, thread or a label's key, and must outlive `groups`. A sample belongs to the gem and the file of
+ * its innermost Ruby frame, so C calls and GC go to their caller. False when memory runs out. */
+bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *groups);
+
+static inline rbl_text rbl_group_name(const rbl_groups *groups, const rbl_group *group) {
+    return rbl_strings_get(&groups->names, group->name);
+}
+
+/* For a label that gave no group: RBL_BAD_INPUT, with the keys that there are. */
+rbl_status rbl_groups_fail_key(const rbl_profile *profile, const char *key, rbl_error *error);
+
+void rbl_groups_free(rbl_groups *groups);
+
+#endif

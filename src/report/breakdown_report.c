@@ -1,0 +1,162 @@
+#include "report/breakdown_report.h"
+
+#include "base/text.h"
+#include "report/json_writer.h"
+#include "report/report_header.h"
+
+enum { DEFAULT_LIMIT = 20, MAX_NAME = 400 };
+
+#define MORE_HINT "--limit N lists more"
+
+rbl_status rbl_breakdown_find(rbl_breakdown *breakdown, const rbl_profile *profile, rbl_error *error) {
+    rbl_groups *groups = &breakdown->groups;
+    if (breakdown->by && !rbl_groups_find(profile, breakdown->by, groups)) return rbl_fail_memory(error);
+    if (breakdown->by && groups->kind == RBL_GROUP_LABEL && groups->len == 0 && profile->samples.len > 0)
+        return rbl_groups_fail_key(profile, breakdown->by, error);
+    rbl_status status = RBL_OK;
+    for (rbl_call_direction direction = 0; status == RBL_OK && direction < RBL_CALL_DIRECTIONS; direction++) {
+        const char *method = breakdown->methods[direction];
+        if (method) status = rbl_call_sites_find(profile, method, direction, &breakdown->calls[direction], error);
+    }
+    return status;
+}
+
+void rbl_breakdown_free(rbl_breakdown *breakdown) {
+    rbl_groups_free(&breakdown->groups);
+    for (size_t i = 0; i < RBL_CALL_DIRECTIONS; i++) RBL_VEC_FREE(&breakdown->calls[i]);
+}
+
+static void put_weight(const rbl_page *page, int64_t part, int64_t whole) {
+    rbl_out_printf(page->out, "  %6s %7s  ", rbl_format_percent(part, whole).text,
+                   rbl_format_weight(page->profile->mode, part).text);
+}
+
+static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_group *group) {
+    const rbl_tables *tables = &page->profile->tables;
+    const rbl_frame *chief = group->chief ? rbl_frame_at(tables, group->chief) : NULL;
+    rbl_string_id file = chief ? rbl_function_at(tables, chief->function)->file : 0;
+    bool is_file = groups->kind == RBL_GROUP_FILE && file;
+    put_weight(page, group->total, groups->weight);
+    if (page->profile->mode == RBL_MODE_WALL)
+        rbl_out_printf(page->out, "%8s  ", group->on_cpu ? rbl_format_time(group->on_cpu).text : "-");
+    rbl_page_text(page, is_file ? rbl_short_path(page->profile, file) : rbl_group_name(groups, group), MAX_NAME);
+    if (chief) {
+        rbl_page_style(page, RBL_STYLE_FAINT);
+        rbl_out_printf(page->out, "  %s in ", rbl_format_percent(group->chief_weight, group->total).text);
+        if (!is_file) rbl_page_mention(page, chief->function, chief->line);
+        if (is_file) rbl_page_name(page, rbl_function_at(tables, chief->function)->name);
+        if (is_file && chief->line) rbl_out_printf(page->out, ", line %d", (int)chief->line);
+        rbl_page_style(page, RBL_STYLE_PLAIN);
+    }
+    rbl_out_char(page->out, '\n');
+}
+
+static void put_groups(const rbl_page *page, const rbl_groups *groups, size_t limit) {
+    rbl_mode mode = page->profile->mode;
+    rbl_page_begin_heading(page);
+    rbl_out_puts(page->out, "By ");
+    rbl_page_text(page, rbl_text_of(groups->key), MAX_NAME);
+    rbl_page_end_heading(page, mode == RBL_MODE_WALL ? "           total  on a CPU  name, and its hottest line"
+                                                     : "           total  name, and its hottest line");
+    int64_t rest = groups->weight;
+    for (size_t i = 0; i < groups->len; i++) {
+        if (i < limit) put_group(page, groups, &groups->items[i]);
+        rest -= groups->items[i].total;
+    }
+    rbl_page_more(page, groups->len, limit, MORE_HINT);
+    if (rest > 0) {
+        rbl_out_printf(page->out, "  %s (%s) had no such label.\n", rbl_format_weight(mode, rest).text,
+                       rbl_format_percent(rest, groups->weight).text);
+    }
+}
+
+static void put_caller(const rbl_page *page, const rbl_call_site *site) {
+    if (site->function) rbl_page_mention(page, site->function, site->line);
+    if (site->function && site->other) rbl_out_puts(page->out, ", through ");
+    if (site->other) rbl_page_name(page, rbl_function_at(&page->profile->tables, site->other)->name);
+    if (!site->function && !site->other) rbl_out_puts(page->out, "no caller: the stack begins here");
+}
+
+static void put_callee(const rbl_page *page, const rbl_call_site *site) {
+    const rbl_tables *tables = &page->profile->tables;
+    rbl_string_id file = rbl_function_at(tables, site->function)->file;
+    rbl_page_name(page, rbl_function_at(tables, site->other)->name);
+    if (!file) return;
+    rbl_page_style(page, RBL_STYLE_FAINT);
+    rbl_out_puts(page->out, "  from ");
+    rbl_page_text(page, rbl_short_path(page->profile, file), MAX_NAME);
+    if (site->line) rbl_out_printf(page->out, ":%d", (int)site->line);
+    rbl_page_style(page, RBL_STYLE_PLAIN);
+}
+
+static void put_calls(const rbl_page *page, const rbl_call_sites *sites, size_t limit) {
+    rbl_mode mode = page->profile->mode;
+    bool callers = sites->direction == RBL_CALLERS;
+    rbl_page_begin_heading(page);
+    rbl_out_puts(page->out, callers ? "Callers of " : "Callees of ");
+    rbl_page_text(page, rbl_method_name(&page->profile->tables, sites->method), MAX_NAME);
+    rbl_page_style(page, RBL_STYLE_PLAIN);
+    rbl_out_printf(page->out, "\n%s in all, %s of the profile; %s in its own code.\n",
+                   rbl_format_weight(mode, sites->total).text, rbl_format_percent(sites->total, sites->weight).text,
+                   rbl_format_weight(mode, sites->self).text);
+    if (sites->len > 0) rbl_page_columns(page, callers ? "           total  called from" : "           total  calls");
+    int64_t rest = sites->total;
+    for (size_t i = 0; i < sites->len && i < limit; i++) {
+        put_weight(page, sites->items[i].total, sites->total);
+        (callers ? put_caller : put_callee)(page, &sites->items[i]);
+        rbl_out_char(page->out, '\n');
+        if (rest >= 0) rest -= sites->items[i].total;
+    }
+    rbl_page_more(page, sites->len, limit, MORE_HINT);
+    if (rest < 0) rbl_out_puts(page->out, "  Rows overlap where one call runs inside another.\n");
+}
+
+void rbl_breakdown_text(const rbl_breakdown *breakdown, const rbl_profile *profile, const rbl_report_options *options,
+                        rbl_out *out) {
+    rbl_page page = rbl_page_of(profile, out, options->colour);
+    size_t limit = options->limit ? options->limit : DEFAULT_LIMIT;
+    rbl_summary_recording(&page);
+    if (breakdown->by) put_groups(&page, &breakdown->groups, limit);
+    for (size_t i = 0; i < RBL_CALL_DIRECTIONS; i++) {
+        if (breakdown->methods[i]) put_calls(&page, &breakdown->calls[i], limit);
+    }
+}
+
+static void put_json_groups(rbl_json *to, const rbl_groups *groups) {
+    rbl_json_begin(rbl_json_top_key(to, "groups"), '[');
+    for (size_t i = 0; i < groups->len; i++) {
+        rbl_json_begin_row(to);
+        rbl_json_text(rbl_json_key(to, "name"), rbl_group_name(groups, &groups->items[i]));
+        rbl_json_weight(rbl_json_key(to, "total"), groups->items[i].total);
+        rbl_json_frame(to, groups->items[i].chief);
+        rbl_json_end(to, '}');
+    }
+    rbl_json_end(to, ']');
+}
+
+static void put_json_calls(rbl_json *to, const rbl_call_sites *sites) {
+    bool callers = sites->direction == RBL_CALLERS;
+    rbl_json_begin(rbl_json_top_key(to, callers ? "callers" : "callees"), '[');
+    for (size_t i = 0; i < sites->len; i++) {
+        const rbl_call_site *site = &sites->items[i];
+        rbl_json_begin_row(to);
+        rbl_json_place(to, site->function, site->line);
+        rbl_json_string_or_null(rbl_json_key(to, callers ? "through" : "callee"),
+                                site->other ? rbl_function_at(&to->profile->tables, site->other)->name : 0);
+        rbl_json_weight(rbl_json_key(to, "total"), site->total);
+        rbl_json_end(to, '}');
+    }
+    rbl_json_end(to, ']');
+}
+
+static void put_json_keys(rbl_json *to, const void *context) {
+    const rbl_breakdown *breakdown = context;
+    if (breakdown->by) put_json_groups(to, &breakdown->groups);
+    for (size_t i = 0; i < RBL_CALL_DIRECTIONS; i++) {
+        if (breakdown->methods[i]) put_json_calls(to, &breakdown->calls[i]);
+    }
+}
+
+bool rbl_breakdown_json(const rbl_breakdown *breakdown, const rbl_profile *profile, rbl_out *out) {
+    return rbl_json_report_with(profile, put_json_keys, breakdown, out);
+}

@@ -1,0 +1,33 @@
+/* The tables that --by, --callers and --callees ask for, as text and as keys of the JSON report. */
+#ifndef RBL_REPORT_BREAKDOWN_REPORT_H
+#define RBL_REPORT_BREAKDOWN_REPORT_H
+
+#include "analysis/call_sites.h"
+#include "analysis/groups.h"
+#include "report/report.h"
+
+/* The caller sets the strings, each NULL if it is not asked for, and frees the rest with rbl_breakdown_free. */
+typedef struct {
+    const char *by;
+    const char *methods[RBL_CALL_DIRECTIONS];
+    rbl_groups groups;
+    rbl_call_sites calls[RBL_CALL_DIRECTIONS];
+} rbl_breakdown;
+
+static inline bool rbl_breakdown_is_wanted(const rbl_breakdown *breakdown) {
+    return breakdown->by || breakdown->methods[RBL_CALLERS] || breakdown->methods[RBL_CALLEES];
+}
+
+/* A method or a label that no sample has is RBL_BAD_INPUT. */
+rbl_status rbl_breakdown_find(rbl_breakdown *breakdown, const rbl_profile *profile, rbl_error *error);
+
+/* In place of the text report. */
+void rbl_breakdown_text(const rbl_breakdown *breakdown, const rbl_profile *profile, const rbl_report_options *options,
+                        rbl_out *out);
+
+/* The whole JSON report, with these keys added. False when memory runs out. */
+bool rbl_breakdown_json(const rbl_breakdown *breakdown, const rbl_profile *profile, rbl_out *out);
+
+void rbl_breakdown_free(rbl_breakdown *breakdown);
+
+#endif
