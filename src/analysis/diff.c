@@ -68,12 +68,13 @@ static bool find_changes(rbl_diff *diff, rbl_diff_tree *tree, bool proven) {
     bool several = diff->sides[RBL_BEFORE].runs > 1 && diff->sides[RBL_AFTER].runs > 1;
     diff->drift = objects || proven ? LEAST_DRIFT : several ? DRIFT_OF_RUNS : DRIFT;
     diff->machine = 1;
-    if (objects || proven) return rbl_diff_find_changes(diff, tree);
-    for (int pass = 0; pass < 2; pass++) {
-        diff->machine = rbl_diff_machine_factor(diff, tree);
-        if (!rbl_diff_find_changes(diff, tree)) return false;
-    }
-    return true;
+    bool allows = !objects && !proven;
+    if (allows) diff->machine = rbl_diff_machine_factor(diff, tree);
+    if (!rbl_diff_find_changes(diff, tree)) return false;
+    double second = allows ? rbl_diff_machine_factor(diff, tree) : 1;
+    if (fabs(second - diff->machine) < LEAST_DRIFT) return true;
+    diff->machine = second;
+    return rbl_diff_find_changes(diff, tree);
 }
 
 static bool has_few_samples(const rbl_diff *diff) {
@@ -106,6 +107,10 @@ static void judge_costs(rbl_diff *diff, const rbl_diff_tree *tree, const batch_s
     double expected = 0;
     for (size_t i = 0; i < tree->nodes.len; i++)
         expected += rbl_diff_expected(&tree->nodes.items[i].own, diff->machine);
+    if (diff->changes.len == RBL_MAX_CHANGES) { /* those that were not listed may cancel them */
+        after = diff->sides[RBL_AFTER].cost;
+        rise = after - expected;
+    }
     double before = diff->sides[RBL_BEFORE].cost;
     bool changed = rbl_diff_is_change(diff, after - rise, after, variance);
     bool steady = rbl_spread_confirms(spreads->changed, rise) || rbl_spread_confirms(spreads->relative, rise);

@@ -1,10 +1,9 @@
 #include "analysis/diff_changes.h"
 
 #include "analysis/diff_noise.h"
+#include "profile/code_origin.h"
 
 #include <math.h>
-
-enum { MAX_CHANGES = 50 };
 
 /* A method explains a change as well as the best one does if it has this fraction of its score. */
 #define AS_GOOD 0.85
@@ -27,7 +26,8 @@ typedef struct {
     uint32_t key;
     bool own;
     bool edited;
-    bool leaf; /* most of its cost is its own */
+    bool suspect; /* edited, or the app's own if no file is known to be */
+    bool leaf;    /* most of its cost is its own */
     double expected, after, variance, depth;
     double score; /* 0 if the change is within noise */
 } candidate;
@@ -79,6 +79,8 @@ static candidate candidate_for(const change_finder *finder, uint32_t key, bool o
     candidate found = {key, own, diff->edited.items[key / 2], .leaf = both(&method->own) > AS_GOOD * both(sums)};
     found.expected = rbl_diff_expected(sums, diff->machine);
     found.after = sums->costs[RBL_AFTER];
+    found.suspect = finder->any_edited ? found.edited
+                                       : rbl_code_origin_of(&diff->merged.tables, key / 2).kind == RBL_CODE_ORIGIN_APP;
     double whole = diff->sides[RBL_BEFORE].cost + diff->sides[RBL_AFTER].cost;
     found.variance = own ? sums->sampling : fmin(sums->sampling, method->entries);
     found.variance += sums->pauses * (1 - both(sums) / whole);
@@ -155,9 +157,10 @@ static const candidate *better_part(const change_finder *finder, const candidate
 }
 
 /* Of the candidates that explain a change as well as the best one: the innermost that is no more diluted, the
- * outermost of those, the outermost that is on one side only, and the two ends of those in edited files. */
+ * outermost of those, the outermost that is on one side only, the innermost suspect, and the outermost that is edited.
+ */
 typedef struct {
-    const candidate *inner, *outer, *one_sided, *inner_edited, *outer_edited;
+    const candidate *inner, *outer, *one_sided, *inner_suspect, *outer_edited;
 } call_chain;
 
 static void keep_inner(const candidate **kept, const candidate *found) {
@@ -179,7 +182,7 @@ static call_chain chain_around(const change_finder *finder, const candidate *bes
         if (pure) keep_inner(&chain.inner, found);
         if (pure) keep_outer(&chain.outer, found);
         if (unchanged(found) <= 0) keep_outer(&chain.one_sided, found);
-        if (found->edited) keep_inner(&chain.inner_edited, found);
+        if (found->suspect) keep_inner(&chain.inner_suspect, found);
         if (found->edited) keep_outer(&chain.outer_edited, found);
     }
     return chain;
@@ -201,7 +204,7 @@ static const candidate *choose(change_finder *finder) {
     if (chain.one_sided && chain.outer_edited && chain.outer_edited->depth > chain.one_sided->depth)
         return chain.outer_edited;
     if (chain.one_sided) return chain.one_sided;
-    if (chain.inner_edited) return chain.inner->edited ? chain.inner : chain.inner_edited;
+    if (chain.inner_suspect) return chain.inner->suspect ? chain.inner : chain.inner_suspect;
     return finder->any_edited ? chain.outer : chain.inner;
 }
 
@@ -230,7 +233,7 @@ bool rbl_diff_find_changes(rbl_diff *diff, rbl_diff_tree *tree) {
     diff->deviations = rbl_deviations_for(diff->functions.len);
     for (size_t i = 0; i < tree->nodes.len; i++) tree->nodes.items[i].change = 0;
     for (size_t i = 0; i < diff->edited.len; i++) finder.any_edited |= diff->edited.items[i];
-    while (done && diff->changes.len < MAX_CHANGES) {
+    while (done && diff->changes.len < RBL_MAX_CHANGES) {
         sum_unexplained(&finder);
         done = list_candidates(&finder);
         if (finder.candidates.len == 0) break;

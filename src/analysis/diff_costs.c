@@ -14,21 +14,10 @@ typedef struct {
     uint32_t whole_thread; /* all of its time counts; or RBL_EVERY_THREAD for none */
     bool everything;       /* all of every thread's time counts */
     rbl_stack_id resting;  /* of the thread at hand */
-    bool labelled;         /* some sample has the label of a request or a job */
 } cost_counter;
 
 static bool in_request(const rbl_tables *tables, rbl_labels_id labels) {
     return rbl_labels_find(tables, labels, "route") || rbl_labels_find(tables, labels, "job");
-}
-
-/* Objects are summed over time, so only their labels say whether a request made them. */
-static uint32_t batch_of(const cost_counter *counter, const rbl_sample *sample) {
-    const rbl_diff_side *side = counter->side;
-    const rbl_profile *profile = side->profile;
-    if (profile->mode != RBL_MODE_ALLOC || side->requests.len == 0)
-        return rbl_diff_batch_at(side, sample->thread, sample->start + sample->length / 2);
-    if (counter->labelled && !in_request(&profile->tables, sample->labels)) return RBL_NO_BATCH;
-    return side->run_of.items[profile->threads.items[sample->thread].process];
 }
 
 /* A wait for another thread repeats that thread's cost, unless a filter took it out. Within a request, a queue is a
@@ -65,7 +54,7 @@ static bool count_thread(cost_counter *counter, uint32_t thread) {
     counter->resting = resting_stack(profile, thread);
     for (const rbl_sample *sample = samples.items; sample < samples.items + samples.len; sample++) {
         rbl_diff_sample counted = {sample, .cost = (double)rbl_sample_weight(sample, profile->mode)};
-        counted.batch = batch_of(counter, sample);
+        counted.batch = rbl_diff_batch_at(side, sample->thread, sample->start + sample->length / 2);
         rbl_time_category category = rbl_time_category_of(&counter->breakdown, sample, in_app);
         if (counted.cost <= 0 || counted.batch == RBL_NO_BATCH) continue;
         if (profile->mode != RBL_MODE_CPU && timed && !is_cost(counter, sample, category)) continue;
@@ -92,8 +81,6 @@ static bool count_side(rbl_diff *diff, rbl_side index, bool all_waits) {
     for (size_t i = 0; counter.everything && i < profile->samples.len; i++)
         counter.everything = !rbl_state_holds_gvl(profile->samples.items[i].state);
     counter.everything |= is_imported(side) != is_imported(&diff->sides[!index]);
-    for (size_t i = 0; profile->mode == RBL_MODE_ALLOC && !counter.labelled && i < profile->samples.len; i++)
-        counter.labelled = in_request(&profile->tables, profile->samples.items[i].labels);
     side->counted.len = 0;
     side->cost = side->cpu_wait = 0;
     side->knows_cpu = profile->mode == RBL_MODE_CPU;

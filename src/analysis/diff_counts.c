@@ -123,11 +123,16 @@ double rbl_count_rise(const rbl_count_change *change) {
     return change->counts[RBL_AFTER] > 0 ? INFINITY : 0;
 }
 
+/* Over the runs or requests of the side that has fewer. */
+static double events_moved(const rbl_diff *diff, const rbl_count_change *change) {
+    return fabs(difference(change)) / fmax(diff->sides[RBL_BEFORE].scale, diff->sides[RBL_AFTER].scale);
+}
+
 /* Spans of another kind than queries may be new marks on old work, or replace others, or come from another tool's own
  * events. So they decide only if there were some before, and all spans together moved the same way. */
 static bool decides(const counter *c, const tally *sums, const rbl_count_change *change) {
     const rbl_diff_side *sides = c->diff->sides;
-    double events = fabs(difference(change)) / fmax(sides[RBL_BEFORE].scale, sides[RBL_AFTER].scale);
+    double events = events_moved(c->diff, change);
     if (events < MIN_EVENTS) return false;
     if (sums->scope == ALL_RAISES)
         return events > RAISE_DEVIATIONS * sqrt(fmin(sums->totals[RBL_BEFORE], sums->totals[RBL_AFTER]));
@@ -164,6 +169,8 @@ static bool judge(counter *c) {
         rbl_count_change change = change_of(c, sums);
         if (fabs(rbl_count_rise(&change)) < SAME || !rbl_spread_confirms(all.items[i].sides, difference(&change)))
             continue;
+        if (diff->per && events_moved(diff, &change) < MIN_EVENTS && fabs(difference(&change)) < 1)
+            continue; /* warm-up */
         if (sums->scope == BY_SPAN || sums->scope == BY_CLASS) done = RBL_VEC_PUSH(&diff->counts, change);
         if (decides(c, sums, &change) && outweighs(&change, &diff->count)) diff->count = change;
     }

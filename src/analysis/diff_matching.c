@@ -66,13 +66,20 @@ static void put_ending(rbl_buf *out, rbl_text path, size_t parts) {
     rbl_buf_put_text(out, rbl_text_after(path, start));
 }
 
+/* Without fingerprints, as in an imported file, all of a gem that moved counts as edited. */
 static void pair(matcher *m, source_file *before, source_file *after) {
     const rbl_fingerprint *a = &before->fingerprint;
     const rbl_fingerprint *b = &after->fingerprint;
     before->key = after->key = ++m->last_key;
     before->paired = after->paired = true;
-    before->edited = after->edited =
-        a->file && b->file && (a->size != b->size || (a->digest && b->digest && a->digest != b->digest));
+    if (a->file && b->file) {
+        before->edited = a->size != b->size || (a->digest && b->digest && a->digest != b->digest);
+    } else {
+        rbl_text path = rbl_string_at(tables_of(m, RBL_BEFORE), before->path);
+        before->edited = !rbl_text_equal(path, rbl_string_at(tables_of(m, RBL_AFTER), after->path)) &&
+                         rbl_code_origin_of_path(path).kind == RBL_CODE_ORIGIN_GEM;
+    }
+    after->edited = before->edited;
 }
 
 /* Pairs the files that are alone, on each side, in ending as they do. */

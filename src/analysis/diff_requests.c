@@ -190,6 +190,7 @@ static uint32_t batch_of_request(const rbl_diff_side *side, size_t index) {
 }
 
 static bool make_batches(rbl_diff_side *side) {
+    /* Objects are summed over many requests, under the time of the first. */
     bool sliced = side->runs == 1 && side->requests.len >= REQUEST_BATCHES && side->profile->mode != RBL_MODE_ALLOC;
     size_t count = sliced ? REQUEST_BATCHES : side->runs;
     if (!RBL_VEC_EXTEND(&side->batches, count)) return false;

@@ -55,6 +55,20 @@ class DiffTest < RbLensTest
                  changes(*sides(*[300, 600].map { |time| { "slow;spin" => time, "steady;spin" => 100 } }))
   end
 
+  def test_the_apps_method_is_named_for_a_gem_that_it_calls_more
+    find, run = %w[find run].map { |name| "#{name}@/g/gems/orm-1.0/orm.rb:1:2" }
+    files = sides(*[300, 900].map { |time| { "index;#{find};#{run}" => time, "boot" => 500 } })
+    assert_equal [["index", "main", 0.3, 0.9]], changes(*files)
+  end
+
+  def test_an_edited_method_that_became_too_cheap_to_sample_is_named_before_its_callers
+    files = { "1.0" => 900, "1.1" => 0 }.map do |version, time|
+      parse, read, scan = %w[parse read scan].map { |name| "#{name}@/g/gems/mime-#{version}/mime.rb:1:2" }
+      side("#{version}.rbl", { "#{parse};#{read};#{scan}" => time, parse => 100 }.select { |_, ms| ms.positive? })
+    end
+    assert_equal [["scan", "read", 0.9, 0]], changes(*files)
+  end
+
   def test_separate_changes_are_listed_apart_and_those_against_the_verdict_last
     before = { "run;a" => 300, "run;b" => 200, "run;c" => 500, "run;d" => 700, "run;e" => 600 }
     assert_equal %w[a b d],
