@@ -161,7 +161,12 @@ static bool has_labels(const rbl_filter *filter, const rbl_tables *tables, rbl_l
 }
 
 static bool is_called(const rbl_profile *profile, const rbl_thread *thread, const char *wanted) {
-    if (rbl_text_is(rbl_string_at(&profile->tables, thread->name), wanted)) return true;
+    rbl_text name = rbl_string_at(&profile->tables, thread->name);
+    if (rbl_text_is(name, wanted)) return true;
+    /* In an export that is read again, an unnamed thread's place is part of its name. */
+    if (rbl_text_starts(name, "thread-") && rbl_text_starts(name, wanted) &&
+        strncmp(name.bytes + strlen(wanted), " (", 2) == 0)
+        return true;
     return thread->tid && rbl_text_count(rbl_text_of(wanted), UINT32_MAX) == thread->tid;
 }
 

@@ -62,6 +62,12 @@ rbl_text rbl_thread_title(const rbl_profile *profile, uint32_t thread, bool with
     rbl_text name = rbl_string_at(&profile->tables, about->name);
     buf->len = 0;
     rbl_buf_put(buf, name.bytes, name.len);
+    if (about->place) {
+        rbl_text place = rbl_thread_short_place(profile, about);
+        rbl_buf_puts(buf, " (");
+        rbl_buf_put(buf, place.bytes, place.len);
+        rbl_buf_puts(buf, ")");
+    }
     if (about->ractor > 1) put_note(buf, "Ractor", about->ractor);
     if (with_pid) put_note(buf, "pid", profile->processes.items[about->process].pid);
     return rbl_buf_text(buf);

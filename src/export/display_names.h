@@ -15,7 +15,7 @@ rbl_text rbl_function_title(const rbl_profile *profile, rbl_function_id function
 /* The file whose `<main>` is at the root of the stacks, and so needs no path; 0 if there are several. */
 rbl_string_id rbl_main_script(const rbl_tables *tables);
 
-/* The thread's name, with its Ractor unless that is the main one, and with its pid on request.
+/* The thread's name and place, with its Ractor unless that is the main one, and with its pid on request.
  * Replaces the contents of `buf`, and is valid until that next changes. */
 rbl_text rbl_thread_title(const rbl_profile *profile, uint32_t thread, bool with_pid, rbl_buf *buf);
 

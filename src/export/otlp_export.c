@@ -122,6 +122,7 @@ static void put_sample(otlp *w, const rbl_sample *sample) {
     uint32_t link = link_of(w, sample->labels);
     add_attribute(w, rbl_text_of("thread.name"), rbl_string_at(tables, thread->name), 0);
     add_attribute(w, rbl_text_of("thread.id"), rbl_text_of(""), thread->tid);
+    add_attribute(w, rbl_text_of("rblens.thread_place"), rbl_string_at(tables, thread->place), 0);
     add_attribute(w, rbl_text_of("rblens.state"), rbl_text_of(rbl_state_name((rbl_state)sample->state)), 0);
     add_attribute(w, rbl_text_of("rblens.class"), rbl_string_at(tables, sample->class_name), 0);
     for (rbl_labels_id id = sample->labels; id; id = rbl_label_at(tables, id)->rest) {

@@ -23,8 +23,9 @@ static const value_type COLUMNS[RBL_MODES][MAX_COLUMNS] = {
     [RBL_MODE_SYSCALL] = {{"syscall", "nanoseconds", VALUE_WALL}, {"calls", "count", RBL_VALUE_CALLS}},
 };
 
-typedef enum { KEY_THREAD, KEY_STATE, KEY_CLASS, KEY_PID, KEY_TID, KEY_RACTOR, KEY_FIBER, KEYS } own_key;
-static const char *const KEY_NAMES[KEYS] = {"thread", "state", "class", "pid", "tid", "ractor", "fiber"};
+typedef enum { KEY_THREAD, KEY_STATE, KEY_CLASS, KEY_PID, KEY_TID, KEY_RACTOR, KEY_FIBER, KEY_PLACE, KEYS } own_key;
+static const char *const KEY_NAMES[KEYS] = {"thread", "state",  "class", "pid",
+                                            "tid",    "ractor", "fiber", "thread_place"};
 
 typedef struct {
     const rbl_profile *profile;
@@ -115,6 +116,7 @@ static uint32_t user_key(pprof_writer *w, rbl_string_id key) {
 static void put_thread(pprof_writer *w, const rbl_sample *sample) {
     const rbl_thread *thread = &w->profile->threads.items[sample->thread];
     put_label(w, w->keys[KEY_THREAD], LABEL_TEXT, string(w, thread->name));
+    put_label(w, w->keys[KEY_PLACE], LABEL_TEXT, string(w, thread->place));
     put_label(w, w->keys[KEY_PID], LABEL_NUMBER, w->profile->processes.items[thread->process].pid);
     put_label(w, w->keys[KEY_TID], LABEL_NUMBER, thread->tid);
     put_label(w, w->keys[KEY_RACTOR], LABEL_NUMBER, thread->ractor > 1 ? thread->ractor : 0);

@@ -198,7 +198,7 @@ static void read_label(pprof_reader *r, rbl_text message, rbl_sample *sample, th
                rbl_state_parse(rbl_string_at(&r->in->profile->tables, value).bytes, &state)) {
         sample->state = state;
         r->has_states = true;
-    } else if (value) {
+    } else if (value && !rbl_text_is(key, "thread_place")) {
         add_label(r, sample, string_at(r, fields[LABEL_KEY]), value);
     }
 }

@@ -108,6 +108,13 @@ rbl_samples rbl_profile_samples_of(const rbl_profile *profile, uint32_t thread) 
     return (rbl_samples){len ? profile->samples.items + first : NULL, len};
 }
 
+rbl_text rbl_thread_short_place(const rbl_profile *profile, const rbl_thread *thread) {
+    rbl_text place = rbl_string_at(&profile->tables, thread->place);
+    size_t start = place.len;
+    while (start > 0 && place.bytes[start - 1] != '/') start--;
+    return (rbl_text){place.bytes + start, place.len - start};
+}
+
 int64_t rbl_thread_busy(const rbl_thread *thread) {
     return thread->states[RBL_STATE_RUNNING] + thread->states[RBL_STATE_NATIVE] + thread->states[RBL_STATE_GC];
 }

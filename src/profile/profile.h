@@ -30,11 +30,12 @@ typedef struct {
     /* Wall time in each state, in every mode. Counted at each change where the engine can, so it is more exact than
      * the sum of the samples. */
     int64_t states[RBL_STATES];
-    uint32_t process;   /* an index */
-    uint32_t tid;       /* the OS's id, or 0 */
-    uint32_t id;        /* from 1, in the order that the process's threads were seen */
-    uint32_t ractor;    /* 1 for the main Ractor */
-    rbl_string_id name; /* never 0 in a finished profile: the last name given, else main or thread-N */
+    uint32_t process;    /* an index */
+    uint32_t tid;        /* the OS's id, or 0 */
+    uint32_t id;         /* from 1, in the order that the process's threads were seen */
+    uint32_t ractor;     /* 1 for the main Ractor */
+    rbl_string_id name;  /* never 0 in a finished profile: the last name given, else main or thread-N */
+    rbl_string_id place; /* "FILE:LINE" of the block that an unnamed thread was made with, if a sample shows it */
     bool main;
     bool focus;    /* it started the profile */
     bool was_busy; /* before filters took samples out, so what is left does not make it idle throughout */
@@ -152,6 +153,9 @@ rbl_samples rbl_profile_samples_of(const rbl_profile *profile, uint32_t thread);
 
 /* The index of the thread that started the profile, else of the busiest. The profile must have a thread. */
 uint32_t rbl_profile_focus(const rbl_profile *profile);
+
+/* The thread's place without its directories; empty if it has none. */
+rbl_text rbl_thread_short_place(const rbl_profile *profile, const rbl_thread *thread);
 
 /* A thread's time on a CPU: running, native or collecting garbage. */
 int64_t rbl_thread_busy(const rbl_thread *thread);

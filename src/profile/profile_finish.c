@@ -134,6 +134,55 @@ static bool group_samples(rbl_profile *profile) {
     return done;
 }
 
+/* Each stack's outermost function that is not native, or 0. */
+static bool find_roots(const rbl_tables *tables, rbl_ids *roots) {
+    if (!RBL_VEC_EXTEND(roots, (size_t)tables->stacks.last + 1)) return false;
+    for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {
+        rbl_function_id root = roots->items[rbl_stack_at(tables, id)->parent];
+        rbl_function_id own = rbl_stack_function(tables, id);
+        roots->items[id] = root || rbl_function_at(tables, own)->kind == RBL_KIND_NATIVE ? root : own;
+    }
+    return true;
+}
+
+static rbl_string_id place_of(rbl_tables *tables, rbl_function function) {
+    char line[16];
+    (void)snprintf(line, sizeof line, ":%d", (int)function.line);
+    rbl_buf place = {0};
+    rbl_text file = rbl_string_at(tables, function.file);
+    rbl_buf_put(&place, file.bytes, file.len);
+    rbl_buf_puts(&place, line);
+    tables->failed |= place.failed;
+    rbl_string_id id = rbl_intern_string(tables, rbl_buf_text(&place));
+    rbl_buf_free(&place);
+    return id;
+}
+
+/* The public API gives a block the first line of its method, and another tool's stacks may begin anywhere. */
+static bool has_true_roots(const rbl_profile *profile, const rbl_thread *thread) {
+    const rbl_tables *tables = &profile->tables;
+    rbl_string_id walker = rbl_labels_find(tables, profile->processes.items[thread->process].attributes, "walker");
+    return rbl_text_is(rbl_string_at(tables, walker), "layout");
+}
+
+/* The root of a thread's own fiber is the block that the thread was made with, whose place Thread#inspect shows. */
+static bool place_threads(rbl_profile *profile) {
+    rbl_ids roots = {0};
+    for (uint32_t i = 0; i < profile->threads.len; i++) {
+        rbl_thread *thread = &profile->threads.items[i];
+        if (thread->name || thread->main || !has_true_roots(profile, thread)) continue;
+        if (!roots.len && !find_roots(&profile->tables, &roots)) return false;
+        rbl_samples samples = rbl_profile_samples_of(profile, i);
+        for (size_t at = 0; at < samples.len && !thread->place; at++) {
+            rbl_function_id root = samples.items[at].fiber ? 0 : roots.items[samples.items[at].stack];
+            if (root && rbl_function_at(&profile->tables, root)->file)
+                thread->place = place_of(&profile->tables, *rbl_function_at(&profile->tables, root));
+        }
+    }
+    RBL_VEC_FREE(&roots);
+    return true;
+}
+
 static void name_threads(rbl_profile *profile) {
     for (size_t i = 0; i < profile->threads.len; i++) {
         rbl_thread *thread = &profile->threads.items[i];
@@ -177,6 +226,7 @@ bool rbl_profile_finish(rbl_profile *profile) {
         qsort(profile->samples.items, profile->samples.len, sizeof(rbl_sample), compare_samples);
     }
     if (profile->events.len > 1) qsort(profile->events.items, profile->events.len, sizeof(rbl_event), compare_events);
+    if (!place_threads(profile)) return false;
     name_threads(profile);
     profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
     return profile->duration >= 0 && !profile->tables.failed;

@@ -144,6 +144,7 @@ rbl_status rbl_snapshot_take(rbl_target *target, bool nonblocking, rbl_native na
     rbl_process process = {.pid = (uint32_t)target->pid, .finished = true};
     process.attributes = add_attribute(tables, add_attribute(tables, 0, "ruby", rbl_text_of(target->version)),
                                        "command", rbl_buf_text(&target->title));
+    process.attributes = add_attribute(tables, process.attributes, "walker", rbl_text_of("layout"));
     snapshot_state state = {.target = target, .nonblocking = nonblocking, .native = native, .profile = profile};
     state.reader = rbl_stack_reader_new(target, tables, native);
     if (!target->core) rbl_tasks_open(&state.tasks, target);

@@ -91,6 +91,7 @@ static void put_thread(rbl_json *to, const rbl_thread *thread, uint32_t fibers, 
     rbl_json_int(rbl_json_key(to, "pid"), pid_of(to, thread));
     rbl_json_int(rbl_json_key(to, "tid"), thread->tid);
     rbl_json_string(rbl_json_key(to, "name"), thread->name);
+    rbl_json_string_or_null(rbl_json_key(to, "place"), thread->place);
     rbl_json_int(rbl_json_key(to, "ractor"), thread->ractor);
     rbl_json_int(rbl_json_key(to, "fibers"), fibers);
     rbl_json_seconds(rbl_json_key(to, "start"), thread->start);

@@ -92,6 +92,8 @@ void rbl_stacks_json(const rbl_profile *profile, rbl_out *out) {
         rbl_out_printf(out, "%s\n  {\"pid\": %u, \"tid\": %u, \"name\": ", i ? "," : "",
                        (unsigned)profile->processes.items[thread->process].pid, (unsigned)thread->tid);
         rbl_out_json(out, rbl_string_at(tables, thread->name));
+        rbl_out_puts(out, thread->place ? ", \"place\": " : ", \"place\": null");
+        if (thread->place) rbl_out_json(out, rbl_string_at(tables, thread->place));
         rbl_out_printf(out, ", \"state\": \"%s\", \"ractor\": %u, \"frames\": [", rbl_state_name(sample->state),
                        (unsigned)thread->ractor);
         for (rbl_stack_id id = sample->stack; id; id = rbl_stack_at(tables, id)->parent) {

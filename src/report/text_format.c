@@ -108,6 +108,11 @@ void rbl_page_name(const rbl_page *page, rbl_string_id name) {
 
 void rbl_page_thread(const rbl_page *page, const rbl_thread *thread) {
     rbl_page_name(page, thread->name);
+    if (thread->place) {
+        rbl_out_puts(page->out, " (");
+        rbl_page_text(page, rbl_thread_short_place(page->profile, thread), MAX_NAME);
+        rbl_out_char(page->out, ')');
+    }
     if (!page->many_pids) return;
     rbl_out_printf(page->out, " (pid %" PRIu32 ")", page->profile->processes.items[thread->process].pid);
 }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { MAX_NESTING = 1 << 14 };
+enum { MAX_NESTING = 1 << 14, MAX_PROC_CHAIN = 16 };
 
 /* The line table's index gives the rank of a position among those that begin an entry. The first 54 positions have
  * their ranks packed nine to a word; the rest are in blocks of 512 bits, each with a rank for every 64. */
@@ -30,18 +30,44 @@ static void put_block_prefix(rbl_buf *out, int levels) {
     rbl_buf_puts(out, prefix);
 }
 
+/* The body of the block that define_method made into `method`; 0 for any other method. */
+static rbl_addr bmethod_body(const rbl_vm *vm, rbl_addr method) {
+    rbl_addr definition = rbl_vm_word(vm, method, vm->layout->method_definition);
+    if ((rbl_vm_u32(vm, definition, 0) & RBL_DEFINITION_TYPE_MASK) != RBL_DEFINITION_BMETHOD) return 0;
+    rbl_addr proc = rbl_vm_word(vm, definition, RBL_DEFINITION_PROC);
+    for (int steps = 0; steps < MAX_PROC_CHAIN && rbl_vm_is(vm, proc, RBL_TYPE_DATA); steps++) {
+        rbl_addr block = rbl_vm_word(vm, proc, RBL_DATA_POINTER);
+        if (rbl_vm_u32(vm, block, RBL_BLOCK_TYPE) != RBL_BLOCK_TYPE_PROC)
+            return body_of(vm, rbl_vm_word(vm, block, RBL_BLOCK_CODE));
+        proc = rbl_vm_word(vm, block, RBL_BLOCK_PROC);
+    }
+    return 0;
+}
+
+static bool put_owner(const rbl_vm *vm, rbl_addr method, rbl_buf *out) {
+    return rbl_vm_owner_prefix(vm, rbl_vm_word(vm, method, vm->layout->method_owner), out);
+}
+
+static bool put_method_name(const rbl_vm *vm, rbl_addr method, rbl_buf *out) {
+    rbl_addr definition = rbl_vm_word(vm, method, vm->layout->method_definition);
+    return put_owner(vm, method, out) &&
+           rbl_vm_string(vm, rbl_vm_id_name(vm, rbl_vm_word(vm, definition, vm->layout->definition_id)), out);
+}
+
 /* Climbs from a block, clause or eval to the method, class body or file that holds it, counting the blocks. */
-static bool put_label(const rbl_vm *vm, rbl_addr body, rbl_addr owner, rbl_buf *out) {
+static bool put_label(const rbl_vm *vm, rbl_addr body, rbl_addr method, rbl_buf *out) {
     const rbl_layout *layout = vm->layout;
+    rbl_addr bmethod = type_of(vm, body) == RBL_ISEQ_METHOD ? 0 : bmethod_body(vm, method);
     int levels = 0;
     for (int steps = 0; body && steps < MAX_NESTING; steps++) {
         uint32_t type = type_of(vm, body);
         bool block = type == RBL_ISEQ_BLOCK || type == RBL_ISEQ_PLAIN;
         bool nested = block || type == RBL_ISEQ_RESCUE || type == RBL_ISEQ_ENSURE || type == RBL_ISEQ_EVAL;
-        rbl_addr parent = nested ? rbl_vm_word(vm, body, layout->body_parent) : 0;
+        rbl_addr parent = nested && body != bmethod ? rbl_vm_word(vm, body, layout->body_parent) : 0;
         if (!parent) {
             if (levels > 0) put_block_prefix(out, levels);
-            if (type == RBL_ISEQ_METHOD && !rbl_vm_owner_prefix(vm, owner, out)) return false;
+            if (body == bmethod) return put_method_name(vm, method, out);
+            if (type == RBL_ISEQ_METHOD && !put_owner(vm, method, out)) return false;
             return rbl_vm_string(vm, rbl_vm_word(vm, body, layout->body_label), out);
         }
         if (type == RBL_ISEQ_BLOCK) levels++;
@@ -50,34 +76,23 @@ static bool put_label(const rbl_vm *vm, rbl_addr body, rbl_addr owner, rbl_buf *
     return false;
 }
 
-static bool describe_code(const rbl_vm *vm, rbl_addr body, rbl_addr owner, rbl_vm_function *out) {
+static bool describe_code(const rbl_vm *vm, rbl_addr body, rbl_addr method, rbl_vm_function *out) {
     const rbl_layout *layout = vm->layout;
     out->first_line = layout->first_line_is_fixnum ? (int32_t)(rbl_vm_word(vm, body, layout->body_first_line) >> 1)
                                                    : (int32_t)rbl_vm_u32(vm, body, layout->body_first_line);
     /* The path object is either the path, or an array of the path and the real path. */
     rbl_addr path = rbl_vm_word(vm, body, layout->body_path);
     if (rbl_vm_is(vm, path, RBL_TYPE_ARRAY)) path = rbl_vm_array_item(vm, path, 0);
-    return rbl_vm_string(vm, path, &out->path) && put_label(vm, body, owner, &out->name);
+    return rbl_vm_string(vm, path, &out->path) && put_label(vm, body, method, &out->name);
 }
 
 bool rbl_vm_describe(const rbl_vm *vm, const rbl_vm_frame *frame, rbl_vm_function *out) {
-    const rbl_layout *layout = vm->layout;
     out->name.len = out->path.len = 0;
     out->first_line = 0;
-    out->handler = false;
     if (frame->method && !rbl_vm_is_imemo(vm, frame->method, RBL_IMEMO_METHOD)) return false;
-    rbl_addr owner = rbl_vm_word(vm, frame->method, layout->method_owner);
-
-    bool described = false;
-    if (frame->iseq) {
-        out->handler = rbl_vm_is_clause(vm, frame->iseq);
-        described = describe_code(vm, body_of(vm, frame->iseq), owner, out);
-    } else {
-        rbl_addr definition = rbl_vm_word(vm, frame->method, layout->method_definition);
-        described =
-            rbl_vm_owner_prefix(vm, owner, &out->name) &&
-            rbl_vm_string(vm, rbl_vm_id_name(vm, rbl_vm_word(vm, definition, layout->definition_id)), &out->name);
-    }
+    out->handler = frame->iseq && rbl_vm_is_clause(vm, frame->iseq);
+    bool described = frame->iseq ? describe_code(vm, body_of(vm, frame->iseq), frame->method, out)
+                                 : put_method_name(vm, frame->method, &out->name);
     return described && !out->name.failed;
 }
 

@@ -1,4 +1,5 @@
-/* Names a frame as Ruby 3.4's backtraces do, and finds its current line. */
+/* Names a frame as Ruby 3.4's backtraces do, and finds its current line. Unlike there, a block that define_method made
+ * into a method has that method's name. */
 #ifndef RBL_VM_FRAME_NAMES_H
 #define RBL_VM_FRAME_NAMES_H
 

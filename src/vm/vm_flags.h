@@ -21,6 +21,17 @@ enum {
     RBL_DEFINITION_FUNCTION = 8,
     RBL_IFUNC_FUNCTION = 16,
 
+    /* A method that define_method made holds a Proc, whose block has the code or is another Proc. */
+    RBL_DEFINITION_TYPE_MASK = 0x0F,
+    RBL_DEFINITION_BMETHOD = 4,
+    RBL_DEFINITION_PROC = 8,
+    RBL_TYPE_DATA = 0x0C,
+    RBL_DATA_POINTER = 32,
+    RBL_BLOCK_PROC = 0,
+    RBL_BLOCK_CODE = 16,
+    RBL_BLOCK_TYPE = 24,
+    RBL_BLOCK_TYPE_PROC = 3,
+
     RBL_STRING_ON_HEAP = 1 << 13,
     RBL_STRING_LEN_SHIFT = 14,
     RBL_STRING_LEN_MASK = 0x1F,

@@ -42,7 +42,7 @@ class AttachStacksTest < RbLensTest
     "method" => [["Kernel#sleep", nil], ["block (2 levels) in Shop::Cart#total", 7], ["Shop::Till#ring", 2],
                  ["block in Shop::Cart#total", 7], ["Array#each", nil], ["Shop::Cart#total", 6],
                  ["block in <main>", 19]],
-    "defined" => [["IO#read", nil], ["Array#then_read", 18], ["block in <class:Cart>", 15], ["block in <main>", 21]],
+    "defined" => [["IO#read", nil], ["Array#then_read", 18], ["Shop::Cart#made", 15], ["block in <main>", 21]],
     "anonymous" => [["Kernel#sleep", nil], ["nap", 22], ["block in <main>", 22]],
     "fiber" => [["Kernel#sleep", nil], ["block (2 levels) in <main>", 24]]
   }.freeze
@@ -63,6 +63,12 @@ class AttachStacksTest < RbLensTest
     inside, outside = ["inproc", engine].map { |name| lasting(record("--engine", name, file: file).report) }
     assert_equal inside, outside
     assert_operator inside.size, :>, 20
+  end
+
+  def test_a_thread_without_a_name_shows_where_it_was_made
+    file = program("other = Thread.new do\n  sleep 0.3\nend\nputs other.inspect[%r{/\\S+:\\d+}]\nother.join")
+    recorded = record(file: file)
+    assert_equal([nil, recorded.out.chomp], recorded.report["threads"].map { |thread| thread["place"] })
   end
 
   def test_a_core_file_reads_like_the_process

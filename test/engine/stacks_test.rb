@@ -43,16 +43,38 @@ class StacksTest < RbLensTest
   NAMED = [%w[<module:Shop> <class:Cart>],
            ["Shop::Cart#total", "Array#each", "block in Shop::Cart#total", "Array#each",
             "block (2 levels) in Shop::Cart#total"],
-           %w[Shop::Cart.build], ["block in <class:Cart>"], %w[Shop::Cart#rescued],
+           %w[Shop::Cart.build], %w[Shop::Cart#made], %w[Shop::Cart#rescued],
            %w[Shop::Cart#evaluated Kernel#eval Shop::Cart#evaluated], %w[Shop::Tax.rate], %w[Shop::Tax#rate],
            %w[nameless], %w[own]].map { |names| ["<main>", *names] }.freeze
 
   def test_functions_are_named_as_ruby_3_4_names_them
     recorded = record(code: SHAPES.gsub(/(def [\w.]+) = (.*?)( \}\.new.*)?$/, '\1; \2; end\3'))
     asleep = stacks(recorded.path).keys.select { |names| names.last(2) == %w[Object#pause Kernel#sleep] }
-    assert_equal NAMED.sort, asleep.map { |names| names[0...-2] }.sort
+    assert_equal NAMED.sort, asleep.map { |names| names[0...-2].map { _1.delete_suffix(" (program.rb)") } }.sort
     own = recorded.out.lines(chomp: true).map { |line| line.split(";") }
-    assert_equal NAMED, own if Gem::Version.new(RUBY_VERSION) >= Gem::Version.new("3.4")
+    rubys = NAMED.map { |names| names.map { |name| name.sub("Shop::Cart#made", "block in <class:Cart>") } }
+    assert_equal rubys, own if Gem::Version.new(RUBY_VERSION) >= Gem::Version.new("3.4")
+  end
+
+  def test_methods_from_one_define_method_block_are_told_apart
+    recorded = record(code: <<~RUBY)
+      def pause; sleep 0.03; end
+      class Till
+        def self.rates(*names)
+          names.each { |name| define_method(name) { Hash.new { Hash.new { pause }[1] }[1] } }
+        end
+        rates :cheap, "de\#{:ar}"
+        alias costly dear
+        define_singleton_method(:open, proc { begin; raise; rescue; pause; end })
+        define_method(:wrapped, &proc(&lambda { instance_eval { pause } }))
+      end
+      Till.new.then { |till| [till.cheap, till.costly, till.wrapped, Till.open] }
+    RUBY
+    asleep = stacks(recorded.path).keys.select { |names| names.last(2) == %w[Object#pause Kernel#sleep] }
+    nested = %w[Till#cheap Till#dear].map { |name| [name, "block in #{name}", "block (2 levels) in #{name}"] }
+    assert_equal [*nested, ["Till#wrapped", "block in Till#wrapped"], %w[Till.open]],
+                 asleep.map { |names| names.grep(/Till/) }.sort
+    assert_equal [scratch("program.rb"), 4], find(recorded.report, "Till#dear").values_at("file", "line")
   end
 
   def test_each_line_of_a_long_method_gets_its_own_time

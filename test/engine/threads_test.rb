@@ -15,6 +15,26 @@ class ThreadsTest < RbLensTest
     def right; spin(0.15); end
   RUBY
 
+  def test_a_thread_without_a_name_shows_where_it_was_made
+    recorded = record(code: SPIN + <<~RUBY)
+      def mail
+        Thread.new do
+          Fiber.new { left }.resume
+          right
+        end
+      end
+      puts mail.join.inspect[/ (\\S+:\\d+) /, 1]
+      Thread.new { Thread.current.name = "named"; left }.join
+    RUBY
+    assert_equal([["main", nil], ["thread-2", recorded.out.chomp], ["named", nil]],
+                 recorded.report["threads"].map { |thread| thread.values_at("name", "place") })
+    [%w[report], *%w[speedscope markdown].map { |format| ["export", "--format", format] }].each do |command|
+      assert_includes rblens!(*command, recorded.path, "--thread", "thread-2").out, "thread-2 (program.rb:8)"
+    end
+    rblens!("export", recorded.path, "-o", scratch("again.json"), "--format", "speedscope")
+    assert_operator total(report(scratch("again.json"), "--thread", "thread-2"), "Object#right"), :>, 0
+  end
+
   %w[signal thread].each do |scheduler|
     define_method("test_threads_keep_their_own_stacks_and_last_names_with_#{scheduler}") do
       recorded = record("--scheduler", scheduler, code: SPIN + <<~RUBY)

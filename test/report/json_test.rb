@@ -18,7 +18,8 @@ class JsonReportTest < RbLensTest
   def test_threads_have_their_states_fibers_and_lifetimes
     threads = report(recording)["threads"]
     expected = {
-      "pid" => 700, "tid" => 700, "name" => "main", "ractor" => 1, "fibers" => 2, "start" => 0, "end" => 1,
+      "pid" => 700, "tid" => 700, "name" => "main", "place" => nil, "ractor" => 1, "fibers" => 2,
+      "start" => 0, "end" => 1,
       "focus" => true, "states" => { "running" => 0.4, "native" => 0, "waiting" => 0.3, "idle" => 0.2, "gc" => 0.1 }
     }
     assert_equal expected, threads.first

@@ -49,6 +49,14 @@ SAME(RBL_ENV_OBJECT, VM_ENV_DATA_INDEX_ENV *RBL_WORD);
 SAME(RBL_ENV_LOCAL, VM_ENV_FLAG_LOCAL);
 SAME(RBL_DEFINITION_FUNCTION, offsetof(rb_method_definition_t, body.cfunc.func));
 SAME(RBL_IFUNC_FUNCTION, offsetof(struct vm_ifunc, func));
+SAME(RBL_DEFINITION_BMETHOD, VM_METHOD_TYPE_BMETHOD);
+SAME(RBL_DEFINITION_PROC, offsetof(rb_method_definition_t, body));
+SAME(RBL_TYPE_DATA, RUBY_T_DATA);
+SAME(RBL_DATA_POINTER, offsetof(struct RTypedData, data));
+SAME(RBL_BLOCK_PROC, offsetof(rb_proc_t, block.as.proc));
+SAME(RBL_BLOCK_CODE, offsetof(rb_proc_t, block.as.captured.code));
+SAME(RBL_BLOCK_TYPE, offsetof(rb_proc_t, block.type));
+SAME(RBL_BLOCK_TYPE_PROC, block_type_proc);
 SAME(RBL_FRAME_FINISH, VM_FRAME_FLAG_FINISH);
 SAME(RBL_FRAME_C, VM_FRAME_FLAG_CFRAME);
 SAME(RBL_FRAME_METHOD, VM_FRAME_MAGIC_METHOD);
@@ -150,7 +158,7 @@ static void ractors(void) {
     AT(vm_main_thread, rb_vm_t, ractor.main_thread);
 #else
     AT(th_node, rb_thread_t, vmlt_node);
-    AT(ractor_threads, rb_vm_t, live_threads);
+    AT(ractor_threads, rb_vm_t, living_threads);
     AT(vm_main_thread, rb_vm_t, main_thread);
 #endif
 #if RELEASE >= 32
