@@ -194,6 +194,7 @@ void rbl_diff_free(rbl_diff *diff) {
         RBL_VEC_FREE(&side->batches);
         RBL_VEC_FREE(&side->counted);
         RBL_VEC_FREE(&side->methods);
+        RBL_VEC_FREE(&side->files);
         RBL_VEC_FREE(&side->stacks);
     }
     rbl_profile_free(&diff->merged);
@@ -202,4 +203,5 @@ void rbl_diff_free(rbl_diff *diff) {
     RBL_VEC_FREE(&diff->functions);
     RBL_VEC_FREE(&diff->changes);
     RBL_VEC_FREE(&diff->counts);
+    RBL_VEC_FREE(&diff->groups);
 }

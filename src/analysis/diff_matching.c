@@ -163,7 +163,7 @@ static bool merge_side(matcher *m, rbl_side index, rbl_ids *frames) {
     rbl_tables *to = &m->diff->merged.tables;
     rbl_ids functions = {0};
     bool done = RBL_VEC_EXTEND(&functions, (size_t)from->functions.last + 1) &&
-                RBL_VEC_EXTEND(&side->methods, functions.len) &&
+                RBL_VEC_EXTEND(&side->methods, functions.len) && RBL_VEC_EXTEND(&side->files, functions.len) &&
                 RBL_VEC_EXTEND(frames, (size_t)from->frames.last + 1) &&
                 RBL_VEC_EXTEND(&side->stacks, (size_t)from->stacks.last + 1);
     for (rbl_function_id id = 1; done && id < functions.len; id++)
@@ -176,7 +176,9 @@ static bool merge_side(matcher *m, rbl_side index, rbl_ids *frames) {
         if (!done) break;
         diff->method_of.items[functions.items[id]] = diff->method_of.items[method] = method;
         uint32_t file = rbl_map_get(&m->file_index[index], rbl_function_at(from, id)->file);
-        diff->edited.items[method] |= file && m->files[index].items[file - 1].edited;
+        if (!file) continue;
+        side->files.items[id] = m->files[index].items[file - 1].key;
+        diff->edited.items[method] |= m->files[index].items[file - 1].edited;
     }
     for (rbl_frame_id id = 1; done && id < frames->len; id++) {
         rbl_frame frame = {.function = functions.items[rbl_frame_at(from, id)->function]};

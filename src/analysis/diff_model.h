@@ -43,6 +43,7 @@ typedef struct {
     double interval; /* the cost that one tick or one sampled object stands for */
     bool knows_cpu;  /* false if waiting for a CPU is part of `cost` */
     rbl_ids methods; /* by function: the function of `merged` that it is, or that it is a block of */
+    rbl_ids files;   /* by function: a number that is the same for files that match, or 0 */
     rbl_ids stacks;  /* by stack: that of `merged` */
 } rbl_diff_side;
 
@@ -82,6 +83,13 @@ typedef struct {
     rbl_frame_id line; /* of the profile that has more raises, or 0 */
 } rbl_count_change;
 
+typedef struct {
+    rbl_string_id name; /* in `merged` */
+    double costs[RBL_SIDES];
+    double cpu_before;
+    bool significant;
+} rbl_group_change;
+
 typedef enum { RBL_VERDICT_SAME, RBL_VERDICT_SLOWER, RBL_VERDICT_FASTER, RBL_VERDICT_UNSURE } rbl_verdict;
 
 typedef enum {
@@ -110,6 +118,8 @@ typedef struct {
     RBL_VEC(rbl_change) changes;      /* those in the verdict's direction first, and then the greatest */
     RBL_VEC(rbl_count_change) counts; /* the greatest first */
     rbl_count_change count;           /* the total of one kind that changed most; its counts are 0 if none did */
+    const char *by;                   /* the key of `groups`, or NULL */
+    RBL_VEC(rbl_group_change) groups; /* the significant first, and then the greatest */
 
     rbl_verdict verdict;
     rbl_verdict_reason reason;

@@ -49,3 +49,10 @@ bool rbl_diff_is_change(const rbl_diff *diff, double expected, double after, dou
     double drift = diff->drift * fmin(expected, after);
     return fabs(after - expected) > sqrt(drift * drift + diff->deviations * diff->deviations * fmax(variance, 0));
 }
+
+bool rbl_diff_costs_differ(const rbl_diff *diff, const double costs[RBL_SIDES], double cpu_before) {
+    double variance = 0;
+    for (rbl_side side = 0; side < RBL_SIDES; side++)
+        variance += costs[side] * diff->sides[side].interval * diff->sides[side].scale;
+    return rbl_diff_is_change(diff, costs[RBL_BEFORE] + (diff->machine - 1) * cpu_before, costs[RBL_AFTER], variance);
+}

@@ -23,4 +23,7 @@ bool rbl_spread_confirms(const rbl_spread spreads[RBL_SIDES], double rise);
 /* Whether two costs differ beyond drift and sampling noise. `expected` is the earlier one, on the later machine. */
 bool rbl_diff_is_change(const rbl_diff *diff, double expected, double after, double variance);
 
+/* The same for two costs of which only the sums are known. `cpu_before` is the part of the first that was on a CPU. */
+bool rbl_diff_costs_differ(const rbl_diff *diff, const double costs[RBL_SIDES], double cpu_before);
+
 #endif

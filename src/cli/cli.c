@@ -52,6 +52,11 @@ rbl_status rbl_set_string(void *field, const char *value, rbl_error *error) {
     return RBL_OK;
 }
 
+rbl_status rbl_set_group_key(void *field, const char *value, rbl_error *error) {
+    if (*value) return rbl_set_string(field, value, error);
+    return rbl_fail(error, RBL_USAGE, "--by is empty. Give gem, file, thread, or a label's key such as route.");
+}
+
 rbl_status rbl_set_limit(void *field, const char *value, rbl_error *error) {
     size_t *limit = field;
     *limit = rbl_text_count(rbl_text_of(value), SIZE_MAX);

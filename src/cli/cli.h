@@ -45,10 +45,11 @@ typedef struct {
     size_t offset;
 } rbl_option;
 
-/* Setters for a bool, a const char *, and the size_t of --limit. */
+/* Setters for a bool, a const char *, the size_t of --limit, and the const char * of --by. */
 rbl_status rbl_set_flag(void *field, const char *value, rbl_error *error);
 rbl_status rbl_set_string(void *field, const char *value, rbl_error *error);
 rbl_status rbl_set_limit(void *field, const char *value, rbl_error *error);
+rbl_status rbl_set_group_key(void *field, const char *value, rbl_error *error);
 
 /* Options, and the settings that they fill. */
 typedef struct {

@@ -1,5 +1,7 @@
 /* rblens diff: whether the same work costs more than before, and why. */
 #include "analysis/diff.h"
+#include "analysis/diff_groups.h"
+#include "analysis/groups.h"
 #include "base/text.h"
 #include "cli/input_files.h"
 #include "cli/sudo_files.h"
@@ -18,6 +20,7 @@ static const struct {
 typedef struct {
     diff_format format; /* FORMATS until it is chosen */
     const char *output;
+    const char *by;
     size_t limit;
     double max_rise; /* --fail-above as a fraction; negative if it was not given */
 } diff_settings;
@@ -48,6 +51,7 @@ static const rbl_option OPTIONS[] = {
     {"format", 'f', true, set_format, 0},
     {"output", 'o', true, rbl_set_string, offsetof(diff_settings, output)},
     {"limit", 0, true, rbl_set_limit, offsetof(diff_settings, limit)},
+    {"by", 0, true, rbl_set_group_key, offsetof(diff_settings, by)},
     {"fail-above", 0, true, set_fail_above, 0},
 };
 
@@ -59,6 +63,8 @@ static rbl_status check_arguments(diff_settings *chosen, char **operands, rbl_er
     for (diff_format item = 0; chosen->format == FORMATS && item < FORMATS; item++) {
         if (rbl_text_ends(rbl_text_of(chosen->output), FORMAT_NAMES[item].extension)) chosen->format = item;
     }
+    if (chosen->by && chosen->format == FLAMEGRAPH)
+        return rbl_fail(error, RBL_USAGE, "a flame graph has no rows for --by. Choose text, json or markdown.");
     if (chosen->format < FORMATS) return RBL_OK;
     return rbl_fail(error, RBL_USAGE, "cannot tell a format from the name %.600s. End it in .txt, .json, .md or .svg.",
                     chosen->output);
@@ -78,6 +84,12 @@ static rbl_status load(rbl_input inputs[RBL_SIDES], char **operands, const char 
     if (status != RBL_OK || inputs[RBL_BEFORE].profile.mode == inputs[RBL_AFTER].profile.mode) return status;
     return rbl_fail(error, RBL_UNSUPPORTED, "cannot compare %s mode with %s mode. Record both with the same --mode.",
                     rbl_mode_name(inputs[RBL_BEFORE].profile.mode), rbl_mode_name(inputs[RBL_AFTER].profile.mode));
+}
+
+static rbl_status find_groups(rbl_diff *diff, const char *key, rbl_error *error) {
+    if (!rbl_diff_find_groups(diff, key)) return rbl_fail_memory(error);
+    bool compared = diff->sides[RBL_BEFORE].cost > 0 || diff->sides[RBL_AFTER].cost > 0;
+    return diff->groups.len > 0 || !compared ? RBL_OK : rbl_groups_fail_key(diff->sides[RBL_AFTER].profile, key, error);
 }
 
 typedef struct {
@@ -127,6 +139,7 @@ static int run(const char *program, char **argv) {
         diff.sides[side] = (rbl_diff_side){.name = argv[side], .file_of = inputs[side].file_of.items};
     if (status == RBL_OK && !rbl_diff_build(&diff, &inputs[RBL_BEFORE].profile, &inputs[RBL_AFTER].profile))
         status = rbl_fail_memory(&error);
+    if (status == RBL_OK && chosen.by) status = find_groups(&diff, chosen.by, &error);
     if (status == RBL_OK) status = rbl_sudo_write(chosen.output, print, &(print_job){&diff, &chosen}, &error);
     bool alarm = status == RBL_OK && exceeds_limit(&diff, chosen.max_rise);
     rbl_diff_free(&diff);
@@ -143,6 +156,7 @@ const rbl_command rbl_diff_command = {
             "side is a file, or a directory with a .rbl file for each run. Filters apply to both.\n"
             "\n"
             "  --fail-above N%      exit with 3 if the cost or a count rose by more than N%, beyond noise\n"
+            "  --by KEY             also a row for each gem, file or thread, or each value of a label\n"
             "  --json               print the verdict, the changes and every function as JSON\n"
             "  -f, --format F       text, json, markdown or flamegraph; without it, OUT's extension chooses\n"
             "  -o, --output OUT     a .txt, .json, .md or .svg file; default stdout\n"

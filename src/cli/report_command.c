@@ -9,11 +9,6 @@ typedef struct {
     bool json;
 } report_settings;
 
-static rbl_status set_by(void *field, const char *value, rbl_error *error) {
-    if (*value) return rbl_set_string(field, value, error);
-    return rbl_fail(error, RBL_USAGE, "--by is empty. Give gem, file, thread, or a label's key such as route.");
-}
-
 static rbl_status set_method(void *field, const char *value, rbl_error *error) {
     if (*value) return rbl_set_string(field, value, error);
     return rbl_fail(error, RBL_USAGE, "the method's name is empty. Give one such as 'Cart#total'.");
@@ -23,7 +18,7 @@ static const rbl_option OPTIONS[] = {
     {"json", 0, false, rbl_set_flag, offsetof(report_settings, json)},
     {"all-threads", 0, false, rbl_set_flag, offsetof(report_settings, options.all_threads)},
     {"limit", 0, true, rbl_set_limit, offsetof(report_settings, options.limit)},
-    {"by", 0, true, set_by, offsetof(report_settings, breakdown.by)},
+    {"by", 0, true, rbl_set_group_key, offsetof(report_settings, breakdown.by)},
     {"callers", 0, true, set_method, offsetof(report_settings, breakdown.methods[RBL_CALLERS])},
     {"callees", 0, true, set_method, offsetof(report_settings, breakdown.methods[RBL_CALLEES])},
 };

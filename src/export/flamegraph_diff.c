@@ -28,12 +28,9 @@ rbl_flame_shift rbl_flame_shift_of(const rbl_diff *diff, const rbl_flame_layout 
     const rbl_flame_earlier *earlier = &layout->earlier.items[node - layout->tree.nodes.items];
     rbl_flame_shift shift = {
         .costs = {(double)earlier->total * sides[RBL_BEFORE].scale, (double)node->total * sides[RBL_AFTER].scale}};
-    double expected = shift.costs[RBL_BEFORE] + (diff->machine - 1) * (double)earlier->cpu * sides[RBL_BEFORE].scale;
-    double rise = shift.costs[RBL_AFTER] - expected;
-    double variance = 0;
-    for (rbl_side side = 0; side < RBL_SIDES; side++)
-        variance += shift.costs[side] * sides[side].interval * sides[side].scale;
-    shift.significant = rbl_diff_is_change(diff, expected, shift.costs[RBL_AFTER], variance);
+    double cpu = (double)earlier->cpu * sides[RBL_BEFORE].scale;
+    double rise = shift.costs[RBL_AFTER] - shift.costs[RBL_BEFORE] - (diff->machine - 1) * cpu;
+    shift.significant = rbl_diff_costs_differ(diff, shift.costs, cpu);
     shift.fill = rbl_flame_colours[!shift.significant ? STEADY : rise > 0 ? RISE : FALL].fill;
 
     size_t index = node->branch ? 0 : change_of(diff, node->key);

@@ -70,6 +70,19 @@ static void put_counts(rbl_json *to, const rbl_diff *diff) {
     rbl_json_end(to, ']');
 }
 
+static void put_groups(rbl_json *to, const rbl_diff *diff) {
+    rbl_json_begin(rbl_json_top_key(to, "groups"), '[');
+    for (size_t i = 0; i < diff->groups.len; i++) {
+        const rbl_group_change *group = &diff->groups.items[i];
+        rbl_json_begin_row(to);
+        rbl_json_text(rbl_json_key(to, "name"), rbl_string_at(&diff->merged.tables, group->name));
+        for (rbl_side side = 0; side < RBL_SIDES; side++) put_cost(rbl_json_key(to, SIDES[side]), group->costs[side]);
+        rbl_json_bool(rbl_json_key(to, "significant"), group->significant);
+        rbl_json_end(to, '}');
+    }
+    rbl_json_end(to, ']');
+}
+
 static void put_share(rbl_json *to, const rbl_diff *diff, const rbl_share *share, const char *const keys[3]) {
     for (rbl_side side = 0; side < RBL_SIDES; side++)
         rbl_json_share(rbl_json_key(to, keys[side]), share->weights[side], diff->sides[side].weight);
@@ -108,6 +121,7 @@ bool rbl_diff_json(const rbl_diff *diff, rbl_out *out) {
     put_sides(to, diff);
     put_changes(to, diff);
     put_counts(to, diff);
+    if (diff->by) put_groups(to, diff);
     put_functions(to, diff);
     rbl_out_puts(out, "\n}\n");
     rbl_buf_free(&summary);

@@ -88,8 +88,21 @@ static void put_count(const diff_writer *w, const rbl_count_change *count) {
     end_row(w);
 }
 
+static void put_groups(const diff_writer *w) {
+    const rbl_diff *diff = w->diff;
+    begin_table(w, "Groups", "Name");
+    for (size_t i = 0; i < diff->groups.len && i < w->limit; i++) {
+        const rbl_group_change *group = &diff->groups.items[i];
+        begin_row(w, diff->mode, group->costs, rbl_string_at(&diff->merged.tables, group->name));
+        if (!group->significant) rbl_out_puts(w->page.out, " (within noise)");
+        end_row(w);
+    }
+    end_table(w, diff->groups.len);
+}
+
 static void put_tables(const diff_writer *w) {
     const rbl_diff *diff = w->diff;
+    if (diff->by) put_groups(w);
     if (diff->changes.len > 0) begin_table(w, "Changes", "Method");
     for (size_t i = 0; i < diff->changes.len && i < w->limit; i++) put_change(w, &diff->changes.items[i]);
     end_table(w, diff->changes.len);

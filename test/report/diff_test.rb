@@ -134,6 +134,21 @@ class DiffTest < RbLensTest
     assert_includes svg, "+250ms escape, from 150ms to 400ms"
   end
 
+  def test_groups_match_across_versions_and_have_costs
+    files = { "1.0" => 200, "1.1" => 700 }.map do |version, time|
+      side("#{version}.rbl", { "run" => 300, "run;dump@/g/gems/ox-#{version}/ox.rb:1:2;String#<<" => time })
+    end
+    rows = ->(key) { compared(*files, "--by", key)["groups"].map(&:values) }
+    assert_equal [["ox", 0.2, 0.7, true], ["(app)", 0.3, 0.3, false]], rows.call("gem")
+    assert_equal [["/g/gems/ox-1.1/ox.rb", 0.2, 0.7, true], ["a.rb", 0.3, 0.3, false]], rows.call("file")
+    assert_equal [["main", 0.5, 1, true]], rows.call("thread")
+    assert_match(/ 200ms +700ms +\+500ms +ox\n.* \(app\) \(within noise\)/, rblens!("diff", *files, "--by", "gem").out)
+    assert_equal [["Order", 0.4, 0.4, false], ["Mail", 0.1, 0.1, false]].sort,
+                 compared(recording, recording, "--by", "job")["groups"].map(&:values).sort
+    assert_fails 1, /no sample has the label 'route'/, "diff", *files, "--by", "route"
+    assert_fails 2, /no rows for --by/, "diff", *files, "--by", "gem", "-o", "a.svg"
+  end
+
   def test_what_cannot_be_compared_says_why
     assert_fails 2, /name two recordings/, "diff", recording
     %w[0.05 five 5%% -1%].each { assert_fails 2, /is not a percentage/, "diff", *pair, "--fail-above", _1 }

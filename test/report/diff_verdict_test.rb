@@ -55,11 +55,8 @@ class DiffVerdictTest < RbLensTest
   def test_cost_that_only_moves_is_the_same
     assert_equal ["same", false], gate(*sides(FLAT, FLAT.transform_keys { _1.sub("parse", "read") }))
     assert_equal ["same", false], gate(*sides(FLAT, scaled(1.03)))
-    assert_equal ["same", false], gate(*sides(*{ "a" => 100, "b" => 101 }.map do |name, time|
-      (1..60).to_h do
-        ["#{name}#{_1}", time]
-      end
-    end))
+    renamed = { "a" => 100, "b" => 101 }.map { |name, time| (1..60).to_h { |index| ["#{name}#{index}", time] } }
+    assert_equal ["same", false], gate(*sides(*renamed))
   end
 
   def test_a_machine_that_is_slower_throughout_is_unsure_with_the_cure

@@ -2,6 +2,7 @@
  * say that it failed or give the right result, and free all that it took. The Makefile has the linker wrap those calls.
  */
 #include "analysis/diff.h"
+#include "analysis/diff_groups.h"
 #include "analysis/filter.h"
 #include "export/export.h"
 #include "import/import.h"
@@ -96,7 +97,17 @@ ssize_t __wrap_write(int fd, const void *bytes, size_t len) {
 static const char SCRIPT[] =
     "fact|series|1\nmeta|service|shop\nprocess|7\n" SAMPLES "fact|series|1\nprocess|7|wall|1000\n" SAMPLES;
 
-static rbl_buf input, recording, objects;
+/* They differ in a method, in a generated name, and in their numbers of requests and raises. */
+#define SIDE(id, rest)                                                                                                 \
+    "fact|raises|counted\nprocess|7\nthread|1||main\nspan|1|0|400|request\n"                                           \
+    "sample|1|0|400|running|<main>@a.rb:0:1;_a_erb__" id "@a.erb:0:1|||400\n" rest "end|1000|0|1000|1000\n"
+static const char *const SIDE_SCRIPTS[] = {
+    SIDE("123_8", ""),
+    SIDE("456_16", "span|1|400|600|request\nsample|1|400|600|running|<main>@a.rb:0:2;b@b.rb:1:2|||600\n"
+                   "raise|1|500|600|90|KeyError|b@b.rb:1:2\n"),
+};
+
+static rbl_buf input, recording, objects, sides[2];
 static const rbl_format *format;
 static const char *subject;
 
@@ -173,6 +184,27 @@ static bool report(void) {
     rbl_profile profile = {0};
     bool done = load(&profile) && write_reports(&profile);
     rbl_profile_free(&profile);
+    return done;
+}
+
+static bool compare(void) {
+    rbl_profile profiles[RBL_SIDES] = {0};
+    rbl_diff diff = {0};
+    rbl_out *out = NULL;
+    bool done = true;
+    for (rbl_side side = 0; done && side < RBL_SIDES; side++) {
+        input = sides[side];
+        done = load(&profiles[side]);
+    }
+    done = done && rbl_diff_build(&diff, &profiles[RBL_BEFORE], &profiles[RBL_AFTER]) &&
+           CHECK(diff.changes.len > 0 && diff.counts.len > 0 && diff.per) && rbl_diff_find_groups(&diff, "file") &&
+           rbl_out_open("out", &out, NULL) == RBL_OK;
+    if (done) {
+        bool written = rbl_diff_markdown(&diff, 5, out) && rbl_diff_json(&diff, out) && rbl_diff_flamegraph(&diff, out);
+        done = rbl_out_finish(out, written, NULL) == RBL_OK;
+    }
+    rbl_diff_free(&diff);
+    for (rbl_side side = 0; side < RBL_SIDES; side++) rbl_profile_free(&profiles[side]);
     return done;
 }
 
@@ -275,6 +307,12 @@ static void reporting(void) {
     try_all("reports of objects", report, true);
 }
 
+static void comparing(void) {
+    for (rbl_side side = 0; side < RBL_SIDES; side++) script_record(SIDE_SCRIPTS[side], &sides[side]);
+    try_all("diff", compare, true);
+    for (rbl_side side = 0; side < RBL_SIDES; side++) rbl_buf_free(&sides[side]);
+}
+
 static void exporting(void) {
     input = recording;
     for (size_t i = 0; (format = rbl_format_at(i)); i++) {
@@ -309,6 +347,7 @@ int main(void) {
     script_record(SCRIPT, &recording);
     RUN(recording_to_a_file);
     RUN(reporting);
+    RUN(comparing);
     RUN(exporting);
     RUN(importing);
     RUN(pushing);
