@@ -30,7 +30,7 @@ static bool is_cost(const cost_counter *counter, const rbl_sample *sample, rbl_t
     if (category == RBL_TIME_CATEGORY_GVL || category == RBL_TIME_CATEGORY_JOIN) return profile->hidden_threads.len > 0;
     if (counter->side->requests.len > 0 || in_request(&profile->tables, sample->labels)) return true;
     if (category != RBL_TIME_CATEGORY_IO && category != RBL_TIME_CATEGORY_MUTEX) return false;
-    return !counter->resting || !(rbl_thread_was_idle(thread) || sample->stack == counter->resting);
+    return !counter->resting || !(rbl_thread_was_idle(thread) || rbl_whole_stack(profile, sample) == counter->resting);
 }
 
 /* A background thread sleeps for as long as the rest takes. Returns the stack that it was left in, or 0. */
@@ -40,7 +40,7 @@ static rbl_stack_id resting_stack(const rbl_profile *profile, uint32_t index) {
     if (thread->end < profile->processes.items[thread->process].end) return 0;
     if ((thread->focus || thread->main) && !rbl_thread_was_idle(thread)) return 0;
     for (size_t i = samples.len; i > 0; i--) {
-        if (samples.items[i - 1].state == RBL_STATE_IDLE) return samples.items[i - 1].stack;
+        if (samples.items[i - 1].state == RBL_STATE_IDLE) return rbl_whole_stack(profile, &samples.items[i - 1]);
     }
     return 0;
 }

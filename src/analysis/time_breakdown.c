@@ -52,7 +52,7 @@ static bool reclassify_cpu_waits(rbl_time_breakdown *breakdown) {
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
         if (sample->state != RBL_STATE_NATIVE && sample->state != RBL_STATE_IDLE) continue;
-        rbl_frame_id method = breakdown->app_frames.stacks.items[sample->stack].method;
+        rbl_frame_id method = breakdown->app_frames.stacks.items[rbl_whole_stack(profile, sample)].method;
         if (!method) continue;
         lead.items[rbl_frame_at(&profile->tables, method)->function] +=
             sample->state == RBL_STATE_IDLE ? -sample->length : sample->length;
@@ -83,7 +83,7 @@ rbl_time_category rbl_time_category_of(const rbl_time_breakdown *breakdown, cons
     if (sample->state == RBL_STATE_GC) return RBL_TIME_CATEGORY_GC;
     if (sample->state == RBL_STATE_WAITING) return RBL_TIME_CATEGORY_GVL;
     if (sample->state != RBL_STATE_IDLE) return RBL_TIME_CATEGORY_CPU;
-    rbl_app_location where = breakdown->app_frames.stacks.items[sample->stack];
+    rbl_app_location where = breakdown->app_frames.stacks.items[rbl_whole_stack(breakdown->profile, sample)];
     if (!where.method) return RBL_TIME_CATEGORY_SPARE;
     rbl_time_category wait = breakdown->waits.items[rbl_frame_at(&breakdown->profile->tables, where.method)->function];
     return in_app && !where.app && wait != RBL_TIME_CATEGORY_MUTEX ? RBL_TIME_CATEGORY_SPARE : wait;

@@ -174,6 +174,12 @@ static inline rbl_profile rbl_profile_with_whole_stacks(const rbl_profile *profi
     return whole;
 }
 
+/* The same for one of the profile's `samples`. Any other sample has just its own stack. */
+static inline rbl_stack_id rbl_whole_stack(const rbl_profile *profile, const rbl_sample *sample) {
+    size_t index = ((uintptr_t)sample - (uintptr_t)profile->samples.items) / sizeof *sample;
+    return profile->whole_samples && index < profile->samples.len ? profile->whole_samples[index].stack : sample->stack;
+}
+
 void rbl_profile_free(rbl_profile *profile);
 
 #endif

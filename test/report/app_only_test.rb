@@ -55,6 +55,14 @@ class AppOnlyTest < RbLensTest
     refute_includes out, "Orm#load"
   end
 
+  def test_a_diffs_cost_still_leaves_out_a_gems_wait_for_another_thread
+    path = recording(SCRIPT.sub("Mutex#lock", "Thread#join"))
+    costs = [[], ["--app-only"]].map do |options|
+      JSON.parse(rblens!("diff", path, path, "--json", *options).out).dig("after", "cost")
+    end
+    assert_equal [0.3, 0.3], costs
+  end
+
   def test_a_format_without_paths_is_warned_of
     File.write(scratch("stacks.txt"), "a;b 10\n")
     assert_match(/--app-only needs stacks with their files' paths/, rblens!("report", "stacks.txt", "--app-only").err)
