@@ -121,7 +121,7 @@ void rbl_flush_reconfigure(bool anew) {
             recording->scheduler == RBL_SCHEDULER_SIGNAL || (recording->scheduler == RBL_SCHEDULER_AUTO && !timed);
         asked |= timed && recording->scheduler == RBL_SCHEDULER_SIGNAL;
         cpu_signals &= recording->scheduler != RBL_SCHEDULER_THREAD;
-        wants_cpu |= recording->mode == RBL_MODE_CPU;
+        wants_cpu |= timed;
         if (recording->native) native |= 1U << recording->native;
     }
     signals &= asked;

@@ -20,6 +20,7 @@ typedef struct {
     int64_t counted[RBL_GVL_STATES];
     int64_t gc, native;   /* sampled, and not yet taken out of `counted` */
     int64_t released_cpu; /* not yet a whole interval of the native state */
+    int64_t held_off_cpu; /* with the GVL but without a CPU, and not yet a whole interval */
 } track;
 
 struct rbl_recorder {
@@ -100,7 +101,6 @@ static void add_sample(rbl_recorder *recorder, track *tracked, rbl_state state, 
     tracked->accounted += length;
     if (state == RBL_STATE_GC) tracked->gc += length;
     if (state == RBL_STATE_NATIVE) tracked->native += length;
-    if (recorder->options.origin.mode == RBL_MODE_WALL) cpu = 0;
     if ((recorder->options.origin.mode == RBL_MODE_WALL ? length : cpu) == 0) return;
 
     rbl_stack_id stack = state == RBL_STATE_NATIVE && slice->busy_stack ? slice->busy_stack : slice->stack;
@@ -116,14 +116,27 @@ static void add_sample(rbl_recorder *recorder, track *tracked, rbl_state state, 
     open->values[RBL_VALUE_CPU] += cpu;
 }
 
+/* In wall mode, time without a CPU is taken out in whole intervals, which compress far better than nanoseconds. */
+static int64_t round_cpu(const rbl_recorder *recorder, track *tracked, int64_t length, int64_t cpu) {
+    int64_t interval = recorder->options.origin.interval;
+    if (recorder->options.origin.mode != RBL_MODE_WALL) return cpu;
+    tracked->held_off_cpu = rbl_max(tracked->held_off_cpu + length - cpu, -interval);
+    int64_t off = rbl_clamp(tracked->held_off_cpu / interval * interval, 0, length);
+    tracked->held_off_cpu -= off;
+    return length - off;
+}
+
 /* Gives the thread's last slice the time up to `until`. */
 static void account(rbl_recorder *recorder, track *tracked, int64_t until) {
     const rbl_slice *slice = &tracked->last;
     int64_t length = until - tracked->accounted;
     int64_t cpu = slice->end > slice->start ? rbl_scale(slice->cpu, length, slice->end - slice->start) : slice->cpu;
-    if (slice->gvl_state != RBL_GVL_RELEASED) {
-        rbl_state state = slice->gc ? RBL_STATE_GC : RBL_STATE_RUNNING;
-        add_sample(recorder, tracked, slice->gvl_state == RBL_GVL_WAITING ? RBL_STATE_WAITING : state, length, cpu);
+    if (slice->gvl_state == RBL_GVL_WAITING) {
+        add_sample(recorder, tracked, RBL_STATE_WAITING, length,
+                   recorder->options.origin.mode == RBL_MODE_CPU ? cpu : 0);
+    } else if (slice->gvl_state == RBL_GVL_HELD) {
+        add_sample(recorder, tracked, slice->gc ? RBL_STATE_GC : RBL_STATE_RUNNING, length,
+                   round_cpu(recorder, tracked, length, cpu));
     } else if (recorder->options.origin.mode == RBL_MODE_CPU) {
         add_sample(recorder, tracked, RBL_STATE_NATIVE, rbl_min(cpu, length), cpu);
         tracked->accounted = until;
@@ -132,7 +145,7 @@ static void account(rbl_recorder *recorder, track *tracked, int64_t until) {
         tracked->released_cpu += cpu;
         int64_t native = rbl_min(tracked->released_cpu / interval * interval, length);
         tracked->released_cpu -= native;
-        add_sample(recorder, tracked, RBL_STATE_NATIVE, native, 0);
+        add_sample(recorder, tracked, RBL_STATE_NATIVE, native, native);
         add_sample(recorder, tracked, RBL_STATE_IDLE, length - native, 0);
     }
 }

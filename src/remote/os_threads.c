@@ -196,10 +196,13 @@ rbl_task *rbl_tasks_find(rbl_tasks *tasks, pid_t inner) {
     return rbl_tasks_known(tasks, inner);
 }
 
-int64_t rbl_task_charge(rbl_task *task, int64_t length) {
+int64_t rbl_task_likely_cpu(const rbl_task *task, int64_t length) {
     int64_t runnable = task->recent_cpu + task->recent_delay;
-    int64_t likely = runnable > 0 ? rbl_scale(length, task->recent_cpu, runnable) : length;
-    int64_t charge = rbl_max(likely + task->unsampled_cpu / SMOOTHING, 0);
+    return runnable > 0 ? rbl_scale(length, task->recent_cpu, runnable) : length;
+}
+
+int64_t rbl_task_charge(rbl_task *task, int64_t length) {
+    int64_t charge = rbl_max(rbl_task_likely_cpu(task, length) + task->unsampled_cpu / SMOOTHING, 0);
     task->unsampled_cpu -= charge;
     return charge;
 }

@@ -62,6 +62,9 @@ static inline rbl_task *rbl_tasks_known(const rbl_tasks *tasks, pid_t inner) {
 /* False when the thread is gone. */
 bool rbl_task_stat(const rbl_tasks *tasks, rbl_task *task, rbl_proc_stat *out);
 
+/* How much of `length`, in which the thread could run, it was on a CPU, going by its recent waits for one. */
+int64_t rbl_task_likely_cpu(const rbl_task *task, int64_t length);
+
 /* The CPU time for a sample that found the thread runnable and covers `length`. Samples get about equal weights, as
  * they were equally likely; over many samples the weights add up to the thread's CPU clock. */
 int64_t rbl_task_charge(rbl_task *task, int64_t length);

@@ -118,7 +118,9 @@ static void emit_with_cpu(rbl_slice_builder *builder, rbl_remote_thread *thread,
     int64_t length = slice.end - slice.start;
     if (length <= 0) return;
     if (task && thread->on_cpu) {
-        slice.cpu = builder->context->options.mode == RBL_MODE_CPU ? rbl_task_charge(task, length) : length;
+        slice.cpu = builder->context->options.mode == RBL_MODE_CPU ? rbl_task_charge(task, length)
+                    : slice.gvl_state == RBL_GVL_HELD              ? rbl_task_likely_cpu(task, length)
+                                                                   : length;
     }
     if (task) {
         slice.clock_cpu = task->unreported;

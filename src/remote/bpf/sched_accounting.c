@@ -16,7 +16,8 @@ static rbl_thread_sample lost(const rbl_slice_builder *builder, uint8_t gvl_stat
 
 /* A thread that waits for a CPU without the GVL is in the native state, as with the attach engine. */
 static void emit_sleep(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t until) {
-    bool native = thread->on_cpu && builder->context->options.mode == RBL_MODE_WALL;
+    bool native = thread->on_cpu && thread->sample.gvl_state == RBL_GVL_RELEASED &&
+                  builder->context->options.mode == RBL_MODE_WALL;
     rbl_slice_builder_charge(builder, thread, &thread->sample, until, native ? INT64_MAX : 0);
 }
 

@@ -18,7 +18,7 @@ enum { FEWEST_SLEEPERS = 32 };
 
 /* A thread without scheduler counters, such as a parked M:N thread, is read at every tick for RECENT_TICKS after its
  * stack changed. After that, such threads are read in rotation. */
-enum { TURNS_PER_TICK = 8, RECENT_TICKS = 16 };
+enum { TURNS_PER_TICK = 8, CPU_WAIT_TICKS = 8, RECENT_TICKS = 16 };
 
 /* The last attempt keeps the thread paused until its frames are named. */
 enum { PAUSE_ATTEMPTS = 3 };
@@ -46,9 +46,10 @@ static bool is_due(rbl_process_sampler *sampler, const rbl_remote_thread *thread
     const rbl_thread_sample *sample = &thread->sample;
     if (thread->owner == RBL_OWNER_RUBY) return false;
     rbl_task *task = rbl_process_sampler_task(sampler, thread);
-    /* In cpu mode the thread's CPU time is needed in any case, so it is read first. */
-    if (task && sampler->context->options.mode == RBL_MODE_CPU && rbl_task_has_moved(&sampler->tasks, task))
-        return true;
+    /* Cpu mode needs the CPU time at every tick. Wall mode needs only the holder's recent waits for a CPU. */
+    bool metered =
+        sampler->context->options.mode == RBL_MODE_CPU || (thread->holding == poll && poll % CPU_WAIT_TICKS == 1);
+    if (task && metered && rbl_task_has_moved(&sampler->tasks, task)) return true;
     if (thread->holding == poll || thread->on_cpu || sample->gvl_state == RBL_GVL_HELD || sample->loss ||
         !sample->stack || (thread->queued == poll) != (sample->gvl_state == RBL_GVL_WAITING) ||
         rbl_stack_read_is_pending(thread)) {
