@@ -1,6 +1,7 @@
 #include "analysis/app_frames.h"
 
 #include "base/text.h"
+#include "profile/generated_names.h"
 
 static bool is_method(const rbl_tables *tables, rbl_function_id id) {
     const rbl_function *function = rbl_function_at(tables, id);
@@ -12,6 +13,13 @@ bool rbl_is_ruby_method(const rbl_tables *tables, rbl_function_id function) {
     const rbl_function *about = rbl_function_at(tables, function);
     return about->kind == RBL_KIND_RUBY && is_method(tables, function) &&
            !rbl_text_starts(rbl_string_at(tables, about->file), "<internal:");
+}
+
+bool rbl_is_require(rbl_text name) {
+    static const char *const NAMES[] = {"Kernel#require",          "Kernel.require",
+                                        "Kernel#require_relative", "Kernel.require_relative",
+                                        "Kernel.replace_require",  "Gem::BUNDLED_GEMS.replace_require"};
+    return rbl_text_index(rbl_enclosing_name(name), NAMES, RBL_COUNT(NAMES)) < RBL_COUNT(NAMES);
 }
 
 bool rbl_app_frames_find(rbl_app_frames *app_frames, const rbl_tables *tables) {

@@ -25,6 +25,9 @@ void rbl_app_frames_free(rbl_app_frames *app_frames);
 /* Whether a method is written in Ruby, and not in <internal:>: core methods move between C and Ruby across versions. */
 bool rbl_is_ruby_method(const rbl_tables *tables, rbl_function_id function);
 
+/* Whether a name is that of `require`, or of a wrapper that RubyGems, Zeitwerk or Bootsnap puts around it. */
+bool rbl_is_require(rbl_text name);
+
 typedef struct {
     uint64_t key;
     int64_t weight;

@@ -5,7 +5,6 @@
 #include "analysis/totals.h"
 #include "base/binary_search.h"
 #include "base/text.h"
-#include "profile/generated_names.h"
 
 #include <stdio.h>
 
@@ -25,12 +24,8 @@ enum { NO_GROUP = 1, FIRST_GROUP = 2 };
 
 /* RubyGems, Zeitwerk and Bootsnap each wrap `require`, and the loading is not theirs. */
 static bool spends_time(const rbl_tables *tables, rbl_function_id function) {
-    static const char *const WRAPPERS[] = {"Kernel#require",          "Kernel.require",
-                                           "Kernel#require_relative", "Kernel#load",
-                                           "Kernel.replace_require",  "Gem::BUNDLED_GEMS.replace_require"};
-    rbl_text name = rbl_enclosing_name(rbl_name_of(tables, function));
-    return rbl_is_ruby_method(tables, function) &&
-           rbl_text_index(name, WRAPPERS, RBL_COUNT(WRAPPERS)) == RBL_COUNT(WRAPPERS);
+    rbl_text name = rbl_name_of(tables, function);
+    return rbl_is_ruby_method(tables, function) && !rbl_is_require(name) && !rbl_text_is(name, "Kernel#load");
 }
 
 static bool find_spenders(grouping *state) {

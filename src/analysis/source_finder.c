@@ -27,6 +27,13 @@ static bool apply(rbl_text rule, rbl_text path, char out[PATH_MAX]) {
     return snprintf(out, PATH_MAX, "%s%.*s", rule.len ? rule.bytes : ".", (int)path.len, path.bytes) < PATH_MAX;
 }
 
+bool rbl_source_has_fingerprint(const rbl_profile *profile, rbl_string_id file) {
+    for (size_t i = 0; i < profile->fingerprints.len; i++) {
+        if (profile->fingerprints.items[i].file == file) return true;
+    }
+    return false;
+}
+
 static bool differs(const rbl_source *source, const rbl_profile *profile, rbl_string_id file) {
     int64_t digest = 0;
     for (size_t i = 0; i < profile->fingerprints.len; i++) {

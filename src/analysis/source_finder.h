@@ -22,6 +22,9 @@ typedef struct {
     bool differs; /* from the file that was profiled */
 } rbl_source;
 
+/* Without one, a file that has changed cannot be told from the one that was profiled. */
+bool rbl_source_has_fingerprint(const rbl_profile *profile, rbl_string_id file);
+
 /* False if the file cannot be read. */
 bool rbl_source_load(rbl_source *source, const rbl_profile *profile, const rbl_source_map *map, rbl_string_id file);
 

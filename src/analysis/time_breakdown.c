@@ -107,19 +107,3 @@ rbl_thread_breakdown rbl_thread_breakdown_of(const rbl_time_breakdown *breakdown
     }
     return times;
 }
-
-rbl_line_weight rbl_hottest_line(rbl_time_breakdown *breakdown, uint32_t thread, unsigned wanted) {
-    rbl_samples samples = rbl_profile_samples_of(breakdown->profile, thread);
-    bool in_app = reaches_app(breakdown, samples);
-    rbl_weight_map map = {0};
-    for (size_t i = 0; i < samples.len; i++) {
-        const rbl_sample *sample = &samples.items[i];
-        rbl_app_location where = breakdown->app_frames.stacks.items[sample->stack];
-        if (!where.method || !(wanted >> rbl_time_category_of(breakdown, sample, in_app) & 1)) continue;
-        rbl_weight_map_add(&map, rbl_pair(where.app, where.method),
-                           rbl_sample_weight(sample, breakdown->profile->mode));
-    }
-    rbl_keyed_weight best = rbl_weight_map_take_max(&map);
-    breakdown->failed |= map.failed;
-    return (rbl_line_weight){{(rbl_frame_id)(best.key >> 32), (rbl_frame_id)best.key}, best.weight};
-}

@@ -29,7 +29,6 @@ typedef struct {
     const rbl_profile *profile;
     rbl_app_frames app_frames;
     RBL_VEC(uint8_t) waits; /* by function: the category of a thread that is idle in it */
-    bool failed;
 } rbl_time_breakdown;
 
 bool rbl_time_breakdown_find(rbl_time_breakdown *breakdown);
@@ -39,13 +38,5 @@ rbl_thread_breakdown rbl_thread_breakdown_of(const rbl_time_breakdown *breakdown
 
 /* `in_app` is that of the breakdown of the sample's thread. */
 rbl_time_category rbl_time_category_of(const rbl_time_breakdown *breakdown, const rbl_sample *sample, bool in_app);
-
-typedef struct {
-    rbl_app_location where;
-    int64_t weight;
-} rbl_line_weight;
-
-/* The method, and the app's line, at which a thread spent most time in the categories whose bit is in `wanted`. */
-rbl_line_weight rbl_hottest_line(rbl_time_breakdown *breakdown, uint32_t thread, unsigned wanted);
 
 #endif

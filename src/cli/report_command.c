@@ -61,7 +61,7 @@ const rbl_command rbl_report_command = {
             "of a directory, are merged. '-' is stdin.\n"
             "\n"
             "  --json               print every thread and function as JSON\n"
-            "  --limit N            list up to N methods for a thread, or N rows (default 20)\n"
+            "  --limit N            list up to N methods for a thread, or N rows (default 10)\n"
             "  --all-threads        list every thread, the idle ones too\n"
             "  --by KEY             a row for each gem, file or thread, or each value of a label such as route\n"
             "  --callers METHOD     the lines that call a method, such as 'Cart#total'\n"

@@ -30,19 +30,11 @@ rbl_string_id rbl_main_script(const rbl_tables *tables) {
     return script;
 }
 
-static rbl_text from_gem_directory(rbl_text path) {
-    rbl_text shortest = path;
-    for (; path.len > 0; path = rbl_text_after(path, 1)) {
-        if (rbl_text_starts(path, "/gems/")) shortest = rbl_text_after(path, strlen("/gems/"));
-    }
-    return shortest;
-}
-
 rbl_text rbl_function_title(const rbl_profile *profile, rbl_function_id function, rbl_string_id script, rbl_buf *buf) {
     rbl_text name = rbl_function_name(&profile->tables, function);
     rbl_string_id file = rbl_function_at(&profile->tables, function)->file;
     if (!file || !rbl_name_is_of_file(name) || (is_main(name) && file == script)) return name;
-    rbl_text path = from_gem_directory(rbl_short_path(profile, file));
+    rbl_text path = rbl_short_path(profile, file);
     buf->len = 0;
     rbl_buf_put(buf, name.bytes, name.len);
     rbl_buf_puts(buf, " (");

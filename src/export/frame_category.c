@@ -13,8 +13,9 @@ static const rbl_category_style STYLES[RBL_CATEGORIES] = {
     [RBL_CATEGORY_SYSCALL] = {"System calls", "#d3bb9e", "brown"},
 };
 
-static bool is_library(rbl_text file) {
-    return rbl_code_origin_of_path(file).kind != RBL_CODE_ORIGIN_APP;
+static bool is_library(const rbl_tables *tables, rbl_function_id function) {
+    rbl_code_origin_kind kind = rbl_code_origin_of(tables, function).kind;
+    return kind == RBL_CODE_ORIGIN_GEM || kind == RBL_CODE_ORIGIN_STDLIB;
 }
 
 rbl_category rbl_category_of(const rbl_tables *tables, rbl_function_id function) {
@@ -26,7 +27,7 @@ rbl_category rbl_category_of(const rbl_tables *tables, rbl_function_id function)
     case RBL_KIND_NATIVE: return RBL_CATEGORY_NATIVE;
     case RBL_KIND_GC: return RBL_CATEGORY_GC;
     case RBL_KIND_SYSCALL: return RBL_CATEGORY_SYSCALL;
-    default: return is_library(rbl_string_at(tables, about->file)) ? RBL_CATEGORY_LIBRARY : RBL_CATEGORY_RUBY;
+    default: return is_library(tables, function) ? RBL_CATEGORY_LIBRARY : RBL_CATEGORY_RUBY;
     }
 }
 

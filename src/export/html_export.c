@@ -61,7 +61,7 @@ static bool put_about(html_page *w) {
     rbl_json_begin(rbl_json_top_key(to, "categories"), '[');
     for (rbl_category i = 0; i < RBL_CATEGORIES; i++) rbl_json_word(rbl_json_separate(to), rbl_style_of(i)->name);
     rbl_json_end(to, ']');
-    return done && rbl_json_findings(to);
+    return done && rbl_json_findings(to, w->options->sources);
 }
 
 static bool put_threads(html_page *w) {

@@ -4,7 +4,7 @@
 #include "export/display_names.h"
 #include "export/exporters.h"
 #include "export/units.h"
-#include "report/finding_rules.h"
+#include "report/findings.h"
 #include "report/markdown_escape.h"
 #include "report/report_header.h"
 
@@ -12,12 +12,13 @@ enum { METHODS = 15, OTHER_METHODS = 5, MAX_THREADS = 4 };
 
 static bool put_findings(const rbl_profile *profile, rbl_out *out) {
     rbl_findings findings = {0};
-    bool done = rbl_run_rules(profile, &findings);
+    bool done = rbl_findings_of(profile, NULL, &findings);
     for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
         rbl_out_printf(out, "\n**%s.** ", finding->title);
-        rbl_markdown_text(out, rbl_finding_statement(&findings, finding));
-        rbl_out_puts(out, " Next: ");
-        rbl_markdown_text(out, rbl_finding_step(&findings, finding));
+        rbl_text step = rbl_finding_words(&findings, finding, RBL_FINDING_STEP, RBL_FINDING_STEP);
+        rbl_markdown_text(out, rbl_finding_words(&findings, finding, RBL_FINDING_STATEMENT, RBL_FINDING_PATH));
+        if (step.len) rbl_out_puts(out, " Next: ");
+        rbl_markdown_text(out, step);
         rbl_out_char(out, '\n');
     }
     rbl_buf_free(&findings.words);

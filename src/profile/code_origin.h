@@ -17,10 +17,12 @@ typedef enum {
 
 typedef struct {
     rbl_code_origin_kind kind;
-    rbl_text gem; /* its name, within the path */
+    rbl_text gem;      /* its name */
+    size_t start;      /* the offset in the path of a gem's directory, or of a file's name in the standard library */
+    rbl_text checkout; /* the directory of a gem from a git repository */
 } rbl_code_origin;
 
-/* For a file of Ruby code. */
+/* For a file of Ruby code, by its path alone. */
 rbl_code_origin rbl_code_origin_of_path(rbl_text path);
 
 rbl_code_origin rbl_code_origin_of(const rbl_tables *tables, rbl_function_id function);

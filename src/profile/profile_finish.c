@@ -1,6 +1,7 @@
 /* rbl_profile_finish: joins a process's segments, makes times relative, sorts the samples and names the threads. */
 #include "base/hash_map.h"
 #include "base/text.h"
+#include "profile/gem_files.h"
 #include "profile/generated_names.h"
 #include "profile/profile.h"
 
@@ -220,7 +221,8 @@ static void rebase(rbl_profile *profile) {
 }
 
 bool rbl_profile_finish(rbl_profile *profile) {
-    if (!join_segments(profile) || !rbl_profile_normalize_names(profile)) return false;
+    if (!join_segments(profile) || !rbl_profile_normalize_names(profile) || !rbl_find_gem_files(&profile->tables))
+        return false;
     rebase(profile);
     if (!samples_are_sorted(profile) && (!group_samples(profile) || !samples_are_sorted(profile))) {
         qsort(profile->samples.items, profile->samples.len, sizeof(rbl_sample), compare_samples);

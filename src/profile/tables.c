@@ -87,4 +87,5 @@ void rbl_tables_free(rbl_tables *tables) {
     rbl_pool_free(&tables->frames);
     rbl_pool_free(&tables->stacks);
     rbl_pool_free(&tables->labels);
+    rbl_map_free(&tables->gem_of_file);
 }

@@ -4,6 +4,7 @@
 #ifndef RBL_PROFILE_TABLES_H
 #define RBL_PROFILE_TABLES_H
 
+#include "base/hash_map.h"
 #include "base/interner.h"
 
 typedef uint32_t rbl_string_id, rbl_mapping_id, rbl_function_id, rbl_frame_id, rbl_stack_id, rbl_labels_id;
@@ -58,6 +59,7 @@ typedef struct {
 typedef struct {
     rbl_strings strings;
     rbl_pool mappings, functions, frames, stacks, labels;
+    rbl_map gem_of_file; /* both are strings; only in a finished profile, and for the files of gem_files.h */
     bool failed;
 } rbl_tables;
 

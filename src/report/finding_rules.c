@@ -1,62 +1,38 @@
 #include "report/finding_rules.h"
-#include "analysis/totals.h"
 
-static const struct {
-    const char *name, *title;
-    rbl_rule *rule;
-} KINDS[RBL_FINDING_KINDS] = {
-    [RBL_FINDING_FEW_SAMPLES] = {"few_samples", "Too few samples", rbl_rule_few_samples},
-    [RBL_FINDING_CPU_THROTTLED] = {"cpu_throttled", "CPU limit", rbl_rule_throttling},
-    [RBL_FINDING_GVL_CONTENTION] = {"gvl_contention", "GVL contention", rbl_rule_gvl},
-    [RBL_FINDING_LOCK_WAIT] = {"lock_wait", "Waiting on a lock", rbl_rule_locks},
-    [RBL_FINDING_IO_WAIT] = {"io_wait", "Waiting on I/O", rbl_rule_io},
-    [RBL_FINDING_GC_PRESSURE] = {"gc_pressure", "GC pressure", rbl_rule_gc},
-    [RBL_FINDING_CPU_BOUND] = {"cpu_bound", "CPU-bound", rbl_rule_cpu},
-    [RBL_FINDING_MEMORY_GROWTH] = {"memory_growth", "Memory grows",
-                                   rbl_rule_objects}, /* also for RETENTION and ALLOCATION */
-    [RBL_FINDING_RETENTION] = {"retained_memory", "Memory is kept", NULL},
-    [RBL_FINDING_ALLOCATION] = {"allocation_hotspot", "Many allocations", NULL},
-    [RBL_FINDING_DOMINANT_METHOD] = {"dominant_method", "One method dominates", rbl_rule_dominant},
+#include "analysis/totals.h"
+#include "base/text.h"
+
+#include <errno.h>
+
+/* The rules that name a cause come before the hot spots, which get the time on a CPU that those leave. */
+static rbl_rule *const RULES[] = {
+    rbl_rule_throttling, rbl_rule_starvation, rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading,     rbl_rule_gvl,
+    rbl_rule_hot_spots,  rbl_rule_locks,      rbl_rule_io,         rbl_rule_objects, rbl_rule_few_samples,
 };
 
-static size_t written(const rbl_rule_context *context) {
-    rbl_out_flush(context->page.out);
-    return context->findings->words.len;
-}
-
-static rbl_finding *latest(const rbl_rule_context *context) {
-    return &context->findings->items[context->findings->len - 1];
-}
-
-void rbl_finding_begin(rbl_rule_context *context, rbl_finding finding) {
-    finding.name = KINDS[finding.kind].name;
-    finding.title = KINDS[finding.kind].title;
-    finding.start = written(context);
-    context->findings->items[context->findings->len++] = finding;
-}
-
-void rbl_finding_end(rbl_rule_context *context, const char *step) {
-    rbl_out_puts(context->page.out, ". ");
-    latest(context)->step = written(context);
-    rbl_out_puts(context->page.out, step);
-    latest(context)->end = written(context);
-}
-
-void rbl_finding_function(rbl_rule_context *context, rbl_function_id function, int32_t line) {
-    rbl_finding *finding = latest(context);
-    finding->function = function;
-    finding->line = line ? line : rbl_function_at(&context->profile->tables, function)->line;
-    rbl_page_mention(&context->page, function, line);
-}
-
-void rbl_finding_location(rbl_rule_context *context, rbl_app_location where) {
-    const rbl_tables *tables = &context->profile->tables;
-    if (where.app && where.app != where.method) {
-        rbl_page_name(&context->page, rbl_function_at(tables, rbl_frame_at(tables, where.method)->function)->name);
-        rbl_out_puts(context->page.out, ", called from ");
+bool rbl_rule_weigh(rbl_rule_context *context, rbl_spot_search *search, uint32_t thread, unsigned wanted) {
+    if (!rbl_spot_search_reset(search)) return false;
+    rbl_samples samples = rbl_profile_samples_of(context->profile, thread);
+    bool in_app = rbl_thread_breakdown_of(&context->breakdown, thread).in_app;
+    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+        if (wanted >> rbl_time_category_of(&context->breakdown, sample, in_app) & 1)
+            search->weights.items[sample->stack] += rbl_sample_weight(sample, context->profile->mode);
     }
-    const rbl_frame *frame = rbl_frame_at(tables, where.app ? where.app : where.method);
-    rbl_finding_function(context, frame->function, frame->line);
+    return true;
+}
+
+rbl_text rbl_rule_source_line(rbl_rule_context *context, rbl_frame_id frame) {
+    const rbl_frame *about = rbl_frame_at(&context->profile->tables, frame);
+    rbl_string_id file = rbl_function_at(&context->profile->tables, about->function)->file;
+    rbl_text line = rbl_text_of("");
+    if (about->line <= 0 || !rbl_source_has_fingerprint(context->profile, file)) return line;
+    bool found = rbl_source_load(&context->source, context->profile, context->sources, file);
+    context->failed |= !found && context->source.failure == ENOMEM;
+    if (!found || context->source.differs) return line;
+    int32_t number = 0;
+    for (rbl_text rest = context->source.text; number < about->line && rest.len; number++) line = rbl_text_line(&rest);
+    return number == about->line ? rbl_text_trim(line) : rbl_text_of("");
 }
 
 /* Chooses the thread that the findings are about: the focus thread, or if that mostly joins others, the one of them
@@ -80,23 +56,57 @@ static void choose_subject(rbl_rule_context *context) {
     }
 }
 
-bool rbl_run_rules(const rbl_profile *profile, rbl_findings *findings) {
+/* Under a limit on the cost, a sample stands for much more than the interval. */
+static int64_t time_of_a_sample(const rbl_profile *profile) {
+    int64_t time = profile->mode == RBL_MODE_WALL && rbl_profile_has_timeline(profile) ? profile->duration : 0;
+    for (size_t i = 0, count = time ? 0 : profile->samples.len; i < count; i++)
+        time += rbl_sample_weight(&profile->samples.items[i], profile->mode);
+    int64_t interval = profile->processes.items[0].interval;
+    int64_t mean = time / rbl_max(profile->recorded, 1);
+    return rbl_max(profile->filtered && profile->mode == RBL_MODE_CPU && interval ? interval : rbl_max(mean, interval),
+                   1);
+}
+
+static void sort_by_saving(rbl_findings *findings) {
+    for (size_t i = 1; i < findings->len; i++) {
+        rbl_finding finding = findings->items[i];
+        size_t at = i;
+        for (; at > 0 && findings->items[at - 1].saving < finding.saving; at--)
+            findings->items[at] = findings->items[at - 1];
+        findings->items[at] = finding;
+    }
+}
+
+static bool run_rules(rbl_rule_context *context) {
+    const rbl_profile *profile = context->profile;
+    if (!rbl_time_breakdown_find(&context->breakdown) || !rbl_ruby_methods_find(&context->methods, &profile->tables))
+        return false;
+    choose_subject(context);
+    context->samples = rbl_count_samples(profile);
+    context->tick = time_of_a_sample(profile);
+    context->cpu = context->scratch =
+        (rbl_spot_search){.methods = &context->methods, .app_frames = &context->breakdown.app_frames};
+    unsigned on_cpu = rbl_rule_measures_time(context) ? 1U << RBL_TIME_CATEGORY_CPU | 1U << RBL_TIME_CATEGORY_GC : 0;
+    if (!rbl_rule_weigh(context, &context->cpu, context->subject, on_cpu)) return false;
+    for (size_t i = 0; i < RBL_COUNT(RULES); i++) RULES[i](context);
+    return !context->failed && !context->cpu.failed && !context->scratch.failed;
+}
+
+bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, rbl_findings *findings) {
     if (profile->threads.len == 0) return true;
     rbl_profile whole = rbl_profile_with_whole_stacks(profile);
     profile = &whole;
-    rbl_rule_context context = {.profile = profile, .findings = findings, .breakdown.profile = profile};
+    rbl_rule_context context = {
+        .profile = profile, .sources = sources, .findings = findings, .breakdown.profile = profile};
     context.page = rbl_page_of(profile, rbl_out_memory(&findings->words), false);
-    bool done = context.page.out && rbl_time_breakdown_find(&context.breakdown);
-    if (done) {
-        choose_subject(&context);
-        context.samples = rbl_count_samples(profile);
-        for (size_t kind = 0; kind < RBL_FINDING_KINDS; kind++) {
-            if (KINDS[kind].rule) KINDS[kind].rule(&context);
-        }
-    }
+    bool done = context.page.out && run_rules(&context);
     done = context.page.out && rbl_out_close(context.page.out, NULL) == RBL_OK && done;
-    done = done && !context.failed && !context.breakdown.failed;
     if (!done) findings->len = 0;
+    sort_by_saving(findings);
     rbl_time_breakdown_free(&context.breakdown);
+    rbl_ruby_methods_free(&context.methods);
+    rbl_spot_search_free(&context.cpu);
+    rbl_spot_search_free(&context.scratch);
+    rbl_buf_free(&context.source.bytes);
     return done;
 }

@@ -1,49 +1,66 @@
-/* The rules behind the findings. A rule examines the profile, and if it has a finding calls rbl_finding_begin, writes
- * its statement to the page, and calls rbl_finding_end with the next step. */
+/* The rules behind the findings. A rule examines the profile, and writes what it finds as finding_text.h describes. */
 #ifndef RBL_REPORT_FINDING_RULES_H
 #define RBL_REPORT_FINDING_RULES_H
 
+#include "analysis/hot_spots.h"
 #include "analysis/time_breakdown.h"
 #include "report/findings.h"
 #include "report/text_format.h"
 
-/* Runs every rule. False when memory runs out. */
-bool rbl_run_rules(const rbl_profile *profile, rbl_findings *findings);
+/* A finding needs this many samples. */
+enum { RBL_LEAST_SAMPLES = 5 };
 
 typedef struct {
     const rbl_profile *profile;
+    const rbl_source_map *sources; /* NULL if no line may be quoted */
     rbl_page page;
     rbl_findings *findings;
     rbl_time_breakdown breakdown;
+    rbl_ruby_methods methods;
+    rbl_source source;          /* scratch */
     uint32_t subject;           /* the thread that the findings are about: the focus, or the one that it waits for */
     bool chosen;                /* the user chose the focus, so only that thread gets findings */
     rbl_thread_breakdown times; /* the subject's */
-    int64_t samples;
+    int64_t samples, tick;      /* how many there are, and the time for which one stands */
+    int64_t cpu_wait;           /* the subject's, if a finding reports it */
+    rbl_spot_search cpu;        /* the subject's time on a CPU that no finding has explained */
+    rbl_spot_search scratch;
     bool failed;
 } rbl_rule_context;
 
 typedef void rbl_rule(rbl_rule_context *context);
 
-rbl_rule rbl_rule_few_samples, rbl_rule_throttling, rbl_rule_gvl, rbl_rule_locks, rbl_rule_io, rbl_rule_gc,
-    rbl_rule_cpu, rbl_rule_objects, rbl_rule_dominant;
-
-void rbl_finding_begin(rbl_rule_context *context, rbl_finding finding);
-void rbl_finding_end(rbl_rule_context *context, const char *step);
-
-/* These write "Job#run (job.rb:4)" and "Kernel#sleep, called from Job#run (job.rb:4)", and make that line the finding's
- * location. */
-void rbl_finding_function(rbl_rule_context *context, rbl_function_id function, int32_t line);
-void rbl_finding_location(rbl_rule_context *context, rbl_app_location where);
+rbl_rule rbl_rule_few_samples, rbl_rule_throttling, rbl_rule_starvation, rbl_rule_gvl, rbl_rule_locks, rbl_rule_io,
+    rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading, rbl_rule_hot_spots, rbl_rule_objects;
 
 static inline bool rbl_is_at_least(int64_t part, int64_t whole, int percent) {
     return part > 0 && (double)part * 100 >= (double)whole * percent;
 }
 
+static inline const rbl_thread *rbl_rule_subject(const rbl_rule_context *context) {
+    return &context->profile->threads.items[context->subject];
+}
+
+/* Whether `time` is at least `percent` of `whole`, and has enough samples. */
+static inline bool rbl_rule_is_notable(const rbl_rule_context *context, int64_t time, int64_t whole, int percent) {
+    return rbl_is_at_least(time, whole, percent) && time / context->tick >= RBL_LEAST_SAMPLES;
+}
+
+static inline bool rbl_rule_measures_time(const rbl_rule_context *context) {
+    return context->profile->mode == RBL_MODE_WALL || context->profile->mode == RBL_MODE_CPU;
+}
+
 /* Whether the threads' states were recorded, and are whole. */
 static inline bool rbl_rule_knows_states(const rbl_rule_context *context) {
-    const rbl_profile *profile = context->profile;
-    return (profile->mode == RBL_MODE_WALL || profile->mode == RBL_MODE_CPU) && !profile->partial &&
-           !rbl_profile_has_attribute(profile, "states", "unknown");
+    return rbl_rule_measures_time(context) && !context->profile->partial &&
+           !rbl_profile_has_attribute(context->profile, "states", "unknown");
 }
+
+/* Fills `search` with a thread's weights in the categories whose bit is in `wanted`. False when memory runs out. */
+bool rbl_rule_weigh(rbl_rule_context *context, rbl_spot_search *search, uint32_t thread, unsigned wanted);
+
+/* The text of a frame's line without its indentation; empty unless the file is here and is the one that was profiled.
+ * Valid until the next call. */
+rbl_text rbl_rule_source_line(rbl_rule_context *context, rbl_frame_id frame);
 
 #endif

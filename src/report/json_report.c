@@ -9,7 +9,7 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 #include "base/time_parser.h"
-#include "report/finding_rules.h"
+#include "report/findings.h"
 #include "report/json_writer.h"
 #include "report/memory_report.h"
 #include "report/report.h"
@@ -166,24 +166,39 @@ static bool put_functions(rbl_json *to) {
     return done;
 }
 
-bool rbl_json_findings(rbl_json *to) {
-    rbl_findings findings = {0};
-    bool done = rbl_run_rules(to->profile, &findings);
-    rbl_json_begin(rbl_json_top_key(to, "findings"), '[');
-    for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
-        rbl_json_begin_row(to);
-        rbl_json_word(rbl_json_key(to, "kind"), finding->name);
-        rbl_json_word(rbl_json_key(to, "title"), finding->title);
-        rbl_json_text(rbl_json_key(to, "text"),
-                      (rbl_text){rbl_finding_statement(&findings, finding).bytes, finding->end - finding->start});
-        rbl_json_text(rbl_json_key(to, "next_step"), rbl_finding_step(&findings, finding));
-        rbl_json_key(to, "share");
-        if (finding->whole) rbl_json_share(to, finding->part, finding->whole);
-        if (!finding->whole) rbl_json_literal(to, "null");
-        rbl_json_string_or_null(rbl_json_key(to, "thread"), finding->thread ? finding->thread->name : 0);
-        rbl_json_place(to, finding->function, finding->line);
+static void put_finding(rbl_json *to, const rbl_findings *findings, const rbl_finding *finding) {
+    rbl_json_begin_row(to);
+    rbl_json_word(rbl_json_key(to, "kind"), finding->name);
+    rbl_json_word(rbl_json_key(to, "title"), finding->title);
+    rbl_json_text(rbl_json_key(to, "text"),
+                  rbl_finding_words(findings, finding, RBL_FINDING_STATEMENT, RBL_FINDING_STEP));
+    rbl_json_text(rbl_json_key(to, "next_step"),
+                  rbl_finding_words(findings, finding, RBL_FINDING_STEP, RBL_FINDING_STEP));
+    rbl_json_seconds(rbl_json_key(to, "seconds"), finding->saving);
+    rbl_json_key(to, "share");
+    if (finding->whole) rbl_json_share(to, finding->part, finding->whole);
+    if (!finding->whole) rbl_json_literal(to, "null");
+    rbl_json_word(rbl_json_key(to, "confidence"), finding->confidence);
+    rbl_json_string_or_null(rbl_json_key(to, "thread"), finding->thread ? finding->thread->name : 0);
+    rbl_json_place(to, finding->function, finding->line);
+    rbl_json_text_or_null(rbl_json_key(to, "source"),
+                          rbl_finding_words(findings, finding, RBL_FINDING_SOURCE, RBL_FINDING_SOURCE));
+    rbl_json_key(to, "entry");
+    if (finding->entry) {
+        rbl_json_begin(to, '{');
+        rbl_json_frame(to, finding->entry);
         rbl_json_end(to, '}');
+    } else {
+        rbl_json_literal(to, "null");
     }
+    rbl_json_end(to, '}');
+}
+
+bool rbl_json_findings(rbl_json *to, const rbl_source_map *sources) {
+    rbl_findings findings = {0};
+    bool done = rbl_findings_of(to->profile, sources, &findings);
+    rbl_json_begin(rbl_json_top_key(to, "findings"), '[');
+    for (size_t i = 0; i < findings.len; i++) put_finding(to, &findings, &findings.items[i]);
     rbl_json_end(to, ']');
     rbl_buf_free(&findings.words);
     return done;
@@ -315,7 +330,7 @@ bool rbl_json_report_with(const rbl_profile *profile, rbl_json_keys *more, const
     rbl_json to = {.profile = profile, .out = out};
     rbl_json_begin(&to, '{');
     put_heading(&to);
-    bool done = rbl_json_findings(&to);
+    bool done = rbl_json_findings(&to, &(rbl_source_map){0});
     put_samples(&to);
     put_warnings(&to);
     done = done && put_metadata(&to) && put_threads(&to) && put_groups(&to) && put_functions(&to) && put_gvl(&to) &&

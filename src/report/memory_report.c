@@ -1,6 +1,6 @@
 #include "report/memory_report.h"
 
-#include "report/finding_rules.h"
+#include "report/finding_text.h"
 
 enum { MAX_CLASSES = 10, NOTABLE_SHARE = 20, STEADY_PERIODS = 6 };
 
@@ -103,19 +103,20 @@ static void put_site(rbl_rule_context *context, const rbl_object_row *row, int64
                             : profile->mode == RBL_MODE_ALLOC ? RBL_FINDING_ALLOCATION
                                                               : RBL_FINDING_RETENTION;
     rbl_finding_begin(context, (rbl_finding){.kind = kind, .part = row->bytes, .whole = all_bytes});
-    const rbl_frame *frame = rbl_frame_at(&profile->tables, row->owner);
-    rbl_finding_function(context, frame->function, frame->line);
+    rbl_function_id function = rbl_frame_at(&profile->tables, row->owner)->function;
+    bool in_app = context->breakdown.app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP;
+    rbl_finding_place(context, row->owner);
     rbl_out_printf(out, " made %s ", rbl_format_count(row->objects).text);
     if (row->class_name) rbl_page_name(&context->page, row->class_name);
     rbl_out_printf(out, "%sobject%s%s: %s, %s of the bytes", row->class_name ? " " : "", rbl_plural(row->objects),
                    kind == RBL_FINDING_ALLOCATION ? "" : " that outlived the last GC",
                    rbl_format_bytes(row->bytes).text, rbl_format_percent(row->bytes, all_bytes).text);
     if (kind == RBL_FINDING_MEMORY_GROWTH) rbl_out_puts(out, ". They piled up all through the recording");
-    rbl_finding_end(context, kind == RBL_FINDING_MEMORY_GROWTH
-                                 ? "This looks like a leak: find what holds them, and give that a limit."
-                             : kind == RBL_FINDING_ALLOCATION
-                                 ? "Make fewer there: reuse them, change them in place, or freeze a literal."
-                                 : "If it is not a cache that you meant to fill, find what holds them.");
+    rbl_finding_end(
+        context, &(rbl_spot){.frame = row->owner, .entry = in_app ? row->owner : 0},
+        kind == RBL_FINDING_MEMORY_GROWTH ? "This looks like a leak: find what holds them, and give that a limit."
+        : kind == RBL_FINDING_ALLOCATION  ? "Make fewer there: reuse them, change them in place, or freeze a literal."
+                                          : "If it is not a cache that you meant to fill, find what holds them.");
 }
 
 /* Prefers a site that grows steadily to a larger one, since a program makes most of what it keeps at startup. */

@@ -1,13 +1,17 @@
 #include "report/report_header.h"
 
+#include "analysis/cpu_waits.h"
 #include "analysis/gvl_blame.h"
 #include "analysis/totals.h"
 #include "base/hash_map.h"
 #include "base/text.h"
 #include "base/time_parser.h"
-#include "report/finding_rules.h"
+#include "report/findings.h"
 
 enum { MAX_COMMAND = 200, MAX_ATTRIBUTE = 60, MAX_HOLDERS = 5 };
+
+/* A wait for a CPU is shown from 1 in this many parts of the time. */
+enum { NOTABLE_WAIT_PARTS = 20 };
 
 static void put_attribute(const rbl_page *page, const char *before, const char *key, const char *after) {
     rbl_text attribute = rbl_profile_attribute(page->profile, key);
@@ -93,38 +97,63 @@ void rbl_summary_ticks(const rbl_page *page) {
     }
 }
 
+static void put_finding_part(const rbl_page *page, const char *before, rbl_text words) {
+    if (words.len == 0) return;
+    rbl_out_puts(page->out, before);
+    rbl_page_text(page, words, SIZE_MAX);
+    rbl_out_char(page->out, '\n');
+}
+
 static bool put_findings(const rbl_page *page) {
     rbl_findings findings = {0};
-    bool done = rbl_run_rules(page->profile, &findings);
+    bool done = rbl_findings_of(page->profile, &(rbl_source_map){0}, &findings);
     for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
+        rbl_text parts[RBL_FINDING_PARTS];
+        for (rbl_finding_part i = 0; i < RBL_FINDING_PARTS; i++) parts[i] = rbl_finding_words(&findings, finding, i, i);
         rbl_out_char(page->out, '\n');
         rbl_page_style(page, RBL_STYLE_HEADING);
         rbl_out_printf(page->out, "%s: ", finding->title);
         rbl_page_style(page, RBL_STYLE_PLAIN);
-        rbl_page_text(page, rbl_finding_statement(&findings, finding), SIZE_MAX);
-        rbl_out_puts(page->out, "\n  Next: ");
-        rbl_page_text(page, rbl_finding_step(&findings, finding), SIZE_MAX);
-        rbl_out_char(page->out, '\n');
+        put_finding_part(page, "", parts[RBL_FINDING_STATEMENT]);
+        put_finding_part(page, "  ", parts[RBL_FINDING_PATH]);
+        if (parts[RBL_FINDING_SOURCE].len) rbl_out_printf(page->out, "  %5d", (int)finding->line);
+        put_finding_part(page, " | ", parts[RBL_FINDING_SOURCE]);
+        put_finding_part(page, "  Next: ", parts[RBL_FINDING_STEP]);
     }
     rbl_buf_free(&findings.words);
     return done;
 }
 
-static void put_states(const rbl_page *page, const rbl_thread *thread) {
+/* The time that a thread waited for a CPU is a row of its own, and is taken out of the states that hold the GVL. */
+static bool put_states(const rbl_page *page, uint32_t index) {
+    enum { CPU_WAIT = RBL_STATES, ROWS };
+    const rbl_thread *thread = &page->profile->threads.items[index];
     int64_t time = rbl_thread_time(thread);
-    if (time == 0) return;
+    rbl_ruby_methods methods = {0};
+    bool done = rbl_ruby_methods_find(&methods, &page->profile->tables);
+    int64_t left[ROWS] = {0};
+    memcpy(left, thread->states, sizeof thread->states);
+    int64_t held = left[RBL_STATE_RUNNING] + left[RBL_STATE_GC];
+    int64_t wait = done ? rbl_min(rbl_cpu_wait_of(page->profile, &methods, index), held) : 0;
+    rbl_ruby_methods_free(&methods);
+    if (time == 0) return done;
+    if (wait > time / NOTABLE_WAIT_PARTS) {
+        int64_t in_gc = rbl_scale(wait, left[RBL_STATE_GC], held);
+        left[RBL_STATE_GC] -= in_gc;
+        left[RBL_STATE_RUNNING] -= wait - in_gc;
+        left[CPU_WAIT] = wait;
+    }
     rbl_out_puts(page->out, "\nThread ");
     rbl_page_thread(page, thread);
     rbl_out_printf(page->out, " spent %s%s:\n", rbl_format_time(time).text,
                    page->profile->mode == RBL_MODE_SYSCALL ? " in system calls" : "");
-    int64_t left[RBL_STATES];
-    memcpy(left, thread->states, sizeof left);
     for (;;) {
         size_t most = 0;
-        for (size_t i = 1; i < RBL_STATES; i++) most = left[i] > left[most] ? i : most;
-        if (left[most] == 0) return;
+        for (size_t i = 1; i < ROWS; i++) most = left[i] > left[most] ? i : most;
+        if (left[most] <= 0) return done;
         rbl_out_printf(page->out, "  %6s %7s  %s\n", rbl_format_percent(left[most], time).text,
-                       rbl_format_time(left[most]).text, rbl_state_phrase((rbl_state)most));
+                       rbl_format_time(left[most]).text,
+                       most == CPU_WAIT ? "holding the GVL, but waiting for a CPU" : rbl_state_phrase((rbl_state)most));
         left[most] = 0;
     }
 }
@@ -259,17 +288,25 @@ static bool put_footer(const rbl_page *page) {
     return put_notes(page);
 }
 
-bool rbl_summary(const rbl_page *page) {
-    const rbl_profile *profile = page->profile;
+bool rbl_summary_findings(const rbl_page *page) {
     if (!put_title(page)) return false;
     rbl_summary_recording(page);
-    if (!put_findings(page)) return false;
+    return put_findings(page);
+}
+
+bool rbl_summary_states(const rbl_page *page) {
+    const rbl_profile *profile = page->profile;
     bool has_states = !rbl_profile_has_attribute(profile, "states", "unknown");
     if (profile->threads.len > 0 && has_states) {
         uint32_t focus = rbl_profile_focus(profile);
-        put_states(page, &profile->threads.items[focus]);
-        if (!put_holders(page, focus)) return false;
+        return put_states(page, focus) && put_holders(page, focus);
     }
+    return true;
+}
+
+bool rbl_summary_footer(const rbl_page *page) {
+    const rbl_profile *profile = page->profile;
+    bool has_states = !rbl_profile_has_attribute(profile, "states", "unknown");
     rbl_out_char(page->out, '\n');
     if (profile->mode != RBL_MODE_SYSCALL && has_states && !rbl_profile_has_attribute(profile, "engine", "import"))
         put_gc(page);

@@ -1,11 +1,14 @@
-/* The sentences with which the text report opens. */
+/* The sentences with which the text report opens and ends. */
 #ifndef RBL_REPORT_REPORT_HEADER_H
 #define RBL_REPORT_REPORT_HEADER_H
 
 #include "report/text_format.h"
 
-/* False when memory runs out. */
-bool rbl_summary(const rbl_page *page);
+/* The title and the findings; the focus thread's states; and the GC, the ticks and the cost. Each is false when memory
+ * runs out. */
+bool rbl_summary_findings(const rbl_page *page);
+bool rbl_summary_states(const rbl_page *page);
+bool rbl_summary_footer(const rbl_page *page);
 
 /* Appends its lines on what was recorded, the ticks, the cost, and what the way of recording means for the numbers. */
 bool rbl_summary_notes(const rbl_profile *profile, rbl_buf *lines);

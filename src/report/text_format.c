@@ -122,14 +122,18 @@ static void put_place(const rbl_page *page, const rbl_function *function, int32_
     if (!function->file) return;
     rbl_out_puts(page->out, "  ");
     rbl_page_style(page, RBL_STYLE_FAINT);
-    rbl_page_name(page, function->file);
+    rbl_page_text(page, rbl_short_path(page->profile, function->file), MAX_NAME);
     if (line) rbl_out_printf(page->out, ":%" PRId32, line);
     rbl_page_style(page, RBL_STYLE_PLAIN);
 }
 
-void rbl_page_function(const rbl_page *page, rbl_function_id id) {
+void rbl_page_line(const rbl_page *page, rbl_function_id id, int32_t line) {
     const rbl_function *function = rbl_function_at(&page->profile->tables, id);
-    put_place(page, function, function->line);
+    put_place(page, function, line ? line : function->line);
+}
+
+void rbl_page_function(const rbl_page *page, rbl_function_id id) {
+    rbl_page_line(page, id, 0);
 }
 
 void rbl_page_frame(const rbl_page *page, rbl_frame_id id) {
@@ -139,6 +143,8 @@ void rbl_page_frame(const rbl_page *page, rbl_frame_id id) {
 
 rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file) {
     rbl_text path = rbl_string_at(&profile->tables, file);
+    size_t start = rbl_code_origin_of_path(path).start;
+    if (start && !rbl_text_starts(path, "(")) return rbl_text_after(path, start);
     rbl_text directory = rbl_profile_attribute(profile, "directory");
     bool under = directory.len > 1 && path.len > directory.len + 1 && path.bytes[directory.len] == '/' &&
                  memcmp(path.bytes, directory.bytes, directory.len) == 0;
@@ -153,20 +159,6 @@ void rbl_page_mention(const rbl_page *page, rbl_function_id id, int32_t line) {
     rbl_page_text(page, rbl_short_path(page->profile, function->file), MAX_NAME);
     if (line || function->line) rbl_out_printf(page->out, ":%" PRId32, line ? line : function->line);
     rbl_out_char(page->out, ')');
-}
-
-void rbl_page_code_origin(const rbl_page *page, rbl_code_origin origin) {
-    static const char *const PHRASES[RBL_CODE_ORIGINS] = {
-        [RBL_CODE_ORIGIN_UNKNOWN] = "unknown code",
-        [RBL_CODE_ORIGIN_APP] = "the app",
-        [RBL_CODE_ORIGIN_GEM] = "the gem ",
-        [RBL_CODE_ORIGIN_STDLIB] = "the standard library",
-        [RBL_CODE_ORIGIN_C] = "C",
-        [RBL_CODE_ORIGIN_GC] = "the GC",
-        [RBL_CODE_ORIGIN_KERNEL] = "system calls",
-    };
-    rbl_out_puts(page->out, PHRASES[origin.kind]);
-    rbl_page_text(page, origin.gem, MAX_NAME);
 }
 
 void rbl_page_begin_heading(const rbl_page *page) {

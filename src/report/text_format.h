@@ -49,17 +49,17 @@ void rbl_page_thread(const rbl_page *page, const rbl_thread *thread);
 /* Its name, then its file and first line if it has them. */
 void rbl_page_function(const rbl_page *page, rbl_function_id function);
 
+/* The same, with another line; 0 stands for the first. */
+void rbl_page_line(const rbl_page *page, rbl_function_id function, int32_t line);
+
 /* The same, with the current line. */
 void rbl_page_frame(const rbl_page *page, rbl_frame_id frame);
 
 /* Within a sentence: "Cart#total (cart.rb:12)". Line 0 stands for its first. */
 void rbl_page_mention(const rbl_page *page, rbl_function_id function, int32_t line);
 
-/* A path, from the process's directory if it is under that. */
+/* A path from its gem's directory, from the standard library's, or from the process's if it is under that. */
 rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file);
-
-/* "the app", "the gem rack" */
-void rbl_page_code_origin(const rbl_page *page, rbl_code_origin origin);
 
 /* A heading is begun, written, and ended with the titles of its table's columns. */
 void rbl_page_begin_heading(const rbl_page *page);

@@ -1,16 +1,17 @@
-/* The text report: the summary, then tables of threads, spans and hot methods. */
-#include "analysis/code_origin_totals.h"
-#include "analysis/hot_methods.h"
+/* The text report: the findings, the hot path and the hot methods, and then where else the time went. */
+#include "analysis/groups.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/totals.h"
 #include "report/memory_report.h"
+#include "report/method_tables.h"
 #include "report/report.h"
 #include "report/report_header.h"
 
 /* Rows, unless the options ask for more. */
-enum { FOCUS_METHODS = 20, OTHER_METHODS = 10, MAX_THREADS = 20, MAX_SPANS = 20, MAX_GROUPS = 10 };
+enum { FOCUS_METHODS = 10, OTHER_METHODS = 5, MAX_THREADS = 10, MAX_SPANS = 10, MAX_GEMS = 5 };
 /* More busy threads than this, besides the focus thread, share one list of methods. */
 enum { MAX_LISTS = 3 };
+enum { MAX_GEM_NAME = 100 };
 
 /* The focus thread, then the busy ones with the busiest first, then the rest. */
 typedef struct {
@@ -67,7 +68,7 @@ static void put_fold(const rbl_page *page, size_t count, const char *before, con
 
 static bool put_threads(const rbl_page *page, const thread_order *threads, bool all) {
     if (threads->len == 0 || rbl_mode_counts_objects(page->profile->mode) ||
-        (threads->len == 1 && rbl_profile_has_attribute(page->profile, "states", "unknown")))
+        (threads->len == 1 && (!all || rbl_profile_has_attribute(page->profile, "states", "unknown"))))
         return true;
     rbl_ids fibers = {0};
     bool done = rbl_count_fibers(page->profile, &fibers);
@@ -139,89 +140,78 @@ static bool put_calls(const rbl_page *page, size_t limit) {
     return done;
 }
 
-static void put_costs(const rbl_page *page, int64_t self, int64_t total, int64_t whole) {
-    rbl_mode mode = page->profile->mode;
-    int width = rbl_mode_counts_objects(mode) ? (int)rbl_max(7, (int64_t)strlen(rbl_format_count(whole).text)) : 7;
-    rbl_out_printf(page->out, "  %6s %*s   %6s %*s  ", rbl_format_percent(self, whole).text, width,
-                   rbl_format_weight(mode, self).text, rbl_format_percent(total, whole).text, width,
-                   rbl_format_weight(mode, total).text);
-}
-
-static bool put_groups(const rbl_page *page, const thread_order *threads) {
-    const rbl_profile *profile = page->profile;
-    if (threads->len == 0) return true;
-    rbl_app_frames app_frames = {0};
-    rbl_origin_totals groups = {0};
-    rbl_samples samples = rbl_profile_samples_of(profile, (uint32_t)(threads->items[0] - profile->threads.items));
-    bool done = rbl_app_frames_find(&app_frames, &profile->tables) &&
-                rbl_total_by_origin(profile, &app_frames, samples, RBL_ALL_STATES, &groups);
-    if (groups.len > 1) {
+static bool put_gems(const rbl_page *page) {
+    rbl_groups gems = {0};
+    bool done = rbl_groups_find(page->profile, "gem", &gems);
+    bool wall = page->profile->mode == RBL_MODE_WALL;
+    int64_t whole = 0;
+    size_t count = 0;
+    for (size_t i = 0; done && i < gems.len; i++) {
+        if (wall) gems.items[i].total = gems.items[i].on_cpu;
+        whole += gems.items[i].total;
+        count += gems.items[i].total > 0;
+    }
+    if (count > 1) {
         rbl_page_begin_heading(page);
-        rbl_out_puts(page->out, "Whose code ran in ");
-        rbl_page_thread(page, threads->items[0]);
-        rbl_page_end_heading(page, "            self     with callees  code");
+        rbl_out_puts(page->out, wall ? "Whose code ran, on a CPU" : "Whose code ran");
+        rbl_page_end_heading(page, "             own  code, with the C that it calls");
     }
-    for (size_t i = 0; groups.len > 1 && i < groups.len && i < MAX_GROUPS; i++) {
-        const rbl_origin_total *group = &groups.items[i];
-        put_costs(page, group->self, group->total, groups.weight);
-        rbl_page_code_origin(page, group->origin);
-        if (group->entry) {
-            const rbl_frame *frame = rbl_frame_at(&profile->tables, group->entry);
-            rbl_out_printf(page->out, ", %s from ", rbl_format_percent(group->entry_weight, group->total).text);
-            rbl_page_mention(page, frame->function, frame->line);
-        }
+    for (size_t row = 0; count > 1 && row < count && row < MAX_GEMS; row++) {
+        rbl_group *most = gems.items;
+        for (size_t i = 1; i < gems.len; i++) most = gems.items[i].total > most->total ? &gems.items[i] : most;
+        rbl_out_printf(page->out, "  %6s %7s  ", rbl_format_percent(most->total, whole).text,
+                       rbl_format_weight(page->profile->mode, most->total).text);
+        rbl_page_text(page, rbl_group_name(&gems, most), MAX_GEM_NAME);
         rbl_out_char(page->out, '\n');
+        most->total = 0;
     }
-    if (groups.len > MAX_GROUPS)
-        rbl_out_printf(page->out, "  %zu more (--json lists them all)\n", groups.len - MAX_GROUPS);
-    RBL_VEC_FREE(&groups);
-    rbl_app_frames_free(&app_frames);
+    rbl_page_more(page, count, MAX_GEMS, "--by gem lists them");
+    rbl_groups_free(&gems);
     return done;
 }
 
-/* Ends the heading that the caller began. */
-static void put_methods(const rbl_page *page, rbl_hot_list list, size_t limit) {
-    rbl_mode mode = page->profile->mode;
-    const char *unit = rbl_mode_counts_objects(mode) ? "objects"
-                       : mode == RBL_MODE_CPU        ? "of CPU time"
-                       : mode == RBL_MODE_SYSCALL    ? "in system calls"
-                                                     : "of wall time";
-    rbl_out_printf(page->out, ": %s %s", rbl_format_weight(mode, list.weight).text, unit);
-    rbl_page_end_heading(page, "            self            total  method");
-    for (size_t i = 0; i < list.len && i < limit; i++) {
-        const rbl_hot_function *sums = &list.items[i];
-        put_costs(page, sums->self, sums->total, list.weight);
-        rbl_page_function(page, sums->function);
-        rbl_out_char(page->out, '\n');
-    }
-    rbl_page_more(page, list.len, limit, "raise --limit");
+static uint32_t index_of(const rbl_page *page, const rbl_thread *thread) {
+    return (uint32_t)(thread - page->profile->threads.items);
 }
 
-static void add_thread(const rbl_page *page, rbl_hot *hot, const rbl_thread *thread, unsigned states) {
-    rbl_hot_add(hot, (uint32_t)(thread - page->profile->threads.items), states);
-}
-
-static void put_thread_methods(const rbl_page *page, rbl_hot *hot, const rbl_thread *thread, size_t limit) {
-    add_thread(page, hot, thread, RBL_ALL_STATES);
-    rbl_hot_list list = rbl_hot_take(hot);
-    if (list.len == 0) return;
+static bool put_thread_methods(rbl_method_tables *tables, const rbl_thread *thread, bool with_path, size_t limit) {
+    const rbl_page *page = tables->page;
+    if (rbl_profile_samples_of(page->profile, index_of(page, thread)).len == 0) return true;
+    rbl_method_tables_add(tables, index_of(page, thread), RBL_ALL_STATES);
+    if (with_path && !rbl_page_hot_path(tables, thread)) return false;
     rbl_page_begin_heading(page);
     rbl_out_puts(page->out, "Hot methods in ");
     rbl_page_thread(page, thread);
-    put_methods(page, list, limit);
+    return rbl_page_methods(tables, limit);
 }
 
 /* In a thread pool idle time would dominate the list, so it is left out unless no thread was on a CPU. */
-static void put_pool_methods(const rbl_page *page, rbl_hot *hot, const thread_order *threads, size_t limit) {
+static bool put_pool_methods(rbl_method_tables *tables, const thread_order *threads, size_t limit) {
+    const rbl_page *page = tables->page;
     bool worked = rbl_thread_busy(threads->items[1]) > 0;
     for (size_t i = 1; i < threads->busy; i++)
-        add_thread(page, hot, threads->items[i], worked ? RBL_CPU_STATES : RBL_ALL_STATES);
-    rbl_hot_list list = rbl_hot_take(hot);
-    if (list.len == 0) return;
+        rbl_method_tables_add(tables, index_of(page, threads->items[i]), worked ? RBL_CPU_STATES : RBL_ALL_STATES);
+    if (tables->weight == 0) return true;
     rbl_page_begin_heading(page);
     rbl_out_printf(page->out, "Hot methods in the %s other busy threads%s",
                    rbl_format_count((int64_t)threads->busy - 1).text, worked ? ", while on a CPU" : "");
-    put_methods(page, list, limit);
+    return rbl_page_methods(tables, limit);
+}
+
+static bool put_lists(rbl_method_tables *tables, const thread_order *threads, const rbl_report_options *options) {
+    const rbl_page *page = tables->page;
+    size_t limit = options->limit ? options->limit : FOCUS_METHODS;
+    if (rbl_mode_counts_objects(page->profile->mode) && !options->all_threads && threads->len > 1) {
+        rbl_method_tables_add(tables, RBL_EVERY_THREAD, RBL_ALL_STATES);
+        rbl_page_begin_heading(page);
+        rbl_out_puts(page->out, "Hot methods in all threads");
+        return rbl_page_methods(tables, limit);
+    }
+    bool done = put_thread_methods(tables, threads->items[0], true, limit);
+    if (!options->all_threads && threads->busy - 1 > MAX_LISTS) return done && put_pool_methods(tables, threads, limit);
+    for (size_t i = 1; done && i < (options->all_threads ? threads->len : threads->busy); i++)
+        done = put_thread_methods(tables, threads->items[i], false, options->limit ? limit : OTHER_METHODS);
+    return done;
 }
 
 static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl_report_options *options) {
@@ -233,35 +223,20 @@ static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl
                                     : "\nThere are no samples. Record for longer, or with a shorter --interval.\n");
         return true;
     }
-    rbl_hot *hot = rbl_hot_new(page->profile, false);
-    if (!hot) return false;
-    size_t limit = options->limit ? options->limit : FOCUS_METHODS;
-    bool together = rbl_mode_counts_objects(page->profile->mode) && !options->all_threads && threads->len > 1;
-    if (!together) put_thread_methods(page, hot, threads->items[0], limit);
-    if (together) {
-        rbl_hot_add(hot, RBL_EVERY_THREAD, RBL_ALL_STATES);
-        rbl_page_begin_heading(page);
-        rbl_out_puts(page->out, "Hot methods in all threads");
-        put_methods(page, rbl_hot_take(hot), limit);
-    } else if (!options->all_threads && threads->busy - 1 > MAX_LISTS) {
-        put_pool_methods(page, hot, threads, limit);
-    } else {
-        for (size_t i = 1; i < (options->all_threads ? threads->len : threads->busy); i++) {
-            put_thread_methods(page, hot, threads->items[i], options->limit ? limit : OTHER_METHODS);
-        }
-    }
-    rbl_hot_free(hot);
-    return true;
+    rbl_method_tables tables = {.page = page};
+    bool done = rbl_method_tables_open(&tables) && put_lists(&tables, threads, options);
+    rbl_method_tables_free(&tables);
+    return done;
 }
 
 bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *options, rbl_out *out) {
     rbl_page page = rbl_page_of(profile, out, options->colour);
     thread_order threads = {0};
-    bool done = order_threads(profile, &threads) && rbl_summary(&page) &&
-                put_threads(&page, &threads, options->all_threads) && put_spans(&page) &&
-                put_calls(&page, options->limit ? options->limit : FOCUS_METHODS) &&
-                rbl_page_objects(&page, options->limit ? options->limit : FOCUS_METHODS) &&
-                put_groups(&page, &threads) && put_hot(&page, &threads, options);
+    size_t limit = options->limit ? options->limit : FOCUS_METHODS;
+    bool done = order_threads(profile, &threads) && rbl_summary_findings(&page) && put_calls(&page, limit) &&
+                rbl_page_objects(&page, limit) && put_hot(&page, &threads, options) && put_gems(&page) &&
+                put_spans(&page) && rbl_summary_states(&page) && put_threads(&page, &threads, options->all_threads) &&
+                rbl_summary_footer(&page);
     free(threads.items);
     return done;
 }

@@ -1,7 +1,8 @@
 /* The findings about time in which a thread could not go on. */
+#include "analysis/cpu_waits.h"
 #include "analysis/gvl_blame.h"
 #include "base/text.h"
-#include "report/finding_rules.h"
+#include "report/finding_text.h"
 
 /* In percent: of the thread's time at work, and for a thread other than the subject, of the recording's. */
 enum {
@@ -10,6 +11,7 @@ enum {
     IO_SHARE = 25,
     NOTABLE_SHARE = 20,
     THROTTLED_SHARE = 10,
+    STARVED_SHARE = 25,
     SOLE_HOLDER_SHARE = 50
 };
 
@@ -38,6 +40,7 @@ void rbl_rule_throttling(rbl_rule_context *context) {
     double limit = 0;
     rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_CPU_THROTTLED,
                                              .part = sum.time,
+                                             .saving = rbl_min(sum.time, profile->duration),
                                              .whole = rbl_max(sum.time, profile->duration)});
     rbl_out_printf(out, "The cgroup of process %u ran into its limit", (unsigned)own->pid);
     if (rbl_text_number(&attribute, &limit) && limit > 0 && limit < INT32_MAX) {
@@ -48,7 +51,26 @@ void rbl_rule_throttling(rbl_rule_context *context) {
     rbl_out_printf(out, " in %s of %s periods, and was stopped for %s; that time is spread over whatever was running",
                    rbl_format_count(sum.stopped).text, rbl_format_count(sum.periods).text,
                    rbl_format_time(sum.time).text);
-    rbl_finding_end(context, "Raise the container's CPU limit, or run fewer processes in it.");
+    rbl_finding_end(context, NULL, "Raise the container's CPU limit, or run fewer processes in it.");
+}
+
+/* A CPU limit that was reported explains the wait. */
+void rbl_rule_starvation(rbl_rule_context *context) {
+    if (!rbl_rule_knows_states(context)) return;
+    int64_t wait = rbl_cpu_wait_of(context->profile, &context->methods, context->subject);
+    if (!rbl_rule_is_notable(context, wait, context->times.work, STARVED_SHARE)) return;
+    context->cpu_wait = wait;
+    if (context->findings->len > 0) return;
+    rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_CPU_STARVED,
+                                             .thread = rbl_rule_subject(context),
+                                             .part = wait,
+                                             .whole = context->times.work,
+                                             .saving = wait});
+    rbl_out_puts(context->page.out, "For ");
+    rbl_finding_cost(context, wait);
+    rbl_out_puts(context->page.out, ", it had the GVL and work to do, but no CPU; that time is spread over whatever "
+                                    "was running");
+    rbl_finding_end(context, NULL, "Run less beside it, or give it more cores.");
 }
 
 static int64_t time_at_work(const rbl_rule_context *context, uint32_t thread) {
@@ -57,19 +79,19 @@ static int64_t time_at_work(const rbl_rule_context *context, uint32_t thread) {
     return rbl_thread_time(own) - rbl_min(spare, own->states[RBL_STATE_IDLE]);
 }
 
-static bool is_starved(const rbl_rule_context *context, uint32_t thread) {
+static bool lacks_gvl(const rbl_rule_context *context, uint32_t thread) {
     int64_t waited = thread_at(context, thread)->states[RBL_STATE_WAITING];
     if (thread != context->subject && !rbl_is_at_least(waited, context->profile->duration, NOTABLE_SHARE)) return false;
-    return rbl_is_at_least(waited, time_at_work(context, thread), GVL_SHARE);
+    return rbl_rule_is_notable(context, waited, time_at_work(context, thread), GVL_SHARE);
 }
 
-static uint32_t find_starved(const rbl_rule_context *context) {
-    if (context->chosen && is_starved(context, context->subject)) return context->subject;
+static uint32_t find_gvl_waiter(const rbl_rule_context *context) {
+    if (context->chosen && lacks_gvl(context, context->subject)) return context->subject;
     uint32_t worst = RBL_EVERY_THREAD;
     int64_t longest = 0;
     for (uint32_t i = 0; i < context->profile->threads.len; i++) {
         int64_t waited = thread_at(context, i)->states[RBL_STATE_WAITING];
-        if (waited <= longest || !is_starved(context, i)) continue;
+        if (waited <= longest || !lacks_gvl(context, i)) continue;
         longest = waited;
         worst = i;
     }
@@ -88,7 +110,7 @@ static rbl_gvl_row top_holder(rbl_rule_context *context, const rbl_gvl_rows *row
     for (size_t i = 0; i < rows->len && !top.function; i++) {
         if ((uintptr_t)rows->items[i].holder != best.key) continue;
         top.holder = rows->items[i].holder;
-        top.function = rows->items[i].function;
+        if (context->methods.method_of.items[rows->items[i].function]) top.function = rows->items[i].function;
     }
     return top;
 }
@@ -104,28 +126,52 @@ static void put_job(const rbl_rule_context *context, rbl_labels_id labels) {
     }
 }
 
+/* Finds the line at which the holder spent most of its time in that method. A holder that a filter hid has none. If
+ * the wait is the greater part of what the method costs, it is one cause, and gets no other finding. */
+static rbl_spot find_holder_line(rbl_rule_context *context, rbl_gvl_row top) {
+    const rbl_thread *threads = context->profile->threads.items;
+    uint32_t holder = 0;
+    while (holder < context->profile->threads.len && &threads[holder] != top.holder) holder++;
+    bool own = holder == context->subject;
+    rbl_spot_search *search = own ? &context->cpu : &context->scratch;
+    unsigned holding = 1U << RBL_TIME_CATEGORY_CPU | 1U << RBL_TIME_CATEGORY_GC;
+    if (!top.function || holder == context->profile->threads.len ||
+        (!own && !rbl_rule_weigh(context, search, holder, holding))) {
+        return (rbl_spot){0};
+    }
+    rbl_spot_mark_method(search, context->methods.method_of.items[top.function]);
+    rbl_spot_keep_own(search);
+    rbl_spot spot = rbl_spot_of(search);
+    if (rbl_is_at_least(top.time, spot.weight, SOLE_HOLDER_SHARE)) rbl_spot_remove(search);
+    return spot;
+}
+
 static void put_holder(rbl_rule_context *context, const rbl_thread *waiter, rbl_gvl_row top, size_t holders) {
     int64_t waited = waiter->states[RBL_STATE_WAITING];
     rbl_out *out = context->page.out;
     bool sole = rbl_is_at_least(top.time, waited, SOLE_HOLDER_SHARE);
+    rbl_spot spot = find_holder_line(context, top);
     if (top.holder) {
         rbl_out_printf(out, "; for %s of it ", rbl_format_percent(top.time, rbl_max(waited, top.time)).text);
         rbl_page_thread(&context->page, top.holder);
         rbl_out_puts(out, " held it");
         put_job(context, rbl_gvl_holder_labels(context->profile, waiter, top.holder));
         if (top.function) rbl_out_puts(out, ", most in ");
-        if (top.function) rbl_finding_function(context, top.function, 0);
+        if (spot.frame) rbl_finding_place(context, spot.frame);
+        if (top.function && !spot.frame) rbl_page_mention(&context->page, top.function, 0);
         if (holders > 2 && !sole) rbl_out_printf(out, ", and %zu more threads took turns", holders - 1);
     }
-    rbl_finding_end(
-        context, context->profile->mode != RBL_MODE_WALL ? "Record in wall mode to see in which method it was held."
-                 : sole ? "Move that work to another process, or make it faster: only one thread runs Ruby at a time."
-                        : "Run fewer threads and more processes: only one thread runs Ruby at a time.");
+    rbl_finding_end(context, &spot,
+                    context->profile->mode != RBL_MODE_WALL ? "Record in wall mode to see in which method it was held."
+                    : sole
+                        ? "Move that work to another process, or make it faster: only one thread runs Ruby at a time."
+                    : holders > 1 ? "Run fewer threads and more processes: only one thread runs Ruby at a time."
+                                  : NULL);
 }
 
 void rbl_rule_gvl(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
-    uint32_t index = profile->mode == RBL_MODE_SYSCALL ? RBL_EVERY_THREAD : find_starved(context);
+    uint32_t index = profile->mode == RBL_MODE_SYSCALL ? RBL_EVERY_THREAD : find_gvl_waiter(context);
     if (index == RBL_EVERY_THREAD) return;
     rbl_gvl_rows rows = {0};
     size_t holders = 0;
@@ -135,7 +181,9 @@ void rbl_rule_gvl(rbl_rule_context *context) {
     if (context->chosen && index != context->subject && top.holder != thread_at(context, context->subject)) return;
 
     rbl_finding finding = {.kind = RBL_FINDING_GVL_CONTENTION, .thread = thread_at(context, index)};
-    finding.part = finding.thread->states[RBL_STATE_WAITING];
+    finding.saving = finding.part = finding.thread->states[RBL_STATE_WAITING];
+    finding.function = top.function;
+    if (top.function) finding.line = rbl_function_at(&profile->tables, top.function)->line;
     finding.whole = time_at_work(context, index);
     rbl_finding_begin(context, finding);
     rbl_page_thread(&context->page, finding.thread);
@@ -145,19 +193,29 @@ void rbl_rule_gvl(rbl_rule_context *context) {
     put_holder(context, finding.thread, top, holders);
 }
 
-/* Writes a finding's statement, and returns the name of the method in which most of the waiting was. */
-static rbl_text put_wait(rbl_rule_context *context, rbl_finding finding, const char *what, unsigned categories) {
-    const rbl_tables *tables = &context->profile->tables;
+/* Takes the waits that came through the app's heaviest line, or without an app those of the heaviest line. */
+static rbl_spot take_wait(rbl_spot_search *search) {
+    rbl_spot_mark_all(search);
+    rbl_spot_keep_entry(search, rbl_spot_heaviest_entry(search));
+    rbl_spot spot = rbl_spot_of(search);
+    if (spot.frame && !spot.entry) {
+        rbl_spot_keep_line(search, spot.frame);
+        spot.weight = spot.line_weight;
+    }
+    rbl_spot_remove(search);
+    return spot;
+}
+
+/* A fix at one place saves only the time that is spent there. */
+static void put_wait(rbl_rule_context *context, rbl_finding finding, const char *what, const rbl_spot *spot) {
+    finding.saving = spot->frame ? spot->weight : finding.part;
     rbl_finding_begin(context, finding);
     rbl_page_thread(&context->page, finding.thread);
     rbl_out_printf(context->page.out, " spent %s, %s of its time, %s", rbl_format_time(finding.part).text,
                    rbl_format_percent(finding.part, finding.whole).text, what);
-    rbl_line_weight spot =
-        rbl_hottest_line(&context->breakdown, (uint32_t)(finding.thread - context->profile->threads.items), categories);
-    if (!spot.weight) return rbl_text_of("");
-    rbl_out_printf(context->page.out, "; %s of that was in ", rbl_format_percent(spot.weight, finding.part).text);
-    rbl_finding_location(context, spot.where);
-    return rbl_name_of(tables, rbl_frame_at(tables, spot.where.method)->function);
+    if (!spot->frame) return;
+    rbl_out_printf(context->page.out, "; %s of that was in ", rbl_format_percent(spot->line_weight, finding.part).text);
+    rbl_finding_call(context, spot);
 }
 
 /* Finds a thread other than the subject that waited long for a mutex. Queue waits are normal in a pool, so they do not
@@ -169,7 +227,7 @@ static rbl_finding find_mutex_waiter(const rbl_rule_context *context) {
         if (!rbl_is_at_least(thread->states[RBL_STATE_IDLE], context->profile->duration, NOTABLE_SHARE)) continue;
         rbl_thread_breakdown times = rbl_thread_breakdown_of(&context->breakdown, i);
         int64_t waited = times.weights[RBL_TIME_CATEGORY_MUTEX];
-        if (waited <= worst.part || !rbl_is_at_least(waited, times.work, LOCK_SHARE) ||
+        if (waited <= worst.part || !rbl_rule_is_notable(context, waited, times.work, LOCK_SHARE) ||
             !rbl_is_at_least(waited, context->profile->duration, NOTABLE_SHARE)) {
             continue;
         }
@@ -186,15 +244,35 @@ void rbl_rule_locks(rbl_rule_context *context) {
     bool mutex = weights[RBL_TIME_CATEGORY_MUTEX] >= for_others;
     finding.part = mutex ? weights[RBL_TIME_CATEGORY_MUTEX] : for_others;
     finding.whole = context->times.work;
-    if (!rbl_is_at_least(finding.part, finding.whole, LOCK_SHARE)) {
+    if (!rbl_rule_is_notable(context, finding.part, finding.whole, LOCK_SHARE)) {
         finding = find_mutex_waiter(context);
         mutex = true;
     }
     if (!finding.thread) return;
-    put_wait(context, finding, mutex ? "waiting for a lock" : "waiting for another thread",
-             mutex ? 1U << RBL_TIME_CATEGORY_MUTEX : 1U << RBL_TIME_CATEGORY_SIGNAL | 1U << RBL_TIME_CATEGORY_JOIN);
-    rbl_finding_end(context, mutex ? "Do less while the lock is held; the other threads' stacks show who holds it."
-                                   : "Look at the threads that it waits for; if that is a pool, it may be too small.");
+    uint32_t index = (uint32_t)(finding.thread - context->profile->threads.items);
+    unsigned categories =
+        mutex ? 1U << RBL_TIME_CATEGORY_MUTEX : 1U << RBL_TIME_CATEGORY_SIGNAL | 1U << RBL_TIME_CATEGORY_JOIN;
+    if (!rbl_rule_weigh(context, &context->scratch, index, categories)) return;
+    rbl_spot spot = take_wait(&context->scratch);
+    put_wait(context, finding, mutex ? "waiting for a lock" : "waiting for another thread", &spot);
+    rbl_finding_end(context, &spot,
+                    mutex ? "Do less while the lock is held; the other threads' stacks show who holds it."
+                          : "Look at the threads that it waits for; if that is a pool, it may be too small.");
+}
+
+static void put_io(rbl_rule_context *context, rbl_finding finding, rbl_spot spot) {
+    bool wall = context->profile->mode == RBL_MODE_WALL;
+    bool coarse = rbl_profile_has_attribute(context->profile, "states", "coarse");
+    put_wait(context, finding,
+             !wall    ? "off the CPU: asleep, or waiting for I/O or a lock"
+             : coarse ? "asleep, waiting for I/O, or in C without the GVL"
+                      : "asleep or waiting for I/O",
+             &spot);
+    bool sleeps = spot.callee && rbl_text_ends(rbl_name_of(&context->profile->tables, spot.callee), "sleep");
+    rbl_finding_end(context, &spot,
+                    !wall    ? "Record in wall mode to see where it waits."
+                    : sleeps ? "Faster Ruby will not help: sleep less, or wait for the event itself."
+                             : "Faster Ruby will not help: make fewer calls, batch them, or make them at once.");
 }
 
 /* In cpu mode the states are known, but no stack of an idle thread is. */
@@ -204,15 +282,9 @@ void rbl_rule_io(rbl_rule_context *context) {
     rbl_finding finding = {.kind = RBL_FINDING_IO_WAIT, .thread = thread_at(context, context->subject)};
     finding.part = wall ? context->times.weights[RBL_TIME_CATEGORY_IO] : finding.thread->states[RBL_STATE_IDLE];
     finding.whole = wall ? context->times.work : rbl_thread_time(finding.thread);
-    if (!rbl_is_at_least(finding.part, finding.whole, IO_SHARE)) return;
-    bool coarse = rbl_profile_has_attribute(context->profile, "states", "coarse");
-    rbl_text method = put_wait(context, finding,
-                               !wall    ? "off the CPU: asleep, or waiting for I/O or a lock"
-                               : coarse ? "asleep, waiting for I/O, or in C without the GVL"
-                                        : "asleep or waiting for I/O",
-                               1U << RBL_TIME_CATEGORY_IO);
-    rbl_finding_end(context, !wall ? "Record in wall mode to see where it waits."
-                             : rbl_text_ends(method, "sleep")
-                                 ? "Faster Ruby will not help: sleep less, or wait for the event itself."
-                                 : "Faster Ruby will not help: make fewer calls, batch them, or make them at once.");
+    if (!rbl_rule_is_notable(context, finding.part, finding.whole, IO_SHARE)) return;
+    if (!rbl_rule_weigh(context, &context->scratch, context->subject, 1U << RBL_TIME_CATEGORY_IO)) return;
+    put_io(context, finding, take_wait(&context->scratch));
+    rbl_spot next = take_wait(&context->scratch);
+    if (rbl_rule_is_notable(context, next.weight, finding.whole, NOTABLE_SHARE)) put_io(context, finding, next);
 }

@@ -15,7 +15,7 @@ import { STATE_NAMES } from "./number_format.js";
  * @property {number} focus
  * @property {string[]} warnings
  * @property {string[]} categories
- * @property {{title: string, text: string, next_step: string, function: ?string, file: ?string}[]} findings
+ * @property {Finding[]} findings
  * @property {{name: string, tid: number, pid: number, ractor: number, idle: boolean, count: number}[]} threads
  * @property {[name: string, file: number, line: number, category: number, origin: string, gem: string][]} functions
  * @property {[thread: number, method: number, weight: number][]} calleeWeights
@@ -23,6 +23,16 @@ import { STATE_NAMES } from "./number_format.js";
  * @property {[rest: number, key: string, value: string][]} labels Sets, numbered from 1.
  * @property {[thread: number, start: number, length: number, name: string, labels: number][]} spans
  * @property {[waiter: number, holder: string, method: string, time: number][]} gvl
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} title
+ * @property {string} text Ends with `next_step`, which may be empty.
+ * @property {string} next_step
+ * @property {?string} function
+ * @property {?string} file
+ * @property {?string} source
  */
 
 /** @typedef {Awaited<ReturnType<typeof loadModel>>} Model */

@@ -24,11 +24,13 @@ const ORIGIN_WORDS = {
  */
 export function showFindings(model, reveal) {
   $("#warnings").append(...model.warnings.map((text) => make("p", { className: "warning" }, text)));
-  for (const { title, text, next_step: step, function: name, file } of model.findings) {
+  for (const { title, text, next_step: step, function: name, file, source } of model.findings) {
     const isThere = (/** @type {number} */ it) => (it < 0 ? !file : Boolean(file?.endsWith(model.files[it].path)));
     const method = model.methods.findIndex((each) => each.name === name && isThere(each.file));
     const next = make("p", { className: "faint" }, `${step} `, method < 0 ? "" : link("Show me", () => reveal(method)));
-    $("#findings").append(make("article", {}, make("h2", {}, title), make("p", {}, text.slice(0, -step.length)), next));
+    const statement = make("p", {}, text.slice(0, text.length - step.length));
+    const quote = source ? make("code", {}, source) : "";
+    $("#findings").append(make("article", {}, make("h2", {}, title), statement, next, quote));
   }
 }
 

@@ -42,7 +42,7 @@ class MarkdownExportTest < RbLensTest
         assert_empty html.scan(/<(\w+)/).flatten - %w[h3 h4 p strong code span sub table thead tbody tr th td]
         assert_includes rows(html).flatten, name
       end
-      assert_includes text_of(rendered("export", after)), "dominates. #{name} (#{name}:2) itself"
+      assert_includes text_of(rendered("export", after)), "Hot line. #{name} (#{name}:2) takes"
     end
   end
 end

@@ -6,15 +6,16 @@ require_relative "../attach/attach_helper"
 class WorkloadFindingsTest < RbLensTest
   include AttachHelper
 
-  # The required findings, and the optional ones that depend on the speed of the machine or the Ruby.
+  # The kind and method of the required findings, and of those that depend on the speed of the machine or the Ruby.
+  SPIN = %w[cpu_bound Truth.spin].freeze
   EXPECTED = {
-    split: [%w[cpu_bound], %w[dominant_method]],
-    deep: [%w[cpu_bound dominant_method], []],
-    idle_threads: [%w[cpu_bound], %w[dominant_method]],
-    long_c_call: [%w[cpu_bound], %w[dominant_method]],
-    blocking: [%w[io_wait], %w[dominant_method]],
-    gc: [%w[gc_pressure cpu_bound], %w[dominant_method]],
-    gvl: [%w[gvl_contention cpu_bound dominant_method], []]
+    split: [[SPIN], []],
+    deep: [[SPIN], []],
+    idle_threads: [[SPIN], []],
+    long_c_call: [[%w[cpu_bound LongCall#sort], SPIN], []],
+    blocking: [[%w[io_wait Blocking#nap], %w[io_wait Blocking#poll]], [%w[dominant_method Truth.spin]]],
+    gc: [[%w[gc_pressure Collector#collect], SPIN], []],
+    gvl: [[%w[gvl_contention Hog#crunch]], []]
   }.freeze
 
   def workload(name, *options)
@@ -28,9 +29,10 @@ class WorkloadFindingsTest < RbLensTest
 
   EXPECTED.each do |name, (needed, allowed)|
     define_method("test_#{name}") do
-      found = workload(name).report
+      found = workload(name).report["findings"]
       timing do
-        assert_equal needed.sort, (kinds(found) - allowed).sort, found["findings"].map { _1["text"] }.join("\n")
+        assert_equal needed.sort, (found.map { _1.values_at("kind", "function") } - allowed).sort,
+                     found.map { _1["text"] }.join("\n")
       end
     end
   end
@@ -45,7 +47,7 @@ class WorkloadFindingsTest < RbLensTest
     timing do
       assert_operator waited, :<=, wall - cpu + (0.05 * wall)
       assert_operator waited / wall, contended ? :> : :<, contended ? 0.18 : 0.22
-      assert_equal [*("gvl_contention" if contended), "cpu_bound"], kinds(recorded.report) - ["dominant_method"]
+      assert_equal ["cpu_bound", *("gvl_contention" if contended)], kinds(recorded.report)
     end
   end
 

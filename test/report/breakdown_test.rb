@@ -46,7 +46,7 @@ class BreakdownTest < RbLensTest
     assert_equal <<~TEXT, text("--by", "file", "--thread", "main")
       By file
                  total  on a CPU  name, and its hottest line
-         78.6%   550ms     550ms  /gems/money-1.0/lib/money.rb  72.7% in Money#format, line 6
+         78.6%   550ms     550ms  money-1.0/lib/money.rb  72.7% in Money#format, line 6
          21.4%   150ms     150ms  cart.rb  40.0% in Cart#total, line 7
     TEXT
     assert_equal ["/app/cart.rb", 0.15], rows("groups", "--by", "file")[2].first(2)

@@ -29,9 +29,22 @@ class TextReportTest < RbLensTest
 
   def test_the_focus_thread_leads_and_idle_threads_are_folded
     assert_equal %w[main worker], text.scan(/^Hot methods in (\w+):/).flatten
-    assert_match(/^ +30\.0% +300ms +50\.0% +500ms +Cart#total +cart\.rb:10$/, text)
+    assert_match(/^ +50\.0% +500ms +50\.0% +500ms +Cart#total +cart\.rb:12$/, text)
+    assert_match(/^ +50\.0% +500ms +100\.0% +1s +<main> +shop\.rb:30 +100\.0% in Kernel#sleep$/, text)
     assert_includes text, "1 thread idle throughout"
     refute_match(/reaper|IO\.select/, text)
+  end
+
+  def test_it_leads_with_the_answer_the_hot_path_and_the_hot_methods_and_fits_two_screens
+    frames = Array.new(60) { |n| "m#{n}@/gems/g#{n / 6}-1.0/m.rb:#{n + 1}:#{n + 1}" }
+    samples = (1..60).map do |n|
+      "sample|1|#{n * 100}|#{n == 60 ? 5000 : 20}|running|#{MAIN};#{frames.first(n).join(";")}\n"
+    end
+    shown = text("process|1\nthread|1||main focus\n#{samples.join}end|11000|0|6180|6180")
+    assert_match(/^Hot line: m59 .*^Hot path in main\n.*<main>.* m59 .*^Hot methods in main.*^Thread main spent/m,
+                 shown)
+    assert_equal 10, shown[/^Hot path.*\n.*\n((?:.+\n)+)/, 1].lines.size
+    assert_operator shown.lines.size, :<=, 60
   end
 
   def test_all_threads_unfolds_them
@@ -41,16 +54,16 @@ class TextReportTest < RbLensTest
   end
 
   def test_limit_shortens_each_list_and_says_so
-    lists = text(SHOP, "--limit", "1").split(/^Hot methods.*\n.*\n/).drop(1)
-    assert_equal([2, 2], lists.map { |list| list.strip.lines.size })
-    assert_includes lists.first, "5 more (raise --limit)"
+    lists = text(SHOP, "--limit", "1").scan(/^Hot methods.*\n.*\n((?:.+\n)+)/).flatten
+    assert_equal([2, 1], lists.map { |list| list.strip.lines.size })
+    assert_includes lists.first, "1 more (raise --limit)"
   end
 
   def test_a_pool_of_threads_shares_one_list_and_a_capped_table
     pooled = text(pool(50))
-    assert_equal 19, pooled.scan(/pool-\d+$/).size
-    assert_includes pooled, "31 more busy threads not shown"
-    assert_match(/50 other busy threads, while on a CPU: 50ms.*\n.*\n +100\.0% .* work\n\z/, pooled)
+    assert_equal 9, pooled.scan(/pool-\d+$/).size
+    assert_includes pooled, "41 more busy threads not shown"
+    assert_match(/50 other busy threads, while on a CPU: 50ms.*\n.*\n +100\.0% .* work\n\n/, pooled)
     assert_equal 50, text(pool(50), "--all-threads").scan(/pool-\d+$/).size
   end
 
@@ -80,7 +93,7 @@ class TextReportTest < RbLensTest
     SCRIPT
     assert_predicate shown, :valid_encoding?
     refute_match(/[\e\0\u202E]/, shown)
-    assert_equal 14, shown.scan('\x1B[2J\x0A\x00\xFF').size
+    assert_equal 7, shown.scan('\x1B[2J\x0A\x00\xFF').size
     assert_match(/ x\u00E9{149}\.\.\.$/, shown)
   end
 end

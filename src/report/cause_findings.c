@@ -1,0 +1,209 @@
+/* The findings for causes that the stacks show wherever they are: exceptions, logging and loading code. */
+#include "analysis/call_path.h"
+#include "analysis/line_patterns.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "report/finding_text.h"
+
+/* In percent of the thread's time at work. */
+enum { EXCEPTIONS_SHARE = 10, LOGGING_SHARE = 15, LOADING_SHARE = 20 };
+
+enum { MANY_RAISES = 100 };
+
+/* How far above the hottest line a log message is looked for. */
+enum { MESSAGE_CALLERS = 12 };
+
+/* The most that one raise is taken to cost, with its message, backtrace and rescue. Its line may do other work too. */
+#define LONGEST_RAISE (200 * RBL_US)
+
+static const char *const LOG_METHODS[] = {"debug", "info", "warn", "error", "fatal", "unknown", "add", "log", "<<"};
+
+static rbl_text name_at(const rbl_rule_context *context, rbl_stack_id stack) {
+    return rbl_name_of(&context->profile->tables, rbl_stack_function(&context->profile->tables, stack));
+}
+
+static void begin(rbl_rule_context *context, rbl_finding_kind kind, int64_t part, int64_t saving) {
+    rbl_finding_begin(context, (rbl_finding){.kind = kind,
+                                             .thread = rbl_rule_subject(context),
+                                             .part = part,
+                                             .whole = context->times.work,
+                                             .saving = saving});
+}
+
+/* The stack that ends in the line that raised, if the subject did. */
+static rbl_stack_id raiser(const rbl_rule_context *context, const rbl_raise *raised) {
+    return raised->thread == context->subject ? context->methods.stacks.items[raised->stack].owner : 0;
+}
+
+static rbl_frame_id frame_of(const rbl_rule_context *context, rbl_stack_id stack) {
+    return rbl_stack_at(&context->profile->tables, stack)->frame;
+}
+
+/* The key is the class and the frame. */
+static rbl_keyed_weight commonest_raise(rbl_rule_context *context) {
+    const rbl_profile *profile = context->profile;
+    rbl_weight_map counts = {0};
+    for (size_t i = 0; i < profile->raises.len; i++) {
+        const rbl_raise *raised = &profile->raises.items[i];
+        rbl_stack_id stack = raiser(context, raised);
+        if (stack) rbl_weight_map_add(&counts, rbl_pair(raised->class_name, frame_of(context, stack)), raised->count);
+    }
+    context->failed |= counts.failed;
+    return rbl_weight_map_take_max(&counts);
+}
+
+void rbl_rule_exceptions(rbl_rule_context *context) {
+    rbl_keyed_weight raises = commonest_raise(context);
+    if (raises.weight < MANY_RAISES) return;
+    rbl_frame_id frame = (rbl_frame_id)raises.key;
+    rbl_function_id function = rbl_frame_at(&context->profile->tables, frame)->function;
+    rbl_spot_mark_method(&context->cpu, context->methods.method_of.items[function]);
+    rbl_spot_keep_line(&context->cpu, frame);
+    rbl_spot spot = rbl_spot_of(&context->cpu);
+    if (!rbl_rule_is_notable(context, spot.weight, context->times.work, EXCEPTIONS_SHARE) ||
+        spot.weight / raises.weight > LONGEST_RAISE) {
+        return;
+    }
+    rbl_spot_remove(&context->cpu);
+    begin(context, RBL_FINDING_EXCEPTIONS, spot.weight, spot.weight);
+    rbl_finding_place(context, spot.frame);
+    rbl_out_puts(context->page.out, " raised ");
+    rbl_page_name(&context->page, (rbl_string_id)(raises.key >> 32));
+    rbl_out_printf(context->page.out, " %s times, and that line takes ", rbl_format_count(raises.weight).text);
+    rbl_finding_cost(context, spot.weight);
+    rbl_finding_end(context, &spot, "If this case is expected, test for it or return a value, and do not raise.");
+}
+
+/* Methods of a logger that take a block of other work, such as `tagged` or a middleware's `call`, do not count. */
+static bool logs(rbl_text name) {
+    rbl_text method = rbl_name_without_class(name);
+    return rbl_text_index(method, LOG_METHODS, RBL_COUNT(LOG_METHODS)) < RBL_COUNT(LOG_METHODS) &&
+           memmem(name.bytes, name.len - method.len, "Logger", strlen("Logger"));
+}
+
+/* Marks the stacks in a logger, at the line that called it. */
+static void mark_logging(const rbl_rule_context *context, rbl_spot_search *search) {
+    for (rbl_stack_id id = 1; id < search->places.len; id++) {
+        rbl_stack_id place = search->places.items[rbl_stack_at(&context->profile->tables, id)->parent];
+        search->places.items[id] =
+            !place && logs(name_at(context, id)) ? rbl_ruby_caller(&context->methods, id) : place;
+    }
+}
+
+static bool report_logger(rbl_rule_context *context) {
+    unsigned categories = 1U << RBL_TIME_CATEGORY_CPU | 1U << RBL_TIME_CATEGORY_GC | 1U << RBL_TIME_CATEGORY_IO |
+                          1U << RBL_TIME_CATEGORY_MUTEX;
+    if (!rbl_rule_weigh(context, &context->scratch, context->subject, categories)) return false;
+    mark_logging(context, &context->scratch);
+    rbl_spot spot = rbl_spot_of(&context->scratch);
+    if (!rbl_rule_is_notable(context, spot.weight, context->times.work, LOGGING_SHARE)) return false;
+    mark_logging(context, &context->cpu);
+    rbl_spot_remove(&context->cpu);
+    begin(context, RBL_FINDING_LOGGING, spot.weight, spot.weight);
+    rbl_out_puts(context->page.out, "Logging takes ");
+    rbl_finding_cost(context, spot.weight);
+    rbl_out_printf(context->page.out, "; %s of that comes from ",
+                   rbl_format_percent(spot.line_weight, spot.weight).text);
+    rbl_finding_place(context, spot.frame);
+    rbl_finding_end(context, &spot, "Log less there, or raise the logger's level.");
+    return true;
+}
+
+/* A message is built before the logger is called, so only the source shows what it is for. */
+static void report_log_message(rbl_rule_context *context) {
+    rbl_spot_mark_all(&context->cpu);
+    rbl_stack_id at = rbl_spot_of(&context->cpu).stack;
+    for (int i = 0; at && !rbl_builds_log_message(rbl_rule_source_line(context, frame_of(context, at))); i++)
+        at = i < MESSAGE_CALLERS ? rbl_ruby_caller(&context->methods, at) : 0;
+    if (!at) return;
+    rbl_spot_mark_method(&context->cpu, rbl_method_at(&context->methods, at));
+    rbl_spot_keep_line(&context->cpu, frame_of(context, at));
+    rbl_spot spot = rbl_spot_of(&context->cpu);
+    if (!rbl_rule_is_notable(context, spot.weight, context->times.work, LOGGING_SHARE)) return;
+    rbl_spot_remove(&context->cpu);
+    begin(context, RBL_FINDING_LOGGING, spot.weight, spot.weight);
+    rbl_finding_place(context, spot.frame);
+    rbl_out_puts(context->page.out, " takes ");
+    rbl_finding_cost(context, spot.weight);
+    rbl_out_puts(context->page.out, ", to build a log message, which it does whatever the logger's level");
+    rbl_finding_end(context, &spot, "Pass the message in a block, which runs only if it is logged.");
+}
+
+void rbl_rule_logging(rbl_rule_context *context) {
+    if (rbl_rule_measures_time(context) && !report_logger(context)) report_log_message(context);
+}
+
+/* What a stack is doing with respect to `require`. A file's top level can run a whole program, so only finding,
+ * compiling and defining count as loading: not the methods that it calls, nor the top level of one of the app's files.
+ */
+typedef enum { NOT_REQUIRED, FINDING, DEFINING, RUNNING } load_phase;
+
+static load_phase phase_after(const rbl_rule_context *context, load_phase before, rbl_stack_id stack) {
+    rbl_text name = name_at(context, stack);
+    if (rbl_is_require(name)) return FINDING;
+    if (before == NOT_REQUIRED || !rbl_method_at(&context->methods, stack)) return before;
+    rbl_function_id function = rbl_stack_function(&context->profile->tables, stack);
+    bool in_app = context->breakdown.app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP;
+    if (rbl_text_starts(name, "<class:") || rbl_text_starts(name, "<module:")) return DEFINING;
+    if (rbl_text_starts(name, "<")) return in_app ? RUNNING : DEFINING;
+    return before == FINDING ? FINDING : RUNNING;
+}
+
+/* Moves the weights of loading to `scratch`, and flags the methods that call `require`. */
+static void take_loading(rbl_rule_context *context, uint8_t *phases, bool *callers) {
+    for (rbl_stack_id id = 1; id < context->cpu.weights.len; id++) {
+        load_phase before = (load_phase)phases[rbl_stack_at(&context->profile->tables, id)->parent];
+        phases[id] = (uint8_t)phase_after(context, before, id);
+        if (phases[id] == FINDING && before != FINDING)
+            callers[rbl_method_at(&context->methods, rbl_ruby_caller(&context->methods, id))] = true;
+        if (phases[id] != FINDING && phases[id] != DEFINING) continue;
+        context->scratch.weights.items[id] = context->cpu.weights.items[id];
+        context->cpu.weights.items[id] = 0;
+    }
+}
+
+/* The innermost caller of `require` under which half of the loading is; failing that, the heaviest. */
+static rbl_function_id find_loader(const rbl_method_weights *sums, const bool *callers, int64_t all) {
+    rbl_function_id best = 0;
+    for (rbl_function_id id = 1; id < sums->len; id++) {
+        const rbl_method_weight *sum = &sums->items[id];
+        if (!callers[id] || !sum->total) continue;
+        const rbl_method_weight *rival = &sums->items[best];
+        bool both = rbl_is_at_least(sum->total, all, 50) && rbl_is_at_least(rival->total, all, 50);
+        if (both ? rbl_method_is_deeper(sum, rival) : sum->total > rival->total) best = id;
+    }
+    return best;
+}
+
+static void put_loading(rbl_rule_context *context, rbl_function_id loader, int64_t all) {
+    rbl_spot_mark_method(&context->scratch, loader);
+    rbl_spot spot = rbl_spot_of(&context->scratch);
+    if (!spot.frame) return;
+    begin(context, RBL_FINDING_SLOW_BOOT, all, spot.weight);
+    rbl_out_puts(context->page.out, "Finding, compiling and defining required code takes ");
+    rbl_finding_cost(context, all);
+    rbl_out_printf(context->page.out, "; %s of that is required from ", rbl_format_percent(spot.weight, all).text);
+    rbl_finding_place(context, spot.frame);
+    if (!rbl_is_at_least(spot.line_weight, spot.weight, 90))
+        rbl_out_printf(context->page.out, ", %s from that line", rbl_format_percent(spot.line_weight, all).text);
+    rbl_finding_end(context, &spot, "Require only what this run needs, once, or defer it with autoload.");
+}
+
+/* Loading is taken out even where it is too little to report, so that RubyGems is never called a hot spot. */
+void rbl_rule_loading(rbl_rule_context *context) {
+    uint8_t *phases = calloc(context->methods.stacks.len, sizeof *phases);
+    bool *callers = calloc(context->methods.method_of.len, sizeof *callers);
+    rbl_method_weights sums = {0};
+    bool ready = phases && callers && rbl_spot_search_reset(&context->scratch);
+    if (ready) take_loading(context, phases, callers);
+    int64_t all = ready ? rbl_spot_search_weight(&context->scratch) : 0;
+    if (ready && rbl_rule_is_notable(context, all, context->times.work, LOADING_SHARE)) {
+        ready = rbl_weigh_methods(&context->methods, &context->scratch.weights, &sums);
+        rbl_function_id loader = ready ? find_loader(&sums, callers, all) : 0;
+        if (loader) put_loading(context, loader, all);
+    }
+    context->failed |= !ready;
+    free(phases);
+    free(callers);
+    RBL_VEC_FREE(&sums);
+}
