@@ -17,6 +17,8 @@
 #define DRIFT 0.15
 #define DRIFT_OF_RUNS 0.06
 #define LEAST_DRIFT 0.01
+/* What a busy machine adds, times the fraction of time without a CPU: other work empties the caches. */
+#define DRIFT_OF_LOAD 0.3
 /* Costs within this fraction are the same, unless a change is found. */
 #define SAME 0.05
 
@@ -67,6 +69,7 @@ static bool find_changes(rbl_diff *diff, rbl_diff_tree *tree, bool proven) {
     bool objects = rbl_mode_counts_objects(diff->mode);
     bool several = diff->sides[RBL_BEFORE].runs > 1 && diff->sides[RBL_AFTER].runs > 1;
     diff->drift = objects || proven ? LEAST_DRIFT : several ? DRIFT_OF_RUNS : DRIFT;
+    if (!proven) diff->drift += DRIFT_OF_LOAD * fmax(diff->sides[RBL_BEFORE].starved, diff->sides[RBL_AFTER].starved);
     diff->machine = 1;
     bool allows = !objects && !proven;
     if (allows) diff->machine = rbl_diff_machine_factor(diff, tree);
@@ -125,7 +128,7 @@ static void judge_costs(rbl_diff *diff, const rbl_diff_tree *tree, const batch_s
     } else if (varies && !rbl_spread_confirms(spreads->all, total_rise(diff))) {
         decide(diff, RBL_VERDICT_UNSURE, RBL_REASON_SPREAD);
     } else if (fabs(total_rise(diff)) > SAME * before || (changed && steady && fabs(rise) > SAME * expected)) {
-        bool spread = rbl_mode_counts_objects(diff->mode) || rbl_diff_runs_alternate(diff);
+        bool spread = rbl_mode_counts_objects(diff->mode) || diff->alternate;
         decide(diff, RBL_VERDICT_UNSURE, spread ? RBL_REASON_SPREAD : RBL_REASON_MACHINE);
     }
 }
@@ -160,7 +163,7 @@ static bool compare_costs(rbl_diff *diff) {
     batch_spreads spreads;
     bool done = rbl_diff_tree_build(&tree, diff) && find_spreads(diff, &tree, &spreads);
     /* Runs that alternate had the same machine, so their totals need no allowance for it. */
-    bool proven = done && rbl_diff_runs_alternate(diff) && rbl_spread_confirms(spreads.all, total_rise(diff)) &&
+    bool proven = done && diff->alternate && rbl_spread_confirms(spreads.all, total_rise(diff)) &&
                   fabs(total_rise(diff)) > LEAST_DRIFT * diff->sides[RBL_BEFORE].cost;
     done = done && find_changes(diff, &tree, proven) && find_spreads(diff, &tree, &spreads) &&
            rbl_diff_locate_changes(diff, &tree);

@@ -14,6 +14,8 @@
 /* A change under this fraction of the greater cost is not worth a row. */
 #define NEGLIGIBLE 0.005
 
+enum { MIN_TICKS = 12 };
+
 /* What is not yet explained of one key's cost. */
 typedef struct {
     rbl_diff_sums own, total;
@@ -40,6 +42,7 @@ typedef struct {
     RBL_VEC(candidate) candidates; /* those beyond noise */
     RBL_VEC(double) shared;        /* by node */
     RBL_VEC(bool) inside;          /* by node */
+    double least;                  /* the smallest change that is looked for */
     bool any_edited;
 } change_finder;
 
@@ -85,9 +88,10 @@ static candidate candidate_for(const change_finder *finder, uint32_t key, bool o
     found.variance = own ? sums->sampling : fmin(sums->sampling, method->entries);
     found.variance += sums->pauses * (1 - both(sums) / whole);
     found.depth = method->depths / both(&method->total);
-    double least = NEGLIGIBLE * fmax(diff->sides[RBL_BEFORE].cost, diff->sides[RBL_AFTER].cost);
-    if (fabs(found.after - found.expected) < least) return found;
-    if (!rbl_diff_is_change(diff, found.expected, found.after, found.variance)) return found;
+    double rise = found.after - found.expected;
+    double doubt = diff->alternate ? 0 : fmin(sums->doubts[rbl_dearer_side(rise)], fabs(rise));
+    if (fabs(rise) - doubt < finder->least) return found;
+    if (!rbl_diff_is_change(diff, found.expected, found.after - copysign(doubt, rise), found.variance)) return found;
     found.score = score_of(found.expected, found.after);
     if (found.depth <= 1 && !found.leaf) found.score /= 2; /* `<main>` says nothing of where */
     return found;
@@ -233,6 +237,8 @@ bool rbl_diff_find_changes(rbl_diff *diff, rbl_diff_tree *tree) {
     diff->deviations = rbl_deviations_for(diff->functions.len);
     for (size_t i = 0; i < tree->nodes.len; i++) tree->nodes.items[i].change = 0;
     for (size_t i = 0; i < diff->edited.len; i++) finder.any_edited |= diff->edited.items[i];
+    for (const rbl_diff_side *side = diff->sides; side < diff->sides + RBL_SIDES; side++)
+        finder.least = fmax(finder.least, fmax(NEGLIGIBLE * side->cost, MIN_TICKS * side->interval * side->scale));
     while (done && diff->changes.len < RBL_MAX_CHANGES) {
         sum_unexplained(&finder);
         done = list_candidates(&finder);

@@ -2,11 +2,29 @@
 
 #include "analysis/diff_requests.h"
 #include "analysis/time_breakdown.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <math.h>
 
 /* Work under this fraction of the focus thread's time is too little to compare. */
 #define NO_WORK 0.01
+
+/* A C method blocks with the GVL if it gets under this fraction of the CPU share that the rest get. */
+#define BLOCKING 0.25
+
+/* A side that has no CPU for this fraction of its time is on a busy machine. There a thread can wait for about
+ * PREEMPTION at any point. */
+#define BUSY 0.1
+#define PREEMPTION (20.0 * RBL_MS)
+
+/* The least evidence for a CPU share. */
+enum { MIN_TICKS = 10 };
+
+/* Of time with the GVL. */
+typedef struct {
+    double length, cpu;
+} cpu_share;
 
 typedef struct {
     rbl_diff_side *side;
@@ -14,6 +32,10 @@ typedef struct {
     uint32_t whole_thread; /* all of its time counts; or RBL_EVERY_THREAD for none */
     bool everything;       /* all of every thread's time counts */
     rbl_stack_id resting;  /* of the thread at hand */
+    bool knows_cpu;
+    double gc; /* the length so far of the GC at hand */
+    cpu_share all;
+    RBL_VEC(cpu_share) shares; /* by function: of the samples whose innermost method it is */
 } cost_counter;
 
 static bool in_request(const rbl_tables *tables, rbl_labels_id labels) {
@@ -31,6 +53,83 @@ static bool is_cost(const cost_counter *counter, const rbl_sample *sample, rbl_t
     if (counter->side->requests.len > 0 || in_request(&profile->tables, sample->labels)) return true;
     if (category != RBL_TIME_CATEGORY_IO && category != RBL_TIME_CATEGORY_MUTEX) return false;
     return !counter->resting || !(rbl_thread_was_idle(thread) || rbl_whole_stack(profile, sample) == counter->resting);
+}
+
+static rbl_function_id method_of(const cost_counter *counter, const rbl_sample *sample) {
+    rbl_frame_id frame =
+        counter->breakdown.app_frames.stacks.items[rbl_whole_stack(counter->side->profile, sample)].method;
+    return frame ? rbl_frame_at(&counter->side->profile->tables, frame)->function : 0;
+}
+
+static bool find_cpu_shares(cost_counter *counter) {
+    const rbl_profile *profile = counter->side->profile;
+    if (!RBL_VEC_EXTEND(&counter->shares, (size_t)profile->tables.functions.last + 1)) return false;
+    for (size_t i = 0; profile->mode == RBL_MODE_WALL && i < profile->samples.len; i++) {
+        const rbl_sample *sample = &profile->samples.items[i];
+        if (!rbl_state_holds_gvl(sample->state)) continue;
+        cpu_share *own = &counter->shares.items[method_of(counter, sample)];
+        double cpu = (double)rbl_min(sample->values[RBL_VALUE_CPU], sample->length);
+        *own = (cpu_share){own->length + (double)sample->length, own->cpu + cpu};
+        counter->all = (cpu_share){counter->all.length + (double)sample->length, counter->all.cpu + cpu};
+    }
+    return true;
+}
+
+static bool blocks(const cost_counter *counter, const rbl_sample *sample) {
+    const rbl_diff_side *side = counter->side;
+    rbl_function_id method = method_of(counter, sample);
+    if (!method || rbl_function_at(&side->profile->tables, method)->kind != RBL_KIND_CFUNC) return false;
+    cpu_share own = counter->shares.items[method];
+    cpu_share rest = {counter->all.length - own.length, counter->all.cpu - own.cpu};
+    double usual = rest.length > MIN_TICKS * side->interval ? rest.cpu / rest.length : 1;
+    return own.length > MIN_TICKS * side->interval && own.cpu < BLOCKING * usual * own.length;
+}
+
+/* Time with the GVL but without a CPU is a wait for one, unless a C method blocked. */
+static void leave_out_cpu_wait(cost_counter *counter, rbl_diff_sample *counted) {
+    rbl_diff_side *side = counter->side;
+    const rbl_sample *sample = counted->sample;
+    if (side->profile->mode != RBL_MODE_WALL || !counter->knows_cpu || !rbl_state_holds_gvl(sample->state)) return;
+    counted->cpu = (double)rbl_min(sample->values[RBL_VALUE_CPU], sample->length);
+    if (blocks(counter, sample)) return;
+    side->cpu_wait += (counted->cost - counted->cpu) * side->scale;
+    counted->cost = counted->cpu;
+}
+
+/* Cpu mode has no samples of waiting, but its threads have their wall time. */
+static double starved_fraction(const cost_counter *counter) {
+    const rbl_profile *profile = counter->side->profile;
+    cpu_share share = counter->all;
+    for (size_t i = 0; profile->mode == RBL_MODE_CPU && i < profile->threads.len; i++)
+        share.length += (double)rbl_thread_busy(&profile->threads.items[i]);
+    if (profile->mode == RBL_MODE_CPU) share.cpu = (double)counter->side->weight;
+    bool known = counter->knows_cpu && share.length > 0 && !(profile->mode == RBL_MODE_CPU && profile->filtered);
+    return known ? fmax(1 - share.cpu / share.length, 0) : 0;
+}
+
+static bool waits_for_disk(const cost_counter *counter, const rbl_sample *sample) {
+    static const char *const PREFIXES[] = {"File#",          "File.",          "File::",     "Dir#",
+                                           "Dir.",           "IO.read",        "IO.binread", "IO#close",
+                                           "Kernel#require", "Kernel.require", "Kernel#load"};
+    rbl_function_id method = method_of(counter, sample);
+    for (size_t i = 0; method && i < RBL_COUNT(PREFIXES); i++) {
+        if (rbl_text_starts(rbl_name_of(&counter->side->profile->tables, method), PREFIXES[i])) return true;
+    }
+    return false;
+}
+
+static void add_noise(cost_counter *counter, rbl_diff_sample *counted) {
+    const rbl_sample *sample = counted->sample;
+    bool busy = counter->side->starved > BUSY;
+    double earlier = counter->gc;
+    counter->gc = sample->state == RBL_STATE_GC ? earlier + counted->cost : 0;
+    if (sample->state == RBL_STATE_GC) {
+        counted->pause = sqrt(counter->gc * counter->gc - earlier * earlier); /* so the squares add up to the GC's */
+    } else if (sample->state == RBL_STATE_IDLE) {
+        counted->doubt = waits_for_disk(counter, sample) ? counted->cost : busy ? fmin(counted->cost, PREEMPTION) : 0;
+    } else if (busy) {
+        counted->pause = fmin(counted->cost, PREEMPTION);
+    }
 }
 
 /* A background thread sleeps for as long as the rest takes. Returns the stack that it was left in, or 0. */
@@ -60,7 +159,8 @@ static bool count_thread(cost_counter *counter, uint32_t thread) {
         if (profile->mode != RBL_MODE_CPU && timed && !is_cost(counter, sample, category)) continue;
         if (timed && (category == RBL_TIME_CATEGORY_CPU || category == RBL_TIME_CATEGORY_GC))
             counted.cpu = counted.cost;
-        if (category == RBL_TIME_CATEGORY_GC) counted.pause = counted.cost;
+        leave_out_cpu_wait(counter, &counted);
+        if (timed) add_noise(counter, &counted);
         side->cost += counted.cost * side->scale;
         if (!RBL_VEC_PUSH(&side->counted, counted)) return false;
     }
@@ -81,12 +181,14 @@ static bool count_side(rbl_diff *diff, rbl_side index, bool all_waits) {
     for (size_t i = 0; counter.everything && i < profile->samples.len; i++)
         counter.everything = !rbl_state_holds_gvl(profile->samples.items[i].state);
     counter.everything |= is_imported(side) != is_imported(&diff->sides[!index]);
+    counter.knows_cpu = diff->knows_cpu;
     side->counted.len = 0;
     side->cost = side->cpu_wait = 0;
-    side->knows_cpu = profile->mode == RBL_MODE_CPU;
-    bool done = rbl_time_breakdown_find(&counter.breakdown);
+    bool done = rbl_time_breakdown_find(&counter.breakdown) && find_cpu_shares(&counter);
+    side->starved = starved_fraction(&counter);
     for (uint32_t thread = 0; done && thread < profile->threads.len; thread++) done = count_thread(&counter, thread);
     rbl_time_breakdown_free(&counter.breakdown);
+    RBL_VEC_FREE(&counter.shares);
     return done;
 }
 
@@ -109,14 +211,23 @@ static double interval_of(const rbl_diff_side *side) {
     return interval > 0 ? (double)interval : mean;
 }
 
+static bool has_cpu_time(const rbl_profile *profile) {
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        if (profile->samples.items[i].values[RBL_VALUE_CPU] > 0) return true;
+    }
+    return false;
+}
+
 bool rbl_diff_count_costs(rbl_diff *diff) {
     rbl_diff_side *sides = diff->sides;
+    /* To leave the waits for a CPU out of one side alone would make that side look faster. */
+    diff->knows_cpu = has_cpu_time(sides[RBL_BEFORE].profile) && has_cpu_time(sides[RBL_AFTER].profile);
+    for (rbl_side index = 0; index < RBL_SIDES; index++) sides[index].interval = interval_of(&sides[index]);
     bool done = count_side(diff, RBL_BEFORE, false) && count_side(diff, RBL_AFTER, false);
     if (done && only_waits(&sides[RBL_BEFORE]) && only_waits(&sides[RBL_AFTER]))
         done = count_side(diff, RBL_BEFORE, true) && count_side(diff, RBL_AFTER, true);
     for (rbl_side index = 0; index < RBL_SIDES; index++) {
         rbl_diff_side *side = &sides[index];
-        side->interval = interval_of(side);
         for (size_t i = 0; done && i < side->counted.len; i++) {
             const rbl_diff_sample *counted = &side->counted.items[i];
             rbl_sample sample = {.thread = index, .stack = side->stacks.items[counted->sample->stack]};

@@ -4,8 +4,8 @@
 
 #include "analysis/diff_model.h"
 
-/* Fills each side's `counted`, `cost`, `cpu_wait`, `interval` and `knows_cpu`, and the samples of `merged`. The units
- * of work must have been found. False when memory runs out. */
+/* Fills each side's `counted`, `cost`, `cpu_wait`, `starved` and `interval`, `knows_cpu`, and the samples of `merged`.
+ * The units of work must have been found. False when memory runs out. */
 bool rbl_diff_count_costs(rbl_diff *diff);
 
 #endif

@@ -75,6 +75,5 @@ double rbl_diff_machine_factor(const rbl_diff *diff, const rbl_diff_tree *tree) 
     size_t quarter = (count - 1) / 4;
     if (factor > 0) factor = fmin(factor, fmax(all.highs[quarter], 0));
     if (factor < 0) factor = fmax(factor, fmin(all.lows[count - 1 - quarter], 0));
-    bool knows_cpu = diff->sides[RBL_BEFORE].knows_cpu && diff->sides[RBL_AFTER].knows_cpu;
-    return fabs(factor) <= log(knows_cpu ? MAX_FACTOR : MAX_FACTOR_WITH_WAITS) ? exp(factor) : 1;
+    return fabs(factor) <= log(diff->knows_cpu ? MAX_FACTOR : MAX_FACTOR_WITH_WAITS) ? exp(factor) : 1;
 }

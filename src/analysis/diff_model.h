@@ -21,6 +21,7 @@ typedef struct {
     double cost;
     double cpu;   /* of that, what a slower machine would lengthen */
     double pause; /* of that, what could have fallen on any stack: a GC, or a wait for a CPU */
+    double doubt; /* of that, what could be all the machine's doing: a wait for a disk, or to be woken */
     uint32_t batch;
 } rbl_diff_sample;
 
@@ -40,8 +41,8 @@ typedef struct {
     RBL_VEC(rbl_diff_sample) counted;
     double cost;
     double cpu_wait; /* left out of `cost` */
+    double starved;  /* the fraction of its time with the GVL in which it had no CPU */
     double interval; /* the cost that one tick or one sampled object stands for */
-    bool knows_cpu;  /* false if waiting for a CPU is part of `cost` */
     rbl_ids methods; /* by function: the function of `merged` that it is, or that it is a block of */
     rbl_ids files;   /* by function: a number that is the same for files that match, or 0 */
     rbl_ids stacks;  /* by stack: that of `merged` */
@@ -112,6 +113,8 @@ typedef struct {
     rbl_string_id per;                      /* in `merged`: what a request is called, or 0 */
     bool uncounted_requests;                /* there are requests, but their number is not known */
 
+    bool alternate;                   /* the runs of the two sides were recorded in turn */
+    bool knows_cpu;                   /* false if waiting for a CPU is part of the costs */
     double machine;                   /* how many times as long unchanged code took on a CPU after */
     double drift;                     /* by what fraction one part may differ from that without a change of code */
     double deviations;                /* standard errors by which a change passes sampling noise */

@@ -200,10 +200,26 @@ static bool make_batches(rbl_diff_side *side) {
     return true;
 }
 
+/* Then a change in the machine's speed shows as spread. */
+static bool runs_alternate(const rbl_diff *diff) {
+    int64_t first[RBL_SIDES] = {INT64_MAX, INT64_MAX};
+    int64_t last[RBL_SIDES] = {0};
+    for (rbl_side side = 0; side < RBL_SIDES; side++) {
+        const rbl_profile *profile = diff->sides[side].profile;
+        if (diff->sides[side].runs < 2) return false;
+        for (size_t i = 0; i < profile->processes.len; i++) {
+            first[side] = rbl_min(first[side], profile->epoch + profile->processes.items[i].start);
+            last[side] = rbl_max(last[side], profile->epoch + profile->processes.items[i].start);
+        }
+    }
+    return first[RBL_AFTER] < last[RBL_BEFORE] && first[RBL_BEFORE] < last[RBL_AFTER];
+}
+
 bool rbl_diff_find_units(rbl_diff *diff) {
     rbl_diff_side *before = &diff->sides[RBL_BEFORE];
     rbl_diff_side *after = &diff->sides[RBL_AFTER];
     bool done = number_runs(before) && number_runs(after);
+    diff->alternate = runs_alternate(diff);
     if (done && diff->mode != RBL_MODE_RETAINED) done = find_requests_by_spans(diff);
     if (done && !diff->per) done = find_requests_by_label(diff, "route", "request");
     if (done && !diff->per) done = find_requests_by_label(diff, "job", "job");
@@ -227,18 +243,4 @@ uint32_t rbl_diff_batch_at(const rbl_diff_side *side, uint32_t thread, int64_t t
     const rbl_request *request = low ? &side->requests.items[low - 1] : NULL;
     return request && request->thread == thread && time <= request->end ? batch_of_request(side, low - 1)
                                                                         : RBL_NO_BATCH;
-}
-
-bool rbl_diff_runs_alternate(const rbl_diff *diff) {
-    int64_t first[RBL_SIDES] = {INT64_MAX, INT64_MAX};
-    int64_t last[RBL_SIDES] = {0};
-    for (rbl_side side = 0; side < RBL_SIDES; side++) {
-        const rbl_profile *profile = diff->sides[side].profile;
-        if (diff->sides[side].runs < 2) return false;
-        for (size_t i = 0; i < profile->processes.len; i++) {
-            first[side] = rbl_min(first[side], profile->epoch + profile->processes.items[i].start);
-            last[side] = rbl_max(last[side], profile->epoch + profile->processes.items[i].start);
-        }
-    }
-    return first[RBL_AFTER] < last[RBL_BEFORE] && first[RBL_BEFORE] < last[RBL_AFTER];
 }

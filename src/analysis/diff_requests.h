@@ -6,14 +6,12 @@
 
 #define RBL_NO_BATCH UINT32_MAX
 
-/* Fills each side's `runs`, `run_of`, `requests`, `batches` and `scale`, and `per`. False when memory runs out. */
+/* Fills each side's `runs`, `run_of`, `requests`, `batches` and `scale`, `per` and `alternate`. False when memory runs
+ * out. */
 bool rbl_diff_find_units(rbl_diff *diff);
 
 /* The batch in which a thread is at `time`, or RBL_NO_BATCH if what it does then is not compared. */
 uint32_t rbl_diff_batch_at(const rbl_diff_side *side, uint32_t thread, int64_t time);
-
-/* Whether the runs of the two sides were recorded in turn, so that a change in the machine's speed shows as spread. */
-bool rbl_diff_runs_alternate(const rbl_diff *diff);
 
 /* The kind of a span: its name up to a colon, else its first word. "sql: SELECT 1" is of the kind "sql". */
 rbl_text rbl_span_kind(rbl_text name);

@@ -82,6 +82,7 @@ static void add_costs(rbl_diff_tree *tree, const rbl_diff_side *side, rbl_side i
         rbl_diff_node *node = rbl_diff_node_of(tree, side, counted->sample->stack);
         node->own.costs[index] += counted->cost * side->scale;
         node->own.cpu[index] += counted->cpu * side->scale;
+        node->own.doubts[index] += counted->doubt * side->scale;
         node->own.sampling += counted->cost * side->interval * squared;
         node->own.pauses += counted->pause * counted->pause * squared;
 
@@ -112,6 +113,7 @@ void rbl_diff_sums_add(rbl_diff_sums *to, const rbl_diff_sums *from) {
     for (rbl_side side = 0; side < RBL_SIDES; side++) {
         to->costs[side] += from->costs[side];
         to->cpu[side] += from->cpu[side];
+        to->doubts[side] += from->doubts[side];
     }
     to->sampling += from->sampling;
     to->pauses += from->pauses;

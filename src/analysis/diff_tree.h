@@ -7,7 +7,7 @@
 
 /* Scaled, as all costs are. */
 typedef struct {
-    double costs[RBL_SIDES], cpu[RBL_SIDES];
+    double costs[RBL_SIDES], cpu[RBL_SIDES], doubts[RBL_SIDES];
     double sampling; /* the variance of the difference, were the samples independent */
     double pauses;   /* the variance that pauses add */
 } rbl_diff_sums;

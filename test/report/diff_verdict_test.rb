@@ -112,6 +112,36 @@ class DiffVerdictTest < RbLensTest
     assert_includes changes(joined, files[0], "--thread", "main"), ["run", nil, 0.5, 0]
   end
 
+  # Each of `stretches` is a stack, its wall time and its CPU time. One without CPU time is idle.
+  def timed(name, *stretches)
+    now = 0
+    lines = stretches.map do |stack, time, cpu|
+      "#{sample(1, (now += time) - time, time, cpu ? "running" : "idle", stack)}|||#{cpu}"
+    end
+    wall(name, lines, now)
+  end
+
+  def test_waiting_for_a_cpu_is_not_cost
+    alone = timed("alone.rbl", ["hot", 600, 600], ["save;JSON.dump", 300, 300])
+    beside = timed("beside.rbl", ["hot", 1800, 600], ["save;JSON.dump", 900, 300])
+    assert_equal ["same", false], gate(alone, beside)
+    assert_includes compared(alone, beside)["text"], "Waiting for a CPU is left out: 0s before, and 1.8s after."
+    assert_equal ["slower", true], gate(beside, timed("slow.rbl", ["hot", 1000, 1000], ["save;JSON.dump", 300, 300]))
+  end
+
+  def test_a_c_method_that_blocks_with_the_gvl_is_cost
+    files = [100, 700].map { |time| timed("#{time}.rbl", ["hot", 600, 600], ["save;Statement#step", time, 5]) }
+    assert_equal [["slower", true], [["save", nil, 0.1, 0.7]]], [gate(*files), changes(*files)]
+  end
+
+  def test_a_cold_disk_does_not_trip_and_a_slow_socket_does
+    warm, cold, remote = [["IO.read", 10], ["IO.read", 500],
+                          ["IO#wait_readable", 500]].map.with_index do |(call, time), index|
+      timed("#{index}.rbl", ["load;#{call}", time], ["hot", 600, 600])
+    end
+    assert_equal [["unsure", false], ["slower", true]], [gate(warm, cold), gate(warm, remote)]
+  end
+
   def test_a_program_that_only_waits_is_compared_by_its_waits
     files = [500, 800].map { |time| wall("#{time}.rbl", [sample(1, 0, time, "idle", "fetch;Kernel#sleep")], time) }
     assert_equal ["slower", true], gate(*files)
