@@ -67,6 +67,8 @@ static int64_t value_in(const pprof_writer *w, const rbl_sample *sample, size_t 
 
 static bool merge_samples(pprof_writer *w) {
     if (!rbl_merge_samples(w->profile, &w->samples)) return false;
+    /* A receiver would make a series of a pushed wall profile's CPU time. */
+    if (w->anonymous && w->profile->mode == RBL_MODE_WALL) return true;
     for (size_t i = 0; COLUMNS[w->profile->mode][1].name && i < w->samples.len; i++) {
         if (value_in(w, &w->samples.items[i], 1) > 0) w->columns = MAX_COLUMNS;
     }

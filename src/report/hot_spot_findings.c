@@ -171,6 +171,7 @@ static rbl_spot mark_own(spot_finder *finder) {
 /* Marks the hottest method. A line with a known pattern is a cause of its own, unless the next line has it too. */
 static rbl_spot mark_hottest(spot_finder *finder, rbl_line_pattern *pattern) {
     rbl_spot own = mark_own(finder);
+    if (!own.frame) return own;
     bool chief = rbl_is_at_least(own.line_weight, own.weight, PATTERN_SHARE);
     *pattern = chief ? pattern_at(finder->context, finder->cpu, own.frame) : RBL_PATTERN_NONE;
     bool alone = *pattern && !rbl_is_at_least(own.line_weight, own.weight, ONE_LINE_SHARE);

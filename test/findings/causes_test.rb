@@ -6,14 +6,14 @@ require_relative "../test_helper"
 class CausesTest < RbLensTest
   # The kind of the first finding, its words, and the line.
   CAUSES = {
-    interpolated_regexp: ["slow_regexp", /builds a regexp each time/, '"abc" =~ /[^#{WORDS[n % 9]}]+(x|y)\d{2}/'],
+    interpolated_regexp: ["slow_regexp", /builds a regexp each time/, "'abc' =~ /[^\#{WORDS[n % 9]}]+(x|y)\\d{2}/"],
     backtracking: ["slow_regexp", /matches a regexp/, '("a" * 14 + "!") =~ /\A(a+)+\1\z/'],
     search_with_a_block: [nil, /searches a collection item by item, inside a loop/,
                           'WORDS.find { |word| word == "none" }'],
     append: [nil, /makes a whole new object at each \+=, inside a loop/, "list += WORDS"],
     exceptions: ["exceptions", /raised ArgumentError [\d,]+ times/, 'Integer("x") rescue nil'],
     logger: ["logging", /Logging takes/, 'LOG.info("done")'],
-    dropped_message: ["logging", /to build a log message/, 'LOG.debug "words: #{WORDS.inspect}"']
+    dropped_message: ["logging", /to build a log message/, "LOG.debug \"words: \#{WORDS.inspect}\""]
   }.freeze
   LINE = 7
 

@@ -20,9 +20,9 @@ class CodeOriginTest < RbLensTest
   end
 
   def test_a_script_in_bin_is_the_apps
-    assert_equal %w[linty app], owners("<main>@/app/bin/report:0:2;Linty.run@/gems/linty-1.0.0/lib/linty.rb:1:2")
-    assert_equal %w[linty app],
-                 owners("<main>@/app/bin/linty:0:5;Object#check@/app/bin/linty:1:2;Linty.run@/gems/linty-1.0.0/lib/linty.rb:1:2")
+    run = "Linty.run@/gems/linty-1.0.0/lib/linty.rb:1:2"
+    assert_equal %w[linty app], owners("<main>@/app/bin/report:0:2;#{run}")
+    assert_equal %w[linty app], owners("<main>@/app/bin/linty:0:5;Object#check@/app/bin/linty:1:2;#{run}")
   end
 
   def test_git_gems_and_the_vendor_cache

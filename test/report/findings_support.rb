@@ -9,7 +9,7 @@ module FindingsSupport
   JOB = "Job#run@/app/job.rb:1:4"
   GEM = "#{JOB};Pdf.draw@/usr/lib/gems/prawn-2.5.0/lib/pdf.rb:7"
 
-  # Each stretch is [milliseconds, state, stack, milliseconds on a CPU], and they follow one another on the focus thread.
+  # Each stretch is [milliseconds, state, stack, milliseconds on a CPU], in turn on the focus thread.
   def script(*stretches, more: "", ticks: nil)
     now = 0
     samples = stretches.map do |time, state, stack, cpu|

@@ -57,11 +57,7 @@ class FindingsTest < RbLensTest
     assert_includes found.first["text"], "This rests on only 16 samples."
     assert_match(/only 16 samples, so a share can be off by 25 points/, found.last["text"])
     assert_equal %w[few_samples], findings([4, "running", JOB]).keys
-    assert_equal([%w[medium], %w[high]], [99, 100].map do |time|
-      rows([time, "running", JOB]).filter_map do
-        _1["confidence"]
-      end
-    end)
+    assert_equal(%w[medium high], [99, 100].map { |time| rows([time, "running", JOB]).first["confidence"] })
   end
 
   def test_one_long_sample_makes_no_finding

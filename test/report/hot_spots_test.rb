@@ -16,8 +16,9 @@ class HotSpotsTest < RbLensTest
                  [200, "gc", "#{GEM}:8;String#tr;(garbage collection)"], [100, "running", JOB])
     assert_equal [["Pdf.draw", 8, 0.9]], places(found)
     assert_equal [4, ""], [found.first.dig("entry", "line"), found.first["next_step"]]
-    assert_equal "Pdf.draw (prawn-2.5.0/lib/pdf.rb:8) takes 900ms, 90.0% of main's time; 77.8% of it is in String#tr; " \
-                 "22.2% of it is garbage collection that it sets off. Called through Job#run (/app/job.rb:4).",
+    assert_equal "Pdf.draw (prawn-2.5.0/lib/pdf.rb:8) takes 900ms, 90.0% of main's time; 77.8% of it is in " \
+                 "String#tr; 22.2% of it is garbage collection that it sets off. " \
+                 "Called through Job#run (/app/job.rb:4).",
                  found.first["text"]
   end
 
@@ -42,17 +43,16 @@ class HotSpotsTest < RbLensTest
     found = rows(*running((1..9).to_h { |n| ["#{parse};#{in_gem("Pdf.rule#{n}", n * 10)}", n == 3 ? 120 : 100] }),
                  [80, "running", JOB])
     assert_equal [["Pdf.parse", 6, 0.92]], places(found)
-    assert_match(/the hottest part, with 13\.0% of it, is Pdf\.rule3 .* through Job#run \(\S+:5\) > Pdf\.open \(prawn\.rb:2\)/,
-                 found.first["text"])
+    assert_match(/the hottest part, with 13\.0% of it, is Pdf\.rule3 /, found.first["text"])
+    assert_match(/through Job#run \(\S+:5\) > Pdf\.open \(prawn\.rb:2\)/, found.first["text"])
     assert_match(/inside a loop/, found.first["next_step"])
   end
 
   def test_a_flat_profile_gets_no_cause
     [10, 40].each do |count|
       found = rows(*running((1..count).to_h { |n| ["#{JOB};step#{n}@/app/steps.rb:#{n}:#{n}", 50 + (n % 5)] }))
-      assert_equal([["cpu_bound", nil, "", 0.054]], found.map do
-        _1.values_at("kind", "function", "next_step", "seconds")
-      end)
+      assert_equal [[nil, nil, 0.054]], places(found)
+      assert_equal ["cpu_bound", ""], found.first.values_at("kind", "next_step")
       assert_includes found.first["text"], "no method stands out"
     end
   end

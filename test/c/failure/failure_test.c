@@ -97,6 +97,18 @@ ssize_t __wrap_write(int fd, const void *bytes, size_t len) {
 static const char SCRIPT[] =
     "fact|series|1\nmeta|service|shop\nprocess|7\n" SAMPLES "fact|series|1\nprocess|7|wall|1000\n" SAMPLES;
 
+/* It has a finding of each kind that is about time on a CPU. */
+#define LOOP "|running|m@bin/g:0:1;Array#each;block in m@bin/g:1:2;t@/gems/g-1.0/g.rb:1:2;"
+static const char CAUSES[] =
+    "process|7\nthread|1||main focus\nsample|1|0|300" LOOP "r@r.rb:1:2;Kernel#raise|||100\n"
+    "sample|1|300|300" LOOP "Logger#info@/gems/l-1.0/l.rb:1:2|||100\nsample|1|600|400" LOOP "Kernel#require|||100\n"
+    "sample|1|1000|300" LOOP "u@/gems/g-1.0/g.rb:4:5;Array#include?|||100\n"
+    "sample|1|1300|170" LOOP "v@/gems/g-1.0/g.rb:7:8|||50\nsample|1|1470|170" LOOP "w@/gems/g-1.0/g.rb:9:9|||50\n"
+    "raise|1|0|300|5000|E|r@r.rb:1:2\nend|1640|0|1640|1640\n";
+static const char TREE[] = "process|7\nthread|1||main focus\nsample|1|0|100" LOOP "u@/gems/g-1.0/g.rb:4:5\n"
+                           "sample|1|100|100" LOOP "v@/gems/g-1.0/g.rb:7:8\nsample|1|200|100" LOOP
+                           "w@/gems/g-1.0/g.rb:9:9\nend|300|0|300|300\n";
+
 /* They differ in a method, in a generated name, and in their numbers of requests and raises. */
 #define SIDE(id, rest)                                                                                                 \
     "fact|raises|counted\nprocess|7\nthread|1||main\nspan|1|0|400|request\n"                                           \
@@ -183,6 +195,15 @@ static bool write_reports(rbl_profile *profile) {
 static bool report(void) {
     rbl_profile profile = {0};
     bool done = load(&profile) && write_reports(&profile);
+    rbl_profile_free(&profile);
+    return done;
+}
+
+static bool report_text(void) {
+    rbl_profile profile = {0};
+    rbl_out *out = NULL;
+    bool done = load(&profile) && rbl_out_open("out", &out, NULL) == RBL_OK;
+    if (done) done = rbl_out_finish(out, rbl_report_text(&profile, &(rbl_report_options){0}, out), NULL) == RBL_OK;
     rbl_profile_free(&profile);
     return done;
 }
@@ -305,6 +326,13 @@ static void reporting(void) {
     try_all("filters", filter, true);
     input = objects;
     try_all("reports of objects", report, true);
+    const char *const scripts[] = {CAUSES, TREE};
+    for (size_t i = 0; i < RBL_COUNT(scripts); i++) {
+        input = (rbl_buf){0};
+        script_record(scripts[i], &input);
+        try_all("findings", report_text, true);
+        rbl_buf_free(&input);
+    }
 }
 
 static void comparing(void) {
