@@ -13,14 +13,15 @@ typedef RBL_VEC(call_node) call_tree;
 static bool build(const rbl_ruby_methods *methods, const rbl_stack_weights *weights, call_tree *tree) {
     rbl_ids node_of = {0};
     rbl_map children = {0};
-    bool done = RBL_VEC_EXTEND(&node_of, weights->len) && RBL_VEC_EXTEND(tree, 1);
+    bool done = RBL_VEC_EXTEND(&node_of, weights->len) && RBL_VEC_PUSH(tree, (call_node){0});
     for (rbl_stack_id id = 1; done && id < weights->len; id++) {
         uint32_t at = node_of.items[rbl_stack_at(methods->tables, id)->parent];
         if (methods->stacks.items[id].outermost) {
             call_node fresh = {.parent = at, .method = rbl_method_at(methods, id)};
             const call_node *node = RBL_VEC_FIND_OR_ADD(tree, &children, rbl_pair(at, fresh.method), fresh);
             done = node;
-            at = node ? (uint32_t)(node - tree->items) : 0;
+            if (!node) break;
+            at = (uint32_t)(node - tree->items);
         }
         node_of.items[id] = at;
         tree->items[at].weight += weights->items[id];

@@ -5,7 +5,8 @@
 /* Beyond this many callers, the heaviest single stack gives the rest. */
 enum { VOTED_CALLERS = 64 };
 
-#define EACH_MARKED(search, id)                                                                                        \
+/* Runs the next statement with `id` as each marked stack that has weight. */
+#define EACH_MARKED(search)                                                                                            \
     for (rbl_stack_id id = 1; id < (search)->weights.len; id++)                                                        \
         if ((search)->weights.items[id] && (search)->places.items[id])
 
@@ -58,21 +59,21 @@ void rbl_spot_mark_method(rbl_spot_search *search, rbl_function_id method) {
 }
 
 void rbl_spot_keep_own(rbl_spot_search *search) {
-    EACH_MARKED(search, id) search->places.items[id] *= is_own(search, id);
+    EACH_MARKED(search) search->places.items[id] *= is_own(search, id);
 }
 
 void rbl_spot_keep_line(rbl_spot_search *search, rbl_frame_id frame) {
     uint64_t line = rbl_line_key(search->methods, frame);
-    EACH_MARKED(search, id) search->places.items[id] *= line_of(search, id) == line;
+    EACH_MARKED(search) search->places.items[id] *= line_of(search, id) == line;
 }
 
 void rbl_spot_drop_line(rbl_spot_search *search, rbl_frame_id frame) {
     uint64_t line = rbl_line_key(search->methods, frame);
-    EACH_MARKED(search, id) search->places.items[id] *= line_of(search, id) != line;
+    EACH_MARKED(search) search->places.items[id] *= line_of(search, id) != line;
 }
 
 void rbl_spot_keep_entry(rbl_spot_search *search, rbl_frame_id entry) {
-    EACH_MARKED(search, id) search->places.items[id] *= entry_of(search, id) == entry;
+    EACH_MARKED(search) search->places.items[id] *= entry_of(search, id) == entry;
 }
 
 static rbl_keyed_weight take_max(rbl_spot_search *search, rbl_weight_map *map) {
@@ -82,11 +83,11 @@ static rbl_keyed_weight take_max(rbl_spot_search *search, rbl_weight_map *map) {
 
 void rbl_spot_keep_hot_lines(rbl_spot_search *search) {
     rbl_weight_map lead = {0};
-    EACH_MARKED(search, id) {
+    EACH_MARKED(search) {
         int64_t weight = search->weights.items[id];
         rbl_weight_map_add(&lead, line_of(search, id), is_own(search, id) ? weight : -weight);
     }
-    EACH_MARKED(search, id) {
+    EACH_MARKED(search) {
         if (lead.failed || is_own(search, id)) continue;
         search->places.items[id] *= lead.sums.items[rbl_map_get(&lead.index, line_of(search, id)) - 1].weight > 0;
     }
@@ -95,7 +96,7 @@ void rbl_spot_keep_hot_lines(rbl_spot_search *search) {
 
 rbl_frame_id rbl_spot_heaviest_entry(rbl_spot_search *search) {
     rbl_weight_map entries = {0};
-    EACH_MARKED(search, id) rbl_weight_map_add(&entries, entry_of(search, id), search->weights.items[id]);
+    EACH_MARKED(search) rbl_weight_map_add(&entries, entry_of(search, id), search->weights.items[id]);
     return (rbl_frame_id)take_max(search, &entries).key;
 }
 
@@ -133,7 +134,7 @@ static rbl_stack_id follow_callers(rbl_spot_search *search, candidates *left) {
 static rbl_stack_id find_stack(rbl_spot_search *search, uint64_t line, rbl_frame_id entry) {
     rbl_weight_map places = {0};
     candidates left = {0};
-    EACH_MARKED(search, id) {
+    EACH_MARKED(search) {
         if (line_of(search, id) == line && entry_of(search, id) == entry)
             rbl_weight_map_add(&places, search->places.items[id], search->weights.items[id]);
     }
@@ -151,7 +152,7 @@ rbl_spot rbl_spot_of(rbl_spot_search *search) {
     const rbl_ruby_stack *stacks = search->methods->stacks.items;
     rbl_spot spot = {0};
     rbl_weight_map lines = {0};
-    EACH_MARKED(search, id) {
+    EACH_MARKED(search) {
         spot.weight += search->weights.items[id];
         if (stacks[id].in_gc) spot.gc += search->weights.items[id];
         rbl_weight_map_add(&lines, line_of(search, id), search->weights.items[id]);
@@ -159,7 +160,7 @@ rbl_spot rbl_spot_of(rbl_spot_search *search) {
     rbl_keyed_weight line = take_max(search, &lines);
     rbl_weight_map callees = {0};
     rbl_weight_map entries = {0};
-    EACH_MARKED(search, id) {
+    EACH_MARKED(search) {
         if (line_of(search, id) != line.key) continue;
         int64_t weight = search->weights.items[id];
         rbl_weight_map_add(&entries, entry_of(search, id), weight);
@@ -176,5 +177,5 @@ rbl_spot rbl_spot_of(rbl_spot_search *search) {
 }
 
 void rbl_spot_remove(rbl_spot_search *search) {
-    EACH_MARKED(search, id) search->weights.items[id] = 0;
+    EACH_MARKED(search) search->weights.items[id] = 0;
 }

@@ -80,10 +80,11 @@ typedef struct {
     int64_t duration; /* the time during which any process was watched */
     RBL_VEC(rbl_process) processes;
     RBL_VEC(rbl_thread) threads;
-    RBL_VEC(rbl_sample) samples; /* by thread, then by start */
-    RBL_VEC(rbl_event) events;   /* by thread, then by start */
-    RBL_VEC(rbl_raise) raises;   /* in no order; the same thread, class, stack and labels can come many times */
-    int64_t expected, recorded;  /* ticks */
+    RBL_VEC(rbl_sample) samples;   /* by thread, then by start */
+    RBL_VEC(rbl_event) events;     /* by thread, then by start */
+    RBL_VEC(rbl_request) requests; /* by start */
+    RBL_VEC(rbl_raise) raises;     /* in no order; the same thread, class, stack and labels can come many times */
+    int64_t expected, recorded;    /* ticks */
     RBL_VEC(rbl_loss) lost;
     RBL_VEC(rbl_tally) tallies;
     rbl_ids warnings;        /* strings: what the reader had to leave out, and filters that matched nothing */

@@ -27,6 +27,7 @@ typedef struct {
     rbl_string_id class_name; /* of the objects, in the memory modes */
     uint32_t fiber;           /* 0 for a thread's root fiber; others are numbered within their process */
     uint32_t state;           /* an rbl_state */
+    uint32_t request;         /* in a finished profile: the index + 1 of the request or job that it is part of, or 0 */
 } rbl_sample;
 
 /* The format reserves kinds 1 to 3, which no engine writes. The decoder skips every kind but this one. */
@@ -39,7 +40,23 @@ typedef struct {
     uint32_t kind; /* an rbl_event_kind */
     rbl_string_id name;
     rbl_labels_id labels;
+    rbl_stack_id stack; /* its call site, or 0 */
+    uint32_t request;   /* as a sample's */
 } rbl_event;
+
+typedef enum { RBL_REQUEST_HTTP, RBL_REQUEST_JOB } rbl_request_kind;
+
+/* A request or a job. Its samples and spans may be on several threads and fibers. */
+typedef struct {
+    int64_t start, length;
+    uint32_t thread; /* on which it began */
+    uint32_t kind;   /* an rbl_request_kind */
+    rbl_string_id id;
+    rbl_string_id name;   /* the last value of its label `route` or `job` */
+    rbl_string_id status; /* "200", or the class of its error; 0 if it has none */
+    rbl_labels_id labels;
+    bool whole; /* it began and ended while it was recorded, so `length` is its duration */
+} rbl_request;
 
 /* The exceptions of one class that a thread raised from one stack, the first at `start` and the last at `end`. */
 typedef struct {
