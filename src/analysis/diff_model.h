@@ -11,9 +11,9 @@ typedef enum { RBL_BEFORE, RBL_AFTER, RBL_SIDES } rbl_side;
 typedef struct {
     int64_t start, end;
     uint32_t thread;
-} rbl_request;
+} rbl_diff_request;
 
-typedef RBL_VEC(rbl_request) rbl_requests;
+typedef RBL_VEC(rbl_diff_request) rbl_requests;
 
 /* The part of a sample that counts as cost. */
 typedef struct {

@@ -56,7 +56,7 @@ static bool is_compared(const rbl_profile *profile, uint32_t index) {
 /* The spans of one kind on both sides. One that is inside another of its kind is left out. */
 typedef struct {
     int64_t counts[RBL_SIDES], times[RBL_SIDES];
-    rbl_request last;
+    rbl_diff_request last;
 } span_kind;
 
 typedef struct {
@@ -70,7 +70,7 @@ static bool count_spans(span_kinds *spans, rbl_diff_side *side, rbl_side index, 
     for (size_t id = 0; id < spans->kinds.len; id++) {
         span_kind *kind = &spans->kinds.items[id];
         kind->counts[index] = kind->times[index] = 0;
-        kind->last = (rbl_request){0};
+        kind->last = (rbl_diff_request){0};
     }
     for (const rbl_event *event = profile->events.items; event < profile->events.items + profile->events.len; event++) {
         if (!is_compared(profile, event->thread)) continue;
@@ -78,7 +78,7 @@ static bool count_spans(span_kinds *spans, rbl_diff_side *side, rbl_side index, 
         if (spans->names.failed || !RBL_VEC_EXTEND(&spans->kinds, id + 1)) return false;
         span_kind *kind = &spans->kinds.items[id];
         if (kind->last.thread == event->thread && event->start < kind->last.end) continue;
-        kind->last = (rbl_request){event->start, event->start + event->length, event->thread};
+        kind->last = (rbl_diff_request){event->start, event->start + event->length, event->thread};
         kind->counts[index]++;
         kind->times[index] += event->length;
         if (wanted && id == wanted && !RBL_VEC_PUSH(&side->requests, kind->last)) return false;
@@ -146,7 +146,7 @@ static bool list_labelled(rbl_diff_side *side, const char *key, bool *clear) {
     const rbl_profile *profile = side->profile;
     int64_t brief = 2 * profile->processes.items[0].interval;
     size_t doubts = 0;
-    rbl_request last = {.thread = RBL_EVERY_THREAD};
+    rbl_diff_request last = {.thread = RBL_EVERY_THREAD};
     rbl_string_id last_value = 0;
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
@@ -157,7 +157,7 @@ static bool list_labelled(rbl_diff_side *side, const char *key, bool *clear) {
             side->requests.len--;
         } else {
             doubts += last_value && (last.end - last.start < brief || (repeats && sample->start - last.end < brief));
-            last = (rbl_request){.start = sample->start, .thread = sample->thread};
+            last = (rbl_diff_request){.start = sample->start, .thread = sample->thread};
         }
         last.end = sample->start + sample->length;
         last_value = value;
@@ -233,14 +233,14 @@ uint32_t rbl_diff_batch_at(const rbl_diff_side *side, uint32_t thread, int64_t t
     size_t low = 0;
     for (size_t high = side->requests.len; low < high;) {
         size_t middle = low + (high - low) / 2;
-        const rbl_request *request = &side->requests.items[middle];
+        const rbl_diff_request *request = &side->requests.items[middle];
         if (request->thread < thread || (request->thread == thread && request->start <= time)) {
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    const rbl_request *request = low ? &side->requests.items[low - 1] : NULL;
+    const rbl_diff_request *request = low ? &side->requests.items[low - 1] : NULL;
     return request && request->thread == thread && time <= request->end ? batch_of_request(side, low - 1)
                                                                         : RBL_NO_BATCH;
 }
