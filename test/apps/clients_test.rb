@@ -29,20 +29,4 @@ class ClientsTest < RbLensTest
       end
     end
   end
-
-  private
-
-  # PostgreSQL refuses to run as root.
-  def start_postgres
-    bin = Dir.glob("/usr/lib/postgresql/*/bin").max || skip("it needs PostgreSQL, which `tools/setup ci` installs")
-    user = Process.uid.zero? ? %w[setpriv --reuid nobody --regid nogroup --clear-groups] : []
-    FileUtils.mkdir(data = scratch("postgres"))
-    FileUtils.chmod(0o755, scratch)
-    FileUtils.chown("nobody", nil, data) if user.any?
-    run!(*user, "#{bin}/initdb", "--no-sync", "--auth", "trust", "--username", "rblens", data)
-    port = free_port.to_s
-    serve("postgres", *user, "#{bin}/postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", data)
-    await_log("postgres", /ready to accept connections/)
-    port
-  end
 end

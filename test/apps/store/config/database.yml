@@ -1,0 +1,3 @@
+production:
+  url: <%= ENV.fetch("STORE_DATABASE") %>
+  pool: 10

@@ -1,0 +1,12 @@
+CREATE TABLE customers (id serial PRIMARY KEY, name text);
+CREATE TABLE orders (id serial PRIMARY KEY, customer_id integer, total integer);
+CREATE TABLE items (id serial PRIMARY KEY, order_id integer);
+CREATE TABLE events (id serial PRIMARY KEY, token text, indexed_token text, amount integer);
+INSERT INTO customers (name) SELECT 'customer ' || n FROM generate_series(1, 200) n;
+INSERT INTO orders (customer_id, total) SELECT n, n * 3 FROM generate_series(1, 200) n;
+INSERT INTO items (order_id) SELECT n % 200 + 1 FROM generate_series(1, 600) n;
+INSERT INTO events (token, indexed_token, amount) SELECT md5(n::text), md5(n::text), n % 977 FROM generate_series(1, 200000) n;
+CREATE INDEX ON items (order_id);
+CREATE INDEX ON events (indexed_token);
+CREATE TABLE event_totals AS SELECT amount, count(DISTINCT token) AS tokens FROM events GROUP BY amount;
+ANALYZE;
