@@ -138,7 +138,7 @@ static void judge_counts(rbl_diff *diff) {
     double rise = rbl_count_rise(&diff->count);
     double against = (rise > 0 ? -total_rise(diff) : total_rise(diff)) / diff->sides[RBL_BEFORE].cost;
     if (diff->verdict == RBL_VERDICT_SLOWER || diff->verdict == RBL_VERDICT_FASTER) return;
-    if (rise != 0 && against < DRIFT)
+    if ((rise > 0 || rise < -SAME) && against < DRIFT)
         decide(diff, rise > 0 ? RBL_VERDICT_SLOWER : RBL_VERDICT_FASTER, RBL_REASON_COUNT);
 }
 

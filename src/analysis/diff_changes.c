@@ -93,7 +93,7 @@ static candidate candidate_for(const change_finder *finder, uint32_t key, bool o
     if (fabs(rise) - doubt < finder->least) return found;
     if (!rbl_diff_is_change(diff, found.expected, found.after - copysign(doubt, rise), found.variance)) return found;
     found.score = score_of(found.expected, found.after);
-    if (found.depth <= 1 && !found.leaf) found.score /= 2; /* `<main>` says nothing of where */
+    if (found.depth <= 1 && !found.leaf) found.score /= 4; /* `<main>` says nothing of where */
     return found;
 }
 

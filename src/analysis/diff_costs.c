@@ -21,6 +21,12 @@
 /* The least evidence for a CPU share. */
 enum { MIN_TICKS = 10 };
 
+/* How the names of methods begin. */
+static const char *const DISK_WAITS[] = {"File#",          "File.",          "File::",     "Dir#",
+                                         "Dir.",           "IO.read",        "IO.binread", "IO#close",
+                                         "Kernel#require", "Kernel.require", "Kernel#load"};
+static const char *const CHILD_WAITS[] = {"Process.wait", "Process::Status.wait"};
+
 /* Of time with the GVL. */
 typedef struct {
     double length, cpu;
@@ -31,7 +37,8 @@ typedef struct {
     rbl_time_breakdown breakdown;
     uint32_t whole_thread; /* all of its time counts; or RBL_EVERY_THREAD for none */
     bool everything;       /* all of every thread's time counts */
-    rbl_stack_id resting;  /* of the thread at hand */
+    bool polls;            /* the thread at hand only sleeps between its rounds */
+    bool has_children;
     bool knows_cpu;
     double gc; /* the length so far of the GC at hand */
     cpu_share all;
@@ -42,23 +49,30 @@ static bool in_request(const rbl_tables *tables, rbl_labels_id labels) {
     return rbl_labels_find(tables, labels, "route") || rbl_labels_find(tables, labels, "job");
 }
 
+static rbl_function_id method_of(const cost_counter *counter, const rbl_sample *sample) {
+    rbl_frame_id frame =
+        counter->breakdown.app_frames.stacks.items[rbl_whole_stack(counter->side->profile, sample)].method;
+    return frame ? rbl_frame_at(&counter->side->profile->tables, frame)->function : 0;
+}
+
+static bool is_in(const cost_counter *counter, const rbl_sample *sample, const char *const *prefixes, size_t count) {
+    rbl_function_id method = method_of(counter, sample);
+    for (size_t i = 0; method && i < count; i++) {
+        if (rbl_text_starts(rbl_name_of(&counter->side->profile->tables, method), prefixes[i])) return true;
+    }
+    return false;
+}
+
 /* A wait for another thread repeats that thread's cost, unless a filter took it out. Within a request, a queue is a
  * pool that has run dry. */
 static bool is_cost(const cost_counter *counter, const rbl_sample *sample, rbl_time_category category) {
     const rbl_profile *profile = counter->side->profile;
-    const rbl_thread *thread = &profile->threads.items[sample->thread];
     if (category == RBL_TIME_CATEGORY_CPU || category == RBL_TIME_CATEGORY_GC || counter->everything) return true;
     if (sample->thread == counter->whole_thread) return true;
     if (category == RBL_TIME_CATEGORY_GVL || category == RBL_TIME_CATEGORY_JOIN) return profile->hidden_threads.len > 0;
     if (counter->side->requests.len > 0 || in_request(&profile->tables, sample->labels)) return true;
     if (category != RBL_TIME_CATEGORY_IO && category != RBL_TIME_CATEGORY_MUTEX) return false;
-    return !counter->resting || !(rbl_thread_was_idle(thread) || rbl_whole_stack(profile, sample) == counter->resting);
-}
-
-static rbl_function_id method_of(const cost_counter *counter, const rbl_sample *sample) {
-    rbl_frame_id frame =
-        counter->breakdown.app_frames.stacks.items[rbl_whole_stack(counter->side->profile, sample)].method;
-    return frame ? rbl_frame_at(&counter->side->profile->tables, frame)->function : 0;
+    return !counter->polls && !(counter->has_children && is_in(counter, sample, CHILD_WAITS, RBL_COUNT(CHILD_WAITS)));
 }
 
 static bool find_cpu_shares(cost_counter *counter) {
@@ -107,17 +121,6 @@ static double starved_fraction(const cost_counter *counter) {
     return known ? fmax(1 - share.cpu / share.length, 0) : 0;
 }
 
-static bool waits_for_disk(const cost_counter *counter, const rbl_sample *sample) {
-    static const char *const PREFIXES[] = {"File#",          "File.",          "File::",     "Dir#",
-                                           "Dir.",           "IO.read",        "IO.binread", "IO#close",
-                                           "Kernel#require", "Kernel.require", "Kernel#load"};
-    rbl_function_id method = method_of(counter, sample);
-    for (size_t i = 0; method && i < RBL_COUNT(PREFIXES); i++) {
-        if (rbl_text_starts(rbl_name_of(&counter->side->profile->tables, method), PREFIXES[i])) return true;
-    }
-    return false;
-}
-
 static void add_noise(cost_counter *counter, rbl_diff_sample *counted) {
     const rbl_sample *sample = counted->sample;
     bool busy = counter->side->starved > BUSY;
@@ -126,22 +129,58 @@ static void add_noise(cost_counter *counter, rbl_diff_sample *counted) {
     if (sample->state == RBL_STATE_GC) {
         counted->pause = sqrt(counter->gc * counter->gc - earlier * earlier); /* so the squares add up to the GC's */
     } else if (sample->state == RBL_STATE_IDLE) {
-        counted->doubt = waits_for_disk(counter, sample) ? counted->cost : busy ? fmin(counted->cost, PREEMPTION) : 0;
+        counted->doubt = is_in(counter, sample, DISK_WAITS, RBL_COUNT(DISK_WAITS)) ? counted->cost
+                         : busy                                                    ? fmin(counted->cost, PREEMPTION)
+                                                                                   : 0;
     } else if (busy) {
         counted->pause = fmin(counted->cost, PREEMPTION);
     }
 }
 
-/* A background thread sleeps for as long as the rest takes. Returns the stack that it was left in, or 0. */
-static rbl_stack_id resting_stack(const rbl_profile *profile, uint32_t index) {
+static bool leads(const rbl_thread *thread) {
+    return thread->focus || thread->main;
+}
+
+/* A background thread that is left asleep at the end sleeps for as long as the rest takes. A pool's worker is left
+ * waiting for a queue instead. */
+static bool polls(const cost_counter *counter, uint32_t index) {
+    const rbl_profile *profile = counter->side->profile;
     const rbl_thread *thread = &profile->threads.items[index];
+    if (leads(thread) || thread->end < profile->processes.items[thread->process].end) return false;
     rbl_samples samples = rbl_profile_samples_of(profile, index);
-    if (thread->end < profile->processes.items[thread->process].end) return 0;
-    if ((thread->focus || thread->main) && !rbl_thread_was_idle(thread)) return 0;
     for (size_t i = samples.len; i > 0; i--) {
-        if (samples.items[i - 1].state == RBL_STATE_IDLE) return rbl_whole_stack(profile, &samples.items[i - 1]);
+        if (samples.items[i - 1].state == RBL_STATE_IDLE)
+            return rbl_time_category_of(&counter->breakdown, &samples.items[i - 1], false) == RBL_TIME_CATEGORY_IO;
     }
-    return 0;
+    return false;
+}
+
+static void scale_sample(rbl_diff_sample *counted, double part) {
+    counted->cost *= part;
+    counted->cpu *= part;
+    counted->pause *= part;
+    counted->doubt *= part;
+}
+
+/* A long sample can cover several requests, and the gaps between them. */
+static bool add_to_batches(rbl_diff_side *side, rbl_diff_sample counted) {
+    const rbl_sample *sample = counted.sample;
+    if (side->requests.len == 0 || (double)sample->length <= MIN_TICKS * side->interval) {
+        counted.batch = rbl_diff_batch_at(side, sample->thread, sample->start + sample->length / 2);
+        return counted.batch == RBL_NO_BATCH || RBL_VEC_PUSH(&side->counted, counted);
+    }
+    int64_t end = sample->start + sample->length;
+    size_t begun = rbl_diff_requests_begun(side, sample->thread, sample->start);
+    for (size_t i = begun ? begun - 1 : 0, last = rbl_diff_requests_begun(side, sample->thread, end); i < last; i++) {
+        const rbl_diff_request *request = &side->requests.items[i];
+        int64_t overlap = rbl_min(request->end, end) - rbl_max(request->start, sample->start);
+        if (request->thread != sample->thread || overlap <= 0) continue;
+        rbl_diff_sample part = counted;
+        scale_sample(&part, (double)overlap / (double)sample->length);
+        part.batch = rbl_diff_batch_at(side, sample->thread, request->start);
+        if (part.batch != RBL_NO_BATCH && !RBL_VEC_PUSH(&side->counted, part)) return false;
+    }
+    return true;
 }
 
 static bool count_thread(cost_counter *counter, uint32_t thread) {
@@ -150,20 +189,57 @@ static bool count_thread(cost_counter *counter, uint32_t thread) {
     bool timed = !rbl_mode_counts_objects(profile->mode);
     bool in_app = timed && rbl_thread_breakdown_of(&counter->breakdown, thread).in_app;
     rbl_samples samples = rbl_profile_samples_of(profile, thread);
-    counter->resting = resting_stack(profile, thread);
-    for (const rbl_sample *sample = samples.items; sample < samples.items + samples.len; sample++) {
+    counter->polls = polls(counter, thread);
+    for (size_t i = 0; i < samples.len; i++) {
+        const rbl_sample *sample = &samples.items[i];
         rbl_diff_sample counted = {sample, .cost = (double)rbl_sample_weight(sample, profile->mode)};
-        counted.batch = rbl_diff_batch_at(side, sample->thread, sample->start + sample->length / 2);
         rbl_time_category category = rbl_time_category_of(&counter->breakdown, sample, in_app);
-        if (counted.cost <= 0 || counted.batch == RBL_NO_BATCH) continue;
-        if (profile->mode != RBL_MODE_CPU && timed && !is_cost(counter, sample, category)) continue;
+        if (counted.cost <= 0 || (profile->mode != RBL_MODE_CPU && timed && !is_cost(counter, sample, category)))
+            continue;
         if (timed && (category == RBL_TIME_CATEGORY_CPU || category == RBL_TIME_CATEGORY_GC))
             counted.cpu = counted.cost;
         leave_out_cpu_wait(counter, &counted);
         if (timed) add_noise(counter, &counted);
-        side->cost += counted.cost * side->scale;
-        if (!RBL_VEC_PUSH(&side->counted, counted)) return false;
+        if (!add_to_batches(side, counted)) return false;
     }
+    return true;
+}
+
+static bool serves_requests(const rbl_profile *profile) {
+    for (rbl_labels_id id = 1; id <= profile->tables.labels.last; id++) {
+        if (in_request(&profile->tables, id)) return true;
+    }
+    return profile->events.len > 0;
+}
+
+/* Of one process: how long its leading thread waited while no other computed, and how long the others waited. */
+typedef struct {
+    double awaited, waits;
+} overlap;
+
+/* Waits that run side by side cost only the time that they hold up the leading thread, so they share that. */
+static bool share_parallel_waits(rbl_diff_side *side) {
+    const rbl_profile *profile = side->profile;
+    overlap *overlaps = calloc(profile->processes.len + 1, sizeof *overlaps);
+    if (!overlaps) return false;
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        const rbl_thread *thread = &profile->threads.items[i];
+        int64_t holding = thread->states[RBL_STATE_RUNNING] + thread->states[RBL_STATE_GC];
+        overlaps[thread->process].awaited +=
+            (double)(leads(thread) ? rbl_thread_time(thread) - rbl_thread_busy(thread) : -holding);
+    }
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < side->counted.len; i++) {
+            rbl_diff_sample *counted = &side->counted.items[i];
+            const rbl_thread *thread = &profile->threads.items[counted->sample->thread];
+            overlap *own = &overlaps[thread->process];
+            if (leads(thread) || counted->sample->state != RBL_STATE_IDLE) continue;
+            if (pass == 0) own->waits += counted->cost;
+            if (pass == 1 && own->waits > fmax(own->awaited, 0))
+                scale_sample(counted, fmax(own->awaited, 0) / own->waits);
+        }
+    }
+    free(overlaps);
     return true;
 }
 
@@ -182,11 +258,15 @@ static bool count_side(rbl_diff *diff, rbl_side index, bool all_waits) {
         counter.everything = !rbl_state_holds_gvl(profile->samples.items[i].state);
     counter.everything |= is_imported(side) != is_imported(&diff->sides[!index]);
     counter.knows_cpu = diff->knows_cpu;
+    counter.has_children = rbl_has_several_pids(profile) && profile->processes.len > side->runs;
     side->counted.len = 0;
     side->cost = side->cpu_wait = 0;
     bool done = rbl_time_breakdown_find(&counter.breakdown) && find_cpu_shares(&counter);
     side->starved = starved_fraction(&counter);
     for (uint32_t thread = 0; done && thread < profile->threads.len; thread++) done = count_thread(&counter, thread);
+    bool whole_job = profile->mode == RBL_MODE_WALL && !profile->filtered && !is_imported(side) && !counter.everything;
+    if (done && whole_job && !serves_requests(profile)) done = share_parallel_waits(side);
+    for (size_t i = 0; i < side->counted.len; i++) side->cost += side->counted.items[i].cost * side->scale;
     rbl_time_breakdown_free(&counter.breakdown);
     RBL_VEC_FREE(&counter.shares);
     return done;

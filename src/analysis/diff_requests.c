@@ -227,9 +227,7 @@ bool rbl_diff_find_units(rbl_diff *diff) {
     return done && make_batches(before) && make_batches(after);
 }
 
-uint32_t rbl_diff_batch_at(const rbl_diff_side *side, uint32_t thread, int64_t time) {
-    if (!is_compared(side->profile, thread)) return RBL_NO_BATCH;
-    if (side->requests.len == 0) return side->run_of.items[side->profile->threads.items[thread].process];
+size_t rbl_diff_requests_begun(const rbl_diff_side *side, uint32_t thread, int64_t time) {
     size_t low = 0;
     for (size_t high = side->requests.len; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -240,6 +238,13 @@ uint32_t rbl_diff_batch_at(const rbl_diff_side *side, uint32_t thread, int64_t t
             high = middle;
         }
     }
+    return low;
+}
+
+uint32_t rbl_diff_batch_at(const rbl_diff_side *side, uint32_t thread, int64_t time) {
+    if (!is_compared(side->profile, thread)) return RBL_NO_BATCH;
+    if (side->requests.len == 0) return side->run_of.items[side->profile->threads.items[thread].process];
+    size_t low = rbl_diff_requests_begun(side, thread, time);
     const rbl_diff_request *request = low ? &side->requests.items[low - 1] : NULL;
     return request && request->thread == thread && time <= request->end ? batch_of_request(side, low - 1)
                                                                         : RBL_NO_BATCH;

@@ -26,6 +26,15 @@ module DiffSides
     [side("before.rbl", before), side("after.rbl", after)]
   end
 
+  def wall(name, lines, length)
+    start = ["fact|raises|counted", "process|1", "thread|1||main focus", "thread|2|other"]
+    recording([*start, *lines, "end|#{length}|0|#{length}|#{length}"].join("\n"), name: name)
+  end
+
+  def sample(thread, start, length, state, stack)
+    "sample|#{thread}|#{start}|#{length}|#{state}|#{frames(stack)}"
+  end
+
   def compared(*arguments)
     JSON.parse(rblens!("diff", "--json", *arguments).out)
   end

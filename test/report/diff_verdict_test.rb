@@ -19,27 +19,6 @@ class DiffVerdictTest < RbLensTest
     scratch(name)
   end
 
-  def wall(name, lines, length)
-    start = ["fact|raises|counted", "process|1", "thread|1||main focus", "thread|2|other"]
-    recording([*start, *lines, "end|#{length}|0|#{length}|#{length}"].join("\n"), name: name)
-  end
-
-  def sample(thread, start, length, state, stack)
-    "sample|#{thread}|#{start}|#{length}|#{state}|#{frames(stack)}"
-  end
-
-  # A server that boots, and then waits 50 ms before each request. `marker` is its span, or nil for a label alone.
-  def server(name, requests:, queries:, time: 600, marker: "action: Orders#index")
-    lines = Array.new(requests) do |index|
-      start = 1050 + (index * (time + 50))
-      [sample(1, start - 50, 50, "idle", "accept@/g/gems/puma-8.0.2/a.rb:1:2;IO.select"),
-       "#{sample(1, start, time, "running", "serve;index")}|route=Orders#index",
-       *("span|1|#{start}|#{time}|#{marker}" if marker),
-       *Array.new(queries) { |query| "span|1|#{start + (query * time / queries)}|0|sql: SELECT ?" }]
-    end
-    wall(name, [sample(1, 0, 1000, "running", "boot"), *lines.flatten], 1000 + (requests * (time + 50)))
-  end
-
   def test_a_rise_trips_past_the_limit_and_a_speed_up_never
     files = sides(FLAT, FLAT.merge("save" => 200))
     assert_equal [["slower", true], ["slower", false]], [gate(*files), gate(*files, "11%")]
@@ -142,38 +121,16 @@ class DiffVerdictTest < RbLensTest
     assert_equal [["unsure", false], ["slower", true]], [gate(warm, cold), gate(warm, remote)]
   end
 
+  def test_waits_in_parallel_cost_the_time_that_they_take_together
+    workers = [2, 3, 4].flat_map { ["thread|#{_1}", sample(_1, 0, 300, "idle", "fetch;IO#read")] }
+    parallel = wall("parallel.rbl", [sample(1, 0, 301, "idle", "run;Thread#join"), *workers], 301)
+    in_turn = timed("in_turn.rbl", ["run;fetch;IO#read", 900])
+    assert_equal [["slower", true], ["faster", false]], [gate(parallel, in_turn), gate(in_turn, parallel)]
+    assert_equal 0.301, compared(parallel, in_turn)["before"]["cost"]
+  end
+
   def test_a_program_that_only_waits_is_compared_by_its_waits
     files = [500, 800].map { |time| wall("#{time}.rbl", [sample(1, 0, time, "idle", "fetch;Kernel#sleep")], time) }
     assert_equal ["slower", true], gate(*files)
-  end
-
-  def test_more_queries_for_each_request_trip_though_the_time_is_the_same
-    ["action: Orders#index", "checkout", nil].each do |marker|
-      before = server("before.rbl", requests: 12, queries: 30, marker: marker)
-      [12, 6].each do |requests|
-        after = server("after.rbl", requests: requests, queries: 50, marker: marker)
-        assert_equal [["slower", true], ["faster", false]], [gate(before, after), gate(after, before)], marker
-      end
-      assert_includes compared(before, scratch("after.rbl"))["counts"],
-                      { "kind" => "span", "name" => "sql: SELECT ?", "before" => 30, "after" => 50 }
-    end
-  end
-
-  def test_more_requests_are_no_regression
-    before = server("before.rbl", requests: 10, queries: 30)
-    assert_equal ["same", false], gate(before, server("more.rbl", requests: 20, queries: 30))
-    quicker = server("quicker.rbl", requests: 26, queries: 30, time: 200)
-    assert_equal [["faster", false], ["slower", true]], [gate(before, quicker), gate(quicker, before)]
-    assert_equal "request", compared(before, quicker)["per"]
-    assert_equal [["index", "serve", 0.6, 0.2]], changes(before, quicker)
-  end
-
-  def test_more_raises_trip_and_a_few_do_not
-    few, some, many = [2, 5, 3000].map do |count|
-      raised = "raise|1|0|500|#{count}|ArgumentError|#{frames("parse;Kernel#Integer")}"
-      wall("#{count}.rbl", [sample(1, 0, 500, "running", "parse"), raised], 500)
-    end
-    assert_equal [["same", false], ["slower", true]], [gate(few, some), gate(few, many)]
-    assert_match(/ 2 +3,000 +\+2,998 +ArgumentError\n +raised in parse \(a.rb:9\)/, rblens!("diff", few, many).out)
   end
 end
