@@ -90,7 +90,8 @@ typedef struct {
 
 static void find_spreads(const counter *c, spreads *all) {
     const rbl_diff_side *sides = c->diff->sides;
-    for (const batch_count *batch = c->batches.items; batch < c->batches.items + c->batches.len; batch++) {
+    for (size_t i = 0; i < c->batches.len; i++) {
+        const batch_count *batch = &c->batches.items[i];
         const rbl_diff_side *side = &sides[batch->side];
         bool whole = side->runs == 1 && is_raise(&c->tallies.items[batch->tally]);
         double units = whole ? 1 / side->scale : fmax(side->batches.items[batch->batch], 1);
@@ -185,8 +186,8 @@ static bool locate_raises(rbl_diff *diff, rbl_side index) {
     const rbl_tables *tables = &profile->tables;
     rbl_weight_map lines = {0};
     rbl_map best = {0}; /* from a class to its index + 1 in `lines` */
-    for (const rbl_raise *raised = profile->raises.items; raised < profile->raises.items + profile->raises.len;
-         raised++) {
+    for (size_t i = 0; i < profile->raises.len; i++) {
+        const rbl_raise *raised = &profile->raises.items[i];
         rbl_stack_id stack = raised->stack;
         while (stack && !rbl_is_ruby_method(tables, rbl_stack_function(tables, stack)))
             stack = rbl_stack_at(tables, stack)->parent;

@@ -72,7 +72,8 @@ static bool count_spans(span_kinds *spans, rbl_diff_side *side, rbl_side index, 
         kind->counts[index] = kind->times[index] = 0;
         kind->last = (rbl_diff_request){0};
     }
-    for (const rbl_event *event = profile->events.items; event < profile->events.items + profile->events.len; event++) {
+    for (size_t i = 0; i < profile->events.len; i++) {
+        const rbl_event *event = &profile->events.items[i];
         if (!is_compared(profile, event->thread)) continue;
         size_t id = rbl_strings_intern(&spans->names, rbl_span_kind(rbl_string_at(&profile->tables, event->name)));
         if (spans->names.failed || !RBL_VEC_EXTEND(&spans->kinds, id + 1)) return false;

@@ -30,6 +30,24 @@ class FlamegraphExportTest < ExportTestCase
     assert_equal first, reset
   end
 
+  def test_a_click_on_a_change_of_a_diff_finds_its_boxes
+    files = [30, 80].map do |time|
+      run = Recording.new
+      run.thread("main")
+      10.times do |index|
+        run.sample(92, [run.ruby("Page#part#{index}")])
+        run.sample(time / 10, [run.ruby("Page#part#{index}"), run.ruby("Html#escape")])
+      end
+      FileUtils.cp(recorded(run), scratch("#{time}.rbl"))
+      "#{time}.rbl"
+    end
+    rblens!("diff", *files, "-o", "diff.svg")
+    view = views(scratch("diff.svg"), "change:1").last
+
+    assert_equal ["30.rbl → 80.rbl", "Matched 8.0%"], view["notes"].values_at("title", "hint")
+    assert_equal(["Html#escape"] * 10, view["boxes"].select { |box| box["match"] }.map { |box| box["name"] })
+  end
+
   def test_it_says_when_boxes_are_left_out
     run = Recording.new
     run.thread("main")

@@ -1,4 +1,4 @@
-// Usage: flamegraph.js CHROMIUM FILE [click:NAME | search:WORDS | press:KEY]...
+// Usage: flamegraph.js CHROMIUM FILE [click:NAME | change:NUMBER | search:WORDS | press:KEY]...
 // Opens a flame graph, and prints what it shows at first and after each action.
 import { report } from "./browser.js";
 
@@ -33,6 +33,8 @@ await report(chromium, file, async (page) => {
     if (verb === "click") {
       const index = views[0].boxes.findIndex((box) => box.name === argument);
       await page.locator("#boxes rect").nth(index).click();
+    } else if (verb === "change") {
+      await page.locator(`#change-${argument}`).click();
     } else if (verb === "search") {
       await page.keyboard.press("/");
       await page.keyboard.type(argument);
