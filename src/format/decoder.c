@@ -23,6 +23,7 @@ struct rbl_decoder {
     rbl_profile *profile;
     RBL_VEC(stream) streams;
     rbl_map stream_by_id, process_by_id, thread_by_id, main_thread_by_pid, wait_by_pair; /* each to index + 1 */
+    rbl_map request_by_number;
     rbl_ids stack_depths;
     RBL_VEC(int64_t) progress;  /* for each process, the time up to which its counters are read */
     RBL_VEC(live_objects) live; /* by process */
@@ -32,6 +33,8 @@ struct rbl_decoder {
     stream *stream;
     rbl_cursor in;
     rbl_ids run_ends;
+    size_t first_sample, first_raise;
+    rbl_ids spans; /* for each of its events, the span's index + 1, or 0 for another kind */
     rbl_decode_result result;
 };
 
@@ -344,7 +347,8 @@ static void read_events(rbl_decoder *decoder) {
         event.name = read_id(decoder, STRINGS);
         event.labels = read_id(decoder, LABELS);
         (void)read_u32(decoder); /* the subject, which a span does not have */
-        if (decoder->in.failed || event.kind != RBL_EVENT_SPAN) continue;
+        uint32_t span = event.kind == RBL_EVENT_SPAN ? (uint32_t)decoder->profile->events.len + 1 : 0;
+        if (decoder->in.failed || !allocated(decoder, RBL_VEC_PUSH(&decoder->spans, span)) || !span) continue;
         event.start = add_time_range(decoder, event.thread, start, event.length);
         if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->events, event));
     }
@@ -364,6 +368,77 @@ static void read_raises(rbl_decoder *decoder) {
         raised.end = raised.start + length;
         if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->raises, raised));
     }
+}
+
+/* The index + 1 of the process's part of a request, which may be named before it is described. */
+static uint32_t find_request(rbl_decoder *decoder, int64_t number) {
+    rbl_profile *profile = decoder->profile;
+    if (!require(decoder, number >= 0 && number <= UINT32_MAX) || number == 0) return 0;
+    uint64_t key = rbl_pair(decoder->stream->process, (uint32_t)number);
+    uint32_t found = rbl_map_get(&decoder->request_by_number, key);
+    if (found || !within(decoder, profile->request_parts.len + 1, RBL_MAX_REQUESTS)) return found;
+    rbl_request_part part = {.process = decoder->stream->process - 1, .number = (uint32_t)number};
+    found = (uint32_t)profile->request_parts.len + 1;
+    bool added = RBL_VEC_PUSH(&profile->request_parts, part) && rbl_map_put(&decoder->request_by_number, key, found);
+    return allocated(decoder, added) ? found : 0;
+}
+
+static void read_requests(rbl_decoder *decoder) {
+    for (int64_t number = 0, start = 0; rbl_cursor_more(&decoder->in);) {
+        number = bounded(decoder, number + read_signed(decoder), 1, UINT32_MAX);
+        uint32_t flags = read_u32(decoder);
+        rbl_request request = {.kind = flags & RBL_REQUEST_IS_JOB ? RBL_REQUEST_JOB : RBL_REQUEST_HTTP};
+        request.outer = read_u32(decoder);
+        request.thread = find_thread(decoder, read_u32(decoder));
+        start = bounded(decoder, start + read_signed(decoder), -RBL_MAX_SUM, RBL_MAX_SUM);
+        request.start = process_of(decoder)->start + start;
+        request.length = read_counter(decoder);
+        request.name = read_id(decoder, STRINGS);
+        request.status = read_id(decoder, STRINGS);
+        request.labels = read_id(decoder, LABELS);
+        request.id = rbl_intern_string(&decoder->profile->tables, rbl_cursor_text(&decoder->in));
+        if (decoder->in.failed) return;
+        (void)add_time_range(decoder, request.thread, rbl_max(start, 0),
+                             rbl_max(request.length + rbl_min(start, 0), 0));
+        uint32_t found = find_request(decoder, number);
+        if (!found) return;
+        rbl_request_part *part = &decoder->profile->request_parts.items[found - 1];
+        part->request = request;
+        part->described = true;
+        part->ended = flags & RBL_REQUEST_HAS_ENDED;
+    }
+}
+
+static void read_sample_requests(rbl_decoder *decoder) {
+    rbl_profile *profile = decoder->profile;
+    uint32_t request = 0;
+    for (size_t at = decoder->first_sample; at < profile->samples.len && !decoder->in.failed;) {
+        bool changes = rbl_cursor_more(&decoder->in);
+        size_t left = profile->samples.len - at;
+        size_t count = changes ? (size_t)read_unsigned(decoder, (int64_t)left - 1) : left;
+        for (; count > 0; count--) profile->samples.items[at++].request = request;
+        if (changes) request = find_request(decoder, read_u32(decoder));
+    }
+    decoder->first_sample = profile->samples.len; /* so that a repeated section costs nothing */
+}
+
+static void read_span_sites(rbl_decoder *decoder) {
+    int64_t number = 0;
+    for (size_t i = 0; rbl_cursor_more(&decoder->in) && require(decoder, i < decoder->spans.len); i++) {
+        rbl_stack_id stack = read_id(decoder, STACKS);
+        uint32_t request = find_request(decoder, number += read_signed(decoder));
+        if (!decoder->spans.items[i]) continue;
+        decoder->profile->events.items[decoder->spans.items[i] - 1].stack = stack;
+        decoder->profile->events.items[decoder->spans.items[i] - 1].request = request;
+    }
+}
+
+static void read_raise_requests(rbl_decoder *decoder) {
+    rbl_profile *profile = decoder->profile;
+    int64_t number = 0;
+    for (size_t i = decoder->first_raise; rbl_cursor_more(&decoder->in) && require(decoder, i < profile->raises.len);
+         i++)
+        profile->raises.items[i].request = find_request(decoder, number += read_signed(decoder));
 }
 
 static void read_states(rbl_decoder *decoder) {
@@ -549,6 +624,10 @@ static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_INTERVAL] = read_interval,
     [RBL_SECTION_LIVE] = read_live,
     [RBL_SECTION_RAISES] = read_raises,
+    [RBL_SECTION_REQUESTS] = read_requests,
+    [RBL_SECTION_SAMPLE_REQUESTS] = read_sample_requests,
+    [RBL_SECTION_SPAN_SITES] = read_span_sites,
+    [RBL_SECTION_RAISE_REQUESTS] = read_raise_requests,
 };
 
 static stream *find_stream(rbl_decoder *decoder, uint64_t id) {
@@ -568,7 +647,9 @@ rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk
     if (current->broken || chunk->sequence != current->next_sequence) return RBL_DECODE_ORPHAN;
     current->next_sequence++;
     decoder->result = RBL_DECODED;
-    decoder->run_ends.len = 0;
+    decoder->run_ends.len = decoder->spans.len = 0;
+    decoder->first_sample = decoder->profile->samples.len;
+    decoder->first_raise = decoder->profile->raises.len;
 
     rbl_cursor sections = rbl_cursor_of(body);
     while (rbl_cursor_more(&sections) && decoder->result == RBL_DECODED) {
@@ -612,5 +693,7 @@ void rbl_decoder_free(rbl_decoder *decoder) {
     RBL_VEC_FREE(&decoder->stack_depths);
     RBL_VEC_FREE(&decoder->progress);
     RBL_VEC_FREE(&decoder->run_ends);
+    RBL_VEC_FREE(&decoder->spans);
+    rbl_map_free(&decoder->request_by_number);
     free(decoder);
 }

@@ -27,8 +27,10 @@ struct rbl_encoder {
     /* Entries are written as differences from these, which start from zero in each chunk. */
     struct {
         rbl_sample sample;
-        int64_t event_start, raise_start;
-        bool other_runs; /* a run of stacks was defined for something other than a sample */
+        int64_t event_start, raise_start, request_start;
+        uint32_t event_request, raise_request, request;
+        uint32_t unchanged; /* samples since the request last changed */
+        bool other_runs;    /* a run of stacks was defined for something other than a sample */
         uint32_t function_name, highest_function, highest_frame, states_thread;
     } last;
 };
@@ -249,7 +251,24 @@ void rbl_encoder_sample(rbl_encoder *encoder, const rbl_sample *sample) {
     for (int value = RBL_VALUE_OBJECTS; value < RBL_VALUES && (flags & RBL_SAMPLE_COUNTS); value++) {
         rbl_buf_varint(out, (uint64_t)sample->values[value]);
     }
+    if (sample->request != last->request) {
+        rbl_buf *requests = &encoder->sections[RBL_SECTION_SAMPLE_REQUESTS];
+        rbl_buf_varint(requests, encoder->last.unchanged);
+        rbl_buf_varint(requests, sample->request);
+        encoder->last.unchanged = 0;
+    }
+    encoder->last.unchanged++;
     encoder->last.sample = *sample;
+}
+
+static uint32_t define_other_stack(rbl_encoder *encoder, rbl_stack_id id) {
+    encoder->last.other_runs |= id && !known(encoder, STACKS, id);
+    return define_stack(encoder, id);
+}
+
+static void put_delta(rbl_buf *out, uint32_t value, uint32_t *last) {
+    rbl_buf_signed(out, (int64_t)value - *last);
+    *last = value;
 }
 
 void rbl_encoder_event(rbl_encoder *encoder, const rbl_event *event) {
@@ -262,11 +281,9 @@ void rbl_encoder_event(rbl_encoder *encoder, const rbl_event *event) {
     rbl_buf_varint(out, define_labels(encoder, event->labels));
     rbl_buf_varint(out, 0); /* the subject, which a span does not have */
     encoder->last.event_start = event->start;
-}
-
-static uint32_t define_other_stack(rbl_encoder *encoder, rbl_stack_id id) {
-    encoder->last.other_runs |= !known(encoder, STACKS, id);
-    return define_stack(encoder, id);
+    rbl_buf *sites = &encoder->sections[RBL_SECTION_SPAN_SITES];
+    rbl_buf_varint(sites, define_other_stack(encoder, event->stack));
+    put_delta(sites, event->request, &encoder->last.event_request);
 }
 
 void rbl_encoder_raise(rbl_encoder *encoder, const rbl_raise *raised) {
@@ -279,6 +296,23 @@ void rbl_encoder_raise(rbl_encoder *encoder, const rbl_raise *raised) {
     rbl_buf_varint(out, define_other_stack(encoder, raised->stack));
     rbl_buf_varint(out, define_labels(encoder, raised->labels));
     encoder->last.raise_start = raised->start;
+    put_delta(&encoder->sections[RBL_SECTION_RAISE_REQUESTS], raised->request, &encoder->last.raise_request);
+}
+
+void rbl_encoder_request(rbl_encoder *encoder, const rbl_request_record *request) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_REQUESTS];
+    put_delta(out, request->number, &encoder->last.request);
+    rbl_buf_varint(out, (request->kind == RBL_REQUEST_JOB ? RBL_REQUEST_IS_JOB : 0) |
+                            (request->ended ? RBL_REQUEST_HAS_ENDED : 0));
+    rbl_buf_varint(out, request->outer);
+    rbl_buf_varint(out, request->thread);
+    rbl_buf_signed(out, request->start - encoder->last.request_start);
+    rbl_buf_varint(out, request->ended ? (uint64_t)request->length : 0);
+    rbl_buf_varint(out, define_string(encoder, request->name));
+    rbl_buf_varint(out, define_string(encoder, request->status));
+    rbl_buf_varint(out, define_labels(encoder, request->labels));
+    rbl_buf_put_text(out, request->id);
+    encoder->last.request_start = request->start;
 }
 
 static void put_losses(rbl_buf *out, const char *const *reasons, const int64_t *lost, size_t count) {

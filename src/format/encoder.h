@@ -2,7 +2,7 @@
  * several encoders can share an engine's tables. It does no I/O and no compression, and is not signal-safe.
  *
  * Times are nanoseconds since the process's start. Threads are named by their `id`, and must be described before the
- * chunk that uses them is taken. */
+ * chunk that uses them is taken. Requests are named by their `number`. */
 #ifndef RBL_FORMAT_ENCODER_H
 #define RBL_FORMAT_ENCODER_H
 
@@ -48,6 +48,18 @@ typedef struct {
     size_t reason_count;
 } rbl_live_summary;
 
+/* A request or a job as it stands. A later record with the same number replaces it. */
+typedef struct {
+    int64_t start;  /* negative if it began before the process was watched */
+    int64_t length; /* once it has ended */
+    uint32_t number, outer, thread;
+    uint32_t kind; /* an rbl_request_kind */
+    rbl_string_id name, status;
+    rbl_labels_id labels; /* with the name that it began with */
+    rbl_text id;          /* not interned, since no two are alike */
+    bool ended;
+} rbl_request_record;
+
 /* `tables` must outlive the encoder. NULL when memory runs out. */
 rbl_encoder *rbl_encoder_new(const rbl_tables *tables, const rbl_origin *origin);
 void rbl_encoder_free(rbl_encoder *encoder);
@@ -58,6 +70,7 @@ void rbl_encoder_thread(rbl_encoder *encoder, const rbl_thread *thread);
 void rbl_encoder_sample(rbl_encoder *encoder, const rbl_sample *sample);
 void rbl_encoder_event(rbl_encoder *encoder, const rbl_event *event);
 void rbl_encoder_raise(rbl_encoder *encoder, const rbl_raise *raised);
+void rbl_encoder_request(rbl_encoder *encoder, const rbl_request_record *request);
 
 /* At most once in a chunk, and then the rows that have changed. Rows are numbered from 1, in the order of first use. */
 void rbl_encoder_live(rbl_encoder *encoder, const rbl_live_summary *summary);

@@ -157,6 +157,8 @@ static void intern_again(rbl_tables *tables, rbl_ids *functions, rbl_ids *frames
 static void renumber(rbl_profile *profile, const uint32_t *frames, const uint32_t *stacks) {
     for (size_t i = 0; i < profile->samples.len; i++)
         profile->samples.items[i].stack = stacks[profile->samples.items[i].stack];
+    for (size_t i = 0; i < profile->events.len; i++)
+        profile->events.items[i].stack = stacks[profile->events.items[i].stack];
     for (size_t i = 0; i < profile->raises.len; i++)
         profile->raises.items[i].stack = stacks[profile->raises.items[i].stack];
     for (size_t i = 0; i < profile->callee_weights.len; i++)

@@ -172,6 +172,7 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->samples);
     RBL_VEC_FREE(&profile->events);
     RBL_VEC_FREE(&profile->requests);
+    RBL_VEC_FREE(&profile->request_parts);
     RBL_VEC_FREE(&profile->raises);
     RBL_VEC_FREE(&profile->lost);
     RBL_VEC_FREE(&profile->tallies);

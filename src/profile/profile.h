@@ -72,6 +72,15 @@ typedef struct {
     int64_t weight;
 } rbl_callee_weight;
 
+/* What one process, or one segment of it, recorded of a request. Its `outer` is a number, like `number`. */
+typedef struct {
+    rbl_request request;
+    uint32_t process;
+    uint32_t number; /* it means the same in every segment of the process */
+    bool described;  /* else only samples or spans have named it */
+    bool began, ended;
+} rbl_request_part;
+
 /* Every time in it is nanoseconds since `epoch`. Samples, events and raises name their thread by index. */
 typedef struct {
     rbl_tables tables;
@@ -85,6 +94,8 @@ typedef struct {
     RBL_VEC(rbl_request) requests; /* by start */
     RBL_VEC(rbl_raise) raises;     /* in no order; the same thread, class, stack and labels can come many times */
     int64_t expected, recorded;    /* ticks */
+    /* Only until the profile is finished. Until then each `request` is an index + 1 into these. */
+    RBL_VEC(rbl_request_part) request_parts;
     RBL_VEC(rbl_loss) lost;
     RBL_VEC(rbl_tally) tallies;
     rbl_ids warnings;        /* strings: what the reader had to leave out, and filters that matched nothing */

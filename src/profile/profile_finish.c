@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "profile/gem_files.h"
 #include "profile/generated_names.h"
-#include "profile/profile.h"
+#include "profile/requests.h"
 
 #include <stdio.h>
 
@@ -72,7 +72,8 @@ static bool join_waits(rbl_profile *profile, const rbl_ids *moved) {
     return done;
 }
 
-/* Rotation cuts a process's recording into segments. Those with the same attribute "series" share their threads. */
+/* Rotation cuts a process's recording into segments. Those with the same attribute "series" share their threads and
+ * requests. */
 static bool join_segments(rbl_profile *profile) {
     rbl_ids heads = {0};
     rbl_ids moved = {0};
@@ -90,6 +91,11 @@ static bool join_segments(rbl_profile *profile) {
         rbl_callee_weight *weight = &profile->callee_weights.items[i];
         if (weight->thread < moved.len) weight->thread = moved.items[weight->thread];
     }
+    for (size_t i = 0; done && moved.len && i < profile->request_parts.len; i++) {
+        rbl_request *request = &profile->request_parts.items[i].request;
+        request->thread = moved.items[request->thread];
+    }
+    done = done && rbl_profile_join_requests(profile, &heads);
     RBL_VEC_FREE(&heads);
     RBL_VEC_FREE(&moved);
     return done;
@@ -214,6 +220,7 @@ static void rebase(rbl_profile *profile) {
     }
     for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
     for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
+    for (size_t i = 0; i < profile->requests.len; i++) profile->requests.items[i].start -= epoch;
     for (size_t i = 0; i < profile->raises.len; i++) {
         profile->raises.items[i].start -= epoch;
         profile->raises.items[i].end -= epoch;

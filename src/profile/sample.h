@@ -44,7 +44,7 @@ typedef struct {
     uint32_t request;   /* as a sample's */
 } rbl_event;
 
-typedef enum { RBL_REQUEST_HTTP, RBL_REQUEST_JOB } rbl_request_kind;
+typedef enum { RBL_REQUEST_HTTP, RBL_REQUEST_JOB, RBL_REQUEST_KINDS } rbl_request_kind;
 
 /* A request or a job. Its samples and spans may be on several threads and fibers. */
 typedef struct {
@@ -55,8 +55,15 @@ typedef struct {
     rbl_string_id name;   /* the last value of its label `route` or `job` */
     rbl_string_id status; /* "200", or the class of its error; 0 if it has none */
     rbl_labels_id labels;
-    bool whole; /* it began and ended while it was recorded, so `length` is its duration */
+    uint32_t outer; /* as a sample's `request`: the earlier one that it ran inside, as an inline job does */
+    bool whole;     /* it began and ended while it was recorded, so `length` is its duration */
+    bool subject;   /* its process's recording is a profile of this request, and has no other but those inside it */
 } rbl_request;
+
+/* The key of the label that holds the name of a request of this rbl_request_kind. */
+static inline const char *rbl_request_label(uint32_t kind) {
+    return kind == RBL_REQUEST_JOB ? "job" : "route";
+}
 
 /* The exceptions of one class that a thread raised from one stack, the first at `start` and the last at `end`. */
 typedef struct {
@@ -65,6 +72,7 @@ typedef struct {
     rbl_string_id class_name;
     rbl_stack_id stack; /* never 0: an unknown stack is `(lost)` */
     rbl_labels_id labels;
+    uint32_t request; /* as a sample's */
 } rbl_raise;
 
 /* Which garbage collections a retained recording's rows of live objects are based on. */

@@ -5,13 +5,24 @@
 
 #include <stdio.h>
 
+/* A stretch of time in which a fiber works for a request. */
+typedef struct {
+    int64_t start, end;
+    uint32_t thread, fiber, request;
+    bool implied; /* by the line of the request itself */
+} work;
+
+enum { ANY_FIBER = INT32_MAX };
+
 typedef struct {
     rbl_buf *file;
     rbl_tables tables;
     rbl_encoder *writer;
     rbl_buf attributes, metadata, scratch;
     uint32_t pid, processes;
-    rbl_text line; /* what is left of it */
+    RBL_VEC(work) works; /* of the current process */
+    uint32_t requests, scanned_requests;
+    rbl_text line, script; /* what is left of them */
 } player;
 
 static void refuse(const char *why, rbl_text what) {
@@ -110,6 +121,57 @@ static void play_meta(player *play) {
     add_pair(play, &play->metadata);
 }
 
+static uint32_t request_number(player *play, uint32_t *count) {
+    uint32_t given = next_id(play);
+    ++*count;
+    return given ? given : *count;
+}
+
+static void scan_work(player *play, bool of_request) {
+    work added = {.thread = next_id(play), .implied = of_request};
+    added.start = next_time(play);
+    added.end = added.start + next_time(play);
+    if (of_request) {
+        for (int skipped = 0; skipped < 5; skipped++) (void)field(play);
+        added.request = request_number(play, &play->scanned_requests);
+    } else {
+        if (play->works.len == 0) refuse("work without a request", play->line);
+        work *last = &play->works.items[play->works.len - 1];
+        added.fiber = next_id(play);
+        added.request = last->request;
+        if (last->implied && last->thread == added.thread) play->works.len--;
+    }
+    if (!RBL_VEC_PUSH(&play->works, added)) abort();
+}
+
+/* Reads ahead to the end of the process. */
+static void scan_works(player *play) {
+    play->works.len = 0;
+    for (rbl_text rest = play->script; rest.len > 0 && !rbl_text_starts(rest, "process|");) {
+        play->line = split(&rest, '\n');
+        rbl_text name = field(play);
+        if (rbl_text_is(name, "request") || rbl_text_is(name, "work")) scan_work(play, rbl_text_is(name, "request"));
+    }
+}
+
+/* The request, with a number under `below`, that a fiber works for at `time`. `until` is lowered to the next edge. */
+static uint32_t find_request(const player *play, work at, uint32_t below, int64_t *until) {
+    work found = {.start = INT64_MIN};
+    for (size_t i = 0; i < play->works.len; i++) {
+        work other = play->works.items[i];
+        if (other.thread != at.thread || (at.fiber != ANY_FIBER && other.fiber != at.fiber) || other.request >= below ||
+            other.end <= at.start)
+            continue;
+        *until = rbl_min(*until, other.start > at.start ? other.start : other.end);
+        if (other.start <= at.start && other.start >= found.start) found = other;
+    }
+    return found.request;
+}
+
+static uint32_t request_at(const player *play, uint32_t thread, int64_t time) {
+    return find_request(play, (work){.start = time, .thread = thread, .fiber = ANY_FIBER}, UINT32_MAX, &(int64_t){0});
+}
+
 static void play_process(player *play) {
     rbl_origin origin = {.interval = RBL_MS, .pid = next_id(play), .parent_pid = 1};
     rbl_text mode = decode(play, field(play));
@@ -122,6 +184,7 @@ static void play_process(player *play) {
     play->writer = rbl_encoder_new(&play->tables, &origin);
     play->pid = origin.pid;
     play->attributes.len = play->metadata.len = 0;
+    scan_works(play);
 }
 
 static void play_thread(player *play) {
@@ -150,8 +213,38 @@ static void play_sample(player *play) {
     sample.labels = next_labels(play);
     sample.fiber = next_id(play);
     sample.values[RBL_VALUE_CPU] = next_time(play);
-    rbl_encoder_sample(play->writer, &sample);
     add_state(play, sample.thread, sample.state, sample.length);
+    do {
+        rbl_sample part = sample;
+        int64_t until = sample.start + sample.length;
+        work at = {.start = sample.start, .thread = sample.thread, .fiber = sample.fiber};
+        part.request = find_request(play, at, UINT32_MAX, &until);
+        part.length = until - sample.start;
+        if (part.length < sample.length)
+            part.values[RBL_VALUE_CPU] = rbl_scale(sample.values[RBL_VALUE_CPU], part.length, sample.length);
+        rbl_encoder_sample(play->writer, &part);
+        sample.start = until;
+        sample.length -= part.length;
+        sample.values[RBL_VALUE_CPU] -= part.values[RBL_VALUE_CPU];
+    } while (sample.length > 0);
+}
+
+static void play_request(player *play) {
+    rbl_request_record request = {.thread = next_id(play)};
+    request.start = next_time(play);
+    request.length = next_time(play);
+    request.kind = rbl_text_is(field(play), "job") ? RBL_REQUEST_JOB : RBL_REQUEST_HTTP;
+    request.name = string(play, field(play));
+    request.status = string(play, field(play));
+    request.labels = next_labels(play);
+    request.ended = !rbl_text_is(field(play), "open");
+    request.number = request_number(play, &play->requests);
+    work at = {.start = request.start, .thread = request.thread};
+    request.outer = find_request(play, at, request.number, &(int64_t){0});
+    char id[16];
+    (void)snprintf(id, sizeof id, "r%u", (unsigned)request.number);
+    request.id = rbl_text_of(id);
+    rbl_encoder_request(play->writer, &request);
 }
 
 static void play_span(player *play) {
@@ -160,6 +253,8 @@ static void play_span(player *play) {
     event.length = next_time(play);
     event.name = string(play, field(play));
     event.labels = next_labels(play);
+    event.stack = next_stack(play);
+    event.request = request_at(play, event.thread, event.start);
     rbl_encoder_event(play->writer, &event);
 }
 
@@ -171,6 +266,7 @@ static void play_raise(player *play) {
     raised.class_name = string(play, field(play));
     raised.stack = next_stack(play);
     raised.labels = next_labels(play);
+    raised.request = request_at(play, raised.thread, raised.start);
     rbl_encoder_raise(play->writer, &raised);
 }
 
@@ -205,10 +301,11 @@ static void play_line(player *play) {
     static const struct {
         const char *name;
         void (*run)(player *);
-    } commands[] = {{"fact", play_attribute}, {"meta", play_meta},  {"process", play_process}, {"thread", play_thread},
-                    {"sample", play_sample},  {"span", play_span},  {"state", play_state},     {"flush", play_flush},
-                    {"end", play_end},        {"raise", play_raise}};
+    } commands[] = {{"fact", play_attribute}, {"meta", play_meta},   {"process", play_process}, {"thread", play_thread},
+                    {"sample", play_sample},  {"span", play_span},   {"state", play_state},     {"flush", play_flush},
+                    {"end", play_end},        {"raise", play_raise}, {"request", play_request}};
     rbl_text name = field(play);
+    if (rbl_text_is(name, "work")) return;
     size_t at = 0;
     while (at < RBL_COUNT(commands) && !rbl_text_is(name, commands[at].name)) at++;
     if (at == RBL_COUNT(commands)) refuse("unknown command", name);
@@ -218,8 +315,8 @@ static void play_line(player *play) {
 void script_record(const char *script, rbl_buf *file) {
     player play = {.file = file};
     rbl_header_put(file);
-    for (rbl_text rest = rbl_text_of(script); rest.len > 0;) {
-        play.line = split(&rest, '\n');
+    for (play.script = rbl_text_of(script); play.script.len > 0;) {
+        play.line = split(&play.script, '\n');
         if (play.line.len > 0) play_line(&play);
     }
     rbl_encoder_free(play.writer);
@@ -227,6 +324,7 @@ void script_record(const char *script, rbl_buf *file) {
     rbl_buf_free(&play.attributes);
     rbl_buf_free(&play.metadata);
     rbl_buf_free(&play.scratch);
+    RBL_VEC_FREE(&play.works);
 }
 
 rbl_profile script_profile(const char *script) {

@@ -5,11 +5,19 @@
  *     process|PID|MODE|START                    START is after SCRIPT_EPOCH; the interval is 1 ms
  *     thread|ID|NAME|main focus|RACTOR          its tid is PID + ID - 1
  *     sample|THREAD|START|LENGTH|STATE|STACK|KEY=VALUE,...|FIBER|CPU
- *     span|THREAD|START|LENGTH|NAME|KEY=VALUE,...
+ *     span|THREAD|START|LENGTH|NAME|KEY=VALUE,...|STACK
+ *     request|THREAD|START|LENGTH|http or job|NAME|STATUS|KEY=VALUE,...|open|NUMBER
+ *     work|THREAD|START|LENGTH|FIBER            more time of the last request, on any thread or fiber
  *     raise|THREAD|FIRST|LAST|COUNT|CLASS|STACK|KEY=VALUE,...
  *     state|THREAD|STATE|LENGTH                 adds to a total, as each sample does
  *     flush|UNTIL|COST|EXPECTED|RECORDED|REASON|LOST
  *     end|...                                   the same, for the process's last chunk
+ *
+ * A request has its thread's root fiber, unless `work` follows for the same thread. It gets the samples, spans and
+ * raises of its process that lie in its time, wherever their lines are; samples are split at its edges, and the request
+ * that began last wins. START may be negative; `open` says that it has not ended. Its id is rNUMBER. NUMBER counts the
+ * script's requests unless it is given, as for a request in two segments. `fact|request|r1` makes a profile of one
+ * request.
  *
  * A stack is ROOT;...;LEAF. A frame is NAME for a C method or a synthetic frame, or NAME@FILE:FIRST_LINE:LINE. */
 #ifndef RBL_TEST_SCRIPT_H
