@@ -1,6 +1,7 @@
 /* RbLens::Native::Recording: one request to the sampler. lib/rblens/options.rb has checked its values. */
 #include "ext_common.h"
 
+#include "inproc/ruby_compat.h"
 #include "inproc/sampler.h"
 #include "io_thread_wait.h"
 
@@ -110,6 +111,15 @@ static VALUE await_first_chunk(VALUE self) {
     return self;
 }
 
+/* A JIT can be turned on at any time, and the lines of its code need a signal. */
+static bool may_use_signal(const rbl_recording *recording) {
+    if (recording->native || recording->scheduler == RBL_SCHEDULER_SIGNAL) return true;
+    VALUE vm = rb_path2class("RubyVM");
+    bool has_jit = rb_const_defined_at(vm, rb_intern("YJIT")) || rb_const_defined_at(vm, rb_intern("ZJIT"));
+    return RBL_RUBY >= 302 && has_jit && recording->scheduler == RBL_SCHEDULER_AUTO &&
+           !rbl_mode_counts_objects(recording->mode);
+}
+
 /* `duration` is in nanoseconds, or nil. */
 static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
     rbl_recording *recording = unwrap(self);
@@ -119,7 +129,7 @@ static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
     recording->duration = NIL_P(duration) ? 0 : NUM2LL(duration);
 
     if (rbl_mode_counts_objects(recording->mode)) rbl_watch_ractors();
-    if (recording->native || recording->scheduler == RBL_SCHEDULER_SIGNAL) rbl_watch_traps();
+    if (may_use_signal(recording)) rbl_watch_traps();
     rb_ary_push(open_recordings, self);
     rbl_error error;
     rbl_status status = rbl_sampler_start(recording, listed, chosen, &error);

@@ -32,4 +32,19 @@ static inline double rbl_seconds(int64_t time) {
 /* Parses a number and a unit (us, ms, s, m or h), such as "100us" or "1.5s". Does not depend on the locale. */
 bool rbl_duration_parse(const char *text, int64_t *out);
 
+/* Spaces out the attempts at something that may keep failing: the gaps double from 10 ms to a minute. Zeroed at first.
+ */
+typedef struct {
+    int64_t due, gap;
+} rbl_retry;
+
+static inline bool rbl_retry_is_due(const rbl_retry *retry) {
+    return rbl_now() >= retry->due;
+}
+
+static inline void rbl_retry_later(rbl_retry *retry) {
+    retry->gap = rbl_clamp(2 * retry->gap, 10 * RBL_MS, 60 * RBL_SECOND);
+    retry->due = rbl_now() + retry->gap;
+}
+
 #endif

@@ -41,3 +41,23 @@ bool rbl_maps_next(char **text, rbl_maps_line *out) {
     out->path = skip_field(skip_field(skip_field(offset)));
     return true;
 }
+
+static bool is_anonymous(const char *path) {
+    return !*path || strncmp(path, "[anon:", strlen("[anon:")) == 0;
+}
+
+/* A JIT reserves its whole range at once. Its pages are executable, not yet in use, or writable for a moment. */
+bool rbl_maps_find_jit(char *text, uint64_t *start, uint64_t *end) {
+    rbl_maps_line run = {0};
+    *start = *end = 0;
+    for (rbl_maps_line line; rbl_maps_next(&text, &line);) {
+        if (!is_anonymous(line.path)) continue;
+        if (line.start != run.end) run = (rbl_maps_line){.start = line.start};
+        run.end = line.end;
+        run.executable |= line.executable && !line.writable;
+        if (!run.executable || line.writable || run.end - run.start <= *end - *start) continue;
+        *start = run.start;
+        *end = run.end;
+    }
+    return *end != 0;
+}

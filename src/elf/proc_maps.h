@@ -16,4 +16,8 @@ bool rbl_maps_read(int directory, rbl_buf *text);
 /* Takes the next line from `*text`, which ends in a NUL and is written to. False at its end. */
 bool rbl_maps_next(char **text, rbl_maps_line *out);
 
+/* Finds the largest run of anonymous mappings that has executable pages. It may include neighbours that hold data.
+ * `text` is as for rbl_maps_next. */
+bool rbl_maps_find_jit(char *text, uint64_t *start, uint64_t *end);
+
 #endif

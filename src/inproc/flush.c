@@ -125,6 +125,7 @@ void rbl_flush_reconfigure(bool anew) {
         if (recording->native) native |= 1U << recording->native;
     }
     signals &= asked;
+    cpu_signals &= wants_cpu;
     /* Nothing changes for most requests of a server that profiles every request. */
     if (!anew && interval == rbl_engine.interval && signals == rbl_engine.signals &&
         cpu_signals == rbl_engine.cpu_signals && wants_cpu == rbl_engine.wants_cpu && native == rbl_engine.native) {

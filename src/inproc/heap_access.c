@@ -86,10 +86,10 @@ static bool read_stack(void *argument) {
     read->loss = RBL_LOSS_NO_FRAMES;
     if (!rbl_vm_stack_of(vm, read->thread->address, &stack) || stack.top == stack.root) return false;
     read->loss = RBL_LOSS_TORN;
+    stack.true_pc = rbl_vm_raw_frame_at(vm, stack.top).pc; /* a JIT saves it before it allocates or raises */
     if (!rbl_vm_walk_stack(vm, &stack, 0, walk)) return false;
     read->fiber = rbl_vm_fiber_of(vm, read->thread->address, &stack);
 
-    /* The walk has no pc for a compiled frame on top, but a JIT saves it before it allocates or raises. */
     uint32_t top = walk->depth - 1;
     uint32_t kept = walk->kept < top ? walk->kept : top;
     read->loss = RBL_LOSS_UNNAMED;
@@ -102,9 +102,7 @@ static bool read_stack(void *argument) {
         read->stack = heap.cache.stacks[kept - 1];
     }
     for (uint32_t i = kept; i <= top; i++) {
-        rbl_vm_frame frame = walk->frames[i];
-        if (i == top && frame.iseq) frame.pc = rbl_vm_raw_frame_at(vm, stack.top).pc;
-        if (!rbl_resolver_push(rbl_engine.resolver, &frame, &read->stack)) return false;
+        if (!rbl_resolver_push(rbl_engine.resolver, &walk->frames[i], &read->stack)) return false;
         heap.cache.stacks[i] = read->stack;
     }
     read->loss = read->stack.stack ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "inproc/fiber_ids.h"
 #include "inproc/gvl_waits.h"
+#include "inproc/line_samples.h"
 #include "inproc/native_frames.h"
 #include "inproc/stack_capture.h"
 #include "record/synthetic_frames.h"
@@ -90,14 +91,24 @@ static void on_stack(const rbl_stack_message *message) {
     }
     cache->named = loss ? 0 : depth;
     if (loss) cache->broken = true;
+    rbl_resolved none = {0};
+    rbl_resolved *leaf = loss || !depth ? &none : &cache->stacks[depth - 1];
+    rbl_stack_id as_read = leaf->stack;
+    uint32_t fiber = rbl_fiber_ids_get(message->fiber);
+    if (message->line_sample) {
+        rbl_line_samples_note(thread, as_read, fiber);
+        return;
+    }
+    leaf->stack = rbl_line_samples_complete(thread, as_read, fiber);
     if (!message->head.has_stack || rbl_frame_anchors_of(message)->native_stack != RBL_NATIVE_STACK_ON_CPU) {
         thread->drained.stack_loss = (uint8_t)loss;
-        thread->drained.stack = loss || !depth ? 0 : cache->stacks[depth - 1].stack;
-        thread->drained.fiber = rbl_fiber_ids_get(message->fiber);
+        thread->drained.stack = leaf->stack;
+        thread->drained.fiber = fiber;
         thread->drained.off_cpu = message->off_cpu;
         memset(thread->drained.merged, 0, sizeof thread->drained.merged);
     }
     if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : cache->stacks);
+    leaf->stack = as_read;
 }
 
 /* Labels are interned only when a slice uses them, since most sets, such as trace ids, last less than a tick. */
@@ -168,6 +179,7 @@ static void on_text(const rbl_text_message *message) {
         rbl_buf_put(&thread->drained.label_pairs, message->bytes, message->head.count);
         thread->drained.labels_changed = true;
         thread->drained.labels_read++;
+        thread->drained.line_sample.stack = 0;
         return;
     }
     rbl_event event = {.start = message->start, .length = message->end - message->start, .kind = RBL_EVENT_SPAN};
@@ -244,6 +256,7 @@ static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
     thread->drained.stack = rbl_tables_copy_stack(tables, old, thread->drained.stack);
     thread->drained.name = rbl_intern_string(tables, rbl_string_at(old, thread->drained.name));
     thread->drained.labels_changed = true;
+    thread->drained.line_sample.stack = 0;
     repeat_name(thread);
 }
 

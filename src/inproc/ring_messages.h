@@ -28,6 +28,7 @@ typedef struct {
     uint16_t kept;
     uint8_t cache;
     bool off_cpu;
+    bool line_sample; /* see line_samples.h; it does not replace the thread's last stack */
     rbl_vm_frame frames[];
 } rbl_stack_message;
 

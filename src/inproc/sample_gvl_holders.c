@@ -2,12 +2,14 @@
 
 #include "base/fault_guard.h"
 #include "inproc/cpu_time.h"
+#include "inproc/jit_code.h"
 #include "inproc/native_frames.h"
 #include "inproc/postponed_job.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ruby_compat.h"
 #include "inproc/sample_own_stack.h"
 #include "inproc/time_accounting.h"
+#include "inproc/timer_signals.h"
 
 /* A thread that has used no CPU for this long in a C method is blocked there, and not just preempted. */
 #define BLOCKED_AFTER (50 * RBL_MS)
@@ -15,12 +17,16 @@
 /* Pending time waits this long for a CPU clock's signal to supply its native frames. */
 #define CPU_SIGNAL_TIMEOUT (200 * RBL_MS)
 
+/* The kernel checks CPU timers only at its own tick, so a shorter period would gain little. */
+#define SHORTEST_LINE_PERIOD (2 * RBL_MS)
+
 typedef struct {
     int64_t tick;
     rbl_inproc_thread *chosen; /* the thread that will be asked to run the postponed job */
     bool chosen_unchanged;
-    bool new_thread; /* a thread needs a timer on its CPU clock */
-    bool blocked;    /* a thread has blocked with the GVL, and its native stack should be read now */
+    bool new_thread;             /* a thread needs a timer on its CPU clock */
+    bool blocked;                /* a thread has blocked with the GVL, and its native stack should be read now */
+    rbl_signal_target *compiled; /* of a thread that is in compiled code, and takes no line samples yet */
 } sampling;
 
 static bool holds_gvl(void *thread) {
@@ -109,6 +115,7 @@ static void consider(rbl_inproc_thread *thread, void *context) {
         thread->missed = RBL_LOSS_THROTTLED;
         return;
     }
+    if (thread->peek.in_jit && rbl_signals_may_want_timer(thread)) state->compiled = thread->target;
     /* A cgroup's CPU limit stops the worker and the thread together, so the stack is still valid for the whole gap. */
     int64_t cpu = cpu_since_last_tick(thread);
     bool unchanged = cpu >= 0 && cpu <= rbl_tolerated_delay(rbl_engine.interval);
@@ -135,6 +142,14 @@ static void consider(rbl_inproc_thread *thread, void *context) {
     }
 }
 
+/* Each tick should have had a line sample since the one before. */
+static void start_line_samples(rbl_signal_target *target) {
+    static rbl_retry retry;
+    if (!rbl_engine.cpu_signals || !rbl_retry_is_due(&retry) || !rbl_jit_code_find()) return;
+    if (!rbl_signals_start_cpu_timer(target, rbl_max(rbl_engine.interval / 2, SHORTEST_LINE_PERIOD)))
+        rbl_retry_later(&retry);
+}
+
 /* All Ractors share one queue of jobs, so only one thread is asked at a tick: the one that has waited longest. */
 bool rbl_tick_sample(int64_t tick) {
     sampling state = {.tick = tick};
@@ -155,6 +170,7 @@ bool rbl_tick_sample(int64_t tick) {
         rbl_thread_unlock(thread);
     }
     if (state.blocked && rbl_engine.native && !rbl_heap_is_moving()) rbl_drain();
+    if (state.compiled) start_line_samples(state.compiled);
     if (state.new_thread) rbl_native_find_threads();
     return any;
 }

@@ -114,11 +114,26 @@ void rbl_self_sample_on_signal(rbl_signal_target *target, int64_t now, const voi
             thread->missed = RBL_LOSS_THROTTLED;
         } else {
             rbl_account_set_state(thread, RBL_GVL_HELD, now);
+            thread->interrupted = context;
             sample_self(thread, tick, context);
+            thread->interrupted = NULL;
             back_off(thread, now);
         }
     }
     rbl_thread_unlock(thread);
+}
+
+void rbl_self_sample_line(rbl_signal_target *target, int64_t now, const void *context) {
+    rbl_inproc_thread *thread = target->thread;
+    if (rbl_engine.paused || !lock_in_handler(thread)) return;
+    if (thread->target == target && rbl_guarded(holds_gvl, thread) &&
+        rbl_thread_activity(thread) == RBL_ACTIVITY_RUBY) {
+        thread->interrupted = context;
+        rbl_capture_line_sample(thread);
+        thread->interrupted = NULL;
+    }
+    rbl_thread_unlock(thread);
+    rbl_add_cost(rbl_now() - now);
 }
 
 static bool is_in_native_call(void *argument) {

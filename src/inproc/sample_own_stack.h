@@ -7,6 +7,9 @@
 /* Samples the calling thread from the wall-clock signal's handler. Signal-safe. */
 void rbl_self_sample_on_signal(rbl_signal_target *target, int64_t now, const void *context);
 
+/* Takes a line sample of the calling thread from the handler of its CPU timer: see line_samples.h. Signal-safe. */
+void rbl_self_sample_line(rbl_signal_target *target, int64_t now, const void *context);
+
 /* Takes the calling thread's native frames from the CPU clock signal's handler. Signal-safe. */
 void rbl_self_sample_on_cpu_signal(rbl_inproc_thread *thread, const void *context);
 

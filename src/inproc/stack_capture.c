@@ -2,6 +2,7 @@
 
 #include "base/fault_guard.h"
 #include "inproc/cpu_time.h"
+#include "inproc/jit_code.h"
 #include "inproc/known_stacks.h"
 #include "inproc/native_frames.h"
 #include "inproc/ruby_compat.h"
@@ -14,7 +15,8 @@ enum { RUNNING_READS = 6 };
 typedef struct {
     rbl_inproc_thread *thread;
     rbl_stability_check *still;
-    bool peeked;
+    bool peeked, running, line_sample;
+    bool as_noted; /* a running stack is read up to the top that `peek` noted */
     rbl_stack_cache *cache;
     uint32_t moves;
     rbl_vm_fiber fiber;
@@ -69,6 +71,16 @@ static bool fail(capture_state *capture, rbl_loss_reason loss) {
     return false;
 }
 
+/* A JIT saves the pc before a call that may allocate or release the GVL. Otherwise only a signal can tell it. */
+static rbl_addr true_pc(const rbl_inproc_thread *thread, rbl_addr cfp) {
+    const rbl_vm *vm = &rbl_engine.vm;
+    if (!rbl_vm_frame_is_compiled(vm, cfp)) return 0;
+    bool released = thread->gvl_state != RBL_GVL_HELD && !thread->gvl_uncertain;
+    if (released || (rbl_vm_gc_state(vm).running && rbl_vm_ractor_collects(vm, thread->ractor_addr)))
+        return rbl_vm_word(vm, cfp, vm->layout->cfp_pc);
+    return thread->interrupted ? rbl_jit_code_pc(cfp, thread->interrupted) : 0;
+}
+
 static bool walk(void *argument) {
     capture_state *capture = argument;
     const rbl_vm *vm = &rbl_engine.vm;
@@ -78,6 +90,10 @@ static bool walk(void *argument) {
     rbl_vm_stack stack;
     if (!rbl_vm_stack_of(vm, thread->address, &stack)) return fail(capture, RBL_LOSS_NO_FRAMES);
     if (capture->peeked && !peek_holds(&thread->peek, &stack)) return false;
+
+    if (capture->as_noted && stack.root == thread->peek.stack.root) stack.top = thread->peek.stack.top;
+    if (!capture->peeked && !capture->running) stack.true_pc = true_pc(thread, stack.top);
+    if (capture->line_sample && !stack.true_pc && !RBL_FRAMES_ARE_FENCED) return false;
 
     rbl_addr top_pc = capture->peeked ? thread->peek.top.pc : 0;
     capture->stack = capture->peeked ? thread->peek.stack : stack;
@@ -136,6 +152,7 @@ static bool send_walk(capture_state *capture) {
     message->moves = capture->moves;
     message->cache = (uint8_t)(capture->cache - rbl_engine.caches);
     message->kept = (uint16_t)kept;
+    message->line_sample = capture->line_sample;
     message->off_cpu = native_stack == RBL_NATIVE_STACK_BLOCKED;
     capture->cache->sent = found->depth;
     memcpy(message->frames, found->frames + kept, count * sizeof(rbl_vm_frame));
@@ -162,6 +179,7 @@ static rbl_loss_reason take(capture_state capture) {
     begin(&capture, cache);
     bool learns = capture.thread->native_stack != RBL_NATIVE_STACK_ON_CPU && capture.thread->peek.taken &&
                   capture.thread->peek.in_jit && !rbl_engine.signals;
+    if (capture.line_sample) learns = !rbl_engine.native;
     if (rbl_guarded(walk, &capture)) capture.loss = send_walk(&capture) ? RBL_LOSS_NONE : RBL_LOSS_RING_FULL;
     if (capture.loss) cache->walk.depth = 0;
     if (!capture.loss && learns) rbl_known_stacks_add(rbl_stack_digest(&cache->walk));
@@ -189,10 +207,15 @@ static bool stands_still(capture_state *capture, uint64_t digest) {
            rbl_guarded(top_stays, capture);
 }
 
-/* With native frames a stack must first be sampled by its own thread, since only that can copy its callers in C. */
+/* Reading a frame from another CPU holds up the thread's next push, so only the first look at the top of the stack is
+ * fair to brief calls. With native frames a stack must first be sampled by its own thread, since only that can copy its
+ * callers in C. */
 static bool read_running(capture_state *capture) {
     for (int reads = 0; reads < RUNNING_READS; reads++) {
-        if (!rbl_guarded(walk, capture)) continue;
+        capture->as_noted = reads == 0;
+        bool walked = rbl_guarded(walk, capture);
+        capture->as_noted = false;
+        if (!walked) continue;
         uint64_t digest = rbl_stack_digest(&capture->cache->walk);
         if (rbl_known_stacks_have(digest)) return true;
         if (!rbl_engine.native && stands_still(capture, digest)) return rbl_known_stacks_add(digest), true;
@@ -202,7 +225,7 @@ static bool read_running(capture_state *capture) {
 }
 
 bool rbl_capture_without_stopping(rbl_inproc_thread *thread) {
-    capture_state capture = {.thread = thread};
+    capture_state capture = {.thread = thread, .running = true};
     begin(&capture, &rbl_engine.caches[RBL_SHARED_STACK_CACHES]);
     thread->native_stack = RBL_NATIVE_STACK_NONE;
     bool sent = read_running(&capture) && send_walk(&capture);
@@ -212,6 +235,24 @@ bool rbl_capture_without_stopping(rbl_inproc_thread *thread) {
 
 rbl_loss_reason rbl_capture_stack(rbl_inproc_thread *thread, rbl_stability_check *still) {
     return take((capture_state){.thread = thread, .still = still});
+}
+
+/* The leaf is compiled, or is a C method that compiled code called. */
+static bool is_in_jit(void *argument) {
+    const rbl_inproc_thread *thread = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_vm_stack stack;
+    if (!rbl_vm_stack_of(vm, thread->address, &stack) || stack.top == stack.root) return false;
+    bool in_c = !rbl_vm_word(vm, stack.top, vm->layout->cfp_iseq);
+    return rbl_vm_frame_is_compiled(vm, stack.top + (in_c ? (rbl_addr)vm->layout->cfp_size : 0));
+}
+
+void rbl_capture_line_sample(rbl_inproc_thread *thread) {
+    if (!rbl_guarded(is_in_jit, thread)) return;
+    uint8_t native_stack = thread->native_stack;
+    thread->native_stack = RBL_NATIVE_STACK_NONE;
+    (void)take((capture_state){.thread = thread, .line_sample = true});
+    thread->native_stack = native_stack;
 }
 
 rbl_loss_reason rbl_capture_peeked_stack(rbl_inproc_thread *thread, rbl_stability_check *still) {
@@ -230,6 +271,7 @@ static bool peek(void *argument) {
     bool in_c = !thread->peek.top.iseq;
     thread->peek.in_jit =
         vm->zjit || (in_c ? thread->peek.compiled : jit_return >= 0 && rbl_vm_word(vm, stack.top, jit_return));
+    stack.true_pc = true_pc(thread, stack.top);
     thread->peek.stack = stack;
     return true;
 }

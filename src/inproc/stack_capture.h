@@ -15,6 +15,10 @@ rbl_loss_reason rbl_capture_stack(rbl_inproc_thread *thread, rbl_stability_check
  * did not move meanwhile. The caller also holds the `drain` lock. */
 bool rbl_capture_without_stopping(rbl_inproc_thread *thread);
 
+/* Sends the stack of the thread that is `interrupted` as a line sample, if it is in compiled code or a C method that
+ * this called. The stack also becomes a known one. */
+void rbl_capture_line_sample(rbl_inproc_thread *thread);
+
 /* Notes the top of the stack in `thread->peek`. */
 void rbl_capture_top_frame(rbl_inproc_thread *thread);
 

@@ -70,6 +70,14 @@ typedef enum {
     RBL_NATIVE_STACK_BLOCKED, /* not copied; the drain may read it if the thread is still blocked */
 } rbl_native_stack_kind;
 
+/* See line_samples.h. */
+typedef struct {
+    int64_t after;      /* the end of the thread's slice before it */
+    rbl_stack_id stack; /* 0 for none */
+    uint32_t fiber;
+    bool is_new; /* no earlier one had its stack, with any line at the leaf */
+} rbl_line_sample;
+
 typedef struct rbl_inproc_thread rbl_inproc_thread;
 typedef struct rbl_timed_thread rbl_timed_thread;
 
@@ -125,6 +133,7 @@ struct rbl_inproc_thread {
     bool has_cpu_timer;    /* a timer on its CPU clock has been requested */
     uint8_t busy_activity; /* for a stack that goes with RBL_NATIVE_STACK_ON_CPU */
     _Atomic uint32_t stacks_sent, labels_sent;
+    const void *interrupted;     /* the context of the signal handler that is sampling it, or NULL */
     _Atomic rbl_addr native_top; /* where its native stack last ended */
 
     /* Used by the GVL poll, under the `drain` lock. Polls are numbered from 1. */
@@ -146,6 +155,7 @@ struct rbl_inproc_thread {
         rbl_labels_id labels;
         rbl_string_id name;
         uint32_t fiber, tid, labels_read;
+        rbl_line_sample line_sample; /* its last, unless its labels have changed since */
         int64_t until;
         rbl_buf label_pairs;
         rbl_trace trace;

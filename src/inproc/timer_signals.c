@@ -10,6 +10,7 @@
 
 #if RBL_LINUX
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #endif
 
 /* A thread that has not taken the signal by then is off its CPU or in the kernel, and will take it before it runs user
@@ -30,6 +31,8 @@ typedef struct thread_timer {
 
 static struct {
     int number;
+    int trapped;     /* the program's last signal, whose handler it may not have installed yet */
+    bool cpu_timers; /* the records' timers are on CPU clocks, for line samples */
     bool has_key;
     pthread_key_t key;
     thread_timer *records, *spare; /* these and `unclaimed` are under the `registry` lock */
@@ -50,7 +53,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
                                                             : NULL;
     if (target && pthread_equal(target->pthread, pthread_self())) {
         atomic_store_explicit(&target->sent, 0, memory_order_release);
-        if (rbl_engine.active) rbl_self_sample_on_signal(target, rbl_now(), context);
+        if (rbl_engine.active && rbl_engine.signals) rbl_self_sample_on_signal(target, rbl_now(), context);
+        if (rbl_engine.active && !rbl_engine.signals) rbl_self_sample_line(target, rbl_now(), context);
         rbl_inproc_thread *thread = target->thread;
         /* The thread released the GVL without blocking the signal. Block it now, so that the timer does not wake it
          * again. */
@@ -80,7 +84,7 @@ int rbl_signals_take(rbl_signal_handler *handler) {
 #if RBL_LINUX
     /* Libraries take real-time signals from both ends of the range, so we search the middle. */
     for (int number = SIGRTMAX - 5; number > SIGRTMIN + 5; number--) {
-        if (take(number, handler)) return number;
+        if (number != signals.trapped && take(number, handler)) return number;
     }
     return 0;
 #else
@@ -103,6 +107,10 @@ bool rbl_signals_install(void) {
     return rbl_signals_are_ours();
 }
 
+bool rbl_signals_are_sent(void) {
+    return rbl_engine.signals || signals.cpu_timers;
+}
+
 void rbl_signals_cease(void) {
     rbl_engine.signals = rbl_engine.timers = false;
     rbl_signals_update_timers();
@@ -111,6 +119,7 @@ void rbl_signals_cease(void) {
 
 /* Setting SIG_IGN discards the pending instances of the signal. */
 void rbl_signals_give_up(int number) {
+    signals.trapped = number;
     bool first = number == signals.number && rbl_signals_are_ours();
     if (!number || (!first && number != rbl_native_signal())) return;
     if (first) rbl_signals_cease();
@@ -160,6 +169,38 @@ static void arm_timer(thread_timer *record) {
     rbl_engine.timers = false;
     for (thread_timer *other = signals.records; other; other = other->next) remove_timer(other);
     rbl_wakeup_notify(&rbl_engine.wakeup);
+}
+
+/* From these versions CONFIG_POSIX_CPU_TIMERS_TASK_WORK raises the signal as the thread leaves the kernel. Older
+ * kernels raise it from the timer interrupt, perhaps during a system call. */
+bool rbl_signals_of_cpu_clocks_are_harmless(void) {
+#ifdef __x86_64__
+    enum { MAJOR = 5, MINOR = 10 };
+#else
+    enum { MAJOR = 5, MINOR = 16 };
+#endif
+    struct utsname system = {0};
+    char *rest = NULL;
+    (void)uname(&system);
+    long major = strtol(system.release, &rest, 10);
+    return major > MAJOR || (major == MAJOR && *rest == '.' && strtol(rest + 1, NULL, 10) >= MINOR);
+}
+
+bool rbl_signals_start_cpu_timer(rbl_signal_target *target, int64_t period) {
+    thread_timer *record = (thread_timer *)target;
+    if (rbl_engine.signals || !rbl_signals_of_cpu_clocks_are_harmless() || !rbl_signals_install()) return false;
+    clockid_t clock = 0;
+    uint32_t tid = 0;
+    bool failed = false;
+    pthread_mutex_lock(&rbl_engine.registry);
+    if (record->in_use && !record->has_timer && rbl_os_cpu_clock(target->pthread, &clock, &tid)) {
+        record->has_timer = rbl_signals_make_timer(clock, tid, signals.number, target, &record->timer);
+        struct itimerspec times = {rbl_timespec(period), rbl_timespec(period)};
+        failed = !record->has_timer || timer_settime(record->timer, 0, &times, NULL) != 0;
+        signals.cpu_timers = true;
+    }
+    pthread_mutex_unlock(&rbl_engine.registry);
+    return !failed;
 }
 
 /* The signal is marked SI_TIMER so that an exec discards it. Otherwise it would kill the new program. */
@@ -250,6 +291,11 @@ rbl_signal_target *rbl_signals_own_target(void) {
     return record ? &record->target : rbl_signals_target_of(pthread_self());
 }
 
+bool rbl_signals_may_want_timer(const rbl_inproc_thread *thread) {
+    const rbl_signal_target *target = thread->target;
+    return target && target != &thread->own_target && !((const thread_timer *)target)->has_timer;
+}
+
 void rbl_signals_start_timer(rbl_signal_target *target) {
     thread_timer *record = (thread_timer *)target;
     if (record->has_timer || !rbl_engine.timers) return;
@@ -261,11 +307,12 @@ void rbl_signals_start_timer(rbl_signal_target *target) {
 void rbl_signals_update_timers(void) {
     pthread_mutex_lock(&rbl_engine.registry);
     for (thread_timer *record = signals.records; record; record = record->next) {
-        if (!rbl_engine.timers) remove_timer(record);
+        if (!rbl_engine.timers || signals.cpu_timers) remove_timer(record);
         if (record->has_timer) arm_timer(record);
         if (!rbl_engine.active) record->target.thread = NULL;
         if (!rbl_engine.active && record->in_use && !record->claimed) release_record(record);
     }
+    signals.cpu_timers = false;
     pthread_mutex_unlock(&rbl_engine.registry);
 }
 

@@ -4,6 +4,7 @@
 #include "inproc/fallback_walker.h"
 #include "inproc/flush.h"
 #include "inproc/gvl_poll.h"
+#include "inproc/jit_code.h"
 #include "inproc/ring_drain.h"
 #include "inproc/sample_gvl_holders.h"
 #include "inproc/stack_capture.h"
@@ -54,7 +55,7 @@ static void park(void) {
 }
 
 static void drain(void) {
-    if (rbl_engine.signals && !rbl_signals_are_ours()) rbl_signals_cease();
+    if (rbl_signals_are_sent() && !rbl_signals_are_ours()) rbl_signals_cease();
     if (!(rbl_engine.vm.layout && rbl_heap_is_moving())) rbl_drain();
 }
 
@@ -85,7 +86,7 @@ static void *run(void *unused) {
         }
         if (now >= next_flush) next_flush = rbl_min(now + FLUSH_PERIOD, rbl_flush_due());
         int64_t wake = rbl_min(rbl_min(next_drain, next_flush), rbl_allocations_poll(now));
-        wake = rbl_min(wake, rbl_flush_prepare_segments(now));
+        wake = rbl_min(wake, rbl_min(rbl_flush_prepare_segments(now), rbl_jit_code_poll()));
         if (ticking) wake = rbl_min(wake, rbl_tick_before(now) + rbl_engine.interval);
         pthread_mutex_unlock(&rbl_engine.drain);
 

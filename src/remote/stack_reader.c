@@ -6,6 +6,7 @@
 #include "record/synthetic_frames.h"
 #include "remote/address_reuse_check.h"
 #include "remote/gc_epoch.h"
+#include "remote/jit_leaf.h"
 #include "remote/ptrace/partial_frame_x86.h"
 #include "vm/frame_resolver.h"
 
@@ -32,6 +33,7 @@ struct rbl_stack_reader {
     bool late;                        /* the copy is the kernel's, and cannot be taken again */
     uint64_t newest;                  /* the highest marking count at which a cached name was read */
     rbl_old_gen old_gen;
+    rbl_jit_leaf jit_leaf;
     stack_cache stack_caches[STACK_CACHES];
 };
 
@@ -167,7 +169,15 @@ static rbl_loss_reason name_stack(rbl_stack_reader *reader, const rbl_remote_thr
     }
     bool pushing = reader->copy.holder && !reader->copy.partial && !reader->copy.settled && !reader->epoch.gc.running &&
                    reader->target->unfenced;
-    if (pushing && rbl_top_frame_may_be_partial(vm, &stack, stop)) stack.top += (rbl_addr)vm->layout->cfp_size;
+    bool dropped = pushing && rbl_top_frame_may_be_partial(vm, &stack, stop);
+    if (dropped) stack.top += (rbl_addr)vm->layout->cfp_size;
+    /* A JIT saves the pc before a call that may allocate or release the GVL. */
+    bool saved =
+        !reader->copy.holder || (reader->epoch.gc.running && rbl_vm_ractor_collects(vm, thread->where.ractor_addr));
+    if (!dropped && !reader->copy.partial && rbl_vm_frame_is_compiled(vm, stack.top)) {
+        stack.true_pc = saved ? rbl_vm_word(vm, stack.top, vm->layout->cfp_pc)
+                              : rbl_jit_leaf_pc(&reader->jit_leaf, reader->target, stack.top, stop);
+    }
     stack_cache *used = &reader->stack_caches[thread->id % STACK_CACHES];
     rbl_loss_reason loss = resolve(reader, used, &stack, sample);
     if (reader->late) {
@@ -273,6 +283,7 @@ void rbl_stack_read_paused(rbl_stack_reader *reader, rbl_remote_thread *thread, 
     bool foreign_thread = rbl_is_foreign_thread(thread);
     bool copied = foreign_thread || rbl_copy_take(&reader->copy, target, &thread->where);
     rbl_pause_read_registers(stop);
+    if (copied && !foreign_thread) rbl_jit_leaf_copy(&reader->jit_leaf, target, &reader->copy, stop);
     if (native_reader) rbl_native_reader_copy_paused(native_reader, thread, stop);
     linger |= native_reader && rbl_native_reader_needs_long_pause(native_reader);
     if (!linger) rbl_pause_release(stop, false);
@@ -292,6 +303,7 @@ void rbl_stack_read_from_copy(rbl_stack_reader *reader, rbl_remote_thread *threa
     rbl_stop stop = rbl_stop_of_registers(stack_copy->registers);
     reader->named.stacks = NULL;
     reader->late = true;
+    rbl_jit_leaf_adopt(&reader->jit_leaf, &stack_copy->native_stack);
     if (!rbl_is_foreign_thread(thread) && rbl_copy_adopt(&reader->copy, target, &thread->where, stack_copy)) {
         name_copy(reader, thread, &stop);
     } else {

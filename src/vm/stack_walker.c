@@ -12,8 +12,8 @@ bool rbl_vm_stack_of(const rbl_vm *vm, rbl_addr thread, rbl_vm_stack *out) {
     rbl_addr ec = rbl_vm_word(vm, thread, layout->th_ec);
     rbl_addr base = rbl_vm_word(vm, ec, layout->ec_stack);
     uint64_t words = rbl_vm_word(vm, ec, layout->ec_stack_words);
-    *out =
-        (rbl_vm_stack){ec, base + words * RBL_WORD - (uint64_t)layout->cfp_size, rbl_vm_word(vm, ec, layout->ec_cfp)};
+    *out = (rbl_vm_stack){ec, base + words * RBL_WORD - (uint64_t)layout->cfp_size, rbl_vm_word(vm, ec, layout->ec_cfp),
+                          0};
     return base && words <= MAX_STACK_WORDS && out->top >= base && out->top <= out->root &&
            (out->root - out->top) % (uint64_t)layout->cfp_size == 0;
 }
@@ -94,10 +94,10 @@ static bool classify(const rbl_vm *vm, rbl_addr cfp, const rbl_vm_raw_frame *raw
     }
 }
 
-/* Compiled code saves its pc only when it calls out, so that of the top frame is stale. */
-static rbl_addr trusted_top_pc(const rbl_vm *vm, rbl_addr cfp, rbl_addr pc) {
+bool rbl_vm_frame_is_compiled(const rbl_vm *vm, rbl_addr cfp) {
     int32_t jit_return = vm->layout->cfp_jit_return;
-    return vm->zjit || (jit_return >= 0 && rbl_vm_word(vm, cfp, jit_return)) ? 0 : pc;
+    return (vm->zjit || (jit_return >= 0 && rbl_vm_word(vm, cfp, jit_return))) &&
+           rbl_vm_word(vm, cfp, vm->layout->cfp_iseq);
 }
 
 bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk) {
@@ -119,7 +119,8 @@ bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top
         bool gap = left_out && i == ROOT_FRAMES;
         rbl_addr cfp = stack->root - (i + 1 + (i > ROOT_FRAMES ? left_out : 0)) * size;
         rbl_vm_raw_frame raw = gap ? (rbl_vm_raw_frame){.pc = RBL_PC_TRUNCATED} : read_raw(vm, layout, cfp);
-        if (cfp == stack->top && raw.iseq) raw.pc = trusted_top_pc(vm, cfp, top_pc ? top_pc : raw.pc);
+        if (cfp == stack->top && raw.iseq)
+            raw.pc = rbl_vm_frame_is_compiled(vm, cfp) ? stack->true_pc : top_pc ? top_pc : raw.pc;
         if (i == kept && i < known && same_raw(&raw, &walk->raw[i])) {
             kept++;
             continue;

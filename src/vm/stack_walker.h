@@ -24,6 +24,7 @@ typedef struct {
 /* Where one fiber's control frames are. They grow down from `root`, which is a dummy, to `top`. */
 typedef struct {
     rbl_addr ec, root, top;
+    rbl_addr true_pc; /* unless 0, the top frame's pc, which the caller knows though that frame is compiled */
 } rbl_vm_stack;
 
 /* The last walk, root first. The caller owns both arrays, of RBL_MAX_FRAMES each, and must set `depth` to 0 after
@@ -39,6 +40,9 @@ typedef struct {
 bool rbl_vm_stack_of(const rbl_vm *vm, rbl_addr thread, rbl_vm_stack *out);
 
 rbl_vm_raw_frame rbl_vm_raw_frame_at(const rbl_vm *vm, rbl_addr cfp);
+
+/* Whether it is a Ruby frame that a JIT may be running. Its pc is then right only while it is in a call. */
+bool rbl_vm_frame_is_compiled(const rbl_vm *vm, rbl_addr cfp);
 
 /* Brings `walk` up to date. `top_pc`, unless 0, is where the top frame was when it was sampled. False when a frame is
  * torn; then, and if it is abandoned, `walk` is left empty. */

@@ -20,9 +20,10 @@ typedef struct {
     bool (*read)(void *context, rbl_addr address, void *out, size_t len);
     void *context;
     const rbl_layout *layout;
-    rbl_addr address; /* of the rb_vm_t */
-    rbl_addr symbols; /* of the global symbol table */
-    bool zjit;        /* its frames do not say that they are compiled */
+    rbl_addr address;            /* of the rb_vm_t */
+    rbl_addr symbols;            /* of the global symbol table */
+    bool zjit;                   /* its frames do not say that they are compiled */
+    rbl_addr jit_start, jit_end; /* hold all of the JIT's code and no C code; 0 until they are known */
 } rbl_vm;
 
 static inline void *rbl_pointer(rbl_addr address) {

@@ -170,6 +170,15 @@ class AttachStacksTest < RbLensTest
     assert_includes names_of(snapshot("--pid", target.pid)["main"]), "Object#nap"
   end
 
+  %w[--yjit --zjit].each do |jit|
+    define_method("test_a_compiled_leaf_has_its_lines_with_#{jit.delete("-")}") do
+      unless since?("3.3") && run_command(TARGET, jit, "-e", "RubyVM::#{jit.delete("-").upcase}").status.success?
+        skip "this Ruby has no #{jit}"
+      end
+      assert_true_lines record("--mode", "cpu", "--interval", "1ms", file: JIT_LINES, ruby: [jit])
+    end
+  end
+
   # Compiled code saves its line only when it calls out, so it would stay at the line of the call.
   def test_under_zjit_the_leaf_has_no_line_that_it_has_left
     skip "this Ruby has no ZJIT" unless run_command(TARGET, "--zjit", "-e", "RubyVM::ZJIT").status.success?

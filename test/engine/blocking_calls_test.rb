@@ -27,6 +27,19 @@ class BlockingCallsTest < RbLensTest
     define_method("test_no_call_is_cut_short_in_#{name}") { assert_equal 0, cut_short(*options) }
   end
 
+  def test_no_call_is_cut_short_by_the_signal_for_compiled_lines
+    skip "Ruby #{RUBY_VERSION} has no YJIT with GVL hooks" unless YJIT && HOOKS
+    recorded = record("--interval", "100us", ruby: ["--yjit", "-r", specimen("blocker")], code: <<~RUBY)
+      def spin(count)
+        count -= 1 while count > 0
+      end
+      puts Array.new(3000) { |n| spin(n * 50) || (n.odd? ? Blocker.usleep(0) : Blocker.poll(n % 100 / 98)) }.count(false)
+    RUBY
+    assert_equal "0\n", recorded.out
+    spin = recorded.report["functions"].find { |function| function["name"] == "Object#spin" }
+    timing { assert_operator spin["lines"].fetch("2", 0), :>, spin["total"] / 2 }
+  end
+
   def test_the_signal_scheduler_does_cut_them_short
     assert_operator cut_short("--scheduler", "signal", "--interval", "100us"), :>, 0
   end

@@ -8,6 +8,7 @@ require_relative "../test_helper"
 module EngineHelper
   WORKLOADS = File.join(RbLensTest::ROOT, "test/workloads")
   HAZARDS = File.join(RbLensTest::ROOT, "test/hazards")
+  JIT_LINES = File.join(WORKLOADS, "jit_lines.rb")
   HOOKS = Gem::Version.new(RUBY_VERSION) >= Gem::Version.new("3.2")
   YJIT = defined?(RubyVM::YJIT) ? true : false
 
@@ -80,6 +81,19 @@ module EngineHelper
 
   def thread_named(report, name)
     report["threads"].find { |thread| thread["name"] == name } || flunk("no thread is named #{name}")
+  end
+
+  # For a recording of JIT_LINES. Only the lines that run may have time, and each within 5 points of its stopwatch.
+  def assert_true_lines(recorded)
+    work = recorded.report["functions"].find { |function| function["name"] == "Object#work" }
+    assert_empty work["lines"].keys & lines_with("# never")
+    shares = JSON.parse(recorded.out)
+    assert_equal lines_with(" lap(__LINE__)"), shares.keys
+    timing { shares.each { |line, share| assert_in_delta share, work["lines"].fetch(line, 0) / work["total"], 0.05 } }
+  end
+
+  def lines_with(text)
+    File.foreach(JIT_LINES).with_index(1).filter_map { |line, number| number.to_s if line.include?(text) }
   end
 
   def before_setup

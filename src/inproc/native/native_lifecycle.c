@@ -9,31 +9,16 @@
 #include "inproc/native/sample_unwinding.h"
 #include "inproc/native/unwinder_thread.h"
 #include "inproc/ruby_compat.h"
+#include "inproc/timer_signals.h"
 
 #include <fcntl.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 static rbl_libdw libdw;
 static bool prepared;
 
-/* From these versions CONFIG_POSIX_CPU_TIMERS_TASK_WORK raises the signal as the thread leaves the kernel. Older
- * kernels raise it from the timer interrupt, perhaps during a system call. */
-static bool cpu_signals_are_harmless(void) {
-#ifdef __x86_64__
-    enum { MAJOR = 5, MINOR = 10 };
-#else
-    enum { MAJOR = 5, MINOR = 16 };
-#endif
-    struct utsname system = {0};
-    char *rest = NULL;
-    (void)uname(&system);
-    long major = strtol(system.release, &rest, 10);
-    return major > MAJOR || (major == MAJOR && *rest == '.' && strtol(rest + 1, NULL, 10) >= MINOR);
-}
-
 rbl_status rbl_native_prepare(const rbl_recording *recording, rbl_error *error) {
-    if (recording->scheduler != RBL_SCHEDULER_SIGNAL && !cpu_signals_are_harmless()) {
+    if (recording->scheduler != RBL_SCHEDULER_SIGNAL && !rbl_signals_of_cpu_clocks_are_harmless()) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "native frames need a signal, which on a kernel this old can cut a blocking call short. Use "
                         "'rblens record --engine attach', or accept that with the scheduler 'signal'.");

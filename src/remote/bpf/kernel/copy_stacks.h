@@ -99,6 +99,12 @@ VERIFIED_ONCE long send_native_stack(rbl_bpf_event *event, rbl_u64 sp, rbl_u64 b
     return bpf_loop(RBL_BPF_MAX_NATIVE_STACK / PAGE + 1, send_page, &state, 0);
 }
 
+/* As much of the native stack as vm/jit_pc.h reads, if it is all there. */
+VERIFIED_ONCE int send_stack_top(rbl_bpf_event *event, rbl_u64 sp) {
+    transfer state = {.event = event, .at = sp, .range = RBL_BPF_NATIVE_STACK};
+    return event && !event->fault && send_within(&state, SMALL_SEGMENT, SMALL_SEGMENT);
+}
+
 /* Sends the user registers, and returns the stack pointer. */
 VERIFIED_ONCE rbl_u64 send_registers(rbl_bpf_event *event, rbl_u64 len) {
     enum { X86_64_BYTES = 21 * RBL_WORD, X86_64_SP = 19, ARM64_SP = 31 };

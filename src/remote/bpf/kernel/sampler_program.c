@@ -88,6 +88,7 @@ static __always_inline void copy(const rbl_bpf_control *config, const rbl_bpf_ta
     rbl_u64 base = event->thread ? send_vm_stack(event, target) : 0;
     rbl_u64 sp = event->kind != RBL_BPF_CALL || config->native ? send_registers(event, config->register_bytes) : 0;
     if (config->native) send_native_stack(event, sp, base);
+    if (!config->native && sp && event->gvl_state == RBL_BPF_HELD) send_stack_top(event, sp);
     if (config->native) event->checked_at = check_build_ids(event->pid);
     if (event->kind == RBL_BPF_TICK && event->gvl_state == RBL_BPF_HELD) send_queue(event, target);
 }

@@ -1,0 +1,23 @@
+/* Shares out the ticks of a stack whose leaf has no line, in proportion to samples of that stack that had one. The last
+ * sample's line would not do: where such samples are rare it would outlast the line. Not signal-safe. */
+#ifndef RBL_RECORD_LINE_SHARES_H
+#define RBL_RECORD_LINE_SHARES_H
+
+#include "profile/tables.h"
+
+enum { RBL_SHARED_LINES = 12 };
+
+/* For one stack. A zeroed one has no samples. */
+typedef struct {
+    struct {
+        rbl_stack_id stack; /* with its line; 0 past the last */
+        float samples, ticks;
+    } lines[RBL_SHARED_LINES]; /* the most recently sampled first */
+} rbl_line_shares;
+
+void rbl_line_shares_sample(rbl_line_shares *shares, rbl_stack_id stack);
+
+/* Counts a tick for the stack that is furthest behind its share, and returns it; 0 if there is no sample. */
+rbl_stack_id rbl_line_shares_tick(rbl_line_shares *shares);
+
+#endif
