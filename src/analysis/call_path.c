@@ -21,7 +21,7 @@ rbl_function_id rbl_yielding_method(const rbl_ruby_methods *methods, rbl_stack_i
     return methods->stacks.items[rbl_stack_at(methods->tables, stack)->parent].callee;
 }
 
-static bool is_iterated(const rbl_ruby_methods *methods, rbl_stack_id stack) {
+bool rbl_is_iterated(const rbl_ruby_methods *methods, rbl_stack_id stack) {
     rbl_function_id caller = rbl_yielding_method(methods, stack);
     rbl_text name = caller ? rbl_name_without_class(rbl_name_of(methods->tables, caller)) : rbl_text_of("");
     return rbl_text_starts(name, "each") ||
@@ -29,7 +29,7 @@ static bool is_iterated(const rbl_ruby_methods *methods, rbl_stack_id stack) {
 }
 
 bool rbl_is_in_loop(const rbl_ruby_methods *methods, rbl_stack_id stack) {
-    while (stack && !is_iterated(methods, stack)) stack = rbl_ruby_caller(methods, stack);
+    while (stack && !rbl_is_iterated(methods, stack)) stack = rbl_ruby_caller(methods, stack);
     return stack;
 }
 
@@ -51,7 +51,7 @@ bool rbl_call_path_of(const rbl_ruby_methods *methods, rbl_stack_id stack, rbl_c
         uint64_t key = key_of(methods, at);
         size_t seen = rbl_map_get(&positions, key);
         if (!seen || seen > path->len || key_of(methods, path->items[seen - 1].stack) != key) {
-            done = RBL_VEC_PUSH(path, ((rbl_path_step){at, is_iterated(methods, at), skipped, in_block})) &&
+            done = RBL_VEC_PUSH(path, ((rbl_path_step){at, rbl_is_iterated(methods, at), skipped, in_block})) &&
                    rbl_map_put(&positions, key, (uint32_t)path->len);
         } else if (path->items[seen - 1].in_block) {
             path->items[seen - 1].in_block = in_block;

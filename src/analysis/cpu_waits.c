@@ -19,14 +19,16 @@ bool rbl_stack_cannot_block(const rbl_ruby_methods *methods, rbl_stack_id stack)
     return rbl_text_index(owner, COMPUTING_CLASSES, RBL_COUNT(COMPUTING_CLASSES)) < RBL_COUNT(COMPUTING_CLASSES);
 }
 
-int64_t rbl_cpu_wait_of(const rbl_profile *profile, const rbl_ruby_methods *methods, uint32_t thread) {
+int64_t rbl_cpu_wait_of(const rbl_profile *profile, const rbl_ruby_methods *methods, const rbl_scope *scope) {
     if (profile->mode != RBL_MODE_WALL) return 0;
-    rbl_samples samples = rbl_profile_samples_of(profile, thread);
+    rbl_samples samples = rbl_scope_samples(profile, scope);
     struct {
         int64_t length, cpu;
     } all = {0}, computing = {0};
     for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
-        if (!rbl_state_holds_gvl((rbl_state)sample->state)) continue;
+        if (!rbl_state_holds_gvl((rbl_state)sample->state) ||
+            !rbl_scope_has(profile, scope, sample->thread, sample->request))
+            continue;
         int64_t cpu = rbl_clamp(sample->values[RBL_VALUE_CPU], 0, sample->length);
         all.length += sample->length;
         all.cpu += cpu;

@@ -18,6 +18,8 @@ typedef struct {
     rbl_ids spenders; /* by stack: the frame that is charged with it, or 0 */
     rbl_ids known;    /* by function, thread or label set: its name + 2, NO_GROUP, or 0 until it is looked up */
     rbl_weight_map lines;
+    rbl_app_frames app_frames; /* for a label or an entry */
+    rbl_ids entries;           /* by stack: the outermost function of the app that is not a top level, or 0 */
 } grouping;
 
 enum { NO_GROUP = 1, FIRST_GROUP = 2 };
@@ -43,6 +45,26 @@ static bool find_spenders(grouping *state) {
     return done;
 }
 
+static bool find_entries(grouping *state) {
+    const rbl_tables *tables = &state->profile->tables;
+    if (!RBL_VEC_EXTEND(&state->entries, (size_t)tables->stacks.last + 1)) return false;
+    for (rbl_stack_id id = 1; id < state->entries.len; id++) {
+        rbl_function_id function = rbl_stack_function(tables, id);
+        rbl_function_id outer = state->entries.items[rbl_stack_at(tables, id)->parent];
+        bool enters = !outer && state->app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP &&
+                      !rbl_text_starts(rbl_name_of(tables, function), "<");
+        state->entries.items[id] = enters ? function : outer;
+    }
+    return true;
+}
+
+/* No label can be read from outside. */
+static bool groups_by_entry(const rbl_profile *profile, const char *key) {
+    bool outside =
+        rbl_profile_has_attribute(profile, "engine", "attach") || rbl_profile_has_attribute(profile, "engine", "bpf");
+    return outside && profile->requests.len == 0 && (strcmp(key, "route") == 0 || strcmp(key, "job") == 0);
+}
+
 static rbl_text name_of_code(const rbl_tables *tables, rbl_group_kind kind, rbl_function_id function) {
     rbl_string_id file = function ? rbl_function_at(tables, function)->file : 0;
     if (!file) return rbl_text_of("(unknown)");
@@ -59,6 +81,8 @@ static uint32_t look_up(grouping *state, uint32_t source) {
     rbl_text name;
     if (groups->kind == RBL_GROUP_THREAD) {
         name = rbl_string_at(tables, state->profile->threads.items[source].name);
+    } else if (groups->kind == RBL_GROUP_ENTRY) {
+        name = source ? rbl_name_of(tables, source) : rbl_text_of("");
     } else if (groups->kind == RBL_GROUP_LABEL) {
         name = rbl_string_at(tables, rbl_labels_find(tables, source, groups->key));
     } else {
@@ -74,6 +98,7 @@ static bool add_sample(grouping *state, const rbl_sample *sample) {
     rbl_frame_id spender = state->spenders.items[sample->stack];
     uint32_t source = groups->kind == RBL_GROUP_THREAD  ? sample->thread
                       : groups->kind == RBL_GROUP_LABEL ? sample->labels
+                      : groups->kind == RBL_GROUP_ENTRY ? state->entries.items[sample->stack]
                       : spender                         ? rbl_frame_at(&state->profile->tables, spender)->function
                                                         : 0;
     groups->weight += weight;
@@ -86,6 +111,8 @@ static bool add_sample(grouping *state, const rbl_sample *sample) {
     groups->items[name].name = name;
     groups->items[name].total += weight;
     if (RBL_CPU_STATES >> sample->state & 1) groups->items[name].on_cpu += weight;
+    if (state->app_frames.stacks.len && state->app_frames.stacks.items[sample->stack].app)
+        spender = state->app_frames.stacks.items[sample->stack].app;
     if (spender) rbl_weight_map_add(&state->lines, rbl_pair(name, spender), weight);
     return true;
 }
@@ -110,17 +137,31 @@ static void rank_groups(const grouping *state) {
     while (groups->len > 0 && groups->items[groups->len - 1].total == 0) groups->len--;
 }
 
+static bool time_groups(const rbl_profile *profile, rbl_groups *groups) {
+    rbl_request_figures *figures = calloc(groups->len + 1, sizeof *figures);
+    bool done = figures && rbl_time_groups(profile, groups->key, &groups->names, figures, groups->len);
+    for (size_t i = 0; done && i < groups->len; i++) groups->items[i].requests = figures[i];
+    free(figures);
+    return done;
+}
+
 bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *groups) {
     groups->key = key;
     groups->kind = (rbl_group_kind)rbl_text_index(rbl_text_of(key), KEYS, RBL_COUNT(KEYS));
     grouping state = {.profile = profile, .groups = groups};
-    bool done = find_spenders(&state);
+    if (groups_by_entry(profile, key)) groups->kind = RBL_GROUP_ENTRY;
+    bool done = find_spenders(&state) &&
+                (groups->kind < RBL_GROUP_LABEL || rbl_app_frames_find(&state.app_frames, &profile->tables)) &&
+                (groups->kind != RBL_GROUP_ENTRY || find_entries(&state));
     for (size_t i = 0; done && i < profile->samples.len; i++) done = add_sample(&state, &profile->samples.items[i]);
+    done = done && (groups->kind != RBL_GROUP_LABEL || time_groups(profile, groups));
     done = done && !groups->names.failed && !state.lines.failed;
     if (done) rank_groups(&state);
     rbl_weight_map_take_max(&state.lines);
     RBL_VEC_FREE(&state.spenders);
     RBL_VEC_FREE(&state.known);
+    RBL_VEC_FREE(&state.entries);
+    rbl_app_frames_free(&state.app_frames);
     return done;
 }
 

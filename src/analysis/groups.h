@@ -2,17 +2,19 @@
 #ifndef RBL_ANALYSIS_GROUPS_H
 #define RBL_ANALYSIS_GROUPS_H
 
+#include "analysis/group_durations.h"
 #include "base/error.h"
-#include "profile/profile.h"
 
-typedef enum { RBL_GROUP_GEM, RBL_GROUP_FILE, RBL_GROUP_THREAD, RBL_GROUP_LABEL } rbl_group_kind;
+/* RBL_GROUP_ENTRY is the app's outermost method, which stands for a route or a job from outside. */
+typedef enum { RBL_GROUP_GEM, RBL_GROUP_FILE, RBL_GROUP_THREAD, RBL_GROUP_LABEL, RBL_GROUP_ENTRY } rbl_group_kind;
 
 typedef struct {
     uint32_t name; /* in the list's `names` */
     int64_t total;
     int64_t on_cpu;     /* the part of `total` from samples that were running, native or collecting garbage */
-    rbl_frame_id chief; /* the Ruby line that spent the most of `total`, or 0 */
+    rbl_frame_id chief; /* the Ruby line that spent the most of `total`, for a label the app's; or 0 */
     int64_t chief_weight;
+    rbl_request_figures requests; /* for a label */
 } rbl_group;
 
 /* Zeroed at first; its holder frees it with rbl_groups_free. */

@@ -1,5 +1,6 @@
 #include "report/breakdown_report.h"
 
+#include "analysis/totals.h"
 #include "base/text.h"
 #include "report/json_writer.h"
 #include "report/report_header.h"
@@ -31,13 +32,34 @@ static void put_weight(const rbl_page *page, int64_t part, int64_t whole) {
                    rbl_format_weight(page->profile->mode, part).text);
 }
 
-static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_group *group) {
+static bool has_durations(const rbl_groups *groups) {
+    for (size_t i = 0; i < groups->len; i++) {
+        if (groups->items[i].requests.durations.count) return true;
+    }
+    return false;
+}
+
+static void put_durations(const rbl_page *page, const rbl_group *group) {
+    const rbl_percentiles *each = &group->requests.durations;
+    const int64_t times[] = {each->p50, each->p95, each->p99, each->max};
+    rbl_out_printf(page->out, "%7s", rbl_format_count(each->count).text);
+    for (size_t i = 0; i < RBL_COUNT(times); i++)
+        rbl_out_printf(page->out, " %7s", each->count ? rbl_format_time(times[i]).text : "-");
+    int64_t queries = rbl_ratio(group->requests.queries, each->count, 1);
+    rbl_out_printf(page->out, " %8s  ",
+                   queries                                  ? rbl_format_count(queries).text
+                   : group->requests.queries && each->count ? "<1"
+                                                            : "-");
+}
+
+static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_group *group, bool timed) {
     const rbl_tables *tables = &page->profile->tables;
     const rbl_frame *chief = group->chief ? rbl_frame_at(tables, group->chief) : NULL;
     rbl_string_id file = chief ? rbl_function_at(tables, chief->function)->file : 0;
     bool is_file = groups->kind == RBL_GROUP_FILE && file;
     put_weight(page, group->total, groups->weight);
-    if (page->profile->mode == RBL_MODE_WALL)
+    if (timed) put_durations(page, group);
+    if (!timed && page->profile->mode == RBL_MODE_WALL)
         rbl_out_printf(page->out, "%8s  ", group->on_cpu ? rbl_format_time(group->on_cpu).text : "-");
     rbl_page_text(page, is_file ? rbl_short_path(page->profile, file) : rbl_group_name(groups, group), MAX_NAME);
     if (chief) {
@@ -51,20 +73,24 @@ static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_
     rbl_out_char(page->out, '\n');
 }
 
-static void put_groups(const rbl_page *page, const rbl_groups *groups, size_t limit) {
+void rbl_page_groups(const rbl_page *page, const rbl_groups *groups, size_t limit, const char *hint) {
+    bool timed = has_durations(groups);
     rbl_mode mode = page->profile->mode;
     rbl_page_begin_heading(page);
     rbl_out_puts(page->out, "By ");
-    rbl_page_text(page, rbl_text_of(groups->key), MAX_NAME);
-    rbl_page_end_heading(page, mode == RBL_MODE_WALL ? "           total  on a CPU  name, and its hottest line"
-                                                     : "           total  name, and its hottest line");
+    rbl_page_text(page, rbl_text_of(groups->kind == RBL_GROUP_ENTRY ? "the app's outermost method" : groups->key),
+                  MAX_NAME);
+    rbl_page_end_heading(
+        page, timed ? "           total    count     p50     p95     p99     max  queries  name, and its hottest line"
+              : mode == RBL_MODE_WALL ? "           total  on a CPU  name, and its hottest line"
+                                      : "           total  name, and its hottest line");
     int64_t rest = groups->weight;
     for (size_t i = 0; i < groups->len; i++) {
-        if (i < limit) put_group(page, groups, &groups->items[i]);
+        if (i < limit) put_group(page, groups, &groups->items[i], timed);
         rest -= groups->items[i].total;
     }
-    rbl_page_more(page, groups->len, limit, MORE_HINT);
-    if (rest > 0) {
+    rbl_page_more(page, groups->len, limit, hint ? hint : MORE_HINT);
+    if (rest > 0 && !hint && groups->kind != RBL_GROUP_ENTRY) {
         rbl_out_printf(page->out, "  %s (%s) had no such label.\n", rbl_format_weight(mode, rest).text,
                        rbl_format_percent(rest, groups->weight).text);
     }
@@ -116,10 +142,25 @@ void rbl_breakdown_text(const rbl_breakdown *breakdown, const rbl_profile *profi
     rbl_page page = rbl_page_of(profile, out, options->colour);
     size_t limit = options->limit ? options->limit : DEFAULT_LIMIT;
     rbl_summary_recording(&page);
-    if (breakdown->by) put_groups(&page, &breakdown->groups, limit);
+    if (breakdown->by) rbl_page_groups(&page, &breakdown->groups, limit, NULL);
     for (size_t i = 0; i < RBL_CALL_DIRECTIONS; i++) {
         if (breakdown->methods[i]) put_calls(&page, &breakdown->calls[i], limit);
     }
+}
+
+static void put_json_durations(rbl_json *to, const rbl_group *group) {
+    static const char *const KEYS[] = {"p50", "p95", "p99", "max"};
+    const rbl_percentiles *each = &group->requests.durations;
+    const int64_t times[] = {each->p50, each->p95, each->p99, each->max};
+    rbl_json_int_or_null(rbl_json_key(to, "count"), each->count);
+    for (size_t i = 0; i < RBL_COUNT(KEYS); i++) {
+        rbl_json_key(to, KEYS[i]);
+        if (each->count) rbl_json_seconds(to, times[i]);
+        if (!each->count) rbl_json_literal(to, "null");
+    }
+    rbl_json_key(to, "queries");
+    if (each->count) rbl_json_share(to, group->requests.queries, each->count);
+    if (!each->count) rbl_json_literal(to, "null");
 }
 
 static void put_json_groups(rbl_json *to, const rbl_groups *groups) {
@@ -128,6 +169,7 @@ static void put_json_groups(rbl_json *to, const rbl_groups *groups) {
         rbl_json_begin_row(to);
         rbl_json_text(rbl_json_key(to, "name"), rbl_group_name(groups, &groups->items[i]));
         rbl_json_weight(rbl_json_key(to, "total"), groups->items[i].total);
+        if (groups->kind == RBL_GROUP_LABEL) put_json_durations(to, &groups->items[i]);
         rbl_json_frame(to, groups->items[i].chief);
         rbl_json_end(to, '}');
     }

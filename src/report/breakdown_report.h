@@ -5,6 +5,7 @@
 #include "analysis/call_sites.h"
 #include "analysis/groups.h"
 #include "report/report.h"
+#include "report/text_format.h"
 
 /* The caller sets the strings, each NULL if it is not asked for, and frees the rest with rbl_breakdown_free. */
 typedef struct {
@@ -29,5 +30,9 @@ void rbl_breakdown_text(const rbl_breakdown *breakdown, const rbl_profile *profi
 bool rbl_breakdown_json(const rbl_breakdown *breakdown, const rbl_profile *profile, rbl_out *out);
 
 void rbl_breakdown_free(rbl_breakdown *breakdown);
+
+/* With a `hint`, the table is one part of a report: it says that of the rows past `limit`, and nothing of the weight
+ * that is in no group. */
+void rbl_page_groups(const rbl_page *page, const rbl_groups *groups, size_t limit, const char *hint);
 
 #endif

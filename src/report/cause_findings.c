@@ -30,9 +30,10 @@ static void begin(rbl_rule_context *context, rbl_finding_kind kind, int64_t part
                                              .saving = saving});
 }
 
-/* The stack that ends in the line that raised, if the subject did. */
+/* The stack that ends in the line that raised, if that was in the scope. */
 static rbl_stack_id raiser(const rbl_rule_context *context, const rbl_raise *raised) {
-    return raised->thread == context->subject ? context->methods.stacks.items[raised->stack].owner : 0;
+    bool own = rbl_scope_has(context->profile, &context->scope, raised->thread, raised->request);
+    return own ? context->methods.stacks.items[raised->stack].owner : 0;
 }
 
 static rbl_frame_id frame_of(const rbl_rule_context *context, rbl_stack_id stack) {

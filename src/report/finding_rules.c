@@ -1,22 +1,39 @@
 #include "report/finding_rules.h"
 
+#include "analysis/cpu_waits.h"
 #include "analysis/totals.h"
 #include "base/text.h"
 
 #include <errno.h>
 
+/* Of a profile with several routes or jobs, the heaviest get findings, and each only a few. */
+enum { MAX_GROUPS = 16, GROUP_FINDINGS = 2, LEAST_GROUP_SHARE = 1 };
+
+/* These take the time that they explain from every rule after them. */
+static rbl_rule *const SPAN_RULES[] = {rbl_rule_tail, rbl_rule_spans};
+
 /* The rules that name a cause come before the hot spots, which get the time on a CPU that those leave. */
-static rbl_rule *const RULES[] = {
-    rbl_rule_throttling, rbl_rule_starvation, rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading,     rbl_rule_gvl,
-    rbl_rule_hot_spots,  rbl_rule_locks,      rbl_rule_io,         rbl_rule_objects, rbl_rule_few_samples,
-};
+static rbl_rule *const STACK_RULES[] = {rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading, rbl_rule_gvl,
+                                        rbl_rule_hot_spots,  rbl_rule_locks,   rbl_rule_io};
+
+/* Among threads that share the GVL, one that is stopped while it computes waits for as long as the work takes. */
+static rbl_time_category category_of(const rbl_rule_context *context, const rbl_sample *sample) {
+    if (context->explained.items[sample->stack]) return RBL_TIME_CATEGORY_SPARE;
+    rbl_time_category category = rbl_scope_category(&context->breakdown, &context->scope, sample);
+    bool preempted = category == RBL_TIME_CATEGORY_GVL && context->scope.kind == RBL_SCOPE_REQUESTS &&
+                     rbl_rule_spans_threads(context) && rbl_stack_cannot_block(&context->methods, sample->stack);
+    return preempted ? RBL_TIME_CATEGORY_CPU : category;
+}
 
 bool rbl_rule_weigh(rbl_rule_context *context, rbl_spot_search *search, uint32_t thread, unsigned wanted) {
     if (!rbl_spot_search_reset(search)) return false;
-    rbl_samples samples = rbl_profile_samples_of(context->profile, thread);
-    bool in_app = rbl_thread_breakdown_of(&context->breakdown, thread).in_app;
+    bool own = thread == context->subject;
+    rbl_samples samples =
+        own ? rbl_scope_samples(context->profile, &context->scope) : rbl_profile_samples_of(context->profile, thread);
+    bool in_app = !own && rbl_thread_breakdown_of(&context->breakdown, thread).in_app;
     for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
-        if (wanted >> rbl_time_category_of(&context->breakdown, sample, in_app) & 1)
+        if (wanted >> (own ? category_of(context, sample) : rbl_time_category_of(&context->breakdown, sample, in_app)) &
+            1)
             search->weights.items[sample->stack] += rbl_sample_weight(sample, context->profile->mode);
     }
     return true;
@@ -35,27 +52,6 @@ rbl_text rbl_rule_source_line(rbl_rule_context *context, rbl_frame_id frame) {
     return number == about->line ? rbl_text_trim(line) : rbl_text_of("");
 }
 
-/* Chooses the thread that the findings are about: the focus thread, or if that mostly joins others, the one of them
- * that has most to do. */
-static void choose_subject(rbl_rule_context *context) {
-    const rbl_profile *profile = context->profile;
-    uint32_t focus = context->subject = rbl_profile_focus(profile);
-    context->chosen = profile->threads.items[focus].focus;
-    context->times = rbl_thread_breakdown_of(&context->breakdown, focus);
-    if (!rbl_is_at_least(context->times.weights[RBL_TIME_CATEGORY_JOIN], context->times.work, 50)) return;
-    int64_t most = context->times.work / 4;
-    for (uint32_t i = 0; i < profile->threads.len; i++) {
-        rbl_thread_breakdown times = rbl_thread_breakdown_of(&context->breakdown, i);
-        int64_t own = times.work - times.weights[RBL_TIME_CATEGORY_JOIN] - times.weights[RBL_TIME_CATEGORY_SIGNAL];
-        /* Of those that lived as long, one that did something is the better guess. */
-        own = own / 2 + rbl_thread_busy(&profile->threads.items[i]) / 2 + (times.in_app ? own / 2 : 0);
-        if (i == focus || own <= most) continue;
-        most = own;
-        context->subject = i;
-        context->times = times;
-    }
-}
-
 /* Under a limit on the cost, a sample stands for much more than the interval. */
 static int64_t time_of_a_sample(const rbl_profile *profile) {
     int64_t time = profile->mode == RBL_MODE_WALL && rbl_profile_has_timeline(profile) ? profile->duration : 0;
@@ -67,29 +63,106 @@ static int64_t time_of_a_sample(const rbl_profile *profile) {
                    1);
 }
 
-static void sort_by_saving(rbl_findings *findings) {
-    for (size_t i = 1; i < findings->len; i++) {
+static void sort_by_saving(rbl_findings *findings, size_t first) {
+    for (size_t i = first + 1; i < findings->len; i++) {
         rbl_finding finding = findings->items[i];
         size_t at = i;
-        for (; at > 0 && findings->items[at - 1].saving < finding.saving; at--)
+        for (; at > first && findings->items[at - 1].saving < finding.saving; at--)
             findings->items[at] = findings->items[at - 1];
         findings->items[at] = finding;
     }
 }
 
+static bool has_failed(const rbl_rule_context *context) {
+    return context->failed || context->cpu.failed || context->scratch.failed;
+}
+
+static void leave_out_explained(rbl_rule_context *context) {
+    rbl_samples samples = rbl_scope_samples(context->profile, &context->scope);
+    int64_t spare = context->times.weights[RBL_TIME_CATEGORY_SPARE];
+    memset(context->times.weights, 0, sizeof context->times.weights);
+    for (size_t i = 0; i < samples.len; i++)
+        context->times.weights[category_of(context, &samples.items[i])] +=
+            rbl_sample_weight(&samples.items[i], context->profile->mode);
+    context->times.weights[RBL_TIME_CATEGORY_SPARE] = spare;
+}
+
+static void enter_scope(rbl_rule_context *context, rbl_string_id name) {
+    context->scope.name = name;
+    context->times = rbl_scope_times(&context->breakdown, &context->scope);
+    memset(context->explained.items, 0, context->explained.len * sizeof *context->explained.items);
+}
+
+static void examine(rbl_rule_context *context, rbl_string_id name) {
+    enter_scope(context, name);
+    for (size_t i = 0; i < RBL_COUNT(SPAN_RULES) && !has_failed(context); i++) SPAN_RULES[i](context);
+    leave_out_explained(context);
+    context->gvl_wait += context->times.weights[RBL_TIME_CATEGORY_GVL];
+    unsigned on_cpu = rbl_rule_measures_time(context) ? 1U << RBL_TIME_CATEGORY_CPU | 1U << RBL_TIME_CATEGORY_GC : 0;
+    if (!rbl_rule_weigh(context, &context->cpu, context->subject, on_cpu)) return;
+    for (size_t i = 0; i < RBL_COUNT(STACK_RULES) && !has_failed(context); i++) STACK_RULES[i](context);
+}
+
+static int compare_weights(const void *left, const void *right) {
+    const rbl_keyed_weight *a = left;
+    const rbl_keyed_weight *b = right;
+    return a->weight != b->weight ? rbl_compare_signed(b->weight, a->weight) : (a->key > b->key) - (a->key < b->key);
+}
+
+/* Examines each route and job by itself. Returns the name of the only one, or 0 if there are several. */
+static rbl_string_id examine_groups(rbl_rule_context *context) {
+    const rbl_profile *profile = context->profile;
+    int64_t work = context->times.work;
+    rbl_weight_map names = {0};
+    for (const rbl_sample *sample = profile->samples.items; sample < profile->samples.items + profile->samples.len;
+         sample++) {
+        if (rbl_scope_has(profile, &context->scope, sample->thread, sample->request))
+            rbl_weight_map_add(&names, profile->requests.items[sample->request - 1].name,
+                               rbl_sample_weight(sample, profile->mode));
+    }
+    context->failed |= names.failed;
+    context->several_groups = names.sums.len > 1;
+    if (names.sums.len > 1) qsort(names.sums.items, names.sums.len, sizeof *names.sums.items, compare_weights);
+    for (size_t i = 0; i < names.sums.len && i < MAX_GROUPS && !has_failed(context); i++) {
+        size_t first = context->findings->len;
+        if (i > 0 && !rbl_is_at_least(names.sums.items[i].weight, work, LEAST_GROUP_SHARE)) break;
+        if (names.sums.items[i].key || !context->several_groups)
+            examine(context, (rbl_string_id)names.sums.items[i].key);
+        sort_by_saving(context->findings, first);
+        if (context->several_groups && context->findings->len > first + GROUP_FINDINGS)
+            context->findings->len = first + GROUP_FINDINGS;
+    }
+    rbl_string_id only = names.sums.len == 1 ? (rbl_string_id)names.sums.items[0].key : 0;
+    rbl_weight_map_take_max(&names);
+    return only;
+}
+
 static bool run_rules(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
-    if (!rbl_time_breakdown_find(&context->breakdown) || !rbl_ruby_methods_find(&context->methods, &profile->tables))
+    if (!rbl_time_breakdown_find(&context->breakdown) || !rbl_ruby_methods_find(&context->methods, &profile->tables) ||
+        !rbl_scope_choose(&context->breakdown, &context->scope) ||
+        !RBL_VEC_EXTEND(&context->explained, context->methods.stacks.len)) {
         return false;
-    choose_subject(context);
+    }
+    context->subject = context->scope.thread;
+    context->chosen = context->scope.chosen;
     context->samples = rbl_count_samples(profile);
     context->tick = time_of_a_sample(profile);
     context->cpu = context->scratch =
         (rbl_spot_search){.methods = &context->methods, .app_frames = &context->breakdown.app_frames};
-    unsigned on_cpu = rbl_rule_measures_time(context) ? 1U << RBL_TIME_CATEGORY_CPU | 1U << RBL_TIME_CATEGORY_GC : 0;
-    if (!rbl_rule_weigh(context, &context->cpu, context->subject, on_cpu)) return false;
-    for (size_t i = 0; i < RBL_COUNT(RULES); i++) RULES[i](context);
-    return !context->failed && !context->cpu.failed && !context->scratch.failed;
+    enter_scope(context, 0);
+    rbl_rule_throttling(context);
+    rbl_rule_starvation(context);
+    if (context->scope.kind == RBL_SCOPE_REQUESTS) {
+        enter_scope(context, examine_groups(context));
+    } else {
+        examine(context, 0);
+    }
+    if (has_failed(context)) return false;
+    rbl_rule_shared_gvl(context);
+    rbl_rule_objects(context);
+    rbl_rule_few_samples(context);
+    return !has_failed(context);
 }
 
 bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, rbl_findings *findings) {
@@ -102,7 +175,9 @@ bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, 
     bool done = context.page.out && run_rules(&context);
     done = context.page.out && rbl_out_close(context.page.out, NULL) == RBL_OK && done;
     if (!done) findings->len = 0;
-    sort_by_saving(findings);
+    sort_by_saving(findings, 0);
+    RBL_VEC_FREE(&context.scope.members);
+    RBL_VEC_FREE(&context.explained);
     rbl_time_breakdown_free(&context.breakdown);
     rbl_ruby_methods_free(&context.methods);
     rbl_spot_search_free(&context.cpu);

@@ -3,7 +3,7 @@
 #define RBL_REPORT_FINDING_RULES_H
 
 #include "analysis/hot_spots.h"
-#include "analysis/time_breakdown.h"
+#include "analysis/report_scope.h"
 #include "report/findings.h"
 #include "report/text_format.h"
 
@@ -18,11 +18,15 @@ typedef struct {
     rbl_time_breakdown breakdown;
     rbl_ruby_methods methods;
     rbl_source source;          /* scratch */
-    uint32_t subject;           /* the thread that the findings are about: the focus, or the one that it waits for */
-    bool chosen;                /* the user chose the focus, so only that thread gets findings */
-    rbl_thread_breakdown times; /* the subject's */
+    rbl_scope scope;            /* what the findings are about */
+    uint32_t subject;           /* the scope's thread, which stands for all of them */
+    bool several_groups;        /* the scope is one route or job of several */
+    bool chosen;                /* the user chose that thread, so no other gets findings */
+    rbl_thread_breakdown times; /* the scope's; the weights leave out what is explained, but `work` does not */
+    RBL_VEC(bool) explained;    /* by stack: a finding from spans has all of its time */
     int64_t samples, tick;      /* how many there are, and the time for which one stands */
-    int64_t cpu_wait;           /* the subject's, if a finding reports it */
+    int64_t gvl_wait;           /* of all routes so far, and not explained */
+    double starved;             /* the share of the time with the GVL that had no CPU, if a finding reports it */
     rbl_spot_search cpu;        /* the subject's time on a CPU that no finding has explained */
     rbl_spot_search scratch;
     bool failed;
@@ -31,7 +35,8 @@ typedef struct {
 typedef void rbl_rule(rbl_rule_context *context);
 
 rbl_rule rbl_rule_few_samples, rbl_rule_throttling, rbl_rule_starvation, rbl_rule_gvl, rbl_rule_locks, rbl_rule_io,
-    rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading, rbl_rule_hot_spots, rbl_rule_objects;
+    rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading, rbl_rule_hot_spots, rbl_rule_objects, rbl_rule_spans,
+    rbl_rule_tail, rbl_rule_shared_gvl;
 
 static inline bool rbl_is_at_least(int64_t part, int64_t whole, int percent) {
     return part > 0 && (double)part * 100 >= (double)whole * percent;
@@ -39,6 +44,16 @@ static inline bool rbl_is_at_least(int64_t part, int64_t whole, int percent) {
 
 static inline const rbl_thread *rbl_rule_subject(const rbl_rule_context *context) {
     return &context->profile->threads.items[context->subject];
+}
+
+/* Whether the scope is the work of several threads. */
+static inline bool rbl_rule_spans_threads(const rbl_rule_context *context) {
+    return context->scope.kind != RBL_SCOPE_THREAD && !context->scope.chosen;
+}
+
+/* The thread on which a span's request began, or the span's own. */
+static inline uint32_t rbl_rule_thread_of(const rbl_rule_context *context, const rbl_event *span) {
+    return span->request ? context->profile->requests.items[span->request - 1].thread : span->thread;
 }
 
 /* Whether `time` is at least `percent` of `whole`, and has enough samples. */
@@ -56,7 +71,8 @@ static inline bool rbl_rule_knows_states(const rbl_rule_context *context) {
            !rbl_profile_has_attribute(context->profile, "states", "unknown");
 }
 
-/* Fills `search` with a thread's weights in the categories whose bit is in `wanted`. False when memory runs out. */
+/* Fills `search` with a thread's weights in the categories whose bit is in `wanted`; for the subject, with the scope's
+ * that are not explained. False when memory runs out. */
 bool rbl_rule_weigh(rbl_rule_context *context, rbl_spot_search *search, uint32_t thread, unsigned wanted);
 
 /* The text of a frame's line without its indentation; empty unless the file is here and is the one that was profiled.

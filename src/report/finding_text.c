@@ -21,6 +21,12 @@ static const struct {
     [RBL_FINDING_GVL_CONTENTION] = {"gvl_contention", "GVL contention"},
     [RBL_FINDING_LOCK_WAIT] = {"lock_wait", "Waiting on a lock"},
     [RBL_FINDING_IO_WAIT] = {"io_wait", "Waiting on I/O"},
+    [RBL_FINDING_POOL_WAIT] = {"pool_wait", "Connection pool too small"},
+    [RBL_FINDING_N_PLUS_ONE] = {"n_plus_one", "N+1 queries"},
+    [RBL_FINDING_SLOW_QUERY] = {"slow_query", "Slow query"},
+    [RBL_FINDING_SEQUENTIAL_IO] = {"sequential_io", "Calls in turn"},
+    [RBL_FINDING_REPEATED_RENDER] = {"repeated_render", "Partial in a loop"},
+    [RBL_FINDING_TAIL_LATENCY] = {"tail_latency", "Slow tail"},
     [RBL_FINDING_EXCEPTIONS] = {"exceptions", "Many exceptions"},
     [RBL_FINDING_LOGGING] = {"logging", "Logging"},
     [RBL_FINDING_SLOW_BOOT] = {"slow_boot", "Loading code"},
@@ -45,6 +51,8 @@ static rbl_finding *latest(const rbl_rule_context *context) {
 void rbl_finding_begin(rbl_rule_context *context, rbl_finding finding) {
     finding.name = KINDS[finding.kind].name;
     if (!finding.title) finding.title = KINDS[finding.kind].title;
+    finding.group = context->scope.name;
+    if (finding.thread == rbl_rule_subject(context) && rbl_rule_spans_threads(context)) finding.thread = NULL;
     finding.parts[RBL_FINDING_STATEMENT].start = written(context);
     context->findings->items[context->findings->len++] = finding;
 }
@@ -112,11 +120,25 @@ void rbl_finding_call(const rbl_rule_context *context, const rbl_spot *spot) {
     rbl_finding_place(context, spot->frame);
 }
 
+void rbl_finding_subject(const rbl_rule_context *context, const rbl_thread *thread) {
+    const rbl_scope *scope = &context->scope;
+    if (thread != rbl_rule_subject(context) || scope->kind == RBL_SCOPE_THREAD) {
+        rbl_page_thread(&context->page, thread);
+    } else if (scope->name) {
+        rbl_page_text(&context->page, rbl_string_at(&context->profile->tables, scope->name), MAX_NAME);
+    } else {
+        rbl_out_puts(context->page.out, scope->kind == RBL_SCOPE_POOL ? "The pool of threads" : "The server");
+    }
+}
+
 void rbl_finding_cost(const rbl_rule_context *context, int64_t time) {
     rbl_out_printf(context->page.out, "%s, %s of ", rbl_format_time(time).text,
                    rbl_format_percent(time, context->times.work).text);
-    rbl_page_thread(&context->page, rbl_rule_subject(context));
-    rbl_out_puts(context->page.out, context->profile->mode == RBL_MODE_CPU ? "'s CPU time" : "'s time");
+    bool pool = context->scope.kind != RBL_SCOPE_THREAD && !context->scope.name;
+    if (pool) rbl_out_puts(context->page.out, context->scope.kind == RBL_SCOPE_POOL ? "the pool's" : "the server's");
+    if (!pool) rbl_finding_subject(context, rbl_rule_subject(context));
+    rbl_out_printf(context->page.out, "%s %stime", pool ? "" : "'s",
+                   context->profile->mode == RBL_MODE_CPU ? "CPU " : "");
 }
 
 /* The callers to name, as positions in a path that begins at the finding's place. */
@@ -215,7 +237,9 @@ static void cut_at(const rbl_rule_context *context, size_t limit) {
 }
 
 static void put_confidence(const rbl_rule_context *context, rbl_finding *finding) {
-    if (!rbl_rule_measures_time(context) || !finding->part || finding->kind == RBL_FINDING_CPU_THROTTLED) return;
+    if (finding->confidence || !rbl_rule_measures_time(context) || !finding->part ||
+        finding->kind == RBL_FINDING_CPU_THROTTLED)
+        return;
     int64_t samples = finding->part / context->tick;
     finding->confidence = samples >= HIGH_SAMPLES ? "high" : samples >= MEDIUM_SAMPLES ? "medium" : "low";
     if (samples < MEDIUM_SAMPLES) rbl_out_printf(context->page.out, " This rests on only %d samples.", (int)samples);

@@ -20,6 +20,9 @@ void rbl_finding_place(const rbl_rule_context *context, rbl_frame_id frame);
 /* "Kernel#sleep, called from Job#run (app/job.rb:4)" */
 void rbl_finding_call(const rbl_rule_context *context, const rbl_spot *spot);
 
+/* The name of a thread; but for the subject, that of the route, the job or the pool that it stands for. */
+void rbl_finding_subject(const rbl_rule_context *context, const rbl_thread *thread);
+
 /* "1.2s, 40.0% of main's time" */
 void rbl_finding_cost(const rbl_rule_context *context, int64_t time);
 

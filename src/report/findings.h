@@ -6,7 +6,7 @@
 #include "base/output_stream.h"
 
 /* RBL_MAX_FINDING_TEXT is in bytes. */
-enum { RBL_MAX_FINDINGS = 16, RBL_MAX_FINDING_TEXT = 690 };
+enum { RBL_MAX_FINDINGS = 64, RBL_MAX_FINDING_TEXT = 690 };
 
 typedef enum {
     RBL_FINDING_FEW_SAMPLES,
@@ -15,6 +15,12 @@ typedef enum {
     RBL_FINDING_GVL_CONTENTION,
     RBL_FINDING_LOCK_WAIT,
     RBL_FINDING_IO_WAIT,
+    RBL_FINDING_POOL_WAIT,
+    RBL_FINDING_N_PLUS_ONE,
+    RBL_FINDING_SLOW_QUERY,
+    RBL_FINDING_SEQUENTIAL_IO,
+    RBL_FINDING_REPEATED_RENDER,
+    RBL_FINDING_TAIL_LATENCY,
     RBL_FINDING_EXCEPTIONS,
     RBL_FINDING_LOGGING,
     RBL_FINDING_SLOW_BOOT,
@@ -43,6 +49,7 @@ typedef struct {
     const char *title;        /* for people */
     const char *confidence;   /* high, medium or low; NULL if it does not rest on samples */
     const rbl_thread *thread; /* the profile's, or NULL */
+    rbl_string_id group;      /* the route or job that it is about, or 0 */
     rbl_function_id function; /* the Ruby code that spends the time, or 0 */
     int32_t line;
     rbl_frame_id entry;  /* the app's line that led there, or 0 */

@@ -53,11 +53,17 @@ typedef struct {
 } spot_finder;
 
 static int64_t computing_time(const rbl_rule_context *context) {
-    return rbl_max(rbl_thread_busy(rbl_rule_subject(context)) - context->cpu_wait, 0);
+    const int64_t *weights = context->times.weights;
+    bool whole = context->scope.kind == RBL_SCOPE_THREAD;
+    int64_t busy = whole ? rbl_thread_busy(rbl_rule_subject(context))
+                         : weights[RBL_TIME_CATEGORY_CPU] + weights[RBL_TIME_CATEGORY_GC];
+    return (int64_t)((double)busy * (1 - context->starved));
 }
 
 static int64_t time_at_work(const rbl_rule_context *context) {
     const rbl_thread *thread = rbl_rule_subject(context);
+    if (context->scope.kind != RBL_SCOPE_THREAD)
+        return context->times.work - context->times.weights[RBL_TIME_CATEGORY_GVL];
     return rbl_thread_time(thread) -
            rbl_min(context->times.weights[RBL_TIME_CATEGORY_SPARE], thread->states[RBL_STATE_IDLE]);
 }
@@ -227,6 +233,7 @@ static void put_tree(spot_finder *finder, rbl_function_id tree, rbl_function_id 
     rbl_finding_place(context, spot.frame);
     rbl_out_puts(context->page.out, " and what it calls take ");
     rbl_finding_cost(context, spot.weight);
+    if (rbl_is_at_least(spot.gc, spot.weight, PART_SHARE)) put_gc(context, &spot);
     rbl_out_printf(context->page.out, "; the hottest part, with %s of it, is %s",
                    rbl_format_percent(inner.weight, spot.weight).text, hottest == tree ? "its own code" : "");
     if (hottest != tree) rbl_finding_place(context, inner.frame);
@@ -321,13 +328,13 @@ static void report_flat(spot_finder *finder) {
                            .thread = rbl_rule_subject(context),
                            .part = computing_time(context),
                            .whole = time_at_work(context)};
-    if (!is_cpu_bound(context) || !finder->hottest[0] || context->samples < 100 ||
+    if (context->several_groups || !is_cpu_bound(context) || !finder->hottest[0] || context->samples < 100 ||
         !rbl_is_at_least(rbl_spot_search_weight(finder->cpu), context->times.work, CPU_BOUND_SHARE)) {
         return;
     }
     finding.saving = finder->sums.items[finder->hottest[0]].own;
     rbl_finding_begin(context, finding);
-    rbl_page_thread(&context->page, finding.thread);
+    rbl_finding_subject(context, finding.thread);
     rbl_out_printf(context->page.out,
                    " spent %s, %s of its time, computing, and no method stands out: the hottest has %s",
                    rbl_format_time(finding.part).text, rbl_format_percent(finding.part, finding.whole).text,

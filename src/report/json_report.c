@@ -180,6 +180,7 @@ static void put_finding(rbl_json *to, const rbl_findings *findings, const rbl_fi
     if (!finding->whole) rbl_json_literal(to, "null");
     rbl_json_word(rbl_json_key(to, "confidence"), finding->confidence);
     rbl_json_string_or_null(rbl_json_key(to, "thread"), finding->thread ? finding->thread->name : 0);
+    rbl_json_string_or_null(rbl_json_key(to, "group"), finding->group);
     rbl_json_place(to, finding->function, finding->line);
     rbl_json_text_or_null(rbl_json_key(to, "source"),
                           rbl_finding_words(findings, finding, RBL_FINDING_SOURCE, RBL_FINDING_SOURCE));

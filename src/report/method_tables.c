@@ -39,6 +39,16 @@ void rbl_method_tables_add(rbl_method_tables *tables, uint32_t thread, unsigned 
     }
 }
 
+void rbl_method_tables_add_scope(rbl_method_tables *tables, const rbl_time_breakdown *breakdown,
+                                 const rbl_scope *scope) {
+    rbl_samples samples = rbl_scope_samples(breakdown->profile, scope);
+    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+        if (rbl_scope_category(breakdown, scope, sample) == RBL_TIME_CATEGORY_SPARE) continue;
+        tables->search.weights.items[sample->stack] += rbl_sample_weight(sample, breakdown->profile->mode);
+        tables->weight += rbl_sample_weight(sample, breakdown->profile->mode);
+    }
+}
+
 static int weight_width(const rbl_page *page, int64_t whole) {
     return rbl_mode_counts_objects(page->profile->mode) ? (int)rbl_max(7, (int64_t)strlen(rbl_format_count(whole).text))
                                                         : 7;
@@ -74,7 +84,7 @@ static size_t choose_rows(const rbl_method_tables *tables, const rbl_hot_path *p
     return count;
 }
 
-bool rbl_page_hot_path(rbl_method_tables *tables, const rbl_thread *thread) {
+bool rbl_page_hot_path(rbl_method_tables *tables, const rbl_thread *thread, const char *whose) {
     const rbl_page *page = tables->page;
     rbl_hot_path path = {0};
     size_t rows[MAX_PATH_ROWS + 1];
@@ -83,7 +93,8 @@ bool rbl_page_hot_path(rbl_method_tables *tables, const rbl_thread *thread) {
     if (count) {
         rbl_page_begin_heading(page);
         rbl_out_puts(page->out, "Hot path in ");
-        rbl_page_thread(page, thread);
+        if (thread) rbl_page_thread(page, thread);
+        if (!thread) rbl_out_puts(page->out, whose);
         rbl_page_end_heading(page, "           total  method; each calls the next, or does so through others (...)");
     }
     for (size_t i = 0; i < count; i++) {

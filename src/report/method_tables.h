@@ -4,6 +4,7 @@
 
 #include "analysis/hot_methods.h"
 #include "analysis/hot_spots.h"
+#include "analysis/report_scope.h"
 #include "report/text_format.h"
 
 /* Set `page`, and zero the rest. Each function is false when memory runs out. */
@@ -22,8 +23,12 @@ void rbl_method_tables_free(rbl_method_tables *tables);
 /* Adds the samples of a thread, or of RBL_EVERY_THREAD, whose state has its bit in `states`. */
 void rbl_method_tables_add(rbl_method_tables *tables, uint32_t thread, unsigned states);
 
-/* Writes the hot path of what was added, which is `thread`'s, if it has several methods. */
-bool rbl_page_hot_path(rbl_method_tables *tables, const rbl_thread *thread);
+/* Adds the scope's samples, but for its waits for work. The tables must list Ruby methods. */
+void rbl_method_tables_add_scope(rbl_method_tables *tables, const rbl_time_breakdown *breakdown,
+                                 const rbl_scope *scope);
+
+/* Writes the hot path of what was added, if it has several methods. That is `thread`'s, or without one `whose`. */
+bool rbl_page_hot_path(rbl_method_tables *tables, const rbl_thread *thread, const char *whose);
 
 /* Ends the heading that the caller began, lists the methods of what was added, and forgets it. */
 bool rbl_page_methods(rbl_method_tables *tables, size_t limit);

@@ -8,7 +8,7 @@
 #include "base/time_parser.h"
 #include "report/findings.h"
 
-enum { MAX_COMMAND = 200, MAX_ATTRIBUTE = 60, MAX_HOLDERS = 5 };
+enum { MAX_COMMAND = 200, MAX_ATTRIBUTE = 60, MAX_HOLDERS = 5, MAX_FINDINGS = 5 };
 
 /* A wait for a CPU is shown from 1 in this many parts of the time. */
 enum { NOTABLE_WAIT_PARTS = 20 };
@@ -107,7 +107,8 @@ static void put_finding_part(const rbl_page *page, const char *before, rbl_text 
 static bool put_findings(const rbl_page *page) {
     rbl_findings findings = {0};
     bool done = rbl_findings_of(page->profile, &(rbl_source_map){0}, &findings);
-    for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
+    for (const rbl_finding *finding = findings.items;
+         finding < findings.items + findings.len && finding < findings.items + MAX_FINDINGS; finding++) {
         rbl_text parts[RBL_FINDING_PARTS];
         for (rbl_finding_part i = 0; i < RBL_FINDING_PARTS; i++) parts[i] = rbl_finding_words(&findings, finding, i, i);
         rbl_out_char(page->out, '\n');
@@ -120,6 +121,8 @@ static bool put_findings(const rbl_page *page) {
         put_finding_part(page, " | ", parts[RBL_FINDING_SOURCE]);
         put_finding_part(page, "  Next: ", parts[RBL_FINDING_STEP]);
     }
+    if (findings.len > MAX_FINDINGS)
+        rbl_out_printf(page->out, "\n%zu lesser findings are in --json.\n", findings.len - MAX_FINDINGS);
     rbl_buf_free(&findings.words);
     return done;
 }
@@ -134,7 +137,7 @@ static bool put_states(const rbl_page *page, uint32_t index) {
     int64_t left[ROWS] = {0};
     memcpy(left, thread->states, sizeof thread->states);
     int64_t held = left[RBL_STATE_RUNNING] + left[RBL_STATE_GC];
-    int64_t wait = done ? rbl_min(rbl_cpu_wait_of(page->profile, &methods, index), held) : 0;
+    int64_t wait = done ? rbl_min(rbl_cpu_wait_of(page->profile, &methods, &(rbl_scope){.thread = index}), held) : 0;
     rbl_ruby_methods_free(&methods);
     if (time == 0) return done;
     if (wait > time / NOTABLE_WAIT_PARTS) {

@@ -2,13 +2,14 @@
 #include "analysis/groups.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/totals.h"
+#include "report/breakdown_report.h"
 #include "report/memory_report.h"
 #include "report/method_tables.h"
 #include "report/report.h"
 #include "report/report_header.h"
 
 /* Rows, unless the options ask for more. */
-enum { FOCUS_METHODS = 10, OTHER_METHODS = 5, MAX_THREADS = 10, MAX_SPANS = 10, MAX_GEMS = 5 };
+enum { FOCUS_METHODS = 10, OTHER_METHODS = 5, MAX_THREADS = 10, MAX_SPANS = 10, MAX_GEMS = 5, MAX_ROUTES = 8 };
 /* More busy threads than this, besides the focus thread, share one list of methods. */
 enum { MAX_LISTS = 3 };
 enum { MAX_GEM_NAME = 100 };
@@ -178,7 +179,7 @@ static bool put_thread_methods(rbl_method_tables *tables, const rbl_thread *thre
     const rbl_page *page = tables->page;
     if (rbl_profile_samples_of(page->profile, index_of(page, thread)).len == 0) return true;
     rbl_method_tables_add(tables, index_of(page, thread), RBL_ALL_STATES);
-    if (with_path && !rbl_page_hot_path(tables, thread)) return false;
+    if (with_path && !rbl_page_hot_path(tables, thread, NULL)) return false;
     rbl_page_begin_heading(page);
     rbl_out_puts(page->out, "Hot methods in ");
     rbl_page_thread(page, thread);
@@ -214,7 +215,33 @@ static bool put_lists(rbl_method_tables *tables, const thread_order *threads, co
     return done;
 }
 
-static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl_report_options *options) {
+static bool put_routes(const rbl_page *page, const char *key, const char *hint) {
+    rbl_groups groups = {0};
+    bool done = rbl_groups_find(page->profile, key, &groups);
+    if (done && groups.len > 0) rbl_page_groups(page, &groups, MAX_ROUTES, hint);
+    rbl_groups_free(&groups);
+    return done;
+}
+
+/* A server's work is one list, whichever thread or process did it. */
+static bool put_server(rbl_method_tables *tables, const rbl_time_breakdown *breakdown, const rbl_scope *scope,
+                       size_t limit) {
+    const rbl_page *page = tables->page;
+    bool requests = scope->kind == RBL_SCOPE_REQUESTS;
+    const char *whose = requests ? "the requests and jobs" : "the pool of threads";
+    if (!put_routes(page, "route", "--by route lists them") ||
+        (requests && !put_routes(page, "job", "--by job lists them")))
+        return false;
+    rbl_method_tables_add_scope(tables, breakdown, scope);
+    if (!rbl_page_hot_path(tables, NULL, whose)) return false;
+    rbl_page_begin_heading(page);
+    rbl_out_printf(page->out, "Hot methods in %s", whose);
+    return rbl_page_methods(tables, limit);
+}
+
+/* `server` says whether the report was about several threads' work. */
+static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl_report_options *options,
+                    bool *server) {
     if (page->profile->samples.len == 0 || threads->len == 0) {
         rbl_out_puts(page->out, page->profile->filtered                   ? "\nNo sample passes the filters.\n"
                                 : page->profile->mode == RBL_MODE_SYSCALL ? "\nNo such system call was made.\n"
@@ -224,7 +251,15 @@ static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl
         return true;
     }
     rbl_method_tables tables = {.page = page};
-    bool done = rbl_method_tables_open(&tables) && put_lists(&tables, threads, options);
+    rbl_time_breakdown breakdown = {.profile = page->profile};
+    rbl_scope scope = {0};
+    bool done =
+        rbl_method_tables_open(&tables) && rbl_time_breakdown_find(&breakdown) && rbl_scope_choose(&breakdown, &scope);
+    *server = scope.kind != RBL_SCOPE_THREAD && !scope.chosen && !options->all_threads && !tables.hot;
+    done = done && (*server ? put_server(&tables, &breakdown, &scope, options->limit ? options->limit : FOCUS_METHODS)
+                            : put_lists(&tables, threads, options));
+    RBL_VEC_FREE(&scope.members);
+    rbl_time_breakdown_free(&breakdown);
     rbl_method_tables_free(&tables);
     return done;
 }
@@ -232,11 +267,12 @@ static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl
 bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *options, rbl_out *out) {
     rbl_page page = rbl_page_of(profile, out, options->colour);
     thread_order threads = {0};
+    bool server = false;
     size_t limit = options->limit ? options->limit : FOCUS_METHODS;
     bool done = order_threads(profile, &threads) && rbl_summary_findings(&page) && put_calls(&page, limit) &&
-                rbl_page_objects(&page, limit) && put_hot(&page, &threads, options) && put_gems(&page) &&
-                put_spans(&page) && rbl_summary_states(&page) && put_threads(&page, &threads, options->all_threads) &&
-                rbl_summary_footer(&page);
+                rbl_page_objects(&page, limit) && put_hot(&page, &threads, options, &server) && put_gems(&page) &&
+                put_spans(&page) && (server || rbl_summary_states(&page)) &&
+                put_threads(&page, &threads, options->all_threads) && rbl_summary_footer(&page);
     free(threads.items);
     return done;
 }

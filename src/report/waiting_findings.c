@@ -57,19 +57,22 @@ void rbl_rule_throttling(rbl_rule_context *context) {
 /* A CPU limit that was reported explains the wait. */
 void rbl_rule_starvation(rbl_rule_context *context) {
     if (!rbl_rule_knows_states(context)) return;
-    int64_t wait = rbl_cpu_wait_of(context->profile, &context->methods, context->subject);
+    int64_t wait = rbl_cpu_wait_of(context->profile, &context->methods, &context->scope);
     if (!rbl_rule_is_notable(context, wait, context->times.work, STARVED_SHARE)) return;
-    context->cpu_wait = wait;
+    const int64_t *weights = context->times.weights;
+    context->starved =
+        (double)wait / (double)rbl_max(weights[RBL_TIME_CATEGORY_CPU] + weights[RBL_TIME_CATEGORY_GC], wait);
     if (context->findings->len > 0) return;
     rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_CPU_STARVED,
                                              .thread = rbl_rule_subject(context),
                                              .part = wait,
                                              .whole = context->times.work,
                                              .saving = wait});
-    rbl_out_puts(context->page.out, "For ");
-    rbl_finding_cost(context, wait);
-    rbl_out_puts(context->page.out, ", it had the GVL and work to do, but no CPU; that time is spread over whatever "
-                                    "was running");
+    rbl_finding_subject(context, rbl_rule_subject(context));
+    rbl_out_printf(
+        context->page.out,
+        " had the GVL and work to do, but no CPU, for %s, %s of its time; that is spread over whatever was running",
+        rbl_format_time(wait).text, rbl_format_percent(wait, context->times.work).text);
     rbl_finding_end(context, NULL, "Run less beside it, or give it more cores.");
 }
 
@@ -132,7 +135,7 @@ static rbl_spot find_holder_line(rbl_rule_context *context, rbl_gvl_row top) {
     const rbl_thread *threads = context->profile->threads.items;
     uint32_t holder = 0;
     while (holder < context->profile->threads.len && &threads[holder] != top.holder) holder++;
-    bool own = holder == context->subject;
+    bool own = holder == context->subject && !rbl_rule_spans_threads(context);
     rbl_spot_search *search = own ? &context->cpu : &context->scratch;
     unsigned holding = 1U << RBL_TIME_CATEGORY_CPU | 1U << RBL_TIME_CATEGORY_GC;
     if (!top.function || holder == context->profile->threads.len ||
@@ -142,7 +145,11 @@ static rbl_spot find_holder_line(rbl_rule_context *context, rbl_gvl_row top) {
     rbl_spot_mark_method(search, context->methods.method_of.items[top.function]);
     rbl_spot_keep_own(search);
     rbl_spot spot = rbl_spot_of(search);
-    if (rbl_is_at_least(top.time, spot.weight, SOLE_HOLDER_SHARE)) rbl_spot_remove(search);
+    if (!spot.frame || !rbl_is_at_least(top.time, spot.weight, SOLE_HOLDER_SHARE)) return spot;
+    rbl_spot_remove(search);
+    rbl_spot_mark_method(search, context->methods.method_of.items[top.function]);
+    rbl_spot_keep_line(search, spot.frame);
+    rbl_spot_remove(search);
     return spot;
 }
 
@@ -171,7 +178,9 @@ static void put_holder(rbl_rule_context *context, const rbl_thread *waiter, rbl_
 
 void rbl_rule_gvl(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
-    uint32_t index = profile->mode == RBL_MODE_SYSCALL ? RBL_EVERY_THREAD : find_gvl_waiter(context);
+    uint32_t index = profile->mode == RBL_MODE_SYSCALL || rbl_rule_spans_threads(context) || context->several_groups
+                         ? RBL_EVERY_THREAD
+                         : find_gvl_waiter(context);
     if (index == RBL_EVERY_THREAD) return;
     rbl_gvl_rows rows = {0};
     size_t holders = 0;
@@ -182,6 +191,8 @@ void rbl_rule_gvl(rbl_rule_context *context) {
 
     rbl_finding finding = {.kind = RBL_FINDING_GVL_CONTENTION, .thread = thread_at(context, index)};
     finding.saving = finding.part = finding.thread->states[RBL_STATE_WAITING];
+    if (index == context->subject && profile->mode == RBL_MODE_WALL && profile->events.len > 0)
+        finding.saving = rbl_min(finding.saving, context->times.weights[RBL_TIME_CATEGORY_GVL]);
     finding.function = top.function;
     if (top.function) finding.line = rbl_function_at(&profile->tables, top.function)->line;
     finding.whole = time_at_work(context, index);
@@ -191,6 +202,64 @@ void rbl_rule_gvl(rbl_rule_context *context) {
     if (!profile->partial)
         rbl_out_printf(context->page.out, ", %s of its time", rbl_format_percent(finding.part, finding.whole).text);
     put_holder(context, finding.thread, top, holders);
+}
+
+/* The method that held the GVL longest while the scope's threads waited, with the holder that did so most. */
+static rbl_gvl_row top_method(rbl_rule_context *context, const rbl_gvl_rows *rows, int64_t *blamed) {
+    rbl_weight_map methods = {0};
+    for (const rbl_gvl_row *row = rows->items; row && row < rows->items + rows->len; row++) {
+        uint32_t waiter = (uint32_t)(row->waiter - context->profile->threads.items);
+        if (context->scope.kind == RBL_SCOPE_POOL && !context->scope.members.items[waiter]) continue;
+        *blamed += row->time;
+        if (context->methods.method_of.items[row->function])
+            rbl_weight_map_add(&methods, context->methods.method_of.items[row->function], row->time);
+    }
+    context->failed |= methods.failed;
+    rbl_keyed_weight best = rbl_weight_map_take_max(&methods);
+    for (const rbl_gvl_row *row = rows->items; best.key && row < rows->items + rows->len; row++) {
+        if (context->methods.method_of.items[row->function] == best.key)
+            return (rbl_gvl_row){row->waiter, row->holder, row->function, best.weight};
+    }
+    return (rbl_gvl_row){0};
+}
+
+/* One finding for all the threads of a server. It saves only the waits that no other finding has. */
+void rbl_rule_shared_gvl(rbl_rule_context *context) {
+    int64_t waited = context->times.weights[RBL_TIME_CATEGORY_GVL];
+    if (!(rbl_rule_spans_threads(context) || context->several_groups) ||
+        !rbl_rule_is_notable(context, waited, context->times.work, GVL_SHARE)) {
+        return;
+    }
+    rbl_gvl_rows rows = {0};
+    int64_t blamed = 0;
+    context->failed |= !rbl_gvl_blame(context->profile, RBL_EVERY_THREAD, &rows);
+    rbl_gvl_row top = top_method(context, &rows, &blamed);
+    RBL_VEC_FREE(&rows);
+    rbl_finding_begin(
+        context,
+        (rbl_finding){.kind = RBL_FINDING_GVL_CONTENTION,
+                      .thread = rbl_rule_subject(context),
+                      .function = top.function,
+                      .line = top.function ? rbl_function_at(&context->profile->tables, top.function)->line : 0,
+                      .part = waited,
+                      .whole = context->times.work,
+                      .saving = rbl_min(context->gvl_wait, waited)});
+    rbl_finding_subject(context, rbl_rule_subject(context));
+    rbl_out_printf(context->page.out, " waited %s for the GVL, %s of its time", rbl_format_time(waited).text,
+                   rbl_format_percent(waited, context->times.work).text);
+    bool sole = rbl_is_at_least(top.time, blamed, SOLE_HOLDER_SHARE);
+    rbl_spot spot = {0};
+    if (top.function) {
+        rbl_out_printf(context->page.out, "; for %s of it the GVL was held", rbl_format_percent(top.time, blamed).text);
+        put_job(context, rbl_gvl_holder_labels(context->profile, top.waiter, top.holder));
+        rbl_out_puts(context->page.out, " in ");
+        spot = find_holder_line(context, top);
+        if (spot.frame) rbl_finding_place(context, spot.frame);
+        if (!spot.frame) rbl_page_mention(&context->page, top.function, 0);
+    }
+    rbl_finding_end(context, &spot,
+                    sole ? "Make that work faster, or move it to another process: only one thread runs Ruby at a time."
+                         : "Run fewer threads and more processes: only one thread runs Ruby at a time.");
 }
 
 /* Takes the waits that came through the app's heaviest line, or without an app those of the heaviest line. */
@@ -210,7 +279,7 @@ static rbl_spot take_wait(rbl_spot_search *search) {
 static void put_wait(rbl_rule_context *context, rbl_finding finding, const char *what, const rbl_spot *spot) {
     finding.saving = spot->frame ? spot->weight : finding.part;
     rbl_finding_begin(context, finding);
-    rbl_page_thread(&context->page, finding.thread);
+    rbl_finding_subject(context, finding.thread);
     rbl_out_printf(context->page.out, " spent %s, %s of its time, %s", rbl_format_time(finding.part).text,
                    rbl_format_percent(finding.part, finding.whole).text, what);
     if (!spot->frame) return;
@@ -222,7 +291,8 @@ static void put_wait(rbl_rule_context *context, rbl_finding finding, const char 
  * count. */
 static rbl_finding find_mutex_waiter(const rbl_rule_context *context) {
     rbl_finding worst = {.kind = RBL_FINDING_LOCK_WAIT};
-    for (uint32_t i = 0; !context->chosen && i < context->profile->threads.len; i++) {
+    for (uint32_t i = 0;
+         !context->chosen && context->scope.kind != RBL_SCOPE_REQUESTS && i < context->profile->threads.len; i++) {
         const rbl_thread *thread = thread_at(context, i);
         if (!rbl_is_at_least(thread->states[RBL_STATE_IDLE], context->profile->duration, NOTABLE_SHARE)) continue;
         rbl_thread_breakdown times = rbl_thread_breakdown_of(&context->breakdown, i);
@@ -279,6 +349,7 @@ static void put_io(rbl_rule_context *context, rbl_finding finding, rbl_spot spot
 void rbl_rule_io(rbl_rule_context *context) {
     if (!rbl_rule_knows_states(context)) return;
     bool wall = context->profile->mode == RBL_MODE_WALL;
+    if (!wall && rbl_rule_spans_threads(context)) return;
     rbl_finding finding = {.kind = RBL_FINDING_IO_WAIT, .thread = thread_at(context, context->subject)};
     finding.part = wall ? context->times.weights[RBL_TIME_CATEGORY_IO] : finding.thread->states[RBL_STATE_IDLE];
     finding.whole = wall ? context->times.work : rbl_thread_time(finding.thread);

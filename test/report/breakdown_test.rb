@@ -60,7 +60,7 @@ class BreakdownTest < RbLensTest
 
   def test_by_a_label_leaves_out_what_lacks_it
     assert_equal([["cart", 0.45], ["\e[2J", 0.15]], rows("groups", "--by", "route").map { |row| row.first(2) })
-    assert_match(/150ms  \\x1B\[2J  100\.0% in Money#format .*\n  400ms \(40\.0%\) had no such label/,
+    assert_match(/150ms +-  \\x1B\[2J  100\.0% in Item#price .*\n  400ms \(40\.0%\) had no such label/,
                  text("--by", "route"))
   end
 

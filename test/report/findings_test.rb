@@ -40,7 +40,7 @@ class FindingsTest < RbLensTest
     starved = [1000, "running", JOB, 400]
     found = findings(starved)
     assert_equal %w[dominant_method cpu_starved], found.keys
-    assert_match(/\AFor 600ms, 60\.0% of main's time, it had the GVL and work to do, but no CPU/, found["cpu_starved"])
+    assert_match(/\Amain had the GVL and work to do, but no CPU, for 600ms, 60\.0% of its time/, found["cpu_starved"])
     assert_match(/60\.0% +600ms +holding the GVL, but waiting for a CPU\n +40\.0% +400ms +running Ruby/,
                  rblens!("report", recording(script(starved))).out)
     assert_equal %w[cpu_bound], findings([1000, "running", JOB, 900]).keys

@@ -1,0 +1,22 @@
+#include "analysis/request_stats.h"
+
+#include "base/text.h"
+
+static int compare_durations(const void *left, const void *right) {
+    return rbl_compare_signed(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static int64_t percentile(const int64_t *sorted, size_t count, size_t percent) {
+    return sorted[(count * percent + 99) / 100 - 1];
+}
+
+rbl_percentiles rbl_percentiles_of(int64_t *durations, size_t count) {
+    if (count == 0) return (rbl_percentiles){0};
+    qsort(durations, count, sizeof *durations, compare_durations);
+    return (rbl_percentiles){(int64_t)count, percentile(durations, count, 50), percentile(durations, count, 95),
+                             percentile(durations, count, 99), durations[count - 1]};
+}
+
+bool rbl_span_is_query(const rbl_tables *tables, const rbl_event *span) {
+    return rbl_text_starts(rbl_string_at(tables, span->name), "sql: ");
+}

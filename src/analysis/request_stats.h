@@ -1,0 +1,20 @@
+/* The durations of a set of requests or jobs. */
+#ifndef RBL_ANALYSIS_REQUEST_STATS_H
+#define RBL_ANALYSIS_REQUEST_STATS_H
+
+#include "profile/profile.h"
+
+typedef struct {
+    int64_t count; /* of those that are whole, on which the rest is based */
+    int64_t p50, p95, p99, max;
+} rbl_percentiles;
+
+typedef RBL_VEC(int64_t) rbl_durations;
+
+/* Sorts `durations`. Each percentile is the least duration that so many are at or under. */
+rbl_percentiles rbl_percentiles_of(int64_t *durations, size_t count);
+
+/* Whether a span is a query that went to the database. */
+bool rbl_span_is_query(const rbl_tables *tables, const rbl_event *span);
+
+#endif
