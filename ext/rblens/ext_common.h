@@ -47,6 +47,7 @@ typedef struct {
 void rbl_define_recording(VALUE native);
 void rbl_define_output(VALUE native);
 void rbl_define_labels(VALUE native);
+void rbl_define_requests(VALUE native);
 void rbl_define_upload_queue(VALUE native);
 void rbl_define_samples(VALUE native);
 void rbl_define_process_hooks(VALUE native);

@@ -1,7 +1,8 @@
 /* RbLens.label and RbLens.span. Each `label` block is a scope, which points to the one that it was opened in. A fiber
  * keeps its innermost scope in a fiber-local variable, so it is there for a profile that starts later. New threads and
- * fibers share their maker's scope, so its labels end for all of them when the block ends. */
-#include "ext_common.h"
+ * fibers share their maker's scope, so its labels end for all of them when the block ends. A request is a scope on each
+ * fiber that enters it, and all of those end with it. */
+#include "label_scopes.h"
 
 #include "base/clock.h"
 #include "inproc/sampler.h"
@@ -23,6 +24,8 @@ typedef struct {
     VALUE outer;   /* the enclosing scope's labels from which `packed` was built */
     VALUE packed;  /* all of its labels, as one String of pairs */
     VALUE thread;  /* that opened it */
+    VALUE request; /* whose scope it is, or nil */
+    VALUE within;  /* the nearest scope of a request: itself, one around it, or nil */
     bool shared;   /* the sampler has its labels for another thread too */
     bool closed;
 } label_scope;
@@ -42,14 +45,14 @@ static struct {
 #endif
 } labels;
 
-static rbl_text cut(VALUE string) {
+rbl_text rbl_label_text(VALUE string) {
     rbl_text text = rbl_string_text(string);
     return (rbl_text){text.bytes, text.len < MAX_TEXT ? text.len : MAX_TEXT};
 }
 
 static bool has_key(VALUE changes, long from, rbl_text key) {
     for (long i = from; i < RARRAY_LEN(changes); i += 2) {
-        rbl_text other = cut(rb_ary_entry(changes, i));
+        rbl_text other = rbl_label_text(rb_ary_entry(changes, i));
         if (other.len == key.len && memcmp(other.bytes, key.bytes, key.len) == 0) return true;
     }
     return false;
@@ -61,20 +64,23 @@ static void put_label(rbl_buf *out, int *count, rbl_text key, rbl_text value) {
     rbl_buf_put_text(out, value);
 }
 
+static rbl_text pairs_of(VALUE set) {
+    return NIL_P(set) ? (rbl_text){"", 0} : rbl_string_text(set);
+}
+
 static VALUE merge(VALUE outer, VALUE changes) {
     rbl_buf out = {0};
     int count = 0;
-    rbl_text packed = NIL_P(outer) ? (rbl_text){"", 0} : rbl_string_text(outer);
-    rbl_cursor pairs = rbl_cursor_of(packed);
+    rbl_cursor pairs = rbl_cursor_of(pairs_of(outer));
     while (rbl_cursor_more(&pairs)) {
         rbl_text key = rbl_cursor_text(&pairs);
         rbl_text value = rbl_cursor_text(&pairs);
         if (!has_key(changes, 0, key)) put_label(&out, &count, key, value);
     }
     for (long i = 0; i + 1 < RARRAY_LEN(changes); i += 2) {
-        rbl_text key = cut(rb_ary_entry(changes, i));
+        rbl_text key = rbl_label_text(rb_ary_entry(changes, i));
         VALUE value = rb_ary_entry(changes, i + 1);
-        if (!NIL_P(value) && !has_key(changes, i + 2, key)) put_label(&out, &count, key, cut(value));
+        if (!NIL_P(value) && !has_key(changes, i + 2, key)) put_label(&out, &count, key, rbl_label_text(value));
     }
     VALUE set = rb_str_new(rbl_buf_text(&out).bytes, out.failed ? 0 : (long)out.len);
     rbl_buf_free(&out);
@@ -88,6 +94,8 @@ static void mark_scope(void *data) {
     rb_gc_mark(scope->outer);
     rb_gc_mark(scope->packed);
     rb_gc_mark(scope->thread);
+    rb_gc_mark(scope->request);
+    rb_gc_mark(scope->within);
 }
 
 static const rb_data_type_t SCOPE_TYPE = {.wrap_struct_name = "rblens/label_scope",
@@ -98,11 +106,36 @@ static label_scope *scope_at(VALUE scope) {
     return rb_check_typeddata(scope, &SCOPE_TYPE);
 }
 
+static bool is_closed(const label_scope *scope) {
+    return scope->closed || (!NIL_P(scope->request) && rbl_request_has_ended(scope->request));
+}
+
 /* The innermost scope that is still open, from `scope` outwards; or nil. The program may have put anything there. */
 static VALUE still_open(VALUE scope) {
     if (!rb_typeddata_is_kind_of(scope, &SCOPE_TYPE)) return Qnil;
-    while (!NIL_P(scope) && scope_at(scope)->closed) scope = scope_at(scope)->parent;
+    while (!NIL_P(scope) && is_closed(scope_at(scope))) scope = scope_at(scope)->parent;
     return scope;
+}
+
+/* The innermost open scope of a request, from `scope` outwards; or nil. */
+static VALUE request_scope(VALUE scope) {
+    while (!NIL_P(scope)) {
+        scope = scope_at(scope)->within;
+        if (NIL_P(scope) || !is_closed(scope_at(scope))) break;
+        scope = scope_at(scope)->parent;
+    }
+    return scope;
+}
+
+/* Tells the sampler of the requests that `thread` works for in `scope`, and returns the number of the innermost. */
+static uint32_t announce_requests(VALUE thread, VALUE scope) {
+    uint32_t innermost = 0;
+    for (int level = 0; level < MAX_NESTING && !NIL_P(scope = request_scope(scope)); level++) {
+        uint32_t number = rbl_request_announce(scope_at(scope)->request, thread);
+        if (level == 0) innermost = number;
+        scope = scope_at(scope)->parent;
+    }
+    return innermost;
 }
 
 /* The labels of an open scope or of nil, for the sampler to give to `thread`. */
@@ -128,7 +161,8 @@ static void publish(VALUE thread, bool always) {
     VALUE set = labels_for(thread, scope_of(thread), MAX_NESTING);
     if (!always && set == rb_attr_get(thread, labels.published)) return;
     rb_ivar_set(thread, labels.published, set);
-    rbl_sampler_label(thread, NIL_P(set) ? (rbl_text){"", 0} : rbl_string_text(set));
+    uint32_t request = announce_requests(thread, scope_of(thread));
+    rbl_sampler_label(thread, pairs_of(set), request);
     RB_GC_GUARD(set);
 }
 
@@ -225,33 +259,48 @@ static void begin_use(void) {
     rbl_wrap(rb_path2class("Fiber"), "initialize", initialize_fiber, &labels.fiber_initialize);
 }
 
-static VALUE text_of(VALUE object) {
+VALUE rbl_label_string(VALUE object) {
     return SYMBOL_P(object) ? rb_sym2str(object) : rb_str_new_frozen(rb_obj_as_string(object));
 }
 
 /* In Ruby, this loop's C methods would show in profiles as the program's own calls. */
 static int push_change(VALUE key, VALUE value, VALUE changes) {
-    rb_ary_push(changes, text_of(key));
-    rb_ary_push(changes, NIL_P(value) ? Qnil : text_of(value));
+    rb_ary_push(changes, rbl_label_string(key));
+    rb_ary_push(changes, NIL_P(value) ? Qnil : rbl_label_string(value));
     return ST_CONTINUE;
+}
+
+static VALUE changes_of(VALUE given) {
+    Check_Type(given, T_HASH);
+    VALUE changes = rb_ary_new();
+    rb_hash_foreach(given, push_change, changes);
+    return changes;
+}
+
+static VALUE push_scope(VALUE changes, VALUE request, VALUE *all_labels) {
+    if (!labels.in_use) begin_use();
+    watch_switches();
+    VALUE thread = rb_thread_current();
+    VALUE opened = rb_data_typed_object_zalloc(labels.scope_class, sizeof(label_scope), &SCOPE_TYPE);
+    VALUE parent = scope_of(thread);
+    *scope_at(opened) = (label_scope){.parent = parent,
+                                      .changes = changes,
+                                      .outer = Qnil,
+                                      .packed = Qnil,
+                                      .thread = thread,
+                                      .request = request,
+                                      .within = NIL_P(request) ? request_scope(parent) : opened};
+    VALUE set = labels_for(thread, opened, 1); /* so that every scope has `packed`, however deep the next ones nest */
+    if (all_labels) *all_labels = set;
+    enter(thread, opened);
+    publish(thread, false);
+    return opened;
 }
 
 /* Changes this fiber's labels until the scope that it returns is closed. */
 static VALUE open_scope(VALUE self, VALUE given) {
     (void)self;
-    Check_Type(given, T_HASH);
-    VALUE changes = rb_ary_new();
-    rb_hash_foreach(given, push_change, changes);
-    if (!labels.in_use) begin_use();
-    watch_switches();
-    VALUE thread = rb_thread_current();
-    VALUE opened = rb_data_typed_object_zalloc(labels.scope_class, sizeof(label_scope), &SCOPE_TYPE);
-    *scope_at(opened) =
-        (label_scope){.parent = scope_of(thread), .changes = changes, .outer = Qnil, .packed = Qnil, .thread = thread};
-    (void)labels_for(thread, opened, 1); /* so that every scope has `packed`, however deep the next ones nest */
-    enter(thread, opened);
-    publish(thread, false);
-    return opened;
+    return push_scope(changes_of(given), Qnil, NULL);
 }
 
 static VALUE update_other_threads(VALUE closed) {
@@ -272,6 +321,45 @@ static VALUE close_scope(VALUE closing) {
     return scope->shared ? rb_ensure(update_other_threads, closing, update_other_threads, closing) : Qnil;
 }
 
+void rbl_scopes_enter_request(VALUE request, VALUE changes, VALUE *all_labels) {
+    (void)push_scope(changes, request, all_labels);
+}
+
+/* The scope stays open where it can, for the threads and fibers that were made in it. */
+void rbl_scopes_leave_request(VALUE request) {
+    VALUE thread = rb_thread_current();
+    VALUE innermost = scope_of(thread);
+    VALUE scope = request_scope(innermost);
+    while (!NIL_P(scope) && scope_at(scope)->request != request) scope = request_scope(scope_at(scope)->parent);
+    if (NIL_P(scope)) return;
+    if (scope == innermost) {
+        enter(thread, still_open(scope_at(scope)->parent));
+        publish(thread, false);
+    } else if (scope_at(scope)->thread == thread) {
+        (void)close_scope(scope);
+    }
+}
+
+static VALUE update_all_threads(VALUE address) {
+    bool *done = (bool *)address; // NOLINT(performance-no-int-to-ptr)
+    if (!*done) publish_all(false);
+    *done = true;
+    return Qnil;
+}
+
+void rbl_scopes_drop_request(bool shared) {
+    VALUE thread = rb_thread_current();
+    enter(thread, scope_of(thread));
+    publish(thread, false);
+    bool done = !shared || !rbl_sampler_is_active();
+    if (!done) rb_ensure(update_all_threads, (VALUE)&done, update_all_threads, (VALUE)&done);
+}
+
+VALUE rbl_scopes_request(void) {
+    VALUE scope = request_scope(scope_of(rb_thread_current()));
+    return NIL_P(scope) ? Qnil : scope_at(scope)->request;
+}
+
 static VALUE label(VALUE self, VALUE given) {
     rb_need_block();
     return rb_ensure(rbl_call_block, Qnil, close_scope, open_scope(self, given));
@@ -282,27 +370,43 @@ typedef struct {
     int64_t start;
 } open_span;
 
+/* `given` is nil, or the labels that the span has beside those of its fiber. */
+static void record_span(VALUE name, int64_t start, int64_t end, VALUE given) {
+    if (!rbl_sampler_is_active()) return;
+    VALUE changes = NIL_P(given) ? Qnil : changes_of(given);
+    VALUE thread = rb_thread_current();
+    VALUE set = labels_for(thread, scope_of(thread), MAX_NESTING);
+    if (!NIL_P(changes)) set = merge(set, changes);
+    uint32_t request = announce_requests(thread, scope_of(thread));
+    rbl_sampler_mark(&(rbl_span){
+        .name = rbl_label_text(name), .labels = pairs_of(set), .start = start, .end = end, .request = request});
+    RB_GC_GUARD(set);
+    RB_GC_GUARD(name);
+}
+
 static VALUE close_span(VALUE address) {
     const open_span *state = (const open_span *)address; // NOLINT(performance-no-int-to-ptr)
-    rbl_sampler_mark(cut(state->name), state->start, rbl_now());
+    record_span(state->name, state->start, rbl_now(), Qnil);
     return Qnil;
 }
 
 static VALUE span(VALUE self, VALUE name) {
     (void)self;
     rb_need_block();
-    open_span state = {text_of(name), rbl_now()};
+    open_span state = {rbl_label_string(name), rbl_now()};
     return rb_ensure(rbl_call_block, Qnil, close_span, (VALUE)&state);
 }
 
 /* Records a span that has already ended. Its times are seconds on the monotonic clock. */
-static VALUE mark(VALUE self, VALUE name, VALUE start, VALUE end) {
-    double from = NUM2DBL(start);
-    double to = NUM2DBL(end);
+static VALUE mark(int argc, VALUE *argv, VALUE self) {
+    rb_check_arity(argc, 3, 4);
+    VALUE name = argv[0];
+    double from = NUM2DBL(argv[1]);
+    double to = NUM2DBL(argv[2]);
     double now = rbl_seconds(rbl_now());
     StringValue(name);
-    if (from >= 0 && to >= from && to <= now) rbl_sampler_mark(cut(name), (int64_t)(from * 1e9), (int64_t)(to * 1e9));
-    RB_GC_GUARD(name);
+    if (from >= 0 && to >= from && to <= now)
+        record_span(name, (int64_t)(from * 1e9), (int64_t)(to * 1e9), argc > 3 ? argv[3] : Qnil);
     return self;
 }
 
@@ -326,6 +430,6 @@ void rbl_define_labels(VALUE native) {
     rb_define_singleton_method(native, "label", label, 1);
     rb_define_singleton_method(native, "open_labels", open_scope, 1);
     rb_define_singleton_method(native, "span", span, 1);
-    rb_define_singleton_method(native, "mark", mark, 3);
+    rb_define_singleton_method(native, "mark", mark, -1);
     rb_define_singleton_method(native, "active?", is_active, 0);
 }

@@ -87,6 +87,7 @@ void Init_rblens(void) {
     rbl_allow_ractors(true);
     rbl_define_output(native);
     rbl_define_labels(native);
+    rbl_define_requests(native);
     rbl_define_samples(native);
     rbl_define_process_hooks(native);
 }

@@ -22,6 +22,8 @@ module RbLens
     end
 
     # `launch` is for a profile of a whole process, which others may share: see Launch. `changes` go into the request.
+    # `changes[:about]`, a Native::Request, makes this a profile of that request or job: other requests, and their spans
+    # and raises, are left out when it is read. End the request before the session stops, or it counts as unfinished.
     def initialize(options, launch = {}, changes = {})
       @options = options
       @launch = launch
@@ -98,10 +100,15 @@ module RbLens
     def request(changes)
       { mode: @options.mode, scheduler: @options.scheduler, interval: nanoseconds(@options.interval),
         track_new_threads: @options.track_new_threads, subprocesses: @options.subprocesses, focus: !launched?,
-        path: @path, attributes: changes[:attributes] || ["command", command], metadata: @options.metadata,
+        path: @path, metadata: @options.metadata,
         native: @options.native, append: @launch[:append], child_marker: child_marker, every: @options.every,
         max_overhead: @options.max_overhead || 0,
-        shortest: nanoseconds(@options.keep_if_slower_than || 0) }.merge!(changes)
+        shortest: nanoseconds(@options.keep_if_slower_than || 0) }.merge!(changes, { attributes: attributes(changes) })
+    end
+
+    def attributes(changes)
+      given = changes[:attributes] || ["command", command]
+      changes[:about] ? [*given, "request", Native.request_id(changes[:about])] : given
     end
 
     # Interrupts are put off except during the waits for the disk and the export, which may be long.

@@ -103,6 +103,7 @@ static void add_size(rbl_tracker *tracker, int64_t now) {
 static void add_object(rbl_tracker *tracker, VALUE object, rbl_alloc_site site, int64_t now) {
     bool added = false;
     if (retains(tracker)) {
+        site.request = 0; /* these sites last as long as the recording */
         rbl_live_object entry = {.address = object,
                                  .site =
                                      rbl_alloc_sites_add(&tracker->survivors.places, &site, (rbl_alloc_sum){now, 1, 0}),
@@ -111,7 +112,7 @@ static void add_object(rbl_tracker *tracker, VALUE object, rbl_alloc_site site, 
         added = entry.site && rbl_live_objects_put(&tracker->survivors.live, entry);
     } else {
         add_size(tracker, now);
-        site.slice = (uint64_t)((now - tracker->start) / RBL_OBJECT_SLICE);
+        site.slice = (uint32_t)((now - tracker->start) / RBL_OBJECT_SLICE);
         added = rbl_alloc_sites_add(&tracker->sites, &site, (rbl_alloc_sum){now, 1, 0});
         tracker->size.generation = rbl_engine.generation;
         tracker->size.site = site;

@@ -71,10 +71,11 @@ typedef struct {
     _Atomic uint8_t native; /* a bit for each rbl_native but none */
     _Atomic bool paused;    /* every recording has reached its deadline */
 
-    _Atomic uint32_t gc_epoch;    /* incremented whenever the GC may be about to reuse addresses */
-    _Atomic uint32_t moves;       /* incremented whenever the GC has moved objects */
-    _Atomic size_t compacting_gc; /* the number, plus one, of the GC that may now move objects */
-    _Atomic int64_t cost;         /* our CPU time so far, on all threads */
+    _Atomic uint32_t request_epoch; /* incremented whenever the open requests are forgotten */
+    _Atomic uint32_t gc_epoch;      /* incremented whenever the GC may be about to reuse addresses */
+    _Atomic uint32_t moves;         /* incremented whenever the GC has moved objects */
+    _Atomic size_t compacting_gc;   /* the number, plus one, of the GC that may now move objects */
+    _Atomic int64_t cost;           /* our CPU time so far, on all threads */
 
     pthread_mutex_t drain, registry;
 

@@ -7,6 +7,7 @@
 #include "inproc/io_thread.h"
 #include "inproc/native_frames.h"
 #include "inproc/recorder_setup.h"
+#include "inproc/request_drain.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ruby_compat.h"
 #include "inproc/sample_own_stack.h"
@@ -99,6 +100,7 @@ int64_t rbl_flush_catch_up(rbl_inproc_thread *self, bool last) {
 void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished) {
     if (!recording->running) return;
     rbl_allocations_flush(recording);
+    rbl_request_drain_flush(recording);
     int64_t cost = rbl_engine.cost;
     rbl_recorder_cut(recording->recorder, until, cost - recording->cost, finished);
     recording->cost = cost;

@@ -109,7 +109,7 @@ static bool read_stack(void *argument) {
     return true;
 }
 
-bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, bool leaf_only, rbl_alloc_site *site) {
+static stack_read read_own_stack(const rbl_inproc_thread *thread, bool leaf_only, bool moving) {
     if (heap.cache.gc_epoch != rbl_engine.gc_epoch || heap.generation != rbl_engine.generation) {
         heap.cache.gc_epoch = rbl_engine.gc_epoch;
         heap.generation = rbl_engine.generation;
@@ -117,17 +117,28 @@ bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, bool leaf_only, 
         memset(heap.names, 0, sizeof heap.names);
     }
     stack_read read = {.thread = thread, .leaf_only = leaf_only, .loss = RBL_LOSS_STALE};
-    bool moving = rbl_heap_is_moving();
     if (moving || !rbl_guarded(read_stack, &read)) {
         heap.cache.walk.depth = 0;
         read.stack = (rbl_resolved){0};
     }
+    return read;
+}
+
+rbl_stack_id rbl_heap_call_site(const rbl_inproc_thread *thread, bool leaf_only) {
+    stack_read read = read_own_stack(thread, leaf_only, rbl_heap_is_moving());
+    return read.loss ? 0 : read.stack.stack;
+}
+
+bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, bool leaf_only, rbl_alloc_site *site) {
+    bool moving = rbl_heap_is_moving();
+    stack_read read = read_own_stack(thread, leaf_only, moving);
     if (read.stack.hiding) return false;
     *site = (rbl_alloc_site){.stack = read.loss ? rbl_push_lost(&rbl_engine.tables, 0) : read.stack.stack,
                              .labels = rbl_drain_labels(thread),
                              .class_name = moving ? intern(RBL_NAME_LOST) : name_class(object),
                              .fiber = rbl_fiber_ids_get(read.fiber),
-                             .loss = read.loss};
+                             .loss = read.loss,
+                             .request = thread->drained.request};
     return true;
 }
 

@@ -16,6 +16,9 @@ void rbl_heap_close(void);
  * The caller holds the `drain` lock. */
 bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, bool leaf_only, rbl_alloc_site *site);
 
+/* The calling thread's stack without the profiler's own frames, or 0. The caller holds the `drain` lock. */
+rbl_stack_id rbl_heap_call_site(const rbl_inproc_thread *thread, bool leaf_only);
+
 /* The size of an object that may not be initialised yet: its slot, plus the malloc'd memory of the built-in types. */
 int64_t rbl_heap_young_size(VALUE object);
 

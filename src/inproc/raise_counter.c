@@ -10,8 +10,9 @@
 
 #include <errno.h>
 
-/* As the rows of one chunk pass each of these, raises lose their callers, then their labels, and then their place. */
-enum { WHOLE_ROWS = 1024, LABELLED_ROWS = 4096, PLACED_ROWS = 8192 };
+/* As the rows of one chunk pass each of these, raises lose their request, their callers, their labels, and then their
+ * place. */
+enum { REQUEST_ROWS = 512, WHOLE_ROWS = 1024, LABELLED_ROWS = 4096, PLACED_ROWS = 8192 };
 
 /* A limit on the overhead leaves this many raises a second exact. */
 enum { EXACT_RAISES = 1000 };
@@ -67,7 +68,8 @@ static void record(rbl_inproc_thread *thread, VALUE exception, int64_t now) {
                         .count = counter.skipped,
                         .class_name = site.class_name,
                         .stack = rows < PLACED_ROWS ? site.stack : rbl_push_lost(&rbl_engine.tables, 0),
-                        .labels = rows < LABELLED_ROWS ? site.labels : 0};
+                        .labels = rows < LABELLED_ROWS ? site.labels : 0,
+                        .request = rows < REQUEST_ROWS ? site.request : 0};
     EACH_COUNTING(recording) rbl_recorder_raise(recording->recorder, thread->slot, raised);
 }
 

@@ -6,6 +6,7 @@
 #include "inproc/gvl_waits.h"
 #include "inproc/line_samples.h"
 #include "inproc/native_frames.h"
+#include "inproc/request_drain.h"
 #include "inproc/stack_capture.h"
 #include "record/synthetic_frames.h"
 
@@ -116,15 +117,8 @@ rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread) {
     if (!thread->drained.labels_changed) return thread->drained.labels;
     rbl_tables *tables = &rbl_engine.tables;
     tables->failed |= thread->drained.label_pairs.failed;
-    rbl_text bytes = rbl_buf_text(&thread->drained.label_pairs);
-    rbl_cursor pairs = {(const uint8_t *)bytes.bytes, (const uint8_t *)bytes.bytes + bytes.len, false};
-    rbl_labels_id labels = 0;
-    while (rbl_cursor_more(&pairs)) {
-        rbl_string_id key = rbl_intern_string(tables, rbl_cursor_text(&pairs));
-        labels = rbl_intern_label(tables, labels, key, rbl_intern_string(tables, rbl_cursor_text(&pairs)));
-    }
     thread->drained.labels_changed = false;
-    return thread->drained.labels = labels;
+    return thread->drained.labels = rbl_intern_label_pairs(tables, rbl_buf_text(&thread->drained.label_pairs));
 }
 
 /* `under` is the slice's message if the slice has the thread's last stack, and NULL if it is `(lost)`. */
@@ -154,6 +148,7 @@ static void on_slice(const rbl_slice_message *message) {
     slice.gc = head->activity >= RBL_ACTIVITY_GC;
     slice.gvl_state = slice.gc ? (uint8_t)RBL_GVL_HELD : head->activity;
     slice.labels = rbl_drain_labels(thread);
+    slice.request = thread->drained.request;
     slice.loss = head->loss;
     if (head->has_stack) {
         slice.stack = thread->drained.stack;
@@ -171,21 +166,15 @@ static void on_slice(const rbl_slice_message *message) {
     record_slice(thread, &slice, head->has_stack && thread->drained.stack ? head : NULL);
 }
 
-static void on_text(const rbl_text_message *message) {
+static void on_labels(const rbl_labels_message *message) {
     rbl_inproc_thread *thread = message->head.thread;
-    if (message->head.kind == RBL_MESSAGE_LABELS) {
-        thread->drained.label_pairs.len = 0;
-        thread->drained.label_pairs.failed = false;
-        rbl_buf_put(&thread->drained.label_pairs, message->bytes, message->head.count);
-        thread->drained.labels_changed = true;
-        thread->drained.labels_read++;
-        thread->drained.line_sample.stack = 0;
-        return;
-    }
-    rbl_event event = {.start = message->start, .length = message->end - message->start, .kind = RBL_EVENT_SPAN};
-    event.name = rbl_intern_string(&rbl_engine.tables, (rbl_text){message->bytes, message->head.count});
-    event.labels = rbl_drain_labels(thread);
-    EACH_RECORDER(recording) rbl_recorder_event(recording->recorder, thread->slot, &event);
+    thread->drained.label_pairs.len = 0;
+    thread->drained.label_pairs.failed = false;
+    rbl_buf_put(&thread->drained.label_pairs, message->bytes, message->head.count);
+    thread->drained.labels_changed = true;
+    thread->drained.labels_read++;
+    thread->drained.request = message->request;
+    thread->drained.line_sample.stack = 0;
 }
 
 /* Prefetches the frames of the next messages, and advances `argument`, a position in the ring buffer, past them. */
@@ -224,7 +213,8 @@ static void take_messages(void *emptied) {
         case RBL_MESSAGE_NATIVE_STACK: rbl_native_on_native_stack((const void *)message); break;
         case RBL_MESSAGE_STACK: on_stack((const void *)message); break;
         case RBL_MESSAGE_SLICE: on_slice((const void *)message); break;
-        default: on_text((const void *)message);
+        case RBL_MESSAGE_REQUEST: rbl_request_drain_message((const void *)message); break;
+        default: on_labels((const void *)message);
         }
         rbl_ring_pop(ring);
     }
@@ -291,6 +281,7 @@ void rbl_drain_reset(bool abandon) {
         rbl_tables_free(&rbl_engine.tables);
     }
     rbl_fiber_ids_reset(abandon);
+    rbl_request_drain_reset(abandon);
     rbl_engine.resolver = NULL;
     rbl_engine.tables = (rbl_tables){0};
     rbl_engine.generation++;

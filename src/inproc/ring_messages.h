@@ -3,12 +3,13 @@
 #define RBL_INPROC_RING_MESSAGES_H
 
 #include "inproc/thread_registry.h"
+#include "record/open_requests.h"
 
 typedef enum {
     RBL_MESSAGE_STACK,
     RBL_MESSAGE_SLICE,
     RBL_MESSAGE_LABELS,
-    RBL_MESSAGE_MARKER,
+    RBL_MESSAGE_REQUEST,
     RBL_MESSAGE_NATIVE_STACK
 } rbl_message_kind;
 
@@ -67,12 +68,19 @@ typedef struct {
     int64_t start, end, cpu, clock_cpu, counted[RBL_GVL_STATES];
 } rbl_slice_message;
 
-/* A thread's new labels, as keys and values in turn; or the name of an RbLens.span. */
+/* A thread's new labels, as keys and values in turn, and the request that it now works for. */
 typedef struct {
     rbl_message head;
-    int64_t start, end;
+    uint32_t request;
     char bytes[];
-} rbl_text_message;
+} rbl_labels_message;
+
+/* The bytes of the notice's id, name, status and labels follow it in that order. Its own pointers are not valid. */
+typedef struct {
+    rbl_message head;
+    rbl_request_notice notice;
+    char bytes[];
+} rbl_request_message;
 
 /* Room in the ring, or NULL. The worker is woken before the ring can fill. Signal-safe. */
 static inline void *rbl_message_reserve(size_t len) {

@@ -15,6 +15,7 @@
 #include "inproc/postponed_job.h"
 #include "inproc/raise_counter.h"
 #include "inproc/recorder_setup.h"
+#include "inproc/request_drain.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ruby_compat.h"
 #include "inproc/sample_own_stack.h"
@@ -152,6 +153,7 @@ static int64_t resume(VALUE listed) {
     if (!rbl_threads_clear()) rbl_engine.ring_in_use = true;
     rbl_poll_reset(false);
     rbl_gvl_waits_reset();
+    rbl_request_drain_reset(false);
     rbl_engine.grid = rbl_now();
     rbl_engine.active = true;
     rbl_engine.paused = false;

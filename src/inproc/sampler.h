@@ -6,6 +6,7 @@
 #include <ruby.h>
 
 #include "inproc/recording.h"
+#include "record/open_requests.h"
 
 typedef struct {
     const char *caller;   /* the name of the C method that is calling; a Ruby method must have called that */
@@ -33,10 +34,24 @@ void rbl_sampler_give_up_signal(int number);
 
 bool rbl_sampler_is_active(void);
 
-/* `pairs` are the labels that `thread` has from now on. */
-void rbl_sampler_label(VALUE thread, rbl_text pairs);
+/* `pairs` are the labels that `thread` has from now on, and `request` is the number of the one that it works for, or 0.
+ */
+void rbl_sampler_label(VALUE thread, rbl_text pairs, uint32_t request);
 
-/* Puts a span on the calling thread's timeline. */
-void rbl_sampler_mark(rbl_text name, int64_t start, int64_t end);
+/* Describes a request that is open, or has just ended. The notice's `slot` and `thread` are found from `began_on`. */
+void rbl_sampler_request(VALUE began_on, rbl_request_notice notice);
+
+/* An open request must be described again whenever this has changed. 0 while nothing is recorded. */
+uint32_t rbl_sampler_request_epoch(void);
+
+typedef struct {
+    rbl_text name;
+    rbl_text labels; /* as pairs */
+    int64_t start, end;
+    uint32_t request;
+} rbl_span;
+
+/* Puts a span on the calling thread's timeline, with that thread's stack as its call site. */
+void rbl_sampler_mark(const rbl_span *span);
 
 #endif

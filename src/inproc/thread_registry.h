@@ -154,7 +154,7 @@ struct rbl_inproc_thread {
         rbl_stack_id stack;
         rbl_labels_id labels;
         rbl_string_id name;
-        uint32_t fiber, tid, labels_read;
+        uint32_t fiber, tid, labels_read, request;
         rbl_line_sample line_sample; /* its last, unless its labels have changed since */
         int64_t until;
         rbl_buf label_pairs;

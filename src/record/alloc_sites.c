@@ -28,6 +28,7 @@ rbl_sample rbl_alloc_sites_sample(const rbl_alloc_sites *sites, uint32_t id, int
                         .labels = site->labels,
                         .class_name = site->class_name,
                         .fiber = site->fiber,
+                        .request = site->request,
                         .state = RBL_STATE_RUNNING};
 }
 

@@ -10,8 +10,9 @@ typedef struct {
     rbl_labels_id labels;
     rbl_string_id class_name;
     uint32_t fiber;
-    uint32_t loss;  /* an rbl_loss_reason */
-    uint64_t slice; /* keeps apart what was made at different times */
+    uint32_t loss; /* an rbl_loss_reason */
+    uint32_t request;
+    uint32_t slice; /* keeps apart what was made at different times */
 } rbl_alloc_site;
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "record/raise_sites.h"
 
 void rbl_raise_sites_add(rbl_raise_sites *sites, const rbl_raise *raised) {
-    const uint32_t key[] = {raised->thread, raised->class_name, raised->stack, raised->labels};
+    const uint32_t key[] = {raised->thread, raised->class_name, raised->stack, raised->labels, raised->request, 0};
     if (!RBL_VEC_RESERVE(&sites->rows, (size_t)sites->keys.last + 1)) return;
     uint32_t id = rbl_pool_intern(&sites->keys, key, sizeof key);
     if (id > sites->rows.len) {

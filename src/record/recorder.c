@@ -33,6 +33,7 @@ struct rbl_recorder {
     rbl_process_env *process_env;
     uint32_t streams; /* how many it has begun since the first */
     bool retimed;     /* the interval has changed since the start */
+    uint64_t request_changes;
     rbl_ticks ticks;
     rbl_raise_sites raises; /* since the last cut */
 };
@@ -105,12 +106,13 @@ static void add_sample(rbl_recorder *recorder, track *tracked, rbl_state state, 
 
     rbl_stack_id stack = state == RBL_STATE_NATIVE && slice->busy_stack ? slice->busy_stack : slice->stack;
     if (open->stack != stack || open->state != state || open->labels != slice->labels || open->fiber != slice->fiber ||
-        open->start + open->length != start) {
+        open->request != slice->request || open->start + open->length != start) {
         close_sample(recorder, tracked);
         *open = (rbl_sample){.start = start, .thread = tracked->thread.id, .state = state};
         open->stack = stack;
         open->labels = slice->labels;
         open->fiber = slice->fiber;
+        open->request = slice->request;
     }
     open->length += length;
     open->values[RBL_VALUE_CPU] += cpu;
@@ -242,6 +244,17 @@ void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *
     rbl_encoder_event(recorder->encoder, &clipped);
 }
 
+void rbl_recorder_request(rbl_recorder *recorder, rbl_request_record request) {
+    request.start -= recorder->options.start;
+    if (!request.ended || request.start + request.length >= 0) rbl_encoder_request(recorder->encoder, &request);
+}
+
+uint64_t rbl_recorder_swap_request_changes(rbl_recorder *recorder, uint64_t changes) {
+    uint64_t before = recorder->request_changes;
+    recorder->request_changes = changes;
+    return before;
+}
+
 void rbl_recorder_raise(rbl_recorder *recorder, uint32_t slot, rbl_raise raised) {
     const track *tracked = find_track(recorder, slot);
     if (!tracked || !raised.stack || raised.start < recorder->options.start) return;
@@ -319,6 +332,7 @@ void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t
 static void restart_stream(rbl_recorder *recorder) {
     rbl_encoder_restart(recorder->encoder);
     recorder->streams++;
+    recorder->request_changes = 0;
     for (size_t i = 0; i < recorder->tracks.len; i++) {
         if (recorder->tracks.items[i].watched) rbl_encoder_thread(recorder->encoder, &recorder->tracks.items[i].thread);
     }

@@ -39,7 +39,14 @@ void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *
 void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time);
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 
-/* Adds to the sums of raises, which have a row for each thread, class, stack and label set until the next cut. */
+/* The request's start is monotonic, and its thread is the id of one that is watched. */
+void rbl_recorder_request(rbl_recorder *recorder, rbl_request_record request);
+
+/* Notes up to which change of the open requests the current stream has had them. Returns the last note, at first 0. */
+uint64_t rbl_recorder_swap_request_changes(rbl_recorder *recorder, uint64_t changes);
+
+/* Adds to the sums of raises, which have a row for each thread, class, stack, label set and request until the next cut.
+ */
 void rbl_recorder_raise(rbl_recorder *recorder, uint32_t slot, rbl_raise raised);
 size_t rbl_recorder_raise_rows(const rbl_recorder *recorder);
 

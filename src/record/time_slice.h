@@ -52,6 +52,7 @@ typedef struct {
     rbl_stack_id busy_stack; /* for the part that it ran without the GVL, unless 0 */
     rbl_labels_id labels;
     uint32_t fiber;
+    uint32_t request;  /* its number, or 0 */
     uint8_t gvl_state; /* an rbl_gvl_state */
     uint8_t loss;      /* an rbl_loss_reason: why its ticks have no stack, if they have none */
     bool gc;

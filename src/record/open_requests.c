@@ -1,0 +1,70 @@
+#include "record/open_requests.h"
+
+static size_t place_of(const rbl_open_requests *open, uint32_t number) {
+    size_t low = 0;
+    size_t high = open->list.len;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (open->list.items[middle].notice.number < number) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+static bool copy_texts(rbl_open_request *request) {
+    rbl_text *texts[] = {&request->notice.id, &request->notice.name, &request->notice.status, &request->notice.labels};
+    size_t size = 1;
+    for (size_t i = 0; i < RBL_COUNT(texts); i++) size += texts[i]->len;
+    char *at = request->texts = malloc(size);
+    for (size_t i = 0; at && i < RBL_COUNT(texts); at += texts[i++]->len) {
+        if (texts[i]->len) memcpy(at, texts[i]->bytes, texts[i]->len);
+        texts[i]->bytes = at;
+    }
+    return request->texts != NULL;
+}
+
+void rbl_open_requests_put(rbl_open_requests *open, const rbl_request_notice *notice) {
+    size_t at = place_of(open, notice->number);
+    bool known = at < open->list.len && open->list.items[at].notice.number == notice->number;
+    rbl_open_request added = {.notice = *notice, .change = ++open->changes};
+    bool adds = !notice->end;
+    if (!known && (!adds || open->list.len == RBL_MAX_OPEN_REQUESTS)) return;
+    if (adds && !(RBL_VEC_RESERVE(&open->list, open->list.len + 1) && copy_texts(&added))) return;
+    rbl_open_request *place = open->list.items + at;
+    if (known) free(place->texts);
+    if (known != adds) memmove(place + adds, place + known, (open->list.len - at - known) * sizeof *place);
+    if (adds) *place = added;
+    open->list.len = open->list.len + adds - known;
+}
+
+void rbl_open_requests_free(rbl_open_requests *open) {
+    for (size_t i = 0; i < open->list.len; i++) free(open->list.items[i].texts);
+    RBL_VEC_FREE(&open->list);
+}
+
+rbl_labels_id rbl_intern_label_pairs(rbl_tables *tables, rbl_text pairs) {
+    rbl_labels_id labels = 0;
+    for (rbl_cursor in = rbl_cursor_of(pairs); rbl_cursor_more(&in);) {
+        rbl_string_id key = rbl_intern_string(tables, rbl_cursor_text(&in));
+        labels = rbl_intern_label(tables, labels, key, rbl_intern_string(tables, rbl_cursor_text(&in)));
+    }
+    return labels;
+}
+
+rbl_request_record rbl_request_notice_intern(rbl_tables *tables, const rbl_request_notice *notice) {
+    rbl_request_record record = {.start = notice->start,
+                                 .length = notice->end ? notice->end - notice->start : 0,
+                                 .number = notice->number,
+                                 .outer = notice->outer,
+                                 .thread = notice->thread,
+                                 .kind = notice->kind,
+                                 .id = notice->id,
+                                 .ended = notice->end != 0};
+    record.name = rbl_intern_string(tables, notice->name);
+    record.status = rbl_intern_string(tables, notice->status);
+    record.labels = rbl_intern_label_pairs(tables, notice->labels);
+    return record;
+}
