@@ -4,6 +4,7 @@
 #include "analysis/time_window.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/requests.h"
 
 #include <inttypes.h>
 #include <regex.h>
@@ -47,7 +48,8 @@ rbl_status rbl_filter_label(void *filter, const char *value, rbl_error *error) {
 static rbl_status set_time_spec(rbl_time_spec *time_spec, const char *option, const char *value, rbl_error *error) {
     if (rbl_time_spec_parse(value, time_spec)) return RBL_OK;
     return rbl_fail(error, RBL_USAGE,
-                    "--%s '%s' is not a time. Give an offset such as 2s or 500ms, a local HH:MM[:SS], or ISO 8601 "
+                    "--%s '%s' is not a time. Give an offset such as 2s or 500ms, one before the end such as -10m, a "
+                    "local HH:MM[:SS], or ISO 8601 "
                     "such as 2025-01-31T14:05:00Z.",
                     option, value);
 }
@@ -87,6 +89,20 @@ rbl_status rbl_filter_ignore(void *filter, const char *value, rbl_error *error) 
     return add_pattern(&((rbl_filter *)filter)->ignore, "ignore", value, error);
 }
 
+rbl_status rbl_filter_slowest(void *filter, const char *value, rbl_error *error) {
+    rbl_text rest = rbl_text_of(value);
+    rbl_slowest slowest = {0};
+    if (!rbl_text_ends(rest, "%")) {
+        slowest.count = (int64_t)rbl_text_count(rest, UINT32_MAX);
+    } else if (!rbl_text_number(&rest, &slowest.percent) || rest.len != 1 || slowest.percent > 100) {
+        slowest.percent = 0;
+    }
+    ((rbl_filter *)filter)->slowest = slowest;
+    if (slowest.count > 0 || slowest.percent > 0) return RBL_OK;
+    return rbl_fail(error, RBL_USAGE,
+                    "--slowest '%s' is not a share or a number of requests. Give one such as 5%% or 10.", value);
+}
+
 static void free_patterns(rbl_pattern *pattern) {
     while (pattern) {
         rbl_pattern *next = pattern->next;
@@ -114,7 +130,8 @@ typedef struct {
     uint8_t *by_function, *by_stack, *by_labels;
     uint32_t *new_index; /* of each thread; hidden ones come after `shown` */
     uint32_t shown;
-    unsigned matched; /* by any sample */
+    uint32_t *sampled; /* for each request, whether it had a sample */
+    unsigned matched;  /* by any sample */
 } filter_pass;
 
 static bool matches_any(const rbl_pattern *pattern, rbl_text name) {
@@ -129,6 +146,7 @@ static void test_stacks(filter_pass *state) {
         if (!state->filter->focus || matches_any(state->filter->focus, name)) state->by_function[id] |= FOCUS;
         if (matches_any(state->filter->ignore, name)) state->by_function[id] |= IGNORE;
     }
+    state->by_stack[0] = state->filter->focus ? 0 : FOCUS; /* a span without a call site */
     for (rbl_stack_id id = 1; id <= tables->stacks.last; id++) {
         state->by_stack[id] =
             state->by_stack[rbl_stack_at(tables, id)->parent] | state->by_function[rbl_stack_function(tables, id)];
@@ -249,15 +267,52 @@ static bool filter_samples(filter_pass *state) {
     return true;
 }
 
-static void filter_events(const filter_pass *state) {
+/* The time before `time` in the samples of a thread, plus that of all earlier threads. `sums` has it for each sample.
+ */
+static int64_t sampled_before(const rbl_profile *profile, const int64_t *sums, uint32_t thread, int64_t time) {
+    size_t low = 0;
+    size_t high = profile->samples.len;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const rbl_sample *sample = &profile->samples.items[middle];
+        if (sample->thread < thread || (sample->thread == thread && sample->start < time)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    const rbl_sample *last = low ? &profile->samples.items[low - 1] : NULL;
+    return sums[low] - (last && last->thread == thread ? rbl_max(last->start + last->length - time, 0) : 0);
+}
+
+/* A sample's edges are off by up to an interval, so a span that only touches one was not in its state. */
+static bool was_in_state(const rbl_profile *profile, const int64_t *sums, const rbl_event *span) {
+    int64_t length = rbl_max(span->length, 1);
+    int64_t covered = sampled_before(profile, sums, span->thread, span->start + length) -
+                      sampled_before(profile, sums, span->thread, span->start);
+    int64_t interval = profile->processes.items[profile->threads.items[span->thread].process].interval;
+    return 2 * covered >= length || covered > 2 * interval;
+}
+
+/* Call after the samples are filtered. Objects have no length, and their thread is always running. */
+static bool filter_events(const filter_pass *state) {
     rbl_profile *profile = state->profile;
+    unsigned states = state->filter->states;
+    bool any_state = !states || (rbl_mode_counts_objects(profile->mode) && (states >> RBL_STATE_RUNNING & 1));
+    int64_t *sums = any_state ? NULL : calloc(profile->samples.len + 1, sizeof *sums);
+    if (!any_state && !sums) return false;
+    for (size_t i = 0; sums && i < profile->samples.len; i++) sums[i + 1] = sums[i] + profile->samples.items[i].length;
     size_t count = 0;
     for (size_t i = 0; i < profile->events.len; i++) {
         rbl_event event = profile->events.items[i];
         event.thread = state->new_index[event.thread];
-        if (event.thread < state->shown && state->by_labels[event.labels]) profile->events.items[count++] = event;
+        unsigned matched = STATE | state->by_stack[event.stack] | state->by_labels[event.labels];
+        if (matched == KEPT && event.thread < state->shown && (any_state || was_in_state(profile, sums, &event)))
+            profile->events.items[count++] = event;
     }
     profile->events.len = count;
+    free(sums);
+    return true;
 }
 
 /* A thread is running when it raises. */
@@ -272,6 +327,28 @@ static void filter_raises(const filter_pass *state) {
         if (matched == KEPT && raised.thread < state->shown) profile->raises.items[count++] = raised;
     }
     profile->raises.len = count;
+}
+
+/* A request stays if any of its work does. A short one may have no sample, so it is also tested by its own thread and
+ * labels, unless a filter asks for what only its work could show. */
+static bool filter_requests(const filter_pass *state) {
+    rbl_profile *profile = state->profile;
+    const rbl_filter *filter = state->filter;
+    uint32_t *kept = rbl_threads_of_requests(profile, true);
+    if (!kept) return false;
+    for (size_t i = 0; i < profile->requests.len; i++) {
+        rbl_request *request = &profile->requests.items[i];
+        request->thread = state->new_index[request->thread];
+        bool needs_work = filter->states || filter->focus || (filter->ignore && state->sampled[i + 1]);
+        if (request->thread >= state->shown) {
+            request->thread = kept[i + 1] - 1;
+        } else if (!needs_work && state->by_labels[request->labels]) {
+            kept[i + 1] = 1;
+        }
+    }
+    rbl_profile_keep_requests(profile, kept);
+    free(kept);
+    return true;
 }
 
 static void renumber_sums(const filter_pass *state) {
@@ -328,9 +405,10 @@ static bool apply_tests(const rbl_filter *filter, rbl_profile *profile) {
                          .by_function = calloc((size_t)tables->functions.last + 1, 1),
                          .by_stack = calloc((size_t)tables->stacks.last + 1, 1),
                          .by_labels = calloc((size_t)tables->labels.last + 1, 1),
-                         .new_index = calloc(profile->threads.len + 1, sizeof(uint32_t))};
+                         .new_index = calloc(profile->threads.len + 1, sizeof(uint32_t)),
+                         .sampled = rbl_threads_of_requests(profile, false)};
     bool had_samples = profile->samples.len > 0;
-    bool done = state.by_function && state.by_stack && state.by_labels && state.new_index;
+    bool done = state.by_function && state.by_stack && state.by_labels && state.new_index && state.sampled;
     if (done) {
         test_stacks(&state);
         for (rbl_labels_id id = 0; id <= tables->labels.last; id++) {
@@ -339,14 +417,16 @@ static bool apply_tests(const rbl_filter *filter, rbl_profile *profile) {
         check_thread_names(filter, profile);
         done = filter_threads(&state) && filter_samples(&state);
     }
-    if (done) filter_events(&state);
+    done = done && filter_events(&state);
     if (done) filter_raises(&state);
+    done = done && filter_requests(&state);
     if (done) renumber_sums(&state);
     if (done && had_samples) warn_of_misses(&state);
     free(state.by_function);
     free(state.by_stack);
     free(state.by_labels);
     free(state.new_index);
+    free(state.sampled);
     return done;
 }
 
@@ -368,7 +448,9 @@ static rbl_status narrow_time(const rbl_filter *filter, rbl_profile *profile, rb
 
 static rbl_status choose_samples(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {
     bool by_time = filter->from.kind || filter->to.kind;
-    bool by_content = filter->states || filter->labels.len || filter->focus || filter->ignore;
+    bool by_duration = filter->slowest.count > 0 || filter->slowest.percent > 0;
+    bool had_requests = profile->requests.len > 0;
+    bool by_content = by_duration || filter->states || filter->labels.len || filter->focus || filter->ignore;
     if (!by_time && !by_content && filter->threads.len == 0) return RBL_OK;
     if (by_time && !rbl_profile_has_timeline(profile)) {
         return rbl_fail(error, RBL_USAGE, "--from and --to need times, and this format keeps none. Leave them out.");
@@ -383,8 +465,9 @@ static rbl_status choose_samples(const rbl_filter *filter, rbl_profile *profile,
     rbl_status status = by_time ? narrow_time(filter, profile, error) : RBL_OK;
     if (status != RBL_OK) return status;
     if (!apply_tests(filter, profile) || profile->tables.failed) return rbl_fail_memory(error);
+    if (by_duration) status = rbl_keep_slowest(profile, filter->slowest, had_requests, error);
     if (by_time || by_content) sum_states(profile, by_content);
-    return RBL_OK;
+    return status;
 }
 
 rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {

@@ -1,9 +1,9 @@
-/* Narrows a finished profile to some threads, states, labels, stacks or a stretch of time. See docs/reports.md.
- * A zeroed filter keeps everything; its holder frees it with rbl_filter_free. */
+/* Narrows a finished profile to some threads, states, labels, stacks, requests or a stretch of time. See
+ * docs/reports.md. A zeroed filter keeps everything; its holder frees it with rbl_filter_free. */
 #ifndef RBL_ANALYSIS_FILTER_H
 #define RBL_ANALYSIS_FILTER_H
 
-#include "base/error.h"
+#include "analysis/filter_requests.h"
 #include "base/time_parser.h"
 #include "profile/profile.h"
 
@@ -15,6 +15,7 @@ typedef struct {
     unsigned states; /* a bit for each state to keep */
     rbl_time_spec from, to;
     rbl_pattern *focus, *ignore; /* lists */
+    rbl_slowest slowest;         /* of the requests that the others leave */
     bool app_only;               /* applied last, so that the patterns see every frame */
 } rbl_filter;
 
@@ -27,6 +28,7 @@ rbl_status rbl_filter_from(void *filter, const char *value, rbl_error *error);
 rbl_status rbl_filter_to(void *filter, const char *value, rbl_error *error);
 rbl_status rbl_filter_focus(void *filter, const char *value, rbl_error *error);
 rbl_status rbl_filter_ignore(void *filter, const char *value, rbl_error *error);
+rbl_status rbl_filter_slowest(void *filter, const char *value, rbl_error *error);
 
 /* At most once for a profile. A filter that matches nothing adds a warning, and may leave no thread and no sample.
  * After a failure the profile is fit only to be freed. */

@@ -1,5 +1,7 @@
 #include "analysis/time_window.h"
 
+#include "profile/requests.h"
+
 typedef struct {
     int64_t from, to;
 } window;
@@ -54,6 +56,20 @@ static void clip_raises(rbl_profile *profile, window kept) {
     profile->raises.len = count;
 }
 
+static bool clip_requests(rbl_profile *profile, window kept) {
+    uint32_t *left = calloc(profile->requests.len + 1, sizeof *left);
+    if (!left) return false;
+    for (size_t i = 0; i < profile->requests.len; i++) {
+        rbl_request *request = &profile->requests.items[i];
+        int64_t whole = request->length;
+        left[i + 1] = clip(kept, &request->start, &request->length);
+        request->whole &= request->length == whole;
+    }
+    rbl_profile_keep_requests(profile, left);
+    free(left);
+    return true;
+}
+
 static bool count_again(rbl_profile *profile, window kept) {
     profile->expected = profile->recorded = 0;
     profile->lost.len = 0;
@@ -101,5 +117,5 @@ bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to) {
         clip_lifetime(kept, &profile->processes.items[i].start, &profile->processes.items[i].end);
     }
     profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
-    return profile->duration >= 0 && count_again(profile, kept);
+    return profile->duration >= 0 && clip_requests(profile, kept) && count_again(profile, kept);
 }

@@ -105,6 +105,8 @@ static bool parse_date(const char *text, int64_t *out) {
 bool rbl_time_spec_parse(const char *text, rbl_time_spec *out) {
     *out = (rbl_time_spec){RBL_TIME_SPEC_OFFSET, 0};
     if (strcmp(text, "0") == 0 || rbl_duration_parse(text, &out->time)) return true;
+    out->kind = RBL_TIME_SPEC_BEFORE_END;
+    if (text[0] == '-') return rbl_duration_parse(text + 1, &out->time);
     out->kind = RBL_TIME_SPEC_UTC;
     if (parse_date(text, &out->time)) return true;
     out->kind = RBL_TIME_SPEC_TIME_OF_DAY;
@@ -113,6 +115,7 @@ bool rbl_time_spec_parse(const char *text, rbl_time_spec *out) {
 
 int64_t rbl_time_spec_offset(rbl_time_spec time_spec, int64_t epoch, int64_t start, int64_t end) {
     if (time_spec.kind == RBL_TIME_SPEC_UTC) return time_spec.time - epoch;
+    if (time_spec.kind == RBL_TIME_SPEC_BEFORE_END) return end - time_spec.time;
     if (time_spec.kind != RBL_TIME_SPEC_TIME_OF_DAY) return time_spec.time;
 
     time_t seconds = (time_t)(epoch / RBL_SECOND + start / RBL_SECOND);

@@ -7,16 +7,18 @@
 typedef enum {
     RBL_TIME_SPEC_NONE,
     RBL_TIME_SPEC_OFFSET,
+    RBL_TIME_SPEC_BEFORE_END,
     RBL_TIME_SPEC_TIME_OF_DAY,
     RBL_TIME_SPEC_UTC
 } rbl_time_spec_kind;
 
 typedef struct {
     rbl_time_spec_kind kind;
-    int64_t time; /* nanoseconds since the recording's start, local midnight or 1970 */
+    int64_t time; /* nanoseconds since the recording's start, local midnight or 1970; or before its end */
 } rbl_time_spec;
 
-/* Takes "2s", a local "HH:MM[:SS]", or ISO 8601's "YYYY-MM-DD[THH:MM[:SS[.S]][Z|+HH:MM]]", local without a zone. */
+/* Takes "2s", "-10m", a local "HH:MM[:SS]", or ISO 8601's "YYYY-MM-DD[THH:MM[:SS[.S]][Z|+HH:MM]]", local without a
+ * zone. */
 bool rbl_time_spec_parse(const char *text, rbl_time_spec *out);
 
 /* Nanoseconds since `epoch`, which is UTC. A time of day falls on the first day that brings it nearest to the

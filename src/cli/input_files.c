@@ -12,10 +12,11 @@
 #include <unistd.h>
 
 static const rbl_option OPTIONS[] = {
-    {"thread", 0, true, rbl_filter_thread, 0}, {"state", 0, true, rbl_filter_state, 0},
-    {"label", 0, true, rbl_filter_label, 0},   {"from", 0, true, rbl_filter_from, 0},
-    {"to", 0, true, rbl_filter_to, 0},         {"focus", 0, true, rbl_filter_focus, 0},
-    {"ignore", 0, true, rbl_filter_ignore, 0}, {"app-only", 0, false, rbl_set_flag, offsetof(rbl_filter, app_only)},
+    {"thread", 0, true, rbl_filter_thread, 0},   {"state", 0, true, rbl_filter_state, 0},
+    {"label", 0, true, rbl_filter_label, 0},     {"from", 0, true, rbl_filter_from, 0},
+    {"to", 0, true, rbl_filter_to, 0},           {"focus", 0, true, rbl_filter_focus, 0},
+    {"ignore", 0, true, rbl_filter_ignore, 0},   {"app-only", 0, false, rbl_set_flag, offsetof(rbl_filter, app_only)},
+    {"slowest", 0, true, rbl_filter_slowest, 0},
 };
 
 rbl_option_group rbl_input_options(rbl_input *input) {
@@ -28,7 +29,7 @@ typedef struct {
     const rbl_filter *filter;
     bool alone; /* there is one operand */
     rbl_error *error;
-    RBL_VEC(struct stat) seen;
+    rbl_pool seen; /* the device and inode of each file */
     struct stat output;
     bool output_exists;
 } input_loader;
@@ -51,15 +52,17 @@ static rbl_status load_file(input_loader *loader, const char *path) {
     if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO)) {
         return rbl_fail(loader->error, RBL_USAGE, "the input is a terminal. Pipe a recording in, or name a file.");
     }
-    for (size_t i = 0; i < loader->seen.len; i++) {
-        if (!same_file(&info, &loader->seen.items[i])) continue;
+    const uint64_t identity[] = {(uint64_t)info.st_dev, (uint64_t)info.st_ino};
+    uint32_t earlier = loader->seen.last;
+    uint32_t number = rbl_pool_intern(&loader->seen, identity, sizeof identity);
+    if (!number) return rbl_fail_memory(loader->error);
+    if (number <= earlier) {
         rbl_profile_warn(loader->profile, "%s is given twice; it is counted once.", path);
         return RBL_OK;
     }
-    if (!RBL_VEC_PUSH(&loader->seen, info)) return rbl_fail_memory(loader->error);
     rbl_status status = rbl_import_file(loader->profile, path, loader->error);
     while (loader->file_of->len < loader->profile->processes.len) {
-        if (!RBL_VEC_PUSH(loader->file_of, (uint32_t)loader->seen.len)) return rbl_fail_memory(loader->error);
+        if (!RBL_VEC_PUSH(loader->file_of, number)) return rbl_fail_memory(loader->error);
     }
     return status;
 }
@@ -115,6 +118,10 @@ static time_range wanted_of(const input_loader *loader, const char *directory, s
     int64_t from = loader->filter->from.kind ? rbl_time_spec_offset(loader->filter->from, epoch, 0, end) : 0;
     int64_t to =
         loader->filter->to.kind ? rbl_time_spec_offset(loader->filter->to, epoch, rbl_clamp(from, 0, end), end) : end;
+    /* The store's true end is not known yet, but it is not before its last segment began. */
+    if (loader->filter->from.kind == RBL_TIME_SPEC_BEFORE_END)
+        from = range_of(directory, entries[count - 1]->d_name).from - epoch - loader->filter->from.time;
+    if (loader->filter->to.kind == RBL_TIME_SPEC_BEFORE_END) to = end;
     /* An offset counts from the true start, which is later than `epoch`. */
     return (time_range){epoch + rbl_clamp(from, 0, end), epoch + rbl_clamp(to, 0, end) + 3 * RBL_SECOND};
 }
@@ -179,7 +186,7 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
         bool directory = strcmp(*operands, "-") != 0 && stat(*operands, &info) == 0 && S_ISDIR(info.st_mode);
         status = directory ? load_directory(&loader, *operands) : load_file(&loader, *operands);
     }
-    RBL_VEC_FREE(&loader.seen);
+    rbl_pool_free(&loader.seen);
     if (status == RBL_OK && profile->processes.len == 0) status = RBL_BAD_INPUT; /* `error` is the last one skipped */
     if (status == RBL_OK && !rbl_profile_finish(profile)) status = rbl_fail_memory(error);
     if (status == RBL_OK) status = rbl_filter_apply(&input->filter, profile, error);

@@ -10,10 +10,11 @@
     "  --thread NAME|TID    keep this thread; repeats\n"                                                               \
     "  --state STATE        keep running, native, waiting, idle or gc; repeats\n"                                      \
     "  --label KEY=VALUE    keep samples with this label; repeats\n"                                                   \
-    "  --from TIME          an offset such as 2s, a local HH:MM[:SS], or ISO 8601\n"                                   \
+    "  --from TIME          2s after the start, -10m before the end, HH:MM[:SS], or ISO 8601\n"                        \
     "  --to TIME\n"                                                                                                    \
     "  --focus REGEX        keep samples that have a frame whose name matches\n"                                       \
     "  --ignore REGEX       drop them\n"                                                                               \
+    "  --slowest 5%|N       keep the slowest requests or jobs\n"                                                       \
     "  --app-only           show the app's frames, and one frame for each stretch in a gem\n"
 
 #define RBL_SOURCE_MAP_HELP "  --source-map FROM=TO read source that was under FROM from TO; repeats\n"

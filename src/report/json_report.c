@@ -327,6 +327,17 @@ static bool put_labels(rbl_json *to) {
     return done;
 }
 
+static void put_request_counts(rbl_json *to) {
+    const rbl_profile *profile = to->profile;
+    int64_t counts[RBL_REQUEST_KINDS] = {0};
+    if (profile->requests.len == 0) return;
+    for (size_t i = 0; i < profile->requests.len; i++) counts[profile->requests.items[i].kind]++;
+    rbl_json_begin(rbl_json_top_key(to, "requests"), '{');
+    rbl_json_int(rbl_json_key(to, "http"), counts[RBL_REQUEST_HTTP]);
+    rbl_json_int(rbl_json_key(to, "job"), counts[RBL_REQUEST_JOB]);
+    rbl_json_end(to, '}');
+}
+
 bool rbl_json_report_with(const rbl_profile *profile, rbl_json_keys *more, const void *context, rbl_out *out) {
     rbl_json to = {.profile = profile, .out = out};
     rbl_json_begin(&to, '{');
@@ -334,6 +345,7 @@ bool rbl_json_report_with(const rbl_profile *profile, rbl_json_keys *more, const
     bool done = rbl_json_findings(&to, &(rbl_source_map){0});
     put_samples(&to);
     put_warnings(&to);
+    put_request_counts(&to);
     done = done && put_metadata(&to) && put_threads(&to) && put_groups(&to) && put_functions(&to) && put_gvl(&to) &&
            put_calls(&to) && put_raises(&to) && rbl_json_objects(&to) && put_spans(&to) && put_labels(&to);
     if (done && more) more(&to, context);

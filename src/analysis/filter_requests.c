@@ -1,0 +1,101 @@
+#include "analysis/filter_requests.h"
+
+#include "profile/requests.h"
+
+#include <math.h>
+
+typedef struct {
+    int64_t length;
+    uint32_t request;
+} ranked;
+
+static int slowest_first(const void *left, const void *right) {
+    const ranked *a = left;
+    const ranked *b = right;
+    return a->length != b->length ? rbl_compare_signed(b->length, a->length)
+                                  : rbl_compare_signed(a->request, b->request);
+}
+
+static size_t wanted_of(rbl_slowest slowest, size_t count) {
+    if (slowest.count) return (size_t)rbl_min(slowest.count, (int64_t)count);
+    /* The margin keeps a rounding error from adding one. */
+    return (size_t)rbl_clamp((int64_t)ceil(slowest.percent * (double)count / 100 - 1e-9), 1, (int64_t)count);
+}
+
+static bool keep_work(rbl_profile *profile, const uint32_t *kept) {
+    size_t count = 0;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        rbl_sample sample = profile->samples.items[i];
+        if (kept[sample.request]) {
+            profile->samples.items[count++] = sample;
+        } else if (rbl_state_holds_gvl((rbl_state)sample.state) && !RBL_VEC_PUSH(&profile->hidden_holds, sample)) {
+            return false;
+        }
+    }
+    profile->samples.len = count;
+    count = 0;
+    for (size_t i = 0; i < profile->events.len; i++) {
+        if (kept[profile->events.items[i].request]) profile->events.items[count++] = profile->events.items[i];
+    }
+    profile->events.len = count;
+    count = 0;
+    for (size_t i = 0; i < profile->raises.len; i++) {
+        if (kept[profile->raises.items[i].request]) profile->raises.items[count++] = profile->raises.items[i];
+    }
+    profile->raises.len = count;
+    return true;
+}
+
+static int compare_holds(const void *left, const void *right) {
+    const rbl_sample *a = left;
+    const rbl_sample *b = right;
+    return a->thread != b->thread ? rbl_compare_signed(a->thread, b->thread) : rbl_compare_signed(a->start, b->start);
+}
+
+static rbl_status fail_without_requests(const rbl_profile *profile, bool had_any, rbl_error *error) {
+    if (profile->requests.len > 0) {
+        return rbl_fail(error, RBL_USAGE,
+                        "--slowest needs requests or jobs that began and ended in the time that is read, and none did. "
+                        "Record for longer, or widen --from and --to.");
+    }
+    if (had_any)
+        return rbl_fail(error, RBL_USAGE, "--slowest finds no request or job that passes the filters. Leave one out.");
+    return rbl_fail(error, RBL_USAGE,
+                    "--slowest needs requests or jobs, and this profile has none. Record a server or a worker with "
+                    "'rblens record -- COMMAND' or RbLens.continuous, or leave it out.");
+}
+
+rbl_status rbl_keep_slowest(rbl_profile *profile, rbl_slowest slowest, bool had_any, rbl_error *error) {
+    ranked *whole = calloc(profile->requests.len + 1, sizeof *whole);
+    uint32_t *kept = calloc(profile->requests.len + 1, sizeof *kept);
+    bool done = whole && kept;
+    size_t count = 0;
+    for (uint32_t i = 0; done && i < profile->requests.len; i++) {
+        if (profile->requests.items[i].whole) whole[count++] = (ranked){profile->requests.items[i].length, i + 1};
+    }
+    if (count > 0) {
+        qsort(whole, count, sizeof *whole, slowest_first);
+        for (size_t i = wanted_of(slowest, count); i-- > 0;) kept[whole[i].request] = 1;
+        for (size_t i = 0; i < profile->requests.len; i++) kept[i + 1] |= kept[profile->requests.items[i].outer];
+        done = keep_work(profile, kept);
+        if (done) rbl_profile_keep_requests(profile, kept);
+        if (done && profile->hidden_holds.len > 1)
+            qsort(profile->hidden_holds.items, profile->hidden_holds.len, sizeof(rbl_sample), compare_holds);
+    }
+    free(whole);
+    free(kept);
+    if (!done) return rbl_fail_memory(error);
+    return count > 0 ? RBL_OK : fail_without_requests(profile, had_any, error);
+}
+
+uint32_t *rbl_threads_of_requests(const rbl_profile *profile, bool all) {
+    uint32_t *threads = calloc(profile->requests.len + 1, sizeof *threads);
+    if (!threads) return NULL;
+    for (size_t i = 0; all && i < profile->raises.len; i++)
+        threads[profile->raises.items[i].request] = profile->raises.items[i].thread + 1;
+    for (size_t i = 0; all && i < profile->events.len; i++)
+        threads[profile->events.items[i].request] = profile->events.items[i].thread + 1;
+    for (size_t i = 0; i < profile->samples.len; i++)
+        threads[profile->samples.items[i].request] = profile->samples.items[i].thread + 1;
+    return threads;
+}
