@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* docs/internals/analysis.md says how each share is used. In percent of the thread's time: */
-enum { CPU_BOUND_SHARE = 70, GC_SHARE = 15, FIRST_SHARE = 8, LATER_SHARE = 15 };
+enum { CPU_BOUND_SHARE = 70, GC_SHARE = 30, FIRST_SHARE = 8, LATER_SHARE = 15 };
 /* Of the time on a CPU: */
 enum { WHOLE_SHARE = 90, LARGE_SHARE = 75, HALF = 50, HOT_SHARE = 30 };
 /* Of a call tree, in a few methods: */

@@ -29,8 +29,8 @@ class HotSpotsTest < RbLensTest
 
   def test_gc_that_is_set_off_everywhere_is_reported_for_the_little_that_one_line_saves
     stretches = Array.new(20) { |n| "#{JOB};m#{n}@/app/m.rb:#{n + 1}:#{n + 1}" }
-                     .flat_map { [[40, "running", _1], [10, "gc", "#{_1};(garbage collection)"]] }
-    assert_equal [0.01, 0.2], rows(*stretches).find { _1["kind"] == "gc_pressure" }.values_at("seconds", "share")
+                     .flat_map { [[35, "running", _1], [15, "gc", "#{_1};(garbage collection)"]] }
+    assert_equal [0.015, 0.3], rows(*stretches).find { _1["kind"] == "gc_pressure" }.values_at("seconds", "share")
   end
 
   def test_time_goes_to_the_gem_that_spent_it_and_not_to_one_that_wraps_it
