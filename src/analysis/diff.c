@@ -99,10 +99,12 @@ static void decide_by_rise(rbl_diff *diff, double rise, double from) {
 
 /* The changes decide if their sum is beyond noise, and the totals moved the same way. */
 static void judge_costs(rbl_diff *diff, const rbl_diff_tree *tree, const batch_spreads *spreads, bool proven) {
+    double earlier = 0;
     double after = 0;
     double rise = 0;
     double variance = 0;
     for (size_t i = 0; i < diff->changes.len; i++) {
+        earlier += diff->changes.items[i].costs[RBL_BEFORE];
         after += diff->changes.items[i].costs[RBL_AFTER];
         rise += diff->changes.items[i].rise;
         variance += diff->changes.items[i].variance;
@@ -115,6 +117,8 @@ static void judge_costs(rbl_diff *diff, const rbl_diff_tree *tree, const batch_s
         rise = after - expected;
     }
     double before = diff->sides[RBL_BEFORE].cost;
+    /* The totals are measured, so time that sampling moves from one change to another leaves their sum as it is. */
+    variance *= 1 - (earlier + after) / fmax(before + diff->sides[RBL_AFTER].cost, 1);
     bool changed = rbl_diff_is_change(diff, after - rise, after, variance);
     bool steady = rbl_spread_confirms(spreads->changed, rise) || rbl_spread_confirms(spreads->relative, rise);
     bool varies = rbl_spread_margin(spreads->all) > 2 * SAME * before;
