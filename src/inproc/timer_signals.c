@@ -222,6 +222,12 @@ static void arm_timer(thread_timer *record) {
     (void)record;
 }
 
+bool rbl_signals_start_cpu_timer(rbl_signal_target *target, int64_t period) {
+    (void)target;
+    (void)period;
+    return false;
+}
+
 static void deliver(rbl_signal_target *target, uint32_t tid) {
     (void)tid;
     signals.addressed = target;

@@ -18,10 +18,6 @@ bool rbl_signals_has_handler(int number, rbl_signal_handler *handler);
 /* Whether this kernel never raises a CPU clock's signal during a system call. */
 bool rbl_signals_of_cpu_clocks_are_harmless(void);
 
-/* Outside the signal scheduler, gives a target a timer on its CPU clock for line samples, until the timers are next
- * updated. False if that cannot be done. The caller holds the `drain` lock. */
-bool rbl_signals_start_cpu_timer(rbl_signal_target *target, int64_t period);
-
 /* A timer that sends `value` to one thread. */
 bool rbl_signals_make_timer(clockid_t clock, uint32_t tid, int number, void *value, timer_t *out);
 #endif
@@ -59,6 +55,10 @@ bool rbl_signals_any_blocked(void);
 
 /* Whether a locked thread's target can have a timer, and has none. */
 bool rbl_signals_may_want_timer(const rbl_inproc_thread *thread);
+
+/* Outside the signal scheduler, gives a target a timer on its CPU clock for line samples, until the timers are next
+ * updated. False if that cannot be done. The caller holds the `drain` lock. */
+bool rbl_signals_start_cpu_timer(rbl_signal_target *target, int64_t period);
 
 /* Starts a target's timer, if timers are in use. */
 void rbl_signals_start_timer(rbl_signal_target *target);

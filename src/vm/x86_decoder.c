@@ -7,24 +7,24 @@ enum { NO_BASE = 0xFF };
 
 /* What follows each opcode. m: a ModRM. b: a byte. z: an operand of at most 32 bits. B, Z: a ModRM, and then that.
  * q: an operand of up to 64 bits. t: a ModRM, and for TEST its operand. -: nothing. A space: it is not known. */
-static const char ONE_BYTE_FORMS[] = "mmmmbz  mmmmbz  "
-                                     "mmmmbz  mmmmbz  "
-                                     "mmmmbz  mmmmbz  "
-                                     "mmmmbz  mmmmbz  "
-                                     "                "
-                                     "----------------"
-                                     "   m    zZbB    "
-                                     "bbbbbbbbbbbbbbbb"
-                                     "BZ Bmmmmmmmm m m"
-                                     "-       --  --  "
-                                     "        bz      "
-                                     "bbbbbbbbqqqqqqqq"
-                                     "BB -  BZ        "
-                                     "mmmm            "
-                                     "        zz b    "
-                                     "      tt       m";
+static const uint8_t ONE_BYTE_FORMS[] = "mmmmbz  mmmmbz  "
+                                        "mmmmbz  mmmmbz  "
+                                        "mmmmbz  mmmmbz  "
+                                        "mmmmbz  mmmmbz  "
+                                        "                "
+                                        "----------------"
+                                        "   m    zZbB    "
+                                        "bbbbbbbbbbbbbbbb"
+                                        "BZ Bmmmmmmmm m m"
+                                        "-       --  --  "
+                                        "        bz      "
+                                        "bbbbbbbbqqqqqqqq"
+                                        "BB -  BZ        "
+                                        "mmmm            "
+                                        "        zz b    "
+                                        "      tt       m";
 
-static char two_byte_form(uint8_t opcode) {
+static int two_byte_form(uint8_t opcode) {
     if (opcode >> 4 == 8) return 'z'; /* Jcc */
     bool extends = opcode == 0xB6 || opcode == 0xB7 || opcode == 0xBE || opcode == 0xBF;
     return opcode >> 4 == 4 || opcode == 0x1F || opcode == 0xAF || extends ? 'm' : ' '; /* CMOVcc, NOP, IMUL */
@@ -53,7 +53,7 @@ static size_t read_modrm(const uint8_t *code, uint8_t rex, rbl_x86_instruction *
     return 1 + sib + displacement;
 }
 
-static size_t operand_size(char form, uint8_t opcode, uint8_t reg, size_t full) {
+static size_t operand_size(int form, uint8_t opcode, uint8_t reg, size_t full) {
     if (form == 't' && (reg & 7) == 0) form = opcode & 1 ? 'z' : 'b';
     if (form == 'b' || form == 'B') return 1;
     if (form == 'z' || form == 'Z') return full < 4 ? full : 4;
@@ -83,7 +83,7 @@ rbl_x86_instruction rbl_x86_decode(const uint8_t *code) {
     bool two_bytes = code[at] == TWO_BYTES;
     uint8_t opcode = code[at + two_bytes];
     at += 1 + two_bytes;
-    char form = two_bytes ? two_byte_form(opcode) : ONE_BYTE_FORMS[opcode];
+    int form = two_bytes ? two_byte_form(opcode) : ONE_BYTE_FORMS[opcode];
     if (form == ' ') return out;
 
     if (form == 'm' || form == 'B' || form == 'Z' || form == 't') at += read_modrm(code + at, rex, &out);
