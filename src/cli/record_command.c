@@ -48,6 +48,7 @@ static const rbl_option OPTIONS[] = {
     {"output", 'o', true, rbl_set_string, offsetof(rbl_record_settings, destination.output)},
     {"quiet", 'q', false, rbl_set_flag, offsetof(rbl_record_settings, destination.quiet)},
     {"every", 0, true, set_every, 0},
+    {"no-subprocesses", 0, false, rbl_set_flag, offsetof(rbl_record_settings, no_subprocesses)},
 };
 
 static rbl_status check_mode(rbl_record_settings *settings, rbl_error *error) {
@@ -107,8 +108,17 @@ static rbl_status choose_engine(rbl_record_settings *settings, rbl_error *error)
     return RBL_OK;
 }
 
+/* A command's subprocesses are followed by default, and those of a running process only on request. */
+static rbl_status choose_subprocesses(rbl_record_settings *settings, rbl_error *error) {
+    if (settings->no_subprocesses && settings->sampling.subprocesses)
+        return rbl_fail(error, RBL_USAGE, "--subprocesses and --no-subprocesses are opposites. Leave one out.");
+    if (settings->command[0]) settings->sampling.subprocesses = !settings->no_subprocesses;
+    return RBL_OK;
+}
+
 static rbl_status check_settings(rbl_record_settings *settings, rbl_error *error) {
     rbl_status status = check_mode(settings, error);
+    if (status == RBL_OK) status = choose_subprocesses(settings, error);
     if (status == RBL_OK) status = choose_engine(settings, error);
     if (status != RBL_OK) return status;
     if (settings->sampling.pids.len && settings->command[0]) {
@@ -179,8 +189,8 @@ const rbl_command rbl_record_command = {
     .help = "Usage: rblens record [options] -- COMMAND...\n"
             "       rblens record [options] --pid PID[,PID]\n"
             "\n"
-            "Runs COMMAND, profiles the first Ruby that it starts, and exits as COMMAND did. With --pid, it attaches\n"
-            "to running processes until --duration, Ctrl-C or their exit.\n"
+            "Runs COMMAND, profiles each Ruby that it starts or forks, and exits as COMMAND did. With --pid, it\n"
+            "attaches to running processes until --duration, Ctrl-C or their exit.\n"
             "\n"
             "      --pid PID,...   attach to these processes\n"
             "  -o, --output FILE   a recording (.rbl), or an export named by its extension, such as .svg;\n"
@@ -195,7 +205,8 @@ const rbl_command rbl_record_command = {
             "      --max-overhead S lengthen the interval to keep rblens's own CPU time under S, such as 1%\n"
             "      --native        show C frames too\n"
             "      --native-all    the same, with the interpreter's own plumbing\n"
-            "      --subprocesses  also profile the Rubies that it forks or starts\n"
+            "      --no-subprocesses  profile only the first Ruby that COMMAND starts\n"
+            "      --subprocesses  with --pid: also profile the Rubies that it forks or starts\n"
             "      --engine E      auto (default), inproc, attach, or bpf, which samples from the kernel\n"
             "      --scheduler S   inproc: auto (default), thread, or signal, which can cut a C call short\n"
             "      --nonblocking   attach: never pause a thread, at the price of some stacks\n"

@@ -14,13 +14,18 @@ typedef struct {
     const char *scheduler; /* or NULL */
     const char *every;     /* or NULL */
     rbl_buf calls;         /* the lists given to --syscall, ended by a NUL */
+    bool no_subprocesses;
     rbl_sampling sampling;
     rbl_record_output destination;
     char **command;
     rbl_buf command_text; /* ended by a NUL */
 } rbl_record_settings;
 
-#define RBL_OTHERS_LEFT "there were Ruby subprocesses, which were left alone. Add --subprocesses to profile them too."
+/* Says that there were subprocesses, and how to profile them. */
+static inline void rbl_say_others_left(const rbl_record_settings *settings) {
+    rbl_say("there were Ruby subprocesses, which were left alone. %s to profile them too.",
+            settings->no_subprocesses ? "Leave out --no-subprocesses" : "Add --subprocesses");
+}
 
 /* Runs the command under the in-process engine. `lib` has our Ruby files. */
 int rbl_record_inproc(rbl_record_settings *settings, const char *lib);

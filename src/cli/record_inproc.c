@@ -72,7 +72,7 @@ static int record(rbl_record_settings *settings, const rbl_session *session, rbl
     }
     (void)rbl_exit_status(rbl_record_output_conclude(&settings->destination, &error), &error);
     repeat_message(session, "warning", "a process was not profiled: ");
-    if (!settings->destination.quiet && rbl_session_received(session, "others", NULL)) rbl_say(RBL_OTHERS_LEFT);
+    if (!settings->destination.quiet && rbl_session_received(session, "others", NULL)) rbl_say_others_left(settings);
     return exit_status;
 }
 

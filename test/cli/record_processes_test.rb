@@ -7,7 +7,7 @@ require_relative "record_support"
 class RecordProcessesTest < RbLensTest
   include RecordSupport
 
-  LEFT_ALONE = /subprocesses, which were left alone.*--subprocesses/.freeze
+  LEFT_ALONE = /subprocesses, which were left alone.*Leave out --no-subprocesses/.freeze
 
   def child
     [RUBY, program("beta", "child.rb")].shelljoin
@@ -21,8 +21,10 @@ class RecordProcessesTest < RbLensTest
     record("-o", "a.rbl", "--", *bundle, "exec", RUBY, program("abort unless defined?(Bundler)\n#{source}"))
   end
 
-  def test_the_first_ruby_under_a_shell_is_the_one
-    run = record("-o", "a.rbl", "--", "sh", "-c", "cd /; #{[RUBY, program("alpha")].shelljoin}; #{child}; true")
+  def test_every_ruby_under_a_shell_is_recorded_or_on_request_the_first
+    shell = ["sh", "-c", "cd /; #{[RUBY, program("alpha")].shelljoin}; #{child}; true"]
+    assert_recorded %w[alpha beta], record("-o", "a.rbl", "--", *shell)
+    run = record("-o", "a.rbl", "--no-subprocesses", "--", *shell)
     assert_recorded %w[alpha], run
     assert_match LEFT_ALONE, run.err
   end
@@ -62,17 +64,18 @@ class RecordProcessesTest < RbLensTest
     assert_equal ["", 1], [run.err, report("a.rbl")["threads"].size]
   end
 
-  def test_children_are_followed_only_when_asked
+  def test_children_are_followed_unless_refused
     ["Process.wait(fork { beta })", "Process.wait(spawn(#{child.dump}))"].each do |source|
-      alone = record_ruby("#{source}; alpha")
+      alone = record_ruby("#{source}; alpha", "--no-subprocesses")
       assert_recorded %w[alpha], alone
       assert_match LEFT_ALONE, alone.err
 
-      followed = record_ruby("#{source}; alpha", "--subprocesses")
+      followed = record_ruby("#{source}; alpha")
       assert_recorded %w[alpha beta], followed
       assert_equal 2, pids(report("a.rbl")).size
       refute_match LEFT_ALONE, followed.err
     end
+    assert_fails 2, /opposites/, "record", "--subprocesses", "--no-subprocesses", "--", "true"
   end
 
   def test_a_child_that_spends_its_life_in_one_c_call_is_sampled
@@ -84,13 +87,13 @@ class RecordProcessesTest < RbLensTest
   end
 
   def test_children_that_are_not_ruby_are_not_mentioned
-    refute_match LEFT_ALONE, record_ruby("system 'true'; `echo`").err
+    refute_match LEFT_ALONE, record_ruby("system 'true'; `echo`", "--no-subprocesses").err
   end
 
   # The daemon keeps stdout, so the run is over only when it has ended.
   def test_a_daemon_is_a_subprocess
     source = "alpha; Process.daemon(true, true); beta"
-    alone = record_ruby(source)
+    alone = record_ruby(source, "--no-subprocesses")
     assert_recorded %w[alpha], alone
     assert_match LEFT_ALONE, alone.err
     assert_recorded %w[alpha beta], record_ruby(source, "--subprocesses")

@@ -66,10 +66,11 @@ static outcome write_recording(rbl_remote_sampler *remote, rbl_record_output *de
     return (outcome){destination->begun, notices.others, failed};
 }
 
-static bool conclude(rbl_record_output *destination, const engine_setup *engine, outcome result) {
+static bool conclude(rbl_record_settings *settings, const engine_setup *engine, outcome result) {
+    rbl_record_output *destination = &settings->destination;
     rbl_error error;
     if (result.failed || rbl_exit_status(rbl_record_output_conclude(destination, &error), &error)) return false;
-    if (result.others && !destination->quiet) rbl_say(RBL_OTHERS_LEFT);
+    if (result.others && !destination->quiet) rbl_say_others_left(settings);
     if (*engine->why_not.message && !destination->quiet)
         rbl_say("the attach engine was used, as %s", engine->why_not.message);
     return true;
@@ -92,7 +93,7 @@ static int record_pids(rbl_record_settings *settings, engine_setup *engine) {
     }
     rbl_handshake none = rbl_handshake_open(NULL);
     outcome result = write_recording(remote, destination, &none);
-    if (result.recorded || result.failed) return conclude(destination, engine, result) ? 0 : RBL_EXIT_FAILURE;
+    if (result.recorded || result.failed) return conclude(settings, engine, result) ? 0 : RBL_EXIT_FAILURE;
     rbl_fail(&error, RBL_IO, "nothing was recorded: no Ruby ran in or under process %lu. Check the pid.",
              (unsigned long)pids->items[0]);
     return rbl_offer_rubies(RBL_IO, &error);
@@ -130,7 +131,7 @@ static int follow(rbl_record_settings *settings, const engine_setup *engine, rbl
     rbl_handshake_close(handshake);
 
     int exit_status = rbl_child_wait(child);
-    if (result.recorded) return conclude(&settings->destination, engine, result), exit_status;
+    if (result.recorded) return conclude(settings, engine, result), exit_status;
     if (!result.failed) {
         rbl_say("nothing was recorded: %s started no Ruby program, or none that lasted and could be read. Check the "
                 "command.",
