@@ -7,11 +7,7 @@ module RbLens
     WATCHED = :__rblens_job # fiber-local: the id of the job that a queue's own middleware is profiling
 
     def self.install
-      ::ActiveSupport.on_load(:active_job) do
-        prepend ActiveJobHook
-
-        Notifications.subscribe
-      end
+      ::ActiveSupport.on_load(:active_job) { prepend ActiveJobHook }
     end
 
     def set(options = {})

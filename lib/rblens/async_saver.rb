@@ -12,9 +12,9 @@ module RbLens
 
     class << self
       # Returns the file's name and its write, a Native::Async, if there will be a file. It waits for no slow disk.
-      def keep(settings, profile, about)
+      def keep(settings, profile, about, name = nil)
         store = settings.store
-        name = store&.name_for(about)
+        name ||= store&.name_for(about)
         write = store && Session.safely { start_write(store, name, profile, about) }
         if settings.on_profile || (write && !write.join(0))
           in_background(about) { call_back(settings.on_profile, profile, about, path_after(write, store, name)) }

@@ -12,13 +12,14 @@ module RbLens
     def initialize(**given)
       Options.check_names(given, NAMES)
       given = given.compact
-      @directory = Options.path(:dir, given.fetch(:dir) { ENV.fetch("RBLENS_DIR", "tmp/profiles") })
+      @directory = Options.directory(given.fetch(:dir) { ENV.fetch("RBLENS_DIR", "tmp/profiles") })
       @pusher = given[:push] && new_pusher(given[:push].to_s)
       @session = Session.new(options(given), {}, store_request(given))
       @stopped = false
     end
 
     def start
+      FrameworkWatch.start
       @session.start
       @pusher&.start
       at_exit { stop }

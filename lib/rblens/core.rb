@@ -17,9 +17,10 @@ require_relative "sampler_keep_alive"
 
 # A sampling profiler. docs/ruby-api.md has the options.
 module RbLens
-  { ActiveJobHook: "active_job_hook", Continuous: "continuous", Notifications: "notifications",
-    Page: "profiles_page", Rack: "rack", Railtie: "railtie", RequestProfiler: "request_profiler",
-    Settings: "request_settings", SignalToggle: "signal_toggle" }.each do |name, file|
+  { ActiveJobHook: "active_job_hook", Continuous: "continuous", FrameworkWatch: "framework_watch",
+    Integrations: "integrations", Notifications: "notifications", Page: "profiles_page", Rack: "rack",
+    Railtie: "railtie", RequestProfiler: "request_profiler", Settings: "request_settings",
+    SignalToggle: "signal_toggle" }.each do |name, file|
     autoload name, File.expand_path(file, __dir__)
   end
 
@@ -75,6 +76,7 @@ module RbLens
 
     # Sets how jobs and requests are profiled, and where their profiles go. docs/production.md has the settings.
     def configure(**settings)
+      const_get(:Railtie) if defined?(::Rails::Railtie) # Rails may have been loaded after rblens.
       Settings.current = Settings.current.merge(**settings)
       nil
     end

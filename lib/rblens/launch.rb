@@ -84,6 +84,7 @@ module RbLens
 
           given[:duration] = [left, Native::MIN_INTERVAL].max
         end
+        FrameworkWatch.start
         Session.new(Options.new(**given), launch).tap(&:start)
       end
 

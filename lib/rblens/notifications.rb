@@ -1,5 +1,8 @@
 # frozen_string_literal: true
 
+require_relative "request_settings"
+require_relative "sql_mask"
+
 module RbLens
   # Turns ActiveSupport's events into spans. While nothing is profiled, Rails 7.1 and later do not call it.
   module Notifications
@@ -8,21 +11,15 @@ module RbLens
               *%w[template partial collection layout].map { |part| "render_#{part}.action_view" },
               *CACHE_CALLS.map { |call| "cache_#{call}.active_support" }].freeze
 
-    # Dialects disagree on where a literal ends, so a statement is kept only up to where its first may begin. In MySQL
-    # that includes a word in double quotes, which therefore passes only where it must be a name.
-    QUOTED_NAME = /"\w+"\."\w+"|"\w+"\.|\b(?:FROM|JOIN|INTO|UPDATE|SET|AS)\s+"\w+"/i.freeze
-    SAFE = %r{\A(?>#{QUOTED_NAME}|\$\d+|-(?!-)|/(?!\*)|[^'"$\#/-])*}.freeze
-    NUMBER = /(?<![\w$])\d[\w.]*/.freeze
-    MAX_SQL = 1000
-
-    @subscribed = false
+    ASSOCIATION = :__rblens_association # fiber-local: the association that the next query loads
 
     class << self
-      def subscribe
-        return if @subscribed
+      # Returns nil once subscribed, or false if ActiveSupport has not finished defining `notifications`.
+      def subscribe(notifications)
+        return false unless notifications.respond_to?(:monotonic_subscribe) && notifications.notifier
 
-        @subscribed = true
-        EVENTS.each { |event| ::ActiveSupport::Notifications.monotonic_subscribe(event, self) }
+        EVENTS.each { |event| notifications.monotonic_subscribe(event, self) }
+        nil
       end
 
       # For a request whose middleware has its own setting.
@@ -42,7 +39,7 @@ module RbLens
       end
 
       def call(event, started, finished, _id, payload)
-        Native.mark(describe(event, payload), started, finished) if Native.active?
+        Native.mark(describe(event, payload), started, finished, labels(event, payload)) if Native.active?
       rescue StandardError => e
         Native.mark("#{event} (#{e.class})", started, finished)
       end
@@ -59,19 +56,23 @@ module RbLens
         end
       end
 
-      def statement(payload)
-        sql = payload[:sql].to_s.byteslice(0, MAX_SQL).scrub
-        shown = Thread.current[:__rblens_sql_values]
-        return without_values(sql) unless shown.nil? ? Settings.current.sql_values? : shown
+      # The association is for one query: later ones come from the callbacks of its records.
+      def labels(event, payload)
+        association = Thread.current[ASSOCIATION]
+        return unless association && event.start_with?("sql") && payload[:name] != "SCHEMA"
 
+        Thread.current[ASSOCIATION] = nil
+        { association: "#{association.owner.class.name}##{association.reflection.name}" }
+      end
+
+      def statement(payload)
+        shown = Thread.current[:__rblens_sql_values]
+        return SqlMask.without_values(payload[:sql].to_s) unless shown.nil? ? Settings.current.sql_values? : shown
+
+        sql = payload[:sql].to_s.byteslice(0, SqlMask::MAX_KEPT).scrub
         values = payload[:type_casted_binds]
         values = values.call if values.respond_to?(:call)
         values.nil? || values.empty? ? sql : "#{sql} #{values.inspect}"
-      end
-
-      def without_values(sql)
-        kept = sql[SAFE]
-        "#{kept.gsub(NUMBER, "?").split.join(" ")}#{" ..." if kept.size < sql.size}"
       end
     end
   end

@@ -23,10 +23,16 @@ module RbLens
     end
 
     # The program may change directory before the profile is saved.
-    def self.path(name, value)
-      File.absolute_path(value)
+    def self.path(name, value, base = nil)
+      File.absolute_path(value, base)
     rescue TypeError, ArgumentError, SystemCallError => e
       raise UsageError, "#{name} cannot be #{value.inspect} (#{e.message}). Give the path of a file."
+    end
+
+    # In Rails a directory counts from the app's root, wherever the server was started.
+    def self.directory(value)
+      root = ::Rails.root if defined?(::Rails::Application) && ::Rails.respond_to?(:root)
+      path(:dir, value, root)
     end
 
     # A String has a unit, as on the command line.
@@ -70,6 +76,11 @@ module RbLens
       read_output(given)
     end
 
+    # A copy of these options that stops sampling after `seconds`.
+    def lasting(seconds)
+      dup.tap { |copy| copy.duration = seconds }
+    end
+
     # A copy of these options that profiles only `thread`.
     def for_thread(thread)
       dup.tap { |copy| copy.read_threads(threads: [thread]) }
@@ -80,6 +91,8 @@ module RbLens
     end
 
     protected
+
+    attr_writer :duration
 
     def read_threads(given)
       @threads = given[:threads] && thread_list(given[:threads])

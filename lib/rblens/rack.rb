@@ -1,62 +1,72 @@
 # frozen_string_literal: true
 
 require_relative "core" unless defined?(RbLens::Session)
-require_relative "route_names"
+require_relative "web_profiler"
+require_relative "web_request"
 
 module RbLens
   # Rack middleware that profiles a request on demand, one in so many, or the slow ones. See docs/production.md.
   class Rack
     PARAMETER = /(?:\A|&)rblens=(1|true|wall|cpu|alloc|retained)(?:&|\z)/.freeze
-    HEADER = "x-rblens-profile"
+    HEADER = WebRequest::HEADER
 
     # Keys in the env: the settings, for a Page further in; and a better name than the path, which the app may give.
-    SETTINGS = Routes::SETTINGS
+    SETTINGS = "rblens.settings"
     ROUTE = Routes::GIVEN
+
+    class << self
+      # Begins a profile as the request arrives, so that it covers the middleware before ours. The user is not known
+      # yet, so `admit` must confirm it.
+      def anticipate(request, env, settings)
+        profiler = WebProfiler.new(settings, request.name)
+        requested = settings.authorizes? && requested_mode(env)
+        profiler.ask_unconfirmed(requested) if requested
+        request.profiler = profiler
+        profiler.start(request.token)
+      end
+
+      # Decides on the request's profile, and runs the rest of the app.
+      def admit(env, settings, routed, &app)
+        request = WebRequest.current
+        return WebRequest.new(env).serve(early: false) { admit(env, settings, routed, &app) } unless request
+
+        env[SETTINGS] = settings
+        request.routed = routed
+        decide(request, env, settings) unless request.profiler&.decided_by?(settings)
+        Notifications.showing_values(settings.sql_values?, &app)
+      end
+
+      private
+
+      # `authorize` is called only for a request that has the parameter.
+      def decide(request, env, settings)
+        requested = requested_mode(env)
+        requested = nil if requested && !settings.authorized?(env)
+        earlier = request.profiler
+        return earlier.confirm if earlier&.serves?(settings, requested)
+
+        earlier&.discard
+        profiler = request.profiler = WebProfiler.new(settings, request.name).confirm
+        profiler.ask(requested) if requested
+        profiler.start(request.token)
+      end
+
+      def requested_mode(env)
+        query = env["QUERY_STRING"]
+        query&.include?("rblens=") && query.b[PARAMETER, 1]
+      end
+    end
 
     # What is not given here comes from RbLens.configure. Before Ruby 3 the settings may arrive as a Hash.
     def initialize(app, settings = {})
       @app = app
-      @settings = Settings::Overlay.new(settings)
+      WebRequest.middleware = @settings = Settings::Overlay.new(settings)
       @routed = Routes.router?(app)
-      Routes.hook_routers
-      Notifications.subscribe if defined?(::ActiveSupport::Notifications)
+      Integrations.install
     end
 
     def call(env)
-      settings = env[SETTINGS] = @settings.current
-      profiler = RequestProfiler.new(settings, :request, Routes.first_name(env, @routed))
-      requested = requested_mode(env, settings)
-      profiler.ask(requested) if requested
-      response = profiler.call do
-        Notifications.showing_values(settings.sql_values?) { @app.call(env) }
-      ensure
-        rename(profiler, Routes.found(env))
-      end
-      requested && profiler.file ? announce(response, profiler.file) : response
-    end
-
-    private
-
-    # Other requests in the profile may have the same first name. If that is a masked path and the route is a pattern,
-    # they are taken to have the same route.
-    def rename(profiler, route)
-      return if route.nil? || route == profiler.name
-
-      same = route.to_s.include?("/") && !profiler.name.to_s.end_with?(PathMask::REST)
-      Routes::PATHS.learn(profiler.name.to_s, route.to_s) if same
-      profiler.rename(route, labels: same)
-    end
-
-    # The value of ?rblens=, if authorized. `authorize` is called only for a request that has that parameter.
-    def requested_mode(env, settings)
-      query = env["QUERY_STRING"]
-      requested = query&.include?("rblens=") && query.b[PARAMETER, 1]
-      requested if requested && settings.authorized?(env)
-    end
-
-    def announce(response, file)
-      status, headers, body = response
-      [status, headers.respond_to?(:merge) ? headers.merge(HEADER => file) : headers, body]
+      Rack.admit(env, @settings.current, @routed) { @app.call(env) }
     end
   end
 end

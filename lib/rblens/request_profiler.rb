@@ -1,10 +1,11 @@
 # frozen_string_literal: true
 
 require_relative "async_saver"
+require_relative "job"
 
 module RbLens
-  # One job or request: labels it, profiles it if there is a reason to, and keeps the profile. Whatever goes wrong here,
-  # the work runs once, and its value or its exception goes on.
+  # One job or request: profiles it if there is a reason to, and keeps the profile. Whatever goes wrong here, the work
+  # runs once, and its value or its exception goes on.
   class RequestProfiler
     # What the profile is kept under.
     attr_reader :name
@@ -18,7 +19,7 @@ module RbLens
       @kind = kind
       @name = name
       @id = id
-      @reason = @asked = @profile = @about = @file = @write = @first_name = nil
+      @reason = @asked = @profile = @about = @file = @write = @error = nil
     end
 
     # Profiles the work whatever the settings say. `requested` may name a mode.
@@ -27,18 +28,12 @@ module RbLens
       self
     end
 
-    # Gives the profile a better name. With `labels` it also replaces the old one as a label of the profile's samples.
-    def rename(name, labels:)
-      @first_name = @name
-      @name = name
-      @rename_labels = labels
-    end
-
+    # Runs a job. WebProfiler is for a request, which does not end with a block.
     def call(&work)
-      Native.label(@kind == :job ? { job: @name } : { route: @name }) do
+      Job.run(@name, @id) do |token|
         @reason = choose_reason
-        session = @reason && uninterrupted { new_session }
-        session ? profiled(session, &work) : yield
+        session = @reason && uninterrupted { new_session(token) }
+        session ? profiled(session, token, &work) : yield
       end
     end
 
@@ -56,53 +51,62 @@ module RbLens
       Thread.handle_interrupt(Object => :never) { Session.safely(&block) }
     end
 
-    # Other threads matter to a job's time, but their objects are not its own.
-    def new_session
-      options = @reason == :slow ? @settings.slow_options : @settings.options(**@asked.to_h)
-      options = options.for_thread(Thread.current) if options.memory?
-      metadata = ["kind", @kind.to_s, "name", @name.to_s, "reason", @reason.to_s]
-      metadata.push("id", @id.to_s) if @id
-      Session.new(options, {}, { attributes: ["command", "#{@kind} #{@name}"], metadata: metadata })
+    def now
+      Process.clock_gettime(Process::CLOCK_MONOTONIC)
     end
 
-    def profiled(session, &work)
+    # Other threads matter to a job's time, but their objects are not its own.
+    def options
+      options = @reason == :slow ? @settings.slow_options : @settings.options(**@asked.to_h)
+      options.memory? ? options.for_thread(Thread.current) : options
+    end
+
+    def new_session(token)
+      metadata = ["kind", @kind.to_s, "name", @name.to_s, "reason", @reason.to_s]
+      metadata.push("id", @id.to_s) if @id
+      Session.new(options, {}, { attributes: ["command", "#{@kind} #{@name}"], metadata: metadata, about: token })
+    end
+
+    def profiled(session, token, &work)
       began = false
       begin
         return (session.cover do
           began = true
-          timed(&work)
+          timed(token, &work)
         end)
       rescue Error, NoMemoryError => e
         began ? raise : Session.complain(e.message)
       ensure
-        uninterrupted { keep(session.stop) } if began
-        await_file if @write && @reason == :asked
+        conclude(session) if began
       end
       yield
     end
 
-    def timed
-      @error = nil
-      started = Process.clock_gettime(Process::CLOCK_MONOTONIC)
-      yield
-    rescue Exception => e # rubocop:disable Lint/RescueException
-      @error = e
-      raise
-    ensure
-      @duration = Process.clock_gettime(Process::CLOCK_MONOTONIC) - started
+    # The job ends within its profile, which would otherwise show it as unfinished.
+    def timed(token, &work)
+      started = now
+      ended = lambda do |error|
+        @error = error
+        @duration = now - started
+        Job.finish(token, error)
+      end
+      Outcome.watch(ended, &work)
+    end
+
+    def conclude(session)
+      uninterrupted { session.stop.then { |profile| keep(profile) if profile.kept? } }
+      await_file if @write && @reason == :asked
     end
 
     def keep(profile)
-      return unless profile.kept?
-
-      @profile = @first_name ? renamed(profile) : profile
-      @about = { kind: @kind, name: @name, id: @id, reason: @reason, started_at: Time.now - @duration,
-                 duration: @duration, error: @error }
-      @file, @write = AsyncSaver.keep(@settings, @profile, @about)
+      @profile = profile
+      @about = describe
+      @file, @write = AsyncSaver.keep(@settings, profile, @about, @file)
     end
 
-    def renamed(profile)
-      Profile.new(Native.rename(profile.export(:rbl), @first_name.to_s, @name.to_s, @rename_labels), nil)
+    def describe
+      { kind: @kind, name: @name, id: @id, reason: @reason, started_at: Time.now - @duration, duration: @duration,
+        error: @error }
     end
 
     # Waits, so that a requested profile is on disk when the work returns. An interrupt does not stop the write.

@@ -11,7 +11,7 @@ module RbLens
     # The settings given to one middleware or page, merged over those that RbLens.configure was last given.
     class Overlay
       def initialize(own)
-        @own = own[:dir] ? own.merge(dir: Options.path(:dir, own[:dir])) : own
+        @own = own[:dir] ? own.merge(dir: Options.directory(own[:dir])) : own
         @pair = nil
         current
       end
@@ -69,6 +69,10 @@ module RbLens
       false
     end
 
+    def authorizes?
+      !@authorize.nil?
+    end
+
     def for_requests?
       [@authorize, @one_in, @slow_options].any?
     end
@@ -90,8 +94,8 @@ module RbLens
       max_size = @given[:max_size] && Options.bytes(:max_size, @given[:max_size])
       return if @on_profile && !@given[:dir]
 
-      @given[:dir] &&= Options.path(:dir, @given[:dir])
-      Store.new(@given[:dir] || Options.path(:dir, ENV.fetch("RBLENS_DIR", "tmp/profiles")), max_size)
+      @given[:dir] &&= Options.directory(@given[:dir])
+      Store.new(@given[:dir] || Options.directory(ENV.fetch("RBLENS_DIR", "tmp/profiles")), max_size)
     end
   end
 end

@@ -1,7 +1,14 @@
 # frozen_string_literal: true
 
-require "sidekiq"
 require_relative "../rblens"
+
+begin
+  require "sidekiq"
+rescue LoadError => e
+  raise unless e.path == "sidekiq"
+
+  return # One initializer may serve apps with and without Sidekiq.
+end
 
 module RbLens
   # Profiles the jobs that are marked `profile:`, and those that RbLens.configure asks for. See docs/production.md.
@@ -70,6 +77,7 @@ module RbLens
         ::Sidekiq::Profiler.prepend(Hook)
       end
     end
+    Integrations.install
     ActiveJobHook.install if defined?(::ActiveSupport) && ::ActiveSupport.respond_to?(:on_load)
   end
 end

@@ -52,11 +52,14 @@ class RoutesTest < RbLensTest
     assert_operator bytes, :<, 100_000
   end
 
-  def test_a_pattern_that_the_app_gives_masks_later_requests_from_their_start
-    assert_equal ["GET /users/*/posts"], evaluate(<<~RUBY)["labels"]["route"].keys
-      app = RbLens::Rack.new(->(env) { env["rblens.route"] = "GET /users/:name/posts"; alpha; [200, {}, []] })
+  def test_a_pattern_that_the_app_gives_also_masks_requests_that_it_does_not_name
+    assert_equal ["GET /users/*/posts", "GET /users/:name/posts"], evaluate(<<~RUBY)["labels"]["route"].keys.sort
+      app = RbLens::Rack.new(lambda do |env|
+        env["rblens.route"] = "GET /users/:name/posts" if env["PATH_INFO"].include?("alice")
+        alpha
+        [200, {}, []]
+      end)
       get = ->(name) { app.call("REQUEST_METHOD" => "GET", "PATH_INFO" => "/users/\#{name}/posts") }
-      get.call("alice")
       RbLens.profile { %w[alice bob].each(&get) }
     RUBY
   end

@@ -4,7 +4,7 @@
 class OwnClock
   def initialize(app)
     @app = app
-    @log = File.open("clock.log", "a").tap { |file| file.sync = true }
+    @log = File.new("clock.log", "a").tap { |file| file.sync = true }
   end
 
   def call(env)

@@ -55,7 +55,7 @@ class FaultsController < ActionController::Base
 
   # It waits only while other requests do the same.
   def database_pool
-    NarrowRecord.with_connection { |db| db.execute("SELECT pg_sleep(0.02)") } # guilty: database_pool
+    NarrowRecord.with_connection { |db| db.execute("SELECT 1") && sleep(0.02) } # guilty: database_pool
     head :ok
   end
 

@@ -38,7 +38,7 @@ class FixedController < ActionController::Base
   end
 
   def database_pool
-    Order.with_connection { |db| db.execute("SELECT pg_sleep(0.02)") }
+    Order.with_connection { |db| db.execute("SELECT 1") && sleep(0.02) }
     head :ok
   end
 

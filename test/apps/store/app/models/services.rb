@@ -5,7 +5,7 @@ module Services
   REDIS = RedisClient.config(url: ENV.fetch("REDIS_URL"), timeout: 30)
   NARROW_REDIS = ConnectionPool.new(size: 1, timeout: 30) { REDIS.new_client }
   WIDE_REDIS = ConnectionPool.new(size: 40, timeout: 30) { REDIS.new_client }
-  AUDIT = Logger.new(File.open("audit.log", "a").tap { |file| file.sync = true })
+  AUDIT = Logger.new(File.new("audit.log", "a").tap { |file| file.sync = true })
   RATES = Mutex.new
 
   def self.supplier(path, milliseconds)

@@ -1,0 +1,68 @@
+# frozen_string_literal: true
+
+require_relative "client_hooks"
+require_relative "method_hook"
+require_relative "notifications"
+require_relative "server_hooks"
+
+module RbLens
+  # Hooks each known library, now or as its class body ends. It loads none of them, and triggers no autoload.
+  module Integrations
+    HOOKS = {
+      "Puma::Configuration::ConfigMiddleware" => ServerHooks::Puma,
+      "Protocol::Rack::Adapter::Generic" => ServerHooks::Falcon,
+      "Rails::Engine" => ServerHooks::App,
+      "Sinatra::Wrapper" => ServerHooks::App,
+      "Grape::API::Instance" => ServerHooks::App,
+      "ActionDispatch::Routing::RouteSet" => ServerHooks::RailsRoutes,
+      "ActionController::Metal" => ServerHooks::RailsAction,
+      "ActionController::Live" => ServerHooks::RailsLive,
+      "Sinatra::Base" => ServerHooks::SinatraRoute,
+      "Grape::Endpoint" => ServerHooks::GrapeRoute,
+      "Sidekiq::Processor" => ServerHooks::SidekiqJob,
+      "ActiveJob::Execution" => ServerHooks::ActiveJob,
+      "ActiveSupport::Notifications" => Notifications,
+      "Net::HTTP" => ClientHooks::NetHttp,
+      "RedisClient::BasicMiddleware" => ClientHooks::RedisClient,
+      "Redis::Client" => ClientHooks::Redis4,
+      "ConnectionPool::TimedStack" => ClientHooks::ConnectionPool,
+      "ActiveRecord::ConnectionAdapters::ConnectionPool::Queue" => ClientHooks::RecordPool,
+      "ActiveRecord::Associations::Association" => ClientHooks::Association,
+      "ActiveRecord::Associations::HasManyAssociation" => ClientHooks::AssociationCount
+    }.freeze
+    NAME = Module.instance_method(:name) # A class may override it.
+
+    @pending = nil
+
+    class << self
+      # The event changes only the instructions of class bodies, so methods stay in YJIT.
+      def install
+        return if @pending
+
+        @pending = HOOKS.dup
+        TracePoint.new(:end) { |event| hook(NAME.bind_call(event.self), event.self) }.enable
+        HOOKS.each_key { |name| loaded(name)&.then { |owner| hook(name, owner) } }
+      end
+
+      # The module of this name, or nil.
+      def loaded(name)
+        name.split("::").inject(Object) do |outer, part|
+          break unless outer.const_defined?(part, false) && !outer.autoload?(part, false)
+
+          outer.const_get(part, false).tap { |inner| return nil unless inner.is_a?(Module) }
+        end
+      end
+
+      private
+
+      # A class may be opened several times before it has the methods.
+      def hook(name, owner)
+        hook = @pending.delete(name)
+        return unless hook
+
+        done = Session.safely { hook == Notifications ? hook.subscribe(owner) : MethodHook.install(owner, hook) }
+        @pending[name] = hook if done == false
+      end
+    end
+  end
+end

@@ -1,0 +1,22 @@
+# frozen_string_literal: true
+
+module RbLens
+  # How a piece of work ended.
+  module Outcome
+    # Returns the block's value. However the block ends, `observer` gets its exception or nil. To rescue the exception
+    # and raise it again would count it twice.
+    # rubocop:disable-next Style/SpecialGlobalVars -- the library English would add to the program's globals
+    def self.watch(observer)
+      earlier = $!
+      yield
+    ensure
+      error = $!
+      observer.call(error.is_a?(Exception) && !error.equal?(earlier) ? error : nil)
+    end
+
+    # Never the message, which may hold a user's data.
+    def self.name_of(error)
+      error.class.name || "Exception"
+    end
+  end
+end

@@ -1,0 +1,135 @@
+# frozen_string_literal: true
+
+require_relative "outcome"
+require_relative "route_names"
+require_relative "streaming_body"
+
+module RbLens
+  module Native
+    # The token leads back to its WebRequest, on every thread and fiber that works for it.
+    class Request
+      attr_accessor :web
+    end
+  end
+
+  # One HTTP request, from the first hook or middleware that it meets to the end of its body.
+  class WebRequest
+    HEADER = "x-rblens-profile"
+
+    @rails = false
+    @middleware = nil
+
+    class << self
+      # Whether the Railtie is loaded, and the Settings::Overlay of the newest middleware.
+      attr_writer :rails, :middleware
+
+      def current
+        Native.current_request&.web
+      end
+
+      def rails_settings
+        Settings.current if @rails && Settings.current.for_requests?
+      end
+
+      # Those that a request is likely to meet further in.
+      def expected_settings
+        settings = @middleware&.current
+        settings&.for_requests? ? settings : rails_settings
+      end
+    end
+
+    attr_reader :token, :name, :route
+    attr_accessor :profiler
+
+    def initialize(env)
+      @env = env
+      @verb = env["REQUEST_METHOD"]
+      @path = [env["SCRIPT_NAME"], env["PATH_INFO"]]
+      @name = env[Routes::GIVEN] || Routes.unknown(@verb)
+      @token = @route = @profiler = @status = @routed = nil
+      @streaming = @finished = false
+    end
+
+    # Returns the block's response. With `early`, a profile may begin before the middleware that will decide on it.
+    def serve(early: true)
+      response = Outcome.watch(method(:returned)) do
+        @token = Native.begin_request(false, @name, nil)
+        @token.web = self
+        settings = early && WebRequest.expected_settings
+        Rack.anticipate(self, @env, settings) if settings
+        follow(yield)
+      end
+      announce(response)
+    end
+
+    def route=(route)
+      return unless route
+
+      @route = route
+      Native.name_request(@token, @name = @env[Routes::GIVEN] || route)
+    end
+
+    # A middleware knows whether a router follows it. If none does, the path is the best name that there will be.
+    def routed=(routed)
+      @routed ||= routed
+      Native.name_request(@token, @name = Routes.first_name(@env, false)) unless @routed || @route
+    end
+
+    # Runs the block for this request, on any thread or fiber.
+    def within
+      Native.enter_request(@token)
+      yield
+    ensure
+      Native.leave_request(@token)
+    end
+
+    def finishing(&block)
+      Outcome.watch(method(:finish)) { within(&block) }
+    end
+
+    def finish(error = nil)
+      return if @finished
+
+      @finished = true
+      Native.end_request(@token, @name, error ? Outcome.name_of(error) : @status)
+      # Rails's settings are for its whole app, so also for a request that a middleware answers.
+      @profiler&.finish(@name, error, @env.key?("action_dispatch.routes") && WebRequest.rails_settings)
+    end
+
+    private
+
+    def follow(response)
+      return response unless response.is_a?(Array)
+
+      @status, headers, body = response
+      @streaming = Session.safely { StreamingBody.wanted?(@env, @status, headers, body) }
+      @streaming ? [@status, headers, StreamingBody.new(body, self)] : response
+    end
+
+    def returned(error)
+      return unless @token
+
+      @name = Session.safely { final_name } || @name
+      return finish(error) if error || !@streaming
+
+      Native.name_request(@token, @name)
+      Native.leave_request(@token)
+    end
+
+    # Nothing of the path is used if a router might have matched it.
+    def final_name
+      found = @env[Routes::GIVEN] || @route || Routes.found(@env)
+      Routes::PATHS.learn(@name.to_s, found.to_s) if found && @routed == false
+      return found || @name if found || !@routed.nil? || Routes.router_loaded?
+
+      Routes.of_path(@verb, *@path)
+    end
+
+    def announce(response)
+      file = @profiler&.asked_file(@name)
+      return response unless file && response.is_a?(Array) && response[1].respond_to?(:merge)
+
+      [response[0], response[1].merge(HEADER => file), response[2]]
+    end
+  end
+end
