@@ -368,7 +368,7 @@ static void sum_states(rbl_profile *profile, bool by_content) {
     for (uint32_t i = 0; i < profile->threads.len; i++) {
         rbl_thread *thread = &profile->threads.items[i];
         rbl_samples samples = rbl_profile_samples_of(profile, i);
-        thread->was_busy = by_content && !rbl_thread_was_idle(thread);
+        thread->was_busy = by_content && !rbl_thread_only_waited(thread);
         memset(thread->states, 0, sizeof thread->states);
         for (size_t j = 0; j < samples.len; j++) thread->states[samples.items[j].state] += samples.items[j].length;
         thread->focus &= samples.len > 0;

@@ -1,46 +1,14 @@
 #include "analysis/time_breakdown.h"
 
 #include "base/text.h"
-
-/* The methods in which an idle thread waits for another. Some Rubies name these with the prefix "Thread::". */
-static const struct {
-    const char *method;
-    rbl_time_category category;
-} WAITS[] = {
-    {"Mutex#lock", RBL_TIME_CATEGORY_MUTEX},
-    {"Mutex#synchronize", RBL_TIME_CATEGORY_MUTEX},
-    {"Monitor#enter", RBL_TIME_CATEGORY_MUTEX},
-    {"Monitor#synchronize", RBL_TIME_CATEGORY_MUTEX},
-    {"Monitor#mon_enter", RBL_TIME_CATEGORY_MUTEX},
-    {"Monitor#mon_synchronize", RBL_TIME_CATEGORY_MUTEX},
-    {"File#flock", RBL_TIME_CATEGORY_MUTEX},
-    {"Mutex#sleep", RBL_TIME_CATEGORY_SIGNAL},
-    {"ConditionVariable#wait", RBL_TIME_CATEGORY_SIGNAL},
-    {"Monitor#wait_for_cond", RBL_TIME_CATEGORY_SIGNAL},
-    {"Queue#pop", RBL_TIME_CATEGORY_SIGNAL},
-    {"Queue#shift", RBL_TIME_CATEGORY_SIGNAL},
-    {"Queue#deq", RBL_TIME_CATEGORY_SIGNAL},
-    {"SizedQueue#pop", RBL_TIME_CATEGORY_SIGNAL},
-    {"SizedQueue#shift", RBL_TIME_CATEGORY_SIGNAL},
-    {"SizedQueue#deq", RBL_TIME_CATEGORY_SIGNAL},
-    {"SizedQueue#push", RBL_TIME_CATEGORY_SIGNAL},
-    {"SizedQueue#<<", RBL_TIME_CATEGORY_SIGNAL},
-    {"SizedQueue#enq", RBL_TIME_CATEGORY_SIGNAL},
-    {"Ractor.receive", RBL_TIME_CATEGORY_SIGNAL},
-    {"Ractor::Port#receive", RBL_TIME_CATEGORY_SIGNAL},
-    {"Thread#join", RBL_TIME_CATEGORY_JOIN},
-    {"Thread#value", RBL_TIME_CATEGORY_JOIN},
-    {"Ractor#take", RBL_TIME_CATEGORY_JOIN},
-    {"Ractor#join", RBL_TIME_CATEGORY_JOIN},
-    {"Ractor#value", RBL_TIME_CATEGORY_JOIN},
-};
+#include "profile/wait_methods.h"
 
 static rbl_time_category wait_in(rbl_text name) {
-    if (rbl_text_starts(name, "Thread::")) name = rbl_text_after(name, strlen("Thread::"));
-    for (size_t i = 0; i < RBL_COUNT(WAITS); i++) {
-        if (rbl_text_is(name, WAITS[i].method)) return WAITS[i].category;
-    }
-    return RBL_TIME_CATEGORY_IO;
+    static const rbl_time_category CATEGORIES[] = {[RBL_WAIT_OTHER] = RBL_TIME_CATEGORY_IO,
+                                                   [RBL_WAIT_LOCK] = RBL_TIME_CATEGORY_MUTEX,
+                                                   [RBL_WAIT_SIGNAL] = RBL_TIME_CATEGORY_SIGNAL,
+                                                   [RBL_WAIT_JOIN] = RBL_TIME_CATEGORY_JOIN};
+    return CATEGORIES[rbl_wait_kind_of(name)];
 }
 
 /* Without the GVL, waiting for a CPU is recorded as idle. In a method that is mostly on a CPU, count that as CPU

@@ -502,6 +502,20 @@ static void read_waits(rbl_decoder *decoder) {
     }
 }
 
+/* As with waits for the GVL, a holder that was not watched is passed over. */
+static void read_lock_waits(rbl_decoder *decoder) {
+    while (rbl_cursor_more(&decoder->in)) {
+        rbl_lock_wait wait = {.waiter = find_thread(decoder, read_u32(decoder))};
+        uint32_t found = rbl_map_get(&decoder->thread_by_id, thread_key(decoder, read_u32(decoder)));
+        int64_t start = read_unsigned(decoder, RBL_MAX_SUM);
+        wait.start = process_of(decoder)->start + start;
+        wait.length = summed(decoder, RBL_SUM_COUNTERS, read_unsigned(decoder, RBL_MAX_SUM - start));
+        if (!found || !within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) continue;
+        wait.holder = found - 1;
+        allocated(decoder, RBL_VEC_PUSH(&decoder->profile->locks.waits, wait));
+    }
+}
+
 /* The throttling covers the same range of time as the progress section before it. */
 static void read_throttling(rbl_decoder *decoder) {
     const rbl_profile *profile = decoder->profile;
@@ -628,6 +642,7 @@ static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_SAMPLE_REQUESTS] = read_sample_requests,
     [RBL_SECTION_SPAN_SITES] = read_span_sites,
     [RBL_SECTION_RAISE_REQUESTS] = read_raise_requests,
+    [RBL_SECTION_LOCK_WAITS] = read_lock_waits,
 };
 
 static stream *find_stream(rbl_decoder *decoder, uint64_t id) {

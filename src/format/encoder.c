@@ -360,6 +360,14 @@ void rbl_encoder_wait(rbl_encoder *encoder, uint32_t waiter, uint32_t holder, in
     rbl_buf_varint(out, (uint64_t)time);
 }
 
+void rbl_encoder_lock_wait(rbl_encoder *encoder, const rbl_lock_wait *wait) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_LOCK_WAITS];
+    rbl_buf_varint(out, wait->waiter);
+    rbl_buf_varint(out, wait->holder);
+    rbl_buf_varint(out, (uint64_t)wait->start);
+    rbl_buf_varint(out, (uint64_t)wait->length);
+}
+
 void rbl_encoder_take_files(rbl_encoder *encoder, rbl_buf *files) {
     if (!encoder->files.failed) rbl_buf_put(files, encoder->files.items, encoder->files.len);
     rbl_buf_free(&encoder->files);

@@ -81,6 +81,7 @@ void rbl_encoder_states(rbl_encoder *encoder, uint32_t thread, const int64_t sta
 
 /* `holder` is 0 for those that were not told apart. */
 void rbl_encoder_wait(rbl_encoder *encoder, uint32_t waiter, uint32_t holder, int64_t time);
+void rbl_encoder_lock_wait(rbl_encoder *encoder, const rbl_lock_wait *wait);
 
 /* Appends to `files` those that functions have named since the last call: each a varint, its id in the stream, and
  * a text. */

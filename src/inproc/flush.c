@@ -5,6 +5,7 @@
 #include "inproc/gvl_poll.h"
 #include "inproc/gvl_waits.h"
 #include "inproc/io_thread.h"
+#include "inproc/lock_waits.h"
 #include "inproc/native_frames.h"
 #include "inproc/recorder_setup.h"
 #include "inproc/request_drain.h"
@@ -79,6 +80,7 @@ static void flush_threads(int64_t until, bool exact, const rbl_inproc_thread *se
         } else if (exact) {
             account_running(thread, until, thread == self);
         }
+        if (thread->gvl_state == RBL_GVL_RELEASED && !thread->polled.ended) rbl_lock_waits_notice(thread);
         if (last) rbl_account_emit_unsampled_cpu(thread);
         rbl_thread_unlock(thread);
         rbl_drain_rename(thread, rbl_buf_text(&name));
@@ -86,6 +88,7 @@ static void flush_threads(int64_t until, bool exact, const rbl_inproc_thread *se
     }
     rbl_buf_free(&name);
     rbl_drain();
+    rbl_lock_waits_sample(rbl_now());
     rbl_native_catch_up(until);
 }
 

@@ -7,6 +7,7 @@
 #include "base/fault_guard.h"
 #include "inproc/cpu_time.h"
 #include "inproc/gvl_waits.h"
+#include "inproc/lock_waits.h"
 #include "inproc/postponed_job.h"
 #include "inproc/sample_own_stack.h"
 #include "inproc/thread_discovery.h"
@@ -163,6 +164,7 @@ static void on_suspended(const rb_internal_thread_event_data_t *data, int64_t no
         on_release(thread, RBL_GVL_RELEASED, now);
         set_uncertain(thread, how == MAYBE_STAYING);
         thread->left = now;
+        rbl_lock_waits_notice(thread);
         rbl_thread_unlock(thread);
         if (how == MAYBE_STAYING) rbl_threads_note_running(thread);
     }

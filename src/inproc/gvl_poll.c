@@ -2,6 +2,7 @@
 
 #include "base/fault_guard.h"
 #include "inproc/cpu_time.h"
+#include "inproc/lock_waits.h"
 #include "inproc/stack_capture.h"
 #include "inproc/thread_discovery.h"
 #include "inproc/time_accounting.h"
@@ -158,6 +159,7 @@ static void observe_change(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, i
     thread->gvl_state = (uint8_t)gvl_state;
     if (gvl_state == RBL_GVL_HELD) return;
 
+    if (gvl_state == RBL_GVL_RELEASED) rbl_lock_waits_notice(thread);
     rbl_cpu_time_read(thread);
     thread->cpu_time.wall[RBL_GVL_RELEASED] = thread->cpu_time.cpu[RBL_GVL_RELEASED] = 0;
     thread->cpu_time.share[RBL_GVL_RELEASED] = native;

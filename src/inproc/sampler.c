@@ -11,6 +11,7 @@
 #include "inproc/gvl_waits.h"
 #include "inproc/io_thread.h"
 #include "inproc/layout_check.h"
+#include "inproc/lock_waits.h"
 #include "inproc/native_frames.h"
 #include "inproc/postponed_job.h"
 #include "inproc/raise_counter.h"
@@ -107,6 +108,7 @@ void rbl_engine_release(bool abandon) {
     rbl_allocations_reset(abandon);
     rbl_poll_reset(abandon);
     rbl_fallback_reset(abandon);
+    if (abandon) rbl_lock_waits_forget();
     if (abandon) rbl_engine.ring_in_use = false;
     if (rbl_engine.ring_in_use) return;
     rbl_os_pages_free(rbl_engine.ring.bytes, PAGES_SIZE);
@@ -159,6 +161,7 @@ static int64_t resume(VALUE listed) {
     rbl_engine.paused = false;
     rbl_discover_all(listed, rbl_engine.grid);
     rbl_hooks_note_holders();
+    if (rbl_engine.hooks) rbl_lock_waits_notice_all();
     return rbl_engine.grid;
 }
 

@@ -94,9 +94,9 @@ struct rbl_inproc_thread {
     _Atomic bool live;
     bool abandoned;                /* see rbl_threads_clear */
     _Atomic int64_t no_wait_until; /* until then its signal handlers do not wait for its lock */
-    _Atomic bool in_run_list;
+    _Atomic bool in_run_list, in_lock_list;
     _Atomic(rbl_inproc_thread *) next_in_bucket;
-    rbl_inproc_thread *next, *next_spare, *next_to_run;
+    rbl_inproc_thread *next, *next_spare, *next_to_run, *next_in_lock_list;
     uint32_t slot;
 
     /* Identity. */
@@ -155,7 +155,9 @@ struct rbl_inproc_thread {
         rbl_labels_id labels;
         rbl_string_id name;
         uint32_t fiber, tid, labels_read, request;
-        rbl_line_sample line_sample; /* its last, unless its labels have changed since */
+        rbl_line_sample line_sample;      /* its last, unless its labels have changed since */
+        uint32_t lock_holder, free_looks; /* see lock_waits.c */
+        int64_t held_since;
         int64_t until;
         rbl_buf label_pairs;
         rbl_trace trace;

@@ -158,7 +158,7 @@ uint32_t rbl_profile_focus(const rbl_profile *profile) {
                                                                                          : best;
 }
 
-bool rbl_thread_was_idle(const rbl_thread *thread) {
+bool rbl_thread_only_waited(const rbl_thread *thread) {
     int64_t idle = thread->states[RBL_STATE_IDLE];
     if (thread->was_busy) return false;
     return idle > 0 && rbl_thread_busy(thread) <= idle / IDLE_TOLERANCE &&
@@ -178,6 +178,9 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->tallies);
     RBL_VEC_FREE(&profile->warnings);
     RBL_VEC_FREE(&profile->waits);
+    RBL_VEC_FREE(&profile->locks.waits);
+    RBL_VEC_FREE(&profile->locks.threads);
+    RBL_VEC_FREE(&profile->locks.holds);
     RBL_VEC_FREE(&profile->fingerprints);
     RBL_VEC_FREE(&profile->callee_weights);
     RBL_VEC_FREE(&profile->hidden_threads);

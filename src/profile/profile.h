@@ -36,7 +36,9 @@ typedef struct {
     uint32_t ractor;     /* 1 for the main Ractor */
     rbl_string_id name;  /* never 0 in a finished profile: the last name given, else main or thread-N */
     rbl_string_id place; /* "FILE:LINE" of the block that an unnamed thread was made with, if a sample shows it */
+    uint32_t unfiltered; /* its index among the threads of `locks`, if that has waits */
     bool main;
+    bool stuck;    /* it was blocked in the app's work, and did not only wait for work: see stuck_threads.h */
     bool focus;    /* it started the profile */
     bool was_busy; /* before filters took samples out, so what is left does not make it idle throughout */
 } rbl_thread;
@@ -81,6 +83,13 @@ typedef struct {
     bool began, ended;
 } rbl_request_part;
 
+/* Filters leave this whole, so it has its own copies of the threads and of the holders' samples. See lock_log.h. */
+typedef struct {
+    RBL_VEC(rbl_lock_wait) waits; /* by waiter, then by start */
+    RBL_VEC(rbl_thread) threads;
+    RBL_VEC(rbl_sample) holds; /* by thread, then by start */
+} rbl_lock_log;
+
 /* Every time in it is nanoseconds since `epoch`. Samples, events and raises name their thread by index. */
 typedef struct {
     rbl_tables tables;
@@ -100,6 +109,7 @@ typedef struct {
     RBL_VEC(rbl_tally) tallies;
     rbl_ids warnings;        /* strings: what the reader had to leave out, and filters that matched nothing */
     RBL_VEC(rbl_wait) waits; /* a pair comes once; filters on time or content leave none */
+    rbl_lock_log locks;
     RBL_VEC(rbl_fingerprint) fingerprints;
     RBL_VEC(rbl_callee_weight) callee_weights;
     bool filtered;
@@ -176,7 +186,12 @@ int64_t rbl_thread_busy(const rbl_thread *thread);
 int64_t rbl_thread_time(const rbl_thread *thread);
 
 /* True when the thread did next to nothing but sleep or wait for I/O or a lock. */
-bool rbl_thread_was_idle(const rbl_thread *thread);
+bool rbl_thread_only_waited(const rbl_thread *thread);
+
+/* The same, unless it was stuck. */
+static inline bool rbl_thread_was_idle(const rbl_thread *thread) {
+    return !thread->stuck && rbl_thread_only_waited(thread);
+}
 
 /* A view of the profile without --app-only, for what must know the leaf of each stack. It owns nothing. */
 static inline rbl_profile rbl_profile_with_whole_stacks(const rbl_profile *profile) {

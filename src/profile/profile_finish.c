@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "profile/gem_files.h"
 #include "profile/generated_names.h"
+#include "profile/lock_log.h"
 #include "profile/requests.h"
+#include "profile/stuck_threads.h"
 
 #include <stdio.h>
 
@@ -87,6 +89,10 @@ static bool join_segments(rbl_profile *profile) {
         profile->events.items[i].thread = moved.items[profile->events.items[i].thread];
     for (size_t i = 0; done && moved.len && i < profile->raises.len; i++)
         profile->raises.items[i].thread = moved.items[profile->raises.items[i].thread];
+    for (size_t i = 0; done && moved.len && i < profile->locks.waits.len; i++) {
+        rbl_lock_wait *wait = &profile->locks.waits.items[i];
+        *wait = (rbl_lock_wait){wait->start, wait->length, moved.items[wait->waiter], moved.items[wait->holder]};
+    }
     for (size_t i = 0; done && moved.len && i < profile->callee_weights.len; i++) {
         rbl_callee_weight *weight = &profile->callee_weights.items[i];
         if (weight->thread < moved.len) weight->thread = moved.items[weight->thread];
@@ -237,6 +243,7 @@ bool rbl_profile_finish(rbl_profile *profile) {
     if (profile->events.len > 1) qsort(profile->events.items, profile->events.len, sizeof(rbl_event), compare_events);
     if (!place_threads(profile)) return false;
     name_threads(profile);
+    if (!rbl_lock_log_finish(profile) || !rbl_profile_find_stuck(profile)) return false;
     profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
     return profile->duration >= 0 && !profile->tables.failed;
 }

@@ -65,6 +65,12 @@ static inline const char *rbl_request_label(uint32_t kind) {
     return kind == RBL_REQUEST_JOB ? "job" : "route";
 }
 
+/* A stretch of time in which `waiter` waited for a Mutex or a Monitor that `holder` held. */
+typedef struct {
+    int64_t start, length;
+    uint32_t waiter, holder;
+} rbl_lock_wait;
+
 /* The exceptions of one class that a thread raised from one stack, the first at `start` and the last at `end`. */
 typedef struct {
     int64_t start, end, count;

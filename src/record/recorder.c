@@ -21,6 +21,8 @@ typedef struct {
     int64_t gc, native;   /* sampled, and not yet taken out of `counted` */
     int64_t released_cpu; /* not yet a whole interval of the native state */
     int64_t held_off_cpu; /* with the GVL but without a CPU, and not yet a whole interval */
+    uint32_t lock_holder; /* the id of the thread whose lock it waits for, or 0 */
+    int64_t held_since;   /* that wait is written up to here */
 } track;
 
 struct rbl_recorder {
@@ -280,6 +282,22 @@ void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, i
         rbl_encoder_wait(recorder->encoder, tracked->thread.id, holder, time);
 }
 
+static void write_lock_wait(rbl_recorder *recorder, track *tracked, int64_t until) {
+    if (!tracked->lock_holder || until <= tracked->held_since) return;
+    rbl_lock_wait wait = {tracked->held_since - recorder->options.start, until - tracked->held_since,
+                          tracked->thread.id, tracked->lock_holder};
+    rbl_encoder_lock_wait(recorder->encoder, &wait);
+    tracked->held_since = until;
+}
+
+void rbl_recorder_lock_holder(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t since) {
+    track *tracked = find_track(recorder, slot);
+    if (!tracked || tracked->lock_holder == holder || recorder->options.origin.mode != RBL_MODE_WALL) return;
+    write_lock_wait(recorder, tracked, since);
+    tracked->lock_holder = holder;
+    tracked->held_since = rbl_max(since, rbl_max(tracked->held_since, recorder->options.start));
+}
+
 /* The counters have only the time in each GVL state. The samples give the GC's part of the time with the GVL, and the
  * native part of the time without it. */
 static void write_states(rbl_recorder *recorder, track *tracked) {
@@ -301,6 +319,7 @@ static void flush_track(rbl_recorder *recorder, track *tracked, bool ending) {
     if (ending && tracked->last.stack && tracked->last.end > tracked->accounted)
         account(recorder, tracked, tracked->last.end);
     close_sample(recorder, tracked);
+    write_lock_wait(recorder, tracked, tracked->accounted);
     write_states(recorder, tracked);
 }
 

@@ -37,6 +37,8 @@ void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *
 void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event);
 /* The thread waited for the GVL while the one with the id `holder` had it; 0 stands for others. */
 void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time);
+/* From `since` the thread waits for a Mutex or a Monitor that the thread with the id `holder` holds; 0 ends that. */
+void rbl_recorder_lock_holder(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t since);
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 
 /* The request's start is monotonic, and its thread is the id of one that is watched. */

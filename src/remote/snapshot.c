@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "remote/foreign_thread_scan.h"
+#include "remote/lock_owners.h"
 #include "remote/ptrace/sigstop_guard.h"
 #include "remote/stack_reader.h"
 #include "unwind/unwinder.h"
@@ -79,6 +80,19 @@ static void add_thread(snapshot_state *state, const rbl_remote_thread *member) {
         !sample.stack || !RBL_VEC_PUSH(&profile->threads, thread) || !RBL_VEC_PUSH(&profile->samples, sample);
 }
 
+/* Foreign threads come after Ruby's, so each of those has the same index in the profile as in the table. */
+static void add_lock_waits(snapshot_state *state) {
+    const rbl_remote_thread *threads = state->table.threads.items;
+    rbl_memory_renew(&state->target->memory, NULL, 0);
+    for (uint32_t i = 0; i < state->profile->threads.len && !state->failed; i++) {
+        const rbl_remote_thread *owner = rbl_lock_owner_of(&state->table, state->target, &threads[i]);
+        if (!owner || state->profile->samples.items[i].state != RBL_STATE_IDLE) continue;
+        rbl_lock_wait wait = {.waiter = i, .holder = (uint32_t)(owner - threads)};
+        if (wait.holder < state->profile->threads.len)
+            state->failed = !RBL_VEC_PUSH(&state->profile->locks.waits, wait);
+    }
+}
+
 static void warn(const snapshot_state *state, size_t incomplete) {
     const rbl_target *target = state->target;
     if (rbl_process_warning(target)) rbl_profile_warn(state->profile, "%s", rbl_process_warning(target));
@@ -112,6 +126,7 @@ static void *read_threads(void *argument) {
         incomplete += thread->sample.loss && thread->sample.loss != RBL_LOSS_NO_FRAMES;
         add_thread(state, thread);
     }
+    add_lock_waits(state);
     warn(state, incomplete);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/os.h"
 #include "base/text.h"
+#include "profile/wait_methods.h"
 #include "record/synthetic_frames.h"
 #include "remote/address_reuse_check.h"
 #include "remote/gc_epoch.h"
@@ -221,6 +222,9 @@ static void name_copy(rbl_stack_reader *reader, rbl_remote_thread *thread, const
     sample.loss = (uint8_t)(nothing && (phase || !reader->copy.holder) ? RBL_LOSS_NONE : loss);
     sample.stack = loss && !(nothing && phase) ? rbl_push_lost(reader->tables, sample.bare) : sample.bare;
     if (loss) sample.bare = 0;
+    sample.locking =
+        sample.bare && !reader->copy.holder &&
+        rbl_wait_kind_of(rbl_name_of(reader->tables, rbl_stack_function(reader->tables, sample.bare))) == RBL_WAIT_LOCK;
     sample.gc = phase != NULL;
     if (phase) sample.stack = rbl_push_gc(reader->tables, sample.stack, *phase ? phase : NULL);
     if (loss) reader->named.stacks = NULL;

@@ -18,6 +18,7 @@ typedef struct {
     bool gc;
     bool native_uncertain;        /* the native frames may be wrong or cut short, so it should be read again */
     bool own;                     /* it is in our own Ruby code, whose frames are left out */
+    bool locking;                 /* it is in a method that takes a lock */
     bool stackless;               /* the thread is starting, or has died */
     int64_t again;                /* unless 0, when to unwind it again: it is blocked in a library not yet listed */
     uint64_t signature, markings; /* identify the stack during a compaction */
@@ -66,6 +67,8 @@ typedef struct {
     int64_t accounted;
     int64_t due;          /* the tick for which it is being sampled */
     uint64_t last_change; /* the last poll at which its stack had changed */
+    uint32_t lock_holder; /* the id of the thread whose lock it waits for, or 0 */
+    int64_t held_since;
     rbl_sched sched;
 } rbl_remote_thread;
 
@@ -74,7 +77,7 @@ typedef struct {
     RBL_VEC(rbl_remote_thread) threads;
     rbl_map by_address; /* an index + 1 */
     uint32_t last_id;
-    uint64_t polls;
+    uint64_t polls, lock_polls;
     rbl_addr newest; /* the sum of each Ractor's last thread address, which a new thread changes */
 } rbl_thread_table;
 

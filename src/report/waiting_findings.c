@@ -1,6 +1,7 @@
 /* The findings about time in which a thread could not go on. */
 #include "analysis/cpu_waits.h"
 #include "analysis/gvl_blame.h"
+#include "analysis/lock_holders.h"
 #include "base/text.h"
 #include "report/finding_text.h"
 
@@ -306,6 +307,40 @@ static rbl_finding find_mutex_waiter(const rbl_rule_context *context) {
     return worst;
 }
 
+typedef struct {
+    const rbl_rule_context *context;
+    const rbl_spot *spot;
+    bool scoped; /* only the scope's samples count */
+} lock_site;
+
+static bool is_at_site(const void *argument, const rbl_sample *sample) {
+    const lock_site *site = argument;
+    const rbl_rule_context *context = site->context;
+    rbl_frame_id app = context->breakdown.app_frames.stacks.items[rbl_whole_stack(context->profile, sample)].app;
+    return app == site->spot->entry &&
+           (!site->scoped || rbl_scope_has(context->profile, &context->scope, sample->thread, sample->request));
+}
+
+/* False if no holder was recorded for a fair part of the wait at `spot`. */
+static bool put_lock_holder(rbl_rule_context *context, uint32_t waiter, const rbl_spot *spot) {
+    rbl_out *out = context->page.out;
+    rbl_lock_holder holder;
+    lock_site site = {context, spot, waiter == context->subject};
+    if (site.scoped && context->scope.kind != RBL_SCOPE_THREAD) waiter = RBL_EVERY_THREAD;
+    context->failed |= !rbl_lock_holder_find(&context->breakdown, waiter, is_at_site, &site, &holder);
+    if (!holder.thread || !rbl_is_at_least(holder.known, spot->weight, NOTABLE_SHARE)) return false;
+    rbl_out_puts(out, "; ");
+    rbl_page_thread(&context->page, holder.thread);
+    if (!rbl_lock_holder_is_sole(&holder))
+        rbl_out_printf(out, " and %zu more thread%s", holder.threads - 1, rbl_plural((int64_t)holder.threads - 1));
+    rbl_out_puts(out, " held it");
+    if (!holder.sample) return true;
+    put_job(context, holder.sample->labels);
+    rbl_out_puts(out, ", most in ");
+    rbl_finding_call(context, &(rbl_spot){.frame = holder.frame, .callee = holder.callee, .callee_weight = 1});
+    return true;
+}
+
 void rbl_rule_locks(rbl_rule_context *context) {
     if (!rbl_rule_knows_states(context) || context->profile->mode != RBL_MODE_WALL) return;
     const int64_t *weights = context->times.weights;
@@ -325,9 +360,11 @@ void rbl_rule_locks(rbl_rule_context *context) {
     if (!rbl_rule_weigh(context, &context->scratch, index, categories)) return;
     rbl_spot spot = take_wait(&context->scratch);
     put_wait(context, finding, mutex ? "waiting for a lock" : "waiting for another thread", &spot);
+    bool held = mutex && put_lock_holder(context, index, &spot);
     rbl_finding_end(context, &spot,
-                    mutex ? "Do less while the lock is held; the other threads' stacks show who holds it."
-                          : "Look at the threads that it waits for; if that is a pool, it may be too small.");
+                    held    ? "Do less while the lock is held."
+                    : mutex ? "Do less while the lock is held; the other threads' stacks show who holds it."
+                            : "Look at the threads that it waits for; if that is a pool, it may be too small.");
 }
 
 static void put_io(rbl_rule_context *context, rbl_finding finding, rbl_spot spot) {

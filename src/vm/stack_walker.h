@@ -44,6 +44,10 @@ rbl_vm_raw_frame rbl_vm_raw_frame_at(const rbl_vm *vm, rbl_addr cfp);
 /* Whether it is a Ruby frame that a JIT may be running. Its pc is then right only while it is in a call. */
 bool rbl_vm_frame_is_compiled(const rbl_vm *vm, rbl_addr cfp);
 
+static inline rbl_addr rbl_vm_receiver(const rbl_vm *vm, rbl_addr cfp) {
+    return rbl_vm_word(vm, cfp, vm->layout->cfp_ep - RBL_SELF_BEFORE_EP);
+}
+
 /* Brings `walk` up to date. `top_pc`, unless 0, is where the top frame was when it was sampled. False when a frame is
  * torn; then, and if it is abandoned, `walk` is left empty. */
 bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk);

@@ -72,6 +72,10 @@ enum {
     RBL_ISEQ_EVAL = 6,
     RBL_ISEQ_PLAIN = 8,
 
+    /* A control frame's receiver lies just before its `ep`, and an execution context's thread just after its fiber. */
+    RBL_SELF_BEFORE_EP = RBL_WORD,
+    RBL_THREAD_AFTER_FIBER = RBL_WORD,
+
     RBL_THREAD_RUNNABLE = 0,
     RBL_INTERRUPT_PENDING = 0x02,
     RBL_INTERRUPT_JOB = 0x04,

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "set"
+require_relative "../support/lock_programs"
 require_relative "attach_helper"
 require_relative "../support/truth_checks"
 
@@ -8,6 +9,7 @@ require_relative "../support/truth_checks"
 class AttachStacksTest < RbLensTest
   include TruthChecks
   include AttachHelper
+  include LockPrograms
 
   # Each thread blocks in a different kind of frame.
   PARKED = <<~RUBY
@@ -46,6 +48,16 @@ class AttachStacksTest < RbLensTest
     "anonymous" => [["Kernel#sleep", nil], ["nap", 22], ["block in <main>", 22]],
     "fiber" => [["Kernel#sleep", nil], ["block (2 levels) in <main>", 24]]
   }.freeze
+
+  %w[Mutex Monitor].each do |lock|
+    define_method(:"test_the_holder_of_a_#{lock.downcase}_is_named") do
+      pid = start("#{hung_feeds(lock)}ready; sleep").pid
+      threads = snapshot("--pid", pid)
+      assert_equal({ "waiter" => threads["holder"]["tid"] },
+                   threads.transform_values { |thread| thread.dig("lock_holder", "tid") }.select { |_, tid| tid })
+      assert_hung_holder attach(pid, duration: "300ms"), "out.rbl"
+    end
+  end
 
   def test_a_snapshot_has_qualified_names_and_current_lines
     threads = snapshot("--pid", start("#{PARKED}ready; sleep").pid)

@@ -2,11 +2,13 @@
 
 require "io/console"
 require "pty"
+require_relative "../support/lock_programs"
 require_relative "attach_helper"
 
 # What people see of `rblens snapshot` and `rblens top`.
 class AttachViewsTest < RbLensTest
   include AttachHelper
+  include LockPrograms
 
   SHOP = <<~RUBY
     def down(n); n.zero? ? sleep : down(n - 1) end
@@ -29,11 +31,59 @@ class AttachViewsTest < RbLensTest
     refute_includes out, "\e"
   end
 
+  CLUSTER = <<~RUBY
+    eval("def serve(jobs); loop { jobs.pop.call } end", binding, "/gems/server-1.0/lib/server.rb")
+    def checkout; Queue.new.pop end
+    started, signal = IO.pipe
+    2.times do
+      fork do
+        jobs = Queue.new
+        3.times { jobs << -> { checkout } }
+        5.times { |i| thread("pool-\#{i}") { serve(jobs) }; settle }
+        signal.puts
+        sleep
+      end
+    end
+    2.times { started.gets }
+    ready
+    sleep
+  RUBY
+
+  def test_a_snapshot_of_subprocesses_folds_each_worker_but_keeps_its_stuck_threads
+    pid = start(CLUSTER).pid.to_s
+    out = wait_until("all to sleep") do
+      rblens!("snapshot", "--pid", pid, "--subprocesses").out.then { |text| text unless text.match?(/running|GVL/) }
+    end
+    master, *workers = out.split("\n\n")
+    assert_match(/\AProcess #{pid}, .*\n  1 thread waiting for work: main\z/, master)
+    assert_equal 2, workers.size
+    workers.each do |worker|
+      assert_match(/^  3 threads blocked: pool-0, pool-1, pool-2\n.*Queue#pop.*\n +Object#checkout  app.rb:2$/, worker)
+      assert_match(/^  3 threads waiting for work: main, pool-3, pool-4$/, worker)
+      refute_includes worker, "server.rb"
+    end
+    assert_includes rblens!("snapshot", "--pid", pid, "--subprocesses", "--full").out, "server.rb"
+    json = JSON.parse(rblens!("snapshot", "--pid", pid, "--subprocesses", "--json").out)
+    assert_equal([1, 6, 6], json["processes"].map { |each| json["threads"].count { |t| t["pid"] == each["pid"] } })
+    assert_fails 2, /Leave --summary out/, "snapshot", "--pid", pid, "--summary", "--json"
+  end
+
+  def test_every_view_names_the_holder_of_a_lock
+    pid = start("#{hung_feeds("Mutex")}ready; sleep").pid.to_s
+    assert_match(/^Thread waiter, .*waiting for a lock that holder holds$/, rblens!("snapshot", "--pid", pid).out)
+    assert_match(/holding a lock that is waited for: holder\n +IO#read\n +Feed#fetch .*that holder holds: waiter$/m,
+                 rblens!("snapshot", "--pid", pid, "--summary").out)
+    assert_match(/waiter: Feed#guarded  app.rb:6, for a lock that holder holds$/,
+                 rblens!("top", "--pid", pid, "--duration", "200ms").out)
+  end
+
   def test_top_without_a_terminal_prints_a_picture_for_each_refresh
     pictures = top("--duration", "1s", "--refresh", "250ms").split(/^(?=.*app.rb\nThe last)/)
     timing { assert_includes 3..5, pictures.size }
     assert_match(/^ +\d+\.\d%.* main: /, pictures.last)
-    assert_equal 1, pictures.last.scan(/^ +- .* \d+\.\d% +- +\d+  idler-0: Kernel#sleep$/).size
+    idlers = /^ +- .* \d+\.\d% +- +\d+  idler-0 and 1 more: Object#down  app.rb:1, in Kernel#sleep$/
+    assert_equal 1, pictures.last.scan(idlers).size
+    assert_match(/^  1 thread waits for work$/, pictures.last)
     assert_equal "Object#burn", methods_in(pictures.last).first
   end
 

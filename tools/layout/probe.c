@@ -57,6 +57,9 @@ SAME(RBL_BLOCK_PROC, offsetof(rb_proc_t, block.as.proc));
 SAME(RBL_BLOCK_CODE, offsetof(rb_proc_t, block.as.captured.code));
 SAME(RBL_BLOCK_TYPE, offsetof(rb_proc_t, block.type));
 SAME(RBL_BLOCK_TYPE_PROC, block_type_proc);
+SAME(RBL_SELF_BEFORE_EP, offsetof(rb_control_frame_t, ep) - offsetof(rb_control_frame_t, self));
+SAME(RBL_THREAD_AFTER_FIBER,
+     offsetof(rb_execution_context_t, thread_ptr) - offsetof(rb_execution_context_t, fiber_ptr));
 SAME(RBL_FRAME_FINISH, VM_FRAME_FLAG_FINISH);
 SAME(RBL_FRAME_C, VM_FRAME_FLAG_CFRAME);
 SAME(RBL_FRAME_METHOD, VM_FRAME_MAGIC_METHOD);

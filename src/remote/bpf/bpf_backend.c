@@ -9,6 +9,7 @@
 #include "remote/bpf/perf_events.h"
 #include "remote/bpf/sched_accounting.h"
 #include "remote/bpf/syscall_samples.h"
+#include "remote/lock_owners.h"
 #include "remote/process_set.h"
 
 #include <poll.h>
@@ -359,9 +360,11 @@ static int64_t end_poll(rbl_process_sampler *sampler, int64_t now, bool crowded)
         note_lost_calls(sampler, &process->skipped, counts.skipped + process->unidentified, now, RBL_LOSS_THROTTLED);
     }
     if (process->scanning && !sampler->gone) {
+        int64_t previous = sampler->tick;
         sampler->tick = rbl_max(sampler->tick, now);
         remove_dead_threads(sampler);
         if (!wants_calls(sampler) && rbl_blocked_threads_read(sampler, now)) process->last_change = now;
+        rbl_lock_owners_sample(&sampler->builder, &sampler->table, previous, sampler->tick);
     }
     send_build_ids(sampler);
     return rbl_max(now - process->last_change, 0);

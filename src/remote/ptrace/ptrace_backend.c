@@ -1,6 +1,7 @@
 #include "remote/ptrace/ptrace_backend.h"
 
 #include "remote/foreign_thread_scan.h"
+#include "remote/lock_owners.h"
 #include "remote/process_set.h"
 #include "remote/ptrace/cpu_affinity.h"
 #include "remote/ptrace/partial_io_syscalls.h"
@@ -117,6 +118,7 @@ static bool tick_process(rbl_process_sampler *sampler, int64_t tick) {
             sample_unpaused(sampler, thread);
         }
     }
+    rbl_lock_owners_sample(&sampler->builder, &sampler->table, sampler->previous, tick);
     return true;
 }
 
