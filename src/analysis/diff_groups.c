@@ -3,6 +3,7 @@
 #include "analysis/diff_noise.h"
 #include "analysis/groups.h"
 #include "base/hash_map.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -18,6 +19,26 @@ static bool weigh_by_cost(const rbl_diff_side *side, rbl_profile *view) {
         if (!RBL_VEC_PUSH(&view->samples, sample)) return false;
     }
     return true;
+}
+
+static int64_t count_requests(const rbl_profile *profile, rbl_text name) {
+    int64_t count = 0;
+    for (size_t i = 0; i < profile->requests.len; i++)
+        count += rbl_text_equal(rbl_string_at(&profile->tables, profile->requests.items[i].name), name);
+    return count;
+}
+
+/* Turns each row into the cost of one of its own requests. Noise is judged as if both sides had the lesser number. */
+static void divide_by_requests(rbl_diff *diff, rbl_group_change *row) {
+    rbl_text name = rbl_string_at(&diff->merged.tables, row->name);
+    double counts[RBL_SIDES];
+    for (rbl_side side = 0; side < RBL_SIDES; side++)
+        counts[side] = (double)count_requests(diff->sides[side].profile, name) * diff->sides[side].scale;
+    double least = fmin(counts[RBL_BEFORE], counts[RBL_AFTER]);
+    for (rbl_side side = 0; side < RBL_SIDES; side++)
+        row->costs[side] = counts[side] > 0 ? row->costs[side] / counts[side] : 0;
+    double equal[RBL_SIDES] = {row->costs[RBL_BEFORE] * least, row->costs[RBL_AFTER] * least};
+    row->significant = least > 0 && rbl_diff_costs_differ(diff, equal, row->cpu_before * least / counts[RBL_BEFORE]);
 }
 
 /* A file's path may differ between the sides, so its row is found by the key that matching gave it. */
@@ -58,9 +79,13 @@ bool rbl_diff_find_groups(rbl_diff *diff, const char *key) {
         RBL_VEC_FREE(&view.samples);
     }
     rbl_map_free(&known);
+    diff->by_request = (strcmp(key, "route") == 0 || strcmp(key, "job") == 0) &&
+                       diff->sides[RBL_BEFORE].profile->requests.len > 0 &&
+                       diff->sides[RBL_AFTER].profile->requests.len > 0;
     for (size_t i = 0; i < diff->groups.len; i++) {
         rbl_group_change *row = &diff->groups.items[i];
         row->significant = rbl_diff_costs_differ(diff, row->costs, row->cpu_before);
+        if (diff->by_request) divide_by_requests(diff, row);
     }
     if (diff->groups.len > 1) qsort(diff->groups.items, diff->groups.len, sizeof *diff->groups.items, compare_groups);
     return done && !diff->merged.tables.failed;

@@ -122,6 +122,7 @@ typedef struct {
     RBL_VEC(rbl_count_change) counts; /* the greatest first */
     rbl_count_change count;           /* the total of one kind that changed most; its counts are 0 if none did */
     const char *by;                   /* the key of `groups`, or NULL */
+    bool by_request;                  /* each group's cost is that of one of its own requests */
     RBL_VEC(rbl_group_change) groups; /* the significant first, and then the greatest */
 
     rbl_verdict verdict;

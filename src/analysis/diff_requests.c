@@ -185,6 +185,48 @@ static bool find_requests_by_label(rbl_diff *diff, const char *key, const char *
     return true;
 }
 
+static int compare_requests(const void *left, const void *right) {
+    const rbl_diff_request *a = left;
+    const rbl_diff_request *b = right;
+    return a->thread != b->thread ? rbl_compare_signed(a->thread, b->thread) : rbl_compare_signed(a->start, b->start);
+}
+
+/* A request inside another, such as an inline job, is part of that one. `served` stays true if none was on a main
+ * thread, as in a script. */
+static bool list_recorded(rbl_diff_side *side, bool *served, bool *jobs) {
+    const rbl_profile *profile = side->profile;
+    for (size_t i = 0; i < profile->requests.len; i++) {
+        const rbl_request *request = &profile->requests.items[i];
+        if (!is_compared(profile, request->thread)) continue;
+        *served &= !profile->threads.items[request->thread].main;
+        *jobs &= request->kind == RBL_REQUEST_JOB;
+        rbl_diff_request item = {request->start, request->start + request->length, request->thread};
+        if (!RBL_VEC_PUSH(&side->requests, item)) return false;
+    }
+    rbl_diff_request *items = side->requests.items;
+    if (side->requests.len > 1) qsort(items, side->requests.len, sizeof *items, compare_requests);
+    size_t kept = 0;
+    for (size_t i = 0; i < side->requests.len; i++) {
+        if (!kept || items[kept - 1].thread != items[i].thread || items[i].end > items[kept - 1].end)
+            items[kept++] = items[i];
+    }
+    side->requests.len = kept;
+    return true;
+}
+
+static bool find_recorded_requests(rbl_diff *diff, bool *served) {
+    bool jobs = true;
+    *served = true;
+    for (rbl_side side = 0; side < RBL_SIDES; side++) {
+        if (!list_recorded(&diff->sides[side], served, &jobs)) return false;
+    }
+    bool both = diff->sides[RBL_BEFORE].requests.len > 0 && diff->sides[RBL_AFTER].requests.len > 0;
+    if (both) diff->per = rbl_intern_string(&diff->merged.tables, rbl_text_of(jobs ? "job" : "request"));
+    if (!both) forget_requests(diff);
+    *served &= both;
+    return true;
+}
+
 static uint32_t batch_of_request(const rbl_diff_side *side, size_t index) {
     if (side->runs == 1) return (uint32_t)(index * side->batches.len / side->requests.len);
     return side->run_of.items[side->profile->threads.items[side->requests.items[index].thread].process];
@@ -221,10 +263,14 @@ bool rbl_diff_find_units(rbl_diff *diff) {
     rbl_diff_side *after = &diff->sides[RBL_AFTER];
     bool done = number_runs(before) && number_runs(after);
     diff->alternate = runs_alternate(diff);
-    if (done && diff->mode != RBL_MODE_RETAINED) done = find_requests_by_spans(diff);
+    bool served = false;
+    if (done && !rbl_mode_counts_objects(diff->mode)) done = find_recorded_requests(diff, &served);
+    if (done && !diff->per && diff->mode != RBL_MODE_RETAINED) done = find_requests_by_spans(diff);
     if (done && !diff->per) done = find_requests_by_label(diff, "route", "request");
     if (done && !diff->per) done = find_requests_by_label(diff, "job", "job");
-    if (done && !differ(diff, (int64_t)before->requests.len, (int64_t)after->requests.len)) forget_requests(diff);
+    /* A server is compared by its requests even if their numbers are equal, since its boot is no part of them. */
+    if (done && !served && !differ(diff, (int64_t)before->requests.len, (int64_t)after->requests.len))
+        forget_requests(diff);
     return done && make_batches(before) && make_batches(after);
 }
 

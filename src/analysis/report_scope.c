@@ -55,6 +55,8 @@ rbl_time_category rbl_scope_category(const rbl_time_breakdown *breakdown, const 
                                      const rbl_sample *sample) {
     if (!rbl_scope_has(breakdown->profile, scope, sample->thread, sample->request)) return RBL_TIME_CATEGORY_SPARE;
     rbl_time_category category = rbl_time_category_of(breakdown, sample, scope->in_app);
+    /* The threads that a request joins are in the scope themselves. */
+    if (scope->kind == RBL_SCOPE_REQUESTS && category == RBL_TIME_CATEGORY_JOIN) return RBL_TIME_CATEGORY_SPARE;
     if (scope->kind != RBL_SCOPE_POOL) return category;
     bool spare = category == RBL_TIME_CATEGORY_SIGNAL ? takes_from_queue(breakdown, sample)
                                                       : waits_for_work(breakdown, sample, category);

@@ -138,7 +138,7 @@ static size_t indent_of(rbl_text line) {
 /* From the first line on, without long stretches that cost nothing, and up to what looks like the method's end. */
 static void put_lines(annotation *state, rbl_text rest, uint32_t first) {
     const cost *next = state->costs.items;
-    const cost *end = next + state->costs.len;
+    const cost *end = next ? next + state->costs.len : NULL;
     if (next < end && next->key == 0) {
         put_cost(state, next++);
         rbl_out_puts(state->page.out, "      ?  (the line is not known)\n");

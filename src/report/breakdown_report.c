@@ -52,12 +52,13 @@ static void put_durations(const rbl_page *page, const rbl_group *group) {
                                                             : "-");
 }
 
-static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_group *group, bool timed) {
+static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_group *group, int64_t whole,
+                      bool timed) {
     const rbl_tables *tables = &page->profile->tables;
     const rbl_frame *chief = group->chief ? rbl_frame_at(tables, group->chief) : NULL;
     rbl_string_id file = chief ? rbl_function_at(tables, chief->function)->file : 0;
     bool is_file = groups->kind == RBL_GROUP_FILE && file;
-    put_weight(page, group->total, groups->weight);
+    put_weight(page, group->total, whole);
     if (timed) put_durations(page, group);
     if (!timed && page->profile->mode == RBL_MODE_WALL)
         rbl_out_printf(page->out, "%8s  ", group->on_cpu ? rbl_format_time(group->on_cpu).text : "-");
@@ -84,13 +85,17 @@ void rbl_page_groups(const rbl_page *page, const rbl_groups *groups, size_t limi
         page, timed ? "           total    count     p50     p95     p99     max  queries  name, and its hottest line"
               : mode == RBL_MODE_WALL ? "           total  on a CPU  name, and its hottest line"
                                       : "           total  name, and its hottest line");
-    int64_t rest = groups->weight;
+    /* Most of a server's time is that of threads that wait for work. */
+    bool server = groups->kind == RBL_GROUP_ENTRY || (timed && page->profile->requests.len > 0);
+    int64_t whole = server ? 0 : groups->weight;
+    for (size_t i = 0; server && i < groups->len; i++) whole += groups->items[i].total;
+    int64_t rest = whole;
     for (size_t i = 0; i < groups->len; i++) {
-        if (i < limit) put_group(page, groups, &groups->items[i], timed);
+        if (i < limit) put_group(page, groups, &groups->items[i], whole, timed);
         rest -= groups->items[i].total;
     }
     rbl_page_more(page, groups->len, limit, hint ? hint : MORE_HINT);
-    if (rest > 0 && !hint && groups->kind != RBL_GROUP_ENTRY) {
+    if (rest > 0 && !hint) {
         rbl_out_printf(page->out, "  %s (%s) had no such label.\n", rbl_format_weight(mode, rest).text,
                        rbl_format_percent(rest, groups->weight).text);
     }

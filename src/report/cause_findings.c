@@ -8,7 +8,9 @@
 /* In percent of the thread's time at work. */
 enum { EXCEPTIONS_SHARE = 10, LOGGING_SHARE = 15, LOADING_SHARE = 20 };
 
-enum { MANY_RAISES = 100 };
+enum { MANY_RAISES = 100, LOGGING_SAMPLES = 8 };
+
+#define LEAST_LOGGING (3 * RBL_MS)
 
 /* How far above the hottest line a log message is looked for. */
 enum { MESSAGE_CALLERS = 12 };
@@ -91,13 +93,22 @@ static void mark_logging(const rbl_rule_context *context, rbl_spot_search *searc
     }
 }
 
+/* A framework logs a line or two for each request, which is a large share of a trivial one. */
+static bool is_much_logging(const rbl_rule_context *context, int64_t time) {
+    int64_t requests = 0;
+    for (uint32_t i = 0; context->scope.kind == RBL_SCOPE_REQUESTS && i < context->profile->requests.len; i++)
+        requests += rbl_scope_has(context->profile, &context->scope, context->profile->requests.items[i].thread, i + 1);
+    return rbl_is_at_least(time, context->times.work, LOGGING_SHARE) && time / context->tick >= LOGGING_SAMPLES &&
+           time / rbl_max(requests, 1) >= LEAST_LOGGING;
+}
+
 static bool report_logger(rbl_rule_context *context) {
     unsigned categories = 1U << RBL_TIME_CATEGORY_CPU | 1U << RBL_TIME_CATEGORY_GC | 1U << RBL_TIME_CATEGORY_IO |
                           1U << RBL_TIME_CATEGORY_MUTEX;
     if (!rbl_rule_weigh(context, &context->scratch, context->subject, categories)) return false;
     mark_logging(context, &context->scratch);
     rbl_spot spot = rbl_spot_of(&context->scratch);
-    if (!rbl_rule_is_notable(context, spot.weight, context->times.work, LOGGING_SHARE)) return false;
+    if (!is_much_logging(context, spot.weight)) return false;
     mark_logging(context, &context->cpu);
     rbl_spot_remove(&context->cpu);
     begin(context, RBL_FINDING_LOGGING, spot.weight, spot.weight);
@@ -120,7 +131,7 @@ static void report_log_message(rbl_rule_context *context) {
     rbl_spot_mark_method(&context->cpu, rbl_method_at(&context->methods, at));
     rbl_spot_keep_line(&context->cpu, frame_of(context, at));
     rbl_spot spot = rbl_spot_of(&context->cpu);
-    if (!rbl_rule_is_notable(context, spot.weight, context->times.work, LOGGING_SHARE)) return;
+    if (!is_much_logging(context, spot.weight)) return;
     rbl_spot_remove(&context->cpu);
     begin(context, RBL_FINDING_LOGGING, spot.weight, spot.weight);
     rbl_finding_place(context, spot.frame);

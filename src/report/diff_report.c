@@ -90,7 +90,7 @@ static void put_count(const diff_writer *w, const rbl_count_change *count) {
 
 static void put_groups(const diff_writer *w) {
     const rbl_diff *diff = w->diff;
-    begin_table(w, "Groups", "Name");
+    begin_table(w, diff->by_request ? "Groups, for one request of each" : "Groups", "Name");
     for (size_t i = 0; i < diff->groups.len && i < w->limit; i++) {
         const rbl_group_change *group = &diff->groups.items[i];
         begin_row(w, diff->mode, group->costs, rbl_string_at(&diff->merged.tables, group->name));

@@ -182,14 +182,33 @@ static void choose(caller_choice *choice, size_t at) {
     choice->chosen[choice->count++] = at;
 }
 
+/* The app's middleware is around everything, and explains nothing. */
+static void choose_app_callers(caller_choice *choice) {
+    bool through_library = false;
+    choice->most = MAX_APP_CALLERS;
+    for (size_t at = 1; at < choice->path.len; at++) {
+        bool in_app = origin_at(choice, at).kind == RBL_CODE_ORIGIN_APP;
+        through_library |= !in_app;
+        if (in_app && !(through_library && rbl_text_ends(name_of(choice->context, frame_at(choice, at)), "#call")))
+            choose(choice, at);
+    }
+}
+
 /* A fix is likeliest at the app's line, in the direct caller, in the nearest loop, and where one library calls another.
- */
-static void choose_callers(caller_choice *choice) {
+ * For a wait, what the app called is enough. */
+static void choose_callers(caller_choice *choice, bool waits) {
     size_t entry = 0;
     while (entry < choice->path.len && origin_at(choice, entry).kind != RBL_CODE_ORIGIN_APP) entry++;
-    if (entry == 0) choice->most = MAX_APP_CALLERS;
-    if (entry > 0 && entry < choice->path.len) choice->path.len = entry + 1;
+    if (entry == 0) {
+        choose_app_callers(choice);
+        return;
+    }
+    if (entry < choice->path.len) choice->path.len = entry + 1;
     choose(choice, entry);
+    if (waits) {
+        choose(choice, entry < choice->path.len ? entry - 1 : 1);
+        return;
+    }
     size_t tree = 0;
     for (size_t at = 1; at < choice->path.len; at++) {
         if (rbl_method_at(&choice->context->methods, choice->path.items[at].stack) == choice->tree) tree = at;
@@ -199,7 +218,7 @@ static void choose_callers(caller_choice *choice) {
     size_t loop = 1;
     while (loop < choice->path.len && !choice->path.items[loop].loops) loop++;
     choose(choice, loop);
-    if (entry < choice->path.len) choose(choice, entry - (entry > 0));
+    if (entry < choice->path.len) choose(choice, entry - 1);
     for (size_t at = 1; at < choice->path.len; at++) {
         rbl_code_origin caller = origin_at(choice, at);
         if (caller.kind == RBL_CODE_ORIGIN_GEM && !rbl_text_equal(caller.gem, origin_at(choice, at - 1).gem))
@@ -214,7 +233,8 @@ static void put_path(rbl_rule_context *context, const rbl_spot *spot, int64_t ro
     rbl_out *out = context->page.out;
     caller_choice choice = {.context = context, .tree = spot->tree, .most = MAX_CALLERS, .room = room - LINE_AND_SIGNS};
     context->failed |= !rbl_call_path_of(&context->methods, spot->stack, &choice.path);
-    choose_callers(&choice);
+    rbl_finding_kind kind = latest(context)->kind;
+    choose_callers(&choice, kind == RBL_FINDING_IO_WAIT || kind == RBL_FINDING_LOCK_WAIT);
     size_t before = 0;
     for (size_t at = choice.path.len; at-- > 1;) {
         if (!is_chosen(&choice, at)) continue;

@@ -14,6 +14,9 @@ enum { NARROW_SHARE = 65, VERY_NARROW_SHARE = 80 };
 /* Of a spot: */
 enum { ONE_LINE_SHARE = 75, PATTERN_SHARE = 40, PART_SHARE = 33, SOME_GC_SHARE = 15 };
 
+/* With fewer samples any call tree looks narrow, and with fewer collections any line could have set them off. */
+enum { TREE_SAMPLES = 50, LEAST_COLLECTIONS = 3 };
+
 enum { MAX_SPOTS = 3, RIVAL = 5, APP_TREE_METHODS = 3, LIBRARY_TREE_METHODS = 10 };
 
 static const struct {
@@ -198,13 +201,26 @@ static rbl_spot mark_hottest(spot_finder *finder, rbl_line_pattern *pattern) {
     return spot;
 }
 
+static bool has_several_collections(const spot_finder *finder) {
+    const rbl_rule_context *context = finder->context;
+    rbl_samples samples = rbl_scope_samples(context->profile, &context->scope);
+    int count = 0;
+    for (size_t i = 0; i < samples.len && count < LEAST_COLLECTIONS; i++) {
+        const rbl_sample *sample = &samples.items[i];
+        count += sample->state == RBL_STATE_GC && (i == 0 || sample[-1].state != RBL_STATE_GC) &&
+                 finder->cpu->places.items[sample->stack] && finder->cpu->weights.items[sample->stack];
+    }
+    return count == LEAST_COLLECTIONS || !rbl_profile_has_timeline(context->profile);
+}
+
 /* A method that was reported comes again only for a line with a pattern. */
 static void report_method(spot_finder *finder) {
     rbl_line_pattern pattern = RBL_PATTERN_NONE;
     rbl_spot spot = mark_hottest(finder, &pattern);
     bool again = false;
     for (size_t i = 0; i < finder->count; i++) again |= finder->done[i] == finder->hottest[0];
-    if (spot.frame && (pattern || !again)) put_method(finder, spot, pattern);
+    bool by_chance = rbl_is_at_least(spot.gc, spot.weight, ONE_LINE_SHARE) && !has_several_collections(finder);
+    if (spot.frame && (pattern || !(again || by_chance))) put_method(finder, spot, pattern);
     rbl_spot_remove(finder->cpu);
 }
 
@@ -246,13 +262,24 @@ static void put_tree(spot_finder *finder, rbl_function_id tree, rbl_function_id 
                               : NULL);
 }
 
+/* Whether much of the marked tree is under app code that the tree calls back, as with middleware. */
+static bool wraps_app(const spot_finder *finder, int64_t total) {
+    const rbl_app_location *stacks = finder->context->breakdown.app_frames.stacks.items;
+    int64_t inside = 0;
+    for (rbl_stack_id id = 1; id < finder->cpu->places.len; id++) {
+        rbl_stack_id place = finder->cpu->places.items[id];
+        if (place && stacks[id].app != stacks[place].app) inside += finder->cpu->weights.items[id];
+    }
+    return rbl_is_at_least(inside, total, PART_SHARE);
+}
+
 /* A call tree is a cause if a few methods have most of its time, and it holds no spot that was reported. A large one in
  * the app is just its main loop. */
 static rbl_function_id report_tree(spot_finder *finder, int percent) {
     rbl_function_id tree = find_tree(finder, &finder->sums, percent);
     int64_t total = finder->sums.items[tree].total;
     bool in_app = is_in_app(finder, tree);
-    if (!tree || !is_worth_reporting(finder, total) ||
+    if (!tree || !is_worth_reporting(finder, total) || total / finder->context->tick < TREE_SAMPLES ||
         !rbl_is_at_least(total, finder->first.items[tree].total, WHOLE_SHARE) ||
         (in_app && (percent == LARGE_SHARE || rbl_is_at_least(total, finder->all, WHOLE_SHARE)))) {
         return 0;
@@ -261,7 +288,7 @@ static rbl_function_id report_tree(spot_finder *finder, int percent) {
     rbl_function_id top[LIBRARY_TREE_METHODS] = {0};
     int64_t narrow = 0;
     rbl_spot_mark_method(finder->cpu, tree);
-    if (weigh_marked(finder, &sums)) {
+    if ((in_app || !wraps_app(finder, total)) && weigh_marked(finder, &sums)) {
         rbl_hottest_methods(&sums, top, in_app ? APP_TREE_METHODS : LIBRARY_TREE_METHODS);
         for (size_t i = 0; i < RBL_COUNT(top); i++) narrow += sums.items[top[i]].own;
     }
@@ -306,7 +333,9 @@ static void report_gc(spot_finder *finder) {
     for (size_t id = 1; id < finder->cpu->places.len; id++)
         finder->cpu->places.items[id] *= context->methods.stacks.items[id].in_gc;
     rbl_spot spot = rbl_spot_of(finder->cpu);
-    if (context->profile->partial || !rbl_rule_is_notable(context, spot.weight, context->times.work, GC_SHARE)) return;
+    if (context->profile->partial || !rbl_rule_is_notable(context, spot.weight, context->times.work, GC_SHARE) ||
+        !has_several_collections(finder))
+        return;
     rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_GC_PRESSURE,
                                              .thread = rbl_rule_subject(context),
                                              .part = spot.weight,

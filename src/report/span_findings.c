@@ -97,8 +97,14 @@ static void begin(rbl_rule_context *context, rbl_finding_kind kind, int64_t time
 
 static void put_count(const rbl_rule_context *context, int64_t count, int64_t requests, const char *noun) {
     int64_t each = (count + requests / 2) / requests;
+    bool jobs = false;
+    for (size_t i = 0; i < context->profile->requests.len; i++)
+        jobs |= context->profile->requests.items[i].name == context->scope.name &&
+                context->profile->requests.items[i].kind == RBL_REQUEST_JOB;
     rbl_out_printf(context->page.out, "%s %s%s%s", rbl_format_count(each).text, noun, rbl_plural(each),
-                   requests > 1 ? " in each request" : "");
+                   requests <= 1 ? ""
+                   : jobs        ? " in each job"
+                                 : " in each request");
 }
 
 static void put_cost(const rbl_rule_context *context, int64_t time) {

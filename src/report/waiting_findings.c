@@ -16,6 +16,9 @@ enum {
     SOLE_HOLDER_SHARE = 50
 };
 
+/* Any short run can miss a timeslice or two. */
+enum { STARVED_SAMPLES = 25 };
+
 static const rbl_thread *thread_at(const rbl_rule_context *context, uint32_t index) {
     return &context->profile->threads.items[index];
 }
@@ -59,7 +62,9 @@ void rbl_rule_throttling(rbl_rule_context *context) {
 void rbl_rule_starvation(rbl_rule_context *context) {
     if (!rbl_rule_knows_states(context)) return;
     int64_t wait = rbl_cpu_wait_of(context->profile, &context->methods, &context->scope);
-    if (!rbl_rule_is_notable(context, wait, context->times.work, STARVED_SHARE)) return;
+    if (!rbl_rule_is_notable(context, wait, context->times.work, STARVED_SHARE) ||
+        wait / context->tick < STARVED_SAMPLES)
+        return;
     const int64_t *weights = context->times.weights;
     context->starved =
         (double)wait / (double)rbl_max(weights[RBL_TIME_CATEGORY_CPU] + weights[RBL_TIME_CATEGORY_GC], wait);
@@ -235,6 +240,7 @@ void rbl_rule_shared_gvl(rbl_rule_context *context) {
     int64_t blamed = 0;
     context->failed |= !rbl_gvl_blame(context->profile, RBL_EVERY_THREAD, &rows);
     rbl_gvl_row top = top_method(context, &rows, &blamed);
+    if (!rbl_is_at_least(top.time, blamed, NOTABLE_SHARE)) top = (rbl_gvl_row){0};
     RBL_VEC_FREE(&rows);
     rbl_finding_begin(
         context,

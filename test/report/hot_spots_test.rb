@@ -27,6 +27,17 @@ class HotSpotsTest < RbLensTest
     assert_equal([["gc_pressure", 4, 1.0]], found.map { _1.values_at("kind", "line", "seconds") })
   end
 
+  def test_one_collection_is_not_blamed_on_the_line_that_it_fell_on
+    flat = running((1..20).to_h { |n| ["#{JOB};step#{n}@/app/steps.rb:#{n}:#{n}", 10] })
+    assert_empty rows([200, "gc", "#{GEM}:8;(garbage collection)"], *flat).filter_map { _1["function"] }
+  end
+
+  def test_middleware_around_the_app_is_no_cause
+    around = "#{in_gem("Server#run", 1)};#{in_gem("Tracer#call", 5)}"
+    found = rows(*running((1..9).to_h { |n| ["#{around};step#{n}@/app/steps.rb:#{n}:#{n}", 100] }))
+    assert_equal([nil], found.map { _1["function"] })
+  end
+
   def test_gc_that_is_set_off_everywhere_is_reported_for_the_little_that_one_line_saves
     stretches = Array.new(20) { |n| "#{JOB};m#{n}@/app/m.rb:#{n + 1}:#{n + 1}" }
                      .flat_map { [[35, "running", _1], [15, "gc", "#{_1};(garbage collection)"]] }

@@ -120,6 +120,16 @@ class ServerReportTest < RbLensTest
     assert_equal([0, 20], report(path, "--by", "route")["groups"].map { _1["queries"] })
   end
 
+  def test_diff_compares_one_request_of_each_route_whatever_the_mix
+    sides = [[40, 10, 20], [10, 40, 60]].each_with_index.map do |(orders, searches, cost), index|
+      requests = ([["orders", [[20, "running", "#{ACTION}:2"]]]] * orders) +
+                 ([["search", [[cost, "running", "#{PUMA};Search#run@/app/search.rb:1:2"]]]] * searches)
+      recording(server(requests), name: "#{index}.rbl")
+    end
+    groups = JSON.parse(rblens!("diff", *sides, "--by", "route", "--json").out)["groups"]
+    assert_equal [["search", 0.02, 0.06, true], ["orders", 0.02, 0.02, false]], groups.map(&:values)
+  end
+
   def test_from_outside_a_pool_is_one_subject_and_is_grouped_by_the_apps_outermost_method
     text = server([["orders", [[50, "running", "#{ACTION}:2"]]]] * 12, threads: 4)
     path = recording("fact|engine|attach\n#{text.gsub(/^request.*\n/, "").gsub("|route=orders", "")}")
