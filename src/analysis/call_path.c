@@ -28,9 +28,14 @@ bool rbl_is_iterated(const rbl_ruby_methods *methods, rbl_stack_id stack) {
            rbl_text_index(name, ITERATORS, RBL_COUNT(ITERATORS)) < RBL_COUNT(ITERATORS);
 }
 
-bool rbl_is_in_loop(const rbl_ruby_methods *methods, rbl_stack_id stack) {
-    while (stack && !rbl_is_iterated(methods, stack)) stack = rbl_ruby_caller(methods, stack);
-    return stack;
+bool rbl_is_in_loop(const rbl_ruby_methods *methods, const rbl_app_frames *app_frames, rbl_stack_id stack) {
+    for (bool reached = false; stack; stack = rbl_ruby_caller(methods, stack)) {
+        bool in_app = app_frames->origins.items[rbl_stack_function(methods->tables, stack)].kind == RBL_CODE_ORIGIN_APP;
+        if (reached && !in_app) return false;
+        if (rbl_is_iterated(methods, stack)) return true;
+        reached = in_app;
+    }
+    return false;
 }
 
 /* A file's top level and its blocks count as one method here. */

@@ -8,7 +8,7 @@
 /* In percent of the thread's time at work. */
 enum { EXCEPTIONS_SHARE = 10, LOGGING_SHARE = 15, LOADING_SHARE = 20 };
 
-enum { MANY_RAISES = 100, LOGGING_SAMPLES = 8 };
+enum { MANY_RAISES = 100, LOGGING_SAMPLES = 8, SEVERAL_REQUESTS = 5 };
 
 #define LEAST_LOGGING (3 * RBL_MS)
 
@@ -93,13 +93,35 @@ static void mark_logging(const rbl_rule_context *context, rbl_spot_search *searc
     }
 }
 
+/* The marked time of the scope's heaviest requests, which may be those that set the logger up. */
+static int64_t in_heaviest_requests(rbl_rule_context *context, const rbl_spot_search *search) {
+    rbl_samples samples = rbl_scope_samples(context->profile, &context->scope);
+    rbl_weight_map requests = {0};
+    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+        if (search->places.items[sample->stack] && search->weights.items[sample->stack] &&
+            rbl_scope_has(context->profile, &context->scope, sample->thread, sample->request))
+            rbl_weight_map_add(&requests, sample->request, rbl_sample_weight(sample, context->profile->mode));
+    }
+    int64_t first = 0;
+    int64_t second = 0;
+    for (size_t i = 0; i < requests.sums.len; i++) {
+        second = rbl_max(second, rbl_min(first, requests.sums.items[i].weight));
+        first = rbl_max(first, requests.sums.items[i].weight);
+    }
+    context->failed |= requests.failed;
+    rbl_weight_map_take_max(&requests);
+    return first + second;
+}
+
 /* A framework logs a line or two for each request, which is a large share of a trivial one. */
-static bool is_much_logging(const rbl_rule_context *context, int64_t time) {
+static bool is_much_logging(rbl_rule_context *context, const rbl_spot_search *search, int64_t time) {
     int64_t requests = 0;
+    if (!rbl_is_at_least(time, context->times.work, LOGGING_SHARE) || time / context->tick < LOGGING_SAMPLES)
+        return false;
     for (uint32_t i = 0; context->scope.kind == RBL_SCOPE_REQUESTS && i < context->profile->requests.len; i++)
         requests += rbl_scope_has(context->profile, &context->scope, context->profile->requests.items[i].thread, i + 1);
-    return rbl_is_at_least(time, context->times.work, LOGGING_SHARE) && time / context->tick >= LOGGING_SAMPLES &&
-           time / rbl_max(requests, 1) >= LEAST_LOGGING;
+    if (requests < SEVERAL_REQUESTS) return time / rbl_max(requests, 1) >= LEAST_LOGGING;
+    return (time - in_heaviest_requests(context, search)) / (requests - 2) >= LEAST_LOGGING;
 }
 
 static bool report_logger(rbl_rule_context *context) {
@@ -108,7 +130,7 @@ static bool report_logger(rbl_rule_context *context) {
     if (!rbl_rule_weigh(context, &context->scratch, context->subject, categories)) return false;
     mark_logging(context, &context->scratch);
     rbl_spot spot = rbl_spot_of(&context->scratch);
-    if (!is_much_logging(context, spot.weight)) return false;
+    if (!is_much_logging(context, &context->scratch, spot.weight)) return false;
     mark_logging(context, &context->cpu);
     rbl_spot_remove(&context->cpu);
     begin(context, RBL_FINDING_LOGGING, spot.weight, spot.weight);
@@ -131,7 +153,7 @@ static void report_log_message(rbl_rule_context *context) {
     rbl_spot_mark_method(&context->cpu, rbl_method_at(&context->methods, at));
     rbl_spot_keep_line(&context->cpu, frame_of(context, at));
     rbl_spot spot = rbl_spot_of(&context->cpu);
-    if (!is_much_logging(context, spot.weight)) return;
+    if (!is_much_logging(context, &context->cpu, spot.weight)) return;
     rbl_spot_remove(&context->cpu);
     begin(context, RBL_FINDING_LOGGING, spot.weight, spot.weight);
     rbl_finding_place(context, spot.frame);

@@ -1,6 +1,7 @@
 /* The findings about time on a CPU: the methods that spend it, or under which it gathers. */
 #include "analysis/call_path.h"
 #include "analysis/line_patterns.h"
+#include "base/text.h"
 #include "report/finding_text.h"
 
 #include <math.h>
@@ -141,7 +142,7 @@ static void put_pattern(const rbl_rule_context *context, const rbl_spot *spot, r
     bool searching = pattern == RBL_PATTERN_SEARCH &&
                      (!spot->callee || rbl_yielding_method(&context->methods, spot->stack) == spot->callee);
     rbl_stack_id around = searching ? rbl_ruby_caller(&context->methods, spot->stack) : spot->stack;
-    if (pattern <= RBL_PATTERN_APPEND_COPY && rbl_is_in_loop(&context->methods, around))
+    if (pattern <= RBL_PATTERN_APPEND_COPY && rbl_is_in_loop(&context->methods, &context->breakdown.app_frames, around))
         rbl_out_puts(context->page.out, ", inside a loop");
 }
 
@@ -235,6 +236,18 @@ static bool weigh_marked(spot_finder *finder, rbl_method_weights *sums) {
     return done;
 }
 
+/* What a server and its framework do for every request is not reached through the app, but for its middleware. */
+static bool is_framework(const rbl_rule_context *context, const rbl_spot *spot) {
+    const rbl_tables *tables = &context->profile->tables;
+    if (context->scope.kind != RBL_SCOPE_REQUESTS || spot->entry == spot->frame) return false;
+    if (!spot->entry) return true;
+    rbl_text file = rbl_string_at(tables, rbl_function_at(tables, rbl_frame_at(tables, spot->frame)->function)->file);
+    rbl_text gem = rbl_code_origin_of_path(file).gem;
+    return rbl_text_ends(rbl_name_of(tables, rbl_frame_at(tables, spot->entry)->function), "#call") &&
+           (rbl_text_is(gem, "actionpack") || rbl_text_is(gem, "railties") || rbl_text_is(gem, "activesupport") ||
+            rbl_text_is(gem, "rack"));
+}
+
 /* The finding's place is the tree's hottest part if that has a good share, and else the tree's own hottest line. */
 static void put_tree(spot_finder *finder, rbl_function_id tree, rbl_function_id hottest) {
     rbl_rule_context *context = finder->context;
@@ -242,7 +255,7 @@ static void put_tree(spot_finder *finder, rbl_function_id tree, rbl_function_id 
     rbl_spot_mark_method(&context->scratch, hottest);
     rbl_spot_keep_own(&context->scratch);
     rbl_spot inner = rbl_spot_of(&context->scratch);
-    if (!spot.frame || !inner.frame) return;
+    if (!spot.frame || !inner.frame || is_framework(context, &spot)) return;
     bool chief = hottest != tree && rbl_is_at_least(inner.line_weight, spot.weight, PART_SHARE);
     rbl_line_pattern pattern = chief ? pattern_at(context, &context->scratch, inner.frame) : RBL_PATTERN_NONE;
     begin(context, &spot, RBL_PATTERN_NONE, "Costly call");
@@ -255,7 +268,8 @@ static void put_tree(spot_finder *finder, rbl_function_id tree, rbl_function_id 
     if (hottest != tree) rbl_finding_place(context, inner.frame);
     put_pattern(context, &inner, pattern);
     inner.tree = tree;
-    bool repeats = rbl_is_in_loop(&context->methods, rbl_ruby_caller(&context->methods, spot.stack));
+    bool repeats = rbl_is_in_loop(&context->methods, &context->breakdown.app_frames,
+                                  rbl_ruby_caller(&context->methods, spot.stack));
     rbl_finding_end(context, chief ? &inner : &spot,
                     pattern   ? PATTERNS[pattern].step
                     : repeats ? "It runs inside a loop: call it less often, or keep its result where the input repeats."

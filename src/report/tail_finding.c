@@ -1,4 +1,5 @@
 /* The finding about what the slow requests of a route do that its usual ones do not. */
+#include "analysis/cpu_waits.h"
 #include "analysis/request_stats.h"
 #include "base/clock.h"
 #include "report/finding_text.h"
@@ -19,6 +20,10 @@ typedef struct {
     int64_t usual, slow, extra; /* two counts, and the slow ones' time beyond the median */
 } tail;
 
+static bool is_slow(int64_t time, int64_t usual) {
+    return time / SLOW_FACTOR >= usual && time - usual >= LEAST_EXTRA;
+}
+
 static bool counts(const rbl_rule_context *context, uint32_t request) {
     const rbl_request *about = &context->profile->requests.items[request - 1];
     return about->whole && rbl_scope_has(context->profile, &context->scope, about->thread, request);
@@ -38,7 +43,7 @@ static bool classify(tail *state) {
         const rbl_request *request = &profile->requests.items[id - 1];
         if (!counts(state->context, id)) continue;
         uint32_t pid = profile->processes.items[profile->threads.items[request->thread].process].pid;
-        bool slow = request->length / SLOW_FACTOR >= median && request->length - median >= LEAST_EXTRA;
+        bool slow = is_slow(request->length, median);
         state->classes[id] = !rbl_map_get(&warm, pid) ? LEFT_OUT : slow ? SLOW : USUAL;
         done = rbl_map_put(&warm, pid, 1);
         state->usual += state->classes[id] == USUAL;
@@ -50,10 +55,15 @@ static bool classify(tail *state) {
     return done;
 }
 
-/* A wait for the GVL or a collection can fall on any line, and says nothing of it. */
-static bool is_evidence(const tail *state, const rbl_sample *sample, request_class wanted) {
-    return state->classes[sample->request] == wanted && sample->state != RBL_STATE_WAITING &&
-           sample->state != RBL_STATE_GC;
+/* The time of a sample of the `wanted` requests. A collection, or a wait for the GVL or a CPU, can fall on any line,
+ * and says nothing of it. */
+static int64_t evidence(const tail *state, const rbl_sample *sample, request_class wanted) {
+    if (state->classes[sample->request] != wanted || sample->state == RBL_STATE_WAITING ||
+        sample->state == RBL_STATE_GC)
+        return 0;
+    bool computes =
+        sample->state == RBL_STATE_RUNNING && rbl_stack_cannot_block(&state->context->methods, sample->stack);
+    return computes ? rbl_clamp(sample->values[RBL_VALUE_CPU], 0, sample->length) : sample->length;
 }
 
 /* The app's line at which the slow requests spent most beyond what as many usual ones do. */
@@ -63,9 +73,9 @@ static rbl_keyed_weight find_line(tail *state) {
     for (const rbl_sample *sample = profile->samples.items; sample < profile->samples.items + profile->samples.len;
          sample++) {
         rbl_frame_id line = state->context->breakdown.app_frames.stacks.items[sample->stack].app;
-        if (is_evidence(state, sample, SLOW)) rbl_weight_map_add(&lines, line, sample->length);
-        if (is_evidence(state, sample, USUAL))
-            rbl_weight_map_add(&lines, line, -rbl_scale(sample->length, state->slow, state->usual));
+        int64_t extra =
+            evidence(state, sample, SLOW) - rbl_scale(evidence(state, sample, USUAL), state->slow, state->usual);
+        if (extra) rbl_weight_map_add(&lines, line, extra);
     }
     state->context->failed |= lines.failed;
     return rbl_weight_map_take_max(&lines);
@@ -79,13 +89,14 @@ static int64_t weigh_line(tail *state, rbl_frame_id line, int64_t *usual_time) {
     for (const rbl_sample *sample = profile->samples.items; sample < profile->samples.items + profile->samples.len;
          sample++) {
         if (context->breakdown.app_frames.stacks.items[sample->stack].app != line) continue;
-        if (is_evidence(state, sample, USUAL)) *usual_time += sample->length;
-        if (!is_evidence(state, sample, SLOW)) continue;
-        context->scratch.weights.items[sample->stack] += sample->length;
-        rbl_weight_map_add(&requests, sample->request, sample->length);
+        int64_t time = evidence(state, sample, SLOW);
+        *usual_time += evidence(state, sample, USUAL);
+        context->scratch.weights.items[sample->stack] += time;
+        if (time) rbl_weight_map_add(&requests, sample->request, time);
     }
     int64_t count = 0;
-    for (size_t i = 0; i < requests.sums.len; i++) count += requests.sums.items[i].weight >= LEAST_EXTRA / 2;
+    for (size_t i = 0; i < requests.sums.len; i++)
+        count += is_slow(requests.sums.items[i].weight, *usual_time / state->usual);
     context->failed |= requests.failed;
     rbl_weight_map_take_max(&requests);
     return count;

@@ -29,7 +29,7 @@ class HotSpotsTest < RbLensTest
 
   def test_one_collection_is_not_blamed_on_the_line_that_it_fell_on
     flat = running((1..20).to_h { |n| ["#{JOB};step#{n}@/app/steps.rb:#{n}:#{n}", 10] })
-    assert_empty rows([200, "gc", "#{GEM}:8;(garbage collection)"], *flat).filter_map { _1["function"] }
+    assert_empty(rows([200, "gc", "#{GEM}:8;(garbage collection)"], *flat).filter_map { _1["function"] })
   end
 
   def test_middleware_around_the_app_is_no_cause

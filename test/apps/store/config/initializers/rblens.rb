@@ -6,5 +6,5 @@ when "requests"
   RbLens.configure(authorize: ->(env) { env["store.user"] == "admin" }, dir: File.expand_path("kept"))
 when "continuous"
   require "rblens"
-  RbLens.continuous(dir: "ring")
+  RbLens.continuous(dir: File.expand_path("ring"))
 end
