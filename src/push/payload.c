@@ -5,6 +5,7 @@
 #include "export/merged_samples.h"
 #include "format/file_reader.h"
 #include "push/endpoint.h"
+#include "push/late_names.h"
 
 enum { MAX_LABELS = 10 };
 
@@ -61,14 +62,18 @@ static bool fill(rbl_payload *payload, const char *receiver, rbl_profile part) {
     return done && !payload->url.failed;
 }
 
-rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, size_t first, size_t most,
-                            rbl_error *error) {
+/* Late names are looked for unless `names` is NULL. */
+static rbl_status pack(rbl_payload *payload, const char *receiver, const char *path, size_t first, size_t most,
+                       rbl_late_names *names, rbl_error *error) {
     rbl_payload_free(payload);
     rbl_profile profile = {0};
     rbl_sample_list merged = {0};
     rbl_status status = rbl_read_file(&profile, path, error);
-    bool done = status == RBL_OK && rbl_profile_finish(&profile) &&
-                (rbl_receiver_is_otlp(receiver) || suit_pyroscope(&profile)) && rbl_merge_samples(&profile, &merged);
+    if (status == RBL_OK && names) *names = rbl_find_late_names(&profile, path);
+    payload->early = names && *names == RBL_NAMES_AWAITED;
+    bool done = status == RBL_OK && !payload->early && !(names && *names == RBL_NAMES_NO_MEMORY) &&
+                rbl_profile_finish(&profile) && (rbl_receiver_is_otlp(receiver) || suit_pyroscope(&profile)) &&
+                rbl_merge_samples(&profile, &merged);
     if (done && first < merged.len) {
         rbl_profile part = profile; /* shares all but the samples */
         part.samples.items = merged.items + first;
@@ -78,7 +83,16 @@ rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const ch
     }
     RBL_VEC_FREE(&merged);
     rbl_profile_free(&profile);
-    return status != RBL_OK || done ? status : rbl_fail_memory(error);
+    return status != RBL_OK || done || payload->early ? status : rbl_fail_memory(error);
+}
+
+/* Names change how samples merge. The parts of a segment must agree on that, so they do without late names. */
+rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, size_t first, size_t most,
+                            rbl_error *error) {
+    rbl_late_names names = RBL_NAMES_KEPT;
+    rbl_status status = pack(payload, receiver, path, first, most, first == 0 ? &names : NULL, error);
+    if (status != RBL_OK || names != RBL_NAMES_CHANGED || payload->left == 0) return status;
+    return pack(payload, receiver, path, first, most, NULL, error);
 }
 
 void rbl_payload_free(rbl_payload *payload) {

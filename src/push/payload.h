@@ -14,6 +14,7 @@ typedef struct {
     rbl_buf url; /* ended by a NUL */
     rbl_buf body;
     size_t count, left; /* of the recording's merged samples: those in it, and those after */
+    bool early;         /* it is empty since a request's name is awaited; try again in a moment */
 } rbl_payload;
 
 /* Replaces `payload` with at most `most` samples, from the one at `first`. It is empty if there are none. */

@@ -144,6 +144,7 @@ static bool pack(rbl_upload_queue *queue) {
     rbl_status status =
         there ? rbl_payload_pack(&queue->payload, queue->receiver, path, queue->sent, queue->most, &error) : RBL_OK;
     if (there && status == RBL_OK && queue->payload.count > 0) return true;
+    if (there && queue->payload.early) return release_marker(queue, RBL_MARK_READY), false;
     queue->pruned += !there;
     if (status != RBL_OK && !rbl_cancelled())
         rbl_fail(&queue->warning, status, "a recording was not pushed: %.900s", error.message);

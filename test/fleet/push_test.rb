@@ -173,6 +173,21 @@ class GemPushTest < RbLensTest
                program("RbLens.continuous(push: '#{url}', #{options})\n#{more}\n#{APP}"), env: env)
   end
 
+  def test_a_request_is_pushed_under_the_name_that_a_later_segment_gives_it
+    @receiver.open
+    evaluate(<<~RUBY)
+      RbLens.continuous(dir: "ring", rotate_every: 0.3, push: #{@receiver.url.dump})
+      native = RbLens.const_get(:Native)
+      token = native.begin_request(false, "GET", "secret-id")
+      sleep 1.2
+      native.end_request(token, "Orders#index", "200")
+      500.times { sleep 0.01 if Dir["ring/unsent/*"].size > 1 }
+    RUBY
+    routes = report(*body_files(@receiver.accepted))["labels"]["route"].keys
+    timing { assert_equal ["Orders#index"], routes }
+    @receiver.accepted.each { |request| refute_includes Zlib.gunzip(request.body), "secret-id" }
+  end
+
   def test_a_forked_worker_pushes_when_its_parent_has_gone
     parent = start(@receiver.open.url, more: "fork { Process.daemon(true, true); gamma(0.5) }; Process.wait; exit")
     Process.wait(parent)

@@ -17,6 +17,11 @@ static void offsets_count_from_the_start(void) {
     CHECK_INT(offset("0", HOUR), 0);
 }
 
+static void negative_offsets_count_from_the_end(void) {
+    CHECK_INT(offset("-10m", HOUR), 50 * HOUR / 60);
+    CHECK_INT(offset("-2h", HOUR), -HOUR);
+}
+
 static void a_time_of_day_is_local_and_on_the_nearest_day(void) {
     CHECK_INT(offset("14:00:02.5", HOUR), 2500 * RBL_MS);
     CHECK_INT(offset("13:59", HOUR), -60 * RBL_SECOND);
@@ -37,7 +42,7 @@ static void dates_are_local_unless_they_have_a_zone(void) {
 
 static void anything_else_is_refused(void) {
     static const char *const bad[] = {
-        "",          "2",    "-2s",        "24:00",      "12:60",       "12:00:",      "12:00Z",
+        "",          "2",    "--2s",       "24:00",      "12:60",       "12:00:",      "12:00Z",
         "12:00:00.", "noon", "2025-02-29", "2025-00-01", "2025-01-31T", "2025-01-31Z", "2025-01-31T12:00+5"};
     rbl_time_spec time_spec;
     for (size_t i = 0; i < RBL_COUNT(bad); i++) CHECK(!rbl_time_spec_parse(bad[i], &time_spec));
@@ -52,6 +57,7 @@ static void utc_is_written_as_it_is_read(void) {
 int main(void) {
     setenv("TZ", "EET-2", 1);
     RUN(offsets_count_from_the_start);
+    RUN(negative_offsets_count_from_the_end);
     RUN(a_time_of_day_is_local_and_on_the_nearest_day);
     RUN(dates_are_local_unless_they_have_a_zone);
     RUN(anything_else_is_refused);

@@ -59,7 +59,14 @@ static bool apply_filters(rbl_profile *profile, uint64_t *seed) {
         size_t at = check_below(seed, RBL_COUNT(choices));
         CHECK_INT(choices[at].set(&filter, choices[at].value, NULL), RBL_OK);
     }
-    bool applied = CHECK_INT(rbl_filter_apply(&filter, profile, NULL), RBL_OK);
+    bool by_time = filter.from.kind || filter.to.kind;
+    bool any_whole = false;
+    for (size_t i = 0; i < profile->requests.len; i++) any_whole |= profile->requests.items[i].whole;
+    if (check_below(seed, 4) == 0) filter.slowest.percent = 30;
+    bool may_lack = filter.slowest.percent > 0 && (!any_whole || by_time || filter.threads.len || filter.labels.len ||
+                                                   filter.states || filter.focus || filter.ignore);
+    rbl_status status = rbl_filter_apply(&filter, profile, NULL);
+    bool applied = CHECK(status == RBL_OK || (status == RBL_USAGE && may_lack));
     rbl_filter_free(&filter);
     return applied;
 }

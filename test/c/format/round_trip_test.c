@@ -23,6 +23,29 @@ static int64_t shift(const model *truth, const rbl_profile *profile, uint32_t nu
     return truth->processes[number / MODEL_THREADS].origin.epoch - profile->epoch;
 }
 
+static uint32_t number_of(const rbl_profile *profile, uint32_t request) {
+    if (!request) return 0;
+    return (uint32_t)rbl_text_count(rbl_string_at(&profile->tables, profile->requests.items[request - 1].id),
+                                    UINT32_MAX);
+}
+
+static void compare_requests(const model *truth, rbl_profile *profile) {
+    if (!CHECK_INT(profile->requests.len, truth->requests.len)) return;
+    for (uint32_t i = 0; i < profile->requests.len; i++) {
+        const rbl_request *read = &profile->requests.items[i];
+        if (!CHECK(number_of(profile, i + 1) - 1 < truth->requests.len)) return;
+        const rbl_request_record *written = &truth->requests.items[number_of(profile, i + 1) - 1];
+        CHECK_INT(read->thread, thread_index(profile, written->thread));
+        CHECK_INT(read->start, rbl_max(written->start, 0) + shift(truth, profile, written->thread));
+        CHECK_INT(read->whole, written->ended && written->start >= 0);
+        CHECK(read->kind == written->kind && (!read->whole || read->length == written->length));
+        CHECK(same_string(truth, written->name, profile, read->name));
+        CHECK(same_string(truth, written->status, profile, read->status));
+        CHECK(!read->outer || number_of(profile, read->outer) == written->outer);
+        if (!read->name) CHECK_INT(read->labels, model_copy_labels(&profile->tables, &truth->tables, written->labels));
+    }
+}
+
 static void compare_processes(const model *truth, const rbl_profile *profile) {
     if (!CHECK_INT(profile->processes.len, MODEL_PROCESSES)) return;
     for (size_t i = 0; i < MODEL_PROCESSES; i++) {
@@ -83,6 +106,7 @@ static void compare_samples(const model *truth, rbl_profile *profile, uint32_t n
         CHECK_INT(read->start, written->start + shift(truth, profile, number));
         CHECK(read->length == written->length && read->state == written->state && read->fiber == written->fiber);
         CHECK(memcmp(read->values, written->values, sizeof read->values) == 0);
+        CHECK_INT(number_of(profile, read->request), written->request);
         CHECK(same_string(truth, written->class_name, profile, read->class_name));
         CHECK_INT(read->stack, rbl_tables_copy_stack(&profile->tables, &truth->tables, written->stack));
         CHECK_INT(read->labels, model_copy_labels(&profile->tables, &truth->tables, written->labels));
@@ -97,6 +121,8 @@ static void compare_events(const model *truth, rbl_profile *profile) {
         if (!CHECK((size_t)read->length < truth->events.len)) return;
         const rbl_event *written = &truth->events.items[read->length];
         CHECK_INT(read->kind, written->kind);
+        CHECK_INT(number_of(profile, read->request), written->request);
+        CHECK_INT(read->stack, rbl_tables_copy_stack(&profile->tables, &truth->tables, written->stack));
         CHECK_INT(read->thread, thread_index(profile, written->thread));
         CHECK_INT(read->start, written->start + shift(truth, profile, written->thread));
         CHECK(same_string(truth, written->name, profile, read->name));
@@ -114,6 +140,7 @@ static void compare_raises(const model *truth, rbl_profile *profile) {
         const rbl_raise *written = &truth->raises.items[read->count - 1];
         CHECK_INT(read->thread, thread_index(profile, written->thread));
         CHECK_INT(read->start, written->start + shift(truth, profile, written->thread));
+        CHECK_INT(number_of(profile, read->request), written->request);
         CHECK_INT(read->end - read->start, written->end - written->start);
         CHECK(same_string(truth, written->class_name, profile, read->class_name));
         CHECK_INT(read->stack, rbl_tables_copy_stack(&profile->tables, &truth->tables, written->stack));
@@ -136,6 +163,7 @@ static void every_field_survives(void) {
             }
             compare_events(&truth, &profile);
             compare_raises(&truth, &profile);
+            compare_requests(&truth, &profile);
         }
         rbl_profile_free(&profile);
         model_free(&truth);

@@ -52,7 +52,7 @@ bool fuzz_is_sound(const rbl_profile *profile) {
         if (!CHECK(sample->thread < profile->threads.len)) return false;
         const rbl_thread *thread = &profile->threads.items[sample->thread];
         sound &= CHECK(sample->stack >= 1 && sample->stack <= profile->tables.stacks.last);
-        sound &= CHECK(sample->length >= 0 && sample->state < RBL_STATES);
+        sound &= CHECK(sample->length >= 0 && sample->state < RBL_STATES && sample->request <= profile->requests.len);
         sound &= CHECK(sample->start >= thread->start && sample->start + sample->length <= thread->end);
         sound &= CHECK(i == 0 || sample[-1].thread < sample->thread ||
                        (sample[-1].thread == sample->thread && sample[-1].start <= sample->start));
@@ -60,12 +60,19 @@ bool fuzz_is_sound(const rbl_profile *profile) {
     for (size_t i = 0; i < profile->events.len; i++) {
         const rbl_event *event = &profile->events.items[i];
         sound &= CHECK(event->thread < profile->threads.len && event->start >= 0 && event->length >= 0);
-        sound &= CHECK(event->kind == RBL_EVENT_SPAN);
+        sound &= CHECK(event->kind == RBL_EVENT_SPAN && event->request <= profile->requests.len);
+        sound &= CHECK(event->stack <= profile->tables.stacks.last);
     }
     for (size_t i = 0; i < profile->raises.len; i++) {
         const rbl_raise *raised = &profile->raises.items[i];
         sound &= CHECK(raised->thread < profile->threads.len && raised->start >= 0 && raised->end >= raised->start);
         sound &= CHECK(raised->count > 0 && raised->stack >= 1 && raised->stack <= profile->tables.stacks.last);
+        sound &= CHECK(raised->request <= profile->requests.len);
+    }
+    for (size_t i = 0; i < profile->requests.len; i++) {
+        const rbl_request *request = &profile->requests.items[i];
+        sound &= CHECK(request->thread < profile->threads.len && request->start >= 0 && request->length >= 0);
+        sound &= CHECK(request->outer <= i && (i == 0 || request[-1].start <= request->start));
     }
     return sound;
 }

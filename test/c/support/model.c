@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "support/check.h"
 
+#include <stdio.h>
+
 static uint32_t below(model *truth, uint64_t limit) {
     return check_below(&truth->seed, limit);
 }
@@ -100,6 +102,7 @@ static void add_sample(model *truth, model_process *process, uint32_t index) {
     sample.labels = any_labels(truth);
     sample.class_name = below(truth, 4) ? 0 : any_string(truth);
     sample.fiber = below(truth, 4) ? 0 : below(truth, 3) * (UINT32_MAX / 2);
+    sample.request = below(truth, 3) ? process->request : 0;
     rbl_encoder_sample(process->writer, &sample);
 
     int64_t states[RBL_STATES] = {0};
@@ -119,6 +122,8 @@ static void add_event(model *truth, model_process *process, uint32_t index) {
     event.name = any_string(truth);
     event.labels = any_labels(truth);
     if (below(truth, 2)) event.kind = RBL_EVENT_SPAN;
+    event.stack = below(truth, 2) ? any_stack(truth) : 0;
+    event.request = below(truth, 3) ? process->request : 0;
     rbl_encoder_event(process->writer, &event);
     if (event.kind != RBL_EVENT_SPAN) return;
     process->until = rbl_max(process->until, event.start + event.length);
@@ -134,9 +139,32 @@ static void add_raise(model *truth, model_process *process, uint32_t index) {
     raised.class_name = any_string(truth);
     raised.stack = any_stack(truth);
     raised.labels = any_labels(truth);
+    raised.request = below(truth, 3) ? process->request : 0;
     rbl_encoder_raise(process->writer, &raised);
     raised.thread = (uint32_t)(process - truth->processes) * MODEL_THREADS + index;
     if (!RBL_VEC_PUSH(&truth->raises, raised)) abort();
+}
+
+/* A name would become a label of its samples, so only one that gets no samples has a name. */
+static void add_request(model *truth, model_process *process, uint32_t index) {
+    rbl_request_record request = {.thread = index + 1, .number = (uint32_t)truth->requests.len + 1};
+    request.kind = below(truth, RBL_REQUEST_KINDS);
+    request.start = below(truth, (uint64_t)process->until + 1);
+    request.length = below(truth, (uint64_t)(process->until - request.start) + 1);
+    if (below(truth, 8) == 0) request.start -= 2 * RBL_MS;
+    request.ended = below(truth, 8) > 0;
+    request.outer = below(truth, 4) ? 0 : process->request;
+    request.name = below(truth, 2) ? any_string(truth) : 0;
+    request.status = any_string(truth);
+    request.labels = any_labels(truth);
+    char id[16];
+    (void)snprintf(id, sizeof id, "%u", (unsigned)request.number);
+    request.id = rbl_text_of(id);
+    rbl_encoder_request(process->writer, &request);
+    if (!request.name) process->request = request.number;
+    request.id = (rbl_text){0};
+    request.thread = (uint32_t)(process - truth->processes) * MODEL_THREADS + index;
+    if (!RBL_VEC_PUSH(&truth->requests, request)) abort();
 }
 
 static void rename_thread(model *truth, model_process *process, uint32_t index) {
@@ -207,7 +235,9 @@ static void step(model *truth) {
     model_process *process = &truth->processes[below(truth, MODEL_PROCESSES)];
     uint32_t thread = below(truth, MODEL_THREADS);
     uint32_t choice = below(truth, 50);
-    if (choice < 34) {
+    if (choice < 4) {
+        add_request(truth, process, thread);
+    } else if (choice < 34) {
         add_sample(truth, process, thread);
     } else if (choice < 38) {
         add_raise(truth, process, thread);
@@ -241,6 +271,7 @@ void model_free(model *truth) {
     RBL_VEC_FREE(&truth->samples);
     RBL_VEC_FREE(&truth->events);
     RBL_VEC_FREE(&truth->raises);
+    RBL_VEC_FREE(&truth->requests);
     rbl_buf_free(&truth->file);
 }
 

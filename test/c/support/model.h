@@ -12,9 +12,10 @@ typedef struct {
     rbl_thread threads[MODEL_THREADS]; /* a thread's id is its index + 1 */
     int64_t clocks[MODEL_THREADS];     /* the time of each thread's next sample */
     int64_t until, cost;
+    uint32_t request; /* the number of its last, or 0 */
 } model_process;
 
-/* Samples, events and raises are as written, but name their thread as process * MODEL_THREADS + index. */
+/* Samples, events, raises and requests are as written, but name their thread as process * MODEL_THREADS + index. */
 typedef struct {
     uint64_t seed;
     rbl_tables tables;
@@ -22,6 +23,7 @@ typedef struct {
     RBL_VEC(rbl_sample) samples;
     RBL_VEC(rbl_event) events;
     RBL_VEC(rbl_raise) raises;
+    RBL_VEC(rbl_request_record) requests; /* by number, less one; the id is the number */
     int64_t expected, recorded, late, ring_full;
     rbl_buf file;
 } model;
