@@ -1,195 +1,6 @@
 #include "format/decoder.h"
 
-#include "base/hash_map.h"
-
-typedef enum { STRINGS, MAPPINGS, FUNCTIONS, FRAMES, STACKS, LABELS, TABLES } table_name;
-
-typedef struct {
-    rbl_ids ids[TABLES]; /* the profile's id for each of the stream's, from 0 */
-    uint32_t next_sequence;
-    uint32_t process; /* index + 1, once known */
-    bool broken;
-} stream;
-
-/* A process's latest summary of its live objects. They are added to the profile once the whole recording is read. */
-typedef struct {
-    rbl_live_kind kind;
-    int64_t time, recorded;
-    RBL_VEC(rbl_loss) lost;
-    RBL_VEC(rbl_sample) rows; /* their starts count from the process's */
-} live_objects;
-
-struct rbl_decoder {
-    rbl_profile *profile;
-    RBL_VEC(stream) streams;
-    rbl_map stream_by_id, process_by_id, thread_by_id, main_thread_by_pid, wait_by_pair; /* each to index + 1 */
-    rbl_map request_by_number;
-    rbl_ids stack_depths;
-    RBL_VEC(int64_t) progress;  /* for each process, the time up to which its counters are read */
-    RBL_VEC(live_objects) live; /* by process */
-    size_t entries;
-
-    /* For the current chunk. */
-    stream *stream;
-    rbl_cursor in;
-    rbl_ids run_ends;
-    size_t first_sample, first_raise;
-    rbl_ids spans; /* for each of its events, the span's index + 1, or 0 for another kind */
-    rbl_decode_result result;
-};
-
-static void stop(rbl_decoder *decoder, rbl_decode_result why) {
-    if (decoder->result == RBL_DECODED) decoder->result = why;
-    decoder->in.failed = true;
-}
-
-static bool require(rbl_decoder *decoder, bool condition) {
-    if (!condition) stop(decoder, RBL_DECODE_DAMAGED);
-    return !decoder->in.failed;
-}
-
-static bool allocated(rbl_decoder *decoder, bool success) {
-    if (!success) stop(decoder, RBL_DECODE_NO_MEMORY);
-    return success;
-}
-
-static bool within(rbl_decoder *decoder, size_t count, size_t limit) {
-    if (count > limit) stop(decoder, RBL_DECODE_TOO_LARGE);
-    return !decoder->in.failed;
-}
-
-static int64_t bounded(rbl_decoder *decoder, int64_t value, int64_t low, int64_t high) {
-    return require(decoder, value >= low && value <= high) ? value : rbl_max(low, 0);
-}
-
-static int64_t read_unsigned(rbl_decoder *decoder, int64_t high) {
-    return bounded(decoder, (int64_t)rbl_cursor_varint(&decoder->in), 0, high);
-}
-
-static uint32_t read_u32(rbl_decoder *decoder) {
-    return (uint32_t)read_unsigned(decoder, UINT32_MAX);
-}
-
-static int64_t read_signed(rbl_decoder *decoder) {
-    return bounded(decoder, rbl_cursor_signed(&decoder->in), -RBL_MAX_SUM, RBL_MAX_SUM);
-}
-
-static int64_t summed(rbl_decoder *decoder, size_t sum, int64_t value) {
-    value = bounded(decoder, value, 0, RBL_MAX_SUM - decoder->profile->sums[sum]);
-    decoder->profile->sums[sum] += value;
-    return value;
-}
-
-static int64_t read_counter(rbl_decoder *decoder) {
-    return summed(decoder, RBL_SUM_COUNTERS, read_unsigned(decoder, RBL_MAX_SUM));
-}
-
-static uint32_t look_up(rbl_decoder *decoder, table_name table, int64_t id) {
-    const rbl_ids *ids = &decoder->stream->ids[table];
-    return require(decoder, id >= 0 && (uint64_t)id < ids->len) ? ids->items[id] : 0;
-}
-
-static uint32_t read_id(rbl_decoder *decoder, table_name table) {
-    return look_up(decoder, table, read_u32(decoder));
-}
-
-static uint32_t read_next(rbl_decoder *decoder, table_name table, uint32_t *highest) {
-    uint32_t id = read_u32(decoder);
-    if (id == 0) id = *highest + 1;
-    if (id > *highest) *highest = id;
-    return look_up(decoder, table, id);
-}
-
-static void define(rbl_decoder *decoder, table_name table, uint32_t id) {
-    if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
-    allocated(decoder, !decoder->profile->tables.failed && RBL_VEC_PUSH(&decoder->stream->ids[table], id));
-}
-
-static void read_strings(rbl_decoder *decoder) {
-    while (rbl_cursor_more(&decoder->in)) {
-        define(decoder, STRINGS, rbl_intern_string(&decoder->profile->tables, rbl_cursor_text(&decoder->in)));
-    }
-}
-
-static void read_mappings(rbl_decoder *decoder) {
-    while (rbl_cursor_more(&decoder->in)) {
-        rbl_mapping mapping = {.path = read_id(decoder, STRINGS)};
-        mapping.build_id = read_id(decoder, STRINGS);
-        mapping.start = rbl_cursor_varint(&decoder->in);
-        mapping.end = rbl_cursor_varint(&decoder->in);
-        mapping.offset = rbl_cursor_varint(&decoder->in);
-        if (!decoder->in.failed) define(decoder, MAPPINGS, rbl_intern_mapping(&decoder->profile->tables, mapping));
-    }
-}
-
-static void read_functions(rbl_decoder *decoder) {
-    for (int64_t name = 0; rbl_cursor_more(&decoder->in);) {
-        name += read_signed(decoder);
-        rbl_function function = {.name = look_up(decoder, STRINGS, name)};
-        function.file = read_id(decoder, STRINGS);
-        function.line = (int32_t)bounded(decoder, read_signed(decoder), INT32_MIN, INT32_MAX);
-        function.kind = (uint32_t)read_unsigned(decoder, RBL_KINDS - 1);
-        if (!decoder->in.failed) define(decoder, FUNCTIONS, rbl_intern_function(&decoder->profile->tables, function));
-    }
-}
-
-static void read_frames(rbl_decoder *decoder) {
-    rbl_tables *tables = &decoder->profile->tables;
-    for (uint32_t highest = 0; rbl_cursor_more(&decoder->in);) {
-        rbl_frame frame = {.function = read_next(decoder, FUNCTIONS, &highest)};
-        int64_t packed = read_signed(decoder);
-        if (decoder->in.failed) return;
-        int64_t native = packed % 2 != 0;
-        int64_t line = (packed - native) / 2 + rbl_function_at(tables, frame.function)->line;
-        frame.line = (int32_t)bounded(decoder, line, INT32_MIN, INT32_MAX);
-        if (native) {
-            frame.mapping = read_id(decoder, MAPPINGS);
-            frame.inlined = (uint32_t)read_unsigned(decoder, 1);
-            frame.address = rbl_cursor_varint(&decoder->in);
-        }
-        if (!decoder->in.failed) define(decoder, FRAMES, rbl_intern_frame(tables, frame));
-    }
-}
-
-/* Depths are kept for the stacks that this recording reaches; a parent is always reached before its child. */
-static rbl_stack_id extend_stack(rbl_decoder *decoder, rbl_stack_id parent, rbl_frame_id frame) {
-    rbl_ids *depths = &decoder->stack_depths;
-    uint32_t depth = parent ? depths->items[parent] + 1 : 1;
-    if (!within(decoder, depth, RBL_MAX_DEPTH)) return 0;
-    rbl_stack_id stack = rbl_intern_stack(&decoder->profile->tables, parent, frame);
-    if (allocated(decoder, RBL_VEC_EXTEND(depths, (size_t)stack + 1))) depths->items[stack] = depth;
-    define(decoder, STACKS, stack);
-    return stack;
-}
-
-static void read_stacks(rbl_decoder *decoder) {
-    for (uint32_t highest = 0; rbl_cursor_more(&decoder->in);) {
-        int64_t newest = (int64_t)decoder->stream->ids[STACKS].len - 1;
-        rbl_stack_id stack = look_up(decoder, STACKS, newest - read_u32(decoder));
-        int64_t count = bounded(decoder, read_u32(decoder), 1, UINT32_MAX);
-        for (; count > 0 && !decoder->in.failed; count--) {
-            stack = extend_stack(decoder, stack, read_next(decoder, FRAMES, &highest));
-        }
-        if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->run_ends, stack));
-    }
-}
-
-static rbl_labels_id add_label(rbl_decoder *decoder, rbl_labels_id rest, rbl_string_id key, rbl_string_id value) {
-    rbl_tables *tables = &decoder->profile->tables;
-    size_t count = 1;
-    for (rbl_labels_id at = rest; at; at = rbl_label_at(tables, at)->rest, count++) {
-        require(decoder, rbl_label_at(tables, at)->key != key);
-    }
-    return within(decoder, count, RBL_MAX_LABELS) ? rbl_intern_label(tables, rest, key, value) : 0;
-}
-
-static void read_labels(rbl_decoder *decoder) {
-    while (rbl_cursor_more(&decoder->in)) {
-        rbl_labels_id rest = read_id(decoder, LABELS);
-        rbl_string_id key = read_id(decoder, STRINGS);
-        define(decoder, LABELS, add_label(decoder, rest, key, read_id(decoder, STRINGS)));
-    }
-}
+#include "format/decoder_state.h"
 
 static rbl_labels_id read_pairs(rbl_decoder *decoder) {
     rbl_tables *tables = &decoder->profile->tables;
@@ -225,19 +36,6 @@ static void read_process(rbl_decoder *decoder) {
                                rbl_map_put(&decoder->process_by_id, id, (uint32_t)profile->processes.len));
     }
     decoder->stream->process = rbl_map_get(&decoder->process_by_id, id);
-}
-
-static rbl_process *process_of(const rbl_decoder *decoder) {
-    return &decoder->profile->processes.items[decoder->stream->process - 1];
-}
-
-static uint64_t thread_key(const rbl_decoder *decoder, int64_t id) {
-    return (uint64_t)decoder->stream->process << 32 | (uint32_t)id;
-}
-
-static uint32_t find_thread(rbl_decoder *decoder, int64_t id) {
-    uint32_t found = rbl_map_get(&decoder->thread_by_id, thread_key(decoder, id));
-    return require(decoder, found != 0 && id >= 0 && id <= UINT32_MAX) ? found - 1 : 0;
 }
 
 /* The main thread lives through an exec, so it stays one thread. */
@@ -284,21 +82,6 @@ static int64_t read_time(rbl_decoder *decoder, int64_t interval) {
     int64_t time = 0;
     require(decoder, !__builtin_mul_overflow(packed / 2, interval, &time));
     return bounded(decoder, time, -RBL_MAX_SUM, RBL_MAX_SUM);
-}
-
-/* Checks a range of a thread's time, widens the thread and its process to hold it, and returns its UTC start. */
-static int64_t add_time_range(rbl_decoder *decoder, uint32_t index, int64_t start, int64_t length) {
-    rbl_profile *profile = decoder->profile;
-    require(decoder, start >= 0 && start <= RBL_MAX_SUM - length);
-    if (!within(decoder, profile->samples.len + profile->events.len + profile->raises.len + 1, RBL_MAX_SAMPLES))
-        return 0;
-    rbl_process *process = process_of(decoder);
-    rbl_thread *thread = &profile->threads.items[index];
-    start += process->start;
-    thread->start = rbl_min(thread->start, start);
-    thread->end = rbl_max(thread->end, start + length);
-    process->end = rbl_max(process->end, start + length);
-    return start;
 }
 
 static rbl_stack_id read_sample_stack(rbl_decoder *decoder, size_t *next_run) {
@@ -368,77 +151,6 @@ static void read_raises(rbl_decoder *decoder) {
         raised.end = raised.start + length;
         if (!decoder->in.failed) allocated(decoder, RBL_VEC_PUSH(&decoder->profile->raises, raised));
     }
-}
-
-/* The index + 1 of the process's part of a request, which may be named before it is described. */
-static uint32_t find_request(rbl_decoder *decoder, int64_t number) {
-    rbl_profile *profile = decoder->profile;
-    if (!require(decoder, number >= 0 && number <= UINT32_MAX) || number == 0) return 0;
-    uint64_t key = rbl_pair(decoder->stream->process, (uint32_t)number);
-    uint32_t found = rbl_map_get(&decoder->request_by_number, key);
-    if (found || !within(decoder, profile->request_parts.len + 1, RBL_MAX_REQUESTS)) return found;
-    rbl_request_part part = {.process = decoder->stream->process - 1, .number = (uint32_t)number};
-    found = (uint32_t)profile->request_parts.len + 1;
-    bool added = RBL_VEC_PUSH(&profile->request_parts, part) && rbl_map_put(&decoder->request_by_number, key, found);
-    return allocated(decoder, added) ? found : 0;
-}
-
-static void read_requests(rbl_decoder *decoder) {
-    for (int64_t number = 0, start = 0; rbl_cursor_more(&decoder->in);) {
-        number = bounded(decoder, number + read_signed(decoder), 1, UINT32_MAX);
-        uint32_t flags = read_u32(decoder);
-        rbl_request request = {.kind = flags & RBL_REQUEST_IS_JOB ? RBL_REQUEST_JOB : RBL_REQUEST_HTTP};
-        request.outer = read_u32(decoder);
-        request.thread = find_thread(decoder, read_u32(decoder));
-        start = bounded(decoder, start + read_signed(decoder), -RBL_MAX_SUM, RBL_MAX_SUM);
-        request.start = process_of(decoder)->start + start;
-        request.length = read_counter(decoder);
-        request.name = read_id(decoder, STRINGS);
-        request.status = read_id(decoder, STRINGS);
-        request.labels = read_id(decoder, LABELS);
-        request.id = rbl_intern_string(&decoder->profile->tables, rbl_cursor_text(&decoder->in));
-        if (decoder->in.failed) return;
-        (void)add_time_range(decoder, request.thread, rbl_max(start, 0),
-                             rbl_max(request.length + rbl_min(start, 0), 0));
-        uint32_t found = find_request(decoder, number);
-        if (!found) return;
-        rbl_request_part *part = &decoder->profile->request_parts.items[found - 1];
-        part->request = request;
-        part->described = true;
-        part->ended = flags & RBL_REQUEST_HAS_ENDED;
-    }
-}
-
-static void read_sample_requests(rbl_decoder *decoder) {
-    rbl_profile *profile = decoder->profile;
-    uint32_t request = 0;
-    for (size_t at = decoder->first_sample; at < profile->samples.len && !decoder->in.failed;) {
-        bool changes = rbl_cursor_more(&decoder->in);
-        size_t left = profile->samples.len - at;
-        size_t count = changes ? (size_t)read_unsigned(decoder, (int64_t)left - 1) : left;
-        for (; count > 0; count--) profile->samples.items[at++].request = request;
-        if (changes) request = find_request(decoder, read_u32(decoder));
-    }
-    decoder->first_sample = profile->samples.len; /* so that a repeated section costs nothing */
-}
-
-static void read_span_sites(rbl_decoder *decoder) {
-    int64_t number = 0;
-    for (size_t i = 0; rbl_cursor_more(&decoder->in) && require(decoder, i < decoder->spans.len); i++) {
-        rbl_stack_id stack = read_id(decoder, STACKS);
-        uint32_t request = find_request(decoder, number += read_signed(decoder));
-        if (!decoder->spans.items[i]) continue;
-        decoder->profile->events.items[decoder->spans.items[i] - 1].stack = stack;
-        decoder->profile->events.items[decoder->spans.items[i] - 1].request = request;
-    }
-}
-
-static void read_raise_requests(rbl_decoder *decoder) {
-    rbl_profile *profile = decoder->profile;
-    int64_t number = 0;
-    for (size_t i = decoder->first_raise; rbl_cursor_more(&decoder->in) && require(decoder, i < profile->raises.len);
-         i++)
-        profile->raises.items[i].request = find_request(decoder, number += read_signed(decoder));
 }
 
 static void read_states(rbl_decoder *decoder) {
@@ -620,12 +332,12 @@ rbl_decode_result rbl_decoder_finish(rbl_decoder *decoder, rbl_uncollected *unco
 }
 
 static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
-    [RBL_SECTION_STRINGS] = read_strings,
-    [RBL_SECTION_MAPPINGS] = read_mappings,
-    [RBL_SECTION_FUNCTIONS] = read_functions,
-    [RBL_SECTION_FRAMES] = read_frames,
-    [RBL_SECTION_STACKS] = read_stacks,
-    [RBL_SECTION_LABELS] = read_labels,
+    [RBL_SECTION_STRINGS] = rbl_decode_strings,
+    [RBL_SECTION_MAPPINGS] = rbl_decode_mappings,
+    [RBL_SECTION_FUNCTIONS] = rbl_decode_functions,
+    [RBL_SECTION_FRAMES] = rbl_decode_frames,
+    [RBL_SECTION_STACKS] = rbl_decode_stacks,
+    [RBL_SECTION_LABELS] = rbl_decode_labels,
     [RBL_SECTION_PROCESS] = read_process,
     [RBL_SECTION_THREADS] = read_threads,
     [RBL_SECTION_SAMPLES] = read_samples,
@@ -638,10 +350,10 @@ static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_INTERVAL] = read_interval,
     [RBL_SECTION_LIVE] = read_live,
     [RBL_SECTION_RAISES] = read_raises,
-    [RBL_SECTION_REQUESTS] = read_requests,
-    [RBL_SECTION_SAMPLE_REQUESTS] = read_sample_requests,
-    [RBL_SECTION_SPAN_SITES] = read_span_sites,
-    [RBL_SECTION_RAISE_REQUESTS] = read_raise_requests,
+    [RBL_SECTION_REQUESTS] = rbl_decode_requests,
+    [RBL_SECTION_SAMPLE_REQUESTS] = rbl_decode_sample_requests,
+    [RBL_SECTION_SPAN_SITES] = rbl_decode_span_sites,
+    [RBL_SECTION_RAISE_REQUESTS] = rbl_decode_raise_requests,
     [RBL_SECTION_LOCK_WAITS] = read_lock_waits,
 };
 

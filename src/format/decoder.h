@@ -4,18 +4,10 @@
 
 #include "base/error.h"
 #include "format/chunk.h"
+#include "format/decode_result.h"
 #include "profile/profile.h"
 
 typedef struct rbl_decoder rbl_decoder;
-
-typedef enum {
-    RBL_DECODED,
-    RBL_DECODE_ORPHAN,  /* an earlier chunk of its stream is missing */
-    RBL_DECODE_DAMAGED, /* what came before the fault is kept; the rest of its stream will be orphans */
-    RBL_DECODE_OTHER_MODE,
-    RBL_DECODE_TOO_LARGE,
-    RBL_DECODE_NO_MEMORY,
-} rbl_decode_result;
 
 /* Adds to `profile`, which may hold other recordings already. NULL when memory runs out. */
 rbl_decoder *rbl_decoder_new(rbl_profile *profile);

@@ -212,6 +212,8 @@ void rbl_profile_keep_requests(rbl_profile *profile, uint32_t *kept) {
     profile->requests.len = count;
     for (size_t i = 0; i < profile->samples.len; i++)
         profile->samples.items[i].request = kept[profile->samples.items[i].request];
+    for (size_t i = 0; i < profile->locks.holds.len; i++)
+        profile->locks.holds.items[i].request = kept[profile->locks.holds.items[i].request];
     for (size_t i = 0; i < profile->hidden_holds.len; i++)
         profile->hidden_holds.items[i].request = kept[profile->hidden_holds.items[i].request];
     for (size_t i = 0; i < profile->events.len; i++)

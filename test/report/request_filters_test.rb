@@ -66,6 +66,18 @@ class RequestFiltersTest < RbLensTest
     assert_equal weight(filtered), weight(filtered("--from", "-10m"))
   end
 
+  def test_a_time_before_the_end_finds_its_segments_in_a_store
+    Dir.mkdir(scratch("store"))
+    5.times do |minute|
+      path = recording("fact|series|1\nprocess|7|wall|#{minute * 60_000}\nthread|1\nsample|1|0|60000|idle|a\nend|60000",
+                       name: "store/rblens-20250131T120#{minute}00.000Z-7.rbl")
+      written = Time.utc(2025, 1, 31, minute == 4 ? 18 : 12, minute + 1)
+      File.utime(written, written, path)
+    end
+    assert_equal 150, weight(report("store", "--from", "-150s"))
+    assert_equal 120, weight(report("store", "--from", "-3m", "--to", "-1m"))
+  end
+
   def test_slowest_keeps_whole_requests_and_what_ran_inside_them
     assert_equal [1, 1, "sql: slow"], left("--slowest", "1")
     assert_equal 0.6, weight(filtered("--slowest", "1"))
