@@ -117,6 +117,21 @@ static bool add_sample(grouping *state, const rbl_sample *sample) {
     return true;
 }
 
+/* A route whose requests all fell between two samples still has a count and percentiles. */
+static bool add_unsampled(grouping *state) {
+    rbl_groups *groups = state->groups;
+    for (size_t i = 0; i < state->profile->requests.len; i++) {
+        const rbl_request *request = &state->profile->requests.items[i];
+        if (strcmp(groups->key, rbl_request_label(request->kind)) != 0) continue;
+        uint32_t known = look_up(state, request->labels);
+        if (known == NO_GROUP) continue;
+        uint32_t name = known - FIRST_GROUP;
+        if (!RBL_VEC_EXTEND(groups, (size_t)name + 1)) return false;
+        groups->items[name].name = name;
+    }
+    return true;
+}
+
 static int compare_groups(const void *left, const void *right) {
     const rbl_group *a = left;
     const rbl_group *b = right;
@@ -134,7 +149,12 @@ static void rank_groups(const grouping *state) {
         group->chief_weight = line.weight;
     }
     qsort(groups->items, groups->len, sizeof *groups->items, compare_groups);
-    while (groups->len > 0 && groups->items[groups->len - 1].total == 0) groups->len--;
+    size_t kept = 0;
+    for (size_t i = 0; i < groups->len; i++) {
+        if (groups->items[i].total || groups->items[i].requests.durations.count)
+            groups->items[kept++] = groups->items[i];
+    }
+    groups->len = kept;
 }
 
 static bool time_groups(const rbl_profile *profile, rbl_groups *groups) {
@@ -154,7 +174,7 @@ bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *gr
                 (groups->kind < RBL_GROUP_LABEL || rbl_app_frames_find(&state.app_frames, &profile->tables)) &&
                 (groups->kind != RBL_GROUP_ENTRY || find_entries(&state));
     for (size_t i = 0; done && i < profile->samples.len; i++) done = add_sample(&state, &profile->samples.items[i]);
-    done = done && (groups->kind != RBL_GROUP_LABEL || time_groups(profile, groups));
+    done = done && (groups->kind != RBL_GROUP_LABEL || (add_unsampled(&state) && time_groups(profile, groups)));
     done = done && !groups->names.failed && !state.lines.failed;
     if (done) rank_groups(&state);
     rbl_weight_map_take_max(&state.lines);
