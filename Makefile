@@ -148,7 +148,7 @@ lint:
 	@tools/lint
 
 verify:
-	@tools/setup ci
+	@tools/setup verify
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.

@@ -143,6 +143,7 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *ENDS.map { |ruby| emulated("bounds", ruby, "bpf/bounds") },
           whole("packages and arm64", "install/packages"),
           whole("failures at every site", "failure/engines", "STARVE_SITES" => "999"),
+          *%w[rails7 falcon sinatra devise].map { |name| whole("servers: #{name}", "apps/matrix/#{name}") },
           whole("soak", "fleet/soak", "MT_CPU" => "3"),
           native("fuzzing", "ruby", "native/unwinder", "FUZZ_RUNS" => "20000", "BUILD" => "build/sanitized")]
 truths = [*RUBIES.map { |ruby| inside("truth", ruby, "truth", "TRUTH_SCHEDULER" => "auto") },

@@ -27,7 +27,7 @@ module RbLens
         finished = now
         name, labels = yield
         Native.mark(name, started, finished, labels) if name
-      rescue StandardError
+      rescue NameError, TypeError, ArgumentError, EncodingError # but not a timeout of the program's
         nil
       end
 
@@ -114,10 +114,11 @@ module RbLens
       end
     end
 
-    # The gem connection_pool. A pool has no name, so it gets that of its connections' class.
+    # The gem connection_pool. A pool has no name, so it gets that of its connections' class. Sidekiq sleeps on a
+    # stack of size 0.
     module ConnectionPool
       def pop(*arguments)
-        started = ClientHooks.now if Native.active? && empty?
+        started = ClientHooks.now if Native.active? && empty? && max.positive?
         connection = __rblens_pop(*arguments)
       ensure
         if started

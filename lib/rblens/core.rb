@@ -104,7 +104,15 @@ module RbLens
 
     def new_session(options)
       check_ractor
+      hook_frameworks if defined?(::Sinatra) || defined?(::Grape) || defined?(::Rails)
       Session.new(Options.new(**options))
+    end
+
+    # A trap handler may not load a file, and nor may it lock.
+    def hook_frameworks
+      Mutex.new.synchronize { Integrations.hook_loaded }
+    rescue ThreadError
+      nil
     end
 
     def check_ractor

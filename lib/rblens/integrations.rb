@@ -32,17 +32,25 @@ module RbLens
     }.freeze
     NAME = Module.instance_method(:name) # A class may override it.
 
-    @pending = nil
+    @pending = HOOKS.dup
+    @trace = nil
 
     class << self
-      # The event changes only the instructions of class bodies, so methods stay in YJIT.
+      # The event changes only the instructions of class bodies. YJIT discards its code once, as it is first enabled.
       def install
-        return if @pending
+        return if @trace
 
-        @pending = HOOKS.dup
-        TracePoint.new(:end) { |event| hook(NAME.bind_call(event.self), event.self) }.enable
-        HOOKS.each_key { |name| loaded(name)&.then { |owner| hook(name, owner) } }
+        @trace = TracePoint.new(:end) { |event| hook(NAME.bind_call(event.self), event.self) }
+        @trace.enable
+        hook_loaded
       end
+
+      # Hooks only what is there now, which leaves YJIT's code alone.
+      def hook_loaded
+        HOOKS.each_key { |name| hook(name, loaded(name)) if @pending.key?(name) }
+      end
+
+      private
 
       # The module of this name, or nil.
       def loaded(name)
@@ -53,15 +61,15 @@ module RbLens
         end
       end
 
-      private
-
       # A class may be opened several times before it has the methods.
       def hook(name, owner)
-        hook = @pending.delete(name)
+        hook = owner && @pending.delete(name)
         return unless hook
 
-        done = Session.safely { hook == Notifications ? hook.subscribe(owner) : MethodHook.install(owner, hook) }
-        @pending[name] = hook if done == false
+        Thread.handle_interrupt(Object => :never) do
+          done = Session.safely { hook == Notifications ? hook.subscribe(owner) : MethodHook.install(owner, hook) }
+          @pending[name] = hook if done == false
+        end
       end
     end
   end

@@ -9,7 +9,7 @@ module RbLens
     # The first Rack app that Puma calls.
     module Puma
       def call(env)
-        WebRequest.new(env).serve { __rblens_call(env) }
+        WebRequest.record(env) { __rblens_call(env) }
       end
     end
 
@@ -24,14 +24,14 @@ module RbLens
     # Stands before an app, which it otherwise is.
     class Outermost < Proxy
       def call(env)
-        WebRequest.new(env).serve { @target.call(env) }
+        WebRequest.record(env) { @target.call(env) }
       end
     end
 
     # A framework's own entry, for other servers and for scripts.
     module App
       def call(env)
-        WebRequest.current ? __rblens_call(env) : WebRequest.new(env).serve { __rblens_call(env) }
+        WebRequest.current ? __rblens_call(env) : WebRequest.record(env) { __rblens_call(env) }
       end
     end
 
@@ -79,6 +79,8 @@ module RbLens
     # Covers a job's middleware, and Rails's reloader.
     module SidekiqJob
       def dispatch(job, *rest, &block)
+        return __rblens_dispatch(job, *rest, &block) unless Native.active?
+
         Job.run(job["wrapped"] || job["class"], job["jid"]) { __rblens_dispatch(job, *rest, &block) }
       end
     end
@@ -86,7 +88,7 @@ module RbLens
     # With any adapter.
     module ActiveJob
       def perform_now
-        return __rblens_perform_now if Job.running?(provider_job_id) # as a queue's own job
+        return __rblens_perform_now if !Native.active? || Job.running?(provider_job_id) # as a queue's own job
 
         Job.run(self.class.name, job_id) { __rblens_perform_now }
       end

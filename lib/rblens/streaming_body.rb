@@ -11,7 +11,7 @@ module RbLens
       # Servers know a file, an array, a hijack and their own kinds of body by class or by method, so those stay as
       # they are.
       def wanted?(env, status, headers, body)
-        return false if body.instance_of?(Array) || status == 101 || body.respond_to?(:to_path)
+        return false if body.is_a?(Array) || status == 101 || body.respond_to?(:to_path)
         return false if env["rack.hijack_io"] || (headers.is_a?(Hash) && headers.key?("rack.hijack")) || falcons?(body)
 
         body.respond_to?(:to_ary) ? rails_stream?(env) : body.respond_to?(:each) || body.respond_to?(:call)

@@ -27,6 +27,11 @@ module RbLens
         Native.current_request&.web
       end
 
+      # Runs the block as a new request, if that may be in a profile.
+      def record(env, &app)
+        Native.active? || expected_settings ? new(env).serve(&app) : yield
+      end
+
       def rails_settings
         Settings.current if @rails && Settings.current.for_requests?
       end
@@ -102,14 +107,14 @@ module RbLens
       return response unless response.is_a?(Array)
 
       @status, headers, body = response
-      @streaming = Session.safely { StreamingBody.wanted?(@env, @status, headers, body) }
+      @streaming = StreamingBody.wanted?(@env, @status, headers, body)
       @streaming ? [@status, headers, StreamingBody.new(body, self)] : response
     end
 
     def returned(error)
       return unless @token
 
-      @name = Session.safely { final_name } || @name
+      @name = final_name
       return finish(error) if error || !@streaming
 
       Native.name_request(@token, @name)

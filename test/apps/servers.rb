@@ -25,6 +25,11 @@ module Servers
     env.merge("RUBYLIB" => LIB, **more)
   end
 
+  # Variables that add sets of gems from `tools/setup verify`.
+  def more_gems(*sets)
+    { "GEM_PATH" => [*sets, "apps"].map { |set| peer_env(set).fetch("GEM_PATH") }.join(":") }
+  end
+
   def gem_command(name, *arguments)
     [Peers::RUBY, File.join(TOOLS, "apps/bin", name), *arguments]
   end

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "zlib"
 require_relative "../test_helper"
 
 # Runs small programs that call the methods of work.rb, and lists which of those methods a report contains.
@@ -45,8 +46,18 @@ module Profiling
     report.fetch("functions").select { |found| found["name"] == "Object##{part}" }.sum { |found| found["total"] }
   end
 
+  # How many requests or jobs had each value of a label.
+  def counts(label, *arguments)
+    report("--by", label, "--limit", "1000", *arguments).fetch("groups").to_h { _1.values_at("name", "count") }
+  end
+
   def pids(report)
     report.fetch("threads").map { |thread| thread["pid"] }.uniq
+  end
+
+  # All that a recording holds, as text.
+  def contents(path)
+    File.binread(path).split("\x89CHK".b).drop(1).map { Zlib::Inflate.new(-15).inflate(_1[29..]) }.join
   end
 
   def assert_output_file(name)

@@ -78,6 +78,10 @@ class RackTest < RbLensTest
     "SELECT * FROM `t2` WHERE n = 4111 AND m = 'it\\'s secret'" => "SELECT * FROM `t2` WHERE n = ? AND m = ...",
     %(SELECT * FROM a WHERE m = "secret") => "SELECT * FROM a WHERE m = ...",
     "SELECT 0xBEEF, 1.5e3, $a$secret$a$" => "SELECT ?, ?, ...",
+    "/* app='secret' */ SELECT 1 FROM b" => "SELECT ? FROM b", "/* a /* b */ secret */ SELECT c" => " ...",
+    "SELECT d WHERE e IN ($1, $2, $3) LIMIT $4" => "SELECT d WHERE e IN (?) LIMIT ?",
+    "SELECT f WHERE g IN (#{(1..2000).to_a.join(", ")})" => "SELECT f WHERE g IN (? ...",
+    "SELECT h WHERE i IN (7, -8) AND j = -9" => "SELECT h WHERE i IN (?) AND j = ?",
     "SELECT a-b/c /* secret */" => "SELECT a-b/c ...", "SELECT a -- secret" => "SELECT a ..."
   }.freeze
 

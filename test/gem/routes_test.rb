@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require "zlib"
 require_relative "profiling"
 
 # What a request is named, and that its raw path is kept nowhere. test/apps has the real routers.
@@ -62,11 +61,6 @@ class RoutesTest < RbLensTest
       get = ->(name) { app.call("REQUEST_METHOD" => "GET", "PATH_INFO" => "/users/\#{name}/posts") }
       RbLens.profile { %w[alice bob].each(&get) }
     RUBY
-  end
-
-  # All that a recording holds, as text.
-  def contents(path)
-    File.binread(path).split("\x89CHK".b).drop(1).map { Zlib::Inflate.new(-15).inflate(_1[29..]) }.join
   end
 
   { "a masked path" => ["/reset/SECRET9x/edit", "", "GET /reset/*/edit"],

@@ -2,4 +2,5 @@
 
 require_relative "config/environment"
 
+warn "store booted"
 run Rails.application

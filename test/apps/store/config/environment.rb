@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 # A Rails app with planted faults, which store.rb starts. It knows nothing of rblens unless STORE_RBLENS is set.
-gem "railties", ENV.fetch("STORE_RAILS", ">= 0")
 require "rails"
 require "active_record/railtie"
 require "active_job/railtie"
@@ -25,6 +24,7 @@ module Store
     config.hosts.clear
     config.logger = ActiveSupport::TaggedLogging.new(ActiveSupport::Logger.new("store.log"))
     config.log_level = :info
+    config.active_support.isolation_level = ENV.fetch("STORE_ISOLATION", "thread").to_sym
     config.cache_store = :memory_store
     config.active_job.queue_adapter = :sidekiq
     config.middleware.insert(0, OwnClock)
