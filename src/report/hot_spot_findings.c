@@ -236,7 +236,7 @@ static bool weigh_marked(spot_finder *finder, rbl_method_weights *sums) {
     return done;
 }
 
-/* What a server and its framework do for every request is not reached through the app, but for its middleware. */
+/* What a server and Rails do for every request is not reached through the app, but for its middleware. */
 static bool is_framework(const rbl_rule_context *context, const rbl_spot *spot) {
     const rbl_tables *tables = &context->profile->tables;
     if (context->scope.kind != RBL_SCOPE_REQUESTS || spot->entry == spot->frame) return false;
@@ -244,8 +244,7 @@ static bool is_framework(const rbl_rule_context *context, const rbl_spot *spot) 
     rbl_text file = rbl_string_at(tables, rbl_function_at(tables, rbl_frame_at(tables, spot->frame)->function)->file);
     rbl_text gem = rbl_code_origin_of_path(file).gem;
     return rbl_text_ends(rbl_name_of(tables, rbl_frame_at(tables, spot->entry)->function), "#call") &&
-           (rbl_text_is(gem, "actionpack") || rbl_text_is(gem, "railties") || rbl_text_is(gem, "activesupport") ||
-            rbl_text_is(gem, "rack"));
+           (rbl_text_is(gem, "actionpack") || rbl_text_is(gem, "railties") || rbl_text_is(gem, "activesupport"));
 }
 
 /* The finding's place is the tree's hottest part if that has a good share, and else the tree's own hottest line. */
