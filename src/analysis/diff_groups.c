@@ -14,6 +14,7 @@ static bool weigh_by_cost(const rbl_diff_side *side, rbl_profile *view) {
     view->threads.len = side->profile->threads.len;
     for (size_t i = 0; i < side->counted.len; i++) {
         rbl_sample sample = *side->counted.items[i].sample;
+        sample.request = 0;
         sample.length = llround(side->counted.items[i].cost);
         sample.state = side->counted.items[i].cpu > 0 ? RBL_STATE_RUNNING : RBL_STATE_IDLE;
         if (!RBL_VEC_PUSH(&view->samples, sample)) return false;

@@ -2,6 +2,7 @@
 
 #include "analysis/app_frames.h"
 #include "analysis/hot_methods.h"
+#include "analysis/report_scope.h"
 #include "analysis/totals.h"
 #include "base/binary_search.h"
 #include "base/text.h"
@@ -102,6 +103,8 @@ static bool add_sample(grouping *state, const rbl_sample *sample) {
                       : spender                         ? rbl_frame_at(&state->profile->tables, spender)->function
                                                         : 0;
     groups->weight += weight;
+    if (groups->kind == RBL_GROUP_LABEL && rbl_is_background_wait(state->profile, &state->app_frames, sample))
+        return true;
     if (!RBL_VEC_EXTEND(&state->known, (size_t)source + 1)) return false;
     if (!state->known.items[source]) state->known.items[source] = look_up(state, source);
     if (state->known.items[source] == NO_GROUP) return true;

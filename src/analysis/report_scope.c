@@ -21,6 +21,12 @@ bool rbl_scope_has(const rbl_profile *profile, const rbl_scope *scope, uint32_t 
            (!scope->chosen || scope->request || about->thread == scope->thread);
 }
 
+bool rbl_is_background_wait(const rbl_profile *profile, const rbl_app_frames *app_frames, const rbl_sample *sample) {
+    return sample->request && sample->state == RBL_STATE_IDLE &&
+           sample->thread != profile->requests.items[sample->request - 1].thread &&
+           !app_frames->stacks.items[rbl_whole_stack(profile, sample)].app;
+}
+
 rbl_samples rbl_scope_samples(const rbl_profile *profile, const rbl_scope *scope) {
     return rbl_profile_samples_of(profile, scope->kind == RBL_SCOPE_THREAD ? scope->thread : RBL_EVERY_THREAD);
 }
@@ -57,6 +63,8 @@ rbl_time_category rbl_scope_category(const rbl_time_breakdown *breakdown, const 
     rbl_time_category category = rbl_time_category_of(breakdown, sample, scope->in_app);
     /* The threads that a request joins are in the scope themselves. */
     if (scope->kind == RBL_SCOPE_REQUESTS && category == RBL_TIME_CATEGORY_JOIN) return RBL_TIME_CATEGORY_SPARE;
+    if (scope->kind == RBL_SCOPE_REQUESTS && rbl_is_background_wait(breakdown->profile, &breakdown->app_frames, sample))
+        return RBL_TIME_CATEGORY_SPARE;
     if (scope->kind != RBL_SCOPE_POOL) return category;
     bool spare = category == RBL_TIME_CATEGORY_SIGNAL ? takes_from_queue(breakdown, sample)
                                                       : waits_for_work(breakdown, sample, category);

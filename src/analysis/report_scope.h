@@ -23,6 +23,9 @@ bool rbl_scope_choose(const rbl_time_breakdown *breakdown, rbl_scope *scope);
 /* Whether what happened on `thread`, for `request`, is in the scope. */
 bool rbl_scope_has(const rbl_profile *profile, const rbl_scope *scope, uint32_t thread, uint32_t request);
 
+/* A library may start a thread of its own during a request, as Timeout does. Its waits are not the request's. */
+bool rbl_is_background_wait(const rbl_profile *profile, const rbl_app_frames *app_frames, const rbl_sample *sample);
+
 /* The samples among which are all of the scope's. */
 rbl_samples rbl_scope_samples(const rbl_profile *profile, const rbl_scope *scope);
 

@@ -67,6 +67,9 @@ static rbl_code_origin origin_by_directories(rbl_text path) {
             origin = git_gem(path, part, rest);
         } else if ((cached || rbl_text_is(parent, "gems")) && rest.len > 0) {
             if (before_version(part).len) origin = origin_of(RBL_CODE_ORIGIN_GEM, before_version(part), start);
+        } else if (origin.kind == RBL_CODE_ORIGIN_APP && rbl_text_is(parent, "lib") && rbl_text_is(part, "rblens")) {
+            /* Our own hooks are in a server's stacks, also when they are loaded from a checkout. */
+            origin = origin_of(RBL_CODE_ORIGIN_GEM, part, start);
         } else if (origin.kind != RBL_CODE_ORIGIN_GEM && rbl_text_is(parent, "vendor_ruby")) {
             origin = vendored(part, start);
         } else if (origin.kind == RBL_CODE_ORIGIN_APP && rbl_text_is(parent, "ruby") && rest.len > 0) {

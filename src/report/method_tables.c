@@ -1,6 +1,7 @@
 #include "report/method_tables.h"
 
 #include "analysis/hot_path.h"
+#include "base/text.h"
 
 /* The path ends below 1 in this many parts of the weight. */
 enum { PATH_PARTS = 10, MAX_PATH_ROWS = 10 };
@@ -84,11 +85,26 @@ static size_t choose_rows(const rbl_method_tables *tables, const rbl_hot_path *p
     return count;
 }
 
+/* Every request passes through the server and the middleware, so a server's path begins at the app's own method. */
+static void skip_to_app(const rbl_method_tables *tables, rbl_hot_path *path) {
+    size_t first = 0;
+    for (; first < path->len; first++) {
+        rbl_function_id method = path->items[first].method;
+        if (tables->app_frames.origins.items[method].kind == RBL_CODE_ORIGIN_APP &&
+            !rbl_text_ends(rbl_name_of(tables->methods.tables, method), "#call")) {
+            break;
+        }
+    }
+    if (first == 0 || first == path->len) return;
+    memmove(path->items, path->items + first, (path->len -= first) * sizeof *path->items);
+}
+
 bool rbl_page_hot_path(rbl_method_tables *tables, const rbl_thread *thread, const char *whose) {
     const rbl_page *page = tables->page;
     rbl_hot_path path = {0};
     size_t rows[MAX_PATH_ROWS + 1];
     bool done = rbl_hot_path_of(&tables->methods, &tables->search.weights, tables->weight / PATH_PARTS, &path);
+    if (done && !thread) skip_to_app(tables, &path);
     size_t count = done && path.len > 1 ? choose_rows(tables, &path, rows) : 0;
     if (count) {
         rbl_page_begin_heading(page);

@@ -61,6 +61,7 @@ static int64_t evidence(const tail *state, const rbl_sample *sample, request_cla
     if (state->classes[sample->request] != wanted || sample->state == RBL_STATE_WAITING ||
         sample->state == RBL_STATE_GC)
         return 0;
+    if (rbl_is_background_wait(state->context->profile, &state->context->breakdown.app_frames, sample)) return 0;
     bool computes =
         sample->state == RBL_STATE_RUNNING && rbl_stack_cannot_block(&state->context->methods, sample->stack);
     return computes ? rbl_clamp(sample->values[RBL_VALUE_CPU], 0, sample->length) : sample->length;

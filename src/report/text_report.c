@@ -271,8 +271,9 @@ bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *optio
     size_t limit = options->limit ? options->limit : FOCUS_METHODS;
     bool done = order_threads(profile, &threads) && rbl_summary_findings(&page) && put_calls(&page, limit) &&
                 rbl_page_objects(&page, limit) && put_hot(&page, &threads, options, &server) && put_gems(&page) &&
-                put_spans(&page) && (server || rbl_summary_states(&page)) &&
-                put_threads(&page, &threads, options->all_threads) && rbl_summary_footer(&page);
+                put_spans(&page) &&
+                (server || (rbl_summary_states(&page) && put_threads(&page, &threads, options->all_threads))) &&
+                rbl_summary_footer(&page);
     free(threads.items);
     return done;
 }

@@ -25,6 +25,10 @@ class CodeOriginTest < RbLensTest
     assert_equal %w[linty app], owners("<main>@/app/bin/linty:0:5;Object#check@/app/bin/linty:1:2;#{run}")
   end
 
+  def test_our_own_hooks_are_not_the_apps
+    assert_equal %w[rblens], owners("Net::HTTP#transport_request@/srv/rblens/lib/rblens/client_hooks.rb:1:2")
+  end
+
   def test_git_gems_and_the_vendor_cache
     { "/app/vendor/cache/pdf-0123456789ab/lib/pdf.rb" => "pdf", "/app/vendor/cache/pdf-1.2.0/lib/pdf.rb" => "pdf",
       "/g/bundler/gems/rails-0123456789ab/activerecord/lib/active_record.rb" => "activerecord",

@@ -33,7 +33,7 @@ module Recordings
     sample|2|500|200|running|#{RENDER}:7;String#gsub
     sample|2|700|50|gc|#{RENDER}:8;block in Report#render@report.rb:8:9;(garbage collection)
     sample|2|750|250|native|#{RENDER}:9;Zlib.deflate
-    sample|3|0|1000|idle|Reaper#run@reaper.rb:1:2;IO.select
+    sample|3|0|1000|idle|Reaper#run@/gems/pool-1.0/reaper.rb:1:2;IO.select
     span|1|400|100|checkout
     span|2|500|500|render
     end|1000|3|500|490|ring_full|10

@@ -56,6 +56,14 @@ class ServerReportTest < RbLensTest
     assert_includes text, "Hot methods in the requests and jobs: 500ms"
   end
 
+  def test_a_librarys_thread_that_a_request_starts_is_not_its_time
+    waiter = "thread|9|timeout\nwork|9|2005|50|0\n" \
+             "sample|9|2005|50|idle|Timeout.run@/gems/timeout-1.0/t.rb:1:2;Thread::Queue#pop|route=orders\nend|"
+    found = report(recording(server([["orders", [[50, "running", "#{ACTION}:2"]]]]).sub("end|", waiter)), "--by",
+                   "route")
+    assert_equal [0.05, %w[cpu_bound]], [found["groups"].first["total"], kinds(found["findings"])]
+  end
+
   def test_n_plus_one
     query = [2, "idle", "#{LOOP};#{QUERY}", "sql: SELECT * FROM users WHERE id = $1", "association=Order#user"]
     assert_first "n_plus_one", 4, /same query 30 times in each request, to load Order#user.*FROM users.*includes/,
