@@ -29,6 +29,15 @@ class HazardsTest < RbLensTest
     end
   end
 
+  # The tests above compare ticks with the first process's clocks, so they leave its children out.
+  %w[daemon fork_workers spawn_children].each do |name|
+    define_method("test_#{name}_is_unharmed_when_its_children_are_followed") do
+      recorded = record_hazard(File.join(HAZARDS, "#{name}.rb"), "--interval", "100us")
+      assert_equal "ok\n", recorded.out
+      assert_operator recorded.report["threads"].map { |thread| thread["pid"] }.uniq.size, :>, 1
+    end
+  end
+
   private
 
   def time_limit
@@ -60,7 +69,7 @@ class HazardsTest < RbLensTest
   end
 
   def assert_unharmed(file, mode, manner)
-    recorded = record_hazard(file, "--mode", mode, *options_for(manner))
+    recorded = record_hazard(file, "--no-subprocesses", "--mode", mode, *options_for(manner))
     if recorded.out.start_with?("skip: ")
       assert_equal recorded.out, run!(RbConfig.ruby, file).out, "it skips only under the profiler"
       skip "on Ruby #{RUBY_VERSION}: #{recorded.out.delete_prefix("skip: ").chomp}"

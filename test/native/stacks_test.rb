@@ -123,7 +123,7 @@ class NativeStacksTest < RbLensTest
   on_each_engine("loading_and_throwing_are_unharmed_and_no_library_is_taken_for_another") do
     %w[alpha omega].each { |name| plugin(name) }
     program = { file: File.join(SPECIMENS, "plugins.rb"), ruby: ["-I#{specimen}"], env: { "PLUGINS" => BUILT } }
-    recorded = record("--native", "--interval", shortest_interval, **program)
+    recorded = record("--native", "--no-subprocesses", "--interval", shortest_interval, **program)
     assert_equal "ok\n", recorded.out
     { "Object#alpha" => /omega/, "Object#omega" => /alpha/ }.each do |caller, other|
       assert_empty shares_from(recorded, caller).keys.flatten.grep(other)
