@@ -1,9 +1,11 @@
 # frozen_string_literal: true
 
+require_relative "../finding_checks"
 require_relative "../request_checks"
 
 # The newest Rails on Falcon, where each request is a fiber.
 class FalconTest < RbLensTest
+  include FindingChecks
   include RequestChecks
 
   def app_env(more = {})

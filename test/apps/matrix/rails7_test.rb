@@ -1,9 +1,11 @@
 # frozen_string_literal: true
 
+require_relative "../finding_checks"
 require_relative "../request_checks"
 
 # Rails 7.2, in a Puma cluster.
 class Rails7Test < RbLensTest
+  include FindingChecks
   include RequestChecks
 
   VERSIONS = '%w[railties activerecord activejob].each { gem _1, "~> 7.2.0" }; gem "sidekiq", "~> 7.3"'
