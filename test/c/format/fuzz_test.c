@@ -5,7 +5,6 @@
 #include "support/fuzz.h"
 #include "support/model.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 enum { DEFAULT_RUNS = 400, STEPS = 60 };
@@ -93,14 +92,8 @@ static bool run_once(uint64_t seed, uint64_t *damaged) {
 }
 
 static void damaged_recordings_are_shown_or_refused(void) {
-    uint64_t runs = fuzz_setting("FUZZ_RUNS", DEFAULT_RUNS);
-    uint64_t first = fuzz_setting("FUZZ_SEED", 1);
     uint64_t damaged = 0;
-    for (uint64_t seed = first; seed < first + runs; seed++) {
-        if (run_once(seed, &damaged)) continue;
-        printf("repeat it with FUZZ_SEED=%" PRIu64 " FUZZ_RUNS=1\n", seed);
-        return;
-    }
+    uint64_t runs = fuzz_each_seed(DEFAULT_RUNS, run_once, &damaged);
     CHECK(runs < DEFAULT_RUNS || damaged > runs / 2);
 }
 

@@ -6,7 +6,6 @@
 #include "support/fuzz.h"
 #include "support/script.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 enum { DEFAULT_RUNS = 1500 };
@@ -126,14 +125,8 @@ static bool run_once(uint64_t seed, uint64_t *read) {
 }
 
 static void damaged_files_are_shown_or_refused(void) {
-    uint64_t runs = fuzz_setting("FUZZ_RUNS", DEFAULT_RUNS);
-    uint64_t first = fuzz_setting("FUZZ_SEED", 1);
     uint64_t read = 0;
-    for (uint64_t seed = first; seed < first + runs; seed++) {
-        if (run_once(seed, &read)) continue;
-        printf("repeat it with FUZZ_SEED=%" PRIu64 " FUZZ_RUNS=1\n", seed);
-        return;
-    }
+    uint64_t runs = fuzz_each_seed(DEFAULT_RUNS, run_once, &read);
     CHECK(runs < DEFAULT_RUNS || (read > runs / 5 && read < runs - runs / 5));
 }
 

@@ -6,6 +6,7 @@
 #include "report/diff_report.h"
 #include "support/check.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 uint64_t fuzz_setting(const char *name, uint64_t otherwise) {
@@ -20,6 +21,17 @@ static void splice(rbl_buf *bytes, size_t at, size_t removed, rbl_text added) {
     rbl_buf_put(&result, bytes->items + at + removed, bytes->len - at - removed);
     rbl_buf_free(bytes);
     *bytes = result;
+}
+
+uint64_t fuzz_each_seed(uint64_t default_runs, bool (*run)(uint64_t seed, uint64_t *count), uint64_t *count) {
+    uint64_t runs = fuzz_setting("FUZZ_RUNS", default_runs);
+    uint64_t first = fuzz_setting("FUZZ_SEED", 1);
+    for (uint64_t seed = first; seed < first + runs; seed++) {
+        if (run(seed, count)) continue;
+        printf("repeat it with FUZZ_SEED=%" PRIu64 " FUZZ_RUNS=1\n", seed);
+        return 0;
+    }
+    return runs;
 }
 
 void fuzz_mutate(rbl_buf *bytes, uint64_t *seed) {

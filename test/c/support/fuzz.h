@@ -7,6 +7,10 @@
 /* A number from the environment. */
 uint64_t fuzz_setting(const char *name, uint64_t otherwise);
 
+/* Calls `run` with each seed that FUZZ_SEED and FUZZ_RUNS give, and `count`. Returns the number of runs, or 0 after
+ * printing the seed of one that failed. */
+uint64_t fuzz_each_seed(uint64_t default_runs, bool (*run)(uint64_t seed, uint64_t *count), uint64_t *count);
+
 /* Makes one small change. */
 void fuzz_mutate(rbl_buf *bytes, uint64_t *seed);
 
