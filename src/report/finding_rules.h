@@ -42,6 +42,10 @@ static inline bool rbl_is_at_least(int64_t part, int64_t whole, int percent) {
     return part > 0 && (double)part * 100 >= (double)whole * percent;
 }
 
+static inline const rbl_thread *rbl_rule_thread(const rbl_rule_context *context, uint32_t index) {
+    return &context->profile->threads.items[index];
+}
+
 static inline const rbl_thread *rbl_rule_subject(const rbl_rule_context *context) {
     return &context->profile->threads.items[context->subject];
 }

@@ -131,6 +131,17 @@ void rbl_finding_subject(const rbl_rule_context *context, const rbl_thread *thre
     }
 }
 
+void rbl_finding_job(const rbl_rule_context *context, rbl_labels_id labels) {
+    static const char *const KEYS[] = {"job", "route"};
+    for (size_t i = 0; i < RBL_COUNT(KEYS); i++) {
+        rbl_string_id name = rbl_labels_find(&context->profile->tables, labels, KEYS[i]);
+        if (!name) continue;
+        rbl_out_printf(context->page.out, " for the %s ", KEYS[i]);
+        rbl_page_name(&context->page, name);
+        return;
+    }
+}
+
 void rbl_finding_cost(const rbl_rule_context *context, int64_t time) {
     rbl_out_printf(context->page.out, "%s, %s of ", rbl_format_time(time).text,
                    rbl_format_percent(time, context->times.work).text);

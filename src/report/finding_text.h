@@ -23,6 +23,9 @@ void rbl_finding_call(const rbl_rule_context *context, const rbl_spot *spot);
 /* The name of a thread; but for the subject, that of the route, the job or the pool that it stands for. */
 void rbl_finding_subject(const rbl_rule_context *context, const rbl_thread *thread);
 
+/* " for the job MailJob", if the labels name a job or a route. */
+void rbl_finding_job(const rbl_rule_context *context, rbl_labels_id labels);
+
 /* "1.2s, 40.0% of main's time" */
 void rbl_finding_cost(const rbl_rule_context *context, int64_t time);
 
