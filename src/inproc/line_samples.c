@@ -42,10 +42,17 @@ rbl_stack_id rbl_line_samples_complete(const rbl_inproc_thread *thread, rbl_stac
     const rbl_tables *tables = &rbl_engine.tables;
     const rbl_frame *leaf = stack ? rbl_frame_at(tables, rbl_stack_at(tables, stack)->frame) : NULL;
     if (!leaf || leaf->line || !rbl_function_at(tables, leaf->function)->file) return stack;
-    if (shares_of(stack)) return rbl_line_shares_tick(shares_of(stack));
+    if (shares_of(stack)) return rbl_line_shares_next(shares_of(stack));
     const rbl_line_sample *last = &thread->drained.line_sample;
     if (!last->stack || !last->is_new || last->fiber != fiber || rbl_engine.native) return stack;
     int64_t age = thread->drained.until - last->after;
     return age == 0 || (age < RECENT && rbl_stack_function(tables, last->stack) == leaf->function) ? last->stack
                                                                                                    : stack;
+}
+
+void rbl_line_samples_charge(const rbl_inproc_thread *thread, const rbl_slice *slice) {
+    rbl_line_shares *shares = thread->drained.bare ? shares_of(thread->drained.bare) : NULL;
+    if (!shares || !rbl_engine.recordings) return;
+    int64_t weight = rbl_engine.recordings->mode == RBL_MODE_CPU ? slice->cpu : slice->end - slice->start;
+    rbl_line_shares_charge(shares, slice->stack, (float)weight / (float)rbl_engine.interval);
 }

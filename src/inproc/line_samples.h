@@ -11,4 +11,7 @@ void rbl_line_samples_note(rbl_inproc_thread *thread, rbl_stack_id stack, uint32
 /* Returns a tick's `stack`, unless its leaf lacks a line and a line sample can stand for it. */
 rbl_stack_id rbl_line_samples_complete(const rbl_inproc_thread *thread, rbl_stack_id stack, uint32_t fiber);
 
+/* Call for each slice, whose weight is known only after its stack. */
+void rbl_line_samples_charge(const rbl_inproc_thread *thread, const rbl_slice *slice);
+
 #endif

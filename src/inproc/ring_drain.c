@@ -104,6 +104,7 @@ static void on_stack(const rbl_stack_message *message) {
     if (!message->head.has_stack || rbl_frame_anchors_of(message)->native_stack != RBL_NATIVE_STACK_ON_CPU) {
         thread->drained.stack_loss = (uint8_t)loss;
         thread->drained.stack = leaf->stack;
+        thread->drained.bare = leaf->stack != as_read ? as_read : 0;
         thread->drained.fiber = fiber;
         thread->drained.off_cpu = message->off_cpu;
         memset(thread->drained.merged, 0, sizeof thread->drained.merged);
@@ -163,6 +164,7 @@ static void on_slice(const rbl_slice_message *message) {
 
     if (slice.start > thread->drained.until) fill_gap(thread, &slice);
     thread->drained.until = slice.end;
+    rbl_line_samples_charge(thread, &slice);
     record_slice(thread, &slice, head->has_stack && thread->drained.stack ? head : NULL);
 }
 
@@ -246,7 +248,7 @@ static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
     thread->drained.stack = rbl_tables_copy_stack(tables, old, thread->drained.stack);
     thread->drained.name = rbl_intern_string(tables, rbl_string_at(old, thread->drained.name));
     thread->drained.labels_changed = true;
-    thread->drained.line_sample.stack = 0;
+    thread->drained.bare = thread->drained.line_sample.stack = 0;
     repeat_name(thread);
 }
 

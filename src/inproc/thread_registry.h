@@ -152,6 +152,7 @@ struct rbl_inproc_thread {
         bool off_cpu; /* it was blocked when its last stack was read */
         uint8_t stack_loss;
         rbl_stack_id stack;
+        rbl_stack_id bare; /* `stack` as it was read, if a line sample has changed it; else 0 */
         rbl_labels_id labels;
         rbl_string_id name;
         uint32_t fiber, tid, labels_read, request;

@@ -23,7 +23,7 @@ void rbl_line_shares_sample(rbl_line_shares *shares, rbl_stack_id stack) {
     shares->lines[0].samples++;
 }
 
-rbl_stack_id rbl_line_shares_tick(rbl_line_shares *shares) {
+rbl_stack_id rbl_line_shares_next(const rbl_line_shares *shares) {
     float samples = 0;
     float ticks = 1;
     for (size_t i = 0; i < RBL_SHARED_LINES; i++) {
@@ -36,6 +36,11 @@ rbl_stack_id rbl_line_shares_tick(rbl_line_shares *shares) {
         float owed = ticks * shares->lines[i].samples / samples - shares->lines[i].ticks;
         if (owed > most) best = i, most = owed;
     }
-    if (shares->lines[best].stack) shares->lines[best].ticks++;
     return shares->lines[best].stack;
+}
+
+void rbl_line_shares_charge(rbl_line_shares *shares, rbl_stack_id stack, float ticks) {
+    for (size_t i = 0; i < RBL_SHARED_LINES; i++) {
+        if (shares->lines[i].stack == stack) shares->lines[i].ticks += ticks;
+    }
 }

@@ -17,7 +17,10 @@ typedef struct {
 
 void rbl_line_shares_sample(rbl_line_shares *shares, rbl_stack_id stack);
 
-/* Counts a tick for the stack that is furthest behind its share, and returns it; 0 if there is no sample. */
-rbl_stack_id rbl_line_shares_tick(rbl_line_shares *shares);
+/* The stack that is furthest behind its share; 0 if there is no sample. */
+rbl_stack_id rbl_line_shares_next(const rbl_line_shares *shares);
+
+/* Says that `stack` was given this many intervals. A late tick stands for several. */
+void rbl_line_shares_charge(rbl_line_shares *shares, rbl_stack_id stack, float ticks);
 
 #endif
