@@ -57,6 +57,9 @@ void rbl_define_process_hooks(VALUE native);
 void rbl_watch_ractors(void);
 void rbl_watch_traps(void);
 
+/* Wraps Fiber.set_scheduler, so that the sampler hears of the fibers that wait in a scheduler. */
+void rbl_watch_schedulers(void);
+
 /* Passes the labels that threads already have to a sampler that has just started. */
 void rbl_labels_replay(void);
 

@@ -5,6 +5,7 @@
 #include "label_scopes.h"
 
 #include "base/clock.h"
+#include "inproc/fiber_switches.h"
 #include "inproc/sampler.h"
 
 #include <ruby/debug.h>
@@ -187,6 +188,8 @@ static VALUE inherited_scope(VALUE thread) {
 /* Runs even when nothing is profiled: a profile started on another thread can read only the fiber-local variable. */
 static void on_switch(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE class) {
     (void)data, (void)self, (void)method, (void)class;
+    if (event == RUBY_EVENT_FIBER_SWITCH) rbl_fiber_switched();
+    if (!labels.in_use) return;
     VALUE thread = rb_thread_current();
     VALUE scope = scope_of(thread);
     enter(thread, NIL_P(scope) && event == RUBY_EVENT_FIBER_SWITCH ? inherited_scope(thread) : scope);
@@ -206,7 +209,7 @@ static bool test_and_set_watching(void) {
 }
 
 /* The hook stays once it is added: before 3.2, each change of hooks empties Ruby's method caches. */
-static void watch_switches(void) {
+void rbl_watch_switches(void) {
     if (test_and_set_watching()) return;
     rb_add_event_hook(on_switch, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_FIBER_SWITCH, Qnil);
 }
@@ -279,7 +282,7 @@ static VALUE changes_of(VALUE given) {
 
 static VALUE push_scope(VALUE changes, VALUE request, VALUE *all_labels) {
     if (!labels.in_use) begin_use();
-    watch_switches();
+    rbl_watch_switches();
     VALUE thread = rb_thread_current();
     VALUE opened = rb_data_typed_object_zalloc(labels.scope_class, sizeof(label_scope), &SCOPE_TYPE);
     VALUE parent = scope_of(thread);

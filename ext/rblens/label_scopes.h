@@ -17,6 +17,9 @@ void rbl_scopes_leave_request(VALUE request);
 /* Takes a request that has ended from the calling thread, and with `shared` from all others. */
 void rbl_scopes_drop_request(bool shared);
 
+/* Adds the hook on fiber switches to the current Ractor, if it lacks it. */
+void rbl_watch_switches(void);
+
 /* The request that the calling fiber works for, or nil. */
 VALUE rbl_scopes_request(void);
 

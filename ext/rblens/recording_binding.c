@@ -105,6 +105,7 @@ static VALUE stop(VALUE self) {
 static VALUE await_first_chunk(VALUE self) {
     const rbl_recording *recording = unwrap(self);
     rbl_labels_replay();
+    if (recording->mode == RBL_MODE_WALL) rbl_watch_schedulers();
     (void)rbl_await_io(recording->io, recording->subprocesses && recording->path ? RBL_IO_TIMEOUT : SHORT_TIMEOUT);
     rbl_error error;
     if (recording->io) rbl_raise_unless_ok(rbl_io_open_status(recording->io, &error), &error);

@@ -67,7 +67,7 @@ typedef struct {
     _Atomic bool signals;     /* a wall-clock signal samples running threads; otherwise a postponed job does */
     _Atomic bool timers;      /* each thread has a timer of its own; otherwise the worker ticks */
     _Atomic bool cpu_signals; /* threads may get the signal of their CPU clock */
-    _Atomic bool wants_cpu;
+    _Atomic bool wants_cpu, wants_wall;
     _Atomic uint8_t native; /* a bit for each rbl_native but none */
     _Atomic bool paused;    /* every recording has reached its deadline */
 

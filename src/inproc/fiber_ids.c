@@ -41,6 +41,11 @@ uint32_t rbl_fiber_ids_get(rbl_vm_fiber fiber) {
     return added.id;
 }
 
+uint32_t rbl_fiber_ids_find(rbl_vm_fiber fiber) {
+    uint32_t found = rbl_map_get(&fibers.by_context, fiber.ec);
+    return found && fibers.entries.items[found - 1].fiber.root == fiber.root ? fibers.entries.items[found - 1].id : 0;
+}
+
 /* The last sweep may have freed the context. A stale word can only keep a fiber's number in use, so this read is exempt
  * from ASan. */
 __attribute__((no_sanitize("address"))) static rbl_addr word_of_context(rbl_addr ec, int32_t offset) {

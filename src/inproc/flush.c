@@ -117,6 +117,7 @@ void rbl_flush_reconfigure(bool anew) {
     bool asked = false;
     bool cpu_signals = true;
     bool wants_cpu = false;
+    bool wants_wall = false;
     uint8_t native = 0;
     for (const rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
         if (!recording->running) continue;
@@ -127,9 +128,11 @@ void rbl_flush_reconfigure(bool anew) {
         asked |= timed && recording->scheduler == RBL_SCHEDULER_SIGNAL;
         cpu_signals &= recording->scheduler != RBL_SCHEDULER_THREAD;
         wants_cpu |= timed;
+        wants_wall |= recording->mode == RBL_MODE_WALL;
         if (recording->native) native |= 1U << recording->native;
     }
     signals &= asked;
+    rbl_engine.wants_wall = wants_wall;
     cpu_signals &= wants_cpu;
     /* Nothing changes for most requests of a server that profiles every request. */
     if (!anew && interval == rbl_engine.interval && signals == rbl_engine.signals &&

@@ -30,6 +30,10 @@ void rbl_request_drain_message(const rbl_request_message *message) {
     }
 }
 
+bool rbl_request_drain_is_open(uint32_t number) {
+    return rbl_open_requests_has(&open_requests, number);
+}
+
 void rbl_request_drain_flush(const rbl_recording *recording) {
     uint64_t known = rbl_recorder_swap_request_changes(recording->recorder, open_requests.changes);
     for (size_t i = 0; known != open_requests.changes && i < open_requests.list.len; i++) {

@@ -7,6 +7,8 @@
 
 void rbl_request_drain_message(const rbl_request_message *message);
 
+bool rbl_request_drain_is_open(uint32_t number);
+
 /* Before a cut: describes the open requests that the recording's stream does not know yet. */
 void rbl_request_drain_flush(const rbl_recording *recording);
 

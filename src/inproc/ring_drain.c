@@ -12,7 +12,7 @@
 
 #include <sched.h>
 
-enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256 };
+enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256, MAX_SHARES = 64 };
 
 /* A record that was reserved is committed within microseconds, unless its thread was preempted. */
 #define COMMIT_TIMEOUT RBL_SECOND
@@ -80,6 +80,22 @@ static bool is_readable(const rbl_stack_message *message) {
     return message->moves == rbl_engine.moves && (rbl_engine.marking || !rbl_heap_is_moving());
 }
 
+/* The thread's labels are still those of the fiber that it has left. */
+static void on_waiting_fiber(const rbl_stack_message *message, rbl_stack_id stack, uint32_t id) {
+    rbl_inproc_thread *thread = message->head.thread;
+    rbl_waiting_fiber fiber = {message->fiber, id, thread->drained.request, stack, rbl_drain_labels(thread)};
+    if (stack) rbl_waiting_fibers_add(&thread->drained.waiting_fibers, fiber);
+}
+
+static void on_resumption(const rbl_resumption_message *message) {
+    rbl_waiting_fibers *fibers = &message->head.thread->drained.waiting_fibers;
+    if (message->ec) {
+        rbl_waiting_fibers_remove(fibers, message->ec);
+    } else {
+        rbl_waiting_fibers_free(fibers);
+    }
+}
+
 static void on_stack(const rbl_stack_message *message) {
     rbl_inproc_thread *thread = message->head.thread;
     rbl_stack_cache *cache = &rbl_engine.caches[message->cache];
@@ -96,6 +112,10 @@ static void on_stack(const rbl_stack_message *message) {
     rbl_resolved *leaf = loss || !depth ? &none : &cache->stacks[depth - 1];
     rbl_stack_id as_read = leaf->stack;
     uint32_t fiber = rbl_fiber_ids_get(message->fiber);
+    if (message->waiting) {
+        on_waiting_fiber(message, as_read, fiber);
+        return;
+    }
     if (message->line_sample) {
         rbl_line_samples_note(thread, as_read, fiber);
         return;
@@ -107,6 +127,7 @@ static void on_stack(const rbl_stack_message *message) {
         thread->drained.bare = leaf->stack != as_read ? as_read : 0;
         thread->drained.fiber = fiber;
         thread->drained.off_cpu = message->off_cpu;
+        thread->drained.in_event_loop = message->in_event_loop;
         memset(thread->drained.merged, 0, sizeof thread->drained.merged);
     }
     if (message->head.has_stack) rbl_native_on_stack(message, loss ? NULL : cache->stacks);
@@ -122,9 +143,12 @@ rbl_labels_id rbl_drain_labels(rbl_inproc_thread *thread) {
     return thread->drained.labels = rbl_intern_label_pairs(tables, rbl_buf_text(&thread->drained.label_pairs));
 }
 
-/* `under` is the slice's message if the slice has the thread's last stack, and NULL if it is `(lost)`. */
-static void record_slice(const rbl_inproc_thread *thread, const rbl_slice *slice, const rbl_message *under) {
+/* `under` is the slice's message if the slice has the thread's last stack, and NULL if it is `(lost)`.
+ * A `shared` slice has been given to the recorders in wall mode already. */
+static void record_slice(const rbl_inproc_thread *thread, const rbl_slice *slice, const rbl_message *under,
+                         bool shared) {
     EACH_RECORDER(recording) {
+        if (shared && recording->mode == RBL_MODE_WALL) continue;
         rbl_slice own = *slice;
         if (recording->native && under)
             rbl_native_add_frames(thread, (rbl_activity)under->activity, recording->native, &own);
@@ -132,12 +156,41 @@ static void record_slice(const rbl_inproc_thread *thread, const rbl_slice *slice
     }
 }
 
+/* Gives a sleep in the event loop to the waiting fibers in turn, in whole ticks. The work does not grow with their
+ * number. False if none waits. */
+static bool share_slice(rbl_inproc_thread *thread, const rbl_slice *slice) {
+    rbl_waiting_fibers *fibers = &thread->drained.waiting_fibers;
+    int64_t length = slice->end - slice->start;
+    int64_t shares = rbl_clamp(length / rbl_engine.interval, 1, MAX_SHARES);
+    int64_t count = (int64_t)rbl_waiting_fibers_count(fibers);
+    if (!count || length <= 0) return false;
+    if (count < shares) shares = count;
+    rbl_slice part = *slice;
+    for (int64_t i = 1; i <= shares; i++) {
+        const rbl_waiting_fiber *fiber = rbl_waiting_fibers_next(fibers);
+        int64_t end = i == shares ? slice->end : rbl_tick_before(slice->start + rbl_scale(length, i, shares));
+        if (end <= part.start) continue;
+        part.end = end;
+        part.cpu = rbl_scale(slice->cpu, end - part.start, length);
+        part.stack = fiber ? fiber->stack : slice->stack;
+        part.labels = fiber ? fiber->labels : slice->labels;
+        part.request = fiber ? fiber->request : slice->request;
+        part.fiber = fiber ? fiber->id : slice->fiber;
+        part.busy_stack = slice->stack;
+        EACH_RECORDER(recording) {
+            if (recording->mode == RBL_MODE_WALL) rbl_recorder_slice(recording->recorder, thread->slot, &part);
+        }
+        part = (rbl_slice){.start = end, .gvl_state = slice->gvl_state, .loss = slice->loss};
+    }
+    return true;
+}
+
 static void fill_gap(rbl_inproc_thread *thread, const rbl_slice *next) {
     rbl_slice gap = {.start = thread->drained.until, .end = next->start, .gvl_state = next->gvl_state};
     gap.stack = rbl_push_lost(&rbl_engine.tables, 0);
     gap.loss = RBL_LOSS_RING_FULL;
     if (!rbl_engine.hooks) gap.counted[gap.gvl_state] = gap.end - gap.start;
-    record_slice(thread, &gap, NULL);
+    record_slice(thread, &gap, NULL, false);
 }
 
 static void on_slice(const rbl_slice_message *message) {
@@ -165,7 +218,10 @@ static void on_slice(const rbl_slice_message *message) {
     if (slice.start > thread->drained.until) fill_gap(thread, &slice);
     thread->drained.until = slice.end;
     rbl_line_samples_charge(thread, &slice);
-    record_slice(thread, &slice, head->has_stack && thread->drained.stack ? head : NULL);
+    bool known = head->has_stack && thread->drained.stack;
+    bool shared =
+        known && thread->drained.in_event_loop && slice.gvl_state == RBL_GVL_RELEASED && share_slice(thread, &slice);
+    record_slice(thread, &slice, known ? head : NULL, shared);
 }
 
 static void on_labels(const rbl_labels_message *message) {
@@ -214,6 +270,7 @@ static void take_messages(void *emptied) {
         switch (message->kind) {
         case RBL_MESSAGE_NATIVE_STACK: rbl_native_on_native_stack((const void *)message); break;
         case RBL_MESSAGE_STACK: on_stack((const void *)message); break;
+        case RBL_MESSAGE_RESUMPTION: on_resumption((const void *)message); break;
         case RBL_MESSAGE_SLICE: on_slice((const void *)message); break;
         case RBL_MESSAGE_REQUEST: rbl_request_drain_message((const void *)message); break;
         default: on_labels((const void *)message);
@@ -249,6 +306,7 @@ static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
     thread->drained.name = rbl_intern_string(tables, rbl_string_at(old, thread->drained.name));
     thread->drained.labels_changed = true;
     thread->drained.bare = thread->drained.line_sample.stack = 0;
+    rbl_waiting_fibers_carry_over(&thread->drained.waiting_fibers, tables, old);
     repeat_name(thread);
 }
 

@@ -10,6 +10,7 @@ typedef enum {
     RBL_MESSAGE_SLICE,
     RBL_MESSAGE_LABELS,
     RBL_MESSAGE_REQUEST,
+    RBL_MESSAGE_RESUMPTION,
     RBL_MESSAGE_NATIVE_STACK
 } rbl_message_kind;
 
@@ -30,8 +31,16 @@ typedef struct {
     uint8_t cache;
     bool off_cpu;
     bool line_sample; /* see line_samples.h; it does not replace the thread's last stack */
+    bool waiting;     /* it is of a fiber that now waits in the scheduler, and does not replace that either */
+    bool in_event_loop;
     rbl_vm_frame frames[];
 } rbl_stack_message;
+
+/* The fiber with this context waits no longer; with 0, none of the thread's does. */
+typedef struct {
+    rbl_message head;
+    rbl_addr ec;
+} rbl_resumption_message;
 
 /* Follows a stack message's frames, to match each control frame with a native frame. */
 typedef struct {

@@ -17,6 +17,8 @@ typedef struct {
     rbl_stability_check *still;
     bool peeked, running, line_sample;
     bool as_noted; /* a running stack is read up to the top that `peek` noted */
+    bool in_event_loop;
+    rbl_addr waiting; /* the context of a waiting fiber, to read in place of the thread's own */
     rbl_stack_cache *cache;
     uint32_t moves;
     rbl_vm_fiber fiber;
@@ -101,11 +103,31 @@ static bool walk(void *argument) {
     if (capture->peeked) restore_caller(&thread->peek, &capture->cache->walk);
     capture->cache->sent = (uint32_t)rbl_min(capture->cache->sent, capture->cache->walk.kept);
     capture->fiber = rbl_vm_fiber_of(vm, thread->address, &stack);
+    capture->in_event_loop = thread->scheduled.blocking && thread->scheduled.scheduler &&
+                             stack.ec == thread->scheduled.ec &&
+                             rbl_vm_caller_of_receiver(vm, &stack, thread->scheduled.scheduler);
     if (!capture->still) return true;
 
     rbl_vm_stack after;
     rbl_vm_reread();
     return capture->still(thread) && rbl_vm_stack_of(vm, thread->address, &after) && after.top == stack.top;
+}
+
+/* A fiber that left by Fiber.yield, outside the scheduler, does not wait. The scheduler's frames are left out, so that
+ * the leaf is the call that waits, as it is without a scheduler. */
+static bool walk_waiting(void *argument) {
+    capture_state *capture = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_vm_stack *stack = &capture->stack;
+    if (rbl_heap_is_moving() || !rbl_vm_stack_of_context(vm, capture->waiting, stack)) return false;
+    rbl_addr caller = rbl_vm_caller_of_receiver(vm, stack, capture->thread->scheduled.scheduler);
+    if (!caller) return false;
+    if (caller < stack->root) stack->top = caller;
+    stack->true_pc = rbl_vm_raw_frame_at(vm, stack->top).pc; /* a JIT saves it before a call */
+    if (!rbl_vm_walk_stack(vm, stack, 0, &capture->cache->walk)) return false;
+    capture->cache->sent = (uint32_t)rbl_min(capture->cache->sent, capture->cache->walk.kept);
+    capture->fiber = (rbl_vm_fiber){stack->ec, stack->root};
+    return true;
 }
 
 /* Chooses the kind of native stack for this Ruby stack. A thread that has sent none copies its own now. */
@@ -139,7 +161,8 @@ static void add_anchors(capture_state *capture, rbl_stack_message *message, rbl_
 }
 
 static bool send_walk(capture_state *capture) {
-    rbl_native_stack_kind native_stack = choose_native_stack(capture->thread);
+    rbl_native_stack_kind native_stack =
+        capture->waiting ? RBL_NATIVE_STACK_NONE : choose_native_stack(capture->thread);
     const rbl_vm_walk *found = &capture->cache->walk;
     uint32_t kept = capture->cache->sent;
     uint32_t count = found->depth - kept;
@@ -153,6 +176,8 @@ static bool send_walk(capture_state *capture) {
     message->cache = (uint8_t)(capture->cache - rbl_engine.caches);
     message->kept = (uint16_t)kept;
     message->line_sample = capture->line_sample;
+    message->waiting = capture->waiting;
+    message->in_event_loop = capture->in_event_loop;
     message->off_cpu = native_stack == RBL_NATIVE_STACK_BLOCKED;
     capture->cache->sent = found->depth;
     memcpy(message->frames, found->frames + kept, count * sizeof(rbl_vm_frame));
@@ -184,6 +209,17 @@ static rbl_loss_reason take(capture_state capture) {
     if (capture.loss) cache->walk.depth = 0;
     if (!capture.loss && learns) rbl_known_stacks_add(rbl_stack_digest(&cache->walk));
     capture.thread->native_stack = RBL_NATIVE_STACK_UNSET;
+    atomic_store_explicit(&cache->busy, false, memory_order_release);
+    return capture.loss;
+}
+
+rbl_loss_reason rbl_capture_waiting_fiber(rbl_inproc_thread *thread, rbl_addr ec) {
+    capture_state capture = {.thread = thread, .waiting = ec};
+    rbl_stack_cache *cache = claim_stack_cache(thread);
+    if (!cache) return RBL_LOSS_THROTTLED;
+    begin(&capture, cache);
+    if (rbl_guarded(walk_waiting, &capture)) capture.loss = send_walk(&capture) ? RBL_LOSS_NONE : RBL_LOSS_RING_FULL;
+    if (capture.loss) cache->walk.depth = 0;
     atomic_store_explicit(&cache->busy, false, memory_order_release);
     return capture.loss;
 }

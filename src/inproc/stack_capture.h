@@ -19,6 +19,9 @@ bool rbl_capture_without_stopping(rbl_inproc_thread *thread);
  * this called. The stack also becomes a known one. */
 void rbl_capture_line_sample(rbl_inproc_thread *thread);
 
+/* Sends the stack of the fiber that the calling thread has just left, if that waits in the thread's scheduler. */
+rbl_loss_reason rbl_capture_waiting_fiber(rbl_inproc_thread *thread, rbl_addr ec);
+
 /* Notes the top of the stack in `thread->peek`. */
 void rbl_capture_top_frame(rbl_inproc_thread *thread);
 

@@ -181,6 +181,7 @@ void rbl_threads_recycle(rbl_inproc_thread *thread) {
     thread->drained.announced = false;
     rbl_buf_free(&thread->last_name);
     rbl_buf_free(&thread->drained.label_pairs);
+    rbl_waiting_fibers_free(&thread->drained.waiting_fibers);
     RBL_VEC_FREE(&thread->drained.trace.pcs);
     pthread_mutex_lock(&rbl_engine.registry);
     _Atomic(rbl_inproc_thread *) *link = bucket_of(thread->object);

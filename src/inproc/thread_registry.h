@@ -4,6 +4,7 @@
 #define RBL_INPROC_THREAD_REGISTRY_H
 
 #include "inproc/engine_state.h"
+#include "inproc/waiting_fibers.h"
 #include "unwind/unwinder.h"
 
 /* What a thread was doing at a tick: one of the GVL states, or a phase of the GC. */
@@ -78,6 +79,12 @@ typedef struct {
     bool is_new; /* no earlier one had its stack, with any line at the leaf */
 } rbl_line_sample;
 
+/* The fiber that a thread with a scheduler last switched to. The scheduler's address is only ever compared. */
+typedef struct {
+    rbl_addr scheduler, ec;
+    bool blocking;
+} rbl_scheduled_fiber;
+
 typedef struct rbl_inproc_thread rbl_inproc_thread;
 typedef struct rbl_timed_thread rbl_timed_thread;
 
@@ -120,6 +127,8 @@ struct rbl_inproc_thread {
     int64_t counted[RBL_GVL_STATES];
     rbl_pending_slice pending[RBL_MAX_PENDING];
     rbl_top_frame_note peek;
+    rbl_scheduled_fiber scheduled;
+    uint32_t switches;
     rbl_cpu_time cpu_time;
     rbl_gvl_wait_totals waits;
     int64_t last_cost, backoff_until;
@@ -149,7 +158,9 @@ struct rbl_inproc_thread {
     /* Used by the drain, under the `drain` lock. */
     struct {
         bool announced, labels_changed;
-        bool off_cpu; /* it was blocked when its last stack was read */
+        bool off_cpu;       /* it was blocked when its last stack was read */
+        bool in_event_loop; /* its last stack is that of its scheduler */
+        rbl_waiting_fibers waiting_fibers;
         uint8_t stack_loss;
         rbl_stack_id stack;
         rbl_stack_id bare; /* `stack` as it was read, if a line sample has changed it; else 0 */

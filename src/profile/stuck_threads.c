@@ -9,7 +9,7 @@ enum { TOLERANCE = 100 };
 
 /* FILE_BODY is the top level of one of the app's files, and FILE_BLOCK a block there. */
 typedef enum { SYNTHETIC, CORE, STDLIB, GEM, FILE_BODY, FILE_BLOCK, APP_METHOD } code_kind;
-typedef enum { IO, SLEEP, FOR_WORK, LOCK } wait_class;
+typedef enum { IO, SELECT, SLEEP, FOR_WORK, LOCK } wait_class;
 
 typedef struct {
     uint8_t code, wait;
@@ -38,6 +38,7 @@ static wait_class wait_of(rbl_text name) {
     if (kind != RBL_WAIT_OTHER) return kind == RBL_WAIT_LOCK ? LOCK : FOR_WORK;
     if (rbl_text_ends(name, "accept") || rbl_text_starts(name, "Process.wait") || rbl_text_is(name, "Thread.stop"))
         return FOR_WORK;
+    if (rbl_text_is(name, "IO.select") || rbl_text_is(name, "Kernel#select")) return SELECT;
     return rbl_text_is(name, "Kernel#sleep") || rbl_text_is(name, "Kernel.sleep") ? SLEEP : IO;
 }
 
@@ -67,11 +68,12 @@ static stack_class extend(stack_class stack, function_class function) {
     return stack;
 }
 
-/* A server's own threads are under the body of the script that started it, or have no app frame at all. */
+/* A server's own threads are under the body of the script that started it, or have no app frame at all. Where the app
+ * itself calls select, that is an event loop. */
 static bool is_stuck(stack_class stack) {
     if (stack.wait == LOCK || stack.handler || stack.serving) return true;
     if (stack.app == SYNTHETIC) return false;
-    if (stack.library) return stack.app == APP_METHOD || (stack.app == FILE_BLOCK && stack.wait == IO);
+    if (stack.library) return stack.app == APP_METHOD || (stack.app == FILE_BLOCK && stack.wait <= SELECT);
     return stack.wait == IO || (stack.wait == SLEEP && stack.app == APP_METHOD);
 }
 

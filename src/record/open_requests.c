@@ -40,6 +40,11 @@ void rbl_open_requests_put(rbl_open_requests *open, const rbl_request_notice *no
     open->list.len = open->list.len + adds - known;
 }
 
+bool rbl_open_requests_has(const rbl_open_requests *open, uint32_t number) {
+    size_t at = place_of(open, number);
+    return at < open->list.len && open->list.items[at].notice.number == number;
+}
+
 void rbl_open_requests_free(rbl_open_requests *open) {
     for (size_t i = 0; i < open->list.len; i++) free(open->list.items[i].texts);
     RBL_VEC_FREE(&open->list);

@@ -32,6 +32,8 @@ typedef struct {
 /* Adds or replaces a copy of `notice`; or removes it, if it has ended. Without memory the list stays as it was. */
 void rbl_open_requests_put(rbl_open_requests *open, const rbl_request_notice *notice);
 
+bool rbl_open_requests_has(const rbl_open_requests *open, uint32_t number);
+
 void rbl_open_requests_free(rbl_open_requests *open);
 
 /* Interns what a recorder needs. The record's id is the notice's. */

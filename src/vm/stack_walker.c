@@ -5,17 +5,34 @@
 /* A VM stack is 1 MiB unless RUBY_THREAD_VM_STACK_SIZE says otherwise. */
 #define MAX_STACK_WORDS (UINT64_C(1) << 28)
 
-enum { MAX_ENV_CHAIN = 1 << 14, ROOT_FRAMES = RBL_MAX_FRAMES / 2, ENV_TAG = 3 };
+enum { MAX_ENV_CHAIN = 1 << 14, ROOT_FRAMES = RBL_MAX_FRAMES / 2, ENV_TAG = 3, NEAR_TOP = 12 };
 
 bool rbl_vm_stack_of(const rbl_vm *vm, rbl_addr thread, rbl_vm_stack *out) {
+    return rbl_vm_stack_of_context(vm, rbl_vm_word(vm, thread, vm->layout->th_ec), out);
+}
+
+bool rbl_vm_stack_of_context(const rbl_vm *vm, rbl_addr ec, rbl_vm_stack *out) {
     const rbl_layout *layout = vm->layout;
-    rbl_addr ec = rbl_vm_word(vm, thread, layout->th_ec);
     rbl_addr base = rbl_vm_word(vm, ec, layout->ec_stack);
     uint64_t words = rbl_vm_word(vm, ec, layout->ec_stack_words);
     *out = (rbl_vm_stack){ec, base + words * RBL_WORD - (uint64_t)layout->cfp_size, rbl_vm_word(vm, ec, layout->ec_cfp),
                           0};
     return base && words <= MAX_STACK_WORDS && out->top >= base && out->top <= out->root &&
            (out->root - out->top) % (uint64_t)layout->cfp_size == 0;
+}
+
+rbl_addr rbl_vm_caller_of_receiver(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr receiver) {
+    uint64_t size = (uint64_t)vm->layout->cfp_size;
+    rbl_addr caller = 0;
+    rbl_addr cfp = stack->top;
+    for (int count = 0; count < NEAR_TOP && cfp < stack->root; count++, cfp += size) {
+        if (rbl_vm_receiver(vm, cfp) == receiver) {
+            caller = cfp + size;
+        } else if (caller) {
+            break;
+        }
+    }
+    return caller;
 }
 
 ALWAYS_INLINE rbl_vm_raw_frame read_raw(const rbl_vm *vm, const rbl_layout *layout, rbl_addr cfp) {

@@ -38,6 +38,10 @@ typedef struct {
 
 /* False when the thread has no stack: it is starting, is exiting, or is between two fibers. */
 bool rbl_vm_stack_of(const rbl_vm *vm, rbl_addr thread, rbl_vm_stack *out);
+bool rbl_vm_stack_of_context(const rbl_vm *vm, rbl_addr ec, rbl_vm_stack *out);
+
+/* The control frame below the innermost run of frames of `receiver`; 0 if it has none near the top. */
+rbl_addr rbl_vm_caller_of_receiver(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr receiver);
 
 rbl_vm_raw_frame rbl_vm_raw_frame_at(const rbl_vm *vm, rbl_addr cfp);
 
