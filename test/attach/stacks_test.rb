@@ -55,7 +55,8 @@ class AttachStacksTest < RbLensTest
       threads = snapshot("--pid", pid)
       assert_equal({ "waiter" => threads["holder"]["tid"] },
                    threads.transform_values { |thread| thread.dig("lock_holder", "tid") }.select { |_, tid| tid })
-      assert_hung_holder attach(pid, duration: "300ms"), "out.rbl"
+      assert_hung_holder attach(pid, duration: "300ms")
+      timing { assert_only_the_pool_is_idle "out.rbl" }
     end
   end
 

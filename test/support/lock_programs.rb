@@ -28,8 +28,12 @@ module LockPrograms
     report["findings"].find { |finding| finding["kind"] == "lock_wait" }&.fetch("text")
   end
 
-  def assert_hung_holder(report, path)
+  def assert_hung_holder(report)
     assert_match(/; holder held it, most in IO#read, called from Feed#fetch \(\S+:4\)/, lock_finding(report))
+  end
+
+  # For a recording that began after the threads had started, which takes CPU time.
+  def assert_only_the_pool_is_idle(path)
     rblens!("export", path, "--format", "html", "-o", "stuck.html")
     idle = File.read(scratch("stuck.html")).scan(/"name": ?"(holder|waiter|pool)"[^{}]*?"idle": ?(true|false)/).to_h
     assert_equal({ "holder" => "false", "waiter" => "false", "pool" => "true" }, idle)
