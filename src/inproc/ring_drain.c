@@ -167,7 +167,7 @@ static bool share_slice(rbl_inproc_thread *thread, const rbl_slice *slice) {
     if (count < shares) shares = count;
     rbl_slice part = *slice;
     for (int64_t i = 1; i <= shares; i++) {
-        const rbl_waiting_fiber *fiber = rbl_waiting_fibers_next(fibers);
+        const rbl_waiting_fiber *fiber = rbl_waiting_fibers_next(fibers, rbl_request_drain_is_open);
         int64_t end = i == shares ? slice->end : rbl_tick_before(slice->start + rbl_scale(length, i, shares));
         if (end <= part.start) continue;
         part.end = end;

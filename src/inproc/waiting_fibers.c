@@ -1,7 +1,6 @@
 #include "inproc/waiting_fibers.h"
 
 #include "inproc/fiber_ids.h"
-#include "inproc/request_drain.h"
 #include "profile/limits.h"
 
 enum { MAX_FIBERS = 1 << 16, SPARE_KEYS = 1024, REMOVED = 1 };
@@ -46,12 +45,12 @@ size_t rbl_waiting_fibers_count(const rbl_waiting_fibers *fibers) {
 
 /* A fiber may have been collected as it waited, or have outlived the request that it was made in. Each is found out
  * once, when its turn comes. */
-const rbl_waiting_fiber *rbl_waiting_fibers_next(rbl_waiting_fibers *fibers) {
+const rbl_waiting_fiber *rbl_waiting_fibers_next(rbl_waiting_fibers *fibers, bool (*is_open)(uint32_t request)) {
     for (size_t count = 0; (count = rbl_waiting_fibers_count(fibers)) > 0;) {
         const rbl_waiting_fiber *next = &fibers->lists[fibers->lists[1].len > 0].items[fibers->turn++ % count];
         if (rbl_fiber_ids_find(next->fiber) != next->id) {
             rbl_waiting_fibers_remove(fibers, next->fiber.ec);
-        } else if (next->request && !rbl_request_drain_is_open(next->request)) {
+        } else if (next->request && !is_open(next->request)) {
             rbl_waiting_fibers_add(fibers,
                                    (rbl_waiting_fiber){.fiber = next->fiber, .id = next->id, .stack = next->stack});
         } else {

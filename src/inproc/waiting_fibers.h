@@ -30,7 +30,7 @@ void rbl_waiting_fibers_remove(rbl_waiting_fibers *fibers, rbl_addr ec);
 size_t rbl_waiting_fibers_count(const rbl_waiting_fibers *fibers);
 
 /* The next of them in turn, or NULL. Valid until the next call. */
-const rbl_waiting_fiber *rbl_waiting_fibers_next(rbl_waiting_fibers *fibers);
+const rbl_waiting_fiber *rbl_waiting_fibers_next(rbl_waiting_fibers *fibers, bool (*is_open)(uint32_t request));
 
 /* Call when `tables` has replaced `old`. */
 void rbl_waiting_fibers_carry_over(rbl_waiting_fibers *fibers, rbl_tables *tables, const rbl_tables *old);

@@ -65,6 +65,7 @@ static stack_class extend(stack_class stack, function_class function) {
     stack.app = function.code;
     stack.handler = stack.in_gem;
     stack.library = false;
+    stack.wait = FOR_WORK; /* unless a method above it shows otherwise */
     return stack;
 }
 

@@ -20,7 +20,6 @@ class TimerScheduler
     @blocked[Fiber.current] = true if blocker
     @due[Fiber.current] = now + seconds if seconds
     Fiber.yield
-    true
   end
 
   def unblock(_blocker, fiber)
@@ -40,7 +39,7 @@ class TimerScheduler
     until @due.empty?
       IO.select(nil, nil, nil, [@due.values.min - now, 0].max)
       time = now
-      @due.select { |_, due| due <= time }.each_key { |fiber| fiber.resume if @due.delete(fiber) }
+      @due.select { |_, due| due <= time }.each_key { |fiber| fiber.resume(true) if @due.delete(fiber) }
     end
   end
 
