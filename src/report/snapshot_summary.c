@@ -59,15 +59,13 @@ static entry entry_of(const summary *state, uint32_t index, bool holds) {
 
 static bool gather(summary *state) {
     const rbl_profile *profile = state->page.profile;
-    RBL_VEC(bool) holds = {0};
-    bool done = rbl_app_frames_find(&state->app_frames, &profile->tables) &&
-                RBL_VEC_EXTEND(&holds, profile->threads.len) && RBL_VEC_EXTEND(&state->entries, profile->samples.len);
-    for (size_t i = 0; done && i < profile->locks.waits.len; i++)
-        holds.items[profile->locks.waits.items[i].holder] = true;
-    for (uint32_t i = 0; done && i < state->entries.len; i++)
-        state->entries.items[i] = entry_of(state, i, holds.items[i]);
+    bool *holds = calloc(profile->threads.len + 1, sizeof *holds);
+    bool done = rbl_app_frames_find(&state->app_frames, &profile->tables) && holds &&
+                RBL_VEC_EXTEND(&state->entries, profile->samples.len);
+    for (size_t i = 0; done && i < profile->locks.waits.len; i++) holds[profile->locks.waits.items[i].holder] = true;
+    for (uint32_t i = 0; done && i < state->entries.len; i++) state->entries.items[i] = entry_of(state, i, holds[i]);
     if (done) qsort(state->entries.items, state->entries.len, sizeof(entry), compare_entries);
-    RBL_VEC_FREE(&holds);
+    free(holds);
     return done;
 }
 
