@@ -31,7 +31,7 @@ void rbl_line_samples_note(rbl_inproc_thread *thread, rbl_stack_id stack, uint32
         seen[bare % SLOTS].shares = (rbl_line_shares){0};
     }
     rbl_line_shares_sample(&seen[bare % SLOTS].shares, stack);
-    thread->drained.line_sample = (rbl_line_sample){thread->drained.until, stack, fiber, is_new};
+    thread->drained.line_sample = (rbl_line_sample){.stack = stack, .fiber = fiber, .is_fresh = true, .is_new = is_new};
 }
 
 /* Where stacks seldom repeat, a recent line sample of a new stack stands for a tick with another new one. A known stack
@@ -45,12 +45,15 @@ rbl_stack_id rbl_line_samples_complete(const rbl_inproc_thread *thread, rbl_stac
     if (shares_of(stack)) return rbl_line_shares_next(shares_of(stack));
     const rbl_line_sample *last = &thread->drained.line_sample;
     if (!last->stack || !last->is_new || last->fiber != fiber || rbl_engine.native) return stack;
-    int64_t age = thread->drained.until - last->after;
-    return age == 0 || (age < RECENT && rbl_stack_function(tables, last->stack) == leaf->function) ? last->stack
-                                                                                                   : stack;
+    bool alike = last->cpu_since < RECENT && rbl_stack_function(tables, last->stack) == leaf->function;
+    return last->is_fresh || alike ? last->stack : stack;
 }
 
-void rbl_line_samples_charge(const rbl_inproc_thread *thread, const rbl_slice *slice) {
+void rbl_line_samples_charge(rbl_inproc_thread *thread, const rbl_slice *slice) {
+    rbl_line_sample *last = &thread->drained.line_sample;
+    last->is_fresh = false;
+    last->cpu_since += slice->cpu;
+    if (slice->gvl_state != RBL_GVL_HELD) last->stack = 0;
     rbl_line_shares *shares = thread->drained.bare ? shares_of(thread->drained.bare) : NULL;
     if (!shares || !rbl_engine.recordings) return;
     int64_t weight = rbl_engine.recordings->mode == RBL_MODE_CPU ? slice->cpu : slice->end - slice->start;

@@ -12,6 +12,6 @@ void rbl_line_samples_note(rbl_inproc_thread *thread, rbl_stack_id stack, uint32
 rbl_stack_id rbl_line_samples_complete(const rbl_inproc_thread *thread, rbl_stack_id stack, uint32_t fiber);
 
 /* Call for each slice, whose weight is known only after its stack. */
-void rbl_line_samples_charge(const rbl_inproc_thread *thread, const rbl_slice *slice);
+void rbl_line_samples_charge(rbl_inproc_thread *thread, const rbl_slice *slice);
 
 #endif

@@ -6,14 +6,15 @@ require_relative "../support/engine_helper"
 class JitLinesTest < RbLensTest
   include EngineHelper
 
+  CPU = "Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)"
   SPIN = <<~RUBY
     def spin(count)
       i = 0
       i += 1 while i < count
     end
     def spin_for(seconds)
-      stop = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + seconds
-      spin(20_000) while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < stop
+      stop = #{CPU} + seconds
+      spin(20_000) while #{CPU} < stop
     end
     def timers = File.read("/proc/self/timers").scan(/^ID/).size
   RUBY
@@ -46,8 +47,8 @@ class JitLinesTest < RbLensTest
         return walk(bits >> 1) if bits.odd?
         walk(bits >> 1)
       end
-      stop = Time.now + 0.5
-      walk(rand(1 << 30)) while Time.now < stop
+      stop = #{CPU} + 0.5
+      walk(rand(1 << 30)) while #{CPU} < stop
     RUBY
     timing { assert_operator share_of(report, "Object#walk", "2"), :>, 0.8 }
   end
@@ -61,8 +62,8 @@ class JitLinesTest < RbLensTest
         count -= 1 while count > 0
       end
       100.times { leave(1, 1) }
-      stop = Time.now + 0.4
-      leave(2**62 - 1, 20_000) while Time.now < stop
+      stop = #{CPU} + 0.4
+      leave(2**62 - 1, 20_000) while #{CPU} < stop
     RUBY
     timing { assert_operator share_of(report, "Object#leave", "4"), :>, 0.8 }
   end
