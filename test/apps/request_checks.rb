@@ -46,18 +46,24 @@ module RequestChecks
     others = Thread.new { drive(%w[/faults/customers] * 10, clients: 2) }
     found = asked("/plain", "X-Session-Delay" => "0.3")
     others.join
-    assert_operator seconds_in(found, "SlowSession#load_user"), :>, 0.2
+    assert_operator seconds_in(found, "SlowSession#load_user"), :>, 0.2 unless fibers?
     assert_equal([1], found["spans"].filter_map { |name, span| span["count"] if name.match?(/"(orders|customers)"/) })
+    assert_operator seconds_in(asked("/plain", "X-Session-Delay" => "0.3"), "SlowSession#load_user"), :>, 0.2
     assert_operator seconds_in(asked("/streamed"), "PagesController#slow_row"), :>, 0.2
     assert_operator seconds_in(asked("/live"), "LiveController#live_row"), :>, 0.2
     assert_nil get("/plain?rblens=1", "X-User" => "visitor")["x-rblens-profile"]
     stop_server(server)
-    assert_equal 3, kept.size
-    assert_equal({ "PagesController#plain" => 3, "PagesController#streamed" => 1, "LiveController#show" => 2,
+    assert_equal 4, kept.size
+    assert_equal({ "PagesController#plain" => 4, "PagesController#streamed" => 1, "LiveController#show" => 2,
                    "FaultsController#customers" => 10 }, counts("route", "all.rbl"))
   end
 
   private
+
+  # A fiber's wait counts only while no other fiber of its thread runs.
+  def fibers?
+    store_env["STORE_ISOLATION"] == "fiber"
+  end
 
   def asked(path, headers = {})
     file = scratch("kept", get("#{path}?rblens=1", ADMIN.merge(headers)).fetch("x-rblens-profile"))
@@ -71,7 +77,8 @@ module RequestChecks
     assert_equal({ "FaultsController#database_pool" => 16, "PagesController#broken" => 1, "GET /**" => 1,
                    **thrice.to_h { [_1, 3] } }, counts("route", file))
     { "PagesController#streamed" => "PagesController#slow_row", "LiveController#show" => "LiveController#live_row" }
-      .each { |route, name| assert_operator seconds_in(report(file, "--label", "route=#{route}"), name), :>, 0.7 }
+      .transform_keys { |route| report(file, "--label", "route=#{route}") }
+      .each { |found, name| timing { assert_operator seconds_in(found, name), :>, 0.7, name } }
   end
 
   def assert_spans(file)
