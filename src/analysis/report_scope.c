@@ -61,8 +61,11 @@ rbl_time_category rbl_scope_category(const rbl_time_breakdown *breakdown, const 
                                      const rbl_sample *sample) {
     if (!rbl_scope_has(breakdown->profile, scope, sample->thread, sample->request)) return RBL_TIME_CATEGORY_SPARE;
     rbl_time_category category = rbl_time_category_of(breakdown, sample, scope->in_app);
-    /* The threads that a request joins are in the scope themselves. */
-    if (scope->kind == RBL_SCOPE_REQUESTS && category == RBL_TIME_CATEGORY_JOIN) return RBL_TIME_CATEGORY_SPARE;
+    /* The threads that a request joins are in the scope themselves, as is the one that writes a streamed body. */
+    bool for_thread = category == RBL_TIME_CATEGORY_JOIN ||
+                      (category == RBL_TIME_CATEGORY_SIGNAL &&
+                       !breakdown->app_frames.stacks.items[rbl_whole_stack(breakdown->profile, sample)].app);
+    if (scope->kind == RBL_SCOPE_REQUESTS && for_thread) return RBL_TIME_CATEGORY_SPARE;
     if (scope->kind == RBL_SCOPE_REQUESTS && rbl_is_background_wait(breakdown->profile, &breakdown->app_frames, sample))
         return RBL_TIME_CATEGORY_SPARE;
     if (scope->kind != RBL_SCOPE_POOL) return category;

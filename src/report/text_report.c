@@ -9,7 +9,15 @@
 #include "report/report_header.h"
 
 /* Rows, unless the options ask for more. */
-enum { FOCUS_METHODS = 10, OTHER_METHODS = 5, MAX_THREADS = 10, MAX_SPANS = 10, MAX_GEMS = 5, MAX_ROUTES = 8 };
+enum {
+    FOCUS_METHODS = 10,
+    OTHER_METHODS = 5,
+    MAX_THREADS = 10,
+    MAX_SPANS = 10,
+    MAX_GEMS = 5,
+    MAX_ROUTES = 8,
+    MAX_SLOWEST = 3
+};
 /* More busy threads than this, besides the focus thread, share one list of methods. */
 enum { MAX_LISTS = 3 };
 enum { MAX_GEM_NAME = 100 };
@@ -223,6 +231,32 @@ static bool put_routes(const rbl_page *page, const char *key, const char *hint) 
     return done;
 }
 
+static void put_slowest(const rbl_page *page) {
+    const rbl_request *slowest[MAX_SLOWEST + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < page->profile->requests.len; i++) {
+        const rbl_request *request = &page->profile->requests.items[i];
+        size_t at = count;
+        for (; at > 0 && slowest[at - 1]->length < request->length; at--) slowest[at] = slowest[at - 1];
+        slowest[at] = request;
+        count += count < MAX_SLOWEST;
+    }
+    rbl_page_begin_heading(page);
+    rbl_out_puts(page->out, "Slowest requests and jobs");
+    rbl_page_end_heading(page, "     time       at  name, status and id");
+    for (size_t i = 0; i < count; i++) {
+        rbl_out_printf(page->out, "%9s %8s  ", rbl_format_time(slowest[i]->length).text,
+                       rbl_format_time(slowest[i]->start).text);
+        rbl_page_name(page, slowest[i]->name);
+        if (slowest[i]->status || !slowest[i]->whole)
+            rbl_out_puts(page->out, slowest[i]->whole ? "  " : "  not wholly recorded ");
+        rbl_page_name(page, slowest[i]->status);
+        rbl_out_puts(page->out, "  ");
+        rbl_page_name(page, slowest[i]->id);
+        rbl_out_char(page->out, '\n');
+    }
+}
+
 /* A server's work is one list, whichever thread or process did it. */
 static bool put_server(rbl_method_tables *tables, const rbl_time_breakdown *breakdown, const rbl_scope *scope,
                        size_t limit) {
@@ -232,6 +266,7 @@ static bool put_server(rbl_method_tables *tables, const rbl_time_breakdown *brea
     if (!put_routes(page, "route", "--by route lists them") ||
         (requests && !put_routes(page, "job", "--by job lists them")))
         return false;
+    if (requests) put_slowest(page);
     rbl_method_tables_add_scope(tables, breakdown, scope);
     if (!rbl_page_hot_path(tables, NULL, whose)) return false;
     rbl_page_begin_heading(page);

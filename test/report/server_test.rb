@@ -114,6 +114,13 @@ class ServerReportTest < RbLensTest
                  report(path, "--by", "route")["groups"].first.values_at(*%w[name count total p50 p95 p99 max line])
   end
 
+  def test_the_slowest_requests_are_listed_with_their_status_and_id
+    text = rblens!("report", recording(server([10, 40, 20, 30].map do
+      ["orders", [[_1, "running", "#{ACTION}:2"]]]
+    end))).out
+    assert_equal [%w[40ms r2], %w[30ms r4], %w[20ms r3]], text.scan(/^ +(\d+ms) +\S+  orders  200  (r\d)$/)
+  end
+
   def test_waits_for_the_gvl_and_a_first_request_are_no_tail
     refute_includes kinds(report(tail([600, "waiting", "#{ACTION}:5;Kernel#sleep"]))["findings"]), "tail_latency"
     cold = server(Array.new(50) { |n| ["orders", [[n < 2 ? 900 : 10, "running", "#{ACTION}:2"]]] })
