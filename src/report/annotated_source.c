@@ -29,7 +29,7 @@ typedef struct {
     cost sum;
 } annotation;
 
-/* True for what is being annotated, in the current file. */
+/* Whether `function` is in the current file and is part of the method or file being annotated. */
 static bool is_inside(const annotation *state, rbl_function_id function) {
     const rbl_tables *tables = &state->profile->tables;
     return rbl_function_at(tables, function)->file == state->file &&
@@ -65,7 +65,7 @@ static bool sum_lines(annotation *state, const rbl_app_frames *app_frames) {
     for (rbl_stack_id id = 1; id < state->keys.len; id++) {
         int64_t total = state->sums.items[id].total;
         if (keys[id]) state->costs.items[keys[id] - 1].total += total;
-        /* From here on, a key only says that the stack has a frame inside. */
+        /* From here on, a key only says that the stack has a frame in the annotated code. */
         bool nested = keys[rbl_stack_at(tables, id)->parent] != 0;
         if (keys[id] && !nested) state->sum.total += total;
         keys[id] |= nested;
@@ -73,7 +73,8 @@ static bool sum_lines(annotation *state, const rbl_app_frames *app_frames) {
     return true;
 }
 
-/* A file without stacks has each method's total, but not how those overlap, so a whole file's sum leaves them out. */
+/* An import without stacks has each method's total, but not how the totals overlap, so a whole file's sum omits
+ * them. */
 static bool add_callee_weights(annotation *state) {
     for (size_t i = 0; i < state->profile->callee_weights.len; i++) {
         const rbl_callee_weight *more = &state->profile->callee_weights.items[i];
@@ -135,7 +136,7 @@ static size_t indent_of(rbl_text line) {
     return rbl_text_trim(line).len ? (size_t)(rbl_text_trim(line).bytes - line.bytes) : SIZE_MAX;
 }
 
-/* From the first line on, without long stretches that cost nothing, and up to what looks like the method's end. */
+/* Prints from line `first` to the method's apparent end, skipping long runs of lines without cost. */
 static void put_lines(annotation *state, rbl_text rest, uint32_t first) {
     const cost *next = state->costs.items;
     const cost *end = next ? next + state->costs.len : NULL;

@@ -5,8 +5,8 @@
 #include "analysis/source_finder.h"
 #include "report/text_format.h"
 
-/* `wanted` is as for rbl_method_find, or else as for rbl_file_find. What is wrong with a source file is added to the
- * profile's warnings. */
+/* `wanted` is as for rbl_method_find, or else as for rbl_file_find. A source file that is unreadable or has changed
+ * adds a warning to the profile. */
 rbl_status rbl_annotate(rbl_profile *profile, const char *wanted, const rbl_source_map *map, bool colour, rbl_out *out,
                         rbl_error *error);
 

@@ -22,7 +22,7 @@ static inline bool rbl_breakdown_is_wanted(const rbl_breakdown *breakdown) {
 /* A method or a label that no sample has is RBL_BAD_INPUT. */
 rbl_status rbl_breakdown_find(rbl_breakdown *breakdown, const rbl_profile *profile, rbl_error *error);
 
-/* In place of the text report. */
+/* Writes the tables, which replace the text report. */
 void rbl_breakdown_text(const rbl_breakdown *breakdown, const rbl_profile *profile, const rbl_report_options *options,
                         rbl_out *out);
 
@@ -31,7 +31,7 @@ bool rbl_breakdown_json(const rbl_breakdown *breakdown, const rbl_profile *profi
 
 void rbl_breakdown_free(rbl_breakdown *breakdown);
 
-/* With a `hint`, the table is one part of a report: it says that of the rows past `limit`, and nothing of the weight
+/* With a `hint`, the table is one part of a report: it prints the hint for the rows past `limit`, and omits the weight
  * that is in no group. */
 void rbl_page_groups(const rbl_page *page, const rbl_groups *groups, size_t limit, const char *hint);
 

@@ -1,4 +1,4 @@
-/* The findings for causes that the stacks show wherever they are: exceptions, logging and loading code. */
+/* The findings for exceptions, logging and loading code, which can be recognised anywhere in a stack. */
 #include "analysis/call_path.h"
 #include "analysis/line_patterns.h"
 #include "base/clock.h"
@@ -93,7 +93,7 @@ static void mark_logging(const rbl_rule_context *context, rbl_spot_search *searc
     }
 }
 
-/* The marked time of the scope's heaviest requests, which may be those that set the logger up. */
+/* The marked time of the scope's two heaviest requests, which may include the logger's setup. */
 static int64_t in_heaviest_requests(rbl_rule_context *context, const rbl_spot_search *search) {
     rbl_samples samples = rbl_scope_samples(context->profile, &context->scope);
     rbl_weight_map requests = {0};
@@ -143,7 +143,7 @@ static bool report_logger(rbl_rule_context *context) {
     return true;
 }
 
-/* A message is built before the logger is called, so only the source shows what it is for. */
+/* A message is built before the logger is called, so only the source line shows that the work is for logging. */
 static void report_log_message(rbl_rule_context *context) {
     rbl_spot_mark_all(&context->cpu);
     rbl_stack_id at = rbl_spot_of(&context->cpu).stack;
@@ -223,7 +223,7 @@ static void put_loading(rbl_rule_context *context, rbl_function_id loader, int64
     rbl_finding_end(context, &spot, "Require only what this run needs, once, or defer it with autoload.");
 }
 
-/* Loading is taken out even where it is too little to report, so that RubyGems is never called a hot spot. */
+/* Loading time is removed even when it is too small to report, so that RubyGems is never called a hot spot. */
 void rbl_rule_loading(rbl_rule_context *context) {
     uint8_t *phases = calloc(context->methods.stacks.len, sizeof *phases);
     bool *callers = calloc(context->methods.method_of.len, sizeof *callers);

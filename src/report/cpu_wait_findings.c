@@ -9,7 +9,7 @@ enum { THROTTLED_SHARE = 10, STARVED_SHARE = 25 };
 /* Any short run can miss a timeslice or two. */
 enum { STARVED_SAMPLES = 25 };
 
-/* Processes may share a cgroup, so their figures are not summed; those of one pid, in rotated files, are. */
+/* Processes may share a cgroup, so throttling is summed only over the records of one pid, from rotated files. */
 void rbl_rule_throttling(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     const rbl_process *own = &profile->processes.items[rbl_rule_thread(context, context->subject)->process];
@@ -44,7 +44,7 @@ void rbl_rule_throttling(rbl_rule_context *context) {
     rbl_finding_end(context, NULL, "Raise the container's CPU limit, or run fewer processes in it.");
 }
 
-/* A CPU limit that was reported explains the wait. */
+/* Adds no finding if a CPU limit was reported, since the limit explains the wait. */
 void rbl_rule_starvation(rbl_rule_context *context) {
     if (!rbl_rule_knows_states(context)) return;
     int64_t wait = rbl_cpu_wait_of(context->profile, &context->methods, &context->scope);

@@ -8,7 +8,7 @@
 
 enum { MAX_NAME = 200 };
 
-/* An allowance under this fraction is not worth a sentence. */
+/* A correction for CPU wait or machine speed is mentioned only above this fraction. */
 #define NOTABLE 0.05
 
 const char *rbl_verdict_name(rbl_verdict verdict) {

@@ -9,14 +9,15 @@
 /* Of a profile with several routes or jobs, the heaviest get findings, and each only a few. */
 enum { MAX_GROUPS = 16, GROUP_FINDINGS = 2, LEAST_GROUP_SHARE = 1 };
 
-/* These take the time that they explain from every rule after them. */
+/* The time that these rules explain is hidden from every later rule. */
 static rbl_rule *const SPAN_RULES[] = {rbl_rule_tail, rbl_rule_spans};
 
-/* The rules that name a cause come before the hot spots, which get the time on a CPU that those leave. */
+/* The rules that name a cause come before the hot spots, which get the remaining CPU time. */
 static rbl_rule *const STACK_RULES[] = {rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading, rbl_rule_gvl,
                                         rbl_rule_hot_spots,  rbl_rule_locks,   rbl_rule_io};
 
-/* Among threads that share the GVL, one that is stopped while it computes waits for as long as the work takes. */
+/* A request that is preempted while it computes waits for the GVL in proportion to its work, so that wait counts as CPU
+ * time. */
 static rbl_time_category category_of(const rbl_rule_context *context, const rbl_sample *sample) {
     if (context->explained.items[sample->stack]) return RBL_TIME_CATEGORY_SPARE;
     rbl_time_category category = rbl_scope_category(&context->breakdown, &context->scope, sample);
@@ -52,7 +53,7 @@ rbl_text rbl_rule_source_line(rbl_rule_context *context, rbl_frame_id frame) {
     return number == about->line ? rbl_text_trim(line) : rbl_text_of("");
 }
 
-/* Under a limit on the cost, a sample stands for much more than the interval. */
+/* Under --max-overhead, a sample can represent much more than the interval. */
 static int64_t time_of_a_sample(const rbl_profile *profile) {
     int64_t time = profile->mode == RBL_MODE_WALL && rbl_profile_has_timeline(profile) ? profile->duration : 0;
     for (size_t i = 0, count = time ? 0 : profile->samples.len; i < count; i++)

@@ -19,12 +19,12 @@ typedef struct {
     rbl_ruby_methods methods;
     rbl_source source;          /* scratch */
     rbl_scope scope;            /* what the findings are about */
-    uint32_t subject;           /* the scope's thread, which stands for all of them */
+    uint32_t subject;           /* the scope's thread, which represents all of the scope's threads */
     bool several_groups;        /* the scope is one route or job of several */
     bool chosen;                /* the user chose that thread, so no other gets findings */
     rbl_thread_breakdown times; /* the scope's; the weights leave out what is explained, but `work` does not */
-    RBL_VEC(bool) explained;    /* by stack: a finding from spans has all of its time */
-    int64_t samples, tick;      /* how many there are, and the time for which one stands */
+    RBL_VEC(bool) explained;    /* by stack: a span or tail finding accounts for all of its time */
+    int64_t samples, tick;      /* the number of samples, and the time that each represents */
     int64_t gvl_wait;           /* of all routes so far, and not explained */
     double starved;             /* the share of the time with the GVL that had no CPU, if a finding reports it */
     rbl_spot_search cpu;        /* the subject's time on a CPU that no finding has explained */
@@ -69,14 +69,14 @@ static inline bool rbl_rule_measures_time(const rbl_rule_context *context) {
     return context->profile->mode == RBL_MODE_WALL || context->profile->mode == RBL_MODE_CPU;
 }
 
-/* Whether the threads' states were recorded, and are whole. */
+/* Whether the threads' states were recorded, and the profile is not partial. */
 static inline bool rbl_rule_knows_states(const rbl_rule_context *context) {
     return rbl_rule_measures_time(context) && !context->profile->partial &&
            !rbl_profile_has_attribute(context->profile, "states", "unknown");
 }
 
 /* Fills `search` with a thread's weights in the categories whose bit is in `wanted`; for the subject, with the scope's
- * that are not explained. False when memory runs out. */
+ * unexplained weights. False when memory runs out. */
 bool rbl_rule_weigh(rbl_rule_context *context, rbl_spot_search *search, uint32_t thread, unsigned wanted);
 
 /* The text of a frame's line without its indentation; empty unless the file is here and is the one that was profiled.

@@ -102,7 +102,7 @@ static void put_place(const rbl_rule_context *context, rbl_frame_id frame, rbl_t
     rbl_out_char(context->page.out, ')');
 }
 
-/* A block goes by its method, since the line tells it apart. */
+/* A block is named after its method, since the line number identifies the block. */
 static rbl_text name_of(const rbl_rule_context *context, rbl_frame_id frame) {
     const rbl_tables *tables = &context->profile->tables;
     return rbl_enclosing_name(rbl_name_of(tables, rbl_frame_at(tables, frame)->function));
@@ -193,7 +193,7 @@ static void choose(caller_choice *choice, size_t at) {
     choice->chosen[choice->count++] = at;
 }
 
-/* The app's middleware is around everything, and explains nothing. */
+/* Skips the app's middleware, which is on every request's stack. */
 static void choose_app_callers(caller_choice *choice) {
     bool through_library = false;
     choice->most = MAX_APP_CALLERS;
@@ -206,7 +206,7 @@ static void choose_app_callers(caller_choice *choice) {
 }
 
 /* A fix is likeliest at the app's line, in the direct caller, in the nearest loop, and where one library calls another.
- * For a wait, what the app called is enough. */
+ * For a wait, only the app's line and the method that it called are chosen. */
 static void choose_callers(caller_choice *choice, bool waits) {
     size_t entry = 0;
     while (entry < choice->path.len && origin_at(choice, entry).kind != RBL_CODE_ORIGIN_APP) entry++;

@@ -20,7 +20,7 @@ void rbl_finding_place(const rbl_rule_context *context, rbl_frame_id frame);
 /* "Kernel#sleep, called from Job#run (app/job.rb:4)" */
 void rbl_finding_call(const rbl_rule_context *context, const rbl_spot *spot);
 
-/* The name of a thread; but for the subject, that of the route, the job or the pool that it stands for. */
+/* Writes a thread's name; for the subject, the name of the route, job or pool that it represents. */
 void rbl_finding_subject(const rbl_rule_context *context, const rbl_thread *thread);
 
 /* " for the job MailJob", if the labels name a job or a route. */

@@ -67,7 +67,7 @@ typedef struct {
     rbl_buf words;
 } rbl_findings;
 
-/* The kind of a problem is told from its source line wherever that can be read, but the line is quoted only with
+/* A problem is classified by its source line whenever the file can be read, but the line is quoted only with
  * `sources`. False when memory runs out. */
 bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, rbl_findings *findings);
 

@@ -30,7 +30,7 @@ static uint32_t find_gvl_waiter(const rbl_rule_context *context) {
     return worst;
 }
 
-/* Sums the rows of the thread that held the GVL longest, under the method in which it did most of that. */
+/* Sums the rows of the thread that held the GVL longest, under the Ruby method in which it held the GVL most. */
 static rbl_gvl_row top_holder(rbl_rule_context *context, const rbl_gvl_rows *rows, size_t *holders) {
     rbl_weight_map map = {0};
     for (size_t i = 0; i < rows->len; i++)
@@ -48,7 +48,8 @@ static rbl_gvl_row top_holder(rbl_rule_context *context, const rbl_gvl_rows *row
 }
 
 /* Finds the line at which the holder spent most of its time in that method. A holder that a filter hid has none. If
- * the wait is the greater part of what the method costs, it is one cause, and gets no other finding. */
+ * the wait is the greater part of what the method costs, the method's time is removed, so that it gets no second
+ * finding. */
 static rbl_spot find_holder_line(rbl_rule_context *context, rbl_gvl_row top) {
     const rbl_thread *threads = context->profile->threads.items;
     uint32_t holder = 0;
@@ -142,7 +143,7 @@ static rbl_gvl_row top_method(rbl_rule_context *context, const rbl_gvl_rows *row
     return (rbl_gvl_row){0};
 }
 
-/* One finding for all the threads of a server. It saves only the waits that no other finding has. */
+/* One finding for all the threads of a server. Its saving counts only the waits that no other finding explains. */
 void rbl_rule_shared_gvl(rbl_rule_context *context) {
     int64_t waited = context->times.weights[RBL_TIME_CATEGORY_GVL];
     if (!(rbl_rule_spans_threads(context) || context->several_groups) ||

@@ -1,4 +1,4 @@
-/* The findings about time on a CPU: the methods that spend it, or under which it gathers. */
+/* The findings about time on a CPU: the methods with high self time, and the costly call trees. */
 #include "analysis/call_path.h"
 #include "analysis/line_patterns.h"
 #include "base/text.h"
@@ -15,7 +15,7 @@ enum { NARROW_SHARE = 65, VERY_NARROW_SHARE = 80 };
 /* Of a spot: */
 enum { ONE_LINE_SHARE = 75, PATTERN_SHARE = 40, PART_SHARE = 33, SOME_GC_SHARE = 15 };
 
-/* With fewer samples any call tree looks narrow, and with fewer collections any line could have set them off. */
+/* With fewer samples any call tree looks narrow, and with fewer collections any line could have triggered them. */
 enum { TREE_SAMPLES = 50, LEAST_COLLECTIONS = 3 };
 
 enum { MAX_SPOTS = 3, RIVAL = 5, APP_TREE_METHODS = 3, LIBRARY_TREE_METHODS = 10 };
@@ -118,7 +118,7 @@ static bool is_worth_reporting(const spot_finder *finder, int64_t weight) {
                                weight > finder->largest / 2 ? FIRST_SHARE : LATER_SHARE);
 }
 
-/* Where the first spot has under half of the time, says under which method the greater part is. */
+/* If the first spot has under half of the CPU time, names the innermost caller whose total is at least half. */
 static void put_tree_around(const spot_finder *finder, rbl_spot *spot) {
     const rbl_rule_context *context = finder->context;
     rbl_function_id tree = find_tree(finder, &finder->first, HALF);
@@ -178,7 +178,8 @@ static rbl_spot mark_own(spot_finder *finder) {
     return rbl_spot_of(finder->cpu);
 }
 
-/* Marks the hottest method. A line with a known pattern is a cause of its own, unless the next line has it too. */
+/* Marks the hottest method. A line with a known pattern is marked alone, unless the next hottest line has the same
+ * pattern. */
 static rbl_spot mark_hottest(spot_finder *finder, rbl_line_pattern *pattern) {
     rbl_spot own = mark_own(finder);
     if (!own.frame) return own;
@@ -214,7 +215,7 @@ static bool has_several_collections(const spot_finder *finder) {
     return count == LEAST_COLLECTIONS || !rbl_profile_has_timeline(context->profile);
 }
 
-/* A method that was reported comes again only for a line with a pattern. */
+/* A method that was reported is reported again only for a line with a pattern. */
 static void report_method(spot_finder *finder) {
     rbl_line_pattern pattern = RBL_PATTERN_NONE;
     rbl_spot spot = mark_hottest(finder, &pattern);
@@ -236,7 +237,7 @@ static bool weigh_marked(spot_finder *finder, rbl_method_weights *sums) {
     return done;
 }
 
-/* What a server and Rails do for every request is not reached through the app, but for its middleware. */
+/* Whether the spot is the server's or Rails' own work for each request: no app frame but middleware calls it. */
 static bool is_framework(const rbl_rule_context *context, const rbl_spot *spot) {
     const rbl_tables *tables = &context->profile->tables;
     if (context->scope.kind != RBL_SCOPE_REQUESTS || spot->entry == spot->frame) return false;
@@ -247,7 +248,8 @@ static bool is_framework(const rbl_rule_context *context, const rbl_spot *spot) 
            (rbl_text_is(gem, "actionpack") || rbl_text_is(gem, "railties") || rbl_text_is(gem, "activesupport"));
 }
 
-/* The finding's place is the tree's hottest part if that has a good share, and else the tree's own hottest line. */
+/* The finding's place is the tree's hottest part if that line has PART_SHARE of the tree, and else the tree's own
+ * hottest line. */
 static void put_tree(spot_finder *finder, rbl_function_id tree, rbl_function_id hottest) {
     rbl_rule_context *context = finder->context;
     rbl_spot spot = rbl_spot_of(finder->cpu);
@@ -339,7 +341,7 @@ static rbl_function_id report_next(spot_finder *finder) {
     return method;
 }
 
-/* GC that no spot sets off. A fix at one line saves only that line's part. */
+/* Reports the GC that no reported spot triggers. A fix at one line saves only that line's part. */
 static void report_gc(spot_finder *finder) {
     rbl_rule_context *context = finder->context;
     rbl_spot_mark_all(finder->cpu);

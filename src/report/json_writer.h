@@ -39,7 +39,7 @@ void rbl_json_share(rbl_json *to, int64_t part, int64_t whole);
  * memory runs out. */
 bool rbl_json_findings(rbl_json *to, const rbl_source_map *sources);
 
-/* The keys `function`, `file` and `line`, which are null for 0. */
+/* The keys `function`, `file` and `line`, which are null for id 0. */
 void rbl_json_place(rbl_json *to, rbl_function_id id, int32_t line);
 void rbl_json_frame(rbl_json *to, rbl_frame_id id);
 

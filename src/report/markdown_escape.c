@@ -17,7 +17,7 @@ static const char *replace_markup(char letter) {
     case '[': return "\\[";
     case '<': return "&lt;";
     case '&': return "&amp;";
-    case '@': return "<span>@</span>"; /* or it would notify someone */
+    case '@': return "<span>@</span>"; /* or GitHub would take it for a mention */
     default: return NULL;
     }
 }

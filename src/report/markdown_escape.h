@@ -7,7 +7,7 @@
 /* Within a paragraph or a table's cell. */
 void rbl_markdown_text(rbl_out *out, rbl_text text);
 
-/* The same, as code. A long one is cut. */
+/* The same, as code. Long text is truncated. */
 void rbl_markdown_code(rbl_out *out, rbl_text text);
 
 #endif

@@ -12,7 +12,7 @@ bool rbl_page_objects(const rbl_page *page, size_t limit);
 /* The JSON report's `classes` and `sites`. */
 bool rbl_json_objects(rbl_json *to);
 
-/* One function's `classes`, from the rows of all. */
+/* One function's `classes`, from `rows`, which has every function's, sorted by function. */
 void rbl_json_function_classes(rbl_json *to, const rbl_object_rows *rows, rbl_function_id function);
 
 #endif

@@ -3,10 +3,10 @@
 #include "analysis/hot_path.h"
 #include "base/text.h"
 
-/* The path ends below 1 in this many parts of the weight. */
+/* The hot path ends where its weight falls below 1/PATH_PARTS of the total. */
 enum { PATH_PARTS = 10, MAX_PATH_ROWS = 10 };
 
-/* A row names a C method that has 1 in this many parts of its own weight. */
+/* A row names a C method that has at least 1/CALLEE_PARTS of the row's own weight. */
 enum { CALLEE_PARTS = 3 };
 
 static bool lists_frames(const rbl_profile *profile) {
@@ -60,8 +60,8 @@ static void put_weight(const rbl_page *page, int64_t weight, int64_t whole) {
                    rbl_format_weight(page->profile->mode, weight).text);
 }
 
-/* How much a step says: the weight that leaves the path after it. The ends, and the steps on either side of the app's
- * edge, always stay. */
+/* A step's priority for display: the weight that leaves the path after it. The two ends always stay, and steps next to
+ * a call between the app and a library rank high. */
 static int64_t worth_of(const rbl_method_tables *tables, const rbl_hot_path *path, size_t at) {
     if (at == 0 || at + 1 == path->len) return INT64_MAX;
     bool in_app[3];
@@ -71,7 +71,7 @@ static int64_t worth_of(const rbl_method_tables *tables, const rbl_hot_path *pat
     return in_app[0] != in_app[1] || in_app[1] != in_app[2] ? rbl_max(leaves, tables->weight / 2) : leaves;
 }
 
-/* Fills `rows` with the positions of the steps that say most, in rising order, and returns their number. */
+/* Fills `rows` with the positions of the steps of highest priority, in rising order, and returns their number. */
 static size_t choose_rows(const rbl_method_tables *tables, const rbl_hot_path *path, size_t rows[MAX_PATH_ROWS + 1]) {
     size_t count = 0;
     for (size_t at = 0; at < path->len; at++) {

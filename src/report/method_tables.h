@@ -23,14 +23,15 @@ void rbl_method_tables_free(rbl_method_tables *tables);
 /* Adds the samples of a thread, or of RBL_EVERY_THREAD, whose state has its bit in `states`. */
 void rbl_method_tables_add(rbl_method_tables *tables, uint32_t thread, unsigned states);
 
-/* Adds the scope's samples, but for its waits for work. The tables must list Ruby methods. */
+/* Adds the scope's samples, except idle waits for work. The tables must list Ruby methods. */
 void rbl_method_tables_add_scope(rbl_method_tables *tables, const rbl_time_breakdown *breakdown,
                                  const rbl_scope *scope);
 
-/* Writes the hot path of what was added, if it has several methods. That is `thread`'s, or without one `whose`. */
+/* Writes the hot path of what was added, if it has several methods. The heading names `thread`, or `whose` if `thread`
+ * is NULL. */
 bool rbl_page_hot_path(rbl_method_tables *tables, const rbl_thread *thread, const char *whose);
 
-/* Ends the heading that the caller began, lists the methods of what was added, and forgets it. */
+/* Ends the heading that the caller began, lists the methods of what was added, and resets the weights. */
 bool rbl_page_methods(rbl_method_tables *tables, size_t limit);
 
 #endif

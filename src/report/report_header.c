@@ -10,7 +10,7 @@
 
 enum { MAX_COMMAND = 200, MAX_ATTRIBUTE = 60, MAX_HOLDERS = 5, MAX_FINDINGS = 5 };
 
-/* A wait for a CPU is shown from 1 in this many parts of the time. */
+/* A wait for a CPU is shown if it exceeds 1/NOTABLE_WAIT_PARTS of the thread's time. */
 enum { NOTABLE_WAIT_PARTS = 20 };
 
 static void put_attribute(const rbl_page *page, const char *before, const char *key, const char *after) {
@@ -234,7 +234,7 @@ static void put_caution(const rbl_page *page, rbl_text text) {
     rbl_out_char(page->out, '\n');
 }
 
-/* What the way of recording means for the numbers. */
+/* Warns of how the recording method limits the accuracy of the numbers. */
 static void put_caveats(const rbl_page *page) {
     static const struct {
         const char *key, *value, *lines[2];

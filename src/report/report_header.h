@@ -10,7 +10,7 @@ bool rbl_summary_findings(const rbl_page *page);
 bool rbl_summary_states(const rbl_page *page);
 bool rbl_summary_footer(const rbl_page *page);
 
-/* Appends its lines on what was recorded, the ticks, the cost, and what the way of recording means for the numbers. */
+/* Appends to `lines` what was recorded, the ticks, the overhead, and the caveats of the recording method. */
 bool rbl_summary_notes(const rbl_profile *profile, rbl_buf *lines);
 
 /* Two lines of the summary, which other reports share: what was recorded, and the ticks. */

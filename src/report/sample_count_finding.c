@@ -1,4 +1,4 @@
-/* The finding about how far the samples can be trusted. It saves no time, so it leads only where there is no other. */
+/* The finding about how far the samples can be trusted. Its saving is 0, so it sorts last. */
 #include "report/finding_text.h"
 
 #include <math.h>

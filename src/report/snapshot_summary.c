@@ -107,7 +107,8 @@ static bool is_app(const summary *state, rbl_stack_id id) {
     return state->app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP;
 }
 
-/* The leaf, the method that the app called, and the app's frames, in that order. Returns how many there are. */
+/* The leaf, the method that the app called, and the app's frames, in that order. Returns the length of `picked`, whose
+ * first two may be 0. */
 static size_t pick_frames(const summary *state, const entry *of, rbl_frame_id picked[2 + MAX_APP_FRAMES]) {
     const rbl_tables *tables = &state->page.profile->tables;
     rbl_stack_id id = state->page.profile->samples.items[of->sample].stack;

@@ -1,5 +1,5 @@
-/* The findings that spans show: a pool that is too small, an N+1, a slow query, calls in turn, and a partial in a loop.
- * Spans are counted and timed exactly, so these need few samples. */
+/* The findings that spans show: a pool that is too small, an N+1, a slow query, sequential calls, and a partial in a
+ * loop. Spans are counted and timed exactly, so these need few samples. */
 #include "analysis/call_path.h"
 #include "analysis/span_sites.h"
 #include "base/clock.h"
@@ -9,17 +9,17 @@
 /* In percent of the time at work. */
 enum { REPEATED_SHARE = 10, POOL_SHARE = 15, SINGLE_SHARE = 25 };
 
-/* In each request that has any. */
+/* Mean counts for each request that has such a span. */
 enum { MANY_QUERIES = 5, MANY_RENDERS = 20, MANY_HTTP_CALLS = 3, MANY_REDIS_CALLS = 10 };
 
 enum { MAX_OF_A_KIND = 2, MAX_STATEMENT = 160, MAX_DETAIL = 80 };
 
 #define SLOW_QUERY (10 * RBL_MS)
 
-/* A partial that takes longer is slow for what it holds, and not for being rendered often. */
+/* A partial that takes longer is slow because of its content, not because it is rendered often. */
 #define QUICK_RENDER (2 * RBL_MS)
 
-/* What the samples say of the stacks under some of the app's lines. */
+/* The sampled time of the marked stacks: unexplained, the GVL wait within that, and already explained. */
 typedef struct {
     int64_t time, gvl, explained;
 } line_time;
@@ -59,7 +59,7 @@ static bool measure(rbl_rule_context *context, rbl_frame_id line, bool deep, lin
     return true;
 }
 
-/* The part of a span's time that no finding has yet, and with `without_gvl` that was no wait for the GVL either. */
+/* The part of a span's time that no finding explains yet. `without_gvl` also excludes waits for the GVL. */
 static int64_t own_part(int64_t span_time, line_time line, bool without_gvl) {
     int64_t all = line.time + line.explained;
     return all ? rbl_scale(span_time, line.time - (without_gvl ? line.gvl : 0), all) : span_time;
@@ -121,7 +121,7 @@ static rbl_text label_of(const rbl_rule_context *context, const rbl_span_site *s
     return rbl_string_at(tables, rbl_labels_find(tables, site->longest->labels, key));
 }
 
-/* Only the waits at the line are explained: what it then does with the connection may be a finding too. */
+/* Only the waits at the line are explained: what the line then does with the connection may be a finding too. */
 static bool report_pool(rbl_rule_context *context, const rbl_span_site *site) {
     line_time line;
     if (!is_notable(context, site->time, POOL_SHARE) || !measure(context, site->line, false, &line)) return false;
@@ -179,7 +179,7 @@ static bool report_repeated_query(rbl_rule_context *context, const rbl_span_site
     return true;
 }
 
-/* A query's span includes the wait to get the GVL back, which is not the database's. */
+/* A query's span includes the wait to get the GVL back, which is not database time. */
 static bool report_slow_query(rbl_rule_context *context, const rbl_span_site *site) {
     line_time line;
     if (repeats(site, MANY_QUERIES) || site->median < SLOW_QUERY || !measure(context, site->line, false, &line))
@@ -219,7 +219,7 @@ static bool report_render(rbl_rule_context *context, const rbl_span_site *site) 
     return true;
 }
 
-/* Calls often go through a wrapper of the app's, and the line to change is in the loop around that. */
+/* Calls often go through a wrapper of the app's, and the line to change is in the loop that calls the wrapper. */
 static rbl_spot loop_around(const rbl_rule_context *context, rbl_spot spot) {
     for (rbl_stack_id at = spot.stack; at; at = rbl_ruby_caller(&context->methods, at)) {
         rbl_frame_id frame = frame_of(context, at);
@@ -274,7 +274,7 @@ static void report_calls(rbl_rule_context *context, const rbl_span_sites *sites,
 
 typedef bool site_rule(rbl_rule_context *context, const rbl_span_site *site);
 
-/* Each try reads every sample, so only the sites with most time get one. */
+/* Each try reads every sample, so only the sites with most time are tried. */
 static void report_sites(rbl_rule_context *context, const rbl_span_sites *sites, rbl_span_type type, site_rule *rule) {
     enum { MAX_TRIES = 8 };
     int found = 0;
@@ -285,7 +285,7 @@ static void report_sites(rbl_rule_context *context, const rbl_span_sites *sites,
     }
 }
 
-/* What is inside comes first, so that a partial is not charged with its queries. */
+/* Inner kinds of span are examined first, so that a partial is not charged with its queries. */
 void rbl_rule_spans(rbl_rule_context *context) {
     rbl_span_sites sites = {0};
     if (context->profile->mode != RBL_MODE_WALL) return;

@@ -55,8 +55,8 @@ static bool classify(tail *state) {
     return done;
 }
 
-/* The time of a sample of the `wanted` requests. A collection, or a wait for the GVL or a CPU, can fall on any line,
- * and says nothing of it. */
+/* The time of a sample of the `wanted` requests. A collection, or a wait for the GVL or a CPU, can fall on any line, so
+ * it is not counted. */
 static int64_t evidence(const tail *state, const rbl_sample *sample, request_class wanted) {
     if (state->classes[sample->request] != wanted || sample->state == RBL_STATE_WAITING ||
         sample->state == RBL_STATE_GC)
@@ -67,7 +67,7 @@ static int64_t evidence(const tail *state, const rbl_sample *sample, request_cla
     return computes ? rbl_clamp(sample->values[RBL_VALUE_CPU], 0, sample->length) : sample->length;
 }
 
-/* The app's line at which the slow requests spent most beyond what as many usual ones do. */
+/* The app's line at which the slow requests most exceed the time of an equal number of usual requests. */
 static rbl_keyed_weight find_line(tail *state) {
     const rbl_profile *profile = state->context->profile;
     rbl_weight_map lines = {0};

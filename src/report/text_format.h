@@ -58,7 +58,7 @@ void rbl_page_frame(const rbl_page *page, rbl_frame_id frame);
 /* Within a sentence: "Cart#total (cart.rb:12)". Line 0 stands for its first. */
 void rbl_page_mention(const rbl_page *page, rbl_function_id function, int32_t line);
 
-/* A path from its gem's directory, from the standard library's, or from the process's if it is under that. */
+/* A path relative to its gem's directory, the standard library, or the process's working directory. */
 rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file);
 
 /* A heading is begun, written, and ended with the titles of its table's columns. */

@@ -12,7 +12,7 @@
 
 enum { MAX_COMMAND = 200, HEADING_ROWS = 9, FEWEST_ROWS = 1 };
 
-/* A thread that waits for work may be active for one part in this many of the time. */
+/* A thread that waits for work may be active for at most 1/SPARE_PART of the time. */
 enum { SPARE_PART = 10 };
 
 static const char *const ORDERS[] = {"self", "total", "name"};
@@ -24,7 +24,7 @@ typedef struct {
     const rbl_thread *holder; /* of the lock for which it last waited */
     rbl_frame_id app;         /* the app's innermost frame in `last` */
     bool stuck;               /* in `last` */
-    bool spare;               /* it did next to nothing but wait for work */
+    bool spare;               /* it waited for work nearly all the time */
     size_t like;              /* how many more threads its line stands for */
     bool folded;              /* it is on another's line */
 } row;
@@ -105,7 +105,7 @@ static bool gather(const rbl_profile *profile, rows *threads) {
     return done;
 }
 
-/* Returns the chosen thread's place + 1, or 0 for all. */
+/* Returns the chosen thread's index + 1, or 0 for all. */
 static size_t choose(const rbl_profile *profile, const rows *threads, rbl_live_view *view) {
     int64_t place = 0;
     for (size_t i = threads->len; i-- > 0;) {
@@ -175,7 +175,7 @@ static void put_thread(const rbl_page *page, const row *entry, bool chosen) {
     rbl_out_char(page->out, '\n');
 }
 
-/* The list scrolls to keep the chosen one in it. With none chosen, stuck threads have the first claim to its room. */
+/* The list scrolls to keep the chosen thread visible. With none chosen, rows are reserved for stuck threads. */
 static void put_threads(const rbl_page *page, const rows *threads, size_t chosen, size_t shown) {
     size_t before = 0;
     for (size_t i = 0; i < chosen; i++) before += !threads->items[i].folded;

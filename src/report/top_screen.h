@@ -12,7 +12,7 @@ typedef struct {
     rbl_live_order order;
     size_t rows;
     bool colour;
-    /* The thread whose methods are listed. With neither `wanted` nor `chosen`, those of all threads are. */
+    /* The thread whose methods are listed. With neither `wanted` nor `chosen`, all threads' methods are listed. */
     const char *wanted; /* by name or tid, until such a thread is found */
     uint64_t chosen;
     int step; /* rows by which to move the choice */

@@ -64,7 +64,7 @@ static bool is_at_site(const void *argument, const rbl_sample *sample) {
            (!site->scoped || rbl_scope_has(context->profile, &context->scope, sample->thread, sample->request));
 }
 
-/* False if no holder was recorded for a fair part of the wait at `spot`. */
+/* False if no holder was recorded for at least NOTABLE_SHARE of the wait at `spot`. */
 static bool put_lock_holder(rbl_rule_context *context, uint32_t waiter, const rbl_spot *spot) {
     rbl_out *out = context->page.out;
     rbl_lock_holder holder;
