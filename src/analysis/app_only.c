@@ -12,7 +12,7 @@ static bool continues_stretch(rbl_code_origin last, rbl_code_origin next) {
     return next.kind == RBL_CODE_ORIGIN_C || next.kind == RBL_CODE_ORIGIN_STDLIB;
 }
 
-/* Fills `shorter`, which leads from each stack that there was to its new one. */
+/* Fills `shorter`, which maps each old stack to its shortened stack. */
 static void shorten_stacks(rbl_tables *tables, const origins *by_function, rbl_ids *shorter) {
     for (rbl_stack_id id = 1; id < shorter->len && !tables->failed; id++) {
         rbl_stack stack = *rbl_stack_at(tables, id);

@@ -14,13 +14,14 @@ typedef struct {
 typedef RBL_VEC(rbl_path_step) rbl_call_path;
 
 /* Fills `path`, which is zeroed and which the caller frees, from the leaf to the root. The methods between a block and
- * its own method only pass it on, and are left out, as are the wrappers of `require`. False when memory runs out. */
+ * its own method only forward the block, and are left out, as are the wrappers of `require`. False when memory runs
+ * out. */
 bool rbl_call_path_of(const rbl_ruby_methods *methods, rbl_stack_id stack, rbl_call_path *path);
 
 /* Whether a stack ends in a block that an iterator calls. */
 bool rbl_is_iterated(const rbl_ruby_methods *methods, rbl_stack_id stack);
 
-/* Whether it has such a block, not counting the loops of a library that calls the app. */
+/* Whether any frame of a stack is such a block, not counting the loops of a library that calls the app. */
 bool rbl_is_in_loop(const rbl_ruby_methods *methods, const rbl_app_frames *app_frames, rbl_stack_id stack);
 
 /* The C method that called a block's frame, as the Ruby code named it; 0 if there is none. */

@@ -46,7 +46,7 @@ static uint32_t intern_site(site_search *search, rbl_frame_id id, rbl_function_i
     return rbl_pool_intern(&search->keys, &key, sizeof key);
 }
 
-/* A block is part of the method that is running it. One that outlives the method, as a callback does, is a call. */
+/* A block counts as a call only if its method is not on the stack, as with a callback. */
 static uint32_t caller_key(site_search *search, rbl_stack_id parent, rbl_function_id function) {
     unsigned flags = search->flags.items[function];
     stack_state above = search->stacks.items[parent];

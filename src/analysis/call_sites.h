@@ -10,7 +10,7 @@ typedef struct {
     /* Where the call is. Among callers it is the nearest frame with a source file, or 0 if there is none. */
     rbl_function_id function;
     int32_t line;
-    /* Among callees, the one that is called. Among callers, a method without source that makes the call, or 0. */
+    /* Among callees, the called method. Among callers, a method without source that makes the call, or 0. */
     rbl_function_id other;
     int64_t total; /* a sample counts once, however often its stack passes through this call */
 } rbl_call_site;

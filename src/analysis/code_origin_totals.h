@@ -7,7 +7,7 @@
 
 typedef struct {
     rbl_code_origin origin;
-    int64_t self; /* of the samples whose leaf is its own */
+    int64_t self; /* of the samples whose leaf frame has this origin */
     /* Of the samples in which this origin has the app's innermost frame, or a frame nearer the leaf. So a server that
      * calls the app is not charged with the app's time, but a gem is charged with the C that it calls. */
     int64_t total;

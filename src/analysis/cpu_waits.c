@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* The stacks that cannot block must have 1 in this many parts of the time, to stand for the rest. */
+/* The stacks that cannot block must have at least 1/EVIDENCE_PARTS of the time, to be representative. */
 enum { EVIDENCE_PARTS = 10 };
 
 static const char *const COMPUTING_CLASSES[] = {

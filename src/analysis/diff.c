@@ -12,12 +12,12 @@
 
 #include <math.h>
 
-/* How far one part of a program may drift from the rest: in one run a side, in several, and with no machine to allow
- * for. */
+/* The fraction by which one part of a program may drift from the rest: with one run on each side, with several, and
+ * when the machine's speed needs no correction. */
 #define DRIFT 0.15
 #define DRIFT_OF_RUNS 0.06
 #define LEAST_DRIFT 0.01
-/* What a busy machine adds, times the fraction of time without a CPU: other work empties the caches. */
+/* Extra drift on a busy machine, multiplied by the fraction of time without a CPU: other work evicts the caches. */
 #define DRIFT_OF_LOAD 0.3
 /* Costs within this fraction are the same, unless a change is found. */
 #define SAME 0.05
@@ -27,7 +27,7 @@ enum { MIN_TICKS = 50 };
 typedef struct {
     rbl_spread all[RBL_SIDES];
     rbl_spread changed[RBL_SIDES];  /* the cost that is in changes */
-    rbl_spread relative[RBL_SIDES]; /* the same, were each batch as fast at the rest as its side is on average */
+    rbl_spread relative[RBL_SIDES]; /* `changed`, normalised by each batch's speed in the unchanged code */
 } batch_spreads;
 
 typedef struct {
@@ -64,7 +64,8 @@ static double total_rise(const rbl_diff *diff) {
     return diff->sides[RBL_AFTER].cost - diff->sides[RBL_BEFORE].cost;
 }
 
-/* The changes are found twice: those that the first estimate of the machine reveals are kept out of the second. */
+/* The changes are found twice: those found with the first estimate of the machine's speed are left out of the second
+ * estimate. */
 static bool find_changes(rbl_diff *diff, rbl_diff_tree *tree, bool proven) {
     bool objects = rbl_mode_counts_objects(diff->mode);
     bool several = diff->sides[RBL_BEFORE].runs > 1 && diff->sides[RBL_AFTER].runs > 1;
@@ -97,7 +98,7 @@ static void decide_by_rise(rbl_diff *diff, double rise, double from) {
     decide(diff, rise > 0 ? RBL_VERDICT_SLOWER : RBL_VERDICT_FASTER, RBL_REASON_COST);
 }
 
-/* The changes decide if their sum is beyond noise, and the totals moved the same way. */
+/* The changes decide the verdict if their sum is beyond noise, and the totals moved the same way. */
 static void judge_costs(rbl_diff *diff, const rbl_diff_tree *tree, const batch_spreads *spreads, bool proven) {
     double earlier = 0;
     double after = 0;
@@ -112,7 +113,7 @@ static void judge_costs(rbl_diff *diff, const rbl_diff_tree *tree, const batch_s
     double expected = 0;
     for (size_t i = 0; i < tree->nodes.len; i++)
         expected += rbl_diff_expected(&tree->nodes.items[i].own, diff->machine);
-    if (diff->changes.len == RBL_MAX_CHANGES) { /* those that were not listed may cancel them */
+    if (diff->changes.len == RBL_MAX_CHANGES) { /* unlisted changes may offset the listed ones */
         after = diff->sides[RBL_AFTER].cost;
         rise = after - expected;
     }
@@ -137,7 +138,7 @@ static void judge_costs(rbl_diff *diff, const rbl_diff_tree *tree, const batch_s
     }
 }
 
-/* A count decides only where the cost does not say the opposite. */
+/* A count decides the verdict only if the cost did not clearly move the opposite way. */
 static void judge_counts(rbl_diff *diff) {
     double rise = rbl_count_rise(&diff->count);
     double against = (rise > 0 ? -total_rise(diff) : total_rise(diff)) / diff->sides[RBL_BEFORE].cost;
@@ -166,7 +167,7 @@ static bool compare_costs(rbl_diff *diff) {
     rbl_diff_tree tree = {0};
     batch_spreads spreads;
     bool done = rbl_diff_tree_build(&tree, diff) && find_spreads(diff, &tree, &spreads);
-    /* Runs that alternate had the same machine, so their totals need no allowance for it. */
+    /* Runs that alternate ran at the same machine speed, so their totals need no correction. */
     bool proven = done && diff->alternate && rbl_spread_confirms(spreads.all, total_rise(diff)) &&
                   fabs(total_rise(diff)) > LEAST_DRIFT * diff->sides[RBL_BEFORE].cost;
     done = done && find_changes(diff, &tree, proven) && find_spreads(diff, &tree, &spreads) &&

@@ -7,11 +7,11 @@
 
 /* A method explains a change as well as the best one does if it has this fraction of its score. */
 #define AS_GOOD 0.85
-/* It is no more diluted if its unchanged cost is greater by at most this fraction of the whole. */
+/* A candidate is as pure as the best one if its unchanged cost is greater by at most this fraction of the whole. */
 #define AS_PURE 0.01
 /* A change is split if a part of it and the rest together score this many times as much. */
 #define SPLIT_GAIN 1.15
-/* A change under this fraction of the greater cost is not worth a row. */
+/* A change under this fraction of the greater cost is not reported. */
 #define NEGLIGIBLE 0.005
 
 enum { MIN_TICKS = 12 };
@@ -20,15 +20,15 @@ enum { MIN_TICKS = 12 };
 typedef struct {
     rbl_diff_sums own, total;
     double depths;        /* its depth, times the cost there */
-    double entries;       /* as in a node */
-    double shared, below; /* of its total: what is also the best candidate's, and what that one calls */
+    double entries;       /* as rbl_diff_node's `entries` */
+    double shared, below; /* of its total: the part shared with the best candidate, and the part called by it */
 } method_sums;
 
 typedef struct {
     uint32_t key;
     bool own;
     bool edited;
-    bool suspect; /* edited, or the app's own if no file is known to be */
+    bool suspect; /* edited, or in the app if no file is known to be edited */
     bool leaf;    /* most of its cost is its own */
     double expected, after, variance, depth;
     double score; /* 0 if the change is within noise */
@@ -93,7 +93,7 @@ static candidate candidate_for(const change_finder *finder, uint32_t key, bool o
     if (fabs(rise) - doubt < finder->least) return found;
     if (!rbl_diff_is_change(diff, found.expected, found.after - copysign(doubt, rise), found.variance)) return found;
     found.score = score_of(found.expected, found.after);
-    if (found.depth <= 1 && !found.leaf) found.score /= 4; /* `<main>` says nothing of where */
+    if (found.depth <= 1 && !found.leaf) found.score /= 4; /* a root such as `<main>` does not locate a change */
     return found;
 }
 
@@ -160,8 +160,8 @@ static const candidate *better_part(const change_finder *finder, const candidate
     return best;
 }
 
-/* Of the candidates that explain a change as well as the best one: the innermost that is no more diluted, the
- * outermost of those, the outermost that is on one side only, the innermost suspect, and the outermost that is edited.
+/* Of the candidates that explain a change as well as the best one: the innermost and the outermost that are pure (see
+ * AS_PURE), the outermost that is on one side only, the innermost suspect, and the outermost that is edited.
  */
 typedef struct {
     const candidate *inner, *outer, *one_sided, *inner_suspect, *outer_edited;
@@ -192,8 +192,9 @@ static call_chain chain_around(const change_finder *finder, const candidate *bes
     return chain;
 }
 
-/* Looks for the method nearest to the edit. One that appeared or vanished points to its caller. But a method that
- * became cheap takes the samples of its callers with it, so an edited one that spent the time itself comes first. */
+/* Looks for the method nearest to the edit. A method that appeared or vanished suggests an edit in its caller. But when
+ * a method becomes cheap its callers can vanish from the samples too, so an edited method with mostly self cost comes
+ * first. */
 static const candidate *choose(change_finder *finder) {
     const candidate *best = finder->candidates.items;
     for (size_t i = 1; i < finder->candidates.len; i++) {

@@ -21,13 +21,13 @@
 /* The least evidence for a CPU share. */
 enum { MIN_TICKS = 10 };
 
-/* How the names of methods begin. */
+/* Prefixes of method names. */
 static const char *const DISK_WAITS[] = {"File#",          "File.",          "File::",     "Dir#",
                                          "Dir.",           "IO.read",        "IO.binread", "IO#close",
                                          "Kernel#require", "Kernel.require", "Kernel#load"};
 static const char *const CHILD_WAITS[] = {"Process.wait", "Process::Status.wait"};
 
-/* Of time with the GVL. */
+/* Wall time with the GVL, and the CPU time within it. */
 typedef struct {
     double length, cpu;
 } cpu_share;
@@ -37,10 +37,10 @@ typedef struct {
     rbl_time_breakdown breakdown;
     uint32_t whole_thread; /* all of its time counts; or RBL_EVERY_THREAD for none */
     bool everything;       /* all of every thread's time counts */
-    bool polls;            /* the thread at hand only sleeps between its rounds */
+    bool polls;            /* the current thread is a poller: it sleeps between rounds of work */
     bool has_children;
     bool knows_cpu;
-    double gc; /* the length so far of the GC at hand */
+    double gc; /* the length so far of the current GC */
     cpu_share all;
     RBL_VEC(cpu_share) shares; /* by function: of the samples whose innermost method it is */
 } cost_counter;
@@ -63,8 +63,8 @@ static bool is_in(const cost_counter *counter, const rbl_sample *sample, const c
     return false;
 }
 
-/* A wait for another thread repeats that thread's cost, unless a filter took it out. Within a request, a queue is a
- * pool that has run dry. */
+/* A wait for another thread repeats that thread's cost, unless a filter hid that thread. Within a request, a wait on a
+ * queue is a cost: it means an exhausted pool. */
 static bool is_cost(const cost_counter *counter, const rbl_sample *sample, rbl_time_category category) {
     const rbl_profile *profile = counter->side->profile;
     if (category == RBL_TIME_CATEGORY_CPU || category == RBL_TIME_CATEGORY_GC || counter->everything) return true;
@@ -99,7 +99,7 @@ static bool blocks(const cost_counter *counter, const rbl_sample *sample) {
     return own.length > MIN_TICKS * side->interval && own.cpu < BLOCKING * usual * own.length;
 }
 
-/* Time with the GVL but without a CPU is a wait for one, unless a C method blocked. */
+/* Time with the GVL but without a CPU is a wait for a CPU, unless a C method blocked. */
 static void leave_out_cpu_wait(cost_counter *counter, rbl_diff_sample *counted) {
     rbl_diff_side *side = counter->side;
     const rbl_sample *sample = counted->sample;
@@ -141,8 +141,8 @@ static bool leads(const rbl_thread *thread) {
     return thread->focus || thread->main;
 }
 
-/* A background thread that is left asleep at the end sleeps for as long as the rest takes. A pool's worker is left
- * waiting for a queue instead. */
+/* A poller is a background thread that is still asleep at the end, so its sleep only reflects the run's length. A
+ * pool's worker ends waiting on a queue instead. */
 static bool polls(const cost_counter *counter, uint32_t index) {
     const rbl_profile *profile = counter->side->profile;
     const rbl_thread *thread = &profile->threads.items[index];
@@ -217,7 +217,7 @@ typedef struct {
     double awaited, waits;
 } overlap;
 
-/* Waits that run side by side cost only the time that they hold up the leading thread, so they share that. */
+/* Parallel waits cost only the time for which they delay the leading thread, so they are scaled to sum to that time. */
 static bool share_parallel_waits(rbl_diff_side *side) {
     const rbl_profile *profile = side->profile;
     overlap *overlaps = calloc(profile->processes.len + 1, sizeof *overlaps);
@@ -252,7 +252,7 @@ static bool count_side(rbl_diff *diff, rbl_side index, bool all_waits) {
     const rbl_profile *profile = side->profile;
     cost_counter counter = {
         side, {.profile = profile}, .whole_thread = all_waits ? rbl_profile_focus(profile) : RBL_EVERY_THREAD};
-    /* The user chose the waits, or one side may not tell them from work. */
+    /* The user chose the waits, or one side may not distinguish waits from work. */
     counter.everything = profile->partial;
     for (size_t i = 0; counter.everything && i < profile->samples.len; i++)
         counter.everything = !rbl_state_holds_gvl(profile->samples.items[i].state);

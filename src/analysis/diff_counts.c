@@ -124,13 +124,14 @@ double rbl_count_rise(const rbl_count_change *change) {
     return change->counts[RBL_AFTER] > 0 ? INFINITY : 0;
 }
 
-/* Over the runs or requests of the side that has fewer. */
+/* The change in the number of events, summed over the runs or requests of the side that has fewer. */
 static double events_moved(const rbl_diff *diff, const rbl_count_change *change) {
     return fabs(difference(change)) / fmax(diff->sides[RBL_BEFORE].scale, diff->sides[RBL_AFTER].scale);
 }
 
-/* Spans of another kind than queries may be new marks on old work, or replace others, or come from another tool's own
- * events. So they decide only if there were some before, and all spans together moved the same way. */
+/* Spans of another kind than queries may be new instrumentation of old work, or replace others, or come from another
+ * tool's own events. So they decide the verdict only if there were some before, and all spans together moved the same
+ * way. */
 static bool decides(const counter *c, const tally *sums, const rbl_count_change *change) {
     const rbl_diff_side *sides = c->diff->sides;
     double events = events_moved(c->diff, change);
@@ -148,7 +149,7 @@ static bool decides(const counter *c, const tally *sums, const rbl_count_change 
            !rbl_profile_has_attribute(sides[RBL_AFTER].profile, "engine", "import");
 }
 
-/* A rise comes before any fall. */
+/* A rise outweighs any fall. */
 static bool outweighs(const rbl_count_change *change, const rbl_count_change *other) {
     double rise = rbl_count_rise(change);
     return rise > 0 ? rise > rbl_count_rise(other) : rbl_count_rise(other) <= 0 && rise < rbl_count_rise(other);

@@ -1,4 +1,4 @@
-/* Compares the numbers of spans and raises, which a machine's speed does not touch. */
+/* Compares the numbers of spans and raises, which do not depend on the machine's speed. */
 #ifndef RBL_ANALYSIS_DIFF_COUNTS_H
 #define RBL_ANALYSIS_DIFF_COUNTS_H
 

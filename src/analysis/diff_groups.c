@@ -29,7 +29,8 @@ static int64_t count_requests(const rbl_profile *profile, rbl_text name) {
     return count;
 }
 
-/* Turns each row into the cost of one of its own requests. Noise is judged as if both sides had the lesser number. */
+/* Turns each row into the cost of one of its own requests. Noise is judged as if both sides had the smaller number of
+ * requests. */
 static void divide_by_requests(rbl_diff *diff, rbl_group_change *row) {
     rbl_text name = rbl_string_at(&diff->merged.tables, row->name);
     double counts[RBL_SIDES];

@@ -7,7 +7,7 @@
 typedef struct {
     int64_t cost;
     rbl_frame_id ruby; /* the innermost frame of a Ruby method */
-    /* For the method at hand: its innermost frame, and the Ruby frame that called its outermost. */
+    /* For the method being traced: its innermost frame, and the Ruby frame that called its outermost. */
     rbl_frame_id inner, caller;
 } stack_lines;
 

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-/* The program is cut into at most PARTS parts of like cost, each with at least MIN_TICKS. */
+/* The program is cut into at most PARTS parts of similar cost, each with at least MIN_TICKS. */
 enum { PARTS = 10, MIN_TICKS = 40, MAX_PARTS = PARTS + 2 };
 
-/* The most that is put down to a machine: to its CPU, and to waiting for one where a profile does not tell that. */
+/* The largest factor attributed to the machine: for CPU time, and for time that includes waiting for a CPU. */
 #define MAX_FACTOR 1.6
 #define MAX_FACTOR_WITH_WAITS 2.5
 
@@ -19,7 +19,7 @@ static double cpu_of(const rbl_diff_sums *sums) {
     return sums->cpu[RBL_BEFORE] + sums->cpu[RBL_AFTER];
 }
 
-/* Code that is only on one side says nothing of the machine. */
+/* Code that is only on one side gives no ratio, and is skipped. */
 static void add_part(parts *all, const rbl_diff_sums *sums) {
     if (all->count == MAX_PARTS || sums->cpu[RBL_BEFORE] <= 0 || sums->cpu[RBL_AFTER] <= 0) return;
     double ratio = log(sums->cpu[RBL_AFTER] / sums->cpu[RBL_BEFORE]);
@@ -29,7 +29,7 @@ static void add_part(parts *all, const rbl_diff_sums *sums) {
     all->ratios[all->count++] = ratio;
 }
 
-/* A dear node is one part however dear it is, so that one hot method cannot pass for the machine. */
+/* A node is one part however costly it is, so that a change in one hot method is not attributed to the machine. */
 static void cut_into_parts(parts *all, const rbl_diff *diff, const rbl_diff_tree *tree) {
     double total = 0;
     for (size_t i = 0; i < tree->nodes.len; i++)
@@ -69,7 +69,7 @@ double rbl_diff_machine_factor(const rbl_diff *diff, const rbl_diff_tree *tree) 
     /* The median, with one more vote for an unchanged machine, which also wins a tie. */
     qsort(all.ratios, count + 1, sizeof(double), compare_doubles);
     double factor = fmin(fmax(0, all.ratios[count / 2]), all.ratios[(count + 1) / 2]);
-    /* A machine slows every part, so it gets no more than three quarters of them allow. */
+    /* A machine slows every part, so the factor is limited to what three quarters of the parts support. */
     qsort(all.highs, count, sizeof(double), compare_doubles);
     qsort(all.lows, count, sizeof(double), compare_doubles);
     size_t quarter = (count - 1) / 4;

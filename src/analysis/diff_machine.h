@@ -4,7 +4,7 @@
 
 #include "analysis/diff_tree.h"
 
-/* The factor that the time on a CPU has in common, over the nodes that are in no change. It is 1 unless separate
+/* The common ratio of CPU time, after to before, over the nodes that are in no change. It is 1 unless separate
  * parts of the program agree on it, and a machine could cause it. */
 double rbl_diff_machine_factor(const rbl_diff *diff, const rbl_diff_tree *tree);
 

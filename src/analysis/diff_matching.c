@@ -58,7 +58,7 @@ static bool list_files(matcher *m, rbl_side side) {
     return true;
 }
 
-/* Writes the file's gem and the last `parts` of its path; for none, only whether it is a script. */
+/* Writes the file's gem and the last `parts` components of its path. With 0 it writes nothing, so scripts match. */
 static void put_ending(rbl_buf *out, rbl_text path, size_t parts) {
     size_t start = path.len;
     for (size_t seen = 0; start > 0 && seen < parts; start--) seen += start > 1 && path.bytes[start - 2] == '/';
@@ -82,7 +82,7 @@ static void pair(matcher *m, source_file *before, source_file *after) {
     after->edited = before->edited;
 }
 
-/* Pairs the files that are alone, on each side, in ending as they do. */
+/* Pairs the files whose path suffix of `parts` components is unique on each side. */
 static bool pair_by_ending(matcher *m, size_t parts) {
     rbl_strings endings = {0};
     rbl_buf ending = {0};
@@ -133,14 +133,14 @@ static bool settle_unpaired(matcher *m, rbl_side side) {
     return done;
 }
 
-/* By the whole path, then by ever shorter endings. Last, two scripts match whatever they are called. */
+/* Pairs by the whole path, then by ever shorter suffixes. Last, two scripts match whatever they are called. */
 static bool pair_files(matcher *m) {
     bool done = list_files(m, RBL_BEFORE) && list_files(m, RBL_AFTER) && pair_by_ending(m, SIZE_MAX);
     for (size_t parts = MAX_PARTS + 1; done && parts > 0; parts--) done = pair_by_ending(m, parts - 1);
     return done && settle_unpaired(m, RBL_BEFORE) && settle_unpaired(m, RBL_AFTER);
 }
 
-/* The function of `merged` that is called `name` and is where `id` is. It keeps the first place that it is given. */
+/* The function of `merged` with `name` and the location of `id`. The first location seen is kept. */
 static rbl_function_id merge_function(matcher *m, rbl_side side, rbl_function_id id, rbl_text name) {
     const rbl_tables *from = tables_of(m, side);
     rbl_tables *to = &m->diff->merged.tables;

@@ -19,9 +19,9 @@ typedef RBL_VEC(rbl_diff_request) rbl_requests;
 typedef struct {
     const rbl_sample *sample;
     double cost;
-    double cpu;   /* of that, what a slower machine would lengthen */
-    double pause; /* of that, what could have fallen on any stack: a GC, or a wait for a CPU */
-    double doubt; /* of that, what could be all the machine's doing: a wait for a disk, or to be woken */
+    double cpu;   /* the part that a slower machine would lengthen */
+    double pause; /* the part that could have fallen on any stack: a GC, or a wait for a CPU */
+    double doubt; /* the part that may depend only on the machine: a wait for a disk, or to be woken */
     uint32_t batch;
 } rbl_diff_sample;
 
@@ -45,7 +45,7 @@ typedef struct {
     double interval; /* the cost that one tick or one sampled object stands for */
     rbl_ids methods; /* by function: the function of `merged` that it is, or that it is a block of */
     rbl_ids files;   /* by function: a number that is the same for files that match, or 0 */
-    rbl_ids stacks;  /* by stack: that of `merged` */
+    rbl_ids stacks;  /* by stack: the matching stack of `merged` */
 } rbl_diff_side;
 
 /* A function's share of each profile's weight. */
@@ -65,12 +65,12 @@ typedef struct {
     rbl_function_id method; /* in `merged` */
     double costs[RBL_SIDES];
     double rise;     /* over what the machine's speed explains; below 0 for a fall */
-    double variance; /* of that, from sampling */
-    bool own;        /* of its own code, blocks, C calls and GC; else with the methods that it calls */
+    double variance; /* of `rise`, from sampling */
+    bool own;        /* the cost is of its own code, blocks, C calls and GC; else it includes callees */
     bool absent;     /* the cheaper side has no sample of it */
     bool explains;   /* it does not go against the verdict */
-    /* Frames of the dearer side's profile, or 0: its dearest line, the line that calls it, and the dearest line of the
-     * methods that it calls, if that has most of the cost. */
+    /* Frames of the costlier side's profile, or 0: the method's costliest line, the line that calls the method, and its
+     * callees' costliest line, if that line has most of the cost. */
     rbl_frame_id line, caller, callee;
 } rbl_change;
 
@@ -98,25 +98,25 @@ typedef enum {
     RBL_REASON_COUNT,   /* `count` */
     RBL_REASON_MACHINE, /* the change is one that the machine's speed could cause */
     RBL_REASON_SPREAD,  /* the runs or requests of one side differ by as much */
-    RBL_REASON_SAMPLES, /* there are too few */
+    RBL_REASON_SAMPLES, /* there are too few samples */
 } rbl_verdict_reason;
 
-/* Zeroed at first, but for what the caller sets in `sides`. Its holder frees it with rbl_diff_free. */
+/* Zeroed at first, except what the caller sets in `sides`. Its holder frees it with rbl_diff_free. */
 typedef struct {
     rbl_diff_side sides[RBL_SIDES];
     rbl_mode mode;
     /* A thread for each side, and one function for those that match. A sample's length is its cost, not yet scaled. */
     rbl_profile merged;
-    rbl_ids method_of;                      /* by function of `merged`: itself, or the method that it is a block of */
-    RBL_VEC(bool) edited;                   /* by function of `merged`: its file differs between the sides, or may */
+    rbl_ids method_of;    /* by function of `merged`: itself, or the method that it is a block of */
+    RBL_VEC(bool) edited; /* by function of `merged`: its file differs, or may differ, between the sides */
     RBL_VEC(rbl_function_shares) functions; /* the greatest shift first */
     rbl_string_id per;                      /* in `merged`: what a request is called, or 0 */
     bool uncounted_requests;                /* there are requests, but their number is not known */
 
     bool alternate;                   /* the runs of the two sides were recorded in turn */
     bool knows_cpu;                   /* false if waiting for a CPU is part of the costs */
-    double machine;                   /* how many times as long unchanged code took on a CPU after */
-    double drift;                     /* by what fraction one part may differ from that without a change of code */
+    double machine;                   /* the CPU time of unchanged code, after divided by before */
+    double drift;                     /* by what fraction one part may differ from `machine` without a change of code */
     double deviations;                /* standard errors by which a change passes sampling noise */
     RBL_VEC(rbl_change) changes;      /* those in the verdict's direction first, and then the greatest */
     RBL_VEC(rbl_count_change) counts; /* the greatest first */

@@ -114,7 +114,7 @@ static bool names_requests(rbl_text kind) {
     return rbl_text_is(kind, "action") || rbl_text_is(kind, "request") || rbl_text_is(kind, "job");
 }
 
-/* The kind that is named for requests, else the least numerous that could be them; 0 if there is none. */
+/* The kind whose name denotes requests, else the least numerous kind that could be requests; 0 if there is none. */
 static uint32_t choose_kind(const rbl_diff *diff, const span_kinds *spans) {
     uint32_t best = 0;
     for (uint32_t id = 1; id < spans->kinds.len; id++) {
@@ -142,7 +142,7 @@ static bool find_requests_by_spans(rbl_diff *diff) {
 }
 
 /* Labels are seen only at ticks, so they miss a request, or a gap between two, that is shorter than a tick. `clear` is
- * false unless nearly all that they show are longer. */
+ * false unless nearly all labelled requests and gaps last at least two ticks. */
 static bool list_labelled(rbl_diff_side *side, const char *key, bool *clear) {
     const rbl_profile *profile = side->profile;
     int64_t brief = 2 * profile->processes.items[0].interval;
@@ -191,8 +191,8 @@ static int compare_requests(const void *left, const void *right) {
     return a->thread != b->thread ? rbl_compare_signed(a->thread, b->thread) : rbl_compare_signed(a->start, b->start);
 }
 
-/* A request inside another, such as an inline job, is part of that one. `served` stays true if none was on a main
- * thread, as in a script. */
+/* A request inside another, such as an inline job, is part of the outer one. `served` becomes false if a request ran on
+ * a main thread, as in a script. */
 static bool list_recorded(rbl_diff_side *side, bool *served, bool *jobs) {
     const rbl_profile *profile = side->profile;
     for (size_t i = 0; i < profile->requests.len; i++) {
@@ -243,7 +243,7 @@ static bool make_batches(rbl_diff_side *side) {
     return true;
 }
 
-/* Then a change in the machine's speed shows as spread. */
+/* If the sides' runs are interleaved in time, a change in the machine's speed shows as spread. */
 static bool runs_alternate(const rbl_diff *diff) {
     int64_t first[RBL_SIDES] = {INT64_MAX, INT64_MAX};
     int64_t last[RBL_SIDES] = {0};
@@ -268,7 +268,7 @@ bool rbl_diff_find_units(rbl_diff *diff) {
     if (done && !diff->per && diff->mode != RBL_MODE_RETAINED) done = find_requests_by_spans(diff);
     if (done && !diff->per) done = find_requests_by_label(diff, "route", "request");
     if (done && !diff->per) done = find_requests_by_label(diff, "job", "job");
-    /* A server is compared by its requests even if their numbers are equal, since its boot is no part of them. */
+    /* A server is compared by its requests even if their numbers are equal, since its boot should not count. */
     if (done && !served && !differ(diff, (int64_t)before->requests.len, (int64_t)after->requests.len))
         forget_requests(diff);
     return done && make_batches(before) && make_batches(after);

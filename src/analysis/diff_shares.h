@@ -4,7 +4,8 @@
 
 #include "analysis/diff_model.h"
 
-/* Fills `functions`, and each side's `weight` and `samples`. `frames` is from rbl_diff_match. False without memory. */
+/* Fills `functions`, and each side's `weight` and `samples`. `frames` is from rbl_diff_match. False when memory runs
+ * out. */
 bool rbl_diff_shares(rbl_diff *diff, const rbl_ids frames[RBL_SIDES]);
 
 #endif

@@ -74,7 +74,7 @@ static uint32_t common_ancestor(const rbl_diff_node *nodes, uint32_t a, uint32_t
 static void add_costs(rbl_diff_tree *tree, const rbl_diff_side *side, rbl_side index) {
     rbl_diff_node *nodes = tree->nodes.items;
     double squared = side->scale * side->scale;
-    /* Without times, each tick may have been an entry. */
+    /* Without times, each tick may have entered the subtree anew. */
     bool in_order = !rbl_mode_counts_objects(side->profile->mode) && rbl_profile_has_timeline(side->profile);
     uint32_t last = 0;
     for (size_t i = 0; i < side->counted.len; i++) {

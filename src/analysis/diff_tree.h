@@ -5,10 +5,10 @@
 
 #include "analysis/diff_model.h"
 
-/* Scaled, as all costs are. */
+/* Multiplied by the side's `scale`, as all costs are. */
 typedef struct {
     double costs[RBL_SIDES], cpu[RBL_SIDES], doubts[RBL_SIDES];
-    double sampling; /* the variance of the difference, were the samples independent */
+    double sampling; /* the variance of the difference, if the samples were independent */
     double pauses;   /* the variance that pauses add */
 } rbl_diff_sums;
 
@@ -21,7 +21,8 @@ typedef struct {
     bool outermost;  /* no node above it has its key */
     uint32_t change; /* index + 1 of the change that has its own cost, or 0 */
     rbl_diff_sums own;
-    /* The variance of the difference of its total. A tick can err only where a thread enters or leaves the subtree. */
+    /* The variance of the difference of its total. Sampling error arises only where a thread enters or leaves the
+     * subtree. */
     double entries;
 } rbl_diff_node;
 

@@ -285,7 +285,8 @@ static int64_t sampled_before(const rbl_profile *profile, const int64_t *sums, u
     return sums[low] - (last && last->thread == thread ? rbl_max(last->start + last->length - time, 0) : 0);
 }
 
-/* A sample's edges are off by up to an interval, so a span that only touches one was not in its state. */
+/* A sample's edges are off by up to an interval, so a span that barely overlaps a sample does not count as being in its
+ * state. */
 static bool was_in_state(const rbl_profile *profile, const int64_t *sums, const rbl_event *span) {
     int64_t length = rbl_max(span->length, 1);
     int64_t covered = sampled_before(profile, sums, span->thread, span->start + length) -
@@ -330,7 +331,7 @@ static void filter_raises(const filter_pass *state) {
 }
 
 /* A request stays if any of its work does. A short one may have no sample, so it is also tested by its own thread and
- * labels, unless a filter asks for what only its work could show. */
+ * labels, unless a filter tests states or stacks. */
 static bool filter_requests(const filter_pass *state) {
     rbl_profile *profile = state->profile;
     const rbl_filter *filter = state->filter;

@@ -15,7 +15,7 @@ typedef struct {
     unsigned states; /* a bit for each state to keep */
     rbl_time_spec from, to;
     rbl_pattern *focus, *ignore; /* lists */
-    rbl_slowest slowest;         /* of the requests that the others leave */
+    rbl_slowest slowest;         /* of the requests that pass the other filters */
     bool app_only;               /* applied last, so that the patterns see every frame */
 } rbl_filter;
 
@@ -30,8 +30,8 @@ rbl_status rbl_filter_focus(void *filter, const char *value, rbl_error *error);
 rbl_status rbl_filter_ignore(void *filter, const char *value, rbl_error *error);
 rbl_status rbl_filter_slowest(void *filter, const char *value, rbl_error *error);
 
-/* At most once for a profile. A filter that matches nothing adds a warning, and may leave no thread and no sample.
- * After a failure the profile is fit only to be freed. */
+/* Call at most once for a profile. A filter that matches nothing adds a warning, and may leave no thread and no sample.
+ * After a failure the profile may only be freed. */
 rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_error *error);
 
 void rbl_filter_free(rbl_filter *filter);

@@ -18,7 +18,7 @@ static int slowest_first(const void *left, const void *right) {
 
 static size_t wanted_of(rbl_slowest slowest, size_t count) {
     if (slowest.count) return (size_t)rbl_min(slowest.count, (int64_t)count);
-    /* The margin keeps a rounding error from adding one. */
+    /* The margin keeps a rounding error from adding a request. */
     return (size_t)rbl_clamp((int64_t)ceil(slowest.percent * (double)count / 100 - 1e-9), 1, (int64_t)count);
 }
 

@@ -1,4 +1,4 @@
-/* The filters' work on requests and jobs. */
+/* Filters that select requests and jobs. */
 #ifndef RBL_ANALYSIS_FILTER_REQUESTS_H
 #define RBL_ANALYSIS_FILTER_REQUESTS_H
 

@@ -25,7 +25,7 @@ typedef struct {
 
 enum { NO_GROUP = 1, FIRST_GROUP = 2 };
 
-/* RubyGems, Zeitwerk and Bootsnap each wrap `require`, and the loading is not theirs. */
+/* RubyGems, Zeitwerk and Bootsnap each wrap `require`, and loading time is not charged to them. */
 static bool spends_time(const rbl_tables *tables, rbl_function_id function) {
     rbl_text name = rbl_name_of(tables, function);
     return rbl_is_ruby_method(tables, function) && !rbl_is_require(name) && !rbl_text_is(name, "Kernel#load");
@@ -59,7 +59,7 @@ static bool find_entries(grouping *state) {
     return true;
 }
 
-/* No label can be read from outside. */
+/* Labels cannot be read from another process. */
 static bool groups_by_entry(const rbl_profile *profile, const char *key) {
     bool outside =
         rbl_profile_has_attribute(profile, "engine", "attach") || rbl_profile_has_attribute(profile, "engine", "bpf");

@@ -5,7 +5,7 @@
 #include "analysis/group_durations.h"
 #include "base/error.h"
 
-/* RBL_GROUP_ENTRY is the app's outermost method, which stands for a route or a job from outside. */
+/* RBL_GROUP_ENTRY is the app's outermost method, used in place of a route or a job when profiling another process. */
 typedef enum { RBL_GROUP_GEM, RBL_GROUP_FILE, RBL_GROUP_THREAD, RBL_GROUP_LABEL, RBL_GROUP_ENTRY } rbl_group_kind;
 
 typedef struct {

@@ -8,7 +8,7 @@
 typedef struct {
     uint32_t thread;
     rbl_function_id function;
-    int64_t held; /* in all */
+    int64_t held; /* total time */
 } holder_method;
 
 /* Holder methods are searched in blocks of this many. */

@@ -1,6 +1,6 @@
 /* Who held the GVL while each thread waited for it: a thread's `waiting` samples against the `running` and `gc` samples
- * of the other threads of its process and Ractor. Where the engine counted each pair's time, samples only share that
- * out among the holder's methods. */
+ * of the other threads of its process and Ractor. Where the engine counted each pair's time, samples only divide that
+ * time among the holder's methods. */
 #ifndef RBL_ANALYSIS_GVL_BLAME_H
 #define RBL_ANALYSIS_GVL_BLAME_H
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* Beyond this many callers, the heaviest single stack gives the rest. */
+/* Beyond this many callers, the remaining callers are those of the heaviest single stack. */
 enum { VOTED_CALLERS = 64 };
 
 /* Runs the next statement with `id` as each marked stack that has weight. */

@@ -1,5 +1,6 @@
-/* A hot spot is a set of stacks that share a place in Ruby code. A search holds the weights that no spot has yet. Each
- * `mark` function chooses stacks and their place; rbl_spot_of describes them, and rbl_spot_remove takes them out. */
+/* A hot spot is a set of stacks that share a place in Ruby code. A search holds the weights not yet assigned to a spot.
+ * Each `mark` function chooses stacks and their place; rbl_spot_of describes them, and rbl_spot_remove takes them
+ * out. */
 #ifndef RBL_ANALYSIS_HOT_SPOTS_H
 #define RBL_ANALYSIS_HOT_SPOTS_H
 
@@ -22,10 +23,11 @@ typedef struct {
     int64_t callee_weight;
     rbl_frame_id entry;   /* the app's innermost line under most of that line's weight, or 0 */
     rbl_stack_id stack;   /* ends in `frame`, and has its heaviest callers */
-    rbl_function_id tree; /* for its user to set: a method above it under which more weight gathers */
+    rbl_function_id tree; /* for its user to set: a method above it with a greater total weight */
 } rbl_spot;
 
-/* Sets every weight to 0. False when memory runs out, and then no other function may be called but the next. */
+/* Sets every weight to 0. False when memory runs out, and then no other function may be called but
+ * rbl_spot_search_free. */
 bool rbl_spot_search_reset(rbl_spot_search *search);
 void rbl_spot_search_free(rbl_spot_search *search);
 
@@ -38,7 +40,7 @@ void rbl_spot_mark_all(rbl_spot_search *search);
 void rbl_spot_mark_method(rbl_spot_search *search, rbl_function_id method);
 
 /* These narrow what is marked. `own` stacks have their place as their innermost Ruby frame. `hot_lines` keeps those,
- * and the others of each line whose weight is mostly its own. */
+ * and all stacks of each line whose weight is mostly from `own` stacks. */
 void rbl_spot_keep_own(rbl_spot_search *search);
 void rbl_spot_keep_hot_lines(rbl_spot_search *search);
 void rbl_spot_keep_line(rbl_spot_search *search, rbl_frame_id frame);

@@ -3,10 +3,10 @@
 #include "analysis/call_path.h"
 #include "base/text.h"
 
-/* `+=` is taken to copy only if the line also spends 1 in this many parts of its time in the GC. */
+/* `+=` is taken to copy only if the line also spends over 1/COPY_GC_PARTS of its time in the GC. */
 enum { COPY_GC_PARTS = 20 };
 
-/* Names are parted by spaces. */
+/* Names are separated by spaces. */
 static const char *const METHODS[RBL_PATTERNS] = {
     [RBL_PATTERN_SEARCH] =
         "Array#include? Array#index Array#find_index Array#rindex Array#delete Array#assoc "
@@ -65,7 +65,7 @@ static size_t end_of_literal(rbl_text line, size_t at, char close) {
     return at < line.len ? at : line.len;
 }
 
-/* A slash after a value divides. */
+/* A slash after a value is a division, not a regexp. */
 static bool expects_value(rbl_text before) {
     before = rbl_text_trim(before);
     return before.len == 0 || strchr("(,[{~=|&!?:", before.bytes[before.len - 1]) || rbl_text_ends(before, "when") ||

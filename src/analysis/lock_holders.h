@@ -10,10 +10,11 @@ typedef struct {
     int64_t time, known;      /* of the wait: with that holder, and with any */
     rbl_frame_id frame;       /* the holders' heaviest line in the app, or without an app anywhere; 0 if unknown */
     rbl_function_id callee;   /* the innermost method under most of that line's time, unless it is the line's own */
-    const rbl_sample *sample; /* one of theirs at that line, with the heaviest route or job */
+    const rbl_sample *sample; /* a holder's sample at that line, with the heaviest route or job */
 } rbl_lock_holder;
 
-/* If so, `frame` and what follows it are of `thread` alone, and otherwise of all the holders. */
+/* Whether one thread held the lock for most of the wait. If so, `frame`, `callee` and `sample` describe `thread` alone,
+ * and otherwise all the holders. */
 static inline bool rbl_lock_holder_is_sole(const rbl_lock_holder *holder) {
     return holder->time > holder->known / 2;
 }

@@ -23,7 +23,7 @@ static void suggest(suggestions *list, rbl_text name, size_t distance) {
     list->names[list->count++] = name;
 }
 
-/* Appends the names to the message. A long one keeps its end, which tells it from the others. */
+/* Appends the names to the message. A long name keeps its end, which is the distinctive part. */
 static rbl_status end_with(rbl_error *error, const suggestions *list) {
     for (size_t i = 0; error && i < list->count; i++) {
         rbl_text name = list->names[i];
@@ -39,7 +39,7 @@ static int lower(char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
-/* Levenshtein's distance, ignoring case; SIZE_MAX if it is too great for a slip in typing `wanted`. */
+/* Levenshtein's distance, ignoring case; SIZE_MAX if it is too great for a typo in `wanted`. */
 static size_t edit_distance(rbl_text wanted, rbl_text name) {
     size_t most = (size_t)rbl_clamp((int64_t)(wanted.len + 1) / LETTERS_PER_EDIT + 1, 1, MAX_EDITS);
     if (wanted.len <= most) most = 0;
@@ -64,7 +64,7 @@ static rbl_text after_last(rbl_text text, const char *separators) {
     return rbl_text_after(text, start);
 }
 
-/* A name is near if a slip explains the difference: in all of it, in its end, or failing those in its last part. */
+/* A name is near if a typo explains the difference: in the whole name, in a suffix, or else in the last component. */
 static void suggest_if_near(suggestions *list, rbl_text wanted, rbl_text name, const char *separators) {
     size_t distance = edit_distance(wanted, name);
     for (size_t at = name.len; at > 0 && name.len - at <= MAX_COMPARED; at--) {
@@ -134,7 +134,7 @@ bool rbl_method_has(const rbl_tables *tables, rbl_method method, rbl_function_id
     return rbl_text_equal(name, wanted) || rbl_text_equal(rbl_enclosing_name(name), wanted);
 }
 
-/* Without "./", and from `directory` if it is under that. */
+/* Without "./", and relative to `directory` if it is inside it. */
 static rbl_text relative_to(rbl_text directory, rbl_text path) {
     bool under = directory.len > 0 && path.len > directory.len && path.bytes[directory.len] == '/' &&
                  memcmp(path.bytes, directory.bytes, directory.len) == 0;

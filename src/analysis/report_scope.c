@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "profile/generated_names.h"
 
-/* A pool must have used 1 in this many parts of the CPU time of the thread that it replaces. */
+/* A pool must have used at least 1/POOL_CPU_PARTS of the CPU time of the thread that it replaces. */
 enum { POOL_CPU_PARTS = 4 };
 
 /* The methods in which a server waits for a client or for its workers. */
@@ -90,7 +90,7 @@ static int64_t own_work(rbl_thread_breakdown times) {
     return times.work - times.weights[RBL_TIME_CATEGORY_JOIN] - times.weights[RBL_TIME_CATEGORY_SIGNAL];
 }
 
-/* The focus thread, or if that mostly joins others, the one of them that has most to do. */
+/* The focus thread, or if it mostly waits in a join, the other thread with the most work. */
 static rbl_thread_breakdown choose_thread(const rbl_time_breakdown *breakdown, rbl_scope *scope) {
     const rbl_profile *profile = breakdown->profile;
     uint32_t focus = scope->thread;
@@ -99,7 +99,7 @@ static rbl_thread_breakdown choose_thread(const rbl_time_breakdown *breakdown, r
     int64_t most = best.work / 4;
     for (uint32_t i = 0; i < profile->threads.len; i++) {
         rbl_thread_breakdown times = rbl_thread_breakdown_of(breakdown, i);
-        /* Of those that lived as long, one that did something is the better guess. */
+        /* Among threads of equal lifetime, prefer one that used a CPU or ran app code. */
         int64_t own = own_work(times);
         own = own / 2 + rbl_thread_busy(&profile->threads.items[i]) / 2 + (times.in_app ? own / 2 : 0);
         if (i == focus || own <= most) continue;

@@ -26,7 +26,7 @@ bool rbl_scope_has(const rbl_profile *profile, const rbl_scope *scope, uint32_t 
 /* A library may start a thread of its own during a request, as Timeout does. Its waits are not the request's. */
 bool rbl_is_background_wait(const rbl_profile *profile, const rbl_app_frames *app_frames, const rbl_sample *sample);
 
-/* The samples among which are all of the scope's. */
+/* A superset of the scope's samples. */
 rbl_samples rbl_scope_samples(const rbl_profile *profile, const rbl_scope *scope);
 
 /* RBL_TIME_CATEGORY_SPARE for a sample that is not in the scope, or is a wait for work. */

@@ -5,13 +5,13 @@
 #include "profile/profile.h"
 
 typedef struct {
-    int64_t count; /* of those that are whole, on which the rest is based */
+    int64_t count; /* of the wholly recorded requests, on which the percentiles are based */
     int64_t p50, p95, p99, max;
 } rbl_percentiles;
 
 typedef RBL_VEC(int64_t) rbl_durations;
 
-/* Sorts `durations`. Each percentile is the least duration that so many are at or under. */
+/* Sorts `durations`. Percentiles use the nearest-rank method. */
 rbl_percentiles rbl_percentiles_of(int64_t *durations, size_t count);
 
 /* Whether a span is a query that went to the database. */

@@ -1,4 +1,4 @@
-/* Charges weights to Ruby methods. A method's own weight includes its blocks, and the C calls and GC that it sets off.
+/* Charges weights to Ruby methods. A method's own weight includes its blocks, and the C calls and GC that it triggers.
  */
 #ifndef RBL_ANALYSIS_RUBY_METHODS_H
 #define RBL_ANALYSIS_RUBY_METHODS_H
@@ -9,7 +9,7 @@ typedef struct {
     rbl_stack_id owner;     /* the stack that ends in its innermost Ruby frame, or 0 */
     rbl_function_id callee; /* the C method that the owner called, or 0 */
     uint32_t depth;
-    bool outermost; /* it ends in a Ruby method that no frame nearer the root is in */
+    bool outermost; /* its leaf is a Ruby method with no other frame nearer the root */
     bool in_gc;
 } rbl_ruby_stack;
 
@@ -41,7 +41,7 @@ typedef struct {
     uint32_t depth;     /* the greatest at which it was entered */
 } rbl_method_weight;
 
-/* A callee has no more weight than its only caller. */
+/* The method with the smaller total is deeper, since a callee has no more weight than its only caller. */
 static inline bool rbl_method_is_deeper(const rbl_method_weight *a, const rbl_method_weight *b) {
     return a->total != b->total ? a->total < b->total : a->depth > b->depth;
 }

@@ -22,7 +22,7 @@ typedef struct {
     bool differs; /* from the file that was profiled */
 } rbl_source;
 
-/* Without one, a file that has changed cannot be told from the one that was profiled. */
+/* Without a fingerprint, a change to the file since it was profiled cannot be detected. */
 bool rbl_source_has_fingerprint(const rbl_profile *profile, rbl_string_id file);
 
 /* False if the file cannot be read. */

@@ -20,7 +20,7 @@ typedef struct {
     const rbl_event *longest;
     int64_t count, time, median;
     int64_t requests;    /* that have any; spans outside a request count as one */
-    int64_t overlapping; /* how many began before the one before it, of the same request, had ended */
+    int64_t overlapping; /* how many began before the previous span of the same request had ended */
 } rbl_span_site;
 
 typedef RBL_VEC(rbl_span_site) rbl_span_sites;

@@ -20,7 +20,7 @@ typedef enum {
 
 typedef struct {
     int64_t weights[RBL_TIME_CATEGORIES];
-    int64_t work; /* all but the spare */
+    int64_t work; /* all but RBL_TIME_CATEGORY_SPARE */
     bool in_app;  /* some sample has a frame of the app */
 } rbl_thread_breakdown;
 
@@ -36,7 +36,7 @@ void rbl_time_breakdown_free(rbl_time_breakdown *breakdown);
 
 rbl_thread_breakdown rbl_thread_breakdown_of(const rbl_time_breakdown *breakdown, uint32_t thread);
 
-/* `in_app` is that of the breakdown of the sample's thread. */
+/* `in_app` comes from the rbl_thread_breakdown of the sample's thread. */
 rbl_time_category rbl_time_category_of(const rbl_time_breakdown *breakdown, const rbl_sample *sample, bool in_app);
 
 #endif

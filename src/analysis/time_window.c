@@ -98,7 +98,7 @@ static bool count_again(rbl_profile *profile, window kept) {
     return true;
 }
 
-/* A lifetime that lies outside the window shrinks to its instant that is nearest the window. */
+/* A lifetime that lies outside the window shrinks to its endpoint nearest the window. */
 static void clip_lifetime(window kept, int64_t *start, int64_t *end) {
     int64_t first = *start;
     *start = rbl_clamp(kept.from, first, *end);
