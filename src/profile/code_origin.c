@@ -6,7 +6,7 @@
 
 enum { SHORT_COMMIT = 12 };
 
-/* Of "net-http-0.4.1" or "nokogiri-1.16.0-x86_64-linux"; empty if there is no version. */
+/* The gem's name in "net-http-0.4.1" or "nokogiri-1.16.0-x86_64-linux"; empty if there is no version. */
 static rbl_text before_version(rbl_text directory) {
     for (size_t at = 1; at + 1 < directory.len; at++) {
         if (directory.bytes[at] != '-' || !rbl_is_digit(directory.bytes[at + 1])) continue;

@@ -14,7 +14,7 @@ static rbl_string_id file_at(const rbl_tables *tables, rbl_stack_id stack) {
     return rbl_function_at(tables, rbl_stack_function(tables, stack))->file;
 }
 
-/* `name` may lie in the table that this adds to. */
+/* Copies `name` first, since it may point into the string table, which can move. */
 static bool put_gem(rbl_tables *tables, rbl_string_id file, rbl_text name) {
     char copy[NAME_MAX + 1];
     (void)snprintf(copy, sizeof copy, "%.*s", (int)name.len, name.bytes);
@@ -73,7 +73,7 @@ static bool has_part(rbl_text path, rbl_text command) {
     return false;
 }
 
-/* A binstub defines no method, and hands over to a library's file that has its name: bin/rspec to exe/rspec, and
+/* A binstub defines no method, and loads a library's file that has its name: bin/rspec to exe/rspec, and
  * bin/rails to rails/commands.rb. */
 static bool find_binstubs(rbl_tables *tables) {
     enum { NO_COMMAND = 1, COMMAND };

@@ -132,7 +132,7 @@ static bool rename_functions(rbl_tables *tables, rbl_ids *names) {
     return any;
 }
 
-/* Interns the functions, frames and stacks anew. Each list leads from an old id to the new one; `functions` holds the
+/* Interns the functions, frames and stacks anew. Each list maps an old id to the new one; `functions` holds the
  * new names at first. */
 static void intern_again(rbl_tables *tables, rbl_ids *functions, rbl_ids *frames, rbl_ids *stacks) {
     rbl_tables old = {.functions = tables->functions, .frames = tables->frames, .stacks = tables->stacks};

@@ -1,4 +1,4 @@
-/* Names that Ruby and libraries make up: with a part that varies by process, or shared by code in many files. */
+/* Names that Ruby and libraries generate: with a part that varies by process, or shared by code in many files. */
 #ifndef RBL_PROFILE_GENERATED_NAMES_H
 #define RBL_PROFILE_GENERATED_NAMES_H
 

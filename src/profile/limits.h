@@ -1,4 +1,4 @@
-/* What a profile may hold. Whatever fills one refuses a file that is past these. */
+/* What a profile may hold. Readers and importers refuse a file that exceeds these. */
 #ifndef RBL_PROFILE_LIMITS_H
 #define RBL_PROFILE_LIMITS_H
 

@@ -6,7 +6,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Starting and exiting do not make a thread busy: it is idle with up to one part in this many on a CPU. */
+/* Starting and exiting do not make a thread busy: it is idle if its CPU time is at most 1/IDLE_TOLERANCE of its idle
+ * time. */
 enum { IDLE_TOLERANCE = 1000 };
 
 static int compare_processes(const void *left, const void *right) {

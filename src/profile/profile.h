@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     int64_t start, end;
     int64_t interval;
-    int64_t longest_interval; /* under a limit on the cost; 0 if it never changed */
+    int64_t longest_interval; /* under --max-overhead; 0 if it never changed */
     int64_t cost;             /* the profiler's own CPU time */
     rbl_throttling throttling;
     uint32_t pid, parent_pid;
@@ -40,7 +40,7 @@ typedef struct {
     bool main;
     bool stuck;    /* it was blocked in the app's work, and did not only wait for work: see stuck_threads.h */
     bool focus;    /* it started the profile */
-    bool was_busy; /* before filters took samples out, so what is left does not make it idle throughout */
+    bool was_busy; /* it was busy before filtering, so it is not reported as idle throughout */
 } rbl_thread;
 
 typedef struct {
@@ -48,7 +48,7 @@ typedef struct {
     int64_t ticks;
 } rbl_loss;
 
-/* What one range of a process's time added to the counters, so that a time filter can count again. */
+/* What one range of a process's time added to the counters, so that a time filter can recompute them. */
 typedef struct {
     int64_t start, end;
     int64_t cost, expected, recorded;
@@ -74,12 +74,12 @@ typedef struct {
     int64_t weight;
 } rbl_callee_weight;
 
-/* What one process, or one segment of it, recorded of a request. Its `outer` is a number, like `number`. */
+/* What one process, or one segment of it, recorded of a request. Here `request.outer` is a `number`, not an index. */
 typedef struct {
     rbl_request request;
     uint32_t process;
     uint32_t number; /* it means the same in every segment of the process */
-    bool described;  /* else only samples or spans have named it */
+    bool described;  /* false if only samples or spans refer to it */
     bool began, ended;
 } rbl_request_part;
 
@@ -114,14 +114,15 @@ typedef struct {
     RBL_VEC(rbl_callee_weight) callee_weights;
     bool filtered;
     bool partial; /* filters took out some states, so the rest do not say how a thread spent its time */
-    /* What filters took out, kept only to say who held the GVL while the rest waited. Threads here are numbered on
-     * from the last of `threads`. Holds are in the order that they had among the samples. */
+    /* What filters took out, kept only to say who held the GVL while the rest waited. The indexes of these threads
+     * continue after those of `threads`. Holds are in the order that they had among the samples. */
     RBL_VEC(rbl_thread) hidden_threads;
     RBL_VEC(rbl_sample) hidden_holds;
     /* Copies of `samples` and `raises` from before --app-only shortened their stacks; else NULL. */
     rbl_sample *whole_samples;
     rbl_raise *whole_raises;
-    /* Of each value, the lengths and the counters, as read: they are capped so that no total can overflow. */
+    /* Running sums of each value, the lengths and the counters, kept while reading. They are capped so that no total
+     * can overflow. */
     int64_t sums[RBL_SUMS];
 } rbl_profile;
 
@@ -185,7 +186,7 @@ int64_t rbl_thread_busy(const rbl_thread *thread);
 /* A thread's time in all states. */
 int64_t rbl_thread_time(const rbl_thread *thread);
 
-/* True when the thread did next to nothing but sleep or wait for I/O or a lock. */
+/* True when the thread did almost nothing but sleep or wait for I/O or a lock. */
 bool rbl_thread_only_waited(const rbl_thread *thread);
 
 /* The same, unless it was stuck. */
@@ -193,7 +194,7 @@ static inline bool rbl_thread_was_idle(const rbl_thread *thread) {
     return !thread->stuck && rbl_thread_only_waited(thread);
 }
 
-/* A view of the profile without --app-only, for what must know the leaf of each stack. It owns nothing. */
+/* A view of the profile without --app-only, for code that needs the leaf of each stack. It owns nothing. */
 static inline rbl_profile rbl_profile_with_whole_stacks(const rbl_profile *profile) {
     rbl_profile whole = *profile;
     if (profile->whole_samples) whole.samples.items = profile->whole_samples;

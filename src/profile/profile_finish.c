@@ -127,7 +127,7 @@ static bool samples_are_sorted(const rbl_profile *profile) {
     return true;
 }
 
-/* A counting sort. Each thread's samples nearly always arrive in order, so this is all that they need. */
+/* A counting sort. Each thread's samples nearly always arrive in order, so no further sort is usually needed. */
 static bool group_samples(rbl_profile *profile) {
     size_t count = profile->samples.len;
     size_t *next = calloc(profile->threads.len + 1, sizeof *next);

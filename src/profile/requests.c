@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* A profile of one request starts just after it. The request still counts as whole if no more than this is missing. */
+/* A profile of one request starts just after the request does. The request still counts as whole if no more than this
+ * is missing. */
 #define MAX_LATE_START (100 * RBL_MS)
 
-/* What the samples of a request are labelled with, for one kind: its own name, or that of a request around it. */
+/* The first and the final name in a request's `route` or `job` label: its own, or an enclosing request's. */
 typedef struct {
     rbl_string_id first, last;
 } name_change;
@@ -31,7 +32,7 @@ static uint64_t key_of(const joiner *state, uint32_t process, uint32_t number) {
     return rbl_pair(state->series.items[process], number);
 }
 
-/* Gives a part the time for which its process watched it. */
+/* Clips a part to the time for which its process was recorded. */
 static rbl_request_part as_recorded(const rbl_profile *profile, rbl_request_part part) {
     const rbl_process *process = &profile->processes.items[part.process];
     rbl_request *request = &part.request;
@@ -76,7 +77,7 @@ static int compare_parts(const void *left, const void *right) {
     return rbl_compare_signed(a->process, b->process) * 2 + rbl_compare_signed(a->number, b->number);
 }
 
-/* `labels` with `key` set to the last name, unless the program gave it a value of its own. */
+/* `labels` with `key` set to the final name, unless the program gave it a value of its own. */
 static rbl_labels_id with_name(rbl_tables *tables, rbl_labels_id labels, rbl_string_id key, name_change name) {
     rbl_label newer[RBL_MAX_LABELS];
     size_t count = 0;
@@ -142,7 +143,7 @@ static void link_all(joiner *state) {
         link_one(state, &profile->raises.items[i].request, &profile->raises.items[i].labels);
 }
 
-/* What belongs to no request is about the subject only on the subject's own thread. */
+/* Spans and raises outside any request are kept only on the profiled request's own thread. */
 static void drop_unrelated(rbl_profile *profile, const uint32_t *requests, const bool *threads) {
     size_t count = 0;
     for (size_t i = 0; i < profile->events.len; i++) {

@@ -8,10 +8,10 @@ typedef enum { RBL_MODE_WALL, RBL_MODE_CPU, RBL_MODE_ALLOC, RBL_MODE_RETAINED, R
 
 typedef enum {
     RBL_STATE_RUNNING, /* holds the GVL */
-    RBL_STATE_NATIVE,  /* on a CPU without it */
-    RBL_STATE_WAITING, /* wants it */
+    RBL_STATE_NATIVE,  /* on a CPU without the GVL */
+    RBL_STATE_WAITING, /* waits for the GVL */
     RBL_STATE_IDLE,    /* sleep, I/O, a lock */
-    RBL_STATE_GC,      /* holds it, and collects garbage */
+    RBL_STATE_GC,      /* holds the GVL, and collects garbage */
     RBL_STATES,
 } rbl_state;
 
@@ -55,9 +55,9 @@ typedef struct {
     rbl_string_id name;   /* the last value of its label `route` or `job` */
     rbl_string_id status; /* "200", or the class of its error; 0 if it has none */
     rbl_labels_id labels;
-    uint32_t outer; /* as a sample's `request`: the earlier one that it ran inside, as an inline job does */
+    uint32_t outer; /* as a sample's `request`: the request that it ran inside, as an inline job does */
     bool whole;     /* it began and ended while it was recorded, so `length` is its duration */
-    bool subject;   /* its process's recording is a profile of this request, and has no other but those inside it */
+    bool subject;   /* its process's recording profiles only this request and those nested in it */
 } rbl_request;
 
 /* The key of the label that holds the name of a request of this rbl_request_kind. */

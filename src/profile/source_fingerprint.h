@@ -4,7 +4,7 @@
 
 #include "profile/tables.h"
 
-/* A larger file is neither digested nor shown. */
+/* A larger file is neither checksummed nor shown. */
 enum { RBL_MAX_SOURCE_SIZE = 4 << 20 };
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include "profile/generated_names.h"
 #include "profile/wait_methods.h"
 
-/* A thread is stuck if it is so for more than one part in this many of its idle time. */
+/* A thread is stuck if stuck stacks have at least 1/TOLERANCE of its idle time. */
 enum { TOLERANCE = 100 };
 
 /* FILE_BODY is the top level of one of the app's files, and FILE_BLOCK a block there. */
@@ -19,10 +19,10 @@ typedef struct {
 typedef struct {
     uint8_t app;  /* the code_kind of its innermost app frame, or SYNTHETIC */
     uint8_t wait; /* the wait_class of its innermost method */
-    bool in_gem;  /* a gem's frame lies above the last FILE_BODY */
-    bool handler; /* and an app frame above that */
+    bool in_gem;  /* a gem's frame is nearer the leaf than the last FILE_BODY */
+    bool handler; /* and an app frame is nearer the leaf than that gem's frame */
     bool serving; /* it is in a request or a job */
-    bool library; /* a gem's or the standard library's frame lies above its innermost app frame */
+    bool library; /* a gem's or the standard library's frame is nearer the leaf than its innermost app frame */
 } stack_class;
 
 /* A request or a job can be stuck in its framework, before any frame of the app. */
@@ -65,7 +65,7 @@ static stack_class extend(stack_class stack, function_class function) {
     stack.app = function.code;
     stack.handler = stack.in_gem;
     stack.library = false;
-    stack.wait = FOR_WORK; /* unless a method above it shows otherwise */
+    stack.wait = FOR_WORK; /* unless a callee shows otherwise */
     return stack;
 }
 

@@ -1,4 +1,4 @@
-/* Tells a thread that is blocked in the app's work from one that waits for work. */
+/* Distinguishes a thread that is blocked in the app's work from one that waits for work. */
 #ifndef RBL_PROFILE_STUCK_THREADS_H
 #define RBL_PROFILE_STUCK_THREADS_H
 

@@ -59,7 +59,7 @@ typedef struct {
 typedef struct {
     rbl_strings strings;
     rbl_pool mappings, functions, frames, stacks, labels;
-    rbl_map gem_of_file; /* both are strings; only in a finished profile, and for the files of gem_files.h */
+    rbl_map gem_of_file; /* of string ids; only in a finished profile, and for the files of gem_files.h */
     bool failed;
 } rbl_tables;
 
