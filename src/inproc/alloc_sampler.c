@@ -14,8 +14,8 @@
 /* Reading the clock is a large part of a sample's cost, so only one sample in this many is timed. */
 enum { TIMED_ONE_IN = 16 };
 
-/* Writing the live objects may take 1/ROWS_ONE_IN of the wall time. After FREE_PAUSES pauses for Ractors, those may
- * take 1/PAUSES_ONE_IN. */
+/* Writing the live objects may take 1/ROWS_ONE_IN of the wall time. After FREE_PAUSES pauses for Ractors, such pauses
+ * may take 1/PAUSES_ONE_IN. */
 enum { ROWS_ONE_IN = 50, PAUSES_ONE_IN = 20, FREE_PAUSES = 4 };
 
 /* While sampling is paused, the worker retries at gaps that double between these two. */
@@ -246,7 +246,7 @@ static void resume(void) {
     set_paused(RBL_LOSS_NONE);
 }
 
-/* A hook is installed only while there is no other Ractor, so then the caller is the main one. */
+/* A hook is installed only while there is no other Ractor, so the caller is then in the main Ractor. */
 void rbl_allocations_on_safe_point(void) {
     if (all.paused && rbl_now() >= all.resume_after && !rbl_allocations_other_ractors()) resume();
     if (all.newobj_hooked || all.freeobj_hooked) rbl_allocations_update_hooks();
@@ -306,7 +306,7 @@ static void write_rows(rbl_tracker *tracker, int64_t now) {
     tracker->rows_due = now + ROWS_ONE_IN * (rbl_now() - now);
 }
 
-/* A recording in memory dies with its process, so it needs no interim rows of live objects. */
+/* A recording in memory is lost if its process is killed, so it needs no interim rows of live objects. */
 void rbl_allocations_flush(rbl_recording *recording) {
     rbl_tracker *tracker = recording->tracker;
     if (!tracker) return;
@@ -396,7 +396,7 @@ static void pause_for_ractors(void) {
     rbl_add_cost(now - started);
 }
 
-/* Unless sampling is paused for Ractors, there is no other, so the caller is the main one. */
+/* Unless sampling is paused for Ractors, no other Ractor exists, so the caller is in the main one. */
 void rbl_allocations_before_ractor(void) {
     all.ractors_starting++;
     all.had_no_ractor = false;

@@ -31,7 +31,8 @@ void rbl_cpu_time_count(rbl_inproc_thread *thread, int64_t now) {
 void rbl_cpu_time_read(rbl_inproc_thread *thread) {
     rbl_cpu_time *cpu_time = &thread->cpu_time;
     int64_t reading = rbl_cpu_time_clock(thread);
-    /* The reading comes later than its tick. Left for the next one, that delay would absorb a wait's CPU time. */
+    /* The reading comes later than its tick. If that delay were left for the next reading, it would be charged CPU time
+     * used without the GVL. */
     if (reading >= 0 && rbl_engine.hooks) {
         int64_t now = rbl_now();
         rbl_cpu_time_count(thread, now);

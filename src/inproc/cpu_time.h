@@ -1,6 +1,6 @@
 /* Gives slices their CPU time. Reading a CPU clock is a system call, too costly for each GVL event, so one reading
- * covers several: its CPU time goes first to the time with the GVL, and the remainder to the time without it. A slice
- * gets the CPU share that its GVL state has lately had. The caller holds the thread's lock. Signal-safe. */
+ * covers several events: its CPU time goes first to the time with the GVL, and the remainder to the time without it. A
+ * slice gets the CPU share that its GVL state has lately had. The caller holds the thread's lock. Signal-safe. */
 #ifndef RBL_INPROC_CPU_TIME_H
 #define RBL_INPROC_CPU_TIME_H
 

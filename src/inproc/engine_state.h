@@ -48,8 +48,8 @@ typedef struct {
 
     bool ruby_runs; /* false once the VM is shutting down */
 
-    bool ring_in_use; /* a thread kept its lock through a stop and may still write to the ring buffer, so that is never
-                         freed */
+    bool ring_in_use; /* a thread kept its lock through a stop and may still write to the ring buffer, so the buffer is
+                         never freed */
 
     /* Fixed while active. */
     _Atomic bool active;
@@ -68,7 +68,7 @@ typedef struct {
     _Atomic bool timers;      /* each thread has a timer of its own; otherwise the worker ticks */
     _Atomic bool cpu_signals; /* threads may get the signal of their CPU clock */
     _Atomic bool wants_cpu, wants_wall;
-    _Atomic uint8_t native; /* a bit for each rbl_native but none */
+    _Atomic uint8_t native; /* a bit for each rbl_native except RBL_NATIVE_NONE */
     _Atomic bool paused;    /* every recording has reached its deadline */
 
     _Atomic uint32_t request_epoch; /* incremented whenever the open requests are forgotten */

@@ -8,7 +8,7 @@
 /* 0 for a thread's root fiber. */
 uint32_t rbl_fiber_ids_get(rbl_vm_fiber fiber);
 
-/* The same, but 0 for a fiber that has no number, and none is given to it. */
+/* The same, but returns 0 instead of numbering a new fiber. */
 uint32_t rbl_fiber_ids_find(rbl_vm_fiber fiber);
 
 /* Call as the GC marks, after the ring has been drained. */

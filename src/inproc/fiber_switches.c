@@ -27,8 +27,8 @@ static bool send_resumption(rbl_inproc_thread *thread, rbl_addr ec) {
     return true;
 }
 
-/* False if the ring buffer is full; then it may be called again. The time so far goes first, since it belongs to the
- * fibers that were waiting until now. */
+/* False if the ring buffer is full; then it may be called again. The pending time is emitted first, since it belongs to
+ * the fibers that were waiting until now. */
 static bool try_switch(rbl_inproc_thread *thread, rbl_scheduled_fiber next) {
     if (!rbl_thread_lock(thread)) return true;
     rbl_scheduled_fiber last = thread->scheduled;
@@ -48,8 +48,8 @@ static void make_room(void) {
     pthread_mutex_unlock(&rbl_engine.drain);
 }
 
-/* After a switch that is passed over, what the drain has is out of date. Without a scheduler to compare with, the next
- * one starts anew. */
+/* If a switch cannot be sent, the drain's list of waiting fibers is stale. Clearing `scheduler` makes the next switch
+ * reset that list. */
 static void follow(rbl_inproc_thread *thread, VALUE scheduler) {
     rbl_scheduled_fiber next = {.scheduler = scheduler,
                                 .ec = rbl_vm_word(&rbl_engine.vm, thread->address, rbl_engine.vm.layout->th_ec),

@@ -110,7 +110,7 @@ void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished) {
     rbl_io_deliver(recording->io, recording->recorder);
 }
 
-/* A wall-clock signal can cut a blocking call short, so it is sent only if every recording of time asks for it. */
+/* A wall-clock signal can cut a blocking call short, so it is sent only if every wall or cpu recording asks for it. */
 void rbl_flush_reconfigure(bool anew) {
     int64_t interval = INT64_MAX;
     bool signals = rbl_engine.vm.layout != NULL;

@@ -26,7 +26,7 @@ int64_t rbl_flush_deadline(void);
  * those whose next segment is open. Returns the next deadline. */
 int64_t rbl_flush_due(void);
 
-/* Sets the interval, signals and native frames to what the open recordings need. Pass `anew` after a pause. */
+/* Sets the interval, signals and native frames to what the open recordings need. Set `anew` after a pause. */
 void rbl_flush_reconfigure(bool anew);
 
 #endif

@@ -5,8 +5,8 @@
 
 #include "inproc/recording.h"
 
-/* Call once. `start` restarts one recording in a child, and `on_restart` runs after all have been. False when memory
- * runs out. */
+/* Call once. `start` restarts one recording in a child, and `on_restart` runs after all have restarted. False when
+ * memory runs out. */
 bool rbl_fork_install(void (*start)(rbl_recording *), void (*on_restart)(void));
 
 /* In a child that goes on running Ruby, restarts the recordings that follow subprocesses. Call it with the GVL; it is

@@ -136,10 +136,10 @@ static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
 
 typedef enum { RELEASING, BRIEFLY_PARKED, MAYBE_STAYING, DYING } release_kind;
 
-/* From Ruby 3.3 the VM's own sleeps tolerate a signal, so in two cases ours stays unblocked, and the handler blocks it
- * if it arrives. MAYBE_STAYING: a thread with a pending interrupt, or an M:N thread whose wait is already over, keeps
- * the GVL with no further event. BRIEFLY_PARKED: a thread that passes the GVL many times a tick would spend more on its
- * signal mask than on one spurious wake-up. */
+/* From Ruby 3.3 the VM's own sleeps tolerate a signal, so in two cases our signal stays unblocked, and the handler
+ * blocks it if it arrives. MAYBE_STAYING: a thread with a pending interrupt, or an M:N thread whose wait is already
+ * over, keeps the GVL with no further event. BRIEFLY_PARKED: a thread that passes the GVL many times a tick would spend
+ * more on its signal mask than on one spurious wake-up. */
 static release_kind kind_of_release(const rbl_inproc_thread *thread, int64_t now) {
     const rbl_vm *vm = &rbl_engine.vm;
     if (!thread->address) return RELEASING;

@@ -22,7 +22,7 @@ static struct {
     rbl_addresses addresses;
     rbl_addr ractors[MAX_RACTORS];
     size_t ractor_count;
-    uint64_t count, recounts, recounted; /* polls so far; recounts so far; the poll of the last */
+    uint64_t count, recounts, recounted; /* polls so far; recounts so far; the poll of the last recount */
     _Atomic int64_t last_tick;
     uint32_t gc_epoch;
     rbl_addr newest;    /* the sum of the addresses of each Ractor's last thread, which a new thread changes */
@@ -70,8 +70,8 @@ static bool is_listed(void *address) {
     return rbl_vm_thread_is_listed(&rbl_engine.vm, *(rbl_addr *)address);
 }
 
-/* A new thread queues for the GVL before it is in the VM's list, and a dying one holds the GVL after it has left.
- * Neither may be added then. */
+/* A new thread queues for the GVL before it is in the VM's list, and a dying one holds the GVL after it has left the
+ * list. Neither may be added then. */
 static rbl_inproc_thread *record_if_listed(rbl_addr address) {
     return address && rbl_guarded(is_listed, &address) ? record_of(address) : NULL;
 }

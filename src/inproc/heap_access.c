@@ -68,7 +68,8 @@ typedef struct {
     rbl_loss_reason loss;
 } stack_read;
 
-/* The index of the Ruby frame that is LEAF_FRAMES from the top, counting neither C methods nor clauses; else 0. */
+/* The index of the Ruby frame that is LEAF_FRAMES from the top, counting neither C methods nor rescue and ensure
+ * clauses; else 0. */
 static uint32_t find_leaf_frames(const rbl_vm_walk *walk) {
     uint32_t first = walk->depth - 1;
     for (uint32_t found = 0; first > 0; first--) {

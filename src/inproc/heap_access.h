@@ -12,8 +12,8 @@ bool rbl_heap_open(void);
 void rbl_heap_close(void);
 
 /* Fills in `site`, except its thread and slice, for an object that the calling `thread` has just allocated or is
- * raising. False if the profiler did that. With `leaf_only` the stack is `(truncated)` below its top two Ruby frames.
- * The caller holds the `drain` lock. */
+ * raising. False if the profiler's own code allocated or raised it. With `leaf_only` the stack is `(truncated)` below
+ * its top two Ruby frames. The caller holds the `drain` lock. */
 bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, bool leaf_only, rbl_alloc_site *site);
 
 /* The calling thread's stack without the profiler's own frames, or 0. The caller holds the `drain` lock. */

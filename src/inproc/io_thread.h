@@ -36,7 +36,7 @@ bool rbl_io_wait(rbl_io *io, int64_t deadline);
 /* Waits as rbl_io_wait does, for every recording of the process whose disk has not timed out. */
 bool rbl_io_wait_for_all(int64_t deadline);
 
-/* The error from opening the file; and the error for which it lacks part of the recording. */
+/* The error from opening the file; and the error that left part of the recording unwritten. */
 rbl_status rbl_io_open_status(rbl_io *io, rbl_error *error);
 rbl_status rbl_io_status(rbl_io *io, rbl_error *error);
 

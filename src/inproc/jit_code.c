@@ -16,7 +16,7 @@ static struct {
     rbl_retry retry;
 } code;
 
-/* The words between the interrupted code's variables are not the sanitizer's business. */
+/* Exempt from ASan, since the copy includes the red zones between the interrupted code's variables. */
 __attribute__((no_sanitize("address"))) static void copy_stack(rbl_addr sp, rbl_vm_cpu *cpu) {
     const volatile uint64_t *words = rbl_pointer(sp);
     for (cpu->words = 0; cpu->words < RBL_JIT_STACK_WORDS; cpu->words++) cpu->stack[cpu->words] = words[cpu->words];

@@ -8,10 +8,11 @@
  * fault guard. */
 rbl_addr rbl_jit_code_pc(rbl_addr cfp, const void *context);
 
-/* For the worker: looks for the code unless it is known. False if it still is not. */
+/* For the worker: looks for the code unless it is known. False if it is still unknown. */
 bool rbl_jit_code_find(void);
 
-/* For the worker: looks for the code if rbl_jit_code_pc has missed it. Returns when to call again. */
+/* For the worker: looks for the code if rbl_jit_code_pc has met a compiled frame while its range was unknown. Returns
+ * when to call again. */
 int64_t rbl_jit_code_poll(void);
 
 #endif

@@ -7,7 +7,7 @@ enum { SLOTS = 1 << 11 };
 /* The longest gap between the kernel's ticks, and so between line samples. */
 #define RECENT (10 * RBL_MS)
 
-/* By a stack whose leaf has no line. Direct-mapped. */
+/* Keyed by a stack whose leaf has no line. Direct-mapped. */
 static struct {
     rbl_stack_id bare;
     uint32_t generation;
@@ -34,10 +34,10 @@ void rbl_line_samples_note(rbl_inproc_thread *thread, rbl_stack_id stack, uint32
     thread->drained.line_sample = (rbl_line_sample){.stack = stack, .fiber = fiber, .is_fresh = true, .is_new = is_new};
 }
 
-/* Where stacks seldom repeat, a recent line sample of a new stack stands for a tick with another new one. A known stack
- * in its place would gain time. If it came since the thread's last slice it is as good a sample of that time as the
- * tick's own; if not, it must be in the same function. Native frames belong to the tick's stack, so with them only the
- * line may change. */
+/* Where stacks seldom repeat, a tick whose stack has no line samples takes the last line sample's stack, if that stack
+ * was new too: substituting a known stack would inflate its time. A line sample taken since the thread's last slice is
+ * as valid as the tick's own stack; an older one must be in the same function. Native frames belong to the tick's
+ * stack, so with them only the line may change. */
 rbl_stack_id rbl_line_samples_complete(const rbl_inproc_thread *thread, rbl_stack_id stack, uint32_t fiber) {
     const rbl_tables *tables = &rbl_engine.tables;
     const rbl_frame *leaf = stack ? rbl_frame_at(tables, rbl_stack_at(tables, stack)->frame) : NULL;

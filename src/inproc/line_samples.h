@@ -1,5 +1,5 @@
-/* Lines for a leaf frame that is in compiled code. Only the CPU's registers show those, and a tick has none unless it
- * is a signal. So a timer on the thread's CPU clock takes line samples, which the drain gives to ticks: see
+/* Lines for a leaf frame that is in compiled code. Only the CPU's registers show the line, and a tick has registers
+ * only if it is a signal. So a timer on the thread's CPU clock takes line samples, which the drain gives to ticks: see
  * docs/internals/in-process.md. The caller holds the `drain` lock. */
 #ifndef RBL_INPROC_LINE_SAMPLES_H
 #define RBL_INPROC_LINE_SAMPLES_H

@@ -10,7 +10,8 @@
  * without an id up to `last_id`. Returns how many were dropped for lack of memory. */
 int64_t rbl_live_check_refresh(rbl_live_objects *live, uint64_t last_id);
 
-/* Gives each object an id. Call it right after a refresh. Returns how many were dropped because they can have none. */
+/* Gives each object an id. Call it right after a refresh. Returns how many were dropped because they cannot have an
+ * id. */
 int64_t rbl_live_check_identify(rbl_live_objects *live);
 
 /* An id that is higher than all so far. */

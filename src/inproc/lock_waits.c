@@ -7,7 +7,7 @@
 /* With more waiters than this, they are looked at less often than at every tick. */
 enum { WAITERS_PER_TICK = 64 };
 
-/* A thread whose lock is free this many times running is in Mutex#sleep, and is watched no longer. */
+/* A thread whose lock is free at this many consecutive checks is in Mutex#sleep, and is watched no longer. */
 enum { FREE_LOOKS = 64 };
 
 static struct {
@@ -40,7 +40,7 @@ static bool watch(rbl_inproc_thread *thread) {
     return !first;
 }
 
-/* A thread in Mutex#sleep has just released its lock, so that has no holder. */
+/* A thread in Mutex#sleep has just released its lock, so the lock has no holder. */
 void rbl_lock_waits_notice(rbl_inproc_thread *thread) {
     lock_read state = {.thread = thread};
     if (!thread->address || thread->in_lock_list || !rbl_guarded(read_lock, &state) || !state.lock.holder) return;
@@ -95,7 +95,7 @@ void rbl_lock_waits_sample(int64_t now) {
     waiters.due = rbl_tick_before(now) + rbl_engine.interval * (count / WAITERS_PER_TICK + 1);
 }
 
-/* While the worker is parked no thread runs, so no lock changes hands. */
+/* While the worker is parked no thread runs, so no lock's holder changes. */
 int64_t rbl_lock_waits_poll(int64_t now) {
     if (!waiters.first || rbl_engine.paused) return INT64_MAX;
     if (now >= waiters.due) rbl_lock_waits_sample(now);

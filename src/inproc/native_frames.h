@@ -32,8 +32,8 @@ bool rbl_native_is_asleep(uint32_t tid);
 /* Runs `work`, which drains messages, on the unwinder thread if there is one. */
 void rbl_native_run(void (*work)(void *), void *argument);
 
-/* Called by that work for each message. `stacks` has the interned Ruby stack up to each control frame, or is NULL if
- * naming failed. */
+/* Called by the `work` of rbl_native_run for each message. `stacks` has the interned Ruby stack up to each control
+ * frame, or is NULL if naming failed. */
 void rbl_native_on_native_stack(const rbl_native_stack_message *message);
 void rbl_native_on_stack(const rbl_stack_message *message, const rbl_resolved *stacks);
 

@@ -106,7 +106,7 @@ static void run_queued(void *data) {
     run(data);
 }
 
-/* The VM frees the entry. Its mutex is only tried, since its holder may be waiting for one of ours. */
+/* The VM frees the entry. Its mutex is only tried, since its holder may be waiting for one of our locks. */
 static void enqueue(void) {
     const rbl_vm *vm = &rbl_engine.vm;
     queued_job *head = rbl_pointer(vm->address + (rbl_addr)vm->layout->vm_workqueue);
@@ -131,8 +131,8 @@ static bool interrupt(void *thread) {
     return true;
 }
 
-/* The VM interrupts the thread that it believes is running, and a starting thread can claim to be that without the GVL.
- * So we also set the interrupt flag of the right thread. */
+/* The VM interrupts the thread that it believes is running, and a starting thread can be recorded as running without
+ * the GVL. So we also set the interrupt flag of the right thread. */
 void rbl_job_request(const rbl_inproc_thread *thread) {
     job.asked = true;
     if (!rbl_engine.vm.layout || (RBL_RUBY >= 303 && thread->ractor == 1)) {

@@ -10,11 +10,10 @@
 
 #include <errno.h>
 
-/* As the rows of one chunk pass each of these, raises lose their request, their callers, their labels, and then their
- * place. */
+/* As a chunk's row count passes each limit in turn, new raises lose their request, callers, labels, and whole stack. */
 enum { REQUEST_ROWS = 512, WHOLE_ROWS = 1024, LABELLED_ROWS = 4096, PLACED_ROWS = 8192 };
 
-/* A limit on the overhead leaves this many raises a second exact. */
+/* Even under --max-overhead, this many raises a second are counted exactly. */
 enum { EXACT_RAISES = 1000 };
 
 enum { TIMED_ONE_IN = 16 };

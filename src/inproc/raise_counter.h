@@ -9,7 +9,7 @@
 /* Adds the hook, unless it is there. False if that would disturb the program, or there is no layout. */
 bool rbl_raises_install(void);
 
-/* Removes it, unless that would disturb the program. It then stays, and does nothing. */
+/* Removes the hook. If that would disturb the program, the hook stays and does nothing. */
 void rbl_raises_remove(void);
 
 #endif

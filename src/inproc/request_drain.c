@@ -2,7 +2,8 @@
 
 static rbl_open_requests open_requests;
 
-/* The thread on which a request began may have ended, or may not be watched. One that works for it then stands in. */
+/* The thread on which a request began may have ended, or may not be watched. Another thread that works for the request
+ * is then used. */
 static bool find_watched_thread(const rbl_recorder *recorder, const rbl_inproc_thread *sender,
                                 rbl_request_notice *notice) {
     if (notice->thread && rbl_recorder_thread_id(recorder, notice->slot) == notice->thread) return true;

@@ -156,8 +156,8 @@ static void record_slice(const rbl_inproc_thread *thread, const rbl_slice *slice
     }
 }
 
-/* Gives a sleep in the event loop to the waiting fibers in turn, in whole ticks. The work does not grow with their
- * number. False if none waits. */
+/* Divides a sleep in the event loop among the waiting fibers round-robin, in whole ticks. The work does not grow with
+ * their number. False if none waits. */
 static bool share_slice(rbl_inproc_thread *thread, const rbl_slice *slice) {
     rbl_waiting_fibers *fibers = &thread->drained.waiting_fibers;
     int64_t length = slice->end - slice->start;

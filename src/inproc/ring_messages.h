@@ -31,12 +31,12 @@ typedef struct {
     uint8_t cache;
     bool off_cpu;
     bool line_sample; /* see line_samples.h; it does not replace the thread's last stack */
-    bool waiting;     /* it is of a fiber that now waits in the scheduler, and does not replace that either */
+    bool waiting;     /* of a fiber that now waits in the scheduler; it does not replace the last stack either */
     bool in_event_loop;
     rbl_vm_frame frames[];
 } rbl_stack_message;
 
-/* The fiber with this context waits no longer; with 0, none of the thread's does. */
+/* The fiber with this context waits no longer; with 0, none of the thread's fibers waits. */
 typedef struct {
     rbl_message head;
     rbl_addr ec;

@@ -49,7 +49,7 @@ static void emit(rbl_inproc_thread *thread, rbl_activity activity, int64_t tick,
     rbl_account_emit(thread, loss);
 }
 
-/* Emits the last tick under the frame that it noted, before the thread went on into this GC or call. */
+/* Emits the previous tick under the top frame noted then, before the thread entered this GC or call. */
 static void emit_peeked(rbl_inproc_thread *thread, rbl_stability_check *still) {
     if (!thread->peek.taken) return;
     thread->native_stack = RBL_NATIVE_STACK_NONE;
@@ -142,7 +142,7 @@ static void consider(rbl_inproc_thread *thread, void *context) {
     }
 }
 
-/* Each tick should have had a line sample since the one before. */
+/* The period is half the interval, so that a line sample falls between any two ticks. */
 static void start_line_samples(rbl_signal_target *target) {
     static rbl_retry retry;
     if (!rbl_engine.cpu_signals || !rbl_retry_is_due(&retry) || !rbl_jit_code_find()) return;

@@ -16,7 +16,8 @@ void rbl_self_sample_on_cpu_signal(rbl_inproc_thread *thread, const void *contex
 /* Samples the calling thread from the postponed job. */
 void rbl_self_sample_on_safe_point(void);
 
-/* Replaces that on a thread that is about to overflow its stack, whose pending time is counted as lost. */
+/* Replaces rbl_self_sample_on_safe_point on a thread that is about to overflow its stack, whose pending time is counted
+ * as lost. */
 void rbl_self_sample_on_full_stack(void);
 
 /* What a thread that holds the GVL is doing: Ruby, or a phase of the GC. Signal-safe. */

@@ -34,7 +34,8 @@ void rbl_sampler_give_up_signal(int number);
 
 bool rbl_sampler_is_active(void);
 
-/* `pairs` are the labels that `thread` has from now on, and `request` is the number of the one that it works for, or 0.
+/* `pairs` are the labels that `thread` has from now on, and `request` is the number of the request that it works for,
+ * or 0.
  */
 void rbl_sampler_label(VALUE thread, rbl_text pairs, uint32_t request);
 

@@ -46,7 +46,7 @@ static bool same_method(const rbl_vm *vm, rbl_addr slot, rbl_addr before) {
            (rbl_vm_is_imemo(vm, slot, RBL_IMEMO_SVAR) && rbl_vm_word(vm, slot, RBL_SVAR_METHOD) == before);
 }
 
-/* A C method's frame is popped just before its safe point, and then still lies where it was. Compiled code has that
+/* A C method's frame is popped just before its safe point, but its memory is still intact there. Compiled code has that
  * safe point at a later instruction, though before any other call. */
 static bool peek_holds(const rbl_top_frame_note *peek, const rbl_vm_stack *now) {
     const rbl_vm *vm = &rbl_engine.vm;
@@ -73,7 +73,8 @@ static bool fail(capture_state *capture, rbl_loss_reason loss) {
     return false;
 }
 
-/* A JIT saves the pc before a call that may allocate or release the GVL. Otherwise only a signal can tell it. */
+/* A JIT saves the pc before a call that may allocate or release the GVL. Otherwise only a signal's context gives the
+ * pc. */
 static rbl_addr true_pc(const rbl_inproc_thread *thread, rbl_addr cfp) {
     const rbl_vm *vm = &rbl_engine.vm;
     if (!rbl_vm_frame_is_compiled(vm, cfp)) return 0;
@@ -243,9 +244,9 @@ static bool stands_still(capture_state *capture, uint64_t digest) {
            rbl_guarded(top_stays, capture);
 }
 
-/* Reading a frame from another CPU holds up the thread's next push, so only the first look at the top of the stack is
- * fair to brief calls. With native frames a stack must first be sampled by its own thread, since only that can copy its
- * callers in C. */
+/* Reading a frame from another CPU delays the thread's next push, so only the first read of the stack's top is unbiased
+ * for brief calls. With native frames a stack must first be sampled by its own thread, since only that thread can copy
+ * its callers in C. */
 static bool read_running(capture_state *capture) {
     for (int reads = 0; reads < RUNNING_READS; reads++) {
         capture->as_noted = reads == 0;

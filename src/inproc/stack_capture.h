@@ -15,8 +15,8 @@ rbl_loss_reason rbl_capture_stack(rbl_inproc_thread *thread, rbl_stability_check
  * did not move meanwhile. The caller also holds the `drain` lock. */
 bool rbl_capture_without_stopping(rbl_inproc_thread *thread);
 
-/* Sends the stack of the thread that is `interrupted` as a line sample, if it is in compiled code or a C method that
- * this called. The stack also becomes a known one. */
+/* Sends the stack of the thread that is `interrupted` as a line sample, if it is in compiled code or in a C method that
+ * compiled code called. The stack is also added to the known stacks. */
 void rbl_capture_line_sample(rbl_inproc_thread *thread);
 
 /* Sends the stack of the fiber that the calling thread has just left, if that waits in the thread's scheduler. */

@@ -77,7 +77,7 @@ typedef struct {
     rbl_stack_id stack; /* 0 for none */
     uint32_t fiber;
     bool is_fresh; /* no slice has followed it */
-    bool is_new;   /* no earlier one had its stack, with any line at the leaf */
+    bool is_new;   /* no earlier line sample had its stack, with any line at the leaf */
 } rbl_line_sample;
 
 /* The fiber that a thread with a scheduler last switched to. The scheduler's address is only ever compared. */
@@ -168,7 +168,7 @@ struct rbl_inproc_thread {
         rbl_labels_id labels;
         rbl_string_id name;
         uint32_t fiber, tid, labels_read, request;
-        rbl_line_sample line_sample;      /* its last, unless it has waited or changed labels since */
+        rbl_line_sample line_sample;      /* its last one, unless it has waited or changed labels since */
         uint32_t lock_holder, free_looks; /* see lock_waits.c */
         int64_t held_since;
         int64_t until;

@@ -13,8 +13,8 @@
 #include <sys/utsname.h>
 #endif
 
-/* A thread that has not taken the signal by then is off its CPU or in the kernel, and will take it before it runs user
- * code. */
+/* A thread that has not taken the signal within this time is off its CPU or in the kernel, and will take it before it
+ * runs user code. */
 #define ANSWER_TIMEOUT (100 * RBL_US)
 
 /* One native thread's timer. Records are reused but never freed, since a late signal may still point to one. */
@@ -255,7 +255,8 @@ static thread_timer *own_native(void) {
     return signals.has_key ? pthread_getspecific(signals.key) : NULL;
 }
 
-/* A thread's own record is in its key, unless another thread made it. Only then is there a search. */
+/* A thread finds its own record in its pthread key, and searches the list only if another thread may have made the
+ * record. */
 static thread_timer *find_or_add(pthread_t pthread) {
     bool own = pthread_equal(pthread, pthread_self());
     if (own && own_native()) return own_native();

@@ -10,7 +10,8 @@ static bool index_fiber(rbl_waiting_fibers *fibers, size_t list, size_t index) {
                        (uint32_t)(2 * (index + 1) + list));
 }
 
-/* The map keeps the keys of removed fibers. A fiber that cannot be found again would wait for ever, so then all go. */
+/* Rebuilds the map, which keeps the keys of removed fibers. If that fails all fibers are dropped, since one that is not
+ * in the map could never be removed. */
 static void reindex(rbl_waiting_fibers *fibers) {
     rbl_map_free(&fibers->by_context);
     fibers->removed = 0;
@@ -43,8 +44,8 @@ size_t rbl_waiting_fibers_count(const rbl_waiting_fibers *fibers) {
     return fibers->lists[1].len ? fibers->lists[1].len : fibers->lists[0].len;
 }
 
-/* A fiber may have been collected as it waited, or have outlived the request that it was made in. Each is found out
- * once, when its turn comes. */
+/* A fiber may have been collected as it waited, or have outlived the request that it was made in. Both cases are
+ * detected when the fiber's turn comes. */
 const rbl_waiting_fiber *rbl_waiting_fibers_next(rbl_waiting_fibers *fibers, bool (*is_open)(uint32_t request)) {
     for (size_t count = 0; (count = rbl_waiting_fibers_count(fibers)) > 0;) {
         const rbl_waiting_fiber *next = &fibers->lists[fibers->lists[1].len > 0].items[fibers->turn++ % count];

@@ -26,10 +26,11 @@ typedef struct {
 void rbl_waiting_fibers_add(rbl_waiting_fibers *fibers, rbl_waiting_fiber fiber);
 void rbl_waiting_fibers_remove(rbl_waiting_fibers *fibers, rbl_addr ec);
 
-/* How many share the time. Fibers without labels, such as a server's idle connections, do only if none has any. */
+/* How many fibers share the time. Those without labels, such as a server's idle connections, count only if no fiber has
+ * labels. */
 size_t rbl_waiting_fibers_count(const rbl_waiting_fibers *fibers);
 
-/* The next of them in turn, or NULL. Valid until the next call. */
+/* The next such fiber, round-robin, or NULL. Valid until the next call. */
 const rbl_waiting_fiber *rbl_waiting_fibers_next(rbl_waiting_fibers *fibers, bool (*is_open)(uint32_t request));
 
 /* Call when `tables` has replaced `old`. */

@@ -8,7 +8,7 @@
 /* Call once, with the GVL. */
 void rbl_native_copy_prepare(void);
 
-/* Sends `message` with the stack that its registers point to. `top` is where that last ended, or 0. */
+/* Sends `message` with the stack that its registers point to. `top` is where that stack last ended, or 0. */
 bool rbl_native_copy_send(rbl_native_stack_message *message, rbl_addr top);
 
 /* Copies as much as can be read of a stack of another thread, and fills in the rest of `stack`. */

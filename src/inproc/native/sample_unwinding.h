@@ -16,7 +16,7 @@ typedef struct {
     rbl_buf room;           /* scratch */
     /* By Ruby stack and activity: the whole stack that a CPU clock's signal last found there. */
     rbl_map busy[RBL_NATIVES];
-    /* By Ruby stack and a function that it calls: the merged stack that was last seen below that function. */
+    /* By Ruby stack and a function that it calls: the merged stack of that function's callers, as last seen. */
     rbl_map callers[RBL_NATIVES];
 } rbl_unwinding_state;
 
