@@ -12,11 +12,11 @@ typedef struct {
     uint32_t fiber;
     uint32_t loss; /* an rbl_loss_reason */
     uint32_t request;
-    uint32_t slice; /* keeps apart what was made at different times */
+    uint32_t slice; /* separates objects made at different times */
 } rbl_alloc_site;
 
 typedef struct {
-    int64_t time; /* of the first */
+    int64_t time; /* of the first object */
     int64_t samples, bytes;
 } rbl_alloc_sum;
 

@@ -34,7 +34,8 @@ static bool has_cpu(rbl_text controllers) {
     return false;
 }
 
-/* Lines are ID:CONTROLLERS:PATH. Version 2 has no controllers there, and counts only if version 1 lacks the CPU's. */
+/* Lines are ID:CONTROLLERS:PATH. Version 2 has no controllers there, and is used only if no version 1 line has the cpu
+ * controller. */
 static rbl_text path_in(rbl_text lines, bool *unified) {
     rbl_text path = {"", 0};
     while (lines.len > 0) {

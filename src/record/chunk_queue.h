@@ -30,7 +30,8 @@ typedef struct {
 void rbl_chunk_queue_init(rbl_chunk_queue *queue);
 void rbl_chunk_queue_free(rbl_chunk_queue *queue);
 
-/* Takes over the chunk's buffers. One that is not `whole`, finds no room or follows a dropped one is dropped. */
+/* Takes ownership of the chunk's buffers. Drops the chunk if it is not `whole`, does not fit, or follows a dropped
+ * chunk of its stream. */
 void rbl_chunk_queue_push(rbl_chunk_queue *queue, rbl_queued_chunk *chunk, bool whole, bool last);
 
 /* Moves the oldest chunk to `out`. The caller frees it or drops it. */

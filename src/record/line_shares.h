@@ -1,5 +1,5 @@
-/* Shares out the ticks of a stack whose leaf has no line, in proportion to samples of that stack that had one. The last
- * sample's line would not do: where such samples are rare it would outlast the line. Not signal-safe. */
+/* Distributes the ticks of a stack whose leaf has no line, in proportion to the samples of that stack that had a line.
+ * Reusing the last sample's line would overweight that line where such samples are rare. Not signal-safe. */
 #ifndef RBL_RECORD_LINE_SHARES_H
 #define RBL_RECORD_LINE_SHARES_H
 

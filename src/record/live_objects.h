@@ -25,7 +25,8 @@ rbl_live_object *rbl_live_objects_find(const rbl_live_objects *live, uint64_t ad
 
 void rbl_live_objects_remove(rbl_live_objects *live, uint64_t address);
 
-/* Gives each the address that `locate` returns; 0 drops it. When memory runs out all are dropped, and this is false. */
+/* Gives each object the address that `locate` returns; 0 drops it. When memory runs out all are dropped, and this is
+ * false. */
 bool rbl_live_objects_move(rbl_live_objects *live, uint64_t (*locate)(uint64_t address));
 
 void rbl_live_objects_free(rbl_live_objects *live);

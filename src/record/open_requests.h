@@ -5,7 +5,7 @@
 
 #include "format/encoder.h"
 
-/* One more is recorded only when it ends. */
+/* A request beyond this limit is recorded only when it ends. */
 enum { RBL_MAX_OPEN_REQUESTS = 16384 };
 
 /* A request as the program describes it. Times are monotonic. */
@@ -39,7 +39,7 @@ void rbl_open_requests_free(rbl_open_requests *open);
 /* Interns what a recorder needs. The record's id is the notice's. */
 rbl_request_record rbl_request_notice_intern(rbl_tables *tables, const rbl_request_notice *notice);
 
-/* The label set of keys and values in turn. */
+/* Interns a label set from alternating keys and values. */
 rbl_labels_id rbl_intern_label_pairs(rbl_tables *tables, rbl_text pairs);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct {
 /* `spent` is the profiler's CPU time so far, in both functions. */
 rbl_overhead rbl_overhead_begin(double share, int64_t interval, int64_t now, int64_t spent);
 
-/* Returns the interval to use from now on. Before `due` that is the same. */
+/* Returns the interval to use from now on. Before `due` it returns `interval`. */
 int64_t rbl_overhead_review(rbl_overhead *overhead, int64_t interval, int64_t now, int64_t spent);
 
 #endif

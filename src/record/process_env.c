@@ -95,7 +95,7 @@ static bool measure(const rbl_process_env *env, const char *path, bool digest, r
     return true;
 }
 
-/* An installed library has its version in its path, so its size is check enough. */
+/* An installed library has its version in its path, so only its size is recorded. */
 static bool examine(const rbl_process_env *env, rbl_text file, bool may_digest, rbl_buf *source, rbl_fingerprint *out) {
     char path[PATH_MAX];
     bool relative = !rbl_text_starts(file, "/");

@@ -14,7 +14,8 @@ rbl_process_env *rbl_process_env_new(uint32_t pid, const rbl_cgroup *group, rbl_
 rbl_cgroup rbl_process_env_cgroup(void);
 void rbl_process_env_free(rbl_process_env *process_env);
 
-/* Adds to a chunk's body the throttling since the last, and fingerprints of `files`: see rbl_encoder_take_files. */
+/* Adds to a chunk's body the throttling since the last call, and fingerprints of `files`: see
+ * rbl_encoder_take_files. */
 void rbl_process_env_put(rbl_process_env *process_env, rbl_text files, rbl_buf *body);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct {
     bool watched;
     rbl_thread thread;
     int64_t accounted; /* the end of its samples so far; 0 before its first slice */
-    rbl_slice last;    /* for the time after `accounted`, should the thread end */
+    rbl_slice last;    /* covers the time after `accounted` if the thread ends */
     rbl_sample open;   /* grows until something changes; its stack is 0 when there is none */
     int64_t counted[RBL_GVL_STATES];
     int64_t gc, native;   /* sampled, and not yet taken out of `counted` */
@@ -357,7 +357,7 @@ static void restart_stream(rbl_recorder *recorder) {
     }
 }
 
-/* Drops what was written since the last cut, which builds on a dropped chunk or on tables that lack something. */
+/* Drops what was written since the last cut, which builds on a dropped chunk or on tables that ran out of memory. */
 static void recover(rbl_recorder *recorder, rbl_loss_reason reason) {
     rbl_tick_counts *counts = &recorder->ticks.counts;
     *counts = (rbl_tick_counts){.expected = counts->expected};

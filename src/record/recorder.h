@@ -1,7 +1,8 @@
 /* One profile being recorded: a window of time, a set of threads, an interval and a sink. It turns an engine's slices
  * into samples. Several recorders can be fed by one sampler, each at its own interval.
  *
- * The caller serialises all calls but those that deliver, and keeps the tables still during them. Not signal-safe. */
+ * The caller serialises all calls but those that deliver, and keeps the tables unchanged during them. Not
+ * signal-safe. */
 #ifndef RBL_RECORD_RECORDER_H
 #define RBL_RECORD_RECORDER_H
 
@@ -44,7 +45,8 @@ void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 /* The request's start is monotonic, and its thread is the id of one that is watched. */
 void rbl_recorder_request(rbl_recorder *recorder, rbl_request_record request);
 
-/* Notes up to which change of the open requests the current stream has had them. Returns the last note, at first 0. */
+/* Stores the `changes` count of the open requests that the current stream has described. Returns the previous count, at
+ * first 0. */
 uint64_t rbl_recorder_swap_request_changes(rbl_recorder *recorder, uint64_t changes);
 
 /* Adds to the sums of raises, which have a row for each thread, class, stack, label set and request until the next cut.
@@ -70,18 +72,18 @@ uint32_t rbl_recorder_stream(const rbl_recorder *recorder);
 /* Counts samples that are not timer ticks, such as objects and system calls, as recorded or as lost. */
 void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count);
 
-/* In cpu mode: CPU time from a clock that no slice's `clock_cpu` has had. */
+/* In cpu mode: CPU time from a clock that no slice's `clock_cpu` includes. */
 void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu);
 
 /* Closes the open samples and makes a chunk of all that came before `until`. `cost` is the profiler's CPU time since
- * the last cut. `finished` says that the recording is whole, should nothing follow. */
+ * the last cut. `finished` says that the recording is complete if nothing follows. */
 void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool finished);
 
 /* From `until`, up to which all slices have come, ticks are this far apart. Weights are times, so they stay right. */
 void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t interval);
 
-/* Compresses and writes the chunks that were cut: to its own sink, or to this one, or with NULL nowhere. One thread may
- * do that beside all the other calls. */
+/* Compresses and writes the chunks that were cut: to its own sink, or to `sink`, where NULL drops them. One thread may
+ * call these concurrently with all the other calls. */
 void rbl_recorder_deliver(rbl_recorder *recorder);
 void rbl_recorder_deliver_to(rbl_recorder *recorder, rbl_sink *sink);
 

@@ -13,9 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Listing a full directory is slow, so it is pruned to leave a part of the cap spare. That is shared out among the
- * writers, and each lists it again when it has used its share. A segment counts as at least a block, which also bounds
- * their number. */
+/* Listing a full directory is slow, so it is pruned to leave a part of the cap spare. The spare part is divided among
+ * the writers, and each lists the directory again when it has used its share. A segment counts as at least a block,
+ * which also bounds their number. */
 enum { FEWEST_WRITERS = 5, MOST_WRITERS = 128 };
 enum { SPARE_PARTS = 10, BLOCK = 4096, LONGEST_DIRECTORY = PATH_MAX - 2 * RBL_SEGMENT_NAME_SIZE };
 

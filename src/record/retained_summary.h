@@ -6,7 +6,8 @@
 #include "record/alloc_sites.h"
 #include "record/live_objects.h"
 
-/* Objects from one site are summed over this long; retained ones over a part of the recording, if that is longer. */
+/* Objects from one site are summed over this long; retained ones over a fixed fraction of the recording, if that is
+ * longer. */
 #define RBL_OBJECT_SLICE (20 * RBL_MS)
 
 /* Set `start` and `every`, and zero the rest. */

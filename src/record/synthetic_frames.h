@@ -8,7 +8,7 @@
 /* `(lost)` on top of what is known of a stack, which may be nothing. */
 rbl_stack_id rbl_push_lost(rbl_tables *tables, rbl_stack_id stack);
 
-/* `(garbage collection)`, and above it `phase` unless that is NULL. */
+/* `(garbage collection)`, then `phase` as the leaf unless that is NULL. */
 rbl_stack_id rbl_push_gc(rbl_tables *tables, rbl_stack_id stack, const char *phase);
 
 /* Zeroed at first; its holder frees the map. */

@@ -56,7 +56,7 @@ static int64_t take_whole(rbl_ticks *ticks, int64_t *time, int64_t interval) {
     return count;
 }
 
-/* Every tick counted here is drawn from the threads' clocks, and what they have left at the end was never sampled. */
+/* Ticks are counted out of the threads' clock time. Any clock time left at the end was never sampled. */
 void rbl_ticks_close_cpu(rbl_ticks *ticks, int64_t interval, bool finished) {
     for (size_t loss = RBL_LOSS_NONE + 1; loss < RBL_LOSSES; loss++) {
         ticks->counts.lost[loss] += take_whole(ticks, &ticks->cpu[loss], interval);

@@ -8,7 +8,7 @@
 /* Whether a thread holds the GVL, waits for it, or has released it. */
 typedef enum { RBL_GVL_HELD, RBL_GVL_WAITING, RBL_GVL_RELEASED, RBL_GVL_STATES } rbl_gvl_state;
 
-/* Which native frames a stack has: none, all but the interpreter's plumbing, or all. */
+/* Which native frames a stack has: none, all but the interpreter's internal frames, or all. */
 typedef enum { RBL_NATIVE_NONE, RBL_NATIVE_FOLDED, RBL_NATIVE_ALL, RBL_NATIVES } rbl_native;
 
 /* As a recording's attributes and RBLENS_NATIVE have it; NULL for none. */
