@@ -25,7 +25,7 @@ struct rbl_sink {
     bool dropped;
 };
 
-/* A FIFO would block the program, so only files and devices will do. */
+/* A FIFO would block the program, so it is refused. */
 static int open_file(rbl_sink *sink, int flags) {
     int fd = open(sink->path, flags | OUR_FLAGS | O_CLOEXEC | O_NOCTTY, 0666);
     if (fd < 0) return errno;
@@ -59,7 +59,7 @@ static bool fits_size_limit(const rbl_sink *sink, size_t len) {
 }
 
 /* One write appends whole chunks, so those of other processes never land inside one. After a short write all are
- * sent again, and the reader passes over the fragment and the repeats. */
+ * sent again, and the reader skips the fragment and the repeats. */
 static int send_pending(rbl_sink *sink) {
     int failure = still_ours(sink) ? 0 : open_file(sink, 0);
     if (failure) return failure;

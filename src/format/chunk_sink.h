@@ -17,7 +17,7 @@ rbl_status rbl_sink_open(const char *path, bool append, rbl_sink **out, rbl_erro
 /* False when the chunk had to be dropped. */
 bool rbl_sink_put(rbl_sink *sink, const rbl_chunk *chunk, rbl_text body);
 
-/* Says why some of the recording is not in its file, if so. */
+/* Fails, with the reason, if part of the recording is not in its file. */
 rbl_status rbl_sink_status(const rbl_sink *sink, rbl_error *error);
 
 /* Appends the whole recording to `out`, including what the file refused. */

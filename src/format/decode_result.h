@@ -1,4 +1,4 @@
-/* What came of decoding a chunk. */
+/* The result of decoding a chunk. */
 #ifndef RBL_FORMAT_DECODE_RESULT_H
 #define RBL_FORMAT_DECODE_RESULT_H
 

@@ -193,7 +193,7 @@ static void read_progress(rbl_decoder *decoder) {
     }
 }
 
-/* A holder that this recorder did not watch has no name, and is passed over. */
+/* A holder that this recorder did not watch has no name, and is skipped. */
 static void read_waits(rbl_decoder *decoder) {
     rbl_profile *profile = decoder->profile;
     while (rbl_cursor_more(&decoder->in)) {
@@ -214,7 +214,7 @@ static void read_waits(rbl_decoder *decoder) {
     }
 }
 
-/* As with waits for the GVL, a holder that was not watched is passed over. */
+/* As with waits for the GVL, a holder that was not watched is skipped. */
 static void read_lock_waits(rbl_decoder *decoder) {
     while (rbl_cursor_more(&decoder->in)) {
         rbl_lock_wait wait = {.waiter = find_thread(decoder, read_u32(decoder))};

@@ -237,7 +237,7 @@ void rbl_encoder_sample(rbl_encoder *encoder, const rbl_sample *sample) {
     rbl_buf_varint(out, flags);
     if (flags & RBL_SAMPLE_THREAD) rbl_buf_signed(out, (int64_t)sample->thread - last->thread);
     if (flags & RBL_SAMPLE_STACK) {
-        /* A stack that this sample defines ends the next run, so its id need not be said. */
+        /* A stack that this sample defines ends the next run, so its id need not be written. */
         uint32_t before = encoder->numberings[STACKS].last;
         uint32_t stack = define_stack(encoder, sample->stack);
         rbl_buf_varint(out, stack > before && !encoder->last.other_runs ? 0 : stack);
@@ -373,7 +373,7 @@ void rbl_encoder_take_files(rbl_encoder *encoder, rbl_buf *files) {
     rbl_buf_free(&encoder->files);
 }
 
-/* Frees `section`. If memory runs out the body stays as it was, since it is whole without these. */
+/* Frees `section`. If memory runs out the body stays as it was, since these sections are optional. */
 static void put_section(rbl_buf *body, rbl_section kind, rbl_buf *section) {
     if (section->len && !section->failed && RBL_VEC_RESERVE(body, body->len + section->len + 3 * RBL_VARINT_MAX)) {
         rbl_buf_varint(body, kind);

@@ -13,7 +13,7 @@ typedef struct rbl_encoder rbl_encoder;
 
 /* What a recording says about its process. The encoder copies it. */
 typedef struct {
-    uint64_t id;   /* random: it tells this recorder's streams from all others */
+    uint64_t id;   /* random: it distinguishes this recorder's streams from all others */
     int64_t epoch; /* UTC nanoseconds of time 0 */
     int64_t interval;
     rbl_mode mode;
@@ -72,19 +72,20 @@ void rbl_encoder_event(rbl_encoder *encoder, const rbl_event *event);
 void rbl_encoder_raise(rbl_encoder *encoder, const rbl_raise *raised);
 void rbl_encoder_request(rbl_encoder *encoder, const rbl_request_record *request);
 
-/* At most once in a chunk, and then the rows that have changed. Rows are numbered from 1, in the order of first use. */
+/* Write the summary at most once in a chunk, and then the rows that have changed. Rows are numbered from 1, in the
+ * order of first use. */
 void rbl_encoder_live(rbl_encoder *encoder, const rbl_live_summary *summary);
 void rbl_encoder_live_row(rbl_encoder *encoder, uint32_t row, const rbl_sample *sample);
 
 /* Adds to a thread's time in each state. */
 void rbl_encoder_states(rbl_encoder *encoder, uint32_t thread, const int64_t states[RBL_STATES]);
 
-/* `holder` is 0 for those that were not told apart. */
+/* `holder` is 0 for the holders that were not counted separately. */
 void rbl_encoder_wait(rbl_encoder *encoder, uint32_t waiter, uint32_t holder, int64_t time);
 void rbl_encoder_lock_wait(rbl_encoder *encoder, const rbl_lock_wait *wait);
 
-/* Appends to `files` those that functions have named since the last call: each a varint, its id in the stream, and
- * a text. */
+/* Appends to `files` the source files first named by a function since the last call: each a varint, its id in the
+ * stream, and a text. */
 void rbl_encoder_take_files(rbl_encoder *encoder, rbl_buf *files);
 
 /* These add the last sections, in this order, to a body that was taken. They need no tables. */

@@ -13,7 +13,7 @@
 #define MAX_FILE_SIZE ((size_t)2 << 30)
 #define MAX_UNPACKED_SIZE ((size_t)4 << 30)
 
-/* Each half-written chunk costs one wasted checksum, so a file made of them is given up on. */
+/* Each half-written chunk costs one wasted checksum, so reading stops after this many. */
 enum { MAX_BAD_CHECKSUMS = 64 };
 
 typedef struct {
