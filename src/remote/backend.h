@@ -31,8 +31,8 @@ typedef struct {
     void (*wait)(rbl_backend *backend, int64_t until);
     void (*destroy)(rbl_backend *backend);
 
-    /* Set up and release one process's `backend_state`; both may be NULL. `detach` is called whenever that has been
-     * set. */
+    /* Set up and release one process's `backend_state`; both may be NULL. `detach` is called whenever `backend_state`
+     * has been set. */
     rbl_status (*attach)(rbl_process_sampler *sampler, rbl_error *error);
     void (*detach)(rbl_process_sampler *sampler);
     /* Finds the process's threads, once its recorder exists. */
@@ -50,7 +50,7 @@ struct rbl_backend {
     _Atomic bool quit;    /* ends the sampling loop */
 };
 
-/* Wakes the sampler's thread. SIGCHLD would not do, since every ptrace stop leaves it pending. */
+/* Wakes the sampler's thread. SIGCHLD cannot be used, since every ptrace stop leaves it pending. */
 #define RBL_WAKE_SIGNAL SIGURG
 
 static inline sigset_t rbl_wake_signals(void) {

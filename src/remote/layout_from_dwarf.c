@@ -153,7 +153,7 @@ static rbl_dwarf_answer locate(rbl_dwarf_types *types, const field *row, rbl_dwa
     return answer;
 }
 
-/* Leaves `value` alone when the DWARF does not tell. */
+/* Leaves `value` alone when the DWARF does not describe the type. */
 static rbl_dwarf_answer measure(rbl_dwarf_types *types, const field *row, int32_t *value) {
     if (row->unit == ENUMERATOR) {
         return rbl_dwarf_enumerator(types, row->paths[0], value) ? RBL_DWARF_FOUND : RBL_DWARF_UNDESCRIBED;

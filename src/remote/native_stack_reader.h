@@ -38,8 +38,8 @@ bool rbl_native_reader_unwind(rbl_native_reader *reader, rbl_remote_thread *thre
 void rbl_native_reader_watch(rbl_native_reader *reader, const rbl_remote_thread *thread);
 void rbl_native_reader_unwind_asleep(rbl_native_reader *reader, rbl_remote_thread *thread);
 
-/* Unwinds a stack that the eBPF program copied. `checked_at` is when the mappings were read whose build ids that
- * program found unchanged, or 0. False unless the unwind reached the root. */
+/* Unwinds a stack that the eBPF program copied. `checked_at` is the read time of the mappings if that program found
+ * their build ids unchanged, else 0. False unless the unwind reached the root. */
 bool rbl_native_reader_unwind_copy(rbl_native_reader *reader, const rbl_remote_thread *thread, const rbl_stop *stop,
                                    rbl_range bytes, int64_t checked_at);
 

@@ -1,6 +1,6 @@
 /* A process's OS threads, and which of them have run since the last poll. A Ruby stack changes only while its OS thread
  * runs, so sleeping threads cost nothing: recently run threads are read at each poll, and the others only when the
- * process has used CPU time that the recently run do not explain. */
+ * process has used CPU time that the recently run threads do not explain. */
 #ifndef RBL_REMOTE_OS_THREADS_H
 #define RBL_REMOTE_OS_THREADS_H
 
@@ -13,7 +13,7 @@ typedef struct {
     bool gone;
     uint64_t read, moved; /* the last poll that read its counters, and the last that found it had run */
     uint64_t timeslices;
-    int64_t cpu, delay; /* in all: on a CPU, and waiting for one */
+    int64_t cpu, delay; /* totals: on a CPU, and waiting for one */
     int64_t recent_cpu, recent_delay;
     int64_t unreported;    /* CPU time since the caller last zeroed this */
     int64_t unsampled_cpu; /* CPU time that has no sample yet; negative when samples have had too much */
@@ -62,7 +62,7 @@ static inline rbl_task *rbl_tasks_known(const rbl_tasks *tasks, pid_t inner) {
 /* False when the thread is gone. */
 bool rbl_task_stat(const rbl_tasks *tasks, rbl_task *task, rbl_proc_stat *out);
 
-/* How much of `length`, in which the thread could run, it was on a CPU, going by its recent waits for one. */
+/* Estimates the CPU time within `length` of runnable time, from the thread's recent waits for a CPU. */
 int64_t rbl_task_likely_cpu(const rbl_task *task, int64_t length);
 
 /* The CPU time for a sample that found the thread runnable and covers `length`. Samples get about equal weights, as

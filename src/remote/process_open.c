@@ -12,7 +12,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* A process this young may yet become a Ruby: long enough for a shell, a version manager and Ruby's own start. */
+/* A process this young may still exec Ruby. It allows time for a shell, a version manager and Ruby's own start. */
 #define YOUTH (2 * RBL_SECOND)
 #define RETRY_PAUSE (5 * RBL_MS)
 

@@ -37,7 +37,7 @@ void rbl_process_sampler_publish(rbl_process_sampler *sampler, rbl_remote_thread
 /* Lists the threads again. Those that are gone stay in the table, with `listed` cleared. */
 void rbl_process_sampler_count(rbl_process_sampler *sampler);
 
-/* Takes over the target, whatever it returns. NULL on failure. */
+/* Takes ownership of `target`, even on failure. NULL on failure. */
 rbl_process_sampler *rbl_process_sampler_new(rbl_target *target, const rbl_sample_context *context, rbl_error *error);
 void rbl_process_sampler_free(rbl_process_sampler *sampler);
 

@@ -12,7 +12,7 @@
 #define QUICKEST_RETRY RBL_MS
 #define SLOWEST_RETRY (250 * RBL_MS)
 
-/* The search for children reads a file for each thread, so it is held to a share of the time. */
+/* The search for children reads a file for each thread, so it is limited to a share of the time. */
 #define FOLLOWING_PERIOD (20 * RBL_MS)
 #define IDLE_PERIOD (250 * RBL_MS)
 #define CONTINUOUS_PERIOD (500 * RBL_MS)

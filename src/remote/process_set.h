@@ -34,7 +34,7 @@ struct rbl_process_set {
          (tracked) != end; (tracked)++)                                                                                \
         if ((tracked)->sampler)
 
-/* Takes over `target`, which is NULL for a process that is not known to be Ruby. */
+/* Takes ownership of `target`, which is NULL for a process that is not known to be Ruby. */
 rbl_status rbl_process_set_add(rbl_process_set *processes, pid_t pid, rbl_target *target, bool chosen,
                                rbl_error *error);
 

@@ -24,7 +24,7 @@ typedef struct {
     int mem;       /* /proc/PID/mem, which is empty once the process has exited or exec'd */
     rbl_core *core;
     rbl_buf title;                  /* followed by a NUL */
-    char version[RBL_VERSION_SIZE]; /* empty if a core does not tell */
+    char version[RBL_VERSION_SIZE]; /* empty if a core lacks it */
     char *interpreter;              /* the path of the file that holds the VM */
     bool namespaced;
     rbl_layout_source layout_source;
@@ -43,7 +43,7 @@ void rbl_target_free(rbl_target *target);
 /* False once the program that we opened has exited or exec'd. */
 bool rbl_target_is_there(const rbl_target *target);
 
-/* True in a process that is running its last exit handlers. What was the VM may still look like one. */
+/* True in a process that is running its last exit handlers. The freed VM may still look valid. */
 bool rbl_target_has_freed_vm(const rbl_target *target);
 
 /* The OS's id of the native thread `pthread`, as the target's own namespace has it; or 0. */

@@ -141,7 +141,7 @@ static void serve_poll_request(rbl_remote_sampler *remote) {
     publish(remote, false);
 }
 
-/* A recorder has a fixed interval, so changing the interval starts new recorders. */
+/* Changing the interval starts new recorders. */
 static void review_overhead(rbl_remote_sampler *remote, int64_t now) {
     int64_t *interval = &remote->context.options.interval;
     if (now < remote->overhead.due) return;

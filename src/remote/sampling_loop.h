@@ -21,8 +21,8 @@ rbl_remote_sampler *rbl_remote_sampler_new(const rbl_remote_options *options);
  * the process is missing or is not Ruby. */
 rbl_status rbl_remote_sampler_add(rbl_remote_sampler *remote, pid_t pid, bool *not_ruby, rbl_error *error);
 
-/* Adds a child of ours: the first Ruby that it is or starts is recorded, until the child exits. It is not reaped.
- * `first` is that Ruby, if it is known already; else 0. */
+/* Adds a child of ours: the first Ruby among it and its descendants is recorded until the child exits. The child is not
+ * reaped. `first` is that Ruby, if it is known already; else 0. */
 rbl_status rbl_remote_sampler_add_child(rbl_remote_sampler *remote, pid_t child, pid_t first, rbl_error *error);
 
 /* Starts the sampler. From here on the calling thread has SIGCHLD and the job control signals blocked: we must not stay
@@ -36,7 +36,7 @@ typedef struct {
     rbl_buf chunks;        /* a recording, once rbl_header_put's bytes are before it */
     rbl_buf notes;         /* lines for the user, each ended by a NUL: what exited, what could not be read */
     bool ended;            /* nothing more will come */
-    bool others;           /* there were Ruby subprocesses, which were left alone */
+    bool others;           /* there were Ruby subprocesses, which were not recorded */
     uint64_t polls_served; /* the last ticket of rbl_remote_sampler_poll_now that has been served */
 } rbl_remote_notices;
 

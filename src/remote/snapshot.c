@@ -80,7 +80,7 @@ static void add_thread(snapshot_state *state, const rbl_remote_thread *member) {
         !sample.stack || !RBL_VEC_PUSH(&profile->threads, thread) || !RBL_VEC_PUSH(&profile->samples, sample);
 }
 
-/* Foreign threads come after Ruby's, so each of those has the same index in the profile as in the table. */
+/* Foreign threads come after Ruby's, so each Ruby thread has the same index in the profile as in the table. */
 static void add_lock_waits(snapshot_state *state) {
     const rbl_remote_thread *threads = state->table.threads.items;
     rbl_memory_renew(&state->target->memory, NULL, 0);

@@ -86,7 +86,8 @@ void rbl_stack_reader_forget(rbl_stack_reader *reader) {
     forget(reader, true);
 }
 
-/* Drops the names that a GC may have invalidated. 2.7 compacts between two GCs, so none is kept during a compaction. */
+/* Drops the names that a GC may have invalidated. 2.7 compacts between two GCs, so no name is kept during a
+ * compaction. */
 static void enter_epoch(rbl_stack_reader *reader, const rbl_vm_epoch *now) {
     const rbl_vm_epoch *before = &reader->epoch;
     bool all = now->major_markings != before->major_markings || now->gc.compacting || before->gc.compacting;

@@ -17,7 +17,7 @@ void rbl_stack_reader_forget(rbl_stack_reader *reader);
 /* NULL without native frames. */
 rbl_native_reader *rbl_stack_reader_native(const rbl_stack_reader *reader);
 
-/* Call just before a pause. CPU caches are cold after a sleep, and this takes their misses while the thread still
+/* Call just before a pause. CPU caches are cold after a sleep, so this incurs the cache misses while the thread still
  * runs. */
 void rbl_stack_read_prefetch(rbl_stack_reader *reader, rbl_remote_thread *thread);
 

@@ -36,7 +36,7 @@ typedef struct {
     rbl_thread_sample busy;    /* the sample of its last tick */
     bool asleep;
     bool parked;             /* it has left its native thread */
-    uint8_t unconfirmed;     /* read as it waited for the GVL, with no event since: 1, or 2 once it has run */
+    uint8_t unconfirmed;     /* 1 if read while waiting for the GVL, with no event since; 2 once it has run */
     bool blank;              /* its events may have been dropped */
     bool unread;             /* its stack is to be read from user space, if it still sleeps */
     uint8_t missed;          /* an rbl_loss_reason for ticks that were left out */

@@ -18,7 +18,7 @@ typedef struct {
     uint32_t slots;
 } rbl_slice_builder;
 
-/* Replaces the recorder with a new one, whose recording stands alone. Threads must then be added again. */
+/* Replaces the recorder with a new one, whose recording is self-contained. Threads must then be added again. */
 bool rbl_slice_builder_begin(rbl_slice_builder *builder, int64_t start);
 void rbl_slice_builder_free(rbl_slice_builder *builder);
 

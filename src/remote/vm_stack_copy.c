@@ -6,7 +6,8 @@ enum { OBJSPACE_POINTER, RACTOR, GC_COUNTERS, THREAD, CONTEXT, FRAMES, VALUES, R
 enum { MAX_TRIES = 4, SLACK = 1024, SHRINKING = 16, ENV_WORDS = 3 };
 
 /* How many copies of an unpaused thread must agree. A thread without the GVL changes only by taking it, which a second
- * copy shows. A running thread's copy is torn in any one way about once in twenty, and five are not all torn alike. */
+ * copy shows. Any given tear appears in about 1 in 20 copies of a running thread, so five copies are unlikely to share
+ * one. */
 enum { BLOCKED_COPIES = 2, RUNNING_COPIES = 5 };
 
 /* A negative offset is of a field that this Ruby lacks. */
@@ -133,8 +134,8 @@ static bool same_word(const uint8_t *a, const uint8_t *b, int32_t offset) {
     return memcmp(a + offset, b + offset, RBL_WORD) == 0;
 }
 
-/* Compares two copies of a frame, except for the pc. An environment on the heap is in neither, and never changes
- * method. */
+/* Compares two copies of a frame, except for the pc. An environment on the heap is in neither copy, and its method
+ * never changes. */
 static bool same_frame(const rbl_layout *layout, const rbl_copy *a, const rbl_copy *b, const uint8_t *frames[2]) {
     if (!same_word(frames[0], frames[1], layout->cfp_iseq) || !same_word(frames[0], frames[1], layout->cfp_ep)) {
         return false;

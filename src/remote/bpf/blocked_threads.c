@@ -46,7 +46,7 @@ static void update_blocked_thread(rbl_process_sampler *sampler, rbl_remote_threa
     } else if (sched->parked) {
         if (!sched->unread) rbl_sched_extend_sleep(&sampler->builder, thread, now);
     } else if (unmoved) {
-        /* The first reading may have used the GVL's queue as it was before this thread had its turn. */
+        /* The first reading may have used the GVL's queue as it was before this thread took the GVL. */
         if (!sched->unconfirmed) sample.gvl_state = thread->sample.gvl_state;
     } else if (sched->blank) {
         rbl_sched_skip(&sampler->builder, thread, now, runtime - sched->runtime);

@@ -41,7 +41,7 @@ typedef struct {
     bool scanning, had_events;
     uint64_t markings, dropped, skipped;
     uint64_t unidentified;  /* system calls of threads that neither the kernel nor the thread table knew */
-    int64_t checked_at;     /* when the mappings were read whose build ids the kernel has */
+    int64_t checked_at;     /* the read time of the mappings whose build ids were sent to the kernel */
     int64_t clock, foreign; /* in cpu mode: the process's CPU time, and the part used by unrecorded threads */
 } bpf_process;
 
@@ -101,7 +101,8 @@ static void send_thread_hint(const rbl_process_sampler *sampler, const rbl_remot
                     (rbl_bpf_hint){thread->where.thread, thread->where.ractor_addr});
 }
 
-/* Runs before the ring buffer is read. Unless `thorough`, the threads are scanned only if that was not done lately. */
+/* Runs before the ring buffer is read. Unless `thorough`, the threads are scanned only if the last scan is old
+ * enough. */
 static void begin_poll(rbl_process_sampler *sampler, int64_t now, bool thorough) {
     bpf_process *process = state_of(sampler);
     int64_t gap = !options_of(sampler)->continuous                ? SCAN_GAP
@@ -157,8 +158,8 @@ static rbl_remote_thread *thread_of_event(rbl_process_sampler *sampler, const rb
     return NULL;
 }
 
-/* Parks the Ruby thread that last ran on the event's OS thread, if another runs there now. The kernel does not see Ruby
- * switch M:N threads, or reuse a cached OS thread. */
+/* Parks the Ruby thread that last ran on the event's OS thread, if another Ruby thread runs there now. The kernel does
+ * not see Ruby switch M:N threads, or reuse a cached OS thread. */
 static void note_thread_switch(rbl_process_sampler *sampler, const rbl_remote_thread *current,
                                const rbl_bpf_event *event) {
     rbl_map *last_on = &state_of(sampler)->last_on;
@@ -214,7 +215,7 @@ static rbl_stack_copy stack_copy_of(const rbl_range ranges[RBL_BPF_RANGES], cons
                             .settled = event->kind == RBL_BPF_CALL};
 }
 
-/* `ranges` is NULL when the stack is of no use. */
+/* `ranges` is NULL when the stack is not needed. */
 static void take_sample(rbl_process_sampler *sampler, rbl_remote_thread *thread, const rbl_bpf_event *event,
                         const rbl_range *ranges) {
     static const uint8_t LOSSES[] = {[RBL_BPF_FULL] = RBL_LOSS_RING_FULL,
@@ -336,8 +337,8 @@ static void end_thread(rbl_process_sampler *sampler, rbl_remote_thread *thread, 
     rbl_slice_builder_remove_thread(&sampler->builder, thread, NULL, thread->accounted);
 }
 
-/* A thread's exit sends no event. It is placed midway between the last sign of life and the scan that missed the
- * thread. */
+/* A thread's exit sends no event. It is placed midway between the last time that the thread was seen and the first scan
+ * without it. */
 static void remove_dead_threads(rbl_process_sampler *sampler) {
     const bpf_process *process = state_of(sampler);
     RBL_EACH_THREAD(sampler, thread) {
@@ -398,8 +399,8 @@ static void start_process(rbl_process_sampler *sampler) {
 }
 
 /* A copied stack can be named only until a GC has marked. So the ring buffer is left unread for 1/32 of the time since
- * the last GC, which loses at most 1/64 of the samples. When that is under an interval, the kernel wakes us for
- * each. */
+ * the last GC, which loses at most 1/64 of the samples. When that wait is under an interval, the kernel wakes us for
+ * each sample. */
 enum { TIMEOUT_DIVISOR = 32 };
 #define LONGEST_WAIT (200 * RBL_MS)
 #define EAGER_WAIT (20 * RBL_MS)

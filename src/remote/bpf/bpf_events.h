@@ -28,7 +28,7 @@ typedef struct {
     rbl_u32 first, len;
 } rbl_bpf_window;
 
-/* One process. Offsets are those of its layout table, so the program knows no Ruby. */
+/* One process. Offsets are those of its layout table, so the program is independent of the Ruby version. */
 typedef struct {
     rbl_u64 vm, objspace;
     rbl_u64 dropped; /* events that found no room in the ring */

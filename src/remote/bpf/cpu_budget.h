@@ -11,10 +11,11 @@ enum { RBL_BPF_TICK_COPIES, RBL_BPF_OTHER_COPIES, RBL_BPF_OTHER_EVENTS, RBL_BPF_
 /* A budget is one part in this many of the CPU's time. */
 enum { RBL_BPF_SHARE = 8 };
 
-/* What may be spent at once, after a quiet time. Ticks and switches run with interrupts off, and calls do not. */
+/* The largest burst that may be spent after an idle period. Ticks and switches run with interrupts off, and calls do
+ * not. */
 enum { RBL_BPF_TICK_BURST = 2000000, RBL_BPF_SWITCH_BURST = 10000000, RBL_BPF_CALL_BURST = 500000000 };
 
-/* A copy is given up once the run has lasted this long. */
+/* A copy is abandoned once one run of the program has lasted this long. */
 enum { RBL_BPF_LONGEST_RUN = 1000000 };
 
 /* The time at which the spending so far will have fallen within the share. Zero at first. */

@@ -51,7 +51,7 @@ typedef struct {
 /* Allocates and touches a full batch's memory, so that the process does not grow when it first falls behind. */
 bool rbl_batch_reserve(rbl_batch *batch);
 
-/* Adds a record of the ring. False when the batch is full; the record is in it all the same. */
+/* Adds a record of the ring. False when the batch is full; the record is still added. */
 bool rbl_batch_add(rbl_batch *batch, rbl_text record);
 
 /* The ranges of an event's copy. Those that it lacks are empty. */

@@ -96,7 +96,8 @@ static bool set_control(rbl_loader *loader) {
     return send_control(loader);
 }
 
-/* Stops when the batch is full, so that a ring buffer that fills as fast as it is read cannot hold us forever. */
+/* Stops when the batch is full, so that a ring buffer that fills as fast as it is read cannot keep us reading
+ * forever. */
 static int on_record(void *batch, void *bytes, size_t len) {
     return rbl_batch_add(batch, (rbl_text){bytes, len}) ? 0 : -1;
 }

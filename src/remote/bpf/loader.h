@@ -22,7 +22,7 @@ typedef struct {
 /* The timer's interrupt takes up to 30 us on a virtual machine, and no budget of the program can bound that. */
 #define RBL_BPF_MIN_INTERVAL (250 * RBL_US)
 
-/* Switches and calls come in floods, so they wake us no more often than this. */
+/* Switches and calls come in bursts, so they wake us no more often than this. */
 static inline int64_t rbl_bpf_wake_gap(rbl_mode mode, int64_t interval) {
     return mode == RBL_MODE_SYSCALL ? RBL_MS : rbl_clamp(interval, RBL_MS, 10 * RBL_MS);
 }

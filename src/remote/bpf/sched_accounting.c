@@ -32,7 +32,7 @@ void rbl_sched_mute(rbl_remote_thread *thread, int64_t until) {
     thread->sched.last_event = until;
 }
 
-/* A muted thread's ticks still come, and claim all of its CPU time. */
+/* A muted thread's ticks are still sent, and account for all of its CPU time. */
 void rbl_sched_skip(rbl_slice_builder *builder, rbl_remote_thread *thread, int64_t until, int64_t cpu) {
     bool muted = thread->sched.missed == RBL_LOSS_THROTTLED;
     rbl_thread_sample nothing =

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t bits[RBL_BPF_CALLS / 64];
 } rbl_syscalls;
 
-/* Adds the calls in a list with commas. */
+/* Adds the calls in a comma-separated list. */
 rbl_status rbl_syscalls_parse(const char *list, rbl_syscalls *set, rbl_error *error);
 
 enum { RBL_SYSCALL_NAME_SIZE = 24 };

@@ -14,7 +14,7 @@ typedef struct {
     int64_t moved; /* the tick of the last move */
 } rbl_cpu_affinity;
 
-/* Moves the calling thread off `cpu`, at most once for each tick. False when it is still there. */
+/* Moves the calling thread off `cpu`, at most once for each tick. False if the thread was not moved. */
 bool rbl_cpu_affinity_avoid(rbl_cpu_affinity *affinity, int cpu, int64_t tick);
 
 #endif

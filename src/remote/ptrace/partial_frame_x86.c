@@ -46,8 +46,9 @@ static bool overlaps(store_range store, rbl_addr address, size_t len) {
     return store.len && store.address < address + len && address < store.address + store.len;
 }
 
-/* Only a frame push stores a frame's iseq or ep. Every byte ahead is decoded as the start of an instruction: a false
- * start will hardly hit those words with the real registers, and if it does the sample only goes to the caller. */
+/* Only a frame push stores a frame's iseq or ep. Every byte ahead is decoded as the start of an instruction: a
+ * misaligned decoding is unlikely to hit those words with the real registers, and if it does the sample is only charged
+ * to the caller. */
 static bool has_store_ahead(const rbl_vm *vm, rbl_addr cfp, bool c_method, const rbl_stop *stop) {
     uint8_t code[LOOKAHEAD + LONGEST_STORE];
     if (!rbl_vm_read(vm, stop->ip, code, sizeof code)) return false;

@@ -8,7 +8,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-/* The bytes that the call must move before it returns: 0 if it takes what it can get, and UINT64_MAX if unknown. */
+/* The bytes that the call must move before it returns: 0 if it may return after any number, and UINT64_MAX if
+ * unknown. */
 static uint64_t bytes_pending(const rbl_syscall_state *call) {
     const uint64_t *arguments = call->arguments;
     switch (call->number) {

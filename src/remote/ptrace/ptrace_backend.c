@@ -122,8 +122,9 @@ static bool tick_process(rbl_process_sampler *sampler, int64_t tick) {
     return true;
 }
 
-/* Asks the next wanted thread to stop; false when there is none. `nearby` says that it needs our CPU to do so. A thread
- * that sleeps with the GVL, or is already stopped, is read without a pause, since its stack is not changing. */
+/* Asks the next wanted thread to stop; false when there is none. `nearby` says that the thread shares our CPU, and
+ * needs it to stop. A thread that sleeps with the GVL, or is already stopped, is read without a pause, since its stack
+ * is not changing. */
 static bool request_stop(rbl_process_sampler *sampler, rbl_cpu_affinity *affinity, bool *nearby) {
     if (!sampler->wanted) return false;
     RBL_EACH_THREAD(sampler, thread) {

@@ -8,7 +8,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* The longest that a target stays paused for a SIGSTOP of ours. */
+/* The longest that a target stays paused when we get a SIGSTOP. */
 #define TIMEOUT (50 * RBL_MS)
 
 struct rbl_stop_guard {
@@ -19,7 +19,7 @@ struct rbl_stop_guard {
     pthread_cond_t changed;
     bool armed;
     int64_t due;            /* when the timer first expires, or 0 */
-    _Atomic int64_t missed; /* the last such time that had passed when it was set again */
+    _Atomic int64_t missed; /* the last `due` that had already passed when the timer was set again */
     _Atomic bool waiting, quit;
 };
 

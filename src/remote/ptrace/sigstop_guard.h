@@ -1,6 +1,6 @@
-/* Keeps us from staying stopped while a target's thread is paused, since nobody else could let that thread go.
+/* Keeps us from staying stopped while a target's thread is paused, since nobody else could resume that thread.
  *
- * A SIGTSTP waits until the guard is disarmed. A SIGSTOP cannot be held back, so a timer continues us, and we stop
+ * A SIGTSTP waits until the guard is disarmed. A SIGSTOP cannot be blocked, so a timer continues us, and we stop
  * again when the guard is disarmed. */
 #ifndef RBL_REMOTE_PTRACE_SIGSTOP_GUARD_H
 #define RBL_REMOTE_PTRACE_SIGSTOP_GUARD_H

@@ -20,7 +20,7 @@ enum { TRACER_CHECKS = 20 };
 
 int rbl_pause_ask(pid_t tid) {
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0) return errno;
-    /* This fails only if the thread has died, which the wait will tell. */
+    /* This fails only if the thread has died, which the wait will report. */
     (void)ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
     return 0;
 }

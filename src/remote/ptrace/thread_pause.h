@@ -1,7 +1,7 @@
 /* Stops one thread of another process for a moment, with ptrace. It is traced only for that moment: a thread that stays
- * traced has every signal go through its tracer. Should we die at any point, the kernel lets it go on as it was.
+ * traced has every signal go through its tracer. If we die at any point, the kernel resumes the thread unchanged.
  *
- * All calls must come from one thread, which has SIGCHLD blocked. Its tracees are let go when it exits. */
+ * All calls must come from one thread, which has SIGCHLD blocked. Its tracees are detached when it exits. */
 #ifndef RBL_REMOTE_PTRACE_THREAD_PAUSE_H
 #define RBL_REMOTE_PTRACE_THREAD_PAUSE_H
 
@@ -44,7 +44,7 @@ void rbl_pause_read_registers(rbl_stop *stop);
 /* Describes a thread that we did not stop, from the registers that the kernel saved, which may lack the last few. */
 rbl_stop rbl_stop_of_registers(rbl_text saved);
 
-/* `own_child` says that it is the leader of a process that we started, whose exit status must stay. */
+/* `own_child` says that the thread leads a process that we started, which must not be reaped here. */
 void rbl_pause_release(rbl_stop *stop, bool own_child);
 
 /* Whether a sandbox refuses us ptrace altogether. */

@@ -26,7 +26,7 @@ enum { LONGEST_HOLE = 8, FOREIGN_THREAD_STACK = 64 << 10 };
 typedef struct {
     rbl_bpf_event *event;
     rbl_u64 at, end;
-    rbl_u64 last_read; /* an address: with a count of holes, the verifier would go through every page */
+    rbl_u64 last_read; /* an address, since a count of holes would make the verifier explore every page */
     rbl_u32 range;
     bool bounded;
 } transfer;

@@ -17,7 +17,8 @@ struct {
     __type(value, rbl_bpf_hint);
 } hints SEC(".maps");
 
-/* After a search that failed, as it does on a library's thread, the next waits this many times what it cost. */
+/* After a search that failed, as it does on a library's thread, the next search waits this many times the failed one's
+ * duration. */
 enum { SEARCH_BACKOFF = 200 };
 
 /* What is remembered of a native thread. */

@@ -2,7 +2,7 @@
  * a CPU, or at a system call. */
 #include "remote/bpf/kernel/copy_stacks.h"
 
-/* The helpers that read a process's memory are only for programs whose licence goes with the GPL. */
+/* The helpers that read a process's memory are only for programs whose licence is GPL-compatible. */
 const char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct {
