@@ -83,7 +83,7 @@ static const entry *find_function(rbl_resolver *resolver, const rbl_vm_frame *fr
     return slot;
 }
 
-/* A pc lies within one iseq, so it alone names the code; a frame without one goes by its iseq. */
+/* A pc lies within one iseq, so it alone names the code; a frame without a pc is keyed by its iseq. */
 static rbl_addr code_of(const rbl_vm_frame *frame) {
     return frame->pc ? frame->pc : frame->iseq;
 }
@@ -125,7 +125,7 @@ void rbl_resolver_warm(rbl_resolver *resolver, const rbl_vm_frame **frames, size
     }
 }
 
-/* A rescue or ensure clause is part of the function below it, and gives it its line. */
+/* A rescue or ensure clause is merged into its caller's frame, which takes the clause's line. */
 static rbl_stack_id enter_clause(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_stack_id parent) {
     rbl_tables *tables = resolver->tables;
     rbl_function_id function = rbl_stack_function(tables, parent);
@@ -144,7 +144,7 @@ bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_re
     }
     entry *slot = find_frame(resolver, frame);
     if (!slot) return false;
-    /* The C methods that a hidden Ruby method calls are its own work too. */
+    /* The C methods that a hidden Ruby method calls are hidden too. */
     if (frame->iseq) at->hiding = slot->value & HIDDEN;
     if (at->hiding || slot->value & HIDDEN || (slot->value & HANDLER && !at->stack)) return true;
 

@@ -111,7 +111,7 @@ static bool same_line(const search *in, rbl_addr a, rbl_addr b) {
 }
 
 /* The pc of the next marker, if it has the same line on every path from `address`. A call of C code ends the search,
- * unless it goes `past_calls`. */
+ * unless `past_calls` is set. */
 static rbl_addr next_pc(const search *in, rbl_addr address, bool past_calls) {
     rbl_addr paths[MAX_PATHS] = {address};
     rbl_addr found = 0;
@@ -134,7 +134,7 @@ static rbl_addr next_pc(const search *in, rbl_addr address, bool past_calls) {
     return found;
 }
 
-/* x86 cannot be decoded backward, but a decoding that begins at a wrong byte soon falls into step. So this takes the
+/* x86 cannot be decoded backward, but a decoding that begins at a wrong byte soon resynchronises. So this takes the
  * longest run of instructions that ends exactly at `code + size`, and returns how many `starts` it has. */
 static size_t find_starts(const uint8_t *code, size_t size, uint8_t starts[BACKWARD]) {
     uint8_t lengths[BACKWARD] = {0};
@@ -167,7 +167,7 @@ static marker previous_marker(const search *in, rbl_addr address) {
     return (marker){0};
 }
 
-/* A branch without a marker may be all that shows where another line begins. */
+/* Another line may begin at a branch without a marker, so past a branch the next marker must have the same line. */
 static rbl_addr confirmed_pc(const search *in, marker before, rbl_addr address) {
     return !before.past_branch || same_line(in, before.pc, next_pc(in, address, true)) ? before.pc : 0;
 }
@@ -181,8 +181,8 @@ static bool follows_call(const search *in, rbl_addr address) {
     return false;
 }
 
-/* The code up to a guard prepares for it, so the next marker comes first. The one before may not have run, if a jump
- * leads here. */
+/* The code up to a guard prepares for it, so the next marker is preferred. The previous marker may not have run, if a
+ * jump leads here. */
 static rbl_addr pc_in_jit_code(const search *in, rbl_addr ip, rbl_addr saved) {
     bool returned = follows_call(in, ip);
     rbl_addr next = returned ? 0 : next_pc(in, ip, false);

@@ -6,7 +6,8 @@
 
 #include "vm/vm_memory.h"
 
-/* A C function that compiled code calls without saving its pc is small, so its return address is among these. */
+/* A C function that compiled code calls without saving its pc is small, so its return address is within this many stack
+ * words. */
 enum { RBL_JIT_STACK_WORDS = 64 };
 
 typedef struct {

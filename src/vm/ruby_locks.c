@@ -11,7 +11,7 @@ enum {
 };
 
 /* Private to monitor.c and thread_sync.c. A mutex begins with its owner: a thread before 3.0, then a fiber, and from
- * 4.0 a fiber's serial number, which its thread follows. */
+ * 4.0 a fiber's serial number, followed by the fiber's thread. */
 enum { MONITOR_MUTEX = 16, MUTEX_OWNER = 0, MUTEX_THREAD = 8 };
 
 typedef struct {

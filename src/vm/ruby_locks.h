@@ -1,4 +1,4 @@
-/* Reads who holds the Mutex or Monitor that a thread is in a method of. Signal-safe. */
+/* Reads who holds the Mutex or Monitor whose method a thread is running. Signal-safe. */
 #ifndef RBL_VM_RUBY_LOCKS_H
 #define RBL_VM_RUBY_LOCKS_H
 

@@ -37,7 +37,7 @@ static bool string_is(const rbl_vm *vm, rbl_addr string, const char *wanted) {
            rbl_vm_read(vm, bytes, text, len) && memcmp(text, wanted, len) == 0;
 }
 
-/* Another thread may be moving the array's items, so where they are is read again afterwards. */
+/* Another thread may be moving the array's items, so their address is read again afterwards. */
 rbl_addr rbl_vm_array_item(const rbl_vm *vm, rbl_addr array, uint64_t index) {
     for (int tries = 0; tries < MAX_RETRIES; tries++) {
         uint64_t flags = rbl_vm_flags(vm, array);
@@ -98,7 +98,8 @@ static rbl_addr variable_by_table(const rbl_vm *vm, rbl_addr table, const char *
     return 0;
 }
 
-/* Before 3.3 a class's name is a hidden instance variable, and their array moves when another thread adds one. */
+/* Before 3.3 a class's name is a hidden instance variable, and the variables' array moves when another thread adds
+ * one. */
 static rbl_addr class_variable(const rbl_vm *vm, rbl_addr class, const char *name) {
     const rbl_layout *layout = vm->layout;
     bool by_shape = layout->class_values >= 0;

@@ -1,5 +1,5 @@
-/* Reads Ruby's strings, arrays, symbols and class names. What takes a buffer appends to it, may allocate, and appends
- * nothing when it fails. */
+/* Reads Ruby's strings, arrays, symbols and class names. A function that takes a buffer appends to it, may allocate,
+ * and appends nothing when it fails. */
 #ifndef RBL_VM_RUBY_OBJECTS_H
 #define RBL_VM_RUBY_OBJECTS_H
 
@@ -10,7 +10,7 @@ enum { RBL_MAX_NAME = 1 << 16 }; /* bytes; a longer name or path is cut */
 
 bool rbl_vm_string(const rbl_vm *vm, rbl_addr string, rbl_buf *out);
 
-/* 0 when `array` is not one, or is too short. */
+/* 0 when `array` is not an Array, or is too short. */
 rbl_addr rbl_vm_array_item(const rbl_vm *vm, rbl_addr array, uint64_t index);
 
 /* The String that names an ID, or 0. */

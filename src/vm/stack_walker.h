@@ -7,7 +7,7 @@
 /* Past this many control frames the middle is left out: half are kept at the root, and half at the leaf. */
 enum { RBL_MAX_FRAMES = 1 << 14 };
 
-/* A Ruby frame has an iseq, and a C method only a method. One with neither shows nothing, unless its pc is
+/* A Ruby frame has an iseq, and a C method only a method. A frame with neither is not shown, unless its pc is
  * RBL_PC_TRUNCATED. */
 typedef struct {
     rbl_addr iseq, method;
@@ -53,7 +53,7 @@ static inline rbl_addr rbl_vm_receiver(const rbl_vm *vm, rbl_addr cfp) {
 }
 
 /* Brings `walk` up to date. `top_pc`, unless 0, is where the top frame was when it was sampled. False when a frame is
- * torn; then, and if it is abandoned, `walk` is left empty. */
+ * torn; then, and if a fault abandons the walk, `walk` is left empty. */
 bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk);
 
 /* What ties a control frame to the native stack. */

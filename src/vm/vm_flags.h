@@ -1,5 +1,5 @@
-/* What has been the same in every CRuby that has a table. tools/layout/probe.c checks these against each version's
- * headers, so a version that changes one cannot get a table unnoticed. */
+/* Constants that are the same in every CRuby that has a layout table. tools/layout/probe.c checks these against each
+ * version's headers, so a version that changes one cannot get a table unnoticed. */
 #ifndef RBL_VM_VM_FLAGS_H
 #define RBL_VM_VM_FLAGS_H
 
