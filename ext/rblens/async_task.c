@@ -21,8 +21,8 @@ enum { STACK_SIZE = 1 << 20 };
 typedef struct {
     const rbl_async_ops *ops;
     void *data;
-    /* The native thread and the Ruby object each hold one reference of each kind. `data` may be large, so it is counted
-     * apart, and freed without waiting for GC. */
+    /* The native thread and the Ruby object each hold one reference of each kind. `data` may be large, so it has its
+     * own count, and freed without waiting for GC. */
     atomic_int references, data_references;
     bool closed; /* the Ruby object has given up `data` */
     atomic_bool done;
@@ -58,7 +58,7 @@ static async *unwrap(VALUE self) {
     return rb_check_typeddata(self, &TYPE);
 }
 
-/* This thread blocks all signals, so SIGXFSZ and SIGPIPE are errors of ours and do not reach the program. */
+/* This thread blocks all signals, so SIGXFSZ and SIGPIPE become write errors and do not reach the program. */
 static void *run(void *address) {
     async *task = address;
     rbl_cancel_bind(&task->cancel);
@@ -125,7 +125,7 @@ static void unblock(void *task) {
     rbl_wakeup_notify_from_handler(&((async *)task)->wakeup);
 }
 
-/* A fiber scheduler runs its other fibers, and its timeouts, only while this one sleeps. */
+/* A fiber scheduler runs its other fibers, and its timeouts, only while this fiber sleeps. */
 static bool sleep_in_scheduler(void) {
 #if RUBY_API_VERSION_CODE >= 30100
     VALUE scheduler = rb_fiber_scheduler_current();
@@ -145,7 +145,7 @@ static bool wait_until(async *task, int64_t deadline) {
     return is_over(task);
 }
 
-/* Whether the work ends within `seconds`, or nil for no limit. An interrupt leaves it running. */
+/* Whether the work ends within `seconds`, which is nil for no limit. An interrupt leaves it running. */
 static VALUE join(VALUE self, VALUE seconds) {
     bool over =
         wait_until(started(unwrap(self)), NIL_P(seconds) ? INT64_MAX : rbl_now() + (int64_t)(NUM2DBL(seconds) * 1e9));
@@ -153,8 +153,7 @@ static VALUE join(VALUE self, VALUE seconds) {
     return over ? Qtrue : Qfalse;
 }
 
-/* For work that takes microseconds. Waits with the GVL held, since beside busy threads getting the GVL back takes 100
- * ms for each of them. */
+/* For work that takes microseconds. Waits with the GVL held, since reacquiring it takes 100 ms for each busy thread. */
 static VALUE join_briefly(VALUE self) {
     async *task = started(unwrap(self));
     int64_t deadline = rbl_now() + BRIEF_WAIT;

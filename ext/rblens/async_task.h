@@ -1,5 +1,5 @@
-/* RbLens::Native::Async: work on a native thread of its own. Ruby only waits for it, so no export and no disk can keep
- * a Ruby thread from its interrupts. */
+/* RbLens::Native::Async: work on a native thread of its own. Ruby only waits for it, so no export and no disk can delay
+ * a Ruby thread's interrupts. */
 #ifndef RBL_EXT_ASYNC_TASK_H
 #define RBL_EXT_ASYNC_TASK_H
 

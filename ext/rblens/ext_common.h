@@ -17,7 +17,7 @@ static inline rbl_text rbl_string_text(VALUE string) {
     return (rbl_text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};
 }
 
-/* Yields nothing to the block; shaped for rb_ensure. */
+/* Yields to the block without arguments. It has the signature that rb_ensure needs. */
 VALUE rbl_call_block(VALUE unused);
 
 /* Whether the methods that are defined next may be called from any Ractor. */
@@ -57,7 +57,7 @@ void rbl_define_process_hooks(VALUE native);
 void rbl_watch_ractors(void);
 void rbl_watch_traps(void);
 
-/* Wraps Fiber.set_scheduler, so that the sampler hears of the fibers that wait in a scheduler. */
+/* Wraps Fiber.set_scheduler, so that the sampler is told of the fibers that wait in a scheduler. */
 void rbl_watch_schedulers(void);
 
 /* Passes the labels that threads already have to a sampler that has just started. */

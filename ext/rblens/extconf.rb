@@ -34,7 +34,7 @@ have_library("rt", "timer_create")
 
 ROOT = File.expand_path("../..", __dir__)
 
-# mkmf keeps all objects in one directory, so each source gets a stand-in there with a name of its own.
+# mkmf keeps all objects in one directory, so each source gets a uniquely named stub there that includes it.
 def stand_ins(*patterns)
   Dir.glob(patterns, base: ROOT).sort.map do |source|
     name = source.tr("/", "_")
@@ -48,7 +48,7 @@ def objects(sources)
   sources.map { |source| source.sub(/\.c\z/, ".o") }
 end
 
-# For C++ and Rust names. Either library is linked in, and kept from the program's sight.
+# For C++ and Rust names. Either library is linked statically, and its symbols are not exported.
 def demangler
   iberty = try_link("#include <libiberty/demangle.h>\nint main(void) { return rust_demangle_callback(0, 0, 0, 0); }",
                     "-shared -fPIC -l:libiberty.a")

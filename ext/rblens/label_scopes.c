@@ -1,7 +1,7 @@
-/* RbLens.label and RbLens.span. Each `label` block is a scope, which points to the one that it was opened in. A fiber
+/* RbLens.label and RbLens.span. Each `label` block is a scope, which points to its enclosing scope. A fiber
  * keeps its innermost scope in a fiber-local variable, so it is there for a profile that starts later. New threads and
- * fibers share their maker's scope, so its labels end for all of them when the block ends. A request is a scope on each
- * fiber that enters it, and all of those end with it. */
+ * fibers share their creator's scope, so its labels end for all of them when the block ends. A request is a scope on
+ * each fiber that enters it, and all of those end with it. */
 #include "label_scopes.h"
 
 #include "base/clock.h"
@@ -16,7 +16,8 @@
 /* Labels and text past these limits are dropped or truncated: a label must never fail the program. */
 enum { MAX_LABELS = 64, MAX_TEXT = 1024 };
 
-/* Bounds the recursion of labels_for. A scope nested deeper than this inside another misses that one's end. */
+/* Bounds the recursion of labels_for. A scope keeps the labels of a closed scope that is more than this many levels
+ * out. */
 enum { MAX_NESTING = 128 };
 
 typedef struct {
@@ -35,7 +36,7 @@ static struct {
     VALUE scope_class;
     VALUE thread_initialize, thread_start, thread_fork, fiber_initialize; /* the originals */
     ID local;                                                             /* fiber-local: its scope */
-    ID inherited;                                                         /* of a Fiber: its maker's scope, or false */
+    ID inherited; /* of a Fiber: its creator's scope, or false */
     ID running;   /* of a Thread: the scope of the fiber that ran last */
     ID published; /* of a Thread: the labels that the sampler has for it */
     bool in_use;
@@ -111,7 +112,8 @@ static bool is_closed(const label_scope *scope) {
     return scope->closed || (!NIL_P(scope->request) && rbl_request_has_ended(scope->request));
 }
 
-/* The innermost scope that is still open, from `scope` outwards; or nil. The program may have put anything there. */
+/* The innermost scope that is still open, from `scope` outwards; or nil. The program may have put any object in the
+ * fiber-local variable. */
 static VALUE still_open(VALUE scope) {
     if (!rb_typeddata_is_kind_of(scope, &SCOPE_TYPE)) return Qnil;
     while (!NIL_P(scope) && is_closed(scope_at(scope))) scope = scope_at(scope)->parent;
@@ -230,7 +232,7 @@ static VALUE initialize_thread(int argc, VALUE *argv, VALUE self) {
     return rbl_call_original(labels.thread_initialize, argc, argv, self);
 }
 
-/* Thread.start does not call initialize, so its thread may be under way before it has its labels. */
+/* Thread.start does not call initialize, so its thread may start running before it has its labels. */
 static VALUE pass_scope_to(VALUE thread) {
     VALUE scope = scope_of(rb_thread_current());
     if (NIL_P(scope) || !RTEST(rb_obj_is_kind_of(thread, rb_cThread)) || !NIL_P(scope_of(thread))) return thread;

@@ -1,23 +1,23 @@
-/* What label scopes and requests need of each other. A fiber works for the request of its innermost open scope that has
+/* The interface between label scopes and requests. A fiber works for the request of its innermost open scope that has
  * one. All of these run with the GVL. */
 #ifndef RBL_EXT_LABEL_SCOPES_H
 #define RBL_EXT_LABEL_SCOPES_H
 
 #include "ext_common.h"
 
-/* A frozen String for any object, and its bytes as far as they are recorded. */
+/* A frozen String for any object, and its bytes, truncated to the recorded length. */
 VALUE rbl_label_string(VALUE object);
 rbl_text rbl_label_text(VALUE string);
 
 /* Opens a scope in which the calling fiber works for `request`. `changes` are its labels, keys and values in turn.
- * `all_labels`, unless NULL, gets all the labels that the fiber then has, before the sampler hears of them. */
+ * `all_labels`, unless NULL, gets all the labels that the fiber then has, before they are sent to the sampler. */
 void rbl_scopes_enter_request(VALUE request, VALUE changes, VALUE *all_labels);
 void rbl_scopes_leave_request(VALUE request);
 
-/* Takes a request that has ended from the calling thread, and with `shared` from all others. */
+/* Removes an ended request from the calling thread, and with `shared` from all others. */
 void rbl_scopes_drop_request(bool shared);
 
-/* Adds the hook on fiber switches to the current Ractor, if it lacks it. */
+/* Adds the hook on fiber switches to the current Ractor, unless it is installed already. */
 void rbl_watch_switches(void);
 
 /* The request that the calling fiber works for, or nil. */

@@ -42,7 +42,7 @@ static VALUE run_child(RB_BLOCK_CALL_FUNC_ARGLIST(first, block)) {
     return rb_proc_call_with_block(block, argc, argv, Qnil);
 }
 
-/* Resumes sampling in the child at once: it could spend its life in one C call, and never reach a safe point. */
+/* Resumes sampling in the child at once: it could stay in one C call until it exits, and never reach a safe point. */
 static VALUE fork_process(VALUE original, int argc, const VALUE *argv, VALUE self) {
     if (rb_block_given_p()) {
         VALUE method = rb_funcall(original, rb_intern("bind"), 1, self);

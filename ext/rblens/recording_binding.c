@@ -5,7 +5,7 @@
 #include "inproc/sampler.h"
 #include "io_thread_wait.h"
 
-/* A start, and a stop that was interrupted, go on if the disk takes longer than this. */
+/* A start, or an interrupted stop, waits at most this long for the disk. */
 #define SHORT_TIMEOUT (500 * RBL_MS)
 
 /* The sampler points into these objects, so they must not be collected. */
@@ -101,7 +101,7 @@ static VALUE stop(VALUE self) {
     return self;
 }
 
-/* Children append to the file, so it must have its header before there is one. */
+/* Children append to the file, so it must have its header before any child exists. */
 static VALUE await_first_chunk(VALUE self) {
     const rbl_recording *recording = unwrap(self);
     rbl_labels_replay();

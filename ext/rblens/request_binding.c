@@ -1,5 +1,5 @@
-/* RbLens::Native::Request: the token of one request or job. It holds all that a recording needs, since one may start at
- * any time. */
+/* RbLens::Native::Request: the token of one request or job. It holds all that a recording needs, since a recording may
+ * start at any time. */
 #include "label_scopes.h"
 
 #include "base/clock.h"
@@ -14,7 +14,7 @@ typedef struct {
     VALUE id; /* nil until it is needed, if none was given */
     VALUE name;
     VALUE changes; /* the label that it began with */
-    VALUE labels;  /* all of them, as pairs */
+    VALUE labels;  /* all of its labels, as pairs */
     VALUE thread;  /* on which it began */
     int64_t start;
     uint32_t number, outer, kind;
@@ -28,7 +28,7 @@ static struct {
     VALUE class;
     VALUE keys[RBL_REQUEST_KINDS];
     _Atomic uint32_t last_number;
-    uint32_t forks; /* between the first process and this one */
+    uint32_t forks; /* how many forks lie between the first process and this one */
 } requests;
 
 static void mark_token(void *data) {
@@ -128,7 +128,7 @@ static VALUE begin_request(VALUE self, VALUE job, VALUE name, VALUE id) {
     return token;
 }
 
-/* A request that never ends, or that a segment ends in, has the last name that it was given. */
+/* A request that is still open when a recording or a segment ends is recorded under its latest name. */
 static VALUE name_request(VALUE self, VALUE token, VALUE name) {
     name = rbl_label_string(name);
     request_token *request = unwrap(token);

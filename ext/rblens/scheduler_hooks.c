@@ -1,4 +1,4 @@
-/* Notices that a thread has a fiber scheduler. Only then are fiber switches watched for its sake. */
+/* Notices that a thread has a fiber scheduler. Only then are fiber switches watched for waiting fibers. */
 #include "label_scopes.h"
 
 #include "inproc/fiber_switches.h"
