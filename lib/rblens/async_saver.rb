@@ -11,7 +11,7 @@ module RbLens
     @exit_handler = false
 
     class << self
-      # Returns the file's name and its write, a Native::Async, if there will be a file. It waits for no slow disk.
+      # Returns the file's name and its write, a Native::Async, if there will be a file. It does not wait for the disk.
       def keep(settings, profile, about, name = nil)
         store = settings.store
         name ||= store&.name_for(about)
@@ -33,7 +33,7 @@ module RbLens
         end
       end
 
-      # A thread inherits its creator's interrupt mask, so that is reset. Its exceptions must not reach the program.
+      # A thread inherits its creator's interrupt mask, so the mask is reset. Its exceptions must not reach the program.
       def in_background(about, &work)
         @threads.select!(&:alive?)
         return Session.complain(dropped(about, "on_profile")) if @threads.size >= MAX_PENDING
@@ -73,7 +73,7 @@ module RbLens
         arity == 1 ? callback.call(profile) : callback.call(profile, about.merge(path: path))
       end
 
-      # A job may run in an exit handler that comes after ours, and then ours is added again.
+      # A job may run in an exit handler that comes after ours, and then our handler is registered again.
       def wait_at_exit
         return if @exit_handler
 

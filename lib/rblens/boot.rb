@@ -4,7 +4,7 @@
 # profiled; the others load nothing more, unless subprocesses are followed. It requires no gem, not even a default
 # one, since Bundler may be about to choose another version.
 
-return if defined?(RbLens::Boot) # Nested records may name two copies.
+return if defined?(RbLens::Boot) # Nested `rblens record` commands may each load a copy.
 
 module RbLens
   # The steps before the extension is loaded.

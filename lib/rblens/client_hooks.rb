@@ -7,7 +7,7 @@ module RbLens
     VERB = /\A[A-Za-z][A-Za-z._-]{0,31}\z/.freeze
     WAIT_FOR_WORK = /\Aredis: (?:B[LRZ]|XREAD)/.freeze
     CONNECTED = :__rblens_connected # fiber-local: the id of the Net::HTTP that connected last, and when
-    CONNECT_GAP = 0.01 # seconds after connecting within which a request counts as the reason for it
+    CONNECT_GAP = 0.01 # seconds after connecting within which a request's span includes the connect
     CLASS = Kernel.instance_method(:class) # A connection may be a proxy.
 
     class << self
@@ -31,7 +31,7 @@ module RbLens
         nil
       end
 
-      # A worker's wait for its next job is no call of the program's.
+      # A worker's wait for its next job gets no span.
       def redis(command, host)
         name = "redis: #{verb(command)} #{host || "localhost"}"
         name if Native.current_request || !WAIT_FOR_WORK.match?(name)
@@ -60,7 +60,7 @@ module RbLens
       end
     end
 
-    # A call includes the connecting that came just before it.
+    # A call's span includes a connect that came just before it.
     module NetHttp
       def connect
         started = ClientHooks.now
@@ -114,8 +114,8 @@ module RbLens
       end
     end
 
-    # The gem connection_pool. A pool has no name, so it gets that of its connections' class. Sidekiq sleeps on a
-    # stack of size 0.
+    # The gem connection_pool. A pool has no name, so it is named after its connections' class. A pool of size 0 is
+    # skipped: Sidekiq uses one only to sleep.
     module ConnectionPool
       def pop(*arguments)
         started = ClientHooks.now if Native.active? && empty? && max.positive?

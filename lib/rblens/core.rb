@@ -29,7 +29,7 @@ module RbLens
   @continuous = nil
 
   class << self
-    # Profiles the block. If it raises, the profile is still saved to `out:`, and the exception goes on.
+    # Profiles the block. If it raises, the profile is still saved to `out:`, and the exception propagates.
     def profile(**options, &block)
       raise UsageError, "RbLens.profile needs a block. Without one, use RbLens.start and RbLens.stop." unless block
 
@@ -108,7 +108,7 @@ module RbLens
       Session.new(Options.new(**options))
     end
 
-    # A trap handler may not load a file, and nor may it lock.
+    # A trap handler may not load a file. It may not lock either, so the Mutex raises ThreadError in one.
     def hook_frameworks
       Mutex.new.synchronize { Integrations.hook_loaded }
     rescue ThreadError

@@ -2,7 +2,7 @@
 
 module RbLens
   # Finds the compiled half of rblens. It is kept under the name of the Ruby that it was built for, so one copy of
-  # these files can serve several, and none loads another's.
+  # these files can serve several Rubies, and none loads another's build.
   module Extension
     ABI = "#{RUBY_VERSION[/\A\d+\.\d+/]}-#{RUBY_PLATFORM}"
     LIB = File.expand_path("..", __dir__.to_s).freeze

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module RbLens
-  # Waits for the program to load a server or a job framework, and only then loads the hooks. The event that it uses
+  # Waits for the program to load a server or a job framework, and only then loads the hooks. Its TracePoint event
   # fires once for each file, and changes no instruction.
   module FrameworkWatch
     FILES = %r{/(?:puma/configuration|protocol/rack/adapter/generic|rails/engine|sinatra/base|grape/api/instance|

@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 module RbLens
-  # Has a Ruby that the kernel samples wait for `rblens record`: before its program begins, until it is being sampled,
-  # and after it has ended, until its last samples are named.
+  # Makes a Ruby that is sampled with eBPF wait for `rblens record`: before its program begins, until it is being
+  # sampled, and after it has ended, until its last samples are named.
   module Handshake
     TIMEOUT = 4000 # halves of a millisecond
 

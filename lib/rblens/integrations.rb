@@ -36,7 +36,7 @@ module RbLens
     @trace = nil
 
     class << self
-      # The event changes only the instructions of class bodies. YJIT discards its code once, as it is first enabled.
+      # The event changes only the instructions of class bodies. Enabling it makes YJIT discard its code once.
       def install
         return if @trace
 

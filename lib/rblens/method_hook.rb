@@ -5,7 +5,7 @@ module RbLens
   # ever. A hook's method NAME calls the original as __rblens_NAME.
   module MethodHook
     class << self
-      # Does nothing unless `owner` defines all of the hook's methods, and then returns false.
+      # Returns false, and does nothing, unless `owner` defines all of the hook's methods.
       def install(owner, hook)
         originals = (hook.instance_methods(false) + hook.private_instance_methods(false)).to_h do |name|
           [name, own_method(owner, name)]
@@ -17,7 +17,7 @@ module RbLens
 
       private
 
-      # It may be behind methods that were prepended.
+      # The owner's own method may be behind methods that were prepended.
       def own_method(owner, name)
         return unless owner.method_defined?(name) || owner.private_method_defined?(name)
 

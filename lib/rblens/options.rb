@@ -29,7 +29,7 @@ module RbLens
       raise UsageError, "#{name} cannot be #{value.inspect} (#{e.message}). Give the path of a file."
     end
 
-    # In Rails a directory counts from the app's root, wherever the server was started.
+    # In Rails a directory is relative to the app's root, wherever the server was started.
     def self.directory(value)
       root = ::Rails.root if defined?(::Rails::Application) && ::Rails.respond_to?(:root)
       path(:dir, value, root)

@@ -10,7 +10,7 @@ module RbLens
               "txt" => "text/plain; charset=utf-8" }.freeze
     ESCAPES = { "&" => "&amp;", "<" => "&lt;", ">" => "&gt;", '"' => "&quot;", "'" => "&#39;" }.freeze
     STYLE = ":root{color-scheme:light dark;font:15px system-ui}td,th{padding:.3em .8em;text-align:left}"
-    # The app's own policy would stop the viewer's script. The viewer has a strict one in its head.
+    # The app's content security policy would block the viewer's script. The viewer sets a strict one in its <head>.
     HEADERS = { "cache-control" => "no-store", "x-content-type-options" => "nosniff",
                 "content-security-policy" => "frame-ancestors 'none'" }.freeze
 

@@ -32,7 +32,7 @@ module RbLens
       queue = Native::UploadQueue.new(@directory, @receiver)
       @thread = Thread.new { Thread.handle_interrupt(Object => :immediate) { run(queue) } }
       @thread.name = "rblens"
-      @thread.thread_variable_set(:fork_safe, true) # Puma warns of any other
+      @thread.thread_variable_set(:fork_safe, true) # or Puma warns of the thread
     end
 
     def finish

@@ -5,7 +5,7 @@ require_relative "web_profiler"
 require_relative "web_request"
 
 module RbLens
-  # Rack middleware that profiles a request on demand, one in so many, or the slow ones. See docs/production.md.
+  # Rack middleware that profiles a request on demand, one in N, or the slow ones. See docs/production.md.
   class Rack
     PARAMETER = /(?:\A|&)rblens=(1|true|wall|cpu|alloc|retained)(?:&|\z)/.freeze
     HEADER = WebRequest::HEADER

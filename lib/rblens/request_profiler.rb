@@ -5,9 +5,9 @@ require_relative "job"
 
 module RbLens
   # One job or request: profiles it if there is a reason to, and keeps the profile. Whatever goes wrong here, the work
-  # runs once, and its value or its exception goes on.
+  # runs once, and its value or its exception is passed on.
   class RequestProfiler
-    # What the profile is kept under.
+    # The name under which the profile is saved.
     attr_reader :name
 
     # Once it is over: the profile if one was kept, what is known of it, and its file's name.

@@ -46,7 +46,7 @@ module RbLens
       Settings.new(**@given, **changes)
     end
 
-    # A mode that is asked for replaces ours, and the settings that do not go with it.
+    # A mode that is asked for replaces the configured one, and drops the settings that do not apply to it.
     def options(mode: nil, **changes)
       sampling = @given.slice(*SAMPLING)
       if mode

@@ -2,7 +2,7 @@
 
 module RbLens
   # Keeps the sampler running between profiles that are mostly discarded, since starting it costs more than the rest
-  # of such a profile. It does so with a profile of no thread, which ends up to a minute after the last of them.
+  # of such a profile. It does so with a profile without threads, which ends up to a minute after the last of them.
   module KeepAlive
     LIFE = 60 # seconds
 

@@ -21,7 +21,7 @@ module RbLens
       ruby2_keywords :initialize
     end
 
-    # Stands before an app, which it otherwise is.
+    # Wraps an app's `call`, and delegates every other method to the app.
     class Outermost < Proxy
       def call(env)
         WebRequest.record(env) { @target.call(env) }
@@ -88,7 +88,7 @@ module RbLens
     # With any adapter.
     module ActiveJob
       def perform_now
-        return __rblens_perform_now if !Native.active? || Job.running?(provider_job_id) # as a queue's own job
+        return __rblens_perform_now if !Native.active? || Job.running?(provider_job_id) # recorded by the queue
 
         Job.run(self.class.name, job_id) { __rblens_perform_now }
       end

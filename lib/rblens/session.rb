@@ -152,7 +152,7 @@ module RbLens
       export.cancel
     end
 
-    # The caller gets an exception in place of the Profile, so the recording is all that would be left of it.
+    # The caller gets an exception in place of the Profile, so the recording is saved for it.
     def leave_recording(export, bytes)
       export.cancel
       path = @path || "#{@out}.#{Process.pid}.rbl"

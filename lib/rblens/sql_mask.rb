@@ -3,14 +3,14 @@
 module RbLens
   # Takes the values out of a statement, so that its repeats are equal.
   module SqlMask
-    # Dialects disagree on where a literal ends, so a statement is kept only up to where its first may begin. In MySQL
-    # that includes a word in double quotes, which therefore passes only where it must be a name.
+    # Dialects disagree on where a literal ends, so a statement is kept only up to where its first literal may begin. In
+    # MySQL that includes a word in double quotes, which therefore passes only where it must be a name.
     QUOTED_NAME = /"\w+"\."\w+"|"\w+"\.|\b(?:FROM|JOIN|INTO|UPDATE|SET|AS)\s+"\w+"/i.freeze
     SAFE = %r{\A(?>#{QUOTED_NAME}|\$\d+|-(?!-)|/(?!\*)|[^'"$\#/-])*}.freeze
-    # Query logs may put one first. With no other * in it, it ends at the same place in every dialect.
+    # Query logs may put a comment first. With no other * in it, it ends at the same place in every dialect.
     LEADING_COMMENT = %r{\A\s*/\*(?![!M])[^*]*(?<!/)\*/}.freeze
     NUMBER = /(?:(?<=[(,=<>]|[,=<>] )-)?(?<![\w$])\d[\w.]*/.freeze
-    # Its length varies, and so do the numbers of the parameters after it.
+    # An IN list's length varies, and so do the numbers of the parameters after it.
     LIST = /\b(IN ?\()(?:\?|\$\d+)(?:, ?(?:\?|\$\d+))*+(?:, ?)?/i.freeze
     MAX_READ = 4000 # bytes
     MAX_KEPT = 1000

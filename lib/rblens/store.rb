@@ -26,7 +26,7 @@ module RbLens
       @room = 0 # bytes that may be added between two prunings
     end
 
-    # Of a job's or a route's name only letters and digits are left, so none can lead out of the directory.
+    # Of a job's or a route's name only letters and digits are left, so no name can escape the directory.
     def name_for(about)
       title = about.fetch(:name).to_s.b.gsub(/\W+/, "-").delete_prefix("-")[0, MAX_TITLE].chomp("-")
       [about.fetch(:started_at).getutc.strftime("%Y%m%dT%H%M%S.%LZ"), Process.pid, Random.urandom(4).unpack1("H*"),

@@ -8,7 +8,7 @@ module RbLens
     OPTIONAL = %i[each call to_ary].freeze
 
     class << self
-      # Servers know a file, an array, a hijack and their own kinds of body by class or by method, so those stay as
+      # Servers recognise a file, an array, a hijack and their own kinds of body by class or by method, so those stay as
       # they are.
       def wanted?(env, status, headers, body)
         return false if body.is_a?(Array) || status == 101 || body.respond_to?(:to_path)

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module RbLens
-  # Names a request that has no known route after its path, with `*` for each segment that may vary or be secret. The
+  # Names a request after its path if it has no known route, with `*` for each segment that may vary or be secret. The
   # number of names is bounded, and so is the memory.
   class PathMask
     VERBS = %w[GET HEAD POST PUT PATCH DELETE OPTIONS CONNECT TRACE QUERY LINK UNLINK PROPFIND PROPPATCH MKCOL COPY

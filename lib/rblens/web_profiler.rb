@@ -52,7 +52,7 @@ module RbLens
       uninterrupted { take_session&.stop(keep: false) }
     end
 
-    # A profile that nobody asked for needs no confirming if `general` are its settings.
+    # A profile that nobody asked for needs no confirmation if its settings are `general`, the app-wide ones.
     def finish(name, error, general)
       return discard unless @session && (@confirmed || (@reason != :asked && @settings.equal?(general)))
 

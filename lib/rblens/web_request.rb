@@ -36,7 +36,7 @@ module RbLens
         Settings.current if @rails && Settings.current.for_requests?
       end
 
-      # Those that a request is likely to meet further in.
+      # The settings of the middleware that a request will probably reach.
       def expected_settings
         settings = @middleware&.current
         settings&.for_requests? ? settings : rails_settings

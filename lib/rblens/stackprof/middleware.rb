@@ -3,7 +3,7 @@
 require "fileutils"
 
 module StackProf
-  # Profiles requests, and saves what has added up. As in stackprof, the settings belong to the class.
+  # Profiles requests, and saves the accumulated results. As in stackprof, the settings belong to the class.
   class Middleware
     DEFAULTS = { enabled: nil, mode: :cpu, interval: 1000, raw: false, path: "tmp/", metadata: {}.freeze }.freeze
 

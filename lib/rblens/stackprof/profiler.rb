@@ -3,7 +3,7 @@
 require_relative "tally"
 
 module RbLens
-  # The one profiler behind StackProf's methods. What it samples adds up until the results are read.
+  # The one profiler behind StackProf's methods. Its samples accumulate until the results are read.
   class StackProfProfiler
     MODES = { wall: :wall, cpu: :cpu, object: :alloc, custom: nil }.freeze
     INTERVALS = (1...1_000_000).freeze
