@@ -44,7 +44,7 @@ int rbl_find_within(const char *root, const char *path) {
     return close(fd), -1;
 }
 
-/* Another root's file is opened only once it is known to be regular, since opening a device can act on it. */
+/* Another root's file is opened only once it is known to be regular, since opening a device can have side effects. */
 int rbl_open_within(const char *root, const char *path) {
     const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
     if (!*root) return open(path, flags);

@@ -8,7 +8,7 @@
 /* A JSON string, with its quotes. `</` and `<!` are escaped too, so the result can stand inside a script element. */
 void rbl_out_json(rbl_out *out, rbl_text text);
 
-/* Returns what to write for an ASCII letter, or NULL to keep it. */
+/* Returns what to write for an ASCII character, or NULL to keep it. */
 typedef const char *rbl_replacer(char letter);
 
 /* One line of printable UTF-8: control characters, line separators and non-characters also become \xNN.

@@ -32,7 +32,8 @@ int rbl_file_read(int fd, rbl_buf *buf, size_t limit) {
     return 0;
 }
 
-/* No program opens a file read-only with O_APPEND, so these flags tell our descriptor from a reuse of its number. */
+/* No program opens a file read-only with O_APPEND, so these flags distinguish our descriptor from a reuse of its
+ * number. */
 #define OUR_FLAGS (O_RDONLY | O_APPEND | O_NONBLOCK)
 
 static bool is_ours(int fd) {

@@ -22,7 +22,7 @@ bool rbl_map_put(rbl_map *map, uint64_t key, uint32_t value);
 
 void rbl_map_free(rbl_map *map);
 
-/* The item of the vector `vec` to which `map` leads from `key`; `item` is appended first if the key is new. NULL when
+/* The item of the vector `vec` that `map` gives for `key`; `item` is appended first if the key is new. NULL when
  * memory runs out. `map` holds indexes + 1. The arguments are evaluated more than once. */
 #define RBL_VEC_FIND_OR_ADD(vec, map, key, item)                                                                       \
     (rbl_map_get(map, key) || (RBL_VEC_PUSH(vec, item) && rbl_map_put(map, key, (uint32_t)(vec)->len))                 \

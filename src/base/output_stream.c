@@ -13,7 +13,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-/* On long runs of numbers zlib's default level takes several times as long, for a few percent. */
+/* On long runs of numbers zlib's default level takes several times as long, to save a few percent. */
 enum { GZIP_LEVEL = 4 };
 
 enum { BUFFER_SIZE = 1 << 16, GZIP_WINDOW = 15 + 16, GZIP_MEMORY = 8, TEMP_SUFFIX_MAX = 64, POLL_MS = 20 };

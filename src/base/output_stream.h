@@ -1,4 +1,4 @@
-/* A buffered output stream, to a descriptor or to memory, gzipped on request. The first failure sticks and is
+/* A buffered output stream, to a descriptor or to memory, gzipped on request. The first failure is kept and
  * reported by rbl_out_close, so writers do not check each call. Not signal-safe. */
 #ifndef RBL_BASE_OUTPUT_STREAM_H
 #define RBL_BASE_OUTPUT_STREAM_H

@@ -32,7 +32,7 @@ const void *rbl_ring_next(rbl_ring *ring, uint64_t *position);
  * little of its memory. */
 void rbl_ring_rewind(rbl_ring *ring);
 
-/* Positions only rise. The records reserved so far end at the head, and the room that is free at the tail. */
+/* Positions only rise. The records reserved so far end at the head, and the freed bytes end at the tail. */
 static inline uint64_t rbl_ring_head(rbl_ring *ring) {
     return atomic_load_explicit(&ring->head, memory_order_acquire);
 }

@@ -55,7 +55,7 @@ rbl_text rbl_text_trim(rbl_text text);
 /* Takes a number as JSON writes them off the front of `rest`. Unlike strtod, it ignores the locale. */
 bool rbl_text_number(rbl_text *rest, double *out);
 
-/* Reads bytes, as in "4096", "500KB" or "1.5 GB". */
+/* Parses a size in bytes, such as "4096", "500KB" or "1.5 GB". */
 bool rbl_text_size(rbl_text text, int64_t *out);
 
 /* The number that `digits` spells, or 0 if it holds anything else, or is above `most`. */
