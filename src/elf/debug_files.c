@@ -21,7 +21,7 @@ typedef struct {
     const char *root;
 } debug_search;
 
-/* What tells that a debug file belongs: the build id, or without one the checksum. */
+/* What matches a debug file to its ELF file: the build id, or without one the checksum. */
 typedef struct {
     const void *build_id;
     ssize_t build_id_len;

@@ -1,4 +1,5 @@
-/* One program or shared library, read from its file with libdw. The file is untrusted, and addresses are its own. */
+/* One program or shared library, read from its file with libdw. The file is untrusted, and addresses are the file's
+ * virtual addresses. */
 #ifndef RBL_ELF_ELF_FILE_H
 #define RBL_ELF_ELF_FILE_H
 
@@ -15,7 +16,7 @@ typedef struct {
     bool program;            /* the file may be the process's executable */
 } rbl_library_options;
 
-/* Takes over `fd`. NULL if it is not ELF for x86-64 or arm64. */
+/* Takes ownership of `fd`. NULL if it is not ELF for x86-64 or arm64. */
 rbl_library *rbl_library_open(int fd, rbl_library_options options);
 void rbl_library_free(rbl_library *library);
 

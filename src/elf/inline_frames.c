@@ -16,7 +16,7 @@ typedef struct {
     bool deeper; /* there are more inlined calls than RBL_MAX_INLINED */
 } descent;
 
-/* Code that the linker dropped is said to be at 0. */
+/* Code that the linker dropped has address 0 in the DWARF. */
 static void add_ranges(descent *state, Dwarf_Die *die, rbl_code_ranges *out) {
     Dwarf_Addr base = 0;
     rbl_code_range range = {.die = *die};

@@ -35,7 +35,8 @@ typedef struct {
 
 void rbl_inline_frames_free(rbl_inline_frames *source);
 
-/* The real function first, then those inlined in it. Returns how many, which is 0 if the DWARF does not tell. */
+/* The real function first, then those inlined in it. Returns how many, which is 0 if the DWARF does not cover the
+ * address. */
 size_t rbl_inline_frames_at(rbl_inline_frames *source, uint64_t address, rbl_source_location out[RBL_MAX_INLINED]);
 #endif
 

@@ -175,7 +175,7 @@ static void open_library(rbl_mappings *mappings, rbl_mapped_region *region) {
     if (fd >= 0 && pread(fd, head, sizeof head, 0) == sizeof head && fingerprint_of(head) == region->fingerprint) {
         region->library = rbl_preload_exchange(process_view->preload, rbl_library_open(fd, options));
     } else if (fd >= 0) {
-        /* Another library may have come since the map was read, so not even its path is known. */
+        /* Another library may have been loaded there since the map was read, so not even its path is known. */
         if (region->code == RBL_CODE_OTHER && !process_view->maps) region->fingerprint = 0;
         close(fd);
     }

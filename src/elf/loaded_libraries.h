@@ -16,7 +16,7 @@ typedef enum {
     RBL_CODE_OTHER,
 } rbl_code;
 
-/* A word of a library's build id, by which one read tells that the library is still there. */
+/* A word of a library's build id, so that one read can check that the library is still loaded. */
 typedef struct {
     rbl_addr address;
     uint64_t word;
@@ -60,7 +60,7 @@ typedef struct {
     char root[64];
 } rbl_mappings;
 
-/* Reads the process's map again, unless that was done very lately. True if it did; regions that have gone are then
+/* Reads the process's map again, unless that was done very recently. True if it did; regions that have gone are then
  * freed, and `*lost` is set. */
 bool rbl_mappings_refresh(rbl_mappings *mappings, bool *lost);
 

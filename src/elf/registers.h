@@ -1,4 +1,4 @@
-/* A thread's registers and a copy of its stack: all that the unwinder needs of it. */
+/* A thread's registers and a copy of its stack: the unwinder's input. */
 #ifndef RBL_ELF_REGISTERS_H
 #define RBL_ELF_REGISTERS_H
 
@@ -43,7 +43,7 @@ static inline uint64_t rbl_registers_sp(const rbl_registers *registers) {
     return registers->values[RBL_ABIS[registers->arch].sp];
 }
 
-/* The bytes from `sp` up to `end`, or `most` if that is less or `end` is not above it. */
+/* The bytes from `sp` up to `end`, at most `most`; also `most` if `end` is not above `sp`. */
 static inline size_t rbl_distance_up(uint64_t sp, uint64_t end, size_t most) {
     return end > sp && end - sp < most ? (size_t)(end - sp) : most;
 }
@@ -57,7 +57,7 @@ void rbl_registers_of_context(const void *context, rbl_registers *out);
 /* From the general registers as ptrace and core files give them. False if there are too few. */
 bool rbl_registers_of_kernel(rbl_text set, rbl_registers *out);
 
-/* Reads the pc and stack pointer of a thread that is off CPU. `directory` is its process's, in /proc. */
+/* Reads the pc and stack pointer of a thread that is off CPU. `directory` is its process's /proc/PID. */
 bool rbl_registers_of_sleeper(int directory, pid_t tid, rbl_registers *out);
 
 #endif

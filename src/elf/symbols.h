@@ -1,4 +1,4 @@
-/* Where the functions of an ELF file are, and what they are called. Addresses are the file's own. */
+/* Where the functions of an ELF file are, and what they are called. Addresses are the file's virtual addresses. */
 #ifndef RBL_ELF_SYMBOLS_H
 #define RBL_ELF_SYMBOLS_H
 
@@ -7,7 +7,7 @@
 
 typedef struct {
     uint64_t start, size;
-    const char *name; /* mangled, and within its Elf; NULL for a function that only .eh_frame tells of */
+    const char *name; /* mangled, and within its Elf; NULL for a function known only from .eh_frame */
     bool exported;
 } rbl_symbol;
 
@@ -24,7 +24,7 @@ void rbl_symbols_add(rbl_symbols *symbols, const rbl_libdw *lib, Elf *elf);
 /* Adds where each function begins, named or not. */
 void rbl_symbols_add_starts(rbl_symbols *symbols, const rbl_libdw *lib, Elf *elf);
 
-/* The function that holds `address`, never one that is only near. Without any, `start` is the address itself. */
+/* The function that contains `address`, never just the nearest one. If there is none, `start` is the address itself. */
 rbl_symbol rbl_symbols_at(const rbl_symbols *symbols, uint64_t address);
 
 /* The function called `name`; its size is 0 if there is none. */
