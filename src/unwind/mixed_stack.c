@@ -34,7 +34,7 @@ static bool starts_thread(const merger *state, const rbl_pc_entry *entry) {
     return !state->rooted && (entry->region->code == RBL_CODE_SYSTEM || entry->region->code == RBL_CODE_PROGRAM);
 }
 
-/* Pushes the native frames before `end`. The interpreter's own are folded: between Ruby frames they only make the
+/* Pushes the native frames before `end`. Interpreter frames are left out: between Ruby frames they only dispatch the
  * call. */
 static void pass_until(merger *state, size_t end) {
     for (; state->next < end; state->next++) {
@@ -104,8 +104,8 @@ static void push_named(merger *state, const char *name, rbl_kind kind) {
     if (name) state->stack = rbl_intern_stack(tables, state->stack, rbl_intern_named_frame(tables, name, kind));
 }
 
-/* The profiler's own work is left out, with all that it calls. So are the calls that a thread made on its way to a safe
- * point: only a C method that was already running has frames of its own. */
+/* The profiler's own frames are left out, with their callees. So are the calls that a thread made on its way to a
+ * safe point: only a C method that was already running has frames of its own. */
 static size_t end_of_leaf(const merger *state) {
     const rbl_mixed_stack_input *input = state->input;
     size_t end = state->next;
@@ -137,9 +137,9 @@ static void pass_leaf(merger *state) {
     }
 }
 
-/* Whether the native rb_vm_exec frames match the control frames that one was called for. The counts differ by one while
- * a frame is between its push and rb_vm_exec, or between its pop and the return. A thread that ran on to a safe point
- * may have entered any number. */
+/* Whether the native rb_vm_exec frames match the control frames that were entered through rb_vm_exec. The counts differ
+ * by one while a frame is between its push and rb_vm_exec, or between its pop and the return. A thread that kept
+ * running to a safe point may have any number of extra ones. */
 static bool can_pair(const merger *state) {
     const rbl_mixed_stack_input *input = state->input;
     int64_t excess = 0;
@@ -159,7 +159,8 @@ static void skip_to_leaf(merger *state) {
             (i > 0 && is_rubys(entry_at(state, i)) && !is_rubys(entry_at(state, i - 1))))
             state->next = i;
     }
-    /* A whole stack that runs no Ruby code is not this thread's, but that of a scheduler which has parked it. */
+    /* A complete native stack with no rb_vm_exec is not this thread's, but that of a scheduler that parked the
+     * thread. */
     if (state->stack && state->depth && state->input->trace->whole && next_executor(state, 0) == state->depth)
         state->next = state->depth;
     push_named(state, RBL_NAME_TRUNCATED, RBL_KIND_RUBY);

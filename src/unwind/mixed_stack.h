@@ -14,7 +14,7 @@ typedef struct {
     bool collecting;
     const char *phase; /* of the collection, or NULL */
     bool unfolded;     /* keep the interpreter's call dispatch frames */
-    bool outer;        /* the thread ran on in the interpreter, so its innermost frames there are dropped */
+    bool outer;        /* the thread kept running in the interpreter, so its innermost frames there are dropped */
 } rbl_mixed_stack_input;
 
 /* If the stacks cannot be matched, the result is the Ruby frames, `(truncated)`, and the innermost native frames. */

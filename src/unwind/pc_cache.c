@@ -143,7 +143,7 @@ static rbl_function_id intern_function(rbl_tables *tables, const rbl_pc_entry *e
     return rbl_intern_function(tables, function);
 }
 
-/* A frame has its function's address, not its own, so that samples on one line share it. */
+/* A frame gets its function's address, not the pc, so that samples on one line share a frame. */
 static void name(rbl_pc_cache *cache, rbl_pc_entry *entry) {
     rbl_mapped_region *region = entry->region;
     if (region->code != RBL_CODE_JIT && (!region->mapping || region->era != cache->era))

@@ -14,9 +14,9 @@ typedef struct {
     const char *symbol;                /* or NULL */
     bool plumbing;                     /* part of the interpreter's call dispatch */
     bool collects;                     /* a part of the GC */
-    bool executes;                     /* it is rb_vm_exec; or where that has no symbol, it might be */
+    bool executes;                     /* it is rb_vm_exec or, in a stripped Ruby, a candidate for it */
     uint32_t first_frame, frame_count; /* in `frames`, once it has been named */
-    rbl_stack_id parent, stack;        /* where it was last pushed, which is likely where it is pushed next */
+    rbl_stack_id parent, stack;        /* the parent and result of the last push, which the next push likely repeats */
 } rbl_pc_entry;
 
 /* Set `mappings.process_view` and `tables`; zero the rest. */
@@ -30,10 +30,10 @@ typedef struct {
     bool executors_known;
     uint64_t round;
     uint64_t era;             /* changes whenever indexes into `all` become invalid */
-    bool outdated;            /* an address was in no region, or in one that has gone */
+    bool outdated;            /* an address was in no region, or in an unmapped one */
     bool has_unloaded;        /* the process has unloaded a library */
-    bool distrust_unloadable; /* set by the caller: libraries may have been replaced since the copy */
-    int64_t copied;           /* unless 0, the time of the copy: libraries first listed after it are not used */
+    bool distrust_unloadable; /* set by the caller: libraries may have been replaced since the stack was copied */
+    int64_t copied;           /* when the stack was copied, or 0; libraries first listed later are not used */
 } rbl_pc_cache;
 
 /* Call before each stack. */

@@ -1,6 +1,6 @@
 #include "unwind/unwinder.h"
 
-/* On x86-64 YJIT's entry pushes three registers, and its calls out a few more. */
+/* On x86-64 YJIT's entry pushes three registers, and its calls to C functions push a few more. */
 enum { YJIT_SLOT = 3, JIT_SLOTS = 20, MAX_JIT_FRAME = 4096, RED_ZONE = 128 };
 
 /* arm64 may sign a return address in the bits above these. */
@@ -108,7 +108,7 @@ static void unwind_once(rbl_pc_cache *cache, const rbl_native_stack *stack, rbl_
     rbl_pc_cache_begin(cache);
     *out = (rbl_trace){.pcs = out->pcs, .era = cache->era};
     out->pcs.len = 0;
-    /* A return address may be the first of the next function, so the call's own last byte is looked up. */
+    /* A return address may be the first byte of the next function, so the call's last byte is looked up. */
     for (bool called = false; !out->whole && out->pcs.len < RBL_MAX_NATIVE_FRAMES;) {
         uint32_t found = rbl_pc_cache_find(cache, state.now.pc - called);
         if (!found || !RBL_VEC_PUSH(&out->pcs, found - 1)) return;
