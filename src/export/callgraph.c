@@ -3,11 +3,11 @@
 #include "base/cancellation.h"
 #include "export/calltree.h"
 
-/* One frame of the stack that the walk is in. */
+/* One frame on the walk's current path. */
 typedef struct {
     rbl_function_id function;
     uint32_t edge;      /* by which it was reached, from 1; or 0 when the function is left out */
-    rbl_call_site next; /* a call from here, but for its callee */
+    rbl_call_site next; /* a call from this frame, with the callee not yet set */
 } path_entry;
 
 typedef struct {

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     rbl_call_site call;
     int64_t weight;   /* of the samples that hold this call, once each */
-    int64_t entering; /* of those in which it is the outermost call of the callee: these sum to the callee's total */
+    int64_t entering; /* of the samples in which it is the callee's outermost call; these sum to the callee's total */
 } rbl_edge;
 
 typedef struct {

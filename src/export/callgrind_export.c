@@ -1,7 +1,7 @@
 /* The Callgrind format, for KCachegrind and callgrind_annotate.
  *
- * Both take a function's inclusive cost to be the sum of the calls into it. So a call carries only the weight that
- * enters its callee for the first time, and every stack begins at one synthetic caller. */
+ * Both take a function's inclusive cost to be the sum of the calls into it. So a call carries only the weight for which
+ * it is its callee's outermost call, and every stack begins at one synthetic caller. */
 #include "base/text.h"
 #include "base/version.h"
 #include "export/callgraph.h"
@@ -15,7 +15,7 @@ static const char *const EVENTS[RBL_MODES] = {
     [RBL_MODE_RETAINED] = "retained", [RBL_MODE_SYSCALL] = "syscall_ns",
 };
 
-/* The cost of one line of a function, or with a callee of one call from it. */
+/* The cost of one line of a function or, if `callee` is set, of one call from that line. */
 typedef struct {
     rbl_function_id function, callee;
     int32_t line;
@@ -35,7 +35,7 @@ typedef struct {
     rbl_names names;
     RBL_VEC(symbol) symbols; /* by function id; 0 is the synthetic root */
     RBL_VEC(cost_entry) entries;
-    RBL_VEC(bool) known_files, known_names; /* spelled out already */
+    RBL_VEC(bool) known_files, known_names; /* already written in full */
 } callgrind;
 
 static const char *replace_space(char letter) {
@@ -54,7 +54,7 @@ static uint32_t add_name(rbl_names *names, rbl_text name) {
     return rbl_names_take(names);
 }
 
-/* Readers know a function by its file and name alone, so where those are shared the name gets the first line too. */
+/* Readers identify a function by file and name alone, so duplicates get their first line added to the name. */
 static bool name_symbols(callgrind *w) {
     const rbl_tables *tables = &w->profile->tables;
     if (!RBL_VEC_EXTEND(&w->symbols, w->graph.functions.len)) return false;
@@ -68,7 +68,7 @@ static bool name_symbols(callgrind *w) {
         if (w->graph.functions.items[id].total == 0) continue;
         const rbl_function *function = rbl_function_at(tables, id);
         symbol *own = &symbols[id];
-        /* callgrind_annotate prints each file that it is given, and trips over one that has only line 0. */
+        /* callgrind_annotate prints each file that it is given, and fails on one that has only line 0. */
         rbl_text file = rbl_string_at(tables, function->file);
         bool source = file.len > 0 && !rbl_text_ends(file, ".so") && !rbl_text_ends(file, ".bundle");
         own->file = source ? add_name(&w->names, file) : symbols[0].file;

@@ -1,5 +1,5 @@
-/* Samples merged into a tree of calls. Node 0 is the root, and a parent's index is below its children's. Running out of
- * memory sets `failed` and yields node 0, so a caller checks once, with rbl_calltree_finish. */
+/* Samples merged into a tree of calls. Node 0 is the root, and a parent's index is less than its children's. Running
+ * out of memory sets `failed` and yields node 0, so a caller checks once, with rbl_calltree_finish. */
 #ifndef RBL_EXPORT_CALLTREE_H
 #define RBL_EXPORT_CALLTREE_H
 
@@ -8,10 +8,10 @@
 
 typedef struct {
     uint32_t parent;
-    uint32_t key; /* see `aliases`; for a branch, the caller's own number */
+    uint32_t key; /* see `aliases`; for a branch, the key given to rbl_calltree_branch */
     bool branch;
     int64_t self;
-    /* Set by rbl_calltree_finish. Siblings are in the order of their arrival. */
+    /* Set by rbl_calltree_finish. Siblings are in insertion order. */
     int64_t total;
     uint32_t depth, first_child, next_sibling;
 } rbl_node;
@@ -42,10 +42,10 @@ bool rbl_calltree_finish(rbl_calltree *tree);
 /* Initialises, adds every sample under the root, and finishes. */
 bool rbl_calltree_build(rbl_calltree *tree, const rbl_profile *profile, const uint32_t *aliases);
 
-/* Fills `path` with the keys from the root's child down to `index`. It has room for the node's depth. */
+/* Fills `path` with the keys from the root's child down to `index`. `path` needs room for the node's depth. */
 void rbl_calltree_path(const rbl_calltree *tree, uint32_t index, uint32_t *path);
 
-/* The node after `index` when parents come before their children, or 0 after the last. */
+/* The node after `index` in preorder, or 0 after the last. */
 uint32_t rbl_calltree_next(const rbl_calltree *tree, uint32_t index);
 
 void rbl_calltree_free(rbl_calltree *tree);

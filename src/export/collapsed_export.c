@@ -39,7 +39,7 @@ bool rbl_export_collapsed(const rbl_profile *profile, const rbl_export_options *
     bool done = false;
     if (!rbl_names_init(&names) || !RBL_VEC_EXTEND(&aliases, (size_t)tables->frames.last + 1)) goto exit;
 
-    /* Functions that are written alike share their nodes, so no line appears twice. */
+    /* Functions with the same displayed name share their nodes, so no line appears twice. */
     for (rbl_frame_id id = 1; id <= tables->frames.last; id++) {
         rbl_text name = rbl_function_title(profile, rbl_frame_at(tables, id)->function, script, &title);
         aliases.items[id] = rbl_names_add(&names, name, replace_separator);

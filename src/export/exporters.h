@@ -8,8 +8,8 @@
 #include "profile/profile.h"
 
 typedef struct {
-    bool all_threads;              /* pictures unfold the threads that were idle throughout */
-    bool anonymous;                /* pprof says nothing of threads and processes */
+    bool all_threads;              /* graphical formats also show the threads that were idle throughout */
+    bool anonymous;                /* pprof gets no thread or process labels */
     const rbl_source_map *sources; /* the viewer embeds source files only with this */
 } rbl_export_options;
 

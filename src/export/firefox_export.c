@@ -7,7 +7,8 @@
 #include "export/firefox_thread.h"
 #include "export/units.h"
 
-/* Cutting long samples adds about this many to a file at most, however many threads sleep for however long. */
+/* Splitting long samples adds at most about this many samples to a file, however many threads sleep for however
+ * long. */
 enum { MAX_SPLITS = 50000, MS_DIGITS = 6 };
 
 static const rbl_category_style STATES[RBL_FIREFOX_CATEGORIES - RBL_CATEGORIES] = {
@@ -125,7 +126,7 @@ static void put_cell(firefox *w, const table_column *source, size_t row) {
     case FUNCTION_NAME: rbl_out_int(out, function_at(w, row)->name); break;
     case FUNCTION_FILE: put_or_null(w, function_at(w, row)->file != 0, function_at(w, row)->file); break;
     case FUNCTION_LINE: put_or_null(w, function_at(w, row)->file != 0, function_at(w, row)->line); break;
-    /* The reader's "JavaScript" filter then hides native frames. */
+    /* The Firefox Profiler's "JavaScript" filter then hides native frames. */
     case FUNCTION_IS_RUBY: rbl_out_puts(out, function_at(w, row)->kind == RBL_KIND_NATIVE ? "false" : "true"); break;
     }
 }
@@ -209,7 +210,7 @@ static void put_identity(firefox *w, rbl_text name, const rbl_thread *thread, co
     put_field(w, "unregisterTime", thread->end);
 }
 
-/* Ruby reuses native threads, but the reader wants each tid once. */
+/* Ruby reuses native threads, but the Firefox Profiler needs unique tids. */
 static bool put_tid(firefox *w, uint32_t tid) {
     uint32_t uses = rbl_map_get(&w->tids, tid) + 1;
     if (uses == 1) {
@@ -243,7 +244,7 @@ static bool put_thread(firefox *w, uint32_t index) {
     return done;
 }
 
-/* The reader refuses a profile without a thread. */
+/* The Firefox Profiler refuses a profile without a thread. */
 static bool put_no_thread(firefox *w) {
     put_identity(w, rbl_text_of("(no samples)"), &(rbl_thread){.main = true}, &(rbl_process){0});
     bool done = put_tid(w, 0);

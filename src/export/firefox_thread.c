@@ -80,7 +80,7 @@ static uint32_t stack_in(rbl_firefox_thread *thread, rbl_stack_id stack, rbl_sta
     return id;
 }
 
-/* Times must not go back, though merged recordings can overlap. */
+/* Times must not decrease, though merged recordings can overlap. */
 static void add_point(rbl_firefox_thread *thread, uint32_t stack, int64_t time, int64_t weight) {
     if (thread->samples.len > 0) time = rbl_max(time, thread->samples.items[thread->samples.len - 1].time);
     thread->failed |= !RBL_VEC_PUSH(&thread->samples, ((rbl_firefox_sample){stack, time, weight}));
@@ -100,7 +100,8 @@ static void add_points(rbl_firefox_thread *thread, uint32_t stack, int64_t start
     add_point(thread, stack, start + last, weight - given);
 }
 
-/* Fills a gap, as cpu mode and filters leave, or the Firefox Profiler would extend the neighbouring samples over it. */
+/* Fills a gap left by cpu mode or a filter; otherwise the Firefox Profiler would extend the neighbouring samples over
+ * it. */
 static void add_gap(rbl_firefox_thread *thread, int64_t start, int64_t length) {
     rbl_firefox_function function = {.name = add_string(thread, rbl_text_of("(not sampled)"))};
     add_points(thread, add_stack(thread, 0, add_frame(thread, function, 0, RBL_FIREFOX_IDLE)), start, length, 0);
@@ -137,7 +138,7 @@ static const struct {
     [RUN_LABELS] = {"Labels", "Context", RBL_CATEGORY_RUBY},
 };
 
-/* Samples with the same value make a run, unless it is 0. */
+/* Consecutive samples with the same non-zero value form a run. */
 static uint32_t run_value(const rbl_sample *sample, run_kind kind) {
     switch (kind) {
     case RUN_GC: return sample->state == RBL_STATE_GC;

@@ -31,7 +31,7 @@ typedef struct {
 } rbl_firefox_frame;
 
 typedef struct {
-    uint32_t name, file; /* in `strings`, where 0 is the empty one, in the file too */
+    uint32_t name, file; /* in `strings`, where 0 is the empty string, as in the file */
     int32_t line;
     uint32_t kind;
 } rbl_firefox_function;

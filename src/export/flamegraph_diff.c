@@ -22,7 +22,7 @@ static size_t change_of(const rbl_diff *diff, rbl_function_id function) {
 }
 
 /* A method that is called from many places has boxes that are each too small to judge, so they take the method's
- * colour unless they moved the other way. */
+ * colour unless their cost changed in the opposite direction. */
 rbl_flame_shift rbl_flame_shift_of(const rbl_diff *diff, const rbl_flame_layout *layout, const rbl_node *node) {
     const rbl_diff_side *sides = diff->sides;
     const rbl_flame_earlier *earlier = &layout->earlier.items[node - layout->tree.nodes.items];

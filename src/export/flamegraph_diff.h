@@ -1,4 +1,4 @@
-/* What a box of the differential flame graph says, and its colour. */
+/* The costs and colour of a box in the differential flame graph. */
 #ifndef RBL_EXPORT_FLAMEGRAPH_DIFF_H
 #define RBL_EXPORT_FLAMEGRAPH_DIFF_H
 

@@ -8,7 +8,7 @@
 #include "export/units.h"
 #include "report/diff_summary.h"
 
-/* In pixels, except LETTER, the width of a letter in a box. That and all computed positions are hundredths of one. */
+/* In pixels, except LETTER, the width of a letter in a box. LETTER and all computed positions are in 1/100 pixel. */
 enum { WIDTH = 1200, MARGIN = 16, ROW = 18, PADDING = 4, LINE = 20, HEADING = 64, LETTER = 665, CENTS = 100 };
 enum { MAX_TITLE = 90, MAX_CHANGES = 5, MAX_FOLDED_NAMES = 3, MAX_NAME = 24, FIRST_WIDE_LETTER = 0x2E80 };
 
@@ -215,7 +215,7 @@ static void put_diff_legend(flamegraph *w, int y) {
     rbl_out_printf(w->out, "<tspan dx=\"%d\">Widths are as after.</tspan></text>\n", MARGIN);
 }
 
-/* A click on it finds the method's boxes. */
+/* A click on the change highlights the method's boxes. */
 static void put_change(flamegraph *w, size_t index, int y) {
     const rbl_change *change = &w->diff->changes.items[index];
     const char *presence = rbl_change_presence(change);

@@ -6,7 +6,7 @@
 #include "export/calltree.h"
 #include "export/frame_category.h"
 
-/* A box is left out when it is lighter than one part in this many. */
+/* A box is left out when its weight is less than the total divided by this. */
 enum { RBL_FLAME_RESOLUTION = 10000 };
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
     int64_t start; /* the weight to its left */
 } rbl_flame_box;
 
-/* A node's total before, and how much of that was on a CPU. */
+/* A node's total in the earlier profile, and how much of that was on a CPU. */
 typedef struct {
     int64_t total, cpu;
 } rbl_flame_earlier;

@@ -1,4 +1,4 @@
-/* The sorts of code that pictures and timelines tell apart by colour. */
+/* The categories of code by which graphs and timelines are coloured. */
 #ifndef RBL_EXPORT_FRAME_CATEGORY_H
 #define RBL_EXPORT_FRAME_CATEGORY_H
 

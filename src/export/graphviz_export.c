@@ -48,7 +48,7 @@ static void keep_heaviest(graphviz *w, bool by_self, size_t limit) {
     for (size_t i = 0; i < count && ranking[i].weight > 0 && w->kept_functions < limit; i++) keep(w, ranking[i].id);
 }
 
-/* By total alone, a deep chain of callers would crowd out the functions that do the work. */
+/* Ranking by total alone would keep a deep chain of callers and drop the functions with self weight. */
 static bool choose_functions(graphviz *w) {
     size_t count = w->graph.functions.len;
     if (!RBL_VEC_EXTEND(&w->kept, count) || !RBL_VEC_RESERVE(&w->ranking, count)) return false;

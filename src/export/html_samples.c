@@ -33,7 +33,7 @@ bool rbl_html_ids_assign(rbl_html_ids *page, const rbl_profile *profile) {
 }
 
 /* The count of stacks; for each, how far back its parent is, its function and its line; then for each sample its gap
- * from the last one's end, its length, that less its weight, its stack, and its labels and state. */
+ * from the last one's end, its length, its length minus its weight, its stack, and its labels and state. */
 static void put_numbers(const rbl_html_ids *page, const rbl_profile *profile, rbl_buf *to) {
     const rbl_tables *tables = &profile->tables;
     rbl_buf_varint(to, page->stack_count);

@@ -1,5 +1,5 @@
 /* Encodes the viewer's stacks and samples: varints, gzipped, in base64. Only what the samples use is kept, so that a
- * page holds nothing of what a filter took out. A zeroed rbl_html_ids is empty. */
+ * page holds nothing that a filter removed. A zeroed rbl_html_ids is empty. */
 #ifndef RBL_EXPORT_HTML_SAMPLES_H
 #define RBL_EXPORT_HTML_SAMPLES_H
 

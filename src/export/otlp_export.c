@@ -1,5 +1,5 @@
 /* OpenTelemetry's ProfilesData, as of opentelemetry-proto 1.11.0; it is also the body of an export request. Each run of
- * samples from one process is a resource. The dictionary holds only what they use. */
+ * samples from one process is a resource. The dictionary holds only what the samples use. */
 #include "base/cancellation.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -76,7 +76,7 @@ static uint32_t stack(otlp *w, rbl_stack_id id) {
     return end_entry(w, STACKS);
 }
 
-/* The value is `text`, or without one `number`; without either there is no attribute. */
+/* The value is `text` if that is not empty, else `number` if that is not 0; otherwise there is no attribute. */
 static bool put_value(otlp *w, rbl_text text, uint32_t number) {
     if (text.len) {
         rbl_proto_text(&w->part, ANY_TEXT, printable(w, text));

@@ -1,5 +1,5 @@
-/* An output that is named by its path alone, as `record -o` and Profile#save have it: a recording for .rbl, and
- * otherwise the format that has its extension. */
+/* An output whose path chooses its format, as in `record -o` and Profile#save: a recording for .rbl, and otherwise the
+ * export format with that extension. */
 #ifndef RBL_EXPORT_OUTPUT_FILE_H
 #define RBL_EXPORT_OUTPUT_FILE_H
 

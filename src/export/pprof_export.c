@@ -67,7 +67,7 @@ static int64_t value_in(const pprof_writer *w, const rbl_sample *sample, size_t 
 
 static bool merge_samples(pprof_writer *w) {
     if (!rbl_merge_samples(w->profile, &w->samples)) return false;
-    /* A receiver would make a series of a pushed wall profile's CPU time. */
+    /* In a pushed wall profile, the receiver would store the CPU column as an extra series. */
     if (w->anonymous && w->profile->mode == RBL_MODE_WALL) return true;
     for (size_t i = 0; COLUMNS[w->profile->mode][1].name && i < w->samples.len; i++) {
         if (value_in(w, &w->samples.items[i], 1) > 0) w->columns = MAX_COLUMNS;
@@ -151,7 +151,7 @@ static void put_sample(pprof_writer *w, const rbl_sample *sample) {
     end_message(w, PROFILE_SAMPLE);
 }
 
-/* Mapping ids are one above the model's, and Ruby's frames are in mapping 1. Each mapping says that it has its symbols
+/* Mapping ids are the profile's plus 1, and Ruby's frames are in mapping 1. Each mapping says that it has its symbols
  * already, or pprof would look for a binary. */
 static void put_mapping(pprof_writer *w, rbl_mapping_id id) {
     rbl_mapping mapping = id ? *rbl_mapping_at(&w->profile->tables, id) : (rbl_mapping){0};

@@ -1,5 +1,5 @@
-/* stackprof's dump: its result hash, version 1.2, in Ruby's Marshal format. Weights become counts of intervals. It has
- * no threads, so they follow one another. */
+/* stackprof's dump: its result hash, version 1.2, in Ruby's Marshal format. Weights become counts of intervals. The
+ * format has no threads, so they are concatenated. */
 #include "analysis/hot_methods.h"
 #include "base/binary_search.h"
 #include "base/cancellation.h"

@@ -1,4 +1,4 @@
-/* Weights in the units that formats and people want. */
+/* Rounds and formats weights for exports. */
 #ifndef RBL_EXPORT_UNITS_H
 #define RBL_EXPORT_UNITS_H
 
