@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-/* Other tools write counts of samples. Weights at least this large are more likely times, a sample to the 1,000. */
+/* Other tools write counts of samples. Weights this large are more likely times, and count as one sample per 1,000. */
 enum { TIMES_TOTAL = 100000, TIMES_MEDIAN = 50, TIMES_PER_SAMPLE = 1000 };
 
 static bool split_line(rbl_text line, rbl_text *frames, double *weight) {

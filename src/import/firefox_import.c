@@ -13,7 +13,7 @@ typedef struct {
     double origin;                     /* the time, in milliseconds, of the first sample */
     RBL_VEC(uint8_t) states;           /* by category */
     rbl_ids functions, frames, stacks; /* of the current thread, by its own indexes */
-    double ticks, span;                /* the most that any thread has */
+    double ticks, span;                /* in intervals, the maximum over threads; for objects, `ticks` is the sum */
 } firefox_reader;
 
 static rbl_value_at column(rbl_value_at thread, const char *table, const char *name) {
@@ -149,7 +149,7 @@ static void read_thread(firefox_reader *r, rbl_value_at thread, bool selected) {
     if (!rbl_mode_counts_objects(r->in->profile->mode)) read_markers(r, thread, strings, index);
 }
 
-/* Vernier always writes 1 ms as its interval, so the true one is the usual gap between samples. */
+/* Vernier always writes 1 ms as its interval, so the true one is estimated as the median gap between samples. */
 static double find_interval(firefox_reader *r, rbl_value_at threads) {
     RBL_VEC(double) gaps = {0};
     r->origin = INFINITY;

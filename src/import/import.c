@@ -10,7 +10,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* A file is recognised by this much of it, so that a huge or endless foreign one is refused at once. */
+/* A file is recognised by a prefix of this size, so that a huge or endless foreign one is refused at once. */
 enum { PREFIX_SIZE = 64 << 10, BINARY_WINDOW = 512 };
 
 typedef enum { FOREIGN, RECORDING, GZIP, UTF16, MARSHAL, JSON, PPROF, COLLAPSED } container;
@@ -51,7 +51,7 @@ static void read_document(rbl_builder *in, rbl_text bytes, bool marshal) {
     (marshal ? rbl_parse_marshal : rbl_parse_json)(in, bytes, &document);
     rbl_value_at root = rbl_document_root(&document);
     if (!rbl_builder_ok(in)) {
-        /* The parser has said why. */
+        /* The parser has set the error. */
     } else if (rbl_is_map(rbl_member(root, "frames")) && rbl_is_text(rbl_member(root, "mode"))) {
         rbl_import_stackprof(in, root);
     } else if (rbl_is_map(rbl_member(root, "meta")) && rbl_is_list(rbl_member(root, "threads"))) {

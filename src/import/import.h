@@ -1,5 +1,5 @@
-/* Reads a profile in any format that rblens knows, which it tells by content. See docs/formats.md. Several may go into
- * one profile; call rbl_profile_finish after the last. After a failure the profile is fit only to be freed. */
+/* Reads a profile in any format that rblens knows, detected by content. See docs/formats.md. Several may go into
+ * one profile; call rbl_profile_finish after the last. After a failure the profile may only be freed. */
 #ifndef RBL_IMPORT_IMPORT_H
 #define RBL_IMPORT_IMPORT_H
 

@@ -1,5 +1,5 @@
-/* Plain data, parsed from JSON or from Ruby's Marshal format. Asking a value for what it does not have yields nothing,
- * never a fault, so importers check only what they need. A zeroed document is empty. */
+/* Plain data, parsed from JSON or from Ruby's Marshal format. Asking for a missing member or item yields RBL_NOTHING,
+ * never an error, so importers check only what they need. A zeroed document is empty. */
 #ifndef RBL_IMPORT_PARSED_DOCUMENT_H
 #define RBL_IMPORT_PARSED_DOCUMENT_H
 
@@ -9,14 +9,14 @@ enum { RBL_MAX_NESTING = 128 };
 
 typedef enum { RBL_NOTHING, RBL_TRUE, RBL_NUMBER, RBL_TEXT, RBL_LIST, RBL_MAP } rbl_datum_type;
 
-/* A list or a map is followed by what is in it; a map has keys and values in turn. */
+/* A list or a map is followed by its contents; a map's keys and values alternate. */
 typedef struct {
-    uint32_t type; /* an rbl_datum_type; false and null are nothing */
+    uint32_t type; /* an rbl_datum_type; false and null are RBL_NOTHING */
     uint32_t size; /* bytes of a text, or items of a list or a map */
     union {
         double number;
         size_t offset; /* of a text */
-        size_t span;   /* of a list or a map: the data after it that are within it */
+        size_t span;   /* of a list or a map: how many of the following data it contains */
     };
 } rbl_datum;
 
@@ -25,7 +25,7 @@ typedef struct {
     rbl_buf texts;
 } rbl_document;
 
-/* A place in a finished document. `datum` is NULL for nothing. */
+/* A place in a finished document. `datum` is NULL for a missing value. */
 typedef struct {
     const rbl_document *document;
     const rbl_datum *datum;
@@ -33,10 +33,11 @@ typedef struct {
 
 void rbl_parse_json(rbl_builder *in, rbl_text text, rbl_document *document);
 
-/* As data: no class is looked up. Symbols are texts. Objects, and repeated lists and maps, are nothing. */
+/* Parses plain data only: no class is looked up. Symbols are texts. Objects, and repeated lists and maps, become
+ * RBL_NOTHING. */
 void rbl_parse_marshal(rbl_builder *in, rbl_text bytes, rbl_document *document);
 
-/* For the parsers. A list or a map is added empty, and closed after what is in it. */
+/* For the parsers. A list or a map is added empty, and closed after its contents. */
 bool rbl_document_add(rbl_builder *in, rbl_document *document, rbl_datum datum);
 void rbl_document_close(rbl_document *document, size_t index, size_t items);
 
@@ -67,7 +68,7 @@ static inline size_t rbl_length(rbl_value_at value) {
 
 rbl_text rbl_as_text(rbl_value_at value);
 
-/* A text that is a number counts as one, since JSON's keys are texts. */
+/* Also converts a numeric text, since JSON's keys are texts. */
 double rbl_as_number(rbl_value_at value, double otherwise);
 
 /* A whole number from 0 to `count` - 1, else `count`. */
@@ -75,10 +76,10 @@ size_t rbl_as_index(rbl_value_at value, size_t count);
 
 rbl_value_at rbl_member(rbl_value_at map, const char *key);
 
-/* Only of a list that holds no list or map. */
+/* Works only on a list that holds no list or map. */
 rbl_value_at rbl_item(rbl_value_at list, size_t index);
 
-/* Goes through any list, or a map's keys and values in turn. */
+/* Iterates over any list, or a map's keys and values in turn. */
 typedef struct {
     rbl_value_at next;
     size_t left;

@@ -153,7 +153,7 @@ rbl_stack_id rbl_builder_push(rbl_builder *in, rbl_stack_id parent, rbl_frame_id
     return stack;
 }
 
-/* Widens a thread and its process to hold a stretch of time. */
+/* Extends the time ranges of a thread and its process to include an interval. */
 static bool place(rbl_builder *in, uint32_t index, int64_t start, int64_t length) {
     rbl_profile *profile = in->profile;
     if (!rbl_builder_within(in, start - in->epoch + length <= RBL_MAX_SUM, "2^61 for a time") ||

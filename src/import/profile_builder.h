@@ -1,4 +1,4 @@
-/* Adds what an importer finds to a profile, and keeps it within the limits. The first failure sticks, and after it
+/* Adds what an importer finds to a profile, and keeps it within the limits. The first failure is kept, and after it
  * nothing more is added, so an importer checks only to end its loops. */
 #ifndef RBL_IMPORT_PROFILE_BUILDER_H
 #define RBL_IMPORT_PROFILE_BUILDER_H
@@ -17,7 +17,7 @@ typedef struct {
     rbl_profile *profile;
     const char *name;
     const char *format; /* the importer sets it first */
-    bool fileless;      /* Ruby code may have no file in it, so a function without one need not be C */
+    bool fileless;      /* the format may omit files, so a function without one need not be C */
     rbl_error *error;
     rbl_status status;
     /* Formats refer to a name or a list any number of times, so a small file could ask for endless work. */
@@ -68,14 +68,14 @@ rbl_function_id rbl_builder_function(rbl_builder *in, rbl_text name, rbl_text fi
 rbl_frame_id rbl_builder_frame(rbl_builder *in, rbl_function_id function, double line);
 rbl_stack_id rbl_builder_push(rbl_builder *in, rbl_stack_id parent, rbl_frame_id frame);
 
-/* Adds `sample` with `weight`, which is nanoseconds or objects as the mode has it. Its start counts from the file's,
- * and is put off until the thread's last sample has ended. Stack 0 is `(lost)`. A running sample in the GC gets that
- * state. */
+/* Adds `sample` with `weight`, which is nanoseconds or objects depending on the mode. Its start is relative to the
+ * file's, and is moved up to the end of the thread's last sample if earlier. Stack 0 is `(lost)`. A running sample in
+ * the GC gets that state. */
 void rbl_builder_sample(rbl_builder *in, rbl_sample sample, double weight);
 
 void rbl_builder_span(rbl_builder *in, uint32_t thread, rbl_text name, double start, double end);
 
-/* The middle one of the values, which it sorts; 0 if there are none. */
+/* Sorts the values and returns their median; 0 if there are none. */
 double rbl_median(double *values, size_t count);
 
 /* The nanoseconds in a unit such as "milliseconds"; 0 if it is not a unit of time. */

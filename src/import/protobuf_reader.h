@@ -1,4 +1,4 @@
-/* Reads fields of the Protocol Buffers wire format. A fault sets the cursor's `failed`. */
+/* Reads fields of the Protocol Buffers wire format. Malformed input sets the cursor's `failed`. */
 #ifndef RBL_IMPORT_PROTOBUF_READER_H
 #define RBL_IMPORT_PROTOBUF_READER_H
 
@@ -14,7 +14,7 @@ typedef struct {
 /* False at the end. Fields of a fixed width have neither value nor text. */
 bool rbl_proto_next(rbl_cursor *message, rbl_field *field);
 
-/* Fills `values`, by field number, for the fields below `count`. False on a fault. */
+/* Fills `values`, by field number, for the fields below `count`. False if it is malformed. */
 bool rbl_proto_values(rbl_text message, uint64_t *values, size_t count);
 
 #endif
