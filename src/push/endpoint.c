@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-/* Pyroscope refuses a series with over 30 labels, and adds some of its own. The samples' take the rest. */
+/* Pyroscope refuses a series with over 30 labels, and adds some of its own. The rest are left for sample labels. */
 enum { MAX_TAGS = 10, MAX_WORD = 200 };
 
 static const char *const VARIABLES[] = {"RBLENS_PUSH_TOKEN", "RBLENS_PUSH_USER", "RBLENS_PUSH_PASSWORD",
@@ -69,7 +69,7 @@ void rbl_put_label_name(rbl_buf *out, rbl_text name) {
         rbl_buf_put(out, is_word(name.bytes[i]) ? name.bytes + i : "_", 1);
 }
 
-/* Pyroscope's syntax has no escapes, so all but plain words is replaced. */
+/* Pyroscope's syntax has no escapes, so special characters become underscores. */
 static void put_word(rbl_buf *url, rbl_text word) {
     for (size_t i = 0; i < word.len && i < MAX_WORD; i++) {
         bool plain = is_word(word.bytes[i]) || word.bytes[i] == '.' || word.bytes[i] == '-' || word.bytes[i] == '/';

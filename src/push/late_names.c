@@ -15,7 +15,7 @@ enum { MAX_SEGMENTS = 16 };
 
 typedef struct {
     rbl_profile *profile;
-    rbl_map by_number; /* to the index + 1 of each part that lacked a name */
+    rbl_map by_number; /* maps a request's number to the index + 1 of its part, for parts that lacked a name */
     size_t unnamed;
     bool changed;
     bool running; /* the last segment that was read is still being written */
@@ -59,7 +59,7 @@ static int by_name(const struct dirent **a, const struct dirent **b) {
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-/* A segment's name is its start, and then "-PID.rbl". */
+/* A segment's name is its start time, and then "-PID.rbl". */
 static bool read_later_segments(search *state, const char *path, int64_t until) {
     const char *slash = strrchr(path, '/');
     const char *ending = slash ? strrchr(slash, '-') : NULL;

@@ -11,8 +11,8 @@ typedef enum {
     RBL_NAMES_NO_MEMORY,
 } rbl_late_names;
 
-/* `profile` holds the segment at `path`, and is not finished. Each request that is open at its end, under the name that
- * it began with, gets the name that the next segments of its process have for it. */
+/* `profile` holds the segment at `path`, and is not finished. Each request that is still open at the segment's end, and
+ * still has its initial name, gets the name from its process's next segments. */
 rbl_late_names rbl_find_late_names(rbl_profile *profile, const char *path);
 
 #endif

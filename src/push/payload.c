@@ -9,7 +9,7 @@
 
 enum { MAX_LABELS = 10 };
 
-/* Pyroscope makes a series of each set of labels but for span_id, so a trace's id must not be among them. */
+/* Pyroscope makes a series of each set of labels, ignoring only span_id, so trace_id is dropped. */
 static rbl_labels_id labels_for_pyroscope(rbl_tables *tables, rbl_labels_id labels, rbl_buf *name) {
     rbl_labels_id kept = 0;
     for (size_t count = 0; labels && count < MAX_LABELS;) {
@@ -86,7 +86,7 @@ static rbl_status pack(rbl_payload *payload, const char *receiver, const char *p
     return status != RBL_OK || done || payload->early ? status : rbl_fail_memory(error);
 }
 
-/* Names change how samples merge. The parts of a segment must agree on that, so they do without late names. */
+/* Names change how samples merge. All payloads of a segment must merge alike, so a split one gets no late names. */
 rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, size_t first, size_t most,
                             rbl_error *error) {
     rbl_late_names names = RBL_NAMES_KEPT;

@@ -1,20 +1,20 @@
-/* Makes HTTP requests of a recording, for Grafana Pyroscope or an OpenTelemetry collector. docs/continuous.md has their
- * rules. */
+/* Turns a recording into HTTP requests, for Grafana Pyroscope or an OpenTelemetry collector. docs/continuous.md has
+ * their rules. */
 #ifndef RBL_PUSH_PAYLOAD_H
 #define RBL_PUSH_PAYLOAD_H
 
 #include "base/byte_buffer.h"
 #include "base/error.h"
 
-/* Pyroscope's defaults, which a collector's are above. The size is before compression. */
+/* Pyroscope's default limits; a collector's are higher. The size is before compression. */
 enum { RBL_PAYLOAD_SAMPLES = 16000, RBL_PAYLOAD_SIZE = 4 << 20 };
 
 /* Zeroed at first; its holder frees the buffers. */
 typedef struct {
     rbl_buf url; /* ended by a NUL */
     rbl_buf body;
-    size_t count, left; /* of the recording's merged samples: those in it, and those after */
-    bool early;         /* it is empty since a request's name is awaited; try again in a moment */
+    size_t count, left; /* of the recording's merged samples: those in this payload, and those after it */
+    bool early;         /* empty because a request's name may still come; try again shortly */
 } rbl_payload;
 
 /* Replaces `payload` with at most `most` samples, from the one at `first`. It is empty if there are none. */

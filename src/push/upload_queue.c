@@ -27,8 +27,8 @@ enum { GOOD_RUN = 4, MARKER_SIZE = 48, MAX_REFUSALS = 10 };
 struct rbl_upload_queue {
     char *directory, *receiver;
     char segment[RBL_SEGMENT_NAME_SIZE]; /* the claimed segment's name */
-    size_t sent;                         /* of its samples; the marker holds this and `refusals` */
-    size_t refusals;                     /* how often it failed again while the receiver was taking others */
+    size_t sent;                         /* its samples sent so far; the marker holds this and `refusals` */
+    size_t refusals;                     /* how often it failed again while the receiver was accepting others */
     bool retried;                        /* it has failed before */
     bool awaited;                        /* its payload awaits a response */
     bool accepting;                      /* the receiver accepted the last payload */
@@ -110,8 +110,7 @@ static bool take(rbl_upload_queue *queue, const char *ending) {
     return true;
 }
 
-/* `ending` is the marker's next one, or NULL if the segment is finished. A retry's modification time is when it is due.
- */
+/* `ending` is the marker's new ending, or NULL if the segment is done. A retry marker's mtime is its due time. */
 static void release_marker(const rbl_upload_queue *queue, const char *ending) {
     char taken[PATH_MAX];
     char next[PATH_MAX];
@@ -156,7 +155,7 @@ static int oldest_first(const struct dirent **a, const struct dirent **b) {
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-/* When the current segment is due to be tried again. The marker of a pruned one is deleted. */
+/* When the current segment is due to be tried again. The marker of a pruned segment is deleted. */
 static int64_t retry_time(rbl_upload_queue *queue, int64_t now) {
     char path[PATH_MAX];
     struct stat about;
@@ -225,7 +224,7 @@ static int64_t back_off(rbl_upload_queue *queue, int status, int64_t retry_after
     return rbl_max(wait, rbl_min(retry_after, LONGEST_RETRY_AFTER));
 }
 
-/* A failure counts against the segment only if the receiver has just taken another. */
+/* A failure counts against the segment only if the receiver has just accepted another. */
 static void defer_segment(rbl_upload_queue *queue) {
     queue->refusals += queue->retried && queue->accepting;
     release_marker(queue, RBL_MARK_RETRY);
