@@ -4,7 +4,7 @@
 
 static const rbl_option OPTIONS[] = {{"source-map", 0, true, rbl_source_map_add, 0}};
 
-/* Takes the last operand off. */
+/* Removes the last operand, and returns it in `subject`. */
 static rbl_status take_subject(char **operands, const char **subject, rbl_error *error) {
     size_t count = 0;
     while (operands[count]) count++;

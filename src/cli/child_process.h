@@ -12,7 +12,7 @@ typedef struct {
     int gate; /* a socket: the child blocks on it before exec, and writes errno to it if exec fails */
 } rbl_child;
 
-/* Variables that are set by now reach the command. With `keep_stdout` its output goes to stderr. After a success, end
+/* The command inherits the environment as it is now. With `keep_stdout` its output goes to stderr. After a success, end
  * with rbl_child_wait. */
 rbl_status rbl_child_fork(rbl_child *child, char **command, bool keep_stdout, rbl_error *error);
 
@@ -22,7 +22,7 @@ rbl_status rbl_child_release(rbl_child *child, const char *recording, rbl_error 
 /* Neither this nor rbl_child_wait may be called while one of our threads traces the child. */
 bool rbl_child_has_exited(const rbl_child *child);
 
-/* Returns its exit status as a shell would. One that was never released exits at once. */
+/* Returns its exit status as a shell would. A child that was never released exits at once. */
 int rbl_child_wait(rbl_child *child);
 
 #endif

@@ -29,7 +29,7 @@ void rbl_say(const char *format, ...) RBL_PRINTF(1);
 
 void rbl_say_warnings(const rbl_profile *profile);
 
-/* For stdout. */
+/* Whether output to stdout should be coloured. */
 bool rbl_wants_colour(void);
 
 /* Prints the error, if there is one, and returns the exit status for it. */

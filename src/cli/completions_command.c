@@ -1,4 +1,4 @@
-/* rblens completions: scripts for shells, and the man page. All are made from the commands' help, so none can drift. */
+/* rblens completions: scripts for shells, and the man page. All come from the commands' help, to stay in sync. */
 #include "base/output_stream.h"
 #include "base/text.h"
 #include "base/version.h"

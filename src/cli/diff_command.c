@@ -34,7 +34,7 @@ static rbl_status set_format(void *target, const char *value, rbl_error *error) 
                     value);
 }
 
-/* A bare 0.05 could mean 5% or a twentieth of one. */
+/* A bare 0.05 could mean 5% or 0.05%. */
 static rbl_status set_fail_above(void *target, const char *value, rbl_error *error) {
     rbl_text rest = rbl_text_of(value);
     double percent = 0;

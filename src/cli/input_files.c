@@ -71,7 +71,7 @@ static int is_recording(const struct dirent *entry) {
     return entry->d_name[0] != '.' && rbl_text_ends(rbl_text_of(entry->d_name), ".rbl");
 }
 
-/* A directory that is being recorded into may hold a file with nothing in it yet. That costs only a warning. */
+/* A directory that is being recorded into may hold a file with nothing in it yet. That gives only a warning. */
 static rbl_status load_entry(input_loader *loader, const char *directory, const char *name) {
     size_t size = strlen(directory) + strlen(name) + 2;
     char *path = malloc(size);
@@ -126,7 +126,7 @@ static time_range wanted_of(const input_loader *loader, const char *directory, s
     return (time_range){epoch + rbl_clamp(from, 0, end), epoch + rbl_clamp(to, 0, end) + 3 * RBL_SECOND};
 }
 
-/* Drops the profiles of jobs and requests if there are segments too, which hold the same time. Returns the new
+/* Drops the profiles of jobs and requests if there are segments too, which cover the same time. Returns the new
  * count. */
 static int without_job_profiles(input_loader *loader, struct dirent **entries, int count) {
     bool has_segments = false;
@@ -187,7 +187,7 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
         status = directory ? load_directory(&loader, *operands) : load_file(&loader, *operands);
     }
     rbl_pool_free(&loader.seen);
-    if (status == RBL_OK && profile->processes.len == 0) status = RBL_BAD_INPUT; /* `error` is the last one skipped */
+    if (status == RBL_OK && profile->processes.len == 0) status = RBL_BAD_INPUT; /* `error`: the last skipped file's */
     if (status == RBL_OK && !rbl_profile_finish(profile)) status = rbl_fail_memory(error);
     if (status == RBL_OK) status = rbl_filter_apply(&input->filter, profile, error);
     if (status == RBL_OK) rbl_say_warnings(profile);

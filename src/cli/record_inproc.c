@@ -1,4 +1,5 @@
-/* rblens record with the in-process engine, which takes its settings from variables and writes the recording itself. */
+/* rblens record with the in-process engine, which takes its settings from the environment and writes the recording
+ * itself. */
 #include "cli/record_command.h"
 
 #include "base/clock.h"

@@ -25,11 +25,11 @@ typedef struct {
 
 bool rbl_record_output_is_stdout(const rbl_record_output *destination);
 
-/* Names the files, and fails if they cannot be written. A recording for stdout waits in the directory `spool`; with
- * NULL it is streamed. */
+/* Names the files, and fails if they cannot be written. A recording for stdout is first written to the directory
+ * `spool`; with NULL it is streamed. */
 rbl_status rbl_record_output_choose(rbl_record_output *destination, pid_t pid, const char *spool, rbl_error *error);
 
-/* For an engine that runs in this process. The first call replaces what was there. */
+/* For an engine that runs in this process. The first call truncates the output. */
 rbl_status rbl_record_output_append(rbl_record_output *destination, rbl_text chunks, rbl_error *error);
 
 /* Makes the output from the recording, and prints the summary. */

@@ -60,7 +60,7 @@ static bool prepend(const char *variable, const char *first, const char *second,
     return set;
 }
 
-/* A whole path survives a program that clears RUBYLIB, but RUBYOPT cannot hold one with a space in it. */
+/* An absolute path survives a program that clears RUBYLIB, but RUBYOPT cannot hold one with a space in it. */
 static bool inject(const char *lib) {
     char boot[PATH_MAX];
     if (!strpbrk(lib, " \t\r\n")) return join(boot, lib, "rblens/boot.rb") && prepend("RUBYOPT", "-r", boot, " ");

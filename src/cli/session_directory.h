@@ -1,4 +1,4 @@
-/* Has every Ruby under a command load lib/rblens/boot.rb. Those Rubies answer through files in a temporary directory:
+/* Makes every Ruby under a command load lib/rblens/boot.rb. Those Rubies answer through files in a temporary directory:
  *
  *   owner              the first Ruby's pid
  *   inside, outside    it has started the in-process engine; or it has none, and waits for "attached"
@@ -18,7 +18,7 @@
 
 typedef struct {
     char directory[PATH_MAX]; /* empty until it is made */
-    int fd;                   /* for all use of it, since under sudo the command can put a link in its place */
+    int fd;                   /* used for all access, since under sudo the command can replace the path with a link */
 } rbl_session;
 
 /* Finds the directory of our Ruby files. `program` is our own argv[0]. */
@@ -30,12 +30,12 @@ rbl_status rbl_session_begin(rbl_session *session, const char *lib, rbl_error *e
 /* Whether the file `name` is there. `text` may be NULL. */
 bool rbl_session_received(const rbl_session *session, const char *name, rbl_buf *text);
 
-/* 0 while there is none. */
+/* The first Ruby's pid, or 0 while there is none. */
 pid_t rbl_session_owner(const rbl_session *session);
 
 void rbl_session_send(const rbl_session *session, const char *name);
 
-/* Its entries, or NULL. The caller closes it. */
+/* Opens the directory for listing, or returns NULL. The caller closes it. */
 DIR *rbl_session_list(const rbl_session *session);
 
 void rbl_session_end(rbl_session *session);

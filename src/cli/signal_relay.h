@@ -1,7 +1,8 @@
 /* Passes the signals that we are sent on to the command, unless it was sent them too.
  *
  * A signal does not say whether it went to one process, to a group, or to each process of a service in turn. So a
- * helper process waits beside the command. What reaches both us and the helper has reached the command as well. */
+ * helper process runs in the command's process group. A signal that reaches both us and the helper has reached the
+ * command as well. */
 #ifndef RBL_CLI_SIGNAL_RELAY_H
 #define RBL_CLI_SIGNAL_RELAY_H
 
@@ -13,7 +14,7 @@
  * a descriptor that the helper must close. False, with errno set, on failure. */
 bool rbl_relay_start(pid_t command, char **words, int unwanted);
 
-/* Call this before reaping the command, whose pid could otherwise be another's by the time that it is signalled. */
+/* Call this before reaping the command, whose pid could otherwise be reused before it is signalled. */
 void rbl_relay_stop(void);
 
 #endif

@@ -76,7 +76,7 @@ static int make_and_enter(lookup *at) {
     return failure;
 }
 
-/* Stops before the last name, which is no link. Whatever it returns, end with `end_lookup`. */
+/* Stops before the last name, which is not a link. Whatever it returns, end with `end_lookup`. */
 static int resolve(lookup *at, const char *path, bool make_directories) {
     *at = (lookup){.caller = rbl_sudo_caller(), .directory = AT_FDCWD};
     if (snprintf(at->rest, PATH_MAX, "%s%s", path, make_directories ? "/" : "") >= PATH_MAX) return ENAMETOOLONG;

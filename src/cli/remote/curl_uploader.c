@@ -19,7 +19,7 @@ enum { STACK_SIZE = 8 << 20 }; /* for libcurl and its TLS library */
 #define IDLE (5 * RBL_SECOND)
 #define LAST_TIMEOUT (3 * RBL_SECOND)
 
-/* libcurl has never changed these, so building needs no header of it. */
+/* libcurl has never changed these, so the build needs no libcurl header. */
 enum {
     OPTION_TIMEOUT = 13,
     OPTION_NO_PROGRESS = 43,
@@ -57,7 +57,7 @@ struct rbl_uploader {
     rbl_buf headers;
     pthread_t thread;
     int wakeup;
-    _Atomic int64_t deadline; /* 0 until it is to finish */
+    _Atomic int64_t deadline; /* 0 until rbl_uploader_finish */
 };
 
 static size_t discard(const char *bytes, size_t size, size_t count, void *unused) {
@@ -130,7 +130,7 @@ static void sleep_or_wake(const rbl_uploader *uploader, int64_t time) {
 
 static void *run(void *argument) {
     rbl_uploader *uploader = argument;
-    sleep_or_wake(uploader, IDLE); /* until the agent handles signals: one would else leave a segment claimed */
+    sleep_or_wake(uploader, IDLE); /* until the agent handles signals; an earlier one would leave a segment claimed */
     for (int64_t not_before = 0; !is_out_of_time(uploader, 0, 0, 0, 0);) {
         bool last = uploader->deadline != 0;
         const rbl_payload *payload = rbl_now() >= not_before ? rbl_upload_queue_next(uploader->queue) : NULL;

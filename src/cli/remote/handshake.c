@@ -10,7 +10,7 @@
 #define WAITER_PREFIX "waiting-"
 
 /* Anyone may write to the FIFO, since under sudo the Ruby runs as another user. Only the directory's owner can reach
- * it. */
+ * the FIFO. */
 rbl_handshake rbl_handshake_open(const rbl_session *session) {
     rbl_handshake handshake = {.session = session, .fd = -1};
     if (!session) return handshake;

@@ -12,8 +12,8 @@ void rbl_put_rubies(rbl_out *out);
 /* Prints the error and then the visible Ruby processes on stderr. Returns the exit status. */
 int rbl_offer_rubies(rbl_status status, const rbl_error *error);
 
-/* For a command that takes no operand, and one pid or with `several` more. Returns 0, or prints why not and returns the
- * exit status. */
+/* For a command that takes no operand, and one pid (or more, with `several`). Returns 0, or prints why not and returns
+ * the exit status. */
 int rbl_require_pids(const rbl_command *command, const rbl_sampling *sampling, char **operands, bool several);
 
 rbl_remote_options rbl_remote_options_for(const rbl_sampling *sampling);

@@ -51,7 +51,7 @@ static void list_members(const char *group, rbl_ids *pids) {
     rbl_buf_free(&list);
 }
 
-/* Groups that are found join the end of the list. */
+/* Walks the nested groups breadth first. */
 static void list_groups(const char *top, rbl_ids *pids) {
     rbl_strings groups = {0};
     (void)rbl_strings_intern(&groups, rbl_text_of(top));

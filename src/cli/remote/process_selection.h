@@ -15,7 +15,7 @@ typedef struct {
     bool matching;
 } rbl_process_selection;
 
-/* `path` is a directory, or one under /sys/fs/cgroup. Groups within it count too. */
+/* `path` is a cgroup directory, or relative to /sys/fs/cgroup. Nested groups count too. */
 rbl_status rbl_choose_cgroup(rbl_process_selection *choice, const char *path, rbl_error *error);
 rbl_status rbl_choose_matching(rbl_process_selection *choice, const char *pattern, rbl_error *error);
 

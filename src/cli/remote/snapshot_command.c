@@ -51,7 +51,7 @@ static rbl_status print(const snapshot_settings *state, const snapshots *taken, 
     return rbl_out_finish(out, done, error);
 }
 
-/* Paths under the process's directory are then shown from there. */
+/* Paths under the process's directory are then shown relative to it. */
 static void note_directory(const rbl_target *target, rbl_profile *profile) {
     char path[PATH_MAX];
     ssize_t len = target->core ? -1 : readlinkat(target->directory, "cwd", path, sizeof path);
@@ -81,7 +81,7 @@ static rbl_status take(const snapshot_settings *state, rbl_target *target, snaps
     return status;
 }
 
-/* A Ruby that cannot be read is named, and the rest are still shown. New children join the end of the list. */
+/* A Ruby that cannot be read is reported, and the rest are still shown. The walk is breadth first. */
 static void take_descendants(const snapshot_settings *state, snapshots *taken) {
     rbl_ids pids = {0};
     (void)RBL_VEC_PUSH(&pids, state->sampling.pids.items[0]);

@@ -32,7 +32,7 @@ static void note_resize(int number) {
     (void)number;
 }
 
-/* Ctrl-Z and Ctrl-\ come as keys, so that the screen can be given back first. */
+/* Ctrl-Z and Ctrl-\ come as keys, so that the screen can be restored first. */
 bool rbl_terminal_enter(void) {
     const char *kind = getenv("TERM");
     if (!isatty(STDOUT_FILENO) || (kind && strcmp(kind, "dumb") == 0) || tcgetpgrp(STDIN_FILENO) != getpgrp() ||
