@@ -72,7 +72,7 @@ class Varints {
 }
 
 /**
- * Stack 0 is the root, and a parent's number is below its children's.
+ * Stack 0 is the root, and a parent's number is less than its children's.
  * @param {Varints} numbers
  */
 function readStacks(numbers) {

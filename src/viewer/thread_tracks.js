@@ -26,7 +26,7 @@ const SPAN_ROWS = 5;
 const [RUNNING, NATIVE, WAITING, IDLE, COLLECTING] = STATE_NAMES.keys();
 
 /**
- * Calls `add` with each column of pixels that a thread's samples cover, and how much of it they do.
+ * Calls `add` with each column of pixels that a thread's samples cover, and the fraction that they cover.
  * @param {Model} model
  * @param {number} thread
  * @param {Sheet} sheet

@@ -30,7 +30,7 @@ class Viewer {
     this.selection = { threads, states: new Set(), labels: new Map(), from: 0, to: Infinity };
     this.sums = weigh(model, this.selection);
     const selfWithSource = this.sums.methodSelf.map((weight, id) => (model.methods[id].file < 0 ? 0 : weight));
-    /** The method that the source, callers and callees are of. */
+    /** The method whose source, callers and callees are shown. */
     this.method = selfWithSource.indexOf(selfWithSource.reduce((a, b) => Math.max(a, b), 0));
     this.flame = new Flame(model, this.sums, (method) => (this.method = method));
     this.methods = new Methods(model, (method, where) => this.open(method, where));
@@ -136,7 +136,7 @@ class Viewer {
   }
 
   /**
-   * Selects the thread that has most of a method, unless it is in the selection, and opens its source.
+   * Opens a method. If the selection has no sample of it, first selects the thread in which it weighs most.
    * @param {number} method
    */
   reveal(method) {
