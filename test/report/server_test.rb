@@ -115,9 +115,8 @@ class ServerReportTest < RbLensTest
   end
 
   def test_the_slowest_requests_are_listed_with_their_status_and_id
-    text = rblens!("report", recording(server([10, 40, 20, 30].map do
-      ["orders", [[_1, "running", "#{ACTION}:2"]]]
-    end))).out
+    requests = [10, 40, 20, 30].map { |time| ["orders", [[time, "running", "#{ACTION}:2"]]] }
+    text = rblens!("report", recording(server(requests))).out
     assert_equal [%w[40ms r2], %w[30ms r4], %w[20ms r3]], text.scan(/^ +(\d+ms) +\S+  orders  200  (r\d)$/)
   end
 
