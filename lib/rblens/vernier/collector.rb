@@ -17,7 +17,7 @@ module RbLens
       @meta = { mode: mode, out: options[:out], user_metadata: metadata || {} }
       @format = options[:format]
       rails = Array(options[:hooks]).map(&:to_s).intersection(RAILS_HOOKS).any?
-      Notifications.subscribe if rails && defined?(::ActiveSupport::Notifications)
+      Integrations.hook_loaded if rails
     end
 
     def start
