@@ -45,6 +45,7 @@ void rbl_drain_announce(rbl_inproc_thread *thread) {
     if (thread->drained.announced || thread->abandoned) return;
     thread->drained.announced = true;
     thread->drained.tid = thread->tid;
+    thread->drained.on_time.stack = 0;
     rbl_thread description = rbl_drain_describe(thread);
     EACH_RECORDER(recording) {
         if (recording->track_new_threads) rbl_recorder_watch(recording->recorder, thread->slot, &description);
@@ -193,6 +194,29 @@ static void fill_gap(rbl_inproc_thread *thread, const rbl_slice *next) {
     record_slice(thread, &gap, NULL, false);
 }
 
+static bool reads_cpu_clock(rbl_stack_id stack) {
+    const rbl_function *leaf = rbl_function_at(&rbl_engine.tables, rbl_stack_function(&rbl_engine.tables, stack));
+    rbl_text name = rbl_string_at(&rbl_engine.tables, leaf->name);
+    return leaf->kind == RBL_KIND_CFUNC &&
+           (rbl_text_is(name, "Process.clock_gettime") || rbl_text_is(name, "Process.times"));
+}
+
+/* A worker that waits for the thread's own CPU gets it as soon as the thread reads its CPU clock, since the kernel
+ * reschedules there. That call did not take the time of the late ticks, so they go to the sample before them. */
+static void correct_late_ticks(rbl_inproc_thread *thread, rbl_slice *slice) {
+    if (slice->gvl_state != RBL_GVL_HELD || slice->gc || rbl_engine.native) return;
+    if (!reads_cpu_clock(slice->stack)) {
+        thread->drained.on_time.stack = slice->stack;
+        thread->drained.on_time.labels = slice->labels;
+        thread->drained.on_time.fiber = slice->fiber;
+        thread->drained.on_time.request = slice->request;
+    } else if (slice->loss == RBL_LOSS_LATE && slice->cpu >= (slice->end - slice->start) / 2 &&
+               thread->drained.on_time.stack && thread->drained.on_time.labels == slice->labels &&
+               thread->drained.on_time.fiber == slice->fiber && thread->drained.on_time.request == slice->request) {
+        slice->stack = thread->drained.on_time.stack;
+    }
+}
+
 static void on_slice(const rbl_slice_message *message) {
     const rbl_message *head = &message->head;
     rbl_inproc_thread *thread = head->thread;
@@ -219,6 +243,7 @@ static void on_slice(const rbl_slice_message *message) {
     thread->drained.until = slice.end;
     rbl_line_samples_charge(thread, &slice);
     bool known = head->has_stack && thread->drained.stack;
+    if (known) correct_late_ticks(thread, &slice);
     bool shared =
         known && thread->drained.in_event_loop && slice.gvl_state == RBL_GVL_RELEASED && share_slice(thread, &slice);
     record_slice(thread, &slice, known ? head : NULL, shared);
@@ -303,6 +328,7 @@ void rbl_drain(void) {
 static void carry_over(rbl_inproc_thread *thread, const rbl_tables *old) {
     rbl_tables *tables = &rbl_engine.tables;
     thread->drained.stack = rbl_tables_copy_stack(tables, old, thread->drained.stack);
+    thread->drained.on_time.stack = 0;
     thread->drained.name = rbl_intern_string(tables, rbl_string_at(old, thread->drained.name));
     thread->drained.labels_changed = true;
     thread->drained.bare = thread->drained.line_sample.stack = 0;
