@@ -77,6 +77,19 @@ class DropInTest < RbLensTest
     assert_match(/Object#alpha/, JSON.generate(shown))
   end
 
+  def test_verniers_rails_hook_gives_spans
+    run = app!(<<~RUBY)
+      require "active_support"
+      require "active_support/notifications"
+      require "rblens/vernier"
+      result = Vernier.profile(hooks: [:rails]) do
+        ActiveSupport::Notifications.instrument("sql.active_record", sql: "SELECT a") { alpha }
+      end
+      puts result.profile.to_h["spans"].keys
+    RUBY
+    assert_equal "sql: SELECT a\n", run.out
+  end
+
   def test_verniers_calls
     run = app!(<<~RUBY)
       require "rblens/vernier"

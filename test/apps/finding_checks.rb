@@ -62,6 +62,7 @@ module FindingChecks
 
   def test_a_continuous_profile_has_a_routes_percentiles_and_its_slow_line
     pid = start_store("STORE_RBLENS" => "continuous")
+    drive(["/fixed/rare_wait"] * 400) # so that compiling falls in another route
     drive(["/faults/rare_wait"] * 300)
     stop_server(pid)
     found = report("ring", "--by", "route")

@@ -27,6 +27,6 @@ end
 items = (0..9).to_a
 @last = now
 50.times { work(20, items) }
-stop = now + 1.2
+stop = now + 2.4
 work(1_500_000, items) while now < stop
 puts JSON.generate(SECONDS.transform_values { |seconds| seconds / SECONDS.values.sum })
