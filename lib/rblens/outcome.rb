@@ -4,8 +4,8 @@ module RbLens
   # How a piece of work ended.
   module Outcome
     # Returns the block's value. However the block ends, `observer` gets its exception or nil. Rescuing and re-raising
-    # the exception would count it twice. rubocop:disable-next Style/SpecialGlobalVars -- the library English would add
-    # to the program's globals
+    # the exception would count it twice.
+    # rubocop:disable-next Style/SpecialGlobalVars -- the library English would add to the program's globals
     def self.watch(observer)
       earlier = $!
       yield

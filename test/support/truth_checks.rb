@@ -98,6 +98,11 @@ module TruthChecks
   end
 
   def assert_only_real_calls(recorded)
+    assert_operator checked_methods(recorded).size, :>=, 10
+  end
+
+  # Fails on an impossible stack, and returns the graph's methods that the stacks have.
+  def checked_methods(recorded)
     calls = JSON.parse(recorded.out).fetch("calls")
     chains = stacks(recorded.path).keys.map { |names| names.drop_while { |name| !calls.key?(name) } }.reject(&:empty?)
     impossible = chains.reject do |chain|
@@ -106,6 +111,6 @@ module TruthChecks
         own.each_cons(2).all? { |caller, callee| calls[caller].include?(callee) }
     end
     assert_empty impossible
-    assert_operator chains.flatten.uniq.count { |name| calls.key?(name) }, :>=, 10
+    chains.flatten.uniq & calls.keys
   end
 end
