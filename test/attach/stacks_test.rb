@@ -169,13 +169,7 @@ class AttachStacksTest < RbLensTest
 
   # Without a pause, a tiny method is seen only if the thread stalls in it, so it can take several runs to see them.
   def test_nor_without_pauses_and_what_was_torn_is_counted
-    recorded = nil
-    seen = []
-    8.times do
-      recorded = call_graph("--engine", "attach", "--nonblocking")
-      break if (seen |= checked_methods(recorded)).size >= 10
-    end
-    assert_operator seen.size, :>=, 10
+    recorded = assert_only_real_calls_in_runs(8) { call_graph("--engine", "attach", "--nonblocking") }
     assert_operator recorded.report["samples"]["lost"].fetch("torn"), :>, 0
     assert_match(/No thread was paused/, rblens!("report", recorded.path).out)
   end

@@ -30,7 +30,9 @@ class TruthTest < RbLensTest
     "#{RUBY_VERSION} #{SCHEDULER}"
   end
 
+  # Compiled, blocking.rb is on a CPU for a twentieth of its time, so it needs longer for enough ticks in cpu mode.
   def workload(name, mode, jit, *options)
-    record(*OPTIONS, "--mode", mode, *options, file: File.join(WORKLOADS, "#{name}.rb"), ruby: [*jit], env: SECONDS)
+    env = jit && [name.to_s, mode] == %w[blocking cpu] ? { "WORKLOAD_SECONDS" => "10" } : SECONDS
+    record(*OPTIONS, "--mode", mode, *options, file: File.join(WORKLOADS, "#{name}.rb"), ruby: [*jit], env: env)
   end
 end

@@ -101,6 +101,14 @@ module TruthChecks
     assert_operator checked_methods(recorded).size, :>=, 10
   end
 
+  # Records until the runs together have enough of the graph, and returns the last.
+  def assert_only_real_calls_in_runs(most, &record)
+    seen = []
+    last = (1..most).lazy.map(&record).find { |recorded| (seen |= checked_methods(recorded)).size >= 10 }
+    assert_operator seen.size, :>=, 10
+    last
+  end
+
   # Fails on an impossible stack, and returns the graph's methods that the stacks have.
   def checked_methods(recorded)
     calls = JSON.parse(recorded.out).fetch("calls")
