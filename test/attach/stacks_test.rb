@@ -167,10 +167,8 @@ class AttachStacksTest < RbLensTest
     assert_only_real_calls call_graph
   end
 
-  # Without a pause, a tiny method is seen only if the thread stalls in it, so it can take several runs to see them.
   def test_nor_without_pauses_and_what_was_torn_is_counted
-    recorded = assert_only_real_calls_in_runs(8) { call_graph("--engine", "attach", "--nonblocking") }
-    assert_operator recorded.report["samples"]["lost"].fetch("torn"), :>, 0
+    recorded = assert_only_real_calls_and_some_torn(12) { call_graph("--engine", "attach", "--nonblocking") }
     assert_match(/No thread was paused/, rblens!("report", recorded.path).out)
   end
 

@@ -101,11 +101,19 @@ module TruthChecks
     assert_operator checked_methods(recorded).size, :>=, 10
   end
 
-  # Records until the runs together have enough of the graph, and returns the last.
-  def assert_only_real_calls_in_runs(most, &record)
+  # Without a pause, a tiny method is seen only if the thread stalls in it, and a read is torn only if it does not. So
+  # this records until the runs together have shown both, and returns the last. No run may have an impossible stack.
+  def assert_only_real_calls_and_some_torn(most)
     seen = []
-    last = (1..most).lazy.map(&record).find { |recorded| (seen |= checked_methods(recorded)).size >= 10 }
+    torn = 0
+    last = nil
+    most.times do
+      seen |= checked_methods(last = yield)
+      torn += last.report["samples"]["lost"].fetch("torn", 0)
+      break if seen.size >= 10 && torn.positive?
+    end
     assert_operator seen.size, :>=, 10
+    assert_operator torn, :>, 0
     last
   end
 
