@@ -235,8 +235,11 @@ static bool top_stays(void *argument) {
     return true;
 }
 
-/* Where the VM publishes a frame before filling it, a preempted thread may be stopped between the two. */
+/* Where the VM publishes a frame before filling it, a thread may be stopped between the two, even with its CPU clock
+ * advancing: in an interrupt or a signal handler. Compiled code is there so often that only the thread itself can vouch
+ * for its stack. */
 static bool stands_still(capture_state *capture, uint64_t digest) {
+    if (!RBL_FRAMES_ARE_FENCED && capture->thread->peek.in_jit) return false;
     if (!rbl_guarded(top_stays, capture) || !(RBL_FRAMES_ARE_FENCED || rbl_cpu_time_is_advancing(capture->thread)))
         return false;
     capture->cache->walk.depth = 0;
