@@ -202,17 +202,18 @@ static bool reads_cpu_clock(rbl_stack_id stack) {
 }
 
 /* A worker that waits for the thread's own CPU gets it as soon as the thread reads its CPU clock, since the kernel
- * reschedules there. That call did not take the time of the late ticks, so they go to the sample before them. */
-static void correct_late_ticks(rbl_inproc_thread *thread, rbl_slice *slice) {
-    if (slice->gvl_state != RBL_GVL_HELD || slice->gc || rbl_engine.native) return;
+ * reschedules there. That call did not take the time of the delayed ticks, so they go to the sample before them. A
+ * stack that was read as the thread began to wait says nothing of where it ran. */
+static void correct_late_ticks(rbl_inproc_thread *thread, const rbl_slice_message *message, rbl_slice *slice) {
+    if (slice->gvl_state != RBL_GVL_HELD || slice->gc || message->released || rbl_engine.native) return;
     if (!reads_cpu_clock(slice->stack)) {
         thread->drained.on_time.stack = slice->stack;
         thread->drained.on_time.labels = slice->labels;
         thread->drained.on_time.fiber = slice->fiber;
         thread->drained.on_time.request = slice->request;
-    } else if (slice->loss == RBL_LOSS_LATE && slice->cpu >= (slice->end - slice->start) / 2 &&
-               thread->drained.on_time.stack && thread->drained.on_time.labels == slice->labels &&
-               thread->drained.on_time.fiber == slice->fiber && thread->drained.on_time.request == slice->request) {
+    } else if (message->delayed && slice->cpu >= (slice->end - slice->start) / 2 && thread->drained.on_time.stack &&
+               thread->drained.on_time.labels == slice->labels && thread->drained.on_time.fiber == slice->fiber &&
+               thread->drained.on_time.request == slice->request) {
         slice->stack = thread->drained.on_time.stack;
     }
 }
@@ -243,7 +244,7 @@ static void on_slice(const rbl_slice_message *message) {
     thread->drained.until = slice.end;
     rbl_line_samples_charge(thread, &slice);
     bool known = head->has_stack && thread->drained.stack;
-    if (known) correct_late_ticks(thread, &slice);
+    if (known) correct_late_ticks(thread, message, &slice);
     bool shared =
         known && thread->drained.in_event_loop && slice.gvl_state == RBL_GVL_RELEASED && share_slice(thread, &slice);
     record_slice(thread, &slice, known ? head : NULL, shared);

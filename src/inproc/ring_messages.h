@@ -75,6 +75,8 @@ typedef struct {
 typedef struct {
     rbl_message head;
     int64_t start, end, cpu, clock_cpu, counted[RBL_GVL_STATES];
+    bool delayed;  /* the worker waited for the thread's own CPU */
+    bool released; /* the thread had given up the GVL by then */
 } rbl_slice_message;
 
 /* A thread's new labels, as keys and values in turn, and the request that it now works for. */

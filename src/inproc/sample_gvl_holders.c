@@ -20,6 +20,9 @@
 /* The kernel checks CPU timers only at its own tick, so a shorter period would gain little. */
 #define SHORTEST_LINE_PERIOD (2 * RBL_MS)
 
+/* A worker that preempts a thread at once is running within this time of its tick. */
+#define PREEMPTION_LATENCY (20 * RBL_US)
+
 typedef struct {
     int64_t tick;
     rbl_inproc_thread *chosen; /* the thread that will be asked to run the postponed job */
@@ -42,6 +45,15 @@ static int64_t cpu_since_last_tick(rbl_inproc_thread *thread) {
     int64_t before = rbl_max(thread->tick_cpu, thread->cpu_time.reading);
     thread->tick_cpu = rbl_cpu_time_clock(thread);
     return before > 0 && thread->tick_cpu >= before ? thread->tick_cpu - before : -1;
+}
+
+/* Call this before the tick is added. The CPU clock is read again only in a C method, which alone can enter the kernel.
+ */
+static void note_top_frame(rbl_inproc_thread *thread, int64_t tick) {
+    rbl_capture_top_frame(thread);
+    int64_t due = rbl_min(tick, rbl_account_end(thread) + rbl_engine.interval);
+    thread->peek.delayed = !thread->peek.top.iseq && rbl_now() - due > PREEMPTION_LATENCY &&
+                           rbl_cpu_time_clock(thread) == thread->tick_cpu;
 }
 
 static void emit(rbl_inproc_thread *thread, rbl_activity activity, int64_t tick, bool unchanged, rbl_loss_reason loss) {
@@ -96,7 +108,7 @@ static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampl
  * an interrupt. */
 static bool read_uninterrupted(rbl_inproc_thread *thread, int64_t tick, bool unchanged) {
     if (thread->pending_count) return false;
-    rbl_capture_top_frame(thread);
+    note_top_frame(thread, tick);
     thread->peek.taken = false;
     bool masked = rbl_job_is_masked(thread);
     if (!thread->peek.in_jit && !masked) return false;
@@ -162,9 +174,9 @@ bool rbl_tick_sample(int64_t tick) {
              */
             if (layout && rbl_account_end(thread) - thread->accounted > rbl_tolerated_delay(rbl_engine.interval))
                 rbl_account_emit(thread, RBL_LOSS_UNSEEN);
+            if (layout) note_top_frame(thread, tick);
             rbl_account_add_tick(thread, layout ? RBL_ACTIVITY_RUBY : rbl_thread_activity(thread), tick,
                                  state.chosen_unchanged);
-            if (layout) rbl_capture_top_frame(thread);
             rbl_job_request(thread);
         }
         rbl_thread_unlock(thread);

@@ -33,6 +33,7 @@ typedef struct {
     bool taken;
     bool compiled; /* the caller's frame is JIT-compiled */
     bool in_jit;   /* the innermost Ruby frame is JIT-compiled */
+    bool delayed;  /* the worker had to wait for the CPU that the thread was on */
     rbl_vm_stack stack;
     rbl_vm_raw_frame top, caller;
 } rbl_top_frame_note;

@@ -71,7 +71,9 @@ static void send_slice(rbl_inproc_thread *thread, rbl_pending_slice pending, int
                                    .start = start,
                                    .end = pending.until,
                                    .cpu = cpu,
-                                   .clock_cpu = thread->cpu_time.total};
+                                   .clock_cpu = thread->cpu_time.total,
+                                   .delayed = thread->peek.delayed,
+                                   .released = thread->gvl_state != RBL_GVL_HELD};
     memcpy(message->counted, thread->counted, sizeof thread->counted);
     rbl_ring_commit(message, sizeof *message);
     memset(thread->counted, 0, sizeof thread->counted);
@@ -99,7 +101,7 @@ void rbl_account_emit(rbl_inproc_thread *thread, rbl_loss_reason loss) {
         thread->last_activity = pending.loss & WITHOUT_STACK ? (uint8_t)RBL_ACTIVITIES : pending.activity;
     }
     thread->pending_count = 0;
-    thread->peek.taken = false;
+    thread->peek.taken = thread->peek.delayed = false;
     thread->native_stack = RBL_NATIVE_STACK_UNSET;
 }
 
