@@ -282,17 +282,50 @@ static int64_t sampled_before(const rbl_profile *profile, const int64_t *sums, u
         }
     }
     const rbl_sample *last = low ? &profile->samples.items[low - 1] : NULL;
-    return sums[low] - (last && last->thread == thread ? rbl_max(last->start + last->length - time, 0) : 0);
+    if (!last || last->thread != thread) return sums[low];
+    return rbl_max(sums[low] - rbl_max(last->start + last->length - time, 0), sums[low - 1]);
 }
 
-/* A sample's edges are off by up to an interval, so a span that barely overlaps a sample does not count as being in its
- * state. */
+static int64_t sampled_during(const rbl_profile *profile, const int64_t *sums, const rbl_event *span) {
+    return sampled_before(profile, sums, span->thread, span->start + rbl_max(span->length, 1)) -
+           sampled_before(profile, sums, span->thread, span->start);
+}
+
+/* A sample's edges are off by up to an interval, so this much overlap with a span proves nothing. */
+static int64_t edge_error(const rbl_profile *profile, const rbl_event *span) {
+    if (rbl_mode_counts_objects(profile->mode)) return 0;
+    return 2 * profile->processes.items[profile->threads.items[span->thread].process].interval;
+}
+
 static bool was_in_state(const rbl_profile *profile, const int64_t *sums, const rbl_event *span) {
-    int64_t length = rbl_max(span->length, 1);
-    int64_t covered = sampled_before(profile, sums, span->thread, span->start + length) -
-                      sampled_before(profile, sums, span->thread, span->start);
-    int64_t interval = profile->processes.items[profile->threads.items[span->thread].process].interval;
-    return 2 * covered >= length || covered > 2 * interval;
+    int64_t covered = sampled_during(profile, sums, span);
+    return 2 * covered >= rbl_max(span->length, 1) || covered > edge_error(profile, span);
+}
+
+/* Call before the samples are filtered. A span is made outside the code that it wraps, so its call site does not show
+ * that all of its work is ignored. A sample of objects counts as a nanosecond. */
+static bool drop_ignored_spans(const filter_pass *state) {
+    rbl_profile *profile = state->profile;
+    if (!state->filter->ignore || profile->events.len == 0) return true;
+    int64_t *all = calloc(2 * (profile->samples.len + 1), sizeof *all);
+    if (!all) return false;
+    int64_t *kept = all + profile->samples.len + 1;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        int64_t length = rbl_max(profile->samples.items[i].length, 1);
+        all[i + 1] = all[i] + length;
+        kept[i + 1] = kept[i] + (state->by_stack[profile->samples.items[i].stack] & IGNORE ? 0 : length);
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < profile->events.len; i++) {
+        rbl_event span = profile->events.items[i];
+        int64_t left = sampled_during(profile, kept, &span);
+        int64_t ignored = sampled_during(profile, all, &span) - left;
+        int64_t error = edge_error(profile, &span);
+        if (ignored <= error || left > error) profile->events.items[count++] = span;
+    }
+    profile->events.len = count;
+    free(all);
+    return true;
 }
 
 /* Call after the samples are filtered. Objects have no length, and their thread is always running. */
@@ -416,7 +449,7 @@ static bool apply_tests(const rbl_filter *filter, rbl_profile *profile) {
             state.by_labels[id] = has_labels(filter, tables, id) ? LABELS : 0;
         }
         check_thread_names(filter, profile);
-        done = filter_threads(&state) && filter_samples(&state);
+        done = drop_ignored_spans(&state) && filter_threads(&state) && filter_samples(&state);
     }
     done = done && filter_events(&state);
     if (done) filter_raises(&state);

@@ -1,4 +1,5 @@
 /* rblens export: a recording in another tool's format. */
+#include "analysis/redaction.h"
 #include "base/text.h"
 #include "cli/input_files.h"
 #include "cli/sudo_files.h"
@@ -74,6 +75,7 @@ static int run(const char *program, char **argv) {
     rbl_status status = rbl_parse_options(&rbl_export_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = choose_format(&chosen, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_export_command, argv, chosen.output, &error);
+    if (status == RBL_OK && !rbl_profile_redact(&input.profile)) status = rbl_fail_memory(&error);
     if (status == RBL_OK) status = rbl_sudo_write(chosen.output, write_export, &chosen, &error);
     RBL_VEC_FREE(&chosen.sources);
     rbl_input_free(&input);

@@ -1,4 +1,5 @@
 /* rblens view: the viewer, with source, in a browser. */
+#include "analysis/redaction.h"
 #include "cli/input_files.h"
 #include "cli/sudo_caller.h"
 #include "cli/sudo_files.h"
@@ -90,6 +91,7 @@ static int run(const char *program, char **argv) {
                                  rbl_input_options(&input)};
     rbl_status status = rbl_parse_options(&rbl_view_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_view_command, argv, "-", &error);
+    if (status == RBL_OK && !rbl_profile_redact(&input.profile)) status = rbl_fail_memory(&error);
     if (status == RBL_OK) status = show(&input.profile, &options, &error);
     RBL_VEC_FREE(&map);
     rbl_input_free(&input);

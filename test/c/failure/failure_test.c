@@ -4,6 +4,7 @@
 #include "analysis/diff.h"
 #include "analysis/diff_groups.h"
 #include "analysis/filter.h"
+#include "analysis/redaction.h"
 #include "export/export.h"
 #include "import/import.h"
 #include "push/upload_queue.h"
@@ -235,8 +236,8 @@ static bool filter(void) {
     rbl_profile profile = {0};
     rbl_filter kept = {.app_only = true, .slowest.count = 1};
     bool done = load(&profile) && !rbl_filter_thread(&kept, "main", NULL) && !rbl_filter_from(&kept, "100ms", NULL) &&
-                !rbl_filter_state(&kept, "running,waiting", NULL) && !rbl_filter_apply(&kept, &profile, NULL) &&
-                write_reports(&profile);
+                !rbl_filter_state(&kept, "running,waiting", NULL) && !rbl_filter_ignore(&kept, "^zzz", NULL) &&
+                !rbl_filter_apply(&kept, &profile, NULL) && rbl_profile_redact(&profile) && write_reports(&profile);
     rbl_filter_free(&kept);
     rbl_profile_free(&profile);
     return done;

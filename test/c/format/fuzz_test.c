@@ -1,6 +1,7 @@
 /* Feeds damaged recordings through the reader, the filters, the reports and every export. FUZZ_RUNS sets how many,
  * and FUZZ_SEED the first one's seed; run it under the sanitizers. */
 #include "analysis/filter.h"
+#include "analysis/redaction.h"
 #include "support/check.h"
 #include "support/fuzz.h"
 #include "support/model.h"
@@ -66,6 +67,7 @@ static bool apply_filters(rbl_profile *profile, uint64_t *seed) {
                                                    filter.states || filter.focus || filter.ignore);
     rbl_status status = rbl_filter_apply(&filter, profile, NULL);
     bool applied = CHECK(status == RBL_OK || (status == RBL_USAGE && may_lack));
+    if (status == RBL_OK && check_below(seed, 2) == 0) CHECK(rbl_profile_redact(profile));
     rbl_filter_free(&filter);
     return applied;
 }
