@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "profile/generated_names.h"
 
-static bool is_method(const rbl_tables *tables, rbl_function_id id) {
+bool rbl_is_method(const rbl_tables *tables, rbl_function_id id) {
     const rbl_function *function = rbl_function_at(tables, id);
     if (function->kind != RBL_KIND_RUBY) return function->kind == RBL_KIND_CFUNC;
     return function->file || !rbl_text_starts(rbl_string_at(tables, function->name), "(");
@@ -11,7 +11,7 @@ static bool is_method(const rbl_tables *tables, rbl_function_id id) {
 
 bool rbl_is_ruby_method(const rbl_tables *tables, rbl_function_id function) {
     const rbl_function *about = rbl_function_at(tables, function);
-    return about->kind == RBL_KIND_RUBY && is_method(tables, function) &&
+    return about->kind == RBL_KIND_RUBY && rbl_is_method(tables, function) &&
            !rbl_text_starts(rbl_string_at(tables, about->file), "<internal:");
 }
 
@@ -29,7 +29,7 @@ bool rbl_app_frames_find(rbl_app_frames *app_frames, const rbl_tables *tables) {
                 RBL_VEC_EXTEND(&app_frames->stacks, (size_t)tables->stacks.last + 1);
     for (rbl_function_id id = 1; done && id < functions; id++) {
         app_frames->origins.items[id] = rbl_code_origin_of(tables, id);
-        methods.items[id] = is_method(tables, id);
+        methods.items[id] = rbl_is_method(tables, id);
     }
     for (rbl_stack_id id = 1; done && id <= tables->stacks.last; id++) {
         const rbl_stack *stack = rbl_stack_at(tables, id);

@@ -22,6 +22,9 @@ typedef struct {
 bool rbl_app_frames_find(rbl_app_frames *app_frames, const rbl_tables *tables);
 void rbl_app_frames_free(rbl_app_frames *app_frames);
 
+/* Whether a function is a Ruby or C method, and not native or synthetic. */
+bool rbl_is_method(const rbl_tables *tables, rbl_function_id function);
+
 /* Whether a method is written in Ruby, and not in <internal:>: core methods move between C and Ruby across versions. */
 bool rbl_is_ruby_method(const rbl_tables *tables, rbl_function_id function);
 

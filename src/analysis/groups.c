@@ -26,7 +26,7 @@ typedef struct {
 enum { NO_GROUP = 1, FIRST_GROUP = 2 };
 
 /* RubyGems, Zeitwerk and Bootsnap each wrap `require`, and loading time is not charged to them. */
-static bool spends_time(const rbl_tables *tables, rbl_function_id function) {
+bool rbl_spends_time(const rbl_tables *tables, rbl_function_id function) {
     rbl_text name = rbl_name_of(tables, function);
     return rbl_is_ruby_method(tables, function) && !rbl_is_require(name) && !rbl_text_is(name, "Kernel#load");
 }
@@ -36,7 +36,7 @@ static bool find_spenders(grouping *state) {
     RBL_VEC(bool) spends = {0};
     bool done = RBL_VEC_EXTEND(&spends, (size_t)tables->functions.last + 1) &&
                 RBL_VEC_EXTEND(&state->spenders, (size_t)tables->stacks.last + 1);
-    for (rbl_function_id id = 1; done && id < spends.len; id++) spends.items[id] = spends_time(tables, id);
+    for (rbl_function_id id = 1; done && id < spends.len; id++) spends.items[id] = rbl_spends_time(tables, id);
     for (rbl_stack_id id = 1; done && id < state->spenders.len; id++) {
         const rbl_stack *stack = rbl_stack_at(tables, id);
         state->spenders.items[id] =
@@ -60,7 +60,7 @@ static bool find_entries(grouping *state) {
 }
 
 /* Labels cannot be read from another process. */
-static bool groups_by_entry(const rbl_profile *profile, const char *key) {
+bool rbl_groups_by_entry(const rbl_profile *profile, const char *key) {
     bool outside =
         rbl_profile_has_attribute(profile, "engine", "attach") || rbl_profile_has_attribute(profile, "engine", "bpf");
     return outside && profile->requests.len == 0 && (strcmp(key, "route") == 0 || strcmp(key, "job") == 0);
@@ -172,7 +172,7 @@ bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *gr
     groups->key = key;
     groups->kind = (rbl_group_kind)rbl_text_index(rbl_text_of(key), KEYS, RBL_COUNT(KEYS));
     grouping state = {.profile = profile, .groups = groups};
-    if (groups_by_entry(profile, key)) groups->kind = RBL_GROUP_ENTRY;
+    if (rbl_groups_by_entry(profile, key)) groups->kind = RBL_GROUP_ENTRY;
     bool done = find_spenders(&state) &&
                 (groups->kind < RBL_GROUP_LABEL || rbl_app_frames_find(&state.app_frames, &profile->tables)) &&
                 (groups->kind != RBL_GROUP_ENTRY || find_entries(&state));

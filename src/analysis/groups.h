@@ -31,6 +31,12 @@ typedef struct {
  * its innermost Ruby frame, so C calls and GC go to their caller. False when memory runs out. */
 bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *groups);
 
+/* Whether a function is charged with its own time, and with that of the C that it calls. */
+bool rbl_spends_time(const rbl_tables *tables, rbl_function_id function);
+
+/* Whether the groups of `key` are of the kind RBL_GROUP_ENTRY. */
+bool rbl_groups_by_entry(const rbl_profile *profile, const char *key);
+
 static inline rbl_text rbl_group_name(const rbl_groups *groups, const rbl_group *group) {
     return rbl_strings_get(&groups->names, group->name);
 }

@@ -49,6 +49,7 @@ typedef struct {
     const char *title;        /* for people */
     const char *confidence;   /* high, medium or low; NULL if it does not rest on samples */
     const rbl_thread *thread; /* the profile's, or NULL */
+    const rbl_thread *holder; /* the one that held the GVL at the place, or NULL; a filter may have hidden it */
     rbl_string_id group;      /* the route or job that it is about, or 0 */
     rbl_function_id function; /* the Ruby code that spends the time, or 0 */
     int32_t line;

@@ -113,6 +113,7 @@ void rbl_rule_gvl(rbl_rule_context *context) {
     finding.saving = finding.part = finding.thread->states[RBL_STATE_WAITING];
     if (index == context->subject && profile->mode == RBL_MODE_WALL && profile->events.len > 0)
         finding.saving = rbl_min(finding.saving, context->times.weights[RBL_TIME_CATEGORY_GVL]);
+    finding.holder = top.holder;
     finding.function = top.function;
     if (top.function) finding.line = rbl_function_at(&profile->tables, top.function)->line;
     finding.whole = time_at_work(context, index);
