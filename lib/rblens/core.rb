@@ -26,6 +26,8 @@ module RbLens
 
   @started = [] # Holds one Session at most. Array#pop gives it to only one of two threads.
   @starting = Mutex.new
+  # This runs after every exit handler, any of which may still call RbLens.stop.
+  ObjectSpace.define_finalizer(@starting, proc { Session.safely { @started.pop&.export_at_exit } })
   @continuous = nil
 
   class << self

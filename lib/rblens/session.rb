@@ -50,6 +50,11 @@ module RbLens
       finish(nil, keep)
     end
 
+    # A recording's file is finished as the VM ends, but an export has to be made before that.
+    def export_at_exit
+      stop if exported?
+    end
+
     def around(&block)
       begin
         value = cover(&block)

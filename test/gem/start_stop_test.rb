@@ -61,6 +61,20 @@ class StartStopTest < RbLensTest
     assert_equal [%w[alpha], []], [parts(hash), hash["warnings"]]
   end
 
+  def test_an_export_that_is_never_stopped_is_made_however_the_program_ends
+    { "" => 0, "exit 3" => 3, "raise 'failed'" => 1, "Process.kill(:TERM, $$); sleep" => nil }.each do |ending, status|
+      run = run_gem("at_exit { beta }; RbLens.start(out: 'a.collapsed'); Process.wait(fork {}); alpha; #{ending}")
+      assert_equal [status, []], [run.status.exitstatus, run.err.lines.grep(/rblens:/)]
+      assert_match(/Object#alpha.*Object#beta|Object#beta.*Object#alpha/m, File.read(scratch("a.collapsed")))
+      File.delete(scratch("a.collapsed"))
+    end
+  end
+
+  def test_an_earlier_exit_handler_can_still_stop
+    run = run_gem("at_exit { print RbLens.stop.class }; RbLens.start(out: 'a.collapsed'); alpha")
+    assert_equal ["RbLens::Profile", ""], [run.out, run.err]
+  end
+
   CYCLES = <<~'RUBY'
     def state
       GC.start
