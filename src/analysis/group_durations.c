@@ -35,6 +35,20 @@ static bool add_run(timing *state, uint32_t group, int64_t length) {
     return !group || RBL_VEC_PUSH(&state->runs, ((timed_run){group, length}));
 }
 
+/* A job that ran inside a request has its labels, but is already part of its duration and its objects. */
+static bool add_request(timing *state, const rbl_request *request) {
+    uint32_t group = group_of_request(state, request);
+    if (request->outer && strcmp(state->key, rbl_request_label(request->kind)) != 0 &&
+        group == group_of(state, value_of(state, state->profile->requests.items[request->outer - 1].labels)))
+        return true;
+    if (group && request->counted) {
+        state->figures[group].objects += request->objects;
+        state->figures[group].counted++;
+        state->figures[group].shared |= request->counted == RBL_OBJECTS_SHARED;
+    }
+    return add_run(state, group, request->length);
+}
+
 static bool add_stretches(timing *state) {
     const rbl_sample *samples = state->profile->samples.items;
     bool done = true;
@@ -74,9 +88,7 @@ bool rbl_time_groups(const rbl_profile *profile, const char *key, rbl_strings *n
                      size_t count) {
     timing state = {.profile = profile, .key = key, .names = names, .figures = figures, .count = count};
     bool done = true;
-    for (size_t i = 0; done && i < profile->requests.len; i++)
-        done =
-            add_run(&state, group_of_request(&state, &profile->requests.items[i]), profile->requests.items[i].length);
+    for (size_t i = 0; done && i < profile->requests.len; i++) done = add_request(&state, &profile->requests.items[i]);
     bool by_request = state.runs.len > 0;
     bool unbroken = profile->mode == RBL_MODE_WALL && !profile->partial && rbl_profile_has_timeline(profile);
     bool requested = strcmp(key, "route") == 0 || strcmp(key, "job") == 0;

@@ -6,7 +6,9 @@
 
 typedef struct {
     rbl_percentiles durations;
-    int64_t queries; /* of all of those requests */
+    int64_t queries;          /* of all of those requests */
+    int64_t objects, counted; /* the objects allocated by those that have a count, and how many do */
+    bool shared;              /* some of those counts include other threads' objects */
 } rbl_request_figures;
 
 /* Fills `figures`, which is zeroed and has `count` items, by the index of each value of `key` in `names`. Where no

@@ -56,6 +56,15 @@ static void clip_raises(rbl_profile *profile, window kept) {
     profile->raises.len = count;
 }
 
+static void clip_memory(rbl_profile *profile, window kept) {
+    size_t count = 0;
+    for (size_t i = 0; i < profile->memory.len; i++) {
+        rbl_memory_reading reading = profile->memory.items[i];
+        if (reading.time >= kept.from && reading.time <= kept.to) profile->memory.items[count++] = reading;
+    }
+    profile->memory.len = count;
+}
+
 static bool clip_requests(rbl_profile *profile, window kept) {
     uint32_t *left = calloc(profile->requests.len + 1, sizeof *left);
     if (!left) return false;
@@ -110,6 +119,7 @@ bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to) {
     clip_samples(profile, kept);
     clip_events(profile, kept);
     clip_raises(profile, kept);
+    clip_memory(profile, kept);
     for (size_t i = 0; i < profile->threads.len; i++) {
         clip_lifetime(kept, &profile->threads.items[i].start, &profile->threads.items[i].end);
     }

@@ -355,6 +355,8 @@ static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_SPAN_SITES] = rbl_decode_span_sites,
     [RBL_SECTION_RAISE_REQUESTS] = rbl_decode_raise_requests,
     [RBL_SECTION_LOCK_WAITS] = read_lock_waits,
+    [RBL_SECTION_MEMORY] = rbl_decode_memory,
+    [RBL_SECTION_REQUEST_OBJECTS] = rbl_decode_request_objects,
 };
 
 static stream *find_stream(rbl_decoder *decoder, uint64_t id) {

@@ -152,5 +152,9 @@ void rbl_decode_requests(rbl_decoder *decoder);
 void rbl_decode_sample_requests(rbl_decoder *decoder);
 void rbl_decode_span_sites(rbl_decoder *decoder);
 void rbl_decode_raise_requests(rbl_decoder *decoder);
+void rbl_decode_request_objects(rbl_decoder *decoder);
+
+/* The section in memory_sections.c. */
+void rbl_decode_memory(rbl_decoder *decoder);
 
 #endif

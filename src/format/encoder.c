@@ -27,8 +27,9 @@ struct rbl_encoder {
     /* Entries are written as differences from these, which start from zero in each chunk. */
     struct {
         rbl_sample sample;
+        rbl_memory_reading memory;
         int64_t event_start, raise_start, request_start;
-        uint32_t event_request, raise_request, request;
+        uint32_t event_request, raise_request, request, counted_request;
         uint32_t unchanged; /* samples since the request last changed */
         bool other_runs;    /* a run of stacks was defined for something other than a sample */
         uint32_t function_name, highest_function, highest_frame, states_thread;
@@ -313,6 +314,24 @@ void rbl_encoder_request(rbl_encoder *encoder, const rbl_request_record *request
     rbl_buf_varint(out, define_labels(encoder, request->labels));
     rbl_buf_put_text(out, request->id);
     encoder->last.request_start = request->start;
+    if (!request->counted) return;
+    out = &encoder->sections[RBL_SECTION_REQUEST_OBJECTS];
+    put_delta(out, request->number, &encoder->last.counted_request);
+    rbl_buf_varint(out, request->counted);
+    rbl_buf_varint(out, (uint64_t)request->objects);
+}
+
+void rbl_encoder_memory(rbl_encoder *encoder, const rbl_memory_reading *reading) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_MEMORY];
+    rbl_memory_reading *last = &encoder->last.memory;
+    rbl_buf_signed(out, reading->time - last->time);
+    last->time = reading->time;
+    rbl_buf_varint(out, reading->known);
+    for (rbl_memory_counter i = 0; i < RBL_MEMORY_COUNTERS; i++) {
+        if (!rbl_memory_knows(reading, i)) continue;
+        rbl_buf_signed(out, reading->values[i] - last->values[i]);
+        last->values[i] = reading->values[i];
+    }
 }
 
 static void put_losses(rbl_buf *out, const char *const *reasons, const int64_t *lost, size_t count) {

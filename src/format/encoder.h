@@ -50,14 +50,16 @@ typedef struct {
 
 /* A request or a job as it stands. A later record with the same number replaces it. */
 typedef struct {
-    int64_t start;  /* negative if it began before the process was watched */
-    int64_t length; /* once it has ended */
+    int64_t start;   /* negative if it began before the process was watched */
+    int64_t length;  /* once it has ended */
+    int64_t objects; /* the same, if `counted` */
     uint32_t number, outer, thread;
     uint32_t kind; /* an rbl_request_kind */
     rbl_string_id name, status;
     rbl_labels_id labels; /* with the name that it began with */
     rbl_text id;          /* not interned, since no two are alike */
     bool ended;
+    uint8_t counted; /* an rbl_object_count */
 } rbl_request_record;
 
 /* `tables` must outlive the encoder. NULL when memory runs out. */
@@ -71,6 +73,7 @@ void rbl_encoder_sample(rbl_encoder *encoder, const rbl_sample *sample);
 void rbl_encoder_event(rbl_encoder *encoder, const rbl_event *event);
 void rbl_encoder_raise(rbl_encoder *encoder, const rbl_raise *raised);
 void rbl_encoder_request(rbl_encoder *encoder, const rbl_request_record *request);
+void rbl_encoder_memory(rbl_encoder *encoder, const rbl_memory_reading *reading);
 
 /* Write the summary at most once in a chunk, and then the rows that have changed. Rows are numbered from 1, in the
  * order of first use. */

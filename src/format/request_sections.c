@@ -40,6 +40,18 @@ void rbl_decode_requests(rbl_decoder *decoder) {
     }
 }
 
+void rbl_decode_request_objects(rbl_decoder *decoder) {
+    for (int64_t number = 0; rbl_cursor_more(&decoder->in);) {
+        number = bounded(decoder, number + read_signed(decoder), 1, UINT32_MAX);
+        uint8_t counted = (uint8_t)read_unsigned(decoder, RBL_OBJECT_COUNTS - 1);
+        int64_t objects = read_counter(decoder);
+        uint32_t found = find_request(decoder, number);
+        if (!found) return;
+        decoder->profile->request_parts.items[found - 1].request.counted = counted;
+        decoder->profile->request_parts.items[found - 1].request.objects = objects;
+    }
+}
+
 void rbl_decode_sample_requests(rbl_decoder *decoder) {
     rbl_profile *profile = decoder->profile;
     uint32_t request = 0;

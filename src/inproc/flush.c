@@ -6,6 +6,7 @@
 #include "inproc/gvl_waits.h"
 #include "inproc/io_thread.h"
 #include "inproc/lock_waits.h"
+#include "inproc/memory_counters.h"
 #include "inproc/native_frames.h"
 #include "inproc/recorder_setup.h"
 #include "inproc/request_drain.h"
@@ -104,6 +105,7 @@ void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished) {
     if (!recording->running) return;
     rbl_allocations_flush(recording);
     rbl_request_drain_flush(recording);
+    if (finished) rbl_memory_record(recording, until);
     int64_t cost = rbl_engine.cost;
     rbl_recorder_cut(recording->recorder, until, cost - recording->cost, finished);
     recording->cost = cost;
@@ -174,6 +176,7 @@ static bool is_rotating(const rbl_recording *recording) {
 static void rotate(rbl_recording *recording, int64_t now) {
     rbl_recorder *ended = recording->recorder;
     if (rbl_recorder_setup(recording, now, Qnil)) {
+        rbl_memory_record(recording, now);
         rbl_flush_cut(recording, now, false); /* so that the new file is readable at once */
     } else {
         recording->recorder = ended;

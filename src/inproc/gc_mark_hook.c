@@ -4,6 +4,7 @@
 #include "inproc/alloc_sampler.h"
 #include "inproc/fallback_walker.h"
 #include "inproc/fiber_ids.h"
+#include "inproc/memory_counters.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ruby_compat.h"
 #include "inproc/sample_own_stack.h"
@@ -49,6 +50,7 @@ static void on_mark(void *unused) {
     if (rbl_engine.active && rbl_engine.vm.layout) before_sweep();
     if (!rbl_engine.vm.layout) rbl_fallback_mark();
     rbl_allocations_on_mark();
+    rbl_memory_copy();
     rbl_engine.gc_epoch++;
     rbl_add_cost(rbl_now() - started);
     pthread_mutex_unlock(&rbl_engine.drain);

@@ -1,5 +1,6 @@
 #include "inproc/gvl_hooks.h"
 
+#include "inproc/request_objects.h"
 #include "inproc/ruby_compat.h"
 
 #if RBL_RUBY >= 302
@@ -116,6 +117,7 @@ static void on_resumed(rbl_inproc_thread *thread, int64_t now) {
     rbl_signal_target *target = rbl_signals_own_target();
     if (RBL_RUBY < 303 && thread) preempt_last_holder(thread, now);
     rbl_gvl_waits_begin_hold(thread, now);
+    rbl_request_objects_on_resume(thread);
     if (!target || !rbl_thread_lock(thread)) return;
     rbl_gvl_waits_charge(thread, now);
     if (thread->gvl_state != RBL_GVL_HELD)

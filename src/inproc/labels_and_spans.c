@@ -1,6 +1,7 @@
 /* Passes the program's own annotations to the recorders: labels and requests through the ring buffer, spans at once. */
 #include "inproc/flush.h"
 #include "inproc/heap_access.h"
+#include "inproc/request_objects.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ring_messages.h"
 #include "inproc/ruby_compat.h"
@@ -41,6 +42,7 @@ static bool try_send_labels(rbl_inproc_thread *thread, rbl_text pairs, uint32_t 
 void rbl_sampler_label(VALUE object, rbl_text pairs, uint32_t request) {
     if (!is_sampling()) return;
     rbl_inproc_thread *thread = object == rb_thread_current() ? rbl_threads_current() : rbl_threads_find(object);
+    rbl_request_objects_assign(rbl_threads_current(), thread, request);
     while (!try_send_labels(thread, pairs, request)) make_room();
 }
 
@@ -67,6 +69,7 @@ void rbl_sampler_request(VALUE began_on, rbl_request_notice notice) {
     const rbl_inproc_thread *first = began_on == rb_thread_current() ? self : rbl_threads_find(began_on);
     notice.slot = first ? first->slot : 0;
     notice.thread = first ? first->id : 0;
+    rbl_request_objects_note(self, &notice);
     while (!try_send_request(self, &notice)) make_room();
 }
 

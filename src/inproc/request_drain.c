@@ -1,4 +1,5 @@
 #include "inproc/request_drain.h"
+#include "inproc/request_objects.h"
 
 static rbl_open_requests open_requests;
 
@@ -14,9 +15,10 @@ static bool find_watched_thread(const rbl_recorder *recorder, const rbl_inproc_t
     return notice->thread != 0;
 }
 
-/* A retained recording keeps the tables from being replaced, so they must not grow with each request. */
+/* A retained recording keeps the tables from being replaced, so they must not grow with each request's labels. */
 static void record(const rbl_recording *recording, const rbl_inproc_thread *sender, rbl_request_notice notice) {
-    if (recording->mode == RBL_MODE_RETAINED || !find_watched_thread(recording->recorder, sender, &notice)) return;
+    if (recording->mode == RBL_MODE_RETAINED) notice.labels.len = 0;
+    if (!find_watched_thread(recording->recorder, sender, &notice)) return;
     rbl_recorder_request(recording->recorder, rbl_request_notice_intern(&rbl_engine.tables, &notice));
 }
 
@@ -45,5 +47,6 @@ void rbl_request_drain_flush(const rbl_recording *recording) {
 void rbl_request_drain_reset(bool abandon) {
     if (!abandon) rbl_open_requests_free(&open_requests);
     open_requests = (rbl_open_requests){0};
+    rbl_request_objects_reset(abandon);
     rbl_engine.request_epoch++;
 }

@@ -12,6 +12,7 @@
 #include "inproc/io_thread.h"
 #include "inproc/layout_check.h"
 #include "inproc/lock_waits.h"
+#include "inproc/memory_counters.h"
 #include "inproc/native_frames.h"
 #include "inproc/postponed_job.h"
 #include "inproc/raise_counter.h"
@@ -40,6 +41,7 @@ static void on_job(void *unused) {
     } else {
         if (!rbl_fork_resume() && rbl_engine.active && !rbl_engine.paused) rbl_self_sample_on_safe_point();
         rbl_allocations_on_safe_point();
+        rbl_memory_on_safe_point();
     }
     errno = saved_errno;
 }
@@ -71,6 +73,7 @@ rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error)
     rbl_engine.own_code = strdup(setup->own_code);
     if (!rbl_engine.own_code || !rbl_fork_install(start_in_child, setup->on_restart)) return rbl_fail_memory(error);
     rbl_gc_install(on_exit_of_ruby);
+    rbl_memory_prepare();
     return RBL_OK;
 }
 
@@ -190,6 +193,8 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     rbl_flush_reconfigure(anew);
     if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_wakeup_notify(&rbl_engine.wakeup);
     recording->running = rbl_recorder_setup(recording, start, chosen);
+    rbl_memory_copy();
+    rbl_memory_record(recording, start);
     /* The first chunk is cut now, so that the file is readable however soon the process is killed. */
     if (recording->path || recording->period) rbl_flush_cut(recording, start, false);
 }
@@ -239,6 +244,7 @@ static void finish(rbl_recording *recording) {
     recording->discarded = started - recording->start < recording->shortest;
     int64_t until = recording->discarded && !last ? started : rbl_flush_catch_up(self, last);
     rbl_add_cost(rbl_now() - started);
+    if (rbl_engine.ruby_runs && !recording->discarded) rbl_memory_copy();
     rbl_allocations_end(recording);
     if (!recording->discarded) rbl_flush_cut(recording, until, true);
     rbl_recording **link = &rbl_engine.recordings;
@@ -266,6 +272,7 @@ void rbl_sampler_checkpoint(void) {
     if (!rbl_engine.active) return;
     rbl_inproc_thread *self = rbl_threads_current();
     pthread_mutex_lock(&rbl_engine.drain);
+    rbl_memory_copy();
     int64_t until = rbl_flush_catch_up(self, false);
     for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next)
         rbl_flush_cut(recording, until, true);

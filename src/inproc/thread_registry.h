@@ -117,6 +117,8 @@ struct rbl_inproc_thread {
     rbl_signal_target own_target; /* used where there are no GVL hooks */
     rbl_signal_target *target;
 
+    uint32_t counted_request; /* under the GVL: see request_objects.h */
+
     /* Time accounting, under the thread's lock. */
     _Atomic uint8_t gvl_state;
     _Atomic bool gvl_uncertain; /* the VM reported a release of the GVL that may not have happened */

@@ -6,6 +6,7 @@
 #include "inproc/gvl_poll.h"
 #include "inproc/jit_code.h"
 #include "inproc/lock_waits.h"
+#include "inproc/memory_counters.h"
 #include "inproc/ring_drain.h"
 #include "inproc/sample_gvl_holders.h"
 #include "inproc/stack_capture.h"
@@ -88,7 +89,7 @@ static void *run(void *unused) {
         if (now >= next_flush) next_flush = rbl_min(now + FLUSH_PERIOD, rbl_flush_due());
         int64_t wake = rbl_min(rbl_min(next_drain, next_flush), rbl_allocations_poll(now));
         wake = rbl_min(wake, rbl_min(rbl_flush_prepare_segments(now), rbl_jit_code_poll()));
-        wake = rbl_min(wake, rbl_lock_waits_poll(now));
+        wake = rbl_min(wake, rbl_min(rbl_lock_waits_poll(now), rbl_memory_poll(now)));
         if (ticking) wake = rbl_min(wake, rbl_tick_before(now) + rbl_engine.interval);
         pthread_mutex_unlock(&rbl_engine.drain);
 

@@ -177,6 +177,7 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->raises);
     RBL_VEC_FREE(&profile->lost);
     RBL_VEC_FREE(&profile->tallies);
+    RBL_VEC_FREE(&profile->memory);
     RBL_VEC_FREE(&profile->warnings);
     RBL_VEC_FREE(&profile->waits);
     RBL_VEC_FREE(&profile->locks.waits);

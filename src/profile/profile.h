@@ -4,6 +4,7 @@
 #define RBL_PROFILE_PROFILE_H
 
 #include "profile/limits.h"
+#include "profile/memory_reading.h"
 #include "profile/source_fingerprint.h"
 
 /* What a cgroup's CPU limit did: its periods, those in which it stopped the group, and for how long. */
@@ -107,6 +108,7 @@ typedef struct {
     RBL_VEC(rbl_request_part) request_parts;
     RBL_VEC(rbl_loss) lost;
     RBL_VEC(rbl_tally) tallies;
+    RBL_VEC(rbl_memory_reading) memory; /* in no order; only a filter on time removes any */
     rbl_ids warnings;        /* strings: what the reader had to leave out, and filters that matched nothing */
     RBL_VEC(rbl_wait) waits; /* a pair comes once; filters on time or content leave none */
     rbl_lock_log locks;

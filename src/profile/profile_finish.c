@@ -224,6 +224,7 @@ static void rebase(rbl_profile *profile) {
         profile->tallies.items[i].start -= epoch;
         profile->tallies.items[i].end -= epoch;
     }
+    for (size_t i = 0; i < profile->memory.len; i++) profile->memory.items[i].time -= epoch;
     for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
     for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
     for (size_t i = 0; i < profile->requests.len; i++) profile->requests.items[i].start -= epoch;

@@ -46,18 +46,23 @@ typedef struct {
 
 typedef enum { RBL_REQUEST_HTTP, RBL_REQUEST_JOB, RBL_REQUEST_KINDS } rbl_request_kind;
 
+/* Whose objects a request's count holds: none, those of its own threads and fibers, or the whole process's. */
+typedef enum { RBL_OBJECTS_UNCOUNTED, RBL_OBJECTS_OWN, RBL_OBJECTS_SHARED, RBL_OBJECT_COUNTS } rbl_object_count;
+
 /* A request or a job. Its samples and spans may be on several threads and fibers. */
 typedef struct {
     int64_t start, length;
+    int64_t objects; /* allocated for it and the jobs inside it; only of use if it is `whole` */
     uint32_t thread; /* on which it began */
     uint32_t kind;   /* an rbl_request_kind */
     rbl_string_id id;
     rbl_string_id name;   /* the last value of its label `route` or `job` */
     rbl_string_id status; /* "200", or the class of its error; 0 if it has none */
     rbl_labels_id labels;
-    uint32_t outer; /* as a sample's `request`: the request that it ran inside, as an inline job does */
-    bool whole;     /* it began and ended while it was recorded, so `length` is its duration */
-    bool subject;   /* its process's recording profiles only this request and those nested in it */
+    uint32_t outer;  /* as a sample's `request`: the request that it ran inside, as an inline job does */
+    uint8_t counted; /* an rbl_object_count */
+    bool whole;      /* it began and ended while it was recorded, so `length` is its duration */
+    bool subject;    /* its process's recording profiles only this request and those nested in it */
 } rbl_request;
 
 /* The key of the label that holds the name of a request of this rbl_request_kind. */

@@ -62,6 +62,8 @@ rbl_labels_id rbl_intern_label_pairs(rbl_tables *tables, rbl_text pairs) {
 rbl_request_record rbl_request_notice_intern(rbl_tables *tables, const rbl_request_notice *notice) {
     rbl_request_record record = {.start = notice->start,
                                  .length = notice->end ? notice->end - notice->start : 0,
+                                 .objects = notice->objects,
+                                 .counted = notice->counted,
                                  .number = notice->number,
                                  .outer = notice->outer,
                                  .thread = notice->thread,

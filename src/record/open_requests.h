@@ -11,6 +11,8 @@ enum { RBL_MAX_OPEN_REQUESTS = 16384 };
 /* A request as the program describes it. Times are monotonic. */
 typedef struct {
     int64_t start, end; /* `end` is 0 while it is open */
+    int64_t objects;    /* once it has ended, if `counted` */
+    uint8_t counted;    /* an rbl_object_count */
     uint32_t number, outer;
     uint32_t kind;         /* an rbl_request_kind */
     uint32_t slot, thread; /* where it began, and that thread's id */

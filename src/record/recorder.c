@@ -251,6 +251,12 @@ void rbl_recorder_request(rbl_recorder *recorder, rbl_request_record request) {
     if (!request.ended || request.start + request.length >= 0) rbl_encoder_request(recorder->encoder, &request);
 }
 
+/* Whole milliseconds compress far better. */
+void rbl_recorder_memory(rbl_recorder *recorder, rbl_memory_reading reading) {
+    reading.time = rbl_max(reading.time - recorder->options.start, 0) / RBL_MS * RBL_MS;
+    if (reading.known) rbl_encoder_memory(recorder->encoder, &reading);
+}
+
 uint64_t rbl_recorder_swap_request_changes(rbl_recorder *recorder, uint64_t changes) {
     uint64_t before = recorder->request_changes;
     recorder->request_changes = changes;

@@ -45,6 +45,9 @@ void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
 /* The request's start is monotonic, and its thread is the id of one that is watched. */
 void rbl_recorder_request(rbl_recorder *recorder, rbl_request_record request);
 
+/* The reading's time is monotonic. */
+void rbl_recorder_memory(rbl_recorder *recorder, rbl_memory_reading reading);
+
 /* Stores the `changes` count of the open requests that the current stream has described. Returns the previous count, at
  * first 0. */
 uint64_t rbl_recorder_swap_request_changes(rbl_recorder *recorder, uint64_t changes);

@@ -1,7 +1,9 @@
 #include "remote/process_sampler.h"
 
 #include "base/clock.h"
+#include "record/resident_size.h"
 #include "remote/foreign_thread_scan.h"
+#include "remote/gc_epoch.h"
 
 enum { TABLES_CAP = 8 << 20 };
 
@@ -31,6 +33,29 @@ void rbl_process_sampler_count(rbl_process_sampler *sampler) {
         rbl_foreign_threads_count(&sampler->table, sampler->target, &sampler->tasks, &sampler->tables);
 }
 
+/* No layout has the heap's slots. */
+static void record_memory(rbl_process_sampler *sampler, int64_t time) {
+    const rbl_vm *vm = &sampler->target->vm;
+    rbl_memory_reading reading = {.time = sampler->memory_read_at = time};
+    rbl_buf statm = {0};
+    if (!sampler->gone && rbl_proc_read(sampler->target->directory, "statm", &statm) == 0)
+        rbl_resident_size_parse(rbl_buf_text(&statm), &reading);
+    rbl_buf_free(&statm);
+    if (!reading.known) return;
+    rbl_addr objspace = rbl_vm_word(vm, vm->address, vm->layout->vm_objspace);
+    int64_t minor = (int64_t)rbl_vm_word(vm, objspace, vm->layout->gc_minor_count);
+    int64_t major = (int64_t)rbl_vm_word(vm, objspace, vm->layout->gc_major_count);
+    if (rbl_vm_epoch_is_sound(vm)) {
+        rbl_memory_set(&reading, RBL_MEMORY_MINOR_GCS, minor);
+        rbl_memory_set(&reading, RBL_MEMORY_MAJOR_GCS, major);
+    }
+    rbl_recorder_memory(sampler->builder.recorder, reading);
+}
+
+void rbl_process_sampler_poll_memory(rbl_process_sampler *sampler, int64_t now) {
+    if (now - sampler->memory_read_at >= RBL_MEMORY_PERIOD) record_memory(sampler, now);
+}
+
 static rbl_status begin(rbl_process_sampler *sampler, rbl_error *error) {
     rbl_target *target = sampler->target;
     const rbl_sample_context *context = sampler->context;
@@ -46,6 +71,7 @@ static rbl_status begin(rbl_process_sampler *sampler, rbl_error *error) {
     sampler->tick = sampler->previous = rbl_now();
     sampler->builder = (rbl_slice_builder){.target = target, .context = context, .tables = &sampler->tables};
     if (!rbl_slice_builder_begin(&sampler->builder, sampler->tick)) return rbl_fail_memory(error);
+    record_memory(sampler, sampler->tick);
     ops_of(sampler)->start(sampler);
     return RBL_OK;
 }
@@ -91,10 +117,12 @@ void rbl_process_sampler_flush(rbl_process_sampler *sampler, rbl_flush how, int6
     bool counting =
         how != RBL_FLUSH_GO_ON || sampler->flushes++ % (sampler->table.threads.len / THREADS_PER_FLUSH + 1) == 0;
     int64_t until = ops_of(sampler)->flush(sampler, how, counting);
+    if (how != RBL_FLUSH_GO_ON) record_memory(sampler, until);
     rbl_recorder_cut(builder->recorder, until, cost + sampler->kernel_cost, how != RBL_FLUSH_GO_ON);
     sampler->kernel_cost = 0;
     rbl_recorder_deliver(builder->recorder);
     if (how == RBL_FLUSH_ROTATE && rbl_slice_builder_begin(builder, until)) {
+        record_memory(sampler, until);
         RBL_EACH_THREAD(sampler, thread) {
             if (thread->accounted) rbl_slice_builder_add_thread(builder, thread, rbl_max(thread->accounted, until));
         }

@@ -18,6 +18,7 @@ struct rbl_process_sampler {
     size_t wanted;          /* threads that are to be paused */
     int64_t kernel_cost;    /* the CPU time of the eBPF program since the last flush */
     uint64_t flushes;
+    int64_t memory_read_at;
     bool gone;          /* the program has exited or exec'd */
     bool needs_recount; /* a thread may have died */
 };
@@ -40,6 +41,9 @@ void rbl_process_sampler_count(rbl_process_sampler *sampler);
 /* Takes ownership of `target`, even on failure. NULL on failure. */
 rbl_process_sampler *rbl_process_sampler_new(rbl_target *target, const rbl_sample_context *context, rbl_error *error);
 void rbl_process_sampler_free(rbl_process_sampler *sampler);
+
+/* Records the process's RSS and its counts of GCs, if that is due. */
+void rbl_process_sampler_poll_memory(rbl_process_sampler *sampler, int64_t now);
 
 /* Writes a chunk to the sink. `cost` is our CPU time for this process since the last flush. */
 void rbl_process_sampler_flush(rbl_process_sampler *sampler, rbl_flush how, int64_t cost);

@@ -112,6 +112,10 @@ static void flush(rbl_remote_sampler *remote, rbl_flush how) {
     RBL_EACH_SAMPLED(&remote->processes, tracked) rbl_process_sampler_flush(tracked->sampler, how, cost);
 }
 
+static void poll_memory(rbl_remote_sampler *remote, int64_t now) {
+    RBL_EACH_SAMPLED(&remote->processes, tracked) rbl_process_sampler_poll_memory(tracked->sampler, now);
+}
+
 static void remove_exited(rbl_remote_sampler *remote) {
     RBL_EACH_SAMPLED(&remote->processes, tracked) {
         if (!tracked->sampler->gone) continue;
@@ -179,6 +183,7 @@ static void *run_loop(void *argument) {
             publish(remote, false);
             next_flush = now + period;
         }
+        if (!backend->pending_stops) poll_memory(remote, now);
         review_overhead(remote, now);
         serve_poll_request(remote);
         int64_t scan_due = rbl_process_set_due(&remote->processes);

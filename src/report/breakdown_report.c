@@ -52,14 +52,31 @@ static void put_durations(const rbl_page *page, const rbl_group *group) {
                                                             : "-");
 }
 
-static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_group *group, int64_t whole,
-                      bool timed) {
+/* In the order of what the table must say. */
+static rbl_object_count object_counts(const rbl_groups *groups) {
+    rbl_object_count most = RBL_OBJECTS_UNCOUNTED;
+    for (size_t i = 0; i < groups->len && most != RBL_OBJECTS_SHARED; i++) {
+        const rbl_request_figures *figures = &groups->items[i].requests;
+        if (figures->counted) most = figures->shared ? RBL_OBJECTS_SHARED : RBL_OBJECTS_OWN;
+    }
+    return most;
+}
+
+static void put_objects(const rbl_page *page, const rbl_request_figures *figures) {
+    rbl_out_printf(page->out, "%9s%s ",
+                   figures->counted ? rbl_format_count(rbl_ratio(figures->objects, figures->counted, 1)).text : "-",
+                   figures->shared ? "*" : " ");
+}
+
+static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_group *group, int64_t whole, bool timed,
+                      bool counted) {
     const rbl_tables *tables = &page->profile->tables;
     const rbl_frame *chief = group->chief ? rbl_frame_at(tables, group->chief) : NULL;
     rbl_string_id file = chief ? rbl_function_at(tables, chief->function)->file : 0;
     bool is_file = groups->kind == RBL_GROUP_FILE && file;
     put_weight(page, group->total, whole);
     if (timed) put_durations(page, group);
+    if (counted) put_objects(page, &group->requests);
     if (!timed && page->profile->mode == RBL_MODE_WALL)
         rbl_out_printf(page->out, "%8s  ", group->on_cpu ? rbl_format_time(group->on_cpu).text : "-");
     rbl_page_text(page, is_file ? rbl_short_path(page->profile, file) : rbl_group_name(groups, group), MAX_NAME);
@@ -76,13 +93,16 @@ static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_
 
 void rbl_page_groups(const rbl_page *page, const rbl_groups *groups, size_t limit, const char *hint) {
     bool timed = has_durations(groups);
+    rbl_object_count counted = object_counts(groups);
     rbl_mode mode = page->profile->mode;
     rbl_page_begin_heading(page);
     rbl_out_puts(page->out, "By ");
     rbl_page_text(page, rbl_text_of(groups->kind == RBL_GROUP_ENTRY ? "the app's outermost method" : groups->key),
                   MAX_NAME);
     rbl_page_end_heading(
-        page, timed ? "           total    count     p50     p95     p99     max  queries  name, and its hottest line"
+        page, counted ? "           total    count     p50     p95     p99     max  queries    objects  name, and its "
+                        "hottest line"
+              : timed ? "           total    count     p50     p95     p99     max  queries  name, and its hottest line"
               : mode == RBL_MODE_WALL ? "           total  on a CPU  name, and its hottest line"
                                       : "           total  name, and its hottest line");
     /* Most of a server's time is that of threads that wait for work. */
@@ -91,10 +111,14 @@ void rbl_page_groups(const rbl_page *page, const rbl_groups *groups, size_t limi
     for (size_t i = 0; server && i < groups->len; i++) whole += groups->items[i].total;
     int64_t rest = whole;
     for (size_t i = 0; i < groups->len; i++) {
-        if (i < limit) put_group(page, groups, &groups->items[i], whole, timed);
+        if (i < limit) put_group(page, groups, &groups->items[i], whole, timed, counted);
         rest -= groups->items[i].total;
     }
     rbl_page_more(page, groups->len, limit, hint ? hint : MORE_HINT);
+    if (counted == RBL_OBJECTS_SHARED)
+        rbl_out_puts(
+            page->out,
+            "  * With the objects of other threads that ran meanwhile: before Ruby 3.2, or beside a Ractor.\n");
     if (rest > 0 && !hint) {
         rbl_out_printf(page->out, "  %s (%s) had no such label.\n", rbl_format_weight(mode, rest).text,
                        rbl_format_percent(rest, groups->weight).text);
@@ -166,6 +190,10 @@ static void put_json_durations(rbl_json *to, const rbl_group *group) {
     rbl_json_key(to, "queries");
     if (each->count) rbl_json_share(to, group->requests.queries, each->count);
     if (!each->count) rbl_json_literal(to, "null");
+    rbl_json_key(to, "allocations");
+    if (group->requests.counted) rbl_json_share(to, group->requests.objects, group->requests.counted);
+    if (!group->requests.counted) rbl_json_literal(to, "null");
+    rbl_json_bool(rbl_json_key(to, "allocations_shared"), group->requests.shared);
 }
 
 static void put_json_groups(rbl_json *to, const rbl_groups *groups) {

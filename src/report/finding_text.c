@@ -37,6 +37,7 @@ static const struct {
     [RBL_FINDING_MEMORY_GROWTH] = {"memory_growth", "Memory grows"},
     [RBL_FINDING_RETENTION] = {"retained_memory", "Memory is kept"},
     [RBL_FINDING_ALLOCATION] = {"allocation_hotspot", "Many allocations"},
+    [RBL_FINDING_RSS_GROWTH] = {"rss_growth", "RSS grows outside the heap"},
 };
 
 static size_t written(const rbl_rule_context *context) {

@@ -12,6 +12,7 @@
 #include "report/findings.h"
 #include "report/json_writer.h"
 #include "report/memory_report.h"
+#include "report/memory_timeline_report.h"
 #include "report/report.h"
 
 enum { SCHEMA = 1 };
@@ -347,7 +348,8 @@ bool rbl_json_report_with(const rbl_profile *profile, rbl_json_keys *more, const
     put_warnings(&to);
     put_request_counts(&to);
     done = done && put_metadata(&to) && put_threads(&to) && put_groups(&to) && put_functions(&to) && put_gvl(&to) &&
-           put_calls(&to) && put_raises(&to) && rbl_json_objects(&to) && put_spans(&to) && put_labels(&to);
+           put_calls(&to) && put_raises(&to) && rbl_json_objects(&to) && put_spans(&to) && put_labels(&to) &&
+           rbl_json_memory_timeline(&to);
     if (done && more) more(&to, context);
     rbl_out_puts(out, "\n}\n");
     return done;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/time_parser.h"
 #include "report/findings.h"
+#include "report/memory_timeline_report.h"
 
 enum { MAX_COMMAND = 200, MAX_ATTRIBUTE = 60, MAX_HOLDERS = 5, MAX_FINDINGS = 5 };
 
@@ -313,7 +314,7 @@ bool rbl_summary_footer(const rbl_page *page) {
     rbl_out_char(page->out, '\n');
     if (profile->mode != RBL_MODE_SYSCALL && has_states && !rbl_profile_has_attribute(profile, "engine", "import"))
         put_gc(page);
-    return put_footer(page);
+    return rbl_page_memory_timeline(page) && put_footer(page);
 }
 
 bool rbl_summary_notes(const rbl_profile *profile, rbl_buf *lines) {

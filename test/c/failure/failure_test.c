@@ -95,7 +95,8 @@ ssize_t __wrap_write(int fd, const void *bytes, size_t len) {
     "focus\nthread|2|worker\nsample|1|0|300|running|a@a.rb:1:2;b@/gems/g-1.0/b.rb:3:4;Integer#+|job=x\n"               \
     "sample|1|300|400|waiting|a@a.rb:1:2;c@a.rb:8:9\nsample|1|700|300|idle|a@a.rb:1:2;IO#read||2\n"                    \
     "sample|2|300|400|gc|d@d.rb:1:2;(garbage collection)|job=y\nspan|1|0|4|job||a@a.rb:1:2\n"                          \
-    "request|1|0|800|http|Late|200|route=GET\nrequest|2|200|900|http|GET||route=GET|open|9\n"                          \
+    "memory|0|9|0|9\nmemory|500|90000000|0|9\nmemory|999|90000000|0|9|1|1|1|0|1|1\n"                                   \
+    "request|1|0|800|http|Late|200|route=GET|||70\nrequest|2|200|900|http|GET||route=GET|open|9\n"                     \
     "end|1000|0|1000|990|late|10\n"
 static const char SCRIPT[] =
     "fact|series|1\nmeta|service|shop\nprocess|7\n" SAMPLES "fact|series|1\nprocess|7|wall|1000\n" SAMPLES;

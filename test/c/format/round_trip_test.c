@@ -41,6 +41,7 @@ static void compare_requests(const model *truth, rbl_profile *profile) {
         CHECK(read->kind == written->kind && (!read->whole || read->length == written->length));
         CHECK(same_string(truth, written->name, profile, read->name));
         CHECK(same_string(truth, written->status, profile, read->status));
+        CHECK(read->counted == written->counted && read->objects == written->objects);
         CHECK(!read->outer || number_of(profile, read->outer) == written->outer);
         if (!read->name) CHECK_INT(read->labels, model_copy_labels(&profile->tables, &truth->tables, written->labels));
     }
@@ -66,6 +67,11 @@ static void compare_processes(const model *truth, const rbl_profile *profile) {
 }
 
 static void compare_counters(const model *truth, const rbl_profile *profile) {
+    int64_t counters = 0;
+    for (size_t i = 0; i < profile->memory.len * RBL_MEMORY_COUNTERS; i++)
+        counters += profile->memory.items[i / RBL_MEMORY_COUNTERS].values[i % RBL_MEMORY_COUNTERS];
+    CHECK_INT(profile->memory.len, truth->readings);
+    CHECK_INT(counters, truth->counters);
     int64_t lost[2] = {0};
     for (size_t i = 0; i < profile->lost.len; i++) {
         const rbl_loss *loss = &profile->lost.items[i];

@@ -157,6 +157,8 @@ static void add_request(model *truth, model_process *process, uint32_t index) {
     request.name = below(truth, 2) ? any_string(truth) : 0;
     request.status = any_string(truth);
     request.labels = any_labels(truth);
+    request.counted = (uint8_t)below(truth, RBL_OBJECT_COUNTS);
+    request.objects = request.counted ? below(truth, 1000000) : 0;
     char id[16];
     (void)snprintf(id, sizeof id, "%u", (unsigned)request.number);
     request.id = rbl_text_of(id);
@@ -165,6 +167,16 @@ static void add_request(model *truth, model_process *process, uint32_t index) {
     request.id = (rbl_text){0};
     request.thread = (uint32_t)(process - truth->processes) * MODEL_THREADS + index;
     if (!RBL_VEC_PUSH(&truth->requests, request)) abort();
+}
+
+static void add_reading(model *truth, const model_process *process) {
+    rbl_memory_reading reading = {.time = below(truth, (uint64_t)process->until + 1)};
+    for (rbl_memory_counter i = 0; i < RBL_MEMORY_COUNTERS; i++) {
+        if (below(truth, 8)) rbl_memory_set(&reading, i, below(truth, 1U << 30));
+        truth->counters += reading.values[i];
+    }
+    truth->readings++;
+    rbl_encoder_memory(process->writer, &reading);
 }
 
 static void rename_thread(model *truth, model_process *process, uint32_t index) {
@@ -237,6 +249,8 @@ static void step(model *truth) {
     uint32_t choice = below(truth, 50);
     if (choice < 4) {
         add_request(truth, process, thread);
+    } else if (choice < 8) {
+        add_reading(truth, process);
     } else if (choice < 34) {
         add_sample(truth, process, thread);
     } else if (choice < 38) {

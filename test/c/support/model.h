@@ -24,6 +24,7 @@ typedef struct {
     RBL_VEC(rbl_event) events;
     RBL_VEC(rbl_raise) raises;
     RBL_VEC(rbl_request_record) requests; /* by number, less one; the id is the number */
+    int64_t readings, counters;           /* how many readings of memory, and the sum of their values */
     int64_t expected, recorded, late, ring_full;
     rbl_buf file;
 } model;

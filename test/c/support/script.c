@@ -239,6 +239,10 @@ static void play_request(player *play) {
     request.labels = next_labels(play);
     request.ended = !rbl_text_is(field(play), "open");
     request.number = request_number(play, &play->requests);
+    request.objects = next_id(play);
+    request.counted = rbl_text_is(field(play), "shared") ? RBL_OBJECTS_SHARED
+                      : request.objects                  ? RBL_OBJECTS_OWN
+                                                         : RBL_OBJECTS_UNCOUNTED;
     work at = {.start = request.start, .thread = request.thread};
     request.outer = find_request(play, at, request.number, &(int64_t){0});
     char id[16];
@@ -268,6 +272,15 @@ static void play_raise(player *play) {
     raised.labels = next_labels(play);
     raised.request = request_at(play, raised.thread, raised.start);
     rbl_encoder_raise(play->writer, &raised);
+}
+
+static void play_memory(player *play) {
+    rbl_memory_reading reading = {.time = next_time(play)};
+    for (rbl_memory_counter i = 0; i < RBL_MEMORY_COUNTERS; i++) {
+        rbl_text value = field(play);
+        if (value.len) rbl_memory_set(&reading, i, (int64_t)rbl_text_count(value, RBL_MAX_MEMORY_COUNTER));
+    }
+    rbl_encoder_memory(play->writer, &reading);
 }
 
 static void play_state(player *play) {
@@ -301,9 +314,10 @@ static void play_line(player *play) {
     static const struct {
         const char *name;
         void (*run)(player *);
-    } commands[] = {{"fact", play_attribute}, {"meta", play_meta},   {"process", play_process}, {"thread", play_thread},
-                    {"sample", play_sample},  {"span", play_span},   {"state", play_state},     {"flush", play_flush},
-                    {"end", play_end},        {"raise", play_raise}, {"request", play_request}};
+    } commands[] = {{"fact", play_attribute}, {"meta", play_meta},       {"process", play_process},
+                    {"thread", play_thread},  {"sample", play_sample},   {"span", play_span},
+                    {"state", play_state},    {"flush", play_flush},     {"end", play_end},
+                    {"raise", play_raise},    {"request", play_request}, {"memory", play_memory}};
     rbl_text name = field(play);
     if (rbl_text_is(name, "work")) return;
     size_t at = 0;

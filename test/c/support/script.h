@@ -6,9 +6,10 @@
  *     thread|ID|NAME|main focus|RACTOR          its tid is PID + ID - 1
  *     sample|THREAD|START|LENGTH|STATE|STACK|KEY=VALUE,...|FIBER|CPU
  *     span|THREAD|START|LENGTH|NAME|KEY=VALUE,...|STACK
- *     request|THREAD|START|LENGTH|http or job|NAME|STATUS|KEY=VALUE,...|open|NUMBER
+ *     request|THREAD|START|LENGTH|http or job|NAME|STATUS|KEY=VALUE,...|open|NUMBER|OBJECTS|shared
  *     work|THREAD|START|LENGTH|FIBER            more time of the last request, on any thread or fiber
  *     raise|THREAD|FIRST|LAST|COUNT|CLASS|STACK|KEY=VALUE,...
+ *     memory|TIME|RSS|FILE_RSS|HEAP_BYTES|...   the counters of memory_reading.h; an empty one is not known
  *     state|THREAD|STATE|LENGTH                 adds to a total, as each sample does
  *     flush|UNTIL|COST|EXPECTED|RECORDED|REASON|LOST
  *     end|...                                   the same, for the process's last chunk
