@@ -6,6 +6,7 @@
 #include "export/output_file.h"
 #include "format/file_reader.h"
 #include "format/route_rename.h"
+#include "profile/mode_choice.h"
 #include "record/recording_store.h"
 #include "report/report.h"
 
@@ -17,9 +18,10 @@ typedef struct {
     const rbl_format *format; /* in place of a report */
     ID report;
     bool all_threads;
-    char *directory;  /* of the store that `path` is in */
-    int64_t max_size; /* to prune the store to, or 0 */
-    int64_t room;     /* bytes that may be added before the next pruning */
+    rbl_profile profile; /* empty but for the choice of a mode */
+    char *directory;     /* of the store that `path` is in */
+    int64_t max_size;    /* to prune the store to, or 0 */
+    int64_t room;        /* bytes that may be added before the next pruning */
 } output;
 
 static ID id_json, id_brief;
@@ -41,7 +43,7 @@ static rbl_status convert(void *data, rbl_error *error) {
     output *job = data;
     rbl_text recording = rbl_buf_text(&job->recording);
     if (job->path && rbl_output_is_recording(job->path)) return rbl_output_copy(recording, job->path, error);
-    rbl_profile profile = {0};
+    rbl_profile profile = job->profile;
     rbl_status status = rbl_output_read(&profile, recording, error);
     if (status == RBL_OK)
         status =
@@ -108,24 +110,33 @@ static VALUE start(const rbl_async_ops *ops, output fields, VALUE recording, VAL
     return Qnil;
 }
 
-/* `kind` is :text, :brief or :json. */
-static VALUE report(VALUE self, VALUE recording, VALUE kind, VALUE all_threads) {
-    (void)self;
-    return start(&CONVERTING, (output){.report = rb_sym2id(kind), .all_threads = RTEST(all_threads)}, recording, Qnil,
-                 Qnil);
+/* `mode` is a Symbol, a String, or nil for the recording's own. */
+static output in_mode(output fields, VALUE mode) {
+    rbl_error error;
+    if (NIL_P(mode)) return fields;
+    mode = rb_obj_as_string(mode);
+    rbl_raise_unless_ok(rbl_profile_choose_mode(&fields.profile, StringValueCStr(mode), &error), &error);
+    return fields;
 }
 
-static VALUE export(VALUE self, VALUE recording, VALUE name) {
+/* `kind` is :text, :brief or :json. */
+static VALUE report(VALUE self, VALUE recording, VALUE kind, VALUE all_threads, VALUE mode) {
+    (void)self;
+    return start(&CONVERTING, in_mode((output){.report = rb_sym2id(kind), .all_threads = RTEST(all_threads)}, mode),
+                 recording, Qnil, Qnil);
+}
+
+static VALUE export(VALUE self, VALUE recording, VALUE name, VALUE mode) {
     (void)self;
     rbl_error error;
     const rbl_format *format = rbl_format_named(StringValueCStr(name), &error);
     rbl_raise_unless_ok(format ? RBL_OK : RBL_USAGE, &error);
-    return start(&CONVERTING, (output){.format = format}, recording, Qnil, Qnil);
+    return start(&CONVERTING, in_mode((output){.format = format}, mode), recording, Qnil, Qnil);
 }
 
-static VALUE save(VALUE self, VALUE recording, VALUE path) {
+static VALUE save(VALUE self, VALUE recording, VALUE path, VALUE mode) {
     (void)self;
-    return start(&CONVERTING, (output){0}, recording, path, Qnil);
+    return start(&CONVERTING, in_mode((output){0}, mode), recording, path, Qnil);
 }
 
 /* Makes `directory`, saves to `path` in it, and prunes it to `max_size` unless that is nil. After a pruning, the
@@ -160,9 +171,9 @@ void rbl_define_output(VALUE native) {
     id_json = rb_intern("json");
     id_brief = rb_intern("brief");
     rbl_define_async(native);
-    rb_define_singleton_method(native, "report", report, 3);
-    rb_define_singleton_method(native, "export", export, 2);
-    rb_define_singleton_method(native, "save", save, 2);
+    rb_define_singleton_method(native, "report", report, 4);
+    rb_define_singleton_method(native, "export", export, 3);
+    rb_define_singleton_method(native, "save", save, 3);
     rb_define_singleton_method(native, "store", store, 4);
     rb_define_singleton_method(native, "check_output", check_output, 1);
     rb_define_singleton_method(native, "rename", rename_request, 4);

@@ -18,6 +18,7 @@ static void free_recording(void *data) {
     rbl_io_release(recording->io);
     rbl_buf_free(&recording->attributes);
     rbl_buf_free(&recording->metadata);
+    free(recording->companion);
     free(recording->path);
     free(recording->child_marker);
     free((char *)recording->store.directory);
@@ -69,6 +70,8 @@ static VALUE initialize(VALUE self, VALUE request) {
     Check_Type(request, T_HASH);
     (void)rbl_mode_parse(rb_id2name(rb_sym2id(field(request, "mode"))), &recording->mode);
     recording->every = rbl_clamp(NUM2LL(field(request, "every")), 1, RBL_MAX_EVERY);
+    if (RTEST(field(request, "with_alloc")) && !(recording->companion = calloc(1, sizeof *recording)))
+        rbl_raise_out_of_memory();
     recording->max_overhead = NUM2DBL(field(request, "max_overhead"));
     read_store(recording, request);
     recording->regular = RTEST(field(request, "regular"));
@@ -129,7 +132,7 @@ static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
     if (recording->io) rb_raise(rb_path2class("RbLens::Error"), "a recording starts only once");
     recording->duration = NIL_P(duration) ? 0 : NUM2LL(duration);
 
-    if (rbl_mode_counts_objects(recording->mode)) rbl_watch_ractors();
+    if (rbl_mode_counts_objects(recording->mode) || recording->companion) rbl_watch_ractors();
     if (may_use_signal(recording)) rbl_watch_traps();
     rb_ary_push(open_recordings, self);
     rbl_error error;

@@ -51,7 +51,7 @@ module RbLens
     end
 
     def options(given)
-      if Options::MEMORY_MODES.include?(Options.mode_named(given[:mode]))
+      if (Options::MEMORY_MODES & Array(Options.mode_named(given[:mode]))).any?
         raise UsageError, "continuous profiling is of time. Use mode: :wall or :cpu."
       end
 

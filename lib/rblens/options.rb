@@ -5,6 +5,8 @@ module RbLens
   class Options
     MEMORY_MODES = %i[alloc retained].freeze
     MODES = (%i[wall cpu] + MEMORY_MODES).freeze
+    PAIRS = [%i[wall alloc], %i[cpu alloc]].freeze
+    PAIRED_EVERY = 100 # Sampling every object would inflate the time of the code that allocates.
     SCHEDULERS = %i[auto signal thread].freeze
     NAMES = %i[mode interval every native scheduler duration out threads track_new_threads subprocesses metadata
                keep_if_slower_than max_overhead].freeze
@@ -58,16 +60,17 @@ module RbLens
         raise(UsageError, "#{name} cannot be #{value.inspect}. Give bytes, or a text such as \"500MB\".")
     end
 
-    # The mode that a text from outside names, or nil.
+    # The mode or the pair of modes that `name` stands for, or nil.
     def self.mode_named(name)
-      MODES.find { |mode| mode.to_s == name.to_s }
+      names = (name.is_a?(Array) ? name.join(",") : name.to_s).b.split(",", -1).sort
+      (MODES + PAIRS).find { |mode| Array(mode).map(&:to_s).sort == names }
     end
 
     # A nil value stands for the default.
     def initialize(**given)
       Options.check_names(given, NAMES)
       given = given.compact
-      @mode = choice(:mode, given.fetch(:mode, :wall), MODES)
+      read_mode(given.fetch(:mode, :wall))
       read_timing(given)
       read_native(given.fetch(:native, false))
       read_objects(given)
@@ -90,6 +93,11 @@ module RbLens
       MEMORY_MODES.include?(mode)
     end
 
+    # Whether allocations are recorded beside the time of `mode`.
+    def with_alloc?
+      !@second_mode.nil?
+    end
+
     protected
 
     attr_writer :duration
@@ -100,6 +108,13 @@ module RbLens
     end
 
     private
+
+    def read_mode(value)
+      @mode, @second_mode = MODES.include?(value) ? value : Options.mode_named(value)
+      return if @mode
+
+      raise UsageError, "mode cannot be #{value.inspect}. Use one of #{MODES.join(", ")}, or [:wall, :alloc]."
+    end
 
     def read_timing(given)
       @scheduler = choice(:scheduler, given.fetch(:scheduler, :auto), SCHEDULERS)
@@ -117,7 +132,9 @@ module RbLens
     end
 
     def read_objects(given)
-      @every = Options.count(:every, given.fetch(:every, 1))
+      @every = Options.count(:every, given.fetch(:every, with_alloc? ? PAIRED_EVERY : 1))
+      return if with_alloc?
+
       unless memory?
         raise UsageError, "every counts objects, and #{mode} mode does not. Use alloc or retained." if given[:every]
 

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module RbLens
-  # A finished profile.
+  # A finished profile. `mode:` reads it in another mode than its first, as `--mode` does.
   class Profile
     # What the block returned; nil after RbLens.stop.
     attr_reader :value
@@ -17,35 +17,35 @@ module RbLens
     end
 
     # Writes a recording (.rbl), or the format that the extension names. Returns the path.
-    def save(path)
-      Native.save(recording, Options.path(:path, path)).value
+    def save(path, mode: nil)
+      Native.save(recording, Options.path(:path, path), mode).value
       path
     end
 
     # The bytes of a format that `rblens export --format` knows, or of the recording for :rbl.
-    def export(format)
-      format.to_s == "rbl" ? recording.dup : Native.export(recording, format.to_s).value
+    def export(format, mode: nil)
+      format.to_s == "rbl" ? recording.dup : Native.export(recording, format.to_s, mode).value
     end
 
     # What `rblens report` prints.
-    def report(all_threads: false)
-      Native.report(recording, :text, all_threads).value
+    def report(all_threads: false, mode: nil)
+      Native.report(recording, :text, all_threads, mode).value
     end
 
     # The few lines with which `rblens record` ends.
     def summary
-      Native.report(recording, :brief, false).value
+      Native.report(recording, :brief, false, nil).value
     end
 
     # What `rblens report --json` prints.
     def to_json(*)
-      Native.report(recording, :json, true).value
+      Native.report(recording, :json, true, nil).value
     end
 
     # The JSON report, with String keys.
-    def to_h
+    def to_h(mode: nil)
       require "json"
-      JSON.parse(to_json)
+      JSON.parse(Native.report(recording, :json, true, mode).value)
     end
 
     def inspect

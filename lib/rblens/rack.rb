@@ -7,7 +7,7 @@ require_relative "web_request"
 module RbLens
   # Rack middleware that profiles a request on demand, one in N, or the slow ones. See docs/production.md.
   class Rack
-    PARAMETER = /(?:\A|&)rblens=(1|true|wall|cpu|alloc|retained)(?:&|\z)/.freeze
+    PARAMETER = /(?:\A|&)rblens=(1|true|wall|cpu|alloc|retained|(?:wall|cpu)(?:,|%2[Cc])alloc)(?:&|\z)/.freeze
     HEADER = WebRequest::HEADER
 
     # Keys in the env: the settings, for a Page further in; and a better name than the path, which the app may give.
@@ -53,7 +53,7 @@ module RbLens
 
       def requested_mode(env)
         query = env["QUERY_STRING"]
-        query&.include?("rblens=") && query.b[PARAMETER, 1]
+        query&.include?("rblens=") && query.b[PARAMETER, 1]&.sub(/%2c/i, ",")
       end
     end
 

@@ -50,8 +50,8 @@ module RbLens
     def options(mode: nil, **changes)
       sampling = @given.slice(*SAMPLING)
       if mode
-        sampling = sampling.slice(*Options::MEMORY_MODES.include?(mode) ? %i[every] : SAMPLING - %i[every])
-        sampling[:mode] = mode
+        names = Array(mode).flat_map { |one| Options::MEMORY_MODES.include?(one) ? %i[every] : SAMPLING - %i[every] }
+        sampling = sampling.slice(*names).merge(mode: mode)
       end
       Options.new(**sampling, **changes.compact)
     end

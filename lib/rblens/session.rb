@@ -107,7 +107,7 @@ module RbLens
         track_new_threads: @options.track_new_threads, subprocesses: @options.subprocesses, focus: !launched?,
         path: @path, metadata: @options.metadata,
         native: @options.native, append: @launch[:append], child_marker: child_marker, every: @options.every,
-        max_overhead: @options.max_overhead || 0,
+        max_overhead: @options.max_overhead || 0, with_alloc: @options.with_alloc?,
         shortest: nanoseconds(@options.keep_if_slower_than || 0) }.merge!(changes, { attributes: attributes(changes) })
     end
 
@@ -121,7 +121,7 @@ module RbLens
       saving = profile = nil
       own = @recording.own?
       after_disk(own && keep, brief) do |bytes|
-        saving = [Native.save(bytes, @out), bytes] if bytes && exported?
+        saving = [Native.save(bytes, @out, nil), bytes] if bytes && exported?
         profile = Profile.new(bytes, value) if keep && (own || !launched?)
       end
       saving&.first&.join(nil)
@@ -161,7 +161,7 @@ module RbLens
     def leave_recording(export, bytes)
       export.cancel
       path = @path || "#{@out}.#{Process.pid}.rbl"
-      copy = Native.save(bytes, path) unless @path
+      copy = Native.save(bytes, path, nil) unless @path
       kept = !copy || (copy.join(SAVE_GRACE) && copy.succeeded?)
       Session.complain("saving #{@out} was interrupted.#{" The recording is in #{path}." if kept}")
     ensure

@@ -19,7 +19,8 @@ module RbLens
 
     # The memory modes slow the whole process, so they wait for `authorize`.
     def ask_unconfirmed(requested)
-      return if UNCONFIRMED.size >= MAX_UNCONFIRMED || @settings.options(mode: Options.mode_named(requested)).memory?
+      options = @settings.options(mode: Options.mode_named(requested))
+      return if UNCONFIRMED.size >= MAX_UNCONFIRMED || options.memory? || options.with_alloc?
 
       UNCONFIRMED << ask(requested)
     end

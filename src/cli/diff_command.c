@@ -72,6 +72,7 @@ static rbl_status check_arguments(diff_settings *chosen, char **operands, rbl_er
 
 static rbl_status load(rbl_input inputs[RBL_SIDES], char **operands, const char *output, rbl_error *error) {
     inputs[RBL_AFTER].filter = inputs[RBL_BEFORE].filter;
+    inputs[RBL_AFTER].profile = inputs[RBL_BEFORE].profile; /* so far it has only the choice of a mode */
     rbl_status status = RBL_OK;
     for (rbl_side side = 0; status == RBL_OK && side < RBL_SIDES; side++) {
         status = rbl_input_load(&inputs[side], &rbl_diff_command, (char *[]){operands[side], NULL}, output, error);

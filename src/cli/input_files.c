@@ -3,24 +3,32 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "import/import.h"
+#include "profile/mode_choice.h"
 #include "record/recording_store.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+static_assert(offsetof(rbl_input, filter) == 0, "the filters' options take the input for its filter");
+
+static rbl_status set_mode(void *input, const char *value, rbl_error *error) {
+    return rbl_profile_choose_mode(&((rbl_input *)input)->profile, value, error);
+}
+
 static const rbl_option OPTIONS[] = {
     {"thread", 0, true, rbl_filter_thread, 0},   {"state", 0, true, rbl_filter_state, 0},
     {"label", 0, true, rbl_filter_label, 0},     {"from", 0, true, rbl_filter_from, 0},
     {"to", 0, true, rbl_filter_to, 0},           {"focus", 0, true, rbl_filter_focus, 0},
     {"ignore", 0, true, rbl_filter_ignore, 0},   {"app-only", 0, false, rbl_set_flag, offsetof(rbl_filter, app_only)},
-    {"slowest", 0, true, rbl_filter_slowest, 0},
+    {"slowest", 0, true, rbl_filter_slowest, 0}, {"mode", 0, true, set_mode, 0},
 };
 
 rbl_option_group rbl_input_options(rbl_input *input) {
-    return (rbl_option_group){OPTIONS, RBL_COUNT(OPTIONS), &input->filter};
+    return (rbl_option_group){OPTIONS, RBL_COUNT(OPTIONS), input};
 }
 
 typedef struct {
@@ -188,6 +196,7 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
     }
     rbl_pool_free(&loader.seen);
     if (status == RBL_OK && profile->processes.len == 0) status = RBL_BAD_INPUT; /* `error`: the last skipped file's */
+    if (status == RBL_OK) status = rbl_profile_apply_mode(profile, error);
     if (status == RBL_OK && !rbl_profile_finish(profile)) status = rbl_fail_memory(error);
     if (status == RBL_OK) status = rbl_filter_apply(&input->filter, profile, error);
     if (status == RBL_OK) rbl_say_warnings(profile);

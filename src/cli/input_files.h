@@ -7,6 +7,7 @@
 
 #define RBL_FILTER_HELP                                                                                                \
     "Filters:\n"                                                                                                       \
+    "  --mode MODE          alloc, of a wall,alloc recording; or cpu, of any wall one\n"                               \
     "  --thread NAME|TID    keep this thread; repeats\n"                                                               \
     "  --state STATE        keep running, native, waiting, idle or gc; repeats\n"                                      \
     "  --label KEY=VALUE    keep samples with this label; repeats\n"                                                   \

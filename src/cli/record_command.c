@@ -63,7 +63,7 @@ static rbl_status check_mode(rbl_record_settings *settings, rbl_error *error) {
     }
     const char *mode = rbl_mode_name(sampling->mode);
     if (!rbl_mode_counts_objects(sampling->mode)) {
-        if (!settings->every) return RBL_OK;
+        if (!settings->every || sampling->with_alloc) return RBL_OK;
         return rbl_fail(error, RBL_USAGE,
                         "--every counts objects, and %s mode does not. Add --mode alloc or --mode retained.", mode);
     }
@@ -85,8 +85,8 @@ static rbl_status choose_engine(rbl_record_settings *settings, rbl_error *error)
     const char *inside = settings->engine == RBL_ENGINE_INPROC ? "--engine inproc"
                          : settings->scheduler                 ? "--scheduler"
                                                                : NULL;
-    if (rbl_mode_counts_objects(settings->sampling.mode))
-        inside = settings->sampling.mode == RBL_MODE_ALLOC ? "alloc mode" : "retained mode";
+    if (rbl_mode_counts_objects(settings->sampling.mode) || settings->sampling.with_alloc)
+        inside = settings->sampling.mode == RBL_MODE_RETAINED ? "retained mode" : "alloc mode";
     if (inside && outside) {
         return rbl_fail(error, RBL_USAGE, "%s works from inside a process, and %s from outside. Leave one out.", inside,
                         outside);
@@ -197,10 +197,11 @@ const rbl_command rbl_record_command = {
             "                      - for stdout, which moves COMMAND's to stderr. Default: rblens-PID-TIME.rbl\n"
             "      --mode MODE     wall (default): all time, asleep too; cpu: time on a CPU;\n"
             "                      alloc: objects made; retained: those of them still alive at the end;\n"
-            "                      syscall: every system call, by the line that makes it\n"
+            "                      syscall: every system call, by the line that makes it;\n"
+            "                      wall,alloc or cpu,alloc: both at once\n"
             "      --syscall NAMES only these calls, such as read,write. It implies that mode\n"
             "      --interval TIME between samples, from 50us. Default: 1ms in-process, 10ms from outside\n"
-            "      --every N       alloc, retained: sample about one in N objects. Default: 1\n"
+            "      --every N       alloc, retained: sample about one in N objects. Default: 1; 100 beside time\n"
             "      --duration TIME stop profiling after this long; the program goes on\n"
             "      --max-overhead S lengthen the interval to keep rblens's own CPU time under S, such as 1%\n"
             "      --native        show C frames too\n"

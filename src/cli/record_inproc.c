@@ -25,10 +25,12 @@ static bool pass_time(const char *variable, int64_t time) {
 static bool pass_settings(const rbl_record_settings *settings) {
     const rbl_sampling *sampling = &settings->sampling;
     char share[32];
+    char mode[32];
+    (void)snprintf(mode, sizeof mode, "%s%s", rbl_mode_name(sampling->mode), sampling->with_alloc ? ",alloc" : "");
     (void)snprintf(share, sizeof share, "%.9f", sampling->max_overhead);
-    return pass("RBLENS_MAX_OVERHEAD", sampling->max_overhead > 0 ? share : NULL) &&
-           pass("RBLENS_MODE", rbl_mode_name(sampling->mode)) && pass("RBLENS_SCHEDULER", settings->scheduler) &&
-           pass_time("RBLENS_INTERVAL", sampling->interval) && pass_time("RBLENS_DURATION", sampling->duration) &&
+    return pass("RBLENS_MAX_OVERHEAD", sampling->max_overhead > 0 ? share : NULL) && pass("RBLENS_MODE", mode) &&
+           pass("RBLENS_SCHEDULER", settings->scheduler) && pass_time("RBLENS_INTERVAL", sampling->interval) &&
+           pass_time("RBLENS_DURATION", sampling->duration) &&
            pass("RBLENS_SUBPROCESSES", sampling->subprocesses ? "1" : NULL) && pass("RBLENS_OWNER", NULL) &&
            pass("RBLENS_EVERY", settings->every) && pass("RBLENS_NATIVE", rbl_native_name(sampling->native)) &&
            pass("RBLENS_FALLBACK", settings->engine == RBL_ENGINE_AUTO ? "1" : NULL) &&

@@ -36,10 +36,17 @@ static rbl_status set_native_all(void *target, const char *value, rbl_error *err
 }
 
 static rbl_status set_mode(void *target, const char *value, rbl_error *error) {
-    rbl_mode *mode = &((rbl_sampling *)target)->mode;
-    if (rbl_mode_parse(value, mode)) return ((rbl_sampling *)target)->mode_given = true, RBL_OK;
+    static const char *const PAIRS[] = {"wall,alloc", "cpu,alloc", "alloc,wall", "alloc,cpu"};
+    rbl_sampling *sampling = target;
+    size_t pair = rbl_text_index(rbl_text_of(value), PAIRS, RBL_COUNT(PAIRS));
+    sampling->mode_given = true;
+    sampling->with_alloc = pair < RBL_COUNT(PAIRS);
+    sampling->mode = pair % 2 ? RBL_MODE_CPU : RBL_MODE_WALL;
+    if (sampling->with_alloc || rbl_mode_parse(value, &sampling->mode)) return RBL_OK;
     return rbl_fail(error, RBL_USAGE,
-                    "--mode cannot be '%s'. Use wall or cpu; or with record, alloc, retained or syscall.", value);
+                    "--mode cannot be '%s'. Use wall or cpu; or with record, alloc, retained, syscall, wall,alloc or "
+                    "cpu,alloc.",
+                    value);
 }
 
 static rbl_status set_interval(void *target, const char *value, rbl_error *error) {

@@ -13,6 +13,7 @@ typedef struct {
     bool nonblocking, subprocesses;
     rbl_mode mode;
     bool mode_given;
+    bool with_alloc; /* allocations are recorded beside the time of `mode` */
     rbl_native native;
     double max_overhead;        /* 0 when not given */
     int64_t interval, duration; /* 0 when not given */

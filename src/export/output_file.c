@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "export/export.h"
 #include "format/file_reader.h"
+#include "profile/mode_choice.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,6 +31,7 @@ rbl_status rbl_output_check(const char *path, rbl_error *error) {
 
 rbl_status rbl_output_read(rbl_profile *profile, rbl_text recording, rbl_error *error) {
     rbl_status status = rbl_read_bytes(profile, recording, "the recording", error);
+    if (status == RBL_OK) status = rbl_profile_apply_mode(profile, error);
     if (status != RBL_OK) return status;
     return !rbl_cancelled() && rbl_profile_finish(profile) && !rbl_cancelled() ? RBL_OK : rbl_fail_memory(error);
 }

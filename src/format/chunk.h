@@ -15,7 +15,8 @@ enum {
     RBL_CHUNK_MAX = 64 << 20, /* bytes, once unpacked */
 };
 
-enum { RBL_CHUNK_DATA = 1 };
+/* A companion chunk is a data chunk of the allocations that were recorded beside time. */
+enum { RBL_CHUNK_DATA = 1, RBL_CHUNK_COMPANION };
 
 /* A data chunk is a run of sections in this order. */
 typedef enum {

@@ -15,6 +15,7 @@ typedef enum { STRINGS, MAPPINGS, FUNCTIONS, FRAMES, STACKS, LABELS, NUMBERINGS 
 struct rbl_encoder {
     const rbl_tables *tables;
     uint64_t id;
+    uint8_t chunk_kind;
     rbl_buf process; /* the section that opens each stream */
     int64_t interval;
     uint32_t generation, sequence;
@@ -156,6 +157,7 @@ rbl_encoder *rbl_encoder_new(const rbl_tables *tables, const rbl_origin *origin)
     if (!encoder) return NULL;
     encoder->tables = tables;
     encoder->id = origin->id;
+    encoder->chunk_kind = origin->companion ? RBL_CHUNK_COMPANION : RBL_CHUNK_DATA;
     encoder->interval = origin->interval;
     rbl_buf *out = &encoder->process;
     rbl_buf_varint(out, origin->id);
@@ -453,7 +455,7 @@ bool rbl_encoder_take(rbl_encoder *encoder, const rbl_progress *progress, rbl_ch
     }
     memset(&encoder->last, 0, sizeof encoder->last);
     *chunk = (rbl_chunk){
-        .kind = RBL_CHUNK_DATA, .stream = encoder->id + encoder->generation, .sequence = encoder->sequence++};
+        .kind = encoder->chunk_kind, .stream = encoder->id + encoder->generation, .sequence = encoder->sequence++};
     return !encoder->failed && !body->failed;
 }
 

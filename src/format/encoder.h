@@ -17,6 +17,7 @@ typedef struct {
     int64_t epoch; /* UTC nanoseconds of time 0 */
     int64_t interval;
     rbl_mode mode;
+    bool companion; /* its chunks are RBL_CHUNK_COMPANION */
     uint32_t pid, parent_pid;
     /* Keys and values in turn, each as rbl_buf_put_text writes it. */
     rbl_text attributes, metadata;

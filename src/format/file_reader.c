@@ -21,6 +21,7 @@ typedef struct {
     const char *name;
     rbl_error *error;
     rbl_decoder *decoder;
+    uint8_t kind; /* of the chunks to read */
     rbl_buf body;
     size_t unpacked;
     size_t damaged_bytes, bad_checksums, unusable_chunks;
@@ -76,7 +77,7 @@ static rbl_status check_result(file_reader *reader, rbl_decode_result result) {
 
 static rbl_status read_chunk(file_reader *reader, const rbl_chunk *chunk) {
     if (rbl_cancelled()) return rbl_fail_memory(reader->error);
-    if (chunk->kind != RBL_CHUNK_DATA) return RBL_OK;
+    if (chunk->kind != reader->kind) return RBL_OK;
     reader->unpacked += chunk->size;
     if (reader->unpacked > MAX_UNPACKED_SIZE) return too_large(reader->name, reader->error);
 
@@ -149,7 +150,13 @@ rbl_status rbl_read_bytes(rbl_profile *profile, rbl_text bytes, const char *name
     if (status != RBL_OK) return status;
     size_t first_process = profile->processes.len;
     file_reader reader = {.profile = profile, .name = name, .error = error, .decoder = rbl_decoder_new(profile)};
+    reader.kind = profile->chosen_mode == RBL_MODE_ALLOC ? RBL_CHUNK_COMPANION : RBL_CHUNK_DATA;
     status = reader.decoder ? read_chunks(&reader, bytes) : rbl_fail_memory(error);
+    if (status == RBL_OK && reader.kind == RBL_CHUNK_COMPANION && profile->processes.len == first_process) {
+        reader.kind = RBL_CHUNK_DATA;
+        reader.damaged_bytes = reader.bad_checksums = 0;
+        status = read_chunks(&reader, bytes);
+    }
     if (status == RBL_OK) status = check_result(&reader, rbl_decoder_finish(reader.decoder, &reader.uncollected));
     if (status == RBL_OK) status = warn_of_damage(&reader, first_process);
     rbl_decoder_free(reader.decoder);

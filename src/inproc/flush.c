@@ -109,7 +109,7 @@ void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished) {
     int64_t cost = rbl_engine.cost;
     rbl_recorder_cut(recording->recorder, until, cost - recording->cost, finished);
     recording->cost = cost;
-    rbl_io_deliver(recording->io, recording->recorder);
+    rbl_io_deliver(recording->io, (recording->owner ? recording->owner : recording)->recorder);
 }
 
 /* A wall-clock signal can cut a blocking call short, so it is sent only if every wall or cpu recording asks for it. */
@@ -184,9 +184,10 @@ static void rotate(rbl_recording *recording, int64_t now) {
     }
 }
 
-/* While the disk is behind, samples wait in the recorder, and go out as one larger chunk. */
+/* While the disk is behind, samples wait in the recorder, and go out as one larger chunk. A companion cannot tell,
+ * since its owner has just been cut. */
 static bool can_wait(const rbl_recording *recording) {
-    return !rbl_io_wait(recording->io, 0) && !rbl_recorder_is_full(recording->recorder);
+    return !recording->owner && !rbl_io_wait(recording->io, 0) && !rbl_recorder_is_full(recording->recorder);
 }
 
 static void cut_exactly(rbl_recording *recording, int64_t now) {

@@ -30,6 +30,7 @@ static void in_parent(void) {
  * freed. */
 static void abandon_sampler(void) {
     for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        if (recording->next && recording->next->owner) recording->next = recording->next->next; /* it restarts that */
         recording->io = NULL;
         recording->recorder = NULL;
         recording->tracker = NULL;

@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     rbl_recorder *recorder, *ended; /* the current recorder; and the previous segment's, until that is written */
+    rbl_recorder *companion;
     bool prepare, finish, read_back, release;
 } requests;
 
@@ -136,6 +137,7 @@ static void write_chunks(rbl_io *io, const requests *wanted) {
     if (!io->opened) open_first(io);
     if (wanted->ended) rotate(io, wanted->ended);
     if (wanted->recorder) rbl_recorder_deliver_to(wanted->recorder, io->present.sink);
+    if (wanted->companion) rbl_recorder_deliver_to(wanted->companion, io->present.sink);
     rbl_error error = {0};
     rbl_status status = io->present.sink ? rbl_sink_status(io->present.sink, &error) : RBL_OK;
     pthread_mutex_lock(&all.lock);
@@ -145,6 +147,7 @@ static void write_chunks(rbl_io *io, const requests *wanted) {
     if (wanted->prepare && !wanted->finish && !io->prepared.sink) prepare(io);
     if (!wanted->finish) return;
     rbl_recorder_free(wanted->recorder);
+    rbl_recorder_free(wanted->companion);
     drop_prepared(io);
     end_segment(io, &io->present);
     io->finished = true;
@@ -214,6 +217,12 @@ void rbl_io_deliver(rbl_io *io, rbl_recorder *recorder) {
     submit(io);
 }
 
+void rbl_io_add_companion(rbl_io *io, rbl_recorder *recorder) {
+    pthread_mutex_lock(&all.lock);
+    io->wanted.companion = recorder;
+    pthread_mutex_unlock(&all.lock);
+}
+
 void rbl_io_prepare_segment(rbl_io *io) {
     pthread_mutex_lock(&all.lock);
     io->wanted.prepare = true;
@@ -227,6 +236,7 @@ bool rbl_io_has_segment(const rbl_io *io) {
 void rbl_io_finish(rbl_io *io, rbl_recorder *recorder, bool discard) {
     if (discard && !io->requested) {
         rbl_recorder_free(recorder);
+        rbl_recorder_free(io->wanted.companion);
         io->finished = true;
         return;
     }

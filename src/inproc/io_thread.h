@@ -19,6 +19,9 @@ rbl_io *rbl_io_new(const rbl_recording *recording);
  * segment, and needs a prepared one. */
 void rbl_io_deliver(rbl_io *io, rbl_recorder *recorder);
 
+/* From now on each delivery writes this recorder's chunks too, and rbl_io_finish frees it. */
+void rbl_io_add_companion(rbl_io *io, rbl_recorder *recorder);
+
 /* Opens the next segment of a continuous recording, and then wakes the worker. If that fails, the current segment
  * continues. */
 void rbl_io_prepare_segment(rbl_io *io);

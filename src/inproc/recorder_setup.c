@@ -39,6 +39,7 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
     if (!objects) rbl_put_attribute(&attributes, "scheduler", rbl_engine.signals ? "signal" : "thread");
     rbl_put_attribute(&attributes, "walker", rbl_engine.vm.layout ? "layout" : "public");
     rbl_put_attribute(&attributes, "states", objects ? "unknown" : rbl_engine.hooks ? "hooks" : "sampled");
+    if (recording->companion) rbl_put_attribute(&attributes, "also", rbl_mode_name(RBL_MODE_ALLOC));
     if (recording->counts_raises) rbl_put_attribute(&attributes, "raises", "counted");
     if (recording->native) rbl_put_attribute(&attributes, "native", rbl_native_name(recording->native));
     rbl_buf_put(&attributes, recording->attributes.items, recording->attributes.len);
@@ -48,6 +49,7 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
                                                .epoch = epoch,
                                                .interval = objects ? 0 : recording->interval,
                                                .mode = recording->mode,
+                                               .companion = recording->owner != NULL,
                                                .pid = (uint32_t)getpid(),
                                                .parent_pid = (uint32_t)getppid(),
                                                .attributes = rbl_buf_text(&attributes),

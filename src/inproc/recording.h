@@ -31,13 +31,16 @@ typedef struct rbl_recording {
     char *path;                   /* absolute; NULL for memory */
     char *child_marker;           /* a file to create when a forked Ruby is not profiled, or NULL */
     rbl_buf attributes, metadata; /* as rbl_origin has them */
+    /* Room for an alloc recording that begins and ends with this one, and shares its output; or NULL. */
+    struct rbl_recording *companion;
 
     /* The progress, set by the sampler. */
     struct rbl_recording *next;
-    int64_t deadline; /* 0 for none; a forked child keeps its parent's */
-    bool followed;    /* this is a forked child, which adds to its parent's file */
-    bool open;        /* started by this process, and not stopped */
-    rbl_io *io;       /* outlives the recorder, for the binding to wait for and release */
+    struct rbl_recording *owner; /* of a companion, which follows its owner in the list */
+    int64_t deadline;            /* 0 for none; a forked child keeps its parent's */
+    bool followed;               /* this is a forked child, which adds to its parent's file */
+    bool open;                   /* started by this process, and not stopped */
+    rbl_io *io;                  /* outlives the recorder, for the binding to wait for and release */
     rbl_recorder *recorder;
     struct rbl_tracker *tracker; /* in the memory modes */
     int64_t start;

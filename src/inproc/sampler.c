@@ -176,8 +176,9 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
         if (thread->live) rbl_drain_announce(thread);
     }
-    recording->next = rbl_engine.recordings;
-    rbl_engine.recordings = recording;
+    rbl_recording **link = recording->owner ? &recording->owner->next : &rbl_engine.recordings;
+    recording->next = *link;
+    *link = recording;
     recording->open = recording->running = true;
     recording->cost = rbl_engine.cost;
     recording->start = start;
@@ -193,6 +194,7 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     rbl_flush_reconfigure(anew);
     if (recording->deadline || recording->period || recording->max_overhead > 0) rbl_wakeup_notify(&rbl_engine.wakeup);
     recording->running = rbl_recorder_setup(recording, start, chosen);
+    if (recording->owner) rbl_io_add_companion(recording->io, recording->recorder);
     rbl_memory_copy();
     rbl_memory_record(recording, start);
     /* The first chunk is cut now, so that the file is readable however soon the process is killed. */
@@ -207,16 +209,37 @@ static rbl_status open_recording(rbl_recording *recording, VALUE listed, VALUE c
     return status == RBL_OK && !recording->recorder ? rbl_fail_memory(error) : status;
 }
 
+/* It borrows its owner's texts and I/O thread. */
+static rbl_status start_companion(rbl_recording *owner, VALUE listed, VALUE chosen, rbl_error *error) {
+    rbl_recording *companion = owner->companion;
+    *companion = (rbl_recording){.mode = RBL_MODE_ALLOC,
+                                 .interval = RBL_MAX_INTERVAL,
+                                 .duration = owner->duration,
+                                 .every = owner->every,
+                                 .shortest = owner->shortest,
+                                 .track_new_threads = owner->track_new_threads,
+                                 .focus = owner->focus,
+                                 .path = owner->path,
+                                 .attributes = owner->attributes,
+                                 .metadata = owner->metadata,
+                                 .owner = owner,
+                                 .deadline = owner->deadline,
+                                 .io = owner->io};
+    rbl_status status = open_recording(companion, listed, chosen, error);
+    return status == RBL_OK && !rbl_allocations_begin(companion) ? rbl_fail_memory(error) : status;
+}
+
 rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
     rbl_fork_resume();
     int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
     rbl_status status = recording->native ? rbl_native_prepare(recording, error) : RBL_OK;
     bool objects = rbl_mode_counts_objects(recording->mode);
-    if (objects && !rbl_engine.vm.layout) {
+    if (recording->companion) recording->companion->open = false;
+    if ((objects || recording->companion) && !rbl_engine.vm.layout) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "%s mode needs a layout table, and none fits this Ruby. Use wall or cpu, or add one as "
                         "docs/internals/rubies.md tells.",
-                        rbl_mode_name(recording->mode));
+                        rbl_mode_name(objects ? recording->mode : RBL_MODE_ALLOC));
     }
     if (status != RBL_OK) return status;
     recording->counts_raises = !objects && rbl_raises_install();
@@ -226,6 +249,7 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
     if (status != RBL_OK) return rbl_io_finish(recording->io, NULL, true), status;
     status = open_recording(recording, listed, chosen, error);
     if (status == RBL_OK && objects && !rbl_allocations_begin(recording)) status = rbl_fail_memory(error);
+    if (status == RBL_OK && recording->companion) status = start_companion(recording, listed, chosen, error);
     rbl_add_cost(rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
     if (status != RBL_OK && recording->open) {
         finish(recording);
@@ -236,12 +260,12 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
     return status;
 }
 
-static void finish(rbl_recording *recording) {
+static void close_recording(rbl_recording *recording, bool discarded) {
     rbl_inproc_thread *self = rbl_engine.ruby_runs ? rbl_threads_current() : NULL;
     pthread_mutex_lock(&rbl_engine.drain);
     bool last = rbl_engine.recordings == recording && !recording->next;
     int64_t started = rbl_now();
-    recording->discarded = started - recording->start < recording->shortest;
+    recording->discarded = discarded;
     int64_t until = recording->discarded && !last ? started : rbl_flush_catch_up(self, last);
     rbl_add_cost(rbl_now() - started);
     if (rbl_engine.ruby_runs && !recording->discarded) rbl_memory_copy();
@@ -253,10 +277,17 @@ static void finish(rbl_recording *recording) {
     recording->open = recording->running = false;
     rbl_flush_reconfigure(false);
     pthread_mutex_unlock(&rbl_engine.drain);
-    rbl_io_finish(recording->io, recording->recorder, recording->discarded || !recording->recorder);
+    if (!recording->owner)
+        rbl_io_finish(recording->io, recording->recorder, recording->discarded || !recording->recorder);
     recording->recorder = NULL;
     if (last) switch_off();
     if (rbl_engine.ruby_runs && rbl_mode_counts_objects(recording->mode)) rbl_allocations_update_hooks();
+}
+
+static void finish(rbl_recording *recording) {
+    bool discarded = rbl_now() - recording->start < recording->shortest;
+    if (recording->companion && recording->companion->open) close_recording(recording->companion, discarded);
+    close_recording(recording, discarded);
 }
 
 void rbl_sampler_stop(rbl_recording *recording) {

@@ -95,6 +95,8 @@ typedef struct {
 typedef struct {
     rbl_tables tables;
     rbl_mode mode;
+    rbl_mode chosen_mode; /* see mode_choice.h */
+    bool has_chosen_mode;
     int64_t epoch;    /* UTC nanoseconds at which the first process began */
     int64_t duration; /* the time during which any process was watched */
     RBL_VEC(rbl_process) processes;

@@ -37,6 +37,8 @@ static rbl_text find_caution(const rbl_profile *profile) {
     if (note.len == 0 && rbl_text_is(rbl_profile_attribute(profile, "walker"), "public")) {
         return rbl_text_of("Stacks came from Ruby's public API, which is less exact; 'rblens report' says how.");
     }
+    if (note.len == 0 && rbl_profile_attribute(profile, "also").len)
+        return rbl_text_of("Allocations were sampled too, and 'rblens report --mode alloc' shows them.");
     return note;
 }
 

@@ -23,7 +23,7 @@ static void put_attribute(rbl_json *to, const char *name) {
 
 static void put_heading(rbl_json *to) {
     static const char *const attributes[] = {"ruby",    "scheduler", "walker", "layout", "native",
-                                             "command", "host",      "note",   "format"};
+                                             "command", "host",      "note",   "format", "also"};
     const rbl_profile *profile = to->profile;
     char began[RBL_UTC_SIZE];
     rbl_json_int(rbl_json_top_key(to, "schema"), SCHEMA);

@@ -249,6 +249,7 @@ static void put_caveats(const rbl_page *page) {
          "none",
          {"No thread was paused. Where the top of a running stack would not stand still, it is (lost).", NULL}},
         {"states", "sampled", {"Thread states were sampled at each tick, not counted at each change.", NULL}},
+        {"also", "alloc", {"Allocations were sampled too, and --mode alloc shows them.", NULL}},
     };
     for (size_t i = 0; i < RBL_COUNT(caveats); i++) {
         if (!rbl_profile_has_attribute(page->profile, caveats[i].key, caveats[i].value)) continue;

@@ -97,7 +97,7 @@ static rbl_status validate(settings *state, char **operands, rbl_error *error) {
         return rbl_fail(error, RBL_USAGE,
                         "agent needs --dir, and one of --parent, --cgroup and --match. See 'rblens agent --help'.");
     }
-    if (state->sampling.mode != RBL_MODE_WALL && state->sampling.mode != RBL_MODE_CPU)
+    if ((state->sampling.mode != RBL_MODE_WALL && state->sampling.mode != RBL_MODE_CPU) || state->sampling.with_alloc)
         return rbl_fail(error, RBL_USAGE, "agent samples time. Use --mode wall or cpu.");
     if (state->engine == RBL_ENGINE_BPF && (state->sampling.nonblocking || state->sampling.max_overhead > 0))
         return rbl_fail(error, RBL_USAGE, "--max-overhead and --nonblocking are for the attach engine. Leave one out.");

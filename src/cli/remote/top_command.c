@@ -129,9 +129,9 @@ static int run(const char *program, char **argv) {
     top state = {.refresh = RBL_SECOND, .view.colour = rbl_wants_colour()};
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &state}, rbl_sampling_options(&state.sampling)};
     rbl_status status = rbl_parse_options(&rbl_top_command, argv, groups, RBL_COUNT(groups), false, &error);
-    if (status == RBL_OK && rbl_mode_counts_objects(state.sampling.mode)) {
+    if (status == RBL_OK && (rbl_mode_counts_objects(state.sampling.mode) || state.sampling.with_alloc)) {
         status = rbl_fail(&error, RBL_USAGE, "top cannot see objects. Use: rblens record --mode %s -- ruby app.rb",
-                          rbl_mode_name(state.sampling.mode));
+                          state.sampling.with_alloc ? "wall,alloc" : rbl_mode_name(state.sampling.mode));
     }
     if (status == RBL_OK && state.sampling.mode == RBL_MODE_SYSCALL) {
         status = rbl_fail(&error, RBL_USAGE, "top has no syscall mode. Use: rblens record --mode syscall --pid PID");
