@@ -100,7 +100,8 @@ bool rbl_total_by_origin(const rbl_profile *profile, const rbl_app_frames *app_f
     bool done = RBL_VEC_EXTEND(&state.weights, (size_t)profile->tables.stacks.last + 1);
     for (size_t i = 0; done && i < samples.len; i++) {
         const rbl_sample *sample = &samples.items[i];
-        if (states >> sample->state & 1) state.weights.items[sample->stack] += rbl_sample_weight(sample, profile->mode);
+        if (states >> sample->state & 1)
+            state.weights.items[sample->stack] += rbl_sample_weight(sample, rbl_weight_mode(profile));
     }
     done = done && number_groups(&state) && find_paths(&state) && charge(&state);
     if (done) qsort(groups->items, groups->len, sizeof *groups->items, compare_groups);

@@ -163,6 +163,16 @@ static void sort_changes(rbl_diff *diff) {
     if (diff->changes.len > 1) qsort(diff->changes.items, diff->changes.len, sizeof(rbl_change), compare_changes);
 }
 
+static void sum_memory(rbl_diff *diff, const rbl_diff_tree *tree, rbl_side index) {
+    rbl_diff_side *side = &diff->sides[index];
+    for (size_t i = 0; rbl_mode_counts_objects(diff->mode) && i < side->counted.len; i++) {
+        const rbl_sample *sample = side->counted.items[i].sample;
+        uint32_t change = rbl_diff_node_of(tree, side, sample->stack)->change;
+        rbl_memory_cost_add(&side->memory, sample, side->scale);
+        if (change) rbl_memory_cost_add(&diff->changes.items[change - 1].memory[index], sample, side->scale);
+    }
+}
+
 static bool compare_costs(rbl_diff *diff) {
     rbl_diff_tree tree = {0};
     batch_spreads spreads;
@@ -173,14 +183,12 @@ static bool compare_costs(rbl_diff *diff) {
     done = done && find_changes(diff, &tree, proven) && find_spreads(diff, &tree, &spreads) &&
            rbl_diff_locate_changes(diff, &tree);
     if (done) judge_costs(diff, &tree, &spreads, proven);
+    for (rbl_side side = 0; done && side < RBL_SIDES; side++) sum_memory(diff, &tree, side);
     rbl_diff_tree_free(&tree);
     return done;
 }
 
-bool rbl_diff_build(rbl_diff *diff, const rbl_profile *before, const rbl_profile *after) {
-    diff->mode = after->mode;
-    diff->sides[RBL_BEFORE].profile = before;
-    diff->sides[RBL_AFTER].profile = after;
+static bool compare(rbl_diff *diff) {
     rbl_ids frames[RBL_SIDES] = {0};
     bool done = RBL_VEC_EXTEND(&diff->merged.threads, RBL_SIDES) && rbl_diff_match(diff, frames) &&
                 rbl_diff_shares(diff, frames) && rbl_diff_find_units(diff) && rbl_diff_count_costs(diff) &&
@@ -191,8 +199,37 @@ bool rbl_diff_build(rbl_diff *diff, const rbl_profile *before, const rbl_profile
     return done;
 }
 
+static bool is_decided(const rbl_diff *diff) {
+    return diff->verdict == RBL_VERDICT_SLOWER || diff->verdict == RBL_VERDICT_FASTER;
+}
+
+/* Bytes lead, unless they hardly moved, or are too noisy to tell, while the objects give a verdict. */
+static bool compare_bytes(rbl_diff *diff, rbl_diff bytes) {
+    bytes.mode = RBL_MODE_BYTES;
+    bool done = compare(&bytes);
+    bool clear = is_decided(&bytes) && (fabs(bytes.rise) >= SAME || !is_decided(diff));
+    if (done && (clear || diff->verdict == RBL_VERDICT_SAME || (!is_decided(diff) && diff->verdict == bytes.verdict))) {
+        rbl_diff objects = *diff;
+        *diff = bytes;
+        bytes = objects;
+    }
+    diff->other_rise = bytes.rise;
+    rbl_diff_free(&bytes);
+    return done;
+}
+
+bool rbl_diff_build(rbl_diff *diff, const rbl_profile *before, const rbl_profile *after) {
+    diff->mode = after->mode;
+    diff->sides[RBL_BEFORE].profile = before;
+    diff->sides[RBL_AFTER].profile = after;
+    rbl_diff empty = *diff;
+    bool has_bytes = rbl_profile_by_bytes(before).by_bytes && rbl_profile_by_bytes(after).by_bytes;
+    return compare(diff) && (!has_bytes || compare_bytes(diff, empty));
+}
+
 bool rbl_diff_exceeds(const rbl_diff *diff, double limit) {
-    return diff->verdict == RBL_VERDICT_SLOWER && (diff->rise > limit || rbl_count_rise(&diff->count) > limit);
+    return diff->verdict == RBL_VERDICT_SLOWER &&
+           (fmax(diff->rise, diff->other_rise) > limit || rbl_count_rise(&diff->count) > limit);
 }
 
 void rbl_diff_free(rbl_diff *diff) {

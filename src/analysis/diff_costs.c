@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     rbl_diff_side *side;
     rbl_time_breakdown breakdown;
+    rbl_mode mode;
     uint32_t whole_thread; /* all of its time counts; or RBL_EVERY_THREAD for none */
     bool everything;       /* all of every thread's time counts */
     bool polls;            /* the current thread is a poller: it sleeps between rounds of work */
@@ -192,7 +193,7 @@ static bool count_thread(cost_counter *counter, uint32_t thread) {
     counter->polls = polls(counter, thread);
     for (size_t i = 0; i < samples.len; i++) {
         const rbl_sample *sample = &samples.items[i];
-        rbl_diff_sample counted = {sample, .cost = (double)rbl_sample_weight(sample, profile->mode)};
+        rbl_diff_sample counted = {sample, .cost = (double)rbl_sample_weight(sample, counter->mode)};
         rbl_time_category category = rbl_time_category_of(&counter->breakdown, sample, in_app);
         if (counted.cost <= 0 || (profile->mode != RBL_MODE_CPU && timed && !is_cost(counter, sample, category)))
             continue;
@@ -250,8 +251,10 @@ static bool is_imported(const rbl_diff_side *side) {
 static bool count_side(rbl_diff *diff, rbl_side index, bool all_waits) {
     rbl_diff_side *side = &diff->sides[index];
     const rbl_profile *profile = side->profile;
-    cost_counter counter = {
-        side, {.profile = profile}, .whole_thread = all_waits ? rbl_profile_focus(profile) : RBL_EVERY_THREAD};
+    cost_counter counter = {side,
+                            {.profile = profile},
+                            diff->mode,
+                            .whole_thread = all_waits ? rbl_profile_focus(profile) : RBL_EVERY_THREAD};
     /* The user chose the waits, or one side may not distinguish waits from work. */
     counter.everything = profile->partial;
     for (size_t i = 0; counter.everything && i < profile->samples.len; i++)
@@ -278,11 +281,25 @@ static bool only_waits(const rbl_diff_side *side) {
     return side->cost < NO_WORK * (double)rbl_thread_time(&profile->threads.items[rbl_profile_focus(profile)]);
 }
 
+/* The size of the object that a random byte is in: a few large objects make a sum of sampled bytes noisy. */
+static double typical_size(const rbl_profile *profile) {
+    double bytes = 0;
+    double squares = 0;
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        const int64_t *values = profile->samples.items[i].values;
+        double own = (double)values[RBL_VALUE_BYTES];
+        bytes += own;
+        if (values[RBL_VALUE_OBJECTS]) squares += own * own / (double)values[RBL_VALUE_OBJECTS];
+    }
+    return squares / fmax(bytes, 1);
+}
+
 /* Sampling every object has no noise. An imported file may not say what its interval was. */
-static double interval_of(const rbl_diff_side *side) {
+static double interval_of(const rbl_diff_side *side, rbl_mode mode) {
     const rbl_profile *profile = side->profile;
     double mean = (double)side->weight / (double)rbl_max(side->samples, 1);
-    if (rbl_mode_counts_objects(profile->mode)) return fmax(mean - 1, 0);
+    if (rbl_mode_counts_objects(profile->mode))
+        return fmax(mean - 1, 0) * (mode == RBL_MODE_BYTES ? typical_size(profile) : 1);
     int64_t interval = 0;
     for (size_t i = 0; i < profile->processes.len; i++) {
         const rbl_process *process = &profile->processes.items[i];
@@ -302,7 +319,7 @@ bool rbl_diff_count_costs(rbl_diff *diff) {
     rbl_diff_side *sides = diff->sides;
     /* To leave the waits for a CPU out of one side alone would make that side look faster. */
     diff->knows_cpu = has_cpu_time(sides[RBL_BEFORE].profile) && has_cpu_time(sides[RBL_AFTER].profile);
-    for (rbl_side index = 0; index < RBL_SIDES; index++) sides[index].interval = interval_of(&sides[index]);
+    for (rbl_side index = 0; index < RBL_SIDES; index++) sides[index].interval = interval_of(&sides[index], diff->mode);
     bool done = count_side(diff, RBL_BEFORE, false) && count_side(diff, RBL_AFTER, false);
     if (done && only_waits(&sides[RBL_BEFORE]) && only_waits(&sides[RBL_AFTER]))
         done = count_side(diff, RBL_BEFORE, true) && count_side(diff, RBL_AFTER, true);

@@ -37,8 +37,11 @@ static void divide_by_requests(rbl_diff *diff, rbl_group_change *row) {
     for (rbl_side side = 0; side < RBL_SIDES; side++)
         counts[side] = (double)count_requests(diff->sides[side].profile, name) * diff->sides[side].scale;
     double least = fmin(counts[RBL_BEFORE], counts[RBL_AFTER]);
-    for (rbl_side side = 0; side < RBL_SIDES; side++)
-        row->costs[side] = counts[side] > 0 ? row->costs[side] / counts[side] : 0;
+    for (rbl_side side = 0; side < RBL_SIDES; side++) {
+        double count = counts[side] > 0 ? counts[side] : INFINITY;
+        row->costs[side] /= count;
+        row->memory[side] = (rbl_memory_cost){row->memory[side].objects / count, row->memory[side].bytes / count};
+    }
     double equal[RBL_SIDES] = {row->costs[RBL_BEFORE] * least, row->costs[RBL_AFTER] * least};
     row->significant = least > 0 && rbl_diff_costs_differ(diff, equal, row->cpu_before * least / counts[RBL_BEFORE]);
 }
@@ -54,6 +57,8 @@ static bool add_group(rbl_diff *diff, rbl_side index, const rbl_groups *groups, 
     rbl_group_change *row = RBL_VEC_FIND_OR_ADD(&diff->groups, known, key, first);
     if (!row) return false;
     row->costs[index] += (double)group->total * side->scale;
+    row->memory[index].objects += (double)group->objects * side->scale;
+    row->memory[index].bytes += (double)group->bytes * side->scale;
     if (index == RBL_BEFORE) row->cpu_before += (double)group->on_cpu * side->scale;
     return true;
 }

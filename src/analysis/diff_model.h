@@ -1,11 +1,16 @@
 /* A comparison of two profiles, which the other diff_* files fill in turn.
- * Costs are nanoseconds or objects, for one run or, if `per` is set, for one request. */
+ * Costs are nanoseconds, bytes or objects, for one run or, if `per` is set, for one request. */
 #ifndef RBL_ANALYSIS_DIFF_MODEL_H
 #define RBL_ANALYSIS_DIFF_MODEL_H
 
 #include "profile/profile.h"
 
 typedef enum { RBL_BEFORE, RBL_AFTER, RBL_SIDES } rbl_side;
+
+/* Both measures of a cost in a memory mode, whichever of them the comparison is by. */
+typedef struct {
+    double objects, bytes;
+} rbl_memory_cost;
 
 /* A stretch of one thread's time that is one request, or one job. */
 typedef struct {
@@ -40,6 +45,7 @@ typedef struct {
     double scale; /* turns a sum over the profile into a cost */
     RBL_VEC(rbl_diff_sample) counted;
     double cost;
+    rbl_memory_cost memory;
     double cpu_wait; /* left out of `cost` */
     double starved;  /* the fraction of its time with the GVL in which it had no CPU */
     double interval; /* the cost that one tick or one sampled object stands for */
@@ -64,6 +70,7 @@ typedef struct {
 typedef struct {
     rbl_function_id method; /* in `merged` */
     double costs[RBL_SIDES];
+    rbl_memory_cost memory[RBL_SIDES];
     double rise;     /* over what the machine's speed explains; below 0 for a fall */
     double variance; /* of `rise`, from sampling */
     bool own;        /* the cost is of its own code, blocks, C calls and GC; else it includes callees */
@@ -87,6 +94,7 @@ typedef struct {
 typedef struct {
     rbl_string_id name; /* in `merged` */
     double costs[RBL_SIDES];
+    rbl_memory_cost memory[RBL_SIDES];
     double cpu_before;
     bool significant;
 } rbl_group_change;
@@ -104,7 +112,7 @@ typedef enum {
 /* Zeroed at first, except what the caller sets in `sides`. Its holder frees it with rbl_diff_free. */
 typedef struct {
     rbl_diff_side sides[RBL_SIDES];
-    rbl_mode mode;
+    rbl_mode mode; /* of the costs; RBL_MODE_BYTES for memory, unless only the objects changed clearly */
     /* A thread for each side, and one function for those that match. A sample's length is its cost, not yet scaled. */
     rbl_profile merged;
     rbl_ids method_of;    /* by function of `merged`: itself, or the method that it is a block of */
@@ -127,8 +135,14 @@ typedef struct {
 
     rbl_verdict verdict;
     rbl_verdict_reason reason;
-    double rise; /* of the cost, as a fraction, allowing for the machine; 0 if it is within noise */
+    double rise;       /* of the cost, as a fraction, allowing for the machine; 0 if it is within noise */
+    double other_rise; /* the same for objects if the costs are bytes, and the reverse */
 } rbl_diff;
+
+static inline void rbl_memory_cost_add(rbl_memory_cost *cost, const rbl_sample *sample, double scale) {
+    cost->objects += (double)sample->values[RBL_VALUE_OBJECTS] * scale;
+    cost->bytes += (double)sample->values[RBL_VALUE_BYTES] * scale;
+}
 
 static inline rbl_side rbl_dearer_side(double rise) {
     return rise > 0 ? RBL_AFTER : RBL_BEFORE;

@@ -265,7 +265,8 @@ bool rbl_diff_find_units(rbl_diff *diff) {
     diff->alternate = runs_alternate(diff);
     bool served = false;
     if (done && !rbl_mode_counts_objects(diff->mode)) done = find_recorded_requests(diff, &served);
-    if (done && !diff->per && diff->mode != RBL_MODE_RETAINED) done = find_requests_by_spans(diff);
+    if (done && !diff->per && diff->sides[RBL_AFTER].profile->mode != RBL_MODE_RETAINED)
+        done = find_requests_by_spans(diff);
     if (done && !diff->per) done = find_requests_by_label(diff, "route", "request");
     if (done && !diff->per) done = find_requests_by_label(diff, "job", "job");
     /* A server is compared by its requests even if their numbers are equal, since its boot should not count. */

@@ -95,7 +95,7 @@ static uint32_t look_up(grouping *state, uint32_t source) {
 /* Until they are sorted, the groups are indexed by their name. */
 static bool add_sample(grouping *state, const rbl_sample *sample) {
     rbl_groups *groups = state->groups;
-    int64_t weight = rbl_sample_weight(sample, state->profile->mode);
+    int64_t weight = rbl_sample_weight(sample, rbl_weight_mode(state->profile));
     rbl_frame_id spender = state->spenders.items[sample->stack];
     uint32_t source = groups->kind == RBL_GROUP_THREAD  ? sample->thread
                       : groups->kind == RBL_GROUP_LABEL ? sample->labels
@@ -113,6 +113,8 @@ static bool add_sample(grouping *state, const rbl_sample *sample) {
     if (!RBL_VEC_EXTEND(groups, (size_t)name + 1)) return false;
     groups->items[name].name = name;
     groups->items[name].total += weight;
+    groups->items[name].objects += sample->values[RBL_VALUE_OBJECTS];
+    groups->items[name].bytes += sample->values[RBL_VALUE_BYTES];
     if (RBL_CPU_STATES >> sample->state & 1) groups->items[name].on_cpu += weight;
     if (state->app_frames.stacks.len && state->app_frames.stacks.items[sample->stack].app)
         spender = state->app_frames.stacks.items[sample->stack].app;

@@ -11,6 +11,7 @@ typedef enum { RBL_GROUP_GEM, RBL_GROUP_FILE, RBL_GROUP_THREAD, RBL_GROUP_LABEL,
 typedef struct {
     uint32_t name; /* in the list's `names` */
     int64_t total;
+    int64_t objects, bytes;
     int64_t on_cpu;     /* the part of `total` from samples that were running, native or collecting garbage */
     rbl_frame_id chief; /* the Ruby line that spent the most of `total`, for a label the app's; or 0 */
     int64_t chief_weight;

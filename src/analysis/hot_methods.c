@@ -164,7 +164,7 @@ void rbl_hot_add(rbl_hot *hot, uint32_t thread, unsigned states) {
     add_callee_weights(hot, thread);
     for (size_t i = 0; i < samples.len; i++) {
         const rbl_sample *sample = &samples.items[i];
-        int64_t weight = rbl_sample_weight(sample, hot->profile->mode);
+        int64_t weight = rbl_sample_weight(sample, rbl_weight_mode(hot->profile));
         int64_t calls = hot->profile->mode == RBL_MODE_SYSCALL ? sample->values[RBL_VALUE_CALLS] : 0;
         if ((weight == 0 && calls == 0) || !(states >> sample->state & 1)) continue;
         hot->nodes[sample->stack].self += weight;

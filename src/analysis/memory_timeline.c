@@ -3,7 +3,17 @@
 #include "base/hash_map.h"
 
 /* Loading code and making objects raise RSS by up to about five times the growth of the heap's pages. */
-enum { HEAP_FACTOR = 8, LEAST_GROWTH = 20 << 20, LEAST_GROWTH_ONE_IN = 10, MALLOCED_ONE_IN = 3, PARTS = 4 };
+enum {
+    HEAP_FACTOR = 8,
+    LEAST_GROWTH = 20 << 20,
+    LEAST_GROWTH_ONE_IN = 10,
+    MALLOCED_ONE_IN = 3,
+    FLAT_ONE_IN = 50,
+    PARTS = 4
+};
+
+/* Garbage that waits for a GC can hold this many bytes from Ruby's allocator. */
+enum { GARBAGE = 64 << 20 };
 
 static uint64_t key_of(const rbl_profile *profile, uint32_t index) {
     const rbl_process *process = &profile->processes.items[index];
@@ -130,6 +140,16 @@ static bool is_steady(const rbl_memory_reading *first, const rbl_memory_reading 
     return rising == PARTS;
 }
 
+/* By its greatest rise, since what Ruby has freed may stay resident. */
+static bool is_malloced(const rbl_memory_reading *first, const rbl_memory_reading *last, int64_t growth) {
+    int64_t least = INT64_MAX;
+    for (const rbl_memory_reading *at = first; at <= last; at++) {
+        least = rbl_min(least, at->values[RBL_MEMORY_MALLOCED]);
+        if (at->values[RBL_MEMORY_MALLOCED] - least >= growth / MALLOCED_ONE_IN) return true;
+    }
+    return !rbl_memory_knows(last, RBL_MEMORY_MALLOCED);
+}
+
 /* The last reading can include the profiler's own work at the end, so the lower of the last two counts. */
 rbl_rss_growth rbl_rss_growth_find(const rbl_profile *profile, const rbl_memory_track *track) {
     const rbl_memory_reading *last = &track->items[track->len - 1];
@@ -151,10 +171,9 @@ rbl_rss_growth rbl_rss_growth_find(const rbl_profile *profile, const rbl_memory_
         growth = (rbl_rss_growth){at->time, last->time, rss, heap - at->values[RBL_MEMORY_HEAP_BYTES], false, false};
     }
     if (best < LEAST_GROWTH || best < first->values[RBL_MEMORY_RSS] / LEAST_GROWTH_ONE_IN) return (rbl_rss_growth){0};
-    int64_t malloced = 0; /* the most, since what Ruby has freed may stay resident */
-    for (const rbl_memory_reading *at = first; at <= last; at++)
-        malloced = rbl_max(malloced, at->values[RBL_MEMORY_MALLOCED] - first->values[RBL_MEMORY_MALLOCED]);
-    growth.malloced = !rbl_memory_knows(last, RBL_MEMORY_MALLOCED) || malloced >= growth.rss / MALLOCED_ONE_IN;
+    while (anonymous(last - 1) - anonymous(first) >= growth.rss - growth.rss / FLAT_ONE_IN) last--;
+    growth.end = last->time;
+    growth.malloced = is_malloced(first - (first > track->items), last, growth.rss);
     growth.steady = is_steady(first, last, growth.rss);
-    return growth;
+    return growth.rss >= GARBAGE || (growth.steady && !growth.malloced) ? growth : (rbl_rss_growth){0};
 }

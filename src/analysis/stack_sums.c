@@ -5,7 +5,7 @@ bool rbl_sum_stacks(const rbl_profile *profile, rbl_stack_sums *sums) {
     if (!RBL_VEC_EXTEND(sums, (size_t)tables->stacks.last + 1)) return false;
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
-        sums->items[sample->stack].self += rbl_sample_weight(sample, profile->mode);
+        sums->items[sample->stack].self += rbl_sample_weight(sample, rbl_weight_mode(profile));
     }
     for (rbl_stack_id id = tables->stacks.last; id > 0; id--) {
         sums->items[id].total += sums->items[id].self;

@@ -45,6 +45,7 @@ static int run(const char *program, char **argv) {
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &chosen}, rbl_input_options(&input)};
     rbl_status status = rbl_parse_options(&rbl_report_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_report_command, argv, "-", &error);
+    if (status == RBL_OK && !chosen.json) input.profile = rbl_profile_by_bytes(&input.profile);
     if (status == RBL_OK) status = rbl_breakdown_find(&chosen.breakdown, &input.profile, &error);
     if (status == RBL_OK) status = print(&input.profile, &chosen, &error);
     rbl_breakdown_free(&chosen.breakdown);

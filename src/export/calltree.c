@@ -52,7 +52,7 @@ uint32_t rbl_calltree_node(rbl_calltree *tree, uint32_t base, rbl_stack_id stack
 
 void rbl_calltree_add(rbl_calltree *tree, uint32_t base, rbl_samples samples) {
     for (size_t i = 0; i < samples.len; i++) {
-        int64_t weight = rbl_sample_weight(&samples.items[i], tree->profile->mode);
+        int64_t weight = rbl_sample_weight(&samples.items[i], rbl_weight_mode(tree->profile));
         if (weight <= 0) continue;
         uint32_t node = rbl_calltree_node(tree, base, samples.items[i].stack);
         tree->nodes.items[node].self += weight;

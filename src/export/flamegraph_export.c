@@ -154,7 +154,7 @@ static void put_box(flamegraph *w, const rbl_flame_box *box) {
 static void put_recording(flamegraph *w) {
     rbl_text ruby = rbl_profile_attribute(w->profile, "ruby");
     rbl_put_amount(w->out, w->total, w->mode);
-    rbl_out_printf(w->out, " of %s, recorded over ", rbl_weight_name(w->mode));
+    rbl_out_printf(w->out, " of %s, recorded over ", rbl_weight_name(w->profile->mode));
     rbl_put_amount(w->out, w->profile->duration, RBL_MODE_WALL);
     if (ruby.len > 0) rbl_out_puts(w->out, " on Ruby ");
     rbl_put_shortened(w->out, ruby, MAX_NAME, replace_in_xml);
@@ -287,8 +287,10 @@ static bool draw(flamegraph *w, bool laid_out) {
 }
 
 bool rbl_export_flamegraph(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
-    flamegraph w = {.profile = profile, .out = out, .mode = profile->mode, .with_pid = rbl_has_several_pids(profile)};
-    return draw(&w, rbl_flame_layout_build(&w.layout, profile, options->all_threads));
+    rbl_profile view = rbl_profile_by_bytes(profile);
+    flamegraph w = {
+        .profile = &view, .out = out, .mode = rbl_weight_mode(&view), .with_pid = rbl_has_several_pids(profile)};
+    return draw(&w, rbl_flame_layout_build(&w.layout, &view, options->all_threads));
 }
 
 bool rbl_diff_flamegraph(const rbl_diff *diff, rbl_out *out) {

@@ -9,7 +9,7 @@ static bool add_threads(rbl_flame_layout *layout, const rbl_profile *profile, ui
         }
         if (!RBL_VEC_PUSH(&layout->folded, i)) return false;
         for (size_t at = 0; at < samples.len; at++) {
-            layout->folded_weight += rbl_sample_weight(&samples.items[at], profile->mode);
+            layout->folded_weight += rbl_sample_weight(&samples.items[at], rbl_weight_mode(profile));
         }
     }
     return rbl_calltree_finish(&layout->tree);

@@ -41,12 +41,12 @@ static bool put_methods(const rbl_profile *profile, rbl_hot *hot, uint32_t threa
     rbl_out_puts(out, "\n#### Thread ");
     rbl_markdown_code(out, rbl_thread_title(profile, thread, rbl_has_several_pids(profile), &title));
     rbl_out_printf(out, ": %s of %s\n\n| Self | Total | Method | Place |\n|--:|--:|:--|:--|\n",
-                   rbl_format_weight(profile->mode, list.weight).text, rbl_weight_name(profile->mode));
+                   rbl_format_weight(rbl_weight_mode(profile), list.weight).text, rbl_weight_name(profile->mode));
     for (const rbl_hot_function *hot_function = list.items;
          hot_function < list.items + list.len && hot_function < list.items + limit; hot_function++) {
         const rbl_function *function = rbl_function_at(tables, hot_function->function);
-        put_cell(out, profile->mode, hot_function->self, list.weight);
-        put_cell(out, profile->mode, hot_function->total, list.weight);
+        put_cell(out, rbl_weight_mode(profile), hot_function->self, list.weight);
+        put_cell(out, rbl_weight_mode(profile), hot_function->total, list.weight);
         rbl_out_puts(out, "| ");
         rbl_markdown_code(out, rbl_function_name(tables, hot_function->function));
         rbl_out_puts(out, " | ");
@@ -78,6 +78,8 @@ static bool put_threads(const rbl_profile *profile, bool all, rbl_out *out) {
 }
 
 bool rbl_export_markdown(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
+    rbl_profile view = rbl_profile_by_bytes(profile);
+    profile = &view;
     rbl_out_puts(out, "### Profile of ");
     rbl_markdown_code(out, rbl_profile_title(profile));
     rbl_out_char(out, '\n');

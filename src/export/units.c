@@ -1,11 +1,14 @@
 #include "export/units.h"
 
+#include "report/text_format.h"
+
 static const struct {
     int64_t length;
     const char *name;
 } UNITS[] = {{RBL_SECOND, " s"}, {RBL_MS, " ms"}, {RBL_US, " µs"}};
 
 void rbl_put_amount(rbl_out *out, int64_t weight, rbl_mode mode) {
+    if (mode == RBL_MODE_BYTES) return rbl_out_puts(out, rbl_format_bytes(weight).text);
     if (rbl_mode_counts_objects(mode)) {
         rbl_out_int(out, weight);
         rbl_out_puts(out, weight == 1 ? " object" : " objects");

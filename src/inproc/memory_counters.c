@@ -23,6 +23,7 @@ static struct {
     int64_t page_size;
     _Atomic int64_t copies[RBL_MEMORY_COUNTERS];
     _Atomic int64_t malloced_before; /* up to the last major GC, at which Ruby's own count starts again */
+    _Atomic int64_t most_malloced;   /* since the last poll, as each sweep takes it down again */
     _Atomic bool wanted;
 
     /* Under `drain`. */
@@ -57,6 +58,7 @@ void rbl_memory_copy(void) {
     for (size_t i = 0; i < RBL_MEMORY_COUNTERS; i++)
         atomic_store_explicit(&memory.copies[i], read_counter(i), memory_order_relaxed);
     if (memory.copies[RBL_MEMORY_MAJOR_GCS] != majors && malloced > 0) memory.malloced_before += malloced;
+    memory.most_malloced = rbl_max(memory.most_malloced, memory.malloced_before + memory.copies[RBL_MEMORY_MALLOCED]);
 }
 
 void rbl_memory_on_safe_point(void) {
@@ -80,7 +82,7 @@ static void record(const rbl_recording *recording, int64_t time) {
     for (rbl_memory_counter i = 0; i < RBL_MEMORY_COUNTERS; i++) {
         int64_t value = memory.copies[i];
         if (i == RBL_MEMORY_HEAP_BYTES) value *= memory.page_size;
-        if (i == RBL_MEMORY_MALLOCED) value += memory.malloced_before;
+        if (i == RBL_MEMORY_MALLOCED) value = rbl_max(value + memory.malloced_before, memory.most_malloced);
         if (memory.keys[i]) rbl_memory_set(&reading, i, value);
     }
     if (recording->running) rbl_recorder_memory(recording->recorder, reading);
@@ -104,6 +106,7 @@ int64_t rbl_memory_poll(int64_t now) {
         read_resident(now);
         for (const rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next)
             record(recording, now);
+        memory.most_malloced = 0;
         /* No tick asks for a safe point in these cases. */
         if (rbl_engine.vm.layout && (rbl_engine.signals || !rbl_engine.wants_cpu)) rbl_job_request_in_main_ractor();
     }

@@ -12,7 +12,7 @@ typedef enum {
     RBL_MEMORY_HEAP_SLOTS,
     RBL_MEMORY_LIVE_SLOTS, /* in use, by garbage too */
     RBL_MEMORY_ALLOCATED,  /* objects */
-    RBL_MEMORY_MALLOCED,   /* an estimate of the bytes that Ruby's allocator has given out, less those it got back */
+    RBL_MEMORY_MALLOCED,   /* about the most bytes that Ruby's allocator had out since the last reading */
     RBL_MEMORY_MINOR_GCS,
     RBL_MEMORY_MAJOR_GCS,
     RBL_MEMORY_COUNTERS,

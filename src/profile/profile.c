@@ -194,6 +194,13 @@ void rbl_profile_free(rbl_profile *profile) {
     *profile = (rbl_profile){0};
 }
 
+rbl_profile rbl_profile_by_bytes(const rbl_profile *profile) {
+    rbl_profile view = *profile;
+    for (size_t i = 0; rbl_mode_counts_objects(view.mode) && !view.by_bytes && i < view.samples.len; i++)
+        view.by_bytes = view.samples.items[i].values[RBL_VALUE_BYTES] > 0;
+    return view;
+}
+
 bool rbl_has_several_pids(const rbl_profile *profile) {
     for (size_t i = 1; i < profile->processes.len; i++) {
         if (profile->processes.items[i].pid != profile->processes.items[0].pid) return true;

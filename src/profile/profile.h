@@ -97,6 +97,7 @@ typedef struct {
     rbl_mode mode;
     rbl_mode chosen_mode; /* see mode_choice.h */
     bool has_chosen_mode;
+    bool by_bytes;    /* see rbl_profile_by_bytes */
     int64_t epoch;    /* UTC nanoseconds at which the first process began */
     int64_t duration; /* the time during which any process was watched */
     RBL_VEC(rbl_process) processes;
@@ -196,6 +197,14 @@ bool rbl_thread_only_waited(const rbl_thread *thread);
 /* The same, unless it was stuck. */
 static inline bool rbl_thread_was_idle(const rbl_thread *thread) {
     return !thread->stuck && rbl_thread_only_waited(thread);
+}
+
+/* A view of a memory profile whose weights are bytes, if it has any, for what people read. It owns nothing. */
+rbl_profile rbl_profile_by_bytes(const rbl_profile *profile);
+
+/* The mode by which to weigh a profile's samples, and to format those weights. */
+static inline rbl_mode rbl_weight_mode(const rbl_profile *profile) {
+    return profile->by_bytes ? RBL_MODE_BYTES : profile->mode;
 }
 
 /* A view of the profile without --app-only, for code that needs the leaf of each stack. It owns nothing. */

@@ -4,7 +4,15 @@
 
 #include "profile/tables.h"
 
-typedef enum { RBL_MODE_WALL, RBL_MODE_CPU, RBL_MODE_ALLOC, RBL_MODE_RETAINED, RBL_MODE_SYSCALL, RBL_MODES } rbl_mode;
+typedef enum {
+    RBL_MODE_WALL,
+    RBL_MODE_CPU,
+    RBL_MODE_ALLOC,
+    RBL_MODE_RETAINED,
+    RBL_MODE_SYSCALL,
+    RBL_MODES,
+    RBL_MODE_BYTES, /* of no recording: a memory mode whose weights are taken to be bytes */
+} rbl_mode;
 
 typedef enum {
     RBL_STATE_RUNNING, /* holds the GVL */
@@ -99,13 +107,14 @@ const char *rbl_state_name(rbl_state state);
 bool rbl_mode_parse(const char *name, rbl_mode *out);
 bool rbl_state_parse(const char *name, rbl_state *out);
 
-/* True when weights are objects; otherwise they are nanoseconds. */
+/* True when weights are objects or their bytes; otherwise they are nanoseconds. */
 static inline bool rbl_mode_counts_objects(rbl_mode mode) {
-    return mode == RBL_MODE_ALLOC || mode == RBL_MODE_RETAINED;
+    return mode == RBL_MODE_ALLOC || mode == RBL_MODE_RETAINED || mode == RBL_MODE_BYTES;
 }
 
 /* The value that a profile in `mode` is about. */
 static inline int64_t rbl_sample_weight(const rbl_sample *sample, rbl_mode mode) {
+    if (mode == RBL_MODE_BYTES) return sample->values[RBL_VALUE_BYTES];
     if (mode == RBL_MODE_CPU) return sample->values[RBL_VALUE_CPU];
     return rbl_mode_counts_objects(mode) ? sample->values[RBL_VALUE_OBJECTS] : sample->length;
 }

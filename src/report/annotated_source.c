@@ -98,14 +98,15 @@ static bool sum_costs(annotation *state, const rbl_app_frames *app_frames) {
 }
 
 static void put_cost(const annotation *state, const cost *line) {
-    rbl_mode mode = state->profile->mode;
+    rbl_mode mode = rbl_weight_mode(state->profile);
+    int width = rbl_weight_width(mode, 0);
     if (!line) {
-        rbl_out_printf(state->page.out, "%25s", "");
+        rbl_out_printf(state->page.out, "%*s", 11 + 2 * width, "");
         return;
     }
     if (line->total >= state->sum.total / 100 * HOT_PERCENT) rbl_page_style(&state->page, RBL_STYLE_WARNING);
-    rbl_out_printf(state->page.out, "  %6s %7s  %7s", rbl_format_percent(line->total, state->sum.total).text,
-                   rbl_format_weight(mode, line->total).text,
+    rbl_out_printf(state->page.out, "  %6s %*s  %*s", rbl_format_percent(line->total, state->sum.total).text, width,
+                   rbl_format_weight(mode, line->total).text, width,
                    line->self ? rbl_format_weight(mode, line->self).text : "-");
     rbl_page_style(&state->page, RBL_STYLE_PLAIN);
 }
@@ -178,7 +179,8 @@ static void put_source(annotation *state, int32_t first) {
                          source.path);
     }
     if (state->costs.len > 1) qsort(state->costs.items, state->costs.len, sizeof(cost), by_key);
-    rbl_page_end_heading(&state->page, "           total     self   line");
+    rbl_page_end_heading(&state->page, state->profile->by_bytes ? "            total      self   line"
+                                                                : "           total     self   line");
     put_lines(state, source.text, (uint32_t)rbl_max(first, 0));
     rbl_buf_free(&source.bytes);
 }
@@ -205,7 +207,7 @@ static int32_t first_line(const annotation *state, rbl_hot_list list) {
 }
 
 static void put_file(annotation *state, rbl_hot_list list) {
-    rbl_mode mode = state->profile->mode;
+    rbl_mode mode = rbl_weight_mode(state->profile);
     int32_t first = state->whole_file ? 1 : first_line(state, list);
     rbl_page_style(&state->page, RBL_STYLE_HEADING);
     if (!state->whole_file)
@@ -260,6 +262,7 @@ rbl_status rbl_annotate(rbl_profile *profile, const char *wanted, const rbl_sour
     annotation state = {.profile = profile, .page = rbl_page_of(profile, out, colour), .map = map};
     rbl_status status = choose_subject(&state, wanted, error);
     if (status != RBL_OK) return status;
+    profile->by_bytes = rbl_profile_by_bytes(profile).by_bytes;
     rbl_hot *hot = rbl_hot_new(profile, false);
     if (hot) rbl_hot_add(hot, RBL_EVERY_THREAD, RBL_ALL_STATES);
     bool done = hot && put_files(&state, rbl_hot_take(hot));

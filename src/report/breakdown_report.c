@@ -28,8 +28,9 @@ void rbl_breakdown_free(rbl_breakdown *breakdown) {
 }
 
 static void put_weight(const rbl_page *page, int64_t part, int64_t whole) {
-    rbl_out_printf(page->out, "  %6s %7s  ", rbl_format_percent(part, whole).text,
-                   rbl_format_weight(page->profile->mode, part).text);
+    rbl_out_printf(page->out, "  %6s %*s  ", rbl_format_percent(part, whole).text,
+                   rbl_weight_width(rbl_weight_mode(page->profile), whole),
+                   rbl_format_weight(rbl_weight_mode(page->profile), part).text);
 }
 
 static bool has_durations(const rbl_groups *groups) {
@@ -94,7 +95,7 @@ static void put_group(const rbl_page *page, const rbl_groups *groups, const rbl_
 void rbl_page_groups(const rbl_page *page, const rbl_groups *groups, size_t limit, const char *hint) {
     bool timed = has_durations(groups);
     rbl_object_count counted = object_counts(groups);
-    rbl_mode mode = page->profile->mode;
+    rbl_mode mode = rbl_weight_mode(page->profile);
     rbl_page_begin_heading(page);
     rbl_out_puts(page->out, "By ");
     rbl_page_text(page, rbl_text_of(groups->kind == RBL_GROUP_ENTRY ? "the app's outermost method" : groups->key),
@@ -145,7 +146,7 @@ static void put_callee(const rbl_page *page, const rbl_call_site *site) {
 }
 
 static void put_calls(const rbl_page *page, const rbl_call_sites *sites, size_t limit) {
-    rbl_mode mode = page->profile->mode;
+    rbl_mode mode = rbl_weight_mode(page->profile);
     bool callers = sites->direction == RBL_CALLERS;
     rbl_page_begin_heading(page);
     rbl_out_puts(page->out, callers ? "Callers of " : "Callees of ");
@@ -202,6 +203,7 @@ static void put_json_groups(rbl_json *to, const rbl_groups *groups) {
         rbl_json_begin_row(to);
         rbl_json_text(rbl_json_key(to, "name"), rbl_group_name(groups, &groups->items[i]));
         rbl_json_weight(rbl_json_key(to, "total"), groups->items[i].total);
+        if (rbl_mode_counts_objects(to->profile->mode)) rbl_json_int(rbl_json_key(to, "bytes"), groups->items[i].bytes);
         if (groups->kind == RBL_GROUP_LABEL) put_json_durations(to, &groups->items[i]);
         rbl_json_frame(to, groups->items[i].chief);
         rbl_json_end(to, '}');

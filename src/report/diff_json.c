@@ -15,9 +15,17 @@ static void put_count(rbl_json *to, double count) {
     rbl_out_decimal(to->out, llround(fmin(count * 1000, (double)RBL_MAX_SUM)), DIGITS);
 }
 
-static void put_cost(rbl_json *to, double cost) {
-    if (rbl_mode_counts_objects(to->profile->mode)) put_count(to, cost);
-    if (!rbl_mode_counts_objects(to->profile->mode)) rbl_out_decimal(to->out, llround(cost), NANOSECOND_DIGITS);
+/* The unit of a memory mode is objects, also where the comparison is by bytes. */
+static void put_cost(rbl_json *to, const char *key, const char *bytes_key, double cost, rbl_memory_cost memory) {
+    rbl_json_key(to, key);
+    if (!rbl_mode_counts_objects(to->profile->mode)) return rbl_out_decimal(to->out, llround(cost), NANOSECOND_DIGITS);
+    put_count(to, memory.objects);
+    rbl_json_int(rbl_json_key(to, bytes_key), llround(fmin(memory.bytes, (double)RBL_MAX_SUM)));
+}
+
+static void put_costs(rbl_json *to, const double costs[RBL_SIDES], const rbl_memory_cost memory[RBL_SIDES]) {
+    put_cost(to, "before", "bytes_before", costs[RBL_BEFORE], memory[RBL_BEFORE]);
+    put_cost(to, "after", "bytes_after", costs[RBL_AFTER], memory[RBL_AFTER]);
 }
 
 static void put_place(rbl_json *to, const rbl_diff_place *place, const char *file, const char *line) {
@@ -31,7 +39,7 @@ static void put_sides(rbl_json *to, const rbl_diff *diff) {
         rbl_json_begin(rbl_json_top_key(to, SIDES[index]), '{');
         rbl_json_weight(rbl_json_key(to, "weight"), side->weight);
         rbl_json_int(rbl_json_key(to, "samples"), side->samples);
-        put_cost(rbl_json_key(to, "cost"), side->cost);
+        put_cost(to, "cost", "bytes", side->cost, side->memory);
         rbl_json_int(rbl_json_key(to, "runs"), (int64_t)side->runs);
         rbl_json_int_or_null(rbl_json_key(to, "requests"), (int64_t)side->requests.len);
         rbl_json_end(to, '}');
@@ -48,7 +56,7 @@ static void put_changes(rbl_json *to, const rbl_diff *diff) {
         rbl_json_text(rbl_json_key(to, "function"), rbl_name_of(&diff->merged.tables, change->method));
         rbl_json_text_or_null(rbl_json_key(to, "caller"), caller.method);
         put_place(to, &place, "file", "line");
-        for (rbl_side side = 0; side < RBL_SIDES; side++) put_cost(rbl_json_key(to, SIDES[side]), change->costs[side]);
+        put_costs(to, change->costs, change->memory);
         put_place(to, &caller, "caller_file", "caller_line");
         rbl_json_word(rbl_json_key(to, "presence"), rbl_change_presence(change));
         rbl_json_bool(rbl_json_key(to, "own"), change->own);
@@ -76,7 +84,7 @@ static void put_groups(rbl_json *to, const rbl_diff *diff) {
         const rbl_group_change *group = &diff->groups.items[i];
         rbl_json_begin_row(to);
         rbl_json_text(rbl_json_key(to, "name"), rbl_string_at(&diff->merged.tables, group->name));
-        for (rbl_side side = 0; side < RBL_SIDES; side++) put_cost(rbl_json_key(to, SIDES[side]), group->costs[side]);
+        put_costs(to, group->costs, group->memory);
         rbl_json_bool(rbl_json_key(to, "significant"), group->significant);
         rbl_json_end(to, '}');
     }
@@ -110,10 +118,10 @@ static void put_functions(rbl_json *to, const rbl_diff *diff) {
 bool rbl_diff_json(const rbl_diff *diff, rbl_out *out) {
     rbl_buf summary = {0};
     bool done = rbl_diff_summary(diff, &summary);
-    rbl_json *to = &(rbl_json){.profile = &(rbl_profile){.mode = diff->mode}, .out = out};
+    rbl_json *to = &(rbl_json){.profile = &(rbl_profile){.mode = diff->sides[RBL_AFTER].profile->mode}, .out = out};
     rbl_json_begin(to, '{');
     rbl_json_int(rbl_json_top_key(to, "schema"), 1);
-    rbl_json_word(rbl_json_top_key(to, "mode"), rbl_mode_name(diff->mode));
+    rbl_json_word(rbl_json_top_key(to, "mode"), rbl_mode_name(to->profile->mode));
     rbl_json_word(rbl_json_top_key(to, "unit"), rbl_mode_counts_objects(diff->mode) ? "objects" : "seconds");
     rbl_json_word(rbl_json_top_key(to, "verdict"), rbl_verdict_name(diff->verdict));
     rbl_json_text(rbl_json_top_key(to, "text"), rbl_text_trim(rbl_buf_text(&summary)));

@@ -22,7 +22,7 @@ static int64_t rounded(double value) {
 
 rbl_formatted rbl_format_cost(rbl_mode mode, double cost) {
     int64_t hundredths = rounded(100 * cost);
-    if (!rbl_mode_counts_objects(mode) || cost >= 100 || hundredths % 100 == 0)
+    if (!rbl_mode_counts_objects(mode) || mode == RBL_MODE_BYTES || cost >= 100 || hundredths % 100 == 0)
         return rbl_format_weight(mode, rounded(cost));
     rbl_formatted word;
     (void)snprintf(word.text, sizeof word.text, "%d.%02d", (int)(hundredths / 100), (int)(hundredths % 100));
@@ -77,12 +77,27 @@ static void put_count(const rbl_diff *diff, const rbl_page *page) {
     put_move(diff, page, RBL_MODE_ALLOC, count->counts[RBL_BEFORE], count->counts[RBL_AFTER]);
 }
 
+static void put_memory(const rbl_diff *diff, const rbl_page *page) {
+    rbl_memory_cost before = diff->sides[RBL_BEFORE].memory;
+    rbl_memory_cost after = diff->sides[RBL_AFTER].memory;
+    if (before.bytes > 0 && after.bytes > 0) {
+        rbl_out_puts(page->out, " Memory went ");
+        put_move(diff, page, RBL_MODE_BYTES, before.bytes, after.bytes);
+    }
+    rbl_out_puts(page->out, " Objects went ");
+    put_move(diff, page, RBL_MODE_ALLOC, before.objects, after.objects);
+}
+
 static void put_verdict(const rbl_diff *diff, const rbl_page *page) {
     static const char *const VERDICTS[] = {"Same.", "Slower.", "Faster.", "Unsure."};
     rbl_out_puts(page->out, VERDICTS[diff->verdict]);
     if (diff->reason == RBL_REASON_COUNT) put_count(diff, page);
-    rbl_out_puts(page->out, rbl_mode_counts_objects(diff->mode) ? " Objects went " : " The cost went ");
-    put_move(diff, page, diff->mode, diff->sides[RBL_BEFORE].cost, diff->sides[RBL_AFTER].cost);
+    if (rbl_mode_counts_objects(diff->mode)) {
+        put_memory(diff, page);
+    } else {
+        rbl_out_puts(page->out, " The cost went ");
+        put_move(diff, page, diff->mode, diff->sides[RBL_BEFORE].cost, diff->sides[RBL_AFTER].cost);
+    }
     if (diff->reason != RBL_REASON_COUNT && rbl_count_rise(&diff->count) != 0) put_count(diff, page);
     rbl_out_char(page->out, '\n');
 }

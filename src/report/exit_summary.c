@@ -43,6 +43,8 @@ static rbl_text find_caution(const rbl_profile *profile) {
 }
 
 bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
+    rbl_profile view = rbl_profile_by_bytes(profile);
+    profile = &view;
     rbl_hot *hot = rbl_hot_new(profile, false);
     if (!hot) return false;
     rbl_page page = rbl_page_of(profile, out, false);
@@ -64,7 +66,9 @@ bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
         if (lead) {
             rbl_page_thread(&page, lead);
         } else {
-            rbl_out_puts(out, rbl_mode_counts_objects(profile->mode) ? "the objects" : "CPU time");
+            rbl_out_puts(out, view.by_bytes                            ? "the bytes"
+                              : rbl_mode_counts_objects(profile->mode) ? "the objects"
+                                                                       : "CPU time");
         }
         rbl_out_puts(out, " in ");
         rbl_page_function(&page, list.items[i].function);

@@ -171,6 +171,7 @@ bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, 
     if (profile->threads.len == 0) return true;
     rbl_profile whole = rbl_profile_with_whole_stacks(profile);
     profile = &whole;
+    whole.by_bytes = false; /* findings are the same in every report */
     rbl_rule_context context = {
         .profile = profile, .sources = sources, .findings = findings, .breakdown.profile = profile};
     context.page = rbl_page_of(profile, rbl_out_memory(&findings->words), false);

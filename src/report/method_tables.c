@@ -34,7 +34,7 @@ void rbl_method_tables_add(rbl_method_tables *tables, uint32_t thread, unsigned 
     rbl_samples samples = rbl_profile_samples_of(profile, thread);
     if (tables->hot) rbl_hot_add(tables->hot, thread, states);
     for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
-        int64_t weight = states >> sample->state & 1 ? rbl_sample_weight(sample, profile->mode) : 0;
+        int64_t weight = states >> sample->state & 1 ? rbl_sample_weight(sample, rbl_weight_mode(profile)) : 0;
         tables->search.weights.items[sample->stack] += weight;
         tables->weight += weight;
     }
@@ -45,19 +45,15 @@ void rbl_method_tables_add_scope(rbl_method_tables *tables, const rbl_time_break
     rbl_samples samples = rbl_scope_samples(breakdown->profile, scope);
     for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
         if (rbl_scope_category(breakdown, scope, sample) == RBL_TIME_CATEGORY_SPARE) continue;
-        tables->search.weights.items[sample->stack] += rbl_sample_weight(sample, breakdown->profile->mode);
-        tables->weight += rbl_sample_weight(sample, breakdown->profile->mode);
+        tables->search.weights.items[sample->stack] += rbl_sample_weight(sample, rbl_weight_mode(breakdown->profile));
+        tables->weight += rbl_sample_weight(sample, rbl_weight_mode(breakdown->profile));
     }
 }
 
-static int weight_width(const rbl_page *page, int64_t whole) {
-    return rbl_mode_counts_objects(page->profile->mode) ? (int)rbl_max(7, (int64_t)strlen(rbl_format_count(whole).text))
-                                                        : 7;
-}
-
 static void put_weight(const rbl_page *page, int64_t weight, int64_t whole) {
-    rbl_out_printf(page->out, "  %6s %*s ", rbl_format_percent(weight, whole).text, weight_width(page, whole),
-                   rbl_format_weight(page->profile->mode, weight).text);
+    rbl_out_printf(page->out, "  %6s %*s ", rbl_format_percent(weight, whole).text,
+                   rbl_weight_width(rbl_weight_mode(page->profile), whole),
+                   rbl_format_weight(rbl_weight_mode(page->profile), weight).text);
 }
 
 /* A step's priority for display: the weight that leaves the path after it. The two ends always stay, and steps next to
@@ -213,12 +209,13 @@ static bool put_ruby_methods(const rbl_method_tables *tables, size_t limit) {
 
 bool rbl_page_methods(rbl_method_tables *tables, size_t limit) {
     const rbl_page *page = tables->page;
-    rbl_mode mode = page->profile->mode;
+    rbl_mode mode = rbl_weight_mode(page->profile);
     rbl_out_printf(page->out, ": %s %s", rbl_format_weight(mode, tables->weight).text,
-                   rbl_mode_counts_objects(mode) ? "objects"
-                   : mode == RBL_MODE_CPU        ? "of CPU time"
-                   : mode == RBL_MODE_SYSCALL    ? "in system calls"
-                                                 : "of wall time");
+                   mode == RBL_MODE_BYTES          ? "of objects"
+                   : rbl_mode_counts_objects(mode) ? "objects"
+                   : mode == RBL_MODE_CPU          ? "of CPU time"
+                   : mode == RBL_MODE_SYSCALL      ? "in system calls"
+                                                   : "of wall time");
     if (tables->hot) put_frames(page, rbl_hot_take(tables->hot), limit);
     bool done = tables->hot || put_ruby_methods(tables, limit);
     tables->weight = 0;

@@ -73,7 +73,13 @@ rbl_formatted rbl_format_points(double fraction) {
 }
 
 rbl_formatted rbl_format_weight(rbl_mode mode, int64_t weight) {
+    if (mode == RBL_MODE_BYTES) return rbl_format_bytes(weight);
     return rbl_mode_counts_objects(mode) ? rbl_format_count(weight) : rbl_format_time(weight);
+}
+
+int rbl_weight_width(rbl_mode mode, int64_t whole) {
+    if (mode == RBL_MODE_BYTES) return 8;
+    return rbl_mode_counts_objects(mode) ? (int)rbl_max(7, (int64_t)strlen(rbl_format_count(whole).text)) : 7;
 }
 
 const char *rbl_state_phrase(rbl_state state) {

@@ -16,7 +16,10 @@ rbl_formatted rbl_format_count(int64_t count);                  /* 12,345 */
 rbl_formatted rbl_format_bytes(int64_t bytes);                  /* 40 B, 1.2 MB */
 rbl_formatted rbl_format_percent(int64_t part, int64_t whole);  /* 12.5% */
 rbl_formatted rbl_format_points(double fraction);               /* +12.5, -0.3 */
-rbl_formatted rbl_format_weight(rbl_mode mode, int64_t weight); /* a time, or a count of objects */
+rbl_formatted rbl_format_weight(rbl_mode mode, int64_t weight); /* a time, bytes or objects */
+
+/* How wide a column of weights up to `whole` is. */
+int rbl_weight_width(rbl_mode mode, int64_t whole);
 
 /* "running Ruby", "waiting for the GVL" */
 const char *rbl_state_phrase(rbl_state state);

@@ -168,8 +168,9 @@ static bool put_gems(const rbl_page *page) {
     for (size_t row = 0; count > 1 && row < count && row < MAX_GEMS; row++) {
         rbl_group *most = gems.items;
         for (size_t i = 1; i < gems.len; i++) most = gems.items[i].total > most->total ? &gems.items[i] : most;
-        rbl_out_printf(page->out, "  %6s %7s  ", rbl_format_percent(most->total, whole).text,
-                       rbl_format_weight(page->profile->mode, most->total).text);
+        rbl_out_printf(page->out, "  %6s %*s  ", rbl_format_percent(most->total, whole).text,
+                       rbl_weight_width(rbl_weight_mode(page->profile), whole),
+                       rbl_format_weight(rbl_weight_mode(page->profile), most->total).text);
         rbl_page_text(page, rbl_group_name(&gems, most), MAX_GEM_NAME);
         rbl_out_char(page->out, '\n');
         most->total = 0;
@@ -300,7 +301,8 @@ static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl
 }
 
 bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *options, rbl_out *out) {
-    rbl_page page = rbl_page_of(profile, out, options->colour);
+    rbl_profile view = rbl_profile_by_bytes(profile);
+    rbl_page page = rbl_page_of(&view, out, options->colour);
     thread_order threads = {0};
     bool server = false;
     size_t limit = options->limit ? options->limit : FOCUS_METHODS;

@@ -59,8 +59,8 @@ class MemoryTimelineTest < RbLensTest
 
   def test_growth_outside_the_heap_is_found_after_a_boot_that_grew_both
     boot = Array.new(10) { |i| [20 + (i * 16), 2 + (i * 4)] }
-    text = growth(boot + Array.new(21) { |i| [164 + (i * 5), 38] })
-    assert_match(/\ARSS grew steadily by 95.0 MB between 1s and 2.9s, while Ruby's heap did not. .*C code.*fragm/, text)
+    text = growth(boot + Array.new(21) { |i| [164 + (i * 5), 38] } + ([[264, 38]] * 20))
+    assert_match(/\ARSS grew steadily by 100.0 MB between 1s and 3s, while Ruby's heap did not. .*C code.*fragm/, text)
     assert_nil growth(boot + ([[164, 38]] * 20))
   end
 
@@ -70,6 +70,7 @@ class MemoryTimelineTest < RbLensTest
     assert_nil growth(Array.new(20) { |i| [i < 9 ? 50 : 250, 4, i < 9 ? 0 : 200] }), "one large String"
     assert_nil growth(Array.new(20) { |i| [i < 9 ? 50 : 250, i == 9 ? 150 : 4] }), "the heap gave its pages back"
     assert_nil growth(Array.new(20) { |i| [1000 + (i * 2), 4] }), "little beside its size"
+    assert_nil growth(Array.new(20) { |i| [i < 9 ? 20 : 70, 4] }), "garbage that came and went between two readings"
     assert_match(/large Strings.*--mode retained/, growth(Array.new(20) { |i| [50 + (i * 10), 4, i * 10] }))
   end
 
