@@ -1,7 +1,7 @@
 /* pprof's profile.proto. Its tables may come in any order, so it is read in passes. */
 #include "format/pprof_fields.h"
+#include "format/protobuf_reader.h"
 #include "import/importers.h"
-#include "import/protobuf_reader.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Reads fields of the Protocol Buffers wire format. Malformed input sets the cursor's `failed`. */
-#ifndef RBL_IMPORT_PROTOBUF_READER_H
-#define RBL_IMPORT_PROTOBUF_READER_H
+#ifndef RBL_FORMAT_PROTOBUF_READER_H
+#define RBL_FORMAT_PROTOBUF_READER_H
 
 #include "base/byte_buffer.h"
 

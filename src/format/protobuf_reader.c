@@ -1,4 +1,4 @@
-#include "import/protobuf_reader.h"
+#include "format/protobuf_reader.h"
 
 enum { WIRE_VARINT, WIRE_64, WIRE_TEXT, WIRE_32 = 5 };
 
