@@ -7,7 +7,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <unistd.h>
 
 /* A cancelled call may still be running when the next one begins, or when the Ruby object is collected. */
@@ -22,7 +21,8 @@ typedef struct {
     shared_queue *shared;
     int status;
     int64_t retry_after, wait;
-    char why[RBL_ERROR_MAX];
+    char response[RBL_RESPONSE_SIZE];
+    size_t response_len;
     rbl_buf url, body;
     rbl_error warning;
 } upload_queue_call;
@@ -86,7 +86,8 @@ static rbl_status take_response(void *data, rbl_error *error) {
     (void)error;
     upload_queue_call *call = data;
     pthread_mutex_lock(&call->shared->lock);
-    call->wait = rbl_upload_queue_on_response(call->shared->upload_queue, call->status, call->retry_after, call->why);
+    call->wait = rbl_upload_queue_on_response(call->shared->upload_queue, call->status, call->retry_after,
+                                              (rbl_text){call->response, call->response_len});
     (void)rbl_upload_queue_warning(call->shared->upload_queue, &call->warning);
     pthread_mutex_unlock(&call->shared->lock);
     return RBL_OK;
@@ -117,11 +118,13 @@ static VALUE next(VALUE self) {
 }
 
 /* The Async's value is a pair: how long to wait; and a warning, or nil. Times are seconds. */
-static VALUE on_response(VALUE self, VALUE status, VALUE retry_after, VALUE why) {
+static VALUE on_response(VALUE self, VALUE status, VALUE retry_after, VALUE body) {
     static const rbl_async_ops OPS = {take_response, wait_of, free_call};
     upload_queue_call call = {.status = NUM2INT(status)};
     call.retry_after = rbl_clamp(NUM2LL(retry_after), 0, INT32_MAX) * RBL_SECOND;
-    (void)snprintf(call.why, sizeof call.why, "%s", StringValueCStr(why));
+    StringValue(body);
+    call.response_len = (size_t)rbl_min(RSTRING_LEN(body), RBL_RESPONSE_SIZE);
+    memcpy(call.response, RSTRING_PTR(body), call.response_len);
     return start(self, &OPS, &call);
 }
 
@@ -141,6 +144,7 @@ void rbl_define_upload_queue(VALUE native) {
     rb_undef_alloc_func(class);
     rb_define_const(class, "CONNECT_TIMEOUT", INT2FIX(RBL_CONNECT_TIMEOUT));
     rb_define_const(class, "REQUEST_TIMEOUT", INT2FIX(RBL_REQUEST_TIMEOUT));
+    rb_define_const(class, "RESPONSE_SIZE", INT2FIX(RBL_RESPONSE_SIZE));
     rb_define_singleton_method(class, "new", create, 2);
     rb_define_singleton_method(class, "headers", headers, 1);
     rb_define_method(class, "next", next, 0);

@@ -79,11 +79,22 @@ module RbLens
       timeout = Native::UploadQueue::REQUEST_TIMEOUT
       limits = { open_timeout: Native::UploadQueue::CONNECT_TIMEOUT, read_timeout: timeout, write_timeout: timeout }
       Net::HTTP.start(uri.hostname, uri.port, use_ssl: uri.scheme == "https", **limits) do |http|
-        # Leaving the block closes the connection, so an answer's body is never read, however long it is.
-        http.request_post(uri.request_uri, body, fields) { |answer| return [answer.code.to_i, retry_after(answer), ""] }
+        # Leaving the block closes the connection, so the rest of a long response is never read.
+        http.request_post(uri.request_uri, body, fields) do |answer|
+          return [answer.code.to_i, retry_after(answer), start_of(answer)]
+        end
       end
     rescue StandardError => e
-      [0, 0, e.message.delete("\0")]
+      [0, 0, e.message]
+    end
+
+    # The status still counts if the body cannot be read.
+    def start_of(answer)
+      text = "".b
+      answer.read_body { |part| break if (text << part.b).size >= Native::UploadQueue::RESPONSE_SIZE }
+      text
+    rescue StandardError
+      text
     end
 
     def retry_after(answer)

@@ -37,7 +37,7 @@ typedef struct {
     rbl_names strings;
     rbl_strings tables[TABLES]; /* of encoded entries; the empty one is index 0, as the schema wants */
     rbl_ids locations;          /* by frame, once it has one */
-    rbl_buf entry, part, indexes, sample, message;
+    rbl_buf entry, part, indexes, sample, message, scope;
 } otlp;
 
 static uint32_t string(otlp *w, rbl_text text) {
@@ -115,7 +115,7 @@ static uint32_t link_of(otlp *w, rbl_labels_id labels) {
     return end_entry(w, LINKS);
 }
 
-static void put_sample(otlp *w, const rbl_sample *sample) {
+static void put_sample(otlp *w, const rbl_sample *sample, rbl_mode mode) {
     const rbl_tables *tables = &w->profile->tables;
     const rbl_thread *thread = &w->profile->threads.items[sample->thread];
     rbl_proto_int(&w->sample, SAMPLE_STACK, stack(w, sample->stack));
@@ -133,16 +133,16 @@ static void put_sample(otlp *w, const rbl_sample *sample) {
     }
     rbl_proto_nest(&w->sample, SAMPLE_ATTRIBUTES, &w->indexes);
     rbl_proto_int(&w->sample, SAMPLE_LINK, link);
-    rbl_buf_varint(&w->indexes, (uint64_t)rbl_sample_weight(sample, w->profile->mode));
+    rbl_buf_varint(&w->indexes, (uint64_t)rbl_sample_weight(sample, mode));
     rbl_proto_nest(&w->sample, SAMPLE_VALUES, &w->indexes);
     rbl_proto_nest(&w->message, PROFILE_SAMPLES, &w->sample);
 }
 
-static void put_header(otlp *w, const rbl_process *process) {
+static void put_header(otlp *w, const rbl_process *process, rbl_mode mode) {
     const rbl_profile *profile = w->profile;
     for (unsigned field = PROFILE_TYPE; field <= PROFILE_PERIOD_TYPE; field += PROFILE_PERIOD_TYPE - PROFILE_TYPE) {
-        rbl_proto_int(&w->part, TYPE_NAME, string(w, rbl_text_of(TYPES[profile->mode][0])));
-        rbl_proto_int(&w->part, TYPE_UNIT, string(w, rbl_text_of(TYPES[profile->mode][1])));
+        rbl_proto_int(&w->part, TYPE_NAME, string(w, rbl_text_of(TYPES[mode][0])));
+        rbl_proto_int(&w->part, TYPE_UNIT, string(w, rbl_text_of(TYPES[mode][1])));
         rbl_proto_nest(&w->message, field, &w->part);
     }
     rbl_proto_int(&w->message, PROFILE_PERIOD,
@@ -160,14 +160,13 @@ static void put_pair(otlp *w, rbl_text key, rbl_text text, uint32_t number) {
     rbl_proto_nest(&w->sample, RESOURCE_ATTRIBUTES, &w->entry);
 }
 
-/* Wraps the profile in `message` as a resource. */
+/* Wraps the profiles in `scope` as a resource. */
 static void end_resource(otlp *w, const rbl_process *process, rbl_buf *out) {
     static const char *const PROCESS_ATTRIBUTES[][2] = {{"host", "host.name"}, {"ruby", "process.runtime.version"}};
     const rbl_tables *tables = &w->profile->tables;
     rbl_proto_text(&w->part, SCOPE_NAME, rbl_text_of("rblens"));
     rbl_proto_text(&w->part, SCOPE_VERSION, rbl_text_of(RBL_VERSION));
-    rbl_proto_nest(&w->indexes, SCOPE, &w->part);
-    rbl_proto_nest(&w->indexes, SCOPE_PROFILES, &w->message);
+    rbl_proto_nest(&w->scope, SCOPE, &w->part);
     if (!rbl_labels_find(tables, process->metadata, "process.pid"))
         put_pair(w, rbl_text_of("process.pid"), rbl_text_of(""), process->pid);
     for (size_t i = 0; i < RBL_COUNT(PROCESS_ATTRIBUTES); i++) {
@@ -183,18 +182,29 @@ static void end_resource(otlp *w, const rbl_process *process, rbl_buf *out) {
         put_pair(w, key, rbl_string_at(tables, rbl_label_at(tables, id)->value), 0);
     }
     rbl_proto_nest(&w->message, RESOURCE, &w->sample);
-    rbl_proto_nest(&w->message, RESOURCE_SCOPES, &w->indexes);
+    rbl_proto_nest(&w->message, RESOURCE_SCOPES, &w->scope);
     rbl_proto_nest(out, DATA_RESOURCES, &w->message);
+}
+
+/* A profile has one type of value, so the CPU time of wall mode is a second profile, if there is any. */
+static void put_profile(otlp *w, const rbl_process *process, const rbl_sample *samples, size_t count, rbl_mode mode) {
+    for (size_t i = 0; i < count && !rbl_cancelled(); i++) {
+        if (mode != w->profile->mode && rbl_sample_weight(&samples[i], mode) <= 0) continue;
+        if (!w->message.len) put_header(w, process, mode);
+        put_sample(w, &samples[i], mode);
+    }
+    if (w->message.len) rbl_proto_nest(&w->scope, SCOPE_PROFILES, &w->message);
 }
 
 static void put_resources(otlp *w, const rbl_sample_list *samples, rbl_buf *out) {
     const rbl_profile *profile = w->profile;
-    for (size_t i = 0; i < samples->len;) {
-        uint32_t process = profile->threads.items[samples->items[i].thread].process;
-        put_header(w, &profile->processes.items[process]);
-        for (; i < samples->len && profile->threads.items[samples->items[i].thread].process == process; i++)
-            if (!rbl_cancelled()) put_sample(w, &samples->items[i]);
-        end_resource(w, &profile->processes.items[process], out);
+    for (size_t first = 0, end = 0; first < samples->len; first = end) {
+        uint32_t index = profile->threads.items[samples->items[first].thread].process;
+        const rbl_process *process = &profile->processes.items[index];
+        while (end < samples->len && profile->threads.items[samples->items[end].thread].process == index) end++;
+        put_profile(w, process, samples->items + first, end - first, profile->mode);
+        if (profile->mode == RBL_MODE_WALL) put_profile(w, process, samples->items + first, end - first, RBL_MODE_CPU);
+        end_resource(w, process, out);
     }
 }
 
@@ -214,7 +224,7 @@ bool rbl_export_otlp(const rbl_profile *profile, const rbl_export_options *optio
         rbl_strings_free(&w.tables[table]);
     }
     rbl_proto_nest(&data, DATA_DICTIONARY, &w.message);
-    rbl_buf *buffers[] = {&data, &w.entry, &w.part, &w.indexes, &w.sample, &w.message};
+    rbl_buf *buffers[] = {&data, &w.entry, &w.part, &w.indexes, &w.sample, &w.message, &w.scope};
     for (size_t i = 0; i < RBL_COUNT(buffers); i++) done &= !buffers[i]->failed;
     if (done) rbl_out_put(out, data.items, data.len);
     for (size_t i = 0; i < RBL_COUNT(buffers); i++) rbl_buf_free(buffers[i]);

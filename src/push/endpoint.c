@@ -29,8 +29,14 @@ static bool is_printable(rbl_text text) {
     return true;
 }
 
+static rbl_text without_last_slashes(const char *receiver) {
+    rbl_text base = rbl_text_of(receiver);
+    while (rbl_text_ends(base, "/")) base.len--;
+    return base;
+}
+
 bool rbl_receiver_is_otlp(const char *receiver) {
-    return rbl_text_ends(rbl_text_of(receiver), "/v1development/profiles");
+    return rbl_text_ends(without_last_slashes(receiver), "/v1development/profiles");
 }
 
 /* No error message quotes the URL or a variable's value, which may be a secret. */
@@ -98,8 +104,7 @@ static void put_series(rbl_buf *url, const rbl_profile *profile) {
 }
 
 void rbl_put_url(rbl_buf *url, const char *receiver, const rbl_profile *profile) {
-    rbl_text base = rbl_text_of(receiver);
-    while (rbl_text_ends(base, "/")) base.len--;
+    rbl_text base = without_last_slashes(receiver);
     rbl_buf_put(url, base.bytes, base.len);
     if (!rbl_receiver_is_otlp(receiver)) {
         char times[96];

@@ -1,5 +1,6 @@
 #include "push/payload.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "export/exporters.h"
 #include "export/merged_samples.h"
@@ -63,8 +64,9 @@ static bool fill(rbl_payload *payload, const char *receiver, rbl_profile part) {
 }
 
 /* Late names are looked for unless `names` is NULL. */
-static rbl_status pack(rbl_payload *payload, const char *receiver, const char *path, size_t first, size_t most,
+static rbl_status pack(rbl_payload *payload, const char *receiver, const char *path, rbl_sent sent, size_t most,
                        rbl_late_names *names, rbl_error *error) {
+    size_t first = sent.samples;
     rbl_payload_free(payload);
     rbl_profile profile = {0};
     rbl_sample_list merged = {0};
@@ -76,6 +78,8 @@ static rbl_status pack(rbl_payload *payload, const char *receiver, const char *p
                 rbl_merge_samples(&profile, &merged);
     if (done && first < merged.len) {
         rbl_profile part = profile; /* shares all but the samples */
+        /* Pyroscope keeps one profile of a series for each millisecond, and drops the others as duplicates. */
+        part.epoch += (int64_t)sent.payloads * RBL_MS;
         part.samples.items = merged.items + first;
         part.samples.len = merged.len - first < most ? merged.len - first : most;
         done = fill(payload, receiver, part);
@@ -87,12 +91,12 @@ static rbl_status pack(rbl_payload *payload, const char *receiver, const char *p
 }
 
 /* Names change how samples merge. All payloads of a segment must merge alike, so a split one gets no late names. */
-rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, size_t first, size_t most,
+rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, rbl_sent sent, size_t most,
                             rbl_error *error) {
     rbl_late_names names = RBL_NAMES_KEPT;
-    rbl_status status = pack(payload, receiver, path, first, most, first == 0 ? &names : NULL, error);
+    rbl_status status = pack(payload, receiver, path, sent, most, sent.samples == 0 ? &names : NULL, error);
     if (status != RBL_OK || names != RBL_NAMES_CHANGED || payload->left == 0) return status;
-    return pack(payload, receiver, path, first, most, NULL, error);
+    return pack(payload, receiver, path, sent, most, NULL, error);
 }
 
 void rbl_payload_free(rbl_payload *payload) {

@@ -6,8 +6,14 @@
 #include "base/byte_buffer.h"
 #include "base/error.h"
 
-/* Pyroscope's default limits; a collector's are higher. The size is before compression. */
-enum { RBL_PAYLOAD_SAMPLES = 16000, RBL_PAYLOAD_SIZE = 4 << 20 };
+/* Within Pyroscope's default limits; a collector's are higher. The size is before compression, and is half of the 2 MiB
+ * burst, which all of a tenant's senders share. */
+enum { RBL_PAYLOAD_SAMPLES = 16000, RBL_PAYLOAD_SIZE = 1 << 20 };
+
+/* How much of a recording has been sent. */
+typedef struct {
+    size_t samples, payloads;
+} rbl_sent;
 
 /* Zeroed at first; its holder frees the buffers. */
 typedef struct {
@@ -17,8 +23,8 @@ typedef struct {
     bool early;         /* empty because a request's name may still come; try again shortly */
 } rbl_payload;
 
-/* Replaces `payload` with at most `most` samples, from the one at `first`. It is empty if there are none. */
-rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, size_t first, size_t most,
+/* Replaces `payload` with at most `most` samples, those after `sent`. It is empty if there are none. */
+rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, rbl_sent sent, size_t most,
                             rbl_error *error);
 
 void rbl_payload_free(rbl_payload *payload);

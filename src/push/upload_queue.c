@@ -21,20 +21,21 @@
 /* After this many seconds without a modification, a segment's writer, or its uploader, is taken to have died. */
 enum { OPEN_LIFE = 10, TAKEN_LIFE = 2 * RBL_REQUEST_TIMEOUT };
 
-/* After a 413 payloads are halved, and they double again after GOOD_RUN have been accepted. */
-enum { GOOD_RUN = 4, MARKER_SIZE = 48, MAX_REFUSALS = 10 };
+/* After one was too large, payloads are halved. They double again after GOOD_RUN have been accepted. */
+enum { GOOD_RUN = 4, MARKER_SIZE = 72, MAX_REFUSALS = 10 };
 
 struct rbl_upload_queue {
     char *directory, *receiver;
     char segment[RBL_SEGMENT_NAME_SIZE]; /* the claimed segment's name */
-    size_t sent;                         /* its samples sent so far; the marker holds this and `refusals` */
+    rbl_sent sent;                       /* the marker holds this and `refusals` */
     size_t refusals;                     /* how often it failed again while the receiver was accepting others */
     bool retried;                        /* it has failed before */
     bool awaited;                        /* its payload awaits a response */
     bool accepting;                      /* the receiver accepted the last payload */
+    bool warned;                         /* a warning that came with a success has been reported */
     size_t most, good;
-    int64_t delay; /* 0 unless it is failing */
-    int64_t pruned;
+    int64_t delay;           /* 0 unless it is failing */
+    int64_t pruned, refused; /* since the last payload was accepted */
     int64_t taken_at;
     rbl_payload payload;
     rbl_error warning;
@@ -98,13 +99,15 @@ static bool take(rbl_upload_queue *queue, const char *ending) {
         return false;
     }
     rbl_buf progress = {0};
-    queue->sent = queue->refusals = 0;
+    queue->sent = (rbl_sent){0};
+    queue->refusals = 0;
     queue->taken_at = rbl_now();
     queue->retried = strcmp(ending, RBL_MARK_RETRY) == 0;
     if (rbl_file_load(after, MARKER_SIZE, &progress) == 0) {
         char *rest = NULL;
-        queue->sent = strtoul((const char *)progress.items, &rest, 10);
-        queue->refusals = strtoul(rest, NULL, 10);
+        queue->sent.samples = strtoul((const char *)progress.items, &rest, 10);
+        queue->refusals = strtoul(rest, &rest, 10);
+        queue->sent.payloads = (uint32_t)strtoul(rest, NULL, 10);
     }
     rbl_buf_free(&progress);
     return true;
@@ -120,8 +123,9 @@ static void release_marker(const rbl_upload_queue *queue, const char *ending) {
         return;
     }
     char progress[MARKER_SIZE];
-    int len = snprintf(progress, sizeof progress, "%zu %zu ", queue->sent, queue->refusals);
-    int fd = queue->sent || queue->refusals ? open(taken, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
+    int len =
+        snprintf(progress, sizeof progress, "%zu %zu %zu ", queue->sent.samples, queue->refusals, queue->sent.payloads);
+    int fd = queue->sent.samples || queue->refusals ? open(taken, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
     if (fd >= 0) (void)rbl_file_write(fd, progress, (size_t)len);
     if (fd >= 0) close(fd);
     if (strcmp(ending, RBL_MARK_RETRY) == 0) {
@@ -195,33 +199,41 @@ const rbl_payload *rbl_upload_queue_next(rbl_upload_queue *queue) {
     return found ? &queue->payload : NULL;
 }
 
-static void on_accepted(rbl_upload_queue *queue) {
-    queue->sent += queue->payload.count;
+static void finish_payload(rbl_upload_queue *queue) {
+    queue->sent.samples += queue->payload.count;
+    queue->sent.payloads++;
     queue->refusals = 0;
-    queue->accepting = true;
     release_marker(queue, queue->payload.left ? RBL_MARK_READY : NULL);
-    if (queue->most < RBL_PAYLOAD_SAMPLES && ++queue->good % GOOD_RUN == 0)
-        queue->most = (size_t)rbl_min(2 * (int64_t)queue->most, RBL_PAYLOAD_SAMPLES);
-    if (queue->delay || queue->pruned) {
-        rbl_fail(&queue->warning, RBL_OK, "profiles are being pushed; %lld were pruned before their turn.",
-                 (long long)queue->pruned);
-    }
-    queue->delay = queue->pruned = 0;
 }
 
-static int64_t back_off(rbl_upload_queue *queue, int status, int64_t retry_after, const char *why) {
-    char answer[32];
-    (void)snprintf(answer, sizeof answer, "it answered %d", status);
-    const char *hint = status == 401 || status == 403 ? "Check RBLENS_PUSH_TOKEN, or the user and password. " : "";
-    if (!queue->delay) {
-        rbl_fail(&queue->warning, RBL_IO,
-                 "cannot push to %.300s: %.300s. %sProfiles wait in %.300s, and it is tried again.", queue->receiver,
-                 status ? answer : why, hint, queue->directory);
+static void on_accepted(rbl_upload_queue *queue, const rbl_response *response) {
+    finish_payload(queue);
+    queue->accepting = true;
+    if (queue->most < RBL_PAYLOAD_SAMPLES && ++queue->good % GOOD_RUN == 0)
+        queue->most = (size_t)rbl_min(2 * (int64_t)queue->most, RBL_PAYLOAD_SAMPLES);
+    if (queue->delay || queue->pruned || queue->refused) {
+        rbl_fail(&queue->warning, RBL_OK,
+                 "profiles are being pushed; %lld were refused, and %lld were pruned before their turn.",
+                 (long long)queue->refused, (long long)queue->pruned);
+    } else if (response->reason[0] && !queue->warned) {
+        queue->warned = true;
+        rbl_fail(&queue->warning, RBL_OK, "%.300s took the profiles, but %s", queue->receiver, response->reason);
     }
+    queue->delay = queue->pruned = queue->refused = 0;
+}
+
+static void on_refused(rbl_upload_queue *queue, const rbl_response *response) {
+    finish_payload(queue);
+    if (queue->refused++) return;
+    rbl_fail(&queue->warning, RBL_IO, "%.150s refused %s, so that is not sent again: %s. %sIt stays in %.100s.",
+             queue->receiver, queue->segment, response->reason, response->cure, queue->directory);
+}
+
+static int64_t back_off(rbl_upload_queue *queue, int64_t retry_after) {
     queue->delay = rbl_clamp(2 * queue->delay, FIRST_DELAY, LONGEST_DELAY);
     /* Jitter, so that processes that failed together do not all retry together. */
     int64_t wait = queue->delay - (int64_t)(rbl_mix((uint64_t)rbl_now()) % (uint64_t)(queue->delay / 2));
-    return rbl_max(wait, rbl_min(retry_after, LONGEST_RETRY_AFTER));
+    return rbl_max(wait, retry_after);
 }
 
 /* A failure counts against the segment only if the receiver has just accepted another. */
@@ -234,33 +246,47 @@ static void defer_segment(rbl_upload_queue *queue) {
 static void skip_sample(rbl_upload_queue *queue) {
     queue->most = RBL_PAYLOAD_SAMPLES;
     if (!queue->accepting) return;
-    queue->sent++;
+    queue->sent.samples++;
     rbl_fail(&queue->warning, RBL_IO,
              "%.300s refused one sample of %s as too large, so that is left out. Raise its limit.", queue->receiver,
              queue->segment);
 }
 
-int64_t rbl_upload_queue_on_response(rbl_upload_queue *queue, int status, int64_t retry_after, const char *why) {
+static void halve(rbl_upload_queue *queue) {
+    queue->most = (queue->payload.count + 1) / 2;
+    queue->good = 0;
+}
+
+static int64_t retry_later(rbl_upload_queue *queue, const rbl_response *response, int64_t retry_after) {
+    if (!queue->delay) {
+        rbl_fail(&queue->warning, RBL_IO,
+                 "cannot push to %.150s: %s. %sProfiles wait in %.150s, and it is tried again.", queue->receiver,
+                 response->reason, response->cure, queue->directory);
+    }
+    if (response->kind == RBL_RESPONSE_TOO_LARGE) skip_sample(queue);
+    if (response->kind == RBL_RESPONSE_OVER_RATE && queue->retried) halve(queue);
+    defer_segment(queue);
+    queue->accepting = false;
+    return back_off(queue, retry_after);
+}
+
+int64_t rbl_upload_queue_on_response(rbl_upload_queue *queue, int status, int64_t retry_after, rbl_text body) {
     if (!queue->awaited) return 0;
     queue->awaited = false;
-    bool refused = status == 400 || status == 422; /* a retry would be refused too */
-    if (status / 100 == 2 || refused) on_accepted(queue);
-    if (refused) {
-        rbl_fail(&queue->warning, RBL_IO, "%.300s refused %s with status %d, so that is not sent again. See its log.",
-                 queue->receiver, queue->segment, status);
+    retry_after = rbl_min(retry_after, LONGEST_RETRY_AFTER);
+    rbl_response response = rbl_response_read(rbl_receiver_is_otlp(queue->receiver), status, body);
+    switch (response.kind) {
+    case RBL_RESPONSE_ACCEPTED: return on_accepted(queue, &response), 0;
+    case RBL_RESPONSE_REFUSED: return on_refused(queue, &response), 0;
+    /* The wait keeps most of a backlog until the receiver has been put right. */
+    case RBL_RESPONSE_REFUSED_ALL: return on_refused(queue, &response), back_off(queue, retry_after);
+    case RBL_RESPONSE_TOO_LARGE:
+        if (queue->payload.count == 1) break;
+        release_marker(queue, RBL_MARK_READY);
+        return halve(queue), retry_after;
+    default: break;
     }
-    if (status / 100 == 2 || refused) return 0;
-    if (status != 413 || queue->payload.count == 1) {
-        int64_t wait = back_off(queue, status, retry_after, why);
-        if (status == 413) skip_sample(queue);
-        defer_segment(queue);
-        queue->accepting = false;
-        return wait;
-    }
-    release_marker(queue, RBL_MARK_READY);
-    queue->most = queue->payload.count / 2;
-    queue->good = 0;
-    return rbl_min(retry_after, LONGEST_RETRY_AFTER);
+    return retry_later(queue, &response, retry_after);
 }
 
 bool rbl_upload_queue_warning(rbl_upload_queue *queue, rbl_error *out) {

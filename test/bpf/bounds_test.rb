@@ -21,6 +21,14 @@ class BpfBoundsTest < RbLensTest
     File.write("/proc/sys/kernel/bpf_stats_enabled", "1")
   end
 
+  # The emulated system has Debian's kernel and its setting.
+  def test_debian_needs_sys_admin_for_perf_events
+    pid = start("ready; sleep").pid.to_s
+    assert_operator File.read("/proc/sys/kernel/perf_event_paranoid").to_i, :>, 2
+    assert_match(/^limited +eBPF .*needs CAP_SYS_ADMIN/,
+                 run!("setpriv", "--bounding-set=-sys_admin", RBLENS, "doctor", "--pid", pid).out)
+  end
+
   def test_ticks_that_outlast_the_interval_keep_to_one_budget
     target = start_on_one_cpu("#{SPIN}; ready; spin")
     whole = recording(target, "--mode", "cpu", "--interval", "250us") do |pid|

@@ -65,7 +65,7 @@ module PushChecks
   end
 
   def test_a_collector_gets_otlp
-    pid = start("#{@receiver.open.url}/v1development/profiles", env: { "RBLENS_PUSH_TOKEN" => "key" })
+    pid = start("#{@receiver.open.url}/v1development/profiles/", env: { "RBLENS_PUSH_TOKEN" => "key" })
     await_accepted(4)
     stop(pid)
     request = @receiver.accepted.last
@@ -76,6 +76,7 @@ module PushChecks
                  resources.last["resource"].values_at("service.name", "the-region", "host.name")
     sent = resources.flat_map { _1["samples"] }.select { _1["stack"].include?("Object#alpha") }.sum { _1["value"] }
     assert_in_delta total(report("ring"), "alpha"), sent / 1e9, 1e-6
+    assert_includes resources.flat_map { _1["cpu"] }.flat_map { _1["stack"] }, "Object#alpha"
   end
 
   def test_a_receiver_that_is_down_gets_the_backlog_later
@@ -135,9 +136,9 @@ module PushChecks
     end
   end
 
-  # The parts of a split segment have the same start time, which is pprof's field 9.
+  # The parts of a split segment start a millisecond apart.
   def first_segment?(request, first)
-    [request, first].map { Zlib.gunzip(_1.body)[/\x48[\x80-\xFF]{8}[\x01-\x7F]/n] || flunk }.uniq.size == 1
+    [request, first].map { PyroscopeRules.milliseconds(_1) }.inject(:-).abs < 100
   end
 
   def test_a_segment_that_was_refused_for_long_still_arrives
@@ -163,8 +164,50 @@ module PushChecks
   end
 end
 
+# What they make of the body of a response.
+module ResponseChecks
+  def test_a_collector_is_sent_again_only_what_its_specification_allows
+    answers = [[500, { body: "\x08\x0D\x12\x05full\e" }], nil, [200, { body: "\x0A\x07\x08\x02\x12\x03old" }], [503]]
+    @receiver.open.rule = ->(_) { answers.shift }
+    pid = start("#{@receiver.url}/v1development/profiles")
+    wait_until("the retry") { @receiver.requests.size > 4 && times_sent(3) == 2 }
+    stop(pid)
+    assert_equal([1, 1, 1, 2], (0..3).map { times_sent(_1) })
+    assert_match(/answered 500: full\\x1B.*rejected 2 of the profiles: old/im, File.read(scratch("log")))
+  end
+
+  def times_sent(index)
+    @receiver.requests.map(&:body).count(@receiver.requests[index].body)
+  end
+
+  def test_422_is_tried_again_unless_its_message_blames_the_profile
+    answers = ["unavailable: no ingester is ready", "invalid_argument: profile is outside of ingestion window"]
+    @receiver.open.rule = ->(_) { PyroscopeRules.error(422, answers.shift) if answers.size == 2 }
+    pid = start(@receiver.url)
+    await_accepted(1)
+    assert_all_arrives pid
+    @receiver.rule = ->(_) { PyroscopeRules.error(422, answers.shift) if answers.any? }
+    pid = start(@receiver.url)
+    wait_until("the count") { File.read(scratch("log")).include?("1 were refused") }
+    stop(pid)
+    assert_empty unsent
+    assert_match(/422: unavailable: no ingester is ready\. .*not sent again.*ingestion window\. /m,
+                 File.read(scratch("log")))
+  end
+
+  def test_a_long_response_is_not_read_to_its_end
+    answers = [[503, { body: "busy " * 2_000_000 }]]
+    @receiver.open.rule = ->(_) { answers.shift }
+    pid = start(@receiver.url)
+    await_accepted(1)
+    assert_all_arrives pid
+    assert_operator File.read(scratch("log"))[/.*503: busy.*/].size, :<, 800
+  end
+end
+
 class GemPushTest < RbLensTest
   include PushChecks
+  include ResponseChecks
 
   def start(url, env: {}, max_size: "10MB", more: "")
     options = "dir: 'ring', rotate_every: 0.2, max_size: '#{max_size}', service: 'shop,1', " \
@@ -188,6 +231,31 @@ class GemPushTest < RbLensTest
     @receiver.accepted.each { |request| refute_includes Zlib.gunzip(request.body), "secret-id" }
   end
 
+  # Each label set is a sample of its own, and the long values fill more than the burst.
+  MANY_LABELS = <<~'RUBY'
+    RbLens.continuous(dir: "ring", push: URL, interval: 0.0001, rotate_every: 60)
+    COUNT.times { |n| RbLens.label(n: "#{n}#{"x" * 1000}") { alpha(0.0003) } }
+  RUBY
+
+  def push_many_labels(count)
+    run_gem("URL = #{@receiver.open.url.dump}; COUNT = #{count}\n#{MANY_LABELS}")
+    pid = start(@receiver.url)
+    await_accepted(3)
+    assert_all_arrives pid
+  end
+
+  def test_a_large_segment_is_sent_in_parts_within_the_default_burst
+    push_many_labels(3000)
+    assert_operator @receiver.accepted.sum { Zlib.gunzip(_1.body).size }, :>, @receiver.pyroscope.burst
+    assert_equal [200], @receiver.requests.map(&:status).uniq
+  end
+
+  def test_a_segment_above_a_lower_burst_is_sent_in_smaller_parts
+    @receiver.pyroscope.burst = 150_000
+    push_many_labels(200)
+    assert_includes @receiver.requests.map(&:status), 429
+  end
+
   def test_a_forked_worker_pushes_when_its_parent_has_gone
     parent = start(@receiver.open.url, more: "fork { Process.daemon(true, true); gamma(0.5) }; Process.wait; exit")
     Process.wait(parent)
@@ -199,6 +267,7 @@ end
 
 class AgentPushTest < RbLensTest
   include PushChecks
+  include ResponseChecks
 
   def start(url, env: {}, max_size: "10MB")
     skip "the agent needs Linux" unless RUBY_PLATFORM.include?("linux")

@@ -3,13 +3,15 @@
 require "openssl"
 require "socket"
 require "uri"
+require_relative "pyroscope_rules"
 
-# An HTTP server on loopback, which keeps what it accepts. `rule` may answer otherwise: with a status and header lines.
+# An HTTP server on loopback, which keeps what it accepts, and at /ingest follows Pyroscope's rules. `rule` may answer
+# otherwise: with a status, header lines, and a Hash with the body.
 class Receiver
-  Request = Struct.new(:path, :query, :headers, :body, :time, :status)
+  Request = Struct.new(:path, :query, :headers, :body, :time, :status, :dropped)
 
   attr_accessor :rule
-  attr_reader :requests
+  attr_reader :requests, :pyroscope
 
   # A self-signed certificate for 127.0.0.1, and its key.
   def self.identity
@@ -29,6 +31,7 @@ class Receiver
     @socket = Socket.new(:INET, :STREAM)
     @socket.bind(Addrinfo.tcp("127.0.0.1", 0))
     @context = identity && OpenSSL::SSL::SSLContext.new.tap { |context| context.add_certificate(*identity) }
+    @pyroscope = PyroscopeRules.new
     @requests = []
     @threads = []
   end
@@ -49,7 +52,7 @@ class Receiver
   end
 
   def accepted
-    requests.select { |request| request.status == 200 }
+    requests.select { |request| request.status == 200 && !request.dropped }
   end
 
   private
@@ -57,14 +60,18 @@ class Receiver
   def serve(client)
     stream = @context ? OpenSSL::SSL::SSLSocket.new(client, @context).accept : client
     request = read(stream)
-    status, *headers = rule&.call(request) || 200
-    request.status = status
+    request.status, *rest = rule&.call(request) || (pyroscope.call(request) if request.path == "/ingest") || 200
     requests << request
-    stream.write(["HTTP/1.1 #{status} Said", *headers, "Content-Length: 0", "Connection: close", "", ""].join("\r\n"))
+    write(stream, request.status, rest.grep(String), rest.grep(Hash).dig(0, :body).to_s.b)
   rescue OpenSSL::SSL::SSLError, SystemCallError, IOError
     nil
   ensure
     client.close
+  end
+
+  def write(stream, status, headers, body)
+    stream.write(["HTTP/1.1 #{status} Said", *headers, "Content-Length: #{body.size}", "Connection: close", "", body]
+                   .join("\r\n"))
   end
 
   def read(stream)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/dynamic_library.h"
 #include "base/os.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "push/endpoint.h"
 #include "push/upload_queue.h"
@@ -26,6 +27,7 @@ enum {
     OPTION_BODY_SIZE = 60,
     OPTION_CONNECT_TIMEOUT = 78,
     OPTION_NO_SIGNAL = 99,
+    OPTION_WRITER_DATA = 10001,
     OPTION_URL = 10002,
     OPTION_ERROR_BUFFER = 10010,
     OPTION_BODY = 10015,
@@ -52,7 +54,8 @@ typedef struct {
 struct rbl_uploader {
     libcurl lib;
     void *handle;
-    char error[ERROR_SIZE];
+    char error[ERROR_SIZE], body[RBL_RESPONSE_SIZE];
+    size_t body_len;
     rbl_upload_queue *queue;
     rbl_buf headers;
     pthread_t thread;
@@ -60,9 +63,13 @@ struct rbl_uploader {
     _Atomic int64_t deadline; /* 0 until rbl_uploader_finish */
 };
 
-static size_t discard(const char *bytes, size_t size, size_t count, void *unused) {
-    (void)bytes, (void)unused;
-    return size * count;
+/* Taking less than is given ends the transfer, so a response of any length costs little. */
+static size_t take_body(const char *bytes, size_t size, size_t count, void *argument) {
+    rbl_uploader *uploader = argument;
+    size_t taken = (size_t)rbl_min((int64_t)(size * count), (int64_t)(sizeof uploader->body - uploader->body_len));
+    memcpy(uploader->body + uploader->body_len, bytes, taken);
+    uploader->body_len += taken;
+    return taken;
 }
 
 static int is_out_of_time(void *uploader, int64_t a, int64_t b, int64_t c, int64_t d) {
@@ -90,7 +97,8 @@ static rbl_status open_curl(rbl_uploader *uploader, rbl_error *error) {
     uploader->lib.curl_easy_setopt(uploader->handle, OPTION_CONNECT_TIMEOUT, (long)RBL_CONNECT_TIMEOUT);
     uploader->lib.curl_easy_setopt(uploader->handle, OPTION_TIMEOUT, (long)RBL_REQUEST_TIMEOUT);
     uploader->lib.curl_easy_setopt(uploader->handle, OPTION_ERROR_BUFFER, uploader->error);
-    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_WRITER, discard);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_WRITER, take_body);
+    uploader->lib.curl_easy_setopt(uploader->handle, OPTION_WRITER_DATA, uploader);
     uploader->lib.curl_easy_setopt(uploader->handle, OPTION_PROGRESS, is_out_of_time);
     uploader->lib.curl_easy_setopt(uploader->handle, OPTION_PROGRESS_DATA, uploader);
     uploader->lib.curl_easy_setopt(uploader->handle, OPTION_NO_PROGRESS, 0L);
@@ -110,6 +118,7 @@ static int64_t post(rbl_uploader *uploader, const rbl_payload *payload) {
     lib->curl_easy_setopt(uploader->handle, OPTION_HEADERS, headers);
     lib->curl_easy_setopt(uploader->handle, OPTION_BODY_SIZE, (long)payload->body.len);
     lib->curl_easy_setopt(uploader->handle, OPTION_BODY, payload->body.items);
+    uploader->body_len = 0;
     long status = 0;
     int64_t retry_after = 0;
     if (whole) {
@@ -118,8 +127,10 @@ static int64_t post(rbl_uploader *uploader, const rbl_payload *payload) {
         lib->curl_easy_getinfo(uploader->handle, INFO_RETRY_AFTER, &retry_after);
     }
     lib->curl_slist_free_all(headers);
+    rbl_text body = status ? (rbl_text){uploader->body, uploader->body_len}
+                           : rbl_text_of(whole ? uploader->error : "memory ran out");
     return rbl_upload_queue_on_response(uploader->queue, (int)status, rbl_clamp(retry_after, 0, INT32_MAX) * RBL_SECOND,
-                                        whole ? uploader->error : "memory ran out");
+                                        body);
 }
 
 static void sleep_or_wake(const rbl_uploader *uploader, int64_t time) {

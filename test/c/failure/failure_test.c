@@ -311,7 +311,7 @@ static bool push(void) {
     if (rbl_upload_queue_new("archive", subject, &upload_queue, NULL) != RBL_OK) return false;
     const rbl_payload *payload = rbl_upload_queue_next(upload_queue);
     bool done = payload && save("out", rbl_buf_text(&payload->body));
-    if (payload) (void)rbl_upload_queue_on_response(upload_queue, 200, 0, "");
+    if (payload) (void)rbl_upload_queue_on_response(upload_queue, 200, 0, rbl_text_of(""));
     rbl_upload_queue_free(upload_queue);
     return done;
 }

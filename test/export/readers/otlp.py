@@ -40,10 +40,12 @@ def read(path):
     for name in ["mapping", "location", "function", "link", "attribute", "stack"]:
         assert getattr(tables, f"{name}_table")[0].ByteSize() == 0, f"the first {name} is not empty"
     for resource in request.resource_profiles:
-        profile = resource.scope_profiles[0].profiles[0]
+        profile, *others = resource.scope_profiles[0].profiles
+        assert [tables.string_table[other.sample_type.type_strindex] for other in others] in ([], ["cpu"])
         yield {"resource": {pair.key: plain(pair.value) for pair in resource.resource.attributes},
                "type": tables.string_table[profile.sample_type.type_strindex], "time": profile.time_unix_nano,
-               "period": profile.period, "samples": [read_sample(tables, sample) for sample in profile.samples]}
+               "period": profile.period, "samples": [read_sample(tables, sample) for sample in profile.samples],
+               "cpu": [read_sample(tables, sample) for other in others for sample in other.samples]}
 
 
 print(json.dumps([resource for path in sys.argv[1:] for resource in read(path)]))
