@@ -72,6 +72,7 @@ class CollectorTest < RbLensTest
     stop(collector)
     wait_until("a failure") { File.read(scratch("log")).include?("cannot push") }
     start_collector
+    wait_until("a success") { File.read(scratch("log")).include?("being pushed; 0 were refused") }
     wait_until("the backlog to go") { Dir.children(scratch("ring/unsent")).size <= 2 }
     stop(pid)
     assert_empty Dir.children(scratch("ring/unsent"))

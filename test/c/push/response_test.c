@@ -44,7 +44,7 @@ static void any_body_gives_one_printable_line(void) {
     for (int run = 0; run < FUZZ_RUNS; run++) {
         size_t len = check_below(&seed, run % 100 ? 24 : RBL_RESPONSE_SIZE);
         char *body = malloc(len + 1);
-        if (!CHECK(body)) return;
+        if (!body) abort();
         for (size_t at = 0; at < len;) {
             for (const char *part = PARTS[check_below(&seed, RBL_COUNT(PARTS))]; *part && at < len;)
                 body[at++] = *part++;

@@ -4,6 +4,7 @@ Decodes each as an export request with OpenTelemetry's own classes, checks the d
 import json
 import sys
 
+from google.protobuf.json_format import MessageToDict
 from google.protobuf.unknown_fields import UnknownFieldSet
 from opentelemetry.proto.collector.profiles.v1development.profiles_service_pb2 import ExportProfilesServiceRequest
 
@@ -38,7 +39,8 @@ def read(path):
     tables = request.dictionary
     assert tables.string_table[0] == ""
     for name in ["mapping", "location", "function", "link", "attribute", "stack"]:
-        assert getattr(tables, f"{name}_table")[0].ByteSize() == 0, f"the first {name} is not empty"
+        # A collector writes an attribute's empty value out.
+        assert not any(MessageToDict(getattr(tables, f"{name}_table")[0]).values()), f"the first {name} is not empty"
     for resource in request.resource_profiles:
         profile, *others = resource.scope_profiles[0].profiles
         assert [tables.string_table[other.sample_type.type_strindex] for other in others] in ([], ["cpu"])
