@@ -64,7 +64,7 @@ $(BUILD)/rblens_viewer.h: $(wildcard src/viewer/*)
 	@mkdir -p $(@D)
 	@sh src/viewer/embed.sh > $@.new && mv $@.new $@
 
-$(call objects,src/export/html_export.c): $(BUILD)/rblens_viewer.h
+$(call objects,src/export/html_page.c): $(BUILD)/rblens_viewer.h
 
 $(BUILD)/libcore.a: $(call objects,$(CORE))
 	rm -f $@ && $(AR) qcs $@ $^

@@ -87,7 +87,7 @@ File.write("Makefile", <<~MAKE, mode: "a")
   #{objects(cli).grep(/src_remote_bpf_/).join(" ")}: rblens_bpf.h
   rblens_bpf.h:
   \t$(Q) sh $(srcdir)/../../src/remote/bpf/embed_program.sh $(CC) > $@.new && mv $@.new $@
-  src_export_html_export.o: rblens_viewer.h
+  src_export_html_page.o: rblens_viewer.h
   rblens_viewer.h: #{Dir.glob("src/viewer/*", base: ROOT).sort.map { |path| "$(srcdir)/../../#{path}" }.join(" ")}
   \t$(Q) sh $(srcdir)/../../src/viewer/embed.sh > $@.new && mv $@.new $@
   install: install-binary

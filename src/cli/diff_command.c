@@ -11,11 +11,12 @@
 
 enum { DEFAULT_LIMIT = 20 };
 
-typedef enum { TEXT, JSON, MARKDOWN, FLAMEGRAPH, FORMATS } diff_format;
+typedef enum { TEXT, JSON, MARKDOWN, FLAMEGRAPH, HTML, FORMATS } diff_format;
 
 static const struct {
     const char *name, *extension;
-} FORMAT_NAMES[FORMATS] = {{"text", ".txt"}, {"json", ".json"}, {"markdown", ".md"}, {"flamegraph", ".svg"}};
+} FORMAT_NAMES[FORMATS] = {
+    {"text", ".txt"}, {"json", ".json"}, {"markdown", ".md"}, {"flamegraph", ".svg"}, {"html", ".html"}};
 
 typedef struct {
     diff_format format; /* FORMATS until it is chosen */
@@ -30,7 +31,7 @@ static rbl_status set_format(void *target, const char *value, rbl_error *error) 
     for (chosen->format = 0; chosen->format < FORMATS; chosen->format++) {
         if (strcmp(FORMAT_NAMES[chosen->format].name, value ? value : "json") == 0) return RBL_OK;
     }
-    return rbl_fail(error, RBL_USAGE, "unknown format '%.200s'. Choose one of: text, json, markdown, flamegraph.",
+    return rbl_fail(error, RBL_USAGE, "unknown format '%.200s'. Choose one of: text, json, markdown, flamegraph, html.",
                     value);
 }
 
@@ -64,9 +65,10 @@ static rbl_status check_arguments(diff_settings *chosen, char **operands, rbl_er
         if (rbl_text_ends(rbl_text_of(chosen->output), FORMAT_NAMES[item].extension)) chosen->format = item;
     }
     if (chosen->by && chosen->format == FLAMEGRAPH)
-        return rbl_fail(error, RBL_USAGE, "a flame graph has no rows for --by. Choose text, json or markdown.");
+        return rbl_fail(error, RBL_USAGE, "a flame graph has no rows for --by. Choose text, json, markdown or html.");
     if (chosen->format < FORMATS) return RBL_OK;
-    return rbl_fail(error, RBL_USAGE, "cannot tell a format from the name %.600s. End it in .txt, .json, .md or .svg.",
+    return rbl_fail(error, RBL_USAGE,
+                    "cannot tell a format from the name %.600s. End it in .txt, .json, .md, .svg or .html.",
                     chosen->output);
 }
 
@@ -108,6 +110,7 @@ static rbl_status print(const void *context, const char *path, rbl_error *error)
     bool written = chosen->format == TEXT       ? rbl_diff_text(diff, chosen->limit, colour, out)
                    : chosen->format == JSON     ? rbl_diff_json(diff, out)
                    : chosen->format == MARKDOWN ? rbl_diff_markdown(diff, chosen->limit, out)
+                   : chosen->format == HTML     ? rbl_diff_html(diff, out)
                                                 : rbl_diff_flamegraph(diff, out);
     return rbl_out_finish(out, written, error);
 }
@@ -159,8 +162,8 @@ const rbl_command rbl_diff_command = {
             "  --fail-above N%      exit with 3 if the cost or a count rose by more than N%, beyond noise\n"
             "  --by KEY             also a row for each gem, file or thread, or each value of a label\n"
             "  --json               print the verdict, the changes and every function as JSON\n"
-            "  -f, --format F       text, json, markdown or flamegraph; without it, OUT's extension chooses\n"
-            "  -o, --output OUT     a .txt, .json, .md or .svg file; default stdout\n"
+            "  -f, --format F       text, json, markdown, flamegraph or html; without it, OUT's extension chooses\n"
+            "  -o, --output OUT     a .txt, .json, .md, .svg or .html file; default stdout\n"
             "  --limit N            list up to N rows in each table (default 20)\n"
             "\n" RBL_FILTER_HELP,
     .run = run,

@@ -32,4 +32,7 @@ rbl_exporter rbl_export_otlp;
 /* The differential flame graph: the later profile, coloured by each stack's change of cost. False without memory. */
 bool rbl_diff_flamegraph(const rbl_diff *diff, rbl_out *out);
 
+/* A page with the verdict, the changes and both flame graphs. False without memory. */
+bool rbl_diff_html(const rbl_diff *diff, rbl_out *out);
+
 #endif

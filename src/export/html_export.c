@@ -1,231 +1,218 @@
-/* The viewer: one page that holds its own script, style and data. src/viewer/model.js reads the data. */
+/* The viewer's data, which src/viewer/model.js reads. */
+#include "analysis/groups.h"
 #include "analysis/gvl_blame.h"
-#include "base/hash_map.h"
+#include "analysis/memory_timeline.h"
+#include "analysis/report_scope.h"
 #include "base/text.h"
 #include "export/display_names.h"
 #include "export/exporters.h"
-#include "export/frame_category.h"
-#include "export/html_samples.h"
+#include "export/html_page.h"
 #include "export/units.h"
-#include "report/json_writer.h"
+#include "report/findings.h"
 #include "report/report_header.h"
 
-#include "rblens_viewer.h"
-
-enum { MAX_TITLE = 100, MAX_SOURCES = 32 << 20, MAX_SPANS = 200000 };
-
-/* Even if a name did become markup, it could neither run nor load anything. */
-static const char HEAD[] =
-    "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; script-src 'nonce-rblens'; "
-    "style-src 'nonce-rblens'; img-src data:; base-uri 'none'; form-action 'none'\">\n"
-    "<meta name=\"viewport\" content=\"width=device-width\">\n<link rel=\"icon\" href=\"data:,\">\n<title>";
+enum { MAX_READINGS = 20000 }; /* of a process */
 
 typedef struct {
-    rbl_json to;
-    const rbl_export_options *options;
-    rbl_html_ids ids;
-    rbl_map files; /* from a string's id to its place in the list, from 1 */
-    rbl_ids file_list;
+    rbl_html_page page;
+    const rbl_profile *profile;
+    rbl_findings findings;
+    rbl_gvl_rows gvl;
+    rbl_time_breakdown breakdown;
+    rbl_scope scope;
     rbl_buf text;
-} html_page;
+} viewer;
 
-static const char *replace_in_html(char letter) {
-    return letter == '<' ? "&lt;" : letter == '&' ? "&amp;" : NULL;
+/* -1 for NULL, or for a thread that a filter hid. */
+static int64_t thread_index(const rbl_profile *profile, const rbl_thread *thread) {
+    size_t index = ((uintptr_t)thread - (uintptr_t)profile->threads.items) / sizeof *thread;
+    return thread && index < profile->threads.len ? (int64_t)index : -1;
 }
 
-static void begin_tuple(rbl_json *to) {
-    rbl_json_begin_line(to, "");
-    rbl_json_begin(to, '[');
-}
-
-static bool put_about(html_page *w) {
-    rbl_json *to = &w->to;
-    const rbl_profile *profile = to->profile;
+static bool put_about(viewer *w, const rbl_export_options *options) {
+    rbl_json *to = &w->page.to;
+    const rbl_profile *profile = w->profile;
     bool done = rbl_summary_notes(profile, &w->text);
-    rbl_json_text(rbl_json_top_key(to, "title"), rbl_profile_title(profile));
     rbl_json_text(rbl_json_top_key(to, "smallPrint"), rbl_buf_text(&w->text));
     rbl_json_text(rbl_json_top_key(to, "ruby"), rbl_profile_attribute(profile, "ruby"));
+    rbl_json_word(rbl_json_top_key(to, "mode"), rbl_mode_name(profile->mode));
     rbl_json_word(rbl_json_top_key(to, "weightName"), rbl_weight_name(profile->mode));
-    rbl_json_bool(rbl_json_top_key(to, "objects"), rbl_mode_counts_objects(profile->mode));
     rbl_json_bool(rbl_json_top_key(to, "timed"), rbl_profile_has_timeline(profile));
-    rbl_json_bool(rbl_json_top_key(to, "hasStates"), !rbl_profile_has_attribute(profile, "states", "unknown"));
-    rbl_json_bool(rbl_json_top_key(to, "unfolded"), w->options->all_threads);
-    rbl_json_int(rbl_json_top_key(to, "focus"), profile->threads.len ? rbl_profile_focus(profile) : 0);
+    rbl_json_bool(rbl_json_top_key(to, "hasStates"),
+                  !rbl_mode_counts_objects(profile->mode) && !rbl_profile_has_attribute(profile, "states", "unknown"));
+    rbl_json_bool(rbl_json_top_key(to, "partial"), profile->partial);
+    rbl_json_bool(rbl_json_top_key(to, "byEntry"), rbl_groups_by_entry(profile, "route"));
+    rbl_json_bool(rbl_json_top_key(to, "allLanes"), options->all_threads);
+    rbl_json_int(rbl_json_top_key(to, "focus"), w->scope.thread);
+    rbl_json_int(rbl_json_top_key(to, "request"), w->scope.kind != RBL_SCOPE_REQUESTS ? 0
+                                                  : w->scope.request                  ? (int64_t)w->scope.request
+                                                                                      : -1);
     rbl_json_begin(rbl_json_top_key(to, "warnings"), '[');
     for (size_t i = 0; i < profile->warnings.len; i++)
         rbl_json_string(rbl_json_separate(to), profile->warnings.items[i]);
-    if (profile->events.len > MAX_SPANS)
-        rbl_json_word(rbl_json_separate(to), "Only the first 200,000 spans are shown.");
     rbl_json_end(to, ']');
-    rbl_json_begin(rbl_json_top_key(to, "categories"), '[');
-    for (rbl_category i = 0; i < RBL_CATEGORIES; i++) rbl_json_word(rbl_json_separate(to), rbl_style_of(i)->name);
-    rbl_json_end(to, ']');
-    return done && rbl_json_findings(to, w->options->sources);
+    return done;
 }
 
-static bool put_threads(html_page *w) {
-    rbl_json *to = &w->to;
-    const rbl_profile *profile = to->profile;
+static void put_frame(viewer *w, const char *key, rbl_frame frame) {
+    rbl_json *to = &w->page.to;
+    rbl_json_begin(rbl_json_key(to, key), '{');
+    rbl_json_int(rbl_json_key(to, "method"), rbl_html_function(&w->page.ids, frame.function));
+    rbl_json_int(rbl_json_key(to, "line"), frame.line);
+    rbl_json_end(to, '}');
+}
+
+static rbl_frame entry_of(const viewer *w, const rbl_finding *finding) {
+    return finding->entry ? *rbl_frame_at(&w->profile->tables, finding->entry) : (rbl_frame){0};
+}
+
+static void put_findings(viewer *w) {
+    static const char *const PARTS[RBL_FINDING_PARTS] = {"statement", "path", "step", "source"};
+    rbl_json *to = &w->page.to;
+    rbl_json_begin(rbl_json_top_key(to, "findings"), '[');
+    for (const rbl_finding *finding = w->findings.items; finding < w->findings.items + w->findings.len; finding++) {
+        rbl_json_begin_row(to);
+        rbl_json_word(rbl_json_key(to, "kind"), finding->name);
+        rbl_json_word(rbl_json_key(to, "title"), finding->title);
+        for (rbl_finding_part part = 0; part < RBL_FINDING_PARTS; part++)
+            rbl_json_text(rbl_json_key(to, PARTS[part]), rbl_finding_words(&w->findings, finding, part, part));
+        rbl_json_int(rbl_json_key(to, "thread"), thread_index(w->profile, finding->thread));
+        rbl_json_int(rbl_json_key(to, "holder"), thread_index(w->profile, finding->holder));
+        rbl_json_string(rbl_json_key(to, "group"), finding->group);
+        put_frame(w, "place", (rbl_frame){.function = finding->function, .line = finding->line});
+        put_frame(w, "entry", entry_of(w, finding));
+        rbl_json_end(to, '}');
+    }
+    rbl_json_end(to, ']');
+}
+
+static bool is_subject(const viewer *w, uint32_t thread) {
+    if (w->scope.kind == RBL_SCOPE_REQUESTS || rbl_mode_counts_objects(w->profile->mode)) return true;
+    return rbl_scope_has(w->profile, &w->scope, thread, 0);
+}
+
+static bool put_threads(viewer *w) {
+    rbl_json *to = &w->page.to;
+    const rbl_profile *profile = w->profile;
     bool with_pid = rbl_has_several_pids(profile);
     rbl_json_begin(rbl_json_top_key(to, "threads"), '[');
     for (uint32_t i = 0; i < profile->threads.len; i++) {
         const rbl_thread *thread = &profile->threads.items[i];
+        const rbl_process *process = &profile->processes.items[thread->process];
         rbl_json_begin_row(to);
         rbl_json_text(rbl_json_key(to, "name"), rbl_thread_title(profile, i, with_pid, &w->text));
         rbl_json_int(rbl_json_key(to, "tid"), thread->tid);
-        rbl_json_int(rbl_json_key(to, "pid"), profile->processes.items[thread->process].pid);
+        rbl_json_int(rbl_json_key(to, "pid"), process->pid);
+        rbl_json_int(rbl_json_key(to, "process"), process->execs_from ? process->execs_from - 1 : thread->process);
         rbl_json_int(rbl_json_key(to, "ractor"), thread->ractor);
+        rbl_json_int(rbl_json_key(to, "interval"), process->interval);
         rbl_json_bool(rbl_json_key(to, "idle"), rbl_thread_was_idle(thread));
+        rbl_json_bool(rbl_json_key(to, "own"), rbl_text_is(rbl_string_at(&profile->tables, thread->name), "rblens"));
+        rbl_json_bool(rbl_json_key(to, "subject"), is_subject(w, i));
         rbl_json_int(rbl_json_key(to, "count"), (int64_t)rbl_profile_samples_of(profile, i).len);
+        rbl_json_begin(rbl_json_key(to, "states"), '[');
+        for (size_t state = 0; state < RBL_STATES; state++) rbl_json_int(rbl_json_separate(to), thread->states[state]);
+        rbl_json_end(to, ']');
         rbl_json_end(to, '}');
     }
     rbl_json_end(to, ']');
     return !w->text.failed;
 }
 
-static bool put_functions(html_page *w) {
-    rbl_json *to = &w->to;
-    const rbl_tables *tables = &to->profile->tables;
-    rbl_json_begin(rbl_json_top_key(to, "functions"), '[');
-    for (rbl_function_id id = 1; id <= tables->functions.last; id++) {
-        if (!w->ids.functions.items[id]) continue;
-        const rbl_function *function = rbl_function_at(tables, id);
-        const uint32_t *file =
-            function->file ? RBL_VEC_FIND_OR_ADD(&w->file_list, &w->files, function->file, function->file) : NULL;
-        if (function->file && !file) return false;
-        rbl_code_origin code_origin = rbl_code_origin_of(tables, id);
-        begin_tuple(to);
-        rbl_json_text(rbl_json_separate(to), rbl_function_name(tables, id));
-        rbl_json_int(rbl_json_separate(to), file ? file - w->file_list.items : -1);
-        rbl_json_int(rbl_json_separate(to), function->line);
-        rbl_json_int(rbl_json_separate(to), rbl_category_of(tables, id));
-        rbl_json_word(rbl_json_separate(to), rbl_code_origin_name(code_origin.kind));
-        rbl_json_text(rbl_json_separate(to), code_origin.gem);
-        rbl_json_end(to, ']');
-    }
-    rbl_json_end(to, ']');
+static void put_callee_weights(viewer *w) {
+    rbl_json *to = &w->page.to;
     rbl_json_begin(rbl_json_top_key(to, "calleeWeights"), '[');
-    for (size_t i = 0; i < to->profile->callee_weights.len; i++) {
-        const rbl_callee_weight *weight = &to->profile->callee_weights.items[i];
-        if (weight->of_line || weight->thread >= to->profile->threads.len) continue;
-        begin_tuple(to);
+    for (size_t i = 0; i < w->profile->callee_weights.len; i++) {
+        const rbl_callee_weight *weight = &w->profile->callee_weights.items[i];
+        if (weight->of_line || weight->thread >= w->profile->threads.len) continue;
+        rbl_function_id function = rbl_frame_at(&w->profile->tables, weight->frame)->function;
+        rbl_html_begin_tuple(to);
         rbl_json_int(rbl_json_separate(to), weight->thread);
-        rbl_json_int(rbl_json_separate(to), w->ids.functions.items[rbl_frame_at(tables, weight->frame)->function] - 1);
+        rbl_json_int(rbl_json_separate(to), rbl_html_function(&w->page.ids, function));
         rbl_json_int(rbl_json_separate(to), weight->weight);
         rbl_json_end(to, ']');
     }
     rbl_json_end(to, ']');
-    return true;
 }
 
-/* The app's own files may use all of MAX_SOURCES; those of libraries get half as much. */
-static void put_files(html_page *w) {
-    rbl_json *to = &w->to;
-    rbl_source source = {0};
-    size_t used[2] = {0, MAX_SOURCES / 2};
-    rbl_json_begin(rbl_json_top_key(to, "files"), '[');
-    for (size_t i = 0; i < w->file_list.len; i++) {
-        rbl_string_id file = w->file_list.items[i];
-        size_t *share =
-            &used[rbl_code_origin_of_path(rbl_string_at(&to->profile->tables, file)).kind != RBL_CODE_ORIGIN_APP];
-        bool wanted = w->options->sources && *share < MAX_SOURCES;
-        rbl_json_begin_row(to);
-        rbl_json_text(rbl_json_key(to, "path"), rbl_short_path(to->profile, file));
-        if (wanted && rbl_source_load(&source, to->profile, w->options->sources, file)) {
-            rbl_json_text(rbl_json_key(to, "text"), source.text);
-            rbl_json_bool(rbl_json_key(to, "differs"), source.differs);
-            *share += source.text.len;
-        } else if (w->options->sources) {
-            rbl_json_word(rbl_json_key(to, "failure"),
-                          wanted ? strerror(source.failure) : "The page has no room for it");
-        }
-        rbl_json_end(to, '}');
-    }
-    rbl_json_end(to, ']');
-    rbl_buf_free(&source.bytes);
-}
-
-static void put_labels(html_page *w) {
-    rbl_json *to = &w->to;
-    const rbl_tables *tables = &to->profile->tables;
-    rbl_json_begin(rbl_json_top_key(to, "labels"), '[');
-    for (rbl_labels_id id = 1; id <= tables->labels.last; id++) {
-        if (!w->ids.labels.items[id]) continue;
-        begin_tuple(to);
-        rbl_json_int(rbl_json_separate(to), w->ids.labels.items[rbl_label_at(tables, id)->rest]);
-        rbl_json_string(rbl_json_separate(to), rbl_label_at(tables, id)->key);
-        rbl_json_string(rbl_json_separate(to), rbl_label_at(tables, id)->value);
-        rbl_json_end(to, ']');
-    }
-    rbl_json_end(to, ']');
-}
-
-static void put_spans(html_page *w) {
-    rbl_json *to = &w->to;
-    rbl_json_begin(rbl_json_top_key(to, "spans"), '[');
-    for (size_t i = 0; i < to->profile->events.len && i < MAX_SPANS; i++) {
-        const rbl_event *event = &to->profile->events.items[i];
-        begin_tuple(to);
-        rbl_json_int(rbl_json_separate(to), event->thread);
-        rbl_json_int(rbl_json_separate(to), event->start);
-        rbl_json_int(rbl_json_separate(to), event->length);
-        rbl_json_string(rbl_json_separate(to), event->name);
-        rbl_json_int(rbl_json_separate(to), w->ids.labels.items[event->labels]);
-        rbl_json_end(to, ']');
-    }
-    rbl_json_end(to, ']');
-}
-
-static bool put_gvl(html_page *w) {
-    rbl_json *to = &w->to;
-    const rbl_tables *tables = &to->profile->tables;
-    rbl_gvl_rows rows = {0};
-    bool done = rbl_gvl_blame(to->profile, RBL_EVERY_THREAD, &rows);
+static void put_gvl(viewer *w) {
+    rbl_json *to = &w->page.to;
     rbl_json_begin(rbl_json_top_key(to, "gvl"), '[');
-    for (size_t i = 0; i < rows.len; i++) {
-        const rbl_gvl_row *row = &rows.items[i];
-        begin_tuple(to);
-        rbl_json_int(rbl_json_separate(to), row->waiter - to->profile->threads.items);
-        rbl_json_string(rbl_json_separate(to), row->holder->name);
-        rbl_json_text(rbl_json_separate(to),
-                      row->function ? rbl_function_name(tables, row->function) : rbl_text_of(RBL_NAME_OTHER));
+    for (size_t i = 0; i < w->gvl.len; i++) {
+        const rbl_gvl_row *row = &w->gvl.items[i];
+        rbl_html_begin_tuple(to);
+        rbl_json_int(rbl_json_separate(to), thread_index(w->profile, row->waiter));
+        rbl_json_int(rbl_json_separate(to), thread_index(w->profile, row->holder));
+        rbl_json_int(rbl_json_separate(to), rbl_html_function(&w->page.ids, row->function));
         rbl_json_int(rbl_json_separate(to), row->time);
         rbl_json_end(to, ']');
     }
     rbl_json_end(to, ']');
-    RBL_VEC_FREE(&rows);
+}
+
+static void put_reading(rbl_json *to, const rbl_memory_reading *reading) {
+    static const rbl_memory_counter SHOWN[] = {RBL_MEMORY_RSS, RBL_MEMORY_HEAP_BYTES, RBL_MEMORY_HEAP_SLOTS,
+                                               RBL_MEMORY_MINOR_GCS, RBL_MEMORY_MAJOR_GCS};
+    rbl_html_begin_tuple(to);
+    rbl_json_int(rbl_json_separate(to), reading->time);
+    for (size_t i = 0; i < RBL_COUNT(SHOWN); i++)
+        rbl_json_int(rbl_json_separate(to), rbl_memory_knows(reading, SHOWN[i]) ? reading->values[SHOWN[i]] : -1);
+    rbl_json_end(to, ']');
+}
+
+static bool put_memory(rbl_json *to) {
+    rbl_memory_timeline timeline = {0};
+    bool done = rbl_memory_timeline_find(to->profile, &timeline);
+    rbl_json_begin(rbl_json_top_key(to, "memory"), '[');
+    for (size_t i = 0; done && i < timeline.len; i++) {
+        const rbl_memory_track *track = &timeline.items[i];
+        rbl_json_begin_row(to);
+        rbl_json_int(rbl_json_key(to, "pid"), track->pid);
+        rbl_json_begin(rbl_json_key(to, "readings"), '[');
+        for (size_t point = 0, at = 0; (at = rbl_memory_track_point(track, point, MAX_READINGS)) < track->len; point++)
+            put_reading(to, &track->items[at]);
+        rbl_json_end(to, ']');
+        rbl_json_end(to, '}');
+    }
+    rbl_json_end(to, ']');
+    rbl_memory_timeline_free(&timeline);
     return done;
 }
 
-static bool put_data(html_page *w) {
-    rbl_json_begin(&w->to, '{');
-    if (!put_about(w) || !put_threads(w) || !put_functions(w) || !put_gvl(w)) return false;
-    put_files(w);
-    put_labels(w);
-    put_spans(w);
-    rbl_json_end(&w->to, '}');
-    return true;
+static bool analyse(viewer *w) {
+    const rbl_profile *profile = w->profile;
+    if (!rbl_findings_of(profile, w->page.sources, &w->findings) ||
+        !rbl_gvl_blame(profile, RBL_EVERY_THREAD, &w->gvl) || !rbl_html_ids_mark(&w->page.ids, profile)) {
+        return false;
+    }
+    uint32_t *functions = w->page.ids.functions.items;
+    for (size_t i = 0; i < w->gvl.len; i++) functions[w->gvl.items[i].function] = 1;
+    for (const rbl_finding *finding = w->findings.items; finding < w->findings.items + w->findings.len; finding++)
+        functions[finding->function] = functions[entry_of(w, finding).function] = 1;
+    rbl_html_ids_number(&w->page.ids);
+    return profile->threads.len == 0 ||
+           (rbl_time_breakdown_find(&w->breakdown) && rbl_scope_choose(&w->breakdown, &w->scope));
+}
+
+static bool put_page(viewer *w, const rbl_export_options *options) {
+    rbl_html_begin(&w->page, rbl_profile_title(w->profile));
+    if (!put_about(w, options) || !put_threads(w) || !put_memory(&w->page.to)) return false;
+    put_findings(w);
+    put_callee_weights(w);
+    put_gvl(w);
+    return rbl_html_end(&w->page);
 }
 
 bool rbl_export_html(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
-    html_page w = {.to = {.profile = profile, .out = out}, .options = options};
-    rbl_out_puts(out, HEAD);
-    rbl_put_shortened(out, rbl_profile_title(profile), MAX_TITLE, replace_in_html);
-    rbl_out_puts(out, " - rblens</title>\n<style nonce=\"rblens\">\n");
-    rbl_out_puts(out, VIEWER_STYLE);
-    rbl_out_puts(out, "</style>\n");
-    rbl_out_puts(out, VIEWER_BODY);
-    rbl_out_puts(out, "<script type=\"application/json\" id=\"profile\">");
-    bool done = rbl_html_ids_assign(&w.ids, profile) && put_data(&w);
-    rbl_out_puts(out, "</script>\n<script type=\"text/plain\" id=\"samples\">");
-    done = done && rbl_html_put_samples(&w.ids, profile, out);
-    rbl_out_puts(out, "</script>\n<script type=\"module\" nonce=\"rblens\">\n");
-    rbl_out_puts(out, VIEWER_SCRIPT);
-    rbl_out_puts(out, "</script>\n</html>\n");
-    rbl_html_ids_free(&w.ids);
-    rbl_map_free(&w.files);
-    RBL_VEC_FREE(&w.file_list);
+    viewer w = {.page = {.to = {.profile = profile, .out = out}, .sources = options->sources},
+                .profile = profile,
+                .breakdown.profile = profile};
+    bool done = analyse(&w) && put_page(&w, options);
+    rbl_html_ids_free(&w.page.ids);
+    rbl_buf_free(&w.findings.words);
+    RBL_VEC_FREE(&w.gvl);
+    rbl_time_breakdown_free(&w.breakdown);
+    RBL_VEC_FREE(&w.scope.members);
     rbl_buf_free(&w.text);
     return done;
 }

@@ -28,6 +28,15 @@ export function make(tag, properties = {}, ...children) {
  */
 export const link = (text, onclick) => make("button", { className: "link", onclick }, text);
 
+/** @param {string} text */
+export const faint = (text) => make("span", { className: "faint" }, text);
+
+/** @param {string} text Such as a long query, of which two lines are shown. */
+export const clamped = (text) => make("div", { className: "clamped", title: text }, text);
+
+/** @param {string} text */
+export const warning = (text) => make("p", { className: "warning" }, text);
+
 /** @param {string} name Of a colour in style.css. */
 export function swatch(name) {
   const element = make("span", { className: "swatch" });
@@ -76,17 +85,17 @@ export function freshContext(canvas, width, height) {
 const LETTER_WIDTH = 6.65;
 
 /**
- * Writes as much of a name as fits in a box. Boxes are light in both themes.
+ * Writes as much of a name as fits in a box. Coloured boxes are light in both themes.
  * @param {CanvasRenderingContext2D} context
  * @param {string} name
  * @param {number} x
  * @param {number} y Of its middle.
  * @param {number} width
  */
-export function drawName(context, name, x, y, width) {
+export function drawName(context, name, x, y, width, ink = "#14171c") {
   const room = Math.floor((width - 8) / LETTER_WIDTH);
   if (room < 3) return;
-  context.fillStyle = "#14171c";
+  context.fillStyle = ink;
   context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y, width - 6);
 }
 
@@ -103,4 +112,36 @@ export function showTip(event, text) {
   const below = event.clientY + 18 + height < innerHeight;
   tip.style.left = `${Math.max(Math.min(event.clientX + 12, innerWidth - width - 20), 0)}px`;
   tip.style.top = `${below ? event.clientY + 18 : event.clientY - height - 10}px`;
+}
+
+/** @param {string} chosen "light", "dark", or anything else for the system's. */
+export function setTheme(chosen) {
+  const dark = chosen === "dark" || (chosen !== "light" && matchMedia("(prefers-color-scheme: dark)").matches);
+  document.documentElement.dataset.theme = dark ? "dark" : "light";
+}
+
+export const otherTheme = () => (document.documentElement.dataset.theme === "dark" ? "light" : "dark");
+
+/** @param {() => Promise<void>} open */
+export function startPage(open) {
+  setTheme("");
+  const hint = "Export it again, or open it in a newer browser.";
+  open().then(
+    () => (document.body.dataset.ready = ""),
+    (error) => $("#warnings").append(warning(`This page cannot be read (${error}). ${hint}`)),
+  );
+}
+
+/**
+ * Makes a function that runs its argument only when one of the keys differs from the last call's.
+ * @template T
+ * @returns {(keys: unknown[], compute: () => T) => T}
+ */
+export function memo() {
+  /** @type {?{keys: unknown[], value: T}} */
+  let last = null;
+  return (keys, compute) => {
+    if (!last?.keys.every((key, index) => key === keys[index])) last = { keys, value: compute() };
+    return /** @type {{value: T}} */ (last).value;
+  };
 }

@@ -12,5 +12,11 @@ text() {
 
 text VIEWER_STYLE < style.css
 text VIEWER_BODY < body.html
-cat dom.js number_format.js model.js selection.js call_tree.js flame_canvas.js thread_tracks.js timeline_panel.js \
-    method_table.js source_view.js summary_panel.js viewer_main.js | text VIEWER_SCRIPT
+text DIFF_BODY < diff_body.html
+cat dom.js number_format.js model.js stack_sums.js address.js gem_folding.js call_tree.js flame_canvas.js |
+    text COMMON_SCRIPT
+cat selection.js groups.js gvl_holders.js object_totals.js method_colours.js method_search.js data_table.js \
+    filter_bar.js findings_panel.js flame_panel.js method_table.js source_view.js summary_panel.js waterfall.js \
+    request_panel.js memory_timeline.js memory_panel.js thread_tracks.js time_axis.js lane_list.js timeline_panel.js \
+    key_bindings.js viewer_main.js | text VIEWER_SCRIPT
+text DIFF_SCRIPT < diff_main.js

@@ -1,74 +1,93 @@
-// The flame graph. It is drawn on a canvas as tall as the window, so its cost does not grow with the profile.
-import { $, drawName, freshContext, palette, showTip } from "./dom.js";
-import { Tree } from "./call_tree.js";
+// The flame graph. It is drawn on a canvas as tall as its frame, so its cost does not grow with the profile.
+import { drawName, freshContext, make, palette, showTip } from "./dom.js";
+import { pathOf } from "./call_tree.js";
 import { costWord, placeWord } from "./number_format.js";
 
-/** @import { Model } from "./model.js" */
-/** @import { Sums } from "./selection.js" */
-/** @import { TreeNode, View } from "./call_tree.js" */
+/** @import { Tables } from "./model.js" */
+/** @import { Tree, TreeNode } from "./call_tree.js" */
+/** @import { Unit } from "./number_format.js" */
+
+/**
+ * @typedef {object} Picture
+ * @property {Tree} tree
+ * @property {Unit} unit
+ * @property {number[]} zoom A path, like `box`.
+ * @property {number[]} box The one that the keys move from.
+ * @property {?boolean[]} matches By method. The others are faint.
+ * @property {(method: number) => string} colourOf
+ * @property {number} [span] The weight of the whole width, where two graphs share a scale and a zoom.
+ */
+
+/** @typedef {{zoom?: number[], box: number[], method?: number}} Move */
 
 const BOX_HEIGHT = 18;
 const NARROWEST_BOX = 1;
+const NARROWEST_FOUND = 1 / 20; // of the width
+
+/**
+ * The move that shows a box wide enough to be read.
+ * @param {TreeNode} node
+ * @param {TreeNode} zoomed
+ * @returns {Move}
+ */
+export function moveTo(node, zoomed) {
+  let zoom = node;
+  while (zoom !== zoomed && zoom.parent && node.weight >= zoom.parent.weight * NARROWEST_FOUND) zoom = zoom.parent;
+  return { zoom: pathOf(zoom), box: pathOf(node) };
+}
 
 export class Flame {
-  canvas = /** @type {HTMLCanvasElement} */ ($("#boxes"));
-  scroller = $("#scroller");
   /** @type {TreeNode[][]} The boxes that are wide enough to be seen. */
   rows = [];
-  /** @type {?boolean[]} By method. */
-  matches = null;
-  /** @type {View} */
-  view = "down";
+  /** @type {?(Picture & {zoomed: TreeNode, cursor: TreeNode})} */
+  shown = null;
 
   /**
-   * @param {Model} model
-   * @param {Sums} sums
-   * @param {(method: number) => void} choose
+   * @param {Tables} tables
+   * @param {HTMLElement} frame
+   * @param {(move: Move) => void} moved
    */
-  constructor(model, sums, choose) {
-    this.model = model;
-    this.choose = choose;
-    this.tree = new Tree(model, sums, this.view, -1);
-    this.zoomed = this.cursor = this.tree.root;
+  constructor(tables, frame, moved) {
+    this.tables = tables;
+    this.moved = moved;
+    this.canvas = make("canvas", { className: "boxes", tabIndex: 0, ariaLabel: "Flame graph; use the arrow keys" });
+    this.sheet = make("div", {}, this.canvas);
+    this.scroller = make("div", { className: "scroller", tabIndex: -1 }, this.sheet);
+    this.detail = make("output", { className: "detail", ariaLive: "polite" });
+    frame.append(this.scroller, this.detail);
     this.scroller.onscroll = () => this.draw();
-    this.canvas.onclick = (event) => this.zoom(this.boxAt(event));
+    this.canvas.onclick = (event) => this.move(this.boxAt(event), true);
     this.canvas.onmousemove = (event) => showTip(event, this.describe(this.boxAt(event)).join("\n"));
     this.canvas.onmouseleave = (event) => showTip(event, "");
+    new ResizeObserver(() => this.layOut()).observe(this.scroller);
+  }
+
+  /** @param {Picture} picture */
+  show(picture) {
+    const { tree, zoom, box } = picture;
+    const before = this.shown?.cursor;
+    this.shown = { ...picture, zoomed: tree.nodeAt(zoom), cursor: tree.nodeAt(box) };
+    this.layOut();
+    if (this.shown.cursor === before) return;
+    const { scroller } = this;
+    const top = this.shown.cursor.depth * BOX_HEIGHT;
+    scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, top + 3 * BOX_HEIGHT - scroller.clientHeight), top);
   }
 
   /**
-   * Keeps the zoom, unless the view has changed.
-   * @param {Sums} sums
-   * @param {View} view
-   * @param {number} method
+   * @param {TreeNode | null | undefined} node
+   * @param {boolean} zooms
    */
-  show(sums, view, method) {
-    const tree = new Tree(this.model, sums, view, method);
-    const same = view === this.view && tree.root.method === this.tree.root.method;
-    this.zoomed = this.cursor = same ? tree.counterpart(this.zoomed) : tree.root;
-    if (!same) this.scroller.scrollTop = 0;
-    this.tree = tree;
-    this.view = view;
-    this.layOut();
-  }
-
-  /** @param {?TreeNode} node */
-  zoom(node) {
+  move(node, zooms) {
     if (!node) return;
-    this.zoomed = node;
-    this.point(node);
-    this.layOut();
-  }
-
-  /** @param {TreeNode} node */
-  point(node) {
-    this.cursor = node;
-    if (node.method >= 0) this.choose(node.method);
+    const box = pathOf(node);
+    this.moved({ box, ...(zooms && { zoom: box }), ...(node.method >= 0 && { method: node.method }) });
   }
 
   /** @param {string} key Returns whether it is one of the graph's. */
   press(key) {
-    const { cursor, scroller } = this;
+    if (!this.shown) return false;
+    const { cursor } = this.shown;
     const row = this.rows[cursor.depth] ?? [];
     /** @type {Record<string, TreeNode | null | undefined>} */
     const moves = {
@@ -76,34 +95,35 @@ export class Flame {
       ArrowDown: this.rows[cursor.depth + 1]?.find((child) => child.parent === cursor),
       ArrowLeft: row[row.indexOf(cursor) - 1],
       ArrowRight: row[row.indexOf(cursor) + 1],
+      Enter: cursor,
     };
-    if (key === "Enter") this.zoom(cursor);
-    if (!Object.hasOwn(moves, key)) return key === "Enter";
-    this.point(moves[key] ?? cursor);
-    const top = this.cursor.depth * BOX_HEIGHT;
-    scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, top + BOX_HEIGHT - scroller.clientHeight), top);
-    this.draw();
+    if (!Object.hasOwn(moves, key)) return false;
+    this.move(moves[key], key === "Enter");
+    this.canvas.focus({ preventScroll: true });
     return true;
   }
 
   layOut() {
-    if ($("#flame").hidden) return;
-    const lightest = (this.zoomed.weight * NARROWEST_BOX) / this.scroller.clientWidth;
+    if (!this.shown || this.scroller.clientWidth === 0) return;
+    const { tree, zoom, zoomed, span } = this.shown;
+    const lacksZoom = span !== undefined && zoomed.depth < zoom.length;
+    const lightest = ((span ?? zoomed.weight) * NARROWEST_BOX) / this.scroller.clientWidth;
     this.rows = [];
-    for (let at = this.zoomed.parent; at; at = at.parent) this.rows[at.depth] = [at];
-    for (let row = [this.zoomed]; row.length > 0; ) {
+    for (let at = zoomed.parent; at; at = at.parent) this.rows[at.depth] = [at];
+    for (let row = [zoomed]; row.length > 0; ) {
       this.rows.push(row);
-      row = row.flatMap((node) => this.tree.childrenOf(node).filter((child) => child.weight >= lightest));
+      row = lacksZoom ? [] : row.flatMap((node) => tree.childrenOf(node).filter((child) => child.weight >= lightest));
     }
-    $("#height").style.height = `${this.rows.length * BOX_HEIGHT}px`;
+    this.sheet.style.height = `${this.rows.length * BOX_HEIGHT}px`;
     this.draw();
   }
 
   /** @param {TreeNode} node */
   extent(node) {
     const whole = this.scroller.clientWidth;
-    if (node.depth <= this.zoomed.depth) return [0, whole];
-    return [node.start - this.zoomed.start, node.weight].map((weight) => (weight * whole) / this.zoomed.weight);
+    if (!this.shown || node.depth < this.shown.zoomed.depth || node.weight === 0) return [0, whole];
+    const { zoomed, span } = this.shown;
+    return [node.start - zoomed.start, node.weight].map((weight) => (weight * whole) / (span ?? zoomed.weight));
   }
 
   /** @param {MouseEvent} event */
@@ -115,20 +135,23 @@ export class Flame {
 
   /** @param {TreeNode} node */
   nameOf(node) {
-    return this.model.methods[node.method]?.name ?? (node.weight > 0 ? "all" : "No samples are selected");
+    return this.tables.methods[node.method]?.name ?? (node.weight > 0 ? "all" : "No samples are selected");
   }
 
   /** @param {?TreeNode} node */
   describe(node) {
-    if (!node) return [];
-    const { model, tree } = this;
+    if (!node || !this.shown) return [];
+    const { tree, unit } = this.shown;
     const self = tree.childrenOf(node).reduce((left, child) => left - child.weight, node.weight);
-    const own = tree.upwards || self <= 0 ? "" : `, self ${costWord(model, self, tree.sums.whole)}`;
-    const place = node.method >= 0 ? placeWord(model, node.method) : "";
-    return [this.nameOf(node), costWord(model, node.weight, tree.sums.whole) + own, place].filter(Boolean);
+    const own = tree.upwards || self <= 0 ? "" : `, self ${costWord(unit, self, tree.total[0])}`;
+    const place = node.method >= 0 ? placeWord(this.tables, node.method) : "";
+    const folded = node.hides ? "The gems' frames that it called are folded" : "";
+    return [this.nameOf(node), costWord(unit, node.weight, tree.total[0]) + own, place, folded].filter(Boolean);
   }
 
   draw() {
+    if (!this.shown) return;
+    const { zoomed, cursor, matches, colourOf } = this.shown;
     const { clientWidth, clientHeight, scrollTop } = this.scroller;
     const context = freshContext(this.canvas, clientWidth, clientHeight);
     const colour = palette();
@@ -136,16 +159,17 @@ export class Flame {
     for (const node of this.rows.slice(top, top + Math.ceil(clientHeight / BOX_HEIGHT) + 1).flat()) {
       const [x, width] = this.extent(node);
       const y = node.depth * BOX_HEIGHT - scrollTop;
-      const faint = this.matches ? !this.matches[node.method] : node.depth < this.zoomed.depth;
-      context.fillStyle = colour(`category-${this.model.methods[node.method]?.category ?? 0}`);
+      const isFaint = matches ? !matches[node.method] : node.depth < zoomed.depth;
+      context.fillStyle = colour(isFaint ? "faded" : colourOf(node.method));
       context.fillRect(x, y, width > 2 ? width - 1 : width, BOX_HEIGHT - 1);
-      drawName(context, this.nameOf(node), x, y + BOX_HEIGHT / 2, width);
-      context.fillStyle = colour("veil");
-      if (faint) context.fillRect(x, y, width, BOX_HEIGHT - 1);
-      context.strokeStyle = colour("ink");
-      if (node === this.cursor && node.parent) context.strokeRect(x + 0.5, y + 0.5, width - 2, BOX_HEIGHT - 2);
+      const name = `${node.hides ? "+ " : ""}${this.nameOf(node)}`;
+      drawName(context, name, x, y + BOX_HEIGHT / 2, width, isFaint ? colour("faint") : undefined);
     }
-    $("#detail").textContent = this.describe(this.cursor).join("  ·  ");
-    $("#detail").dataset.value = String(this.cursor.weight);
+    const [x, width] = this.extent(cursor);
+    context.strokeStyle = colour("ink");
+    context.lineWidth = 2;
+    context.strokeRect(x + 1, cursor.depth * BOX_HEIGHT - scrollTop + 1, width - 3, BOX_HEIGHT - 3);
+    this.detail.textContent = this.describe(cursor).join("  ·  ");
+    this.detail.dataset.value = String(cursor.weight);
   }
 }

@@ -1,41 +1,77 @@
-// The profile, as src/export/html_export.c and html_samples.c put it into the page. Times are nanoseconds.
+// The profile, as src/export/html_*.c put it into the page. Times are nanoseconds, and an index of -1 means none.
 import { $ } from "./dom.js";
-import { STATE_NAMES } from "./number_format.js";
+import { STATE_WORDS } from "./number_format.js";
+import { linkStacks } from "./stack_sums.js";
 
 /**
- * @typedef {object} Data
+ * @typedef {object} TableData What every page has.
  * @property {string} title
- * @property {string} smallPrint
- * @property {string} ruby
- * @property {string} weightName
- * @property {boolean} objects Weights are objects, not times.
- * @property {boolean} timed Samples have their true times.
- * @property {boolean} hasStates
- * @property {boolean} unfolded
- * @property {number} focus
- * @property {string[]} warnings
- * @property {string[]} categories
- * @property {Finding[]} findings
- * @property {{name: string, tid: number, pid: number, ractor: number, idle: boolean, count: number}[]} threads
- * @property {[name: string, file: number, line: number, category: number, origin: string, gem: string][]} functions
- * @property {[thread: number, method: number, weight: number][]} calleeWeights
+ * @property {[name: string, file: number, line: number, level: number, origin: string, gem: string][]} functions
  * @property {{path: string, text?: string, differs?: boolean, failure?: string}[]} files
  * @property {[rest: number, key: string, value: string][]} labels Sets, numbered from 1.
- * @property {[thread: number, start: number, length: number, name: string, labels: number][]} spans
- * @property {[waiter: number, holder: string, method: string, time: number][]} gvl
+ * @property {string[]} strings
+ */
+
+/**
+ * @typedef {object} ViewerData
+ * @property {string} smallPrint
+ * @property {string} ruby
+ * @property {string} mode
+ * @property {string} weightName
+ * @property {boolean} timed Samples have their true times.
+ * @property {boolean} hasStates
+ * @property {boolean} partial Filters left gaps in the threads' time.
+ * @property {boolean} byEntry The app's outermost method stands for a route.
+ * @property {boolean} allLanes
+ * @property {number} focus
+ * @property {number} request What the report is about, as in a selection.
+ * @property {string[]} warnings
+ * @property {Finding[]} findings
+ * @property {Thread[]} threads
+ * @property {[thread: number, method: number, weight: number][]} calleeWeights
+ * @property {[waiter: number, holder: number, method: number, time: number][]} gvl
+ * @property {{pid: number, readings: Reading[]}[]} memory The largest process first.
+ */
+
+/**
+ * @typedef {object} Thread
+ * @property {string} name
+ * @property {number} tid
+ * @property {number} pid
+ * @property {number} process
+ * @property {number} ractor
+ * @property {number} interval
+ * @property {boolean} idle
+ * @property {boolean} own It is rblens's.
+ * @property {boolean} subject The report is about it.
+ * @property {number} count Of its samples.
+ * @property {number[]} states
  */
 
 /**
  * @typedef {object} Finding
+ * @property {string} kind
  * @property {string} title
- * @property {string} text Ends with `next_step`, which may be empty.
- * @property {string} next_step
- * @property {?string} function
- * @property {?string} file
- * @property {?string} source
+ * @property {string} statement
+ * @property {string} path
+ * @property {string} step
+ * @property {string} source
+ * @property {number} thread
+ * @property {number} holder
+ * @property {string} group
+ * @property {Place} place
+ * @property {Place} entry
  */
 
+/** @typedef {[time: number, rss: number, heap: number, slots: number, minorGcs: number, majorGcs: number]} Reading */
+/** @typedef {{method: number, line: number}} Place */
+/** @typedef {Awaited<ReturnType<typeof loadTables>>} Tables */
 /** @typedef {Awaited<ReturnType<typeof loadModel>>} Model */
+/** @typedef {Model["spans"][number]} Span */
+/** @typedef {Model["requests"][number]} Request */
+
+/** A method's `level`: one of Ruby or C, one of Ruby, and one that is charged with the C that it calls. */
+export const [ANY_METHOD, RUBY_METHOD, SPENDING_METHOD] = [1, 2, 3];
 
 /** @param {string} base64 */
 async function unpack(base64) {
@@ -71,32 +107,54 @@ class Varints {
   }
 }
 
-/**
- * Stack 0 is the root, and a parent's number is less than its children's.
- * @param {Varints} numbers
- */
+/** @param {Varints} numbers */
 function readStacks(numbers) {
   const count = numbers.next() + 1;
-  const [parent, method, line, child, sibling] = Array.from({ length: 5 }, () => new Int32Array(count));
+  const [parent, method, line] = Array.from({ length: 3 }, () => new Int32Array(count));
   for (let id = 1; id < count; id++) {
     parent[id] = id - numbers.next();
     method[id] = numbers.next();
     line[id] = numbers.next();
-    sibling[id] = child[parent[id]];
-    child[parent[id]] = id;
   }
-  return { count, parent, method, line, child, sibling };
+  return { ...linkStacks(parent, method), line };
 }
 
 /**
- * Decodes the samples, which are in order of thread, and then of time.
+ * Requests are in order of their start. Others refer to one by its `number`, from 1.
  * @param {Varints} numbers
- * @param {number} count
+ * @param {string[]} strings
  */
-function readSamples(numbers, count) {
+function readRequests(numbers, strings) {
+  return Array.from({ length: numbers.next() }, (_, index) => ({
+    number: index + 1,
+    thread: numbers.next(),
+    start: numbers.signed(),
+    length: numbers.next(),
+    key: numbers.next() ? "job" : "route",
+    whole: numbers.next() === 1,
+    id: strings[numbers.next()],
+    name: strings[numbers.next()],
+    status: strings[numbers.next()],
+    labels: numbers.next(),
+    outer: numbers.next(),
+    /** 0 if its objects were not counted, and 2 if other threads' are among them. */
+    counted: numbers.next(),
+    objects: numbers.next(),
+  }));
+}
+
+/**
+ * Samples are in order of thread, and then of time. `background` marks a wait that is not its request's.
+ * @param {Varints} numbers
+ * @param {boolean} hasRequests
+ */
+function readSamples(numbers, hasRequests) {
+  const count = numbers.next();
+  const objects = numbers.next() === 1;
   const [start, length, weight] = Array.from({ length: 3 }, () => new Float64Array(count));
-  const [stack, labels] = [new Int32Array(count), new Int32Array(count)];
-  const state = new Uint8Array(count);
+  const [stack, labels, request] = Array.from({ length: 3 }, () => new Int32Array(count));
+  const [state, background] = [new Uint8Array(count), new Uint8Array(count)];
+  const [bytes, className] = [new Float64Array(objects ? count : 0), new Int32Array(objects ? count : 0)];
   let [first, last, end] = [Infinity, 0, 0];
   for (let i = 0; i < count; i++) {
     start[i] = end + numbers.signed();
@@ -104,49 +162,60 @@ function readSamples(numbers, count) {
     weight[i] = length[i] - numbers.signed();
     stack[i] = numbers.next();
     const both = numbers.next();
-    state[i] = both % STATE_NAMES.length;
-    labels[i] = both / STATE_NAMES.length;
+    state[i] = both % STATE_WORDS.length;
+    labels[i] = both / STATE_WORDS.length;
+    if (hasRequests) {
+      const marked = numbers.next();
+      request[i] = marked / 2;
+      background[i] = marked % 2;
+    }
+    if (objects) {
+      bytes[i] = numbers.next();
+      className[i] = numbers.next();
+    }
     end = start[i] + length[i];
     first = Math.min(first, start[i]);
     last = Math.max(last, end);
   }
-  return { start, length, weight, stack, labels, state, first: Math.min(first, last), last };
+  first = Math.min(first, last);
+  return { objects, start, length, weight, stack, labels, request, state, background, bytes, className, first, last };
 }
 
 /**
- * Marks each stack that has no caller with the same key, so that recursion counts once.
- * @param {ReturnType<typeof readStacks>} stacks
- * @param {(stack: number) => number} keyOf From 0; or below 0 for none.
+ * Spans are in order of thread, and then of time. `method` and `line` are the call site.
+ * @param {Varints} numbers
+ * @param {string[]} strings
  */
-export function outermost(stacks, keyOf) {
-  const marks = new Uint8Array(stacks.count);
-  /** @type {number[]} */
-  const open = [];
-  for (let at = stacks.child[0]; at; ) {
-    const key = keyOf(at);
-    if (key >= 0) marks[at] = (open[key] = (open[key] ?? 0) + 1) === 1 ? 1 : 0;
-    let next = stacks.child[at];
-    for (; at && !next; at = stacks.parent[at]) {
-      if (keyOf(at) >= 0) open[keyOf(at)]--;
-      next = stacks.sibling[at];
-    }
-    at = next;
-  }
-  return marks;
+function readSpans(numbers, strings) {
+  let start = 0;
+  return Array.from({ length: numbers.next() }, () => ({
+    start: (start += numbers.signed()),
+    thread: numbers.next(),
+    length: numbers.next(),
+    name: strings[numbers.next()],
+    labels: numbers.next(),
+    request: numbers.next(),
+    method: numbers.next() - 1,
+    line: numbers.next(),
+  }));
+}
+
+/** @param {TableData} data */
+export async function loadTables({ title, functions, files, labels, strings }) {
+  const numbers = new Varints(await unpack($("#samples").textContent));
+  const methods = functions.map(([name, file, line, level, origin, gem]) => ({ name, file, line, level, origin, gem }));
+  /** @type {Map<string, string>[]} */
+  const labelSets = [new Map()];
+  for (const [rest, key, value] of labels) labelSets.push(new Map(labelSets[rest]).set(key, value));
+  const stacks = readStacks(numbers);
+  const requests = readRequests(numbers, strings);
+  const samples = readSamples(numbers, requests.length > 0);
+  return { title, files, strings, methods, labelSets, stacks, requests, samples, spans: readSpans(numbers, strings) };
 }
 
 export async function loadModel() {
-  const data = /** @type {Data} */ (JSON.parse($("#profile").textContent));
-  const numbers = new Varints(await unpack($("#samples").textContent));
-  const stacks = readStacks(numbers);
+  const data = /** @type {TableData & ViewerData} */ (JSON.parse($("#profile").textContent));
   let count = 0;
   const threads = data.threads.map((thread) => ({ ...thread, first: count, end: (count += thread.count) }));
-  const methods = data.functions.map(([name, file, line, category, origin, gem]) => {
-    return { name, file, line, category, origin, gem };
-  });
-  /** @type {Map<string, string>[]} */
-  const labelSets = [new Map()];
-  for (const [rest, key, value] of data.labels) labelSets.push(new Map(labelSets[rest]).set(key, value));
-  const samples = readSamples(numbers, count);
-  return { ...data, threads, methods, labelSets, stacks, samples, outer: outermost(stacks, (id) => stacks.method[id]) };
+  return { ...data, ...(await loadTables(data)), threads };
 }

@@ -1,9 +1,11 @@
 // Numbers and places, written as the text report writes them.
 
-/** @import { Model } from "./model.js" */
+/** @import { Tables } from "./model.js" */
 
-export const STATE_NAMES = ["running", "native", "waiting", "idle", "gc"];
+/** @typedef {"time" | "objects" | "bytes"} Unit */
+
 export const STATE_WORDS = ["Running Ruby", "C without the GVL", "Waiting for the GVL", "Idle", "GC"];
+export const [RUNNING, NATIVE, WAITING, IDLE, COLLECTING] = STATE_WORDS.keys();
 
 /** @param {number} nanoseconds */
 export function timeWord(nanoseconds) {
@@ -18,6 +20,20 @@ export function timeWord(nanoseconds) {
 export const countWord = (count) => Math.round(count).toLocaleString("en-US");
 
 /**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const plural = (count, noun) => `${countWord(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {number} bytes */
+export function bytesWord(bytes) {
+  const units = ["B", "KB", "MB", "GB", "TB"];
+  let size = 1;
+  for (; units.length > 1 && Math.round((10 * bytes) / size) >= 10000; size *= 1000) units.shift();
+  return `${(Math.round((10 * bytes) / size) / 10).toFixed(size > 1 ? 1 : 0)} ${units[0]}`;
+}
+
+/**
  * @param {number} part
  * @param {number} whole
  */
@@ -27,23 +43,24 @@ export function shareWord(part, whole) {
 }
 
 /**
- * @param {Model} model
+ * @param {Unit} unit
  * @param {number} weight
  */
-export const weightWord = (model, weight) => (model.objects ? countWord(weight) : timeWord(weight));
+export const weightWord = (unit, weight) => ({ time: timeWord, objects: countWord, bytes: bytesWord })[unit](weight);
 
 /**
- * @param {Model} model
+ * @param {Unit} unit
  * @param {number} weight
  * @param {number} whole
  */
-export const costWord = (model, weight, whole) => `${weightWord(model, weight)} (${shareWord(weight, whole)})`;
+export const costWord = (unit, weight, whole) => `${weightWord(unit, weight)} (${shareWord(weight, whole)})`;
 
 /**
- * @param {Model} model
+ * @param {Tables} tables
  * @param {number} method
+ * @param {number} line 0 for the method's first.
  */
-export function placeWord(model, method) {
-  const { file, line } = model.methods[method];
-  return file < 0 ? "" : `${model.files[file].path}${line ? `:${line}` : ""}`;
+export function placeWord({ methods, files }, method, line = 0) {
+  const { file, line: first } = methods[method];
+  return file < 0 ? "" : `${files[file].path}${line || first ? `:${line || first}` : ""}`;
 }

@@ -1,85 +1,126 @@
-// The findings, and the summary of what is selected.
-import { $, costCell, link, make } from "./dom.js";
-import { STATE_WORDS, costWord, shareWord, timeWord } from "./number_format.js";
+// The summary of what is selected: states, holders of the GVL, gems, spans and labels.
+import { costColumn, dataTable, numberColumn, placeColumn, textColumn } from "./data_table.js";
+import { make } from "./dom.js";
+import { labelChoices, withLabel } from "./filter_bar.js";
+import { groupsByGem, groupsByLabel, hottestLine, percentile } from "./groups.js";
+import { gvlHolders } from "./gvl_holders.js";
+import { STATE_WORDS, WAITING, countWord, timeWord } from "./number_format.js";
+import { selectedRequests, selectedSpans, spanTotals } from "./selection.js";
 
-/** @import { Model } from "./model.js" */
-/** @import { Selection, Sums } from "./selection.js" */
+/** @import { Column } from "./data_table.js" */
+/** @import { Group } from "./groups.js" */
+/** @import { Span } from "./model.js" */
+/** @import { Page } from "./viewer_main.js" */
 
-const SUMMARY_ROWS = 12;
+const LABEL_TABLES = 8;
 
-/** @type {Record<string, string>} */
-const ORIGIN_WORDS = {
-  unknown: "Unknown code",
-  app: "The app",
-  gem: "The gem ",
-  stdlib: "The standard library",
-  c: "C",
-  gc: "The GC",
-  kernel: "System calls",
-};
+/** @param {number[]} numbers */
+export const sumOf = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
-/**
- * @param {Model} model
- * @param {(method: number) => void} reveal
- */
-export function showFindings(model, reveal) {
-  $("#warnings").append(...model.warnings.map((text) => make("p", { className: "warning" }, text)));
-  for (const { title, text, next_step: step, function: name, file, source } of model.findings) {
-    const isThere = (/** @type {number} */ it) => (it < 0 ? !file : Boolean(file?.endsWith(model.files[it].path)));
-    const method = model.methods.findIndex((each) => each.name === name && isThere(each.file));
-    const next = make("p", { className: "faint" }, `${step} `, method < 0 ? "" : link("Show me", () => reveal(method)));
-    const statement = make("p", {}, text.slice(0, text.length - step.length));
-    const quote = source ? make("code", {}, source) : "";
-    $("#findings").append(make("article", {}, make("h2", {}, title), statement, next, quote));
-  }
+/** @param {Group} group */
+const meanObjects = ({ counted }) => sumOf(counted.map(({ objects }) => objects)) / (counted.length || 1);
+
+/** @param {number} mean */
+const meanWord = (mean) => (mean < 0.5 ? "<1" : countWord(mean));
+
+/** @param {Page} page */
+function stateTable(page) {
+  const { states } = page.sums;
+  const rows = [...states.keys()].filter((state) => page.model.hasStates && states[state] > 0);
+  return dataTable(page, { id: "by-state", title: "States" }, rows.sort((a, b) => states[b] - states[a]), [
+    costColumn("Time", (state) => states[state], "time", sumOf(states)),
+    textColumn("State", (state) => STATE_WORDS[state]),
+  ]);
+}
+
+/** @param {Page} page */
+function holderTable(page) {
+  const { threads, methods } = page.model;
+  const rows = gvlHolders(page.model, page.state);
+  const waited = Math.max(page.sums.states[WAITING], sumOf(rows.map(({ time }) => time)));
+  const title = `Who held the GVL during the wait of ${timeWord(waited)}`;
+  return dataTable(page, { id: "by-holder", title, least: 5 }, rows, [
+    costColumn("Time", ({ time }) => time, "time", waited),
+    textColumn("Holder", ({ holder }) => threads[holder]?.name ?? "(filtered out)"),
+    textColumn("Method", ({ method }) => methods[method]?.name ?? "(other methods)"),
+  ]);
+}
+
+/** @param {Page} page */
+function gemTable(page) {
+  const { model, sums } = page;
+  const rows = groupsByGem(page);
+  /** @type {Column<Group>} */
+  const onCpu = costColumn("On a CPU", (it) => it.onCpu, "time", sumOf(rows.map((it) => it.onCpu)));
+  return dataTable(page, { id: "by-gem", title: "Whose code ran, with the C that it calls", least: 5 }, rows, [
+    costColumn("Total", ({ total }) => total, sums.unit, sums.whole),
+    ...(model.mode === "wall" && model.hasStates ? [onCpu] : []),
+    textColumn("Code", ({ name }) => name),
+    placeColumn(page, "Hottest line", (group) => hottestLine(model, group)),
+  ]);
 }
 
 /**
- * Sums the weights of rows with the same name. Gives no table if there is no weight.
- * @param {string} title
- * @param {[name: string, weight: number][]} rows
- * @param {(weight: number, whole: number) => string} word
+ * @param {Page} page
+ * @param {Span[]} spans
  */
-function ranking(title, rows, word) {
-  /** @type {Map<string, number>} */
-  const sums = new Map();
-  for (const [name, weight] of rows) if (weight > 0) sums.set(name, (sums.get(name) ?? 0) + weight);
-  const whole = [...sums.values()].reduce((a, b) => a + b, 0);
-  const ranked = [...sums].sort((a, b) => b[1] - a[1]);
-  const rest = ranked.splice(SUMMARY_ROWS);
-  if (rest.length > 0) ranked.push([`${rest.length} more`, rest.reduce((sum, [, weight]) => sum + weight, 0)]);
-  const body = ranked.map(([name, sum]) =>
-    make("tr", {}, costCell(word(sum, whole), sum, whole), make("td", {}, name)),
-  );
-  return whole > 0 ? [make("div", {}, make("h2", {}, title), make("table", {}, make("tbody", {}, ...body)))] : [];
-}
+const spanTable = (page, spans) =>
+  dataTable(page, { id: "by-span", title: "Spans" }, spanTotals(spans), [
+    numberColumn("Count", ({ count }) => count),
+    numberColumn("Total", ({ time }) => time, timeWord),
+    numberColumn("Mean", ({ time, count }) => Math.floor(time / count), timeWord),
+    textColumn("Name", ({ name }) => name),
+    placeColumn(page, "Call site of the longest", ({ longest }) => longest),
+  ]);
 
 /**
- * @param {Model} model
- * @param {Selection} selection
- * @param {Sums} sums
+ * A click on a name selects that value of the label `key`, if there is one.
+ * @param {Page} page
+ * @param {{id: string, title: string, key?: string}} about
+ * @param {Group[]} rows
  */
-export function showSummary(model, { threads, from, to }, sums) {
-  const cost = (/** @type {number} */ weight, /** @type {number} */ whole) => costWord(model, weight, whole);
-  const waits = model.gvl.filter(([waiter]) => threads.has(waiter));
-  const spans = model.spans.filter(([thread]) => threads.has(thread));
-  $("#summary").replaceChildren(
-    ...ranking("States", model.hasStates ? STATE_WORDS.map((word, state) => [word, sums.states[state]]) : [], cost),
-    ...ranking(
-      "Who held the GVL while it waited, in the whole recording",
-      waits.map(([, holder, method, time]) => [`${holder} in ${method}`, time]),
-      (time, whole) => `${timeWord(time)} (${shareWord(time, whole)})`,
+export function groupTable(page, { key, ...about }, rows) {
+  const { model, state, sums, go } = page;
+  const timed = rows.some(({ lengths }) => lengths.length > 0);
+  // Most of a server's time is that of threads that wait for work.
+  const whole = !key || (timed && model.requests.length > 0) ? sumOf(rows.map(({ total }) => total)) : sums.whole;
+  /** @type {Column<Group>[]} */
+  const durations = [
+    numberColumn("Count", ({ lengths }) => lengths.length),
+    ...Object.entries({ p50: 50, p95: 95, p99: 99, Max: 100 }).map(([title, percent]) =>
+      numberColumn(title, (/** @type {Group} */ group) => percentile(group, percent), timeWord),
     ),
-    ...ranking(
-      "Whose code ran",
-      model.methods.map((method, id) => [ORIGIN_WORDS[method.origin] + method.gem, sums.methodSelf[id]]),
-      cost,
+    numberColumn("Queries", (it) => it.queries / (it.lengths.length || Infinity), meanWord),
+  ];
+  const counted = rows.flatMap((group) => group.counted);
+  const shared = counted.some((request) => request.counted > 1);
+  const objects = numberColumn(shared ? "Objects, with other threads'" : "Objects", meanObjects);
+  const select = (/** @type {Group} */ { name }) => go({ labels: withLabel(state.labels, String(key), name) });
+  return dataTable(page, about, rows, [
+    costColumn("Total", ({ total }) => total, sums.unit, whole),
+    textColumn("Name", ({ name }) => name, key ? select : undefined),
+    ...(timed ? durations : []),
+    ...(counted.length > 0 ? [objects] : []),
+    placeColumn(page, "Hottest line", (group) => hottestLine(model, group)),
+  ]);
+}
+
+/** @param {Page} page */
+export function summaryPanel(page) {
+  const { model, state } = page;
+  const spans = selectedSpans(model, state);
+  const requests = selectedRequests(model, state, spans);
+  const named = new Set(model.requests.map(({ key }) => key));
+  const keys = [...labelChoices(model).keys()].filter((key) => !named.has(key)).slice(0, LABEL_TABLES);
+  const smallPrint = make("p", { className: "faint prose" }, model.smallPrint);
+  return [
+    ...stateTable(page),
+    ...holderTable(page),
+    ...gemTable(page),
+    ...spanTable(page, spans),
+    ...keys.flatMap((key, index) =>
+      groupTable(page, { id: `by-label-${index}`, title: `By ${key}`, key }, groupsByLabel(page, key, requests, spans)),
     ),
-    ...ranking(
-      "Spans",
-      spans.map(([, start, length, name]) => [name, Math.min(start + length, to) - Math.max(start, from)]),
-      timeWord,
-    ),
-    make("div", {}, make("h2", {}, "About this recording"), make("p", { className: "faint" }, model.smallPrint)),
-  );
+    make("div", { className: "block" }, make("h2", {}, "About this recording"), smallPrint),
+  ];
 }

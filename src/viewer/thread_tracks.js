@@ -1,8 +1,11 @@
-// What is drawn in the timeline's lanes: a thread's states, its spans, and who held the GVL.
+// What is drawn in the timeline's lanes: a thread's states or objects, its requests and spans, and who held the GVL.
 import { drawName } from "./dom.js";
-import { STATE_NAMES, STATE_WORDS, countWord, timeWord } from "./number_format.js";
+import { gvlKey, holdsGvl } from "./gvl_holders.js";
+import { COLLECTING, IDLE, NATIVE, RUNNING, STATE_WORDS, WAITING, timeWord } from "./number_format.js";
+import { samplesUntil } from "./selection.js";
 
 /** @import { Model } from "./model.js" */
+/** @import { State } from "./viewer_main.js" */
 
 /**
  * @typedef {object} Sheet What a lane draws on.
@@ -17,13 +20,12 @@ import { STATE_NAMES, STATE_WORDS, countWord, timeWord } from "./number_format.j
  * @typedef {object} Lane
  * @property {number} height
  * @property {(sheet: Sheet) => void} draw
- * @property {(time: number, y: number) => {text: string, range?: number[]}} at
+ * @property {(time: number, y: number) => {text: string, click?: Partial<State>}} at
  */
 
 export const LANE_HEIGHT = 20;
 const SPAN_HEIGHT = 15;
 const SPAN_ROWS = 5;
-const [RUNNING, NATIVE, WAITING, IDLE, COLLECTING] = STATE_NAMES.keys();
 
 /**
  * Calls `add` with each column of pixels that a thread's samples cover, and the fraction that they cover.
@@ -36,7 +38,7 @@ const [RUNNING, NATIVE, WAITING, IDLE, COLLECTING] = STATE_NAMES.keys();
 function eachColumn(model, thread, { from, scale, width }, holdsOnly, add) {
   const { start, length, state } = model.samples;
   for (let i = model.threads[thread].first, end = model.threads[thread].end; i < end; i++) {
-    if (holdsOnly && state[i] !== RUNNING && state[i] !== COLLECTING) continue;
+    if (holdsOnly && !holdsGvl(state[i])) continue;
     const left = (start[i] - from) * scale;
     const right = Math.min(left + (length[i] * scale || 1), width);
     for (let x = Math.max(Math.floor(left), 0); x < right; x++) {
@@ -51,14 +53,10 @@ function eachColumn(model, thread, { from, scale, width }, holdsOnly, add) {
  * @param {number} thread
  * @param {number} time
  */
-function sampleAt({ samples, threads }, thread, time) {
-  let { first: low, end: high } = threads[thread];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (samples.start[middle] <= time) low = middle + 1;
-    else high = middle;
-  }
-  return low > threads[thread].first && time < samples.start[low - 1] + samples.length[low - 1] ? low - 1 : -1;
+function sampleAt(model, thread, time) {
+  const last = samplesUntil(model, thread, time) - 1;
+  const { start, length } = model.samples;
+  return last >= model.threads[thread].first && time < start[last] + length[last] ? last : -1;
 }
 
 /**
@@ -75,7 +73,7 @@ const leafName = (model, sample) => model.methods[model.stacks.method[model.samp
 function holderWords(model, rivals, time) {
   for (const thread of rivals) {
     const sample = sampleAt(model, thread, time);
-    if (sample < 0 || ![RUNNING, COLLECTING].includes(model.samples.state[sample])) continue;
+    if (sample < 0 || !holdsGvl(model.samples.state[sample])) continue;
     return `${model.threads[thread].name} held the GVL, in ${leafName(model, sample)}`;
   }
   return "";
@@ -86,8 +84,7 @@ function holderWords(model, rivals, time) {
  * @param {number} thread
  */
 export function rivalsOf({ threads }, thread) {
-  const { pid, ractor } = threads[thread];
-  return [...threads.keys()].filter((id) => threads[id].pid === pid && threads[id].ractor === ractor);
+  return [...threads.keys()].filter((id) => gvlKey(threads[id]) === gvlKey(threads[thread]));
 }
 
 /**
@@ -100,7 +97,7 @@ export function stateLane(model, thread) {
   return {
     height: LANE_HEIGHT,
     draw(sheet) {
-      const parts = STATE_NAMES.map(() => new Float32Array(sheet.width + 1));
+      const parts = STATE_WORDS.map(() => new Float32Array(sheet.width + 1));
       eachColumn(model, thread, sheet, false, (x, state, part) => (parts[state][x] += part));
       const filled = new Float32Array(sheet.width + 1);
       for (const state of [RUNNING, COLLECTING, NATIVE, WAITING, IDLE]) {
@@ -156,39 +153,70 @@ export function gvlLane(model, subject) {
 }
 
 /**
+ * A column's height is the weight that was allocated then. Its square root is drawn, or one large object would hide all
+ * the rest.
  * @param {Model} model
- * @param {Model["spans"]} own In order of their start.
+ * @param {number} thread
+ * @param {() => Float64Array} weights By sample.
  * @returns {Lane}
  */
-export function spanLane(model, own) {
+export function objectLane({ samples, threads }, thread, weights) {
+  return {
+    height: LANE_HEIGHT,
+    draw({ context, colour, from, scale, width }) {
+      const sums = new Float64Array(width);
+      const own = weights();
+      for (let i = threads[thread].first; i < threads[thread].end; i++) {
+        sums[Math.floor((samples.start[i] - from) * scale)] += own[i];
+      }
+      const most = sums.reduce((a, b) => Math.max(a, b), 0);
+      context.fillStyle = colour("panel");
+      context.fillRect(0, 0, width, LANE_HEIGHT);
+      context.fillStyle = colour("state-0");
+      sums.forEach((sum, x) => {
+        const height = Math.max(LANE_HEIGHT * Math.sqrt(sum / most), 2);
+        if (sum > 0) context.fillRect(Math.min(x, width - 2), LANE_HEIGHT - height, 2, height);
+      });
+    },
+    at: (time) => ({ text: `Allocated at ${timeWord(time)}; drag to select a range` }),
+  };
+}
+
+/**
+ * @template {{start: number, length: number, name: string}} Item
+ * @param {Item[]} items Spans or requests, in order of their start.
+ * @param {string} fill
+ * @param {(item: Item) => ReturnType<Lane["at"]>} about
+ * @returns {Lane}
+ */
+export function boxLane(items, fill, about) {
   /** @type {number[]} */
   const ends = [];
-  const spans = own.map(([, start, length, name, labels]) => {
+  const rows = items.map(({ start, length }) => {
     const free = ends.findIndex((end) => end <= start);
     const row = Math.min(free < 0 ? ends.length : free, SPAN_ROWS - 1);
     ends[row] = Math.max(ends[row] ?? 0, start + length);
-    return { start, length, name, labels, row };
+    return row;
   });
   return {
     height: ends.length * SPAN_HEIGHT,
     draw({ context, colour, from, scale, width }) {
-      for (const span of spans) {
-        const left = Math.max((span.start - from) * scale, 0);
-        const room = Math.min((span.start + span.length - from) * scale, width) - left;
-        if (room < 0) continue;
-        context.fillStyle = colour("span");
-        context.fillRect(left, span.row * SPAN_HEIGHT, Math.max(room - 1, 1), SPAN_HEIGHT - 1);
-        drawName(context, span.name, left, (span.row + 0.5) * SPAN_HEIGHT, room);
-      }
+      const drawn = ends.map(() => -1);
+      items.forEach(({ start, length, name }, index) => {
+        const row = rows[index];
+        const left = Math.max((start - from) * scale, 0);
+        const room = Math.min((start + length - from) * scale, width) - left;
+        if (room < 0 || left + room < drawn[row]) return;
+        drawn[row] = left + Math.max(room, 1);
+        context.fillStyle = colour(fill);
+        context.fillRect(left, row * SPAN_HEIGHT, Math.max(room - 1, 1), SPAN_HEIGHT - 1);
+        drawName(context, name, left, (row + 0.5) * SPAN_HEIGHT, room);
+      });
     },
     at(time, y) {
       const row = Math.floor(y / SPAN_HEIGHT);
-      const inRow = spans.filter((span) => span.row === row);
-      const span = inRow.filter(({ start, length }) => time >= start && time < start + length).pop();
-      if (!span) return { text: `${countWord(spans.length)} spans; click one to select its time` };
-      const labels = Array.from(model.labelSets[span.labels], ([key, value]) => `${key}: ${value}`);
-      const text = [span.name, timeWord(span.length), ...labels].join("\n");
-      return { text, range: [span.start, span.start + span.length] };
+      const item = items.filter((it, i) => rows[i] === row && time >= it.start && time < it.start + it.length).pop();
+      return item ? about(item) : { text: "" };
     },
   };
 }

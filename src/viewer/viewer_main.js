@@ -1,239 +1,244 @@
-// Ties the viewer's parts to one selection, and to the keyboard.
-import { $, $$, inputAt, make, swatch } from "./dom.js";
-import { Flame } from "./flame_canvas.js";
-import { Methods } from "./method_table.js";
+// The viewer's state, and the one path from a change of it to the address and the screen.
+import { Address } from "./address.js";
+import { $, $$, inputAt, memo, otherTheme, setTheme, startPage, warning } from "./dom.js";
+import { FilterBar, selectionWords } from "./filter_bar.js";
+import { findingBanner, findingCards } from "./findings_panel.js";
+import { FlamePanel } from "./flame_panel.js";
+import { runsInFramework } from "./gem_folding.js";
+import { bindKeys } from "./key_bindings.js";
+import { memoryPanel } from "./memory_panel.js";
+import { matchNames, weighMatches } from "./method_search.js";
+import { methodTable } from "./method_table.js";
 import { loadModel } from "./model.js";
-import { matchedWeight, weigh } from "./selection.js";
-import { showSource } from "./source_view.js";
-import { showFindings, showSummary } from "./summary_panel.js";
+import { STATE_WORDS, costWord, countWord, plural, timeWord, weightWord } from "./number_format.js";
+import { requestPanel } from "./request_panel.js";
+import { ANY_REQUEST, weigh } from "./selection.js";
+import { sourceView } from "./source_view.js";
+import { outermost } from "./stack_sums.js";
+import { summaryPanel } from "./summary_panel.js";
 import { Timeline } from "./timeline_panel.js";
-import { STATE_WORDS, costWord, countWord, shareWord, timeWord, weightWord } from "./number_format.js";
 
 /** @import { Model } from "./model.js" */
-/** @import { Selection } from "./selection.js" */
-/** @import { View } from "./call_tree.js" */
+/** @import { Unit } from "./number_format.js" */
+/** @import { Sums } from "./selection.js" */
 
-const LABEL_CHOICES = 1000;
+/** @typedef {ReturnType<typeof openingState>} State */
+
+/**
+ * @typedef {object} Page What the panels draw from.
+ * @property {Model} model
+ * @property {State} state
+ * @property {State} first
+ * @property {Sums} sums
+ * @property {?boolean[]} matches By method, while there is a search.
+ * @property {() => State} now The state as it is by then, for a listener that outlives this one.
+ * @property {(changes: Partial<State>, history?: "push" | "replace" | "later") => void} go
+ */
+
+/** @type {Record<string, (page: Page) => (Node | string)[]>} The tabs other than the flame graph's. */
+const PANELS = {
+  methods: methodTable,
+  source: sourceView,
+  summary: summaryPanel,
+  requests: requestPanel,
+  memory: memoryPanel,
+};
+
+/** @param {Model} model */
+function openingState({ threads, samples, request, allLanes }) {
+  const subjects = [...threads.keys()].filter((id) => threads[id].subject);
+  const numbers = (/** @type {number[]} */ ...list) => list;
+  const texts = (/** @type {string[]} */ ...list) => list;
+  return {
+    tab: samples.objects ? "memory" : "flame",
+    threads: subjects.length < threads.length ? subjects : [],
+    states: numbers(),
+    labels: texts(),
+    request,
+    from: 0,
+    to: Infinity,
+    unit: !samples.objects ? "time" : samples.bytes.some((bytes) => bytes > 0) ? "bytes" : "objects",
+    /** The times at the timeline's edges, once it is zoomed. */
+    window: numbers(),
+    lanes: allLanes,
+    view: "down",
+    /** The method whose callers or callees are drawn. */
+    root: -1,
+    fold: false,
+    zoom: numbers(),
+    box: numbers(),
+    /** The chosen method, and the line of it. */
+    method: -1,
+    line: 0,
+    search: "",
+    tables: texts(),
+    findings: false,
+    /** The finding that led here. */
+    finding: -1,
+    theme: "",
+  };
+}
 
 class Viewer {
-  tab = "flame";
-  /** @type {View} */
-  view = "down";
-  /** @type {?boolean[]} By method, while there is a search. */
-  matches = null;
+  /** @type {ReturnType<typeof memo<Sums>>} */
+  sums = memo();
+  /** @type {ReturnType<typeof memo<boolean[]>>} */
+  matches = memo();
+  cards = memo();
 
   /** @param {Model} model */
   constructor(model) {
     this.model = model;
-    const threads = new Set(model.threads.length > 0 ? [model.focus] : []);
-    /** @type {Selection} */
-    this.selection = { threads, states: new Set(), labels: new Map(), from: 0, to: Infinity };
-    this.sums = weigh(model, this.selection);
-    const selfWithSource = this.sums.methodSelf.map((weight, id) => (model.methods[id].file < 0 ? 0 : weight));
-    /** The method whose source, callers and callees are shown. */
-    this.method = selfWithSource.indexOf(selfWithSource.reduce((a, b) => Math.max(a, b), 0));
-    this.flame = new Flame(model, this.sums, (method) => (this.method = method));
-    this.methods = new Methods(model, (method, where) => this.open(method, where));
-    this.timeline = new Timeline(model, this.selection, () => this.update());
-    showFindings(model, (method) => this.reveal(method));
+    this.outer = outermost(model.stacks, (id) => model.stacks.method[id]);
+    this.first = this.state = openingState(model);
+    const page = this.pageOf(this.first);
+    const selfWithSource = page.sums.methodSelf.map((weight, id) => (model.methods[id].file < 0 ? 0 : weight));
+    this.first.method = selfWithSource.indexOf(selfWithSource.reduce((a, b) => Math.max(a, b), 0));
+    this.first.fold = runsInFramework(model, page.sums.self);
+    this.address = new Address(this.first, ["labels", "tables"]);
+    this.flamePanel = new FlamePanel(page, page.sums.self);
+    this.filterBar = new FilterBar(page);
+    this.timeline = new Timeline(page);
     this.addHeading();
-    this.addFilters();
     this.listen();
-    this.showTab("flame");
-    this.update();
-  }
-
-  addHeading() {
-    const { title, ruby, weightName, samples, threads, timed } = this.model;
-    const count = `${countWord(threads.length)} thread${threads.length === 1 ? "" : "s"}`;
-    const details = [timed && timeWord(samples.last - samples.first), weightName, count, ruby && `Ruby ${ruby}`];
-    $("#title").textContent = title;
-    $("#subtitle").textContent = details.filter(Boolean).join("  ·  ");
-  }
-
-  addFilters() {
-    const { states, labels } = this.selection;
-    for (const [state, word] of this.model.hasStates ? STATE_WORDS.entries() : []) {
-      const button = make("button", { title: "Keep only this state" }, swatch(`state-${state}`), word);
-      button.ariaPressed = "false";
-      button.onclick = () => {
-        if (!states.delete(state)) states.add(state);
-        button.ariaPressed = String(states.has(state));
-        this.update();
-      };
-      $("#states").append(button);
-    }
-    /** @type {Map<string, Set<string>>} */
-    const choices = new Map();
-    for (const set of new Set(this.model.samples.labels)) {
-      this.model.labelSets[set].forEach((value, key) => choices.set(key, (choices.get(key) ?? new Set()).add(value)));
-    }
-    for (const [key, set] of choices) {
-      const values = [...set].sort().slice(0, LABEL_CHOICES);
-      const options = ["any", ...values].map((value) => new Option(`${key}: ${value}`));
-      const menu = make("select", { ariaLabel: key }, ...options);
-      menu.onchange = () => {
-        if (menu.selectedIndex > 0) labels.set(key, values[menu.selectedIndex - 1]);
-        else labels.delete(key);
-        this.update();
-      };
-      $("#labels").append(menu);
-    }
-  }
-
-  listen() {
-    for (const button of $$("[data-tab]")) button.onclick = () => this.showTab(String(button.dataset.tab));
-    for (const it of $$("[data-view]")) it.onclick = () => this.showView(/** @type {View} */ (it.dataset.view));
-    $("#search").oninput = () => this.search();
-    $("#help").onclick = () => /** @type {HTMLDialogElement} */ ($("#keys")).showModal();
-    $("#theme").onclick = () => {
-      const { dataset } = document.documentElement;
-      dataset.theme = dataset.theme === "dark" ? "light" : "dark";
-      this.redraw();
-    };
-    new ResizeObserver(() => this.redraw()).observe($("main"));
-    document.onkeydown = (event) => {
-      if (!event.ctrlKey && !event.metaKey && !event.altKey && this.press(event)) event.preventDefault();
-    };
-  }
-
-  /** @param {KeyboardEvent} event Returns whether it was ours. */
-  press({ key, target }) {
-    if (!(target instanceof HTMLElement) || $("#keys").hasAttribute("open")) return false;
-    const typing = target.matches("input, select");
-    if (typing && key !== "Escape" && !(key === "Enter" && target.id === "search")) return false;
-    if (typing) target.blur();
-    if (typing && key === "Enter") return true;
-    if (this.tab === "flame" && !(key === "Enter" && target.matches("button")) && this.flame.press(key)) {
-      $("#boxes").focus({ preventScroll: true });
-      return true;
-    }
-    /** @type {Record<string, () => void>} */
-    const actions = {
-      "/": () => inputAt("#search").select(),
-      "[": () => this.timeline.step(-1),
-      "]": () => this.timeline.step(1),
-      Escape: () => this.undo(),
-    };
-    const buttons = { "?": "#help", t: "#theme", a: "#every", z: "#magnify" };
-    for (const [key, id] of Object.entries(buttons)) actions[key] = () => $(id).click();
-    $$("[data-tab]").forEach((button, index) => (actions[index + 1] = () => button.click()));
-    $$("[data-view]").forEach((button, index) => (actions["dice"[index]] = () => button.click()));
-    if (!Object.hasOwn(actions, key)) return false;
-    actions[key]();
-    return true;
-  }
-
-  undo() {
-    if (this.matches) {
-      inputAt("#search").value = "";
-      this.search();
-    } else if (this.flame.zoomed.parent) {
-      this.flame.zoom(this.flame.tree.root);
-    } else {
-      this.timeline.reset();
-    }
+    this.show(this.address.read());
   }
 
   /**
-   * Opens a method. If the selection has no sample of it, first selects the thread in which it weighs most.
-   * @param {number} method
+   * @param {State} state
+   * @returns {Page}
    */
-  reveal(method) {
-    const { samples, stacks, threads, methods } = this.model;
-    const within = new Uint8Array(stacks.count);
-    for (let id = 1; id < stacks.count; id++) within[id] = stacks.method[id] === method ? 1 : within[stacks.parent[id]];
-    const weights = threads.map(({ first, end }) =>
-      samples.weight.subarray(first, end).reduce((sum, own, i) => sum + own * within[samples.stack[first + i]], 0),
-    );
-    if (this.sums.methodTotal[method] === 0) {
-      this.timeline.choose([weights.indexOf(weights.reduce((a, b) => Math.max(a, b)))]);
-    }
-    this.open(method, methods[method].file < 0 ? "callers" : "source");
+  pageOf(state) {
+    const { model, first } = this;
+    const { threads, states, labels, request, from, to, unit, search } = state;
+    const selection = JSON.stringify([threads, states, labels, request, from, to, unit]);
+    const sums = this.sums([selection], () => weigh(model, state, /** @type {Unit} */ (unit), this.outer));
+    const match = () => matchNames(model.methods.map(({ name }) => name), search);
+    const matches = search ? this.matches([search], match) : null;
+    return { model, state, first, sums, matches, now: () => this.state, go: (...all) => this.go(...all) };
   }
 
-  /** @type {import("./method_table.js").Opener} */
-  open(method, where) {
-    this.method = method;
-    if (where === "source") this.showTab(where);
-    else this.showView(where);
+  /** @type {Page["go"]} */
+  go(changes, history = "push") {
+    this.show({ ...this.state, finding: -1, ...("method" in changes && { line: 0 }), ...changes });
+    if (history !== "later") this.address.write(this.state, history === "replace");
   }
 
-  /** @param {View} view */
-  showView(view) {
-    if (this.method < 0 && view.startsWith("call")) return;
-    this.view = view;
-    this.flame.show(this.sums, view, this.method);
-    this.showTab("flame");
+  /**
+   * An address may be mistyped, or from another page.
+   * @param {State} state
+   */
+  checked(state) {
+    const { threads, methods, requests, samples } = this.model;
+    /** @type {Partial<Record<keyof State, boolean>>} */
+    const sound = {
+      tab: $$("[data-tab]:not([hidden])").some((button) => button.dataset.tab === state.tab),
+      threads: state.threads.every((thread) => threads[thread]),
+      states: state.states.every((it) => STATE_WORDS[it]),
+      request: state.request >= ANY_REQUEST && state.request <= requests.length,
+      unit: (samples.objects ? ["objects", "bytes"] : ["time"]).includes(state.unit),
+      window: state.window.length === 0 || state.window[0] < state.window[1],
+      view: ["down", "up", ...(methods[state.root] ? ["callers", "callees"] : [])].includes(state.view),
+      method: state.method in methods,
+    };
+    const unsound = Object.entries(this.first).filter(([key]) => sound[/** @type {keyof State} */ (key)] === false);
+    return { ...state, ...Object.fromEntries(unsound) };
   }
 
-  /** @param {string} tab */
-  showTab(tab) {
-    this.tab = tab;
-    for (const button of $$("[data-tab]")) button.ariaSelected = String(button.dataset.tab === tab);
-    for (const button of $$("[data-view]")) button.ariaPressed = String(button.dataset.view === this.view);
-    for (const panel of $$("main > section")) panel.hidden = panel.id !== tab;
-    $("#tip").hidden = true;
-    this.fillTab();
+  addHeading() {
+    const { title, ruby, weightName, samples, threads, timed, warnings, requests, byEntry } = this.model;
+    const duration = timed && timeWord(samples.last - samples.first);
+    const details = [duration, weightName, plural(threads.length, "thread"), ruby && `Ruby ${ruby}`];
+    $("#title").textContent = $("#title").title = title;
+    $("#subtitle").textContent = details.filter(Boolean).join("  ·  ");
+    $("#warnings").append(...warnings.map(warning));
+    $("[data-tab=requests]").hidden = requests.length === 0 && !byEntry;
+    $("[data-tab=memory]").hidden = !samples.objects && this.model.memory.length === 0;
   }
 
-  fillTab() {
-    if (this.tab === "flame") this.flame.layOut();
-    if (this.tab === "methods") this.methods.show(this.sums, this.matches);
-    if (this.tab === "source") showSource(this.model, this.sums, this.method);
-    if (this.tab === "summary") showSummary(this.model, this.selection, this.sums);
+  listen() {
+    for (const button of $$("[data-tab]")) button.onclick = () => this.go({ tab: String(button.dataset.tab) });
+    $("#search").oninput = () => this.search(inputAt("#search").value, 0);
+    $("#next").onclick = () => this.search(this.state.search, 1);
+    $("#help").onclick = () => /** @type {HTMLDialogElement} */ ($("#keys")).showModal();
+    $("#theme").onclick = () => this.go({ theme: otherTheme(), finding: this.state.finding }, "replace");
+    $("#reset").onclick = () => this.go({ ...this.first, theme: this.state.theme });
+    addEventListener("popstate", () => this.show(this.address.read()));
+    // A held arrow key would change the address faster than a browser allows.
+    document.onkeyup = () => this.address.write(this.state, true);
+    const actions = {
+      "[": () => this.timeline.step(-1),
+      "]": () => this.timeline.step(1),
+      n: () => this.search(this.state.search, 1),
+      N: () => this.search(this.state.search, -1),
+      Escape: () => this.undo(),
+    };
+    bindKeys(actions, (key) => this.state.tab === "flame" && this.flamePanel.flame.press(key));
   }
 
-  redraw() {
-    this.timeline.draw();
-    this.flame.layOut();
+  undo() {
+    if (this.state.search) this.go({ search: "" });
+    else if (this.state.zoom.length > 0) this.go({ zoom: [], box: [] });
+    else this.go({ from: 0, to: Infinity, window: [] });
   }
 
-  search() {
-    const { model, sums } = this;
-    const words = inputAt("#search").value.toLowerCase();
-    this.matches = words ? model.methods.map((each) => each.name.toLowerCase().includes(words)) : null;
-    this.flame.matches = this.matches;
-    const weight = this.matches ? matchedWeight(model, sums, this.matches) : 0;
-    $("#matched").textContent = words ? `Matched ${costWord(model, weight, sums.whole)}` : "";
+  /**
+   * Chooses the heaviest match, or steps from the chosen one.
+   * @param {string} search
+   * @param {number} step
+   */
+  search(search, step) {
+    const page = this.pageOf({ ...this.state, search });
+    const found = page.matches ? weighMatches(this.model, page.sums, page.matches).found : [];
+    const method = found.at(step ? (found.indexOf(this.state.method) + step) % found.length : 0);
+    const changes = method === undefined ? {} : this.flamePanel.reveal(page, method);
+    this.go({ search, ...changes }, this.state.search && step === 0 ? "replace" : "push");
+  }
+
+  /** @param {Page} page */
+  showStatus({ model, state, sums, matches }) {
+    const amount = sums.unit === "objects" ? plural(sums.whole, "object") : weightWord(sums.unit, sums.whole);
+    $("#selected").textContent = `${amount} in ${selectionWords(model, state)}`;
+    $("#selected").dataset.value = String(sums.whole);
+    const { found, weight } = matches ? weighMatches(model, sums, matches) : { found: [], weight: 0 };
+    const words = found.length > 0 ? `Matched ${costWord(sums.unit, weight, sums.whole)}` : "No method matches";
+    $("#matched").textContent = matches && state.tab !== "requests" ? words : "";
     $("#matched").dataset.value = String(weight);
-    this.fillTab();
+    $("#next").textContent = `Next of ${countWord(found.length)}`;
+    $("#next").hidden = found.length < 2 || state.tab === "requests";
+    if (inputAt("#search").value !== state.search) inputAt("#search").value = state.search;
+    $("#problem").hidden = sums.whole > 0 || model.samples.start.length === 0;
+    $("#problem").textContent =
+      state.to <= state.from
+        ? "The range does not end after it begins. Swap its ends, or widen it."
+        : "No sample passes the filters. Leave one out, or press Reset.";
   }
 
-  showLegend() {
-    const { model, sums } = this;
-    const weights = model.categories.map(() => 0);
-    model.methods.forEach((method, id) => (weights[method.category] += sums.methodSelf[id]));
-    const entries = model.categories.map((name, id) =>
-      make("span", { hidden: !weights[id] }, swatch(`category-${id}`), `${name} ${shareWord(weights[id], sums.whole)}`),
-    );
-    $("#legend").replaceChildren(...entries);
+  /** @param {Page} page */
+  showTab(page) {
+    const { tab } = page.state;
+    if ($(`#${tab}`).hidden) $("#tip").hidden = true;
+    for (const button of $$("[data-tab]")) button.ariaSelected = String(button.dataset.tab === tab);
+    for (const panel of $$("main > section")) panel.hidden = panel.id !== tab;
+    if (tab === "flame") return this.flamePanel.show(page);
+    $(`#${tab}`).replaceChildren(...PANELS[tab](page));
+    const [lines, chosen] = [$(`#${tab} .lines`), $(`#${tab} .chosen`)];
+    if (chosen) lines.scrollTop = chosen.offsetTop - lines.clientHeight / 3;
   }
 
-  /** After any change of the selection. */
-  update() {
-    const { model, selection, flame } = this;
-    this.sums = weigh(model, selection);
-    const [first, second] = selection.threads;
-    const who = second === undefined ? model.threads[first]?.name : `${countWord(selection.threads.size)} threads`;
-    const unit = model.objects ? " objects" : "";
-    $("#selected").textContent = `${weightWord(model, this.sums.whole)}${unit} in ${who ?? "no thread"}`;
-    $("#selected").dataset.value = String(this.sums.whole);
-    this.showLegend();
-    this.timeline.draw();
-    flame.show(this.sums, this.view, flame.tree.root.method);
-    this.search();
+  /** @param {State} state */
+  show(state) {
+    this.state = this.checked(state);
+    const page = this.pageOf(this.state);
+    setTheme(this.state.theme);
+    inputAt("#reset").disabled = this.address.hashOf({ ...this.state, theme: "" }) === "#";
+    this.cards([this.state.findings], () => $("#findings").replaceChildren(...findingCards(page)));
+    $("#banner").replaceChildren(...findingBanner(page));
+    this.filterBar.show(page);
+    this.timeline.show(page);
+    this.showStatus(page);
+    this.showTab(page);
   }
 }
 
-document.documentElement.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-loadModel().then(
-  (model) => {
-    new Viewer(model);
-    document.body.dataset.ready = "";
-  },
-  (error) => {
-    const hint = "Export it again, or open it in a newer browser.";
-    $("#warnings").append(make("p", { className: "warning" }, `This page cannot be read (${error}). ${hint}`));
-  },
-);
+startPage(async () => void new Viewer(await loadModel()));

@@ -13,7 +13,7 @@ class RedactionTest < ExportTestCase
   SECRET = "Secret#run@secret.rb:1:2"
 
   # All that is to be removed has "secret" in its name. It holds the GVL while `main` waits.
-  SCRIPT = <<~SCRIPT.freeze
+  SCRIPT = <<~SCRIPT
     process|700
     thread|1||main focus
     thread|2|secret-thread

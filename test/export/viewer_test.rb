@@ -1,33 +1,9 @@
 # frozen_string_literal: true
 
-require_relative "support/export_test_case"
-require_relative "../report/recordings"
+require_relative "support/viewer_test_case"
 
 # The viewer, in Chromium. Whatever is selected, it shows the numbers that the report has for the same filters.
-class ViewerTest < ExportTestCase
-  include Recordings
-
-  # What the page shows at first, and after each action.
-  def views(page, *actions)
-    result = read_with("viewer.js", %w[playwright-core], tool("chromium"), page, *actions)
-    assert_empty result["problems"]
-    result["views"]
-  end
-
-  def nanoseconds(seconds)
-    (seconds * 1e9).round
-  end
-
-  def reported(file, *filters)
-    nanoseconds(weight(report(file, *filters)))
-  end
-
-  def assert_methods(view, file, *filters)
-    functions = report(file, *filters)["functions"]
-    expected = functions.map { |row| [nanoseconds(row["self"]), nanoseconds(row["total"]), row["name"]] }
-    assert_equal expected.sort, view["rows"].map { |row| row.first(3) }.sort
-  end
-
+class ViewerTest < ViewerTestCase
   def test_it_opens_on_the_findings_and_the_focus_thread_with_idle_threads_folded
     first, unfolded, dark = views(export(recording, ".html"), "click:text=Show 1 idle thread", "press:t")
     assert_equal [%w[main], reported(recording, "--thread", "main")], first.values_at("chosen", "selected")
@@ -70,10 +46,11 @@ class ViewerTest < ExportTestCase
   end
 
   def test_a_click_on_a_span_selects_its_time_and_a_wait_names_the_holder
-    _, span, wait, summary = views(export(recording, ".html"), "point:2,0.45", "point:1,0.6", "press:4")
+    _, span, _, wait, summary = views(export(recording, ".html"), "point:2,0.45", "press:Escape", "point:1,0.6",
+                                      "press:4")
     assert_equal [%w[0.4 0.5], 100_000_000], span.values_at("range", "selected")
     assert_match(/Waiting for the GVL.*worker held the GVL, in String#gsub/m, wait["tip"])
-    assert_includes summary["rows"], [200_000_000, "worker in Report#render"]
+    assert_includes summary["rows"], [200_000_000, "worker", "Report#render"]
   end
 
   def test_dragging_over_a_real_recording_in_each_mode
@@ -108,7 +85,7 @@ class ViewerTest < ExportTestCase
 
   def test_a_page_holds_nothing_of_what_a_filter_took_out
     assert_includes File.read(export(recording, ".html")), "Reaper#run"
-    refute_match(/Reaper#run|reaper\.rb|Mail/, File.read(export(recording, ".html", "--label", "job=Order")))
+    refute_match(/Reaper#run|reaper|Mail/, File.read(export(recording, ".html", "--label", "job=Order")))
   end
 
   def test_hostile_names_stay_text
@@ -116,11 +93,15 @@ class ViewerTest < ExportTestCase
     coded = name.bytes.map { format("%%%02X", _1) }.join
     File.write(scratch("a.rb"), "#{name}\n")
     file = recording("fact|command|#{coded}\nprocess|1\nthread|1|#{coded}\nspan|1|0|500|#{coded}\n" \
-                     "sample|1|0|500|running|#{HOSTILE};#{coded}@a.rb:1:1|#{coded}=#{coded}\nend|500|0|500|500")
-    views(export(file, ".html", "--source"), "box:2,0.5", "point:1,0.5", "press:2", "press:3", "press:4").each do |view|
-      assert_includes view["text"], name
-      refute_includes view["elements"], "img"
-    end
+                     "sample|1|0|500|running|#{HOSTILE};#{coded}@a.rb:1:1|#{coded}=#{coded}\n" \
+                     "span|1|0|500|sql: #{coded}||#{coded}@a.rb:1:1\n" \
+                     "request|1|0|500|http|#{coded}|#{coded}\nend|500|0|500|500")
+    actions = ["box:2,0.5", "press:2", "press:3", "press:4", "press:5", "point:1,0.5", "point:2,0.5",
+               "click:text=Show me", "open:search=#{coded}&labels=#{coded}&labels=#{coded}&tab=#{coded}&theme=#{coded}"]
+    shown = views(export(file, ".html", "--source"), *actions)
+    shown.each { assert_includes _1["text"], name }
+    assert_includes shown[6]["tables"]["waterfall"].map { _1[3] }, "sql: #{name}"
+    refute_includes shown.flat_map { _1["elements"] }, "img"
   end
 
   def test_deep_stacks_imports_objects_and_nothing_at_all
@@ -129,7 +110,7 @@ class ViewerTest < ExportTestCase
     collapsed = export(recording, ".collapsed")
     assert_methods views(export(collapsed, ".html"), "press:2").last, collapsed
     assert_equal weight(report(*scene(:shop, :alloc))),
-                 views(export(scene(:shop, :alloc), ".html"), "press:a").last["selected"]
+                 views(export(scene(:shop, :alloc), ".html"), "click:[data-unit=objects]").last["selected"]
     presses = %w[c 2 3 4 BracketRight 1].map { "press:#{_1}" }
     empty = views(export(recording, ".html", "--thread", "nobody"), *presses).last
     assert_equal ["No samples are selected", 0], empty["box"]

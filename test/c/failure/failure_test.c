@@ -225,7 +225,8 @@ static bool compare(void) {
            CHECK(diff.changes.len > 0 && diff.counts.len > 0 && diff.per) && rbl_diff_find_groups(&diff, "file") &&
            rbl_out_open("out", &out, NULL) == RBL_OK;
     if (done) {
-        bool written = rbl_diff_markdown(&diff, 5, out) && rbl_diff_json(&diff, out) && rbl_diff_flamegraph(&diff, out);
+        bool written = rbl_diff_markdown(&diff, 5, out) && rbl_diff_json(&diff, out) &&
+                       rbl_diff_flamegraph(&diff, out) && rbl_diff_html(&diff, out);
         done = rbl_out_finish(out, written, NULL) == RBL_OK;
     }
     rbl_diff_free(&diff);
