@@ -6,10 +6,12 @@ require_relative "bench"
 RUNS = Integer(ENV.fetch("RUNS", "5"))
 DRIVER = File.expand_path("../test/export/readers/viewer.js", __dir__)
 # Steps without a title go down the trunk that all stacks share, to where the graph has most boxes.
-STEPS = [["select all 200 threads", "press:a"], *[[nil, "press:ArrowDown"]] * 27, %w[zoom press:Enter],
+STEPS = [["select one thread", "press:BracketRight"], ["select all 200 threads", "press:a"],
+         *[[nil, "press:ArrowDown"]] * 27, %w[zoom press:Enter],
          *[[nil, "press:ArrowDown"]] * 8, ["zoom further", "press:Enter"], ["zoom out", "press:Escape"],
          ["select a range", "drag:1,0.2,0.7"], ["select all the time again", "press:Escape"], %w[invert press:i],
-         ["list the methods", "press:2"]].freeze
+         ["list the methods", "press:2"], ["summarize", "press:4"], ["summarize a range", "drag:1,0.2,0.7"]].freeze
+MOST_TO_OPEN = 2000 # ms
 TITLES = ["open", *STEPS.map(&:first)].freeze
 
 # A step that did nothing would be quick.
@@ -32,4 +34,5 @@ Dir.mktmpdir do |directory|
   rows = ["export", *TITLES].zip([export.map { |seconds| seconds * 1000 }, *times.transpose]).select(&:first)
   Bench.table("The viewer, a page of #{(File.size(page) / 1e6).round(1)} MB", %w[step ms],
               rows.map { |step, values| [step, Bench::Estimate.of(values)] })
+  abort "It took over #{MOST_TO_OPEN} ms to open." if times.map(&:first).sort[RUNS / 2] > MOST_TO_OPEN
 end

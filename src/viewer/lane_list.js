@@ -12,7 +12,7 @@ import { boxLane, gvlLane, objectLane, rivalsOf, stateLane } from "./thread_trac
 
 /** @typedef {{heading: HTMLElement, lane: Lane, thread?: number}} LaneRow */
 
-const LANES_AT_ONCE = 250;
+export const LANES_AT_ONCE = 250;
 const MOST_SPAN_LANES = 3;
 const MEMORY_LANES = 4;
 const LONGEST_TAIL = 18;
@@ -71,7 +71,8 @@ export class LaneList {
       return samples.objects || id === focus || !threads[id].idle;
     };
     const wanted = new Set([this.order.filter(isBusy), state.threads].flatMap((ids) => ids.slice(0, LANES_AT_ONCE)));
-    const shown = this.order.filter((id) => state.lanes || wanted.has(id));
+    for (const id of this.order.filter((it) => !wanted.has(it)).slice(0, state.lanes)) wanted.add(id);
+    const shown = this.order.filter((id) => wanted.has(id));
     let withSpans = shown.filter((id) => this.spans.has(id));
     if (withSpans.length > MOST_SPAN_LANES) withSpans = state.threads.length > MOST_SPAN_LANES ? [] : state.threads;
     const pids = new Set(shown.map((id) => threads[id].pid));

@@ -1,6 +1,6 @@
 // The timeline: a row for each lane, the choice of threads, and the range of time.
 import { $, freshContext, inputAt, link, make, memo, palette, showTip } from "./dom.js";
-import { LaneList } from "./lane_list.js";
+import { LANES_AT_ONCE, LaneList } from "./lane_list.js";
 import { plural } from "./number_format.js";
 import { AXIS_LANE } from "./time_axis.js";
 
@@ -56,7 +56,7 @@ export class Timeline {
 
   /** @param {ReturnType<LaneList["choose"]>} choice */
   build(choice) {
-    const { model, go } = this.page;
+    const { model, now, go } = this.page;
     const focused = [...this.buttons].find(([, button]) => button === document.activeElement)?.[0];
     for (const canvas of $("#lanes").querySelectorAll("canvas")) {
       this.watcher.unobserve(canvas);
@@ -76,7 +76,8 @@ export class Timeline {
     }
     const rest = this.list.order.filter((thread) => !this.buttons.has(thread));
     const sort = rest.every((thread) => model.threads[thread].idle) ? "idle" : "more";
-    if (rest.length > 0) rows.append(link(`Show ${plural(rest.length, `${sort} thread`)}`, () => go({ lanes: true })));
+    const more = () => go({ lanes: now().lanes + LANES_AT_ONCE });
+    if (rest.length > 0) rows.append(link(`Show ${plural(rest.length, `${sort} thread`)}`, more));
     $("#lanes").replaceChildren(rows);
     this.buttons.get(focused ?? -1)?.focus();
   }

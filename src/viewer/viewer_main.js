@@ -6,6 +6,7 @@ import { findingBanner, findingCards } from "./findings_panel.js";
 import { FlamePanel } from "./flame_panel.js";
 import { runsInFramework } from "./gem_folding.js";
 import { bindKeys } from "./key_bindings.js";
+import { LANES_AT_ONCE } from "./lane_list.js";
 import { memoryPanel } from "./memory_panel.js";
 import { matchNames, weighMatches } from "./method_search.js";
 import { methodTable } from "./method_table.js";
@@ -60,7 +61,8 @@ function openingState({ threads, samples, request, allLanes }) {
     unit: !samples.objects ? "time" : samples.bytes.some((bytes) => bytes > 0) ? "bytes" : "objects",
     /** The times at the timeline's edges, once it is zoomed. */
     window: numbers(),
-    lanes: allLanes,
+    /** How many threads have a lane besides the busy and the selected ones. */
+    lanes: allLanes ? LANES_AT_ONCE : 0,
     view: "down",
     /** The method whose callers or callees are drawn. */
     root: -1,

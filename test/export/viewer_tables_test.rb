@@ -93,6 +93,14 @@ class ViewerTablesTest < ViewerTestCase
     end
   end
 
+  def test_from_outside_the_apps_outermost_method_stands_for_the_route
+    file = recording("fact|engine|attach\n#{STORE.gsub(/^(request|span).*\n/, "")}")
+    each_selection(file, %w[requests], "threads=&to=550000000" => %w[--to 550ms]) do |tables, filters, _|
+      assert_equal 2, tables["by-entry"].size
+      assert_groups tables["by-entry"], file, "route", filters
+    end
+  end
+
   def test_the_holders_in_a_real_recording
     file = workload(:gvl, :wall).first
     selections = { "threads=" => [], "threads=&states=2" => %w[--state waiting] }
