@@ -28,7 +28,8 @@ typedef struct {
     VALUE thread;  /* that opened it */
     VALUE request; /* whose scope it is, or nil */
     VALUE within;  /* the nearest scope of a request: itself, one around it, or nil */
-    bool shared;   /* the sampler has its labels for another thread too */
+    int64_t start;
+    bool shared; /* the sampler has its labels for another thread too */
     bool closed;
 } label_scope;
 
@@ -294,6 +295,7 @@ static VALUE push_scope(VALUE changes, VALUE request, VALUE *all_labels) {
                                       .packed = Qnil,
                                       .thread = thread,
                                       .request = request,
+                                      .start = rbl_now(),
                                       .within = NIL_P(request) ? request_scope(parent) : opened};
     VALUE set = labels_for(thread, opened, 1); /* so that every scope has `packed`, however deep the next ones nest */
     if (all_labels) *all_labels = set;
@@ -415,6 +417,19 @@ static VALUE mark(int argc, VALUE *argv, VALUE self) {
     return self;
 }
 
+/* Records a span from the opening of a scope until now. */
+static VALUE mark_since_opened(VALUE scope, VALUE name, VALUE given) {
+    StringValue(name);
+    record_span(name, scope_at(scope)->start, rbl_now(), given);
+    return Qnil;
+}
+
+/* Before Ruby 3.1, Fiber.current needs a library. */
+static VALUE current_fiber(VALUE self) {
+    (void)self;
+    return rb_fiber_current();
+}
+
 static VALUE is_active(VALUE self) {
     (void)self;
     return rbl_sampler_is_active() ? Qtrue : Qfalse;
@@ -432,6 +447,8 @@ void rbl_define_labels(VALUE native) {
     rb_gc_register_mark_object(labels.scope_class);
     rb_undef_alloc_func(labels.scope_class);
     rb_define_method(labels.scope_class, "close", close_scope, 0);
+    rb_define_method(labels.scope_class, "mark", mark_since_opened, 2);
+    rb_define_singleton_method(native, "fiber", current_fiber, 0);
     rb_define_singleton_method(native, "label", label, 1);
     rb_define_singleton_method(native, "open_labels", open_scope, 1);
     rb_define_singleton_method(native, "span", span, 1);

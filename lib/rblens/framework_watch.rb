@@ -1,11 +1,12 @@
 # frozen_string_literal: true
 
 module RbLens
-  # Waits for the program to load a server or a job framework, and only then loads the hooks. Its TracePoint event
-  # fires once for each file, and changes no instruction.
+  # Waits for the program to load a server, a job framework, a test framework or i18n, and only then loads the hooks.
+  # Its TracePoint event fires once for each file, and changes no instruction.
   module FrameworkWatch
     FILES = %r{/(?:puma/configuration|protocol/rack/adapter/generic|rails/engine|sinatra/base|grape/api/instance|
-                   sidekiq/processor|active_job/execution)\.rb\z}x.freeze
+                   sidekiq/processor|active_job/execution|rails/initializable|i18n/backend/base|
+                   rspec/core|lib/minitest|minitest/test|factory_bot)\.rb\z}x.freeze
 
     @trace = nil
 
@@ -28,7 +29,7 @@ module RbLens
 
       def found
         @trace.disable
-        Session.safely { Integrations.install }
+        Session.safely { Integrations.install(probes: true) }
       end
     end
   end

@@ -1,9 +1,11 @@
 # frozen_string_literal: true
 
+require_relative "boot_probes"
 require_relative "client_hooks"
 require_relative "method_hook"
 require_relative "notifications"
 require_relative "server_hooks"
+require_relative "suite_probes"
 
 module RbLens
   # Hooks each known library, now or as its class body ends. It loads none of them, and triggers no autoload.
@@ -37,17 +39,16 @@ module RbLens
 
     class << self
       # The event changes only the instructions of class bodies. Enabling it makes YJIT discard its code once.
-      def install
-        return if @trace
-
-        @trace = TracePoint.new(:end) { |event| hook(NAME.bind_call(event.self), event.self) }
-        @trace.enable
+      # `probes` is for a profile of a whole process, and is given once.
+      def install(probes: false)
+        @pending.update(BootProbes::ALL, SuiteProbes::ALL) if probes
+        @trace ||= TracePoint.new(:end) { |event| hook(NAME.bind_call(event.self), event.self) }.tap(&:enable)
         hook_loaded
       end
 
       # Hooks only what is there now, which leaves YJIT's code alone.
       def hook_loaded
-        HOOKS.each_key { |name| hook(name, loaded(name)) if @pending.key?(name) }
+        @pending.dup.each_key { |name| hook(name, loaded(name)) }
       end
 
       private
@@ -67,9 +68,14 @@ module RbLens
         return unless hook
 
         Thread.handle_interrupt(Object => :never) do
-          done = Session.safely { hook == Notifications ? hook.subscribe(owner) : MethodHook.install(owner, hook) }
-          @pending[name] = hook if done == false
+          @pending[name] = hook if Session.safely { put_in(owner, hook) } == false
         end
+      end
+
+      def put_in(owner, hook)
+        return hook.install(owner) if hook.is_a?(Probe)
+
+        hook == Notifications ? hook.subscribe(owner) : MethodHook.install(owner, hook)
       end
     end
   end

@@ -15,8 +15,6 @@ module RbLens
         originals.each { |name, original| replace(owner, name, original, hook.instance_method(name)) }
       end
 
-      private
-
       # The owner's own method may be behind methods that were prepended.
       def own_method(owner, name)
         return unless owner.method_defined?(name) || owner.private_method_defined?(name)
@@ -25,6 +23,8 @@ module RbLens
         method = method.super_method while method && method.owner != owner
         method
       end
+
+      private
 
       def replace(owner, name, original, wrapper)
         hidden = owner.private_method_defined?(name, false)

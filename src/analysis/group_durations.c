@@ -88,11 +88,19 @@ bool rbl_time_groups(const rbl_profile *profile, const char *key, rbl_strings *n
                      size_t count) {
     timing state = {.profile = profile, .key = key, .names = names, .figures = figures, .count = count};
     bool done = true;
-    for (size_t i = 0; done && i < profile->requests.len; i++) done = add_request(&state, &profile->requests.items[i]);
-    bool by_request = state.runs.len > 0;
+    for (size_t i = 0; done && i < profile->events.len; i++) {
+        const rbl_event *span = &profile->events.items[i];
+        if (rbl_span_is_of_label(&profile->tables, span, key))
+            done = add_run(&state, group_of(&state, value_of(&state, span->labels)), span->length);
+    }
+    bool by_span = state.runs.len > 0;
+    for (size_t i = 0; done && !by_span && i < profile->requests.len; i++)
+        done = add_request(&state, &profile->requests.items[i]);
+    bool by_request = !by_span && state.runs.len > 0;
     bool unbroken = profile->mode == RBL_MODE_WALL && !profile->partial && rbl_profile_has_timeline(profile);
     bool requested = strcmp(key, "route") == 0 || strcmp(key, "job") == 0;
-    if (done && !by_request && unbroken && !(requested && profile->requests.len > 0)) done = add_stretches(&state);
+    if (done && state.runs.len == 0 && unbroken && !(requested && profile->requests.len > 0))
+        done = add_stretches(&state);
     for (size_t i = 0; done && i < profile->events.len; i++) {
         const rbl_event *span = &profile->events.items[i];
         if (!rbl_span_is_query(&profile->tables, span) || (by_request && !span->request)) continue;

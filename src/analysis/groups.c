@@ -3,6 +3,7 @@
 #include "analysis/app_frames.h"
 #include "analysis/hot_methods.h"
 #include "analysis/report_scope.h"
+#include "analysis/require_tree.h"
 #include "analysis/totals.h"
 #include "base/binary_search.h"
 #include "base/text.h"
@@ -11,7 +12,7 @@
 
 enum { MAX_KEYS = 12, MAX_KEY_SIZE = 48 };
 
-static const char *const KEYS[RBL_GROUP_LABEL] = {"gem", "file", "thread"};
+static const char *const KEYS[RBL_GROUP_LABEL] = {"gem", "file", "thread", "require"};
 
 typedef struct {
     const rbl_profile *profile;
@@ -21,6 +22,8 @@ typedef struct {
     rbl_weight_map lines;
     rbl_app_frames app_frames; /* for a label or an entry */
     rbl_ids entries;           /* by stack: the outermost function of the app that is not a top level, or 0 */
+    rbl_require_tree tree;
+    RBL_VEC(bool) spanned; /* by thread: it has spans that are named after the label */
 } grouping;
 
 enum { NO_GROUP = 1, FIRST_GROUP = 2 };
@@ -82,6 +85,8 @@ static uint32_t look_up(grouping *state, uint32_t source) {
     rbl_text name;
     if (groups->kind == RBL_GROUP_THREAD) {
         name = rbl_string_at(tables, state->profile->threads.items[source].name);
+    } else if (groups->kind == RBL_GROUP_REQUIRE) {
+        name = rbl_strings_get(&state->tree.names, state->tree.loads.items[source].name);
     } else if (groups->kind == RBL_GROUP_ENTRY) {
         name = source ? rbl_name_of(tables, source) : rbl_text_of("");
     } else if (groups->kind == RBL_GROUP_LABEL) {
@@ -97,14 +102,17 @@ static bool add_sample(grouping *state, const rbl_sample *sample) {
     rbl_groups *groups = state->groups;
     int64_t weight = rbl_sample_weight(sample, rbl_weight_mode(state->profile));
     rbl_frame_id spender = state->spenders.items[sample->stack];
-    uint32_t source = groups->kind == RBL_GROUP_THREAD  ? sample->thread
-                      : groups->kind == RBL_GROUP_LABEL ? sample->labels
-                      : groups->kind == RBL_GROUP_ENTRY ? state->entries.items[sample->stack]
-                      : spender                         ? rbl_frame_at(&state->profile->tables, spender)->function
-                                                        : 0;
+    uint32_t source = groups->kind == RBL_GROUP_THREAD    ? sample->thread
+                      : groups->kind == RBL_GROUP_LABEL   ? sample->labels
+                      : groups->kind == RBL_GROUP_REQUIRE ? rbl_load_of_sample(&state->tree, sample).load
+                      : groups->kind == RBL_GROUP_ENTRY   ? state->entries.items[sample->stack]
+                      : spender                           ? rbl_frame_at(&state->profile->tables, spender)->function
+                                                          : 0;
     groups->weight += weight;
     if (groups->kind == RBL_GROUP_LABEL && rbl_is_background_wait(state->profile, &state->app_frames, sample))
         return true;
+    /* A thread that a test starts has its labels, and may then only wait. */
+    if (state->spanned.len && !state->spanned.items[sample->thread] && sample->state == RBL_STATE_IDLE) return true;
     if (!RBL_VEC_EXTEND(&state->known, (size_t)source + 1)) return false;
     if (!state->known.items[source]) state->known.items[source] = look_up(state, source);
     if (state->known.items[source] == NO_GROUP) return true;
@@ -122,19 +130,39 @@ static bool add_sample(grouping *state, const rbl_sample *sample) {
     return true;
 }
 
-/* A route whose requests all fell between two samples still has a count and percentiles. */
-static bool add_unsampled(grouping *state) {
-    rbl_groups *groups = state->groups;
-    for (size_t i = 0; i < state->profile->requests.len; i++) {
-        const rbl_request *request = &state->profile->requests.items[i];
-        if (strcmp(groups->key, rbl_request_label(request->kind)) != 0) continue;
-        uint32_t known = look_up(state, request->labels);
-        if (known == NO_GROUP) continue;
-        uint32_t name = known - FIRST_GROUP;
-        if (!RBL_VEC_EXTEND(groups, (size_t)name + 1)) return false;
-        groups->items[name].name = name;
-    }
+static bool add_empty(grouping *state, rbl_labels_id labels) {
+    uint32_t known = look_up(state, labels);
+    if (known == NO_GROUP) return true;
+    if (!RBL_VEC_EXTEND(state->groups, (size_t)known - FIRST_GROUP + 1)) return false;
+    state->groups->items[known - FIRST_GROUP].name = known - FIRST_GROUP;
     return true;
+}
+
+/* A route or an example that fell between two samples still has a count and percentiles. */
+static bool add_unsampled(grouping *state) {
+    const rbl_profile *profile = state->profile;
+    bool done = true;
+    for (size_t i = 0; done && i < profile->requests.len; i++) {
+        const rbl_request *request = &profile->requests.items[i];
+        if (strcmp(state->groups->key, rbl_request_label(request->kind)) == 0) done = add_empty(state, request->labels);
+    }
+    for (size_t i = 0; done && i < profile->events.len; i++) {
+        const rbl_event *span = &profile->events.items[i];
+        if (!rbl_span_is_of_label(&profile->tables, span, state->groups->key)) continue;
+        done = add_empty(state, span->labels) && RBL_VEC_EXTEND(&state->spanned, profile->threads.len);
+        if (done) state->groups->spanned = state->spanned.items[span->thread] = true;
+    }
+    return done;
+}
+
+static rbl_group_kind kind_of(const rbl_profile *profile, const char *key) {
+    if (rbl_groups_by_entry(profile, key)) return RBL_GROUP_ENTRY;
+    if (strcmp(key, "source") == 0) return RBL_GROUP_FILE;
+    rbl_group_kind kind = (rbl_group_kind)rbl_text_index(rbl_text_of(key), KEYS, RBL_COUNT(KEYS));
+    for (size_t i = 0; kind == RBL_GROUP_FILE && i < profile->events.len; i++) {
+        if (rbl_span_is_of_label(&profile->tables, &profile->events.items[i], "example")) return RBL_GROUP_LABEL;
+    }
+    return kind;
 }
 
 static int compare_groups(const void *left, const void *right) {
@@ -172,20 +200,23 @@ static bool time_groups(const rbl_profile *profile, rbl_groups *groups) {
 
 bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *groups) {
     groups->key = key;
-    groups->kind = (rbl_group_kind)rbl_text_index(rbl_text_of(key), KEYS, RBL_COUNT(KEYS));
+    groups->kind = kind_of(profile, key);
     grouping state = {.profile = profile, .groups = groups};
-    if (rbl_groups_by_entry(profile, key)) groups->kind = RBL_GROUP_ENTRY;
     bool done = find_spenders(&state) &&
-                (groups->kind < RBL_GROUP_LABEL || rbl_app_frames_find(&state.app_frames, &profile->tables)) &&
-                (groups->kind != RBL_GROUP_ENTRY || find_entries(&state));
+                (groups->kind < RBL_GROUP_REQUIRE || rbl_app_frames_find(&state.app_frames, &profile->tables)) &&
+                (groups->kind != RBL_GROUP_ENTRY || find_entries(&state)) &&
+                (groups->kind != RBL_GROUP_REQUIRE || rbl_require_tree_find(&state.tree, profile, &state.app_frames)) &&
+                (groups->kind != RBL_GROUP_LABEL || add_unsampled(&state));
     for (size_t i = 0; done && i < profile->samples.len; i++) done = add_sample(&state, &profile->samples.items[i]);
-    done = done && (groups->kind != RBL_GROUP_LABEL || (add_unsampled(&state) && time_groups(profile, groups)));
+    done = done && (groups->kind != RBL_GROUP_LABEL || time_groups(profile, groups));
     done = done && !groups->names.failed && !state.lines.failed;
     if (done) rank_groups(&state);
     rbl_weight_map_take_max(&state.lines);
     RBL_VEC_FREE(&state.spenders);
     RBL_VEC_FREE(&state.known);
     RBL_VEC_FREE(&state.entries);
+    RBL_VEC_FREE(&state.spanned);
+    rbl_require_tree_free(&state.tree);
     rbl_app_frames_free(&state.app_frames);
     return done;
 }
@@ -204,7 +235,7 @@ rbl_status rbl_groups_fail_key(const rbl_profile *profile, const char *key, rbl_
     RBL_VEC_FREE(&labels);
     if (!done) return rbl_fail_memory(error);
     return rbl_fail(error, RBL_BAD_INPUT,
-                    "no sample has the label '%.100s'. For --by, choose from gem, file, thread%s.", key, list);
+                    "no sample has the label '%.100s'. For --by, choose from gem, file, thread, require%s.", key, list);
 }
 
 void rbl_groups_free(rbl_groups *groups) {

@@ -6,7 +6,14 @@
 #include "base/error.h"
 
 /* RBL_GROUP_ENTRY is the app's outermost method, used in place of a route or a job when profiling another process. */
-typedef enum { RBL_GROUP_GEM, RBL_GROUP_FILE, RBL_GROUP_THREAD, RBL_GROUP_LABEL, RBL_GROUP_ENTRY } rbl_group_kind;
+typedef enum {
+    RBL_GROUP_GEM,
+    RBL_GROUP_FILE,
+    RBL_GROUP_THREAD,
+    RBL_GROUP_REQUIRE,
+    RBL_GROUP_LABEL,
+    RBL_GROUP_ENTRY
+} rbl_group_kind;
 
 typedef struct {
     uint32_t name; /* in the list's `names` */
@@ -25,11 +32,14 @@ typedef struct {
     rbl_strings names;
     const char *key;
     rbl_group_kind kind;
+    bool spanned;   /* each run of a group has a span, as in a test suite */
     int64_t weight; /* of all samples, also those without the label, which are in no group */
 } rbl_groups;
 
-/* `key` is gem, file, thread or a label's key, and must outlive `groups`. A sample belongs to the gem and the file of
- * its innermost Ruby frame, so C calls and GC go to their caller. False when memory runs out. */
+/* `key` is gem, file, source, thread, require or a label's key, and must outlive `groups`. In a test suite `file` is
+ * the label, and `source` what `file` is elsewhere. For `require` a row has one load's own weight. A sample belongs to
+ * the gem and the file of its innermost Ruby frame, so C calls and GC go to their caller. False when memory runs out.
+ */
 bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *groups);
 
 /* Whether a function is charged with its own time, and with that of the C that it calls. */

@@ -20,3 +20,9 @@ rbl_percentiles rbl_percentiles_of(int64_t *durations, size_t count) {
 bool rbl_span_is_query(const rbl_tables *tables, const rbl_event *span) {
     return rbl_text_starts(rbl_string_at(tables, span->name), "sql: ");
 }
+
+bool rbl_span_is_of_label(const rbl_tables *tables, const rbl_event *span, const char *key) {
+    rbl_text name = rbl_string_at(tables, span->name);
+    if (!rbl_text_is(rbl_text_split(&name, ':'), key) || !rbl_text_starts(name, " ")) return false;
+    return rbl_text_equal(rbl_text_after(name, 1), rbl_string_at(tables, rbl_labels_find(tables, span->labels, key)));
+}

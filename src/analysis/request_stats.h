@@ -17,4 +17,7 @@ rbl_percentiles rbl_percentiles_of(int64_t *durations, size_t count);
 /* Whether a span is a query that went to the database. */
 bool rbl_span_is_query(const rbl_tables *tables, const rbl_event *span);
 
+/* Whether a span is named "KEY: VALUE" after its own label `key`, as an example's is. */
+bool rbl_span_is_of_label(const rbl_tables *tables, const rbl_event *span, const char *key);
+
 #endif

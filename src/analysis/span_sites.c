@@ -10,6 +10,7 @@ typedef struct {
     const rbl_event *span;
     rbl_frame_id line;
     rbl_span_type type;
+    uint64_t unit; /* its request, or else its example in a test suite */
 } placed_span;
 
 rbl_text rbl_span_subject(const rbl_tables *tables, rbl_string_id name) {
@@ -29,7 +30,7 @@ static int compare_spans(const void *left, const void *right) {
     const placed_span *b = right;
     if (a->line != b->line) return rbl_compare(a->line, b->line);
     if (a->span->name != b->span->name) return rbl_compare(a->span->name, b->span->name);
-    if (a->span->request != b->span->request) return rbl_compare(a->span->request, b->span->request);
+    if (a->unit != b->unit) return rbl_compare(a->unit, b->unit);
     return rbl_compare_signed(a->span->start, b->span->start);
 }
 
@@ -45,7 +46,7 @@ static rbl_span_site site_of(const placed_span *spans, size_t count, int64_t *le
     rbl_span_site site = {.type = spans->type, .name = spans->span->name, .line = spans->line, .longest = spans->span};
     for (size_t i = 0; i < count; i++) {
         const rbl_event *span = spans[i].span;
-        const rbl_event *before = i && spans[i - 1].span->request == span->request ? spans[i - 1].span : NULL;
+        const rbl_event *before = i && spans[i - 1].unit == spans[i].unit ? spans[i - 1].span : NULL;
         site.requests += !before;
         site.overlapping += before && span->start < before->start + before->length;
         site.time += rbl_min(lengths[i] = span->length, INT64_MAX - site.time);
@@ -67,7 +68,9 @@ bool rbl_span_sites_find(const rbl_time_breakdown *breakdown, const rbl_scope *s
         rbl_frame_id line = breakdown->app_frames.stacks.items[span->stack].app;
         if (!line || !rbl_scope_has(profile, scope, span->thread, span->request)) continue;
         rbl_span_type type = type_of(&profile->tables, span);
-        done = type == RBL_SPAN_KINDS || RBL_VEC_PUSH(&spans, ((placed_span){span, line, type}));
+        uint64_t unit =
+            rbl_pair(span->request ? 0 : rbl_labels_find(&profile->tables, span->labels, "example"), span->request);
+        done = type == RBL_SPAN_KINDS || RBL_VEC_PUSH(&spans, ((placed_span){span, line, type, unit}));
     }
     done = done && RBL_VEC_EXTEND(&lengths, spans.len);
     if (done && spans.len > 1) qsort(spans.items, spans.len, sizeof *spans.items, compare_spans);

@@ -19,7 +19,7 @@ typedef struct {
     rbl_frame_id line; /* the app's innermost */
     const rbl_event *longest;
     int64_t count, time, median;
-    int64_t requests;    /* that have any; spans outside a request count as one */
+    int64_t requests;    /* that have any; outside a request, each example counts as one, and so does the rest */
     int64_t overlapping; /* how many began before the previous span of the same request had ended */
 } rbl_span_site;
 

@@ -54,7 +54,8 @@ rbl_status rbl_set_string(void *field, const char *value, rbl_error *error) {
 
 rbl_status rbl_set_group_key(void *field, const char *value, rbl_error *error) {
     if (*value) return rbl_set_string(field, value, error);
-    return rbl_fail(error, RBL_USAGE, "--by is empty. Give gem, file, thread, or a label's key such as route.");
+    return rbl_fail(error, RBL_USAGE,
+                    "--by is empty. Give gem, file, thread, require, or a label's key such as route.");
 }
 
 rbl_status rbl_set_limit(void *field, const char *value, rbl_error *error) {

@@ -65,6 +65,7 @@ const rbl_command rbl_report_command = {
             "  --limit N            list up to N methods for a thread, or N rows (default 10)\n"
             "  --all-threads        list every thread, the idle ones too\n"
             "  --by KEY             a row for each gem, file or thread, or each value of a label such as route\n"
+            "                       or example; 'require' gives the tree of loaded files\n"
             "  --callers METHOD     the lines that call a method, such as 'Cart#total'\n"
             "  --callees METHOD     what a method and its blocks call, from each line\n"
             "\n" RBL_FILTER_HELP,

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "profile/code_origin.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -199,6 +200,16 @@ rbl_profile rbl_profile_by_bytes(const rbl_profile *profile) {
     for (size_t i = 0; rbl_mode_counts_objects(view.mode) && !view.by_bytes && i < view.samples.len; i++)
         view.by_bytes = view.samples.items[i].values[RBL_VALUE_BYTES] > 0;
     return view;
+}
+
+rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file) {
+    rbl_text path = rbl_string_at(&profile->tables, file);
+    size_t start = rbl_code_origin_of_path(path).start;
+    if (start && !rbl_text_starts(path, "(")) return rbl_text_after(path, start);
+    rbl_text directory = rbl_profile_attribute(profile, "directory");
+    bool under = directory.len > 1 && path.len > directory.len + 1 && path.bytes[directory.len] == '/' &&
+                 memcmp(path.bytes, directory.bytes, directory.len) == 0;
+    return rbl_text_after(path, under ? directory.len + 1 : 0);
 }
 
 bool rbl_has_several_pids(const rbl_profile *profile) {

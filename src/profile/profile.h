@@ -148,6 +148,9 @@ rbl_text rbl_profile_attribute(const rbl_profile *profile, const char *key);
 
 bool rbl_profile_has_attribute(const rbl_profile *profile, const char *key, const char *value);
 
+/* A path relative to its gem's directory, the standard library, or the process's working directory. */
+rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file);
+
 bool rbl_has_several_pids(const rbl_profile *profile);
 
 /* How many objects a sample stands for; 0 if that is not known. */

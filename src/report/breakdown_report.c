@@ -2,16 +2,28 @@
 
 #include "analysis/totals.h"
 #include "base/text.h"
+#include "report/boot_report.h"
 #include "report/json_writer.h"
 #include "report/report_header.h"
 
-enum { DEFAULT_LIMIT = 20, MAX_NAME = 400 };
+enum { DEFAULT_LIMIT = 20, TREE_LIMIT = 40, MAX_NAME = 400 };
 
 #define MORE_HINT "--limit N lists more"
 
+static bool wants_tree(const rbl_breakdown *breakdown) {
+    return breakdown->by && strcmp(breakdown->by, "require") == 0;
+}
+
+static bool find_rows(rbl_breakdown *breakdown, const rbl_profile *profile) {
+    if (!wants_tree(breakdown)) return rbl_groups_find(profile, breakdown->by, &breakdown->groups);
+    return rbl_app_frames_find(&breakdown->app_frames, &profile->tables) &&
+           rbl_require_tree_find(&breakdown->tree, profile, &breakdown->app_frames) &&
+           rbl_require_tree_order(&breakdown->tree, &breakdown->order);
+}
+
 rbl_status rbl_breakdown_find(rbl_breakdown *breakdown, const rbl_profile *profile, rbl_error *error) {
     rbl_groups *groups = &breakdown->groups;
-    if (breakdown->by && !rbl_groups_find(profile, breakdown->by, groups)) return rbl_fail_memory(error);
+    if (breakdown->by && !find_rows(breakdown, profile)) return rbl_fail_memory(error);
     if (breakdown->by && groups->kind == RBL_GROUP_LABEL && groups->len == 0 && profile->samples.len > 0)
         return rbl_groups_fail_key(profile, breakdown->by, error);
     rbl_status status = RBL_OK;
@@ -24,6 +36,9 @@ rbl_status rbl_breakdown_find(rbl_breakdown *breakdown, const rbl_profile *profi
 
 void rbl_breakdown_free(rbl_breakdown *breakdown) {
     rbl_groups_free(&breakdown->groups);
+    rbl_app_frames_free(&breakdown->app_frames);
+    rbl_require_tree_free(&breakdown->tree);
+    RBL_VEC_FREE(&breakdown->order);
     for (size_t i = 0; i < RBL_CALL_DIRECTIONS; i++) RBL_VEC_FREE(&breakdown->calls[i]);
 }
 
@@ -106,8 +121,8 @@ void rbl_page_groups(const rbl_page *page, const rbl_groups *groups, size_t limi
               : timed ? "           total    count     p50     p95     p99     max  queries  name, and its hottest line"
               : mode == RBL_MODE_WALL ? "           total  on a CPU  name, and its hottest line"
                                       : "           total  name, and its hottest line");
-    /* Most of a server's time is that of threads that wait for work. */
-    bool server = groups->kind == RBL_GROUP_ENTRY || (timed && page->profile->requests.len > 0);
+    /* Most of a server's time is that of threads that wait for work, and much of a suite's is loading. */
+    bool server = groups->kind == RBL_GROUP_ENTRY || groups->spanned || (timed && page->profile->requests.len > 0);
     int64_t whole = server ? 0 : groups->weight;
     for (size_t i = 0; server && i < groups->len; i++) whole += groups->items[i].total;
     int64_t rest = whole;
@@ -172,7 +187,11 @@ void rbl_breakdown_text(const rbl_breakdown *breakdown, const rbl_profile *profi
     rbl_page page = rbl_page_of(profile, out, options->colour);
     size_t limit = options->limit ? options->limit : DEFAULT_LIMIT;
     rbl_summary_recording(&page);
-    if (breakdown->by) rbl_page_groups(&page, &breakdown->groups, limit, NULL);
+    if (wants_tree(breakdown)) {
+        rbl_page_require_tree(&page, &breakdown->tree, &breakdown->order, options->limit ? limit : TREE_LIMIT);
+    } else if (breakdown->by) {
+        rbl_page_groups(&page, &breakdown->groups, limit, NULL);
+    }
     for (size_t i = 0; i < RBL_CALL_DIRECTIONS; i++) {
         if (breakdown->methods[i]) put_calls(&page, &breakdown->calls[i], limit);
     }
@@ -228,7 +247,11 @@ static void put_json_calls(rbl_json *to, const rbl_call_sites *sites) {
 
 static void put_json_keys(rbl_json *to, const void *context) {
     const rbl_breakdown *breakdown = context;
-    if (breakdown->by) put_json_groups(to, &breakdown->groups);
+    if (wants_tree(breakdown)) {
+        rbl_json_require_tree(to, &breakdown->tree, &breakdown->order);
+    } else if (breakdown->by) {
+        put_json_groups(to, &breakdown->groups);
+    }
     for (size_t i = 0; i < RBL_CALL_DIRECTIONS; i++) {
         if (breakdown->methods[i]) put_json_calls(to, &breakdown->calls[i]);
     }

@@ -4,6 +4,7 @@
 
 #include "analysis/call_sites.h"
 #include "analysis/groups.h"
+#include "analysis/require_tree.h"
 #include "report/report.h"
 #include "report/text_format.h"
 
@@ -12,6 +13,9 @@ typedef struct {
     const char *by;
     const char *methods[RBL_CALL_DIRECTIONS];
     rbl_groups groups;
+    rbl_app_frames app_frames; /* these three are for --by require */
+    rbl_require_tree tree;
+    rbl_ids order;
     rbl_call_sites calls[RBL_CALL_DIRECTIONS];
 } rbl_breakdown;
 

@@ -1,4 +1,4 @@
-/* The findings for exceptions, logging and loading code, which can be recognised anywhere in a stack. */
+/* The findings for exceptions and logging, which can be recognised anywhere in a stack. */
 #include "analysis/call_path.h"
 #include "analysis/line_patterns.h"
 #include "base/clock.h"
@@ -6,7 +6,7 @@
 #include "report/finding_text.h"
 
 /* In percent of the thread's time at work. */
-enum { EXCEPTIONS_SHARE = 10, LOGGING_SHARE = 15, LOADING_SHARE = 20 };
+enum { EXCEPTIONS_SHARE = 10, LOGGING_SHARE = 15 };
 
 enum { MANY_RAISES = 100, LOGGING_SAMPLES = 8, SEVERAL_REQUESTS = 5 };
 
@@ -165,79 +165,4 @@ static void report_log_message(rbl_rule_context *context) {
 
 void rbl_rule_logging(rbl_rule_context *context) {
     if (rbl_rule_measures_time(context) && !report_logger(context)) report_log_message(context);
-}
-
-/* What a stack is doing with respect to `require`. A file's top level can run a whole program, so only finding,
- * compiling and defining count as loading: not the methods that it calls, nor the top level of one of the app's files.
- */
-typedef enum { NOT_REQUIRED, FINDING, DEFINING, RUNNING } load_phase;
-
-static load_phase phase_after(const rbl_rule_context *context, load_phase before, rbl_stack_id stack) {
-    rbl_text name = name_at(context, stack);
-    if (rbl_is_require(name)) return FINDING;
-    if (before == NOT_REQUIRED || !rbl_method_at(&context->methods, stack)) return before;
-    rbl_function_id function = rbl_stack_function(&context->profile->tables, stack);
-    bool in_app = context->breakdown.app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP;
-    if (rbl_text_starts(name, "<class:") || rbl_text_starts(name, "<module:")) return DEFINING;
-    if (rbl_text_starts(name, "<")) return in_app ? RUNNING : DEFINING;
-    return before == FINDING ? FINDING : RUNNING;
-}
-
-/* Moves the weights of loading to `scratch`, and flags the methods that call `require`. */
-static void take_loading(rbl_rule_context *context, uint8_t *phases, bool *callers) {
-    for (rbl_stack_id id = 1; id < context->cpu.weights.len; id++) {
-        load_phase before = (load_phase)phases[rbl_stack_at(&context->profile->tables, id)->parent];
-        phases[id] = (uint8_t)phase_after(context, before, id);
-        if (phases[id] == FINDING && before != FINDING)
-            callers[rbl_method_at(&context->methods, rbl_ruby_caller(&context->methods, id))] = true;
-        if (phases[id] != FINDING && phases[id] != DEFINING) continue;
-        context->scratch.weights.items[id] = context->cpu.weights.items[id];
-        context->cpu.weights.items[id] = 0;
-    }
-}
-
-/* The innermost caller of `require` under which half of the loading is; failing that, the heaviest. */
-static rbl_function_id find_loader(const rbl_method_weights *sums, const bool *callers, int64_t all) {
-    rbl_function_id best = 0;
-    for (rbl_function_id id = 1; id < sums->len; id++) {
-        const rbl_method_weight *sum = &sums->items[id];
-        if (!callers[id] || !sum->total) continue;
-        const rbl_method_weight *rival = &sums->items[best];
-        bool both = rbl_is_at_least(sum->total, all, 50) && rbl_is_at_least(rival->total, all, 50);
-        if (both ? rbl_method_is_deeper(sum, rival) : sum->total > rival->total) best = id;
-    }
-    return best;
-}
-
-static void put_loading(rbl_rule_context *context, rbl_function_id loader, int64_t all) {
-    rbl_spot_mark_method(&context->scratch, loader);
-    rbl_spot spot = rbl_spot_of(&context->scratch);
-    if (!spot.frame) return;
-    begin(context, RBL_FINDING_SLOW_BOOT, all, spot.weight);
-    rbl_out_puts(context->page.out, "Finding, compiling and defining required code takes ");
-    rbl_finding_cost(context, all);
-    rbl_out_printf(context->page.out, "; %s of that is required from ", rbl_format_percent(spot.weight, all).text);
-    rbl_finding_place(context, spot.frame);
-    if (!rbl_is_at_least(spot.line_weight, spot.weight, 90))
-        rbl_out_printf(context->page.out, ", %s from that line", rbl_format_percent(spot.line_weight, all).text);
-    rbl_finding_end(context, &spot, "Require only what this run needs, once, or defer it with autoload.");
-}
-
-/* Loading time is removed even when it is too small to report, so that RubyGems is never called a hot spot. */
-void rbl_rule_loading(rbl_rule_context *context) {
-    uint8_t *phases = calloc(context->methods.stacks.len, sizeof *phases);
-    bool *callers = calloc(context->methods.method_of.len, sizeof *callers);
-    rbl_method_weights sums = {0};
-    bool ready = phases && callers && rbl_spot_search_reset(&context->scratch);
-    if (ready) take_loading(context, phases, callers);
-    int64_t all = ready ? rbl_spot_search_weight(&context->scratch) : 0;
-    if (ready && rbl_rule_is_notable(context, all, context->times.work, LOADING_SHARE)) {
-        ready = rbl_weigh_methods(&context->methods, &context->scratch.weights, &sums);
-        rbl_function_id loader = ready ? find_loader(&sums, callers, all) : 0;
-        if (loader) put_loading(context, loader, all);
-    }
-    context->failed |= !ready;
-    free(phases);
-    free(callers);
-    RBL_VEC_FREE(&sums);
 }

@@ -2,6 +2,7 @@
 #include "analysis/hot_methods.h"
 #include "analysis/totals.h"
 #include "base/text.h"
+#include "report/findings.h"
 #include "report/report.h"
 #include "report/report_header.h"
 
@@ -42,6 +43,24 @@ static rbl_text find_caution(const rbl_profile *profile) {
     return note;
 }
 
+/* In a suite, or a run that is mostly loading, the hottest methods are Ruby's own, so these findings take their place.
+ * Returns how many it wrote, or -1 when memory runs out. */
+static int put_boot_and_suite(const rbl_page *page) {
+    rbl_findings findings = {0};
+    int count = rbl_findings_of(page->profile, NULL, &findings) ? 0 : -1;
+    for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
+        bool boot = finding->kind == RBL_FINDING_SLOW_BOOT && (count > 0 || finding->part >= finding->whole / 2);
+        if (!boot && finding->kind != RBL_FINDING_SLOW_TESTS) continue;
+        rbl_out_printf(page->out, "%s: ", finding->title);
+        rbl_page_text(page, rbl_finding_words(&findings, finding, RBL_FINDING_STATEMENT, RBL_FINDING_STATEMENT),
+                      SIZE_MAX);
+        rbl_out_char(page->out, '\n');
+        count++;
+    }
+    rbl_buf_free(&findings.words);
+    return count;
+}
+
 bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
     rbl_profile view = rbl_profile_by_bytes(profile);
     profile = &view;
@@ -55,13 +74,14 @@ bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
 
     const rbl_thread *lead = NULL;
     rbl_hot_list list = find_methods(profile, hot, &lead);
+    int findings = put_boot_and_suite(&page);
     if (list.len == 0) {
         rbl_out_puts(out, profile->mode == RBL_MODE_SYSCALL ? "No such system call was made.\n"
                           : rbl_mode_counts_objects(profile->mode)
                               ? "No object was found.\n"
                               : "No method was sampled. Record for longer, or with a shorter --interval.\n");
     }
-    for (size_t i = 0; i < list.len && i < METHODS && list.items[i].self > 0; i++) {
+    for (size_t i = 0; findings == 0 && i < list.len && i < METHODS && list.items[i].self > 0; i++) {
         rbl_out_printf(out, "  %6s of ", rbl_format_percent(list.items[i].self, list.weight).text);
         if (lead) {
             rbl_page_thread(&page, lead);
@@ -78,5 +98,5 @@ bool rbl_report_brief(const rbl_profile *profile, rbl_out *out) {
     rbl_page_text(&page, caution, SIZE_MAX);
     if (caution.len) rbl_out_char(out, '\n');
     rbl_hot_free(hot);
-    return true;
+    return findings >= 0;
 }

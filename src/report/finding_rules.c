@@ -91,7 +91,7 @@ static void leave_out_explained(rbl_rule_context *context) {
 static void enter_scope(rbl_rule_context *context, rbl_string_id name) {
     context->scope.name = name;
     context->times = rbl_scope_times(&context->breakdown, &context->scope);
-    memset(context->explained.items, 0, context->explained.len * sizeof *context->explained.items);
+    memcpy(context->explained.items, context->claimed.items, context->explained.len * sizeof *context->explained.items);
 }
 
 static void examine(rbl_rule_context *context, rbl_string_id name) {
@@ -142,7 +142,10 @@ static bool run_rules(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     if (!rbl_time_breakdown_find(&context->breakdown) || !rbl_ruby_methods_find(&context->methods, &profile->tables) ||
         !rbl_scope_choose(&context->breakdown, &context->scope) ||
-        !RBL_VEC_EXTEND(&context->explained, context->methods.stacks.len)) {
+        !RBL_VEC_EXTEND(&context->explained, context->methods.stacks.len) ||
+        !RBL_VEC_EXTEND(&context->claimed, context->methods.stacks.len) ||
+        !rbl_boot_find(&context->boot, profile, &context->breakdown.app_frames) ||
+        !rbl_suite_find(&context->suite, &context->boot.tree)) {
         return false;
     }
     context->subject = context->scope.thread;
@@ -154,6 +157,8 @@ static bool run_rules(rbl_rule_context *context) {
     enter_scope(context, 0);
     rbl_rule_throttling(context);
     rbl_rule_starvation(context);
+    rbl_rule_boot(context);
+    rbl_rule_suite(context);
     if (context->scope.kind == RBL_SCOPE_REQUESTS) {
         enter_scope(context, examine_groups(context));
     } else {
@@ -181,6 +186,9 @@ bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, 
     sort_by_saving(findings, 0);
     RBL_VEC_FREE(&context.scope.members);
     RBL_VEC_FREE(&context.explained);
+    RBL_VEC_FREE(&context.claimed);
+    rbl_suite_free(&context.suite);
+    rbl_boot_free(&context.boot);
     rbl_time_breakdown_free(&context.breakdown);
     rbl_ruby_methods_free(&context.methods);
     rbl_spot_search_free(&context.cpu);

@@ -2,8 +2,10 @@
 #ifndef RBL_REPORT_FINDING_RULES_H
 #define RBL_REPORT_FINDING_RULES_H
 
+#include "analysis/boot_costs.h"
 #include "analysis/hot_spots.h"
 #include "analysis/report_scope.h"
+#include "analysis/suite_costs.h"
 #include "report/findings.h"
 #include "report/text_format.h"
 
@@ -17,6 +19,8 @@ typedef struct {
     rbl_findings *findings;
     rbl_time_breakdown breakdown;
     rbl_ruby_methods methods;
+    rbl_boot boot;
+    rbl_suite suite;
     rbl_source source;          /* scratch */
     rbl_scope scope;            /* what the findings are about */
     uint32_t subject;           /* the scope's thread, which represents all of the scope's threads */
@@ -24,6 +28,7 @@ typedef struct {
     bool chosen;                /* the user chose that thread, so no other gets findings */
     rbl_thread_breakdown times; /* the scope's; the weights leave out what is explained, but `work` does not */
     RBL_VEC(bool) explained;    /* by stack: a span or tail finding accounts for all of its time */
+    RBL_VEC(bool) claimed;      /* the same for the boot and the suite, which hold in every scope */
     int64_t samples, tick;      /* the number of samples, and the time that each represents */
     int64_t gvl_wait;           /* of all routes so far, and not explained */
     double starved;             /* the share of the time with the GVL that had no CPU, if a finding reports it */
@@ -34,6 +39,7 @@ typedef struct {
 
 typedef void rbl_rule(rbl_rule_context *context);
 
+rbl_rule rbl_rule_boot, rbl_rule_suite;
 rbl_rule rbl_rule_few_samples, rbl_rule_throttling, rbl_rule_starvation, rbl_rule_gvl, rbl_rule_locks, rbl_rule_io,
     rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading, rbl_rule_hot_spots, rbl_rule_objects, rbl_rule_spans,
     rbl_rule_tail, rbl_rule_shared_gvl, rbl_rule_rss_growth;

@@ -9,6 +9,7 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 #include "base/time_parser.h"
+#include "report/boot_report.h"
 #include "report/findings.h"
 #include "report/json_writer.h"
 #include "report/memory_report.h"
@@ -350,6 +351,7 @@ bool rbl_json_report_with(const rbl_profile *profile, rbl_json_keys *more, const
     done = done && put_metadata(&to) && put_threads(&to) && put_groups(&to) && put_functions(&to) && put_gvl(&to) &&
            put_calls(&to) && put_raises(&to) && rbl_json_objects(&to) && put_spans(&to) && put_labels(&to) &&
            rbl_json_memory_timeline(&to);
+    done = done && rbl_json_boot_and_suite(&to);
     if (done && more) more(&to, context);
     rbl_out_puts(out, "\n}\n");
     return done;

@@ -102,9 +102,10 @@ static void put_count(const rbl_rule_context *context, int64_t count, int64_t re
         jobs |= context->profile->requests.items[i].name == context->scope.name &&
                 context->profile->requests.items[i].kind == RBL_REQUEST_JOB;
     rbl_out_printf(context->page.out, "%s %s%s%s", rbl_format_count(each).text, noun, rbl_plural(each),
-                   requests <= 1 ? ""
-                   : jobs        ? " in each job"
-                                 : " in each request");
+                   requests <= 1                                                       ? ""
+                   : context->suite.count && context->scope.kind != RBL_SCOPE_REQUESTS ? " in each example"
+                   : jobs                                                              ? " in each job"
+                                                                                       : " in each request");
 }
 
 static void put_cost(const rbl_rule_context *context, int64_t time) {

@@ -147,16 +147,6 @@ void rbl_page_frame(const rbl_page *page, rbl_frame_id id) {
     put_place(page, rbl_function_at(&page->profile->tables, frame->function), frame->line);
 }
 
-rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file) {
-    rbl_text path = rbl_string_at(&profile->tables, file);
-    size_t start = rbl_code_origin_of_path(path).start;
-    if (start && !rbl_text_starts(path, "(")) return rbl_text_after(path, start);
-    rbl_text directory = rbl_profile_attribute(profile, "directory");
-    bool under = directory.len > 1 && path.len > directory.len + 1 && path.bytes[directory.len] == '/' &&
-                 memcmp(path.bytes, directory.bytes, directory.len) == 0;
-    return rbl_text_after(path, under ? directory.len + 1 : 0);
-}
-
 void rbl_page_mention(const rbl_page *page, rbl_function_id id, int32_t line) {
     const rbl_function *function = rbl_function_at(&page->profile->tables, id);
     rbl_page_name(page, function->name);
@@ -165,6 +155,13 @@ void rbl_page_mention(const rbl_page *page, rbl_function_id id, int32_t line) {
     rbl_page_text(page, rbl_short_path(page->profile, function->file), MAX_NAME);
     if (line || function->line) rbl_out_printf(page->out, ":%" PRId32, line ? line : function->line);
     rbl_out_char(page->out, ')');
+}
+
+void rbl_page_file_line(const rbl_page *page, rbl_frame_id id) {
+    const rbl_frame *frame = rbl_frame_at(&page->profile->tables, id);
+    const rbl_function *function = rbl_function_at(&page->profile->tables, frame->function);
+    rbl_page_text(page, rbl_short_path(page->profile, function->file), MAX_NAME);
+    rbl_out_printf(page->out, ":%" PRId32, frame->line ? frame->line : function->line);
 }
 
 void rbl_page_begin_heading(const rbl_page *page) {

@@ -61,8 +61,8 @@ void rbl_page_frame(const rbl_page *page, rbl_frame_id frame);
 /* Within a sentence: "Cart#total (cart.rb:12)". Line 0 stands for its first. */
 void rbl_page_mention(const rbl_page *page, rbl_function_id function, int32_t line);
 
-/* A path relative to its gem's directory, the standard library, or the process's working directory. */
-rbl_text rbl_short_path(const rbl_profile *profile, rbl_string_id file);
+/* "app/cart.rb:12" */
+void rbl_page_file_line(const rbl_page *page, rbl_frame_id frame);
 
 /* A heading is begun, written, and ended with the titles of its table's columns. */
 void rbl_page_begin_heading(const rbl_page *page);

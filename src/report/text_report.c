@@ -1,7 +1,9 @@
 /* The text report: the findings, the hot path and the hot methods, and then where else the time went. */
 #include "analysis/groups.h"
+#include "analysis/suite_costs.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/totals.h"
+#include "report/boot_report.h"
 #include "report/breakdown_report.h"
 #include "report/memory_report.h"
 #include "report/method_tables.h"
@@ -102,6 +104,12 @@ static bool put_threads(const rbl_page *page, const thread_order *threads, bool 
 static bool put_spans(const rbl_page *page) {
     rbl_span_totals spans = {0};
     bool done = rbl_total_spans(page->profile, &spans);
+    size_t kept = 0;
+    for (size_t i = 0; i < spans.len; i++) {
+        if (!rbl_is_suite_span(rbl_string_at(&page->profile->tables, spans.items[i].name)))
+            spans.items[kept++] = spans.items[i];
+    }
+    spans.len = kept;
     if (spans.len > 0) {
         rbl_page_begin_heading(page);
         rbl_out_puts(page->out, "Spans");
@@ -306,7 +314,8 @@ bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *optio
     thread_order threads = {0};
     bool server = false;
     size_t limit = options->limit ? options->limit : FOCUS_METHODS;
-    bool done = order_threads(profile, &threads) && rbl_summary_findings(&page) && put_calls(&page, limit) &&
+    bool done = order_threads(profile, &threads) && rbl_summary_findings(&page) &&
+                rbl_page_boot_and_suite(&page, options->limit) && put_calls(&page, limit) &&
                 rbl_page_objects(&page, limit) && put_hot(&page, &threads, options, &server) && put_gems(&page) &&
                 put_spans(&page) &&
                 (server || (rbl_summary_states(&page) && put_threads(&page, &threads, options->all_threads))) &&

@@ -65,7 +65,7 @@ class BreakdownTest < RbLensTest
   end
 
   def test_a_key_that_no_sample_has_is_refused_with_those_that_there_are
-    assert_fails 1, /no sample has the label 'job'.* gem, file, thread, route\.$/,
+    assert_fails 1, /no sample has the label 'job'.* gem, file, thread, require, route\.$/,
                  "report", recording(SCRIPT), "--by=job"
     assert_fails 2, /--by is empty/, "report", recording(SCRIPT), "--by="
   end

@@ -106,7 +106,7 @@ class HotSpotsTest < RbLensTest
     top = "#{JOB};#{require_of};#{in_gem("<top (required)>", 2)}"
     found = rows([700, "running", "#{top};#{require_of}"], [100, "running", "#{JOB};#{require_of}"],
                  [200, "running", JOB])
-    assert_equal ["slow_boot", "<top (required)>", 3, 0.7, 0.8],
+    assert_equal ["slow_boot", "<top (required)>", 3, 0.8, 0.8],
                  found.first.values_at("kind", "function", "line", "seconds", "share")
     refute_includes findings([1000, "running", "#{top};#{in_gem("Pdf.run", 5)}"]), "slow_boot"
     refute_includes findings([1000, "running", "#{JOB};#{require_of};<top (required)>@/app/b.rb:0:3"]), "slow_boot"

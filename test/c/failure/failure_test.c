@@ -113,6 +113,16 @@ static const char TREE[] = "process|7\nthread|1||main focus\nsample|1|0|100" LOO
                            "sample|1|100|100" LOOP "v@/gems/g-1.0/g.rb:7:8\nsample|1|200|100" LOOP
                            "w@/gems/g-1.0/g.rb:9:9\nend|300|0|300|300\n";
 
+/* A boot with an initializer, a locale file and a wait, and then a suite with a hook and a cascade. */
+#define LOADED "|running|<main>@m.rb:0:1;Kernel#require;<top (required)>@/gems/g-1.0/g.rb:0:2"
+#define HOOK "RSpec::Core::Example#run_before_example@/gems/r-1.0/e.rb:1:2;a@a.rb:1:2"
+static const char SUITE[] =
+    "process|7\nthread|1||main\nsample|1|0|100" LOADED "\nsample|1|100|100" LOADED "|locale_file=/gems/f-1.0/e.yml\n"
+    "sample|1|200|100|idle|Rails::Initializable::Initializer#run@/gems/r-1.0/i.rb:1:2;b@a.rb:3:4;Kernel#sleep"
+    "|initializer=i\nsample|1|300|200|idle|" HOOK ";Kernel#sleep|example=e (a.rb:1)\n"
+    "sample|1|500|400|running|" HOOK "\nspan|1|300|600|example: e (a.rb:1)|example=e (a.rb:1),location=a.rb:1\n"
+    "span|1|310|50|factory: a|factory=a|" HOOK "\nspan|1|320|10|factory: b|factory=b\nend|900|0|900|900\n";
+
 /* They differ in a method, in a generated name, and in their numbers of requests and raises. */
 #define SIDE(id, rest)                                                                                                 \
     "fact|raises|counted\nprocess|7\nthread|1||main\nspan|1|0|400|request\n"                                           \
@@ -208,6 +218,22 @@ static bool report_text(void) {
     rbl_out *out = NULL;
     bool done = load(&profile) && rbl_out_open("out", &out, NULL) == RBL_OK;
     if (done) done = rbl_out_finish(out, rbl_report_text(&profile, &(rbl_report_options){0}, out), NULL) == RBL_OK;
+    rbl_profile_free(&profile);
+    return done;
+}
+
+static bool break_down(void) {
+    static const char *const KEYS[] = {"require", "example"};
+    rbl_profile profile = {0};
+    rbl_out *out = NULL;
+    bool done = load(&profile) && rbl_out_open("out", &out, NULL) == RBL_OK;
+    for (size_t i = 0; done && i < RBL_COUNT(KEYS); i++) {
+        rbl_breakdown breakdown = {.by = KEYS[i]};
+        done = rbl_breakdown_find(&breakdown, &profile, NULL) == RBL_OK;
+        if (done) rbl_breakdown_text(&breakdown, &profile, &(rbl_report_options){0}, out);
+        rbl_breakdown_free(&breakdown);
+    }
+    if (out) done = rbl_out_finish(out, done, NULL) == RBL_OK;
     rbl_profile_free(&profile);
     return done;
 }
@@ -331,11 +357,12 @@ static void reporting(void) {
     try_all("filters", filter, true);
     input = objects;
     try_all("reports of objects", report, true);
-    const char *const scripts[] = {CAUSES, TREE};
+    const char *const scripts[] = {SUITE, CAUSES, TREE};
     for (size_t i = 0; i < RBL_COUNT(scripts); i++) {
         input = (rbl_buf){0};
         script_record(scripts[i], &input);
         try_all("findings", report_text, true);
+        if (scripts[i] == SUITE) try_all("the require tree and examples", break_down, true);
         rbl_buf_free(&input);
     }
 }

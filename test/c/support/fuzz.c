@@ -100,7 +100,7 @@ static bool is_clean(rbl_text text) {
 }
 
 static bool break_down(const rbl_profile *profile, const char *method, rbl_out *out) {
-    static const char *const KEYS[] = {"gem", "file", "thread", "job"};
+    static const char *const KEYS[] = {"gem", "file", "thread", "job", "require"};
     rbl_breakdown breakdown = {.by = KEYS[profile->samples.len % RBL_COUNT(KEYS)], .methods = {method, method}};
     rbl_error error;
     rbl_status status = rbl_breakdown_find(&breakdown, profile, &error);

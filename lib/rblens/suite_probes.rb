@@ -1,0 +1,111 @@
+# frozen_string_literal: true
+
+require_relative "probe"
+
+module RbLens
+  # Labels and spans for the files, groups and examples of RSpec and Minitest, and for FactoryBot's factories. A suite
+  # may stub any clock and the file system, so these use neither.
+  module SuiteProbes
+    MAX_DESCRIPTION = 400 # bytes; the location must still fit in a label
+    ROOT = File.join(Dir.pwd, "").b.freeze
+    OWN_FRAMES = File.join(Extension::LIB, "rblens/").b.freeze
+
+    @class_files = {}.compare_by_identity # by the Minitest class that runs: the file of its latest test
+
+    class << self
+      def rspec_group(event)
+        about = event.self.metadata
+        return if about.key?(:parent_example_group)
+
+        group(about[:description], about[:rerun_file_path] || about[:file_path])
+      end
+
+      def rspec_example(event)
+        about = event.self.metadata
+        example(about[:full_description], about[:location])
+      end
+
+      # A parallel class only queues its tests here.
+      def minitest_class(event)
+        tests = event.self
+        return if (tests.respond_to?(:run_order) ? tests.run_order : tests.test_order) == :parallel
+
+        @class_files[tests] = nil
+        Native.open_labels({ group: tests.name })
+      end
+
+      def leave_minitest_class(scope, event)
+        file = @class_files.delete(event.self)
+        return unless file
+
+        scope.mark("group: #{event.self.name}", { file: file })
+        scope.mark("file: #{file}", { file: file })
+      ensure
+        scope.close
+      end
+
+      # In a parallel run each test has the spans of its class and its file.
+      def minitest_test(event)
+        tests = Probe::CLASS.bind_call(event.self)
+        name = event.self.name
+        path, line = tests.instance_method(name).source_location
+        file = relative(path)
+        serial = @class_files.key?(tests) && (@class_files[tests] = file)
+        state = example("#{tests.name}##{name}", "#{file}:#{line}", { file: file, group: tests.name })
+        serial ? state : state.push("group: #{tests.name}", "file: #{file}")
+      end
+
+      # `create` is the usual strategy, and the only one that is not named.
+      def factory(event)
+        strategy = Probe.argument(event)
+        strategy = strategy.name.to_s[/\w+\z/].to_s.downcase if strategy.is_a?(Class)
+        name = "#{Probe::IVAR.bind_call(event.self, :@name)}#{" (#{strategy})" unless strategy.to_s == "create"}"
+        [Native.open_labels({ factory: name }), nil, "factory: #{name}"]
+      end
+
+      def leave((scope, labels, *spans), _event)
+        spans.each { |name| scope.mark(name, labels) }
+      ensure
+        scope.close
+      end
+
+      # The hooks for requests and clients are in the backtraces that a suite prints.
+      def hide_own_frames(_state, event)
+        lines = event.return_value
+        return unless lines.is_a?(Array) && !lines.frozen?
+
+        lines.reject! { |line| line.is_a?(String) && line.b.start_with?(OWN_FRAMES) }
+      end
+
+      private
+
+      def relative(path)
+        path.to_s.b.delete_prefix(ROOT).delete_prefix("./")
+      end
+
+      def group(name, path)
+        file = relative(path)
+        [Native.open_labels({ file: file, group: name }), nil, "group: #{name}", "file: #{file}"]
+      end
+
+      def example(description, location, labels = {})
+        location = relative(location)
+        labels[:example] = name = "#{description.to_s.b.byteslice(0, MAX_DESCRIPTION).strip} (#{location})"
+        [Native.open_labels(labels), { location: location }, "example: #{name}"]
+      end
+    end
+
+    ALL = {
+      "RSpec::Core::ExampleGroup" =>
+        Probe.new(:run, singleton: true, enter: method(:rspec_group), leave: method(:leave)),
+      "RSpec::Core::Example" => Probe.new(:run, enter: method(:rspec_example), leave: method(:leave)),
+      "RSpec::Core::BacktraceFormatter" => Probe.new(:format_backtrace, leave: method(:hide_own_frames)),
+      "Minitest::Runnable" =>
+        Probe.new(:run_suite, :run, singleton: true, enter: method(:minitest_class),
+                                    leave: method(:leave_minitest_class)),
+      "Minitest::Test" => Probe.new(:run, enter: method(:minitest_test), leave: method(:leave)),
+      "Minitest" => Probe.new(:filter_backtrace, singleton: true, leave: method(:hide_own_frames)),
+      "FactoryBot::FactoryRunner" => Probe.new(:run, enter: method(:factory), leave: method(:leave))
+    }.freeze
+  end
+end

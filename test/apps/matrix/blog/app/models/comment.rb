@@ -1,0 +1,6 @@
+# frozen_string_literal: true
+
+class Comment < ActiveRecord::Base
+  belongs_to :user
+  belongs_to :post
+end

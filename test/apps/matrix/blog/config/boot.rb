@@ -1,0 +1,4 @@
+# frozen_string_literal: true
+
+require "bundler/setup"
+require "bootsnap/setup"

@@ -1,0 +1,4 @@
+development: &default
+  adapter: sqlite3
+  database: ":memory:"
+test: *default

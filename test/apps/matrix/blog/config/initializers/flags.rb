@@ -1,0 +1,3 @@
+# frozen_string_literal: true
+
+sleep 0.4 if ENV["GROUP"]
