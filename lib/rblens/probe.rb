@@ -46,7 +46,7 @@ module RbLens
     def returned(event)
       calls = @open[Native.fiber]
       state = calls&.pop
-      @open.delete(Native.fiber) if calls&.empty?
+      @open.delete(Native.fiber) if calls && calls.empty?
       @leave.call(state, event) if state
     rescue NameError, TypeError, ArgumentError, EncodingError
       nil

@@ -31,15 +31,15 @@ module RbLens
         return if (tests.respond_to?(:run_order) ? tests.run_order : tests.test_order) == :parallel
 
         @class_files[tests] = nil
-        Native.open_labels({ group: tests.name })
+        Native.open_labels({})
       end
 
       def leave_minitest_class(scope, event)
         file = @class_files.delete(event.self)
         return unless file
 
-        scope.mark("group: #{event.self.name}", { file: file })
-        scope.mark("file: #{file}", { file: file })
+        labels = { file: file, group: event.self.name }
+        labels.each { |key, value| scope.mark("#{key}: #{value}", labels) }
       ensure
         scope.close
       end

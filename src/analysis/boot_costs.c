@@ -39,7 +39,7 @@ static uint8_t ran(const boot_sums *sums, uint32_t gem) {
 static bool find_gems_that_ran(boot_sums *sums) {
     const rbl_require_tree *tree = &sums->boot->tree;
     if (!RBL_VEC_EXTEND(&sums->ran, (size_t)rbl_strings_last(&tree->names) + 1)) return false;
-    for (rbl_stack_id id = 1; id < tree->stacks.len; id++) {
+    for (rbl_stack_id id = 1; sums->ran.items && id < tree->stacks.len; id++) {
         rbl_load_stack at = tree->stacks.items[id];
         uint32_t gem = tree->gem_of.items[rbl_stack_function(&tree->profile->tables, id)];
         if (!rbl_is_loading(tree, at) || (at.gem == tree->app && !at.call)) sums->ran.items[gem] |= RAN | RAN_FOR_APP;
@@ -94,7 +94,7 @@ static void add_to_gem(boot_sums *sums, const rbl_sample *sample, rbl_load_stack
     sums->failed |= !row;
     if (!row) return;
     row->total += weight;
-    row->bytes += sample->values[RBL_VALUE_BYTES];
+    row->second += rbl_second_weight(sums->boot->tree.profile, sample);
     if (at.later) row->later += weight;
     if (load->kind == RBL_LOAD_LOCALES) row->locales += weight;
     if (ran(sums, load->gem) & RAN_FOR_APP) row->in_used += weight;
@@ -108,7 +108,7 @@ static void add_to_initializer(boot_sums *sums, const rbl_sample *sample, rbl_lo
     sums->failed |= !row;
     if (!row) return;
     row->total += weight;
-    row->bytes += sample->values[RBL_VALUE_BYTES];
+    row->second += rbl_second_weight(sums->boot->tree.profile, sample);
     rbl_frame_id line = tree->app_frames->stacks.items[rbl_whole_stack(tree->profile, sample)].app;
     if (line && row->gem == tree->app)
         rbl_weight_map_add(&sums->lines, rbl_pair((uint32_t)(row - sums->boot->initializers.items), line), weight);
@@ -155,7 +155,7 @@ static bool add_samples(boot_sums *sums) {
     for (size_t i = 0; children && i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
         rbl_load_stack at = rbl_load_of_sample(&boot->tree, sample);
-        int64_t weight = rbl_sample_weight(sample, profile->mode);
+        int64_t weight = rbl_sample_weight(sample, rbl_weight_mode(profile));
         bool loading = rbl_is_loading(&boot->tree, at);
         if (loading || is_work(profile, sample, children)) boot->whole += weight;
         if (!loading) continue;
@@ -204,7 +204,7 @@ static bool add_files(rbl_boot *boot) {
         rbl_boot_row *row = RBL_VEC_FIND_OR_ADD(&boot->files, &index, load->name, first);
         done = row != NULL;
         if (row) row->total += load->self;
-        if (row) row->bytes += load->self_bytes;
+        if (row) row->second += load->self_second;
     }
     rbl_map_free(&index);
     return done;

@@ -245,8 +245,8 @@ static void weigh_loads(rbl_require_tree *tree) {
         uint32_t index = rbl_load_of_sample(tree, sample).load;
         if (!index) continue;
         rbl_load *load = &tree->loads.items[index];
-        load->self += rbl_sample_weight(sample, profile->mode);
-        load->self_bytes += sample->values[RBL_VALUE_BYTES];
+        load->self += rbl_sample_weight(sample, rbl_weight_mode(profile));
+        load->self_second += rbl_second_weight(profile, sample);
         load->end = sample->start + sample->length;
         load->thread = sample->thread;
         bool first = i == 0 || sample[-1].thread != sample->thread;
@@ -274,7 +274,7 @@ bool rbl_require_tree_find(rbl_require_tree *tree, const rbl_profile *profile, c
         rbl_load *load = &tree->loads.items[i];
         rbl_load *parent = &tree->loads.items[load->parent];
         parent->total += load->total += load->self;
-        parent->bytes += load->bytes += load->self_bytes;
+        parent->second += load->second += load->self_second;
         parent->encloses |= load->encloses;
         load->program = runs_program(profile, load);
     }

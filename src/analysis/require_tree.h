@@ -16,13 +16,14 @@ typedef struct {
     uint32_t name;   /* in the tree's `names` */
     uint32_t gem;    /* whose file it is; in `names` */
     rbl_function_id function;
-    int64_t self, total, self_bytes, bytes;
-    int64_t end;         /* of its last sample */
-    uint32_t thread;     /* of that sample */
-    bool labelled;       /* an initializer's name is known */
-    bool may_be_program; /* it is the app's, or an executable loaded it */
-    bool encloses;       /* it was running when the recording began */
-    bool program;        /* its top level runs the program, so its own time is not loading */
+    int64_t self, total;
+    int64_t self_second, second; /* the same by rbl_second_weight */
+    int64_t end;                 /* of its last sample */
+    uint32_t thread;             /* of that sample */
+    bool labelled;               /* an initializer's name is known */
+    bool may_be_program;         /* it is the app's, or an executable loaded it */
+    bool encloses;               /* it was running when the recording began */
+    bool program;                /* its top level runs the program, so its own time is not loading */
 } rbl_load;
 
 typedef struct {
@@ -51,6 +52,11 @@ typedef struct {
     uint32_t app;
     bool failed;
 } rbl_require_tree;
+
+/* In a memory mode: a sample's objects if its weight is bytes, and otherwise its bytes. */
+static inline int64_t rbl_second_weight(const rbl_profile *profile, const rbl_sample *sample) {
+    return sample->values[profile->by_bytes ? RBL_VALUE_OBJECTS : RBL_VALUE_BYTES];
+}
 
 /* Both arguments must outlive the tree. False when memory runs out. */
 bool rbl_require_tree_find(rbl_require_tree *tree, const rbl_profile *profile, const rbl_app_frames *app_frames);

@@ -204,7 +204,7 @@ static void add_sample(suite_sums *sums, const rbl_sample *sample) {
     rbl_phase phase = loading ? RBL_PHASE_LOADING : at.phase;
     bool waits = sample->state == RBL_STATE_IDLE || sample->state == RBL_STATE_WAITING;
     if (sums->testing.items[sample->thread] ? !phase && waits : !loading || sample->start >= sums->began) return;
-    int64_t weight = rbl_sample_weight(sample, sums->profile->mode);
+    int64_t weight = rbl_sample_weight(sample, rbl_weight_mode(sums->profile));
     suite->total += weight;
     suite->phases[phase] += weight;
     if (!loading && at.setup && at.setup_phase != RBL_PHASE_EXAMPLES) add_to_setup(sums, at, weight);

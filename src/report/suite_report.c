@@ -95,12 +95,12 @@ static void put_factories(const rbl_page *page, const rbl_suite *suite, size_t l
 }
 
 static void put_phases(const rbl_page *page, const rbl_suite *suite, size_t limit, int64_t least) {
-    rbl_mode mode = page->profile->mode;
+    rbl_mode mode = rbl_weight_mode(page->profile);
     if (suite->total)
-        begin_table(page, "The suite", "           total  phase; and each slow hook and let, with its factories");
+        begin_table(page, "The suite", "            total  phase; and each slow hook and let, with its factories");
     for (rbl_phase turn = 1; suite->total && turn <= RBL_PHASES; turn++) {
         rbl_phase phase = turn % RBL_PHASES;
-        rbl_out_printf(page->out, "  %6s %7s  %s", rbl_format_percent(suite->phases[phase], suite->total).text,
+        rbl_out_printf(page->out, "  %6s %8s  %s", rbl_format_percent(suite->phases[phase], suite->total).text,
                        rbl_format_weight(mode, suite->phases[phase]).text, rbl_phase_name(phase));
         rbl_page_style(page, RBL_STYLE_FAINT);
         for (size_t i = 0, shown = 0; i < suite->setups.len && shown < limit; i++) {

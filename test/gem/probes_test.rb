@@ -65,7 +65,9 @@ class ProbesTest < RbLensTest
     json = record_suite(RUBY, "-w", "-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--", "--seed", "1", "-fd",
                         "cart_spec.rb")
     assert_equal 5, json.dig("tests", "count")
-    timing { assert_equal ["Cart waits", "cart_spec.rb:6"], json.dig("tests", "slowest", 0).values_at("name", "location") }
+    timing do
+      assert_equal ["Cart waits", "cart_spec.rb:6"], json.dig("tests", "slowest", 0).values_at("name", "location")
+    end
     assert_phases({ "hooks" => 0.09, "let" => 0.06, "examples" => 0.2 }, json)
     assert_equal [["sleep", 3], ["sleep", 4], ["sleep", 6]],
                  json.dig("tests", "waits").map { _1.values_at("kind", "line") }.sort - [["network", 8]]
@@ -77,7 +79,8 @@ class ProbesTest < RbLensTest
     File.write(scratch("cart_test.rb"), TEST)
     json = record_suite(RUBY, "-w", "cart_test.rb", "--seed", "1")
     timing do
-      assert_equal ["CartTest#test_waits", "cart_test.rb:5"], json.dig("tests", "slowest", 0).values_at("name", "location")
+      assert_equal ["CartTest#test_waits", "cart_test.rb:5"],
+                   json.dig("tests", "slowest", 0).values_at("name", "location")
     end
     assert_phases({ "hooks" => 0.06, "let" => 0.06, "examples" => 0.2 }, json)
     assert_equal [{ "cart_test.rb" => 2 }, { "CartTest" => 1, "Till" => 1 }],

@@ -47,7 +47,8 @@ class BootTest < RbLensTest
     assert_equal [[0, "outer-1.0/lib/outer.rb", 0.38, 0.15], [1, "inner-1.0/lib/inner.rb", 0.23, 0.23],
                   [0, "next-1.0/lib/next.rb", 0.12, 0.12]], tree(path)
     assert_equal({ "outer" => [0.38, 0], "next" => [0.12, 0] }, gems(path))
-    assert_match(/ 230ms +230ms {4}inner-1.0.*\n  1 more/, rblens!("report", path, "--by", "require", "--limit", "2").out)
+    assert_match(/ 230ms +230ms {4}inner-1.0.*\n  1 more/,
+                 rblens!("report", path, "--by", "require", "--limit", "2").out)
   end
 
   def test_compilation_in_a_loop_is_charged_to_no_file
@@ -92,7 +93,8 @@ class BootTest < RbLensTest
       json = report(launched([100, "#{outer};#{gem_file("b")}"], [900, "#{outer};#{JOB}"]))
       assert_equal [nil, "cpu_bound"], [json["boot"], json["findings"].first["kind"]], outer
     end
-    assert_equal 0.9, report(launched([900, "#{MAIN};#{file("/app/data.rb")};#{JOB}"], [100, MAIN])).dig("boot", "total")
+    assert_equal 0.9,
+                 report(launched([900, "#{MAIN};#{file("/app/data.rb")};#{JOB}"], [100, MAIN])).dig("boot", "total")
   end
 
   def test_one_query_in_each_example_is_no_n_plus_one
@@ -102,6 +104,6 @@ class BootTest < RbLensTest
       spans = labels.each_with_index.map { |set, index| "span|1|#{index * 10}|9|sql: SELECT 1|#{set}|#{stack}\n" }
       report(launched(*labels.map { |set| [10, stack, set] }, more: spans.join))["findings"].map { _1["kind"] }
     end
-    assert_equal [false, true], kinds.map { _1.include?("n_plus_one") }
+    assert_equal([false, true], kinds.map { _1.include?("n_plus_one") })
   end
 end

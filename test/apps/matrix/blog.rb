@@ -14,7 +14,9 @@ module Blog
   def self.addressable(directory)
     gem = File.join(Peers::TOOLS, "suites/gems/addressable-2.8.6")
     FileUtils.cp_r(%w[lib spec data].map { |part| File.join(gem, part) }, directory)
-    File.write(File.join(directory, "Gemfile"), %w[rspec rspec-its public_suffix bigdecimal].map { "gem '#{_1}'\n" }.join)
+    File.delete(File.join(directory, "spec/addressable/net_http_compat_spec.rb")) # It calls a public host.
+    gemfile = %w[rspec rspec-its public_suffix bigdecimal].map { |name| "gem '#{name}'\n" }
+    File.write(File.join(directory, "Gemfile"), gemfile.join)
     env("suites", directory)
   end
 
