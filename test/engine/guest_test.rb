@@ -8,6 +8,11 @@ class GuestTest < RbLensTest
 
   WORK = "def work(count); count.times { |n| n * n }; end\n"
 
+  def test_wrapped_methods_survive_when_every_object_moves
+    code = "GC.verify_compaction_references(expand_heap: true, toward: :empty) if RUBY_VERSION >= '3.2'; GC.start; p 1"
+    assert_equal "1\n", record(code: code).out
+  end
+
   def test_only_the_signal_scheduler_installs_a_signal
     code = "#{WORK}work(200_000); puts File.read('/proc/self/status')[/SigCgt:\\s+(\\h+)/, 1].hex >> 34"
     %w[auto thread].each { |scheduler| assert_equal "0\n", record("--scheduler", scheduler, code: code).out }
