@@ -363,6 +363,20 @@ static void filter_raises(const filter_pass *state) {
     profile->raises.len = count;
 }
 
+static void filter_peaks(filter_pass *state) {
+    rbl_profile *profile = state->profile;
+    bool running = !state->filter->states || (state->filter->states >> RBL_STATE_RUNNING & 1);
+    size_t count = 0;
+    for (size_t i = 0; running && i < profile->peak_rows.len; i++) {
+        rbl_peak_row row = profile->peak_rows.items[i];
+        unsigned matched = STATE | state->by_stack[row.stack] | state->by_labels[row.labels];
+        state->matched |= matched;
+        row.thread = state->new_index[row.thread];
+        if (matched == KEPT && row.thread < state->shown) profile->peak_rows.items[count++] = row;
+    }
+    profile->peak_rows.len = count;
+}
+
 /* A request stays if any of its work does. A short one may have no sample, so it is also tested by its own thread and
  * labels, unless a filter tests states or stacks. */
 static bool filter_requests(const filter_pass *state) {
@@ -453,6 +467,7 @@ static bool apply_tests(const rbl_filter *filter, rbl_profile *profile) {
     }
     done = done && filter_events(&state);
     if (done) filter_raises(&state);
+    if (done) filter_peaks(&state);
     done = done && filter_requests(&state);
     if (done) renumber_sums(&state);
     if (done && had_samples) warn_of_misses(&state);

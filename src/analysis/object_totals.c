@@ -1,7 +1,7 @@
 #include "analysis/object_totals.h"
 
-#include "analysis/app_frames.h"
 #include "base/binary_search.h"
+#include "base/text.h"
 
 typedef struct {
     rbl_object_rows *rows;
@@ -52,13 +52,19 @@ bool rbl_total_classes(const rbl_profile *profile, rbl_object_rows *rows) {
     return finish(&state, by_bytes);
 }
 
+rbl_frame_id rbl_site_frame(const rbl_tables *tables, const rbl_app_frames *app_frames, rbl_stack_id stack) {
+    rbl_app_location where = app_frames->stacks.items[stack];
+    if (where.app || where.method) return where.app ? where.app : where.method;
+    bool growth = rbl_text_is(rbl_name_of(tables, rbl_stack_function(tables, stack)), RBL_NAME_GROWTH);
+    return growth ? rbl_stack_at(tables, stack)->frame : 0;
+}
+
 bool rbl_total_sites(const rbl_profile *profile, rbl_object_rows *rows) {
     rbl_app_frames app_frames = {0};
     row_sums state = {.rows = rows, .failed = !rbl_app_frames_find(&app_frames, &profile->tables)};
     for (size_t i = 0; !state.failed && i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
-        rbl_app_location where = app_frames.stacks.items[sample->stack];
-        add(&state, row_of(profile, sample, where.app ? where.app : where.method));
+        add(&state, row_of(profile, sample, rbl_site_frame(&profile->tables, &app_frames, sample->stack)));
     }
     rbl_app_frames_free(&app_frames);
     return finish(&state, by_bytes);

@@ -3,6 +3,7 @@
 #ifndef RBL_ANALYSIS_OBJECT_TOTALS_H
 #define RBL_ANALYSIS_OBJECT_TOTALS_H
 
+#include "analysis/app_frames.h"
 #include "profile/profile.h"
 
 enum { RBL_OBJECT_PERIODS = 8 };
@@ -22,7 +23,10 @@ typedef struct {
 /* By falling bytes, without owners. */
 bool rbl_total_classes(const rbl_profile *profile, rbl_object_rows *rows);
 
-/* By falling bytes. The owner is the innermost frame of the app's own, else of any method. */
+/* The innermost frame of the app's own, else of any method, else RBL_NAME_GROWTH; or 0. */
+rbl_frame_id rbl_site_frame(const rbl_tables *tables, const rbl_app_frames *app_frames, rbl_stack_id stack);
+
+/* By falling bytes. The owner is the rbl_site_frame. */
 bool rbl_total_sites(const rbl_profile *profile, rbl_object_rows *rows);
 
 /* By function, then by falling bytes. What a function's callees made counts too. */

@@ -65,6 +65,15 @@ static void clip_memory(rbl_profile *profile, window kept) {
     profile->memory.len = count;
 }
 
+static void clip_peaks(rbl_profile *profile, window kept) {
+    size_t count = 0;
+    for (size_t i = 0; i < profile->peak_rows.len; i++) {
+        rbl_peak_row row = profile->peak_rows.items[i];
+        if (clip(kept, &row.time, &(int64_t){0})) profile->peak_rows.items[count++] = row;
+    }
+    profile->peak_rows.len = count;
+}
+
 static bool clip_requests(rbl_profile *profile, window kept) {
     uint32_t *left = calloc(profile->requests.len + 1, sizeof *left);
     if (!left) return false;
@@ -119,6 +128,7 @@ bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to) {
     clip_samples(profile, kept);
     clip_events(profile, kept);
     clip_raises(profile, kept);
+    clip_peaks(profile, kept);
     clip_memory(profile, kept);
     for (size_t i = 0; i < profile->threads.len; i++) {
         clip_lifetime(kept, &profile->threads.items[i].start, &profile->threads.items[i].end);

@@ -271,11 +271,8 @@ static void read_live_row(rbl_decoder *decoder, live_objects *live) {
 }
 
 static void read_live(rbl_decoder *decoder) {
-    if (!require(decoder, decoder->profile->mode == RBL_MODE_RETAINED) ||
-        !allocated(decoder, RBL_VEC_EXTEND(&decoder->live, decoder->stream->process))) {
-        return;
-    }
-    live_objects *live = &decoder->live.items[decoder->stream->process - 1];
+    live_objects *live = live_of(decoder);
+    if (!live) return;
     live->kind = (rbl_live_kind)read_unsigned(decoder, RBL_LIVE_KINDS - 1);
     if (read_unsigned(decoder, 1)) live->rows.len = 0;
     live->time = read_unsigned(decoder, RBL_MAX_SUM);
@@ -295,7 +292,7 @@ static void add_live_objects(rbl_decoder *decoder, const live_objects *live) {
     const rbl_process *process = process_of(decoder);
     for (size_t i = 0; i < live->rows.len && !decoder->in.failed; i++) {
         rbl_sample sample = live->rows.items[i];
-        if (!sample.values[RBL_VALUE_OBJECTS]) continue;
+        if (!sample.values[RBL_VALUE_OBJECTS] && !sample.values[RBL_VALUE_BYTES]) continue;
         for (size_t value = 0; value < RBL_VALUES; value++)
             sample.values[value] = summed(decoder, value, sample.values[value]);
         sample.start = add_time_range(decoder, sample.thread, sample.start, 0);
@@ -319,6 +316,8 @@ rbl_decode_result rbl_decoder_finish(rbl_decoder *decoder, rbl_uncollected *unco
     decoder->in.failed = false;
     for (size_t i = 0; i < decoder->live.len && decoder->result == RBL_DECODED; i++) {
         const live_objects *live = &decoder->live.items[i];
+        for (size_t row = 0; row < live->peak.len; row++)
+            allocated(decoder, RBL_VEC_PUSH(&decoder->profile->peak_rows, live->peak.items[row]));
         if (live->kind == RBL_LIVE_WITHDRAWN) continue;
         last.process = (uint32_t)i + 1;
         add_live_objects(decoder, live);
@@ -355,6 +354,10 @@ static void (*const READERS[RBL_SECTIONS])(rbl_decoder *) = {
     [RBL_SECTION_SPAN_SITES] = rbl_decode_span_sites,
     [RBL_SECTION_RAISE_REQUESTS] = rbl_decode_raise_requests,
     [RBL_SECTION_LOCK_WAITS] = read_lock_waits,
+    [RBL_SECTION_SAMPLE_HOLDERS] = rbl_decode_sample_holders,
+    [RBL_SECTION_ROW_HOLDERS] = rbl_decode_row_holders,
+    [RBL_SECTION_PEAK] = rbl_decode_peak,
+    [RBL_SECTION_WALK] = rbl_decode_walk,
     [RBL_SECTION_MEMORY] = rbl_decode_memory,
     [RBL_SECTION_REQUEST_OBJECTS] = rbl_decode_request_objects,
 };
@@ -377,7 +380,7 @@ rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk
     current->next_sequence++;
     decoder->result = RBL_DECODED;
     decoder->run_ends.len = decoder->spans.len = 0;
-    decoder->first_sample = decoder->profile->samples.len;
+    decoder->chunk_sample = decoder->first_sample = decoder->profile->samples.len;
     decoder->first_raise = decoder->profile->raises.len;
 
     rbl_cursor sections = rbl_cursor_of(body);
@@ -412,6 +415,7 @@ void rbl_decoder_free(rbl_decoder *decoder) {
     for (size_t i = 0; i < decoder->live.len; i++) {
         RBL_VEC_FREE(&decoder->live.items[i].lost);
         RBL_VEC_FREE(&decoder->live.items[i].rows);
+        RBL_VEC_FREE(&decoder->live.items[i].peak);
     }
     RBL_VEC_FREE(&decoder->live);
     rbl_map_free(&decoder->stream_by_id);

@@ -25,6 +25,7 @@ typedef struct {
     int64_t time, recorded;
     RBL_VEC(rbl_loss) lost;
     RBL_VEC(rbl_sample) rows; /* their starts count from the process's */
+    RBL_VEC(rbl_peak_row) peak;
 } live_objects;
 
 struct rbl_decoder {
@@ -42,7 +43,8 @@ struct rbl_decoder {
     rbl_cursor in;
     rbl_ids run_ends;
     size_t first_sample, first_raise;
-    rbl_ids spans; /* for each of its events, the span's index + 1, or 0 for another kind */
+    size_t chunk_sample; /* as `first_sample`, which the section of requests moves on */
+    rbl_ids spans;       /* for each of its events, the span's index + 1, or 0 for another kind */
     rbl_decode_result result;
 };
 
@@ -139,6 +141,12 @@ static inline rbl_labels_id add_label(rbl_decoder *decoder, rbl_labels_id rest, 
     return within(decoder, count, RBL_MAX_LABELS) ? rbl_intern_label(tables, rest, key, value) : 0;
 }
 
+static inline live_objects *live_of(rbl_decoder *decoder) {
+    bool found = require(decoder, decoder->profile->mode == RBL_MODE_RETAINED) &&
+                 allocated(decoder, RBL_VEC_EXTEND(&decoder->live, decoder->stream->process));
+    return found ? &decoder->live.items[decoder->stream->process - 1] : NULL;
+}
+
 /* The sections in table_sections.c. */
 void rbl_decode_strings(rbl_decoder *decoder);
 void rbl_decode_mappings(rbl_decoder *decoder);
@@ -146,6 +154,12 @@ void rbl_decode_functions(rbl_decoder *decoder);
 void rbl_decode_frames(rbl_decoder *decoder);
 void rbl_decode_stacks(rbl_decoder *decoder);
 void rbl_decode_labels(rbl_decoder *decoder);
+
+/* The sections in retained_sections.c. */
+void rbl_decode_sample_holders(rbl_decoder *decoder);
+void rbl_decode_row_holders(rbl_decoder *decoder);
+void rbl_decode_peak(rbl_decoder *decoder);
+void rbl_decode_walk(rbl_decoder *decoder);
 
 /* The sections in request_sections.c. */
 void rbl_decode_requests(rbl_decoder *decoder);

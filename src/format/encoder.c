@@ -32,6 +32,7 @@ struct rbl_encoder {
         int64_t event_start, raise_start, request_start;
         uint32_t event_request, raise_request, request, counted_request;
         uint32_t unchanged; /* samples since the request last changed */
+        uint32_t unheld;    /* samples since the last with a holder */
         bool other_runs;    /* a run of stacks was defined for something other than a sample */
         uint32_t function_name, highest_function, highest_frame, states_thread;
     } last;
@@ -260,6 +261,11 @@ void rbl_encoder_sample(rbl_encoder *encoder, const rbl_sample *sample) {
         rbl_buf_varint(requests, sample->request);
         encoder->last.unchanged = 0;
     }
+    if (sample->holder) {
+        rbl_buf_varint(&encoder->sections[RBL_SECTION_SAMPLE_HOLDERS], encoder->last.unheld);
+        rbl_buf_varint(&encoder->sections[RBL_SECTION_SAMPLE_HOLDERS], define_string(encoder, sample->holder));
+    }
+    encoder->last.unheld = sample->holder ? 0 : encoder->last.unheld + 1;
     encoder->last.unchanged++;
     encoder->last.sample = *sample;
 }
@@ -365,6 +371,33 @@ void rbl_encoder_live_row(rbl_encoder *encoder, uint32_t row, const rbl_sample *
     rbl_buf_varint(out, (uint64_t)sample->start);
     rbl_buf_varint(out, (uint64_t)sample->values[RBL_VALUE_OBJECTS]);
     rbl_buf_varint(out, (uint64_t)sample->values[RBL_VALUE_BYTES]);
+    if (!sample->holder) return;
+    rbl_buf_varint(&encoder->sections[RBL_SECTION_ROW_HOLDERS], row);
+    rbl_buf_varint(&encoder->sections[RBL_SECTION_ROW_HOLDERS], define_string(encoder, sample->holder));
+}
+
+void rbl_encoder_peak(rbl_encoder *encoder, int64_t time, int64_t bytes, const rbl_peak_row *rows, size_t count) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_PEAK];
+    rbl_buf_varint(out, (uint64_t)time);
+    rbl_buf_varint(out, (uint64_t)bytes);
+    for (size_t i = 0; i < count; i++) {
+        rbl_buf_varint(out, rows[i].thread);
+        rbl_buf_varint(out, define_other_stack(encoder, rows[i].stack));
+        rbl_buf_varint(out, define_labels(encoder, rows[i].labels));
+        rbl_buf_varint(out, define_string(encoder, rows[i].class_name));
+        rbl_buf_varint(out, (uint64_t)rows[i].objects);
+        rbl_buf_varint(out, (uint64_t)rows[i].bytes);
+        rbl_buf_varint(out, (uint64_t)rows[i].garbage);
+    }
+}
+
+void rbl_encoder_walk(rbl_encoder *encoder, const rbl_walk_summary *walk) {
+    rbl_buf *out = &encoder->sections[RBL_SECTION_WALK];
+    rbl_buf_varint(out, walk->count);
+    rbl_buf_varint(out, walk->end);
+    rbl_buf_varint(out, (uint64_t)walk->pause);
+    rbl_buf_varint(out, (uint64_t)walk->longest_pause);
+    rbl_buf_varint(out, (uint64_t)walk->objects);
 }
 
 void rbl_encoder_states(rbl_encoder *encoder, uint32_t thread, const int64_t states[RBL_STATES]) {

@@ -81,6 +81,10 @@ void rbl_encoder_memory(rbl_encoder *encoder, const rbl_memory_reading *reading)
 void rbl_encoder_live(rbl_encoder *encoder, const rbl_live_summary *summary);
 void rbl_encoder_live_row(rbl_encoder *encoder, uint32_t row, const rbl_sample *sample);
 
+/* Each of these replaces the earlier one, and is written at most once in a chunk. The rows' own times are not used. */
+void rbl_encoder_peak(rbl_encoder *encoder, int64_t time, int64_t bytes, const rbl_peak_row *rows, size_t count);
+void rbl_encoder_walk(rbl_encoder *encoder, const rbl_walk_summary *walk);
+
 /* Adds to a thread's time in each state. */
 void rbl_encoder_states(rbl_encoder *encoder, uint32_t thread, const int64_t states[RBL_STATES]);
 

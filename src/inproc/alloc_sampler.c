@@ -2,6 +2,7 @@
 
 #include "base/fault_guard.h"
 #include "inproc/heap_access.h"
+#include "inproc/heap_survey.h"
 #include "inproc/live_object_check.h"
 #include "inproc/postponed_job.h"
 #include "inproc/ring_drain.h"
@@ -44,6 +45,8 @@ typedef struct rbl_tracker {
     rbl_alloc_sites sites; /* in alloc mode */
 
     rbl_retained survivors; /* this and the fields below are for retained mode */
+    rbl_survey survey;
+    bool unwatched; /* a thread that is not watched has allocated */
     int64_t rows_due;
     bool collected; /* a full GC has just examined the survivors */
     bool final;     /* that GC was the recording's last */
@@ -81,13 +84,20 @@ static int64_t next_gap(rbl_tracker *tracker) {
     return 1 + (int64_t)(log((double)((bits >> 11) + 1) * 0x1p-53) / log1p(-1.0 / (double)every));
 }
 
+/* When Strings or Arrays come to share a buffer, a new frozen one takes it over. Its bytes are still counted for the
+ * first owner, until a scan or the GC measures both again. */
+static bool took_a_buffer(VALUE object) {
+    return !RB_TYPE_P(object, T_HASH) && (RB_OBJ_FROZEN_RAW(object) || !RBASIC(object)->klass) &&
+           rbl_survey_is_large(object);
+}
+
 static void measure(void) {
     int64_t bytes = rbl_heap_young_size(all.unmeasured);
     for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
         rbl_live_object *entry = tracker->size.wanted && retains(tracker)
                                      ? rbl_live_objects_find(&tracker->survivors.live, all.unmeasured)
                                      : NULL;
-        if (entry) entry->bytes = (uint64_t)bytes;
+        if (entry && !took_a_buffer(all.unmeasured)) rbl_peak_resize(&tracker->survivors.peak, entry, bytes);
         if (tracker->size.wanted && !retains(tracker)) tracker->size.bytes = bytes;
         tracker->size.wanted = false;
     }
@@ -109,7 +119,8 @@ static void add_object(rbl_tracker *tracker, VALUE object, rbl_alloc_site site, 
                                      rbl_alloc_sites_add(&tracker->survivors.places, &site, (rbl_alloc_sum){now, 1, 0}),
                                  .born = (uint32_t)rbl_min((now - tracker->start) / RBL_MS, UINT32_MAX),
                                  .gc = rb_gc_count()};
-        added = entry.site && rbl_live_objects_put(&tracker->survivors.live, entry);
+        added = entry.site && rbl_peak_add(&tracker->survivors.peak, &entry, rb_gc_count(), now) &&
+                rbl_live_objects_put(&tracker->survivors.live, entry);
     } else {
         add_size(tracker, now);
         site.slice = (uint32_t)((now - tracker->start) / RBL_OBJECT_SLICE);
@@ -141,16 +152,25 @@ static void sample(VALUE object) {
         tracker->lost[RBL_LOSS_NO_MEMORY] += !thread || (wanted && !site.stack);
         site.thread = wanted && site.stack ? rbl_recorder_thread_id(tracker->recording->recorder, thread->slot) : 0;
         if (site.thread) add_object(tracker, object, site, now);
+        tracker->unwatched |= wanted && !site.thread;
+        if (retains(tracker) && now >= tracker->survey.scan_due) rbl_job_request_here(thread);
     }
     pthread_mutex_unlock(&rbl_engine.drain);
     if (++all.samples % TIMED_ONE_IN == 0) rbl_add_cost((rbl_now() - now) * TIMED_ONE_IN);
 }
 
-static void forget(VALUE object) {
+/* Unless the object is `intact`, its slot has been reused. */
+static void forget(VALUE object, bool intact) {
     for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
-        if (!rbl_live_objects_find(&tracker->survivors.live, object)) continue;
+        rbl_retained *survivors = &tracker->survivors;
+        const rbl_live_object *entry = rbl_live_objects_find(&survivors->live, object);
+        if (!entry && !rbl_containers_find(&survivors->containers, object)) continue;
+        int64_t bytes = entry ? (int64_t)entry->bytes : 0;
+        if (intact && rbl_survey_is_large(object)) bytes = rbl_heap_size(object);
         pthread_mutex_lock(&rbl_engine.drain);
-        rbl_live_objects_remove(&tracker->survivors.live, object);
+        if (entry) rbl_peak_remove(&survivors->peak, entry, rb_gc_count(), bytes);
+        rbl_live_objects_remove(&survivors->live, object);
+        rbl_live_objects_remove(&survivors->containers.index, object);
         pthread_mutex_unlock(&rbl_engine.drain);
     }
 }
@@ -165,7 +185,10 @@ static void count_unseen(rbl_tracker *tracker) {
 
 static void set_paused(rbl_loss_reason reason) {
     if (all.unmeasured) measure();
-    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) count_unseen(tracker);
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        count_unseen(tracker);
+        tracker->survey.missed = true;
+    }
     all.paused = (uint8_t)reason;
     all.freeobj_paused = reason == RBL_LOSS_RACTORS;
     rbl_allocations_update_hooks();
@@ -176,13 +199,14 @@ static void set_paused(rbl_loss_reason reason) {
  * runs out. */
 static void on_newobj(VALUE unused, rb_trace_arg_t *event) {
     (void)unused;
+    if (rbl_survey_is_running()) return;
     if (!rbl_stack_has_room()) {
         set_paused(RBL_LOSS_STACK_FULL);
         return;
     }
     if (all.unmeasured) measure();
     /* Before Ruby 3.1, rb_gc_force_recycle frees a slot with no FREEOBJ event. */
-    if (RBL_RUBY < 301) forget(rb_tracearg_object(event));
+    if (RBL_RUBY < 301) forget(rb_tracearg_object(event), false);
     bool due = false;
     for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next)
         due |= tracker->countdown != NEVER && --tracker->countdown == 0;
@@ -191,7 +215,7 @@ static void on_newobj(VALUE unused, rb_trace_arg_t *event) {
 
 static void on_freeobj(VALUE unused, rb_trace_arg_t *event) {
     (void)unused;
-    forget(rb_tracearg_object(event));
+    forget(rb_tracearg_object(event), true);
 }
 
 static void set_hook(void (*hook)(VALUE, rb_trace_arg_t *), rb_event_flag_t event, bool wanted) {
@@ -233,6 +257,45 @@ static uint64_t finished_gcs(void) {
 
 static void refresh(rbl_tracker *tracker) {
     tracker->lost[RBL_LOSS_NO_MEMORY] += rbl_live_check_refresh(&tracker->survivors.live, all.last_id);
+    pthread_mutex_lock(&rbl_engine.drain);
+    rbl_peak_recount(&tracker->survivors.peak, &tracker->survivors.live);
+    pthread_mutex_unlock(&rbl_engine.drain);
+}
+
+/* The FREEOBJ hook must be on. */
+static void scan(rbl_tracker *tracker) {
+    if (all.unmeasured) measure();
+    const rbl_inproc_thread *thread = rbl_threads_current();
+    pthread_mutex_lock(&rbl_engine.drain);
+    uint32_t id = thread ? rbl_recorder_thread_id(tracker->recording->recorder, thread->slot) : 0;
+    pthread_mutex_unlock(&rbl_engine.drain);
+    if (id || tracker->unwatched) tracker->survey.thread_id = tracker->unwatched ? 0 : id;
+    tracker->survey.missed |= all.paused || tracker->lost[RBL_LOSS_NO_MEMORY] || rbl_now() > tracker->until;
+    rbl_survey_scan(&tracker->survey, &tracker->survivors);
+}
+
+/* A recording in memory is lost if its process is killed, so it needs no holders before its end. */
+static void survey_if_due(void) {
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        int64_t started = rbl_now();
+        if (!retains(tracker) || tracker->final || started < tracker->survey.scan_due) continue;
+        scan(tracker);
+        if (tracker->recording->path) rbl_survey_walk_if_due(&tracker->survey, &tracker->survivors);
+        rbl_add_cost(rbl_now() - started);
+    }
+}
+
+/* Call it right after a refresh. */
+static void find_holders(rbl_tracker *tracker, int64_t gc_time) {
+    if (!retains(tracker) || !rbl_stack_has_room()) return;
+    if (rbl_allocations_other_ractors()) {
+        pthread_mutex_lock(&rbl_engine.drain);
+        tracker->survivors.walk.end = RBL_WALK_RACTORS;
+        pthread_mutex_unlock(&rbl_engine.drain);
+        return;
+    }
+    if (!all.freeobj_paused) scan(tracker);
+    rbl_survey_walk_after_gc(&tracker->survey, &tracker->survivors, gc_time);
 }
 
 /* Reinstalls the FREEOBJ hook, drops the entries that went stale during the pause, and then reinstalls the NEWOBJ hook.
@@ -250,16 +313,28 @@ static void resume(void) {
 void rbl_allocations_on_safe_point(void) {
     if (all.paused && rbl_now() >= all.resume_after && !rbl_allocations_other_ractors()) resume();
     if (all.newobj_hooked || all.freeobj_hooked) rbl_allocations_update_hooks();
+    if (all.freeobj_hooked && !all.paused) survey_if_due();
 }
 
 bool rbl_allocations_await_ractor(void) {
     return all.paused == RBL_LOSS_RACTORS && rbl_now() >= all.resume_after;
 }
 
+/* A container can grow without any allocation, so the worker asks for scans too. */
+static int64_t poll_scans(int64_t now) {
+    int64_t next = NEVER;
+    for (const rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        int64_t due = retains(tracker) ? tracker->survey.scan_due : NEVER;
+        if (due <= now) rbl_job_request_in_main_ractor();
+        next = rbl_min(next, due <= now ? now + rbl_max((now - due) / 4, FIRST_RETRY) : due);
+    }
+    return next;
+}
+
 int64_t rbl_allocations_poll(int64_t now) {
     if (!all.paused) {
         all.retry_gap = 0;
-        return NEVER;
+        return poll_scans(now);
     }
     if (all.retry_gap && now < all.retry_at) return all.retry_at;
     if (now >= all.resume_after && !rbl_allocations_other_ractors()) rbl_job_request_in_main_ractor();
@@ -281,8 +356,8 @@ bool rbl_allocations_begin(rbl_recording *recording) {
     if (!all.first && !all.had_no_ractor) all.had_no_ractor = rbl_heap_keep_ractors() <= 1;
     int64_t now = rbl_now();
     *tracker = (rbl_tracker){.next = all.first, .recording = recording, .random = (uint64_t)now, .start = now};
-    tracker->survivors = (rbl_retained){.start = now, .every = recording->every};
     tracker->until = recording->duration ? now + recording->duration : NEVER;
+    tracker->survivors = (rbl_retained){.start = now, .until = tracker->until, .every = recording->every};
     tracker->countdown = next_gap(tracker);
     tracker->unseen_from = rbl_heap_count();
     pthread_mutex_lock(&rbl_engine.drain);
@@ -291,7 +366,8 @@ bool rbl_allocations_begin(rbl_recording *recording) {
     all.first = recording->tracker = tracker;
     pthread_mutex_unlock(&rbl_engine.drain);
     rbl_allocations_update_hooks();
-    if (all.paused) rbl_wakeup_notify(&rbl_engine.wakeup);
+    if (retains(tracker) && !all.paused) scan(tracker);
+    if (all.paused || retains(tracker)) rbl_wakeup_notify(&rbl_engine.wakeup);
     return true;
 }
 
@@ -312,8 +388,8 @@ void rbl_allocations_flush(rbl_recording *recording) {
     if (!tracker) return;
     int64_t now = rbl_now();
     if (!retains(tracker)) rbl_alloc_sites_record(&tracker->sites, recording->recorder, recording->every);
-    if (retains(tracker) && recording->path && !tracker->final && (tracker->collected || now >= tracker->rows_due))
-        write_rows(tracker, now);
+    bool due = !tracker->survivors.busy && (tracker->collected || now >= tracker->rows_due);
+    if (retains(tracker) && recording->path && !tracker->final && due) write_rows(tracker, now);
 }
 
 /* The GC may run finalizers that stop recordings, so callers must read the list of trackers again afterwards. */
@@ -328,7 +404,9 @@ void rbl_allocations_collect(rbl_recording *recording) {
     count_unseen(recording->tracker);
     recording->tracker->countdown = NEVER;
     if (recording->tracker->survivors.live.len > 0) collect();
+    int64_t gc_time = rbl_now() - started;
     if (recording->tracker) refresh(recording->tracker);
+    if (recording->tracker) find_holders(recording->tracker, gc_time);
     if (recording->tracker) recording->tracker->final = true;
     rbl_add_cost(rbl_now() - started);
 }
@@ -342,10 +420,13 @@ static bool any_survivors(void) {
 void rbl_allocations_collect_all(void) {
     rbl_inproc_thread *thread = all.first ? rbl_threads_current() : NULL;
     if (!thread || thread->ractor != 1) return;
+    int64_t started = rbl_now();
     if (any_survivors()) collect();
+    int64_t gc_time = rbl_now() - started;
     for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
         count_unseen(tracker);
         refresh(tracker);
+        find_holders(tracker, gc_time);
         tracker->collected = retains(tracker);
     }
 }
@@ -381,7 +462,12 @@ static void pause_for_ractors(void) {
     int64_t started = rbl_now();
     if (any_survivors()) collect();
     if (!all.first || all.paused == RBL_LOSS_RACTORS) return;
-    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) refresh(tracker);
+    for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
+        refresh(tracker);
+        pthread_mutex_lock(&rbl_engine.drain);
+        rbl_containers_free(&tracker->survivors.containers);
+        pthread_mutex_unlock(&rbl_engine.drain);
+    }
     all.collected = finished_gcs();
     all.paused_at = rbl_now();
     bool disabled = RTEST(rb_gc_disable());
@@ -434,6 +520,8 @@ void rbl_allocations_on_compact(void) {
         int64_t count = (int64_t)tracker->survivors.live.len;
         if (!rbl_live_objects_move(&tracker->survivors.live, rbl_heap_locate))
             tracker->lost[RBL_LOSS_NO_MEMORY] += count;
+        rbl_containers *containers = &tracker->survivors.containers;
+        containers->complete &= rbl_live_objects_move(&containers->index, rbl_heap_locate);
     }
     pthread_mutex_unlock(&rbl_engine.drain);
 }

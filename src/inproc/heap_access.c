@@ -13,6 +13,8 @@ size_t rb_obj_memsize_of(VALUE object);
 size_t rb_gc_obj_slot_size(VALUE object);
 void rb_objspace_each_objects(int (*callback)(void *start, void *end, size_t stride, void *data), void *data);
 
+#define ANONYMOUS "(anonymous)"
+
 enum { CLASS_SLOTS = 256, LEAF_FRAMES = 2 };
 
 /* The stack cache and the class names are valid until the next GC, or until the tables are replaced. */
@@ -45,19 +47,43 @@ static rbl_string_id intern(const char *name) {
     return rbl_intern_string(&rbl_engine.tables, rbl_text_of(name));
 }
 
+VALUE rbl_heap_class(VALUE object) {
+    int type = (int)RB_BUILTIN_TYPE(object);
+    return type == T_IMEMO || type == T_NODE || type == T_ICLASS || !RBASIC(object)->klass
+               ? 0
+               : rb_class_real(RBASIC(object)->klass);
+}
+
+rbl_text rbl_heap_text(VALUE string) {
+    return RB_TYPE_P(string, T_STRING) ? (rbl_text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)} : rbl_text_of("");
+}
+
+rbl_text rbl_heap_module_name(VALUE module) {
+    return rbl_heap_text(module ? rb_mod_name(module) : Qnil);
+}
+
+rbl_text rbl_heap_data_type(VALUE object) {
+    const char *name = RTYPEDDATA_P(object) ? RTYPEDDATA_TYPE(object)->wrap_struct_name : NULL;
+    return rbl_text_of(name ? name : "");
+}
+
+rbl_string_id rbl_heap_class_name(VALUE object) {
+    VALUE class = rbl_heap_class(object);
+    rbl_text name = class ? rbl_heap_module_name(class) : rbl_text_of("(internal)");
+    return rbl_intern_string(&rbl_engine.tables,
+                             name.len == 0 || rbl_text_starts(name, "#<") ? rbl_text_of(ANONYMOUS) : name);
+}
+
 /* No Ruby method is called. An anonymous class is not cached, since it may get a name later. */
 static rbl_string_id name_class(VALUE object) {
     int type = (int)RB_BUILTIN_TYPE(object);
     VALUE class = type == T_IMEMO || type == T_NODE || type == T_ICLASS ? 0 : RBASIC(object)->klass;
     size_t slot = rbl_mix(class) % CLASS_SLOTS;
     if (heap.names[slot].name && heap.names[slot].class == class) return heap.names[slot].name;
-    VALUE real = class ? rb_class_real(class) : 0;
-    VALUE name = real ? rb_mod_name(real) : Qnil;
-    rbl_text text = rbl_text_of(real ? "" : "(internal)");
-    if (RB_TYPE_P(name, T_STRING)) text = (rbl_text){RSTRING_PTR(name), (size_t)RSTRING_LEN(name)};
-    if (text.len == 0 || rbl_text_starts(text, "#<")) return intern("(anonymous)");
+    rbl_string_id name = rbl_heap_class_name(object);
+    if (rbl_text_is(rbl_string_at(&rbl_engine.tables, name), ANONYMOUS)) return name;
     heap.names[slot].class = class;
-    return heap.names[slot].name = rbl_intern_string(&rbl_engine.tables, text);
+    return heap.names[slot].name = name;
 }
 
 typedef struct {
@@ -189,8 +215,7 @@ typedef struct {
 static int visit_page(void *start, void *end, size_t stride, void *argument) {
     const visitor *read = argument;
     for (VALUE object = (VALUE)start; object < (VALUE)end; object += stride) {
-        int type = (int)RB_BUILTIN_TYPE(object);
-        if (type != T_NONE && type != T_ZOMBIE && type != T_MOVED) read->visit(object, read->context);
+        if (rbl_heap_is_object(object)) read->visit(object, read->context);
     }
     return 0;
 }
@@ -201,8 +226,8 @@ void rbl_heap_each(void (*visit)(VALUE object, void *context), void *context) {
 
 static void keep_if_ractor(VALUE object, void *unused) {
     (void)unused;
-    if (RB_BUILTIN_TYPE(object) != T_DATA || !RTYPEDDATA_P(object)) return;
-    if (strcmp(RTYPEDDATA_TYPE(object)->wrap_struct_name, "ractor") == 0) (void)RBL_VEC_PUSH(&ractors, object);
+    if (RB_BUILTIN_TYPE(object) == T_DATA && rbl_text_is(rbl_heap_data_type(object), "ractor"))
+        (void)RBL_VEC_PUSH(&ractors, object);
 }
 
 size_t rbl_heap_keep_ractors(void) {

@@ -22,6 +22,34 @@ rbl_stack_id rbl_heap_call_site(const rbl_inproc_thread *thread, bool leaf_only)
 /* The size of an object that may not be initialised yet: its slot, plus the malloc'd memory of the built-in types. */
 int64_t rbl_heap_young_size(VALUE object);
 
+/* The name of the object's class. The caller holds the `drain` lock. */
+rbl_string_id rbl_heap_class_name(VALUE object);
+
+/* 0 for an internal object. */
+VALUE rbl_heap_class(VALUE object);
+
+/* These texts are empty where there is none: a String's bytes, a module's name, and the C type of a T_DATA. */
+rbl_text rbl_heap_text(VALUE string);
+rbl_text rbl_heap_module_name(VALUE module);
+rbl_text rbl_heap_data_type(VALUE object);
+
+/* False for a slot that is free, or whose object is being freed or has moved. */
+static inline bool rbl_heap_is_object(VALUE slot) {
+    int type = (int)RB_BUILTIN_TYPE(slot);
+    return type != T_NONE && type != T_ZOMBIE && type != T_MOVED;
+}
+
+/* The size of an Array or a Hash; else 0. */
+static inline int64_t rbl_heap_items(VALUE object) {
+    if (RB_BUILTIN_TYPE(object) == T_ARRAY) return RARRAY_LEN(object);
+    return RB_BUILTIN_TYPE(object) == T_HASH ? (int64_t)RHASH_SIZE(object) : 0;
+}
+
+/* The same, and a String's bytes. */
+static inline int64_t rbl_heap_length(VALUE object) {
+    return RB_BUILTIN_TYPE(object) == T_STRING ? RSTRING_LEN(object) : rbl_heap_items(object);
+}
+
 /* Where an object is after a compaction; 0 if its page is gone. */
 uint64_t rbl_heap_locate(uint64_t address);
 

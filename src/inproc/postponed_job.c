@@ -144,10 +144,12 @@ void rbl_job_request(const rbl_inproc_thread *thread) {
     if (rbl_engine.vm.layout) rbl_guarded(interrupt, (void *)thread);
 }
 
+/* While no thread runs, the main thread is asked. That does not wake it: it runs the job when its wait ends. */
 static bool find_main_holder(void *out) {
     const rbl_vm *vm = &rbl_engine.vm;
     rbl_addr main = rbl_vm_word(vm, vm->address, vm->layout->vm_main_thread);
-    *(rbl_addr *)out = rbl_vm_ractor_holder(vm, rbl_vm_thread_at(vm, main).ractor_addr);
+    rbl_addr holder = rbl_vm_ractor_holder(vm, rbl_vm_thread_at(vm, main).ractor_addr);
+    *(rbl_addr *)out = holder ? holder : main;
     return true;
 }
 

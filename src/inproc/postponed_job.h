@@ -18,7 +18,7 @@ void rbl_job_request_here(const rbl_inproc_thread *thread);
  * NULL, and the job goes to whichever thread ran last. */
 void rbl_job_request(const rbl_inproc_thread *thread);
 
-/* Requests the job on the thread that holds the main Ractor's GVL, if any does. Needs a layout. */
+/* Requests the job on the thread that holds the main Ractor's GVL, else on the main thread. Needs a layout. */
 void rbl_job_request_in_main_ractor(void);
 
 /* Whether the thread is running another postponed job, during which ours cannot run. Needs a layout and the `drain`

@@ -161,6 +161,8 @@ static void renumber(rbl_profile *profile, const uint32_t *frames, const uint32_
         profile->events.items[i].stack = stacks[profile->events.items[i].stack];
     for (size_t i = 0; i < profile->raises.len; i++)
         profile->raises.items[i].stack = stacks[profile->raises.items[i].stack];
+    for (size_t i = 0; i < profile->peak_rows.len; i++)
+        profile->peak_rows.items[i].stack = stacks[profile->peak_rows.items[i].stack];
     for (size_t i = 0; i < profile->callee_weights.len; i++)
         profile->callee_weights.items[i].frame = frames[profile->callee_weights.items[i].frame];
 }

@@ -9,6 +9,7 @@ enum {
     RBL_MAX_ENTRIES = 64 << 20,  /* table entries and threads together */
     RBL_MAX_REQUESTS = 64 << 20, /* requests and jobs */
     RBL_MAX_READINGS = 16 << 20, /* of memory counters */
+    RBL_MAX_PEAK_ROWS = 1 << 16, /* in a process */
     RBL_MAX_DEPTH = 1 << 17,     /* frames in a stack */
     RBL_MAX_LABELS = 256,        /* labels in a set */
     RBL_MAX_REASONS = 256,       /* kinds of loss */

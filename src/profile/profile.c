@@ -184,6 +184,7 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->locks.waits);
     RBL_VEC_FREE(&profile->locks.threads);
     RBL_VEC_FREE(&profile->locks.holds);
+    RBL_VEC_FREE(&profile->peak_rows);
     RBL_VEC_FREE(&profile->fingerprints);
     RBL_VEC_FREE(&profile->callee_weights);
     RBL_VEC_FREE(&profile->hidden_threads);

@@ -3,6 +3,7 @@
 #ifndef RBL_PROFILE_PROFILE_H
 #define RBL_PROFILE_PROFILE_H
 
+#include "profile/heap_summary.h"
 #include "profile/limits.h"
 #include "profile/memory_reading.h"
 #include "profile/source_fingerprint.h"
@@ -19,6 +20,8 @@ typedef struct {
     int64_t longest_interval; /* under --max-overhead; 0 if it never changed */
     int64_t cost;             /* the profiler's own CPU time */
     rbl_throttling throttling;
+    rbl_walk_summary walk;
+    int64_t peak_bytes; /* in retained mode: of the objects in the heap at its peak */
     uint32_t pid, parent_pid;
     uint32_t execs_from; /* index + 1 of the process with which its run of execs began; 0 for that process itself */
     rbl_labels_id attributes; /* docs/internals/recording-format.md lists them */
@@ -115,6 +118,7 @@ typedef struct {
     rbl_ids warnings;        /* strings: what the reader had to leave out, and filters that matched nothing */
     RBL_VEC(rbl_wait) waits; /* a pair comes once; filters on time or content leave none */
     rbl_lock_log locks;
+    RBL_VEC(rbl_peak_row) peak_rows;
     RBL_VEC(rbl_fingerprint) fingerprints;
     RBL_VEC(rbl_callee_weight) callee_weights;
     bool filtered;

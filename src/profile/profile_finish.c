@@ -89,6 +89,8 @@ static bool join_segments(rbl_profile *profile) {
         profile->events.items[i].thread = moved.items[profile->events.items[i].thread];
     for (size_t i = 0; done && moved.len && i < profile->raises.len; i++)
         profile->raises.items[i].thread = moved.items[profile->raises.items[i].thread];
+    for (size_t i = 0; done && moved.len && i < profile->peak_rows.len; i++)
+        profile->peak_rows.items[i].thread = moved.items[profile->peak_rows.items[i].thread];
     for (size_t i = 0; done && moved.len && i < profile->locks.waits.len; i++) {
         rbl_lock_wait *wait = &profile->locks.waits.items[i];
         *wait = (rbl_lock_wait){wait->start, wait->length, moved.items[wait->waiter], moved.items[wait->holder]};
@@ -226,6 +228,7 @@ static void rebase(rbl_profile *profile) {
     }
     for (size_t i = 0; i < profile->memory.len; i++) profile->memory.items[i].time -= epoch;
     for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
+    for (size_t i = 0; i < profile->peak_rows.len; i++) profile->peak_rows.items[i].time -= epoch;
     for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
     for (size_t i = 0; i < profile->requests.len; i++) profile->requests.items[i].start -= epoch;
     for (size_t i = 0; i < profile->raises.len; i++) {

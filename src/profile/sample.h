@@ -36,6 +36,7 @@ typedef struct {
     uint32_t fiber;           /* 0 for a thread's root fiber; others are numbered within their process */
     uint32_t state;           /* an rbl_state */
     uint32_t request;         /* in a finished profile: the index + 1 of the request or job that it is part of, or 0 */
+    rbl_string_id holder;     /* in retained mode: what holds the objects, as heap_summary.h describes it; or 0 */
 } rbl_sample;
 
 /* The format reserves kinds 1 to 3, which no engine writes. The decoder skips every kind but this one. */

@@ -29,6 +29,7 @@ rbl_sample rbl_alloc_sites_sample(const rbl_alloc_sites *sites, uint32_t id, int
                         .class_name = site->class_name,
                         .fiber = site->fiber,
                         .request = site->request,
+                        .holder = site->holder,
                         .state = RBL_STATE_RUNNING};
 }
 

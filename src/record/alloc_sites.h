@@ -13,6 +13,8 @@ typedef struct {
     uint32_t loss; /* an rbl_loss_reason */
     uint32_t request;
     uint32_t slice; /* separates objects made at different times */
+    rbl_string_id holder;
+    uint32_t unused;
 } rbl_alloc_site;
 
 typedef struct {

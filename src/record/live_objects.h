@@ -4,12 +4,15 @@
 
 #include "base/common.h"
 
+enum { RBL_LIVE_GC_MASK = (1 << 16) - 1, RBL_MAX_HOLDER = (1 << 24) - 1 };
+
 typedef struct {
-    uint64_t address; /* 0 marks a free slot */
-    uint32_t site;    /* an id in an rbl_alloc_sites */
-    uint32_t born;    /* milliseconds into the recording */
+    uint64_t address : 48; /* 0 marks a free slot */
+    uint64_t gc : 16;      /* the low bits of GC.count when it was made */
+    uint32_t site;         /* an id in an rbl_alloc_sites */
+    uint32_t born;         /* milliseconds into the recording */
     uint64_t bytes : 40;
-    uint64_t gc : 24; /* the low bits of GC.count when it was made */
+    uint64_t holder : 24; /* a string, as an rbl_sample's */
 } rbl_live_object;
 
 typedef struct {

@@ -225,6 +225,14 @@ void rbl_recorder_live_row(rbl_recorder *recorder, uint32_t row, rbl_sample samp
     rbl_encoder_live_row(recorder->encoder, row, &sample);
 }
 
+void rbl_recorder_peak(rbl_recorder *recorder, int64_t time, int64_t bytes, const rbl_peak_row *rows, size_t count) {
+    rbl_encoder_peak(recorder->encoder, rbl_max(time - recorder->options.start, 0), bytes, rows, count);
+}
+
+void rbl_recorder_walk(rbl_recorder *recorder, const rbl_walk_summary *walk) {
+    rbl_encoder_walk(recorder->encoder, walk);
+}
+
 void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count) {
     rbl_tick_counts *counts = &recorder->ticks.counts;
     counts->expected += count;

@@ -68,6 +68,8 @@ void rbl_recorder_objects(rbl_recorder *recorder, rbl_sample sample);
 /* In retained mode: see rbl_encoder_live and its rows. Times are monotonic, and `lost` is by rbl_loss_reason. */
 void rbl_recorder_live(rbl_recorder *recorder, rbl_live_summary summary);
 void rbl_recorder_live_row(rbl_recorder *recorder, uint32_t row, rbl_sample sample);
+void rbl_recorder_peak(rbl_recorder *recorder, int64_t time, int64_t bytes, const rbl_peak_row *rows, size_t count);
+void rbl_recorder_walk(rbl_recorder *recorder, const rbl_walk_summary *walk);
 
 /* The number of the current stream. When it changes, some of what was written before may have been lost. */
 uint32_t rbl_recorder_stream(const rbl_recorder *recorder);

@@ -4,23 +4,30 @@
 #define RBL_RECORD_RETAINED_SUMMARY_H
 
 #include "record/alloc_sites.h"
-#include "record/live_objects.h"
+#include "record/container_growth.h"
+#include "record/heap_peak.h"
 
 /* Objects from one site are summed over this long; retained ones over a fixed fraction of the recording, if that is
  * longer. */
 #define RBL_OBJECT_SLICE (20 * RBL_MS)
 
-/* Set `start` and `every`, and zero the rest. */
+/* Set `start`, `until` and `every`, and zero the rest. */
 typedef struct {
     int64_t start, every;
+    int64_t until; /* growth after this is left out */
     rbl_live_objects live;
     rbl_alloc_sites places; /* each with the number of samples that it has ever had */
+    rbl_containers containers;
+    rbl_heap_peak peak;
+    rbl_walk_summary walk;
+    bool busy; /* a scan or a walk is changing these without the caller's lock, so no rows can be written */
 
     /* The rows as they were last written. */
     rbl_alloc_sites rows;
     RBL_VEC(rbl_alloc_sum) written;
     int64_t slice;
     uint32_t stream;
+    int64_t written_peak;
 } rbl_retained;
 
 /* The state at which the live samples are summed. `collected` is how many GCs had finished at `time`. `unseen` has the

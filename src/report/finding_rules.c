@@ -167,6 +167,7 @@ static bool run_rules(rbl_rule_context *context) {
     if (has_failed(context)) return false;
     rbl_rule_shared_gvl(context);
     rbl_rule_objects(context);
+    rbl_rule_retained(context);
     rbl_rule_rss_growth(context);
     rbl_rule_few_samples(context);
     return !has_failed(context);

@@ -41,8 +41,8 @@ typedef void rbl_rule(rbl_rule_context *context);
 
 rbl_rule rbl_rule_boot, rbl_rule_suite;
 rbl_rule rbl_rule_few_samples, rbl_rule_throttling, rbl_rule_starvation, rbl_rule_gvl, rbl_rule_locks, rbl_rule_io,
-    rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading, rbl_rule_hot_spots, rbl_rule_objects, rbl_rule_spans,
-    rbl_rule_tail, rbl_rule_shared_gvl, rbl_rule_rss_growth;
+    rbl_rule_exceptions, rbl_rule_logging, rbl_rule_loading, rbl_rule_hot_spots, rbl_rule_objects, rbl_rule_retained,
+    rbl_rule_spans, rbl_rule_tail, rbl_rule_shared_gvl, rbl_rule_rss_growth;
 
 static inline bool rbl_is_at_least(int64_t part, int64_t whole, int percent) {
     return part > 0 && (double)part * 100 >= (double)whole * percent;

@@ -36,6 +36,7 @@ static const struct {
     [RBL_FINDING_CPU_BOUND] = {"cpu_bound", "CPU-bound"},
     [RBL_FINDING_DOMINANT_METHOD] = {"dominant_method", "Hot method"},
     [RBL_FINDING_MEMORY_GROWTH] = {"memory_growth", "Memory grows"},
+    [RBL_FINDING_MEMORY_SPIKE] = {"memory_spike", "Memory spike"},
     [RBL_FINDING_RETENTION] = {"retained_memory", "Memory is kept"},
     [RBL_FINDING_ALLOCATION] = {"allocation_hotspot", "Many allocations"},
     [RBL_FINDING_RSS_GROWTH] = {"rss_growth", "RSS grows outside the heap"},

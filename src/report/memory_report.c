@@ -1,8 +1,9 @@
 #include "report/memory_report.h"
 
 #include "report/finding_text.h"
+#include "report/retained_report.h"
 
-enum { MAX_CLASSES = 10, NOTABLE_SHARE = 20, STEADY_PERIODS = 6 };
+enum { MAX_CLASSES = 10, NOTABLE_SHARE = 20 };
 
 static rbl_object_row total_of(const rbl_object_rows *rows) {
     rbl_object_row total = {0};
@@ -50,14 +51,15 @@ bool rbl_page_objects(const rbl_page *page, size_t limit) {
     return done;
 }
 
-static void put_rows(rbl_json *to, const char *key, const rbl_object_rows *rows, bool placed) {
+static void put_rows(rbl_json *to, const char *key, const rbl_object_rows *rows, const rbl_holders *holders) {
     rbl_json_begin(rbl_json_top_key(to, key), '[');
     for (const rbl_object_row *row = rows->items; row && row < rows->items + rows->len; row++) {
         rbl_json_begin_row(to);
         rbl_json_string_or_null(rbl_json_key(to, "class"), row->class_name);
         rbl_json_int(rbl_json_key(to, "objects"), row->objects);
         rbl_json_int(rbl_json_key(to, "bytes"), row->bytes);
-        if (placed) rbl_json_frame(to, row->owner);
+        if (holders) rbl_json_frame(to, row->owner);
+        if (holders) rbl_json_site_holder(to, holders, row);
         rbl_json_end(to, '}');
     }
     rbl_json_end(to, ']');
@@ -67,10 +69,14 @@ bool rbl_json_objects(rbl_json *to) {
     if (!rbl_mode_counts_objects(to->profile->mode)) return true;
     rbl_object_rows classes = {0};
     rbl_object_rows sites = {0};
-    bool done = rbl_total_classes(to->profile, &classes) && rbl_total_sites(to->profile, &sites);
+    rbl_holders holders = {0};
+    bool done = rbl_total_classes(to->profile, &classes) && rbl_total_sites(to->profile, &sites) &&
+                rbl_total_holders(to->profile, &holders);
     rbl_json_int_or_null(rbl_json_top_key(to, "every"), rbl_profile_every(to->profile));
-    put_rows(to, "classes", &classes, false);
-    put_rows(to, "sites", &sites, true);
+    put_rows(to, "classes", &classes, NULL);
+    put_rows(to, "sites", &sites, &holders);
+    done = done && rbl_json_retained(to, &holders);
+    rbl_holders_free(&holders);
     RBL_VEC_FREE(&classes);
     RBL_VEC_FREE(&sites);
     return done;
@@ -91,48 +97,28 @@ void rbl_json_function_classes(rbl_json *to, const rbl_object_rows *rows, rbl_fu
     rbl_json_end(to, '}');
 }
 
-static bool grows(const rbl_profile *profile, const rbl_object_row *row) {
-    return profile->mode == RBL_MODE_RETAINED && rbl_profile_has_timeline(profile) &&
-           __builtin_popcount(row->periods) >= STEADY_PERIODS;
-}
-
 static void put_site(rbl_rule_context *context, const rbl_object_row *row, int64_t all_bytes) {
-    const rbl_profile *profile = context->profile;
     rbl_out *out = context->page.out;
-    rbl_finding_kind kind = grows(profile, row)               ? RBL_FINDING_MEMORY_GROWTH
-                            : profile->mode == RBL_MODE_ALLOC ? RBL_FINDING_ALLOCATION
-                                                              : RBL_FINDING_RETENTION;
-    rbl_finding_begin(context, (rbl_finding){.kind = kind, .part = row->bytes, .whole = all_bytes});
-    rbl_function_id function = rbl_frame_at(&profile->tables, row->owner)->function;
+    rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_ALLOCATION, .part = row->bytes, .whole = all_bytes});
+    rbl_function_id function = rbl_frame_at(&context->profile->tables, row->owner)->function;
     bool in_app = context->breakdown.app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP;
     rbl_finding_place(context, row->owner);
     rbl_out_printf(out, " made %s ", rbl_format_count(row->objects).text);
     if (row->class_name) rbl_page_name(&context->page, row->class_name);
-    rbl_out_printf(out, "%sobject%s%s: %s, %s of the bytes", row->class_name ? " " : "", rbl_plural(row->objects),
-                   kind == RBL_FINDING_ALLOCATION ? "" : " that outlived the last GC",
+    rbl_out_printf(out, "%sobject%s: %s, %s of the bytes", row->class_name ? " " : "", rbl_plural(row->objects),
                    rbl_format_bytes(row->bytes).text, rbl_format_percent(row->bytes, all_bytes).text);
-    if (kind == RBL_FINDING_MEMORY_GROWTH) rbl_out_puts(out, ". They piled up all through the recording");
-    rbl_finding_end(
-        context, &(rbl_spot){.frame = row->owner, .entry = in_app ? row->owner : 0},
-        kind == RBL_FINDING_MEMORY_GROWTH ? "This looks like a leak: find what holds them, and give that a limit."
-        : kind == RBL_FINDING_ALLOCATION  ? "Make fewer there: reuse them, change them in place, or freeze a literal."
-                                          : "If it is not a cache that you meant to fill, find what holds them.");
+    rbl_finding_end(context, &(rbl_spot){.frame = row->owner, .entry = in_app ? row->owner : 0},
+                    "Make fewer there: reuse them, change them in place, or freeze a literal.");
 }
 
-/* Prefers a site that grows steadily to a larger one, since a program makes most of what it keeps at startup. */
 void rbl_rule_objects(rbl_rule_context *context) {
-    if (!rbl_mode_counts_objects(context->profile->mode)) return;
+    if (context->profile->mode != RBL_MODE_ALLOC) return;
     rbl_object_rows rows = {0};
     context->failed |= !rbl_total_sites(context->profile, &rows);
     int64_t bytes = total_of(&rows).bytes;
-    const rbl_object_row *chosen = NULL;
-    for (size_t i = 0; i < rows.len && rbl_is_at_least(rows.items[i].bytes, bytes, 1); i++) {
-        const rbl_object_row *row = &rows.items[i];
-        if (!row->owner) continue;
-        if (grows(context->profile, row) || (!chosen && rbl_is_at_least(row->bytes, bytes, NOTABLE_SHARE)))
-            chosen = row;
-        if (grows(context->profile, row)) break;
-    }
-    if (chosen) put_site(context, chosen, bytes);
+    size_t at = 0;
+    while (at < rows.len && !rows.items[at].owner) at++;
+    if (at < rows.len && rbl_is_at_least(rows.items[at].bytes, bytes, NOTABLE_SHARE))
+        put_site(context, &rows.items[at], bytes);
     RBL_VEC_FREE(&rows);
 }

@@ -38,6 +38,13 @@ class HazardsTest < RbLensTest
     end
   end
 
+  def test_walked_heap_is_unharmed_by_the_search_for_holders
+    skip "retained mode needs a layout" if ENV["RBLENS_WALKER"]
+    recorded = record_hazard(File.join(HAZARDS, "walked_heap.rb"), "--mode", "retained")
+    assert_equal "ok\n", recorded.out
+    assert_includes recorded.report["holders"].map { |holder| holder["held_by"].first }, "KEPT"
+  end
+
   private
 
   def time_limit

@@ -15,6 +15,7 @@
 #include "report/breakdown_report.h"
 #include "report/diff_report.h"
 #include "support/check.h"
+#include "support/retained.h"
 #include "support/scratch.h"
 #include "support/script.h"
 
@@ -301,7 +302,9 @@ static bool record_in(rbl_mode mode) {
     rbl_recorder_options options = {.origin = {.interval = mode == RBL_MODE_WALL ? RBL_MS : 0, .mode = mode}};
     rbl_recorder *recorder = rbl_recorder_new(&tables, sink, &options);
     if (recorder) rbl_recorder_watch(recorder, 0, &(rbl_thread){.id = 1});
-    if (recorder) feed(recorder, &tables, mode);
+    if (recorder && mode == RBL_MODE_RETAINED && rbl_recorder_thread_id(recorder, 0))
+        retained_feed(recorder, &tables, true);
+    if (recorder && mode != RBL_MODE_RETAINED) feed(recorder, &tables, mode);
     bool done = recorder && rbl_sink_status(sink, NULL) == RBL_OK;
     rbl_recorder_free(recorder);
     rbl_sink_free(sink);
@@ -320,6 +323,10 @@ static bool record_time(void) {
 
 static bool record_objects(void) {
     return record_in(RBL_MODE_ALLOC);
+}
+
+static bool record_survivors(void) {
+    return record_in(RBL_MODE_RETAINED);
 }
 
 static bool save(const char *path, rbl_text bytes) {
@@ -348,6 +355,7 @@ static void recording_to_a_file(void) {
     subject = "";
     try_all("recording time", record_time, false);
     try_all("recording objects", record_objects, false);
+    try_all("recording survivors", record_survivors, false);
     objects = result_of(record_objects, -1, &done);
 }
 
@@ -357,6 +365,10 @@ static void reporting(void) {
     try_all("filters", filter, true);
     input = objects;
     try_all("reports of objects", report, true);
+    input = (rbl_buf){0};
+    retained_record(&input, true);
+    try_all("reports of holders and the peak", report, true);
+    rbl_buf_free(&input);
     const char *const scripts[] = {SUITE, CAUSES, TREE};
     for (size_t i = 0; i < RBL_COUNT(scripts); i++) {
         input = (rbl_buf){0};

@@ -5,6 +5,7 @@
 #include "support/check.h"
 #include "support/fuzz.h"
 #include "support/model.h"
+#include "support/retained.h"
 
 #include <stdio.h>
 
@@ -76,6 +77,7 @@ static bool apply_filters(rbl_profile *profile, uint64_t *seed) {
 static bool run_once(uint64_t seed, uint64_t *damaged) {
     model truth;
     model_make(&truth, seed, STEPS);
+    if (seed % 8 == 7) retained_record(&truth.file, seed % 16 == 7);
     if (check_below(&seed, 5)) {
         mutate_chunks(&truth.file, &seed);
     } else {

@@ -17,7 +17,7 @@ static void begin(void) {
     rbl_recorder_options options = {.origin = {.mode = RBL_MODE_RETAINED}, .start = START, .grid = START};
     recorder = rbl_recorder_new(&tables, sink, &options);
     rbl_recorder_watch(recorder, 0, &(rbl_thread){.id = 1});
-    survivors = (rbl_retained){.start = START, .every = 1};
+    survivors = (rbl_retained){.start = START, .until = INT64_MAX, .every = 1};
     now = START;
 }
 
@@ -35,7 +35,7 @@ static void make(const char *class, uint64_t first, uint64_t count, uint32_t gc)
     for (uint64_t address = first; address < first + count; address++) {
         uint32_t place = rbl_alloc_sites_add(&survivors.places, &site, (rbl_alloc_sum){now, 1, 0});
         rbl_live_objects_put(&survivors.live,
-                             (rbl_live_object){address, place, (uint32_t)((now - START) / RBL_MS), 40, gc});
+                             (rbl_live_object){address, gc, place, (uint32_t)((now - START) / RBL_MS), 40, 0});
     }
 }
 

@@ -1,0 +1,160 @@
+#include "inproc/heap_variables.h"
+
+#include "base/fault_guard.h"
+#include "base/text.h"
+#include "inproc/engine_state.h"
+#include "inproc/heap_access.h"
+
+#include <ctype.h>
+
+/* Ruby exports these, and has no header for them. */
+VALUE rb_iseq_path(const void *iseq);
+int rb_hash_stlike_foreach(VALUE hash, int (*visit)(st_data_t, st_data_t, st_data_t), st_data_t argument);
+
+/* An environment has its locals first, then ENV_OTHER_WORDS. An iseq's names of locals follow its line index. */
+enum { IMEMO_ENV = 0, ENV_ISEQ = 8, ENV_VALUES = 24, ENV_SIZE = 32, ENV_OTHER_WORDS = 4, NAMES_AFTER_LINE_INDEX = 8 };
+
+/* In an execution context, from its fiber. A Fiber's struct has the context within its first FIBER_WORDS. */
+enum { LOCALS_AFTER_FIBER = RBL_RUBY >= 400 ? 32 : 16, STORAGE_AFTER_LOCALS = 24, FIBER_WORDS = 32, MAX_LOCALS = 1024 };
+enum { ID_TABLE_ITEMS = 16, ID_ITEM_SIZE = 16, ID_ITEM_VALUE = 8, CONSTANT_VALUE = 8 };
+
+typedef struct {
+    VALUE object, value;
+    ID name;
+} name_search;
+
+static bool has_type(VALUE object, const char *type) {
+    return RB_BUILTIN_TYPE(object) == T_DATA && rbl_text_is(rbl_heap_data_type(object), type);
+}
+
+bool rbl_heap_has_stack(VALUE object) {
+    return has_type(object, "VM/thread") || has_type(object, "fiber");
+}
+
+/* A fiber's context is the part of its struct that points back to the fiber. */
+static rbl_addr context_of(VALUE object) {
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_addr data = (rbl_addr)RTYPEDDATA_DATA(object);
+    if (has_type(object, "VM/thread")) return rbl_vm_word(vm, data, vm->layout->th_ec);
+    for (int64_t at = 0; data && at < (int64_t)FIBER_WORDS * RBL_WORD; at += RBL_WORD) {
+        if (rbl_vm_word(vm, data, at + vm->layout->ec_fiber) == data) return data + (rbl_addr)at;
+    }
+    return 0;
+}
+
+static int add_local(st_data_t name, st_data_t value, st_data_t argument) {
+    rbl_heap_locals *locals = rbl_pointer(argument);
+    if (!RB_SPECIAL_CONST_P(value) && locals->values.len < MAX_LOCALS)
+        (void)RBL_VEC_PUSH(&locals->values, ((rbl_heap_local){value, name}));
+    return ST_CONTINUE;
+}
+
+/* An ID table has the serial number of each ID, which is all that rbl_vm_id_name needs. */
+static bool read_locals(void *argument) {
+    rbl_heap_locals *locals = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    int64_t at = vm->layout->ec_fiber + LOCALS_AFTER_FIBER;
+    if (RBL_RUBY >= 302) add_local(0, rbl_vm_word(vm, locals->ec, at + STORAGE_AFTER_LOCALS), (st_data_t)locals);
+    rbl_addr table = rbl_vm_word(vm, locals->ec, at);
+    if (RBL_RUBY < 300) return !table || st_foreach(rbl_pointer(table), add_local, (st_data_t)locals) == 0;
+    rbl_addr items = rbl_vm_word(vm, table, ID_TABLE_ITEMS);
+    for (int64_t i = rbl_min(rbl_vm_u32(vm, table, 0), (int64_t)4 * MAX_LOCALS); i-- > 0;) {
+        ID serial = rbl_vm_u32(vm, items, i * ID_ITEM_SIZE);
+        ID name = serial > (ID)vm->layout->last_operator_id ? serial << RBL_ID_SHIFT : serial;
+        if (name) add_local(name, rbl_vm_word(vm, items, i * ID_ITEM_SIZE + ID_ITEM_VALUE), (st_data_t)locals);
+    }
+    return true;
+}
+
+void rbl_heap_locals_read(VALUE object, rbl_heap_locals *locals) {
+    locals->ec = context_of(object);
+    (void)rbl_guarded(read_locals, locals);
+}
+
+const rbl_heap_local *rbl_heap_local_of(const rbl_heap_locals *locals, VALUE value) {
+    for (size_t i = 0; i < locals->values.len; i++) {
+        if (locals->values.items[i].value == value) return &locals->values.items[i];
+    }
+    return NULL;
+}
+
+bool rbl_heap_is_running_fiber(const rbl_heap_locals *locals, VALUE object) {
+    return has_type(object, "fiber") && context_of(object) == locals->ec;
+}
+
+VALUE rbl_heap_env_code(VALUE object) {
+    const rbl_vm *vm = &rbl_engine.vm;
+    VALUE iseq = rbl_vm_is_imemo(vm, object, IMEMO_ENV) ? rbl_vm_word(vm, object, ENV_ISEQ) : 0;
+    return rbl_vm_is_imemo(vm, iseq, RBL_IMEMO_ISEQ) ? iseq : 0;
+}
+
+rbl_text rbl_heap_env_path(VALUE object) {
+    VALUE iseq = rbl_heap_env_code(object);
+    return rbl_heap_text(iseq ? rb_iseq_path(rbl_pointer(iseq)) : Qnil);
+}
+
+static bool find_env_variable(void *argument) {
+    name_search *search = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    rbl_addr body = rbl_vm_word(vm, rbl_heap_env_code(search->object), vm->layout->iseq_body);
+    rbl_addr names = rbl_vm_word(vm, body, vm->layout->body_line_index + NAMES_AFTER_LINE_INDEX);
+    rbl_addr values = rbl_vm_word(vm, search->object, ENV_VALUES);
+    int64_t count = (int64_t)rbl_vm_u32(vm, search->object, ENV_SIZE) - ENV_OTHER_WORDS;
+    for (int64_t i = 0; i < count && !search->name; i++) {
+        if (rbl_vm_word(vm, values, i * RBL_WORD) == search->value) search->name = rbl_vm_word(vm, names, i * RBL_WORD);
+    }
+    return true;
+}
+
+ID rbl_heap_env_variable(VALUE env, VALUE value) {
+    name_search search = {env, value, 0};
+    return rbl_guarded(find_env_variable, &search) ? search.name : 0;
+}
+
+static int match(st_data_t name, st_data_t value, st_data_t argument) {
+    name_search *search = rbl_pointer(argument);
+    if (value == search->value) search->name = name;
+    return search->name ? ST_STOP : ST_CONTINUE;
+}
+
+ID rbl_heap_ivar(VALUE object, VALUE value) {
+    name_search search = {object, value, 0};
+    rb_ivar_foreach(object, match, (st_data_t)&search);
+    return search.name;
+}
+
+/* rb_sym2id would make a dynamic Symbol immortal, so the Symbol itself is returned. */
+VALUE rbl_heap_symbol_key(VALUE hash, VALUE value) {
+    name_search search = {hash, value, 0};
+    rb_hash_stlike_foreach(hash, match, (st_data_t)&search);
+    return RB_SYMBOL_P(search.name) ? search.name : 0;
+}
+
+static int match_constant(st_data_t name, st_data_t entry, st_data_t search) {
+    return match(name, rbl_vm_word(&rbl_engine.vm, entry, CONSTANT_VALUE), search);
+}
+
+/* Unlike rb_const_get, this cannot start an autoload or warn of a deprecation. */
+ID rbl_heap_constant(VALUE module, VALUE value, st_table **table) {
+    name_search search = {module, value, 0};
+    if (!*table) *table = rb_mod_const_at(module, NULL);
+    st_foreach(*table, match_constant, (st_data_t)&search);
+    return search.name;
+}
+
+/* Ruby's own globals have getters that can open a file or call a method. Only these two have such a getter and a name
+ * that a program could have chosen. */
+static bool is_plain_global(rbl_text name) {
+    bool is_word = name.len > 1 && (isalpha((unsigned char)name.bytes[1]) || (name.bytes[1] == '_' && name.len > 2));
+    return is_word && !rbl_text_is(name, "$FILENAME") && !rbl_text_is(name, "$ERROR_POSITION");
+}
+
+ID rbl_heap_global(VALUE value) {
+    VALUE names = rb_f_global_variables();
+    for (long i = 0; i < RARRAY_LEN(names); i++) {
+        VALUE symbol = RARRAY_AREF(names, i);
+        rbl_text name = rbl_heap_text(rb_sym2str(symbol));
+        if (is_plain_global(name) && rb_gv_get(name.bytes) == value) return rb_sym2id(symbol);
+    }
+    return 0;
+}

@@ -1,0 +1,47 @@
+/* Finds the variable through which one object refers to another. A name is given only if that variable's value is the
+ * other object, so a wrong guess at the VM's insides loses a name, and cannot give a false one. Call these with the
+ * GVL in the only Ractor, and the GC disabled. */
+#ifndef RBL_INPROC_HEAP_VARIABLES_H
+#define RBL_INPROC_HEAP_VARIABLES_H
+
+#include "base/byte_buffer.h"
+#include "inproc/ruby_compat.h"
+
+typedef struct {
+    VALUE value;
+    ID name; /* 0 for the Hash of a fiber's storage */
+} rbl_heap_local;
+
+/* Zeroed at first; its holder frees `values`. */
+typedef struct {
+    RBL_VEC(rbl_heap_local) values;
+    uint64_t ec;
+} rbl_heap_locals;
+
+/* Whether it is a Thread or a Fiber. */
+bool rbl_heap_has_stack(VALUE object);
+
+/* The fiber-local variables of a Fiber, or of a Thread's running fiber. The values are not to be trusted as objects. */
+void rbl_heap_locals_read(VALUE object, rbl_heap_locals *locals);
+const rbl_heap_local *rbl_heap_local_of(const rbl_heap_locals *locals, VALUE value);
+bool rbl_heap_is_running_fiber(const rbl_heap_locals *locals, VALUE object);
+
+/* The file of the code whose local variables `object` holds for a closure; empty if it is no such object. */
+rbl_text rbl_heap_env_path(VALUE object);
+
+/* Each of these returns the variable's name, or 0. */
+ID rbl_heap_env_variable(VALUE env, VALUE value);
+ID rbl_heap_ivar(VALUE object, VALUE value); /* class variables too */
+
+/* The Symbol that is the key of `value`, or 0. */
+VALUE rbl_heap_symbol_key(VALUE hash, VALUE value);
+
+/* These two can raise NoMemoryError, and the second allocates objects, and warns unless $VERBOSE is nil. `table` is
+ * NULL at first, and keeps the constants of `module` for the next call; the caller frees it with st_free_table. */
+ID rbl_heap_constant(VALUE module, VALUE value, st_table **table);
+ID rbl_heap_global(VALUE value);
+
+/* The iseq of the code that an environment belongs to; 0 if `object` is none. */
+VALUE rbl_heap_env_code(VALUE object);
+
+#endif
