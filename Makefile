@@ -152,7 +152,7 @@ verify:
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
-BENCHES ?= sample slowdown size attach native bpf viewer memory heap_walk production suite agent answers
+BENCHES ?= sample slowdown size attach native bpf viewer page memory heap_walk production suite agent answers
 bench:
 	@tools/setup bench
 	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \

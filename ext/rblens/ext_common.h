@@ -46,6 +46,7 @@ typedef struct {
 
 void rbl_define_recording(VALUE native);
 void rbl_define_output(VALUE native);
+void rbl_define_summaries(VALUE native);
 void rbl_define_labels(VALUE native);
 void rbl_define_requests(VALUE native);
 void rbl_define_upload_queue(VALUE native);

@@ -4,8 +4,10 @@
 #include "base/text.h"
 #include "export/export.h"
 #include "export/output_file.h"
+#include "format/chunk.h"
 #include "format/file_reader.h"
 #include "format/route_rename.h"
+#include "format/summary_chunk.h"
 #include "profile/mode_choice.h"
 #include "record/recording_store.h"
 #include "report/report.h"
@@ -13,7 +15,7 @@
 #include <time.h>
 
 typedef struct {
-    rbl_buf recording, result;
+    rbl_buf recording, summary, result;
     char *path;               /* to save to; NULL for a report */
     const rbl_format *format; /* in place of a report */
     ID report;
@@ -24,17 +26,21 @@ typedef struct {
     int64_t room;        /* bytes that may be added before the next pruning */
 } output;
 
-static ID id_json, id_brief;
+/* For a chunk of a few kilobytes, at most. */
+enum { DEFLATE_OVERHEAD = 16 };
+
+static ID id_json, id_brief, id_finding;
 
 static rbl_status write_report(output *job, const rbl_profile *profile, rbl_error *error) {
     rbl_out *out = rbl_out_memory(&job->result);
     if (!out) return rbl_fail_memory(error);
     rbl_report_options options = {.all_threads = job->all_threads};
     if (job->format && job->format->gzip) rbl_out_gzip(out);
-    bool written = job->format               ? job->format->write(profile, &(rbl_export_options){0}, out)
-                   : job->report == id_json  ? rbl_report_json(profile, out)
-                   : job->report == id_brief ? rbl_report_brief(profile, out)
-                                             : rbl_report_text(profile, &options, out);
+    bool written = job->format                 ? job->format->write(profile, &(rbl_export_options){0}, out)
+                   : job->report == id_json    ? rbl_report_json(profile, out)
+                   : job->report == id_brief   ? rbl_report_brief(profile, out)
+                   : job->report == id_finding ? rbl_report_chief_finding(profile, out)
+                                               : rbl_report_text(profile, &options, out);
     rbl_status status = rbl_out_close(out, error);
     return written ? status : rbl_fail_memory(error);
 }
@@ -56,7 +62,10 @@ static rbl_status add_to_store(void *data, rbl_error *error) {
     output *job = data;
     rbl_store store = {.directory = job->directory, .max_size = job->max_size};
     rbl_status status = rbl_store_prepare(&store, error);
-    if (status == RBL_OK) status = rbl_output_copy(rbl_buf_text(&job->recording), job->path, error);
+    if (status == RBL_OK &&
+        !rbl_summary_chunk_insert(rbl_buf_text(&job->recording), rbl_buf_text(&job->summary), &job->result))
+        status = rbl_fail_memory(error);
+    if (status == RBL_OK) status = rbl_output_copy(rbl_buf_text(&job->result), job->path, error);
     if (status == RBL_OK && job->max_size) rbl_store_prune(&store, job->path);
     job->room = store.room;
     return status;
@@ -81,6 +90,7 @@ static VALUE result_of(void *data) {
 static void free_output(void *data) {
     output *job = data;
     rbl_buf_free(&job->recording);
+    rbl_buf_free(&job->summary);
     rbl_buf_free(&job->result);
     free(job->path);
     free(job->directory);
@@ -91,18 +101,23 @@ static const rbl_async_ops CONVERTING = {convert, result_of, free_output};
 static const rbl_async_ops STORING = {add_to_store, room_of, free_output};
 static const rbl_async_ops CHECKING = {check_path, NULL, free_output};
 
-/* `recording`, `path` and `directory` are Strings to copy, or nil. */
-static VALUE start(const rbl_async_ops *ops, output fields, VALUE recording, VALUE path, VALUE directory) {
+/* `recording`, `path` and `directory` are Strings to copy, or nil; `summary` is an Array of Strings, or nil. */
+static VALUE start(const rbl_async_ops *ops, output fields, VALUE recording, VALUE path, VALUE directory,
+                   VALUE summary) {
     const char *path_text = NIL_P(path) ? NULL : StringValueCStr(path);
     const char *directory_text = NIL_P(directory) ? NULL : StringValueCStr(directory);
     rbl_text bytes = NIL_P(recording) ? (rbl_text){"", 0} : rbl_string_text(StringValue(recording));
+    long texts = NIL_P(summary) ? 0 : (Check_Type(summary, T_ARRAY), RARRAY_LEN(summary));
+    for (long i = 0; i < texts; i++) Check_Type(rb_ary_entry(summary, i), T_STRING);
     output *job = malloc(sizeof *job);
     if (job) {
         *job = fields;
         rbl_buf_put(&job->recording, bytes.bytes, bytes.len);
+        for (long i = 0; i < texts; i++) rbl_buf_put_text(&job->summary, rbl_string_text(rb_ary_entry(summary, i)));
         job->path = path_text ? strdup(path_text) : NULL;
         job->directory = directory_text ? strdup(directory_text) : NULL;
-        if (!job->recording.failed && !job->path == !path_text && !job->directory == !directory_text)
+        if (!job->recording.failed && !job->summary.failed && !job->path == !path_text &&
+            !job->directory == !directory_text)
             return rbl_async_new(ops, job);
         free_output(job);
     }
@@ -119,11 +134,11 @@ static output in_mode(output fields, VALUE mode) {
     return fields;
 }
 
-/* `kind` is :text, :brief or :json. */
+/* `kind` is :text, :brief, :finding or :json. */
 static VALUE report(VALUE self, VALUE recording, VALUE kind, VALUE all_threads, VALUE mode) {
     (void)self;
     return start(&CONVERTING, in_mode((output){.report = rb_sym2id(kind), .all_threads = RTEST(all_threads)}, mode),
-                 recording, Qnil, Qnil);
+                 recording, Qnil, Qnil, Qnil);
 }
 
 static VALUE export(VALUE self, VALUE recording, VALUE name, VALUE mode) {
@@ -131,24 +146,25 @@ static VALUE export(VALUE self, VALUE recording, VALUE name, VALUE mode) {
     rbl_error error;
     const rbl_format *format = rbl_format_named(StringValueCStr(name), &error);
     rbl_raise_unless_ok(format ? RBL_OK : RBL_USAGE, &error);
-    return start(&CONVERTING, in_mode((output){.format = format}, mode), recording, Qnil, Qnil);
+    return start(&CONVERTING, in_mode((output){.format = format}, mode), recording, Qnil, Qnil, Qnil);
 }
 
 static VALUE save(VALUE self, VALUE recording, VALUE path, VALUE mode) {
     (void)self;
-    return start(&CONVERTING, in_mode((output){0}, mode), recording, path, Qnil);
+    return start(&CONVERTING, in_mode((output){0}, mode), recording, path, Qnil, Qnil);
 }
 
 /* Makes `directory`, saves to `path` in it, and prunes it to `max_size` unless that is nil. After a pruning, the
  * Async's value is the number of bytes that may be added before the next pruning. */
-static VALUE store(VALUE self, VALUE recording, VALUE path, VALUE directory, VALUE max_size) {
+static VALUE store(VALUE self, VALUE recording, VALUE summary, VALUE path, VALUE directory, VALUE max_size) {
     (void)self;
-    return start(&STORING, (output){.max_size = NIL_P(max_size) ? 0 : NUM2LL(max_size)}, recording, path, directory);
+    return start(&STORING, (output){.max_size = NIL_P(max_size) ? 0 : NUM2LL(max_size)}, recording, path, directory,
+                 summary);
 }
 
 static VALUE check_output(VALUE self, VALUE path) {
     (void)self;
-    return start(&CHECKING, (output){0}, Qnil, path, Qnil);
+    return start(&CHECKING, (output){0}, Qnil, path, Qnil, Qnil);
 }
 
 /* Replaces a request's name in a recording, on the calling thread, and returns the new bytes. */
@@ -170,11 +186,14 @@ void rbl_define_output(VALUE native) {
     tzset(); /* or else the first gmtime_r would read the environment, without the GVL */
     id_json = rb_intern("json");
     id_brief = rb_intern("brief");
+    id_finding = rb_intern("finding");
+    rb_define_const(native, "CHUNK_OVERHEAD", INT2FIX(RBL_CHUNK_HEADER_SIZE + DEFLATE_OVERHEAD));
+    rbl_define_summaries(native);
     rbl_define_async(native);
     rb_define_singleton_method(native, "report", report, 4);
     rb_define_singleton_method(native, "export", export, 3);
     rb_define_singleton_method(native, "save", save, 3);
-    rb_define_singleton_method(native, "store", store, 4);
+    rb_define_singleton_method(native, "store", store, 5);
     rb_define_singleton_method(native, "check_output", check_output, 1);
     rb_define_singleton_method(native, "rename", rename_request, 4);
 }

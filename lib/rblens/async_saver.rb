@@ -56,7 +56,7 @@ module RbLens
         @writes.reject! { |write| write.join(0) }
         raise OutputError, dropped(about, "the disk") if @writes.size >= MAX_PENDING && about[:reason] != :asked
 
-        store.write(name, profile).tap { |write| @writes << write unless write.join_briefly }
+        store.write(name, profile, about).tap { |write| @writes << write unless write.join_briefly }
       end
 
       def path_after(write, store, name)

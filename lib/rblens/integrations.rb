@@ -12,6 +12,8 @@ module RbLens
   module Integrations
     HOOKS = {
       "Puma::Configuration::ConfigMiddleware" => ServerHooks::Puma,
+      "Puma::Server" => ServerHooks::PumaError,
+      "Rack::ShowExceptions" => ServerHooks::RackError,
       "Protocol::Rack::Adapter::Generic" => ServerHooks::Falcon,
       "Rails::Engine" => ServerHooks::App,
       "Sinatra::Wrapper" => ServerHooks::App,

@@ -93,6 +93,11 @@ module RbLens
       MEMORY_MODES.include?(mode)
     end
 
+    # The mode, or both of a pair.
+    def modes
+      with_alloc? ? [mode, @second_mode] : mode
+    end
+
     # Whether allocations are recorded beside the time of `mode`.
     def with_alloc?
       !@second_mode.nil?

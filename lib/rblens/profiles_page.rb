@@ -1,18 +1,20 @@
 # frozen_string_literal: true
 
 require_relative "core" unless defined?(RbLens::Session)
+require_relative "page_listing"
+require_relative "page_markup"
+require_relative "rack"
 
 module RbLens
-  # A Rack app that lists the kept profiles and shows each in the viewer, to those whom `authorize` allows.
+  # A Rack app that lists the kept profiles and shows them in the viewer, to those whom `authorize` allows.
   class Page
-    MAX_ROWS = 500
     TYPES = { "html" => "text/html; charset=utf-8", "rbl" => "application/octet-stream",
               "txt" => "text/plain; charset=utf-8" }.freeze
-    ESCAPES = { "&" => "&amp;", "<" => "&lt;", ">" => "&gt;", '"' => "&quot;", "'" => "&#39;" }.freeze
-    STYLE = ":root{color-scheme:light dark;font:15px system-ui}td,th{padding:.3em .8em;text-align:left}"
     # The app's content security policy would block the viewer's script. The viewer sets a strict one in its <head>.
     HEADERS = { "cache-control" => "no-store", "x-content-type-options" => "nosniff",
                 "content-security-policy" => "frame-ancestors 'none'" }.freeze
+    POLICY = { "content-security-policy" => "default-src 'none'; style-src 'unsafe-inline'; img-src data:; " \
+                                            "base-uri 'none'; form-action 'self'; frame-ancestors 'none'" }.freeze
 
     # The class itself can be mounted.
     def self.call(env)
@@ -25,7 +27,9 @@ module RbLens
       @settings = Settings::Overlay.new(settings)
     end
 
+    # A profile of the page itself would push a real one out of the store.
     def call(env)
+      WebRequest.current&.profiler&.discard
       status, headers, body = answer(env, settings_for(env))
       [status, headers.merge("content-length" => body.bytesize.to_s), env["REQUEST_METHOD"] == "HEAD" ? [] : [body]]
     end
@@ -41,48 +45,59 @@ module RbLens
       return respond(403, "txt", "Not authorized.\n") unless settings.authorized?(env)
       return respond(405, "txt", "Only GET is served here.\n") unless %w[GET HEAD].include?(env["REQUEST_METHOD"])
 
-      path = env["PATH_INFO"].to_s.b.delete_prefix("/")
-      path.empty? ? respond(200, "html", index(settings.store, env["SCRIPT_NAME"].to_s)) : show(settings.store, path)
+      markup = Markup.new(env["SCRIPT_NAME"].to_s)
+      route(env["PATH_INFO"].to_s.b.delete_prefix("/"), Listing.parse(env["QUERY_STRING"]), settings.store, markup)
     rescue Error, SystemCallError => e
-      respond(500, "txt", "#{e.message}\n")
+      own(500, markup.notice("The profiles cannot be read", e.message))
+    end
+
+    def route(path, query, store, markup)
+      stem, _, type = path.rpartition(".")
+      return show_one(store, "#{stem}.rbl", type, markup) unless ["", "profiles"].include?(path) || stem == "merged"
+
+      listing = Listing.new(store&.entries || [], query, grouped: path.empty?)
+      return show(store, listing.merged, type, markup, query) if stem == "merged"
+
+      own(200, path.empty? ? markup.groups(listing, findings(store, listing.shown)) : markup.profiles(listing))
+    end
+
+    def show_one(store, file, type, markup)
+      entry = store&.entry(file)
+      show(store, [entry].compact, type, markup, { "kind" => entry&.kind, "name" => entry&.name })
     end
 
     def respond(status, type, body)
       [status, HEADERS.merge("content-type" => TYPES.fetch(type)), body]
     end
 
-    def show(store, path)
-      stem, _, type = path.rpartition(".")
-      profile = store&.read("#{stem}.rbl") if TYPES.key?(type)
-      return respond(404, "txt", "There is no such profile. Old ones make room for new.\n") unless profile
-
-      respond(200, type, type == "txt" ? profile.report : profile.export(type))
+    def own(status, html)
+      [status, HEADERS.merge(POLICY, "content-type" => TYPES.fetch("html")), html]
     end
 
-    def index(store, base)
-      entries = store&.entries || []
-      <<~HTML
-        <!doctype html><html lang="en"><meta charset="utf-8"><title>rblens</title><style>#{STYLE}</style>
-        <h1>Profiles</h1><p>#{count(entries)}</p>
-        <table><tr><th>Name<th>Kind<th>Took<th>Began, UTC<th>Reason<th>Process<th>Also as</tr>
-        #{entries.first(MAX_ROWS).map { |entry| row(entry, base) }.join("\n")}
-        </table>
-      HTML
+    # `list` is the query to go back to.
+    def show(store, entries, type, markup, list)
+      profile = store&.read(entries) if TYPES.key?(type)
+      return own(404, markup.notice("There is no such profile", "Old ones make room for new.")) unless profile
+
+      body = type == "txt" ? profile.report : profile.export(type)
+      respond(200, type, type == "html" ? markup.viewer(body, list) : body)
+    rescue Error => e
+      raise unless e.instance_of?(Error)
+
+      own(422, markup.notice("This profile cannot be shown", "Its file is damaged, or too large to open here.",
+                             file: (entries.first.file if entries.one?)))
     end
 
-    def count(entries)
-      return "None has been kept yet. Add ?rblens=1 to a request, or mark a job with profile: true." if entries.empty?
-
-      entries.size > MAX_ROWS ? "The newest #{MAX_ROWS} of #{entries.size}." : "#{entries.size}, the newest first."
+    # They are found on native threads, all at once: with each wait, a busy server may keep the GVL for long.
+    def findings(store, groups)
+      tasks = groups.map { |group| store.read(group.spread)&.then { |profile| start_finding(profile) } }
+      tasks.map { |task| task.value.lines(chomp: true) if task&.join(nil) && task.succeeded? }
+    ensure
+      tasks&.each { |task| task&.cancel }
     end
 
-    # An entry's parts have only letters and digits. The base comes from the request.
-    def row(entry, base)
-      link = "#{base.dup.force_encoding("UTF-8").scrub.gsub(/[&<>"']/, ESCAPES).chomp("/")}/#{entry.name.chomp(".rbl")}"
-      began = entry.time.sub(/(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d).*/, '\1-\2-\3 \4:\5:\6')
-      %(<tr><td><a href="#{link}.html">#{entry.title.empty? ? "(unnamed)" : entry.title}</a><td>#{entry.kind}) +
-        %(<td>#{entry.milliseconds} ms<td>#{began}<td>#{entry.reason}<td>#{entry.pid}) +
-        %(<td><a href="#{link}.txt">report</a>, <a href="#{link}.rbl" download>recording</a></tr>)
+    def start_finding(profile)
+      Native.report(profile.export(:rbl), :finding, false, nil).tap { |task| task.join(0) }
     end
   end
 end

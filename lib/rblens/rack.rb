@@ -33,7 +33,7 @@ module RbLens
         env[SETTINGS] = settings
         request.routed = routed
         decide(request, env, settings) unless request.profiler&.decided_by?(settings)
-        Notifications.showing_values(settings.sql_values?, &app)
+        Notifications.showing_values(settings.sql_values?) { request.watching(&app) }
       end
 
       private

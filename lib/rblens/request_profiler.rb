@@ -19,7 +19,7 @@ module RbLens
       @kind = kind
       @name = name
       @id = id
-      @reason = @asked = @profile = @about = @file = @write = @error = nil
+      @reason = @asked = @profile = @about = @file = @write = @error = @status = @mode = nil
     end
 
     # Profiles the work whatever the settings say. `requested` may name a mode.
@@ -64,7 +64,9 @@ module RbLens
     def new_session(token)
       metadata = ["kind", @kind.to_s, "name", @name.to_s, "reason", @reason.to_s]
       metadata.push("id", @id.to_s) if @id
-      Session.new(options, {}, { attributes: ["command", "#{@kind} #{@name}"], metadata: metadata, about: token })
+      chosen = options
+      @mode = chosen.modes
+      Session.new(chosen, {}, { attributes: ["command", "#{@kind} #{@name}"], metadata: metadata, about: token })
     end
 
     def profiled(session, token, &work)
@@ -87,6 +89,7 @@ module RbLens
       started = now
       ended = lambda do |error|
         @error = error
+        @status = "ok" unless error
         @duration = now - started
         Job.finish(token, error)
       end
@@ -106,7 +109,7 @@ module RbLens
 
     def describe
       { kind: @kind, name: @name, id: @id, reason: @reason, started_at: Time.now - @duration, duration: @duration,
-        error: @error }
+        error: @error, status: @status, mode: @mode }
     end
 
     # Waits, so that a requested profile is on disk when the work returns. An interrupt does not stop the write.

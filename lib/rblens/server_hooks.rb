@@ -13,6 +13,20 @@ module RbLens
       end
     end
 
+    # Puma's answer to an exception that nothing rescued.
+    module PumaError
+      def lowlevel_error(error, env, *rest)
+        WebRequest.announce(__rblens_lowlevel_error(error, env, *rest), env)
+      end
+    end
+
+    # The same of Rack::ShowExceptions, on a server where a request begins only at our middleware.
+    module RackError
+      def call(env)
+        WebRequest.announce(__rblens_call(env), env)
+      end
+    end
+
     # Falcon's adapter has a `call` for each version of Rack, but one constructor.
     module Falcon
       def initialize(app, *rest)

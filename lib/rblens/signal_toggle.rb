@@ -35,7 +35,7 @@ module RbLens
 
     def stop
       about = { kind: :process, name: File.basename($PROGRAM_NAME), id: nil, reason: :signal, started_at: @started_at,
-                duration: [Time.now - @started_at, 0].max, error: nil }
+                duration: [Time.now - @started_at, 0].max, error: nil, status: nil, mode: @options.modes }
       name, = AsyncSaver.keep(@settings, @session.stop, about)
       Session.complain(name ? "saving #{File.join(@settings.store.directory, name)}" : "stopped profiling.")
     end

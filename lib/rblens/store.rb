@@ -1,19 +1,34 @@
 # frozen_string_literal: true
 
+require_relative "outcome"
+
 module RbLens
-  # A directory of kept profiles, under a cap on their size. Processes may share it. A file's name is all that is known
-  # of it, and no file with another sort of name is ever read or deleted.
+  # A directory of kept profiles, under a cap on their size. Processes may share it. No file with another sort of name
+  # is ever read or deleted.
   class Store
     NAME = /\A(\d{8}T\d{6}\.\d{3}Z)-(\d+)-\h{8}-(\d+)ms-([a-z]+)-([a-z]+)-([\w-]*)\.rbl\z/.freeze
     MAX_TITLE = 80
+    MAX_VALUE = 1024 # bytes, of each value in a summary
+    BATCH = 2000 # summaries for one native thread to read
 
-    Entry = Struct.new(:name, :time, :pid, :milliseconds, :reason, :kind, :title, :bytes)
+    # `mode` is nil for a damaged file. Those of earlier releases have no `status` and no `error`.
+    Entry = Struct.new(:file, :time, :pid, :milliseconds, :reason, :kind, :name, :mode, :status, :error, :id, :bytes) do
+      def failed?
+        !error.nil? || status.to_i >= 500
+      end
+    end
 
     @caps = {}
+    @listed = {}
 
-    # A directory has one cap. Without `given`, the last cap that was given for the directory applies.
-    def self.cap(directory, given)
-      given ? @caps[directory] = given : @caps.fetch(directory, Native::STORE_SIZE)
+    class << self
+      # By directory, the entries of its last listing. A file never changes, so it is read once.
+      attr_reader :listed
+
+      # A directory has one cap. Without `given`, the last cap that was given for the directory applies.
+      def cap(directory, given)
+        given ? @caps[directory] = given : @caps.fetch(directory, Native::STORE_SIZE)
+      end
     end
 
     attr_reader :directory
@@ -30,19 +45,21 @@ module RbLens
     def name_for(about)
       title = about.fetch(:name).to_s.b.gsub(/\W+/, "-").delete_prefix("-")[0, MAX_TITLE].chomp("-")
       [about.fetch(:started_at).getutc.strftime("%Y%m%dT%H%M%S.%LZ"), Process.pid, Random.urandom(4).unpack1("H*"),
-       "#{(about.fetch(:duration) * 1000).round}ms", about.fetch(:reason), about.fetch(:kind),
+       "#{milliseconds(about)}ms", about.fetch(:reason), about.fetch(:kind),
        "#{title.force_encoding("UTF-8")}.rbl"].join("-")
     end
 
     # Returns a Native::Async. The file appears whole or not at all, and src/record/recording_store.c makes room for it.
-    def write(name, profile)
+    def write(name, profile, about)
       bytes = profile.export(:rbl)
+      summary = summary_of(name, about)
+      size = bytes.size + summary.sum(Native::CHUNK_OVERHEAD) { |text| text.size + 2 }
       cap = @max_size || Store.cap(@directory, nil)
-      raise OutputError, "a profile of #{bytes.size} bytes does not fit max_size. Raise that." if bytes.size > cap
+      raise OutputError, "a profile of #{size} bytes does not fit max_size. Raise that." if size > cap
 
-      prune = (@unchecked += bytes.size) > @room
+      prune = (@unchecked += size) > @room
       @unchecked = 0 if prune
-      Native.store(bytes, File.join(@directory, name), @directory, prune ? cap : nil)
+      Native.store(bytes, summary, File.join(@directory, name), @directory, prune ? cap : nil)
     end
 
     # Waits for a write, and raises if it failed.
@@ -50,25 +67,44 @@ module RbLens
       @room = write.value || @room
     end
 
-    # The newest first.
+    # In no order.
     def entries
-      names.sort.reverse.filter_map do |name|
-        time, pid, milliseconds, *words = NAME.match(name)&.captures
-        about = time && stat(name)
-        Entry.new(name, time, pid.to_i, milliseconds.to_i, *words, about.size) if about
+      known = Store.listed.fetch(@directory, {})
+      found = names.to_h { |name| [name, known[name]] }
+      describe(found.filter_map { |name, entry| name if !entry&.mode && NAME.match?(name) }) do |name, entry|
+        found[name] = entry
       end
+      (Store.listed[@directory] = found.compact).values
     end
 
-    # nil if there is no such profile.
-    def read(name)
-      return unless NAME.match?(name.b) && stat(name)
+    # The entry of one file, or nil.
+    def entry(name)
+      describe([name]) { |_, entry| return entry } if NAME.match?(name.b)
+    end
 
-      Profile.new(File.open(File.join(@directory, name), File::RDONLY | File::NOFOLLOW, binmode: true, &:read), nil)
-    rescue Errno::ENOENT, Errno::ELOOP
-      nil
+    # One profile of all these entries, which must have one mode; nil if they have all been pruned.
+    def read(entries)
+      recordings = entries.filter_map do |entry|
+        File.open(File.join(@directory, entry.file), File::RDONLY | File::NOFOLLOW, binmode: true, &:read)
+      rescue Errno::ENOENT, Errno::ELOOP
+        nil
+      end
+      Profile.new(recordings.join, nil) if recordings.any?
     end
 
     private
+
+    def milliseconds(about)
+      (about.fetch(:duration) * 1000).round
+    end
+
+    # The file of a streaming body is named before its duration is known.
+    def summary_of(name, about)
+      summary = about.slice(:name, :id, :status).merge(mode: Array(about[:mode]).join(","))
+      summary[:error] = Outcome.name_of(about[:error]) if about[:error]
+      summary[:ms] = milliseconds(about) unless name[NAME, 3].to_i == milliseconds(about)
+      summary.compact.flatten.map { |text| text.to_s.b[0, MAX_VALUE] }
+    end
 
     def names
       Dir.children(@directory).select(&:ascii_only?)
@@ -76,10 +112,18 @@ module RbLens
       []
     end
 
-    def stat(name)
-      File.lstat(File.join(@directory, name)).then { |about| about if about.file? }
-    rescue Errno::ENOENT, Errno::ENAMETOOLONG
-      nil
+    def describe(names)
+      tasks = names.each_slice(BATCH).map { |batch| Native.summaries(@directory, batch).tap { |task| task.join(0) } }
+      names.zip(tasks.flat_map(&:value)) { |name, found| yield name, found && entry_of(name, *found) }
+    ensure
+      tasks&.each(&:cancel)
+    end
+
+    def entry_of(file, bytes, summary)
+      time, pid, milliseconds, reason, kind, title = NAME.match(file).captures
+      name, mode, status, error, id = summary.values_at("name", "mode", "status", "error", "id")
+      Entry.new(file, time, pid.to_i, summary.fetch("ms", milliseconds).to_i, -reason, -kind, -(name || title),
+                mode && -mode, status && -status, error && -error, id, bytes)
     end
   end
 end

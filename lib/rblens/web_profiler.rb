@@ -54,10 +54,11 @@ module RbLens
     end
 
     # A profile that nobody asked for needs no confirmation if its settings are `general`, the app-wide ones.
-    def finish(name, error, general)
+    def finish(name, status, error, general)
       return discard unless @session && (@confirmed || (@reason != :asked && @settings.equal?(general)))
 
       @name = name
+      @status = status
       @error = error
       @duration = now - @started
       conclude(take_session)

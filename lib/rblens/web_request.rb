@@ -15,6 +15,8 @@ module RbLens
   # One HTTP request, from the first hook or middleware that it meets to the end of its body.
   class WebRequest
     HEADER = "x-rblens-profile"
+    FILE = "rblens.profile" # in the env: the header's value, for whatever answers an exception
+    RESCUED = %w[action_dispatch.exception sinatra.error].freeze # keys in the env
 
     @rails = false
     @middleware = nil
@@ -30,6 +32,14 @@ module RbLens
       # Runs the block as a new request, if that may be in a profile.
       def record(env, &app)
         Native.active? || expected_settings ? new(env).serve(&app) : yield
+      end
+
+      # Adds the header of a profile that was asked for.
+      def announce(response, env)
+        file = env[FILE] if env.is_a?(Hash)
+        return response unless file && response.is_a?(Array) && response[1].respond_to?(:merge)
+
+        [response[0], response[1].merge(HEADER => file), response[2]]
       end
 
       def rails_settings
@@ -51,7 +61,7 @@ module RbLens
       @verb = env["REQUEST_METHOD"]
       @path = [env["SCRIPT_NAME"], env["PATH_INFO"]]
       @name = env[Routes::GIVEN] || Routes.unknown(@verb)
-      @token = @route = @profiler = @status = @routed = nil
+      @token = @route = @profiler = @status = @routed = @raised = nil
       @streaming = @finished = false
     end
 
@@ -64,7 +74,12 @@ module RbLens
         Rack.anticipate(self, @env, settings) if settings
         follow(yield)
       end
-      announce(response)
+      WebRequest.announce(response, @env)
+    end
+
+    # Runs the block, and notes an exception that some middleware further out may rescue.
+    def watching(&app)
+      Outcome.watch(->(error) { @raised ||= error }, &app)
     end
 
     def route=(route)
@@ -98,7 +113,8 @@ module RbLens
       @finished = true
       Native.end_request(@token, @name, error ? Outcome.name_of(error) : @status)
       # Rails's settings are for its whole app, so also for a request that a middleware answers.
-      @profiler&.finish(@name, error, @env.key?("action_dispatch.routes") && WebRequest.rails_settings)
+      general = @env.key?("action_dispatch.routes") && WebRequest.rails_settings
+      @profiler&.finish(@name, @status, error || @raised || @env.values_at(*RESCUED).grep(Exception).first, general)
     end
 
     private
@@ -119,6 +135,9 @@ module RbLens
 
       Native.name_request(@token, @name)
       Native.leave_request(@token)
+    ensure
+      file = @profiler&.asked_file(@name)
+      @env[FILE] = file if file
     end
 
     # Nothing of the path is used if a router might have matched it.
@@ -128,13 +147,6 @@ module RbLens
       return found || @name if found || !@routed.nil? || Routes.router_loaded?
 
       Routes.of_path(@verb, *@path)
-    end
-
-    def announce(response)
-      file = @profiler&.asked_file(@name)
-      return response unless file && response.is_a?(Array) && response[1].respond_to?(:merge)
-
-      [response[0], response[1].merge(HEADER => file), response[2]]
     end
   end
 end

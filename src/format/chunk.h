@@ -15,8 +15,9 @@ enum {
     RBL_CHUNK_MAX = 64 << 20, /* bytes, once unpacked */
 };
 
-/* A companion chunk is a data chunk of the allocations that were recorded beside time. */
-enum { RBL_CHUNK_DATA = 1, RBL_CHUNK_COMPANION };
+/* A companion chunk is a data chunk of the allocations that were recorded beside time. summary_chunk.h has the
+ * third kind. */
+enum { RBL_CHUNK_DATA = 1, RBL_CHUNK_COMPANION, RBL_CHUNK_SUMMARY };
 
 /* A data chunk is a run of sections in this order. */
 typedef enum {

@@ -17,6 +17,9 @@ bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *optio
 /* The few lines with which `rblens record` ends. */
 bool rbl_report_brief(const rbl_profile *profile, rbl_out *out);
 
+/* The first finding's title on a line, and then its place: the app's line if it has one. Nothing without findings. */
+bool rbl_report_chief_finding(const rbl_profile *profile, rbl_out *out);
+
 bool rbl_report_json(const rbl_profile *profile, rbl_out *out);
 
 #endif

@@ -65,6 +65,13 @@ class RailsTest < RbLensTest
     refute_match(/rblens:/, log("puma"))
   end
 
+  def test_a_request_that_raises_has_its_header_and_its_error_on_the_page
+    start_puma
+    assert_match(/OrdersController-broken/, get("/orders/broken?rblens=1")["x-rblens-profile"])
+    assert_match(/>OrdersController#broken<.*>500 RuntimeError</, get("/rblens/profiles?rblens=1").body)
+    assert_equal 1, kept.size
+  end
+
   def test_the_page_opens_the_viewer_and_unauthorized_users_get_nothing
     start_puma
     assert_equal [nil, []], [get("/orders?rblens=1", "wrong")["x-rblens-profile"], kept]
@@ -74,6 +81,7 @@ class RailsTest < RbLensTest
     assert_equal "404", get("/rblens/..%2Fshop.db").code
     viewer = get(link)
     refute_match(/script-src/, viewer["content-security-policy"])
-    assert_equal rblens!("export", kept.first, "--format", "html").out.b, viewer.body.b
+    assert_equal rblens!("export", kept.first, "--format", "html").out.b,
+                 viewer.body.b.sub(%r{<style[^>]*>#back.*?</a>}n, "")
   end
 end

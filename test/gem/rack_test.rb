@@ -69,8 +69,11 @@ class RackTest < RbLensTest
     RUBY
     assert_equal [[200], [[403, "Not authorized.\n"]], [404]],
                  [shown.map(&:first).uniq, refused.map { _1.values_at(0, 2) }.uniq, missing.map(&:first).uniq]
-    [%r{<a href="/p/[^"]+\.html">GET</a>}, %r{<title>request GET /\*}, /Object#alpha/, /RBL/]
-      .zip(shown) { |pattern, answer| assert_match pattern, answer.last }
+    [%r{<a href="/p/profiles[^"]+">GET /\*</a>.*<a href="/p/[^"]+\.html">}, %r{<title>request GET /\*}, /Object#alpha/,
+     /RBL/]
+      .zip(shown) do |pattern, answer|
+      assert_match pattern, answer.last
+    end
   end
 
   STATEMENTS = {

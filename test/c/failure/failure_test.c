@@ -6,6 +6,8 @@
 #include "analysis/filter.h"
 #include "analysis/redaction.h"
 #include "export/export.h"
+#include "export/output_file.h"
+#include "format/summary_chunk.h"
 #include "import/import.h"
 #include "push/upload_queue.h"
 #include "record/alloc_sites.h"
@@ -23,6 +25,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -249,8 +252,8 @@ static bool compare(void) {
         done = load(&profiles[side]);
     }
     done = done && rbl_diff_build(&diff, &profiles[RBL_BEFORE], &profiles[RBL_AFTER]) &&
-           CHECK(diff.changes.len > 0 && diff.counts.len > 0 && diff.per) && rbl_diff_find_groups(&diff, "file") &&
-           rbl_out_open("out", &out, NULL) == RBL_OK;
+           CHECK(diff.mode == RBL_MODE_BYTES || (diff.changes.len > 0 && diff.counts.len > 0 && diff.per)) &&
+           rbl_diff_find_groups(&diff, "file") && rbl_out_open("out", &out, NULL) == RBL_OK;
     if (done) {
         bool written = rbl_diff_markdown(&diff, 5, out) && rbl_diff_json(&diff, out) &&
                        rbl_diff_flamegraph(&diff, out) && rbl_diff_html(&diff, out);
@@ -379,10 +382,36 @@ static void reporting(void) {
     }
 }
 
+static bool summarize(void) {
+    rbl_buf file = {0};
+    rbl_buf summary = {0};
+    rbl_profile profile = {0};
+    bool done = rbl_summary_chunk_insert(rbl_buf_text(&input), rbl_text_of("\004mode\004wall"), &file) &&
+                rbl_output_copy(rbl_buf_text(&file), "summarized.rbl", NULL) == RBL_OK;
+    int fd = done ? open("summarized.rbl", O_RDONLY | O_CLOEXEC) : -1;
+    rbl_out *out = NULL;
+    done =
+        fd >= 0 && rbl_summary_chunk_read(fd, &summary) && load(&profile) && rbl_out_open("out", &out, NULL) == RBL_OK;
+    if (done) rbl_out_put(out, summary.items, summary.len);
+    done = done && rbl_out_finish(out, rbl_report_chief_finding(&profile, out), NULL) == RBL_OK;
+    if (fd >= 0) close(fd);
+    rbl_profile_free(&profile);
+    rbl_buf_free(&summary);
+    rbl_buf_free(&file);
+    return done;
+}
+
+static void listing(void) {
+    input = recording;
+    try_all("summary", summarize, true);
+}
+
 static void comparing(void) {
     for (rbl_side side = 0; side < RBL_SIDES; side++) script_record(SIDE_SCRIPTS[side], &sides[side]);
     try_all("diff", compare, true);
     for (rbl_side side = 0; side < RBL_SIDES; side++) rbl_buf_free(&sides[side]);
+    sides[RBL_BEFORE] = sides[RBL_AFTER] = objects;
+    try_all("diff of memory", compare, true);
 }
 
 static void exporting(void) {
@@ -419,6 +448,7 @@ int main(void) {
     script_record(SCRIPT, &recording);
     RUN(recording_to_a_file);
     RUN(reporting);
+    RUN(listing);
     RUN(comparing);
     RUN(exporting);
     RUN(importing);

@@ -214,7 +214,7 @@ static void flush(model *truth, model_process *process, bool finished) {
     }
     sink_chunk(&truth->file, &chunk, rbl_buf_text(&body));
     if (!finished && below(truth, 3) == 0) {
-        chunk.kind = (uint8_t)(RBL_CHUNK_COMPANION + 1 + below(truth, 200));
+        chunk.kind = (uint8_t)(RBL_CHUNK_SUMMARY + 1 + below(truth, 200));
         sink_chunk(&truth->file, &chunk, rbl_text_of("a chunk from the future"));
     }
     rbl_buf_free(&body);
