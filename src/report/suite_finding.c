@@ -112,6 +112,7 @@ void rbl_rule_suite(rbl_rule_context *context) {
              rbl_wait_site_kind_of(&suite->waits, sample->stack) != RBL_WAIT_SITE_OTHER);
     }
     suite_cause cause = find_cause(context);
+    if (context->failed) return;
     rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_SLOW_TESTS,
                                              .part = testing,
                                              .whole = suite->total,
