@@ -8,8 +8,10 @@
 #include "export/exporters.h"
 #include "export/html_page.h"
 #include "export/units.h"
+#include "report/boot_report.h"
 #include "report/findings.h"
 #include "report/report_header.h"
+#include "report/retained_report.h"
 
 enum { MAX_READINGS = 20000 }; /* of a process */
 
@@ -179,6 +181,22 @@ static bool put_memory(rbl_json *to) {
     return done;
 }
 
+/* The holders are left to the page, which sums them for the visitor's selection. */
+static bool put_report(viewer *w) {
+    rbl_json *to = &w->page.to;
+    rbl_require_tree tree = {0};
+    rbl_ids order = {0};
+    bool done =
+        rbl_require_tree_find(&tree, w->profile, &w->page.ids.app_frames) && rbl_require_tree_order(&tree, &order);
+    rbl_json_begin(rbl_json_top_key(to, "report"), '{');
+    if (done) rbl_json_require_tree(to, &tree, &order);
+    done = done && rbl_json_boot_and_suite(to) && rbl_json_retained(to, &(rbl_holders){0});
+    rbl_json_end(to, '}');
+    rbl_require_tree_free(&tree);
+    RBL_VEC_FREE(&order);
+    return done;
+}
+
 static bool analyse(viewer *w) {
     const rbl_profile *profile = w->profile;
     if (!rbl_findings_of(profile, w->page.sources, &w->findings) ||
@@ -196,7 +214,7 @@ static bool analyse(viewer *w) {
 
 static bool put_page(viewer *w, const rbl_export_options *options) {
     rbl_html_begin(&w->page, rbl_profile_title(w->profile));
-    if (!put_about(w, options) || !put_threads(w) || !put_memory(&w->page.to)) return false;
+    if (!put_about(w, options) || !put_threads(w) || !put_memory(&w->page.to) || !put_report(w)) return false;
     put_findings(w);
     put_callee_weights(w);
     put_gvl(w);

@@ -1,6 +1,7 @@
 /* src/viewer/model.js reads the numbers in the order that they are written here. */
 #include "export/html_samples.h"
 
+#include "analysis/object_totals.h"
 #include "analysis/report_scope.h"
 
 /* The app's line that led to a span, else its innermost method's. */
@@ -15,7 +16,8 @@ static void mark_work(rbl_html_ids *page, const rbl_profile *profile) {
     uint32_t *labels = page->labels.items;
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
-        page->stacks.items[sample->stack] = labels[sample->labels] = strings[sample->class_name] = 1;
+        page->stacks.items[sample->stack] = labels[sample->labels] = strings[sample->class_name] =
+            strings[sample->holder] = 1;
     }
     for (size_t i = 0; i < profile->events.len; i++) {
         const rbl_event *span = &profile->events.items[i];
@@ -24,6 +26,10 @@ static void mark_work(rbl_html_ids *page, const rbl_profile *profile) {
     for (size_t i = 0; i < profile->requests.len; i++) {
         const rbl_request *request = &profile->requests.items[i];
         labels[request->labels] = strings[request->id] = strings[request->name] = strings[request->status] = 1;
+    }
+    for (size_t i = 0; i < profile->peak_rows.len; i++) {
+        rbl_frame_id site = rbl_site_frame(&profile->tables, &page->app_frames, profile->peak_rows.items[i].stack);
+        if (site) page->functions.items[rbl_frame_at(&profile->tables, site)->function] = 1;
     }
     for (size_t i = 0; i < profile->callee_weights.len; i++)
         page->functions.items[rbl_frame_at(&profile->tables, profile->callee_weights.items[i].frame)->function] = 1;
@@ -110,6 +116,7 @@ static void put_samples(const rbl_html_ids *page, const rbl_profile *profile, rb
                            (uint64_t)sample->request * 2 + rbl_is_background_wait(profile, &page->app_frames, sample));
         if (objects) rbl_buf_varint(to, (uint64_t)sample->values[RBL_VALUE_BYTES]);
         if (objects) rbl_buf_varint(to, page->strings.items[sample->class_name]);
+        if (objects) rbl_buf_varint(to, page->strings.items[sample->holder]);
         end = sample->start + sample->length;
     }
 }

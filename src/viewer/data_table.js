@@ -116,11 +116,12 @@ function tableSettings({ state, go }, id, least) {
  * Gives nothing if there are no rows. They are in the order given until a column is chosen.
  * @template Row
  * @param {Page} page
- * @param {{id: string, title?: string, least?: number}} about `least` rows are shown at first.
+ * @param {{id: string, title?: string, least?: number, rank?: (row: NoInfer<Row>) => number}} about `least` rows are
+ * shown at first: with `rank` the heaviest, as suits a tree, and else the first.
  * @param {Row[]} rows
  * @param {Column<NoInfer<Row>>[]} columns
  */
-export function dataTable(page, { id, title, least = 12 }, rows, columns) {
+export function dataTable(page, { id, title, least = 12, rank }, rows, columns) {
   if (rows.length === 0) return [];
   const { column, direction, limit, change } = tableSettings(page, id, least);
   const sign = direction === "ascending" ? 1 : -1;
@@ -135,8 +136,12 @@ export function dataTable(page, { id, title, least = 12 }, rows, columns) {
     const ariaSort = index !== column ? null : sign > 0 ? "ascending" : "descending";
     return make("th", { className: numeric ? "number" : "", ariaSort }, title && link(title, sort));
   });
+  const ranked = rank && !columns[column] ? [...keyed].sort((a, b) => rank(b.row) - rank(a.row)) : keyed;
+  const shown = new Set(ranked.slice(0, limit));
   const body = make("tbody");
-  for (const { row } of keyed.slice(0, limit)) body.append(make("tr", {}, ...columns.map(({ cell }) => cell(row))));
+  for (const { row } of keyed.filter((it) => shown.has(it))) {
+    body.append(make("tr", {}, ...columns.map(({ cell }) => cell(row))));
+  }
   const table = make("table", {}, make("thead", {}, make("tr", {}, ...headings)), body);
   const more = link(`Show more of the ${countWord(rows.length)}`, () => change({ limit: limit * 4 }));
   more.hidden = rows.length <= limit;

@@ -9,7 +9,7 @@ import { COLLECTING, RUNNING, plural } from "./number_format.js";
 const FIRST_CARDS = 3;
 
 /** @type {Record<string, string>} The tab that has the figures of a kind of finding. */
-const KIND_TABS = { rss_growth: "memory" };
+const KIND_TABS = { rss_growth: "memory", memory_spike: "memory", slow_boot: "boot", slow_tests: "tests" };
 
 /**
  * What the finding is about. Its place is in the thread that held the GVL, and not in the one that waited for it.
@@ -21,6 +21,7 @@ function selectionOf({ requests, samples }, { kind, thread, holder, group }) {
   if (kind === "gvl_contention") {
     return { threads: holder < 0 ? [] : [holder], states: [RUNNING, COLLECTING], request: 0 };
   }
+  if (kind in KIND_TABS) return { threads: [], request: 0 };
   const key = requests.find(({ name }) => name === group)?.key;
   if (group && key) return { labels: [key, group] };
   return thread < 0 || samples.objects ? {} : { threads: [thread], request: 0 };
@@ -43,7 +44,7 @@ function card(page, finding, index) {
   const links = make("p", { className: "links" });
   if (place.method >= 0) links.append(show("Show me", placeState(page, place)));
   const tab = KIND_TABS[finding.kind];
-  if (tab) links.append(show(place.method < 0 ? "Show me" : "The tables", { tab, threads: [], request: 0 }));
+  if (tab) links.append(show(place.method < 0 ? "Show me" : "The tables", { tab }));
   if (entry.method >= 0 && (entry.method !== place.method || entry.line !== place.line)) {
     links.append(show("The app's line", placeState(page, entry)));
   }

@@ -39,14 +39,14 @@ const groupNamed = (groups, name) =>
 
 /**
  * @param {Page} page
- * @param {(sample: number) => string | undefined} nameOf
+ * @param {(sample: number, thread: number) => string | undefined} nameOf
  * @param {(stack: number) => number} charged
  */
 function sumGroups({ model, state, sums }, nameOf, charged) {
   /** @type {Map<string, Group>} */
   const groups = new Map();
-  eachSample(model, state, (sample, inside) => {
-    const name = nameOf(sample);
+  eachSample(model, state, (sample, inside, thread) => {
+    const name = nameOf(sample, thread);
     if (!name) return;
     const group = groupNamed(groups, name);
     const weight = weightOf(model, sums.unit, sample, inside);
@@ -84,7 +84,8 @@ export function groupsByEntry(page) {
     const { name, origin } = methods[stacks.method[id]];
     names.push(names[stacks.parent[id]] || (origin === "app" && !name.startsWith("<") ? name : ""));
   }
-  return ranked(sumGroups(page, (sample) => names[samples.stack[sample]], appLineOf(page.model)));
+  const rows = ranked(sumGroups(page, (sample) => names[samples.stack[sample]], appLineOf(page.model)));
+  return { rows, ofAll: false };
 }
 
 /**
@@ -107,6 +108,31 @@ function addStretches({ model, state }, values, groups) {
 }
 
 /**
+ * Times the groups by their whole requests, and gives the group of each by its number.
+ * @param {Model} model
+ * @param {string} key
+ * @param {Request[]} requests
+ * @param {Map<string, Group>} groups
+ */
+function addRequests(model, key, requests, groups) {
+  /** @type {Map<number, Group>} */
+  const byRequest = new Map();
+  for (const request of requests) {
+    const name = request.key === key ? request.name : model.labelSets[request.labels].get(key);
+    const group = name && request.key === key ? groupNamed(groups, name) : groups.get(name ?? "");
+    if (!group || !request.whole) continue;
+    byRequest.set(request.number, group);
+    // A job that ran inside a request has its labels, but is already part of its duration and its objects.
+    const outer = model.requests[request.outer - 1];
+    if (outer && request.key !== key && name === model.labelSets[outer.labels].get(key)) continue;
+    group.lengths.push(request.length);
+    if (request.counted) group.counted.push(request);
+  }
+  return byRequest;
+}
+
+/**
+ * `ofAll` says that the rows' shares are of all the selected weight, and not just of their sum.
  * @param {Page} page
  * @param {string} key
  * @param {Request[]} requests The selected ones, like `spans`.
@@ -116,28 +142,26 @@ export function groupsByLabel(page, key, requests, spans) {
   const { model, state } = page;
   const { labels, background } = model.samples;
   const values = model.labelSets.map((set) => set.get(key));
-  const groups = sumGroups(page, (sample) => (background[sample] ? "" : values[labels[sample]]), appLineOf(model));
-  /** @type {Map<number, Group>} */
-  const byRequest = new Map();
-  for (const request of requests) {
-    const name = request.key === key ? request.name : values[request.labels];
-    const group = name && request.key === key ? groupNamed(groups, name) : groups.get(name ?? "");
-    if (!group || !request.whole) continue;
-    byRequest.set(request.number, group);
-    // A job that ran inside a request has its labels, but is already part of its duration and its objects.
-    if (request.outer && request.key !== key && name === values[model.requests[request.outer - 1].labels]) continue;
-    group.lengths.push(request.length);
-    if (request.counted) group.counted.push(request);
-  }
+  // In a test suite each run has a span named after its label. A thread that a test starts may then only wait.
+  const runs = spans.filter((span) => values[span.labels] && span.name === `${key}: ${values[span.labels]}`);
+  const runners = new Set(runs.map(({ thread }) => thread));
+  const nameOf = (/** @type {number} */ sample, /** @type {number} */ thread) => {
+    const waits = runs.length > 0 && !runners.has(thread) && model.samples.state[sample] === IDLE;
+    return waits || background[sample] ? "" : values[labels[sample]];
+  };
+  const groups = sumGroups(page, nameOf, appLineOf(model));
+  for (const span of runs) groupNamed(groups, String(values[span.labels])).lengths.push(span.length);
+  const byRequest = addRequests(model, key, runs.length > 0 ? [] : requests, groups);
   const unbroken = model.mode === "wall" && model.timed && !model.partial && state.states.length === 0;
   const requested = requests.length > 0 && (key === "route" || key === "job");
-  if (byRequest.size === 0 && unbroken && !requested) addStretches(page, values, groups);
+  if (runs.length + byRequest.size === 0 && unbroken && !requested) addStretches(page, values, groups);
   for (const span of spans) {
     const group = byRequest.size > 0 ? byRequest.get(span.request) : groups.get(values[span.labels] ?? "");
     if (group && span.name.startsWith("sql: ")) group.queries++;
   }
   for (const { lengths } of groups.values()) lengths.sort((a, b) => a - b);
-  return ranked(groups);
+  // Most of a server's time is that of threads that wait for work, and much of a suite's is loading.
+  return { rows: ranked(groups), ofAll: runs.length + byRequest.size === 0 };
 }
 
 /**

@@ -31,6 +31,16 @@ import { linkStacks } from "./stack_sums.js";
  * @property {[thread: number, method: number, weight: number][]} calleeWeights
  * @property {[waiter: number, holder: number, method: number, time: number][]} gvl
  * @property {{pid: number, readings: Reading[]}[]} memory The largest process first.
+ * @property {Report} report
+ */
+
+/**
+ * @typedef {object} Report These keys are as in the JSON report, with --by require.
+ * @property {import("./boot_panel.js").Boot} [boot]
+ * @property {import("./boot_panel.js").Load[]} [groups]
+ * @property {import("./suite_panel.js").Suite} [tests]
+ * @property {?import("./memory_panel.js").Peak} [peak]
+ * @property {?{stopped_by: ?string}} [heap_walk]
  */
 
 /**
@@ -154,7 +164,8 @@ function readSamples(numbers, hasRequests) {
   const [start, length, weight] = Array.from({ length: 3 }, () => new Float64Array(count));
   const [stack, labels, request] = Array.from({ length: 3 }, () => new Int32Array(count));
   const [state, background] = [new Uint8Array(count), new Uint8Array(count)];
-  const [bytes, className] = [new Float64Array(objects ? count : 0), new Int32Array(objects ? count : 0)];
+  const bytes = new Float64Array(objects ? count : 0);
+  const [className, holder] = [new Int32Array(bytes.length), new Int32Array(bytes.length)];
   let [first, last, end] = [Infinity, 0, 0];
   for (let i = 0; i < count; i++) {
     start[i] = end + numbers.signed();
@@ -172,13 +183,15 @@ function readSamples(numbers, hasRequests) {
     if (objects) {
       bytes[i] = numbers.next();
       className[i] = numbers.next();
+      holder[i] = numbers.next();
     }
     end = start[i] + length[i];
     first = Math.min(first, start[i]);
     last = Math.max(last, end);
   }
   first = Math.min(first, last);
-  return { objects, start, length, weight, stack, labels, request, state, background, bytes, className, first, last };
+  const memory = { objects, bytes, className, holder };
+  return { ...memory, start, length, weight, stack, labels, request, state, background, first, last };
 }
 
 /**

@@ -13,6 +13,7 @@ import { selectedRequests, selectedSpans, spanTotals } from "./selection.js";
 /** @import { Page } from "./viewer_main.js" */
 
 const LABEL_TABLES = 8;
+const SUITE_SPAN = /^(example|factory|group|file): /; // the tables of their labels show these
 
 /** @param {number[]} numbers */
 export const sumOf = (numbers) => numbers.reduce((a, b) => a + b, 0);
@@ -77,13 +78,13 @@ const spanTable = (page, spans) =>
  * A click on a name selects that value of the label `key`, if there is one.
  * @param {Page} page
  * @param {{id: string, title: string, key?: string}} about
- * @param {Group[]} rows
+ * @param {{rows: Group[], ofAll: boolean}} groups
  */
-export function groupTable(page, { key, ...about }, rows) {
+export function groupTable(page, { key, ...about }, { rows, ofAll }) {
   const { model, state, sums, go } = page;
   const timed = rows.some(({ lengths }) => lengths.length > 0);
-  // Most of a server's time is that of threads that wait for work.
-  const whole = !key || (timed && model.requests.length > 0) ? sumOf(rows.map(({ total }) => total)) : sums.whole;
+  const ofServer = timed && model.requests.length > 0;
+  const whole = ofAll && !ofServer ? sums.whole : sumOf(rows.map(({ total }) => total));
   /** @type {Column<Group>[]} */
   const durations = [
     numberColumn("Count", ({ lengths }) => lengths.length),
@@ -117,7 +118,7 @@ export function summaryPanel(page) {
     ...stateTable(page),
     ...holderTable(page),
     ...gemTable(page),
-    ...spanTable(page, spans),
+    ...spanTable(page, spans.filter(({ name }) => !SUITE_SPAN.test(name))),
     ...keys.flatMap((key, index) =>
       groupTable(page, { id: `by-label-${index}`, title: `By ${key}`, key }, groupsByLabel(page, key, requests, spans)),
     ),

@@ -12,8 +12,8 @@ const SHORTEST_DRAG = 3; // pixels
 export class Timeline {
   /** @type {WeakMap<Element, Lane>} By canvas. */
   lanes = new WeakMap();
-  /** @type {Set<Element>} Only the lanes that can be seen are drawn. */
-  seen = new Set();
+  /** @type {Set<Element>} The lanes that are scrolled out of their list are not drawn. */
+  seen = new Set([$("#axis canvas")]);
   /** @type {Map<number, HTMLElement>} By thread, in their order on the page. */
   buttons = new Map();
   /** The selected times, which during a drag are ahead of the state. */
@@ -27,12 +27,7 @@ export class Timeline {
   constructor(page) {
     const { model, now, go } = (this.page = page);
     this.list = new LaneList(model);
-    this.watcher = new IntersectionObserver((entries) => {
-      for (const { target, isIntersecting } of entries) {
-        if (isIntersecting) this.draw([target]);
-        this.seen[isIntersecting ? "add" : "delete"](target);
-      }
-    });
+    this.watcher = new IntersectionObserver((entries) => this.noteSeen(entries), { root: $("#lanes") });
     const seconds = (/** @type {string} */ id, /** @type {number} */ otherwise) =>
       inputAt(id).value === "" ? otherwise : Math.round(inputAt(id).valueAsNumber * 1e9);
     $("#from").onchange = $("#to").onchange = () => go({ from: seconds("#from", 0), to: seconds("#to", Infinity) });
@@ -43,6 +38,14 @@ export class Timeline {
     $("#every").style.visibility = model.threads.length > 1 ? "" : "hidden";
     this.adopt(/** @type {HTMLCanvasElement} */ ($("#axis canvas")), AXIS_LANE);
     new ResizeObserver(() => this.draw(this.seen)).observe($("#axis"));
+  }
+
+  /** @param {IntersectionObserverEntry[]} entries */
+  noteSeen(entries) {
+    for (const { target, isIntersecting } of entries) {
+      if (isIntersecting) this.draw([target]);
+      this.seen[isIntersecting ? "add" : "delete"](target);
+    }
   }
 
   /** @param {Page} page */
@@ -70,6 +73,7 @@ export class Timeline {
       canvas.style.height = `${lane.height}px`;
       rows.append(make("div", { className: "lane" }, heading, canvas));
       this.adopt(canvas, lane, thread);
+      this.watcher.observe(canvas);
       if (thread === undefined) continue;
       heading.onclick = (event) => this.toggle(thread, event.shiftKey || event.ctrlKey || event.metaKey);
       this.buttons.set(thread, heading);
@@ -89,7 +93,6 @@ export class Timeline {
    */
   adopt(canvas, lane, thread) {
     this.lanes.set(canvas, lane);
-    this.watcher.observe(canvas);
     const timeAt = (/** @type {number} */ x) => {
       const [left, right] = this.edges;
       return left + Math.min(Math.max(x / canvas.clientWidth, 0), 1) * (right - left);

@@ -1,5 +1,6 @@
 // The viewer's state, and the one path from a change of it to the address and the screen.
 import { Address } from "./address.js";
+import { bootPanel } from "./boot_panel.js";
 import { $, $$, inputAt, memo, otherTheme, setTheme, startPage, warning } from "./dom.js";
 import { FilterBar, selectionWords } from "./filter_bar.js";
 import { findingBanner, findingCards } from "./findings_panel.js";
@@ -16,6 +17,7 @@ import { requestPanel } from "./request_panel.js";
 import { ANY_REQUEST, weigh } from "./selection.js";
 import { sourceView } from "./source_view.js";
 import { outermost } from "./stack_sums.js";
+import { suitePanel } from "./suite_panel.js";
 import { summaryPanel } from "./summary_panel.js";
 import { Timeline } from "./timeline_panel.js";
 
@@ -43,6 +45,8 @@ const PANELS = {
   summary: summaryPanel,
   requests: requestPanel,
   memory: memoryPanel,
+  boot: bootPanel,
+  tests: suitePanel,
 };
 
 /** @param {Model} model */
@@ -87,6 +91,7 @@ class Viewer {
   /** @type {ReturnType<typeof memo<boolean[]>>} */
   matches = memo();
   cards = memo();
+  subject = memo();
 
   /** @param {Model} model */
   constructor(model) {
@@ -102,6 +107,7 @@ class Viewer {
     this.filterBar = new FilterBar(page);
     this.timeline = new Timeline(page);
     this.addHeading();
+    this.hideEmptyTabs();
     this.listen();
     this.show(this.address.read());
   }
@@ -148,14 +154,20 @@ class Viewer {
   }
 
   addHeading() {
-    const { title, ruby, weightName, samples, threads, timed, warnings, requests, byEntry } = this.model;
+    const { title, ruby, weightName, samples, threads, timed, warnings } = this.model;
     const duration = timed && timeWord(samples.last - samples.first);
     const details = [duration, weightName, plural(threads.length, "thread"), ruby && `Ruby ${ruby}`];
     $("#title").textContent = $("#title").title = title;
     $("#subtitle").textContent = details.filter(Boolean).join("  ·  ");
     $("#warnings").append(...warnings.map(warning));
+  }
+
+  hideEmptyTabs() {
+    const { samples, requests, byEntry, memory, report } = this.model;
     $("[data-tab=requests]").hidden = requests.length === 0 && !byEntry;
-    $("[data-tab=memory]").hidden = !samples.objects && this.model.memory.length === 0;
+    $("[data-tab=memory]").hidden = !samples.objects && memory.length === 0;
+    $("[data-tab=boot]").hidden = !report.groups?.length;
+    $("[data-tab=tests]").hidden = !report.tests;
   }
 
   listen() {
@@ -224,6 +236,7 @@ class Viewer {
     for (const panel of $$("main > section")) panel.hidden = panel.id !== tab;
     if (tab === "flame") return this.flamePanel.show(page);
     $(`#${tab}`).replaceChildren(...PANELS[tab](page));
+    this.subject([page.state.request], () => $("#requests").scrollTo(0, 0));
     const [lines, chosen] = [$(`#${tab} .lines`), $(`#${tab} .chosen`)];
     if (chosen) lines.scrollTop = chosen.offsetTop - lines.clientHeight / 3;
   }

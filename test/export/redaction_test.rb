@@ -23,7 +23,7 @@ class RedactionTest < ExportTestCase
     span|1|0|200|checkout|team=shop|#{TOTAL}:12
     span|1|900|100|secret-wrapper|user=secret-user|#{MAIN}
     span|1|910|80|secret-unplaced|user=secret-user
-    sample|2|0|200|idle|#{SECRET};Queue#pop
+    sample|2|0|200|idle|#{SECRET};Kernel#require;<top (required)>@/gems/secret-1.0/lib/secret.rb:0:1;Kernel#sleep
     sample|2|200|700|running|#{SECRET}|job=SecretJob
     span|2|300|1|sql: secret|job=SecretJob|#{SECRET}
     request|2|200|700|job|SecretJob|SecretError

@@ -4,7 +4,7 @@ require_relative "support/viewer_test_case"
 
 # Each table of the viewer equals the report's, under the same filters.
 class ViewerTablesTest < ViewerTestCase
-  TABLES = %w[by-holder by-gem by-span by-label-0 by-route by-job by-site by-class].freeze
+  TABLES = %w[by-holder by-gem by-span by-label-0 by-route by-job by-site by-class by-chain by-peak by-require].freeze
   EVERY_ROW = TABLES.map { "tables=#{_1}+x+x+99999" }.join("&")
 
   LEAK = <<~RUBY
@@ -13,6 +13,29 @@ class ViewerTablesTest < ViewerTestCase
     sleep 0.2
     Thread.new { 300.times { SEEN << ("x" * 100_000) } }.tap { |thread| thread.name = "leaker" }.join
   RUBY
+
+  LOAD = "<main>@/app/main.rb:0:1;Kernel#require;<top (required)>@/gems/outer-1.0/lib/outer.rb:0:2"
+  EXAMPLE = "RSpec::Core::Example#run@/gems/rspec-core-3.0.0/e.rb:1:2;" \
+            "block in RSpec::Core::Example#run@/gems/rspec-core-3.0.0/e.rb:3:4;block in <main>@/app/a_spec.rb:3:4"
+  NAME = "<img> is slow (a_spec.rb:3)"
+
+  # The example starts a thread that only waits.
+  SUITE = <<~SCRIPT
+    fact|engine|inproc
+    fact|directory|/app
+    process|1
+    thread|1||main
+    thread|2|helper
+    sample|1|0|100|running|#{LOAD}
+    sample|1|100|400|running|#{LOAD};Kernel#require;<top (required)>@/gems/inner-1.0/lib/<img>.rb:0:1
+    sample|1|500|200|running|<main>@/app/main.rb:0:2;Kernel#require;<top (required)>@/gems/next-1.0/lib/next.rb:0:1
+    sample|1|700|100|running|#{EXAMPLE}|example=#{NAME},location=a_spec.rb:3
+    sample|1|800|200|running|#{EXAMPLE};FactoryBot::FactoryRunner#run@/gems/factory_bot-6.0/r.rb:1:2|example=#{NAME},location=a_spec.rb:3,factory=user
+    sample|2|700|300|idle|Helper#run@/app/helper.rb:1:2;Kernel#sleep|example=#{NAME}
+    span|1|700|300|example: #{NAME}|example=#{NAME},location=a_spec.rb:3
+    span|1|800|200|factory: user|example=#{NAME},location=a_spec.rb:3,factory=user|#{EXAMPLE}
+    end|1000|0|1000|1000
+  SCRIPT
 
   # Yields the tables of the tabs for each part of an address, with the filters that mean the same.
   def each_selection(file, tabs, selections)
@@ -29,7 +52,7 @@ class ViewerTablesTest < ViewerTestCase
   end
 
   def place(row)
-    [row["function"], row["file"] && "#{row["file"].sub(%r{\A/gems/}, "")}:#{row["line"]}"].compact.join(" ")
+    [row["function"], row["file"] && "#{row["file"].sub(%r{\A/(gems|app)/}, "")}:#{row["line"]}"].compact.join(" ")
   end
 
   def assert_summary(tables, json, filters)
@@ -118,6 +141,34 @@ class ViewerTablesTest < ViewerTestCase
                  [listed, sorted, found].map { |view| view["tables"]["by-request"].map(&:last) })
   end
 
+  def test_the_require_tree_and_a_suite
+    file = recording(SUITE)
+    json = report(file, "--by", "require")
+    _, boot, tests, summary, filtered =
+      views(export(file, ".html"), "click:nav >> text=Boot", "click:nav >> text=Tests", "open:tab=summary&threads=",
+            "open:tab=boot&from=1")
+    assert_equal 3, json["groups"].size
+    assert_equal(json["groups"].map { [nanoseconds(_1["total"]), nanoseconds(_1["self"]), _1["name"], _1["gem"]] },
+                 boot["tables"]["by-require"])
+    assert_equal(json["boot"]["gems"].map { nanoseconds(_1["total"]) }, boot["tables"]["boot-gems"].map(&:first))
+    assert_equal [[300_000_000, "factories", "<img> is slow", "a_spec.rb:3"]], tests["tables"]["by-example"]
+    assert_equal([[200_000_000, 1, 1, "user"]], tests["tables"]["by-factory"].map { _1.first(4) })
+    assert_equal(json["tests"]["phases"].values.select(&:positive?).map { nanoseconds(_1) }.sort.reverse,
+                 tests["tables"]["by-phase"].map(&:first))
+    assert_groups summary["tables"]["by-label-0"], file, "example", []
+    assert_equal([0, 1], [boot, filtered].map { _1["warnings"].grep(/do not narrow/).size })
+    refute_includes boot["elements"] + tests["elements"], "img"
+  end
+
+  def test_the_peak_leads_to_its_line
+    File.write(scratch("spike.rb"), "def read\n  Array.new(80) { 'x' * 1_000_000 }.tap { GC.start }.size\nend\nread\n")
+    rblens!("record", "--mode", "retained", "--every", "1", "-o", "spike.rbl", "--", RbConfig.ruby, "spike.rb")
+    first, source = views(export("spike.rbl", ".html"), "click:#by-peak td .link")
+    expected = report("spike.rbl")["peak"]["sites"].map { _1.values_at("bytes", "objects", "bytes_at_end") }
+    assert_equal(expected.first(5), first["tables"]["by-peak"].map { _1.first(3) })
+    assert_equal "2", source["line"][3]
+  end
+
   def test_a_leaks_range_has_the_reports_bytes_and_classes
     File.write(scratch("leak.rb"), LEAK)
     rblens!("record", "--mode", "retained", "--every", "1", "-o", "leak.rbl", "--", RbConfig.ruby, "leak.rb")
@@ -130,6 +181,9 @@ class ViewerTablesTest < ViewerTestCase
         assert_equal expected.sort, tables[table].map { _1.first(3) }.sort
       end
       assert_equal json["classes"].sum { _1["bytes"] }, view["selected"]
+      held = json["holders"].map { _1.values_at("bytes", "objects") }
+      assert_equal held.sort, tables["by-chain"].map { _1.first(2) }.sort
+      assert_match(filters.empty? ? /\ATABLE > Array of 51/ : /\ASEEN > Array of 300/, tables["by-site"][0][4])
       assert_includes view["lanes"], "leaker"
       assert_includes view["text"], rblens!("report", "leak.rbl", *filters).out[/^Still alive, by class.*/]
       assert_match(/leak\.rb:#{filters.empty? ? 1 : 4}\z/, tables["by-site"][0][3])
