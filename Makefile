@@ -34,7 +34,7 @@ C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/na
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-LIB := $(patsubst %,$(BUILD)/%,$(wildcard lib/*.rb lib/rblens/*.rb lib/rblens/*/*.rb))
+LIB := $(patsubst %,$(BUILD)/%,$(shell find lib -name '*.rb'))
 
 .PHONY: all binary ext c-tests demo check test lint verify bench install packages arm64 clean FORCE
 .SECONDARY:
@@ -152,7 +152,7 @@ verify:
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
-BENCHES ?= sample slowdown size attach native bpf viewer page memory heap_walk production suite agent answers
+BENCHES ?= sample slowdown size stand_in attach native bpf viewer page memory heap_walk production suite agent answers
 bench:
 	@tools/setup bench
 	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \

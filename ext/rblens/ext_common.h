@@ -51,6 +51,7 @@ void rbl_define_labels(VALUE native);
 void rbl_define_requests(VALUE native);
 void rbl_define_upload_queue(VALUE native);
 void rbl_define_samples(VALUE native);
+void rbl_define_stackprof_stacks(VALUE native);
 void rbl_define_process_hooks(VALUE native);
 
 /* Wrap the Ractor methods, and `trap`, so that the sampler is notified when a Ractor begins or ends, and before the

@@ -2,6 +2,7 @@
 
 require_relative "../rblens"
 require_relative "stackprof/profiler"
+require_relative "stand_in"
 
 # stackprof's API, served by rblens. docs/migrating.md lists the differences.
 module StackProf
@@ -43,10 +44,12 @@ module StackProf
   singleton_class.prepend(RbLensCalls)
 
   # Reports are the real gem's, if it is installed.
-  autoload :Report, "stackprof/report.rb" unless const_defined?(:Report, false)
+  installed = $LOAD_PATH.any? { |directory| File.file?("#{directory}/stackprof/report.rb") } ||
+              (defined?(Gem::Specification) && Gem::Specification.find_all_by_name("stackprof").any?)
+  report = installed ? "stackprof/report.rb" : File.join(RbLens::Extension::LIB, "rblens/stackprof/report.rb")
+  autoload :Report, report unless const_defined?(:Report, false)
 end
 
 require_relative "stackprof/middleware" unless StackProf.const_defined?(:Middleware, false)
 
-# A gem that requires stackprof now gets this.
-$LOADED_FEATURES.push("stackprof.rb", "stackprof/middleware.rb")
+RbLens::StandIn.provide("stackprof", StackProf::VERSION, %w[stackprof stackprof/middleware])

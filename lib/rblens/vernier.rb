@@ -1,11 +1,15 @@
 # frozen_string_literal: true
 
 require_relative "../rblens"
+require_relative "stand_in"
 require_relative "vernier/collector"
 
-# The calls that other gems make to Vernier, served by rblens. docs/migrating.md lists the differences.
+# The calls that other gems make to Vernier, served by rblens. docs/migrating.md lists the differences. Each module of
+# calls is prepended, so that its methods win if the real gem is loaded already.
 module Vernier
-  # Prepended, so that these methods win if the real gem is loaded already.
+  VERSION = "1.12.0" unless const_defined?(:VERSION, false)
+
+  # Vernier's own methods.
   module RbLensCalls
     def profile(**options, &block)
       RbLens::VernierCollector.new(**options).around(&block)
@@ -17,23 +21,52 @@ module Vernier
       profile(**options, mode: :retained, &block)
     end
 
+    # Of threads that start at once only one may succeed, or a profile would be left with no one to stop it. A parent's
+    # profile does not count in its child.
     def start_profile(**options)
-      raise "profile already started" if @rblens_collector
+      collector = RbLens::VernierCollector.new(**options)
+      pid = Process.pid
+      raise "profile already started" unless (@rblens_collectors[pid] ||= collector).equal?(collector)
 
-      @rblens_collector = RbLens::VernierCollector.new(**options).tap(&:start)
-      true
+      started = collector.start
+    ensure
+      @rblens_collectors.delete(pid) if !started && @rblens_collectors[pid].equal?(collector)
     end
 
     def stop_profile
-      collector = @rblens_collector or raise "profile not started"
-      @rblens_collector = nil
-      collector.stop
+      collector = @rblens_collectors.delete(Process.pid) || @rblens_collectors.shift&.last
+      collector ? collector.stop : raise("profile not started")
     end
   end
 
-  @rblens_collector = nil
+  @rblens_collectors = {}
   singleton_class.prepend(RbLensCalls)
+
+  # Makes rblens's collectors.
+  class Collector
+    # Custom mode is left to the real gem, if it is loaded.
+    module RbLensCalls
+      def new(mode, options = {})
+        mode == :custom && method_defined?(:stop) ? super : RbLens::VernierCollector.new(**options, mode: mode)
+      end
+    end
+
+    singleton_class.prepend(RbLensCalls)
+  end
+
+  module Output
+    # Makes writers for rblens's results.
+    class Firefox
+      # Other results are the real gem's.
+      module RbLensCalls
+        def new(result)
+          result.is_a?(RbLens::VernierResult) ? RbLens::VernierFirefox.new(result) : super
+        end
+      end
+
+      singleton_class.prepend(RbLensCalls)
+    end
+  end
 end
 
-# A gem that requires Vernier now gets this.
-$LOADED_FEATURES << "vernier.rb"
+RbLens::StandIn.provide("vernier", Vernier::VERSION, %w[vernier])

@@ -124,8 +124,8 @@ static void put_cell(firefox *w, const table_column *source, size_t row) {
     case FRAME_FUNCTION: rbl_out_int(out, frame_at(w, row)->function - 1); break;
     case FRAME_LINE: put_or_null(w, frame_at(w, row)->line > 0, frame_at(w, row)->line); break;
     case FUNCTION_NAME: rbl_out_int(out, function_at(w, row)->name); break;
-    case FUNCTION_FILE: put_or_null(w, function_at(w, row)->file != 0, function_at(w, row)->file); break;
-    case FUNCTION_LINE: put_or_null(w, function_at(w, row)->file != 0, function_at(w, row)->line); break;
+    case FUNCTION_FILE: rbl_out_int(out, function_at(w, row)->file); break;
+    case FUNCTION_LINE: put_or_null(w, function_at(w, row)->line > 0, function_at(w, row)->line); break;
     /* The Firefox Profiler's "JavaScript" filter then hides native frames. */
     case FUNCTION_IS_RUBY: rbl_out_puts(out, function_at(w, row)->kind == RBL_KIND_NATIVE ? "false" : "true"); break;
     }

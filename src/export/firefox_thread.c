@@ -11,7 +11,10 @@ static uint32_t add_string(rbl_firefox_thread *thread, rbl_text text) {
     return rbl_strings_intern(&thread->strings, text);
 }
 
+/* `vernier view` needs a file for every function, and opens those that do not begin with "<". */
 static uint32_t add_frame(rbl_firefox_thread *thread, rbl_firefox_function function, int32_t line, uint32_t category) {
+    bool in_c = function.kind == RBL_KIND_CFUNC || function.kind == RBL_KIND_NATIVE;
+    if (!function.file) function.file = add_string(thread, rbl_text_of(in_c ? "<cfunc>" : "<none>"));
     rbl_firefox_frame frame = {rbl_pool_intern(&thread->functions, &function, sizeof function), line, category, 0};
     uint32_t id = rbl_pool_intern(&thread->frames, &frame, sizeof frame);
     thread->failed |= !id || !frame.function;

@@ -122,6 +122,7 @@ static rbl_kind kind_of(const rbl_builder *in, rbl_text name, rbl_text file) {
 }
 
 rbl_function_id rbl_builder_function(rbl_builder *in, rbl_text name, rbl_text file, double line) {
+    if (rbl_text_is(file, "<none>")) file.len = 0; /* as our Firefox export writes it */
     rbl_function function = {.name = rbl_builder_string(in, name), .kind = kind_of(in, name, file)};
     if (function.kind == RBL_KIND_RUBY) function.file = rbl_builder_string(in, file);
     if (function.file) function.line = line_of(line);

@@ -41,7 +41,7 @@ module RbLens
     def sample
       return false unless running?
 
-      @tally.add_backtrace(Native.backtrace)
+      @tally&.add_current_stack
       true
     end
 
@@ -72,19 +72,27 @@ module RbLens
 
     def begin_run(options)
       mode = options[:mode] || :wall
-      interval = options[:interval] || { object: 1, custom: nil }.fetch(mode, 1000)
+      given = options[:interval].nil? ? { object: 1 }.fetch(mode, 1000) : options[:interval]
+      interval = whole(given)
       check(mode, interval, options[:metadata])
       @session = new_session(mode, interval)
       @tally = nil unless @tally_pid == Process.pid
       @tally ||= StackProfTally.new
-      @tally.begin_run(@options = options.merge(mode: mode, interval: interval))
+      @tally.begin_run(@options = options.merge(mode: mode, interval: (given unless mode == :custom)), interval)
       @pid = @tally_pid = Process.pid
+    end
+
+    # stackprof drops the fraction, but its results repeat the interval as it was given.
+    def whole(interval)
+      raise TypeError, "no implicit conversion of #{interval.class} into Integer" unless interval.respond_to?(:to_int)
+
+      interval.to_int
     end
 
     def check(mode, interval, metadata)
       raise ArgumentError, "unknown profiler mode" unless MODES.key?(mode)
-      raise ArgumentError, "metadata should be a hash" unless metadata.nil? || metadata.is_a?(Hash)
-      return if interval.nil? || (interval.is_a?(Integer) && INTERVALS.cover?(interval))
+      raise ArgumentError, "metadata should be a hash" unless !metadata || metadata.is_a?(Hash)
+      return if INTERVALS.cover?(interval)
 
       raise ArgumentError, "interval is a number of microseconds between 1 and 1 million"
     end

@@ -4,38 +4,40 @@ module RbLens
   # Builds stackprof's result hash from samples.
   class StackProfTally
     BLOCK = /\Ablock (?:\(\d+ levels\) )?in (?!<)/.freeze
-    GC_FRAME = "(garbage collection)"
     LOST_FRAME = "(lost)"
+    GC_STATE = 4
+    CALLEE_LIMIT = 1 << 31
 
-    # Frames are leaf first, each a name, a file, its first line and its current line. Times are in microseconds.
-    # `key` stands for the frames, and is quicker to compare.
-    Run = Struct.new(:frames, :samples, :start, :length, :key) # rubocop:disable Lint/StructNewOverride
+    # Times are in microseconds.
+    Run = Struct.new(:stack, :samples, :start, :length, :kind) # rubocop:disable Lint/StructNewOverride
 
     def initialize
+      @stacks = Native::StackProfStacks.new
+      @ids = {}
+      @methods = {}
+      @counts = Hash.new(0)
       @runs = []
-      @by_key = {}
-      @frame_numbers = {}
       @recordings = []
-      @missed = 0
-      @carry = 0
+      @missed = @gc = @carry = @last_id = 0
+      @sample_id = id_of("StackProf.sample", nil, nil)
       @began = now
     end
 
-    def begin_run(options)
+    def begin_run(options, interval)
       @options = options
+      @interval = interval
       @started = now
     end
 
-    # The frames up to StackProf.sample are ours.
-    def add_backtrace(frames)
-      outside = frames.drop_while { |_, file| file.nil? || file.start_with?(Extension::LIB) }
-      stack = [["StackProf.sample", nil, nil, 0], *outside]
-      key = stack.map { |frame| number_of(frame) }.pack("w*") unless @options[:raw]
-      add_run(Run.new(stack, 1, now, 0, key))
+    def add_current_stack
+      stack = @stacks.add_current(@sample_id) do |name, file, line|
+        id_of(name, file, line) unless file ? file.start_with?("#{Extension::LIB}/rblens/") : name.include?("RbLens::")
+      end
+      add_run(Run.new(stack, 1, now, 0))
     end
 
     def add_recording(bytes)
-      @recordings << [bytes, @options, @started]
+      @recordings << [bytes, @interval * (@options[:mode] == :object ? 1 : 1000), @started]
     end
 
     # Counts the recordings. That may take long, so it can be interrupted, and the next call does what is left.
@@ -54,12 +56,9 @@ module RbLens
 
     def result
       digest
-      @runs = @runs.each_with_index.sort_by { |run, index| [run.start, index] }.map(&:first)
-      @ids = {}
-      @frames = {}
-      sums = @runs.each_with_object(Hash.new(0).compare_by_identity) { |run, sum| sum[run.frames] += run.samples }
-      sums.each { |frames, count| add_stack(frames, count) }
-      heading.merge(frames: @frames, **(@options[:raw] && @runs.any? ? raw : {}))
+      { version: 1.2, mode: @options[:mode], interval: @options[:interval], samples: @counts.values.sum,
+        gc_samples: @gc, missed_samples: @missed, metadata: @options[:metadata] || {}, frames: frames,
+        **(@options[:raw] && @runs.any? ? raw : {}) }
     end
 
     private
@@ -69,113 +68,81 @@ module RbLens
     end
 
     # See Native.samples. A sample of ours counts once for each whole interval that ended within it.
-    def runs_of(bytes, options, started)
-      frames, stacks, samples = Native.samples(bytes).tap(&:join_briefly).value
-      unit = options[:interval] * (options[:mode] == :object ? 1 : 1000)
-      known = unfolder(frames, stacks)
+    def runs_of(bytes, unit, started)
+      frames, packed, samples = Native.samples(bytes).tap(&:join_briefly).value
+      stacks = add_stacks(packed, frames)
       carry = @carry
-      runs = samples.filter_map do |stack, weight, start, length|
+      runs = samples.filter_map do |sample|
+        stack, weight, start, length, state, leaf = sample
         count, carry = (carry + weight).divmod(unit)
-        Run.new(known[stack][0], count, started + (start / 1000), length / 1000, known[stack][1]) if count.positive?
+        kind = kind_of(frames[leaf - 1], state)
+        Run.new(stacks[stack], count, started + (start / 1000), length / 1000, kind) if count.positive?
       end
       [runs, carry]
     end
 
-    # A Hash that gives a stack's frames and their key.
-    def unfolder(frames, stacks)
-      numbers = frames.map { |frame| number_of(frame) }
-      Hash.new do |cache, leaf|
-        ids = []
-        stack = leaf
-        until stack.zero?
-          stack, id = stacks[stack]
-          ids << id
-        end
-        cache[leaf] = [ids.map { |frame| frames[frame] }, ids.map { |frame| numbers[frame] }.pack("w*")]
-      end
+    def add_stacks(packed, frames)
+      @stacks.add_packed(packed, frames.flat_map { |name, file, first, line| [id_of(name, file, first), line] })
     end
 
-    def number_of(frame)
-      @frame_numbers[frame] ||= @frame_numbers.size
-    end
-
-    def gc?(run)
-      run.frames.first(2).any? { |name, _| name == GC_FRAME }
-    end
-
-    def add_run(run)
-      if run.frames.first.first == LOST_FRAME
-        @missed += run.samples
-      elsif !(@options[:ignore_gc] && gc?(run))
-        @options[:raw] ? @runs << run : merge_run(run)
-      end
+    def kind_of(leaf, state)
+      leaf.first == LOST_FRAME ? :lost : (:gc if state == GC_STATE)
     end
 
     # Without `raw` the memory must not grow with time: a middleware may never read its results.
-    def merge_run(run)
-      same = @by_key[run.key]
-      same ? same.samples += run.samples : @runs << (@by_key[run.key] = run)
-    end
+    def add_run(run)
+      return @missed += run.samples if run.kind == :lost
+      return if run.kind == :gc && @options[:ignore_gc]
 
-    def heading
-      { version: 1.2, mode: @options[:mode], interval: @options[:interval], samples: @runs.sum(&:samples),
-        gc_samples: @runs.select { |run| gc?(run) }.sum(&:samples), missed_samples: @missed,
-        metadata: @options[:metadata] || {} }
+      @gc += run.samples if run.kind == :gc
+      @counts[run.stack] += run.samples
+      @runs << run if @options[:raw]
     end
 
     # stackprof does not tell a block from its method.
-    def id_of(frame)
-      (@known ||= {}.compare_by_identity)[frame] ||= begin
-        name, file, line = frame
-        name = name.scrub.sub(BLOCK, "")
-        id = @ids[[name, file]] ||= @ids.size + 1
-        found = @frames[id] ||= new_frame(name, file)
-        found[:line] = [found[:line], line].compact.min if file
-        id
+    def id_of(name, file, line)
+      name = name.scrub.sub(BLOCK, "")
+      shown = file&.scrub || (name.start_with?("(") ? "" : "<cfunc>")
+      id = @ids[[name, shown]] ||= (@last_id += 1).tap { |fresh| @methods[fresh] = { name: name, file: shown } }
+      @methods[id][:line] = [@methods[id][:line], line].compact.min if file
+      id
+    end
+
+    def frames
+      counts = @counts.flatten
+      found = @stacks.count_methods(counts).to_h do |id, total, own|
+        [id, @methods[id].merge(total_samples: total, samples: own)]
       end
+      add_edges_and_lines(found, counts) unless @options[:aggregate] == false
+      found
     end
 
-    def new_frame(name, file)
-      { name: name, file: file&.scrub || (name.start_with?("(") ? "" : "<cfunc>"), total_samples: 0, samples: 0 }
-    end
-
-    # As in stackprof, recursion counts once in a total, but each time in edges and lines.
-    def add_stack(frames, count)
-      ids = frames.map { |frame| id_of(frame) }
-      ids.uniq.each { |id| @frames[id][:total_samples] += count }
-      @frames[ids.first][:samples] += count
-      return if @options[:aggregate] == false
-
-      ids.each_cons(2) { |callee, caller| add_edge(@frames[caller], callee, count) }
-      ids.each_with_index { |id, depth| add_line(@frames[id], frames[depth].last, count, depth.zero? ? count : 0) }
-    end
-
-    def add_edge(frame, callee, count)
-      edges = frame[:edges] ||= {}
-      edges[callee] = edges.fetch(callee, 0) + count
-    end
-
-    def add_line(frame, line, total, own)
-      return unless line.positive?
-
-      sums = (frame[:lines] ||= {})[line] ||= [0, 0]
-      sums[0] += total
-      sums[1] += own
+    def add_edges_and_lines(frames, counts)
+      lines, calls = @stacks.count_lines_and_calls(counts)
+      calls.each { |key, count| (frames[key / CALLEE_LIMIT][:edges] ||= {})[key % CALLEE_LIMIT] = count }
+      lines.each { |id, line, total, own| (frames[id][:lines] ||= {})[line] = [total, own] }
     end
 
     def raw
-      like = @runs.chunk_while { |before, after| before.frames == after.frames }
-      times = timestamps
-      { raw: encode(like) { |frame| id_of(frame) }, raw_lines: encode(like, &:last), raw_sample_timestamps: times,
-        raw_timestamp_deltas: [@began, *times].each_cons(2).map { |before, after| [after - before, 1].max } }
+      index = 0
+      runs = @runs.sort_by { |run| (run.start * @runs.size) + (index += 1) }
+      methods, lines = @stacks.unfold(stacks_and_counts(runs))
+      times = timestamps(runs)
+      before = @began
+      deltas = times.map { |time| [time - before, 1].max.tap { before = time } }
+      { raw: methods, raw_lines: lines, raw_sample_timestamps: times, raw_timestamp_deltas: deltas }
     end
 
-    def encode(groups, &item)
-      groups.flat_map { |runs| [runs[0].frames.size, *runs[0].frames.reverse.map(&item), runs.sum(&:samples)] }
+    def stacks_and_counts(runs)
+      runs.each_with_object([]) do |run, list|
+        list[-2] == run.stack ? list[-1] += run.samples : list.push(run.stack, run.samples)
+      end
     end
 
-    def timestamps
-      @runs.flat_map { |run| (1..run.samples).map { |nth| run.start + (run.length * nth / run.samples) } }.sort
+    def timestamps(runs)
+      runs.each_with_object([]) do |run, times|
+        1.upto(run.samples) { |nth| times << (run.start + (run.length * nth / run.samples)) }
+      end.sort!
     end
   end
 end

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "firefox"
 require_relative "result"
 
 module RbLens
@@ -12,21 +13,25 @@ module RbLens
     def initialize(mode: :wall, interval: nil, metadata: nil, **options)
       raise ArgumentError, "invalid mode: #{mode.inspect}. Use :wall or :retained." unless MODES.include?(mode)
 
-      interval = mode == :wall && interval ? [interval / 1e6, Native::MIN_INTERVAL].max : nil
-      @session = Session.new(Options.new(mode: mode, interval: interval, metadata: metadata))
-      @meta = { mode: mode, out: options[:out], user_metadata: metadata || {} }
+      seconds = mode == :wall && interval ? [interval.to_int / 1e6, Native::MIN_INTERVAL].max : nil
+      settings = Options.new(mode: mode, interval: seconds, metadata: metadata)
+      @session = Session.new(settings)
+      @meta = { mode: mode, out: options[:out], user_metadata: metadata || {},
+                interval: ((settings.interval * 1e6).round if mode == :wall) }
       @format = options[:format]
+      @starter = nil
       rails = Array(options[:hooks]).map(&:to_s).intersection(RAILS_HOOKS).any?
       Integrations.hook_loaded if rails
     end
 
-    def start
-      @started = current_time
+    def start # rubocop:disable Naming/PredicateMethod
+      note_start
       @session.start
+      true
     end
 
     def around
-      @started = current_time
+      note_start
       begin
         @session.cover { yield self }
       ensure
@@ -36,7 +41,10 @@ module RbLens
     end
 
     def stop
-      result = VernierResult.new(@session.stop, (current_time - @started) / 1e9, @meta)
+      starter = @starter or raise "collector not running"
+      @starter = nil
+      elapsed = (current_time - @meta[:started_at]) / 1e9
+      result = VernierResult.new(@session.stop, elapsed, @meta, VernierThreads.new(starter, @meta))
       result.write(out: @meta[:out], format: @format) if @meta[:out] && result.profile.kept?
       result
     end
@@ -52,6 +60,13 @@ module RbLens
     # The marker goes on the calling thread's timeline.
     def add_marker(name:, start:, finish: nil, **)
       Native.mark(name.to_s, start / 1e9, (finish || start) / 1e9)
+    end
+
+    private
+
+    def note_start
+      @starter = Thread.current
+      @meta[:started_at] = current_time
     end
   end
 end

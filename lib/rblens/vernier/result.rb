@@ -1,16 +1,32 @@
 # frozen_string_literal: true
 
 require "zlib"
+require_relative "stack_table"
+require_relative "threads"
 
 module RbLens
   # What Vernier.profile returns.
   class VernierResult
     attr_reader :profile, :elapsed_seconds, :meta
 
-    def initialize(profile, elapsed_seconds, meta)
+    def initialize(profile, elapsed_seconds, meta, threads)
       @profile = profile
       @elapsed_seconds = elapsed_seconds
       @meta = meta
+      @threads = threads
+    end
+
+    def threads
+      tables.first
+    end
+
+    def stack_table
+      tables.last
+    end
+    alias _stack_table stack_table
+
+    def stack(idx)
+      stack_table.stack(idx)
     end
 
     def to_firefox(gzip: false)
@@ -37,6 +53,16 @@ module RbLens
               else raise ArgumentError, "unknown format: #{format}. Use firefox, cpuprofile or markdown."
               end
       stream ? out.write(bytes) : File.binwrite(out, bytes)
+    end
+
+    private
+
+    # A forked child has none of its parent's samples.
+    def tables
+      @tables ||= begin
+        frames, stacks, samples, threads = profile.kept? ? Native.samples(profile.export(:rbl)).value : [[], "", [], []]
+        [@threads.to_h(samples, threads), VernierStackTable.new(frames, stacks)]
+      end
     end
   end
 end

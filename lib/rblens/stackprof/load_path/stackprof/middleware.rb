@@ -1,0 +1,3 @@
+# frozen_string_literal: true
+
+# A `require` finds this empty file in place of the real gem's. See RbLens::StandIn.
