@@ -3,6 +3,8 @@
 #include "base/binary_search.h"
 #include "base/text.h"
 
+enum { LEAST_SERVING_ONE_IN = 10 };
+
 rbl_holder rbl_holder_of(const rbl_tables *tables, rbl_string_id id) {
     rbl_text text = rbl_string_at(tables, id);
     size_t end = text.len;
@@ -13,6 +15,7 @@ rbl_holder rbl_holder_of(const rbl_tables *tables, rbl_string_id id) {
 typedef struct {
     const rbl_tables *tables;
     rbl_holders *holders;
+    int64_t serving, end;
     rbl_strings steps;
     rbl_map chain_of_holder, chain_index, pair_index;
     RBL_VEC(rbl_holding) pairs; /* of a site and a chain */
@@ -34,6 +37,12 @@ static bool add(holder_sums *state, const rbl_sample *sample, rbl_frame_id frame
     rbl_site_holders *site = RBL_VEC_FIND_OR_ADD(&holders->sites, &holders->site_index, key, (rbl_site_holders){0});
     if (!site) return false;
     if (!sample->values[RBL_VALUE_OBJECTS]) site->grown += sample->values[RBL_VALUE_BYTES];
+    if (sample->start >= state->serving) {
+        int64_t period = (sample->start - state->serving) / ((state->end - state->serving) / RBL_OBJECT_PERIODS + 1);
+        site->serving_periods |= 1U << rbl_min(period, RBL_OBJECT_PERIODS - 1);
+        site->serving_bytes += sample->values[RBL_VALUE_BYTES];
+        holders->serving_bytes += sample->values[RBL_VALUE_BYTES];
+    }
     uint32_t chain = rbl_map_get(&state->chain_of_holder, sample->holder);
     if (!chain) {
         chain = rbl_strings_intern(&state->steps, rbl_holder_of(state->tables, sample->holder).steps);
@@ -52,10 +61,26 @@ static int by_bytes(const void *left, const void *right) {
     return a->bytes != b->bytes ? rbl_compare_signed(b->bytes, a->bytes) : rbl_compare(a->holder, b->holder);
 }
 
+/* Times are exact to a 200th of a recording, so a very short part of it cannot be split into periods. */
+static int64_t first_request(const rbl_profile *profile) {
+    int64_t end = rbl_profile_end(profile);
+    int64_t first = INT64_MAX;
+    for (const rbl_sample *sample = profile->samples.items;
+         sample && sample < profile->samples.items + profile->samples.len; sample++) {
+        if (sample->start < first && (rbl_labels_find(&profile->tables, sample->labels, "route") ||
+                                      rbl_labels_find(&profile->tables, sample->labels, "job")))
+            first = sample->start;
+    }
+    return first <= end - profile->duration / LEAST_SERVING_ONE_IN ? first : INT64_MAX;
+}
+
 bool rbl_total_holders(const rbl_profile *profile, rbl_holders *holders) {
     if (profile->mode != RBL_MODE_RETAINED) return true;
     rbl_app_frames app_frames = {0};
-    holder_sums state = {.tables = &profile->tables, .holders = holders};
+    holder_sums state = {.tables = &profile->tables,
+                         .holders = holders,
+                         .serving = first_request(profile),
+                         .end = rbl_profile_end(profile)};
     bool done = rbl_app_frames_find(&app_frames, &profile->tables);
     for (size_t i = 0; done && i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];

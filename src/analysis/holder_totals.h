@@ -23,12 +23,16 @@ typedef struct {
 typedef struct {
     rbl_holding largest; /* zeroed if no holder is known */
     int64_t grown;       /* bytes that were added to its objects after they were made */
+    /* From the first request or job on, if that was after a boot: as an rbl_object_row's. */
+    int64_t serving_bytes;
+    uint8_t serving_periods;
 } rbl_site_holders;
 
 typedef struct {
     RBL_VEC(rbl_holding) chains; /* by falling bytes */
     RBL_VEC(rbl_site_holders) sites;
     rbl_map site_index;
+    int64_t serving_bytes;
 } rbl_holders;
 
 bool rbl_total_holders(const rbl_profile *profile, rbl_holders *holders);

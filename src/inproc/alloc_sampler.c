@@ -5,6 +5,7 @@
 #include "inproc/heap_survey.h"
 #include "inproc/live_object_check.h"
 #include "inproc/postponed_job.h"
+#include "inproc/request_drain.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ruby_compat.h"
 #include "inproc/stack_overflow_check.h"
@@ -113,6 +114,7 @@ static void add_size(rbl_tracker *tracker, int64_t now) {
 static void add_object(rbl_tracker *tracker, VALUE object, rbl_alloc_site site, int64_t now) {
     bool added = false;
     if (retains(tracker)) {
+        if (site.request) site.labels = rbl_request_drain_rename(site.request, site.labels);
         site.request = 0; /* these sites last as long as the recording */
         rbl_live_object entry = {.address = object,
                                  .site =

@@ -16,7 +16,7 @@ enum { IMEMO_ENV = 0, ENV_ISEQ = 8, ENV_VALUES = 24, ENV_SIZE = 32, ENV_OTHER_WO
 
 /* In an execution context, from its fiber. A Fiber's struct has the context within its first FIBER_WORDS. */
 enum { LOCALS_AFTER_FIBER = RBL_RUBY >= 400 ? 32 : 16, STORAGE_AFTER_LOCALS = 24, FIBER_WORDS = 32, MAX_LOCALS = 1024 };
-enum { ID_TABLE_ITEMS = 16, ID_ITEM_SIZE = 16, ID_ITEM_VALUE = 8, CONSTANT_VALUE = 8 };
+enum { ID_TABLE_ITEMS = 16, ID_ITEM_SIZE = 16, ID_ITEM_VALUE = 8, CONSTANT_VALUE = 8, MAX_IVARS = 256 };
 
 typedef struct {
     VALUE object, value;
@@ -117,9 +117,15 @@ static int match(st_data_t name, st_data_t value, st_data_t argument) {
     return search->name ? ST_STOP : ST_CONTINUE;
 }
 
+/* Before Ruby 3.2 the names are in the object's class. From 3.2 Ruby recurses once for each variable. */
+void rbl_heap_each_ivar(VALUE object, int (*visit)(ID name, VALUE value, st_data_t context), void *context) {
+    if (rbl_heap_class(object) && rb_ivar_count(object) <= MAX_IVARS)
+        rb_ivar_foreach(object, visit, (st_data_t)context);
+}
+
 ID rbl_heap_ivar(VALUE object, VALUE value) {
     name_search search = {object, value, 0};
-    rb_ivar_foreach(object, match, (st_data_t)&search);
+    rbl_heap_each_ivar(object, match, &search);
     return search.name;
 }
 

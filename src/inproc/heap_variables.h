@@ -29,6 +29,9 @@ bool rbl_heap_is_running_fiber(const rbl_heap_locals *locals, VALUE object);
 /* The file of the code whose local variables `object` holds for a closure; empty if it is no such object. */
 rbl_text rbl_heap_env_path(VALUE object);
 
+/* Visits nothing for an internal object, or one with very many variables. */
+void rbl_heap_each_ivar(VALUE object, int (*visit)(ID name, VALUE value, st_data_t context), void *context);
+
 /* Each of these returns the variable's name, or 0. */
 ID rbl_heap_env_variable(VALUE env, VALUE value);
 ID rbl_heap_ivar(VALUE object, VALUE value); /* class variables too */

@@ -214,7 +214,7 @@ static void expand(walker *state, queued from) {
     }
     local_search search = {.state = state};
     rbl_heap_locals_read(from.object, &search.locals);
-    rb_ivar_foreach(from.object, visit_ivar, (st_data_t)state);
+    rbl_heap_each_ivar(from.object, visit_ivar, state);
     rb_objspace_reachable_objects_from(from.object, visit_if_variable, &search);
     RBL_VEC_FREE(&search.locals.values);
     fits(state, RBL_VEC_PUSH(&state->stacks, from));

@@ -94,7 +94,9 @@ static void put_class_of(namer *state, VALUE object) {
     end_step(state);
 }
 
+/* An included module's proxy has the module as its class. */
 static void put_root_module(namer *state, VALUE module) {
+    if (RB_TYPE_P(module, T_ICLASS) && RBASIC(module)->klass) module = RBASIC(module)->klass;
     put(state, RB_TYPE_P(module, T_MODULE) ? "module " : "class ");
     size_t before = state->step.len;
     if (is_module(module)) put_module(state, module);

@@ -37,6 +37,24 @@ bool rbl_request_drain_is_open(uint32_t number) {
     return rbl_open_requests_has(&open_requests, number);
 }
 
+rbl_labels_id rbl_request_drain_rename(uint32_t number, rbl_labels_id labels) {
+    static struct {
+        uint64_t changes;
+        uint32_t epoch, generation, number;
+        rbl_labels_id from, to;
+    } last;
+    if (last.changes != open_requests.changes || last.epoch != rbl_engine.request_epoch ||
+        last.generation != rbl_engine.generation || last.number != number || last.from != labels) {
+        last = (__typeof__(last)){open_requests.changes,
+                                  rbl_engine.request_epoch,
+                                  rbl_engine.generation,
+                                  number,
+                                  labels,
+                                  rbl_open_requests_rename(&open_requests, number, &rbl_engine.tables, labels)};
+    }
+    return last.to;
+}
+
 void rbl_request_drain_flush(const rbl_recording *recording) {
     uint64_t known = rbl_recorder_swap_request_changes(recording->recorder, open_requests.changes);
     for (size_t i = 0; known != open_requests.changes && i < open_requests.list.len; i++) {

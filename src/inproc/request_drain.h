@@ -9,6 +9,9 @@ void rbl_request_drain_message(const rbl_request_message *message);
 
 bool rbl_request_drain_is_open(uint32_t number);
 
+/* For a recording that keeps no requests: `labels` with the name that the request has now. */
+rbl_labels_id rbl_request_drain_rename(uint32_t number, rbl_labels_id labels);
+
 /* Before a cut: describes the open requests that the recording's stream does not know yet. */
 void rbl_request_drain_flush(const rbl_recording *recording);
 

@@ -78,17 +78,18 @@ static int compare_parts(const void *left, const void *right) {
 }
 
 /* `labels` with `key` set to the final name, unless the program gave it a value of its own. */
-static rbl_labels_id with_name(rbl_tables *tables, rbl_labels_id labels, rbl_string_id key, name_change name) {
+rbl_labels_id rbl_labels_rename(rbl_tables *tables, rbl_labels_id labels, rbl_string_id key, rbl_string_id first,
+                                rbl_string_id last) {
     rbl_label newer[RBL_MAX_LABELS];
     size_t count = 0;
     rbl_labels_id at = labels;
     for (; at && count < RBL_MAX_LABELS && rbl_label_at(tables, at)->key != key; at = newer[count++].rest)
         newer[count] = *rbl_label_at(tables, at);
     if (count == RBL_MAX_LABELS) return labels;
-    if (!at) return rbl_intern_label(tables, labels, key, name.last);
+    if (!at) return rbl_intern_label(tables, labels, key, last);
     rbl_label old = *rbl_label_at(tables, at);
-    if (old.value == name.last || (name.first && old.value != name.first)) return labels;
-    labels = rbl_intern_label(tables, old.rest, key, name.last);
+    if (old.value == last || (first && old.value != first)) return labels;
+    labels = rbl_intern_label(tables, old.rest, key, last);
     while (count-- > 0) labels = rbl_intern_label(tables, labels, newer[count].key, newer[count].value);
     return labels;
 }
@@ -99,7 +100,8 @@ static rbl_labels_id with_names(joiner *state, rbl_labels_id labels, uint32_t re
     state->last_from = labels;
     for (size_t kind = 0; kind < RBL_REQUEST_KINDS; kind++) {
         name_change name = state->names[request].of_kind[kind];
-        if (name.last) labels = with_name(&state->profile->tables, labels, state->keys[kind], name);
+        if (name.last)
+            labels = rbl_labels_rename(&state->profile->tables, labels, state->keys[kind], name.first, name.last);
     }
     return state->last_to = labels;
 }

@@ -1,5 +1,8 @@
 #include "record/open_requests.h"
 
+#include "base/text.h"
+#include "profile/requests.h"
+
 static size_t place_of(const rbl_open_requests *open, uint32_t number) {
     size_t low = 0;
     size_t high = open->list.len;
@@ -43,6 +46,16 @@ void rbl_open_requests_put(rbl_open_requests *open, const rbl_request_notice *no
 bool rbl_open_requests_has(const rbl_open_requests *open, uint32_t number) {
     size_t at = place_of(open, number);
     return at < open->list.len && open->list.items[at].notice.number == number;
+}
+
+rbl_labels_id rbl_open_requests_rename(const rbl_open_requests *open, uint32_t number, rbl_tables *tables,
+                                       rbl_labels_id labels) {
+    if (!rbl_open_requests_has(open, number)) return labels;
+    const rbl_request_notice *notice = &open->list.items[place_of(open, number)].notice;
+    const char *key = rbl_request_label(notice->kind);
+    rbl_string_id first = rbl_labels_find(tables, rbl_intern_label_pairs(tables, notice->labels), key);
+    rbl_string_id last = rbl_intern_string(tables, notice->name);
+    return last ? rbl_labels_rename(tables, labels, rbl_intern_string(tables, rbl_text_of(key)), first, last) : labels;
 }
 
 void rbl_open_requests_free(rbl_open_requests *open) {

@@ -36,6 +36,10 @@ void rbl_open_requests_put(rbl_open_requests *open, const rbl_request_notice *no
 
 bool rbl_open_requests_has(const rbl_open_requests *open, uint32_t number);
 
+/* `labels` with the request's latest name, if it is open. */
+rbl_labels_id rbl_open_requests_rename(const rbl_open_requests *open, uint32_t number, rbl_tables *tables,
+                                       rbl_labels_id labels);
+
 void rbl_open_requests_free(rbl_open_requests *open);
 
 /* Interns what a recorder needs. The record's id is the notice's. */

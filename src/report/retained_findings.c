@@ -1,11 +1,12 @@
-/* The findings of retained mode: a spike, and the site that keeps the most or keeps growing. */
+/* The findings of retained mode: a spike, and the sites that keep growing, or else the one that keeps the most. */
 #include "analysis/peak_totals.h"
+#include "base/text.h"
 #include "report/finding_text.h"
 #include "report/retained_report.h"
 
 /* Shares are in percent. */
 enum { LEAST_SPIKE = 10 * 1000 * 1000, SPIKE_SHARE = 10, NOTABLE_SHARE = 20, NEARLY_ALL = 90, STEADY_PERIODS = 6 };
-enum { LEAST_LEAK_SHARE = 1, LEAST_GROWTH = 16 * 1000 };
+enum { LEAK_SHARE = 1, LEAST_GROWTH = 16 * 1000, MAX_LEAKS = 3 };
 
 static bool is_in_app(const rbl_rule_context *context, rbl_frame_id frame) {
     rbl_function_id function = rbl_frame_at(&context->profile->tables, frame)->function;
@@ -42,15 +43,39 @@ static void put_spike(rbl_rule_context *context, const rbl_peak *peak) {
     rbl_finding_end(context, &spot, "A process seldom gives such memory back: work in batches, or stream the data.");
 }
 
-/* Only an older object's growth has bytes without objects. */
-static bool grows(const rbl_profile *profile, const rbl_object_row *row) {
-    return row->objects == 0 ||
-           (rbl_profile_has_timeline(profile) && __builtin_popcount(row->periods) >= STEADY_PERIODS);
+typedef enum { KEPT, OLDER_OBJECT, WHOLE_RECORDING, WHILE_SERVING } growth;
+
+typedef struct {
+    const rbl_object_row *row;
+    rbl_site_holders held;
+    growth growth;
+} chosen_site;
+
+typedef struct {
+    chosen_site items[MAX_LEAKS];
+    size_t len;
+    int64_t bytes; /* of all sites */
+} chosen_sites;
+
+/* Only an older object's growth has bytes without objects. The VM's own tables grow whenever code is loaded. */
+static growth growth_of(const rbl_profile *profile, const rbl_holders *holders, const rbl_object_row *row,
+                        int64_t bytes) {
+    rbl_site_holders held = rbl_holders_of_site(holders, row);
+    bool notable = rbl_is_at_least(row->bytes, bytes, LEAK_SHARE);
+    if (row->objects == 0 && row->bytes < LEAST_GROWTH) return KEPT;
+    bool internal = rbl_text_is(rbl_string_at(&profile->tables, row->class_name), "(internal)");
+    if (row->objects == 0 && notable && !internal) return OLDER_OBJECT;
+    if (!rbl_profile_has_timeline(profile)) return KEPT;
+    if (notable && __builtin_popcount(row->periods) >= STEADY_PERIODS) return WHOLE_RECORDING;
+    notable =
+        held.serving_bytes >= LEAST_GROWTH && rbl_is_at_least(held.serving_bytes, holders->serving_bytes, LEAK_SHARE);
+    return notable && __builtin_popcount(held.serving_periods) >= STEADY_PERIODS ? WHILE_SERVING : KEPT;
 }
 
-static void put_objects(rbl_rule_context *context, const rbl_object_row *row, rbl_frame_id place, bool grown,
-                        int64_t all_bytes) {
+static void put_objects(rbl_rule_context *context, const chosen_site *site, rbl_frame_id place, int64_t all_bytes) {
+    const rbl_object_row *row = site->row;
     rbl_out *out = context->page.out;
+    bool grown = rbl_is_at_least(site->held.grown, row->bytes, 50);
     if (place) rbl_finding_place(context, place);
     if (row->objects) rbl_out_printf(out, " made %s ", rbl_format_count(row->objects).text);
     if (!row->objects) rbl_out_puts(out, place ? " made an older " : "An older ");
@@ -63,67 +88,82 @@ static void put_objects(rbl_rule_context *context, const rbl_object_row *row, rb
                                      : " that grew by");
     rbl_out_printf(out, " %s, %s of the bytes", rbl_format_bytes(row->bytes).text,
                    rbl_format_percent(row->bytes, all_bytes).text);
-    if (row->objects && grows(context->profile, row))
-        rbl_out_puts(out, grown ? ", all through the recording" : ". They piled up all through the recording");
+    if (site->growth < WHOLE_RECORDING) return;
+    rbl_out_puts(out, grown ? ", " : ". They piled up ");
+    rbl_out_puts(out,
+                 site->growth == WHOLE_RECORDING ? "all through the recording" : "from the first request or job on");
 }
 
-static void put_site(rbl_rule_context *context, const rbl_object_row *row, int64_t all_bytes) {
-    rbl_holders holders = {0};
-    context->failed |= !rbl_total_holders(context->profile, &holders);
-    rbl_site_holders held = rbl_holders_of_site(&holders, row);
-    rbl_holders_free(&holders);
-    bool leaks = grows(context->profile, row);
-    rbl_finding_kind kind = leaks ? RBL_FINDING_MEMORY_GROWTH : RBL_FINDING_RETENTION;
-    rbl_finding_begin(context, (rbl_finding){.kind = kind, .part = row->bytes, .whole = all_bytes});
-    const rbl_tables *tables = &context->profile->tables;
-    rbl_frame_id place = rbl_is_method(tables, rbl_frame_at(tables, row->owner)->function) ? row->owner : 0;
-    put_objects(context, row, place, rbl_is_at_least(held.grown, row->bytes, 50), all_bytes);
-    rbl_string_id holder = held.largest.holder;
-    if (holder && rbl_is_at_least(held.largest.bytes, row->bytes, NEARLY_ALL)) {
-        rbl_out_puts(context->page.out, ". Held by ");
-    } else if (holder) {
-        rbl_out_printf(context->page.out, ". At least %s of that is held by ",
-                       rbl_format_bytes(held.largest.bytes).text);
-    }
-    rbl_page_holder(&context->page, holder);
+static void put_site(rbl_rule_context *context, const chosen_site *site, int64_t all_bytes) {
     static const char *const STEPS[2][2] = {
         {"If it is not a cache that you meant to fill, find what holds them.",
          "If that is not a cache that you meant to fill, let go of them."},
         {"This looks like a leak: find what holds them, and give that a limit.",
          "This looks like a leak: give that a limit, or remove what is no longer needed."}};
+    const rbl_tables *tables = &context->profile->tables;
+    const rbl_object_row *row = site->row;
+    rbl_holding held = site->held.largest;
+    rbl_finding_kind kind = site->growth ? RBL_FINDING_MEMORY_GROWTH : RBL_FINDING_RETENTION;
+    rbl_finding_begin(context, (rbl_finding){.kind = kind, .part = row->bytes, .whole = all_bytes});
+    rbl_frame_id place = rbl_is_method(tables, rbl_frame_at(tables, row->owner)->function) ? row->owner : 0;
+    put_objects(context, site, place, all_bytes);
+    if (rbl_is_at_least(held.bytes, row->bytes, NEARLY_ALL)) {
+        rbl_out_puts(context->page.out, ". Held by ");
+    } else if (held.holder) {
+        rbl_out_printf(context->page.out, ". At least %s of that is held by ", rbl_format_bytes(held.bytes).text);
+    }
+    rbl_page_holder(&context->page, held.holder);
     rbl_spot spot = spot_at(context, place);
-    rbl_finding_end(context, &spot, STEPS[leaks][holder != 0]);
+    rbl_finding_end(context, &spot, STEPS[site->growth != KEPT][held.holder != 0]);
 }
 
-/* Prefers a site that grows steadily to a larger one, since a program makes most of what it keeps at startup. */
-static const rbl_object_row *choose_site(const rbl_profile *profile, const rbl_object_rows *rows, int64_t bytes) {
-    const rbl_object_row *largest = NULL;
-    for (size_t i = 0; i < rows->len; i++) {
-        const rbl_object_row *row = &rows->items[i];
-        if (!rbl_is_at_least(row->bytes, bytes, LEAST_LEAK_SHARE)) break;
-        if (!row->owner || (row->objects == 0 && row->bytes < LEAST_GROWTH)) continue;
-        if (grows(profile, row)) return row;
-        if (!largest && rbl_is_at_least(row->bytes, bytes, NOTABLE_SHARE)) largest = row;
+/* One leak often has several classes and lines. */
+static bool is_another_leak(const rbl_tables *tables, const chosen_sites *chosen, const chosen_site *site) {
+    rbl_text steps = rbl_holder_of(tables, site->held.largest.holder).steps;
+    for (size_t i = 0; i < chosen->len; i++) {
+        if (rbl_text_equal(steps, rbl_holder_of(tables, chosen->items[i].held.largest.holder).steps)) return false;
+        if (site->row->objects && site->row->owner == chosen->items[i].row->owner) return false;
     }
-    return largest;
+    return chosen->len == 0 ||
+           (site->row->bytes >= LEAST_GROWTH && rbl_is_at_least(site->held.largest.bytes, site->row->bytes, 50));
+}
+
+/* Prefers sites that grow steadily to a larger one, since a program makes most of what it keeps at startup. */
+static chosen_sites choose_sites(const rbl_profile *profile, const rbl_object_rows *rows, const rbl_holders *holders) {
+    chosen_sites chosen = {0};
+    chosen_site largest = {0};
+    for (size_t i = 0; i < rows->len; i++) chosen.bytes += rows->items[i].bytes;
+    for (size_t i = 0; i < rows->len && chosen.len < MAX_LEAKS; i++) {
+        const rbl_object_row *row = &rows->items[i];
+        if (!row->owner) continue;
+        chosen_site site = {row, rbl_holders_of_site(holders, row), growth_of(profile, holders, row, chosen.bytes)};
+        if (site.growth && is_another_leak(&profile->tables, &chosen, &site)) chosen.items[chosen.len++] = site;
+        if (!largest.row && row->objects && rbl_is_at_least(row->bytes, chosen.bytes, NOTABLE_SHARE)) largest = site;
+    }
+    if (chosen.len == 0 && largest.row) chosen.items[chosen.len++] = largest;
+    return chosen;
 }
 
 void rbl_rule_retained(rbl_rule_context *context) {
-    if (context->profile->mode != RBL_MODE_RETAINED) return;
+    const rbl_profile *profile = context->profile;
+    if (profile->mode != RBL_MODE_RETAINED) return;
     rbl_object_rows rows = {0};
+    rbl_holders holders = {0};
     rbl_peak peak = {0};
-    context->failed |= !rbl_total_sites(context->profile, &rows) || !rbl_total_peak(context->profile, &peak);
-    int64_t bytes = 0;
-    for (size_t i = 0; i < rows.len; i++) bytes += rows.items[i].bytes;
-    const rbl_object_row *site = context->failed ? NULL : choose_site(context->profile, &rows, bytes);
+    context->failed |=
+        !rbl_total_sites(profile, &rows) || !rbl_total_holders(profile, &holders) || !rbl_total_peak(profile, &peak);
+    chosen_sites chosen = context->failed ? (chosen_sites){0} : choose_sites(profile, &rows, &holders);
     bool spike = !context->failed && is_spike(&peak);
-    /* Beside a spike, the little that was made once and kept is no cause of anything. */
-    if (spike && site && !grows(context->profile, site) && !rbl_is_at_least(site->bytes, peak.spike, SPIKE_SHARE))
-        site = NULL;
-    bool site_first = site && (!spike || site->bytes >= peak.spike);
-    if (site_first) put_site(context, site, bytes);
+    size_t at = 0;
+    for (; at < chosen.len && (!spike || chosen.items[at].row->bytes >= peak.spike); at++)
+        put_site(context, &chosen.items[at], chosen.bytes);
     if (spike) put_spike(context, &peak);
-    if (site && !site_first) put_site(context, site, bytes);
+    /* Beside a spike, the little that was made once and kept is no cause of anything. */
+    for (; at < chosen.len; at++) {
+        if (chosen.items[at].growth || rbl_is_at_least(chosen.items[at].row->bytes, peak.spike, SPIKE_SHARE))
+            put_site(context, &chosen.items[at], chosen.bytes);
+    }
     RBL_VEC_FREE(&rows);
+    rbl_holders_free(&holders);
     RBL_VEC_FREE(&peak.lines);
 }

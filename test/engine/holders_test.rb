@@ -187,6 +187,27 @@ class HoldersTest < RbLensTest
     end
   end
 
+  def test_a_leak_that_begins_after_a_long_boot_is_growth_under_the_last_name_of_its_requests
+    found = evaluate(<<~RUBY)
+      SEEN = []; IDS = []
+      def boot; $table = Array.new(2000) { "t" * 10_000 }; sleep 1; end
+      def note; SEEN << "x" * 1000; end
+      def count; IDS << "y" * 500; end
+      RbLens.profile(mode: :retained) do
+        boot
+        100.times do
+          request = RbLens::Native.begin_request(false, "GET /**", nil)
+          RbLens::Native.name_request(request, "Orders#index")
+          note; count; sleep 0.006
+          RbLens::Native.end_request(request, nil, "200")
+        end
+      end
+    RUBY
+    assert_operator found["labels"]["route"]["Orders#index"], :>=, 200
+    leaks = found["findings"].map { _1.values_at("kind", "function") }
+    timing { assert_equal [%w[memory_growth Object#note], %w[memory_growth Object#count]], leaks }
+  end
+
   def test_garbage_and_what_is_kept_are_no_spike
     churn, kept = evaluate(<<~RUBY)
       [RbLens.profile(mode: :retained) { 3000.times { "x" * 100_000 } },
