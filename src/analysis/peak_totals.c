@@ -42,13 +42,12 @@ static int by_spike(const void *left, const void *right) {
 }
 
 static void find_spikes(rbl_peak *peak) {
-    for (size_t i = 0; i < peak->lines.len; i++) {
-        rbl_peak_line *line = &peak->lines.items[i];
+    for (rbl_peak_line *line = peak->lines.items; line && line < peak->lines.items + peak->lines.len; line++) {
         bool ordinary = line->garbage < ORDINARY_GARBAGE && line->bytes - line->garbage < line->bytes / ALIVE_ONE_IN;
         line->spike = rbl_max(line->bytes - line->kept - (ordinary ? line->garbage : 0), 0);
         peak->spike += line->spike;
     }
-    if (peak->lines.len > 1) qsort(peak->lines.items, peak->lines.len, sizeof(rbl_peak_line), by_spike);
+    if (peak->lines.items) qsort(peak->lines.items, peak->lines.len, sizeof(rbl_peak_line), by_spike);
 }
 
 bool rbl_total_peak(const rbl_profile *profile, rbl_peak *peak) {

@@ -360,6 +360,7 @@ bool rbl_allocations_begin(rbl_recording *recording) {
     *tracker = (rbl_tracker){.next = all.first, .recording = recording, .random = (uint64_t)now, .start = now};
     tracker->until = recording->duration ? now + recording->duration : NEVER;
     tracker->survivors = (rbl_retained){.start = now, .until = tracker->until, .every = recording->every};
+    tracker->survey.whole_program = !recording->focus && !recording->followed;
     tracker->countdown = next_gap(tracker);
     tracker->unseen_from = rbl_heap_count();
     pthread_mutex_lock(&rbl_engine.drain);

@@ -203,5 +203,6 @@ void rbl_survey_walk_if_due(rbl_survey *survey, rbl_retained *retained) {
 
 void rbl_survey_walk_after_gc(rbl_survey *survey, rbl_retained *retained, int64_t gc_time) {
     int64_t budget = rbl_max(gc_time, (rbl_now() - retained->start) / LAST_WALK_ONE_IN);
-    walk_heap(survey, retained, rbl_clamp(budget, SHORTEST_BUDGET, LONGEST_BUDGET));
+    walk_heap(survey, retained,
+              survey->whole_program ? LONGEST_BUDGET : rbl_clamp(budget, SHORTEST_BUDGET, LONGEST_BUDGET));
 }

@@ -12,6 +12,7 @@ typedef struct {
     _Atomic int64_t scan_due;
     int64_t walk_due, walk_allowed;
     int64_t walked_bytes;
+    bool whole_program; /* the recording ends only with the program, which nobody waits for as for a request */
     bool missed;        /* an object may have been made that was not offered for sampling */
     uint32_t thread_id; /* that the growth of unsampled containers is charged to; 0 leaves it out */
 } rbl_survey;

@@ -13,6 +13,8 @@ void rb_objspace_reachable_objects_from_root(void (*visit)(const char *category,
 /* What a collection of at least LONG items leads to is said to be held by it, and gets no nodes. The same goes for an
  * object's references after the first MAX_CHILDREN, and for all past MAX_DEPTH or MAX_NODES. */
 enum { LONG = 16, MAX_CHILDREN = 4096, MAX_DEPTH = 48, MAX_NODES = 1 << 20 };
+/* A collection this long, which is neither new nor growing, seldom holds a sample but could use up the walk's time. */
+enum { VERY_LONG = 100000 };
 enum { MAX_QUEUE = 32 << 20, MAX_PAGES = 1 << 17, CLOCK_ONE_IN = 4096, CLASS_SLOTS = 256 };
 
 /* No two objects begin within 1 << SLOT_BITS bytes. */
@@ -46,7 +48,8 @@ typedef struct {
 
     rbl_buf queue; /* the next level, as differences, which take a byte or two for each object */
     queued last;
-    RBL_VEC(queued) stacks; /* the threads and fibers whose stacks are yet to be followed */
+    RBL_VEC(queued) very_long; /* followed when the queue is empty */
+    RBL_VEC(queued) stacks;    /* the threads and fibers whose stacks are yet to be followed */
 
     queued from;        /* the object whose references are being visited */
     int64_t from_items; /* the length of its node's object */
@@ -176,7 +179,12 @@ static void visit(VALUE object, void *argument) {
         walk->wanted--;
     }
     relation to_node = state->from.relation == OWN_NODE ? CHILD : DESCENDANT;
-    if (!leaf) enqueue(state, node ? (queued){object, node, OWN_NODE} : (queued){object, state->from.node, to_node});
+    queued next = node ? (queued){object, node, OWN_NODE} : (queued){object, state->from.node, to_node};
+    if (bytes == 0 && rbl_heap_items(object) >= VERY_LONG) {
+        fits(state, RBL_VEC_PUSH(&state->very_long, next));
+    } else if (!leaf) {
+        enqueue(state, next);
+    }
 }
 
 typedef struct {
@@ -221,7 +229,11 @@ static void expand(walker *state, queued from) {
 }
 
 static void expand_levels(walker *state) {
-    while (state->queue.len > 0 && !is_over(state)) {
+    while ((state->queue.len > 0 || state->very_long.len > 0) && !is_over(state)) {
+        if (state->queue.len == 0) {
+            for (size_t i = 0; i < state->very_long.len; i++) enqueue(state, state->very_long.items[i]);
+            state->very_long.len = 0;
+        }
         rbl_buf level = state->queue;
         state->queue = (rbl_buf){0};
         queued item = state->last = (queued){0};
@@ -288,6 +300,7 @@ void rbl_heap_walk_run(rbl_heap_walk *walk) {
 
     rbl_map_free(&state.page_index);
     RBL_VEC_FREE(&state.visited);
+    RBL_VEC_FREE(&state.very_long);
     RBL_VEC_FREE(&state.stacks);
     rbl_buf_free(&state.queue);
 }

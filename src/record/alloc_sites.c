@@ -20,6 +20,7 @@ uint32_t rbl_alloc_sites_add(rbl_alloc_sites *sites, const rbl_alloc_site *site,
 rbl_sample rbl_alloc_sites_sample(const rbl_alloc_sites *sites, uint32_t id, int64_t every) {
     const rbl_alloc_site *site = rbl_alloc_site_at(sites, id);
     const rbl_alloc_sum *sum = &sites->sums.items[id - 1];
+    if (site->exact) every = 1;
     return (rbl_sample){.start = sum->time,
                         .values[RBL_VALUE_OBJECTS] = sum->samples * every,
                         .values[RBL_VALUE_BYTES] = sum->bytes * every,

@@ -14,7 +14,7 @@ typedef struct {
     uint32_t request;
     uint32_t slice; /* separates objects made at different times */
     rbl_string_id holder;
-    uint32_t unused;
+    uint32_t exact; /* 1 if its bytes were not sampled, and stand only for themselves */
 } rbl_alloc_site;
 
 typedef struct {

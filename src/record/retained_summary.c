@@ -34,8 +34,7 @@ static bool add(rbl_alloc_sites *sums, const rbl_retained *retained, const rbl_l
     return rbl_alloc_sites_add(sums, &site, sum);
 }
 
-/* Growth has bytes but no objects. Scans see every container, so it does not stand for `every` of them. Its slices
- * count down, which keeps it apart from the objects of the same site. */
+/* Growth has bytes but no objects. Scans see every container, so it does not stand for `every` of them. */
 static void add_growth(rbl_alloc_sites *sums, const rbl_retained *retained, int64_t slice) {
     const rbl_live_objects *index = &retained->containers.index;
     rbl_growth steps[RBL_KEPT_SCANS];
@@ -44,9 +43,10 @@ static void add_growth(rbl_alloc_sites *sums, const rbl_retained *retained, int6
         for (size_t i = address ? growth_of(retained, address, steps) : 0; i-- > 0;) {
             const rbl_container *container = rbl_containers_find(&retained->containers, address);
             rbl_alloc_site site = *rbl_alloc_site_at(&retained->places, container->site);
-            site.slice = UINT32_MAX - (uint32_t)((steps[i].time - retained->start) / slice);
+            site.slice = (uint32_t)((steps[i].time - retained->start) / slice);
             site.holder = container->holder;
-            (void)rbl_alloc_sites_add(sums, &site, (rbl_alloc_sum){steps[i].time, 0, steps[i].bytes / retained->every});
+            site.exact = 1;
+            (void)rbl_alloc_sites_add(sums, &site, (rbl_alloc_sum){steps[i].time, 0, steps[i].bytes});
         }
     }
 }

@@ -88,6 +88,21 @@ class HoldersTest < RbLensTest
     assert_equal %w[$shy Shy], site(found, "Kept")["held_by"]
   end
 
+  # No object is sampled, so no GC runs and the walk gets its shortest time. It has 30 million references to follow,
+  # each to another page.
+  def test_a_short_profile_of_a_large_heap_stops_the_walk_and_says_so
+    found, text = evaluate(<<~RUBY)
+      spread = Array.new(100_000) { [] }.each_slice(2000).map(&:first)
+      ROWS = Array.new(600) { spread * 1000 }
+      $deep = [[[["x" * 5000]]]]
+      profile = RbLens.profile(mode: :retained, every: 10**9) { $deep[0][0][0][0] << "y" * 100_000; nil }
+      [profile, profile.report]
+    RUBY
+    assert_equal "time", found["heap_walk"]["stopped_by"]
+    assert_includes text, "It reached its time limit, so some holders are missing"
+    timing { assert_operator found["heap_walk"]["pause"], :<, 0.5 }
+  end
+
   def test_a_long_linked_list_is_held_by_its_head
     found = evaluate(<<~RUBY)
       class Link; def initialize(rest); @rest = rest; end; end

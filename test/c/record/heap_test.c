@@ -71,7 +71,7 @@ static void a_recording_has_them_whether_it_stopped_or_was_killed(void) {
         retained_record(&file, stops);
         CHECK_INT(rbl_read_bytes(&profile, rbl_buf_text(&file), "test", NULL), RBL_OK);
         CHECK(rbl_profile_finish(&profile) && rbl_total_holders(&profile, &holders) && rbl_total_peak(&profile, &peak));
-        if (CHECK_INT(holders.chains.len, 2)) {
+        if (CHECK_INT(holders.chains.len, 2) && holders.chains.items) {
             rbl_holder holder = rbl_holder_of(&profile.tables, holders.chains.items[1].holder);
             CHECK(rbl_text_is(holder.steps, "SEEN\nArray\n") && holder.length == 100);
             CHECK_INT(holders.chains.items[0].bytes, 800000);
