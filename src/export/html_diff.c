@@ -100,7 +100,6 @@ bool rbl_diff_html(const rbl_diff *diff, rbl_out *out) {
         rbl_html_ids_number(&page.ids);
         rbl_html_begin(&page, rbl_text_line(&rest));
         rbl_json_text(rbl_json_top_key(to, "details"), rbl_text_trim(rest));
-        rbl_json_word(rbl_json_top_key(to, "verdict"), rbl_verdict_name(diff->verdict));
         rbl_json_word(rbl_json_top_key(to, "unit"), diff->mode == RBL_MODE_BYTES          ? "bytes"
                                                     : rbl_mode_counts_objects(diff->mode) ? "objects"
                                                                                           : "time");

@@ -22,7 +22,6 @@ import { loadTables } from "./model.js";
 /**
  * @typedef {object} DiffData
  * @property {string} details
- * @property {string} verdict
  * @property {Unit} unit
  * @property {{name: string, count: number, cost: number}[]} sides `count` is of its samples.
  * @property {(DiffRow & {rose: boolean, methods: number[]})[]} changes
@@ -102,9 +101,8 @@ class Comparison {
   }
 
   addText() {
-    const { details, verdict, changes, counts, groups, groupsTitle } = this.data;
+    const { details, changes, counts, groups, groupsTitle } = this.data;
     $("#title").textContent = this.tables.title;
-    $("#title").dataset.verdict = verdict;
     $("#subtitle").textContent = details;
     addDiffTable("groups", groupsTitle, groups);
     addDiffTable("changes", "Changes: click one to find it below", changes, (index) => this.reveal(index));

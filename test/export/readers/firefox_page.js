@@ -68,6 +68,10 @@ function pageOf(send, context) {
     goto: (url) => send("browsingContext.navigate", { context, url, wait: "complete" }),
     reload: () => send("browsingContext.reload", { context, wait: "complete" }),
     setViewportSize: (viewport) => send("browsingContext.setViewport", { context, viewport }),
+    async screenshot({ path }) {
+      const { data } = await send("browsingContext.captureScreenshot", { context, origin: "document" });
+      writeFileSync(path, data, "base64");
+    },
     async waitForFunction(code) {
       const deadline = Date.now() + 20_000;
       while (!(await evaluate(code))) if (Date.now() > deadline) throw new Error(`timed out: ${code}`);
