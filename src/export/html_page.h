@@ -2,6 +2,7 @@
 #ifndef RBL_EXPORT_HTML_PAGE_H
 #define RBL_EXPORT_HTML_PAGE_H
 
+#include "analysis/source_finder.h"
 #include "export/html_samples.h"
 #include "report/json_writer.h"
 

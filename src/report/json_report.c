@@ -197,9 +197,9 @@ static void put_finding(rbl_json *to, const rbl_findings *findings, const rbl_fi
     rbl_json_end(to, '}');
 }
 
-bool rbl_json_findings(rbl_json *to, const rbl_source_map *sources) {
+static bool put_findings(rbl_json *to) {
     rbl_findings findings = {0};
-    bool done = rbl_findings_of(to->profile, sources, &findings);
+    bool done = rbl_findings_of(to->profile, &(rbl_source_map){0}, &findings);
     rbl_json_begin(rbl_json_top_key(to, "findings"), '[');
     for (size_t i = 0; i < findings.len; i++) put_finding(to, &findings, &findings.items[i]);
     rbl_json_end(to, ']');
@@ -344,7 +344,7 @@ bool rbl_json_report_with(const rbl_profile *profile, rbl_json_keys *more, const
     rbl_json to = {.profile = profile, .out = out};
     rbl_json_begin(&to, '{');
     put_heading(&to);
-    bool done = rbl_json_findings(&to, &(rbl_source_map){0});
+    bool done = put_findings(&to);
     put_samples(&to);
     put_warnings(&to);
     put_request_counts(&to);

@@ -2,8 +2,8 @@
 #ifndef RBL_REPORT_JSON_WRITER_H
 #define RBL_REPORT_JSON_WRITER_H
 
-#include "analysis/source_finder.h"
 #include "base/output_stream.h"
+#include "profile/profile.h"
 
 typedef struct {
     const rbl_profile *profile;
@@ -34,10 +34,6 @@ void rbl_json_int_or_null(rbl_json *to, int64_t value);
 void rbl_json_seconds(rbl_json *to, int64_t time);
 void rbl_json_weight(rbl_json *to, int64_t weight);
 void rbl_json_share(rbl_json *to, int64_t part, int64_t whole);
-
-/* The key "findings" and its value, as the JSON report has them. Lines are quoted only with `sources`. False when
- * memory runs out. */
-bool rbl_json_findings(rbl_json *to, const rbl_source_map *sources);
 
 /* The keys `function`, `file` and `line`, which are null for id 0. */
 void rbl_json_place(rbl_json *to, rbl_function_id id, int32_t line);
