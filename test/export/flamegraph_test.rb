@@ -113,6 +113,15 @@ class FlamegraphExportTest < ExportTestCase
     shown_by_stacks(stacks_of(boxes), unit)
   end
 
+  # A memory profile is drawn by its bytes.
+  def report(*arguments)
+    super.tap do |json|
+      next unless json["unit"] == "objects"
+
+      json["functions"].each { |row| row.update("self" => row["self_bytes"], "total" => row["bytes"]) }
+    end
+  end
+
   def spelled(name)
     printable(name)
   end
