@@ -10,7 +10,7 @@ COMMANDS = { "none" => [], "rblens" => [Bench::BINARY, "record", "-o", "a.rbl", 
 def run_suite(env, directory, wrapper)
   output = nil
   whole = Bench.timed do
-    output = IO.popen(env, [*wrapper, "bundle", "exec", "rspec"], chdir: directory, err: File::NULL, &:read)
+    output = IO.popen([env, *wrapper, "bundle", "exec", "rspec"], chdir: directory, err: File::NULL, &:read)
   end
   { examples: Float(output.b[/^Finished in ([\d.]+) second/, 1]), whole: whole }
 end
