@@ -378,7 +378,7 @@ typedef struct {
 } open_span;
 
 /* `given` is nil, or the labels that the span has beside those of its fiber. */
-static void record_span(VALUE name, int64_t start, int64_t end, VALUE given) {
+static void record_span(VALUE name, int64_t start, int64_t end, VALUE given, bool with_stack) {
     if (!rbl_sampler_is_active()) return;
     VALUE changes = NIL_P(given) ? Qnil : changes_of(given);
     VALUE thread = rb_thread_current();
@@ -386,14 +386,14 @@ static void record_span(VALUE name, int64_t start, int64_t end, VALUE given) {
     if (!NIL_P(changes)) set = merge(set, changes);
     uint32_t request = announce_requests(thread, scope_of(thread));
     rbl_sampler_mark(&(rbl_span){
-        .name = rbl_label_text(name), .labels = pairs_of(set), .start = start, .end = end, .request = request});
+        .name = rbl_label_text(name), .labels = pairs_of(set), .start = start, .end = end, .request = request, .without_stack = !with_stack});
     RB_GC_GUARD(set);
     RB_GC_GUARD(name);
 }
 
 static VALUE close_span(VALUE address) {
     const open_span *state = (const open_span *)address; // NOLINT(performance-no-int-to-ptr)
-    record_span(state->name, state->start, rbl_now(), Qnil);
+    record_span(state->name, state->start, rbl_now(), Qnil, true);
     return Qnil;
 }
 
@@ -413,14 +413,14 @@ static VALUE mark(int argc, VALUE *argv, VALUE self) {
     double now = rbl_seconds(rbl_now());
     StringValue(name);
     if (from >= 0 && to >= from && to <= now)
-        record_span(name, (int64_t)(from * 1e9), (int64_t)(to * 1e9), argc > 3 ? argv[3] : Qnil);
+        record_span(name, (int64_t)(from * 1e9), (int64_t)(to * 1e9), argc > 3 ? argv[3] : Qnil, true);
     return self;
 }
 
-/* Records a span from the opening of a scope until now. */
-static VALUE mark_since_opened(VALUE scope, VALUE name, VALUE given) {
+/* Records a span from the opening of a scope until now. Its stack is most of its cost. */
+static VALUE mark_since_opened(VALUE scope, VALUE name, VALUE given, VALUE with_stack) {
     StringValue(name);
-    record_span(name, scope_at(scope)->start, rbl_now(), given);
+    record_span(name, scope_at(scope)->start, rbl_now(), given, RTEST(with_stack));
     return Qnil;
 }
 
@@ -447,7 +447,7 @@ void rbl_define_labels(VALUE native) {
     rb_gc_register_mark_object(labels.scope_class);
     rb_undef_alloc_func(labels.scope_class);
     rb_define_method(labels.scope_class, "close", close_scope, 0);
-    rb_define_method(labels.scope_class, "mark", mark_since_opened, 2);
+    rb_define_method(labels.scope_class, "mark", mark_since_opened, 3);
     rb_define_singleton_method(native, "fiber", current_fiber, 0);
     rb_define_singleton_method(native, "label", label, 1);
     rb_define_singleton_method(native, "open_labels", open_scope, 1);

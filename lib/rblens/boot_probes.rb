@@ -8,9 +8,9 @@ module RbLens
   module BootProbes
     ALL = {
       "Rails::Initializable::Initializer" =>
-        Probe.new(:run, enter: ->(event) { Native.open_labels({ initializer: event.self.name }) }),
+        Probe.new(:run, enter: ->(event, _outer) { Native.open_labels({ initializer: event.self.name }) }),
       "I18n::Backend::Base" =>
-        Probe.new(:load_file, enter: ->(event) { Native.open_labels({ locale_file: Probe.argument(event) }) })
+        Probe.new(:load_file, enter: ->(event, _outer) { Native.open_labels({ locale_file: Probe.argument(event) }) })
     }.freeze
   end
 end

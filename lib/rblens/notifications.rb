@@ -13,7 +13,12 @@ module RbLens
 
     ASSOCIATION = :__rblens_association # fiber-local: the association that the next query loads
 
+    @only_in_requests = false
+
     class << self
+      # For a test suite, which the spans of all its factories' queries would slow.
+      attr_writer :only_in_requests
+
       # Returns nil once subscribed, or false if ActiveSupport has not finished defining `notifications`.
       def subscribe(notifications)
         return false unless notifications.respond_to?(:monotonic_subscribe) && notifications.notifier
@@ -35,11 +40,11 @@ module RbLens
       end
 
       def silenced?(_event)
-        !Native.active?
+        !Native.active? || (@only_in_requests && !Native.current_request)
       end
 
       def call(event, started, finished, _id, payload)
-        Native.mark(describe(event, payload), started, finished, labels(event, payload)) if Native.active?
+        Native.mark(describe(event, payload), started, finished, labels(event, payload)) unless silenced?(event)
       rescue StandardError => e
         Native.mark("#{event} (#{e.class})", started, finished)
       end

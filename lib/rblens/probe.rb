@@ -12,9 +12,9 @@ module RbLens
       event.binding.local_variable_get(event.parameters.dig(0, 1))
     end
 
-    # The first of `names` that the owner has is traced. As it is called, `enter` gets the TracePoint, and returns a
-    # value or nil. As it ends, however it does, `leave` gets that value and the TracePoint.
-    def initialize(*names, singleton: false, enter: ->(_event) { true }, leave: ->(scope, _event) { scope.close })
+    # The first of `names` that the owner has is traced. As it is called, `enter` gets the TracePoint and the value
+    # of the call around it, and returns a value or nil. However the call ends, `leave` gets that and the TracePoint.
+    def initialize(*names, singleton: false, enter: proc { true }, leave: ->(scope, _event) { scope.close })
       @names = names
       @singleton = singleton
       @enter = enter
@@ -38,7 +38,7 @@ module RbLens
     # A library of another version may lack what a probe reads. A timeout of the program's is not rescued.
     def called(event)
       calls = (@open[Native.fiber] ||= []) << nil
-      calls[-1] = @enter.call(event) if Native.active?
+      calls[-1] = @enter.call(event, calls[-2]) if Native.active?
     rescue NameError, TypeError, ArgumentError, EncodingError
       nil
     end

@@ -91,7 +91,7 @@ static void record_span(rbl_inproc_thread *thread, const rbl_span *span) {
     event.name = rbl_intern_string(&rbl_engine.tables, span->name);
     event.labels = rbl_intern_label_pairs(&rbl_engine.tables, span->labels);
     event.request = span->request;
-    if (rbl_engine.vm.layout && thread->address && rbl_heap_open())
+    if (!span->without_stack && rbl_engine.vm.layout && thread->address && rbl_heap_open())
         event.stack = rbl_heap_call_site(thread, rbl_drain_tables_are_full());
     for (const rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
         if (recording->running) rbl_recorder_event(recording->recorder, thread->slot, &event);

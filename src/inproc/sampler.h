@@ -50,6 +50,7 @@ typedef struct {
     rbl_text labels; /* as pairs */
     int64_t start, end;
     uint32_t request;
+    bool without_stack;
 } rbl_span;
 
 /* Puts a span on the calling thread's timeline, with that thread's stack as its call site. */
