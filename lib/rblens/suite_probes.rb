@@ -9,7 +9,11 @@ module RbLens
   module SuiteProbes
     MAX_DESCRIPTION = 400 # bytes; the location must still fit in a label
     PLAIN_STRATEGIES = %i[create build].freeze
-    ROOT = File.join(Dir.pwd, "").b.freeze
+    ROOT = begin
+      File.join(Dir.pwd, "").b.freeze
+    rescue SystemCallError
+      ""
+    end
     OWN_FRAMES = File.join(Extension::LIB, "rblens/").b.freeze
 
     @factories = {} # by strategy and name: the labels, and the name of the span

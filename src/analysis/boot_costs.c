@@ -94,7 +94,7 @@ static void add_to_gem(boot_sums *sums, const rbl_sample *sample, rbl_load_stack
     sums->failed |= !row;
     if (!row) return;
     row->total += weight;
-    row->second += rbl_second_weight(sums->boot->tree.profile, sample);
+    rbl_allocations_add(&row->made, rbl_allocations_of(sample));
     if (at.later) row->later += weight;
     if (load->kind == RBL_LOAD_LOCALES) row->locales += weight;
     if (ran(sums, load->gem) & RAN_FOR_APP) row->in_used += weight;
@@ -108,7 +108,7 @@ static void add_to_initializer(boot_sums *sums, const rbl_sample *sample, rbl_lo
     sums->failed |= !row;
     if (!row) return;
     row->total += weight;
-    row->second += rbl_second_weight(sums->boot->tree.profile, sample);
+    rbl_allocations_add(&row->made, rbl_allocations_of(sample));
     rbl_frame_id line = tree->app_frames->stacks.items[rbl_whole_stack(tree->profile, sample)].app;
     if (line && row->gem == tree->app)
         rbl_weight_map_add(&sums->lines, rbl_pair((uint32_t)(row - sums->boot->initializers.items), line), weight);
@@ -204,7 +204,7 @@ static bool add_files(rbl_boot *boot) {
         rbl_boot_row *row = RBL_VEC_FIND_OR_ADD(&boot->files, &index, load->name, first);
         done = row != NULL;
         if (row) row->total += load->self;
-        if (row) row->second += load->self_second;
+        if (row) rbl_allocations_add(&row->made, load->self_made);
     }
     rbl_map_free(&index);
     return done;

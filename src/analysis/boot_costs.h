@@ -7,13 +7,14 @@
 
 /* A gem, a Rails initializer, or a file without the files that it loads. */
 typedef struct {
-    uint32_t name;         /* in the tree's `names` */
-    uint32_t gem;          /* the same; whose it is */
-    int64_t total, second; /* see rbl_second_weight */
-    int64_t later;         /* the part of a gem's total that is outside its `require` */
-    int64_t locales;       /* the part of that for its locale files */
-    int64_t in_used;       /* the part of its total in the files of gems that ran afterwards */
-    rbl_frame_id line;     /* an initializer's heaviest line in the app, or 0 */
+    uint32_t name; /* in the tree's `names` */
+    uint32_t gem;  /* the same; whose it is */
+    int64_t total;
+    rbl_allocations made;
+    int64_t later;     /* the part of a gem's total that is outside its `require` */
+    int64_t locales;   /* the part of that for its locale files */
+    int64_t in_used;   /* the part of its total in the files of gems that ran afterwards */
+    rbl_frame_id line; /* an initializer's heaviest line in the app, or 0 */
     int64_t line_weight;
     rbl_function_id function; /* an initializer's, as in rbl_load_stack's `step` */
     bool unused;              /* the gem is costly, and no sample has its code but in its own loading */

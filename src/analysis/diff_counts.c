@@ -3,6 +3,7 @@
 #include "analysis/app_frames.h"
 #include "analysis/diff_noise.h"
 #include "analysis/diff_requests.h"
+#include "analysis/request_stats.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -58,7 +59,7 @@ static void add_spans(counter *c, rbl_side index) {
     for (size_t i = 0; !c->failed && i < profile->events.len; i++) {
         const rbl_event *event = &profile->events.items[i];
         batch_count one = {.batch = rbl_diff_batch_at(side, event->thread, event->start), .side = index, .count = 1};
-        if (one.batch == RBL_NO_BATCH) continue;
+        if (one.batch == RBL_NO_BATCH || rbl_span_is_of_test(&profile->tables, event)) continue;
         rbl_text name = rbl_string_at(&profile->tables, event->name);
         add(c, BY_SPAN, name, one);
         add(c, BY_KIND, rbl_span_kind(name), one);

@@ -26,3 +26,8 @@ bool rbl_span_is_of_label(const rbl_tables *tables, const rbl_event *span, const
     if (!rbl_text_is(rbl_text_split(&name, ':'), key) || !rbl_text_starts(name, " ")) return false;
     return rbl_text_equal(rbl_text_after(name, 1), rbl_string_at(tables, rbl_labels_find(tables, span->labels, key)));
 }
+
+bool rbl_span_is_of_test(const rbl_tables *tables, const rbl_event *span) {
+    return rbl_span_is_of_label(tables, span, "example") || rbl_span_is_of_label(tables, span, "group") ||
+           rbl_span_is_of_label(tables, span, "file");
+}

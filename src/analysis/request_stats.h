@@ -20,4 +20,7 @@ bool rbl_span_is_query(const rbl_tables *tables, const rbl_event *span);
 /* Whether a span is named "KEY: VALUE" after its own label `key`, as an example's is. */
 bool rbl_span_is_of_label(const rbl_tables *tables, const rbl_event *span, const char *key);
 
+/* Whether a span is that of a suite's file, group or example. */
+bool rbl_span_is_of_test(const rbl_tables *tables, const rbl_event *span);
+
 #endif

@@ -246,7 +246,7 @@ static void weigh_loads(rbl_require_tree *tree) {
         if (!index) continue;
         rbl_load *load = &tree->loads.items[index];
         load->self += rbl_sample_weight(sample, rbl_weight_mode(profile));
-        load->self_second += rbl_second_weight(profile, sample);
+        rbl_allocations_add(&load->self_made, rbl_allocations_of(sample));
         load->end = sample->start + sample->length;
         load->thread = sample->thread;
         bool first = i == 0 || sample[-1].thread != sample->thread;
@@ -274,11 +274,46 @@ bool rbl_require_tree_find(rbl_require_tree *tree, const rbl_profile *profile, c
         rbl_load *load = &tree->loads.items[i];
         rbl_load *parent = &tree->loads.items[load->parent];
         parent->total += load->total += load->self;
-        parent->second += load->second += load->self_second;
+        rbl_allocations_add(&load->made, load->self_made);
+        rbl_allocations_add(&parent->made, load->made);
         parent->encloses |= load->encloses;
         load->program = runs_program(profile, load);
     }
     return !tree->failed && !tree->names.failed;
+}
+
+/* Loads are the same if their parents, kinds and names are. */
+static bool copy_allocations(rbl_require_tree *tree, const rbl_require_tree *other) {
+    rbl_map index = {0};
+    uint32_t *same = calloc(other->loads.len, sizeof *same);
+    bool done = same != NULL;
+    for (uint32_t i = 1; done && i < tree->loads.len; i++) {
+        const rbl_load *load = &tree->loads.items[i];
+        if (load->total) done = rbl_map_put(&index, rbl_pair(load->parent, load->name << 2 | load->kind), i);
+    }
+    for (size_t i = 1; done && i < other->loads.len; i++) {
+        const rbl_load *load = &other->loads.items[i];
+        uint32_t name = rbl_strings_intern(&tree->names, rbl_strings_get(&other->names, load->name));
+        if (load->parent && !same[load->parent]) continue;
+        same[i] = rbl_map_get(&index, rbl_pair(same[load->parent], name << 2 | load->kind));
+        if (!same[i]) continue;
+        rbl_allocations_add(&tree->loads.items[same[i]].made, load->made);
+        rbl_allocations_add(&tree->loads.items[same[i]].self_made, load->self_made);
+    }
+    tree->loads.items[0].made = other->loads.items[0].made;
+    rbl_map_free(&index);
+    free(same);
+    return done && !tree->names.failed;
+}
+
+bool rbl_require_tree_add_allocations(rbl_require_tree *tree, const rbl_profile *allocations) {
+    rbl_app_frames app_frames = {0};
+    rbl_require_tree other = {0};
+    bool done = rbl_app_frames_find(&app_frames, &allocations->tables) &&
+                rbl_require_tree_find(&other, allocations, &app_frames) && copy_allocations(tree, &other);
+    rbl_require_tree_free(&other);
+    rbl_app_frames_free(&app_frames);
+    return done;
 }
 
 static int compare_loads(const void *left, const void *right) {

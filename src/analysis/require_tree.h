@@ -10,6 +10,18 @@
 typedef enum { RBL_LOAD_FILE, RBL_LOAD_INITIALIZER, RBL_LOAD_LOCALES, RBL_LOAD_CALL } rbl_load_kind;
 
 typedef struct {
+    int64_t objects, bytes;
+} rbl_allocations;
+
+static inline void rbl_allocations_add(rbl_allocations *sum, rbl_allocations more) {
+    *sum = (rbl_allocations){sum->objects + more.objects, sum->bytes + more.bytes};
+}
+
+static inline rbl_allocations rbl_allocations_of(const rbl_sample *sample) {
+    return (rbl_allocations){sample->values[RBL_VALUE_OBJECTS], sample->values[RBL_VALUE_BYTES]};
+}
+
+typedef struct {
     rbl_load_kind kind;
     uint32_t parent; /* always a lower index */
     uint32_t depth;  /* 0 for a child of the root */
@@ -17,13 +29,13 @@ typedef struct {
     uint32_t gem;    /* whose file it is; in `names` */
     rbl_function_id function;
     int64_t self, total;
-    int64_t self_second, second; /* the same by rbl_second_weight */
-    int64_t end;                 /* of its last sample */
-    uint32_t thread;             /* of that sample */
-    bool labelled;               /* an initializer's name is known */
-    bool may_be_program;         /* it is the app's, or an executable loaded it */
-    bool encloses;               /* it was running when the recording began */
-    bool program;                /* its top level runs the program, so its own time is not loading */
+    rbl_allocations self_made, made;
+    int64_t end;         /* of its last sample */
+    uint32_t thread;     /* of that sample */
+    bool labelled;       /* an initializer's name is known */
+    bool may_be_program; /* it is the app's, or an executable loaded it */
+    bool encloses;       /* it was running when the recording began */
+    bool program;        /* its top level runs the program, so its own time is not loading */
 } rbl_load;
 
 typedef struct {
@@ -53,13 +65,11 @@ typedef struct {
     bool failed;
 } rbl_require_tree;
 
-/* In a memory mode: a sample's objects if its weight is bytes, and otherwise its bytes. */
-static inline int64_t rbl_second_weight(const rbl_profile *profile, const rbl_sample *sample) {
-    return sample->values[profile->by_bytes ? RBL_VALUE_OBJECTS : RBL_VALUE_BYTES];
-}
-
 /* Both arguments must outlive the tree. False when memory runs out. */
 bool rbl_require_tree_find(rbl_require_tree *tree, const rbl_profile *profile, const rbl_app_frames *app_frames);
+
+/* Gives each load what the same load allocated in another profile of the same run. False when memory runs out. */
+bool rbl_require_tree_add_allocations(rbl_require_tree *tree, const rbl_profile *allocations);
 
 /* Where one of the profile's samples belongs. Reading a locale file is a load of its own, of the file's gem. */
 rbl_load_stack rbl_load_of_sample(rbl_require_tree *tree, const rbl_sample *sample);

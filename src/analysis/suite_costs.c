@@ -39,11 +39,6 @@ typedef struct {
     bool failed;
 } suite_sums;
 
-bool rbl_is_suite_span(rbl_text name) {
-    return rbl_text_starts(name, "example: ") || rbl_text_starts(name, "factory: ") ||
-           rbl_text_starts(name, "group: ") || rbl_text_starts(name, "file: ");
-}
-
 const char *rbl_phase_name(rbl_phase phase) {
     static const char *const NAMES[RBL_PHASES] = {"other", "loading", "hooks", "let", "factories", "examples"};
     return NAMES[phase];

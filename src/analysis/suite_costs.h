@@ -71,9 +71,6 @@ typedef struct {
 /* `tree` must outlive `suite`. False when memory runs out. */
 bool rbl_suite_find(rbl_suite *suite, rbl_require_tree *tree);
 
-/* Whether a span is that of a file, a group, an example or a factory, which the suite's own tables show. */
-bool rbl_is_suite_span(rbl_text name);
-
 const char *rbl_phase_name(rbl_phase phase);
 
 /* The phase with the most weight. */

@@ -3,6 +3,8 @@
 #include "cli/input_files.h"
 #include "report/breakdown_report.h"
 
+#include <sys/stat.h>
+
 typedef struct {
     rbl_report_options options;
     rbl_breakdown breakdown;
@@ -37,6 +39,23 @@ static rbl_status print(const rbl_profile *profile, const report_settings *chose
     return rbl_out_finish(out, write_report(profile, chosen, out), error);
 }
 
+/* The allocations of a wall,alloc recording are a second profile, so its files are read again. A pipe cannot be. */
+static rbl_status add_allocations(rbl_breakdown *breakdown, const rbl_profile *profile, char **operands,
+                                  rbl_error *error) {
+    struct stat info;
+    if (breakdown->order.len == 0 || rbl_mode_counts_objects(profile->mode) || profile->filtered) return RBL_OK;
+    for (char **path = operands; *path; path++) {
+        if (strcmp(*path, "-") == 0 || stat(*path, &info) != 0 || !(S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)))
+            return RBL_OK;
+    }
+    rbl_input input = {.profile = {.has_chosen_mode = true, .chosen_mode = RBL_MODE_ALLOC}};
+    rbl_status status = rbl_input_load(&input, &rbl_report_command, operands, "-", error);
+    if (status == RBL_OK && !rbl_require_tree_add_allocations(&breakdown->tree, &input.profile))
+        status = rbl_fail_memory(error);
+    rbl_input_free(&input);
+    return status == RBL_NO_MEMORY ? status : RBL_OK;
+}
+
 static int run(const char *program, char **argv) {
     (void)program;
     rbl_error error;
@@ -47,6 +66,7 @@ static int run(const char *program, char **argv) {
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_report_command, argv, "-", &error);
     if (status == RBL_OK && !chosen.json) input.profile = rbl_profile_by_bytes(&input.profile);
     if (status == RBL_OK) status = rbl_breakdown_find(&chosen.breakdown, &input.profile, &error);
+    if (status == RBL_OK) status = add_allocations(&chosen.breakdown, &input.profile, argv, &error);
     if (status == RBL_OK) status = print(&input.profile, &chosen, &error);
     rbl_breakdown_free(&chosen.breakdown);
     rbl_input_free(&input);

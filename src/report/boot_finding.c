@@ -7,6 +7,10 @@ enum { NAMED_GEMS = 3, NAMED_INITIALIZERS = 3, NAMED_UNUSED = 3, MAX_NAME = 60 }
 /* An initializer or a wait is named if it has this percentage of the loading. */
 enum { NAMED_SHARE = 3 };
 
+/* In percent of the dearest part, and of the run. A run that does little but load says little of which gems it needs.
+ */
+enum { SECOND_LINE_SHARE = 30, OTHER_WORK_SHARE = 20 };
+
 /* The gem, or the initializer of the app, that costs most. */
 typedef struct {
     const rbl_boot_row *row;
@@ -52,6 +56,14 @@ static rbl_spot spot_of(rbl_rule_context *context, chief_cost *chief) {
     return rbl_spot_of(&context->scratch);
 }
 
+static void put_second_line(rbl_rule_context *context, rbl_spot first) {
+    rbl_spot_drop_line(&context->scratch, first.frame);
+    rbl_spot second = rbl_spot_of(&context->scratch);
+    if (!rbl_is_at_least(second.line_weight, first.weight, SECOND_LINE_SHARE)) return;
+    rbl_out_puts(context->page.out, " and the next at ");
+    rbl_page_file_line(&context->page, second.frame);
+}
+
 static void put_row(const rbl_rule_context *context, const rbl_boot_row *row, const char *before) {
     rbl_out_puts(context->page.out, before);
     rbl_page_text(&context->page, rbl_boot_name(&context->boot, row->name), MAX_NAME);
@@ -77,8 +89,11 @@ static void put_rows(const rbl_rule_context *context) {
     if (rbl_is_at_least(waits, boot->total, NAMED_SHARE))
         rbl_out_printf(context->page.out, ". Sleep and I/O: %s", rbl_format_time(waits).text);
     for (size_t i = 0, count = 0; i < boot->gems.len && count < NAMED_UNUSED; i++) {
-        if (boot->gems.items[i].unused)
-            put_row(context, &boot->gems.items[i], count++ ? ", " : ". Loaded, and never seen to run: ");
+        if (!boot->gems.items[i].unused) continue;
+        if (count == 0)
+            rbl_out_printf(context->page.out, ". Loaded, and never seen to run in the %s of other work",
+                           rbl_format_time(boot->whole - boot->total).text);
+        put_row(context, &boot->gems.items[i], count++ ? ", " : ": ");
     }
 }
 
@@ -87,7 +102,7 @@ static const char *cure_for(const rbl_boot *boot, chief_cost chief) {
         return "Read fewer locale files: shorten I18n.load_path, or load the gem that adds them only where it is used.";
     if (rbl_is_at_least(chief.idle, chief.total, 50)) return "Do that wait on first use, and not while booting.";
     if (chief.initializer) return "Do that work on first use, and not while booting.";
-    if (chief.row->unused)
+    if (chief.row->unused && rbl_is_at_least(boot->whole - boot->total, boot->whole, OTHER_WORK_SHARE))
         return "If this run does not need that gem, give it require: false, and require it where it is used.";
     if (chief.row->gem == boot->tree.app) return "Do less as files load, or defer them with autoload.";
     return "Require only what this run needs, once, or defer it with autoload.";
@@ -119,6 +134,7 @@ void rbl_rule_boot(rbl_rule_context *context) {
         rbl_out_puts(context->page.out, ", with its hottest line at ");
         rbl_finding_place(context, spot.frame);
     }
+    if (spot.frame) put_second_line(context, spot);
     if (spot.entry && spot.entry != spot.frame) {
         rbl_out_puts(context->page.out, ", from ");
         rbl_page_file_line(&context->page, spot.entry);

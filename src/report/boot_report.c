@@ -14,24 +14,33 @@ static rbl_formatted weight_or_dash(const rbl_page *page, int64_t weight) {
     return weight ? rbl_format_weight(rbl_weight_mode(page->profile), weight) : (rbl_formatted){"-"};
 }
 
-static void begin_table(const rbl_page *page, const char *title, const char *columns) {
+static bool has_allocations(const rbl_require_tree *tree) {
+    return tree->loads.items[0].made.objects > 0;
+}
+
+static void begin_table(const rbl_page *page, const rbl_require_tree *tree, const char *title, const char *columns) {
     char line[128];
-    (void)snprintf(line, sizeof line, "            total%s%s", page->profile->by_bytes ? "     objects" : "", columns);
+    (void)snprintf(line, sizeof line, "            total%s%s%s",
+                   has_allocations(tree) && !page->profile->by_bytes ? " allocated" : "",
+                   has_allocations(tree) ? "     objects" : "", columns);
     rbl_page_begin_heading(page);
     rbl_out_puts(page->out, title);
     rbl_page_end_heading(page, line);
 }
 
-static void put_total(const rbl_page *page, int64_t total, int64_t objects, int64_t whole) {
+static void put_total(const rbl_page *page, const rbl_require_tree *tree, int64_t total, rbl_allocations made,
+                      int64_t whole) {
     rbl_out_printf(page->out, "  %6s %8s", rbl_format_percent(total, whole).text, weight_or_dash(page, total).text);
-    if (page->profile->by_bytes) rbl_out_printf(page->out, " %11s", rbl_format_count(objects).text);
+    if (!has_allocations(tree)) return;
+    if (!page->profile->by_bytes) rbl_out_printf(page->out, " %9s", rbl_format_bytes(made.bytes).text);
+    rbl_out_printf(page->out, " %11s", rbl_format_count(made.objects).text);
 }
 
 static void put_gems(const rbl_page *page, const rbl_boot *boot, size_t limit) {
-    begin_table(page, "Loading, by gem", "  require    later  gem, with all that it requires");
+    begin_table(page, &boot->tree, "Loading, by gem", "  require    later  gem, with all that it requires");
     for (size_t i = 0; i < boot->gems.len && i < limit; i++) {
         const rbl_boot_row *row = &boot->gems.items[i];
-        put_total(page, row->total, row->second, boot->total);
+        put_total(page, &boot->tree, row->total, row->made, boot->total);
         rbl_out_printf(page->out, " %8s %8s  ", weight_or_dash(page, row->total - row->later).text,
                        weight_or_dash(page, row->later).text);
         rbl_page_text(page, rbl_boot_name(boot, row->name), MAX_NAME);
@@ -48,8 +57,8 @@ static void put_gems(const rbl_page *page, const rbl_boot *boot, size_t limit) {
 static void put_initializers(const rbl_page *page, const rbl_boot *boot, size_t limit, int64_t least) {
     for (size_t i = 0; i < boot->initializers.len && i < limit && boot->initializers.items[i].total >= least; i++) {
         const rbl_boot_row *row = &boot->initializers.items[i];
-        if (i == 0) begin_table(page, "Rails initializers", "  name");
-        put_total(page, row->total, row->second, boot->total);
+        if (i == 0) begin_table(page, &boot->tree, "Rails initializers", "  name");
+        put_total(page, &boot->tree, row->total, row->made, boot->total);
         rbl_out_puts(page->out, "  ");
         rbl_page_text(page, rbl_boot_name(boot, row->name), MAX_NAME);
         rbl_page_style(page, RBL_STYLE_FAINT);
@@ -68,8 +77,8 @@ static void put_initializers(const rbl_page *page, const rbl_boot *boot, size_t 
 static void put_files(const rbl_page *page, const rbl_boot *boot, size_t limit, int64_t least) {
     for (size_t i = 0; i < boot->files.len && i < limit && boot->files.items[i].total >= least; i++) {
         const rbl_boot_row *row = &boot->files.items[i];
-        if (i == 0) begin_table(page, "Required files", "  file, without the files that it requires");
-        put_total(page, row->total, row->second, boot->total);
+        if (i == 0) begin_table(page, &boot->tree, "Required files", "  file, without the files that it requires");
+        put_total(page, &boot->tree, row->total, row->made, boot->total);
         rbl_out_puts(page->out, "  ");
         rbl_page_text(page, rbl_boot_name(boot, row->name), MAX_NAME);
         rbl_out_char(page->out, '\n');
@@ -110,17 +119,20 @@ bool rbl_page_boot_and_suite(const rbl_page *page, size_t limit) {
     return done;
 }
 
-static void put_json_total(rbl_json *to, rbl_text name, int64_t total, int64_t bytes) {
+static void put_json_total(rbl_json *to, const rbl_require_tree *tree, uint32_t name, int64_t total,
+                           rbl_allocations made) {
     rbl_json_begin_row(to);
-    rbl_json_text(rbl_json_key(to, "name"), name);
+    rbl_json_text(rbl_json_key(to, "name"), rbl_strings_get(&tree->names, name));
     rbl_json_weight(rbl_json_key(to, "total"), total);
-    if (rbl_mode_counts_objects(to->profile->mode)) rbl_json_int(rbl_json_key(to, "bytes"), bytes);
+    if (!has_allocations(tree)) return;
+    rbl_json_int(rbl_json_key(to, "objects"), made.objects);
+    rbl_json_int(rbl_json_key(to, "bytes"), made.bytes);
 }
 
 static void put_json_rows(rbl_json *to, const rbl_boot *boot, const char *key, const rbl_boot_rows *rows) {
     rbl_json_begin(rbl_json_key(to, key), '[');
     for (const rbl_boot_row *row = rows->items; row && row < rows->items + rows->len; row++) {
-        put_json_total(to, rbl_boot_name(boot, row->name), row->total, row->second);
+        put_json_total(to, &boot->tree, row->name, row->total, row->made);
         if (rows == &boot->gems) {
             rbl_json_weight(rbl_json_key(to, "require"), row->total - row->later);
             rbl_json_weight(rbl_json_key(to, "later"), row->later);
@@ -172,20 +184,22 @@ void rbl_page_require_tree(const rbl_page *page, const rbl_require_tree *tree, c
     size_t shown = 0;
     size_t ties = limit;
     for (size_t i = 0; i < order->len; i++) ties -= ties && tree->loads.items[order->items[i]].total > least;
-    begin_table(page, "By require", "     self  file or initializer");
+    begin_table(page, tree, "By require", "     self  file or initializer");
     if (order->len == 0) rbl_out_puts(page->out, "  No sample was taken while a file was loaded.\n");
     for (size_t i = 0; i < order->len; i++) {
         const rbl_load *load = &tree->loads.items[order->items[i]];
         if (load->total < least || (load->total == least && ties == 0)) continue;
         ties -= load->total == least;
         shown++;
-        put_total(page, load->total, load->second, tree->loads.items[0].total);
+        put_total(page, tree, load->total, load->made, tree->loads.items[0].total);
         rbl_out_printf(page->out, " %8s  %*s%s", weight_or_dash(page, load->self).text,
                        2 * (int)rbl_min(load->depth, MAX_INDENT), "", rbl_load_prefix(load->kind));
         rbl_page_text(page, rbl_strings_get(&tree->names, load->name), MAX_NAME);
         rbl_out_puts(page->out, load->program ? "  (runs the program)\n" : "\n");
     }
     rbl_page_more(page, order->len, shown, "--limit N lists more");
+    if (order->len && !has_allocations(tree))
+        rbl_out_puts(page->out, "  Record with --mode wall,alloc to add allocations.\n");
 }
 
 void rbl_json_require_tree(rbl_json *to, const rbl_require_tree *tree, const rbl_ids *order) {
@@ -193,9 +207,9 @@ void rbl_json_require_tree(rbl_json *to, const rbl_require_tree *tree, const rbl
     rbl_json_begin(rbl_json_top_key(to, "groups"), '[');
     for (size_t i = 0; i < order->len; i++) {
         const rbl_load *load = &tree->loads.items[order->items[i]];
-        put_json_total(to, rbl_strings_get(&tree->names, load->name), load->total, load->second);
+        put_json_total(to, tree, load->name, load->total, load->made);
         rbl_json_weight(rbl_json_key(to, "self"), load->self);
-        if (rbl_mode_counts_objects(to->profile->mode)) rbl_json_int(rbl_json_key(to, "self_bytes"), load->self_second);
+        if (has_allocations(tree)) rbl_json_int(rbl_json_key(to, "self_bytes"), load->self_made.bytes);
         rbl_json_word(rbl_json_key(to, "kind"), KINDS[load->kind]);
         rbl_json_int(rbl_json_key(to, "depth"), load->depth);
         rbl_json_text_or_null(rbl_json_key(to, "parent"),

@@ -1,8 +1,8 @@
 /* The text report: the findings, the hot path and the hot methods, and then where else the time went. */
 #include "analysis/groups.h"
-#include "analysis/suite_costs.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/totals.h"
+#include "base/text.h"
 #include "report/boot_report.h"
 #include "report/breakdown_report.h"
 #include "report/memory_report.h"
@@ -102,15 +102,25 @@ static bool put_threads(const rbl_page *page, const thread_order *threads, bool 
     return done;
 }
 
+/* A suite's own spans have their tables. */
+static void drop_suite_spans(const rbl_profile *profile, rbl_span_totals *spans) {
+    static const char *const KINDS[] = {"example", "factory", "group", "file"};
+    bool suite = false;
+    for (size_t i = 0; !suite && i < profile->events.len; i++)
+        suite = rbl_span_is_of_label(&profile->tables, &profile->events.items[i], "example");
+    size_t kept = 0;
+    for (size_t i = 0; i < spans->len; i++) {
+        rbl_text name = rbl_string_at(&profile->tables, spans->items[i].name);
+        if (!suite || rbl_text_index(rbl_text_split(&name, ':'), KINDS, RBL_COUNT(KINDS)) == RBL_COUNT(KINDS))
+            spans->items[kept++] = spans->items[i];
+    }
+    spans->len = kept;
+}
+
 static bool put_spans(const rbl_page *page) {
     rbl_span_totals spans = {0};
     bool done = rbl_total_spans(page->profile, &spans);
-    size_t kept = 0;
-    for (size_t i = 0; i < spans.len; i++) {
-        if (!rbl_is_suite_span(rbl_string_at(&page->profile->tables, spans.items[i].name)))
-            spans.items[kept++] = spans.items[i];
-    }
-    spans.len = kept;
+    drop_suite_spans(page->profile, &spans);
     if (spans.len > 0) {
         rbl_page_begin_heading(page);
         rbl_out_puts(page->out, "Spans");

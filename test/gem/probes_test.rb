@@ -62,8 +62,8 @@ class ProbesTest < RbLensTest
 
   def test_rspec
     File.write(scratch("cart_spec.rb"), SPEC)
-    json = record_suite(RUBY, "-w", "-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--", "--seed", "1", "-fd",
-                        "cart_spec.rb")
+    command = [RUBY, *%w[-w -rrspec/core -e RSpec::Core::Runner.invoke -- --seed 1 -fd cart_spec.rb]]
+    json = record_suite(*command)
     assert_equal 5, json.dig("tests", "count")
     timing do
       assert_equal ["Cart waits", "cart_spec.rb:6"], json.dig("tests", "slowest", 0).values_at("name", "location")
@@ -72,6 +72,9 @@ class ProbesTest < RbLensTest
     assert_equal [["sleep", 3], ["sleep", 4], ["sleep", 6]],
                  json.dig("tests", "waits").map { _1.values_at("kind", "line") }.sort - [["network", 8]]
     assert_equal [{ "cart_spec.rb" => 1 }, { "Cart" => 1 }], [counts("file", "a.rbl"), counts("group", "a.rbl")]
+    File.write(scratch("cart_spec.rb"), "\n#{SPEC}")
+    record("-o", "b.rbl", "--", *command, env: suite_env)
+    refute_match(/example: /, rblens("diff", "a.rbl", "b.rbl").out)
     assert_equal 1, counts("example", "a.rbl").fetch("Cart is skipped (cart_spec.rb:10)")
   end
 
@@ -100,11 +103,13 @@ class ProbesTest < RbLensTest
   end
 
   def test_the_tree_has_allocations
-    File.write(scratch("a.rb"), "A = Array.new(50_000) { Object.new }")
-    record_ruby("require './a'", "--mode", "alloc", "--every", "1")
-    row = report("a.rbl", "--by", "require")["groups"].first
-    assert_equal "a.rb", row["name"]
-    assert_in_delta 50_000, row["total"], 1000
-    assert_operator row["bytes"], :>=, 50_000 * 40
+    File.write(scratch("a.rb"), "A = Array.new(50_000) { Object.new }; sleep 0.05")
+    record_ruby("require './a'", "--mode", "wall,alloc", "--every", "1")
+    timed, counted = %w[wall alloc].map do |mode|
+      report("a.rbl", "--mode", mode, "--by", "require")["groups"].find { |row| row["name"] == "a.rb" }
+    end
+    assert_equal counted.values_at("total", "bytes"), timed.values_at("objects", "bytes")
+    assert_in_delta 50_000, counted["total"], 1000
+    assert_operator counted["bytes"], :>=, 50_000 * 40
   end
 end

@@ -233,7 +233,8 @@ static bool break_down(void) {
     bool done = load(&profile) && rbl_out_open("out", &out, NULL) == RBL_OK;
     for (size_t i = 0; done && i < RBL_COUNT(KEYS); i++) {
         rbl_breakdown breakdown = {.by = KEYS[i]};
-        done = rbl_breakdown_find(&breakdown, &profile, NULL) == RBL_OK;
+        done = rbl_breakdown_find(&breakdown, &profile, NULL) == RBL_OK &&
+               (i > 0 || rbl_require_tree_add_allocations(&breakdown.tree, &profile));
         if (done) rbl_breakdown_text(&breakdown, &profile, &(rbl_report_options){0}, out);
         rbl_breakdown_free(&breakdown);
     }
