@@ -385,8 +385,12 @@ static void record_span(VALUE name, int64_t start, int64_t end, VALUE given, boo
     VALUE set = labels_for(thread, scope_of(thread), MAX_NESTING);
     if (!NIL_P(changes)) set = merge(set, changes);
     uint32_t request = announce_requests(thread, scope_of(thread));
-    rbl_sampler_mark(&(rbl_span){
-        .name = rbl_label_text(name), .labels = pairs_of(set), .start = start, .end = end, .request = request, .without_stack = !with_stack});
+    rbl_sampler_mark(&(rbl_span){.name = rbl_label_text(name),
+                                 .labels = pairs_of(set),
+                                 .start = start,
+                                 .end = end,
+                                 .request = request,
+                                 .without_stack = !with_stack});
     RB_GC_GUARD(set);
     RB_GC_GUARD(name);
 }

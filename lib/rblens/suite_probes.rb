@@ -101,7 +101,7 @@ module RbLens
       # `create` is the usual strategy, and the only one that is not named. It may be a class.
       def describe_factory(name, strategy)
         word = strategy.to_s[/\w+\z/].to_s.downcase
-        name = word == "create" ? name.to_s.dup.freeze : "#{name} (#{word})".freeze
+        name = word == "create" ? name.to_s.dup.freeze : "#{name} (#{word})"
         [{ factory: name }, "factory: #{name}"]
       end
 

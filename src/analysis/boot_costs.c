@@ -119,7 +119,7 @@ static rbl_frame_id line_of_wait(const rbl_require_tree *tree, rbl_stack_id stac
     return !at.call && at.line && rbl_is_loading(tree, at) ? rbl_stack_at(&tree->profile->tables, at.line)->frame : 0;
 }
 
-/* By process: when its recorded children ran. */
+/* By process: when its recorded children ran. One that a shell started counts as the first process's. */
 static time_range *find_children(const rbl_profile *profile) {
     time_range *ranges = calloc(profile->processes.len + 1, sizeof *ranges);
     rbl_map latest = {0};
@@ -129,6 +129,8 @@ static time_range *find_children(const rbl_profile *profile) {
     for (uint32_t i = 0; done && i < profile->processes.len; i++) {
         const rbl_process *child = &profile->processes.items[i];
         uint32_t parent = rbl_map_get(&latest, child->parent_pid);
+        if (!parent && child->pid != profile->processes.items[0].pid)
+            parent = rbl_map_get(&latest, profile->processes.items[0].pid);
         if (!parent) continue;
         time_range *range = &ranges[parent - 1];
         *range = (time_range){range->end ? rbl_min(range->start, child->start) : child->start,

@@ -198,7 +198,7 @@ void rbl_page_require_tree(const rbl_page *page, const rbl_require_tree *tree, c
         rbl_out_puts(page->out, load->program ? "  (runs the program)\n" : "\n");
     }
     rbl_page_more(page, order->len, shown, "--limit N lists more");
-    if (order->len && !has_allocations(tree))
+    if (order->len && !has_allocations(tree) && !page->profile->filtered)
         rbl_out_puts(page->out, "  Record with --mode wall,alloc to add allocations.\n");
 }
 

@@ -47,10 +47,9 @@ static rbl_text find_caution(const rbl_profile *profile) {
  * Returns how many it wrote, or -1 when memory runs out. */
 static int put_boot_and_suite(const rbl_page *page) {
     rbl_findings findings = {0};
-    int count = rbl_findings_of(page->profile, NULL, &findings) ? 0 : -1;
+    int count = rbl_boot_and_suite_findings_of(page->profile, &findings) ? 0 : -1;
     for (const rbl_finding *finding = findings.items; finding < findings.items + findings.len; finding++) {
-        bool boot = finding->kind == RBL_FINDING_SLOW_BOOT && (count > 0 || finding->part >= finding->whole / 2);
-        if (!boot && finding->kind != RBL_FINDING_SLOW_TESTS) continue;
+        if (findings.len == 1 && finding->kind == RBL_FINDING_SLOW_BOOT && finding->part < finding->whole / 2) break;
         rbl_out_printf(page->out, "%s: ", finding->title);
         rbl_page_text(page, rbl_finding_words(&findings, finding, RBL_FINDING_STATEMENT, RBL_FINDING_STATEMENT),
                       SIZE_MAX);

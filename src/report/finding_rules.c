@@ -138,7 +138,7 @@ static rbl_string_id examine_groups(rbl_rule_context *context) {
     return only;
 }
 
-static bool run_rules(rbl_rule_context *context) {
+static bool run_rules(rbl_rule_context *context, bool all) {
     const rbl_profile *profile = context->profile;
     if (!rbl_time_breakdown_find(&context->breakdown) || !rbl_ruby_methods_find(&context->methods, &profile->tables) ||
         !rbl_scope_choose(&context->breakdown, &context->scope) ||
@@ -155,10 +155,11 @@ static bool run_rules(rbl_rule_context *context) {
     context->cpu = context->scratch =
         (rbl_spot_search){.methods = &context->methods, .app_frames = &context->breakdown.app_frames};
     enter_scope(context, 0);
-    rbl_rule_throttling(context);
-    rbl_rule_starvation(context);
+    if (all) rbl_rule_throttling(context);
+    if (all) rbl_rule_starvation(context);
     rbl_rule_boot(context);
     rbl_rule_suite(context);
+    if (!all) return !has_failed(context);
     if (context->scope.kind == RBL_SCOPE_REQUESTS) {
         enter_scope(context, examine_groups(context));
     } else {
@@ -173,7 +174,7 @@ static bool run_rules(rbl_rule_context *context) {
     return !has_failed(context);
 }
 
-bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, rbl_findings *findings) {
+static bool find(const rbl_profile *profile, const rbl_source_map *sources, bool all, rbl_findings *findings) {
     if (profile->threads.len == 0) return true;
     rbl_profile whole = rbl_profile_with_whole_stacks(profile);
     profile = &whole;
@@ -181,7 +182,7 @@ bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, 
     rbl_rule_context context = {
         .profile = profile, .sources = sources, .findings = findings, .breakdown.profile = profile};
     context.page = rbl_page_of(profile, rbl_out_memory(&findings->words), false);
-    bool done = context.page.out && run_rules(&context);
+    bool done = context.page.out && run_rules(&context, all);
     done = context.page.out && rbl_out_close(context.page.out, NULL) == RBL_OK && done;
     if (!done) findings->len = 0;
     sort_by_saving(findings, 0);
@@ -196,4 +197,12 @@ bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, 
     rbl_spot_search_free(&context.scratch);
     rbl_buf_free(&context.source.bytes);
     return done;
+}
+
+bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, rbl_findings *findings) {
+    return find(profile, sources, true, findings);
+}
+
+bool rbl_boot_and_suite_findings_of(const rbl_profile *profile, rbl_findings *findings) {
+    return find(profile, NULL, false, findings);
 }

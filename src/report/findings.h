@@ -75,6 +75,9 @@ typedef struct {
  * `sources`. False when memory runs out. */
 bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, rbl_findings *findings);
 
+/* Only `slow_boot` and `slow_tests`, which is much less work. */
+bool rbl_boot_and_suite_findings_of(const rbl_profile *profile, rbl_findings *findings);
+
 static inline rbl_text rbl_finding_words(const rbl_findings *findings, const rbl_finding *finding,
                                          rbl_finding_part first, rbl_finding_part last) {
     size_t start = finding->parts[first].start;

@@ -29,7 +29,8 @@ static rbl_frame_id heaviest_line(rbl_rule_context *context, rbl_function_id set
     return (rbl_frame_id)rbl_weight_map_take_max(&lines).key;
 }
 
-/* A hook or an example that mostly waits is reported as the wait, which says more. */
+/* A hook or an example that mostly waits is reported as the wait, which says more. Factories that have no spans count
+ * for their hook. */
 static suite_cause find_cause(rbl_rule_context *context) {
     const rbl_suite *suite = &context->suite;
     suite_cause cause = {.kind = CAUSES};
@@ -43,7 +44,8 @@ static suite_cause find_cause(rbl_rule_context *context) {
     int64_t least = cause.kind == BY_WAIT ? cause.time + cause.time / 2 : cause.time;
     for (size_t i = 0; i < suite->setups.len; i++) {
         const rbl_setup *setup = &suite->setups.items[i];
-        if (setup->own > least) cause = (suite_cause){BY_SETUP, least = setup->own, 0, NULL, setup};
+        int64_t time = suite->factories.len ? setup->own : setup->total;
+        if (time > least) cause = (suite_cause){BY_SETUP, least = time, 0, NULL, setup};
     }
     if (suite->slowest_len && suite->slowest->phases[RBL_PHASE_EXAMPLES] > least)
         cause = (suite_cause){BY_EXAMPLE, suite->slowest->phases[RBL_PHASE_EXAMPLES], suite->slowest->line, NULL, NULL};

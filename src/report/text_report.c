@@ -326,9 +326,9 @@ bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *optio
     bool server = false;
     size_t limit = options->limit ? options->limit : FOCUS_METHODS;
     bool done = order_threads(profile, &threads) && rbl_summary_findings(&page) &&
-                rbl_page_retained(&page, options->limit) && rbl_page_boot_and_suite(&page, options->limit) &&
-                put_calls(&page, limit) && rbl_page_objects(&page, limit) &&
-                put_hot(&page, &threads, options, &server) && put_gems(&page) && put_spans(&page) &&
+                rbl_page_retained(&page, options->limit) && put_calls(&page, limit) && rbl_page_objects(&page, limit) &&
+                rbl_page_boot_and_suite(&page, options->limit) && put_hot(&page, &threads, options, &server) &&
+                put_gems(&page) && put_spans(&page) &&
                 (server || (rbl_summary_states(&page) && put_threads(&page, &threads, options->all_threads))) &&
                 rbl_summary_footer(&page);
     free(threads.items);

@@ -62,7 +62,8 @@ class ProbesTest < RbLensTest
 
   def test_rspec
     File.write(scratch("cart_spec.rb"), SPEC)
-    command = [RUBY, *%w[-w -rrspec/core -e RSpec::Core::Runner.invoke -- --seed 1 -fd cart_spec.rb]]
+    command = [RUBY, "-w", "-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--", "--seed", "1", "-fd",
+               "cart_spec.rb"]
     json = record_suite(*command)
     assert_equal 5, json.dig("tests", "count")
     timing do

@@ -97,6 +97,14 @@ class BootTest < RbLensTest
                  report(launched([900, "#{MAIN};#{file("/app/data.rb")};#{JOB}"], [100, MAIN])).dig("boot", "total")
   end
 
+  def test_without_spans_a_factory_counts_for_its_let
+    let = "#{EXAMPLE};RSpec::Core::MemoizedHelpers::ThreadsafeMemoized#fetch_or_store@/gems/rspec-3.0.0/m.rb:1:2;" \
+          "Cart#user@/app/a_spec.rb:7:8;FactoryBot::FactoryRunner#run@/gems/factory_bot-6.0.0/r.rb:1:2"
+    json = report(launched([700, let], [300, "#{EXAMPLE};#{JOB};Kernel#sleep", nil, "idle"]))
+    assert_equal [0.7, 0.3], json.dig("tests", "phases").values_at("factories", "examples")
+    assert_equal ["slow_tests", 0.7, 8], json["findings"].first.values_at("kind", "seconds", "line")
+  end
+
   def test_one_query_in_each_example_is_no_n_plus_one
     stack = "#{EXAMPLE};block in <top (required)>@/app/a_spec.rb:3:4"
     kinds = [1, 10].map do |each|
