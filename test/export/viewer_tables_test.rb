@@ -11,7 +11,7 @@ class ViewerTablesTest < ViewerTestCase
     TABLE = Array.new(51) { "t" * 1_000_000 }
     SEEN = []
     sleep 0.2
-    Thread.new { 300.times { SEEN << ("x" * 100_000) } }.tap { |thread| thread.name = "leaker" }.join
+    Thread.new { 300.times { SEEN << ("x" * 100_000) } }.join
   RUBY
 
   LOAD = "<main>@/app/main.rb:0:1;Kernel#require;<top (required)>@/gems/outer-1.0/lib/outer.rb:0:2"
@@ -172,7 +172,8 @@ class ViewerTablesTest < ViewerTestCase
   def test_a_leaks_range_has_the_reports_bytes_and_classes
     File.write(scratch("leak.rb"), LEAK)
     rblens!("record", "--mode", "retained", "--every", "1", "-o", "leak.rbl", "--", RbConfig.ruby, "leak.rb")
-    from = (named(report("leak.rbl")["threads"], "leaker")["start"] * 1000).floor - 100
+    leaker = report("leak.rbl")["threads"].last
+    from = (leaker["start"] * 1000).floor - 100
     selections = { "" => [], "from=#{from}000000" => ["--from", "#{from}ms"] }
     each_selection("leak.rbl", %w[memory], selections) do |tables, filters, view|
       json = report("leak.rbl", *filters)
@@ -184,7 +185,7 @@ class ViewerTablesTest < ViewerTestCase
       held = json["holders"].map { _1.values_at("bytes", "objects") }
       assert_equal held.sort, tables["by-chain"].map { _1.first(2) }.sort
       assert_match(filters.empty? ? /\ATABLE > Array of 51/ : /\ASEEN > Array of 300/, tables["by-site"][0][4])
-      assert_includes view["lanes"], "leaker"
+      assert_includes view["lanes"].map { _1[/\S+/] }, leaker["name"]
       assert_includes view["text"], rblens!("report", "leak.rbl", *filters).out[/^Still alive, by class.*/]
       assert_match(/leak\.rb:#{filters.empty? ? 1 : 4}\z/, tables["by-site"][0][3])
     end
