@@ -136,6 +136,9 @@ static time_range *find_children(const rbl_profile *profile) {
         *range = (time_range){range->end ? rbl_min(range->start, child->start) : child->start,
                               rbl_max(range->end, child->end)};
     }
+    /* A thread lives through its process's execs. */
+    for (size_t i = 0; done && i < profile->processes.len; i++)
+        ranges[i] = ranges[rbl_map_get(&latest, profile->processes.items[i].pid) - 1];
     rbl_map_free(&latest);
     if (!done) free(ranges);
     return done ? ranges : NULL;

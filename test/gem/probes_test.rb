@@ -103,6 +103,13 @@ class ProbesTest < RbLensTest
     end
   end
 
+  def test_a_wait_for_a_child_is_not_part_of_the_run
+    File.write(scratch("a.rb"), "sleep 0.5")
+    File.write(scratch("parent.rb"), %(system "\#{RbConfig.ruby} -r./a -e 'sleep 0.05'; true"))
+    record_ruby('exec RbConfig.ruby, "parent.rb"')
+    timing { assert_operator report("a.rbl").dig("boot", "share"), :>, 0.55 }
+  end
+
   def test_the_tree_has_allocations
     File.write(scratch("a.rb"), "A = Array.new(50_000) { Object.new }; sleep 0.05")
     record_ruby("require './a'", "--mode", "wall,alloc", "--every", "1")
