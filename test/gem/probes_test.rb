@@ -105,7 +105,7 @@ class ProbesTest < RbLensTest
 
   def test_a_wait_for_a_child_is_not_part_of_the_run
     File.write(scratch("a.rb"), "sleep 0.5")
-    File.write(scratch("parent.rb"), %(system "\#{RbConfig.ruby} -r./a -e 'sleep 0.05'; true"))
+    File.write(scratch("parent.rb"), %(system "\#{RbConfig.ruby} -e 'load %q{a.rb}; sleep 0.05'; true"))
     record_ruby('exec RbConfig.ruby, "parent.rb"')
     timing { assert_operator report("a.rbl").dig("boot", "share"), :>, 0.55 }
   end
