@@ -164,6 +164,11 @@ static VALUE leave_request(VALUE self, VALUE token) {
     return self;
 }
 
+static VALUE count_objects(VALUE self, VALUE counted) {
+    rbl_sampler_count_objects(RTEST(counted));
+    return self;
+}
+
 void rbl_define_requests(VALUE native) {
     for (uint32_t kind = 0; kind < RBL_REQUEST_KINDS; kind++) {
         requests.keys[kind] = rb_obj_freeze(rb_usascii_str_new_cstr(rbl_request_label(kind)));
@@ -178,6 +183,7 @@ void rbl_define_requests(VALUE native) {
     rb_define_singleton_method(native, "end_request", end_request, 3);
     rb_define_singleton_method(native, "enter_request", enter_request, 1);
     rb_define_singleton_method(native, "leave_request", leave_request, 1);
+    rb_define_singleton_method(native, "count_objects", count_objects, 1);
     rb_define_singleton_method(native, "current_request", current_request, 0);
     rb_define_singleton_method(native, "request_id", request_id, 1);
 }

@@ -25,10 +25,13 @@ module RbLens
         return unless Native.active?
 
         finished = now
+        Native.count_objects(false)
         name, labels = yield
         Native.mark(name, started, finished, labels) if name
       rescue NameError, TypeError, ArgumentError, EncodingError # but not a timeout of the program's
         nil
+      ensure
+        Native.count_objects(true)
       end
 
       # A worker's wait for its next job gets no span.

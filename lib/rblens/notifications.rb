@@ -44,9 +44,12 @@ module RbLens
       end
 
       def call(event, started, finished, _id, payload)
+        Native.count_objects(false)
         Native.mark(describe(event, payload), started, finished, labels(event, payload)) unless silenced?(event)
       rescue StandardError => e
         Native.mark("#{event} (#{e.class})", started, finished)
+      ensure
+        Native.count_objects(true)
       end
 
       private

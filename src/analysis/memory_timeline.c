@@ -15,6 +15,8 @@ enum {
 /* Garbage that waits for a GC can hold this many bytes from Ruby's allocator. */
 enum { GARBAGE = 64 << 20 };
 
+enum { SLOT_SIZE = 40 };
+
 static uint64_t key_of(const rbl_profile *profile, uint32_t index) {
     const rbl_process *process = &profile->processes.items[index];
     return rbl_pair(rbl_labels_find(&profile->tables, process->attributes, "host"), process->pid);
@@ -121,6 +123,12 @@ static int64_t anonymous(const rbl_memory_reading *reading) {
     return reading->values[RBL_MEMORY_RSS] - reading->values[RBL_MEMORY_FILE_RSS];
 }
 
+/* In retained mode rblens's own table grows with the slots in use, even where the pages do not. */
+static int64_t heap_of(const rbl_profile *profile, const rbl_memory_reading *reading) {
+    int64_t used = profile->mode == RBL_MODE_RETAINED ? reading->values[RBL_MEMORY_LIVE_SLOTS] * SLOT_SIZE : 0;
+    return rbl_min(reading->values[RBL_MEMORY_HEAP_BYTES] + used, RBL_MAX_MEMORY_COUNTER);
+}
+
 /* In-process, the debug information for native frames is in the program's RSS. */
 static bool is_comparable(const rbl_profile *profile, const rbl_memory_reading *reading) {
     return rbl_memory_knows(reading, RBL_MEMORY_RSS) && rbl_memory_knows(reading, RBL_MEMORY_HEAP_BYTES) &&
@@ -158,17 +166,17 @@ rbl_rss_growth rbl_rss_growth_find(const rbl_profile *profile, const rbl_memory_
     if (anonymous(last - 1) < anonymous(last)) last--;
     const rbl_memory_reading *first = last;
     int64_t best = 0;
-    int64_t heap = last->values[RBL_MEMORY_HEAP_BYTES]; /* the most from `at` on, since freed pages may stay resident */
+    int64_t heap = heap_of(profile, last); /* the most from `at` on, since freed pages may stay resident */
     rbl_rss_growth growth = {0};
     for (const rbl_memory_reading *at = last; at > track->items;) {
         if (!is_comparable(profile, --at) || run_of(profile, at) != run_of(profile, last)) break;
-        heap = rbl_max(heap, at->values[RBL_MEMORY_HEAP_BYTES]);
+        heap = rbl_max(heap, heap_of(profile, at));
         int64_t rss = anonymous(last) - anonymous(at);
-        int64_t unexplained = rss - HEAP_FACTOR * (heap - at->values[RBL_MEMORY_HEAP_BYTES]);
+        int64_t unexplained = rss - HEAP_FACTOR * (heap - heap_of(profile, at));
         if (unexplained <= best) continue;
         best = unexplained;
         first = at;
-        growth = (rbl_rss_growth){at->time, last->time, rss, heap - at->values[RBL_MEMORY_HEAP_BYTES], false, false};
+        growth = (rbl_rss_growth){at->time, last->time, rss, heap - heap_of(profile, at), false, false};
     }
     if (best < LEAST_GROWTH || best < first->values[RBL_MEMORY_RSS] / LEAST_GROWTH_ONE_IN) return (rbl_rss_growth){0};
     while (anonymous(last - 1) - anonymous(first) >= growth.rss - growth.rss / FLAT_ONE_IN) last--;

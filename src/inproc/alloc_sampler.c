@@ -4,6 +4,7 @@
 #include "inproc/heap_access.h"
 #include "inproc/heap_survey.h"
 #include "inproc/live_object_check.h"
+#include "inproc/memory_counters.h"
 #include "inproc/postponed_job.h"
 #include "inproc/request_drain.h"
 #include "inproc/ring_drain.h"
@@ -408,7 +409,9 @@ void rbl_allocations_collect(rbl_recording *recording) {
     recording->tracker->countdown = NEVER;
     if (recording->tracker->survivors.live.len > 0) collect();
     int64_t gc_time = rbl_now() - started;
+    rbl_memory_hold_rss(true);
     if (recording->tracker) refresh(recording->tracker);
+    rbl_memory_hold_rss(false);
     if (recording->tracker) find_holders(recording->tracker, gc_time);
     if (recording->tracker) recording->tracker->final = true;
     rbl_add_cost(rbl_now() - started);
@@ -428,7 +431,9 @@ void rbl_allocations_collect_all(void) {
     int64_t gc_time = rbl_now() - started;
     for (rbl_tracker *tracker = all.first; tracker; tracker = tracker->next) {
         count_unseen(tracker);
+        rbl_memory_hold_rss(true);
         refresh(tracker);
+        rbl_memory_hold_rss(false);
         find_holders(tracker, gc_time);
         tracker->collected = retains(tracker);
     }

@@ -3,6 +3,7 @@
 #include "inproc/engine_state.h"
 #include "inproc/heap_access.h"
 #include "inproc/holder_names.h"
+#include "inproc/memory_counters.h"
 
 /* A large container has about 4 KB. */
 enum { LARGE_STRING = 4096, LARGE_ARRAY = 512, LARGE_HASH = 128 };
@@ -170,6 +171,7 @@ static void walk_heap(rbl_survey *survey, rbl_retained *retained, int64_t budget
     bool disabled = RTEST(rb_gc_disable());
     int64_t started = rbl_now();
     set_busy(retained, true);
+    rbl_memory_hold_rss(true);
     walking = true;
     holder_search search = {.retained = retained};
     rbl_heap_walk walk = {.wants = bytes_wanted, .found = note_holder, .context = &search, .budget = budget};
@@ -179,6 +181,7 @@ static void walk_heap(rbl_survey *survey, rbl_retained *retained, int64_t budget
     give_names(retained, &walk);
     RBL_VEC_FREE(&walk.nodes);
     walking = false;
+    rbl_memory_hold_rss(false);
     int64_t now = rbl_now();
     note_pause(retained, now - started);
     retained->walk = (rbl_walk_summary){.count = retained->walk.count + 1,

@@ -73,6 +73,10 @@ void rbl_sampler_request(VALUE began_on, rbl_request_notice notice) {
     while (!try_send_request(self, &notice)) make_room();
 }
 
+void rbl_sampler_count_objects(bool counted) {
+    if (is_sampling()) rbl_request_objects_pause(rbl_threads_current(), !counted);
+}
+
 uint32_t rbl_sampler_request_epoch(void) {
     return is_sampling() ? rbl_engine.request_epoch + 1 : 0;
 }

@@ -27,7 +27,7 @@ static struct {
     _Atomic bool wanted;
 
     /* Under `drain`. */
-    int64_t asked_at, polled_at;
+    int64_t asked_at, polled_at, held_until;
     rbl_memory_reading resident;
 } memory;
 
@@ -70,10 +70,19 @@ int64_t rbl_memory_allocated(void) {
 }
 
 static void read_resident(int64_t now) {
+    if (now < memory.held_until) return;
     int saved_errno = errno;
     memory.resident = (rbl_memory_reading){.time = now};
     rbl_resident_size_read(&memory.resident);
     errno = saved_errno;
+}
+
+void rbl_memory_hold_rss(bool held) {
+    pthread_mutex_lock(&rbl_engine.drain);
+    int64_t now = rbl_now();
+    read_resident(now);
+    memory.held_until = held ? INT64_MAX : now + RBL_MEMORY_PERIOD;
+    pthread_mutex_unlock(&rbl_engine.drain);
 }
 
 static void record(const rbl_recording *recording, int64_t time) {

@@ -18,6 +18,10 @@ int64_t rbl_memory_allocated(void);
 /* Gives a recording a reading at `time`, as it or its segment begins or ends. The caller holds the `drain` lock. */
 void rbl_memory_record(const rbl_recording *recording, int64_t time);
 
+/* While it is held, and a little longer, RSS is recorded as it was, so that a walk of the heap is not the program's
+ * peak. Call it with no lock. */
+void rbl_memory_hold_rss(bool held);
+
 /* For the worker, which holds the `drain` lock. Returns when to call again at the latest. */
 int64_t rbl_memory_poll(int64_t now);
 

@@ -43,15 +43,27 @@ static void switch_to(uint32_t request) {
     counts.last = now;
 }
 
+static void follow(const rbl_inproc_thread *holder) {
+    uint32_t request = holder->uncounted ? 0 : holder->counted_request;
+    if (request != counts.running) switch_to(request);
+}
+
 void rbl_request_objects_on_resume(const rbl_inproc_thread *thread) {
     if (thread && !is_counted(thread)) counts.ractor_runs++;
-    if (is_counted(thread) && thread->counted_request != counts.running) switch_to(thread->counted_request);
+    if (is_counted(thread)) follow(thread);
 }
 
 void rbl_request_objects_assign(const rbl_inproc_thread *self, rbl_inproc_thread *thread, uint32_t request) {
     if (!is_counted(self) || !is_counted(thread)) return;
     thread->counted_request = request;
-    if (thread == self && request != counts.running) switch_to(request);
+    thread->uncounted = false;
+    if (thread == self) follow(thread);
+}
+
+void rbl_request_objects_pause(rbl_inproc_thread *self, bool paused) {
+    if (!is_counted(self)) return;
+    self->uncounted = paused;
+    follow(self);
 }
 
 static bool others_hold_a_gvl(void) {

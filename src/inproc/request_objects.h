@@ -15,6 +15,9 @@ void rbl_request_objects_on_resume(const rbl_inproc_thread *thread);
 /* From now on `thread` works for the request with this number, or 0. `self` is the calling thread. */
 void rbl_request_objects_assign(const rbl_inproc_thread *self, rbl_inproc_thread *thread, uint32_t request);
 
+/* Leaves out what the calling thread allocates from now on, or counts it again. */
+void rbl_request_objects_pause(rbl_inproc_thread *self, bool paused);
+
 /* Begins to count for an open request, or puts the count in the notice of one that has ended. */
 void rbl_request_objects_note(const rbl_inproc_thread *self, rbl_request_notice *notice);
 

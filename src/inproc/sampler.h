@@ -42,6 +42,9 @@ void rbl_sampler_label(VALUE thread, rbl_text pairs, uint32_t request);
 /* Describes a request that is open, or has just ended. The notice's `slot` and `thread` are found from `began_on`. */
 void rbl_sampler_request(VALUE began_on, rbl_request_notice notice);
 
+/* Whether the objects that the calling thread allocates count for its request. */
+void rbl_sampler_count_objects(bool counted);
+
 /* An open request must be described again whenever this has changed. 0 while nothing is recorded. */
 uint32_t rbl_sampler_request_epoch(void);
 

@@ -118,6 +118,7 @@ struct rbl_inproc_thread {
     rbl_signal_target *target;
 
     uint32_t counted_request; /* under the GVL: see request_objects.h */
+    bool uncounted;           /* the same */
 
     /* Time accounting, under the thread's lock. */
     _Atomic uint8_t gvl_state;

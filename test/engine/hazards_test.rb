@@ -38,6 +38,17 @@ class HazardsTest < RbLensTest
     end
   end
 
+  %w[daemon exec_chain fork_workers ractors].each do |name|
+    define_method("test_#{name}_is_unharmed_by_time_and_allocations_together") do
+      skip "alloc mode needs a layout" if ENV["RBLENS_WALKER"]
+      recorded = record_hazard(File.join(HAZARDS, "#{name}.rb"), "--mode", "wall,alloc", "--interval", "100us")
+      assert_match(/\A(ok\n|skip: .*\n)\z/, recorded.out)
+      alloc = report(recorded.path, "--mode", "alloc")
+      assert_operator alloc["samples"]["expected"], :>, 0
+      assert_empty alloc["warnings"].grep(/corrupt/)
+    end
+  end
+
   def test_walked_heap_is_unharmed_by_the_search_for_holders
     skip "retained mode needs a layout" if ENV["RBLENS_WALKER"]
     recorded = record_hazard(File.join(HAZARDS, "walked_heap.rb"), "--mode", "retained")

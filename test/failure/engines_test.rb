@@ -34,7 +34,7 @@ class EngineFailureTest < RbLensTest
     skip "it needs glibc 2.35" unless run_command("getconf", "GNU_LIBC_VERSION").out[/ 2\.(\d+)/, 1].to_i >= 35
   end
 
-  { "inproc" => %w[--interval=500us --scheduler=thread --native --mode=alloc --mode=retained],
+  { "inproc" => %w[--interval=500us --scheduler=thread --native --mode=alloc --mode=retained --mode=wall,alloc],
     "attach" => %w[--interval=500us --native],
     "bpf" => %w[--interval=500us --mode=syscall] }.each do |engine, options|
     options.each do |option|

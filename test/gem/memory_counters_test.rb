@@ -64,6 +64,18 @@ class MemoryCountersTest < RbLensTest
     end
   end
 
+  def test_the_objects_that_describe_a_span_are_not_the_requests
+    skip "this Ruby counts for the whole process" unless HOOKS
+    evaluate(<<~RUBY)
+      #{REQUEST}
+      payload = { sql: "SELECT a FROM b WHERE c = 1" }
+      query = -> { RbLens::Notifications.call("sql.active_record".freeze, 1.0, 2.0, 1, payload); make(1) }
+      query.call
+      RbLens.profile(out: "a.rbl") { request("queries") { 1000.times { query.call } } }.value && nil
+    RUBY
+    assert_includes 1000..1100, allocations["queries"].first
+  end
+
   def test_beside_a_ractor_a_count_is_marked_as_shared
     skip "this Ruby has no Ractors" unless defined?(Ractor)
     evaluate(<<~RUBY)

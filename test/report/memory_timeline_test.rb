@@ -74,6 +74,14 @@ class MemoryTimelineTest < RbLensTest
     assert_match(/large Strings.*--mode retained/, growth(Array.new(20) { |i| [50 + (i * 10), 4, i * 10] }))
   end
 
+  def test_the_table_of_retained_mode_is_not_blamed_on_c
+    filling = process(Array.new(20) { |i| [200 + (i * 10), 100] }).gsub(/(?<=^memory\|)(\d+)(.*?)\|9\|/) do
+      "#{Regexp.last_match(1)}#{Regexp.last_match(2)}|#{Regexp.last_match(1).to_i * 1000}|"
+    end
+    kinds = %w[wall retained].map { |mode| report(recording(filling.sub("wall", mode)))["findings"].map { _1["kind"] } }
+    assert_equal([true, false], kinds.map { |found| found.include?("rss_growth") })
+  end
+
   def test_a_route_has_its_mean_allocations_and_says_when_they_are_not_all_its_own
     requests = "request|1|0|10|http|A|200|route=A|||100\nrequest|1|10|10|http|A|200|route=A|||300\n" \
                "request|1|20|10|http|B|200|route=B|||7000|shared\nrequest|1|30|10|http|C|200|route=C\n"
