@@ -11,7 +11,7 @@ LINUX = RUBY_PLATFORM.include?("linux")
 TRUTH = Suites.files("test/engine/truth_test.rb")
 HAZARDS = Suites.files("test/engine/hazards_test.rb")
 RECORD = Suites.files("test/cli/record*_test.rb")
-READING = Suites.files("test/{cli,report}/*_test.rb", "test/import/formats_test.rb") - RECORD
+READING = Suites.files("test/{cli,report}/*_test.rb", "test/import/{formats,weights}_test.rb") - RECORD
 
 # Two suites run at once. Those that compare times run last, so that the heavier ones are not beside them.
 UNTIMED = Queue.new
@@ -106,7 +106,7 @@ native_tests(TIMED, ARGV.last, %w[stacks use])
 outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals attach/rights attach/views attach/links])
 outside_tests(TIMED, "bpf", ARGV.first, %w[attach/record attach/memory bpf/use])
 ruby_tests(TIMED, ARGV.first,
-           { "exports" => Suites.files("test/export/*_test.rb"), "imports" => files("import/peers") })
+           { "exports" => Suites.files("test/export/*_test.rb"), "imports" => files("import/peers", "import/truth") })
 Suites.files("test/apps/*_test.rb").each do |file|
   ruby_tests(TIMED, ARGV.first, { file[%r{apps/\w+(?=_test)}] => [file] })
 end

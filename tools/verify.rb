@@ -145,6 +145,7 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           whole("failures at every site", "failure/engines", "STARVE_SITES" => "999"),
           *%w[rails7 falcon sinatra devise].map { |name| whole("servers: #{name}", "apps/matrix/#{name}") },
           whole("a real collector", "fleet/collector"),
+          whole("the files of four profilers", "import/truth", "ALL_PEERS" => "1"),
           whole("boot and tests: 50 gems, and real suites", "apps/matrix/blog"),
           whole("soak", "fleet/soak", "MT_CPU" => "3"),
           native("fuzzing", "ruby", "native/unwinder", "FUZZ_RUNS" => "20000", "BUILD" => "build/sanitized")]

@@ -10,9 +10,9 @@
 #include "export/exporters.h"
 #include "export/units.h"
 
-static const char *const EVENTS[RBL_MODES] = {
+static const char *const EVENTS[RBL_ALL_MODES] = {
     [RBL_MODE_WALL] = "wall_ns",      [RBL_MODE_CPU] = "cpu_ns",         [RBL_MODE_ALLOC] = "objects",
-    [RBL_MODE_RETAINED] = "retained", [RBL_MODE_SYSCALL] = "syscall_ns",
+    [RBL_MODE_RETAINED] = "retained", [RBL_MODE_SYSCALL] = "syscall_ns", [RBL_MODE_SAMPLES] = "samples",
 };
 
 /* The cost of one line of a function or, if `callee` is set, of one call from that line. */
@@ -148,7 +148,7 @@ static void put_header(const callgrind *w) {
     rbl_out_puts(w->out, "# callgrind format\nversion: 1\ncreator: rblens " RBL_VERSION "\ncmd: ");
     rbl_out_printable(w->out, rbl_profile_title(w->profile), NULL);
     rbl_out_printf(w->out, "\npositions: line\nevent: %s : %s (%s)\n", EVENTS[mode], rbl_weight_name(mode),
-                   rbl_mode_counts_objects(mode) ? "objects" : "ns");
+                   rbl_mode_counts_objects(mode) ? rbl_mode_unit(mode) : "ns");
     rbl_out_printf(w->out, "events: %s\nsummary: %lld\n", EVENTS[mode], (long long)w->graph.total);
 }
 

@@ -154,6 +154,7 @@ static void put_box(flamegraph *w, const rbl_flame_box *box) {
 static void put_recording(flamegraph *w) {
     rbl_text ruby = rbl_profile_attribute(w->profile, "ruby");
     rbl_put_amount(w->out, w->total, w->mode);
+    if (w->mode == RBL_MODE_SAMPLES) return;
     rbl_out_printf(w->out, " of %s, recorded over ", rbl_weight_name(w->profile->mode));
     rbl_put_amount(w->out, w->profile->duration, RBL_MODE_WALL);
     if (ruby.len > 0) rbl_out_puts(w->out, " on Ruby ");

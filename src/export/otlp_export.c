@@ -26,11 +26,9 @@ enum { FUNCTION_NAME = 1, FUNCTION_FILE = 3, FUNCTION_LINE, TYPE_NAME = 1, TYPE_
 enum { PAIR_KEY = 1, PAIR_VALUE, ANY_TEXT = 1, ANY_INT = 3, LINK_TRACE = 1, LINK_SPAN };
 enum { TRACE_ID_SIZE = 16, SPAN_ID_SIZE = 8, WIRE_FIXED64 = 1 };
 
-static const char *const TYPES[RBL_MODES][2] = {{"wall", "nanoseconds"},
-                                                {"cpu", "nanoseconds"},
-                                                {"alloc_objects", "count"},
-                                                {"inuse_objects", "count"},
-                                                {"syscall", "nanoseconds"}};
+static const char *const TYPES[RBL_ALL_MODES][2] = {
+    {"wall", "nanoseconds"},    {"cpu", "nanoseconds"},     {"alloc_objects", "count"},
+    {"inuse_objects", "count"}, {"syscall", "nanoseconds"}, [RBL_MODE_SAMPLES] = {"samples", "count"}};
 
 typedef struct {
     const rbl_profile *profile;

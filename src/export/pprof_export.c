@@ -15,12 +15,13 @@ typedef struct {
 } value_type;
 
 /* The mode's own weight comes first. The other column is written if any sample has it. */
-static const value_type COLUMNS[RBL_MODES][MAX_COLUMNS] = {
+static const value_type COLUMNS[RBL_ALL_MODES][MAX_COLUMNS] = {
     [RBL_MODE_WALL] = {{"wall", "nanoseconds", VALUE_WALL}, {"cpu", "nanoseconds", RBL_VALUE_CPU}},
     [RBL_MODE_CPU] = {{"cpu", "nanoseconds", RBL_VALUE_CPU}},
     [RBL_MODE_ALLOC] = {{"alloc_objects", "count", RBL_VALUE_OBJECTS}, {"alloc_space", "bytes", RBL_VALUE_BYTES}},
     [RBL_MODE_RETAINED] = {{"inuse_objects", "count", RBL_VALUE_OBJECTS}, {"inuse_space", "bytes", RBL_VALUE_BYTES}},
     [RBL_MODE_SYSCALL] = {{"syscall", "nanoseconds", VALUE_WALL}, {"calls", "count", RBL_VALUE_CALLS}},
+    [RBL_MODE_SAMPLES] = {{"samples", "count", RBL_VALUE_OBJECTS}},
 };
 
 typedef enum { KEY_THREAD, KEY_STATE, KEY_CLASS, KEY_PID, KEY_TID, KEY_RACTOR, KEY_FIBER, KEY_PLACE, KEYS } own_key;

@@ -202,7 +202,10 @@ static void put_header(stackprof_writer *w, const rbl_profile *profile) {
     rbl_out *out = w->out;
     bool objects = rbl_mode_counts_objects(profile->mode);
     put_bytes(put_symbol(out, "version"), "f", rbl_text_of("1.2"));
-    put_symbol(put_symbol(out, "mode"), objects ? "object" : profile->mode == RBL_MODE_CPU ? "cpu" : "wall");
+    put_symbol(put_symbol(out, "mode"), profile->mode == RBL_MODE_SAMPLES ? "custom"
+                                        : objects                         ? "object"
+                                        : profile->mode == RBL_MODE_CPU   ? "cpu"
+                                                                          : "wall");
     put_int(put_symbol(out, "interval"), w->interval);
     put_int(put_symbol(out, "samples"), w->count);
     put_int(put_symbol(out, "gc_samples"), w->gc_count);

@@ -11,7 +11,7 @@ void rbl_put_amount(rbl_out *out, int64_t weight, rbl_mode mode) {
     if (mode == RBL_MODE_BYTES) return rbl_out_puts(out, rbl_format_bytes(weight).text);
     if (rbl_mode_counts_objects(mode)) {
         rbl_out_int(out, weight);
-        rbl_out_puts(out, weight == 1 ? " object" : " objects");
+        rbl_out_printf(out, " %s%s", mode == RBL_MODE_SAMPLES ? "sample" : "object", rbl_plural(weight));
         return;
     }
     size_t unit = 0;
@@ -39,12 +39,13 @@ void rbl_put_cost(rbl_out *out, int64_t weight, int64_t whole, rbl_mode mode) {
 }
 
 const char *rbl_weight_name(rbl_mode mode) {
-    static const char *const names[RBL_MODES] = {
+    static const char *const names[RBL_ALL_MODES] = {
         [RBL_MODE_WALL] = "wall time",
         [RBL_MODE_CPU] = "CPU time",
         [RBL_MODE_ALLOC] = "allocations",
         [RBL_MODE_RETAINED] = "retained memory",
         [RBL_MODE_SYSCALL] = "time in system calls",
+        [RBL_MODE_SAMPLES] = "samples",
     };
     return names[mode];
 }

@@ -1,9 +1,10 @@
-/* Collapsed stacks: `root;...;leaf WEIGHT` on each line. Weights are taken as microseconds, as rblens writes them. */
+/* Collapsed stacks: `root;...;leaf WEIGHT` on each line. The file does not say what its weights are. */
 #include "import/importers.h"
 
-#include <stdio.h>
+#include <math.h>
 
-/* Other tools write counts of samples. Weights this large are more likely times, and count as one sample per 1,000. */
+/* Other tools write counts of samples. Weights this large are rblens's microseconds, and count as one sample per 1,000.
+ */
 enum { TIMES_TOTAL = 100000, TIMES_MEDIAN = 50, TIMES_PER_SAMPLE = 1000 };
 
 static bool split_line(rbl_text line, rbl_text *frames, double *weight) {
@@ -14,12 +15,27 @@ static bool split_line(rbl_text line, rbl_text *frames, double *weight) {
     return at > 0 && rbl_text_number(&number, weight) && number.len == 0;
 }
 
-bool rbl_looks_like_collapsed(rbl_text start, bool whole) {
-    rbl_text rest = rbl_text_trim(start);
-    rbl_text first = rbl_text_trim(rbl_text_line(&rest));
+/* A name can begin with `#` too, as in `#<Class:Shop>#price`. */
+static bool holds_no_stack(rbl_text line) {
+    rbl_text frames;
     double weight = 0;
-    if (!whole && rest.len == 0) return memchr(first.bytes, ';', first.len) != NULL;
-    return split_line(first, &rest, &weight);
+    if (!rbl_text_starts(line, "#")) return line.len == 0;
+    return rbl_text_starts(line, "# ") || rbl_text_starts(line, "##") ||
+           (!rbl_text_starts(line, "#<") && !split_line(line, &frames, &weight));
+}
+
+/* A later line may settle it, so that the error for a stray first line can name that line. */
+bool rbl_looks_like_collapsed(rbl_text start, bool whole) {
+    for (bool first = true; start.len > 0;) {
+        rbl_text line = rbl_text_trim(rbl_text_line(&start));
+        if (holds_no_stack(line)) continue;
+        bool nested = memchr(line.bytes, ';', line.len) != NULL;
+        double weight = 0;
+        if (!whole && start.len == 0) return first && nested;
+        if ((first || nested) && split_line(line, &line, &weight)) return true;
+        first = false;
+    }
+    return false;
 }
 
 /* rblens writes a byte that would break a line as \xNN. */
@@ -37,52 +53,93 @@ static rbl_text unescape(rbl_text name, rbl_buf *plain) {
     return rbl_buf_text(plain);
 }
 
+/* rbspy writes a frame as `NAME - FILE:LINE`, and a C method as `NAME [c function] - (unknown)`. */
+static bool split_place(rbl_text *name, rbl_text *file, double *line) {
+    size_t at = 0;
+    while (at < name->len && !rbl_text_starts(rbl_text_after(*name, at), " - ")) at++;
+    if (at == name->len) return false;
+    rbl_text place = rbl_text_after(*name, at + strlen(" - "));
+    size_t digits = place.len;
+    while (digits > 0 && rbl_is_digit(place.bytes[digits - 1])) digits--;
+    bool numbered = digits > 0 && digits < place.len && place.bytes[digits - 1] == ':';
+    if (!numbered && !rbl_text_is(place, "(unknown)")) return false;
+    *line = (double)rbl_text_count(rbl_text_after(place, digits), INT32_MAX);
+    *file = (rbl_text){place.bytes, numbered ? digits - 1 : 0};
+    name->len = at;
+    return true;
+}
+
 static rbl_stack_id read_stack(rbl_builder *in, rbl_text frames, rbl_buf *plain) {
     rbl_stack_id stack = 0;
     while (frames.len > 0 && rbl_builder_ok(in)) {
         rbl_text name = unescape(rbl_text_split(&frames, ';'), plain);
-        stack =
-            rbl_builder_push(in, stack, rbl_builder_frame(in, rbl_builder_function(in, name, rbl_text_of(""), 0), 0));
+        rbl_text file = rbl_text_of("");
+        double line = 0;
+        split_place(&name, &file, &line);
+        stack = rbl_builder_push(in, stack, rbl_builder_frame(in, rbl_builder_function(in, name, file, 0), line));
     }
     rbl_builder_allocated(in, !plain->failed);
     return stack;
 }
 
+typedef struct {
+    rbl_text rest, frames;
+    size_t number;
+    double weight;
+} line_reader;
+
+static bool next_line(rbl_builder *in, line_reader *lines) {
+    while (lines->rest.len > 0 && rbl_builder_ok(in)) {
+        rbl_text line = rbl_text_trim(rbl_text_line(&lines->rest));
+        lines->number++;
+        if (holds_no_stack(line)) continue;
+        if (split_line(line, &lines->frames, &lines->weight) && lines->weight >= 0) return true;
+        in->status = rbl_fail(in->error, RBL_BAD_INPUT,
+                              "%s cannot be read as collapsed stacks: line %zu does not end in a space and a weight. "
+                              "Write it like 'main;work 12', or take it out.",
+                              in->name, lines->number);
+    }
+    return false;
+}
+
+/* A count is whole, so weights with fractions cannot be shown as counts. */
+static bool holds_times(rbl_builder *in, rbl_text text, double *total) {
+    RBL_VEC(double) weights = {0};
+    bool placed = false;
+    bool fractions = false;
+    for (line_reader lines = {.rest = text}; next_line(in, &lines);) {
+        rbl_text root = rbl_text_split(&lines.frames, ';');
+        placed |= split_place(&root, &(rbl_text){0}, &(double){0});
+        fractions |= lines.weight != floor(lines.weight);
+        *total += lines.weight;
+        rbl_builder_allocated(in, RBL_VEC_PUSH(&weights, lines.weight));
+    }
+    bool large = *total >= TIMES_TOTAL && rbl_median(weights.items, weights.len) >= TIMES_MEDIAN;
+    RBL_VEC_FREE(&weights);
+    return fractions || (large && !placed);
+}
+
 void rbl_import_collapsed(rbl_builder *in, rbl_text text) {
     in->format = "collapsed stacks";
     in->fileless = true;
-    rbl_builder_open(in, RBL_MODE_WALL, 0);
-    uint32_t thread = rbl_builder_thread(in, rbl_text_of(""), 0, 0, true);
-    RBL_VEC(double) weights = {0};
-    rbl_buf plain = {0};
     double total = 0;
-    for (size_t number = 1; text.len > 0 && rbl_builder_ok(in); number++) {
-        rbl_text line = rbl_text_trim(rbl_text_line(&text));
-        rbl_text frames;
-        double weight = 0;
-        if (line.len == 0) continue;
-        if (!split_line(line, &frames, &weight) || weight < 0) {
-            in->status =
-                rbl_fail(in->error, RBL_BAD_INPUT,
-                         "%s cannot be read as collapsed stacks: line %zu does not end in a space and a weight. "
-                         "Write it like 'main;work 12', or take it out.",
-                         in->name, number);
-            break;
-        }
-        rbl_builder_sample(in, (rbl_sample){.thread = thread, .stack = read_stack(in, frames, &plain)},
-                           weight * (double)RBL_US);
-        rbl_builder_allocated(in, RBL_VEC_PUSH(&weights, weight));
-        total += weight;
+    bool times = holds_times(in, text, &total);
+    rbl_builder_open(in, times ? RBL_MODE_WALL : RBL_MODE_SAMPLES, 0);
+    uint32_t thread = rbl_builder_thread(in, rbl_text_of(""), 0, 0, true);
+    rbl_buf plain = {0};
+    for (line_reader lines = {.rest = text}; next_line(in, &lines);) {
+        rbl_builder_sample(in, (rbl_sample){.thread = thread, .stack = read_stack(in, lines.frames, &plain)},
+                           times ? lines.weight * (double)RBL_US : lines.weight);
     }
-    bool times = total >= TIMES_TOTAL && rbl_median(weights.items, weights.len) >= TIMES_MEDIAN;
     rbl_builder_ticks(in, times ? total / TIMES_PER_SAMPLE : total, 0);
-    rbl_builder_attribute(in, "ticks", rbl_text_of("estimated"));
     rbl_builder_attribute(in, "states", rbl_text_of("unknown"));
     rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
-    rbl_builder_attribute(
-        in, "note",
-        rbl_text_of("Collapsed stacks have no unit. Their weights are shown as microseconds; if they are "
-                    "counts, only shares mean much."));
-    RBL_VEC_FREE(&weights);
+    if (times) {
+        rbl_builder_attribute(in, "ticks", rbl_text_of("estimated"));
+        rbl_builder_attribute(in, "note",
+                              rbl_text_of("Collapsed stacks have no unit. These weights do not look like counts, so "
+                                          "they are shown as microseconds, "
+                                          "as rblens writes them. If they are not, only shares mean much."));
+    }
     rbl_buf_free(&plain);
 }

@@ -1,5 +1,7 @@
 #include "import/gunzip.h"
 
+#include <string.h>
+
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -20,8 +22,10 @@ static rbl_status unpack(z_stream *stream, size_t size, rbl_buf *out, const char
                             "it, unpack it with gunzip first.",
                             name, MAX_RATIO);
         }
-        /* Members may follow one another; like gzip, ignore anything else at the end. */
-        if (result == Z_STREAM_END && (stream->avail_in == 0 || *stream->next_in != 0x1F)) return RBL_OK;
+        /* Members may follow one another, and padding may follow them. */
+        for (; result == Z_STREAM_END && stream->avail_in > 0 && strchr("\r\n ", *stream->next_in); stream->avail_in--)
+            stream->next_in++;
+        if (result == Z_STREAM_END && stream->avail_in == 0) return RBL_OK;
         if (result == Z_STREAM_END) result = inflateReset(stream);
         if (result != Z_OK) {
             return rbl_fail(error, RBL_BAD_INPUT, "%s is gzipped, and is %s. Copy or record it again.", name,

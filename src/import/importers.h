@@ -7,6 +7,8 @@
 void rbl_import_stackprof(rbl_builder *in, rbl_value_at root);
 void rbl_import_firefox(rbl_builder *in, rbl_value_at root);
 void rbl_import_speedscope(rbl_builder *in, rbl_value_at root);
+void rbl_import_pf2(rbl_builder *in, rbl_value_at root);
+void rbl_import_rbspy(rbl_builder *in, rbl_text text);
 void rbl_import_pprof(rbl_builder *in, rbl_text bytes);
 void rbl_import_collapsed(rbl_builder *in, rbl_text text);
 

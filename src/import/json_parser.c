@@ -132,3 +132,10 @@ void rbl_parse_json(rbl_builder *in, rbl_text text, rbl_document *document) {
     json_parser p = {in, document, text, text};
     if (parse_value(&p, 0) && (peek(&p) || p.rest.len > 0)) fail(&p);
 }
+
+void rbl_parse_next_json(rbl_builder *in, rbl_text whole, rbl_text *rest, rbl_document *document) {
+    json_parser p = {in, document, whole, *rest};
+    document->data.len = document->texts.len = 0;
+    parse_value(&p, 0);
+    *rest = p.rest;
+}

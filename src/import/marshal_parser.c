@@ -152,6 +152,7 @@ static bool parse_value(marshal_parser *p, int depth) {
 void rbl_parse_marshal(rbl_builder *in, rbl_text bytes, rbl_document *document) {
     marshal_parser p = {.in = in, .document = document, .rest = rbl_text_after(bytes, 2)};
     parse_value(&p, 0);
+    rbl_builder_require(in, rbl_text_trim(p.rest).len == 0, "more follows its end, as when two dumps are joined");
     RBL_VEC_FREE(&p.symbols);
     RBL_VEC_FREE(&p.objects);
 }

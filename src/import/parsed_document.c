@@ -33,6 +33,13 @@ double rbl_as_number(rbl_value_at value, double otherwise) {
     return text.len <= MAX_NUMBER_TEXT && rbl_text_number(&text, &number) && text.len == 0 ? number : otherwise;
 }
 
+uint64_t rbl_as_key(rbl_value_at value) {
+    double number = rbl_as_number(value, -1);
+    uint64_t key = 0;
+    memcpy(&key, &number, sizeof key);
+    return key;
+}
+
 size_t rbl_as_index(rbl_value_at value, size_t count) {
     double number = rbl_as_number(value, -1);
     return number >= 0 && number < (double)count && number == (double)(size_t)number ? (size_t)number : count;

@@ -33,6 +33,9 @@ typedef struct {
 
 void rbl_parse_json(rbl_builder *in, rbl_text text, rbl_document *document);
 
+/* Replaces the document with the value at the front of `rest`, which is a part of `whole`, and takes it off. */
+void rbl_parse_next_json(rbl_builder *in, rbl_text whole, rbl_text *rest, rbl_document *document);
+
 /* Parses plain data only: no class is looked up. Symbols are texts. Objects, and repeated lists and maps, become
  * RBL_NOTHING. */
 void rbl_parse_marshal(rbl_builder *in, rbl_text bytes, rbl_document *document);
@@ -71,10 +74,18 @@ rbl_text rbl_as_text(rbl_value_at value);
 /* Also converts a numeric text, since JSON's keys are texts. */
 double rbl_as_number(rbl_value_at value, double otherwise);
 
+/* A number of any size, as a key for a map. */
+uint64_t rbl_as_key(rbl_value_at value);
+
 /* A whole number from 0 to `count` - 1, else `count`. */
 size_t rbl_as_index(rbl_value_at value, size_t count);
 
 rbl_value_at rbl_member(rbl_value_at map, const char *key);
+
+/* A member of a member, such as a column of one of a Firefox thread's tables. */
+static inline rbl_value_at rbl_column(rbl_value_at thread, const char *table, const char *name) {
+    return rbl_member(rbl_member(thread, table), name);
+}
 
 /* Works only on a list that holds no list or map. */
 rbl_value_at rbl_item(rbl_value_at list, size_t index);

@@ -2,6 +2,8 @@
 #include "format/pprof_fields.h"
 #include "format/protobuf_reader.h"
 #include "import/importers.h"
+#include "import/pf2_stack.h"
+#include "import/timed_samples.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,6 +20,7 @@ typedef struct {
 
 typedef struct {
     uint32_t name, pid, tid, unused;
+    uint64_t pthread;
 } thread_key;
 
 typedef RBL_VEC(uint64_t) numbers;
@@ -37,7 +40,9 @@ typedef struct {
     rbl_pool thread_keys;
     rbl_ids threads; /* by identity */
     numbers path, values;
-    bool has_states;
+    bool has_states, pf2, rbspy;
+    rbl_timed_samples timed; /* rbspy's */
+    double clock;
     double ticks;
 } pprof_reader;
 
@@ -86,8 +91,13 @@ static void read_function(pprof_reader *r, rbl_text message) {
     uint64_t fields[FUNCTION_LINE + 1] = {0};
     whole(r, rbl_proto_values(message, fields, RBL_COUNT(fields)));
     rbl_text name = text_at(r, fields[fields[FUNCTION_NAME] ? FUNCTION_NAME : FUNCTION_SYSTEM_NAME]);
-    rbl_function_id id =
-        rbl_builder_function(r->in, name, text_at(r, fields[FUNCTION_FILE]), (double)fields[FUNCTION_LINE]);
+    rbl_text file = text_at(r, fields[FUNCTION_FILE]);
+    /* pf2 marks C methods and C functions alike. A method's name begins with its class. */
+    bool unplaced = r->pf2 && rbl_text_is(file, "<unknown>");
+    bool method = name.len > 0 && (name.bytes[0] == '#' || (name.bytes[0] >= 'A' && name.bytes[0] <= 'Z')) &&
+                  (memchr(name.bytes, '#', name.len) || memchr(name.bytes, '.', name.len));
+    rbl_function_id id = (unplaced && !method ? rbl_builder_native_function : rbl_builder_function)(
+        r->in, name, unplaced ? rbl_text_of("") : file, (double)fields[FUNCTION_LINE]);
     if (id) rbl_builder_allocated(r->in, rbl_map_put(&r->function_by_id, fields[FUNCTION_ID], id));
 }
 
@@ -134,7 +144,25 @@ static size_t choose_column(pprof_reader *r) {
     return last_time;
 }
 
+static bool has_string(const pprof_reader *r, const char *string) {
+    for (size_t i = 0; i < r->strings.len; i++) {
+        if (rbl_text_is(r->strings.items[i], string)) return true;
+    }
+    return false;
+}
+
+/* Neither tool names itself. */
+static void find_writer(pprof_reader *r) {
+    bool plain = r->header[PROFILE_DEFAULT_TYPE] == 0;
+    r->rbspy = plain && r->column_count == 1 && column_named(r, "wall") == 0 &&
+               rbl_text_is(r->columns[0].unit, "nanoseconds") && !r->header[PROFILE_TIME] &&
+               !r->header[PROFILE_PERIOD] && has_string(r, "thread_id");
+    r->pf2 = plain && r->column_count == 2 && column_named(r, "samples") == 0 && column_named(r, "cpu") == 1 &&
+             has_string(r, "<unknown>") && (has_string(r, "rb_vm_exec") || has_string(r, "vm_exec_core"));
+}
+
 static rbl_mode choose_mode(pprof_reader *r) {
+    find_writer(r);
     r->weight_column = choose_column(r);
     r->ticks_column = column_named(r, "samples");
     r->calls_column = column_named(r, "calls");
@@ -148,14 +176,21 @@ static rbl_mode choose_mode(pprof_reader *r) {
         r->unit = 1;
         return retained ? RBL_MODE_RETAINED : RBL_MODE_ALLOC;
     }
+    if (rbl_text_is(chosen.unit, "bytes")) {
+        r->bytes_column = r->weight_column;
+        rbl_builder_attribute(r->in, "note", rbl_text_of(RBL_BYTES_NOTE));
+        return retained ? RBL_MODE_RETAINED : RBL_MODE_ALLOC;
+    }
     r->in->interval = rbl_builder_amount(r->in, (double)r->header[PROFILE_PERIOD] * rbl_unit_length(r->period.unit));
     r->unit = rbl_unit_length(chosen.unit);
     if (r->unit == 0 && rbl_text_is(chosen.name, "samples") && r->in->interval > 0) {
         r->unit = (double)r->in->interval;
         chosen = r->period;
     } else if (r->unit == 0) {
-        r->unit = (double)RBL_NOMINAL_TICK;
-        rbl_builder_attribute(r->in, "note", rbl_text_of(RBL_NOMINAL_NOTE));
+        r->unit = 1;
+        r->in->interval = 0;
+        r->ticks_column = r->weight_column;
+        return RBL_MODE_SAMPLES;
     }
     if (rbl_text_is(chosen.name, "syscall")) return RBL_MODE_SYSCALL;
     return rbl_text_starts(chosen.name, "cpu") ? RBL_MODE_CPU : RBL_MODE_WALL;
@@ -192,6 +227,8 @@ static void read_label(pprof_reader *r, rbl_text message, rbl_sample *sample, th
         thread_labels->name = (uint32_t)fields[LABEL_TEXT];
     } else if (!value && (rbl_text_is(key, "pid") || rbl_text_is(key, "tid"))) {
         *(rbl_text_is(key, "pid") ? &thread_labels->pid : &thread_labels->tid) = (uint32_t)fields[LABEL_NUMBER];
+    } else if (!value && rbl_text_is(key, "thread_id")) {
+        thread_labels->pthread = fields[LABEL_NUMBER];
     } else if (rbl_text_is(key, "class")) {
         sample->class_name = value;
     } else if (rbl_text_is(key, "state") &&
@@ -218,6 +255,22 @@ static double value_in(const pprof_reader *r, size_t index) {
     return index < r->values.len ? (double)(int64_t)r->values.items[index] : 0;
 }
 
+static rbl_stack_id stack_of_path(pprof_reader *r) {
+    rbl_pf2_stack woven = {0};
+    rbl_stack_id stack = 0;
+    for (size_t i = 0; i < r->path.len; i++) {
+        /* Against the format, pf2 puts the root first. */
+        uint32_t found = rbl_map_get(&r->location_by_id, r->path.items[r->pf2 ? i : r->path.len - 1 - i]);
+        if (!whole(r, found != 0)) return 0;
+        for (location place = r->locations.items[found - 1]; place.count > 0 && rbl_builder_ok(r->in);) {
+            rbl_frame_id frame = r->frames.items[place.first + --place.count];
+            if (r->pf2) woven = rbl_pf2_push(r->in, woven, frame);
+            stack = r->pf2 ? woven.stack : rbl_builder_push(r->in, stack, frame);
+        }
+    }
+    return stack;
+}
+
 static void read_sample(pprof_reader *r, rbl_text message) {
     rbl_builder *in = r->in;
     rbl_sample sample = {0};
@@ -230,18 +283,19 @@ static void read_sample(pprof_reader *r, rbl_text message) {
         if (field.number == SAMPLE_LABEL) read_label(r, field.text, &sample, &thread_labels);
     }
     whole(r, !cursor.failed && r->values.len == r->column_count);
-    for (size_t i = r->path.len; i > 0; i--) {
-        uint32_t found = rbl_map_get(&r->location_by_id, r->path.items[i - 1]);
-        if (!whole(r, found != 0)) return;
-        location place = r->locations.items[found - 1];
-        while (place.count > 0 && rbl_builder_ok(in))
-            sample.stack = rbl_builder_push(in, sample.stack, r->frames.items[place.first + --place.count]);
-    }
+    sample.stack = stack_of_path(r);
     sample.thread = thread_of(r, thread_labels);
     sample.values[RBL_VALUE_BYTES] = rbl_builder_amount(in, value_in(r, r->bytes_column));
     sample.values[RBL_VALUE_CALLS] = rbl_builder_amount(in, value_in(r, r->calls_column));
     double weight = value_in(r, r->weight_column) * r->unit;
-    rbl_builder_sample(in, sample, weight);
+    if (r->rbspy) {
+        /* Its weight is the time since the last sample of any process. */
+        r->clock += (double)rbl_builder_amount(in, weight);
+        rbl_timed_samples_add(in, &r->timed,
+                              (rbl_timed_sample){r->clock, thread_labels.pid, sample.thread, sample.stack});
+    } else {
+        rbl_builder_sample(in, sample, weight);
+    }
     r->ticks += r->ticks_column != NO_COLUMN ? value_in(r, r->ticks_column)
                 : in->interval > 0           ? weight / (double)in->interval
                                              : 1;
@@ -269,8 +323,15 @@ void rbl_import_pprof(rbl_builder *in, rbl_text bytes) {
     each(&r, PROFILE_FUNCTION, read_function);
     each(&r, PROFILE_LOCATION, read_location);
     each(&r, PROFILE_SAMPLE, read_sample);
+    if (r.pf2) {
+        rbl_builder_attribute(
+            in, "note",
+            rbl_text_of("pf2's pprof file spreads the whole duration over its samples. If the program waited in pf2's "
+                        "cpu mode, only shares mean much: give its pf2prof file."));
+    }
+    if (r.rbspy) rbl_timed_samples_finish(in, &r.timed, false);
     rbl_builder_ticks(in, r.ticks, 0);
-    if (r.ticks_column == NO_COLUMN) rbl_builder_attribute(in, "ticks", rbl_text_of("estimated"));
+    if (r.ticks_column == NO_COLUMN && !r.rbspy) rbl_builder_attribute(in, "ticks", rbl_text_of("estimated"));
     if (!r.has_states || in->profile->mode != RBL_MODE_WALL)
         rbl_builder_attribute(in, "states", rbl_text_of("unknown"));
     rbl_builder_attribute(in, "timeline", rbl_text_of("none"));

@@ -121,14 +121,30 @@ static rbl_kind kind_of(const rbl_builder *in, rbl_text name, rbl_text file) {
     return unplaced || rbl_text_is(file, "<cfunc>") ? RBL_KIND_CFUNC : RBL_KIND_RUBY;
 }
 
-rbl_function_id rbl_builder_function(rbl_builder *in, rbl_text name, rbl_text file, double line) {
-    if (rbl_text_is(file, "<none>")) file.len = 0; /* as our Firefox export writes it */
-    rbl_function function = {.name = rbl_builder_string(in, name), .kind = kind_of(in, name, file)};
-    if (function.kind == RBL_KIND_RUBY) function.file = rbl_builder_string(in, file);
+/* Our Firefox export writes this for no file. */
+static rbl_text without_placeholder(rbl_text file) {
+    return rbl_text_is(file, "<none>") ? rbl_text_of("") : file;
+}
+
+static rbl_function_id add_function(rbl_builder *in, rbl_text name, rbl_text file, double line, rbl_kind kind) {
+    rbl_function function = {.name = rbl_builder_string(in, name), .kind = kind};
+    if (kind == RBL_KIND_RUBY || kind == RBL_KIND_NATIVE) function.file = rbl_builder_string(in, file);
     if (function.file) function.line = line_of(line);
     rbl_function_id id = rbl_builder_ok(in) ? rbl_intern_function(&in->profile->tables, function) : 0;
     rbl_builder_allocated(in, id != 0);
     return id;
+}
+
+rbl_function_id rbl_builder_function(rbl_builder *in, rbl_text name, rbl_text file, double line) {
+    static const char RBSPY_MARK[] = " [c function]";
+    file = without_placeholder(file);
+    if (!rbl_text_ends(name, RBSPY_MARK)) return add_function(in, name, file, line, kind_of(in, name, file));
+    name.len -= strlen(RBSPY_MARK);
+    return add_function(in, name, file, line, RBL_KIND_CFUNC);
+}
+
+rbl_function_id rbl_builder_native_function(rbl_builder *in, rbl_text name, rbl_text file, double line) {
+    return add_function(in, name, without_placeholder(file), line, RBL_KIND_NATIVE);
 }
 
 rbl_frame_id rbl_builder_frame(rbl_builder *in, rbl_function_id function, double line) {
@@ -179,6 +195,7 @@ void rbl_builder_sample(rbl_builder *in, rbl_sample sample, double weight) {
     rbl_profile *profile = in->profile;
     rbl_tables *tables = &profile->tables;
     int64_t amount = rbl_builder_amount(in, weight);
+    if (sample.values[RBL_VALUE_BYTES] > 0 && rbl_builder_ok(in)) amount = rbl_max(amount, 1);
     if (amount == 0) return;
     if (!sample.stack)
         sample.stack = rbl_builder_push(in, 0, rbl_intern_named_frame(tables, RBL_NAME_LOST, RBL_KIND_RUBY));
@@ -237,6 +254,10 @@ double rbl_median(double *values, size_t count) {
     if (count == 0) return 0;
     qsort(values, count, sizeof *values, compare_numbers);
     return values[count / 2];
+}
+
+double rbl_short_gap(double *gaps, size_t count) {
+    return rbl_median(gaps, count) > 0 ? gaps[count / 5] : 0;
 }
 
 double rbl_unit_length(rbl_text unit) {

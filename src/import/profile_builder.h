@@ -9,9 +9,7 @@
 #include "base/text.h"
 #include "profile/profile.h"
 
-/* The weight of one count, in a file that does not say what it counts. */
-#define RBL_NOMINAL_TICK RBL_MS
-#define RBL_NOMINAL_NOTE "The weights in this file are not times. Each unit is shown as 1ms, so only shares mean much."
+#define RBL_BYTES_NOTE "This file holds only bytes, so each of its samples is shown as one object."
 
 typedef struct {
     rbl_profile *profile;
@@ -63,12 +61,13 @@ uint32_t rbl_builder_thread(rbl_builder *in, rbl_text name, uint32_t pid, uint32
 
 rbl_string_id rbl_builder_string(rbl_builder *in, rbl_text text);
 
-/* Its kind follows from its name and file. A line that is out of range is unknown. */
+/* Its kind follows from its name and file, as each tool marks them. A line that is out of range is unknown. */
 rbl_function_id rbl_builder_function(rbl_builder *in, rbl_text name, rbl_text file, double line);
+rbl_function_id rbl_builder_native_function(rbl_builder *in, rbl_text name, rbl_text file, double line);
 rbl_frame_id rbl_builder_frame(rbl_builder *in, rbl_function_id function, double line);
 rbl_stack_id rbl_builder_push(rbl_builder *in, rbl_stack_id parent, rbl_frame_id frame);
 
-/* Adds `sample` with `weight`, which is nanoseconds or objects depending on the mode. Its start is relative to the
+/* Adds `sample` with `weight`, which is nanoseconds or a count depending on the mode. Its start is relative to the
  * file's, and is moved up to the end of the thread's last sample if earlier. Stack 0 is `(lost)`. A running sample in
  * the GC gets that state. */
 void rbl_builder_sample(rbl_builder *in, rbl_sample sample, double weight);
@@ -77,6 +76,9 @@ void rbl_builder_span(rbl_builder *in, uint32_t thread, rbl_text name, double st
 
 /* Sorts the values and returns their median; 0 if there are none. */
 double rbl_median(double *values, size_t count);
+
+/* Sorts gaps between samples, and returns one that neither a wait nor a busy machine is likely to have stretched. */
+double rbl_short_gap(double *gaps, size_t count);
 
 /* The nanoseconds in a unit such as "milliseconds"; 0 if it is not a unit of time. */
 double rbl_unit_length(rbl_text unit);

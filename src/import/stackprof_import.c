@@ -1,5 +1,8 @@
-/* stackprof's result hash, from Marshal or JSON. A sample weighs one interval. */
+/* stackprof's result hash, from Marshal or JSON. */
 #include "import/importers.h"
+#include "import/stackprof_times.h"
+
+#include <math.h>
 
 typedef struct {
     rbl_builder *in;
@@ -7,18 +10,12 @@ typedef struct {
     uint32_t thread;
     double weight; /* of one sample */
     double placed; /* samples */
+    rbl_stackprof_ticks ticks;
 } stackprof_reader;
-
-static uint64_t key_of(rbl_value_at id) {
-    double number = rbl_as_number(id, -1);
-    uint64_t key = 0;
-    memcpy(&key, &number, sizeof key);
-    return key;
-}
 
 static void read_frames(stackprof_reader *r, rbl_value_at frames) {
     for (rbl_items items = rbl_items_of(frames); items.left > 0 && rbl_builder_ok(r->in);) {
-        uint64_t key = key_of(rbl_items_take(&items));
+        uint64_t key = rbl_as_key(rbl_items_take(&items));
         rbl_value_at frame = rbl_items_take(&items);
 
         rbl_function_id function =
@@ -28,10 +25,8 @@ static void read_frames(stackprof_reader *r, rbl_value_at frames) {
     }
 }
 
-static void add(stackprof_reader *r, rbl_stack_id stack, double start, double count) {
-    rbl_sample sample = {
-        .thread = r->thread, .stack = stack, .start = rbl_builder_amount(r->in, start > 0 ? start : 0)};
-    rbl_builder_sample(r->in, sample, count * r->weight);
+static void add(stackprof_reader *r, rbl_stack_id stack, double count) {
+    rbl_builder_sample(r->in, (rbl_sample){.thread = r->thread, .stack = stack}, count * r->weight);
     r->placed += count;
 }
 
@@ -41,24 +36,30 @@ static void read_raw(stackprof_reader *r, rbl_value_at root) {
     rbl_value_at raw = rbl_member(root, "raw");
     rbl_value_at lines = rbl_member(root, "raw_lines");
     rbl_value_at deltas = rbl_member(root, "raw_timestamp_deltas");
-    size_t timed = 0;
-    double now = 0;
+    rbl_value_at stamps = rbl_member(root, "raw_sample_timestamps");
+    double origin = rbl_as_number(rbl_item(stamps, 0), 0);
+    size_t timed = rbl_mode_counts_objects(in->profile->mode) ? 0 : rbl_length(deltas);
     for (size_t at = 0, len = rbl_length(raw); at < len && rbl_builder_ok(in);) {
         size_t depth = rbl_as_index(rbl_item(raw, at++), len);
         if (!rbl_builder_require(in, depth < len - at, "a raw stack is cut short")) return;
         rbl_stack_id stack = 0;
         for (size_t end = at + depth; at < end; at++) {
-            rbl_function_id function = rbl_map_get(&r->functions, key_of(rbl_item(raw, at)));
+            rbl_function_id function = rbl_map_get(&r->functions, rbl_as_key(rbl_item(raw, at)));
             stack = rbl_builder_push(in, stack, rbl_builder_frame(in, function, rbl_as_number(rbl_item(lines, at), 0)));
         }
         int64_t count = rbl_builder_amount(in, rbl_as_number(rbl_item(raw, at++), -1));
-        for (; count > 0 && timed < rbl_length(deltas); count--) {
-            now += rbl_as_number(rbl_item(deltas, timed++), 0) * (double)RBL_US;
-            add(r, stack, now - (double)in->interval, 1);
+        for (; count > 0 && r->ticks.len < timed && rbl_builder_ok(in); count--) {
+            size_t i = r->ticks.len;
+            double delta = rbl_as_number(rbl_item(deltas, i), 0) * (double)RBL_US;
+            double summed = (i ? r->ticks.items[i - 1].time : 0) + delta;
+            double time =
+                rbl_length(stamps) ? (rbl_as_number(rbl_item(stamps, i), 0) - origin) * (double)RBL_US : summed;
+            rbl_builder_allocated(
+                in, RBL_VEC_PUSH(&r->ticks, ((rbl_stackprof_tick){.time = time, .delta = delta, .stack = stack})));
         }
-        add(r, stack, 0, (double)count);
+        add(r, stack, (double)count);
     }
-    if (rbl_length(deltas) == 0) rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
+    if (timed == 0) rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
 }
 
 static void add_callees(stackprof_reader *r, rbl_frame_id frame, bool of_line, double count) {
@@ -75,7 +76,7 @@ static void add_callees(stackprof_reader *r, rbl_frame_id frame, bool of_line, d
 static double calls_to_duplicates(const stackprof_reader *r, uint64_t key, rbl_value_at frame) {
     double count = 0;
     for (rbl_items edges = rbl_items_of(rbl_member(frame, "edges")); edges.left > 0;) {
-        uint64_t callee = key_of(rbl_items_take(&edges));
+        uint64_t callee = rbl_as_key(rbl_items_take(&edges));
         double weight = rbl_as_number(rbl_items_take(&edges), 0);
         if (callee != key && rbl_map_get(&r->functions, callee) == rbl_map_get(&r->functions, key)) count += weight;
     }
@@ -95,11 +96,11 @@ static void read_totals(stackprof_reader *r, uint64_t key, rbl_value_at frame, r
         rbl_value_at counts = rbl_items_take(&lines);
         double own = rbl_as_number(rbl_item(counts, 1), 0);
         if (own > self) own = self;
-        if (own > 0) add(r, rbl_builder_push(in, root, line), 0, own);
+        if (own > 0) add(r, rbl_builder_push(in, root, line), own);
         add_callees(r, line, true, rbl_as_number(rbl_item(counts, 0), 0) - own);
         self -= own > 0 ? own : 0;
     }
-    if (self != 0) add(r, rbl_builder_push(in, root, plain), 0, self);
+    if (self != 0) add(r, rbl_builder_push(in, root, plain), self);
 }
 
 static void read_without_stacks(stackprof_reader *r, rbl_value_at frames) {
@@ -107,7 +108,7 @@ static void read_without_stacks(stackprof_reader *r, rbl_value_at frames) {
     rbl_stack_id root =
         rbl_builder_push(in, 0, rbl_intern_named_frame(&in->profile->tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY));
     for (rbl_items items = rbl_items_of(frames); items.left > 0 && rbl_builder_ok(in);) {
-        uint64_t key = key_of(rbl_items_take(&items));
+        uint64_t key = rbl_as_key(rbl_items_take(&items));
         read_totals(r, key, rbl_items_take(&items), root);
     }
     rbl_builder_attribute(in, "timeline", rbl_text_of("none"));
@@ -123,12 +124,10 @@ void rbl_import_stackprof(rbl_builder *in, rbl_value_at root) {
     rbl_builder_require(in, objects || custom || rbl_text_is(mode, "wall") || rbl_text_is(mode, "cpu"),
                         "its mode is not wall, cpu, object or custom");
     rbl_builder_require(in, interval >= 1, "its interval is below 1");
-    rbl_builder_open(in, objects ? RBL_MODE_ALLOC : rbl_text_is(mode, "cpu") ? RBL_MODE_CPU : RBL_MODE_WALL, 0);
-    stackprof_reader r = {.in = in,
-                          .weight = objects  ? interval
-                                    : custom ? (double)RBL_NOMINAL_TICK
-                                             : interval * (double)RBL_US};
-    in->interval = objects ? 0 : rbl_builder_amount(in, r.weight);
+    bool cpu = rbl_text_is(mode, "cpu");
+    rbl_builder_open(in, objects ? RBL_MODE_ALLOC : custom ? RBL_MODE_SAMPLES : cpu ? RBL_MODE_CPU : RBL_MODE_WALL, 0);
+    stackprof_reader r = {.in = in, .weight = objects ? interval : custom ? 1 : interval * (double)RBL_US};
+    in->interval = objects || custom ? 0 : rbl_builder_amount(in, r.weight);
     r.thread = rbl_builder_thread(in, rbl_text_of(""), 0, 0, true);
     read_frames(&r, rbl_member(root, "frames"));
     if (has_stacks) {
@@ -136,17 +135,27 @@ void rbl_import_stackprof(rbl_builder *in, rbl_value_at root) {
     } else {
         read_without_stacks(&r, rbl_member(root, "frames"));
     }
-    /* A sample without frames counts in stackprof's total, and nowhere else. */
-    double samples = rbl_as_number(rbl_member(root, "samples"), 0);
-    if (samples > r.placed) add(&r, 0, 0, samples - r.placed);
     double missed = rbl_as_number(rbl_member(root, "missed_samples"), 0);
-    rbl_builder_ticks(in, r.placed, objects || missed < 0 ? 0 : missed);
+    if (objects || custom || missed < 0) missed = 0;
+    rbl_stackprof_add_ticks(in, r.thread, &r.ticks, missed);
+    r.placed += (double)r.ticks.len;
+    /* Times cover all that lies between them. Without them, a sample with no frames counts only in stackprof's total.
+     */
+    double samples = fmax(rbl_as_number(rbl_member(root, "samples"), 0), r.placed);
+    if (r.ticks.len == 0) add(&r, 0, samples - r.placed);
+    if (r.ticks.len == 0 || rbl_length(rbl_member(root, "raw_sample_timestamps")) == 0) {
+        double shown = rbl_builder_ok(in) ? (double)rbl_thread_time(&in->profile->threads.items[r.thread]) : 0;
+        if (missed > 0) add(&r, 0, fmax(samples + missed - shown / r.weight, 0));
+    }
+    rbl_builder_ticks(in, samples, missed);
     rbl_builder_attribute(in, "states", rbl_text_of("unknown"));
-    rbl_builder_attribute(
-        in, "note",
-        rbl_text_of(custom ? RBL_NOMINAL_NOTE
-                    : has_stacks || r.placed == 0
-                        ? ""
-                        : "This dump has totals but no stacks. For those, run stackprof with raw: true."));
+    if (!has_stacks && samples > 0) {
+        rbl_builder_attribute(
+            in, "note",
+            rbl_text_of(cpu ? "This dump has totals but no stacks or times. The kernel may tick more slowly than its "
+                              "interval, so CPU times may be too short. Run stackprof with raw: true."
+                            : "This dump has totals but no stacks. For those, run stackprof with raw: true."));
+    }
     rbl_map_free(&r.functions);
+    RBL_VEC_FREE(&r.ticks);
 }

@@ -5,7 +5,7 @@ static const char *const MODES[RBL_MODES] = {"wall", "cpu", "alloc", "retained",
 static const char *const STATES[RBL_STATES] = {"running", "native", "waiting", "idle", "gc"};
 
 const char *rbl_mode_name(rbl_mode mode) {
-    return MODES[mode];
+    return mode == RBL_MODE_SAMPLES ? "samples" : MODES[mode];
 }
 
 const char *rbl_state_name(rbl_state state) {

@@ -11,7 +11,9 @@ typedef enum {
     RBL_MODE_RETAINED,
     RBL_MODE_SYSCALL,
     RBL_MODES,
-    RBL_MODE_BYTES, /* of no recording: a memory mode whose weights are taken to be bytes */
+    RBL_MODE_BYTES,   /* of no recording: a memory mode whose weights are taken to be bytes */
+    RBL_MODE_SAMPLES, /* of an imported file that holds only counts. They are kept as objects are. */
+    RBL_ALL_MODES,
 } rbl_mode;
 
 typedef enum {
@@ -108,9 +110,14 @@ const char *rbl_state_name(rbl_state state);
 bool rbl_mode_parse(const char *name, rbl_mode *out);
 bool rbl_state_parse(const char *name, rbl_state *out);
 
-/* True when weights are objects or their bytes; otherwise they are nanoseconds. */
+/* True when weights are objects, their bytes or bare counts; otherwise they are nanoseconds. */
 static inline bool rbl_mode_counts_objects(rbl_mode mode) {
-    return mode == RBL_MODE_ALLOC || mode == RBL_MODE_RETAINED || mode == RBL_MODE_BYTES;
+    return mode == RBL_MODE_ALLOC || mode == RBL_MODE_RETAINED || mode == RBL_MODE_BYTES || mode == RBL_MODE_SAMPLES;
+}
+
+/* The unit of a profile's weights in JSON. */
+static inline const char *rbl_mode_unit(rbl_mode mode) {
+    return mode == RBL_MODE_SAMPLES ? "samples" : rbl_mode_counts_objects(mode) ? "objects" : "seconds";
 }
 
 /* The value that a profile in `mode` is about. */

@@ -122,7 +122,7 @@ bool rbl_diff_json(const rbl_diff *diff, rbl_out *out) {
     rbl_json_begin(to, '{');
     rbl_json_int(rbl_json_top_key(to, "schema"), 1);
     rbl_json_word(rbl_json_top_key(to, "mode"), rbl_mode_name(to->profile->mode));
-    rbl_json_word(rbl_json_top_key(to, "unit"), rbl_mode_counts_objects(diff->mode) ? "objects" : "seconds");
+    rbl_json_word(rbl_json_top_key(to, "unit"), rbl_mode_unit(diff->mode));
     rbl_json_word(rbl_json_top_key(to, "verdict"), rbl_verdict_name(diff->verdict));
     rbl_json_text(rbl_json_top_key(to, "text"), rbl_text_trim(rbl_buf_text(&summary)));
     rbl_json_text_or_null(rbl_json_top_key(to, "per"), rbl_string_at(&diff->merged.tables, diff->per));

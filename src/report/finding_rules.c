@@ -99,7 +99,8 @@ static void examine(rbl_rule_context *context, rbl_string_id name) {
     for (size_t i = 0; i < RBL_COUNT(SPAN_RULES) && !has_failed(context); i++) SPAN_RULES[i](context);
     leave_out_explained(context);
     context->gvl_wait += context->times.weights[RBL_TIME_CATEGORY_GVL];
-    unsigned on_cpu = rbl_rule_measures_time(context) ? 1U << RBL_TIME_CATEGORY_CPU | 1U << RBL_TIME_CATEGORY_GC : 0;
+    bool runs = rbl_rule_measures_time(context) || context->profile->mode == RBL_MODE_SAMPLES;
+    unsigned on_cpu = runs ? 1U << RBL_TIME_CATEGORY_CPU | 1U << RBL_TIME_CATEGORY_GC : 0;
     if (!rbl_rule_weigh(context, &context->cpu, context->subject, on_cpu)) return;
     for (size_t i = 0; i < RBL_COUNT(STACK_RULES) && !has_failed(context); i++) STACK_RULES[i](context);
 }

@@ -146,7 +146,8 @@ void rbl_finding_job(const rbl_rule_context *context, rbl_labels_id labels) {
 }
 
 void rbl_finding_cost(const rbl_rule_context *context, int64_t time) {
-    rbl_out_printf(context->page.out, "%s, %s of ", rbl_format_time(time).text,
+    rbl_out_printf(context->page.out, "%s%s, %s of ", rbl_format_weight(context->profile->mode, time).text,
+                   context->profile->mode == RBL_MODE_SAMPLES ? " samples" : "",
                    rbl_format_percent(time, context->times.work).text);
     bool pool = context->scope.kind != RBL_SCOPE_THREAD && !context->scope.name;
     if (pool) rbl_out_puts(context->page.out, context->scope.kind == RBL_SCOPE_POOL ? "the pool's" : "the server's");

@@ -337,6 +337,9 @@ static rbl_function_id report_next(spot_finder *finder) {
     if (!tree && !hot) tree = report_tree(finder, HALF);
     if (!tree && !hot) tree = report_tree(finder, HOT_SHARE);
     if (tree || !(hot || stands_out(finder)) || !is_worth_reporting(finder, weight)) return tree;
+    /* Without states, all that can be said of a plain spot is that it dominates. */
+    bool stateless = rbl_profile_has_attribute(context->profile, "states", "unknown");
+    if (stateless && !pattern && finder->count > 0 && !rbl_is_at_least(weight, finder->largest, HALF)) return 0;
     report_method(finder);
     return method;
 }

@@ -30,7 +30,7 @@ static void put_heading(rbl_json *to) {
     rbl_json_int(rbl_json_top_key(to, "schema"), SCHEMA);
     put_attribute(to, "engine");
     rbl_json_word(rbl_json_top_key(to, "mode"), rbl_mode_name(profile->mode));
-    rbl_json_word(rbl_json_top_key(to, "unit"), rbl_mode_counts_objects(profile->mode) ? "objects" : "seconds");
+    rbl_json_word(rbl_json_top_key(to, "unit"), rbl_mode_unit(profile->mode));
     for (size_t i = 0; i < RBL_COUNT(attributes); i++) put_attribute(to, attributes[i]);
     rbl_json_word(rbl_json_top_key(to, "started_at"), profile->epoch ? rbl_utc_format(profile->epoch, began) : NULL);
     rbl_json_seconds(rbl_json_top_key(to, "duration"), profile->duration);
@@ -176,7 +176,7 @@ static void put_finding(rbl_json *to, const rbl_findings *findings, const rbl_fi
                   rbl_finding_words(findings, finding, RBL_FINDING_STATEMENT, RBL_FINDING_STEP));
     rbl_json_text(rbl_json_key(to, "next_step"),
                   rbl_finding_words(findings, finding, RBL_FINDING_STEP, RBL_FINDING_STEP));
-    rbl_json_seconds(rbl_json_key(to, "seconds"), finding->saving);
+    rbl_json_seconds(rbl_json_key(to, "seconds"), to->profile->mode == RBL_MODE_SAMPLES ? 0 : finding->saving);
     rbl_json_key(to, "share");
     if (finding->whole) rbl_json_share(to, finding->part, finding->whole);
     if (!finding->whole) rbl_json_literal(to, "null");

@@ -212,7 +212,7 @@ bool rbl_page_methods(rbl_method_tables *tables, size_t limit) {
     rbl_mode mode = rbl_weight_mode(page->profile);
     rbl_out_printf(page->out, ": %s %s", rbl_format_weight(mode, tables->weight).text,
                    mode == RBL_MODE_BYTES          ? "of objects"
-                   : rbl_mode_counts_objects(mode) ? "objects"
+                   : rbl_mode_counts_objects(mode) ? rbl_mode_unit(mode)
                    : mode == RBL_MODE_CPU          ? "of CPU time"
                    : mode == RBL_MODE_SYSCALL      ? "in system calls"
                                                    : "of wall time");

@@ -64,8 +64,12 @@ static void put_intervals(const rbl_page *page) {
 
 void rbl_summary_recording(const rbl_page *page) {
     const rbl_profile *profile = page->profile;
-    rbl_out_printf(page->out, "Recorded %s in %s mode", rbl_format_time(profile->duration).text,
-                   rbl_mode_name(profile->mode));
+    if (profile->mode == RBL_MODE_SAMPLES) {
+        rbl_out_puts(page->out, "Counts of samples, with no times");
+    } else {
+        rbl_out_printf(page->out, "Recorded %s in %s mode", rbl_format_time(profile->duration).text,
+                       rbl_mode_name(profile->mode));
+    }
     if (!rbl_profile_has_attribute(profile, "engine", "import")) put_attribute(page, " with the ", "engine", " engine");
     if (profile->mode != RBL_MODE_SYSCALL) put_intervals(page);
     int64_t every = rbl_profile_every(profile);
@@ -85,7 +89,7 @@ void rbl_summary_ticks(const rbl_page *page) {
     rbl_out_printf(page->out, "Samples: %s of %s %s recorded", rbl_format_count(profile->recorded).text,
                    rbl_format_count(profile->expected).text,
                    profile->mode == RBL_MODE_SYSCALL        ? "calls"
-                   : rbl_mode_counts_objects(profile->mode) ? "objects"
+                   : rbl_mode_counts_objects(profile->mode) ? rbl_mode_unit(profile->mode)
                                                             : "ticks");
     for (size_t i = 0; i < profile->lost.len; i++) {
         rbl_out_printf(page->out, "%s %s ", i ? "," : "; lost:", rbl_format_count(profile->lost.items[i].ticks).text);

@@ -73,7 +73,7 @@ export class FilterBar {
       const { request } = now();
       go({ request: request === 0 || (request > 0 && model.requests.length > 1) ? ANY_REQUEST : 0, window: [] });
     };
-    $("#units").hidden = !model.samples.objects;
+    $("#units").hidden = !model.samples.objects || model.mode === "samples";
     for (const button of $$("[data-unit]")) button.onclick = () => go({ unit: String(button.dataset.unit) });
   }
 

@@ -37,7 +37,7 @@ function lineNotes({ model, state }, file) {
   const isHere = (/** @type {Place} */ { method, line }) => model.methods[method]?.file === file && line > 0;
   /** @type {Map<number, string[]>} */
   const notes = new Map();
-  const sites = model.samples.objects ? objectTotals(model, state).sites : [];
+  const sites = model.samples.objects && model.mode !== "samples" ? objectTotals(model, state).sites : [];
   for (const { line, objects, bytes, className } of sites.filter(isHere)) {
     entryOf(notes, line, () => []).push(`${bytesWord(bytes)} in ${countWord(objects)} × ${className || "object"}`);
   }

@@ -55,7 +55,7 @@ function openingState({ threads, samples, request, allLanes }) {
   const numbers = (/** @type {number[]} */ ...list) => list;
   const texts = (/** @type {string[]} */ ...list) => list;
   return {
-    tab: samples.objects ? "memory" : "flame",
+    tab: samples.objects && model.mode !== "samples" ? "memory" : "flame",
     threads: subjects.length < threads.length ? subjects : [],
     states: numbers(),
     labels: texts(),
@@ -165,7 +165,7 @@ class Viewer {
   hideEmptyTabs() {
     const { samples, requests, byEntry, memory, report } = this.model;
     $("[data-tab=requests]").hidden = requests.length === 0 && !byEntry;
-    $("[data-tab=memory]").hidden = !samples.objects && memory.length === 0;
+    $("[data-tab=memory]").hidden = this.model.mode === "samples" || (!samples.objects && memory.length === 0);
     $("[data-tab=boot]").hidden = !report.groups?.length;
     $("[data-tab=tests]").hidden = !report.tests;
   }
@@ -211,7 +211,8 @@ class Viewer {
 
   /** @param {Page} page */
   showStatus({ model, state, sums, matches }) {
-    const amount = sums.unit === "objects" ? plural(sums.whole, "object") : weightWord(sums.unit, sums.whole);
+    const noun = model.mode === "samples" ? "sample" : "object";
+    const amount = sums.unit === "objects" ? plural(sums.whole, noun) : weightWord(sums.unit, sums.whole);
     $("#selected").textContent = `${amount} in ${selectionWords(model, state)}`;
     $("#selected").dataset.value = String(sums.whole);
     const { found, weight } = matches ? weighMatches(model, sums, matches) : { found: [], weight: 0 };

@@ -32,17 +32,23 @@ class ImportPeersTest < RbLensTest
     ours = by_name(json["functions"].map { [_1["name"], (_1["self"] / unit).round, (_1["total"] / unit).round] })
     theirs["<main>"][1] /= 2 # it lists two frames of that name, one within the other
     assert_equal theirs.transform_values(&:first), ours.except("(truncated)", "(lost)").transform_values(&:first)
-    # A signal during stackprof's own bookkeeping can leave a total in its table one off from its stacks.
-    slack = dump[:raw] && %i[wall cpu].include?(dump[:mode]) ? 2 : 0
-    theirs.each { |name, (_, total)| assert_in_delta total, ours.fetch(name).last, slack, name }
+    theirs.each { |name, (_, total)| assert_equal total, ours.fetch(name).last, name }
+    assert_equal dump[:samples], json["samples"]["recorded"]
+  end
+
+  # Raw samples weigh their times, which truth_test.rb checks.
+  def assert_stackprof_methods(dump, json)
+    assert_empty(json["functions"].map { _1["name"] } - dump[:frames].values.map { _1[:name] } - ["(lost)"])
+    assert_includes json["functions"].map { _1["name"] }, "Object#leaf"
     assert_equal dump[:samples], json["samples"]["recorded"]
   end
 
   def test_stackprof_with_and_without_stacks_as_marshal_and_as_json
     { "mode: :wall, interval: 500" => 5e-4, "mode: :cpu" => 1e-3, "mode: :object, interval: 70" => 70.0,
-      "mode: :custom" => 1e-3 }.to_a.product([true, false]) do |(options, unit), raw|
+      "mode: :custom" => 1.0 }.to_a.product([true, false]) do |(options, unit), raw|
       dump = stackprof("#{options}, raw: #{raw}")
-      assert_stackprof_totals dump, report("a.dump"), unit
+      timed = raw && %i[wall cpu].include?(dump[:mode])
+      timed ? assert_stackprof_methods(dump, report("a.dump")) : assert_stackprof_totals(dump, report("a.dump"), unit)
       File.write(scratch("a.json"), run!("stackprof", "--json", "a.dump").out)
       assert_equal report("a.dump"), report("a.json")
     end
@@ -63,7 +69,7 @@ class ImportPeersTest < RbLensTest
   def test_any_object_in_stackprofs_metadata_is_passed_over
     objects = "[Time.now, 2**80, -1.5, /x/, 1..2, 3r, Process::Tms.new(1), String, Kernel, Hash.new(1), 'x'.b, " \
               "Object.new.extend(Comparable), :é, RuntimeError.new('x')]"
-    dump = stackprof("mode: :wall, raw: true, metadata: { a: (a = #{objects}), b: a }")
+    dump = stackprof("mode: :wall, metadata: { a: (a = #{objects}), b: a }")
     assert_stackprof_totals dump, report("a.dump"), 1e-3
   end
 
@@ -91,7 +97,9 @@ class ImportPeersTest < RbLensTest
     (gaps[(gaps.size - 1) / 2] - 1)..(gaps[gaps.size / 2] + 1)
   end
 
-  def test_verniers_threads_states_and_totals
+  NOT_SAMPLED = ["(garbage collection)", "(lost)"].freeze
+
+  def test_verniers_threads_states_and_methods
     peer!(<<~RUBY)
       require "vernier"
       #{WORK}
@@ -103,10 +111,7 @@ class ImportPeersTest < RbLensTest
     theirs = JSON.parse(peer!(VERNIER_TOTALS, "a.json.gz").out)
     %w[boss helper].each do |name|
       json = report("a.json.gz", "--thread", name)
-      rows = json["functions"].map do |row|
-        [row["name"], *row.values_at("self", "total").map { (_1 * 1e6 / interval).round }]
-      end
-      assert_equal theirs.fetch(name), by_name(rows)
+      assert_equal theirs.fetch(name).keys.sort, (json["functions"].map { _1["name"] } - NOT_SAMPLED).uniq.sort
       assert_empty(%w[running waiting].reject { |state| json["threads"].first["states"][state].positive? })
     end
     assert_includes report("a.json.gz")["gvl"].map { |row| row.values_at("waiter", "holder") }, %w[boss helper]

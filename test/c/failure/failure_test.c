@@ -17,6 +17,7 @@
 #include "report/breakdown_report.h"
 #include "report/diff_report.h"
 #include "support/check.h"
+#include "support/foreign_files.h"
 #include "support/retained.h"
 #include "support/scratch.h"
 #include "support/script.h"
@@ -433,6 +434,12 @@ static void importing(void) {
         format = rbl_format_named("collapsed", NULL);
         try_all("import", export, true);
         rbl_buf_free(&foreign);
+    }
+    for (size_t i = 0; i < RBL_COUNT(FOREIGN_FILES); i++) {
+        input = (rbl_buf){0};
+        rbl_buf_puts(&input, subject = FOREIGN_FILES[i]);
+        try_all("import", export, true);
+        rbl_buf_free(&input);
     }
 }
 

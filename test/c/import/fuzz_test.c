@@ -3,6 +3,7 @@
 #include "export/export.h"
 #include "import/import.h"
 #include "support/check.h"
+#include "support/foreign_files.h"
 #include "support/fuzz.h"
 #include "support/script.h"
 
@@ -17,36 +18,9 @@ static const char SCRIPT[] = "process|7\nthread|1||main focus\nthread|2|worker\n
 
 static const char *const EXPORTED[] = {"firefox", "pprof", "speedscope", "collapsed", "stackprof"};
 
-/* Forms that rblens does not write. */
-static const char *const WRITTEN[] = {
-    "{\"mode\":\"object\",\"interval\":2,\"samples\":9,\"frames\":{\"1\":{\"name\":\"a\\u00e9\\ud83d\\ude00\\n\","
-    "\"file\":"
-    "\"a.rb\",\"line\":1,\"total_samples\":8,\"samples\":3,\"lines\":{\"2\":[8,3]}},\"2\":{\"name\":\"b\",\"samples\":"
-    "5}}}",
-    "{\"shared\":{\"frames\":[{\"name\":\"a\"},{\"name\":\"b\"}]},\"profiles\":[{\"type\":\"evented\",\"unit\":"
-    "\"none\","
-    "\"events\":[{\"type\":\"O\",\"frame\":0,\"at\":0},{\"type\":\"O\",\"frame\":1,\"at\":1.5},{\"type\":\"C\","
-    "\"frame\":1,"
-    "\"at\":3},{\"type\":\"C\",\"frame\":0,\"at\":4e1}]}]}",
-    "{\"meta\":{\"product\":\"Ruby/"
-    "Vernier\",\"startTime\":1.7e12,\"categories\":[{\"name\":\"Stalled\"}]},\"threads\":[{"
-    "\"stringArray\":[\"a\"],\"funcTable\":{\"name\":[0]},\"frameTable\":{\"func\":[0]},\"stackTable\":{\"frame\":[0,0]"
-    ","
-    "\"prefix\":[null,0],\"category\":[1,0]},\"samples\":{\"stack\":[0,1,null],\"time\":[5,6,9],\"weight\":[2,3,1]}}]}",
-    "\x04\x08{\x08:\x09mode:\x08"
-    "cpu:\x0Dmetadata[\x0Bo:\x06"
-    "A\x06:\x07@aI\"\x06x\x06:\x06"
-    "ET@\x08U;\x08"
-    "f\x06"
-    "1"
-    "Iu;\x08\x06x\x06;\x0AT}\x06i\x06i\x07"
-    "0l+\x06\x01\x02:\x0B"
-    "frames{\x06i\x06{\x07:\x09name@\x08:\x0Csamplesi\x0A",
-};
-
 static void make_original(size_t index, rbl_buf *bytes) {
     if (index >= RBL_COUNT(EXPORTED)) {
-        rbl_buf_puts(bytes, WRITTEN[index - RBL_COUNT(EXPORTED)]);
+        rbl_buf_puts(bytes, FOREIGN_FILES[index - RBL_COUNT(EXPORTED)]);
         return;
     }
     rbl_profile profile = script_profile(SCRIPT);
@@ -92,7 +66,7 @@ static rbl_status import(rbl_profile *profile, const rbl_buf *bytes, rbl_error *
 }
 
 static void the_originals_are_read(void) {
-    for (size_t i = 0; i < RBL_COUNT(EXPORTED) + RBL_COUNT(WRITTEN); i++) {
+    for (size_t i = 0; i < RBL_COUNT(EXPORTED) + RBL_COUNT(FOREIGN_FILES); i++) {
         rbl_buf bytes = {0};
         rbl_profile profile = {0};
         rbl_error error = {""};
@@ -107,10 +81,10 @@ static void the_originals_are_read(void) {
 
 static bool run_once(uint64_t seed, uint64_t *read) {
     rbl_buf bytes = {0};
-    make_original(seed % (RBL_COUNT(EXPORTED) + RBL_COUNT(WRITTEN)), &bytes);
+    make_original(seed % (RBL_COUNT(EXPORTED) + RBL_COUNT(FOREIGN_FILES)), &bytes);
     if (check_below(&seed, 20) == 0) pack(&bytes);
     for (uint32_t count = 1 + check_below(&seed, 3); count > 0; count--) {
-        bool text = bytes.len > 0 && bytes.items[0] == '{' && check_below(&seed, 4);
+        bool text = bytes.len > 0 && (bytes.items[0] == '{' || bytes.items[0] == 'r') && check_below(&seed, 4);
         (text ? replace_digit : fuzz_mutate)(&bytes, &seed);
     }
     rbl_profile profile = {0};
