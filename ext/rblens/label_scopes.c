@@ -428,6 +428,11 @@ static VALUE mark_since_opened(VALUE scope, VALUE name, VALUE given, VALUE with_
     return Qnil;
 }
 
+static VALUE monotonic_seconds(VALUE self) {
+    (void)self;
+    return DBL2NUM(rbl_seconds(rbl_now()));
+}
+
 /* Before Ruby 3.1, Fiber.current needs a library. */
 static VALUE current_fiber(VALUE self) {
     (void)self;
@@ -452,6 +457,7 @@ void rbl_define_labels(VALUE native) {
     rb_undef_alloc_func(labels.scope_class);
     rb_define_method(labels.scope_class, "close", close_scope, 0);
     rb_define_method(labels.scope_class, "mark", mark_since_opened, 3);
+    rb_define_singleton_method(native, "now", monotonic_seconds, 0);
     rb_define_singleton_method(native, "fiber", current_fiber, 0);
     rb_define_singleton_method(native, "label", label, 1);
     rb_define_singleton_method(native, "open_labels", open_scope, 1);

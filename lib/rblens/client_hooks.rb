@@ -11,8 +11,9 @@ module RbLens
     CLASS = Kernel.instance_method(:class) # A connection may be a proxy.
 
     class << self
+      # A test may stub Process.clock_gettime.
       def now
-        Process.clock_gettime(Process::CLOCK_MONOTONIC)
+        Native.now
       end
 
       def verb(word)

@@ -36,9 +36,10 @@ typedef struct {
     int64_t weight; /* of all samples, also those without the label, which are in no group */
 } rbl_groups;
 
-/* `key` is gem, file, source, thread, require or a label's key, and must outlive `groups`. In a test suite `file` is
- * the label, and `source` what `file` is elsewhere. For `require` a row has one load's own weight. A sample belongs to
- * the gem and the file of its innermost Ruby frame, so C calls and GC go to their caller. False when memory runs out.
+/* `key` is gem, file, source_file, thread, require or a label's key, and must outlive `groups`. In a test suite `file`
+ * is the label, and `source_file` what `file` is elsewhere. For `require` a row has one load's own weight. A sample
+ * belongs to the gem and the file of its innermost Ruby frame, so C calls and GC go to their caller. False when memory
+ * runs out.
  */
 bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *groups);
 

@@ -56,6 +56,7 @@ class SuitesTest < RbLensTest
     assert_equal({ "comment" => [40, 40, 120], "post" => [40, 0, 0], "user" => [80, 0, 0], "post (build)" => [2, 2, 2],
                    "user (build)" => [2, 0, 0] },
                  json.dig("tests", "factories").to_h { [_1["name"], _1.values_at("count", "direct", "cascade")] })
+    assert(report("a.rbl", "--by", "source_file")["groups"].any? { |row| row["name"].include?("rspec-core") })
     assert_equal 80, counts("factory", "a.rbl").fetch("user")
     assert_equal({ "spec/a_spec.rb" => 1, "spec/b_spec.rb" => 1 }, counts("file", "a.rbl"))
     assert_equal([["http: GET 127.0.0.1", 1, 12]] * 2,

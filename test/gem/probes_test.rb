@@ -17,11 +17,12 @@ class ProbesTest < RbLensTest
       it("waits") { sleep 0.2 }
       context("when lazy") { it("uses let") { slow } }
       it("fails") { Net::HTTP.get(URI("http://127.0.0.1:\#{CLOSED}/")) }
-      it("stubs the clock") { expect(Process).not_to receive(:clock_gettime) }
+      it("stubs the clock") { allow(Process).to receive(:clock_gettime) { print("tick") || 1.0 }; call_closed }
       xit("is skipped") { 1 }
     end
     require "net/http"
     CLOSED = ENV.fetch("CLOSED")
+    def call_closed; Net::HTTP.get(URI("http://127.0.0.1:\#{CLOSED}/")) rescue nil end
   RUBY
   TEST = <<~RUBY
     require "minitest/autorun"
@@ -70,8 +71,8 @@ class ProbesTest < RbLensTest
       assert_equal ["Cart waits", "cart_spec.rb:6"], json.dig("tests", "slowest", 0).values_at("name", "location")
     end
     assert_phases({ "hooks" => 0.09, "let" => 0.06, "examples" => 0.2 }, json)
-    assert_equal [["sleep", 3], ["sleep", 4], ["sleep", 6]],
-                 json.dig("tests", "waits").map { _1.values_at("kind", "line") }.sort - [["network", 8]]
+    assert_equal([["sleep", 3], ["sleep", 4], ["sleep", 6]],
+                 json.dig("tests", "waits").map { _1.values_at("kind", "line") }.sort.reject { _1[0] == "network" })
     assert_equal [{ "cart_spec.rb" => 1 }, { "Cart" => 1 }], [counts("file", "a.rbl"), counts("group", "a.rbl")]
     File.write(scratch("cart_spec.rb"), "\n#{SPEC}")
     record("-o", "b.rbl", "--", *command, env: suite_env)
