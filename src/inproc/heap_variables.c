@@ -13,6 +13,7 @@ int rb_hash_stlike_foreach(VALUE hash, int (*visit)(st_data_t, st_data_t, st_dat
 
 /* An environment has its locals first, then ENV_OTHER_WORDS. An iseq's names of locals follow its line index. */
 enum { IMEMO_ENV = 0, ENV_ISEQ = 8, ENV_VALUES = 24, ENV_SIZE = 32, ENV_OTHER_WORDS = 4, NAMES_AFTER_LINE_INDEX = 8 };
+enum { SP_AFTER_PC = 8 };
 
 /* In an execution context, from its fiber. A Fiber's struct has the context within its first FIBER_WORDS. */
 enum { LOCALS_AFTER_FIBER = RBL_RUBY >= 400 ? 32 : 16, STORAGE_AFTER_LOCALS = 24, FIBER_WORDS = 32, MAX_LOCALS = 1024 };
@@ -134,6 +135,45 @@ VALUE rbl_heap_symbol_key(VALUE hash, VALUE value) {
     name_search search = {hash, value, 0};
     rb_hash_stlike_foreach(hash, match, (st_data_t)&search);
     return RB_SYMBOL_P(search.name) ? search.name : 0;
+}
+
+/* A frame's values lie between its caller's stack pointer and its own. */
+static bool find_frame(void *argument) {
+    name_search *search = argument;
+    const rbl_vm *vm = &rbl_engine.vm;
+    const rbl_layout *layout = vm->layout;
+    rbl_addr ec = context_of(search->object);
+    rbl_addr at = rbl_vm_word(vm, ec, layout->ec_stack);
+    rbl_addr top = rbl_vm_word(vm, ec, layout->ec_cfp);
+    rbl_addr frame = at + rbl_vm_word(vm, ec, layout->ec_stack_words) * RBL_WORD;
+    while (at && !search->name && (frame -= (rbl_addr)layout->cfp_size) >= top) {
+        VALUE iseq = rbl_vm_word(vm, frame, layout->cfp_iseq);
+        for (rbl_addr end = rbl_vm_word(vm, frame, layout->cfp_pc + SP_AFTER_PC); at < end && at < top;
+             at += RBL_WORD) {
+            if (rbl_vm_word(vm, at, 0) == search->value && rbl_vm_is_imemo(vm, iseq, RBL_IMEMO_ISEQ))
+                search->name = iseq;
+        }
+    }
+    return true;
+}
+
+VALUE rbl_heap_frame_with(VALUE object, VALUE value) {
+    name_search search = {object, value, 0};
+    return rbl_guarded(find_frame, &search) ? search.name : 0;
+}
+
+/* rb_struct_members would raise for a Range or a Queue, which are Structs inside. */
+VALUE rbl_heap_struct_member(VALUE object, VALUE value) {
+    VALUE members = Qnil;
+    VALUE class = RB_BUILTIN_TYPE(object) == T_STRUCT ? rbl_heap_class(object) : 0;
+    for (; RTEST(class) && NIL_P(members); class = rb_class_superclass(class))
+        members = rb_attr_get(class, rb_intern("__members__"));
+    long count = RB_TYPE_P(members, T_ARRAY) ? rbl_min(RARRAY_LEN(members), FIX2LONG(rb_struct_size(object))) : 0;
+    for (long i = 0; i < count; i++) {
+        VALUE name = RARRAY_AREF(members, i);
+        if (RB_SYMBOL_P(name) && rb_struct_aref(object, LONG2FIX(i)) == value) return name;
+    }
+    return 0;
 }
 
 static int match_constant(st_data_t name, st_data_t entry, st_data_t search) {

@@ -36,6 +36,12 @@ void rbl_heap_each_ivar(VALUE object, int (*visit)(ID name, VALUE value, st_data
 ID rbl_heap_env_variable(VALUE env, VALUE value);
 ID rbl_heap_ivar(VALUE object, VALUE value); /* class variables too */
 
+/* The iseq of the outermost Ruby frame of a Thread or a Fiber that has `value` among its locals and operands, or 0. */
+VALUE rbl_heap_frame_with(VALUE object, VALUE value);
+
+/* The Symbol that names a Struct's member, or 0. */
+VALUE rbl_heap_struct_member(VALUE object, VALUE value);
+
 /* The Symbol that is the key of `value`, or 0. */
 VALUE rbl_heap_symbol_key(VALUE hash, VALUE value);
 

@@ -171,11 +171,22 @@ static void put_reference(namer *state, const rbl_heap_node *node) {
     }
     if (RB_TYPE_P(parent->object, T_IMEMO) && parent->via == RBL_VIA_REFERENCE) parent = node_at(state, parent->parent);
     if (RB_TYPE_P(parent->object, T_IMEMO) || RB_TYPE_P(parent->object, T_ICLASS)) return;
-    if (is_module(parent->object)) {
+    VALUE member = rbl_heap_struct_member(parent->object, node->object);
+    if (member) {
+        put_text(state, rbl_heap_text(rb_sym2str(member)));
+    } else if (is_module(parent->object)) {
         (void)put_module_variable(state, parent->object, node->object);
     } else if (!put_fiber_variable(state, parent, node->object)) {
         (void)put_read(state, read_id, rbl_heap_ivar(parent->object, node->object));
     }
+}
+
+static void put_stack(namer *state, const rbl_heap_node *node) {
+    VALUE owner = node_at(state, node->parent)->object;
+    put(state, "a local variable in ");
+    if (rbl_heap_has_stack(owner) && put_read(state, read_function, rbl_heap_frame_with(owner, node->object))) return;
+    state->step.len = 0;
+    put(state, "(its stack)");
 }
 
 static void put_method(namer *state, const rbl_heap_node *node) {
@@ -185,10 +196,13 @@ static void put_method(namer *state, const rbl_heap_node *node) {
 
 /* Appends the steps from the node's parent to the node: a variable if it has a name, and then a class. */
 static void put_steps(namer *state, const rbl_heap_node *node) {
-    static const char *const VIAS[] = {
-        [RBL_VIA_GAP] = "...",         [RBL_VIA_STACK] = "(its stack)",       [RBL_VIA_THREAD] = "Thread.list",
-        [RBL_VIA_AT_EXIT] = "at_exit", [RBL_VIA_FINALIZER] = "(a finalizer)", [RBL_VIA_VM] = "(Ruby or a C extension)"};
+    static const char *const VIAS[] = {[RBL_VIA_GAP] = "...",
+                                       [RBL_VIA_THREAD] = "Thread.list",
+                                       [RBL_VIA_AT_EXIT] = "at_exit",
+                                       [RBL_VIA_FINALIZER] = "(a finalizer)",
+                                       [RBL_VIA_VM] = "(Ruby or a C extension)"};
     if (keyed_variable_prefix(state, node)) return;
+    if (node->via == RBL_VIA_STACK) put_stack(state, node);
     if (VIAS[node->via]) put(state, VIAS[node->via]);
     if (node->via == RBL_VIA_GLOBAL && !put_read(state, read_id, rbl_heap_global(node->object)))
         put(state, "(a global variable)");

@@ -18,7 +18,8 @@ class HoldersTest < RbLensTest
     "InThreadVariable" => ["thread variable :pending", "Array"],
     "InSuspendedFiber" => %w[$fiber Fiber Thread.current[:paused] Array],
     "InStorage" => (%w[Fiber[:stored] Array] if Fiber.respond_to?(:[])), "InQueue" => %w[JOBS Thread::Queue],
-    "InNested" => %w[ROUTES Array Cache @items Hash], "OnStack" => ["Thread.list", "Thread", "(its stack)", "Array"]
+    "InNested" => %w[ROUTES Array Cache @items Hash],
+    "OnStack" => ["Thread.list", "Thread", "a local variable in leak_on_a_stack", "Array"]
   }.compact.freeze
 
   def site(report, name)
@@ -68,8 +69,8 @@ class HoldersTest < RbLensTest
         nil
       end
     RUBY
-    assert_equal %w[DEEP Box Box Box Array], site(found, "Kept")["held_by"]
-    assert_empty site(found, "Returned")["held_by"].grep_v(/\AThread|its stack|\AArray\z|Fiber/)
+    assert_equal %w[DEEP Box inner Box inner Box inner Array], site(found, "Kept")["held_by"]
+    assert_empty site(found, "Returned")["held_by"].grep_v(/\AThread|its stack|a local|\AArray\z|Fiber/)
   end
 
   def test_the_walk_calls_no_method_loads_nothing_and_prints_nothing

@@ -30,14 +30,16 @@ GC.auto_compact = true if GC.respond_to?(:auto_compact=)
 KEPT = []
 LOG = +""
 stop = false
+parked = Queue.new
 threads = Array.new(3) do |number|
   Thread.new do
     Thread.current.thread_variable_set(:values, odd_values(number))
     fiber = Fiber.new { loop { Fiber.yield(Thread.current[:"local#{rand(40)}"] = odd_values(number)) } }
     (fiber.resume && sleep(0.002)) until stop
+    parked.pop
   end
 end
-children = Array.new(6) do |round|
+6.times do |round|
   KEPT << Array.new(20) { odd_values(round) }
   KEPT.shift if round.odd?
   LOG << ("x" * 5000)
@@ -46,10 +48,12 @@ children = Array.new(6) do |round|
   KEPT.last << [round]
   GC.stress = false
   sleep 0.1
-  fork { (KEPT << odd_values(round)) && compact && exit!(0) } if round % 3 == 0
 end
 stop = true
-threads.each(&:join)
-abort "a child failed" unless children.compact.all? { |pid| Process.wait2(pid).last.success? }
+# Ruby 3.4's forked child hangs if another thread was just beginning or ending a sleep.
+sleep 0.01 until parked.num_waiting == threads.size
+sleep 0.05
+children = Array.new(2) { |round| fork { (KEPT << odd_values(round)) && compact && exit!(0) } }
+abort "a child failed" unless children.all? { |pid| Process.wait2(pid).last.success? }
 abort "the values broke" unless KEPT.size == 3 && LOG.size == 30_000 && KEPT.last.last == [5]
 puts "ok"
