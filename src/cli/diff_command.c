@@ -85,6 +85,9 @@ static rbl_status load(rbl_input inputs[RBL_SIDES], char **operands, const char 
     }
     inputs[RBL_AFTER].filter = (rbl_filter){0};
     if (status != RBL_OK || inputs[RBL_BEFORE].profile.mode == inputs[RBL_AFTER].profile.mode) return status;
+    if (inputs[RBL_BEFORE].profile.mode == RBL_MODE_SAMPLES || inputs[RBL_AFTER].profile.mode == RBL_MODE_SAMPLES)
+        return rbl_fail(error, RBL_UNSUPPORTED,
+                        "cannot compare a file that holds only counts with one that has a unit. Give two of one kind.");
     return rbl_fail(error, RBL_UNSUPPORTED, "cannot compare %s mode with %s mode. Record both with the same --mode.",
                     rbl_mode_name(inputs[RBL_BEFORE].profile.mode), rbl_mode_name(inputs[RBL_AFTER].profile.mode));
 }

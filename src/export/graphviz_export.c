@@ -83,8 +83,8 @@ static void put_heading(const graphviz *w) {
     rbl_out_puts(out, "\\l");
     rbl_put_amount(out, w->graph.total, w->profile->mode);
     size_t threads = w->profile->threads.len;
-    rbl_out_printf(out, " of %s, in %zu thread%s\\l", rbl_weight_name(w->profile->mode), threads,
-                   threads == 1 ? "" : "s");
+    if (w->profile->mode != RBL_MODE_SAMPLES) rbl_out_printf(out, " of %s", rbl_weight_name(w->profile->mode));
+    rbl_out_printf(out, ", in %zu thread%s\\l", threads, threads == 1 ? "" : "s");
     if (w->kept_functions < w->functions) {
         rbl_out_printf(out, "Showing %zu of %zu functions. A dashed call passes through some that are left out.\\l",
                        w->kept_functions, w->functions);

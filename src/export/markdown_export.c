@@ -40,8 +40,9 @@ static bool put_methods(const rbl_profile *profile, rbl_hot *hot, uint32_t threa
     if (list.len == 0) return true;
     rbl_out_puts(out, "\n#### Thread ");
     rbl_markdown_code(out, rbl_thread_title(profile, thread, rbl_has_several_pids(profile), &title));
-    rbl_out_printf(out, ": %s of %s\n\n| Self | Total | Method | Place |\n|--:|--:|:--|:--|\n",
-                   rbl_format_weight(rbl_weight_mode(profile), list.weight).text, rbl_weight_name(profile->mode));
+    rbl_out_printf(out, ": %s %s%s\n\n| Self | Total | Method | Place |\n|--:|--:|:--|:--|\n",
+                   rbl_format_weight(rbl_weight_mode(profile), list.weight).text,
+                   profile->mode == RBL_MODE_SAMPLES ? "" : "of ", rbl_weight_name(profile->mode));
     for (const rbl_hot_function *hot_function = list.items;
          hot_function < list.items + list.len && hot_function < list.items + limit; hot_function++) {
         const rbl_function *function = rbl_function_at(tables, hot_function->function);

@@ -15,6 +15,15 @@ static bool split_line(rbl_text line, rbl_text *frames, double *weight) {
     return at > 0 && rbl_text_number(&number, weight) && number.len == 0;
 }
 
+/* A lone CR ends a line too, or such a file would read as one stack. */
+static rbl_text take_line(rbl_text *rest) {
+    rbl_text line = {rest->bytes, 0};
+    while (line.len < rest->len && line.bytes[line.len] != '\r' && line.bytes[line.len] != '\n') line.len++;
+    *rest = rbl_text_after(*rest, line.len);
+    *rest = rbl_text_after(*rest, rbl_text_starts(*rest, "\r\n") ? 2 : rest->len > 0);
+    return line;
+}
+
 /* A name can begin with `#` too, as in `#<Class:Shop>#price`. */
 static bool holds_no_stack(rbl_text line) {
     rbl_text frames;
@@ -27,7 +36,7 @@ static bool holds_no_stack(rbl_text line) {
 /* A later line may settle it, so that the error for a stray first line can name that line. */
 bool rbl_looks_like_collapsed(rbl_text start, bool whole) {
     for (bool first = true; start.len > 0;) {
-        rbl_text line = rbl_text_trim(rbl_text_line(&start));
+        rbl_text line = rbl_text_trim(take_line(&start));
         if (holds_no_stack(line)) continue;
         bool nested = memchr(line.bytes, ';', line.len) != NULL;
         double weight = 0;
@@ -90,7 +99,7 @@ typedef struct {
 
 static bool next_line(rbl_builder *in, line_reader *lines) {
     while (lines->rest.len > 0 && rbl_builder_ok(in)) {
-        rbl_text line = rbl_text_trim(rbl_text_line(&lines->rest));
+        rbl_text line = rbl_text_trim(take_line(&lines->rest));
         lines->number++;
         if (holds_no_stack(line)) continue;
         if (split_line(line, &lines->frames, &lines->weight) && lines->weight >= 0) return true;

@@ -15,7 +15,7 @@ static rbl_formatted weight_or_dash(const rbl_page *page, int64_t weight) {
 }
 
 static bool has_allocations(const rbl_require_tree *tree) {
-    return tree->loads.items[0].made.objects > 0;
+    return tree->loads.items[0].made.objects > 0 && tree->profile->mode != RBL_MODE_SAMPLES;
 }
 
 static void begin_table(const rbl_page *page, const rbl_require_tree *tree, const char *title, const char *columns) {

@@ -109,6 +109,10 @@ class ViewerTest < ViewerTestCase
     assert_equal reported(scene(:deep).first, "--focus", "Deep#leaf1"), deep["matched"]
     collapsed = export(recording, ".collapsed")
     assert_methods views(export(collapsed, ".html"), "press:2").last, collapsed
+    File.write(scratch("counts"), "main;price 300\n")
+    counts = views(export(scratch("counts"), ".html"), "press:2").last
+    assert_includes counts["text"], "300 samples in"
+    refute_match(/\d ?[nuµm]?s\b|object/i, counts["text"])
     assert_equal weight(report(*scene(:shop, :alloc))),
                  views(export(scene(:shop, :alloc), ".html"), "click:[data-unit=objects]").last["selected"]
     presses = %w[c 2 3 4 BracketRight 1].map { "press:#{_1}" }

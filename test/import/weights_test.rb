@@ -117,6 +117,7 @@ class ImportWeightsTest < RbLensTest
 
   def test_counts_stay_counts_in_every_reader
     assert_equal({ "price" => 300, "#<Class:Shop>#tax" => 100 }, own(COUNTS))
+    assert_equal own(COUNTS.tr("\n", "\r")), own(COUNTS)
     assert_equal ["samples", "samples", 0], report("profile").values_at("mode", "unit", "duration")
     after = file(COUNTS.sub("300", "900"), "after")
     texts = [%w[report profile], ["diff", "profile", after],
@@ -135,6 +136,12 @@ class ImportWeightsTest < RbLensTest
     text = "get - /app/x.rb:7;Kernel#sleep [c function] - (unknown) 500000\n"
     assert_equal({ "Kernel#sleep" => 500_000 }, own(text))
     assert_equal(["/app/x.rb", { "7" => 500_000 }], %w[file lines].map { own(text, _1)["get"] })
+  end
+
+  def test_counts_under_a_require_are_not_objects
+    text = "<main> - a.rb:1;Kernel#require [c function] - (unknown);<top (required)> - /gems/b-1.0/lib/b.rb:2 900\n"
+    refute_match(/objects|0 B/, rblens!("report", file(text), "--by", "require").out)
+    assert_fails 1, /only counts/, "diff", "profile", file("a 1000000\n", "times")
   end
 
   def test_a_heap_profile_of_terabytes_with_only_bytes
