@@ -50,12 +50,12 @@ const PANELS = {
 };
 
 /** @param {Model} model */
-function openingState({ threads, samples, request, allLanes }) {
+function openingState({ threads, mode, samples, request, allLanes }) {
   const subjects = [...threads.keys()].filter((id) => threads[id].subject);
   const numbers = (/** @type {number[]} */ ...list) => list;
   const texts = (/** @type {string[]} */ ...list) => list;
   return {
-    tab: samples.objects && model.mode !== "samples" ? "memory" : "flame",
+    tab: samples.objects && mode !== "samples" ? "memory" : "flame",
     threads: subjects.length < threads.length ? subjects : [],
     states: numbers(),
     labels: texts(),
