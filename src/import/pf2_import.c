@@ -16,7 +16,10 @@ static void read_tables(pf2_reader *r, rbl_value_at root) {
     rbl_builder *in = r->in;
     for (rbl_items items = rbl_items_of(rbl_member(root, "functions")); items.left > 0 && rbl_builder_ok(in);) {
         rbl_value_at function = rbl_items_take(&items);
-        bool native = rbl_text_is(rbl_as_text(rbl_member(function, "implementation")), "native");
+        rbl_text kind = rbl_as_text(rbl_member(function, "implementation"));
+        bool native = rbl_text_is(kind, "native");
+        rbl_builder_require(in, native || rbl_text_is(kind, "ruby"),
+                            "a function's implementation is not ruby or native");
         rbl_function_id id = (native ? rbl_builder_native_function : rbl_builder_function)(
             in, rbl_as_text(rbl_member(function, "name")), rbl_as_text(rbl_member(function, "filename")),
             rbl_as_number(rbl_member(function, "start_lineno"), 0));

@@ -111,6 +111,7 @@ class ImportWeightsTest < RbLensTest
     assert_equal ["order;Array#sort;qsort"], stacks(dump)
     assert_own({ "qsort" => 0.036 }, dump)
     assert_equal %w[cfunc native ruby], own(dump, "kind").values.sort
+    assert_fails 1, /not ruby or native/, "report", file(dump.sub("\vnative", "\vkernel"))
   end
 
   COUNTS = "# from staging, run 2\nmain;price 300\n#\n#<Class:Shop>#tax 100\n"

@@ -25,7 +25,8 @@ static const char *const FOREIGN_FILES[] = {
     "{\"meta\":{\"product\":\"ruby\"},\"threads\":[{\"isJsTracer\":true,\"stringArray\":[\"a\",\"rb_vm_exec\"],"
     "\"funcTable\":{\"name\":[0,1,0],\"isJS\":[true,false,false]},\"frameTable\":{\"func\":[0,1,2]},\"stackTable\":{"
     "\"frame\":[1,0,2],\"prefix\":[null,0,1]},\"samples\":{\"stack\":[2,1,0],\"time\":[9,5,70]}}]}",
-    "{\"duration_ns\":90,\"functions\":[{\"name\":\"a\",\"filename\":\"a.rb\"},{\"implementation\":\"native\","
+    "{\"duration_ns\":90,\"functions\":[{\"implementation\":\"ruby\",\"name\":\"a\",\"filename\":\"a.rb\"},{"
+    "\"implementation\":\"native\","
     "\"name\":\"rb_vm_exec\"}],\"locations\":[{\"function_index\":0,\"lineno\":3},{\"function_index\":1}],\"samples\":["
     "{\"stack\":[0,0],\"native_stack\":[1],\"ruby_thread_id\":7,\"elapsed_ns\":5e6},{\"stack\":[0],\"elapsed_ns\":2e6}]"
     "}",
