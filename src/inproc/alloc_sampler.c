@@ -17,6 +17,9 @@
 /* Reading the clock is a large part of a sample's cost, so only one sample in this many is timed. */
 enum { TIMED_ONE_IN = 16 };
 
+/* A longer sample grew a table or was preempted, so it does not stand for the others. */
+#define LONGEST_USUAL_SAMPLE (100 * RBL_US)
+
 /* Writing the live objects may take 1/ROWS_ONE_IN of the wall time. After FREE_PAUSES pauses for Ractors, such pauses
  * may take 1/PAUSES_ONE_IN. */
 enum { ROWS_ONE_IN = 50, PAUSES_ONE_IN = 20, FREE_PAUSES = 4 };
@@ -159,7 +162,9 @@ static void sample(VALUE object) {
         if (retains(tracker) && now >= tracker->survey.scan_due) rbl_job_request_here(thread);
     }
     pthread_mutex_unlock(&rbl_engine.drain);
-    if (++all.samples % TIMED_ONE_IN == 0) rbl_add_cost((rbl_now() - now) * TIMED_ONE_IN);
+    if (++all.samples % TIMED_ONE_IN != 0) return;
+    int64_t cost = rbl_now() - now;
+    rbl_add_cost(cost + rbl_min(cost, LONGEST_USUAL_SAMPLE) * (TIMED_ONE_IN - 1));
 }
 
 /* Unless the object is `intact`, its slot has been reused. */
