@@ -46,12 +46,12 @@ typedef struct {
 
 void rbl_define_recording(VALUE native);
 void rbl_define_output(VALUE native);
-void rbl_define_summaries(VALUE native);
+void rbl_define_store_listing(VALUE native);
 void rbl_define_labels(VALUE native);
 void rbl_define_requests(VALUE native);
 void rbl_define_upload_queue(VALUE native);
 void rbl_define_samples(VALUE native);
-void rbl_define_stackprof_stacks(VALUE native);
+void rbl_define_stackprof_stack_counts(VALUE native);
 void rbl_define_process_hooks(VALUE native);
 
 /* Wrap the Ractor methods, and `trap`, so that the sampler is notified when a Ractor begins or ends, and before the

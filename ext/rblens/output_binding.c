@@ -188,7 +188,7 @@ void rbl_define_output(VALUE native) {
     id_brief = rb_intern("brief");
     id_finding = rb_intern("finding");
     rb_define_const(native, "CHUNK_OVERHEAD", INT2FIX(RBL_CHUNK_HEADER_SIZE + DEFLATE_OVERHEAD));
-    rbl_define_summaries(native);
+    rbl_define_store_listing(native);
     rbl_define_async(native);
     rb_define_singleton_method(native, "report", report, 4);
     rb_define_singleton_method(native, "export", export, 3);

@@ -89,6 +89,6 @@ void Init_rblens(void) {
     rbl_define_labels(native);
     rbl_define_requests(native);
     rbl_define_samples(native);
-    rbl_define_stackprof_stacks(native);
+    rbl_define_stackprof_stack_counts(native);
     rbl_define_process_hooks(native);
 }

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "probe"
+require_relative "tracepoint_probe"
 
 module RbLens
   # Labels for the parts of a boot that a stack does not name: the initializer that runs, and the locale file that

@@ -36,7 +36,7 @@ module RbLens
     end
 
     # Wraps an app's `call`, and delegates every other method to the app.
-    class Outermost < Proxy
+    class Outermost < CallForwarder
       def call(env)
         WebRequest.record(env) { @target.call(env) }
       end

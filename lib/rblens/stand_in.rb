@@ -9,7 +9,7 @@ module RbLens
     class << self
       # Ruby 2.7 and Bootsnap search the load path whatever $LOADED_FEATURES says, so each feature has a file there.
       def provide(name, version, features)
-        $LOAD_PATH.unshift(File.join(Extension::LIB, "rblens", name, "load_path"))
+        $LOAD_PATH.unshift(File.join(Extension::LIB, "rblens", name, "require_stubs"))
         features.each { |feature| require feature }
         $LOADED_FEATURES.concat(features.map { |feature| "#{feature}.rb" })
         answer_for(name, version) if defined?(Gem.loaded_specs)

@@ -1,10 +1,10 @@
 # frozen_string_literal: true
 
-require_relative "proxy"
+require_relative "call_forwarder"
 
 module RbLens
   # A response's body that does its work after the app has returned. Its request ends when it has been sent or closed.
-  class StreamingBody < Proxy
+  class StreamingBody < CallForwarder
     OPTIONAL = %i[each call to_ary].freeze
 
     class << self

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "notifications"
-require_relative "probe"
+require_relative "tracepoint_probe"
 
 module RbLens
   # Labels and spans for the files, groups and examples of RSpec and Minitest, and for FactoryBot's factories. A suite

@@ -11,7 +11,7 @@ static uint32_t child_for(rbl_diff_tree *tree, rbl_map *children, uint32_t paren
     return child ? (uint32_t)(child - tree->nodes.items) : 0;
 }
 
-/* A stack with no Ruby method belongs to its first frame. */
+/* A stack with no Ruby method goes under its root frame, so that every stack has a node. */
 static bool add_nodes(rbl_diff_tree *tree, const rbl_diff *diff) {
     const rbl_tables *tables = &diff->merged.tables;
     rbl_map children = {0};

@@ -72,7 +72,7 @@ static size_t read_stack(const rbl_target *target, rbl_addr sp, uint8_t *room, s
 }
 
 /* Ruby puts the VM stack on the native stack of a thread or a fiber, near the root, so the copy can end there. Either
- * `native_top` or the VM stack's base may belong to another fiber's stack. */
+ * `native_top` or the VM stack's base may belong to another fiber's stack, so it ends at the nearer one above sp. */
 static void copy_stack(rbl_native_reader *reader, const rbl_remote_thread *thread) {
     rbl_native_stack *stack = &reader->stack;
     rbl_addr sp = rbl_registers_sp(&stack->registers);

@@ -6,8 +6,12 @@
 
 enum { LEAST_REQUESTS = 20, LEAST_SLOW = 2, SLOW_FACTOR = 3 };
 
-/* In percent: of the requests that may be slow, of the slow ones' extra time, and of a line's time. */
-enum { MOST_SLOW = 25, LINE_SHARE = 33, MOSTLY_SLOW = 80 };
+/* In percent. */
+enum {
+    MAX_SLOW_REQUESTS = 25, /* if this many requests are slow, they are not a tail */
+    MIN_LINE_EXTRA = 33,    /* a line is blamed only if it explains this much of the slow requests' extra time */
+    MIN_LINE_IN_SLOW = 80,  /* and only if this much of its time is in slow requests */
+};
 
 #define LEAST_EXTRA (50 * RBL_MS)
 
@@ -130,7 +134,7 @@ static void put_tail(tail *state, rbl_keyed_weight line, int64_t count, int64_t 
     }
     rbl_out_printf(context->page.out, ", where a usual one spends %s", rbl_format_time(usual_time / state->usual).text);
     rbl_finding_end(context, &spot, "Find what differs for those runs: --slowest shows only them.");
-    if (!rbl_is_at_least(inner.weight, inner.weight + usual_time, MOSTLY_SLOW)) return;
+    if (!rbl_is_at_least(inner.weight, inner.weight + usual_time, MIN_LINE_IN_SLOW)) return;
     for (size_t id = 1; id < context->explained.len; id++)
         context->explained.items[id] |= context->scratch.weights.items[id] > 0;
 }
@@ -141,11 +145,11 @@ void rbl_rule_tail(rbl_rule_context *context) {
     bool ready = state.classes && classify(&state) && rbl_spot_search_reset(&context->scratch);
     context->failed |= !ready;
     if (ready && state.percentiles.count >= LEAST_REQUESTS && state.slow >= LEAST_SLOW &&
-        !rbl_is_at_least(state.slow, state.slow + state.usual, MOST_SLOW)) {
+        !rbl_is_at_least(state.slow, state.slow + state.usual, MAX_SLOW_REQUESTS)) {
         rbl_keyed_weight line = find_line(&state);
         int64_t usual_time = 0;
         int64_t count = line.weight ? weigh_line(&state, (rbl_frame_id)line.key, &usual_time) : 0;
-        if (count >= LEAST_SLOW && rbl_rule_is_notable(context, line.weight, state.extra, LINE_SHARE))
+        if (count >= LEAST_SLOW && rbl_rule_is_notable(context, line.weight, state.extra, MIN_LINE_EXTRA))
             put_tail(&state, line, count, usual_time);
     }
     free(state.classes);

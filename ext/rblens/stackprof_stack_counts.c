@@ -250,7 +250,7 @@ static VALUE unfold(VALUE self, VALUE runs) {
     return rb_assoc_new(raw, raw_lines);
 }
 
-void rbl_define_stackprof_stacks(VALUE native) {
+void rbl_define_stackprof_stack_counts(VALUE native) {
     VALUE class = rb_define_class_under(native, "StackProfStacks", rb_cObject);
     rb_define_alloc_func(class, allocate);
     rb_define_method(class, "add_current", add_current, 1);

@@ -85,6 +85,6 @@ static VALUE summaries(VALUE self, VALUE directory, VALUE names) {
     return task;
 }
 
-void rbl_define_summaries(VALUE native) {
+void rbl_define_store_listing(VALUE native) {
     rb_define_singleton_method(native, "summaries", summaries, 2);
 }

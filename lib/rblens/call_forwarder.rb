@@ -2,7 +2,7 @@
 
 module RbLens
   # Passes on every call that it does not define itself.
-  class Proxy
+  class CallForwarder
     def initialize(target)
       @target = target
     end
