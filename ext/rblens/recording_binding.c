@@ -72,6 +72,7 @@ static VALUE initialize(VALUE self, VALUE request) {
     recording->every = rbl_clamp(NUM2LL(field(request, "every")), 1, RBL_MAX_EVERY);
     if (RTEST(field(request, "with_alloc")) && !(recording->companion = calloc(1, sizeof *recording)))
         rbl_raise_out_of_memory();
+    recording->own_objects = RTEST(field(request, "about"));
     recording->max_overhead = NUM2DBL(field(request, "max_overhead"));
     read_store(recording, request);
     recording->regular = RTEST(field(request, "regular"));

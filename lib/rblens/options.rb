@@ -176,6 +176,10 @@ module RbLens
     # A text may be in percent, as on the command line.
     def share(value)
       raise UsageError, "max_overhead lengthens the interval, and #{mode} mode has none. Use every." if memory?
+      if with_alloc?
+        raise UsageError,
+              "max_overhead cannot limit the cost of allocations. Leave it out, and raise every."
+      end
 
       number = Float(value.to_s.chomp("%"), exception: false)
       number /= 100 if number && value.to_s.end_with?("%")

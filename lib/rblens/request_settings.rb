@@ -51,6 +51,7 @@ module RbLens
       sampling = @given.slice(*SAMPLING)
       if mode
         names = Array(mode).flat_map { |one| Options::MEMORY_MODES.include?(one) ? %i[every] : SAMPLING - %i[every] }
+        names.delete(:max_overhead) if names.include?(:every)
         sampling = sampling.slice(*names).merge(mode: mode)
       end
       Options.new(**sampling, **changes.compact)

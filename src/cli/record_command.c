@@ -61,6 +61,10 @@ static rbl_status check_mode(rbl_record_settings *settings, rbl_error *error) {
     if (sampling->interval && sampling->mode == RBL_MODE_SYSCALL) {
         return rbl_fail(error, RBL_USAGE, "syscall mode records every call, so it has no --interval. Leave that out.");
     }
+    if (sampling->with_alloc && sampling->max_overhead > 0) {
+        return rbl_fail(error, RBL_USAGE,
+                        "--max-overhead cannot limit the cost of allocations. Leave it out, and raise --every.");
+    }
     const char *mode = rbl_mode_name(sampling->mode);
     if (!rbl_mode_counts_objects(sampling->mode)) {
         if (!settings->every || sampling->with_alloc) return RBL_OK;

@@ -64,11 +64,13 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
     return recorder;
 }
 
+/* `chosen` is an Array of Threads, one Thread, or nil for all. */
 static bool is_chosen(VALUE chosen, VALUE thread) {
-    for (long i = 0; !NIL_P(chosen) && i < RARRAY_LEN(chosen); i++) {
+    if (!RB_TYPE_P(chosen, T_ARRAY)) return NIL_P(chosen) || chosen == thread;
+    for (long i = 0; i < RARRAY_LEN(chosen); i++) {
         if (rb_ary_entry(chosen, i) == thread) return true;
     }
-    return NIL_P(chosen);
+    return false;
 }
 
 static void watch_threads(const rbl_recording *recording, VALUE chosen) {

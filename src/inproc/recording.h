@@ -33,6 +33,7 @@ typedef struct rbl_recording {
     rbl_buf attributes, metadata; /* as rbl_origin has them */
     /* Room for an alloc recording that begins and ends with this one, and shares its output; or NULL. */
     struct rbl_recording *companion;
+    bool own_objects; /* the companion counts only the starting thread's objects, as for one request */
 
     /* The progress, set by the sampler. */
     struct rbl_recording *next;

@@ -217,7 +217,7 @@ static rbl_status start_companion(rbl_recording *owner, VALUE listed, VALUE chos
                                  .duration = owner->duration,
                                  .every = owner->every,
                                  .shortest = owner->shortest,
-                                 .track_new_threads = owner->track_new_threads,
+                                 .track_new_threads = owner->track_new_threads && !owner->own_objects,
                                  .focus = owner->focus,
                                  .path = owner->path,
                                  .attributes = owner->attributes,
@@ -225,7 +225,7 @@ static rbl_status start_companion(rbl_recording *owner, VALUE listed, VALUE chos
                                  .owner = owner,
                                  .deadline = owner->deadline,
                                  .io = owner->io};
-    rbl_status status = open_recording(companion, listed, chosen, error);
+    rbl_status status = open_recording(companion, listed, owner->own_objects ? rb_thread_current() : chosen, error);
     return status == RBL_OK && !rbl_allocations_begin(companion) ? rbl_fail_memory(error) : status;
 }
 

@@ -52,6 +52,29 @@ class TwoModesTest < RbLensTest
     assert_operator total(cpu, "nap"), :<, total(wall, "nap") / 10
   end
 
+  def test_a_request_has_only_its_own_objects_whatever_the_overhead_setting
+    alloc = evaluate(<<~RUBY)
+      #{WORK}
+      def elsewhere; Array.new(20_000) { Object.new }; end
+      turn = Queue.new
+      earlier = Thread.new { turn.pop && elsewhere }
+      app = ->(_) { turn << 1; earlier.join; Thread.new { elsewhere }.join; make; [200, {}, []] }
+      kept = Queue.new
+      rack = RbLens::Rack.new(app, authorize: ->(_) { true }, max_overhead: 0.01, dir: "kept",
+                                   on_profile: ->(profile, _) { kept << profile })
+      body = rack.call("REQUEST_METHOD" => "GET", "PATH_INFO" => "/", "QUERY_STRING" => "rblens=wall,alloc").last
+      body.close if body.respond_to?(:close)
+      kept.pop.to_h(mode: :alloc)
+    RUBY
+    assert_equal([true, false], %w[Object#make Object#elsewhere].map { |name| names(alloc).include?(name) })
+  end
+
+  def test_max_overhead_is_refused_with_allocations
+    assert_fails 2, /raise --every/, "record", "--mode", "wall,alloc", "--max-overhead", "1%", "--", RUBY, "-e1"
+    assert_match(/raise every/,
+                 evaluate("RbLens.profile(mode: %i[wall alloc], max_overhead: 0.01) {} rescue $!.message"))
+  end
+
   def test_a_mode_that_is_not_there_is_refused_with_the_cure
     evaluate("RbLens.profile(out: 'a.rbl') { alpha }; RbLens.profile(out: 'b.rbl', mode: :alloc) { 'x' * 9 }; nil")
     assert_fails 1, /in wall mode, and has no alloc mode. Record with --mode wall,alloc/, "report", "a.rbl",
