@@ -175,6 +175,7 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     int64_t start = anew ? resume(listed) : rbl_flush_catch_up(rbl_threads_current(), false);
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
         if (thread->live) rbl_drain_announce(thread);
+        thread->drained.on_time.stack = 0; /* a sample from before this recording must not get its late ticks */
     }
     rbl_recording **link = recording->owner ? &recording->owner->next : &rbl_engine.recordings;
     recording->next = *link;

@@ -78,7 +78,7 @@ class FaultsController < ActionController::Base
 
   def debug_log
     orders = Order.limit(40).to_a
-    orders.each do |order|
+    orders.cycle(4) do |order|
       logger.info("pricing #{order.id} of #{orders.inspect}") # guilty: debug_log
     end
     head :ok
