@@ -9,6 +9,7 @@
 #include "inproc/request_drain.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ruby_compat.h"
+#include "inproc/shared_buffers.h"
 #include "inproc/stack_overflow_check.h"
 #include "record/retained_summary.h"
 
@@ -174,7 +175,9 @@ static void forget(VALUE object, bool intact) {
         const rbl_live_object *entry = rbl_live_objects_find(&survivors->live, object);
         if (!entry && !rbl_containers_find(&survivors->containers, object)) continue;
         int64_t bytes = entry ? (int64_t)entry->bytes : 0;
-        if (intact && rbl_survey_is_large(object)) bytes = rbl_heap_size(object);
+        if (intact && rbl_survey_is_large(object)) bytes = rbl_shared_buffers_size(survivors, object);
+        if (intact) rbl_shared_buffers_on_free(survivors, object);
+        rbl_live_objects_remove(&survivors->taken, object);
         pthread_mutex_lock(&rbl_engine.drain);
         if (entry) rbl_peak_remove(&survivors->peak, entry, rb_gc_count(), bytes);
         rbl_live_objects_remove(&survivors->live, object);
@@ -264,7 +267,7 @@ static uint64_t finished_gcs(void) {
 }
 
 static void refresh(rbl_tracker *tracker) {
-    tracker->lost[RBL_LOSS_NO_MEMORY] += rbl_live_check_refresh(&tracker->survivors.live, all.last_id);
+    tracker->lost[RBL_LOSS_NO_MEMORY] += rbl_live_check_refresh(&tracker->survivors, all.last_id);
     pthread_mutex_lock(&rbl_engine.drain);
     rbl_peak_recount(&tracker->survivors.peak, &tracker->survivors.live);
     pthread_mutex_unlock(&rbl_engine.drain);
@@ -278,7 +281,8 @@ static void scan(rbl_tracker *tracker) {
     uint32_t id = thread ? rbl_recorder_thread_id(tracker->recording->recorder, thread->slot) : 0;
     pthread_mutex_unlock(&rbl_engine.drain);
     if (id || tracker->unwatched) tracker->survey.thread_id = tracker->unwatched ? 0 : id;
-    tracker->survey.missed |= all.paused || tracker->lost[RBL_LOSS_NO_MEMORY] || rbl_now() > tracker->until;
+    bool expired = tracker->countdown == NEVER && rbl_now() > tracker->until;
+    tracker->survey.missed |= all.paused || tracker->lost[RBL_LOSS_NO_MEMORY] || expired;
     rbl_survey_scan(&tracker->survey, &tracker->survivors);
 }
 
@@ -479,6 +483,7 @@ static void pause_for_ractors(void) {
         refresh(tracker);
         pthread_mutex_lock(&rbl_engine.drain);
         rbl_containers_free(&tracker->survivors.containers);
+        rbl_live_objects_free(&tracker->survivors.taken);
         pthread_mutex_unlock(&rbl_engine.drain);
     }
     all.collected = finished_gcs();
@@ -535,6 +540,7 @@ void rbl_allocations_on_compact(void) {
             tracker->lost[RBL_LOSS_NO_MEMORY] += count;
         rbl_containers *containers = &tracker->survivors.containers;
         containers->complete &= rbl_live_objects_move(&containers->index, rbl_heap_locate);
+        (void)rbl_live_objects_move(&tracker->survivors.taken, rbl_heap_locate);
     }
     pthread_mutex_unlock(&rbl_engine.drain);
 }

@@ -191,6 +191,12 @@ int64_t rbl_heap_young_size(VALUE object) {
 #endif
 }
 
+VALUE rbl_heap_shared_root(VALUE object) {
+    if (!RB_FL_TEST_RAW(object, RUBY_ELTS_SHARED) || !rbl_heap_may_have_buffer(object)) return 0;
+    if (RB_BUILTIN_TYPE(object) == T_STRING) return RSTRING(object)->as.heap.aux.shared;
+    return RB_BUILTIN_TYPE(object) == T_ARRAY ? RARRAY(object)->as.heap.aux.shared_root : 0;
+}
+
 static bool locate(void *object) {
     *(VALUE *)object = rb_gc_location(*(VALUE *)object);
     return true;

@@ -50,6 +50,16 @@ static inline int64_t rbl_heap_length(VALUE object) {
     return RB_BUILTIN_TYPE(object) == T_STRING ? RSTRING_LEN(object) : rbl_heap_items(object);
 }
 
+/* Whether it is a Hash, or a String or an Array whose contents are outside its slot. */
+static inline bool rbl_heap_may_have_buffer(VALUE object) {
+    if (RB_BUILTIN_TYPE(object) == T_STRING) return RBASIC(object)->flags & RBL_STRING_ON_HEAP;
+    if (RB_BUILTIN_TYPE(object) == T_ARRAY) return !(RBASIC(object)->flags & RBL_ARRAY_EMBEDDED);
+    return RB_BUILTIN_TYPE(object) == T_HASH;
+}
+
+/* The String or Array whose buffer `object` shares; else 0. */
+VALUE rbl_heap_shared_root(VALUE object);
+
 /* Where an object is after a compaction; 0 if its page is gone. */
 uint64_t rbl_heap_locate(uint64_t address);
 

@@ -4,9 +4,10 @@
 #include "inproc/heap_access.h"
 #include "inproc/holder_names.h"
 #include "inproc/memory_counters.h"
+#include "inproc/shared_buffers.h"
 
-/* A large container has about 4 KB. */
-enum { LARGE_STRING = 4096, LARGE_ARRAY = 512, LARGE_HASH = 128 };
+/* A large container has about 4 KB, or room for as much. */
+enum { LARGE_BYTES = 4096, LARGE_STRING = 4096, LARGE_ARRAY = 512, LARGE_HASH = 128 };
 
 /* Scans are 1/SCAN_GAP_ONE_IN of the recording's age apart. Scans, and walks before the end, may each take
  * 1/COST_ONE_IN of the time. The last walk may take 1/LAST_WALK_ONE_IN of the recording's length. */
@@ -30,7 +31,8 @@ static int64_t large_length(VALUE object) {
 }
 
 bool rbl_survey_is_large(VALUE object) {
-    return rbl_heap_length(object) >= large_length(object);
+    return rbl_heap_may_have_buffer(object) &&
+           (rbl_heap_length(object) >= large_length(object) || rbl_heap_size(object) >= LARGE_BYTES);
 }
 
 typedef struct {
@@ -42,7 +44,7 @@ typedef struct {
 /* When every object is sampled, one that is not was made before the recording. */
 static bool was_at_last_scan(const heap_scan *scan, const rbl_live_object *sample) {
     const rbl_retained *retained = scan->retained;
-    int64_t last = retained->containers.times[retained->containers.scan % RBL_KEPT_SCANS];
+    int64_t last = retained->containers.times[rbl_max(retained->containers.scans, 1) - 1];
     if (retained->every > 1) return false;
     return sample ? retained->start + (sample->born + INT64_C(1)) * RBL_MS <= last : !scan->survey->missed;
 }
@@ -60,20 +62,41 @@ static uint32_t site_of_older(const heap_scan *scan, VALUE object) {
     return id;
 }
 
-static void measure_if_large(VALUE object, void *context) {
-    if (!rbl_survey_is_large(object)) return;
-    heap_scan *scan = context;
-    rbl_live_object *sample = rbl_live_objects_find(&scan->retained->live, object);
-    int64_t bytes = rbl_heap_size(object);
-    if (sample) rbl_peak_resize(&scan->retained->peak, sample, bytes);
-    uint32_t length = (uint32_t)rbl_min(rbl_heap_length(object), UINT32_MAX);
-    rbl_container *container =
-        rbl_containers_add(&scan->next, &scan->retained->containers, object, length,
-                           was_at_last_scan(scan, sample) ? (uint32_t)large_length(object) : length);
+/* An Array that `shift` has made shared takes its root's buffer back when it needs room. */
+static void note_older(rbl_container *container, VALUE object) {
+    VALUE root = RB_BUILTIN_TYPE(object) == T_ARRAY ? rbl_heap_shared_root(object) : 0;
+    if (root) container->first_bytes = rbl_heap_size(root);
+    container->older = true;
+}
+
+static void measure(heap_scan *scan, VALUE object) {
+    rbl_retained *retained = scan->retained;
+    rbl_live_object *sample = rbl_live_objects_find(&retained->live, object);
+    rbl_extent now = {(uint32_t)rbl_min(rbl_heap_length(object), UINT32_MAX),
+                      rbl_shared_buffers_size(retained, object)};
+    if (sample) rbl_peak_resize(&retained->peak, sample, now.bytes);
+    rbl_extent small = {(uint32_t)large_length(object), LARGE_BYTES};
+    rbl_container *container = rbl_containers_add(&scan->next, &retained->containers, object, now,
+                                                  was_at_last_scan(scan, sample) ? small : now);
     if (!container) return;
-    container->bytes = bytes;
+    if (!retained->containers.scans && !sample) note_older(container, object);
     if (sample) container->site = sample->site;
-    if (!container->site && length > container->first_length) container->site = site_of_older(scan, object);
+    if (!container->site && container->bytes > container->first_bytes) container->site = site_of_older(scan, object);
+}
+
+static void measure_if_large(VALUE object, void *scan) {
+    if (rbl_survey_is_large(object)) measure(scan, object);
+}
+
+/* One that is emptied and filled again has not grown, so it keeps its history while it is small. */
+static void measure_small_older(heap_scan *scan) {
+    const rbl_containers *last = &scan->retained->containers;
+    for (size_t i = 0; i < last->index.cap; i++) {
+        VALUE object = last->index.slots[i].address;
+        if (object && rbl_containers_find(last, object)->older && !rbl_containers_find(&scan->next, object) &&
+            rbl_heap_is_object(object))
+            measure(scan, object);
+    }
 }
 
 static void set_busy(rbl_retained *retained, bool busy) {
@@ -90,9 +113,11 @@ void rbl_survey_scan(rbl_survey *survey, rbl_retained *retained) {
     bool disabled = RTEST(rb_gc_disable());
     int64_t started = rbl_now();
     int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
-    heap_scan scan = {survey, retained, rbl_containers_next(&retained->containers, started)};
+    heap_scan scan = {survey, retained, rbl_containers_next(&retained->containers, rbl_min(started, retained->until))};
     set_busy(retained, true);
+    rbl_shared_buffers_update(retained);
     rbl_heap_each(measure_if_large, &scan);
+    measure_small_older(&scan);
     rbl_containers_free(&retained->containers);
     retained->containers = scan.next;
     int64_t now = rbl_now();
@@ -100,7 +125,8 @@ void rbl_survey_scan(rbl_survey *survey, rbl_retained *retained) {
     set_busy(retained, false);
     if (!disabled) rb_gc_enable();
     int64_t gap = rbl_max(RBL_OBJECT_SLICE, (now - retained->start) / SCAN_GAP_ONE_IN);
-    survey->scan_due = now + rbl_max(gap, COST_ONE_IN * (rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu));
+    int64_t due = now + rbl_max(gap, COST_ONE_IN * (rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu));
+    survey->scan_due = started < retained->until ? rbl_min(due, retained->until) : due;
 }
 
 typedef struct {
@@ -110,7 +136,8 @@ typedef struct {
 } holder_search;
 
 static rbl_container *followed(const rbl_retained *retained, VALUE object) {
-    rbl_container *container = rbl_survey_is_large(object) ? rbl_containers_find(&retained->containers, object) : NULL;
+    rbl_container *container =
+        rbl_heap_may_have_buffer(object) ? rbl_containers_find(&retained->containers, object) : NULL;
     return container && container->site ? container : NULL;
 }
 

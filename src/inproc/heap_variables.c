@@ -5,7 +5,7 @@
 #include "inproc/engine_state.h"
 #include "inproc/heap_access.h"
 
-#include <ctype.h>
+#include <ruby/encoding.h>
 
 /* Ruby exports these, and has no header for them. */
 VALUE rb_iseq_path(const void *iseq);
@@ -13,11 +13,11 @@ int rb_hash_stlike_foreach(VALUE hash, int (*visit)(st_data_t, st_data_t, st_dat
 
 /* An environment has its locals first, then ENV_OTHER_WORDS. An iseq's names of locals follow its line index. */
 enum { IMEMO_ENV = 0, ENV_ISEQ = 8, ENV_VALUES = 24, ENV_SIZE = 32, ENV_OTHER_WORDS = 4, NAMES_AFTER_LINE_INDEX = 8 };
-enum { SP_AFTER_PC = 8 };
+enum { SP_AFTER_PC = 8, LOCAL_COUNT_AFTER_PARENT = 72 };
 
 /* In an execution context, from its fiber. A Fiber's struct has the context within its first FIBER_WORDS. */
 enum { LOCALS_AFTER_FIBER = RBL_RUBY >= 400 ? 32 : 16, STORAGE_AFTER_LOCALS = 24, FIBER_WORDS = 32, MAX_LOCALS = 1024 };
-enum { ID_TABLE_ITEMS = 16, ID_ITEM_SIZE = 16, ID_ITEM_VALUE = 8, CONSTANT_VALUE = 8, MAX_IVARS = 256 };
+enum { CONSTANT_VALUE = 8, MAX_IVARS = 256 };
 
 typedef struct {
     VALUE object, value;
@@ -58,11 +58,11 @@ static bool read_locals(void *argument) {
     if (RBL_RUBY >= 302) add_local(0, rbl_vm_word(vm, locals->ec, at + STORAGE_AFTER_LOCALS), (st_data_t)locals);
     rbl_addr table = rbl_vm_word(vm, locals->ec, at);
     if (RBL_RUBY < 300) return !table || st_foreach(rbl_pointer(table), add_local, (st_data_t)locals) == 0;
-    rbl_addr items = rbl_vm_word(vm, table, ID_TABLE_ITEMS);
+    rbl_addr items = rbl_vm_word(vm, table, RBL_ID_TABLE_ITEMS);
     for (int64_t i = rbl_min(rbl_vm_u32(vm, table, 0), (int64_t)4 * MAX_LOCALS); i-- > 0;) {
-        ID serial = rbl_vm_u32(vm, items, i * ID_ITEM_SIZE);
+        ID serial = rbl_vm_u32(vm, items, i * RBL_ID_ITEM_SIZE);
         ID name = serial > (ID)vm->layout->last_operator_id ? serial << RBL_ID_SHIFT : serial;
-        if (name) add_local(name, rbl_vm_word(vm, items, i * ID_ITEM_SIZE + ID_ITEM_VALUE), (st_data_t)locals);
+        if (name) add_local(name, rbl_vm_word(vm, items, i * RBL_ID_ITEM_SIZE + RBL_ID_ITEM_VALUE), (st_data_t)locals);
     }
     return true;
 }
@@ -101,8 +101,12 @@ static bool find_env_variable(void *argument) {
     rbl_addr names = rbl_vm_word(vm, body, vm->layout->body_line_index + NAMES_AFTER_LINE_INDEX);
     rbl_addr values = rbl_vm_word(vm, search->object, ENV_VALUES);
     int64_t count = (int64_t)rbl_vm_u32(vm, search->object, ENV_SIZE) - ENV_OTHER_WORDS;
-    for (int64_t i = 0; i < count && !search->name; i++) {
-        if (rbl_vm_word(vm, values, i * RBL_WORD) == search->value) search->name = rbl_vm_word(vm, names, i * RBL_WORD);
+    /* From Ruby 3.4, the arguments that `def m(...)` forwards come before the locals, and have no names. */
+    int64_t first =
+        RBL_RUBY < 304 ? 0 : count - rbl_vm_u32(vm, body, vm->layout->body_parent + LOCAL_COUNT_AFTER_PARENT);
+    for (int64_t i = first; first >= 0 && i < count && !search->name; i++) {
+        if (rbl_vm_word(vm, values, i * RBL_WORD) == search->value)
+            search->name = rbl_vm_word(vm, names, (i - first) * RBL_WORD);
     }
     return true;
 }
@@ -188,19 +192,23 @@ ID rbl_heap_constant(VALUE module, VALUE value, st_table **table) {
     return search.name;
 }
 
-/* Ruby's own globals have getters that can open a file or call a method. Only these two have such a getter and a name
- * that a program could have chosen. */
-static bool is_plain_global(rbl_text name) {
-    bool is_word = name.len > 1 && (isalpha((unsigned char)name.bytes[1]) || (name.bytes[1] == '_' && name.len > 2));
-    return is_word && !rbl_text_is(name, "$FILENAME") && !rbl_text_is(name, "$ERROR_POSITION");
+bool rbl_heap_is_named_in(VALUE parent, VALUE module, st_table **table) {
+    VALUE string = rb_mod_name(module);
+    rbl_text name = rbl_heap_text(string);
+    rbl_text outer = rbl_heap_module_name(parent);
+    size_t skipped = parent == rb_cObject ? 0 : outer.len + 2;
+    if (!outer.len || name.len <= skipped) return false;
+    if (skipped && (memcmp(name.bytes, outer.bytes, outer.len) != 0 || name.bytes[outer.len] != ':')) return false;
+    ID id = rb_check_id_cstr(name.bytes + skipped, (long)(name.len - skipped), rb_enc_get(string));
+    if (id && !*table) *table = rb_mod_const_at(parent, NULL);
+    st_data_t entry = 0;
+    return id && st_lookup(*table, id, &entry) && rbl_vm_word(&rbl_engine.vm, entry, CONSTANT_VALUE) == module;
 }
 
-ID rbl_heap_global(VALUE value) {
-    VALUE names = rb_f_global_variables();
-    for (long i = 0; i < RARRAY_LEN(names); i++) {
-        VALUE symbol = RARRAY_AREF(names, i);
-        rbl_text name = rbl_heap_text(rb_sym2str(symbol));
-        if (is_plain_global(name) && rb_gv_get(name.bytes) == value) return rb_sym2id(symbol);
-    }
-    return 0;
+bool rbl_heap_protected(VALUE (*work)(VALUE), void *argument) {
+    VALUE error = rb_errinfo();
+    int raised = 0;
+    rb_protect(work, (VALUE)argument, &raised);
+    if (raised) rb_set_errinfo(RB_TYPE_P(error, T_OBJECT) ? error : Qnil);
+    return !raised;
 }

@@ -45,10 +45,14 @@ VALUE rbl_heap_struct_member(VALUE object, VALUE value);
 /* The Symbol that is the key of `value`, or 0. */
 VALUE rbl_heap_symbol_key(VALUE hash, VALUE value);
 
-/* These two can raise NoMemoryError, and the second allocates objects, and warns unless $VERBOSE is nil. `table` is
- * NULL at first, and keeps the constants of `module` for the next call; the caller frees it with st_free_table. */
+/* These two can raise NoMemoryError. `table` is NULL at first, and keeps the constants of the first argument for the
+ * next call; the caller frees it with st_free_table. The second says whether `module` is called Parent::Name, and is
+ * still the value of that constant. */
 ID rbl_heap_constant(VALUE module, VALUE value, st_table **table);
-ID rbl_heap_global(VALUE value);
+bool rbl_heap_is_named_in(VALUE parent, VALUE module, st_table **table);
+
+/* False if `work` raised, which the program does not see. */
+bool rbl_heap_protected(VALUE (*work)(VALUE), void *argument);
 
 /* The iseq of the code that an environment belongs to; 0 if `object` is none. */
 VALUE rbl_heap_env_code(VALUE object);

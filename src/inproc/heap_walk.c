@@ -55,6 +55,7 @@ typedef struct {
     int64_t from_items; /* the length of its node's object */
     uint32_t children;
     rbl_via via;
+    st_table *constants; /* of `from`, while modules are found */
     struct {
         VALUE class;
         bool own;
@@ -159,13 +160,37 @@ static bool is_leaf(VALUE object) {
            rb_ivar_count(object) == 0;
 }
 
+typedef struct {
+    walker *state;
+    VALUE module;
+    bool named;
+} module_check;
+
+static VALUE check_name(VALUE argument) {
+    module_check *check = rbl_pointer(argument);
+    check->named = rbl_heap_is_named_in(check->state->from.object, check->module, &check->state->constants);
+    return Qnil;
+}
+
+/* A module is a root if its name leads to it, and so is its singleton class. One whose constant was removed keeps its
+ * name, and is held by whatever refers to it. */
+static bool is_root_module(walker *state, VALUE object) {
+    if (!is_module(object)) return false;
+    VALUE singleton = (VALUE)rbl_engine.vm.layout->singleton_flag;
+    VALUE parent = state->from.object;
+    if (RB_TYPE_P(parent, T_CLASS) && RBASIC(parent)->flags & singleton) return false;
+    if (RB_TYPE_P(object, T_CLASS) && RBASIC(object)->flags & singleton) return object == RBASIC(parent)->klass;
+    module_check check = {state, object, false};
+    return rbl_heap_protected(check_name, &check) && check.named;
+}
+
 static void visit(VALUE object, void *argument) {
     walker *state = argument;
     rbl_heap_walk *walk = state->walk;
     if (is_over(state) || RB_SPECIAL_CONST_P(object)) return;
     if (++state->references % CLOCK_ONE_IN == 0 && rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) > state->deadline)
         walk->end = RBL_WALK_TIME;
-    if (state->phase == MODULES && !is_module(object) && RB_BUILTIN_TYPE(object) != T_ICLASS) return;
+    if (state->phase == MODULES && state->from.node && !is_root_module(state, object)) return;
     if (!visit_once(state, object) || !rbl_heap_is_object(object) || is_own(state, object)) return;
     walk->objects++;
     int64_t bytes = walk->wants(object, walk->context);
@@ -218,6 +243,8 @@ static void expand(walker *state, queued from) {
     begin_with(state, from, state->phase == MODULES ? RBL_VIA_MODULE : RBL_VIA_REFERENCE);
     if (!rbl_heap_has_stack(from.object)) {
         rb_objspace_reachable_objects_from(from.object, visit, state);
+        if (state->constants) st_free_table(state->constants);
+        state->constants = NULL;
         return;
     }
     local_search search = {.state = state};

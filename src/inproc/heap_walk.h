@@ -16,7 +16,7 @@ typedef enum {
     RBL_VIA_GAP,       /* its parent leads to it, through objects that have no node */
     RBL_VIA_STACK,     /* its parent is a Thread or a Fiber, which has it on its stack */
     /* The roots, which have no parent. */
-    RBL_VIA_MODULE,
+    RBL_VIA_MODULE, /* its name leads to it, or it is the singleton class of such a module; these nodes come first */
     RBL_VIA_THREAD,
     RBL_VIA_GLOBAL,
     RBL_VIA_AT_EXIT,

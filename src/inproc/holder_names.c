@@ -3,6 +3,7 @@
 #include "base/fault_guard.h"
 #include "base/text.h"
 #include "inproc/engine_state.h"
+#include "inproc/global_variables.h"
 #include "inproc/heap_access.h"
 #include "inproc/heap_variables.h"
 #include "vm/frame_names.h"
@@ -18,6 +19,7 @@ typedef struct {
     uint64_t least;
     rbl_strings steps; /* the chains of the nodes that are on some named path */
     rbl_map chains;    /* from a node to its chain in `steps`, plus one */
+    rbl_map roots;     /* the modules that are roots, once a method is named */
     rbl_buf chain, step;
     rbl_vm_function function;
     VALUE constants_of;
@@ -94,29 +96,26 @@ static void put_class_of(namer *state, VALUE object) {
     end_step(state);
 }
 
-/* An included module's proxy has the module as its class. */
 static void put_root_module(namer *state, VALUE module) {
-    if (RB_TYPE_P(module, T_ICLASS) && RBASIC(module)->klass) module = RBASIC(module)->klass;
     put(state, RB_TYPE_P(module, T_MODULE) ? "module " : "class ");
-    size_t before = state->step.len;
-    if (is_module(module)) put_module(state, module);
-    if (state->step.len == before) put(state, "(anonymous)");
+    put_module(state, module);
 }
 
-static bool put_module_variable(namer *state, VALUE module, VALUE value) {
+/* The chain begins anew only at a module that its name leads to. */
+static void put_module_variable(namer *state, const rbl_heap_node *parent, VALUE value) {
+    VALUE module = parent->object;
     if (state->constants_of != module && state->constants) st_free_table(state->constants);
     if (state->constants_of != module) state->constants = NULL;
     state->constants_of = module;
     ID constant = rbl_heap_constant(module, value, &state->constants);
     ID name = constant ? constant : rbl_heap_ivar(module, value);
-    if (!name) return false;
-    if (!constant || module != rb_cObject) put_module(state, module);
-    if (state->step.len) state->chain.len = 0;
-    if (state->step.len) put(state, constant ? "::" : ".");
-    if (constant && module == rb_cObject) state->chain.len = 0;
-    if (put_read(state, read_id, name)) return true;
-    put(state, "(internal)");
-    return true;
+    if (!name) return;
+    if (parent->via == RBL_VIA_MODULE) {
+        state->chain.len = 0;
+        if (!constant || module != rb_cObject) put_module(state, module);
+        if (state->step.len) put(state, constant ? "::" : ".");
+    }
+    if (!put_read(state, read_id, name)) put(state, "(internal)");
 }
 
 static const rbl_heap_local *find_local(namer *state, VALUE owner, VALUE value) {
@@ -175,7 +174,7 @@ static void put_reference(namer *state, const rbl_heap_node *node) {
     if (member) {
         put_text(state, rbl_heap_text(rb_sym2str(member)));
     } else if (is_module(parent->object)) {
-        (void)put_module_variable(state, parent->object, node->object);
+        put_module_variable(state, parent, node->object);
     } else if (!put_fiber_variable(state, parent, node->object)) {
         (void)put_read(state, read_id, rbl_heap_ivar(parent->object, node->object));
     }
@@ -189,8 +188,22 @@ static void put_stack(namer *state, const rbl_heap_node *node) {
     put(state, "(its stack)");
 }
 
+static bool is_root_module(namer *state, VALUE module) {
+    for (uint32_t id = (uint32_t)state->roots.len + 1;
+         id < state->walk->nodes.len && node_at(state, id)->via == RBL_VIA_MODULE; id++) {
+        if (!rbl_map_put(&state->roots, node_at(state, id)->object, id)) break;
+    }
+    return rbl_map_get(&state->roots, module);
+}
+
+/* A class also refers to the methods of its ancestors, which may have been removed. With `prepend`, its own are in a
+ * proxy. */
 static void put_method(namer *state, const rbl_heap_node *node) {
-    if (put_read(state, read_function, node->object) && node_at(state, node->parent)->via == RBL_VIA_MODULE)
+    const rbl_heap_node *parent = node_at(state, node->parent);
+    while (parent->via == RBL_VIA_REFERENCE && RB_TYPE_P(parent->object, T_ICLASS))
+        parent = node_at(state, parent->parent);
+    VALUE owner = rbl_vm_word(&rbl_engine.vm, node->object, rbl_engine.vm.layout->method_owner);
+    if (put_read(state, read_function, node->object) && parent->via == RBL_VIA_MODULE && is_root_module(state, owner))
         state->chain.len = 0;
 }
 
@@ -204,7 +217,7 @@ static void put_steps(namer *state, const rbl_heap_node *node) {
     if (keyed_variable_prefix(state, node)) return;
     if (node->via == RBL_VIA_STACK) put_stack(state, node);
     if (VIAS[node->via]) put(state, VIAS[node->via]);
-    if (node->via == RBL_VIA_GLOBAL && !put_read(state, read_id, rbl_heap_global(node->object)))
+    if (node->via == RBL_VIA_GLOBAL && !put_read(state, read_id, rbl_global_with_value(node->object)))
         put(state, "(a global variable)");
     bool is_method = rbl_vm_is_imemo(&rbl_engine.vm, node->object, RBL_IMEMO_METHOD);
     if (node->via == RBL_VIA_REFERENCE && is_method) put_method(state, node);
@@ -280,20 +293,13 @@ static uint64_t gather_small(rbl_heap_walk *walk) {
     return least;
 }
 
-/* With $VERBOSE, reading a global that has no value would warn. */
 void rbl_holder_names_find(rbl_heap_walk *walk) {
     namer state = {.walk = walk, .least = gather_small(walk)};
-    VALUE verbose = ruby_verbose;
-    VALUE error = rb_errinfo();
-    int raised = 0;
-    ruby_verbose = Qnil;
-    rb_protect(name_nodes, (VALUE)&state, &raised);
-    ruby_verbose = verbose;
-    if (raised) rb_set_errinfo(RB_TYPE_P(error, T_OBJECT) ? error : Qnil);
-    if (raised) walk->end = RBL_WALK_MEMORY;
+    if (!rbl_heap_protected(name_nodes, &state)) walk->end = RBL_WALK_MEMORY;
     if (state.constants) st_free_table(state.constants);
     rbl_strings_free(&state.steps);
     rbl_map_free(&state.chains);
+    rbl_map_free(&state.roots);
     rbl_buf_free(&state.chain);
     rbl_buf_free(&state.step);
     rbl_buf_free(&state.function.name);

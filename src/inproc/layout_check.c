@@ -33,8 +33,9 @@ static bool is_symbol_table(void *vm) {
 }
 
 /* Ruby does not export its symbol table, so it is found by its shape in the data segment: a count and two pointers. */
-static bool scan_for_symbols(rbl_vm *vm, rbl_addr start, rbl_addr end) {
-    for (rbl_addr at = (start + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1); at + RBL_SYMBOLS_IDS < end; at += RBL_WORD) {
+static bool scan_for_symbols(void *context, rbl_addr start, rbl_addr end) {
+    rbl_vm *vm = context;
+    for (rbl_addr at = start; at + RBL_SYMBOLS_IDS < end; at += RBL_WORD) {
         uint64_t count = rbl_vm_word(vm, at, 0);
         rbl_addr ids = rbl_vm_word(vm, at, RBL_SYMBOLS_IDS);
         if (count < FEWEST_SYMBOLS || count > MOST_SYMBOLS || ids < MOST_SYMBOLS / 64 || ids % RBL_WORD) continue;
@@ -45,7 +46,14 @@ static bool scan_for_symbols(rbl_vm *vm, rbl_addr start, rbl_addr end) {
     return false;
 }
 
-static int search_library(struct dl_phdr_info *library, size_t size, void *vm) {
+typedef struct {
+    rbl_data_scan scan;
+    void *context;
+    bool zeroed;
+} data_search;
+
+static int search_library(struct dl_phdr_info *library, size_t size, void *argument) {
+    const data_search *search = argument;
     (void)size;
     rbl_addr code = (rbl_addr)(uintptr_t)rb_intern2;
     bool is_ruby = false;
@@ -56,10 +64,17 @@ static int search_library(struct dl_phdr_info *library, size_t size, void *vm) {
             if (segment->p_type != PT_LOAD) continue;
             if (pass == 0) is_ruby |= code >= start && code < start + segment->p_memsz;
             bool data = pass == 1 && is_ruby && segment->p_flags & PF_W;
-            if (data && scan_for_symbols(vm, start, start + segment->p_filesz)) return 1;
+            rbl_addr split = start + segment->p_filesz;
+            rbl_addr from = ((search->zeroed ? split : start) + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
+            if (data && search->scan(search->context, from, search->zeroed ? start + segment->p_memsz : split))
+                return 1;
         }
     }
     return 0;
+}
+
+bool rbl_layout_search_data(bool zeroed, rbl_data_scan scan, void *context) {
+    return dl_iterate_phdr(search_library, &(data_search){scan, context, zeroed});
 }
 
 static bool list_has(const rbl_vm *vm, rbl_vm_list list, rbl_addr wanted) {
@@ -178,7 +193,7 @@ static bool read_expected(check_state *check) {
 
 static bool fits(check_state *check) {
     return rbl_guarded(check_threads, check) && rbl_guarded(check_gc, check) &&
-           dl_iterate_phdr(search_library, check->vm) && rbl_guarded(check_frames, check) &&
+           rbl_layout_search_data(false, scan_for_symbols, check->vm) && rbl_guarded(check_frames, check) &&
            rbl_guarded(check_written_fields, check);
 }
 
@@ -200,6 +215,13 @@ void rbl_layout_check(rbl_vm *vm, const char *caller) {
 }
 
 #else
+
+bool rbl_layout_search_data(bool zeroed, rbl_data_scan scan, void *context) {
+    (void)zeroed;
+    (void)scan;
+    (void)context;
+    return false;
+}
 
 void rbl_layout_check(rbl_vm *vm, const char *caller) {
     (void)caller;

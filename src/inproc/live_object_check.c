@@ -2,6 +2,7 @@
 
 #include "inproc/heap_access.h"
 #include "inproc/ruby_compat.h"
+#include "inproc/shared_buffers.h"
 
 /* The object flag that means "has an object id", which Ruby 4.0 does not publish. 0 until it has been found. */
 static VALUE id_flag;
@@ -26,7 +27,7 @@ static bool has_id(VALUE object) {
 }
 
 typedef struct {
-    const rbl_live_objects *old;
+    const rbl_retained *retained;
     rbl_live_objects kept;
     uint64_t last_id;
     int64_t dropped;
@@ -34,17 +35,19 @@ typedef struct {
 
 static void keep_if_sampled(VALUE object, void *context) {
     refreshing *state = context;
-    const rbl_live_object *found = rbl_live_objects_find(state->old, object);
+    const rbl_live_object *found = rbl_live_objects_find(&state->retained->live, object);
     if (!found || (state->last_id && !(has_id(object) && NUM2ULL(rb_obj_id(object)) <= state->last_id))) return;
     rbl_live_object entry = *found;
-    entry.bytes = (uint64_t)rbl_heap_size(object);
+    entry.bytes = (uint64_t)rbl_shared_buffers_size(state->retained, object);
     state->dropped += !rbl_live_objects_put(&state->kept, entry);
 }
 
 /* The heap is walked, not the table, so a stale address in the table is never dereferenced. */
-int64_t rbl_live_check_refresh(rbl_live_objects *live, uint64_t last_id) {
+int64_t rbl_live_check_refresh(rbl_retained *retained, uint64_t last_id) {
+    rbl_live_objects *live = &retained->live;
     if (live->len == 0) return 0;
-    refreshing state = {.old = live, .last_id = last_id};
+    rbl_shared_buffers_update(retained);
+    refreshing state = {.retained = retained, .last_id = last_id};
     rbl_heap_each(keep_if_sampled, &state);
     pthread_mutex_lock(&rbl_engine.drain);
     rbl_live_objects_free(live);

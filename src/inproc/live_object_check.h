@@ -4,11 +4,11 @@
 #ifndef RBL_INPROC_LIVE_OBJECT_CHECK_H
 #define RBL_INPROC_LIVE_OBJECT_CHECK_H
 
-#include "record/live_objects.h"
+#include "record/retained_summary.h"
 
 /* Measures each object again, and drops entries that are not on the heap. Unless `last_id` is 0, also drops objects
  * without an id up to `last_id`. Returns how many were dropped for lack of memory. */
-int64_t rbl_live_check_refresh(rbl_live_objects *live, uint64_t last_id);
+int64_t rbl_live_check_refresh(rbl_retained *retained, uint64_t last_id);
 
 /* Gives each object an id. Call it right after a refresh. Returns how many were dropped because they cannot have an
  * id. */

@@ -6,32 +6,39 @@
 #include "base/vector.h"
 #include "record/live_objects.h"
 
-enum { RBL_KEPT_SCANS = 24, RBL_MAX_CONTAINERS = 1 << 16 };
+enum { RBL_KEPT_SCANS = 40, RBL_MAX_CONTAINERS = 1 << 16 };
 
 typedef struct {
+    uint32_t length;
     int64_t bytes;
-    uint32_t site;   /* that its growth is charged to, or 0 */
-    uint32_t holder; /* as an rbl_live_object's */
-    uint32_t first_scan, first_length;
-    uint32_t lengths[RBL_KEPT_SCANS]; /* by scan, as a ring */
+} rbl_extent;
+
+typedef struct {
+    int64_t bytes, first_bytes;
+    uint32_t site;                    /* that its growth is charged to, or 0 */
+    uint32_t holder;                  /* as an rbl_live_object's */
+    uint32_t lengths[RBL_KEPT_SCANS]; /* at the set's `times` */
+    bool older;                       /* it was large when the recording began */
     bool unheld;                      /* a whole walk of the heap did not reach it, so it is garbage or rblens's own */
 } rbl_container;
 
 typedef struct {
     rbl_live_objects index; /* each `site` is an index + 1 into `items` */
     RBL_VEC(rbl_container) items;
-    int64_t times[RBL_KEPT_SCANS]; /* by scan, as a ring */
-    uint32_t scan;                 /* the latest, from 1 */
-    bool complete;                 /* it has every container that was large at that scan and still lives */
+    int64_t times[RBL_KEPT_SCANS]; /* of the kept scans, in order; the first and the latest are always kept */
+    uint32_t scans;
+    uint32_t dropped; /* the index of the scan that made room for the latest, or 0 */
+    bool closed;      /* the latest scan has the time of the one before, and replaces it */
+    bool complete;    /* it has every container that was large at that scan and still lives */
 } rbl_containers;
 
-/* An empty set for the scan after that of `last`. */
+/* An empty set for the scan after that of `last`. If `now` is no later than that one, containers can only shrink. */
 rbl_containers rbl_containers_next(const rbl_containers *last, int64_t now);
 
-/* Adds a container to `next`, with its history in `last`. For one that has none, `earlier` is a length that it did not
- * exceed at the last scan; if that is not known, give `length`. NULL if there is no room. */
-rbl_container *rbl_containers_add(rbl_containers *next, const rbl_containers *last, uint64_t address, uint32_t length,
-                                  uint32_t earlier);
+/* Adds a container to `next`, with its history in `last`. For one that has none, `earlier` is what it did not exceed at
+ * the last scan; if that is not known, give `now`. NULL if there is no room. */
+rbl_container *rbl_containers_add(rbl_containers *next, const rbl_containers *last, uint64_t address, rbl_extent now,
+                                  rbl_extent earlier);
 
 /* NULL when there is none. */
 rbl_container *rbl_containers_find(const rbl_containers *containers, uint64_t address);
@@ -41,7 +48,7 @@ typedef struct {
 } rbl_growth;
 
 /* Fills `steps` with the parts of the container's present bytes that were added between scans, and returns how many
- * there are. */
+ * there are. Their sum is at most what its bytes have changed by. */
 size_t rbl_container_growth(const rbl_containers *containers, const rbl_container *container,
                             rbl_growth steps[RBL_KEPT_SCANS]);
 

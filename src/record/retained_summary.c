@@ -14,12 +14,7 @@ typedef struct {
 static size_t growth_of(const rbl_retained *retained, uint64_t address, rbl_growth steps[RBL_KEPT_SCANS]) {
     const rbl_container *container = rbl_containers_find(&retained->containers, address);
     if (!container || !container->site || container->unheld) return 0;
-    size_t count = rbl_container_growth(&retained->containers, container, steps);
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (steps[i].time <= retained->until) steps[kept++] = steps[i];
-    }
-    return kept;
+    return rbl_container_growth(&retained->containers, container, steps);
 }
 
 /* An object's growth is counted at the times when it happened, by add_growth. */
@@ -171,5 +166,6 @@ void rbl_retained_free(rbl_retained *retained) {
     rbl_alloc_sites_free(&retained->rows);
     RBL_VEC_FREE(&retained->written);
     rbl_containers_free(&retained->containers);
+    rbl_live_objects_free(&retained->taken);
     rbl_peak_free(&retained->peak);
 }

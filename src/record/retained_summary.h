@@ -18,6 +18,7 @@ typedef struct {
     rbl_live_objects live;
     rbl_alloc_sites places; /* each with the number of samples that it has ever had */
     rbl_containers containers;
+    rbl_live_objects taken; /* the samples that took over an older container's buffer, with its `bytes` */
     rbl_heap_peak peak;
     rbl_walk_summary walk;
     bool busy; /* a scan or a walk is changing these without the caller's lock, so no rows can be written */

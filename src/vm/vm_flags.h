@@ -43,6 +43,12 @@ enum {
     RBL_ARRAY_LEN = 16,
     RBL_ARRAY_ITEMS = 32,
 
+    /* An ID table begins with its capacity. An item begins with the serial number of its ID, or 0. */
+    RBL_ID_TABLE_COUNT = 4,
+    RBL_ID_TABLE_ITEMS = 16,
+    RBL_ID_ITEM_SIZE = 16,
+    RBL_ID_ITEM_VALUE = 8,
+
     /* An environment: its method lies two words below `ep`, and its parent or block one below. On the heap, the
      * object that it belongs to lies one above. */
     RBL_ENV_METHOD = -2 * RBL_WORD,

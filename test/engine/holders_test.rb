@@ -89,6 +89,61 @@ class HoldersTest < RbLensTest
     assert_equal %w[$shy Shy], site(found, "Kept")["held_by"]
   end
 
+  def test_no_getter_of_a_global_runs
+    found, arguments = evaluate(<<~RUBY)
+      Kept = Class.new
+      alias $input_name $FILENAME
+      ARGV.replace(["missing"])
+      $kept = []
+      [RbLens.profile(mode: :retained) { 50.times { $kept << Kept.new } }, ARGV]
+    RUBY
+    assert_equal [%w[missing], %w[$kept Array]], [arguments, site(found, "Kept")["held_by"]]
+    assert_nil found["heap_walk"].fetch("stopped_by")
+  end
+
+  def test_forwarded_arguments_do_not_shift_the_names_of_locals
+    found = evaluate(<<~RUBY)
+      KEPT = Array.new(4) { Object.const_set("Kept\#{_1}", Class.new) }
+      def wrap(...); cache = []; innocent = 1; other = 2; ->(x) { cache << x; innocent + other }; end
+      $hooks = Array.new(4) { wrap(*1.._1) }
+      RbLens.profile(mode: :retained) { 50.times { $hooks.zip(KEPT) { |hook, kind| hook.call(kind.new) } } }
+    RUBY
+    4.times { assert_equal ["local variable cache in wrap", "Array"], site(found, "Kept#{_1}")["held_by"].last(2) }
+  end
+
+  REMOVED = { "$stale << Audit" => %w[$stale Array Audit], "OLD = Audit" => %w[OLD Audit],
+              "class Sub < Audit; end" => ["class Sub", "Audit"],
+              "module Home; @last = Audit; end" => %w[Home.@last Audit] }.freeze
+
+  def test_a_class_whose_constant_was_removed_is_held_by_what_refers_to_it
+    REMOVED.each do |keep, chain|
+      found = evaluate(<<~RUBY)
+        %i[InConstant InIvar InNested InMethod InCurrent].each { Object.const_set(_1, Class.new) }
+        $stale = []
+        SOURCE = "class Audit; SEEN = []; @log = []; module Inner; ALL = []; end; prepend Module.new; end"
+        RbLens.profile(mode: :retained) do
+          Thread.new do
+            TOPLEVEL_BINDING.eval(SOURCE)
+            audit = Object.const_get(:Audit)
+            audit::SEEN.concat(Array.new(50) { InConstant.new })
+            audit::Inner::ALL.concat(Array.new(50) { InNested.new })
+            audit.instance_variable_get(:@log).concat(Array.new(50) { InIvar.new })
+            audit.class_eval("kept = Array.new(50) { InMethod.new }; define_method(:log) { kept }", "audit.rb")
+            TOPLEVEL_BINDING.eval(#{keep.dump})
+            Object.send(:remove_const, :Audit)
+            TOPLEVEL_BINDING.eval(SOURCE)
+            Audit.class_eval("kept = Array.new(50) { InCurrent.new }; define_method(:log) { kept }", "audit.rb")
+            audit = nil
+          end.join
+        end
+      RUBY
+      { "InConstant" => %w[SEEN Array], "InIvar" => %w[@log Array], "InNested" => %w[Inner Audit::Inner ALL Array] }
+        .each { |name, rest| assert_equal chain + rest, site(found, name)["held_by"] }
+      assert_equal chain, site(found, "InMethod")["held_by"].first(chain.size)
+      assert_equal "Audit#log", site(found, "InCurrent")["held_by"].first
+    end
+  end
+
   # No object is sampled, so no GC runs and the walk gets its shortest time. It has 30 million references to follow,
   # each to another page.
   def test_a_short_profile_of_a_large_heap_stops_the_walk_and_says_so
@@ -133,6 +188,59 @@ class HoldersTest < RbLensTest
       assert_match(/An older String grew by .* Audit::LOG, a String of 11.1 MB/, found["findings"].first["text"])
       assert_equal "memory_growth", kinds(found).first
     end
+  end
+
+  def bytes(report)
+    report["sites"].sum { _1["bytes"] }
+  end
+
+  def test_filling_room_that_a_container_already_had_is_no_growth
+    found = evaluate(<<~RUBY)
+      BUFFER = String.new(capacity: 16 << 20) << "x" * 5000
+      EMPTY = String.new(capacity: 16 << 20)
+      INDEX = RUBY_VERSION >= "3.4" ? Hash.new(capacity: 50_000) : (1..10_000).to_h { [_1 - 1, 0] }
+      REFILLED = Array.new(200_000, 1)
+      RbLens.profile(mode: :retained) do
+        10_000.times { BUFFER << 65; EMPTY << 65; INDEX[_1] = 1 }
+        REFILLED.replace([])
+        10.times { sleep 0.01 }
+        REFILLED.fill(1, 0, 199_000)
+        nil
+      end
+    RUBY
+    assert_operator bytes(found), :<, 50_000
+  end
+
+  def test_growth_within_the_duration_counts_however_long_the_block_runs
+    ["sleep 0.3", "130.times { sleep 0.01 }; LATE.concat(IDS); IDS.concat(LATE)"].each do |rest|
+      found = evaluate(<<~RUBY)
+        IDS = Array.new(1000, 1); LATE = Array.new(1000, 1); MORE = Array.new(200_000, 1)
+        RbLens.profile(mode: :retained, duration: 0.025) { IDS.concat(MORE); #{rest}; nil }
+      RUBY
+      timing { assert_includes 1_600_000..2_500_000, bytes(found) }
+    end
+  end
+
+  # What each of these adds to the process's memory, in MB.
+  SHARING = { "$copy = $text.dup" => 0, "$text = $text[10..]" => 0, "$queue.shift" => 0,
+              "$queue.shift(499_990); 5.times { sleep 0.01 }; GC.compact" => 0,
+              "$shifted.reverse!.shift" => 0, "$copy = ('y' * 8_000_000).dup" => 8,
+              "$copy = $text.dup; 5.times { sleep 0.01 }; $text.setbyte(0, 65)" => 8,
+              "$queue.fill(1, 0, 1_500_000).shift" => 8 }.freeze
+
+  def test_a_buffer_that_comes_to_be_shared_counts_only_if_it_is_new
+    found = evaluate(<<~RUBY)
+      def prepare
+        $copy = nil; $text = "x" * 8_000_000; $queue = Array.new(500_000, 1); $shifted = Array.new(500_000, 1).tap(&:shift)
+      end
+      #{SHARING.keys}.map do |code|
+        Thread.new { prepare }.join
+        GC.start
+        RbLens.profile(mode: :retained) { Thread.new { eval(code); nil }.join }
+      end
+    RUBY
+    added = found.map { |report| report["sites"].reject { _1["class"] == "Thread" }.sum { _1["bytes"] } / 1e6 }
+    assert_equal SHARING, SHARING.keys.zip(added.map(&:round)).to_h
   end
 
   def test_growth_is_charged_to_when_it_happened

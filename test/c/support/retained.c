@@ -24,9 +24,9 @@ static void make(rbl_retained *retained, rbl_live_object object, int64_t bytes) 
 
 static void scan(rbl_retained *retained, rbl_tables *tables, int64_t time, uint32_t length) {
     rbl_containers next = rbl_containers_next(&retained->containers, time);
-    rbl_container *container = rbl_containers_add(&next, &retained->containers, IDS, length, length);
+    rbl_extent extent = {length, INT64_C(8) * length};
+    rbl_container *container = rbl_containers_add(&next, &retained->containers, IDS, extent, extent);
     if (container) {
-        container->bytes = INT64_C(8) * length;
         container->site = add_site(retained, tables, RBL_NAME_GROWTH, "Array");
         container->holder = intern(tables, "IDS\nArray\n125000");
     }
