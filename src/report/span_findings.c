@@ -16,6 +16,9 @@ enum { MAX_OF_A_KIND = 2, MAX_STATEMENT = 160, MAX_DETAIL = 80 };
 
 #define SLOW_QUERY (10 * RBL_MS)
 
+/* Less than this in all is one handover of a connection, and no sign of a small pool. */
+#define LEAST_POOL_WAIT (5 * RBL_MS)
+
 /* A partial that takes longer is slow because of its content, not because it is rendered often. */
 #define QUICK_RENDER (2 * RBL_MS)
 
@@ -125,7 +128,9 @@ static rbl_text label_of(const rbl_rule_context *context, const rbl_span_site *s
 /* Only the waits at the line are explained: what the line then does with the connection may be a finding too. */
 static bool report_pool(rbl_rule_context *context, const rbl_span_site *site) {
     line_time line;
-    if (!is_notable(context, site->time, POOL_SHARE) || !measure(context, site->line, false, &line)) return false;
+    if (site->time < LEAST_POOL_WAIT || !is_notable(context, site->time, POOL_SHARE) ||
+        !measure(context, site->line, false, &line))
+        return false;
     for (rbl_stack_id id = 1; id < context->explained.len; id++) {
         rbl_frame_id method = context->breakdown.app_frames.stacks.items[id].method;
         if (!context->scratch.places.items[id] || !method) continue;

@@ -101,6 +101,12 @@ class ServerReportTest < RbLensTest
     refute_includes kinds(findings), "lock_wait"
   end
 
+  def test_one_brief_wait_for_a_connection_is_no_finding
+    wait = [1, "idle", "#{ACTION}:2;Thread::ConditionVariable#wait", "pool: db", "size=10"]
+    path = recording(server([["orders", [wait, [2, "running", "#{ACTION}:3"]]]]))
+    refute_includes kinds(report(path)["findings"]), "pool_wait"
+  end
+
   def tail(*slow)
     usual = [10, "running", "#{ACTION}:2"]
     recording(server(Array.new(200) { |n| ["orders", [usual, *(slow if n % 50 == 49)]] }))
