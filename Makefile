@@ -77,7 +77,7 @@ $(BUILD)/test/%: $(BUILD)/obj/test/c/%.o $(call objects,$(C_SUPPORT)) $(BUILD)/l
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 comma := ,
-$(BUILD)/test/failure/%: LDFLAGS += $(addprefix -Wl$(comma)--wrap=,malloc calloc realloc strdup free write)
+$(BUILD)/test/failure/%: LDFLAGS += $(addprefix -Wl$(comma)--wrap=,malloc calloc realloc strdup free write regcomp)
 
 $(BUILD)/test/attach_fuzz: $(call objects,test/attach/fuzz.c $(C_SUPPORT)) $(BUILD)/libcore.a
 	@mkdir -p $(@D)

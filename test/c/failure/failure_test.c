@@ -27,6 +27,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <regex.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -63,6 +64,7 @@ void *__real_realloc(void *block, size_t size);
 void __real_free(void *block);
 char *__real_strdup(const char *text);
 ssize_t __real_write(int fd, const void *bytes, size_t len);
+int __real_regcomp(regex_t *regex, const char *pattern, int flags);
 
 void *__wrap_malloc(size_t size) {
     return strikes(ENOMEM) ? NULL : note(__real_malloc(size));
@@ -92,6 +94,15 @@ void __wrap_free(void *block) {
 
 ssize_t __wrap_write(int fd, const void *bytes, size_t len) {
     return strikes(ENOSPC) ? -1 : __real_write(fd, bytes, len);
+}
+
+/* A static C library's own allocations are wrapped too, and glibc's regcomp frees a block twice if one fails. */
+int __wrap_regcomp(regex_t *regex, const char *pattern, int flags) {
+    bool armed = faults.armed;
+    faults.armed = false;
+    int result = __real_regcomp(regex, pattern, flags);
+    faults.armed = armed;
+    return result;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
