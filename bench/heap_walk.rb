@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # The walk that finds holders, beside ObjectSpace.dump_all, on a heap of five million objects. Each run is in a forked
-# copy of that heap. The leak is at the end of a chain that is longer than any other, so the walk visits every object.
+# copy of that heap. The leak is deep in the last record, so the walk visits every object.
 require "objspace"
 require_relative "turns"
 
@@ -10,6 +10,8 @@ ROUNDS = Integer(ENV.fetch("ROUNDS", "3"))
 
 # A record is five objects.
 class Record
+  attr_reader :tags
+
   def initialize(id)
     @name = "record #{id}"
     @tags = [+"tag"]
@@ -18,7 +20,7 @@ class Record
 end
 
 RECORDS = Array.new(OBJECTS / 5) { |id| Record.new(id) }.freeze
-CHAIN = (1..10).reduce(leak = []) { |inner, _| [inner] }
+RECORDS.last.tags << [[[]]]
 GC.start
 
 # The seconds that the block reports, and the megabytes that it adds to the peak RSS.
@@ -34,7 +36,10 @@ end
 
 # The walk may take a quarter of the recording's length.
 WALK = lambda do
-  profile = RbLens.profile(mode: :retained) { leak.concat(Array.new(1000) { Object.new }) && sleep(8) }
+  profile = RbLens.profile(mode: :retained) do
+    RECORDS.last.tags.dig(-1, 0, 0).concat(Array.new(1000) { Object.new })
+    sleep 8
+  end
   walk = JSON.parse(profile.to_json).fetch("heap_walk")
   [walk["pause"], "#{walk["objects"]} objects, #{walk["stopped_by"] ? "stopped by #{walk["stopped_by"]}" : "whole"}"]
 end
