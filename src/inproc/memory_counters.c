@@ -12,9 +12,12 @@
 /* Ruby 2.7 has no constant for it. */
 enum { OLD_PAGE_SIZE = 16 << 10 };
 
+/* From Ruby 3.4 rb_gc_stat boxes its result, so every key here must be a count that cannot go below zero.
+ * heap_live_slots can, after Ractors have raced to count their objects, and its Bignum would be allocated inside the
+ * GC. So the live slots are computed from the freed objects. */
 static const char *const KEYS[RBL_MEMORY_COUNTERS] = {
     [RBL_MEMORY_HEAP_BYTES] = "heap_allocated_pages",   [RBL_MEMORY_HEAP_SLOTS] = "heap_available_slots",
-    [RBL_MEMORY_LIVE_SLOTS] = "heap_live_slots",        [RBL_MEMORY_ALLOCATED] = "total_allocated_objects",
+    [RBL_MEMORY_LIVE_SLOTS] = "total_freed_objects",    [RBL_MEMORY_ALLOCATED] = "total_allocated_objects",
     [RBL_MEMORY_MALLOCED] = "oldmalloc_increase_bytes", [RBL_MEMORY_MINOR_GCS] = "minor_gc_count",
     [RBL_MEMORY_MAJOR_GCS] = "major_gc_count"};
 
@@ -55,8 +58,11 @@ static int64_t read_counter(size_t counter) {
 void rbl_memory_copy(void) {
     int64_t majors = memory.copies[RBL_MEMORY_MAJOR_GCS];
     int64_t malloced = memory.copies[RBL_MEMORY_MALLOCED];
-    for (size_t i = 0; i < RBL_MEMORY_COUNTERS; i++)
-        atomic_store_explicit(&memory.copies[i], read_counter(i), memory_order_relaxed);
+    for (size_t i = 0; i < RBL_MEMORY_COUNTERS; i++) {
+        int64_t value = read_counter(i);
+        if (i == RBL_MEMORY_LIVE_SLOTS) value = read_counter(RBL_MEMORY_ALLOCATED) - value;
+        atomic_store_explicit(&memory.copies[i], value, memory_order_relaxed);
+    }
     if (memory.copies[RBL_MEMORY_MAJOR_GCS] != majors && malloced > 0) memory.malloced_before += malloced;
     memory.most_malloced = rbl_max(memory.most_malloced, memory.malloced_before + memory.copies[RBL_MEMORY_MALLOCED]);
 }
