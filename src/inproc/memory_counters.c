@@ -13,7 +13,7 @@
 enum { OLD_PAGE_SIZE = 16 << 10 };
 
 /* From Ruby 3.4 rb_gc_stat boxes its result, so every key here must be a count that cannot go below zero.
- * heap_live_slots can, after Ractors have raced to count their objects, and its Bignum would be allocated inside the
+ * heap_live_slots can, beside Ractors, and its Bignum would be allocated inside the
  * GC. So the live slots are computed from the freed objects. */
 static const char *const KEYS[RBL_MEMORY_COUNTERS] = {
     [RBL_MEMORY_HEAP_BYTES] = "heap_allocated_pages",   [RBL_MEMORY_HEAP_SLOTS] = "heap_available_slots",

@@ -76,6 +76,23 @@ class MemoryCountersTest < RbLensTest
     assert_includes 1000..1100, allocations["queries"].first
   end
 
+  # Ruby's count of live slots is then at times below zero, and reading it would allocate a Bignum inside the GC.
+  def test_a_gc_beside_allocating_ractors_does_not_abort
+    skip "before Ruby 3.4 reading a counter allocates nothing" if RUBY_VERSION < "3.4"
+    assert_equal "wall", evaluate(<<~RUBY)["mode"]
+      Warning[:experimental] = false
+      def allocate; 300_000.times { Object.new }; end
+      RbLens.profile do
+        5.times do
+          workers = Array.new(2) { Ractor.new { allocate } }
+          allocate
+          workers.each { |worker| worker.respond_to?(:value) ? worker.value : worker.take }
+          2.times { GC.start }
+        end
+      end
+    RUBY
+  end
+
   def test_beside_a_ractor_a_count_is_marked_as_shared
     skip "this Ruby has no Ractors" unless defined?(Ractor)
     evaluate(<<~RUBY)
