@@ -23,6 +23,9 @@
 /* A worker that preempts a thread at once is running within this time of its tick. */
 #define PREEMPTION_LATENCY (20 * RBL_US)
 
+/* Less CPU time than this may be the kernel's, as it preempts the thread. */
+#define LEAST_PROGRESS (RBL_FRAMES_ARE_FENCED ? 1 : 50 * RBL_US)
+
 typedef struct {
     int64_t tick;
     rbl_inproc_thread *chosen; /* the thread that will be asked to run the postponed job */
@@ -146,7 +149,7 @@ static void consider(rbl_inproc_thread *thread, void *context) {
     }
     if (layout && read_in_gc(thread, state->tick, unchanged)) return;
     if (due) {
-        read_before_safe_point(thread, rbl_engine.native ? !asleep : cpu != 0, state);
+        read_before_safe_point(thread, rbl_engine.native ? !asleep : cpu < 0 || cpu >= LEAST_PROGRESS, state);
     } else if (!(layout && read_uninterrupted(thread, state->tick, unchanged)) &&
                (!state->chosen || thread->accounted < state->chosen->accounted)) {
         state->chosen = thread;
@@ -178,6 +181,8 @@ bool rbl_tick_sample(int64_t tick) {
             rbl_account_add_tick(thread, layout ? RBL_ACTIVITY_RUBY : rbl_thread_activity(thread), tick,
                                  state.chosen_unchanged);
             rbl_job_request(thread);
+            /* Only CPU time after the request shows that the thread is in a long call. */
+            if (!RBL_FRAMES_ARE_FENCED && thread->peek.in_jit) thread->tick_cpu = rbl_cpu_time_clock(thread);
         }
         rbl_thread_unlock(thread);
     }
