@@ -56,6 +56,14 @@ static inline const rbl_thread *rbl_rule_subject(const rbl_rule_context *context
     return &context->profile->threads.items[context->subject];
 }
 
+/* The spot of one frame, which may be 0. A frame of the app is its own entry. */
+static inline rbl_spot rbl_rule_spot_at(const rbl_rule_context *context, rbl_frame_id frame) {
+    if (!frame) return (rbl_spot){0};
+    rbl_function_id function = rbl_frame_at(&context->profile->tables, frame)->function;
+    bool in_app = context->breakdown.app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP;
+    return (rbl_spot){.frame = frame, .entry = in_app ? frame : 0};
+}
+
 /* Whether the scope is the work of several threads. */
 static inline bool rbl_rule_spans_threads(const rbl_rule_context *context) {
     return context->scope.kind != RBL_SCOPE_THREAD && !context->scope.chosen;

@@ -100,15 +100,13 @@ void rbl_json_function_classes(rbl_json *to, const rbl_object_rows *rows, rbl_fu
 static void put_site(rbl_rule_context *context, const rbl_object_row *row, int64_t all_bytes) {
     rbl_out *out = context->page.out;
     rbl_finding_begin(context, (rbl_finding){.kind = RBL_FINDING_ALLOCATION, .part = row->bytes, .whole = all_bytes});
-    rbl_function_id function = rbl_frame_at(&context->profile->tables, row->owner)->function;
-    bool in_app = context->breakdown.app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP;
     rbl_finding_place(context, row->owner);
     rbl_out_printf(out, " made %s ", rbl_format_count(row->objects).text);
     if (row->class_name) rbl_page_name(&context->page, row->class_name);
     rbl_out_printf(out, "%sobject%s: %s, %s of the bytes", row->class_name ? " " : "", rbl_plural(row->objects),
                    rbl_format_bytes(row->bytes).text, rbl_format_percent(row->bytes, all_bytes).text);
-    rbl_finding_end(context, &(rbl_spot){.frame = row->owner, .entry = in_app ? row->owner : 0},
-                    "Make fewer there: reuse them, change them in place, or freeze a literal.");
+    rbl_spot spot = rbl_rule_spot_at(context, row->owner);
+    rbl_finding_end(context, &spot, "Make fewer there: reuse them, change them in place, or freeze a literal.");
 }
 
 void rbl_rule_objects(rbl_rule_context *context) {

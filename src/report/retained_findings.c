@@ -8,15 +8,6 @@
 enum { LEAST_SPIKE = 10 * 1000 * 1000, SPIKE_SHARE = 10, NOTABLE_SHARE = 20, NEARLY_ALL = 90, STEADY_PERIODS = 6 };
 enum { LEAK_SHARE = 1, LEAST_GROWTH = 16 * 1000, MAX_LEAKS = 3 };
 
-static bool is_in_app(const rbl_rule_context *context, rbl_frame_id frame) {
-    rbl_function_id function = rbl_frame_at(&context->profile->tables, frame)->function;
-    return context->breakdown.app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP;
-}
-
-static rbl_spot spot_at(const rbl_rule_context *context, rbl_frame_id frame) {
-    return (rbl_spot){.frame = frame, .entry = frame && is_in_app(context, frame) ? frame : 0};
-}
-
 static bool is_spike(const rbl_peak *peak) {
     return peak->spike >= LEAST_SPIKE && peak->lines.items[0].frame &&
            rbl_is_at_least(rbl_min(peak->spike, peak->bytes - peak->kept), peak->bytes, SPIKE_SHARE);
@@ -39,7 +30,7 @@ static void put_spike(rbl_rule_context *context, const rbl_peak *peak) {
     rbl_page_name(&context->page, line->heaviest.class_name);
     rbl_out_printf(out, ". The peak was %s, and %s was alive at the end", rbl_format_bytes(peak->bytes).text,
                    rbl_format_bytes(peak->kept).text);
-    rbl_spot spot = spot_at(context, line->frame);
+    rbl_spot spot = rbl_rule_spot_at(context, line->frame);
     rbl_finding_end(context, &spot, "A process seldom gives such memory back: work in batches, or stream the data.");
 }
 
@@ -113,7 +104,7 @@ static void put_site(rbl_rule_context *context, const chosen_site *site, int64_t
         rbl_out_printf(context->page.out, ". At least %s of that is held by ", rbl_format_bytes(held.bytes).text);
     }
     rbl_page_holder(&context->page, held.holder);
-    rbl_spot spot = spot_at(context, place);
+    rbl_spot spot = rbl_rule_spot_at(context, place);
     rbl_finding_end(context, &spot, STEPS[site->growth != KEPT][held.holder != 0]);
 }
 

@@ -121,7 +121,6 @@ void rbl_rule_suite(rbl_rule_context *context) {
                                              .saving = rbl_min(cause.time, suite->total)});
     put_summary(context);
     const char *step = put_cause(context, cause);
-    rbl_function_id function = cause.line ? rbl_frame_at(&context->profile->tables, cause.line)->function : 0;
-    bool in_app = context->breakdown.app_frames.origins.items[function].kind == RBL_CODE_ORIGIN_APP;
-    rbl_finding_end(context, &(rbl_spot){.frame = cause.line, .entry = in_app ? cause.line : 0}, step);
+    rbl_spot spot = rbl_rule_spot_at(context, cause.line);
+    rbl_finding_end(context, &spot, step);
 }
