@@ -110,9 +110,14 @@ const char *rbl_state_name(rbl_state state);
 bool rbl_mode_parse(const char *name, rbl_mode *out);
 bool rbl_state_parse(const char *name, rbl_state *out);
 
+/* True when weights are objects or their bytes. */
+static inline bool rbl_mode_is_memory(rbl_mode mode) {
+    return mode == RBL_MODE_ALLOC || mode == RBL_MODE_RETAINED || mode == RBL_MODE_BYTES;
+}
+
 /* True when weights are objects, their bytes or bare counts; otherwise they are nanoseconds. */
 static inline bool rbl_mode_counts_objects(rbl_mode mode) {
-    return mode == RBL_MODE_ALLOC || mode == RBL_MODE_RETAINED || mode == RBL_MODE_BYTES || mode == RBL_MODE_SAMPLES;
+    return rbl_mode_is_memory(mode) || mode == RBL_MODE_SAMPLES;
 }
 
 /* The unit of a profile's weights in JSON. */

@@ -92,7 +92,7 @@ static void put_verdict(const rbl_diff *diff, const rbl_page *page) {
     static const char *const VERDICTS[] = {"Same.", "Slower.", "Faster.", "Unsure."};
     rbl_out_puts(page->out, VERDICTS[diff->verdict]);
     if (diff->reason == RBL_REASON_COUNT) put_count(diff, page);
-    if (rbl_mode_counts_objects(diff->mode) && diff->mode != RBL_MODE_SAMPLES) {
+    if (rbl_mode_is_memory(diff->mode)) {
         put_memory(diff, page);
     } else {
         rbl_out_puts(page->out, diff->mode == RBL_MODE_SAMPLES ? " Samples went " : " The cost went ");
@@ -112,8 +112,7 @@ static void put_cure(const rbl_diff *diff, rbl_out *out) {
                        requests ? "requests" : "runs", requests ? "" : ", the two sides in turn");
     } else if (diff->reason == RBL_REASON_SAMPLES) {
         rbl_out_printf(out, "There are too few samples to tell. Record more work, or with a smaller %s.\n",
-                       rbl_mode_counts_objects(diff->mode) && diff->mode != RBL_MODE_SAMPLES ? "--every"
-                                                                                             : "--interval");
+                       rbl_mode_is_memory(diff->mode) ? "--every" : "--interval");
     }
 }
 

@@ -38,7 +38,7 @@ static void put_table(const rbl_page *page, const rbl_object_rows *rows, size_t 
 }
 
 bool rbl_page_objects(const rbl_page *page, size_t limit) {
-    if (!rbl_mode_counts_objects(page->profile->mode) || page->profile->mode == RBL_MODE_SAMPLES) return true;
+    if (!rbl_mode_is_memory(page->profile->mode)) return true;
     bool retained = page->profile->mode == RBL_MODE_RETAINED;
     rbl_object_rows classes = {0};
     rbl_object_rows sites = {0};
@@ -66,7 +66,7 @@ static void put_rows(rbl_json *to, const char *key, const rbl_object_rows *rows,
 }
 
 bool rbl_json_objects(rbl_json *to) {
-    if (!rbl_mode_counts_objects(to->profile->mode) || to->profile->mode == RBL_MODE_SAMPLES) return true;
+    if (!rbl_mode_is_memory(to->profile->mode)) return true;
     rbl_object_rows classes = {0};
     rbl_object_rows sites = {0};
     rbl_holders holders = {0};

@@ -16,7 +16,6 @@ void rbl_rule_few_samples(rbl_rule_context *context) {
     if (count > 1)
         rbl_out_printf(context->page.out, ", so a share can be off by %d points", (int)ceil(100 / sqrt((double)count)));
     rbl_finding_end(context, NULL,
-                    rbl_mode_counts_objects(context->profile->mode) && context->profile->mode != RBL_MODE_SAMPLES
-                        ? "Record for longer, or with a smaller --every."
-                        : "Record for longer, or with a shorter --interval.");
+                    rbl_mode_is_memory(context->profile->mode) ? "Record for longer, or with a smaller --every."
+                                                               : "Record for longer, or with a shorter --interval.");
 }
