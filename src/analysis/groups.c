@@ -159,10 +159,7 @@ static rbl_group_kind kind_of(const rbl_profile *profile, const char *key) {
     if (rbl_groups_by_entry(profile, key)) return RBL_GROUP_ENTRY;
     if (strcmp(key, "source_file") == 0) return RBL_GROUP_FILE;
     rbl_group_kind kind = (rbl_group_kind)rbl_text_index(rbl_text_of(key), KEYS, RBL_COUNT(KEYS));
-    for (size_t i = 0; kind == RBL_GROUP_FILE && i < profile->events.len; i++) {
-        if (rbl_span_is_of_label(&profile->tables, &profile->events.items[i], "example")) return RBL_GROUP_LABEL;
-    }
-    return kind;
+    return kind == RBL_GROUP_FILE && rbl_profile_has_examples(profile) ? RBL_GROUP_LABEL : kind;
 }
 
 static int compare_groups(const void *left, const void *right) {

@@ -27,6 +27,13 @@ bool rbl_span_is_of_label(const rbl_tables *tables, const rbl_event *span, const
     return rbl_text_equal(rbl_text_after(name, 1), rbl_string_at(tables, rbl_labels_find(tables, span->labels, key)));
 }
 
+bool rbl_profile_has_examples(const rbl_profile *profile) {
+    for (size_t i = 0; i < profile->events.len; i++) {
+        if (rbl_span_is_of_label(&profile->tables, &profile->events.items[i], "example")) return true;
+    }
+    return false;
+}
+
 bool rbl_span_is_of_test(const rbl_tables *tables, const rbl_event *span) {
     return rbl_span_is_of_label(tables, span, "example") || rbl_span_is_of_label(tables, span, "group") ||
            rbl_span_is_of_label(tables, span, "file");

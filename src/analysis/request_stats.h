@@ -20,6 +20,9 @@ bool rbl_span_is_query(const rbl_tables *tables, const rbl_event *span);
 /* Whether a span is named "KEY: VALUE" after its own label `key`, as an example's is. */
 bool rbl_span_is_of_label(const rbl_tables *tables, const rbl_event *span, const char *key);
 
+/* Whether the profile has the span of an example, and so is of a test suite. */
+bool rbl_profile_has_examples(const rbl_profile *profile);
+
 /* Whether a span is that of a suite's file, group or example. */
 bool rbl_span_is_of_test(const rbl_tables *tables, const rbl_event *span);
 

@@ -105,13 +105,11 @@ static bool put_threads(const rbl_page *page, const thread_order *threads, bool 
 /* A suite's own spans have their tables. */
 static void drop_suite_spans(const rbl_profile *profile, rbl_span_totals *spans) {
     static const char *const KINDS[] = {"example", "factory", "group", "file"};
-    bool suite = false;
-    for (size_t i = 0; !suite && i < profile->events.len; i++)
-        suite = rbl_span_is_of_label(&profile->tables, &profile->events.items[i], "example");
+    if (!rbl_profile_has_examples(profile)) return;
     size_t kept = 0;
     for (size_t i = 0; i < spans->len; i++) {
         rbl_text name = rbl_string_at(&profile->tables, spans->items[i].name);
-        if (!suite || rbl_text_index(rbl_text_split(&name, ':'), KINDS, RBL_COUNT(KINDS)) == RBL_COUNT(KINDS))
+        if (rbl_text_index(rbl_text_split(&name, ':'), KINDS, RBL_COUNT(KINDS)) == RBL_COUNT(KINDS))
             spans->items[kept++] = spans->items[i];
     }
     spans->len = kept;
