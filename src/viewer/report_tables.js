@@ -1,6 +1,6 @@
 // Helpers for the tables that the page has from the JSON report, and that the visitor's filters do not narrow.
 import { placeLink } from "./data_table.js";
-import { faint, make } from "./dom.js";
+import { faint, make, warning } from "./dom.js";
 import { byThreadAlone } from "./selection.js";
 
 /** @import { Column } from "./data_table.js" */
@@ -28,7 +28,7 @@ export function unfilteredNote({ state, first }, subject) {
   const opening = String(state.threads) === String(first.threads) || state.threads.length === 0;
   const whole = opening && byThreadAlone({ ...state, request: state.request === first.request ? 0 : state.request });
   const words = `The filters above do not narrow ${subject}. For that, give them to rblens view.`;
-  return whole ? [] : [make("p", { className: "warning" }, words)];
+  return whole ? [] : [warning(words)];
 }
 
 /**
