@@ -2,28 +2,15 @@
 
 require "json"
 require "tmpdir"
+require_relative "estimate"
 
 build = File.expand_path(ENV.fetch("BUILD", "build"), File.expand_path("..", __dir__))
 require File.join(build, "bench/probe")
 require File.join(build, "lib/rblens")
 
-# What the benchmarks share: clocks, statistics, the profilers, and the programs that they profile.
+# What the benchmarks share: clocks, the profilers, and the programs that they profile.
 module Bench
   BINARY = File.expand_path("../rblens", RbLens::Extension::LIB)
-
-  # A mean, and half the width of its 95% confidence interval.
-  Estimate = Struct.new(:mean, :margin) do
-    def self.of(values)
-      mean = values.sum / values.size.to_f
-      variance = values.sum { |value| (value - mean)**2 } / (values.size - 1)
-      student = 1.96 + (2.4 / (values.size - 1)) + (3.0 / ((values.size - 1)**2))
-      new(mean, student * Math.sqrt(variance / values.size))
-    end
-
-    def to_s
-      format("%<mean>.2f ± %<margin>.2f", to_h)
-    end
-  end
 
   # Each profiles the block, and returns its own kind of result.
   PROFILERS = {

@@ -38,7 +38,7 @@ end
 
 def row(title, pairs)
   ours, theirs = pairs.transpose.map { |values| Bench::Estimate.of(values) }
-  [title, ours, theirs, (ours.mean / theirs.mean).round(2)]
+  [title, ours, theirs, Bench::Estimate.ratio(pairs)]
 end
 
 def in_turns(&measure)

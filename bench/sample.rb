@@ -4,8 +4,6 @@
 # the peers' leaves out making their results.
 require_relative "bench"
 
-ROUNDS = 11
-
 # Each takes a lambda that runs the loop, gives it the way to sample, and returns the CPU time.
 SAMPLERS = {
   "none" => ->(run) { Bench.timed(:cpu) { run.call(-> { Probe.nothing }) } },
@@ -43,20 +41,28 @@ def all_changes(depth, count, sample)
   end
 end
 
-# The microseconds that a sample adds: rblens's, then each peer's.
-def costs(shape, depth, count)
-  run = ->(sample) { send(shape, depth, count, sample) }
-  base, *times = ["none", "rblens", *Bench.peers].map { |name| Bench.isolated { SAMPLERS.fetch(name).call(run) } }
+# The microseconds that a sample adds, by profiler. Medians are subtracted, since one round's difference is noisy.
+def added(rounds, count)
+  base, *times = rounds.transpose.map { |values| Bench::Estimate.median(values) }
   times.map { |time| (time - base) / count * 1e6 }
 end
 
-def row(shape, depth, count)
-  rounds = Array.new(ROUNDS) { costs(shape, depth, count) }
-  ratios = rounds.map { |ours, *peers| ours / peers.min } if Bench.peers.any?
-  [shape.to_s.tr("_", " "), depth, *rounds.transpose.map { |values| Bench::Estimate.of(values) },
-   ratios && Bench::Estimate.of(ratios)]
+def to_cheaper_peer(rounds)
+  Bench::Estimate.bootstrap(rounds) { |sample| added(sample, 1).then { |ours, *peers| ours / peers.min } }
 end
 
-rows = { 30 => 200_000, 300 => 40_000, 2000 => 10_000 }.map { |depth, count| row(:leaf_changes, depth, count) }
-rows << row(:all_changes, 300, 10_000)
-Bench.table("One sample, in microseconds", ["stack", "depth", "rblens", *Bench.peers, "to the cheaper peer"], rows)
+def row(shape, depth, count, target)
+  run = ->(sample) { send(shape, depth, count, sample) }
+  rounds = Bench::Estimate.until_decided(target, method(:to_cheaper_peer), least: 11, most: 44) do
+    ["none", "rblens", *Bench.peers].map { |name| Bench.isolated { SAMPLERS.fetch(name).call(run) } }
+  end
+  costs = (0..Bench.peers.size).map { |index| Bench::Estimate.bootstrap(rounds) { added(_1, count)[index] } }
+  ratio = to_cheaper_peer(rounds)
+  [shape.to_s.tr("_", " "), depth, *costs, ratio, ratio.verdict(target)]
+end
+
+abort "The samples are compared with a peer's. Run 'tools/setup bench'." if Bench.peers.empty?
+rows = { 30 => 200_000, 300 => 40_000, 2000 => 10_000 }.map { |depth, count| row(:leaf_changes, depth, count, 0.5) }
+rows << row(:all_changes, 300, 10_000, 1.0)
+Bench.table("One sample, in microseconds",
+            ["stack", "depth", "rblens", *Bench.peers, "to the cheaper peer", "target"], rows)

@@ -36,7 +36,7 @@ module Turns
     end
 
     def percent_above(rounds, name, base)
-      Bench::Estimate.of(rounds.map { |round| 100 * ((round[name] / round[base]) - 1) })
+      Bench::Estimate.ratio(rounds, name, base).map { |ratio| 100 * (ratio - 1) }
     end
   end
 end
