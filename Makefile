@@ -13,7 +13,8 @@ RUBY ?= ruby
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 
-FLAGS := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -Wall -Wextra
+# The core is compiled once, for the binary and for each Ruby's extension.
+FLAGS := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -Wall -Wextra -fPIC -fvisibility=hidden
 FLAGS += $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
 FLAGS += $(SANITIZERS)
@@ -95,15 +96,15 @@ ABI = $(shell $(RUBY) --disable-gems -r./lib/rblens/extension -e 'print RbLens::
 HEADERS = $(shell $(RUBY) -rrbconfig -e 'print RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").join(" ")')
 # clang objects to flags that a Ruby passes on from its own compiler, and to the macros of 2.7.
 ext: STRICT = -Wall -Wextra -Werror -Wno-ignored-optimization-argument -Wno-compound-token-split-by-macro
-ext: EXT_FLAGS = $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),$(STRICT) $(addprefix -isystem ,$(HEADERS)))
+ext: EXT_FLAGS = $(CFLAGS) $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),$(STRICT) $(addprefix -isystem ,$(HEADERS)))
 ext: EXT_FLAGS += $(if $(SANITIZE),$(SANITIZERS) -DRBL_SANITIZE -O1)
 ext: EXT_CC = $(if $(or $(SANITIZE),$(filter-out default,$(origin CC))),RBLENS_CC='$(CC)')
-ext: $(LIB) $(if $(SANITIZE),$(BUILD)/sanitizers)
+ext: $(LIB) $(BUILD)/libcore.a $(if $(SANITIZE),$(BUILD)/sanitizers)
 	@mkdir -p $(BUILD)/ext/$(ABI) $(BUILD)/lib/rblens/$(ABI)
-	@cd $(BUILD)/ext/$(ABI) && echo $(EXT_CC) $(EXT_FLAGS) $(wildcard src/*/*.c src/*/*/*.c src/*/*/*/*.c ext/*/*.c) > wanted && \
+	@cd $(BUILD)/ext/$(ABI) && echo $(EXT_CC) $(EXT_FLAGS) $(abspath $(BUILD)) $(wildcard src/inproc/*.c src/inproc/*/*.c ext/*/*.c) > wanted && \
 	if ! cmp -s wanted configured || [ '$(CURDIR)/ext/rblens/extconf.rb' -nt configured ]; then \
-		rm -f *.o *.d *.c && $(EXT_CC) RBLENS_CFLAGS='$(EXT_FLAGS)' $(RUBY) '$(CURDIR)/ext/rblens/extconf.rb' >&2 && \
-		cp wanted configured; fi
+		rm -f *.o *.d *.c && $(EXT_CC) RBLENS_CFLAGS='$(EXT_FLAGS)' RBLENS_CORE='$(abspath $(BUILD))/libcore.a' \
+		$(RUBY) '$(CURDIR)/ext/rblens/extconf.rb' >&2 && cp wanted configured; fi
 	@env -u MAKEFLAGS $(MAKE) -s -j2 -C $(BUILD)/ext/$(ABI) install-so RUBYARCHDIR='$(abspath $(BUILD))/lib/rblens/$(ABI)'
 
 # The LD_PRELOAD that a Ruby needs to load an extension with sanitizers. Before LLVM 18 a forked child can hang in it.
@@ -116,8 +117,8 @@ $(BUILD)/sanitizers: FORCE
 # The benchmarks load the extension's own objects, with a probe beside them.
 $(BUILD)/bench/probe.so: ext
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) $(CFLAGS) $(addprefix -isystem ,$(HEADERS)) -std=gnu11 -fPIC -shared -Wl,-z,now bench/probe.c \
-		$$(ls $(BUILD)/ext/$(ABI)/*.o | grep -v '/src_cli_\|/src_import_\|/src_remote_') $(LIBS) -o $@
+	$(CC) $(FLAGS) $(CFLAGS) $(addprefix -isystem ,$(HEADERS)) -std=gnu11 -shared -Wl,-z,now bench/probe.c \
+		$(BUILD)/ext/$(ABI)/*.o $(BUILD)/libcore.a $(LIBS) -o $@
 
 $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(BUILD)/libcore.a
 	@mkdir -p $(@D)
@@ -152,7 +153,7 @@ verify:
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
-BENCHES ?= sample slowdown size stand_in attach native bpf viewer page memory heap_walk production suite agent answers
+BENCHES ?= install sample slowdown size stand_in attach native bpf viewer page memory heap_walk production suite agent answers
 bench:
 	@tools/setup bench
 	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \

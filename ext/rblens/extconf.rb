@@ -1,7 +1,9 @@
 # frozen_string_literal: true
 
 # Builds the extension, and the rblens binary beside it, from the same objects.
-# RBLENS_CFLAGS adds compiler flags; RBLENS_CC picks the compiler.
+# RBLENS_CFLAGS adds compiler flags; RBLENS_CC picks the compiler. RBLENS_CORE names an archive of the core that is
+# already built, so that only the code that includes ruby.h is compiled.
+require "etc"
 require "rbconfig"
 require_relative "../../lib/rblens/extension"
 
@@ -26,13 +28,15 @@ if compiler && !system("echo '#include <stdckdint.h>' | #{compiler} -E -", %i[ou
   $INCFLAGS << " -I."
 end
 
-unless have_header("zlib.h") && have_library("z", "deflate")
+unless have_library("z", "deflate", "zlib.h")
   abort "rblens needs zlib's headers. Install zlib1g-dev (Debian, Ubuntu), zlib-devel (Fedora) or zlib-dev (Alpine)."
 end
-%w[m pthread].each { |library| have_library(library) }
-have_library("rt", "timer_create")
 
 ROOT = File.expand_path("../..", __dir__)
+CORE = ENV.fetch("RBLENS_CORE", nil)
+
+# A container can see many more processors than it has the memory to use.
+JOBS = [Etc.nprocessors, 8].min
 
 # mkmf keeps all objects in one directory, so each source gets a uniquely named stub there that includes it.
 def stand_ins(*patterns)
@@ -61,25 +65,44 @@ linux = RUBY_PLATFORM.include?("linux") && !ENV.fetch("RBLENS_CFLAGS", "").inclu
 demangling, demangling_library = demangler if linux
 linux_libs = "#{demangling_library} -Wl,--exclude-libs,ALL -ldl -lrt" if linux
 $defs << demangling if demangling
-$libs << " #{linux_libs}"
+$libs << " -lm -lpthread #{linux_libs}"
+# Binding a symbol at its first call is too much work for a signal handler's small stack.
+append_ldflags(RUBY_PLATFORM.include?("darwin") ? "-Wl,-bind_at_load" : "-Wl,-z,now")
 
-core = stand_ins("src/{base,profile,format,vm,record,analysis,report,export,push#{",elf,unwind" if linux}}/*.c")
-cli = stand_ins("src/{cli,import}/*.c", *("src/{cli/remote,remote,remote/ptrace,remote/bpf}/*.c" if linux))
+# The archive's demangler was chosen for a binary, and may not link into a shared library.
+parts = "base,profile,format,vm,record,analysis,report,export,push#{",elf,unwind" if linux}"
+core = CORE ? stand_ins(*("src/elf/demangle.c" if linux)) : stand_ins("src/{#{parts}}/*.c")
 binding = Dir.glob("*.c", base: __dir__).grep_v(/\Asrc_/).sort
-$srcs = core + stand_ins("src/inproc/#{"**/" if linux}*.c") + binding
+$srcs = stand_ins("src/inproc/#{"**/" if linux}*.c") + binding + core
+$LOCAL_LIBS << " #{CORE.quote}" if CORE
 $INCFLAGS << " -I$(srcdir)/../../src -I$(srcdir)/../.."
 # A newer compiler's warning must not fail an install.
 $warnflags = ""
 $CFLAGS = $CFLAGS.gsub(/-Werror\S*/, "")
-$CFLAGS << " -std=gnu11 -D_GNU_SOURCE -O2 -fvisibility=hidden -MMD -MP #{ENV.fetch("RBLENS_CFLAGS", "")}"
-# Binding a symbol at its first call is too much work for a signal handler's small stack.
-append_ldflags("-Wl,-z,now")
+$CFLAGS << " -std=gnu11 -D_GNU_SOURCE $(OPTIMIZE) -g0 -pipe -fvisibility=hidden -MMD -MP"
+$CFLAGS << " #{ENV.fetch("RBLENS_CFLAGS", "")}"
 $cleanfiles.push("rblens", "rblens_bpf.h", "rblens_viewer.h", "*.d")
 
 create_makefile("rblens/#{RbLens::Extension::ABI}/rblens")
 
+# RubyGems runs make without -j, and macOS's make takes no -j from a makefile. So make is run again.
 File.write("Makefile", <<~MAKE, mode: "a")
 
+  OPTIMIZE = -O2
+  .DEFAULT_GOAL = parallel
+  parallel:
+  \t$(Q) $(MAKE) $(if $(filter -j% --jobserver%,$(MAKEFLAGS)),,-j#{JOBS}) all
+  $(TARGET_SO): #{CORE&.gsub(" ", "\\ ")}
+  -include *.d
+MAKE
+exit if CORE
+
+cli = stand_ins("src/{cli,import}/*.c", *("src/{cli/remote,remote,remote/ptrace,remote/bpf}/*.c" if linux))
+# These work on totals or run once, and compile a third faster at -O1.
+cold = objects(core + cli).grep(/\Asrc_(cli|report|push|analysis_diff)/)
+
+File.write("Makefile", <<~MAKE, mode: "a")
+  #{cold.join(" ")}: OPTIMIZE = -O1
   all: rblens
   rblens: #{objects(core + cli).join(" ")}
   \t$(ECHO) linking rblens
@@ -94,5 +117,4 @@ File.write("Makefile", <<~MAKE, mode: "a")
   install-binary: rblens
   \t$(Q) $(MAKEDIRS) $(RUBYARCHDIR)
   \t$(INSTALL_PROG) rblens $(RUBYARCHDIR)
-  -include *.d
 MAKE
