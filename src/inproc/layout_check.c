@@ -7,9 +7,10 @@
 #include "vm/frame_names.h"
 #include "vm/ruby_objects.h"
 
-#if defined(__ELF__) && UINTPTR_MAX == UINT64_MAX
-#include <link.h>
 #include <sched.h>
+#ifdef __ELF__
+#include <link.h>
+#endif
 
 #define MUTEX_TIMEOUT (200 * RBL_MS)
 
@@ -46,6 +47,7 @@ static bool scan_for_symbols(void *context, rbl_addr start, rbl_addr end) {
     return false;
 }
 
+#ifdef __ELF__
 typedef struct {
     rbl_data_scan scan;
     void *context;
@@ -76,6 +78,14 @@ static int search_library(struct dl_phdr_info *library, size_t size, void *argum
 bool rbl_layout_search_data(bool zeroed, rbl_data_scan scan, void *context) {
     return dl_iterate_phdr(search_library, &(data_search){scan, context, zeroed});
 }
+#else
+bool rbl_layout_search_data(bool zeroed, rbl_data_scan scan, void *context) {
+    (void)zeroed;
+    (void)scan;
+    (void)context;
+    return false;
+}
+#endif
 
 static bool list_has(const rbl_vm *vm, rbl_vm_list list, rbl_addr wanted) {
     rbl_addr item = 0;
@@ -118,15 +128,18 @@ static bool check_gc(void *argument) {
     return false;
 }
 
+/* Darwin's mutex keeps counts of its uses, so there only the signature that it begins with is compared. */
 static bool is_unlocked_mutex(const rbl_vm *vm, rbl_addr address) {
-    static const pthread_mutex_t unlocked = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_t own;
+    uint8_t unlocked[RBL_OWN_LIBC == RBL_LIBSYSTEM ? sizeof(long) : sizeof own];
     uint8_t bytes[sizeof unlocked];
+    if (pthread_mutex_init(&own, NULL) != 0) return false;
+    memcpy(unlocked, (const uint8_t *)&own, sizeof unlocked);
+    pthread_mutex_destroy(&own);
     /* Another thread may hold the mutex for a moment. */
     for (int64_t deadline = rbl_now() + MUTEX_TIMEOUT; rbl_now() < deadline; sched_yield()) {
         rbl_vm_reread();
-        if (rbl_vm_read(vm, address, bytes, sizeof bytes) &&
-            memcmp(bytes, (const uint8_t *)&unlocked, sizeof bytes) == 0)
-            return true;
+        if (rbl_vm_read(vm, address, bytes, sizeof bytes) && memcmp(bytes, unlocked, sizeof bytes) == 0) return true;
     }
     return false;
 }
@@ -202,30 +215,14 @@ void rbl_layout_check(rbl_vm *vm, const char *caller) {
     rbl_vm_frame frames[2];
     check_state check = {.vm = vm, .caller = caller, .object = rb_thread_current(), .walk = {raw, frames, 0, 0}};
     check.thread = (rbl_addr)(uintptr_t)RTYPEDDATA_DATA(check.object);
-    if (!read_expected(&check)) return;
+    if (sizeof(VALUE) != RBL_WORD || !read_expected(&check)) return;
 
     rbl_guard_install();
     size_t rank = 0;
     do {
-        vm->layout = rbl_layout_for(ruby_version, rank++);
+        vm->layout = rbl_layout_for(ruby_version, RBL_OWN_LIBC, rank++);
     } while (vm->layout && !fits(&check));
     rbl_guard_remove();
     rbl_buf_free(&check.function.name);
     rbl_buf_free(&check.function.path);
 }
-
-#else
-
-bool rbl_layout_search_data(bool zeroed, rbl_data_scan scan, void *context) {
-    (void)zeroed;
-    (void)scan;
-    (void)context;
-    return false;
-}
-
-void rbl_layout_check(rbl_vm *vm, const char *caller) {
-    (void)caller;
-    vm->layout = NULL;
-}
-
-#endif

@@ -17,6 +17,7 @@ typedef struct {
     rbl_target *target;
     const rbl_loaded_file *file;
     const char *root;
+    rbl_libcs libcs;
     rbl_vm_candidates candidates;
     const char *mismatch; /* what was wrong under the likeliest layout */
     rbl_error no_dwarf;
@@ -25,6 +26,16 @@ typedef struct {
 static bool is_named_ruby(const rbl_loaded_file *file) {
     const char *slash = strrchr(file->path, '/');
     return strstr(slash ? slash : file->path, "ruby") != NULL;
+}
+
+/* A Ruby that is linked statically may have either. */
+static rbl_libcs libcs_of(const rbl_loaded_files *loaded) {
+    for (size_t i = 0; i < loaded->len; i++) {
+        const char *path = loaded->items[i].path;
+        if (strstr(path, "/libc.so.6") || strstr(path, "/libc-2.")) return RBL_GLIBC;
+        if (strstr(path, "/ld-musl-") || strstr(path, "-musl/libc.so")) return RBL_MUSL;
+    }
+    return RBL_GLIBC | RBL_MUSL;
 }
 
 /* A core may lack the constants that tell the version; then only a file's name says where to look. */
@@ -62,9 +73,9 @@ static bool try_layout(detection *detect, const rbl_layout *layout, rbl_layout_s
 }
 
 static bool try_tables(detection *detect) {
+    const char *version = detect->target->version;
     const rbl_layout *layout = NULL;
-    for (size_t rank = 0; detect->target->version[0] && (layout = rbl_layout_for(detect->target->version, rank));
-         rank++) {
+    for (size_t rank = 0; version[0] && (layout = rbl_layout_for(version, detect->libcs, rank)); rank++) {
         if (try_layout(detect, layout, RBL_LAYOUT_TABLE)) return true;
     }
     return false;
@@ -81,8 +92,8 @@ static int open_interpreter(const detection *detect) {
 
 static bool try_dwarf(detection *detect) {
     const char *version = detect->target->version;
-    const rbl_layout *own = version[0] ? rbl_layout_for(version, 0) : NULL;
-    rbl_layout layout = *(own ? own : rbl_layout_near(version, 0));
+    const rbl_layout *own = version[0] ? rbl_layout_for(version, detect->libcs, 0) : NULL;
+    rbl_layout layout = *(own ? own : rbl_layout_near(version, detect->libcs, 0));
     int fd = open_interpreter(detect);
     if (fd < 0)
         rbl_fail(&detect->no_dwarf, RBL_IO, "%s cannot be opened for its debug information.", detect->file->path);
@@ -95,7 +106,7 @@ static bool try_dwarf(detection *detect) {
 
 static bool try_nearest(detection *detect) {
     const rbl_layout *layout = NULL;
-    for (size_t rank = 0; (layout = rbl_layout_near(detect->target->version, rank)); rank++) {
+    for (size_t rank = 0; (layout = rbl_layout_near(detect->target->version, detect->libcs, rank)); rank++) {
         if (try_layout(detect, layout, RBL_LAYOUT_NEAREST)) return true;
     }
     return false;
@@ -138,10 +149,11 @@ rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loade
                  target->core ? "" : ", or record this one with --subprocesses");
         return RBL_OBSTACLE_NOT_RUBY;
     }
+    detect.libcs = libcs_of(loaded);
     bool fits = false;
     if (!is_before(target->version, 2, 5)) {
         rbl_vm_candidates_gather(&target->vm, &image, &detect.candidates);
-        bool thorough = !hasty || !rbl_layout_for(target->version, 0) || !allows("table");
+        bool thorough = !hasty || !rbl_layout_for(target->version, detect.libcs, 0) || !allows("table");
         fits = (allows("table") && try_tables(&detect)) || (thorough && allows("dwarf") && try_dwarf(&detect)) ||
                (thorough && allows("nearest") && try_nearest(&detect));
         rbl_vm_candidates_free(&detect.candidates);

@@ -182,7 +182,7 @@ rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image) {
 }
 
 /* Minor versions are numbered in tens here: 2.7 is 27. */
-const rbl_layout *rbl_layout_near(const char *version, size_t rank) {
+const rbl_layout *rbl_layout_near(const char *version, rbl_libcs libcs, size_t rank) {
     enum { LAST = 99 };
     char *rest = NULL;
     long own = rbl_clamp(strtol(version, &rest, 10), 0, 9) * 10;
@@ -194,7 +194,7 @@ const rbl_layout *rbl_layout_near(const char *version, size_t rank) {
             continue;
         }
         const rbl_layout *layout = NULL;
-        for (size_t i = 0; (layout = rbl_layout_for(name, i)); i++) {
+        for (size_t i = 0; (layout = rbl_layout_for(name, libcs, i)); i++) {
             if (rank-- == 0) return layout;
         }
     }

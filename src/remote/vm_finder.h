@@ -24,6 +24,6 @@ rbl_addr rbl_vm_find_pointer(const rbl_vm *vm, const rbl_image *image);
 
 /* The tables of other minor versions than that of `version`, the nearest first; NULL past the last. With an empty
  * version, all of them. */
-const rbl_layout *rbl_layout_near(const char *version, size_t rank);
+const rbl_layout *rbl_layout_near(const char *version, rbl_libcs libcs, size_t rank);
 
 #endif

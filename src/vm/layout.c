@@ -2,6 +2,17 @@
 
 #include <stdlib.h>
 
+/* Only this system's tables are built in. One that has none gets those of x86-64 Linux, which may pass the checks. */
+#if defined(__APPLE__) && defined(__aarch64__)
+#define ARM64_MACOS
+#elif defined(__APPLE__)
+#define X86_64_MACOS
+#elif defined(__aarch64__)
+#define ARM64_LINUX
+#else
+#define X86_64_LINUX
+#endif
+
 /* By rising version. */
 static const rbl_layout LAYOUTS[] = {
 #include "vm/layouts/all.inc"
@@ -19,15 +30,17 @@ static long version_number(const char *version) {
     return number;
 }
 
-const rbl_layout *rbl_layout_for(const char *version, size_t rank) {
+const rbl_layout *rbl_layout_for(const char *version, rbl_libcs libcs, size_t rank) {
     long wanted = version_number(version);
     for (size_t i = RBL_COUNT(LAYOUTS); i-- > 0;) {
         long since = version_number(LAYOUTS[i].since);
-        if (since / PART == wanted / PART && since <= wanted && rank-- == 0) return &LAYOUTS[i];
+        if (LAYOUTS[i].libcs & libcs && since / PART == wanted / PART && since <= wanted && rank-- == 0)
+            return &LAYOUTS[i];
     }
     for (size_t i = 0; i < RBL_COUNT(LAYOUTS); i++) {
         long since = version_number(LAYOUTS[i].since);
-        if (since / PART == wanted / PART && since > wanted && rank-- == 0) return &LAYOUTS[i];
+        if (LAYOUTS[i].libcs & libcs && since / PART == wanted / PART && since > wanted && rank-- == 0)
+            return &LAYOUTS[i];
     }
     return NULL;
 }

@@ -4,10 +4,23 @@
 
 #include "base/common.h"
 
+/* A set of C libraries. Their pthread types differ in size, and Ruby's structs hold some. */
+typedef enum { RBL_GLIBC = 1, RBL_MUSL = 2, RBL_LIBSYSTEM = 4 } rbl_libcs;
+
+/* musl has no macro of its own. */
+#if defined(__APPLE__)
+#define RBL_OWN_LIBC RBL_LIBSYSTEM
+#elif defined(__GLIBC__)
+#define RBL_OWN_LIBC RBL_GLIBC
+#else
+#define RBL_OWN_LIBC RBL_MUSL
+#endif
+
 /* Offsets in bytes, or in bits for names that end in _bit. -1 where a version has no such field. Before 3.0 the ractor_
  * fields are within the VM itself, which then has the only GVL. */
 typedef struct {
     const char *since; /* the first release with this layout */
+    rbl_libcs libcs;
 
     int32_t cfp_size, cfp_pc, cfp_iseq, cfp_ep, cfp_jit_return;
     int32_t ec_stack, ec_stack_words, ec_cfp, ec_fiber, ec_interrupt_flag, ec_interrupt_mask;
@@ -36,8 +49,9 @@ typedef struct {
     int32_t singleton_flag, old_flags, array_len_mask, last_operator_id;
 } rbl_layout;
 
-/* The tables that might fit `version` ("3.4.8"): those of its minor version, the likeliest first. Returns the one at
- * `rank`, or NULL past the last. A table must be checked against the live VM before it is trusted. */
-const rbl_layout *rbl_layout_for(const char *version, size_t rank);
+/* The tables that might fit `version` ("3.4.8") on this CPU and one of `libcs`: those of its minor version, the
+ * likeliest first. Returns the one at `rank`, or NULL past the last. A table must be checked against the live VM before
+ * it is trusted. */
+const rbl_layout *rbl_layout_for(const char *version, rbl_libcs libcs, size_t rank);
 
 #endif

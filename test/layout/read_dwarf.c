@@ -13,7 +13,7 @@ static rbl_status read_file(const char *path, const char *root, rbl_layout *layo
 }
 
 int main(int count, char **arguments) {
-    const rbl_layout *table = count > 1 ? rbl_layout_for(arguments[1], 0) : NULL;
+    const rbl_layout *table = count > 1 ? rbl_layout_for(arguments[1], RBL_OWN_LIBC, 0) : NULL;
     if (!table) return 2;
     rbl_layout layout = *table;
     rbl_error error;

@@ -1,10 +1,22 @@
-/* Lets one Ruby's config.h serve the source of another: these are what `configure` defines in only some versions. */
+/* Lets the config.h of one Ruby for Linux with glibc serve the source of another, on each platform. These are what
+ * `configure` defines in only some versions, or only on some platforms. */
 #include "ruby/config.h"
 
+#include <limits.h> /* for __GLIBC__ */
+
+/* Up to 3.0 a thread holds one of these. From 2.7 it is five words wherever __builtin_setjmp is used. */
 #undef RUBY_JMP_BUF
-#if RELEASE < 27
+#ifdef __APPLE__
+#define RUBY_JMP_BUF sigjmp_buf
+#elif RELEASE < 27
 #define RUBY_JMP_BUF jmp_buf
 #endif
+
+/* clang lacks the built-in ones on arm64. */
+#undef RUBY_SETJMP
+#undef RUBY_LONGJMP
+#define RUBY_SETJMP(env) 0
+#define RUBY_LONGJMP(env, value) abort()
 
 #if RELEASE < 30
 #define HAVE_CLOCKID_T 1
@@ -14,3 +26,24 @@
 #endif
 
 #define THREAD_IMPL_H "thread_pthread.h"
+
+#undef HAVE_GMP_H
+#undef HAVE_LIBGMP
+#undef HAVE_SANITIZER_ASAN_INTERFACE_H
+
+#ifndef __x86_64__
+#undef HAVE_X86INTRIN_H
+#endif
+
+#ifndef __GLIBC__
+#undef HAVE_MALLOC_TRIM
+#endif
+
+#ifdef __APPLE__
+#define HAVE_STRLCAT 1
+#define HAVE_STRLCPY 1
+#undef HAVE_MALLOC_H
+#undef HAVE_MALLOC_USABLE_SIZE
+#undef HAVE_SYS_PRCTL_H
+#undef HAVE_SYS_USER_H
+#endif

@@ -9,8 +9,9 @@ require "tmpdir"
 # One release's source tree, against which probe.c is compiled. Nothing is written into it.
 class RubySource
   OURS = File.expand_path("../../src", __dir__)
-  # The collector's source refers to much that is not linked, so what the probe does not use is dropped.
-  FLAGS = %w[-w -std=gnu11 -O1 -DRUBY_EXPORT -ffunction-sections -fdata-sections -Wl,--gc-sections].freeze
+  FLAGS = %w[-c -w -g0 -O0 -fno-sanitize=undefined -std=gnu11 -DRUBY_EXPORT].freeze
+  TAG = /@rblens (number|bit) (\w+)\0/.freeze
+  TAG_SIZE = 64
 
   def initialize(directory)
     @directory = File.expand_path(directory)
@@ -25,28 +26,38 @@ class RubySource
     end
   end
 
-  # The fields that this release has, by name.
-  def probe
+  # For each of zig's `targets`, the fields that this release has there, by name.
+  def probe(targets)
     Dir.mktmpdir do |dir|
       generate_headers(dir)
       includes = [dir, @directory, "#{@directory}/include", RbConfig::CONFIG.fetch("rubyarchhdrdir"), OURS]
-      capture(ENV.fetch("CC", "cc"), *FLAGS, *includes.map { |path| "-I#{path}" }, "#{__dir__}/probe.c",
-              "-o", "#{dir}/probe")
-      capture("#{dir}/probe").lines.to_h(&:split)
+      targets.to_h do |target|
+        run(ENV.fetch("ZIG", "zig"), "cc", "-target", target, *FLAGS, *includes.map { |path| "-I#{path}" },
+            "#{__dir__}/probe.c", "-o", "#{dir}/probe.o")
+        [target, fields_in(File.binread("#{dir}/probe.o"))]
+      end
     end
   end
 
   private
+
+  def fields_in(object)
+    fields = {}
+    object.scan(TAG) do |kind, name|
+      value = object[(Regexp.last_match.begin(0) + TAG_SIZE)..]
+      fields[name] = kind == "number" ? value.unpack1("q<") : value.unpack1("b*").index("1")
+    end
+    fields
+  end
 
   def read(name)
     path = File.join(@directory, name)
     File.binread(path) if File.exist?(path)
   end
 
-  def capture(*command)
-    output, errors, status = Open3.capture3(*command)
-    abort "#{command.first} failed for Ruby #{version.join(".")}:\n#{errors}" unless status.success?
-    output
+  def run(*command)
+    _, errors, status = Open3.capture3(*command)
+    abort "#{command.first(4).join(" ")} failed for Ruby #{version.join(".")}:\n#{errors}" unless status.success?
   end
 
   def generate_headers(dir)
@@ -57,7 +68,7 @@ class RubySource
     %w[prism/ast.h prism/diagnostic.h].each do |name|
       next if read(name) || !read("prism/templates/include/#{name}.erb")
 
-      capture(RbConfig.ruby, "-C", @directory, "prism/templates/template.rb", "include/#{name}", "#{dir}/#{name}")
+      run(RbConfig.ruby, "-C", @directory, "prism/templates/template.rb", "include/#{name}", "#{dir}/#{name}")
     end
   end
 

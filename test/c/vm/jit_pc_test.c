@@ -75,7 +75,7 @@ static void begin(void) {
     memset(image, 0, JIT - BASE);
     vm = (rbl_vm){.read = read_image, .jit_start = JIT, .jit_end = END};
     static rbl_layout layout;
-    layout = *rbl_layout_for("2.5.0", 0); /* its line table needs no index */
+    layout = *rbl_layout_for("2.5.0", RBL_OWN_LIBC, 0); /* its line table needs no index */
     layout.cfp_jit_return = 48;
     vm.layout = &layout;
     set(ISEQ, 0, RBL_TYPE_IMEMO | RBL_IMEMO_ISEQ << RBL_IMEMO_SHIFT, RBL_WORD);

@@ -7,13 +7,28 @@
 enum { WORDS = 512, BASE = 1 << 20, ROUNDS = 1000 };
 
 static void the_likeliest_table_is_the_newest_that_is_not_too_new(void) {
-    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", 0)->since), "3.2.3");
-    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", 1)->since), "3.2.0");
-    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", 2)->since), "3.2.4");
-    CHECK(rbl_layout_for("3.2.3", 3) == NULL);
-    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.10", 0)->since), "3.2.4");
-    CHECK(rbl_layout_for("9.0.0", 0) == NULL);
-    CHECK(rbl_layout_for("", 0) == NULL);
+    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", RBL_OWN_LIBC, 0)->since), "3.2.3");
+    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", RBL_OWN_LIBC, 1)->since), "3.2.0");
+    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.3", RBL_OWN_LIBC, 2)->since), "3.2.4");
+    CHECK(rbl_layout_for("3.2.3", RBL_OWN_LIBC, 3) == NULL);
+    CHECK_TEXT(rbl_text_of(rbl_layout_for("3.2.10", RBL_OWN_LIBC, 0)->since), "3.2.4");
+    CHECK(rbl_layout_for("9.0.0", RBL_OWN_LIBC, 0) == NULL);
+    CHECK(rbl_layout_for("", RBL_OWN_LIBC, 0) == NULL);
+}
+
+/* Before 3.2 a thread holds one condition variable under glibc, and two under musl. */
+static void each_c_library_has_its_own_table(void) {
+    const rbl_layout *glibc = rbl_layout_for("3.1.2", RBL_GLIBC, 0);
+    const rbl_layout *musl = rbl_layout_for("3.1.2", RBL_MUSL, 0);
+    if (RBL_OWN_LIBC == RBL_LIBSYSTEM) {
+        CHECK(!glibc && !musl);
+        return;
+    }
+    CHECK(glibc->th_name < musl->th_name);
+    const rbl_layout *first = rbl_layout_for("3.1.2", RBL_GLIBC | RBL_MUSL, 0);
+    const rbl_layout *second = rbl_layout_for("3.1.2", RBL_GLIBC | RBL_MUSL, 1);
+    CHECK((first == glibc && second == musl) || (first == musl && second == glibc));
+    CHECK(rbl_layout_for("3.1.2", RBL_LIBSYSTEM, 0) == NULL);
 }
 
 static uint64_t image[WORDS];
@@ -57,7 +72,8 @@ static void corrupt_memory_neither_crashes_nor_loops(void) {
     uint64_t seed = 1;
     for (size_t round = 0; round < ROUNDS; round++) {
         scramble(&seed);
-        rbl_vm vm = {.read = read_image, .layout = rbl_layout_for(versions[round % RBL_COUNT(versions)], 0)};
+        rbl_vm vm = {.read = read_image,
+                     .layout = rbl_layout_for(versions[round % RBL_COUNT(versions)], RBL_OWN_LIBC, 0)};
         vm.address = somewhere(&seed);
         vm.symbols = somewhere(&seed);
         for (rbl_addr at = BASE; at < BASE + sizeof image; at += RBL_WORD) {
@@ -83,7 +99,7 @@ static void put(rbl_addr address, int32_t offset, uint64_t value, size_t len) {
 
 static rbl_vm blank_vm(const char *version) {
     memset(image, 0, sizeof image);
-    return (rbl_vm){.read = read_image, .layout = rbl_layout_for(version, 0), .address = BASE};
+    return (rbl_vm){.read = read_image, .layout = rbl_layout_for(version, RBL_OWN_LIBC, 0), .address = BASE};
 }
 
 static void ruby_2_5_has_a_holder_only_while_the_gvl_is_taken_and_no_queue(void) {
@@ -126,6 +142,7 @@ static void lines_without_an_index_are_found_by_position(void) {
 
 int main(void) {
     RUN(the_likeliest_table_is_the_newest_that_is_not_too_new);
+    RUN(each_c_library_has_its_own_table);
     RUN(corrupt_memory_neither_crashes_nor_loops);
     RUN(ruby_2_5_has_a_holder_only_while_the_gvl_is_taken_and_no_queue);
     RUN(a_ruby_without_compaction_never_compacts);
