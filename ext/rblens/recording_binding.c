@@ -1,5 +1,5 @@
 /* RbLens::Native::Recording: one request to the sampler. lib/rblens/options.rb has checked its values. */
-#include "ext_common.h"
+#include "recording_binding.h"
 
 #include "inproc/ruby_compat.h"
 #include "inproc/sampler.h"
@@ -11,9 +11,16 @@
 /* The sampler points into these objects, so they must not be collected. */
 static VALUE open_recordings;
 
+static VALUE recording_class;
+
+/* Deferred recordings that were discarded. Nearly every request's is, and using one again saves a tenth of its cost. */
+enum { MAX_SPARE = 64 };
+static VALUE spare_recordings;
+
 /* A recording that is still open when Ruby exits is not freed, since the sampler may finish it later. */
 static void free_recording(void *data) {
     rbl_recording *recording = data;
+    if (recording->open && recording->deferred.end) rbl_sampler_await_replay();
     if (recording->open) return;
     rbl_io_release(recording->io);
     rbl_buf_free(&recording->attributes);
@@ -86,6 +93,7 @@ static VALUE initialize(VALUE self, VALUE request) {
                            : scheduler == ID2SYM(rb_intern("thread")) ? RBL_SCHEDULER_THREAD
                                                                       : RBL_SCHEDULER_AUTO;
     recording->interval = rbl_clamp(NUM2LL(field(request, "interval")), RBL_MIN_INTERVAL, RBL_MAX_INTERVAL);
+    recording->keeps_history = RTEST(field(request, "keeps_history"));
     recording->track_new_threads = RTEST(field(request, "track_new_threads"));
     recording->subprocesses = RTEST(field(request, "subprocesses"));
     recording->focus = RTEST(field(request, "focus"));
@@ -97,12 +105,59 @@ static VALUE initialize(VALUE self, VALUE request) {
     return self;
 }
 
+static void forget(VALUE self) {
+    long at = RARRAY_LEN(open_recordings) - 1;
+    while (at >= 0 && RARRAY_AREF(open_recordings, at) != self) at--;
+    if (at >= 0) rb_ary_delete_at(open_recordings, at);
+}
+
 static VALUE stop(VALUE self) {
     rbl_sampler_stop(unwrap(self));
-    for (long i = RARRAY_LEN(open_recordings); i-- > 0;) {
-        if (rb_ary_entry(open_recordings, i) == self) rb_ary_delete_at(open_recordings, i);
-    }
+    forget(self);
     return self;
+}
+
+VALUE rbl_recording_like(VALUE source, rbl_recording **options) {
+    const rbl_recording *model = unwrap(source);
+    VALUE self = rb_ary_pop(spare_recordings);
+    if (NIL_P(self)) {
+        self = rb_data_typed_object_wrap(recording_class, NULL, &TYPE);
+        RTYPEDDATA_DATA(self) = calloc(1, sizeof(rbl_recording));
+    }
+    rbl_recording *recording = *options = RTYPEDDATA_DATA(self);
+    if (!recording) return Qnil;
+    recording->attributes.len = recording->metadata.len = 0;
+    *recording = (rbl_recording){.mode = model->mode,
+                                 .native = model->native,
+                                 .scheduler = model->scheduler,
+                                 .max_overhead = model->max_overhead,
+                                 .track_new_threads = true,
+                                 .focus = true,
+                                 .attributes = recording->attributes,
+                                 .metadata = recording->metadata};
+    return self;
+}
+
+bool rbl_recording_defer(VALUE recording, VALUE source) {
+    rb_ary_push(open_recordings, recording);
+    bool deferred = rbl_sampler_defer(unwrap(recording), unwrap(source));
+    if (!deferred) rb_ary_pop(open_recordings);
+    return deferred;
+}
+
+/* A forked child has neither the samples nor the output of a recording that its parent began. */
+bool rbl_recording_end(VALUE recording) {
+    rbl_recording *ending = unwrap(recording);
+    bool own = ending->open || ending->failed;
+    rbl_sampler_end(ending);
+    forget(recording);
+    if (ending->discarded && !ending->io && RARRAY_LEN(spare_recordings) < MAX_SPARE)
+        rb_ary_push(spare_recordings, recording);
+    return own && !ending->discarded;
+}
+
+static VALUE renew(VALUE self) {
+    return rbl_sampler_renew(unwrap(self)) ? self : Qnil;
 }
 
 /* Children append to the file, so it must have its header before any child exists. */
@@ -125,13 +180,16 @@ static bool may_use_signal(const rbl_recording *recording) {
            !rbl_mode_counts_objects(recording->mode);
 }
 
-/* `duration` is in nanoseconds, or nil. */
-static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
+/* `duration` is in nanoseconds, or nil. `source` is nil, or a recording that samples in the same way and keeps a
+ * history. */
+static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration, VALUE source) {
     rbl_recording *recording = unwrap(self);
     Check_Type(listed, T_ARRAY);
     if (!NIL_P(chosen)) Check_Type(chosen, T_ARRAY);
-    if (recording->io) rb_raise(rb_path2class("RbLens::Error"), "a recording starts only once");
+    if (recording->io || recording->open) rb_raise(rb_path2class("RbLens::Error"), "a recording starts only once");
     recording->duration = NIL_P(duration) ? 0 : NUM2LL(duration);
+    bool all_time = NIL_P(chosen) && recording->track_new_threads && !recording->companion;
+    if (!NIL_P(source) && all_time && rbl_recording_defer(self, source)) return self;
 
     if (rbl_mode_counts_objects(recording->mode) || recording->companion) rbl_watch_ractors();
     if (may_use_signal(recording)) rbl_watch_traps();
@@ -150,9 +208,9 @@ static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
 }
 
 /* In C, no Timeout or Thread#kill can come between the start and its stop. */
-static VALUE around(VALUE self, VALUE listed, VALUE chosen, VALUE duration) {
+static VALUE around(VALUE self, VALUE listed, VALUE chosen, VALUE duration, VALUE source) {
     rb_need_block();
-    start(self, listed, chosen, duration);
+    start(self, listed, chosen, duration, source);
     return rb_ensure(rbl_call_block, Qnil, stop, self);
 }
 
@@ -209,12 +267,16 @@ static VALUE release(VALUE self) {
 void rbl_define_recording(VALUE native) {
     rb_gc_register_address(&open_recordings);
     open_recordings = rb_obj_hide(rb_ary_new());
+    rb_gc_register_address(&spare_recordings);
+    spare_recordings = rb_obj_hide(rb_ary_new());
     VALUE class = rb_define_class_under(native, "Recording", rb_cObject);
+    rb_gc_register_mark_object(recording_class = class);
     rb_define_alloc_func(class, allocate);
     rb_define_method(class, "initialize", initialize, 1);
-    rb_define_method(class, "start", start, 3);
-    rb_define_method(class, "around", around, 3);
+    rb_define_method(class, "start", start, 4);
+    rb_define_method(class, "around", around, 4);
     rb_define_method(class, "stop", stop, 0);
+    rb_define_method(class, "renew", renew, 0);
     rb_define_method(class, "own?", is_own, 0);
     rb_define_method(class, "open?", is_open, 0);
     rb_define_method(class, "problem", problem, 0);

@@ -35,8 +35,8 @@ module RbLens
 
       # A thread inherits its creator's interrupt mask, so the mask is reset. Its exceptions must not reach the program.
       def in_background(about, &work)
-        @threads.select!(&:alive?)
-        return Session.complain(dropped(about, "on_profile")) if @threads.size >= MAX_PENDING
+        return yield if @threads.include?(Thread.current)
+        return Session.complain(dropped(about, "on_profile")) if full?
 
         wait_at_exit
         guarded = proc { Thread.handle_interrupt(Object => :immediate) { Session.safely(&work) } }
@@ -45,7 +45,16 @@ module RbLens
         guarded.call # Ruby makes no thread once it is exiting.
       end
 
+      def in_background_or_now(about, &work)
+        full? ? yield : in_background(about, &work)
+      end
+
       private
+
+      def full?
+        @threads.select!(&:alive?)
+        @threads.size >= MAX_PENDING
+      end
 
       def dropped(about, slow)
         "the profile of #{about[:name].inspect} was dropped: #{MAX_PENDING} are still being saved. " \

@@ -13,7 +13,7 @@ end
 require_relative "options"
 require_relative "profile"
 require_relative "session"
-require_relative "sampler_keep_alive"
+require_relative "history"
 
 # A sampling profiler. docs/ruby-api.md has the options.
 module RbLens

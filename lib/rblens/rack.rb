@@ -25,18 +25,26 @@ module RbLens
         profiler.start(request.token)
       end
 
-      # Decides on the request's profile, and runs the rest of the app.
-      def admit(env, settings, routed, &app)
-        request = WebRequest.current
-        return WebRequest.new(env).serve(early: false) { admit(env, settings, routed, &app) } unless request
+      # rubocop:disable Style/ExplicitBlockArgument -- a block that another block passes on is copied to the heap
 
-        env[SETTINGS] = settings
-        request.routed = routed
-        decide(request, env, settings) unless request.profiler&.decided_by?(settings)
-        Notifications.showing_values(settings.sql_values?) { request.watching(&app) }
+      # Decides on the request's profile, and runs the rest of the app.
+      def admit(env, settings, routed)
+        request = WebRequest.current
+        return run(request, env, settings, routed) { yield } if request
+
+        request = WebRequest.new(env)
+        request.serve(early: false) { run(request, env, settings, routed) { yield } }
       end
 
       private
+
+      def run(request, env, settings, routed)
+        env[SETTINGS] = settings
+        request.routed = routed
+        decide(request, env, settings) unless request.profiler&.decided_by?(settings)
+        Notifications.showing_values(settings.sql_values?) { request.watching { yield } }
+      end
+      # rubocop:enable Style/ExplicitBlockArgument
 
       # `authorize` is called only for a request that has the parameter.
       def decide(request, env, settings)

@@ -32,6 +32,8 @@ module RbLens
     def call(&work)
       Job.run(@name, @id) do |token|
         @reason = choose_reason
+        next caught(token, &work) if catch_slow(token)
+
         session = @reason && uninterrupted { new_session(token) }
         session ? profiled(session, token, &work) : yield
       end
@@ -44,6 +46,29 @@ module RbLens
       return :picked if @settings.pick?
 
       :slow if @settings.slow_options
+    end
+
+    # `limit` is how long it is sampled for beyond the threshold, or nil.
+    def catch_slow(token, limit = nil)
+      history = @settings.history if @reason == :slow
+      threshold = @settings.slow_options&.keep_if_slower_than if history
+      history && threshold ? history.catch(token, threshold, limit && (threshold + limit)) : false
+    end
+
+    def caught(token, &work)
+      timed(token, &work)
+    ensure
+      recording = Native.take_caught(token)
+      keep_caught(recording) if recording
+    end
+
+    # The work does not wait for its profile, unless so many are pending that it would be dropped.
+    def keep_caught(recording)
+      uninterrupted do
+        @mode = options.modes
+        about = @about = describe
+        AsyncSaver.in_background_or_now(about) { keep(History.profile_of(recording)) }
+      end
     end
 
     # Defers interrupts: a Timeout raised here would be rescued as a failure of rblens, and lost.
@@ -103,7 +128,7 @@ module RbLens
 
     def keep(profile)
       @profile = profile
-      @about = describe
+      @about ||= describe
       @file, @write = AsyncSaver.keep(@settings, profile, @about, @file)
     end
 

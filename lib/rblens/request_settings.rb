@@ -33,12 +33,16 @@ module RbLens
 
     attr_reader :store, :on_profile, :slow_options
 
+    # The History for slow work; nil if none is kept, or if it is profiled in a memory mode.
+    attr_reader :history
+
     def initialize(**given)
       Options.check_names(given, NAMES, "setting")
       @given = given.compact
       @authorize, @on_profile = %i[authorize on_profile].map { |name| callable(name) }
       @one_in = given[:one_in] && Options.count(:one_in, given[:one_in])
       @slow_options = options(keep_if_slower_than: given[:keep_if_slower_than]).then { _1 if _1.keep_if_slower_than }
+      @history = @slow_options&.then { |slow| History.for(slow) unless slow.memory? || slow.with_alloc? }
       @store = open_store
     end
 

@@ -8,6 +8,7 @@ module RbLens
     GIVEN = "rblens.route" # in the env: a name that the app gives
 
     PATHS = PathMask.new
+    UNKNOWN = [*PathMask::VERBS, "OTHER"].to_h { |verb| [verb, "#{verb} #{PathMask::REST}"] }.freeze
 
     class << self
       def router?(app)
@@ -28,7 +29,7 @@ module RbLens
       end
 
       def unknown(verb)
-        "#{PathMask.verb(verb)} #{PathMask::REST}"
+        UNKNOWN[verb] || UNKNOWN.fetch("OTHER")
       end
 
       # The route, once the app has run; or nil.
@@ -37,7 +38,7 @@ module RbLens
       end
 
       def of_path(verb, script_name, path)
-        PATHS.name(verb, "#{script_name&.b}#{path&.b}")
+        PATHS.name(verb, path && (!script_name || script_name.empty?) ? path : "#{script_name&.b}#{path&.b}")
       end
 
       # With a route such as ":controller/:action" the visitor chooses the name.

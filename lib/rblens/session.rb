@@ -36,8 +36,7 @@ module RbLens
     end
 
     def start
-      KeepAlive.renew(@options) if @options.keep_if_slower_than
-      @recording.start(Thread.list, @options.threads, nanoseconds(@options.duration))
+      @recording.start(Thread.list, @options.threads, nanoseconds(@options.duration), history)
     end
 
     def open?
@@ -67,14 +66,17 @@ module RbLens
 
     # Records the block, and returns its value. `stop` then gives the profile.
     def cover(&block)
-      KeepAlive.renew(@options) if @options.keep_if_slower_than
-      @recording.around(Thread.list, @options.threads, nanoseconds(@options.duration), &block)
+      @recording.around(Thread.list, @options.threads, nanoseconds(@options.duration), history, &block)
     end
 
     private
 
     def launched?
       !@launch.empty?
+    end
+
+    def history
+      History.for(@options).recording if @options.keep_if_slower_than && !@options.memory?
     end
 
     def child_marker

@@ -30,20 +30,13 @@ module RbLens
 
     def initialize
       @names = {}
+      @unmasked = {} # by verb and path, the names that show their whole path
       @words = {} # those that are shown, by the masked path before them
       @closed = {} # the masked paths after which no new word is shown
     end
 
     def name(verb, path)
-      verb = PathMask.verb(verb)
-      new_words = {}
-      name = "#{verb} #{mask(path, new_words)}"
-      @names.fetch(name) do
-        next "#{verb} #{REST}" if @names.size >= MAX_NAMES
-
-        new_words.each { |prefix, word| (@words[prefix] ||= []) << word }
-        @names[name] = name.freeze
-      end
+      @unmasked[verb]&.[](path) || masked_name(PathMask.verb(verb), path)
     end
 
     # A request with this name turned out to have this pattern. Its parameters' positions are masked from now on.
@@ -59,6 +52,18 @@ module RbLens
 
     private
 
+    def masked_name(verb, path)
+      new_words = {}
+      masked = mask(path, new_words)
+      name = "#{verb} #{masked}"
+      return "#{verb} #{REST}" if @names.size >= MAX_NAMES && !@names.key?(name)
+
+      new_words.each { |prefix, word| (@words[prefix] ||= []) << word } unless @names.key?(name)
+      known = @names[name] ||= name.freeze
+      (@unmasked[verb] ||= {})[masked] = known unless masked.include?(ANY)
+      known
+    end
+
     def mask(path, new_words)
       segments = path.b.delete_prefix("/").chomp("/").split("/", MAX_DEPTH + 1)
       parent = ""
@@ -72,7 +77,7 @@ module RbLens
 
     def close(prefix, word)
       @closed[prefix] = true
-      @words[prefix]&.delete(word)
+      @unmasked.clear if @words[prefix]&.delete(word)
     end
 
     def plain?(segment, parent)

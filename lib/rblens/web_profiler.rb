@@ -13,7 +13,7 @@ module RbLens
     def initialize(settings, name)
       super(settings, :request, name)
       @first_name = name
-      @session = nil
+      @session = @token = @caught = nil
       @confirmed = false
     end
 
@@ -26,13 +26,16 @@ module RbLens
     end
 
     def start(token)
-      @reason = choose_reason
+      return unless (@reason = choose_reason)
+
       @started = now
-      uninterrupted { @session = new_session(token).tap(&:start) } if @reason
+      return @token = token if catch_slow(token, MAX_SECONDS)
+
+      uninterrupted { @session = new_session(token).tap(&:start) }
     end
 
     def confirm
-      UNCONFIRMED.delete(self)
+      UNCONFIRMED.delete(self) if @asked
       @confirmed = true
       self
     end
@@ -50,18 +53,26 @@ module RbLens
 
     def discard
       UNCONFIRMED.delete(self)
-      uninterrupted { take_session&.stop(keep: false) }
+      Native.take_caught(@token) if @token
+      @token = nil
+      uninterrupted { take_session&.stop(keep: false) } if @session
+    end
+
+    # Once the request has ended: false if it had no profile, or was too quick.
+    def may_keep?
+      @caught = Native.take_caught(@token) if @token
+      @caught || @session || @asked ? true : false
     end
 
     # A profile that nobody asked for needs no confirmation if its settings are `general`, the app-wide ones.
     def finish(name, status, error, general)
-      return discard unless @session && (@confirmed || (@reason != :asked && @settings.equal?(general)))
+      return discard unless (@caught || @session) && (@confirmed || (@reason != :asked && @settings.equal?(general)))
 
       @name = name
       @status = status
       @error = error
       @duration = now - @started
-      conclude(take_session)
+      @caught ? keep_caught(@caught) : conclude(take_session)
     end
 
     # The file of a profile that was asked for. While the body is still to come, this chooses its name.

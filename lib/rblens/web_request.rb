@@ -5,13 +5,6 @@ require_relative "route_names"
 require_relative "streaming_body"
 
 module RbLens
-  module Native
-    # The token leads back to its WebRequest, on every thread and fiber that works for it.
-    class Request
-      attr_accessor :web
-    end
-  end
-
   # One HTTP request, from the first hook or middleware that it meets to the end of its body.
   class WebRequest
     HEADER = "x-rblens-profile"
@@ -59,7 +52,8 @@ module RbLens
     def initialize(env)
       @env = env
       @verb = env["REQUEST_METHOD"]
-      @path = [env["SCRIPT_NAME"], env["PATH_INFO"]]
+      @script_name = env["SCRIPT_NAME"]
+      @path = env["PATH_INFO"]
       @name = env[Routes::GIVEN] || Routes.unknown(@verb)
       @token = @route = @profiler = @status = @routed = @raised = nil
       @streaming = @finished = false
@@ -67,7 +61,7 @@ module RbLens
 
     # Returns the block's response. With `early`, a profile may begin before the middleware that will decide on it.
     def serve(early: true)
-      response = Outcome.watch(method(:returned)) do
+      response = Outcome.watch(self, :returned) do
         @token = Native.begin_request(false, @name, nil)
         @token.web = self
         settings = early && WebRequest.expected_settings
@@ -79,7 +73,7 @@ module RbLens
 
     # Runs the block, and notes an exception that some middleware further out may rescue.
     def watching(&app)
-      Outcome.watch(->(error) { @raised ||= error }, &app)
+      Outcome.watch(self, :raised, &app)
     end
 
     def route=(route)
@@ -104,7 +98,7 @@ module RbLens
     end
 
     def finishing(&block)
-      Outcome.watch(method(:finish)) { within(&block) }
+      Outcome.watch(self, :finish) { within(&block) }
     end
 
     def finish(error = nil)
@@ -112,12 +106,18 @@ module RbLens
 
       @finished = true
       Native.end_request(@token, @name, error ? Outcome.name_of(error) : @status)
+      return unless @profiler&.may_keep?
+
       # Rails's settings are for its whole app, so also for a request that a middleware answers.
       general = @env.key?("action_dispatch.routes") && WebRequest.rails_settings
-      @profiler&.finish(@name, @status, error || @raised || @env.values_at(*RESCUED).grep(Exception).first, general)
+      @profiler.finish(@name, @status, error || @raised || @env.values_at(*RESCUED).grep(Exception).first, general)
     end
 
     private
+
+    def raised(error)
+      @raised ||= error
+    end
 
     def follow(response)
       return response unless response.is_a?(Array)
@@ -146,7 +146,7 @@ module RbLens
       Routes::PATHS.learn(@name.to_s, found.to_s) if found && @routed == false
       return found || @name if found || !@routed.nil? || Routes.router_loaded?
 
-      Routes.of_path(@verb, *@path)
+      Routes.of_path(@verb, @script_name, @path)
     end
   end
 end

@@ -2,6 +2,7 @@
 
 #include "inproc/alloc_sampler.h"
 #include "inproc/cpu_time.h"
+#include "inproc/deferred_recordings.h"
 #include "inproc/gvl_poll.h"
 #include "inproc/gvl_waits.h"
 #include "inproc/io_thread.h"
@@ -103,6 +104,11 @@ int64_t rbl_flush_catch_up(rbl_inproc_thread *self, bool last) {
 
 void rbl_flush_cut(rbl_recording *recording, int64_t until, bool finished) {
     if (!recording->running) return;
+    if (recording->keeps_history) {
+        rbl_deferred_trim(recording, finished || rbl_drain_tables_are_full());
+        rbl_recorder_cut(recording->recorder, until, 0, finished);
+        return;
+    }
     rbl_allocations_flush(recording);
     rbl_request_drain_flush(recording);
     if (finished) rbl_memory_record(recording, until);
@@ -136,7 +142,7 @@ void rbl_flush_reconfigure(bool anew) {
     signals &= asked;
     rbl_engine.wants_wall = wants_wall;
     cpu_signals &= wants_cpu;
-    /* Nothing changes for most requests of a server that profiles every request. */
+    /* Nothing changes for most profiles of a server that profiles many requests. */
     if (!anew && interval == rbl_engine.interval && signals == rbl_engine.signals &&
         cpu_signals == rbl_engine.cpu_signals && wants_cpu == rbl_engine.wants_cpu && native == rbl_engine.native) {
         return;

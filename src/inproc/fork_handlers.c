@@ -1,6 +1,7 @@
 #include "inproc/fork_handlers.h"
 
 #include "base/fault_guard.h"
+#include "inproc/deferred_recordings.h"
 #include "inproc/gvl_hooks.h"
 #include "inproc/io_thread.h"
 #include "inproc/postponed_job.h"
@@ -36,6 +37,7 @@ static void abandon_sampler(void) {
         recording->tracker = NULL;
         recording->open = recording->running = false;
     }
+    rbl_deferred_abandon();
     forks.inherited = rbl_engine.recordings;
     rbl_engine.recordings = NULL;
     rbl_guard_forget();

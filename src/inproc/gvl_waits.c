@@ -93,7 +93,8 @@ void rbl_gvl_waits_charge(rbl_inproc_thread *thread, int64_t until) {
     rbl_gvl_wait_totals *waits = &thread->waits;
     if (!is_counted(thread) || READ(thread->gvl_state) != RBL_GVL_WAITING || until <= waits->charged) return;
     int64_t from = waits->charged;
-    waits->charged = until;
+    if (!waits->count && !waits->others) waits->first = from;
+    waits->charged = waits->last = until;
     uint64_t count = atomic_load_explicit(&holds.count, memory_order_acquire);
     for (uint64_t at = count; at-- > 0 && until > from;) {
         if (count - at > EXACT_HOLDS) {
@@ -110,6 +111,13 @@ void rbl_gvl_waits_charge(rbl_inproc_thread *thread, int64_t until) {
     }
 }
 
+static void report(const rbl_inproc_thread *thread, uint32_t holder, int64_t time) {
+    rbl_gvl_wait wait = {thread->waits.first, thread->waits.last, time, holder};
+    for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
+        if (recording->running) rbl_recorder_wait(recording->recorder, thread->slot, wait);
+    }
+}
+
 void rbl_gvl_waits_report(rbl_inproc_thread *thread) {
     rbl_gvl_wait_totals *waits = &thread->waits;
     for (size_t i = waits->count; i-- > 0 && waits->count > EXACT_HOLDS / 2;) {
@@ -118,12 +126,8 @@ void rbl_gvl_waits_report(rbl_inproc_thread *thread) {
         waits->times[i] = waits->times[--waits->count];
         waits->holders[i] = waits->holders[waits->count];
     }
-    for (rbl_recording *recording = rbl_engine.recordings; recording; recording = recording->next) {
-        for (size_t i = 0; recording->running && i < waits->count; i++) {
-            rbl_recorder_wait(recording->recorder, thread->slot, waits->holders[i], waits->times[i]);
-        }
-        if (recording->running && waits->others) rbl_recorder_wait(recording->recorder, thread->slot, 0, waits->others);
-    }
+    for (size_t i = 0; i < waits->count; i++) report(thread, waits->holders[i], waits->times[i]);
+    if (waits->others) report(thread, 0, waits->others);
     waits->count = 0;
     waits->others = 0;
 }

@@ -103,10 +103,8 @@ static void record(const rbl_recording *recording, int64_t time) {
     if (recording->running) rbl_recorder_memory(recording->recorder, reading);
 }
 
-/* Nearly all recordings that keep only slow work are discarded, so they begin with the worker's last RSS. */
 void rbl_memory_record(const rbl_recording *recording, int64_t time) {
-    bool recent = time - memory.resident.time < RBL_MEMORY_PERIOD;
-    if (!(recent && recording->shortest && time == recording->start)) read_resident(time);
+    read_resident(time);
     record(recording, time);
 }
 

@@ -26,7 +26,7 @@ static const rbl_cgroup *own_cgroup(int64_t now) {
     return &group;
 }
 
-static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start) {
+rbl_recorder *rbl_recorder_for(const rbl_recording *recording, int64_t start) {
     struct utsname host = {0};
     (void)uname(&host);
     rbl_buf attributes = {0};
@@ -57,7 +57,8 @@ static rbl_recorder *new_recorder(const rbl_recording *recording, int64_t start)
                                     .start = start,
                                     .grid = rbl_engine.grid,
                                     .with_env = true,
-                                    .group = own_cgroup(start),
+                                    .group = own_cgroup(rbl_now()),
+                                    .keeps_history = recording->keeps_history,
                                     .timeout = rbl_engine.vm.layout ? TIMEOUT : PUBLIC_TIMEOUT};
     rbl_recorder *recorder = attributes.failed ? NULL : rbl_recorder_new(&rbl_engine.tables, NULL, &options);
     rbl_buf_free(&attributes);
@@ -85,7 +86,7 @@ static void watch_threads(const rbl_recording *recording, VALUE chosen) {
 }
 
 bool rbl_recorder_setup(rbl_recording *recording, int64_t start, VALUE chosen) {
-    recording->recorder = new_recorder(recording, start);
+    recording->recorder = rbl_recorder_for(recording, start);
     if (recording->recorder) watch_threads(recording, chosen);
     return recording->recorder != NULL;
 }

@@ -11,6 +11,15 @@ typedef enum { RBL_SCHEDULER_AUTO, RBL_SCHEDULER_SIGNAL, RBL_SCHEDULER_THREAD } 
 
 typedef struct rbl_io rbl_io;
 
+/* See deferred_recordings.h. */
+typedef struct {
+    struct rbl_recording *source; /* whose history it is in; NULL once it has been replayed or discarded */
+    struct rbl_recording *next, **link;
+    uint64_t from, to; /* its positions in the history */
+    int64_t end;       /* 0 until it has ended */
+    uint32_t focus;    /* a thread's id, or 0 */
+} rbl_deferral;
+
 typedef struct rbl_recording {
     /* The options, set by the binding. */
     rbl_mode mode;
@@ -24,6 +33,7 @@ typedef struct rbl_recording {
     double max_overhead; /* 0 for no limit */
     int64_t period;      /* of a continuous recording's segments, which go into `store`; else 0 */
     rbl_store store;
+    bool keeps_history; /* for deferred recordings, each of which renews its `duration`; it has no output */
     bool track_new_threads;
     bool subprocesses;
     bool focus;                   /* the starting thread is the subject of the profile */
@@ -40,14 +50,15 @@ typedef struct rbl_recording {
     struct rbl_recording *owner; /* of a companion, which follows its owner in the list */
     int64_t deadline;            /* 0 for none; a forked child keeps its parent's */
     bool followed;               /* this is a forked child, which adds to its parent's file */
-    bool open;                   /* started by this process, and not stopped */
+    _Atomic bool open;           /* started by this process, and not stopped */
     rbl_io *io;                  /* outlives the recorder, for the binding to wait for and release */
     rbl_recorder *recorder;
     struct rbl_tracker *tracker; /* in the memory modes */
     int64_t start;
+    rbl_deferral deferred;
     bool discarded;
     bool counts_raises;
-    bool failed, timed_out; /* set by the binding: the start failed; the wait for the last chunk timed out */
+    bool failed, timed_out; /* the start or the replay failed; the wait for the last chunk timed out */
     rbl_overhead overhead;
     int64_t next_interval; /* chosen by the overhead controller */
     uint64_t series;

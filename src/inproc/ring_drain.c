@@ -224,6 +224,7 @@ static void on_slice(const rbl_slice_message *message) {
     rbl_slice slice = {
         .start = message->start, .end = message->end, .cpu = message->cpu, .clock_cpu = message->clock_cpu};
     memcpy(slice.counted, message->counted, sizeof slice.counted);
+    slice.counted_until = message->counted_until;
     slice.gc = head->activity >= RBL_ACTIVITY_GC;
     slice.gvl_state = slice.gc ? (uint8_t)RBL_GVL_HELD : head->activity;
     slice.labels = rbl_drain_labels(thread);

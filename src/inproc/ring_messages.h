@@ -74,7 +74,7 @@ typedef struct {
 
 typedef struct {
     rbl_message head;
-    int64_t start, end, cpu, clock_cpu, counted[RBL_GVL_STATES];
+    int64_t start, end, cpu, clock_cpu, counted[RBL_GVL_STATES], counted_until;
     bool delayed;  /* the worker waited for the thread's own CPU */
     bool released; /* the thread had given up the GVL by then */
 } rbl_slice_message;

@@ -2,6 +2,7 @@
 
 #include "base/fault_guard.h"
 #include "inproc/alloc_sampler.h"
+#include "inproc/deferred_recordings.h"
 #include "inproc/fallback_walker.h"
 #include "inproc/flush.h"
 #include "inproc/fork_handlers.h"
@@ -261,9 +262,26 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
     return status;
 }
 
+bool rbl_sampler_renew(rbl_recording *source) {
+    pthread_mutex_lock(&rbl_engine.drain);
+    bool renewed = rbl_deferred_renew(source, rbl_now());
+    pthread_mutex_unlock(&rbl_engine.drain);
+    return renewed;
+}
+
+bool rbl_sampler_defer(rbl_recording *recording, rbl_recording *source) {
+    if (!source->open) return false;
+    rbl_inproc_thread *self = rbl_threads_current();
+    pthread_mutex_lock(&rbl_engine.drain);
+    bool deferred = rbl_deferred_begin(recording, source, self);
+    pthread_mutex_unlock(&rbl_engine.drain);
+    return deferred;
+}
+
 static void close_recording(rbl_recording *recording, bool discarded) {
     rbl_inproc_thread *self = rbl_engine.ruby_runs ? rbl_threads_current() : NULL;
     pthread_mutex_lock(&rbl_engine.drain);
+    if (recording->keeps_history && recording->running) rbl_deferred_trim(recording, true);
     bool last = rbl_engine.recordings == recording && !recording->next;
     int64_t started = rbl_now();
     recording->discarded = discarded;
@@ -291,11 +309,42 @@ static void finish(rbl_recording *recording) {
     close_recording(recording, discarded);
 }
 
-void rbl_sampler_stop(rbl_recording *recording) {
+/* False if the recording is not deferred, or is no longer. */
+static bool end_deferred(rbl_recording *recording, bool slow) {
+    rbl_inproc_thread *self = slow ? rbl_threads_current() : NULL;
+    pthread_mutex_lock(&rbl_engine.drain);
+    bool deferred = recording->deferred.source != NULL;
+    if (deferred && !slow) rbl_deferred_discard(recording);
+    if (deferred && slow && !recording->deferred.end) {
+        int64_t started = rbl_now();
+        rbl_memory_copy();
+        int64_t until = rbl_flush_catch_up(self, false);
+        rbl_add_cost(rbl_now() - started);
+        rbl_deferred_end(recording, until);
+        rbl_wakeup_notify(&rbl_engine.wakeup);
+    }
+    pthread_mutex_unlock(&rbl_engine.drain);
+    return deferred;
+}
+
+void rbl_sampler_end(rbl_recording *recording) {
     rbl_fork_resume();
-    if (recording->running && !rbl_engine.vm.layout) rbl_fallback_scan_threads();
-    if (rbl_now() - recording->start >= recording->shortest) rbl_allocations_collect(recording);
+    bool slow = rbl_now() - recording->start >= recording->shortest;
+    if (slow && recording->open && !rbl_engine.vm.layout && !rbl_engine.paused) rbl_fallback_scan_threads();
+    if (end_deferred(recording, slow)) return;
+    if (slow) rbl_allocations_collect(recording);
     if (recording->open) finish(recording);
+}
+
+void rbl_sampler_await_replay(void) {
+    pthread_mutex_lock(&rbl_engine.drain);
+    rbl_deferred_replay_ended();
+    pthread_mutex_unlock(&rbl_engine.drain);
+}
+
+void rbl_sampler_stop(rbl_recording *recording) {
+    rbl_sampler_end(recording);
+    if (recording->open) rbl_sampler_await_replay();
 }
 
 void rbl_sampler_checkpoint(void) {

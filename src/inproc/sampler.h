@@ -22,6 +22,18 @@ rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error)
 /* `listed` is Thread.list. `chosen` is an Array of the Threads to watch, or nil for all. */
 rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error);
 
+/* Extends a recording that keeps a history by its duration. False if it has ended. */
+bool rbl_sampler_renew(rbl_recording *source);
+
+/* Starts a recording of every thread, whose samples `source` keeps in its history: see deferred_recordings.h. Their
+ * ways of sampling must be the same. False if it has to be started instead. */
+bool rbl_sampler_defer(rbl_recording *recording, rbl_recording *source);
+
+/* Like rbl_sampler_stop, but leaves the replay of a deferred recording to the worker. That one is open until then, or
+ * until rbl_sampler_await_replay. */
+void rbl_sampler_end(rbl_recording *recording);
+void rbl_sampler_await_replay(void);
+
 /* Finishes the recording. The caller then waits for its `io`, if it wants to, and releases that. */
 void rbl_sampler_stop(rbl_recording *recording);
 

@@ -56,7 +56,9 @@ enum { RBL_MAX_HOLDERS = 32 };
 /* Who held the GVL while a thread waited, since the last flush. See gvl_waits.h. */
 typedef struct {
     _Atomic int64_t released; /* when this thread last released the GVL */
+    int64_t first;            /* the totals begin here */
     int64_t charged;          /* its wait is charged up to here */
+    int64_t last;             /* and the totals end here */
     int64_t others, times[RBL_MAX_HOLDERS];
     uint32_t count, holders[RBL_MAX_HOLDERS];
 } rbl_gvl_wait_totals;

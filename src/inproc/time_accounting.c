@@ -72,6 +72,7 @@ static void send_slice(rbl_inproc_thread *thread, rbl_pending_slice pending, int
                                    .end = pending.until,
                                    .cpu = cpu,
                                    .clock_cpu = thread->cpu_time.total,
+                                   .counted_until = rbl_engine.hooks ? thread->since : pending.until,
                                    .delayed = thread->peek.delayed,
                                    .released = thread->gvl_state != RBL_GVL_HELD};
     memcpy(message->counted, thread->counted, sizeof thread->counted);

@@ -1,6 +1,7 @@
 #include "inproc/worker_thread.h"
 
 #include "inproc/alloc_sampler.h"
+#include "inproc/deferred_recordings.h"
 #include "inproc/fallback_walker.h"
 #include "inproc/flush.h"
 #include "inproc/gvl_poll.h"
@@ -79,6 +80,7 @@ static void *run(void *unused) {
             ticking = !rbl_engine.parked;
         }
         rbl_engine.ticked = ticking ? last_tick : INT64_MAX;
+        rbl_deferred_replay_ended();
         rbl_ring *ring = &rbl_engine.ring;
         next_flush = rbl_min(next_flush, rbl_flush_deadline());
         if (!ticking || now >= next_drain || rbl_ring_head(ring) - rbl_ring_tail(ring) > DRAIN_SIZE) {

@@ -82,6 +82,16 @@ void rbl_process_env_free(rbl_process_env *process_env) {
     free(process_env);
 }
 
+const rbl_throttling *rbl_process_env_read_throttling(rbl_process_env *process_env) {
+    if (!process_env || !process_env->group.limit) return NULL;
+    rbl_cgroup_advance(&process_env->group);
+    return &process_env->group.last;
+}
+
+void rbl_process_env_set_throttling(rbl_process_env *process_env, rbl_throttling totals) {
+    if (process_env) process_env->group.last = totals;
+}
+
 /* The profiled process chooses the path, so our privileges must not reveal anything of a file that it cannot read. */
 static bool may_read(const rbl_process_env *env, const struct stat *about) {
     return S_ISREG(about->st_mode) && (!*env->root || about->st_uid == env->user || about->st_mode & S_IROTH);

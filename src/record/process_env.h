@@ -14,6 +14,10 @@ rbl_process_env *rbl_process_env_new(uint32_t pid, const rbl_cgroup *group, rbl_
 rbl_cgroup rbl_process_env_cgroup(void);
 void rbl_process_env_free(rbl_process_env *process_env);
 
+/* The cgroup's totals now, or NULL if it has no limit. The next chunk counts from these, or from those that are set. */
+const rbl_throttling *rbl_process_env_read_throttling(rbl_process_env *process_env);
+void rbl_process_env_set_throttling(rbl_process_env *process_env, rbl_throttling totals);
+
 /* Adds to a chunk's body the throttling since the last call, and fingerprints of `files`: see
  * rbl_encoder_take_files. */
 void rbl_process_env_put(rbl_process_env *process_env, rbl_text files, rbl_buf *body);

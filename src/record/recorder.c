@@ -34,11 +34,21 @@ struct rbl_recorder {
     rbl_chunk_queue queue;
     rbl_process_env *process_env;
     uint32_t streams; /* how many it has begun since the first */
+    bool failed;      /* see rbl_recorder_fail */
     bool retimed;     /* the interval has changed since the start */
     uint64_t request_changes;
     rbl_ticks ticks;
     rbl_raise_sites raises; /* since the last cut */
+    rbl_history history;
 };
+
+/* False if the recorder keeps no history. */
+static bool log_entry(rbl_recorder *recorder, rbl_history_entry entry) {
+    if (recorder->options.keeps_history) rbl_history_add(&recorder->history, &entry);
+    return recorder->options.keeps_history;
+}
+
+#define LOG(recorder, kind, slot, data) log_entry(recorder, (rbl_history_entry){kind, slot, data, sizeof *(data), {0}})
 
 static int64_t tick_at(const rbl_recorder *recorder, int64_t time) {
     return (time - recorder->options.grid) / recorder->options.origin.interval;
@@ -68,6 +78,7 @@ void rbl_recorder_free(rbl_recorder *recorder) {
     if (!recorder) return;
     rbl_encoder_free(recorder->encoder);
     RBL_VEC_FREE(&recorder->tracks);
+    rbl_history_free(&recorder->history);
     rbl_raise_sites_free(&recorder->raises);
     rbl_chunk_queue_free(&recorder->queue);
     rbl_process_env_free(recorder->process_env);
@@ -81,7 +92,7 @@ static track *find_track(const rbl_recorder *recorder, uint32_t slot) {
 void rbl_recorder_watch(rbl_recorder *recorder, uint32_t slot, const rbl_thread *thread) {
     if (!RBL_VEC_EXTEND(&recorder->tracks, (size_t)slot + 1)) return;
     recorder->tracks.items[slot] = (track){.watched = true, .thread = *thread};
-    rbl_encoder_thread(recorder->encoder, thread);
+    if (!LOG(recorder, RBL_HISTORY_WATCH, slot, thread)) rbl_encoder_thread(recorder->encoder, thread);
 }
 
 void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id name, uint32_t tid) {
@@ -89,7 +100,8 @@ void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id na
     if (!tracked) return;
     tracked->thread.name = name;
     tracked->thread.tid = tid;
-    rbl_encoder_thread(recorder->encoder, &tracked->thread);
+    if (!LOG(recorder, RBL_HISTORY_RENAME, slot, &tracked->thread))
+        rbl_encoder_thread(recorder->encoder, &tracked->thread);
 }
 
 static void close_sample(rbl_recorder *recorder, track *tracked) {
@@ -154,12 +166,22 @@ static void account(rbl_recorder *recorder, track *tracked, int64_t until) {
     }
 }
 
+/* Leaves out the share of the counters' time that came before the start. */
+static void add_counted(const rbl_recorder *recorder, track *tracked, const rbl_slice *slice) {
+    int64_t total = slice->counted[RBL_GVL_HELD] + slice->counted[RBL_GVL_WAITING] + slice->counted[RBL_GVL_RELEASED];
+    int64_t within = slice->counted_until ? rbl_max(slice->counted_until - recorder->options.start, 0) : total;
+    for (size_t i = 0; i < RBL_GVL_STATES; i++)
+        tracked->counted[i] += within < total ? rbl_scale(slice->counted[i], within, total) : slice->counted[i];
+}
+
 void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice) {
     const rbl_recorder_options *options = &recorder->options;
     track *tracked = find_track(recorder, slot);
-    if (!tracked || slice->end < options->start || rbl_mode_counts_objects(options->origin.mode)) return;
+    if (!tracked || rbl_mode_counts_objects(options->origin.mode) || LOG(recorder, RBL_HISTORY_SLICE, slot, slice))
+        return;
+    if (rbl_max(slice->end, slice->counted_until) >= options->start) add_counted(recorder, tracked, slice);
+    if (slice->end < options->start) return;
     if (!tracked->accounted) tracked->accounted = rbl_max(slice->start, options->start);
-    for (size_t i = 0; i < RBL_GVL_STATES; i++) tracked->counted[i] += slice->counted[i];
     if (options->origin.mode == RBL_MODE_CPU) rbl_ticks_add_cpu(&recorder->ticks, slice);
 
     /* A slice without length carries CPU time that no tick caught. */
@@ -239,6 +261,10 @@ void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t co
     *(loss ? &counts->lost[loss] : &counts->recorded) += count;
 }
 
+void rbl_recorder_fail(rbl_recorder *recorder) {
+    recorder->failed = true;
+}
+
 void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu) {
     rbl_ticks_add_cpu(&recorder->ticks, &(rbl_slice){.clock_cpu = cpu});
 }
@@ -246,7 +272,7 @@ void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu) {
 void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event) {
     const track *tracked = find_track(recorder, slot);
     int64_t start = rbl_max(event->start, recorder->options.start);
-    if (!tracked || event->start + event->length < start) return;
+    if (!tracked || event->start + event->length < start || LOG(recorder, RBL_HISTORY_EVENT, slot, event)) return;
     rbl_event clipped = *event;
     clipped.thread = tracked->thread.id;
     clipped.start = start - recorder->options.start;
@@ -255,14 +281,24 @@ void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *
 }
 
 void rbl_recorder_request(rbl_recorder *recorder, rbl_request_record request) {
+    if (log_entry(recorder, (rbl_history_entry){RBL_HISTORY_REQUEST, 0, &request, sizeof request, request.id})) return;
     request.start -= recorder->options.start;
     if (!request.ended || request.start + request.length >= 0) rbl_encoder_request(recorder->encoder, &request);
 }
 
 /* Whole milliseconds compress far better. */
 void rbl_recorder_memory(rbl_recorder *recorder, rbl_memory_reading reading) {
+    if (LOG(recorder, RBL_HISTORY_MEMORY, 0, &reading)) {
+        const rbl_throttling *totals = rbl_process_env_read_throttling(recorder->process_env);
+        if (totals) LOG(recorder, RBL_HISTORY_THROTTLING, 0, totals);
+        return;
+    }
     reading.time = rbl_max(reading.time - recorder->options.start, 0) / RBL_MS * RBL_MS;
     if (reading.known) rbl_encoder_memory(recorder->encoder, &reading);
+}
+
+void rbl_recorder_count_throttling_from(rbl_recorder *recorder, rbl_throttling totals) {
+    rbl_process_env_set_throttling(recorder->process_env, totals);
 }
 
 uint64_t rbl_recorder_swap_request_changes(rbl_recorder *recorder, uint64_t changes) {
@@ -274,6 +310,7 @@ uint64_t rbl_recorder_swap_request_changes(rbl_recorder *recorder, uint64_t chan
 void rbl_recorder_raise(rbl_recorder *recorder, uint32_t slot, rbl_raise raised) {
     const track *tracked = find_track(recorder, slot);
     if (!tracked || !raised.stack || raised.start < recorder->options.start) return;
+    LOG(recorder, RBL_HISTORY_RAISE, slot, &raised); /* the rows are summed too, since their number limits the detail */
     raised.thread = tracked->thread.id;
     raised.start -= recorder->options.start;
     raised.end -= recorder->options.start;
@@ -290,10 +327,13 @@ static void write_raises(rbl_recorder *recorder) {
     rbl_raise_sites_free(&recorder->raises);
 }
 
-void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time) {
+void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, rbl_gvl_wait wait) {
     const track *tracked = find_track(recorder, slot);
-    if (tracked && !rbl_mode_counts_objects(recorder->options.origin.mode))
-        rbl_encoder_wait(recorder->encoder, tracked->thread.id, holder, time);
+    int64_t start = recorder->options.start;
+    if (!tracked || wait.end <= start || rbl_mode_counts_objects(recorder->options.origin.mode)) return;
+    if (LOG(recorder, RBL_HISTORY_GVL_WAIT, slot, &wait)) return;
+    if (wait.start < start) wait.time = rbl_scale(wait.time, wait.end - start, wait.end - wait.start);
+    rbl_encoder_wait(recorder->encoder, tracked->thread.id, wait.holder, wait.time);
 }
 
 static void write_lock_wait(rbl_recorder *recorder, track *tracked, int64_t until) {
@@ -306,7 +346,9 @@ static void write_lock_wait(rbl_recorder *recorder, track *tracked, int64_t unti
 
 void rbl_recorder_lock_holder(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t since) {
     track *tracked = find_track(recorder, slot);
-    if (!tracked || tracked->lock_holder == holder || recorder->options.origin.mode != RBL_MODE_WALL) return;
+    if (!tracked || recorder->options.origin.mode != RBL_MODE_WALL) return;
+    rbl_lock_wait wait = {.start = since, .holder = holder};
+    if (LOG(recorder, RBL_HISTORY_LOCK_HOLDER, slot, &wait) || tracked->lock_holder == holder) return;
     write_lock_wait(recorder, tracked, since);
     tracked->lock_holder = holder;
     tracked->held_since = rbl_max(since, rbl_max(tracked->held_since, recorder->options.start));
@@ -340,7 +382,8 @@ static void flush_track(rbl_recorder *recorder, track *tracked, bool ending) {
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot) {
     track *tracked = find_track(recorder, slot);
     if (!tracked) return;
-    flush_track(recorder, tracked, true);
+    if (!log_entry(recorder, (rbl_history_entry){.kind = RBL_HISTORY_UNWATCH, .slot = slot}))
+        flush_track(recorder, tracked, true);
     tracked->watched = false;
 }
 
@@ -354,6 +397,8 @@ static void close_ticks(rbl_recorder *recorder, int64_t until, bool finished) {
 }
 
 void rbl_recorder_change_interval(rbl_recorder *recorder, int64_t until, int64_t interval) {
+    rbl_interval_change change = {until, interval};
+    if (LOG(recorder, RBL_HISTORY_INTERVAL, 0, &change)) return;
     if (recorder->options.origin.mode == RBL_MODE_WALL) rbl_ticks_close(&recorder->ticks, tick_at(recorder, until));
     recorder->options.origin.interval = interval;
     recorder->retimed = true;
@@ -380,6 +425,7 @@ static void recover(rbl_recorder *recorder, rbl_loss_reason reason) {
 }
 
 void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool finished) {
+    if (recorder->options.keeps_history) return rbl_raise_sites_free(&recorder->raises);
     for (size_t i = 0; i < recorder->tracks.len; i++) {
         if (recorder->tracks.items[i].watched) flush_track(recorder, &recorder->tracks.items[i], finished);
     }
@@ -387,7 +433,9 @@ void rbl_recorder_cut(rbl_recorder *recorder, int64_t until, int64_t cost, bool 
     close_ticks(recorder, until, finished);
     bool broken = false;
     int64_t dropped = rbl_chunk_queue_take_losses(&recorder->queue, &broken);
-    if (broken || recorder->tables->failed) recover(recorder, broken ? RBL_LOSS_WRITE_FAILED : RBL_LOSS_NO_MEMORY);
+    if (broken || recorder->failed || recorder->tables->failed)
+        recover(recorder, broken ? RBL_LOSS_WRITE_FAILED : RBL_LOSS_NO_MEMORY);
+    recorder->failed = false;
     rbl_recorder_count(recorder, RBL_LOSS_WRITE_FAILED, dropped);
 
     rbl_tick_counts *counts = &recorder->ticks.counts;
@@ -432,9 +480,14 @@ void rbl_recorder_restart(rbl_recorder *recorder) {
         recorder->tracks.items[i].last.stack = 0;
         recorder->tracks.items[i].thread.name = 0;
     }
+    if (recorder->options.keeps_history) return rbl_history_restart(&recorder->history);
     restart_stream(recorder);
 }
 
+rbl_history *rbl_recorder_history(rbl_recorder *recorder) {
+    return &recorder->history;
+}
+
 bool rbl_recorder_is_full(const rbl_recorder *recorder) {
-    return rbl_encoder_size(recorder->encoder) > FULL_SIZE;
+    return rbl_encoder_size(recorder->encoder) > FULL_SIZE || recorder->history.log.len > RBL_HISTORY_SIZE;
 }

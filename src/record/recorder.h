@@ -7,13 +7,15 @@
 #define RBL_RECORD_RECORDER_H
 
 #include "format/chunk_sink.h"
-#include "format/encoder.h"
 #include "record/cgroup.h"
-#include "record/time_slice.h"
+#include "record/history.h"
 
 #define RBL_MIN_INTERVAL INT64_C(50000)
 #define RBL_MAX_INTERVAL INT64_C(3600000000000)
 #define RBL_MAX_EVERY 1000000000
+
+/* A history of more bytes makes its recorder full. */
+enum { RBL_HISTORY_SIZE = 4 << 20 };
 
 typedef struct rbl_recorder rbl_recorder;
 
@@ -24,6 +26,7 @@ typedef struct {
     int64_t timeout;         /* how long after a tick its slices may arrive */
     bool with_env;           /* the origin's pid is a live process: record its process_env too */
     const rbl_cgroup *group; /* for the process_env, if it is known already */
+    bool keeps_history;      /* in wall or cpu mode: it logs what it is given, and makes no chunks */
 } rbl_recorder_options;
 
 /* `tables` and `sink` must outlive the recorder. NULL when memory runs out. */
@@ -36,8 +39,7 @@ void rbl_recorder_watch(rbl_recorder *recorder, uint32_t slot, const rbl_thread 
 void rbl_recorder_rename(rbl_recorder *recorder, uint32_t slot, rbl_string_id name, uint32_t tid);
 void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice);
 void rbl_recorder_event(rbl_recorder *recorder, uint32_t slot, const rbl_event *event);
-/* The thread waited for the GVL while the one with the id `holder` had it; 0 stands for others. */
-void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t time);
+void rbl_recorder_wait(rbl_recorder *recorder, uint32_t slot, rbl_gvl_wait wait);
 /* From `since` the thread waits for a Mutex or a Monitor that the thread with the id `holder` holds; 0 ends that. */
 void rbl_recorder_lock_holder(rbl_recorder *recorder, uint32_t slot, uint32_t holder, int64_t since);
 void rbl_recorder_unwatch(rbl_recorder *recorder, uint32_t slot);
@@ -47,6 +49,9 @@ void rbl_recorder_request(rbl_recorder *recorder, rbl_request_record request);
 
 /* The reading's time is monotonic. */
 void rbl_recorder_memory(rbl_recorder *recorder, rbl_memory_reading reading);
+
+/* The cgroup's totals at the start, if that was before the recorder was made. */
+void rbl_recorder_count_throttling_from(rbl_recorder *recorder, rbl_throttling totals);
 
 /* Stores the `changes` count of the open requests that the current stream has described. Returns the previous count, at
  * first 0. */
@@ -77,6 +82,9 @@ uint32_t rbl_recorder_stream(const rbl_recorder *recorder);
 /* Counts samples that are not timer ticks, such as objects and system calls, as recorded or as lost. */
 void rbl_recorder_count(rbl_recorder *recorder, rbl_loss_reason loss, int64_t count);
 
+/* Memory ran out for some of what it was given, so all since the last cut counts as lost. */
+void rbl_recorder_fail(rbl_recorder *recorder);
+
 /* In cpu mode: CPU time from a clock that no slice's `clock_cpu` includes. */
 void rbl_recorder_clock(rbl_recorder *recorder, int64_t cpu);
 
@@ -94,6 +102,9 @@ void rbl_recorder_deliver_to(rbl_recorder *recorder, rbl_sink *sink);
 
 /* Call right after a cut, when the tables' contents have been replaced; then rename every thread. */
 void rbl_recorder_restart(rbl_recorder *recorder);
+
+/* For a recorder that keeps one. Its owner trims it at each cut. */
+rbl_history *rbl_recorder_history(rbl_recorder *recorder);
 
 /* Whether so much is buffered that the caller should cut a chunk now. */
 bool rbl_recorder_is_full(const rbl_recorder *recorder);

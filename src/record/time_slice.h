@@ -48,6 +48,7 @@ typedef struct {
      * Over many slices these agree with the sampled figures, but for one slice they need not. */
     int64_t clock_cpu;
     int64_t counted[RBL_GVL_STATES];
+    int64_t counted_until; /* where `counted` ends, if the engine knows; else 0 */
     rbl_stack_id stack;
     rbl_stack_id busy_stack; /* for the part that it ran without the GVL, unless 0 */
     rbl_labels_id labels;
@@ -57,5 +58,12 @@ typedef struct {
     uint8_t loss;      /* an rbl_loss_reason: why its ticks have no stack, if they have none */
     bool gc;
 } rbl_slice;
+
+/* Between `start` and `end` a thread waited this long for the GVL while `holder` had it. A holder of 0 stands for
+ * others. */
+typedef struct {
+    int64_t start, end, time;
+    uint32_t holder;
+} rbl_gvl_wait;
 
 #endif
