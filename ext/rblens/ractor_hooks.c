@@ -36,13 +36,17 @@ static VALUE new_ractor(VALUE original, int argc, const VALUE *argv, VALUE self)
 
 static void await_end(void) {
     int64_t deadline = rbl_now() + END_TIMEOUT;
-    while (rbl_allocations_other_ractors() == 1 && rbl_now() < deadline) sched_yield();
+    while (rbl_allocations_other_ractors() == 1 && rbl_now() < deadline) {
+        sched_yield();
+        rbl_allocations_recount_ractors();
+    }
 }
 
 /* Waits for the last Ractor to end, so that sampling is back on for the first object made after its result. */
 static VALUE get_result(VALUE original, int argc, const VALUE *argv, VALUE self) {
     VALUE result = rbl_call_original(original, argc, argv, self);
     if (!rbl_allocations_await_ractor() || !is_in_main_ractor()) return result;
+    rbl_allocations_recount_ractors();
     if (rbl_allocations_other_ractors() == 1 && atomic_exchange(&unawaited, false)) await_end();
     rbl_allocations_on_safe_point();
     return result;
@@ -53,15 +57,19 @@ RBL_WRAPPER(ractor_take, get_result)
 RBL_WRAPPER(ractor_value, get_result)
 RBL_WRAPPER(ractor_join, get_result)
 
-void rbl_watch_ractors(void) {
-    static bool watching;
-    if (watching) return;
-    watching = true;
+static void wrap_methods(void) {
     VALUE class = rb_path2class("Ractor");
     rbl_wrap(rb_singleton_class(class), "new", ractor_new, &ractor_new_original);
     rbl_wrap(class, "take", ractor_take, &ractor_take_original);
     rbl_wrap(class, "value", ractor_value, &ractor_value_original);
     rbl_wrap(class, "join", ractor_join, &ractor_join_original);
+}
+
+void rbl_watch_ractors(void) {
+    static bool watching;
+    if (!watching) wrap_methods();
+    watching = true;
+    rbl_allocations_recount_ractors();
 }
 
 #else

@@ -143,7 +143,8 @@ static rbl_status check_settings(rbl_record_settings *settings, rbl_error *error
 
 static rbl_status check_native(rbl_error *error) {
 #if RBL_LINUX
-    return rbl_native_reader_support(error);
+    /* On another CPU the recording says that it has no C frames. */
+    return RBL_HOST_ARCH == RBL_ARCHES ? RBL_OK : rbl_native_reader_support(error);
 #else
     return rbl_fail(error, RBL_UNSUPPORTED, "--native needs Linux, and a build without PORTABLE. Leave it out.");
 #endif

@@ -11,6 +11,7 @@
 #include "inproc/ruby_compat.h"
 #include "inproc/shared_buffers.h"
 #include "inproc/stack_overflow_check.h"
+#include "inproc/thread_discovery.h"
 #include "record/retained_summary.h"
 
 #include <math.h>
@@ -69,6 +70,8 @@ static struct {
     bool freeobj_paused;
     _Atomic bool had_no_ractor; /* no second Ractor has existed, so the heap need not be searched for dead ones */
     _Atomic int ractors_starting;
+    _Atomic uint32_t ractors_started;
+    _Atomic size_t ractors_counted; /* without a layout: at least Ractor.count, or 0 before that is known */
     uint32_t ractor_pauses;
     int64_t paused_at;
     _Atomic int64_t resume_after;
@@ -257,11 +260,22 @@ static bool count_ractors(void *count) {
 }
 
 size_t rbl_allocations_other_ractors(void) {
-    size_t count = 0;
-    return (rbl_guarded(count_ractors, &count) ? count - 1 : 1) + (size_t)all.ractors_starting;
+    size_t count = rbl_engine.vm.layout ? 0 : RBL_RUBY < 300 ? 1 : all.ractors_counted;
+    bool known = rbl_engine.vm.layout ? rbl_guarded(count_ractors, &count) : count > 0;
+    return (known ? count - 1 : 1) + (size_t)all.ractors_starting;
 }
 
+/* Another thread can start a Ractor during the call, whose result is then too low. */
+void rbl_allocations_recount_ractors(void) {
+    if (rbl_engine.vm.layout || all.ractors_starting || !rbl_allocations_other_ractors()) return;
+    uint32_t started = all.ractors_started;
+    VALUE count = rb_funcall(rb_path2class("Ractor"), rb_intern("count"), 0);
+    if (FIXNUM_P(count) && started == all.ractors_started) all.ractors_counted = (size_t)FIX2LONG(count);
+}
+
+/* Without a layout the last GC may be unfinished. */
 static uint64_t finished_gcs(void) {
+    if (!rbl_engine.vm.layout) return rb_gc_count() - 1;
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
     return rb_gc_count() - (gc.running || gc.marking || gc.sweeping);
 }
@@ -323,6 +337,7 @@ static void resume(void) {
 
 /* A hook is installed only while there is no other Ractor, so the caller is then in the main Ractor. */
 void rbl_allocations_on_safe_point(void) {
+    if (rbl_allocations_await_ractor()) rbl_allocations_recount_ractors();
     if (all.paused && rbl_now() >= all.resume_after && !rbl_allocations_other_ractors()) resume();
     if (all.newobj_hooked || all.freeobj_hooked) rbl_allocations_update_hooks();
     if (all.freeobj_hooked && !all.paused) survey_if_due();
@@ -349,7 +364,8 @@ int64_t rbl_allocations_poll(int64_t now) {
         return poll_scans(now);
     }
     if (all.retry_gap && now < all.retry_at) return all.retry_at;
-    if (now >= all.resume_after && !rbl_allocations_other_ractors()) rbl_job_request_in_main_ractor();
+    if (now >= all.resume_after && (!rbl_engine.vm.layout || !rbl_allocations_other_ractors()))
+        rbl_job_request_in_main_ractor();
     all.retry_gap = rbl_clamp(2 * all.retry_gap, FIRST_RETRY, LAST_RETRY);
     return all.retry_at = now + all.retry_gap;
 }
@@ -411,7 +427,21 @@ static void collect(void) {
     rbl_heap_collect();
 }
 
+static bool any_survivors(void) {
+    const rbl_tracker *tracker = all.first;
+    while (tracker && tracker->survivors.live.len == 0) tracker = tracker->next;
+    return tracker != NULL;
+}
+
+/* With neither a layout nor GVL hooks, the record of a thread that has ended keeps its value and variables alive. */
+static void note_what_has_ended(void) {
+    if (rbl_engine.vm.layout || !any_survivors()) return;
+    rbl_allocations_recount_ractors();
+    if (!rbl_engine.hooks && !rbl_allocations_other_ractors()) rbl_discover_ended();
+}
+
 void rbl_allocations_collect(rbl_recording *recording) {
+    if (recording->tracker) note_what_has_ended();
     if (!recording->tracker || !retains(recording->tracker)) return;
     int64_t started = rbl_now();
     count_unseen(recording->tracker);
@@ -426,15 +456,12 @@ void rbl_allocations_collect(rbl_recording *recording) {
     rbl_add_cost(rbl_now() - started);
 }
 
-static bool any_survivors(void) {
-    const rbl_tracker *tracker = all.first;
-    while (tracker && tracker->survivors.live.len == 0) tracker = tracker->next;
-    return tracker != NULL;
-}
-
 void rbl_allocations_collect_all(void) {
+    note_what_has_ended();
     rbl_inproc_thread *thread = all.first ? rbl_threads_current() : NULL;
     if (!thread || thread->ractor != 1) return;
+    /* Without a layout a thread's Ractor is unknown. */
+    if (!rbl_engine.vm.layout && !thread->main && rbl_allocations_other_ractors()) return;
     int64_t started = rbl_now();
     if (any_survivors()) collect();
     int64_t gc_time = rbl_now() - started;
@@ -503,6 +530,8 @@ static void pause_for_ractors(void) {
 /* Unless sampling is paused for Ractors, no other Ractor exists, so the caller is in the main one. */
 void rbl_allocations_before_ractor(void) {
     all.ractors_starting++;
+    all.ractors_started++;
+    if (all.ractors_counted) all.ractors_counted++;
     all.had_no_ractor = false;
     if (all.first && all.paused != RBL_LOSS_RACTORS) pause_for_ractors();
 }

@@ -37,6 +37,10 @@ void rbl_allocations_after_ractor(void);
 bool rbl_allocations_await_ractor(void);
 size_t rbl_allocations_other_ractors(void);
 
+/* Without a layout, only this call lowers that number. It calls Ractor.count, so other threads may run, and it may
+ * raise. rbl_allocations_before_ractor must be called for every Ractor that is made after it. */
+void rbl_allocations_recount_ractors(void);
+
 /* For the worker, which holds the `drain` lock: asks for a safe point if a pause may be over. Returns when to call
  * again. */
 int64_t rbl_allocations_poll(int64_t now);

@@ -1,127 +1,34 @@
 #include "inproc/fallback_walker.h"
 
-#include "base/hash_map.h"
 #include "inproc/cpu_time.h"
+#include "inproc/fallback_frames.h"
 #include "inproc/postponed_job.h"
 #include "inproc/ring_drain.h"
-#include "inproc/ruby_compat.h"
 #include "inproc/time_accounting.h"
 
-/* rb_profile_frames fills from the leaf, so the buffer must hold the whole stack for the root to be included. */
-enum { FIRST_ROOM = 256, MAX_ROOM = 1 << 20, HIDDEN = 1 << 30 };
-
-#define KEEP_NAMES (500 * RBL_MS)
 #define SCAN_PERIOD (100 * RBL_MS)
 
 static struct {
-    /* Under the `drain` lock. */
-    rbl_map functions; /* by frame */
-    uint32_t generation;
-    int64_t remembered_since;
-
     _Atomic int64_t scanned;
     _Atomic int64_t asked, asked_until; /* without hooks: the ticks for which the job has yet to run */
     _Atomic int64_t gc_time;
 } api;
 
-typedef struct {
-    VALUE *frames;
-    int *lines;
-    int count;
-} backtrace;
-
-static int fill(const rbl_inproc_thread *thread, backtrace *trace, int room) {
-#if RBL_RUBY >= 303
-    return rb_profile_thread_frames(thread->object, 0, room, trace->frames, trace->lines);
-#else
-    (void)thread;
-    return rb_profile_frames(0, room, trace->frames, trace->lines);
-#endif
-}
-
-static bool take_backtrace(const rbl_inproc_thread *thread, backtrace *trace) {
-    for (int room = FIRST_ROOM; room <= MAX_ROOM; room *= 8) {
-        free(trace->frames);
-        trace->frames = malloc((size_t)room * (sizeof(VALUE) + sizeof(int)));
-        if (!trace->frames) return false;
-        trace->lines = (int *)(void *)(trace->frames + room);
-        trace->count = fill(thread, trace, room);
-        if (trace->count < room) return true;
-    }
-    return false;
-}
-
-static rbl_text text_of(VALUE string) {
-    if (!RB_TYPE_P(string, T_STRING)) return (rbl_text){"", 0};
-    return (rbl_text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};
-}
-
-/* Releases the `drain` lock while Ruby allocates the name. Returns 0 if objects moved or the tables were replaced
- * meanwhile. */
-static uint32_t name_function(VALUE frame) {
-    uint32_t moves = rbl_engine.moves;
-    uint32_t generation = rbl_engine.generation;
-    pthread_mutex_unlock(&rbl_engine.drain);
-    VALUE label = rb_profile_frame_full_label(frame);
-    bool anonymous = text_of(label).len > 0 && memchr(RSTRING_PTR(label), '<', text_of(label).len) &&
-                     strstr(RSTRING_PTR(label), "#<");
-    if (anonymous) label = rb_profile_frame_method_name(frame);
-    VALUE path = rb_profile_frame_path(frame);
-    VALUE line = rb_profile_frame_first_lineno(frame);
-    pthread_mutex_lock(&rbl_engine.drain);
-    if (moves != rbl_engine.moves || generation != rbl_engine.generation || !rbl_engine.active) return 0;
-
-    rbl_tables *tables = &rbl_engine.tables;
-    rbl_function function = {.name = rbl_intern_string(tables, text_of(label)),
-                             .file = rbl_intern_string(tables, text_of(path)),
-                             .line = FIXNUM_P(line) ? (int32_t)FIX2LONG(line) : 0,
-                             .kind = NIL_P(path) ? RBL_KIND_CFUNC : RBL_KIND_RUBY};
-    uint32_t value = rbl_is_own_frame(text_of(label), text_of(path)) ? HIDDEN : rbl_intern_function(tables, function);
-    RB_GC_GUARD(label);
-    RB_GC_GUARD(path);
-    if (api.functions.len == 0) api.remembered_since = rbl_now();
-    if (value) rbl_map_put(&api.functions, frame, value);
-    return value;
-}
-
-static bool intern_backtrace(const backtrace *trace, rbl_stack_id *stack) {
-    rbl_tables *tables = &rbl_engine.tables;
-    if (api.generation != rbl_engine.generation) rbl_map_free(&api.functions);
-    api.generation = rbl_engine.generation;
-    for (int i = trace->count - 1; i >= 0; i--) {
-        if (trace->count > RBL_MAX_FRAMES && i == trace->count - 1 - RBL_MAX_FRAMES / 2) {
-            *stack =
-                rbl_intern_stack(tables, *stack, rbl_intern_named_frame(tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY));
-            i = RBL_MAX_FRAMES / 2 - 1;
-            continue;
-        }
-        uint32_t function = rbl_map_get(&api.functions, trace->frames[i]);
-        if (!function) function = name_function(trace->frames[i]);
-        if (!function) return false;
-        if (function == HIDDEN) continue;
-        rbl_frame frame = {.function = function, .line = trace->lines[i]};
-        *stack = rbl_intern_stack(tables, *stack, rbl_intern_frame(tables, frame));
-    }
-    return !tables->failed;
-}
-
 /* The stack bypasses the ring buffer, so the slices of the previous stack are drained first. */
 static void take_stack(rbl_inproc_thread *thread, bool self) {
-    backtrace trace = {0};
-    rbl_stack_id stack = 0;
-    bool taken = take_backtrace(thread, &trace);
+    rbl_resolved stack = {0};
     pthread_mutex_lock(&rbl_engine.drain);
-    taken = taken && rbl_engine.active && intern_backtrace(&trace, &stack);
+    rbl_loss_reason loss =
+        rbl_engine.active ? rbl_fallback_frames_read(thread->object, true, &stack) : RBL_LOSS_UNNAMED;
     if (rbl_engine.active) rbl_drain();
     if (rbl_thread_lock(thread)) {
-        thread->drained.stack = taken ? stack : 0;
-        thread->drained.stack_loss = taken ? RBL_LOSS_NONE : RBL_LOSS_UNNAMED;
+        thread->drained.stack = stack.stack;
+        thread->drained.stack_loss = (uint8_t)loss;
         thread->stack_sent = !self;
         rbl_account_emit(thread, RBL_LOSS_NONE);
         rbl_thread_unlock(thread);
     }
     pthread_mutex_unlock(&rbl_engine.drain);
-    free(trace.frames);
 }
 
 /* Thread#name is called only if the program has not redefined it. */
@@ -130,7 +37,7 @@ static void take_name(rbl_inproc_thread *thread) {
     if (!rb_method_basic_definition_p(CLASS_OF(thread->object), getter)) return;
     VALUE name = rb_funcall(thread->object, getter, 0);
     pthread_mutex_lock(&rbl_engine.drain);
-    if (thread->live) rbl_drain_rename(thread, text_of(name));
+    if (thread->live) rbl_drain_rename(thread, rbl_heap_text(name));
     pthread_mutex_unlock(&rbl_engine.drain);
     RB_GC_GUARD(name);
 }
@@ -183,9 +90,12 @@ void rbl_fallback_sample(rbl_inproc_thread *thread) {
     bool has_pending = thread->pending_count > 0;
     bool unnamed = !thread->drained.name;
     rbl_thread_unlock(thread);
-    if (has_pending) take_stack(thread, true);
-    if (has_pending && unnamed) take_name(thread);
-    if (has_pending && rbl_now() - api.scanned > SCAN_PERIOD) scan_threads(thread);
+    if (!has_pending) return;
+    take_stack(thread, true);
+    thread->in_fallback_job = true;
+    if (unnamed) take_name(thread);
+    if (rbl_now() - api.scanned > SCAN_PERIOD) scan_threads(thread);
+    thread->in_fallback_job = false;
 }
 
 void rbl_fallback_ask_anyone(int64_t tick) {
@@ -195,18 +105,14 @@ void rbl_fallback_ask_anyone(int64_t tick) {
     rbl_job_request(NULL);
 }
 
-/* Without GVL hooks a thread's exit is not reported, so its Thread object is kept alive until the sampler stops. */
+/* Without GVL hooks a thread's exit is not reported, so its Thread object is kept alive as long as its record. */
 void rbl_fallback_mark(void) {
-    if (rbl_now() - api.remembered_since > KEEP_NAMES) rbl_map_free(&api.functions);
-    for (size_t i = 0; i < api.functions.cap; i++) {
-        if (api.functions.slots[i].value) rb_gc_mark((VALUE)api.functions.slots[i].key);
-    }
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread && !rbl_engine.hooks; thread = thread->next) {
         if (thread->live) rb_gc_mark(thread->object);
     }
 }
 
 void rbl_fallback_reset(bool abandon) {
-    if (!abandon) rbl_map_free(&api.functions);
+    rbl_fallback_frames_reset(abandon);
     memset(&api, 0, sizeof api);
 }

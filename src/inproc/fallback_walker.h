@@ -14,7 +14,7 @@ void rbl_fallback_scan_threads(void);
 /* The worker's tick on a Ruby without GVL hooks or a layout, where the GVL's holder is unknown. */
 void rbl_fallback_ask_anyone(int64_t tick);
 
-/* Marks the frames whose names are cached, or empties the cache. The caller holds the `drain` lock. */
+/* Marks the Threads that have records. The caller holds the `drain` lock. */
 void rbl_fallback_mark(void);
 
 /* When the sampler stops. A forked child passes `abandon`. */

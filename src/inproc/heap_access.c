@@ -2,6 +2,7 @@
 
 #include "base/fault_guard.h"
 #include "base/text.h"
+#include "inproc/fallback_frames.h"
 #include "inproc/fiber_ids.h"
 #include "inproc/ring_drain.h"
 #include "inproc/stack_capture.h"
@@ -52,10 +53,6 @@ VALUE rbl_heap_class(VALUE object) {
     return type == T_IMEMO || type == T_NODE || type == T_ICLASS || !RBASIC(object)->klass
                ? 0
                : rb_class_real(RBASIC(object)->klass);
-}
-
-rbl_text rbl_heap_text(VALUE string) {
-    return RB_TYPE_P(string, T_STRING) ? (rbl_text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)} : rbl_text_of("");
 }
 
 rbl_text rbl_heap_module_name(VALUE module) {
@@ -144,7 +141,11 @@ static stack_read read_own_stack(const rbl_inproc_thread *thread, bool leaf_only
         memset(heap.names, 0, sizeof heap.names);
     }
     stack_read read = {.thread = thread, .leaf_only = leaf_only, .loss = RBL_LOSS_STALE};
-    if (moving || !rbl_guarded(read_stack, &read)) {
+    if (!rbl_engine.vm.layout) {
+        read.loss = rbl_fallback_frames_read(thread->object, false, &read.stack);
+        if (!read.loss && !read.stack.stack) read.loss = RBL_LOSS_NO_FRAMES;
+        read.stack.hiding |= thread->in_fallback_job;
+    } else if (moving || !rbl_guarded(read_stack, &read)) {
         heap.cache.walk.depth = 0;
         read.stack = (rbl_resolved){0};
     }
@@ -157,7 +158,7 @@ rbl_stack_id rbl_heap_call_site(const rbl_inproc_thread *thread, bool leaf_only)
 }
 
 bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, bool leaf_only, rbl_alloc_site *site) {
-    bool moving = rbl_heap_is_moving();
+    bool moving = rbl_engine.vm.layout && rbl_heap_is_moving();
     stack_read read = read_own_stack(thread, leaf_only, moving);
     if (read.stack.hiding) return false;
     *site = (rbl_alloc_site){.stack = read.loss ? rbl_push_lost(&rbl_engine.tables, 0) : read.stack.stack,

@@ -1,5 +1,5 @@
 /* What Ruby's event hooks read from the heap, and from the stack of a thread that is allocating or raising. Nothing
- * here allocates an object or calls a method. All of it runs with the GVL, and needs a layout. */
+ * here allocates an object or calls a method. All of it runs with the GVL. */
 #ifndef RBL_INPROC_HEAP_ACCESS_H
 #define RBL_INPROC_HEAP_ACCESS_H
 
@@ -12,11 +12,11 @@ bool rbl_heap_open(void);
 void rbl_heap_close(void);
 
 /* Fills in `site`, except its thread and slice, for an object that the calling `thread` has just allocated or is
- * raising. False if the profiler's own code allocated or raised it. With `leaf_only` the stack is `(truncated)` below
- * its top two Ruby frames. The caller holds the `drain` lock. */
+ * raising. False if the profiler's own code allocated or raised it. With `leaf_only` and a layout, the stack is
+ * `(truncated)` below its top two Ruby frames. The caller holds the `drain` lock. */
 bool rbl_heap_describe(rbl_inproc_thread *thread, VALUE object, bool leaf_only, rbl_alloc_site *site);
 
-/* The calling thread's stack without the profiler's own frames, or 0. The caller holds the `drain` lock. */
+/* The calling thread's stack without the profiler's own frames, or 0. It needs a layout, and the `drain` lock. */
 rbl_stack_id rbl_heap_call_site(const rbl_inproc_thread *thread, bool leaf_only);
 
 /* The size of an object that may not be initialised yet: its slot, plus the malloc'd memory of the built-in types. */
@@ -28,8 +28,7 @@ rbl_string_id rbl_heap_class_name(VALUE object);
 /* 0 for an internal object. */
 VALUE rbl_heap_class(VALUE object);
 
-/* These texts are empty where there is none: a String's bytes, a module's name, and the C type of a T_DATA. */
-rbl_text rbl_heap_text(VALUE string);
+/* These texts are empty where there is none: a module's name, and the C type of a T_DATA. */
 rbl_text rbl_heap_module_name(VALUE module);
 rbl_text rbl_heap_data_type(VALUE object);
 

@@ -68,6 +68,7 @@ static bool read_locals(void *argument) {
 }
 
 void rbl_heap_locals_read(VALUE object, rbl_heap_locals *locals) {
+    if (!rbl_engine.vm.layout) return;
     locals->ec = context_of(object);
     (void)rbl_guarded(read_locals, locals);
 }
@@ -80,12 +81,12 @@ const rbl_heap_local *rbl_heap_local_of(const rbl_heap_locals *locals, VALUE val
 }
 
 bool rbl_heap_is_running_fiber(const rbl_heap_locals *locals, VALUE object) {
-    return has_type(object, "fiber") && context_of(object) == locals->ec;
+    return has_type(object, "fiber") && (!rbl_engine.vm.layout || context_of(object) == locals->ec);
 }
 
 VALUE rbl_heap_env_code(VALUE object) {
     const rbl_vm *vm = &rbl_engine.vm;
-    VALUE iseq = rbl_vm_is_imemo(vm, object, IMEMO_ENV) ? rbl_vm_word(vm, object, ENV_ISEQ) : 0;
+    VALUE iseq = vm->layout && rbl_vm_is_imemo(vm, object, IMEMO_ENV) ? rbl_vm_word(vm, object, ENV_ISEQ) : 0;
     return rbl_vm_is_imemo(vm, iseq, RBL_IMEMO_ISEQ) ? iseq : 0;
 }
 
@@ -163,7 +164,7 @@ static bool find_frame(void *argument) {
 
 VALUE rbl_heap_frame_with(VALUE object, VALUE value) {
     name_search search = {object, value, 0};
-    return rbl_guarded(find_frame, &search) ? search.name : 0;
+    return rbl_engine.vm.layout && rbl_guarded(find_frame, &search) ? search.name : 0;
 }
 
 /* rb_struct_members would raise for a Range or a Queue, which are Structs inside. */

@@ -1,6 +1,6 @@
 /* Finds the variable through which one object refers to another. A name is given only if that variable's value is the
  * other object, so a wrong guess at the VM's insides loses a name, and cannot give a false one. Call these with the
- * GVL in the only Ractor, and the GC disabled. */
+ * GVL in the only Ractor, and the GC disabled. Without a layout, no local or fiber-local variable is found. */
 #ifndef RBL_INPROC_HEAP_VARIABLES_H
 #define RBL_INPROC_HEAP_VARIABLES_H
 
@@ -24,6 +24,8 @@ bool rbl_heap_has_stack(VALUE object);
 /* The fiber-local variables of a Fiber, or of a Thread's running fiber. The values are not to be trusted as objects. */
 void rbl_heap_locals_read(VALUE object, rbl_heap_locals *locals);
 const rbl_heap_local *rbl_heap_local_of(const rbl_heap_locals *locals, VALUE value);
+
+/* Without a layout, any Fiber is taken for the running one. */
 bool rbl_heap_is_running_fiber(const rbl_heap_locals *locals, VALUE object);
 
 /* The file of the code whose local variables `object` holds for a closure; empty if it is no such object. */

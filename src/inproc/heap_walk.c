@@ -176,7 +176,7 @@ static VALUE check_name(VALUE argument) {
  * name, and is held by whatever refers to it. */
 static bool is_root_module(walker *state, VALUE object) {
     if (!is_module(object)) return false;
-    VALUE singleton = (VALUE)rbl_engine.vm.layout->singleton_flag;
+    VALUE singleton = RUBY_FL_SINGLETON;
     VALUE parent = state->from.object;
     if (RB_TYPE_P(parent, T_CLASS) && RBASIC(parent)->flags & singleton) return false;
     if (RB_TYPE_P(object, T_CLASS) && RBASIC(object)->flags & singleton) return object == RBASIC(parent)->klass;
@@ -299,8 +299,14 @@ static void visit_vm_root(const char *category, VALUE object, void *argument) {
         visit_root(state, object, via);
 }
 
+/* Without a layout the other threads are found through the VM's own roots. */
 static void visit_threads(walker *state) {
     const rbl_vm *vm = &rbl_engine.vm;
+    if (!vm->layout) {
+        visit_root(state, rb_thread_main(), RBL_VIA_THREAD);
+        visit_root(state, rb_thread_current(), RBL_VIA_THREAD);
+        return;
+    }
     rbl_vm_list ractors = rbl_vm_ractors(vm);
     rbl_vm_list threads = rbl_vm_ractor_threads(vm, rbl_vm_list_next(vm, &ractors));
     for (rbl_addr thread; (thread = rbl_vm_list_next(vm, &threads));)

@@ -3,6 +3,7 @@
 #include "base/fault_guard.h"
 #include "base/text.h"
 #include "inproc/engine_state.h"
+#include "inproc/fallback_frames.h"
 #include "inproc/global_variables.h"
 #include "inproc/heap_access.h"
 #include "inproc/heap_variables.h"
@@ -57,12 +58,18 @@ static void end_step(namer *state) {
 
 static bool read_id(void *argument) {
     const guarded_read *read = argument;
-    return rbl_vm_string(&rbl_engine.vm, rbl_vm_id_name(&rbl_engine.vm, read->subject), &read->state->step);
+    if (rbl_engine.vm.layout)
+        return rbl_vm_string(&rbl_engine.vm, rbl_vm_id_name(&rbl_engine.vm, read->subject), &read->state->step);
+    rbl_text name = rbl_heap_text(rb_id2str(read->subject));
+    put_text(read->state, name);
+    return name.len > 0;
 }
 
 static bool read_owner(void *argument) {
     const guarded_read *read = argument;
-    return rbl_vm_owner_prefix(&rbl_engine.vm, read->subject, &read->state->step);
+    if (rbl_engine.vm.layout) return rbl_vm_owner_prefix(&rbl_engine.vm, read->subject, &read->state->step);
+    rbl_fallback_owner_prefix(read->subject, &read->state->step);
+    return true;
 }
 
 static bool read_function(void *argument) {
@@ -185,7 +192,7 @@ static void put_stack(namer *state, const rbl_heap_node *node) {
     put(state, "a local variable in ");
     if (rbl_heap_has_stack(owner) && put_read(state, read_function, rbl_heap_frame_with(owner, node->object))) return;
     state->step.len = 0;
-    put(state, "(its stack)");
+    put(state, rbl_engine.vm.layout ? "(its stack)" : "(its stack or fiber-local variables)");
 }
 
 static bool is_root_module(namer *state, VALUE module) {
@@ -219,7 +226,7 @@ static void put_steps(namer *state, const rbl_heap_node *node) {
     if (VIAS[node->via]) put(state, VIAS[node->via]);
     if (node->via == RBL_VIA_GLOBAL && !put_read(state, read_id, rbl_global_with_value(node->object)))
         put(state, "(a global variable)");
-    bool is_method = rbl_vm_is_imemo(&rbl_engine.vm, node->object, RBL_IMEMO_METHOD);
+    bool is_method = rbl_engine.vm.layout && rbl_vm_is_imemo(&rbl_engine.vm, node->object, RBL_IMEMO_METHOD);
     if (node->via == RBL_VIA_REFERENCE && is_method) put_method(state, node);
     if (node->via == RBL_VIA_REFERENCE && !RB_TYPE_P(node->object, T_IMEMO)) put_reference(state, node);
     if (node->via == RBL_VIA_MODULE) put_root_module(state, node->object);

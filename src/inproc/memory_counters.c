@@ -121,7 +121,7 @@ int64_t rbl_memory_poll(int64_t now) {
             record(recording, now);
         memory.most_malloced = 0;
         /* No tick asks for a safe point in these cases. */
-        if (rbl_engine.vm.layout && (rbl_engine.signals || !rbl_engine.wants_cpu)) rbl_job_request_in_main_ractor();
+        if (rbl_engine.signals || !rbl_engine.wants_cpu) rbl_job_request_in_main_ractor();
     }
     /* Ticks wake the worker while a thread runs, and an idle process's memory does not change. */
     return rbl_engine.wants_cpu ? INT64_MAX : rbl_max(memory.polled_at, rbl_engine.grid) + RBL_MEMORY_PERIOD;

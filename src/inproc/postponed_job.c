@@ -155,5 +155,6 @@ static bool find_main_holder(void *out) {
 
 void rbl_job_request_in_main_ractor(void) {
     rbl_inproc_thread holder = {.ractor = 1};
-    if (rbl_guarded(find_main_holder, &holder.address) && holder.address) rbl_job_request(&holder);
+    if (!rbl_engine.vm.layout || (rbl_guarded(find_main_holder, &holder.address) && holder.address))
+        rbl_job_request(&holder);
 }

@@ -3,6 +3,8 @@
 #ifndef RBL_INPROC_RUBY_COMPAT_H
 #define RBL_INPROC_RUBY_COMPAT_H
 
+#include "base/common.h"
+
 #include <ruby.h>
 #include <ruby/debug.h>
 #include <ruby/thread.h>
@@ -16,5 +18,11 @@
 #else
 #define RBL_FRAMES_ARE_FENCED false
 #endif
+
+/* A String's bytes; empty for any other value. */
+static inline rbl_text rbl_heap_text(VALUE string) {
+    if (!RB_TYPE_P(string, T_STRING)) return (rbl_text){"", 0};
+    return (rbl_text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};
+}
 
 #endif

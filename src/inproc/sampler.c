@@ -1,8 +1,10 @@
 #include "inproc/sampler.h"
 
 #include "base/fault_guard.h"
+#include "elf/registers.h"
 #include "inproc/alloc_sampler.h"
 #include "inproc/deferred_recordings.h"
+#include "inproc/fallback_frames.h"
 #include "inproc/fallback_walker.h"
 #include "inproc/flush.h"
 #include "inproc/fork_handlers.h"
@@ -69,6 +71,7 @@ rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error)
     }
     if (!setup->public_only) rbl_layout_check(&rbl_engine.vm, setup->caller);
     if (!rbl_engine.vm.layout) rbl_job_prepare_without_layout();
+    if (!rbl_engine.vm.layout) rbl_fallback_frames_prepare();
     /* Ruby 3.2's GVL events do not name their thread, which only a layout can find. */
     rbl_engine.hooks = RBL_RUBY >= 303 || (RBL_RUBY == 302 && rbl_engine.vm.layout);
     rbl_engine.own_code = strdup(setup->own_code);
@@ -231,18 +234,22 @@ static rbl_status start_companion(rbl_recording *owner, VALUE listed, VALUE chos
     return status == RBL_OK && !rbl_allocations_begin(companion) ? rbl_fail_memory(error) : status;
 }
 
+/* A Ruby or a CPU that is new to rblens is recorded without native frames, and the recording says so. */
+static void drop_unknown_native(rbl_recording *recording) {
+    if (!RBL_LINUX || !recording->native || (rbl_engine.vm.layout && RBL_HOST_ARCH != RBL_ARCHES)) return;
+    recording->native = RBL_NATIVE_NONE;
+    rbl_put_attribute(&recording->attributes, "note",
+                      RBL_HOST_ARCH == RBL_ARCHES ? "C frames were left out: they are read only on x86-64 and arm64."
+                                                  : "C frames were left out: no layout table fits this Ruby.");
+}
+
 rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chosen, rbl_error *error) {
     rbl_fork_resume();
     int64_t cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    drop_unknown_native(recording);
     rbl_status status = recording->native ? rbl_native_prepare(recording, error) : RBL_OK;
     bool objects = rbl_mode_counts_objects(recording->mode);
     if (recording->companion) recording->companion->open = false;
-    if ((objects || recording->companion) && !rbl_engine.vm.layout) {
-        return rbl_fail(error, RBL_UNSUPPORTED,
-                        "%s mode needs a layout table, and none fits this Ruby. Use wall or cpu, or add one as "
-                        "docs/internals/rubies.md tells.",
-                        rbl_mode_name(objects ? recording->mode : RBL_MODE_ALLOC));
-    }
     if (status != RBL_OK) return status;
     recording->counts_raises = !objects && rbl_raises_install();
     recording->io = rbl_io_new(recording);
@@ -327,13 +334,33 @@ static bool end_deferred(rbl_recording *recording, bool slow) {
     return deferred;
 }
 
+typedef struct {
+    rbl_recording *recording;
+    bool slow;
+} ending;
+
+static VALUE look_once_more(VALUE argument) {
+    rbl_recording *recording = ((const ending *)rbl_pointer(argument))->recording;
+    if (recording->open && !rbl_engine.vm.layout && !rbl_engine.paused) rbl_fallback_scan_threads();
+    rbl_allocations_collect(recording);
+    return Qnil;
+}
+
+static VALUE end_now(VALUE argument) {
+    const ending *end = rbl_pointer(argument);
+    if (!end_deferred(end->recording, end->slow) && end->recording->open) finish(end->recording);
+    return Qnil;
+}
+
+/* Without a layout the last look calls methods, in which Ruby may raise another thread's exception. */
 void rbl_sampler_end(rbl_recording *recording) {
     rbl_fork_resume();
-    bool slow = rbl_now() - recording->start >= recording->shortest;
-    if (slow && recording->open && !rbl_engine.vm.layout && !rbl_engine.paused) rbl_fallback_scan_threads();
-    if (end_deferred(recording, slow)) return;
-    if (slow) rbl_allocations_collect(recording);
-    if (recording->open) finish(recording);
+    ending end = {recording, rbl_now() - recording->start >= recording->shortest};
+    if (end.slow) {
+        rb_ensure(look_once_more, (VALUE)&end, end_now, (VALUE)&end);
+    } else {
+        end_now((VALUE)&end);
+    }
 }
 
 void rbl_sampler_await_replay(void) {

@@ -1,6 +1,7 @@
 #include "inproc/thread_discovery.h"
 
 #include "base/fault_guard.h"
+#include "base/hash_map.h"
 #include "inproc/cpu_time.h"
 #include "inproc/stack_capture.h"
 #include "inproc/time_accounting.h"
@@ -109,6 +110,18 @@ void rbl_discover_all(VALUE listed, int64_t now) {
         if (thread) thread->main = object == rb_thread_main();
         attach_thread(thread, object == current);
     }
+}
+
+void rbl_discover_ended(void) {
+    VALUE listed = rb_funcall(rb_cThread, rb_intern("list"), 0);
+    rbl_map alive = {0};
+    bool whole = RB_TYPE_P(listed, T_ARRAY) && rbl_map_put(&alive, rb_thread_current(), 1);
+    for (long i = 0; whole && i < RARRAY_LEN(listed); i++) whole = rbl_map_put(&alive, rb_ary_entry(listed, i), 1);
+    for (rbl_inproc_thread *thread = rbl_threads_first(); whole && thread; thread = thread->next) {
+        if (thread->live && !rbl_map_get(&alive, thread->object))
+            rbl_thread_finish(thread, rbl_account_end(thread), false);
+    }
+    rbl_map_free(&alive);
 }
 
 /* A new thread is near the end of its list. */

@@ -19,6 +19,10 @@ void rbl_discover_native_thread(rbl_inproc_thread *thread);
 /* Adds every thread that exists as the sampler starts. `listed` is Thread.list, which is used without a layout. */
 void rbl_discover_all(VALUE listed, int64_t now);
 
+/* Finishes the threads that Thread.list no longer has. Call it only while there is one Ractor. Other threads may run
+ * meanwhile, and it may raise. */
+void rbl_discover_ended(void);
+
 /* The record of the Ruby thread that belongs to the calling native thread, or NULL. Needs a layout. */
 rbl_inproc_thread *rbl_discover_self(rbl_gvl_state gvl_state, int64_t now);
 

@@ -125,6 +125,7 @@ struct rbl_inproc_thread {
     /* Time accounting, under the thread's lock. */
     _Atomic uint8_t gvl_state;
     _Atomic bool gvl_uncertain; /* the VM reported a release of the GVL that may not have happened */
+    bool in_fallback_job;       /* the objects that it makes now are ours */
     bool stack_sent;            /* the drain has its stack, which cannot have changed since */
     uint8_t last_activity;      /* of its last slice; RBL_ACTIVITIES if that had no stack */
     uint8_t missed;             /* the rbl_loss_reason for the ticks skipped since that slice, unless they were late */

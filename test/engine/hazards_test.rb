@@ -21,7 +21,7 @@ class HazardsTest < RbLensTest
          "intercept_tls_get_addr=0"
 
   Dir.children(HAZARDS).sort.each_with_index do |name, index|
-    own = SETTINGS.grep_v(NATIVE ? /none/ : %r{native|/1}).rotate(index + RUBY_VERSION[/\A\d+\.(\d+)/, 1].to_i).first
+    own = SETTINGS.grep_v(NATIVE ? /none/ : /native/).rotate(index + RUBY_VERSION[/\A\d+\.(\d+)/, 1].to_i).first
     ENV.fetch("HAZARD_SETTINGS", own).split(",").each do |setting|
       define_method("test_#{File.basename(name, ".rb")}_is_unharmed_in_#{setting.tr("/", "_")}") do
         assert_unharmed(File.join(HAZARDS, name), *setting.split("/"))
@@ -40,7 +40,6 @@ class HazardsTest < RbLensTest
 
   %w[daemon exec_chain fork_workers ractors].each do |name|
     define_method("test_#{name}_is_unharmed_by_time_and_allocations_together") do
-      skip "alloc mode needs a layout" if ENV["RBLENS_WALKER"]
       recorded = record_hazard(File.join(HAZARDS, "#{name}.rb"), "--mode", "wall,alloc", "--interval", "100us")
       assert_match(/\A(ok\n|skip: .*\n)\z/, recorded.out)
       alloc = report(recorded.path, "--mode", "alloc")
@@ -50,7 +49,6 @@ class HazardsTest < RbLensTest
   end
 
   def test_walked_heap_is_unharmed_by_the_search_for_holders
-    skip "retained mode needs a layout" if ENV["RBLENS_WALKER"]
     recorded = record_hazard(File.join(HAZARDS, "walked_heap.rb"), "--mode", "retained")
     assert_equal "ok\n", recorded.out
     assert_includes recorded.report["holders"].map { |holder| holder["held_by"].first }, "KEPT"

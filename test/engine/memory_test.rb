@@ -176,7 +176,5 @@ class MemoryTest < RbLensTest
       %w[--mode alloc --engine attach] => /alloc mode works from inside/ }.each do |options, message|
       assert_fails 2, message, "record", *options, "--", "true"
     end
-    run = run_gem("RbLens.profile(mode: :alloc) { abort 'it ran' }", env: { "RBLENS_WALKER" => "public" })
-    assert_match(/alloc mode needs a layout table/, run.err)
   end
 end

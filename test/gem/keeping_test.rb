@@ -161,7 +161,8 @@ class KeepingTest < RbLensTest
     { "RbLens.configure(dir: 'file/kept')" => /rblens: .*file/,
       "RbLens.configure(dir: 'kept', max_size: 10)" => /does not fit max_size/,
       "RbLens.configure(on_profile: ->(_) { raise 'no' })" => /rblens: RuntimeError: no/,
-      "ENV['RBLENS_WALKER'] = 'public'" => /alloc mode needs a layout table/ }.each do |setting, complaint|
+      "RbLens::Native.define_singleton_method(:prepare) { |*| raise RbLens::Error, 'no start' }" => /no start/ }
+      .each do |setting, complaint|
       run = run_jobs("#{setting}; runs = 0; p job(ask: :alloc) { [runs += 1, $!] }")
       assert_equal "[1, nil]\n", run.out
       assert_match complaint, run.err

@@ -61,8 +61,6 @@ class NativeUseTest < RbLensTest
     try = ->(options) { "begin; RbLens.profile(#{options}) { puts :ran }; rescue RbLens::Error => e; puts e.message; end" }
     assert_match(/\Anative cannot be 7.*Use true/, ruby(try.call("native: 7")).out)
     assert_match(/\Anative needs signals/, ruby(try.call("native: true, scheduler: :thread")).out)
-    assert_match(/\Anative frames need a layout.*\nran\n\z/,
-                 ruby("#{try.call("native: true")}; #{try.call("")}", env: { "RBLENS_WALKER" => "public" }).out)
     File.write(scratch("libdw.so.1"), "")
     run = rblens("record", "--native", "--", "touch", "ran", env: { "LD_LIBRARY_PATH" => scratch })
     assert_equal [1, true, false],

@@ -23,11 +23,6 @@ rbl_status rbl_native_prepare(const rbl_recording *recording, rbl_error *error) 
                         "native frames need a signal, which on a kernel this old can cut a blocking call short. Use "
                         "'rblens record --engine attach', or accept that with the scheduler 'signal'.");
     }
-    if (!rbl_engine.vm.layout) {
-        return rbl_fail(error, RBL_UNSUPPORTED,
-                        "native frames need a layout table, and none fits this Ruby. Go without them, or use 'rblens "
-                        "record --engine attach'.");
-    }
     if (prepared) return RBL_OK;
     rbl_status status = rbl_native_support(&libdw, error);
     prepared = status == RBL_OK;
