@@ -22,7 +22,7 @@ bool rbl_scope_has(const rbl_profile *profile, const rbl_scope *scope, uint32_t 
 }
 
 bool rbl_is_background_wait(const rbl_profile *profile, const rbl_app_frames *app_frames, const rbl_sample *sample) {
-    return sample->request && sample->state == RBL_STATE_IDLE &&
+    return sample->request && sample->state == RBL_STATE_IDLE && !profile->threads.items[sample->thread].fiber_waits &&
            sample->thread != profile->requests.items[sample->request - 1].thread &&
            !app_frames->stacks.items[rbl_whole_stack(profile, sample)].app;
 }
@@ -187,7 +187,7 @@ static bool choose_requests(const rbl_time_breakdown *breakdown, rbl_scope *scop
             if (rbl_scope_has(profile, &requests, i, samples.items[at].request))
                 time += rbl_sample_weight(&samples.items[at], profile->mode);
         }
-        if (time <= most || (requests.chosen && i != scope->thread)) continue;
+        if (time <= most || (requests.chosen && i != scope->thread && !profile->threads.items[i].fiber_waits)) continue;
         most = time;
         if (!requests.chosen) requests.thread = i;
     }

@@ -70,7 +70,7 @@ enum {
 
 enum { RBL_REQUEST_IS_JOB = 1, RBL_REQUEST_HAS_ENDED = 2 };
 
-enum { RBL_THREAD_MAIN = 1, RBL_THREAD_FOCUS = 2 };
+enum { RBL_THREAD_MAIN = 1, RBL_THREAD_FOCUS = 2, RBL_THREAD_FIBER_WAITS = 4 };
 
 typedef struct {
     uint8_t kind;

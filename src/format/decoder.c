@@ -62,6 +62,7 @@ static void read_threads(rbl_decoder *decoder) {
         uint32_t flags = read_u32(decoder);
         thread.main = flags & RBL_THREAD_MAIN;
         thread.focus = flags & RBL_THREAD_FOCUS;
+        thread.fiber_waits = flags & RBL_THREAD_FIBER_WAITS;
         thread.name = read_id(decoder, STRINGS);
         if (!within(decoder, ++decoder->entries, RBL_MAX_ENTRIES)) return;
 

@@ -208,7 +208,8 @@ void rbl_encoder_thread(rbl_encoder *encoder, const rbl_thread *thread) {
     rbl_buf_varint(out, thread->id);
     rbl_buf_varint(out, thread->tid);
     rbl_buf_varint(out, thread->ractor);
-    rbl_buf_varint(out, (thread->main ? RBL_THREAD_MAIN : 0) | (thread->focus ? RBL_THREAD_FOCUS : 0));
+    rbl_buf_varint(out, (thread->main ? RBL_THREAD_MAIN : 0) | (thread->focus ? RBL_THREAD_FOCUS : 0) |
+                            (thread->fiber_waits ? RBL_THREAD_FIBER_WAITS : 0));
     rbl_buf_varint(out, define_string(encoder, thread->name));
 }
 

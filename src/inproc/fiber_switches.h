@@ -1,4 +1,4 @@
-/* Under a fiber scheduler, tells the drain of each fiber that begins or ends a wait. See waiting_fibers.h. */
+/* Under a fiber scheduler, tells the drain of each fiber that begins or ends a wait. See fiber_waits.h. */
 #ifndef RBL_INPROC_FIBER_SWITCHES_H
 #define RBL_INPROC_FIBER_SWITCHES_H
 

@@ -3,6 +3,7 @@
 #include "inproc/alloc_sampler.h"
 #include "inproc/cpu_time.h"
 #include "inproc/deferred_recordings.h"
+#include "inproc/fiber_waits.h"
 #include "inproc/gvl_poll.h"
 #include "inproc/gvl_waits.h"
 #include "inproc/io_thread.h"
@@ -90,6 +91,7 @@ static void flush_threads(int64_t until, bool exact, const rbl_inproc_thread *se
     }
     rbl_buf_free(&name);
     rbl_drain();
+    rbl_fiber_waits_flush();
     rbl_lock_waits_sample(rbl_now());
     rbl_native_catch_up(until);
 }

@@ -3,6 +3,7 @@
 #include "base/fault_guard.h"
 #include "base/text.h"
 #include "inproc/fiber_ids.h"
+#include "inproc/fiber_waits.h"
 #include "inproc/gvl_waits.h"
 #include "inproc/line_samples.h"
 #include "inproc/native_frames.h"
@@ -12,7 +13,7 @@
 
 #include <sched.h>
 
-enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256, MAX_SHARES = 64 };
+enum { TABLES_CAP = 8 << 20, WARM_FRAMES = 256 };
 
 /* A record that was reserved is committed within microseconds, unless its thread was preempted. */
 #define COMMIT_TIMEOUT RBL_SECOND
@@ -85,16 +86,16 @@ static bool is_readable(const rbl_stack_message *message) {
 static void on_waiting_fiber(const rbl_stack_message *message, rbl_stack_id stack, uint32_t id) {
     rbl_inproc_thread *thread = message->head.thread;
     rbl_waiting_fiber fiber = {message->fiber, id, thread->drained.request, stack, rbl_drain_labels(thread)};
-    if (stack) rbl_waiting_fibers_add(&thread->drained.waiting_fibers, fiber);
+    if (stack) rbl_fiber_waits_begin(thread, fiber);
 }
 
 static void on_resumption(const rbl_resumption_message *message) {
-    rbl_waiting_fibers *fibers = &message->head.thread->drained.waiting_fibers;
-    if (message->ec) {
-        rbl_waiting_fibers_remove(fibers, message->ec);
-    } else {
-        rbl_waiting_fibers_free(fibers);
-    }
+    rbl_fiber_waits_end(message->head.thread, message->ec);
+}
+
+static void on_request(const rbl_request_message *message) {
+    if (message->notice.end) rbl_fiber_waits_end_request(message->notice.number);
+    rbl_request_drain_message(message);
 }
 
 static void on_stack(const rbl_stack_message *message) {
@@ -157,35 +158,6 @@ static void record_slice(const rbl_inproc_thread *thread, const rbl_slice *slice
     }
 }
 
-/* Divides a sleep in the event loop among the waiting fibers round-robin, in whole ticks. The work does not grow with
- * their number. False if none waits. */
-static bool share_slice(rbl_inproc_thread *thread, const rbl_slice *slice) {
-    rbl_waiting_fibers *fibers = &thread->drained.waiting_fibers;
-    int64_t length = slice->end - slice->start;
-    int64_t shares = rbl_clamp(length / rbl_engine.interval, 1, MAX_SHARES);
-    int64_t count = (int64_t)rbl_waiting_fibers_count(fibers);
-    if (!count || length <= 0) return false;
-    if (count < shares) shares = count;
-    rbl_slice part = *slice;
-    for (int64_t i = 1; i <= shares; i++) {
-        const rbl_waiting_fiber *fiber = rbl_waiting_fibers_next(fibers, rbl_request_drain_is_open);
-        int64_t end = i == shares ? slice->end : rbl_tick_before(slice->start + rbl_scale(length, i, shares));
-        if (end <= part.start) continue;
-        part.end = end;
-        part.cpu = rbl_scale(slice->cpu, end - part.start, length);
-        part.stack = fiber ? fiber->stack : slice->stack;
-        part.labels = fiber ? fiber->labels : slice->labels;
-        part.request = fiber ? fiber->request : slice->request;
-        part.fiber = fiber ? fiber->id : slice->fiber;
-        part.busy_stack = slice->stack;
-        EACH_RECORDER(recording) {
-            if (recording->mode == RBL_MODE_WALL) rbl_recorder_slice(recording->recorder, thread->slot, &part);
-        }
-        part = (rbl_slice){.start = end, .gvl_state = slice->gvl_state, .loss = slice->loss};
-    }
-    return true;
-}
-
 static void fill_gap(rbl_inproc_thread *thread, const rbl_slice *next) {
     rbl_slice gap = {.start = thread->drained.until, .end = next->start, .gvl_state = next->gvl_state};
     gap.stack = rbl_push_lost(&rbl_engine.tables, 0);
@@ -246,8 +218,8 @@ static void on_slice(const rbl_slice_message *message) {
     rbl_line_samples_charge(thread, &slice);
     bool known = head->has_stack && thread->drained.stack;
     if (known) correct_late_ticks(thread, message, &slice);
-    bool shared =
-        known && thread->drained.in_event_loop && slice.gvl_state == RBL_GVL_RELEASED && share_slice(thread, &slice);
+    bool shared = known && thread->drained.in_event_loop && slice.gvl_state == RBL_GVL_RELEASED &&
+                  rbl_fiber_waits_share(thread, &slice);
     record_slice(thread, &slice, known ? head : NULL, shared);
 }
 
@@ -299,7 +271,7 @@ static void take_messages(void *emptied) {
         case RBL_MESSAGE_STACK: on_stack((const void *)message); break;
         case RBL_MESSAGE_RESUMPTION: on_resumption((const void *)message); break;
         case RBL_MESSAGE_SLICE: on_slice((const void *)message); break;
-        case RBL_MESSAGE_REQUEST: rbl_request_drain_message((const void *)message); break;
+        case RBL_MESSAGE_REQUEST: on_request((const void *)message); break;
         default: on_labels((const void *)message);
         }
         rbl_ring_pop(ring);
@@ -322,6 +294,7 @@ void rbl_drain(void) {
         }
         rbl_drain_rename(dead, rbl_buf_text(&dead->last_name));
         rbl_gvl_waits_report(dead);
+        rbl_fiber_waits_end(dead, 0);
         EACH_RECORDER(recording) rbl_recorder_unwatch(recording->recorder, dead->slot);
         rbl_threads_recycle(dead);
     }
@@ -359,6 +332,7 @@ void rbl_drain_renew_tables(void) {
     for (rbl_inproc_thread *thread = rbl_threads_first(); thread; thread = thread->next) {
         if (thread->drained.announced) carry_over(thread, &old);
     }
+    rbl_fiber_waits_carry_over(&old);
     rbl_native_carry_over(&old);
     rbl_tables_free(&old);
 }
@@ -369,6 +343,7 @@ void rbl_drain_reset(bool abandon) {
         rbl_tables_free(&rbl_engine.tables);
     }
     rbl_fiber_ids_reset(abandon);
+    rbl_fiber_waits_reset(abandon);
     rbl_request_drain_reset(abandon);
     rbl_engine.resolver = NULL;
     rbl_engine.tables = (rbl_tables){0};

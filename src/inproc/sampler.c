@@ -6,6 +6,7 @@
 #include "inproc/deferred_recordings.h"
 #include "inproc/fallback_frames.h"
 #include "inproc/fallback_walker.h"
+#include "inproc/fiber_waits.h"
 #include "inproc/flush.h"
 #include "inproc/fork_handlers.h"
 #include "inproc/gc_mark_hook.h"
@@ -162,6 +163,7 @@ static int64_t resume(VALUE listed) {
     if (!rbl_threads_clear()) rbl_engine.ring_in_use = true;
     rbl_poll_reset(false);
     rbl_gvl_waits_reset();
+    rbl_fiber_waits_reset(false);
     rbl_request_drain_reset(false);
     rbl_engine.grid = rbl_now();
     rbl_engine.active = true;

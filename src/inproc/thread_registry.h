@@ -169,6 +169,8 @@ struct rbl_inproc_thread {
         bool off_cpu;       /* it was blocked when its last stack was read */
         bool in_event_loop; /* its last stack is that of its scheduler */
         rbl_waiting_fibers waiting_fibers;
+        uint32_t waiting_requests; /* how many have a track: see fiber_waits.h */
+        int64_t slept;             /* in its event loop while any had one */
         uint8_t stack_loss;
         rbl_stack_id stack;
         rbl_stack_id bare; /* `stack` as it was read, if a line sample has changed it; else 0 */

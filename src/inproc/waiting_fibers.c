@@ -22,15 +22,17 @@ static void reindex(rbl_waiting_fibers *fibers) {
     if (!done) rbl_waiting_fibers_free(fibers);
 }
 
-void rbl_waiting_fibers_remove(rbl_waiting_fibers *fibers, rbl_addr ec) {
+uint32_t rbl_waiting_fibers_remove(rbl_waiting_fibers *fibers, rbl_addr ec) {
     uint32_t found = rbl_map_get(&fibers->by_context, ec);
-    if (found <= REMOVED) return;
+    if (found <= REMOVED) return 0;
     size_t list = found % 2;
     size_t index = found / 2 - 1;
     rbl_waiting_fiber *items = fibers->lists[list].items;
+    uint32_t request = items[index].request;
     items[index] = items[--fibers->lists[list].len];
     bool done = index_fiber(fibers, list, index) && rbl_map_put(&fibers->by_context, ec, REMOVED);
     if (!done || ++fibers->removed > fibers->lists[0].len + fibers->lists[1].len + SPARE_KEYS) reindex(fibers);
+    return request;
 }
 
 void rbl_waiting_fibers_add(rbl_waiting_fibers *fibers, rbl_waiting_fiber fiber) {

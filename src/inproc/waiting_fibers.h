@@ -1,5 +1,4 @@
-/* The fibers of one thread that wait in its scheduler. The time for which the thread sleeps in its event loop is shared
- * among them, so a thread's samples still add up to its own time. The caller holds the `drain` lock. */
+/* A set of fibers that wait in a scheduler, and take turns. The caller holds the `drain` lock. */
 #ifndef RBL_INPROC_WAITING_FIBERS_H
 #define RBL_INPROC_WAITING_FIBERS_H
 
@@ -24,7 +23,9 @@ typedef struct {
 
 /* Without memory, or past a bound, the fiber is left out. */
 void rbl_waiting_fibers_add(rbl_waiting_fibers *fibers, rbl_waiting_fiber fiber);
-void rbl_waiting_fibers_remove(rbl_waiting_fibers *fibers, rbl_addr ec);
+
+/* Returns the fiber's request, or 0. */
+uint32_t rbl_waiting_fibers_remove(rbl_waiting_fibers *fibers, rbl_addr ec);
 
 /* How many fibers share the time. Those without labels, such as a server's idle connections, count only if no fiber has
  * labels. */

@@ -42,9 +42,10 @@ typedef struct {
     rbl_string_id place; /* "FILE:LINE" of the block that an unnamed thread was made with, if a sample shows it */
     uint32_t unfiltered; /* its index among the threads of `locks`, if that has waits */
     bool main;
-    bool stuck;    /* it was blocked in the app's work, and did not only wait for work: see stuck_threads.h */
-    bool focus;    /* it started the profile */
-    bool was_busy; /* it was busy before filtering, so it is not reported as idle throughout */
+    bool fiber_waits; /* it is no thread, but holds the waits of one request's fibers at a time */
+    bool stuck;       /* it was blocked in the app's work, and did not only wait for work: see stuck_threads.h */
+    bool focus;       /* it started the profile */
+    bool was_busy;    /* it was busy before filtering, so it is not reported as idle throughout */
 } rbl_thread;
 
 typedef struct {

@@ -12,6 +12,7 @@ typedef enum {
     RBL_HISTORY_RENAME,      /* rbl_thread */
     RBL_HISTORY_UNWATCH,     /* none */
     RBL_HISTORY_SLICE,       /* rbl_slice */
+    RBL_HISTORY_EXACT_SLICE, /* rbl_slice */
     RBL_HISTORY_EVENT,       /* rbl_event */
     RBL_HISTORY_RAISE,       /* rbl_raise */
     RBL_HISTORY_GVL_WAIT,    /* rbl_gvl_wait */

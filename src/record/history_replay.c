@@ -24,6 +24,7 @@ static void give(const rbl_history_entry *entry, void *context) {
     }
     case RBL_HISTORY_UNWATCH: rbl_recorder_unwatch(recorder, slot); break;
     case RBL_HISTORY_SLICE: rbl_recorder_slice(recorder, slot, entry->data); break;
+    case RBL_HISTORY_EXACT_SLICE: rbl_recorder_exact_slice(recorder, slot, entry->data, 0); break;
     case RBL_HISTORY_EVENT: rbl_recorder_event(recorder, slot, entry->data); break;
     case RBL_HISTORY_RAISE: rbl_recorder_raise(recorder, slot, *(const rbl_raise *)entry->data); break;
     case RBL_HISTORY_GVL_WAIT: rbl_recorder_wait(recorder, slot, *(const rbl_gvl_wait *)entry->data); break;

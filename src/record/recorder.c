@@ -204,16 +204,19 @@ void rbl_recorder_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *
     account(recorder, tracked, until);
 }
 
-void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice, int64_t calls) {
+void rbl_recorder_exact_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice, int64_t calls) {
     static const rbl_state STATES[RBL_GVL_STATES] = {RBL_STATE_RUNNING, RBL_STATE_WAITING, RBL_STATE_IDLE};
     track *tracked = find_track(recorder, slot);
-    if (!tracked) return;
+    if (!tracked || LOG(recorder, RBL_HISTORY_EXACT_SLICE, slot, slice)) return;
     int64_t start = rbl_max(slice->start, rbl_max(tracked->accounted, recorder->options.start));
+    if (!calls && slice->end <= start && recorder->options.origin.mode == RBL_MODE_WALL) return;
     rbl_sample sample = {.start = start - recorder->options.start,
                          .length = rbl_max(slice->end - start, 0),
                          .values[RBL_VALUE_CALLS] = calls,
                          .thread = tracked->thread.id,
                          .stack = slice->stack,
+                         .labels = slice->labels,
+                         .request = slice->request,
                          .fiber = slice->fiber,
                          .state = slice->gc ? RBL_STATE_GC : STATES[slice->gvl_state]};
     if (slice->gvl_state == RBL_GVL_RELEASED && slice->cpu) sample.state = RBL_STATE_NATIVE;

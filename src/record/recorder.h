@@ -62,8 +62,9 @@ uint64_t rbl_recorder_swap_request_changes(rbl_recorder *recorder, uint64_t chan
 void rbl_recorder_raise(rbl_recorder *recorder, uint32_t slot, rbl_raise raised);
 size_t rbl_recorder_raise_rows(const rbl_recorder *recorder);
 
-/* In syscall mode, in place of rbl_recorder_slice: time in `calls` system calls. It is idle unless it has CPU time. */
-void rbl_recorder_calls(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice, int64_t calls);
+/* In place of rbl_recorder_slice, for a thread with gaps between its slices: each is one sample, whatever the ticks. It
+ * is idle unless it has CPU time. In syscall mode it stands for `calls` system calls. */
+void rbl_recorder_exact_slice(rbl_recorder *recorder, uint32_t slot, const rbl_slice *slice, int64_t calls);
 
 /* In the memory modes, which ignore slices and waits. A sample names its thread by the id that it had when it was
  * watched, and its start is monotonic. */

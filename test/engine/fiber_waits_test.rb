@@ -59,6 +59,35 @@ class FiberWaitsTest < RbLensTest
     %w[Object#slow Object#quick].each { |name| timing { assert_in_delta 0.1, total(request, name), 0.05 } }
   end
 
+  def test_requests_that_wait_together_each_have_their_whole_wait
+    path = record(code: PRELUDE + <<~RUBY).path
+      def request(name)
+        token = RbLens.const_get(:Native).begin_request(false, name, nil)
+        yield
+        RbLens.const_get(:Native).end_request(token, nil, "200")
+      end
+      50.times { Fiber.schedule { request("Slow") { slow; slow } } }
+      Fiber.schedule { request("Quick") { quick } }
+      Fiber.scheduler.run
+    RUBY
+    slow, quick = %w[Slow Quick].map { |name| report(path, "--label", "route=#{name}") }
+    timing { assert_in_epsilon 50 * 1.2, total(slow, "Object#slow"), 0.05 }
+    timing { assert_in_delta 0.2, total(quick, "Object#quick"), 0.03 }
+    assert_match(/Kernel#sleep, called from Object#slow/, report(path).dig("findings", 0, "text"))
+    assert_ticks_add_up report(path)
+  end
+
+  def test_an_event_loop_within_a_request_counts_its_time_once
+    path = record(code: PRELUDE + <<~RUBY).path
+      token = RbLens.const_get(:Native).begin_request(false, "Feeds#show", nil)
+      3.times { Fiber.schedule { quick } }
+      Fiber.scheduler.run
+      RbLens.const_get(:Native).end_request(token, nil, nil)
+    RUBY
+    request = report(path, "--label", "route=Feeds#show")
+    timing { assert_in_delta 0.2, total(request, "Object#quick") + total(request, "IO.select"), 0.05 }
+  end
+
   def test_a_sleep_outside_the_event_loop_is_the_threads_own
     report = record(code: "#{PRELUDE}fiber = Fiber.schedule { listen }; quick").report
     timing { assert_in_delta 0.2, total(report, "Object#quick"), 0.05 }

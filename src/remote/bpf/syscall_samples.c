@@ -32,7 +32,7 @@ void rbl_call_extend(rbl_slice_builder *builder, rbl_remote_thread *thread, int6
                        .gvl_state = sample->gvl_state,
                        .loss = sample->loss,
                        .gc = sample->gc};
-    rbl_recorder_calls(builder->recorder, thread->slot, &slice, thread->sched.uncounted);
+    rbl_recorder_exact_slice(builder->recorder, thread->slot, &slice, thread->sched.uncounted);
     thread->accounted = slice.end;
     thread->sched.uncounted = false;
 }
@@ -45,5 +45,5 @@ void rbl_call_end(rbl_slice_builder *builder, rbl_remote_thread *thread, const r
 void rbl_calls_lose(rbl_slice_builder *builder, const rbl_remote_thread *thread, int64_t time, int64_t count,
                     rbl_loss_reason why) {
     rbl_slice slice = {.start = time, .end = time, .stack = rbl_push_lost(builder->tables, 0), .loss = (uint8_t)why};
-    rbl_recorder_calls(builder->recorder, thread->slot, &slice, count);
+    rbl_recorder_exact_slice(builder->recorder, thread->slot, &slice, count);
 }
