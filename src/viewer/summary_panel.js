@@ -13,7 +13,7 @@ import { selectedRequests, selectedSpans, spanTotals } from "./selection.js";
 /** @import { Page } from "./viewer_main.js" */
 
 const LABEL_TABLES = 8;
-const SUITE_SPAN = /^(example|factory|group|file): /; // the tables of their labels show these
+const SUITE_SPAN = /^(example|factory|group|file)(:|$)/; // in a test suite, the tables of their labels show these
 
 /** @param {number[]} numbers */
 export const sumOf = (numbers) => numbers.reduce((a, b) => a + b, 0);
@@ -113,12 +113,13 @@ export function summaryPanel(page) {
   const requests = selectedRequests(model, state, spans);
   const named = new Set(model.requests.map(({ key }) => key));
   const keys = [...labelChoices(model).keys()].filter((key) => !named.has(key)).slice(0, LABEL_TABLES);
+  const suite = spans.some(({ name, labels }) => name === `example: ${model.labelSets[labels].get("example")}`);
   const smallPrint = make("p", { className: "faint prose" }, model.smallPrint);
   return [
     ...stateTable(page),
     ...holderTable(page),
     ...gemTable(page),
-    ...spanTable(page, spans.filter(({ name }) => !SUITE_SPAN.test(name))),
+    ...spanTable(page, suite ? spans.filter(({ name }) => !SUITE_SPAN.test(name)) : spans),
     ...keys.flatMap((key, index) =>
       groupTable(page, { id: `by-label-${index}`, title: `By ${key}`, key }, groupsByLabel(page, key, requests, spans)),
     ),

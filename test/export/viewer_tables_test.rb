@@ -116,6 +116,13 @@ class ViewerTablesTest < ViewerTestCase
     end
   end
 
+  def test_a_span_that_is_named_like_a_suites_is_shown_outside_a_suite
+    file = recording("process|1\nthread|1||main\nsample|1|0|100|running|#{LOAD}\nspan|1|0|50|file: upload\nend|100")
+    each_selection(file, %w[summary], "threads=" => []) do |tables, _, _|
+      assert_equal(["file: upload"], tables["by-span"].map { _1[3] })
+    end
+  end
+
   def test_from_outside_the_apps_outermost_method_stands_for_the_route
     file = recording("fact|engine|attach\n#{STORE.gsub(/^(request|span).*\n/, "")}")
     each_selection(file, %w[requests], "threads=&to=550000000" => %w[--to 550ms]) do |tables, filters, _|
