@@ -32,6 +32,9 @@ rbl_frame_id rbl_intern_frame(rbl_tables *tables, rbl_frame frame) {
 }
 
 rbl_stack_id rbl_intern_stack(rbl_tables *tables, rbl_stack_id parent, rbl_frame_id frame) {
+    /* Stacks are mostly interned frame by frame, so the id after the parent's is often the one. */
+    const rbl_stack *next = parent < tables->stacks.last ? rbl_stack_at(tables, parent + 1) : NULL;
+    if (next && next->parent == parent && next->frame == frame) return parent + 1;
     rbl_stack stack = {parent, frame};
     return frame ? intern(tables, &tables->stacks, &stack, sizeof stack) : 0;
 }
