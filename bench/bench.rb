@@ -20,6 +20,7 @@ module Bench
       work.call
       Probe.stop_bare_timer
     end,
+    "bare GVL hook" => ->(_interval, &work) { Probe.with_bare_gvl_hook(&work) },
     "rblens" => ->(interval, &work) { RbLens.profile(interval: interval, &work) },
     "rblens, signal" => ->(interval, &work) { RbLens.profile(interval: interval, scheduler: :signal, &work) },
     "rblens native" => ->(interval, &work) { RbLens.profile(interval: interval, native: true, &work) },

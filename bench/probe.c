@@ -1,9 +1,10 @@
-/* The extension's own objects, with two additions for the benchmarks: a tick on demand, and a timer signal whose
- * handler does nothing. */
+/* The extension's own objects, with additions for the benchmarks: a tick on demand, and a timer signal, a waking thread
+ * and hooks that do nothing. */
 #include "inproc/ruby_compat.h"
 #include "inproc/sample_own_stack.h"
 #include "inproc/time_accounting.h"
 
+#include <ruby/thread.h>
 #include <signal.h>
 
 /* Spins on the clock, and returns the length in seconds of each time that it stood still. */
@@ -62,6 +63,51 @@ static VALUE stop_bare_timer(VALUE self) {
     return self;
 }
 
+static struct {
+    pthread_t thread;
+    rbl_wakeup wakeup;
+    _Atomic bool quit;
+    int64_t interval, cpu;
+} bare;
+
+static void *wake_at_ticks(void *unused) {
+    rbl_os_prepare_thread("bare");
+    for (int64_t tick = rbl_now(); !bare.quit;) rbl_wakeup_wait(&bare.wakeup, tick += bare.interval);
+    bare.cpu = rbl_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    return unused;
+}
+
+static VALUE start_bare_thread(VALUE self, VALUE seconds) {
+    bare.interval = (int64_t)(NUM2DBL(seconds) * (double)RBL_SECOND);
+    bare.quit = false;
+    rbl_wakeup_init(&bare.wakeup);
+    if (pthread_create(&bare.thread, NULL, wake_at_ticks, NULL)) rb_sys_fail("thread");
+    return self;
+}
+
+/* Returns its CPU time, in seconds. */
+static VALUE stop_bare_thread(VALUE self) {
+    (void)self;
+    bare.quit = true;
+    pthread_join(bare.thread, NULL);
+    return DBL2NUM(rbl_seconds(bare.cpu));
+}
+
+static void read_clock(rb_event_flag_t event, const rb_internal_thread_event_data_t *data, void *unused) {
+    (void)event, (void)data, (void)unused;
+    (void)rbl_now();
+}
+
+/* The least that exact GVL states can cost: Ruby's call at each change, and its time. */
+static VALUE with_bare_gvl_hook(VALUE self) {
+    rb_event_flag_t events =
+        RUBY_INTERNAL_THREAD_EVENT_READY | RUBY_INTERNAL_THREAD_EVENT_RESUMED | RUBY_INTERNAL_THREAD_EVENT_SUSPENDED;
+    rb_internal_thread_event_hook_t *hook = rb_internal_thread_add_event_hook(read_clock, events, NULL);
+    rb_yield_values(0);
+    rb_internal_thread_remove_event_hook(hook);
+    return self;
+}
+
 static void ignore_event(VALUE data, void *event) {
     (void)data, (void)event;
 }
@@ -83,6 +129,9 @@ void Init_probe(void) {
     rb_define_singleton_method(probe, "nothing", nothing, 0);
     rb_define_singleton_method(probe, "start_bare_timer", start_bare_timer, 1);
     rb_define_singleton_method(probe, "stop_bare_timer", stop_bare_timer, 0);
+    rb_define_singleton_method(probe, "start_bare_thread", start_bare_thread, 1);
+    rb_define_singleton_method(probe, "stop_bare_thread", stop_bare_thread, 0);
+    rb_define_singleton_method(probe, "with_bare_gvl_hook", with_bare_gvl_hook, 0);
     rb_define_singleton_method(probe, "with_bare_allocation_hook", with_bare_allocation_hook, 0);
     rb_define_singleton_method(probe, "gaps", gaps, 1);
 }

@@ -48,13 +48,22 @@ def turns(apps, path, count, rounds)
   end
 end
 
-def added(rounds, name)
-  Bench::Estimate.of(rounds.map { |round| (round[name] - round["none"]) * 1e6 })
+def added(rounds, name = "catching")
+  Bench::Estimate.bootstrap(rounds) do |sample|
+    [name, "none"].map { |key| Bench::Estimate.median(sample.map { _1[key] }) }.inject(:-) * 1e6
+  end
 end
 
-bare = turns(wrappers(->(_) { [200, {}, []] }), "/", 5000, 10)
-Bench.table("CPU time for an empty request, beside 10 idle threads", ["", "us added"],
-            %w[loaded catching].map { |name| [name, added(bare, name)] })
+# Without a router, a request is named after its path, and one with an id has to be masked.
+rows = %w[/ /orders/12/edit].map do |path|
+  apps = wrappers(->(_) { [200, {}, []] })
+  rounds = Bench::Estimate.until_decided(5, ->(all) { added(all.flatten) }, least: 1, most: 3) do
+    turns(apps, path, 20_000, 10)
+  end.flatten
+  [path, added(rounds, "loaded"), added(rounds), added(rounds).verdict(5)]
+end
+Bench.table("CPU time added to an empty request, beside 10 idle threads, in microseconds",
+            %w[path loaded catching target], rows)
 
 rows = { 0 => 300, 200_000 => 20 }.map do |work, count|
   rounds = turns(wrappers(Shop), "/#{work}", count, Turns::PAIRS)
@@ -75,7 +84,9 @@ rows = [0, 10].product(["rblens", *Bench.peers]).map do |idle, name|
 end
 Bench.table("A start and its stop", ["idle threads", "profiler", "ms"], rows)
 
-rows = { "each one kept" => { one_in: 1 }, "catching" => { keep_if_slower_than: 60 } }.map do |title, settings|
+KEEPING = { "one in 1" => { one_in: 1 }, "all slow" => { keep_if_slower_than: 0 },
+            "none slow" => { keep_if_slower_than: 60 } }.freeze
+rows = KEEPING.map do |title, settings|
   sizes = Bench.isolated do
     settings = RbLens::Settings.new(**settings, dir: KEPT, max_size: "50KB")
     Array.new(10) do |thousand|

@@ -1,13 +1,8 @@
 # frozen_string_literal: true
 
-# What profiling adds to RDoc, to compiled loops, to processes with many threads, and to two threads that pass the GVL.
+# What profiling adds to RDoc, to compiled loops, and to processes with many threads.
 require_relative "turns"
 require_relative "../tools/demo"
-
-Bench.table("rblens's own clock at 1 ms: its CPU time on all threads, as a percentage of the duration",
-            %w[program cost],
-            [["RDoc", Turns.own_cost { Demo.run }], ["one busy thread", Turns.own_cost { Bench.spin(2) }],
-             ["one busy and 500 idle threads", Turns.own_cost(500) { Bench.spin(2) }]])
 
 profilers = ["rblens", "rblens, signal", *Bench.peers]
 
@@ -57,14 +52,3 @@ rows = [20, 2000].map do |threads|
   [threads, *profilers.map { |name| Turns.percent_above(rounds, name, "none") }]
 end
 Bench.table("Threads that wake 20,000 times a second in all: % more CPU for each waking", ["threads", *profilers], rows)
-
-# On one core a thread need not wake another CPU, so the GVL passes five times as fast.
-free, pinned = [false, true].map do |pin|
-  system("taskset", "-cp", "0", Process.pid.to_s, out: File::NULL, exception: true) if pin
-  Turns.take(["none", "bare signal", *profilers], 0.001, :wall) { Bench.ping_pong(pin ? 10_000 : 3000) }
-end
-rows = ["bare signal", *profilers].map do |name|
-  [name, *[free, pinned].map { Turns.percent_above(_1, name, "none") }]
-end
-Bench.table("Two threads passing the GVL, at 1 ms, by the wall clock",
-            ["profiler", "% slower", "% slower, both on one core"], rows)
