@@ -107,7 +107,7 @@ static void replace_regions(rbl_mappings *mappings, const region_list *current, 
 }
 
 static bool read_maps(const rbl_process_view *process_view, rbl_buf *text) {
-    if (!process_view->maps) return rbl_maps_read(process_view->directory, text);
+    if (!process_view->maps) return rbl_maps_read(process_view->own ? RBL_OWN_MAPS : process_view->directory, text);
     rbl_buf_put(text, process_view->maps->items, process_view->maps->len);
     rbl_buf_put(text, "", 1);
     return !text->failed;

@@ -45,6 +45,7 @@ typedef struct {
     const rbl_buf *maps;     /* for a core: its mappings, in the form of /proc/PID/maps */
     const char *root;        /* for a core: the directory that its files are under */
     const char *interpreter; /* the path of the file that holds the VM */
+    bool own;                /* it is this process */
     bool system_lines;       /* read the DWARF of Ruby and of the C library too, which is large */
     bool check_build_ids;
     rbl_preload *preload; /* or NULL */

@@ -10,7 +10,7 @@
 enum { MAX_MAPS = 64 << 20 };
 
 bool rbl_maps_read(int directory, rbl_buf *text) {
-    int fd = openat(directory, "maps", O_RDONLY | O_CLOEXEC);
+    int fd = openat(directory, directory == RBL_OWN_MAPS ? "/proc/self/maps" : "maps", O_RDONLY | O_CLOEXEC);
     bool read = fd >= 0 && rbl_file_read(fd, text, MAX_MAPS) == 0 && text->len > 0;
     if (fd >= 0) close(fd);
     rbl_buf_put(text, "", 1);

@@ -10,7 +10,10 @@ typedef struct {
     char *path; /* within the text: "", "[vdso]", or a file's, perhaps with " (deleted)" */
 } rbl_maps_line;
 
-/* Appends the text, and a NUL. `directory` is the process's, in /proc. */
+/* This process's are opened by their full path, since only there does qemu-user show the emulated program's. */
+enum { RBL_OWN_MAPS = -2 };
+
+/* Appends the text, and a NUL. `directory` is the process's, in /proc, or RBL_OWN_MAPS. */
 bool rbl_maps_read(int directory, rbl_buf *text);
 
 /* Takes the next line from `*text`, which ends in a NUL and is written to. False at its end. */

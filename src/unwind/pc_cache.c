@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "elf/demangle.h"
+#include "unwind/arm64_code.h"
 
 #include <stdio.h>
 
@@ -22,13 +23,12 @@ static bool starts_with_any(const char *name, const char *const *prefixes) {
 
 /* The function that the instruction at `code` calls or jumps to, if it is such an instruction; else 0. */
 static uint64_t callee_of(const uint8_t *code, uint64_t address) {
-    enum { CALL = 0xE8, JUMP = 0xE9, BRANCH_MASK = 0x7C000000, BRANCH = 0x14000000, BRANCH_REACH = 1 << 25 };
+    enum { CALL = 0xE8, JUMP = 0xE9 };
     int32_t word = 0;
     memcpy(&word, code + (RBL_HOST_ARCH == RBL_X86_64), sizeof word);
     if (RBL_HOST_ARCH == RBL_X86_64)
         return *code == CALL || *code == JUMP ? address + CALL_SIZE + (uint64_t)(int64_t)word : 0;
-    int64_t words = (word & (BRANCH_REACH - 1)) - (word & BRANCH_REACH);
-    return address % 4 == 0 && (word & BRANCH_MASK) == BRANCH ? address + (uint64_t)(words * 4) : 0;
+    return rbl_arm64_branch_target((uint32_t)word, address);
 }
 
 /* A stripped Ruby has no symbol for rb_vm_exec. It exports rb_iseq_eval, which calls rb_vm_exec and a few helpers that
@@ -89,6 +89,18 @@ uint32_t rbl_pc_cache_find(rbl_pc_cache *cache, rbl_addr address) {
     if (region) region->checked = cache->round;
     cache->outdated |= !region;
     return region ? found : 0;
+}
+
+/* Only the C library's own functions are looked for, since others may be called from another library. */
+rbl_addr rbl_pc_cache_only_return_address(const rbl_pc_cache *cache, rbl_pc_entry *entry) {
+    const rbl_mapped_region *region = entry->region;
+    if (!entry->callers_known && region->code == RBL_CODE_SYSTEM &&
+        !rbl_library_function(region->library, entry->address - region->bias).exported) {
+        entry->only_return_address =
+            rbl_arm64_only_return_address(cache->mappings.process_view.memory, region, entry->function);
+    }
+    entry->callers_known = true;
+    return entry->only_return_address;
 }
 
 void rbl_pc_cache_begin(rbl_pc_cache *cache) {

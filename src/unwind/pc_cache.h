@@ -8,13 +8,14 @@
 #include "profile/tables.h"
 
 typedef struct {
-    rbl_addr address, function;
+    rbl_addr address, function, only_return_address;
     rbl_mapped_region *region;
     rbl_cfi_rule rule;
     const char *symbol;                /* or NULL */
     bool plumbing;                     /* part of the interpreter's call dispatch */
     bool collects;                     /* a part of the GC */
     bool executes;                     /* it is rb_vm_exec or, in a stripped Ruby, a candidate for it */
+    bool callers_known;                /* `only_return_address` has been looked for */
     uint32_t first_frame, frame_count; /* in `frames`, once it has been named */
     rbl_stack_id parent, stack;        /* the parent and result of the last push, which the next push likely repeats */
 } rbl_pc_entry;
@@ -41,6 +42,10 @@ void rbl_pc_cache_begin(rbl_pc_cache *cache);
 
 /* The index + 1 of the entry for `address`, or 0 if the address is in no known code. */
 uint32_t rbl_pc_cache_find(rbl_pc_cache *cache, rbl_addr address);
+
+/* On arm64, where the entry's function returns to if it is called from one place only; else 0. Its rule must be known.
+ */
+rbl_addr rbl_pc_cache_only_return_address(const rbl_pc_cache *cache, rbl_pc_entry *entry);
 
 /* Pushes the entry's function, and the functions inlined there, onto `stack`. */
 rbl_stack_id rbl_pc_cache_push(rbl_pc_cache *cache, rbl_pc_entry *entry, rbl_stack_id stack);

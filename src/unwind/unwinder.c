@@ -1,17 +1,20 @@
 #include "unwind/unwinder.h"
 
+#include "unwind/arm64_code.h"
+
 /* On x86-64 YJIT's entry pushes three registers, and its calls to C functions push a few more. */
 enum { YJIT_SLOT = 3, JIT_SLOTS = 20, MAX_JIT_FRAME = 4096, RED_ZONE = 128 };
 
-/* arm64 may sign a return address in the bits above these. */
-#define ARM64_ADDRESS ((UINT64_C(1) << 48) - 1)
+/* In arm64's signal frame, x0 to x30, sp and pc follow a siginfo_t, the head of a ucontext_t and the fault address. */
+enum { ARM64_LINK = 30, ARM64_SAVED_REGISTERS = 128 + 176 + 8 };
 
 typedef struct {
     rbl_pc_cache *cache;
     const rbl_native_stack *stack;
     const rbl_abi *abi;
     rbl_registers now;
-    bool beyond; /* the frame reaches past the copy */
+    bool beyond;      /* the frame reaches past the copy */
+    bool interrupted; /* the pc is not a return address */
 } cursor;
 
 static bool load(const cursor *state, rbl_addr address, uint64_t *out) {
@@ -41,8 +44,16 @@ static bool was_popped(const cursor *state, rbl_unwind_recipe recipe, rbl_addr c
     return recipe.base == RBL_BASE_CFA && recipe.load && below > 0 && below <= RED_ZONE;
 }
 
+/* arm64 signs a return address in the bits that addresses do not use. The kernel's configuration decides those, and
+ * the vDSO lies near the highest address. */
+static rbl_addr without_signature(const rbl_mappings *mappings, rbl_addr pc) {
+    enum { FEWEST_BITS = 36, MOST_BITS = 48 };
+    rbl_addr highest = mappings->all.len ? mappings->all.items[mappings->all.len - 1]->start : 0;
+    return pc & ((UINT64_C(1) << rbl_clamp(64 - __builtin_clzll(highest | 1), FEWEST_BITS, MOST_BITS)) - 1);
+}
+
 static void return_to(cursor *state, rbl_addr pc, rbl_addr sp, uint32_t known) {
-    state->now.pc = state->now.arch == RBL_ARM64 ? pc & ARM64_ADDRESS : pc;
+    state->now.pc = state->now.arch == RBL_ARM64 ? without_signature(&state->cache->mappings, pc) : pc;
     state->now.values[state->abi->sp] = sp;
     state->now.known = known | 1U << state->abi->sp;
 }
@@ -103,24 +114,98 @@ static bool step_compiled(cursor *state) {
     return false;
 }
 
+static bool step_arm64_signal(cursor *state) {
+    rbl_addr saved = rbl_registers_sp(&state->now) + ARM64_SAVED_REGISTERS;
+    rbl_registers interrupted = {.known = UINT32_MAX, .arch = RBL_ARM64};
+    for (rbl_addr i = 0; i <= RBL_REG_COUNT; i++) {
+        if (!load(state, saved + i * RBL_WORD, i < RBL_REG_COUNT ? &interrupted.values[i] : &interrupted.pc))
+            return false;
+    }
+    state->now = interrupted;
+    return state->interrupted = true;
+}
+
+static bool is_vdso(const rbl_mapped_region *region) {
+    return region && region->code == RBL_CODE_SYSTEM && *region->path == '[';
+}
+
+/* Follows the frame record at `*fp`. */
+static bool load_frame_record(const cursor *state, uint64_t *fp, uint64_t *caller) {
+    if (!load(state, *fp + RBL_WORD, caller) || !load(state, *fp, fp)) return false;
+    *caller = without_signature(&state->cache->mappings, *caller);
+    return true;
+}
+
+/* The vDSO keeps a frame pointer, but pushes a frame record only on the paths that need one. Its caller in the C
+ * library has one too, from which that caller's own rule gives the stack pointer. */
+static bool step_arm64_vdso(cursor *state) {
+    enum { DEEPEST_CALL = 4, LARGEST_FRAMES = 1024 };
+    rbl_mappings *mappings = &state->cache->mappings;
+    uint64_t fp = state->now.values[state->abi->fp];
+    uint64_t caller = without_signature(mappings, state->now.values[ARM64_LINK]);
+    uint64_t outer_fp = fp;
+    uint64_t recorded = 0;
+    if (load_frame_record(state, &outer_fp, &recorded) && recorded == caller) fp = outer_fp;
+    const rbl_mapped_region *region = rbl_mappings_find(mappings, caller);
+    for (int i = 0; i < DEEPEST_CALL && (!region || is_vdso(region)); i++) {
+        if (!load_frame_record(state, &fp, &caller)) return false;
+        region = rbl_mappings_find(mappings, caller);
+    }
+    if (!region || region->code != RBL_CODE_SYSTEM || !region->library) return false;
+    rbl_cfi_rule rule = rbl_library_cfi_rule(region->library, caller - 1 - region->bias);
+    if (!rule.known || rule.saved[0].base != RBL_BASE_CFA) return false;
+    rbl_addr sp = fp - (uint64_t)((int64_t)rule.saved[0].offset + rule.cfa.offset);
+    if (sp - rbl_registers_sp(&state->now) > LARGEST_FRAMES) return false;
+    state->now.values[state->abi->fp] = fp;
+    return_to(state, caller, sp, 1U << state->abi->fp);
+    return true;
+}
+
+/* The linker gives PLT entries no unwind data, and the kernel none to its vDSO. Of a sleeping thread it
+ * tells only the pc and the stack pointer, while glibc sleeps in a function that keeps its return address in x30. */
+static bool step_arm64(cursor *state, rbl_pc_entry *entry, bool leaf) {
+    const rbl_vm *memory = state->cache->mappings.process_view.memory;
+    const rbl_cfi_rule *rule = &entry->rule;
+    if ((!rule->known || rule->signal) && rbl_arm64_is_sigreturn(memory, state->now.pc))
+        return step_arm64_signal(state);
+    if (!rule->known) {
+        if (!is_known(state, ARM64_LINK)) return false;
+        if (is_vdso(entry->region)) return step_arm64_vdso(state);
+        if (!rbl_arm64_is_plt_entry(memory, state->now.pc)) return false;
+        return_to(state, state->now.values[ARM64_LINK], rbl_registers_sp(&state->now),
+                  state->now.known & ~(1U << ARM64_LINK));
+        return true;
+    }
+    if (leaf && !is_known(state, ARM64_LINK) && rule->saved[state->abi->saved_count - 1].base == ARM64_LINK) {
+        state->now.values[ARM64_LINK] = rbl_pc_cache_only_return_address(state->cache, entry);
+        if (state->now.values[ARM64_LINK]) state->now.known |= 1U << ARM64_LINK;
+    }
+    return step(state, rule);
+}
+
+static bool step_from(cursor *state, rbl_pc_entry *entry, bool leaf) {
+    state->interrupted = entry->rule.signal;
+    if (entry->region->code == RBL_CODE_JIT) return step_compiled(state);
+    return state->now.arch == RBL_ARM64 ? step_arm64(state, entry, leaf) : step(state, &entry->rule);
+}
+
 static void unwind_once(rbl_pc_cache *cache, const rbl_native_stack *stack, rbl_trace *out) {
-    cursor state = {cache, stack, &RBL_ABIS[stack->registers.arch], stack->registers, false};
+    cursor state = {cache, stack, &RBL_ABIS[stack->registers.arch], stack->registers, false, true};
     rbl_pc_cache_begin(cache);
     *out = (rbl_trace){.pcs = out->pcs, .era = cache->era};
     out->pcs.len = 0;
     /* A return address may be the first byte of the next function, so the call's last byte is looked up. */
-    for (bool called = false; !out->whole && out->pcs.len < RBL_MAX_NATIVE_FRAMES;) {
-        uint32_t found = rbl_pc_cache_find(cache, state.now.pc - called);
+    while (!out->whole && out->pcs.len < RBL_MAX_NATIVE_FRAMES) {
+        uint32_t found = rbl_pc_cache_find(cache, state.now.pc - !state.interrupted);
         if (!found || !RBL_VEC_PUSH(&out->pcs, found - 1)) return;
-        const rbl_pc_entry *entry = &cache->all.items[found - 1];
-        bool stepped = !entry->rule.root &&
-                       (entry->region->code == RBL_CODE_JIT ? step_compiled(&state) : step(&state, &entry->rule));
+        rbl_pc_entry *entry = &cache->all.items[found - 1];
+        bool stepped = !entry->rule.root && step_from(&state, entry, out->pcs.len == 1);
         out->top = rbl_registers_sp(&state.now);
-        /* A fiber begins with a return address of 0. */
-        bool first = stepped ? state.now.pc == 0 : state.beyond && stack->rooted;
+        /* A fiber begins with a return address of 0, or on arm64 with its first function's own address. */
+        bool returns_nowhere = state.now.pc == 0 || (state.now.arch == RBL_ARM64 && state.now.pc == entry->function);
+        bool first = stepped ? returns_nowhere : state.beyond && stack->rooted;
         out->whole = entry->rule.root || (first && entry->region->code == RBL_CODE_RUBY);
         if (!stepped) return;
-        called = !entry->rule.signal;
     }
 }
 

@@ -114,7 +114,7 @@ class NativeStacksTest < RbLensTest
   end
 
   on_each_engine("code_without_unwind_data_is_truncated_and_counted") do
-    from = specimen("-fno-asynchronous-unwind-tables", into: scratch)
+    from = specimen("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", into: scratch)
     recorded = record_native("Specimen.burn(0.3)", from: from)
     assert_mostly %w[Specimen.burn (truncated) specimen_burn], recorded
     assert_match(/For \d+ms, \d+\.\d% of the time, some could not be read/, rblens!("report", recorded.path).out)

@@ -19,6 +19,7 @@ class UnwinderTest < RbLensTest
     skip "it needs #{compiler} and qemu-aarch64" unless installed?(compiler) && installed?("qemu-aarch64")
     assert_whole dump(compiler, "-fomit-frame-pointer", runner: "qemu-aarch64")
     assert_whole dump(compiler, "-mbranch-protection=standard", runner: %w[qemu-aarch64 -cpu max])
+    assert_whole with_wider_signatures(dump(compiler, runner: "qemu-aarch64"))
   end
 
   def test_corrupt_files_and_stacks
@@ -42,6 +43,13 @@ class UnwinderTest < RbLensTest
          "#{__dir__}/specimens/dump.c", "#{ROOT}/src/elf/registers.c", "-o", "dump")
     File.binwrite(scratch("stack"), run!(*runner, "./dump").out)
     [scratch("dump"), scratch("stack")]
+  end
+
+  # As a kernel with addresses of 39 bits signs them. The first word is the pc, which is not signed.
+  def with_wider_signatures(files)
+    pc, *rest = File.binread(files.last).unpack("Q*")
+    signed = rest.map { |word| (0x400000...0x800000).cover?(word) ? word | (0x155 << 39) : word }
+    files.tap { File.binwrite(files.last, [pc, *signed].pack("Q*")) }
   end
 
   def assert_whole(files)

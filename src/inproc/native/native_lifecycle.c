@@ -50,7 +50,7 @@ static bool read_own_memory(void *context, rbl_addr address, void *out, size_t l
 static void find_interpreter(void) {
     rbl_addr within = (rbl_addr)(uintptr_t)rb_during_gc;
     rbl_buf text = {0};
-    char *rest = rbl_maps_read(rbl_unwinding.directory, &text) ? (char *)text.items : "";
+    char *rest = rbl_maps_read(RBL_OWN_MAPS, &text) ? (char *)text.items : "";
     for (rbl_maps_line line; !rbl_unwinding.interpreter && rbl_maps_next(&rest, &line);) {
         if (line.start <= within && within < line.end) rbl_unwinding.interpreter = strdup(line.path);
     }
@@ -66,6 +66,7 @@ static void begin(void *unused) {
     rbl_unwinding.sites.mappings.process_view = (rbl_process_view){.lib = &libdw,
                                                                    .memory = &MEMORY,
                                                                    .directory = rbl_unwinding.directory,
+                                                                   .own = true,
                                                                    .interpreter = rbl_unwinding.interpreter};
     rbl_unwinding.started = true;
 }
