@@ -98,7 +98,8 @@ bool rbl_guarded(bool (*work)(void *), void *argument) {
     sigjmp_buf escape;
     if (sigsetjmp(escape, 0)) return release(claimed, false);
     claimed->escape = &escape;
-    atomic_store_explicit(&claimed->order, atomic_fetch_add(&guard.entries, 1) + 1, memory_order_release);
+    /* Sequentially consistent, so that either rbl_guard_await_others sees it, or the work sees what that caller set. */
+    claimed->order = atomic_fetch_add(&guard.entries, 1) + 1;
     return release(claimed, work(argument));
 }
 

@@ -84,6 +84,17 @@ static rbl_addr true_pc(const rbl_inproc_thread *thread, rbl_addr cfp) {
     return thread->interrupted ? rbl_jit_code_pc(cfp, thread->interrupted) : 0;
 }
 
+/* The VM has no barriers between its frames and the flags that say where a thread is. x86-64 shows another CPU's stores
+ * in their order. arm64 does not, so there the stores that came before one that was just read are given time to arrive.
+ */
+static void await_earlier_stores(void) {
+    rbl_vm_reread();
+#ifndef __x86_64__
+    for (int64_t until = rbl_now() + STILL_TIME; rbl_now() < until;) continue;
+    rbl_vm_reread();
+#endif
+}
+
 static bool walk(void *argument) {
     capture_state *capture = argument;
     const rbl_vm *vm = &rbl_engine.vm;
@@ -92,6 +103,7 @@ static bool walk(void *argument) {
     if (capture->still && !capture->still(thread)) return false;
     rbl_vm_stack stack;
     if (!rbl_vm_stack_of(vm, thread->address, &stack)) return fail(capture, RBL_LOSS_NO_FRAMES);
+    if (capture->still) await_earlier_stores();
     if (capture->peeked && !peek_holds(&thread->peek, &stack)) return false;
 
     if (capture->as_noted && stack.root == thread->peek.stack.root) stack.top = thread->peek.stack.top;
@@ -110,7 +122,7 @@ static bool walk(void *argument) {
     if (!capture->still) return true;
 
     rbl_vm_stack after;
-    rbl_vm_reread();
+    await_earlier_stores();
     return capture->still(thread) && rbl_vm_stack_of(vm, thread->address, &after) && after.top == stack.top;
 }
 
@@ -232,6 +244,7 @@ static bool top_stays(void *argument) {
         rbl_vm_reread();
         if (rbl_vm_word(vm, capture->stack.ec, vm->layout->ec_cfp) != capture->stack.top) return false;
     }
+    rbl_vm_reread();
     return true;
 }
 
