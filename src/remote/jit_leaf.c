@@ -3,10 +3,15 @@
 #include "elf/proc_maps.h"
 #include "vm/x86_decoder.h"
 
+/* Only x86-64's code is decoded. Elsewhere a compiled leaf has no line. */
+static bool is_decodable(const rbl_stop *stop) {
+    return stop && stop->has_registers && stop->native_stack.arch == RBL_X86_64;
+}
+
 void rbl_jit_leaf_copy(rbl_jit_leaf *leaf, const rbl_target *target, const rbl_copy *copy, const rbl_stop *stop) {
     const rbl_vm *vm = &target->vm;
     rbl_range top = {stop->registers[RBL_X86_RSP], leaf->cpu.stack, sizeof leaf->cpu.stack};
-    bool needed = stop->has_registers && copy->holder && copy->has_stack && !rbl_vm_is_jit_code(vm, stop->ip) &&
+    bool needed = is_decodable(stop) && copy->holder && copy->has_stack && !rbl_vm_is_jit_code(vm, stop->ip) &&
                   rbl_vm_frame_is_compiled(vm, copy->stack.top);
     leaf->cpu.words = needed && rbl_memory_gather(&target->memory, &top, 1) ? RBL_JIT_STACK_WORDS : 0;
 }
@@ -24,7 +29,7 @@ static void find_code(rbl_target *target) {
 }
 
 rbl_addr rbl_jit_leaf_pc(rbl_jit_leaf *leaf, rbl_target *target, rbl_addr cfp, const rbl_stop *stop) {
-    if (!stop || !stop->has_registers) return 0;
+    if (!is_decodable(stop)) return 0;
     if (!rbl_vm_knows_jit_code(&target->vm, cfp) && rbl_retry_is_due(&leaf->search)) {
         find_code(target);
         rbl_retry_later(&leaf->search);

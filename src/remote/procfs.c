@@ -85,6 +85,21 @@ bool rbl_proc_status_of(int directory, const char *name, rbl_proc_status *out) {
     return found;
 }
 
+/* The file has the call's number and its arguments, or else "running" or -1. */
+bool rbl_proc_syscall(int directory, pid_t tid, rbl_syscall_state *out) {
+    char name[NAME_SIZE];
+    rbl_buf text = {0};
+    *out = (rbl_syscall_state){.number = -1};
+    (void)snprintf(name, sizeof name, "task/%ld/syscall", (long)tid);
+    if (rbl_proc_read(directory, name, &text) == 0 && *text.items != 'r') {
+        char *at = (char *)text.items;
+        out->number = strtoll(at, &at, 10);
+        for (size_t i = 0; i < RBL_COUNT(out->arguments); i++) out->arguments[i] = strtoull(at, &at, 16);
+    }
+    rbl_buf_free(&text);
+    return out->number >= 0;
+}
+
 void rbl_proc_title(int directory, rbl_buf *out) {
     if (rbl_proc_read(directory, "cmdline", out) != 0 || out->len == 0) (void)rbl_proc_read(directory, "comm", out);
     if (!out->items) return;

@@ -43,6 +43,15 @@ typedef struct {
 /* `name` is "status" or "TID/status". */
 bool rbl_proc_status_of(int directory, const char *name, rbl_proc_status *out);
 
+/* A system call that a thread is in, or is returning from. */
+typedef struct {
+    int64_t number, result;
+    uint64_t arguments[4];
+} rbl_syscall_state;
+
+/* False unless the thread is off its CPU, in a call. `directory` is its process's. */
+bool rbl_proc_syscall(int directory, pid_t tid, rbl_syscall_state *out);
+
 /* Replaces `out` with the command line or the title that the program has set, followed by a NUL. */
 void rbl_proc_title(int directory, rbl_buf *out);
 

@@ -8,7 +8,7 @@
 #include "remote/address_reuse_check.h"
 #include "remote/gc_epoch.h"
 #include "remote/jit_leaf.h"
-#include "remote/ptrace/partial_frame_x86.h"
+#include "remote/ptrace/partial_frame.h"
 #include "vm/frame_resolver.h"
 
 enum { STACK_CACHES = 4 };
@@ -287,7 +287,7 @@ void rbl_stack_read_paused(rbl_stack_reader *reader, rbl_remote_thread *thread, 
     rbl_native_reader *native_reader = reader->native_reader;
     bool foreign_thread = rbl_is_foreign_thread(thread);
     bool copied = foreign_thread || rbl_copy_take(&reader->copy, target, &thread->where);
-    rbl_pause_read_registers(stop);
+    rbl_stop_read_registers(stop);
     if (copied && !foreign_thread) rbl_jit_leaf_copy(&reader->jit_leaf, target, &reader->copy, stop);
     if (native_reader) rbl_native_reader_copy_paused(native_reader, thread, stop);
     linger |= native_reader && rbl_native_reader_needs_long_pause(native_reader);

@@ -1,7 +1,5 @@
 #include "remote/ptrace/partial_io_syscalls.h"
 
-#include "remote/procfs.h"
-
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -28,19 +26,14 @@ static bool is_written_whole(const rbl_syscall_state *call) {
     return call->number == SYS_write && call->arguments[2] <= PIPE_BUF;
 }
 
-/* /proc/PID/task/TID/syscall has the call's number and its arguments, or else "running" or -1. */
 bool rbl_transfer_is_blocked(int directory, pid_t tid) {
-    char name[48];
-    rbl_buf text = {0};
-    rbl_syscall_state call = {.number = -1};
-    (void)snprintf(name, sizeof name, "task/%ld/syscall", (long)tid);
-    if (rbl_proc_read(directory, name, &text) == 0) {
-        char *at = (char *)text.items;
-        call.number = strtoll(at, &at, 10);
-        for (size_t i = 0; i < RBL_COUNT(call.arguments); i++) call.arguments[i] = strtoull(at, &at, 16);
-    }
-    rbl_buf_free(&text);
-    return bytes_pending(&call) > 0 && !is_written_whole(&call);
+    rbl_syscall_state call;
+    return rbl_proc_syscall(directory, tid, &call) && bytes_pending(&call) > 0 && !is_written_whole(&call);
+}
+
+bool rbl_transfer_is_short(const rbl_syscall_state *call) {
+    uint64_t pending = bytes_pending(call);
+    return pending != UINT64_MAX && call->result > 0 && (uint64_t)call->result < pending;
 }
 
 static bool is_blocking(int directory, int fd) {
@@ -53,8 +46,6 @@ static bool is_blocking(int directory, int fd) {
     return blocking;
 }
 
-bool rbl_transfer_was_cut(int directory, const rbl_stop *stop) {
-    uint64_t pending = bytes_pending(&stop->call);
-    return pending != UINT64_MAX && stop->call.result > 0 && (uint64_t)stop->call.result < pending &&
-           is_blocking(directory, (int)stop->call.arguments[0]);
+bool rbl_transfer_was_cut(int directory, const rbl_syscall_state *call) {
+    return rbl_transfer_is_short(call) && is_blocking(directory, (int)call->arguments[0]);
 }

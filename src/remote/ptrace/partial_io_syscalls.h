@@ -3,12 +3,15 @@
 #ifndef RBL_REMOTE_PTRACE_PARTIAL_IO_SYSCALLS_H
 #define RBL_REMOTE_PTRACE_PARTIAL_IO_SYSCALLS_H
 
-#include "remote/ptrace/thread_pause.h"
+#include "remote/procfs.h"
 
 /* Whether a thread is blocked in a call that a pause could cut short. `directory` is its process's, in /proc. */
 bool rbl_transfer_is_blocked(int directory, pid_t tid);
 
-/* Whether the ptrace stop made a blocking transfer return early. */
-bool rbl_transfer_was_cut(int directory, const rbl_stop *stop);
+/* Whether a call that has returned moved only some of its bytes. */
+bool rbl_transfer_is_short(const rbl_syscall_state *call);
+
+/* Whether the call that a ptrace stop found returning is a blocking transfer that the stop cut short. */
+bool rbl_transfer_was_cut(int directory, const rbl_syscall_state *call);
 
 #endif

@@ -156,7 +156,7 @@ static bool handle_stop(rbl_process_sampler *sampler, rbl_stop *stop) {
         rbl_stack_read_paused(sampler->reader, thread, stop, thread->attempts == PAUSE_ATTEMPTS);
         bool failed = thread->sample.loss && thread->sample.loss != RBL_LOSS_NO_FRAMES && !thread->sample.gc;
         thread->transfers |=
-            thread->sample.gvl_state == RBL_GVL_HELD && rbl_transfer_was_cut(sampler->target->directory, stop);
+            thread->sample.gvl_state == RBL_GVL_HELD && rbl_transfer_was_cut(sampler->target->directory, &stop->call);
         if ((failed || thread->sample.native_uncertain) && !thread->transfers && thread->attempts++ < PAUSE_ATTEMPTS) {
             sampler->wanted++;
             return true;

@@ -6,14 +6,11 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Not every C library defines these: __WALL, __WNOTHREAD and ERESTARTNOHAND. */
-enum { EVENT_SHIFT = 8, ALL_THREADS = 0x40000000, OWN_ONLY = 0x20000000, RESTART_UNLESS_HANDLED = 514 };
+/* Not every C library defines these: __WALL and __WNOTHREAD. */
+enum { EVENT_SHIFT = 8, ALL_THREADS = 0x40000000, OWN_ONLY = 0x20000000 };
 
 /* How often to check for a tracer: another rblens traces a thread only for microseconds, but a debugger stays. */
 enum { TRACER_CHECKS = 20 };
@@ -24,71 +21,6 @@ int rbl_pause_ask(pid_t tid) {
     (void)ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
     return 0;
 }
-
-#if defined(__x86_64__)
-
-/* The calls that a stop makes fail with EINTR, where the kernel restarts all others: see signal(7). */
-static bool fails_when_stopped(unsigned long long call) {
-    enum { IO_PGETEVENTS = 333, IO_URING_ENTER = 426, EPOLL_PWAIT2 = 441 };
-    static const unsigned CALLS[] = {SYS_epoll_wait, SYS_epoll_pwait,  EPOLL_PWAIT2,  SYS_rt_sigtimedwait, SYS_semop,
-                                     SYS_semtimedop, SYS_io_getevents, IO_PGETEVENTS, IO_URING_ENTER,      SYS_read,
-                                     SYS_readv,      SYS_write,        SYS_writev,    SYS_accept,          SYS_accept4,
-                                     SYS_connect,    SYS_recvfrom,     SYS_recvmsg,   SYS_recvmmsg,        SYS_sendto,
-                                     SYS_sendmsg,    SYS_sendmmsg,     SYS_sendfile,  SYS_splice};
-    for (size_t i = 0; i < RBL_COUNT(CALLS); i++) {
-        if (CALLS[i] == call) return true;
-    }
-    return false;
-}
-
-static void note_registers(rbl_stop *stop, const struct user_regs_struct *regs) {
-    const uint64_t registers[RBL_REGISTERS] = {regs->rax, regs->rcx, regs->rdx, regs->rbx, regs->rsp, regs->rbp,
-                                               regs->rsi, regs->rdi, regs->r8,  regs->r9,  regs->r10, regs->r11,
-                                               regs->r12, regs->r13, regs->r14, regs->r15};
-    memcpy(stop->registers, registers, sizeof registers);
-    stop->ip = regs->rip;
-    stop->call =
-        (rbl_syscall_state){(int64_t)regs->orig_rax, (int64_t)regs->rax, {regs->rdi, regs->rsi, regs->rdx, regs->r10}};
-    stop->has_registers = rbl_registers_of_kernel((rbl_text){(const char *)regs, sizeof *regs}, &stop->native_stack);
-}
-
-rbl_stop rbl_stop_of_registers(rbl_text saved) {
-    rbl_stop stop = {0};
-    struct user_regs_struct regs = {0};
-    if (saved.len <= offsetof(struct user_regs_struct, rsp) || saved.len > sizeof regs) return stop;
-    memcpy(&regs, saved.bytes, saved.len);
-    note_registers(&stop, &regs);
-    return stop;
-}
-
-/* The stop may have made a system call fail with EINTR. That call is restarted, unless one of the program's own signal
- * handlers has to run. */
-void rbl_pause_read_registers(rbl_stop *stop) {
-    struct user_regs_struct regs;
-    if (stop->has_registers || ptrace(PTRACE_GETREGS, stop->tid, NULL, &regs) != 0) return;
-    note_registers(stop, &regs);
-    if ((int64_t)regs.rax != -EINTR || !fails_when_stopped(regs.orig_rax)) return;
-    (void)ptrace(PTRACE_POKEUSER, stop->tid, rbl_pointer(offsetof(struct user_regs_struct, rax)),
-                 rbl_pointer((uint64_t)-RESTART_UNLESS_HANDLED));
-}
-
-#else
-
-rbl_stop rbl_stop_of_registers(rbl_text saved) {
-    rbl_stop stop = {0};
-    rbl_registers_of_kernel(saved, &stop.native_stack);
-    return stop;
-}
-
-void rbl_pause_read_registers(rbl_stop *stop) {
-    enum { GENERAL_SET = 1, ROOM = 512 };
-    char set[ROOM];
-    struct iovec room = {set, sizeof set};
-    if (stop->native_stack.pc || ptrace(PTRACE_GETREGSET, stop->tid, rbl_pointer(GENERAL_SET), &room) != 0) return;
-    rbl_registers_of_kernel((rbl_text){set, room.iov_len}, &stop->native_stack);
-}
-
-#endif
 
 /* The stop is not consumed: the signal in it would be lost if we were killed before passing it on. */
 static int peek(rbl_stop *out) {
@@ -115,7 +47,7 @@ bool rbl_pause_await(int64_t spin, int64_t until, rbl_stop *out) {
 
 /* A thread that dies while traced must be reaped by its tracer before its parent can reap it. */
 void rbl_pause_release(rbl_stop *stop, bool own_child) {
-    if (!stop->dead) rbl_pause_read_registers(stop);
+    if (!stop->dead) rbl_stop_read_registers(stop);
     if (!stop->dead && ptrace(PTRACE_DETACH, stop->tid, NULL, rbl_pointer((rbl_addr)stop->signal)) == 0) return;
     siginfo_t info;
     if (stop->dead && !own_child)
