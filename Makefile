@@ -31,13 +31,13 @@ PARTS := base profile format vm record analysis report export import push $(if $
 CORE := $(wildcard $(addsuffix /*.c,$(addprefix src/,$(PARTS))))
 CLI := $(wildcard src/cli/*.c $(if $(OUTSIDE),src/cli/remote/*.c))
 C_TESTS := $(patsubst test/c/%.c,$(BUILD)/test/%,$(wildcard test/c/*_test.c test/c/*/*_test.c))
-C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/native_unwind,$(filter-out $(BUILD)/test/elf/% $(BUILD)/test/bpf/% $(BUILD)/test/remote/% $(BUILD)/test/failure/%,$(C_TESTS)))
+C_TESTS := $(if $(OUTSIDE),$(C_TESTS) $(BUILD)/test/attach_fuzz $(BUILD)/test/native_unwind,$(filter-out $(BUILD)/test/elf/% $(BUILD)/test/unwind/% $(BUILD)/test/bpf/% $(BUILD)/test/remote/% $(BUILD)/test/failure/%,$(C_TESTS)))
 C_SUPPORT := $(wildcard test/c/support/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 LIB := $(patsubst %,$(BUILD)/%,$(shell find lib -name '*.rb'))
 
-.PHONY: all binary ext c-tests demo check test lint verify bench install packages arm64 clean FORCE
+.PHONY: all binary ext c-tests demo check test lint verify bench install packages arm64 arm64-ruby clean FORCE
 .SECONDARY:
 
 all: binary $(if $(shell command -v $(RUBY)),ext)
@@ -180,6 +180,16 @@ arm64:
 	@tools/setup arm64
 	@. tools/env && $(MAKE) -s -j2 BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc STATIC=1 \
 		CFLAGS="-O2 -isystem $$RBLENS_TOOLS/arm64/include -L$$RBLENS_TOOLS/arm64/lib" binary c-tests
+
+# For the Ruby of tools/arm64/setup. Under qemu-user it is recorded by this machine's binary, from `host`.
+ARM64 = $(BUILD)/debian-arm64
+ARM64_PARTS ?= binary ext
+ARM64_CFLAGS ?= $(CFLAGS)
+arm64-ruby: binary
+	@tools/arm64/setup
+	@. tools/env && $(MAKE) -s BUILD=$(ARM64) CC=$$RBLENS_ARM64/bin/cc RUBY=$$RBLENS_ARM64/bin/ruby \
+		CFLAGS='$(ARM64_CFLAGS) -mbranch-protection=standard' $(ARM64_PARTS)
+	@mkdir -p $(ARM64)/host && cp -f $(BUILD)/rblens $(ARM64)/host && ln -sfn ../lib $(ARM64)/host/lib
 
 clean:
 	rm -rf $(BUILD)

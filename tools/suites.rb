@@ -28,6 +28,14 @@ class Suites
     [ruby, "-e", "ARGV.shift(#{files.size}).each { |file| require File.expand_path(file) }", *files, "--verbose"]
   end
 
+  # The command and the variables that run minitest files on the arm64 Ruby, under qemu-user. `make arm64-ruby` has
+  # built for it under `build`.
+  def self.arm64(build, files, *options)
+    bin = File.join(ENV.fetch("RBLENS_ARM64"), "bin")
+    [[*minitest("#{bin}/ruby", files), *options],
+     { "BUILD" => "#{build}/debian-arm64/host", "PATH" => "#{bin}:#{ENV.fetch("PATH")}" }]
+  end
+
   def self.version(ruby)
     IO.popen([ruby, "-e", "print RUBY_VERSION"], &:read)
   end

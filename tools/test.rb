@@ -3,7 +3,7 @@
 # Runs the tests of what `make test` has built: ruby tools/test.rb RUBY...
 #
 # ONLY is a pattern for the suites to run, by their titles or their files.
-# With VARIANTS=1 it also builds and tests the other forms of the product: with sanitizers, portable, and on musl.
+# With VARIANTS=1 it also builds and tests the other forms: with sanitizers, portable, on musl and on arm64.
 require_relative "suites"
 
 BUILD = ENV.fetch("BUILD", "build")
@@ -22,7 +22,7 @@ def files(*names)
 end
 
 def c_tests(build, title)
-  elsewhere = LINUX ? [] : Suites.files("test/c/{elf,bpf,remote,failure}/*")
+  elsewhere = LINUX ? [] : Suites.files("test/c/{elf,unwind,bpf,remote,failure}/*")
   (Suites.files("test/c/**/*_test.c") - elsewhere).each do |source|
     name = source.delete_prefix("test/c/").delete_suffix(".c")
     UNTIMED << ["#{title} #{name}", [File.join(build, "test", name)]]
@@ -83,6 +83,16 @@ def portable(ruby)
   ruby_tests(TIMED, ruby, { "portable calls" => Suites.files("test/portable/*_test.rb") }, "BUILD" => build)
 end
 
+# `make verify` has whole suites. The CPU signs return addresses, by an algorithm that is quick to emulate.
+def arm64
+  system({ "MAKEFLAGS" => nil }, "make", "-s", "-j2", "BUILD=#{BUILD}", "WERROR=1", "ARM64_PARTS=ext",
+         "ARM64_CFLAGS=-O1", "arm64-ruby", chdir: Suites::ROOT, exception: true)
+  tests = %w[gc_compact_is ractors_is_unharmed_by_time split_has_true_wall steady_growth their_own_inproc]
+  command, env = Suites.arm64(BUILD, files("engine/hazards", "engine/truth", "engine/memory", "native/order"),
+                              "--name", "/#{tests.join("|")}/")
+  TIMED << ["arm64 under qemu", command, env.merge("QEMU_CPU" => "max,pauth-impdef=on")]
+end
+
 def variants(rubies)
   sanitized(rubies.first)
   rubies.values_at(0, -1).uniq.each { |ruby| sanitized_hazards(ruby) } # one without the GVL's hooks, and one with
@@ -92,6 +102,7 @@ def variants(rubies)
   outside_tests(TIMED, "attach", rubies.first, %w[attach/views], "BUILD" => build)
   ENV.fetch("RBLENS_OLD_RUBIES").split.each { |ruby| outside_tests(TIMED, "attach", ruby, %w[attach/stacks]) }
   portable(rubies.last)
+  arm64
 end
 
 ruby_tests(UNTIMED, ARGV.first, { "install" => files("install/install"), "reading" => READING,

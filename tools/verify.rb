@@ -17,6 +17,7 @@ BPF_SETTINGS = %w[wall/plain cpu/plain syscall/plain wall/native].freeze
 MEMORY_SETTINGS = %w[alloc/1 retained/1 alloc/50 retained/50].join(",")
 SANITIZED = %w[BUILD=build/sanitized CC=clang SANITIZE=1 WERROR=1].freeze
 REPEATS = 20
+ARM64_STACKS = "no_stack_is_impossible|qualified_names|every_state|collections_have"
 
 Step = Struct.new(:title, :command, :env, :stamps)
 
@@ -62,6 +63,32 @@ def emulated_hazards(ruby)
   return [emulated("hazards", ruby, "attach/hazards")] unless ENDS.include?(ruby)
 
   BPF_SETTINGS.map { |setting| emulated("hazards, #{setting},", ruby, "attach/hazards", "HAZARD_SETTINGS" => setting) }
+end
+
+def arm64(title, tests, options = [], env = {})
+  command, own = Suites.arm64("build", tests.map { |test| "test/#{test}_test.rb" }, *options)
+  Step.new("arm64: #{title}", command, own.merge(env), INSIDE)
+end
+
+def emulated_arm64(title, tests, pattern, env = {})
+  title = "arm64: emulated #{title}"
+  variables = env.merge("BUILD" => "build/debian-arm64").map { |pair| pair.join("=") }
+  Step.new(title, ["tools/emulator/run", "--arm64", "--console", "#{OUTSIDE}/#{file_name(title)}.console", *variables,
+                   *Suites.minitest("ruby", tests.map { |test| "test/#{test}_test.rb" }), "--name", pattern],
+           {}, OUTSIDE)
+end
+
+# qemu-user gives a sleeping thread's registers as this machine's, so sleepers are unwound in the emulated system.
+def arm64_steps
+  [arm64("hazards", %w[engine/hazards]),
+   arm64("truth", %w[engine/truth]),
+   arm64("memory", %w[engine/memory]),
+   arm64("native", %w[native/order native/stacks], %w[--name /inproc|in_process/ --exclude /sleep|librarys|throwing/],
+         "QEMU_CPU" => "max,pauth-impdef=on"),
+   emulated_arm64("attach", %w[attach/harm attach/stacks], "/would_interrupt|writes_block|#{ARM64_STACKS}/"),
+   emulated_arm64("bpf", %w[attach/stacks bpf/stacks bpf/syscalls], "/slept_before|which_line|#{ARM64_STACKS}/",
+                  "ENGINE" => "bpf"),
+   emulated_arm64("native", %w[native/order native/stacks], "/alternate|signal_frames|a_sleeper/")]
 end
 
 def native(title, ruby, test, env = {})
@@ -121,7 +148,8 @@ def run_steps(suites, steps)
 end
 
 system("tools/emulator/setup", chdir: Suites::ROOT, exception: true)
-make("binary")
+system("tools/emulator/setup", "arm64", chdir: Suites::ROOT, exception: true)
+make("binary", "arm64-ruby")
 make(*SANITIZED, "binary", "c-tests")
 RUBIES.product([[], SANITIZED]) { |ruby, variant| make(*variant, "ext", "RUBY=#{ruby}") }
 ENDS.each { |ruby| make("BUILD=build/portable", "CC=clang", "PORTABLE=1", "WERROR=1", "RUBY=#{ruby}") }
@@ -163,7 +191,7 @@ truths = [*RUBIES.map { |ruby| inside("truth", ruby, "truth", "TRUTH_SCHEDULER" 
 
 suites = Suites.new
 run_steps(suites, others)
-run_steps(suites, truths)
+run_steps(suites, truths + arm64_steps)
 run_steps(suites, [whole("a fresh machine", "install/fresh")])
 { "in-process" => "#{INSIDE}/truth.log", "attached" => "#{OUTSIDE}/truth.log",
   "from the kernel" => "#{OUTSIDE}/bpf.log", "against perf" => "#{OUTSIDE}/perf.log" }.each do |engine, log|
