@@ -46,6 +46,7 @@ static bool read_counters(const rbl_tasks *tasks, rbl_task *task, int64_t counte
 void rbl_task_refresh(rbl_tasks *tasks, rbl_task *task) {
     int64_t counters[3] = {0};
     task->read = tasks->poll;
+    if (rbl_switches_stayed_off(&task->switches)) return;
     task->gone = !read_counters(tasks, task, counters);
     if (task->gone || (counters[0] == task->cpu && (uint64_t)counters[2] == task->timeslices)) return;
     int64_t used = rbl_max(counters[0] - task->cpu, 0);
@@ -60,7 +61,9 @@ void rbl_task_refresh(rbl_tasks *tasks, rbl_task *task) {
     task->moved = tasks->poll;
 }
 
-static void free_task(rbl_task *task) {
+static void free_task(rbl_tasks *tasks, rbl_task *task) {
+    tasks->spare_logs += task->switches.log != NULL;
+    rbl_switches_close(&task->switches);
     if (task->schedule_fd >= 0) close(task->schedule_fd);
     if (task->stat_fd >= 0) close(task->stat_fd);
     free(task);
@@ -94,7 +97,7 @@ void rbl_tasks_relist(rbl_tasks *tasks) {
         if (stays && rbl_map_put(&known, (uint64_t)task->tid, 1)) {
             tasks->all.items[kept++] = task;
         } else {
-            free_task(task);
+            free_task(tasks, task);
         }
     }
     tasks->all.len = kept;
@@ -135,15 +138,31 @@ bool rbl_tasks_open(rbl_tasks *tasks, const rbl_target *target) {
 }
 
 void rbl_tasks_free(rbl_tasks *tasks) {
-    for (size_t i = 0; i < tasks->all.len; i++) free_task(tasks->all.items[i]);
+    for (size_t i = 0; i < tasks->all.len; i++) free_task(tasks, tasks->all.items[i]);
     RBL_VEC_FREE(&tasks->all);
     rbl_map_free(&tasks->by_inner);
     if (tasks->directory > 0) close(tasks->directory);
     *tasks = (rbl_tasks){0};
 }
 
+/* Whether it is read at each poll: it has run recently, or is free to read. */
 static bool is_warm(const rbl_tasks *tasks, const rbl_task *task) {
-    return tasks->poll - task->moved <= WARM_POLLS;
+    return task->switches.log || tasks->poll - task->moved <= WARM_POLLS;
+}
+
+/* Gives one idle thread a log. Its counters are read after its state, so they are final if it was asleep. */
+static void open_one_log(rbl_tasks *tasks) {
+    for (size_t i = 0; i < tasks->all.len; i++) {
+        rbl_task *task = tasks->all.items[i];
+        if (task->gone || is_warm(tasks, task)) continue;
+        bool opened = rbl_switches_open(&task->switches, task->tid);
+        tasks->spare_logs = opened ? tasks->spare_logs - 1 : errno == ESRCH ? tasks->spare_logs : 0;
+        rbl_proc_stat stat;
+        bool asleep = rbl_task_stat(tasks, task, &stat) && stat.state == 'S';
+        rbl_task_refresh(tasks, task);
+        if (!task->switches.position) task->switches.off_cpu = asleep;
+        return;
+    }
 }
 
 /* Reads idle threads in turn, to find which used the CPU time in `total` that the others do not explain. `total` was
@@ -167,6 +186,8 @@ static void sweep(rbl_tasks *tasks, int64_t total, size_t budget) {
 
 void rbl_tasks_poll(rbl_tasks *tasks, size_t budget) {
     tasks->poll++;
+    tasks->skipped = false;
+    if (tasks->spare_logs && !tasks->no_schedstat && tasks->poll % WARM_POLLS == 0) open_one_log(tasks);
     if (tasks->all.len <= HANDFUL) return;
     size_t cold = 0;
     for (size_t i = 0; i < tasks->all.len; i++) cold += !is_warm(tasks, tasks->all.items[i]);
@@ -176,6 +197,7 @@ void rbl_tasks_poll(rbl_tasks *tasks, size_t budget) {
         rbl_task *task = tasks->all.items[i];
         if (!task->gone && (all || is_warm(tasks, task))) rbl_task_refresh(tasks, task);
     }
+    tasks->skipped = !all;
     if (!all) sweep(tasks, total, budget);
 }
 

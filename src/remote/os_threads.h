@@ -5,12 +5,14 @@
 #define RBL_REMOTE_OS_THREADS_H
 
 #include "base/hash_map.h"
+#include "remote/context_switches.h"
 #include "remote/ruby_process.h"
 
 typedef struct {
     pid_t tid, inner; /* in our namespace, and in its own */
     int schedule_fd, stat_fd;
     bool gone;
+    rbl_switches switches;
     uint64_t read, moved; /* the last poll that read its counters, and the last that found it had run */
     uint64_t timeslices;
     int64_t cpu, delay; /* totals: on a CPU, and waiting for one */
@@ -27,6 +29,8 @@ typedef struct {
     bool namespaced;
     bool no_schedstat; /* the kernel has no per-thread schedstat, so `moved` may be late */
     bool listed_once;
+    bool skipped;      /* the last poll judged some threads by the process's clock alone */
+    size_t spare_logs; /* set by the caller: how many idle threads may get a log of their context switches */
     clockid_t clock;
     uint64_t poll, listed;
     int64_t explained; /* the part of the process's CPU time that the threads' counters account for */
@@ -37,7 +41,8 @@ typedef struct {
 bool rbl_tasks_open(rbl_tasks *tasks, const rbl_target *target);
 void rbl_tasks_free(rbl_tasks *tasks);
 
-/* Reads the recently run threads, and at most `budget` others. With very few threads, rbl_task_has_moved reads them. */
+/* Reads the recently run threads, and at most `budget` others. With very few threads, rbl_task_has_moved reads them.
+ * The kernel adds a running thread's time to the process's clock only at its own tick, so the others are seen late. */
 void rbl_tasks_poll(rbl_tasks *tasks, size_t budget);
 
 /* Whether the number of threads has changed since the last call. */

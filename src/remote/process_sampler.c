@@ -5,6 +5,8 @@
 #include "remote/foreign_thread_scan.h"
 #include "remote/gc_epoch.h"
 
+#define IDLE_MEMORY_PERIOD (2 * RBL_SECOND)
+
 enum { TABLES_CAP = 8 << 20 };
 
 /* Listing the threads finds the new names of sleeping ones. With many threads it is done at only some flushes. */
@@ -34,26 +36,38 @@ void rbl_process_sampler_count(rbl_process_sampler *sampler) {
 }
 
 /* No layout has the heap's slots. */
-static void record_memory(rbl_process_sampler *sampler, int64_t time) {
-    const rbl_vm *vm = &sampler->target->vm;
-    rbl_memory_reading reading = {.time = sampler->memory_read_at = time};
+static void read_memory(rbl_process_sampler *sampler, int64_t time) {
+    rbl_target *target = sampler->target;
+    const rbl_vm *vm = &target->vm;
+    rbl_memory_reading *reading = &sampler->memory;
+    *reading = (rbl_memory_reading){.time = time};
+    sampler->has_run = false;
     rbl_buf statm = {0};
-    if (!sampler->gone && rbl_proc_read(sampler->target->directory, "statm", &statm) == 0)
-        rbl_resident_size_parse(rbl_buf_text(&statm), &reading);
+    if (!sampler->gone && rbl_proc_read(target->directory, "statm", &statm) == 0)
+        rbl_resident_size_parse(rbl_buf_text(&statm), reading);
     rbl_buf_free(&statm);
-    if (!reading.known) return;
+    if (!reading->known) return;
     rbl_addr objspace = rbl_vm_word(vm, vm->address, vm->layout->vm_objspace);
     int64_t minor = (int64_t)rbl_vm_word(vm, objspace, vm->layout->gc_minor_count);
     int64_t major = (int64_t)rbl_vm_word(vm, objspace, vm->layout->gc_major_count);
     if (rbl_vm_epoch_is_sound(vm)) {
-        rbl_memory_set(&reading, RBL_MEMORY_MINOR_GCS, minor);
-        rbl_memory_set(&reading, RBL_MEMORY_MAJOR_GCS, major);
+        rbl_memory_set(reading, RBL_MEMORY_MINOR_GCS, minor);
+        rbl_memory_set(reading, RBL_MEMORY_MAJOR_GCS, major);
     }
-    rbl_recorder_memory(sampler->builder.recorder, reading);
+    rbl_memory_renew(&target->memory, NULL, 0);
+}
+
+/* Only the kernel's paging changes the counters of a process that has not run, so they are read less often. */
+static void record_memory(rbl_process_sampler *sampler, int64_t time) {
+    if (sampler->has_run || sampler->gone || time - sampler->memory.time >= IDLE_MEMORY_PERIOD)
+        read_memory(sampler, time);
+    rbl_memory_reading reading = sampler->memory;
+    reading.time = sampler->memory_recorded_at = time;
+    if (reading.known) rbl_recorder_memory(sampler->builder.recorder, reading);
 }
 
 void rbl_process_sampler_poll_memory(rbl_process_sampler *sampler, int64_t now) {
-    if (now - sampler->memory_read_at >= RBL_MEMORY_PERIOD) record_memory(sampler, now);
+    if (now - sampler->memory_recorded_at >= RBL_MEMORY_PERIOD) record_memory(sampler, now);
 }
 
 static rbl_status begin(rbl_process_sampler *sampler, rbl_error *error) {
@@ -81,6 +95,7 @@ rbl_process_sampler *rbl_process_sampler_new(rbl_target *target, const rbl_sampl
     if (!sampler) return rbl_target_free(target), rbl_fail_memory(error), NULL;
     sampler->target = target;
     sampler->context = context;
+    sampler->has_run = true;
     return begin(sampler, error) == RBL_OK ? sampler : (rbl_process_sampler_free(sampler), NULL);
 }
 

@@ -18,9 +18,12 @@ struct rbl_process_sampler {
     size_t wanted;          /* threads that are to be paused */
     int64_t kernel_cost;    /* the CPU time of the eBPF program since the last flush */
     uint64_t flushes;
-    int64_t memory_read_at;
-    bool gone;          /* the program has exited or exec'd */
-    bool needs_recount; /* a thread may have died */
+    int64_t memory_recorded_at;
+    rbl_memory_reading memory; /* the last that was read */
+    bool has_run;              /* set by the backend: it may have run since then */
+    bool idle;                 /* at the last tick, every thread was asleep with its stack known */
+    bool gone;                 /* the program has exited or exec'd */
+    bool needs_recount;        /* a thread may have died */
 };
 
 #define RBL_EACH_THREAD(sampler, thread)                                                                               \

@@ -3,6 +3,8 @@
 #include "remote/gc_epoch.h"
 #include "vm/ruby_objects.h"
 
+#include <unistd.h>
+
 enum { COUNT_ATTEMPTS = 4, MAX_RACTORS = 1 << 12, AHEAD = 1024, LIST_HEAD = 2 * RBL_WORD };
 
 rbl_addr rbl_remote_thread_native(const rbl_remote_thread *thread, const rbl_vm *vm) {
@@ -149,6 +151,15 @@ bool rbl_thread_table_read_states(rbl_thread_table *table, rbl_target *target) {
     }
     rbl_memory_renew(&target->memory, NULL, 0);
     return known && newest == table->newest;
+}
+
+/* For a few bytes, /proc/PID/mem is a third cheaper than process_vm_readv. */
+bool rbl_thread_table_gvl_is_free(const rbl_thread_table *table, rbl_target *target) {
+    const rbl_layout *layout = &target->layout;
+    rbl_addr ractor_addr = table->threads.items[0].where.ractor_addr;
+    rbl_addr flag = 0;
+    rbl_addr address = ractor_addr + (rbl_addr)(layout->ractor_held < 0 ? layout->ractor_holder : layout->ractor_held);
+    return pread(target->mem, &flag, sizeof flag, (off_t)address) == sizeof flag && !flag;
 }
 
 void rbl_thread_table_free(rbl_thread_table *table) {

@@ -101,6 +101,9 @@ void rbl_thread_table_prune(rbl_thread_table *table);
 /* Notes who holds each GVL and who queues for it. False when threads have come or gone, and should be counted. */
 bool rbl_thread_table_read_states(rbl_thread_table *table, rbl_target *target);
 
+/* Whether no thread holds the GVL of the first thread's Ractor. It takes one system call. */
+bool rbl_thread_table_gvl_is_free(const rbl_thread_table *table, rbl_target *target);
+
 void rbl_thread_table_free(rbl_thread_table *table);
 
 /* A value that changes when the thread moves to another OS thread. */

@@ -108,6 +108,7 @@ static void begin_poll(rbl_process_sampler *sampler, int64_t now, bool thorough)
     int64_t gap = !options_of(sampler)->continuous                ? SCAN_GAP
                   : process->had_events || sampler->needs_recount ? CONTINUOUS_GAP
                                                                   : SILENT_GAP;
+    sampler->has_run |= wants_calls(sampler); /* only a call sends an event */
     process->scanning = thorough || now - process->scanned >= gap;
     if (!process->scanning) return;
     process->had_events = false;
@@ -312,7 +313,7 @@ static void on_event(rbl_process_sampler *sampler, const rbl_batch *batch, const
     rbl_range ranges[RBL_BPF_RANGES];
     rbl_batch_ranges(batch, batched, ranges);
     sampler->kernel_cost += event->cost;
-    process->had_events = true;
+    process->had_events = sampler->has_run = true;
     sampler->tick = rbl_max(sampler->tick, (int64_t)event->time);
     note_drops(sampler, event->dropped, (int64_t)event->time);
     rbl_remote_thread *thread = thread_of_event(sampler, event);

@@ -89,14 +89,37 @@ static int check_on_cpu(rbl_process_sampler *sampler, rbl_remote_thread *thread)
     return stat.processor;
 }
 
+/* Whether the thread's sample can change only if its OS thread runs. */
+static bool is_idle(const rbl_process_sampler *sampler, const rbl_remote_thread *thread) {
+    const rbl_thread_sample *sample = &thread->sample;
+    if (thread->owner == RBL_OWNER_RUBY) return true;
+    return !thread->attempts && !thread->on_cpu && sample->gvl_state == RBL_GVL_RELEASED && sample->stack &&
+           !sample->loss && !sample->again && !sample->locking && !thread->lock_holder &&
+           (thread->ractor == 1 || rbl_is_foreign_thread(thread)) && rbl_process_sampler_task(sampler, thread);
+}
+
+/* Among many threads, one that has just woken is known only by its taking the GVL: see rbl_tasks_poll. */
+static bool is_still_idle(rbl_process_sampler *sampler) {
+    if (!sampler->idle || sampler->needs_recount) return false;
+    RBL_EACH_THREAD(sampler, thread) {
+        if (thread->owner == RBL_OWNER_RUBY) continue;
+        rbl_task *task = rbl_process_sampler_task(sampler, thread);
+        if (!task || !thread->sample.stack || rbl_task_has_moved(&sampler->tasks, task)) return false;
+    }
+    return !sampler->tasks.skipped || rbl_thread_table_gvl_is_free(&sampler->table, sampler->target);
+}
+
 /* Samples every thread but those that must be paused. False when the program has exited or exec'd. */
 static bool tick_process(rbl_process_sampler *sampler, int64_t tick) {
-    if (!rbl_target_is_there(sampler->target)) return false;
-    if (tick <= sampler->tick) return true;
-    sampler->previous = sampler->tick;
-    sampler->tick = tick;
+    if (tick <= sampler->tick) return rbl_target_is_there(sampler->target);
     const rbl_remote_options *options = &sampler->context->options;
     rbl_tasks_poll(&sampler->tasks, (size_t)rbl_max(options->interval / INTERVAL_PER_SLEEPER, FEWEST_SLEEPERS));
+    bool idle = is_still_idle(sampler);
+    if (!idle && !rbl_target_is_there(sampler->target)) return false;
+    sampler->previous = sampler->tick;
+    sampler->tick = tick;
+    if (idle) return true;
+    sampler->has_run = true;
     if (options->native && rbl_tasks_have_changed(&sampler->tasks)) sampler->needs_recount = true;
     if (!rbl_thread_table_read_states(&sampler->table, sampler->target) || sampler->needs_recount) {
         recount(sampler, sampler->previous);
@@ -119,6 +142,8 @@ static bool tick_process(rbl_process_sampler *sampler, int64_t tick) {
         }
     }
     rbl_lock_owners_sample(&sampler->builder, &sampler->table, sampler->previous, tick);
+    sampler->idle = sampler->table.threads.len && !sampler->tasks.no_schedstat;
+    RBL_EACH_THREAD(sampler, thread) sampler->idle = sampler->idle && is_idle(sampler, thread);
     return true;
 }
 
@@ -236,7 +261,10 @@ static void wait_until(rbl_backend *backend, int64_t until) {
     (void)sigtimedwait(&signals, NULL, &wait);
 }
 
+/* With many processes, asking the kernel about each idle thread is most of the cost. */
 static void start(rbl_process_sampler *sampler) {
+    enum { LOGS_PER_PROCESS = 32 };
+    if (sampler->context->options.continuous) sampler->tasks.spare_logs = LOGS_PER_PROCESS;
     recount(sampler, sampler->tick);
 }
 

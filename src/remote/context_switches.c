@@ -1,0 +1,45 @@
+#include "remote/context_switches.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A page that describes the log, and one of records. */
+static size_t mapped_size(void) {
+    return 2 * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* The mapping keeps the event alive. It is read-only, so the kernel overwrites old records. */
+bool rbl_switches_open(rbl_switches *switches, pid_t tid) {
+    struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE,
+                                    .size = sizeof event,
+                                    .config = PERF_COUNT_SW_DUMMY,
+                                    .exclude_kernel = true,
+                                    .exclude_hv = true,
+                                    .context_switch = true};
+    int fd = (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    void *log = fd < 0 ? MAP_FAILED : mmap(NULL, mapped_size(), PROT_READ, MAP_SHARED, fd, 0);
+    if (fd >= 0) close(fd);
+    *switches = (rbl_switches){.log = log == MAP_FAILED ? NULL : log};
+    return switches->log;
+}
+
+void rbl_switches_close(rbl_switches *switches) {
+    if (switches->log) munmap((void *)switches->log, mapped_size());
+    switches->log = NULL;
+}
+
+/* Each record is only a header. A thread's log ends while it runs, so one that has exited never seems off the CPU. */
+bool rbl_switches_stayed_off(rbl_switches *switches) {
+    const struct perf_event_mmap_page *log = switches->log;
+    if (!log) return false;
+    uint64_t position = __atomic_load_n(&log->data_head, __ATOMIC_ACQUIRE);
+    if (position == switches->position) return switches->off_cpu;
+    struct perf_event_header last;
+    memcpy(&last, (const char *)log + log->data_offset + (position - sizeof last) % log->data_size, sizeof last);
+    switches->position = position;
+    switches->off_cpu = last.type == PERF_RECORD_SWITCH && last.misc & PERF_RECORD_MISC_SWITCH_OUT;
+    return false;
+}
