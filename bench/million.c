@@ -1,7 +1,7 @@
 /* Writes to stdout a recording of a million samples, for timing the reading commands: 200 threads that all want the
  * GVL, in 5,000 methods and over 100,000 distinct stacks about 40 frames deep.
  *
- *     million [TURN] > million.rbl
+ *     million [TURN [MILLIONS]] > million.rbl
  *
  * A thread keeps the GVL for TURN samples, 100 by default. */
 #include "base/clock.h"
@@ -72,18 +72,18 @@ static bool flush(generator *state, bool finished) {
            rbl_chunk_put(state->packer, &state->file, &chunk, rbl_buf_text(&state->body));
 }
 
-static bool record(generator *state, long turn) {
+static bool record(generator *state, long turn, long samples) {
     for (uint32_t i = 0; i < THREADS; i++) {
         rbl_encoder_thread(state->writer, &(rbl_thread){.id = i + 1, .tid = 100 + i, .ractor = 1, .main = i == 0});
     }
-    for (long i = 1; i <= SAMPLES; i++) {
+    for (long i = 1; i <= samples; i++) {
         uint32_t thread = (uint32_t)(state->ticks / turn % THREADS);
         if (state->clocks[thread] < state->ticks * RBL_MS) {
             add_sample(state, thread, RBL_STATE_WAITING, state->ticks * RBL_MS);
         } else {
             add_sample(state, thread, RBL_STATE_RUNNING, ++state->ticks * RBL_MS);
         }
-        if (i % CHUNK_SAMPLES == 0 && !flush(state, i == SAMPLES)) return false;
+        if (i % CHUNK_SAMPLES == 0 && !flush(state, i == samples)) return false;
     }
     return true;
 }
@@ -91,8 +91,9 @@ static bool record(generator *state, long turn) {
 int main(int argc, char **argv) {
     static generator state;
     long turn = argc > 1 ? strtol(argv[1], NULL, 10) : 100;
-    if (turn < 1) {
-        (void)fputs("usage: million [TURN] > FILE\n", stderr);
+    long millions = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
+    if (turn < 1 || millions < 1 || millions > 1000) {
+        (void)fputs("usage: million [TURN [MILLIONS]] > FILE\n", stderr);
         return 2;
     }
     rbl_origin origin = {.id = 1, .epoch = 1700000000 * RBL_SECOND, .interval = RBL_MS, .pid = 100};
@@ -100,7 +101,7 @@ int main(int argc, char **argv) {
     state.packer = rbl_deflater_new();
     make_stacks(&state);
     rbl_header_put(&state.file);
-    bool made = state.writer && state.packer && !state.tables.failed && record(&state, turn);
+    bool made = state.writer && state.packer && !state.tables.failed && record(&state, turn, millions * SAMPLES);
     if (made && fwrite(state.file.items, 1, state.file.len, stdout) == state.file.len && fflush(stdout) == 0) return 0;
     (void)fputs("million: out of memory, or cannot write\n", stderr);
     return 1;

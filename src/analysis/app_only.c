@@ -34,13 +34,19 @@ static bool keep_whole_stacks(rbl_profile *profile) {
     return profile->whole_samples && profile->whole_raises;
 }
 
-static void renumber(rbl_profile *profile, const uint32_t *shorter) {
-    for (size_t i = 0; i < profile->samples.len; i++)
-        profile->samples.items[i].stack = shorter[profile->samples.items[i].stack];
-    for (size_t i = 0; i < profile->hidden_holds.len; i++)
-        profile->hidden_holds.items[i].stack = shorter[profile->hidden_holds.items[i].stack];
+static bool shorten_hold(void *shorter, rbl_sample *hold) {
+    hold->stack = ((const uint32_t *)shorter)[hold->stack];
+    return true;
+}
+
+static bool renumber(rbl_profile *profile, uint32_t *shorter) {
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        rbl_sample *sample = &profile->samples.items[i];
+        sample->stack = shorter[sample->whole_stack = sample->stack];
+    }
     for (size_t i = 0; i < profile->raises.len; i++)
         profile->raises.items[i].stack = shorter[profile->raises.items[i].stack];
+    return rbl_sample_log_edit(&profile->hidden_holds, shorten_hold, shorter);
 }
 
 bool rbl_profile_app_only(rbl_profile *profile) {
@@ -55,10 +61,10 @@ bool rbl_profile_app_only(rbl_profile *profile) {
         has_paths |= rbl_function_at(tables, id)->file != 0;
     }
     if (done) shorten_stacks(tables, &by_function, &shorter);
-    if (done && !tables->failed) renumber(profile, shorter.items);
+    done = done && !tables->failed && renumber(profile, shorter.items);
     if (done && profile->samples.len > 0 && (!has_paths || profile->callee_weights.len > 0))
         rbl_profile_warn(profile, "--app-only needs stacks with their files' paths, and this profile lacks them.");
     RBL_VEC_FREE(&by_function);
-    RBL_VEC_FREE(&shorter);
+    profile->short_stacks = shorter.items;
     return done && !tables->failed;
 }

@@ -109,7 +109,7 @@ static void add_to_initializer(boot_sums *sums, const rbl_sample *sample, rbl_lo
     if (!row) return;
     row->total += weight;
     rbl_allocations_add(&row->made, rbl_allocations_of(sample));
-    rbl_frame_id line = tree->app_frames->stacks.items[rbl_whole_stack(tree->profile, sample)].app;
+    rbl_frame_id line = tree->app_frames->stacks.items[rbl_whole_stack(sample)].app;
     if (line && row->gem == tree->app)
         rbl_weight_map_add(&sums->lines, rbl_pair((uint32_t)(row - sums->boot->initializers.items), line), weight);
 }
@@ -156,9 +156,10 @@ static bool is_work(const rbl_profile *profile, const rbl_sample *sample, const 
 static bool add_samples(boot_sums *sums) {
     rbl_boot *boot = sums->boot;
     const rbl_profile *profile = boot->tree.profile;
+    if (boot->tree.loads.items[0].total == 0) return true;
     time_range *children = find_children(profile);
-    for (size_t i = 0; children && i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
+    if (!children) return false;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
         rbl_load_stack at = rbl_load_of_sample(&boot->tree, sample);
         int64_t weight = rbl_sample_weight(sample, rbl_weight_mode(profile));
         bool loading = rbl_is_loading(&boot->tree, at);
@@ -167,15 +168,14 @@ static bool add_samples(boot_sums *sums) {
         boot->total += weight;
         add_to_gem(sums, sample, at, weight);
         if (at.step) add_to_initializer(sums, sample, at, weight);
-        rbl_wait_sites_add_sample(&boot->waits, sample, line_of_wait(&boot->tree, rbl_whole_stack(profile, sample)));
+        rbl_wait_sites_add_sample(&boot->waits, sample, line_of_wait(&boot->tree, rbl_whole_stack(sample)));
     }
     for (size_t i = 0; i < profile->events.len; i++) {
         const rbl_event *span = &profile->events.items[i];
         rbl_wait_sites_add_span(&boot->waits, span, line_of_wait(&boot->tree, span->stack));
     }
-    bool done = children != NULL;
     free(children);
-    return done;
+    return true;
 }
 
 static void describe_initializers(boot_sums *sums) {

@@ -94,13 +94,12 @@ static int compare_groups(const void *left, const void *right) {
                : rbl_compare((uintptr_t)a->origin.gem.bytes, (uintptr_t)b->origin.gem.bytes);
 }
 
-bool rbl_total_by_origin(const rbl_profile *profile, const rbl_app_frames *app_frames, rbl_samples samples,
-                         unsigned states, rbl_origin_totals *groups) {
+bool rbl_total_by_origin(const rbl_profile *profile, const rbl_app_frames *app_frames, uint32_t thread, unsigned states,
+                         rbl_origin_totals *groups) {
     grouping state = {.tables = &profile->tables, .app_frames = app_frames, .groups = groups};
     bool done = RBL_VEC_EXTEND(&state.weights, (size_t)profile->tables.stacks.last + 1);
-    for (size_t i = 0; done && i < samples.len; i++) {
-        const rbl_sample *sample = &samples.items[i];
-        if (states >> sample->state & 1)
+    RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(profile, thread)) {
+        if (done && states >> sample->state & 1)
             state.weights.items[sample->stack] += rbl_sample_weight(sample, rbl_weight_mode(profile));
     }
     done = done && number_groups(&state) && find_paths(&state) && charge(&state);

@@ -23,7 +23,7 @@ typedef struct {
 
 /* Fills `groups`, which is zeroed and which the caller frees, from the samples whose state has its bit in `states`.
  * False when memory runs out. */
-bool rbl_total_by_origin(const rbl_profile *profile, const rbl_app_frames *app_frames, rbl_samples samples,
-                         unsigned states, rbl_origin_totals *groups);
+bool rbl_total_by_origin(const rbl_profile *profile, const rbl_app_frames *app_frames, uint32_t thread, unsigned states,
+                         rbl_origin_totals *groups);
 
 #endif

@@ -21,11 +21,10 @@ bool rbl_stack_cannot_block(const rbl_ruby_methods *methods, rbl_stack_id stack)
 
 int64_t rbl_cpu_wait_of(const rbl_profile *profile, const rbl_ruby_methods *methods, const rbl_scope *scope) {
     if (profile->mode != RBL_MODE_WALL) return 0;
-    rbl_samples samples = rbl_scope_samples(profile, scope);
     struct {
         int64_t length, cpu;
     } all = {0}, computing = {0};
-    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_scope_cursor(profile, scope)) {
         if (!rbl_state_holds_gvl((rbl_state)sample->state) ||
             !rbl_scope_has(profile, scope, sample->thread, sample->request))
             continue;

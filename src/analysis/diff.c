@@ -43,7 +43,7 @@ static bool find_spreads(const rbl_diff *diff, const rbl_diff_tree *tree, batch_
         double rest = 0;
         for (size_t i = 0; i < side->counted.len; i++) {
             const rbl_diff_sample *counted = &side->counted.items[i];
-            bool changed = rbl_diff_node_of(tree, side, counted->sample->stack)->change;
+            bool changed = rbl_diff_node_of(tree, side, counted->sample.stack)->change;
             *(changed ? &sums[counted->batch].changed : &sums[counted->batch].rest) += counted->cost;
             rest += changed ? 0 : counted->cost * side->scale;
         }
@@ -166,7 +166,7 @@ static void sort_changes(rbl_diff *diff) {
 static void sum_memory(rbl_diff *diff, const rbl_diff_tree *tree, rbl_side index) {
     rbl_diff_side *side = &diff->sides[index];
     for (size_t i = 0; rbl_mode_counts_objects(diff->mode) && i < side->counted.len; i++) {
-        const rbl_sample *sample = side->counted.items[i].sample;
+        const rbl_sample *sample = &side->counted.items[i].sample;
         uint32_t change = rbl_diff_node_of(tree, side, sample->stack)->change;
         rbl_memory_cost_add(&side->memory, sample, side->scale);
         if (change) rbl_memory_cost_add(&diff->changes.items[change - 1].memory[index], sample, side->scale);
@@ -176,7 +176,9 @@ static void sum_memory(rbl_diff *diff, const rbl_diff_tree *tree, rbl_side index
 static bool compare_costs(rbl_diff *diff) {
     rbl_diff_tree tree = {0};
     batch_spreads spreads;
-    bool done = rbl_diff_tree_build(&tree, diff) && find_spreads(diff, &tree, &spreads);
+    bool done = rbl_diff_tree_build(&tree, diff) && rbl_diff_count_costs(diff, &tree);
+    if (done) rbl_diff_tree_add_costs(&tree, diff);
+    done = done && find_spreads(diff, &tree, &spreads);
     /* Runs that alternate ran at the same machine speed, so their totals need no correction. */
     bool proven = done && diff->alternate && rbl_spread_confirms(spreads.all, total_rise(diff)) &&
                   fabs(total_rise(diff)) > LEAST_DRIFT * diff->sides[RBL_BEFORE].cost;
@@ -191,8 +193,8 @@ static bool compare_costs(rbl_diff *diff) {
 static bool compare(rbl_diff *diff) {
     rbl_ids frames[RBL_SIDES] = {0};
     bool done = RBL_VEC_EXTEND(&diff->merged.threads, RBL_SIDES) && rbl_diff_match(diff, frames) &&
-                rbl_diff_shares(diff, frames) && rbl_diff_find_units(diff) && rbl_diff_count_costs(diff) &&
-                compare_costs(diff) && rbl_diff_compare_counts(diff) && !diff->merged.tables.failed;
+                rbl_diff_shares(diff, frames) && rbl_diff_find_units(diff) && compare_costs(diff) &&
+                rbl_diff_compare_counts(diff) && !diff->merged.tables.failed;
     for (rbl_side side = 0; side < RBL_SIDES; side++) RBL_VEC_FREE(&frames[side]);
     if (done) judge_counts(diff);
     if (done) sort_changes(diff);
@@ -224,7 +226,8 @@ bool rbl_diff_build(rbl_diff *diff, const rbl_profile *before, const rbl_profile
     diff->sides[RBL_AFTER].profile = after;
     rbl_diff empty = *diff;
     bool has_bytes = rbl_profile_by_bytes(before).by_bytes && rbl_profile_by_bytes(after).by_bytes;
-    return compare(diff) && (!has_bytes || compare_bytes(diff, empty));
+    return compare(diff) && (!has_bytes || compare_bytes(diff, empty)) && !rbl_profile_failed(before) &&
+           !rbl_profile_failed(after);
 }
 
 bool rbl_diff_exceeds(const rbl_diff *diff, double limit) {

@@ -44,6 +44,12 @@ typedef struct {
     double gc; /* the length so far of the current GC */
     cpu_share all;
     RBL_VEC(cpu_share) shares; /* by function: of the samples whose innermost method it is */
+    rbl_diff_tree *tree;
+    rbl_side index;
+    uint32_t node; /* of the thread's last cost */
+    bool by_thread;
+    rbl_pool kinds; /* all that tells the side's `counted` apart, but the stack */
+    rbl_map counted;
 } cost_counter;
 
 static bool in_request(const rbl_tables *tables, rbl_labels_id labels) {
@@ -51,8 +57,7 @@ static bool in_request(const rbl_tables *tables, rbl_labels_id labels) {
 }
 
 static rbl_function_id method_of(const cost_counter *counter, const rbl_sample *sample) {
-    rbl_frame_id frame =
-        counter->breakdown.app_frames.stacks.items[rbl_whole_stack(counter->side->profile, sample)].method;
+    rbl_frame_id frame = counter->breakdown.app_frames.stacks.items[rbl_whole_stack(sample)].method;
     return frame ? rbl_frame_at(&counter->side->profile->tables, frame)->function : 0;
 }
 
@@ -103,7 +108,7 @@ static bool blocks(const cost_counter *counter, const rbl_sample *sample) {
 /* Time with the GVL but without a CPU is a wait for a CPU, unless a C method blocked. */
 static void leave_out_cpu_wait(cost_counter *counter, rbl_diff_sample *counted) {
     rbl_diff_side *side = counter->side;
-    const rbl_sample *sample = counted->sample;
+    const rbl_sample *sample = &counted->sample;
     if (side->profile->mode != RBL_MODE_WALL || !counter->knows_cpu || !rbl_state_holds_gvl(sample->state)) return;
     counted->cpu = (double)rbl_min(sample->values[RBL_VALUE_CPU], sample->length);
     if (blocks(counter, sample)) return;
@@ -123,18 +128,18 @@ static double starved_fraction(const cost_counter *counter) {
 }
 
 static void add_noise(cost_counter *counter, rbl_diff_sample *counted) {
-    const rbl_sample *sample = counted->sample;
+    const rbl_sample *sample = &counted->sample;
     bool busy = counter->side->starved > BUSY;
     double earlier = counter->gc;
     counter->gc = sample->state == RBL_STATE_GC ? earlier + counted->cost : 0;
     if (sample->state == RBL_STATE_GC) {
-        counted->pause = sqrt(counter->gc * counter->gc - earlier * earlier); /* so the squares add up to the GC's */
+        counted->pauses = counter->gc * counter->gc - earlier * earlier; /* so the squares add up to the GC's */
     } else if (sample->state == RBL_STATE_IDLE) {
         counted->doubt = is_in(counter, sample, DISK_WAITS, RBL_COUNT(DISK_WAITS)) ? counted->cost
                          : busy                                                    ? fmin(counted->cost, PREEMPTION)
                                                                                    : 0;
     } else if (busy) {
-        counted->pause = fmin(counted->cost, PREEMPTION);
+        counted->pauses = fmin(counted->cost, PREEMPTION) * fmin(counted->cost, PREEMPTION);
     }
 }
 
@@ -148,27 +153,52 @@ static bool polls(const cost_counter *counter, uint32_t index) {
     const rbl_profile *profile = counter->side->profile;
     const rbl_thread *thread = &profile->threads.items[index];
     if (leads(thread) || thread->end < profile->processes.items[thread->process].end) return false;
-    rbl_samples samples = rbl_profile_samples_of(profile, index);
-    for (size_t i = samples.len; i > 0; i--) {
-        if (samples.items[i - 1].state == RBL_STATE_IDLE)
-            return rbl_time_category_of(&counter->breakdown, &samples.items[i - 1], false) == RBL_TIME_CATEGORY_IO;
+    rbl_time_category last = RBL_TIME_CATEGORY_SPARE;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, index)) {
+        if (sample->state == RBL_STATE_IDLE) last = rbl_time_category_of(&counter->breakdown, sample, false);
     }
-    return false;
+    return last == RBL_TIME_CATEGORY_IO;
 }
 
 static void scale_sample(rbl_diff_sample *counted, double part) {
     counted->cost *= part;
     counted->cpu *= part;
-    counted->pause *= part;
+    counted->pauses *= part * part;
     counted->doubt *= part;
 }
 
+/* The waits of a process's other threads may be scaled together, so they are kept apart from the rest. */
+static bool add_cost(cost_counter *counter, const rbl_diff_sample *part) {
+    rbl_diff_side *side = counter->side;
+    const rbl_sample *sample = &part->sample;
+    const rbl_thread *thread = &side->profile->threads.items[sample->thread];
+    uint32_t waits_of = sample->state == RBL_STATE_IDLE && !leads(thread) ? thread->process + 1 : 0;
+    const uint32_t kind[] = {part->batch,   sample->state, sample->labels,
+                             part->cpu > 0, waits_of,      counter->by_thread ? thread->name : 0};
+    uint64_t key = rbl_pair(rbl_pool_intern(&counter->kinds, kind, sizeof kind), rbl_whole_stack(sample));
+    counter->node =
+        rbl_diff_tree_enter(counter->tree, counter->index, counter->node, side->stacks.items[sample->stack]);
+    uint32_t found = rbl_map_get(&counter->counted, key);
+    if (counter->kinds.failed) return false;
+    if (!found)
+        return RBL_VEC_PUSH(&side->counted, *part) && rbl_map_put(&counter->counted, key, (uint32_t)side->counted.len);
+    rbl_diff_sample *sum = &side->counted.items[found - 1];
+    sum->cost += part->cost;
+    sum->cpu += part->cpu;
+    sum->pauses += part->pauses;
+    sum->doubt += part->doubt;
+    sum->sample.values[RBL_VALUE_OBJECTS] += sample->values[RBL_VALUE_OBJECTS];
+    sum->sample.values[RBL_VALUE_BYTES] += sample->values[RBL_VALUE_BYTES];
+    return true;
+}
+
 /* A long sample can cover several requests, and the gaps between them. */
-static bool add_to_batches(rbl_diff_side *side, rbl_diff_sample counted) {
-    const rbl_sample *sample = counted.sample;
+static bool add_to_batches(cost_counter *counter, rbl_diff_sample counted) {
+    const rbl_diff_side *side = counter->side;
+    const rbl_sample *sample = &counted.sample;
     if (side->requests.len == 0 || (double)sample->length <= MIN_TICKS * side->interval) {
         counted.batch = rbl_diff_batch_at(side, sample->thread, sample->start + sample->length / 2);
-        return counted.batch == RBL_NO_BATCH || RBL_VEC_PUSH(&side->counted, counted);
+        return counted.batch == RBL_NO_BATCH || add_cost(counter, &counted);
     }
     int64_t end = sample->start + sample->length;
     size_t begun = rbl_diff_requests_begun(side, sample->thread, sample->start);
@@ -179,21 +209,21 @@ static bool add_to_batches(rbl_diff_side *side, rbl_diff_sample counted) {
         rbl_diff_sample part = counted;
         scale_sample(&part, (double)overlap / (double)sample->length);
         part.batch = rbl_diff_batch_at(side, sample->thread, request->start);
-        if (part.batch != RBL_NO_BATCH && !RBL_VEC_PUSH(&side->counted, part)) return false;
+        if (part.batch != RBL_NO_BATCH && !add_cost(counter, &part)) return false;
+        /* A damaged recording's sample can have objects and a length. They count once. */
+        memset(counted.sample.values, 0, sizeof counted.sample.values);
     }
     return true;
 }
 
 static bool count_thread(cost_counter *counter, uint32_t thread) {
-    rbl_diff_side *side = counter->side;
-    const rbl_profile *profile = side->profile;
+    const rbl_profile *profile = counter->side->profile;
     bool timed = !rbl_mode_counts_objects(profile->mode);
     bool in_app = timed && rbl_thread_breakdown_of(&counter->breakdown, thread).in_app;
-    rbl_samples samples = rbl_profile_samples_of(profile, thread);
     counter->polls = polls(counter, thread);
-    for (size_t i = 0; i < samples.len; i++) {
-        const rbl_sample *sample = &samples.items[i];
-        rbl_diff_sample counted = {sample, .cost = (double)rbl_sample_weight(sample, counter->mode)};
+    counter->node = 0;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, thread)) {
+        rbl_diff_sample counted = {*sample, .cost = (double)rbl_sample_weight(sample, counter->mode)};
         rbl_time_category category = rbl_time_category_of(&counter->breakdown, sample, in_app);
         if (counted.cost <= 0 || (profile->mode != RBL_MODE_CPU && timed && !is_cost(counter, sample, category)))
             continue;
@@ -201,7 +231,7 @@ static bool count_thread(cost_counter *counter, uint32_t thread) {
             counted.cpu = counted.cost;
         leave_out_cpu_wait(counter, &counted);
         if (timed) add_noise(counter, &counted);
-        if (!add_to_batches(side, counted)) return false;
+        if (!add_to_batches(counter, counted)) return false;
     }
     return true;
 }
@@ -232,9 +262,9 @@ static bool share_parallel_waits(rbl_diff_side *side) {
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < side->counted.len; i++) {
             rbl_diff_sample *counted = &side->counted.items[i];
-            const rbl_thread *thread = &profile->threads.items[counted->sample->thread];
+            const rbl_thread *thread = &profile->threads.items[counted->sample.thread];
             overlap *own = &overlaps[thread->process];
-            if (leads(thread) || counted->sample->state != RBL_STATE_IDLE) continue;
+            if (leads(thread) || counted->sample.state != RBL_STATE_IDLE) continue;
             if (pass == 0) own->waits += counted->cost;
             if (pass == 1 && own->waits > fmax(own->awaited, 0))
                 scale_sample(counted, fmax(own->awaited, 0) / own->waits);
@@ -248,7 +278,7 @@ static bool is_imported(const rbl_diff_side *side) {
     return rbl_profile_has_attribute(side->profile, "engine", "import");
 }
 
-static bool count_side(rbl_diff *diff, rbl_side index, bool all_waits) {
+static bool count_side(rbl_diff *diff, rbl_diff_tree *tree, rbl_side index, bool all_waits) {
     rbl_diff_side *side = &diff->sides[index];
     const rbl_profile *profile = side->profile;
     cost_counter counter = {side,
@@ -262,6 +292,10 @@ static bool count_side(rbl_diff *diff, rbl_side index, bool all_waits) {
     counter.everything |= is_imported(side) != is_imported(&diff->sides[!index]);
     counter.knows_cpu = diff->knows_cpu;
     counter.has_children = rbl_has_several_pids(profile) && profile->processes.len > side->runs;
+    counter.tree = tree;
+    counter.index = index;
+    counter.by_thread = diff->by && strcmp(diff->by, "thread") == 0;
+    for (size_t i = 0; i < tree->steps.len; i++) tree->steps.items[i].entries[index] = 0;
     side->counted.len = 0;
     side->cost = side->cpu_wait = 0;
     bool done = rbl_time_breakdown_find(&counter.breakdown) && find_cpu_shares(&counter);
@@ -272,6 +306,8 @@ static bool count_side(rbl_diff *diff, rbl_side index, bool all_waits) {
     for (size_t i = 0; i < side->counted.len; i++) side->cost += side->counted.items[i].cost * side->scale;
     rbl_time_breakdown_free(&counter.breakdown);
     RBL_VEC_FREE(&counter.shares);
+    rbl_pool_free(&counter.kinds);
+    rbl_map_free(&counter.counted);
     return done;
 }
 
@@ -285,8 +321,8 @@ static bool only_waits(const rbl_diff_side *side) {
 static double typical_size(const rbl_profile *profile) {
     double bytes = 0;
     double squares = 0;
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        const int64_t *values = profile->samples.items[i].values;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        const int64_t *values = sample->values;
         double own = (double)values[RBL_VALUE_BYTES];
         bytes += own;
         if (values[RBL_VALUE_OBJECTS]) squares += own * own / (double)values[RBL_VALUE_OBJECTS];
@@ -315,19 +351,19 @@ static bool has_cpu_time(const rbl_profile *profile) {
     return false;
 }
 
-bool rbl_diff_count_costs(rbl_diff *diff) {
+bool rbl_diff_count_costs(rbl_diff *diff, rbl_diff_tree *tree) {
     rbl_diff_side *sides = diff->sides;
     /* To leave the waits for a CPU out of one side alone would make that side look faster. */
     diff->knows_cpu = has_cpu_time(sides[RBL_BEFORE].profile) && has_cpu_time(sides[RBL_AFTER].profile);
     for (rbl_side index = 0; index < RBL_SIDES; index++) sides[index].interval = interval_of(&sides[index], diff->mode);
-    bool done = count_side(diff, RBL_BEFORE, false) && count_side(diff, RBL_AFTER, false);
+    bool done = count_side(diff, tree, RBL_BEFORE, false) && count_side(diff, tree, RBL_AFTER, false);
     if (done && only_waits(&sides[RBL_BEFORE]) && only_waits(&sides[RBL_AFTER]))
-        done = count_side(diff, RBL_BEFORE, true) && count_side(diff, RBL_AFTER, true);
+        done = count_side(diff, tree, RBL_BEFORE, true) && count_side(diff, tree, RBL_AFTER, true);
     for (rbl_side index = 0; index < RBL_SIDES; index++) {
         rbl_diff_side *side = &sides[index];
         for (size_t i = 0; done && i < side->counted.len; i++) {
             const rbl_diff_sample *counted = &side->counted.items[i];
-            rbl_sample sample = {.thread = index, .stack = side->stacks.items[counted->sample->stack]};
+            rbl_sample sample = {.thread = index, .stack = side->stacks.items[counted->sample.stack]};
             sample.length = llround(counted->cost);
             sample.values[RBL_VALUE_CPU] = llround(counted->cpu);
             done = RBL_VEC_PUSH(&diff->merged.samples, sample);

@@ -13,7 +13,7 @@ static bool weigh_by_cost(const rbl_diff_side *side, rbl_profile *view) {
     view->threads.items = side->profile->threads.items;
     view->threads.len = side->profile->threads.len;
     for (size_t i = 0; i < side->counted.len; i++) {
-        rbl_sample sample = *side->counted.items[i].sample;
+        rbl_sample sample = side->counted.items[i].sample;
         sample.request = 0;
         sample.length = llround(side->counted.items[i].cost);
         sample.state = side->counted.items[i].cpu > 0 ? RBL_STATE_RUNNING : RBL_STATE_IDLE;
@@ -71,11 +71,11 @@ static int compare_groups(const void *left, const void *right) {
     return lead != 0 ? (lead > 0 ? 1 : -1) : rbl_compare_signed(a->name, b->name);
 }
 
-bool rbl_diff_find_groups(rbl_diff *diff, const char *key) {
+bool rbl_diff_find_groups(rbl_diff *diff) {
     static const rbl_side NAMED_FIRST[] = {RBL_AFTER, RBL_BEFORE};
     rbl_map known = {0};
     bool done = true;
-    diff->by = key;
+    const char *key = diff->by;
     for (size_t turn = 0; done && turn < RBL_SIDES; turn++) {
         rbl_profile view;
         rbl_groups groups = {0};

@@ -4,7 +4,7 @@
 
 #include "analysis/diff_model.h"
 
-/* Fills `by` and `groups` of a diff that is built. `key` is as for rbl_groups_find. False when memory runs out. */
-bool rbl_diff_find_groups(rbl_diff *diff, const char *key);
+/* Fills `groups` of a diff that was built with `by`, which is as for rbl_groups_find. False when memory runs out. */
+bool rbl_diff_find_groups(rbl_diff *diff);
 
 #endif

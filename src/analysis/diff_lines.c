@@ -22,7 +22,7 @@ static bool list_stacks(stack_list *stacks, const rbl_diff_side *side) {
         stacks->items[id].ruby = ruby ? stack->frame : stacks->items[stack->parent].ruby;
     }
     for (size_t i = 0; i < side->counted.len; i++)
-        stacks->items[side->counted.items[i].sample->stack].cost += llround(side->counted.items[i].cost);
+        stacks->items[side->counted.items[i].sample.stack].cost += llround(side->counted.items[i].cost);
     return true;
 }
 

@@ -20,13 +20,13 @@ typedef struct {
 
 typedef RBL_VEC(rbl_diff_request) rbl_requests;
 
-/* The part of a sample that counts as cost. */
+/* The part of some samples that counts as cost. They have one batch, stack, state and set of labels. */
 typedef struct {
-    const rbl_sample *sample;
+    rbl_sample sample; /* the first, with the objects and bytes of all */
     double cost;
-    double cpu;   /* the part that a slower machine would lengthen */
-    double pause; /* the part that could have fallen on any stack: a GC, or a wait for a CPU */
-    double doubt; /* the part that may depend only on the machine: a wait for a disk, or to be woken */
+    double cpu;    /* the part that a slower machine would lengthen */
+    double pauses; /* the squares of the parts that could have fallen on any stack: a GC, or a wait for a CPU */
+    double doubt;  /* the part that may depend only on the machine: a wait for a disk, or to be woken */
     uint32_t batch;
 } rbl_diff_sample;
 
@@ -109,7 +109,7 @@ typedef enum {
     RBL_REASON_SAMPLES, /* there are too few samples */
 } rbl_verdict_reason;
 
-/* Zeroed at first, except what the caller sets in `sides`. Its holder frees it with rbl_diff_free. */
+/* Zeroed at first, except `by` and what the caller sets in `sides`. Its holder frees it with rbl_diff_free. */
 typedef struct {
     rbl_diff_side sides[RBL_SIDES];
     rbl_mode mode; /* of the costs; RBL_MODE_BYTES for memory, unless only the objects changed clearly */

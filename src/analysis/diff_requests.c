@@ -149,8 +149,7 @@ static bool list_labelled(rbl_diff_side *side, const char *key, bool *clear) {
     size_t doubts = 0;
     rbl_diff_request last = {.thread = RBL_EVERY_THREAD};
     rbl_string_id last_value = 0;
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
         rbl_string_id value = rbl_labels_find(&profile->tables, sample->labels, key);
         if (!value || !is_compared(profile, sample->thread)) continue;
         bool repeats = last.thread == sample->thread && value == last_value;

@@ -3,12 +3,21 @@
 #include "analysis/app_frames.h"
 
 static uint32_t child_for(rbl_diff_tree *tree, rbl_map *children, uint32_t parent, uint32_t key) {
-    const rbl_diff_node *nodes = tree->nodes.items;
-    const rbl_diff_node *jump = &nodes[nodes[parent].ancestor];
-    bool even = nodes[parent].depth - jump->depth == jump->depth - nodes[jump->ancestor].depth;
-    rbl_diff_node node = {parent, nodes[parent].depth + 1, even ? jump->ancestor : parent, .key = key};
+    rbl_diff_node node = {parent, tree->nodes.items[parent].depth + 1, .key = key};
     const rbl_diff_node *child = RBL_VEC_FIND_OR_ADD(&tree->nodes, children, rbl_pair(parent, key), node);
     return child ? (uint32_t)(child - tree->nodes.items) : 0;
+}
+
+static bool add_steps(rbl_diff_tree *tree) {
+    if (!RBL_VEC_EXTEND(&tree->steps, tree->nodes.len)) return false;
+    rbl_diff_step *steps = tree->steps.items;
+    for (size_t i = 1; i < tree->nodes.len; i++) {
+        uint32_t parent = tree->nodes.items[i].parent;
+        const rbl_diff_step *jump = &steps[steps[parent].ancestor];
+        bool even = steps[parent].depth - jump->depth == jump->depth - steps[jump->ancestor].depth;
+        steps[i] = (rbl_diff_step){parent, steps[parent].depth + 1, even ? jump->ancestor : parent, {0}};
+    }
+    return true;
 }
 
 /* A stack with no Ruby method goes under its root frame, so that every stack has a node. */
@@ -58,7 +67,7 @@ static bool order_nodes(rbl_diff_tree *tree) {
     return done;
 }
 
-static uint32_t common_ancestor(const rbl_diff_node *nodes, uint32_t a, uint32_t b) {
+static uint32_t common_ancestor(const rbl_diff_step *nodes, uint32_t a, uint32_t b) {
     uint32_t deep = nodes[a].depth > nodes[b].depth ? a : b;
     uint32_t other = deep == a ? b : a;
     while (nodes[deep].depth > nodes[other].depth)
@@ -71,40 +80,47 @@ static uint32_t common_ancestor(const rbl_diff_node *nodes, uint32_t a, uint32_t
     return deep;
 }
 
+uint32_t rbl_diff_tree_enter(rbl_diff_tree *tree, rbl_side side, uint32_t from, rbl_stack_id stack) {
+    uint32_t node = tree->node_of.items[stack];
+    tree->steps.items[node].entries[side]++;
+    tree->steps.items[common_ancestor(tree->steps.items, from, node)].entries[side]--;
+    return node;
+}
+
 static void add_costs(rbl_diff_tree *tree, const rbl_diff_side *side, rbl_side index) {
-    rbl_diff_node *nodes = tree->nodes.items;
     double squared = side->scale * side->scale;
     /* Without times, each tick may have entered the subtree anew. */
     bool in_order = !rbl_mode_counts_objects(side->profile->mode) && rbl_profile_has_timeline(side->profile);
-    uint32_t last = 0;
+    for (size_t i = 0; in_order && i < tree->nodes.len; i++)
+        tree->nodes.items[i].entries +=
+            (double)tree->steps.items[i].entries[index] * side->interval * side->interval * squared;
     for (size_t i = 0; i < side->counted.len; i++) {
         const rbl_diff_sample *counted = &side->counted.items[i];
-        rbl_diff_node *node = rbl_diff_node_of(tree, side, counted->sample->stack);
+        rbl_diff_node *node = rbl_diff_node_of(tree, side, counted->sample.stack);
         node->own.costs[index] += counted->cost * side->scale;
         node->own.cpu[index] += counted->cpu * side->scale;
         node->own.doubts[index] += counted->doubt * side->scale;
         node->own.sampling += counted->cost * side->interval * squared;
-        node->own.pauses += counted->pause * counted->pause * squared;
+        node->own.pauses += counted->pauses * squared;
 
-        if (!in_order || (i > 0 && counted[-1].sample->thread != counted->sample->thread)) last = 0;
-        double entry = (in_order ? side->interval : counted->cost) * side->interval * squared;
-        node->entries += entry;
-        nodes[common_ancestor(nodes, last, (uint32_t)(node - nodes))].entries -= entry;
-        last = (uint32_t)(node - nodes);
+        if (!in_order) node->entries += counted->cost * side->interval * squared;
     }
 }
 
 bool rbl_diff_tree_build(rbl_diff_tree *tree, const rbl_diff *diff) {
     tree->keys = 2 * ((size_t)diff->merged.tables.functions.last + 1);
-    if (!add_nodes(tree, diff) || !order_nodes(tree)) return false;
+    return add_nodes(tree, diff) && order_nodes(tree) && add_steps(tree);
+}
+
+void rbl_diff_tree_add_costs(rbl_diff_tree *tree, const rbl_diff *diff) {
     for (rbl_side side = 0; side < RBL_SIDES; side++) add_costs(tree, &diff->sides[side], side);
     rbl_diff_node *nodes = tree->nodes.items;
     for (size_t i = tree->nodes.len - 1; i > 0; i--) nodes[nodes[i].parent].entries += nodes[i].entries;
-    return true;
 }
 
 void rbl_diff_tree_free(rbl_diff_tree *tree) {
     RBL_VEC_FREE(&tree->nodes);
+    RBL_VEC_FREE(&tree->steps);
     RBL_VEC_FREE(&tree->node_of);
     RBL_VEC_FREE(&tree->order);
 }

@@ -14,7 +14,6 @@ typedef struct {
 
 typedef struct {
     uint32_t parent, depth;
-    uint32_t ancestor; /* a skew-binary jump pointer */
     /* Twice the method's id, plus 1 for a block that another method called: the time of a block is not the time of the
      * method that it is in. */
     uint32_t key;
@@ -26,16 +25,31 @@ typedef struct {
     double entries;
 } rbl_diff_node;
 
+/* The little of a node that is read for each sample. */
+typedef struct {
+    uint32_t parent, depth;
+    uint32_t ancestor;          /* a skew-binary jump pointer */
+    int64_t entries[RBL_SIDES]; /* summed over a subtree, how often a thread entered it */
+} rbl_diff_step;
+
 /* Zeroed at first; its holder frees it with rbl_diff_tree_free. */
 typedef struct {
     RBL_VEC(rbl_diff_node) nodes;
-    rbl_ids node_of; /* by stack of `merged` */
-    rbl_ids order;   /* the nodes, depth first */
-    size_t keys;     /* every key is below this */
+    RBL_VEC(rbl_diff_step) steps; /* by node */
+    rbl_ids node_of;              /* by stack of `merged` */
+    rbl_ids order;                /* the nodes, depth first */
+    size_t keys;                  /* every key is below this */
 } rbl_diff_tree;
 
-/* False when memory runs out. */
+/* Makes the nodes, without costs. False when memory runs out. */
 bool rbl_diff_tree_build(rbl_diff_tree *tree, const rbl_diff *diff);
+
+/* Notes that a thread went on from the node `from`, or 0, to a stack of `merged`. Returns that stack's node. */
+uint32_t rbl_diff_tree_enter(rbl_diff_tree *tree, rbl_side side, uint32_t from, rbl_stack_id stack);
+
+/* Call once both sides are counted. */
+void rbl_diff_tree_add_costs(rbl_diff_tree *tree, const rbl_diff *diff);
+
 void rbl_diff_tree_free(rbl_diff_tree *tree);
 
 void rbl_diff_sums_add(rbl_diff_sums *to, const rbl_diff_sums *from);

@@ -1,9 +1,11 @@
 #include "analysis/filter.h"
 
 #include "analysis/app_only.h"
+#include "analysis/span_overlap.h"
 #include "analysis/time_window.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/folding.h"
 #include "profile/requests.h"
 
 #include <inttypes.h>
@@ -221,7 +223,7 @@ static void check_thread_names(const rbl_filter *filter, rbl_profile *profile) {
 static bool is_shown(const filter_pass *state, uint32_t index) {
     const rbl_filter *filter = state->filter;
     const rbl_thread *thread = &state->profile->threads.items[index];
-    bool lived = thread->end > thread->start || rbl_profile_samples_of(state->profile, index).len > 0;
+    bool lived = thread->end > thread->start || rbl_profile_has_samples(state->profile, index);
     if ((filter->from.kind || filter->to.kind) && !lived) return false;
     for (size_t i = 0; i < filter->threads.len; i++) {
         if (is_called(state->profile, thread, filter->threads.items[i])) return true;
@@ -247,48 +249,23 @@ static bool filter_threads(filter_pass *state) {
     return true;
 }
 
+static bool passes(void *context, rbl_sample *sample) {
+    filter_pass *state = context;
+    unsigned states = state->filter->states ? state->filter->states : ~0U;
+    unsigned matched = state->by_stack[sample->stack] | state->by_labels[sample->labels];
+    if (states >> sample->state & 1) matched |= STATE;
+    state->matched |= matched;
+    sample->thread = state->new_index[sample->thread];
+    if (matched == KEPT && sample->thread < state->shown) return true;
+    if (rbl_state_holds_gvl((rbl_state)sample->state)) rbl_sample_log_append(state->profile->hidden_holds, sample);
+    return false;
+}
+
 static bool filter_samples(filter_pass *state) {
     rbl_profile *profile = state->profile;
-    unsigned states = state->filter->states ? state->filter->states : ~0U;
-    size_t count = 0;
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        rbl_sample sample = profile->samples.items[i];
-        unsigned matched = state->by_stack[sample.stack] | state->by_labels[sample.labels];
-        if (states >> sample.state & 1) matched |= STATE;
-        state->matched |= matched;
-        sample.thread = state->new_index[sample.thread];
-        if (matched == KEPT && sample.thread < state->shown) {
-            profile->samples.items[count++] = sample;
-        } else if (rbl_state_holds_gvl((rbl_state)sample.state) && !RBL_VEC_PUSH(&profile->hidden_holds, sample)) {
-            return false;
-        }
-    }
-    profile->samples.len = count;
-    return true;
-}
-
-/* The time before `time` in the samples of a thread, plus that of all earlier threads. `sums` has it for each sample.
- */
-static int64_t sampled_before(const rbl_profile *profile, const int64_t *sums, uint32_t thread, int64_t time) {
-    size_t low = 0;
-    size_t high = profile->samples.len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const rbl_sample *sample = &profile->samples.items[middle];
-        if (sample->thread < thread || (sample->thread == thread && sample->start < time)) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    const rbl_sample *last = low ? &profile->samples.items[low - 1] : NULL;
-    if (!last || last->thread != thread) return sums[low];
-    return rbl_max(sums[low] - rbl_max(last->start + last->length - time, 0), sums[low - 1]);
-}
-
-static int64_t sampled_during(const rbl_profile *profile, const int64_t *sums, const rbl_event *span) {
-    return sampled_before(profile, sums, span->thread, span->start + rbl_max(span->length, 1)) -
-           sampled_before(profile, sums, span->thread, span->start);
+    profile->hidden_holds = rbl_profile_new_log(profile);
+    return profile->hidden_holds && rbl_profile_edit_samples(profile, passes, state) &&
+           rbl_sample_log_close(profile->hidden_holds, NULL);
 }
 
 /* A sample's edges are off by up to an interval, so this much overlap with a span proves nothing. */
@@ -297,35 +274,43 @@ static int64_t edge_error(const rbl_profile *profile, const rbl_event *span) {
     return 2 * profile->processes.items[profile->threads.items[span->thread].process].interval;
 }
 
-static bool was_in_state(const rbl_profile *profile, const int64_t *sums, const rbl_event *span) {
-    int64_t covered = sampled_during(profile, sums, span);
+static bool was_in_state(const rbl_profile *profile, const rbl_event *span, int64_t covered) {
     return 2 * covered >= rbl_max(span->length, 1) || covered > edge_error(profile, span);
 }
 
+static int64_t length_of(const void *state, const rbl_sample *sample) {
+    (void)state;
+    return sample->length;
+}
+
+/* A sample of objects counts as a nanosecond. */
+static int64_t extent_of(const void *state, const rbl_sample *sample) {
+    (void)state;
+    return rbl_max(sample->length, 1);
+}
+
+static int64_t unignored_extent_of(const void *state, const rbl_sample *sample) {
+    return ((const filter_pass *)state)->by_stack[sample->stack] & IGNORE ? 0 : extent_of(state, sample);
+}
+
 /* Call before the samples are filtered. A span is made outside the code that it wraps, so its call site does not show
- * that all of its work is ignored. A sample of objects counts as a nanosecond. */
+ * that all of its work is ignored. */
 static bool drop_ignored_spans(const filter_pass *state) {
     rbl_profile *profile = state->profile;
     if (!state->filter->ignore || profile->events.len == 0) return true;
-    int64_t *all = calloc(2 * (profile->samples.len + 1), sizeof *all);
-    if (!all) return false;
-    int64_t *kept = all + profile->samples.len + 1;
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        int64_t length = rbl_max(profile->samples.items[i].length, 1);
-        all[i + 1] = all[i] + length;
-        kept[i + 1] = kept[i] + (state->by_stack[profile->samples.items[i].stack] & IGNORE ? 0 : length);
-    }
+    int64_t *all = rbl_sampled_in_spans(profile, extent_of, state);
+    int64_t *kept = rbl_sampled_in_spans(profile, unignored_extent_of, state);
+    bool done = all && kept;
     size_t count = 0;
-    for (size_t i = 0; i < profile->events.len; i++) {
+    for (size_t i = 0; done && i < profile->events.len; i++) {
         rbl_event span = profile->events.items[i];
-        int64_t left = sampled_during(profile, kept, &span);
-        int64_t ignored = sampled_during(profile, all, &span) - left;
         int64_t error = edge_error(profile, &span);
-        if (ignored <= error || left > error) profile->events.items[count++] = span;
+        if (all[i] - kept[i] <= error || kept[i] > error) profile->events.items[count++] = span;
     }
     profile->events.len = count;
     free(all);
-    return true;
+    free(kept);
+    return done;
 }
 
 /* Call after the samples are filtered. Objects have no length, and their thread is always running. */
@@ -333,19 +318,24 @@ static bool filter_events(const filter_pass *state) {
     rbl_profile *profile = state->profile;
     unsigned states = state->filter->states;
     bool any_state = !states || (rbl_mode_counts_objects(profile->mode) && (states >> RBL_STATE_RUNNING & 1));
-    int64_t *sums = any_state ? NULL : calloc(profile->samples.len + 1, sizeof *sums);
-    if (!any_state && !sums) return false;
-    for (size_t i = 0; sums && i < profile->samples.len; i++) sums[i + 1] = sums[i] + profile->samples.items[i].length;
     size_t count = 0;
     for (size_t i = 0; i < profile->events.len; i++) {
         rbl_event event = profile->events.items[i];
         event.thread = state->new_index[event.thread];
         unsigned matched = STATE | state->by_stack[event.stack] | state->by_labels[event.labels];
-        if (matched == KEPT && event.thread < state->shown && (any_state || was_in_state(profile, sums, &event)))
-            profile->events.items[count++] = event;
+        if (matched == KEPT && event.thread < state->shown) profile->events.items[count++] = event;
     }
     profile->events.len = count;
-    free(sums);
+    if (any_state) return true;
+    int64_t *covered = rbl_sampled_in_spans(profile, length_of, state);
+    if (!covered) return false;
+    count = 0;
+    for (size_t i = 0; i < profile->events.len; i++) {
+        rbl_event span = profile->events.items[i];
+        if (was_in_state(profile, &span, covered[i])) profile->events.items[count++] = span;
+    }
+    profile->events.len = count;
+    free(covered);
     return true;
 }
 
@@ -394,9 +384,9 @@ static bool filter_requests(const filter_pass *state) {
             kept[i + 1] = 1;
         }
     }
-    rbl_profile_keep_requests(profile, kept);
+    bool done = rbl_profile_keep_requests(profile, kept);
     free(kept);
-    return true;
+    return done;
 }
 
 static void renumber_sums(const filter_pass *state) {
@@ -415,11 +405,10 @@ static void renumber_sums(const filter_pass *state) {
 static void sum_states(rbl_profile *profile, bool by_content) {
     for (uint32_t i = 0; i < profile->threads.len; i++) {
         rbl_thread *thread = &profile->threads.items[i];
-        rbl_samples samples = rbl_profile_samples_of(profile, i);
         thread->was_busy = by_content && !rbl_thread_only_waited(thread);
         memset(thread->states, 0, sizeof thread->states);
-        for (size_t j = 0; j < samples.len; j++) thread->states[samples.items[j].state] += samples.items[j].length;
-        thread->focus &= samples.len > 0;
+        RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(profile, i)) thread->states[sample->state] += sample->length;
+        thread->focus &= rbl_profile_has_samples(profile, i);
     }
 }
 
@@ -441,7 +430,8 @@ static void warn_of_misses(const filter_pass *state) {
     if (filter->ignore && !(state->matched & IGNORE)) {
         rbl_profile_warn(profile, "--ignore matches no frame. It is tried on method names, such as Cart#total.");
     }
-    if (profile->samples.len == 0 && profile->threads.len > 0 && profile->warnings.len == warnings) {
+    if (!rbl_profile_has_samples(profile, RBL_EVERY_THREAD) && profile->threads.len > 0 &&
+        profile->warnings.len == warnings) {
         rbl_profile_warn(profile, "no sample passes the filters. Leave one out.");
     }
 }
@@ -455,7 +445,7 @@ static bool apply_tests(const rbl_filter *filter, rbl_profile *profile) {
                          .by_labels = calloc((size_t)tables->labels.last + 1, 1),
                          .new_index = calloc(profile->threads.len + 1, sizeof(uint32_t)),
                          .sampled = rbl_threads_of_requests(profile, false)};
-    bool had_samples = profile->samples.len > 0;
+    bool had_samples = rbl_profile_has_samples(profile, RBL_EVERY_THREAD);
     bool done = state.by_function && state.by_stack && state.by_labels && state.new_index && state.sampled;
     if (done) {
         test_stacks(&state);
@@ -486,7 +476,7 @@ static rbl_status narrow_time(const rbl_filter *filter, rbl_profile *profile, rb
     if (filter->to.kind) to = rbl_time_spec_offset(filter->to, profile->epoch, rbl_clamp(from, 0, end), end);
     if (to <= from) return rbl_fail(error, RBL_USAGE, "--to is not after --from. Swap them, or widen the stretch.");
     if (!rbl_profile_clip(profile, from, to)) return rbl_fail_memory(error);
-    if (profile->samples.len > 0) return RBL_OK;
+    if (rbl_profile_has_samples(profile, RBL_EVERY_THREAD)) return RBL_OK;
 
     char began[RBL_UTC_SIZE];
     rbl_profile_warn(profile,
@@ -521,6 +511,7 @@ static rbl_status choose_samples(const rbl_filter *filter, rbl_profile *profile,
 
 rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_error *error) {
     rbl_status status = choose_samples(filter, profile, error);
-    if (status == RBL_OK && filter->app_only && !rbl_profile_app_only(profile)) return rbl_fail_memory(error);
-    return status;
+    if (status != RBL_OK) return status;
+    return rbl_profile_fold(profile) && (!filter->app_only || rbl_profile_app_only(profile)) ? RBL_OK
+                                                                                             : rbl_fail_memory(error);
 }

@@ -30,8 +30,8 @@ rbl_status rbl_filter_focus(void *filter, const char *value, rbl_error *error);
 rbl_status rbl_filter_ignore(void *filter, const char *value, rbl_error *error);
 rbl_status rbl_filter_slowest(void *filter, const char *value, rbl_error *error);
 
-/* Call at most once for a profile. A filter that matches nothing adds a warning, and may leave no thread and no sample.
- * After a failure the profile may only be freed. */
+/* Call at most once for a profile. It also folds one that has a log. A filter that matches nothing adds a warning, and
+ * may leave no thread and no sample. After a failure the profile may only be freed. */
 rbl_status rbl_filter_apply(const rbl_filter *filter, rbl_profile *profile, rbl_error *error);
 
 void rbl_filter_free(rbl_filter *filter);

@@ -1,5 +1,6 @@
 #include "analysis/filter_requests.h"
 
+#include "profile/folding.h"
 #include "profile/requests.h"
 
 #include <math.h>
@@ -22,18 +23,48 @@ static size_t wanted_of(rbl_slowest slowest, size_t count) {
     return (size_t)rbl_clamp((int64_t)ceil(slowest.percent * (double)count / 100 - 1e-9), 1, (int64_t)count);
 }
 
+/* Merges the holds that are hidden now with those that other filters hid, so that they stay in order. */
+typedef struct {
+    const uint32_t *kept;
+    rbl_sample_log *hidden;
+    rbl_sample_cursor earlier;
+    const rbl_sample *next; /* of `earlier` */
+} hider;
+
+/* NULL is after all. */
+static void copy_holds_until(hider *state, const rbl_sample *until) {
+    for (; state->next; state->next = rbl_next_sample(&state->earlier)) {
+        const rbl_sample *hold = state->next;
+        if (until && (hold->thread == until->thread ? hold->start > until->start : hold->thread > until->thread))
+            return;
+        rbl_sample_log_append(state->hidden, hold);
+    }
+}
+
+static bool is_kept(void *context, rbl_sample *sample) {
+    hider *state = context;
+    if (state->kept[sample->request]) return true;
+    if (!rbl_state_holds_gvl((rbl_state)sample->state)) return false;
+    copy_holds_until(state, sample);
+    rbl_sample_log_append(state->hidden, sample);
+    return false;
+}
+
+static bool keep_samples(rbl_profile *profile, const uint32_t *kept) {
+    hider state = {kept, rbl_profile_new_log(profile),
+                   .earlier = rbl_sample_log_cursor(profile->hidden_holds, RBL_EVERY_THREAD)};
+    if (!state.hidden) return false;
+    state.next = rbl_next_sample(&state.earlier);
+    bool done = rbl_profile_edit_samples(profile, is_kept, &state);
+    copy_holds_until(&state, NULL);
+    done = done && !rbl_profile_failed(profile);
+    rbl_sample_log_free(profile->hidden_holds);
+    profile->hidden_holds = state.hidden;
+    return rbl_sample_log_close(state.hidden, NULL) && done;
+}
+
 static bool keep_work(rbl_profile *profile, const uint32_t *kept) {
     size_t count = 0;
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        rbl_sample sample = profile->samples.items[i];
-        if (kept[sample.request]) {
-            profile->samples.items[count++] = sample;
-        } else if (rbl_state_holds_gvl((rbl_state)sample.state) && !RBL_VEC_PUSH(&profile->hidden_holds, sample)) {
-            return false;
-        }
-    }
-    profile->samples.len = count;
-    count = 0;
     for (size_t i = 0; i < profile->events.len; i++) {
         if (kept[profile->events.items[i].request]) profile->events.items[count++] = profile->events.items[i];
     }
@@ -43,13 +74,7 @@ static bool keep_work(rbl_profile *profile, const uint32_t *kept) {
         if (kept[profile->raises.items[i].request]) profile->raises.items[count++] = profile->raises.items[i];
     }
     profile->raises.len = count;
-    return true;
-}
-
-static int compare_holds(const void *left, const void *right) {
-    const rbl_sample *a = left;
-    const rbl_sample *b = right;
-    return a->thread != b->thread ? rbl_compare_signed(a->thread, b->thread) : rbl_compare_signed(a->start, b->start);
+    return keep_samples(profile, kept);
 }
 
 static rbl_status fail_without_requests(const rbl_profile *profile, bool had_any, rbl_error *error) {
@@ -77,10 +102,7 @@ rbl_status rbl_keep_slowest(rbl_profile *profile, rbl_slowest slowest, bool had_
         qsort(whole, count, sizeof *whole, slowest_first);
         for (size_t i = wanted_of(slowest, count); i-- > 0;) kept[whole[i].request] = 1;
         for (size_t i = 0; i < profile->requests.len; i++) kept[i + 1] |= kept[profile->requests.items[i].outer];
-        done = keep_work(profile, kept);
-        if (done) rbl_profile_keep_requests(profile, kept);
-        if (done && profile->hidden_holds.len > 1)
-            qsort(profile->hidden_holds.items, profile->hidden_holds.len, sizeof(rbl_sample), compare_holds);
+        done = keep_work(profile, kept) && rbl_profile_keep_requests(profile, kept);
     }
     free(whole);
     free(kept);
@@ -95,7 +117,8 @@ uint32_t *rbl_threads_of_requests(const rbl_profile *profile, bool all) {
         threads[profile->raises.items[i].request] = profile->raises.items[i].thread + 1;
     for (size_t i = 0; all && i < profile->events.len; i++)
         threads[profile->events.items[i].request] = profile->events.items[i].thread + 1;
-    for (size_t i = 0; i < profile->samples.len; i++)
-        threads[profile->samples.items[i].request] = profile->samples.items[i].thread + 1;
+    if (profile->requests.len == 0) return threads;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD))
+        threads[sample->request] = sample->thread + 1;
     return threads;
 }

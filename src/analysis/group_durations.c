@@ -50,18 +50,18 @@ static bool add_request(timing *state, const rbl_request *request) {
 }
 
 static bool add_stretches(timing *state) {
-    const rbl_sample *samples = state->profile->samples.items;
+    rbl_sample_cursor cursor = rbl_timeline_cursor(state->profile, RBL_EVERY_THREAD);
     bool done = true;
-    for (size_t first = 0, end = 0; done && first < state->profile->samples.len; first = end) {
-        rbl_string_id value = value_of(state, samples[first].labels);
-        int64_t until = samples[first].start;
-        for (; end < state->profile->samples.len && samples[end].thread == samples[first].thread &&
-               samples[end].start <= until &&
-               (samples[end].labels == samples[first].labels || value_of(state, samples[end].labels) == value);
-             end++) {
-            until = samples[end].start + samples[end].length;
+    for (const rbl_sample *sample = rbl_next_sample(&cursor); done && sample;) {
+        rbl_sample first = *sample;
+        rbl_string_id value = value_of(state, first.labels);
+        int64_t until = first.start;
+        for (; sample && sample->thread == first.thread && sample->start <= until &&
+               (sample->labels == first.labels || value_of(state, sample->labels) == value);
+             sample = rbl_next_sample(&cursor)) {
+            until = sample->start + sample->length;
         }
-        done = add_run(state, group_of(state, value), until - samples[first].start);
+        done = add_run(state, group_of(state, value), until - first.start);
     }
     return done;
 }

@@ -204,7 +204,9 @@ bool rbl_groups_find(const rbl_profile *profile, const char *key, rbl_groups *gr
                 (groups->kind != RBL_GROUP_ENTRY || find_entries(&state)) &&
                 (groups->kind != RBL_GROUP_REQUIRE || rbl_require_tree_find(&state.tree, profile, &state.app_frames)) &&
                 (groups->kind != RBL_GROUP_LABEL || add_unsampled(&state));
-    for (size_t i = 0; done && i < profile->samples.len; i++) done = add_sample(&state, &profile->samples.items[i]);
+    bool by_thread = groups->kind == RBL_GROUP_THREAD || state.spanned.len > 0;
+    rbl_sample_cursor cursor = (by_thread ? rbl_timeline_cursor : rbl_sum_cursor)(profile, RBL_EVERY_THREAD);
+    for (const rbl_sample *sample; done && (sample = rbl_next_sample(&cursor));) done = add_sample(&state, sample);
     done = done && (groups->kind != RBL_GROUP_LABEL || time_groups(profile, groups));
     done = done && !groups->names.failed && !state.lines.failed;
     if (done) rank_groups(&state);

@@ -2,25 +2,21 @@
 
 #include "analysis/app_frames.h"
 #include "analysis/gvl_holds.h"
+#include "base/binary_search.h"
 #include "base/hash_map.h"
-
-/* A thread that held the GVL, and the method that it was in. */
-typedef struct {
-    uint32_t thread;
-    rbl_function_id function;
-    int64_t held; /* total time */
-} holder_method;
 
 /* Holder methods are searched in blocks of this many. */
 enum { BLOCK = 64 };
 
+/* The holds in a window, unless the profile's `fold_above` says; and for each of those, how many charges the waiters
+ * may carry from one window to the next. */
+enum { WINDOW = 1 << 20, CHARGES_PER_HOLD = 16 };
+
 /* One GVL: that of a Ractor in a process. */
 typedef struct {
-    rbl_holds holds;                /* once ordered, they do not overlap */
-    RBL_VEC(holder_method) methods; /* those of one thread are adjacent */
-    RBL_VEC(int64_t) peaks;         /* the longest total hold in each block of `methods` */
-    rbl_ids holders;
-    bool wanted;
+    rbl_ids threads; /* hidden ones too */
+    rbl_ids waiters;
+    int64_t held; /* by all threads, roughly */
 } lock;
 
 /* A sparse array of times: listing and clearing it cost only as much as the entries that were touched. */
@@ -35,27 +31,33 @@ typedef struct {
     int64_t time;
 } share;
 
-/* Holds, by index, that a wait covers whole. */
+/* A waiter, between two windows. */
 typedef struct {
-    size_t first, last;
-} range;
+    rbl_sample_cursor cursor;
+    int64_t start, end; /* of its current wait */
+    RBL_VEC(share) charges;
+    uint32_t thread;
+    /* Among many busy threads, each waits through nearly every hold. Then it is quicker to charge every hold, and
+     * subtract what no wait covers, so `charges` are differences from each method's `held`. */
+    bool charged_all;
+} waiter_state;
 
 typedef struct {
     const rbl_profile *profile;
     rbl_gvl_rows *rows;
-    size_t waiter_rows;
+    size_t waiter_rows, window;
     RBL_VEC(lock) locks;
     rbl_ids lock_of;               /* for each thread, hidden ones too */
-    RBL_VEC(int64_t) held;         /* for each thread, its total time holding */
     rbl_ids blamed;                /* for each stack, its function */
-    rbl_ids latest_method;         /* for each function, an index in some lock */
     rbl_ids first_wait, next_wait; /* each thread's counters as a list, by index + 1 */
-
+    /* For the current lock. */
+    rbl_gvl_holds gvl;
+    RBL_VEC(waiter_state) waiters;
+    RBL_VEC(int64_t) peaks; /* the longest total hold in each block of methods */
+    sparse_times held;      /* by thread */
     /* For the current waiter. */
     uint32_t waiter;
-    const lock *gvl;
-    RBL_VEC(range) ranges;
-    bool charged_all; /* then `by_method` has differences from each `held` */
+    bool charged_all;
     bool all_counted; /* a holder without a counter held nothing */
     sparse_times by_method, by_holder, counted;
     RBL_VEC(share) best; /* a heap, with the least on top */
@@ -95,13 +97,16 @@ static bool find_locks(blame *state) {
     const rbl_profile *profile = state->profile;
     size_t count = profile->threads.len + profile->hidden_threads.len;
     rbl_map known = {0};
-    bool done = RBL_VEC_EXTEND(&state->lock_of, count) && RBL_VEC_EXTEND(&state->held, count) &&
+    bool done = RBL_VEC_EXTEND(&state->lock_of, count) && times_extend(&state->held, count) &&
                 times_extend(&state->by_holder, count);
     for (size_t i = 0; done && i < count; i++) {
         const rbl_thread *thread = thread_at(profile, i);
         uint32_t origin = profile->processes.items[thread->process].execs_from;
         uint64_t key = (uint64_t)(origin ? origin - 1 : thread->process) << 32 | thread->ractor;
-        done = RBL_VEC_FIND_OR_ADD(&state->locks, &known, key, (lock){0}) != NULL;
+        lock *gvl = RBL_VEC_FIND_OR_ADD(&state->locks, &known, key, (lock){0});
+        done = gvl && RBL_VEC_PUSH(&gvl->threads, (uint32_t)i);
+        if (done && i < profile->threads.len)
+            gvl->held += thread->states[RBL_STATE_RUNNING] + thread->states[RBL_STATE_GC];
         state->lock_of.items[i] = rbl_map_get(&known, key) - 1;
     }
     rbl_map_free(&known);
@@ -122,156 +127,112 @@ static bool find_methods(blame *state) {
     return done;
 }
 
-/* The caller must add all of one thread's holds consecutively. */
-static bool add_hold(blame *state, const rbl_sample *sample) {
-    lock *gvl = &state->locks.items[state->lock_of.items[sample->thread]];
-    if (!gvl->wanted || sample->length == 0 || !rbl_state_holds_gvl((rbl_state)sample->state)) return true;
-    holder_method method = {sample->thread, state->blamed.items[sample->stack], 0};
-    uint32_t *index = &state->latest_method.items[method.function];
-    const holder_method *latest = *index < gvl->methods.len ? &gvl->methods.items[*index] : NULL;
-    if (!latest || latest->thread != method.thread || latest->function != method.function) {
-        *index = (uint32_t)gvl->methods.len;
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with room has items
-        if (!RBL_VEC_PUSH(&gvl->methods, method)) return false;
+static void next_wait(waiter_state *waiter) {
+    for (const rbl_sample *sample; (sample = rbl_next_sample(&waiter->cursor));) {
+        if (sample->state != RBL_STATE_WAITING || sample->start + sample->length <= waiter->end) continue;
+        waiter->start = rbl_max(sample->start, waiter->end);
+        waiter->end = sample->start + sample->length;
+        return;
     }
-    rbl_hold *last = gvl->holds.len ? &gvl->holds.items[gvl->holds.len - 1] : NULL;
-    if (last && last->method == *index && last->end == sample->start) {
-        last->end += sample->length;
-        return true;
-    }
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with room has items
-    return RBL_VEC_PUSH(&gvl->holds, ((rbl_hold){sample->start, sample->start + sample->length, *index}));
+    waiter->start = waiter->end = INT64_MAX;
 }
 
-static bool add_holds(blame *state) {
-    const rbl_profile *profile = state->profile;
-    const rbl_sample *hidden = profile->hidden_holds.items;
+/* Charges what the holds from `at` on share with a stretch of time. Returns the first that may share with a later one.
+ */
+static size_t charge(blame *state, const waiter_state *waiter, size_t at, int64_t start, int64_t end) {
+    const rbl_holds *holds = &state->gvl.window;
+    if (end <= start) return at;
+    for (at = rbl_holds_first_ending_after(holds, at, start); at < holds->len && holds->items[at].start < end; at++) {
+        const rbl_hold *hold = &holds->items[at];
+        int64_t time = rbl_min(hold->end, end) - rbl_max(hold->start, start);
+        if (hold->thread != waiter->thread)
+            times_add(&state->by_method, hold->method, waiter->charged_all ? -time : time);
+        if (hold->end > end) break;
+    }
+    return at;
+}
+
+/* Puts the waiter's charges for the current window into `by_method`. */
+static void charge_window(blame *state, waiter_state *waiter) {
     size_t at = 0;
-    for (uint32_t thread = 0; thread <= profile->threads.len; thread++) {
-        for (; at < profile->hidden_holds.len && hidden[at].thread >= profile->threads.len; at++) {
-            if (!add_hold(state, &hidden[at])) return false;
-        }
-        for (; at < profile->hidden_holds.len && hidden[at].thread == thread; at++) {
-            if (!add_hold(state, &hidden[at])) return false;
-        }
-        rbl_samples samples = rbl_profile_samples_of(profile, thread);
-        for (size_t i = 0; i < samples.len; i++) {
-            if (!add_hold(state, &samples.items[i])) return false;
-        }
+    for (int64_t awake = 0;; next_wait(waiter)) {
+        at = waiter->charged_all ? charge(state, waiter, at, awake, waiter->start)
+                                 : charge(state, waiter, at, waiter->start, waiter->end);
+        if (waiter->end >= state->gvl.end) return;
+        awake = waiter->end;
     }
+}
+
+static void take_charges(blame *state, waiter_state *waiter) {
+    for (size_t i = 0; i < waiter->charges.len; i++)
+        times_add(&state->by_method, waiter->charges.items[i].method, waiter->charges.items[i].time);
+    RBL_VEC_FREE(&waiter->charges);
+}
+
+static bool carry_charges(blame *state, waiter_state *waiter) {
+    const sparse_times *sums = &state->by_method;
+    if (sums->touched.len == 0) return true;
+    take_charges(state, waiter);
+    waiter->charges.items = malloc(sums->touched.len * sizeof(share));
+    if (!waiter->charges.items) return false;
+    waiter->charges.len = waiter->charges.cap = sums->touched.len;
+    for (size_t i = 0; i < sums->touched.len; i++)
+        waiter->charges.items[i] = (share){sums->touched.items[i], sums->times.items[sums->touched.items[i]]};
+    times_clear(&state->by_method);
     return true;
 }
 
-/* Where sampling makes two holds overlap the earlier one wins, so that no wait is charged twice. */
-static bool order_holds(lock *gvl) {
-    if (!rbl_holds_sort(&gvl->holds)) return false;
-    size_t count = 0;
-    int64_t end = 0;
-    for (size_t i = 0; i < gvl->holds.len; i++) {
-        rbl_hold next = gvl->holds.items[i];
-        if (next.end <= end) continue;
-        next.start = rbl_max(next.start, end);
-        end = next.end;
-        gvl->methods.items[next.method].held += next.end - next.start;
-        gvl->holds.items[count++] = next;
-    }
-    gvl->holds.len = count;
-    return true;
-}
-
-static bool sum_methods(blame *state, lock *gvl) {
-    if (!RBL_VEC_EXTEND(&gvl->peaks, (gvl->methods.len + BLOCK - 1) / BLOCK)) return false;
+static bool sum_methods(blame *state) {
+    const rbl_gvl_holds *gvl = &state->gvl;
+    state->peaks.len = 0;
+    times_clear(&state->held);
+    if (!RBL_VEC_EXTEND(&state->peaks, (gvl->methods.len + BLOCK - 1) / BLOCK)) return false;
     for (size_t i = 0; i < gvl->methods.len; i++) {
-        const holder_method *method = &gvl->methods.items[i];
-        gvl->peaks.items[i / BLOCK] = rbl_max(gvl->peaks.items[i / BLOCK], method->held);
-        state->held.items[method->thread] += method->held;
-        if ((i == 0 || method[-1].thread != method->thread) && !RBL_VEC_PUSH(&gvl->holders, method->thread))
-            return false;
-    }
-    return times_extend(&state->by_method, gvl->methods.len);
-}
-
-static bool gather_holds(blame *state) {
-    size_t functions = (size_t)state->profile->tables.functions.last + 1;
-    bool done = RBL_VEC_EXTEND(&state->latest_method, functions) && find_methods(state) && add_holds(state);
-    for (size_t i = 0; done && i < state->locks.len; i++) {
-        done = order_holds(&state->locks.items[i]) && sum_methods(state, &state->locks.items[i]);
-    }
-    return done;
-}
-
-static void charge(blame *state, const rbl_hold *held, int64_t time) {
-    times_add(&state->by_method, held->method, time);
-    times_add(&state->by_holder, state->gvl->methods.items[held->method].thread, time);
-}
-
-static void charge_overlap(blame *state, const rbl_hold *held, int64_t start, int64_t end) {
-    int64_t time = rbl_min(held->end, end) - rbl_max(held->start, start);
-    if (time > 0) charge(state, held, time);
-}
-
-/* Charges the holds that the waits cover in part, and lists those that they cover whole. */
-static bool cover_waits(blame *state, const rbl_holds *holds, rbl_samples samples) {
-    state->ranges.len = 0;
-    size_t at = 0;
-    int64_t end = 0;
-    for (size_t i = 0; i < samples.len; i++) {
-        const rbl_sample *sample = &samples.items[i];
-        if (sample->state != RBL_STATE_WAITING || sample->start + sample->length <= end) continue;
-        int64_t start = rbl_max(sample->start, end);
-        end = sample->start + sample->length;
-        size_t first = rbl_holds_first_ending_after(holds, at, start);
-        at = rbl_holds_first_ending_after(holds, first, end);
-        if (first < at && holds->items[first].start < start) charge_overlap(state, &holds->items[first++], start, end);
-        if (at < holds->len) charge_overlap(state, &holds->items[at], start, end);
-        if (first < at && !RBL_VEC_PUSH(&state->ranges, ((range){first, at}))) return false;
+        const rbl_holder_method *method = &gvl->methods.items[i];
+        state->peaks.items[i / BLOCK] = rbl_max(state->peaks.items[i / BLOCK], method->held);
+        times_add(&state->held, method->thread, method->held);
     }
     return true;
 }
 
-/* Among many busy threads, each waits through nearly every hold. Then it is quicker to charge every hold, and subtract
- * those that no wait covers. */
-static void charge_ranges(blame *state) {
-    const lock *gvl = state->gvl;
-    const rbl_hold *holds = gvl->holds.items;
-    size_t covered = 0;
-    for (size_t i = 0; i < state->ranges.len; i++)
-        covered += state->ranges.items[i].last - state->ranges.items[i].first;
-    state->charged_all = covered > gvl->holds.len / 2;
-    size_t at = 0;
-    for (size_t i = 0; i <= state->ranges.len; i++) {
-        range next = i < state->ranges.len ? state->ranges.items[i] : (range){gvl->holds.len, gvl->holds.len};
-        if (state->charged_all) {
-            for (; at < next.first; at++) charge(state, &holds[at], holds[at].start - holds[at].end);
-        } else {
-            for (at = next.first; at < next.last; at++) charge(state, &holds[at], holds[at].end - holds[at].start);
-        }
-        at = next.last;
+static void sum_holders(blame *state) {
+    for (size_t i = 0; i < state->by_method.touched.len; i++) {
+        uint32_t method = state->by_method.touched.items[i];
+        times_add(&state->by_holder, state->gvl.methods.items[method].thread, state->by_method.times.items[method]);
     }
-    for (size_t i = 0; state->charged_all && i < gvl->holders.len; i++) {
-        times_add(&state->by_holder, gvl->holders.items[i], state->held.items[gvl->holders.items[i]]);
+    for (size_t i = 0; state->charged_all && i < state->held.touched.len; i++) {
+        uint32_t holder = state->held.touched.items[i];
+        times_add(&state->by_holder, holder, state->held.times.items[holder]);
     }
 }
 
-/* The time that a holder method must exceed to enter the heap of the most charged. */
-static int64_t threshold(const blame *state) {
-    return state->best.len < state->waiter_rows ? 0 : state->best.items[0].time;
+/* The most charged first. Ties go to the method that held the GVL first, so that the windows' size changes nothing. */
+static int compare_shares(const void *left, const void *right) {
+    const share *a = left;
+    const share *b = right;
+    return a->time != b->time ? rbl_compare_signed(b->time, a->time) : rbl_compare(a->method, b->method);
+}
+
+/* What a holder method must come before, to enter the heap of the most charged. */
+static share threshold(const blame *state) {
+    return state->best.len < state->waiter_rows ? (share){0} : state->best.items[0];
 }
 
 static void rank(blame *state, uint32_t index) {
-    const holder_method *method = &state->gvl->methods.items[index];
+    const rbl_holder_method *method = &state->gvl.methods.items[index];
     share added = {index, state->by_method.times.items[index] + (state->charged_all ? method->held : 0)};
-    if (added.time <= threshold(state) || method->thread == state->waiter) return;
+    share least = threshold(state);
+    if (compare_shares(&added, &least) >= 0 || method->thread == state->waiter) return;
     share *heap = state->best.items;
     size_t at = 0;
     if (state->best.len < state->waiter_rows) {
-        for (at = state->best.len++; at > 0 && heap[(at - 1) / 2].time > added.time; at = (at - 1) / 2) {
+        for (at = state->best.len++; at > 0 && compare_shares(&heap[(at - 1) / 2], &added) < 0; at = (at - 1) / 2) {
             heap[at] = heap[(at - 1) / 2];
         }
     } else {
         for (size_t child = 1; child < state->best.len; at = child, child = 2 * at + 1) {
-            if (child + 1 < state->best.len && heap[child + 1].time < heap[child].time) child++;
-            if (heap[child].time >= added.time) break;
+            if (child + 1 < state->best.len && compare_shares(&heap[child + 1], &heap[child]) > 0) child++;
+            if (compare_shares(&heap[child], &added) < 0) break;
             heap[at] = heap[child];
         }
     }
@@ -279,16 +240,15 @@ static void rank(blame *state, uint32_t index) {
 }
 
 static void rank_methods(blame *state) {
-    const lock *gvl = state->gvl;
+    size_t methods = state->gvl.methods.len;
     state->best.len = 0;
-    if (!state->charged_all) {
-        for (size_t i = 0; i < state->by_method.touched.len; i++) rank(state, state->by_method.touched.items[i]);
-        return;
+    for (size_t i = 0; !state->charged_all && i < state->by_method.touched.len; i++)
+        rank(state, state->by_method.touched.items[i]);
+    for (uint32_t first = 0; state->charged_all && first < methods; first += BLOCK) {
+        if (state->peaks.items[first / BLOCK] <= threshold(state).time) continue;
+        for (uint32_t i = first; i < first + BLOCK && i < methods; i++) rank(state, i);
     }
-    for (uint32_t first = 0; first < gvl->methods.len; first += BLOCK) {
-        if (gvl->peaks.items[first / BLOCK] <= threshold(state)) continue;
-        for (uint32_t i = first; i < first + BLOCK && i < gvl->methods.len; i++) rank(state, i);
-    }
+    qsort(state->best.items, state->best.len, sizeof(share), compare_shares);
 }
 
 /* Adds a row, and subtracts `sampled` from the holder's remaining time, and a proportional part from its counted
@@ -319,15 +279,16 @@ static void take_counters(blame *state) {
     if (!state->all_counted && state->profile->mode == RBL_MODE_WALL) times_clear(&state->counted);
 }
 
-static bool blame_waits(blame *state, uint32_t waiter) {
-    state->waiter = waiter;
-    state->gvl = &state->locks.items[state->lock_of.items[waiter]];
-    if (!cover_waits(state, &state->gvl->holds, rbl_profile_samples_of(state->profile, waiter))) return false;
-    charge_ranges(state);
+/* For the last window. */
+static bool add_rows(blame *state, waiter_state *waiter) {
+    state->waiter = waiter->thread;
+    state->charged_all = waiter->charged_all;
+    take_charges(state, waiter);
+    sum_holders(state);
     rank_methods(state);
     take_counters(state);
     for (size_t i = 0; i < state->best.len; i++) {
-        const holder_method *method = &state->gvl->methods.items[state->best.items[i].method];
+        const rbl_holder_method *method = &state->gvl.methods.items[state->best.items[i].method];
         if (!add_row(state, method->thread, method->function, state->best.items[i].time)) return false;
     }
     for (size_t i = 0; i < state->by_holder.touched.len; i++) {
@@ -337,6 +298,62 @@ static bool blame_waits(blame *state, uint32_t waiter) {
     times_clear(&state->by_method);
     times_clear(&state->by_holder);
     times_clear(&state->counted);
+    return true;
+}
+
+static void keep_waiters(blame *state, size_t count) {
+    for (size_t i = count; i < state->waiters.len; i++) RBL_VEC_FREE(&state->waiters.items[i].charges);
+    state->waiters.len = count;
+}
+
+/* Waiters whose charges there is no room for are left to another sweep. */
+static bool sweep_window(blame *state) {
+    if (!rbl_gvl_holds_advance(&state->gvl, state->window) || !times_extend(&state->by_method, state->gvl.methods.len))
+        return false;
+    bool last = rbl_gvl_holds_ended(&state->gvl);
+    if (last && !sum_methods(state)) return false;
+    size_t carried = 0;
+    for (size_t i = 0; i < state->waiters.len; i++) {
+        waiter_state *waiter = &state->waiters.items[i];
+        charge_window(state, waiter);
+        if (!(last ? add_rows(state, waiter) : carry_charges(state, waiter))) return false;
+        carried += waiter->charges.len;
+        if (carried > CHARGES_PER_HOLD * state->window) keep_waiters(state, i + 1);
+    }
+    return true;
+}
+
+/* Goes through the lock's holds once, for its waiters from `*next` on, and moves that past those that it finished. */
+static bool sweep(blame *state, const lock *gvl, size_t *next) {
+    const rbl_profile *profile = state->profile;
+    bool done = true;
+    for (size_t i = 0; done && i < gvl->threads.len; i++)
+        done = rbl_gvl_holds_add_thread(&state->gvl, profile, gvl->threads.items[i]);
+    for (size_t i = *next; done && i < gvl->waiters.len; i++) {
+        uint32_t thread = gvl->waiters.items[i];
+        waiter_state waiter = {.cursor = rbl_timeline_cursor(profile, thread), .thread = thread};
+        waiter.charged_all = profile->threads.items[thread].states[RBL_STATE_WAITING] > gvl->held / 2;
+        done = RBL_VEC_PUSH(&state->waiters, waiter);
+    }
+    do done = done && sweep_window(state);
+    while (done && !rbl_gvl_holds_ended(&state->gvl));
+    *next += state->waiters.len;
+    keep_waiters(state, 0);
+    rbl_gvl_holds_free(&state->gvl);
+    return done;
+}
+
+static bool blame_locks(blame *state) {
+    const rbl_profile *profile = state->profile;
+    if (!find_methods(state)) return false;
+    state->gvl.blamed = state->blamed.items;
+    RBL_FOR_EACH_SAMPLE (hold, rbl_sample_log_cursor(profile->hidden_holds, RBL_EVERY_THREAD))
+        state->locks.items[state->lock_of.items[hold->thread]].held += hold->length;
+    for (size_t i = 0; i < state->locks.len; i++) {
+        for (size_t next = 0; next < state->locks.items[i].waiters.len;) {
+            if (!sweep(state, &state->locks.items[i], &next)) return false;
+        }
+    }
     return true;
 }
 
@@ -352,16 +369,20 @@ static bool link_counters(blame *state) {
     return true;
 }
 
-static bool find_waiters(blame *state, uint32_t only, rbl_ids *waiters) {
+static bool has_waited(const rbl_profile *profile, uint32_t thread) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(profile, thread)) {
+        if (sample->state == RBL_STATE_WAITING) return true;
+    }
+    return false;
+}
+
+static bool find_waiters(blame *state, uint32_t only, int64_t *count) {
     if (!rbl_profile_has_timeline(state->profile)) return true;
     for (uint32_t index = 0; index < state->profile->threads.len; index++) {
         if (only != RBL_EVERY_THREAD && index != only) continue;
-        rbl_samples samples = rbl_profile_samples_of(state->profile, index);
-        size_t at = 0;
-        while (at < samples.len && samples.items[at].state != RBL_STATE_WAITING) at++;
-        if (at == samples.len && !state->first_wait.items[index]) continue;
-        state->locks.items[state->lock_of.items[index]].wanted = true;
-        if (!RBL_VEC_PUSH(waiters, index)) return false;
+        if (!state->first_wait.items[index] && !has_waited(state->profile, index)) continue;
+        if (!RBL_VEC_PUSH(&state->locks.items[state->lock_of.items[index]].waiters, index)) return false;
+        ++*count;
     }
     return true;
 }
@@ -377,17 +398,15 @@ static int compare_rows(const void *left, const void *right) {
 
 static void free_blame(blame *state) {
     for (size_t i = 0; i < state->locks.len; i++) {
-        RBL_VEC_FREE(&state->locks.items[i].holds);
-        RBL_VEC_FREE(&state->locks.items[i].methods);
-        RBL_VEC_FREE(&state->locks.items[i].peaks);
-        RBL_VEC_FREE(&state->locks.items[i].holders);
+        RBL_VEC_FREE(&state->locks.items[i].threads);
+        RBL_VEC_FREE(&state->locks.items[i].waiters);
     }
     RBL_VEC_FREE(&state->locks);
     RBL_VEC_FREE(&state->lock_of);
     RBL_VEC_FREE(&state->blamed);
-    RBL_VEC_FREE(&state->held);
-    RBL_VEC_FREE(&state->latest_method);
-    RBL_VEC_FREE(&state->ranges);
+    times_free(&state->held);
+    RBL_VEC_FREE(&state->waiters);
+    RBL_VEC_FREE(&state->peaks);
     RBL_VEC_FREE(&state->best);
     times_free(&state->by_method);
     times_free(&state->by_holder);
@@ -397,16 +416,14 @@ static void free_blame(blame *state) {
 }
 
 bool rbl_gvl_blame(const rbl_profile *profile, uint32_t waiter, rbl_gvl_rows *rows) {
-    blame state = {.profile = profile, .rows = rows};
-    rbl_ids waiters = {0};
+    blame state = {.profile = profile, .rows = rows, .window = profile->fold_above ? profile->fold_above : WINDOW};
+    int64_t waiters = 0;
     bool done = find_locks(&state) && link_counters(&state) && find_waiters(&state, waiter, &waiters);
-    if (done && waiters.len > 0) {
-        state.waiter_rows = (size_t)rbl_max(RBL_GVL_WAITER_ROWS, RBL_GVL_ROWS / (int64_t)waiters.len);
-        done = RBL_VEC_RESERVE(&state.best, state.waiter_rows) && gather_holds(&state);
+    if (done && waiters > 0) {
+        state.waiter_rows = (size_t)rbl_max(RBL_GVL_WAITER_ROWS, RBL_GVL_ROWS / waiters);
+        done = RBL_VEC_RESERVE(&state.best, state.waiter_rows) && blame_locks(&state);
     }
-    for (size_t i = 0; done && i < waiters.len; i++) done = blame_waits(&state, waiters.items[i]);
     if (done && rows->len > 1) qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
-    RBL_VEC_FREE(&waiters);
     free_blame(&state);
     return done;
 }

@@ -2,21 +2,30 @@
 
 #include "analysis/app_frames.h"
 
-/* How much of `hold` the waiter spent waiting for the GVL. The waiter's samples are in order of time. */
-static int64_t waited_during(rbl_samples waiter, const rbl_sample *hold) {
-    size_t at = 0;
-    for (size_t end = waiter.len; at < end;) {
-        size_t middle = at + (end - at) / 2;
-        bool before = waiter.items[middle].start + waiter.items[middle].length <= hold->start;
-        if (before) at = middle + 1;
-        if (!before) end = middle;
-    }
+/* A waiter's samples, from the first that ends after the last hold. */
+typedef struct {
+    rbl_sample_cursor rest;
+    rbl_sample first;
+    bool has_first;
+} waits;
+
+static int64_t waited_in(const rbl_sample *sample, const rbl_sample *hold) {
+    int64_t end = rbl_min(sample->start + sample->length, hold->start + hold->length);
+    return sample->state == RBL_STATE_WAITING ? rbl_max(end - rbl_max(sample->start, hold->start), 0) : 0;
+}
+
+static void advance(waits *waiter) {
+    const rbl_sample *next = rbl_next_sample(&waiter->rest);
+    waiter->has_first = next != NULL;
+    if (next) waiter->first = *next;
+}
+
+/* How much of `hold` the waiter spent waiting for the GVL. Holds must come in order of time. */
+static int64_t waited_during(waits *waiter, const rbl_sample *hold) {
     int64_t waited = 0;
-    int64_t end = hold->start + hold->length;
-    for (; at < waiter.len && waiter.items[at].start < end; at++) {
-        const rbl_sample *sample = &waiter.items[at];
-        if (sample->state == RBL_STATE_WAITING)
-            waited += rbl_min(sample->start + sample->length, end) - rbl_max(sample->start, hold->start);
+    for (; waiter->has_first; advance(waiter)) {
+        waited += waited_in(&waiter->first, hold);
+        if (waiter->first.start + waiter->first.length > hold->start + hold->length) break;
     }
     return waited;
 }
@@ -29,16 +38,16 @@ static uint32_t index_of(const rbl_profile *profile, const rbl_thread *thread) {
 }
 
 rbl_labels_id rbl_gvl_holder_labels(const rbl_profile *profile, const rbl_thread *waiter, const rbl_thread *holder) {
-    rbl_samples waits = rbl_profile_samples_of(profile, index_of(profile, waiter));
     uint32_t thread = index_of(profile, holder);
-    const rbl_samples lists[] = {rbl_profile_samples_of(profile, thread),
-                                 {profile->hidden_holds.items, profile->hidden_holds.len}};
+    const rbl_sample_cursor lists[] = {rbl_timeline_cursor(profile, thread),
+                                       rbl_sample_log_cursor(profile->hidden_holds, thread)};
     rbl_weight_map map = {0};
     for (size_t list = 0; list < RBL_COUNT(lists); list++) {
-        for (size_t i = 0; i < lists[list].len; i++) {
-            const rbl_sample *hold = &lists[list].items[i];
-            if (hold->thread == thread && rbl_state_holds_gvl((rbl_state)hold->state))
-                rbl_weight_map_add(&map, hold->labels, waited_during(waits, hold));
+        waits waiting = {.rest = rbl_timeline_cursor(profile, index_of(profile, waiter))};
+        advance(&waiting);
+        RBL_FOR_EACH_SAMPLE (hold, lists[list]) {
+            if (rbl_state_holds_gvl((rbl_state)hold->state))
+                rbl_weight_map_add(&map, hold->labels, waited_during(&waiting, hold));
         }
     }
     return (rbl_labels_id)rbl_weight_map_take_max(&map).key;

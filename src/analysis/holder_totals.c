@@ -65,8 +65,7 @@ static int by_bytes(const void *left, const void *right) {
 static int64_t first_request(const rbl_profile *profile) {
     int64_t end = rbl_profile_end(profile);
     int64_t first = INT64_MAX;
-    for (const rbl_sample *sample = profile->samples.items;
-         sample && sample < profile->samples.items + profile->samples.len; sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
         if (sample->start < first && (rbl_labels_find(&profile->tables, sample->labels, "route") ||
                                       rbl_labels_find(&profile->tables, sample->labels, "job")))
             first = sample->start;
@@ -82,8 +81,8 @@ bool rbl_total_holders(const rbl_profile *profile, rbl_holders *holders) {
                          .serving = first_request(profile),
                          .end = rbl_profile_end(profile)};
     bool done = rbl_app_frames_find(&app_frames, &profile->tables);
-    for (size_t i = 0; done && i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        if (!done) break;
         done = add(&state, sample, rbl_site_frame(&profile->tables, &app_frames, sample->stack));
     }
     for (size_t i = 0; done && i < state.pairs.len; i++) {

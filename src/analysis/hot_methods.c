@@ -160,10 +160,8 @@ static void add_callee_weights(rbl_hot *hot, uint32_t thread) {
 }
 
 void rbl_hot_add(rbl_hot *hot, uint32_t thread, unsigned states) {
-    rbl_samples samples = rbl_profile_samples_of(hot->profile, thread);
     add_callee_weights(hot, thread);
-    for (size_t i = 0; i < samples.len; i++) {
-        const rbl_sample *sample = &samples.items[i];
+    RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(hot->profile, thread)) {
         int64_t weight = rbl_sample_weight(sample, rbl_weight_mode(hot->profile));
         int64_t calls = hot->profile->mode == RBL_MODE_SYSCALL ? sample->values[RBL_VALUE_CALLS] : 0;
         if ((weight == 0 && calls == 0) || !(states >> sample->state & 1)) continue;

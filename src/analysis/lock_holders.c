@@ -103,12 +103,12 @@ bool rbl_lock_holder_find(const rbl_time_breakdown *breakdown, uint32_t waiter, 
                           const void *context, rbl_lock_holder *out) {
     const rbl_profile *profile = breakdown->profile;
     search state = {.breakdown = breakdown, .log = &profile->locks};
-    rbl_samples samples = rbl_profile_samples_of(profile, waiter);
     rbl_lock_waits waits = {0};
-    for (size_t i = 0; i < samples.len && profile->locks.waits.len; i++) {
-        const rbl_sample *sample = &samples.items[i];
-        if (i == 0 || sample->thread != sample[-1].thread)
-            waits = rbl_lock_waits_of(profile, &profile->threads.items[sample->thread]);
+    uint32_t thread = RBL_EVERY_THREAD;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, waiter)) {
+        if (!profile->locks.waits.len) break;
+        if (sample->thread != thread) waits = rbl_lock_waits_of(profile, &profile->threads.items[sample->thread]);
+        thread = sample->thread;
         if (rbl_time_category_of(breakdown, sample, true) == RBL_TIME_CATEGORY_MUTEX && test(context, sample))
             add_overlaps(&state, sample, &waits);
     }

@@ -46,8 +46,8 @@ static rbl_object_row row_of(const rbl_profile *profile, const rbl_sample *sampl
 
 bool rbl_total_classes(const rbl_profile *profile, rbl_object_rows *rows) {
     row_sums state = {.rows = rows};
-    for (size_t i = 0; !state.failed && i < profile->samples.len; i++) {
-        if (profile->samples.items[i].class_name) add(&state, row_of(profile, &profile->samples.items[i], 0));
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        if (sample->class_name) add(&state, row_of(profile, sample, 0));
     }
     return finish(&state, by_bytes);
 }
@@ -62,8 +62,8 @@ rbl_frame_id rbl_site_frame(const rbl_tables *tables, const rbl_app_frames *app_
 bool rbl_total_sites(const rbl_profile *profile, rbl_object_rows *rows) {
     rbl_app_frames app_frames = {0};
     row_sums state = {.rows = rows, .failed = !rbl_app_frames_find(&app_frames, &profile->tables)};
-    for (size_t i = 0; !state.failed && i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        if (state.failed) break;
         add(&state, row_of(profile, sample, rbl_site_frame(&profile->tables, &app_frames, sample->stack)));
     }
     rbl_app_frames_free(&app_frames);
@@ -74,8 +74,7 @@ bool rbl_total_function_classes(const rbl_profile *profile, rbl_object_rows *row
     const rbl_tables *tables = &profile->tables;
     rbl_object_rows stacks = {0};
     row_sums leaves = {.rows = &stacks};
-    for (size_t i = 0; !leaves.failed && i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
         if (sample->class_name) add(&leaves, row_of(profile, sample, sample->stack));
     }
     rbl_ids counted = {0}; /* for each function, the last row that it was given, so that recursion counts once */

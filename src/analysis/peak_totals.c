@@ -20,9 +20,9 @@ static bool choose_process(const rbl_profile *profile, rbl_peak *peak) {
          row++)
         sums[process_of(profile, row->thread)].bytes +=
             rbl_min(row->bytes, RBL_MAX_SUM - sums[process_of(profile, row->thread)].bytes);
-    for (size_t i = 0; i < profile->samples.len; i++)
-        sums[process_of(profile, profile->samples.items[i].thread)].kept +=
-            profile->samples.items[i].values[RBL_VALUE_BYTES];
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        sums[process_of(profile, sample->thread)].kept += sample->values[RBL_VALUE_BYTES];
+    }
     uint32_t best = process_of(profile, profile->peak_rows.items[0].thread);
     for (uint32_t i = 0; i < profile->processes.len; i++) {
         if (sums[i].bytes && sums[i].bytes - sums[i].kept > sums[best].bytes - sums[best].kept) best = i;
@@ -71,10 +71,9 @@ bool rbl_total_peak(const rbl_profile *profile, rbl_peak *peak) {
         if (row->bytes >= line->heaviest.bytes) line->heaviest = *row;
         peak->time = row->time;
     }
-    for (size_t i = 0; done && i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
-        uint32_t found =
-            rbl_map_get(&index, rbl_site_frame(&profile->tables, &app_frames, rbl_whole_stack(profile, sample)));
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        if (!done) break;
+        uint32_t found = rbl_map_get(&index, rbl_site_frame(&profile->tables, &app_frames, rbl_whole_stack(sample)));
         if (found && process_of(profile, sample->thread) == peak->process)
             peak->lines.items[found - 1].kept += sample->values[RBL_VALUE_BYTES];
     }

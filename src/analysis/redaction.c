@@ -13,18 +13,19 @@ static void mark_remaining(redaction *state) {
     const rbl_profile *profile = state->profile;
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
-        state->stacks.items[sample->stack] = state->stacks.items[rbl_whole_stack(profile, sample)] = true;
-        state->labels.items[sample->labels] = state->threads.items[sample->thread] = true;
+        state->stacks.items[sample->stack] = state->stacks.items[rbl_whole_stack(sample)] = true;
+        state->labels.items[sample->labels] = true;
     }
+    for (uint32_t i = 0; i < profile->threads.len; i++) state->threads.items[i] = rbl_profile_has_samples(profile, i);
     for (size_t i = 0; i < profile->events.len; i++) state->threads.items[profile->events.items[i].thread] = true;
     for (size_t i = 0; i < profile->requests.len; i++) state->threads.items[profile->requests.items[i].thread] = true;
 }
 
-static void redact_holds(const redaction *state, rbl_sample *holds, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (!state->stacks.items[holds[i].stack]) holds[i].stack = state->stack;
-        if (!state->labels.items[holds[i].labels]) holds[i].labels = 0;
-    }
+static bool redact_hold(void *context, rbl_sample *hold) {
+    const redaction *state = context;
+    if (!state->stacks.items[hold->stack]) hold->stack = state->stack;
+    if (!state->labels.items[hold->labels]) hold->labels = 0;
+    return true;
 }
 
 static void redact_thread(const redaction *state, rbl_thread *thread) {
@@ -67,8 +68,8 @@ bool rbl_profile_redact(rbl_profile *profile) {
                 RBL_VEC_EXTEND(&state.threads, profile->threads.len + 1);
     if (done) {
         mark_remaining(&state);
-        redact_holds(&state, profile->hidden_holds.items, profile->hidden_holds.len);
-        redact_holds(&state, profile->locks.holds.items, profile->locks.holds.len);
+        done = rbl_sample_log_edit(&profile->hidden_holds, redact_hold, &state);
+        for (size_t i = 0; i < profile->locks.holds.len; i++) (void)redact_hold(&state, &profile->locks.holds.items[i]);
         redact_threads(&state);
         redact_warnings(profile);
     }

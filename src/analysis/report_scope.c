@@ -1,6 +1,7 @@
 #include "analysis/report_scope.h"
 
 #include "base/text.h"
+#include "profile/folding.h"
 #include "profile/generated_names.h"
 
 /* A pool must have used at least 1/POOL_CPU_PARTS of the CPU time of the thread that it replaces. */
@@ -24,17 +25,21 @@ bool rbl_scope_has(const rbl_profile *profile, const rbl_scope *scope, uint32_t 
 bool rbl_is_background_wait(const rbl_profile *profile, const rbl_app_frames *app_frames, const rbl_sample *sample) {
     return sample->request && sample->state == RBL_STATE_IDLE && !profile->threads.items[sample->thread].fiber_waits &&
            sample->thread != profile->requests.items[sample->request - 1].thread &&
-           !app_frames->stacks.items[rbl_whole_stack(profile, sample)].app;
+           !app_frames->stacks.items[rbl_whole_stack(sample)].app;
 }
 
-rbl_samples rbl_scope_samples(const rbl_profile *profile, const rbl_scope *scope) {
-    return rbl_profile_samples_of(profile, scope->kind == RBL_SCOPE_THREAD ? scope->thread : RBL_EVERY_THREAD);
+rbl_sample_cursor rbl_scope_timeline(const rbl_profile *profile, const rbl_scope *scope) {
+    return rbl_timeline_cursor(profile, scope->kind == RBL_SCOPE_THREAD ? scope->thread : RBL_EVERY_THREAD);
+}
+
+rbl_sample_cursor rbl_scope_cursor(const rbl_profile *profile, const rbl_scope *scope) {
+    return scope->sums.len ? rbl_list_cursor(&scope->sums) : rbl_scope_timeline(profile, scope);
 }
 
 static bool waits_for_work(const rbl_time_breakdown *breakdown, const rbl_sample *sample, rbl_time_category category) {
     const rbl_tables *tables = &breakdown->profile->tables;
     if (category != RBL_TIME_CATEGORY_IO) return category == RBL_TIME_CATEGORY_JOIN;
-    rbl_frame_id method = breakdown->app_frames.stacks.items[rbl_whole_stack(breakdown->profile, sample)].method;
+    rbl_frame_id method = breakdown->app_frames.stacks.items[rbl_whole_stack(sample)].method;
     rbl_text name = rbl_name_of(tables, rbl_frame_at(tables, method)->function);
     return rbl_text_index(name, SERVER_WAITS, RBL_COUNT(SERVER_WAITS)) < RBL_COUNT(SERVER_WAITS);
 }
@@ -44,7 +49,7 @@ static bool takes_from_queue(const rbl_time_breakdown *breakdown, const rbl_samp
     const rbl_tables *tables = &breakdown->profile->tables;
     rbl_string_id file = 0;
     rbl_text method = rbl_text_of("");
-    for (rbl_stack_id at = rbl_whole_stack(breakdown->profile, sample); at; at = rbl_stack_at(tables, at)->parent) {
+    for (rbl_stack_id at = rbl_whole_stack(sample); at; at = rbl_stack_at(tables, at)->parent) {
         rbl_function_id function = rbl_stack_function(tables, at);
         rbl_code_origin_kind origin = breakdown->app_frames.origins.items[function].kind;
         if (origin == RBL_CODE_ORIGIN_GEM) return false;
@@ -62,9 +67,9 @@ rbl_time_category rbl_scope_category(const rbl_time_breakdown *breakdown, const 
     if (!rbl_scope_has(breakdown->profile, scope, sample->thread, sample->request)) return RBL_TIME_CATEGORY_SPARE;
     rbl_time_category category = rbl_time_category_of(breakdown, sample, scope->in_app);
     /* The threads that a request joins are in the scope themselves, as is the one that writes a streamed body. */
-    bool for_thread = category == RBL_TIME_CATEGORY_JOIN ||
-                      (category == RBL_TIME_CATEGORY_SIGNAL &&
-                       !breakdown->app_frames.stacks.items[rbl_whole_stack(breakdown->profile, sample)].app);
+    bool for_thread =
+        category == RBL_TIME_CATEGORY_JOIN ||
+        (category == RBL_TIME_CATEGORY_SIGNAL && !breakdown->app_frames.stacks.items[rbl_whole_stack(sample)].app);
     if (scope->kind == RBL_SCOPE_REQUESTS && for_thread) return RBL_TIME_CATEGORY_SPARE;
     if (scope->kind == RBL_SCOPE_REQUESTS && rbl_is_background_wait(breakdown->profile, &breakdown->app_frames, sample))
         return RBL_TIME_CATEGORY_SPARE;
@@ -75,11 +80,10 @@ rbl_time_category rbl_scope_category(const rbl_time_breakdown *breakdown, const 
 }
 
 rbl_thread_breakdown rbl_scope_times(const rbl_time_breakdown *breakdown, const rbl_scope *scope) {
-    rbl_samples samples = rbl_scope_samples(breakdown->profile, scope);
     rbl_thread_breakdown times = {.in_app = scope->in_app};
-    for (size_t i = 0; i < samples.len; i++) {
-        rbl_time_category category = rbl_scope_category(breakdown, scope, &samples.items[i]);
-        int64_t weight = rbl_sample_weight(&samples.items[i], breakdown->profile->mode);
+    RBL_FOR_EACH_SAMPLE (sample, rbl_scope_cursor(breakdown->profile, scope)) {
+        rbl_time_category category = rbl_scope_category(breakdown, scope, sample);
+        int64_t weight = rbl_sample_weight(sample, breakdown->profile->mode);
         times.weights[category] += weight;
         if (category != RBL_TIME_CATEGORY_SPARE) times.work += weight;
     }
@@ -112,17 +116,16 @@ static rbl_thread_breakdown choose_thread(const rbl_time_breakdown *breakdown, r
 
 /* The outermost Ruby function of a thread's longest sample on a CPU: threads that share it are a pool. */
 static rbl_function_id root_of(const rbl_profile *profile, uint32_t thread) {
-    rbl_samples samples = rbl_profile_samples_of(profile, thread);
-    const rbl_sample *longest = NULL;
-    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+    rbl_stack_id longest = 0;
+    int64_t length = -1;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, thread)) {
         bool busy = sample->state != RBL_STATE_IDLE && sample->state != RBL_STATE_WAITING;
-        if (busy && rbl_stack_at(&profile->tables, sample->stack)->parent &&
-            (!longest || sample->length > longest->length))
-            longest = sample;
+        if (!busy || sample->length <= length || !rbl_stack_at(&profile->tables, sample->stack)->parent) continue;
+        longest = rbl_whole_stack(sample);
+        length = sample->length;
     }
     rbl_function_id root = 0;
-    for (rbl_stack_id at = longest ? rbl_whole_stack(profile, longest) : 0; at;
-         at = rbl_stack_at(&profile->tables, at)->parent) {
+    for (rbl_stack_id at = longest; at; at = rbl_stack_at(&profile->tables, at)->parent) {
         if (rbl_is_ruby_method(&profile->tables, rbl_stack_function(&profile->tables, at)))
             root = rbl_stack_function(&profile->tables, at);
     }
@@ -181,11 +184,9 @@ static bool choose_requests(const rbl_time_breakdown *breakdown, rbl_scope *scop
     requests.chosen = scope->chosen && (profile->processes.len == 1);
     int64_t most = 0;
     for (uint32_t i = 0; i < profile->threads.len; i++) {
-        rbl_samples samples = rbl_profile_samples_of(profile, i);
         int64_t time = 0;
-        for (size_t at = 0; at < samples.len; at++) {
-            if (rbl_scope_has(profile, &requests, i, samples.items[at].request))
-                time += rbl_sample_weight(&samples.items[at], profile->mode);
+        RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, i)) {
+            if (rbl_scope_has(profile, &requests, i, sample->request)) time += rbl_sample_weight(sample, profile->mode);
         }
         if (time <= most || (requests.chosen && i != scope->thread && !profile->threads.items[i].fiber_waits)) continue;
         most = time;
@@ -199,7 +200,7 @@ static bool choose_requests(const rbl_time_breakdown *breakdown, rbl_scope *scop
     return true;
 }
 
-bool rbl_scope_choose(const rbl_time_breakdown *breakdown, rbl_scope *scope) {
+static bool choose(const rbl_time_breakdown *breakdown, rbl_scope *scope) {
     const rbl_profile *profile = breakdown->profile;
     scope->thread = rbl_profile_focus(profile);
     size_t chosen = 0;
@@ -216,4 +217,34 @@ bool rbl_scope_choose(const rbl_time_breakdown *breakdown, rbl_scope *scope) {
         scope->chosen = true;
     }
     return !timed || (scope->chosen && scope->thread == focus) || choose_pool(breakdown, scope, alone);
+}
+
+/* Whether each of the profile's sums is wholly inside the scope or wholly outside it. */
+static bool splits_no_sum(const rbl_profile *profile, const rbl_scope *scope) {
+    if (scope->kind == RBL_SCOPE_REQUESTS) return !scope->chosen && !scope->request;
+    for (uint32_t i = 0; i < profile->threads.len; i++) {
+        if (!rbl_scope_has(profile, scope, i, 0) && rbl_profile_has_samples(profile, i)) return false;
+    }
+    return true;
+}
+
+bool rbl_scope_choose(const rbl_time_breakdown *breakdown, rbl_scope *scope) {
+    const rbl_profile *profile = breakdown->profile;
+    if (!choose(breakdown, scope)) return false;
+    if (!profile->log) return true;
+    scope->borrows_sums = splits_no_sum(profile, scope);
+    if (scope->borrows_sums) {
+        scope->sums = profile->samples;
+        return true;
+    }
+    rbl_sample_folder folder = {.profile = profile};
+    RBL_FOR_EACH_SAMPLE (sample, rbl_scope_timeline(profile, scope)) {
+        if (rbl_scope_has(profile, scope, sample->thread, sample->request)) rbl_sample_folder_add(&folder, sample);
+    }
+    return rbl_sample_folder_finish(&folder, &scope->sums);
+}
+
+void rbl_scope_free(rbl_scope *scope) {
+    RBL_VEC_FREE(&scope->members);
+    if (!scope->borrows_sums) RBL_VEC_FREE(&scope->sums);
 }

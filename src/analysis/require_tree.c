@@ -30,6 +30,10 @@ typedef struct {
     uint32_t load, gem;
 } loaded_files;
 
+typedef struct {
+    int64_t start, end;
+} time_range;
+
 const char *rbl_load_prefix(rbl_load_kind kind) {
     static const char *const PREFIXES[] = {"", "initializer ", "locale files of ", "files required from "};
     return PREFIXES[kind];
@@ -213,10 +217,15 @@ static bool place_stacks(rbl_require_tree *tree) {
 
 rbl_load_stack rbl_load_of_sample(rbl_require_tree *tree, const rbl_sample *sample) {
     const rbl_tables *tables = &tree->profile->tables;
-    rbl_load_stack at = tree->stacks.items[rbl_whole_stack(tree->profile, sample)];
-    rbl_text locale = rbl_string_at(tables, rbl_labels_find(tables, sample->labels, "locale_file"));
-    at.later |= sample->request || locale.len || rbl_labels_find(tables, sample->labels, "example");
-    if (!locale.len) return at;
+    rbl_load_stack at = tree->stacks.items[rbl_whole_stack(sample)];
+    if (sample->labels != tree->last.labels) {
+        tree->last.labels = sample->labels;
+        tree->last.locale = rbl_labels_find(tables, sample->labels, "locale_file");
+        tree->last.example = rbl_labels_find(tables, sample->labels, "example");
+    }
+    at.later |= sample->request || tree->last.locale || tree->last.example;
+    if (!tree->last.locale) return at;
+    rbl_text locale = rbl_string_at(tables, tree->last.locale);
     at.gem = name_gem(tree, rbl_code_origin_of_path(locale), locale);
     rbl_load load = {.kind = RBL_LOAD_LOCALES, .parent = at.load, .name = at.gem, .gem = at.gem};
     at.load = child_of(tree, at.gem, load);
@@ -237,11 +246,24 @@ static void name_initializer(rbl_require_tree *tree, uint32_t index, const rbl_s
     }
 }
 
-static void weigh_loads(rbl_require_tree *tree) {
+static bool has_loads(rbl_require_tree *tree) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(tree->profile, RBL_EVERY_THREAD)) {
+        if (rbl_load_of_sample(tree, sample).load) return true;
+    }
+    return false;
+}
+
+/* `sampled` gets each thread's time from its first sample to its last. */
+static void weigh_loads(rbl_require_tree *tree, time_range *sampled) {
     const rbl_profile *profile = tree->profile;
     bool launched = rbl_profile_has_attribute(profile, "engine", "inproc");
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
+    uint32_t thread = RBL_EVERY_THREAD;
+    if (!has_loads(tree)) return;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        bool first = thread != sample->thread;
+        thread = sample->thread;
+        if (first) sampled[thread].start = sample->start;
+        sampled[thread].end = sample->start + sample->length;
         uint32_t index = rbl_load_of_sample(tree, sample).load;
         if (!index) continue;
         rbl_load *load = &tree->loads.items[index];
@@ -249,18 +271,15 @@ static void weigh_loads(rbl_require_tree *tree) {
         rbl_allocations_add(&load->self_made, rbl_allocations_of(sample));
         load->end = sample->start + sample->length;
         load->thread = sample->thread;
-        bool first = i == 0 || sample[-1].thread != sample->thread;
         load->encloses |= first && (!launched || profile->threads.items[sample->thread].focus);
         name_initializer(tree, index, sample);
     }
 }
 
-static bool runs_program(const rbl_profile *profile, const rbl_load *load) {
+static bool runs_program(const rbl_profile *profile, const rbl_load *load, const time_range *sampled) {
     if (load->kind != RBL_LOAD_FILE || load->self == 0 || !(load->may_be_program || load->encloses)) return false;
-    rbl_samples samples = rbl_profile_samples_of(profile, load->thread);
-    const rbl_sample *last = &samples.items[samples.len - 1];
-    int64_t time = last->start + last->length - samples.items[0].start;
-    return last->start + last->length - load->end <= time / END_PARTS &&
+    int64_t time = sampled[load->thread].end - sampled[load->thread].start;
+    return sampled[load->thread].end - load->end <= time / END_PARTS &&
            (rbl_mode_counts_objects(profile->mode) || load->self >= time / PROGRAM_PARTS);
 }
 
@@ -269,7 +288,9 @@ bool rbl_require_tree_find(rbl_require_tree *tree, const rbl_profile *profile, c
     tree->app_frames = app_frames;
     tree->app = rbl_strings_intern(&tree->names, rbl_text_of("(app)"));
     if (!RBL_VEC_EXTEND(&tree->loads, 1) || !place_stacks(tree)) return false;
-    weigh_loads(tree);
+    time_range *sampled = calloc(profile->threads.len + 1, sizeof *sampled);
+    if (!sampled) return false;
+    weigh_loads(tree, sampled);
     for (size_t i = tree->loads.len; i-- > 1;) {
         rbl_load *load = &tree->loads.items[i];
         rbl_load *parent = &tree->loads.items[load->parent];
@@ -277,8 +298,9 @@ bool rbl_require_tree_find(rbl_require_tree *tree, const rbl_profile *profile, c
         rbl_allocations_add(&load->made, load->self_made);
         rbl_allocations_add(&parent->made, load->made);
         parent->encloses |= load->encloses;
-        load->program = runs_program(profile, load);
+        load->program = runs_program(profile, load, sampled);
     }
+    free(sampled);
     return !tree->failed && !tree->names.failed;
 }
 

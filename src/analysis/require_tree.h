@@ -62,6 +62,10 @@ typedef struct {
     rbl_map children;
     rbl_strings names;
     uint32_t app;
+    struct {
+        rbl_labels_id labels;
+        rbl_string_id locale, example;
+    } last; /* neighbouring samples mostly have the same labels */
     bool failed;
 } rbl_require_tree;
 

@@ -166,6 +166,13 @@ static void add_spans(suite_sums *sums) {
     }
 }
 
+static bool has_test_stacks(const suite_sums *sums) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(sums->profile, RBL_EVERY_THREAD)) {
+        if (sums->suite->stacks.items[rbl_whole_stack(sample)].setup_phase) return true;
+    }
+    return false;
+}
+
 /* Without spans, as from outside, the stacks show which threads run tests. A profile that one test started is of that
  * test's code, not of a suite. */
 static void find_testing_threads(suite_sums *sums) {
@@ -174,9 +181,9 @@ static void find_testing_threads(suite_sums *sums) {
     for (size_t i = 0; i < profile->threads.len; i++) {
         if (sums->suite->found || profile->threads.items[i].focus) return;
     }
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
-        if (!sums->suite->stacks.items[rbl_whole_stack(profile, sample)].setup_phase) continue;
+    if (!has_test_stacks(sums)) return;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        if (!sums->suite->stacks.items[rbl_whole_stack(sample)].setup_phase) continue;
         sums->began = sums->suite->found ? rbl_min(sums->began, sample->start) : sample->start;
         sums->suite->found = sums->testing.items[sample->thread] = true;
     }
@@ -193,7 +200,7 @@ static void add_to_setup(suite_sums *sums, rbl_suite_stack at, int64_t weight) {
 /* Other threads count only for what they load before the first example, as the parent of parallel workers does. */
 static void add_sample(suite_sums *sums, const rbl_sample *sample) {
     rbl_suite *suite = sums->suite;
-    rbl_stack_id stack = rbl_whole_stack(sums->profile, sample);
+    rbl_stack_id stack = rbl_whole_stack(sample);
     rbl_suite_stack at = suite->stacks.items[stack];
     bool loading = rbl_is_loading(sums->tree, rbl_load_of_sample(sums->tree, sample));
     rbl_phase phase = loading ? RBL_PHASE_LOADING : at.phase;
@@ -268,8 +275,11 @@ bool rbl_suite_find(rbl_suite *suite, rbl_require_tree *tree) {
     bool done = find_phases(suite, tree) && RBL_VEC_EXTEND(&sums.testing, profile->threads.len);
     if (done) add_spans(&sums);
     if (done) find_testing_threads(&sums);
-    for (size_t i = 0; done && suite->found && i < profile->samples.len; i++)
-        add_sample(&sums, &profile->samples.items[i]);
+    if (done && suite->found) {
+        RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+            add_sample(&sums, sample);
+        }
+    }
     if (done) finish(&sums);
     rbl_weight_map *maps[] = {&sums.example_lines, &sums.factory_lines, &sums.cascades};
     for (size_t i = 0; i < RBL_COUNT(maps); i++) {

@@ -20,7 +20,7 @@ static bool reclassify_cpu_waits(rbl_time_breakdown *breakdown) {
     for (size_t i = 0; i < profile->samples.len; i++) {
         const rbl_sample *sample = &profile->samples.items[i];
         if (sample->state != RBL_STATE_NATIVE && sample->state != RBL_STATE_IDLE) continue;
-        rbl_frame_id method = breakdown->app_frames.stacks.items[rbl_whole_stack(profile, sample)].method;
+        rbl_frame_id method = breakdown->app_frames.stacks.items[rbl_whole_stack(sample)].method;
         if (!method) continue;
         lead.items[rbl_frame_at(&profile->tables, method)->function] +=
             sample->state == RBL_STATE_IDLE ? -sample->length : sample->length;
@@ -51,25 +51,24 @@ rbl_time_category rbl_time_category_of(const rbl_time_breakdown *breakdown, cons
     if (sample->state == RBL_STATE_GC) return RBL_TIME_CATEGORY_GC;
     if (sample->state == RBL_STATE_WAITING) return RBL_TIME_CATEGORY_GVL;
     if (sample->state != RBL_STATE_IDLE) return RBL_TIME_CATEGORY_CPU;
-    rbl_app_location where = breakdown->app_frames.stacks.items[rbl_whole_stack(breakdown->profile, sample)];
+    rbl_app_location where = breakdown->app_frames.stacks.items[rbl_whole_stack(sample)];
     if (!where.method) return RBL_TIME_CATEGORY_SPARE;
     rbl_time_category wait = breakdown->waits.items[rbl_frame_at(&breakdown->profile->tables, where.method)->function];
     return in_app && !where.app && wait != RBL_TIME_CATEGORY_MUTEX ? RBL_TIME_CATEGORY_SPARE : wait;
 }
 
-static bool reaches_app(const rbl_time_breakdown *breakdown, rbl_samples samples) {
-    for (size_t i = 0; i < samples.len; i++) {
-        if (breakdown->app_frames.stacks.items[samples.items[i].stack].app) return true;
+static bool reaches_app(const rbl_time_breakdown *breakdown, uint32_t thread) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(breakdown->profile, thread)) {
+        if (breakdown->app_frames.stacks.items[sample->stack].app) return true;
     }
     return false;
 }
 
 rbl_thread_breakdown rbl_thread_breakdown_of(const rbl_time_breakdown *breakdown, uint32_t thread) {
-    rbl_samples samples = rbl_profile_samples_of(breakdown->profile, thread);
-    rbl_thread_breakdown times = {.in_app = reaches_app(breakdown, samples)};
-    for (size_t i = 0; i < samples.len; i++) {
-        rbl_time_category category = rbl_time_category_of(breakdown, &samples.items[i], times.in_app);
-        int64_t weight = rbl_sample_weight(&samples.items[i], breakdown->profile->mode);
+    rbl_thread_breakdown times = {.in_app = reaches_app(breakdown, thread)};
+    RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(breakdown->profile, thread)) {
+        rbl_time_category category = rbl_time_category_of(breakdown, sample, times.in_app);
+        int64_t weight = rbl_sample_weight(sample, breakdown->profile->mode);
         times.weights[category] += weight;
         if (category != RBL_TIME_CATEGORY_SPARE) times.work += weight;
     }

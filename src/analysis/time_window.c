@@ -1,5 +1,6 @@
 #include "analysis/time_window.h"
 
+#include "profile/folding.h"
 #include "profile/requests.h"
 
 typedef struct {
@@ -20,16 +21,11 @@ static int64_t part_of(int64_t value, int64_t part, int64_t whole) {
     return part == whole ? value : rbl_min(value, (int64_t)((double)value * ((double)part / (double)whole) + 0.5));
 }
 
-static void clip_samples(rbl_profile *profile, window kept) {
-    size_t count = 0;
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        rbl_sample sample = profile->samples.items[i];
-        int64_t whole = sample.length;
-        if (!clip(kept, &sample.start, &sample.length)) continue;
-        for (size_t v = 0; v < RBL_VALUES; v++) sample.values[v] = part_of(sample.values[v], sample.length, whole);
-        profile->samples.items[count++] = sample;
-    }
-    profile->samples.len = count;
+static bool clip_sample(void *kept, rbl_sample *sample) {
+    int64_t whole = sample->length;
+    if (!clip(*(const window *)kept, &sample->start, &sample->length)) return false;
+    for (size_t v = 0; v < RBL_VALUES; v++) sample->values[v] = part_of(sample->values[v], sample->length, whole);
+    return true;
 }
 
 static void clip_events(rbl_profile *profile, window kept) {
@@ -83,9 +79,9 @@ static bool clip_requests(rbl_profile *profile, window kept) {
         left[i + 1] = clip(kept, &request->start, &request->length);
         request->whole &= request->length == whole;
     }
-    rbl_profile_keep_requests(profile, left);
+    bool done = rbl_profile_keep_requests(profile, left);
     free(left);
-    return true;
+    return done;
 }
 
 static bool count_again(rbl_profile *profile, window kept) {
@@ -125,7 +121,7 @@ static void clip_lifetime(window kept, int64_t *start, int64_t *end) {
 
 bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to) {
     window kept = {from, to};
-    clip_samples(profile, kept);
+    if (!rbl_profile_edit_samples(profile, clip_sample, &kept)) return false;
     clip_events(profile, kept);
     clip_raises(profile, kept);
     clip_peaks(profile, kept);

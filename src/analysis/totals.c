@@ -62,8 +62,8 @@ bool rbl_total_labels(const rbl_profile *profile, rbl_label_totals *totals) {
 bool rbl_count_fibers(const rbl_profile *profile, rbl_ids *counts) {
     rbl_map seen = {0};
     bool done = RBL_VEC_EXTEND(counts, profile->threads.len);
-    for (size_t i = 0; done && i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        if (!done) break;
         uint64_t key = rbl_pair(sample->thread, sample->fiber);
         if (sample->fiber == 0 || rbl_map_get(&seen, key)) continue;
         counts->items[sample->thread]++;

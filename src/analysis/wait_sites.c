@@ -41,7 +41,7 @@ static rbl_wait_site *site_at(rbl_wait_sites *waits, rbl_wait_site_kind kind, rb
 
 void rbl_wait_sites_add_sample(rbl_wait_sites *waits, const rbl_sample *sample, rbl_frame_id line) {
     if (!line || sample->state != RBL_STATE_IDLE || waits->profile->mode != RBL_MODE_WALL) return;
-    rbl_stack_id stack = rbl_whole_stack(waits->profile, sample);
+    rbl_stack_id stack = rbl_whole_stack(sample);
     rbl_wait_site *site = site_at(waits, rbl_wait_site_kind_of(waits, stack), line);
     if (!site) return;
     site->time += sample->length;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,6 +18,11 @@ int rbl_file_write(int fd, const void *bytes, size_t len) {
         len -= (size_t)written;
     }
     return 0;
+}
+
+bool rbl_file_may_reach(uint64_t size) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY || size <= limit.rlim_cur;
 }
 
 int rbl_file_read(int fd, rbl_buf *buf, size_t limit) {

@@ -6,6 +6,9 @@
 
 int rbl_file_write(int fd, const void *bytes, size_t len);
 
+/* Whether a regular file may grow to `size`. Writing past the limit would kill the program with SIGXFSZ. */
+bool rbl_file_may_reach(uint64_t size);
+
 /* Appends to `buf` until it holds `limit` bytes or the file ends. */
 int rbl_file_read(int fd, rbl_buf *buf, size_t limit);
 

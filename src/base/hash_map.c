@@ -2,9 +2,13 @@
 
 #include <stdlib.h>
 
+static size_t home_of(const rbl_map *map, uint64_t key) {
+    return rbl_mix(rbl_mix(key)) & (map->cap - 1);
+}
+
 static rbl_map_slot *slot_for(const rbl_map *map, uint64_t key) {
     size_t mask = map->cap - 1;
-    size_t at = rbl_mix(rbl_mix(key)) & mask;
+    size_t at = home_of(map, key);
     while (map->slots[at].value && map->slots[at].key != key) at = (at + 1) & mask;
     return &map->slots[at];
 }
@@ -23,6 +27,10 @@ static bool grow(rbl_map *map) {
 
 uint32_t rbl_map_get(const rbl_map *map, uint64_t key) {
     return map->cap ? slot_for(map, key)->value : 0;
+}
+
+void rbl_map_prefetch(const rbl_map *map, uint64_t key) {
+    if (map->cap) __builtin_prefetch(&map->slots[home_of(map, key)]);
 }
 
 bool rbl_map_put(rbl_map *map, uint64_t key, uint32_t value) {

@@ -17,6 +17,9 @@ typedef struct {
 /* Returns 0 when `key` is absent. */
 uint32_t rbl_map_get(const rbl_map *map, uint64_t key);
 
+/* Starts to load the slot of a key that will be looked up soon. */
+void rbl_map_prefetch(const rbl_map *map, uint64_t key);
+
 /* Sets or replaces. False when memory runs out. */
 bool rbl_map_put(rbl_map *map, uint64_t key, uint32_t value);
 

@@ -40,6 +40,7 @@ static int run(const char *program, char **argv) {
     if (status == RBL_OK) status = take_subject(argv, &subject, &error);
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_annotate_command, argv, "-", &error);
     if (status == RBL_OK) status = print(&input.profile, subject, &map, &error);
+    status = rbl_profile_check(&input.profile, status, &error);
     RBL_VEC_FREE(&map);
     rbl_input_free(&input);
     return rbl_exit_status(status, &error);

@@ -28,10 +28,14 @@ void rbl_say_warnings(const rbl_profile *profile) {
     }
 }
 
+bool rbl_is_capable_terminal(int fd) {
+    const char *terminal = getenv("TERM");
+    return isatty(fd) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
 bool rbl_wants_colour(void) {
     const char *refusal = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return isatty(STDOUT_FILENO) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
+    return rbl_is_capable_terminal(STDOUT_FILENO) && !(refusal && *refusal);
 }
 
 int rbl_exit_status(rbl_status status, const rbl_error *error) {

@@ -29,6 +29,9 @@ void rbl_say(const char *format, ...) RBL_PRINTF(1);
 
 void rbl_say_warnings(const rbl_profile *profile);
 
+/* Whether `fd` is a terminal that knows escape sequences. */
+bool rbl_is_capable_terminal(int fd);
+
 /* Whether output to stdout should be coloured. */
 bool rbl_wants_colour(void);
 

@@ -92,10 +92,11 @@ static rbl_status load(rbl_input inputs[RBL_SIDES], char **operands, const char 
                     rbl_mode_name(inputs[RBL_BEFORE].profile.mode), rbl_mode_name(inputs[RBL_AFTER].profile.mode));
 }
 
-static rbl_status find_groups(rbl_diff *diff, const char *key, rbl_error *error) {
-    if (!rbl_diff_find_groups(diff, key)) return rbl_fail_memory(error);
+static rbl_status find_groups(rbl_diff *diff, rbl_error *error) {
+    if (!rbl_diff_find_groups(diff)) return rbl_fail_memory(error);
     bool compared = diff->sides[RBL_BEFORE].cost > 0 || diff->sides[RBL_AFTER].cost > 0;
-    return diff->groups.len > 0 || !compared ? RBL_OK : rbl_groups_fail_key(diff->sides[RBL_AFTER].profile, key, error);
+    return diff->groups.len > 0 || !compared ? RBL_OK
+                                             : rbl_groups_fail_key(diff->sides[RBL_AFTER].profile, diff->by, error);
 }
 
 typedef struct {
@@ -144,9 +145,10 @@ static int run(const char *program, char **argv) {
     if (status == RBL_OK) status = load(inputs, argv, chosen.output, &error);
     for (rbl_side side = 0; status == RBL_OK && side < RBL_SIDES; side++)
         diff.sides[side] = (rbl_diff_side){.name = argv[side], .file_of = inputs[side].file_of.items};
+    diff.by = chosen.by;
     if (status == RBL_OK && !rbl_diff_build(&diff, &inputs[RBL_BEFORE].profile, &inputs[RBL_AFTER].profile))
         status = rbl_fail_memory(&error);
-    if (status == RBL_OK && chosen.by) status = find_groups(&diff, chosen.by, &error);
+    if (status == RBL_OK && chosen.by) status = find_groups(&diff, &error);
     if (status == RBL_OK) status = rbl_sudo_write(chosen.output, print, &(print_job){&diff, &chosen}, &error);
     bool alarm = status == RBL_OK && exceeds_limit(&diff, chosen.max_rise);
     rbl_diff_free(&diff);

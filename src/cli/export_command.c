@@ -74,6 +74,7 @@ static int run(const char *program, char **argv) {
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &chosen}, rbl_input_options(&input)};
     rbl_status status = rbl_parse_options(&rbl_export_command, argv, groups, RBL_COUNT(groups), false, &error);
     if (status == RBL_OK) status = choose_format(&chosen, &error);
+    input.needs_timeline = status == RBL_OK && chosen.format->timeline;
     if (status == RBL_OK) status = rbl_input_load(&input, &rbl_export_command, argv, chosen.output, &error);
     if (status == RBL_OK && !rbl_profile_redact(&input.profile)) status = rbl_fail_memory(&error);
     if (status == RBL_OK) status = rbl_sudo_write(chosen.output, write_export, &chosen, &error);

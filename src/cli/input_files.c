@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/read_progress.h"
 #include "import/import.h"
+#include "profile/folding.h"
 #include "profile/mode_choice.h"
 #include "record/recording_store.h"
 
@@ -178,6 +180,12 @@ static rbl_status load_directory(input_loader *loader, const char *path) {
     return status;
 }
 
+/* The variable lets tests fold a small recording, or with 0 not fold a large one. */
+static size_t fold_above(void) {
+    const char *chosen = getenv("RBLENS_FOLD_ABOVE");
+    return chosen ? (size_t)rbl_text_count(rbl_text_of(chosen), INT32_MAX) : RBL_FOLD_ABOVE;
+}
+
 rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **operands, const char *output,
                           rbl_error *error) {
     if (!*operands) {
@@ -188,6 +196,10 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
     input_loader loader = {.profile = profile, .filter = &input->filter, .alone = !operands[1], .error = error};
     loader.file_of = &input->file_of;
     loader.output_exists = stat_path(output, STDOUT_FILENO, &loader.output);
+    profile->fold_above = input->needs_timeline ? 0 : fold_above();
+    profile->reading.helpers = (size_t)rbl_max(sysconf(_SC_NPROCESSORS_ONLN) - 1, 0);
+    rbl_read_progress progress;
+    rbl_read_progress_begin(&progress, profile);
     rbl_status status = RBL_OK;
     for (; *operands && status == RBL_OK; operands++) {
         struct stat info;
@@ -199,6 +211,7 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
     if (status == RBL_OK) status = rbl_profile_apply_mode(profile, error);
     if (status == RBL_OK && !rbl_profile_finish(profile)) status = rbl_fail_memory(error);
     if (status == RBL_OK) status = rbl_filter_apply(&input->filter, profile, error);
+    rbl_read_progress_end(&progress, profile);
     if (status == RBL_OK) rbl_say_warnings(profile);
     return status;
 }

@@ -24,7 +24,8 @@
 typedef struct {
     rbl_filter filter;
     rbl_profile profile;
-    rbl_ids file_of; /* for each process, the number of the file that it was read from */
+    rbl_ids file_of;     /* for each process, the number of the file that it was read from */
+    bool needs_timeline; /* every sample has to be in memory */
 } rbl_input;
 
 rbl_option_group rbl_input_options(rbl_input *input);

@@ -6,6 +6,7 @@
 #include "export/output_file.h"
 #include "format/chunk.h"
 #include "format/file_reader.h"
+#include "profile/folding.h"
 #include "report/report.h"
 
 #include <errno.h>
@@ -137,10 +138,11 @@ rbl_status rbl_record_output_conclude(rbl_record_output *destination, rbl_error 
     rbl_status status = to_stdout && output->recording[0] ? copy_to_stdout(output->recording, error) : RBL_OK;
     if (status != RBL_OK || (output->quiet && !exporting) || !is_readable(output)) return status;
 
-    rbl_profile profile = {0};
+    rbl_profile profile = {.fold_above = exporting ? 0 : RBL_FOLD_ABOVE};
     status = output->recording[0] ? rbl_read_file(&profile, output->recording, error)
                                   : rbl_read_bytes(&profile, rbl_buf_text(&output->streamed), "the recording", error);
-    if (status == RBL_OK && !rbl_profile_finish(&profile)) status = rbl_fail_memory(error);
+    if (status == RBL_OK && !(rbl_profile_finish(&profile) && rbl_profile_fold(&profile)))
+        status = rbl_fail_memory(error);
     if (status == RBL_OK && exporting)
         status = rbl_sudo_write(output->output, write_export, &(export_job){&profile, output->output}, error);
     if (exporting && status == RBL_OK) unlink(output->recording);

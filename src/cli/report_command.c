@@ -43,7 +43,9 @@ static rbl_status print(const rbl_profile *profile, const report_settings *chose
 static rbl_status add_allocations(rbl_breakdown *breakdown, const rbl_profile *profile, char **operands,
                                   rbl_error *error) {
     struct stat info;
-    if (breakdown->order.len == 0 || rbl_mode_counts_objects(profile->mode) || profile->filtered) return RBL_OK;
+    if (breakdown->order.len == 0 || rbl_mode_counts_objects(profile->mode) || profile->filtered ||
+        !rbl_profile_has_attribute(profile, "also", "alloc"))
+        return RBL_OK;
     for (char **path = operands; *path; path++) {
         if (strcmp(*path, "-") == 0 || stat(*path, &info) != 0 || !(S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)))
             return RBL_OK;
@@ -68,6 +70,7 @@ static int run(const char *program, char **argv) {
     if (status == RBL_OK) status = rbl_breakdown_find(&chosen.breakdown, &input.profile, &error);
     if (status == RBL_OK) status = add_allocations(&chosen.breakdown, &input.profile, argv, &error);
     if (status == RBL_OK) status = print(&input.profile, &chosen, &error);
+    status = rbl_profile_check(&input.profile, status, &error);
     rbl_breakdown_free(&chosen.breakdown);
     rbl_input_free(&input);
     return rbl_exit_status(status, &error);

@@ -83,7 +83,7 @@ static rbl_status show(const rbl_profile *profile, const rbl_export_options *opt
 static int run(const char *program, char **argv) {
     (void)program;
     rbl_error error;
-    rbl_input input = {0};
+    rbl_input input = {.needs_timeline = true};
     rbl_source_map map = {0};
     rbl_export_options options = {.sources = &map};
     rbl_option_group groups[] = {{OPTIONS, RBL_COUNT(OPTIONS), &options},

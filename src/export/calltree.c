@@ -50,11 +50,11 @@ uint32_t rbl_calltree_node(rbl_calltree *tree, uint32_t base, rbl_stack_id stack
     return tree->failed ? 0 : node;
 }
 
-void rbl_calltree_add(rbl_calltree *tree, uint32_t base, rbl_samples samples) {
-    for (size_t i = 0; i < samples.len; i++) {
-        int64_t weight = rbl_sample_weight(&samples.items[i], rbl_weight_mode(tree->profile));
+void rbl_calltree_add(rbl_calltree *tree, uint32_t base, uint32_t thread) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(tree->profile, thread)) {
+        int64_t weight = rbl_sample_weight(sample, rbl_weight_mode(tree->profile));
         if (weight <= 0) continue;
-        uint32_t node = rbl_calltree_node(tree, base, samples.items[i].stack);
+        uint32_t node = rbl_calltree_node(tree, base, sample->stack);
         tree->nodes.items[node].self += weight;
     }
 }
@@ -75,7 +75,7 @@ bool rbl_calltree_finish(rbl_calltree *tree) {
 
 bool rbl_calltree_build(rbl_calltree *tree, const rbl_profile *profile, const uint32_t *aliases) {
     if (!rbl_calltree_init(tree, profile, aliases)) return false;
-    rbl_calltree_add(tree, 0, (rbl_samples){profile->samples.items, profile->samples.len});
+    rbl_calltree_add(tree, 0, RBL_EVERY_THREAD);
     return rbl_calltree_finish(tree);
 }
 

@@ -35,7 +35,7 @@ uint32_t rbl_calltree_branch(rbl_calltree *tree, uint32_t key);
 uint32_t rbl_calltree_node(rbl_calltree *tree, uint32_t base, rbl_stack_id stack);
 
 /* Adds the samples that have a weight. */
-void rbl_calltree_add(rbl_calltree *tree, uint32_t base, rbl_samples samples);
+void rbl_calltree_add(rbl_calltree *tree, uint32_t base, uint32_t thread);
 
 bool rbl_calltree_finish(rbl_calltree *tree);
 

@@ -5,18 +5,18 @@
 #include <stdio.h>
 
 static const rbl_format FORMATS[] = {
-    {"firefox", ".json.gz", true, rbl_export_firefox, false},
-    {"pprof", ".pb.gz", true, rbl_export_pprof, true},
-    {"speedscope", ".speedscope.json", false, rbl_export_speedscope, false},
-    {"collapsed", ".collapsed", false, rbl_export_collapsed, false},
-    {"flamegraph", ".svg", false, rbl_export_flamegraph, false},
-    {"callgrind", ".callgrind", false, rbl_export_callgrind, false},
-    {"cpuprofile", ".cpuprofile", false, rbl_export_cpuprofile, false},
-    {"graphviz", ".dot", false, rbl_export_graphviz, false},
-    {"stackprof", ".dump", false, rbl_export_stackprof, true},
-    {"html", ".html", false, rbl_export_html, false},
-    {"markdown", ".md", false, rbl_export_markdown, false},
-    {"otlp", ".otlp", false, rbl_export_otlp, true},
+    {"firefox", ".json.gz", true, rbl_export_firefox, false, true},
+    {"pprof", ".pb.gz", true, rbl_export_pprof, true, false},
+    {"speedscope", ".speedscope.json", false, rbl_export_speedscope, false, true},
+    {"collapsed", ".collapsed", false, rbl_export_collapsed, false, false},
+    {"flamegraph", ".svg", false, rbl_export_flamegraph, false, false},
+    {"callgrind", ".callgrind", false, rbl_export_callgrind, false, false},
+    {"cpuprofile", ".cpuprofile", false, rbl_export_cpuprofile, false, true},
+    {"graphviz", ".dot", false, rbl_export_graphviz, false, false},
+    {"stackprof", ".dump", false, rbl_export_stackprof, true, true},
+    {"html", ".html", false, rbl_export_html, false, true},
+    {"markdown", ".md", false, rbl_export_markdown, false, false},
+    {"otlp", ".otlp", false, rbl_export_otlp, true, false},
 };
 
 const rbl_format *rbl_format_at(size_t index) {
@@ -56,5 +56,5 @@ rbl_status rbl_export(const rbl_profile *profile, const rbl_format *format, cons
     rbl_status status = rbl_out_open(path, &out, error);
     if (status != RBL_OK) return status;
     if (format->gzip) rbl_out_gzip(out);
-    return rbl_out_finish(out, format->write(profile, options, out), error);
+    return rbl_out_finish(out, format->write(profile, options, out) && !rbl_profile_failed(profile), error);
 }

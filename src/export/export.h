@@ -9,7 +9,8 @@ typedef struct {
     const char *extension; /* with its dot */
     bool gzip;
     rbl_exporter *write;
-    bool binary; /* even before any compression */
+    bool binary;   /* even before any compression */
+    bool timeline; /* it needs a profile without a `log` */
 } rbl_format;
 
 /* The format at `index`, or NULL past the last. */

@@ -2,14 +2,13 @@
 
 static bool add_threads(rbl_flame_layout *layout, const rbl_profile *profile, uint32_t focus, bool all_threads) {
     for (uint32_t i = 0; i < profile->threads.len; i++) {
-        rbl_samples samples = rbl_profile_samples_of(profile, i);
         if (all_threads || i == focus || !rbl_thread_was_idle(&profile->threads.items[i])) {
-            rbl_calltree_add(&layout->tree, rbl_calltree_branch(&layout->tree, i), samples);
+            rbl_calltree_add(&layout->tree, rbl_calltree_branch(&layout->tree, i), i);
             continue;
         }
         if (!RBL_VEC_PUSH(&layout->folded, i)) return false;
-        for (size_t at = 0; at < samples.len; at++) {
-            layout->folded_weight += rbl_sample_weight(&samples.items[at], rbl_weight_mode(profile));
+        RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(profile, i)) {
+            layout->folded_weight += rbl_sample_weight(sample, rbl_weight_mode(profile));
         }
     }
     return rbl_calltree_finish(&layout->tree);
@@ -66,7 +65,7 @@ bool rbl_flame_layout_build(rbl_flame_layout *layout, const rbl_profile *profile
 bool rbl_flame_layout_compare(rbl_flame_layout *layout, const rbl_profile *profile, uint32_t before, uint32_t after) {
     rbl_calltree *tree = &layout->tree;
     if (!rbl_calltree_init(tree, profile, NULL)) return false;
-    rbl_calltree_add(tree, 0, rbl_profile_samples_of(profile, after));
+    rbl_calltree_add(tree, 0, after);
     rbl_samples samples = rbl_profile_samples_of(profile, before);
     for (size_t i = 0; i < samples.len; i++) {
         uint32_t node = rbl_calltree_node(tree, 0, samples.items[i].stack);

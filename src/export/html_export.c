@@ -19,9 +19,7 @@ typedef struct {
     rbl_html_page page;
     const rbl_profile *profile;
     rbl_findings findings;
-    rbl_gvl_rows gvl;
-    rbl_time_breakdown breakdown;
-    rbl_scope scope;
+    rbl_analysis analysis;
     rbl_buf text;
 } viewer;
 
@@ -45,10 +43,10 @@ static bool put_about(viewer *w, const rbl_export_options *options) {
     rbl_json_bool(rbl_json_top_key(to, "partial"), profile->partial);
     rbl_json_bool(rbl_json_top_key(to, "byEntry"), rbl_groups_by_entry(profile, "route"));
     rbl_json_bool(rbl_json_top_key(to, "allLanes"), options->all_threads);
-    rbl_json_int(rbl_json_top_key(to, "focus"), w->scope.thread);
-    rbl_json_int(rbl_json_top_key(to, "request"), w->scope.kind != RBL_SCOPE_REQUESTS ? 0
-                                                  : w->scope.request                  ? (int64_t)w->scope.request
-                                                                                      : -1);
+    rbl_json_int(rbl_json_top_key(to, "focus"), w->analysis.scope.thread);
+    rbl_json_int(rbl_json_top_key(to, "request"), w->analysis.scope.kind != RBL_SCOPE_REQUESTS ? 0
+                                                  : w->analysis.scope.request ? (int64_t)w->analysis.scope.request
+                                                                              : -1);
     rbl_json_begin(rbl_json_top_key(to, "warnings"), '[');
     for (size_t i = 0; i < profile->warnings.len; i++)
         rbl_json_string(rbl_json_separate(to), profile->warnings.items[i]);
@@ -89,8 +87,8 @@ static void put_findings(viewer *w) {
 }
 
 static bool is_subject(const viewer *w, uint32_t thread) {
-    if (w->scope.kind == RBL_SCOPE_REQUESTS || rbl_mode_counts_objects(w->profile->mode)) return true;
-    return rbl_scope_has(w->profile, &w->scope, thread, 0);
+    if (w->analysis.scope.kind == RBL_SCOPE_REQUESTS || rbl_mode_counts_objects(w->profile->mode)) return true;
+    return rbl_scope_has(w->profile, &w->analysis.scope, thread, 0);
 }
 
 static bool put_threads(viewer *w) {
@@ -140,8 +138,8 @@ static void put_callee_weights(viewer *w) {
 static void put_gvl(viewer *w) {
     rbl_json *to = &w->page.to;
     rbl_json_begin(rbl_json_top_key(to, "gvl"), '[');
-    for (size_t i = 0; i < w->gvl.len; i++) {
-        const rbl_gvl_row *row = &w->gvl.items[i];
+    for (size_t i = 0; i < w->analysis.gvl.len; i++) {
+        const rbl_gvl_row *row = &w->analysis.gvl.items[i];
         rbl_html_begin_tuple(to);
         rbl_json_int(rbl_json_separate(to), thread_index(w->profile, row->waiter));
         rbl_json_int(rbl_json_separate(to), thread_index(w->profile, row->holder));
@@ -184,32 +182,30 @@ static bool put_memory(rbl_json *to) {
 /* The holders are left to the page, which sums them for the visitor's selection. */
 static bool put_report(viewer *w) {
     rbl_json *to = &w->page.to;
-    rbl_require_tree tree = {0};
+    rbl_analysis *analysis = &w->analysis;
     rbl_ids order = {0};
-    bool done =
-        rbl_require_tree_find(&tree, w->profile, &w->page.ids.app_frames) && rbl_require_tree_order(&tree, &order);
+    bool done = rbl_analysis_need(analysis, RBL_NEED_BOOT | RBL_NEED_RETAINED) &&
+                rbl_require_tree_order(&analysis->boot.tree, &order);
     rbl_json_begin(rbl_json_top_key(to, "report"), '{');
-    if (done) rbl_json_require_tree(to, &tree, &order);
-    done = done && rbl_json_boot_and_suite(to) && rbl_json_retained(to, &(rbl_holders){0});
+    if (done) rbl_json_require_tree(to, &analysis->boot.tree, &order);
+    done = done && rbl_json_boot_and_suite(to, analysis);
+    if (done) rbl_json_retained(to, &(rbl_holders){0}, &analysis->peak);
     rbl_json_end(to, '}');
-    rbl_require_tree_free(&tree);
     RBL_VEC_FREE(&order);
     return done;
 }
 
 static bool analyse(viewer *w) {
     const rbl_profile *profile = w->profile;
-    if (!rbl_findings_of(profile, w->page.sources, &w->findings) ||
-        !rbl_gvl_blame(profile, RBL_EVERY_THREAD, &w->gvl) || !rbl_html_ids_mark(&w->page.ids, profile)) {
-        return false;
-    }
+    if (!rbl_findings_in(&w->analysis, w->page.sources, &w->findings)) return false;
+    (void)rbl_analysis_gvl(&w->analysis, RBL_EVERY_THREAD);
+    if (w->analysis.failed || !rbl_html_ids_mark(&w->page.ids, profile)) return false;
     uint32_t *functions = w->page.ids.functions.items;
-    for (size_t i = 0; i < w->gvl.len; i++) functions[w->gvl.items[i].function] = 1;
+    for (size_t i = 0; i < w->analysis.gvl.len; i++) functions[w->analysis.gvl.items[i].function] = 1;
     for (const rbl_finding *finding = w->findings.items; finding < w->findings.items + w->findings.len; finding++)
         functions[finding->function] = functions[entry_of(w, finding).function] = 1;
     rbl_html_ids_number(&w->page.ids);
-    return profile->threads.len == 0 ||
-           (rbl_time_breakdown_find(&w->breakdown) && rbl_scope_choose(&w->breakdown, &w->scope));
+    return profile->threads.len == 0 || rbl_analysis_need(&w->analysis, RBL_NEED_SCOPE);
 }
 
 static bool put_page(viewer *w, const rbl_export_options *options) {
@@ -224,13 +220,11 @@ static bool put_page(viewer *w, const rbl_export_options *options) {
 bool rbl_export_html(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     viewer w = {.page = {.to = {.profile = profile, .out = out}, .sources = options->sources},
                 .profile = profile,
-                .breakdown.profile = profile};
+                .analysis.profile = profile};
     bool done = analyse(&w) && put_page(&w, options);
     rbl_html_ids_free(&w.page.ids);
     rbl_buf_free(&w.findings.words);
-    RBL_VEC_FREE(&w.gvl);
-    rbl_time_breakdown_free(&w.breakdown);
-    RBL_VEC_FREE(&w.scope.members);
+    rbl_analysis_free(&w.analysis);
     rbl_buf_free(&w.text);
     return done;
 }

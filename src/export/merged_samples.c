@@ -3,8 +3,8 @@
 bool rbl_merge_samples(const rbl_profile *profile, rbl_sample_list *merged) {
     rbl_pool known = {0};
     bool done = true;
-    for (size_t i = 0; done && i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
+        if (!done) break;
         if (rbl_sample_weight(sample, profile->mode) <= 0 && sample->values[RBL_VALUE_BYTES] <= 0) continue;
         uint32_t key[] = {sample->thread,     sample->stack, sample->labels,
                           sample->class_name, sample->fiber, sample->state};

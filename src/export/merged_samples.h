@@ -4,8 +4,6 @@
 
 #include "profile/profile.h"
 
-typedef RBL_VEC(rbl_sample) rbl_sample_list;
-
 /* Fills `merged`, which is zeroed and which the caller frees, in order of first appearance. Those without weight are
  * left out. False when memory runs out. */
 bool rbl_merge_samples(const rbl_profile *profile, rbl_sample_list *merged);

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,11 +50,8 @@ static bool still_ours(rbl_sink *sink) {
     return false;
 }
 
-/* Writing past the limit would kill the program with SIGXFSZ. */
 static bool fits_size_limit(const rbl_sink *sink, size_t len) {
-    struct rlimit limit;
-    if (!S_ISREG(sink->identity.st_mode) || getrlimit(RLIMIT_FSIZE, &limit) != 0) return true;
-    return limit.rlim_cur == RLIM_INFINITY || (uint64_t)sink->identity.st_size + len <= limit.rlim_cur;
+    return !S_ISREG(sink->identity.st_mode) || rbl_file_may_reach((uint64_t)sink->identity.st_size + len);
 }
 
 /* One write appends whole chunks, so those of other processes never land inside one. After a short write all are

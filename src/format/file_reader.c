@@ -4,14 +4,23 @@
 #include "base/clock.h"
 #include "base/file_io.h"
 #include "base/text.h"
+#include "format/chunk_batch.h"
 #include "format/decoder.h"
+#include "profile/folding.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#define MAX_FILE_SIZE ((size_t)2 << 30)
-#define MAX_UNPACKED_SIZE ((size_t)4 << 30)
+/* What a small file may make the reader do. Each byte that is read allows EXPANSION more of both. */
+#define FREE_UNPACKED_SIZE (UINT64_C(4) << 30)
+enum { FREE_SAMPLES = RBL_MAX_SAMPLES, EXPANSION = 32 };
+
+/* So that an endless input ends. */
+#define MAX_DAMAGED_SIZE ((size_t)2 << 30)
+
+/* A file is read in pieces of this size, and its chunks are unpacked in batches of that. */
+enum { READ_SIZE = 1 << 20, BATCH_SIZE = 4 << 20, BATCH_CHUNKS = 4096 };
 
 /* Each half-written chunk costs one wasted checksum, so reading stops after this many. */
 enum { MAX_BAD_CHECKSUMS = 64 };
@@ -21,9 +30,16 @@ typedef struct {
     const char *name;
     rbl_error *error;
     rbl_decoder *decoder;
-    uint8_t kind; /* of the chunks to read */
-    rbl_buf body;
-    size_t unpacked;
+    uint8_t kind;  /* of the chunks to read */
+    rbl_text rest; /* read, and not yet parsed */
+    int fd;
+    rbl_buf *buffer; /* holds `rest`; NULL if that is the whole recording */
+    off_t origin;    /* of the recording in `fd`, or -1 for a pipe */
+    bool ended;      /* nothing follows `rest` */
+    RBL_VEC(rbl_chunk) batch;
+    rbl_status status; /* of the batch */
+    size_t first_process;
+    uint64_t unpacked;
     size_t damaged_bytes, bad_checksums, unusable_chunks;
     bool cut;
     rbl_uncollected uncollected;
@@ -31,8 +47,8 @@ typedef struct {
 
 static rbl_status too_large(const char *name, rbl_error *error) {
     return rbl_fail(error, RBL_BAD_INPUT,
-                    "%s is past the reader's limits (2 GiB, %d samples, %d frames in a stack). Record for less time, "
-                    "or with a longer interval.",
+                    "%s is past the reader's limits (%d spans, or samples in a timeline; %d frames in a stack). Read "
+                    "fewer files, or record with a longer interval.",
                     name, RBL_MAX_SAMPLES, RBL_MAX_DEPTH);
 }
 
@@ -64,7 +80,7 @@ static rbl_status check_header(rbl_text bytes, const char *name, rbl_error *erro
 }
 
 static rbl_status check_result(file_reader *reader, rbl_decode_result result) {
-    if (reader->body.failed || result == RBL_DECODE_NO_MEMORY) return rbl_fail_memory(reader->error);
+    if (result == RBL_DECODE_NO_MEMORY) return rbl_fail_memory(reader->error);
     if (result == RBL_DECODE_TOO_LARGE) return too_large(reader->name, reader->error);
     if (result == RBL_DECODE_OTHER_MODE) {
         return rbl_fail(reader->error, RBL_UNSUPPORTED,
@@ -75,45 +91,111 @@ static rbl_status check_result(file_reader *reader, rbl_decode_result result) {
     return RBL_OK;
 }
 
-static rbl_status read_chunk(file_reader *reader, const rbl_chunk *chunk) {
-    if (rbl_cancelled()) return rbl_fail_memory(reader->error);
-    if (chunk->kind != reader->kind) return RBL_OK;
+static rbl_decode_result decode(file_reader *reader, const rbl_chunk *chunk, const rbl_buf *body) {
+    rbl_profile *profile = reader->profile;
+    rbl_reading *reading = &profile->reading;
+    if (rbl_cancelled() || (body && body->failed)) return RBL_DECODE_NO_MEMORY;
     reader->unpacked += chunk->size;
-    if (reader->unpacked > MAX_UNPACKED_SIZE) return too_large(reader->name, reader->error);
+    reading->bytes += RBL_CHUNK_HEADER_SIZE + chunk->packed.len;
+    if (reader->unpacked > FREE_UNPACKED_SIZE + EXPANSION * reading->bytes) return RBL_DECODE_TOO_LARGE;
+    if (!body) return RBL_DECODE_DAMAGED;
+    size_t before = profile->samples.len;
+    rbl_decode_result result = rbl_decoder_chunk(reader->decoder, chunk, rbl_buf_text(body));
+    reading->samples += profile->samples.len - before;
+    if (reading->samples > FREE_SAMPLES + EXPANSION * reading->bytes) return RBL_DECODE_TOO_LARGE;
+    return result == RBL_DECODE_TOO_LARGE || rbl_profile_spill(profile) ? result : RBL_DECODE_NO_MEMORY;
+}
 
-    rbl_decode_result result = RBL_DECODE_DAMAGED;
-    if (rbl_chunk_unpack(chunk, &reader->body))
-        result = rbl_decoder_chunk(reader->decoder, chunk, rbl_buf_text(&reader->body));
-    return check_result(reader, result);
+static bool use_chunk(void *context, const rbl_chunk *chunk, const rbl_buf *body) {
+    file_reader *reader = context;
+    reader->status = check_result(reader, decode(reader, chunk, body));
+    return reader->status == RBL_OK;
+}
+
+/* Reads `chunk`, which is at the start of `rest`, and the whole chunks that follow it. */
+static rbl_status read_batch(file_reader *reader, rbl_chunk chunk) {
+    const rbl_reading *reading = &reader->profile->reading;
+    size_t size = 0;
+    reader->batch.len = 0;
+    reader->cut = false;
+    do {
+        reader->rest = rbl_text_after(reader->rest, RBL_CHUNK_HEADER_SIZE + chunk.packed.len);
+        if (chunk.kind != reader->kind) continue;
+        if (!RBL_VEC_PUSH(&reader->batch, chunk)) return rbl_fail_memory(reader->error);
+        size += chunk.size;
+    } while (size < BATCH_SIZE && reader->batch.len < BATCH_CHUNKS &&
+             rbl_chunk_parse(reader->rest, &chunk) == RBL_CHUNK_FOUND);
+    if (!rbl_chunks_unpack(reader->batch.items, reader->batch.len, reading->helpers, use_chunk, reader))
+        return rbl_fail_memory(reader->error);
+    if (reading->progress) reading->progress(reading->context, reading);
+    return reader->status;
+}
+
+static bool found_no_companion(const file_reader *reader) {
+    return reader->kind == RBL_CHUNK_COMPANION && reader->profile->processes.len == reader->first_process;
+}
+
+/* A pipe's bytes are kept for as long as they may have to be parsed again. */
+static rbl_status read_more(file_reader *reader) {
+    rbl_buf *buffer = reader->buffer;
+    size_t parsed = buffer->len - reader->rest.len;
+    if (parsed && (reader->origin >= 0 || !found_no_companion(reader))) {
+        memmove(buffer->items, reader->rest.bytes, buffer->len = reader->rest.len);
+        parsed = 0;
+    }
+    size_t wanted = buffer->len + READ_SIZE;
+    int failure = rbl_file_read(reader->fd, buffer, wanted);
+    if (failure) return rbl_fail_io(reader->error, "read", reader->name, failure);
+    reader->ended = buffer->len < wanted;
+    reader->rest = rbl_text_after(rbl_buf_text(buffer), parsed);
+    return RBL_OK;
 }
 
 /* Another process may have appended whole chunks after a broken one, so reading goes on past damage. */
-static rbl_status read_chunks(file_reader *reader, rbl_text rest) {
-    rbl_status status = RBL_OK;
-    while (status == RBL_OK && rest.len > 0) {
-        rbl_chunk chunk;
-        rbl_chunk_result result = rbl_chunk_parse(rest, &chunk);
-        size_t step = RBL_HEADER_SIZE;
-        if (is_header(rest)) {
-            status = check_header(rest, reader->name, reader->error);
-            rbl_decoder_next_recording(reader->decoder);
-        } else if (result == RBL_CHUNK_FOUND) {
-            status = read_chunk(reader, &chunk);
-            step = RBL_CHUNK_HEADER_SIZE + chunk.packed.len;
-            reader->cut = false;
-        } else {
-            if (chunk.packed.len > 0) reader->bad_checksums++;
-            step = reader->bad_checksums > MAX_BAD_CHECKSUMS ? rest.len : rbl_chunk_skip(rest);
-            reader->cut |= result == RBL_CHUNK_CUT;
-            reader->damaged_bytes += step;
-        }
-        rest = (rbl_text){rest.bytes + step, rest.len - step};
+static rbl_status read_next(file_reader *reader) {
+    rbl_text rest = reader->rest;
+    rbl_chunk chunk;
+    rbl_chunk_result result = RBL_CHUNK_DAMAGED;
+    bool trusted = reader->bad_checksums <= MAX_BAD_CHECKSUMS;
+    if (trusted) result = rbl_chunk_parse(rest, &chunk);
+    if (!reader->ended && (rest.len < RBL_CHUNK_HEADER_SIZE || result == RBL_CHUNK_CUT)) return read_more(reader);
+    if (result == RBL_CHUNK_FOUND) return read_batch(reader, chunk);
+    if (trusted && is_header(rest)) {
+        rbl_decoder_next_recording(reader->decoder);
+        reader->rest = rbl_text_after(rest, RBL_HEADER_SIZE);
+        return check_header(rest, reader->name, reader->error);
     }
+    if (trusted && chunk.packed.len > 0) reader->bad_checksums++;
+    size_t step = trusted ? rbl_chunk_skip(rest) : rest.len;
+    reader->cut |= result == RBL_CHUNK_CUT;
+    reader->damaged_bytes += step;
+    reader->rest = rbl_text_after(rest, step);
+    return reader->damaged_bytes > MAX_DAMAGED_SIZE ? too_large(reader->name, reader->error) : RBL_OK;
+}
+
+static rbl_status read_chunks(file_reader *reader) {
+    rbl_status status = RBL_OK;
+    while (status == RBL_OK && (reader->rest.len > 0 || !reader->ended)) status = read_next(reader);
     return status;
 }
 
-static rbl_status warn_of_damage(const file_reader *reader, size_t first_process) {
+/* A recording without companion chunks may be in alloc mode itself. `start` is all of it, if there is no buffer. */
+static rbl_status read_again(file_reader *reader, rbl_text start) {
+    if (reader->buffer && reader->origin >= 0) {
+        if (lseek(reader->fd, reader->origin, SEEK_SET) < 0)
+            return rbl_fail_io(reader->error, "read", reader->name, errno);
+        reader->buffer->len = 0;
+        reader->ended = false;
+    }
+    reader->rest = reader->buffer ? rbl_buf_text(reader->buffer) : start;
+    reader->kind = RBL_CHUNK_DATA;
+    reader->damaged_bytes = reader->bad_checksums = 0;
+    return read_chunks(reader);
+}
+
+static rbl_status warn_of_damage(const file_reader *reader) {
     rbl_profile *profile = reader->profile;
+    size_t first_process = reader->first_process;
     if (profile->processes.len == first_process) {
         return rbl_fail(reader->error, RBL_BAD_INPUT, "%s holds nothing that can be read: %s. Copy or record it again.",
                         reader->name,
@@ -145,32 +227,37 @@ static rbl_status warn_of_damage(const file_reader *reader, size_t first_process
     return RBL_OK;
 }
 
-rbl_status rbl_read_bytes(rbl_profile *profile, rbl_text bytes, const char *name, rbl_error *error) {
-    rbl_status status = check_header(bytes, name, error);
+static rbl_status read_recording(file_reader *reader) {
+    rbl_profile *profile = reader->profile;
+    rbl_text start = reader->rest;
+    rbl_status status = check_header(start, reader->name, reader->error);
     if (status != RBL_OK) return status;
-    size_t first_process = profile->processes.len;
-    file_reader reader = {.profile = profile, .name = name, .error = error, .decoder = rbl_decoder_new(profile)};
-    reader.kind = profile->chosen_mode == RBL_MODE_ALLOC ? RBL_CHUNK_COMPANION : RBL_CHUNK_DATA;
-    status = reader.decoder ? read_chunks(&reader, bytes) : rbl_fail_memory(error);
-    if (status == RBL_OK && reader.kind == RBL_CHUNK_COMPANION && profile->processes.len == first_process) {
-        reader.kind = RBL_CHUNK_DATA;
-        reader.damaged_bytes = reader.bad_checksums = 0;
-        status = read_chunks(&reader, bytes);
-    }
-    if (status == RBL_OK) status = check_result(&reader, rbl_decoder_finish(reader.decoder, &reader.uncollected));
-    if (status == RBL_OK) status = warn_of_damage(&reader, first_process);
-    rbl_decoder_free(reader.decoder);
-    rbl_buf_free(&reader.body);
+
+    reader->first_process = profile->processes.len;
+    reader->decoder = rbl_decoder_new(profile);
+    reader->kind = profile->chosen_mode == RBL_MODE_ALLOC ? RBL_CHUNK_COMPANION : RBL_CHUNK_DATA;
+    status = reader->decoder ? read_chunks(reader) : rbl_fail_memory(reader->error);
+    if (status == RBL_OK && found_no_companion(reader)) status = read_again(reader, start);
+    if (status == RBL_OK) status = check_result(reader, rbl_decoder_finish(reader->decoder, &reader->uncollected));
+    if (status == RBL_OK) status = warn_of_damage(reader);
+    rbl_decoder_free(reader->decoder);
+    RBL_VEC_FREE(&reader->batch);
     return status;
+}
+
+rbl_status rbl_read_bytes(rbl_profile *profile, rbl_text bytes, const char *name, rbl_error *error) {
+    return read_recording(
+        &(file_reader){.profile = profile, .name = name, .error = error, .rest = bytes, .ended = true});
 }
 
 rbl_status rbl_read_rest(rbl_profile *profile, int fd, rbl_buf *bytes, const char *name, rbl_error *error) {
     /* The header comes first, so that a huge or endless foreign file is refused at once. */
     int failure = rbl_file_read(fd, bytes, RBL_HEADER_SIZE);
-    if (!failure && is_header(rbl_buf_text(bytes))) failure = rbl_file_read(fd, bytes, MAX_FILE_SIZE + 1);
     if (failure) return rbl_fail_io(error, "read", name, failure);
-    if (bytes->len > MAX_FILE_SIZE) return too_large(name, error);
-    return rbl_read_bytes(profile, rbl_buf_text(bytes), name, error);
+    file_reader reader = {
+        .profile = profile, .name = name, .error = error, .rest = rbl_buf_text(bytes), .fd = fd, .buffer = bytes};
+    reader.origin = (off_t)rbl_max(lseek(fd, 0, SEEK_CUR) - (off_t)bytes->len, -1);
+    return read_recording(&reader);
 }
 
 rbl_status rbl_read_file(rbl_profile *profile, const char *path, rbl_error *error) {

@@ -1,6 +1,7 @@
 #include "profile/generated_names.h"
 
 #include "base/text.h"
+#include "profile/folding.h"
 
 enum {
     MIN_ADDRESS = 8, /* hex digits */
@@ -154,9 +155,12 @@ static void intern_again(rbl_tables *tables, rbl_ids *functions, rbl_ids *frames
     rbl_tables_free(&old);
 }
 
-static void renumber(rbl_profile *profile, const uint32_t *frames, const uint32_t *stacks) {
-    for (size_t i = 0; i < profile->samples.len; i++)
-        profile->samples.items[i].stack = stacks[profile->samples.items[i].stack];
+static bool renumber_sample(void *stacks, rbl_sample *sample) {
+    sample->stack = ((const uint32_t *)stacks)[sample->stack];
+    return true;
+}
+
+static bool renumber(rbl_profile *profile, const uint32_t *frames, uint32_t *stacks) {
     for (size_t i = 0; i < profile->events.len; i++)
         profile->events.items[i].stack = stacks[profile->events.items[i].stack];
     for (size_t i = 0; i < profile->raises.len; i++)
@@ -165,6 +169,7 @@ static void renumber(rbl_profile *profile, const uint32_t *frames, const uint32_
         profile->peak_rows.items[i].stack = stacks[profile->peak_rows.items[i].stack];
     for (size_t i = 0; i < profile->callee_weights.len; i++)
         profile->callee_weights.items[i].frame = frames[profile->callee_weights.items[i].frame];
+    return rbl_profile_edit_samples(profile, renumber_sample, stacks);
 }
 
 bool rbl_profile_normalize_names(rbl_profile *profile) {
@@ -177,7 +182,7 @@ bool rbl_profile_normalize_names(rbl_profile *profile) {
         done = RBL_VEC_EXTEND(&frames, (size_t)tables->frames.last + 1) &&
                RBL_VEC_EXTEND(&stacks, (size_t)tables->stacks.last + 1);
         if (done) intern_again(tables, &functions, &frames, &stacks);
-        if (done) renumber(profile, frames.items, stacks.items);
+        done = done && renumber(profile, frames.items, stacks.items);
     }
     RBL_VEC_FREE(&functions);
     RBL_VEC_FREE(&frames);

@@ -15,13 +15,15 @@ static int by_waiter(const void *left, const void *right) {
 /* Both the waits and the samples are in the order of the holder, then of time, so each sample is passed once. */
 static bool copy_holds(rbl_profile *profile) {
     rbl_lock_log *log = &profile->locks;
-    size_t next = 0;
+    rbl_sample_cursor cursor = {0};
+    const rbl_sample *sample = NULL;
     for (size_t i = 0; i < log->waits.len; i++) {
         const rbl_lock_wait *wait = &log->waits.items[i];
-        for (; next < profile->samples.len; next++) {
-            const rbl_sample *sample = &profile->samples.items[next];
-            if (sample->thread < wait->holder) continue;
-            if (sample->thread > wait->holder || sample->start > wait->start + wait->length) break;
+        if (i == 0 || wait[-1].holder != wait->holder) {
+            cursor = rbl_timeline_cursor(profile, wait->holder);
+            sample = rbl_next_sample(&cursor);
+        }
+        for (; sample && sample->start <= wait->start + wait->length; sample = rbl_next_sample(&cursor)) {
             if (sample->start + sample->length >= wait->start && !RBL_VEC_PUSH(&log->holds, *sample)) return false;
         }
     }

@@ -1,5 +1,7 @@
 #include "profile/mode_choice.h"
 
+#include "profile/folding.h"
+
 rbl_status rbl_profile_choose_mode(rbl_profile *profile, const char *name, rbl_error *error) {
     profile->has_chosen_mode = rbl_mode_parse(name, &profile->chosen_mode);
     if (profile->has_chosen_mode) return RBL_OK;
@@ -7,18 +9,24 @@ rbl_status rbl_profile_choose_mode(rbl_profile *profile, const char *name, rbl_e
                     "cannot read the mode '%.100s'. Choose one of wall, cpu, alloc, retained, syscall.", name);
 }
 
+typedef struct {
+    bool ran, has_cpu;
+} cpu_evidence;
+
+static bool used_cpu(void *context, rbl_sample *sample) {
+    cpu_evidence *seen = context;
+    seen->ran |= sample->state == RBL_STATE_RUNNING && sample->length > 0;
+    seen->has_cpu |= sample->values[RBL_VALUE_CPU] > 0;
+    return sample->values[RBL_VALUE_CPU] > 0;
+}
+
 static rbl_status keep_cpu_time(rbl_profile *profile, rbl_error *error) {
-    size_t count = 0;
-    int64_t running = 0;
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        rbl_sample sample = profile->samples.items[i];
-        if (sample.state == RBL_STATE_RUNNING) running += sample.length;
-        if (sample.values[RBL_VALUE_CPU] > 0) profile->samples.items[count++] = sample;
-    }
-    profile->samples.len = count;
+    cpu_evidence seen = {0};
+    if (!rbl_profile_spill(profile) || !rbl_profile_edit_samples(profile, used_cpu, &seen))
+        return rbl_fail_memory(error);
     profile->locks.waits.len = 0;
     profile->mode = RBL_MODE_CPU;
-    if (count > 0 || running == 0) return RBL_OK;
+    if (seen.has_cpu || !seen.ran) return RBL_OK;
     return rbl_fail(error, RBL_UNSUPPORTED, "this profile keeps no CPU time. Read it with --state running,native,gc.");
 }
 

@@ -110,6 +110,16 @@ rbl_samples rbl_profile_samples_of(const rbl_profile *profile, uint32_t thread) 
     return (rbl_samples){len ? profile->samples.items + first : NULL, len};
 }
 
+rbl_sample_cursor rbl_timeline_cursor(const rbl_profile *profile, uint32_t thread) {
+    if (!profile->log) {
+        rbl_samples samples = rbl_profile_samples_of(profile, thread);
+        return (rbl_sample_cursor){.items = samples.items, .len = samples.len};
+    }
+    rbl_sample_cursor cursor = rbl_sample_log_cursor(profile->log, thread);
+    cursor.short_stacks = profile->short_stacks;
+    return cursor;
+}
+
 rbl_text rbl_thread_short_place(const rbl_profile *profile, const rbl_thread *thread) {
     rbl_text place = rbl_string_at(&profile->tables, thread->place);
     size_t start = place.len;
@@ -135,11 +145,10 @@ int64_t rbl_profile_every(const rbl_profile *profile) {
 static uint32_t find_most_objects(const rbl_profile *profile) {
     uint32_t best = 0;
     int64_t most = 0;
-    int64_t sum = 0;
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
-        sum = (i > 0 && sample[-1].thread == sample->thread ? sum : 0) + sample->values[RBL_VALUE_OBJECTS];
-        if (sum > most) best = sample->thread;
+    for (uint32_t i = 0; i < profile->threads.len; i++) {
+        int64_t sum = 0;
+        RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(profile, i)) sum += sample->values[RBL_VALUE_OBJECTS];
+        if (sum > most) best = i;
         most = rbl_max(most, sum);
     }
     return best;
@@ -167,6 +176,11 @@ bool rbl_thread_only_waited(const rbl_thread *thread) {
            thread->states[RBL_STATE_WAITING] <= idle / 10;
 }
 
+rbl_status rbl_profile_check(const rbl_profile *profile, rbl_status status, rbl_error *error) {
+    if (status != RBL_OK || !rbl_profile_failed(profile)) return status;
+    return rbl_fail(error, RBL_IO, "cannot read the samples back: memory ran out, or a file in TMPDIR is unreadable.");
+}
+
 void rbl_profile_free(rbl_profile *profile) {
     rbl_tables_free(&profile->tables);
     RBL_VEC_FREE(&profile->processes);
@@ -188,7 +202,9 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->fingerprints);
     RBL_VEC_FREE(&profile->callee_weights);
     RBL_VEC_FREE(&profile->hidden_threads);
-    RBL_VEC_FREE(&profile->hidden_holds);
+    rbl_sample_log_free(profile->log);
+    rbl_sample_log_free(profile->hidden_holds);
+    free(profile->short_stacks);
     free(profile->whole_samples);
     free(profile->whole_raises);
     profile->whole_samples = NULL;

@@ -3,9 +3,11 @@
 #ifndef RBL_PROFILE_PROFILE_H
 #define RBL_PROFILE_PROFILE_H
 
+#include "base/error.h"
 #include "profile/heap_summary.h"
 #include "profile/limits.h"
 #include "profile/memory_reading.h"
+#include "profile/sample_log.h"
 #include "profile/source_fingerprint.h"
 
 /* What a cgroup's CPU limit did: its periods, those in which it stopped the group, and for how long. */
@@ -95,6 +97,14 @@ typedef struct {
     RBL_VEC(rbl_sample) holds; /* by thread, then by start */
 } rbl_lock_log;
 
+/* How recordings are read into a profile, and how much has been. With zeros, no thread is started. */
+typedef struct rbl_reading {
+    size_t helpers; /* threads that may unpack chunks */
+    void (*progress)(void *context, const struct rbl_reading *reading);
+    void *context;
+    uint64_t bytes, samples;
+} rbl_reading;
+
 /* Every time in it is nanoseconds since `epoch`. Samples, events and raises name their thread by index. */
 typedef struct {
     rbl_tables tables;
@@ -106,7 +116,7 @@ typedef struct {
     int64_t duration; /* the time during which any process was watched */
     RBL_VEC(rbl_process) processes;
     RBL_VEC(rbl_thread) threads;
-    RBL_VEC(rbl_sample) samples;   /* by thread, then by start */
+    rbl_sample_list samples;       /* by thread, then by start; but only their sums if there is a `log` */
     RBL_VEC(rbl_event) events;     /* by thread, then by start */
     RBL_VEC(rbl_request) requests; /* by start */
     RBL_VEC(rbl_raise) raises;     /* in no order; the same thread, class, stack and labels can come many times */
@@ -122,15 +132,20 @@ typedef struct {
     RBL_VEC(rbl_peak_row) peak_rows;
     RBL_VEC(rbl_fingerprint) fingerprints;
     RBL_VEC(rbl_callee_weight) callee_weights;
+    /* See folding.h. Set `fold_above` before reading; with 0 there is never a log. */
+    size_t fold_above;
+    rbl_sample_log *log;
+    rbl_reading reading;
     bool filtered;
     bool partial; /* filters took out some states, so the rest do not say how a thread spent its time */
     /* What filters took out, kept only to say who held the GVL while the rest waited. The indexes of these threads
-     * continue after those of `threads`. Holds are in the order that they had among the samples. */
+     * continue after those of `threads`.  */
     RBL_VEC(rbl_thread) hidden_threads;
-    RBL_VEC(rbl_sample) hidden_holds;
+    rbl_sample_log *hidden_holds; /* or NULL */
     /* Copies of `samples` and `raises` from before --app-only shortened their stacks; else NULL. */
     rbl_sample *whole_samples;
     rbl_raise *whole_raises;
+    rbl_stack_id *short_stacks; /* by stack: what --app-only made of it; else NULL */
     /* Running sums of each value, the lengths and the counters, kept while reading. They are capped so that no total
      * can overflow. */
     int64_t sums[RBL_SUMS];
@@ -177,15 +192,36 @@ int64_t rbl_profile_covered(const rbl_profile *profile, int64_t from, int64_t to
 /* The time at which the last process ends. */
 int64_t rbl_profile_end(const rbl_profile *profile);
 
-#define RBL_EVERY_THREAD UINT32_MAX
-
-/* The samples of one thread, or of RBL_EVERY_THREAD. */
 typedef struct {
     const rbl_sample *items;
     size_t len;
 } rbl_samples;
 
+/* The samples of one thread, or of RBL_EVERY_THREAD, in a profile without a `log`. */
 rbl_samples rbl_profile_samples_of(const rbl_profile *profile, uint32_t thread);
+
+static inline rbl_sample_cursor rbl_list_cursor(const rbl_sample_list *list) {
+    return (rbl_sample_cursor){.items = list->items, .len = list->len};
+}
+
+/* The same in any profile. */
+rbl_sample_cursor rbl_timeline_cursor(const rbl_profile *profile, uint32_t thread);
+
+/* The same for code that only adds weights up, and looks at no time, thread, fiber or single request. It can be much
+ * shorter. */
+static inline rbl_sample_cursor rbl_sum_cursor(const rbl_profile *profile, uint32_t thread) {
+    return thread == RBL_EVERY_THREAD ? rbl_list_cursor(&profile->samples) : rbl_timeline_cursor(profile, thread);
+}
+
+static inline bool rbl_profile_has_samples(const rbl_profile *profile, uint32_t thread) {
+    rbl_sample_cursor cursor = rbl_timeline_cursor(profile, thread);
+    return rbl_next_sample(&cursor) != NULL;
+}
+
+/* True if a cursor ended early, so that what was made from the profile is wrong. */
+static inline bool rbl_profile_failed(const rbl_profile *profile) {
+    return rbl_sample_log_failed(profile->log) || rbl_sample_log_failed(profile->hidden_holds);
+}
 
 /* The index of the thread that started the profile, else of the busiest. The profile must have a thread. */
 uint32_t rbl_profile_focus(const rbl_profile *profile);
@@ -207,6 +243,9 @@ static inline bool rbl_thread_was_idle(const rbl_thread *thread) {
     return !thread->stuck && rbl_thread_only_waited(thread);
 }
 
+/* Gives `status`, unless that is RBL_OK and rbl_profile_failed. */
+rbl_status rbl_profile_check(const rbl_profile *profile, rbl_status status, rbl_error *error);
+
 /* A view of a memory profile whose weights are bytes, if it has any, for what people read. It owns nothing. */
 rbl_profile rbl_profile_by_bytes(const rbl_profile *profile);
 
@@ -220,13 +259,8 @@ static inline rbl_profile rbl_profile_with_whole_stacks(const rbl_profile *profi
     rbl_profile whole = *profile;
     if (profile->whole_samples) whole.samples.items = profile->whole_samples;
     if (profile->whole_raises) whole.raises.items = profile->whole_raises;
+    whole.short_stacks = NULL;
     return whole;
-}
-
-/* The same for one of the profile's `samples`. Any other sample has just its own stack. */
-static inline rbl_stack_id rbl_whole_stack(const rbl_profile *profile, const rbl_sample *sample) {
-    size_t index = ((uintptr_t)sample - (uintptr_t)profile->samples.items) / sizeof *sample;
-    return profile->whole_samples && index < profile->samples.len ? profile->whole_samples[index].stack : sample->stack;
 }
 
 void rbl_profile_free(rbl_profile *profile);

@@ -1,6 +1,7 @@
 /* rbl_profile_finish: joins a process's segments, makes times relative, sorts the samples and names the threads. */
 #include "base/hash_map.h"
 #include "base/text.h"
+#include "profile/folding.h"
 #include "profile/gem_files.h"
 #include "profile/generated_names.h"
 #include "profile/lock_log.h"
@@ -83,6 +84,7 @@ static bool join_segments(rbl_profile *profile) {
     bool done = link_processes(profile, &heads, &any);
     if (done && any && profile->threads.len > 0)
         done = join_threads(profile, &heads, &moved) && join_waits(profile, &moved);
+    if (done && profile->log) done = rbl_sample_log_close(profile->log, moved.items);
     for (size_t i = 0; done && moved.len && i < profile->samples.len; i++)
         profile->samples.items[i].thread = moved.items[profile->samples.items[i].thread];
     for (size_t i = 0; done && moved.len && i < profile->events.len; i++)
@@ -187,11 +189,11 @@ static bool place_threads(rbl_profile *profile) {
         rbl_thread *thread = &profile->threads.items[i];
         if (thread->name || thread->main || !has_true_roots(profile, thread)) continue;
         if (!roots.len && !find_roots(&profile->tables, &roots)) return false;
-        rbl_samples samples = rbl_profile_samples_of(profile, i);
-        for (size_t at = 0; at < samples.len && !thread->place; at++) {
-            rbl_function_id root = samples.items[at].fiber ? 0 : roots.items[samples.items[at].stack];
-            if (root && rbl_function_at(&profile->tables, root)->file)
-                thread->place = place_of(&profile->tables, *rbl_function_at(&profile->tables, root));
+        RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, i)) {
+            rbl_function_id root = sample->fiber ? 0 : roots.items[sample->stack];
+            if (!root || !rbl_function_at(&profile->tables, root)->file) continue;
+            thread->place = place_of(&profile->tables, *rbl_function_at(&profile->tables, root));
+            break;
         }
     }
     RBL_VEC_FREE(&roots);
@@ -228,6 +230,7 @@ static void rebase(rbl_profile *profile) {
     }
     for (size_t i = 0; i < profile->memory.len; i++) profile->memory.items[i].time -= epoch;
     for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
+    if (profile->log) rbl_sample_log_shift(profile->log, -epoch);
     for (size_t i = 0; i < profile->peak_rows.len; i++) profile->peak_rows.items[i].time -= epoch;
     for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
     for (size_t i = 0; i < profile->requests.len; i++) profile->requests.items[i].start -= epoch;
@@ -238,7 +241,8 @@ static void rebase(rbl_profile *profile) {
 }
 
 bool rbl_profile_finish(rbl_profile *profile) {
-    if (!join_segments(profile) || !rbl_profile_normalize_names(profile) || !rbl_find_gem_files(&profile->tables))
+    if (!rbl_profile_spill(profile) || !join_segments(profile) || !rbl_profile_normalize_names(profile) ||
+        !rbl_find_gem_files(&profile->tables))
         return false;
     rebase(profile);
     if (!samples_are_sorted(profile) && (!group_samples(profile) || !samples_are_sorted(profile))) {
@@ -249,5 +253,5 @@ bool rbl_profile_finish(rbl_profile *profile) {
     name_threads(profile);
     if (!rbl_lock_log_finish(profile) || !rbl_profile_find_stuck(profile)) return false;
     profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
-    return profile->duration >= 0 && !profile->tables.failed;
+    return profile->duration >= 0 && !profile->tables.failed && !rbl_profile_failed(profile);
 }

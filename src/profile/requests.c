@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/folding.h"
 
 /* A profile of one request starts just after the request does. The request still counts as whole if no more than this
  * is missing. */
@@ -131,18 +132,23 @@ static void link_one(joiner *state, uint32_t *request, rbl_labels_id *labels) {
     if (*request) *labels = with_names(state, *labels, *request);
 }
 
-static void link_all(joiner *state) {
+static bool link_sample(void *state, rbl_sample *sample) {
+    link_one(state, &sample->request, &sample->labels);
+    return true;
+}
+
+static bool link_all(joiner *state) {
     rbl_profile *profile = state->profile;
     for (size_t i = 0; i < profile->request_parts.len; i++) {
         const rbl_request_part *part = &profile->request_parts.items[i];
         state->index_of.items[i + 1] = rbl_map_get(&state->by_number, key_of(state, part->process, part->number));
     }
-    for (size_t i = 0; i < profile->samples.len; i++)
-        link_one(state, &profile->samples.items[i].request, &profile->samples.items[i].labels);
+    if (!rbl_profile_edit_samples(profile, link_sample, state)) return false;
     for (size_t i = 0; i < profile->events.len; i++)
         link_one(state, &profile->events.items[i].request, &profile->events.items[i].labels);
     for (size_t i = 0; i < profile->raises.len; i++)
         link_one(state, &profile->raises.items[i].request, &profile->raises.items[i].labels);
+    return true;
 }
 
 /* Spans and raises outside any request are kept only on the profiled request's own thread. */
@@ -177,7 +183,7 @@ static bool keep_subjects(rbl_profile *profile) {
             request->subject || requests[request->outer] || !tied[profile->threads.items[request->thread].process];
     }
     if (done) drop_unrelated(profile, requests, threads);
-    if (done) rbl_profile_keep_requests(profile, requests);
+    done = done && rbl_profile_keep_requests(profile, requests);
     free(requests);
     free(threads);
     free(tied);
@@ -192,7 +198,7 @@ bool rbl_profile_join_requests(rbl_profile *profile, const rbl_ids *heads) {
         state.keys[kind] = rbl_intern_string(&profile->tables, rbl_text_of(rbl_request_label(kind)));
     bool done =
         state.names && RBL_VEC_EXTEND(&state.index_of, parts + 1) && join_parts(&state) && list_requests(&state);
-    if (done) link_all(&state);
+    done = done && link_all(&state);
     free(state.names);
     RBL_VEC_FREE(&state.joined);
     RBL_VEC_FREE(&state.index_of);
@@ -201,7 +207,12 @@ bool rbl_profile_join_requests(rbl_profile *profile, const rbl_ids *heads) {
     return done && !profile->tables.failed && keep_subjects(profile);
 }
 
-void rbl_profile_keep_requests(rbl_profile *profile, uint32_t *kept) {
+static bool renumber_request(void *kept, rbl_sample *sample) {
+    sample->request = ((const uint32_t *)kept)[sample->request];
+    return true;
+}
+
+bool rbl_profile_keep_requests(rbl_profile *profile, uint32_t *kept) {
     uint32_t count = 0;
     kept[0] = 0;
     for (size_t i = 0; i < profile->requests.len; i++) {
@@ -211,16 +222,14 @@ void rbl_profile_keep_requests(rbl_profile *profile, uint32_t *kept) {
         profile->requests.items[count++] = request;
         kept[i + 1] = count;
     }
-    if (count == profile->requests.len) return;
+    if (count == profile->requests.len) return true;
     profile->requests.len = count;
-    for (size_t i = 0; i < profile->samples.len; i++)
-        profile->samples.items[i].request = kept[profile->samples.items[i].request];
     for (size_t i = 0; i < profile->locks.holds.len; i++)
         profile->locks.holds.items[i].request = kept[profile->locks.holds.items[i].request];
-    for (size_t i = 0; i < profile->hidden_holds.len; i++)
-        profile->hidden_holds.items[i].request = kept[profile->hidden_holds.items[i].request];
     for (size_t i = 0; i < profile->events.len; i++)
         profile->events.items[i].request = kept[profile->events.items[i].request];
     for (size_t i = 0; i < profile->raises.len; i++)
         profile->raises.items[i].request = kept[profile->raises.items[i].request];
+    return rbl_profile_edit_samples(profile, renumber_request, kept) &&
+           rbl_sample_log_edit(&profile->hidden_holds, renumber_request, kept);
 }

@@ -10,8 +10,8 @@
 bool rbl_profile_join_requests(rbl_profile *profile, const rbl_ids *heads);
 
 /* Takes out each request whose entry in `kept`, by index + 1, is 0. What belonged to it then belongs to none. `kept`
- * is overwritten. */
-void rbl_profile_keep_requests(rbl_profile *profile, uint32_t *kept);
+ * is overwritten. False when memory runs out. */
+bool rbl_profile_keep_requests(rbl_profile *profile, uint32_t *kept);
 
 /* Gives the label `key` a request's `last` name, unless it holds something other than the `first`. */
 rbl_labels_id rbl_labels_rename(rbl_tables *tables, rbl_labels_id labels, rbl_string_id key, rbl_string_id first,

@@ -39,7 +39,14 @@ typedef struct {
     uint32_t state;           /* an rbl_state */
     uint32_t request;         /* in a finished profile: the index + 1 of the request or job that it is part of, or 0 */
     rbl_string_id holder;     /* in retained mode: what holds the objects, as heap_summary.h describes it; or 0 */
+    rbl_stack_id whole_stack; /* `stack` before --app-only shortened it; else 0 */
 } rbl_sample;
+
+typedef RBL_VEC(rbl_sample) rbl_sample_list;
+
+static inline rbl_stack_id rbl_whole_stack(const rbl_sample *sample) {
+    return sample->whole_stack ? sample->whole_stack : sample->stack;
+}
 
 /* The format reserves kinds 1 to 3, which no engine writes. The decoder skips every kind but this one. */
 typedef enum { RBL_EVENT_SPAN } rbl_event_kind;

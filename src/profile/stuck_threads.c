@@ -106,14 +106,14 @@ bool rbl_profile_find_stuck(rbl_profile *profile) {
     rbl_stuck_stacks stuck = {0};
     bool done = true;
     for (uint32_t i = 0; done && i < profile->threads.len; i++) {
-        rbl_samples samples = rbl_profile_samples_of(profile, i);
         rbl_thread *thread = &profile->threads.items[i];
         int64_t time = 0;
-        for (size_t at = 0; done && at < samples.len; at++) {
-            if (samples.items[at].state != RBL_STATE_IDLE) continue;
+        RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(profile, i)) {
+            if (sample->state != RBL_STATE_IDLE) continue;
             done = stuck.len || rbl_stuck_stacks_find(&profile->tables, &stuck);
-            if (!done || !stuck.items[samples.items[at].stack]) continue;
-            time += samples.items[at].length;
+            if (!done) break;
+            if (!stuck.items[sample->stack]) continue;
+            time += sample->length;
             thread->stuck = is_much(time, thread);
         }
     }

@@ -37,7 +37,7 @@ static chief_cost find_chief(const rbl_boot *boot) {
 }
 
 static rbl_spot spot_of(rbl_rule_context *context, chief_cost *chief) {
-    rbl_boot *boot = &context->boot;
+    rbl_boot *boot = &context->analysis->boot;
     if (!rbl_spot_search_reset(&context->scratch)) return (rbl_spot){0};
     for (size_t i = 0; i < context->profile->samples.len; i++) {
         const rbl_sample *sample = &context->profile->samples.items[i];
@@ -66,12 +66,12 @@ static void put_second_line(rbl_rule_context *context, rbl_spot first) {
 
 static void put_row(const rbl_rule_context *context, const rbl_boot_row *row, const char *before) {
     rbl_out_puts(context->page.out, before);
-    rbl_page_text(&context->page, rbl_boot_name(&context->boot, row->name), MAX_NAME);
+    rbl_page_text(&context->page, rbl_boot_name(&context->analysis->boot, row->name), MAX_NAME);
     rbl_out_printf(context->page.out, " %s", rbl_format_time(row->total).text);
 }
 
 static void put_rows(const rbl_rule_context *context) {
-    const rbl_boot *boot = &context->boot;
+    const rbl_boot *boot = &context->analysis->boot;
     for (size_t i = 0, count = 0; i < boot->gems.len && count < NAMED_GEMS; i++) {
         const rbl_boot_row *row = &boot->gems.items[i];
         if (row->gem == boot->tree.app) continue;
@@ -110,7 +110,7 @@ static const char *cure_for(const rbl_boot *boot, chief_cost chief) {
 
 /* Its time is hidden from the later rules. */
 void rbl_rule_boot(rbl_rule_context *context) {
-    rbl_boot *boot = &context->boot;
+    rbl_boot *boot = &context->analysis->boot;
     if (!rbl_rule_measures_time(context) || !rbl_boot_is_large(boot) || boot->total / context->tick < RBL_LEAST_SAMPLES)
         return;
     chief_cost chief = find_chief(boot);
@@ -145,7 +145,8 @@ void rbl_rule_boot(rbl_rule_context *context) {
 
 /* This is removed even when it is too small to report, so that RubyGems is never called a hot spot. */
 void rbl_rule_loading(rbl_rule_context *context) {
+    if (rbl_mode_is_memory(context->profile->mode)) return;
     for (rbl_stack_id id = 1; id < context->cpu.weights.len; id++) {
-        if (context->boot.tree.stacks.items[id].mechanical) context->cpu.weights.items[id] = 0;
+        if (context->analysis->boot.tree.stacks.items[id].mechanical) context->cpu.weights.items[id] = 0;
     }
 }

@@ -93,30 +93,11 @@ static void put_boot(const rbl_page *page, const rbl_boot *boot, size_t limit) {
     put_files(page, boot, limit ? limit : FILE_ROWS, least);
 }
 
-typedef struct {
-    rbl_app_frames app_frames;
-    rbl_boot boot;
-    rbl_suite suite;
-} boot_and_suite;
-
-static bool find_both(boot_and_suite *both, const rbl_profile *profile) {
-    return rbl_app_frames_find(&both->app_frames, &profile->tables) &&
-           rbl_boot_find(&both->boot, profile, &both->app_frames) && rbl_suite_find(&both->suite, &both->boot.tree);
-}
-
-static void free_both(boot_and_suite *both) {
-    rbl_suite_free(&both->suite);
-    rbl_boot_free(&both->boot);
-    rbl_app_frames_free(&both->app_frames);
-}
-
-bool rbl_page_boot_and_suite(const rbl_page *page, size_t limit) {
-    boot_and_suite both = {0};
-    bool done = find_both(&both, page->profile);
-    if (done && both.suite.found) rbl_page_suite(page, &both.suite, limit);
-    if (done && rbl_boot_is_large(&both.boot)) put_boot(page, &both.boot, limit);
-    free_both(&both);
-    return done;
+bool rbl_page_boot_and_suite(const rbl_page *page, rbl_analysis *analysis, size_t limit) {
+    if (!rbl_analysis_need(analysis, RBL_NEED_BOOT)) return false;
+    if (analysis->suite.found) rbl_page_suite(page, &analysis->suite, limit);
+    if (rbl_boot_is_large(&analysis->boot)) put_boot(page, &analysis->boot, limit);
+    return true;
 }
 
 static void put_json_total(rbl_json *to, const rbl_require_tree *tree, uint32_t name, int64_t total,
@@ -147,11 +128,10 @@ static void put_json_rows(rbl_json *to, const rbl_boot *boot, const char *key, c
     rbl_json_end(to, ']');
 }
 
-bool rbl_json_boot_and_suite(rbl_json *to) {
-    boot_and_suite both = {0};
-    const rbl_boot *boot = &both.boot;
-    bool done = find_both(&both, to->profile);
-    if (done && rbl_boot_is_large(boot)) {
+bool rbl_json_boot_and_suite(rbl_json *to, rbl_analysis *analysis) {
+    const rbl_boot *boot = &analysis->boot;
+    if (!rbl_analysis_need(analysis, RBL_NEED_BOOT)) return false;
+    if (rbl_boot_is_large(boot)) {
         rbl_json_begin(rbl_json_top_key(to, "boot"), '{');
         rbl_json_weight(rbl_json_key(to, "total"), boot->total);
         rbl_json_share(rbl_json_key(to, "share"), boot->total, boot->whole);
@@ -161,9 +141,8 @@ bool rbl_json_boot_and_suite(rbl_json *to) {
         rbl_json_waits(to, &boot->waits);
         rbl_json_end(to, '}');
     }
-    if (done && both.suite.found) rbl_json_suite(to, &both.suite);
-    free_both(&both);
-    return done;
+    if (analysis->suite.found) rbl_json_suite(to, &analysis->suite);
+    return true;
 }
 
 /* The least total at which no more than `limit` loads are shown. A parent never has less than its child. */

@@ -95,9 +95,8 @@ static void mark_logging(const rbl_rule_context *context, rbl_spot_search *searc
 
 /* The marked time of the scope's two heaviest requests, which may include the logger's setup. */
 static int64_t in_heaviest_requests(rbl_rule_context *context, const rbl_spot_search *search) {
-    rbl_samples samples = rbl_scope_samples(context->profile, &context->scope);
     rbl_weight_map requests = {0};
-    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_scope_timeline(context->profile, &context->scope)) {
         if (search->places.items[sample->stack] && search->weights.items[sample->stack] &&
             rbl_scope_has(context->profile, &context->scope, sample->thread, sample->request))
             rbl_weight_map_add(&requests, sample->request, rbl_sample_weight(sample, context->profile->mode));

@@ -29,10 +29,10 @@ static rbl_time_category category_of(const rbl_rule_context *context, const rbl_
 bool rbl_rule_weigh(rbl_rule_context *context, rbl_spot_search *search, uint32_t thread, unsigned wanted) {
     if (!rbl_spot_search_reset(search)) return false;
     bool own = thread == context->subject;
-    rbl_samples samples =
-        own ? rbl_scope_samples(context->profile, &context->scope) : rbl_profile_samples_of(context->profile, thread);
+    rbl_sample_cursor samples =
+        own ? rbl_scope_cursor(context->profile, &context->scope) : rbl_sum_cursor(context->profile, thread);
     bool in_app = !own && rbl_thread_breakdown_of(&context->breakdown, thread).in_app;
-    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, samples) {
         if (wanted >> (own ? category_of(context, sample) : rbl_time_category_of(&context->breakdown, sample, in_app)) &
             1)
             search->weights.items[sample->stack] += rbl_sample_weight(sample, context->profile->mode);
@@ -44,10 +44,15 @@ rbl_text rbl_rule_source_line(rbl_rule_context *context, rbl_frame_id frame) {
     const rbl_frame *about = rbl_frame_at(&context->profile->tables, frame);
     rbl_string_id file = rbl_function_at(&context->profile->tables, about->function)->file;
     rbl_text line = rbl_text_of("");
-    if (about->line <= 0 || !rbl_source_has_fingerprint(context->profile, file)) return line;
-    bool found = rbl_source_load(&context->source, context->profile, context->sources, file);
-    context->failed |= !found && context->source.failure == ENOMEM;
-    if (!found || context->source.differs) return line;
+    if (about->line <= 0) return line;
+    if (file != context->source_file) {
+        context->source_file = file;
+        context->source.failure = 0;
+        context->has_source = rbl_source_has_fingerprint(context->profile, file) &&
+                              rbl_source_load(&context->source, context->profile, context->sources, file);
+        context->failed |= !context->has_source && context->source.failure == ENOMEM;
+    }
+    if (!context->has_source || context->source.differs) return line;
     int32_t number = 0;
     for (rbl_text rest = context->source.text; number < about->line && rest.len; number++) line = rbl_text_line(&rest);
     return number == about->line ? rbl_text_trim(line) : rbl_text_of("");
@@ -75,16 +80,14 @@ static void sort_by_saving(rbl_findings *findings, size_t first) {
 }
 
 static bool has_failed(const rbl_rule_context *context) {
-    return context->failed || context->cpu.failed || context->scratch.failed;
+    return context->failed || context->analysis->failed || context->cpu.failed || context->scratch.failed;
 }
 
 static void leave_out_explained(rbl_rule_context *context) {
-    rbl_samples samples = rbl_scope_samples(context->profile, &context->scope);
     int64_t spare = context->times.weights[RBL_TIME_CATEGORY_SPARE];
     memset(context->times.weights, 0, sizeof context->times.weights);
-    for (size_t i = 0; i < samples.len; i++)
-        context->times.weights[category_of(context, &samples.items[i])] +=
-            rbl_sample_weight(&samples.items[i], context->profile->mode);
+    RBL_FOR_EACH_SAMPLE (sample, rbl_scope_cursor(context->profile, &context->scope))
+        context->times.weights[category_of(context, sample)] += rbl_sample_weight(sample, context->profile->mode);
     context->times.weights[RBL_TIME_CATEGORY_SPARE] = spare;
 }
 
@@ -116,8 +119,7 @@ static rbl_string_id examine_groups(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     int64_t work = context->times.work;
     rbl_weight_map names = {0};
-    for (const rbl_sample *sample = profile->samples.items; sample < profile->samples.items + profile->samples.len;
-         sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_scope_cursor(profile, &context->scope)) {
         if (rbl_scope_has(profile, &context->scope, sample->thread, sample->request))
             rbl_weight_map_add(&names, profile->requests.items[sample->request - 1].name,
                                rbl_sample_weight(sample, profile->mode));
@@ -141,14 +143,15 @@ static rbl_string_id examine_groups(rbl_rule_context *context) {
 
 static bool run_rules(rbl_rule_context *context, bool all) {
     const rbl_profile *profile = context->profile;
-    if (!rbl_time_breakdown_find(&context->breakdown) || !rbl_ruby_methods_find(&context->methods, &profile->tables) ||
-        !rbl_scope_choose(&context->breakdown, &context->scope) ||
-        !RBL_VEC_EXTEND(&context->explained, context->methods.stacks.len) ||
-        !RBL_VEC_EXTEND(&context->claimed, context->methods.stacks.len) ||
-        !rbl_boot_find(&context->boot, profile, &context->breakdown.app_frames) ||
-        !rbl_suite_find(&context->suite, &context->boot.tree)) {
+    rbl_analysis *analysis = context->analysis;
+    unsigned needs = RBL_NEED_METHODS | RBL_NEED_SCOPE | (rbl_mode_is_memory(profile->mode) ? 0 : RBL_NEED_BOOT);
+    if (!rbl_analysis_need(analysis, needs) || !RBL_VEC_EXTEND(&context->explained, analysis->methods.stacks.len) ||
+        !RBL_VEC_EXTEND(&context->claimed, analysis->methods.stacks.len)) {
         return false;
     }
+    context->breakdown = analysis->breakdown;
+    context->methods = analysis->methods;
+    context->scope = analysis->scope;
     context->subject = context->scope.thread;
     context->chosen = context->scope.chosen;
     context->samples = rbl_count_samples(profile);
@@ -175,35 +178,43 @@ static bool run_rules(rbl_rule_context *context, bool all) {
     return !has_failed(context);
 }
 
-static bool find(const rbl_profile *profile, const rbl_source_map *sources, bool all, rbl_findings *findings) {
-    if (profile->threads.len == 0) return true;
-    rbl_profile whole = rbl_profile_with_whole_stacks(profile);
-    profile = &whole;
+static bool find(rbl_analysis *analysis, const rbl_source_map *sources, bool all, rbl_findings *findings) {
+    if (analysis->profile->threads.len == 0) return true;
+    rbl_profile whole = rbl_profile_with_whole_stacks(analysis->profile);
+    const rbl_profile *profile = &whole;
     whole.by_bytes = false; /* findings are the same in every report */
-    rbl_rule_context context = {
-        .profile = profile, .sources = sources, .findings = findings, .breakdown.profile = profile};
+    rbl_analysis own = {.profile = profile};
+    rbl_rule_context context = {.profile = profile, .sources = sources, .findings = findings};
+    context.analysis = profile->whole_samples ? &own : analysis;
     context.page = rbl_page_of(profile, rbl_out_memory(&findings->words), false);
     bool done = context.page.out && run_rules(&context, all);
     done = context.page.out && rbl_out_close(context.page.out, NULL) == RBL_OK && done;
     if (!done) findings->len = 0;
     sort_by_saving(findings, 0);
-    RBL_VEC_FREE(&context.scope.members);
     RBL_VEC_FREE(&context.explained);
     RBL_VEC_FREE(&context.claimed);
-    rbl_suite_free(&context.suite);
-    rbl_boot_free(&context.boot);
-    rbl_time_breakdown_free(&context.breakdown);
-    rbl_ruby_methods_free(&context.methods);
+    rbl_analysis_free(&own);
     rbl_spot_search_free(&context.cpu);
     rbl_spot_search_free(&context.scratch);
     rbl_buf_free(&context.source.bytes);
     return done;
 }
 
+bool rbl_findings_in(rbl_analysis *analysis, const rbl_source_map *sources, rbl_findings *findings) {
+    return find(analysis, sources, true, findings);
+}
+
+static bool find_alone(const rbl_profile *profile, const rbl_source_map *sources, bool all, rbl_findings *findings) {
+    rbl_analysis analysis = {.profile = profile};
+    bool done = find(&analysis, sources, all, findings);
+    rbl_analysis_free(&analysis);
+    return done;
+}
+
 bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, rbl_findings *findings) {
-    return find(profile, sources, true, findings);
+    return find_alone(profile, sources, true, findings);
 }
 
 bool rbl_boot_and_suite_findings_of(const rbl_profile *profile, rbl_findings *findings) {
-    return find(profile, NULL, false, findings);
+    return rbl_mode_counts_objects(profile->mode) || find_alone(profile, NULL, false, findings);
 }

@@ -17,11 +17,12 @@ typedef struct {
     const rbl_source_map *sources; /* NULL if no line may be quoted */
     rbl_page page;
     rbl_findings *findings;
-    rbl_time_breakdown breakdown;
+    rbl_analysis *analysis;
+    rbl_time_breakdown breakdown; /* this and `methods` are borrowed from `analysis`, as are the lists of `scope` */
     rbl_ruby_methods methods;
-    rbl_boot boot;
-    rbl_suite suite;
-    rbl_source source;          /* scratch */
+    rbl_source source; /* of `source_file`, the last that was quoted */
+    rbl_string_id source_file;
+    bool has_source;
     rbl_scope scope;            /* what the findings are about */
     uint32_t subject;           /* the scope's thread, which represents all of the scope's threads */
     bool several_groups;        /* the scope is one route or job of several */

@@ -2,6 +2,7 @@
 #ifndef RBL_REPORT_FINDINGS_H
 #define RBL_REPORT_FINDINGS_H
 
+#include "analysis/shared_analysis.h"
 #include "analysis/source_finder.h"
 #include "base/output_stream.h"
 
@@ -74,6 +75,9 @@ typedef struct {
 /* A problem is classified by its source line whenever the file can be read, but the line is quoted only with
  * `sources`. False when memory runs out. */
 bool rbl_findings_of(const rbl_profile *profile, const rbl_source_map *sources, rbl_findings *findings);
+
+/* The same, for a report that goes on to use `analysis`. */
+bool rbl_findings_in(rbl_analysis *analysis, const rbl_source_map *sources, rbl_findings *findings);
 
 /* Only `slow_boot` and `slow_tests`, which is much less work. */
 bool rbl_boot_and_suite_findings_of(const rbl_profile *profile, rbl_findings *findings);

@@ -101,11 +101,8 @@ void rbl_rule_gvl(rbl_rule_context *context) {
                          ? RBL_EVERY_THREAD
                          : find_gvl_waiter(context);
     if (index == RBL_EVERY_THREAD) return;
-    rbl_gvl_rows rows = {0};
     size_t holders = 0;
-    context->failed |= !rbl_gvl_blame(profile, index, &rows);
-    rbl_gvl_row top = top_holder(context, &rows, &holders);
-    RBL_VEC_FREE(&rows);
+    rbl_gvl_row top = top_holder(context, rbl_analysis_gvl(context->analysis, index), &holders);
     if (context->chosen && index != context->subject && top.holder != rbl_rule_thread(context, context->subject))
         return;
 
@@ -151,12 +148,9 @@ void rbl_rule_shared_gvl(rbl_rule_context *context) {
         !rbl_rule_is_notable(context, waited, context->times.work, GVL_SHARE)) {
         return;
     }
-    rbl_gvl_rows rows = {0};
     int64_t blamed = 0;
-    context->failed |= !rbl_gvl_blame(context->profile, RBL_EVERY_THREAD, &rows);
-    rbl_gvl_row top = top_method(context, &rows, &blamed);
+    rbl_gvl_row top = top_method(context, rbl_analysis_gvl(context->analysis, RBL_EVERY_THREAD), &blamed);
     if (!rbl_is_at_least(top.time, blamed, NOTABLE_SHARE)) top = (rbl_gvl_row){0};
-    RBL_VEC_FREE(&rows);
     rbl_finding_begin(
         context,
         (rbl_finding){.kind = RBL_FINDING_GVL_CONTENTION,

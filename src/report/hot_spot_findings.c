@@ -205,12 +205,13 @@ static rbl_spot mark_hottest(spot_finder *finder, rbl_line_pattern *pattern) {
 
 static bool has_several_collections(const spot_finder *finder) {
     const rbl_rule_context *context = finder->context;
-    rbl_samples samples = rbl_scope_samples(context->profile, &context->scope);
     int count = 0;
-    for (size_t i = 0; i < samples.len && count < LEAST_COLLECTIONS; i++) {
-        const rbl_sample *sample = &samples.items[i];
-        count += sample->state == RBL_STATE_GC && (i == 0 || sample[-1].state != RBL_STATE_GC) &&
-                 finder->cpu->places.items[sample->stack] && finder->cpu->weights.items[sample->stack];
+    bool collecting = false;
+    RBL_FOR_EACH_SAMPLE (sample, rbl_scope_timeline(context->profile, &context->scope)) {
+        count += sample->state == RBL_STATE_GC && !collecting && finder->cpu->places.items[sample->stack] &&
+                 finder->cpu->weights.items[sample->stack];
+        collecting = sample->state == RBL_STATE_GC;
+        if (count == LEAST_COLLECTIONS) break;
     }
     return count == LEAST_COLLECTIONS || !rbl_profile_has_timeline(context->profile);
 }

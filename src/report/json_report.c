@@ -197,9 +197,9 @@ static void put_finding(rbl_json *to, const rbl_findings *findings, const rbl_fi
     rbl_json_end(to, '}');
 }
 
-static bool put_findings(rbl_json *to) {
+static bool put_findings(rbl_json *to, rbl_analysis *analysis) {
     rbl_findings findings = {0};
-    bool done = rbl_findings_of(to->profile, &(rbl_source_map){0}, &findings);
+    bool done = rbl_findings_in(analysis, &(rbl_source_map){0}, &findings);
     rbl_json_begin(rbl_json_top_key(to, "findings"), '[');
     for (size_t i = 0; i < findings.len; i++) put_finding(to, &findings, &findings.items[i]);
     rbl_json_end(to, ']');
@@ -207,12 +207,11 @@ static bool put_findings(rbl_json *to) {
     return done;
 }
 
-static bool put_groups(rbl_json *to) {
-    rbl_app_frames app_frames = {0};
+static bool put_groups(rbl_json *to, rbl_analysis *analysis) {
     rbl_origin_totals groups = {0};
-    bool done = rbl_app_frames_find(&app_frames, &to->profile->tables) &&
-                rbl_total_by_origin(to->profile, &app_frames, rbl_profile_samples_of(to->profile, RBL_EVERY_THREAD),
-                                    RBL_ALL_STATES, &groups);
+    bool done =
+        rbl_analysis_need(analysis, RBL_NEED_BREAKDOWN) &&
+        rbl_total_by_origin(to->profile, &analysis->breakdown.app_frames, RBL_EVERY_THREAD, RBL_ALL_STATES, &groups);
     rbl_json_begin(rbl_json_top_key(to, "code"), '[');
     for (size_t i = 0; i < groups.len; i++) {
         const rbl_origin_total *group = &groups.items[i];
@@ -226,15 +225,13 @@ static bool put_groups(rbl_json *to) {
     }
     rbl_json_end(to, ']');
     RBL_VEC_FREE(&groups);
-    rbl_app_frames_free(&app_frames);
     return done;
 }
 
-static bool put_gvl(rbl_json *to) {
-    rbl_gvl_rows rows = {0};
-    bool done = rbl_gvl_blame(to->profile, RBL_EVERY_THREAD, &rows);
+static bool put_gvl(rbl_json *to, rbl_analysis *analysis) {
+    rbl_gvl_rows rows = *rbl_analysis_gvl(analysis, RBL_EVERY_THREAD);
     rbl_json_begin(rbl_json_top_key(to, "gvl"), '[');
-    for (size_t i = 0; done && i < rows.len; i++) {
+    for (size_t i = 0; i < rows.len; i++) {
         const rbl_gvl_row *row = &rows.items[i];
         rbl_json_begin_row(to);
         rbl_json_string(rbl_json_key(to, "waiter"), row->waiter->name);
@@ -252,8 +249,7 @@ static bool put_gvl(rbl_json *to) {
         rbl_json_end(to, '}');
     }
     rbl_json_end(to, ']');
-    RBL_VEC_FREE(&rows);
-    return done;
+    return !analysis->failed;
 }
 
 static bool put_calls(rbl_json *to) {
@@ -342,16 +338,18 @@ static void put_request_counts(rbl_json *to) {
 
 bool rbl_json_report_with(const rbl_profile *profile, rbl_json_keys *more, const void *context, rbl_out *out) {
     rbl_json to = {.profile = profile, .out = out};
+    rbl_analysis analysis = {.profile = profile};
     rbl_json_begin(&to, '{');
     put_heading(&to);
-    bool done = put_findings(&to);
+    bool done = put_findings(&to, &analysis);
     put_samples(&to);
     put_warnings(&to);
     put_request_counts(&to);
-    done = done && put_metadata(&to) && put_threads(&to) && put_groups(&to) && put_functions(&to) && put_gvl(&to) &&
-           put_calls(&to) && put_raises(&to) && rbl_json_objects(&to) && put_spans(&to) && put_labels(&to) &&
-           rbl_json_memory_timeline(&to);
-    done = done && rbl_json_boot_and_suite(&to);
+    done = done && put_metadata(&to) && put_threads(&to) && put_groups(&to, &analysis) && put_functions(&to) &&
+           put_gvl(&to, &analysis) && put_calls(&to) && put_raises(&to) && rbl_json_objects(&to, &analysis) &&
+           put_spans(&to) && put_labels(&to) && rbl_json_memory_timeline(&to);
+    done = done && rbl_json_boot_and_suite(&to, &analysis);
+    rbl_analysis_free(&analysis);
     if (done && more) more(&to, context);
     rbl_out_puts(out, "\n}\n");
     return done;

@@ -65,18 +65,16 @@ static void put_rows(rbl_json *to, const char *key, const rbl_object_rows *rows,
     rbl_json_end(to, ']');
 }
 
-bool rbl_json_objects(rbl_json *to) {
+bool rbl_json_objects(rbl_json *to, rbl_analysis *analysis) {
     if (!rbl_mode_is_memory(to->profile->mode)) return true;
     rbl_object_rows classes = {0};
     rbl_object_rows sites = {0};
-    rbl_holders holders = {0};
     bool done = rbl_total_classes(to->profile, &classes) && rbl_total_sites(to->profile, &sites) &&
-                rbl_total_holders(to->profile, &holders);
+                rbl_analysis_need(analysis, RBL_NEED_RETAINED);
     rbl_json_int_or_null(rbl_json_top_key(to, "every"), rbl_profile_every(to->profile));
     put_rows(to, "classes", &classes, NULL);
-    put_rows(to, "sites", &sites, &holders);
-    done = done && rbl_json_retained(to, &holders);
-    rbl_holders_free(&holders);
+    put_rows(to, "sites", &sites, &analysis->holders);
+    if (done) rbl_json_retained(to, &analysis->holders, &analysis->peak);
     RBL_VEC_FREE(&classes);
     RBL_VEC_FREE(&sites);
     return done;

@@ -14,26 +14,24 @@ static bool lists_frames(const rbl_profile *profile) {
            rbl_profile_attribute(profile, "native").len || profile->callee_weights.len;
 }
 
-bool rbl_method_tables_open(rbl_method_tables *tables) {
+bool rbl_method_tables_open(rbl_method_tables *tables, rbl_analysis *analysis) {
     const rbl_profile *profile = tables->page->profile;
-    tables->search = (rbl_spot_search){.methods = &tables->methods, .app_frames = &tables->app_frames};
+    tables->methods = &analysis->methods;
+    tables->app_frames = &analysis->breakdown.app_frames;
+    tables->search = (rbl_spot_search){.methods = tables->methods, .app_frames = tables->app_frames};
     return (!lists_frames(profile) || (tables->hot = rbl_hot_new(profile, false))) &&
-           rbl_ruby_methods_find(&tables->methods, &profile->tables) &&
-           rbl_app_frames_find(&tables->app_frames, &profile->tables) && rbl_spot_search_reset(&tables->search);
+           rbl_analysis_need(analysis, RBL_NEED_METHODS | RBL_NEED_BREAKDOWN) && rbl_spot_search_reset(&tables->search);
 }
 
 void rbl_method_tables_free(rbl_method_tables *tables) {
     rbl_hot_free(tables->hot);
-    rbl_ruby_methods_free(&tables->methods);
-    rbl_app_frames_free(&tables->app_frames);
     rbl_spot_search_free(&tables->search);
 }
 
 void rbl_method_tables_add(rbl_method_tables *tables, uint32_t thread, unsigned states) {
     const rbl_profile *profile = tables->page->profile;
-    rbl_samples samples = rbl_profile_samples_of(profile, thread);
     if (tables->hot) rbl_hot_add(tables->hot, thread, states);
-    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(profile, thread)) {
         int64_t weight = states >> sample->state & 1 ? rbl_sample_weight(sample, rbl_weight_mode(profile)) : 0;
         tables->search.weights.items[sample->stack] += weight;
         tables->weight += weight;
@@ -42,8 +40,7 @@ void rbl_method_tables_add(rbl_method_tables *tables, uint32_t thread, unsigned 
 
 void rbl_method_tables_add_scope(rbl_method_tables *tables, const rbl_time_breakdown *breakdown,
                                  const rbl_scope *scope) {
-    rbl_samples samples = rbl_scope_samples(breakdown->profile, scope);
-    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_scope_cursor(breakdown->profile, scope)) {
         if (rbl_scope_category(breakdown, scope, sample) == RBL_TIME_CATEGORY_SPARE) continue;
         tables->search.weights.items[sample->stack] += rbl_sample_weight(sample, rbl_weight_mode(breakdown->profile));
         tables->weight += rbl_sample_weight(sample, rbl_weight_mode(breakdown->profile));
@@ -62,7 +59,7 @@ static int64_t worth_of(const rbl_method_tables *tables, const rbl_hot_path *pat
     if (at == 0 || at + 1 == path->len) return INT64_MAX;
     bool in_app[3];
     for (size_t i = 0; i < RBL_COUNT(in_app); i++)
-        in_app[i] = tables->app_frames.origins.items[path->items[at + i - 1].method].kind == RBL_CODE_ORIGIN_APP;
+        in_app[i] = tables->app_frames->origins.items[path->items[at + i - 1].method].kind == RBL_CODE_ORIGIN_APP;
     int64_t leaves = path->items[at].weight - path->items[at + 1].weight;
     return in_app[0] != in_app[1] || in_app[1] != in_app[2] ? rbl_max(leaves, tables->weight / 2) : leaves;
 }
@@ -86,8 +83,8 @@ static void skip_to_app(const rbl_method_tables *tables, rbl_hot_path *path) {
     size_t first = 0;
     for (; first < path->len; first++) {
         rbl_function_id method = path->items[first].method;
-        if (tables->app_frames.origins.items[method].kind == RBL_CODE_ORIGIN_APP &&
-            !rbl_text_ends(rbl_name_of(tables->methods.tables, method), "#call")) {
+        if (tables->app_frames->origins.items[method].kind == RBL_CODE_ORIGIN_APP &&
+            !rbl_text_ends(rbl_name_of(tables->methods->tables, method), "#call")) {
             break;
         }
     }
@@ -99,7 +96,7 @@ bool rbl_page_hot_path(rbl_method_tables *tables, const rbl_thread *thread, cons
     const rbl_page *page = tables->page;
     rbl_hot_path path = {0};
     size_t rows[MAX_PATH_ROWS + 1];
-    bool done = rbl_hot_path_of(&tables->methods, &tables->search.weights, tables->weight / PATH_PARTS, &path);
+    bool done = rbl_hot_path_of(tables->methods, &tables->search.weights, tables->weight / PATH_PARTS, &path);
     if (done && !thread) skip_to_app(tables, &path);
     size_t count = done && path.len > 1 ? choose_rows(tables, &path, rows) : 0;
     if (count) {
@@ -157,7 +154,7 @@ static bool keep_heaviest(rbl_weight_map *map, method_rows *rows, bool lines) {
 }
 
 static bool find_rows(const rbl_method_tables *tables, method_rows *rows) {
-    const rbl_ruby_methods *methods = &tables->methods;
+    const rbl_ruby_methods *methods = tables->methods;
     rbl_method_weights sums = {0};
     rbl_weight_map lines = {0};
     rbl_weight_map callees = {0};

@@ -5,19 +5,20 @@
 #include "analysis/hot_methods.h"
 #include "analysis/hot_spots.h"
 #include "analysis/report_scope.h"
+#include "analysis/shared_analysis.h"
 #include "report/text_format.h"
 
 /* Set `page`, and zero the rest. Each function is false when memory runs out. */
 typedef struct {
     const rbl_page *page;
     rbl_hot *hot; /* if the tables list frames as they are: with C frames, and for objects and system calls */
-    rbl_ruby_methods methods;
-    rbl_app_frames app_frames;
+    const rbl_ruby_methods *methods;
+    const rbl_app_frames *app_frames;
     rbl_spot_search search;
     int64_t weight; /* of what was added */
 } rbl_method_tables;
 
-bool rbl_method_tables_open(rbl_method_tables *tables);
+bool rbl_method_tables_open(rbl_method_tables *tables, rbl_analysis *analysis);
 void rbl_method_tables_free(rbl_method_tables *tables);
 
 /* Adds the samples of a thread, or of RBL_EVERY_THREAD, whose state has its bit in `states`. */

@@ -109,9 +109,9 @@ static void put_finding_part(const rbl_page *page, const char *before, rbl_text 
     rbl_out_char(page->out, '\n');
 }
 
-static bool put_findings(const rbl_page *page) {
+static bool put_findings(const rbl_page *page, rbl_analysis *analysis) {
     rbl_findings findings = {0};
-    bool done = rbl_findings_of(page->profile, &(rbl_source_map){0}, &findings);
+    bool done = rbl_findings_in(analysis, &(rbl_source_map){0}, &findings);
     for (const rbl_finding *finding = findings.items;
          finding < findings.items + findings.len && finding < findings.items + MAX_FINDINGS; finding++) {
         rbl_text parts[RBL_FINDING_PARTS];
@@ -133,17 +133,16 @@ static bool put_findings(const rbl_page *page) {
 }
 
 /* The time that a thread waited for a CPU is a row of its own, and is taken out of the states that hold the GVL. */
-static bool put_states(const rbl_page *page, uint32_t index) {
+static bool put_states(const rbl_page *page, rbl_analysis *analysis, uint32_t index) {
     enum { CPU_WAIT = RBL_STATES, ROWS };
     const rbl_thread *thread = &page->profile->threads.items[index];
     int64_t time = rbl_thread_time(thread);
-    rbl_ruby_methods methods = {0};
-    bool done = rbl_ruby_methods_find(&methods, &page->profile->tables);
+    bool done = rbl_analysis_need(analysis, RBL_NEED_METHODS);
     int64_t left[ROWS] = {0};
     memcpy(left, thread->states, sizeof thread->states);
     int64_t held = left[RBL_STATE_RUNNING] + left[RBL_STATE_GC];
-    int64_t wait = done ? rbl_min(rbl_cpu_wait_of(page->profile, &methods, &(rbl_scope){.thread = index}), held) : 0;
-    rbl_ruby_methods_free(&methods);
+    int64_t wait =
+        done ? rbl_min(rbl_cpu_wait_of(page->profile, &analysis->methods, &(rbl_scope){.thread = index}), held) : 0;
     if (time == 0) return done;
     if (wait > time / NOTABLE_WAIT_PARTS) {
         int64_t in_gc = rbl_scale(wait, left[RBL_STATE_GC], held);
@@ -180,10 +179,9 @@ static void put_holder(const rbl_page *page, const rbl_gvl_row *row, int64_t wai
     rbl_out_char(page->out, '\n');
 }
 
-static bool put_holders(const rbl_page *page, uint32_t focus) {
+static bool put_holders(const rbl_page *page, rbl_analysis *analysis, uint32_t focus) {
     int64_t waited = page->profile->threads.items[focus].states[RBL_STATE_WAITING];
-    rbl_gvl_rows rows = {0};
-    bool done = rbl_gvl_blame(page->profile, focus, &rows);
+    rbl_gvl_rows rows = *rbl_analysis_gvl(analysis, focus);
     int64_t blamed = 0;
     for (size_t i = 0; i < rows.len; i++) blamed += rows.items[i].time;
     waited = rbl_max(waited, blamed);
@@ -200,8 +198,7 @@ static bool put_holders(const rbl_page *page, uint32_t focus) {
     if (waited > 0 && page->profile->mode != RBL_MODE_WALL) {
         rbl_out_puts(page->out, "Record in wall mode to see who held the GVL while it waited, and in which method.\n");
     }
-    RBL_VEC_FREE(&rows);
-    return done;
+    return !analysis->failed;
 }
 
 static void put_gc(const rbl_page *page) {
@@ -297,18 +294,18 @@ static bool put_footer(const rbl_page *page) {
     return put_notes(page);
 }
 
-bool rbl_summary_findings(const rbl_page *page) {
+bool rbl_summary_findings(const rbl_page *page, rbl_analysis *analysis) {
     if (!put_title(page)) return false;
     rbl_summary_recording(page);
-    return put_findings(page);
+    return put_findings(page, analysis);
 }
 
-bool rbl_summary_states(const rbl_page *page) {
+bool rbl_summary_states(const rbl_page *page, rbl_analysis *analysis) {
     const rbl_profile *profile = page->profile;
     bool has_states = !rbl_profile_has_attribute(profile, "states", "unknown");
     if (profile->threads.len > 0 && has_states) {
         uint32_t focus = rbl_profile_focus(profile);
-        return put_states(page, focus) && put_holders(page, focus);
+        return put_states(page, analysis, focus) && put_holders(page, analysis, focus);
     }
     return true;
 }

@@ -139,22 +139,19 @@ void rbl_rule_retained(rbl_rule_context *context) {
     const rbl_profile *profile = context->profile;
     if (profile->mode != RBL_MODE_RETAINED) return;
     rbl_object_rows rows = {0};
-    rbl_holders holders = {0};
-    rbl_peak peak = {0};
-    context->failed |=
-        !rbl_total_sites(profile, &rows) || !rbl_total_holders(profile, &holders) || !rbl_total_peak(profile, &peak);
-    chosen_sites chosen = context->failed ? (chosen_sites){0} : choose_sites(profile, &rows, &holders);
-    bool spike = !context->failed && is_spike(&peak);
+    const rbl_peak *peak = &context->analysis->peak;
+    context->failed |= !rbl_total_sites(profile, &rows) || !rbl_analysis_need(context->analysis, RBL_NEED_RETAINED);
+    chosen_sites chosen =
+        context->failed ? (chosen_sites){0} : choose_sites(profile, &rows, &context->analysis->holders);
+    bool spike = !context->failed && is_spike(peak);
     size_t at = 0;
-    for (; at < chosen.len && (!spike || chosen.items[at].row->bytes >= peak.spike); at++)
+    for (; at < chosen.len && (!spike || chosen.items[at].row->bytes >= peak->spike); at++)
         put_site(context, &chosen.items[at], chosen.bytes);
-    if (spike) put_spike(context, &peak);
+    if (spike) put_spike(context, peak);
     /* Beside a spike, the little that was made once and kept is no cause of anything. */
     for (; at < chosen.len; at++) {
-        if (chosen.items[at].growth || rbl_is_at_least(chosen.items[at].row->bytes, peak.spike, SPIKE_SHARE))
+        if (chosen.items[at].growth || rbl_is_at_least(chosen.items[at].row->bytes, peak->spike, SPIKE_SHARE))
             put_site(context, &chosen.items[at], chosen.bytes);
     }
     RBL_VEC_FREE(&rows);
-    rbl_holders_free(&holders);
-    RBL_VEC_FREE(&peak.lines);
 }

@@ -101,15 +101,11 @@ static void put_peak(const rbl_page *page, const rbl_peak *peak, size_t limit) {
     rbl_page_more(page, peak->lines.len, limit, "--json lists them all");
 }
 
-bool rbl_page_retained(const rbl_page *page, size_t limit) {
-    rbl_holders holders = {0};
-    rbl_peak peak = {0};
-    bool done = rbl_total_holders(page->profile, &holders) && rbl_total_peak(page->profile, &peak);
-    if (done) put_peak(page, &peak, limit ? limit : MAX_ROWS);
-    if (done) put_holders(page, &holders, limit ? limit : MAX_ROWS);
-    rbl_holders_free(&holders);
-    RBL_VEC_FREE(&peak.lines);
-    return done;
+bool rbl_page_retained(const rbl_page *page, rbl_analysis *analysis, size_t limit) {
+    if (!rbl_analysis_need(analysis, RBL_NEED_RETAINED)) return false;
+    put_peak(page, &analysis->peak, limit ? limit : MAX_ROWS);
+    put_holders(page, &analysis->holders, limit ? limit : MAX_ROWS);
+    return true;
 }
 
 static void put_chain(rbl_json *to, rbl_string_id id) {
@@ -169,8 +165,8 @@ static void put_json_peak(rbl_json *to, const rbl_peak *peak) {
     rbl_json_end(to, '}');
 }
 
-bool rbl_json_retained(rbl_json *to, const rbl_holders *holders) {
-    if (to->profile->mode != RBL_MODE_RETAINED) return true;
+void rbl_json_retained(rbl_json *to, const rbl_holders *holders, const rbl_peak *peak) {
+    if (to->profile->mode != RBL_MODE_RETAINED) return;
     rbl_json_begin(rbl_json_top_key(to, "holders"), '[');
     for (size_t i = 0; i < holders->chains.len; i++) {
         rbl_json_begin_row(to);
@@ -181,9 +177,5 @@ bool rbl_json_retained(rbl_json *to, const rbl_holders *holders) {
     }
     rbl_json_end(to, ']');
     put_json_walk(to);
-    rbl_peak peak = {0};
-    bool done = rbl_total_peak(to->profile, &peak);
-    put_json_peak(to, &peak);
-    RBL_VEC_FREE(&peak.lines);
-    return done;
+    put_json_peak(to, peak);
 }

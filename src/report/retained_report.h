@@ -3,6 +3,7 @@
 #define RBL_REPORT_RETAINED_REPORT_H
 
 #include "analysis/holder_totals.h"
+#include "analysis/shared_analysis.h"
 #include "report/json_writer.h"
 #include "report/text_format.h"
 
@@ -10,12 +11,12 @@
 void rbl_page_holder(const rbl_page *page, rbl_string_id id);
 
 /* The tables by holder and of the peak, and what the walk of the heap cost. False when memory runs out. */
-bool rbl_page_retained(const rbl_page *page, size_t limit);
+bool rbl_page_retained(const rbl_page *page, rbl_analysis *analysis, size_t limit);
 
 /* The keys that retained mode adds to a row of `sites`. */
 void rbl_json_site_holder(rbl_json *to, const rbl_holders *holders, const rbl_object_row *site);
 
-/* The JSON report's `holders`, `heap_walk` and `peak`. False when memory runs out. */
-bool rbl_json_retained(rbl_json *to, const rbl_holders *holders);
+/* The JSON report's `holders`, `heap_walk` and `peak`. */
+void rbl_json_retained(rbl_json *to, const rbl_holders *holders, const rbl_peak *peak);
 
 #endif

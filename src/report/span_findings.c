@@ -41,9 +41,8 @@ static void mark_line(rbl_rule_context *context, rbl_frame_id line, bool deep) {
 }
 
 static line_time marked_time(const rbl_rule_context *context) {
-    rbl_samples samples = rbl_scope_samples(context->profile, &context->scope);
     line_time sum = {0};
-    for (const rbl_sample *sample = samples.items; sample && sample < samples.items + samples.len; sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_scope_cursor(context->profile, &context->scope)) {
         if (!context->scratch.places.items[sample->stack] ||
             !rbl_scope_has(context->profile, &context->scope, sample->thread, sample->request)) {
             continue;
@@ -105,10 +104,10 @@ static void put_count(const rbl_rule_context *context, int64_t count, int64_t re
         jobs |= context->profile->requests.items[i].name == context->scope.name &&
                 context->profile->requests.items[i].kind == RBL_REQUEST_JOB;
     rbl_out_printf(context->page.out, "%s %s%s%s", rbl_format_count(each).text, noun, rbl_plural(each),
-                   requests <= 1                                                       ? ""
-                   : context->suite.count && context->scope.kind != RBL_SCOPE_REQUESTS ? " in each example"
-                   : jobs                                                              ? " in each job"
-                                                                                       : " in each request");
+                   requests <= 1                                                                 ? ""
+                   : context->analysis->suite.count && context->scope.kind != RBL_SCOPE_REQUESTS ? " in each example"
+                   : jobs                                                                        ? " in each job"
+                                                                                                 : " in each request");
 }
 
 static void put_cost(const rbl_rule_context *context, int64_t time) {

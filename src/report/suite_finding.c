@@ -21,7 +21,7 @@ static rbl_frame_id heaviest_line(rbl_rule_context *context, rbl_function_id set
     rbl_weight_map lines = {0};
     for (size_t i = 0; i < context->profile->samples.len; i++) {
         const rbl_sample *sample = &context->profile->samples.items[i];
-        if (context->suite.stacks.items[sample->stack].setup == setup)
+        if (context->analysis->suite.stacks.items[sample->stack].setup == setup)
             rbl_weight_map_add(&lines, context->breakdown.app_frames.stacks.items[sample->stack].app,
                                rbl_sample_weight(sample, context->profile->mode));
     }
@@ -32,7 +32,7 @@ static rbl_frame_id heaviest_line(rbl_rule_context *context, rbl_function_id set
 /* A hook or an example that mostly waits is reported as the wait, which says more. Factories that have no spans count
  * for their hook. */
 static suite_cause find_cause(rbl_rule_context *context) {
-    const rbl_suite *suite = &context->suite;
+    const rbl_suite *suite = &context->analysis->suite;
     suite_cause cause = {.kind = CAUSES};
     for (size_t i = 0; i < suite->factories.len; i++) {
         const rbl_factory *factory = &suite->factories.items[i];
@@ -55,7 +55,7 @@ static suite_cause find_cause(rbl_rule_context *context) {
 
 static const char *put_cause(const rbl_rule_context *context, suite_cause cause) {
     const rbl_page *page = &context->page;
-    const rbl_wait_site *wait = context->suite.waits.sites.items;
+    const rbl_wait_site *wait = context->analysis->suite.waits.sites.items;
     if (cause.kind == BY_FACTORY) {
         rbl_out_puts(page->out, ". The factory ");
         rbl_page_text(page, cause.factory->name, MAX_NAME);
@@ -80,7 +80,7 @@ static const char *put_cause(const rbl_rule_context *context, suite_cause cause)
 }
 
 static void put_summary(const rbl_rule_context *context) {
-    const rbl_suite *suite = &context->suite;
+    const rbl_suite *suite = &context->analysis->suite;
     rbl_out *out = context->page.out;
     int64_t left[RBL_PHASES];
     memcpy(left, suite->phases, sizeof left);
@@ -102,7 +102,7 @@ static void put_summary(const rbl_rule_context *context) {
 
 /* Factories, sleeps and network calls have their tables, so they are hidden from the later rules. */
 void rbl_rule_suite(rbl_rule_context *context) {
-    const rbl_suite *suite = &context->suite;
+    const rbl_suite *suite = &context->analysis->suite;
     int64_t testing = suite->total - suite->phases[RBL_PHASE_LOADING] - suite->phases[RBL_PHASE_OTHER];
     if (!rbl_rule_measures_time(context) || !suite->found || testing / context->tick < RBL_LEAST_SAMPLES) return;
     for (size_t i = 0; i < context->profile->samples.len; i++) {

@@ -75,8 +75,7 @@ static int64_t evidence(const tail *state, const rbl_sample *sample, request_cla
 static rbl_keyed_weight find_line(tail *state) {
     const rbl_profile *profile = state->context->profile;
     rbl_weight_map lines = {0};
-    for (const rbl_sample *sample = profile->samples.items; sample < profile->samples.items + profile->samples.len;
-         sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
         rbl_frame_id line = state->context->breakdown.app_frames.stacks.items[sample->stack].app;
         int64_t extra =
             evidence(state, sample, SLOW) - rbl_scale(evidence(state, sample, USUAL), state->slow, state->usual);
@@ -91,8 +90,7 @@ static int64_t weigh_line(tail *state, rbl_frame_id line, int64_t *usual_time) {
     rbl_rule_context *context = state->context;
     const rbl_profile *profile = context->profile;
     rbl_weight_map requests = {0};
-    for (const rbl_sample *sample = profile->samples.items; sample < profile->samples.items + profile->samples.len;
-         sample++) {
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
         if (context->breakdown.app_frames.stacks.items[sample->stack].app != line) continue;
         int64_t time = evidence(state, sample, SLOW);
         *usual_time += evidence(state, sample, USUAL);

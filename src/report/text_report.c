@@ -203,7 +203,7 @@ static uint32_t index_of(const rbl_page *page, const rbl_thread *thread) {
 
 static bool put_thread_methods(rbl_method_tables *tables, const rbl_thread *thread, bool with_path, size_t limit) {
     const rbl_page *page = tables->page;
-    if (rbl_profile_samples_of(page->profile, index_of(page, thread)).len == 0) return true;
+    if (!rbl_profile_has_samples(page->profile, index_of(page, thread))) return true;
     rbl_method_tables_add(tables, index_of(page, thread), RBL_ALL_STATES);
     if (with_path && !rbl_page_hot_path(tables, thread, NULL)) return false;
     rbl_page_begin_heading(page);
@@ -293,8 +293,8 @@ static bool put_server(rbl_method_tables *tables, const rbl_time_breakdown *brea
 }
 
 /* `server` says whether the report was about several threads' work. */
-static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl_report_options *options,
-                    bool *server) {
+static bool put_hot(const rbl_page *page, rbl_analysis *analysis, const thread_order *threads,
+                    const rbl_report_options *options, bool *server) {
     if (page->profile->samples.len == 0 || threads->len == 0) {
         rbl_out_puts(page->out, page->profile->filtered                   ? "\nNo sample passes the filters.\n"
                                 : page->profile->mode == RBL_MODE_SYSCALL ? "\nNo such system call was made.\n"
@@ -304,15 +304,12 @@ static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl
         return true;
     }
     rbl_method_tables tables = {.page = page};
-    rbl_time_breakdown breakdown = {.profile = page->profile};
-    rbl_scope scope = {0};
-    bool done =
-        rbl_method_tables_open(&tables) && rbl_time_breakdown_find(&breakdown) && rbl_scope_choose(&breakdown, &scope);
-    *server = scope.kind != RBL_SCOPE_THREAD && !scope.chosen && !options->all_threads && !tables.hot;
-    done = done && (*server ? put_server(&tables, &breakdown, &scope, options->limit ? options->limit : FOCUS_METHODS)
-                            : put_lists(&tables, threads, options));
-    RBL_VEC_FREE(&scope.members);
-    rbl_time_breakdown_free(&breakdown);
+    const rbl_scope *scope = &analysis->scope;
+    bool done = rbl_method_tables_open(&tables, analysis) && rbl_analysis_need(analysis, RBL_NEED_SCOPE);
+    *server = scope->kind != RBL_SCOPE_THREAD && !scope->chosen && !options->all_threads && !tables.hot;
+    done = done &&
+           (*server ? put_server(&tables, &analysis->breakdown, scope, options->limit ? options->limit : FOCUS_METHODS)
+                    : put_lists(&tables, threads, options));
     rbl_method_tables_free(&tables);
     return done;
 }
@@ -320,15 +317,18 @@ static bool put_hot(const rbl_page *page, const thread_order *threads, const rbl
 bool rbl_report_text(const rbl_profile *profile, const rbl_report_options *options, rbl_out *out) {
     rbl_profile view = rbl_profile_by_bytes(profile);
     rbl_page page = rbl_page_of(&view, out, options->colour);
+    rbl_analysis analysis = {.profile = &view};
     thread_order threads = {0};
     bool server = false;
     size_t limit = options->limit ? options->limit : FOCUS_METHODS;
-    bool done = order_threads(profile, &threads) && rbl_summary_findings(&page) &&
-                rbl_page_retained(&page, options->limit) && put_calls(&page, limit) && rbl_page_objects(&page, limit) &&
-                rbl_page_boot_and_suite(&page, options->limit) && put_hot(&page, &threads, options, &server) &&
-                put_gems(&page) && put_spans(&page) &&
-                (server || (rbl_summary_states(&page) && put_threads(&page, &threads, options->all_threads))) &&
-                rbl_summary_footer(&page);
+    bool done =
+        order_threads(profile, &threads) && rbl_summary_findings(&page, &analysis) &&
+        rbl_page_retained(&page, &analysis, options->limit) && put_calls(&page, limit) &&
+        rbl_page_objects(&page, limit) && rbl_page_boot_and_suite(&page, &analysis, options->limit) &&
+        put_hot(&page, &analysis, &threads, options, &server) && put_gems(&page) && put_spans(&page) &&
+        (server || (rbl_summary_states(&page, &analysis) && put_threads(&page, &threads, options->all_threads))) &&
+        rbl_summary_footer(&page);
+    rbl_analysis_free(&analysis);
     free(threads.items);
     return done;
 }

@@ -69,7 +69,7 @@ static bool classify(const rbl_profile *profile, rows *threads) {
     bool done = rbl_app_frames_find(&app_frames, &profile->tables) && rbl_stuck_stacks_find(&profile->tables, &stuck);
     for (size_t i = 0; done && i < threads->len; i++) {
         row *entry = &threads->items[i];
-        rbl_stack_id stack = entry->last ? rbl_whole_stack(profile, entry->last) : 0;
+        rbl_stack_id stack = entry->last ? rbl_whole_stack(entry->last) : 0;
         bool idle = !entry->last || entry->last->state == RBL_STATE_IDLE;
         int64_t active = rbl_thread_busy(&entry->sum) + entry->sum.states[RBL_STATE_WAITING];
         entry->app = app_frames.stacks.items[stack].app;

@@ -59,7 +59,7 @@ typedef struct {
 static bool is_at_site(const void *argument, const rbl_sample *sample) {
     const lock_site *site = argument;
     const rbl_rule_context *context = site->context;
-    rbl_frame_id app = context->breakdown.app_frames.stacks.items[rbl_whole_stack(context->profile, sample)].app;
+    rbl_frame_id app = context->breakdown.app_frames.stacks.items[rbl_whole_stack(sample)].app;
     return app == site->spot->entry &&
            (!site->scoped || rbl_scope_has(context->profile, &context->scope, sample->thread, sample->request));
 }

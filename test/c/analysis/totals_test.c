@@ -125,7 +125,16 @@ static size_t check_blame(rbl_profile profile) {
     int64_t *pairs = calloc(threads * threads, sizeof *pairs);
     size_t folded = 0;
     rbl_gvl_rows rows = {0};
+    rbl_gvl_rows windowed = {0};
     CHECK(rbl_gvl_blame(&profile, RBL_EVERY_THREAD, &rows));
+    profile.fold_above = profile.samples.len / 200 + 1; /* so that there are many windows, and several sweeps */
+    CHECK(rbl_gvl_blame(&profile, RBL_EVERY_THREAD, &windowed));
+    for (size_t i = 0; CHECK_INT(windowed.len, rows.len) && i < rows.len; i++) {
+        const rbl_gvl_row *a = &rows.items[i];
+        const rbl_gvl_row *b = &windowed.items[i];
+        CHECK(a->waiter == b->waiter && a->holder == b->holder && a->function == b->function && a->time == b->time);
+    }
+    RBL_VEC_FREE(&windowed);
     for (size_t i = 0; i < rows.len; i++) {
         const rbl_gvl_row *row = &rows.items[i];
         uint32_t waiter = row->waiter->id - 1;

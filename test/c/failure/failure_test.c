@@ -152,6 +152,7 @@ static const char *const SIDE_SCRIPTS[] = {
 static rbl_buf input, recording, objects, sides[2];
 static const rbl_format *format;
 static const char *subject;
+static size_t fold_above;
 
 /* A job is false if it says that it failed. Otherwise its result is in the file "out". */
 typedef bool job(void);
@@ -191,6 +192,7 @@ static void try_all(const char *name, job *work, bool exact) {
 }
 
 static bool load(rbl_profile *profile) {
+    profile->fold_above = fold_above;
     return rbl_import_bytes(profile, rbl_buf_text(&input), "input", NULL) == RBL_OK && rbl_profile_finish(profile);
 }
 
@@ -219,7 +221,7 @@ static bool write_reports(rbl_profile *profile) {
                 rbl_annotate(profile, "a.rb", &(rbl_source_map){0}, false, out, NULL) != RBL_NO_MEMORY;
     done = done && rbl_diff_json(&diff, out);
     rbl_diff_free(&diff);
-    return rbl_out_close(out, NULL) == RBL_OK && done;
+    return rbl_out_close(out, NULL) == RBL_OK && done && !rbl_profile_failed(profile);
 }
 
 static bool report(void) {
@@ -257,7 +259,7 @@ static bool break_down(void) {
 
 static bool compare(void) {
     rbl_profile profiles[RBL_SIDES] = {0};
-    rbl_diff diff = {0};
+    rbl_diff diff = {.by = "file"};
     rbl_out *out = NULL;
     bool done = true;
     for (rbl_side side = 0; done && side < RBL_SIDES; side++) {
@@ -266,7 +268,7 @@ static bool compare(void) {
     }
     done = done && rbl_diff_build(&diff, &profiles[RBL_BEFORE], &profiles[RBL_AFTER]) &&
            CHECK(diff.mode == RBL_MODE_BYTES || (diff.changes.len > 0 && diff.counts.len > 0 && diff.per)) &&
-           rbl_diff_find_groups(&diff, "file") && rbl_out_open("out", &out, NULL) == RBL_OK;
+           rbl_diff_find_groups(&diff) && rbl_out_open("out", &out, NULL) == RBL_OK;
     if (done) {
         bool written = rbl_diff_markdown(&diff, 5, out) && rbl_diff_json(&diff, out) &&
                        rbl_diff_flamegraph(&diff, out) && rbl_diff_html(&diff, out);
@@ -379,6 +381,9 @@ static void reporting(void) {
     input = recording;
     try_all("reports", report, true);
     try_all("filters", filter, true);
+    fold_above = 1;
+    try_all("filters of folded samples", filter, true);
+    fold_above = 0;
     input = objects;
     try_all("reports of objects", report, true);
     input = (rbl_buf){0};

@@ -83,10 +83,10 @@ static bool run_once(uint64_t seed, uint64_t *damaged) {
     } else {
         for (uint32_t count = 1 + check_below(&seed, 4); count > 0; count--) fuzz_mutate(&truth.file, &seed);
     }
-    rbl_profile profile = {0};
+    rbl_profile profile = {.fold_above = seed % 3 ? 0 : 2};
     rbl_error error = {""};
     rbl_status status = sink_read(&profile, rbl_buf_text(&truth.file), &error);
-    *damaged += profile.warnings.len > 0 && profile.samples.len > 0;
+    *damaged += profile.warnings.len > 0 && rbl_profile_has_samples(&profile, RBL_EVERY_THREAD);
     bool passed = status == RBL_OK ? fuzz_is_sound(&profile) && apply_filters(&profile, &seed) &&
                                          fuzz_is_sound(&profile) && fuzz_show(&profile, check_below(&seed, 2))
                                    : CHECK(status != RBL_NO_MEMORY && strstr(error.message, "test.rbl"));

@@ -59,15 +59,15 @@ bool fuzz_is_sound(const rbl_profile *profile) {
         sound &= CHECK(thread->name && thread->process < profile->processes.len);
         sound &= CHECK(thread->start >= 0 && thread->start <= thread->end);
     }
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        const rbl_sample *sample = &profile->samples.items[i];
+    rbl_sample last = {0};
+    RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
         if (!CHECK(sample->thread < profile->threads.len)) return false;
         const rbl_thread *thread = &profile->threads.items[sample->thread];
         sound &= CHECK(sample->stack >= 1 && sample->stack <= profile->tables.stacks.last);
         sound &= CHECK(sample->length >= 0 && sample->state < RBL_STATES && sample->request <= profile->requests.len);
         sound &= CHECK(sample->start >= thread->start && sample->start + sample->length <= thread->end);
-        sound &= CHECK(i == 0 || sample[-1].thread < sample->thread ||
-                       (sample[-1].thread == sample->thread && sample[-1].start <= sample->start));
+        sound &= CHECK(last.thread < sample->thread || (last.thread == sample->thread && last.start <= sample->start));
+        last = *sample;
     }
     for (size_t i = 0; i < profile->events.len; i++) {
         const rbl_event *event = &profile->events.items[i];
@@ -141,6 +141,7 @@ bool fuzz_show(rbl_profile *profile, bool all_threads) {
     shown &= compare_and_annotate(profile, out);
     shown &= CHECK(rbl_out_close(out, NULL) == RBL_OK && is_clean(rbl_buf_text(&text)));
     for (size_t i = 0; rbl_format_at(i); i++) {
+        if (profile->log && rbl_format_at(i)->timeline) continue;
         text.len = 0;
         out = rbl_out_memory(&text);
         shown &= CHECK(rbl_format_at(i)->write(profile, &(rbl_export_options){.all_threads = all_threads}, out));

@@ -274,6 +274,14 @@ static void play_raise(player *play) {
     rbl_encoder_raise(play->writer, &raised);
 }
 
+static void play_lock(player *play) {
+    rbl_lock_wait wait = {.waiter = next_id(play)};
+    wait.holder = next_id(play);
+    wait.start = next_time(play);
+    wait.length = next_time(play);
+    rbl_encoder_lock_wait(play->writer, &wait);
+}
+
 static void play_memory(player *play) {
     rbl_memory_reading reading = {.time = next_time(play)};
     for (rbl_memory_counter i = 0; i < RBL_MEMORY_COUNTERS; i++) {
@@ -314,10 +322,10 @@ static void play_line(player *play) {
     static const struct {
         const char *name;
         void (*run)(player *);
-    } commands[] = {{"fact", play_attribute}, {"meta", play_meta},       {"process", play_process},
-                    {"thread", play_thread},  {"sample", play_sample},   {"span", play_span},
-                    {"state", play_state},    {"flush", play_flush},     {"end", play_end},
-                    {"raise", play_raise},    {"request", play_request}, {"memory", play_memory}};
+    } commands[] = {{"fact", play_attribute}, {"meta", play_meta},   {"process", play_process}, {"thread", play_thread},
+                    {"sample", play_sample},  {"span", play_span},   {"state", play_state},     {"flush", play_flush},
+                    {"end", play_end},        {"raise", play_raise}, {"request", play_request}, {"memory", play_memory},
+                    {"lock", play_lock}};
     rbl_text name = field(play);
     if (rbl_text_is(name, "work")) return;
     size_t at = 0;

@@ -9,6 +9,7 @@
  *     request|THREAD|START|LENGTH|http or job|NAME|STATUS|KEY=VALUE,...|open|NUMBER|OBJECTS|shared
  *     work|THREAD|START|LENGTH|FIBER            more time of the last request, on any thread or fiber
  *     raise|THREAD|FIRST|LAST|COUNT|CLASS|STACK|KEY=VALUE,...
+ *     lock|WAITER|HOLDER|START|LENGTH
  *     memory|TIME|RSS|FILE_RSS|HEAP_BYTES|...   the counters of memory_reading.h; an empty one is not known
  *     state|THREAD|STATE|LENGTH                 adds to a total, as each sample does
  *     flush|UNTIL|COST|EXPECTED|RECORDED|REASON|LOST
