@@ -1,5 +1,8 @@
 #include "remote/context_switches.h"
 
+#include <errno.h>
+
+#if __has_include(<linux/perf_event.h>)
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -43,3 +46,20 @@ bool rbl_switches_stayed_off(rbl_switches *switches) {
     switches->off_cpu = last.type == PERF_RECORD_SWITCH && last.misc & PERF_RECORD_MISC_SWITCH_OUT;
     return false;
 }
+
+#else
+
+/* With musl the kernel's headers are a package of their own. */
+bool rbl_switches_open(rbl_switches *switches, pid_t tid) {
+    return (void)switches, (void)tid, errno = ENOSYS, false;
+}
+
+void rbl_switches_close(rbl_switches *switches) {
+    (void)switches;
+}
+
+bool rbl_switches_stayed_off(rbl_switches *switches) {
+    return (void)switches, false;
+}
+
+#endif

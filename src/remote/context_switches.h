@@ -14,6 +14,7 @@ typedef struct {
     bool off_cpu;                           /* as of then; until the first switch, the caller may set it */
 } rbl_switches;
 
+/* Sets errno on failure. */
 bool rbl_switches_open(rbl_switches *switches, pid_t tid);
 void rbl_switches_close(rbl_switches *switches);
 
