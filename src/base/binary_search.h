@@ -1,4 +1,4 @@
-/* Finds an address among items that are sorted by their first field, a uint64_t. */
+/* Finds an address or a number among items that are sorted by their first field, a uint64_t. */
 #ifndef RBL_BASE_BINARY_SEARCH_H
 #define RBL_BASE_BINARY_SEARCH_H
 

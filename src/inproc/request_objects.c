@@ -1,9 +1,10 @@
 #include "inproc/request_objects.h"
 
+#include "base/binary_search.h"
 #include "inproc/memory_counters.h"
 
 typedef struct {
-    uint32_t number;
+    uint64_t number;
     uint32_t ractor_runs; /* `counts.ractor_runs` as it began */
     int64_t first;        /* the process's count as it began */
     int64_t own;
@@ -21,13 +22,7 @@ static bool is_counted(const rbl_inproc_thread *thread) {
 }
 
 static size_t place_of(uint32_t number) {
-    size_t low = 0;
-    for (size_t high = counts.open.len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (counts.open.items[middle].number < number) low = middle + 1;
-        if (counts.open.items[middle].number >= number) high = middle;
-    }
-    return low;
+    return number ? rbl_count_before(counts.open.items, counts.open.len, sizeof(counted_request), number - 1) : 0;
 }
 
 static counted_request *find(uint32_t number) {

@@ -1,20 +1,11 @@
 #include "record/open_requests.h"
 
+#include "base/binary_search.h"
 #include "base/text.h"
 #include "profile/requests.h"
 
 static size_t place_of(const rbl_open_requests *open, uint32_t number) {
-    size_t low = 0;
-    size_t high = open->list.len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (open->list.items[middle].notice.number < number) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return number ? rbl_count_before(open->list.items, open->list.len, sizeof(rbl_open_request), number - 1) : 0;
 }
 
 static bool copy_texts(rbl_open_request *request) {
@@ -32,7 +23,7 @@ static bool copy_texts(rbl_open_request *request) {
 void rbl_open_requests_put(rbl_open_requests *open, const rbl_request_notice *notice) {
     size_t at = place_of(open, notice->number);
     bool known = at < open->list.len && open->list.items[at].notice.number == notice->number;
-    rbl_open_request added = {.notice = *notice, .change = ++open->changes};
+    rbl_open_request added = {.number = notice->number, .notice = *notice, .change = ++open->changes};
     bool adds = !notice->end;
     if (!known && (!adds || open->list.len == RBL_MAX_OPEN_REQUESTS)) return;
     if (adds && !(RBL_VEC_RESERVE(&open->list, open->list.len + 1) && copy_texts(&added))) return;

@@ -21,6 +21,7 @@ typedef struct {
 } rbl_request_notice;
 
 typedef struct {
+    uint64_t number; /* the notice's, as the key of a binary search */
     rbl_request_notice notice;
     uint64_t change; /* the value of `changes` when it was last put */
     char *texts;

@@ -117,6 +117,29 @@ class CatchingTest < RbLensTest
     assert_equal 60, Dir.glob(scratch("kept/*")).size
   end
 
+  def test_many_threads_with_forks_compactions_timeouts_and_other_profiles_keep_every_slow_job
+    out = catch_jobs(<<~RUBY, "keep_if_slower_than: 0.02, interval: 0.0002, max_size: '1GB'")
+      require "timeout"
+      workers = Array.new(8) do |index|
+        Thread.new do
+          random = Random.new(index)
+          60.times do |turn|
+            job("Quick") { RbLens.span("%0900d" % random.rand(1e9)) { Array.new(50) { +"x" } } }
+            next unless turn % 10 == 9
+
+            job("Slow") { sleep 0.03; 200.times { RbLens.span("%0900d" % random.rand(1e9)) { 1 } } }
+            (Timeout.timeout(0.001) { job("Quick") { sleep } } rescue nil)
+            RbLens.profile { GC.respond_to?(:compact) && turn == 29 ? GC.compact : GC.start }
+          end
+        end
+      end
+      3.times { sleep 0.1; Process.wait(fork { job("Child") { sleep 0.03 }; exit!(0) }) }
+      workers.each(&:join)
+    RUBY
+    assert_equal ["", 48, 3], [out, *%w[Slow Child].map { |name| Dir.glob(scratch("kept/*-#{name}.rbl")).size }]
+    assert_equal 200, spans(report(Dir.glob(scratch("kept/*-Slow.rbl")).max)).size
+  end
+
   def test_a_slow_block_stops_at_its_duration
     found = evaluate("RbLens.profile(keep_if_slower_than: 0.1, duration: 1.2) { alpha(0.1); sleep 1.3; beta(0.1) }")
     assert_equal %w[alpha], parts(found)
