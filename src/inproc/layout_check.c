@@ -128,18 +128,23 @@ static bool check_gc(void *argument) {
     return false;
 }
 
-/* Darwin's mutex keeps counts of its uses, so there only the signature that it begins with is compared. */
+/* Darwin's mutex keeps counts of its uses, so there only the signature that it begins with is compared. glibc's counts
+ * the threads that wait on a condition with it, as those that wait for the GVL do. */
 static bool is_unlocked_mutex(const rbl_vm *vm, rbl_addr address) {
     pthread_mutex_t own;
+    pthread_mutex_t found;
     uint8_t unlocked[RBL_OWN_LIBC == RBL_LIBSYSTEM ? sizeof(long) : sizeof own];
-    uint8_t bytes[sizeof unlocked];
     if (pthread_mutex_init(&own, NULL) != 0) return false;
     memcpy(unlocked, (const uint8_t *)&own, sizeof unlocked);
     pthread_mutex_destroy(&own);
     /* Another thread may hold the mutex for a moment. */
     for (int64_t deadline = rbl_now() + MUTEX_TIMEOUT; rbl_now() < deadline; sched_yield()) {
         rbl_vm_reread();
-        if (rbl_vm_read(vm, address, bytes, sizeof bytes) && memcmp(bytes, unlocked, sizeof bytes) == 0) return true;
+        if (!rbl_vm_read(vm, address, &found, sizeof unlocked)) continue;
+#ifdef __GLIBC__
+        found.__data.__nusers = 0;
+#endif
+        if (memcmp((const uint8_t *)&found, unlocked, sizeof unlocked) == 0) return true;
     }
     return false;
 }

@@ -17,6 +17,19 @@ class StartStopTest < RbLensTest
     assert_equal [[false, true, true, false], "cpu", %w[alpha beta], nil], [states, hash["mode"], parts(hash), value]
   end
 
+  def test_the_layout_is_found_whatever_the_program_does_at_the_first_start
+    ["2.times { Thread.new { loop { 1 } } }; sleep 0.01; first",
+     "other = Thread.new { first }; 1 while other.alive?; other.value",
+     "Fiber.new { first }.resume",
+     "GC.start(immediate_mark: false, immediate_sweep: false); first",
+     "GC.start(immediate_sweep: false); first",
+     "Thread.handle_interrupt(IOError => :never) { Thread.current.raise(IOError); $found = first } rescue $found",
+     "trap('USR2') { $found = first }; $found = nil; Process.kill('USR2', $$); sleep 0.01 until $found; $found"]
+      .each do |source|
+      assert_equal "layout", evaluate("def first; RbLens.profile {}; end\n#{source}")["walker"], source
+    end
+  end
+
   def test_a_second_start_raises_and_harms_nothing
     message = evaluate(<<~RUBY)
       RbLens.start(out: "a.rbl")
