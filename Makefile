@@ -3,10 +3,10 @@
 # make check    a quick part of them, which installs nothing
 # make install  under PREFIX       make verify   the long matrices, resuming where they stopped
 # make lint     style and types    make bench    the costs, beside the peers
-# make packages the gem, a .deb and a self-contained binary         make arm64    that binary, cross-built
+# make packages the gems, a .deb and a self-contained binary        make arm64    that binary, cross-built
 #
 # PORTABLE=1 leaves out every Linux-only call. WERROR=1 makes warnings errors. SANITIZE=1 adds ASan and UBSan.
-# STATIC=1 makes a binary that needs no library.
+# STATIC=1 makes a binary that needs no library. PORTABLE=darwin builds the macOS code on Linux, against test/darwin.
 
 BUILD ?= build
 RUBY ?= ruby
@@ -16,6 +16,7 @@ CFLAGS ?= -O2 -g
 # The core is compiled once, for the binary and for each Ruby's extension.
 FLAGS := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -Wall -Wextra -fPIC -fvisibility=hidden
 FLAGS += $(if $(PORTABLE),-DRBL_PORTABLE) $(if $(WERROR),-Werror)
+FLAGS += $(if $(filter darwin,$(PORTABLE)),-DRBL_DARWIN=1 -idirafter test/darwin)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
 FLAGS += $(SANITIZERS)
 FLAGS += $(if $(STATIC),-DRBL_STATIC -static)
@@ -23,7 +24,9 @@ FLAGS += $(if $(STATIC),-DRBL_STATIC -static)
 OUTSIDE := $(if $(PORTABLE),,$(filter Linux,$(shell uname -s)))
 # For C++ and Rust names, the better of two static libraries, if the compiler has either.
 has = $(and $(OUTSIDE),$(wildcard $(shell $(CC) -print-file-name=$(1))),$(shell echo | $(CC) -include $(2) -E - >/dev/null 2>&1 && echo $(1)))
+ifndef DEMANGLER
 DEMANGLER := $(or $(call has,libiberty.a,libiberty/demangle.h),$(call has,libsupc++.a,elfutils/libdw.h))
+endif
 FLAGS += $(if $(DEMANGLER),$(if $(filter libiberty.a,$(DEMANGLER)),-DRBL_LIBIBERTY,-DRBL_LIBSUPCXX))
 LIBS := -lz -lm -lpthread $(if $(OUTSIDE),-ldl -lrt) $(addprefix -l:,$(DEMANGLER))
 
@@ -51,7 +54,7 @@ $(BUILD)/flags: FORCE
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) $(if $(filter test/%,$<),-Itest/c) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(FLAGS) $(if $(filter test/%,$<),-Itest/c -idirafter test/darwin) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # It is made each time, since installing clang or libbpf changes it, but replaced only if it differs.
 $(BUILD)/rblens_bpf.h: FORCE
@@ -173,7 +176,7 @@ install: all
 		install -d "$${file%/*}" && $(BUILD)/rblens completions $${pair%%:*} > "$$file" || exit; done
 
 packages:
-	@tools/setup build
+	@tools/setup packages
 	@BUILD='$(BUILD)' MAKE='$(MAKE)' tools/package
 
 arm64:

@@ -102,6 +102,7 @@ def variants(rubies)
   outside_tests(TIMED, "attach", rubies.first, %w[attach/views], "BUILD" => build)
   ENV.fetch("RBLENS_OLD_RUBIES").split.each { |ruby| outside_tests(TIMED, "attach", ruby, %w[attach/stacks]) }
   portable(rubies.last)
+  ruby_tests(UNTIMED, rubies.last, { "macOS build" => files("darwin/compile") })
   arm64
 end
 

@@ -15,6 +15,8 @@ NATIVE = { "HAZARD_SETTINGS" => "wall/native,cpu/native" }.freeze
 ATTACH_SETTINGS = %w[wall/plain wall/nonblocking cpu/plain cpu/nonblocking].join(",")
 BPF_SETTINGS = %w[wall/plain cpu/plain syscall/plain wall/native].freeze
 MEMORY_SETTINGS = %w[alloc/1 retained/1 alloc/50 retained/50].join(",")
+PUBLIC_MEMORY = { "RBLENS_WALKER" => "public", "HAZARD_SETTINGS" => MEMORY_SETTINGS }.freeze
+DARWIN = { "BUILD" => "build/darwin-portable" }.freeze
 SANITIZED = %w[BUILD=build/sanitized CC=clang SANITIZE=1 WERROR=1].freeze
 REPEATS = 20
 ARM64_STACKS = "no_stack_is_impossible|qualified_names|every_state|collections_have"
@@ -27,7 +29,7 @@ def stamps_for(files)
 end
 
 SOURCES = Suites.files("{src,ext,lib}/**/*.*", "test/test_helper.rb",
-                       "test/{c,engine,hazards,support,workloads}/**/*.*")
+                       "test/{c,darwin,engine,hazards,support,workloads}/**/*.*")
 INSIDE = stamps_for(SOURCES.grep_v(%r{/remote/}))
 OUTSIDE = stamps_for(SOURCES + Suites.files("test/{apps,attach,bpf,failure,findings,fleet,install,native}/**/*.*",
                                             "{test,tools}/emulator/*"))
@@ -152,11 +154,18 @@ system("tools/emulator/setup", "arm64", chdir: Suites::ROOT, exception: true)
 make("binary", "arm64-ruby")
 make(*SANITIZED, "binary", "c-tests")
 RUBIES.product([[], SANITIZED]) { |ruby, variant| make(*variant, "ext", "RUBY=#{ruby}") }
-ENDS.each { |ruby| make("BUILD=build/portable", "CC=clang", "PORTABLE=1", "WERROR=1", "RUBY=#{ruby}") }
+ENDS.each do |ruby|
+  make("BUILD=build/portable", "CC=clang", "PORTABLE=1", "WERROR=1", "RUBY=#{ruby}")
+  make("BUILD=#{DARWIN["BUILD"]}", "PORTABLE=darwin", "WERROR=1", "RUBY=#{ruby}")
+end
 
 others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           *RUBIES.map { |ruby| sanitized_hazards(ruby) },
           *ENDS.map { |ruby| hazards("portable hazards", ruby, "BUILD" => "build/portable") },
+          *ENDS.map { |ruby| hazards("macOS stand-in: hazards", ruby, DARWIN) },
+          *ENDS.map { |ruby| inside("macOS stand-in: holders", ruby, "holders", DARWIN) },
+          inside("macOS stand-in: record", ENDS.last, "../cli/record", DARWIN),
+          *ENDS.map { |ruby| inside("public API: hazards", ruby, "hazards", PUBLIC_MEMORY) },
           *(2..REPEATS).to_a.product(ENDS).map { |round, ruby| hazards("hazards, round #{round},", ruby) },
           fuzzing("fuzzing", "format/fuzz_test", 10_000, INSIDE),
           fuzzing("fuzzing imports", "import/fuzz_test", 30_000, INSIDE),

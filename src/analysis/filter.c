@@ -12,6 +12,11 @@
 #include <regex.h>
 #include <stdio.h>
 
+/* macOS knows \w, \s and \b only with this flag. */
+#ifndef REG_ENHANCED
+#define REG_ENHANCED 0
+#endif
+
 /* The most thread names that a warning lists, and the most bytes of each. */
 enum { MAX_NAMES = 12, MAX_NAME_SIZE = 48 };
 
@@ -68,7 +73,7 @@ static rbl_status add_pattern(rbl_pattern **list, const char *option, const char
     if (!*value) return rbl_fail(error, RBL_USAGE, "--%s is empty. Give a regex, such as 'Cart#'.", option);
     rbl_pattern *pattern = calloc(1, sizeof *pattern);
     if (!pattern) return rbl_fail_memory(error);
-    int code = regcomp(&pattern->regex, value, REG_EXTENDED | REG_NOSUB);
+    int code = regcomp(&pattern->regex, value, REG_EXTENDED | REG_ENHANCED | REG_NOSUB);
     if (code != 0) {
         char cause[128];
         regerror(code, &pattern->regex, cause, sizeof cause);

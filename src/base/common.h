@@ -1,4 +1,4 @@
-/* What every file uses: fixed-width types, small helpers, and the switch between Linux and portable calls. */
+/* What every file uses: fixed-width types, small helpers, and the switches between Linux, macOS and portable calls. */
 #ifndef RBL_BASE_COMMON_H
 #define RBL_BASE_COMMON_H
 
@@ -10,6 +10,13 @@
 #define RBL_LINUX 1
 #else
 #define RBL_LINUX 0
+#endif
+
+/* The tests set this on Linux too, with the headers in test/darwin. */
+#if defined(__APPLE__) && !defined(RBL_DARWIN)
+#define RBL_DARWIN 1
+#elif !defined(RBL_DARWIN)
+#define RBL_DARWIN 0
 #endif
 
 #define RBL_CACHE_LINE 64

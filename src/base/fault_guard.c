@@ -1,10 +1,8 @@
 #include "base/fault_guard.h"
 
-#include <pthread.h>
+#include "base/os.h"
+
 #include <sched.h>
-#include <setjmp.h>
-#include <signal.h>
-#include <stdatomic.h>
 
 /* The most rbl_guarded calls in progress at once, on all threads; more fail. A table is used instead of thread-local
  * storage, whose first use from a signal handler may allocate. */
@@ -38,19 +36,16 @@ static slot *innermost(void) {
 }
 
 static void on_fault(int number, siginfo_t *info, void *context) {
-    bool sent = info->si_code <= 0 || info->si_code == SI_USER;
+    bool sent = !rbl_os_may_be_fault(info);
     slot *work = sent ? NULL : innermost();
     if (work) {
-        sigset_t fault;
-        sigemptyset(&fault);
-        sigaddset(&fault, number);
-        pthread_sigmask(SIG_UNBLOCK, &fault, NULL);
-        siglongjmp(*work->escape, 1);
+        rbl_os_leave_handler(number, context, work->escape);
+        return;
     }
     const struct sigaction *previous = &guard.previous[number == FAULTS[0] ? 0 : 1];
     if (previous->sa_handler == SIG_DFL || previous->sa_handler == SIG_IGN) {
         sigaction(number, previous, NULL);
-        if (sent) (void)raise(number); /* a real fault repeats by itself */
+        if (sent || RBL_DARWIN) (void)raise(number); /* a real fault repeats by itself, but macOS cannot tell */
     } else if (previous->sa_flags & SA_SIGINFO) {
         previous->sa_sigaction(number, info, context);
     } else {

@@ -2,9 +2,14 @@
 
 #include "base/clock.h"
 
-#include <signal.h>
+#include <errno.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#if !RBL_DARWIN
+#include <link.h>
+#endif
 
 #if RBL_LINUX
 #include <sys/prctl.h>
@@ -44,6 +49,8 @@ void rbl_os_pages_free(void *pages, size_t size) {
     if (pages) munmap(pages, size);
 }
 
+#if !RBL_DARWIN
+
 bool rbl_os_cpu_clock(pthread_t thread, clockid_t *clock, uint32_t *tid) {
     *tid = 0;
 #if defined(_POSIX_THREAD_CPUTIME) && _POSIX_THREAD_CPUTIME >= 0
@@ -57,6 +64,75 @@ bool rbl_os_cpu_clock(pthread_t thread, clockid_t *clock, uint32_t *tid) {
     return false;
 #endif
 }
+
+int64_t rbl_os_cpu_time(clockid_t clock) {
+    return rbl_clock_read(clock);
+}
+
+bool rbl_os_cpu_time_lags(clockid_t clock) {
+    (void)clock;
+    return false;
+}
+
+bool rbl_os_resident_size(int64_t *all, int64_t *of_files) {
+    *all = *of_files = 0;
+    return false;
+}
+
+typedef struct {
+    uintptr_t code;
+    bool zeroed;
+    rbl_data_scan *scan;
+    void *context;
+} data_search;
+
+static int search_library(struct dl_phdr_info *library, size_t size, void *argument) {
+    const data_search *search = argument;
+    (void)size;
+    bool has_code = false;
+    for (size_t pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < library->dlpi_phnum; i++) {
+            const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+            uint64_t start = library->dlpi_addr + segment->p_vaddr;
+            uint64_t split = start + segment->p_filesz;
+            uint64_t end = start + segment->p_memsz;
+            if (segment->p_type != PT_LOAD) continue;
+            if (pass == 0) has_code |= search->code >= start && search->code < end;
+            if (pass == 1 && has_code && segment->p_flags & PF_W &&
+                search->scan(search->context, rbl_os_align_word(search->zeroed ? split : start),
+                             search->zeroed ? end : split))
+                return 1;
+        }
+    }
+    return 0;
+}
+
+bool rbl_os_search_data(uintptr_t code, bool zeroed, rbl_data_scan *scan, void *context) {
+    return dl_iterate_phdr(search_library, &(data_search){code, zeroed, scan, context});
+}
+
+bool rbl_os_may_be_fault(const siginfo_t *info) {
+    return info->si_code > 0 && info->si_code != SI_USER;
+}
+
+void rbl_os_leave_handler(int number, void *context, sigjmp_buf *escape) {
+    (void)context;
+    sigset_t handled;
+    sigemptyset(&handled);
+    sigaddset(&handled, number);
+    pthread_sigmask(SIG_UNBLOCK, &handled, NULL);
+    siglongjmp(*escape, 1);
+}
+
+bool rbl_os_await_exit(pid_t child, bool wait, siginfo_t *ended) {
+    *ended = (siginfo_t){0};
+    while (waitid(P_PID, (id_t)child, ended, WEXITED | WNOWAIT | (wait ? 0 : WNOHANG)) != 0) {
+        if (errno != EINTR) return true;
+    }
+    return ended->si_pid != 0;
+}
+
+#endif
 
 #if RBL_LINUX
 
@@ -104,13 +180,11 @@ void rbl_wakeup_notify(rbl_wakeup *wakeup) {
 
 #else
 
-uint32_t rbl_os_tid(void) {
-    return 0;
-}
-
+#if !RBL_DARWIN
 void rbl_os_prepare_thread(const char *name) {
     (void)name;
 }
+#endif
 
 void rbl_wakeup_init(rbl_wakeup *wakeup) {
     wakeup->notified = 0;

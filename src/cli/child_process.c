@@ -1,6 +1,7 @@
 #include "cli/child_process.h"
 
 #include "base/file_io.h"
+#include "base/os.h"
 #include "cli/cli.h"
 #include "cli/signal_relay.h"
 #include "cli/sudo_caller.h"
@@ -61,14 +62,14 @@ rbl_status rbl_child_release(rbl_child *child, const char *recording, rbl_error 
 }
 
 bool rbl_child_has_exited(const rbl_child *child) {
-    siginfo_t ended = {0};
-    return waitid(P_PID, (id_t)child->pid, &ended, WEXITED | WNOWAIT | WNOHANG) != 0 || ended.si_pid != 0;
+    siginfo_t ended;
+    return rbl_os_await_exit(child->pid, false, &ended);
 }
 
 int rbl_child_wait(rbl_child *child) {
     close(child->gate);
-    siginfo_t ended = {0};
-    while (waitid(P_PID, (id_t)child->pid, &ended, WEXITED | WNOWAIT) != 0 && errno == EINTR) continue;
+    siginfo_t ended;
+    (void)rbl_os_await_exit(child->pid, true, &ended);
     rbl_relay_stop();
     (void)waitpid(child->pid, NULL, 0);
     return ended.si_code == CLD_EXITED ? ended.si_status : EXIT_SIGNALLED + ended.si_status;

@@ -34,6 +34,12 @@ static const rbl_command *find_command(const char *name) {
     for (size_t i = 0; i < RBL_COUNT(COMMANDS); i++) {
         if (strcmp(COMMANDS[i]->name, name) == 0) return COMMANDS[i];
     }
+    static const char *const LINUX_ONLY[] = {"snapshot", "top", "agent", "doctor"};
+    for (size_t i = 0; i < RBL_COUNT(LINUX_ONLY); i++) {
+        if (strcmp(LINUX_ONLY[i], name) != 0) continue;
+        rbl_say("%s reads another process, which needs Linux. Use: rblens record -- ruby app.rb", name);
+        return NULL;
+    }
     rbl_say("unknown command '%s'. See 'rblens --help'.", name);
     return NULL;
 }

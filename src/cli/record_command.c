@@ -123,12 +123,13 @@ static rbl_status choose_subprocesses(rbl_record_settings *settings, rbl_error *
 static rbl_status check_settings(rbl_record_settings *settings, rbl_error *error) {
     rbl_status status = check_mode(settings, error);
     if (status == RBL_OK) status = choose_subprocesses(settings, error);
-    if (status == RBL_OK) status = choose_engine(settings, error);
     if (status != RBL_OK) return status;
     if (settings->sampling.pids.len && settings->command[0]) {
         return rbl_fail(error, RBL_USAGE, "record takes --pid or a command ('%s'), not both. Join pids with commas.",
                         settings->command[0]);
     }
+    status = choose_engine(settings, error);
+    if (status != RBL_OK) return status;
     if (!settings->command[0] && !settings->sampling.pids.len && settings->engine == RBL_ENGINE_INPROC) {
         return rbl_fail(error, RBL_USAGE, "record needs a command to run: rblens record -- ruby app.rb");
     }

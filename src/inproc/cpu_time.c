@@ -4,11 +4,18 @@
  * the whole correction. */
 enum { CORRECTION_SLICES = 8 };
 
+/* macOS gives another thread's time as two parts in whole microseconds, and so can seem to go back from the thread's
+ * own reading. */
+static int64_t read_clock(const rbl_cpu_time *cpu_time) {
+    int64_t reading = rbl_os_cpu_time(cpu_time->clock);
+    return reading >= 0 && cpu_time->reading - reading <= 2 * RBL_US ? rbl_max(reading, cpu_time->reading) : reading;
+}
+
 /* Under M:N scheduling the native thread may now run another Ruby thread, whose CPU time is not ours. */
 int64_t rbl_cpu_time_clock(const rbl_inproc_thread *thread) {
     const rbl_signal_target *target = thread->target;
     if (!target || target->thread != thread) return -1;
-    if (thread->cpu_time.has_clock) return rbl_clock_read(thread->cpu_time.clock);
+    if (thread->cpu_time.has_clock) return read_clock(&thread->cpu_time);
     return pthread_equal(target->pthread, pthread_self()) ? rbl_clock_read(CLOCK_THREAD_CPUTIME_ID) : -1;
 }
 
@@ -28,6 +35,18 @@ void rbl_cpu_time_count(rbl_inproc_thread *thread, int64_t now) {
     thread->cpu_time.unread[gvl_state] += rbl_max(now - rbl_max(thread->since, thread->cpu_time.read_at), 0);
 }
 
+/* While its clock lags, a thread with the GVL is taken to run. Otherwise that time would show only in the next reading,
+ * and be charged to a wait. What was assumed is taken from later readings, so the total is the clock's. */
+static int64_t allow_for_lag(rbl_cpu_time *cpu_time, int64_t used) {
+    int64_t repaid = rbl_min(used, cpu_time->ahead);
+    int64_t missing = cpu_time->unread[RBL_GVL_HELD] - (used - repaid);
+    cpu_time->ahead -= repaid;
+    bool lags = missing > 0 && cpu_time->has_clock && rbl_os_cpu_time_lags(cpu_time->clock);
+    int64_t assumed = lags ? rbl_min(missing, RBL_OS_CPU_TIME_LAG - cpu_time->ahead) : 0;
+    cpu_time->ahead += assumed;
+    return used - repaid + assumed;
+}
+
 void rbl_cpu_time_read(rbl_inproc_thread *thread) {
     rbl_cpu_time *cpu_time = &thread->cpu_time;
     int64_t reading = rbl_cpu_time_clock(thread);
@@ -42,7 +61,8 @@ void rbl_cpu_time_read(rbl_inproc_thread *thread) {
     /* Without two clock readings, the time with the GVL is used as the estimate, unless that time was only sampled by
      * the poll. */
     bool stands_in = rbl_engine.hooks || (thread->target && !cpu_time->has_clock);
-    split_reading(cpu_time, comparable ? reading - cpu_time->reading : stands_in ? cpu_time->unread[RBL_GVL_HELD] : 0);
+    int64_t estimate = stands_in ? cpu_time->unread[RBL_GVL_HELD] : 0;
+    split_reading(cpu_time, comparable ? allow_for_lag(cpu_time, reading - cpu_time->reading) : estimate);
     cpu_time->reading = reading;
 }
 
@@ -50,7 +70,7 @@ void rbl_cpu_time_attach(rbl_inproc_thread *thread, pthread_t pthread) {
     uint32_t tid = 0;
     thread->cpu_time.has_clock = rbl_os_cpu_clock(pthread, &thread->cpu_time.clock, &tid);
     thread->tid = tid;
-    thread->cpu_time.reading = thread->tick_cpu = 0;
+    thread->cpu_time.reading = thread->cpu_time.ahead = thread->tick_cpu = 0;
     rbl_cpu_time_read(thread);
 }
 
@@ -79,4 +99,9 @@ int64_t rbl_cpu_time_charge(rbl_cpu_time *cpu_time, rbl_gvl_state gvl_state, int
 bool rbl_cpu_time_is_advancing(const rbl_inproc_thread *thread) {
     int64_t first = rbl_cpu_time_clock(thread);
     return first >= 0 && rbl_cpu_time_clock(thread) > first;
+}
+
+bool rbl_cpu_time_may_be_advancing(const rbl_inproc_thread *thread) {
+    return rbl_cpu_time_is_advancing(thread) ||
+           (thread->cpu_time.has_clock && rbl_os_cpu_time_lags(thread->cpu_time.clock));
 }

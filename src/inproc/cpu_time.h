@@ -23,7 +23,9 @@ void rbl_cpu_time_reset(rbl_inproc_thread *thread);
 /* The CPU time for a slice of `length` in `gvl_state`. Call rbl_cpu_time_read first. */
 int64_t rbl_cpu_time_charge(rbl_cpu_time *cpu_time, rbl_gvl_state gvl_state, int64_t length);
 
-/* Whether another thread is on a CPU at this moment. */
+/* Whether another thread is on a CPU at this moment. Where a running thread's clock lags, the first errs towards no,
+ * and the second towards yes. */
 bool rbl_cpu_time_is_advancing(const rbl_inproc_thread *thread);
+bool rbl_cpu_time_may_be_advancing(const rbl_inproc_thread *thread);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "base/fault_guard.h"
 #include "inproc/engine_state.h"
-#include "inproc/layout_check.h"
 
 #include <unistd.h>
 
@@ -65,7 +64,8 @@ static bool read_through_pipe(void *context, rbl_addr address, void *out, size_t
 static void find_table(void) {
     int ends[2];
     if (pipe(ends) != 0) return;
-    (void)rbl_layout_search_data(true, scan_for_globals, &(rbl_vm){.read = read_through_pipe, .context = ends});
+    (void)rbl_os_search_data((uintptr_t)rb_intern2, true, scan_for_globals,
+                             &(rbl_vm){.read = read_through_pipe, .context = ends});
     close(ends[0]);
     close(ends[1]);
     searched = true;

@@ -152,7 +152,7 @@ static void emit_past(rbl_inproc_thread *thread) {
  * earlier time is emitted only after that is decided, because emitting reads the CPU clock. */
 static void observe_change(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, int64_t tick) {
     rbl_gvl_state before = (rbl_gvl_state)thread->gvl_state;
-    bool native = gvl_state == RBL_GVL_RELEASED && rbl_cpu_time_is_advancing(thread);
+    bool native = gvl_state == RBL_GVL_RELEASED && rbl_cpu_time_may_be_advancing(thread);
     rbl_account_set_state(thread, native ? RBL_GVL_RELEASED : RBL_GVL_HELD, poll.last_tick);
     rbl_account_set_state(thread, before, tick);
     emit_past(thread);

@@ -8,9 +8,6 @@
 #include "vm/ruby_objects.h"
 
 #include <sched.h>
-#ifdef __ELF__
-#include <link.h>
-#endif
 
 #define MUTEX_TIMEOUT (200 * RBL_MS)
 
@@ -46,46 +43,6 @@ static bool scan_for_symbols(void *context, rbl_addr start, rbl_addr end) {
     vm->symbols = 0;
     return false;
 }
-
-#ifdef __ELF__
-typedef struct {
-    rbl_data_scan scan;
-    void *context;
-    bool zeroed;
-} data_search;
-
-static int search_library(struct dl_phdr_info *library, size_t size, void *argument) {
-    const data_search *search = argument;
-    (void)size;
-    rbl_addr code = (rbl_addr)(uintptr_t)rb_intern2;
-    bool is_ruby = false;
-    for (size_t pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < library->dlpi_phnum; i++) {
-            const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-            rbl_addr start = library->dlpi_addr + segment->p_vaddr;
-            if (segment->p_type != PT_LOAD) continue;
-            if (pass == 0) is_ruby |= code >= start && code < start + segment->p_memsz;
-            bool data = pass == 1 && is_ruby && segment->p_flags & PF_W;
-            rbl_addr split = start + segment->p_filesz;
-            rbl_addr from = ((search->zeroed ? split : start) + RBL_WORD - 1) & ~(rbl_addr)(RBL_WORD - 1);
-            if (data && search->scan(search->context, from, search->zeroed ? start + segment->p_memsz : split))
-                return 1;
-        }
-    }
-    return 0;
-}
-
-bool rbl_layout_search_data(bool zeroed, rbl_data_scan scan, void *context) {
-    return dl_iterate_phdr(search_library, &(data_search){scan, context, zeroed});
-}
-#else
-bool rbl_layout_search_data(bool zeroed, rbl_data_scan scan, void *context) {
-    (void)zeroed;
-    (void)scan;
-    (void)context;
-    return false;
-}
-#endif
 
 static bool list_has(const rbl_vm *vm, rbl_vm_list list, rbl_addr wanted) {
     rbl_addr item = 0;
@@ -211,8 +168,8 @@ static bool read_expected(check_state *check) {
 
 static bool fits(check_state *check) {
     return rbl_guarded(check_threads, check) && rbl_guarded(check_gc, check) &&
-           rbl_layout_search_data(false, scan_for_symbols, check->vm) && rbl_guarded(check_frames, check) &&
-           rbl_guarded(check_written_fields, check);
+           rbl_os_search_data((uintptr_t)rb_intern2, false, scan_for_symbols, check->vm) &&
+           rbl_guarded(check_frames, check) && rbl_guarded(check_written_fields, check);
 }
 
 void rbl_layout_check(rbl_vm *vm, const char *caller) {

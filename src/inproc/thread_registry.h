@@ -48,6 +48,7 @@ typedef struct {
     int64_t wall[RBL_GVL_STATES], cpu[RBL_GVL_STATES]; /* read from the clock, and not yet given to a slice */
     int64_t total;                                     /* read from the clock, and not yet sent */
     int64_t unsampled;
+    int64_t ahead; /* counted already, though a lagging clock does not show it yet */
     double share[RBL_GVL_STATES];
 } rbl_cpu_time;
 

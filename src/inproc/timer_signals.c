@@ -357,7 +357,7 @@ void rbl_signals_send(rbl_signal_target *target, bool await) {
     target->sent = now;
     deliver(target, thread->tid);
     /* Spins, since sched_yield on a shared CPU would make the worker miss its next ticks. */
-    if (!await || !rbl_cpu_time_is_advancing(thread)) return;
+    if (!await || !rbl_cpu_time_may_be_advancing(thread)) return;
     while (target->sent && rbl_now() - now < ANSWER_TIMEOUT) continue;
 }
 

@@ -1,6 +1,7 @@
 #include "record/resident_size.h"
 
 #include "base/file_io.h"
+#include "base/os.h"
 #include "base/text.h"
 
 #include <unistd.h>
@@ -18,6 +19,12 @@ void rbl_resident_size_parse(rbl_text statm, rbl_memory_reading *reading) {
 }
 
 void rbl_resident_size_read(rbl_memory_reading *reading) {
+    int64_t all = 0;
+    int64_t of_files = 0;
+    if (rbl_os_resident_size(&all, &of_files)) {
+        rbl_memory_set(reading, RBL_MEMORY_RSS, all);
+        rbl_memory_set(reading, RBL_MEMORY_FILE_RSS, of_files);
+    }
     rbl_buf statm = {0};
     if (RBL_LINUX && rbl_file_load("/proc/self/statm", MAX_STATM_SIZE, &statm) == 0)
         rbl_resident_size_parse(rbl_buf_text(&statm), reading);

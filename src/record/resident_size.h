@@ -11,7 +11,7 @@
 /* Sets the counters of RSS from the text of /proc/PID/statm. A process that has exited has none. */
 void rbl_resident_size_parse(rbl_text statm, rbl_memory_reading *reading);
 
-/* The same for our own process. Where there is no /proc it sets nothing. */
+/* The same for our own process. It sets nothing except on Linux and macOS. */
 void rbl_resident_size_read(rbl_memory_reading *reading);
 
 #endif

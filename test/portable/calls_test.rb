@@ -6,6 +6,11 @@ require_relative "../test_helper"
 class CallsTest < RbLensTest
   LINUX_ONLY = /\b(syscall|prctl|madvise|gettid|timer_(create|settime|delete)|__libc_current_sigrt\w+)\b/.freeze
 
+  def test_what_reads_another_process_says_that_it_needs_linux
+    assert_fails 1, /--pid needs Linux/, "record", "--pid", Process.pid.to_s
+    %w[snapshot top agent doctor].each { |command| assert_fails 2, /#{command} .*needs Linux/, command }
+  end
+
   def test_no_linux_call_is_linked
     files = [RBLENS, *Dir.glob("#{BUILD}/lib/rblens/*/rblens.so")]
     assert_operator files.size, :>, 1

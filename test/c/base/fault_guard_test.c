@@ -46,6 +46,7 @@ int main(void) {
     page = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
     struct sigaction action = {.sa_handler = unprotect};
     sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGBUS, &action, NULL); /* as macOS reports a protected page */
     rbl_guard_install();
     RUN(a_fault_ends_only_the_innermost_work);
     RUN(other_faults_reach_the_handler_from_before);

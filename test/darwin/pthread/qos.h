@@ -1,0 +1,2 @@
+/* Stands in for the header of macOS. */
+#include "../darwin_stand_in.h"
