@@ -89,7 +89,7 @@ module RbLens
       # so it is looked for by its path.
       def find_installed_gem
         homes = defined?(Gem) ? Gem.path | Gem.default_path : []
-        pattern = "{gems,extensions/*/*}/rblens-*/{lib/,}rblens/#{Extension::ABI}/rblens.{so,bundle}"
+        pattern = "{gems,extensions/*/*}/rblens-*/{lib/,}rblens/{#{Extension::ABI},#{Extension::PRECOMPILED}}/rblens.{so,bundle}"
         found = homes.flat_map { |home| [home].product(Dir.glob(pattern, base: home)) }
         found.max_by { |pair| File.mtime(File.join(*pair)) }
       end

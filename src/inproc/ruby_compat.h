@@ -12,8 +12,11 @@
 
 #define RBL_RUBY (RUBY_API_VERSION_MAJOR * 100 + RUBY_API_VERSION_MINOR)
 
-/* Without this fence the VM may publish a frame before it has filled it. */
-#if defined(HAVE_DECL_ATOMIC_SIGNAL_FENCE) && HAVE_DECL_ATOMIC_SIGNAL_FENCE
+/* Without this fence the VM may publish a frame before it has filled it. Ruby 3.4 was the first to have it in every
+ * release, and a precompiled extension cannot tell which release it will meet. */
+#if defined(RBL_PRECOMPILED)
+#define RBL_FRAMES_ARE_FENCED (RBL_RUBY >= 304)
+#elif defined(HAVE_DECL_ATOMIC_SIGNAL_FENCE) && HAVE_DECL_ATOMIC_SIGNAL_FENCE
 #define RBL_FRAMES_ARE_FENCED true
 #else
 #define RBL_FRAMES_ARE_FENCED false
