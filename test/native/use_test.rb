@@ -44,6 +44,12 @@ class NativeUseTest < RbLensTest
     assert_equal "[]\n", recorded.out
   end
 
+  # The last tick may find the main thread gone, and nothing left to watch.
+  def test_an_attached_recording_ends_with_its_command
+    @engine = "attach"
+    8.times { assert_equal "ok\n", record_native("puts :ok", "--mode", "cpu", "--interval", "250us").out }
+  end
+
   def test_forked_children_have_their_own
     @engine = "inproc"
     recorded = record_native("def child; Specimen.burn(0.2); end; Process.wait(fork { child })", "--subprocesses")

@@ -98,6 +98,14 @@ static bool is_idle(const rbl_process_sampler *sampler, const rbl_remote_thread 
            (thread->ractor == 1 || rbl_is_foreign_thread(thread)) && rbl_process_sampler_task(sampler, thread);
 }
 
+/* With native frames, an exiting process may be left with only Ruby's own threads, whose running is not watched. */
+static bool has_watched_thread(const rbl_process_sampler *sampler) {
+    RBL_EACH_THREAD(sampler, thread) {
+        if (thread->owner != RBL_OWNER_RUBY) return true;
+    }
+    return false;
+}
+
 /* Among many threads, one that has just woken is known only by its taking the GVL: see rbl_tasks_poll. */
 static bool is_still_idle(rbl_process_sampler *sampler) {
     if (!sampler->idle || sampler->needs_recount) return false;
@@ -142,8 +150,10 @@ static bool tick_process(rbl_process_sampler *sampler, int64_t tick) {
         }
     }
     rbl_lock_owners_sample(&sampler->builder, &sampler->table, sampler->previous, tick);
-    sampler->idle = sampler->table.threads.len && !sampler->tasks.no_schedstat;
+    sampler->idle = has_watched_thread(sampler) && !sampler->tasks.no_schedstat;
     RBL_EACH_THREAD(sampler, thread) sampler->idle = sampler->idle && is_idle(sampler, thread);
+    /* A process that exited during this tick will not run again, and its zombie would seem idle for ever. */
+    sampler->idle = sampler->idle && rbl_target_is_there(sampler->target);
     return true;
 }
 
