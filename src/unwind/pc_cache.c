@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "elf/demangle.h"
 #include "unwind/arm64_code.h"
+#include "unwind/x86_epilogue.h"
 
 #include <stdio.h>
 
@@ -101,6 +102,14 @@ rbl_addr rbl_pc_cache_only_return_address(const rbl_pc_cache *cache, rbl_pc_entr
     }
     entry->callers_known = true;
     return entry->only_return_address;
+}
+
+void rbl_pc_cache_complete_rule(const rbl_pc_cache *cache, rbl_pc_entry *entry, bool called) {
+    const rbl_mapped_region *region = entry->region;
+    if (entry->rule.known || entry->code_followed || region->code != RBL_CODE_SYSTEM) return;
+    rbl_x86_code code = {cache->mappings.process_view.memory, region->start, region->end};
+    entry->rule = rbl_x86_rule_from_code(code, entry->address + called, called);
+    entry->code_followed = true;
 }
 
 void rbl_pc_cache_begin(rbl_pc_cache *cache) {

@@ -15,6 +15,7 @@ typedef struct {
     bool plumbing;                     /* part of the interpreter's call dispatch */
     bool collects;                     /* a part of the GC */
     bool executes;                     /* it is rb_vm_exec or, in a stripped Ruby, a candidate for it */
+    bool code_followed;                /* a rule has been looked for in the machine code */
     bool callers_known;                /* `only_return_address` has been looked for */
     uint32_t first_frame, frame_count; /* in `frames`, once it has been named */
     rbl_stack_id parent, stack;        /* the parent and result of the last push, which the next push likely repeats */
@@ -46,6 +47,10 @@ uint32_t rbl_pc_cache_find(rbl_pc_cache *cache, rbl_addr address);
 /* On arm64, where the entry's function returns to if it is called from one place only; else 0. Its rule must be known.
  */
 rbl_addr rbl_pc_cache_only_return_address(const rbl_pc_cache *cache, rbl_pc_entry *entry);
+
+/* On x86-64, gives an entry in a C library without unwind data the rule that its code implies. `called` says that the
+ * entry is for the last byte of a call. */
+void rbl_pc_cache_complete_rule(const rbl_pc_cache *cache, rbl_pc_entry *entry, bool called);
 
 /* Pushes the entry's function, and the functions inlined there, onto `stack`. */
 rbl_stack_id rbl_pc_cache_push(rbl_pc_cache *cache, rbl_pc_entry *entry, rbl_stack_id stack);

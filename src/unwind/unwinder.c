@@ -199,6 +199,7 @@ static void unwind_once(rbl_pc_cache *cache, const rbl_native_stack *stack, rbl_
         uint32_t found = rbl_pc_cache_find(cache, state.now.pc - !state.interrupted);
         if (!found || !RBL_VEC_PUSH(&out->pcs, found - 1)) return;
         rbl_pc_entry *entry = &cache->all.items[found - 1];
+        if (state.now.arch == RBL_X86_64) rbl_pc_cache_complete_rule(cache, entry, !state.interrupted);
         bool stepped = !entry->rule.root && step_from(&state, entry, out->pcs.len == 1);
         out->top = rbl_registers_sp(&state.now);
         /* A fiber begins with a return address of 0, or on arm64 with its first function's own address. */

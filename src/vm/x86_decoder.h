@@ -1,13 +1,14 @@
-/* Decodes the x86-64 instructions that YJIT and ZJIT emit, as far as is needed to follow their code. Signal-safe. */
+/* Decodes x86-64 instructions, as far as is needed to follow the code of YJIT, ZJIT and musl. Signal-safe. */
 #ifndef RBL_VM_X86_DECODER_H
 #define RBL_VM_X86_DECODER_H
 
 #include "base/common.h"
 
-enum { RBL_X86_MAX_LEN = 15, RBL_X86_RSP = 4, RBL_X86_RSI = 6, RBL_X86_RDI = 7, RBL_X86_R12 = 12, RBL_X86_R13 = 13 };
+enum { RBL_X86_MAX_LEN = 15, RBL_X86_ROOM = 24, RBL_X86_TWO_BYTES = 0x100 };
+enum { RBL_X86_RSP = 4, RBL_X86_RBP = 5, RBL_X86_RSI = 6, RBL_X86_RDI = 7, RBL_X86_R12 = 12, RBL_X86_R13 = 13 };
 
 typedef enum {
-    RBL_X86_UNKNOWN, /* neither JIT emits it */
+    RBL_X86_UNKNOWN,
     RBL_X86_OTHER,
     RBL_X86_CONSTANT,       /* reg = value */
     RBL_X86_STORE,          /* the word at [base + offset] = reg */
@@ -20,12 +21,19 @@ typedef enum {
 
 typedef struct {
     rbl_x86_kind kind;
+    uint16_t opcode; /* with RBL_X86_TWO_BYTES if it follows 0x0F */
+    bool wide;       /* its operands have 64 bits */
     uint8_t len, reg, base;
+    uint8_t other_reg; /* the second operand, if that is a register */
     int32_t offset;
     int64_t value;
 } rbl_x86_instruction;
 
-/* `code` has RBL_X86_MAX_LEN readable bytes. */
+/* Knows only what the JITs emit, so that a decoding from a wrong byte soon fails. `code` has RBL_X86_MAX_LEN readable
+ * bytes. */
 rbl_x86_instruction rbl_x86_decode(const uint8_t *code);
+
+/* Knows what C compilers emit for any x86-64, up to SSE2. `code` has RBL_X86_ROOM readable bytes. */
+rbl_x86_instruction rbl_x86_decode_c(const uint8_t *code);
 
 #endif

@@ -22,6 +22,7 @@ class NativeNamesTest < RbLensTest
 
   # The files of Debian's libc6-dbg can be found only by build id.
   on_each_engine("a_debug_file_is_found_by_build_id") do
+    skip "this Ruby does not use glibc" if MUSL
     skip "libc6-dbg is not installed" if Dir["/usr/lib/debug/.build-id/*"].empty?
     assert_includes shares_from(record_native("Specimen.in_handler(0.1)"), "raise").keys.join, "pthread_kill_impl"
   end

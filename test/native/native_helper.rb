@@ -10,6 +10,7 @@ module NativeHelper
   SPECIMENS = File.join(__dir__, "specimens")
   BUILT = Dir.mktmpdir("rblens-native")
   Minitest.after_run { FileUtils.remove_entry(BUILT) }
+  MUSL = RUBY_PLATFORM.end_with?("musl")
   FLAGS = %w[-O2 -g -fomit-frame-pointer -fPIC -shared -D_GNU_SOURCE].freeze
 
   # Defines a test for each engine.
@@ -46,6 +47,7 @@ module NativeHelper
   end
 
   def plugin(name)
+    skip "Debian has no C++ library for musl" if MUSL
     File.join(BUILT, "lib#{name}.so").tap do |path|
       run!("c++", *FLAGS, "-DNAME=#{name}", File.join(SPECIMENS, "plugin.cc"), "-o", path) unless File.exist?(path)
     end
