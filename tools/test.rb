@@ -112,7 +112,7 @@ c_tests(BUILD, "C")
 ENDS = [ARGV.first(2).last, ARGV.last].uniq # the oldest Ruby and the newest
 ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })
 outside_tests(TIMED, "bpf", ARGV.last, %w[attach/stacks bpf/losses attach/truth], "BRIEF" => "1")
-outside_tests(TIMED, "attach", ARGV.last, %w[attach/truth attach/memory], "BRIEF" => "1")
+outside_tests(TIMED, "attach", ARGV.last, %w[attach/truth attach/memory attach/zjit], "BRIEF" => "1")
 native_tests(TIMED, ARGV.first, %w[names real])
 native_tests(TIMED, ARGV.last, %w[stacks use])
 outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals attach/rights attach/views attach/links])

@@ -18,6 +18,7 @@ MEMORY_SETTINGS = %w[alloc/1 retained/1 alloc/50 retained/50].join(",")
 PUBLIC_MEMORY = { "RBLENS_WALKER" => "public", "HAZARD_SETTINGS" => MEMORY_SETTINGS }.freeze
 DARWIN = { "BUILD" => "build/darwin-portable" }.freeze
 SANITIZED = %w[BUILD=build/sanitized CC=clang SANITIZE=1 WERROR=1].freeze
+MUSL = File.join(ENV.fetch("RBLENS_MUSL"), "bin")
 REPEATS = 20
 ARM64_STACKS = "no_stack_is_impossible|qualified_names|every_state|collections_have"
 
@@ -93,6 +94,24 @@ def arm64_steps
    emulated_arm64("native", %w[native/order native/stacks], "/alternate|signal_frames|a_sleeper/")]
 end
 
+# The tests run on the Ruby for musl, with its `cc` and an rblens that is built for musl.
+def on_musl(title, tests, options = [], env = {})
+  command = [*Suites.minitest("#{MUSL}/ruby", tests.map { |test| "test/#{test}_test.rb" }), *options]
+  Step.new("musl: #{title}", command,
+           env.merge("BUILD" => "build/musl-ruby", "PATH" => "#{MUSL}:#{ENV.fetch("PATH")}"), OUTSIDE)
+end
+
+def musl_steps
+  [on_musl("truth", %w[engine/truth]),
+   on_musl("stacks and threads", %w[engine/stacks engine/threads]),
+   on_musl("hazards", %w[engine/hazards]),
+   on_musl("memory", %w[engine/memory engine/memory_events engine/holders]),
+   on_musl("native", %w[native/order native/stacks native/names native/use], %w[--exclude /_bpf$/]),
+   on_musl("attach", %w[attach/truth attach/hazards]),
+   whole("musl: attach from glibc", "attach/stacks", "TARGET_RUBY" => "#{MUSL}/ruby"),
+   whole("musl: bpf", "attach/stacks", "TARGET_RUBY" => "#{MUSL}/ruby", "ENGINE" => "bpf")]
+end
+
 def native(title, ruby, test, env = {})
   Step.new("native: #{title} on #{Suites.version(ruby)}", Suites.minitest(ruby, ["test/#{test}_test.rb"]),
            env.merge("TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/perf.log"), OUTSIDE)
@@ -152,6 +171,7 @@ end
 system("tools/emulator/setup", chdir: Suites::ROOT, exception: true)
 system("tools/emulator/setup", "arm64", chdir: Suites::ROOT, exception: true)
 make("binary", "arm64-ruby")
+make("BUILD=build/musl-ruby", "CC=#{MUSL}/cc", "RUBY=#{MUSL}/ruby", "WERROR=1")
 make(*SANITIZED, "binary", "c-tests")
 RUBIES.product([[], SANITIZED]) { |ruby, variant| make(*variant, "ext", "RUBY=#{ruby}") }
 ENDS.each do |ruby|
@@ -190,6 +210,7 @@ truths = [*RUBIES.map { |ruby| inside("truth", ruby, "truth", "TRUTH_SCHEDULER" 
           *ENDS.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
           *TARGETS.map { |ruby| outside("truth", ruby, "truth") },
           *RUBIES.last(3).map { |ruby| outside("truth, stripped,", ruby, "truth", "STRIPPED" => "1") },
+          bpf("ZJIT", RUBIES.last, "attach/zjit"),
           *RUBIES.map { |ruby| bpf("truth", ruby, "attach/truth") },
           *RUBIES.product(%w[attach/stacks bpf/losses bpf/syscalls]).map { |ruby, test| bpf(test, ruby, test) },
           *RUBIES.product(%w[order stacks names use]).map { |ruby, test| native(test, ruby, "native/#{test}") },
@@ -200,7 +221,7 @@ truths = [*RUBIES.map { |ruby| inside("truth", ruby, "truth", "TRUTH_SCHEDULER" 
 
 suites = Suites.new
 run_steps(suites, others)
-run_steps(suites, truths + arm64_steps)
+run_steps(suites, truths + musl_steps + arm64_steps)
 run_steps(suites, [whole("a fresh machine", "install/fresh")])
 { "in-process" => "#{INSIDE}/truth.log", "attached" => "#{OUTSIDE}/truth.log",
   "from the kernel" => "#{OUTSIDE}/bpf.log", "against perf" => "#{OUTSIDE}/perf.log" }.each do |engine, log|

@@ -43,11 +43,10 @@ static void on_restart(void) {
     if (failed) rb_set_errinfo(before);
 }
 
-static VALUE prepare(VALUE self, VALUE own_code, VALUE public_only, VALUE zjit) {
+static VALUE prepare(VALUE self, VALUE own_code, VALUE public_only) {
     rbl_sampler_setup setup = {.caller = "RbLens::Native.prepare",
                                .own_code = StringValueCStr(own_code),
                                .public_only = RTEST(public_only),
-                               .zjit = RTEST(zjit),
                                .on_restart = on_restart};
     rbl_error error;
     rbl_raise_unless_ok(rbl_sampler_prepare(&setup, &error), &error);
@@ -78,7 +77,7 @@ void Init_rblens(void) {
     rb_define_const(native, "MIN_INTERVAL", DBL2NUM(rbl_seconds(RBL_MIN_INTERVAL)));
     rb_define_const(native, "MAX_INTERVAL", DBL2NUM(rbl_seconds(RBL_MAX_INTERVAL)));
     rb_define_const(native, "MAX_EVERY", INT2NUM(RBL_MAX_EVERY));
-    rb_define_singleton_method(native, "prepare", prepare, 3);
+    rb_define_singleton_method(native, "prepare", prepare, 2);
     rb_define_singleton_method(native, "parse_duration", parse_duration, 1);
     rb_define_singleton_method(native, "parse_size", parse_size, 1);
     rb_define_const(native, "STORE_SIZE", LL2NUM(RBL_STORE_SIZE));

@@ -84,8 +84,7 @@ module RbLens
     end
 
     def prepare
-      zjit = defined?(RubyVM::ZJIT) && RubyVM::ZJIT.enabled?
-      Native.prepare(File.join(Extension::LIB, "rblens"), ENV["RBLENS_WALKER"] == "public", zjit)
+      Native.prepare(File.join(Extension::LIB, "rblens"), ENV["RBLENS_WALKER"] == "public")
     end
 
     def nanoseconds(seconds)

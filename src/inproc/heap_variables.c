@@ -152,7 +152,7 @@ static bool find_frame(void *argument) {
     rbl_addr top = rbl_vm_word(vm, ec, layout->ec_cfp);
     rbl_addr frame = at + rbl_vm_word(vm, ec, layout->ec_stack_words) * RBL_WORD;
     while (at && !search->name && (frame -= (rbl_addr)layout->cfp_size) >= top) {
-        VALUE iseq = rbl_vm_word(vm, frame, layout->cfp_iseq);
+        VALUE iseq = rbl_vm_raw_frame_at(vm, frame).iseq;
         for (rbl_addr end = rbl_vm_word(vm, frame, layout->cfp_pc + SP_AFTER_PC); at < end && at < top;
              at += RBL_WORD) {
             if (rbl_vm_word(vm, at, 0) == search->value && rbl_vm_is_imemo(vm, iseq, RBL_IMEMO_ISEQ))

@@ -11,7 +11,10 @@
 
 #define MUTEX_TIMEOUT (200 * RBL_MS)
 
-enum { FEWEST_SYMBOLS = 300, MOST_SYMBOLS = 1 << 28, COUNTER_WORDS = 3 };
+enum { FEWEST_SYMBOLS = 300, MOST_SYMBOLS = 1 << 28 };
+
+/* Set once ZJIT is on. Ruby exports it, and has no header for it. */
+extern void *rb_zjit_entry __attribute__((weak));
 
 typedef struct {
     rbl_vm *vm;
@@ -74,13 +77,12 @@ static bool check_threads(void *argument) {
            list_has(vm, rbl_vm_ractor_threads(vm, thread.ractor_addr), check->thread);
 }
 
-/* The default GC's struct begins with its counters of malloc'd bytes. A modular GC has no such counters there. */
+/* The default GC's struct has its limit on malloc'd bytes before its flags. A modular GC has no such limit there. */
 static bool check_gc(void *argument) {
     const check_state *check = argument;
     rbl_addr objspace = rbl_vm_word(check->vm, check->vm->address, check->vm->layout->vm_objspace);
-    for (int64_t i = 0; i < COUNTER_WORDS; i++) {
-        if (rbl_vm_word(check->vm, objspace, i * RBL_WORD) == check->malloc_limit)
-            return !rbl_vm_gc_state(check->vm).running;
+    for (int64_t at = 0; at + RBL_WORD <= check->vm->layout->gc_mode_bit / 8; at += RBL_WORD) {
+        if (rbl_vm_word(check->vm, objspace, at) == check->malloc_limit) return !rbl_vm_gc_state(check->vm).running;
     }
     return false;
 }
@@ -178,6 +180,8 @@ void rbl_layout_check(rbl_vm *vm, const char *caller) {
     check_state check = {.vm = vm, .caller = caller, .object = rb_thread_current(), .walk = {raw, frames, 0, 0}};
     check.thread = (rbl_addr)(uintptr_t)RTYPEDDATA_DATA(check.object);
     if (sizeof(VALUE) != RBL_WORD || !read_expected(&check)) return;
+    vm->zjit_entry = (const void *)&rb_zjit_entry;
+    if (!vm->zjit_entry && rb_const_defined_at(rb_path2class("RubyVM"), rb_intern("ZJIT"))) return;
 
     rbl_guard_install();
     size_t rank = 0;

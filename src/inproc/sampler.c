@@ -65,7 +65,6 @@ static void start_in_child(rbl_recording *recording) {
 rbl_status rbl_sampler_prepare(const rbl_sampler_setup *setup, rbl_error *error) {
     if (rbl_engine.own_code) return RBL_OK;
     rbl_engine.ruby_runs = true;
-    rbl_engine.vm.zjit = setup->zjit;
     if (!rbl_job_install(on_job)) {
         return rbl_fail(error, RBL_UNSUPPORTED,
                         "Ruby's table of postponed jobs is full. Load fewer profilers at once.");

@@ -9,10 +9,9 @@
 #include "record/open_requests.h"
 
 typedef struct {
-    const char *caller;   /* the name of the C method that is calling; a Ruby method must have called that */
-    const char *own_code; /* frames of files whose path begins with this are left out */
-    bool public_only;     /* use no layout table */
-    bool zjit;
+    const char *caller;       /* the name of the C method that is calling; a Ruby method must have called that */
+    const char *own_code;     /* frames of files whose path begins with this are left out */
+    bool public_only;         /* use no layout table */
     void (*on_restart)(void); /* runs when a forked child has begun to sample */
 } rbl_sampler_setup;
 

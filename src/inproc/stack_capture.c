@@ -80,7 +80,7 @@ static rbl_addr true_pc(const rbl_inproc_thread *thread, rbl_addr cfp) {
     if (!rbl_vm_frame_is_compiled(vm, cfp)) return 0;
     bool released = thread->gvl_state != RBL_GVL_HELD && !thread->gvl_uncertain;
     if (released || (rbl_vm_gc_state(vm).running && rbl_vm_ractor_collects(vm, thread->ractor_addr)))
-        return rbl_vm_word(vm, cfp, vm->layout->cfp_pc);
+        return rbl_vm_raw_frame_at(vm, cfp).pc;
     return thread->interrupted ? rbl_jit_code_pc(cfp, thread->interrupted) : 0;
 }
 
@@ -296,7 +296,7 @@ static bool is_in_jit(void *argument) {
     const rbl_vm *vm = &rbl_engine.vm;
     rbl_vm_stack stack;
     if (!rbl_vm_stack_of(vm, thread->address, &stack) || stack.top == stack.root) return false;
-    bool in_c = !rbl_vm_word(vm, stack.top, vm->layout->cfp_iseq);
+    bool in_c = !rbl_vm_raw_frame_at(vm, stack.top).iseq;
     return rbl_vm_frame_is_compiled(vm, stack.top + (in_c ? (rbl_addr)vm->layout->cfp_size : 0));
 }
 
@@ -322,8 +322,8 @@ static bool peek(void *argument) {
     int32_t jit_return = vm->layout->cfp_jit_return;
     thread->peek.compiled = jit_return >= 0 && rbl_vm_word(vm, stack.top, vm->layout->cfp_size + jit_return);
     bool in_c = !thread->peek.top.iseq;
-    thread->peek.in_jit =
-        vm->zjit || (in_c ? thread->peek.compiled : jit_return >= 0 && rbl_vm_word(vm, stack.top, jit_return));
+    thread->peek.in_jit = rbl_vm_runs_zjit(vm) ||
+                          (in_c ? thread->peek.compiled : jit_return >= 0 && rbl_vm_word(vm, stack.top, jit_return));
     stack.true_pc = true_pc(thread, stack.top);
     thread->peek.stack = stack;
     return true;

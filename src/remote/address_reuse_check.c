@@ -16,7 +16,7 @@ static void examine(rbl_old_gen *old_gen, const rbl_vm *vm, rbl_addr object) {
 static void examine_frame(rbl_old_gen *old_gen, const rbl_vm *vm, rbl_addr cfp, rbl_addr base) {
     rbl_addr ep = rbl_vm_word(vm, cfp, vm->layout->cfp_ep);
     uint64_t flags = rbl_vm_word(vm, ep, 0);
-    if (!(flags & RBL_FRAME_C)) examine(old_gen, vm, rbl_vm_word(vm, cfp, vm->layout->cfp_iseq));
+    if (!(flags & RBL_FRAME_C)) examine(old_gen, vm, rbl_vm_raw_frame_at(vm, cfp).iseq);
     for (int steps = 0; steps < MAX_ENV_CHAIN && ep >= base && ep < cfp; steps++) {
         examine(old_gen, vm, rbl_vm_word(vm, ep, RBL_ENV_METHOD));
         if (rbl_vm_word(vm, ep, 0) & RBL_ENV_LOCAL) return;

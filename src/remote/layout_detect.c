@@ -150,6 +150,9 @@ rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loade
         return RBL_OBSTACLE_NOT_RUBY;
     }
     detect.libcs = libcs_of(loaded);
+    target->zjit_entry = rbl_image_export(&target->vm, &image, "rb_zjit_entry");
+    target->vm.zjit_entry = &target->zjit_entry_copy;
+    rbl_target_notice_zjit(target);
     bool fits = false;
     if (!is_before(target->version, 2, 5)) {
         rbl_vm_candidates_gather(&target->vm, &image, &detect.candidates);
@@ -162,7 +165,10 @@ rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loade
     target->unfenced = is_before(target->version[0] ? target->version : target->layout.since, 3, 4);
     target->objspace = rbl_vm_word(&target->vm, target->vm.address, target->layout.vm_objspace);
     target->vm_pointer = rbl_vm_find_pointer(&target->vm, &image);
-    target->zjit_entry = rbl_image_export(&target->vm, &image, "rb_zjit_entry");
+    /* A Ruby that exports nothing may run ZJIT. If it runs YJIT instead, its compiled frames are lost but not misread.
+     */
+    if (target->layout.jit_frame_iseq >= 0 && !rbl_image_export(&target->vm, &image, "ruby_init"))
+        target->zjit_entry_copy = 1;
     target->interpreter = strdup(detect.file->path);
     return target->interpreter ? RBL_OBSTACLE_NONE : (rbl_fail_memory(error), RBL_OBSTACLE_OTHER);
 }

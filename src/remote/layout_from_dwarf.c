@@ -46,6 +46,8 @@ static const field FIELDS[] = {
     {ESSENTIAL(cfp_iseq, BYTES), .paths = {CFP "._iseq", CFP ".iseq"}},
     {ESSENTIAL(cfp_ep, BYTES), .paths = {CFP ".ep"}},
     {FIELD(cfp_jit_return, BYTES), .paths = {CFP ".jit_return"}},
+    {FIELD(jit_frame_pc, BYTES), .only_with = CFP "._iseq", .paths = {"zjit_jit_frame.pc"}},
+    {FIELD(jit_frame_iseq, BYTES), .only_with = CFP "._iseq", .paths = {"zjit_jit_frame.iseq"}},
     {ESSENTIAL(ec_stack, BYTES), .paths = {EC ".vm_stack"}},
     {ESSENTIAL(ec_stack_words, BYTES), .paths = {EC ".vm_stack_size"}},
     {ESSENTIAL(ec_cfp, BYTES), .paths = {EC ".cfp"}},

@@ -33,3 +33,10 @@ const char *rbl_process_warning(const rbl_target *target) {
     if (target->layout_source != RBL_LAYOUT_NEAREST) return NULL;
     return "This Ruby has no layout table of its own. Another version's was used, which passed every check against it.";
 }
+
+void rbl_target_notice_zjit(rbl_target *target) {
+    uint64_t entry = 0;
+    if (!target->zjit_entry || target->zjit_entry_copy) return;
+    if (rbl_memory_gather(&target->memory, &(rbl_range){target->zjit_entry, &entry, RBL_WORD}, 1))
+        target->zjit_entry_copy = entry;
+}

@@ -33,12 +33,16 @@ typedef struct {
     rbl_addr objspace;
     rbl_addr vm_pointer; /* see rbl_vm_find_pointer */
     rbl_addr zjit_entry; /* a variable that is set once ZJIT is on; 0 in a Ruby without it */
-    int32_t tid_offset;  /* within the C library's record of a thread; 0 if that is not known */
+    uint64_t zjit_entry_copy;
+    int32_t tid_offset; /* within the C library's record of a thread; 0 if that is not known */
     rbl_vm vm;
     rbl_memory memory;
 } rbl_target;
 
 void rbl_target_free(rbl_target *target);
+
+/* Reads again whether ZJIT is on, unless it is. */
+void rbl_target_notice_zjit(rbl_target *target);
 
 /* False once the program that we opened has exited or exec'd. */
 bool rbl_target_is_there(const rbl_target *target);

@@ -63,8 +63,8 @@ void rbl_stack_reader_free(rbl_stack_reader *reader) {
     rbl_memory_renew(&reader->target->memory, NULL, 0);
     rbl_resolver_free(reader->resolver);
     rbl_native_reader_free(reader->native_reader);
-    rbl_buf_free(&reader->copy.bytes);
-    rbl_buf_free(&reader->scratch.bytes);
+    rbl_copy_free(&reader->copy);
+    rbl_copy_free(&reader->scratch);
     rbl_map_free(&reader->fibers.numbers);
     rbl_old_gen_forget(&reader->old_gen);
     rbl_os_pages_free(reader, sizeof *reader);
@@ -177,7 +177,7 @@ static rbl_loss_reason name_stack(rbl_stack_reader *reader, const rbl_remote_thr
     bool saved =
         !reader->copy.holder || (reader->epoch.gc.running && rbl_vm_ractor_collects(vm, thread->where.ractor_addr));
     if (!dropped && !reader->copy.partial && rbl_vm_frame_is_compiled(vm, stack.top)) {
-        stack.true_pc = saved ? rbl_vm_word(vm, stack.top, vm->layout->cfp_pc)
+        stack.true_pc = saved ? rbl_vm_raw_frame_at(vm, stack.top).pc
                               : rbl_jit_leaf_pc(&reader->jit_leaf, reader->target, stack.top, stop);
     }
     stack_cache *used = &reader->stack_caches[thread->id % STACK_CACHES];
@@ -200,17 +200,9 @@ static const char *gc_phase(const rbl_stack_reader *reader, rbl_addr ractor_addr
     return moving ? RBL_NAME_COMPACTING : gc.marking ? RBL_NAME_MARKING : gc.sweeping ? RBL_NAME_SWEEPING : "";
 }
 
-/* A program can enable ZJIT at any time. */
-static void notice_zjit(rbl_target *target) {
-    rbl_addr entry = 0;
-    if (!target->zjit_entry || target->vm.zjit) return;
-    target->vm.zjit =
-        rbl_memory_gather(&target->memory, &(rbl_range){target->zjit_entry, &entry, RBL_WORD}, 1) && entry;
-}
-
 static void name_copy(rbl_stack_reader *reader, rbl_remote_thread *thread, const rbl_stop *stop) {
     const rbl_vm *vm = &reader->target->vm;
-    if (reader->copy.holder) notice_zjit(reader->target);
+    if (reader->copy.holder && vm->layout->jit_frame_iseq < 0) rbl_target_notice_zjit(reader->target);
     rbl_vm_epoch epoch = rbl_vm_epoch_now(vm);
     enter_epoch(reader, &epoch);
     rbl_thread_sample sample = {.gvl_state = RBL_GVL_HELD, .stackless = !reader->copy.has_stack};

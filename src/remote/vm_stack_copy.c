@@ -2,7 +2,7 @@
 
 #include "vm/ruby_threads.h"
 
-enum { OBJSPACE_POINTER, RACTOR, GC_COUNTERS, THREAD, CONTEXT, FRAMES, VALUES, RANGES };
+enum { OBJSPACE_POINTER, RACTOR, GC_COUNTERS, THREAD, CONTEXT, FRAMES, VALUES, RANGES, SLOTS = RANGES };
 enum { MAX_TRIES = 4, SLACK = 1024, SHRINKING = 16, ENV_WORDS = 3 };
 
 /* How many copies of an unpaused thread must agree. A thread without the GVL changes only by taking it, which a second
@@ -90,6 +90,49 @@ static bool update_address(rbl_stack_address *where, const rbl_vm *vm, const rbl
     return covered;
 }
 
+/* The part of the native stack that holds the slots of the copied frames' JITFrames. It is empty without any. */
+static rbl_range find_slots(const rbl_copy *copy, rbl_target *target) {
+    const rbl_vm *vm = &target->vm;
+    if (!copy->has_stack || vm->layout->jit_frame_iseq < 0) return (rbl_range){0};
+    rbl_target_notice_zjit(target);
+    if (!rbl_vm_has_jit_frames(vm)) return (rbl_range){0};
+    rbl_addr low = UINT64_MAX;
+    rbl_addr high = 0;
+    for (rbl_addr cfp = copy->stack.top; cfp <= copy->stack.root; cfp += (rbl_addr)vm->layout->cfp_size) {
+        rbl_addr slot = rbl_vm_jit_frame_slot(vm, cfp);
+        if (slot && slot < low) low = slot;
+        if (slot > high) high = slot;
+    }
+    return high ? (rbl_range){low, NULL, (size_t)(high - low) + RBL_WORD} : (rbl_range){0};
+}
+
+static void add_slots(rbl_copy *copy, rbl_target *target, rbl_range slots) {
+    copy->ranges[SLOTS] = slots;
+    if (slots.len) target->memory.overlay_count = copy->range_count = SLOTS + 1;
+}
+
+static bool take_slots(rbl_copy *copy, rbl_target *target) {
+    rbl_range slots = find_slots(copy, target);
+    if (slots.len) {
+        slots.bytes = slots.len <= RBL_MAX_COPY ? rbl_buf_room(&copy->slot_bytes, slots.len) : NULL;
+        if (!slots.bytes || !rbl_memory_gather(&target->memory, &slots, 1)) return false;
+    }
+    add_slots(copy, target, slots);
+    return true;
+}
+
+static const uint8_t *bytes_at(const rbl_range *range, rbl_addr address, size_t len) {
+    rbl_addr offset = address - range->address;
+    return offset < range->len && len <= range->len - offset ? (const uint8_t *)range->bytes + offset : NULL;
+}
+
+static bool adopt_slots(rbl_copy *copy, rbl_target *target, const rbl_range *native_stack) {
+    rbl_range slots = find_slots(copy, target);
+    if (slots.len && !bytes_at(native_stack, slots.address, slots.len)) return false;
+    add_slots(copy, target, slots.len ? *native_stack : slots);
+    return true;
+}
+
 bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_stack_address *where) {
     const rbl_vm *vm = &target->vm;
     copy->partial = copy->settled = false;
@@ -104,7 +147,7 @@ bool rbl_copy_take(rbl_copy *copy, rbl_target *target, rbl_stack_address *where)
         if (!read || rbl_vm_word(vm, where->thread, vm->layout->th_vm) != vm->address) return false;
         copy->holder = rbl_vm_ractor_holder(vm, where->ractor_addr) == where->thread;
         copy->has_stack = rbl_vm_stack_of(vm, where->thread, &copy->stack);
-        if (!copy->has_stack || update_address(where, vm, &copy->stack)) return true;
+        if (!copy->has_stack || update_address(where, vm, &copy->stack)) return take_slots(copy, target);
     }
     return false;
 }
@@ -122,12 +165,8 @@ bool rbl_copy_adopt(rbl_copy *copy, rbl_target *target, rbl_stack_address *where
     copy->holder = rbl_vm_ractor_holder(vm, where->ractor_addr) == where->thread;
     copy->has_stack = rbl_vm_stack_of(vm, where->thread, &copy->stack);
     if (copy->has_stack) update_address(where, vm, &copy->stack);
-    return !target->memory.touched && (!copy->has_stack || copy->stack.top == stack_copy->frames.address);
-}
-
-static const uint8_t *bytes_at(const rbl_range *range, rbl_addr address, size_t len) {
-    rbl_addr offset = address - range->address;
-    return offset < range->len && len <= range->len - offset ? (const uint8_t *)range->bytes + offset : NULL;
+    return !target->memory.touched && (!copy->has_stack || copy->stack.top == stack_copy->frames.address) &&
+           adopt_slots(copy, target, &stack_copy->native_stack);
 }
 
 static bool same_word(const uint8_t *a, const uint8_t *b, int32_t offset) {
@@ -148,8 +187,20 @@ static bool same_frame(const rbl_layout *layout, const rbl_copy *a, const rbl_co
     return first && second ? memcmp(first, second, len) == 0 : first == second;
 }
 
+/* The JITFrame of a copied control frame, or 0. */
+static rbl_addr jit_frame_of(const rbl_vm *vm, const rbl_copy *copy, const uint8_t *frame) {
+    rbl_addr address = 0;
+    if (!rbl_vm_has_jit_frames(vm)) return 0;
+    memcpy(&address, frame + vm->layout->cfp_jit_return, sizeof address);
+    const uint8_t *slot = bytes_at(&copy->ranges[SLOTS], address - RBL_WORD, RBL_WORD);
+    if (!slot) return 0;
+    memcpy(&address, slot, sizeof address);
+    return address;
+}
+
 /* Cuts `copy` down to the frames that `other` has too. A frame whose pc has moved is the last. */
-static void keep_common(const rbl_layout *layout, rbl_copy *copy, const rbl_copy *other) {
+static void keep_common(const rbl_vm *vm, rbl_copy *copy, const rbl_copy *other) {
+    const rbl_layout *layout = vm->layout;
     size_t size = (size_t)layout->cfp_size;
     rbl_addr top = copy->stack.root;
     bool comparable = other->has_stack && other->stack.ec == copy->stack.ec && other->stack.root == top;
@@ -157,7 +208,13 @@ static void keep_common(const rbl_layout *layout, rbl_copy *copy, const rbl_copy
         const uint8_t *frames[2] = {bytes_at(&copy->ranges[FRAMES], top - size, size),
                                     bytes_at(&other->ranges[FRAMES], top - size, size)};
         if (!frames[0] || !frames[1] || !same_frame(layout, copy, other, frames)) break;
-        moved = !same_word(frames[0], frames[1], layout->cfp_pc);
+        rbl_addr ours = jit_frame_of(vm, copy, frames[0]);
+        rbl_addr theirs = jit_frame_of(vm, other, frames[1]);
+        if (ours != theirs &&
+            rbl_vm_word(vm, ours, layout->jit_frame_iseq) != rbl_vm_word(vm, theirs, layout->jit_frame_iseq)) {
+            break;
+        }
+        moved = ours != theirs || !same_word(frames[0], frames[1], layout->cfp_pc);
     }
     copy->partial |= !comparable || top != copy->stack.top || top != other->stack.top;
     copy->stack.top = top;
@@ -169,7 +226,7 @@ bool rbl_copy_take_unpaused(rbl_copy *copy, rbl_copy *scratch, rbl_target *targe
     for (int taken = 1; copy->has_stack && !target->core && taken < (running ? RUNNING_COPIES : BLOCKED_COPIES);
          taken++) {
         if (!rbl_copy_take(scratch, target, where)) scratch->has_stack = false;
-        keep_common(&target->layout, copy, scratch);
+        keep_common(&target->vm, copy, scratch);
         running |= scratch->holder || copy->partial;
     }
     rbl_memory_renew(&target->memory, copy->ranges, copy->range_count);
@@ -178,4 +235,9 @@ bool rbl_copy_take_unpaused(rbl_copy *copy, rbl_copy *scratch, rbl_target *targe
 
 bool rbl_copy_refresh_gc(const rbl_copy *copy, const rbl_target *target) {
     return rbl_memory_gather(&target->memory, &copy->ranges[GC_COUNTERS], 1);
+}
+
+void rbl_copy_free(rbl_copy *copy) {
+    rbl_buf_free(&copy->bytes);
+    rbl_buf_free(&copy->slot_bytes);
 }

@@ -1,5 +1,6 @@
 /* Copies, in one system call, the parts of a thread that can change while we read: its control frames, its
- * environments, and the state of the GVL and the GC. What they point to on the heap is read afterwards. */
+ * environments, and the state of the GVL and the GC. Under ZJIT a second call copies the slots of its JITFrames. What
+ * they point to on the heap is read afterwards. */
 #ifndef RBL_REMOTE_VM_STACK_COPY_H
 #define RBL_REMOTE_VM_STACK_COPY_H
 
@@ -16,9 +17,9 @@ typedef struct {
     size_t frames, values;
 } rbl_stack_address;
 
-/* Zeroed at first; its holder frees `bytes`. */
+/* Zeroed at first; see rbl_copy_free. */
 typedef struct {
-    rbl_buf bytes;
+    rbl_buf bytes, slot_bytes;
     rbl_range ranges[RBL_MAX_RANGES];
     size_t range_count;
     rbl_vm_stack stack;
@@ -60,5 +61,7 @@ bool rbl_copy_take_unpaused(rbl_copy *copy, rbl_copy *scratch, rbl_target *targe
 
 /* Reads the GC's counters into the copy again. */
 bool rbl_copy_refresh_gc(const rbl_copy *copy, const rbl_target *target);
+
+void rbl_copy_free(rbl_copy *copy);
 
 #endif

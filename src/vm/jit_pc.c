@@ -7,11 +7,14 @@
 enum { CFP = RBL_X86_R13, EC = RBL_X86_R12 };
 
 /* Bytes that are searched backward; instructions that are followed forward, in a side exit, and in a branch stub. */
+
 enum { BACKWARD = 256, FORWARD = 96, EXIT_STEPS = 96, STUB_STEPS = 20, MAX_PATHS = 6 };
+enum { MAX_INLINED = 64 };
 
 typedef struct {
     const rbl_vm *vm;
     rbl_addr iseq, first, last; /* the top frame's code, and the range of its pcs */
+    int32_t slot;               /* where its JITFrame's address is, from the frame pointer; 0 without JITFrames */
 } search;
 
 /* A place in the machine code that names a pc, or why none was found. */
@@ -60,13 +63,15 @@ static rbl_addr stored_value(const search *in, rbl_addr address, const rbl_x86_i
     return 0;
 }
 
-/* A side exit runs straight to a return. `pc` is set if it saves one on the way. */
+/* A side exit runs straight to a return. `pc` is set if it saves one on the way. With JITFrames nothing else saves a pc
+ * in the control frame, and the exit goes on to call C code. */
 static bool is_side_exit(const search *in, rbl_addr address, rbl_addr *pc) {
     for (int steps = 0; steps < EXIT_STEPS; steps++) {
         rbl_x86_instruction next = decode_at(in, address);
         if (next.kind == RBL_X86_RETURN) return true;
         if ((!is_straight(&next) && next.kind != RBL_X86_JUMP) || changes_frame(in, &next)) return false;
         if (stores_pc(in, &next)) *pc = stored_value(in, address, &next);
+        if (stores_pc(in, &next) && in->slot) return true;
         address = next.kind == RBL_X86_JUMP ? target_of(address, &next) : address + next.len;
     }
     return false;
@@ -93,8 +98,14 @@ static marker mark(const search *in, rbl_addr pc, bool exit) {
 static marker marker_of(const search *in, rbl_addr address, const rbl_x86_instruction *instruction) {
     rbl_addr pc = 0;
     if (changes_frame(in, instruction)) return (marker){.kind = FRAME_CHANGE};
-    if (stores_pc(in, instruction))
-        return mark(in, stored_value(in, address, instruction), is_side_exit(in, address + instruction->len, &pc));
+    if (in->slot && stores_to(instruction, RBL_X86_RBP, in->slot)) {
+        rbl_addr jit_frame = stored_value(in, address, instruction);
+        return mark(in, jit_frame % RBL_WORD ? 0 : rbl_vm_word(in->vm, jit_frame, in->vm->layout->jit_frame_pc), false);
+    }
+    if (stores_pc(in, instruction)) {
+        bool exit = in->slot || is_side_exit(in, address + instruction->len, &pc);
+        return mark(in, stored_value(in, address, instruction), exit);
+    }
     bool guard = instruction->kind == RBL_X86_BRANCH && is_side_exit(in, target_of(address, instruction), &pc);
     return guard && pc ? mark(in, pc, true) : (marker){0};
 }
@@ -210,15 +221,27 @@ static rbl_addr pc_in_c_code(const search *in, rbl_addr cfp, const rbl_vm_cpu *c
     return cpu->words && !cpu->half_pushed ? saved : 0;
 }
 
+/* A compiled method's slot is just below the frame pointer, and the slot of a method that it inlines just below that.
+ */
+static int32_t slot_offset(const rbl_vm *vm, rbl_addr cfp) {
+    rbl_addr slot = rbl_vm_jit_frame_slot(vm, cfp);
+    int32_t offset = RBL_WORD;
+    while (slot && offset < MAX_INLINED * RBL_WORD &&
+           rbl_vm_jit_frame_slot(vm, cfp += (rbl_addr)vm->layout->cfp_size) == slot + (rbl_addr)offset) {
+        offset += RBL_WORD;
+    }
+    return -offset;
+}
+
 rbl_addr rbl_vm_jit_pc(const rbl_vm *vm, rbl_addr cfp, const rbl_vm_cpu *cpu) {
     const rbl_layout *layout = vm->layout;
     if (!rbl_vm_knows_jit_code(vm, cfp)) return 0;
-    search in = {.vm = vm, .iseq = rbl_vm_word(vm, cfp, layout->cfp_iseq)};
+    rbl_vm_raw_frame top = rbl_vm_raw_frame_at(vm, cfp);
+    search in = {.vm = vm, .iseq = top.iseq, .slot = rbl_vm_has_jit_frames(vm) ? slot_offset(vm, cfp) : 0};
     if (!rbl_vm_is_imemo(vm, in.iseq, RBL_IMEMO_ISEQ)) return 0;
     rbl_addr body = rbl_vm_word(vm, in.iseq, layout->iseq_body);
     in.first = rbl_vm_word(vm, body, layout->body_code);
     in.last = in.first + (uint64_t)rbl_vm_u32(vm, body, layout->body_words) * RBL_WORD;
-    rbl_addr saved = rbl_vm_word(vm, cfp, layout->cfp_pc);
-    if (saved < in.first || saved > in.last) saved = 0;
+    rbl_addr saved = top.pc >= in.first && top.pc <= in.last ? top.pc : 0;
     return rbl_vm_is_jit_code(vm, cpu->ip) ? pc_in_jit_code(&in, cpu->ip, saved) : pc_in_c_code(&in, cfp, cpu, saved);
 }

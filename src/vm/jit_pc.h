@@ -23,7 +23,8 @@ static inline bool rbl_vm_is_jit_code(const rbl_vm *vm, rbl_addr address) {
 
 /* False if `jit_start` and `jit_end` have yet to be found for this compiled frame. */
 static inline bool rbl_vm_knows_jit_code(const rbl_vm *vm, rbl_addr cfp) {
-    return vm->zjit ? vm->jit_end != 0 : rbl_vm_is_jit_code(vm, rbl_vm_word(vm, cfp, vm->layout->cfp_jit_return));
+    return rbl_vm_runs_zjit(vm) ? vm->jit_end != 0
+                                : rbl_vm_is_jit_code(vm, rbl_vm_word(vm, cfp, vm->layout->cfp_jit_return));
 }
 
 /* The pc of the top frame `cfp`, as the interpreter would have it; 0 if that is not certain. */

@@ -23,6 +23,7 @@ typedef struct {
     rbl_libcs libcs;
 
     int32_t cfp_size, cfp_pc, cfp_iseq, cfp_ep, cfp_jit_return;
+    int32_t jit_frame_pc, jit_frame_iseq; /* within ZJIT's JITFrame: see stack_walker.h */
     int32_t ec_stack, ec_stack_words, ec_cfp, ec_fiber, ec_interrupt_flag, ec_interrupt_mask;
 
     int32_t th_node, th_self, th_ec, th_vm, th_ractor, th_name, th_root_fiber, th_status_bit, th_blocking_region;

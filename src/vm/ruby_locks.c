@@ -1,6 +1,7 @@
 #include "vm/ruby_locks.h"
 
-/* struct RTypedData. Before 4.0 its second word is 1 to 3; from 4.0 that is the type, and a flag marks the object. */
+/* struct RTypedData. Before 4.0 its second word is 1 to 3; from 4.0 that is the type, and a flag marks the object.
+ * From 4.1 all are typed. */
 enum {
     OLD_TYPE = 16,
     OLD_TYPED_FLAG = 24,
@@ -18,16 +19,17 @@ typedef struct {
     rbl_addr name, data;
 } typed_data;
 
-static bool is_since(const rbl_vm *vm, char major) {
-    return vm->layout->since[0] >= major;
+static bool is_since(const rbl_vm *vm, const char *version) {
+    return strcmp(vm->layout->since, version) >= 0;
 }
 
 static typed_data typed_data_of(const rbl_vm *vm, rbl_addr object) {
     uint64_t flags = rbl_vm_flags(vm, object);
     if ((flags & RBL_TYPE_MASK) != RBL_TYPE_DATA) return (typed_data){0};
-    bool modern = is_since(vm, '4');
+    bool modern = is_since(vm, "4.0");
     uint64_t word = rbl_vm_word(vm, object, modern ? NEW_TYPE : OLD_TYPED_FLAG);
-    if (modern ? !(flags & NEW_IS_TYPED) : word < 1 || word > (1 | OLD_EMBEDDED)) return (typed_data){0};
+    bool typed = modern ? flags & NEW_IS_TYPED || is_since(vm, "4.1") : word >= 1 && word <= (1 | OLD_EMBEDDED);
+    if (!typed) return (typed_data){0};
     rbl_addr type = modern ? word & ~(uint64_t)NEW_EMBEDDED : rbl_vm_word(vm, object, OLD_TYPE);
     bool embedded = word & (modern ? NEW_EMBEDDED : OLD_EMBEDDED);
     return (typed_data){rbl_vm_word(vm, type, 0),
@@ -58,9 +60,9 @@ rbl_vm_lock rbl_vm_lock_of(const rbl_vm *vm, rbl_addr thread) {
     if (!is_named(vm, lock, "mutex")) return (rbl_vm_lock){0};
 
     rbl_addr owner = rbl_vm_word(vm, lock.data, MUTEX_OWNER);
-    if (owner && is_since(vm, '4')) {
+    if (owner && is_since(vm, "4.0")) {
         owner = rbl_vm_word(vm, lock.data, MUTEX_THREAD);
-    } else if (owner && is_since(vm, '3')) {
+    } else if (owner && is_since(vm, "3.0")) {
         owner = thread_of_fiber(vm, owner, stack.ec);
     }
     return (rbl_vm_lock){.in_lock = true, .holder = owner == thread ? 0 : owner};

@@ -35,10 +35,32 @@ rbl_addr rbl_vm_caller_of_receiver(const rbl_vm *vm, const rbl_vm_stack *stack, 
     return caller;
 }
 
+ALWAYS_INLINE rbl_addr zjit_return(const rbl_vm *vm, rbl_addr cfp) {
+    return rbl_vm_has_jit_frames(vm) ? rbl_vm_word(vm, cfp, vm->layout->cfp_jit_return) : 0;
+}
+
+static rbl_addr slot_below(rbl_addr jit_return) {
+    return jit_return > RBL_ZJIT_C_FRAME ? jit_return - RBL_WORD : 0;
+}
+
+rbl_addr rbl_vm_jit_frame_slot(const rbl_vm *vm, rbl_addr cfp) {
+    return slot_below(zjit_return(vm, cfp));
+}
+
+/* Fills in only the pc and the iseq. */
+ALWAYS_INLINE rbl_vm_raw_frame read_position(const rbl_vm *vm, const rbl_layout *layout, rbl_addr cfp) {
+    rbl_addr jit_return = zjit_return(vm, cfp);
+    rbl_addr holder = jit_return ? rbl_vm_word(vm, slot_below(jit_return), 0) : cfp;
+    return (rbl_vm_raw_frame){.pc = rbl_vm_word(vm, holder, jit_return ? layout->jit_frame_pc : layout->cfp_pc),
+                              .iseq = rbl_vm_word(vm, holder, jit_return ? layout->jit_frame_iseq : layout->cfp_iseq)};
+}
+
 ALWAYS_INLINE rbl_vm_raw_frame read_raw(const rbl_vm *vm, const rbl_layout *layout, rbl_addr cfp) {
     rbl_addr ep = rbl_vm_word(vm, cfp, layout->cfp_ep);
-    return (rbl_vm_raw_frame){rbl_vm_word(vm, cfp, layout->cfp_pc), rbl_vm_word(vm, cfp, layout->cfp_iseq),
-                              rbl_vm_word(vm, ep, RBL_ENV_METHOD), rbl_vm_word(vm, ep, RBL_ENV_PARENT)};
+    rbl_vm_raw_frame raw = read_position(vm, layout, cfp);
+    raw.method_slot = rbl_vm_word(vm, ep, RBL_ENV_METHOD);
+    raw.parent_slot = rbl_vm_word(vm, ep, RBL_ENV_PARENT);
+    return raw;
 }
 
 rbl_vm_raw_frame rbl_vm_raw_frame_at(const rbl_vm *vm, rbl_addr cfp) {
@@ -113,8 +135,8 @@ static bool classify(const rbl_vm *vm, rbl_addr cfp, const rbl_vm_raw_frame *raw
 
 bool rbl_vm_frame_is_compiled(const rbl_vm *vm, rbl_addr cfp) {
     int32_t jit_return = vm->layout->cfp_jit_return;
-    return (vm->zjit || (jit_return >= 0 && rbl_vm_word(vm, cfp, jit_return))) &&
-           rbl_vm_word(vm, cfp, vm->layout->cfp_iseq);
+    return (rbl_vm_runs_zjit(vm) || (jit_return >= 0 && rbl_vm_word(vm, cfp, jit_return))) &&
+           read_position(vm, vm->layout, cfp).iseq;
 }
 
 bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk) {
@@ -128,7 +150,7 @@ bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top
     atomic_signal_fence(memory_order_seq_cst);
 
     uint32_t kept = 0;
-    if (!vm->read && depth > 0) {
+    if (!vm->read && depth > 0 && !rbl_vm_has_jit_frames(vm)) {
         uint32_t limit = (uint32_t)rbl_min(known, left_out ? ROOT_FRAMES : depth - 1);
         kept = count_unchanged(layout, stack->root, walk->raw, limit);
     }
@@ -177,7 +199,7 @@ uint64_t rbl_vm_stack_signature(const rbl_vm *vm, const rbl_vm_stack *stack) {
     const rbl_layout *layout = vm->layout;
     uint64_t signature = stack->top;
     for (rbl_addr cfp = stack->top; cfp < stack->root; cfp += (uint64_t)layout->cfp_size) {
-        signature = (signature << 7 | signature >> 57) + rbl_vm_word(vm, cfp, layout->cfp_pc);
+        signature = (signature << 7 | signature >> 57) + read_position(vm, layout, cfp).pc;
     }
     return signature;
 }

@@ -16,7 +16,7 @@ typedef struct {
 
 enum { RBL_PC_TRUNCATED = 1 };
 
-/* A control frame as it lies in memory: enough to tell that it has not changed. */
+/* A control frame before it is classified: enough to tell that it has not changed. */
 typedef struct {
     rbl_addr pc, iseq, method_slot, parent_slot;
 } rbl_vm_raw_frame;
@@ -43,6 +43,16 @@ bool rbl_vm_stack_of_context(const rbl_vm *vm, rbl_addr ec, rbl_vm_stack *out);
 /* The control frame below the innermost run of frames of `receiver`; 0 if it has none near the top. */
 rbl_addr rbl_vm_caller_of_receiver(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr receiver);
 
+/* From Ruby 4.1, ZJIT leaves the pc and iseq of a control frame unwritten. They are in a JITFrame, which never changes,
+ * and whose address is in a slot on the native stack, just below the frame's jit_return. */
+static inline bool rbl_vm_has_jit_frames(const rbl_vm *vm) {
+    return vm->layout->jit_frame_iseq >= 0 && rbl_vm_runs_zjit(vm);
+}
+
+/* The address of that slot; 0 if the control frame has none. */
+rbl_addr rbl_vm_jit_frame_slot(const rbl_vm *vm, rbl_addr cfp);
+
+/* The one way to read a frame's pc and iseq. */
 rbl_vm_raw_frame rbl_vm_raw_frame_at(const rbl_vm *vm, rbl_addr cfp);
 
 /* Whether it is a Ruby frame that a JIT may be running. Its pc is then right only while it is in a call. */

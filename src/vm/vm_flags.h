@@ -82,6 +82,8 @@ enum {
     RBL_SELF_BEFORE_EP = RBL_WORD,
     RBL_THREAD_AFTER_FIBER = RBL_WORD,
 
+    RBL_ZJIT_C_FRAME = 1, /* the jit_return of a C method that ZJIT called */
+
     RBL_THREAD_RUNNABLE = 0,
     RBL_INTERRUPT_PENDING = 0x02,
     RBL_INTERRUPT_JOB = 0x04,
@@ -92,6 +94,7 @@ enum {
     RBL_GC_MODE_MARKING = 1,
     RBL_SYMBOLS_IDS = 16,
     RBL_IDS_PER_ARRAY = 512,
+    RBL_ID_LIST_NAME = 24,
     RBL_TABLE_ENTRY_SIZE = 24,
     RBL_SHAPE_ID_SHIFT = 32,
 };

@@ -22,12 +22,17 @@ typedef struct {
     const rbl_layout *layout;
     rbl_addr address;            /* of the rb_vm_t */
     rbl_addr symbols;            /* of the global symbol table */
-    bool zjit;                   /* its frames do not say that they are compiled */
+    const void *zjit_entry;      /* Ruby's rb_zjit_entry, or our copy of it; NULL in a Ruby without ZJIT */
     rbl_addr jit_start, jit_end; /* hold all of the JIT's code and no C code; 0 until they are known */
 } rbl_vm;
 
 static inline void *rbl_pointer(rbl_addr address) {
     return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+/* A program can turn ZJIT on at any time, but not off. */
+static inline bool rbl_vm_runs_zjit(const rbl_vm *vm) {
+    return vm->zjit_entry && *(const volatile uint64_t *)vm->zjit_entry;
 }
 
 static inline bool rbl_vm_read(const rbl_vm *vm, rbl_addr address, void *out, size_t len) {

@@ -24,6 +24,10 @@ class TruthTest < RbLensTest
     end
   end
 
+  def test_call_graph_has_no_impossible_stack_with_zjit
+    assert_only_real_calls call_graph_with_zjit("--scheduler", SCHEDULER)
+  end
+
   private
 
   def setting

@@ -97,6 +97,20 @@ module TruthChecks
     timing { assert_in_epsilon truth["seconds"], blame["seconds"], 0.1 }
   end
 
+  def needs_zjit
+    skip "this Ruby has no ZJIT" unless run_command(target_ruby, "-e", "RubyVM::ZJIT.enable").status.success?
+  end
+
+  # The call graph, in a program that turns ZJIT on once it is being recorded.
+  def call_graph_with_zjit(*options)
+    needs_zjit
+    record("--interval", shortest_interval, *options, env: { "WORKLOAD_SECONDS" => "1.5" }, code: <<~RUBY)
+      sleep 0.1
+      RubyVM::ZJIT.enable
+      load #{File.join(WORKLOADS, "call_graph.rb").dump}
+    RUBY
+  end
+
   def assert_only_real_calls(recorded)
     assert_operator checked_methods(recorded).size, :>=, 10
   end

@@ -25,11 +25,20 @@
 #define RETSIGTYPE void
 #endif
 
+#if RELEASE >= 41
+#define HAVE_GCC_ATOMIC_BUILTINS_64 1
+#undef USE_ZJIT
+#define USE_ZJIT 1
+#endif
+
 #define THREAD_IMPL_H "thread_pthread.h"
 
+/* Optional libraries, whose headers zig lacks. */
 #undef HAVE_GMP_H
 #undef HAVE_LIBGMP
 #undef HAVE_SANITIZER_ASAN_INTERFACE_H
+#undef HAVE_SANITIZER_TSAN_INTERFACE_H
+#undef HAVE_VALGRIND_MEMCHECK_H
 
 #ifndef __x86_64__
 #undef HAVE_X86INTRIN_H

@@ -19,6 +19,9 @@
 
 #include "iseq.h"
 #include "symbol.h"
+#if RELEASE >= 41
+#include "zjit.h"
+#endif
 
 #include "vm/vm_flags.h"
 
@@ -110,7 +113,14 @@ enum { TAG_SIZE = 64 };
 /* Frames */
 NUMBER(cfp_size, sizeof(rb_control_frame_t));
 AT(cfp_pc, rb_control_frame_t, pc);
+#if RELEASE >= 41
+AT(cfp_iseq, rb_control_frame_t, _iseq);
+AT(jit_frame_pc, zjit_jit_frame_t, pc);
+AT(jit_frame_iseq, zjit_jit_frame_t, iseq);
+SAME(RBL_ZJIT_C_FRAME, ZJIT_JIT_RETURN_C_FRAME);
+#else
 AT(cfp_iseq, rb_control_frame_t, iseq);
+#endif
 AT(cfp_ep, rb_control_frame_t, ep);
 #if RELEASE >= 31
 AT(cfp_jit_return, rb_control_frame_t, jit_return);

@@ -31,8 +31,9 @@ typedef struct {
 /* One process. Offsets are those of its layout table, so the program is independent of the Ruby version. */
 typedef struct {
     rbl_u64 vm, objspace;
-    rbl_u64 dropped; /* events that found no room in the ring */
-    rbl_u64 skipped; /* system calls that a CPU's budget left out */
+    rbl_u64 zjit_entry; /* while the word there is set, Ruby frames cannot be read without the native stack; or 0 */
+    rbl_u64 dropped;    /* events that found no room in the ring */
+    rbl_u64 skipped;    /* system calls that a CPU's budget left out */
     rbl_s32 cfp_size, cfp_ep, ec_stack, ec_stack_words, ec_cfp;
     rbl_s32 th_node, th_ec, th_vm, th_status_bit, th_blocking_region, th_wait_node, th_native, native_pthread;
     rbl_s32 ractor_threads, ractor_holder, ractor_held, ractor_waiters, ractor_node, vm_ractors;

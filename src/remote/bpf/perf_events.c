@@ -18,6 +18,7 @@ static rbl_bpf_target describe(const rbl_target *target) {
 #define SAME(field) .field = layout->field
     return (rbl_bpf_target){.vm = target->vm.address,
                             .objspace = target->objspace,
+                            .zjit_entry = layout->jit_frame_iseq >= 0 ? target->zjit_entry : 0,
                             .pthread_tid = target->tid_offset,
                             .ractor = {windows.ractor.first, windows.ractor.len},
                             .gc_counters = {windows.gc_counters.first, windows.gc_counters.len},

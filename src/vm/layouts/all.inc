@@ -14,3 +14,4 @@
 #include "ruby_3_4_0.inc"
 #include "ruby_4_0_0.inc"
 #include "ruby_4_0_6.inc"
+#include "ruby_4_1_0.inc"

@@ -149,6 +149,33 @@ static void code_belongs_to_the_next_guard_and_a_call_to_the_last(void) {
     CHECK_INT(line_of((rbl_vm_cpu){.ip = C_CODE}), 0);
 }
 
+/* Two frames of one compiled method: the top one is inlined, so its slot is the second. */
+static void a_jit_frame_that_is_saved_before_a_call_gives_the_calls_line(void) {
+    enum { SLOT = CFP + 256, JIT_FRAME = CFP + 512 };
+    static const uint64_t ZJIT_ON = 1;
+    begin();
+    rbl_layout layout = *vm.layout;
+    layout.jit_frame_pc = 0;
+    layout.jit_frame_iseq = RBL_WORD;
+    vm.layout = &layout;
+    vm.zjit_entry = &ZJIT_ON;
+    set(CFP, layout.cfp_iseq, 0, RBL_WORD);
+    set(CFP, layout.cfp_jit_return, SLOT + RBL_WORD, RBL_WORD);
+    set(CFP + (rbl_addr)layout.cfp_size, layout.cfp_jit_return, SLOT + 2 * RBL_WORD, RBL_WORD);
+    set(SLOT, 0, JIT_FRAME, RBL_WORD);
+    set(JIT_FRAME, layout.jit_frame_pc, start_of(3) + RBL_WORD, RBL_WORD);
+    set(JIT_FRAME, layout.jit_frame_iseq, ISEQ, RBL_WORD);
+
+    rbl_addr first = put_work();
+    put_guard(1);
+    PUT("\x48\xC7\x45\xF0"); /* mov [rbp - 16], JIT_FRAME */
+    put_number(JIT_FRAME, 4);
+    rbl_addr returned = put_call();
+    CHECK_INT(line_at(first), 1);
+    CHECK_INT(line_at(returned), 3);
+    CHECK_INT(line_under(returned, CFP), 3);
+}
+
 static void a_branch_to_two_lines_after_a_jump_has_none(void) {
     for (int other = 4; other <= 5; other++) {
         begin();
@@ -194,6 +221,7 @@ static void corrupt_code_gives_no_pc_outside_the_frames(void) {
 int main(void) {
     RUN(instructions_have_their_lengths);
     RUN(code_belongs_to_the_next_guard_and_a_call_to_the_last);
+    RUN(a_jit_frame_that_is_saved_before_a_call_gives_the_calls_line);
     RUN(a_branch_to_two_lines_after_a_jump_has_none);
     RUN(another_methods_code_or_an_unknown_range_gives_none);
     RUN(corrupt_code_gives_no_pc_outside_the_frames);

@@ -31,6 +31,7 @@ static void each_c_library_has_its_own_table(void) {
     CHECK(rbl_layout_for("3.1.2", RBL_LIBSYSTEM, 0) == NULL);
 }
 
+static const uint64_t ZJIT_ON = 1;
 static uint64_t image[WORDS];
 
 static bool read_image(void *context, rbl_addr address, void *out, size_t len) {
@@ -64,7 +65,7 @@ static void scramble(uint64_t *seed) {
 }
 
 static void corrupt_memory_neither_crashes_nor_loops(void) {
-    static const char *const versions[] = {"2.5.0", "2.7.0", "3.2.0", "4.0.0"};
+    static const char *const versions[] = {"2.5.0", "2.7.0", "3.2.0", "4.0.0", "4.1.0"};
     static rbl_vm_raw_frame raw[RBL_MAX_FRAMES];
     static rbl_vm_frame frames[RBL_MAX_FRAMES];
     rbl_vm_function function = {0};
@@ -74,6 +75,7 @@ static void corrupt_memory_neither_crashes_nor_loops(void) {
         scramble(&seed);
         rbl_vm vm = {.read = read_image,
                      .layout = rbl_layout_for(versions[round % RBL_COUNT(versions)], RBL_OWN_LIBC, 0)};
+        vm.zjit_entry = round % 2 ? &ZJIT_ON : NULL;
         vm.address = somewhere(&seed);
         vm.symbols = somewhere(&seed);
         for (rbl_addr at = BASE; at < BASE + sizeof image; at += RBL_WORD) {
@@ -140,6 +142,42 @@ static void lines_without_an_index_are_found_by_position(void) {
     }
 }
 
+/* The control frames hold what earlier frames left in them. */
+static void under_zjit_the_pc_and_iseq_are_those_of_the_jit_frame(void) {
+    enum { SLOT = BASE + 1024, JIT_FRAME = BASE + 2048, STALE = 0x5000, PC = 0x6000, ISEQ = 0x7000 };
+    rbl_vm vm = blank_vm("4.1.0");
+    const rbl_layout *layout = vm.layout;
+    const rbl_addr returns[] = {SLOT + RBL_WORD, RBL_ZJIT_C_FRAME, 0};
+    const rbl_vm_raw_frame expected[] = {{.pc = PC, .iseq = ISEQ}, {0}, {.pc = STALE, .iseq = STALE}};
+    put(SLOT, 0, JIT_FRAME, RBL_WORD);
+    put(JIT_FRAME, layout->jit_frame_pc, PC, RBL_WORD);
+    put(JIT_FRAME, layout->jit_frame_iseq, ISEQ, RBL_WORD);
+    put(BASE, layout->cfp_pc, STALE, RBL_WORD);
+    put(BASE, layout->cfp_iseq, STALE, RBL_WORD);
+    for (size_t i = 0; i < RBL_COUNT(returns); i++) {
+        put(BASE, layout->cfp_jit_return, returns[i], RBL_WORD);
+        vm.zjit_entry = NULL; /* YJIT's jit_return is an address in its code */
+        CHECK_INT(rbl_vm_raw_frame_at(&vm, BASE).iseq, STALE);
+        vm.zjit_entry = &ZJIT_ON;
+        CHECK_INT(rbl_vm_raw_frame_at(&vm, BASE).iseq, expected[i].iseq);
+        CHECK_INT(rbl_vm_raw_frame_at(&vm, BASE).pc, expected[i].pc);
+        CHECK_INT(rbl_vm_jit_frame_slot(&vm, BASE), i == 0 ? SLOT : 0);
+    }
+}
+
+static void from_4_1_the_names_of_ids_are_in_c_arrays(void) {
+    enum { PAGES = BASE + 64, PAGE = BASE + 128, LIST = BASE + 256, ID = 3, NAME = 0x7000 };
+    rbl_vm vm = blank_vm("4.1.0");
+    vm.symbols = BASE;
+    put(BASE, RBL_SYMBOLS_IDS, PAGES, RBL_WORD);
+    put(PAGES, 0, RBL_TYPE_ARRAY | RBL_ARRAY_EMBEDDED | 1 << RBL_ARRAY_LEN_SHIFT, RBL_WORD);
+    put(PAGES, RBL_ARRAY_EMBEDDED_ITEMS, PAGE, RBL_WORD);
+    put(PAGE, 0, RBL_TYPE_DATA, RBL_WORD);
+    put(PAGE, RBL_DATA_POINTER, LIST, RBL_WORD);
+    put(LIST, (2 + 2 * ID + 1) * RBL_WORD, NAME, RBL_WORD); /* a size and a capacity, then a Symbol and a name each */
+    CHECK_INT(rbl_vm_id_name(&vm, ID), NAME);
+}
+
 int main(void) {
     RUN(the_likeliest_table_is_the_newest_that_is_not_too_new);
     RUN(each_c_library_has_its_own_table);
@@ -147,5 +185,7 @@ int main(void) {
     RUN(ruby_2_5_has_a_holder_only_while_the_gvl_is_taken_and_no_queue);
     RUN(a_ruby_without_compaction_never_compacts);
     RUN(lines_without_an_index_are_found_by_position);
+    RUN(under_zjit_the_pc_and_iseq_are_those_of_the_jit_frame);
+    RUN(from_4_1_the_names_of_ids_are_in_c_arrays);
     return check_summary();
 }

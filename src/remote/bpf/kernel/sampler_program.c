@@ -86,9 +86,10 @@ VERIFIED_ONCE rbl_u64 check_build_ids(rbl_u32 pid) {
 
 static __always_inline void copy(const rbl_bpf_control *config, const rbl_bpf_target *target, rbl_bpf_event *event) {
     rbl_u64 base = event->thread ? send_vm_stack(event, target) : 0;
-    rbl_u64 sp = event->kind != RBL_BPF_CALL || config->native ? send_registers(event, config->register_bytes) : 0;
-    if (config->native) send_native_stack(event, sp, base);
-    if (!config->native && sp && event->gvl_state == RBL_BPF_HELD) send_stack_top(event, sp);
+    bool whole = config->native || (target->zjit_entry && word_at(target->zjit_entry, 0));
+    rbl_u64 sp = event->kind != RBL_BPF_CALL || whole ? send_registers(event, config->register_bytes) : 0;
+    if (whole) send_native_stack(event, sp, base);
+    if (!whole && sp && event->gvl_state == RBL_BPF_HELD) send_stack_top(event, sp);
     if (config->native) event->checked_at = check_build_ids(event->pid);
     if (event->kind == RBL_BPF_TICK && event->gvl_state == RBL_BPF_HELD) send_queue(event, target);
 }
