@@ -98,8 +98,8 @@ MAKE
 exit if CORE
 
 cli = stand_ins("src/{cli,import}/*.c", *("src/{cli/remote,remote,remote/ptrace,remote/bpf}/*.c" if linux))
-# These work on totals or run once, and compile a third faster at -O1.
-cold = objects(core + cli).grep(/\Asrc_(cli|report|push|analysis_diff)/)
+# Sampling and decoding spend their time elsewhere, and these compile a quarter faster at -O1.
+cold = objects(core + cli).grep(/\Asrc_(analysis|cli|elf|export|import|push|report)_/)
 
 File.write("Makefile", <<~MAKE, mode: "a")
   #{cold.join(" ")}: OPTIMIZE = -O1

@@ -13,7 +13,7 @@ class InstallTest < RbLensTest
     cleared = ENV.keys.grep(/\A(RUBYOPT|RUBYLIB|BUNDLE|RBLENS_)/).to_h { |name| [name, nil] }
     path = [scratch("gems/bin"), RbConfig::CONFIG["bindir"], ENV.fetch("PATH")].join(File::PATH_SEPARATOR)
     homes = { "GEM_HOME" => scratch("gems"), "BUNDLE_PATH" => scratch("bundle"), "BUNDLE_USER_HOME" => scratch }
-    cleared.merge(homes, "PATH" => path, "MAKEFLAGS" => "-j2")
+    cleared.merge(homes, "PATH" => path, "MAKEFLAGS" => nil)
   end
 
   def shell!(*command)
@@ -48,6 +48,11 @@ class InstallTest < RbLensTest
     run_command(*rblens, "doctor", "--pid", Process.pid.to_s, env: env).out.lines.grep(/^\w+ +eBPF/).fetch(0)
   end
 
+  def assert_runs_jobs_unless_told(directory)
+    assert_match(/^again -j\d all$/, shell!("make", "-C", directory, "MAKE=echo again").out)
+    assert_match(/^again all$/, shell!("make", "-j3", "-C", directory, "MAKE=echo again").out)
+  end
+
   def test_the_built_gem
     shell!("sh", "-c", 'cd "$0" && gem build rblens.gemspec -o "$1"', ROOT, scratch("rblens.gem"))
     # A gemrc may name a home that overrides GEM_HOME.
@@ -55,7 +60,9 @@ class InstallTest < RbLensTest
     assert_command_works("rblens")
     assert_equal ebpf_verdict(RBLENS), ebpf_verdict("rblens") if LINUX
     assert_library_works(RUBY)
-    refute_match(/^CFLAGS.*-Werror/, File.read(Dir[scratch("gems/gems/rblens-*/ext/rblens/Makefile")].fetch(0)))
+    makefile = Dir[scratch("gems/gems/rblens-*/ext/rblens/Makefile")].fetch(0)
+    refute_match(/^CFLAGS.*-Werror/, File.read(makefile))
+    assert_runs_jobs_unless_told(File.dirname(makefile))
 
     # A binary that has no extension for this Ruby finds the gem's, though Bundler hides it.
     FileUtils.mkdir(scratch("bare"))
@@ -89,7 +96,7 @@ class InstallTest < RbLensTest
   def test_make_install_with_a_prefix_and_a_staging_directory
     FileUtils.mkdir(scratch("build"))
     places = ["BUILD=#{scratch("build")}", "DESTDIR=#{scratch("stage")}", "PREFIX=/opt/tools"]
-    shell!("make", "-s", "-C", ROOT, "install", "RUBY=#{RUBY}", "CFLAGS=-O0", *places)
+    shell!("make", "-s", "-j2", "-C", ROOT, "install", "RUBY=#{RUBY}", "CFLAGS=-O0", *places)
     FileUtils.remove_entry(scratch("build"))
     FileUtils.mv(scratch("stage/opt/tools"), scratch("moved"))
     assert_equal %w[_rblens rblens rblens.1 rblens.fish],

@@ -45,7 +45,7 @@ class PackagesTest < RbLensTest
 
   def test_the_gem
     run!("gem", "install", "--local", "-N", "--install-dir", scratch("gems"), package("*[0-9].gem"),
-         env: CLEAN.merge("MAKEFLAGS" => "-j2"))
+         env: CLEAN)
     assert_records Dir[scratch("gems/gems/rblens-*/exe/rblens")].fetch(0), "inproc"
   end
 
