@@ -34,17 +34,23 @@ void rbl_switches_close(rbl_switches *switches) {
     switches->log = NULL;
 }
 
+static uint64_t end_of(const struct perf_event_mmap_page *log) {
+    return __atomic_load_n(&log->data_head, __ATOMIC_ACQUIRE);
+}
+
+bool rbl_switches_are_idle(const rbl_switches *switches) {
+    return switches->log && switches->off_cpu && end_of(switches->log) == switches->position;
+}
+
 /* Each record is only a header. A thread's log ends while it runs, so one that has exited never seems off the CPU. */
-bool rbl_switches_stayed_off(rbl_switches *switches) {
+void rbl_switches_read(rbl_switches *switches) {
     const struct perf_event_mmap_page *log = switches->log;
-    if (!log) return false;
-    uint64_t position = __atomic_load_n(&log->data_head, __ATOMIC_ACQUIRE);
-    if (position == switches->position) return switches->off_cpu;
+    uint64_t position = log ? end_of(log) : 0;
+    if (!log || position == switches->position) return;
     struct perf_event_header last;
     memcpy(&last, (const char *)log + log->data_offset + (position - sizeof last) % log->data_size, sizeof last);
     switches->position = position;
     switches->off_cpu = last.type == PERF_RECORD_SWITCH && last.misc & PERF_RECORD_MISC_SWITCH_OUT;
-    return false;
 }
 
 #else
@@ -58,8 +64,12 @@ void rbl_switches_close(rbl_switches *switches) {
     (void)switches;
 }
 
-bool rbl_switches_stayed_off(rbl_switches *switches) {
+bool rbl_switches_are_idle(const rbl_switches *switches) {
     return (void)switches, false;
+}
+
+void rbl_switches_read(rbl_switches *switches) {
+    (void)switches;
 }
 
 #endif

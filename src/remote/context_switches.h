@@ -18,7 +18,9 @@ typedef struct {
 bool rbl_switches_open(rbl_switches *switches, pid_t tid);
 void rbl_switches_close(rbl_switches *switches);
 
-/* Whether the thread has been off the CPU since before the last call. False if the log is not open. */
-bool rbl_switches_stayed_off(rbl_switches *switches);
+/* Whether the thread has been off the CPU since before the log was last read. False if the log is not open. */
+bool rbl_switches_are_idle(const rbl_switches *switches);
+
+void rbl_switches_read(rbl_switches *switches);
 
 #endif

@@ -46,7 +46,8 @@ static bool read_counters(const rbl_tasks *tasks, rbl_task *task, int64_t counte
 void rbl_task_refresh(rbl_tasks *tasks, rbl_task *task) {
     int64_t counters[3] = {0};
     task->read = tasks->poll;
-    if (rbl_switches_stayed_off(&task->switches)) return;
+    if (rbl_switches_are_idle(&task->switches)) return;
+    rbl_switches_read(&task->switches);
     task->gone = !read_counters(tasks, task, counters);
     if (task->gone || (counters[0] == task->cpu && (uint64_t)counters[2] == task->timeslices)) return;
     int64_t used = rbl_max(counters[0] - task->cpu, 0);
@@ -62,7 +63,7 @@ void rbl_task_refresh(rbl_tasks *tasks, rbl_task *task) {
 }
 
 static void free_task(rbl_tasks *tasks, rbl_task *task) {
-    tasks->spare_logs += task->switches.log != NULL;
+    tasks->logs -= task->switches.log != NULL;
     rbl_switches_close(&task->switches);
     if (task->schedule_fd >= 0) close(task->schedule_fd);
     if (task->stat_fd >= 0) close(task->stat_fd);
@@ -155,8 +156,12 @@ static void open_one_log(rbl_tasks *tasks) {
     for (size_t i = 0; i < tasks->all.len; i++) {
         rbl_task *task = tasks->all.items[i];
         if (task->gone || is_warm(tasks, task)) continue;
-        bool opened = rbl_switches_open(&task->switches, task->tid);
-        tasks->spare_logs = opened ? tasks->spare_logs - 1 : errno == ESRCH ? tasks->spare_logs : 0;
+        if (!rbl_switches_open(&task->switches, task->tid)) {
+            task->gone = errno == ESRCH;
+            if (!task->gone) tasks->most_logs = tasks->logs;
+            return;
+        }
+        tasks->logs++;
         rbl_proc_stat stat;
         bool asleep = rbl_task_stat(tasks, task, &stat) && stat.state == 'S';
         rbl_task_refresh(tasks, task);
@@ -187,7 +192,7 @@ static void sweep(rbl_tasks *tasks, int64_t total, size_t budget) {
 void rbl_tasks_poll(rbl_tasks *tasks, size_t budget) {
     tasks->poll++;
     tasks->skipped = false;
-    if (tasks->spare_logs && !tasks->no_schedstat && tasks->poll % WARM_POLLS == 0) open_one_log(tasks);
+    if (tasks->logs < tasks->most_logs && !tasks->no_schedstat && tasks->poll % WARM_POLLS == 0) open_one_log(tasks);
     if (tasks->all.len <= HANDFUL) return;
     size_t cold = 0;
     for (size_t i = 0; i < tasks->all.len; i++) cold += !is_warm(tasks, tasks->all.items[i]);
@@ -199,6 +204,14 @@ void rbl_tasks_poll(rbl_tasks *tasks, size_t budget) {
     }
     tasks->skipped = !all;
     if (!all) sweep(tasks, total, budget);
+}
+
+/* It has no early exit, so that the processor can fetch all the logs at once. */
+bool rbl_tasks_are_logged_idle(const rbl_tasks *tasks) {
+    bool idle = tasks->all.len <= tasks->logs;
+    for (size_t i = 0; i < tasks->logs && i < tasks->all.len; i++)
+        idle &= rbl_switches_are_idle(&tasks->all.items[i]->switches);
+    return idle;
 }
 
 bool rbl_tasks_have_changed(rbl_tasks *tasks) {

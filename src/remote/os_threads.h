@@ -24,13 +24,13 @@ typedef struct {
 /* Zero it, and call rbl_tasks_open. */
 typedef struct {
     RBL_VEC(rbl_task *) all;
-    rbl_map by_inner; /* an index + 1 */
+    size_t logs, most_logs; /* how many threads have a log of their context switches; the caller sets the limit */
+    rbl_map by_inner;       /* an index + 1 */
     int directory;
     bool namespaced;
     bool no_schedstat; /* the kernel has no per-thread schedstat, so `moved` may be late */
     bool listed_once;
-    bool skipped;      /* the last poll judged some threads by the process's clock alone */
-    size_t spare_logs; /* set by the caller: how many idle threads may get a log of their context switches */
+    bool skipped; /* the last poll judged some threads by the process's clock alone */
     clockid_t clock;
     uint64_t poll, listed;
     int64_t explained; /* the part of the process's CPU time that the threads' counters account for */
@@ -44,6 +44,9 @@ void rbl_tasks_free(rbl_tasks *tasks);
 /* Reads the recently run threads, and at most `budget` others. With very few threads, rbl_task_has_moved reads them.
  * The kernel adds a running thread's time to the process's clock only at its own tick, so the others are seen late. */
 void rbl_tasks_poll(rbl_tasks *tasks, size_t budget);
+
+/* Whether every thread has a log, which shows that it has not run since it was last read. This is not a poll. */
+bool rbl_tasks_are_logged_idle(const rbl_tasks *tasks);
 
 /* Whether the number of threads has changed since the last call. */
 bool rbl_tasks_have_changed(rbl_tasks *tasks);

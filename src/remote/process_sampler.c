@@ -5,9 +5,12 @@
 #include "remote/foreign_thread_scan.h"
 #include "remote/gc_epoch.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #define IDLE_MEMORY_PERIOD (2 * RBL_SECOND)
 
-enum { TABLES_CAP = 8 << 20 };
+enum { TABLES_CAP = 8 << 20, STATM_SIZE = 256 };
 
 /* Listing the threads finds the new names of sleeping ones. With many threads it is done at only some flushes. */
 enum { THREADS_PER_FLUSH = 64 };
@@ -42,10 +45,9 @@ static void read_memory(rbl_process_sampler *sampler, int64_t time) {
     rbl_memory_reading *reading = &sampler->memory;
     *reading = (rbl_memory_reading){.time = time};
     sampler->has_run = false;
-    rbl_buf statm = {0};
-    if (!sampler->gone && rbl_proc_read(target->directory, "statm", &statm) == 0)
-        rbl_resident_size_parse(rbl_buf_text(&statm), reading);
-    rbl_buf_free(&statm);
+    char statm[STATM_SIZE];
+    ssize_t len = sampler->gone ? 0 : pread(sampler->statm, statm, sizeof statm, 0);
+    if (len > 0) rbl_resident_size_parse((rbl_text){statm, (size_t)len}, reading);
     if (!reading->known) return;
     rbl_addr objspace = rbl_vm_word(vm, vm->address, vm->layout->vm_objspace);
     int64_t minor = (int64_t)rbl_vm_word(vm, objspace, vm->layout->gc_minor_count);
@@ -96,6 +98,7 @@ rbl_process_sampler *rbl_process_sampler_new(rbl_target *target, const rbl_sampl
     sampler->target = target;
     sampler->context = context;
     sampler->has_run = true;
+    sampler->statm = openat(target->directory, "statm", O_RDONLY | O_CLOEXEC);
     return begin(sampler, error) == RBL_OK ? sampler : (rbl_process_sampler_free(sampler), NULL);
 }
 
@@ -108,6 +111,7 @@ void rbl_process_sampler_free(rbl_process_sampler *sampler) {
     rbl_stack_reader_free(sampler->reader);
     rbl_tables_free(&sampler->tables);
     rbl_target_free(sampler->target);
+    if (sampler->statm >= 0) close(sampler->statm);
     free(sampler);
 }
 
@@ -115,6 +119,7 @@ static void renew_tables(rbl_process_sampler *sampler) {
     rbl_tables old = sampler->tables;
     rbl_tables *tables = &sampler->tables;
     *tables = (rbl_tables){0};
+    sampler->idle = false;
     rbl_stack_reader_forget(sampler->reader);
     rbl_recorder_restart(sampler->builder.recorder);
     RBL_EACH_THREAD(sampler, thread) {

@@ -5,25 +5,28 @@
 #include "remote/stack_reader.h"
 #include "remote/time_slice_builder.h"
 
+/* What a tick reads of an idle process comes first, to share its cache lines. */
 struct rbl_process_sampler {
-    rbl_target *target;
     const rbl_sample_context *context;
+    int64_t tick, previous; /* the times of the last two ticks */
+    int64_t memory_recorded_at;
+    size_t wanted; /* threads that are to be paused */
+    void *backend_state;
+    bool gone;          /* the program has exited or exec'd */
+    bool needs_recount; /* a thread may have died */
+    bool idle;          /* at the last tick, every thread was asleep with its stack known */
+    bool has_run;       /* set by the backend: it may have run since `memory` was read */
+    rbl_tasks tasks;
+
+    rbl_target *target;
     rbl_tables tables;
     rbl_stack_reader *reader;
     rbl_thread_table table;
-    rbl_tasks tasks;
     rbl_slice_builder builder;
-    void *backend_state;
-    int64_t tick, previous; /* the times of the last two ticks */
-    size_t wanted;          /* threads that are to be paused */
-    int64_t kernel_cost;    /* the CPU time of the eBPF program since the last flush */
+    int64_t kernel_cost; /* the CPU time of the eBPF program since the last flush */
     uint64_t flushes;
-    int64_t memory_recorded_at;
     rbl_memory_reading memory; /* the last that was read */
-    bool has_run;              /* set by the backend: it may have run since then */
-    bool idle;                 /* at the last tick, every thread was asleep with its stack known */
-    bool gone;                 /* the program has exited or exec'd */
-    bool needs_recount;        /* a thread may have died */
+    int statm;                 /* the open /proc/PID/statm, or -1 */
 };
 
 #define RBL_EACH_THREAD(sampler, thread)                                                                               \

@@ -8,6 +8,7 @@
 #include "remote/address_reuse_check.h"
 #include "remote/gc_epoch.h"
 #include "remote/jit_leaf.h"
+#include "remote/old_methods.h"
 #include "remote/ptrace/partial_frame.h"
 #include "vm/frame_resolver.h"
 
@@ -34,6 +35,7 @@ struct rbl_stack_reader {
     bool late;                        /* the copy is the kernel's, and cannot be taken again */
     uint64_t newest;                  /* the highest marking count at which a cached name was read */
     rbl_old_gen old_gen;
+    rbl_old_methods old_methods;
     rbl_jit_leaf jit_leaf;
     stack_cache stack_caches[STACK_CACHES];
 };
@@ -49,6 +51,7 @@ rbl_stack_reader *rbl_stack_reader_new(rbl_target *target, rbl_tables *tables, r
     if (!reader) return NULL;
     reader->target = target;
     reader->tables = tables;
+    reader->old_methods.vm = &target->vm;
     reader->resolver = rbl_resolver_new(&target->vm, tables, is_ours);
     for (stack_cache *cache = reader->stack_caches; cache < reader->stack_caches + STACK_CACHES; cache++)
         cache->walk = (rbl_vm_walk){cache->raw, cache->frames, 0, 0};
@@ -77,6 +80,7 @@ rbl_native_reader *rbl_stack_reader_native(const rbl_stack_reader *reader) {
 static void forget(rbl_stack_reader *reader, bool all) {
     rbl_resolver_forget(reader->resolver, all);
     if (all) rbl_old_gen_forget(&reader->old_gen);
+    if (all) rbl_old_methods_forget(&reader->old_methods);
     for (stack_cache *cache = reader->stack_caches; cache < reader->stack_caches + STACK_CACHES; cache++)
         cache->walk.depth = 0;
 }
@@ -99,11 +103,13 @@ static void enter_epoch(rbl_stack_reader *reader, const rbl_vm_epoch *now) {
 static rbl_loss_reason resolve(rbl_stack_reader *reader, stack_cache *cache, const rbl_vm_stack *stack,
                                rbl_thread_sample *sample) {
     const rbl_vm_walk *walk = &cache->walk;
-    if (!rbl_vm_walk_stack(&reader->target->vm, stack, 0, &cache->walk)) return RBL_LOSS_TORN;
+    rbl_vm vm = rbl_old_methods_vm(&reader->old_methods, stack);
+    if (!rbl_vm_walk_stack(&vm, stack, 0, &cache->walk)) return RBL_LOSS_TORN;
     rbl_resolved at = walk->kept ? cache->stacks[walk->kept - 1] : (rbl_resolved){0};
     for (uint32_t i = walk->kept; i < walk->depth; i++) {
         if (!rbl_resolver_push(reader->resolver, &walk->frames[i], &at)) return cache->walk.depth = 0, RBL_LOSS_UNNAMED;
         cache->stacks[i] = at;
+        rbl_old_methods_add(&reader->old_methods, walk->frames[i].method);
     }
     sample->bare = at.stack;
     sample->own = at.hiding;

@@ -62,8 +62,8 @@ static bool wants_calls(const rbl_process_sampler *sampler) {
 }
 
 static void send_build_ids(rbl_process_sampler *sampler) {
-    rbl_native_reader *native_stack = rbl_stack_reader_native(sampler->reader);
-    const rbl_mappings *mappings = native_stack ? rbl_native_reader_mappings(native_stack) : NULL;
+    if (!options_of(sampler)->native) return;
+    const rbl_mappings *mappings = rbl_native_reader_mappings(rbl_stack_reader_native(sampler->reader));
     if (!mappings || mappings->last_reading == state_of(sampler)->checked_at) return;
     state_of(sampler)->checked_at = state_of(sampler)->last_change = mappings->last_reading;
     rbl_perf_events_check_build_ids(loader_of(sampler), sampler->target, mappings);

@@ -108,11 +108,10 @@ static bool has_watched_thread(const rbl_process_sampler *sampler) {
 
 /* Among many threads, one that has just woken is known only by its taking the GVL: see rbl_tasks_poll. */
 static bool is_still_idle(rbl_process_sampler *sampler) {
-    if (!sampler->idle || sampler->needs_recount) return false;
     RBL_EACH_THREAD(sampler, thread) {
         if (thread->owner == RBL_OWNER_RUBY) continue;
         rbl_task *task = rbl_process_sampler_task(sampler, thread);
-        if (!task || !thread->sample.stack || rbl_task_has_moved(&sampler->tasks, task)) return false;
+        if (!task || rbl_task_has_moved(&sampler->tasks, task)) return false;
     }
     return !sampler->tasks.skipped || rbl_thread_table_gvl_is_free(&sampler->table, sampler->target);
 }
@@ -121,8 +120,11 @@ static bool is_still_idle(rbl_process_sampler *sampler) {
 static bool tick_process(rbl_process_sampler *sampler, int64_t tick) {
     if (tick <= sampler->tick) return rbl_target_is_there(sampler->target);
     const rbl_remote_options *options = &sampler->context->options;
-    rbl_tasks_poll(&sampler->tasks, (size_t)rbl_max(options->interval / INTERVAL_PER_SLEEPER, FEWEST_SLEEPERS));
-    bool idle = is_still_idle(sampler);
+    bool idle = sampler->idle && !sampler->needs_recount;
+    if (!idle || !rbl_tasks_are_logged_idle(&sampler->tasks)) {
+        rbl_tasks_poll(&sampler->tasks, (size_t)rbl_max(options->interval / INTERVAL_PER_SLEEPER, FEWEST_SLEEPERS));
+        idle = idle && is_still_idle(sampler);
+    }
     if (!idle && !rbl_target_is_there(sampler->target)) return false;
     sampler->previous = sampler->tick;
     sampler->tick = tick;
@@ -274,7 +276,7 @@ static void wait_until(rbl_backend *backend, int64_t until) {
 /* With many processes, asking the kernel about each idle thread is most of the cost. */
 static void start(rbl_process_sampler *sampler) {
     enum { LOGS_PER_PROCESS = 32 };
-    if (sampler->context->options.continuous) sampler->tasks.spare_logs = LOGS_PER_PROCESS;
+    if (sampler->context->options.continuous) sampler->tasks.most_logs = LOGS_PER_PROCESS;
     recount(sampler, sampler->tick);
 }
 

@@ -33,18 +33,19 @@ static void check_wakes(size_t logs) {
         _exit(0);
     }
     target->directory = rbl_proc_open(target->pid);
-    rbl_tasks tasks = {.spare_logs = logs};
+    rbl_tasks tasks = {.most_logs = logs};
     CHECK(read(pair[0], &byte, 1) == 1);
     await_sleep(target);
     CHECK(rbl_tasks_open(&tasks, target));
     for (int i = 0; i < IDLE_POLLS; i++) CHECK(!has_moved(&tasks));
-    if (logs && !tasks.all.items[0]->switches.log) puts("perf events are not allowed here, so no log was tested");
+    if (logs && !tasks.logs) puts("perf events are not allowed here, so no log was tested");
     for (int i = 0; i < WAKES && !tasks.no_schedstat; i++) {
         CHECK(write(pair[0], &byte, 1) == 1 && read(pair[0], &byte, 1) == 1);
         await_sleep(target);
+        CHECK(!rbl_tasks_are_logged_idle(&tasks));
         CHECK(has_moved(&tasks));
         CHECK(!has_moved(&tasks));
-        CHECK(!tasks.all.items[0]->switches.log || tasks.all.items[0]->switches.off_cpu);
+        CHECK(rbl_tasks_are_logged_idle(&tasks) == (tasks.logs == 1));
     }
     close(pair[0]);
     close(pair[1]);
