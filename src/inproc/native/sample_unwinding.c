@@ -9,18 +9,21 @@
 
 rbl_unwinding_state rbl_unwinding;
 
+static bool may_have_unloadable_frames(const rbl_pc_cache *sites, const rbl_trace *trace) {
+    bool found = !trace->whole;
+    for (size_t i = 0; i < trace->pcs.len && !found; i++)
+        found = sites->all.items[trace->pcs.items[i]].region->code == RBL_CODE_OTHER;
+    return found;
+}
+
 /* The stack may have been copied before a dlclose, and another library may now be at one of its addresses. */
 void rbl_unwinding_unwind(const rbl_native_stack_message *message, rbl_trace *out) {
     rbl_pc_cache *sites = &rbl_unwinding.sites;
     rbl_native_stack stack = {message->registers, {message->bytes, message->head.count}, message->rooted};
-    sites->distrust_unloadable = !rbl_library_list_is_current(message->loads);
-    uint64_t openings = sites->mappings.openings;
     rbl_unwind(sites, &stack, out);
-    if (!sites->distrust_unloadable && (sites->has_unloaded || sites->mappings.openings != openings) &&
-        !rbl_library_list_is_current(message->loads)) {
-        sites->distrust_unloadable = true;
-        rbl_unwind(sites, &stack, out);
-    }
+    if (!may_have_unloadable_frames(sites, out) || rbl_library_list_is_current(message->loads)) return;
+    sites->distrust_unloadable = true;
+    rbl_unwind(sites, &stack, out);
     sites->distrust_unloadable = false;
 }
 
