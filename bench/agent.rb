@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 # One agent on 50 Rubies of every version at hand. Each has three threads asleep, and works for a part of each second.
+# With TARGETS=1 it measures only the rows that have a target.
 require_relative "bench"
 
 PROCESSES = 50
@@ -14,6 +15,7 @@ WORKER = <<~RUBY
 RUBY
 WAYS = { "bpf" => %w[--engine bpf], "bpf, cpu mode" => %w[--engine bpf --mode cpu], "attach" => %w[--engine attach],
          "attach, --max-overhead 2%" => %w[--max-overhead 2%] }.freeze
+TARGETS = { "bpf" => 1, "attach" => 2 }.freeze
 
 def cpu_of(pid)
   Dir["/proc/#{pid}/task/*/schedstat"].sum { |path| File.read(path).to_i } / 1e9
@@ -45,13 +47,14 @@ def measure(parent, options, directory)
 end
 
 rows = with_workers(0.01) do |parent|
-  WAYS.map do |name, options|
+  (ENV.key?("TARGETS") ? WAYS.slice(*TARGETS.keys) : WAYS).map do |name, options|
     Dir.mktmpdir do |directory|
       costs = measure(parent, options, directory)
       found = JSON.parse(IO.popen([Bench::BINARY, "report", "--json", directory], &:read))
-      [name, *costs, found["threads"].uniq { |thread| thread["pid"] }.size, found["samples"]["recorded"]]
+      processes = found["threads"].uniq { |thread| thread["pid"] }.size
+      [name, *costs, TARGETS[name]&.then { costs.first.verdict(_1) }, processes, found["samples"]["recorded"]]
     end
   end
 end
 Bench.table("#{PROCESSES} Rubies of #{RUBIES.size} versions, each 1% busy",
-            ["engine", "% of a core", "MB", "processes", "ticks"], rows)
+            ["engine", "% of a core", "MB", "target", "processes", "ticks"], rows)

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 # The attach engine beside rbspy: its own CPU time, the target's pause, and a snapshot's delay.
+# With TARGETS=1 it measures only the rows that have a target.
 require_relative "outside"
 
 extend Outside # rubocop:disable Style/MixinUsage
@@ -48,14 +49,15 @@ def pause(tool, rate, depth)
   end
 end
 
-rows = [100, 1000].product([30, 300]).map do |rate, depth|
-  [rate, depth, *estimates do
-    (ours, our_ticks), (peers, peer_ticks), (bare,) = TOOLS.keys.map { |tool| cost(tool, rate, depth: depth) }
-    [ours, peers, bare, peers / ours, our_ticks, peer_ticks]
-  end]
+rows = [100, 1000].product(ENV.key?("TARGETS") ? [30] : [30, 300]).map do |rate, depth|
+  rounds = Array.new(Outside::ROUNDS) { TOOLS.keys.map { |tool| cost(tool, rate, depth: depth) } }
+  costs, ticks = rounds.map(&:transpose).transpose
+  [rate, depth, *costs.transpose.map { Bench::Estimate.of(_1) }, *[0, 2].map { Bench::Estimate.ratio(costs, 1, _1) },
+   *ticks.transpose.first(2).map { Bench::Estimate.of(_1) }]
 end
 Bench.table("The tool's CPU time for a sample, in microseconds, and the percentage of ticks delivered",
-            ["Hz", "depth", *TOOLS.keys, "rbspy to rblens", "rblens's ticks", "rbspy's"], rows)
+            ["Hz", "depth", *TOOLS.keys, "rbspy to rblens", "rbspy to bare", "rblens's ticks", "rbspy's"], rows)
+exit if ENV.key?("TARGETS")
 
 rows = [100, 1000].product([30, 300]).map do |rate, depth|
   [rate, depth, *estimates do

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 # The eBPF engine: its time in the target above a bare tick, and its own CPU time and memory beside rbspy.
+# With TARGETS=1 it measures only the rows that have a target.
 require_relative "outside"
 require_relative "../tools/demo"
 
@@ -47,18 +48,6 @@ def own_cost(command, settling)
   end
 end
 
-# Without a GC, since it changes when rblens is woken.
-gaps = -> { GC.disable || (puts JSON.generate(Probe.gaps(1)) while $stdin.gets) }
-rows = [[100, 30], [100, 300], [1000, 300], [4000, 300]].map do |rate, depth|
-  with_target(gaps, depth: depth) do |pid, pipe|
-    [rate, depth, *estimates do
-      ours, bare = %w[rblens bare].map { |tool| gap(tool, pid, pipe, rate) }
-      [ours, bare, ours - bare, (ours - bare) * rate / 1e4]
-    end]
-  end
-end
-Bench.table("The target's gap at a tick, in microseconds", ["Hz", "depth", "rblens", "bare tick", "added", "%"], rows)
-
 programs = { "a loop at depth 300" => [-> { Bench.spin(600) }, 300], "RDoc" => [-> { loop { Demo.run } }, 30] }
 rows = programs.map do |title, (work, depth)|
   with_target(work, depth: depth) do |pid|
@@ -71,6 +60,19 @@ rows = programs.map do |title, (work, depth)|
 end
 Bench.table("The tool's own cost at 100 Hz", ["", "rblens, % of a core", "MB", "rbspy, %", "MB", "rblens's ticks, %"],
             rows)
+exit if ENV.key?("TARGETS")
+
+# Without a GC, since it changes when rblens is woken.
+gaps = -> { GC.disable || (puts JSON.generate(Probe.gaps(1)) while $stdin.gets) }
+rows = [[100, 30], [100, 300], [1000, 300], [4000, 300]].map do |rate, depth|
+  with_target(gaps, depth: depth) do |pid, pipe|
+    [rate, depth, *estimates do
+      ours, bare = %w[rblens bare].map { |tool| gap(tool, pid, pipe, rate) }
+      [ours, bare, ours - bare, (ours - bare) * rate / 1e4]
+    end]
+  end
+end
+Bench.table("The target's gap at a tick, in microseconds", ["Hz", "depth", "rblens", "bare tick", "added", "%"], rows)
 
 # What a switch or a call costs, in microseconds.
 events = { "a GVL round trip, wall mode" => [-> { Bench.ping_pong(10_000) }, "--mode=wall"],

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 # Native frames beside pf2: the CPU time of a sample, the slowdown of RDoc, and the memory added.
+# With TARGETS=1 it measures only the rows that have a target.
 require_relative "turns"
 require_relative "../tools/demo"
 
@@ -49,6 +50,15 @@ def added(rounds)
   rounds.map { |round| TOOLS.map { |name| yield(round[name], round["bare signal"]) } }
 end
 
+rows = [["RDoc", 0.01, 1], ["RDoc, five times", 0.01, 5], ["RDoc", 0.001, 1]].map do |title, interval, times|
+  with, without = [true, false].map do |native|
+    Turns.own_cost(interval: interval, native: native) { times.times { Demo.run } } if native || times == 1
+  end
+  [title, (interval * 1e3).round, with, without]
+end
+Bench.table("rblens's own clock, as a percentage of the duration", ["program", "ms", "with C frames", "without"], rows)
+exit if ENV.key?("TARGETS")
+
 rows = [30, 300].map do |depth|
   rounds = in_turns { |name| spinning_cost(name, depth) }
   row("CPU for a sample at depth #{depth}, us", added(rounds) { |cost, bare| (cost - bare) * 1e6 })
@@ -57,11 +67,6 @@ rdoc = in_turns { |name| rdoc_cost(name) }
 rows << row("CPU for a sample of RDoc, us", added(rdoc) { |(cpu, ticks), (bare)| (cpu - bare) / ticks * 1e6 })
 rows << row("Memory added to RDoc, MB", added(rdoc) { |cost, bare| cost.last - bare.last })
 Bench.table("Above the bare signal, at 1 ms, with starting and stopping", ["", *TOOLS, "to pf2"], rows)
-
-rows = [["RDoc", 0.01, 1], ["RDoc, five times", 0.01, 5], ["RDoc", 0.001, 1]].map do |title, interval, times|
-  [title, (interval * 1e3).round, Turns.own_cost(interval: interval, native: true) { times.times { Demo.run } }]
-end
-Bench.table("rblens's own clock with native frames, as a percentage of the duration", %w[program ms cost], rows)
 
 rounds = Turns.take(["bare signal", "rblens native"], 0.0001, :cpu) { Demo.run(%w[optparse.rb]) }
 Bench.table("RDoc at 100 us, by the process's CPU clock", ["profiler", "% above the bare signal"],
