@@ -47,7 +47,7 @@ static rbl_tracked_process *track(rbl_process_set *processes, pid_t pid) {
     rbl_tracked_process tracked = {.pid = pid, .directory = rbl_proc_open(pid), .since = rbl_now()};
     if (tracked.directory < 0) return NULL;
     if (!RBL_VEC_PUSH(&processes->tracked, tracked)) return close(tracked.directory), NULL;
-    processes->next_try = 0;
+    processes->next_try = processes->searches = 0;
     return &processes->tracked.items[processes->tracked.len - 1];
 }
 
@@ -81,6 +81,17 @@ static void track_chosen(rbl_process_set *processes) {
     RBL_VEC_FREE(&pids);
 }
 
+/* A child has its pid a moment before its parent lists it, so the search is repeated once. */
+static bool may_have_new_children(rbl_process_set *processes) {
+    enum { SEARCHES = 2 };
+    pid_t last_pid = rbl_proc_last_pid();
+    if (!last_pid || last_pid != processes->last_pid) processes->searches = 0;
+    processes->last_pid = last_pid;
+    if (processes->searches == SEARCHES) return false;
+    processes->searches++;
+    return true;
+}
+
 /* Finds new processes. They join the end of the list, so one pass reaches all descendants. */
 static void search(rbl_process_set *processes, int64_t now) {
     const rbl_remote_options *options = &processes->context->options;
@@ -89,7 +100,8 @@ static void search(rbl_process_set *processes, int64_t now) {
     rbl_ids children = {0};
     processes->others |= options->continuous;
     if (options->choose) track_chosen(processes);
-    for (size_t i = 0; i < processes->tracked.len && (following || processes->seeking || !processes->others); i++) {
+    bool wanted = (following || processes->seeking || !processes->others) && may_have_new_children(processes);
+    for (size_t i = 0; wanted && i < processes->tracked.len; i++) {
         children.len = 0;
         rbl_proc_children(processes->tracked.items[i].directory, processes->tracked.items[i].pid, &children);
         for (size_t child = 0; child < children.len; child++) {
@@ -178,7 +190,7 @@ void rbl_process_set_poll(rbl_process_set *processes) {
 }
 
 void rbl_process_set_poll_soon(rbl_process_set *processes) {
-    processes->next_search = 0;
+    processes->next_search = processes->searches = 0;
     for (size_t i = 0; i < processes->tracked.len; i++) processes->tracked.items[i].next_try = 0;
 }
 

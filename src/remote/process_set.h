@@ -24,6 +24,8 @@ struct rbl_process_set {
     bool others;
     int64_t began; /* when the first Ruby was found, or 0 */
     int64_t next_search, next_try;
+    pid_t last_pid;    /* the newest on the machine, at the last search */
+    unsigned searches; /* since that changed or a process was tracked */
     rbl_buf notes;
     rbl_error last_refusal;
 };

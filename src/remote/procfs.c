@@ -158,6 +158,14 @@ void rbl_proc_children(int directory, pid_t pid, rbl_ids *out) {
     RBL_VEC_FREE(&threads);
 }
 
+pid_t rbl_proc_last_pid(void) {
+    rbl_buf text = {0};
+    bool read = rbl_proc_read(AT_FDCWD, "/proc/sys/kernel/ns_last_pid", &text) == 0;
+    pid_t pid = read ? (pid_t)strtol((char *)text.items, NULL, 10) : 0;
+    rbl_buf_free(&text);
+    return pid;
+}
+
 /* A file's header is mapped before its code. */
 int rbl_proc_loaded(int directory, rbl_loaded_files *out) {
     rbl_buf text = {0};

@@ -60,6 +60,9 @@ bool rbl_proc_list(int directory, const char *name, rbl_ids *out);
 
 void rbl_proc_children(int directory, pid_t pid, rbl_ids *out);
 
+/* The id that the kernel last gave to a process or thread in our pid namespace; 0 if it does not say. */
+pid_t rbl_proc_last_pid(void);
+
 /* A program or a library in memory. */
 typedef struct {
     rbl_addr header, end; /* of its first mapping */

@@ -36,6 +36,21 @@ class AgentTest < RbLensTest
     end
   end
 
+  # The longest wait gives each thread time to get a log of its context switches.
+  def test_attached_an_idle_process_is_seen_to_move_and_to_work
+    parent = background(RUBY, program(<<~RUBY))
+      def first; sleep 2; end
+      def second; sleep 0.5; end
+      def third; sleep 0.5; end
+      Thread.new { sleep }
+      first; second; alpha(0.3); third
+    RUBY
+    rblens!("agent", "--dir", "ring", "--parent", parent.to_s, "--engine", "attach")
+    found = report("ring")
+    %w[second third].each { |name| timing { assert_in_delta 0.5, total(found, name), 0.05, name } }
+    timing { assert_operator total(found, "alpha"), :>, 0.27 }
+  end
+
   def test_a_pattern_finds_rubies_that_are_there_and_those_that_come
     token = "rblens-test-#{Random.urandom(12).unpack1("H*")}"
     wanted = [worker("alpha", token)]
