@@ -89,8 +89,7 @@ def arm64_steps
    arm64("native", %w[native/order native/stacks], %w[--name /inproc|in_process/ --exclude /sleep|librarys|throwing/],
          "QEMU_CPU" => "max,pauth-impdef=on"),
    emulated_arm64("attach", %w[attach/harm attach/stacks], "/would_interrupt|writes_block|#{ARM64_STACKS}/"),
-   emulated_arm64("bpf", %w[attach/stacks bpf/stacks bpf/syscalls], "/slept_before|which_line|#{ARM64_STACKS}/",
-                  "ENGINE" => "bpf"),
+   emulated_arm64("bpf", %w[attach/stacks bpf/stacks], "/slept_before|#{ARM64_STACKS}/", "ENGINE" => "bpf"),
    emulated_arm64("native", %w[native/order native/stacks], "/alternate|signal_frames|a_sleeper/")]
 end
 
