@@ -170,8 +170,7 @@ static bool add_samples(boot_sums *sums) {
         if (at.step) add_to_initializer(sums, sample, at, weight);
         rbl_wait_sites_add_sample(&boot->waits, sample, line_of_wait(&boot->tree, rbl_whole_stack(sample)));
     }
-    for (size_t i = 0; i < profile->events.len; i++) {
-        const rbl_event *span = &profile->events.items[i];
+    RBL_FOR_EACH_SPAN (span, profile) {
         rbl_wait_sites_add_span(&boot->waits, span, line_of_wait(&boot->tree, span->stack));
     }
     free(children);

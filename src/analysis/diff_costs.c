@@ -240,7 +240,7 @@ static bool serves_requests(const rbl_profile *profile) {
     for (rbl_labels_id id = 1; id <= profile->tables.labels.last; id++) {
         if (in_request(&profile->tables, id)) return true;
     }
-    return profile->events.len > 0;
+    return rbl_count_spans(profile) > 0;
 }
 
 /* Of one process: how long its leading thread waited while no other computed, and how long the others waited. */

@@ -56,8 +56,8 @@ static void add(counter *c, tally_scope scope, rbl_text text, batch_count event)
 static void add_spans(counter *c, rbl_side index) {
     const rbl_diff_side *side = &c->diff->sides[index];
     const rbl_profile *profile = side->profile;
-    for (size_t i = 0; !c->failed && i < profile->events.len; i++) {
-        const rbl_event *event = &profile->events.items[i];
+    RBL_FOR_EACH_SPAN (event, profile) {
+        if (c->failed) break;
         batch_count one = {.batch = rbl_diff_batch_at(side, event->thread, event->start), .side = index, .count = 1};
         if (one.batch == RBL_NO_BATCH || rbl_span_is_of_test(&profile->tables, event)) continue;
         rbl_text name = rbl_string_at(&profile->tables, event->name);

@@ -1,29 +1,16 @@
 #include "analysis/diff_requests.h"
 
+#include "analysis/request_stats.h"
 #include "base/hash_map.h"
 #include "base/text.h"
 
 #include <math.h>
-#include <strings.h>
 
 /* How many batches the requests of a single run are cut into. */
 enum { REQUEST_BATCHES = 8 };
 
 /* Two numbers of requests, or two durations, that differ by less than this fraction are taken as equal. */
 #define EQUAL 0.02
-
-rbl_text rbl_span_kind(rbl_text name) {
-    return rbl_text_split(&name, memchr(name.bytes, ':', name.len) ? ':' : ' ');
-}
-
-bool rbl_span_kind_is_query(rbl_text kind) {
-    static const char *const QUERIES[] = {"sql", "query", "select", "db"};
-    rbl_text word = rbl_text_split(&kind, '.');
-    for (size_t i = 0; i < RBL_COUNT(QUERIES); i++) {
-        if (word.len == strlen(QUERIES[i]) && strncasecmp(word.bytes, QUERIES[i], word.len) == 0) return true;
-    }
-    return false;
-}
 
 /* A run is a file, or the files of one process's segments. */
 static bool number_runs(rbl_diff_side *side) {
@@ -72,8 +59,7 @@ static bool count_spans(span_kinds *spans, rbl_diff_side *side, rbl_side index, 
         kind->counts[index] = kind->times[index] = 0;
         kind->last = (rbl_diff_request){0};
     }
-    for (size_t i = 0; i < profile->events.len; i++) {
-        const rbl_event *event = &profile->events.items[i];
+    RBL_FOR_EACH_SPAN (event, profile) {
         if (!is_compared(profile, event->thread)) continue;
         size_t id = rbl_strings_intern(&spans->names, rbl_span_kind(rbl_string_at(&profile->tables, event->name)));
         if (spans->names.failed || !RBL_VEC_EXTEND(&spans->kinds, id + 1)) return false;
@@ -104,7 +90,7 @@ static bool could_be_requests(const rbl_diff *diff, const span_kinds *spans, uin
     for (rbl_side side = 0; side < RBL_SIDES; side++) {
         if (kind->times[side] <= diff->sides[side].profile->duration / 2) return false;
         repeated |= kind->counts[side] > (int64_t)diff->sides[side].runs;
-        others += (int64_t)diff->sides[side].profile->events.len - kind->counts[side];
+        others += (int64_t)rbl_count_spans(diff->sides[side].profile) - kind->counts[side];
     }
     return repeated && (others >= kind->counts[RBL_BEFORE] + kind->counts[RBL_AFTER] ||
                         (others == 0 && !differ(diff, kind->times[RBL_BEFORE], kind->times[RBL_AFTER])));

@@ -16,9 +16,4 @@ size_t rbl_diff_requests_begun(const rbl_diff_side *side, uint32_t thread, int64
 /* The batch in which a thread is at `time`, or RBL_NO_BATCH if what it does then is not compared. */
 uint32_t rbl_diff_batch_at(const rbl_diff_side *side, uint32_t thread, int64_t time);
 
-/* The kind of a span: its name up to a colon, else its first word. "sql: SELECT 1" is of the kind "sql". */
-rbl_text rbl_span_kind(rbl_text name);
-
-bool rbl_span_kind_is_query(rbl_text kind);
-
 #endif

@@ -9,15 +9,23 @@ static uint32_t child_for(rbl_diff_tree *tree, rbl_map *children, uint32_t paren
 }
 
 static bool add_steps(rbl_diff_tree *tree) {
-    if (!RBL_VEC_EXTEND(&tree->steps, tree->nodes.len)) return false;
-    rbl_diff_step *steps = tree->steps.items;
-    for (size_t i = 1; i < tree->nodes.len; i++) {
-        uint32_t parent = tree->nodes.items[i].parent;
-        const rbl_diff_step *jump = &steps[steps[parent].ancestor];
-        bool even = steps[parent].depth - jump->depth == jump->depth - steps[jump->ancestor].depth;
-        steps[i] = (rbl_diff_step){parent, steps[parent].depth + 1, even ? jump->ancestor : parent, {0}};
+    const rbl_diff_node *nodes = tree->nodes.items;
+    struct {
+        uint32_t size, heavy;
+    } *subtrees = calloc(tree->nodes.len, sizeof *subtrees);
+    bool done = subtrees && RBL_VEC_EXTEND(&tree->steps, tree->nodes.len);
+    for (uint32_t i = (uint32_t)tree->nodes.len - 1; done && i > 0; i--) {
+        uint32_t *heavy = &subtrees[nodes[i].parent].heavy;
+        subtrees[nodes[i].parent].size += ++subtrees[i].size;
+        if (!*heavy || subtrees[i].size > subtrees[*heavy].size) *heavy = i;
     }
-    return true;
+    for (uint32_t i = 1; done && i < tree->nodes.len; i++) {
+        uint32_t parent = nodes[i].parent;
+        tree->steps.items[i] =
+            subtrees[parent].heavy == i ? tree->steps.items[parent] : (rbl_diff_step){i, parent, {0}};
+    }
+    free(subtrees);
+    return done;
 }
 
 /* A stack with no Ruby method goes under its root frame, so that every stack has a node. */
@@ -67,17 +75,14 @@ static bool order_nodes(rbl_diff_tree *tree) {
     return done;
 }
 
-static uint32_t common_ancestor(const rbl_diff_step *nodes, uint32_t a, uint32_t b) {
-    uint32_t deep = nodes[a].depth > nodes[b].depth ? a : b;
-    uint32_t other = deep == a ? b : a;
-    while (nodes[deep].depth > nodes[other].depth)
-        deep = nodes[nodes[deep].ancestor].depth >= nodes[other].depth ? nodes[deep].ancestor : nodes[deep].parent;
-    while (deep != other) {
-        bool apart = nodes[deep].ancestor != nodes[other].ancestor;
-        deep = apart ? nodes[deep].ancestor : nodes[deep].parent;
-        other = apart ? nodes[other].ancestor : nodes[other].parent;
+/* An ancestor's index is the lower, so the path with the higher head cannot hold the answer. */
+static uint32_t common_ancestor(const rbl_diff_step *steps, uint32_t a, uint32_t b) {
+    while (steps[a].head != steps[b].head) {
+        bool first = steps[a].head > steps[b].head;
+        a = first ? steps[a].above : a;
+        b = first ? b : steps[b].above;
     }
-    return deep;
+    return a < b ? a : b;
 }
 
 uint32_t rbl_diff_tree_enter(rbl_diff_tree *tree, rbl_side side, uint32_t from, rbl_stack_id stack) {

@@ -25,10 +25,9 @@ typedef struct {
     double entries;
 } rbl_diff_node;
 
-/* The little of a node that is read for each sample. */
+/* A node's place in the heavy path decomposition of the tree, by which common ancestors are found. */
 typedef struct {
-    uint32_t parent, depth;
-    uint32_t ancestor;          /* a skew-binary jump pointer */
+    uint32_t head, above;       /* the top of its path, and that one's parent */
     int64_t entries[RBL_SIDES]; /* summed over a subtree, how often a thread entered it */
 } rbl_diff_step;
 

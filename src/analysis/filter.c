@@ -279,8 +279,23 @@ static int64_t edge_error(const rbl_profile *profile, const rbl_event *span) {
     return 2 * profile->processes.items[profile->threads.items[span->thread].process].interval;
 }
 
-static bool was_in_state(const rbl_profile *profile, const rbl_event *span, int64_t covered) {
-    return 2 * covered >= rbl_max(span->length, 1) || covered > edge_error(profile, span);
+/* The sampled time in each span that is yet to be tested. */
+typedef struct {
+    const rbl_profile *profile;
+    const int64_t *all, *unignored;
+} span_test;
+
+static bool was_in_state(void *context, rbl_event *span) {
+    span_test *test = context;
+    int64_t covered = *test->all++;
+    return 2 * covered >= rbl_max(span->length, 1) || covered > edge_error(test->profile, span);
+}
+
+static bool has_unignored_work(void *context, rbl_event *span) {
+    span_test *test = context;
+    int64_t left = *test->unignored++;
+    int64_t error = edge_error(test->profile, span);
+    return *test->all++ - left <= error || left > error;
 }
 
 static int64_t length_of(const void *state, const rbl_sample *sample) {
@@ -302,46 +317,33 @@ static int64_t unignored_extent_of(const void *state, const rbl_sample *sample) 
  * that all of its work is ignored. */
 static bool drop_ignored_spans(const filter_pass *state) {
     rbl_profile *profile = state->profile;
-    if (!state->filter->ignore || profile->events.len == 0) return true;
+    if (!state->filter->ignore || rbl_count_spans(profile) == 0) return true;
     int64_t *all = rbl_sampled_in_spans(profile, extent_of, state);
     int64_t *kept = rbl_sampled_in_spans(profile, unignored_extent_of, state);
-    bool done = all && kept;
-    size_t count = 0;
-    for (size_t i = 0; done && i < profile->events.len; i++) {
-        rbl_event span = profile->events.items[i];
-        int64_t error = edge_error(profile, &span);
-        if (all[i] - kept[i] <= error || kept[i] > error) profile->events.items[count++] = span;
-    }
-    profile->events.len = count;
+    bool done = all && kept && rbl_profile_edit_spans(profile, has_unignored_work, &(span_test){profile, all, kept});
     free(all);
     free(kept);
     return done;
 }
 
+static bool span_passes(void *context, rbl_event *span) {
+    const filter_pass *state = context;
+    span->thread = state->new_index[span->thread];
+    return (STATE | state->by_stack[span->stack] | state->by_labels[span->labels]) == KEPT &&
+           span->thread < state->shown;
+}
+
 /* Call after the samples are filtered. Objects have no length, and their thread is always running. */
-static bool filter_events(const filter_pass *state) {
+static bool filter_events(filter_pass *state) {
     rbl_profile *profile = state->profile;
     unsigned states = state->filter->states;
     bool any_state = !states || (rbl_mode_counts_objects(profile->mode) && (states >> RBL_STATE_RUNNING & 1));
-    size_t count = 0;
-    for (size_t i = 0; i < profile->events.len; i++) {
-        rbl_event event = profile->events.items[i];
-        event.thread = state->new_index[event.thread];
-        unsigned matched = STATE | state->by_stack[event.stack] | state->by_labels[event.labels];
-        if (matched == KEPT && event.thread < state->shown) profile->events.items[count++] = event;
-    }
-    profile->events.len = count;
+    if (!rbl_profile_edit_spans(profile, span_passes, state)) return false;
     if (any_state) return true;
     int64_t *covered = rbl_sampled_in_spans(profile, length_of, state);
-    if (!covered) return false;
-    count = 0;
-    for (size_t i = 0; i < profile->events.len; i++) {
-        rbl_event span = profile->events.items[i];
-        if (was_in_state(profile, &span, covered[i])) profile->events.items[count++] = span;
-    }
-    profile->events.len = count;
+    bool done = covered && rbl_profile_edit_spans(profile, was_in_state, &(span_test){profile, covered, NULL});
     free(covered);
-    return true;
+    return done;
 }
 
 /* A thread is running when it raises. */

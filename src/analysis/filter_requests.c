@@ -63,18 +63,17 @@ static bool keep_samples(rbl_profile *profile, const uint32_t *kept) {
     return rbl_sample_log_close(state.hidden, NULL) && done;
 }
 
-static bool keep_work(rbl_profile *profile, const uint32_t *kept) {
+static bool is_span_kept(void *kept, rbl_event *span) {
+    return ((const uint32_t *)kept)[span->request];
+}
+
+static bool keep_work(rbl_profile *profile, uint32_t *kept) {
     size_t count = 0;
-    for (size_t i = 0; i < profile->events.len; i++) {
-        if (kept[profile->events.items[i].request]) profile->events.items[count++] = profile->events.items[i];
-    }
-    profile->events.len = count;
-    count = 0;
     for (size_t i = 0; i < profile->raises.len; i++) {
         if (kept[profile->raises.items[i].request]) profile->raises.items[count++] = profile->raises.items[i];
     }
     profile->raises.len = count;
-    return keep_samples(profile, kept);
+    return keep_samples(profile, kept) && rbl_profile_edit_spans(profile, is_span_kept, kept);
 }
 
 static rbl_status fail_without_requests(const rbl_profile *profile, bool had_any, rbl_error *error) {
@@ -115,8 +114,9 @@ uint32_t *rbl_threads_of_requests(const rbl_profile *profile, bool all) {
     if (!threads) return NULL;
     for (size_t i = 0; all && i < profile->raises.len; i++)
         threads[profile->raises.items[i].request] = profile->raises.items[i].thread + 1;
-    for (size_t i = 0; all && i < profile->events.len; i++)
-        threads[profile->events.items[i].request] = profile->events.items[i].thread + 1;
+    if (all) {
+        RBL_FOR_EACH_SPAN (span, profile) threads[span->request] = span->thread + 1;
+    }
     if (profile->requests.len == 0) return threads;
     RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD))
         threads[sample->request] = sample->thread + 1;

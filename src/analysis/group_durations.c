@@ -88,8 +88,8 @@ bool rbl_time_groups(const rbl_profile *profile, const char *key, rbl_strings *n
                      size_t count) {
     timing state = {.profile = profile, .key = key, .names = names, .figures = figures, .count = count};
     bool done = true;
-    for (size_t i = 0; done && i < profile->events.len; i++) {
-        const rbl_event *span = &profile->events.items[i];
+    RBL_FOR_EACH_SPAN (span, profile) {
+        if (!done) break;
         if (rbl_span_is_of_label(&profile->tables, span, key))
             done = add_run(&state, group_of(&state, value_of(&state, span->labels)), span->length);
     }
@@ -101,8 +101,8 @@ bool rbl_time_groups(const rbl_profile *profile, const char *key, rbl_strings *n
     bool requested = strcmp(key, "route") == 0 || strcmp(key, "job") == 0;
     if (done && state.runs.len == 0 && unbroken && !(requested && profile->requests.len > 0))
         done = add_stretches(&state);
-    for (size_t i = 0; done && i < profile->events.len; i++) {
-        const rbl_event *span = &profile->events.items[i];
+    RBL_FOR_EACH_SPAN (span, profile) {
+        if (!done) break;
         if (!rbl_span_is_query(&profile->tables, span) || (by_request && !span->request)) continue;
         uint32_t group = by_request ? group_of_request(&state, &profile->requests.items[span->request - 1])
                                     : group_of(&state, value_of(&state, span->labels));

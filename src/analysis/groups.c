@@ -146,8 +146,8 @@ static bool add_unsampled(grouping *state) {
         const rbl_request *request = &profile->requests.items[i];
         if (strcmp(state->groups->key, rbl_request_label(request->kind)) == 0) done = add_empty(state, request->labels);
     }
-    for (size_t i = 0; done && i < profile->events.len; i++) {
-        const rbl_event *span = &profile->events.items[i];
+    RBL_FOR_EACH_SPAN (span, profile) {
+        if (!done) break;
         if (!rbl_span_is_of_label(&profile->tables, span, state->groups->key)) continue;
         done = add_empty(state, span->labels) && RBL_VEC_EXTEND(&state->spanned, profile->threads.len);
         if (done) state->groups->spanned = state->spanned.items[span->thread] = true;

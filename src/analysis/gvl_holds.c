@@ -7,11 +7,10 @@ enum { PAGE = 16 };
 enum { BATCH = 64 };
 
 /* Reads the source's next hold into `next`. False if it has none. */
-static bool read_hold(const rbl_gvl_holds *gvl, rbl_hold_source *source) {
+static bool read_hold(rbl_hold_source *source) {
     for (const rbl_sample *sample; (sample = rbl_next_sample(&source->cursor));) {
         if (sample->length == 0 || !rbl_state_holds_gvl((rbl_state)sample->state)) continue;
-        source->next =
-            (rbl_hold){sample->start, sample->start + sample->length, sample->thread, gvl->blamed[sample->stack]};
+        source->next = (rbl_hold){sample->start, sample->start + sample->length, sample->thread, sample->stack};
         return true;
     }
     return false;
@@ -25,7 +24,7 @@ static bool is_before(const rbl_gvl_holds *gvl, uint32_t a, uint32_t b) {
 static bool add_source(rbl_gvl_holds *gvl, rbl_sample_cursor cursor) {
     rbl_hold_source source = {.cursor = cursor};
     uint32_t index = (uint32_t)gvl->sources.len;
-    if (!read_hold(gvl, &source)) return true;
+    if (!read_hold(&source)) return true;
     if (!RBL_VEC_PUSH(&gvl->sources, source) || !RBL_VEC_PUSH(&gvl->heap, index)) return false;
     uint32_t *heap = gvl->heap.items;
     size_t at = gvl->heap.len - 1;
@@ -39,19 +38,20 @@ bool rbl_gvl_holds_add_thread(rbl_gvl_holds *gvl, const rbl_profile *profile, ui
            add_source(gvl, rbl_timeline_cursor(profile, thread));
 }
 
-/* Takes the earliest hold, with those of the same method that follow it at once. */
+/* Takes the earliest hold. One that follows it at once in the same method is part of it, and so comes next. */
 static rbl_hold take_hold(rbl_gvl_holds *gvl) {
     uint32_t *heap = gvl->heap.items;
     rbl_hold_source *source = &gvl->sources.items[heap[0]];
     rbl_hold hold = source->next;
-    bool more = read_hold(gvl, source);
-    for (; more && source->next.method == hold.method && source->next.start == hold.end; more = read_hold(gvl, source))
-        hold.end = source->next.end;
+    bool more = read_hold(source);
     uint32_t moved = more ? heap[0] : heap[--gvl->heap.len];
     size_t at = 0;
     for (size_t child = 1; child < gvl->heap.len; at = child, child = 2 * at + 1) {
         if (child + 1 < gvl->heap.len && is_before(gvl, heap[child + 1], heap[child])) child++;
         if (is_before(gvl, moved, heap[child])) break;
+        if (at == 0 && more && source->next.start == hold.end &&
+            gvl->blamed[source->next.method] == gvl->blamed[hold.method])
+            break;
         heap[at] = heap[child];
     }
     heap[at] = moved;
@@ -70,9 +70,10 @@ static size_t entry_of(rbl_gvl_holds *gvl, const rbl_hold *hold) {
     return (page - 1) * PAGE + hold->method % PAGE;
 }
 
-/* Turns the functions of up to BATCH holds into methods, and adds the holds to those. */
+/* Turns the stacks of up to BATCH holds into methods, and adds the holds to those. */
 static bool find_methods(rbl_gvl_holds *gvl, rbl_hold *holds, size_t count) {
     size_t entries[BATCH];
+    for (size_t i = 0; i < count; i++) holds[i].method = gvl->blamed[holds[i].method];
     for (size_t i = 0; i < count; i++)
         rbl_map_prefetch(&gvl->page_of, rbl_pair(holds[i].thread, holds[i].method / PAGE));
     for (size_t i = 0; i < count; i++) {

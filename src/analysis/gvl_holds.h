@@ -22,7 +22,7 @@ typedef struct {
 /* A thread's holds among the profile's samples, or among those that filters hid. */
 typedef struct {
     rbl_sample_cursor cursor;
-    rbl_hold next; /* its `method` is still a function */
+    rbl_hold next; /* its `method` is still a stack */
 } rbl_hold_source;
 
 /* Set `blamed`, and zero the rest. Its holder frees it with rbl_gvl_holds_free. */

@@ -17,7 +17,7 @@ static void mark_remaining(redaction *state) {
         state->labels.items[sample->labels] = true;
     }
     for (uint32_t i = 0; i < profile->threads.len; i++) state->threads.items[i] = rbl_profile_has_samples(profile, i);
-    for (size_t i = 0; i < profile->events.len; i++) state->threads.items[profile->events.items[i].thread] = true;
+    RBL_FOR_EACH_SPAN (span, profile) state->threads.items[span->thread] = true;
     for (size_t i = 0; i < profile->requests.len; i++) state->threads.items[profile->requests.items[i].thread] = true;
 }
 

@@ -172,7 +172,8 @@ static bool choose_pool(const rbl_time_breakdown *breakdown, rbl_scope *scope, r
 static uint32_t own_request(const rbl_profile *profile) {
     rbl_text id = profile->processes.len == 1 ? rbl_profile_attribute(profile, "request") : rbl_text_of("");
     for (uint32_t i = 0; id.len && i < profile->requests.len; i++) {
-        if (rbl_text_equal(rbl_string_at(&profile->tables, profile->requests.items[i].id), id)) return i + 1;
+        const rbl_request *request = &profile->requests.items[i];
+        if (!request->logged_id && rbl_text_equal(rbl_string_at(&profile->tables, request->id), id)) return i + 1;
     }
     return 0;
 }

@@ -14,6 +14,11 @@ typedef RBL_VEC(int64_t) rbl_durations;
 /* Sorts `durations`. Percentiles use the nearest-rank method. */
 rbl_percentiles rbl_percentiles_of(int64_t *durations, size_t count);
 
+/* The kind of a span: its name up to a colon, else its first word. "sql: SELECT 1" is of the kind "sql". */
+rbl_text rbl_span_kind(rbl_text name);
+
+bool rbl_span_kind_is_query(rbl_text kind);
+
 /* Whether a span is a query that went to the database. */
 bool rbl_span_is_query(const rbl_tables *tables, const rbl_event *span);
 

@@ -31,17 +31,21 @@ static void sweep(rbl_sample_cursor cursor, const edges *sorted, rbl_sample_exte
 }
 
 int64_t *rbl_sampled_in_spans(const rbl_profile *profile, rbl_sample_extent *extent, const void *context) {
-    const rbl_event *spans = profile->events.items;
-    int64_t *covered = calloc(profile->events.len + 1, sizeof *covered);
+    int64_t *covered =
+        rbl_count_spans(profile) < UINT32_MAX ? calloc(rbl_count_spans(profile) + 1, sizeof *covered) : NULL;
     edges own = {0};
     bool done = covered != NULL;
-    for (uint32_t i = 0; done && i < profile->events.len; i++) {
-        done = RBL_VEC_PUSH(&own, ((edge){spans[i].start, i, -1})) &&
-               RBL_VEC_PUSH(&own, ((edge){spans[i].start + rbl_max(spans[i].length, 1), i, 1}));
-        if (!done || (i + 1 < profile->events.len && spans[i + 1].thread == spans[i].thread)) continue;
+    rbl_span_cursor cursor = rbl_profile_spans(profile);
+    uint32_t index = 0;
+    for (const rbl_event *span = rbl_next_span(&cursor); done && span; own.len = 0) {
+        uint32_t thread = span->thread;
+        for (; done && span && span->thread == thread; span = rbl_next_span(&cursor), index++) {
+            done = RBL_VEC_PUSH(&own, ((edge){span->start, index, -1})) &&
+                   RBL_VEC_PUSH(&own, ((edge){span->start + rbl_max(span->length, 1), index, 1}));
+        }
+        if (!done) break;
         qsort(own.items, own.len, sizeof *own.items, by_time);
-        sweep(rbl_timeline_cursor(profile, spans[i].thread), &own, extent, context, covered);
-        own.len = 0;
+        sweep(rbl_timeline_cursor(profile, thread), &own, extent, context, covered);
     }
     RBL_VEC_FREE(&own);
     if (!done) free(covered);

@@ -16,8 +16,9 @@ typedef enum {
 typedef struct {
     rbl_span_type type;
     rbl_string_id name;
-    rbl_frame_id line; /* the app's innermost */
-    const rbl_event *longest;
+    rbl_frame_id line;   /* the app's innermost */
+    rbl_string_id group; /* the name of its requests, if the scope has one */
+    rbl_event longest;
     int64_t count, time, median;
     int64_t requests;    /* that have any; outside a request, each example counts as one, and so does the rest */
     int64_t overlapping; /* how many began before the previous span of the same request had ended */
@@ -25,8 +26,8 @@ typedef struct {
 
 typedef RBL_VEC(rbl_span_site) rbl_span_sites;
 
-/* Fills `sites`, which is zeroed and which the caller frees, by falling time. A span needs a call site in the app.
- * False when memory runs out. */
+/* Fills `sites`, which is zeroed and which the caller frees, by group and then by falling time. A scope with a name
+ * stands for those of all names. A span needs a call site in the app. False when memory runs out. */
 bool rbl_span_sites_find(const rbl_time_breakdown *breakdown, const rbl_scope *scope, rbl_span_sites *sites);
 
 /* A span's name without its type: "SELECT 1" for "sql: SELECT 1". */

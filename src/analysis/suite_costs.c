@@ -109,16 +109,16 @@ static void add_example(suite_sums *sums, const rbl_event *span, rbl_text name) 
     sums->testing.items[span->thread] = true;
     size_t at = suite->slowest_len;
     suite->slowest_len += at < RBL_SLOW_EXAMPLES;
-    for (; at > 0 && suite->slowest[at - 1].span->length < span->length; at--) {
+    for (; at > 0 && suite->slowest[at - 1].span.length < span->length; at--) {
         if (at < RBL_SLOW_EXAMPLES) suite->slowest[at] = suite->slowest[at - 1];
     }
-    if (at < RBL_SLOW_EXAMPLES) suite->slowest[at] = (rbl_example){.span = span, .name = name, .location = location};
+    if (at < RBL_SLOW_EXAMPLES) suite->slowest[at] = (rbl_example){.span = *span, .name = name, .location = location};
 }
 
 /* A direct call, with the index of its factory. */
 typedef struct {
-    const rbl_event *span;
-    uint32_t factory;
+    int64_t end;
+    uint32_t thread, factory;
 } direct_call;
 
 static void add_factory(suite_sums *sums, const rbl_event *span, rbl_text name, direct_call *root) {
@@ -130,12 +130,12 @@ static void add_factory(suite_sums *sums, const rbl_event *span, rbl_text name, 
     int64_t time = rbl_min(span->length, RBL_MAX_SUM - factory->time);
     factory->count++;
     factory->time += time;
-    if (root->span && root->span->thread == span->thread && span->start < root->span->start + root->span->length) {
+    if (root->thread == span->thread && span->start < root->end) {
         sums->suite->factories.items[root->factory].cascade++;
         rbl_weight_map_add(&sums->cascades, rbl_pair(root->factory, index), 1);
         return;
     }
-    *root = (direct_call){span, index};
+    *root = (direct_call){span->start + span->length, span->thread, index};
     factory->direct++;
     factory->direct_time += time;
     rbl_frame_id line = sums->tree->app_frames->stacks.items[span->stack].app;
@@ -152,15 +152,14 @@ static rbl_frame_id line_of_wait(const suite_sums *sums, rbl_stack_id stack) {
 
 static void add_spans(suite_sums *sums) {
     direct_call root = {0};
-    for (size_t i = 0; i < sums->profile->events.len; i++) {
-        const rbl_event *span = &sums->profile->events.items[i];
+    RBL_FOR_EACH_SPAN (span, sums->profile) {
         rbl_text factory = subject_of(sums, span, "factory: ");
         if (factory.len) add_factory(sums, span, factory, &root);
         add_example(sums, span, subject_of(sums, span, "example: "));
         rbl_wait_sites_add_span(&sums->suite->waits, span, line_of_wait(sums, span->stack));
     }
     for (uint32_t i = 0; i < sums->suite->slowest_len; i++) {
-        const rbl_event *span = sums->suite->slowest[i].span;
+        const rbl_event *span = &sums->suite->slowest[i].span;
         uint64_t key = rbl_pair(span->thread, rbl_labels_find(&sums->profile->tables, span->labels, "example"));
         sums->failed |= !rbl_map_put(&sums->slowest, key, i + 1);
     }

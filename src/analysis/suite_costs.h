@@ -20,7 +20,7 @@ typedef enum {
 } rbl_phase;
 
 typedef struct {
-    const rbl_event *span;
+    rbl_event span;
     rbl_text name, location; /* "FILE:LINE" */
     int64_t phases[RBL_PHASES];
     rbl_frame_id line; /* its heaviest in the app, or 0 */

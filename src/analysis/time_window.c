@@ -28,13 +28,8 @@ static bool clip_sample(void *kept, rbl_sample *sample) {
     return true;
 }
 
-static void clip_events(rbl_profile *profile, window kept) {
-    size_t count = 0;
-    for (size_t i = 0; i < profile->events.len; i++) {
-        rbl_event event = profile->events.items[i];
-        if (clip(kept, &event.start, &event.length)) profile->events.items[count++] = event;
-    }
-    profile->events.len = count;
+static bool clip_span(void *kept, rbl_event *span) {
+    return clip(*(const window *)kept, &span->start, &span->length);
 }
 
 /* Takes a row's raises to be spread evenly between its first and its last. */
@@ -121,8 +116,8 @@ static void clip_lifetime(window kept, int64_t *start, int64_t *end) {
 
 bool rbl_profile_clip(rbl_profile *profile, int64_t from, int64_t to) {
     window kept = {from, to};
-    if (!rbl_profile_edit_samples(profile, clip_sample, &kept)) return false;
-    clip_events(profile, kept);
+    if (!rbl_profile_edit_samples(profile, clip_sample, &kept) || !rbl_profile_edit_spans(profile, clip_span, &kept))
+        return false;
     clip_raises(profile, kept);
     clip_peaks(profile, kept);
     clip_memory(profile, kept);

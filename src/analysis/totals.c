@@ -12,8 +12,7 @@ static int compare_spans(const void *left, const void *right) {
 bool rbl_total_spans(const rbl_profile *profile, rbl_span_totals *totals) {
     rbl_map known = {0};
     bool done = true;
-    for (size_t i = 0; i < profile->events.len; i++) {
-        const rbl_event *event = &profile->events.items[i];
+    RBL_FOR_EACH_SPAN (event, profile) {
         rbl_span_total *total = RBL_VEC_FIND_OR_ADD(totals, &known, event->name, (rbl_span_total){.name = event->name});
         done = total != NULL;
         if (!done) break;

@@ -10,7 +10,7 @@ typedef struct {
     bool gzip;
     rbl_exporter *write;
     bool binary;   /* even before any compression */
-    bool timeline; /* it needs a profile without a `log` */
+    bool timeline; /* it needs a profile without `fold_above` */
 } rbl_format;
 
 /* The format at `index`, or NULL past the last. */

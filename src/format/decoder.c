@@ -91,34 +91,49 @@ static rbl_stack_id read_sample_stack(rbl_decoder *decoder, size_t *next_run) {
     return require(decoder, *next_run < decoder->run_ends.len) ? decoder->run_ends.items[(*next_run)++] : 0;
 }
 
+/* Each sample is built in its place, since copying one whose fields were just written is slow. */
 static void read_samples(rbl_decoder *decoder) {
+    rbl_sample_list *samples = &decoder->profile->samples;
     int64_t interval = process_of(decoder)->interval;
-    rbl_sample sample = {0};
     int64_t thread_id = 0;
+    int64_t length = 0;
     int64_t end = 0;
     size_t next_run = 0;
+    uint32_t thread = 0;
+    uint32_t fiber = 0;
+    rbl_stack_id stack = 0;
+    rbl_labels_id labels = 0;
+    rbl_string_id class_name = 0;
     for (bool first = true; rbl_cursor_more(&decoder->in); first = false) {
+        if (!allocated(decoder, RBL_VEC_RESERVE(samples, samples->len + 1))) return;
         unsigned flags = (unsigned)read_unsigned(decoder, RBL_SAMPLE_KNOWN);
-        sample.state = (uint32_t)bounded(decoder, flags & RBL_SAMPLE_STATE, 0, RBL_STATES - 1);
+        uint32_t state = (uint32_t)bounded(decoder, flags & RBL_SAMPLE_STATE, 0, RBL_STATES - 1);
         if (flags & RBL_SAMPLE_THREAD) thread_id += read_signed(decoder);
-        if (first || (flags & RBL_SAMPLE_THREAD)) sample.thread = find_thread(decoder, thread_id);
-        if (flags & RBL_SAMPLE_STACK) sample.stack = read_sample_stack(decoder, &next_run);
-        if (flags & RBL_SAMPLE_LENGTH) sample.length = read_time(decoder, interval);
-        sample.length = summed(decoder, RBL_SUM_LENGTHS, sample.length);
-        int64_t cpu = flags & RBL_SAMPLE_CPU ? sample.length - read_signed(decoder) : 0;
-        sample.values[RBL_VALUE_CPU] = summed(decoder, RBL_VALUE_CPU, cpu);
+        if (first || (flags & RBL_SAMPLE_THREAD)) thread = find_thread(decoder, thread_id);
+        if (flags & RBL_SAMPLE_STACK) stack = read_sample_stack(decoder, &next_run);
+        if (flags & RBL_SAMPLE_LENGTH) length = read_time(decoder, interval);
+        length = summed(decoder, RBL_SUM_LENGTHS, length);
+        int64_t cpu = flags & RBL_SAMPLE_CPU ? summed(decoder, RBL_VALUE_CPU, length - read_signed(decoder)) : 0;
         int64_t start = end + (flags & RBL_SAMPLE_GAP ? read_time(decoder, interval) : 0);
-        if (flags & RBL_SAMPLE_LABELS) sample.labels = read_id(decoder, LABELS);
-        if (flags & RBL_SAMPLE_FIBER) sample.fiber = read_u32(decoder);
-        if (flags & RBL_SAMPLE_CLASS) sample.class_name = read_id(decoder, STRINGS);
-        for (size_t i = RBL_VALUE_OBJECTS; i < RBL_VALUES; i++) {
-            sample.values[i] = flags & RBL_SAMPLE_COUNTS ? summed(decoder, i, read_unsigned(decoder, RBL_MAX_SUM)) : 0;
-        }
-        if (!require(decoder, sample.stack != 0)) return;
-        sample.start = add_time_range(decoder, sample.thread, start, sample.length);
+        if (flags & RBL_SAMPLE_LABELS) labels = read_id(decoder, LABELS);
+        if (flags & RBL_SAMPLE_FIBER) fiber = read_u32(decoder);
+        if (flags & RBL_SAMPLE_CLASS) class_name = read_id(decoder, STRINGS);
+        rbl_sample *sample = &samples->items[samples->len];
+        *sample = (rbl_sample){.length = length,
+                               .values[RBL_VALUE_CPU] = cpu,
+                               .thread = thread,
+                               .stack = stack,
+                               .labels = labels,
+                               .class_name = class_name,
+                               .fiber = fiber,
+                               .state = state};
+        for (size_t i = RBL_VALUE_OBJECTS; flags & RBL_SAMPLE_COUNTS && i < RBL_VALUES; i++)
+            sample->values[i] = summed(decoder, i, read_unsigned(decoder, RBL_MAX_SUM));
+        if (!require(decoder, stack != 0)) return;
+        sample->start = add_time_range(decoder, thread, start, length);
         if (decoder->in.failed) return;
-        end = start + sample.length;
-        allocated(decoder, RBL_VEC_PUSH(&decoder->profile->samples, sample));
+        end = start + length;
+        samples->len++;
     }
 }
 

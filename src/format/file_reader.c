@@ -46,10 +46,11 @@ typedef struct {
 } file_reader;
 
 static rbl_status too_large(const char *name, rbl_error *error) {
-    return rbl_fail(error, RBL_BAD_INPUT,
-                    "%s is past the reader's limits (%d spans, or samples in a timeline; %d frames in a stack). Read "
-                    "fewer files, or record with a longer interval.",
-                    name, RBL_MAX_SAMPLES, RBL_MAX_DEPTH);
+    return rbl_fail(
+        error, RBL_BAD_INPUT,
+        "%s is past the reader's limits (%d samples in a timeline, or requests; %d frames in a stack). Read "
+        "fewer files, or record with a longer interval.",
+        name, RBL_MAX_SAMPLES, RBL_MAX_DEPTH);
 }
 
 static bool is_header(rbl_text bytes) {
@@ -100,9 +101,11 @@ static rbl_decode_result decode(file_reader *reader, const rbl_chunk *chunk, con
     if (reader->unpacked > FREE_UNPACKED_SIZE + EXPANSION * reading->bytes) return RBL_DECODE_TOO_LARGE;
     if (!body) return RBL_DECODE_DAMAGED;
     size_t before = profile->samples.len;
+    size_t spans = profile->events.len;
     rbl_decode_result result = rbl_decoder_chunk(reader->decoder, chunk, rbl_buf_text(body));
     reading->samples += profile->samples.len - before;
-    if (reading->samples > FREE_SAMPLES + EXPANSION * reading->bytes) return RBL_DECODE_TOO_LARGE;
+    reading->spans += profile->events.len - spans;
+    if (reading->samples + reading->spans > FREE_SAMPLES + EXPANSION * reading->bytes) return RBL_DECODE_TOO_LARGE;
     return result == RBL_DECODE_TOO_LARGE || rbl_profile_spill(profile) ? result : RBL_DECODE_NO_MEMORY;
 }
 

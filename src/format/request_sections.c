@@ -15,6 +15,9 @@ static uint32_t find_request(rbl_decoder *decoder, int64_t number) {
 }
 
 void rbl_decode_requests(rbl_decoder *decoder) {
+    rbl_profile *profile = decoder->profile;
+    /* The profile of one request finds that request by its id. */
+    bool logs_ids = profile->log && !rbl_labels_find(&profile->tables, process_of(decoder)->attributes, "request");
     for (int64_t number = 0, start = 0; rbl_cursor_more(&decoder->in);) {
         number = bounded(decoder, number + read_signed(decoder), 1, UINT32_MAX);
         uint32_t flags = read_u32(decoder);
@@ -27,7 +30,9 @@ void rbl_decode_requests(rbl_decoder *decoder) {
         request.name = read_id(decoder, STRINGS);
         request.status = read_id(decoder, STRINGS);
         request.labels = read_id(decoder, LABELS);
-        request.id = rbl_intern_string(&decoder->profile->tables, rbl_cursor_text(&decoder->in));
+        rbl_text id = rbl_cursor_text(&decoder->in);
+        request.logged_id = logs_ids && (request.id = rbl_text_log_append(&profile->request_ids, id));
+        if (!request.logged_id) request.id = rbl_intern_string(&profile->tables, id);
         if (decoder->in.failed) return;
         (void)add_time_range(decoder, request.thread, rbl_max(start, 0),
                              rbl_max(request.length + rbl_min(start, 0), 0));

@@ -4,10 +4,24 @@
 enum { LOG_BYTES = 40 };
 
 rbl_sample_log *rbl_profile_new_log(const rbl_profile *profile) {
-    return rbl_sample_log_new(profile->fold_above ? profile->fold_above * LOG_BYTES : SIZE_MAX);
+    return rbl_sample_log_new(profile->fold_above ? profile->fold_above * LOG_BYTES : SIZE_MAX, RBL_TIES_AS_APPENDED);
 }
 
-bool rbl_profile_spill(rbl_profile *profile) {
+static bool spill_spans(rbl_profile *profile) {
+    if (!profile->span_log) {
+        if (!profile->fold_above || profile->events.len <= profile->fold_above) return true;
+        profile->span_log = rbl_sample_log_new(profile->fold_above * LOG_BYTES, RBL_TIES_LONGEST_FIRST);
+        if (!profile->span_log) return false;
+    }
+    for (size_t i = 0; i < profile->events.len; i++) {
+        rbl_sample sample = rbl_span_as_sample(&profile->events.items[i]);
+        rbl_sample_log_append(profile->span_log, &sample);
+    }
+    RBL_VEC_FREE(&profile->events);
+    return !rbl_sample_log_failed(profile->span_log);
+}
+
+static bool spill_samples(rbl_profile *profile) {
     bool begins = !profile->log;
     if (begins && (!profile->fold_above || profile->samples.len <= profile->fold_above)) return true;
     if (begins && !(profile->log = rbl_profile_new_log(profile))) return false;
@@ -15,6 +29,32 @@ bool rbl_profile_spill(rbl_profile *profile) {
     profile->samples.len = 0;
     if (begins) RBL_VEC_FREE(&profile->samples);
     return !rbl_sample_log_failed(profile->log);
+}
+
+bool rbl_profile_spill(rbl_profile *profile) {
+    return spill_samples(profile) && spill_spans(profile);
+}
+
+typedef struct {
+    rbl_span_edit *edit;
+    void *context;
+} span_editor;
+
+static bool edit_as_span(void *context, rbl_sample *sample) {
+    const span_editor *editor = context;
+    rbl_event span = rbl_sample_as_span(sample);
+    bool kept = editor->edit(editor->context, &span);
+    *sample = rbl_span_as_sample(&span);
+    return kept;
+}
+
+bool rbl_profile_edit_spans(rbl_profile *profile, rbl_span_edit *edit, void *context) {
+    size_t count = 0;
+    for (size_t i = 0; i < profile->events.len; i++) {
+        if (edit(context, &profile->events.items[i])) profile->events.items[count++] = profile->events.items[i];
+    }
+    profile->events.len = count;
+    return rbl_sample_log_edit(&profile->span_log, edit_as_span, &(span_editor){edit, context});
 }
 
 bool rbl_profile_edit_samples(rbl_profile *profile, rbl_sample_edit *edit, void *context) {
@@ -34,7 +74,7 @@ bool rbl_profile_edit_samples(rbl_profile *profile, rbl_sample_edit *edit, void 
 enum { IN_REQUEST = 8, ON_ITS_THREAD = 16, EXCESS_CPU = 32, NO_WEIGHT = 64, NO_BYTES = 128 };
 
 static void add_batch(rbl_sample_folder *folder) {
-    uint32_t found[RBL_FOLD_BATCH];
+    uint32_t found[RBL_FOLD_BATCH] = {0};
     for (size_t i = 0; i < folder->pending; i++) {
         found[i] = rbl_map_get(&folder->index, folder->keys[i]);
         if (found[i]) __builtin_prefetch(&folder->sums.items[found[i] - 1].length);
@@ -61,8 +101,10 @@ void rbl_sample_folder_add(rbl_sample_folder *folder, const rbl_sample *sample) 
                      (rbl_sample_weight(sample, folder->profile->mode) ? 0 : NO_WEIGHT) |
                      (sample->values[RBL_VALUE_BYTES] ? 0 : NO_BYTES);
     if (request) flags |= IN_REQUEST | (request->thread == sample->thread ? ON_ITS_THREAD : 0);
-    const uint32_t kind[6] = {flags, sample->labels, sample->class_name, sample->holder, request ? request->name : 0};
-    if (!folder->kind || memcmp(rbl_pool_get(&folder->kinds, folder->kind, sizeof kind), kind, sizeof kind) != 0)
+    const uint64_t kind[] = {rbl_pair(flags, sample->labels), rbl_pair(sample->class_name, sample->holder),
+                             request ? request->name : 0};
+    const uint64_t *last = folder->kind ? rbl_pool_get(&folder->kinds, folder->kind, sizeof kind) : NULL;
+    if (!last || last[0] != kind[0] || last[1] != kind[1] || last[2] != kind[2])
         folder->kind = rbl_pool_intern(&folder->kinds, kind, sizeof kind);
     folder->failed |= !folder->kind;
     folder->batch[folder->pending] = *sample;

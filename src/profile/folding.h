@@ -1,5 +1,6 @@
 /* Lets a profile have more samples than fit in memory. Those of a large one go to its `log` as they are read, and its
- * `samples` are then only their sums. docs/internals/reading.md has the rules. */
+ * `samples` are then only their sums. Many spans go to its `span_log` likewise. docs/internals/reading.md has the
+ * rules. */
 #ifndef RBL_PROFILE_FOLDING_H
 #define RBL_PROFILE_FOLDING_H
 
@@ -11,11 +12,18 @@ enum { RBL_FOLD_ABOVE = 200000 };
 /* An empty log whose memory suits the profile. NULL when memory runs out. */
 rbl_sample_log *rbl_profile_new_log(const rbl_profile *profile);
 
-/* For readers: moves `samples` to the log, once there are more than `fold_above`. False when memory runs out. */
+/* For readers: moves `samples` and `events` to their logs, once there are more of either than `fold_above`. False when
+ * memory runs out. */
 bool rbl_profile_spill(rbl_profile *profile);
 
 /* Changes or removes samples, in their order. The sums are stale until rbl_profile_fold. False when memory runs out. */
 bool rbl_profile_edit_samples(rbl_profile *profile, rbl_sample_edit *edit, void *context);
+
+/* Says whether to keep a span, and may change it. */
+typedef bool rbl_span_edit(void *context, rbl_event *span);
+
+/* Changes or removes spans, in their order. False when memory runs out. */
+bool rbl_profile_edit_spans(rbl_profile *profile, rbl_span_edit *edit, void *context);
 
 /* Makes `samples` the sums of the log, if there is one. False when memory runs out. */
 bool rbl_profile_fold(rbl_profile *profile);

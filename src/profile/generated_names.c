@@ -160,16 +160,20 @@ static bool renumber_sample(void *stacks, rbl_sample *sample) {
     return true;
 }
 
+static bool renumber_span(void *stacks, rbl_event *span) {
+    span->stack = ((const uint32_t *)stacks)[span->stack];
+    return true;
+}
+
 static bool renumber(rbl_profile *profile, const uint32_t *frames, uint32_t *stacks) {
-    for (size_t i = 0; i < profile->events.len; i++)
-        profile->events.items[i].stack = stacks[profile->events.items[i].stack];
     for (size_t i = 0; i < profile->raises.len; i++)
         profile->raises.items[i].stack = stacks[profile->raises.items[i].stack];
     for (size_t i = 0; i < profile->peak_rows.len; i++)
         profile->peak_rows.items[i].stack = stacks[profile->peak_rows.items[i].stack];
     for (size_t i = 0; i < profile->callee_weights.len; i++)
         profile->callee_weights.items[i].frame = frames[profile->callee_weights.items[i].frame];
-    return rbl_profile_edit_samples(profile, renumber_sample, stacks);
+    return rbl_profile_edit_samples(profile, renumber_sample, stacks) &&
+           rbl_profile_edit_spans(profile, renumber_span, stacks);
 }
 
 bool rbl_profile_normalize_names(rbl_profile *profile) {

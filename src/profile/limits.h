@@ -5,7 +5,7 @@
 #include "profile/sample.h"
 
 enum {
-    RBL_MAX_SAMPLES = 64 << 20,  /* samples in memory, events and rows of raises together */
+    RBL_MAX_SAMPLES = 64 << 20,  /* samples, events and rows of raises together, in memory */
     RBL_MAX_ENTRIES = 64 << 20,  /* table entries and threads together */
     RBL_MAX_REQUESTS = 64 << 20, /* requests and jobs */
     RBL_MAX_READINGS = 16 << 20, /* of memory counters */

@@ -202,7 +202,9 @@ void rbl_profile_free(rbl_profile *profile) {
     RBL_VEC_FREE(&profile->fingerprints);
     RBL_VEC_FREE(&profile->callee_weights);
     RBL_VEC_FREE(&profile->hidden_threads);
+    rbl_text_log_free(&profile->request_ids);
     rbl_sample_log_free(profile->log);
+    rbl_sample_log_free(profile->span_log);
     rbl_sample_log_free(profile->hidden_holds);
     free(profile->short_stacks);
     free(profile->whole_samples);

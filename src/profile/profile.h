@@ -4,11 +4,12 @@
 #define RBL_PROFILE_PROFILE_H
 
 #include "base/error.h"
+#include "base/text_log.h"
 #include "profile/heap_summary.h"
 #include "profile/limits.h"
 #include "profile/memory_reading.h"
-#include "profile/sample_log.h"
 #include "profile/source_fingerprint.h"
+#include "profile/span_cursor.h"
 
 /* What a cgroup's CPU limit did: its periods, those in which it stopped the group, and for how long. */
 typedef struct {
@@ -86,6 +87,7 @@ typedef struct {
     rbl_request request;
     uint32_t process;
     uint32_t number; /* it means the same in every segment of the process */
+    uint32_t joined; /* for requests.c: its index + 1 among the joined requests, before they are sorted */
     bool described;  /* false if only samples or spans refer to it */
     bool began, ended;
 } rbl_request_part;
@@ -102,7 +104,7 @@ typedef struct rbl_reading {
     size_t helpers; /* threads that may unpack chunks */
     void (*progress)(void *context, const struct rbl_reading *reading);
     void *context;
-    uint64_t bytes, samples;
+    uint64_t bytes, samples, spans;
 } rbl_reading;
 
 /* Every time in it is nanoseconds since `epoch`. Samples, events and raises name their thread by index. */
@@ -117,7 +119,7 @@ typedef struct {
     RBL_VEC(rbl_process) processes;
     RBL_VEC(rbl_thread) threads;
     rbl_sample_list samples;       /* by thread, then by start; but only their sums if there is a `log` */
-    RBL_VEC(rbl_event) events;     /* by thread, then by start */
+    RBL_VEC(rbl_event) events;     /* by thread, then by start; but none if there is a `span_log` */
     RBL_VEC(rbl_request) requests; /* by start */
     RBL_VEC(rbl_raise) raises;     /* in no order; the same thread, class, stack and labels can come many times */
     int64_t expected, recorded;    /* ticks */
@@ -134,7 +136,8 @@ typedef struct {
     RBL_VEC(rbl_callee_weight) callee_weights;
     /* See folding.h. Set `fold_above` before reading; with 0 there is never a log. */
     size_t fold_above;
-    rbl_sample_log *log;
+    rbl_sample_log *log, *span_log;
+    rbl_text_log request_ids; /* of those that are read once there is a `log` */
     rbl_reading reading;
     bool filtered;
     bool partial; /* filters took out some states, so the rest do not say how a thread spent its time */
@@ -218,9 +221,19 @@ static inline bool rbl_profile_has_samples(const rbl_profile *profile, uint32_t 
     return rbl_next_sample(&cursor) != NULL;
 }
 
+static inline rbl_span_cursor rbl_profile_spans(const rbl_profile *profile) {
+    return (rbl_span_cursor){profile->events.items, profile->events.len,
+                             .logged = rbl_sample_log_cursor(profile->span_log, RBL_EVERY_THREAD)};
+}
+
+static inline size_t rbl_count_spans(const rbl_profile *profile) {
+    return profile->events.len + rbl_sample_log_len(profile->span_log);
+}
+
 /* True if a cursor ended early, so that what was made from the profile is wrong. */
 static inline bool rbl_profile_failed(const rbl_profile *profile) {
-    return rbl_sample_log_failed(profile->log) || rbl_sample_log_failed(profile->hidden_holds);
+    return rbl_sample_log_failed(profile->log) || rbl_sample_log_failed(profile->span_log) ||
+           rbl_sample_log_failed(profile->hidden_holds);
 }
 
 /* The index of the thread that started the profile, else of the busiest. The profile must have a thread. */

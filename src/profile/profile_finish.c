@@ -85,6 +85,7 @@ static bool join_segments(rbl_profile *profile) {
     if (done && any && profile->threads.len > 0)
         done = join_threads(profile, &heads, &moved) && join_waits(profile, &moved);
     if (done && profile->log) done = rbl_sample_log_close(profile->log, moved.items);
+    if (done && profile->span_log) done = rbl_sample_log_close(profile->span_log, moved.items);
     for (size_t i = 0; done && moved.len && i < profile->samples.len; i++)
         profile->samples.items[i].thread = moved.items[profile->samples.items[i].thread];
     for (size_t i = 0; done && moved.len && i < profile->events.len; i++)
@@ -231,6 +232,7 @@ static void rebase(rbl_profile *profile) {
     for (size_t i = 0; i < profile->memory.len; i++) profile->memory.items[i].time -= epoch;
     for (size_t i = 0; i < profile->samples.len; i++) profile->samples.items[i].start -= epoch;
     if (profile->log) rbl_sample_log_shift(profile->log, -epoch);
+    if (profile->span_log) rbl_sample_log_shift(profile->span_log, -epoch);
     for (size_t i = 0; i < profile->peak_rows.len; i++) profile->peak_rows.items[i].time -= epoch;
     for (size_t i = 0; i < profile->events.len; i++) profile->events.items[i].start -= epoch;
     for (size_t i = 0; i < profile->requests.len; i++) profile->requests.items[i].start -= epoch;

@@ -19,11 +19,10 @@ typedef struct {
 
 typedef struct {
     rbl_profile *profile;
-    RBL_VEC(rbl_request_part) joined;
-    rbl_map by_number;   /* from a series and a number to the request's index + 1 */
-    rbl_ids series;      /* of each process */
-    rbl_ids index_of;    /* from a part's index + 1 to its request's */
-    name_changes *names; /* by index + 1 */
+    rbl_ids series;   /* of each process */
+    rbl_ids index_of; /* from a part's index + 1 to its request's */
+    rbl_ids name_of;  /* from a request's index + 1 to its id in `names` */
+    rbl_pool names;   /* of name_changes */
     rbl_string_id keys[RBL_REQUEST_KINDS];
     rbl_labels_id last_from, last_to; /* neighbours mostly have the same labels and request */
     uint32_t last_request;
@@ -39,7 +38,7 @@ static rbl_request_part as_recorded(const rbl_profile *profile, rbl_request_part
     rbl_request *request = &part.request;
     rbl_string_id subject = rbl_labels_find(&profile->tables, process->attributes, "request");
     int64_t end = part.ended ? request->start + request->length : process->end;
-    request->subject = subject && subject == request->id;
+    request->subject = subject && !request->logged_id && subject == request->id;
     part.began = request->start >= process->start - (request->subject ? MAX_LATE_START : 0);
     request->start = rbl_max(request->start, process->start);
     request->length = rbl_max(end - request->start, 0);
@@ -57,18 +56,33 @@ static void absorb(rbl_request_part *into, const rbl_request_part *part) {
     into->request.length = end - first.request.start;
 }
 
+/* Leaves a part for each request, whose `outer` is another's `joined`, and points `index_of` to those. A day has
+ * millions, so this and list_requests work in place. */
 static bool join_parts(joiner *state) {
-    const rbl_profile *profile = state->profile;
+    rbl_profile *profile = state->profile;
+    rbl_request_part *parts = profile->request_parts.items;
+    rbl_map by_number = {0}; /* from a series and a number to `joined` */
+    uint32_t count = 0;
     for (size_t i = 0; i < profile->request_parts.len; i++) {
-        if (!profile->request_parts.items[i].described) continue;
-        rbl_request_part part = as_recorded(profile, profile->request_parts.items[i]);
+        rbl_request_part part = parts[i].described ? as_recorded(profile, parts[i]) : parts[i];
         uint64_t key = key_of(state, part.process, part.number);
-        size_t count = state->joined.len;
-        rbl_request_part *joined = RBL_VEC_FIND_OR_ADD(&state->joined, &state->by_number, key, part);
-        if (!joined) return false;
-        if (state->joined.len == count) absorb(joined, &part);
+        uint32_t found = rbl_map_get(&by_number, key);
+        if (!found && !rbl_map_put(&by_number, key, count + 1)) break;
+        state->index_of.items[i + 1] = part.joined = found ? found : ++count;
+        if (!found || !parts[found - 1].described) {
+            parts[part.joined - 1] = part;
+        } else if (part.described) {
+            absorb(&parts[found - 1], &part);
+        }
     }
-    return true;
+    bool done = state->index_of.items[profile->request_parts.len] != 0;
+    profile->request_parts.len = 0;
+    for (size_t i = 0; done && i < count; i++) {
+        parts[i].request.outer = rbl_map_get(&by_number, key_of(state, parts[i].process, parts[i].request.outer));
+        if (parts[i].described) parts[profile->request_parts.len++] = parts[i];
+    }
+    rbl_map_free(&by_number);
+    return done;
 }
 
 static int compare_parts(const void *left, const void *right) {
@@ -95,12 +109,17 @@ rbl_labels_id rbl_labels_rename(rbl_tables *tables, rbl_labels_id labels, rbl_st
     return labels;
 }
 
+static name_changes names_of(const joiner *state, uint32_t request) {
+    uint32_t id = state->name_of.items[request];
+    return id ? *(const name_changes *)rbl_pool_get(&state->names, id, sizeof(name_changes)) : (name_changes){0};
+}
+
 static rbl_labels_id with_names(joiner *state, rbl_labels_id labels, uint32_t request) {
     if (request == state->last_request && labels == state->last_from) return state->last_to;
     state->last_request = request;
     state->last_from = labels;
     for (size_t kind = 0; kind < RBL_REQUEST_KINDS; kind++) {
-        name_change name = state->names[request].of_kind[kind];
+        name_change name = names_of(state, request).of_kind[kind];
         if (name.last)
             labels = rbl_labels_rename(&state->profile->tables, labels, state->keys[kind], name.first, name.last);
     }
@@ -109,22 +128,30 @@ static rbl_labels_id with_names(joiner *state, rbl_labels_id labels, uint32_t re
 
 static bool list_requests(joiner *state) {
     rbl_profile *profile = state->profile;
-    if (state->joined.len > 1) qsort(state->joined.items, state->joined.len, sizeof(rbl_request_part), compare_parts);
-    rbl_map_free(&state->by_number);
-    for (uint32_t i = 0; i < state->joined.len; i++) {
-        const rbl_request_part *part = &state->joined.items[i];
-        rbl_request request = part->request;
-        request.whole = part->began && part->ended;
-        request.outer = rbl_map_get(&state->by_number, key_of(state, part->process, request.outer));
-        state->names[i + 1] = state->names[request.outer];
-        state->names[i + 1].of_kind[request.kind] = (name_change){
+    rbl_request_part *parts = profile->request_parts.items;
+    size_t count = profile->request_parts.len;
+    if (count > 1) qsort(parts, count, sizeof *parts, compare_parts);
+    rbl_ids listed = {0}; /* from `joined` to the index + 1 */
+    if (!RBL_VEC_EXTEND(&listed, state->index_of.len)) return false;
+    for (uint32_t i = 0; i < count; i++) {
+        rbl_request request = parts[i].request;
+        request.whole = parts[i].began && parts[i].ended;
+        request.outer = listed.items[request.outer];
+        listed.items[parts[i].joined] = i + 1;
+        name_changes names = names_of(state, request.outer);
+        names.of_kind[request.kind] = (name_change){
             rbl_labels_find(&profile->tables, request.labels, rbl_request_label(request.kind)), request.name};
+        state->name_of.items[i + 1] = rbl_pool_intern(&state->names, &names, sizeof names);
         request.labels = with_names(state, request.labels, i + 1);
-        if (!RBL_VEC_PUSH(&profile->requests, request) ||
-            !rbl_map_put(&state->by_number, key_of(state, part->process, part->number), i + 1))
-            return false;
+        memcpy((char *)parts + i * sizeof request, &request, sizeof request);
     }
-    return true;
+    for (size_t i = 0; i < state->index_of.len; i++) state->index_of.items[i] = listed.items[state->index_of.items[i]];
+    RBL_VEC_FREE(&listed);
+    void *shrunk = realloc(parts, count * sizeof(rbl_request) + 1);
+    profile->requests.items = shrunk ? shrunk : (void *)parts;
+    profile->requests.len = profile->requests.cap = count;
+    memset(&profile->request_parts, 0, sizeof profile->request_parts);
+    return !state->names.failed;
 }
 
 static void link_one(joiner *state, uint32_t *request, rbl_labels_id *labels) {
@@ -137,37 +164,46 @@ static bool link_sample(void *state, rbl_sample *sample) {
     return true;
 }
 
+static bool link_span(void *state, rbl_event *span) {
+    link_one(state, &span->request, &span->labels);
+    return true;
+}
+
 static bool link_all(joiner *state) {
     rbl_profile *profile = state->profile;
-    for (size_t i = 0; i < profile->request_parts.len; i++) {
-        const rbl_request_part *part = &profile->request_parts.items[i];
-        state->index_of.items[i + 1] = rbl_map_get(&state->by_number, key_of(state, part->process, part->number));
-    }
-    if (!rbl_profile_edit_samples(profile, link_sample, state)) return false;
-    for (size_t i = 0; i < profile->events.len; i++)
-        link_one(state, &profile->events.items[i].request, &profile->events.items[i].labels);
+    if (!rbl_profile_edit_samples(profile, link_sample, state) || !rbl_profile_edit_spans(profile, link_span, state))
+        return false;
     for (size_t i = 0; i < profile->raises.len; i++)
         link_one(state, &profile->raises.items[i].request, &profile->raises.items[i].labels);
     return true;
 }
 
+/* What stays, by request and by thread. */
+typedef struct {
+    const uint32_t *requests;
+    const bool *threads;
+} related;
+
+static bool is_related(void *context, rbl_event *span) {
+    const related *kept = context;
+    return span->request ? kept->requests[span->request] : kept->threads[span->thread];
+}
+
 /* Spans and raises outside any request are kept only on the profiled request's own thread. */
-static void drop_unrelated(rbl_profile *profile, const uint32_t *requests, const bool *threads) {
+static bool drop_unrelated(rbl_profile *profile, const uint32_t *requests, const bool *threads) {
     size_t count = 0;
-    for (size_t i = 0; i < profile->events.len; i++) {
-        rbl_event event = profile->events.items[i];
-        if (event.request ? requests[event.request] : threads[event.thread]) profile->events.items[count++] = event;
-    }
-    profile->events.len = count;
-    count = 0;
     for (size_t i = 0; i < profile->raises.len; i++) {
         rbl_raise raised = profile->raises.items[i];
         if (raised.request ? requests[raised.request] : threads[raised.thread]) profile->raises.items[count++] = raised;
     }
     profile->raises.len = count;
+    return rbl_profile_edit_spans(profile, is_related, &(related){requests, threads});
 }
 
 static bool keep_subjects(rbl_profile *profile) {
+    bool any = false;
+    for (size_t i = 0; i < profile->requests.len; i++) any |= profile->requests.items[i].subject;
+    if (!any) return true;
     uint32_t *requests = calloc(profile->requests.len + 1, sizeof *requests);
     bool *threads = calloc(profile->threads.len + 1, sizeof *threads);
     bool *tied = calloc(profile->processes.len + 1, sizeof *tied);
@@ -182,8 +218,7 @@ static bool keep_subjects(rbl_profile *profile) {
         requests[i + 1] =
             request->subject || requests[request->outer] || !tied[profile->threads.items[request->thread].process];
     }
-    if (done) drop_unrelated(profile, requests, threads);
-    done = done && rbl_profile_keep_requests(profile, requests);
+    done = done && drop_unrelated(profile, requests, threads) && rbl_profile_keep_requests(profile, requests);
     free(requests);
     free(threads);
     free(tied);
@@ -193,22 +228,26 @@ static bool keep_subjects(rbl_profile *profile) {
 bool rbl_profile_join_requests(rbl_profile *profile, const rbl_ids *heads) {
     size_t parts = profile->request_parts.len;
     if (parts == 0) return true;
-    joiner state = {.profile = profile, .series = *heads, .names = calloc(parts + 1, sizeof(name_changes))};
+    joiner state = {.profile = profile, .series = *heads};
     for (uint32_t kind = 0; kind < RBL_REQUEST_KINDS; kind++)
         state.keys[kind] = rbl_intern_string(&profile->tables, rbl_text_of(rbl_request_label(kind)));
-    bool done =
-        state.names && RBL_VEC_EXTEND(&state.index_of, parts + 1) && join_parts(&state) && list_requests(&state);
+    bool done = RBL_VEC_EXTEND(&state.name_of, parts + 1) && RBL_VEC_EXTEND(&state.index_of, parts + 1) &&
+                join_parts(&state) && list_requests(&state);
     done = done && link_all(&state);
-    free(state.names);
-    RBL_VEC_FREE(&state.joined);
+    rbl_pool_free(&state.names);
+    RBL_VEC_FREE(&state.name_of);
     RBL_VEC_FREE(&state.index_of);
     RBL_VEC_FREE(&profile->request_parts);
-    rbl_map_free(&state.by_number);
     return done && !profile->tables.failed && keep_subjects(profile);
 }
 
 static bool renumber_request(void *kept, rbl_sample *sample) {
     sample->request = ((const uint32_t *)kept)[sample->request];
+    return true;
+}
+
+static bool renumber_span(void *kept, rbl_event *span) {
+    span->request = ((const uint32_t *)kept)[span->request];
     return true;
 }
 
@@ -226,10 +265,9 @@ bool rbl_profile_keep_requests(rbl_profile *profile, uint32_t *kept) {
     profile->requests.len = count;
     for (size_t i = 0; i < profile->locks.holds.len; i++)
         profile->locks.holds.items[i].request = kept[profile->locks.holds.items[i].request];
-    for (size_t i = 0; i < profile->events.len; i++)
-        profile->events.items[i].request = kept[profile->events.items[i].request];
     for (size_t i = 0; i < profile->raises.len; i++)
         profile->raises.items[i].request = kept[profile->raises.items[i].request];
     return rbl_profile_edit_samples(profile, renumber_request, kept) &&
+           rbl_profile_edit_spans(profile, renumber_span, kept) &&
            rbl_sample_log_edit(&profile->hidden_holds, renumber_request, kept);
 }

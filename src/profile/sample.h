@@ -81,6 +81,7 @@ typedef struct {
     uint8_t counted; /* an rbl_object_count */
     bool whole;      /* it began and ended while it was recorded, so `length` is its duration */
     bool subject;    /* its process's recording profiles only this request and those nested in it */
+    bool logged_id;  /* `id` is in the profile's `request_ids`, and is no string */
 } rbl_request;
 
 /* The key of the label that holds the name of a request of this rbl_request_kind. */

@@ -43,15 +43,18 @@ struct rbl_sample_log {
     block_list blocks;
     RBL_VEC(open_block) open;
     rbl_ids open_of; /* by thread: an index + 1 */
-    size_t pending;
+    size_t pending, len;
+    rbl_ties ties;
     int64_t shift;
     cache_slot cache[CACHE_SLOTS]; /* by thread, since a merge reads many threads in turn */
     bool failed;
 };
 
-rbl_sample_log *rbl_sample_log_new(size_t memory) {
+rbl_sample_log *rbl_sample_log_new(size_t memory, rbl_ties ties) {
     rbl_sample_log *log = calloc(1, sizeof *log);
-    if (log) log->store.memory = memory;
+    if (!log) return NULL;
+    log->store.memory = memory;
+    log->ties = ties;
     return log;
 }
 
@@ -68,6 +71,10 @@ void rbl_sample_log_free(rbl_sample_log *log) {
 
 bool rbl_sample_log_failed(const rbl_sample_log *log) {
     return log && log->failed;
+}
+
+size_t rbl_sample_log_len(const rbl_sample_log *log) {
+    return log ? log->len : 0;
 }
 
 static void store_block(rbl_sample_log *log, open_block *open) {
@@ -139,7 +146,9 @@ void rbl_sample_log_append(rbl_sample_log *log, const rbl_sample *sample) {
     int64_t start = sample->start - log->shift;
     size_t before = open->bytes.len;
     if (before == 0) open->about.first = open->about.last = start;
-    open->about.unordered |= start < open->about.last;
+    open->about.unordered |= start < open->about.last || (log->ties == RBL_TIES_LONGEST_FIRST && before &&
+                                                          start == open->about.last && sample->length > open->length);
+    log->len++;
     open->about.first = rbl_min(open->about.first, start);
     open->about.last = rbl_max(open->about.last, start);
     encode(open, sample, start);
@@ -229,46 +238,52 @@ rbl_sample_cursor rbl_sample_log_cursor(rbl_sample_log *log, uint32_t thread) {
         .log = log, .next_block = first_block_from(log, thread), .end_block = first_block_from(log, thread + 1)};
 }
 
-static int by_sequence(const void *left, const void *right) {
-    return rbl_compare(((const block *)left)->sequence, ((const block *)right)->sequence);
-}
-
 static int by_thread_and_start(const void *left, const void *right) {
     const block *a = left;
     const block *b = right;
     if (a->thread != b->thread) return rbl_compare(a->thread, b->thread);
-    return a->first != b->first ? rbl_compare_signed(a->first, b->first) : by_sequence(a, b);
+    return a->first != b->first ? rbl_compare_signed(a->first, b->first) : rbl_compare(a->sequence, b->sequence);
 }
 
 static void clear_cache(rbl_sample_log *log) {
     for (size_t i = 0; i < CACHE_SLOTS; i++) log->cache[i].block = 0;
 }
 
-static void sort_blocks(rbl_sample_log *log, size_t first, size_t end, int (*order)(const void *, const void *)) {
-    if (end - first > 1) qsort(log->blocks.items + first, end - first, sizeof(block), order);
-    clear_cache(log);
-}
+/* A sample that is being sorted. Ties go by `rank`, and then by the order in which they were appended. */
+typedef struct {
+    rbl_sample sample;
+    int64_t rank;
+    uint64_t arrival;
+} sorted_sample;
 
-/* While samples are sorted, `whole_stack` holds the order of arrival. */
 static int by_start(const void *left, const void *right) {
-    const rbl_sample *a = left;
-    const rbl_sample *b = right;
-    return a->start != b->start ? rbl_compare_signed(a->start, b->start) : rbl_compare(a->whole_stack, b->whole_stack);
+    const sorted_sample *a = left;
+    const sorted_sample *b = right;
+    if (a->sample.start != b->sample.start) return rbl_compare_signed(a->sample.start, b->sample.start);
+    return a->rank != b->rank ? rbl_compare_signed(a->rank, b->rank) : rbl_compare(a->arrival, b->arrival);
 }
 
-/* Appends the samples of some blocks again, in order. */
+/* Appends the samples of some blocks again, in order. It holds only those that a later block may come before. */
 static void append_sorted(rbl_sample_log *log, size_t first, size_t end) {
-    RBL_VEC(rbl_sample) samples = {0};
-    sort_blocks(log, first, end, by_sequence);
-    rbl_sample_cursor cursor = {.log = log, .next_block = first, .end_block = end};
-    for (const rbl_sample *sample; !log->failed && (sample = rbl_next_sample(&cursor));) {
-        log->failed = samples.len == RBL_MAX_SAMPLES || !RBL_VEC_PUSH(&samples, *sample);
-        if (!log->failed) samples.items[samples.len - 1].whole_stack = (uint32_t)samples.len;
+    RBL_VEC(sorted_sample) held = {0};
+    for (size_t at = first, left = 0; at < end && !log->failed; at++) {
+        uint64_t arrival = (uint64_t)log->blocks.items[at].sequence * BLOCK_SIZE;
+        RBL_FOR_EACH_SAMPLE (sample, ((rbl_sample_cursor){.log = log, .next_block = at, .end_block = at + 1})) {
+            sorted_sample item = {*sample, log->ties == RBL_TIES_LONGEST_FIRST ? -sample->length : 0, arrival++};
+            log->failed |= held.len == RBL_MAX_SAMPLES || !RBL_VEC_PUSH(&held, item);
+        }
+        if (held.len == 0 || (held.len < 2 * left && at + 1 < end)) continue;
+        qsort(held.items, held.len, sizeof *held.items, by_start);
+        int64_t until = at + 1 < end ? log->blocks.items[at + 1].first + log->shift : INT64_MAX;
+        size_t count = 0;
+        for (; count < held.len && held.items[count].sample.start < until; count++)
+            rbl_sample_log_append(log, &held.items[count].sample);
+        log->len -= count;
+        left = held.len -= count;
+        memmove(held.items, held.items + count, left * sizeof *held.items);
     }
-    if (samples.len > 1) qsort(samples.items, samples.len, sizeof *samples.items, by_start);
-    for (size_t i = 0; i < samples.len; i++) rbl_sample_log_append(log, &samples.items[i]);
     store_all(log);
-    RBL_VEC_FREE(&samples);
+    RBL_VEC_FREE(&held);
 }
 
 /* The end of the run of blocks, from `first`, whose samples have to be sorted together. */
@@ -278,7 +293,7 @@ static size_t end_of_overlap(const rbl_sample_log *log, size_t first, size_t cou
     for (; end < count; end++) {
         const block *next = &log->blocks.items[end];
         if (next->thread != run.thread || next->first > run.last ||
-            (next->first == run.last && next->sequence > run.sequence))
+            (next->first == run.last && next->sequence > run.sequence && log->ties == RBL_TIES_AS_APPENDED))
             break;
         run.last = rbl_max(run.last, next->last);
         if (next->sequence > run.sequence) run.sequence = next->sequence;
@@ -291,7 +306,8 @@ bool rbl_sample_log_close(rbl_sample_log *log, const uint32_t *moved) {
     store_all(log);
     size_t count = log->blocks.len;
     for (size_t i = 0; moved && i < count; i++) log->blocks.items[i].thread = moved[log->blocks.items[i].thread];
-    sort_blocks(log, 0, count, by_thread_and_start);
+    if (count > 1) qsort(log->blocks.items, count, sizeof(block), by_thread_and_start);
+    clear_cache(log);
     block_list ordered = {0};
     for (size_t first = 0, end = 0; first < count && !log->failed; first = end) {
         end = end_of_overlap(log, first, count);
@@ -305,6 +321,7 @@ bool rbl_sample_log_close(rbl_sample_log *log, const uint32_t *moved) {
     }
     RBL_VEC_FREE(&log->blocks);
     log->blocks = ordered;
+    log->ties = RBL_TIES_AS_APPENDED;
     clear_cache(log);
     return !log->failed;
 }
@@ -315,7 +332,8 @@ void rbl_sample_log_shift(rbl_sample_log *log, int64_t time) {
 
 bool rbl_sample_log_edit(rbl_sample_log **log, rbl_sample_edit *edit, void *context) {
     if (!*log) return true;
-    rbl_sample_log *edited = rbl_sample_log_close(*log, NULL) ? rbl_sample_log_new((*log)->store.memory) : NULL;
+    rbl_sample_log *edited =
+        rbl_sample_log_close(*log, NULL) ? rbl_sample_log_new((*log)->store.memory, RBL_TIES_AS_APPENDED) : NULL;
     (*log)->failed = !edited;
     if (!edited) return false;
     rbl_sample_cursor cursor = rbl_sample_log_cursor(*log, RBL_EVERY_THREAD);

@@ -10,8 +10,11 @@
 
 typedef struct rbl_sample_log rbl_sample_log;
 
+/* The order of one thread's samples that have the same start. A log that is edited keeps the order that it has. */
+typedef enum { RBL_TIES_AS_APPENDED, RBL_TIES_LONGEST_FIRST } rbl_ties;
+
 /* It keeps `memory` bytes before it makes a file. NULL when memory runs out. */
-rbl_sample_log *rbl_sample_log_new(size_t memory);
+rbl_sample_log *rbl_sample_log_new(size_t memory, rbl_ties ties);
 void rbl_sample_log_free(rbl_sample_log *log);
 
 /* True once memory has run out or the file could not be read. Samples are then missing. `log` may be NULL. */
@@ -20,9 +23,12 @@ bool rbl_sample_log_failed(const rbl_sample_log *log);
 /* `whole_stack` is not kept. */
 void rbl_sample_log_append(rbl_sample_log *log, const rbl_sample *sample);
 
-/* Sorts; samples of one thread with the same start keep their order. If `moved` is not NULL, it first gives each
+/* Sorts. If `moved` is not NULL, it first gives each
  * thread's new index. False if the log has failed. */
 bool rbl_sample_log_close(rbl_sample_log *log, const uint32_t *moved);
+
+/* `log` may be NULL. */
+size_t rbl_sample_log_len(const rbl_sample_log *log);
 
 /* Adds `time` to the start of each sample of a closed log. */
 void rbl_sample_log_shift(rbl_sample_log *log, int64_t time);

@@ -193,6 +193,7 @@ static bool find(rbl_analysis *analysis, const rbl_source_map *sources, bool all
     sort_by_saving(findings, 0);
     RBL_VEC_FREE(&context.explained);
     RBL_VEC_FREE(&context.claimed);
+    RBL_VEC_FREE(&context.span_sites);
     rbl_analysis_free(&own);
     rbl_spot_search_free(&context.cpu);
     rbl_spot_search_free(&context.scratch);

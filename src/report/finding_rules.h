@@ -5,6 +5,7 @@
 #include "analysis/boot_costs.h"
 #include "analysis/hot_spots.h"
 #include "analysis/report_scope.h"
+#include "analysis/span_sites.h"
 #include "analysis/suite_costs.h"
 #include "report/findings.h"
 #include "report/text_format.h"
@@ -35,6 +36,8 @@ typedef struct {
     double starved;             /* the share of the time with the GVL that had no CPU, if a finding reports it */
     rbl_spot_search cpu;        /* the subject's time on a CPU that no finding has explained */
     rbl_spot_search scratch;
+    rbl_span_sites span_sites; /* of every route and job */
+    bool has_span_sites;
     bool failed;
 } rbl_rule_context;
 

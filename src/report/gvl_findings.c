@@ -108,7 +108,7 @@ void rbl_rule_gvl(rbl_rule_context *context) {
 
     rbl_finding finding = {.kind = RBL_FINDING_GVL_CONTENTION, .thread = rbl_rule_thread(context, index)};
     finding.saving = finding.part = finding.thread->states[RBL_STATE_WAITING];
-    if (index == context->subject && profile->mode == RBL_MODE_WALL && profile->events.len > 0)
+    if (index == context->subject && profile->mode == RBL_MODE_WALL && rbl_count_spans(profile) > 0)
         finding.saving = rbl_min(finding.saving, context->times.weights[RBL_TIME_CATEGORY_GVL]);
     finding.holder = top.holder;
     finding.function = top.function;

@@ -82,7 +82,7 @@ static bool repeats(const rbl_span_site *site, int64_t times) {
 
 /* The app's line at which a span began. */
 static rbl_spot spot_of(const rbl_rule_context *context, const rbl_span_site *site) {
-    rbl_stack_id stack = site->longest->stack;
+    rbl_stack_id stack = site->longest.stack;
     while (frame_of(context, stack) != site->line) stack = rbl_stack_at(&context->profile->tables, stack)->parent;
     return (rbl_spot){.frame = site->line, .entry = site->line, .stack = stack};
 }
@@ -121,7 +121,7 @@ static void put_subject(const rbl_rule_context *context, const rbl_span_site *si
 
 static rbl_text label_of(const rbl_rule_context *context, const rbl_span_site *site, const char *key) {
     const rbl_tables *tables = &context->profile->tables;
-    return rbl_string_at(tables, rbl_labels_find(tables, site->longest->labels, key));
+    return rbl_string_at(tables, rbl_labels_find(tables, site->longest.labels, key));
 }
 
 /* Only the waits at the line are explained: what the line then does with the connection may be a finding too. */
@@ -241,7 +241,7 @@ static void report_calls(rbl_rule_context *context, const rbl_span_sites *sites,
     if (!rbl_spot_search_reset(&context->scratch)) return;
     for (const rbl_span_site *site = sites->items; site < sites->items + sites->len; site++) {
         if (site->type != type || site->overlapping > site->count / 2 ||
-            site->longest->thread != rbl_rule_thread_of(context, site->longest))
+            site->longest.thread != rbl_rule_thread_of(context, &site->longest))
             continue;
         if (!chief) chief = site;
         if (site->time < chief->time / 100) break;
@@ -292,9 +292,15 @@ static void report_sites(rbl_rule_context *context, const rbl_span_sites *sites,
 
 /* Inner kinds of span are examined first, so that a partial is not charged with its queries. */
 void rbl_rule_spans(rbl_rule_context *context) {
-    rbl_span_sites sites = {0};
     if (context->profile->mode != RBL_MODE_WALL) return;
-    context->failed |= !rbl_span_sites_find(&context->breakdown, &context->scope, &sites);
+    if (!context->has_span_sites)
+        context->failed |= !rbl_span_sites_find(&context->breakdown, &context->scope, &context->span_sites);
+    context->has_span_sites = true;
+    rbl_span_sites sites = {0};
+    for (size_t i = 0; i < context->span_sites.len; i++) {
+        if (context->span_sites.items[i].group == context->scope.name && !sites.len++)
+            sites.items = &context->span_sites.items[i];
+    }
     if (!context->failed && sites.len > 0) {
         report_sites(context, &sites, RBL_SPAN_POOL, report_pool);
         report_sites(context, &sites, RBL_SPAN_QUERY, report_repeated_query);
@@ -303,5 +309,4 @@ void rbl_rule_spans(rbl_rule_context *context) {
         report_calls(context, &sites, RBL_SPAN_REDIS);
         report_sites(context, &sites, RBL_SPAN_VIEW, report_render);
     }
-    RBL_VEC_FREE(&sites);
 }

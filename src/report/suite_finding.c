@@ -96,7 +96,7 @@ static void put_summary(const rbl_rule_context *context) {
         left[phase] = 0;
     }
     if (!suite->slowest_len) return;
-    rbl_out_printf(out, ". The slowest takes %s: ", rbl_format_time(suite->slowest->span->length).text);
+    rbl_out_printf(out, ". The slowest takes %s: ", rbl_format_time(suite->slowest->span.length).text);
     rbl_page_example(&context->page, suite->slowest, MAX_NAME);
 }
 

@@ -69,7 +69,7 @@ static void put_examples(const rbl_page *page, const rbl_suite *suite, size_t li
     for (size_t i = 0; i < suite->slowest_len && i < limit; i++) {
         const rbl_example *example = &suite->slowest[i];
         rbl_phase phase = rbl_chief_phase(example->phases);
-        rbl_out_printf(page->out, "%9s  %-9s  ", rbl_format_time(example->span->length).text,
+        rbl_out_printf(page->out, "%9s  %-9s  ", rbl_format_time(example->span.length).text,
                        !example->phases[phase]       ? "-"
                        : phase == RBL_PHASE_EXAMPLES ? "itself"
                                                      : rbl_phase_name(phase));
@@ -176,7 +176,7 @@ void rbl_json_suite(rbl_json *to, const rbl_suite *suite) {
         rbl_json_begin_row(to);
         rbl_json_text(rbl_json_key(to, "name"), suite->slowest[i].name);
         rbl_json_text(rbl_json_key(to, "location"), suite->slowest[i].location);
-        rbl_json_seconds(rbl_json_key(to, "seconds"), suite->slowest[i].span->length);
+        rbl_json_seconds(rbl_json_key(to, "seconds"), suite->slowest[i].span.length);
         put_json_phases(to, suite->slowest[i].phases);
         rbl_json_end(to, '}');
     }

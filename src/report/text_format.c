@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 /* Bytes of a name or a path. JSON has them whole. */
-enum { MAX_NAME = 300, UTF8_TAIL_MAX = 3 };
+enum { UTF8_TAIL_MAX = 3 };
 
 rbl_formatted rbl_format_time(int64_t time) {
     static const struct {
@@ -109,14 +109,14 @@ void rbl_page_text(const rbl_page *page, rbl_text text, size_t limit) {
 }
 
 void rbl_page_name(const rbl_page *page, rbl_string_id name) {
-    rbl_page_text(page, rbl_string_at(&page->profile->tables, name), MAX_NAME);
+    rbl_page_text(page, rbl_string_at(&page->profile->tables, name), RBL_SHOWN_NAME);
 }
 
 void rbl_page_thread(const rbl_page *page, const rbl_thread *thread) {
     rbl_page_name(page, thread->name);
     if (thread->place) {
         rbl_out_puts(page->out, " (");
-        rbl_page_text(page, rbl_thread_short_place(page->profile, thread), MAX_NAME);
+        rbl_page_text(page, rbl_thread_short_place(page->profile, thread), RBL_SHOWN_NAME);
         rbl_out_char(page->out, ')');
     }
     if (!page->many_pids) return;
@@ -128,7 +128,7 @@ static void put_place(const rbl_page *page, const rbl_function *function, int32_
     if (!function->file) return;
     rbl_out_puts(page->out, "  ");
     rbl_page_style(page, RBL_STYLE_FAINT);
-    rbl_page_text(page, rbl_short_path(page->profile, function->file), MAX_NAME);
+    rbl_page_text(page, rbl_short_path(page->profile, function->file), RBL_SHOWN_NAME);
     if (line) rbl_out_printf(page->out, ":%" PRId32, line);
     rbl_page_style(page, RBL_STYLE_PLAIN);
 }
@@ -152,7 +152,7 @@ void rbl_page_mention(const rbl_page *page, rbl_function_id id, int32_t line) {
     rbl_page_name(page, function->name);
     if (!function->file) return;
     rbl_out_puts(page->out, " (");
-    rbl_page_text(page, rbl_short_path(page->profile, function->file), MAX_NAME);
+    rbl_page_text(page, rbl_short_path(page->profile, function->file), RBL_SHOWN_NAME);
     if (line || function->line) rbl_out_printf(page->out, ":%" PRId32, line ? line : function->line);
     rbl_out_char(page->out, ')');
 }
@@ -160,7 +160,7 @@ void rbl_page_mention(const rbl_page *page, rbl_function_id id, int32_t line) {
 void rbl_page_file_line(const rbl_page *page, rbl_frame_id id) {
     const rbl_frame *frame = rbl_frame_at(&page->profile->tables, id);
     const rbl_function *function = rbl_function_at(&page->profile->tables, frame->function);
-    rbl_page_text(page, rbl_short_path(page->profile, function->file), MAX_NAME);
+    rbl_page_text(page, rbl_short_path(page->profile, function->file), RBL_SHOWN_NAME);
     rbl_out_printf(page->out, ":%" PRId32, frame->line ? frame->line : function->line);
 }
 

@@ -38,6 +38,9 @@ typedef struct {
 
 rbl_page rbl_page_of(const rbl_profile *profile, rbl_out *out, bool colour);
 
+/* The most bytes of a name that are shown. */
+enum { RBL_SHOWN_NAME = 300 };
+
 typedef enum { RBL_STYLE_PLAIN, RBL_STYLE_HEADING, RBL_STYLE_FAINT, RBL_STYLE_WARNING } rbl_style;
 
 /* Styles what follows, if the page has colour. */

@@ -249,7 +249,16 @@ static bool put_routes(const rbl_page *page, const char *key, const char *hint) 
     return done;
 }
 
-static void put_slowest(const rbl_page *page) {
+static bool put_request_id(const rbl_page *page, const rbl_request *request) {
+    rbl_buf logged = {0};
+    bool done = !request->logged_id || rbl_text_log_get(&page->profile->request_ids, request->id, &logged);
+    rbl_page_text(page, request->logged_id ? rbl_buf_text(&logged) : rbl_string_at(&page->profile->tables, request->id),
+                  RBL_SHOWN_NAME);
+    rbl_buf_free(&logged);
+    return done;
+}
+
+static bool put_slowest(const rbl_page *page) {
     const rbl_request *slowest[MAX_SLOWEST + 1];
     size_t count = 0;
     for (size_t i = 0; i < page->profile->requests.len; i++) {
@@ -270,9 +279,10 @@ static void put_slowest(const rbl_page *page) {
             rbl_out_puts(page->out, slowest[i]->whole ? "  " : "  not wholly recorded ");
         rbl_page_name(page, slowest[i]->status);
         rbl_out_puts(page->out, "  ");
-        rbl_page_name(page, slowest[i]->id);
+        if (!put_request_id(page, slowest[i])) return false;
         rbl_out_char(page->out, '\n');
     }
+    return true;
 }
 
 /* A server's work is one list, whichever thread or process did it. */
@@ -284,7 +294,7 @@ static bool put_server(rbl_method_tables *tables, const rbl_time_breakdown *brea
     if (!put_routes(page, "route", "--by route lists them") ||
         (requests && !put_routes(page, "job", "--by job lists them")))
         return false;
-    if (requests) put_slowest(page);
+    if (requests && !put_slowest(page)) return false;
     rbl_method_tables_add_scope(tables, breakdown, scope);
     if (!rbl_page_hot_path(tables, NULL, whose)) return false;
     rbl_page_begin_heading(page);

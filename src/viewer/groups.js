@@ -157,7 +157,7 @@ export function groupsByLabel(page, key, requests, spans) {
   if (runs.length + byRequest.size === 0 && unbroken && !requested) addStretches(page, values, groups);
   for (const span of spans) {
     const group = byRequest.size > 0 ? byRequest.get(span.request) : groups.get(values[span.labels] ?? "");
-    if (group && span.name.startsWith("sql: ")) group.queries++;
+    if (group && /^(sql|query|select|db)([.:]|( [^:]*)?$)/i.test(span.name)) group.queries++;
   }
   for (const { lengths } of groups.values()) lengths.sort((a, b) => a - b);
   // Most of a server's time is that of threads that wait for work, and much of a suite's is loading.

@@ -22,6 +22,16 @@ class ReadingCommandsTest < RbLensTest
     end
   end
 
+  def test_slow_reading_shows_its_progress_on_a_terminal_and_erases_it
+    bytes = File.binread(recording)
+    File.mkfifo(slow = scratch("slow"))
+    writer = Thread.new { File.open(slow, "wb") { |pipe| pipe.write(bytes) if sleep 1.1 } }
+    shown, status = on_terminal("export", "-f", "collapsed", slow)
+    writer.join
+    assert_equal 0, status
+    assert_match(/\A\r\e\[Krblens: read \d+ B, \d+ samples\r\e\[K\S/, shown)
+  end
+
   def test_a_dash_is_stdin
     piped = rblens!("report", "--json", "-", stdin_data: File.binread(recording))
     assert_equal report(recording), JSON.parse(piped.out)

@@ -140,6 +140,12 @@ class ServerReportTest < RbLensTest
     assert_equal([0, 20], report(path, "--by", "route")["groups"].map { _1["queries"] })
   end
 
+  def test_a_route_counts_as_queries_the_spans_that_diff_does
+    names = ["sql: SELECT 1", "db.query: find", "SELECT 2", "query", "sqlite: open", "db pool: wait"]
+    path = recording(server([["orders", names.map { |name| [2, "idle", "#{LOOP};#{QUERY}", name] }]] * 3))
+    assert_equal([4], report(path, "--by", "route")["groups"].map { _1["queries"] })
+  end
+
   def test_diff_compares_one_request_of_each_route_whatever_the_mix
     sides = [[40, 10, 20], [10, 40, 60]].each_with_index.map do |(orders, searches, cost), index|
       requests = ([["orders", [[20, "running", "#{ACTION}:2"]]]] * orders) +

@@ -76,6 +76,11 @@ static unsigned put_request(author *by, unsigned thread, unsigned start) {
         rbl_out_printf(by->out, "sample|%u|%u|300|idle|" ACTION "rare@app/r.rb:1:2;IO#read|%s\n", thread, end, route);
         end += 300;
     }
+    if (by->favourite % 2 == 0) {
+        for (unsigned i = 0; i < 6; i++)
+            rbl_out_printf(by->out, "span|%u|%u|%u|sql: SELECT n||%s\n", thread, start + i / 2, (end - start) / (6 - i),
+                           WORK[1].stack);
+    }
     const char *name = check_below(&by->seed, 8) ? route + strlen("route=") : "renamed";
     if (by->serves)
         rbl_out_printf(by->out, "request|%u|%u|%u|http|%s|200|%s||%u\n", thread, start, end - start, name, route,
@@ -102,7 +107,7 @@ static void put_segment(author *by, unsigned pid, unsigned segment, unsigned thr
 static void record_server(uint64_t seed, rbl_buf *file) {
     rbl_buf script = {0};
     author by = {.seed = seed, .out = rbl_out_memory(&script)};
-    by.favourite = check_below(&by.seed, RBL_COUNT(WORK));
+    by.favourite = seed / 2 % RBL_COUNT(WORK);
     by.serves = check_below(&by.seed, 3) > 0;
     unsigned pids = 1 + check_below(&by.seed, 2);
     unsigned segments = 1 + check_below(&by.seed, 2);
@@ -219,8 +224,9 @@ static bool check_same(rbl_text whole, rbl_text folded) {
 }
 
 /* What the analyses that use the times of samples, or single requests, write. The recordings must lead to each. */
-static const char *const TRACES[] = {"tail_latency", "gvl_contention", "slow_boot",
-                                     "slow_tests",   "\"logging\"",    "Do less while the lock is held."};
+static const char *const TRACES[] = {
+    "tail_latency", "gvl_contention", "slow_boot",   "slow_tests",
+    "n_plus_one",   "slow_query",     "\"logging\"", "Do less while the lock is held."};
 static bool seen[RBL_COUNT(TRACES)];
 
 static bool compare_once(uint64_t seed, uint64_t *folded) {

@@ -20,7 +20,7 @@ static rbl_sample_list random_samples(uint64_t seed, uint32_t disorder) {
 }
 
 static rbl_sample_log *log_of(const rbl_sample_list *samples, size_t memory) {
-    rbl_sample_log *log = rbl_sample_log_new(memory);
+    rbl_sample_log *log = rbl_sample_log_new(memory, RBL_TIES_AS_APPENDED);
     for (size_t i = 0; i < samples->len; i++) rbl_sample_log_append(log, &samples->items[i]);
     CHECK(rbl_sample_log_close(log, NULL));
     return log;

@@ -69,8 +69,7 @@ bool fuzz_is_sound(const rbl_profile *profile) {
         sound &= CHECK(last.thread < sample->thread || (last.thread == sample->thread && last.start <= sample->start));
         last = *sample;
     }
-    for (size_t i = 0; i < profile->events.len; i++) {
-        const rbl_event *event = &profile->events.items[i];
+    RBL_FOR_EACH_SPAN (event, profile) {
         sound &= CHECK(event->thread < profile->threads.len && event->start >= 0 && event->length >= 0);
         sound &= CHECK(event->kind == RBL_EVENT_SPAN && event->request <= profile->requests.len);
         sound &= CHECK(event->stack <= profile->tables.stacks.last);
@@ -141,7 +140,7 @@ bool fuzz_show(rbl_profile *profile, bool all_threads) {
     shown &= compare_and_annotate(profile, out);
     shown &= CHECK(rbl_out_close(out, NULL) == RBL_OK && is_clean(rbl_buf_text(&text)));
     for (size_t i = 0; rbl_format_at(i); i++) {
-        if (profile->log && rbl_format_at(i)->timeline) continue;
+        if (profile->fold_above && rbl_format_at(i)->timeline) continue;
         text.len = 0;
         out = rbl_out_memory(&text);
         shown &= CHECK(rbl_format_at(i)->write(profile, &(rbl_export_options){.all_threads = all_threads}, out));
