@@ -5,8 +5,8 @@
 #include "base/byte_buffer.h"
 
 /* Appends `recording` to `out`, with `to` in place of `from` at the end of each attribute and metadata value; with
- * `labels`, also in each entry of the string table that equals `from`, such as a label's value. False if memory runs
- * out, or if the recording is damaged. */
-bool rbl_rename_route(rbl_text recording, rbl_text from, rbl_text to, bool labels, rbl_buf *out);
+ * `requests`, also as the name of each request that has `from`, which the reader then gives to its label `route`. False
+ * if memory runs out, or if the recording is damaged. */
+bool rbl_rename_route(rbl_text recording, rbl_text from, rbl_text to, bool requests, rbl_buf *out);
 
 #endif

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "format/route_rename.h"
 #include "support/check.h"
 #include "support/script.h"
 
@@ -124,7 +125,30 @@ static void a_profile_of_one_request_has_no_other(void) {
     rbl_profile_free(&profile);
 }
 
+static void renaming_a_route_changes_nothing_else_of_that_name(void) {
+    rbl_buf file = {0};
+    rbl_buf renamed = {0};
+    script_record("process|1\nthread|1\nrequest|1|0|10|http|GET /a|200|route=GET /a|||70\n"
+                  "sample|1|0|10|running|a|route=GET /a,page=GET /a\nflush|10\nspan|1|2|1|GET /a|route=GET /a\n"
+                  "request|1|10|5|http|GET /b|200|route=GET /b\nend|15",
+                  &file);
+    CHECK(rbl_rename_route(rbl_buf_text(&file), rbl_text_of("GET /a"), rbl_text_of("GET /:page"), true, &renamed));
+    rbl_profile profile = {0};
+    CHECK_INT(sink_read(&profile, rbl_buf_text(&renamed), NULL), RBL_OK);
+    CHECK(profile.warnings.len == 0 && profile.requests.len == 2 && profile.requests.items[0].objects == 70);
+    CHECK_TEXT(rbl_string_at(&profile.tables, profile.requests.items[0].name), "GET /:page");
+    CHECK_TEXT(rbl_string_at(&profile.tables, profile.requests.items[1].name), "GET /b");
+    CHECK_TEXT(label(&profile, profile.samples.items[0].labels, "route"), "GET /:page");
+    CHECK_TEXT(label(&profile, profile.samples.items[0].labels, "page"), "GET /a");
+    CHECK_TEXT(label(&profile, profile.events.items[0].labels, "route"), "GET /:page");
+    CHECK_TEXT(rbl_string_at(&profile.tables, profile.events.items[0].name), "GET /a");
+    rbl_profile_free(&profile);
+    rbl_buf_free(&renamed);
+    rbl_buf_free(&file);
+}
+
 int main(void) {
+    RUN(renaming_a_route_changes_nothing_else_of_that_name);
     RUN(a_request_has_its_samples_spans_and_raises_on_every_thread);
     RUN(a_call_site_follows_its_normalized_name);
     RUN(an_inner_job_has_its_own_time_and_both_names);
