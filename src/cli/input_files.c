@@ -33,11 +33,15 @@ rbl_option_group rbl_input_options(rbl_input *input) {
     return (rbl_option_group){OPTIONS, RBL_COUNT(OPTIONS), input};
 }
 
+/* UTC times. */
+typedef struct {
+    int64_t from, to;
+} time_range;
+
 typedef struct {
     rbl_profile *profile;
     rbl_ids *file_of;
-    const rbl_filter *filter;
-    bool alone; /* there is one operand */
+    time_range wanted; /* segments outside it are skipped */
     rbl_error *error;
     rbl_pool seen; /* the device and inode of each file */
     struct stat output;
@@ -98,11 +102,6 @@ static rbl_status load_entry(input_loader *loader, const char *directory, const 
     return RBL_OK;
 }
 
-/* UTC times. */
-typedef struct {
-    int64_t from, to;
-} time_range;
-
 /* When a segment was recorded, with a margin of a few seconds; all of time for any other file. */
 static time_range range_of(const char *directory, const char *name) {
     char path[PATH_MAX];
@@ -116,22 +115,43 @@ static time_range range_of(const char *directory, const char *name) {
     return (time_range){start - 2 * RBL_SECOND, (about.st_mtime + 3) * RBL_SECOND};
 }
 
-/* The time that --from and --to select, so that only those segments of a store are read. The filter's times depend on
- * when the store begins and ends, so its first and last segments are always read. */
-static time_range wanted_of(const input_loader *loader, const char *directory, struct dirent **entries, int count) {
-    time_range wanted = {INT64_MIN, INT64_MAX};
-    if (!loader->alone || count == 0) return wanted;
-    int64_t epoch = range_of(directory, entries[0]->d_name).from;
-    int64_t last = range_of(directory, entries[count - 1]->d_name).to;
-    if (epoch == INT64_MIN || last == INT64_MAX) return wanted;
-    int64_t end = last - epoch;
-    int64_t from = loader->filter->from.kind ? rbl_time_spec_offset(loader->filter->from, epoch, 0, end) : 0;
-    int64_t to =
-        loader->filter->to.kind ? rbl_time_spec_offset(loader->filter->to, epoch, rbl_clamp(from, 0, end), end) : end;
+/* Lowers `epoch` to a store's start, and raises `last` to its segments' latest start and end. False if `path` is not a
+ * store. */
+static bool add_ends(const char *path, int64_t *epoch, time_range *last) {
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_recording, alphasort);
+    bool known = false;
+    for (int i = 0; i < count; i++) {
+        if (rbl_store_is_job_profile(rbl_text_of(entries[i]->d_name))) continue;
+        time_range segment = range_of(path, entries[i]->d_name);
+        if (segment.to == INT64_MAX && (!known || i == count - 1)) {
+            known = false;
+            break;
+        }
+        if (segment.to == INT64_MAX) continue; /* it is read whatever the time */
+        known = true;
+        *epoch = rbl_min(*epoch, segment.from);
+        *last = (time_range){rbl_max(last->from, segment.from), rbl_max(last->to, segment.to)};
+    }
+    for (int i = 0; i < count; i++) free(entries[i]);
+    free(entries);
+    return known;
+}
+
+/* The time that --from and --to select, if all operands are stores. The filter's times depend on when those begin and
+ * end, so the first and last segments of each are always read. */
+static time_range wanted_of(const rbl_filter *filter, char **operands) {
+    int64_t epoch = INT64_MAX;
+    time_range last = {INT64_MIN, INT64_MIN};
+    bool known = filter->from.kind || filter->to.kind;
+    for (; known && *operands; operands++) known = add_ends(*operands, &epoch, &last);
+    if (!known) return (time_range){INT64_MIN, INT64_MAX};
+    int64_t end = last.to - epoch;
+    int64_t from = filter->from.kind ? rbl_time_spec_offset(filter->from, epoch, 0, end) : 0;
+    int64_t to = filter->to.kind ? rbl_time_spec_offset(filter->to, epoch, rbl_clamp(from, 0, end), end) : end;
     /* The store's true end is not known yet, but it is not before its last segment began. */
-    if (loader->filter->from.kind == RBL_TIME_SPEC_BEFORE_END)
-        from = range_of(directory, entries[count - 1]->d_name).from - epoch - loader->filter->from.time;
-    if (loader->filter->to.kind == RBL_TIME_SPEC_BEFORE_END) to = end;
+    if (filter->from.kind == RBL_TIME_SPEC_BEFORE_END) from = last.from - epoch - filter->from.time;
+    if (filter->to.kind == RBL_TIME_SPEC_BEFORE_END) to = end;
     /* An offset counts from the true start, which is later than `epoch`. */
     return (time_range){epoch + rbl_clamp(from, 0, end), epoch + rbl_clamp(to, 0, end) + 3 * RBL_SECOND};
 }
@@ -169,7 +189,7 @@ static rbl_status load_directory(input_loader *loader, const char *path) {
                           "%s holds no .rbl file. Name a recording, or a directory that has some.", path);
     }
     count = without_job_profiles(loader, entries, count);
-    time_range wanted = wanted_of(loader, path, entries, count);
+    time_range wanted = loader->wanted;
     for (int i = 0; i < count; i++) {
         time_range segment = range_of(path, entries[i]->d_name);
         bool needed = i == 0 || i == count - 1 || (segment.to >= wanted.from && segment.from <= wanted.to);
@@ -193,7 +213,7 @@ rbl_status rbl_input_load(rbl_input *input, const rbl_command *command, char **o
                         command->name);
     }
     rbl_profile *profile = &input->profile;
-    input_loader loader = {.profile = profile, .filter = &input->filter, .alone = !operands[1], .error = error};
+    input_loader loader = {.profile = profile, .wanted = wanted_of(&input->filter, operands), .error = error};
     loader.file_of = &input->file_of;
     loader.output_exists = stat_path(output, STDOUT_FILENO, &loader.output);
     profile->fold_above = input->needs_timeline ? 0 : fold_above();

@@ -34,6 +34,8 @@ class ContinuousTest < RbLensTest
     end
     assert_match(/skipped/, rblens!("report", "ring").err)
     refute_match(/skipped/, rblens!("report", "ring", "--from", "2021-01-01").err)
+    FileUtils.cp_r(scratch("ring"), scratch("other"), preserve: true)
+    refute_match(/skipped/, rblens!("report", "ring", "other", "--from", "2021-01-01").err)
   end
 
   def test_the_oldest_make_room_and_other_files_stay
