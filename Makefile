@@ -156,11 +156,11 @@ verify:
 	@. tools/env && $(RUBY) tools/verify.rb
 
 # BENCHES picks among them, and BENCH_RUBY is one that Vernier supports.
-BENCHES ?= install sample own_cost slowdown gvl size stand_in attach native bpf viewer page memory heap_walk production server suite agent answers
+BENCHES ?= install sample own_cost slowdown gvl size stand_in attach native bpf viewer reading page memory heap_walk production server suite agent answers
 bench:
 	@tools/setup bench
 	@. tools/env && ruby=$(or $(BENCH_RUBY),$$RBLENS_TOOLS/rubies/3.4/bin/ruby) && \
-	$(MAKE) -s ext && $(MAKE) -s RUBY=$$ruby binary $(BUILD)/bench/probe.so $(BUILD)/bench/million $(BUILD)/bench/bare_pause \
+	$(MAKE) -s ext && $(MAKE) -s RUBY=$$ruby binary $(BUILD)/bench/probe.so $(BUILD)/bench/million $(BUILD)/bench/busy_server $(BUILD)/bench/bare_pause \
 		$(BUILD)/bench/bare_tick && \
 	for name in $(BENCHES); do \
 		BUILD=$(BUILD) GEM_PATH=$${PEERS:-$$RBLENS_TOOLS/peers}:$$RBLENS_TOOLS/apps:$$RBLENS_TOOLS/datadog OLD_RUBY=$(RUBY) \

@@ -43,7 +43,8 @@ def ten_million
   commands = { "report" => rblens("report", "ten.rbl"), "go tool pprof -top" => %w[go tool pprof -top ten.pb.gz] }
   commands["baseline's report"] = [BASELINE, "report", "ten.rbl"] if BASELINE
   rounds, rows = compare(commands)
-  _, others = compare({ "report --json" => rblens("report", "--json", "ten.rbl"), "diff" => rblens("diff", "ten.rbl", "ten.rbl"),
+  _, others = compare({ "report --json" => rblens("report", "--json", "ten.rbl"),
+                        "diff" => rblens("diff", "ten.rbl", "ten.rbl"),
                         "export -f collapsed" => rblens("export", "-f", "collapsed", "ten.rbl") }, 1)
   Bench.table("10 million samples", ["command", "seconds", "peak, MB"], rows + others)
   [ratio_row("report to pprof", rounds, "report", "go tool pprof -top", 1),

@@ -50,6 +50,10 @@ typedef struct {
     bool by_thread;
     rbl_pool kinds; /* all that tells the side's `counted` apart, but the stack */
     rbl_map counted;
+    /* Costs are added in batches, so that their cache misses overlap. */
+    size_t pending;
+    uint64_t keys[RBL_DIFF_STEPS];
+    rbl_diff_sample parts[RBL_DIFF_STEPS];
 } cost_counter;
 
 static bool in_request(const rbl_tables *tables, rbl_labels_id labels) {
@@ -167,29 +171,51 @@ static void scale_sample(rbl_diff_sample *counted, double part) {
     counted->doubt *= part;
 }
 
+static void add_to_sum(rbl_diff_sample *sum, const rbl_diff_sample *part) {
+    sum->cost += part->cost;
+    sum->cpu += part->cpu;
+    sum->pauses += part->pauses;
+    sum->doubt += part->doubt;
+    sum->sample.values[RBL_VALUE_OBJECTS] += part->sample.values[RBL_VALUE_OBJECTS];
+    sum->sample.values[RBL_VALUE_BYTES] += part->sample.values[RBL_VALUE_BYTES];
+}
+
+static bool add_pending(cost_counter *counter) {
+    rbl_diff_side *side = counter->side;
+    rbl_stack_id stacks[RBL_DIFF_STEPS] = {0};
+    size_t count = counter->pending;
+    counter->pending = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t found = rbl_map_get(&counter->counted, counter->keys[i]);
+        if (found) __builtin_prefetch(&side->counted.items[found - 1].sample.values[RBL_VALUE_BYTES]);
+        if (found) __builtin_prefetch(&side->counted.items[found - 1].cpu);
+        stacks[i] = side->stacks.items[counter->parts[i].sample.stack];
+    }
+    counter->node = rbl_diff_tree_enter(counter->tree, counter->index, counter->node, stacks, count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t found = rbl_map_get(&counter->counted, counter->keys[i]);
+        if (found) {
+            add_to_sum(&side->counted.items[found - 1], &counter->parts[i]);
+        } else if (!RBL_VEC_PUSH(&side->counted, counter->parts[i]) ||
+                   !rbl_map_put(&counter->counted, counter->keys[i], (uint32_t)side->counted.len)) {
+            return false;
+        }
+    }
+    return !counter->kinds.failed;
+}
+
 /* The waits of a process's other threads may be scaled together, so they are kept apart from the rest. */
 static bool add_cost(cost_counter *counter, const rbl_diff_sample *part) {
-    rbl_diff_side *side = counter->side;
+    const rbl_diff_side *side = counter->side;
     const rbl_sample *sample = &part->sample;
     const rbl_thread *thread = &side->profile->threads.items[sample->thread];
     uint32_t waits_of = sample->state == RBL_STATE_IDLE && !leads(thread) ? thread->process + 1 : 0;
     const uint32_t kind[] = {part->batch,   sample->state, sample->labels,
                              part->cpu > 0, waits_of,      counter->by_thread ? thread->name : 0};
     uint64_t key = rbl_pair(rbl_pool_intern(&counter->kinds, kind, sizeof kind), rbl_whole_stack(sample));
-    counter->node =
-        rbl_diff_tree_enter(counter->tree, counter->index, counter->node, side->stacks.items[sample->stack]);
-    uint32_t found = rbl_map_get(&counter->counted, key);
-    if (counter->kinds.failed) return false;
-    if (!found)
-        return RBL_VEC_PUSH(&side->counted, *part) && rbl_map_put(&counter->counted, key, (uint32_t)side->counted.len);
-    rbl_diff_sample *sum = &side->counted.items[found - 1];
-    sum->cost += part->cost;
-    sum->cpu += part->cpu;
-    sum->pauses += part->pauses;
-    sum->doubt += part->doubt;
-    sum->sample.values[RBL_VALUE_OBJECTS] += sample->values[RBL_VALUE_OBJECTS];
-    sum->sample.values[RBL_VALUE_BYTES] += sample->values[RBL_VALUE_BYTES];
-    return true;
+    rbl_map_prefetch(&counter->counted, counter->keys[counter->pending] = key);
+    counter->parts[counter->pending++] = *part;
+    return counter->pending < RBL_DIFF_STEPS || add_pending(counter);
 }
 
 /* A long sample can cover several requests, and the gaps between them. */
@@ -233,7 +259,7 @@ static bool count_thread(cost_counter *counter, uint32_t thread) {
         if (timed) add_noise(counter, &counted);
         if (!add_to_batches(counter, counted)) return false;
     }
-    return true;
+    return add_pending(counter);
 }
 
 static bool serves_requests(const rbl_profile *profile) {

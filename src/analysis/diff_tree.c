@@ -75,21 +75,31 @@ static bool order_nodes(rbl_diff_tree *tree) {
     return done;
 }
 
-/* An ancestor's index is the lower, so the path with the higher head cannot hold the answer. */
-static uint32_t common_ancestor(const rbl_diff_step *steps, uint32_t a, uint32_t b) {
-    while (steps[a].head != steps[b].head) {
-        bool first = steps[a].head > steps[b].head;
-        a = first ? steps[a].above : a;
-        b = first ? b : steps[b].above;
+/* Climbs from each pair of nodes towards their common ancestor, all in step, so that the cache misses overlap. An
+ * ancestor's index is the lower, so the path with the higher head cannot hold it. */
+uint32_t rbl_diff_tree_enter(rbl_diff_tree *tree, rbl_side side, uint32_t from, const rbl_stack_id *stacks,
+                             size_t count) {
+    rbl_diff_step *steps = tree->steps.items;
+    uint32_t pairs[RBL_DIFF_STEPS][2];
+    for (size_t i = 0; i < count; i++) {
+        pairs[i][0] = from;
+        pairs[i][1] = from = tree->node_of.items[stacks[i]];
+        steps[from].entries[side]++;
     }
-    return a < b ? a : b;
-}
-
-uint32_t rbl_diff_tree_enter(rbl_diff_tree *tree, rbl_side side, uint32_t from, rbl_stack_id stack) {
-    uint32_t node = tree->node_of.items[stack];
-    tree->steps.items[node].entries[side]++;
-    tree->steps.items[common_ancestor(tree->steps.items, from, node)].entries[side]--;
-    return node;
+    for (size_t left = 0; count > 0; count = left, left = 0) {
+        for (size_t i = 0; i < count; i++) {
+            uint32_t a = pairs[i][0];
+            uint32_t b = pairs[i][1];
+            if (steps[a].head == steps[b].head) {
+                steps[a < b ? a : b].entries[side]--;
+                continue;
+            }
+            bool first = steps[a].head > steps[b].head;
+            pairs[left][0] = first ? b : a;
+            __builtin_prefetch(&steps[pairs[left++][1] = steps[first ? a : b].above]);
+        }
+    }
+    return from;
 }
 
 static void add_costs(rbl_diff_tree *tree, const rbl_diff_side *side, rbl_side index) {

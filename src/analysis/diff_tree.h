@@ -43,8 +43,12 @@ typedef struct {
 /* Makes the nodes, without costs. False when memory runs out. */
 bool rbl_diff_tree_build(rbl_diff_tree *tree, const rbl_diff *diff);
 
-/* Notes that a thread went on from the node `from`, or 0, to a stack of `merged`. Returns that stack's node. */
-uint32_t rbl_diff_tree_enter(rbl_diff_tree *tree, rbl_side side, uint32_t from, rbl_stack_id stack);
+enum { RBL_DIFF_STEPS = 64 };
+
+/* Notes that a thread went on from the node `from`, or 0, through up to RBL_DIFF_STEPS stacks of `merged`. Returns the
+ * last node. */
+uint32_t rbl_diff_tree_enter(rbl_diff_tree *tree, rbl_side side, uint32_t from, const rbl_stack_id *stacks,
+                             size_t count);
 
 /* Call once both sides are counted. */
 void rbl_diff_tree_add_costs(rbl_diff_tree *tree, const rbl_diff *diff);

@@ -332,7 +332,8 @@ static bool sweep(blame *state, const lock *gvl, size_t *next) {
     for (size_t i = *next; done && i < gvl->waiters.len; i++) {
         uint32_t thread = gvl->waiters.items[i];
         waiter_state waiter = {.cursor = rbl_timeline_cursor(profile, thread), .thread = thread};
-        waiter.charged_all = profile->threads.items[thread].states[RBL_STATE_WAITING] > gvl->held / 2;
+        waiter.charged_all =
+            profile->mode == RBL_MODE_WALL && profile->threads.items[thread].states[RBL_STATE_WAITING] > gvl->held / 2;
         done = RBL_VEC_PUSH(&state->waiters, waiter);
     }
     do done = done && sweep_window(state);

@@ -23,7 +23,7 @@ typedef struct {
     rbl_pool keys;             /* of `sites` */
     RBL_VEC(uint64_t) units;   /* by site: that of its `longest` */
     RBL_VEC(placed_span) held; /* until all spans of their unit have been seen */
-    rbl_ids unseen;            /* by request: how many of its spans are yet to come */
+    uint32_t *unseen;          /* by request: how many of its spans are yet to come */
     rbl_sample_log *lengths;   /* with a site for a thread */
 } site_finder;
 
@@ -85,7 +85,7 @@ static void add_held(site_finder *finder, bool all) {
     if (finder->held.len > 1) qsort(held, finder->held.len, sizeof *held, compare_spans);
     size_t kept = 0;
     for (size_t i = 0; i < finder->held.len; i++) {
-        if (!all && (!held[i].span.request || finder->unseen.items[held[i].span.request])) {
+        if (!all && (!held[i].span.request || finder->unseen[held[i].span.request])) {
             held[kept++] = held[i];
             continue;
         }
@@ -116,10 +116,12 @@ static bool hold(site_finder *finder, const rbl_event *span) {
 static bool add_spans(site_finder *finder) {
     const rbl_profile *profile = finder->breakdown->profile;
     size_t left = 0;
-    RBL_FOR_EACH_SPAN (span, profile) finder->unseen.items[span->request]++;
+    uint32_t *unseen = finder->unseen = calloc(profile->requests.len + 1, sizeof *unseen);
+    if (!unseen) return false;
+    RBL_FOR_EACH_SPAN (span, profile) unseen[span->request]++;
     RBL_FOR_EACH_SPAN (span, profile) {
         if (!hold(finder, span)) return false;
-        if (--finder->unseen.items[span->request] || finder->held.len < 2 * left) continue;
+        if (--unseen[span->request] || finder->held.len < 2 * left) continue;
         add_held(finder, false);
         left = finder->held.len;
     }
@@ -151,7 +153,7 @@ bool rbl_span_sites_find(const rbl_time_breakdown *breakdown, const rbl_scope *s
     site_finder finder = {.breakdown = breakdown, .scope = *scope, .by_name = scope->name, .sites = sites};
     finder.scope.name = 0;
     finder.lengths = rbl_profile_new_log(profile);
-    bool done = finder.lengths && RBL_VEC_EXTEND(&finder.unseen, profile->requests.len + 1) && add_spans(&finder);
+    bool done = finder.lengths && add_spans(&finder);
     for (uint32_t i = 0; done && i < sites->len; i++) sites->items[i].median = median_of(&finder, i);
     done = done && !rbl_sample_log_failed(finder.lengths);
     size_t count = 0;
@@ -163,7 +165,7 @@ bool rbl_span_sites_find(const rbl_time_breakdown *breakdown, const rbl_scope *s
     rbl_pool_free(&finder.keys);
     RBL_VEC_FREE(&finder.units);
     RBL_VEC_FREE(&finder.held);
-    RBL_VEC_FREE(&finder.unseen);
+    free(finder.unseen);
     rbl_sample_log_free(finder.lengths);
     return done;
 }

@@ -19,10 +19,11 @@ typedef struct {
 
 typedef struct {
     rbl_profile *profile;
-    rbl_ids series;   /* of each process */
-    rbl_ids index_of; /* from a part's index + 1 to its request's */
-    rbl_ids name_of;  /* from a request's index + 1 to its id in `names` */
-    rbl_pool names;   /* of name_changes */
+    size_t parts;       /* before they were joined */
+    rbl_ids series;     /* of each process */
+    uint32_t *index_of; /* from a part's index + 1 to its request's */
+    uint32_t *name_of;  /* from a request's index + 1 to its id in `names` */
+    rbl_pool names;     /* of name_changes */
     rbl_string_id keys[RBL_REQUEST_KINDS];
     rbl_labels_id last_from, last_to; /* neighbours mostly have the same labels and request */
     uint32_t last_request;
@@ -68,14 +69,14 @@ static bool join_parts(joiner *state) {
         uint64_t key = key_of(state, part.process, part.number);
         uint32_t found = rbl_map_get(&by_number, key);
         if (!found && !rbl_map_put(&by_number, key, count + 1)) break;
-        state->index_of.items[i + 1] = part.joined = found ? found : ++count;
+        state->index_of[i + 1] = part.joined = found ? found : ++count;
         if (!found || !parts[found - 1].described) {
             parts[part.joined - 1] = part;
         } else if (part.described) {
             absorb(&parts[found - 1], &part);
         }
     }
-    bool done = state->index_of.items[profile->request_parts.len] != 0;
+    bool done = state->index_of[profile->request_parts.len] != 0;
     profile->request_parts.len = 0;
     for (size_t i = 0; done && i < count; i++) {
         parts[i].request.outer = rbl_map_get(&by_number, key_of(state, parts[i].process, parts[i].request.outer));
@@ -110,7 +111,7 @@ rbl_labels_id rbl_labels_rename(rbl_tables *tables, rbl_labels_id labels, rbl_st
 }
 
 static name_changes names_of(const joiner *state, uint32_t request) {
-    uint32_t id = state->name_of.items[request];
+    uint32_t id = state->name_of[request];
     return id ? *(const name_changes *)rbl_pool_get(&state->names, id, sizeof(name_changes)) : (name_changes){0};
 }
 
@@ -132,7 +133,7 @@ static bool list_requests(joiner *state) {
     size_t count = profile->request_parts.len;
     if (count > 1) qsort(parts, count, sizeof *parts, compare_parts);
     rbl_ids listed = {0}; /* from `joined` to the index + 1 */
-    if (!RBL_VEC_EXTEND(&listed, state->index_of.len)) return false;
+    if (!RBL_VEC_EXTEND(&listed, state->parts + 1)) return false;
     for (uint32_t i = 0; i < count; i++) {
         rbl_request request = parts[i].request;
         request.whole = parts[i].began && parts[i].ended;
@@ -141,11 +142,11 @@ static bool list_requests(joiner *state) {
         name_changes names = names_of(state, request.outer);
         names.of_kind[request.kind] = (name_change){
             rbl_labels_find(&profile->tables, request.labels, rbl_request_label(request.kind)), request.name};
-        state->name_of.items[i + 1] = rbl_pool_intern(&state->names, &names, sizeof names);
+        state->name_of[i + 1] = rbl_pool_intern(&state->names, &names, sizeof names);
         request.labels = with_names(state, request.labels, i + 1);
         memcpy((char *)parts + i * sizeof request, &request, sizeof request);
     }
-    for (size_t i = 0; i < state->index_of.len; i++) state->index_of.items[i] = listed.items[state->index_of.items[i]];
+    for (size_t i = 0; i <= state->parts; i++) state->index_of[i] = listed.items[state->index_of[i]];
     RBL_VEC_FREE(&listed);
     void *shrunk = realloc(parts, count * sizeof(rbl_request) + 1);
     profile->requests.items = shrunk ? shrunk : (void *)parts;
@@ -155,7 +156,7 @@ static bool list_requests(joiner *state) {
 }
 
 static void link_one(joiner *state, uint32_t *request, rbl_labels_id *labels) {
-    *request = state->index_of.items[*request];
+    *request = state->index_of[*request];
     if (*request) *labels = with_names(state, *labels, *request);
 }
 
@@ -228,15 +229,16 @@ static bool keep_subjects(rbl_profile *profile) {
 bool rbl_profile_join_requests(rbl_profile *profile, const rbl_ids *heads) {
     size_t parts = profile->request_parts.len;
     if (parts == 0) return true;
-    joiner state = {.profile = profile, .series = *heads};
+    joiner state = {.profile = profile, .parts = parts, .series = *heads};
+    state.index_of = calloc(parts + 1, sizeof *state.index_of);
+    state.name_of = calloc(parts + 1, sizeof *state.name_of);
     for (uint32_t kind = 0; kind < RBL_REQUEST_KINDS; kind++)
         state.keys[kind] = rbl_intern_string(&profile->tables, rbl_text_of(rbl_request_label(kind)));
-    bool done = RBL_VEC_EXTEND(&state.name_of, parts + 1) && RBL_VEC_EXTEND(&state.index_of, parts + 1) &&
-                join_parts(&state) && list_requests(&state);
+    bool done = state.index_of && state.name_of && join_parts(&state) && list_requests(&state);
     done = done && link_all(&state);
     rbl_pool_free(&state.names);
-    RBL_VEC_FREE(&state.name_of);
-    RBL_VEC_FREE(&state.index_of);
+    free(state.name_of);
+    free(state.index_of);
     RBL_VEC_FREE(&profile->request_parts);
     return done && !profile->tables.failed && keep_subjects(profile);
 }

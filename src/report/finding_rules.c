@@ -94,7 +94,7 @@ static void leave_out_explained(rbl_rule_context *context) {
 static void enter_scope(rbl_rule_context *context, rbl_string_id name) {
     context->scope.name = name;
     context->times = rbl_scope_times(&context->breakdown, &context->scope);
-    memcpy(context->explained.items, context->claimed.items, context->explained.len * sizeof *context->explained.items);
+    for (size_t id = 0; id < context->explained.len; id++) context->explained.items[id] = context->claimed.items[id];
 }
 
 static void examine(rbl_rule_context *context, rbl_string_id name) {
