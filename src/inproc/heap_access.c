@@ -119,16 +119,16 @@ static bool read_stack(void *argument) {
     read->loss = RBL_LOSS_UNNAMED;
     if (read->leaf_only) kept = find_leaf_frames(walk);
     if (kept && read->leaf_only) {
-        if (!rbl_resolver_push(rbl_engine.resolver, &(rbl_vm_frame){.pc = RBL_PC_TRUNCATED}, &read->stack))
+        if (!rbl_resolver_push(rbl_engine.resolver, &(rbl_vm_frame){.pc = RBL_PC_TRUNCATED}, 1, &read->stack,
+                               &(rbl_resolved){0}))
             return false;
         walk->depth = 0;
     } else if (kept) {
         read->stack = heap.cache.stacks[kept - 1];
     }
-    for (uint32_t i = kept; i <= top; i++) {
-        if (!rbl_resolver_push(rbl_engine.resolver, &walk->frames[i], &read->stack)) return false;
-        heap.cache.stacks[i] = read->stack;
-    }
+    if (!rbl_resolver_push(rbl_engine.resolver, walk->frames + kept, top + 1 - kept, &read->stack,
+                           heap.cache.stacks + kept))
+        return false;
     read->loss = read->stack.stack ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
     return true;
 }

@@ -71,11 +71,8 @@ static bool name_frames(void *argument) {
     const rbl_stack_message *message = argument;
     rbl_stack_cache *cache = &rbl_engine.caches[message->cache];
     rbl_resolved stack = message->kept ? cache->stacks[message->kept - 1] : (rbl_resolved){0};
-    for (uint32_t i = 0; i < message->head.count; i++) {
-        if (!rbl_resolver_push(rbl_engine.resolver, &message->frames[i], &stack)) return false;
-        cache->stacks[message->kept + i] = stack;
-    }
-    return true;
+    return rbl_resolver_push(rbl_engine.resolver, message->frames, message->head.count, &stack,
+                             cache->stacks + message->kept);
 }
 
 static bool is_readable(const rbl_stack_message *message) {

@@ -183,16 +183,11 @@ void rbl_self_sample_on_cpu_signal(rbl_inproc_thread *thread, const void *contex
 void rbl_self_sample_on_safe_point(void) {
     int64_t now = rbl_now();
     rbl_inproc_thread *thread = rbl_threads_current();
-    if (!rbl_engine.vm.layout) {
-        rbl_fallback_sample(thread);
-    } else if (rbl_thread_lock(thread)) {
-        rbl_self_emit_pending(thread);
-        rbl_thread_unlock(thread);
-    }
-    if (rbl_thread_lock(thread)) {
-        back_off(thread, now);
-        rbl_thread_unlock(thread);
-    }
+    if (!rbl_engine.vm.layout) rbl_fallback_sample(thread);
+    if (!rbl_thread_lock(thread)) return;
+    if (rbl_engine.vm.layout) rbl_self_emit_pending(thread);
+    back_off(thread, now);
+    rbl_thread_unlock(thread);
 }
 
 void rbl_self_sample_on_full_stack(void) {

@@ -106,11 +106,11 @@ static rbl_loss_reason resolve(rbl_stack_reader *reader, stack_cache *cache, con
     rbl_vm vm = rbl_old_methods_vm(&reader->old_methods, stack);
     if (!rbl_vm_walk_stack(&vm, stack, 0, &cache->walk)) return RBL_LOSS_TORN;
     rbl_resolved at = walk->kept ? cache->stacks[walk->kept - 1] : (rbl_resolved){0};
-    for (uint32_t i = walk->kept; i < walk->depth; i++) {
-        if (!rbl_resolver_push(reader->resolver, &walk->frames[i], &at)) return cache->walk.depth = 0, RBL_LOSS_UNNAMED;
-        cache->stacks[i] = at;
+    if (!rbl_resolver_push(reader->resolver, walk->frames + walk->kept, walk->depth - walk->kept, &at,
+                           cache->stacks + walk->kept))
+        return cache->walk.depth = 0, RBL_LOSS_UNNAMED;
+    for (uint32_t i = walk->kept; i < walk->depth; i++)
         rbl_old_methods_add(&reader->old_methods, walk->frames[i].method);
-    }
     sample->bare = at.stack;
     sample->own = at.hiding;
     if (!reader->native_reader) return RBL_LOSS_NONE;

@@ -92,18 +92,15 @@ static entry *frame_slot(rbl_resolver *resolver, const rbl_vm_frame *frame) {
     return slot_for(resolver->frames, FRAME_SLOTS, code_of(frame), frame->method);
 }
 
-static entry *find_frame(rbl_resolver *resolver, const rbl_vm_frame *frame) {
-    entry *slot = frame_slot(resolver, frame);
-    if (holds(resolver, slot, code_of(frame), frame->method)) return slot;
-
+static bool name_frame(rbl_resolver *resolver, const rbl_vm_frame *frame, entry *slot) {
     const entry *function = find_function(resolver, frame);
-    if (!function) return NULL;
+    if (!function) return false;
     uint32_t value = function->value;
     int32_t line = rbl_vm_line(resolver->vm, frame);
     if (!(value & (HIDDEN | HANDLER))) value = rbl_intern_frame(resolver->tables, (rbl_frame){value, line, 0, 0, 0});
     /* A pc outside its code may be another iseq's, so such an entry is used once and not cached. */
     *slot = (entry){code_of(frame), frame->method, value && (line || !frame->pc) ? function->era : 0, value, 0, 0};
-    return value ? slot : NULL;
+    return value != 0;
 }
 
 void rbl_resolver_warm(rbl_resolver *resolver, const rbl_vm_frame **frames, size_t count) {
@@ -134,7 +131,7 @@ static rbl_stack_id enter_clause(rbl_resolver *resolver, const rbl_vm_frame *fra
     return rbl_intern_stack(tables, rbl_stack_at(tables, parent)->parent, rbl_intern_frame(tables, clause));
 }
 
-bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_resolved *at) {
+static inline bool push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_resolved *at) {
     rbl_tables *tables = resolver->tables;
     if (!frame->iseq && !frame->method) {
         if (frame->pc != RBL_PC_TRUNCATED) return true;
@@ -142,8 +139,8 @@ bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_re
             rbl_intern_stack(tables, at->stack, rbl_intern_named_frame(tables, RBL_NAME_TRUNCATED, RBL_KIND_RUBY));
         return at->stack != 0;
     }
-    entry *slot = find_frame(resolver, frame);
-    if (!slot) return false;
+    entry *slot = frame_slot(resolver, frame);
+    if (!holds(resolver, slot, code_of(frame), frame->method) && !name_frame(resolver, frame, slot)) return false;
     /* The C methods that a hidden Ruby method calls are hidden too. */
     if (frame->iseq) at->hiding = slot->value & HIDDEN;
     if (at->hiding || slot->value & HIDDEN || (slot->value & HANDLER && !at->stack)) return true;
@@ -155,4 +152,15 @@ bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_re
     }
     at->stack = slot->stack;
     return at->stack != 0;
+}
+
+bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frames, size_t count, rbl_resolved *at,
+                       rbl_resolved *stacks) {
+    rbl_resolved top = *at;
+    for (size_t i = 0; i < count; i++) {
+        if (!push(resolver, &frames[i], &top)) return false;
+        stacks[i] = top;
+    }
+    *at = top;
+    return true;
 }

@@ -24,8 +24,9 @@ typedef struct {
     bool hiding;
 } rbl_resolved;
 
-/* Puts `frame` on top. False when it cannot be named. */
-bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_resolved *at);
+/* Puts the frames on top of `at`, and stores the stack up to each in `stacks`. False when one cannot be named. */
+bool rbl_resolver_push(rbl_resolver *resolver, const rbl_vm_frame *frames, size_t count, rbl_resolved *at,
+                       rbl_resolved *stacks);
 
 /* Fetches into the CPU's cache what pushing these frames will read from our own memory. Naming one frame is a chain of
  * cache misses, but those of many frames can overlap. It uses `frames` as scratch. */

@@ -95,7 +95,7 @@ static uint32_t count_unchanged(const rbl_layout *layout, rbl_addr root, const r
 }
 
 /* A block's method is in the environment of the frame that holds it. False when the chain is torn. */
-static bool find_method(const rbl_vm *vm, rbl_addr ep, rbl_addr *method) {
+ALWAYS_INLINE bool find_method(const rbl_vm *vm, rbl_addr ep, rbl_addr *method) {
     for (int steps = 0; steps < MAX_ENV_CHAIN; steps++) {
         uint64_t flags = rbl_vm_word(vm, ep, 0);
         if (!(flags & 1)) return false;
@@ -109,7 +109,7 @@ static bool find_method(const rbl_vm *vm, rbl_addr ep, rbl_addr *method) {
     return false;
 }
 
-static bool classify(const rbl_vm *vm, rbl_addr cfp, const rbl_vm_raw_frame *raw, rbl_vm_frame *frame) {
+ALWAYS_INLINE bool classify(const rbl_vm *vm, rbl_addr cfp, const rbl_vm_raw_frame *raw, rbl_vm_frame *frame) {
     rbl_addr ep = rbl_vm_word(vm, cfp, vm->layout->cfp_ep);
     uint64_t flags = rbl_vm_word(vm, ep, 0);
     *frame = (rbl_vm_frame){0};
@@ -133,13 +133,17 @@ static bool classify(const rbl_vm *vm, rbl_addr cfp, const rbl_vm_raw_frame *raw
     }
 }
 
-bool rbl_vm_frame_is_compiled(const rbl_vm *vm, rbl_addr cfp) {
+ALWAYS_INLINE bool is_compiled(const rbl_vm *vm, rbl_addr cfp) {
     int32_t jit_return = vm->layout->cfp_jit_return;
     return (rbl_vm_runs_zjit(vm) || (jit_return >= 0 && rbl_vm_word(vm, cfp, jit_return))) &&
            read_position(vm, vm->layout, cfp).iseq;
 }
 
-bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk) {
+bool rbl_vm_frame_is_compiled(const rbl_vm *vm, rbl_addr cfp) {
+    return is_compiled(vm, cfp);
+}
+
+ALWAYS_INLINE bool walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk) {
     const rbl_layout *layout = vm->layout;
     uint64_t size = (uint64_t)layout->cfp_size;
     uint64_t total = (stack->root - stack->top) / size;
@@ -158,8 +162,7 @@ bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top
         bool gap = left_out && i == ROOT_FRAMES;
         rbl_addr cfp = stack->root - (i + 1 + (i > ROOT_FRAMES ? left_out : 0)) * size;
         rbl_vm_raw_frame raw = gap ? (rbl_vm_raw_frame){.pc = RBL_PC_TRUNCATED} : read_raw(vm, layout, cfp);
-        if (cfp == stack->top && raw.iseq)
-            raw.pc = rbl_vm_frame_is_compiled(vm, cfp) ? stack->true_pc : top_pc ? top_pc : raw.pc;
+        if (cfp == stack->top && raw.iseq) raw.pc = is_compiled(vm, cfp) ? stack->true_pc : top_pc ? top_pc : raw.pc;
         if (i == kept && i < known && same_raw(&raw, &walk->raw[i])) {
             kept++;
             continue;
@@ -175,6 +178,14 @@ bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top
     walk->kept = kept;
     walk->depth = depth;
     return true;
+}
+
+/* Our own memory gets a copy of the walk from which the compiler can leave out every call through `read`. */
+bool rbl_vm_walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk) {
+    if (vm->read) return walk_stack(vm, stack, top_pc, walk);
+    rbl_vm own = *vm;
+    own.read = NULL;
+    return walk_stack(&own, stack, top_pc, walk);
 }
 
 void rbl_vm_walk_entries(const rbl_vm *vm, const rbl_vm_stack *stack, const rbl_vm_walk *walk, uint32_t known,
