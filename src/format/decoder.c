@@ -328,6 +328,7 @@ static void add_live_objects(rbl_decoder *decoder, const live_objects *live) {
 rbl_decode_result rbl_decoder_finish(rbl_decoder *decoder, rbl_uncollected *uncollected) {
     stream last = {0};
     decoder->stream = &last;
+    decoder->max_held = RBL_MAX_SAMPLES;
     decoder->result = RBL_DECODED;
     decoder->in.failed = false;
     for (size_t i = 0; i < decoder->live.len && decoder->result == RBL_DECODED; i++) {
@@ -389,11 +390,18 @@ static stream *find_stream(rbl_decoder *decoder, uint64_t id) {
     return rbl_map_put(&decoder->stream_by_id, id, (uint32_t)decoder->streams.len) ? added : NULL;
 }
 
+static size_t max_held_of(const rbl_profile *profile) {
+    const rbl_reading *read = &profile->reading;
+    int64_t room = (int64_t)(RBL_MAX_SAMPLES + RBL_MAX_EXPANSION * read->bytes - read->samples - read->spans);
+    return (size_t)rbl_clamp((int64_t)count_held(profile) + room, 0, RBL_MAX_SAMPLES);
+}
+
 rbl_decode_result rbl_decoder_chunk(rbl_decoder *decoder, const rbl_chunk *chunk, rbl_text body) {
     stream *current = decoder->stream = find_stream(decoder, chunk->stream);
     if (!current) return RBL_DECODE_NO_MEMORY;
     if (current->broken || chunk->sequence != current->next_sequence) return RBL_DECODE_ORPHAN;
     current->next_sequence++;
+    decoder->max_held = max_held_of(decoder->profile);
     decoder->result = RBL_DECODED;
     decoder->run_ends.len = decoder->spans.len = 0;
     decoder->chunk_sample = decoder->first_sample = decoder->profile->samples.len;

@@ -42,6 +42,7 @@ struct rbl_decoder {
     stream *stream;
     rbl_cursor in;
     rbl_ids run_ends;
+    size_t max_held; /* samples, events and raises in memory */
     size_t first_sample, first_raise;
     size_t chunk_sample; /* as `first_sample`, which the section of requests moves on */
     rbl_ids spans;       /* for each of its events, the span's index + 1, or 0 for another kind */
@@ -116,12 +117,15 @@ static inline uint32_t find_thread(rbl_decoder *decoder, int64_t id) {
     return require(decoder, found != 0 && id >= 0 && id <= UINT32_MAX) ? found - 1 : 0;
 }
 
+static inline size_t count_held(const rbl_profile *profile) {
+    return profile->samples.len + profile->events.len + profile->raises.len;
+}
+
 /* Checks a range of a thread's time, widens the thread and its process to hold it, and returns its UTC start. */
 static inline int64_t add_time_range(rbl_decoder *decoder, uint32_t index, int64_t start, int64_t length) {
     rbl_profile *profile = decoder->profile;
     require(decoder, start >= 0 && start <= RBL_MAX_SUM - length);
-    if (!within(decoder, profile->samples.len + profile->events.len + profile->raises.len + 1, RBL_MAX_SAMPLES))
-        return 0;
+    if (!within(decoder, count_held(profile) + 1, decoder->max_held)) return 0;
     rbl_process *process = process_of(decoder);
     rbl_thread *thread = &profile->threads.items[index];
     start += process->start;

@@ -12,10 +12,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* What a small file may make the reader do. Each byte that is read allows EXPANSION more of both. */
-#define FREE_UNPACKED_SIZE (UINT64_C(4) << 30)
-enum { FREE_SAMPLES = RBL_MAX_SAMPLES, EXPANSION = 32 };
-
 /* So that an endless input ends. */
 #define MAX_DAMAGED_SIZE ((size_t)2 << 30)
 
@@ -46,11 +42,10 @@ typedef struct {
 } file_reader;
 
 static rbl_status too_large(const char *name, rbl_error *error) {
-    return rbl_fail(
-        error, RBL_BAD_INPUT,
-        "%s is past the reader's limits (%d samples in a timeline, or requests; %d frames in a stack). Read "
-        "fewer files, or record with a longer interval.",
-        name, RBL_MAX_SAMPLES, RBL_MAX_DEPTH);
+    return rbl_fail(error, RBL_BAD_INPUT,
+                    "%s is past the reader's limits (%d samples, in a timeline or from a small file; %d frames in a "
+                    "stack). Read fewer files, or record with a longer interval.",
+                    name, RBL_MAX_SAMPLES, RBL_MAX_DEPTH);
 }
 
 static bool is_header(rbl_text bytes) {
@@ -98,14 +93,13 @@ static rbl_decode_result decode(file_reader *reader, const rbl_chunk *chunk, con
     if (rbl_cancelled() || (body && body->failed)) return RBL_DECODE_NO_MEMORY;
     reader->unpacked += chunk->size;
     reading->bytes += RBL_CHUNK_HEADER_SIZE + chunk->packed.len;
-    if (reader->unpacked > FREE_UNPACKED_SIZE + EXPANSION * reading->bytes) return RBL_DECODE_TOO_LARGE;
+    if (reader->unpacked > RBL_FREE_UNPACKED + RBL_MAX_EXPANSION * reading->bytes) return RBL_DECODE_TOO_LARGE;
     if (!body) return RBL_DECODE_DAMAGED;
     size_t before = profile->samples.len;
     size_t spans = profile->events.len;
     rbl_decode_result result = rbl_decoder_chunk(reader->decoder, chunk, rbl_buf_text(body));
     reading->samples += profile->samples.len - before;
     reading->spans += profile->events.len - spans;
-    if (reading->samples + reading->spans > FREE_SAMPLES + EXPANSION * reading->bytes) return RBL_DECODE_TOO_LARGE;
     return result == RBL_DECODE_TOO_LARGE || rbl_profile_spill(profile) ? result : RBL_DECODE_NO_MEMORY;
 }
 

@@ -15,6 +15,11 @@ enum {
     RBL_MAX_REASONS = 256,       /* kinds of loss */
 };
 
+/* So that a small file cannot keep the reader busy: past RBL_MAX_SAMPLES, each byte that is read allows this many more
+ * samples and events; and past RBL_FREE_UNPACKED, this many more unpacked bytes. */
+enum { RBL_MAX_EXPANSION = 32 };
+#define RBL_FREE_UNPACKED (UINT64_C(4) << 30)
+
 /* No time, and no sum of weights, may pass this, so that readers can add and double them without overflow. */
 #define RBL_MAX_SUM (INT64_C(1) << 61)
 /* UTC nanoseconds early in the year 2116. */
