@@ -24,13 +24,14 @@ static void before_moving(void) {
         bool sent = rbl_capture_stack(thread, NULL) == RBL_LOSS_NONE;
         thread->gc_signature = sent ? rbl_capture_signature(thread) : 0;
     }
-    rbl_engine.compacting_gc = rb_gc_count() + 1;
+    rbl_engine.compacting_gc = rbl_vm_gc_count(&rbl_engine.vm) + 1;
     if (locked) rbl_thread_unlock(thread);
     rbl_guard_await_others();
 }
 
 static void before_sweep(void) {
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
+    gc.marking |= gc.global;
     if (gc.running && gc.marking) rbl_engine.compacting_gc = 0;
     if (gc.compacting && gc.marking) before_moving();
     rbl_engine.marking = gc.running && gc.marking;

@@ -63,6 +63,7 @@ static bool check_threads(void *argument) {
     rbl_vm_thread thread = rbl_vm_thread_at(vm, check->thread);
     rbl_addr main = rbl_vm_word(vm, vm->address, layout->vm_main_thread);
     rbl_addr name = rbl_vm_word(vm, check->thread, layout->th_name);
+    vm->main_ractor = thread.ractor_addr;
     rbl_vm_list jobs = {.head = vm->address + (rbl_addr)layout->vm_workqueue};
     rbl_vm_list waiters = layout->ractor_waiters < 0 ? jobs : rbl_vm_ractor_waiters(vm, thread.ractor_addr);
     for (rbl_vm_list *list = &jobs; list; list = list == &jobs ? &waiters : NULL) {
@@ -80,7 +81,7 @@ static bool check_threads(void *argument) {
 /* The default GC's struct has its limit on malloc'd bytes before its flags. A modular GC has no such limit there. */
 static bool check_gc(void *argument) {
     const check_state *check = argument;
-    rbl_addr objspace = rbl_vm_word(check->vm, check->vm->address, check->vm->layout->vm_objspace);
+    rbl_addr objspace = rbl_vm_objspace(check->vm);
     for (int64_t at = 0; at + RBL_WORD <= check->vm->layout->gc_mode_bit / 8; at += RBL_WORD) {
         if (rbl_vm_word(check->vm, objspace, at) == check->malloc_limit) return !rbl_vm_gc_state(check->vm).running;
     }

@@ -29,7 +29,8 @@ typedef struct {
 
 bool rbl_heap_is_moving(void) {
     rbl_vm_gc gc = rbl_vm_gc_state(&rbl_engine.vm);
-    return gc.compacting && (gc.running || !gc.marking) && rbl_engine.compacting_gc == rb_gc_count() + 1;
+    return gc.compacting && (gc.running || !gc.marking) &&
+           rbl_engine.compacting_gc == rbl_vm_gc_count(&rbl_engine.vm) + 1;
 }
 
 static rbl_stack_cache *claim_stack_cache(const rbl_inproc_thread *thread) {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "remote/layout_from_dwarf.h"
 #include "remote/vm_finder.h"
+#include "vm/ruby_threads.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -163,7 +164,7 @@ rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loade
     }
     if (!fits) return explain(&detect, error), RBL_OBSTACLE_NO_LAYOUT;
     target->unfenced = is_before(target->version[0] ? target->version : target->layout.since, 3, 4);
-    target->objspace = rbl_vm_word(&target->vm, target->vm.address, target->layout.vm_objspace);
+    target->objspace = rbl_vm_objspace(&target->vm);
     target->vm_pointer = rbl_vm_find_pointer(&target->vm, &image);
     /* A Ruby that exports nothing may run ZJIT. If it runs YJIT instead, its compiled frames are lost but not misread.
      */

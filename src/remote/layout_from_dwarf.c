@@ -78,6 +78,9 @@ static const field FIELDS[] = {
     {FIELD(ractor_node, BYTES), .paths = {RACTOR "vmlr_node"}},
     {FIELD(ractor_id, BYTES), .paths = {RACTOR "pub.id"}},
     {FIELD(ractor_held, BYTES), .paths = {VM ".gvl.acquired"}},
+    {FIELD(ractor_objspace, BYTES), .paths = {RACTOR "objspace"}},
+    {FIELD(vm_barriers, BYTES), .only_with = RACTOR "objspace", .paths = {VM ".ractor.sched.barrier_serial"}},
+    {FIELD(gc_global_bit, BITS), .paths = {OBJSPACE ".flags.during_global_gc"}},
 
     {FIELD(vm_ractors, BYTES), .paths = {VM ".ractor.set"}},
     {FIELD(vm_lock_owner, BYTES), .paths = {VM ".ractor.sync.lock_owner"}},

@@ -49,7 +49,7 @@ static void read_memory(rbl_process_sampler *sampler, int64_t time) {
     ssize_t len = sampler->gone ? 0 : pread(sampler->statm, statm, sizeof statm, 0);
     if (len > 0) rbl_resident_size_parse((rbl_text){statm, (size_t)len}, reading);
     if (!reading->known) return;
-    rbl_addr objspace = rbl_vm_word(vm, vm->address, vm->layout->vm_objspace);
+    rbl_addr objspace = rbl_vm_objspace(vm);
     int64_t minor = (int64_t)rbl_vm_word(vm, objspace, vm->layout->gc_minor_count);
     int64_t major = (int64_t)rbl_vm_word(vm, objspace, vm->layout->gc_major_count);
     if (rbl_vm_epoch_is_sound(vm)) {

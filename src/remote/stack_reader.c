@@ -34,6 +34,7 @@ struct rbl_stack_reader {
     rbl_mixed_stack_input named;      /* the last Ruby stack, if native frames can be put into it */
     bool late;                        /* the copy is the kernel's, and cannot be taken again */
     uint64_t newest;                  /* the highest marking count at which a cached name was read */
+    uint32_t barriers;                /* how often the VM had stopped all Ractors, at the last read */
     rbl_old_gen old_gen;
     rbl_old_methods old_methods;
     rbl_jit_leaf jit_leaf;
@@ -154,6 +155,18 @@ static rbl_loss_reason check_survival(rbl_stack_reader *reader, const rbl_vm_sta
     return forget(reader, false), RBL_LOSS_STALE;
 }
 
+/* A global GC that another Ractor runs changes none of the main Ractor's counts, but it begins by stopping all Ractors.
+ * An eBPF copy may be older than any such stop, or than another Ractor's own GC, so it cannot be vouched for. */
+static rbl_loss_reason check_other_ractors(rbl_stack_reader *reader, const rbl_remote_thread *thread) {
+    const rbl_vm *vm = &reader->target->vm;
+    uint32_t before = reader->barriers;
+    rbl_range count = {vm->address + (rbl_addr)vm->layout->vm_barriers, &reader->barriers, sizeof reader->barriers};
+    bool same = rbl_memory_gather(&reader->target->memory, &count, 1) && reader->barriers == before;
+    if (!same) forget(reader, true);
+    if (reader->late && (reader->barriers || thread->where.ractor_addr != vm->main_ractor)) return RBL_LOSS_RACTORS;
+    return same || reader->target->core ? RBL_LOSS_NONE : RBL_LOSS_STALE;
+}
+
 /* No object can be read during a compaction. But a stack does not change during a GC, so the last sample is reused if
  * its signature is the same. */
 static rbl_loss_reason name_stack(rbl_stack_reader *reader, const rbl_remote_thread *thread, const rbl_stop *stop,
@@ -193,6 +206,8 @@ static rbl_loss_reason name_stack(rbl_stack_reader *reader, const rbl_remote_thr
     } else if (!epoch_lasts(reader, loss)) {
         loss = RBL_LOSS_STALE;
     }
+    rbl_loss_reason by_others = rbl_vm_has_local_gcs(vm) ? check_other_ractors(reader, thread) : RBL_LOSS_NONE;
+    if (by_others) loss = by_others;
     if (loss) sample->bare = 0;
     return loss ? loss : reader->copy.partial ? RBL_LOSS_TORN : sample->bare ? RBL_LOSS_NONE : RBL_LOSS_NO_FRAMES;
 }
@@ -289,6 +304,9 @@ void rbl_stack_read_paused(rbl_stack_reader *reader, rbl_remote_thread *thread, 
     if (copied && !foreign_thread) rbl_jit_leaf_copy(&reader->jit_leaf, target, &reader->copy, stop);
     if (native_reader) rbl_native_reader_copy_paused(native_reader, thread, stop);
     linger |= native_reader && rbl_native_reader_needs_long_pause(native_reader);
+    /* We do not see the GC of another Ractor, which could free its environments. */
+    linger |=
+        rbl_vm_has_local_gcs(&target->vm) && !foreign_thread && thread->where.ractor_addr != target->vm.main_ractor;
     if (!linger) rbl_pause_release(stop, false);
     copied = copied && rbl_remote_thread_native(thread, &target->vm) == thread->native;
     reader->named.stacks = NULL;

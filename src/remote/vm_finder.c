@@ -145,6 +145,7 @@ static bool frames_fit(const rbl_vm *vm, bool strict, rbl_vm_function *function)
 
 static const char *check(rbl_vm *vm, const rbl_vm_candidates *candidates, bool strict) {
     if (!threads_fit(vm)) return "its threads";
+    vm->main_ractor = rbl_vm_thread_at(vm, main_thread(vm)).ractor_addr;
     if (!rbl_vm_epoch_is_sound(vm)) return "its garbage collector";
     if (!find_symbols(vm, candidates)) return "its symbols";
     rbl_vm_function function = {0};

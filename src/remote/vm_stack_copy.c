@@ -38,7 +38,7 @@ static rbl_range range_of(rbl_addr base, rbl_window window) {
 }
 
 static rbl_range objspace_pointer(rbl_target *target) {
-    return (rbl_range){target->vm.address + (rbl_addr)target->layout.vm_objspace, &target->objspace, RBL_WORD};
+    return (rbl_range){rbl_vm_objspace_pointer(&target->vm), &target->objspace, RBL_WORD};
 }
 
 static bool lay_out(rbl_copy *copy, rbl_target *target, const rbl_stack_address *where) {

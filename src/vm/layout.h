@@ -31,6 +31,7 @@ typedef struct {
     int32_t native_pthread, native_tid; /* within th_native's struct, or without one within the thread */
     int32_t ractor_threads, ractor_holder, ractor_lock, ractor_waiters, ractor_node, ractor_id;
     int32_t ractor_held; /* where there is such a word, the holder counts only while it is set */
+    int32_t ractor_objspace, vm_barriers, gc_global_bit; /* where each Ractor has a GC of its own: see ruby_threads.h */
     int32_t vm_ractors, vm_lock_owner, vm_main_thread, vm_objspace, vm_workqueue, vm_workqueue_lock, vm_shapes;
     int32_t gc_mode_bit, gc_during_bit, gc_compacting_bit, gc_minor_bit;
     int32_t gc_count, gc_minor_count, gc_major_count; /* words; like the bits, within the objspace */

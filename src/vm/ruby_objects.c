@@ -55,12 +55,17 @@ rbl_addr rbl_vm_array_item(const rbl_vm *vm, rbl_addr array, uint64_t index) {
     return 0;
 }
 
-/* Each ID has a name and a Symbol: in an array, or from 4.1 in a C array that an object wraps. */
+/* Each ID has a name and a Symbol, in an array of arrays. From 4.1 those are C arrays that objects wrap. */
 static rbl_addr id_name_in(const rbl_vm *vm, rbl_addr symbols, uint64_t id) {
     uint32_t serial = (uint32_t)(id > (uint64_t)vm->layout->last_operator_id ? id >> RBL_ID_SHIFT : id);
-    rbl_addr page = rbl_vm_array_item(vm, rbl_vm_word(vm, symbols, RBL_SYMBOLS_IDS), serial / RBL_IDS_PER_ARRAY);
+    rbl_addr pages = rbl_vm_word(vm, symbols, RBL_SYMBOLS_IDS);
+    uint64_t number = serial / RBL_IDS_PER_ARRAY;
     uint64_t index = (uint64_t)(serial % RBL_IDS_PER_ARRAY) * 2;
-    if (!rbl_vm_is(vm, page, RBL_TYPE_DATA)) return rbl_vm_array_item(vm, page, index);
+    if (!rbl_vm_is(vm, pages, RBL_TYPE_DATA)) return rbl_vm_array_item(vm, rbl_vm_array_item(vm, pages, number), index);
+    rbl_addr directory = rbl_vm_word(vm, pages, RBL_DATA_POINTER);
+    if (number >= rbl_vm_word(vm, directory, 0)) return 0;
+    rbl_addr page = rbl_vm_word(vm, rbl_vm_word(vm, directory, RBL_ID_DIRECTORY_PAGES), (int64_t)(number * RBL_WORD));
+    if (!rbl_vm_is(vm, page, RBL_TYPE_DATA)) return 0;
     return rbl_vm_word(vm, rbl_vm_word(vm, page, RBL_DATA_POINTER), (int64_t)(RBL_ID_LIST_NAME + index * RBL_WORD));
 }
 

@@ -84,15 +84,17 @@ rbl_vm_gc rbl_vm_gc_state(const rbl_vm *vm) {
     const rbl_layout *layout = vm->layout;
     /* The flags share a word, which is read once so that they agree. */
     int32_t first = layout->gc_mode_bit;
-    uint32_t flags = rbl_vm_bits(vm, rbl_vm_word(vm, vm->address, layout->vm_objspace), first);
+    uint32_t flags = rbl_vm_bits(vm, rbl_vm_objspace(vm), first);
     return (rbl_vm_gc){.running = gc_flag(flags, first, layout->gc_during_bit),
                        .marking = (flags & GC_MODE_MASK) == RBL_GC_MODE_MARKING,
                        .sweeping = (flags & GC_MODE_MASK) > RBL_GC_MODE_MARKING,
                        .minor = gc_flag(flags, first, layout->gc_minor_bit),
-                       .compacting = gc_flag(flags, first, layout->gc_compacting_bit)};
+                       .compacting = gc_flag(flags, first, layout->gc_compacting_bit),
+                       .global = gc_flag(flags, first, layout->gc_global_bit)};
 }
 
 bool rbl_vm_ractor_collects(const rbl_vm *vm, rbl_addr ractor_addr) {
+    if (rbl_vm_has_local_gcs(vm) && !rbl_vm_gc_state(vm).global) return ractor_addr == vm->main_ractor;
     rbl_addr owner = vm->layout->vm_lock_owner < 0 ? 0 : rbl_vm_word(vm, vm->address, vm->layout->vm_lock_owner);
     return !owner || owner == ractor_addr;
 }

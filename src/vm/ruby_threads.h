@@ -63,7 +63,28 @@ static inline rbl_vm_fiber rbl_vm_fiber_of(const rbl_vm *vm, rbl_addr thread, co
 typedef struct {
     bool running, marking, sweeping, minor;
     bool compacting; /* from the start of a collection that will move objects until they have moved */
+    bool global;     /* it has stopped every Ractor to collect them all. It has no `marking` phase of its own. */
 } rbl_vm_gc;
+
+/* From 4.1 each Ractor collects its own objects, and rblens follows only the main Ractor's GC. Code and classes are
+ * freed by that one until a second Ractor starts, and then only by a global GC, which any Ractor can run. */
+static inline bool rbl_vm_has_local_gcs(const rbl_vm *vm) {
+    return vm->layout->ractor_objspace >= 0;
+}
+
+/* The address of the pointer to the collector's struct. */
+static inline rbl_addr rbl_vm_objspace_pointer(const rbl_vm *vm) {
+    return rbl_vm_has_local_gcs(vm) ? vm->main_ractor + (rbl_addr)vm->layout->ractor_objspace
+                                    : vm->address + (rbl_addr)vm->layout->vm_objspace;
+}
+
+static inline rbl_addr rbl_vm_objspace(const rbl_vm *vm) {
+    return rbl_vm_word(vm, rbl_vm_objspace_pointer(vm), 0);
+}
+
+static inline uint64_t rbl_vm_gc_count(const rbl_vm *vm) {
+    return rbl_vm_word(vm, rbl_vm_objspace(vm), vm->layout->gc_count);
+}
 
 rbl_vm_gc rbl_vm_gc_state(const rbl_vm *vm);
 

@@ -21,6 +21,7 @@ typedef struct {
     void *context;
     const rbl_layout *layout;
     rbl_addr address;            /* of the rb_vm_t */
+    rbl_addr main_ractor;        /* or before 3.0 the VM */
     rbl_addr symbols;            /* of the global symbol table */
     const void *zjit_entry;      /* Ruby's rb_zjit_entry, or our copy of it; NULL in a Ruby without ZJIT */
     rbl_addr jit_start, jit_end; /* hold all of the JIT's code and no C code; 0 until they are known */

@@ -44,6 +44,14 @@ class AttachTruthTest < RbLensTest
     timing { assert_in_epsilon expected, total(recorded.report, "Blocking#compute"), 0.1 }
   end
 
+  def test_call_graph_has_no_impossible_stack_beside_a_ractor
+    recorded = call_graph_beside_a_ractor
+    return assert_only_real_calls(recorded) unless engine == "bpf"
+
+    checked_methods(recorded)
+    assert_operator recorded.report["samples"]["lost"].fetch("ractors"), :>, 0
+  end
+
   private
 
   def setting

@@ -28,6 +28,10 @@ class TruthTest < RbLensTest
     assert_only_real_calls call_graph_with_zjit("--scheduler", SCHEDULER)
   end
 
+  def test_call_graph_has_no_impossible_stack_beside_a_ractor
+    assert_only_real_calls call_graph_beside_a_ractor("--scheduler", SCHEDULER)
+  end
+
   private
 
   def setting

@@ -104,11 +104,19 @@ module TruthChecks
   # The call graph, in a program that turns ZJIT on once it is being recorded.
   def call_graph_with_zjit(*options)
     needs_zjit
-    record("--interval", shortest_interval, *options, env: { "WORKLOAD_SECONDS" => "1.5" }, code: <<~RUBY)
-      sleep 0.1
-      RubyVM::ZJIT.enable
-      load #{File.join(WORKLOADS, "call_graph.rb").dump}
-    RUBY
+    call_graph_after("sleep 0.1; RubyVM::ZJIT.enable", *options)
+  end
+
+  # The call graph, while the GCs that free and move its methods are another Ractor's.
+  def call_graph_beside_a_ractor(*options)
+    local_gcs = run_command(target_ruby, "-e", "exit((RUBY_VERSION.split('.').map(&:to_i) <=> [4, 1]) >= 0)")
+    skip "before Ruby 4.1 all Ractors share one GC" unless local_gcs.status.success?
+    call_graph_after("Ractor.new { 0.step { |n| sleep 0.02; n % 5 == 0 ? GC.compact : GC.start } }", *options)
+  end
+
+  def call_graph_after(code, *options)
+    record("--interval", shortest_interval, *options,
+           env: { "WORKLOAD_SECONDS" => "1.5" }, code: "#{code}; load #{File.join(WORKLOADS, "call_graph.rb").dump}")
   end
 
   def assert_only_real_calls(recorded)

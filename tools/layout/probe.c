@@ -193,7 +193,11 @@ AT(vm_workqueue_lock, rb_vm_t, workqueue_lock);
 #endif
 
 /* The collector */
-#if RELEASE >= 34
+#if RELEASE >= 41
+AT(ractor_objspace, rb_ractor_t, objspace);
+AT(vm_barriers, rb_vm_t, ractor.sched.barrier_serial);
+BIT(gc_global_bit, rb_objspace_t, flags.during_global_gc);
+#elif RELEASE >= 34
 AT(vm_objspace, rb_vm_t, gc.objspace);
 #else
 AT(vm_objspace, rb_vm_t, objspace);

@@ -3,15 +3,16 @@
  .cfp_size=56, .cfp_pc=0, .cfp_iseq=16, .cfp_ep=32, .cfp_jit_return=-1, .jit_frame_pc=-1, .jit_frame_iseq=-1, \
  .ec_stack=0, .ec_stack_words=8, .ec_cfp=16, .ec_fiber=48, .ec_interrupt_flag=40, .ec_interrupt_mask=44, .th_node=0, \
  .th_self=16, .th_ec=40, .th_vm=32, .th_ractor=24, .th_status_bit=704, .th_wait_node=96, .th_native=-1, \
- .native_pthread=80, .native_tid=-1, .ractor_id=8, .ractor_held=-1, .vm_ractors=8, .vm_main_thread=40, .vm_shapes=-1, \
- .gc_mode_bit=128, .gc_during_bit=133, .gc_compacting_bit=134, .gc_minor_bit=137, .gc_count=424, .gc_minor_count=368, \
- .gc_major_count=376, .iseq_body=16, .body_type=0, .body_words=4, .body_code=8, .body_path=64, .body_label=80, \
- .body_first_line=88, .body_parent=168, .body_lines=120, .body_line_count=136, .body_line_index=144, .line_size=8, \
- .line_number=0, .line_position=-1, .first_line_is_fixnum=1, .method_definition=16, .method_owner=32, \
- .definition_id=32, .class_path=-1, .class_permanent_bit=-1, .class_attached=-1, .class_values=-1, .shape_size=-1, \
- .shape_name=-1, .shape_next_index=-1, .shape_parent=-1, .class_ext=24, .ext_variables=8, .table_start=32, \
- .table_bound=40, .table_entries=48, .string_embedded_len=-1, .string_embedded_bytes=16, .singleton_flag=4096, \
- .old_flags=96, .array_len_mask=98304, .last_operator_id=168
+ .native_pthread=80, .native_tid=-1, .ractor_id=8, .ractor_held=-1, .ractor_objspace=-1, .vm_barriers=-1, \
+ .gc_global_bit=-1, .vm_ractors=8, .vm_main_thread=40, .vm_shapes=-1, .gc_mode_bit=128, .gc_during_bit=133, \
+ .gc_compacting_bit=134, .gc_minor_bit=137, .gc_count=424, .gc_minor_count=368, .gc_major_count=376, .iseq_body=16, \
+ .body_type=0, .body_words=4, .body_code=8, .body_path=64, .body_label=80, .body_first_line=88, .body_parent=168, \
+ .body_lines=120, .body_line_count=136, .body_line_index=144, .line_size=8, .line_number=0, .line_position=-1, \
+ .first_line_is_fixnum=1, .method_definition=16, .method_owner=32, .definition_id=32, .class_path=-1, \
+ .class_permanent_bit=-1, .class_attached=-1, .class_values=-1, .shape_size=-1, .shape_name=-1, .shape_next_index=-1, \
+ .shape_parent=-1, .class_ext=24, .ext_variables=8, .table_start=32, .table_bound=40, .table_entries=48, \
+ .string_embedded_len=-1, .string_embedded_bytes=16, .singleton_flag=4096, .old_flags=96, .array_len_mask=98304, \
+ .last_operator_id=168
 #ifdef X86_64_LINUX
  {SHARED, .libcs=RBL_GLIBC, .th_name=384, .th_root_fiber=320, .th_blocking_region=160, .ractor_threads=304,
  .ractor_holder=336, .ractor_lock=344, .ractor_waiters=384, .ractor_node=568, .vm_lock_owner=88, .vm_objspace=1088,

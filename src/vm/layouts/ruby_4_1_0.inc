@@ -3,36 +3,37 @@
  .cfp_size=56, .cfp_pc=0, .cfp_iseq=16, .cfp_ep=32, .cfp_jit_return=48, .jit_frame_pc=0, .jit_frame_iseq=8, \
  .ec_stack=0, .ec_stack_words=8, .ec_cfp=16, .ec_fiber=40, .ec_interrupt_flag=32, .ec_interrupt_mask=36, .th_node=0, \
  .th_self=16, .th_ec=48, .th_vm=32, .th_ractor=24, .th_status_bit=1984, .th_blocking_region=256, .th_wait_node=72, \
- .th_native=40, .native_pthread=16, .ractor_lock=-1, .ractor_id=8, .ractor_held=-1, .vm_ractors=8, .vm_main_thread=40, \
- .vm_shapes=-1, .gc_mode_bit=608, .gc_during_bit=613, .gc_compacting_bit=614, .gc_minor_bit=617, .gc_count=2168, \
- .gc_minor_count=2040, .gc_major_count=2048, .iseq_body=16, .body_type=0, .body_words=4, .body_code=8, .body_path=64, \
- .body_label=80, .body_first_line=88, .body_parent=168, .body_lines=112, .body_line_count=128, .body_line_index=136, \
- .line_size=12, .line_number=0, .line_position=-1, .first_line_is_fixnum=0, .method_definition=16, .method_owner=32, \
- .definition_id=32, .class_path=48, .class_permanent_bit=1120, .class_attached=128, .class_values=-1, .shape_size=-1, \
- .shape_name=-1, .shape_next_index=-1, .shape_parent=-1, .class_ext=-1, .ext_variables=-1, .table_start=-1, \
- .table_bound=-1, .table_entries=-1, .string_embedded_len=16, .string_embedded_bytes=24, .singleton_flag=8192, \
- .old_flags=32, .array_len_mask=4161536, .last_operator_id=171
+ .th_native=40, .native_pthread=16, .ractor_lock=-1, .ractor_id=8, .ractor_held=-1, .gc_global_bit=615, .vm_ractors=8, \
+ .vm_main_thread=56, .vm_objspace=-1, .vm_shapes=-1, .gc_mode_bit=608, .gc_during_bit=614, .gc_compacting_bit=616, \
+ .gc_minor_bit=619, .gc_count=2584, .gc_minor_count=2456, .gc_major_count=2464, .iseq_body=16, .body_type=0, \
+ .body_words=4, .body_code=8, .body_path=64, .body_label=80, .body_first_line=88, .body_parent=168, .body_lines=112, \
+ .body_line_count=128, .body_line_index=136, .line_size=12, .line_number=0, .line_position=-1, \
+ .first_line_is_fixnum=0, .method_definition=16, .method_owner=32, .definition_id=32, .class_path=48, \
+ .class_permanent_bit=1120, .class_attached=128, .class_values=-1, .shape_size=-1, .shape_name=-1, \
+ .shape_next_index=-1, .shape_parent=-1, .class_ext=-1, .ext_variables=-1, .table_start=-1, .table_bound=-1, \
+ .table_entries=-1, .string_embedded_len=16, .string_embedded_bytes=24, .singleton_flag=8192, .old_flags=32, \
+ .array_len_mask=4161536, .last_operator_id=171
 #ifdef X86_64_LINUX
- {SHARED, .libcs=RBL_GLIBC|RBL_MUSL, .th_name=456, .th_root_fiber=432, .native_tid=24, .ractor_threads=240,
- .ractor_holder=312, .ractor_waiters=336, .ractor_node=432, .vm_lock_owner=88, .vm_objspace=1368, .vm_workqueue=1184,
- .vm_workqueue_lock=1200},
+ {SHARED, .libcs=RBL_GLIBC|RBL_MUSL, .th_name=456, .th_root_fiber=432, .native_tid=24, .ractor_threads=248,
+ .ractor_holder=320, .ractor_waiters=344, .ractor_node=440, .ractor_objspace=552, .vm_barriers=560,
+ .vm_lock_owner=104, .vm_workqueue=1264, .vm_workqueue_lock=1280},
 #endif
 #ifdef ARM64_LINUX
- {SHARED, .libcs=RBL_GLIBC, .th_name=464, .th_root_fiber=440, .native_tid=24, .ractor_threads=248, .ractor_holder=328,
- .ractor_waiters=352, .ractor_node=448, .vm_lock_owner=96, .vm_objspace=1400, .vm_workqueue=1200,
- .vm_workqueue_lock=1216},
- {SHARED, .libcs=RBL_MUSL, .th_name=456, .th_root_fiber=432, .native_tid=24, .ractor_threads=240, .ractor_holder=312,
- .ractor_waiters=336, .ractor_node=432, .vm_lock_owner=88, .vm_objspace=1368, .vm_workqueue=1184,
- .vm_workqueue_lock=1200},
+ {SHARED, .libcs=RBL_GLIBC, .th_name=464, .th_root_fiber=440, .native_tid=24, .ractor_threads=256, .ractor_holder=336,
+ .ractor_waiters=360, .ractor_node=456, .ractor_objspace=568, .vm_barriers=592, .vm_lock_owner=112,
+ .vm_workqueue=1296, .vm_workqueue_lock=1312},
+ {SHARED, .libcs=RBL_MUSL, .th_name=456, .th_root_fiber=432, .native_tid=24, .ractor_threads=248, .ractor_holder=320,
+ .ractor_waiters=344, .ractor_node=440, .ractor_objspace=552, .vm_barriers=560, .vm_lock_owner=104,
+ .vm_workqueue=1264, .vm_workqueue_lock=1280},
 #endif
 #ifdef X86_64_MACOS
- {SHARED, .libcs=RBL_LIBSYSTEM, .th_name=480, .th_root_fiber=456, .native_tid=-1, .ractor_threads=264,
- .ractor_holder=360, .ractor_waiters=384, .ractor_node=480, .vm_lock_owner=112, .vm_objspace=1200, .vm_workqueue=968,
- .vm_workqueue_lock=984},
+ {SHARED, .libcs=RBL_LIBSYSTEM, .th_name=480, .th_root_fiber=456, .native_tid=-1, .ractor_threads=272,
+ .ractor_holder=368, .ractor_waiters=392, .ractor_node=488, .ractor_objspace=600, .vm_barriers=656,
+ .vm_lock_owner=128, .vm_workqueue=1096, .vm_workqueue_lock=1112},
 #endif
 #ifdef ARM64_MACOS
- {SHARED, .libcs=RBL_LIBSYSTEM, .th_name=480, .th_root_fiber=456, .native_tid=-1, .ractor_threads=264,
- .ractor_holder=360, .ractor_waiters=384, .ractor_node=480, .vm_lock_owner=112, .vm_objspace=1200, .vm_workqueue=968,
- .vm_workqueue_lock=984},
+ {SHARED, .libcs=RBL_LIBSYSTEM, .th_name=480, .th_root_fiber=456, .native_tid=-1, .ractor_threads=272,
+ .ractor_holder=368, .ractor_waiters=392, .ractor_node=488, .ractor_objspace=600, .vm_barriers=656,
+ .vm_lock_owner=128, .vm_workqueue=1096, .vm_workqueue_lock=1112},
 #endif
 #undef SHARED

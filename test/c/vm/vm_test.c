@@ -166,16 +166,33 @@ static void under_zjit_the_pc_and_iseq_are_those_of_the_jit_frame(void) {
 }
 
 static void from_4_1_the_names_of_ids_are_in_c_arrays(void) {
-    enum { PAGES = BASE + 64, PAGE = BASE + 128, LIST = BASE + 256, ID = 3, NAME = 0x7000 };
+    enum { PAGES = BASE + 64, PAGE = BASE + 128, DIRECTORY = BASE + 192, LIST = BASE + 256, ID = 3, NAME = 0x7000 };
     rbl_vm vm = blank_vm("4.1.0");
     vm.symbols = BASE;
     put(BASE, RBL_SYMBOLS_IDS, PAGES, RBL_WORD);
-    put(PAGES, 0, RBL_TYPE_ARRAY | RBL_ARRAY_EMBEDDED | 1 << RBL_ARRAY_LEN_SHIFT, RBL_WORD);
-    put(PAGES, RBL_ARRAY_EMBEDDED_ITEMS, PAGE, RBL_WORD);
+    put(PAGES, 0, RBL_TYPE_DATA, RBL_WORD);
+    put(PAGES, RBL_DATA_POINTER, DIRECTORY, RBL_WORD);
+    put(DIRECTORY, 0, 1, RBL_WORD);
+    put(DIRECTORY, RBL_ID_DIRECTORY_PAGES, DIRECTORY + 16, RBL_WORD);
+    put(DIRECTORY + 16, 0, PAGE, RBL_WORD);
+    put(DIRECTORY + 24, 0, PAGE, RBL_WORD);
     put(PAGE, 0, RBL_TYPE_DATA, RBL_WORD);
     put(PAGE, RBL_DATA_POINTER, LIST, RBL_WORD);
     put(LIST, (2 + 2 * ID + 1) * RBL_WORD, NAME, RBL_WORD); /* a size and a capacity, then a Symbol and a name each */
     CHECK_INT(rbl_vm_id_name(&vm, ID), NAME);
+    CHECK_INT(rbl_vm_id_name(&vm, (RBL_IDS_PER_ARRAY + ID) << RBL_ID_SHIFT), 0);
+}
+
+static void from_4_1_only_a_global_gc_can_be_another_ractors(void) {
+    enum { MAIN = BASE + 1024, OBJSPACE = BASE + 3072, OTHER = 0x7000 };
+    rbl_vm vm = blank_vm("4.1.0");
+    const rbl_layout *layout = vm.layout;
+    vm.main_ractor = MAIN;
+    put(MAIN, layout->ractor_objspace, OBJSPACE, RBL_WORD);
+    put(BASE, layout->vm_lock_owner, OTHER, RBL_WORD);
+    CHECK(rbl_vm_ractor_collects(&vm, MAIN) && !rbl_vm_ractor_collects(&vm, OTHER));
+    put(OBJSPACE, layout->gc_global_bit / 8, 1U << layout->gc_global_bit % 8, 1);
+    CHECK(!rbl_vm_ractor_collects(&vm, MAIN) && rbl_vm_ractor_collects(&vm, OTHER));
 }
 
 int main(void) {
@@ -187,5 +204,6 @@ int main(void) {
     RUN(lines_without_an_index_are_found_by_position);
     RUN(under_zjit_the_pc_and_iseq_are_those_of_the_jit_frame);
     RUN(from_4_1_the_names_of_ids_are_in_c_arrays);
+    RUN(from_4_1_only_a_global_gc_can_be_another_ractors);
     return check_summary();
 }
