@@ -171,6 +171,7 @@ system("tools/emulator/setup", chdir: Suites::ROOT, exception: true)
 system("tools/emulator/setup", "arm64", chdir: Suites::ROOT, exception: true)
 make("binary", "arm64-ruby")
 make("BUILD=build/musl-ruby", "CC=#{MUSL}/cc", "RUBY=#{MUSL}/ruby", "WERROR=1")
+FileUtils.cp_r(Dir["#{Suites::ROOT}/build/musl-ruby/lib/rblens/*-musl"], "#{Suites::ROOT}/build/lib/rblens")
 make(*SANITIZED, "binary", "c-tests")
 RUBIES.product([[], SANITIZED]) { |ruby, variant| make(*variant, "ext", "RUBY=#{ruby}") }
 ENDS.each do |ruby|

@@ -5,7 +5,7 @@ module RubyCopies
   # Returns a command that runs the target's Ruby from copies of its binary and its library, whose paths it yields.
   def copy_of_ruby
     original = run!(AttachHelper::TARGET, "-e", "print File.readlink('/proc/self/exe')").out
-    library = run!("ldd", original).out[%r{libruby\S* => (/\S+)}, 1] or skip "this Ruby has no libruby"
+    library = library_of(original)
     bin, lib = FileUtils.mkdir_p([scratch("ruby/bin"), scratch("ruby/lib")])
     FileUtils.cp(original, binary = "#{bin}/ruby")
     FileUtils.cp(library, copy = "#{lib}/#{File.basename(library)}")
@@ -17,6 +17,13 @@ module RubyCopies
     File.write(command = "#{bin}/run", "#!/bin/sh\nLD_LIBRARY_PATH=#{lib} exec #{binary} \"$@\"\n", perm: 0o755)
     assert_includes run!(command, "--disable-gems", "-e", "print File.read('/proc/self/maps')").out, copy
     command
+  end
+
+  # By the name that the binary asks for. ldd would tell, but reads only glibc's programs.
+  def library_of(binary)
+    maps = run!(AttachHelper::TARGET, "--disable-gems", "-e", "print File.read('/proc/self/maps')").out
+    directory = maps[%r{(/\S+)/libruby[^/\s]*$}, 1] or skip "this Ruby has no libruby"
+    File.join(directory, File.binread(binary)[/libruby[\w.-]*\.so[\d.]*/])
   end
 
   def stripped_ruby
