@@ -2,7 +2,6 @@
 
 #include "inproc/alloc_sampler.h"
 #include "inproc/cpu_time.h"
-#include "inproc/deferred_recordings.h"
 #include "inproc/fiber_waits.h"
 #include "inproc/gvl_poll.h"
 #include "inproc/gvl_waits.h"
@@ -11,6 +10,7 @@
 #include "inproc/memory_counters.h"
 #include "inproc/native_frames.h"
 #include "inproc/recorder_setup.h"
+#include "inproc/recordings_from_history.h"
 #include "inproc/request_drain.h"
 #include "inproc/ring_drain.h"
 #include "inproc/ruby_compat.h"

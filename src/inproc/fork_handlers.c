@@ -1,10 +1,10 @@
 #include "inproc/fork_handlers.h"
 
 #include "base/fault_guard.h"
-#include "inproc/deferred_recordings.h"
 #include "inproc/gvl_hooks.h"
 #include "inproc/io_thread.h"
 #include "inproc/postponed_job.h"
+#include "inproc/recordings_from_history.h"
 #include "inproc/ruby_compat.h"
 #include "inproc/timer_signals.h"
 

@@ -11,7 +11,7 @@ typedef enum { RBL_SCHEDULER_AUTO, RBL_SCHEDULER_SIGNAL, RBL_SCHEDULER_THREAD } 
 
 typedef struct rbl_io rbl_io;
 
-/* See deferred_recordings.h. */
+/* See recordings_from_history.h. */
 typedef struct {
     struct rbl_recording *source; /* whose history it is in; NULL once it has been replayed or discarded */
     struct rbl_recording *next, **link;

@@ -24,7 +24,7 @@ rbl_status rbl_sampler_start(rbl_recording *recording, VALUE listed, VALUE chose
 /* Extends a recording that keeps a history by its duration. False if it has ended. */
 bool rbl_sampler_renew(rbl_recording *source);
 
-/* Starts a recording of every thread, whose samples `source` keeps in its history: see deferred_recordings.h. Their
+/* Starts a recording of every thread, whose samples `source` keeps in its history: see recordings_from_history.h. Their
  * ways of sampling must be the same. False if it has to be started instead. */
 bool rbl_sampler_defer(rbl_recording *recording, rbl_recording *source);
 

@@ -1,8 +1,8 @@
 /* A recording that keeps only slow work is deferred: it is a start time and a position in the history of a shared
  * recording, and has no recorder. One that turns out slow is replayed from that history. One that would outlast the
  * history is replayed before that, and goes on as an ordinary recording. The caller holds the `drain` lock. */
-#ifndef RBL_INPROC_DEFERRED_RECORDINGS_H
-#define RBL_INPROC_DEFERRED_RECORDINGS_H
+#ifndef RBL_INPROC_RECORDINGS_FROM_HISTORY_H
+#define RBL_INPROC_RECORDINGS_FROM_HISTORY_H
 
 #include "inproc/thread_registry.h"
 

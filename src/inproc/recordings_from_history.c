@@ -1,4 +1,4 @@
-#include "inproc/deferred_recordings.h"
+#include "inproc/recordings_from_history.h"
 
 #include "inproc/gvl_waits.h"
 #include "inproc/io_thread.h"
