@@ -125,7 +125,7 @@ end
 ruby_tests(TIMED, ARGV.last, { "push" => files("fleet/push") })
 ruby_tests(TIMED, ARGV.first, { "agent" => files("fleet/agent") }) if LINUX
 outside_tests(TIMED, "inproc", ARGV.last, %w[findings/workloads])
-ruby_tests(TIMED, ARGV.last, { "causes" => files("findings/causes") })
+ruby_tests(TIMED, ARGV.last, { "causes" => files("findings/causes"), "folding" => files("findings/folding") })
 ruby_tests(TIMED, ARGV.first, { "failures" => files("failure/engines") }) if LINUX
 ARGV.each do |ruby|
   ruby_tests(UNTIMED, ruby, { "hazards" => HAZARDS })

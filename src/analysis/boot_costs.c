@@ -1,6 +1,7 @@
 #include "analysis/boot_costs.h"
 
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -221,7 +222,7 @@ static int compare_rows(const void *left, const void *right) {
 }
 
 static void sort_rows(rbl_boot_rows *rows) {
-    if (rows->len > 1) qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
+    rbl_stable_sort(rows->items, rows->len, sizeof *rows->items, compare_rows);
 }
 
 bool rbl_boot_find(rbl_boot *boot, const rbl_profile *profile, const rbl_app_frames *app_frames) {

@@ -2,6 +2,7 @@
 
 #include "analysis/stack_sums.h"
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 /* What is known of a function. */
@@ -103,7 +104,7 @@ static bool sum_sites(site_search *search) {
     for (rbl_stack_id id = 1; id < search->key_of.len; id++) {
         if (search->key_of.items[id]) sites->items[search->key_of.items[id] - 1].total += search->sums.items[id].total;
     }
-    qsort(sites->items, sites->len, sizeof *sites->items, compare_sites);
+    rbl_stable_sort(sites->items, sites->len, sizeof *sites->items, compare_sites);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/code_origin_totals.h"
 
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 
 /* Only this many different gems are looked for between the app and a leaf. */
 enum { MAX_PATH_ORIGINS = 32 };
@@ -103,7 +104,7 @@ bool rbl_total_by_origin(const rbl_profile *profile, const rbl_app_frames *app_f
             state.weights.items[sample->stack] += rbl_sample_weight(sample, rbl_weight_mode(profile));
     }
     done = done && number_groups(&state) && find_paths(&state) && charge(&state);
-    if (done) qsort(groups->items, groups->len, sizeof *groups->items, compare_groups);
+    if (done) rbl_stable_sort(groups->items, groups->len, sizeof *groups->items, compare_groups);
     while (groups->len > 0 &&
            (!done || groups->items[groups->len - 1].self + groups->items[groups->len - 1].total == 0))
         groups->len--;

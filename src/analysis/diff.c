@@ -9,6 +9,7 @@
 #include "analysis/diff_noise.h"
 #include "analysis/diff_requests.h"
 #include "analysis/diff_shares.h"
+#include "base/stable_sort.h"
 
 #include <math.h>
 
@@ -160,7 +161,7 @@ static void sort_changes(rbl_diff *diff) {
         rbl_change *change = &diff->changes.items[i];
         change->explains = diff->verdict != (change->rise > 0 ? RBL_VERDICT_FASTER : RBL_VERDICT_SLOWER);
     }
-    if (diff->changes.len > 1) qsort(diff->changes.items, diff->changes.len, sizeof(rbl_change), compare_changes);
+    rbl_stable_sort(diff->changes.items, diff->changes.len, sizeof(rbl_change), compare_changes);
 }
 
 static void sum_memory(rbl_diff *diff, const rbl_diff_tree *tree, rbl_side index) {

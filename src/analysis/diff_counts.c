@@ -4,6 +4,7 @@
 #include "analysis/diff_noise.h"
 #include "analysis/diff_requests.h"
 #include "analysis/request_stats.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -178,7 +179,7 @@ static bool judge(counter *c) {
         if (decides(c, sums, &change) && outweighs(&change, &diff->count)) diff->count = change;
     }
     RBL_VEC_FREE(&all);
-    if (diff->counts.len > 1) qsort(diff->counts.items, diff->counts.len, sizeof *diff->counts.items, compare_changes);
+    rbl_stable_sort(diff->counts.items, diff->counts.len, sizeof *diff->counts.items, compare_changes);
     return done;
 }
 

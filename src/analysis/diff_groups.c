@@ -3,6 +3,7 @@
 #include "analysis/diff_noise.h"
 #include "analysis/groups.h"
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -94,6 +95,6 @@ bool rbl_diff_find_groups(rbl_diff *diff) {
         row->significant = rbl_diff_costs_differ(diff, row->costs, row->cpu_before);
         if (diff->by_request) divide_by_requests(diff, row);
     }
-    if (diff->groups.len > 1) qsort(diff->groups.items, diff->groups.len, sizeof *diff->groups.items, compare_groups);
+    rbl_stable_sort(diff->groups.items, diff->groups.len, sizeof *diff->groups.items, compare_groups);
     return done && !diff->merged.tables.failed;
 }

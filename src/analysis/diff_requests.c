@@ -2,6 +2,7 @@
 
 #include "analysis/request_stats.h"
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -189,7 +190,7 @@ static bool list_recorded(rbl_diff_side *side, bool *served, bool *jobs) {
         if (!RBL_VEC_PUSH(&side->requests, item)) return false;
     }
     rbl_diff_request *items = side->requests.items;
-    if (side->requests.len > 1) qsort(items, side->requests.len, sizeof *items, compare_requests);
+    rbl_stable_sort(items, side->requests.len, sizeof *items, compare_requests);
     size_t kept = 0;
     for (size_t i = 0; i < side->requests.len; i++) {
         if (!kept || items[kept - 1].thread != items[i].thread || items[i].end > items[kept - 1].end)

@@ -3,6 +3,7 @@
 #include "analysis/diff_noise.h"
 #include "analysis/hot_methods.h"
 #include "analysis/totals.h"
+#include "base/stable_sort.h"
 
 #include <math.h>
 
@@ -71,7 +72,7 @@ static void test_all(rbl_diff *diff) {
         row->total.significant = has_shifted(diff, &row->total, deviations);
         row->shift = shift_of(diff, row->self.significant ? &row->self : &row->total);
     }
-    qsort(diff->functions.items, count, sizeof *diff->functions.items, compare_functions);
+    rbl_stable_sort(diff->functions.items, count, sizeof *diff->functions.items, compare_functions);
 }
 
 bool rbl_diff_shares(rbl_diff *diff, const rbl_ids frames[RBL_SIDES]) {

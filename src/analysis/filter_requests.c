@@ -1,5 +1,6 @@
 #include "analysis/filter_requests.h"
 
+#include "base/stable_sort.h"
 #include "profile/folding.h"
 #include "profile/requests.h"
 
@@ -98,7 +99,7 @@ rbl_status rbl_keep_slowest(rbl_profile *profile, rbl_slowest slowest, bool had_
         if (profile->requests.items[i].whole) whole[count++] = (ranked){profile->requests.items[i].length, i + 1};
     }
     if (count > 0) {
-        qsort(whole, count, sizeof *whole, slowest_first);
+        rbl_stable_sort(whole, count, sizeof *whole, slowest_first);
         for (size_t i = wanted_of(slowest, count); i-- > 0;) kept[whole[i].request] = 1;
         for (size_t i = 0; i < profile->requests.len; i++) kept[i + 1] |= kept[profile->requests.items[i].outer];
         done = keep_work(profile, kept) && rbl_profile_keep_requests(profile, kept);

@@ -1,6 +1,7 @@
 #include "analysis/group_durations.h"
 
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 
 typedef struct {
     uint32_t group;
@@ -73,7 +74,7 @@ static int compare_runs(const void *left, const void *right) {
 static bool summarize(timing *state) {
     rbl_durations lengths = {0};
     if (!RBL_VEC_EXTEND(&lengths, state->runs.len)) return false;
-    if (state->runs.len > 1) qsort(state->runs.items, state->runs.len, sizeof *state->runs.items, compare_runs);
+    rbl_stable_sort(state->runs.items, state->runs.len, sizeof *state->runs.items, compare_runs);
     for (size_t first = 0, end = 0; first < state->runs.len; first = end) {
         uint32_t group = state->runs.items[first].group;
         for (; end < state->runs.len && state->runs.items[end].group == group; end++)

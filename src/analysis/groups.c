@@ -6,6 +6,7 @@
 #include "analysis/require_tree.h"
 #include "analysis/totals.h"
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -178,7 +179,7 @@ static void rank_groups(const grouping *state) {
         group->chief = (rbl_frame_id)line.key;
         group->chief_weight = line.weight;
     }
-    qsort(groups->items, groups->len, sizeof *groups->items, compare_groups);
+    rbl_stable_sort(groups->items, groups->len, sizeof *groups->items, compare_groups);
     size_t kept = 0;
     for (size_t i = 0; i < groups->len; i++) {
         if (groups->items[i].total || groups->items[i].requests.durations.count)

@@ -4,6 +4,7 @@
 #include "analysis/gvl_holds.h"
 #include "base/binary_search.h"
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 
 /* Holder methods are searched in blocks of this many. */
 enum { BLOCK = 64 };
@@ -248,7 +249,7 @@ static void rank_methods(blame *state) {
         if (state->peaks.items[first / BLOCK] <= threshold(state).time) continue;
         for (uint32_t i = first; i < first + BLOCK && i < methods; i++) rank(state, i);
     }
-    qsort(state->best.items, state->best.len, sizeof(share), compare_shares);
+    rbl_stable_sort(state->best.items, state->best.len, sizeof(share), compare_shares);
 }
 
 /* Adds a row, and subtracts `sampled` from the holder's remaining time, and a proportional part from its counted
@@ -424,7 +425,7 @@ bool rbl_gvl_blame(const rbl_profile *profile, uint32_t waiter, rbl_gvl_rows *ro
         state.waiter_rows = (size_t)rbl_max(RBL_GVL_WAITER_ROWS, RBL_GVL_ROWS / waiters);
         done = RBL_VEC_RESERVE(&state.best, state.waiter_rows) && blame_locks(&state);
     }
-    if (done && rows->len > 1) qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
+    if (done && rows->len > 1) rbl_stable_sort(rows->items, rows->len, sizeof *rows->items, compare_rows);
     free_blame(&state);
     return done;
 }

@@ -1,6 +1,7 @@
 #include "analysis/holder_totals.h"
 
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 enum { LEAST_SERVING_ONE_IN = 10 };
@@ -89,7 +90,7 @@ bool rbl_total_holders(const rbl_profile *profile, rbl_holders *holders) {
         rbl_holding *largest = &holders->sites.items[state.pairs.items[i].site].largest;
         if (state.pairs.items[i].bytes > largest->bytes) *largest = state.pairs.items[i];
     }
-    if (holders->chains.len > 1) qsort(holders->chains.items, holders->chains.len, sizeof(rbl_holding), by_bytes);
+    rbl_stable_sort(holders->chains.items, holders->chains.len, sizeof(rbl_holding), by_bytes);
     rbl_app_frames_free(&app_frames);
     rbl_strings_free(&state.steps);
     rbl_map_free(&state.chain_of_holder);

@@ -1,5 +1,7 @@
 #include "analysis/hot_methods.h"
 
+#include "base/stable_sort.h"
+
 #include <string.h>
 
 /* A stack's sums and links, together so that walking to the root touches little memory. */
@@ -52,7 +54,7 @@ static bool number_lines(rbl_hot *hot) {
         for (rbl_frame_id id = 1; id <= frames; id++) {
             keys[id - 1] = (line_key){rbl_frame_at(tables, id)->function, rbl_frame_at(tables, id)->line, id};
         }
-        qsort(keys, frames, sizeof *keys, compare_lines);
+        rbl_stable_sort(keys, frames, sizeof *keys, compare_lines);
         for (uint32_t i = 0, count = 0; i < frames; i++) {
             if (i == 0 || compare_lines(&keys[i - 1], &keys[i]) != 0) {
                 hot->lines[count++] = (rbl_hot_line){keys[i].function, keys[i].line, 0};
@@ -209,7 +211,7 @@ rbl_hot_list rbl_hot_take(rbl_hot *hot) {
     }
     rbl_hot_list list = {hot->ranked, hot->ranked_count, hot->nodes[0].total};
     for (size_t i = 0; i < list.len; i++) hot->rank_of[list.items[i].function] = 0;
-    qsort(hot->ranked, list.len, sizeof *hot->ranked, compare_functions);
+    rbl_stable_sort(hot->ranked, list.len, sizeof *hot->ranked, compare_functions);
     hot->reached_count = hot->ranked_count = 0;
     hot->nodes[0].total = hot->nodes[0].calls = hot->nodes[0].bytes = 0;
     return list;

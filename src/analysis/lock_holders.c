@@ -1,5 +1,6 @@
 #include "analysis/lock_holders.h"
 
+#include "base/stable_sort.h"
 #include "profile/lock_log.h"
 
 /* From `time`, one more or one fewer of the waiters waits for `holder`. */
@@ -42,7 +43,7 @@ static int by_holder_and_time(const void *left, const void *right) {
 
 /* One sweep, so that a holder's samples are not passed again for each of its waiters. */
 static void weigh_holds(search *state) {
-    qsort(state->edges.items, state->edges.len, sizeof(edge), by_holder_and_time);
+    rbl_stable_sort(state->edges.items, state->edges.len, sizeof(edge), by_holder_and_time);
     int64_t waiters = 0;
     int64_t room = RBL_MAX_SUM; /* a damaged recording's samples can overlap without bound */
     for (const edge *at = state->edges.items; at + 1 < state->edges.items + state->edges.len; at++) {

@@ -1,6 +1,7 @@
 #include "analysis/memory_timeline.h"
 
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 
 /* Loading code and making objects raise RSS by up to about five times the growth of the heap's pages. */
 enum {
@@ -78,7 +79,7 @@ static bool make_tracks(const rbl_profile *profile, const keyed_reading *sorted,
         if (begins && !RBL_VEC_PUSH(timeline, track)) return false;
         add_reading(profile, &timeline->items[timeline->len - 1], reading, begins ? NULL : reading - 1);
     }
-    if (timeline->len > 1) qsort(timeline->items, timeline->len, sizeof *timeline->items, compare_tracks);
+    rbl_stable_sort(timeline->items, timeline->len, sizeof *timeline->items, compare_tracks);
     return true;
 }
 
@@ -95,7 +96,7 @@ bool rbl_memory_timeline_find(const rbl_profile *profile, rbl_memory_timeline *t
         keyed_reading keyed = {key_of(profile, profile->memory.items[i].process), &profile->memory.items[i]};
         if (rbl_map_get(&shown, keyed.key)) sorted[count++] = keyed;
     }
-    if (count > 1) qsort(sorted, count, sizeof *sorted, compare_readings);
+    rbl_stable_sort(sorted, count, sizeof *sorted, compare_readings);
     done = done && make_tracks(profile, sorted, count, timeline);
     rbl_map_free(&shown);
     free(sorted);

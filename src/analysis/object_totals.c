@@ -1,6 +1,7 @@
 #include "analysis/object_totals.h"
 
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 typedef struct {
@@ -34,7 +35,7 @@ static int by_owner(const void *left, const void *right) {
 
 static bool finish(row_sums *state, int (*order)(const void *, const void *)) {
     rbl_map_free(&state->index);
-    if (state->rows->len > 1) qsort(state->rows->items, state->rows->len, sizeof(rbl_object_row), order);
+    rbl_stable_sort(state->rows->items, state->rows->len, sizeof(rbl_object_row), order);
     return !state->failed;
 }
 

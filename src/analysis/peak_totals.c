@@ -2,6 +2,7 @@
 
 #include "analysis/object_totals.h"
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 
 /* Ruby starts a GC after at most 32 MB of malloc, so ordinary garbage stays under twice that. A line's objects were
  * being kept if a GC found over 1/ALIVE_ONE_IN of their bytes alive. */
@@ -47,7 +48,7 @@ static void find_spikes(rbl_peak *peak) {
         line->spike = rbl_max(line->bytes - line->kept - (ordinary ? line->garbage : 0), 0);
         peak->spike += line->spike;
     }
-    if (peak->lines.items) qsort(peak->lines.items, peak->lines.len, sizeof(rbl_peak_line), by_spike);
+    if (peak->lines.items) rbl_stable_sort(peak->lines.items, peak->lines.len, sizeof(rbl_peak_line), by_spike);
 }
 
 bool rbl_total_peak(const rbl_profile *profile, rbl_peak *peak) {

@@ -3,6 +3,7 @@
 #include "analysis/totals.h"
 #include "base/binary_search.h"
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 
 static int compare_rows(const void *left, const void *right) {
     const rbl_raise_total *a = left;
@@ -23,7 +24,7 @@ bool rbl_total_raises(const rbl_profile *profile, rbl_raise_totals *rows) {
         done = sum != NULL;
         if (done) sum->count += raised->count;
     }
-    if (rows->items) qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
+    if (rows->items) rbl_stable_sort(rows->items, rows->len, sizeof *rows->items, compare_rows);
     rbl_map_free(&index);
     RBL_VEC_FREE(&lines);
     return done;

@@ -1,6 +1,7 @@
 #include "analysis/require_tree.h"
 
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "profile/generated_names.h"
 
@@ -358,7 +359,7 @@ bool rbl_require_tree_order(const rbl_require_tree *tree, rbl_ids *order) {
         sorted[count++] = &loads[i];
     }
     bool done = sorted && sizes && next && RBL_VEC_EXTEND(order, count);
-    if (done) qsort((void *)sorted, count, sizeof *sorted, compare_loads);
+    if (done) rbl_stable_sort((void *)sorted, count, sizeof *sorted, compare_loads);
     for (size_t i = 0; done && i < count; i++) {
         uint32_t index = (uint32_t)(sorted[i] - loads);
         order->items[next[sorted[i]->parent]] = index;

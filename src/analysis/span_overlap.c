@@ -1,5 +1,7 @@
 #include "analysis/span_overlap.h"
 
+#include "base/stable_sort.h"
+
 /* A span's start, with `sign` -1, or its end. */
 typedef struct {
     int64_t time;
@@ -44,7 +46,7 @@ int64_t *rbl_sampled_in_spans(const rbl_profile *profile, rbl_sample_extent *ext
                    RBL_VEC_PUSH(&own, ((edge){span->start + rbl_max(span->length, 1), index, 1}));
         }
         if (!done) break;
-        qsort(own.items, own.len, sizeof *own.items, by_time);
+        rbl_stable_sort(own.items, own.len, sizeof *own.items, by_time);
         sweep(rbl_timeline_cursor(profile, thread), &own, extent, context, covered);
     }
     RBL_VEC_FREE(&own);

@@ -1,6 +1,7 @@
 #include "analysis/span_sites.h"
 
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "profile/folding.h"
 
@@ -82,7 +83,7 @@ static void add_to_site(site_finder *finder, const placed_span *placed, const rb
 /* Adds the held spans of the requests that have no more, or with `all` every one. */
 static void add_held(site_finder *finder, bool all) {
     placed_span *held = finder->held.items;
-    if (finder->held.len > 1) qsort(held, finder->held.len, sizeof *held, compare_spans);
+    rbl_stable_sort(held, finder->held.len, sizeof *held, compare_spans);
     size_t kept = 0;
     for (size_t i = 0; i < finder->held.len; i++) {
         if (!all && (!held[i].span.request || finder->unseen[held[i].span.request])) {
@@ -161,7 +162,7 @@ bool rbl_span_sites_find(const rbl_time_breakdown *breakdown, const rbl_scope *s
         if (sites->items[i].count) sites->items[count++] = sites->items[i];
     }
     sites->len = count;
-    if (count > 1) qsort(sites->items, count, sizeof *sites->items, compare_sites);
+    rbl_stable_sort(sites->items, count, sizeof *sites->items, compare_sites);
     rbl_pool_free(&finder.keys);
     RBL_VEC_FREE(&finder.units);
     RBL_VEC_FREE(&finder.held);

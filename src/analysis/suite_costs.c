@@ -2,6 +2,7 @@
 
 #include "analysis/call_path.h"
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "profile/generated_names.h"
 
@@ -262,8 +263,8 @@ static void finish(const suite_sums *sums) {
         rbl_keyed_weight sum = sums->cascades.sums.items[i];
         add_part(&factories[sum.key >> 32], factories[(uint32_t)sum.key].name, sum.weight);
     }
-    if (suite->factories.len > 1) qsort(factories, suite->factories.len, sizeof *factories, compare_factories);
-    if (suite->setups.len > 1) qsort(suite->setups.items, suite->setups.len, sizeof(rbl_setup), compare_setups);
+    rbl_stable_sort(factories, suite->factories.len, sizeof *factories, compare_factories);
+    rbl_stable_sort(suite->setups.items, suite->setups.len, sizeof(rbl_setup), compare_setups);
     rbl_wait_sites_finish(&suite->waits);
 }
 

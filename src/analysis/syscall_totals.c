@@ -3,6 +3,7 @@
 #include "analysis/totals.h"
 #include "base/binary_search.h"
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 
 static int compare_rows(const void *left, const void *right) {
     const rbl_syscall_row *a = left;
@@ -25,7 +26,7 @@ bool rbl_total_syscalls(const rbl_profile *profile, rbl_syscall_rows *rows) {
         sums->calls += sample->values[RBL_VALUE_CALLS];
         sums->time += sample->length;
     }
-    if (rows->items) qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
+    if (rows->items) rbl_stable_sort(rows->items, rows->len, sizeof *rows->items, compare_rows);
     rbl_map_free(&index);
     RBL_VEC_FREE(&callers);
     return done;

@@ -1,6 +1,7 @@
 #include "analysis/totals.h"
 
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 static int compare_spans(const void *left, const void *right) {
@@ -20,7 +21,7 @@ bool rbl_total_spans(const rbl_profile *profile, rbl_span_totals *totals) {
         total->time += event->length;
     }
     rbl_map_free(&known);
-    if (totals->items) qsort(totals->items, totals->len, sizeof *totals->items, compare_spans);
+    if (totals->items) rbl_stable_sort(totals->items, totals->len, sizeof *totals->items, compare_spans);
     return done;
 }
 
@@ -54,7 +55,7 @@ bool rbl_total_labels(const rbl_profile *profile, rbl_label_totals *totals) {
     }
     rbl_map_free(&known);
     free(weights);
-    if (totals->len > 1) qsort(totals->items, totals->len, sizeof *totals->items, compare_labels);
+    rbl_stable_sort(totals->items, totals->len, sizeof *totals->items, compare_labels);
     return done;
 }
 

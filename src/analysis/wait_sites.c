@@ -1,6 +1,7 @@
 #include "analysis/wait_sites.h"
 
 #include "base/binary_search.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 /* How many frames from the leaf a socket's method is looked for. */
@@ -67,7 +68,7 @@ static int compare_sites(const void *left, const void *right) {
 void rbl_wait_sites_finish(rbl_wait_sites *waits) {
     rbl_wait_site *sites = waits->sites.items;
     for (size_t i = 0; i < waits->sites.len; i++) sites[i].time = rbl_max(sites[i].time, sites[i].span_time);
-    if (waits->sites.len > 1) qsort(sites, waits->sites.len, sizeof *sites, compare_sites);
+    rbl_stable_sort(sites, waits->sites.len, sizeof *sites, compare_sites);
 }
 
 void rbl_wait_sites_free(rbl_wait_sites *waits) {

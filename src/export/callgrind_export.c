@@ -2,6 +2,7 @@
  *
  * Both take a function's inclusive cost to be the sum of the calls into it. So a call carries only the weight for which
  * it is its callee's outermost call, and every stack begins at one synthetic caller. */
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "export/callgraph.h"
@@ -111,7 +112,7 @@ static bool list_entries(callgrind *w) {
         const rbl_edge *edge = &w->graph.edges.items[i];
         entries[w->entries.len++] = (cost_entry){edge->call.caller, edge->call.callee, edge->call.line, edge->entering};
     }
-    qsort(entries, w->entries.len, sizeof *entries, compare_entries);
+    rbl_stable_sort(entries, w->entries.len, sizeof *entries, compare_entries);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "export/flamegraph_layout.h"
 
+#include "base/stable_sort.h"
+
 static bool add_threads(rbl_flame_layout *layout, const rbl_profile *profile, uint32_t focus, bool all_threads) {
     for (uint32_t i = 0; i < profile->threads.len; i++) {
         if (all_threads || i == focus || !rbl_thread_was_idle(&profile->threads.items[i])) {
@@ -46,7 +48,7 @@ static bool place_boxes(rbl_flame_layout *layout) {
     if (layout->boxes.len == 0) return true;
     int64_t *next_start = calloc(layout->tree.nodes.len, sizeof *next_start);
     if (!next_start) return false;
-    qsort(layout->boxes.items, layout->boxes.len, sizeof(rbl_flame_box), compare_boxes);
+    rbl_stable_sort(layout->boxes.items, layout->boxes.len, sizeof(rbl_flame_box), compare_boxes);
     for (size_t i = 1; i < layout->boxes.len; i++) {
         rbl_flame_box *box = &layout->boxes.items[i];
         box->start = next_start[box->node] = next_start[box->parent];

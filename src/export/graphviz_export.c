@@ -1,4 +1,5 @@
 /* A call graph in Graphviz's DOT language: the heaviest functions, and the heaviest calls between them. */
+#include "base/stable_sort.h"
 #include "export/callgraph.h"
 #include "export/display_names.h"
 #include "export/exporters.h"
@@ -44,7 +45,7 @@ static void keep_heaviest(graphviz *w, bool by_self, size_t limit) {
     for (uint32_t id = 0; id < count; id++) {
         ranking[id] = (ranked){by_self ? w->graph.functions.items[id].self : w->graph.functions.items[id].total, id};
     }
-    qsort(ranking, count, sizeof *ranking, heaviest_first);
+    rbl_stable_sort(ranking, count, sizeof *ranking, heaviest_first);
     for (size_t i = 0; i < count && ranking[i].weight > 0 && w->kept_functions < limit; i++) keep(w, ranking[i].id);
 }
 
@@ -72,7 +73,7 @@ static bool rank_calls(graphviz *w) {
         const rbl_edge *edge = &w->graph.edges.items[i];
         if (edge->call.caller && !RBL_VEC_PUSH(&w->ranking, ((ranked){edge->weight, i}))) return false;
     }
-    qsort(w->ranking.items, w->ranking.len, sizeof(ranked), heaviest_first);
+    rbl_stable_sort(w->ranking.items, w->ranking.len, sizeof(ranked), heaviest_first);
     return true;
 }
 

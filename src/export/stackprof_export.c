@@ -3,6 +3,7 @@
 #include "analysis/hot_methods.h"
 #include "base/binary_search.h"
 #include "base/cancellation.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "export/display_names.h"
 #include "export/exporters.h"
@@ -96,7 +97,7 @@ static int compare_entries(const void *left, const void *right) {
 }
 
 static void merge_entries(stackprof_writer *w) {
-    if (w->entries.len > 1) qsort(w->entries.items, w->entries.len, sizeof(count_entry), compare_entries);
+    rbl_stable_sort(w->entries.items, w->entries.len, sizeof(count_entry), compare_entries);
     size_t kept = 0;
     for (size_t i = 0; i < w->entries.len; i++) {
         count_entry next = w->entries.items[i];

@@ -1,5 +1,7 @@
 #include "import/timed_samples.h"
 
+#include "base/stable_sort.h"
+
 #include <math.h>
 
 /* A tick can be late by an interval, and on a busy machine by this much more. */
@@ -26,7 +28,7 @@ static double gap_before(const rbl_timed_samples *samples, size_t i) {
 }
 
 void rbl_timed_samples_finish(rbl_builder *in, rbl_timed_samples *samples, bool pausing) {
-    if (samples->len > 1) qsort(samples->items, samples->len, sizeof *samples->items, compare_samples);
+    rbl_stable_sort(samples->items, samples->len, sizeof *samples->items, compare_samples);
     RBL_VEC(double) gaps = {0};
     double origin = INFINITY;
     for (size_t i = 0; i < samples->len && rbl_builder_ok(in); i++) {

@@ -1,5 +1,7 @@
 #include "import/vernier_times.h"
 
+#include "base/stable_sort.h"
+
 #include <math.h>
 
 /* The most gaps between samples that are examined to find the interval. */
@@ -69,8 +71,7 @@ static rbl_vernier_markers markers_of(rbl_builder *in, rbl_value_at thread, cons
         rbl_vernier_span span = {rbl_as_number(rbl_item(starts, i), 0), rbl_as_number(rbl_item(ends, i), 0)};
         if (wanted && span.end > span.start) rbl_builder_allocated(in, RBL_VEC_PUSH(&markers.spans, span));
     }
-    if (markers.spans.len > 1)
-        qsort(markers.spans.items, markers.spans.len, sizeof *markers.spans.items, compare_spans);
+    rbl_stable_sort(markers.spans.items, markers.spans.len, sizeof *markers.spans.items, compare_spans);
     return markers;
 }
 

@@ -279,6 +279,7 @@ bool rbl_sampler_renew(rbl_recording *source) {
 
 bool rbl_sampler_defer(rbl_recording *recording, rbl_recording *source) {
     if (!source->open) return false;
+    drop_unknown_native(recording);
     rbl_inproc_thread *self = rbl_threads_current();
     pthread_mutex_lock(&rbl_engine.drain);
     bool deferred = rbl_deferred_begin(recording, source, self);

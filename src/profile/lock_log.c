@@ -1,5 +1,7 @@
 #include "profile/lock_log.h"
 
+#include "base/stable_sort.h"
+
 static int by_holder(const void *left, const void *right) {
     const rbl_lock_wait *a = left;
     const rbl_lock_wait *b = right;
@@ -35,10 +37,10 @@ bool rbl_lock_log_finish(rbl_profile *profile) {
     if (!log->waits.len) return true;
     for (uint32_t i = 0; i < profile->threads.len; i++) profile->threads.items[i].unfiltered = i;
     for (size_t i = 0; i < log->waits.len; i++) log->waits.items[i].start -= profile->epoch;
-    qsort(log->waits.items, log->waits.len, sizeof(rbl_lock_wait), by_holder);
+    rbl_stable_sort(log->waits.items, log->waits.len, sizeof(rbl_lock_wait), by_holder);
     if (!copy_holds(profile) || !RBL_VEC_EXTEND(&log->threads, profile->threads.len)) return false;
     memcpy(log->threads.items, profile->threads.items, profile->threads.len * sizeof(rbl_thread));
-    qsort(log->waits.items, log->waits.len, sizeof(rbl_lock_wait), by_waiter);
+    rbl_stable_sort(log->waits.items, log->waits.len, sizeof(rbl_lock_wait), by_waiter);
     return true;
 }
 

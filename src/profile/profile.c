@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/error.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "profile/code_origin.h"
 
@@ -21,7 +22,7 @@ int64_t rbl_profile_covered(const rbl_profile *profile, int64_t from, int64_t to
     rbl_process *sorted = malloc(count * sizeof *sorted);
     if (!sorted) return -1;
     memcpy(sorted, profile->processes.items, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, compare_processes);
+    rbl_stable_sort(sorted, count, sizeof *sorted, compare_processes);
 
     int64_t covered = 0;
     for (size_t i = 0; i < count; i++) {

@@ -1,5 +1,6 @@
 /* rbl_profile_finish: joins a process's segments, makes times relative, sorts the samples and names the threads. */
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "profile/folding.h"
 #include "profile/gem_files.h"
@@ -248,9 +249,9 @@ bool rbl_profile_finish(rbl_profile *profile) {
         return false;
     rebase(profile);
     if (!samples_are_sorted(profile) && (!group_samples(profile) || !samples_are_sorted(profile))) {
-        qsort(profile->samples.items, profile->samples.len, sizeof(rbl_sample), compare_samples);
+        rbl_stable_sort(profile->samples.items, profile->samples.len, sizeof(rbl_sample), compare_samples);
     }
-    if (profile->events.len > 1) qsort(profile->events.items, profile->events.len, sizeof(rbl_event), compare_events);
+    rbl_stable_sort(profile->events.items, profile->events.len, sizeof(rbl_event), compare_events);
     if (!place_threads(profile)) return false;
     name_threads(profile);
     if (!rbl_lock_log_finish(profile) || !rbl_profile_find_stuck(profile)) return false;

@@ -1,6 +1,7 @@
 #include "profile/requests.h"
 
 #include "base/clock.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "profile/folding.h"
 
@@ -131,7 +132,7 @@ static bool list_requests(joiner *state) {
     rbl_profile *profile = state->profile;
     rbl_request_part *parts = profile->request_parts.items;
     size_t count = profile->request_parts.len;
-    if (count > 1) qsort(parts, count, sizeof *parts, compare_parts);
+    rbl_stable_sort(parts, count, sizeof *parts, compare_parts);
     rbl_ids listed = {0}; /* from `joined` to the index + 1 */
     if (!RBL_VEC_EXTEND(&listed, state->parts + 1)) return false;
     for (uint32_t i = 0; i < count; i++) {

@@ -3,6 +3,7 @@
 #include "base/binary_search.h"
 #include "base/cancellation.h"
 #include "base/spill_file.h"
+#include "base/stable_sort.h"
 #include "profile/limits.h"
 
 enum {
@@ -273,7 +274,7 @@ static void append_sorted(rbl_sample_log *log, size_t first, size_t end) {
             log->failed |= held.len == RBL_MAX_SAMPLES || !RBL_VEC_PUSH(&held, item);
         }
         if (held.len == 0 || (held.len < 2 * left && at + 1 < end)) continue;
-        qsort(held.items, held.len, sizeof *held.items, by_start);
+        rbl_stable_sort(held.items, held.len, sizeof *held.items, by_start);
         int64_t until = at + 1 < end ? log->blocks.items[at + 1].first + log->shift : INT64_MAX;
         size_t count = 0;
         for (; count < held.len && held.items[count].sample.start < until; count++)
@@ -306,7 +307,7 @@ bool rbl_sample_log_close(rbl_sample_log *log, const uint32_t *moved) {
     store_all(log);
     size_t count = log->blocks.len;
     for (size_t i = 0; moved && i < count; i++) log->blocks.items[i].thread = moved[log->blocks.items[i].thread];
-    if (count > 1) qsort(log->blocks.items, count, sizeof(block), by_thread_and_start);
+    rbl_stable_sort(log->blocks.items, count, sizeof(block), by_thread_and_start);
     clear_cache(log);
     block_list ordered = {0};
     for (size_t first = 0, end = 0; first < count && !log->failed; first = end) {

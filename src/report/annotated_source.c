@@ -5,6 +5,7 @@
 #include "analysis/name_lookup.h"
 #include "analysis/stack_sums.h"
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 enum { CONTEXT = 3, MAX_GAP = 12, MAX_WIDTH = 400, MAX_CALLERS = 10, HOT_PERCENT = 10 };
@@ -178,7 +179,7 @@ static void put_source(annotation *state, int32_t first) {
                          "Check out the version that ran.",
                          source.path);
     }
-    if (state->costs.len > 1) qsort(state->costs.items, state->costs.len, sizeof(cost), by_key);
+    rbl_stable_sort(state->costs.items, state->costs.len, sizeof(cost), by_key);
     rbl_page_end_heading(&state->page, state->profile->by_bytes ? "            total      self   line"
                                                                 : "           total     self   line");
     put_lines(state, source.text, (uint32_t)rbl_max(first, 0));
@@ -186,7 +187,7 @@ static void put_source(annotation *state, int32_t first) {
 }
 
 static void put_callers(annotation *state) {
-    if (state->costs.len > 1) qsort(state->costs.items, state->costs.len, sizeof(cost), by_total);
+    rbl_stable_sort(state->costs.items, state->costs.len, sizeof(cost), by_total);
     rbl_out_puts(state->page.out, " It has no source here; --native shows the C in a C method.");
     rbl_page_end_heading(&state->page, "           total     self  called from");
     for (size_t i = 0; i < state->costs.len && i < MAX_CALLERS; i++) {

@@ -2,6 +2,7 @@
 
 #include "analysis/cpu_waits.h"
 #include "analysis/totals.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -126,7 +127,7 @@ static rbl_string_id examine_groups(rbl_rule_context *context) {
     }
     context->failed |= names.failed;
     context->several_groups = names.sums.len > 1;
-    if (names.sums.len > 1) qsort(names.sums.items, names.sums.len, sizeof *names.sums.items, compare_weights);
+    rbl_stable_sort(names.sums.items, names.sums.len, sizeof *names.sums.items, compare_weights);
     for (size_t i = 0; i < names.sums.len && i < MAX_GROUPS && !has_failed(context); i++) {
         size_t first = context->findings->len;
         if (i > 0 && !rbl_is_at_least(names.sums.items[i].weight, work, LEAST_GROUP_SHARE)) break;

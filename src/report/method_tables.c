@@ -1,6 +1,7 @@
 #include "report/method_tables.h"
 
 #include "analysis/hot_path.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 /* The hot path ends where its weight falls below 1/PATH_PARTS of the total. */
@@ -176,7 +177,7 @@ static bool find_rows(const rbl_method_tables *tables, method_rows *rows) {
     }
     done &= keep_heaviest(&lines, rows, true);
     done &= keep_heaviest(&callees, rows, false);
-    if (done) qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
+    if (done) rbl_stable_sort(rows->items, rows->len, sizeof *rows->items, compare_rows);
     while (rows->len > 0 && (!done || rows->items[rows->len - 1].total == 0)) rows->len--;
     RBL_VEC_FREE(&sums);
     return done;

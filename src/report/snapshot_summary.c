@@ -1,6 +1,7 @@
 #include "report/snapshot_summary.h"
 
 #include "analysis/app_frames.h"
+#include "base/stable_sort.h"
 #include "report/snapshot_report.h"
 
 enum { MAX_NAMES = 8, MAX_SPARE_NAMES = 3, MAX_APP_FRAMES = 4 };
@@ -64,7 +65,7 @@ static bool gather(summary *state) {
                 RBL_VEC_EXTEND(&state->entries, profile->samples.len);
     for (size_t i = 0; done && i < profile->locks.waits.len; i++) holds[profile->locks.waits.items[i].holder] = true;
     for (uint32_t i = 0; done && i < state->entries.len; i++) state->entries.items[i] = entry_of(state, i, holds[i]);
-    if (done) qsort(state->entries.items, state->entries.len, sizeof(entry), compare_entries);
+    if (done) rbl_stable_sort(state->entries.items, state->entries.len, sizeof(entry), compare_entries);
     free(holds);
     return done;
 }

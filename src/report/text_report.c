@@ -2,6 +2,7 @@
 #include "analysis/groups.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/totals.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "report/boot_report.h"
 #include "report/breakdown_report.h"
@@ -56,7 +57,7 @@ static bool order_threads(const rbl_profile *profile, thread_order *threads) {
         threads->items[threads->len++] = &profile->threads.items[i];
         threads->busy += is_busy(&profile->threads.items[i]);
     }
-    qsort(threads->items + 1, threads->len - 1, sizeof(const rbl_thread *), compare_threads);
+    rbl_stable_sort(threads->items + 1, threads->len - 1, sizeof(const rbl_thread *), compare_threads);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "analysis/app_frames.h"
 #include "analysis/hot_methods.h"
 #include "base/hash_map.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "profile/lock_log.h"
 #include "profile/stuck_threads.h"
@@ -101,7 +102,7 @@ static bool gather(const rbl_profile *profile, rows *threads) {
     }
     rbl_map_free(&index);
     done = done && classify(profile, threads);
-    if (threads->len) qsort(threads->items, threads->len, sizeof(row), busiest_first);
+    if (threads->len) rbl_stable_sort(threads->items, threads->len, sizeof(row), busiest_first);
     return done;
 }
 
@@ -227,7 +228,8 @@ static void put_methods(const rbl_page *page, rbl_hot_list list, rbl_live_order 
     for (size_t i = 0; i < list.len; i++) {
         methods[i] = (method){list.items[i], rbl_name_of(tables, list.items[i].function)};
     }
-    if (order != RBL_BY_SELF) qsort(methods, list.len, sizeof *methods, order == RBL_BY_TOTAL ? by_total : by_name);
+    if (order != RBL_BY_SELF)
+        rbl_stable_sort(methods, list.len, sizeof *methods, order == RBL_BY_TOTAL ? by_total : by_name);
     rbl_page_columns(page, "    self   total  method");
     for (size_t i = 0; i < list.len && i < shown; i++) {
         rbl_out_printf(page->out, "%8s%8s  ", rbl_format_percent(methods[i].sums.self, list.weight).text,

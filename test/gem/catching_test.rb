@@ -140,6 +140,12 @@ class CatchingTest < RbLensTest
     assert_equal 200, spans(report(Dir.glob(scratch("kept/*-Slow.rbl")).max)).size
   end
 
+  def test_without_a_layout_a_long_block_that_asks_for_c_frames_goes_without
+    found = evaluate("RbLens.profile(keep_if_slower_than: 0.1, native: true, duration: 1.5) { sleep 0.9; alpha(0.2) }",
+                     env: { "RBLENS_WALKER" => "public" })
+    assert_equal [%w[alpha], nil], [parts(found), found["native"]]
+  end
+
   def test_a_slow_block_stops_at_its_duration
     found = evaluate("RbLens.profile(keep_if_slower_than: 0.1, duration: 1.2) { alpha(0.1); sleep 1.3; beta(0.1) }")
     assert_equal %w[alpha], parts(found)
