@@ -59,6 +59,12 @@ void rbl_define_process_hooks(VALUE native);
 void rbl_watch_ractors(void);
 void rbl_watch_traps(void);
 
+/* Wraps the Ractor methods in which an interrupt is unsafe, if this Ruby has any. */
+void rbl_guard_ractor_waits(void);
+
+/* From Ruby 3.0. */
+bool rbl_is_in_main_ractor(void);
+
 /* Wraps Fiber.set_scheduler, so that the sampler is told of the fibers that wait in a scheduler. */
 void rbl_watch_schedulers(void);
 

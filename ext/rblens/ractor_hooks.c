@@ -12,7 +12,7 @@
 
 static _Atomic bool unawaited; /* no call has waited for the newest Ractor to end */
 
-static bool is_in_main_ractor(void) {
+bool rbl_is_in_main_ractor(void) {
     VALUE class = rb_path2class("Ractor");
     return rb_funcall(class, rb_intern("current"), 0) == rb_funcall(class, rb_intern("main"), 0);
 }
@@ -45,7 +45,7 @@ static void await_end(void) {
 /* Waits for the last Ractor to end, so that sampling is back on for the first object made after its result. */
 static VALUE get_result(VALUE original, int argc, const VALUE *argv, VALUE self) {
     VALUE result = rbl_call_original(original, argc, argv, self);
-    if (!rbl_allocations_await_ractor() || !is_in_main_ractor()) return result;
+    if (!rbl_allocations_await_ractor() || !rbl_is_in_main_ractor()) return result;
     rbl_allocations_recount_ractors();
     if (rbl_allocations_other_ractors() == 1 && atomic_exchange(&unawaited, false)) await_end();
     rbl_allocations_on_safe_point();

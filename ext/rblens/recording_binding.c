@@ -191,6 +191,7 @@ static VALUE start(VALUE self, VALUE listed, VALUE chosen, VALUE duration, VALUE
     bool all_time = NIL_P(chosen) && recording->track_new_threads && !recording->companion;
     if (!NIL_P(source) && all_time && rbl_recording_defer(self, source)) return self;
 
+    rbl_guard_ractor_waits();
     if (rbl_mode_counts_objects(recording->mode) || recording->companion) rbl_watch_ractors();
     if (may_use_signal(recording)) rbl_watch_traps();
     rb_ary_push(open_recordings, self);

@@ -16,6 +16,7 @@ static struct {
     _Atomic bool queued;
     _Atomic bool asked; /* the worker requested the job, and it has not started since */
     _Atomic bool running;
+    _Atomic int blockers; /* without a layout: see rbl_job_block */
 #if RBL_RUBY >= 303
     rb_postponed_job_handle_t handle;
 #endif
@@ -32,6 +33,7 @@ void rbl_job_after_fork(bool child) {
     if (child) {
         job.queued = false;
         job.asked = false;
+        job.blockers = 0;
     }
     pthread_mutex_unlock(&enqueuing);
 }
@@ -57,8 +59,31 @@ bool rbl_job_is_due(const rbl_inproc_thread *thread) {
            !has_job_bit(thread, layout->ec_interrupt_mask);
 }
 
+/* The VM masks traps too while it runs its jobs, which rbl_job_block does not. */
 bool rbl_job_is_masked(const rbl_inproc_thread *thread) {
-    return !job.running && has_job_bit(thread, rbl_engine.vm.layout->ec_interrupt_mask);
+    uint32_t both = RBL_INTERRUPT_JOB | RBL_INTERRUPT_TRAP;
+    return !job.running &&
+           (rbl_vm_u32(&rbl_engine.vm, context_of(thread), rbl_engine.vm.layout->ec_interrupt_mask) & both) == both;
+}
+
+static uint32_t *own_mask(void) {
+    rbl_inproc_thread self = {.address = rbl_thread_address(rb_thread_current())};
+    return rbl_pointer(context_of(&self) + (rbl_addr)rbl_engine.vm.layout->ec_interrupt_mask);
+}
+
+bool rbl_job_block(bool in_main_ractor) {
+    if (!rbl_engine.vm.layout) {
+        if (in_main_ractor) job.blockers++;
+        return in_main_ractor;
+    }
+    bool blocked = !(*own_mask() & RBL_INTERRUPT_JOB);
+    *own_mask() |= RBL_INTERRUPT_JOB;
+    return blocked;
+}
+
+void rbl_job_unblock(bool blocked) {
+    if (blocked && rbl_engine.vm.layout) *own_mask() &= ~(uint32_t)RBL_INTERRUPT_JOB;
+    if (blocked && job.blockers > 0) job.blockers--;
 }
 
 #if RBL_RUBY >= 303
@@ -134,6 +159,7 @@ static bool interrupt(void *thread) {
 /* The VM interrupts the thread that it believes is running, and a starting thread can be recorded as running without
  * the GVL. So we also set the interrupt flag of the right thread. */
 void rbl_job_request(const rbl_inproc_thread *thread) {
+    if (job.blockers > 0) return;
     job.asked = true;
     if (!rbl_engine.vm.layout || (RBL_RUBY >= 303 && thread->ractor == 1)) {
         rbl_job_request_here(NULL);

@@ -21,9 +21,15 @@ void rbl_job_request(const rbl_inproc_thread *thread);
 /* Requests the job on the thread that holds the main Ractor's GVL, else on the main thread. Needs a layout. */
 void rbl_job_request_in_main_ractor(void);
 
-/* Whether the thread is running another postponed job, during which ours cannot run. Needs a layout and the `drain`
- * lock. */
+/* Whether the thread is running another postponed job, during which ours cannot run. Needs a
+ * layout and the `drain` lock. */
 bool rbl_job_is_masked(const rbl_inproc_thread *thread);
+
+/* Keeps the job's interrupt from the calling thread, which holds the GVL, until rbl_job_unblock gets the result.
+ * Without a layout only the main Ractor is interrupted, and then none of its threads is; one that is pending stays so.
+ */
+bool rbl_job_block(bool in_main_ractor);
+void rbl_job_unblock(bool blocked);
 
 /* Keep the worker out of the VM's work queue during a fork. */
 void rbl_job_before_fork(void);

@@ -48,6 +48,15 @@ class ThreadsTest < RbLensTest
       assert_operator thread_named(recorded.report, "lefty")["states"]["waiting"], :>, 0
     end
 
+    define_method("test_no_message_between_ractors_is_lost_or_repeated_with_#{scheduler}") do
+      skip "Ruby #{RUBY_VERSION} has no Ractor.yield" unless defined?(Ractor) && Ractor.respond_to?(:yield)
+      recorded = record("--scheduler", scheduler, "--interval", "50us", code: <<~RUBY)
+        sender = Ractor.new { 1.upto(30_000) { |n| Ractor.yield(n, move: false); rand(200).times {} } }
+        p 1.upto(30_000).find { |n| (n.odd? ? sender.take : Ractor.select(sender).last) != n }
+      RUBY
+      assert_equal "nil\n", recorded.out
+    end
+
     define_method("test_ractors_run_side_by_side_with_#{scheduler}") do
       skip "Ruby #{RUBY_VERSION} has no Ractors" unless defined?(Ractor)
       recorded = record("--scheduler", scheduler, "--mode", "cpu", code: SPIN + <<~RUBY)
