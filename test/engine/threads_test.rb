@@ -36,6 +36,17 @@ class ThreadsTest < RbLensTest
   end
 
   %w[signal thread].each do |scheduler|
+    define_method("test_no_message_between_ractors_is_lost_or_repeated_with_#{scheduler}") do
+      skip "Ruby #{RUBY_VERSION} has no Ractor.yield" unless defined?(Ractor) && Ractor.respond_to?(:yield)
+      recorded = record("--scheduler", scheduler, "--interval", "50us", code: <<~RUBY)
+        sender = Ractor.new { 1.upto(30_000) { |n| Ractor.yield(n, move: false); rand(200).times {} } }
+        p 1.upto(30_000).find { |n| (n.odd? ? sender.take : Ractor.select(sender).last) != n }
+      RUBY
+      assert_equal "nil\n", recorded.out
+    end
+  end
+
+  %w[signal thread].each do |scheduler|
     define_method("test_threads_keep_their_own_stacks_and_last_names_with_#{scheduler}") do
       recorded = record("--scheduler", scheduler, code: SPIN + <<~RUBY)
         first = Thread.new { Thread.current.name = "first"; left; left; Thread.current.name = "lefty"; sleep 0.01 }
@@ -46,15 +57,6 @@ class ThreadsTest < RbLensTest
       assert_equal scheduler, recorded.report["scheduler"]
       assert_own_work recorded, "lefty" => "Object#left", "thread-3" => "Object#right"
       assert_operator thread_named(recorded.report, "lefty")["states"]["waiting"], :>, 0
-    end
-
-    define_method("test_no_message_between_ractors_is_lost_or_repeated_with_#{scheduler}") do
-      skip "Ruby #{RUBY_VERSION} has no Ractor.yield" unless defined?(Ractor) && Ractor.respond_to?(:yield)
-      recorded = record("--scheduler", scheduler, "--interval", "50us", code: <<~RUBY)
-        sender = Ractor.new { 1.upto(30_000) { |n| Ractor.yield(n, move: false); rand(200).times {} } }
-        p 1.upto(30_000).find { |n| (n.odd? ? sender.take : Ractor.select(sender).last) != n }
-      RUBY
-      assert_equal "nil\n", recorded.out
     end
 
     define_method("test_ractors_run_side_by_side_with_#{scheduler}") do
