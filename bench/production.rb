@@ -26,24 +26,24 @@ class OrdersController < ActionController::Base
   end
 end
 
-def wrappers(app)
-  { "none" => app, "loaded" => RbLens::Rack.new(app, authorize: ->(_) { false }),
-    "catching" => RbLens::Rack.new(app, keep_if_slower_than: 60, dir: KEPT) }
-end
+# The middleware hooks Rails as it is made, so that happens only in a turn's own process.
+WRAPPERS = { "none" => ->(app) { app }, "loaded" => ->(app) { RbLens::Rack.new(app, authorize: ->(_) { false }) },
+             "catching" => ->(app) { RbLens::Rack.new(app, keep_if_slower_than: 60, dir: KEPT) } }.freeze
 
 def serve(app, env, count)
   count.times { app.call(env.dup).last.then { |body| body.close if body.respond_to?(:close) } }
 end
 
 # A turn has a process of its own, so that the sampler of one is not there in the next.
-def turns(apps, path, count, rounds)
+def turns(app, path, count, rounds)
   env = Rack::MockRequest.env_for(path)
-  serve(apps["none"], env, 20)
-  Turns.rounds(apps.keys, rounds) do |name|
+  serve(app, env, 20)
+  Turns.rounds(WRAPPERS.keys, rounds) do |name|
     Bench.isolated do
       Bench.park_threads(10)
-      serve(apps[name], env, count / 5)
-      Bench.timed(:cpu) { serve(apps[name], env, count) } / count
+      wrapped = WRAPPERS.fetch(name).call(app)
+      serve(wrapped, env, count / 5)
+      Bench.timed(:cpu) { serve(wrapped, env, count) } / count
     end
   end
 end
@@ -56,9 +56,8 @@ end
 
 # Without a router, a request is named after its path, and one with an id has to be masked.
 rows = %w[/ /orders/12/edit].map do |path|
-  apps = wrappers(->(_) { [200, {}, []] })
   rounds = Bench::Estimate.until_decided(5, ->(all) { added(all.flatten) }, least: 1, most: 3) do
-    turns(apps, path, 20_000, 10)
+    turns(->(_) { [200, {}, []] }, path, 20_000, 10)
   end.flatten
   [path, added(rounds, "loaded"), added(rounds), added(rounds).verdict(5)]
 end
@@ -66,7 +65,7 @@ Bench.table("CPU time added to an empty request, beside 10 idle threads, in micr
             %w[path loaded catching target], rows)
 
 rows = { 0 => 300, 200_000 => 20 }.map do |work, count|
-  rounds = turns(wrappers(Shop), "/#{work}", count, Turns::PAIRS)
+  rounds = turns(Shop, "/#{work}", count, Turns::PAIRS)
   above = %w[loaded catching].map { |name| Turns.percent_above(rounds, name, "none") }
   [Bench::Estimate.of(rounds.map { _1["none"] * 1e3 }), *above]
 end
@@ -92,8 +91,8 @@ rows = KEEPING.map do |title, settings|
     Array.new(10) do |thousand|
       1000.times do |index|
         RbLens::RequestProfiler.new(settings, :job, "Job#{thousand}-#{index}").call { Bench.spin(0.001) }
-        RbLens::AsyncSaver.wait
       end
+      sleep 0.1
       GC.start
       (File.read("/proc/self/status")[/VmRSS:\s+(\d+)/, 1].to_i / 1024.0).round(1)
     end

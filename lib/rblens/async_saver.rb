@@ -1,7 +1,9 @@
 # frozen_string_literal: true
 
+require_relative "saver_thread"
+
 module RbLens
-  # Saves a finished profile to the store and passes it to the callback, on threads that end when that is done.
+  # Saves a finished profile to the store and passes it to the callback, on temporary threads.
   module AsyncSaver
     MAX_PENDING = 16 # of writes, and of threads
     EXIT_TIMEOUT = 5 # seconds
@@ -28,32 +30,33 @@ module RbLens
         return if defined?(Ractor) && Ractor.current != Ractor.main
 
         deadline = Process.clock_gettime(Process::CLOCK_MONOTONIC) + EXIT_TIMEOUT
-        (@writes + @threads - [Thread.current]).each do |work|
+        (@writes + @threads.reject(&:current?)).each do |work|
           work.join([deadline - Process.clock_gettime(Process::CLOCK_MONOTONIC), 0].max)
         end
       end
 
-      # A thread inherits its creator's interrupt mask, so the mask is reset. Its exceptions must not reach the program.
       def in_background(about, &work)
-        return yield if @threads.include?(Thread.current)
-        return Session.complain(dropped(about, "on_profile")) if full?
+        return yield if @threads.any?(&:current?)
 
-        wait_at_exit
-        guarded = proc { Thread.handle_interrupt(Object => :immediate) { Session.safely(&work) } }
-        @threads << Thread.new(&guarded).tap { |thread| thread.name = "rblens" }
-      rescue ThreadError
-        guarded.call # Ruby makes no thread once it is exiting.
+        Session.complain(dropped(about, "on_profile")) unless hand_over(work)
       end
 
-      def in_background_or_now(about, &work)
-        full? ? yield : in_background(about, &work)
+      def in_background_or_now(&work)
+        yield unless hand_over(work)
       end
 
       private
 
-      def full?
+      # False if too many threads are at work. Interrupts are put off, since a thread that is reused waits for its work.
+      def hand_over(work)
+        wait_at_exit
+        return true if Thread.handle_interrupt(Object => :never) { SaverThread.reuse(work) }
+
         @threads.select!(&:alive?)
-        @threads.size >= MAX_PENDING
+        @threads.size < MAX_PENDING && (@threads << SaverThread.new(work))
+      rescue ThreadError
+        Thread.handle_interrupt(Object => :immediate) { Session.safely(&work) } # Ruby makes no thread as it exits.
+        true
       end
 
       def dropped(about, slow)

@@ -66,8 +66,8 @@ module RbLens
     def keep_caught(recording)
       uninterrupted do
         @mode = options.modes
-        about = @about = describe
-        AsyncSaver.in_background_or_now(about) { keep(History.profile_of(recording)) }
+        @about = describe
+        AsyncSaver.in_background_or_now { keep(History.profile_of(recording)) }
       end
     end
 

@@ -36,17 +36,6 @@ class ThreadsTest < RbLensTest
   end
 
   %w[signal thread].each do |scheduler|
-    define_method("test_no_message_between_ractors_is_lost_or_repeated_with_#{scheduler}") do
-      skip "Ruby #{RUBY_VERSION} has no Ractor.yield" unless defined?(Ractor) && Ractor.respond_to?(:yield)
-      recorded = record("--scheduler", scheduler, "--interval", "50us", code: <<~RUBY)
-        sender = Ractor.new { 1.upto(30_000) { |n| Ractor.yield(n, move: false); rand(200).times {} } }
-        p 1.upto(30_000).find { |n| (n.odd? ? sender.take : Ractor.select(sender).last) != n }
-      RUBY
-      assert_equal "nil\n", recorded.out
-    end
-  end
-
-  %w[signal thread].each do |scheduler|
     define_method("test_threads_keep_their_own_stacks_and_last_names_with_#{scheduler}") do
       recorded = record("--scheduler", scheduler, code: SPIN + <<~RUBY)
         first = Thread.new { Thread.current.name = "first"; left; left; Thread.current.name = "lefty"; sleep 0.01 }
@@ -167,6 +156,17 @@ class ThreadsTest < RbLensTest
     timing do
       assert_operator total(report, "Object#left"), :>, 0.13
       assert_operator thread_named(report, "worker")["states"]["running"], :>, 0.13
+    end
+  end
+
+  %w[signal thread].each do |scheduler|
+    define_method("test_no_message_between_ractors_is_lost_or_repeated_with_#{scheduler}") do
+      skip "Ruby #{RUBY_VERSION} has no Ractor.yield" unless defined?(Ractor) && Ractor.respond_to?(:yield)
+      recorded = record("--scheduler", scheduler, "--interval", "50us", code: <<~RUBY)
+        sender = Ractor.new { 1.upto(30_000) { |n| Ractor.yield(n, move: false); rand(200).times {} } }
+        p 1.upto(30_000).find { |n| (n.odd? ? sender.take : Ractor.select(sender).last) != n }
+      RUBY
+      assert_equal "nil\n", recorded.out
     end
   end
 

@@ -140,6 +140,16 @@ class CatchingTest < RbLensTest
     assert_equal 200, spans(report(Dir.glob(scratch("kept/*-Slow.rbl")).max)).size
   end
 
+  def test_profiles_in_a_row_share_a_thread_that_then_ends
+    out = catch_jobs(<<~RUBY, "keep_if_slower_than: 0, on_profile: ->(_) { $threads << Thread.current }")
+      $threads = Queue.new
+      used = Array.new(20) { job("Slow") { 1 }; $threads.pop.tap { |thread| Thread.pass until thread.stop? } }
+      p used.uniq.size, used.map { |thread| thread.join(20) }.all?
+    RUBY
+    assert_equal "true\n", out.lines.last
+    timing { assert_equal "1\n", out.lines.first }
+  end
+
   def test_without_a_layout_a_long_block_that_asks_for_c_frames_goes_without
     found = evaluate("RbLens.profile(keep_if_slower_than: 0.1, native: true, duration: 1.5) { sleep 0.9; alpha(0.2) }",
                      env: { "RBLENS_WALKER" => "public" })
