@@ -13,7 +13,11 @@ module RbLens
 
     ASSOCIATION = :__rblens_association # fiber-local: the association that the next query loads
 
+    MAX_NAMES = 1000 # that are remembered, of each kind
+
     @only_in_requests = false
+    @queries = {} # by statement, the names of those that hold no quoted value
+    @views = {} # by path
 
     class << self
       # For a test suite, which the spans of all its factories' queries would slow.
@@ -56,12 +60,34 @@ module RbLens
 
       # A span's name. Cache keys are left out, since they often hold a user's data.
       def describe(event, payload)
-        case event
-        when /\Asql/ then "#{payload[:cached] ? "sql, cached" : "sql"}: #{statement(payload)}"
-        when /\Aprocess/ then "action: #{payload[:controller]}##{payload[:action]}"
-        when /\Arender/ then "view: #{payload[:identifier].to_s.sub(%r{\A.*/app/views/}, "")}"
-        else "cache: #{event[/_(\w+)/, 1]}#{{ true => ", hit", false => ", miss" }[payload[:hit]]}"
-        end
+        return query_name(payload) if event.start_with?("sql")
+        return view_name(payload[:identifier].to_s) if event.start_with?("render")
+        return "action: #{payload[:controller]}##{payload[:action]}" if event.start_with?("process")
+
+        "cache: #{event[/_(\w+)/, 1]}#{{ true => ", hit", false => ", miss" }[payload[:hit]]}"
+      end
+
+      def remember(names, key, name)
+        names.clear if names.size >= MAX_NAMES
+        names[key] = name
+      end
+
+      def view_name(path)
+        @views[path] || remember(@views, path, "view: #{path.sub(%r{\A.*/app/views/}, "")}")
+      end
+
+      # Masking a statement costs more than all else that a span does.
+      def query_name(payload)
+        sql = payload[:sql].to_s
+        shown = Thread.current[:__rblens_sql_values]
+        shown = Settings.current.sql_values? if shown.nil?
+        name = shown ? "sql: #{with_values(sql, payload[:type_casted_binds])}" : @queries[sql] || masked_name(sql)
+        payload[:cached] ? name.sub("sql", "sql, cached") : name
+      end
+
+      def masked_name(sql)
+        name = "sql: #{SqlMask.without_values(sql)}"
+        name.end_with?(SqlMask::CUT) ? name : remember(@queries, sql, name)
       end
 
       # The association is for one query: later ones come from the callbacks of its records.
@@ -73,12 +99,8 @@ module RbLens
         { association: "#{association.owner.class.name}##{association.reflection.name}" }
       end
 
-      def statement(payload)
-        shown = Thread.current[:__rblens_sql_values]
-        return SqlMask.without_values(payload[:sql].to_s) unless shown.nil? ? Settings.current.sql_values? : shown
-
-        sql = payload[:sql].to_s.byteslice(0, SqlMask::MAX_KEPT).scrub
-        values = payload[:type_casted_binds]
+      def with_values(statement, values)
+        sql = statement.byteslice(0, SqlMask::MAX_KEPT).scrub
         values = values.call if values.respond_to?(:call)
         values.nil? || values.empty? ? sql : "#{sql} #{values.inspect}"
       end

@@ -14,6 +14,7 @@ module RbLens
     LIST = /\b(IN ?\()(?:\?|\$\d+)(?:, ?(?:\?|\$\d+))*+(?:, ?)?/i.freeze
     MAX_READ = 4000 # bytes
     MAX_KEPT = 1000
+    CUT = " ..." # ends a statement that had a quoted value, or was too long
 
     def self.without_values(statement)
       sql = statement.byteslice(0, MAX_READ).scrub
@@ -22,7 +23,7 @@ module RbLens
       kept = safe.split.join(" ").gsub(NUMBER, "?")
       kept = kept.gsub(/\$\d+/, "?") if kept.gsub!(LIST, '\1?')
       whole = safe.size == sql.size && statement.bytesize <= MAX_READ && kept.bytesize <= MAX_KEPT
-      whole ? kept : "#{kept.byteslice(0, MAX_KEPT).scrub("")} ..."
+      whole ? kept : "#{kept.byteslice(0, MAX_KEPT).scrub("")}#{CUT}"
     end
   end
 end
