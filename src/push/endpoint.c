@@ -83,7 +83,7 @@ static void put_word(rbl_buf *url, rbl_text word) {
     }
 }
 
-static void put_series(rbl_buf *url, const rbl_profile *profile) {
+static void put_series(rbl_buf *url, rbl_text pid, const rbl_profile *profile) {
     const rbl_tables *tables = &profile->tables;
     rbl_labels_id metadata = profile->processes.items[0].metadata;
     rbl_string_id service = rbl_labels_find(tables, metadata, "service");
@@ -100,10 +100,12 @@ static void put_series(rbl_buf *url, const rbl_profile *profile) {
         put_word(url, rbl_string_at(tables, rbl_label_at(tables, metadata)->value));
         count++;
     }
+    if (pid.len) rbl_buf_puts(url, "%2Crblens_pid%3D");
+    put_word(url, pid);
     rbl_buf_puts(url, "%7D");
 }
 
-void rbl_put_url(rbl_buf *url, const char *receiver, const rbl_profile *profile) {
+void rbl_put_url(rbl_buf *url, const char *receiver, rbl_text pid, const rbl_profile *profile) {
     rbl_text base = without_last_slashes(receiver);
     rbl_buf_put(url, base.bytes, base.len);
     if (!rbl_receiver_is_otlp(receiver)) {
@@ -112,7 +114,7 @@ void rbl_put_url(rbl_buf *url, const char *receiver, const rbl_profile *profile)
                        (long long)((profile->epoch + rbl_profile_end(profile)) / RBL_SECOND) + 1);
         if (!rbl_text_ends(base, "/ingest")) rbl_buf_puts(url, "/ingest");
         rbl_buf_puts(url, "?format=pprof&spyName=rblens&name=");
-        put_series(url, profile);
+        put_series(url, pid, profile);
         rbl_buf_puts(url, times);
     }
     rbl_buf_put(url, "", 1);

@@ -13,7 +13,7 @@ bool rbl_receiver_is_otlp(const char *receiver);
 rbl_status rbl_receiver_check(const char *receiver, rbl_error *error);
 
 /* These append a URL, and lines of "Name: value", each ended by a NUL. rbl_put_headers reads the environment. */
-void rbl_put_url(rbl_buf *url, const char *receiver, const rbl_profile *profile);
+void rbl_put_url(rbl_buf *url, const char *receiver, rbl_text pid, const rbl_profile *profile);
 void rbl_put_headers(rbl_buf *headers, const char *receiver);
 
 /* Appends a label's name as Pyroscope allows it. */

@@ -1,6 +1,5 @@
 #include "push/payload.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "export/exporters.h"
 #include "export/merged_samples.h"
@@ -49,40 +48,40 @@ static bool encode(const rbl_profile *part, bool otlp, rbl_buf *plain) {
     return rbl_out_close(out, NULL) == RBL_OK && done;
 }
 
-static bool fill(rbl_payload *payload, const char *receiver, rbl_profile part) {
+static bool fill(rbl_payload *payload, const rbl_upload *upload, rbl_profile part) {
     rbl_buf plain = {0};
-    bool done = encode(&part, rbl_receiver_is_otlp(receiver), &plain);
+    bool otlp = rbl_receiver_is_otlp(upload->receiver);
+    if (!otlp) part.epoch = upload->time;
+    bool done = encode(&part, otlp, &plain);
     while (done && plain.len > RBL_PAYLOAD_SIZE && part.samples.len > 1) {
         part.samples.len /= 2;
-        done = encode(&part, rbl_receiver_is_otlp(receiver), &plain);
+        done = encode(&part, otlp, &plain);
     }
     done = done && rbl_gzip(rbl_buf_text(&plain), &payload->body);
     rbl_buf_free(&plain);
-    rbl_put_url(&payload->url, receiver, &part);
+    rbl_put_url(&payload->url, upload->receiver, upload->pid, &part);
     payload->count = part.samples.len;
     return done && !payload->url.failed;
 }
 
 /* Late names are looked for unless `names` is NULL. */
-static rbl_status pack(rbl_payload *payload, const char *receiver, const char *path, rbl_sent sent, size_t most,
+static rbl_status pack(rbl_payload *payload, const rbl_upload *upload, rbl_sent sent, size_t most,
                        rbl_late_names *names, rbl_error *error) {
     size_t first = sent.samples;
     rbl_payload_free(payload);
     rbl_profile profile = {0};
     rbl_sample_list merged = {0};
-    rbl_status status = rbl_read_file(&profile, path, error);
-    if (status == RBL_OK && names) *names = rbl_find_late_names(&profile, path);
+    rbl_status status = rbl_read_file(&profile, upload->path, error);
+    if (status == RBL_OK && names) *names = rbl_find_late_names(&profile, upload->path);
     payload->early = names && *names == RBL_NAMES_AWAITED;
     bool done = status == RBL_OK && !payload->early && !(names && *names == RBL_NAMES_NO_MEMORY) &&
-                rbl_profile_finish(&profile) && (rbl_receiver_is_otlp(receiver) || suit_pyroscope(&profile)) &&
+                rbl_profile_finish(&profile) && (rbl_receiver_is_otlp(upload->receiver) || suit_pyroscope(&profile)) &&
                 rbl_merge_samples(&profile, &merged);
     if (done && first < merged.len) {
         rbl_profile part = profile; /* shares all but the samples */
-        /* Pyroscope keeps one profile of a series for each millisecond, and drops the others as duplicates. */
-        part.epoch += (int64_t)sent.payloads * RBL_MS;
         part.samples.items = merged.items + first;
         part.samples.len = merged.len - first < most ? merged.len - first : most;
-        done = fill(payload, receiver, part);
+        done = fill(payload, upload, part);
         payload->left = merged.len - first - payload->count;
     }
     RBL_VEC_FREE(&merged);
@@ -91,12 +90,12 @@ static rbl_status pack(rbl_payload *payload, const char *receiver, const char *p
 }
 
 /* Names change how samples merge. All payloads of a segment must merge alike, so a split one gets no late names. */
-rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, rbl_sent sent, size_t most,
+rbl_status rbl_payload_pack(rbl_payload *payload, const rbl_upload *upload, rbl_sent sent, size_t most,
                             rbl_error *error) {
     rbl_late_names names = RBL_NAMES_KEPT;
-    rbl_status status = pack(payload, receiver, path, sent, most, sent.samples == 0 ? &names : NULL, error);
+    rbl_status status = pack(payload, upload, sent, most, sent.samples == 0 ? &names : NULL, error);
     if (status != RBL_OK || names != RBL_NAMES_CHANGED || payload->left == 0) return status;
-    return pack(payload, receiver, path, sent, most, NULL, error);
+    return pack(payload, upload, sent, most, NULL, error);
 }
 
 void rbl_payload_free(rbl_payload *payload) {

@@ -15,6 +15,12 @@ typedef struct {
     size_t samples, payloads;
 } rbl_sent;
 
+typedef struct {
+    const char *receiver, *path;
+    int64_t time; /* for Pyroscope: UTC, at which no other profile of the series is */
+    rbl_text pid; /* for Pyroscope: a tag that makes a series of its own; or empty */
+} rbl_upload;
+
 /* Zeroed at first; its holder frees the buffers. */
 typedef struct {
     rbl_buf url; /* ended by a NUL */
@@ -24,7 +30,7 @@ typedef struct {
 } rbl_payload;
 
 /* Replaces `payload` with at most `most` samples, those after `sent`. It is empty if there are none. */
-rbl_status rbl_payload_pack(rbl_payload *payload, const char *receiver, const char *path, rbl_sent sent, size_t most,
+rbl_status rbl_payload_pack(rbl_payload *payload, const rbl_upload *upload, rbl_sent sent, size_t most,
                             rbl_error *error);
 
 void rbl_payload_free(rbl_payload *payload);

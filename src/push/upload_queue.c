@@ -140,12 +140,22 @@ static void release_marker(const rbl_upload_queue *queue, const char *ending) {
     (void)rename(taken, path_of(queue, ending, next));
 }
 
+/* Pyroscope keeps one profile of a series for each millisecond, and drops the others as duplicates. So each part of a
+ * segment is a millisecond later, and one whose time another process may use has its own series. */
+static rbl_status pack_segment(rbl_upload_queue *queue, const char *path, rbl_error *error) {
+    rbl_upload upload = {.receiver = queue->receiver, .path = path};
+    (void)rbl_store_start_of(rbl_text_of(queue->segment), &upload.time);
+    upload.time += (int64_t)queue->sent.payloads * RBL_MS;
+    if (queue->sent.payloads > 0 || rbl_store_shares_start(queue->directory, queue->segment))
+        upload.pid = rbl_store_pid_of(queue->segment);
+    return rbl_payload_pack(&queue->payload, &upload, queue->sent, queue->most, error);
+}
+
 static bool pack(rbl_upload_queue *queue) {
     char path[PATH_MAX];
     bool there = access(path_of(queue, NULL, path), F_OK) == 0;
     rbl_error error;
-    rbl_status status =
-        there ? rbl_payload_pack(&queue->payload, queue->receiver, path, queue->sent, queue->most, &error) : RBL_OK;
+    rbl_status status = there ? pack_segment(queue, path, &error) : RBL_OK;
     if (there && status == RBL_OK && queue->payload.count > 0) return true;
     if (there && queue->payload.early) return release_marker(queue, RBL_MARK_READY), false;
     queue->pruned += !there;

@@ -41,6 +41,19 @@ bool rbl_store_start_of(rbl_text name, int64_t *start) {
     return true;
 }
 
+rbl_text rbl_store_pid_of(const char *name) {
+    return (rbl_text){name + strlen(SHAPE), strlen(name) - strlen(SHAPE) - strlen(".rbl")};
+}
+
+bool rbl_store_shares_start(const char *directory, const char *name) {
+    DIR *listing = opendir(directory);
+    bool shared = !listing;
+    for (const struct dirent *entry; !shared && (entry = readdir(listing));)
+        shared = strncmp(entry->d_name, name, strlen(SHAPE)) == 0 && strcmp(entry->d_name, name) != 0;
+    if (listing) closedir(listing);
+    return shared;
+}
+
 static int make_directories(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';

@@ -50,4 +50,10 @@ bool rbl_store_is_job_profile(rbl_text name);
 /* Whether a file's name is a segment's, and when that began. */
 bool rbl_store_start_of(rbl_text name, int64_t *start);
 
+/* The id of the process that wrote the segment of this name. */
+rbl_text rbl_store_pid_of(const char *name);
+
+/* Whether another segment began in the same millisecond. True if the directory cannot be read. */
+bool rbl_store_shares_start(const char *directory, const char *name);
+
 #endif

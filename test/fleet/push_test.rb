@@ -256,6 +256,21 @@ class GemPushTest < RbLensTest
     assert_includes @receiver.requests.map(&:status), 429
   end
 
+  def test_segments_that_began_in_the_same_millisecond_all_arrive
+    run_gem("RbLens.continuous(dir: 'first'); alpha(0.1)")
+    FileUtils.mkdir_p(scratch("ring/unsent"))
+    [1, 2, 3].each do |writer|
+      name = File.basename(segments("first").first).sub(/\d+\.rbl\z/, "#{writer}.rbl")
+      FileUtils.cp(segments("first").first, scratch("ring/#{name}"))
+      FileUtils.touch(scratch("ring/unsent/#{name}.ready"))
+    end
+    pid = start(@receiver.open.url)
+    wait_until("the backlog to go") { @receiver.requests.size >= 4 }
+    stop(pid)
+    assert_equal ["1", "2", "3", nil], @receiver.accepted.map { _1.query["name"][/rblens_pid=(\d+)/, 1] }.uniq
+    assert_empty @receiver.requests.select(&:dropped)
+  end
+
   def test_a_forked_worker_pushes_when_its_parent_has_gone
     parent = start(@receiver.open.url, more: "fork { Process.daemon(true, true); gamma(0.5) }; Process.wait; exit")
     Process.wait(parent)
