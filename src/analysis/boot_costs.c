@@ -115,9 +115,13 @@ static void add_to_initializer(boot_sums *sums, const rbl_sample *sample, rbl_lo
         rbl_weight_map_add(&sums->lines, rbl_pair((uint32_t)(row - sums->boot->initializers.items), line), weight);
 }
 
-static rbl_frame_id line_of_wait(const rbl_require_tree *tree, rbl_stack_id stack) {
+rbl_frame_id rbl_boot_wait_line(const rbl_require_tree *tree, rbl_stack_id stack) {
     rbl_load_stack at = tree->stacks.items[stack];
-    return !at.call && at.line && rbl_is_loading(tree, at) ? rbl_stack_at(&tree->profile->tables, at.line)->frame : 0;
+    return at.load && !at.call && at.line ? rbl_stack_at(&tree->profile->tables, at.line)->frame : 0;
+}
+
+static rbl_frame_id line_of_wait(const rbl_require_tree *tree, rbl_stack_id stack) {
+    return rbl_is_loading(tree, tree->stacks.items[stack]) ? rbl_boot_wait_line(tree, stack) : 0;
 }
 
 /* By process: when its recorded children ran. One that a shell started counts as the first process's. */

@@ -40,6 +40,9 @@ bool rbl_boot_is_large(const rbl_boot *boot);
 /* Whether a stack's `step` belongs to an initializer's row. */
 bool rbl_boot_is_step(const rbl_boot *boot, const rbl_boot_row *row, rbl_function_id step);
 
+/* The line that a wait with this stack is charged to, if it is loading; or 0. */
+rbl_frame_id rbl_boot_wait_line(const rbl_require_tree *tree, rbl_stack_id stack);
+
 static inline rbl_text rbl_boot_name(const rbl_boot *boot, uint32_t name) {
     return rbl_strings_get(&boot->tree.names, name);
 }

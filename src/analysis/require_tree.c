@@ -40,6 +40,11 @@ const char *rbl_load_prefix(rbl_load_kind kind) {
     return PREFIXES[kind];
 }
 
+const char *rbl_load_kind_name(rbl_load_kind kind) {
+    static const char *const NAMES[] = {"file", "initializer", "locales", "caller"};
+    return NAMES[kind];
+}
+
 static rbl_text file_of(const rbl_require_tree *tree, rbl_function_id function) {
     return rbl_string_at(&tree->profile->tables, rbl_function_at(&tree->profile->tables, function)->file);
 }
@@ -254,10 +259,13 @@ static bool has_loads(rbl_require_tree *tree) {
     return false;
 }
 
+bool rbl_recorded_from_start(const rbl_profile *profile, uint32_t thread) {
+    return !profile->threads.items[thread].focus && rbl_profile_has_attribute(profile, "engine", "inproc");
+}
+
 /* `sampled` gets each thread's time from its first sample to its last. */
 static void weigh_loads(rbl_require_tree *tree, time_range *sampled) {
     const rbl_profile *profile = tree->profile;
-    bool launched = rbl_profile_has_attribute(profile, "engine", "inproc");
     uint32_t thread = RBL_EVERY_THREAD;
     if (!has_loads(tree)) return;
     RBL_FOR_EACH_SAMPLE (sample, rbl_timeline_cursor(profile, RBL_EVERY_THREAD)) {
@@ -272,7 +280,7 @@ static void weigh_loads(rbl_require_tree *tree, time_range *sampled) {
         rbl_allocations_add(&load->self_made, rbl_allocations_of(sample));
         load->end = sample->start + sample->length;
         load->thread = sample->thread;
-        load->encloses |= first && (!launched || profile->threads.items[sample->thread].focus);
+        load->encloses |= first && !rbl_recorded_from_start(profile, thread);
         name_initializer(tree, index, sample);
     }
 }

@@ -85,6 +85,11 @@ static inline bool rbl_is_loading(const rbl_require_tree *tree, rbl_load_stack a
 /* The words that come before the name of a load of this kind. */
 const char *rbl_load_prefix(rbl_load_kind kind);
 
+const char *rbl_load_kind_name(rbl_load_kind kind);
+
+/* Whether a load that is in the thread's first sample began within the recording. */
+bool rbl_recorded_from_start(const rbl_profile *profile, uint32_t thread);
+
 /* Whether a function is in the app's config/initializers. */
 bool rbl_is_app_initializer(const rbl_require_tree *tree, rbl_function_id function);
 

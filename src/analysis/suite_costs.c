@@ -143,12 +143,16 @@ static void add_factory(suite_sums *sums, const rbl_event *span, rbl_text name, 
     if (line) rbl_weight_map_add(&sums->factory_lines, rbl_pair(index, line), time);
 }
 
+rbl_frame_id rbl_suite_wait_line(const rbl_suite *suite, const rbl_require_tree *tree, rbl_stack_id stack) {
+    rbl_suite_stack at = suite->stacks.items[stack];
+    if (!at.phase) return 0;
+    return at.setup || at.phase == RBL_PHASE_FACTORIES ? tree->app_frames->stacks.items[stack].app
+                                                       : tree->stacks.items[stack].caller;
+}
+
 static rbl_frame_id line_of_wait(const suite_sums *sums, rbl_stack_id stack) {
     const rbl_require_tree *tree = sums->tree;
-    if (!sums->suite->stacks.items[stack].phase || rbl_is_loading(tree, tree->stacks.items[stack])) return 0;
-    return sums->suite->stacks.items[stack].setup || sums->suite->stacks.items[stack].phase == RBL_PHASE_FACTORIES
-               ? tree->app_frames->stacks.items[stack].app
-               : tree->stacks.items[stack].caller;
+    return rbl_is_loading(tree, tree->stacks.items[stack]) ? 0 : rbl_suite_wait_line(sums->suite, tree, stack);
 }
 
 static void add_spans(suite_sums *sums) {

@@ -71,6 +71,9 @@ typedef struct {
 /* `tree` must outlive `suite`. False when memory runs out. */
 bool rbl_suite_find(rbl_suite *suite, rbl_require_tree *tree);
 
+/* The line that a wait with this stack is charged to, unless it is loading; or 0. */
+rbl_frame_id rbl_suite_wait_line(const rbl_suite *suite, const rbl_require_tree *tree, rbl_stack_id stack);
+
 const char *rbl_phase_name(rbl_phase phase);
 
 /* The phase with the most weight. */

@@ -12,7 +12,12 @@ static const char *const NETWORK_CLASSES[] = {"Socket", "TCPSocket",    "UDPSock
                                               "Net::",  "OpenSSL::SSL", "Addrinfo",  "HTTP::",      "Resolv",
                                               "Excon",  "Ethon",        "Curl::",    "HTTPClient#", "HTTPX::"};
 
-static rbl_string_id method_of(const rbl_wait_sites *waits, rbl_stack_id stack) {
+const char *rbl_wait_site_kind_name(rbl_wait_site_kind kind) {
+    static const char *const NAMES[] = {"sleep", "network", "other"};
+    return NAMES[kind];
+}
+
+rbl_string_id rbl_wait_site_method(const rbl_wait_sites *waits, rbl_stack_id stack) {
     const rbl_tables *tables = &waits->profile->tables;
     rbl_frame_id method = waits->app_frames->stacks.items[stack].method;
     return method ? rbl_function_at(tables, rbl_frame_at(tables, method)->function)->name : 0;
@@ -20,7 +25,7 @@ static rbl_string_id method_of(const rbl_wait_sites *waits, rbl_stack_id stack) 
 
 rbl_wait_site_kind rbl_wait_site_kind_of(const rbl_wait_sites *waits, rbl_stack_id stack) {
     const rbl_tables *tables = &waits->profile->tables;
-    rbl_text method = rbl_string_at(tables, method_of(waits, stack));
+    rbl_text method = rbl_string_at(tables, rbl_wait_site_method(waits, stack));
     if (rbl_text_index(method, SLEEPS, RBL_COUNT(SLEEPS)) < RBL_COUNT(SLEEPS)) return RBL_WAIT_SITE_SLEEP;
     for (int i = 0; stack && i < NETWORK_FRAMES; i++, stack = rbl_stack_at(tables, stack)->parent) {
         rbl_function_id function = rbl_stack_function(tables, stack);
@@ -46,7 +51,7 @@ void rbl_wait_sites_add_sample(rbl_wait_sites *waits, const rbl_sample *sample, 
     rbl_wait_site *site = site_at(waits, rbl_wait_site_kind_of(waits, stack), line);
     if (!site) return;
     site->time += sample->length;
-    if (!site->calls && sample->length > site->longest) site->name = method_of(waits, stack);
+    if (!site->calls && sample->length > site->longest) site->name = rbl_wait_site_method(waits, stack);
     site->longest = rbl_max(site->longest, sample->length);
 }
 

@@ -25,6 +25,11 @@ typedef struct {
     bool failed;
 } rbl_wait_sites;
 
+const char *rbl_wait_site_kind_name(rbl_wait_site_kind kind);
+
+/* The name of the stack's innermost method, or 0. */
+rbl_string_id rbl_wait_site_method(const rbl_wait_sites *waits, rbl_stack_id stack);
+
 /* What a thread that is idle with this stack waits for. */
 rbl_wait_site_kind rbl_wait_site_kind_of(const rbl_wait_sites *waits, rbl_stack_id stack);
 

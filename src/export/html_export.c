@@ -2,13 +2,13 @@
 #include "analysis/groups.h"
 #include "analysis/gvl_blame.h"
 #include "analysis/memory_timeline.h"
+#include "analysis/object_totals.h"
 #include "analysis/report_scope.h"
 #include "base/text.h"
 #include "export/display_names.h"
 #include "export/exporters.h"
-#include "export/html_page.h"
+#include "export/html_attributions.h"
 #include "export/units.h"
-#include "report/boot_report.h"
 #include "report/findings.h"
 #include "report/report_header.h"
 #include "report/retained_report.h"
@@ -20,6 +20,7 @@ typedef struct {
     const rbl_profile *profile;
     rbl_findings findings;
     rbl_analysis analysis;
+    rbl_html_attributions attributions;
     rbl_buf text;
 } viewer;
 
@@ -54,14 +55,6 @@ static bool put_about(viewer *w, const rbl_export_options *options) {
     return done;
 }
 
-static void put_frame(viewer *w, const char *key, rbl_frame frame) {
-    rbl_json *to = &w->page.to;
-    rbl_json_begin(rbl_json_key(to, key), '{');
-    rbl_json_int(rbl_json_key(to, "method"), rbl_html_function(&w->page.ids, frame.function));
-    rbl_json_int(rbl_json_key(to, "line"), frame.line);
-    rbl_json_end(to, '}');
-}
-
 static rbl_frame entry_of(const viewer *w, const rbl_finding *finding) {
     return finding->entry ? *rbl_frame_at(&w->profile->tables, finding->entry) : (rbl_frame){0};
 }
@@ -79,8 +72,8 @@ static void put_findings(viewer *w) {
         rbl_json_int(rbl_json_key(to, "thread"), thread_index(w->profile, finding->thread));
         rbl_json_int(rbl_json_key(to, "holder"), thread_index(w->profile, finding->holder));
         rbl_json_string(rbl_json_key(to, "group"), finding->group);
-        put_frame(w, "place", (rbl_frame){.function = finding->function, .line = finding->line});
-        put_frame(w, "entry", entry_of(w, finding));
+        rbl_html_put_place(&w->page, "place", (rbl_frame){.function = finding->function, .line = finding->line});
+        rbl_html_put_place(&w->page, "entry", entry_of(w, finding));
         rbl_json_end(to, '}');
     }
     rbl_json_end(to, ']');
@@ -104,6 +97,9 @@ static bool put_threads(viewer *w) {
         rbl_json_int(rbl_json_key(to, "tid"), thread->tid);
         rbl_json_int(rbl_json_key(to, "pid"), process->pid);
         rbl_json_int(rbl_json_key(to, "process"), process->execs_from ? process->execs_from - 1 : thread->process);
+        rbl_json_int(rbl_json_key(to, "image"), thread->process);
+        rbl_json_int(rbl_json_key(to, "peakBytes"), profile->filtered ? 0 : process->peak_bytes);
+        rbl_json_bool(rbl_json_key(to, "fromStart"), rbl_recorded_from_start(profile, i));
         rbl_json_int(rbl_json_key(to, "ractor"), thread->ractor);
         rbl_json_int(rbl_json_key(to, "interval"), process->interval);
         rbl_json_bool(rbl_json_key(to, "idle"), rbl_thread_was_idle(thread));
@@ -179,20 +175,26 @@ static bool put_memory(rbl_json *to) {
     return done;
 }
 
-/* The holders are left to the page, which sums them for the visitor's selection. */
-static bool put_report(viewer *w) {
+static void put_peak(viewer *w) {
     rbl_json *to = &w->page.to;
-    rbl_analysis *analysis = &w->analysis;
-    rbl_ids order = {0};
-    bool done = rbl_analysis_need(analysis, RBL_NEED_BOOT | RBL_NEED_RETAINED) &&
-                rbl_require_tree_order(&analysis->boot.tree, &order);
-    rbl_json_begin(rbl_json_top_key(to, "report"), '{');
-    if (done) rbl_json_require_tree(to, &analysis->boot.tree, &order);
-    done = done && rbl_json_boot_and_suite(to, analysis);
-    if (done) rbl_json_retained(to, &(rbl_holders){0}, &analysis->peak);
-    rbl_json_end(to, '}');
-    RBL_VEC_FREE(&order);
-    return done;
+    const rbl_profile *profile = w->profile;
+    rbl_json_word(rbl_json_top_key(to, "walkStoppedBy"), rbl_walk_end_name(rbl_total_walks(profile).end));
+    rbl_json_begin(rbl_json_top_key(to, "peak"), '[');
+    for (size_t i = 0; i < profile->peak_rows.len; i++) {
+        const rbl_peak_row *row = &profile->peak_rows.items[i];
+        rbl_frame_id site = rbl_site_frame(&profile->tables, &w->page.ids.app_frames, row->stack);
+        rbl_json_begin_row(to);
+        rbl_json_int(rbl_json_key(to, "thread"), row->thread);
+        rbl_json_int(rbl_json_key(to, "labels"), w->page.ids.labels.items[row->labels]);
+        rbl_json_int(rbl_json_key(to, "time"), row->time);
+        rbl_html_put_place(&w->page, "place", site ? *rbl_frame_at(&profile->tables, site) : (rbl_frame){0});
+        rbl_json_string(rbl_json_key(to, "className"), row->class_name);
+        rbl_json_int(rbl_json_key(to, "objects"), row->objects);
+        rbl_json_int(rbl_json_key(to, "bytes"), row->bytes);
+        rbl_json_int(rbl_json_key(to, "garbage"), row->garbage);
+        rbl_json_end(to, '}');
+    }
+    rbl_json_end(to, ']');
 }
 
 static bool analyse(viewer *w) {
@@ -200,6 +202,7 @@ static bool analyse(viewer *w) {
     if (!rbl_findings_in(&w->analysis, w->page.sources, &w->findings)) return false;
     (void)rbl_analysis_gvl(&w->analysis, RBL_EVERY_THREAD);
     if (w->analysis.failed || !rbl_html_ids_mark(&w->page.ids, profile)) return false;
+    if (!rbl_html_attribute(&w->attributions, &w->page.ids)) return false;
     uint32_t *functions = w->page.ids.functions.items;
     for (size_t i = 0; i < w->analysis.gvl.len; i++) functions[w->analysis.gvl.items[i].function] = 1;
     for (const rbl_finding *finding = w->findings.items; finding < w->findings.items + w->findings.len; finding++)
@@ -210,7 +213,9 @@ static bool analyse(viewer *w) {
 
 static bool put_page(viewer *w, const rbl_export_options *options) {
     rbl_html_begin(&w->page, rbl_profile_title(w->profile));
-    if (!put_about(w, options) || !put_threads(w) || !put_memory(&w->page.to) || !put_report(w)) return false;
+    if (!put_about(w, options) || !put_threads(w) || !put_memory(&w->page.to)) return false;
+    rbl_html_put_attributions(&w->attributions, &w->page);
+    put_peak(w);
     put_findings(w);
     put_callee_weights(w);
     put_gvl(w);
@@ -220,9 +225,11 @@ static bool put_page(viewer *w, const rbl_export_options *options) {
 bool rbl_export_html(const rbl_profile *profile, const rbl_export_options *options, rbl_out *out) {
     viewer w = {.page = {.to = {.profile = profile, .out = out}, .sources = options->sources},
                 .profile = profile,
-                .analysis.profile = profile};
+                .analysis.profile = profile,
+                .attributions.analysis = &w.analysis};
     bool done = analyse(&w) && put_page(&w, options);
     rbl_html_ids_free(&w.page.ids);
+    rbl_html_attributions_free(&w.attributions);
     rbl_buf_free(&w.findings.words);
     rbl_analysis_free(&w.analysis);
     rbl_buf_free(&w.text);

@@ -26,6 +26,14 @@ void rbl_html_begin_tuple(rbl_json *to) {
     rbl_json_begin(to, '[');
 }
 
+void rbl_html_put_place(rbl_html_page *page, const char *key, rbl_frame frame) {
+    rbl_json *to = &page->to;
+    rbl_json_begin(rbl_json_key(to, key), '{');
+    rbl_json_int(rbl_json_key(to, "method"), rbl_html_function(&page->ids, frame.function));
+    rbl_json_int(rbl_json_key(to, "line"), rbl_max(frame.line, 0));
+    rbl_json_end(to, '}');
+}
+
 void rbl_html_begin(rbl_html_page *page, rbl_text title) {
     rbl_out *out = page->to.out;
     rbl_out_puts(out, HEAD);

@@ -23,4 +23,7 @@ bool rbl_html_end(rbl_html_page *page);
 /* Begins a list, on a line of its own. */
 void rbl_html_begin_tuple(rbl_json *to);
 
+/* Writes a key whose value is a Place of src/viewer/model.js. */
+void rbl_html_put_place(rbl_html_page *page, const char *key, rbl_frame frame);
+
 #endif

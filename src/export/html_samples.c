@@ -29,6 +29,7 @@ static void mark_work(rbl_html_ids *page, const rbl_profile *profile) {
     }
     for (size_t i = 0; i < profile->peak_rows.len; i++) {
         rbl_frame_id site = rbl_site_frame(&profile->tables, &page->app_frames, profile->peak_rows.items[i].stack);
+        labels[profile->peak_rows.items[i].labels] = 1;
         if (site) page->functions.items[rbl_frame_at(&profile->tables, site)->function] = 1;
     }
     for (size_t i = 0; i < profile->callee_weights.len; i++)
@@ -55,7 +56,7 @@ bool rbl_html_ids_mark(rbl_html_ids *page, const rbl_profile *profile) {
     return true;
 }
 
-static uint32_t number_marked(rbl_ids *ids) {
+uint32_t rbl_html_number_marked(rbl_ids *ids) {
     uint32_t count = 0;
     ids->items[0] = 0;
     for (size_t id = 1; id < ids->len; id++) ids->items[id] = ids->items[id] ? ++count : 0;
@@ -63,10 +64,10 @@ static uint32_t number_marked(rbl_ids *ids) {
 }
 
 void rbl_html_ids_number(rbl_html_ids *page) {
-    number_marked(&page->functions);
-    number_marked(&page->labels);
-    number_marked(&page->strings);
-    page->stack_count = number_marked(&page->stacks);
+    rbl_html_number_marked(&page->functions);
+    rbl_html_number_marked(&page->labels);
+    rbl_html_number_marked(&page->strings);
+    page->stack_count = rbl_html_number_marked(&page->stacks);
 }
 
 static void put_stacks(const rbl_html_ids *page, const rbl_tables *tables, rbl_buf *to) {
@@ -117,6 +118,7 @@ static void put_samples(const rbl_html_ids *page, const rbl_profile *profile, rb
         if (objects) rbl_buf_varint(to, (uint64_t)sample->values[RBL_VALUE_BYTES]);
         if (objects) rbl_buf_varint(to, page->strings.items[sample->class_name]);
         if (objects) rbl_buf_varint(to, page->strings.items[sample->holder]);
+        if (page->attributions.len) rbl_buf_varint(to, page->attributions.items[i]);
         end = sample->start + sample->length;
     }
 }
@@ -135,6 +137,7 @@ static void put_spans(const rbl_html_ids *page, const rbl_profile *profile, rbl_
         rbl_buf_varint(to, span->request);
         rbl_buf_varint(to, page->functions.items[site.function]);
         rbl_buf_varint(to, (uint64_t)rbl_max(site.line, 0));
+        if (page->attributions.len) rbl_buf_varint(to, page->attributions.items[profile->samples.len + i]);
         start = span->start;
     }
 }
@@ -145,6 +148,7 @@ bool rbl_html_put_samples(const rbl_html_ids *page, const rbl_profile *profile, 
     rbl_buf encoded = {0};
     put_stacks(page, &profile->tables, &numbers);
     put_requests(page, profile, &numbers);
+    rbl_buf_varint(&numbers, page->attributions.len > 0);
     put_samples(page, profile, &numbers);
     put_spans(page, profile, &numbers);
     bool done = !numbers.failed && rbl_gzip(rbl_buf_text(&numbers), &packed);
@@ -162,5 +166,6 @@ void rbl_html_ids_free(rbl_html_ids *page) {
     RBL_VEC_FREE(&page->stacks);
     RBL_VEC_FREE(&page->labels);
     RBL_VEC_FREE(&page->strings);
+    RBL_VEC_FREE(&page->attributions);
     rbl_app_frames_free(&page->app_frames);
 }

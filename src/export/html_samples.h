@@ -10,6 +10,7 @@
 /* For each id in the profile, its number in the page, from 1; or 0. */
 typedef struct {
     rbl_ids functions, stacks, labels, strings;
+    rbl_ids attributions; /* of each sample, and then of each span; or empty */
     uint32_t stack_count;
     rbl_app_frames app_frames;
 } rbl_html_ids;
@@ -18,6 +19,9 @@ typedef struct {
  * memory runs out. */
 bool rbl_html_ids_mark(rbl_html_ids *page, const rbl_profile *profile);
 void rbl_html_ids_number(rbl_html_ids *page);
+
+/* Numbers the marked ids from 1, and returns how many there are. */
+uint32_t rbl_html_number_marked(rbl_ids *ids);
 
 /* A function's index in the page, or -1. */
 static inline int64_t rbl_html_function(const rbl_html_ids *page, rbl_function_id function) {

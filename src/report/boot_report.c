@@ -182,14 +182,13 @@ void rbl_page_require_tree(const rbl_page *page, const rbl_require_tree *tree, c
 }
 
 void rbl_json_require_tree(rbl_json *to, const rbl_require_tree *tree, const rbl_ids *order) {
-    static const char *const KINDS[] = {"file", "initializer", "locales", "caller"};
     rbl_json_begin(rbl_json_top_key(to, "groups"), '[');
     for (size_t i = 0; i < order->len; i++) {
         const rbl_load *load = &tree->loads.items[order->items[i]];
         put_json_total(to, tree, load->name, load->total, load->made);
         rbl_json_weight(rbl_json_key(to, "self"), load->self);
         if (has_allocations(tree)) rbl_json_int(rbl_json_key(to, "self_bytes"), load->self_made.bytes);
-        rbl_json_word(rbl_json_key(to, "kind"), KINDS[load->kind]);
+        rbl_json_word(rbl_json_key(to, "kind"), rbl_load_kind_name(load->kind));
         rbl_json_int(rbl_json_key(to, "depth"), load->depth);
         rbl_json_text_or_null(rbl_json_key(to, "parent"),
                               rbl_strings_get(&tree->names, tree->loads.items[load->parent].name));

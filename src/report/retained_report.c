@@ -124,6 +124,10 @@ void rbl_json_site_holder(rbl_json *to, const rbl_holders *holders, const rbl_ob
     rbl_json_int(rbl_json_key(to, "grown_bytes"), found.grown);
 }
 
+const char *rbl_walk_end_name(rbl_walk_end end) {
+    return WALK_ENDS[end].name;
+}
+
 static void put_json_walk(rbl_json *to) {
     rbl_walk_summary walk = rbl_total_walks(to->profile);
     rbl_json_top_key(to, "heap_walk");
@@ -135,7 +139,7 @@ static void put_json_walk(rbl_json *to) {
     rbl_json_int(rbl_json_key(to, "objects"), walk.objects);
     rbl_json_seconds(rbl_json_key(to, "pause"), walk.pause);
     rbl_json_seconds(rbl_json_key(to, "longest_pause"), walk.longest_pause);
-    rbl_json_word(rbl_json_key(to, "stopped_by"), WALK_ENDS[walk.end].name);
+    rbl_json_word(rbl_json_key(to, "stopped_by"), rbl_walk_end_name(walk.end));
     rbl_json_end(to, '}');
 }
 

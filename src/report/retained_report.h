@@ -19,4 +19,7 @@ void rbl_json_site_holder(rbl_json *to, const rbl_holders *holders, const rbl_ob
 /* The JSON report's `holders`, `heap_walk` and `peak`. */
 void rbl_json_retained(rbl_json *to, const rbl_holders *holders, const rbl_peak *peak);
 
+/* What stopped a walk of the heap; NULL if nothing did. */
+const char *rbl_walk_end_name(rbl_walk_end end);
+
 #endif

@@ -124,12 +124,11 @@ void rbl_page_suite(const rbl_page *page, const rbl_suite *suite, size_t limit) 
 }
 
 void rbl_json_waits(rbl_json *to, const rbl_wait_sites *waits) {
-    static const char *const KINDS[] = {"sleep", "network", "other"};
     rbl_json_begin(rbl_json_key(to, "waits"), '[');
     for (size_t i = 0; i < waits->sites.len; i++) {
         const rbl_wait_site *site = &waits->sites.items[i];
         rbl_json_begin_row(to);
-        rbl_json_word(rbl_json_key(to, "kind"), KINDS[site->kind]);
+        rbl_json_word(rbl_json_key(to, "kind"), rbl_wait_site_kind_name(site->kind));
         rbl_json_string(rbl_json_key(to, "name"), site->name);
         rbl_json_seconds(rbl_json_key(to, "seconds"), site->time);
         rbl_json_int_or_null(rbl_json_key(to, "count"), site->calls);
@@ -189,7 +188,8 @@ void rbl_json_suite(rbl_json *to, const rbl_suite *suite) {
         rbl_json_begin_row(to);
         rbl_json_word(rbl_json_key(to, "phase"), rbl_phase_name(suite->setups.items[i].phase));
         rbl_json_weight(rbl_json_key(to, "total"), suite->setups.items[i].total);
-        rbl_json_place(to, suite->setups.items[i].function, 0);
+        rbl_function_id function = suite->setups.items[i].function;
+        rbl_json_place(to, function, rbl_function_at(&to->profile->tables, function)->line);
         rbl_json_end(to, '}');
     }
     rbl_json_end(to, ']');

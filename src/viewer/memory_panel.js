@@ -1,24 +1,16 @@
 // The selected objects by line, holder and class; the heap at its peak; and each process's memory.
+import { chosenFilters } from "./attributions.js";
 import { costColumn, dataTable, numberColumn, placeColumn, textColumn } from "./data_table.js";
 import { warning } from "./dom.js";
 import { processTotals } from "./memory_timeline.js";
 import { bytesWord, countWord, plural, timeWord } from "./number_format.js";
 import { objectTotals } from "./object_totals.js";
-import { nanoseconds, reportPlaceColumn, unfilteredNote } from "./report_tables.js";
+import { peakTotals } from "./peak_totals.js";
 import { sumOf } from "./summary_panel.js";
 
 /** @import { Column } from "./data_table.js" */
 /** @import { ObjectRow } from "./object_totals.js" */
-/** @import { ReportPlace } from "./report_tables.js" */
 /** @import { Page } from "./viewer_main.js" */
-
-/**
- * @typedef {object} Peak
- * @property {number} time
- * @property {number} bytes
- * @property {number} bytes_at_end
- * @property {(ReportPlace & {class: ?string, objects: number, bytes: number, bytes_at_end: number})[]} sites
- */
 
 const LEAST_SPIKE = 1 << 20;
 
@@ -46,17 +38,16 @@ function objectTable(page, { id, title, all }, rows, more) {
 
 /** @param {Page} page */
 function peakTable(page) {
-  const { peak } = page.model.report;
-  if (!peak || peak.bytes - peak.bytes_at_end < LEAST_SPIKE) return [];
-  const title = `In the heap at its peak, ${timeWord(nanoseconds(peak.time))} in: ${bytesWord(peak.bytes)}`;
-  const table = dataTable(page, { id: "by-peak", title, least: 5 }, peak.sites, [
+  const peak = peakTotals(page.model, chosenFilters(page));
+  if (!peak || peak.bytes - peak.kept < LEAST_SPIKE) return [];
+  const title = `In the heap at its peak, ${timeWord(peak.time)} in: ${bytesWord(peak.bytes)}`;
+  return dataTable(page, { id: "by-peak", title, least: 5 }, peak.sites, [
     costColumn("Bytes", ({ bytes }) => bytes, "bytes", peak.bytes),
     numberColumn("Objects", ({ objects }) => objects),
-    numberColumn("At the end", (site) => site.bytes_at_end, bytesWord),
-    textColumn("Led by", (site) => site.class ?? ""),
-    reportPlaceColumn(page, "Line"),
+    numberColumn("At the end", ({ kept }) => kept, bytesWord),
+    textColumn("Led by", ({ heaviest }) => heaviest.className),
+    placeColumn(page, "Line", ({ heaviest }) => heaviest.place),
   ]);
-  return [...unfilteredNote(page, "the peak"), ...table];
 }
 
 /** @param {Page} page */
@@ -84,7 +75,7 @@ export function memoryPanel(page) {
     placeColumn(page, "Line", (row) => row),
     textColumn("Held by", chainWords),
   ];
-  const stopped = model.report.heap_walk?.stopped_by;
+  const stopped = model.walkStoppedBy;
   const spiked = model.findings.some(({ kind }) => kind === "memory_spike");
   const siteColumns = [className, line, ...(holders.length > 0 ? [heldBy] : [])];
   return [

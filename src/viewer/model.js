@@ -31,16 +31,14 @@ import { linkStacks } from "./stack_sums.js";
  * @property {[thread: number, method: number, weight: number][]} calleeWeights
  * @property {[waiter: number, holder: number, method: number, time: number][]} gvl
  * @property {{pid: number, readings: Reading[]}[]} memory The largest process first.
- * @property {Report} report
- */
-
-/**
- * @typedef {object} Report These keys are as in the JSON report, with --by require.
- * @property {import("./boot_panel.js").Boot} [boot]
- * @property {import("./boot_panel.js").Load[]} [groups]
- * @property {import("./suite_panel.js").Suite} [tests]
- * @property {?import("./memory_panel.js").Peak} [peak]
- * @property {?{stopped_by: ?string}} [heap_walk]
+ * @property {boolean} hasBoot
+ * @property {boolean} hasSuite
+ * @property {import("./require_tree.js").LoadData[]} loads Numbered from 1.
+ * @property {string[]} initializers
+ * @property {string[]} unusedGems
+ * @property {import("./attributions.js").Attribution[]} attributions
+ * @property {import("./peak_totals.js").PeakRow[]} peak
+ * @property {?string} walkStoppedBy
  */
 
 /**
@@ -49,6 +47,9 @@ import { linkStacks } from "./stack_sums.js";
  * @property {number} tid
  * @property {number} pid
  * @property {number} process
+ * @property {number} image Like `process`, but an exec begins another.
+ * @property {number} peakBytes Of that image's heap; or 0.
+ * @property {boolean} fromStart It was recorded from its start.
  * @property {number} ractor
  * @property {number} interval
  * @property {boolean} idle
@@ -157,8 +158,9 @@ function readRequests(numbers, strings) {
  * Samples are in order of thread, and then of time. `background` marks a wait that is not its request's.
  * @param {Varints} numbers
  * @param {boolean} hasRequests
+ * @param {boolean} attributed
  */
-function readSamples(numbers, hasRequests) {
+function readSamples(numbers, hasRequests, attributed) {
   const count = numbers.next();
   const objects = numbers.next() === 1;
   const [start, length, weight] = Array.from({ length: 3 }, () => new Float64Array(count));
@@ -166,6 +168,7 @@ function readSamples(numbers, hasRequests) {
   const [state, background] = [new Uint8Array(count), new Uint8Array(count)];
   const bytes = new Float64Array(objects ? count : 0);
   const [className, holder] = [new Int32Array(bytes.length), new Int32Array(bytes.length)];
+  const attribution = new Int32Array(attributed ? count : 0);
   let [first, last, end] = [Infinity, 0, 0];
   for (let i = 0; i < count; i++) {
     start[i] = end + numbers.signed();
@@ -185,21 +188,23 @@ function readSamples(numbers, hasRequests) {
       className[i] = numbers.next();
       holder[i] = numbers.next();
     }
+    if (attributed) attribution[i] = numbers.next();
     end = start[i] + length[i];
     first = Math.min(first, start[i]);
     last = Math.max(last, end);
   }
   first = Math.min(first, last);
   const memory = { objects, bytes, className, holder };
-  return { ...memory, start, length, weight, stack, labels, request, state, background, first, last };
+  return { ...memory, start, length, weight, stack, labels, request, state, background, attribution, first, last };
 }
 
 /**
  * Spans are in order of thread, and then of time. `method` and `line` are the call site.
  * @param {Varints} numbers
  * @param {string[]} strings
+ * @param {boolean} attributed
  */
-function readSpans(numbers, strings) {
+function readSpans(numbers, strings, attributed) {
   let start = 0;
   return Array.from({ length: numbers.next() }, () => ({
     start: (start += numbers.signed()),
@@ -210,6 +215,7 @@ function readSpans(numbers, strings) {
     request: numbers.next(),
     method: numbers.next() - 1,
     line: numbers.next(),
+    attribution: attributed ? numbers.next() : 0,
   }));
 }
 
@@ -222,8 +228,10 @@ export async function loadTables({ title, functions, files, labels, strings }) {
   for (const [rest, key, value] of labels) labelSets.push(new Map(labelSets[rest]).set(key, value));
   const stacks = readStacks(numbers);
   const requests = readRequests(numbers, strings);
-  const samples = readSamples(numbers, requests.length > 0);
-  return { title, files, strings, methods, labelSets, stacks, requests, samples, spans: readSpans(numbers, strings) };
+  const attributed = numbers.next() === 1;
+  const samples = readSamples(numbers, requests.length > 0, attributed);
+  const spans = readSpans(numbers, strings, attributed);
+  return { title, files, strings, methods, labelSets, stacks, requests, samples, spans };
 }
 
 export async function loadModel() {

@@ -1,66 +1,56 @@
 // A test suite: its phases, and its slowest examples, factories, hooks and waits.
+import { chosenFilters } from "./attributions.js";
 import { waitTable } from "./boot_panel.js";
-import { costColumn, dataTable, numberColumn, textColumn } from "./data_table.js";
+import { costColumn, dataTable, numberColumn, placeColumn, textColumn } from "./data_table.js";
+import { warning } from "./dom.js";
 import { countWord, timeWord } from "./number_format.js";
-import { nanoseconds, reportPlaceColumn, reportWeight, unfilteredNote } from "./report_tables.js";
+import { suiteCosts } from "./suite_costs.js";
+import { sumOf } from "./summary_panel.js";
 
-/** @import { Wait } from "./boot_panel.js" */
-/** @import { ReportPlace } from "./report_tables.js" */
+/** @import { Tally } from "./suite_costs.js" */
 /** @import { Page } from "./viewer_main.js" */
 
-/** @typedef {{name: string, count: number}} Calls */
+const CASCADE_PARTS = 4;
 
-/**
- * @typedef {object} Suite
- * @property {number} count
- * @property {number} total
- * @property {Record<string, number>} phases
- * @property {{name: string, location: string, seconds: number, phases: Record<string, number>}[]} slowest
- * @property {(ReportPlace & Calls & {seconds: number, direct: number, makes: Calls[]})[]} factories
- * @property {(ReportPlace & {phase: string, total: number})[]} setup
- * @property {Wait[]} waits
- */
+/** @param {Tally} tally */
+const rankedTally = (tally) => [...tally].filter(([, amount]) => amount > 0).sort((a, b) => b[1] - a[1]);
 
-/** @param {Record<string, number>} phases */
-const rankedPhases = (phases) => Object.entries(phases).filter(([, weight]) => weight > 0).sort((a, b) => b[1] - a[1]);
-
-/** @param {Calls} calls */
-const callWords = ({ count, name }) => `${countWord(count)} ${name}`;
+/** @param {Tally} makes */
+function cascadeWords(makes) {
+  return rankedTally(makes).slice(0, CASCADE_PARTS).map(([name, count]) => `${countWord(count)} ${name}`).join(", ");
+}
 
 /** @param {Page} page */
 export function suitePanel(page) {
-  const { model } = page;
-  const suite = model.report.tests;
-  if (!suite) return [];
-  const unit = model.samples.objects ? "objects" : "time";
-  const whole = reportWeight(model, suite.total);
-  const time = numberColumn("Time", (/** @type {{seconds: number}} */ row) => nanoseconds(row.seconds), timeWord);
-  const title = `The slowest of ${countWord(suite.count)} examples`;
+  const { model, sums } = page;
+  const suite = suiteCosts(model, chosenFilters(page), sums.unit);
+  if (!suite) return [warning("Nothing that is selected is part of a test.")];
+  const whole = sumOf([...suite.phases.values()]);
+  const title = `The slowest of ${countWord(suite.examples.length)} examples`;
   return [
-    ...unfilteredNote(page, "these tables"),
-    ...dataTable(page, { id: "by-example", title, least: 5 }, suite.slowest, [
-      time,
-      textColumn("Mostly", ({ phases }) => rankedPhases(phases)[0]?.[0] ?? "-"),
+    ...dataTable(page, { id: "by-example", title, least: 5 }, suite.examples, [
+      numberColumn("Time", ({ span }) => span.length, timeWord),
+      textColumn("Mostly", ({ phases }) => rankedTally(phases)[0]?.[0] ?? "-"),
       textColumn("Example", ({ name }) => name),
       textColumn("Place", ({ location }) => location),
     ]),
     ...dataTable(page, { id: "by-factory", title: "Factories, with those that they call", least: 5 }, suite.factories, [
-      time,
+      numberColumn("Time", ({ total }) => total, timeWord),
       numberColumn("Count", ({ count }) => count),
       numberColumn("Direct", ({ direct }) => direct),
       textColumn("Factory", ({ name }) => name),
-      textColumn("Its direct calls made", ({ makes }) => makes.map(callWords).join(", ")),
-      reportPlaceColumn(page, "Hottest line"),
+      textColumn("Its direct calls made", ({ makes }) => cascadeWords(makes)),
+      placeColumn(page, "Hottest line", ({ lines }) => lines.heaviest()),
     ]),
     ...waitTable(page, "Sleeps and network calls", suite.waits),
-    ...dataTable(page, { id: "by-phase", title: "Phases" }, rankedPhases(suite.phases), [
-      costColumn("Total", ([, weight]) => reportWeight(model, weight), unit, whole),
+    ...dataTable(page, { id: "by-phase", title: "Phases" }, rankedTally(suite.phases), [
+      costColumn("Total", ([, weight]) => weight, sums.unit, whole),
       textColumn("Phase", ([name]) => name),
     ]),
-    ...dataTable(page, { id: "by-setup", title: "Hooks and lets, with their factories", least: 5 }, suite.setup, [
-      costColumn("Total", ({ total }) => reportWeight(model, total), unit, whole),
+    ...dataTable(page, { id: "by-setup", title: "Hooks and lets, with their factories", least: 5 }, suite.setups, [
+      costColumn("Total", ({ total }) => total, sums.unit, whole),
       textColumn("Phase", ({ phase }) => phase),
-      reportPlaceColumn(page, "Place"),
+      placeColumn(page, "Place", ({ method }) => ({ method, line: model.methods[method].line })),
     ]),
   ];
 }

@@ -163,11 +163,11 @@ class Viewer {
   }
 
   hideEmptyTabs() {
-    const { samples, requests, byEntry, memory, report } = this.model;
+    const { samples, requests, byEntry, memory, hasBoot, hasSuite } = this.model;
     $("[data-tab=requests]").hidden = requests.length === 0 && !byEntry;
     $("[data-tab=memory]").hidden = this.model.mode === "samples" || (!samples.objects && memory.length === 0);
-    $("[data-tab=boot]").hidden = !report.groups?.length;
-    $("[data-tab=tests]").hidden = !report.tests;
+    $("[data-tab=boot]").hidden = !hasBoot;
+    $("[data-tab=tests]").hidden = !hasSuite;
   }
 
   listen() {

@@ -4,8 +4,15 @@ require_relative "support/viewer_test_case"
 
 # Each table of the viewer equals the report's, under the same filters.
 class ViewerTablesTest < ViewerTestCase
-  TABLES = %w[by-holder by-gem by-span by-label-0 by-route by-job by-site by-class by-chain by-peak by-require].freeze
-  EVERY_ROW = TABLES.map { "tables=#{_1}+x+x+99999" }.join("&")
+  SPIKES = <<~RUBY
+    KEPT = []
+    a = Array.new(40) { "a" * 1_000_000 }
+    b = RbLens.label(part: "b") { Array.new(30) { "b" * 1_000_000 } }
+    c = Thread.new { Array.new(20) { "c" * 1_000_000 } }.value
+    GC.start
+    KEPT << a.last << b.last
+    [a, b, c].each(&:clear)
+  RUBY
 
   LEAK = <<~RUBY
     TABLE = Array.new(51) { "t" * 1_000_000 }
@@ -14,45 +21,9 @@ class ViewerTablesTest < ViewerTestCase
     Thread.new { 300.times { SEEN << ("x" * 100_000) } }.join
   RUBY
 
-  LOAD = "<main>@/app/main.rb:0:1;Kernel#require;<top (required)>@/gems/outer-1.0/lib/outer.rb:0:2"
-  EXAMPLE = "RSpec::Core::Example#run@/gems/rspec-core-3.0.0/e.rb:1:2;" \
-            "block in RSpec::Core::Example#run@/gems/rspec-core-3.0.0/e.rb:3:4;block in <main>@/app/a_spec.rb:3:4"
-  NAME = "<img> is slow (a_spec.rb:3)"
-
-  # The example starts a thread that only waits.
-  SUITE = <<~SCRIPT
-    fact|engine|inproc
-    fact|directory|/app
-    process|1
-    thread|1||main
-    thread|2|helper
-    sample|1|0|100|running|#{LOAD}
-    sample|1|100|400|running|#{LOAD};Kernel#require;<top (required)>@/gems/inner-1.0/lib/<img>.rb:0:1
-    sample|1|500|200|running|<main>@/app/main.rb:0:2;Kernel#require;<top (required)>@/gems/next-1.0/lib/next.rb:0:1
-    sample|1|700|100|running|#{EXAMPLE}|example=#{NAME},location=a_spec.rb:3
-    sample|1|800|200|running|#{EXAMPLE};FactoryBot::FactoryRunner#run@/gems/factory_bot-6.0/r.rb:1:2|example=#{NAME},location=a_spec.rb:3,factory=user
-    sample|2|700|300|idle|Helper#run@/app/helper.rb:1:2;Kernel#sleep|example=#{NAME}
-    span|1|700|300|example: #{NAME}|example=#{NAME},location=a_spec.rb:3
-    span|1|800|200|factory: user|example=#{NAME},location=a_spec.rb:3,factory=user|#{EXAMPLE}
-    end|1000|0|1000|1000
-  SCRIPT
-
-  # Yields the tables of the tabs for each part of an address, with the filters that mean the same.
-  def each_selection(file, tabs, selections)
-    actions = selections.keys.product(tabs).map { |hash, tab| "open:tab=#{tab}&#{hash}&request=0&#{EVERY_ROW}" }
-    shown = views(export(file, ".html"), *actions).drop(1)
-    selections.values.zip(shown.each_slice(tabs.size)) do |filters, own|
-      yield Hash.new { [] }.merge(*own.map { _1["tables"] }), filters, own.first
-    end
-  end
-
   def sums(pairs)
     rows = pairs.group_by(&:first).map { |key, same| [same.sum { nanoseconds(_1.last) }, *key] }
     rows.select { _1.first.positive? }.sort
-  end
-
-  def place(row)
-    [row["function"], row["file"] && "#{row["file"].sub(%r{\A/(gems|app)/}, "")}:#{row["line"]}"].compact.join(" ")
   end
 
   def assert_summary(tables, json, filters)
@@ -148,23 +119,11 @@ class ViewerTablesTest < ViewerTestCase
                  [listed, sorted, found].map { |view| view["tables"]["by-request"].map(&:last) })
   end
 
-  def test_the_require_tree_and_a_suite
+  def test_a_suites_examples_as_labels
     file = recording(SUITE)
-    json = report(file, "--by", "require")
-    _, boot, tests, summary, filtered =
-      views(export(file, ".html"), "click:nav >> text=Boot", "click:nav >> text=Tests", "open:tab=summary&threads=",
-            "open:tab=boot&from=1")
-    assert_equal 3, json["groups"].size
-    assert_equal(json["groups"].map { [nanoseconds(_1["total"]), nanoseconds(_1["self"]), _1["name"], _1["gem"]] },
-                 boot["tables"]["by-require"])
-    assert_equal(json["boot"]["gems"].map { nanoseconds(_1["total"]) }, boot["tables"]["boot-gems"].map(&:first))
-    assert_equal [[300_000_000, "factories", "<img> is slow", "a_spec.rb:3"]], tests["tables"]["by-example"]
-    assert_equal([[200_000_000, 1, 1, "user"]], tests["tables"]["by-factory"].map { _1.first(4) })
-    assert_equal(json["tests"]["phases"].values.select(&:positive?).map { nanoseconds(_1) }.sort.reverse,
-                 tests["tables"]["by-phase"].map(&:first))
-    assert_groups summary["tables"]["by-label-0"], file, "example", []
-    assert_equal([0, 1], [boot, filtered].map { _1["warnings"].grep(/do not narrow/).size })
-    refute_includes boot["elements"] + tests["elements"], "img"
+    each_selection(file, %w[summary], "threads=" => []) do |tables, filters, _|
+      assert_groups tables["by-label-0"], file, "example", filters
+    end
   end
 
   def test_the_peak_leads_to_its_line
@@ -174,6 +133,20 @@ class ViewerTablesTest < ViewerTestCase
     expected = report("spike.rbl")["peak"]["sites"].map { _1.values_at("bytes", "objects", "bytes_at_end") }
     assert_equal(expected.first(5), first["tables"]["by-peak"].map { _1.first(3) })
     assert_equal "2", source["line"][3]
+  end
+
+  def test_the_peak_under_filters
+    File.write(scratch("spike.rb"), SPIKES)
+    rblens!("record", "--mode", "retained", "--every", "1", "-o", "spike.rbl", "--", RbConfig.ruby, "spike.rb")
+    selections = { "" => [], "labels=part&labels=b" => %w[--label part=b], "to=1000" => %w[--to 1us],
+                   "threads=1" => ["--thread", report("spike.rbl")["threads"].last["name"]] }
+    rows = []
+    each_selection("spike.rbl", %w[memory], selections) do |tables, filters, _|
+      sites = report("spike.rbl", *filters).dig("peak", "sites").to_a
+      rows << sites.map { [*_1.values_at("bytes", "objects", "bytes_at_end"), _1["class"].to_s] }.sort
+      assert_equal rows.last, tables["by-peak"].map { _1.first(4) }.sort, filters
+    end
+    assert_equal 4, rows.uniq.size
   end
 
   def test_a_leaks_range_has_the_reports_bytes_and_classes

@@ -41,7 +41,47 @@ class ViewerTestCase < ExportTestCase
     end|1000|3|1000|1000
   SCRIPT
 
+  LOAD = "<main>@/app/main.rb:0:1;Kernel#require;<top (required)>@/gems/outer-1.0/lib/outer.rb:0:2"
+  EXAMPLE = "RSpec::Core::Example#run@/gems/rspec-core-3.0.0/e.rb:1:2;" \
+            "block in RSpec::Core::Example#run@/gems/rspec-core-3.0.0/e.rb:3:4;block in <main>@/app/a_spec.rb:3:4"
+  NAME = "<img> is slow (a_spec.rb:3)"
+
+  # The example starts a thread that only waits.
+  SUITE = <<~SCRIPT
+    fact|engine|inproc
+    fact|directory|/app
+    process|1
+    thread|1||main
+    thread|2|helper
+    sample|1|0|100|running|#{LOAD}
+    sample|1|100|400|running|#{LOAD};Kernel#require;<top (required)>@/gems/inner-1.0/lib/<img>.rb:0:1
+    sample|1|500|200|running|<main>@/app/main.rb:0:2;Kernel#require;<top (required)>@/gems/next-1.0/lib/next.rb:0:1
+    sample|1|700|100|running|#{EXAMPLE}|example=#{NAME},location=a_spec.rb:3
+    sample|1|800|200|running|#{EXAMPLE};FactoryBot::FactoryRunner#run@/gems/factory_bot-6.0/r.rb:1:2|example=#{NAME},location=a_spec.rb:3,factory=user
+    sample|2|700|300|idle|Helper#run@/app/helper.rb:1:2;Kernel#sleep|example=#{NAME}
+    span|1|700|300|example: #{NAME}|example=#{NAME},location=a_spec.rb:3
+    span|1|800|200|factory: user|example=#{NAME},location=a_spec.rb:3,factory=user|#{EXAMPLE}
+    end|1000|0|1000|1000
+  SCRIPT
+
+  TABLES = %w[by-holder by-gem by-span by-label-0 by-route by-job by-site by-class by-chain by-peak by-require boot-gems
+              boot-initializers boot-files boot-waits by-example by-factory by-setup tests-waits].freeze
+  EVERY_ROW = TABLES.map { "tables=#{_1}+x+x+99999" }.join("&")
+
   private
+
+  # Yields the tables of the tabs for each part of an address, with the filters that mean the same.
+  def each_selection(file, tabs, selections)
+    actions = selections.keys.product(tabs).map { |hash, tab| "open:tab=#{tab}&#{hash}&request=0&#{EVERY_ROW}" }
+    shown = views(export(file, ".html"), *actions).drop(1)
+    selections.values.zip(shown.each_slice(tabs.size)) do |filters, own|
+      yield Hash.new { [] }.merge(*own.map { _1["tables"] }), filters, own.first
+    end
+  end
+
+  def place(row)
+    [row["function"], row["file"] && "#{row["file"].sub(%r{\A/(gems|app)/}, "")}:#{row["line"]}"].compact.join(" ")
+  end
 
   # What the page shows at first, and after each action.
   def views(page, *actions, browser: "chromium")
