@@ -16,15 +16,18 @@ class NativeStacksTest < RbLensTest
     assert_mostly %w[Specimen.descend (truncated) specimen_descend], recorded, least: 0.5
   end
 
+  # Under eBPF a new library is not unwound until rblens has read its build id, so the program first runs in it.
   on_each_engine("signal_frames_and_the_vdso_are_passed") do
-    recorded = record_native("Specimen.in_handler(0.2); Specimen.ask_time(0.2)")
+    recorded = record_native("Specimen.burn(0.1); Specimen.in_handler(0.2); Specimen.ask_time(0.2)")
     handling = shares_from(recorded, "Specimen.in_handler").max_by(&:last).first
     assert_equal %w[in_handler raise specimen_handler specimen_burn],
                  handling & %w[in_handler raise specimen_handler specimen_burn]
     asking = shares_from(recorded, "Specimen.ask_time")
     in_vdso = asking.select { |names, _| names[0...-1].include?("clock_gettime") }
     timing { assert_operator in_vdso.values.sum, :>, 0.3 }
-    assert_operator share_of(recorded, "(truncated)"), :<, 0.02
+    [shares_from(recorded, "Specimen.in_handler"), asking].each do |shares|
+      assert_operator shares.sum { |names, share| names.include?("(truncated)") ? share : 0 }, :<, 0.01
+    end
   end
 
   on_each_engine("the_gc_has_its_c_frames") do
