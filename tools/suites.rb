@@ -11,6 +11,8 @@ class Suites
   # A test in which nothing failed but a comparison of times. See test/support/timing.rb.
   MISTIMED = /^ +\d+\) Failure:\n(\w+#\w+) \[.*\]:\nOnly a comparison of times failed\.$/.freeze
 
+  ENGINE = Dir.glob("test/engine/*_test.rb", base: ROOT).sort.grep_v(%r{/(truth|hazards)_test}).freeze
+
   EXCERPT = 700 # characters
 
   Counts = Struct.new(:passed, :failed, :skipped) do

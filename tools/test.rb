@@ -111,9 +111,9 @@ ruby_tests(UNTIMED, ARGV.first, { "install" => files("install/install"), "readin
 c_tests(BUILD, "C")
 ENDS = [ARGV.first(2).last, ARGV.last].uniq # the oldest Ruby and the newest
 ruby_tests(TIMED, ARGV.last, { "truth" => TRUTH })
-outside_tests(TIMED, "bpf", ARGV.last, %w[attach/stacks bpf/losses attach/truth], "BRIEF" => "1")
+outside_tests(TIMED, "bpf", ARGV.last, %w[attach/stacks bpf/losses], "BRIEF" => "1")
 outside_tests(TIMED, "attach", ARGV.last, %w[attach/truth attach/memory attach/zjit], "BRIEF" => "1")
-native_tests(TIMED, ARGV.first, %w[names real])
+native_tests(TIMED, ARGV.first, %w[names])
 native_tests(TIMED, ARGV.last, %w[stacks use])
 outside_tests(TIMED, "attach", ARGV.first, %w[attach/record attach/refusals attach/rights attach/views attach/links])
 outside_tests(TIMED, "bpf", ARGV.first, %w[attach/record attach/memory bpf/use])
@@ -129,7 +129,8 @@ ruby_tests(TIMED, ARGV.last, { "causes" => files("findings/causes"), "folding" =
 ruby_tests(TIMED, ARGV.first, { "failures" => files("failure/engines") }) if LINUX
 ARGV.each do |ruby|
   ruby_tests(UNTIMED, ruby, { "hazards" => HAZARDS })
-  ruby_tests(TIMED, ruby, { "engine" => Suites.files("test/engine/*_test.rb") - TRUTH - HAZARDS })
+  whole = ruby == ARGV.first || ENDS.include?(ruby) # `make verify` has all of it on the others
+  ruby_tests(TIMED, ruby, { "engine" => whole ? Suites::ENGINE : files("engine/stacks", "engine/blocking_calls") })
   outside_tests(TIMED, "attach", ruby, %w[attach/stacks])
   outside_tests(TIMED, "bpf", ruby, ["bpf/stacks", *("bpf/syscalls" if ENDS.include?(ruby))])
   next unless ENDS.include?(ruby)

@@ -127,6 +127,10 @@ def findings(engine, ruby)
            { "ENGINE" => engine, "TARGET_RUBY" => ruby, "TRUTH_LOG" => "#{OUTSIDE}/blame.log" }, OUTSIDE)
 end
 
+def engine(ruby)
+  Step.new("engine on #{Suites.version(ruby)}", Suites.minitest(ruby, Suites::ENGINE), {}, INSIDE)
+end
+
 def hazards(title, ruby, env = {})
   inside(title, ruby, "hazards", env.merge("HAZARD_SETTINGS" => SETTINGS))
 end
@@ -208,6 +212,7 @@ others = [*RUBIES.map { |ruby| hazards("hazards", ruby) },
           native("fuzzing", "ruby", "native/unwinder", "FUZZ_RUNS" => "20000", "BUILD" => "build/sanitized")]
 truths = [*RUBIES.map { |ruby| inside("truth", ruby, "truth", "TRUTH_SCHEDULER" => "auto") },
           *ENDS.map { |ruby| inside("truth with signal", ruby, "truth", "TRUTH_SCHEDULER" => "signal") },
+          *(RUBIES.drop(1) - ENDS).map { |ruby| engine(ruby) },
           *TARGETS.map { |ruby| outside("truth", ruby, "truth") },
           *RUBIES.last(3).map { |ruby| outside("truth, stripped,", ruby, "truth", "STRIPPED" => "1") },
           bpf("ZJIT", RUBIES.last, "attach/zjit"),
