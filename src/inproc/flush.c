@@ -36,10 +36,12 @@ static void account_released(rbl_inproc_thread *thread, int64_t until, bool exac
     rbl_account_emit(thread, loss);
 }
 
+/* A thread without a sample gets one now, unless the time is too long for its present stack to stand for. */
 static void account_running(rbl_inproc_thread *thread, int64_t now, bool self) {
     if (self && thread->address) {
         rbl_self_emit_pending(thread);
-        if (thread->last_activity == RBL_ACTIVITIES) rbl_account_add(thread, RBL_ACTIVITY_RUBY, now);
+        bool brief = now - thread->accounted <= rbl_tolerated_delay(rbl_engine.interval);
+        if (thread->last_activity == RBL_ACTIVITIES && brief) rbl_account_add(thread, RBL_ACTIVITY_RUBY, now);
         rbl_self_emit_pending(thread);
     }
     rbl_account_emit_tail(thread, now);

@@ -165,6 +165,9 @@ static void observe_change(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, i
     thread->cpu_time.share[RBL_GVL_RELEASED] = native;
     rbl_loss_reason loss = rbl_capture_stack(thread, NULL);
     thread->stack_sent = loss == RBL_LOSS_NONE;
+    /* After a late poll, the thread may have changed at any time since the last. */
+    if (tick - poll.last_tick > rbl_tolerated_delay(rbl_engine.interval))
+        rbl_account_add_tick(thread, (rbl_activity)gvl_state, tick, false);
     rbl_account_add(thread, (rbl_activity)gvl_state, tick);
     rbl_account_emit(thread, loss);
 }

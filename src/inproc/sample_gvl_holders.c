@@ -83,6 +83,11 @@ static bool read_in_gc(rbl_inproc_thread *thread, int64_t tick, bool unchanged) 
     return loss != RBL_LOSS_TORN;
 }
 
+/* The frame that the last tick noted does not tell: a call has no safe point before it. */
+static bool is_blocked_in_c(const rbl_inproc_thread *thread, int64_t tick) {
+    return tick - thread->stalled_since >= BLOCKED_AFTER && rbl_capture_top_is_c(thread);
+}
+
 /* A thread that has met no safe point since the last tick cannot pop a frame: the postponed job would run first, and
  * would wait for the lock that we hold. Where frames are not fenced, a preempted thread may have half pushed one, so
  * its time stays pending. */
@@ -92,10 +97,8 @@ static void read_before_safe_point(rbl_inproc_thread *thread, bool on_cpu, sampl
         emit(thread, RBL_ACTIVITY_RUBY, state->tick, true, RBL_LOSS_NONE);
         return;
     }
-    bool blocked =
-        rbl_engine.native || (!thread->peek.top.iseq && state->tick - thread->stalled_since >= BLOCKED_AFTER);
     rbl_loss_reason loss = RBL_LOSS_TORN;
-    if (on_cpu || RBL_FRAMES_ARE_FENCED || blocked) {
+    if (on_cpu || RBL_FRAMES_ARE_FENCED || rbl_engine.native || is_blocked_in_c(thread, state->tick)) {
         if (on_cpu) emit_peeked(thread, rbl_job_is_due);
         thread->native_stack = on_cpu ? RBL_NATIVE_STACK_NONE : RBL_NATIVE_STACK_UNSET;
         loss = rbl_capture_running_stack(thread, rbl_job_is_due);

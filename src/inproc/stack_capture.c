@@ -335,6 +335,17 @@ void rbl_capture_top_frame(rbl_inproc_thread *thread) {
     rbl_guarded(peek, thread);
 }
 
+static bool top_is_c(void *argument) {
+    const rbl_inproc_thread *thread = argument;
+    rbl_vm_stack stack;
+    return rbl_vm_stack_of(&rbl_engine.vm, thread->address, &stack) && stack.top != stack.root &&
+           !rbl_vm_raw_frame_at(&rbl_engine.vm, stack.top).iseq;
+}
+
+bool rbl_capture_top_is_c(const rbl_inproc_thread *thread) {
+    return rbl_guarded(top_is_c, (void *)thread);
+}
+
 typedef struct {
     rbl_addr thread;
     uint64_t signature;

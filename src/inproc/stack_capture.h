@@ -28,6 +28,9 @@ void rbl_capture_top_frame(rbl_inproc_thread *thread);
 /* Sends the stack as it was when `thread->peek` was noted. Returns RBL_LOSS_TORN if that frame is no longer there. */
 rbl_loss_reason rbl_capture_peeked_stack(rbl_inproc_thread *thread, rbl_stability_check *still);
 
+/* Whether the top frame is now a C method's. */
+bool rbl_capture_top_is_c(const rbl_inproc_thread *thread);
+
 /* A hash that changes when the stack does; 0 when the thread has no stack. */
 uint64_t rbl_capture_signature(const rbl_inproc_thread *thread);
 

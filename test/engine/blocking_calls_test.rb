@@ -60,6 +60,18 @@ class BlockingCallsTest < RbLensTest
     timing { recorded.out.split.zip(found) { |truth, seconds| assert_in_epsilon Float(truth), seconds, 0.1 } }
   end
 
+  # `+` has no frame and no safe point, so the last tick before the call finds Ruby code on top.
+  def test_their_time_goes_to_the_call_after_a_long_instruction
+    File.write(scratch("stuck.rb"), <<~RUBY)
+      GC.disable
+      text = "x" * 20_000_000
+      spawn("sleep 2; kill -9 $PPID")
+      Blocker.usleep([text + text, 60_000][1])
+    RUBY
+    rblens("record", "-q", "-o", "out.rbl", "--", RbConfig.ruby, "-r", specimen("blocker"), "stuck.rb")
+    assert_operator total(report("out.rbl"), "Blocker.usleep"), :>, 0.5
+  end
+
   def test_a_program_that_is_killed_in_such_a_call_shows_it
     File.write(scratch("stuck.rb"), 'spawn("sleep 2; kill -9 $PPID"); Blocker.usleep(60_000)')
     rblens("record", "-q", "-o", "out.rbl", "--", RbConfig.ruby, "-r", specimen("blocker"), "stuck.rb")

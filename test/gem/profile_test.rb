@@ -54,6 +54,18 @@ class ProfileTest < RbLensTest
     %w[kill raise throw break timeout].each { |way| assert_output_file("#{way}.collapsed") }
   end
 
+  # Under SCHED_FIFO on one CPU, the sampler thread runs only when the program waits.
+  { stop: "", sleep: "sleep 0.02" }.each do |name, ending|
+    define_method("test_work_that_the_sampler_got_no_cpu_for_is_lost_and_not_charged_to_the_next_#{name}") do
+      skip "SCHED_FIFO is not allowed here" unless system("chrt", "--fifo", "1", "true", err: File::NULL)
+      cpu = File.read("/proc/self/status")[/^Cpus_allowed_list:\s*(\d+)/, 1]
+      run!("taskset", "-c", cpu, "chrt", "--fifo", "1", RUBY, "-I", LIB, "-rrblens",
+           program("RbLens.profile(out: 'a.rbl') { alpha(0.05); #{ending} }"))
+      own = report("a.rbl")["functions"].to_h { |function| function.values_at("name", "self") }
+      assert_operator own.fetch("(lost)", 0), :>=, 0.045, own
+    end
+  end
+
   def test_nested_blocks_have_their_own_modes_and_intervals
     outer, inner = evaluate(<<~RUBY)
       outer = RbLens.profile(interval: 0.005) do
