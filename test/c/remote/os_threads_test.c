@@ -4,7 +4,6 @@
 #include "support/check.h"
 
 #include <stdio.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,34 +20,35 @@ static void await_sleep(const rbl_target *target) {
     while (!rbl_proc_syscall(target->directory, target->pid, &call)) usleep(100);
 }
 
+/* Two pipes and no socket pair, since reading from a socket wakes its sleeping peer. */
 static void check_wakes(size_t logs) {
-    int pair[2];
+    int down[2];
+    int up[2];
     char byte = 0;
-    if (!CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0)) return;
+    if (!CHECK(pipe(down) == 0 && pipe(up) == 0)) return;
     rbl_target *target = calloc(1, sizeof *target);
     target->pid = fork();
     if (target->pid == 0) {
-        close(pair[0]);
-        while (write(pair[1], &byte, 1) == 1 && read(pair[1], &byte, 1) == 1) continue;
+        close(down[1]);
+        while (write(up[1], &byte, 1) == 1 && read(down[0], &byte, 1) == 1) continue;
         _exit(0);
     }
     target->directory = rbl_proc_open(target->pid);
     rbl_tasks tasks = {.most_logs = logs};
-    CHECK(read(pair[0], &byte, 1) == 1);
+    CHECK(read(up[0], &byte, 1) == 1);
     await_sleep(target);
     CHECK(rbl_tasks_open(&tasks, target));
     for (int i = 0; i < IDLE_POLLS; i++) CHECK(!has_moved(&tasks));
     if (logs && !tasks.logs) puts("perf events are not allowed here, so no log was tested");
     for (int i = 0; i < WAKES && !tasks.no_schedstat; i++) {
-        CHECK(write(pair[0], &byte, 1) == 1 && read(pair[0], &byte, 1) == 1);
+        CHECK(write(down[1], &byte, 1) == 1 && read(up[0], &byte, 1) == 1);
         await_sleep(target);
         CHECK(!rbl_tasks_are_logged_idle(&tasks));
         CHECK(has_moved(&tasks));
         CHECK(!has_moved(&tasks));
         CHECK(rbl_tasks_are_logged_idle(&tasks) == (tasks.logs == 1));
     }
-    close(pair[0]);
-    close(pair[1]);
+    for (int end = 0; end < 2; end++) close(down[end]), close(up[end]);
     waitpid(target->pid, NULL, 0);
     CHECK(has_moved(&tasks) && tasks.all.items[0]->gone);
     rbl_tasks_free(&tasks);
