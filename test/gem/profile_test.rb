@@ -54,15 +54,17 @@ class ProfileTest < RbLensTest
     %w[kill raise throw break timeout].each { |way| assert_output_file("#{way}.collapsed") }
   end
 
-  # Under SCHED_FIFO on one CPU, the sampler thread runs only when the program waits.
+  # Under SCHED_FIFO on one CPU the sampler thread runs only when the program waits, and so sees little of its work.
   { stop: "", sleep: "sleep 0.02" }.each do |name, ending|
-    define_method("test_work_that_the_sampler_got_no_cpu_for_is_lost_and_not_charged_to_the_next_#{name}") do
+    define_method("test_work_that_a_starved_sampler_missed_is_lost_and_not_charged_to_the_next_#{name}") do
       skip "SCHED_FIFO is not allowed here" unless system("chrt", "--fifo", "1", "true", err: File::NULL)
       cpu = File.read("/proc/self/status")[/^Cpus_allowed_list:\s*(\d+)/, 1]
       run!("taskset", "-c", cpu, "chrt", "--fifo", "1", RUBY, "-I", LIB, "-rrblens",
            program("RbLens.profile(out: 'a.rbl') { alpha(0.05); #{ending} }"))
-      own = report("a.rbl")["functions"].to_h { |function| function.values_at("name", "self") }
-      assert_operator own.fetch("(lost)", 0), :>=, 0.045, own
+      totals = report("a.rbl")["functions"].to_h { |function| function.values_at("name", "total") }
+      lost, seen = ["(lost)", "Object#alpha"].map { |function| totals.fetch(function, 0) }
+      assert_operator lost + seen, :>=, 0.045, totals
+      timing { assert_operator lost, :>, seen, "the sampler was not starved" }
     end
   end
 

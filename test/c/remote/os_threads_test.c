@@ -22,8 +22,8 @@ static void await_sleep(const rbl_target *target) {
 
 /* Two pipes and no socket pair, since reading from a socket wakes its sleeping peer. */
 static void check_wakes(size_t logs) {
-    int down[2];
-    int up[2];
+    int down[2] = {-1, -1};
+    int up[2] = {-1, -1};
     char byte = 0;
     if (!CHECK(pipe(down) == 0 && pipe(up) == 0)) return;
     rbl_target *target = calloc(1, sizeof *target);
