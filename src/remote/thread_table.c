@@ -31,9 +31,11 @@ void rbl_remote_thread_identify(rbl_remote_thread *thread, const rbl_target *tar
     if (name != thread->name_object || thorough) read_name(thread, vm, tables, name);
     rbl_addr native = rbl_remote_thread_native(thread, vm);
     if (native == thread->native && (thread->inner || !native)) return;
+    thread->native = native;
+    /* The main thread never moves to another OS thread. It seems to at exit, when its struct has been freed. */
+    if (thread->main && thread->inner) return;
     pid_t inner = rbl_target_tid(target, rbl_vm_thread_at(vm, thread->where.thread).pthread);
     thread->changed |= inner != thread->inner;
-    thread->native = native;
     thread->inner = inner;
 }
 
