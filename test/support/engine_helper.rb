@@ -39,9 +39,9 @@ module EngineHelper
     skip verdict[/eBPF needs.*|this rblens was built.*/] if verdict.match?(/eBPF needs|was built without/)
   end
 
-  # How long a recorded program may run, in seconds.
+  # How long a recorded program may run, in seconds. The arm64 Ruby runs under qemu-user, several times slower.
   def time_limit
-    20
+    RbLensTest::BUILD.include?("debian-arm64/host") ? 60 : 20
   end
 
   # The words of a command that runs the Ruby.
