@@ -105,6 +105,7 @@ class BpfBoundsTest < RbLensTest
     assert_operator lost(whole, "ring_full"), :>, 40_000
   end
 
+  # The bound is for each run of the program, since Ruby 2.7 switches three times as often as 4.0.
   def test_a_thousand_threads_are_found_without_long_searches
     target = start_on_one_cpu(<<~RUBY)
       def first; sleep; end; def second; sleep; end
@@ -113,7 +114,8 @@ class BpfBoundsTest < RbLensTest
     RUBY
     whole = recording(target, "--interval", "100ms") do |pid|
       target.ask
-      assert_operator usage(pid).first / 1000, :<, 5e-5
+      seconds, runs = usage(pid)
+      assert_operator seconds / runs, :<, 2.5e-5
       sleep 1
     end
     assert_operator lost(whole, "throttled") + lost(whole, "ring_full"), :<, 10, "a thousandth of the ticks"
