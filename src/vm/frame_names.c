@@ -148,6 +148,14 @@ int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame) {
     return (int32_t)rbl_vm_u32(vm, line_entry(vm, frame), vm->layout->line_number);
 }
 
+/* An entry ends with its event flags. */
+bool rbl_vm_is_before_statement(const rbl_vm *vm, const rbl_vm_frame *frame) {
+    enum { LINE_EVENT = 1, FLAGS_SIZE = 4 };
+    rbl_addr next = line_entry(vm, &(rbl_vm_frame){.iseq = frame->iseq, .pc = frame->pc + RBL_WORD});
+    return next && next != line_entry(vm, frame) &&
+           rbl_vm_u32(vm, next, vm->layout->line_size - FLAGS_SIZE) & LINE_EVENT;
+}
+
 static void fetch(rbl_addr base, int64_t offset) {
     __builtin_prefetch(rbl_pointer(base + (uint64_t)offset));
 }

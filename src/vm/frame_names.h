@@ -22,6 +22,9 @@ bool rbl_vm_is_clause(const rbl_vm *vm, rbl_addr iseq);
 /* 0 for a C method, and when the frame's pc is unknown or outside its code. Signal-safe. */
 int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame);
 
+/* Whether a statement begins at the frame's pc. rbl_vm_line gives the line of the instruction before the pc. */
+bool rbl_vm_is_before_statement(const rbl_vm *vm, const rbl_vm_frame *frame);
+
 enum { RBL_PREFETCH_STEPS = 5 };
 
 /* Prefetches step `step` of the pointer chain that rbl_vm_line reads, and with `name` that of rbl_vm_describe too. */

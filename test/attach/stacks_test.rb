@@ -3,12 +3,14 @@
 require "set"
 require_relative "../support/lock_programs"
 require_relative "attach_helper"
+require_relative "jit_line_tests"
 require_relative "../support/truth_checks"
 
 # What is read from another process: names, lines, threads and states. This runs against every Ruby.
 class AttachStacksTest < RbLensTest
   include TruthChecks
   include AttachHelper
+  include JitLineTests
   include LockPrograms
 
   # Each thread blocks in a different kind of frame.
@@ -179,31 +181,6 @@ class AttachStacksTest < RbLensTest
     File.delete(library)
     FileUtils.cp(RBLENS, library)
     assert_includes names_of(snapshot("--pid", target.pid)["main"]), "Object#nap"
-  end
-
-  %w[--yjit --zjit].each do |jit|
-    define_method("test_a_compiled_leaf_has_its_lines_with_#{jit.delete("-")}") do
-      unless since?("3.3") && run_command(TARGET, jit, "-e", "RubyVM::#{jit.delete("-").upcase}").status.success?
-        skip "this Ruby has no #{jit}"
-      end
-      assert_true_lines record("--mode", "cpu", "--interval", "1ms", file: JIT_LINES, ruby: [jit])
-    end
-  end
-
-  # Compiled code saves its line only when it calls out, so it would stay at the line of the call.
-  def test_under_zjit_the_leaf_has_no_line_that_it_has_left
-    skip "this Ruby has no ZJIT" unless run_command(TARGET, "--zjit", "-e", "RubyVM::ZJIT").status.success?
-    recorded = record("--interval", "1ms", ruby: ["--zjit"], code: <<~RUBY)
-      def work(count)
-        Process.pid
-        count -= 1 while count > 0
-      end
-      500.times { work(10) }
-      stop = Time.now + 0.5
-      work(1_000_000) while Time.now < stop
-    RUBY
-    work = recorded.report["functions"].find { |function| function["name"] == "Object#work" }
-    assert_operator work["lines"].values_at("1", "2").compact.sum, :<, work["total"] / 2
   end
 
   def test_a_ruby_in_other_namespaces_is_read_with_our_tids
