@@ -218,9 +218,9 @@ static rbl_addr pc_in_c_code(const search *in, rbl_addr cfp, const rbl_vm_cpu *c
         if (before.kind == NOTHING) return 0;
         if (before.pc && (before.kind == GUARD || before.pc == saved)) return confirmed_pc(in, before, word);
     }
+    if (!saved || !cpu->words || cpu->half_pushed) return 0;
     /* While YJIT compiles a branch's target the pc is at that target, and the line before it may never have run. */
-    bool doubtful = saved && rbl_vm_is_before_statement(in->vm, &(rbl_vm_frame){.iseq = in->iseq, .pc = saved});
-    return cpu->words && !cpu->half_pushed && !doubtful ? saved : 0;
+    return rbl_vm_is_before_statement(in->vm, &(rbl_vm_frame){.iseq = in->iseq, .pc = saved}) ? 0 : saved;
 }
 
 /* A compiled method's slot is just below the frame pointer, and the slot of a method that it inlines just below that.
