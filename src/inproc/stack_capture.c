@@ -113,6 +113,8 @@ static bool walk(void *argument) {
 
     rbl_addr top_pc = capture->peeked ? thread->peek.top.pc : 0;
     capture->stack = capture->peeked ? thread->peek.stack : stack;
+    /* Before 3.3 an instruction that allocates may advance the pc only afterwards, so a GC is no safe point here. */
+    capture->stack.running = capture->peeked || capture->running || thread->interrupted || rbl_vm_gc_state(vm).running;
     if (!rbl_vm_walk_stack(vm, &capture->stack, top_pc, &capture->cache->walk)) return false;
     if (capture->peeked) restore_caller(&thread->peek, &capture->cache->walk);
     capture->cache->sent = (uint32_t)rbl_min(capture->cache->sent, capture->cache->walk.kept);

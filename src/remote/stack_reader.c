@@ -192,6 +192,7 @@ static rbl_loss_reason name_stack(rbl_stack_reader *reader, const rbl_remote_thr
                    reader->target->unfenced;
     bool dropped = pushing && rbl_top_frame_may_be_partial(vm, &stack, stop);
     if (dropped) stack.top += (rbl_addr)vm->layout->cfp_size;
+    stack.running = reader->copy.holder && !dropped;
     /* A JIT saves the pc before a call that may allocate or release the GVL. */
     bool saved =
         !reader->copy.holder || (reader->epoch.gc.running && rbl_vm_ractor_collects(vm, thread->where.ractor_addr));

@@ -148,12 +148,39 @@ int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame) {
     return (int32_t)rbl_vm_u32(vm, line_entry(vm, frame), vm->layout->line_number);
 }
 
-/* An entry ends with its event flags. */
-bool rbl_vm_is_before_statement(const rbl_vm *vm, const rbl_vm_frame *frame) {
-    enum { LINE_EVENT = 1, FLAGS_SIZE = 4 };
-    rbl_addr next = line_entry(vm, &(rbl_vm_frame){.iseq = frame->iseq, .pc = frame->pc + RBL_WORD});
-    return next && next != line_entry(vm, frame) &&
-           rbl_vm_u32(vm, next, vm->layout->line_size - FLAGS_SIZE) & LINE_EVENT;
+/* A jump's last word is the distance from its end to its target. Another instruction's operand may equal that distance,
+ * which only costs a line. Backward jumps lead into loops, and the line before a loop's body has run. */
+static bool is_jump_target(const rbl_vm *vm, rbl_addr iseq, rbl_addr target, int32_t line) {
+    enum { LONGEST_SEARCH = 1 << 16 };
+    uint64_t position = (target - rbl_vm_word(vm, body_of(vm, iseq), vm->layout->body_code)) / RBL_WORD;
+    for (uint64_t distance = 1; distance < position; distance++) {
+        rbl_vm_frame source = {.iseq = iseq, .pc = target - distance * RBL_WORD};
+        if (distance > LONGEST_SEARCH) return true;
+        if (rbl_vm_word(vm, source.pc, -RBL_WORD) == distance && rbl_vm_line(vm, &source) != line) return true;
+    }
+    return false;
+}
+
+/* Whether an instruction that is not on `line` begins a line entry at `pc`. An entry ends with its event flags. */
+static bool begins_other_line(const rbl_vm *vm, rbl_addr iseq, rbl_addr pc, int32_t line, uint32_t *events) {
+    rbl_addr entry = line_entry(vm, &(rbl_vm_frame){.iseq = iseq, .pc = pc + RBL_WORD});
+    *events = rbl_vm_u32(vm, entry, vm->layout->line_size - (int32_t)sizeof *events);
+    return entry && entry != line_entry(vm, &(rbl_vm_frame){.iseq = iseq, .pc = pc}) &&
+           (int32_t)rbl_vm_u32(vm, entry, vm->layout->line_number) != line;
+}
+
+/* A call jumps too, over the defaults of the optional arguments that it gives. Before 3.3 the instruction of a `case`
+ * jumps first and adds its own size afterwards. Its targets begin no statement. */
+bool rbl_vm_may_have_jumped(const rbl_vm *vm, const rbl_vm_frame *frame) {
+    enum { LINE_EVENT = 0x1, CALL_EVENTS = 0x108, CASE_SIZE = 3 * RBL_WORD };
+    rbl_addr iseq = frame->iseq;
+    rbl_addr pc = frame->pc & ~(rbl_addr)RBL_PC_RUNNING;
+    int32_t line = rbl_vm_line(vm, frame);
+    uint32_t events = 0;
+    if (begins_other_line(vm, iseq, pc, line, &events) && (events & CALL_EVENTS || is_jump_target(vm, iseq, pc, line)))
+        return true;
+    return rbl_layout_is_before(vm->layout, "3.3") && begins_other_line(vm, iseq, pc + CASE_SIZE, line, &events) &&
+           !(events & LINE_EVENT) && is_jump_target(vm, iseq, pc + CASE_SIZE, line);
 }
 
 static void fetch(rbl_addr base, int64_t offset) {

@@ -22,8 +22,9 @@ bool rbl_vm_is_clause(const rbl_vm *vm, rbl_addr iseq);
 /* 0 for a C method, and when the frame's pc is unknown or outside its code. Signal-safe. */
 int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame);
 
-/* Whether a statement begins at the frame's pc. rbl_vm_line gives the line of the instruction before the pc. */
-bool rbl_vm_is_before_statement(const rbl_vm *vm, const rbl_vm_frame *frame);
+/* Whether a jump from another line can lead to the frame's pc. Just after one, the pc is the same as during the
+ * instruction before the target, whose line rbl_vm_line gives, and which may never have run. */
+bool rbl_vm_may_have_jumped(const rbl_vm *vm, const rbl_vm_frame *frame);
 
 enum { RBL_PREFETCH_STEPS = 5 };
 

@@ -92,12 +92,18 @@ static entry *frame_slot(rbl_resolver *resolver, const rbl_vm_frame *frame) {
     return slot_for(resolver->frames, FRAME_SLOTS, code_of(frame), frame->method);
 }
 
+static int32_t certain_line(const rbl_vm *vm, const rbl_vm_frame *frame, int32_t line) {
+    return line && frame->pc & RBL_PC_RUNNING && rbl_vm_may_have_jumped(vm, frame) ? 0 : line;
+}
+
 static bool name_frame(rbl_resolver *resolver, const rbl_vm_frame *frame, entry *slot) {
     const entry *function = find_function(resolver, frame);
     if (!function) return false;
     uint32_t value = function->value;
     int32_t line = rbl_vm_line(resolver->vm, frame);
-    if (!(value & (HIDDEN | HANDLER))) value = rbl_intern_frame(resolver->tables, (rbl_frame){value, line, 0, 0, 0});
+    if (!(value & (HIDDEN | HANDLER)))
+        value =
+            rbl_intern_frame(resolver->tables, (rbl_frame){value, certain_line(resolver->vm, frame, line), 0, 0, 0});
     /* A pc outside its code may be another iseq's, so such an entry is used once and not cached. */
     *slot = (entry){code_of(frame), frame->method, value && (line || !frame->pc) ? function->era : 0, value, 0, 0};
     return value != 0;
@@ -127,7 +133,8 @@ static rbl_stack_id enter_clause(rbl_resolver *resolver, const rbl_vm_frame *fra
     rbl_tables *tables = resolver->tables;
     rbl_function_id function = rbl_stack_function(tables, parent);
     if (!rbl_function_at(tables, function)->file) return parent;
-    rbl_frame clause = {.function = function, .line = rbl_vm_line(resolver->vm, frame)};
+    rbl_frame clause = {.function = function,
+                        .line = certain_line(resolver->vm, frame, rbl_vm_line(resolver->vm, frame))};
     return rbl_intern_stack(tables, rbl_stack_at(tables, parent)->parent, rbl_intern_frame(tables, clause));
 }
 

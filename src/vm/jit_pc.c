@@ -218,9 +218,8 @@ static rbl_addr pc_in_c_code(const search *in, rbl_addr cfp, const rbl_vm_cpu *c
         if (before.kind == NOTHING) return 0;
         if (before.pc && (before.kind == GUARD || before.pc == saved)) return confirmed_pc(in, before, word);
     }
-    if (!saved || !cpu->words || cpu->half_pushed) return 0;
-    /* While YJIT compiles a branch's target the pc is at that target, and the line before it may never have run. */
-    return rbl_vm_is_before_statement(in->vm, &(rbl_vm_frame){.iseq = in->iseq, .pc = saved}) ? 0 : saved;
+    /* While YJIT compiles a branch's target the pc is at that target, as it is after a jump in the interpreter. */
+    return saved && cpu->words && !cpu->half_pushed ? saved | RBL_PC_RUNNING : 0;
 }
 
 /* A compiled method's slot is just below the frame pointer, and the slot of a method that it inlines just below that.

@@ -30,6 +30,10 @@ static long version_number(const char *version) {
     return number;
 }
 
+bool rbl_layout_is_before(const rbl_layout *layout, const char *version) {
+    return version_number(layout->since) < version_number(version);
+}
+
 const rbl_layout *rbl_layout_for(const char *version, rbl_libcs libcs, size_t rank) {
     long wanted = version_number(version);
     for (size_t i = RBL_COUNT(LAYOUTS); i-- > 0;) {

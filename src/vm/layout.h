@@ -51,6 +51,9 @@ typedef struct {
     int32_t singleton_flag, old_flags, array_len_mask, last_operator_id;
 } rbl_layout;
 
+/* Whether the table is for a Ruby older than `version` ("3.3"). */
+bool rbl_layout_is_before(const rbl_layout *layout, const char *version);
+
 /* The tables that might fit `version` ("3.4.8") on this CPU and one of `libcs`: those of its minor version, the
  * likeliest first. Returns the one at `rank`, or NULL past the last. A table must be checked against the live VM before
  * it is trusted. */

@@ -15,8 +15,9 @@ bool rbl_vm_stack_of_context(const rbl_vm *vm, rbl_addr ec, rbl_vm_stack *out) {
     const rbl_layout *layout = vm->layout;
     rbl_addr base = rbl_vm_word(vm, ec, layout->ec_stack);
     uint64_t words = rbl_vm_word(vm, ec, layout->ec_stack_words);
-    *out = (rbl_vm_stack){ec, base + words * RBL_WORD - (uint64_t)layout->cfp_size, rbl_vm_word(vm, ec, layout->ec_cfp),
-                          0};
+    *out = (rbl_vm_stack){.ec = ec,
+                          .root = base + words * RBL_WORD - (uint64_t)layout->cfp_size,
+                          .top = rbl_vm_word(vm, ec, layout->ec_cfp)};
     return base && words <= MAX_STACK_WORDS && out->top >= base && out->top <= out->root &&
            (out->root - out->top) % (uint64_t)layout->cfp_size == 0;
 }
@@ -143,6 +144,11 @@ bool rbl_vm_frame_is_compiled(const rbl_vm *vm, rbl_addr cfp) {
     return is_compiled(vm, cfp);
 }
 
+ALWAYS_INLINE rbl_addr leaf_pc(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr pc) {
+    if (is_compiled(vm, stack->top)) return stack->true_pc;
+    return pc && stack->running ? pc | RBL_PC_RUNNING : pc;
+}
+
 ALWAYS_INLINE bool walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_addr top_pc, rbl_vm_walk *walk) {
     const rbl_layout *layout = vm->layout;
     uint64_t size = (uint64_t)layout->cfp_size;
@@ -162,7 +168,7 @@ ALWAYS_INLINE bool walk_stack(const rbl_vm *vm, const rbl_vm_stack *stack, rbl_a
         bool gap = left_out && i == ROOT_FRAMES;
         rbl_addr cfp = stack->root - (i + 1 + (i > ROOT_FRAMES ? left_out : 0)) * size;
         rbl_vm_raw_frame raw = gap ? (rbl_vm_raw_frame){.pc = RBL_PC_TRUNCATED} : read_raw(vm, layout, cfp);
-        if (cfp == stack->top && raw.iseq) raw.pc = is_compiled(vm, cfp) ? stack->true_pc : top_pc ? top_pc : raw.pc;
+        if (cfp == stack->top && raw.iseq) raw.pc = leaf_pc(vm, stack, top_pc ? top_pc : raw.pc);
         if (i == kept && i < known && same_raw(&raw, &walk->raw[i])) {
             kept++;
             continue;

@@ -16,6 +16,9 @@ typedef struct {
 
 enum { RBL_PC_TRUNCATED = 1 };
 
+/* Set in a leaf's pc that was read between safe points, where it may be a jump's target. See rbl_vm_may_have_jumped. */
+enum { RBL_PC_RUNNING = 2 };
+
 /* A control frame before it is classified: enough to tell that it has not changed. */
 typedef struct {
     rbl_addr pc, iseq, method_slot, parent_slot;
@@ -25,6 +28,7 @@ typedef struct {
 typedef struct {
     rbl_addr ec, root, top;
     rbl_addr true_pc; /* unless 0, the top frame's pc, which the caller knows though that frame is compiled */
+    bool running;     /* the top frame was not at a safe point */
 } rbl_vm_stack;
 
 /* The last walk, root first. The caller owns both arrays, of RBL_MAX_FRAMES each, and must set `depth` to 0 after

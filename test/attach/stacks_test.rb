@@ -2,12 +2,14 @@
 
 require "set"
 require_relative "../support/lock_programs"
+require_relative "../support/skipped_lines"
 require_relative "attach_helper"
 require_relative "jit_line_tests"
 require_relative "../support/truth_checks"
 
 # What is read from another process: names, lines, threads and states. This runs against every Ruby.
 class AttachStacksTest < RbLensTest
+  include SkippedLines
   include TruthChecks
   include AttachHelper
   include JitLineTests
@@ -60,6 +62,10 @@ class AttachStacksTest < RbLensTest
       assert_hung_holder attach(pid, duration: "300ms")
       timing { assert_only_the_pool_is_idle "out.rbl" }
     end
+  end
+
+  def test_a_line_that_is_jumped_over_has_no_time
+    assert_skipped_lines_have_no_time
   end
 
   def test_a_snapshot_has_qualified_names_and_current_lines

@@ -1,10 +1,12 @@
 # frozen_string_literal: true
 
 require_relative "../support/engine_helper"
+require_relative "../support/skipped_lines"
 
 # The names, lines and depth of recorded stacks.
 class StacksTest < RbLensTest
   include EngineHelper
+  include SkippedLines
 
   SHAPES = <<~RUBY
     def pause
@@ -97,6 +99,12 @@ class StacksTest < RbLensTest
     RUBY
     assert_equal %w[2 5], lines.max_by(2, &:last).map(&:first).sort
     timing { assert_operator lines.values_at("2", "5").sum, :>, 0.9 * lines.values.sum }
+  end
+
+  %w[auto signal].each do |scheduler|
+    define_method("test_a_line_that_is_jumped_over_has_no_time_with_#{scheduler}") do
+      assert_skipped_lines_have_no_time("--scheduler", scheduler)
+    end
   end
 
   def test_a_c_method_has_no_file_or_line
