@@ -34,7 +34,8 @@ rbl_native_reader *rbl_native_reader_new(rbl_target *target, rbl_tables *tables,
                                        .memory = &target->vm,
                                        .directory = target->directory,
                                        .interpreter = target->interpreter,
-                                       .system_lines = native == RBL_NATIVE_ALL};
+                                       .system_lines = native == RBL_NATIVE_ALL,
+                                       .check_build_ids = !target->core};
     if (target->core) {
         process_view->root = rbl_core_maps(target->core, &reader->maps);
         process_view->maps = &reader->maps;
@@ -59,8 +60,33 @@ void rbl_native_reader_forget(rbl_native_reader *reader) {
     rbl_pc_cache_forget(&reader->cache);
 }
 
-bool rbl_native_reader_needs_long_pause(const rbl_native_reader *reader) {
-    return reader->cache.has_unloaded;
+/* A library that has not been opened is not checked, since opening one makes the unwind uncertain anyway. */
+static bool opened_libraries_are_loaded(const rbl_native_reader *reader) {
+    const rbl_mappings *mappings = &reader->cache.mappings;
+    for (size_t next = 0; next < mappings->all.len;) {
+        rbl_range ranges[RBL_MAX_RANGES];
+        uint64_t expected[RBL_MAX_RANGES];
+        uint64_t found[RBL_MAX_RANGES];
+        size_t count = 0;
+        for (; next < mappings->all.len && count < RBL_MAX_RANGES; next++) {
+            const rbl_mapped_region *region = mappings->all.items[next];
+            if (!region->opened || region->code != RBL_CODE_OTHER) continue;
+            expected[count] = region->build_id_check.word;
+            ranges[count] = (rbl_range){region->build_id_check.address, &found[count], sizeof *found};
+            count++;
+        }
+        if (count && (!rbl_memory_gather(&reader->target->memory, ranges, count) ||
+                      memcmp(found, expected, count * sizeof *found) != 0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool rbl_native_reader_needs_long_pause(rbl_native_reader *reader) {
+    rbl_pc_cache *cache = &reader->cache;
+    if (!cache->has_unloaded) cache->has_unloaded = !opened_libraries_are_loaded(reader);
+    return cache->has_unloaded;
 }
 
 /* The read ends where the stack's mapping does. */
@@ -145,8 +171,7 @@ bool rbl_native_reader_unwind_copy(rbl_native_reader *reader, const rbl_remote_t
 }
 
 const rbl_mappings *rbl_native_reader_mappings(rbl_native_reader *reader) {
-    if (!reader->cache.mappings.process_view.check_build_ids) {
-        reader->cache.mappings.process_view.check_build_ids = true;
+    if (!reader->cache.mappings.all.len) {
         rbl_pc_cache_begin(&reader->cache);
         rbl_memory_renew(&reader->target->memory, NULL, 0);
     }

@@ -24,8 +24,9 @@ void rbl_native_reader_set_preload(rbl_native_reader *reader, rbl_preload *prelo
 /* Call when the tables' contents have been replaced. */
 void rbl_native_reader_forget(rbl_native_reader *reader);
 
-/* Whether the process unloads libraries, so that a thread must stay paused until it is unwound. */
-bool rbl_native_reader_needs_long_pause(const rbl_native_reader *reader);
+/* Whether the process unloads libraries, so that a thread must stay paused until it is unwound. Call it during the
+ * pause: afterwards the thread may load again a library that was gone. */
+bool rbl_native_reader_needs_long_pause(rbl_native_reader *reader);
 
 void rbl_native_reader_copy_paused(rbl_native_reader *reader, const rbl_remote_thread *thread, const rbl_stop *stop);
 
@@ -43,7 +44,7 @@ void rbl_native_reader_unwind_asleep(rbl_native_reader *reader, rbl_remote_threa
 bool rbl_native_reader_unwind_copy(rbl_native_reader *reader, const rbl_remote_thread *thread, const rbl_stop *stop,
                                    rbl_range bytes, int64_t checked_at);
 
-/* The process's mappings, with their build id checks. The first call must come before any unwinding. */
+/* The process's mappings, with their build id checks. */
 const rbl_mappings *rbl_native_reader_mappings(rbl_native_reader *reader);
 
 /* Merges the last unwound stack with a Ruby stack. `ruby` needs only the fields that describe the Ruby stack. */

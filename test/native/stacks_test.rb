@@ -133,4 +133,22 @@ class NativeStacksTest < RbLensTest
     end
     assert_operator total(recorded.report, "void omega::churn<long>(long)"), :>, 0 if engine == "attach"
   end
+
+  # Only the first swap of a recording is at risk, since later pauses last until the stack is unwound.
+  def test_a_library_that_comes_back_after_a_pause_is_not_taken_for_the_one_that_ran
+    @engine = "attach"
+    code = <<~RUBY
+      def alpha(rounds); Specimen.plugin(#{plugin("alpha").inspect}, rounds, true); end
+      def omega(rounds); Specimen.plugin(#{plugin("omega").inspect}, rounds, true); end
+      alpha(1000)
+      10.times { omega(15) && alpha(100) }
+    RUBY
+    late = File.join(extension(File.join(SPECIMENS, "late_tracer.c")), "late_tracer.so")
+    10.times do
+      recorded = record("--native", "--interval", "2ms", code: code, ruby: ["-I#{specimen}", "-rspecimen"],
+                                                         env: { "LD_PRELOAD" => late })
+      assert_operator total(recorded.report, "void alpha::churn<long>(long)"), :>, 0
+      assert_empty stacks(recorded.path).keys.select { |names| names.include?("Object#omega") }.flatten.grep(/alpha/)
+    end
+  end
 end
