@@ -96,6 +96,14 @@ static void await_earlier_stores(void) {
 #endif
 }
 
+/* Before 3.3 an instruction that allocates may advance the pc only afterwards, so a GC counts too. */
+static bool is_between_safe_points(const capture_state *capture) {
+    const rbl_inproc_thread *thread = capture->thread;
+    bool by_another_thread = capture->running || (capture->still && thread->gvl_state == RBL_GVL_HELD);
+    bool in_handler = thread->interrupted || thread->native_stack == RBL_NATIVE_STACK_ON_CPU;
+    return by_another_thread || in_handler || capture->peeked || rbl_vm_gc_state(&rbl_engine.vm).running;
+}
+
 static bool walk(void *argument) {
     capture_state *capture = argument;
     const rbl_vm *vm = &rbl_engine.vm;
@@ -113,8 +121,7 @@ static bool walk(void *argument) {
 
     rbl_addr top_pc = capture->peeked ? thread->peek.top.pc : 0;
     capture->stack = capture->peeked ? thread->peek.stack : stack;
-    /* Before 3.3 an instruction that allocates may advance the pc only afterwards, so a GC is no safe point here. */
-    capture->stack.running = capture->peeked || capture->running || thread->interrupted || rbl_vm_gc_state(vm).running;
+    capture->stack.running = is_between_safe_points(capture);
     if (!rbl_vm_walk_stack(vm, &capture->stack, top_pc, &capture->cache->walk)) return false;
     if (capture->peeked) restore_caller(&thread->peek, &capture->cache->walk);
     capture->cache->sent = (uint32_t)rbl_min(capture->cache->sent, capture->cache->walk.kept);

@@ -1,10 +1,12 @@
 # frozen_string_literal: true
 
+require_relative "../support/skipped_lines"
 require_relative "native_helper"
 
 # Kinds of native stack, and the threads that have them.
 class NativeStacksTest < RbLensTest
   include NativeHelper
+  include SkippedLines
 
   on_each_engine("two_thousand_c_frames_are_whole") do
     recorded = record_native("Specimen.descend(2000, 0.3)")
@@ -121,6 +123,10 @@ class NativeStacksTest < RbLensTest
     recorded = record_native("Specimen.burn(0.3)", from: from)
     assert_mostly %w[Specimen.burn (truncated) specimen_burn], recorded
     assert_match(/For \d+ms, \d+\.\d% of the time, some could not be read/, rblens!("report", recorded.path).out)
+  end
+
+  on_each_engine("a_line_that_is_jumped_over_has_no_time") do
+    assert_skipped_lines_have_no_time("--native")
   end
 
   on_each_engine("loading_and_throwing_are_unharmed_and_no_library_is_taken_for_another") do
