@@ -3,7 +3,6 @@
 #include "remote/os_threads.h"
 #include "support/check.h"
 
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,7 +38,7 @@ static void check_wakes(size_t logs) {
     await_sleep(target);
     CHECK(rbl_tasks_open(&tasks, target));
     for (int i = 0; i < IDLE_POLLS; i++) CHECK(!has_moved(&tasks));
-    if (logs && !tasks.logs) puts("perf events are not allowed here, so no log was tested");
+    if (logs && !tasks.logs) check_skip("perf events are not allowed here");
     for (int i = 0; i < WAKES && !tasks.no_schedstat; i++) {
         CHECK(write(down[1], &byte, 1) == 1 && read(up[0], &byte, 1) == 1);
         await_sleep(target);

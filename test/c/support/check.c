@@ -10,7 +10,8 @@ enum { MAX_PRINTED = 10, MAX_SHOWN = 4000 };
 static struct {
     const char *test;
     size_t checks, failures;
-    int passed, failed;
+    int passed, failed, skipped;
+    bool skipping;
 } harness;
 
 RBL_PRINTF(4) static bool note(bool passed, const char *file, int line, const char *format, ...) {
@@ -54,20 +55,27 @@ bool check_contains(rbl_text actual, const char *part, const char *source, const
     return note(check_has(actual, part), file, line, "%s lacks '%s':\n%.*s", source, part, shown(actual), actual.bytes);
 }
 
+void check_skip(const char *reason) {
+    printf("Skipped:\n%s\n%s\n", harness.test, reason);
+    harness.skipping = true;
+}
+
 void check_run(void (*test)(void), const char *name) {
     harness.failed += harness.failures > 0; /* a check outside any test */
     harness.test = name;
     harness.checks = harness.failures = 0;
     test();
     if (harness.checks == 0) printf("%s checks nothing\n", name);
-    *(harness.checks > 0 && harness.failures == 0 ? &harness.passed : &harness.failed) += 1;
+    int *unfailed = harness.skipping ? &harness.skipped : &harness.passed;
+    *(harness.checks > 0 && harness.failures == 0 ? unfailed : &harness.failed) += 1;
+    harness.skipping = false;
     harness.test = NULL;
     harness.failures = 0;
 }
 
 int check_summary(void) {
     harness.failed += harness.failures > 0;
-    printf("%d passed, %d failed\n", harness.passed, harness.failed);
+    printf("%d passed, %d failed, %d skipped\n", harness.passed, harness.failed, harness.skipped);
     return harness.failed > 0 || harness.passed == 0;
 }
 

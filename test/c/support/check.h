@@ -20,7 +20,10 @@
 /* A test that checks nothing fails. */
 #define RUN(test) check_run(test, #test)
 
-/* Prints "N passed, N failed", and returns the exit status. */
+/* The test goes on, and counts as skipped unless a check fails. */
+void check_skip(const char *reason);
+
+/* Prints "N passed, N failed, N skipped", and returns the exit status. */
 int check_summary(void);
 
 /* The same numbers from the same seed, on every machine. */
