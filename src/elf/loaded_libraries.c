@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HEAD = 1024, MAX_VDSO = 1 << 16, BACKOFF = 10, JIT_WINDOW = 1 << 16, NAME_SIZE = 64 };
+enum { HEAD = 1024, MAX_VDSO = 1 << 16, BACKOFF = 10, NAME_SIZE = 64 };
 
 typedef RBL_VEC(rbl_mapped_region) region_list;
 
@@ -50,7 +50,7 @@ static void parse_regions(const rbl_mappings *mappings, char *text, region_list 
         bool file = *line.path == '/' || strcmp(line.path, "[vdso]") == 0;
         if (file && line.offset == 0) header = line;
         if (!file && last && last->code == RBL_CODE_JIT && last->end == line.start &&
-            (!line.writable || line.end - line.start <= JIT_WINDOW)) {
+            (!line.writable || line.end - line.start <= RBL_JIT_WINDOW)) {
             last->end = line.end;
         } else if (line.executable && (!file || strcmp(header.path, line.path) == 0)) {
             rbl_mapped_region region = {line.start, line.end,  line.offset,         header.start,

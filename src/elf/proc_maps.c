@@ -46,14 +46,16 @@ static bool is_anonymous(const char *path) {
     return !*path || strncmp(path, "[anon:", strlen("[anon:")) == 0;
 }
 
-/* A JIT reserves its whole range at once. Its pages are executable, not yet in use, or writable for a moment. */
+/* A JIT reserves its whole range at once, and uses it from the start. Its pages are executable, not yet in use, or a
+ * few of them writable for a moment. A larger writable mapping is a neighbour's data. */
 bool rbl_maps_find_jit(char *text, uint64_t *start, uint64_t *end) {
     rbl_maps_line run = {0};
     *start = *end = 0;
     for (rbl_maps_line line; rbl_maps_next(&text, &line);) {
-        if (!is_anonymous(line.path)) continue;
-        if (line.start != run.end) run = (rbl_maps_line){.start = line.start};
+        if (!is_anonymous(line.path) || (line.writable && line.end - line.start > RBL_JIT_WINDOW)) continue;
+        if (line.start != run.end || (!run.executable && !run.writable)) run = (rbl_maps_line){.start = line.start};
         run.end = line.end;
+        run.writable = line.writable;
         run.executable |= line.executable && !line.writable;
         if (!run.executable || line.writable || run.end - run.start <= *end - *start) continue;
         *start = run.start;

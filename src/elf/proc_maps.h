@@ -19,8 +19,11 @@ bool rbl_maps_read(int directory, rbl_buf *text);
 /* Takes the next line from `*text`, which ends in a NUL and is written to. False at its end. */
 bool rbl_maps_next(char **text, rbl_maps_line *out);
 
-/* Finds the largest run of anonymous mappings that has executable pages. It may include neighbours that hold data.
- * `text` is as for rbl_maps_next. */
+/* The most bytes in a row that a JIT is taken to make writable while it compiles. */
+enum { RBL_JIT_WINDOW = 1 << 16 };
+
+/* Finds the largest run of anonymous mappings that has executable pages. It may include small neighbours that hold
+ * data. `text` is as for rbl_maps_next. */
 bool rbl_maps_find_jit(char *text, uint64_t *start, uint64_t *end);
 
 #endif
