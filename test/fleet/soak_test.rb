@@ -84,8 +84,8 @@ class SoakTest < RbLensTest
     sizes = Array.new(KILLS) do |round|
       finish = Time.now + SECONDS.fdiv(KILLS)
       (answers << request) && sleep(0.05) while Time.now < finish
-      kill_one(round)
-      watched.sum { |pid| megabytes(pid) }
+      # Just after a kill, the agent may or may not have freed that process's memory.
+      watched.sum { |pid| megabytes(pid) }.tap { kill_one(round) }
     end
     [sizes, answers.tally]
   end
