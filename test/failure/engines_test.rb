@@ -19,8 +19,8 @@ class EngineFailureTest < RbLensTest
     def labelled; RbLens.label(job: "a") { RbLens.span("b") { work } }; puts "ok" end
   RUBY
   OWN_NAMES = /\A(block .*in )?(Object#(inner|outer|work|thread|careful|labelled|settle|ready)|<main>)\z/.freeze
-  # A pending signal may still refer to a thread's record, so records are reused and never freed.
-  KEPT_FOR_LIFE = /spare_record/.freeze
+  # A pending signal may still refer to the record of a thread or its CPU timer, so those are reused and never freed.
+  KEPT_FOR_LIFE = /spare_record|\Aadd_thread at cpu_timers/.freeze
 
   def self.library
     @library ||= File.join(BUILD, "test/starve.so").tap do |path|
