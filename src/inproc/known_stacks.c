@@ -6,11 +6,22 @@ static _Atomic uint64_t known[KNOWN_SLOTS];
 
 static struct { uint32_t check, reads; } unknown[UNKNOWN_SLOTS];
 
-uint64_t rbl_stack_digest(const rbl_vm_walk *walk) {
+/* A method that is defined later can get every address of one that was freed. */
+static uint64_t name_key(const rbl_vm *vm, const rbl_vm_frame *frame) {
+    const rbl_layout *layout = vm->layout;
+    if (!frame->method) return rbl_vm_word(vm, rbl_vm_word(vm, frame->iseq, layout->iseq_body), layout->body_label);
+    return rbl_vm_word(vm, rbl_vm_word(vm, frame->method, layout->method_definition), layout->definition_id) ^
+           rbl_mix(rbl_vm_word(vm, frame->method, layout->method_owner));
+}
+
+/* Each address is mixed in alone: objects lie at even distances, so their sums collide. */
+uint64_t rbl_stack_digest(const rbl_vm *vm, const rbl_vm_walk *walk) {
     uint64_t digest = walk->depth;
     for (uint32_t i = 0; i < walk->depth; i++) {
         const rbl_vm_frame *frame = &walk->frames[i];
-        digest = rbl_mix(digest + frame->iseq + 3 * frame->method + (i + 1 < walk->depth ? frame->pc << 16 : 0));
+        uint64_t key = rbl_mix(rbl_mix(name_key(vm, frame)) + frame->iseq);
+        key = rbl_mix(key + frame->method) + (i + 1 < walk->depth ? frame->pc : 0);
+        digest = rbl_mix(digest + key);
     }
     return digest | UINT64_C(1) << 63;
 }

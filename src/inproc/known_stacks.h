@@ -6,8 +6,9 @@
 
 #include "vm/stack_walker.h"
 
-/* A hash of the frames and their pcs, except the top frame's pc. Never 0. */
-uint64_t rbl_stack_digest(const rbl_vm_walk *walk);
+/* A hash of the frames, their names and their pcs, except the top frame's pc. Never 0. Call it under the fault guard.
+ */
+uint64_t rbl_stack_digest(const rbl_vm *vm, const rbl_vm_walk *walk);
 
 void rbl_known_stacks_add(uint64_t digest);
 bool rbl_known_stacks_have(uint64_t digest);

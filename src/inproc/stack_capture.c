@@ -21,6 +21,7 @@ typedef struct {
     rbl_addr waiting; /* the context of a waiting fiber, to read in place of the thread's own */
     rbl_stack_cache *cache;
     uint32_t moves;
+    uint64_t digest;
     rbl_vm_fiber fiber;
     rbl_vm_stack stack;
     rbl_frame_anchors *anchors;
@@ -209,6 +210,16 @@ static bool send_walk(capture_state *capture) {
     return true;
 }
 
+static bool find_digest(void *argument) {
+    capture_state *capture = argument;
+    capture->digest = rbl_stack_digest(&rbl_engine.vm, &capture->cache->walk);
+    return true;
+}
+
+static bool walk_with_digest(void *argument) {
+    return walk(argument) && find_digest(argument);
+}
+
 static void begin(capture_state *capture, rbl_stack_cache *cache) {
     uint32_t gc_epoch = rbl_engine.gc_epoch;
     if (cache->gc_epoch != gc_epoch || cache->broken) {
@@ -230,7 +241,7 @@ static rbl_loss_reason take(capture_state capture) {
     if (capture.line_sample) learns = !rbl_engine.native;
     if (rbl_guarded(walk, &capture)) capture.loss = send_walk(&capture) ? RBL_LOSS_NONE : RBL_LOSS_RING_FULL;
     if (capture.loss) cache->walk.depth = 0;
-    if (!capture.loss && learns) rbl_known_stacks_add(rbl_stack_digest(&cache->walk));
+    if (!capture.loss && learns && rbl_guarded(find_digest, &capture)) rbl_known_stacks_add(capture.digest);
     capture.thread->native_stack = RBL_NATIVE_STACK_UNSET;
     atomic_store_explicit(&cache->busy, false, memory_order_release);
     return capture.loss;
@@ -266,8 +277,7 @@ static bool stands_still(capture_state *capture, uint64_t digest) {
     if (!rbl_guarded(top_stays, capture) || !(RBL_FRAMES_ARE_FENCED || rbl_cpu_time_is_advancing(capture->thread)))
         return false;
     capture->cache->walk.depth = 0;
-    return rbl_guarded(walk, capture) && rbl_stack_digest(&capture->cache->walk) == digest &&
-           rbl_guarded(top_stays, capture);
+    return rbl_guarded(walk_with_digest, capture) && capture->digest == digest && rbl_guarded(top_stays, capture);
 }
 
 /* Reading a frame from another CPU delays the thread's next push, so only the first read of the stack's top is unbiased
@@ -276,10 +286,10 @@ static bool stands_still(capture_state *capture, uint64_t digest) {
 static bool read_running(capture_state *capture) {
     for (int reads = 0; reads < RUNNING_READS; reads++) {
         capture->as_noted = reads == 0;
-        bool walked = rbl_guarded(walk, capture);
+        bool walked = rbl_guarded(walk_with_digest, capture);
         capture->as_noted = false;
         if (!walked) continue;
-        uint64_t digest = rbl_stack_digest(&capture->cache->walk);
+        uint64_t digest = capture->digest;
         if (rbl_known_stacks_have(digest)) return true;
         if (!rbl_engine.native && stands_still(capture, digest)) return rbl_known_stacks_add(digest), true;
         if (rbl_known_stacks_should_learn(digest)) break;
