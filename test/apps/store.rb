@@ -23,10 +23,11 @@ module Store
     flunk "no line is marked as guilty of #{fault}"
   end
 
-  # Starts the services the first time.
+  # Starts the services the first time, unless `app_env` skips the test.
   def store_env
-    @store_env ||= app_env("RAILS_ENV" => "production", "RUBY_YJIT_ENABLE" => "1", "STORE_DATABASE" => start_database,
-                           "REDIS_URL" => start_redis, "STORE_SUPPLIER" => start_supplier, "no_proxy" => "127.0.0.1")
+    @store_env ||= app_env.merge("RAILS_ENV" => "production", "RUBY_YJIT_ENABLE" => "1", "no_proxy" => "127.0.0.1",
+                                 "STORE_DATABASE" => start_database, "REDIS_URL" => start_redis,
+                                 "STORE_SUPPLIER" => start_supplier)
   end
 
   # `wrapper` is a command to run Puma under, such as `rblens record --`.
