@@ -49,10 +49,17 @@ static bool is_anonymous(const char *path) {
 /* A JIT reserves its whole range at once, and uses it from the start. Its pages are executable, not yet in use, or a
  * few of them writable for a moment. A larger writable mapping is a neighbour's data. */
 bool rbl_maps_find_jit(char *text, uint64_t *start, uint64_t *end) {
+    enum { MEGABYTE = 1 << 20 };
     rbl_maps_line run = {0};
+    uint64_t data_end = 0;
+    bool follows_data = false;
     *start = *end = 0;
     for (rbl_maps_line line; rbl_maps_next(&text, &line);) {
-        if (!is_anonymous(line.path) || (line.writable && line.end - line.start > RBL_JIT_WINDOW)) continue;
+        if (!is_anonymous(line.path)) continue;
+        if (line.writable && line.end - line.start > RBL_JIT_WINDOW) {
+            data_end = line.end;
+            continue;
+        }
         if (line.start != run.end || (!run.executable && !run.writable)) run = (rbl_maps_line){.start = line.start};
         run.end = line.end;
         run.writable = line.writable;
@@ -60,6 +67,10 @@ bool rbl_maps_find_jit(char *text, uint64_t *start, uint64_t *end) {
         if (!run.executable || line.writable || run.end - run.start <= *end - *start) continue;
         *start = run.start;
         *end = run.end;
+        follows_data = run.start == data_end;
     }
+    /* Its first pages merge with data below them while they are writable. Its size is whole megabytes. */
+    uint64_t missing = (*start - *end) % MEGABYTE;
+    if (missing <= RBL_JIT_WINDOW && follows_data) *start -= missing;
     return *end != 0;
 }

@@ -25,6 +25,8 @@ static void neighbours_are_left_out(void) {
 }
 
 static void pages_that_are_being_written_are_kept(void) {
+    check_range("00100000-00201000 rw-p 00000000 00:00 0\n00201000-00204000 r-xp 00000000 00:00 0\n" RESERVED, 0x200000,
+                0x300000);
     check_range("001ff000-00200000 rw-p 00000000 00:00 0\n" CODE RESERVED, 0x1ff000, 0x300000);
     check_range(CODE "00204000-00206000 rw-p 00000000 00:00 0\n00206000-00300000 ---p 00000000 00:00 0\n", 0x200000,
                 0x300000);
