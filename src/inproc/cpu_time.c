@@ -1,8 +1,14 @@
 #include "inproc/cpu_time.h"
 
+#include <math.h>
+
 /* The error of the estimated shares is corrected over this many slices, so the total is exact and no single stack gets
  * the whole correction. */
 enum { CORRECTION_SLICES = 8 };
+
+/* A wait's cost is averaged over this many waits. It is some tens of microseconds in a virtual machine. */
+enum { AVERAGED_WAITS = 4096 };
+#define MAX_WAIT_COST (200 * RBL_US)
 
 /* macOS gives another thread's time as two parts in whole microseconds, and so can seem to go back from the thread's
  * own reading. */
@@ -24,6 +30,7 @@ static void split_reading(rbl_cpu_time *cpu_time, int64_t used) {
     cpu_time->cpu[RBL_GVL_HELD] += holding;
     cpu_time->cpu[RBL_GVL_RELEASED] += used - holding;
     cpu_time->total += used;
+    cpu_time->waits.used += holding;
     for (size_t i = 0; i < RBL_GVL_STATES; i++) {
         cpu_time->wall[i] += cpu_time->unread[i];
         cpu_time->unread[i] = 0;
@@ -91,9 +98,29 @@ int64_t rbl_cpu_time_charge(rbl_cpu_time *cpu_time, rbl_gvl_state gvl_state, int
     int64_t charge = (int64_t)((double)length * cpu_time->share[gvl_state]);
     if (gvl_state == RBL_GVL_RELEASED) return charge;
 
+    /* Between two ticks that both found the thread running, only preemption makes the clock differ. */
+    cpu_time->waits.sampled += cpu_time->waits.sampled ? used : length;
     charge = rbl_max(charge + (cpu_time->unsampled + used - charge) / (cpu_time->closing ? 1 : CORRECTION_SLICES), 0);
     cpu_time->unsampled += used - charge;
     return charge;
+}
+
+/* The ticks estimate the time with the GVL without bias, so what the clock shows beyond it was used to begin and end
+ * waits. One standard error is taken off, so that a wait gets nothing by chance. */
+static int64_t estimate_wait_cost(rbl_cpu_time *cpu_time, int64_t interval) {
+    int64_t excess = rbl_min(rbl_max(cpu_time->waits.used - cpu_time->waits.sampled, -2 * interval), 2 * interval);
+    cpu_time->waits.count += cpu_time->waits.count < AVERAGED_WAITS;
+    cpu_time->waits.excess += ((double)excess - cpu_time->waits.excess) / cpu_time->waits.count;
+    int64_t cost = (int64_t)(cpu_time->waits.excess - (double)interval / 2 / sqrt(cpu_time->waits.count));
+    return rbl_max(rbl_min(cost, rbl_min(cpu_time->waits.used, MAX_WAIT_COST)), 0);
+}
+
+void rbl_cpu_time_begin_wait(rbl_cpu_time *cpu_time, bool on_cpu, int64_t length, int64_t interval) {
+    int64_t cost = on_cpu || length <= 0 ? 0 : estimate_wait_cost(cpu_time, interval);
+    cpu_time->waits.used = cpu_time->waits.sampled = 0;
+    cpu_time->unsampled -= cost;
+    cpu_time->wall[RBL_GVL_RELEASED] = cpu_time->cpu[RBL_GVL_RELEASED] = 0;
+    cpu_time->share[RBL_GVL_RELEASED] = cost ? (double)cost / (double)length : on_cpu;
 }
 
 bool rbl_cpu_time_is_advancing(const rbl_inproc_thread *thread) {

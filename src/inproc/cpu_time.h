@@ -23,6 +23,11 @@ void rbl_cpu_time_reset(rbl_inproc_thread *thread);
 /* The CPU time for a slice of `length` in `gvl_state`. Call rbl_cpu_time_read first. */
 int64_t rbl_cpu_time_charge(rbl_cpu_time *cpu_time, rbl_gvl_state gvl_state, int64_t length);
 
+/* Without GVL hooks: a poll has found the thread without the GVL, and its next slice will be `length` long. If it is
+ * not on a CPU, that slice gets the kernel's CPU time for a wait, which a poll seldom sees. Call rbl_cpu_time_read
+ * first. */
+void rbl_cpu_time_begin_wait(rbl_cpu_time *cpu_time, bool on_cpu, int64_t length, int64_t interval);
+
 /* Whether another thread is on a CPU at this moment. Where a running thread's clock lags, the first errs towards no,
  * and the second towards yes. */
 bool rbl_cpu_time_is_advancing(const rbl_inproc_thread *thread);

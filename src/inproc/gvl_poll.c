@@ -161,8 +161,8 @@ static void observe_change(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, i
 
     if (gvl_state == RBL_GVL_RELEASED) rbl_lock_waits_notice(thread);
     rbl_cpu_time_read(thread);
-    thread->cpu_time.wall[RBL_GVL_RELEASED] = thread->cpu_time.cpu[RBL_GVL_RELEASED] = 0;
-    thread->cpu_time.share[RBL_GVL_RELEASED] = native;
+    int64_t length = gvl_state == RBL_GVL_RELEASED && rbl_engine.wants_cpu ? tick - rbl_account_end(thread) : 0;
+    rbl_cpu_time_begin_wait(&thread->cpu_time, native, length, rbl_engine.interval);
     rbl_loss_reason loss = rbl_capture_stack(thread, NULL);
     thread->stack_sent = loss == RBL_LOSS_NONE;
     /* After a late poll, the thread may have changed at any time since the last. */

@@ -50,6 +50,11 @@ typedef struct {
     int64_t unsampled;
     int64_t ahead; /* counted already, though a lagging clock does not show it yet */
     double share[RBL_GVL_STATES];
+    struct {
+        int64_t used, sampled; /* with the GVL, since the last wait began: by the clock, and by the ticks */
+        double excess;         /* the mean of their difference */
+        uint32_t count;
+    } waits; /* without GVL hooks */
 } rbl_cpu_time;
 
 enum { RBL_MAX_HOLDERS = 32 };

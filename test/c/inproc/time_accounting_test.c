@@ -154,6 +154,35 @@ static void charged_cpu_time_adds_up_to_the_clock(void) {
     CHECK(llabs(cpu_time.unsampled) < 10 * RBL_MS);
 }
 
+/* A poll every 250 us sees runs of up to 2 ms, each followed by a wait that costs the kernel `cost`. Returns the mean
+ * CPU time that a wait is charged. */
+static int64_t charge_polled_waits(int64_t cost) {
+    enum { WAITS = 2000, INTERVAL = 250 * RBL_US };
+    uint64_t seed = 7;
+    rbl_cpu_time cpu_time = {0};
+    int64_t clock = 0;
+    int64_t running = 0;
+    int64_t waiting = 0;
+    for (int wait = 0; wait < WAITS; wait++) {
+        int64_t run = check_below(&seed, 2 * RBL_MS);
+        int64_t sampled = (run + check_below(&seed, INTERVAL)) / INTERVAL * INTERVAL;
+        clock += run + cost;
+        cpu_time.unread[RBL_GVL_HELD] = sampled + INTERVAL;
+        split_reading(&cpu_time, run + cost);
+        running += rbl_cpu_time_charge(&cpu_time, RBL_GVL_HELD, sampled);
+        rbl_cpu_time_begin_wait(&cpu_time, false, INTERVAL, INTERVAL);
+        waiting += rbl_cpu_time_charge(&cpu_time, RBL_GVL_RELEASED, INTERVAL);
+    }
+    CHECK(llabs(running + waiting + cpu_time.unsampled + cpu_time.cpu[RBL_GVL_HELD] - clock) <= WAITS);
+    return waiting / WAITS;
+}
+
+static void a_polled_wait_gets_the_cpu_time_that_it_costs(void) {
+    CHECK(charge_polled_waits(0) < 2 * RBL_US);
+    CHECK(llabs(charge_polled_waits(60 * RBL_US) - 60 * RBL_US) < 10 * RBL_US);
+    CHECK(charge_polled_waits(RBL_MS) <= MAX_WAIT_COST);
+}
+
 static int64_t waited_for(uint32_t holder) {
     for (size_t i = 0; i < subject.waits.count; i++) {
         if (subject.waits.holders[i] == holder) return subject.waits.times[i];
@@ -200,6 +229,7 @@ int main(void) {
     RUN(any_history_is_covered_once_and_counted_exactly);
     RUN(cpu_time_goes_first_to_holding_the_gvl);
     RUN(charged_cpu_time_adds_up_to_the_clock);
+    RUN(a_polled_wait_gets_the_cpu_time_that_it_costs);
     RUN(a_short_wait_is_charged_exactly);
     RUN(long_waits_are_charged_rightly_on_average);
     return check_summary();
