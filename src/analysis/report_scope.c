@@ -106,7 +106,7 @@ static rbl_thread_breakdown choose_thread(const rbl_time_breakdown *breakdown, r
         /* Among threads of equal lifetime, prefer one that used a CPU or ran app code. */
         int64_t own = own_work(times);
         own = own / 2 + rbl_thread_busy(&profile->threads.items[i]) / 2 + (times.in_app ? own / 2 : 0);
-        if (i == focus || own <= most) continue;
+        if (i == focus || own <= most || rbl_thread_is_own(profile, &profile->threads.items[i])) continue;
         most = own;
         scope->thread = i;
         best = times;

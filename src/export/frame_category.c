@@ -22,6 +22,7 @@ rbl_category rbl_category_of(const rbl_tables *tables, rbl_function_id function)
     const rbl_function *about = rbl_function_at(tables, function);
     rbl_text name = rbl_name_of(tables, function);
     if (rbl_text_is(name, RBL_NAME_LOST) || rbl_text_is(name, RBL_NAME_TRUNCATED)) return RBL_CATEGORY_UNKNOWN;
+    if (rbl_text_is(name, RBL_NAME_OWN)) return RBL_CATEGORY_LIBRARY;
     switch (about->kind) {
     case RBL_KIND_CFUNC: return RBL_CATEGORY_CFUNC;
     case RBL_KIND_NATIVE: return RBL_CATEGORY_NATIVE;

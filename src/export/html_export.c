@@ -103,7 +103,7 @@ static bool put_threads(viewer *w) {
         rbl_json_int(rbl_json_key(to, "ractor"), thread->ractor);
         rbl_json_int(rbl_json_key(to, "interval"), process->interval);
         rbl_json_bool(rbl_json_key(to, "idle"), rbl_thread_was_idle(thread));
-        rbl_json_bool(rbl_json_key(to, "own"), rbl_text_is(rbl_string_at(&profile->tables, thread->name), "rblens"));
+        rbl_json_bool(rbl_json_key(to, "own"), rbl_thread_is_own(profile, thread));
         rbl_json_bool(rbl_json_key(to, "subject"), is_subject(w, i));
         rbl_json_int(rbl_json_key(to, "count"), (int64_t)rbl_profile_samples_of(profile, i).len);
         rbl_json_begin(rbl_json_key(to, "states"), '[');

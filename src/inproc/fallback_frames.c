@@ -4,6 +4,7 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 #include "inproc/ring_drain.h"
+#include "profile/code_origin.h"
 
 /* rb_profile_frames fills from the leaf, so the buffer must hold the whole stack for the root to be included. */
 enum { FIRST_ROOM = 256, MAX_ROOM = 1 << 20, HIDDEN = 1 << 30, HIDES_CALLEES = HIDDEN + 1 };
@@ -131,7 +132,7 @@ static uint32_t function_of(VALUE frame, bool ractors) {
     return function ? function : name_function(frame, ractors);
 }
 
-/* The C methods that a hidden Ruby method calls are hidden too. */
+/* The C and built-in methods that a hidden Ruby method calls are hidden too. */
 static bool intern_backtrace(const backtrace *trace, bool ractors, rbl_resolved *at) {
     rbl_tables *tables = &rbl_engine.tables;
     for (int i = trace->count - 1; i >= 0; i--) {
@@ -145,7 +146,8 @@ static bool intern_backtrace(const backtrace *trace, bool ractors, rbl_resolved 
         if (!function) return false;
         if (function == HIDES_CALLEES) at->hiding = true;
         if (function >= HIDDEN) continue;
-        at->hiding &= rbl_function_at(tables, function)->kind == RBL_KIND_CFUNC;
+        const rbl_function *about = rbl_function_at(tables, function);
+        at->hiding &= about->kind == RBL_KIND_CFUNC || rbl_is_builtin_path(rbl_string_at(tables, about->file));
         rbl_frame frame = {.function = function, .line = trace->lines[i]};
         if (!at->hiding) at->stack = rbl_intern_stack(tables, at->stack, rbl_intern_frame(tables, frame));
     }

@@ -22,7 +22,7 @@ static void take_stack(rbl_inproc_thread *thread, bool self) {
         rbl_engine.active ? rbl_fallback_frames_read(thread->object, true, &stack) : RBL_LOSS_UNNAMED;
     if (rbl_engine.active) rbl_drain();
     if (rbl_thread_lock(thread)) {
-        thread->drained.stack = stack.stack;
+        thread->drained.stack = rbl_drain_visible_stack(stack);
         thread->drained.stack_loss = (uint8_t)loss;
         thread->stack_sent = !self;
         rbl_account_emit(thread, RBL_LOSS_NONE);

@@ -34,6 +34,10 @@ bool rbl_is_own_frame(rbl_text name, rbl_text path) {
     return rbl_text_starts(name, "RbLens.") || rbl_text_starts(name, "RbLens::");
 }
 
+rbl_stack_id rbl_drain_visible_stack(rbl_resolved resolved) {
+    return !resolved.stack && resolved.hiding ? rbl_own_stack(&rbl_engine.tables) : resolved.stack;
+}
+
 rbl_thread rbl_drain_describe(const rbl_inproc_thread *thread) {
     return (rbl_thread){.id = thread->id,
                         .tid = thread->drained.tid,
@@ -122,7 +126,7 @@ static void on_stack(const rbl_stack_message *message) {
     leaf->stack = rbl_line_samples_complete(thread, as_read, fiber);
     if (!message->head.has_stack || rbl_frame_anchors_of(message)->native_stack != RBL_NATIVE_STACK_ON_CPU) {
         thread->drained.stack_loss = (uint8_t)loss;
-        thread->drained.stack = leaf->stack;
+        thread->drained.stack = rbl_drain_visible_stack(*leaf);
         thread->drained.bare = leaf->stack != as_read ? as_read : 0;
         thread->drained.fiber = fiber;
         thread->drained.off_cpu = message->off_cpu;

@@ -31,6 +31,9 @@ const char *rbl_gc_phase_name(uint8_t activity);
 /* Whether a frame is the profiler's own. */
 bool rbl_is_own_frame(rbl_text name, rbl_text path);
 
+/* The stack, or `(rblens)` if all of its frames are hidden. */
+rbl_stack_id rbl_drain_visible_stack(rbl_resolved resolved);
+
 /* Frees the tables when the sampler stops. A forked child passes `abandon`. */
 void rbl_drain_reset(bool abandon);
 

@@ -84,6 +84,10 @@ static rbl_code_origin origin_by_directories(rbl_text path) {
     return origin;
 }
 
+bool rbl_is_builtin_path(rbl_text path) {
+    return rbl_text_starts(path, "<internal:") && !rbl_text_starts(path, "<internal:/");
+}
+
 /* Vernier shortens paths to "gem:NAME-VERSION:FILE" and "rubylib:VERSION:FILE". */
 rbl_code_origin rbl_code_origin_of_path(rbl_text path) {
     if (rbl_text_starts(path, "<internal:") || rbl_text_starts(path, "rubylib:"))

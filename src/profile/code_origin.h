@@ -22,6 +22,9 @@ typedef struct {
     rbl_text checkout; /* the directory of a gem from a git repository */
 } rbl_code_origin;
 
+/* Whether the file is one of those in which Ruby defines core methods, such as Kernel#then. */
+bool rbl_is_builtin_path(rbl_text path);
+
 /* For a file of Ruby code, by its path alone. */
 rbl_code_origin rbl_code_origin_of_path(rbl_text path);
 

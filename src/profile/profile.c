@@ -128,6 +128,10 @@ rbl_text rbl_thread_short_place(const rbl_profile *profile, const rbl_thread *th
     return (rbl_text){place.bytes + start, place.len - start};
 }
 
+bool rbl_thread_is_own(const rbl_profile *profile, const rbl_thread *thread) {
+    return rbl_text_is(rbl_string_at(&profile->tables, thread->name), "rblens");
+}
+
 int64_t rbl_thread_busy(const rbl_thread *thread) {
     return thread->states[RBL_STATE_RUNNING] + thread->states[RBL_STATE_NATIVE] + thread->states[RBL_STATE_GC];
 }

@@ -242,6 +242,9 @@ uint32_t rbl_profile_focus(const rbl_profile *profile);
 /* The thread's place without its directories; empty if it has none. */
 rbl_text rbl_thread_short_place(const rbl_profile *profile, const rbl_thread *thread);
 
+/* Whether it is one of the Ruby threads on which rblens saves and sends profiles. */
+bool rbl_thread_is_own(const rbl_profile *profile, const rbl_thread *thread);
+
 /* A thread's time on a CPU: running, native or collecting garbage. */
 int64_t rbl_thread_busy(const rbl_thread *thread);
 

@@ -18,6 +18,7 @@ typedef enum { RBL_KIND_RUBY, RBL_KIND_CFUNC, RBL_KIND_NATIVE, RBL_KIND_GC, RBL_
 #define RBL_NAME_COMPACTING "(compacting)"
 #define RBL_NAME_TRUNCATED "(truncated)"
 #define RBL_NAME_LOST "(lost)"
+#define RBL_NAME_OWN "(rblens)"
 #define RBL_NAME_GROWTH "(growth of older objects)"
 #define RBL_NAME_COMPILED "(compiled code)"
 

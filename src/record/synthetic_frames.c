@@ -12,6 +12,10 @@ rbl_stack_id rbl_push_lost(rbl_tables *tables, rbl_stack_id stack) {
     return push_named(tables, stack, RBL_NAME_LOST, RBL_KIND_RUBY);
 }
 
+rbl_stack_id rbl_own_stack(rbl_tables *tables) {
+    return push_named(tables, 0, RBL_NAME_OWN, RBL_KIND_RUBY);
+}
+
 rbl_stack_id rbl_push_gc(rbl_tables *tables, rbl_stack_id stack, const char *phase) {
     stack = push_named(tables, stack, RBL_NAME_GC, RBL_KIND_GC);
     return phase ? push_named(tables, stack, phase, RBL_KIND_GC) : stack;

@@ -8,6 +8,9 @@
 /* `(lost)` on top of what is known of a stack, which may be nothing. */
 rbl_stack_id rbl_push_lost(rbl_tables *tables, rbl_stack_id stack);
 
+/* `(rblens)`, for a stack that has no frames but the profiler's own, which are hidden. */
+rbl_stack_id rbl_own_stack(rbl_tables *tables);
+
 /* `(garbage collection)`, then `phase` as the leaf unless that is NULL. */
 rbl_stack_id rbl_push_gc(rbl_tables *tables, rbl_stack_id stack, const char *phase);
 

@@ -13,6 +13,7 @@ static int64_t time_at_work(const rbl_rule_context *context, uint32_t thread) {
 
 static bool lacks_gvl(const rbl_rule_context *context, uint32_t thread) {
     int64_t waited = rbl_rule_thread(context, thread)->states[RBL_STATE_WAITING];
+    if (rbl_thread_is_own(context->profile, rbl_rule_thread(context, thread))) return false;
     if (thread != context->subject && !rbl_is_at_least(waited, context->profile->duration, NOTABLE_SHARE)) return false;
     return rbl_rule_is_notable(context, waited, time_at_work(context, thread), GVL_SHARE);
 }

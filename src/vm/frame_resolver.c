@@ -1,12 +1,13 @@
 #include "vm/frame_resolver.h"
 
 #include "base/os.h"
+#include "profile/code_origin.h"
 #include "vm/frame_names.h"
 
 enum { FUNCTION_SLOTS = 1 << 12, FRAME_SLOTS = 1 << 13 };
 
 /* Flags that share an entry's `value` with its id. */
-enum { HIDDEN = 1 << 30, HANDLER = 1 << 29 };
+enum { HIDDEN = 1 << 30, HANDLER = 1 << 29, BUILTIN = 1 << 28 };
 
 /* Both caches are direct-mapped: a collision only costs naming a frame again. */
 typedef struct {
@@ -70,7 +71,8 @@ static uint32_t name_function(rbl_resolver *resolver, const rbl_vm_frame *frame)
                              .file = rbl_intern_string(resolver->tables, path),
                              .line = found->first_line,
                              .kind = frame->iseq ? RBL_KIND_RUBY : RBL_KIND_CFUNC};
-    return rbl_intern_function(resolver->tables, function);
+    rbl_function_id id = rbl_intern_function(resolver->tables, function);
+    return id && resolver->hidden && rbl_is_builtin_path(path) ? id | BUILTIN : id;
 }
 
 static const entry *find_function(rbl_resolver *resolver, const rbl_vm_frame *frame) {
@@ -101,9 +103,11 @@ static bool name_frame(rbl_resolver *resolver, const rbl_vm_frame *frame, entry 
     if (!function) return false;
     uint32_t value = function->value;
     int32_t line = rbl_vm_line(resolver->vm, frame);
-    if (!(value & (HIDDEN | HANDLER)))
-        value =
-            rbl_intern_frame(resolver->tables, (rbl_frame){value, certain_line(resolver->vm, frame, line), 0, 0, 0});
+    if (!(value & (HIDDEN | HANDLER))) {
+        rbl_frame named = {.function = value & ~BUILTIN, .line = certain_line(resolver->vm, frame, line)};
+        rbl_frame_id id = rbl_intern_frame(resolver->tables, named);
+        value = id ? id | (value & BUILTIN) : 0;
+    }
     /* A pc outside its code may be another iseq's, so such an entry is used once and not cached. */
     *slot = (entry){code_of(frame), frame->method, value && (line || !frame->pc) ? function->era : 0, value, 0, 0};
     return value != 0;
@@ -148,14 +152,14 @@ static inline bool push(rbl_resolver *resolver, const rbl_vm_frame *frame, rbl_r
     }
     entry *slot = frame_slot(resolver, frame);
     if (!holds(resolver, slot, code_of(frame), frame->method) && !name_frame(resolver, frame, slot)) return false;
-    /* The C methods that a hidden Ruby method calls are hidden too. */
-    if (frame->iseq) at->hiding = slot->value & HIDDEN;
+    /* The C and built-in methods that a hidden Ruby method calls are hidden too. */
+    if (frame->iseq && !(slot->value & BUILTIN)) at->hiding = slot->value & HIDDEN;
     if (at->hiding || slot->value & HIDDEN || (slot->value & HANDLER && !at->stack)) return true;
 
     if (!slot->stack || slot->parent != at->stack) {
         slot->parent = at->stack;
         slot->stack = slot->value & HANDLER ? enter_clause(resolver, frame, at->stack)
-                                            : rbl_intern_stack(tables, at->stack, slot->value);
+                                            : rbl_intern_stack(tables, at->stack, slot->value & ~BUILTIN);
     }
     at->stack = slot->stack;
     return at->stack != 0;

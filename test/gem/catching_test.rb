@@ -69,6 +69,19 @@ class CatchingTest < RbLensTest
     assert_equal 10_000, contents(kept).scan(/0{990}\d{10}/n).size
   end
 
+  # The thread that saves the first job starts, and waits for the GVL, during the second.
+  def test_the_thread_that_saves_a_job_is_neither_lost_time_nor_a_finding_of_the_next
+    catch_jobs(<<~RUBY, "keep_if_slower_than: 0.2, on_profile: proc {}")
+      job("Slow") { alpha(0.25) }
+      job("Next") { gamma(0.25) }
+    RUBY
+    found = report(kept("Next"), "--all-threads")
+    assert_operator found["threads"].find { _1["name"] == "rblens" }.dig("states", "waiting"), :>, 0.05
+    assert_equal ["cpu_bound"], found["findings"].map { _1["kind"] } - ["few_samples"]
+    own = report(kept("Next"), "--thread", "rblens")["functions"].max_by { _1["self"] }
+    assert_equal "(rblens)", own["name"]
+  end
+
   def test_the_history_stays_bounded_while_a_job_hangs
     grown = catch_jobs(<<~RUBY, "keep_if_slower_than: 60")
       def size; File.read("/proc/self/status")[/VmRSS:\\s+(\\d+)/, 1].to_i * 1024; end
