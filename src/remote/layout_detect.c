@@ -118,15 +118,9 @@ static bool allows(const char *source) {
     return !only || !*only || strcmp(only, source) == 0;
 }
 
-static bool is_before(const char *version, long major, long minor) {
-    char *rest = NULL;
-    long own = strtol(version, &rest, 10);
-    return *rest == '.' && (own < major || (own == major && strtol(rest + 1, NULL, 10) < minor));
-}
-
 static void explain(const detection *detect, rbl_error *error) {
     const rbl_target *target = detect->target;
-    if (is_before(target->version, 2, 5)) {
+    if (rbl_version_is_before(target->version, "2.5")) {
         rbl_fail(error, RBL_UNSUPPORTED, "process %ld runs Ruby %s, and rblens reads 2.5 and later. Use a newer Ruby.",
                  (long)target->pid, target->version);
         return;
@@ -155,7 +149,7 @@ rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loade
     target->vm.zjit_entry = &target->zjit_entry_copy;
     rbl_target_notice_zjit(target);
     bool fits = false;
-    if (!is_before(target->version, 2, 5)) {
+    if (!rbl_version_is_before(target->version, "2.5")) {
         rbl_vm_candidates_gather(&target->vm, &image, &detect.candidates);
         bool thorough = !hasty || !rbl_layout_for(target->version, detect.libcs, 0) || !allows("table");
         fits = (allows("table") && try_tables(&detect)) || (thorough && allows("dwarf") && try_dwarf(&detect)) ||
@@ -163,7 +157,7 @@ rbl_obstacle rbl_layout_detect(rbl_target *target, const rbl_loaded_files *loade
         rbl_vm_candidates_free(&detect.candidates);
     }
     if (!fits) return explain(&detect, error), RBL_OBSTACLE_NO_LAYOUT;
-    target->unfenced = is_before(target->version[0] ? target->version : target->layout.since, 3, 4);
+    target->unfenced = rbl_version_is_before(target->version[0] ? target->version : target->layout.since, "3.4");
     target->objspace = rbl_vm_objspace(&target->vm);
     target->vm_pointer = rbl_vm_find_pointer(&target->vm, &image);
     /* A Ruby that exports nothing may run ZJIT. If it runs YJIT instead, its compiled frames are lost but not misread.

@@ -171,16 +171,15 @@ static bool begins_other_line(const rbl_vm *vm, rbl_addr iseq, rbl_addr pc, int3
 
 /* A call jumps too, over the defaults of the optional arguments that it gives. Before 3.3 the instruction of a `case`
  * jumps first and adds its own size afterwards. Its targets begin no statement. */
-bool rbl_vm_may_have_jumped(const rbl_vm *vm, const rbl_vm_frame *frame) {
+bool rbl_vm_may_have_jumped(const rbl_vm *vm, const rbl_vm_frame *frame, int32_t line) {
     enum { LINE_EVENT = 0x1, CALL_EVENTS = 0x108, CASE_SIZE = 3 * RBL_WORD };
     rbl_addr iseq = frame->iseq;
     rbl_addr pc = frame->pc & ~(rbl_addr)RBL_PC_RUNNING;
-    int32_t line = rbl_vm_line(vm, frame);
     uint32_t events = 0;
     if (begins_other_line(vm, iseq, pc, line, &events) && (events & CALL_EVENTS || is_jump_target(vm, iseq, pc, line)))
         return true;
-    return rbl_layout_is_before(vm->layout, "3.3") && begins_other_line(vm, iseq, pc + CASE_SIZE, line, &events) &&
-           !(events & LINE_EVENT) && is_jump_target(vm, iseq, pc + CASE_SIZE, line);
+    return begins_other_line(vm, iseq, pc + CASE_SIZE, line, &events) && !(events & LINE_EVENT) &&
+           rbl_version_is_before(vm->layout->since, "3.3") && is_jump_target(vm, iseq, pc + CASE_SIZE, line);
 }
 
 static void fetch(rbl_addr base, int64_t offset) {

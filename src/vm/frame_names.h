@@ -23,8 +23,8 @@ bool rbl_vm_is_clause(const rbl_vm *vm, rbl_addr iseq);
 int32_t rbl_vm_line(const rbl_vm *vm, const rbl_vm_frame *frame);
 
 /* Whether a jump from another line can lead to the frame's pc. Just after one, the pc is the same as during the
- * instruction before the target, whose line rbl_vm_line gives, and which may never have run. */
-bool rbl_vm_may_have_jumped(const rbl_vm *vm, const rbl_vm_frame *frame);
+ * instruction before the target, which is on `line`, and which may never have run. */
+bool rbl_vm_may_have_jumped(const rbl_vm *vm, const rbl_vm_frame *frame, int32_t line);
 
 enum { RBL_PREFETCH_STEPS = 5 };
 

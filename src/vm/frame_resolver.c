@@ -95,7 +95,7 @@ static entry *frame_slot(rbl_resolver *resolver, const rbl_vm_frame *frame) {
 }
 
 static int32_t certain_line(const rbl_vm *vm, const rbl_vm_frame *frame, int32_t line) {
-    return line && frame->pc & RBL_PC_RUNNING && rbl_vm_may_have_jumped(vm, frame) ? 0 : line;
+    return line && frame->pc & RBL_PC_RUNNING && rbl_vm_may_have_jumped(vm, frame, line) ? 0 : line;
 }
 
 static bool name_frame(rbl_resolver *resolver, const rbl_vm_frame *frame, entry *slot) {

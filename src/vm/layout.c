@@ -30,8 +30,8 @@ static long version_number(const char *version) {
     return number;
 }
 
-bool rbl_layout_is_before(const rbl_layout *layout, const char *version) {
-    return version_number(layout->since) < version_number(version);
+bool rbl_version_is_before(const char *version, const char *other) {
+    return *version && version_number(version) < version_number(other);
 }
 
 const rbl_layout *rbl_layout_for(const char *version, rbl_libcs libcs, size_t rank) {

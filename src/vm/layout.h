@@ -51,8 +51,8 @@ typedef struct {
     int32_t singleton_flag, old_flags, array_len_mask, last_operator_id;
 } rbl_layout;
 
-/* Whether the table is for a Ruby older than `version` ("3.3"). */
-bool rbl_layout_is_before(const rbl_layout *layout, const char *version);
+/* Compares Ruby versions such as "3.3" and "3.4.1". An empty `version` is before none. */
+bool rbl_version_is_before(const char *version, const char *other);
 
 /* The tables that might fit `version` ("3.4.8") on this CPU and one of `libcs`: those of its minor version, the
  * likeliest first. Returns the one at `rank`, or NULL past the last. A table must be checked against the live VM before

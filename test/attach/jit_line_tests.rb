@@ -21,7 +21,7 @@ module JitLineTests
       source = "def work(count)\\n if count < 0\\n  i = count.abs\\n end\\n i = 0; i += 1 while i < count\\nend"
       1500.times { eval(source, nil, "work.rb", 1); work(1) }
     RUBY
-    work = recorded.report["functions"].find { |function| function["name"] == "Object#work" }
+    work = function(recorded.report, "Object#work")
     assert_operator work["lines"].fetch("5", 0), :>, 0
     refute_includes work["lines"].keys, "3"
   end
@@ -38,7 +38,7 @@ module JitLineTests
       stop = Time.now + 0.5
       work(1_000_000) while Time.now < stop
     RUBY
-    work = recorded.report["functions"].find { |function| function["name"] == "Object#work" }
+    work = function(recorded.report, "Object#work")
     assert_operator work["lines"].values_at("1", "2").compact.sum, :<, work["total"] / 2
   end
 end

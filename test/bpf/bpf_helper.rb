@@ -12,10 +12,6 @@ module BpfHelper
     "bpf"
   end
 
-  def function(whole, name)
-    whole["functions"].find { |row| row["name"] == name } || flunk("no function is named #{name}")
-  end
-
   def lost(whole, reason)
     whole["samples"]["lost"].fetch(reason, 0)
   end

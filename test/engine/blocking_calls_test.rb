@@ -36,7 +36,7 @@ class BlockingCallsTest < RbLensTest
       puts Array.new(3000) { |n| spin(n * 50) || (n.odd? ? Blocker.usleep(0) : Blocker.poll(n % 100 / 98)) }.count(false)
     RUBY
     assert_equal "0\n", recorded.out
-    spin = recorded.report["functions"].find { |function| function["name"] == "Object#spin" }
+    spin = function(recorded.report, "Object#spin")
     timing { assert_operator spin["lines"].fetch("2", 0), :>, spin["total"] / 2 }
   end
 

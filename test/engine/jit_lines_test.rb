@@ -95,7 +95,7 @@ class JitLinesTest < RbLensTest
   private
 
   def share_of(report, name, line)
-    function = report["functions"].find { |found| found["name"] == name }
-    function["lines"].fetch(line, 0) / function["total"]
+    found = function(report, name)
+    found["lines"].fetch(line, 0) / found["total"]
   end
 end

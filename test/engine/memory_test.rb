@@ -10,10 +10,6 @@ class MemoryTest < RbLensTest
 
   ALLOC = File.join(WORKLOADS, "alloc.rb")
 
-  def function(report, name)
-    report["functions"].find { |found| found["name"] == name } || flunk("#{name} is not in the report")
-  end
-
   def count_of(report, name)
     report["classes"].find { |row| row["class"] == name }&.fetch("objects")
   end

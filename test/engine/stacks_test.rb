@@ -76,19 +76,19 @@ class StacksTest < RbLensTest
     nested = %w[Till#cheap Till#dear].map { |name| [name, "block in #{name}", "block (2 levels) in #{name}"] }
     assert_equal [*nested, ["Till#wrapped", "block in Till#wrapped"], %w[Till.open]],
                  asleep.map { |names| names.grep(/Till/) }.sort
-    assert_equal [scratch("program.rb"), 4], find(recorded.report, "Till#dear").values_at("file", "line")
+    assert_equal [scratch("program.rb"), 4], function(recorded.report, "Till#dear").values_at("file", "line")
   end
 
   def test_each_line_of_a_long_method_gets_its_own_time
     slow = [3, 20, 150, 399]
     body = (2..400).map { |line| slow.include?(line) ? "sleep 0.04" : "n = [n, #{line}].max + 1" }
-    function = find(record(code: ["def long(n)", *body, "end", "long(0)"].join("\n")).report, "Object#long")
-    assert_equal [scratch("program.rb"), 1], function.values_at("file", "line")
-    timing { assert_equal slow, function["lines"].select { |_, seconds| seconds > 0.03 }.keys.map(&:to_i).sort }
+    long = function(record(code: ["def long(n)", *body, "end", "long(0)"].join("\n")).report, "Object#long")
+    assert_equal [scratch("program.rb"), 1], long.values_at("file", "line")
+    timing { assert_equal slow, long["lines"].select { |_, seconds| seconds > 0.03 }.keys.map(&:to_i).sort }
   end
 
   def test_a_running_leaf_and_a_rescue_clause_have_their_current_lines
-    lines = find(record(code: <<~RUBY).report, "Object#work")["lines"]
+    lines = function(record(code: <<~RUBY).report, "Object#work")["lines"]
       def work(i = 0)
         i += 1 while i < 6_000_000
         raise "on"
@@ -109,7 +109,7 @@ class StacksTest < RbLensTest
 
   def test_a_c_method_has_no_file_or_line
     assert_equal [nil, nil, "cfunc"],
-                 find(record(code: "sleep 0.02").report, "Kernel#sleep").values_at("file", "line", "kind")
+                 function(record(code: "sleep 0.02").report, "Kernel#sleep").values_at("file", "line", "kind")
   end
 
   def test_ten_thousand_frames_are_whole
@@ -162,10 +162,6 @@ class StacksTest < RbLensTest
   end
 
   private
-
-  def find(report, name)
-    report["functions"].find { |function| function["name"] == name } || flunk("no function is named #{name}")
-  end
 
   def deepest(depth)
     code = "def leaf; sleep 0.05; end; def down(n); n == 1 ? leaf : down(n - 1); end; down(#{depth})"

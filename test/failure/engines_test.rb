@@ -20,7 +20,7 @@ class EngineFailureTest < RbLensTest
   RUBY
   OWN_NAMES = /\A(block .*in )?(Object#(inner|outer|work|thread|careful|labelled|settle|ready)|<main>)\z/.freeze
   # A pending signal may still refer to the record of a thread or its CPU timer, so those are reused and never freed.
-  KEPT_FOR_LIFE = /spare_record|\Aadd_thread at cpu_timers/.freeze
+  KEPT_FOR_LIFE = /spare_record/.freeze
 
   def self.library
     @library ||= File.join(BUILD, "test/starve.so").tap do |path|

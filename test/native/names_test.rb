@@ -67,7 +67,7 @@ class NativeNamesTest < RbLensTest
   private
 
   def assert_hot_line(recorded)
-    inlined = function(recorded, "specimen_inlined")
+    inlined = function(recorded.report, "specimen_inlined")
     assert_equal ["native", SOURCE, HOT_LINE - 1], inlined.values_at("kind", "file", "line")
     assert_equal HOT_LINE.to_s, inlined["lines"].max_by(&:last).first
     assert_mostly %w[Specimen.burn burn specimen_burn specimen_inlined], recorded

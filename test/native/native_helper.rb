@@ -74,10 +74,6 @@ module NativeHelper
     timing { assert_operator share, :>=, least, shares.max_by(3, &:last).inspect[0, 2000] }
   end
 
-  def function(recorded, name)
-    recorded.report["functions"].find { |row| row["name"] == name } || flunk("no function is named #{name}")
-  end
-
   def share_of(recorded, name)
     total(recorded.report, name) / recorded.report["functions"].sum { |row| row["self"] }
   end

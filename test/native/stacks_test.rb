@@ -36,7 +36,7 @@ class NativeStacksTest < RbLensTest
     recorded = record_native("kept = Array.new(300_000) { +'x' }; def collect; 25.times { GC.start }; end; collect")
     marking = shares_from(recorded, "(marking)", "--focus", "Object#collect")
     timing { assert_operator marking.sum { |names, share| names.size > 1 ? share : 0 }, :>, 0.9 }
-    assert_equal "native", function(recorded, marking.max_by(&:last).first.last)["kind"]
+    assert_equal "native", function(recorded.report, marking.max_by(&:last).first.last)["kind"]
   end
 
   on_each_engine("plumbing_is_shown_only_on_request") do

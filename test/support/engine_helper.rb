@@ -75,6 +75,10 @@ module EngineHelper
     end
   end
 
+  def function(report, name)
+    report["functions"].find { |row| row["name"] == name } || flunk("no function is named #{name}")
+  end
+
   def total(report, name)
     report["functions"].select { |function| function["name"] == name }.sum { |function| function["total"] }
   end
@@ -85,7 +89,7 @@ module EngineHelper
 
   # For a recording of JIT_LINES. Only the lines that run may have time, and each within 5 points of its stopwatch.
   def assert_true_lines(recorded)
-    work = recorded.report["functions"].find { |function| function["name"] == "Object#work" }
+    work = function(recorded.report, "Object#work")
     assert_empty work["lines"].keys & lines_with("# never")
     shares = JSON.parse(recorded.out)
     assert_equal lines_with(" lap(__LINE__)"), shares.keys

@@ -36,8 +36,7 @@ module SkippedLines
   RUBY
 
   def assert_skipped_lines_have_no_time(*options)
-    work = record("--interval", "250us", *options, code: SKIPPING).report["functions"]
-                                                                  .find { |row| row["name"] == "Object#work" }
+    work = function(record("--interval", "250us", *options, code: SKIPPING).report, "Object#work")
     never = SKIPPING.lines.each_index.select { |index| SKIPPING.lines[index].include?("# never") }
     assert_empty(work["lines"].keys & never.map { |index| (index + 1).to_s })
     timing { assert_operator work["lines"].values.sum, :>, 0.7 * work["total"] }

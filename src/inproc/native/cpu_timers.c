@@ -80,15 +80,19 @@ static void set_timer(rbl_timed_thread *task, int64_t period) {
 }
 
 /* The search for a spare record goes on from `*from`. */
-static void add_thread(uint32_t tid, rbl_timed_thread **from) {
+static rbl_timed_thread *spare_record(rbl_timed_thread **from) {
     while (*from && (*from)->tid) *from = (*from)->next;
-    rbl_timed_thread *task = *from ? *from : calloc(1, sizeof *task);
+    if (*from) return *from;
+    rbl_timed_thread *task = calloc(1, sizeof *task);
+    if (!task) return NULL;
+    task->slot = rbl_threads_new_slot();
+    task->next = tasks.first;
+    return tasks.first = task;
+}
+
+static void add_thread(uint32_t tid, rbl_timed_thread **from) {
+    rbl_timed_thread *task = spare_record(from);
     if (!task) return;
-    if (!*from) {
-        task->slot = rbl_threads_new_slot();
-        task->next = tasks.first;
-        tasks.first = task;
-    }
     memset(&task->drained, 0, sizeof task->drained);
     task->drained.until = rbl_now();
     task->drained.cpu = rbl_thread_cpu_time(tid);
