@@ -87,7 +87,8 @@ static rbl_timed_thread *spare_record(rbl_timed_thread **from) {
     if (!task) return NULL;
     task->slot = rbl_threads_new_slot();
     task->next = tasks.first;
-    return tasks.first = task;
+    tasks.first = task;
+    return task;
 }
 
 static void add_thread(uint32_t tid, rbl_timed_thread **from) {
