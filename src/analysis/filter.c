@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "profile/folding.h"
 #include "profile/requests.h"
+#include "profile/stuck_threads.h"
 
 #include <inttypes.h>
 #include <regex.h>
@@ -483,6 +484,8 @@ static rbl_status narrow_time(const rbl_filter *filter, rbl_profile *profile, rb
     if (filter->to.kind) to = rbl_time_spec_offset(filter->to, profile->epoch, rbl_clamp(from, 0, end), end);
     if (to <= from) return rbl_fail(error, RBL_USAGE, "--to is not after --from. Swap them, or widen the stretch.");
     if (!rbl_profile_clip(profile, from, to)) return rbl_fail_memory(error);
+    sum_states(profile, false);
+    if (!rbl_profile_find_stuck(profile, rbl_clamp(from, 0, end), rbl_clamp(to, 0, end))) return rbl_fail_memory(error);
     if (rbl_profile_has_samples(profile, RBL_EVERY_THREAD)) return RBL_OK;
 
     char began[RBL_UTC_SIZE];
@@ -512,7 +515,7 @@ static rbl_status choose_samples(const rbl_filter *filter, rbl_profile *profile,
     if (status != RBL_OK) return status;
     if (!apply_tests(filter, profile) || profile->tables.failed) return rbl_fail_memory(error);
     if (by_duration) status = rbl_keep_slowest(profile, filter->slowest, had_requests, error);
-    if (by_time || by_content) sum_states(profile, by_content);
+    if (by_content) sum_states(profile, true);
     return status;
 }
 

@@ -79,21 +79,25 @@ bool rbl_chunk_put(rbl_deflater *deflater, rbl_buf *out, const rbl_chunk *chunk,
     return true;
 }
 
+bool rbl_chunk_parse_header(const uint8_t *head, rbl_chunk *chunk) {
+    *chunk = (rbl_chunk){.kind = head[AT_KIND],
+                         .stream = load(head + AT_STREAM, 8),
+                         .sequence = (uint32_t)load(head + AT_SEQUENCE, 4),
+                         .size = (uint32_t)load(head + AT_SIZE, 4),
+                         .packed = {(const char *)head + RBL_CHUNK_HEADER_SIZE, load(head + AT_PACKED, 4)}};
+    return memcmp(head, MARKER, AT_KIND) == 0 && load(head + AT_CRC, 4) == checksum(head, AT_CRC);
+}
+
 rbl_chunk_result rbl_chunk_parse(rbl_text bytes, rbl_chunk *chunk) {
     const uint8_t *head = (const uint8_t *)bytes.bytes;
     *chunk = (rbl_chunk){0};
     if (memcmp(head, MARKER, bytes.len < AT_KIND ? bytes.len : AT_KIND) != 0) return RBL_CHUNK_DAMAGED;
     if (bytes.len < RBL_CHUNK_HEADER_SIZE) return RBL_CHUNK_CUT;
-    if (load(head + AT_CRC, 4) != checksum(head, AT_CRC)) return RBL_CHUNK_DAMAGED;
-
-    size_t packed = load(head + AT_PACKED, 4);
-    if (packed > bytes.len - RBL_CHUNK_HEADER_SIZE) return RBL_CHUNK_CUT;
-    *chunk = (rbl_chunk){.kind = head[AT_KIND],
-                         .stream = load(head + AT_STREAM, 8),
-                         .sequence = (uint32_t)load(head + AT_SEQUENCE, 4),
-                         .size = (uint32_t)load(head + AT_SIZE, 4),
-                         .packed = {bytes.bytes + RBL_CHUNK_HEADER_SIZE, packed}};
-    bool intact = load(head + AT_BODY_CRC, 4) == checksum(head + RBL_CHUNK_HEADER_SIZE, packed);
+    rbl_chunk found;
+    if (!rbl_chunk_parse_header(head, &found)) return RBL_CHUNK_DAMAGED;
+    if (found.packed.len > bytes.len - RBL_CHUNK_HEADER_SIZE) return RBL_CHUNK_CUT;
+    *chunk = found;
+    bool intact = load(head + AT_BODY_CRC, 4) == checksum(head + RBL_CHUNK_HEADER_SIZE, found.packed.len);
     return intact ? RBL_CHUNK_FOUND : RBL_CHUNK_DAMAGED;
 }
 
@@ -117,4 +121,13 @@ bool rbl_chunk_unpack(const rbl_chunk *chunk, rbl_buf *body) {
     inflateEnd(&zlib);
     if (whole) body->len = chunk->size;
     return whole;
+}
+
+rbl_cursor rbl_chunk_section(rbl_text body, rbl_section wanted) {
+    for (rbl_cursor sections = rbl_cursor_of(body); rbl_cursor_more(&sections);) {
+        uint64_t kind = rbl_cursor_varint(&sections);
+        rbl_text section = rbl_cursor_text(&sections);
+        if (kind == wanted) return rbl_cursor_of(section);
+    }
+    return rbl_cursor_of((rbl_text){"", 0});
 }

@@ -96,6 +96,9 @@ bool rbl_chunk_put(rbl_deflater *deflater, rbl_buf *out, const rbl_chunk *chunk,
 
 typedef enum { RBL_CHUNK_FOUND, RBL_CHUNK_CUT, RBL_CHUNK_DAMAGED } rbl_chunk_result;
 
+/* Reads the RBL_CHUNK_HEADER_SIZE bytes at `head`. False if they are no chunk's header. */
+bool rbl_chunk_parse_header(const uint8_t *head, rbl_chunk *chunk);
+
 /* Looks for a whole chunk, with a right checksum, at the start of `bytes`. */
 rbl_chunk_result rbl_chunk_parse(rbl_text bytes, rbl_chunk *chunk);
 
@@ -104,5 +107,8 @@ size_t rbl_chunk_skip(rbl_text bytes);
 
 /* Replaces the contents of `body`. False when the chunk is damaged, or when `body->failed`. */
 bool rbl_chunk_unpack(const rbl_chunk *chunk, rbl_buf *body);
+
+/* The first such section of an unpacked body; empty if there is none. */
+rbl_cursor rbl_chunk_section(rbl_text body, rbl_section wanted);
 
 #endif

@@ -87,6 +87,37 @@ static rbl_status check_result(file_reader *reader, rbl_decode_result result) {
     return RBL_OK;
 }
 
+static bool is_wanted(const rbl_reading *reading, int64_t start, int64_t length) {
+    return start <= reading->to && start + length >= reading->from;
+}
+
+/* A thread's place comes from its first sample that has a Ruby root, so that one is kept wherever it lies. */
+static bool is_first_root(rbl_profile *profile, const rbl_sample *sample) {
+    rbl_thread *thread = &profile->threads.items[sample->thread];
+    bool dropped = profile->chosen_mode == RBL_MODE_CPU && !sample->values[RBL_VALUE_CPU];
+    if (thread->has_root || sample->fiber || dropped) return false;
+    for (rbl_stack_id at = sample->stack; at; at = rbl_stack_at(&profile->tables, at)->parent) {
+        const rbl_function *function = rbl_function_at(&profile->tables, rbl_stack_function(&profile->tables, at));
+        if (function->kind != RBL_KIND_NATIVE) thread->has_root = function->file;
+    }
+    return thread->has_root;
+}
+
+/* Removes the unwanted among the samples and spans from these indexes on. */
+static void skip_unwanted(rbl_profile *profile, size_t samples, size_t spans) {
+    for (size_t i = samples; i < profile->samples.len; i++) {
+        const rbl_sample *sample = &profile->samples.items[i];
+        if (is_first_root(profile, sample) || is_wanted(&profile->reading, sample->start, sample->length))
+            profile->samples.items[samples++] = *sample;
+    }
+    profile->samples.len = samples;
+    for (size_t i = spans; i < profile->events.len; i++) {
+        const rbl_event *span = &profile->events.items[i];
+        if (is_wanted(&profile->reading, span->start, span->length)) profile->events.items[spans++] = *span;
+    }
+    profile->events.len = spans;
+}
+
 static rbl_decode_result decode(file_reader *reader, const rbl_chunk *chunk, const rbl_buf *body) {
     rbl_profile *profile = reader->profile;
     rbl_reading *reading = &profile->reading;
@@ -100,6 +131,7 @@ static rbl_decode_result decode(file_reader *reader, const rbl_chunk *chunk, con
     rbl_decode_result result = rbl_decoder_chunk(reader->decoder, chunk, rbl_buf_text(body));
     reading->samples += profile->samples.len - before;
     reading->spans += profile->events.len - spans;
+    if (reading->skips) skip_unwanted(profile, before, spans);
     return result == RBL_DECODE_TOO_LARGE || rbl_profile_spill(profile) ? result : RBL_DECODE_NO_MEMORY;
 }
 

@@ -23,21 +23,16 @@ bool rbl_summary_chunk_insert(rbl_text recording, rbl_text summary, rbl_buf *out
 }
 
 static void summarize_process(rbl_text body, rbl_buf *summary) {
-    for (rbl_cursor sections = rbl_cursor_of(body); rbl_cursor_more(&sections);) {
-        uint64_t kind = rbl_cursor_varint(&sections);
-        rbl_cursor in = rbl_cursor_of(rbl_cursor_text(&sections));
-        if (kind != RBL_SECTION_PROCESS) continue;
-        for (int i = 0; i < BEFORE_MODE; i++) (void)rbl_cursor_varint(&in);
-        uint64_t mode = rbl_cursor_varint(&in);
-        for (int i = 0; i < AFTER_MODE; i++) (void)rbl_cursor_varint(&in);
-        (void)rbl_cursor_text(&in); /* the attributes */
-        rbl_text metadata = rbl_cursor_text(&in);
-        if (in.failed || mode >= RBL_MODES) return;
-        rbl_buf_put(summary, metadata.bytes, metadata.len);
-        rbl_buf_put_text(summary, rbl_text_of("mode"));
-        rbl_buf_put_text(summary, rbl_text_of(rbl_mode_name((rbl_mode)mode)));
-        return;
-    }
+    rbl_cursor in = rbl_chunk_section(body, RBL_SECTION_PROCESS);
+    for (int i = 0; i < BEFORE_MODE; i++) (void)rbl_cursor_varint(&in);
+    uint64_t mode = rbl_cursor_varint(&in);
+    for (int i = 0; i < AFTER_MODE; i++) (void)rbl_cursor_varint(&in);
+    (void)rbl_cursor_text(&in); /* the attributes */
+    rbl_text metadata = rbl_cursor_text(&in);
+    if (in.failed || mode >= RBL_MODES) return;
+    rbl_buf_put(summary, metadata.bytes, metadata.len);
+    rbl_buf_put_text(summary, rbl_text_of("mode"));
+    rbl_buf_put_text(summary, rbl_text_of(rbl_mode_name((rbl_mode)mode)));
 }
 
 static bool read_first_chunk(int fd, rbl_buf *prefix, rbl_chunk *chunk) {

@@ -48,6 +48,7 @@ typedef struct {
     bool fiber_waits; /* it is no thread, but holds the waits of one request's fibers at a time */
     bool stuck;       /* it was blocked in the app's work, and did not only wait for work: see stuck_threads.h */
     bool focus;       /* it started the profile */
+    bool has_root;    /* while reading: a sample that shows its `place` has been kept */
     bool was_busy;    /* it was busy before filtering, so it is not reported as idle throughout */
 } rbl_thread;
 
@@ -105,6 +106,8 @@ typedef struct rbl_reading {
     void (*progress)(void *context, const struct rbl_reading *reading);
     void *context;
     uint64_t bytes, samples, spans;
+    bool skips; /* samples and spans that lie outside these UTC times may be left out */
+    int64_t from, to;
 } rbl_reading;
 
 /* Every time in it is nanoseconds since `epoch`. Samples, events and raises name their thread by index. */

@@ -254,7 +254,7 @@ bool rbl_profile_finish(rbl_profile *profile) {
     rbl_stable_sort(profile->events.items, profile->events.len, sizeof(rbl_event), compare_events);
     if (!place_threads(profile)) return false;
     name_threads(profile);
-    if (!rbl_lock_log_finish(profile) || !rbl_profile_find_stuck(profile)) return false;
+    if (!rbl_lock_log_finish(profile) || !rbl_profile_find_stuck(profile, 0, INT64_MAX)) return false;
     profile->duration = rbl_profile_covered(profile, 0, INT64_MAX);
     return profile->duration >= 0 && !profile->tables.failed && !rbl_profile_failed(profile);
 }

@@ -102,12 +102,13 @@ static bool is_much(int64_t time, const rbl_thread *thread) {
 }
 
 /* A thread that holds a lock for which another waits is stuck wherever it is. */
-bool rbl_profile_find_stuck(rbl_profile *profile) {
+bool rbl_profile_find_stuck(rbl_profile *profile, int64_t from, int64_t to) {
     rbl_stuck_stacks stuck = {0};
     bool done = true;
     for (uint32_t i = 0; done && i < profile->threads.len; i++) {
         rbl_thread *thread = &profile->threads.items[i];
         int64_t time = 0;
+        thread->stuck = false;
         RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(profile, i)) {
             if (sample->state != RBL_STATE_IDLE) continue;
             done = stuck.len || rbl_stuck_stacks_find(&profile->tables, &stuck);
@@ -120,7 +121,8 @@ bool rbl_profile_find_stuck(rbl_profile *profile) {
     for (size_t i = 0; i < profile->locks.waits.len; i++) {
         const rbl_lock_wait *wait = &profile->locks.waits.items[i];
         rbl_thread *holder = &profile->threads.items[wait->holder];
-        holder->stuck |= is_much(wait->length, holder);
+        int64_t overlap = rbl_min(wait->start + wait->length, to) - rbl_max(wait->start, from);
+        holder->stuck |= overlap >= 0 && is_much(overlap, holder);
     }
     RBL_VEC_FREE(&stuck);
     return done;

@@ -12,7 +12,8 @@ typedef RBL_VEC(bool) rbl_stuck_stacks;
  * runs out. */
 bool rbl_stuck_stacks_find(const rbl_tables *tables, rbl_stuck_stacks *out);
 
-/* For rbl_profile_finish: sets each thread's `stuck`. False when memory runs out. */
-bool rbl_profile_find_stuck(rbl_profile *profile);
+/* Sets each thread's `stuck`, from its samples and the waits for its locks between two times. False when memory runs
+ * out. */
+bool rbl_profile_find_stuck(rbl_profile *profile, int64_t from, int64_t to);
 
 #endif

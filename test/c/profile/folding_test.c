@@ -1,13 +1,15 @@
-/* A folded profile must give the same reports, diffs and exports as an unfolded one, under any filters. FUZZ_RUNS sets
- * how many random recordings are tried, and FUZZ_SEED the first one's seed. */
+/* Folding, reading in parts and skipping what lies outside a time filter must change no report, diff or export, under
+ * any filters. FUZZ_RUNS sets how many random recordings are tried, and FUZZ_SEED the first one's seed. */
 #include "analysis/diff.h"
 #include "analysis/diff_groups.h"
 #include "analysis/filter.h"
 #include "analysis/redaction.h"
+#include "base/clock.h"
 #include "export/export.h"
 #include "format/file_reader.h"
 #include "profile/folding.h"
 #include "profile/mode_choice.h"
+#include "profile/profile_merge.h"
 #include "report/annotated_source.h"
 #include "report/breakdown_report.h"
 #include "report/diff_report.h"
@@ -153,11 +155,45 @@ static void choose_filter(rbl_filter *filter, uint64_t seed) {
     }
 }
 
-static rbl_status load(rbl_profile *profile, const rbl_buf *file, uint64_t seed) {
+/* How recordings are read, and what that led to. */
+typedef struct {
+    size_t fold_above;
+    bool twice;  /* a profile is of both recordings */
+    bool merges; /* the second is read into a profile of its own first */
+    bool window; /* a time filter is added */
+    bool skips;
+    uint64_t folded, merged, skipped;
+} method;
+
+static rbl_status read_second(rbl_profile *profile, const rbl_buf *file, method *how) {
+    rbl_profile part = {.chosen_mode = profile->chosen_mode, .fold_above = how->fold_above / 2};
+    bool merges = how->merges && rbl_read_bytes(&part, rbl_buf_text(file), "file", NULL) == RBL_OK &&
+                  rbl_profile_can_merge(profile, &part);
+    if (merges) how->merged += CHECK(rbl_profile_merge(profile, &part));
+    rbl_profile_free(&part);
+    return merges ? RBL_OK : rbl_read_bytes(profile, rbl_buf_text(file), "file", NULL);
+}
+
+static void choose_window(rbl_filter *filter, rbl_reading *reading, const rbl_buf *file, uint64_t seed) {
+    rbl_profile whole = {0};
+    CHECK_INT(sink_read(&whole, rbl_buf_text(file), NULL), RBL_OK);
+    uint64_t third = (uint64_t)rbl_min(rbl_profile_end(&whole) / 3, RBL_SECOND) + 1;
+    reading->from = whole.epoch + check_below(&seed, 2 * third);
+    reading->to = reading->from + 1 + check_below(&seed, third);
+    filter->from = (rbl_time_spec){.kind = RBL_TIME_SPEC_UTC, .time = reading->from};
+    filter->to = (rbl_time_spec){.kind = RBL_TIME_SPEC_UTC, .time = reading->to};
+    rbl_profile_free(&whole);
+}
+
+static rbl_status load(rbl_profile *profile, const rbl_buf *file, const rbl_buf *other, uint64_t seed, method *how) {
     rbl_filter filter = {0};
     choose_filter(&filter, seed);
+    if (how->window) choose_window(&filter, &profile->reading, file, seed);
+    profile->reading.skips = how->skips;
     rbl_status status = seed % 10 == 0 ? rbl_profile_choose_mode(profile, "cpu", NULL) : RBL_OK;
     if (status == RBL_OK) status = rbl_read_bytes(profile, rbl_buf_text(file), "file", NULL);
+    how->skipped += profile->reading.samples > profile->samples.len + rbl_sample_log_len(profile->log);
+    if (status == RBL_OK && how->twice) status = read_second(profile, other, how);
     if (status == RBL_OK) status = rbl_profile_apply_mode(profile, NULL);
     if (status == RBL_OK && CHECK(rbl_profile_finish(profile))) status = rbl_filter_apply(&filter, profile, NULL);
     rbl_filter_free(&filter);
@@ -194,16 +230,16 @@ static void put_exports(rbl_profile *profile, rbl_out *out) {
     }
 }
 
-static rbl_buf answers_of(const rbl_buf files[2], uint64_t seed, size_t fold_above, uint64_t *folded) {
+static rbl_buf answers_of(const rbl_buf files[2], uint64_t seed, method *how) {
     rbl_buf answers = {0};
     rbl_out *out = rbl_out_memory(&answers);
-    rbl_profile profiles[2] = {{.fold_above = fold_above}, {.fold_above = fold_above}};
-    rbl_status status = load(&profiles[0], &files[0], seed);
+    rbl_profile profiles[2] = {{.fold_above = how->fold_above}, {.fold_above = how->fold_above}};
+    rbl_status status = load(&profiles[0], &files[0], &files[1], seed, how);
     rbl_out_int(out, status);
     if (status == RBL_OK) {
-        *folded += profiles[0].log != NULL;
+        how->folded += profiles[0].log != NULL;
         put_reports(&profiles[0], out);
-        if (load(&profiles[1], &files[1], seed) == RBL_OK)
+        if (load(&profiles[1], &files[1], &files[0], seed, how) == RBL_OK)
             put_diff(&profiles[0], &profiles[1], KEYS[seed % RBL_COUNT(KEYS)], out);
         put_exports(&profiles[0], out);
         CHECK(!rbl_profile_failed(&profiles[0]));
@@ -218,7 +254,7 @@ static bool check_same(rbl_text whole, rbl_text folded) {
     while (at < whole.len && at < folded.len && whole.bytes[at] == folded.bytes[at]) at++;
     if (CHECK(at == whole.len && at == folded.len)) return true;
     at = at > 200 ? at - 200 : 0;
-    printf("unfolded:\n%.*s\nfolded:\n%.*s\n", (int)rbl_min((int64_t)(whole.len - at), 400), whole.bytes + at,
+    printf("plainly:\n%.*s\notherwise:\n%.*s\n", (int)rbl_min((int64_t)(whole.len - at), 400), whole.bytes + at,
            (int)rbl_min((int64_t)(folded.len - at), 400), folded.bytes + at);
     return false;
 }
@@ -229,11 +265,11 @@ static const char *const TRACES[] = {
     "n_plus_one",   "slow_query",     "\"logging\"", "Do less while the lock is held."};
 static bool seen[RBL_COUNT(TRACES)];
 
-static bool compare_once(uint64_t seed, uint64_t *folded) {
+static bool compare(uint64_t seed, method *how) {
     rbl_buf files[2] = {{0}};
     for (uint64_t i = 0; i < 2; i++) record(seed, 2 * seed + i, &files[i]);
-    rbl_buf whole = answers_of(files, seed, 0, folded);
-    rbl_buf summed = answers_of(files, seed, seed % 3 ? 1 + seed % 7 : 300, folded);
+    rbl_buf whole = answers_of(files, seed, &(method){.twice = how->twice, .window = how->window});
+    rbl_buf summed = answers_of(files, seed, how);
     bool same = check_same(rbl_buf_text(&whole), rbl_buf_text(&summed));
     for (size_t i = 0; i < RBL_COUNT(TRACES); i++) seen[i] |= check_has(rbl_buf_text(&whole), TRACES[i]);
     rbl_buf *buffers[] = {&files[0], &files[1], &whole, &summed};
@@ -241,9 +277,43 @@ static bool compare_once(uint64_t seed, uint64_t *folded) {
     return same;
 }
 
+static bool fold_once(uint64_t seed, uint64_t *folded) {
+    method how = {.fold_above = seed % 3 ? 1 + seed % 7 : 300};
+    bool same = compare(seed, &how);
+    *folded += how.folded;
+    return same;
+}
+
+static bool merge_once(uint64_t seed, uint64_t *merged) {
+    static const size_t FOLDS[] = {0, 1, 6, 300, 3000};
+    method how = {.fold_above = FOLDS[seed % RBL_COUNT(FOLDS)], .twice = true, .merges = true};
+    bool same = compare(seed, &how);
+    *merged += how.merged > 0;
+    return same;
+}
+
+static bool skip_once(uint64_t seed, uint64_t *skipped) {
+    method how = {.fold_above = seed % 3 ? 0 : 5, .window = true, .skips = true};
+    bool same = compare(seed, &how);
+    *skipped += how.skipped > 0;
+    return same;
+}
+
+static void merging_changes_no_answer(void) {
+    uint64_t merged = 0;
+    uint64_t runs = fuzz_each_seed(DEFAULT_RUNS / 2, merge_once, &merged);
+    CHECK(merged > runs / 2);
+}
+
+static void skipping_changes_no_answer(void) {
+    uint64_t skipped = 0;
+    uint64_t runs = fuzz_each_seed(DEFAULT_RUNS / 2, skip_once, &skipped);
+    CHECK(skipped > runs / 2);
+}
+
 static void folding_changes_no_answer(void) {
     uint64_t folded = 0;
-    uint64_t runs = fuzz_each_seed(DEFAULT_RUNS, compare_once, &folded);
+    uint64_t runs = fuzz_each_seed(DEFAULT_RUNS, fold_once, &folded);
     CHECK(runs > 0);
     if (runs < DEFAULT_RUNS) return;
     CHECK(folded > runs * 2 / 3);
@@ -271,5 +341,7 @@ static void threads_and_requests_share_their_sums(void) {
 int main(void) {
     RUN(threads_and_requests_share_their_sums);
     RUN(folding_changes_no_answer);
+    RUN(merging_changes_no_answer);
+    RUN(skipping_changes_no_answer);
     return check_summary();
 }
