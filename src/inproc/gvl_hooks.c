@@ -67,8 +67,7 @@ static void emit(rbl_inproc_thread *thread) {
 
 /* The thread may release the GVL before the last tick has sampled it. */
 static void on_release(rbl_inproc_thread *thread, rbl_gvl_state gvl_state, int64_t now) {
-    int64_t tick = rbl_tick_taken(now);
-    if (tick > rbl_account_end(thread)) rbl_account_add_tick(thread, RBL_ACTIVITY_RUBY, tick, false);
+    rbl_account_add_release(thread, now);
     rbl_account_set_state(thread, gvl_state, now);
     thread->stack_sent = false;
     emit(thread);

@@ -53,6 +53,16 @@ void rbl_account_add_tick(rbl_inproc_thread *thread, rbl_activity activity, int6
     add_pending(thread, activity, tick, RBL_LOSS_NONE);
 }
 
+void rbl_account_add_release(rbl_inproc_thread *thread, int64_t now) {
+    int64_t tick = rbl_tick_taken(now);
+    if (tick <= rbl_account_end(thread)) return;
+    if (!rbl_engine.signals && !thread->pending_count && !thread->missed) {
+        int64_t overdue = rbl_tick_before(rbl_max(now - RBL_WAKE_DELAY, rbl_engine.grid));
+        add_pending(thread, RBL_ACTIVITY_RUBY, overdue, RBL_LOSS_LATE | WITHOUT_STACK);
+    }
+    rbl_account_add_tick(thread, RBL_ACTIVITY_RUBY, tick, false);
+}
+
 /* If the ring buffer is full, the counters are kept for the next slice, and the drain reports the gap. */
 static void send_slice(rbl_inproc_thread *thread, rbl_pending_slice pending, int64_t cpu) {
     int64_t start = thread->accounted;

@@ -21,6 +21,10 @@ void rbl_account_add(rbl_inproc_thread *thread, rbl_activity activity, int64_t u
  * unless `unchanged` says that the stack cannot have moved. */
 void rbl_account_add_tick(rbl_inproc_thread *thread, rbl_activity activity, int64_t tick, bool unchanged);
 
+/* Adds the time up to the last tick of a thread that releases the GVL at `now`. Its stack is that of the wait, and so
+ * the ticks that a late worker has not taken go to `(lost)`. */
+void rbl_account_add_release(rbl_inproc_thread *thread, int64_t now);
+
 /* Emits all pending time: under the stack that was last sent, or under `(lost)` if `loss` is set. */
 void rbl_account_emit(rbl_inproc_thread *thread, rbl_loss_reason loss);
 

@@ -74,6 +74,16 @@ static void a_short_delay_goes_to_the_next_stack_and_a_long_one_to_lost(void) {
     check_slice(6, 89000, 90000, RBL_LOSS_NONE, true);
 }
 
+static void ticks_that_were_not_taken_before_a_wait_are_not_charged_to_it(void) {
+    begin();
+    tick(1000, false);
+    rbl_account_add_release(&subject, at(4100));
+    rbl_account_emit(&subject, RBL_LOSS_NONE);
+    if (!CHECK_INT(take_slices(), 3)) return;
+    check_slice(1, 1000, 3000, RBL_LOSS_LATE, false);
+    check_slice(2, 3000, 4000, RBL_LOSS_NONE, true);
+}
+
 static void a_tail_continues_the_last_sample_only_if_that_is_recent(void) {
     begin();
     tick(1000, false);
@@ -224,6 +234,7 @@ static void long_waits_are_charged_rightly_on_average(void) {
 
 int main(void) {
     RUN(a_short_delay_goes_to_the_next_stack_and_a_long_one_to_lost);
+    RUN(ticks_that_were_not_taken_before_a_wait_are_not_charged_to_it);
     RUN(a_tail_continues_the_last_sample_only_if_that_is_recent);
     RUN(a_tick_counts_from_when_the_worker_takes_it);
     RUN(any_history_is_covered_once_and_counted_exactly);
