@@ -231,10 +231,10 @@ class GemPushTest < RbLensTest
     @receiver.accepted.each { |request| refute_includes Zlib.gunzip(request.body), "secret-id" }
   end
 
-  # Each label set is a sample of its own, and the long values fill more than the burst.
+  # Each label set is a sample of its own, and the long values fill the burst twice, as a late sampler misses some.
   MANY_LABELS = <<~'RUBY'
     RbLens.continuous(dir: "ring", push: URL, interval: 0.0001, rotate_every: 60)
-    COUNT.times { |n| RbLens.label(n: "#{n}#{"x" * 1000}") { alpha(0.0003) } }
+    COUNT.times { |n| RbLens.label(n: "#{n}#{"x" * 1900}") { alpha(0.0003) } }
   RUBY
 
   def push_many_labels(count)
