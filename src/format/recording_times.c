@@ -25,7 +25,7 @@ typedef struct {
 } finder;
 
 static bool note_chunk(finder *state, uint64_t stream, file_range chunk) {
-    uint32_t found = rbl_map_get(&state->by_id, stream);
+    uint32_t found = state->streams.len ? rbl_map_get(&state->by_id, stream) : 0;
     if (found) state->streams.items[found - 1].last = chunk;
     return found || (RBL_VEC_PUSH(&state->streams, ((stream_ends){chunk, chunk})) &&
                      rbl_map_put(&state->by_id, stream, (uint32_t)state->streams.len));

@@ -112,7 +112,7 @@ bool rbl_profile_find_stuck(rbl_profile *profile, int64_t from, int64_t to) {
         RBL_FOR_EACH_SAMPLE (sample, rbl_sum_cursor(profile, i)) {
             if (sample->state != RBL_STATE_IDLE) continue;
             done = stuck.len || rbl_stuck_stacks_find(&profile->tables, &stuck);
-            if (!done) break;
+            if (!done || !stuck.items) break;
             if (!stuck.items[sample->stack]) continue;
             time += sample->length;
             thread->stuck = is_much(time, thread);

@@ -8,7 +8,7 @@ class ManyFilesTest < RbLensTest
 
   MINUTES = 24
 
-  # Each is a minute of one process, with a method and a request of its own. They have not kept their modification times.
+  # Each is a minute of one process, with a method and a request of its own. Their modification times are a copy's.
   def setup
     super
     Dir.mkdir(scratch("store"))
