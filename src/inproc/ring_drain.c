@@ -174,20 +174,28 @@ static bool reads_cpu_clock(rbl_stack_id stack) {
            (rbl_text_is(name, "Process.clock_gettime") || rbl_text_is(name, "Process.times"));
 }
 
+static bool follows_on_time(const rbl_inproc_thread *thread, const rbl_slice *slice) {
+    return thread->drained.on_time.stack && thread->drained.on_time.labels == slice->labels &&
+           thread->drained.on_time.fiber == slice->fiber && thread->drained.on_time.request == slice->request &&
+           slice->start - thread->drained.on_time.end <= rbl_tolerated_delay(rbl_engine.interval);
+}
+
 /* A worker that waits for the thread's own CPU gets it as soon as the thread reads its CPU clock, since the kernel
- * reschedules there. That call did not take the time of the delayed ticks, so they go to the sample before them. A
- * stack that was read as the thread began to wait says nothing of where it ran. */
+ * reschedules there. That call did not take the time of the delayed ticks, so they go to the sample just before them,
+ * or to `(lost)` if there is none. A stack that was read as the thread began to wait says nothing of where it ran. */
 static void correct_late_ticks(rbl_inproc_thread *thread, const rbl_slice_message *message, rbl_slice *slice) {
+    if (slice->gvl_state != RBL_GVL_HELD) thread->drained.on_time.stack = 0;
     if (slice->gvl_state != RBL_GVL_HELD || slice->gc || message->released || rbl_engine.native) return;
     if (!reads_cpu_clock(slice->stack)) {
         thread->drained.on_time.stack = slice->stack;
         thread->drained.on_time.labels = slice->labels;
         thread->drained.on_time.fiber = slice->fiber;
         thread->drained.on_time.request = slice->request;
-    } else if (message->delayed && slice->cpu >= (slice->end - slice->start) / 2 && thread->drained.on_time.stack &&
-               thread->drained.on_time.labels == slice->labels && thread->drained.on_time.fiber == slice->fiber &&
-               thread->drained.on_time.request == slice->request) {
-        slice->stack = thread->drained.on_time.stack;
+        thread->drained.on_time.end = slice->end;
+    } else if (message->delayed && slice->cpu >= (slice->end - slice->start) / 2) {
+        bool known = follows_on_time(thread, slice);
+        slice->stack = known ? thread->drained.on_time.stack : rbl_push_lost(&rbl_engine.tables, 0);
+        if (!known && !slice->loss) slice->loss = RBL_LOSS_LATE;
     }
 }
 

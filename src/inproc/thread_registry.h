@@ -187,6 +187,7 @@ struct rbl_inproc_thread {
             rbl_stack_id stack;
             rbl_labels_id labels;
             uint32_t fiber, request;
+            int64_t end;
         } on_time;                        /* its last running slice that was not in a read of the CPU clock */
         rbl_line_sample line_sample;      /* its last one, unless it has waited or changed labels since */
         uint32_t lock_holder, free_looks; /* see lock_waits.c */

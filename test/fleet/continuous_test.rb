@@ -63,7 +63,6 @@ class ContinuousTest < RbLensTest
       require "fileutils"
       running = RbLens.continuous(dir: "ring", rotate_every: 0.1)
       inner = RbLens.profile { alpha(0.3) }
-      sleep 0.3 # a segment that begins in alpha may get its file only later
       FileUtils.rm_rf("ring"); sleep 0.2; beta(0.2); running.stop; gamma
       RbLens.continuous(dir: "other").stop
       inner

@@ -68,6 +68,23 @@ class ProfileTest < RbLensTest
     end
   end
 
+  # On one CPU the sampler thread often gets its turn as the program reads its CPU clock.
+  def test_a_late_tick_in_a_read_of_the_cpu_clock_goes_to_no_earlier_work
+    cpu = File.read("/proc/self/status")[/^Cpus_allowed_list:\s*(\d+)/, 1]
+    run = run!("taskset", "-c", cpu, RUBY, "-I", LIB, "-rrblens", program(<<~RUBY))
+      def used; Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID); end
+      RbLens.profile(out: "a.rbl", interval: 0.001) do
+        started = Time.now
+        alpha(0.05)
+        sleep 0.1
+        print Time.now - started
+        finish = used + 0.3
+        nil while used < finish
+      end
+    RUBY
+    assert_empty parts(report("a.rbl", "--from", "#{run.out}s"))
+  end
+
   def test_nested_blocks_have_their_own_modes_and_intervals
     outer, inner = evaluate(<<~RUBY)
       outer = RbLens.profile(interval: 0.005) do
