@@ -7,6 +7,8 @@ require_relative "outside"
 extend Outside # rubocop:disable Style/MixinUsage
 
 SECONDS = 1
+LEAST_TICKS = 400 # or the noise of starting up decides a cost
+TARGET = 20 # rbspy's CPU time to ours, at depth 30
 
 # Each records a process at a rate, and returns a lambda that counts the samples afterwards.
 TOOLS = {
@@ -31,13 +33,14 @@ end
 # The tool's microseconds of CPU for a sample, and the percentage of ticks that it delivered. A short run is taken from
 # a long one, so that starting up does not count.
 def cost(tool, rate, **target)
+  longer = 1 + [SECONDS, LEAST_TICKS / rate].max
   with_target(-> { Bench.spin(600) }, **target) do |pid|
-    short, long = [1, 1 + SECONDS].map do |seconds|
+    short, long = [1, longer].map do |seconds|
       before = children_cpu
       count = TOOLS.fetch(tool).call(pid, rate, seconds)
       [children_cpu - before, count.call]
     end
-    [(long[0] - short[0]) / (long[1] - short[1]) * 1e6, 100.0 * long[1] / (rate * (1 + SECONDS))]
+    [(long[0] - short[0]) / (long[1] - short[1]) * 1e6, 100.0 * long[1] / (rate * longer)]
   end
 end
 
@@ -53,10 +56,12 @@ rows = [100, 1000].product(ENV.key?("TARGETS") ? [30] : [30, 300]).map do |rate,
   rounds = Array.new(Outside::ROUNDS) { TOOLS.keys.map { |tool| cost(tool, rate, depth: depth) } }
   costs, ticks = rounds.map(&:transpose).transpose
   [rate, depth, *costs.transpose.map { Bench::Estimate.of(_1) }, *[0, 2].map { Bench::Estimate.ratio(costs, 1, _1) },
-   *ticks.transpose.first(2).map { Bench::Estimate.of(_1) }]
+   *ticks.transpose.first(2).map { Bench::Estimate.of(_1) },
+   (Bench::Estimate.ratio(costs, 1, 0).verdict(TARGET, at_least: true) if depth == 30)]
 end
 Bench.table("The tool's CPU time for a sample, in microseconds, and the percentage of ticks delivered",
-            ["Hz", "depth", *TOOLS.keys, "rbspy to rblens", "rbspy to bare", "rblens's ticks", "rbspy's"], rows)
+            ["Hz", "depth", *TOOLS.keys, "rbspy to rblens", "rbspy to bare", "rblens's ticks", "rbspy's",
+             "target"], rows)
 exit if ENV.key?("TARGETS")
 
 rows = [100, 1000].product([30, 300]).map do |rate, depth|

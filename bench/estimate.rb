@@ -54,11 +54,11 @@ module Bench
       high <= target || low > target
     end
 
-    # For a figure that should be at most `target`.
-    def verdict(target)
+    # For a figure that should be at most `target`, or at least that.
+    def verdict(target, at_least: false)
       return "#{target}: undecided" unless decides?(target)
 
-      "#{target}: #{high <= target ? "met" : "missed"}"
+      "#{target}: #{(high <= target) == at_least ? "missed" : "met"}"
     end
 
     def to_s
