@@ -45,7 +45,7 @@ rbl_recorder *rbl_recorder_for(const rbl_recording *recording, int64_t start) {
     rbl_buf_put(&attributes, recording->attributes.items, recording->attributes.len);
 
     int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);
-    rbl_recorder_options options = {.origin = {.id = rbl_mix(rbl_mix((uint64_t)epoch) + (uint64_t)getpid()),
+    rbl_recorder_options options = {.origin = {.id = rbl_recorder_new_id(epoch),
                                                .epoch = epoch,
                                                .interval = objects ? 0 : recording->interval,
                                                .mode = recording->mode,

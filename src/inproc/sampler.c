@@ -189,8 +189,7 @@ static void add(rbl_recording *recording, VALUE listed, VALUE chosen) {
     recording->cost = rbl_engine.cost;
     recording->start = start;
     recording->rotates_at = start + recording->period;
-    if (recording->period)
-        recording->series = rbl_mix(rbl_mix((uint64_t)rbl_clock_read(CLOCK_REALTIME)) + (uint64_t)getpid()) | 1;
+    if (recording->period) recording->series = rbl_recorder_new_id(rbl_clock_read(CLOCK_REALTIME)) | 1;
     if (recording->overhead.shortest)
         recording->interval = recording->overhead.shortest; /* a forked child starts again at the requested interval */
     recording->overhead = rbl_overhead_begin(recording->max_overhead, recording->interval, start, rbl_engine.cost);

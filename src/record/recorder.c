@@ -6,7 +6,9 @@
 #include "record/raise_sites.h"
 #include "record/tick_counts.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { FULL_SIZE = 1 << 20 };
 
@@ -52,6 +54,11 @@ static bool log_entry(rbl_recorder *recorder, rbl_history_entry entry) {
 
 static int64_t tick_at(const rbl_recorder *recorder, int64_t time) {
     return (time - recorder->options.grid) / recorder->options.origin.interval;
+}
+
+uint64_t rbl_recorder_new_id(int64_t epoch) {
+    static _Atomic uint32_t made;
+    return rbl_mix(rbl_mix((uint64_t)epoch) + ((uint64_t)getpid() << 32) + made++);
 }
 
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options) {

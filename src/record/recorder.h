@@ -29,6 +29,10 @@ typedef struct {
     bool keeps_history;      /* in wall or cpu mode: it logs what it is given, and makes no chunks */
 } rbl_recorder_options;
 
+/* A new id for a process in a recording, or for a series. A reader takes streams with one id for one, so two that
+ * begin at the same `epoch` differ too. */
+uint64_t rbl_recorder_new_id(int64_t epoch);
+
 /* `tables` and `sink` must outlive the recorder. NULL when memory runs out. */
 rbl_recorder *rbl_recorder_new(const rbl_tables *tables, rbl_sink *sink, const rbl_recorder_options *options);
 void rbl_recorder_free(rbl_recorder *recorder);

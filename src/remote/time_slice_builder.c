@@ -4,7 +4,6 @@
 #include "record/synthetic_frames.h"
 
 #include <sys/utsname.h>
-#include <unistd.h>
 
 /* How long a thread that was asked to stop may wait for a CPU, before its ticks count as late. */
 #define TIMEOUT (250 * RBL_MS)
@@ -35,7 +34,7 @@ bool rbl_slice_builder_begin(rbl_slice_builder *builder, int64_t start) {
     rbl_proc_stat stat = {0};
     rbl_proc_stat_of(builder->target->directory, &stat);
     int64_t epoch = rbl_clock_read(CLOCK_REALTIME) - (rbl_now() - start);
-    uint64_t id = rbl_mix(rbl_mix((uint64_t)epoch) + ((uint64_t)getpid() << 32) + (uint64_t)builder->target->pid);
+    uint64_t id = rbl_recorder_new_id(epoch);
     if (!builder->series) builder->series = id;
     describe(builder, &attributes);
     int64_t lateness = context->options.backend->ops->late_intervals * context->options.interval;

@@ -130,7 +130,14 @@ static void a_slice_longer_than_the_open_ticks_is_counted_whole(void) {
     CHECK_INT(profile.recorded, 100000);
 }
 
+static void segments_that_begin_at_one_time_have_different_ids(void) {
+    uint64_t first = rbl_recorder_new_id(START);
+    uint64_t second = rbl_recorder_new_id(START);
+    CHECK(first - second > UINT32_MAX && second - first > UINT32_MAX); /* later streams count up from an id */
+}
+
 int main(void) {
+    RUN(segments_that_begin_at_one_time_have_different_ids);
     RUN(a_tick_counts_once_and_is_lost_if_any_thread_lost_it);
     RUN(nothing_is_written_from_tables_that_ran_out_of_memory);
     RUN(a_slower_recorder_takes_the_stack_at_its_own_ticks);
