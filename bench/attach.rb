@@ -30,10 +30,14 @@ def children_cpu
   Process.times.then { |times| times.cutime + times.cstime }
 end
 
+def longer_run(rate)
+  1 + [SECONDS, LEAST_TICKS / rate].max
+end
+
 # The tool's microseconds of CPU for a sample, and the percentage of ticks that it delivered. A short run is taken from
 # a long one, so that starting up does not count.
 def cost(tool, rate, **target)
-  longer = 1 + [SECONDS, LEAST_TICKS / rate].max
+  longer = longer_run(rate)
   with_target(-> { Bench.spin(600) }, **target) do |pid|
     short, long = [1, longer].map do |seconds|
       before = children_cpu

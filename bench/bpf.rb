@@ -51,15 +51,17 @@ end
 programs = { "a loop at depth 300" => [-> { Bench.spin(600) }, 300], "RDoc" => [-> { loop { Demo.run } }, 30] }
 rows = programs.map do |title, (work, depth)|
   with_target(work, depth: depth) do |pid|
-    [title, *estimates(4) do
+    rounds = Array.new(title == "RDoc" ? Outside::ROUNDS : 3) do
       ours = own_cost(rblens_command("bpf", pid, 100, 60), SETTLING)
       samples = last_report["samples"]
       [*ours, *own_cost(rbspy_command(pid, 100, 60), 0.5), 100.0 * samples["recorded"] / samples["expected"]]
-    end]
+    end
+    columns = rounds.transpose.map { Bench::Estimate.of(_1) }
+    [title, *columns, Bench::Estimate.ratio(rounds, 2, 0), (columns.first.verdict(0.5) if title == "RDoc")]
   end
 end
-Bench.table("The tool's own cost at 100 Hz", ["", "rblens, % of a core", "MB", "rbspy, %", "MB", "rblens's ticks, %"],
-            rows)
+Bench.table("The tool's own cost at 100 Hz",
+            ["", "rblens, % of a core", "MB", "rbspy, %", "MB", "rblens's ticks, %", "rbspy to rblens", "target"], rows)
 exit if ENV.key?("TARGETS")
 
 # Without a GC, since it changes when rblens is woken.

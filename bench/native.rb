@@ -51,12 +51,15 @@ def added(rounds)
 end
 
 rows = [["RDoc", 0.01, 1], ["RDoc, five times", 0.01, 5], ["RDoc", 0.001, 1]].map do |title, interval, times|
-  with, without = [true, false].map do |native|
-    Turns.own_cost(interval: interval, native: native) { times.times { Demo.run } } if native || times == 1
+  rounds = Turns.rounds([true, false], times == 1 ? ROUNDS : 3) do |native|
+    Turns.own_cost(interval: interval, native: native) { times.times { Demo.run } }
   end
-  [title, (interval * 1e3).round, with, without]
+  with, without = [true, false].map { |native| Bench::Estimate.of(rounds.map { _1[native] }) }
+  [title, (interval * 1e3).round, with, without, Bench::Estimate.ratio(rounds, true, false),
+   (with.verdict(0.5) if [interval, times] == [0.01, 1])]
 end
-Bench.table("rblens's own clock, as a percentage of the duration", ["program", "ms", "with C frames", "without"], rows)
+Bench.table("rblens's own clock, as a percentage of the duration",
+            ["program", "ms", "with C frames", "without", "ratio", "target"], rows)
 exit if ENV.key?("TARGETS")
 
 rows = [30, 300].map do |depth|

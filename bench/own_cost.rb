@@ -6,34 +6,37 @@ require_relative "../tools/demo"
 
 OLD_RUBY = ENV.fetch("OLD_RUBY") # one before 3.2, which has no GVL hooks
 
+ROUNDS = 10
+BARE = "RDoc, a bare thread's wakings alone"
+TARGETS = { "RDoc" => 0.5, "RDoc before Ruby 3.2" => 2 }.freeze
+
 def bare_wakings(&work)
-  runs = Array.new(Turns::RUNS) do
-    Bench.isolated do
-      Probe.start_bare_thread(0.001)
-      seconds = Bench.timed(&work)
-      100 * Probe.stop_bare_thread / seconds
-    end
+  Bench.isolated do
+    Probe.start_bare_thread(0.001)
+    seconds = Bench.timed(&work)
+    100 * Probe.stop_bare_thread / seconds
   end
-  Bench::Estimate.of(runs)
 end
 
 def on_old_ruby
-  runs = Array.new(Turns::RUNS) do
-    Dir.mktmpdir do |directory|
-      path = "#{directory}/demo.rbl"
-      system({ "GEM_PATH" => nil }, Bench::BINARY, "record", "--quiet", "-o", path, "--", OLD_RUBY,
-             File.expand_path("../tools/demo.rb", __dir__), out: File::NULL, exception: true)
-      100 * JSON.parse(IO.popen([Bench::BINARY, "report", "--json", path], &:read)).fetch("overhead")
-    end
+  Dir.mktmpdir do |directory|
+    path = "#{directory}/demo.rbl"
+    system({ "GEM_PATH" => nil }, Bench::BINARY, "record", "--quiet", "-o", path, "--", OLD_RUBY,
+           File.expand_path("../tools/demo.rb", __dir__), out: File::NULL, exception: true)
+    100 * JSON.parse(IO.popen([Bench::BINARY, "report", "--json", path], &:read)).fetch("overhead")
   end
-  Bench::Estimate.of(runs)
 end
 
-rdoc = Turns.own_cost { Demo.run }
-old = on_old_ruby
-Bench.table("CPU time on all threads at 1 ms, as a percentage of the duration", %w[program cost target],
-            [["RDoc", rdoc, rdoc.verdict(0.5)], ["RDoc before Ruby 3.2", old, old.verdict(2)],
-             ["RDoc, a bare thread's wakings alone", bare_wakings { Demo.run }],
-             ["RDoc, `scheduler: :signal`", Turns.own_cost(scheduler: :signal) { Demo.run }],
-             ["one busy thread", Turns.own_cost { Bench.spin(1) }],
-             ["one busy and 500 idle threads", Turns.own_cost(500) { Bench.spin(1) }]])
+programs = { "RDoc" => -> { Turns.own_cost { Demo.run } },
+             "RDoc before Ruby 3.2" => -> { on_old_ruby },
+             BARE => -> { bare_wakings { Demo.run } },
+             "RDoc, `scheduler: :signal`" => -> { Turns.own_cost(scheduler: :signal) { Demo.run } },
+             "one busy thread" => -> { Turns.own_cost { Bench.spin(1) } },
+             "one busy and 500 idle threads" => -> { Turns.own_cost(500) { Bench.spin(1) } } }
+rounds = Turns.rounds(programs.keys, ROUNDS) { |name| programs[name].call }
+rows = programs.keys.map do |name|
+  cost = Bench::Estimate.of(rounds.map { _1[name] })
+  [name, cost, Bench::Estimate.ratio(rounds, name, BARE), TARGETS[name]&.then { cost.verdict(_1) }]
+end
+Bench.table("CPU time on all threads at 1 ms, as a percentage of the duration",
+            ["program", "cost", "to the bare wakings", "target"], rows)

@@ -70,7 +70,8 @@ rows = { 0 => 300, 200_000 => 20 }.map do |work, count|
   [Bench::Estimate.of(rounds.map { _1["none"] * 1e3 }), *above]
 end
 Bench.table("A Rails request, by the process's CPU clock", ["ms", "loaded, % added", "catching, % added"], rows)
-Bench.table("Sampling at 10 ms, by rblens's own clock", ["%"], [[Turns.own_cost(10, interval: 0.01) { Bench.spin(2) }]])
+costs = Array.new(Turns::RUNS) { Turns.own_cost(10, interval: 0.01) { Bench.spin(2) } }
+Bench.table("Sampling at 10 ms, by rblens's own clock", ["%"], [[Bench::Estimate.of(costs)]])
 
 rows = [0, 10].product(["rblens", *Bench.peers]).map do |idle, name|
   runs = Array.new(Turns::RUNS) do

@@ -9,13 +9,10 @@ module Turns
 
   class << self
     def own_cost(idle_threads = 0, **options, &work)
-      runs = Array.new(RUNS) do
-        Bench.isolated do
-          Bench.park_threads(idle_threads)
-          100 * RbLens.profile(**options, &work).to_h.fetch("overhead")
-        end
+      Bench.isolated do
+        Bench.park_threads(idle_threads)
+        100 * RbLens.profile(**options, &work).to_h.fetch("overhead")
       end
-      Bench::Estimate.of(runs)
     end
 
     # The machine drifts, so the profilers take short turns, in a new order each round. Returns the rounds' times by
