@@ -28,6 +28,13 @@ class StandInsTest < RbLensTest
     RUBY
   end
 
+  def test_stackprofs_first_frame_is_the_leaf_of_its_hottest_stack
+    assert_equal "Kernel#sleep", evaluate(<<~RUBY)
+      require "rblens/stackprof"
+      StackProf.run(mode: :wall) { alpha(0.005); sleep 0.3 }[:frames].values.first[:name]
+    RUBY
+  end
+
   def test_stackprof_takes_the_intervals_that_the_real_gem_takes
     refused = %w[ArgumentError ArgumentError TypeError TypeError]
     assert_equal [[990.5, true], ["3/2", true], *refused], evaluate(<<~RUBY)

@@ -108,8 +108,9 @@ module RbLens
       id
     end
 
+    # The hottest stack's frames come first. The earliest sample may be of the profiler's own start.
     def frames
-      counts = @counts.flatten
+      counts = [@counts.max_by(&:last)].compact.to_h.merge(@counts).flatten
       found = @stacks.count_methods(counts).to_h do |id, total, own|
         [id, @methods[id].merge(total_samples: total, samples: own)]
       end
