@@ -76,7 +76,12 @@ static void *run(void *unused) {
         if (ticking && rbl_tick_before(now) > last_tick) {
             last_tick = rbl_tick_before(now);
             idle_ticks = tick(last_tick) ? 0 : idle_ticks + 1;
-            if (idle_ticks >= IDLE_TICKS) park();
+            if (idle_ticks >= IDLE_TICKS) {
+                /* A thread wakes the worker before it joins the run list. A worker that parked again at once would be
+                 * woken twice, and the kernel would then keep it from a shared CPU for milliseconds. */
+                idle_ticks = 0;
+                park();
+            }
             ticking = !rbl_engine.parked;
         }
         rbl_engine.ticked = ticking ? last_tick : INT64_MAX;

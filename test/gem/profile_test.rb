@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "etc"
 require_relative "profiling"
 
 # RbLens.profile, and the Profile that it returns.
@@ -83,6 +84,20 @@ class ProfileTest < RbLensTest
       end
     RUBY
     assert_empty parts(report("a.rbl", "--from", "#{run.out}s"))
+  end
+
+  # The sampler thread sleeps during each wait, and shares a CPU with the work that wakes it.
+  def test_short_work_between_waits_is_sampled_on_one_cpu
+    kernel = Etc.uname[:release].scan(/\d+/).map(&:to_i)
+    skip "before Linux 6.12 the sampler thread cannot ask to preempt" if (kernel <=> [6, 12]).negative?
+    cpu = File.read("/proc/self/status")[/^Cpus_allowed_list:\s*(\d+)/, 1]
+    run!("taskset", "-c", cpu, RUBY, "-I", LIB, "-rrblens", program(<<~RUBY))
+      def now; Process.clock_gettime(Process::CLOCK_MONOTONIC); end
+      def burst(finish); nil while now < finish; end
+      RbLens.profile(out: "a.rbl", interval: "250us") { 200.times { sleep 0.004; burst(now + 0.0004 + rand * 0.0004) } }
+    RUBY
+    totals = report("a.rbl")["functions"].to_h { |function| function.values_at("name", "total") }
+    timing { assert_operator totals.fetch("(lost)", 0), :<, totals.fetch("Object#burst", 0) / 2, totals }
   end
 
   def test_nested_blocks_have_their_own_modes_and_intervals
