@@ -59,9 +59,10 @@ end
 rows = [100, 1000].product(ENV.key?("TARGETS") ? [30] : [30, 300]).map do |rate, depth|
   rounds = Array.new(Outside::ROUNDS) { TOOLS.keys.map { |tool| cost(tool, rate, depth: depth) } }
   costs, ticks = rounds.map(&:transpose).transpose
-  [rate, depth, *costs.transpose.map { Bench::Estimate.of(_1) }, *[0, 2].map { Bench::Estimate.ratio(costs, 1, _1) },
+  ratios = [0, 2].map { Bench::Estimate.ratio(costs, 1, _1) }
+  [rate, depth, *costs.transpose.map { Bench::Estimate.of(_1) }, *ratios,
    *ticks.transpose.first(2).map { Bench::Estimate.of(_1) },
-   (Bench::Estimate.ratio(costs, 1, 0).verdict(TARGET, at_least: true) if depth == 30)]
+   (ratios.first.verdict(TARGET, at_least: true) if depth == 30)]
 end
 Bench.table("The tool's CPU time for a sample, in microseconds, and the percentage of ticks delivered",
             ["Hz", "depth", *TOOLS.keys, "rbspy to rblens", "rbspy to bare", "rblens's ticks", "rbspy's",

@@ -51,15 +51,22 @@ def to_cheaper_peer(rounds)
   Bench::Estimate.bootstrap(rounds) { |sample| added(sample, 1).then { |ours, *peers| ours / peers.min } }
 end
 
+def round(shape, depth, count)
+  run = ->(sample) { send(shape, Integer(depth), Integer(count), sample) }
+  ["none", "rblens", *Bench.peers].map { |name| Bench.isolated { SAMPLERS.fetch(name).call(run) } }
+end
+
+# Each round is a new Ruby. Forks of one share its addresses, whose effect the interval would then leave out.
 def row(shape, depth, count, target)
-  run = ->(sample) { send(shape, depth, count, sample) }
-  rounds = Bench::Estimate.until_decided(target, method(:to_cheaper_peer), least: 11, most: 44) do
-    ["none", "rblens", *Bench.peers].map { |name| Bench.isolated { SAMPLERS.fetch(name).call(run) } }
+  rounds = Bench::Estimate.until_decided(target, method(:to_cheaper_peer), least: 21, most: 42) do
+    JSON.parse(IO.popen([RbConfig.ruby, __FILE__, *[shape, depth, count].map(&:to_s)], &:read))
   end
   costs = (0..Bench.peers.size).map { |index| Bench::Estimate.bootstrap(rounds) { added(_1, count)[index] } }
   ratio = to_cheaper_peer(rounds)
   [shape.to_s.tr("_", " "), depth, *costs, ratio, ratio.verdict(target)]
 end
+
+return puts JSON.generate(round(*ARGV)) unless ARGV.empty?
 
 abort "The samples are compared with a peer's. Run 'tools/setup bench'." if Bench.peers.empty?
 rows = { 30 => 200_000, 300 => 40_000, 2000 => 10_000 }.map { |depth, count| row(:leaf_changes, depth, count, 0.5) }
