@@ -5,6 +5,7 @@
 #include "base/common.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define RBL_VEC(type)                                                                                                  \
     struct {                                                                                                           \
@@ -16,6 +17,10 @@
 #define RBL_VEC_RESERVE(vec, count)                                                                                    \
     ((count) <= (vec)->cap || rbl_vec_grow(&(vec)->items, &(vec)->cap, (count), sizeof *(vec)->items))
 #define RBL_VEC_PUSH(vec, item) (RBL_VEC_RESERVE(vec, (vec)->len + 1) && ((vec)->items[(vec)->len++] = (item), true))
+#define RBL_VEC_APPEND(vec, other)                                                                                     \
+    (!(other)->len || (RBL_VEC_RESERVE(vec, (vec)->len + (other)->len) &&                                              \
+                       (memcpy((vec)->items + (vec)->len, (other)->items, (other)->len * sizeof *(vec)->items),        \
+                        (vec)->len += (other)->len, true)))
 /* Lengthens the vector to at least `count` items; new ones are zero. */
 #define RBL_VEC_EXTEND(vec, count)                                                                                     \
     ((count) <= (vec)->len ||                                                                                          \

@@ -6,7 +6,6 @@ typedef struct {
     rbl_profile *into, *from;
     rbl_ids strings, mappings, functions, frames, stacks, labels; /* from an id in `from` to that in `into` */
     uint32_t processes, threads, requests;                        /* how many `into` had */
-    bool failed;
 } merger;
 
 static bool fits(size_t first, size_t second, size_t limit) {
@@ -86,78 +85,92 @@ static uint32_t move_request(const merger *state, uint32_t request) {
     return request ? request + state->requests : 0;
 }
 
-/* A loop in which `item` is a copy of each element of a vector of `from`. The body changes it, and it is then appended
- * to the same vector of `into`. */
-// NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` are names
-#define APPEND_EACH(state, vector, type, item)                                                                         \
-    for (size_t i = 0, more = 1; more && i < (state)->from->vector.len; i++)                                           \
-        for (type item = (state)->from->vector.items[i], *once = &item; once;                                          \
-             once = NULL, more = RBL_VEC_PUSH(&(state)->into->vector, item), (state)->failed |= !more)
-// NOLINTEND(bugprone-macro-parentheses)
+/* Appends a vector of `from`, whose ids have been translated, to the same vector of `into`. */
+#define APPEND(state, vector) RBL_VEC_APPEND(&(state)->into->vector, &(state)->from->vector)
 
-static void merge_processes(merger *state) {
-    APPEND_EACH (state, processes, rbl_process, process) {
-        if (process.execs_from) process.execs_from += state->processes;
-        process.attributes = state->labels.items[process.attributes];
-        process.metadata = state->labels.items[process.metadata];
-        process.cost = 0; /* its tallies add these again */
-        process.throttling = (rbl_throttling){0};
+static bool merge_processes(const merger *state) {
+    rbl_profile *from = state->from;
+    for (size_t i = 0; i < from->processes.len; i++) {
+        rbl_process *process = &from->processes.items[i];
+        if (process->execs_from) process->execs_from += state->processes;
+        process->attributes = state->labels.items[process->attributes];
+        process->metadata = state->labels.items[process->metadata];
+        process->cost = 0; /* its tallies add these again */
+        process->throttling = (rbl_throttling){0};
     }
-    APPEND_EACH (state, tallies, rbl_tally, tally) {
-        tally.process += state->processes;
-        tally.loss.reason = state->strings.items[tally.loss.reason];
-        state->failed = state->failed || !rbl_profile_count(state->into, &tally);
+    if (!APPEND(state, processes)) return false;
+    for (size_t i = 0; i < from->tallies.len; i++) {
+        rbl_tally *tally = &from->tallies.items[i];
+        tally->process += state->processes;
+        tally->loss.reason = state->strings.items[tally->loss.reason];
+        if (!rbl_profile_count(state->into, tally)) return false;
     }
-    APPEND_EACH (state, memory, rbl_memory_reading, reading) reading.process += state->processes;
-    APPEND_EACH (state, fingerprints, rbl_fingerprint, source) source.file = state->strings.items[source.file];
-    APPEND_EACH (state, warnings, rbl_string_id, warning) warning = state->strings.items[warning];
+    for (size_t i = 0; i < from->memory.len; i++) from->memory.items[i].process += state->processes;
+    for (size_t i = 0; i < from->fingerprints.len; i++)
+        from->fingerprints.items[i].file = state->strings.items[from->fingerprints.items[i].file];
+    for (size_t i = 0; i < from->warnings.len; i++)
+        from->warnings.items[i] = state->strings.items[from->warnings.items[i]];
+    return APPEND(state, tallies) && APPEND(state, memory) && APPEND(state, fingerprints) && APPEND(state, warnings);
 }
 
-static void merge_threads(merger *state) {
-    APPEND_EACH (state, threads, rbl_thread, thread) {
-        thread.process += state->processes;
-        thread.name = state->strings.items[thread.name];
+static bool merge_threads(const merger *state) {
+    rbl_profile *from = state->from;
+    for (size_t i = 0; i < from->threads.len; i++) {
+        rbl_thread *thread = &from->threads.items[i];
+        thread->process += state->processes;
+        thread->name = state->strings.items[thread->name];
     }
-    APPEND_EACH (state, waits, rbl_wait, wait) {
-        wait.waiter += state->threads;
-        if (wait.holder != RBL_OTHER_HOLDERS) wait.holder += state->threads;
+    for (size_t i = 0; i < from->waits.len; i++) {
+        rbl_wait *wait = &from->waits.items[i];
+        wait->waiter += state->threads;
+        if (wait->holder != RBL_OTHER_HOLDERS) wait->holder += state->threads;
     }
-    APPEND_EACH (state, locks.waits, rbl_lock_wait, wait) {
-        wait.waiter += state->threads;
-        wait.holder += state->threads;
+    for (size_t i = 0; i < from->locks.waits.len; i++) {
+        from->locks.waits.items[i].waiter += state->threads;
+        from->locks.waits.items[i].holder += state->threads;
     }
-    APPEND_EACH (state, raises, rbl_raise, raised) {
-        move_site(state, &raised.thread, &raised.stack, &raised.labels, &raised.class_name);
-        raised.request = move_request(state, raised.request);
+    for (size_t i = 0; i < from->raises.len; i++) {
+        rbl_raise *raised = &from->raises.items[i];
+        move_site(state, &raised->thread, &raised->stack, &raised->labels, &raised->class_name);
+        raised->request = move_request(state, raised->request);
     }
-    APPEND_EACH (state, peak_rows, rbl_peak_row, row)
-        move_site(state, &row.thread, &row.stack, &row.labels, &row.class_name);
+    for (size_t i = 0; i < from->peak_rows.len; i++) {
+        rbl_peak_row *row = &from->peak_rows.items[i];
+        move_site(state, &row->thread, &row->stack, &row->labels, &row->class_name);
+    }
+    return APPEND(state, threads) && APPEND(state, waits) && APPEND(state, locks.waits) && APPEND(state, raises) &&
+           APPEND(state, peak_rows);
 }
 
-static void move_logged_id(merger *state, rbl_request *request, rbl_buf *id) {
+static bool move_logged_id(const merger *state, rbl_request *request, rbl_buf *id) {
     id->len = 0;
-    state->failed |= !rbl_text_log_get(&state->from->request_ids, request->id, id);
+    if (!rbl_text_log_get(&state->from->request_ids, request->id, id)) return false;
     request->logged_id = (request->id = rbl_text_log_append(&state->into->request_ids, rbl_buf_text(id)));
     if (!request->logged_id) request->id = rbl_intern_string(&state->into->tables, rbl_buf_text(id));
+    return true;
 }
 
-static void merge_requests(merger *state) {
+static bool merge_requests(const merger *state) {
     rbl_buf id = {0};
-    APPEND_EACH (state, request_parts, rbl_request_part, part) {
-        rbl_request *request = &part.request;
-        part.process += state->processes;
+    bool done = true;
+    for (size_t i = 0; done && i < state->from->request_parts.len; i++) {
+        rbl_request_part *part = &state->from->request_parts.items[i];
+        rbl_request *request = &part->request;
+        part->process += state->processes;
         request->thread += state->threads;
         request->name = state->strings.items[request->name];
         request->status = state->strings.items[request->status];
         request->labels = state->labels.items[request->labels];
         if (request->logged_id) {
-            move_logged_id(state, request, &id);
+            done = move_logged_id(state, request, &id);
         } else {
             request->id = state->strings.items[request->id];
         }
     }
+    done = done && APPEND(state, request_parts);
     RBL_VEC_FREE(&state->from->request_parts);
     rbl_buf_free(&id);
+    return done;
 }
 
 static bool merge_samples(const merger *state) {
@@ -206,11 +219,8 @@ bool rbl_profile_merge(rbl_profile *into, rbl_profile *from) {
     into->reading.bytes += from->reading.bytes;
     into->reading.samples += from->reading.samples;
     into->reading.spans += from->reading.spans;
-    bool done = rbl_profile_spill(into) && merge_tables(&state);
-    if (done) merge_processes(&state);
-    if (done) merge_threads(&state);
-    if (done) merge_requests(&state);
-    done = done && !state.failed && merge_samples(&state) && merge_spans(&state);
+    bool done = rbl_profile_spill(into) && merge_tables(&state) && merge_processes(&state) && merge_threads(&state) &&
+                merge_requests(&state) && merge_samples(&state) && merge_spans(&state);
     rbl_ids *tables[] = {&state.strings, &state.mappings, &state.functions,
                          &state.frames,  &state.stacks,   &state.labels};
     for (size_t i = 0; i < RBL_COUNT(tables); i++) RBL_VEC_FREE(tables[i]);
