@@ -1,5 +1,7 @@
 #include "format/chunk.h"
 
+#include "base/text.h"
+
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -33,6 +35,10 @@ void rbl_header_put(rbl_buf *out) {
     store(version, RBL_FORMAT_VERSION, sizeof version);
     rbl_buf_put(out, RBL_MAGIC, RBL_MAGIC_SIZE);
     rbl_buf_put(out, version, sizeof version);
+}
+
+bool rbl_is_header(rbl_text bytes) {
+    return bytes.len >= RBL_HEADER_SIZE && rbl_text_starts(bytes, RBL_MAGIC);
 }
 
 uint32_t rbl_header_version(const uint8_t *bytes) {

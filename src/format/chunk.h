@@ -82,6 +82,9 @@ typedef struct {
 
 void rbl_header_put(rbl_buf *out);
 
+/* Whether `bytes` begins with a whole header. */
+bool rbl_is_header(rbl_text bytes);
+
 /* `bytes` holds RBL_HEADER_SIZE bytes that begin with the magic. */
 uint32_t rbl_header_version(const uint8_t *bytes);
 

@@ -48,14 +48,10 @@ static rbl_status too_large(const char *name, rbl_error *error) {
                     name, RBL_MAX_SAMPLES, RBL_MAX_DEPTH);
 }
 
-static bool is_header(rbl_text bytes) {
-    return bytes.len >= RBL_HEADER_SIZE && rbl_text_starts(bytes, RBL_MAGIC);
-}
-
 static rbl_status check_header(rbl_text bytes, const char *name, rbl_error *error) {
     if (bytes.len == 0)
         return rbl_fail(error, RBL_BAD_INPUT, "%s is empty. Record it again with 'rblens record'.", name);
-    if (is_header(bytes)) {
+    if (rbl_is_header(bytes)) {
         uint32_t version = rbl_header_version((const uint8_t *)bytes.bytes);
         if (version == 0)
             return rbl_fail(error, RBL_BAD_INPUT, "%s has a corrupt header. Copy or record it again.", name);
@@ -189,7 +185,7 @@ static rbl_status read_next(file_reader *reader) {
     if (trusted) result = rbl_chunk_parse(rest, &chunk);
     if (!reader->ended && (rest.len < RBL_CHUNK_HEADER_SIZE || result == RBL_CHUNK_CUT)) return read_more(reader);
     if (result == RBL_CHUNK_FOUND) return read_batch(reader, chunk);
-    if (trusted && is_header(rest)) {
+    if (trusted && rbl_is_header(rest)) {
         rbl_decoder_next_recording(reader->decoder);
         reader->rest = rbl_text_after(rest, RBL_HEADER_SIZE);
         return check_header(rest, reader->name, reader->error);

@@ -1,7 +1,6 @@
 #include "format/recording_times.h"
 
 #include "base/hash_map.h"
-#include "base/text.h"
 #include "format/chunk.h"
 #include "profile/limits.h"
 
@@ -36,7 +35,7 @@ static bool find_streams(finder *state, off_t size) {
     char head[RBL_CHUNK_HEADER_SIZE];
     for (off_t at = 0; size - at >= (off_t)sizeof head;) {
         if (pread(state->fd, head, sizeof head, at) != (ssize_t)sizeof head) return false;
-        if (rbl_text_starts((rbl_text){head, sizeof head}, RBL_MAGIC)) {
+        if (rbl_is_header((rbl_text){head, sizeof head})) {
             at += RBL_HEADER_SIZE;
             continue;
         }

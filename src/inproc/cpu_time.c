@@ -108,11 +108,11 @@ int64_t rbl_cpu_time_charge(rbl_cpu_time *cpu_time, rbl_gvl_state gvl_state, int
 /* The ticks estimate the time with the GVL without bias, so what the clock shows beyond it was used to begin and end
  * waits. One standard error is taken off, so that a wait gets nothing by chance. */
 static int64_t estimate_wait_cost(rbl_cpu_time *cpu_time, int64_t interval) {
-    int64_t excess = rbl_min(rbl_max(cpu_time->waits.used - cpu_time->waits.sampled, -2 * interval), 2 * interval);
+    int64_t excess = rbl_clamp(cpu_time->waits.used - cpu_time->waits.sampled, -2 * interval, 2 * interval);
     cpu_time->waits.count += cpu_time->waits.count < AVERAGED_WAITS;
     cpu_time->waits.excess += ((double)excess - cpu_time->waits.excess) / cpu_time->waits.count;
     int64_t cost = (int64_t)(cpu_time->waits.excess - (double)interval / 2 / sqrt(cpu_time->waits.count));
-    return rbl_max(rbl_min(cost, rbl_min(cpu_time->waits.used, MAX_WAIT_COST)), 0);
+    return rbl_clamp(cost, 0, rbl_clamp(cpu_time->waits.used, 0, MAX_WAIT_COST));
 }
 
 void rbl_cpu_time_begin_wait(rbl_cpu_time *cpu_time, bool on_cpu, int64_t length, int64_t interval) {

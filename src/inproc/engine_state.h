@@ -97,13 +97,18 @@ static inline int64_t rbl_tick_before(int64_t time) {
     return time - (time - rbl_engine.grid) % atomic_load_explicit(&rbl_engine.interval, memory_order_relaxed);
 }
 
+/* The last tick that the worker has taken by `now`, unless it is late. */
+static inline int64_t rbl_tick_overdue(int64_t now) {
+    return rbl_tick_before(rbl_max(now - RBL_WAKE_DELAY, rbl_engine.grid));
+}
+
 /* The last tick at which the running threads were sampled. The worker wakes a little after each tick, and what a thread
  * does until then still counts for that tick. Otherwise the last moments before each wait would be charged to the wait.
  */
 static inline int64_t rbl_tick_taken(int64_t now) {
     int64_t tick = rbl_tick_before(now);
     int64_t ticked = atomic_load_explicit(&rbl_engine.ticked, memory_order_relaxed);
-    return ticked >= tick ? tick : rbl_max(ticked, rbl_tick_before(rbl_max(now - RBL_WAKE_DELAY, rbl_engine.grid)));
+    return ticked >= tick ? tick : rbl_max(ticked, rbl_tick_overdue(now));
 }
 
 /* Wakes the worker if it is parked, and says whether it was. */

@@ -147,7 +147,8 @@ static bool intern_backtrace(const backtrace *trace, bool ractors, rbl_resolved 
         if (function == HIDES_CALLEES) at->hiding = true;
         if (function >= HIDDEN) continue;
         const rbl_function *about = rbl_function_at(tables, function);
-        at->hiding &= about->kind == RBL_KIND_CFUNC || rbl_is_builtin_path(rbl_string_at(tables, about->file));
+        if (at->hiding)
+            at->hiding = about->kind == RBL_KIND_CFUNC || rbl_is_builtin_path(rbl_string_at(tables, about->file));
         rbl_frame frame = {.function = function, .line = trace->lines[i]};
         if (!at->hiding) at->stack = rbl_intern_stack(tables, at->stack, rbl_intern_frame(tables, frame));
     }

@@ -56,10 +56,8 @@ void rbl_account_add_tick(rbl_inproc_thread *thread, rbl_activity activity, int6
 void rbl_account_add_release(rbl_inproc_thread *thread, int64_t now) {
     int64_t tick = rbl_tick_taken(now);
     if (tick <= rbl_account_end(thread)) return;
-    if (!rbl_engine.signals && !thread->pending_count && !thread->missed) {
-        int64_t overdue = rbl_tick_before(rbl_max(now - RBL_WAKE_DELAY, rbl_engine.grid));
-        add_pending(thread, RBL_ACTIVITY_RUBY, overdue, RBL_LOSS_LATE | WITHOUT_STACK);
-    }
+    if (!rbl_engine.signals && !thread->pending_count && !thread->missed)
+        add_pending(thread, RBL_ACTIVITY_RUBY, rbl_tick_overdue(now), RBL_LOSS_LATE | WITHOUT_STACK);
     rbl_account_add_tick(thread, RBL_ACTIVITY_RUBY, tick, false);
 }
 

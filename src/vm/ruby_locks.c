@@ -20,7 +20,7 @@ typedef struct {
 } typed_data;
 
 static bool is_since(const rbl_vm *vm, const char *version) {
-    return strcmp(vm->layout->since, version) >= 0;
+    return !rbl_version_is_before(vm->layout->since, version);
 }
 
 static typed_data typed_data_of(const rbl_vm *vm, rbl_addr object) {
