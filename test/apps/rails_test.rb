@@ -12,7 +12,7 @@ class RailsTest < RbLensTest
     env = app_env("WORK" => WORK, "RAILS_ENV" => "production", "DATABASE_URL" => "sqlite3:shop.db", **env)
     serve("puma", *wrapper, *gem_command("puma", "-w", "2", "--preload", "-t", "4", "-b", "tcp://127.0.0.1:#{@port}",
                                          File.join(__dir__, "shop.ru")), env: env)
-    await_log("puma", /(.*?booted){2}/m)
+    await_log("puma", /booted.*booted/m)
   end
 
   def get(path, key = "open")

@@ -45,7 +45,7 @@ module Servers
   def await_log(name, pattern)
     wait_until("#{pattern.inspect} from #{name}") { log(name)[pattern] }
   rescue Minitest::Assertion => e
-    raise e, "#{e.message}\n#{log(name)[-3000..] || log(name)}"
+    raise e, "#{e.message}\n#{log(name).scrub.sub(/\A(.{3000}).+(.{3000})\z/m, "\\1\n...\n\\2")}"
   end
 
   def free_port

@@ -47,7 +47,7 @@ class SoakTest < RbLensTest
                 gem_command("sidekiq", "-r", "#{APPS}/jobs.rb", "-c", "5")]
     env["CONTINUOUS"] = "1" if engine == "inproc"
     background(Peers::RUBY, "-e", SUPERVISOR, JSON.generate(commands), env: env, log: "apps.log")
-      .tap { await_log("apps", /(.*?booted){2}/m) }
+      .tap { await_log("apps", /booted.*booted/m) }
   end
 
   def start_agent(engine, parent)
