@@ -120,7 +120,8 @@ class Suites
   # The tests to repeat: none if anything else failed, or if the suite did not exit as minitest does.
   def mistimed(output, counts, status)
     # A failure may quote those of another suite, which it ran.
-    names = output.scan(MISTIMED).flatten.uniq.select { |name| output.match?(/^#{name} = /) }
+    listing = output.partition(/^Finished in /).first
+    names = output.scan(MISTIMED).flatten.uniq.select { |name| listing.match?(/^#{name} = /) }
     status&.exitstatus == 1 && output.match?(MINITEST) && names.size == counts.failed ? names : []
   end
 

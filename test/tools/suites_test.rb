@@ -7,7 +7,10 @@ class SuitesTest < RbLensTest
   MISTIMED = "timing { assert_in_epsilon 1, first ? 2 : 1, 0.1 }"
   CRASH = "Process.kill(:KILL, Process.pid)"
 
+  QUOTED = "\nOther#test = 1 s = F\n  1) Failure:\nOther#test [a.rb:1]:\nOnly a comparison of times failed.\n"
+
   FAULTS = {
+    a_failure_that_quotes_another_suites_comparison: "flunk #{QUOTED.dump} if first",
     a_wrong_count: "assert_equal 1, first ? 2 : 1",
     an_unmarked_comparison: "assert_operator 1, :>, first ? 2 : 0",
     an_exception: "timing { raise 'broken' if first }",
