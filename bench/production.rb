@@ -35,16 +35,24 @@ def serve(app, env, count)
 end
 
 # A turn has a process of its own, so that the sampler of one is not there in the next.
-def turns(app, path, count, rounds)
-  env = Rack::MockRequest.env_for(path)
-  serve(app, env, 20)
-  Turns.rounds(WRAPPERS.keys, rounds) do |name|
-    Bench.isolated do
-      Bench.park_threads(10)
-      wrapped = WRAPPERS.fetch(name).call(app)
-      serve(wrapped, env, count / 5)
-      Bench.timed(:cpu) { serve(wrapped, env, count) } / count
-    end
+def turn(name, app, env, count)
+  Bench.isolated do
+    Bench.park_threads(10)
+    wrapped = WRAPPERS.fetch(name).call(app)
+    serve(wrapped, env, count / 5)
+    Bench.timed(:cpu) { serve(wrapped, env, count) } / count
+  end
+end
+
+# Without a router, a request is named after its path, and one with an id has to be masked.
+EMPTY = %w[/ /orders/12/edit].to_h { |path| [path, [->(_) { [200, {}, []] }, 10_000]] }.freeze
+RAILS = { "/0" => [Shop, 300], "/200000" => [Shop, 20] }.freeze
+
+def round
+  EMPTY.merge(RAILS).to_h do |path, (app, count)|
+    env = Rack::MockRequest.env_for(path)
+    serve(app, env, 20)
+    [path, WRAPPERS.keys.shuffle.to_h { |name| [name, turn(name, app, env, count)] }]
   end
 end
 
@@ -54,18 +62,25 @@ def added(rounds, name = "catching")
   end
 end
 
-# Without a router, a request is named after its path, and one with an id has to be masked.
-rows = %w[/ /orders/12/edit].map do |path|
-  rounds = Bench::Estimate.until_decided(5, ->(all) { added(all.flatten) }, least: 1, most: 3) do
-    turns(->(_) { [200, {}, []] }, path, 20_000, 10)
-  end.flatten
+if ARGV == ["round"]
+  puts JSON.generate(round)
+  FileUtils.remove_entry(KEPT)
+  exit
+end
+
+# Each round is a new Ruby. Forks of one share its heap and addresses, whose effect the intervals would then leave out.
+all = Bench::Estimate.until_decided(5, ->(some) { added(some.map { _1["/"] }) }, least: 15, most: 30) do
+  JSON.parse(IO.popen([RbConfig.ruby, __FILE__, "round"], &:read))
+end
+rows = EMPTY.keys.map do |path|
+  rounds = all.map { _1[path] }
   [path, added(rounds, "loaded"), added(rounds), added(rounds).verdict(5)]
 end
 Bench.table("CPU time added to an empty request, beside 10 idle threads, in microseconds",
             %w[path loaded catching target], rows)
 
-rows = { 0 => 300, 200_000 => 20 }.map do |work, count|
-  rounds = turns(Shop, "/#{work}", count, Turns::PAIRS)
+rows = RAILS.keys.map do |path|
+  rounds = all.map { _1[path] }
   above = %w[loaded catching].map { |name| Turns.percent_above(rounds, name, "none") }
   [Bench::Estimate.of(rounds.map { _1["none"] * 1e3 }), *above]
 end

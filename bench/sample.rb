@@ -66,7 +66,10 @@ def row(shape, depth, count, target)
   [shape.to_s.tr("_", " "), depth, *costs, ratio, ratio.verdict(target)]
 end
 
-return puts JSON.generate(round(*ARGV)) unless ARGV.empty?
+unless ARGV.empty?
+  puts JSON.generate(round(*ARGV))
+  exit
+end
 
 abort "The samples are compared with a peer's. Run 'tools/setup bench'." if Bench.peers.empty?
 rows = { 30 => 200_000, 300 => 40_000, 2000 => 10_000 }.map { |depth, count| row(:leaf_changes, depth, count, 0.5) }
