@@ -4,9 +4,10 @@
 #include "base/binary_search.h"
 #include "base/stable_sort.h"
 
-/* Ruby starts a GC after at most 32 MB of malloc, so ordinary garbage stays under twice that. A line's objects were
- * being kept if a GC found over 1/ALIVE_ONE_IN of their bytes alive. */
-enum { ORDINARY_GARBAGE = 64 << 20, ALIVE_ONE_IN = 4 };
+/* Ruby starts a GC after at most 32 MB of malloc, so ordinary garbage stays under twice that. But what a lazy
+ * sweep frees between allocations is taken off that count, so the garbage of MANY_OBJECTS can grow from GC to GC. A
+ * line's objects were being kept if a GC found over 1/ALIVE_ONE_IN of their bytes alive. */
+enum { ORDINARY_GARBAGE = 64 << 20, LAZILY_SWEPT_GARBAGE = 128 << 20, MANY_OBJECTS = 256, ALIVE_ONE_IN = 4 };
 
 static uint32_t process_of(const rbl_profile *profile, uint32_t thread) {
     return profile->threads.items[thread].process;
@@ -44,7 +45,8 @@ static int by_spike(const void *left, const void *right) {
 
 static void find_spikes(rbl_peak *peak) {
     for (rbl_peak_line *line = peak->lines.items; line && line < peak->lines.items + peak->lines.len; line++) {
-        bool ordinary = line->garbage < ORDINARY_GARBAGE && line->bytes - line->garbage < line->bytes / ALIVE_ONE_IN;
+        int64_t most = line->objects >= MANY_OBJECTS ? LAZILY_SWEPT_GARBAGE : ORDINARY_GARBAGE;
+        bool ordinary = line->garbage < most && line->bytes - line->garbage < line->bytes / ALIVE_ONE_IN;
         line->spike = rbl_max(line->bytes - line->kept - (ordinary ? line->garbage : 0), 0);
         peak->spike += line->spike;
     }

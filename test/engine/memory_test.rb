@@ -152,6 +152,14 @@ class MemoryTest < RbLensTest
     end
   end
 
+  # The variables give each GC as much garbage as a lazy sweep sometimes does.
+  def test_much_garbage_in_many_objects_is_no_spike
+    env = %w[MALLOC OLDMALLOC].product(%w[LIMIT LIMIT_MAX]).to_h { ["RUBY_GC_#{_1.join("_")}", "70000000"] }
+    found = record("--mode", "retained", code: 'GC.start; 1000.times { "x" * 100_000 }', env: env).report
+    assert_operator found["peak"]["bytes"], :>, 64 << 20
+    refute_includes found["findings"].map { _1["kind"] }, "memory_spike"
+  end
+
   def test_a_disabled_gc_stays_disabled
     assert evaluate("GC.disable; RbLens.profile(mode: :retained) { 'a' * 3 }; GC.enable")
   end
